@@ -1,0 +1,43 @@
+/* Status conditions, in the current form and in the older one with a severity. */
+#pragma once
+#include "api/meta.h"
+
+typedef enum {
+    TRUTH_ABSENT,
+    TRUTH_UNKNOWN,
+    TRUTH_FALSE,
+    TRUTH_TRUE,
+} truth;
+
+static inline truth truth_of(bool value)
+{
+    return value ? TRUTH_TRUE : TRUTH_FALSE;
+}
+
+/* "True", "False" or "Unknown". */
+const char *truth_text(truth value);
+
+typedef enum {
+    CONDITIONS,            /* status.conditions, in the current form. */
+    CONDITIONS_DEPRECATED, /* What a v1beta2 object keeps for v1beta1 clients. */
+    CONDITIONS_OLD_FORM,   /* status.conditions of the AWS and Azure kinds. */
+} condition_list;
+
+typedef struct {
+    const char *type;
+    truth status;
+    const char *reason;   /* NULL: the type when true, "Not<type>" when false. */
+    const char *message;  /* May be NULL. */
+    const char *severity; /* Older form only, when false; NULL means "Info". */
+    instant since;        /* When `status` last changed. Filled when reading. */
+} condition;
+
+/* `status` is TRUTH_ABSENT when there is none. */
+condition condition_get(const object_meta *meta, condition_list list, const char *type);
+
+/* The status of a condition in status.conditions, in either form. */
+truth condition_status(const object_meta *meta, const char *type);
+
+/* Leaves other conditions alone, and the transition time unless the status changes.
+ * TRUTH_ABSENT removes it. */
+void condition_set(object_meta *meta, condition_list list, condition wanted, instant now);

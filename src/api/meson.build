@@ -1,0 +1,7 @@
+sources += files(
+  'condition.c',
+  'kind.c',
+  'meta.c',
+  'record.c',
+  'selector.c',
+)

@@ -1,0 +1,197 @@
+#include "api/meta.h"
+
+#define FINALIZERS "metadata.finalizers"
+#define OWNERS "metadata.ownerReferences"
+
+const record_type bare_record = {.size = sizeof(object_meta)};
+
+static const record_field meta_fields[] = {
+    FIELD(object_meta, api_version, "apiVersion"),
+    FIELD(object_meta, namespace, "metadata.namespace"),
+    FIELD(object_meta, name, "metadata.name"),
+    FIELD(object_meta, uid, "metadata.uid"),
+    FIELD(object_meta, resource_version, "metadata.resourceVersion"),
+    FIELD(object_meta, generation, "metadata.generation"),
+    FIELD(object_meta, created, "metadata.creationTimestamp"),
+    FIELD(object_meta, deleted, "metadata.deletionTimestamp"),
+};
+static const record_type meta_record = RECORD_TYPE(object_meta, meta_fields);
+
+static void read_object(object_meta *meta)
+{
+    record_read(&meta_record, meta->tree, meta);
+    record_read(meta->kind->record, meta->tree, meta);
+    meta->deleting = meta->deleted != 0;
+    if (meta->namespace == NULL)
+        meta->namespace = "";
+}
+
+void *object_decode(arena *memory, const api_kind *kind, json_t *tree)
+{
+    object_meta *meta = arena_alloc(memory, 1, kind->record->size);
+    meta->tree = tree;
+    meta->kind = kind;
+    read_object(meta);
+    return meta;
+}
+
+json_t *object_encode(void *record)
+{
+    object_meta *meta = record;
+    record_write(meta->kind->record, record, meta->tree);
+    read_object(meta);
+    return meta->tree;
+}
+
+void *object_new(arena *memory, const api_kind *kind, const char *namespace, const char *name)
+{
+    g_autofree char *api_version = kind->version ? kind_api_version(kind, kind->version) : NULL;
+    json_t *tree = json_pack("{ss* ss s{ss ss*}}", "apiVersion", api_version, "kind", kind->name,
+                             "metadata", "name", name, "namespace",
+                             kind->cluster_scoped ? NULL : namespace);
+    return object_decode(memory, kind, arena_tree(memory, tree));
+}
+
+char *object_title(const api_kind *kind, const char *namespace, const char *name)
+{
+    if (namespace == NULL || *namespace == '\0')
+        return g_strconcat(kind->name, " ", name, NULL);
+    return g_strconcat(kind->name, " ", namespace, "/", name, NULL);
+}
+
+json_t *meta_labels(const object_meta *meta)
+{
+    return tree_get(meta->tree, "metadata.labels");
+}
+
+json_t *meta_annotations(const object_meta *meta)
+{
+    return tree_get(meta->tree, "metadata.annotations");
+}
+
+const char *meta_label(const object_meta *meta, const char *key)
+{
+    return json_string_value(json_object_get(meta_labels(meta), key));
+}
+
+const char *meta_annotation(const object_meta *meta, const char *key)
+{
+    return json_string_value(json_object_get(meta_annotations(meta), key));
+}
+
+static void set_in_map(json_t *tree, const char *path, const char *key, const char *value)
+{
+    json_t *map = tree_get(tree, path);
+    if (value == NULL)
+        json_object_del(map, key);
+    else if (!tree_is(json_object_get(map, key), "", value))
+        json_object_set_new(tree_ensure_object(tree, path), key, json_string(value));
+}
+
+void meta_set_label(object_meta *meta, const char *key, const char *value)
+{
+    set_in_map(meta->tree, "metadata.labels", key, value);
+}
+
+void meta_set_annotation(object_meta *meta, const char *key, const char *value)
+{
+    set_in_map(meta->tree, "metadata.annotations", key, value);
+}
+
+gint64 meta_int_annotation(const object_meta *meta, const char *key, gint64 absent)
+{
+    const char *text = meta_annotation(meta, key);
+    gint64 value = absent;
+    if (text != NULL && g_ascii_string_to_signed(text, 10, G_MININT, G_MAXINT, &value, NULL))
+        return value;
+    return absent;
+}
+
+void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, value);
+    meta_set_annotation(meta, key, text);
+}
+
+bool meta_has_finalizer(const object_meta *meta, const char *finalizer)
+{
+    return tree_contains(tree_get(meta->tree, FINALIZERS), finalizer);
+}
+
+void meta_add_finalizer(object_meta *meta, const char *finalizer)
+{
+    if (!meta_has_finalizer(meta, finalizer))
+        json_array_append_new(tree_ensure_array(meta->tree, FINALIZERS), json_string(finalizer));
+}
+
+static void remove_item(json_t *tree, const char *path, size_t index)
+{
+    json_t *list = tree_get(tree, path);
+    json_array_remove(list, index);
+    if (json_array_size(list) == 0)
+        tree_set(tree, path, NULL);
+}
+
+void meta_remove_finalizer(object_meta *meta, const char *finalizer)
+{
+    const json_t *finalizers = tree_get(meta->tree, FINALIZERS);
+    for (size_t i = json_array_size(finalizers); i-- > 0;) {
+        if (tree_is(json_array_get(finalizers, i), "", finalizer))
+            remove_item(meta->tree, FINALIZERS, i);
+    }
+}
+
+static owner_ref owner_ref_of(const json_t *reference)
+{
+    return (owner_ref){kind_of_object(reference), tree_string(reference, "name"),
+                       tree_string(reference, "uid")};
+}
+
+owner_ref meta_controller(const object_meta *meta)
+{
+    tree_each(reference, tree_get(meta->tree, OWNERS)) {
+        if (tree_bool(reference, "controller"))
+            return owner_ref_of(reference);
+    }
+    return (owner_ref){0};
+}
+
+owner_ref meta_owner(const object_meta *meta, const api_kind *kind)
+{
+    tree_each(reference, tree_get(meta->tree, OWNERS)) {
+        if (kind_of_object(reference) == kind)
+            return owner_ref_of(reference);
+    }
+    return (owner_ref){0};
+}
+
+void meta_set_owner(object_meta *meta, const object_meta *owner, bool as_controller)
+{
+    const json_t *owners = tree_get(meta->tree, OWNERS);
+    const json_t *present = tree_find(owners, "uid", owner->uid);
+    if (present != NULL && (!as_controller || tree_bool(present, "controller")))
+        return;
+
+    for (size_t i = json_array_size(owners); i-- > 0;) {
+        const json_t *other = json_array_get(owners, i);
+        bool is_same = kind_of_object(other) == owner->kind && tree_is(other, "name", owner->name);
+        if (is_same || (as_controller && tree_bool(other, "controller")))
+            remove_item(meta->tree, OWNERS, i);
+    }
+    json_t *reference = json_pack("{ss ss ss ss}", "apiVersion", owner->api_version, "kind",
+                                  owner->kind->name, "name", owner->name, "uid", owner->uid);
+    if (as_controller) {
+        tree_set(reference, "controller", json_true());
+        tree_set(reference, "blockOwnerDeletion", json_true());
+    }
+    json_array_append_new(tree_ensure_array(meta->tree, OWNERS), reference);
+}
+
+void meta_remove_owners(object_meta *meta, const api_kind *kind)
+{
+    const json_t *owners = tree_get(meta->tree, OWNERS);
+    for (size_t i = json_array_size(owners); i-- > 0;) {
+        if (kind_of_object(json_array_get(owners, i)) == kind)
+            remove_item(meta->tree, OWNERS, i);
+    }
+}

@@ -1,0 +1,65 @@
+/* What all objects have. The members are as the object was read; the functions read and edit the
+ * tree, and so see each other's changes. */
+#pragma once
+#include "api/kind.h"
+
+typedef struct {
+    json_t *tree;
+    const api_kind *kind;
+    const char *api_version;
+    const char *namespace; /* "" when the kind is cluster-scoped. */
+    const char *name;
+    const char *uid;
+    const char *resource_version;
+    int generation;
+    instant created;
+    instant deleted; /* When deletion was asked for. */
+    bool deleting;
+} object_meta;
+
+/* The record of a kind that has no struct of its own. */
+extern const record_type bare_record;
+
+/* The kind's record for `tree`, which must outlive it. */
+void *object_decode(arena *memory, const api_kind *kind, json_t *tree);
+
+/* Stores the record's changed members in its tree, and reads the record again from there. */
+json_t *object_encode(void *record);
+
+/* The record of an object that is yet to be created, at the kind's stored version. */
+void *object_new(arena *memory, const api_kind *kind, const char *namespace, const char *name);
+
+/* "Machine default/web-1", for g_free. */
+char *object_title(const api_kind *kind, const char *namespace, const char *name);
+
+/* Borrowed maps of strings, or NULL. */
+json_t *meta_labels(const object_meta *meta);
+json_t *meta_annotations(const object_meta *meta);
+
+/* NULL when absent. Setting NULL removes the key. */
+const char *meta_label(const object_meta *meta, const char *key);
+const char *meta_annotation(const object_meta *meta, const char *key);
+void meta_set_label(object_meta *meta, const char *key, const char *value);
+void meta_set_annotation(object_meta *meta, const char *key, const char *value);
+
+/* A decimal annotation, or `absent`. */
+gint64 meta_int_annotation(const object_meta *meta, const char *key, gint64 absent);
+void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value);
+
+bool meta_has_finalizer(const object_meta *meta, const char *finalizer);
+void meta_add_finalizer(object_meta *meta, const char *finalizer);
+void meta_remove_finalizer(object_meta *meta, const char *finalizer);
+
+/* `kind` is NULL when there is no such owner. */
+typedef struct {
+    const api_kind *kind;
+    const char *name;
+    const char *uid;
+} owner_ref;
+
+owner_ref meta_controller(const object_meta *meta);
+owner_ref meta_owner(const object_meta *meta, const api_kind *kind);
+
+/* Adds the reference, or corrects the one of that kind and name. A controller displaces another. */
+void meta_set_owner(object_meta *meta, const object_meta *owner, bool as_controller);
+void meta_remove_owners(object_meta *meta, const api_kind *kind);

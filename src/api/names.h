@@ -1,0 +1,48 @@
+/* The labels, annotations, finalizers and taints that drover shares with other programs. */
+#pragma once
+
+#define LABEL_CLUSTER "cluster.x-k8s.io/cluster-name"
+#define LABEL_DEPLOYMENT "cluster.x-k8s.io/deployment-name"
+#define LABEL_SET "cluster.x-k8s.io/set-name"
+#define LABEL_POOL "cluster.x-k8s.io/pool-name"
+#define LABEL_TEMPLATE_HASH "machine-template-hash"
+#define LABEL_CONTROL_PLANE "cluster.x-k8s.io/control-plane"
+#define LABEL_INTERRUPTIBLE "cluster.x-k8s.io/interruptible"
+#define LABEL_DRAIN "cluster.x-k8s.io/drain"
+
+#define ANNOTATION_REVISION "machinedeployment.clusters.x-k8s.io/revision"
+#define ANNOTATION_REVISION_HISTORY "machinedeployment.clusters.x-k8s.io/revision-history"
+#define ANNOTATION_DESIRED_REPLICAS "machinedeployment.clusters.x-k8s.io/desired-replicas"
+#define ANNOTATION_MAX_REPLICAS "machinedeployment.clusters.x-k8s.io/max-replicas"
+#define ANNOTATION_PAUSED "cluster.x-k8s.io/paused"
+#define ANNOTATION_MANAGED_BY "cluster.x-k8s.io/managed-by"
+#define ANNOTATION_DELETE_MACHINE "cluster.x-k8s.io/delete-machine"
+#define ANNOTATION_SKIP_REMEDIATION "cluster.x-k8s.io/skip-remediation"
+#define ANNOTATION_REMEDIATE_MACHINE "cluster.x-k8s.io/remediate-machine"
+#define ANNOTATION_DISABLE_CREATE "cluster.x-k8s.io/disable-machine-create"
+#define ANNOTATION_REPLICAS_MANAGED_BY "cluster.x-k8s.io/replicas-managed-by"
+#define ANNOTATION_CLONED_FROM_NAME "cluster.x-k8s.io/cloned-from-name"
+#define ANNOTATION_CLONED_FROM_KIND "cluster.x-k8s.io/cloned-from-groupkind"
+#define ANNOTATION_CONVERSION_DATA "cluster.x-k8s.io/conversion-data"
+#define ANNOTATION_AUTOSCALER_MIN "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
+#define ANNOTATION_AUTOSCALER_MAX "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
+#define ANNOTATION_SKIP_PREFLIGHT "machineset.cluster.x-k8s.io/skip-preflight-checks"
+#define ANNOTATION_SKIP_DRAIN "machine.cluster.x-k8s.io/exclude-node-draining"
+#define ANNOTATION_SKIP_VOLUMES "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach"
+#define ANNOTATION_LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+#define HOOK_PRE_DRAIN "pre-drain.delete.hook.machine.cluster.x-k8s.io"
+#define HOOK_PRE_TERMINATE "pre-terminate.delete.hook.machine.cluster.x-k8s.io"
+
+#define FINALIZER_CLUSTER "cluster.cluster.x-k8s.io"
+#define FINALIZER_DEPLOYMENT "cluster.x-k8s.io/machinedeployment"
+#define FINALIZER_SET "cluster.x-k8s.io/machineset"
+#define FINALIZER_MACHINE "machine.cluster.x-k8s.io"
+#define FINALIZER_POOL "machinepool.cluster.x-k8s.io"
+
+#define TAINT_UNINITIALIZED "node.cluster.x-k8s.io/uninitialized"
+#define TAINT_OUTDATED "node.cluster.x-k8s.io/outdated-revision"
+
+/* drover's own. The first two hold the fields that v1beta2 has no place for. */
+#define ANNOTATION_PREFIX "drover/"
+#define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
+#define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"

@@ -1,0 +1,13 @@
+/* Label selectors: objects with matchLabels and matchExpressions. */
+#pragma once
+#include "base/tree.h"
+
+/* An empty or NULL selector matches everything; an unknown operator matches nothing. */
+bool selector_matches(const json_t *selector, const json_t *labels);
+bool selector_is_empty(const json_t *selector);
+
+/* As a query string, in key order: "a=b,c in (d,e)". For g_free. */
+char *selector_format(const json_t *selector);
+
+/* Adds or replaces one entry of matchLabels. */
+void selector_require(json_t *selector, const char *key, const char *value);

@@ -1,0 +1,62 @@
+/* Reading and editing JSON trees by dotted path, such as "spec.template.spec". The empty path is
+ * the root. Every reader accepts a NULL root, and treats null or the wrong type as absent. */
+#pragma once
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Borrowed. */
+json_t *tree_get(const json_t *root, const char *path);
+const char *tree_string(const json_t *root, const char *path);
+gint64 tree_int(const json_t *root, const char *path, gint64 absent);
+bool tree_bool(const json_t *root, const char *path);
+bool tree_is(const json_t *root, const char *path, const char *text);
+
+/* Takes over `value`, and makes the objects on the way. NULL removes the field, and with it each
+ * parent that this leaves empty. */
+void tree_set(json_t *root, const char *path, json_t *value);
+void tree_set_string(json_t *root, const char *path, const char *text);
+
+/* The object or array at `path`, made if absent. Borrowed. */
+json_t *tree_ensure_object(json_t *root, const char *path);
+json_t *tree_ensure_array(json_t *root, const char *path);
+
+/* The first item of `array` whose field at `path` is `text`, or NULL. Borrowed. */
+json_t *tree_find(const json_t *array, const char *path, const char *text);
+bool tree_contains(const json_t *array, const char *text);
+
+/* The keys of an object in ascending order, as a new array. */
+json_t *tree_sorted_keys(const json_t *object);
+
+/* Unlike json_equal, two NULLs are equal. */
+bool tree_equal(const json_t *a, const json_t *b);
+
+/* Compact text, for g_free. With sorted keys, equal trees give equal text. */
+char *tree_dump(const json_t *tree);
+char *tree_dump_sorted(const json_t *tree);
+
+/* A new tree, or NULL with ERROR_INVALID. The error quotes none of the text. */
+json_t *tree_parse(const char *text, size_t length, GError **error);
+
+/* json_decref as a GDestroyNotify. */
+void tree_release(void *tree);
+
+/* Loops that declare their own variables. The container may be NULL, and is evaluated once. */
+#define tree_each(item, array) \
+    for (tree_cursor item##_at = {.container = (array)}; !item##_at.ended; item##_at.ended = true) \
+        for (json_t *(item); ((item) = json_array_get(item##_at.container, item##_at.index++));)
+
+#define tree_each_member(key, value, object) \
+    for (tree_cursor key##_at = {.container = (object)}; !key##_at.ended; key##_at.ended = true) \
+        for (const char *(key) = NULL; !key##_at.ended; key##_at.ended = true) \
+            for (json_t *(value); ((value) = tree_cursor_next(&key##_at, &(key)));)
+
+typedef struct {
+    const json_t *container;
+    size_t index;
+    void *next;
+    bool ended;
+} tree_cursor;
+
+/* The member that it returns may be deleted before the next call. */
+json_t *tree_cursor_next(tree_cursor *cursor, const char **key);

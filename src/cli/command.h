@@ -1,0 +1,26 @@
+/* A subcommand. The table in cli/commands.c drives dispatch, help, the man page and completions. */
+#pragma once
+#include <glib.h>
+
+typedef enum {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_MATCHED = 3, /* plan --fail-on */
+} exit_status;
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* For the usage line: "KIND [NAME]". */
+    const char *summary;   /* One line. */
+    const char *examples;  /* One command a line. */
+
+    /* Tables of options, so that commands can share some. Each ends in an empty entry. */
+    const GOptionEntry *options[5];
+
+    /* `arguments` is what the options left, ending in NULL. An error is printed by the caller. */
+    exit_status (*run)(char **arguments, GError **error);
+} command;
+
+/* Sets `error`, and returns STATUS_USAGE. */
+exit_status usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

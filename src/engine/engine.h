@@ -1,0 +1,68 @@
+/* Runs controllers over a store: one cache, one queue, one thread. */
+#pragma once
+#include "engine/pass.h"
+#include "engine/service.h"
+#include "io/loop.h"
+#include "store/store.h"
+
+typedef struct engine engine;
+
+/* Any of these may be NULL. They must not free the engine. */
+typedef struct {
+    /* After each pass that was not discarded. A pass with effects is never reported as settled. */
+    void (*passed)(void *data, const object_meta *object, verdict result);
+
+    /* After each change to a cached object of the store; the tree is borrowed. */
+    void (*changed)(void *data, const api_kind *kind, const json_t *object, bool gone);
+
+    /* Before each mutation is handed to its service. */
+    void (*mutating)(void *data, const summary *object, const char *service, const char *description);
+    void *data;
+} engine_observer;
+
+/* Everything is borrowed, and must outlive the engine. */
+typedef struct {
+    loop *events;
+    store *objects;
+    const char *store_identity;
+    const char *namespace;                /* NULL for all. */
+    const controller *const *controllers; /* Ends in NULL. At most one for each kind. */
+    service *const *services;             /* Ends in NULL; may be NULL. */
+
+    /* Workload clusters. `workload_for` may give a borrowed store for a cluster; clusters that
+     * share one share its cache. Otherwise `connect` makes a new one from the text of the
+     * cluster's kubeconfig Secret. Either may be NULL. */
+    store *(*workload_for)(void *data, const char *namespace, const char *cluster);
+    store *(*connect)(void *data, const char *kubeconfig, GError **error);
+    void *workload_data;
+
+    engine_observer observer;
+} engine_options;
+
+/* Starts watching at once; passes run from the loop. */
+engine *engine_new(const engine_options *options);
+
+/* Stops at once, as a crash would: effects that were not sent yet never are. */
+void engine_free(engine *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(engine, engine_free)
+
+/* Adds a controller for a kind that has none. */
+void engine_add_controller(engine *self, const controller *added);
+
+typedef struct {
+    bool synced; /* Each controller's kind has been listed. */
+    bool quiet;  /* Synced, with no pass due or pending, and no effect or status outstanding. */
+    size_t objects, unsettled, failed; /* Objects with a controller, by their last verdict. */
+    guint64 passes, writes, failed_writes, reads, mutations;
+} engine_stats;
+
+engine_stats engine_get_stats(const engine *self);
+
+/* Visits each object whose last verdict was waiting or failed, in no particular order. */
+void engine_each_unsettled(const engine *self,
+                           void (*visit)(void *data, const summary *object, verdict last),
+                           void *data);
+
+/* The cached objects of a kind that some pass has read, as an array of borrowed summaries that is
+ * good until the loop runs again. */
+GPtrArray *engine_summaries(const engine *self, const api_kind *kind);

@@ -1,0 +1,34 @@
+/* A workload cluster, as a pass sees it. Its summaries and records work with pass_open, pass_edit
+ * and pass_delete like any others. */
+#pragma once
+#include "engine/pass.h"
+
+typedef struct workload workload;
+
+typedef struct {
+    workload *cluster;   /* NULL unless its Nodes are in view. */
+    const char *problem; /* Why they are not. */
+    instant since;       /* Since when they have not been. */
+} workload_access;
+
+/* The cluster of that name in the pass's namespace. Being unreachable leaves the pass sure: the
+ * caller must take Nodes to be unknown, never absent. */
+workload_access pass_workload(pass *p, const char *cluster_name);
+
+/* Nodes are cached. */
+const summary *workload_node(pass *p, workload *cluster, const char *name);
+summary_list workload_nodes_with_id(pass *p, workload *cluster, const char *provider_id);
+
+/* Anything else is read on demand, and again when one of the objects that were read changes. */
+typedef struct {
+    const void **items;
+    size_t count;
+} record_list;
+
+const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                         const char *name);
+record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                          const char *field_selector);
+
+/* A tolerant effect, whose outcome pass_reply gives under the Pod's UID. */
+void workload_evict(pass *p, const object_meta *pod, int grace_seconds);

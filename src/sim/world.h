@@ -1,0 +1,53 @@
+/* What the simulated clouds share: a clock, a place to keep their resources, and one workload
+ * cluster that their instances join. */
+#pragma once
+#include "io/loop.h"
+#include "store/store.h"
+
+typedef struct world world;
+
+/* Where a world is kept between runs. Values must hold no user data or secret, only digests. */
+typedef struct {
+    json_t *(*load)(void *data, const char *prefix); /* A new object: each key with that prefix. */
+    void (*save)(void *data, const char *key, const json_t *value); /* NULL removes it. */
+    void *data;
+} world_storage;
+
+/* Borrows its arguments. Without `nodes` instances join nothing; without `storage` nothing is
+ * kept. */
+world *world_new(loop *events, store *nodes, const world_storage *storage);
+void world_free(world *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(world, world_free)
+
+loop *world_loop(const world *self);
+
+/* Keep one resource under one key, such as "aws/instance/i-0abc". */
+json_t *world_load(world *self, const char *prefix);
+void world_save(world *self, const char *key, const json_t *value);
+
+typedef struct {
+    const char *node_name;
+    const char *provider_id;
+    const char *kubelet_version;
+    const char *image; /* One with "broken" in it gives a Node that never becomes Ready. */
+} world_instance;
+
+/* An instance has booted: its Node registers, with the uninitialized taint. Harmless to repeat. */
+void world_join(world *self, const world_instance *instance);
+
+/* An instance has stopped or ended: its Node's conditions become Unknown. The Node stays. */
+void world_leave(world *self, const char *node_name);
+
+/* For checking guarantees. `by_request`: an API call of the client ended it, directly or not. */
+typedef struct {
+    void (*launched)(void *data, const char *group, const char *provider_id);
+    void (*ended)(void *data, const char *group, const char *provider_id, bool by_request);
+    void *data;
+} world_observer;
+
+void world_observe(world *self, const world_observer *observer);
+
+/* A cloud reports each instance that it starts or stops billing for. `group` is the name of its
+ * pool, or of the machine that it was launched for. */
+void world_report_launch(world *self, const char *group, const char *provider_id);
+void world_report_end(world *self, const char *group, const char *provider_id, bool by_request);

@@ -1,0 +1,13 @@
+# Each name is a GTest program in tests/unit/NAME_test.c.
+unit_tests = [
+]
+
+test_support = files(
+)
+
+foreach name : unit_tests
+  program = executable(name + '_test', 'unit' / name + '_test.c', test_support,
+    dependencies: internals, build_by_default: false)
+  test(name, program, protocol: 'tap', timeout: 600,
+    env: {'G_TEST_SRCDIR': meson.project_source_root(), 'AWS_EC2_METADATA_DISABLED': 'true'})
+endforeach
