@@ -32,7 +32,7 @@ typedef struct api_kind {
 
 /* Never NULL: a kind that drover does not know is made up, with a bare object_meta as its record,
  * and lasts as long as the program. */
-const api_kind *kind_of(const char *group, const char *name) G_GNUC_RETURNS_NONNULL;
+const api_kind *kind_of(const char *group, const char *name) __attribute__((returns_nonnull));
 
 /* The same for "group/version", or for a bare "v1". */
 const api_kind *kind_of_api_version(const char *api_version, const char *name);

@@ -10,7 +10,7 @@ void arena_free(arena *memory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(arena, arena_free)
 
 /* Zeroed, and never NULL. */
-void *arena_alloc(arena *memory, size_t count, size_t size) G_GNUC_RETURNS_NONNULL;
+void *arena_alloc(arena *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 #define arena_array(memory, type, count) ((type *)arena_alloc(memory, count, sizeof(type)))
 
 /* Each of these takes over its argument, which may be NULL, and returns it. */
