@@ -4,5 +4,6 @@ sources += files(
   'error.c',
   'log.c',
   'patch.c',
+  'suggest.c',
   'tree.c',
 )

@@ -24,3 +24,21 @@ typedef struct {
 
 /* Sets `error`, and returns STATUS_USAGE. */
 exit_status usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* In the order that help shows them, ending in NULL. */
+const command *const *command_list(void);
+
+/* NULL with an error that suggests another. */
+const command *command_named(const char *name, GError **error);
+
+/* A new array of the GOptionEntry pointers that help shows. */
+GPtrArray *command_options(const command *chosen);
+
+/* Parses the options among `words`, which follow the command's name, and runs it or its help. */
+exit_status command_run(const command *chosen, char **words, GError **error);
+
+void command_print_help(const command *chosen);
+
+/* The index of `given` among `choices`, which end in NULL: 0 if it is NULL, and -1 with an error
+ * that lists them if it is none. `what` is for that error: "--output". */
+int choice_of(const char *what, const char *given, const char *const *choices, GError **error);

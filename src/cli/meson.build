@@ -1,2 +1,5 @@
 sources += files(
+  'command.c',
+  'commands.c',
+  'help.c',
 )

@@ -1,0 +1,14 @@
+/* The name that somebody probably meant. Start from `suggestion s = {.typed = word}`. */
+#pragma once
+
+typedef struct {
+    const char *typed;
+    const char *best; /* One of the candidates, or NULL while none is near enough. */
+    int distance;
+} suggestion;
+
+/* Keeps `candidate` if it is near, and nearer than the best so far. Case is ignored. */
+void suggestion_offer(suggestion *self, const char *candidate);
+
+/* The best of a list that ends in NULL, or NULL. */
+const char *suggest(const char *typed, const char *const *candidates);
