@@ -1,2 +1,7 @@
 sources += files(
+  'curl_request.c',
+  'http_server.c',
+  'process.c',
+  'real_http.c',
+  'real_loop.c',
 )
