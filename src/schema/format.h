@@ -1,0 +1,18 @@
+/* Kinds of string that Kubernetes gives a syntax to. */
+#pragma once
+#include <stdbool.h>
+
+typedef struct {
+    const char *name; /* In schemas/. */
+    bool (*accepts)(const char *text);
+    const char *wanted;  /* Completes "must be ...". */
+    const char *pattern; /* What CRDs say instead; may be NULL. */
+} text_format;
+
+/* NULL if there is none of that name. */
+const text_format *format_named(const char *name);
+
+bool is_dns_label(const char *text);
+bool is_dns_subdomain(const char *text);
+bool is_label_key(const char *text);
+bool is_label_value(const char *text);
