@@ -1,2 +1,6 @@
 sources += files(
+  'faults.c',
+  'network.c',
+  'virtual_loop.c',
+  'world.c',
 )

@@ -1,0 +1,23 @@
+/* A loop whose clock jumps to the next timer. With the same seed, a run repeats exactly. loop_run
+ * also returns when no timer is left. */
+#pragma once
+#include "io/loop.h"
+
+loop *virtual_loop_new(guint32 seed, instant start);
+
+/* Calls the next timer if it is due within `limit`. Otherwise lets `limit` pass and returns false.
+ */
+bool virtual_loop_step(loop *self, GTimeSpan limit);
+
+/* Runs until `duration` has passed, or until loop_stop. */
+void virtual_loop_run_for(loop *self, GTimeSpan duration);
+
+/* How long until the next timer; G_MAXINT64 when there is none. */
+GTimeSpan virtual_loop_idle_time(loop *self);
+
+/* Sets the wall clock forward or back. Timers are not affected. */
+void virtual_loop_jump(loop *self, GTimeSpan by);
+
+/* Sleeps so that `speed` simulated seconds take a real one. With 0, the default, it never sleeps.
+ */
+void virtual_loop_pace(loop *self, int speed);

@@ -1,0 +1,152 @@
+#include "sim/world.h"
+
+#include <string.h>
+
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+
+struct world {
+    loop *events;
+    store *nodes;
+    world_storage storage;
+    world_observer observer;
+};
+
+/* What a Node's status is to become. It holds no pointer to the world, which it may outlive. */
+typedef struct {
+    store *nodes;
+    char *name;
+    json_t *status;
+} node_report;
+
+world *world_new(loop *events, store *nodes, const world_storage *storage)
+{
+    world *self = g_new(world, 1);
+    *self = (world){events, nodes, storage != NULL ? *storage : (world_storage){0}};
+    return self;
+}
+
+void world_free(world *self)
+{
+    g_free(self);
+}
+
+loop *world_loop(const world *self)
+{
+    return self->events;
+}
+
+json_t *world_load(world *self, const char *prefix)
+{
+    return self->storage.load ? self->storage.load(self->storage.data, prefix) : json_object();
+}
+
+void world_save(world *self, const char *key, const json_t *value)
+{
+    if (self->storage.save != NULL)
+        self->storage.save(self->storage.data, key, value);
+}
+
+/* Ready comes first. */
+static json_t *node_status(const world *self, const char *ready, const char *reason)
+{
+    static const char *const pressures[] = {"MemoryPressure", "DiskPressure", "PIDPressure"};
+    time_text now = instant_format(loop_now(self->events));
+    json_t *conditions = json_pack("[{ss ss ss ss}]", "type", "Ready", "status", ready, "reason",
+                                   reason, "lastTransitionTime", now.text);
+    for (size_t i = 0; i < G_N_ELEMENTS(pressures); i++) {
+        json_array_append_new(conditions, json_pack("{ss ss ss}", "type", pressures[i], "status",
+                                                    g_str_equal(ready, "Unknown") ? ready : "False",
+                                                    "lastTransitionTime", now.text));
+    }
+    return json_pack("{so}", "conditions", conditions);
+}
+
+static const char *readiness_in(const json_t *status)
+{
+    return tree_string(tree_find(tree_get(status, "conditions"), "type", "Ready"), "status");
+}
+
+static node_report *node_report_new(const world *self, const char *name, json_t *status)
+{
+    node_report *report = g_new(node_report, 1);
+    *report = (node_report){self->nodes, g_strdup(name), status};
+    return report;
+}
+
+static void end_report(void *data, G_GNUC_UNUSED json_t *result, G_GNUC_UNUSED const GError *error)
+{
+    node_report *report = data;
+    g_free(report->name);
+    json_decref(report->status);
+    g_free(report);
+}
+
+static void send_about_node(node_report *report, store_verb verb, json_t *body,
+                            void (*then)(void *data, json_t *result, const GError *error))
+{
+    store_request request = {verb, &node_kind, .name = report->name, .body = body};
+    store_send(report->nodes, &request, (completion){then, report});
+}
+
+static void update_if_changed(void *data, json_t *node, const GError *error)
+{
+    node_report *report = data;
+    if (error != NULL ||
+        g_strcmp0(readiness_in(tree_get(node, "status")), readiness_in(report->status)) == 0) {
+        end_report(report, NULL, NULL);
+        return;
+    }
+    json_auto_t *patch = json_pack("{sO}", "status", report->status);
+    send_about_node(report, STORE_PATCH_STATUS, patch, end_report);
+}
+
+static void after_registering(void *data, json_t *node, const GError *error)
+{
+    if (error_is(error, ERROR_EXISTS))
+        send_about_node(data, STORE_GET, NULL, update_if_changed);
+    else
+        end_report(data, node, error);
+}
+
+void world_join(world *self, const world_instance *instance)
+{
+    if (self->nodes == NULL)
+        return;
+    bool is_broken = instance->image != NULL && strstr(instance->image, "broken") != NULL;
+    json_t *status = is_broken ? node_status(self, "False", "KubeletNotReady")
+                               : node_status(self, "True", "KubeletReady");
+    tree_set_string(status, "nodeInfo.kubeletVersion", instance->kubelet_version);
+
+    json_auto_t *node = json_pack("{ss ss s{ss} s{ss s[{ss ss}]} sO}", "apiVersion", "v1", "kind",
+                                  "Node", "metadata", "name", instance->node_name, "spec",
+                                  "providerID", instance->provider_id, "taints", "key",
+                                  TAINT_UNINITIALIZED, "effect", "NoSchedule", "status", status);
+    send_about_node(node_report_new(self, instance->node_name, status), STORE_CREATE, node,
+                    after_registering);
+}
+
+void world_leave(world *self, const char *node_name)
+{
+    if (self->nodes == NULL)
+        return;
+    json_t *status = node_status(self, "Unknown", "NodeStatusUnknown");
+    send_about_node(node_report_new(self, node_name, status), STORE_GET, NULL, update_if_changed);
+}
+
+void world_observe(world *self, const world_observer *observer)
+{
+    self->observer = *observer;
+}
+
+void world_report_launch(world *self, const char *group, const char *provider_id)
+{
+    if (self->observer.launched != NULL)
+        self->observer.launched(self->observer.data, group, provider_id);
+}
+
+void world_report_end(world *self, const char *group, const char *provider_id, bool by_request)
+{
+    if (self->observer.ended != NULL)
+        self->observer.ended(self->observer.data, group, provider_id, by_request);
+}
