@@ -46,3 +46,4 @@
 #define ANNOTATION_PREFIX "drover/"
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
+#define ANNOTATION_ADOPT "drover/adopt"

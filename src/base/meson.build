@@ -6,4 +6,5 @@ sources += files(
   'patch.c',
   'suggest.c',
   'tree.c',
+  'xml.c',
 )

@@ -1,3 +1,5 @@
 sources += files(
   'retry.c',
+  'tags.c',
+  'tenancy.c',
 )

@@ -1,0 +1,7 @@
+/* Which namespaces may use a cloud identity. */
+#pragma once
+#include "engine/pass.h"
+
+/* Judges an identity's allowedNamespaces. NULL allows nobody and an empty one everybody; otherwise
+ * the namespace must be in its list or match its selector. */
+bool tenancy_allows(pass *p, const json_t *allowed, const char *namespace);
