@@ -2,4 +2,5 @@ sources += files(
   'command.c',
   'commands.c',
   'help.c',
+  'parts.c',
 )

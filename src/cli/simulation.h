@@ -1,0 +1,47 @@
+/* drover and everything around it in one process, on the virtual clock: for `--cloud simulated`,
+ * `plan`, `demo` and tests. Its members may be used freely, but not replaced. */
+#pragma once
+#include "engine/engine.h"
+#include "sim/cloud.h"
+#include "sim/network.h"
+#include "sim/store_link.h"
+#include "sim/virtual_loop.h"
+#include "store/embedded/embedded.h"
+
+typedef struct {
+    guint32 seed;
+    instant start;
+    secret_source secrets;    /* For Secrets that the stand-in did not make. Optional. */
+    engine_observer observer; /* Optional. */
+
+    /* Optional: kinds that the stand-in serves although drover has a controller for them. */
+    bool (*stands_in_for)(const api_kind *kind);
+} simulation_options;
+
+typedef struct {
+    loop *events;
+    store *objects;
+    store *nodes; /* The one workload cluster, which all Clusters share. */
+    world *shared;
+    http_client *network;
+
+    /* How the engine reaches `objects` and `nodes`: see sim/store_link.h for their faults. */
+    store *objects_link;
+    store *nodes_link;
+    engine *running; /* NULL while stopped. */
+} simulation;
+
+/* Borrows `file`. The engine is not started yet. */
+simulation *simulation_new(state_file *file, const simulation_options *options, GError **error);
+void simulation_free(simulation *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
+
+/* Starts an engine, with new cloud clients. Stopping is abrupt, as a crash is. */
+void simulation_start(simulation *self);
+void simulation_stop(simulation *self);
+
+/* What that cloud's `start` returned. */
+void *simulation_cloud(simulation *self, const simulated_cloud *cloud);
+
+/* Ends in NULL. */
+const simulated_cloud *const *simulated_cloud_list(void);

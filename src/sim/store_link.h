@@ -1,0 +1,21 @@
+/* A store as seen across a network, which can be slow, lossy or down. */
+#pragma once
+#include "sim/faults.h"
+#include "store/store.h"
+
+/* Borrows `target`, which must outlive it. It starts with no faults. */
+store *store_link_new(loop *events, store *target);
+
+/* For requests. A refusal is ERROR_FAILED; a server error or a lost reply is ERROR_UNCERTAIN. */
+void store_link_set_faults(store *self, faults odds);
+
+/* Changes reach watchers this late, in order. Snapshots are not held back. */
+void store_link_delay_watches(store *self, GTimeSpan delay);
+
+/* Requests fail with `code` and watches are troubled, until it is restored. Changes are lost
+ * meanwhile, so each watch then gets a new snapshot. */
+void store_link_cut(store *self, error_code code);
+void store_link_restore(store *self);
+
+/* How many requests other than reads it has been given. */
+guint64 store_link_writes(const store *self);

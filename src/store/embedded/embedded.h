@@ -1,0 +1,36 @@
+/* The store that needs no server: an API server's semantics over a state file. */
+#pragma once
+#include "store/embedded/state_file.h"
+#include "store/store.h"
+
+/* The file keeps only a digest of a Secret's values. When they are wanted in a later run, `recall`
+ * gets the Secret without them and returns a new tree with `data` or `stringData`, or NULL. If that
+ * does not match the digest, getting the Secret fails. Lists leave such values out. */
+typedef struct {
+    json_t *(*recall)(void *data, const json_t *secret);
+    void *data;
+} secret_source;
+
+#define SPACE_OBJECTS "objects"
+#define SPACE_WORKLOAD "workload" /* The simulated workload cluster. */
+
+/* Borrows `file` and `events`. `secrets` may be NULL. */
+store *embedded_store_new(state_file *file, loop *events, const char *space,
+                          const secret_source *secrets, GError **error);
+
+/* Reading without the loop, of what may not be committed yet. Both give new references to trees
+ * that must not be edited; a list is ordered by namespace and name. */
+json_t *embedded_get(store *self, const api_kind *kind, const char *namespace, const char *name);
+json_t *embedded_list(store *self, const api_kind *kind, const char *namespace);
+
+/* A new array of the kinds that have objects, by name. */
+GPtrArray *embedded_kinds(store *self);
+
+/* Stores an object from another store as it is, with its UID, times and status. */
+void embedded_import(store *self, const json_t *object);
+
+/* Called after each single change, from inside the write. `old` is NULL for a new object, and
+ * `object` for one that is gone. It may read the store, and nothing more. */
+typedef void (*change_observer)(void *data, const api_kind *kind, const json_t *old,
+                                const json_t *object);
+void embedded_observe(store *self, change_observer observer, void *data);
