@@ -47,3 +47,7 @@
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
 #define ANNOTATION_ADOPT "drover/adopt"
+
+/* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
+#define ANNOTATION_SECRET_DIGEST "drover/secret-digest"
+#define ANNOTATION_SECRET_SOURCE "drover/secret-source"

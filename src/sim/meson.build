@@ -3,4 +3,5 @@ sources += files(
   'network.c',
   'virtual_loop.c',
   'world.c',
+  'store_link.c',
 )

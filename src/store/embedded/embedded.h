@@ -23,7 +23,7 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
 json_t *embedded_get(store *self, const api_kind *kind, const char *namespace, const char *name);
 json_t *embedded_list(store *self, const api_kind *kind, const char *namespace);
 
-/* A new array of the kinds that have objects, by name. */
+/* A new array of the kinds that have objects, by name. Not for a file opened with STATE_READ. */
 GPtrArray *embedded_kinds(store *self);
 
 /* Stores an object from another store as it is, with its UID, times and status. */

@@ -52,7 +52,7 @@ typedef struct {
     const char *body;   /* JSON. NULL removes the row. */
 } object_row;
 
-/* Visits the rows of `like`'s space, and of its kind if it has one, oldest first. */
+/* Visits the rows of `like`'s space, oldest first, or only those of its kind if it has one. */
 void state_file_each_row(state_file *self, const object_row *like,
                          void (*visit)(void *data, const object_row *row), void *data);
 void state_file_put_row(state_file *self, const object_row *row);

@@ -1,0 +1,45 @@
+/* The objects of one embedded store, in memory: as text, and the recently used also as trees. */
+#pragma once
+#include "api/kind.h"
+#include "store/embedded/state_file.h"
+
+typedef struct catalog catalog;
+
+typedef struct {
+    const api_kind *kind;
+    char *key; /* "namespace/name" */
+    char *uid;
+    char *owners;   /* UIDs, joined by spaces. */
+    json_t *values; /* A Secret's data, when known. It is in neither the tree nor the text. */
+
+    /* At least one is set. */
+    json_t *tree;
+    char *text; /* A GRefString. */
+
+    GList recency;
+} entry;
+
+/* A file that can be written is read whole, and any other kind by kind. */
+catalog *catalog_new(state_file *file, const char *space);
+void catalog_free(catalog *self);
+
+entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace, const char *name);
+entry *catalog_find_uid(const catalog *self, const char *uid);
+
+/* New arrays, in a fixed order. A namespace of NULL or "" means all. */
+GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespace);
+GPtrArray *catalog_dependents(const catalog *self, const char *uid);
+GPtrArray *catalog_kinds(const catalog *self);
+
+/* A new reference to a tree that is never edited. */
+json_t *catalog_open(catalog *self, entry *found);
+
+/* Adds or replaces an object, keeping a reference to `tree`. */
+entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree);
+void catalog_remove(catalog *self, entry *found);
+
+/* Puts the rows that changed since last time. */
+void catalog_save(catalog *self);
+
+/* A new tree from an entry's text. */
+json_t *entry_text_parse(char *text);

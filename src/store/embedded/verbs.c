@@ -1,0 +1,277 @@
+/* Each verb, with the checks that an API server makes. */
+#include <string.h>
+
+#include "api/admission.h"
+#include "api/kubernetes/kinds.h"
+#include "api/meta.h"
+#include "base/patch.h"
+#include "store/embedded/internal.h"
+
+static const char *const server_metadata[] = {
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+};
+
+static bool refuse(const store_request *request, error_code code, const char *cause, GError **error)
+{
+    const char *name = request->name ? request->name : tree_string(request->body, "metadata.name");
+    g_autofree char *title = object_title(
+        request->kind, request->namespace ? request->namespace : "", name != NULL ? name : "");
+    return fail(error, code, "%s %s", title, cause);
+}
+
+/* Admission */
+
+static const char *provider_version(G_GNUC_UNUSED void *data, const api_kind *kind)
+{
+    return kind->version;
+}
+
+static json_t *list_for_rules(void *data, const api_kind *kind, const char *namespace)
+{
+    return embedded_list(data, kind, namespace);
+}
+
+static admission_context context_of(embedded *self)
+{
+    return (admission_context){provider_version, list_for_rules, self};
+}
+
+static void drop_empty_metadata(json_t *object)
+{
+    json_t *metadata = json_object_get(object, "metadata");
+    tree_each_member(key, value, metadata) {
+        bool is_container = json_is_array(value) || json_is_object(value);
+        if (json_is_null(value) ||
+            (is_container && json_array_size(value) + json_object_size(value) == 0))
+            json_object_del(metadata, key);
+    }
+}
+
+static bool admit(embedded *self, const store_request *request, json_t *object, const json_t *old,
+                  GError **error)
+{
+    tree_each(reference, tree_get(object, "metadata.ownerReferences")) {
+        const char *uid = tree_string(reference, "uid");
+        if (uid == NULL || *uid == '\0' || strchr(uid, ' ') != NULL)
+            return refuse(request, ERROR_INVALID, "has an owner reference without a UID", error);
+    }
+    admission_context context = context_of(self);
+    if (!api_admit(object, old, &context, error))
+        return false;
+    drop_empty_metadata(object);
+    return true;
+}
+
+/* Reading */
+
+static json_t *list(embedded *self, const store_request *request)
+{
+    json_auto_t *all = embedded_list(&self->base, request->kind, request->namespace);
+    if (request->field_selector == NULL)
+        return g_steal_pointer(&all);
+
+    g_auto(GStrv) sides = g_strsplit(request->field_selector, "=", 2);
+    json_t *matches = json_array();
+    tree_each(object, all) {
+        const char *value = tree_string(object, sides[0]);
+        if (g_strcmp0(value != NULL ? value : "", sides[1]) == 0)
+            json_array_append(matches, object);
+    }
+    return matches;
+}
+
+/* Creating */
+
+static json_t *new_uid(loop *events)
+{
+    guint32 bits[4];
+    for (size_t i = 0; i < G_N_ELEMENTS(bits); i++)
+        bits[i] = loop_random(events);
+    return json_sprintf("%08x-%04x-4%03x-8%03x-%04x%08x", bits[0], bits[1] >> 16, bits[1] & 0xfff,
+                        bits[2] >> 20, bits[2] & 0xffff, bits[3]);
+}
+
+static void fill_identity(embedded *self, const store_request *request, json_t *object)
+{
+    json_t *metadata = tree_ensure_object(object, "metadata");
+    for (size_t i = 0; i < G_N_ELEMENTS(server_metadata); i++)
+        json_object_del(metadata, server_metadata[i]);
+    const char *prefix = tree_string(metadata, "generateName");
+    if (tree_string(metadata, "name") == NULL && prefix != NULL)
+        tree_set(metadata, "name", json_sprintf("%s%08x", prefix, loop_random(self->events)));
+    if (request->kind->cluster_scoped)
+        json_object_del(metadata, "namespace");
+    else if (request->namespace != NULL && *request->namespace != '\0')
+        tree_set_string(metadata, "namespace", request->namespace);
+
+    tree_set(metadata, "uid", new_uid(self->events));
+    tree_set(metadata, "generation", json_integer(1));
+    tree_set_string(metadata, "creationTimestamp", instant_format(loop_now(self->events)).text);
+}
+
+static json_t *create(embedded *self, const store_request *request, GError **error)
+{
+    const api_kind *kind = request->kind;
+    json_auto_t *object = json_deep_copy(request->body);
+    fill_identity(self, request, object);
+    if (kind != &node_kind && kind != &pod_kind)
+        json_object_del(object, "status");
+
+    const char *name = tree_string(object, "metadata.name");
+    if (name == NULL || *name == '\0' || strchr(name, '/') != NULL) {
+        refuse(request, ERROR_INVALID, "needs a name, without a slash", error);
+        return NULL;
+    }
+    if (catalog_find(self->objects, kind, tree_string(object, "metadata.namespace"), name)) {
+        refuse(request, ERROR_EXISTS, "already exists", error);
+        return NULL;
+    }
+    return admit(self, request, object, NULL, error) ? embedded_write(self, kind, NULL, object)
+                                                     : NULL;
+}
+
+/* Patching */
+
+static bool meets_preconditions(const store_request *request, const json_t *old, GError **error)
+{
+    const char *uid = request->body ? tree_string(request->body, "metadata.uid") : request->uid;
+    const char *version = tree_string(request->body, "metadata.resourceVersion");
+    if (uid != NULL && !tree_is(old, "metadata.uid", uid))
+        return refuse(request, ERROR_CONFLICT, "has been replaced by another of that name", error);
+    if (version != NULL && !tree_is(old, "metadata.resourceVersion", version))
+        return refuse(request, ERROR_CONFLICT, "has changed since it was read", error);
+    return true;
+}
+
+static void restore(json_t *object, const json_t *old, const char *key)
+{
+    if (json_object_get(old, key) != NULL)
+        json_object_set(object, key, json_object_get(old, key));
+    else
+        json_object_del(object, key);
+}
+
+static void restore_identity(json_t *object, const json_t *old)
+{
+    json_t *metadata = tree_ensure_object(object, "metadata");
+    const json_t *old_metadata = tree_get(old, "metadata");
+    for (size_t i = 0; i < G_N_ELEMENTS(server_metadata); i++)
+        restore(metadata, old_metadata, server_metadata[i]);
+    restore(metadata, old_metadata, "name");
+    restore(metadata, old_metadata, "namespace");
+    restore(object, old, "kind");
+}
+
+static bool gains_finalizer(const json_t *old, const json_t *object)
+{
+    tree_each(finalizer, tree_get(object, "metadata.finalizers")) {
+        if (!tree_contains(tree_get(old, "metadata.finalizers"), json_string_value(finalizer)))
+            return true;
+    }
+    return false;
+}
+
+/* Everything but metadata, status and API version, sharing its values. */
+static json_t *intent_of(json_t *object)
+{
+    json_t *intent = json_copy(object);
+    json_object_del(intent, "apiVersion");
+    json_object_del(intent, "metadata");
+    json_object_del(intent, "status");
+    return intent;
+}
+
+static void count_generation(json_t *object, json_t *old)
+{
+    json_auto_t *before = intent_of(old), *after = intent_of(object);
+    if (!tree_equal(before, after)) {
+        gint64 generation = tree_int(old, "metadata.generation", 0);
+        tree_set(object, "metadata.generation", json_integer(generation + 1));
+    }
+}
+
+static json_t *patch(embedded *self, const store_request *request, entry *found, json_t *old,
+                     GError **error)
+{
+    /* Values that cannot be recalled are replaced by those of the patch, or else stay unknown. */
+    embedded_recall(self, found, NULL);
+    json_auto_t *whole = embedded_open(self, found);
+    json_auto_t *without_status = json_copy(whole);
+    json_object_del(without_status, "status");
+    json_auto_t *object = json_deep_copy(without_status);
+    patch_apply(object, request->body);
+    json_object_del(object, "status");
+    restore_identity(object, old);
+
+    if (tree_get(old, "metadata.deletionTimestamp") != NULL && gains_finalizer(old, object)) {
+        refuse(request, ERROR_INVALID, "is being deleted, and can take no new finalizer", error);
+        return NULL;
+    }
+    if (!admit(self, request, object, old, error))
+        return NULL;
+    restore(object, old, "status");
+    if (request->kind != &secret_kind)
+        count_generation(object, old);
+    return embedded_write(self, request->kind, old, object);
+}
+
+static json_t *patch_status(embedded *self, const store_request *request, json_t *old)
+{
+    json_auto_t *object = object_revise(old);
+    const json_t *changes = json_object_get(request->body, "status");
+    if (json_is_null(changes)) {
+        json_object_del(object, "status");
+    } else if (changes != NULL) {
+        json_object_set_new(object, "status", json_deep_copy(json_object_get(old, "status")));
+        patch_apply(tree_ensure_object(object, "status"), changes);
+    }
+    return embedded_write(self, request->kind, old, object);
+}
+
+/* Deleting */
+
+static void delete_or_evict(embedded *self, const store_request *request, entry *found,
+                            const json_t *old, GError **error)
+{
+    admission_context context = context_of(self);
+    bool is_allowed = request->verb == STORE_EVICT ? embedded_may_evict(self, old, error)
+                                                   : api_admit_delete(old, &context, error);
+    if (is_allowed)
+        embedded_delete(self, found, request->grace_seconds);
+}
+
+json_t *embedded_perform(embedded *self, const store_request *request, GError **error)
+{
+    if (request->verb == STORE_LIST)
+        return list(self, request);
+    if (request->verb != STORE_GET && state_file_is_read_only(self->file)) {
+        refuse(request, ERROR_FORBIDDEN, "is in a state file that was opened to be read", error);
+        return NULL;
+    }
+    if (request->verb == STORE_CREATE)
+        return create(self, request, error);
+
+    entry *found = catalog_find(self->objects, request->kind, request->namespace, request->name);
+    if (found == NULL) {
+        refuse(request, ERROR_NOT_FOUND, "was not found", error);
+        return NULL;
+    }
+    if (request->verb == STORE_GET)
+        return embedded_recall(self, found, error) ? embedded_open(self, found) : NULL;
+
+    json_auto_t *old = catalog_open(self->objects, found);
+    if (!meets_preconditions(request, old, error))
+        return NULL;
+    if (request->verb == STORE_PATCH)
+        return patch(self, request, found, old, error);
+    if (request->verb == STORE_PATCH_STATUS)
+        return patch_status(self, request, old);
+    delete_or_evict(self, request, found, old, error);
+    return NULL;
+}
