@@ -39,9 +39,12 @@ static bool set_headers(curl_request *self, CURL *handle, const json_t *headers,
     tree_each_member(name, value, headers) {
         if (!is_token(name))
             return fail(error, ERROR_INVALID, "a header's name is malformed");
-        if (!is_one_line(json_string_value(value)))
-            return fail(error, ERROR_INVALID, "the header %s is not one line of text", name);
-        add_header(self, name, json_string_value(value));
+        json_auto_t *lines = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
+        tree_each(line, lines) {
+            if (!is_one_line(json_string_value(line)))
+                return fail(error, ERROR_INVALID, "the header %s is not one line of text", name);
+            add_header(self, name, json_string_value(line));
+        }
     }
     self->headers = curl_slist_append(self->headers, "Expect:");
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);

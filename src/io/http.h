@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const char *method;
     const char *url;       /* A server gets the path and the query alone. */
-    const json_t *headers; /* An object of strings with lower-case keys, or NULL. */
+    const json_t *headers; /* Lower-case keys with strings (arrays of them repeat), or NULL. */
     const char *body;
     size_t body_length;
 

@@ -8,3 +8,17 @@ sources += files(
   'embedded/state_file.c',
   'embedded/verbs.c',
 )
+
+sources += files(
+  'kube/catalog.c',
+  'kube/client.c',
+  'kube/credentials.c',
+  'kube/kube_store.c',
+  'kube/kubeconfig.c',
+  'kube/pager.c',
+  'kube/resource.c',
+  'kube/status.c',
+  'kube/verbs.c',
+  'kube/watch.c',
+  'kube/watch_stream.c',
+)

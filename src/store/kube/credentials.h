@@ -1,0 +1,21 @@
+/* Who a client is to its API server: what the kubeconfig holds, a token file, or an exec plugin. */
+#pragma once
+#include "io/loop.h"
+#include "store/kube/kubeconfig.h"
+
+typedef struct kube_credentials kube_credentials;
+
+/* `config` is borrowed. `refreshed` is called each time that a plugin has run. */
+kube_credentials *kube_credentials_new(loop *events, const kubeconfig *config,
+                                       completion refreshed);
+void kube_credentials_free(kube_credentials *self);
+
+/* If not, a plugin is running. */
+bool kube_credentials_ready(kube_credentials *self);
+
+/* Adds them to a request, and returns their version. */
+guint kube_credentials_apply(const kube_credentials *self, json_t *headers,
+                             http_transport *transport);
+
+/* The server refused that version. Returns whether another could be had. */
+bool kube_credentials_reject(kube_credentials *self, guint version);

@@ -1,0 +1,254 @@
+#include "store/kube/kube_store.h"
+
+#include "store/kube/catalog.h"
+#include "store/kube/verbs.h"
+#include "store/kube/watch.h"
+
+#define RESOLVE_PERIOD SECONDS(5)
+
+typedef struct {
+    store base;
+    loop *events;
+    kube_client *client;
+    kube_catalog *catalog;
+    GQueue held; /* Requests that wait for the catalog, or to be told of their failure. */
+    timer *release;
+    GQueue watches;
+} kube_store;
+
+typedef struct {
+    arena *memory;
+    store_request request;
+    completion done;
+} held_request;
+
+/* Follows a kind from one version to the next, as its CRD comes, changes and goes. */
+struct store_watch {
+    GList link;
+    kube_store *store;
+    store_watcher watcher;
+    char *namespace, *label;
+    kube_resource resource;
+    kube_watch *running;
+    timer *review;
+    bool troubled;
+};
+
+/* Requests */
+
+/* With an empty name, a request for one object would reach a whole collection. */
+static bool check_target(const store_request *request, GError **error)
+{
+    bool needs_name = request->verb != STORE_LIST && request->verb != STORE_CREATE;
+    return !needs_name || (request->name != NULL && *request->name != '\0') ||
+           fail(error, ERROR_INVALID, "a request for a %s has no name", request->kind->name);
+}
+
+static kube_resolution try_to_send(kube_store *self, const store_request *request, completion done,
+                                   GError **error)
+{
+    if (!check_target(request, error))
+        return RESOLUTION_FAILED;
+    kube_resource resource;
+    kube_resolution outcome = kube_catalog_resolve(self->catalog, request->kind, &resource, error);
+    if (outcome == RESOLUTION_READY)
+        kube_perform(self->client, resource, request, done);
+    return outcome;
+}
+
+static void release_held(void *data)
+{
+    kube_store *self = data;
+    self->release = NULL;
+    for (guint left = self->held.length; left > 0; left--) {
+        held_request *held = g_queue_pop_head(&self->held);
+        g_autoptr(GError) error = NULL;
+        if (try_to_send(self, &held->request, held->done, &error) == RESOLUTION_PENDING) {
+            g_queue_push_tail(&self->held, held);
+            continue;
+        }
+        if (error != NULL)
+            complete(held->done, NULL, error);
+        arena_free(held->memory);
+    }
+}
+
+static void schedule_release(kube_store *self)
+{
+    if (self->release == NULL && !g_queue_is_empty(&self->held))
+        self->release = loop_after(self->events, 0, release_held, self);
+}
+
+static void hold(kube_store *self, const store_request *request, completion done)
+{
+    arena *memory = arena_new();
+    held_request *held = arena_array(memory, held_request, 1);
+    *held = (held_request){memory, *request, done};
+    held->request.namespace = arena_text(memory, g_strdup(request->namespace));
+    held->request.name = arena_text(memory, g_strdup(request->name));
+    held->request.uid = arena_text(memory, g_strdup(request->uid));
+    held->request.field_selector = arena_text(memory, g_strdup(request->field_selector));
+    held->request.body = arena_tree(memory, json_deep_copy(request->body));
+    g_queue_push_tail(&self->held, held);
+    schedule_release(self);
+}
+
+static void kube_send(store *base, const store_request *request, completion done)
+{
+    kube_store *self = (kube_store *)base;
+    if (try_to_send(self, request, done, NULL) != RESOLUTION_READY)
+        hold(self, request, done);
+}
+
+/* Watches */
+
+static void pass_on_listing(void *data)
+{
+    const store_watcher *watcher = &((store_watch *)data)->watcher;
+    if (watcher->listing != NULL)
+        watcher->listing(watcher->data);
+}
+
+static void pass_on_change(void *data, json_t *object, bool gone)
+{
+    const store_watcher *watcher = &((store_watch *)data)->watcher;
+    watcher->changed(watcher->data, object, gone);
+}
+
+static void pass_on_trouble(void *data, const GError *error)
+{
+    const store_watcher *watcher = &((store_watch *)data)->watcher;
+    if (watcher->troubled != NULL)
+        watcher->troubled(watcher->data, error);
+}
+
+static void pass_on_sync(void *data, guint64 version, provider_contract contract)
+{
+    store_watch *watch = data;
+    if (watch->watcher.synced != NULL)
+        watch->watcher.synced(watch->watcher.data, version, contract);
+    if (watch->troubled) {
+        watch->troubled = false;
+        pass_on_trouble(watch, NULL);
+    }
+}
+
+static void run_watch(store_watch *watch, kube_resource resource)
+{
+    if (watch->running != NULL && g_str_equal(resource.version, watch->resource.version) &&
+        resource.contract == watch->resource.contract)
+        return;
+    watch->troubled |= watch->running != NULL; /* The one before may have left trouble standing. */
+    kube_watch_free(watch->running);
+    store_watcher relay = {resource.kind,
+                           watch->namespace,
+                           watch->label,
+                           watch->watcher.changes_only,
+                           pass_on_listing,
+                           pass_on_change,
+                           pass_on_sync,
+                           pass_on_trouble,
+                           watch};
+    watch->resource = resource;
+    watch->running = kube_watch_new(watch->store->client, resource, &relay, false);
+}
+
+static void review_watch(void *data)
+{
+    store_watch *watch = data;
+    watch->review = NULL;
+    kube_resource resource;
+    g_autoptr(GError) error = NULL;
+    kube_resolution outcome =
+        kube_catalog_resolve(watch->store->catalog, watch->watcher.kind, &resource, &error);
+    if (outcome == RESOLUTION_READY) {
+        run_watch(watch, resource);
+    } else if (outcome == RESOLUTION_FAILED) {
+        g_clear_pointer(&watch->running, kube_watch_free);
+        watch->review = loop_after(watch->store->events, RESOLVE_PERIOD, review_watch, watch);
+        watch->troubled = true;
+        pass_on_trouble(watch, error);
+    }
+}
+
+static void schedule_review(store_watch *watch)
+{
+    loop_cancel(watch->store->events, &watch->review);
+    watch->review = loop_after(watch->store->events, 0, review_watch, watch);
+}
+
+static store_watch *kube_start_watch(store *base, const store_watcher *watcher)
+{
+    kube_store *self = (kube_store *)base;
+    store_watch *watch = g_new(store_watch, 1);
+    *watch = (store_watch){.link.data = watch,
+                           .store = self,
+                           .watcher = *watcher,
+                           .namespace = g_strdup(watcher->namespace),
+                           .label = g_strdup(watcher->label)};
+    g_queue_push_tail_link(&self->watches, &watch->link);
+    schedule_review(watch);
+    return watch;
+}
+
+static void kube_stop_watch(store *base, store_watch *watch)
+{
+    kube_store *self = (kube_store *)base;
+    g_queue_unlink(&self->watches, &watch->link);
+    kube_watch_free(watch->running);
+    loop_cancel(self->events, &watch->review);
+    g_free(watch->namespace);
+    g_free(watch->label);
+    g_free(watch);
+}
+
+/* The store */
+
+static void on_catalog_change(void *data)
+{
+    kube_store *self = data;
+    schedule_release(self);
+    for (GList *link = self->watches.head; link != NULL; link = link->next)
+        schedule_review(link->data);
+}
+
+static void kube_free(store *base)
+{
+    kube_store *self = (kube_store *)base;
+    g_autoptr(GError) error = NULL;
+    fail(&error, ERROR_CANCELLED, "the store was closed");
+    while (!g_queue_is_empty(&self->watches))
+        kube_stop_watch(base, g_queue_peek_head(&self->watches));
+    held_request *held = NULL;
+    while ((held = g_queue_pop_head(&self->held)) != NULL) {
+        complete(held->done, NULL, error);
+        arena_free(held->memory);
+    }
+    loop_cancel(self->events, &self->release);
+    kube_catalog_free(self->catalog);
+    kube_client_free(self->client);
+    g_free(self);
+}
+
+store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_options options)
+{
+    static const store_methods methods = {kube_send, kube_start_watch, kube_stop_watch, kube_free};
+    kube_store *self = g_new(kube_store, 1);
+    *self = (kube_store){.base.methods = &methods,
+                         .events = events,
+                         .client = kube_client_new(events, http, config, options.read_only)};
+    self->catalog = kube_catalog_new(self->client, on_catalog_change, self);
+    return &self->base;
+}
+
+kube_client *kube_store_client(store *objects)
+{
+    return ((kube_store *)objects)->client;
+}
+
+store *kube_connect(void *connector, const char *kubeconfig_text, GError **error)
+{
+    const kube_connector *with = connector;
+    kubeconfig *config = kubeconfig_parse(kubeconfig_text, error);
+    return config != NULL ? kube_store_new(with->events, with->http, config, with->options) : NULL;
+}

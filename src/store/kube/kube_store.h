@@ -1,0 +1,24 @@
+/* The store that is a Kubernetes API server. */
+#pragma once
+#include "store/kube/client.h"
+#include "store/store.h"
+
+typedef struct {
+    bool read_only; /* Writes fail with ERROR_FORBIDDEN, and never leave the program. */
+} kube_options;
+
+/* Takes over `config`. `events` and `http` must outlive the store. */
+store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_options options);
+
+/* For requests that the store's verbs do not cover. Borrowed. */
+kube_client *kube_store_client(store *objects);
+
+typedef struct {
+    loop *events;
+    http_client *http;
+    kube_options options;
+} kube_connector;
+
+/* For engine_options.connect, with a kube_connector as its data: a store from the text of a
+ * kubeconfig Secret. */
+store *kube_connect(void *connector, const char *kubeconfig_text, GError **error);

@@ -1,0 +1,51 @@
+#include "store/kube/resource.h"
+
+#include <string.h>
+
+static void add_step(GString *path, const char *step)
+{
+    if (step == NULL || *step == '\0')
+        return;
+    g_string_append_c(path, '/');
+    if (g_str_equal(step, ".") || g_str_equal(step, ".."))
+        g_string_append(path, "%25"); /* Now it names nothing, where it would have climbed. */
+    /* The server decodes a path before it splits it, so a slash is escaped twice. */
+    g_autofree char *escaped = g_uri_escape_string(step, NULL, false);
+    g_autoptr(GString) text = g_string_new(escaped);
+    g_string_replace(text, "%2F", "%252F", 0);
+    g_string_append(path, text->str);
+}
+
+GString *kube_path(kube_resource resource, const char *namespace, const char *name,
+                   const char *subresource)
+{
+    const api_kind *kind = resource.kind;
+    GString *path = g_string_new(*kind->group != '\0' ? "/apis" : "/api");
+    add_step(path, kind->group);
+    add_step(path, resource.version);
+    if (!kind->cluster_scoped && namespace != NULL && *namespace != '\0') {
+        add_step(path, "namespaces");
+        add_step(path, namespace);
+    }
+    add_step(path, kind->plural);
+    add_step(path, name);
+    add_step(path, subresource);
+    return path;
+}
+
+void kube_path_add(GString *path, const char *key, const char *value)
+{
+    if (value == NULL)
+        return;
+    g_string_append_printf(path, "%c%s=", strchr(path->str, '?') != NULL ? '&' : '?', key);
+    g_string_append_uri_escaped(path, value, NULL, false);
+}
+
+void kube_resource_stamp(kube_resource resource, json_t *object)
+{
+    g_autofree char *api_version = kind_api_version(resource.kind, resource.version);
+    if (!tree_is(object, "apiVersion", api_version))
+        json_object_set_new(object, "apiVersion", json_string(api_version));
+    if (!tree_is(object, "kind", resource.kind->name))
+        json_object_set_new(object, "kind", json_string(resource.kind->name));
+}

@@ -1,0 +1,98 @@
+#include "store/kube/verbs.h"
+
+#include "store/kube/pager.h"
+
+typedef struct {
+    json_t *items;
+    completion done;
+} whole_list;
+
+static void on_page(void *data, json_t *items, G_GNUC_UNUSED bool first)
+{
+    json_array_extend(((whole_list *)data)->items, items);
+}
+
+static void on_listed(void *data, G_GNUC_UNUSED json_t *version, const GError *error)
+{
+    g_autofree whole_list *list = data;
+    complete(list->done, error == NULL ? list->items : NULL, error);
+    json_decref(list->items);
+}
+
+static void list_all(kube_client *client, kube_resource resource, const store_request *request,
+                     completion done)
+{
+    g_autoptr(GString) path = kube_path(resource, request->namespace, NULL, NULL);
+    kube_path_add(path, "fieldSelector", request->field_selector);
+    whole_list *list = g_new(whole_list, 1);
+    *list = (whole_list){json_array(), done};
+    kube_pager_start(client, &(kube_list){resource, path->str, .on_page = on_page},
+                     (completion){on_listed, list});
+}
+
+static json_t *delete_options(const store_request *request)
+{
+    json_t *options = json_pack("{ss}", "propagationPolicy", "Background");
+    if (request->uid != NULL)
+        tree_set_string(options, "preconditions.uid", request->uid);
+    if (request->grace_seconds > 0)
+        tree_set(options, "gracePeriodSeconds", json_integer(request->grace_seconds));
+    return options;
+}
+
+static json_t *body_of(kube_resource resource, const store_request *request)
+{
+    json_t *body = NULL;
+    switch (request->verb) {
+    case STORE_CREATE:
+        body = json_copy(request->body);
+        kube_resource_stamp(resource, body);
+        return body;
+    case STORE_DELETE:
+        return delete_options(request);
+    case STORE_EVICT:
+        return json_pack("{ss ss s{ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
+                         "metadata", "name", request->name, "deleteOptions",
+                         delete_options(request));
+    default:
+        return json_incref(request->body);
+    }
+}
+
+static void drop_result(void *data, G_GNUC_UNUSED json_t *result, const GError *error)
+{
+    g_autofree completion *done = data;
+    complete(*done, NULL, error);
+}
+
+void kube_perform(kube_client *client, kube_resource resource, const store_request *request,
+                  completion done)
+{
+    static const struct {
+        const char *method, *subresource, *content_type;
+        bool managed, has_result;
+    } verbs[] = {
+        [STORE_GET] = {"GET", .has_result = true},
+        [STORE_CREATE] = {"POST", .managed = true, .has_result = true},
+        [STORE_PATCH] = {"PATCH", NULL, MERGE_PATCH, .managed = true, .has_result = true},
+        [STORE_PATCH_STATUS] = {"PATCH", "status", MERGE_PATCH, .managed = true,
+                                .has_result = true},
+        [STORE_DELETE] = {"DELETE"},
+        [STORE_EVICT] = {"POST", "eviction"},
+    };
+    store_verb verb = request->verb;
+    if (verb == STORE_LIST) {
+        list_all(client, resource, request, done);
+        return;
+    }
+    const char *name = verb == STORE_CREATE ? NULL : request->name;
+    g_autoptr(GString) path =
+        kube_path(resource, request->namespace, name, verbs[verb].subresource);
+    kube_path_add(path, "fieldManager", verbs[verb].managed ? FIELD_MANAGER : NULL);
+    json_auto_t *body = body_of(resource, request);
+    kube_request call = {verbs[verb].method, path->str, body, verbs[verb].content_type,
+                         .impatient = verb == STORE_EVICT}; /* Its 429 is a budget's answer. */
+    if (!verbs[verb].has_result)
+        done = (completion){drop_result, g_memdup2(&done, sizeof done)};
+    kube_client_send(client, &call, done);
+}

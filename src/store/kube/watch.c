@@ -1,0 +1,206 @@
+#include "store/kube/watch.h"
+
+#include "store/kube/pager.h"
+#include "store/kube/watch_stream.h"
+
+#define FIRST_PAUSE MILLISECONDS(200)
+#define LONGEST_PAUSE SECONDS(10)
+#define OPENING_TIMEOUT SECONDS(20)
+
+enum {
+    SHORTEST_STREAM_SECONDS = 300, /* And up to twice that, so that streams do not end together. */
+    THROTTLES_TOLERATED = 3,       /* A server answers 429 while it fills the cache of a kind. */
+};
+
+struct kube_watch {
+    kube_client *client;
+    loop *events;
+    kube_resource resource;
+    store_watcher watcher;
+    bool metadata_only;
+    char *path;
+    char *version; /* Where to resume; NULL when a list is needed. */
+    kube_pager *pager;
+    kube_call *call;
+    watch_stream stream;
+    timer *next;      /* The next attempt, or the deadline for a stream to open. */
+    GTimeSpan opened; /* Uptime; 0 until the stream is open. */
+    int failures;
+    bool troubled;
+};
+
+static void attempt(void *data);
+
+static void close_stream(kube_watch *self)
+{
+    kube_call_cancel(&self->call);
+    loop_cancel(self->events, &self->next);
+    watch_stream_reset(&self->stream);
+    if (self->opened != 0 && loop_uptime(self->events) - self->opened > SECONDS(1))
+        self->failures = 0;
+    self->opened = 0;
+}
+
+static void try_again(kube_watch *self)
+{
+    GTimeSpan pause = 0;
+    if (self->failures++ > 0) {
+        pause = backoff_after(self->failures - 1, FIRST_PAUSE, LONGEST_PAUSE);
+        pause -= loop_random(self->events) % (pause / 4);
+    }
+    self->next = loop_after(self->events, pause, attempt, self);
+}
+
+/* Trouble ends only after a new list, so that nobody takes old state for current. */
+static void on_failure(kube_watch *self, const GError *error)
+{
+    close_stream(self);
+    bool expired = error_is(error, ERROR_CONFLICT);
+    bool passing =
+        (expired || error_is(error, ERROR_THROTTLED)) && self->failures < THROTTLES_TOLERATED;
+    if (expired || !passing)
+        g_clear_pointer(&self->version, g_free);
+    try_again(self);
+    if (!passing) {
+        self->troubled = true;
+        self->watcher.troubled(self->watcher.data, error);
+    }
+}
+
+static void on_event(void *data, watch_event event, json_t *object)
+{
+    kube_watch *self = data;
+    g_free(self->version);
+    self->version = g_strdup(tree_string(object, "metadata.resourceVersion"));
+    if (event != WATCH_BOOKMARK) {
+        kube_resource_stamp(self->resource, object);
+        self->watcher.changed(self->watcher.data, object, event == WATCH_DELETED);
+    }
+}
+
+static void on_opened(kube_watch *self)
+{
+    loop_cancel(self->events, &self->next);
+    self->opened = loop_uptime(self->events);
+    if (self->troubled) {
+        self->troubled = false;
+        self->watcher.troubled(self->watcher.data, NULL);
+    }
+}
+
+static void on_stream_data(void *data, const char *bytes, size_t length)
+{
+    kube_watch *self = data;
+    g_autoptr(GError) error = NULL;
+    if (length == 0)
+        on_opened(self);
+    else if (!watch_stream_feed(&self->stream, bytes, length, &error))
+        on_failure(self, error);
+}
+
+/* Streams end and break all the time. It is trouble only if the next one does not open, or if
+ * they keep breaking at once. */
+static void on_stream_end(void *data, G_GNUC_UNUSED json_t *result, const GError *error)
+{
+    kube_watch *self = data;
+    self->call = NULL;
+    bool was_open = self->opened != 0;
+    close_stream(self);
+    if (error != NULL && (!was_open || self->failures >= THROTTLES_TOLERATED))
+        on_failure(self, error);
+    else
+        try_again(self);
+}
+
+static void on_opening_timeout(void *data)
+{
+    kube_watch *self = data;
+    self->next = NULL;
+    g_autoptr(GError) error = NULL;
+    fail(&error, ERROR_FAILED, "the API server did not answer a watch in time");
+    on_failure(self, error);
+}
+
+static void open_stream(kube_watch *self)
+{
+    guint seconds = SHORTEST_STREAM_SECONDS + loop_random(self->events) % SHORTEST_STREAM_SECONDS;
+    g_autoptr(GString) path = g_string_new(self->path);
+    kube_path_add(path, "watch", "1");
+    kube_path_add(path, "resourceVersion", self->version);
+    g_string_append_printf(path, "&allowWatchBookmarks=true&timeoutSeconds=%u", seconds);
+    kube_request request = {"GET",
+                            path->str,
+                            .accept = self->metadata_only ? ACCEPT_METADATA : NULL,
+                            .timeout = SECONDS(seconds) + OPENING_TIMEOUT,
+                            .urgent = true,
+                            .impatient = true,
+                            .on_data = on_stream_data};
+    self->call = kube_client_send(self->client, &request, (completion){on_stream_end, self});
+    self->next = loop_after(self->events, OPENING_TIMEOUT, on_opening_timeout, self);
+}
+
+static void on_page(void *data, json_t *items, bool first)
+{
+    const store_watcher *watcher = &((kube_watch *)data)->watcher;
+    if (first)
+        watcher->listing(watcher->data);
+    tree_each(item, items)
+        watcher->changed(watcher->data, item, false);
+}
+
+static void on_listed(void *data, json_t *version, const GError *error)
+{
+    kube_watch *self = data;
+    self->pager = NULL;
+    if (error != NULL) {
+        on_failure(self, error);
+        return;
+    }
+    self->version = g_strdup(json_string_value(version));
+    open_stream(self);
+    self->watcher.synced(self->watcher.data, g_ascii_strtoull(self->version, NULL, 10),
+                         self->resource.contract);
+}
+
+static void attempt(void *data)
+{
+    kube_watch *self = data;
+    self->next = NULL;
+    if (self->version != NULL) {
+        open_stream(self);
+        return;
+    }
+    kube_list list = {self->resource, self->path, self->metadata_only, self->watcher.changes_only,
+                      on_page};
+    self->pager = kube_pager_start(self->client, &list, (completion){on_listed, self});
+}
+
+kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
+                           const store_watcher *watcher, bool metadata_only)
+{
+    GString *path = kube_path(resource, watcher->namespace, NULL, NULL);
+    kube_path_add(path, "labelSelector", watcher->label);
+    kube_watch *self = g_new(kube_watch, 1);
+    *self = (kube_watch){
+        .client = client,
+        .events = kube_client_loop(client),
+        .resource = resource,
+        .watcher = *watcher,
+        .metadata_only = metadata_only || watcher->changes_only,
+        .path = g_string_free(path, false),
+        .stream = {on_event, self},
+    };
+    attempt(self);
+    return self;
+}
+
+void kube_watch_free(kube_watch *self)
+{
+    if (self == NULL)
+        return;
+    kube_pager_cancel(&self->pager);
+    close_stream(self);
+    g_free(self->version);
+    g_free(self->path);
+    g_free(self);
+}
