@@ -1,5 +1,7 @@
 #include "api/condition.h"
 
+#include <string.h>
+
 enum {
     LONGEST_MESSAGE = 8192 /* The schemas allow 10240 in the older form. */
 };
@@ -17,13 +19,16 @@ const char *truth_text(truth value)
     return value == TRUTH_FALSE ? "False" : "Unknown";
 }
 
+truth truth_parse(const char *text)
+{
+    if (g_strcmp0(text, "True") == 0)
+        return TRUTH_TRUE;
+    return g_strcmp0(text, "False") == 0 ? TRUTH_FALSE : TRUTH_UNKNOWN;
+}
+
 static truth status_of(const json_t *entry)
 {
-    if (entry == NULL)
-        return TRUTH_ABSENT;
-    if (tree_is(entry, "status", "True"))
-        return TRUTH_TRUE;
-    return tree_is(entry, "status", "False") ? TRUTH_FALSE : TRUTH_UNKNOWN;
+    return entry != NULL ? truth_parse(tree_string(entry, "status")) : TRUTH_ABSENT;
 }
 
 static json_t *find_entry(const object_meta *meta, condition_list list, const char *type)
@@ -87,16 +92,15 @@ void condition_set(object_meta *meta, condition_list list, condition wanted, ins
         entry = json_pack("{ss}", "type", wanted.type);
         json_array_append_new(tree_ensure_array(meta->tree, path_of(list)), entry);
     }
-    if (changes) {
-        tree_set_string(entry, "status", truth_text(wanted.status));
+    set_text(entry, "status", truth_text(wanted.status));
+    if (changes || wanted.restarts)
         tree_set_string(entry, "lastTransitionTime", instant_format(now).text);
-    }
 
     bool is_true = wanted.status == TRUTH_TRUE, is_false = wanted.status == TRUTH_FALSE;
     g_autofree char *usual = NULL;
     if (wanted.reason == NULL && !is_true)
-        wanted.reason = usual = g_strconcat(is_false ? "Not" : "", wanted.type,
-                                            is_false ? "" : "Unknown", NULL);
+        wanted.reason = usual =
+            g_strconcat(is_false ? "Not" : "", wanted.type, is_false ? "" : "Unknown", NULL);
     bool has_message = wanted.message != NULL && *wanted.message != '\0';
     if (list == CONDITIONS) {
         set_text(entry, "reason", wanted.reason != NULL ? wanted.reason : wanted.type);

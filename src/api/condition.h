@@ -16,6 +16,7 @@ static inline truth truth_of(bool value)
 
 /* "True", "False" or "Unknown". */
 const char *truth_text(truth value);
+truth truth_parse(const char *text);
 
 typedef enum {
     CONDITIONS,            /* status.conditions, in the current form. */
@@ -30,6 +31,7 @@ typedef struct {
     const char *message;  /* May be NULL. */
     const char *severity; /* Older form only, when false; NULL means "Info". */
     instant since;        /* When `status` last changed. Filled when reading. */
+    bool restarts;        /* When writing: `since` becomes now, even if the status stays. */
 } condition;
 
 /* `status` is TRUTH_ABSENT when there is none. */

@@ -46,9 +46,9 @@ json_t *object_encode(void *record)
 void *object_new(arena *memory, const api_kind *kind, const char *namespace, const char *name)
 {
     g_autofree char *api_version = kind->version ? kind_api_version(kind, kind->version) : NULL;
-    json_t *tree = json_pack("{ss* ss s{ss ss*}}", "apiVersion", api_version, "kind", kind->name,
-                             "metadata", "name", name, "namespace",
-                             kind->cluster_scoped ? NULL : namespace);
+    json_t *tree =
+        json_pack("{ss* ss s{ss ss*}}", "apiVersion", api_version, "kind", kind->name, "metadata",
+                  "name", name, "namespace", kind->cluster_scoped ? NULL : namespace);
     return object_decode(memory, kind, arena_tree(memory, tree));
 }
 
@@ -57,6 +57,12 @@ char *object_title(const api_kind *kind, const char *namespace, const char *name
     if (namespace == NULL || *namespace == '\0')
         return g_strconcat(kind->name, " ", name, NULL);
     return g_strconcat(kind->name, " ", namespace, "/", name, NULL);
+}
+
+guint64 object_version(const json_t *object)
+{
+    const char *version = tree_string(object, "metadata.resourceVersion");
+    return version != NULL ? g_ascii_strtoull(version, NULL, 10) : 0;
 }
 
 json_t *meta_labels(const object_meta *meta)

@@ -32,6 +32,9 @@ void *object_new(arena *memory, const api_kind *kind, const char *namespace, con
 /* "Machine default/web-1", for g_free. */
 char *object_title(const api_kind *kind, const char *namespace, const char *name);
 
+/* An object's resource version as a number; 0 when it has none. */
+guint64 object_version(const json_t *object);
+
 /* Borrowed maps of strings, or NULL. */
 json_t *meta_labels(const object_meta *meta);
 json_t *meta_annotations(const object_meta *meta);

@@ -1,0 +1,57 @@
+#include "api/core/cluster.h"
+
+static const record_field cluster_fields[] = {
+    FIELD(capi_cluster, paused, "spec.paused"),
+    NESTED(capi_cluster, infrastructure, "spec.infrastructureRef", &object_ref_record),
+    NESTED(capi_cluster, control_plane, "spec.controlPlaneRef", &object_ref_record),
+    FIELD(capi_cluster, endpoint, "spec.controlPlaneEndpoint"),
+    FIELD(capi_cluster, topology, "spec.topology"),
+    FIELD(capi_cluster, phase, "status.phase"),
+    FIELD(capi_cluster, observed_generation, "status.observedGeneration"),
+    FIELD(capi_cluster, provisioned, "status.initialization.infrastructureProvisioned"),
+    FIELD(capi_cluster, initialized, "status.initialization.controlPlaneInitialized"),
+    FIELD(capi_cluster, failure_domains, "status.failureDomains"),
+};
+
+static const record_field trait_fields[] = {
+    TRAIT(cluster_traits, paused),
+    TRAIT(cluster_traits, provisioned),
+    TRAIT(cluster_traits, initialized),
+    TRAIT(cluster_traits, ready_since),
+    NESTED(cluster_traits, infrastructure, "infrastructure", &object_ref_record),
+    NESTED(cluster_traits, control_plane, "control_plane", &object_ref_record),
+    TRAIT(cluster_traits, failure_domains),
+};
+
+static void summarize(arena *memory, const void *record, void *traits)
+{
+    const capi_cluster *cluster = record;
+    condition built = condition_get(&cluster->meta, CONDITIONS, "InfrastructureReady");
+    condition started = condition_get(&cluster->meta, CONDITIONS, "ControlPlaneInitialized");
+    bool is_ready = built.status == TRUTH_TRUE && started.status == TRUTH_TRUE;
+
+    json_t *names = arena_tree(memory, json_array());
+    tree_each(domain, cluster->failure_domains)
+        json_array_append(names, tree_get(domain, "name"));
+
+    *(cluster_traits *)traits = (cluster_traits){
+        .paused = cluster->paused,
+        .provisioned = cluster->provisioned,
+        .initialized = cluster->initialized || started.status == TRUTH_TRUE,
+        .ready_since = is_ready ? MAX(built.since, started.since) : 0,
+        .infrastructure = cluster->infrastructure,
+        .control_plane = cluster->control_plane,
+        .failure_domains = names,
+    };
+}
+
+const api_kind cluster_kind = {
+    CLUSTER_GROUP,
+    "Cluster",
+    "clusters",
+    "v1beta2",
+    {"cl"},
+    .record = &(const record_type)RECORD_TYPE(capi_cluster, cluster_fields),
+    .traits = &(const record_type)RECORD_TYPE(cluster_traits, trait_fields),
+    .summarize = summarize,
+};

@@ -1,0 +1,26 @@
+/* The part of a Cluster that workers need. */
+#pragma once
+#include "api/core/kinds.h"
+#include "api/core/provider.h"
+
+typedef struct {
+    object_meta meta;
+    bool paused;
+    object_ref infrastructure, control_plane;
+    json_t *endpoint;
+    json_t *topology;
+
+    const char *phase;
+    int observed_generation;
+    bool provisioned, initialized;
+    json_t *failure_domains;
+} capi_cluster;
+
+/* Most passes need only these. */
+typedef struct {
+    bool paused;
+    bool provisioned, initialized;
+    instant ready_since; /* When the later of the two became true; 0 until both are. */
+    object_ref infrastructure, control_plane;
+    json_t *failure_domains; /* Their names. */
+} cluster_traits;

@@ -1,0 +1,29 @@
+#pragma once
+#include "api/core/machine_set.h"
+
+typedef struct {
+    object_meta meta;
+    set_spec spec;
+    bool paused;
+    const char *strategy;
+    json_t *max_surge, *max_unavailable;
+    instant rollout_after;
+    json_t *max_in_flight;
+
+    group_status status;
+    const char *phase;
+    const char *selector_text;
+    int updated, unavailable; /* For v1beta1 clients. */
+} machine_deployment;
+
+bool deployment_is_on_delete(const machine_deployment *deployment);
+
+/* In machines, before the rule that they cannot both be 0. */
+int deployment_surge(const machine_deployment *deployment);
+int deployment_unavailable(const machine_deployment *deployment);
+
+typedef struct {
+    machine_spec wanted;
+    int revision;
+    instant rollout_after;
+} deployment_traits;

@@ -1,0 +1,98 @@
+#include "api/inheritance.h"
+
+#include "api/names.h"
+
+/* Exists only in the cache: {"labels": [keys], "annotations": [keys]}. */
+#define UPSTREAM_KEYS "inheritedFromUpstream"
+
+static const char *const maps[] = {"labels", "annotations"};
+
+/* These are never dropped, so most children have nothing to remember. */
+static bool is_permanent(const char *key)
+{
+    static const char *const keys[] = {
+        LABEL_CLUSTER,
+        LABEL_DEPLOYMENT,
+        LABEL_SET,
+        LABEL_POOL,
+        LABEL_TEMPLATE_HASH,
+        ANNOTATION_REVISION,
+        ANNOTATION_REVISION_HISTORY,
+        ANNOTATION_DESIRED_REPLICAS,
+        ANNOTATION_MAX_REPLICAS,
+        ANNOTATION_DISABLE_CREATE,
+        ANNOTATION_CLONED_FROM_NAME,
+        ANNOTATION_CLONED_FROM_KIND,
+        ANNOTATION_INHERITED,
+        NULL,
+    };
+    return g_strv_contains(keys, key);
+}
+
+static void remember(json_t *memory, const char *map, const char *key)
+{
+    if (!is_permanent(key) && !tree_contains(tree_get(memory, map), key))
+        json_array_append_new(tree_ensure_array(memory, map), json_string(key));
+}
+
+static bool hands_down(const json_t *entry)
+{
+    static const char *const managers[] = {"capi-machinedeployment", "capi-machineset",
+                                           "capi-machineset-metadata", "machinepool-controller",
+                                           NULL};
+    const char *manager = tree_string(entry, "manager");
+    return manager != NULL && g_strv_contains(managers, manager);
+}
+
+void metadata_condense(json_t *metadata)
+{
+    json_auto_t *inherited = json_object();
+    tree_each(entry, tree_get(metadata, "managedFields")) {
+        if (!hands_down(entry))
+            continue;
+        const json_t *owned[] = {tree_get(entry, "fieldsV1.f:metadata.f:labels"),
+                                 tree_get(entry, "fieldsV1.f:metadata.f:annotations")};
+        for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
+            tree_each_member(field, value, owned[i]) {
+                if (g_str_has_prefix(field, "f:"))
+                    remember(inherited, maps[i], field + 2);
+            }
+        }
+    }
+    json_object_del(metadata, "managedFields");
+    if (json_object_size(inherited) > 0)
+        json_object_set(metadata, UPSTREAM_KEYS, inherited);
+}
+
+static void forget(json_t *map, const json_t *keys, const json_t *wanted)
+{
+    tree_each(key, keys) {
+        if (json_is_string(key) && json_object_get(wanted, json_string_value(key)) == NULL)
+            json_object_del(map, json_string_value(key));
+    }
+}
+
+void meta_inherit(object_meta *child, const json_t *labels, const json_t *annotations)
+{
+    json_t *metadata = tree_get(child->tree, "metadata");
+    const char *noted = meta_annotation(child, ANNOTATION_INHERITED);
+    json_auto_t *before = noted != NULL ? json_loads(noted, 0, NULL) : NULL;
+    json_auto_t *after = json_object();
+
+    const json_t *wanted[] = {labels, annotations};
+    for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
+        json_t *map = tree_get(metadata, maps[i]);
+        forget(map, tree_get(before, maps[i]), wanted[i]);
+        forget(map, tree_get(tree_get(metadata, UPSTREAM_KEYS), maps[i]), wanted[i]);
+
+        json_auto_t *keys = tree_sorted_keys(wanted[i]);
+        tree_each(name, keys) {
+            const char *key = json_string_value(name);
+            json_object_set(tree_ensure_object(metadata, maps[i]), key,
+                            json_object_get(wanted[i], key));
+            remember(after, maps[i], key);
+        }
+    }
+    g_autofree char *note = json_object_size(after) > 0 ? tree_dump(after) : NULL;
+    meta_set_annotation(child, ANNOTATION_INHERITED, note);
+}

@@ -1,0 +1,11 @@
+/* Labels and annotations that an object gets from its parent. The child remembers which those are,
+ * so that a key the parent drops goes, while other writers' keys stay. */
+#pragma once
+#include "api/meta.h"
+
+/* Either map may be NULL. */
+void meta_inherit(object_meta *child, const json_t *labels, const json_t *annotations);
+
+/* Replaces managedFields in an object's `metadata` with the little that meta_inherit needs of it:
+ * the keys that upstream's controllers handed down. */
+void metadata_condense(json_t *metadata);

@@ -1,0 +1,16 @@
+/* The built-in kinds that need no struct. */
+#include "api/kubernetes/kinds.h"
+
+#include "api/meta.h"
+
+const api_kind namespace_kind = {
+    "", "Namespace", "namespaces", "v1", {"ns"}, .cluster_scoped = true, .record = &bare_record};
+const api_kind secret_kind = {"", "Secret", "secrets", "v1", .record = &bare_record};
+const api_kind event_kind = {"", "Event", "events", "v1", {"ev"}, .record = &bare_record};
+const api_kind daemon_set_kind = {"apps", "DaemonSet", "daemonsets",
+                                  "v1",   {"ds"},      .record = &bare_record};
+const api_kind lease_kind = {"coordination.k8s.io", "Lease", "leases", "v1",
+                             .record = &bare_record};
+const api_kind crd_kind = {
+    "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", "v1", {"crd"},
+    .cluster_scoped = true, .record = &bare_record};

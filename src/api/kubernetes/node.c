@@ -1,0 +1,131 @@
+#include "api/kubernetes/node.h"
+
+#define TAINTS "spec.taints"
+
+truth node_health(const kube_node *node, condition *culprit)
+{
+    static const condition healthy[] = {
+        {"Ready", TRUTH_TRUE},
+        {"MemoryPressure", TRUTH_FALSE},
+        {"DiskPressure", TRUTH_FALSE},
+        {"PIDPressure", TRUTH_FALSE},
+    };
+    truth health = TRUTH_TRUE;
+    for (size_t i = 0; i < G_N_ELEMENTS(healthy); i++) {
+        condition found = condition_get(&node->meta, CONDITIONS, healthy[i].type);
+        if (found.status == healthy[i].status)
+            continue;
+        truth verdict = found.status <= TRUTH_UNKNOWN ? TRUTH_UNKNOWN : TRUTH_FALSE;
+        if (health == TRUTH_TRUE || verdict == TRUTH_FALSE)
+            *culprit = found;
+        if (verdict == TRUTH_FALSE)
+            return TRUTH_FALSE;
+        health = verdict;
+    }
+    return health;
+}
+
+bool node_is_unreachable(const kube_node *node)
+{
+    return condition_status(&node->meta, "Ready") == TRUTH_UNKNOWN;
+}
+
+static json_t *find_taint(const kube_node *node, node_taint taint, size_t *index)
+{
+    const json_t *taints = tree_get(node->meta.tree, TAINTS);
+    for (*index = 0; *index < json_array_size(taints); (*index)++) {
+        json_t *entry = json_array_get(taints, *index);
+        if (tree_is(entry, "key", taint.key) && tree_is(entry, "effect", taint.effect))
+            return entry;
+    }
+    return NULL;
+}
+
+bool node_has_taint(const kube_node *node, node_taint taint)
+{
+    size_t index = 0;
+    return find_taint(node, taint, &index) != NULL;
+}
+
+void node_set_taint(kube_node *node, node_taint taint, bool present)
+{
+    size_t index = 0;
+    json_t *entry = find_taint(node, taint, &index);
+    if (present && entry == NULL) {
+        entry = json_pack("{ss ss}", "key", taint.key, "effect", taint.effect);
+        json_array_append_new(tree_ensure_array(node->meta.tree, TAINTS), entry);
+    }
+    if (present) {
+        tree_set_string(entry, "value", taint.value);
+    } else if (entry != NULL) {
+        json_t *taints = tree_get(node->meta.tree, TAINTS);
+        json_array_remove(taints, index);
+        if (json_array_size(taints) == 0)
+            json_object_del(tree_get(node->meta.tree, "spec"), "taints");
+    }
+}
+
+node_taint node_taint_of(const json_t *entry, bool *enforced)
+{
+    *enforced = tree_is(entry, "propagation", "Always");
+    return (node_taint){tree_string(entry, "key"), tree_string(entry, "value"),
+                        tree_string(entry, "effect")};
+}
+
+json_t *node_reference(const char *name, const char *uid)
+{
+    return json_pack("{ss ss ss ss*}", "apiVersion", "v1", "kind", "Node", "name", name, "uid",
+                     uid);
+}
+
+static const record_field node_fields[] = {
+    FIELD(kube_node, provider_id, "spec.providerID"),
+    FIELD(kube_node, unschedulable, "spec.unschedulable"),
+    FIELD(kube_node, info, "status.nodeInfo"),
+    FIELD(kube_node, kubelet_version, "status.nodeInfo.kubeletVersion"),
+    FIELD(kube_node, attached_volumes, "status.volumesAttached"),
+};
+
+static const record_field trait_fields[] = {
+    TRAIT(node_traits, ready),
+    TRAIT(node_traits, kubelet_version),
+};
+
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+{
+    const kube_node *node = record;
+    *(node_traits *)traits =
+        (node_traits){condition_status(&node->meta, "Ready") == TRUTH_TRUE, node->kubelet_version};
+}
+
+static const char *provider_id_of(arena *memory G_GNUC_UNUSED, const void *record)
+{
+    return ((const kube_node *)record)->provider_id;
+}
+
+/* What is left does not change with a heartbeat, so heartbeats wake nothing. */
+static void trim(json_t *object)
+{
+    static const char *const kept[] = {"conditions", "nodeInfo", "volumesAttached", NULL};
+    json_t *status = tree_get(object, "status");
+    tree_each_member(key, value, status) {
+        if (!g_strv_contains(kept, key))
+            json_object_del(status, key);
+    }
+    tree_each(entry, tree_get(status, "conditions"))
+        json_object_del(entry, "lastHeartbeatTime");
+}
+
+const api_kind node_kind = {
+    "",
+    "Node",
+    "nodes",
+    "v1",
+    {"no"},
+    .cluster_scoped = true,
+    .record = &(const record_type)RECORD_TYPE(kube_node, node_fields),
+    .traits = &(const record_type)RECORD_TYPE(node_traits, trait_fields),
+    .summarize = summarize,
+    .lookup_key = provider_id_of,
+    .trim = trim,
+};
