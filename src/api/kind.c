@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/azure/kinds.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
@@ -14,6 +15,13 @@ static const api_kind *const known_kinds[] = {
     &machine_pool_kind,
     &health_check_kind,
     &drain_rule_kind,
+
+    &azure_machine_pool_kind,
+    &azure_pool_machine_kind,
+    &azure_managed_pool_kind,
+    &azure_cluster_kind,
+    &azure_control_plane_kind,
+    &azure_identity_kind,
 
     &namespace_kind,
     &secret_kind,

@@ -1,4 +1,11 @@
 sources += files(
+  'azure/cluster.c',
+  'azure/future.c',
+  'azure/machine_pool.c',
+  'azure/machine_pool_rules.c',
+  'azure/managed_pool.c',
+  'azure/managed_pool_rules.c',
+  'azure/pool_machine.c',
   'core/cluster.c',
   'core/drain_rule.c',
   'core/group.c',

@@ -1,0 +1,14 @@
+#include "cloud/azure/call.h"
+
+static const record_field call_fields[] = {
+    NESTED(azure_call, credentials, "credentials", &azure_credentials_record),
+    FIELD(azure_call, reading, "reading"),
+    FIELD(azure_call, method, "method"),
+    FIELD(azure_call, path, "path"),
+    FIELD(azure_call, body, "body"),
+    FIELD(azure_call, if_match, "ifMatch"),
+    FIELD(azure_call, only_if_absent, "onlyIfAbsent"),
+    FIELD(azure_call, may_be_forbidden, "mayBeForbidden"),
+    FIELD(azure_call, needs_login, "needsLogin"),
+};
+const record_type azure_call_record = RECORD_TYPE(azure_call, call_fields);

@@ -1,0 +1,64 @@
+/* What Azure's replies mean. Lists are cut down to what passes read, so that they are small to
+ * keep and equal until something that matters has changed. */
+#pragma once
+#include "api/record.h"
+#include "base/error.h"
+#include "io/http.h"
+
+/* Whether the status is a success. If not, the error has its class, Azure's code and its words. */
+bool azure_accept(const http_response *response, GError **error);
+
+/* Work that Azure goes on with after its reply. With neither URL, it was done at once. */
+typedef struct {
+    const char *method, *url; /* Of the request. */
+    const char *progress_url, *location_url;
+} azure_operation;
+
+extern const record_type azure_operation_record;
+json_t *azure_read_started(const char *method, const char *url, const http_response *response);
+
+typedef enum {
+    PROGRESS_RUNNING,
+    PROGRESS_SUCCEEDED,
+    PROGRESS_FAILED,
+    PROGRESS_LOST, /* Expired, or not ours to read: only the resource's own state can tell. */
+} azure_progress_state;
+
+typedef struct {
+    int state;           /* An azure_progress_state. */
+    const char *problem; /* Why it failed. */
+} azure_progress;
+
+extern const record_type azure_progress_record;
+
+/* The answer to a poll of either kind, or NULL if the reply says nothing about the operation. */
+json_t *azure_read_progress(const http_response *response, bool of_location);
+
+typedef struct {
+    const char *id;    /* Its number in a Uniform set, its name in a Flexible one. */
+    const char *name;  /* As it calls itself. */
+    const char *state; /* Of provisioning. */
+    const char *power; /* "running", "stopped", "deallocated"...; NULL when not known. */
+    const char *size;
+    const char *image;     /* From azure_image_key. */
+    const char *bootstrap; /* The state of the bootstrap extension, if it has one. */
+    instant created;
+} azure_instance;
+
+extern const record_type azure_instance_record;
+
+typedef struct {
+    int cpus, memory_gb;
+    bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk;
+    json_t *zones, *ultra_disk_zones;
+} azure_size;
+
+extern const record_type azure_size_record;
+
+/* Each adds one item of a list to `all`, and fails if it cannot be told what the item is. */
+bool azure_add_instance(json_t *all, const json_t *item);
+bool azure_add_aks_node(json_t *all, const json_t *item);
+bool azure_add_size(json_t *all, const json_t *item);
+
+/* Text that is equal for two imageReferences if they name the same image. For g_free. */
+char *azure_image_key(const json_t *reference);

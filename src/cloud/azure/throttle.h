@@ -1,0 +1,21 @@
+/* Which requests must wait, because Azure has said so or a bucket of its is nearly empty. */
+#pragma once
+#include "io/http.h"
+#include "io/loop.h"
+
+typedef struct azure_throttle azure_throttle;
+
+azure_throttle *azure_throttle_new(loop *events);
+void azure_throttle_free(azure_throttle *self);
+
+/* Reads of one provider in one subscription share a bucket; writes have one for each resource.
+ * For g_free. */
+char *azure_bucket_of(const char *method, const char *path);
+
+/* How long requests of that bucket should still wait; 0 if they may go. */
+GTimeSpan azure_throttle_delay(const azure_throttle *self, const char *bucket);
+
+void azure_throttle_hold(azure_throttle *self, const char *bucket, GTimeSpan delay);
+
+/* Holds the bucket if the reply is a 429, or says that another such request would get one. */
+void azure_throttle_learn(azure_throttle *self, const char *bucket, const http_response *response);

@@ -1,0 +1,243 @@
+#include <string.h>
+
+#include "sim/azure/state.h"
+
+#define USUAL_VERSION "v1.33.0"
+
+json_t *fleet_resource(const json_t *fleet)
+{
+    return tree_get(fleet, "resource");
+}
+
+json_t *fleet_instances(const json_t *fleet)
+{
+    return tree_get(fleet, "instances");
+}
+
+bool fleet_is_aks(const json_t *fleet)
+{
+    return g_str_has_suffix(tree_string(fleet, "resource.type"), "/agentPools");
+}
+
+bool fleet_is_flexible(const json_t *fleet)
+{
+    return tree_is(fleet, "resource.properties.orchestrationMode", "Flexible");
+}
+
+json_t *fleet_find(sim_azure *cloud, const char *id)
+{
+    g_autofree char *key = g_ascii_strdown(id, -1);
+    return json_object_get(cloud->fleets, key);
+}
+
+json_t *fleet_new(sim_call *call, const char *type)
+{
+    json_t *fleet =
+        json_pack("{s{ss ss ss} ss ss s{}}", "resource", "name", call->name, "id", call->id, "type",
+                  type, "subscription", call->subscription, "group", call->group, "instances");
+    json_object_set_new(call->cloud->fleets,
+                        arena_text(call->memory, g_ascii_strdown(call->id, -1)), fleet);
+    return fleet;
+}
+
+static char *storage_key(const json_t *fleet)
+{
+    g_autofree char *key = g_strconcat("azure/fleet", tree_string(fleet, "resource.id"), NULL);
+    return g_ascii_strdown(key, -1);
+}
+
+void fleet_save(sim_azure *cloud, const json_t *fleet)
+{
+    g_autofree char *key = storage_key(fleet);
+    world_save(cloud->shared, key, fleet);
+}
+
+void fleet_remove(sim_azure *cloud, json_t *fleet)
+{
+    tree_each_member(id, instance, fleet_instances(fleet))
+        fleet_end(cloud, fleet, id, true);
+    g_autofree char *key = storage_key(fleet);
+    world_save(cloud->shared, key, NULL);
+    json_object_del(cloud->fleets, key + strlen("azure/fleet"));
+}
+
+static gint64 count_up(json_t *fleet, const char *counter)
+{
+    gint64 before = tree_int(fleet, counter, 0);
+    tree_set(fleet, counter, json_integer(before + 1));
+    return before;
+}
+
+void fleet_touch(json_t *fleet)
+{
+    tree_set(fleet_resource(fleet), fleet_is_aks(fleet) ? "properties.eTag" : "etag",
+             json_sprintf("\"%" G_GINT64_FORMAT "\"", count_up(fleet, "changes") + 1));
+}
+
+/* The reference images carry the Kubernetes version in their own. */
+static json_t *kubelet_version(const json_t *resource)
+{
+    const char *of_pool = tree_string(resource, "properties.orchestratorVersion");
+    if (of_pool != NULL)
+        return json_sprintf("v%s", of_pool);
+    g_autofree char *image =
+        tree_dump(tree_get(resource, PROFILE ".storageProfile.imageReference"));
+    g_auto(GStrv) parts =
+        g_regex_split_simple("[/\"]1\\.?(\\d\\d\\.\\d+)(?:\\.\\d{8})?\"", image ? image : "", 0, 0);
+    return g_strv_length(parts) > 1 ? json_sprintf("v1.%s", parts[1]) : json_string(USUAL_VERSION);
+}
+
+/* The instance's number in base 36, after the prefix. */
+static json_t *computer_name(const char *prefix, gint64 number)
+{
+    char digits[] = "000000";
+    for (int i = 5; i >= 0; i--, number /= 36)
+        digits[i] = (G_CSET_DIGITS G_CSET_a_2_z)[number % 36];
+    return json_sprintf("%s%s", prefix, digits);
+}
+
+static void name_instance(json_t *fleet, json_t *instance)
+{
+    g_autoptr(arena) memory = arena_new();
+    const json_t *resource = fleet_resource(fleet);
+    gint64 number = count_up(fleet, "launches");
+    bool is_aks = fleet_is_aks(fleet), is_flexible = fleet_is_flexible(fleet);
+    const char *set = tree_string(fleet, is_aks ? "set" : "resource.name");
+    const char *id = is_flexible ? arena_printf(memory, "%s_%08x", set, (guint)number * 2654435761U)
+                                 : arena_printf(memory, "%" G_GINT64_FORMAT, number);
+    const char *below =
+        is_flexible
+            ? arena_printf(memory, "virtualMachines/%s", id)
+            : arena_printf(memory, "virtualMachineScaleSets/%s/virtualMachines/%s", set, id);
+    const char *form = "%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Compute/%s";
+    const char *subscription = tree_string(fleet, "subscription"),
+               *group = tree_string(fleet, "group");
+
+    /* Azure is careless with the case of a group's name, and Kubernetes is not. */
+    tree_set_string(instance, "id", id);
+    tree_set(
+        instance, "resourceID",
+        json_sprintf(form, "", subscription, arena_text(memory, g_ascii_strup(group, -1)), below));
+    tree_set(instance, "providerID",
+             json_sprintf(form, "azure://", subscription,
+                          arena_text(memory, g_ascii_strdown(group, -1)), below));
+    tree_set(
+        instance, "node",
+        computer_name(is_aks ? set : tree_string(resource, PROFILE ".osProfile.computerNamePrefix"),
+                      number));
+}
+
+static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
+{
+    const json_t *resource = fleet_resource(fleet);
+    json_t *instance = json_pack(
+        "{ss ss ss ss sI ss* so* so so*}", "state", "Creating", "power", "starting", "operation",
+        tree_string(operation, "name"), "created",
+        instant_format(loop_now(world_loop(cloud->shared))).text, "revision",
+        (json_int_t)tree_int(fleet, "revision", 0), "size", tree_string(resource, "sku.name"),
+        "image", json_deep_copy(tree_get(resource, PROFILE ".storageProfile.imageReference")),
+        "version", kubelet_version(resource), "extensions",
+        json_deep_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
+    name_instance(fleet, instance);
+    json_object_set_new(fleet_instances(fleet), tree_string(instance, "id"), instance);
+    world_report_launch(cloud->shared, tree_string(resource, "name"),
+                        tree_string(instance, "providerID"));
+}
+
+void fleet_doom(json_t *operation, json_t *instance)
+{
+    tree_set_string(instance, "state", "Deleting");
+    tree_set_string(instance, "operation", tree_string(operation, "name"));
+}
+
+void fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count)
+{
+    tree_each_member(id, instance, fleet_instances(fleet)) {
+        if (tree_is(instance, "state", "Deleting"))
+            continue;
+        if (count-- <= 0)
+            fleet_doom(operation, instance);
+    }
+    for (; count > 0; count--)
+        launch(cloud, fleet, operation);
+}
+
+void fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
+{
+    tree_set_string(instance, "power", power);
+    if (!g_str_equal(power, "running")) {
+        world_leave(cloud->shared, tree_string(instance, "node"));
+        return;
+    }
+    g_autofree char *image = tree_dump(tree_get(instance, "image"));
+    world_join(cloud->shared,
+               &(world_instance){tree_string(instance, "node"), tree_string(instance, "providerID"),
+                                 tree_string(instance, "version"), image});
+}
+
+void fleet_boot(sim_azure *cloud, json_t *instance)
+{
+    tree_set_string(instance, "state", "Succeeded");
+    fleet_set_power(cloud, instance, "running");
+}
+
+void fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request)
+{
+    const json_t *instance = json_object_get(fleet_instances(fleet), instance_id);
+    world_leave(cloud->shared, tree_string(instance, "node"));
+    world_report_end(cloud->shared, tree_string(fleet, "resource.name"),
+                     tree_string(instance, "providerID"), by_request);
+    json_object_del(fleet_instances(fleet), instance_id);
+    if (fleet_is_aks(fleet))
+        return;
+    tree_set(fleet, "resource.sku.capacity",
+             json_integer((json_int_t)json_object_size(fleet_instances(fleet))));
+    fleet_touch(fleet);
+}
+
+void fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
+{
+    if (tree_is(fleet_resource(fleet), PROFILE ".evictionPolicy", "Delete"))
+        fleet_end(cloud, fleet, tree_string(instance, "id"), false);
+    else
+        fleet_set_power(cloud, instance, "deallocated");
+    fleet_save(cloud, fleet);
+}
+
+static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t **owner)
+{
+    tree_each_member(key, fleet, cloud->fleets) {
+        json_t *instance = json_object_get(fleet_instances(fleet), strrchr(provider_id, '/') + 1);
+        *owner = fleet;
+        if (tree_is(instance, "providerID", provider_id))
+            return instance;
+    }
+    g_error("the simulated Azure has no instance %s", provider_id);
+}
+
+void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state)
+{
+    json_t *fleet = NULL;
+    tree_set_string(instance_with(self, provider_id, &fleet), "state", provisioning_state);
+    tree_set_string(fleet_resource(fleet), STATE, provisioning_state);
+    fleet_save(self, fleet);
+}
+
+void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state)
+{
+    json_t *fleet = NULL;
+    fleet_set_power(self, instance_with(self, provider_id, &fleet), power_state);
+    fleet_save(self, fleet);
+}
+
+void sim_azure_evict(sim_azure *self, const char *provider_id)
+{
+    json_t *fleet = NULL;
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    fleet_evict(self, fleet, instance);
+}
+
+const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id)
+{
+    return tree_string(fleet_find(self, set_id), "customData");
+}

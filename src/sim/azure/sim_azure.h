@@ -1,0 +1,37 @@
+/* Azure Resource Manager as far as worker pools use it: scale sets, their instances, AKS pools,
+ * and logins. Any group, network, image or AKS cluster that a request names is taken to exist. */
+#pragma once
+#include "sim/cloud.h"
+
+typedef struct sim_azure sim_azure;
+
+extern const simulated_cloud simulated_azure;
+
+/* For a server that has one address for all clouds. */
+bool sim_azure_serves(const http_request *request);
+
+/* Counts say how many of the next requests or operations are hit. Over HTTP, PUT them to
+ * /simulator/azure/faults; a GET there gives them with the counters. */
+typedef struct {
+    int failures;  /* Operations that end as Failed. One instance that they launch fails too. */
+    int conflicts; /* Writes that get a 409. */
+    int throttled; /* Requests that get a 429. */
+    int retry_after_seconds;
+    int operation_seconds; /* 0: as long as is usual for each. */
+    int page_size;         /* If set, lists are paged, and begin with an empty page. */
+    bool polls_forbidden;
+    bool location_only; /* Operations have no Azure-AsyncOperation header. */
+
+    /* Counters. */
+    int reads, writes, logins, refused_as_too_many;
+} sim_azure_faults;
+
+sim_azure_faults *sim_azure_get_faults(sim_azure *self);
+
+/* Things that happen to an instance without a request. Each fails the run if it has none. */
+void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state);
+void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state);
+void sim_azure_evict(sim_azure *self, const char *provider_id);
+
+/* The SHA-256 of the base64 custom data that a set would give a new instance. Borrowed. */
+const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id);
