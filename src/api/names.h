@@ -51,7 +51,6 @@
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"
 #define ANNOTATION_SECRET_SOURCE "drover/secret-source"
-    =======
 #define ANNOTATION_CANARY "drover/canary"
 #define ANNOTATION_AUTO_ROLLBACK "drover/auto-rollback"
 #define ANNOTATION_MAX_AGE "drover/max-machine-age"
@@ -64,5 +63,4 @@
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"
-    >>>>>>> b45042d (Add typed views of the core and Kubernetes kinds)
 #define ANNOTATION_STORE_IDENTITY "drover/store-identity"

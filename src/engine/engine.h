@@ -16,7 +16,8 @@ typedef struct {
     void (*changed)(void *data, const api_kind *kind, const json_t *object, bool gone);
 
     /* Before each mutation is handed to its service. */
-    void (*mutating)(void *data, const summary *object, const char *service, const char *description);
+    void (*mutating)(void *data, const summary *object, const char *service,
+                     const char *description);
     void *data;
 } engine_observer;
 
@@ -25,7 +26,8 @@ typedef struct {
     loop *events;
     store *objects;
     const char *store_identity;
-    const char *namespace;                /* NULL for all. */
+    bool standalone;       /* The store is the embedded one: no other controller acts on it. */
+    const char *namespace; /* NULL for all. */
     const controller *const *controllers; /* Ends in NULL. At most one for each kind. */
     service *const *services;             /* Ends in NULL; may be NULL. */
 

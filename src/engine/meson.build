@@ -1,2 +1,15 @@
 sources += files(
+  'barrier.c',
+  'engine.c',
+  'intent.c',
+  'multimap.c',
+  'packed.c',
+  'pass.c',
+  'query.c',
+  'run.c',
+  'shared.c',
+  'site.c',
+  'table.c',
+  'task.c',
+  'workload.c',
 )

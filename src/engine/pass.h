@@ -59,6 +59,9 @@ guint32 pass_random(pass *p);
 /* Tags what this store makes in a cloud, so that another store leaves it alone. */
 const char *pass_store_identity(const pass *p);
 
+/* Whether the store is the embedded one, on which no other controller acts. */
+bool pass_is_standalone(const pass *p);
+
 /* Whether `when` has come. If not, there will be a pass when it does. */
 bool pass_reached(pass *p, instant when);
 
@@ -84,7 +87,7 @@ typedef struct {
     size_t count;
 } summary_list;
 
-#define list_each(item, list) \
+#define list_each(item, list)                                     \
     for (const summary *const *item##_at = (list).items, *(item); \
          item##_at < (list).items + (list).count && ((item) = *item##_at); item##_at++)
 
@@ -102,7 +105,8 @@ summary_list pass_scan_all(pass *p, const api_kind *kind);
 summary_list pass_scan_controlled(pass *p, const api_kind *kind, const char *uid);
 
 /* Those with that value of the cluster-name, pool-name or deployment-name label. */
-summary_list pass_scan_labelled(pass *p, const api_kind *kind, const char *label, const char *value);
+summary_list pass_scan_labelled(pass *p, const api_kind *kind, const char *label,
+                                const char *value);
 
 /* Those whose kind's lookup_key is `key`. */
 summary_list pass_scan_key(pass *p, const api_kind *kind, const char *key);
@@ -113,8 +117,12 @@ const void *pass_open(pass *p, const summary *object);
 /* The contract of a provider kind that this pass has read. */
 provider_contract pass_contract(pass *p, const api_kind *kind);
 
-/* Whether that object's own pass has writes under way that the cache does not show yet. */
-bool pass_is_writing(pass *p, const summary *object);
+typedef struct {
+    int creates, deletes;
+} writes_under_way;
+
+/* What that object's own last pass is still doing. The cache may show some of it already. */
+writes_under_way pass_under_way(pass *p, const summary *object);
 
 /* The decoded value of one key of a Secret, with a NUL after it, read on demand and kept fresh.
  * NULL if the Secret or the key is absent. `length` may be NULL. */
@@ -142,12 +150,14 @@ void pass_delete_summary(pass *p, const summary *object);
 void pass_begin_independent(pass *p);
 void pass_end_independent(pass *p);
 
-/* An Event about the pass's object, once the effects before it have succeeded. */
+/* An Event about the pass's object, once the effects before it have succeeded. A pass that
+ * writes nothing else sends none. */
 void pass_event(pass *p, bool warning, const char *reason, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* Nothing depends on this pass's status, so it may be written a moment later, or be overtaken. */
-void pass_defer_status(pass *p);
+/* Nothing depends on this pass's status, so it may wait for a lull in the engine's writes, and be
+ * overtaken meanwhile. */
+void pass_defer_status(pass *p, GTimeSpan at_most);
 
 /* Services (engine/service.h). Requests are taken over by the pass. */
 

@@ -15,9 +15,10 @@ typedef struct {
  * caller must take Nodes to be unknown, never absent. */
 workload_access pass_workload(pass *p, const char *cluster_name);
 
-/* Nodes are cached. */
+/* Nodes and VolumeAttachments are cached. */
 const summary *workload_node(pass *p, workload *cluster, const char *name);
 summary_list workload_nodes_with_id(pass *p, workload *cluster, const char *provider_id);
+summary_list workload_attachments(pass *p, workload *cluster, const char *node_name);
 
 /* Anything else is read on demand, and again when one of the objects that were read changes. */
 typedef struct {

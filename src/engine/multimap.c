@@ -1,0 +1,84 @@
+#include "engine/multimap.h"
+
+G_STATIC_ASSERT(sizeof(void *) >= sizeof(topic));
+
+struct multimap {
+    GHashTable *buckets;
+};
+
+static topic mix(topic hash, guint64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 29;
+}
+
+static topic mix_text(topic hash, const char *text)
+{
+    for (; text != NULL && *text != '\0'; text++)
+        hash = mix(hash, (guchar)*text);
+    return mix(hash, 0x100);
+}
+
+topic topic_of(const void *scope, gint64 facet, const char *first, const char *second)
+{
+    return mix_text(mix_text(mix(mix(1, (guintptr)scope), (guint64)facet), first), second);
+}
+
+static void *key_of(topic key)
+{
+    return GSIZE_TO_POINTER(key); // NOLINT(performance-no-int-to-ptr): never dereferenced.
+}
+
+multimap *multimap_new(void)
+{
+    multimap *map = g_new(multimap, 1);
+    map->buckets = g_hash_table_new(NULL, NULL);
+    return map;
+}
+
+static void free_bucket(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    g_free(value);
+}
+
+void multimap_free(multimap *map)
+{
+    g_hash_table_foreach(map->buckets, free_bucket, NULL);
+    g_hash_table_unref(map->buckets);
+    g_free(map);
+}
+
+void multimap_add(multimap *map, topic key, void *item)
+{
+    bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
+    guint count = list != NULL ? list->count : 0;
+    if (list == NULL || count == list->capacity) {
+        guint capacity = MAX(count * 2, 2);
+        list = g_realloc(list, sizeof *list + capacity * sizeof(void *));
+        list->capacity = capacity;
+        g_hash_table_insert(map->buckets, key_of(key), list);
+    }
+    list->items[count] = item;
+    list->count = count + 1;
+}
+
+void multimap_remove(multimap *map, topic key, const void *item)
+{
+    bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
+    guint at = 0;
+    while (list->items[at] != item)
+        at++;
+    g_assert(at < list->count);
+    list->items[at] = list->items[--list->count];
+    if (list->count == 0) {
+        g_hash_table_remove(map->buckets, key_of(key));
+        g_free(list);
+    }
+}
+
+const bucket *multimap_get(const multimap *map, topic key)
+{
+    static const bucket empty;
+    const bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
+    return list != NULL ? list : &empty;
+}

@@ -1,0 +1,283 @@
+#include "engine/query.h"
+
+struct queries {
+    loop *events;
+    query_listener listener;
+    GHashTable *by_key;
+    multimap *by_topic; /* Subjects and causes. */
+    guint64 reads;
+};
+
+struct query {
+    queries *owner; /* NULL once dropped with a read under way. */
+    char *key;
+    service *source;
+    json_t *request;
+    GArray *topics;
+    GArray *periods; /* Subscribers are told apart by theirs, so the shortest is always known. */
+
+    answer latest;
+    int failures;
+    bool reading, overtaken, refresh_wanted;
+    instant sent;
+    timer *alarm;
+    GTimeSpan alarm_at;
+};
+
+static void clear_answer(query *asked)
+{
+    json_decref(asked->latest.value);
+    if (asked->latest.error != NULL)
+        g_error_free((GError *)asked->latest.error);
+    asked->latest = (answer){0};
+}
+
+static void free_query(query *asked)
+{
+    clear_answer(asked);
+    json_decref(asked->request);
+    g_array_unref(asked->topics);
+    g_array_unref(asked->periods);
+    g_free(asked->key);
+    g_free(asked);
+}
+
+static void drop_query(void *data)
+{
+    query *asked = data;
+    queries *self = g_steal_pointer(&asked->owner);
+    loop_cancel(self->events, &asked->alarm);
+    for (guint i = 0; i < asked->topics->len; i++)
+        multimap_remove(self->by_topic, g_array_index(asked->topics, topic, i), asked);
+    if (!asked->reading)
+        free_query(asked);
+}
+
+static topic subscription_of(const query *asked, GTimeSpan period)
+{
+    return topic_of(asked, period, NULL, NULL);
+}
+
+static void publish(const query *asked)
+{
+    query_listener listener = asked->owner->listener;
+    for (guint i = 0; i < asked->periods->len; i++)
+        listener.publish(listener.data,
+                         subscription_of(asked, g_array_index(asked->periods, GTimeSpan, i)));
+}
+
+/* 0 when nobody subscribes. */
+static GTimeSpan shortest_period(const query *asked)
+{
+    query_listener listener = asked->owner->listener;
+    GTimeSpan shortest = 0;
+    for (guint i = 0; i < asked->periods->len; i++) {
+        GTimeSpan period = g_array_index(asked->periods, GTimeSpan, i);
+        if ((shortest == 0 || period < shortest) &&
+            listener.has_subscribers(listener.data, subscription_of(asked, period)))
+            shortest = period;
+    }
+    return shortest;
+}
+
+static void start_read(query *asked);
+static void on_alarm(void *data);
+
+static GTimeSpan next_multiple(const query *asked, GTimeSpan period)
+{
+    return (loop_uptime(asked->owner->events) / period + 1) * period;
+}
+
+static void set_alarm(query *asked, GTimeSpan at)
+{
+    loop *events = asked->owner->events;
+    if (asked->alarm != NULL && asked->alarm_at <= at)
+        return;
+    loop_cancel(events, &asked->alarm);
+    asked->alarm_at = at;
+    asked->alarm = loop_after(events, MAX(at - loop_uptime(events), 0), on_alarm, asked);
+}
+
+static void on_alarm(void *data)
+{
+    query *asked = data;
+    asked->alarm = NULL;
+    GTimeSpan period = shortest_period(asked);
+    if (period == 0)
+        g_hash_table_remove(asked->owner->by_key, asked->key);
+    else if (asked->failures == 0 && !asked->refresh_wanted &&
+             asked->alarm_at % period != 0) /* Set for a subscriber that has since left. */
+        set_alarm(asked, next_multiple(asked, period));
+    else if (!asked->reading)
+        start_read(asked);
+}
+
+static bool is_same_answer(answer old, const json_t *value, const GError *error)
+{
+    if (error != NULL) /* Messages can hold request IDs. */
+        return old.error != NULL && old.error->code == error->code;
+    return tree_equal(old.value, value);
+}
+
+static void on_answer(void *data, json_t *result, const GError *error)
+{
+    query *asked = data;
+    asked->reading = false;
+    if (asked->owner == NULL) {
+        free_query(asked);
+        return;
+    }
+    if (asked->overtaken) {
+        start_read(asked);
+        return;
+    }
+
+    json_t *value = result != NULL ? result : json_null();
+    if (!is_same_answer(asked->latest, value, error)) {
+        clear_answer(asked);
+        asked->latest = error != NULL ? (answer){.error = g_error_copy(error)}
+                                      : (answer){.value = json_incref(value)};
+        publish(asked);
+    }
+    asked->latest.when = asked->sent;
+    asked->failures = error != NULL ? asked->failures + 1 : 0;
+
+    GTimeSpan now = loop_uptime(asked->owner->events), period = shortest_period(asked);
+    set_alarm(asked, next_multiple(asked, period != 0 ? period : SECONDS(10)));
+    if (error != NULL)
+        set_alarm(asked, now + backoff_after(asked->failures, SECONDS(1), G_TIME_SPAN_HOUR));
+    if (asked->refresh_wanted)
+        set_alarm(asked, now + MILLISECONDS(50));
+}
+
+static void start_read(query *asked)
+{
+    loop_cancel(asked->owner->events, &asked->alarm);
+    asked->reading = true;
+    asked->overtaken = asked->refresh_wanted = false;
+    asked->sent = loop_now(asked->owner->events);
+    asked->owner->reads++;
+    asked->source->read(asked->source, asked->request, (completion){on_answer, asked});
+}
+
+/* For arrays of topics and of periods, which are both 64 bits wide. */
+static bool add_once(GArray *array, guint64 value)
+{
+    for (guint i = 0; i < array->len; i++) {
+        if (g_array_index(array, guint64, i) == value)
+            return false;
+    }
+    g_array_append_val(array, value);
+    return true;
+}
+
+static bool file_under(query *asked, topic key)
+{
+    bool is_new = add_once(asked->topics, key);
+    if (is_new)
+        multimap_add(asked->owner->by_topic, key, asked);
+    return is_new;
+}
+
+query *queries_ask(queries *self, service *source, json_t *request, topic subject, GTimeSpan period,
+                   topic *subscription)
+{
+    g_autofree char *text = tree_dump_sorted(request);
+    g_autofree char *key = g_strdup_printf("%p%s", (void *)source, text);
+    query *asked = g_hash_table_lookup(self->by_key, key);
+    if (asked == NULL) {
+        asked = g_new(query, 1);
+        *asked = (query){self,
+                         g_steal_pointer(&key),
+                         source,
+                         json_incref(request),
+                         g_array_new(false, false, sizeof(topic)),
+                         g_array_new(false, false, sizeof(GTimeSpan))};
+        g_hash_table_insert(self->by_key, asked->key, asked);
+    }
+    file_under(asked, subject);
+    add_once(asked->periods, (guint64)period);
+    *subscription = subscription_of(asked, period);
+
+    if (asked->reading)
+        return asked;
+    if (asked->latest.when == 0)
+        start_read(asked);
+    else
+        set_alarm(asked, next_multiple(asked, period));
+    return asked;
+}
+
+answer query_answer(const query *asked)
+{
+    return asked->latest;
+}
+
+/* After a short wait, so that a burst of causes makes one read. */
+static void refresh(query *asked)
+{
+    asked->refresh_wanted = true;
+    if (!asked->reading)
+        set_alarm(asked, loop_uptime(asked->owner->events) + MILLISECONDS(10));
+}
+
+void query_link(query *asked, topic cause)
+{
+    /* The cause may have come between the read and now. */
+    if (file_under(asked, cause))
+        refresh(asked);
+}
+
+bool queries_linked(const queries *self, topic cause)
+{
+    return multimap_get(self->by_topic, cause)->count > 0;
+}
+
+void queries_refresh(queries *self, topic cause)
+{
+    const bucket *linked = multimap_get(self->by_topic, cause);
+    for (guint i = 0; i < linked->count; i++)
+        refresh(linked->items[i]);
+}
+
+void queries_outdate(queries *self, topic subject)
+{
+    const bucket *related = multimap_get(self->by_topic, subject);
+    for (guint i = 0; i < related->count; i++) {
+        query *asked = related->items[i];
+        asked->overtaken = asked->reading;
+        clear_answer(asked);
+        publish(asked);
+    }
+}
+
+static gboolean is_of_service(void *key G_GNUC_UNUSED, void *asked, void *source)
+{
+    return ((const query *)asked)->source == source;
+}
+
+void queries_drop_service(queries *self, const service *source)
+{
+    g_hash_table_foreach_remove(self->by_key, is_of_service, (void *)source);
+}
+
+guint64 queries_reads(const queries *self)
+{
+    return self->reads;
+}
+
+queries *queries_new(loop *events, query_listener listener)
+{
+    queries *self = g_new(queries, 1);
+    *self =
+        (queries){events, listener,
+                  g_hash_table_new_full(g_str_hash, g_str_equal, NULL, drop_query), multimap_new()};
+    return self;
+}
+
+void queries_free(queries *self)
+{
+    g_hash_table_unref(self->by_key);
+    multimap_free(self->by_topic);
+    g_free(self);
+}

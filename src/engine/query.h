@@ -1,0 +1,39 @@
+/* Answers from services, kept and refreshed for as long as some pass subscribes to them. */
+#pragma once
+#include "engine/multimap.h"
+#include "engine/pass.h"
+#include "engine/service.h"
+#include "io/loop.h"
+
+typedef struct queries queries;
+typedef struct query query;
+
+typedef struct {
+    void (*publish)(void *data, topic changed);
+    bool (*has_subscribers)(void *data, topic wanted);
+    void *data;
+} query_listener;
+
+queries *queries_new(loop *events, query_listener listener);
+void queries_free(queries *self);
+guint64 queries_reads(const queries *self);
+
+/* Starts a read if there is no answer. `subscription` is what the asker must subscribe to. */
+query *queries_ask(queries *self, service *source, json_t *request, topic subject, GTimeSpan period,
+                   topic *subscription);
+
+/* Borrowed until the loop runs again. */
+answer query_answer(const query *asked);
+
+/* Has queries_refresh(cause) reach this query too. */
+void query_link(query *asked, topic cause);
+bool queries_linked(const queries *self, topic cause);
+
+/* Reads again; the old answers stand meanwhile. */
+void queries_refresh(queries *self, topic cause);
+
+/* The answers on that subject are pending again, and those on their way do not count. */
+void queries_outdate(queries *self, topic subject);
+
+/* Before `source` goes. */
+void queries_drop_service(queries *self, const service *source);

@@ -1,0 +1,14 @@
+/* Immutable trees of which there is one copy for all who hold an equal one. */
+#pragma once
+#include "api/record.h"
+
+typedef struct {
+    json_t *tree;
+    void *record; /* The tree decoded, if a type was given. */
+    const record_type *type;
+    guint hash, holders;
+} shared_tree;
+
+/* NULL for NULL. `tree` is copied if need be. */
+shared_tree *shared_hold(const json_t *tree, const record_type *type);
+void shared_release(shared_tree *held);

@@ -1,0 +1,363 @@
+#include "engine/table.h"
+
+#include <string.h>
+
+#include "api/inheritance.h"
+#include "api/names.h"
+#include "base/log.h"
+
+static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LABEL_POOL, NULL};
+
+/* Most objects are read just after they change, and change again soon, so the last few stay trees
+ * and are packed only when their slot is needed. */
+static entry *recent[128];
+static guint next_slot;
+
+static void drop_tree(entry *object)
+{
+    if (object->tree != NULL)
+        recent[object->slot] = NULL;
+    g_clear_pointer(&object->tree, tree_release);
+}
+
+static void keep_tree(entry *object, json_t *tree)
+{
+    drop_tree(object);
+    next_slot = (next_slot + 1) % G_N_ELEMENTS(recent);
+    entry *oldest = recent[next_slot];
+    if (oldest != NULL) {
+        if (oldest->text == NULL)
+            oldest->text = pack(&oldest->table->packer, oldest->tree);
+        drop_tree(oldest);
+    }
+    object->tree = tree;
+    object->slot = next_slot;
+    recent[next_slot] = object;
+}
+
+json_t *entry_open(entry *object)
+{
+    keep_tree(object, object->tree != NULL ? json_incref(object->tree) : unpack(object->text));
+    return json_incref(object->tree);
+}
+
+json_t *object_trimmed(const api_kind *kind, json_t *object)
+{
+    json_t *trimmed = json_copy(object);
+    json_t *metadata = json_copy(json_object_get(object, "metadata"));
+    metadata_condense(metadata);
+    json_object_set_new(trimmed, "metadata", metadata);
+    if (kind->trim == NULL)
+        return trimmed;
+
+    json_t *own = json_deep_copy(trimmed);
+    json_decref(trimmed);
+    kind->trim(own);
+    return own;
+}
+
+topic table_topic(const table *self, facet about, const char *namespace, const char *value)
+{
+    return topic_of(self, about, self->kind->cluster_scoped ? "" : namespace, value);
+}
+
+topic table_label_topic(const table *self, const char *namespace, const char *label,
+                        const char *value)
+{
+    facet about = FACET_LABEL;
+    for (const char *const *known = indexed_labels; g_strcmp0(*known, label) != 0; known++) {
+        g_assert(*known != NULL);
+        about++;
+    }
+    return table_topic(self, about, namespace, value);
+}
+
+static guint hash_summary(const void *object)
+{
+    const summary *key = object;
+    return g_str_hash(key->name) * 31 + g_str_hash(key->namespace);
+}
+
+static int compare_summaries(const summary *a, const summary *b)
+{
+    int order = strcmp(a->namespace, b->namespace);
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+static gboolean same_summary(const void *a, const void *b)
+{
+    return compare_summaries(a, b) == 0;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return compare_summaries(*(const summary *const *)a, *(const summary *const *)b);
+}
+
+entry *table_find(const table *self, const char *namespace, const char *name)
+{
+    summary key = {.namespace = self->kind->cluster_scoped ? "" : namespace, .name = name};
+    return g_hash_table_lookup(self->entries, &key);
+}
+
+GPtrArray *table_entries(const table *self)
+{
+    GPtrArray *all = g_ptr_array_sized_new(g_hash_table_size(self->entries));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->entries);
+    for (void *object; g_hash_table_iter_next(&each, &object, NULL);)
+        g_ptr_array_add(all, object);
+    g_ptr_array_sort(all, compare_entries);
+    return all;
+}
+
+static void publish(const table *self, topic changed)
+{
+    if (changed != 0)
+        self->listener.publish(self->listener.data, changed);
+}
+
+static void publish_about(const entry *object, facet about)
+{
+    const summary *names = &object->summary;
+    publish(object->table, table_topic(object->table, about, names->namespace, names->name));
+}
+
+static entry *add_entry(table *self, const object_meta *meta)
+{
+    entry *object = g_malloc0(sizeof *object + strlen(meta->name) + strlen(meta->uid) + 2);
+    char *uid = g_stpcpy(object->names, meta->name) + 1;
+    g_stpcpy(uid, meta->uid);
+    object->table = self;
+    object->summary = (summary){self->kind, g_ref_string_new_intern(meta->namespace), object->names,
+                                uid, .created = meta->created};
+    g_hash_table_add(self->entries, object);
+    return object;
+}
+
+static void release_text(const char *interned)
+{
+    if (interned != NULL)
+        g_ref_string_release((char *)interned);
+}
+
+static void free_entry(void *data)
+{
+    entry *object = data;
+    drop_tree(object);
+    packed_free(object->text);
+    shared_release(object->labels);
+    shared_release(object->traits);
+    release_text(object->summary.namespace);
+    release_text(object->summary.controller_uid);
+    g_free(object);
+}
+
+/* Files the entry under `indexes`, and tells those who scan them or the ones it had. */
+static void refile(entry *object, const topic indexes[static MOST_INDEXES])
+{
+    table *self = object->table;
+    for (size_t i = 0; i < MOST_INDEXES; i++) {
+        topic old = object->indexes[i];
+        publish(self, old);
+        if (old == indexes[i])
+            continue;
+        if (old != 0)
+            multimap_remove(self->indexes, old, object);
+        if (indexes[i] != 0)
+            multimap_add(self->indexes, indexes[i], object);
+        object->indexes[i] = indexes[i];
+        publish(self, indexes[i]);
+    }
+    publish_about(object, FACET_SUMMARY);
+}
+
+static void remove_entry(entry *object, const json_t *last)
+{
+    table *self = object->table;
+    refile(object, (topic[MOST_INDEXES]){0});
+    publish_about(object, FACET_OBJECT);
+    g_hash_table_steal(self->entries, object);
+    json_auto_t *remembered = last == NULL ? entry_open(object) : NULL;
+    self->listener.changed(self->listener.data, object, last != NULL ? last : remembered, true);
+    free_entry(object);
+}
+
+static shared_tree *hold_traits(arena *memory, const object_meta *meta)
+{
+    const api_kind *kind = meta->kind;
+    if (kind->traits == NULL)
+        return NULL;
+    void *traits = arena_alloc(memory, 1, kind->traits->size);
+    kind->summarize(memory, meta, traits);
+    return shared_hold(arena_tree(memory, record_to_tree(kind->traits, traits)), kind->traits);
+}
+
+static bool replace_shared(shared_tree **held, shared_tree *fresh)
+{
+    bool differs = *held != fresh;
+    shared_release(*held);
+    *held = fresh;
+    return differs;
+}
+
+static void summarize(arena *memory, entry *object, const object_meta *meta)
+{
+    const table *self = object->table;
+    const char *owner = meta_controller(meta).uid;
+    const char *key = self->kind->lookup_key != NULL ? self->kind->lookup_key(memory, meta) : NULL;
+    topic indexes[MOST_INDEXES] = {
+        table_topic(self, FACET_ALL, meta->namespace, NULL),
+        table_topic(self, FACET_CONTROLLER, meta->namespace, owner),
+        key != NULL ? table_topic(self, FACET_LOOKUP, meta->namespace, key) : 0,
+    };
+    for (size_t i = 0; indexed_labels[i] != NULL; i++) {
+        const char *value = meta_label(meta, indexed_labels[i]);
+        if (value != NULL)
+            indexes[3 + i] = table_label_topic(self, meta->namespace, indexed_labels[i], value);
+    }
+
+    summary *facts = &object->summary;
+    bool differs =
+        facts->deleting != meta->deleting || memcmp(indexes, object->indexes, sizeof indexes) != 0;
+    differs |= replace_shared(&object->labels, shared_hold(meta_labels(meta), NULL));
+    differs |= replace_shared(&object->traits, hold_traits(memory, meta));
+    if (!differs)
+        return;
+
+    release_text(facts->controller_uid);
+    facts->controller_uid = owner != NULL ? g_ref_string_new_intern(owner) : NULL;
+    facts->deleting = meta->deleting;
+    facts->labels = object->labels != NULL ? object->labels->tree : NULL;
+    facts->traits = object->traits != NULL ? object->traits->record : NULL;
+    refile(object, indexes);
+}
+
+static bool differs_only_in_version(entry *object, const json_t *tree)
+{
+    json_auto_t *before = entry_open(object);
+    json_auto_t *renumbered = json_copy(before);
+    json_t *metadata = json_copy(json_object_get(before, "metadata"));
+    json_object_set(metadata, "resourceVersion", tree_get(tree, "metadata.resourceVersion"));
+    json_object_set_new(renumbered, "metadata", metadata);
+    return tree_equal(renumbered, tree);
+}
+
+static void update_entry(table *self, entry *object, json_t *reported)
+{
+    g_autoptr(arena) memory = arena_new();
+    json_t *tree = arena_tree(memory, object_trimmed(self->kind, reported));
+    const object_meta *meta = object_decode(memory, self->kind, tree);
+    bool matters =
+        object == NULL || self->kind->trim == NULL || !differs_only_in_version(object, tree);
+    if (object == NULL)
+        object = add_entry(self, meta);
+
+    object->version = object_version(tree);
+    object->snapshot = self->snapshot;
+    g_clear_pointer(&object->text, packed_free);
+    keep_tree(object, json_incref(tree));
+    if (matters) {
+        summarize(memory, object, meta);
+        publish_about(object, FACET_OBJECT);
+    }
+    self->listener.changed(self->listener.data, object, matters ? tree : NULL, false);
+}
+
+static void on_changed(void *data, json_t *reported, bool gone)
+{
+    table *self = data;
+    const char *namespace = tree_string(reported, "metadata.namespace");
+    const char *name = tree_string(reported, "metadata.name");
+    const char *uid = tree_string(reported, "metadata.uid");
+    if (name == NULL || uid == NULL)
+        return;
+    guint64 version = object_version(reported);
+    if (!self->listing)
+        self->seen = MAX(self->seen, version);
+
+    entry *object = table_find(self, namespace != NULL ? namespace : "", name);
+    if (object != NULL && (gone || !g_str_equal(object->summary.uid, uid)))
+        remove_entry(g_steal_pointer(&object), gone ? reported : NULL);
+    if (object != NULL && object->version == version)
+        object->snapshot = self->snapshot;
+    else if (!gone)
+        update_entry(self, object, reported);
+}
+
+static void on_listing(void *data)
+{
+    table *self = data;
+    self->listing = true;
+    self->snapshot++;
+}
+
+static void on_synced(void *data, guint64 version, provider_contract contract)
+{
+    table *self = data;
+    g_autoptr(GPtrArray) all = table_entries(self);
+    for (guint i = 0; i < all->len; i++) {
+        entry *object = all->pdata[i];
+        if (object->snapshot != self->snapshot)
+            remove_entry(object, NULL);
+        else if (contract != self->contract)
+            publish_about(object, FACET_OBJECT);
+    }
+    self->seen = version;
+    self->contract = contract;
+    self->listing = false;
+    self->was_synced = true;
+    g_clear_error(&self->trouble);
+    publish(self, table_topic(self, FACET_STATE, NULL, NULL));
+    self->listener.synced(self->listener.data, self);
+}
+
+static void on_troubled(void *data, const GError *error)
+{
+    table *self = data;
+    bool is_news = (error == NULL) != (self->trouble == NULL) ||
+                   (error != NULL && error->code != self->trouble->code);
+    if (!is_news)
+        return;
+    if (error != NULL)
+        log_line(LEVEL_WARNING, NULL, "cannot watch %s: %s", self->kind->plural, error->message);
+    g_clear_error(&self->trouble);
+    self->trouble = error != NULL ? g_error_copy(error) : NULL;
+    publish(self, table_topic(self, FACET_STATE, NULL, NULL));
+}
+
+table *table_new(site *place, store *source, const api_kind *kind, const char *namespace,
+                 table_listener listener)
+{
+    table *self = g_new(table, 1);
+    *self = (table){
+        .kind = kind,
+        .site = place,
+        .listing = true,
+        .source = source,
+        .listener = listener,
+        .entries = g_hash_table_new_full(hash_summary, same_summary, free_entry, NULL),
+        .indexes = multimap_new(),
+    };
+    self->watch =
+        store_start_watch(source, &(store_watcher){
+                                      .kind = kind,
+                                      .namespace = kind->cluster_scoped ? NULL : namespace,
+                                      .listing = on_listing,
+                                      .changed = on_changed,
+                                      .synced = on_synced,
+                                      .troubled = on_troubled,
+                                      .data = self,
+                                  });
+    return self;
+}
+
+void table_free(table *self)
+{
+    store_stop_watch(self->source, self->watch);
+    g_hash_table_unref(self->entries);
+    multimap_free(self->indexes);
+    packer_clear(&self->packer);
+    g_clear_error(&self->trouble);
+    g_free(self);
+}

@@ -1,0 +1,197 @@
+/* One connection for each workload cluster, made again when its kubeconfig changes. */
+#include "engine/workload.h"
+
+#include "api/kubernetes/kinds.h"
+#include "engine/internal.h"
+
+#define LIVE_PERIOD SECONDS(20)
+
+struct workload {
+    engine *engine;
+    site *site;   /* NULL while there is no connection. */
+    char *digest; /* Of the kubeconfig that was last tried. */
+    char *refusal;
+    instant troubled_since;
+};
+
+static topic connection_topic(const workload *self)
+{
+    return topic_of(self, 0, NULL, NULL);
+}
+
+static void disconnect(workload *self)
+{
+    if (self->site != NULL && self->site->owns_store)
+        engine_close_site(self->engine, self->site);
+    self->site = NULL;
+    g_clear_pointer(&self->digest, g_free);
+    g_clear_pointer(&self->refusal, g_free);
+}
+
+static void free_workload(void *data)
+{
+    disconnect(data);
+    g_free(data);
+}
+
+GHashTable *workloads_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_workload);
+}
+
+static gboolean sweep_workload(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    workload *self = value;
+    if (self->site != NULL)
+        site_sweep(self->site);
+    return !engine_has_subscribers(self->engine, connection_topic(self));
+}
+
+void workloads_sweep(engine *self)
+{
+    g_hash_table_foreach_remove(self->workloads, sweep_workload, NULL);
+}
+
+static site *shared_site(engine *owner, store *objects)
+{
+    for (guint i = 0; i < owner->shared_sites->len; i++) {
+        site *place = owner->shared_sites->pdata[i];
+        if (place->objects == objects)
+            return place;
+    }
+    site *place = site_new(objects, false, NULL, owner->queries, engine_listener(owner));
+    g_ptr_array_add(owner->shared_sites, place);
+    return place;
+}
+
+static void reconnect(workload *self, const char *kubeconfig)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, kubeconfig, -1);
+    if (g_strcmp0(digest, self->digest) == 0)
+        return;
+    disconnect(self);
+    self->digest = g_steal_pointer(&digest);
+
+    engine *owner = self->engine;
+    g_autoptr(GError) error = NULL;
+    store *objects = owner->options.connect(owner->options.workload_data, kubeconfig, &error);
+    if (objects != NULL)
+        self->site = site_new(objects, true, NULL, owner->queries, engine_listener(owner));
+    else
+        self->refusal = g_strdup(error->message);
+    engine_publish(owner, connection_topic(self));
+}
+
+/* Why there is no connection, or NULL. One that works outlasts trouble with its Secret. */
+static const char *follow_secret(pass *p, workload *self, const char *cluster_name)
+{
+    if (self->engine->options.connect == NULL)
+        return "there is no kubeconfig for it";
+    const char *name = arena_printf(p->memory, "%s-kubeconfig", cluster_name);
+    GTimeSpan period = self->troubled_since != 0 ? SECONDS(10) : MINUTES(1);
+    answer secret = pass_read_live(
+        p, self->engine->home, (live_read){&secret_kind, p->own->namespace, name}, period, true);
+    const char *kubeconfig = secret_value(p, json_array_get(secret.value, 0), "value", NULL);
+    if (kubeconfig != NULL)
+        reconnect(self, kubeconfig);
+
+    if (self->site != NULL)
+        return NULL;
+    const char *cause = secret.error != NULL ? secret.error->message
+                        : kubeconfig != NULL ? self->refusal
+                                             : "it is missing, or has no key \"value\"";
+    return arena_printf(p->memory, "Secret %s: %s", name, cause);
+}
+
+static workload *workload_of(pass *p, const char *cluster_name)
+{
+    engine *owner = p->engine;
+    g_autofree char *key = g_strconcat(p->own->namespace, "/", cluster_name, NULL);
+    workload *self = g_hash_table_lookup(owner->workloads, key);
+    if (self != NULL)
+        return self;
+
+    self = g_new0(workload, 1);
+    self->engine = owner;
+    const engine_options *options = &owner->options;
+    store *given =
+        options->workload_for != NULL
+            ? options->workload_for(options->workload_data, p->own->namespace, cluster_name)
+            : NULL;
+    if (given != NULL)
+        self->site = shared_site(owner, given);
+    g_hash_table_insert(owner->workloads, g_steal_pointer(&key), self);
+    return self;
+}
+
+workload_access pass_workload(pass *p, const char *cluster_name)
+{
+    workload *self = workload_of(p, cluster_name);
+    pass_subscribe(p, connection_topic(self));
+    bool is_given = self->site != NULL && !self->site->owns_store;
+    const char *problem = is_given ? NULL : follow_secret(p, self, cluster_name);
+
+    if (problem == NULL) {
+        const table *nodes = site_table(self->site, &node_kind);
+        pass_subscribe(p, table_topic(nodes, FACET_STATE, NULL, NULL));
+        if (table_is_current(nodes)) {
+            self->troubled_since = 0;
+            return (workload_access){.cluster = self};
+        }
+        p->pending |= nodes->trouble == NULL;
+        problem = nodes->trouble != NULL ? nodes->trouble->message : "connecting";
+    }
+    if (self->troubled_since == 0 && !p->pending)
+        self->troubled_since = p->now;
+    return (workload_access){.problem =
+                                 arena_printf(p->memory, "cannot see the Nodes of cluster %s: %s",
+                                              cluster_name, problem),
+                             .since = self->troubled_since != 0 ? self->troubled_since : p->now};
+}
+
+const summary *workload_node(pass *p, workload *cluster, const char *name)
+{
+    return pass_peek_at(p, cluster->site, &node_kind, name);
+}
+
+summary_list workload_nodes_with_id(pass *p, workload *cluster, const char *provider_id)
+{
+    return pass_scan_key_at(p, cluster->site, &node_kind, provider_id);
+}
+
+summary_list workload_attachments(pass *p, workload *cluster, const char *node_name)
+{
+    return pass_scan_key_at(p, cluster->site, &volume_attachment_kind, node_name);
+}
+
+const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                         const char *name)
+{
+    answer found =
+        pass_read_live(p, cluster->site, (live_read){kind, namespace, name}, LIVE_PERIOD, false);
+    return pass_decode(p, cluster->site, kind, json_array_get(found.value, 0));
+}
+
+record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                          const char *field_selector)
+{
+    live_read wanted = {kind, namespace, NULL, field_selector};
+    const json_t *objects = pass_read_live(p, cluster->site, wanted, LIVE_PERIOD, false).value;
+    record_list list = {arena_alloc(p->memory, json_array_size(objects), sizeof(void *))};
+    tree_each(object, objects)
+        list.items[list.count++] = pass_decode(p, cluster->site, kind, object);
+    return list;
+}
+
+void workload_evict(pass *p, const object_meta *pod, int grace_seconds)
+{
+    pass_add_effect(
+        p, (effect){
+               .tolerant = true,
+               .reply_key = pod->uid,
+               .description = arena_printf(p->memory, "evict Pod %s/%s", pod->namespace, pod->name),
+               .site = g_hash_table_lookup(p->sites, pod),
+               .request = {STORE_EVICT, &pod_kind, pod->namespace, pod->name, .uid = pod->uid,
+                           .grace_seconds = grace_seconds},
+           });
+}
