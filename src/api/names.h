@@ -63,4 +63,5 @@
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"
+#define ANNOTATION_FAILED_JOIN_TEMPLATE "drover/failed-join-template"
 #define ANNOTATION_STORE_IDENTITY "drover/store-identity"

@@ -1,0 +1,106 @@
+#include "control/core/common.h"
+
+#include "api/names.h"
+
+cluster_view cluster_named(pass *p, const char *name)
+{
+    static const cluster_traits none;
+    const summary *cluster = pass_peek(p, &cluster_kind, name);
+    return (cluster_view){cluster, cluster != NULL ? cluster->traits : &none};
+}
+
+verdict cluster_missing(pass *p, const char *name)
+{
+    return verdict_waiting(p, "ClusterNotFound", "Cluster %s does not exist", name);
+}
+
+bool report_pause(pass *p, object_meta *own, cluster_view cluster)
+{
+    const char *cause = NULL;
+    if (cluster.traits->paused)
+        cause = "the Cluster is paused";
+    else if (meta_annotation(own, ANNOTATION_PAUSED) != NULL)
+        cause = "it has the annotation " ANNOTATION_PAUSED;
+    report(p, own, (condition){"Paused", truth_of(cause != NULL), NULL, cause});
+    return cause != NULL;
+}
+
+void keep_finalizer(pass *p, object_meta *own, const char *finalizer)
+{
+    if (own->deleting || meta_has_finalizer(own, finalizer))
+        return;
+    meta_add_finalizer(own, finalizer);
+    pass_checkpoint(p);
+}
+
+bool is_orphaning(const object_meta *own)
+{
+    return own->deleting && meta_has_finalizer(own, "orphan");
+}
+
+void belong_to_cluster(object_meta *object, cluster_view cluster)
+{
+    if (cluster.object == NULL || object->deleting)
+        return;
+    object_meta owner = {.kind = &cluster_kind,
+                         .api_version = CLUSTER_GROUP "/v1beta2",
+                         .name = cluster.object->name,
+                         .uid = cluster.object->uid};
+    meta_set_owner(object, &owner, false);
+}
+
+const object_meta *referenced(pass *p, object_ref ref)
+{
+    return pass_get(p, ref_kind(ref), ref.name);
+}
+
+verdict reference_missing(pass *p, object_ref ref)
+{
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    return verdict_waiting(p, "DoesNotExist", "%s %s does not exist", ref.kind, ref.name);
+}
+
+provider_report report_of(pass *p, const object_meta *provider, provider_role role)
+{
+    return provider_read(pass_arena(p), provider, role, pass_contract(p, provider->kind));
+}
+
+void control_provider(pass *p, const object_meta *own, const object_meta *provider,
+                      const char *cluster_name)
+{
+    if (provider->deleting || (g_strcmp0(meta_controller(provider).uid, own->uid) == 0 &&
+                               g_strcmp0(meta_label(provider, LABEL_CLUSTER), cluster_name) == 0))
+        return;
+    object_meta *draft = pass_edit(p, provider);
+    meta_remove_owners(draft, &machine_set_kind);
+    meta_set_owner(draft, own, true);
+    meta_set_label(draft, LABEL_CLUSTER, cluster_name);
+}
+
+verdict await_deletion(pass *p, const object_meta *object, const char *reason)
+{
+    if (object == NULL)
+        return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+    pass_delete(p, object);
+    condition ready = condition_get(object, CONDITIONS, "Ready");
+    bool explains = ready.status == TRUTH_FALSE && ready.message != NULL && *ready.message != '\0';
+    return verdict_waiting(p, reason, "waiting for %s %s to go%s%s", object->kind->name,
+                           object->name, explains ? ": " : "", explains ? ready.message : "");
+}
+
+void report(pass *p, object_meta *own, condition wanted)
+{
+    condition_set(own, CONDITIONS, wanted, pass_now(p));
+}
+
+void report_deprecated(pass *p, object_meta *own, condition wanted)
+{
+    condition_set(own, CONDITIONS_DEPRECATED, wanted, pass_now(p));
+}
+
+condition condition_of(const char *type, verdict state)
+{
+    return (condition){type, truth_of(is_settled(state)), state.reason, state.message,
+                       state.state == VERDICT_FAILED ? "Error" : "Info"};
+}

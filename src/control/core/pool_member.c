@@ -1,0 +1,70 @@
+#include "control/core/pool_member.h"
+
+#include "api/core/name_template.h"
+#include "api/names.h"
+
+pool_context pool_context_of(pass *p, const object_meta *own)
+{
+    pool_context context = {
+        .pool = pass_get(p, &machine_pool_kind, meta_owner(own, &machine_pool_kind).name)};
+    context.cluster_name =
+        context.pool != NULL ? context.pool->cluster_name : meta_label(own, LABEL_CLUSTER);
+    context.cluster = pass_get(p, &cluster_kind, context.cluster_name);
+    context.paused = meta_annotation(own, ANNOTATION_PAUSED) != NULL ||
+                     (context.cluster != NULL && context.cluster->paused);
+    return context;
+}
+
+verdict pool_awaits_owners(pass *p, const pool_context *context)
+{
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    if (context->pool == NULL)
+        return verdict_waiting(p, "WaitingForMachinePool", "no MachinePool refers to it");
+    if (context->cluster == NULL)
+        return cluster_missing(p, context->cluster_name);
+    if (!context->cluster->provisioned)
+        return verdict_waiting(p, "WaitingForClusterInfrastructure",
+                               "the infrastructure of Cluster %s is not ready",
+                               context->cluster_name);
+    return verdict_settled();
+}
+
+verdict bootstrap_data_of(pass *p, const char *namespace, const machine_spec *spec,
+                          bootstrap_data *data)
+{
+    const char *name = spec->data_secret_name;
+    if (name == NULL || *name == '\0')
+        return verdict_waiting(p, "WaitingForBootstrapData",
+                               "there is no bootstrap data Secret yet");
+    size_t length = 0;
+    const char *bytes = pass_secret(p, namespace, name, "value", &length);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    if (bytes == NULL)
+        return verdict_waiting(p, "WaitingForBootstrapData",
+                               "Secret %s is missing, or has no key \"value\"", name);
+    *data = (bootstrap_data){name, bytes, length};
+    return verdict_settled();
+}
+
+void pool_follow_size(pass *p, const machine_pool *pool, int size)
+{
+    if (int_or(pool->replicas, -1) != size)
+        ((machine_pool *)pass_edit(p, pool))->replicas = some_int(size);
+}
+
+const summary *pool_machine(pass *p, const char *name)
+{
+    return pass_peek(p, &machine_kind, name);
+}
+
+summary_list pool_machines(pass *p, const machine_pool *pool)
+{
+    return pass_scan_controlled(p, &machine_kind, pool->meta.uid);
+}
+
+const char *pool_label(pass *p, const machine_pool *pool)
+{
+    return arena_text(pass_arena(p), name_as_label(pool->meta.name));
+}

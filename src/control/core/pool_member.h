@@ -1,0 +1,38 @@
+/* What a cloud's pool reconciler needs of the MachinePool and the Machines around it. */
+#pragma once
+#include "api/core/machine_pool.h"
+#include "control/core/common.h"
+
+typedef struct {
+    const machine_pool *pool;    /* NULL until it owns the cloud's pool, and once it is gone. */
+    const capi_cluster *cluster; /* NULL if it is gone. */
+    const char *cluster_name;
+    bool paused;
+} pool_context;
+
+/* `own` is the cloud's pool. */
+pool_context pool_context_of(pass *p, const object_meta *own);
+
+/* Settled once there is a MachinePool, and a Cluster whose infrastructure is provisioned. */
+verdict pool_awaits_owners(pass *p, const pool_context *context);
+
+typedef struct {
+    const char *secret_name;
+    const char *bytes;
+    size_t length;
+} bootstrap_data;
+
+/* Settled once `data` is filled. `spec` is of a Machine, or of a pool's template. */
+verdict bootstrap_data_of(pass *p, const char *namespace, const machine_spec *spec,
+                          bootstrap_data *data);
+
+/* Copies a size that something outside has chosen into the MachinePool. */
+void pool_follow_size(pass *p, const machine_pool *pool, int size);
+
+/* The Machine of an instance's object has its name. Its traits are machine_traits. Deleting it
+ * drains the Node and then deletes the instance's object. NULL if there is none yet. */
+const summary *pool_machine(pass *p, const char *name);
+summary_list pool_machines(pass *p, const machine_pool *pool);
+
+/* The value of the pool-name label on the instances' objects. */
+const char *pool_label(pass *p, const machine_pool *pool);
