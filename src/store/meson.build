@@ -15,6 +15,7 @@ sources += files(
   'kube/credentials.c',
   'kube/kube_store.c',
   'kube/kubeconfig.c',
+  'kube/lease.c',
   'kube/pager.c',
   'kube/resource.c',
   'kube/status.c',

@@ -1,2 +1,7 @@
 sources += files(
+  'certificate.c',
+  'endpoint.c',
+  'keeper.c',
+  'review.c',
+  'server.c',
 )

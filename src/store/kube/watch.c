@@ -62,8 +62,9 @@ static void on_failure(kube_watch *self, const GError *error)
         g_clear_pointer(&self->version, g_free);
     try_again(self);
     if (!passing) {
-        self->troubled = true;
-        self->watcher.troubled(self->watcher.data, error);
+        self->troubled = self->watcher.troubled != NULL;
+        if (self->troubled)
+            self->watcher.troubled(self->watcher.data, error);
     }
 }
 
@@ -142,7 +143,7 @@ static void open_stream(kube_watch *self)
 static void on_page(void *data, json_t *items, bool first)
 {
     const store_watcher *watcher = &((kube_watch *)data)->watcher;
-    if (first)
+    if (first && watcher->listing != NULL)
         watcher->listing(watcher->data);
     tree_each(item, items)
         watcher->changed(watcher->data, item, false);

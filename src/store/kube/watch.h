@@ -6,7 +6,8 @@
 
 typedef struct kube_watch kube_watch;
 
-/* Copies `watcher`, whose kind it ignores. With `metadata_only`, objects have nothing else. */
+/* Copies `watcher`, whose kind it ignores and whose `listing` and `troubled` may be NULL. With
+ * `metadata_only`, objects have nothing else. */
 kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
                            const store_watcher *watcher, bool metadata_only);
 

@@ -1,0 +1,206 @@
+# What `drover install` creates besides the CRDs. It is built into the binary, which fills in the
+# image, the arguments, the labels and the webhook's rules and address.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: drover-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: drover, namespace: drover-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: drover}
+rules:
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machinehealthchecks]
+  verbs: [get, list, watch, patch]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinedeployments, machinepools]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinesets, machines]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinedrainrules]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.x-k8s.io]
+  resources:
+  - clusters/status
+  - machinedeployments/status
+  - machinehealthchecks/status
+  - machinepools/status
+  - machines/status
+  - machinesets/status
+  verbs: [patch]
+# Some servers ask for this of whoever sets an owner reference that blocks deletion.
+- apiGroups: [cluster.x-k8s.io]
+  resources:
+  - clusters/finalizers
+  - machinedeployments/finalizers
+  - machinepools/finalizers
+  - machines/finalizers
+  - machinesets/finalizers
+  verbs: [update]
+# Any provider's kinds can be named in a manifest.
+- apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: ["*/finalizers"]
+  verbs: [update]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [secrets, namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list, watch]
+# For rotating the certificate. A like rule for drover's own CRDs is added.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [drover]
+  verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: drover}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover}
+subjects:
+- {kind: ServiceAccount, name: drover, namespace: drover-system}
+---
+# Providers in other API groups grant their kinds to the core manager by this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: drover-providers}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels: {cluster.x-k8s.io/aggregate-to-manager: "true"}
+    matchExpressions:
+    - {key: cluster.x-k8s.io/provider, operator: NotIn, values: [cluster-api]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: drover-providers}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-providers}
+subjects:
+- {kind: ServiceAccount, name: drover, namespace: drover-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: drover, namespace: drover-system}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update, patch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [drover-webhook]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: drover, namespace: drover-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover}
+subjects:
+- {kind: ServiceAccount, name: drover, namespace: drover-system}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: drover, namespace: drover-system}
+spec:
+  selector: {app.kubernetes.io/name: drover}
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: metrics, port: 9440, targetPort: health}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: drover, namespace: drover-system}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: drover}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: drover}
+    spec:
+      serviceAccountName: drover
+      priorityClassName: system-cluster-critical
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      tolerations:
+      - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: drover}
+      containers:
+      - name: manager
+        command: [drover]
+        args: [manager, --leader-elect, --log-format=json]
+        ports:
+        - {name: webhook, containerPort: 9443}
+        - {name: health, containerPort: 9440}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+        # Webhooks keep being served until the Service has stopped sending them here.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 3}
+        resources:
+          requests: {cpu: 20m, memory: 64Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: drover, namespace: drover-system}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: drover}
+---
+# One call both defaults and checks. It is made again if a later webhook changes the object.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: drover}
+webhooks:
+- name: admit.drover.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  reinvocationPolicy: IfNeeded
+  sideEffects: None
+  matchConditions:
+  # The manager makes these from templates that were admitted.
+  - name: not-written-by-the-manager
+    expression: >-
+      !(request.resource.resource in ['machines', 'machinesets'] &&
+      has(request.options.fieldManager) && request.options.fieldManager == 'drover')

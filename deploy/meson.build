@@ -1,0 +1,5 @@
+sources += custom_target('deploy',
+  input: 'manager.yaml',
+  output: 'deploy.c',
+  command: [embed, '@OUTPUT@', 'deploy_files', '@INPUT@'],
+)

@@ -1,0 +1,266 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "api/rules.h"
+#include "base/log.h"
+#include "base/yaml.h"
+#include "cli/command.h"
+#include "cli/installation.h"
+#include "cli/parts.h"
+#include "cli/takeover.h"
+#include "webhook/certificate.h"
+#include "webhook/endpoint.h"
+
+#define POLL_PERIOD MILLISECONDS(50)
+#define SERVING_TIMEOUT MINUTES(1)
+
+static struct {
+    char *kubeconfig, *image, *webhook_url, *api_versions;
+    gboolean print;
+} options;
+
+static const GOptionEntry own_options[] = {
+    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &options.kubeconfig,
+     "The cluster to install in (default: kubectl's)", "FILE"},
+    {"image", 0, 0, G_OPTION_ARG_STRING, &options.image,
+     "Run the manager in the cluster, from this image", "REF"},
+    {"webhook-url", 0, 0, G_OPTION_ARG_STRING, &options.webhook_url,
+     "Where the API server reaches a manager that you run yourself", "URL"},
+    {"api-versions", 0, 0, G_OPTION_ARG_STRING, &options.api_versions,
+     "Serve only these, and each kind's stored version (default: all)", "LIST"},
+    {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Print the objects and change nothing"},
+    {0},
+};
+
+/* Options */
+
+static bool is_known_version(const char *name)
+{
+    for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
+        const api_version *version = rules_version(*rules, name);
+        if (version != NULL && !version->file_only)
+            return true;
+    }
+    return false;
+}
+
+static bool check_options(char **arguments, GStrv versions, GError **error)
+{
+    if (arguments[0] != NULL)
+        return fail(error, ERROR_INVALID, "install takes no arguments");
+    if (options.image != NULL && options.webhook_url != NULL)
+        return fail(error, ERROR_INVALID, "give --image or --webhook-url, not both");
+    if (options.image == NULL && options.webhook_url == NULL && !options.print)
+        return fail(error, ERROR_INVALID,
+                    "say where the manager runs: --image in the cluster, or --webhook-url outside");
+    if (options.image != NULL && !g_regex_match_simple("^[!-~]+\\z", options.image, 0, 0))
+        return fail(error, ERROR_INVALID, "--image: expected a reference such as NAME:TAG");
+    if (options.webhook_url != NULL &&
+        !g_regex_match_simple("^https://([\\w.-]+|\\[[0-9a-fA-F:]+\\])(:\\d{1,5})?(/[\\w./-]*)?\\z",
+                              options.webhook_url, G_REGEX_RAW, 0))
+        return fail(error, ERROR_INVALID, "--webhook-url: expected https://HOST:PORT");
+    for (char **version = versions; version != NULL && *version != NULL; version++) {
+        if (!is_known_version(*version))
+            return fail(error, ERROR_INVALID, "--api-versions: no kind has a version \"%s\"",
+                        *version);
+    }
+    return scope_check(&chosen_scope, error);
+}
+
+/* Which CRDs become drover's */
+
+static bool may_take_over(const api_kind *kind)
+{
+    if (is_core_kind(kind))
+        return chosen_scope.namespace == NULL && scope_includes(&chosen_scope, kind);
+    return scope_names(&chosen_scope, kind);
+}
+
+static bool is_needed(const api_kind *kind)
+{
+    return controller_for(kind) != NULL ? scope_includes(&chosen_scope, kind)
+                                        : scope_includes_family(&chosen_scope, kind);
+}
+
+/* Without a server to ask, any CRD may be somebody else's. */
+static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing, GError **error)
+{
+    bool takes_core = false;
+    for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
+        const api_kind *kind = (*rules)->kind;
+        json_auto_t *crd = NULL;
+        if (server != NULL && !api_server_find_crd(server, kind, &crd, error))
+            return false;
+        bool is_foreign = server == NULL || (crd != NULL && !crd_is_ours(crd));
+        if (is_foreign ? may_take_over(kind) : crd != NULL || is_needed(kind)) {
+            g_ptr_array_add(kinds, (void *)kind);
+            json_object_set(existing, kind->name, crd);
+            takes_core |= is_foreign && is_core_kind(kind);
+        } else if (crd != NULL && !is_core_kind(kind) && chosen_scope.controllers == NULL) {
+            (void)fprintf(stderr, "Leaving %s to whoever installed it; --controllers takes it.\n",
+                          kind->name);
+        }
+    }
+    return server == NULL || !takes_core || takeover_check(server, error);
+}
+
+static json_t *make_crds(const installation *wanted, const json_t *existing, GError **error)
+{
+    json_auto_t *crds = json_array();
+    for (guint i = 0; i < wanted->kinds->len; i++) {
+        const api_kind *kind = wanted->kinds->pdata[i];
+        json_t *crd = installation_crd(wanted, kind), *old = json_object_get(existing, kind->name);
+        json_array_append_new(crds, crd);
+        if (old != NULL && !takeover_adapt(crd, old, error))
+            return NULL;
+    }
+    return json_incref(crds);
+}
+
+/* Printing */
+
+static void print_objects(const json_t *objects)
+{
+    static const char *const server_fields[] = {"uid", "resourceVersion", "generation",
+                                                "creationTimestamp"};
+    tree_each(object, objects) {
+        for (size_t i = 0; i < G_N_ELEMENTS(server_fields); i++)
+            json_object_del(tree_get(object, "metadata"), server_fields[i]);
+        g_autofree char *text = yaml_dump(object);
+        printf("---\n%s", text);
+    }
+}
+
+/* Writing */
+
+/* Sets `*secret` only if it must be written. */
+static bool prepare_certificate(api_server *server, installation *wanted, json_t **secret,
+                                GError **error)
+{
+    json_auto_t *stored = NULL, *client = installation_client(wanted, PATH_ADMIT);
+    if (!api_server_find(server, WEBHOOK_SECRET_PATH, &stored, error))
+        return false;
+    g_autofree char *host = webhook_host(client);
+    if (host == NULL)
+        return fail(error, ERROR_INVALID, "--webhook-url: expected https://HOST:PORT");
+    g_auto(keyring) ring = keyring_read(stored);
+    if (keyring_repair(&ring, host, loop_now(server->events)))
+        *secret = keyring_secret(&ring);
+    wanted->ca_bundle = keyring_bundle(&ring);
+    return true;
+}
+
+static bool write_one(api_server *server, write_mode mode, const json_t *object, GError **error)
+{
+    json_auto_t *stored = api_server_write(server, mode, object, error);
+    return stored != NULL;
+}
+
+static bool wait_until_served(api_server *server, const json_t *crd, GError **error)
+{
+    g_autoptr(GString) path = path_of_object(crd, true, NULL);
+    GTimeSpan deadline = loop_uptime(server->events) + SERVING_TIMEOUT;
+    for (; loop_uptime(server->events) < deadline; g_usleep(POLL_PERIOD)) {
+        json_auto_t *stored = NULL;
+        if (!api_server_find(server, path->str, &stored, error))
+            return false;
+        const json_t *conditions = tree_get(stored, "status.conditions");
+        if (tree_is(tree_find(conditions, "type", "Established"), "status", "True"))
+            return true;
+        const json_t *names = tree_find(conditions, "type", "NamesAccepted");
+        if (tree_is(names, "status", "False"))
+            return fail(error, ERROR_CONFLICT, "the CRD %s: %s", tree_string(crd, "metadata.name"),
+                        tree_string(names, "message"));
+    }
+    return fail(error, ERROR_FAILED, "the API server did not start to serve %s in time",
+                tree_string(crd, "metadata.name"));
+}
+
+/* A CRD is replaced, as applying would leave the fields of upstream's conversion in place. */
+static bool write_all(api_server *server, const json_t *objects, const json_t *crds, GError **error)
+{
+    tree_each(object, objects) {
+        if (!write_one(server, WRITE_APPLY, object, error))
+            return false;
+    }
+    tree_each(crd, crds) {
+        bool exists = tree_get(crd, "metadata.resourceVersion") != NULL;
+        if (!write_one(server, exists ? WRITE_REPLACE : WRITE_CREATE, crd, error))
+            return false;
+    }
+    tree_each(crd, crds) {
+        if (!wait_until_served(server, crd, error))
+            return false;
+    }
+    return true;
+}
+
+static void report(const api_server *server, const installation *wanted)
+{
+    g_autofree char *title = api_server_title(server);
+    g_autofree char *shown = printable(title);
+    printf("Installed drover %s with %u CRDs in %s.\n", DROVER_VERSION, wanted->kinds->len, shown);
+    if (wanted->image != NULL)
+        printf("Follow it with: kubectl -n " SYSTEM_NAMESPACE
+               " rollout status deployment/drover\n");
+    else
+        printf("Now run `drover manager` where the API server reaches it as %s.\n",
+               wanted->webhook_url);
+}
+
+static bool install(api_server *server, installation *wanted, GError **error)
+{
+    json_auto_t *existing = json_object(), *secret = NULL;
+    if (!choose_kinds(server, wanted->kinds, existing, error) ||
+        (!options.print && !prepare_certificate(server, wanted, &secret, error)))
+        return false;
+    json_auto_t *crds = make_crds(wanted, existing, error);
+    if (crds == NULL)
+        return false;
+    json_auto_t *objects = installation_objects(wanted);
+    if (options.print) {
+        print_objects(crds);
+        print_objects(objects);
+        return true;
+    }
+    if (secret != NULL)
+        json_array_insert(objects, 1, secret); /* After its Namespace. */
+    if (!write_all(server, objects, crds, error))
+        return false;
+    report(server, wanted);
+    return true;
+}
+
+static exit_status run(char **arguments, GError **error)
+{
+    g_auto(GStrv) versions =
+        options.api_versions ? g_strsplit(options.api_versions, ",", -1) : NULL;
+    if (!check_options(arguments, versions, error))
+        return STATUS_USAGE;
+    bool is_offline = options.print && options.kubeconfig == NULL;
+    g_autoptr(api_server) server = is_offline ? NULL : api_server_open(options.kubeconfig, error);
+    if (server == NULL && !is_offline)
+        return STATUS_FAILED;
+
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
+    installation wanted = {options.image, options.webhook_url, &chosen_scope, versions, kinds};
+    if (options.webhook_url == NULL && options.image == NULL)
+        wanted.image = "drover:" DROVER_VERSION;
+    while (options.webhook_url != NULL && g_str_has_suffix(options.webhook_url, "/"))
+        *strrchr(options.webhook_url, '/') = '\0';
+    bool installed = install(server, &wanted, error);
+    g_free(wanted.ca_bundle);
+    return installed ? STATUS_DONE : STATUS_FAILED;
+}
+
+const command install_command = {
+    .name = "install",
+    .arguments = "",
+    .summary = "Install the CRDs, webhooks, RBAC and manager in a Kubernetes cluster",
+    .examples = "drover install --image registry.example/drover:" DROVER_VERSION "\n"
+                "drover install --webhook-url https://127.0.0.1:9443\n"
+                "drover install --image registry.example/drover:" DROVER_VERSION
+                " --controllers core,aws --print",
+    .options = {own_options, scope_options},
+    .run = run,
+};

@@ -1,0 +1,115 @@
+#include "cli/installation.h"
+
+#include <string.h>
+
+#include "api/publish.h"
+#include "api/rules.h"
+#include "base/embedded.h"
+#include "base/yaml.h"
+#include "webhook/endpoint.h"
+
+extern const embedded_file deploy_files[];
+
+static void mark_as_ours(json_t *object)
+{
+    json_object_set_new(tree_ensure_object(object, "metadata.labels"), LABEL_MANAGED_BY,
+                        json_string(MANAGED_BY_DROVER));
+}
+
+json_t *installation_client(const installation *self, const char *path)
+{
+    json_t *client = json_object();
+    if (self->webhook_url != NULL)
+        tree_set(client, "url", json_sprintf("%s%s", self->webhook_url, path));
+    else
+        tree_set(
+            client, "service",
+            json_pack("{ss ss ss}", "namespace", SYSTEM_NAMESPACE, "name", "drover", "path", path));
+    tree_set_string(client, "caBundle", self->ca_bundle);
+    return client;
+}
+
+/* A CRD with one version gets the conversion too, as that is how crd_is_ours knows it. */
+json_t *installation_crd(const installation *self, const api_kind *kind)
+{
+    json_t *crd = schema_crd(kind);
+    mark_as_ours(crd);
+    tree_set(crd, "spec.conversion",
+             json_pack("{ss s{s[s] so}}", "strategy", "Webhook", "webhook",
+                       "conversionReviewVersions", "v1", "clientConfig",
+                       installation_client(self, PATH_CONVERT)));
+    tree_each(version, tree_get(crd, "spec.versions")) {
+        if (self->api_versions != NULL && !tree_bool(version, "storage") &&
+            !g_strv_contains((const char *const *)self->api_versions, tree_string(version, "name")))
+            tree_set(version, "served", json_false());
+    }
+    return crd;
+}
+
+static void fill_role(const installation *self, json_t *role)
+{
+    json_t *names = json_array();
+    for (guint i = 0; i < self->kinds->len; i++) {
+        const api_kind *kind = self->kinds->pdata[i];
+        json_array_append_new(names, json_sprintf("%s.%s", kind->plural, kind->group));
+    }
+    json_auto_t *rule =
+        json_pack("{s[s] s[s] so s[s]}", "apiGroups", "apiextensions.k8s.io", "resources",
+                  "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
+    if (self->kinds->len > 0) /* Without names, it would be a rule for every CRD. */
+        json_array_append(tree_get(role, "rules"), rule);
+}
+
+static void fill_deployment(const installation *self, json_t *deployment)
+{
+    json_t *container = json_array_get(tree_get(deployment, "spec.template.spec.containers"), 0);
+    json_t *arguments = tree_get(container, "args");
+    tree_set_string(container, "image", self->image);
+    if (self->scope->controllers != NULL)
+        json_array_append_new(arguments,
+                              json_sprintf("--controllers=%s", self->scope->controllers));
+    if (self->scope->namespace != NULL)
+        json_array_append_new(arguments, json_sprintf("--namespace=%s", self->scope->namespace));
+}
+
+static void fill_webhook(const installation *self, json_t *configuration)
+{
+    json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 0);
+    tree_set(webhook, "clientConfig", installation_client(self, PATH_ADMIT));
+    for (guint i = 0; i < self->kinds->len; i++) {
+        const api_kind *kind = self->kinds->pdata[i];
+        const char *deletion = rules_of(kind)->check_delete != NULL ? "DELETE" : NULL;
+        json_array_append_new(tree_ensure_array(webhook, "rules"),
+                              json_pack("{s[s] s[s] s[s] s[sss*]}", "apiGroups", kind->group,
+                                        "apiVersions", kind->version, "resources", kind->plural,
+                                        "operations", "CREATE", "UPDATE", deletion));
+    }
+}
+
+static bool is_for_pods(const json_t *object)
+{
+    return tree_is(object, "kind", "Deployment") || tree_is(object, "kind", "Service") ||
+           tree_is(object, "kind", "PodDisruptionBudget");
+}
+
+json_t *installation_objects(const installation *self)
+{
+    json_t *objects = json_array();
+    yaml_stream stream = yaml_stream_of(deploy_files->text, strlen(deploy_files->text));
+    while (!yaml_stream_ended(&stream)) {
+        json_auto_t *object =
+            yaml_stream_next(&stream, &(yaml_document){0}, &(text_position){0}, NULL);
+        g_assert(object != NULL);
+        if (!json_is_object(object) || (self->image == NULL && is_for_pods(object)))
+            continue;
+        mark_as_ours(object);
+        if (tree_is(object, "kind", "ClusterRole") && tree_get(object, "rules") != NULL)
+            fill_role(self, object);
+        else if (tree_is(object, "kind", "Deployment"))
+            fill_deployment(self, object);
+        else if (kind_of_object(object) == webhook_configuration_kind())
+            fill_webhook(self, object);
+        json_array_append(objects, object);
+    }
+    return objects;
+}

@@ -1,0 +1,27 @@
+/* What --controllers and --namespace give to drover, for `install` and `manager` alike. */
+#pragma once
+#include "api/kind.h"
+
+typedef struct {
+    char *controllers; /* Separated by commas; NULL for the default. */
+    char *namespace;   /* NULL for all. */
+} manager_scope;
+
+/* As the options set it. */
+extern manager_scope chosen_scope;
+extern const GOptionEntry scope_options[];
+
+bool scope_check(const manager_scope *scope, GError **error);
+
+/* "core", "aws" or "azure". */
+const char *family_of(const api_kind *kind);
+bool is_core_kind(const api_kind *kind);
+
+/* Whether --controllers has the kind, its controller or its family. */
+bool scope_names(const manager_scope *scope, const api_kind *kind);
+
+/* The same, but true for every kind when --controllers was not given. */
+bool scope_includes(const manager_scope *scope, const api_kind *kind);
+
+/* Whether it includes a controller of the kind's family. */
+bool scope_includes_family(const manager_scope *scope, const api_kind *kind);

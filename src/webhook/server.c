@@ -1,0 +1,107 @@
+#include "webhook/server.h"
+
+#include <string.h>
+
+#include "io/http_server.h"
+#include "store/kube/catalog.h"
+#include "webhook/certificate.h"
+#include "webhook/endpoint.h"
+#include "webhook/review.h"
+
+struct webhook_server {
+    loop *events;
+    http_server *http;
+    kube_catalog *catalog;
+    bool must_wait; /* The review at hand needs a CRD's label that is still being read. */
+    webhook_stats stats;
+};
+
+static const char *provider_version(void *data, const api_kind *kind)
+{
+    webhook_server *self = data;
+    kube_resource resource;
+    kube_resolution outcome = kube_catalog_resolve(self->catalog, kind, &resource, NULL);
+    self->must_wait |= outcome == RESOLUTION_PENDING;
+    return outcome == RESOLUTION_READY ? resource.version : NULL;
+}
+
+static bool has_path(const http_request *request, const char *path)
+{
+    g_autofree char *bare = g_strndup(request->url, strcspn(request->url, "?"));
+    return g_str_has_suffix(bare, path); /* --webhook-url may have a path of its own. */
+}
+
+static void count(webhook_stats *stats, bool is_conversion, const json_t *answer)
+{
+    if (is_conversion)
+        stats->conversions++;
+    else if (tree_bool(answer, "response.allowed"))
+        stats->admitted++;
+    else
+        stats->rejected++;
+}
+
+static void on_request(void *data, const http_request *request, http_response *response)
+{
+    webhook_server *self = data;
+    bool is_conversion = has_path(request, PATH_CONVERT);
+    if (!is_conversion && !has_path(request, PATH_ADMIT)) {
+        response->status = 404;
+        return;
+    }
+    self->must_wait = false;
+    admission_context context = {.provider_version = provider_version, .data = self};
+    json_auto_t *review = tree_parse(request->body, request->body_length, NULL);
+    json_auto_t *answer = is_conversion
+                              ? review_conversion(review, &context)
+                              : review_admission(review, &context, loop_random(self->events));
+    if (self->must_wait) {
+        response->status = HTTP_STATUS_LATER;
+    } else if (answer == NULL) {
+        response->status = 400;
+        g_string_append(response->body, "expected a review with a request\n");
+    } else {
+        count(&self->stats, is_conversion, answer);
+        g_autofree char *text = tree_dump(answer);
+        tree_set_string(response->headers, "content-type", "application/json");
+        g_string_append(response->body, text);
+    }
+}
+
+static void on_catalog_change(void *data)
+{
+    http_server_resume(((webhook_server *)data)->http);
+}
+
+webhook_server *webhook_server_new(kube_client *client, const char *address, GError **error)
+{
+    webhook_server *self = g_new0(webhook_server, 1);
+    self->events = kube_client_loop(client);
+    self->catalog = kube_catalog_new(client, on_catalog_change, self);
+    self->http = http_server_new(self->events, address, on_request, self, error);
+    g_auto(key_pair) interim = key_pair_issue("drover.invalid", loop_now(self->events));
+    if (self->http == NULL ||
+        !webhook_server_set_certificate(self, interim.certificate, interim.key, error))
+        g_clear_pointer(&self, webhook_server_free);
+    return self;
+}
+
+void webhook_server_free(webhook_server *self)
+{
+    if (self == NULL)
+        return;
+    kube_catalog_free(self->catalog);
+    http_server_free(self->http);
+    g_free(self);
+}
+
+bool webhook_server_set_certificate(webhook_server *self, const char *certificate_pem,
+                                    const char *key_pem, GError **error)
+{
+    return http_server_set_certificate(self->http, certificate_pem, key_pem, error);
+}
+
+webhook_stats webhook_server_stats(const webhook_server *self)
+{
+    return self->stats;
+}

@@ -1,0 +1,18 @@
+/* The HTTPS server for admission and conversion. It needs neither leadership nor a cache. */
+#pragma once
+#include "store/kube/client.h"
+
+typedef struct webhook_server webhook_server;
+
+typedef struct {
+    guint64 admitted, rejected, conversions;
+} webhook_stats;
+
+/* Speaks TLS from the start, with a certificate that nobody trusts until one is set. */
+webhook_server *webhook_server_new(kube_client *client, const char *address, GError **error);
+void webhook_server_free(webhook_server *self);
+
+bool webhook_server_set_certificate(webhook_server *self, const char *certificate_pem,
+                                    const char *key_pem, GError **error);
+
+webhook_stats webhook_server_stats(const webhook_server *self);
