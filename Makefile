@@ -1,0 +1,66 @@
+# Each target first installs what it needs and this machine lacks: see packages.txt.
+
+# Debian's Python, which sees the packages that apt installs.
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+BENCH ?= -n 100
+
+export PATH := $(PATH):$(CURDIR)/.tools/kube/bin
+export AWS_EC2_METADATA_DISABLED := true
+
+C_FILES = $(shell find src tests bench -name '*.[ch]')
+PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
+
+.PHONY: all demo test test-unit test-cli test-e2e lint format bench clean sanitized kubernetes
+.NOTPARALLEL:
+
+all: build/build.ninja
+	@ninja -C build
+
+demo: all
+	@build/drover demo
+
+test: lint test-unit test-cli test-e2e
+
+test-unit: sanitized
+	meson test -C build-test --print-errorlogs
+
+test-cli: sanitized
+	$(PYTEST) -n $(JOBS) tests/cli
+
+# These mostly wait for servers, so more run at once than there are cores.
+test-e2e: sanitized kubernetes
+	@ninja -C build-test tests/store_contract_test
+	$(PYTEST) -n 4 tests/e2e
+
+lint: build-test/build.ninja | packages-lint
+	$(PYTHON) tools/check_includes.py
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy
+	@find src -name '*.c' | xargs -P $(JOBS) -n 4 tools/tidy.sh -p build-test
+
+format: | packages-lint
+	@clang-format -i $(C_FILES)
+
+bench: all kubernetes | packages-test
+	PYTHONPATH=tests/e2e $(PYTHON) bench/bench.py $(BENCH) drover:build/drover
+
+clean:
+	rm -rf build build-test
+
+sanitized: build-test/build.ninja | packages-test
+	@ninja -C build-test
+
+kubernetes:
+	@tools/install_kubernetes.sh
+
+build/build.ninja: | packages-build
+	meson setup build
+
+build-test/build.ninja: | packages-build
+	meson setup build-test -Dbuildtype=debug -Db_sanitize=address,undefined -Dwerror=true \
+		-Dc_args=-fno-sanitize-recover=all
+
+packages-%:
+	@tools/install_packages.sh $*

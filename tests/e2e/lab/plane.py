@@ -1,0 +1,162 @@
+"""etcd, kube-apiserver and kube-controller-manager on loopback, in one folder."""
+import base64
+import json
+import os
+import random
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import time
+
+import yaml
+
+from .api import Api, succeeds, wait
+
+# The one user who is not an administrator: it has only what `drover install` grants.
+SERVICE_ACCOUNT = "system:serviceaccount:drover-system:drover"
+MANAGER_USERS = ["manager", "manager-workload", SERVICE_ACCOUNT]
+USERS = ["lab", "kube-controller-manager", *MANAGER_USERS]
+_ports_given = set()
+
+
+def free_port():
+    """Below the kernel's range for outgoing connections, so it stays free over a restart.
+    Tests that run side by side draw from different ports."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
+    for port in random.sample(range(20000 + worker, 32000, 8), 200):
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
+    raise RuntimeError("no free loopback port")
+
+
+def find_binary(name):
+    found = shutil.which(name, path=os.environ.get("KUBEBUILDER_ASSETS", "")) or shutil.which(name)
+    if not found:
+        raise RuntimeError(f"{name} is neither in $KUBEBUILDER_ASSETS nor on PATH")
+    return found
+
+
+def openssl(*args):
+    subprocess.run(["openssl", *map(str, args)], check=True, capture_output=True)
+
+
+class Process:
+    """A child process with a log file."""
+
+    def __init__(self, argv, log, env=None):
+        self.argv, self.log, self.env = argv, log, {**os.environ, **(env or {})}
+        self.start()
+
+    def start(self):
+        with open(self.log, "ab") as out:
+            self.child = subprocess.Popen(self.argv, stdin=subprocess.DEVNULL, stdout=out, stderr=out, env=self.env)
+        self.pid = self.child.pid
+
+    def check_alive(self):
+        if self.child.poll() is not None:
+            tail = self.log.read_text(errors="replace")[-6000:]
+            raise RuntimeError(f"{self.log.stem} exited with {self.child.returncode}:\n{tail}")
+
+    def wait_until(self, call, what):
+        wait(lambda: self.check_alive() or succeeds(call)(), what, 120)
+
+    def stop(self, how=signal.SIGKILL):
+        self.child.send_signal(how)
+        try:
+            return self.child.wait(40)
+        except subprocess.TimeoutExpired:
+            return self.stop()
+
+
+class Plane:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = {}
+        self.port = free_port()
+        self.tokens = {user: secrets.token_hex(16) for user in USERS}
+        self.audit_log = folder / "audit.log"
+        self.cert, self.key = folder / "tls.crt", folder / "tls.key"
+        openssl("ecparam", "-genkey", "-name", "prime256v1", "-noout", "-out", self.key)
+        openssl("req", "-x509", "-days", "2", "-subj", "/CN=lab", "-key", self.key,
+                "-addext", "subjectAltName=IP:127.0.0.1", "-out", self.cert)
+        self.ca_bundle = base64.b64encode(self.cert.read_bytes()).decode()
+        self.api = Api(self.port, self.cert, self.tokens["lab"])
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def spawn(self, name, argv, env=None):
+        self.processes[name] = Process(argv, self.folder / f"{name}.log", env)
+        return self.processes[name]
+
+    def kubeconfig(self, user, port=None):
+        server = {"server": f"https://127.0.0.1:{port or self.port}",
+                  "certificate-authority-data": self.ca_bundle}
+        return yaml.safe_dump({
+            "apiVersion": "v1", "kind": "Config", "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": server}],
+            "users": [{"name": user, "user": {"token": self.tokens[user]}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}]})
+
+    def kubeconfig_file(self, user, port=None):
+        return self.write(f"{user.split(':')[-1]}-{port or self.port}.kubeconfig", self.kubeconfig(user, port))
+
+    def kubectl(self, *arguments, stdin=None):
+        """As an administrator. Returns the finished process, with its output as text."""
+        return subprocess.run([find_binary("kubectl"), f"--kubeconfig={self.kubeconfig_file('lab')}",
+                               f"--cache-dir={self.folder / 'kubectl'}", *arguments],
+                              input=stdin, capture_output=True, text=True, timeout=120)
+
+    def start(self):
+        clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self.spawn("etcd", [
+            find_binary("etcd"), f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
+            f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}",
+            f"--initial-cluster=default={peers}"])
+        tokens = "".join(f"{token},{user},{user},{'accounts' if user == SERVICE_ACCOUNT else 'system:masters'}\n"
+                         for user, token in self.tokens.items())
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+                  "rules": [{"level": "Metadata", "users": MANAGER_USERS}]}
+        server = self.spawn("kube-apiserver", [
+            find_binary("kube-apiserver"), f"--etcd-servers={clients}",
+            "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={self.port}",
+            "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
+            f"--tls-cert-file={self.cert}", f"--tls-private-key-file={self.key}",
+            f"--token-auth-file={self.write('tokens.csv', tokens)}", "--authorization-mode=RBAC",
+            "--service-account-issuer=lab", f"--service-account-key-file={self.key}",
+            f"--service-account-signing-key-file={self.key}",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--audit-policy-file={self.write('audit.json', json.dumps(policy))}",
+            f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000"])
+        server.wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
+
+    def restart_servers(self, pause):
+        """Kills kube-apiserver and etcd, and starts them again after `pause` seconds."""
+        servers = [self.processes[name] for name in ("etcd", "kube-apiserver")]
+        for server in reversed(servers):
+            server.stop()
+        time.sleep(pause)
+        for server in servers:
+            server.start()
+        servers[-1].wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
+
+    def start_controllers(self):
+        """Call once the CRDs are in: the garbage collector is slow to notice new kinds."""
+        self.spawn("kube-controller-manager", [
+            find_binary("kube-controller-manager"), "--secure-port=0", "--leader-elect=false",
+            f"--kubeconfig={self.kubeconfig_file('kube-controller-manager')}",
+            "--controllers=garbagecollector,namespace,disruption"])
+
+    def stop(self):
+        for process in reversed(self.processes.values()):
+            process.stop()
