@@ -6,8 +6,8 @@
 enum {
     YAML_DEPTH_LIMIT = 100,
     YAML_DOCUMENT_LIMIT = 32 << 20, /* Bytes. */
-    YAML_VALUE_LIMIT = 1000000,     /* In one document. */
-    YAML_ALIAS_LIMIT = 16 << 20,    /* What a stream's aliases may add, in bytes of tree. */
+    YAML_VALUE_LIMIT = 2000000,     /* In one document. */
+    YAML_ALIAS_LIMIT = 64 << 20,    /* What a stream's aliases may add, in bytes of tree. */
 };
 
 /* Counted from 1. */
@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     yaml_document rest;
     size_t alias_bytes;
+    size_t values; /* How many have been read so far. */
 } yaml_stream;
 
 /* `text` is UTF-8; see base/text.h. */

@@ -1,2 +1,9 @@
 sources += files(
+  'check.c',
+  'columns.c',
+  'compile.c',
+  'export.c',
+  'fault.c',
+  'format.c',
+  'source.c',
 )

@@ -32,6 +32,7 @@ struct schema {
     const char *pattern;
     json_t *choices;
     json_t *fallback; /* The default. */
+    bool has_defaults; /* Somewhere below. */
 
     const schema *items; /* Of a list or a map. */
     const text_format *key_format;

@@ -1,0 +1,461 @@
+#include "base/yaml.h"
+
+#include <string.h>
+#include <yaml.h>
+
+#include "base/tree.h"
+#include "base/yaml_scalar.h"
+
+enum {
+    BYTES_PER_VALUE = 128 /* About what jansson spends on one, for the alias limit. */
+};
+
+typedef struct {
+    yaml_parser_t parser;
+    yaml_event_t event; /* The one being looked at. */
+    const yaml_document *document;
+    yaml_stream *stream;
+    json_t *anchors;
+    size_t values;
+    text_position *where;
+    GError **error;
+} reader;
+
+static text_position position_of(const reader *r, yaml_mark_t mark)
+{
+    return (text_position){r->document->line + (int)mark.line, (int)mark.column + 1};
+}
+
+static int count_lines(const char *text, size_t length)
+{
+    int lines = 0;
+    for (const char *at = text; (at = memchr(at, '\n', length - (size_t)(at - text))); at++)
+        lines++;
+    return lines;
+}
+
+/* Blames the current event. */
+#define refuse(r, code, ...) \
+    (*(r)->where = position_of(r, (r)->event.start_mark), fail((r)->error, code, __VA_ARGS__))
+
+static bool line_is_indented_with_tab(const yaml_document *document, size_t line)
+{
+    const char *at = document->text, *end = at + document->length;
+    for (; line > 0 && at < end; at++)
+        line -= *at == '\n';
+    while (at < end && *at == ' ')
+        at++;
+    return at < end && *at == '\t';
+}
+
+static bool explain_syntax_error(reader *r)
+{
+    const yaml_parser_t *parser = &r->parser;
+    if (parser->error == YAML_READER_ERROR) {
+        size_t offset = MIN(parser->problem_offset, r->document->length);
+        *r->where = (text_position){r->document->line + count_lines(r->document->text, offset), 1};
+        return fail(r->error, ERROR_INVALID, "%s; save the file as UTF-8 text", parser->problem);
+    }
+    *r->where = position_of(r, parser->problem_mark);
+    if (line_is_indented_with_tab(r->document, parser->problem_mark.line))
+        return fail(r->error, ERROR_INVALID, "this line is indented with a tab; use spaces");
+    if (parser->context == NULL)
+        return fail(r->error, ERROR_INVALID, "%s", parser->problem);
+    return fail(r->error, ERROR_INVALID, "%s (%s from line %d)", parser->problem, parser->context,
+                position_of(r, parser->context_mark).line);
+}
+
+static bool advance(reader *r)
+{
+    yaml_event_delete(&r->event);
+    return yaml_parser_parse(&r->parser, &r->event) || explain_syntax_error(r);
+}
+
+static bool is_within_limits(reader *r, int depth)
+{
+    if (depth > YAML_DEPTH_LIMIT)
+        return refuse(r, ERROR_LIMIT, "nested deeper than the limit of %d levels",
+                      YAML_DEPTH_LIMIT);
+    if (++r->values > YAML_VALUE_LIMIT)
+        return refuse(r, ERROR_LIMIT, "more than the limit of %d values in one document",
+                      YAML_VALUE_LIMIT);
+    return true;
+}
+
+static bool has_tag(const yaml_event_t *event, const char *tag)
+{
+    return event->data.scalar.tag != NULL && g_str_equal((char *)event->data.scalar.tag, tag);
+}
+
+static bool is_unquoted(const yaml_event_t *event)
+{
+    if (event->data.scalar.tag == NULL)
+        return event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    return has_tag(event, YAML_INT_TAG) || has_tag(event, YAML_FLOAT_TAG) ||
+           has_tag(event, YAML_BOOL_TAG) || has_tag(event, YAML_NULL_TAG);
+}
+
+static json_t *read_binary(reader *r, const char *base64)
+{
+    gsize length = 0;
+    g_autofree char *text = (char *)g_base64_decode(base64, &length);
+    if (g_utf8_validate_len(text, length, NULL))
+        return json_stringn_nocheck(text, length);
+    refuse(r, ERROR_INVALID, "a !!binary value must decode to text");
+    return NULL;
+}
+
+static json_t *read_scalar(reader *r)
+{
+    const char *text = (const char *)r->event.data.scalar.value;
+    size_t length = r->event.data.scalar.length;
+    if (strlen(text) != length) {
+        refuse(r, ERROR_INVALID, "a string cannot hold a NUL character");
+        return NULL;
+    }
+    if (has_tag(&r->event, "tag:yaml.org,2002:binary"))
+        return read_binary(r, text);
+    if (!is_unquoted(&r->event))
+        return json_stringn_nocheck(text, length);
+    if (yaml_scalar_is_not_finite(text)) {
+        refuse(r, ERROR_INVALID, "YAML reads this as infinity or not-a-number; quote it");
+        return NULL;
+    }
+    json_t *resolved = yaml_scalar_resolve(text);
+    return resolved != NULL ? resolved : json_stringn_nocheck(text, length);
+}
+
+/* Counts a copy of `tree` against the limits, before it is made. */
+static bool charge_alias(reader *r, const json_t *tree, int depth)
+{
+    r->stream->alias_bytes += BYTES_PER_VALUE + json_string_length(tree);
+    if (r->stream->alias_bytes > YAML_ALIAS_LIMIT)
+        return refuse(r, ERROR_LIMIT, "aliases expand past the limit of %d MiB",
+                      YAML_ALIAS_LIMIT >> 20);
+    tree_each(item, tree) {
+        if (!charge_alias(r, item, depth + 1))
+            return false;
+    }
+    tree_each_member(key, member, tree) {
+        r->stream->alias_bytes += strlen(key);
+        if (!charge_alias(r, member, depth + 1))
+            return false;
+    }
+    return is_within_limits(r, depth);
+}
+
+static json_t *read_alias(reader *r, int depth)
+{
+    const char *name = (const char *)r->event.data.alias.anchor;
+    const json_t *target = json_object_get(r->anchors, name);
+    if (target == NULL) {
+        refuse(r, ERROR_INVALID, "an alias with no anchor before it; quote text that starts with *");
+        return NULL;
+    }
+    return charge_alias(r, target, depth) ? json_deep_copy(target) : NULL;
+}
+
+static json_t *read_value(reader *r, int depth);
+
+static json_t *read_sequence(reader *r, int depth)
+{
+    json_auto_t *list = json_array();
+    while (advance(r)) {
+        if (r->event.type == YAML_SEQUENCE_END_EVENT)
+            return g_steal_pointer(&list);
+        if (json_array_append_new(list, read_value(r, depth + 1)) != 0)
+            break;
+    }
+    return NULL;
+}
+
+/* Keys are resolved like values and then made text again, so `on:` is the key "true". */
+static char *read_key(reader *r, int depth)
+{
+    const yaml_event_t *event = &r->event;
+    if (event->type == YAML_SCALAR_EVENT && event->data.scalar.anchor == NULL &&
+        event->data.scalar.tag == NULL && event->data.scalar.length > strlen("false") &&
+        g_ascii_isalpha(*event->data.scalar.value) &&
+        event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
+        return (char *)g_steal_pointer(&r->event.data.scalar.value); /* Most keys: no copies. */
+
+    if (event->type != YAML_SCALAR_EVENT && event->type != YAML_ALIAS_EVENT) {
+        refuse(r, ERROR_INVALID, "a key must be text; is this a {{ template }} not yet rendered?");
+        return NULL;
+    }
+    json_auto_t *key = read_value(r, depth);
+    if (key == NULL)
+        return NULL;
+    if (json_is_string(key))
+        return g_strdup(json_string_value(key));
+    if (json_is_real(key))
+        return g_strdup_printf("%g", json_real_value(key));
+    if (json_is_integer(key) || json_is_boolean(key))
+        return tree_dump(key);
+    refuse(r, ERROR_INVALID, "a key must be text, and YAML reads this one as none; quote it");
+    return NULL;
+}
+
+/* As in kubectl, `<<` overrides the keys above it, and the first of several mappings wins.
+ * `inherited` gathers the keys that a later line may set without being a duplicate. */
+static bool merge(reader *r, json_t *object, const json_t *source, json_t *inherited)
+{
+    for (size_t i = json_array_size(source); i > 0; i--) {
+        if (!merge(r, object, json_array_get(source, i - 1), inherited))
+            return false;
+    }
+    tree_each_member(key, value, source) {
+        if (json_object_get(object, key) == NULL)
+            json_object_set_new_nocheck(inherited, key, json_true());
+        json_object_set_nocheck(object, key, value);
+    }
+    return json_is_object(source) || json_is_array(source) ||
+           refuse(r, ERROR_INVALID, "<< takes a mapping or a list of mappings");
+}
+
+static bool read_member(reader *r, json_t *object, json_t **inherited, int depth)
+{
+    yaml_mark_t start = r->event.start_mark;
+    bool may_merge = r->event.type == YAML_SCALAR_EVENT && is_unquoted(&r->event);
+    g_autofree char *key = read_key(r, depth);
+    json_auto_t *value = key != NULL && advance(r) ? read_value(r, depth) : NULL;
+    if (value == NULL)
+        return false;
+    if (may_merge && g_str_equal(key, "<<")) {
+        if (*inherited == NULL)
+            *inherited = json_object();
+        return merge(r, object, value, *inherited);
+    }
+    size_t size = json_object_size(object);
+    json_object_set_nocheck(object, key, value);
+    if (json_object_size(object) > size || json_object_del(*inherited, key) == 0)
+        return true;
+    *r->where = position_of(r, start);
+    bool starts_object = depth == 1 && (g_str_equal(key, "apiVersion") || g_str_equal(key, "kind"));
+    return fail(r->error, ERROR_INVALID, "duplicate key \"%.80s\"%s", key,
+                starts_object ? "; is a --- missing between two objects?" : "");
+}
+
+static json_t *read_mapping(reader *r, int depth)
+{
+    json_auto_t *object = json_object();
+    json_auto_t *inherited = NULL;
+    while (advance(r)) {
+        if (r->event.type == YAML_MAPPING_END_EVENT)
+            return g_steal_pointer(&object);
+        if (!read_member(r, object, &inherited, depth + 1))
+            break;
+    }
+    return NULL;
+}
+
+/* Reads from the current event up to the last one of the value that it starts. */
+static json_t *read_value(reader *r, int depth)
+{
+    if (r->event.type == YAML_ALIAS_EVENT)
+        return read_alias(r, depth);
+    if (!is_within_limits(r, depth))
+        return NULL;
+
+    g_autofree char *anchor = NULL;
+    json_t *value = NULL;
+    if (r->event.type == YAML_SCALAR_EVENT) {
+        anchor = g_strdup((char *)r->event.data.scalar.anchor);
+        value = read_scalar(r);
+    } else if (r->event.type == YAML_SEQUENCE_START_EVENT) {
+        anchor = g_strdup((char *)r->event.data.sequence_start.anchor);
+        value = read_sequence(r, depth);
+    } else {
+        anchor = g_strdup((char *)r->event.data.mapping_start.anchor);
+        value = read_mapping(r, depth);
+    }
+    if (anchor != NULL && value != NULL)
+        json_object_set_nocheck(r->anchors, anchor, value);
+    return value;
+}
+
+static json_t *read_only_document(reader *r)
+{
+    if (!advance(r) || !advance(r))
+        return NULL;
+    if (r->event.type == YAML_STREAM_END_EVENT)
+        return json_null();
+    json_auto_t *tree = advance(r) ? read_value(r, 0) : NULL;
+    if (tree == NULL || !advance(r) || !advance(r))
+        return NULL;
+    if (r->event.type == YAML_STREAM_END_EVENT)
+        return g_steal_pointer(&tree);
+    refuse(r, ERROR_INVALID, "another document must start with --- on a line that ends in LF");
+    return NULL;
+}
+
+static json_t *read_yaml(yaml_stream *stream, const yaml_document *document, text_position *where,
+                         GError **error)
+{
+    json_auto_t *anchors = json_object();
+    reader r = {
+        .document = document, .stream = stream, .anchors = anchors, .where = where, .error = error};
+    if (!yaml_parser_initialize(&r.parser))
+        g_error("out of memory");
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)document->text,
+                                 document->length);
+    json_t *tree = read_only_document(&r);
+    yaml_event_delete(&r.event);
+    yaml_parser_delete(&r.parser);
+    stream->values += r.values;
+    return tree;
+}
+
+/* Gives a JSON tree's numbers the form that YAML's get. False if it is nested too deeply. */
+static bool settle_json(json_t *tree, int depth)
+{
+    for (size_t i = 0; i < json_array_size(tree); i++) {
+        json_t *item = json_array_get(tree, i);
+        if (!settle_json(item, depth + 1))
+            return false;
+        if (json_is_real(item))
+            json_array_set_new(tree, i, yaml_number(json_real_value(item)));
+    }
+    tree_each_member(key, member, tree) {
+        if (!settle_json(member, depth + 1))
+            return false;
+        if (json_is_real(member))
+            json_object_set_new_nocheck(tree, key, yaml_number(json_real_value(member)));
+    }
+    return depth <= YAML_DEPTH_LIMIT;
+}
+
+typedef struct {
+    const yaml_document *text;
+    size_t offset;
+    size_t values; /* An upper bound: each value but the first follows one of ",[{". */
+} json_source;
+
+static size_t feed_json(void *buffer, size_t size, void *data)
+{
+    json_source *source = data;
+    const char *from = source->text->text + source->offset;
+    size = MIN(size, source->text->length - source->offset);
+    for (size_t i = 0; i < size; i++)
+        source->values += from[i] == ',' || from[i] == '[' || from[i] == '{';
+    if (source->values > YAML_VALUE_LIMIT || source->offset > YAML_DOCUMENT_LIMIT)
+        return 0;
+    memcpy(buffer, from, size);
+    source->offset += size;
+    return size;
+}
+
+/* JSON is nearly YAML, but objects may follow each other bare, and escapes differ. Whatever is
+ * wrong with it is left for the YAML reader to explain. */
+static json_t *read_json(yaml_stream *stream, size_t *length)
+{
+    json_source source = {.text = &stream->rest};
+    json_error_t end;
+    json_auto_t *tree = json_load_callback(feed_json, &source,
+                                           JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &end);
+    if (tree == NULL || !settle_json(tree, 0))
+        return NULL;
+    stream->values += source.values;
+    *length = (size_t)end.position;
+    return g_steal_pointer(&tree);
+}
+
+static yaml_document take(yaml_stream *stream, size_t length)
+{
+    yaml_document *rest = &stream->rest;
+    yaml_document taken = {rest->text, length, rest->line};
+    *rest = (yaml_document){rest->text + length, rest->length - length,
+                            rest->line + count_lines(rest->text, length)};
+    return taken;
+}
+
+static bool is_separator(const char *at, const char *end)
+{
+    return end - at >= 3 && memcmp(at, "---", 3) == 0 &&
+           (at + 3 == end || g_ascii_isspace(at[3]) || at[3] == '#');
+}
+
+static size_t distance_to_separator(const yaml_document *text)
+{
+    const char *at = text->text, *end = at + text->length;
+    while ((at = memmem(at, (size_t)(end - at), "\n---", 4)) != NULL) {
+        if (is_separator(++at, end))
+            return (size_t)(at - text->text);
+    }
+    return text->length;
+}
+
+static size_t span(const yaml_document *text, const char *characters, bool wanted)
+{
+    size_t length = 0;
+    while (length < text->length && text->text[length] != '\0' &&
+           (strchr(characters, text->text[length]) != NULL) == wanted)
+        length++;
+    return length;
+}
+
+/* Consumes the separators that lead the stream. False if one has text after it. */
+static bool skip_separators(yaml_stream *stream)
+{
+    const yaml_document *rest = &stream->rest;
+    while (is_separator(rest->text, rest->text + rest->length)) {
+        take(stream, strlen("---"));
+        take(stream, span(rest, " \t", true));
+        if (rest->length > 0 && !g_ascii_isspace(*rest->text) && *rest->text != '#')
+            return false;
+        take(stream, span(rest, "\r\n", false));
+        take(stream, span(rest, "\r\n", true));
+    }
+    return true;
+}
+
+yaml_stream yaml_stream_of(const char *text, size_t length)
+{
+    return (yaml_stream){.rest = {text, length, 1}};
+}
+
+bool yaml_stream_ended(const yaml_stream *stream)
+{
+    return stream->rest.length == 0;
+}
+
+json_t *yaml_stream_next(yaml_stream *stream, yaml_document *document, text_position *where,
+                         GError **error)
+{
+    bool is_separated = skip_separators(stream);
+    size_t length = span(&stream->rest, " \t\r\n", true);
+    if (is_separated && length < stream->rest.length && stream->rest.text[length] == '{') {
+        json_t *tree = read_json(stream, &length);
+        if (tree != NULL) {
+            *document = take(stream, length);
+            take(stream, span(&stream->rest, " \t\r\n", true));
+            return tree;
+        }
+    }
+
+    *document = take(stream, distance_to_separator(&stream->rest));
+    *where = (text_position){document->line, 1};
+    if (!is_separated)
+        fail(error, ERROR_INVALID, "only a comment may follow --- on its line");
+    else if (document->length > YAML_DOCUMENT_LIMIT)
+        fail(error, ERROR_LIMIT, "larger than the limit of %d MiB for a document",
+             YAML_DOCUMENT_LIMIT >> 20);
+    else
+        return read_yaml(stream, document, where, error);
+    return NULL;
+}
+
+json_t *yaml_parse(const char *text, size_t length, GError **error)
+{
+    yaml_stream stream = yaml_stream_of(text, length);
+    while (!yaml_stream_ended(&stream)) {
+        yaml_document document;
+        text_position where = {0};
+        json_t *tree = yaml_stream_next(&stream, &document, &where, error);
+        if (tree == NULL)
+            g_prefix_error(error, "line %d, column %d: ", where.line, where.column);
+        if (!json_is_null(tree))
+            return tree;
+    }
+    return json_null();
+}
