@@ -30,8 +30,11 @@ libraries = [
   compiler.find_library('m'),
 ]
 
+embed = find_program('tools/embed.py')
+
 # In layer order: a folder may include only those before it.
 sources = []
+subdir('schemas')
 subdir('src/base')
 subdir('src/io')
 subdir('src/schema')

@@ -41,7 +41,6 @@ types:
       .: How the machine joins its cluster. One of the fields is needed. In a template, a change replaces the machines.
       configRef: Reference | The bootstrap provider's object, or in a template the template to copy for each machine.
       dataSecretName: string 0..253@v1beta1+ | The Secret whose key "value" holds the user data. It is filled in when configRef is used.
-      data@v1alpha3: string | User data in the object itself. Refused; use dataSecretName.
     infrastructureRef!: Reference | The infrastructure provider's object, or in a template the template to copy for each machine. In a template, a change replaces the machines.
     failureDomain: string 1..256@v1beta1+ | The zone to run in, one of those in the Cluster's status. In a template, a change replaces the machines.
     providerID: string 1..512@v1beta1+ | The cloud's ID for the instance, copied from the infrastructure object. The Node with the same ID belongs to this machine.

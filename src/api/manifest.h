@@ -19,7 +19,7 @@ typedef struct {
 
 typedef enum {
     MANIFESTS_TO_APPLY,    /* An object without a name, or given twice, is an error. */
-    MANIFESTS_TO_VALIDATE, /* `written` and `object` are not kept. */
+    MANIFESTS_TO_VALIDATE, /* Only the faults are wanted: `written` is not kept. */
     MANIFESTS_TO_CONVERT,  /* No namespace is filled in. */
 } manifest_purpose;
 
@@ -30,6 +30,12 @@ typedef struct {
     char **variables;      /* "NAME=value", ending in NULL; NULL means the environment. */
     const admission_context *context; /* May be NULL. */
 } manifest_options;
+
+enum {
+    MANIFEST_OBJECT_LIMIT = 200000,
+    MANIFEST_FAULT_LIMIT = 100000,
+    MANIFEST_VALUE_LIMIT = 8000000,
+};
 
 typedef struct manifest_set manifest_set;
 
@@ -53,3 +59,7 @@ const manifest *manifests_get(const manifest_set *set, size_t index);
 /* A line a fault, safe for a terminal: "file:line:column: error: Kind name: path: cause".
  * For g_free. */
 char *manifests_report(const manifest_set *set, bool with_warnings);
+
+/* One such line, and its part from the kind onwards. For g_free. */
+char *manifest_fault_line(const manifest *m, const fault *found);
+char *manifest_describe_fault(const manifest *m, const fault *found);

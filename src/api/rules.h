@@ -33,6 +33,9 @@ typedef struct {
 
     /* Optional: whether two old values mean the same, as "90s" and "1m30s" do. */
     bool (*same)(const json_t *a, const json_t *b, const conversion *c);
+
+    /* Optional: a key within the value that it renames, so that faults can use the old name. */
+    const char *old_key, *stored_key;
 } field_codec;
 
 /* A field that an older version keeps elsewhere or in another form. Rows run in order on the way

@@ -43,8 +43,7 @@ json_t *yaml_parse(const char *text, size_t length, GError **error);
 /* Where a document's values are. It is read again for this, so that valid input pays nothing. */
 json_t *yaml_outline(const yaml_document *document);
 
-/* The position of the field at `path` ("spec.taints[0].key", "metadata.labels[a.b/c]"), or of its
- * nearest parent. Line 0 when `outline` is NULL. */
+/* The position of the field at `path` (see base/path.h), or of its nearest parent. */
 text_position yaml_locate(const json_t *outline, const char *path);
 
 /* Block-style YAML that reads back as `tree`, without a leading "---". For g_free. */

@@ -1,9 +1,8 @@
 /* An outline mirrors its document. Each value is [line, column], followed by its children if it
  * has any. A member's position is that of its key. */
-#include <stdlib.h>
-#include <string.h>
 #include <yaml.h>
 
+#include "base/path.h"
 #include "base/yaml.h"
 
 typedef struct {
@@ -68,24 +67,11 @@ json_t *yaml_outline(const yaml_document *document)
     return outline;
 }
 
-/* Consumes one step of `path`. */
-static const json_t *step_into(const json_t *children, const char **path)
-{
-    bool is_bracketed = **path == '[';
-    const char *start = *path + (is_bracketed || **path == '.');
-    size_t length = strcspn(start, is_bracketed ? "]" : ".[");
-    *path = start + length + (start[length] == ']');
-
-    g_autofree char *step = g_strndup(start, length);
-    if (is_bracketed && json_is_array(children))
-        return json_array_get(children, strtoul(step, NULL, 10));
-    return json_object_get(children, step);
-}
-
 text_position yaml_locate(const json_t *outline, const char *path)
 {
     for (const json_t *child; *path != '\0'; outline = child) {
-        child = step_into(json_array_get(outline, 2), &path);
+        g_autofree char *step = path_take_step(&path);
+        child = path_child(json_array_get(outline, 2), step);
         if (child == NULL)
             break;
     }

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-enum {
-    LONGEST_KEY_SHOWN = 320 /* The longest valid label key is a little shorter. */
-};
-
 void faults_clear(fault_list *faults)
 {
     while (faults->count > 0)
@@ -61,20 +57,4 @@ bool faults_pass(const fault_list *faults, GError **error)
                                    *found->path != '\0' ? ": " : "", found->message);
     }
     return fail(error, ERROR_INVALID, "%s", text->str);
-}
-
-void path_append_key(GString *path, const char *key)
-{
-    bool is_plain = *key != '\0' && strpbrk(key, ".[/ ") == NULL;
-    if (!is_plain || path->len > 0)
-        g_string_append_c(path, is_plain ? '.' : '[');
-    g_string_append_len(path, key, (gssize)strnlen(key, LONGEST_KEY_SHOWN));
-    if (!is_plain)
-        g_string_append_c(path, ']');
-}
-
-bool path_is_within(const char *path, const char *parent)
-{
-    size_t length = strlen(parent);
-    return strncmp(path, parent, length) == 0 && strchr(".[", path[length]) != NULL;
 }

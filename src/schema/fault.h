@@ -1,6 +1,7 @@
 /* What is wrong with an object, field by field. */
 #pragma once
 #include "base/error.h"
+#include "base/path.h"
 #include "base/yaml.h"
 
 typedef enum {
@@ -15,7 +16,7 @@ typedef enum {
 
 typedef struct {
     fault_class class;
-    char *path; /* "spec.taints[0].key", "metadata.labels[a.b/c]"; "" for the whole object. */
+    char *path; /* See base/path.h; "" for the whole object. */
     char *message;
     text_position position; /* Line 0 unless the object came from a file. */
 } fault;
@@ -44,9 +45,3 @@ size_t faults_errors(const fault_list *faults);
 
 /* True if there are only warnings; else ERROR_INVALID with "path: message; path: message". */
 bool faults_pass(const fault_list *faults, GError **error);
-
-/* Appends one step to a fault's path. */
-void path_append_key(GString *path, const char *key);
-
-/* Whether `path` is `parent` or lies below it. */
-bool path_is_within(const char *path, const char *parent);

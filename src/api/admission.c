@@ -1,0 +1,167 @@
+#include "api/admission.h"
+
+#include <string.h>
+
+#include "api/convert.h"
+#include "api/examine.h"
+#include "schema/schema.h"
+
+enum {
+    ANNOTATIONS_LIMIT = 256 << 10
+};
+
+static const admission_context no_context;
+
+static void check_metadata(const review *r)
+{
+    const json_t *metadata = tree_get(r->object, "metadata");
+    if (tree_get(metadata, "name") == NULL && tree_get(metadata, "generateName") == NULL)
+        faults_add(r->faults, FAULT_MISSING, "metadata.name", "is required");
+    const char *namespace = tree_string(metadata, "namespace");
+    if (namespace != NULL && !is_dns_label(namespace))
+        review_reject(r, "metadata.namespace", "must be %s", format_named("dns-label")->wanted);
+
+    size_t bytes = 0;
+    tree_each_member(key, value, tree_get(metadata, "annotations"))
+        bytes += strlen(key) + json_string_length(value);
+    if (bytes > ANNOTATIONS_LIMIT)
+        review_reject(r, "metadata.annotations", "must be at most %d KiB in all",
+                      ANNOTATIONS_LIMIT >> 10);
+}
+
+/* The stored form of a reference has no namespace, so a foreign one shows among the leftovers. */
+static void check_reference_namespaces(const review *r)
+{
+    const char *own = tree_string(r->object, "metadata.namespace");
+    json_auto_t *leftovers = own != NULL ? convert_leftovers(r->object) : NULL;
+    tree_each_member(path, pair, leftovers) {
+        const char *named = tree_string(json_array_get(pair, 1), "namespace");
+        if (named == NULL || *named == '\0' || g_str_equal(named, own) ||
+            !path_is_within(path, "spec") ||
+            !tree_equal(path_get(r->object, path), json_array_get(pair, 0)))
+            continue;
+        g_autofree char *field = g_strconcat(path, ".namespace", NULL);
+        review_reject(r, field, "must be the object's own namespace, \"%.63s\", not \"%.63s\"", own,
+                      named);
+    }
+}
+
+static void check_without_status(const schema *shape, json_t *object, fault_list *faults)
+{
+    json_t *status = json_incref(json_object_get(object, "status"));
+    json_object_del(object, "status");
+    schema_check(shape, object, faults);
+    json_object_set_new_nocheck(object, "status", status);
+}
+
+static bool follows_from(const fault *later, const fault *earlier)
+{
+    if (earlier->class == FAULT_WARNING || *earlier->path == '\0')
+        return false;
+    if (path_is_within(later->path, earlier->path))
+        return true;
+
+    /* A value that was dropped makes its parent look incomplete, and shifts the rest of a list. */
+    bool was_dropped = earlier->class == FAULT_TYPE || earlier->class == FAULT_UNKNOWN;
+    const char *item = strrchr(earlier->path, '[');
+    if (was_dropped && item != NULL && g_ascii_isdigit(item[1]) && strchr(item, '.') == NULL)
+        return strncmp(later->path, earlier->path, (size_t)(item - earlier->path)) == 0;
+    return (was_dropped || earlier->class == FAULT_MISSING) &&
+           path_is_within(earlier->path, later->path);
+}
+
+void examine_add_faults(fault_list *faults, fault_list *found, const api_version *written)
+{
+    size_t earlier = faults->count;
+    for (size_t i = 0; i < found->count; i++) {
+        fault later = found->items[i];
+        g_autofree char *path = later.path = convert_path_down(written, later.path);
+        bool is_echo = false;
+        for (size_t j = 0; j < earlier && !is_echo; j++)
+            is_echo = follows_from(&later, &faults->items[j]);
+        if (!is_echo)
+            faults_add(faults, later.class, path, "%s", later.message);
+    }
+    faults_clear(found);
+}
+
+void examine(const kind_rules *rules, const api_version *written, const review *r)
+{
+    const schema *shape = schema_find(rules->kind->name, rules->kind->version);
+    fault_list found = {0};
+    review stage = {r->object, r->old, r->context != NULL ? r->context : &no_context, &found};
+
+    schema_fill_defaults(shape, r->object);
+    if (rules->fill_defaults != NULL)
+        rules->fill_defaults(&stage);
+    check_without_status(shape, r->object, &found);
+    examine_add_faults(r->faults, &found, written);
+
+    check_metadata(&stage);
+    check_reference_namespaces(&stage);
+    if (rules->check != NULL)
+        rules->check(&stage);
+    if (rules->check_update != NULL && r->old != NULL)
+        rules->check_update(&stage);
+    examine_add_faults(r->faults, &found, written);
+}
+
+/* As on an API server, defaults come first: until then only the types have to be right. */
+static void admit(const kind_rules *rules, const review *r)
+{
+    check_without_status(schema_find(rules->kind->name, rules->kind->version), r->object, r->faults);
+    for (size_t i = r->faults->count; i > 0; i--) {
+        fault_class class = r->faults->items[i - 1].class;
+        if (class != FAULT_TYPE && class != FAULT_UNKNOWN)
+            faults_remove(r->faults, i - 1);
+    }
+    examine(rules, rules_version(rules, rules->kind->version), r);
+}
+
+static bool has_fault(const fault_list *faults, const fault *wanted)
+{
+    for (size_t i = 0; i < faults->count; i++) {
+        if (g_str_equal(faults->items[i].path, wanted->path) &&
+            g_str_equal(faults->items[i].message, wanted->message))
+            return true;
+    }
+    return false;
+}
+
+/* An object may have been stored under looser rules. It has to stay editable, or a finalizer could
+ * never be taken off it. */
+static void forgive_old_faults(const kind_rules *rules, const review *r)
+{
+    json_auto_t *old = json_deep_copy(r->old);
+    g_auto(fault_list) old_faults = {0};
+    admit(rules, &(review){old, NULL, r->context, &old_faults});
+    for (size_t i = r->faults->count; i > 0; i--) {
+        const fault *found = &r->faults->items[i - 1];
+        if (has_fault(&old_faults, found) &&
+            tree_equal(path_get(old, found->path), path_get(r->object, found->path)))
+            faults_remove(r->faults, i - 1);
+    }
+}
+
+bool api_admit(json_t *object, const json_t *old, const admission_context *context, GError **error)
+{
+    const kind_rules *rules = rules_of(kind_of_object(object));
+    if (rules == NULL)
+        return true;
+    g_auto(fault_list) faults = {0};
+    const review r = {object, old, context, &faults};
+    admit(rules, &r);
+    if (old != NULL && faults_errors(&faults) > 0)
+        forgive_old_faults(rules, &r);
+    return faults_pass(&faults, error);
+}
+
+bool api_admit_delete(const json_t *object, const admission_context *context, GError **error)
+{
+    const kind_rules *rules = rules_of(kind_of_object(object));
+    g_auto(fault_list) faults = {0};
+    if (rules != NULL && rules->check_delete != NULL)
+        rules->check_delete(
+            &(review){(json_t *)object, NULL, context != NULL ? context : &no_context, &faults});
+    return faults_pass(&faults, error);
+}

@@ -1,0 +1,353 @@
+#include "api/convert.h"
+
+#include <string.h>
+
+#include "api/names.h"
+#include "schema/schema.h"
+
+/* One conversion to or from the stored version. */
+typedef struct {
+    conversion about;
+    bool is_up;
+    GString *path; /* Of the value in hand, in the version being made. */
+    json_t *leftovers;
+} step;
+
+const char *annotation_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(tree_get(object, "metadata.annotations"), key));
+}
+
+void annotate(json_t *object, const char *key, const char *value)
+{
+    if (value != NULL) {
+        json_object_set_new(tree_ensure_object(object, "metadata.annotations"), key,
+                            json_string(value));
+        return;
+    }
+    json_t *annotations = tree_get(object, "metadata.annotations");
+    if (json_object_del(annotations, key) == 0 && json_object_size(annotations) == 0)
+        json_object_del(tree_get(object, "metadata"), "annotations");
+}
+
+static json_t *seconds_from(const json_t *old, const conversion *c G_GNUC_UNUSED)
+{
+    GTimeSpan duration = 0;
+    if (!duration_parse(json_string_value(old), &duration))
+        return NULL;
+    return json_integer(CLAMP(duration / SECONDS(1), G_MININT32, G_MAXINT32));
+}
+
+static json_t *duration_from(const json_t *stored, const conversion *c G_GNUC_UNUSED)
+{
+    json_int_t seconds = json_integer_value(stored);
+    if (!json_is_integer(stored) || seconds < G_MININT32 || seconds > G_MAXINT32)
+        return NULL;
+    return json_string(duration_format(SECONDS(seconds)).text);
+}
+
+static bool same_duration(const json_t *a, const json_t *b, const conversion *c G_GNUC_UNUSED)
+{
+    GTimeSpan first = 0, second = 0;
+    return duration_parse(json_string_value(a), &first) &&
+           duration_parse(json_string_value(b), &second) && first == second;
+}
+
+const field_codec duration_as_seconds = {seconds_from, duration_from, same_duration};
+
+static void keep(step *s, json_t *converted, json_t *original)
+{
+    if (s->leftovers == NULL)
+        s->leftovers = json_object();
+    json_object_set_new(s->leftovers, s->path->str, json_pack("[O?O]", converted, original));
+}
+
+/* Returns a new reference to what takes the place of `value`. */
+static json_t *recode(step *s, const field_codec *codec, json_t *value)
+{
+    json_t *converted = (s->is_up ? codec->up : codec->down)(value, &s->about);
+    if (converted == NULL)
+        return json_incref(value);
+    json_auto_t *back = (s->is_up ? codec->down : codec->up)(converted, &s->about);
+    const json_t *returned = back != NULL ? back : converted;
+    if (!json_equal(returned, value) &&
+        !(s->is_up && codec->same != NULL && codec->same(returned, value, &s->about)))
+        keep(s, converted, value);
+    return converted;
+}
+
+static void run_moves(step *s, const field_move *moves, json_t *object);
+
+static void run_inside(step *s, const field_move *moves, json_t *value)
+{
+    size_t length = s->path->len;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        g_string_append_printf(s->path, "[%zu]", i);
+        run_moves(s, moves, json_array_get(value, i));
+        g_string_truncate(s->path, length);
+    }
+    run_moves(s, moves, value);
+}
+
+static void run_move(step *s, const field_move *move, json_t *object)
+{
+    const char *stored = move->stored != NULL ? move->stored : move->old;
+    const char *from = s->is_up ? move->old : stored, *to = s->is_up ? stored : move->old;
+    json_t *value = tree_get(object, from);
+    if (value == NULL)
+        return;
+
+    size_t length = s->path->len;
+    if (length > 0 && *to != '\0')
+        g_string_append_c(s->path, '.');
+    g_string_append(s->path, to);
+    value = move->codec != NULL ? recode(s, move->codec, value) : json_incref(value);
+    if (move->inside != NULL)
+        run_inside(s, move->inside, value);
+    g_string_truncate(s->path, length);
+
+    if (from != to)
+        tree_set(object, from, NULL);
+    if (*to != '\0')
+        tree_set(object, to, value);
+    else
+        json_decref(value);
+}
+
+static void run_moves(step *s, const field_move *moves, json_t *object)
+{
+    size_t count = 0;
+    while (json_is_object(object) && moves != NULL && moves[count].old != NULL)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        run_move(s, &moves[s->is_up ? i : count - 1 - i], object);
+}
+
+/* Older versions write an unset field as "", 0, [] or {}, which the stored one may refuse. */
+static bool is_unset(const schema *field, const json_t *value)
+{
+    bool is_zero = json_string_length(value) == 0 && json_array_size(value) == 0 &&
+                   json_object_size(value) == 0 && json_number_value(value) == 0;
+    return is_zero && field->least > 0 && !field->required;
+}
+
+static bool is_hollow(const json_t *value)
+{
+    tree_each_member(key, member, value) {
+        if (!is_hollow(member))
+            return false;
+    }
+    return json_is_object(value) || json_is_null(value);
+}
+
+/* Takes out the fields that the version being made lacks. */
+static void prune(step *s, const schema *shape, json_t *value)
+{
+    size_t length = s->path->len;
+    if (shape->type == SCHEMA_LIST && shape->items->type == SCHEMA_OBJECT) {
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            g_string_append_printf(s->path, "[%zu]", i);
+            prune(s, shape->items, json_array_get(value, i));
+            g_string_truncate(s->path, length);
+        }
+    }
+    if (shape->type != SCHEMA_OBJECT)
+        return;
+    tree_each_member(key, member, value) {
+        const schema *field = schema_field(shape, key);
+        if ((field == NULL && shape->is_open) || (length == 0 && g_str_equal(key, "metadata")))
+            continue;
+        if (field == NULL || json_is_object(member) || json_is_array(member)) {
+            path_append_key(s->path, key);
+            if (field != NULL)
+                prune(s, field, member);
+            else if (!is_hollow(member))
+                keep(s, NULL, member);
+            g_string_truncate(s->path, length);
+        }
+        if (field == NULL || (s->is_up && is_unset(field, member)))
+            json_object_del(value, key);
+    }
+}
+
+static void restore_one(json_t *object, const char *path, const json_t *converted, json_t *original)
+{
+    bool is_ours = path_is_within(path, "spec") || path_is_within(path, "status");
+    if (!is_ours || original == NULL || strlen(path) > YAML_DEPTH_LIMIT * 4 ||
+        !tree_equal(path_get(object, path), json_is_null(converted) ? NULL : converted))
+        return;
+    while (object != NULL) {
+        g_autofree char *key = path_take_step(&path);
+        if (*path == '\0') {
+            json_object_set(object, key, original);
+            return;
+        }
+        if (*path == '.' && path_child(object, key) == NULL)
+            json_object_set_new(object, key, json_object());
+        object = path_child(object, key);
+    }
+}
+
+static json_t *read_annotation(const json_t *object)
+{
+    const char *text = annotation_of(object, ANNOTATION_CONVERSION_DATA);
+    return text != NULL ? tree_parse(text, strlen(text), NULL) : NULL;
+}
+
+json_t *convert_leftovers(const json_t *object)
+{
+    json_auto_t *data = read_annotation(object);
+    return json_incref(tree_get(data, "drover"));
+}
+
+static void set_version(json_t *object, const api_kind *kind, const char *version)
+{
+    g_autofree char *text = kind_api_version(kind, version);
+    tree_set_string(object, "apiVersion", text);
+}
+
+/* Returns what was lost, as a new map or NULL. */
+static json_t *run_step(json_t *object, const kind_rules *rules, const api_version *old, bool is_up,
+                        const admission_context *context)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+    step s = {{old->name, tree_string(object, "metadata.namespace"), context}, is_up, path};
+    const char *target = is_up ? rules->kind->version : old->name;
+
+    if (!is_up && old->down != NULL)
+        old->down(object);
+    run_moves(&s, old->moves, object);
+    if (is_up && old->up != NULL)
+        old->up(object);
+    prune(&s, schema_find(rules->kind->name, target), object);
+    set_version(object, rules->kind, target);
+    return s.leftovers;
+}
+
+/* Cluster API's annotation holds the whole newer object. Converting that down shows what of it the
+ * older version could not hold. */
+static json_t *leftovers_of_upstream(json_t *newer, const json_t *object, const kind_rules *rules,
+                                     const api_version *old, const admission_context *context)
+{
+    if (!json_is_object(newer))
+        return NULL;
+    tree_set(newer, "metadata", json_object());
+    tree_set_string(newer, "metadata.namespace", tree_string(object, "metadata.namespace"));
+    const api_version *version = rules_version(rules, version_of_object(newer));
+    if (version != NULL && !g_str_equal(version->name, rules->kind->version))
+        json_decref(run_step(newer, rules, version, true, context));
+    return run_step(newer, rules, old, false, context);
+}
+
+static void convert(json_t *object, const kind_rules *rules, const api_version *old, bool is_up,
+                    const admission_context *context)
+{
+    json_auto_t *data = read_annotation(object);
+    json_auto_t *kept = json_incref(tree_get(data, "drover"));
+    if (kept == NULL && is_up)
+        kept = leftovers_of_upstream(data, object, rules, old, context);
+    tree_each_member(path, pair, kept)
+        restore_one(object, path, json_array_get(pair, 0), json_array_get(pair, 1));
+
+    json_t *lost = run_step(object, rules, old, is_up, context);
+    json_auto_t *wrapped = lost != NULL ? json_pack("{so}", "drover", lost) : NULL;
+    g_autofree char *text = wrapped != NULL ? tree_dump_sorted(wrapped) : NULL;
+    annotate(object, ANNOTATION_CONVERSION_DATA, text);
+}
+
+void convert_up(json_t *object, const kind_rules *rules, const api_version *from,
+                const admission_context *context)
+{
+    if (!g_str_equal(from->name, rules->kind->version))
+        convert(object, rules, from, true, context);
+}
+
+const char *version_of_object(const json_t *object)
+{
+    const char *text = tree_string(object, "apiVersion");
+    const char *slash = text != NULL ? strchr(text, '/') : NULL;
+    return slash != NULL ? slash + 1 : text != NULL ? text : "";
+}
+
+const kind_rules *rules_of_object(const json_t *object)
+{
+    const api_kind *kind = kind_of_object(object);
+    for (const kind_rules *const *rules = rules_list(); kind != NULL && *rules != NULL; rules++) {
+        if ((*rules)->kind == kind || (g_strcmp0((*rules)->former_group, kind->group) == 0 &&
+                                       g_str_equal((*rules)->kind->name, kind->name)))
+            return *rules;
+    }
+    return NULL;
+}
+
+/* managedFields is often half of an object, and no conversion touches it. */
+static json_t *copy_to_convert(const json_t *object)
+{
+    json_t *copy = json_object();
+    tree_each_member(key, value, object) {
+        bool is_metadata = g_str_equal(key, "metadata") && json_is_object(value);
+        json_object_set_new_nocheck(copy, key, is_metadata ? json_copy(value) : json_deep_copy(value));
+    }
+    json_t *metadata = tree_get(copy, "metadata");
+    tree_each_member(key, value, metadata) {
+        if (!g_str_equal(key, "managedFields"))
+            json_object_set_new_nocheck(metadata, key, json_deep_copy(value));
+    }
+    return copy;
+}
+
+json_t *api_convert(const json_t *object, const char *version, const admission_context *context,
+                    GError **error)
+{
+    const kind_rules *rules = rules_of_object(object);
+    if (rules == NULL)
+        return json_deep_copy(object);
+    const api_version *from = rules_version(rules, version_of_object(object));
+    const api_version *to = rules_version(rules, version);
+    if (from == NULL || to == NULL) {
+        fail(error, ERROR_INVALID, "%s has no version \"%s\"", rules->kind->name,
+             from == NULL ? version_of_object(object) : version);
+        return NULL;
+    }
+
+    json_t *converted = copy_to_convert(object);
+    if (from != to)
+        convert_up(converted, rules, from, context);
+    if (from != to && !g_str_equal(to->name, rules->kind->version))
+        convert(converted, rules, to, false, context);
+    return converted;
+}
+
+static void move_path_down(const field_move *moves, GString *path, size_t offset);
+
+static void move_one_path_down(const field_move *move, GString *path, size_t offset)
+{
+    const char *stored = move->stored != NULL ? move->stored : move->old;
+    if (!path_is_within(path->str + offset, stored))
+        return;
+    g_string_erase(path, (gssize)offset, (gssize)strlen(stored));
+    g_string_insert(path, (gssize)offset, move->old);
+
+    size_t rest = offset + strlen(move->old);
+    if (path->str[rest] == '[')
+        rest += strcspn(path->str + rest, ".");
+    rest += path->str[rest] == '.';
+    move_path_down(move->inside, path, rest);
+    if (move->codec != NULL && move->codec->old_key != NULL)
+        move_one_path_down(&(field_move){move->codec->old_key, move->codec->stored_key}, path, rest);
+}
+
+static void move_path_down(const field_move *moves, GString *path, size_t offset)
+{
+    if (moves == NULL || moves->old == NULL)
+        return;
+    move_path_down(moves + 1, path, offset);
+    move_one_path_down(moves, path, offset);
+}
+
+char *convert_path_down(const api_version *version, const char *path)
+{
+    GString *moved = g_string_new(path);
+    move_path_down(version->moves, moved, 0);
+    return g_string_free(moved, false);
+}

@@ -1,0 +1,191 @@
+#include "api/manifest_rules.h"
+
+#include <string.h>
+
+#include "api/convert.h"
+#include "api/examine.h"
+#include "base/suggest.h"
+#include "schema/schema.h"
+
+static bool is_an_object(const json_t *tree, fault_list *faults)
+{
+    if (!json_is_object(tree)) {
+        faults_add(faults, FAULT_SYNTAX, "", "must be a mapping with apiVersion and kind%s",
+                   json_is_array(tree) ? "; put a list of objects under the items of a List" : "");
+        return false;
+    }
+    static const char *const keys[] = {"apiVersion", "kind"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (json_string_length(tree_get(tree, keys[i])) == 0)
+            faults_add(faults, FAULT_MISSING, keys[i], "is required, as a string");
+    }
+    return faults->count == 0;
+}
+
+static bool is_slip_for(const char *typed, const char *meant)
+{
+    enum {
+        LARGEST_SLIP = 2
+    };
+    suggestion nearest = {.typed = typed};
+    suggestion_offer(&nearest, meant);
+    return nearest.best != NULL && nearest.distance <= LARGEST_SLIP;
+}
+
+/* A slip in the kind or group would otherwise have the object skipped in silence. All of the core
+ * group's kinds are known, but a near name elsewhere may be another provider's. */
+static void suspect_misspelling(manifest *m, const json_t *tree)
+{
+    bool lacks_version = g_str_has_suffix(m->version, CLUSTER_GROUP);
+    const char *group = lacks_version ? m->version : m->kind->group;
+    for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
+        const api_kind *known = (*rules)->kind;
+        if (g_str_equal(m->kind->name, known->name) &&
+            (*group == '\0' || g_str_has_suffix(group, CLUSTER_GROUP) ||
+             is_slip_for(group, known->group))) {
+            faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion",
+                       "\"%.80s\" has no such kind; did you mean \"%s/%s\"?",
+                       tree_string(tree, "apiVersion"), known->group, known->version);
+            return;
+        }
+        if (g_str_equal(group, known->group) && is_slip_for(m->kind->name, known->name)) {
+            faults_add(&m->faults, g_str_equal(group, CLUSTER_GROUP) ? FAULT_UNKNOWN : FAULT_WARNING,
+                       "kind", "unknown kind; did you mean \"%s\"?", known->name);
+            return;
+        }
+    }
+}
+
+static void report_unknown_version(manifest *m, const kind_rules *rules)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const api_version *version = rules->versions; version->name != NULL; version++)
+        g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", version->name);
+    faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion", "unknown version; use one of %s", known->str);
+}
+
+static void fill_namespace(json_t *tree, const api_kind *kind, const char *namespace)
+{
+    json_t *metadata = tree_get(tree, "metadata");
+    if (tree_is(metadata, "namespace", ""))
+        json_object_del(metadata, "namespace");
+    if (json_is_object(metadata) && !kind->cluster_scoped && tree_get(metadata, "namespace") == NULL)
+        tree_set_string(metadata, "namespace", namespace);
+}
+
+/* No store takes a status from a file, though an API server still refuses unknown fields in it. */
+static void soften_status_faults(fault_list *faults)
+{
+    for (size_t i = 0; i < faults->count; i++) {
+        fault *found = &faults->items[i];
+        if (found->class != FAULT_UNKNOWN && path_is_within(found->path, "status"))
+            found->class = FAULT_WARNING;
+    }
+}
+
+void manifest_examine(manifest *m, json_t *tree, const manifest_options *options)
+{
+    if (!is_an_object(tree, &m->faults))
+        return;
+    const kind_rules *rules = rules_of_object(tree);
+    const api_version *version = rules != NULL ? rules_version(rules, m->version) : NULL;
+    m->has_schema = rules != NULL;
+    m->kind = rules != NULL ? rules->kind : kind_of_object(tree);
+    fill_namespace(tree, m->kind, options->namespace);
+
+    if (rules == NULL) {
+        suspect_misspelling(m, tree);
+    } else if (version == NULL) {
+        report_unknown_version(m, rules);
+        return;
+    } else {
+        schema_check(schema_find(m->kind->name, version->name), tree, &m->faults);
+        soften_status_faults(&m->faults);
+        convert_up(tree, rules, version, options->context);
+    }
+    if (options->purpose != MANIFESTS_TO_VALIDATE)
+        m->written = json_deep_copy(tree);
+    if (rules != NULL)
+        examine(rules, version, &(review){tree, NULL, options->context, &m->faults});
+    m->object = json_incref(tree);
+
+    if (options->purpose == MANIFESTS_TO_APPLY && faults_errors(&m->faults) == 0 &&
+        json_string_length(tree_get(tree, "metadata.name")) == 0)
+        faults_add(&m->faults, FAULT_MISSING, "metadata.name", "is required");
+}
+
+static guint hash_group(const void *m)
+{
+    return g_direct_hash(((const manifest *)m)->kind) ^ g_str_hash(((const manifest *)m)->namespace);
+}
+
+static gboolean same_group(const void *a, const void *b)
+{
+    const manifest *first = a, *second = b;
+    return first->kind == second->kind && g_str_equal(first->namespace, second->namespace);
+}
+
+static json_t *list_group(void *groups, const api_kind *kind, const char *namespace)
+{
+    const manifest key = {.kind = kind, .namespace = namespace != NULL ? namespace : ""};
+    const GPtrArray *group = g_hash_table_lookup(groups, &key);
+    json_t *objects = json_array();
+    for (guint i = 0; group != NULL && i < group->len; i++)
+        json_array_append(objects, ((manifest *)group->pdata[i])->object);
+    return objects;
+}
+
+static void report_repeats(const GPtrArray *group, fault_class class)
+{
+    g_autoptr(GHashTable) first_named = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < group->len; i++) {
+        manifest *m = group->pdata[i];
+        const manifest *first = g_hash_table_lookup(first_named, m->name);
+        if (first != NULL)
+            faults_add(&m->faults, class, "metadata.name", "this object is already given in %s",
+                       first->file);
+        else if (*m->name != '\0')
+            g_hash_table_insert(first_named, (char *)m->name, m);
+    }
+}
+
+static void survey_group(const GPtrArray *group, const admission_context *context)
+{
+    const kind_rules *rules = rules_of(((manifest *)group->pdata[0])->kind);
+    if (rules == NULL || rules->survey == NULL)
+        return;
+    g_autofree fault_list *found = g_new0(fault_list, group->len);
+    g_autofree review *reviews = g_new(review, group->len);
+    for (guint i = 0; i < group->len; i++)
+        reviews[i] = (review){((manifest *)group->pdata[i])->object, NULL, context, &found[i]};
+    rules->survey(reviews, group->len);
+    for (guint i = 0; i < group->len; i++) {
+        manifest *m = group->pdata[i];
+        examine_add_faults(&m->faults, &found[i], rules_version(rules, m->version));
+    }
+}
+
+void manifests_compare(manifest *const *all, size_t count, const manifest_options *options)
+{
+    g_autoptr(GHashTable) groups =
+        g_hash_table_new_full(hash_group, same_group, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) in_order = g_ptr_array_new();
+    for (size_t i = 0; i < count; i++) {
+        if (all[i]->object == NULL)
+            continue;
+        GPtrArray *group = g_hash_table_lookup(groups, all[i]);
+        if (group == NULL) {
+            group = g_ptr_array_new();
+            g_hash_table_insert(groups, all[i], group);
+            g_ptr_array_add(in_order, group);
+        }
+        g_ptr_array_add(group, all[i]);
+    }
+
+    const admission_context input = {.list = list_group, .data = groups};
+    for (guint i = 0; i < in_order->len; i++) {
+        report_repeats(in_order->pdata[i],
+                       options->purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING);
+        survey_group(in_order->pdata[i], &input);
+    }
+}

@@ -1,0 +1,73 @@
+#include "api/rules.h"
+
+#include "api/core/rules.h"
+
+static const kind_rules *const all_rules[] = {
+    &cluster_rules,
+    &machine_deployment_rules,
+    &machine_set_rules,
+    &machine_rules,
+    &machine_pool_rules,
+    &health_check_rules,
+    &drain_rule_rules,
+
+    NULL,
+};
+
+const kind_rules *const *rules_list(void)
+{
+    return all_rules;
+}
+
+const kind_rules *rules_of(const api_kind *kind)
+{
+    const kind_rules *const *rules = all_rules;
+    while (*rules != NULL && (*rules)->kind != kind)
+        rules++;
+    return *rules;
+}
+
+const api_version *rules_version(const kind_rules *rules, const char *name)
+{
+    for (const api_version *version = rules->versions; version->name != NULL; version++) {
+        if (g_strcmp0(version->name, name) == 0)
+            return version;
+    }
+    return NULL;
+}
+
+void review_reject(const review *r, const char *path, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    faults_addv(r->faults, FAULT_RULE, path, format, arguments);
+    va_end(arguments);
+}
+
+void review_warn(const review *r, const char *path, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    faults_addv(r->faults, FAULT_WARNING, path, format, arguments);
+    va_end(arguments);
+}
+
+void review_default(const review *r, const char *path, json_t *value)
+{
+    if (tree_get(r->object, path) == NULL && value != NULL)
+        tree_set(r->object, path, value);
+    else
+        json_decref(value);
+}
+
+void review_immutable(const review *r, const char *path)
+{
+    if (r->old != NULL && !tree_equal(tree_get(r->old, path), tree_get(r->object, path)))
+        review_reject(r, path, "cannot be changed");
+}
+
+void review_immutable_once_set(const review *r, const char *path)
+{
+    if (tree_get(r->old, path) != NULL && !tree_is(r->old, path, ""))
+        review_immutable(r, path);
+}
