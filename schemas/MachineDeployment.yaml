@@ -39,7 +39,7 @@ types:
     paused: bool | Holds rollouts. Resizing and changes in place go on.
     strategy@v1beta1-: Strategy
     minReadySeconds@v1beta1-: MinReady
-    progressDeadlineSeconds@v1beta1-: int32 0.. | Seconds without progress after which a rollout is reported as failed. 600 if absent. In v1beta2 it is the annotation drover/progress-deadline-seconds.
+    progressDeadlineSeconds@v1beta1-: int32 1.. | Seconds without progress after which a rollout is reported as failed. 600 if absent. In v1beta2 it is the annotation drover/progress-deadline-seconds.
     revisionHistoryLimit@v1beta1-: int32 0.. | How many empty old sets to keep for rollbacks. 1 if absent. In v1beta2 it is the annotation drover/revision-history-limit, and 0 if absent.
     rolloutAfter@v1beta1: After
     machineNamingStrategy@v1beta1: MachineNaming

@@ -7,4 +7,11 @@ sources += files(
   'suggest.c',
   'tree.c',
   'xml.c',
+  'path.c',
+  'substitute.c',
+  'text.c',
+  'yaml.c',
+  'yaml_dump.c',
+  'yaml_outline.c',
+  'yaml_scalar.c',
 )

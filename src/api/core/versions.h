@@ -13,3 +13,10 @@ extern const field_move health_check_moves[];
 /* The two fields of a deployment that v1beta2 keeps as annotations. */
 void machine_deployment_up(json_t *object);
 void machine_deployment_down(json_t *object);
+
+/* For kind_rules.versions; the arguments are those of an api_version from `moves` on. */
+// clang-format off
+#define CORE_VERSIONS(...) { \
+    {"v1alpha3", true, __VA_ARGS__}, {"v1alpha4", false, __VA_ARGS__}, \
+    {"v1beta1", false, __VA_ARGS__}, {"v1beta2"}}
+// clang-format on
