@@ -53,3 +53,16 @@ json_t *schema_crd(const api_kind *kind)
     tree_set(crd, "metadata.labels", json_deep_copy(schema_setting(kind->name, "labels")));
     return crd;
 }
+
+json_t *schema_json(const api_kind *kind, const char *version)
+{
+    g_autofree char *api_version_text = kind_api_version(kind, version);
+    json_t *document = json_pack("{ss ss++}", "$schema", "http://json-schema.org/draft-07/schema#",
+                                 "title", kind->name, " ", version);
+    json_object_update_new(document, schema_to_json_schema(schema_find(kind->name, version)));
+    tree_set(document, "properties.apiVersion.enum", json_pack("[s]", api_version_text));
+    tree_set(document, "properties.kind.enum", json_pack("[s]", kind->name));
+    json_array_extend(tree_ensure_array(document, "required"),
+                      arena_tree_placeholder);
+    return document;
+}
