@@ -56,14 +56,6 @@ static void suspect_misspelling(manifest *m, const json_t *tree)
     }
 }
 
-static void report_unknown_version(manifest *m, const kind_rules *rules)
-{
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (const api_version *version = rules->versions; version->name != NULL; version++)
-        g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", version->name);
-    faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion", "unknown version; use one of %s", known->str);
-}
-
 static void fill_namespace(json_t *tree, const api_kind *kind, const char *namespace)
 {
     json_t *metadata = tree_get(tree, "metadata");
@@ -96,7 +88,8 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     if (rules == NULL) {
         suspect_misspelling(m, tree);
     } else if (version == NULL) {
-        report_unknown_version(m, rules);
+        g_autofree char *known = rules_version_names(rules);
+        faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion", "unknown version; use one of %s", known);
         return;
     } else {
         schema_check(schema_find(m->kind->name, version->name), tree, &m->faults);

@@ -62,7 +62,7 @@ json_t *schema_json(const api_kind *kind, const char *version)
     json_object_update_new(document, schema_to_json_schema(schema_find(kind->name, version)));
     tree_set(document, "properties.apiVersion.enum", json_pack("[s]", api_version_text));
     tree_set(document, "properties.kind.enum", json_pack("[s]", kind->name));
-    json_array_extend(tree_ensure_array(document, "required"),
-                      arena_tree_placeholder);
+    json_auto_t *identity = json_pack("[sss]", "apiVersion", "kind", "metadata");
+    json_array_extend(tree_ensure_array(document, "required"), identity);
     return document;
 }

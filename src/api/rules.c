@@ -36,6 +36,14 @@ const api_version *rules_version(const kind_rules *rules, const char *name)
     return NULL;
 }
 
+char *rules_version_names(const kind_rules *rules)
+{
+    GString *names = g_string_new(NULL);
+    for (const api_version *version = rules->versions; version->name != NULL; version++)
+        g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", version->name);
+    return g_string_free(names, false);
+}
+
 void review_reject(const review *r, const char *path, const char *format, ...)
 {
     va_list arguments;

@@ -87,3 +87,6 @@ const kind_rules *const *rules_list(void);
 
 /* NULL if the kind has no such version. */
 const api_version *rules_version(const kind_rules *rules, const char *name);
+
+/* "v1beta1, v1beta2", for g_free. */
+char *rules_version_names(const kind_rules *rules);

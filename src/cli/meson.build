@@ -3,4 +3,10 @@ sources += files(
   'commands.c',
   'help.c',
   'parts.c',
+  'convert.c',
+  'explain.c',
+  'input.c',
+  'report.c',
+  'schema.c',
+  'validate.c',
 )

@@ -6,4 +6,5 @@ sources += files(
   'fault.c',
   'format.c',
   'source.c',
+  'describe.c',
 )
