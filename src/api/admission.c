@@ -109,7 +109,8 @@ void examine(const kind_rules *rules, const api_version *written, const review *
 /* As on an API server, defaults come first: until then only the types have to be right. */
 static void admit(const kind_rules *rules, const review *r)
 {
-    check_without_status(schema_find(rules->kind->name, rules->kind->version), r->object, r->faults);
+    check_without_status(schema_find(rules->kind->name, rules->kind->version), r->object,
+                         r->faults);
     for (size_t i = r->faults->count; i > 0; i--) {
         fault_class class = r->faults->items[i - 1].class;
         if (class != FAULT_TYPE && class != FAULT_UNKNOWN)

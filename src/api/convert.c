@@ -286,7 +286,8 @@ static json_t *copy_to_convert(const json_t *object)
     json_t *copy = json_object();
     tree_each_member(key, value, object) {
         bool is_metadata = g_str_equal(key, "metadata") && json_is_object(value);
-        json_object_set_new_nocheck(copy, key, is_metadata ? json_copy(value) : json_deep_copy(value));
+        json_object_set_new_nocheck(copy, key,
+                                    is_metadata ? json_copy(value) : json_deep_copy(value));
     }
     json_t *metadata = tree_get(copy, "metadata");
     tree_each_member(key, value, metadata) {
@@ -334,7 +335,8 @@ static void move_one_path_down(const field_move *move, GString *path, size_t off
     rest += path->str[rest] == '.';
     move_path_down(move->inside, path, rest);
     if (move->codec != NULL && move->codec->old_key != NULL)
-        move_one_path_down(&(field_move){move->codec->old_key, move->codec->stored_key}, path, rest);
+        move_one_path_down(&(field_move){move->codec->old_key, move->codec->stored_key}, path,
+                           rest);
 }
 
 static void move_path_down(const field_move *moves, GString *path, size_t offset)

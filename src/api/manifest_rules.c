@@ -49,8 +49,9 @@ static void suspect_misspelling(manifest *m, const json_t *tree)
             return;
         }
         if (g_str_equal(group, known->group) && is_slip_for(m->kind->name, known->name)) {
-            faults_add(&m->faults, g_str_equal(group, CLUSTER_GROUP) ? FAULT_UNKNOWN : FAULT_WARNING,
-                       "kind", "unknown kind; did you mean \"%s\"?", known->name);
+            faults_add(&m->faults,
+                       g_str_equal(group, CLUSTER_GROUP) ? FAULT_UNKNOWN : FAULT_WARNING, "kind",
+                       "unknown kind; did you mean \"%s\"?", known->name);
             return;
         }
     }
@@ -61,7 +62,8 @@ static void fill_namespace(json_t *tree, const api_kind *kind, const char *names
     json_t *metadata = tree_get(tree, "metadata");
     if (tree_is(metadata, "namespace", ""))
         json_object_del(metadata, "namespace");
-    if (json_is_object(metadata) && !kind->cluster_scoped && tree_get(metadata, "namespace") == NULL)
+    if (json_is_object(metadata) && !kind->cluster_scoped &&
+        tree_get(metadata, "namespace") == NULL)
         tree_set_string(metadata, "namespace", namespace);
 }
 
@@ -89,7 +91,8 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
         suspect_misspelling(m, tree);
     } else if (version == NULL) {
         g_autofree char *known = rules_version_names(rules);
-        faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion", "unknown version; use one of %s", known);
+        faults_add(&m->faults, FAULT_UNKNOWN, "apiVersion", "unknown version; use one of %s",
+                   known);
         return;
     } else {
         schema_check(schema_find(m->kind->name, version->name), tree, &m->faults);
@@ -109,7 +112,8 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
 
 static guint hash_group(const void *m)
 {
-    return g_direct_hash(((const manifest *)m)->kind) ^ g_str_hash(((const manifest *)m)->namespace);
+    return g_direct_hash(((const manifest *)m)->kind) ^
+           g_str_hash(((const manifest *)m)->namespace);
 }
 
 static gboolean same_group(const void *a, const void *b)

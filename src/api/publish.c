@@ -45,11 +45,11 @@ json_t *schema_crd(const api_kind *kind)
         if (!version->file_only)
             json_array_append_new(versions, crd_version(kind, version->name));
     }
-    json_t *crd = json_pack("{ss ss s{ss++} s{ss so ss so}}", "apiVersion",
-                            "apiextensions.k8s.io/v1", "kind", "CustomResourceDefinition",
-                            "metadata", "name", kind->plural, ".", kind->group, "spec", "group",
-                            kind->group, "names", crd_names(kind), "scope",
-                            kind->cluster_scoped ? "Cluster" : "Namespaced", "versions", versions);
+    json_t *crd =
+        json_pack("{ss ss s{ss++} s{ss so ss so}}", "apiVersion", "apiextensions.k8s.io/v1", "kind",
+                  "CustomResourceDefinition", "metadata", "name", kind->plural, ".", kind->group,
+                  "spec", "group", kind->group, "names", crd_names(kind), "scope",
+                  kind->cluster_scoped ? "Cluster" : "Namespaced", "versions", versions);
     tree_set(crd, "metadata.labels", json_deep_copy(schema_setting(kind->name, "labels")));
     return crd;
 }

@@ -20,7 +20,8 @@ void path_append_key(GString *path, const char *key)
 bool path_is_within(const char *path, const char *parent)
 {
     size_t length = strlen(parent);
-    return length == 0 || (strncmp(path, parent, length) == 0 && strchr(".[", path[length]) != NULL);
+    return length == 0 ||
+           (strncmp(path, parent, length) == 0 && strchr(".[", path[length]) != NULL);
 }
 
 char *path_take_step(const char **path)

@@ -10,7 +10,8 @@ void path_append_key(GString *path, const char *key);
 /* Whether `path` is `parent` or lies below it. */
 bool path_is_within(const char *path, const char *parent);
 
-/* Consumes the first step of `path`, which is not empty, and returns its key or index, for g_free. */
+/* Consumes the first step of `path`, which is not empty, and returns its key or index, for g_free.
+ */
 char *path_take_step(const char **path);
 
 /* What one step, or a whole path, leads to; or NULL. Borrowed. */

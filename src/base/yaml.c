@@ -149,7 +149,8 @@ static json_t *read_alias(reader *r, int depth)
     const char *name = (const char *)r->event.data.alias.anchor;
     const json_t *target = json_object_get(r->anchors, name);
     if (target == NULL) {
-        refuse(r, ERROR_INVALID, "an alias with no anchor before it; quote text that starts with *");
+        refuse(r, ERROR_INVALID,
+               "an alias with no anchor before it; quote text that starts with *");
         return NULL;
     }
     return charge_alias(r, target, depth) ? json_deep_copy(target) : NULL;

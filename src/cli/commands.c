@@ -7,12 +7,7 @@ extern const command convert_command;
 extern const command help_command;
 
 static const command *const commands[] = {
-    &validate_command,
-    &explain_command,
-    &schema_command,
-    &convert_command,
-    &help_command,
-    NULL,
+    &validate_command, &explain_command, &schema_command, &convert_command, &help_command, NULL,
 };
 
 const command *const *command_list(void)

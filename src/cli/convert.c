@@ -21,7 +21,8 @@ G_GNUC_PRINTF(2, 3) static void note(const manifest *m, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *line = manifest_fault_line(m, &(fault){FAULT_WARNING, "", message, {m->line, 1}});
+    g_autofree char *line =
+        manifest_fault_line(m, &(fault){FAULT_WARNING, "", message, {m->line, 1}});
     (void)fprintf(stderr, "%s\n", line);
 }
 
@@ -75,8 +76,8 @@ static json_t *converted(const manifest *m, GHashTable *seen, GError **error)
 
     drop_leftovers(m, m->written, seen);
     json_t *object = api_convert(
-        m->written, version, &(admission_context){.provider_version = referred_version, .data = seen},
-        error);
+        m->written, version,
+        &(admission_context){.provider_version = referred_version, .data = seen}, error);
     json_auto_t *leftovers = convert_leftovers(object);
     tree_each_member(path, pair, leftovers) {
         if (path_is_within(path, "spec"))

@@ -142,8 +142,9 @@ static void print_markdown(const api_kind *kind, const char *version, const sche
 static void print_all_kinds(bool as_markdown)
 {
     if (as_markdown)
-        printf("# Field reference\n\nWritten by `drover explain -o markdown`. For an older version, "
-               "run\n`drover explain KIND --recursive --api-version VERSION`.\n");
+        printf(
+            "# Field reference\n\nWritten by `drover explain -o markdown`. For an older version, "
+            "run\n`drover explain KIND --recursive --api-version VERSION`.\n");
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
         const api_kind *kind = (*rules)->kind;
         const schema *shape = schema_find(kind->name, kind->version);

@@ -54,7 +54,8 @@ static void print_json(json_t *tree)
     json_decref(tree);
 }
 
-static json_t *each_fault(const manifest_set *set, json_t *(*render)(const manifest *, const fault *))
+static json_t *each_fault(const manifest_set *set,
+                          json_t *(*render)(const manifest *, const fault *))
 {
     json_t *rendered = json_array();
     for (size_t i = 0; i < manifests_count(set); i++) {
@@ -91,9 +92,10 @@ static json_t *sarif_result(const manifest *m, const fault *found)
                          ? NULL
                          : json_pack("{si si}", "startLine", found->position.line, "startColumn",
                                      found->position.column);
-    return json_pack("{ss ss s{ss} s[{s{s{ss+} so*}}]}", "ruleId", classes[found->class].id, "level",
-                     severity_of(found), "message", "text", text, "locations", "physicalLocation",
-                     "artifactLocation", "uri", *uri == '/' ? "file://" : "", uri, "region", region);
+    return json_pack("{ss ss s{ss} s[{s{s{ss+} so*}}]}", "ruleId", classes[found->class].id,
+                     "level", severity_of(found), "message", "text", text, "locations",
+                     "physicalLocation", "artifactLocation", "uri", *uri == '/' ? "file://" : "",
+                     uri, "region", region);
 }
 
 void report_sarif(const manifest_set *set)
@@ -105,9 +107,9 @@ void report_sarif(const manifest_set *set)
     json_t *driver =
         json_pack("{ss ss so}", "name", "drover", "version", DROVER_VERSION, "rules", rules);
     print_json(json_pack("{ss ss s[{s{so} ss so}]}", "$schema",
-                         "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0", "runs",
-                         "tool", "driver", driver, "columnKind", "unicodeCodePoints", "results",
-                         each_fault(set, sarif_result)));
+                         "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
+                         "runs", "tool", "driver", driver, "columnKind", "unicodeCodePoints",
+                         "results", each_fault(set, sarif_result)));
 }
 
 /* XML has no way to write most control characters, nor these two. */

@@ -75,8 +75,9 @@ static bool is_time(const char *text)
 {
     /* instant_parse takes zones that RFC 3339 does not, and cannot tell 1970 from a fault. */
     size_t length = strlen(text);
-    bool has_zone = g_str_has_suffix(text, "Z") ||
-                    (length > 6 && strchr("+-", text[length - 6]) != NULL && text[length - 3] == ':');
+    bool has_zone =
+        g_str_has_suffix(text, "Z") ||
+        (length > 6 && strchr("+-", text[length - 6]) != NULL && text[length - 3] == ':');
     return (has_zone && instant_parse(text) != 0) || g_str_equal(text, "1970-01-01T00:00:00Z");
 }
 

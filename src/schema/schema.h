@@ -31,7 +31,7 @@ struct schema {
     const text_format *format;
     const char *pattern;
     json_t *choices;
-    json_t *fallback; /* The default. */
+    json_t *fallback;  /* The default. */
     bool has_defaults; /* Somewhere below. */
 
     const schema *items; /* Of a list or a map. */

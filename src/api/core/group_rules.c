@@ -178,9 +178,12 @@ static void check_naming(const review *r)
 
 static void check_skipped_preflights(const review *r)
 {
-    static const char *const checks[] = {
-        "All", "ControlPlaneIsStable", "KubernetesVersionSkew", "KubeadmVersionSkew",
-        "ControlPlaneVersionSkew", NULL};
+    static const char *const checks[] = {"All",
+                                         "ControlPlaneIsStable",
+                                         "KubernetesVersionSkew",
+                                         "KubeadmVersionSkew",
+                                         "ControlPlaneVersionSkew",
+                                         NULL};
     const char *list = annotation_of(r->object, ANNOTATION_SKIP_PREFLIGHT);
     g_auto(GStrv) names = list != NULL ? g_strsplit(list, ",", -1) : NULL;
     for (char **name = names; name != NULL && *name != NULL; name++) {
@@ -269,7 +272,8 @@ static void survey_deployments(const review *group, size_t count)
 
 const kind_rules machine_deployment_rules = {
     .kind = &machine_deployment_kind,
-    .versions = CORE_VERSIONS(machine_deployment_moves, machine_deployment_up, machine_deployment_down),
+    .versions =
+        CORE_VERSIONS(machine_deployment_moves, machine_deployment_up, machine_deployment_down),
     .fill_defaults = default_deployment,
     .check = check_deployment,
     .survey = survey_deployments,

@@ -90,8 +90,9 @@ static void check_watched_machines(const review *r)
 
 static void check_machine_conditions(const review *r)
 {
-    static const char *const circular[] = {"Ready",           "Available", "HealthCheckSucceeded",
-                                           "OwnerRemediated", "ExternallyRemediated", NULL};
+    static const char *const circular[] = {
+        "Ready", "Available", "HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated",
+        NULL};
     const char *path = "spec.checks.unhealthyMachineConditions";
     const json_t *tests = tree_get(r->object, path);
     for (size_t i = 0; i < json_array_size(tests); i++) {
@@ -116,7 +117,8 @@ static void check_health_check(const review *r)
 
     const char *range = tree_string(r->object, UNHEALTHY_RANGE);
     const char *dash = range != NULL ? strchr(range, '-') : NULL;
-    if (dash != NULL && g_ascii_strtoull(range + 1, NULL, 10) > g_ascii_strtoull(dash + 1, NULL, 10))
+    if (dash != NULL &&
+        g_ascii_strtoull(range + 1, NULL, 10) > g_ascii_strtoull(dash + 1, NULL, 10))
         review_reject(r, UNHEALTHY_RANGE, "must have its lower bound first");
 }
 

@@ -129,7 +129,8 @@ bool check_selector(const review *r, const json_t *selector, const char *path)
 static gint64 percentage_of(const char *text)
 {
     guint64 number = 0;
-    g_autofree char *digits = g_str_has_suffix(text, "%") ? g_strndup(text, strlen(text) - 1) : NULL;
+    g_autofree char *digits =
+        g_str_has_suffix(text, "%") ? g_strndup(text, strlen(text) - 1) : NULL;
     bool is_valid =
         digits != NULL && g_ascii_string_to_unsigned(digits, 10, 0, G_MAXINT32, &number, NULL);
     return is_valid ? (gint64)number : -1;
@@ -143,7 +144,8 @@ gint64 check_count_or_percent(const review *r, const char *path)
     const char *text = json_string_value(value);
     gint64 number = text != NULL ? percentage_of(text) : json_integer_value(value);
     if (number < 0)
-        review_reject(r, path, "must be a number without quotes or a percentage such as 25%%, and "
-                               "not negative");
+        review_reject(r, path,
+                      "must be a number without quotes or a percentage such as 25%%, and "
+                      "not negative");
     return MAX(number, -1);
 }
