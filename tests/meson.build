@@ -1,5 +1,9 @@
 # Each name is a GTest program in tests/unit/NAME_test.c.
 unit_tests = [
+  'certificate',
+  'io',
+  'kube_store',
+  'kubeconfig',
 ]
 
 test_support = files(
