@@ -214,7 +214,7 @@ void pass_event(pass *p, bool warning, const char *reason, const char *format, .
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    json_t *event = event_new(p->own, warning, reason, message, p->now, pass_random(p));
+    json_t *event = event_record_new(p->own, warning, reason, message, p->now, pass_random(p));
     pass_add_effect(p, (effect){
                            .type = EFFECT_EVENT,
                            .site = p->engine->home,

@@ -1,6 +1,6 @@
 #include "api/kubernetes/event.h"
 
-json_t *event_new(const object_meta *object, bool warning, const char *reason, const char *message,
+json_t *event_record_new(const object_meta *object, bool warning, const char *reason, const char *message,
                   instant now, guint32 serial)
 {
     g_autofree char *name =
