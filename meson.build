@@ -35,6 +35,7 @@ embed = find_program('tools/embed.py')
 # In layer order: a folder may include only those before it.
 sources = []
 subdir('schemas')
+subdir('deploy')
 subdir('src/base')
 subdir('src/io')
 subdir('src/schema')

@@ -1,4 +1,11 @@
 sources += files(
+  'api_server.c',
+  'install.c',
+  'installation.c',
+  'manager.c',
+  'metrics.c',
+  'scope.c',
+  'takeover.c',
   'command.c',
   'commands.c',
   'help.c',

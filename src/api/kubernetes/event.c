@@ -1,7 +1,7 @@
 #include "api/kubernetes/event.h"
 
-json_t *event_record_new(const object_meta *object, bool warning, const char *reason, const char *message,
-                  instant now, guint32 serial)
+json_t *event_record_new(const object_meta *object, bool warning, const char *reason,
+                         const char *message, instant now, guint32 serial)
 {
     g_autofree char *name =
         g_strdup_printf("%s.%" G_GINT64_MODIFIER "x%08x", object->uid, now, serial);
