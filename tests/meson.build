@@ -4,14 +4,21 @@ unit_tests = [
   'io',
   'kube_store',
   'kubeconfig',
+  'store_contract',
 ]
 
 test_support = files(
+  'support/rig.c',
+)
+support = declare_dependency(
+  link_with: static_library('support', test_support, dependencies: internals, build_by_default: false),
+  include_directories: include_directories('.', 'support'),
+  dependencies: internals,
 )
 
 foreach name : unit_tests
-  program = executable(name + '_test', 'unit' / name + '_test.c', test_support,
-    dependencies: internals, build_by_default: false)
+  program = executable(name + '_test', 'unit' / name + '_test.c',
+    dependencies: support, build_by_default: false)
   test(name, program, protocol: 'tap', timeout: 600,
     env: {'G_TEST_SRCDIR': meson.project_source_root(), 'AWS_EC2_METADATA_DISABLED': 'true'})
 endforeach

@@ -39,4 +39,5 @@ sources += files(
   'manifest_rules.c',
   'publish.c',
   'rules.c',
+  'references.c',
 )

@@ -16,4 +16,6 @@ sources += files(
   'report.c',
   'schema.c',
   'validate.c',
+  'merge.c',
+  'simulation.c',
 )

@@ -14,8 +14,9 @@ typedef struct {
     secret_source secrets;    /* For Secrets that the stand-in did not make. Optional. */
     engine_observer observer; /* Optional. */
 
-    /* Optional: kinds that the stand-in serves although drover has a controller for them. */
-    bool (*stands_in_for)(const api_kind *kind);
+    /* For a copy of a real fleet, whose instances the simulated clouds do not have: the stand-in
+     * serves the machines outside pools, also of kinds that drover has a controller for. */
+    bool projects_machines;
 } simulation_options;
 
 typedef struct {

@@ -11,4 +11,8 @@ sources += files(
   'virtual_loop.c',
   'world.c',
   'store_link.c',
+  'kubelet.c',
+  'stand_in/pool.c',
+  'stand_in/service.c',
+  'stand_in/stand_in.c',
 )

@@ -7,6 +7,7 @@ sources += files(
   'embedded/secrets.c',
   'embedded/state_file.c',
   'embedded/verbs.c',
+  'call.c',
 )
 
 sources += files(

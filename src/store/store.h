@@ -24,6 +24,7 @@ typedef struct {
     const char *uid;            /* Optional precondition of a delete or an eviction. */
     const char *field_selector; /* Optional for a list: one "path=value". */
     int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
+    const char *version;        /* Optional and interned: another API version to speak. */
 } store_request;
 
 typedef struct {

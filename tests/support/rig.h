@@ -63,7 +63,7 @@ json_t *rig_get(rig *self, const char *object);
 json_t *rig_list(rig *self, const char *kind);
 size_t rig_count(rig *self, const char *kind);
 
-/* "machine/NAME" for an object, to name it in other calls. */
+/* How to name an object in the other calls. */
 const char *rig_name(rig *self, const json_t *object);
 
 /* The reason of the object's last verdict, or NULL if it was settled. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -16,13 +15,30 @@ static void refuse(const char *lock_path, GError **error)
     fail(error, ERROR_CONFLICT, "locked by %s", is_named ? g_strchomp(holder) : "another process");
 }
 
+/* Each name of the file must lead to the same lock. */
+static char *lock_path_of(const char *state_path)
+{
+    g_autofree char *real_path = realpath(state_path, NULL);
+    return g_strconcat(real_path != NULL ? real_path : state_path, ".lock", NULL);
+}
+
+bool lock_is_held(const char *state_path)
+{
+    g_autofree char *path = lock_path_of(state_path);
+    struct flock probe = {.l_type = F_RDLCK};
+    int lock = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_held = lock >= 0 && fcntl(lock, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    if (lock >= 0)
+        close(lock);
+    return is_held;
+}
+
 int lock_take(const char *state_path, GError **error)
 {
-    /* Each name of the file must lead to the same lock. */
-    g_autofree char *real_path = realpath(state_path, NULL);
-    g_autofree char *path = g_strconcat(real_path != NULL ? real_path : state_path, ".lock", NULL);
+    g_autofree char *path = lock_path_of(state_path);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0) {
+    if (lock >= 0 && fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 &&
+        ftruncate(lock, 0) == 0) {
         (void)dprintf(lock, "process %d of %s on %s since %s\n", getpid(), g_get_user_name(),
                       g_get_host_name(), instant_format(g_get_real_time()).text);
         return lock;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/tree.h"
+#include "store/call.h"
 #include "store/kube/credentials.h"
 #include "store/kube/status.h"
 
@@ -235,31 +236,11 @@ void kube_call_cancel(kube_call **call)
     }
 }
 
-typedef struct {
-    loop *events;
-    bool finished;
-    json_t *result;
-    GError **error;
-} awaited_reply;
-
-static void on_awaited(void *data, json_t *result, const GError *error)
-{
-    awaited_reply *reply = data;
-    reply->finished = true;
-    if (error != NULL)
-        g_propagate_error(reply->error, g_error_copy(error));
-    else
-        reply->result = json_incref(result);
-    loop_stop(reply->events);
-}
-
 json_t *kube_client_fetch(kube_client *self, const kube_request *request, GError **error)
 {
-    awaited_reply reply = {.events = self->events, .error = error};
-    kube_client_send(self, request, (completion){on_awaited, &reply});
-    while (!reply.finished)
-        loop_run(self->events);
-    return reply.result;
+    awaited reply = {.events = self->events};
+    kube_client_send(self, request, awaited_completion(&reply));
+    return awaited_result(&reply, error);
 }
 
 kube_client *kube_client_new(loop *events, http_client *http, kubeconfig *config, bool read_only)

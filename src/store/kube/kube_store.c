@@ -51,6 +51,8 @@ static kube_resolution try_to_send(kube_store *self, const store_request *reques
         return RESOLUTION_FAILED;
     kube_resource resource;
     kube_resolution outcome = kube_catalog_resolve(self->catalog, request->kind, &resource, error);
+    if (request->version != NULL)
+        resource.version = request->version;
     if (outcome == RESOLUTION_READY)
         kube_perform(self->client, resource, request, done);
     return outcome;

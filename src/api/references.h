@@ -1,0 +1,18 @@
+/* The provider objects that a Cluster, a group or a Machine refers to. */
+#pragma once
+#include "api/core/provider.h"
+
+typedef struct {
+    const api_kind *kind; /* NULL when there is no such reference. */
+    const char *name;
+    const api_kind *served; /* What needs a controller: `kind`, or what such a template makes. */
+    provider_role role;
+} provider_reference;
+
+/* The infrastructure comes first; then the bootstrap config or the control plane. */
+typedef struct {
+    provider_reference items[2];
+} provider_references;
+
+/* Of an object of any kind. The names are borrowed from it. */
+provider_references references_of(const json_t *object);

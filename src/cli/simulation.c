@@ -1,0 +1,242 @@
+#include "cli/simulation.h"
+
+#include "api/names.h"
+#include "api/references.h"
+#include "cli/parts.h"
+#include "sim/azure/sim_azure.h"
+#include "sim/kubelet.h"
+#include "sim/stand_in/stand_in.h"
+
+static const simulated_cloud *const clouds[] = {
+    &simulated_azure,
+    NULL,
+};
+
+typedef struct {
+    simulation shown;
+    simulation_options options;
+    state_file *file;
+    void *cloud_states[G_N_ELEMENTS(clouds)];
+    kubelet *kubelets;
+    service *stand_in;
+    GPtrArray *stand_ins; /* Its controllers. Those from `enlisted` on wait for `enlisting`. */
+    guint enlisted;
+    timer *enlisting;
+
+    /* What the engine borrows. */
+    GPtrArray *controllers;
+    GPtrArray *clients;
+    GPtrArray *services;
+} assembly;
+
+const simulated_cloud *const *simulated_cloud_list(void)
+{
+    return clouds;
+}
+
+void *simulation_cloud(simulation *self, const simulated_cloud *cloud)
+{
+    size_t i = 0;
+    while (clouds[i] != NULL && clouds[i] != cloud)
+        i++;
+    return ((assembly *)self)->cloud_states[i];
+}
+
+static verdict reconcile_projected(pass *p, void *record)
+{
+    const object_meta *infra = record;
+    return meta_label(infra, LABEL_POOL) != NULL
+               ? controller_for(infra->kind)->reconcile(p, record)
+               : stand_in_controller(infra->kind, ROLE_MACHINE).reconcile(p, record);
+}
+
+static bool is_projected(const assembly *self, const api_kind *kind)
+{
+    return self->options.projects_machines && g_str_equal(kind->group, INFRASTRUCTURE_GROUP) &&
+           g_str_has_suffix(kind->name, "Machine") && !g_str_has_suffix(kind->name, "PoolMachine");
+}
+
+static void add_stand_in(assembly *self, controller added)
+{
+    g_ptr_array_add(self->stand_ins, g_memdup2(&added, sizeof added));
+}
+
+static bool has_stand_in(const assembly *self, const api_kind *kind)
+{
+    for (guint i = 0; i < self->stand_ins->len; i++) {
+        if (((const controller *)self->stand_ins->pdata[i])->kind == kind)
+            return true;
+    }
+    return false;
+}
+
+static void enlist_stand_ins(void *data)
+{
+    assembly *self = data;
+    self->enlisting = NULL;
+    while (self->enlisted < self->stand_ins->len)
+        engine_add_controller(self->shown.running, self->stand_ins->pdata[self->enlisted++]);
+}
+
+static void find_unserved_kinds(assembly *self, const json_t *object)
+{
+    provider_references found = references_of(object);
+    for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
+        const api_kind *kind = found.items[i].served;
+        if (kind == NULL || controller_for(kind) != NULL || has_stand_in(self, kind))
+            continue;
+        add_stand_in(self, stand_in_controller(kind, found.items[i].role));
+        if (self->enlisting == NULL)
+            self->enlisting = loop_after(self->shown.events, 0, enlist_stand_ins, self);
+    }
+}
+
+static void on_changed(void *data, const api_kind *kind, const json_t *object, bool gone)
+{
+    assembly *self = data;
+    find_unserved_kinds(self, object);
+    if (self->options.observer.changed != NULL)
+        self->options.observer.changed(self->options.observer.data, kind, object, gone);
+}
+
+static void on_passed(void *data, const object_meta *object, verdict result)
+{
+    const engine_observer *observer = &((assembly *)data)->options.observer;
+    if (observer->passed != NULL)
+        observer->passed(observer->data, object, result);
+}
+
+static void on_mutating(void *data, const summary *object, const char *service_name,
+                        const char *description)
+{
+    const engine_observer *observer = &((assembly *)data)->options.observer;
+    if (observer->mutating != NULL)
+        observer->mutating(observer->data, object, service_name, description);
+}
+
+static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,
+                           G_GNUC_UNUSED const char *cluster)
+{
+    return ((simulation *)data)->nodes_link;
+}
+
+static void furnish(void *data, json_t *object)
+{
+    const assembly *self = data;
+    for (size_t i = 0; clouds[i] != NULL; i++) {
+        if (clouds[i]->furnish != NULL)
+            clouds[i]->furnish(self->cloud_states[i], object);
+    }
+}
+
+static json_t *recall(void *data, const json_t *secret)
+{
+    secret_source others = ((assembly *)data)->options.secrets;
+    json_t *derived = stand_in_recall(secret);
+    return derived != NULL || others.recall == NULL ? derived : others.recall(others.data, secret);
+}
+
+void simulation_start(simulation *shown)
+{
+    assembly *self = (assembly *)shown;
+    for (const controller *const *known = controller_list(); *known != NULL; known++) {
+        const api_kind *kind = (*known)->kind;
+        if (!is_projected(self, kind))
+            g_ptr_array_add(self->controllers, (void *)*known);
+        else if (!has_stand_in(self, kind))
+            add_stand_in(self, (controller){(*known)->name, kind, reconcile_projected});
+    }
+    g_ptr_array_extend(self->controllers, self->stand_ins, NULL, NULL);
+    g_ptr_array_add(self->controllers, NULL);
+    self->enlisted = self->stand_ins->len;
+
+    self->clients = services_new(shown->events, shown->network, true);
+    g_ptr_array_add(self->services, self->stand_in);
+    g_ptr_array_extend(self->services, self->clients, NULL, NULL);
+
+    shown->running = engine_new(&(engine_options){
+        .events = shown->events,
+        .objects = shown->objects_link,
+        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
+        .standalone = true,
+        .controllers = (const controller *const *)self->controllers->pdata,
+        .services = (service *const *)self->services->pdata,
+        .workload_for = the_workload,
+        .workload_data = shown,
+        .observer = {on_passed, on_changed, on_mutating, self},
+    });
+}
+
+void simulation_stop(simulation *shown)
+{
+    assembly *self = (assembly *)shown;
+    g_clear_pointer(&shown->running, engine_free);
+    g_clear_pointer(&self->clients, g_ptr_array_unref);
+    g_ptr_array_set_size(self->services, 0);
+    g_ptr_array_set_size(self->controllers, 0);
+    loop_cancel(shown->events, &self->enlisting);
+}
+
+static void start_world(assembly *self)
+{
+    simulation *shown = &self->shown;
+    world_storage storage = {state_file_load_values, state_file_save_value, self->file};
+    shown->shared = world_new(shown->events, shown->nodes, &storage);
+    shown->network = network_new(shown->events);
+    shown->objects_link = store_link_new(shown->events, shown->objects);
+    shown->nodes_link = store_link_new(shown->events, shown->nodes);
+    self->kubelets = kubelet_new(shown->events, shown->nodes);
+    self->stand_in = stand_in_service_new(shown->shared, furnish, self);
+    for (size_t i = 0; clouds[i] != NULL; i++) {
+        self->cloud_states[i] = clouds[i]->start(shown->shared);
+        for (const char *const *hosts = clouds[i]->hosts; *hosts != NULL; hosts++)
+            network_route(shown->network, *hosts, clouds[i]->handle, self->cloud_states[i]);
+    }
+}
+
+simulation *simulation_new(state_file *file, const simulation_options *options, GError **error)
+{
+    assembly *self = g_new(assembly, 1);
+    *self = (assembly){
+        .shown.events = virtual_loop_new(options->seed, options->start),
+        .options = *options,
+        .file = file,
+        .stand_ins = g_ptr_array_new_with_free_func(g_free),
+        .controllers = g_ptr_array_new(),
+        .services = g_ptr_array_new(),
+    };
+    g_autoptr(simulation) shown = &self->shown;
+    secret_source secrets = {recall, self};
+    shown->objects = embedded_store_new(file, shown->events, SPACE_OBJECTS, &secrets, error);
+    if (shown->objects == NULL)
+        return NULL;
+    shown->nodes = embedded_store_new(file, shown->events, SPACE_WORKLOAD, NULL, error);
+    if (shown->nodes == NULL)
+        return NULL;
+    start_world(self);
+    return g_steal_pointer(&shown);
+}
+
+void simulation_free(simulation *shown)
+{
+    assembly *self = (assembly *)shown;
+    if (self == NULL)
+        return;
+    simulation_stop(shown);
+    for (size_t i = 0; clouds[i] != NULL && shown->shared != NULL; i++)
+        clouds[i]->free(self->cloud_states[i]);
+    if (self->stand_in != NULL)
+        self->stand_in->free(self->stand_in);
+    kubelet_free(self->kubelets);
+    http_client_free(shown->network);
+    world_free(shown->shared);
+    store_free(shown->objects_link);
+    store_free(shown->nodes_link);
+    store_free(shown->objects);
+    store_free(shown->nodes);
+    loop_free(shown->events);
+    g_ptr_array_unref(self->stand_ins);
+    g_ptr_array_unref(self->controllers);
+    g_ptr_array_unref(self->services);
+    g_free(self);
+}

@@ -1,0 +1,81 @@
+#include "sim/kubelet.h"
+
+#include "api/kubernetes/kinds.h"
+#include "store/embedded/embedded.h"
+
+struct kubelet {
+    loop *events;
+    store *cluster;
+    store_watch *pods;
+    timer *sweep;
+};
+
+static void ignore_outcome(G_GNUC_UNUSED void *data, G_GNUC_UNUSED json_t *result,
+                           G_GNUC_UNUSED const GError *error)
+{
+}
+
+static bool is_terminating(const json_t *pod)
+{
+    return tree_int(pod, "metadata.deletionGracePeriodSeconds", 0) > 0;
+}
+
+static bool is_unreachable(const kubelet *self, const char *node_name)
+{
+    json_auto_t *node = embedded_get(self->cluster, &node_kind, NULL, node_name);
+    const json_t *ready = tree_find(tree_get(node, "status.conditions"), "type", "Ready");
+    return tree_is(ready, "status", "Unknown");
+}
+
+static void finish_pods(void *data)
+{
+    kubelet *self = data;
+    self->sweep = NULL;
+    json_auto_t *pods = embedded_list(self->cluster, &pod_kind, NULL);
+    json_auto_t *finished = json_pack("{s{ss}}", "status", "phase", "Succeeded");
+    tree_each(pod, pods) {
+        if (!is_terminating(pod) || is_unreachable(self, tree_string(pod, "spec.nodeName")))
+            continue;
+        store_request request = {STORE_PATCH_STATUS, &pod_kind,
+                                 tree_string(pod, "metadata.namespace"),
+                                 tree_string(pod, "metadata.name"), finished};
+        store_send(self->cluster, &request, (completion){ignore_outcome});
+        request.verb = STORE_DELETE;
+        store_send(self->cluster, &request, (completion){ignore_outcome});
+    }
+}
+
+static void on_changed(void *data, json_t *pod, bool gone)
+{
+    kubelet *self = data;
+    if (!gone && is_terminating(pod) && self->sweep == NULL)
+        self->sweep = loop_after(self->events, SECONDS(2), finish_pods, self);
+}
+
+static void on_listing(G_GNUC_UNUSED void *data)
+{
+}
+
+static void on_synced(G_GNUC_UNUSED void *data, G_GNUC_UNUSED guint64 resource_version,
+                      G_GNUC_UNUSED provider_contract contract)
+{
+}
+
+kubelet *kubelet_new(loop *events, store *cluster)
+{
+    kubelet *self = g_new(kubelet, 1);
+    *self = (kubelet){events, cluster};
+    store_watcher watcher = {&pod_kind, .listing = on_listing, .changed = on_changed,
+                             .synced = on_synced, .data = self};
+    self->pods = store_start_watch(cluster, &watcher);
+    return self;
+}
+
+void kubelet_free(kubelet *self)
+{
+    if (self == NULL)
+        return;
+    store_stop_watch(self->cluster, self->pods);
+    loop_cancel(self->events, &self->sweep);
+    g_free(self);
+}

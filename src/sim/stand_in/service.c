@@ -1,0 +1,124 @@
+/* The stand-in's "cloud", through which its passes reach the world. */
+#include "sim/stand_in/internal.h"
+
+typedef struct {
+    service base;
+    world *shared;
+    instant started;
+    json_t *running; /* Provider IDs of the instances that were launched since then. */
+    void (*furnish)(void *data, json_t *object);
+    void *furnish_data;
+    GQueue replies;
+    timer *replying;
+} stand_in_service;
+
+typedef struct {
+    completion done;
+    json_t *result;
+} reply;
+
+static const record_field instance_fields[] = {
+    FIELD(stand_in_instance, group, "group"),
+    FIELD(stand_in_instance, node_name, "node"),
+    FIELD(stand_in_instance, provider_id, "providerID"),
+    FIELD(stand_in_instance, version, "version"),
+    FIELD(stand_in_instance, is_broken, "broken"),
+    FIELD(stand_in_instance, launched, "launched"),
+};
+static const record_type instance_record = RECORD_TYPE(stand_in_instance, instance_fields);
+
+void stand_in_act(pass *p, const char *action, const stand_in_instance *instance)
+{
+    json_t *request = record_to_tree(&instance_record, instance);
+    tree_set_string(request, "action", action);
+    const char *description = arena_printf(pass_arena(p), "%s %s", action, instance->node_name);
+    pass_mutate(p, (mutation){STAND_IN, request, description});
+}
+
+const json_t *stand_in_furnishings(pass *p, const object_meta *object)
+{
+    json_t *request =
+        json_pack("{ss ss s{ss ss} so*}", "apiVersion", object->api_version, "kind",
+                  object->kind->name, "metadata", "namespace", object->namespace, "name",
+                  object->name, "spec", json_deep_copy(tree_get(object->tree, "spec")));
+    return pass_ask(p, (question){STAND_IN, request, .period = MINUTES(24 * 60)}).value;
+}
+
+static void send_replies(stand_in_service *self, const GError *error)
+{
+    for (guint left = self->replies.length; left > 0; left--) {
+        g_autofree reply *next = g_queue_pop_head(&self->replies);
+        complete(next->done, next->result, error);
+        json_decref(next->result);
+    }
+}
+
+static void on_replies_due(void *data)
+{
+    stand_in_service *self = data;
+    self->replying = NULL;
+    send_replies(self, NULL);
+}
+
+static void reply_soon(stand_in_service *self, reply next)
+{
+    g_queue_push_tail(&self->replies, g_memdup2(&next, sizeof next));
+    if (self->replying == NULL)
+        self->replying = loop_after(world_loop(self->shared), 0, on_replies_due, self);
+}
+
+static void read_furnishings(service *base, json_t *request, completion done)
+{
+    stand_in_service *self = (stand_in_service *)base;
+    json_t *object = json_deep_copy(request);
+    self->furnish(self->furnish_data, object);
+    reply_soon(self, (reply){done, object});
+}
+
+static void act(service *base, json_t *request, completion done)
+{
+    stand_in_service *self = (stand_in_service *)base;
+    stand_in_instance it = {0};
+    record_read(&instance_record, request, &it);
+    bool is_running = json_object_get(self->running, it.provider_id) != NULL;
+
+    if (tree_is(request, "action", "Boot")) {
+        world_join(self->shared, &(world_instance){it.node_name, it.provider_id, it.version,
+                                                   it.is_broken ? "broken" : NULL});
+    } else if (tree_is(request, "action", "Terminate")) {
+        json_object_del(self->running, it.provider_id);
+        world_leave(self->shared, it.node_name);
+        if (is_running || it.launched + SECONDS(1) <= self->started)
+            world_report_end(self->shared, it.group, it.provider_id, true);
+    } else if (!is_running) {
+        json_object_set_new(self->running, it.provider_id, json_true());
+        world_report_launch(self->shared, it.group, it.provider_id);
+    }
+    reply_soon(self, (reply){done, NULL});
+}
+
+static void free_service(service *base)
+{
+    stand_in_service *self = (stand_in_service *)base;
+    g_autoptr(GError) cancelled = NULL;
+    fail(&cancelled, ERROR_CANCELLED, "the simulation has ended");
+    send_replies(self, cancelled);
+    loop_cancel(world_loop(self->shared), &self->replying);
+    json_decref(self->running);
+    g_free(self);
+}
+
+service *stand_in_service_new(world *shared, void (*furnish)(void *data, json_t *object),
+                              void *data)
+{
+    stand_in_service *self = g_new(stand_in_service, 1);
+    *self = (stand_in_service){
+        .base = {STAND_IN, read_furnishings, act, free_service},
+        .shared = shared,
+        .started = loop_now(world_loop(shared)),
+        .running = json_object(),
+        .furnish = furnish,
+        .furnish_data = data,
+    };
+    return &self->base;
+}

@@ -1,0 +1,161 @@
+#include <string.h>
+
+#include "api/core/machine.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "base/patch.h"
+#include "sim/stand_in/internal.h"
+
+#define ANNOTATION_SIMULATED "drover/simulated"
+#define ANNOTATION_LAUNCHED "drover/simulated-launch"
+
+void stand_in_report_ready(object_meta *object)
+{
+    tree_set(object->tree, "status.ready", json_true());
+    tree_set(object->tree, "status.initialization.provisioned", json_true());
+}
+
+bool stand_in_is_broken(const object_meta *object)
+{
+    g_autofree char *spec = tree_dump(tree_get(object->tree, "spec"));
+    return spec != NULL && strstr(spec, "broken") != NULL;
+}
+
+const char *stand_in_host_name(pass *p, const object_meta *object)
+{
+    if (g_str_equal(object->namespace, "default"))
+        return object->name;
+    return arena_printf(pass_arena(p), "%s.%s", object->name, object->namespace);
+}
+
+verdict stand_in_conclude(object_meta *object, verdict reached)
+{
+    record_read(object->kind->record, object->tree, object);
+    return reached;
+}
+
+/* Bootstrap configs */
+
+static json_t *bootstrap_values(const char *name)
+{
+    return json_pack("{ss so}", "format", "cloud-config", "value",
+                     json_sprintf("#cloud-config\n# Simulated bootstrap data of %s.\n", name));
+}
+
+json_t *stand_in_recall(const json_t *secret)
+{
+    if (json_object_get(tree_get(secret, "metadata.annotations"), ANNOTATION_SIMULATED) == NULL)
+        return NULL;
+    return json_pack("{so}", "stringData", bootstrap_values(tree_string(secret, "metadata.name")));
+}
+
+static verdict reconcile_bootstrap(pass *p, void *record)
+{
+    object_meta *config = record;
+    if (config->deleting || tree_string(config->tree, "status.dataSecretName") != NULL)
+        return verdict_settled();
+
+    if (pass_secret(p, config->namespace, config->name, "value", NULL) == NULL) {
+        object_meta *secret =
+            object_new(pass_arena(p), &secret_kind, config->namespace, config->name);
+        meta_set_label(secret, LABEL_CLUSTER, meta_label(config, LABEL_CLUSTER));
+        meta_set_annotation(secret, ANNOTATION_SIMULATED, "true");
+        meta_set_owner(secret, config, true);
+        tree_set(secret->tree, "stringData", bootstrap_values(config->name));
+        pass_create(p, secret);
+    }
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    tree_set_string(config->tree, "status.dataSecretName", config->name);
+    tree_set(config->tree, "status.ready", json_true());
+    tree_set(config->tree, "status.initialization.dataSecretCreated", json_true());
+    return stand_in_conclude(config, verdict_settled());
+}
+
+/* Infrastructure machines */
+
+static verdict retire_machine(pass *p, object_meta *infra, const stand_in_instance *instance)
+{
+    if (instance->launched != 0 && meta_has_finalizer(infra, STAND_IN_FINALIZER)) {
+        if (!pass_reached(p, infra->deleted + SHUTDOWN_TIME))
+            return verdict_waiting(p, "InstanceStopping", "the instance is shutting down");
+        stand_in_act(p, "Terminate", instance);
+    }
+    meta_remove_finalizer(infra, STAND_IN_FINALIZER);
+    return verdict_settled();
+}
+
+static void launch_machine(pass *p, object_meta *infra, stand_in_instance *instance)
+{
+    if (instance->provider_id == NULL)
+        instance->provider_id = arena_printf(pass_arena(p), "simulated:///%s", infra->uid);
+    instance->launched = pass_now(p);
+    stand_in_act(p, "Launch", instance);
+    meta_add_finalizer(infra, STAND_IN_FINALIZER);
+    meta_set_annotation(infra, ANNOTATION_LAUNCHED, instant_format(instance->launched).text);
+    tree_set_string(infra->tree, "spec.providerID", instance->provider_id);
+    instance->provider_id = tree_string(infra->tree, "spec.providerID");
+}
+
+static verdict reconcile_machine(pass *p, void *record)
+{
+    object_meta *infra = record;
+    provider_report report = provider_read(pass_arena(p), infra, ROLE_MACHINE, CONTRACT_ANY);
+    stand_in_instance instance = {
+        .group = infra->name,
+        .node_name = stand_in_host_name(p, infra),
+        .provider_id = report.provider_id,
+        .launched = instant_parse(meta_annotation(infra, ANNOTATION_LAUNCHED)),
+    };
+    if (infra->deleting)
+        return retire_machine(p, infra, &instance);
+    if (report.done)
+        return verdict_settled();
+
+    const machine *owner = pass_get(p, &machine_kind, meta_owner(infra, &machine_kind).name);
+    if (owner == NULL || owner->spec.data_secret_name == NULL)
+        return verdict_waiting(p, "WaitingForMachine", "it has no Machine with bootstrap data yet");
+    if (instance.launched == 0)
+        launch_machine(p, infra, &instance);
+    if (!pass_reached(p, instance.launched + BOOT_TIME))
+        return stand_in_conclude(infra,
+                                 verdict_waiting(p, "InstanceBooting", "the instance is booting"));
+
+    instance.version = owner->spec.version;
+    instance.is_broken = stand_in_is_broken(infra);
+    stand_in_act(p, "Boot", &instance);
+    stand_in_report_ready(infra);
+    return stand_in_conclude(infra, verdict_settled());
+}
+
+/* Clusters and control planes. Some kinds are both, so each reports as both. */
+
+static verdict reconcile_cluster(pass *p, void *record)
+{
+    object_meta *cluster = record;
+    if (cluster->deleting)
+        return verdict_settled();
+    const json_t *furnishings = stand_in_furnishings(p, cluster);
+    if (furnishings == NULL)
+        return verdict_unsure(p);
+
+    json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(furnishings, "spec"), "status",
+                                       tree_get(furnishings, "status"));
+    patch_apply(cluster->tree, additions);
+    stand_in_report_ready(cluster);
+    tree_set(cluster->tree, "status.initialized", json_true());
+    tree_set(cluster->tree, "status.initialization.controlPlaneInitialized", json_true());
+    tree_set(cluster->tree, "status.externalManagedControlPlane", json_true());
+    tree_set_string(cluster->tree, "status.version", tree_string(cluster->tree, "spec.version"));
+    return stand_in_conclude(cluster, verdict_settled());
+}
+
+controller stand_in_controller(const api_kind *kind, provider_role role)
+{
+    static verdict (*const reconcilers[])(pass *, void *) = {
+        [ROLE_BOOTSTRAP] = reconcile_bootstrap,   [ROLE_MACHINE] = reconcile_machine,
+        [ROLE_POOL] = stand_in_reconcile_pool,    [ROLE_CLUSTER] = reconcile_cluster,
+        [ROLE_CONTROL_PLANE] = reconcile_cluster,
+    };
+    return (controller){STAND_IN, kind, reconcilers[role]};
+}

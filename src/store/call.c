@@ -1,0 +1,33 @@
+#include "store/call.h"
+
+static void on_finished(void *data, json_t *result, const GError *error)
+{
+    awaited *self = data;
+    self->finished = true;
+    if (error != NULL)
+        self->error = g_error_copy(error);
+    else
+        self->result = result != NULL ? json_incref(result) : json_null();
+    loop_stop(self->events);
+}
+
+completion awaited_completion(awaited *self)
+{
+    return (completion){on_finished, self};
+}
+
+json_t *awaited_result(awaited *self, GError **error)
+{
+    while (!self->finished)
+        loop_run(self->events);
+    if (self->error != NULL)
+        g_propagate_error(error, self->error);
+    return self->result;
+}
+
+json_t *store_call(loop *events, store *objects, const store_request *request, GError **error)
+{
+    awaited reply = {.events = events};
+    store_send(objects, request, awaited_completion(&reply));
+    return awaited_result(&reply, error);
+}

@@ -1,0 +1,21 @@
+/* Waiting for asynchronous work, for commands. Never from a callback of the loop. */
+#pragma once
+#include "io/loop.h"
+#include "store/store.h"
+
+/* Start from {.events = loop}, hand awaited_completion to the work, then call awaited_result. */
+typedef struct {
+    loop *events;
+    bool finished;
+    json_t *result;
+    GError *error;
+} awaited;
+
+completion awaited_completion(awaited *self);
+
+/* Runs the loop until the work ends. A new reference, JSON null if there is no result, or NULL
+ * after a failure. */
+json_t *awaited_result(awaited *self, GError **error);
+
+/* The same for one request. Do not edit the result. */
+json_t *store_call(loop *events, store *objects, const store_request *request, GError **error);
