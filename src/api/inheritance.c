@@ -96,3 +96,15 @@ void meta_inherit(object_meta *child, const json_t *labels, const json_t *annota
     g_autofree char *note = json_object_size(after) > 0 ? tree_dump(after) : NULL;
     meta_set_annotation(child, ANNOTATION_INHERITED, note);
 }
+
+bool meta_has_inherited(const object_meta *child, const json_t *labels, const json_t *annotations)
+{
+    json_auto_t *tree = json_pack("{s{sO*}}", "metadata", UPSTREAM_KEYS,
+                                  tree_get(child->tree, "metadata." UPSTREAM_KEYS));
+    tree_set(tree, "metadata.labels", json_copy(meta_labels(child)));
+    tree_set(tree, "metadata.annotations", json_copy(meta_annotations(child)));
+    object_meta trial = {.tree = tree};
+    meta_inherit(&trial, labels, annotations);
+    return tree_equal(meta_labels(&trial), meta_labels(child)) &&
+           tree_equal(meta_annotations(&trial), meta_annotations(child));
+}

@@ -6,6 +6,9 @@
 /* Either map may be NULL. */
 void meta_inherit(object_meta *child, const json_t *labels, const json_t *annotations);
 
+/* Whether meta_inherit would change nothing. */
+bool meta_has_inherited(const object_meta *child, const json_t *labels, const json_t *annotations);
+
 /* Replaces managedFields in an object's `metadata` with the little that meta_inherit needs of it:
  * the keys that upstream's controllers handed down. */
 void metadata_condense(json_t *metadata);

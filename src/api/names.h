@@ -33,6 +33,14 @@
 #define HOOK_PRE_DRAIN "pre-drain.delete.hook.machine.cluster.x-k8s.io"
 #define HOOK_PRE_TERMINATE "pre-terminate.delete.hook.machine.cluster.x-k8s.io"
 
+#define NODE_ANNOTATION_NAMESPACE "cluster.x-k8s.io/cluster-namespace"
+#define NODE_ANNOTATION_MACHINE "cluster.x-k8s.io/machine"
+#define NODE_ANNOTATION_OWNER_KIND "cluster.x-k8s.io/owner-kind"
+#define NODE_ANNOTATION_OWNER_NAME "cluster.x-k8s.io/owner-name"
+#define NODE_ANNOTATION_LABELS "cluster.x-k8s.io/labels-from-machine"
+#define NODE_ANNOTATION_ANNOTATIONS "cluster.x-k8s.io/annotations-from-machine"
+#define NODE_ANNOTATION_TAINTS "cluster.x-k8s.io/taints-from-machine"
+
 #define FINALIZER_CLUSTER "cluster.cluster.x-k8s.io"
 #define FINALIZER_DEPLOYMENT "cluster.x-k8s.io/machinedeployment"
 #define FINALIZER_SET "cluster.x-k8s.io/machineset"

@@ -1,5 +1,10 @@
 #include "api/core/cluster.h"
 
+bool cluster_has_endpoint(const capi_cluster *cluster)
+{
+    return json_string_length(tree_get(cluster->endpoint, "host")) > 0;
+}
+
 static const record_field cluster_fields[] = {
     FIELD(capi_cluster, paused, "spec.paused"),
     NESTED(capi_cluster, infrastructure, "spec.infrastructureRef", &object_ref_record),
@@ -17,6 +22,7 @@ static const record_field trait_fields[] = {
     TRAIT(cluster_traits, paused),
     TRAIT(cluster_traits, provisioned),
     TRAIT(cluster_traits, initialized),
+    TRAIT(cluster_traits, preexisting),
     TRAIT(cluster_traits, ready_since),
     NESTED(cluster_traits, infrastructure, "infrastructure", &object_ref_record),
     NESTED(cluster_traits, control_plane, "control_plane", &object_ref_record),
@@ -38,6 +44,7 @@ static void summarize(arena *memory, const void *record, void *traits)
         .paused = cluster->paused,
         .provisioned = cluster->provisioned,
         .initialized = cluster->initialized || started.status == TRUTH_TRUE,
+        .preexisting = g_strcmp0(started.reason, REASON_PREEXISTING) == 0,
         .ready_since = is_ready ? MAX(built.since, started.since) : 0,
         .infrastructure = cluster->infrastructure,
         .control_plane = cluster->control_plane,

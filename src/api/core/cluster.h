@@ -16,10 +16,16 @@ typedef struct {
     json_t *failure_domains;
 } capi_cluster;
 
+bool cluster_has_endpoint(const capi_cluster *cluster);
+
+/* The reason of ControlPlaneInitialized for a cluster that no provider makes. */
+#define REASON_PREEXISTING "AlreadyExists"
+
 /* Most passes need only these. */
 typedef struct {
     bool paused;
     bool provisioned, initialized;
+    bool preexisting;    /* It describes a cluster that runs without it, and will outlive it. */
     instant ready_since; /* When the later of the two became true; 0 until both are. */
     object_ref infrastructure, control_plane;
     json_t *failure_domains; /* Their names. */

@@ -123,7 +123,8 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *tra
         .failure_domain = m->spec.failure_domain,
         .check_exempt = meta_annotation(meta, ANNOTATION_PAUSED) != NULL ||
                         meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL,
-        .check_passed = check.status == TRUTH_TRUE && g_strcmp0(check.reason, "WithinTimeout") != 0,
+        .check_passed =
+            check.status == TRUTH_TRUE && g_strcmp0(check.reason, REASON_WITHIN_TIMEOUT) != 0,
         .check_failed = check.status == TRUTH_FALSE,
         .remediation_requested = meta_annotation(meta, ANNOTATION_REMEDIATE_MACHINE) != NULL,
         .remediation = remediated.status == TRUTH_FALSE ? remediated.reason : NULL,

@@ -3,6 +3,9 @@
 #include "api/core/kinds.h"
 #include "api/core/provider.h"
 
+/* The reason of HealthCheckSucceeded while a bad sign has not lasted long enough to count. */
+#define REASON_WITHIN_TIMEOUT "WithinTimeout"
+
 enum {
     DEFAULT_NODE_DELETION_TIMEOUT = 10
 };

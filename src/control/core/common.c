@@ -1,5 +1,7 @@
 #include "control/core/common.h"
 
+#include <string.h>
+
 #include "api/names.h"
 
 cluster_view cluster_named(pass *p, const char *name)
@@ -23,6 +25,11 @@ bool report_pause(pass *p, object_meta *own, cluster_view cluster)
         cause = "it has the annotation " ANNOTATION_PAUSED;
     report(p, own, (condition){"Paused", truth_of(cause != NULL), NULL, cause});
     return cause != NULL;
+}
+
+verdict verdict_paused(pass *p)
+{
+    return verdict_waiting(p, "Paused", "it or its Cluster is paused");
 }
 
 void keep_finalizer(pass *p, object_meta *own, const char *finalizer)
@@ -66,6 +73,46 @@ provider_report report_of(pass *p, const object_meta *provider, provider_role ro
     return provider_read(pass_arena(p), provider, role, pass_contract(p, provider->kind));
 }
 
+condition provider_condition(pass *p, const char *type, const object_meta *provider,
+                             const provider_report *reported)
+{
+    condition mirror = reported->ready;
+    mirror.type = type;
+    /* The older form takes any text as a reason, and the current one only a word. */
+    if (!g_ascii_isalpha(*mirror.reason) ||
+        mirror.reason[strspn(mirror.reason, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS)] != '\0')
+        mirror.reason = NULL;
+    if (mirror.status != TRUTH_TRUE)
+        mirror.message = arena_printf(pass_arena(p), "%s %s is not ready%s%s", provider->kind->name,
+                                      provider->name, mirror.message != NULL ? ": " : "",
+                                      mirror.message != NULL ? mirror.message : "");
+    return mirror;
+}
+
+verdict templates_exist(pass *p, const machine_spec *spec)
+{
+    const object_ref refs[] = {spec->infrastructure, spec->bootstrap};
+    for (size_t i = 0; i < G_N_ELEMENTS(refs); i++) {
+        if (ref_kind(refs[i]) != NULL && pass_peek(p, ref_kind(refs[i]), refs[i].name) == NULL)
+            return reference_missing(p, refs[i]);
+    }
+    return verdict_settled();
+}
+
+void report_failure_domain(pass *p, object_meta *own, const machine_spec *spec,
+                           cluster_view cluster)
+{
+    const json_t *listed = cluster.traits->failure_domains;
+    condition known = {"FailureDomainKnown"};
+    if (spec->failure_domain != NULL && json_array_size(listed) > 0 &&
+        !tree_contains(listed, spec->failure_domain))
+        known = (condition){
+            known.type, TRUTH_FALSE, "NotListedByCluster",
+            arena_printf(pass_arena(p), "failure domain %s is not among the Cluster's: %s",
+                         spec->failure_domain, arena_text(pass_arena(p), tree_dump(listed)))};
+    report(p, own, known);
+}
+
 void control_provider(pass *p, const object_meta *own, const object_meta *provider,
                       const char *cluster_name)
 {
@@ -87,6 +134,13 @@ verdict await_deletion(pass *p, const object_meta *object, const char *reason)
     bool explains = ready.status == TRUTH_FALSE && ready.message != NULL && *ready.message != '\0';
     return verdict_waiting(p, reason, "waiting for %s %s to go%s%s", object->kind->name,
                            object->name, explains ? ": " : "", explains ? ready.message : "");
+}
+
+json_t *map_with(arena *memory, const json_t *map, const char *key, const char *value)
+{
+    json_t *copy = arena_tree(memory, map != NULL ? json_copy((json_t *)map) : json_object());
+    json_object_set_new(copy, key, json_string(value));
+    return copy;
 }
 
 void report(pass *p, object_meta *own, condition wanted)

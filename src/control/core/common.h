@@ -1,6 +1,7 @@
 /* What every reconciler does first, and the ways in which they all report. */
 #pragma once
 #include "api/core/cluster.h"
+#include "api/core/machine.h"
 #include "engine/pass.h"
 
 typedef struct {
@@ -13,6 +14,8 @@ verdict cluster_missing(pass *p, const char *name);
 
 /* Sets the Paused condition, and returns whether all work on the object must stop. */
 bool report_pause(pass *p, object_meta *own, cluster_view cluster);
+
+verdict verdict_paused(pass *p);
 
 /* Stores the finalizer before any later effect. Does nothing to an object that is being deleted. */
 void keep_finalizer(pass *p, object_meta *own, const char *finalizer);
@@ -28,12 +31,26 @@ const object_meta *referenced(pass *p, object_ref ref);
 verdict reference_missing(pass *p, object_ref ref);
 provider_report report_of(pass *p, const object_meta *provider, provider_role role);
 
+/* A provider's Ready condition under another type, with a message that names the object. */
+condition provider_condition(pass *p, const char *type, const object_meta *provider,
+                             const provider_report *reported);
+
+/* Settled when the templates that `spec` names exist. */
+verdict templates_exist(pass *p, const machine_spec *spec);
+
+/* Has a condition only while `spec` names a failure domain that the Cluster does not list. */
+void report_failure_domain(pass *p, object_meta *own, const machine_spec *spec,
+                           cluster_view cluster);
+
 /* Becomes the controller of a provider's object, and labels it with the cluster. */
 void control_provider(pass *p, const object_meta *own, const object_meta *provider,
                       const char *cluster_name);
 
 /* Deletes it if need be. Settled once it is gone. */
 verdict await_deletion(pass *p, const object_meta *object, const char *reason);
+
+/* A copy of a map of strings, which may be NULL, with one key set. */
+json_t *map_with(arena *memory, const json_t *map, const char *key, const char *value);
 
 void report(pass *p, object_meta *own, condition wanted);
 

@@ -68,3 +68,11 @@ const char *pool_label(pass *p, const machine_pool *pool)
 {
     return arena_text(pass_arena(p), name_as_label(pool->meta.name));
 }
+
+json_t *labels_from_pool(pass *p, const char *pool_name, const machine_template *template)
+{
+    arena *memory = pass_arena(p);
+    json_t *labels = map_with(memory, template->labels, LABEL_POOL,
+                              arena_text(memory, name_as_label(pool_name)));
+    return map_with(memory, labels, LABEL_CLUSTER, template->spec.cluster_name);
+}

@@ -36,3 +36,6 @@ summary_list pool_machines(pass *p, const machine_pool *pool);
 
 /* The value of the pool-name label on the instances' objects. */
 const char *pool_label(pass *p, const machine_pool *pool);
+
+/* The labels that a pool's Machines get from it. */
+json_t *labels_from_pool(pass *p, const char *pool_name, const machine_template *template);

@@ -16,6 +16,12 @@ static int least_remaining(condition last)
     return (int)CLAMP(least, 0, G_MAXINT);
 }
 
+void progress_pause(pass *p, object_meta *group, condition_list list)
+{
+    if (least_remaining(condition_get(group, list, CONDITION)) > 0)
+        condition_set(group, list, (condition){CONDITION, TRUTH_UNKNOWN, "OnHold"}, pass_now(p));
+}
+
 verdict progress_track(pass *p, object_meta *group, condition_list list, GTimeSpan deadline,
                        progress_facts facts, verdict waiting)
 {

@@ -15,4 +15,7 @@ typedef struct {
 verdict progress_track(pass *p, object_meta *group, condition_list list, GTimeSpan deadline,
                        progress_facts facts, verdict waiting);
 
+/* Stops the clock, if it is running. It starts afresh with the next progress_track. */
+void progress_pause(pass *p, object_meta *group, condition_list list);
+
 bool progress_is_overdue(verdict tracked);

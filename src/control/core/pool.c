@@ -1,0 +1,209 @@
+/* MachinePool: passes bootstrap data to a provider's pool, and reports on what that makes. */
+#include "control/core/pool.h"
+
+#include "api/names.h"
+#include "control/core/controllers.h"
+#include "control/rollout/pacing.h"
+#include "control/rollout/progress.h"
+
+typedef struct {
+    pass *p;
+    machine_pool *own;
+    const object_meta *bootstrap, *infrastructure;
+    provider_report reported;
+    summary_list machines;
+} pool_pass;
+
+/* Unless another pool has it, in which case this one must neither use it nor delete it. */
+static const object_meta *provider_of(pass *p, const machine_pool *pool, object_ref ref)
+{
+    const object_meta *provider = referenced(p, ref);
+    owner_ref owner = provider != NULL ? meta_controller(provider) : (owner_ref){0};
+    return owner.kind == &machine_pool_kind && g_strcmp0(owner.name, pool->meta.name) != 0
+               ? NULL
+               : provider;
+}
+
+static verdict provider_missing(pass *p, object_ref ref)
+{
+    const object_meta *taken = referenced(p, ref);
+    if (taken == NULL)
+        return reference_missing(p, ref);
+    return verdict_failed(p, "OwnedByAnother", "%s %s belongs to MachinePool %s", ref.kind,
+                          ref.name, meta_controller(taken).name);
+}
+
+static verdict await_provider(pass *p, const object_meta *provider, const provider_report *reported,
+                              const char *reason)
+{
+    if (reported->done)
+        return verdict_settled();
+    const char *message = provider_condition(p, "Ready", provider, reported).message;
+    return verdict_waiting(p, reason, "%s", message != NULL ? message : "its provider is not done");
+}
+
+static verdict follow_bootstrap(const pool_pass *pp)
+{
+    machine_pool *own = pp->own;
+    machine_spec *spec = &own->template.spec;
+    if (ref_kind(spec->bootstrap) == NULL) {
+        own->bootstrapped = true;
+        return verdict_settled();
+    }
+    if (pp->bootstrap == NULL)
+        return provider_missing(pp->p, spec->bootstrap);
+
+    control_provider(pp->p, &own->meta, pp->bootstrap, own->cluster_name);
+    provider_report reported = report_of(pp->p, pp->bootstrap, ROLE_BOOTSTRAP);
+    if (reported.done && reported.data_secret_name != NULL) {
+        spec->data_secret_name = reported.data_secret_name;
+        own->bootstrapped = true;
+    }
+    return await_provider(pp->p, pp->bootstrap, &reported, "WaitingForDataSecret");
+}
+
+static verdict follow_infrastructure(const pool_pass *pp)
+{
+    machine_pool *own = pp->own;
+    const provider_report *reported = &pp->reported;
+    if (pp->infrastructure == NULL)
+        return provider_missing(pp->p, own->template.spec.infrastructure);
+
+    control_provider(pp->p, &own->meta, pp->infrastructure, own->cluster_name);
+    own->provisioned = reported->done;
+    own->failure_reason = reported->failure_reason;
+    own->failure_message = reported->failure_message;
+    /* An empty list beside a count that is not 0 is a provider halfway through an update. */
+    bool has_ids = json_array_size(reported->provider_ids) > 0;
+    if (reported->done && (has_ids || int_or(reported->replicas, 0) == 0))
+        own->provider_ids = has_ids ? reported->provider_ids : NULL;
+    return await_provider(pp->p, pp->infrastructure, reported, "WaitingForInfrastructure");
+}
+
+static verdict retire(const pool_pass *pp)
+{
+    pass *p = pp->p;
+    verdict state = await_deletion(p, pp->infrastructure, "WaitingForInfrastructureDeletion");
+    state = either(state, await_deletion(p, pp->bootstrap, "WaitingForBootstrapDeletion"));
+    if (!is_settled(state))
+        return state;
+    list_each(each, pp->machines)
+        pass_delete_summary(p, each);
+    state = tally_verdict(p, tally_of(pp->machines), 0);
+    if (is_settled(state))
+        state = pool_remove_nodes(p, pp->own);
+    if (is_settled(state))
+        meta_remove_finalizer(&pp->own->meta, FINALIZER_POOL);
+    return state;
+}
+
+static const char *phase_of(const machine_pool *own, int replicas)
+{
+    if (own->meta.deleting)
+        return "Deleting";
+    if (condition_status(&own->meta, "Progressing") == TRUTH_FALSE)
+        return "Failed";
+    if (!own->provisioned && own->node_refs != NULL)
+        return "Provisioned";
+    if (!own->provisioned)
+        return own->bootstrapped ? "Provisioning" : "Pending";
+    if (own->status.nodes_ready == replicas)
+        return "Running";
+    if (pool_is_sized_externally(own))
+        return "Scaling";
+    return own->status.nodes_ready < replicas ? "ScalingUp" : "ScalingDown";
+}
+
+/* Without Machines, the Nodes are all there is to count. */
+static verdict count(const pool_pass *pp, int replicas)
+{
+    machine_pool *own = pp->own;
+    bool has_machines = pp->reported.machine_kind != NULL;
+    int nodes_ready = pool_follow_nodes(pp->p, own, has_machines);
+    int listed = (int)json_array_size(own->provider_ids);
+    nodes_ready = nodes_ready >= 0 ? nodes_ready : MIN(own->status.nodes_ready, listed);
+    tally counts = {
+        .all = listed, .ready = nodes_ready, .available = nodes_ready, .up_to_date = listed};
+    if (has_machines)
+        counts = tally_of(pp->machines);
+
+    own->status = (group_status){own->status.observed_generation,
+                                 listed,
+                                 counts.ready,
+                                 counts.available,
+                                 counts.up_to_date,
+                                 nodes_ready,
+                                 nodes_ready};
+    own->unavailable = listed - nodes_ready;
+    verdict state = tally_verdict(pp->p, counts, replicas);
+    if (counts.available != replicas)
+        state = either(state, verdict_waiting(pp->p, "WaitingForNodes", "%d of %d Nodes are Ready",
+                                              nodes_ready, replicas));
+    return state;
+}
+
+static verdict advance(const pool_pass *pp, int replicas)
+{
+    pass *p = pp->p;
+    object_meta *meta = &pp->own->meta;
+    verdict bootstrap = follow_bootstrap(pp), infrastructure = follow_infrastructure(pp);
+    verdict counted = count(pp, replicas);
+    verdict state = pass_conclude(p, either(bootstrap, either(infrastructure, counted)));
+    if (!pass_sure(p))
+        return state;
+    report_deprecated(p, meta, condition_of("BootstrapReady", bootstrap));
+    report_deprecated(p, meta, condition_of("InfrastructureReady", infrastructure));
+    report_deprecated(p, meta, condition_of("ReplicasReady", counted));
+
+    rollout_policy policy;
+    if (!policy_of(p, meta, &policy, &state))
+        return state;
+    const group_status *status = &pp->own->status;
+    progress_facts facts = {
+        .remaining = MAX(replicas - status->available, 0) + !pp->own->provisioned,
+        .is_new_goal = status->observed_generation != meta->generation,
+    };
+    return progress_track(p, meta, CONDITIONS, policy.deadline, facts, state);
+}
+
+static verdict reconcile(pass *p, void *record)
+{
+    machine_pool *own = record;
+    cluster_view cluster = cluster_named(p, own->cluster_name);
+    if (report_pause(p, &own->meta, cluster)) {
+        progress_pause(p, &own->meta, CONDITIONS);
+        return verdict_paused(p);
+    }
+    if (is_orphaning(&own->meta)) {
+        meta_remove_finalizer(&own->meta, FINALIZER_POOL);
+        return verdict_settled();
+    }
+    if (cluster.object == NULL && !own->meta.deleting)
+        return cluster_missing(p, own->cluster_name);
+    belong_to_cluster(&own->meta, cluster);
+    keep_finalizer(p, &own->meta, FINALIZER_POOL);
+
+    const machine_spec *spec = &own->template.spec;
+    pool_pass pp = {p, own, provider_of(p, own, spec->bootstrap),
+                    provider_of(p, own, spec->infrastructure), .machines = pool_machines(p, own)};
+    if (pp.infrastructure != NULL)
+        pp.reported = report_of(p, pp.infrastructure, ROLE_POOL);
+    /* Also while deleting, as the provider drains an instance through its Machine. */
+    if (pp.reported.machine_kind != NULL)
+        pool_follow_instances(p, own, kind_of(spec->infrastructure.group, pp.reported.machine_kind),
+                              pp.machines);
+
+    int replicas = MAX(int_or(own->replicas, 1), 0);
+    verdict state = verdict_unsure(p);
+    if (pass_sure(p))
+        state = own->meta.deleting ? pass_conclude(p, retire(&pp)) : advance(&pp, replicas);
+    own->status.observed_generation = own->meta.generation;
+    own->phase = phase_of(own, replicas);
+    report(p, &own->meta, condition_of("Settled", state));
+    report_deprecated(p, &own->meta, condition_of("Ready", state));
+    if (state.state == VERDICT_WAITING)
+        pass_defer_status(p, SECONDS(2));
+    return state;
+}
+
+const controller pool_controller = {"machinepool", &machine_pool_kind, reconcile};
