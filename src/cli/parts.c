@@ -1,6 +1,14 @@
 #include "cli/parts.h"
 
+#include "control/core/controllers.h"
+
 static const controller *const controllers[] = {
+    &cluster_controller,
+    &deployment_controller,
+    &set_controller,
+    &machine_controller,
+    &pool_controller,
+    &health_check_controller,
     NULL,
 };
 
