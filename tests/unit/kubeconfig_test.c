@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "base/tree.h"
@@ -65,18 +66,18 @@ static void test_no_credentials_without_tls(void)
 static char *save(const char *folder, const char *name, const char *text)
 {
     char *path = g_build_filename(folder, name, NULL);
-    g_assert_cmpint(g_mkdir_with_parents(folder, 0700), ==, 0);
     g_assert_true(g_file_set_contents(path, text, -1, NULL));
     return path;
 }
 
 static void test_merging(void)
 {
+    g_autofree char *here = g_dir_make_tmp(NULL, NULL), *there = g_dir_make_tmp(NULL, NULL);
     g_autofree char *text = config_with(SERVER, "tokenFile: token, exec: {command: ./helper}");
-    g_autofree char *token = save(g_get_user_data_dir(), "token", "abc\n");
-    g_autofree char *second = save(g_get_user_data_dir(), "second", text);
+    g_autofree char *token = save(here, "token", "abc\n");
+    g_autofree char *second = save(here, "second", text);
     g_autofree char *first =
-        save(g_get_user_config_dir(), "first",
+        save(there, "first",
              "\xef\xbb\xbf"
              "clusters:\r\n- name: k\r\n  cluster: {server: first.example}\r\n");
     g_autofree char *list = g_strjoin(":", first, "absent", "", second, NULL);
@@ -85,16 +86,20 @@ static void test_merging(void)
     g_autoptr(kubeconfig) config = kubeconfig_load(NULL, NULL);
     g_assert_cmpstr(config->server, ==, "https://first.example");
     g_assert_cmpstr(config->token_file, ==, token);
-    g_assert_true(g_str_has_prefix(config->plugin.argv[0], g_get_user_data_dir()));
+    g_assert_true(g_str_has_prefix(config->plugin.argv[0], here));
 
     g_autoptr(GError) error = NULL;
     g_assert_null(kubeconfig_load(first, &error));
     g_assert_true(g_str_has_suffix(error->message, "first: current-context: is not set"));
+
+    const char *made[] = {token, first, second, here, there};
+    for (size_t i = 0; i < G_N_ELEMENTS(made); i++)
+        g_assert_cmpint(remove(made[i]), ==, 0);
 }
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++) {
         g_autofree char *name = g_strconcat("/kubeconfig/secret-refuses/", refusals[i].name, NULL);
         g_test_add_data_func(name, &refusals[i], test_refusal);

@@ -91,6 +91,9 @@ class Fleet:
             "metadata": {"name": name, "labels": {CLUSTER_LABEL: CLUSTER}}, "type": f"{CORE}/secret",
             "data": {"value": base64.b64encode(value.encode()).decode()}})
 
+    def set_kubeconfig(self, text):
+        self.patch("Secret", f"{CLUSTER}-kubeconfig", nest("data.value", base64.b64encode(text.encode()).decode()))
+
     def add_cluster(self):
         endpoint = {"controlPlaneEndpoint": {"host": "127.0.0.1", "port": self.lab.plane.port}}
         for kind, status in {
@@ -255,6 +258,9 @@ class Fleet:
         while time.monotonic() < deadline:
             assert check(), f"did not last: {what}"
             time.sleep(0.02)
+
+    def has_no_strays(self, count):
+        wait(lambda: len(self.all("LabMachine")) == len(self.all("LabConfig")) == count, "no stray clones")
 
     def keeps(self, machines, seconds=QUIET_SECONDS):
         """No Machine is added to these and none of them is deleted, for a while."""

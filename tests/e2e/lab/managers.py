@@ -1,4 +1,5 @@
 """How each manager under test is installed, started and stopped."""
+import contextlib
 import http.client
 import os
 import shlex
@@ -128,6 +129,20 @@ class Drover(Manager):
     def metric(self, name):
         figures = dict(line.rsplit(" ", 1) for line in self.fetch("/metrics")[1].splitlines() if line[0] != "#")
         return float(figures[name])
+
+    @contextlib.contextmanager
+    def restarted(self, *flags, kubeconfig=None):
+        """Runs with other flags or another kubeconfig for a while."""
+        usual = self.flags, self.kubeconfig
+        self.stop_cleanly()
+        self.flags, self.kubeconfig = list(flags), str(kubeconfig or self.kubeconfig)
+        try:
+            self.start()
+            yield self
+        finally:
+            self.stop()
+            self.flags, self.kubeconfig = usual
+            self.start()
 
     def stop_cleanly(self):
         """The sanitizers report leaks here."""

@@ -1,0 +1,116 @@
+"""Replicas, certificates and servers that come and go."""
+import signal
+
+import pytest
+
+from lab import Lab
+from lab.api import dig, wait
+from lab.fleet import Fleet, rolling
+from lab.managers import Drover
+from lab.meter import Meter
+from lab.plane import SERVICE_ACCOUNT
+from lab.proxy import Proxy
+from lab.trace import Trace
+
+
+def begin_rollout(fleet):
+    fleet.deploy(4, rolling(1, 0))
+    trace = Trace(fleet)
+    fleet.fault("v2", "hold")
+    fleet.roll("v2")
+    fleet.wait_for_count(1, "v2")
+    return trace
+
+
+def finish_rollout(fleet, trace):
+    fleet.fault("v2", None)
+    fleet.settle(4, "v2")
+    assert (trace.most_machines(), trace.fewest_serving(), len(trace.created())) == (5, 4, 4)
+    fleet.has_no_strays(4)
+
+
+@pytest.fixture
+def replicas(lab):
+    """(leader, standby, proxy). The leader reaches the API server through the proxy, and webhooks
+    go to the standby, as a Service would send them once the leader is gone."""
+    leader = Drover(lab.plane, lab.manager.binary, "--leader-elect", "leader")
+    with Proxy(lab.plane) as proxy:
+        leader.kubeconfig = lab.plane.kubeconfig_file(SERVICE_ACCOUNT, proxy.port)
+        lab.manager.stop_cleanly()
+        leader.start()
+        wait(lambda: leader.metric("drover_leader"), "a leader")
+        with lab.manager.restarted("--leader-elect") as standby:
+            yield leader, standby, proxy
+            leader.stop()
+
+
+def test_leader_fails_over_mid_rollout(replicas, fleet):
+    leader, standby, _ = replicas
+    trace = begin_rollout(fleet)
+    assert not standby.metric("drover_leader") and standby.metric("drover_admissions_total")
+    leader.stop(signal.SIGKILL)
+    finish_rollout(fleet, trace)
+    assert standby.metric("drover_leader")
+
+
+def test_leader_that_cannot_renew_stops_before_the_next_starts(replicas, fleet):
+    leader, standby, proxy = replicas
+    fleet.deploy(1)
+    writes = []
+
+    def refuse_the_lease(request):
+        if "/leases" in request.path:
+            return 503
+        if request.command != "GET":
+            writes.append(request.path)
+
+    proxy.refuse = refuse_the_lease
+    wait(lambda: not leader.metric("drover_leader"), "the leader to stand down")
+    assert not standby.metric("drover_leader")
+    writes.clear()
+    fleet.scale(3)
+    fleet.settle(3)
+    assert not writes and leader.is_ready()
+
+    proxy.refuse = lambda request: None
+    standby.stop_cleanly()
+    assert "now the leader" in standby.log()
+    wait(lambda: leader.metric("drover_leader"), "the lease to be handed over")
+    leader.stop_cleanly()
+    assert not dig(fleet.api.get("Lease", "drover-system", "drover"), "spec.holderIdentity")
+
+
+def test_certificates_rotate_without_a_failed_call(fleet):
+    def certificate():
+        return fleet.api.get("Secret", "drover-system", "drover-webhook")["data"]["tls.crt"]
+
+    def call_both_webhooks():
+        fleet.annotate("MachineDeployment", "web", "count", str(len(seen)))
+        fleet.get("MachineDeployment", "web", version="v1beta1")
+        seen.append(certificate())
+        return len(set(seen))
+
+    fleet.deploy(0)
+    seen = []
+    with fleet.lab.manager.restarted("--rotate-certificate=5s") as manager:
+        wait(lambda: call_both_webhooks() == 4, "three rotations", period=0.3)
+        manager.stop_cleanly()
+    call_both_webhooks()  # On new connections, which shows that the newest certificate is trusted.
+
+
+def test_idle_manager_writes_nothing(fleet):
+    fleet.deploy(2)
+    meter = Meter(fleet.lab)
+    meter.wait_for_quiet()
+    written = fleet.lab.manager.metric("drover_writes_total")
+    fleet.stays(lambda: fleet.lab.manager.metric("drover_writes_total") == written, "silence", 3)
+
+
+def test_rollout_survives_a_restart_of_the_servers():
+    with Lab() as lab:
+        lab.run()
+        fleet = Fleet(lab)
+        trace = begin_rollout(fleet)
+        lab.plane.restart_servers(pause=3)
+        finish_rollout(fleet, trace)
+        lab.manager.stop_cleanly()

@@ -1,0 +1,144 @@
+"""Installing: for GitOps, beside other providers, over upstream, and the way back."""
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from lab import Lab
+from lab.api import CORE, INFRA, dig, nest, wait
+from lab.fleet import REVISION, Fleet, annotations, labels, names, rolling
+from lab.managers import UPSTREAM_FILES, Drover, add_crds, drover_binary, upstream_crds
+from lab.provider import provider_crds
+from lab.trace import Trace
+
+UPSTREAM = os.environ.get("UPSTREAM_BIN")
+POOLS = f"awsmachinepools.{INFRA}"
+
+
+def crd(lab, name):
+    return lab.api.get("CustomResourceDefinition", None, name)
+
+
+def somebody_elses_pool_crd():
+    [other, *_] = provider_crds()
+    other["metadata"]["name"] = POOLS
+    other["spec"]["names"] = {"kind": "AWSMachinePool", "plural": "awsmachinepools"}
+    return other
+
+
+def test_printed_objects_are_accepted_and_hold_no_secret(lab):
+    text = subprocess.run([drover_binary(), "install", "--print", "--image", "registry.example/drover:1"],
+                          check=True, capture_output=True, text=True).stdout
+    objects = {obj["kind"]: obj for obj in yaml.safe_load_all(text)}
+    assert "Secret" not in objects and "caBundle" not in text
+    result = lab.plane.kubectl("apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-",
+                               stdin=yaml.safe_dump_all(obj for kind, obj in objects.items()
+                                                        if "Webhook" not in kind and "Custom" not in kind))
+    assert (result.returncode, result.stderr) == (0, "")  # Pod security would warn here.
+    assert dig(objects["Deployment"], "spec.template.spec.securityContext.runAsNonRoot")
+
+
+def test_gitops_beside_another_provider():
+    with Lab() as lab:
+        add_crds(lab.api, [somebody_elses_pool_crd()])
+        foreign = crd(lab, POOLS)["spec"]
+        manager = lab.manager = Drover(lab.plane, drover_binary())
+        printed = manager.try_install("--print", "--api-versions=v1beta1").stdout
+        assert lab.plane.kubectl("apply", "--server-side", "-f", "-", stdin=printed).returncode == 0
+        manager.start()
+        manager.wait_for_admission()
+        lab.start_cast()
+        fleet = Fleet(lab)
+        fleet.deploy(1)
+        assert fleet.get("MachineDeployment", "web", version="v1beta1")
+        assert {v["name"] for v in crd(lab, f"machines.{CORE}")["spec"]["versions"] if v["served"]} == {
+            "v1beta1", "v1beta2"}
+
+        assert "Leaving AWSMachinePool" in manager.try_install().stderr
+        assert crd(lab, POOLS)["spec"] == foreign and "awsmachinepool" not in manager.log()
+        manager.install("--controllers=core,awsmachinepool")
+        wait(lambda: "awsmachinepool" in manager.log(), "the pool controller to start")
+        lab.api.patch("CustomResourceDefinition", None, POOLS, {"spec": {"conversion": None}})
+        wait(lambda: "leaving AWSMachinePool alone" in manager.log(), "the pool controller to stop")
+
+        with manager.restarted("--namespace=default"):
+            machines = fleet.machines()
+            fleet.scale(2)
+            fleet.keeps(machines, 2)
+        fleet.settle(2)
+        manager.stop_cleanly()
+
+
+@pytest.mark.skipif(not UPSTREAM_FILES.exists(), reason="needs upstream's CRDs in $UPSTREAM_CRDS")
+def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
+    def paths(schema, at=""):
+        if schema.get("x-kubernetes-preserve-unknown-fields"):
+            yield at + ".*"
+        for name, field in [*schema.get("properties", {}).items(), *[("[]", schema.get("items"))]]:
+            if field:
+                yield f"{at}.{name}"
+                yield from paths(field, f"{at}.{name}")
+
+    with Lab() as lab:
+        theirs = upstream_crds()
+        add_crds(lab.api, theirs)
+        lab.api.create("Cluster", "default", {"metadata": {"name": "classy"}, "spec": {
+            "topology": {"classRef": {"name": "c"}, "version": "v1.34.0"}}})
+        sets = f"/apis/addons.{CORE}/v1beta2/namespaces/default/clusterresourcesets"
+        lab.api.call("POST", sets, {
+            "apiVersion": f"addons.{CORE}/v1beta2", "kind": "ClusterResourceSet", "metadata": {"name": "cni"},
+            "spec": {"clusterSelector": {}, "resources": [{"kind": "Secret", "name": "cni"}]}})
+        manager = Drover(lab.plane, drover_binary())
+        refused = manager.try_install()
+        assert refused.returncode == 1
+        assert "Cluster default/classy" in refused.stderr and "ClusterResourceSet default/cni" in refused.stderr
+        assert "drover-system" not in names(lab.api.get("Namespace")["items"])
+
+        lab.api.delete("Cluster", "default", "classy")
+        lab.api.call("DELETE", sets + "/cni")
+        manager.install()
+        for old in theirs:
+            now = {v["name"]: v for v in crd(lab, old["metadata"]["name"])["spec"]["versions"]}
+            for version in old["spec"]["versions"]:
+                kept = set(paths(dig(now[version["name"]], "schema.openAPIV3Schema")))
+                opened = tuple(path[:-1] for path in kept if path.endswith("*"))
+                assert not {path for path in set(paths(dig(version, "schema.openAPIV3Schema"))) - kept
+                            if not path.startswith(opened)}
+
+
+@pytest.mark.skipif(not UPSTREAM, reason="needs upstream's manager in $UPSTREAM_BIN")
+def test_take_over_and_hand_back_replace_no_machine():
+    with Lab() as lab:
+        lab.run("upstream", UPSTREAM)
+        upstream, fleet = lab.manager, Fleet(lab)
+        machines = fleet.deploy(3, rolling(3, 0), nest("template.metadata.labels.team", "a"))
+        trace = Trace(fleet)
+        assert "kubectl delete mutatingwebhook" in Drover(lab.plane, drover_binary()).try_install().stderr
+
+        upstream.stop()
+        upstream.uninstall()
+        lab.run()
+        fleet.keeps(machines)
+        fleet.scale(4)
+        assert names(fleet.settle(4)) > names(machines)
+        assert not trace.created("MachineSet") and annotations(fleet.deployment())[REVISION] == "1"
+        assert dig(fleet.get("MachineDeployment", "web", version="v1beta1"), "spec.strategy.type") == "RollingUpdate"
+        fleet.change("spec.template.metadata.labels.team", None)
+        wait(lambda: not any("team" in labels(obj) for kind in ("Machine", "LabMachine", "LabConfig")
+                             for obj in fleet.all(kind)), "upstream's label to go")
+        fleet.roll("v2")
+        machines = fleet.settle(4, "v2")
+        assert (trace.fewest_serving(), len(trace.created())) == (3, 5)
+
+        trace = Trace(fleet)
+        lab.manager.stop_cleanly()
+        lab.api.delete("MutatingWebhookConfiguration", None, "drover")
+        for old in upstream_crds():
+            lab.api.patch("CustomResourceDefinition", None, old["metadata"]["name"],
+                          nest("spec.versions", old["spec"]["versions"]))
+        lab.run("upstream", UPSTREAM)
+        fleet.keeps(machines, 8)
+        fleet.scale(5)
+        assert names(fleet.settle(5)) > names(machines)
+        assert not trace.created("MachineSet") and len(trace.created()) == 1
