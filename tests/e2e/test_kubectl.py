@@ -106,7 +106,7 @@ def test_store_contract(lab):
     program = Path(drover_binary()).parent / "tests" / "store_contract_test"
     if not program.exists():
         pytest.skip(f"{program} has not been built")
-    with lab.manager.restarted("--controllers=aws"):  # Webhooks, but nobody to act on the suite's objects.
+    with lab.manager.restarted("--namespace=kube-public"):  # Webhooks, but nobody to act on the suite's objects.
         result = subprocess.run([program], capture_output=True, text=True, timeout=300, env={
             **os.environ, "DROVER_TEST_KUBECONFIG": str(lab.plane.kubeconfig_file("lab"))})
     assert result.returncode == 0, result.stdout + result.stderr

@@ -99,7 +99,7 @@ def test_restored_backup_is_adopted_as_it_was(fleet):
             fleet.wait_for_condition(kind, name_of(obj), "Paused", "True")
     backup = [(kind, obj) for kind in kinds for obj in fleet.all(kind)]
 
-    with fleet.lab.manager.restarted("--controllers=aws"):
+    with fleet.lab.manager.restarted("--namespace=kube-public"):
         for kind, obj in backup:
             fleet.patch(kind, name_of(obj), {"metadata": {"finalizers": None, "ownerReferences": None}})
             fleet.delete(kind, name_of(obj))
