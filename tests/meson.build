@@ -1,5 +1,11 @@
 # Each name is a GTest program in tests/unit/NAME_test.c.
 unit_tests = [
+  'arithmetic',
+  'deployment',
+  'drain',
+  'health',
+  'policy',
+  'pool',
   'certificate',
   'io',
   'kube_store',
@@ -8,6 +14,7 @@ unit_tests = [
 ]
 
 test_support = files(
+  'support/web.c',
   'support/rig.c',
 )
 support = declare_dependency(

@@ -6,46 +6,46 @@
 #include "control/rollout/progress.h"
 #include "engine/workload.h"
 
-static verdict retire(const fleet *f)
+static verdict retire(const deployment_pass *dp)
 {
-    if (f->count == 0) {
-        meta_remove_finalizer(&f->own->meta, FINALIZER_DEPLOYMENT);
+    if (dp->count == 0) {
+        meta_remove_finalizer(&dp->own->meta, FINALIZER_DEPLOYMENT);
         return verdict_settled();
     }
-    for (size_t i = 0; i < f->count; i++) {
+    for (size_t i = 0; i < dp->count; i++) {
         /* A timeout added now must still reach a Machine whose drain is stuck. */
-        machine_set *draft = pass_edit(f->p, f->sets[i].set);
-        machine_spec_update_in_place(&draft->spec.template.spec, &f->own->spec.template.spec);
-        pass_delete(f->p, f->sets[i].set);
+        machine_set *draft = pass_edit(dp->p, dp->sets[i].set);
+        machine_spec_update_in_place(&draft->spec.template.spec, &dp->own->spec.template.spec);
+        pass_delete(dp->p, dp->sets[i].set);
     }
-    return either(tally_verdict(f->p, f->counts, 0),
-                  verdict_waiting(f->p, "Deleting", "waiting for its sets to go"));
+    return either(tally_verdict(dp->p, dp->counts, 0),
+                  verdict_waiting(dp->p, "Deleting", "waiting for its sets to go"));
 }
 
 /* By how much replicas differ from what the sets were last sized for. */
-static int growth_of(const fleet *f)
+static int growth_of(const deployment_pass *dp)
 {
-    for (size_t i = 0; i < f->count; i++) {
-        const machine_set *set = f->sets[i].set;
+    for (size_t i = 0; i < dp->count; i++) {
+        const machine_set *set = dp->sets[i].set;
         if (set != NULL && !set->meta.deleting)
-            return f->limits.replicas -
+            return dp->limits.replicas -
                    (int)MAX(meta_int_annotation(&set->meta, ANNOTATION_DESIRED_REPLICAS,
-                                                f->limits.replicas),
+                                                dp->limits.replicas),
                             0);
     }
     return 0;
 }
 
-static pacing choose_pace(const fleet *f, summary_list new_machines)
+static pacing choose_pace(const deployment_pass *dp, summary_list new_machines)
 {
     /* Availability is only as good as our view of the Nodes. */
-    workload_access nodes = pass_workload(f->p, f->own->spec.cluster_name);
-    if (nodes.cluster == NULL && f->cluster.traits->initialized)
+    workload_access nodes = pass_workload(dp->p, dp->own->spec.cluster_name);
+    if (nodes.cluster == NULL && dp->cluster.traits->initialized)
         return (pacing){PACE_FROZEN,
-                        verdict_waiting(f->p, "WorkloadUnreachable", "%s", nodes.problem)};
-    if (f->abandoned != NULL) /* Going back is repair. */
+                        verdict_waiting(dp->p, "WorkloadUnreachable", "%s", nodes.problem)};
+    if (dp->abandoned != NULL) /* Going back is repair. */
         return (pacing){PACE_FULL};
-    return pacing_of(f->p, &f->policy, new_machines);
+    return pacing_of(dp->p, &dp->policy, new_machines);
 }
 
 static int compare_for_retirement(const void *a, const void *b)
@@ -56,17 +56,17 @@ static int compare_for_retirement(const void *a, const void *b)
 }
 
 /* Within one set, the surge is extra size, and the expired machines are deleted by name. */
-static void replace_expired(fleet *f)
+static void replace_expired(deployment_pass *dp)
 {
-    const member_set *member = current_set(f);
-    generation *size = &f->sizes[f->count - 1];
-    summary_list expired = {arena_alloc(pass_arena(f->p), member->machines.count, sizeof(void *))};
+    const member_set *member = current_set(dp);
+    generation *size = &dp->sizes[dp->count - 1];
+    summary_list expired = {arena_alloc(pass_arena(dp->p), member->machines.count, sizeof(void *))};
     group_census census = {.leaving = member->counts.all - member->counts.live};
     list_each(each, member->machines) {
         if (each->deleting)
             continue;
         bool serves = traits_of(each)->available && !traits_of(each)->marked;
-        if (is_expired(f->p, &f->policy, each->created)) {
+        if (is_expired(dp->p, &dp->policy, each->created)) {
             expired.items[expired.count++] = each;
             census.stale_available += serves;
         } else {
@@ -74,95 +74,95 @@ static void replace_expired(fleet *f)
             census.fresh_available += serves;
         }
     }
-    census.stale = f->to_replace = (int)expired.count;
+    census.stale = dp->to_replace = (int)expired.count;
     if (census.stale == 0)
         return;
 
-    f->policy.canary = 0; /* The template is the one that already runs. */
-    f->pace = choose_pace(f, (summary_list){0});
+    dp->policy.canary = 0; /* The template is the one that already runs. */
+    dp->pace = choose_pace(dp, (summary_list){0});
     int before = int_or(member->set->spec.replicas, 1);
     bool set_is_busy = member->counts.live > before ||
                        size->available < census.fresh_available + census.stale_available;
-    group_step step = rollout_renew(f->limits, f->pace.pace, census);
+    group_step step = rollout_renew(dp->limits, dp->pace.pace, census);
     size->want = set_is_busy ? before : member->counts.live + step.add - step.remove_fresh;
     if (set_is_busy || size->want < before)
         return; /* Only one of us may be choosing machines to delete. */
 
     sort_summaries(expired, compare_for_retirement);
     for (int i = 0; i < step.remove_stale; i++) {
-        pass_delete_summary(f->p, expired.items[i]);
-        pass_event(f->p, false, "MachineExpired",
+        pass_delete_summary(dp->p, expired.items[i]);
+        pass_event(dp->p, false, "MachineExpired",
                    "Deleted Machine %s, which is past the maximum age", expired.items[i]->name);
     }
 }
 
-static void roll(fleet *f, int growth)
+static void roll(deployment_pass *dp, int growth)
 {
-    if (deployment_is_on_delete(f->own)) {
-        rollout_step_on_delete(f->limits.replicas, f->sizes, f->count);
+    if (deployment_is_on_delete(dp->own)) {
+        rollout_step_on_delete(dp->limits.replicas, dp->sizes, dp->count);
         return;
     }
-    if (f->to_replace > 0)
-        f->pace = choose_pace(f, current_set(f)->machines);
-    rollout_release_marked(-growth, f->sizes, f->count);
-    rollout_step(f->limits, f->pace.pace, f->sizes, f->count);
+    if (dp->to_replace > 0)
+        dp->pace = choose_pace(dp, current_set(dp)->machines);
+    rollout_release_marked(-growth, dp->sizes, dp->count);
+    rollout_step(dp->limits, dp->pace.pace, dp->sizes, dp->count);
 
-    int replicas = f->limits.replicas;
-    if (f->policy.max_age != 0 && f->to_replace == 0 && current_set(f)->set != NULL &&
-        f->sizes[f->count - 1].want == replicas)
-        replace_expired(f);
+    int replicas = dp->limits.replicas;
+    if (dp->policy.max_age != 0 && dp->to_replace == 0 && current_set(dp)->set != NULL &&
+        dp->sizes[dp->count - 1].want == replicas)
+        replace_expired(dp);
 }
 
 /* Templates go with their Cluster. They are shared, so one that is missing is not our concern. */
-static void claim_templates(const fleet *f)
+static void claim_templates(const deployment_pass *dp)
 {
-    const machine_spec *spec = &f->own->spec.template.spec;
+    const machine_spec *spec = &dp->own->spec.template.spec;
     const object_ref refs[] = {spec->infrastructure, spec->bootstrap};
     for (size_t i = 0; i < G_N_ELEMENTS(refs); i++) {
-        const object_meta *template = referenced(f->p, refs[i]);
+        const object_meta *template = referenced(dp->p, refs[i]);
         if (template != NULL && meta_owner(template, &cluster_kind).kind == NULL)
-            belong_to_cluster(pass_edit(f->p, template), f->cluster);
+            belong_to_cluster(pass_edit(dp->p, template), dp->cluster);
     }
 }
 
-static verdict advance(fleet *f)
+static verdict advance(deployment_pass *dp)
 {
-    machine_deployment *own = f->own;
-    belong_to_cluster(&own->meta, f->cluster);
-    keep_finalizer(f->p, &own->meta, FINALIZER_DEPLOYMENT);
+    machine_deployment *own = dp->own;
+    belong_to_cluster(&own->meta, dp->cluster);
+    keep_finalizer(dp->p, &own->meta, FINALIZER_DEPLOYMENT);
 
     verdict state = verdict_settled();
-    if (!f->has_current && own->paused)
-        state = verdict_waiting(f->p, "Paused", "spec.paused holds the new template back");
-    else if (!f->has_current)
-        state = fleet_add_set(f);
-    if (f->count == 0)
+    if (!dp->has_current && own->paused)
+        state = verdict_waiting(dp->p, "Paused", "spec.paused holds the new template back");
+    else if (!dp->has_current)
+        state = deployment_add_set(dp);
+    if (dp->count == 0)
         return state;
 
-    int growth = growth_of(f);
-    if (own->paused || !f->has_current)
-        rollout_resize(f->limits, growth != 0, f->sizes, f->count);
+    int growth = growth_of(dp);
+    if (own->paused || !dp->has_current)
+        rollout_resize(dp->limits, growth != 0, dp->sizes, dp->count);
     else
-        roll(f, growth);
-    fleet_save(f);
+        roll(dp, growth);
+    deployment_save(dp);
     if (growth != 0)
-        pass_event(f->p, false, "SuccessfulScale", "Scaled from %d to %d machines",
-                   f->limits.replicas - growth, f->limits.replicas);
-    claim_templates(f);
+        pass_event(dp->p, false, "SuccessfulScale", "Scaled from %d to %d machines",
+                   dp->limits.replicas - growth, dp->limits.replicas);
+    claim_templates(dp);
     return state;
 }
 
 static verdict reconcile(pass *p, void *record)
 {
     machine_deployment *own = record;
-    fleet f = {
+    deployment_pass dp = {
         .p = p,
         .own = own,
         .cluster = cluster_named(p, own->spec.cluster_name),
         .limits = rollout_limits_of(int_or(own->spec.replicas, 1), deployment_surge(own),
                                     deployment_unavailable(own)),
     };
-    if (report_pause(p, &own->meta, f.cluster)) {
+    if (report_pause(p, &own->meta, dp.cluster)) {
         progress_pause(p, &own->meta, CONDITIONS);
         return verdict_paused(p);
     }
@@ -172,17 +172,17 @@ static verdict reconcile(pass *p, void *record)
     }
 
     verdict state = verdict_settled();
-    policy_of(p, &own->meta, &f.policy, &state);
-    state = either(state, fleet_gather(&f));
+    policy_of(p, &own->meta, &dp.policy, &state);
+    state = either(state, deployment_gather(&dp));
     if (!pass_sure(p))
         state = verdict_unsure(p);
     else if (own->meta.deleting)
-        state = retire(&f);
-    else if (f.cluster.object == NULL)
+        state = retire(&dp);
+    else if (dp.cluster.object == NULL)
         state = cluster_missing(p, own->spec.cluster_name);
     else if (is_settled(state))
-        state = advance(&f);
-    return fleet_report(&f, state);
+        state = advance(&dp);
+    return deployment_report(&dp, state);
 }
 
 const controller deployment_controller = {"machinedeployment", &machine_deployment_kind, reconcile};

@@ -29,30 +29,30 @@ typedef struct {
     tally counts;
     int to_replace; /* Machines of other sets than the current, and expired ones. */
     pacing pace;
-} fleet;
+} deployment_pass;
 
-static inline member_set *current_set(const fleet *f)
+static inline member_set *current_set(const deployment_pass *dp)
 {
-    return &f->sets[f->count - 1];
+    return &dp->sets[dp->count - 1];
 }
 
 /* Whether a set is made from what its deployment asks for. */
 bool set_matches(pass *p, const summary *set, const machine_spec *wanted, instant rollout_after);
 
 /* Finds and counts the sets. Settled, unless some had to be adopted first. */
-verdict fleet_gather(fleet *f);
+verdict deployment_gather(deployment_pass *dp);
 
-/* Adds a current set, if its templates exist. It is created by fleet_save. */
-verdict fleet_add_set(fleet *f);
+/* Adds a current set, if its templates exist. It is created by deployment_save. */
+verdict deployment_add_set(deployment_pass *dp);
 
 /* Writes each set's size, revision, and what changes in place. */
-void fleet_save(fleet *f);
+void deployment_save(deployment_pass *dp);
 
 /* Deletes empty old sets beyond the history limit. */
-void fleet_prune(const fleet *f);
+void deployment_prune(const deployment_pass *dp);
 
 /* Goes back to the revision before, if there is one. */
-void fleet_roll_back(const fleet *f);
+void deployment_roll_back(const deployment_pass *dp);
 
 /* Writes the status, and returns the final verdict. */
-verdict fleet_report(fleet *f, verdict state);
+verdict deployment_report(deployment_pass *dp, verdict state);

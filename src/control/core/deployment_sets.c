@@ -20,10 +20,10 @@ bool set_matches(pass *p, const summary *set, const machine_spec *wanted, instan
            traits->restarted / G_TIME_SPAN_SECOND == rollout_after / G_TIME_SPAN_SECOND;
 }
 
-static bool adopt_sets(const fleet *f)
+static bool adopt_sets(const deployment_pass *dp)
 {
-    const machine_deployment *own = f->own;
-    summary_list orphans = pass_scan_controlled(f->p, &machine_set_kind, NULL);
+    const machine_deployment *own = dp->own;
+    summary_list orphans = pass_scan_controlled(dp->p, &machine_set_kind, NULL);
     bool adopted = false;
     list_each(orphan, orphans) {
         const json_t *claim = json_object_get(orphan->labels, LABEL_DEPLOYMENT);
@@ -33,7 +33,7 @@ static bool adopt_sets(const fleet *f)
             (claim != NULL && !tree_is(claim, "", own->meta.name)) ||
             g_strcmp0(traits->template.spec.cluster_name, own->spec.cluster_name) != 0)
             continue;
-        machine_set *draft = pass_edit(f->p, pass_open(f->p, orphan));
+        machine_set *draft = pass_edit(dp->p, pass_open(dp->p, orphan));
         meta_remove_owners(&draft->meta, &cluster_kind);
         meta_set_owner(&draft->meta, &own->meta, true);
         adopted = true;
@@ -41,19 +41,20 @@ static bool adopt_sets(const fleet *f)
     return adopted;
 }
 
-static void count_set(fleet *f, const summary *found, size_t index)
+static void count_set(deployment_pass *dp, const summary *found, size_t index)
 {
-    member_set *member = &f->sets[index];
-    member->set = pass_open(f->p, found);
-    member->machines = pass_scan_controlled(f->p, &machine_kind, found->uid);
+    member_set *member = &dp->sets[index];
+    member->set = pass_open(dp->p, found);
+    member->machines = pass_scan_controlled(dp->p, &machine_kind, found->uid);
     member->counts = tally_of(member->machines);
     member->revision = ((const set_traits *)found->traits)->revision;
-    member->matches = set_matches(f->p, found, &f->own->spec.template.spec, f->own->rollout_after);
+    member->matches =
+        set_matches(dp->p, found, &dp->own->spec.template.spec, dp->own->rollout_after);
 
     /* The set's own pass may be at work on Machines that the cache does not show yet. */
-    writes_under_way unseen = pass_under_way(f->p, found);
+    writes_under_way unseen = pass_under_way(dp->p, found);
     tally *counts = &member->counts;
-    f->sizes[index] = (generation){
+    dp->sizes[index] = (generation){
         .want = found->deleting ? 0 : MAX(int_or(member->set->spec.replicas, 1), 0),
         .have = counts->all + unseen.creates,
         .live = counts->live,
@@ -62,91 +63,91 @@ static void count_set(fleet *f, const summary *found, size_t index)
     };
     counts->up_to_date = member->matches ? counts->all : 0;
     counts->outdated = counts->all - counts->up_to_date;
-    tally_add(&f->counts, *counts);
+    tally_add(&dp->counts, *counts);
 }
 
-static bool is_rolled_back(const fleet *f, const member_set *member)
+static bool is_rolled_back(const deployment_pass *dp, const member_set *member)
 {
-    return f->policy.auto_rollback &&
+    return dp->policy.auto_rollback &&
            meta_annotation(&member->set->meta, ANNOTATION_ROLLED_BACK) != NULL;
 }
 
 /* The index of the set that machines should move to, or the count if there is none. */
-static size_t find_current(const fleet *f)
+static size_t find_current(const deployment_pass *dp)
 {
-    size_t best = f->count, fallback = f->count;
+    size_t best = dp->count, fallback = dp->count;
     bool was_rolled_back = false;
-    for (size_t i = 0; i < f->count; i++) {
-        const member_set *member = &f->sets[i];
+    for (size_t i = 0; i < dp->count; i++) {
+        const member_set *member = &dp->sets[i];
         if (member->set->meta.deleting)
             continue;
-        if (is_rolled_back(f, member)) {
+        if (is_rolled_back(dp, member)) {
             was_rolled_back |= member->matches;
             continue;
         }
-        if (member->matches && (best == f->count || f->sizes[i].want > f->sizes[best].want))
+        if (member->matches && (best == dp->count || dp->sizes[i].want > dp->sizes[best].want))
             best = i;
-        if (fallback == f->count || member->revision > f->sets[fallback].revision)
+        if (fallback == dp->count || member->revision > dp->sets[fallback].revision)
             fallback = i;
     }
-    return best == f->count && was_rolled_back ? fallback : best;
+    return best == dp->count && was_rolled_back ? fallback : best;
 }
 
-static void make_current(fleet *f, size_t index)
+static void make_current(deployment_pass *dp, size_t index)
 {
-    member_set member = f->sets[index];
-    generation size = f->sizes[index];
-    size_t last = f->count - 1;
-    memmove(&f->sets[index], &f->sets[index + 1], (last - index) * sizeof member);
-    memmove(&f->sizes[index], &f->sizes[index + 1], (last - index) * sizeof size);
-    f->sets[last] = member;
-    f->sizes[last] = size;
-    f->has_current = true;
+    member_set member = dp->sets[index];
+    generation size = dp->sizes[index];
+    size_t last = dp->count - 1;
+    memmove(&dp->sets[index], &dp->sets[index + 1], (last - index) * sizeof member);
+    memmove(&dp->sizes[index], &dp->sizes[index + 1], (last - index) * sizeof size);
+    dp->sets[last] = member;
+    dp->sizes[last] = size;
+    dp->has_current = true;
     for (size_t i = 0; i < last; i++) {
-        if (!member.matches && f->sets[i].matches)
-            f->abandoned = &f->sets[i];
+        if (!member.matches && dp->sets[i].matches)
+            dp->abandoned = &dp->sets[i];
     }
 }
 
-verdict fleet_gather(fleet *f)
+verdict deployment_gather(deployment_pass *dp)
 {
-    summary_list owned = pass_scan_controlled(f->p, &machine_set_kind, f->own->meta.uid);
+    summary_list owned = pass_scan_controlled(dp->p, &machine_set_kind, dp->own->meta.uid);
     sort_summaries(owned, compare_ages);
-    f->sets = arena_array(pass_arena(f->p), member_set, owned.count + 1);
-    f->sizes = arena_array(pass_arena(f->p), generation, owned.count + 1);
+    dp->sets = arena_array(pass_arena(dp->p), member_set, owned.count + 1);
+    dp->sizes = arena_array(pass_arena(dp->p), generation, owned.count + 1);
     list_each(found, owned)
-        count_set(f, found, f->count++);
+        count_set(dp, found, dp->count++);
 
-    size_t current = find_current(f);
-    if (current < f->count)
-        make_current(f, current);
-    f->to_replace = f->counts.all - (f->has_current ? current_set(f)->counts.all : 0);
+    size_t current = find_current(dp);
+    if (current < dp->count)
+        make_current(dp, current);
+    dp->to_replace = dp->counts.all - (dp->has_current ? current_set(dp)->counts.all : 0);
 
-    if (!f->own->meta.deleting && adopt_sets(f))
-        return verdict_waiting(f->p, "Adopting", "adopting sets that have no owner");
+    if (!dp->own->meta.deleting && adopt_sets(dp))
+        return verdict_waiting(dp->p, "Adopting", "adopting sets that have no owner");
     return verdict_settled();
 }
 
-static verdict await_restored_sets(const fleet *f)
+static verdict await_restored_sets(const deployment_pass *dp)
 {
     summary_list machines =
-        pass_scan_labelled(f->p, &machine_kind, LABEL_DEPLOYMENT, f->own->meta.name);
+        pass_scan_labelled(dp->p, &machine_kind, LABEL_DEPLOYMENT, dp->own->meta.name);
     list_each(each, machines) {
         if (each->controller_uid == NULL && !each->deleting &&
-            !pass_reached(f->p, each->created + RESTORE_GRACE))
-            return verdict_waiting(f->p, "WaitingForMachineSet",
+            !pass_reached(dp->p, each->created + RESTORE_GRACE))
+            return verdict_waiting(dp->p, "WaitingForMachineSet",
                                    "Machines of this deployment have appeared without their set");
     }
     return verdict_settled();
 }
 
-verdict fleet_add_set(fleet *f)
+verdict deployment_add_set(deployment_pass *dp)
 {
-    const machine_spec *spec = &f->own->spec.template.spec;
-    verdict state = either(await_restored_sets(f), templates_exist(f->p, spec));
+    const machine_spec *spec = &dp->own->spec.template.spec;
+    verdict state = either(await_restored_sets(dp), templates_exist(dp->p, spec));
     if (is_settled(state)) {
-        f->sets[f->count++] = (member_set){.matches = true};
-        f->has_current = true;
+        dp->sets[dp->count++] = (member_set){.matches = true};
+        dp->has_current = true;
     }
     return state;
 }
@@ -161,11 +162,11 @@ static const char *template_hash(pass *p, const machine_spec *spec, name_suffix 
     return arena_printf(pass_arena(p), "%u-%s", hash, suffix.text);
 }
 
-static machine_set *new_set(const fleet *f)
+static machine_set *new_set(const deployment_pass *dp)
 {
-    const machine_deployment *own = f->own;
-    arena *memory = pass_arena(f->p);
-    name_suffix suffix = name_suffix_of(pass_random(f->p));
+    const machine_deployment *own = dp->own;
+    arena *memory = pass_arena(dp->p);
+    name_suffix suffix = name_suffix_of(pass_random(dp->p));
     const char *name =
         arena_printf(memory, "%.58s%s", arena_printf(memory, "%s-", own->meta.name), suffix.text);
 
@@ -174,15 +175,15 @@ static machine_set *new_set(const fleet *f)
     meta_set_owner(&set->meta, &own->meta, true);
     meta_add_finalizer(&set->meta, FINALIZER_SET);
     meta_set_label(&set->meta, LABEL_TEMPLATE_HASH,
-                   template_hash(f->p, &own->spec.template.spec, suffix));
-    if (own->rollout_after != 0 && pass_reached(f->p, own->rollout_after))
+                   template_hash(dp->p, &own->spec.template.spec, suffix));
+    if (own->rollout_after != 0 && pass_reached(dp->p, own->rollout_after))
         meta_set_annotation(&set->meta, ANNOTATION_MADE_FOR_RESTART,
                             instant_format(own->rollout_after).text);
-    pass_create(f->p, set);
+    pass_create(dp->p, set);
     return set;
 }
 
-static json_t *annotations_for_sets(const fleet *f)
+static json_t *annotations_for_sets(const deployment_pass *dp)
 {
     static const char *const private[] = {
         ANNOTATION_REVISION,
@@ -193,8 +194,8 @@ static json_t *annotations_for_sets(const fleet *f)
         ANNOTATION_LAST_APPLIED,
         NULL,
     };
-    json_t *annotations = arena_tree(pass_arena(f->p), json_object());
-    tree_each_member(key, value, meta_annotations(&f->own->meta)) {
+    json_t *annotations = arena_tree(pass_arena(dp->p), json_object());
+    tree_each_member(key, value, meta_annotations(&dp->own->meta)) {
         bool is_drovers =
             g_str_has_prefix(key, ANNOTATION_PREFIX) && !g_str_equal(key, ANNOTATION_SPREAD);
         if (!is_drovers && !g_strv_contains(private, key))
@@ -203,18 +204,18 @@ static json_t *annotations_for_sets(const fleet *f)
     return annotations;
 }
 
-static void hand_down(const fleet *f, machine_set *set)
+static void hand_down(const deployment_pass *dp, machine_set *set)
 {
-    const set_spec *spec = &f->own->spec;
-    arena *memory = pass_arena(f->p);
+    const set_spec *spec = &dp->own->spec;
+    arena *memory = pass_arena(dp->p);
     const char *hash = meta_label(&set->meta, LABEL_TEMPLATE_HASH);
     hash = hash != NULL
                ? arena_text(memory, g_strdup(hash))
-               : template_hash(f->p, &set->spec.template.spec, name_suffix_of(pass_random(f->p)));
+               : template_hash(dp->p, &set->spec.template.spec, name_suffix_of(pass_random(dp->p)));
 
     json_t *labels = map_with(memory, spec->template.labels, LABEL_TEMPLATE_HASH, hash);
     if (json_object_get(labels, LABEL_DEPLOYMENT) == NULL)
-        labels = map_with(memory, labels, LABEL_DEPLOYMENT, f->own->meta.name);
+        labels = map_with(memory, labels, LABEL_DEPLOYMENT, dp->own->meta.name);
     set->spec.selector =
         arena_tree(memory, spec->selector != NULL ? json_deep_copy(spec->selector) : json_object());
     selector_require(set->spec.selector, LABEL_TEMPLATE_HASH, hash);
@@ -224,18 +225,18 @@ static void hand_down(const fleet *f, machine_set *set)
     set->spec.name_template = spec->name_template;
     machine_spec_update_in_place(&set->spec.template.spec, &spec->template.spec);
 
-    labels = map_with(memory, labels, LABEL_DEPLOYMENT, f->own->meta.name);
+    labels = map_with(memory, labels, LABEL_DEPLOYMENT, dp->own->meta.name);
     meta_inherit(&set->meta, map_with(memory, labels, LABEL_CLUSTER, spec->cluster_name),
-                 annotations_for_sets(f));
+                 annotations_for_sets(dp));
 }
 
 /* Gives `chosen` the highest revision, and returns it. */
-static int promote(const fleet *f, const member_set *chosen, machine_set *draft)
+static int promote(const deployment_pass *dp, const member_set *chosen, machine_set *draft)
 {
     int next = 1;
-    for (size_t i = 0; i < f->count; i++) {
-        if (&f->sets[i] != chosen)
-            next = MAX(next, MIN(f->sets[i].revision, G_MAXINT - 1) + 1);
+    for (size_t i = 0; i < dp->count; i++) {
+        if (&dp->sets[i] != chosen)
+            next = MAX(next, MIN(dp->sets[i].revision, G_MAXINT - 1) + 1);
     }
     if (chosen->revision >= next)
         return chosen->revision;
@@ -243,50 +244,52 @@ static int promote(const fleet *f, const member_set *chosen, machine_set *draft)
     const char *history = meta_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY);
     if (chosen->revision > 0)
         meta_set_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY,
-                            arena_printf(pass_arena(f->p), "%s%s%d", history != NULL ? history : "",
-                                         history != NULL ? "," : "", chosen->revision));
+                            arena_printf(pass_arena(dp->p), "%s%s%d",
+                                         history != NULL ? history : "", history != NULL ? "," : "",
+                                         chosen->revision));
     meta_set_int_annotation(&draft->meta, ANNOTATION_REVISION, next);
     return next;
 }
 
-void fleet_save(fleet *f)
+void deployment_save(deployment_pass *dp)
 {
-    pass_begin_independent(f->p);
+    pass_begin_independent(dp->p);
     const machine_set *created = NULL;
-    for (size_t i = 0; i < f->count; i++) {
-        const member_set *member = &f->sets[i];
+    for (size_t i = 0; i < dp->count; i++) {
+        const member_set *member = &dp->sets[i];
         if (member->set != NULL && member->set->meta.deleting)
             continue;
-        machine_set *draft = member->set != NULL ? pass_edit(f->p, member->set) : new_set(f);
+        machine_set *draft = member->set != NULL ? pass_edit(dp->p, member->set) : new_set(dp);
         created = member->set == NULL ? draft : created;
-        bool is_current = f->has_current && member == current_set(f);
-        bool may_create = is_current || !deployment_is_on_delete(f->own) || !f->has_current;
+        bool is_current = dp->has_current && member == current_set(dp);
+        bool may_create = is_current || !deployment_is_on_delete(dp->own) || !dp->has_current;
 
-        hand_down(f, draft);
-        draft->spec.replicas = some_int(f->sizes[i].want);
-        meta_set_int_annotation(&draft->meta, ANNOTATION_DESIRED_REPLICAS, f->limits.replicas);
+        hand_down(dp, draft);
+        draft->spec.replicas = some_int(dp->sizes[i].want);
+        meta_set_int_annotation(&draft->meta, ANNOTATION_DESIRED_REPLICAS, dp->limits.replicas);
         meta_set_int_annotation(&draft->meta, ANNOTATION_MAX_REPLICAS,
-                                f->limits.replicas + f->limits.surge);
+                                dp->limits.replicas + dp->limits.surge);
         meta_set_annotation(&draft->meta, ANNOTATION_DISABLE_CREATE, may_create ? "false" : "true");
         if (is_current)
-            meta_set_int_annotation(&f->own->meta, ANNOTATION_REVISION, promote(f, member, draft));
+            meta_set_int_annotation(&dp->own->meta, ANNOTATION_REVISION,
+                                    promote(dp, member, draft));
     }
-    pass_end_independent(f->p);
+    pass_end_independent(dp->p);
     if (created != NULL)
-        pass_event(f->p, false, "SuccessfulCreate", "Created MachineSet %s", created->meta.name);
+        pass_event(dp->p, false, "SuccessfulCreate", "Created MachineSet %s", created->meta.name);
 }
 
-void fleet_prune(const fleet *f)
+void deployment_prune(const deployment_pass *dp)
 {
-    for (size_t i = 0; i + 1 < f->count; i++) {
-        const member_set *member = &f->sets[i];
+    for (size_t i = 0; i + 1 < dp->count; i++) {
+        const member_set *member = &dp->sets[i];
         int newer = 0;
-        for (size_t other = 0; other + 1 < f->count; other++)
+        for (size_t other = 0; other + 1 < dp->count; other++)
             newer +=
-                f->sets[other].revision > member->revision && !f->sets[other].set->meta.deleting;
-        if (newer >= f->policy.history_limit && member != f->abandoned && f->sizes[i].have == 0 &&
-            int_or(member->set->spec.replicas, 1) == 0)
-            pass_delete(f->p, member->set);
+                dp->sets[other].revision > member->revision && !dp->sets[other].set->meta.deleting;
+        if (newer >= dp->policy.history_limit && member != dp->abandoned &&
+            dp->sizes[i].have == 0 && int_or(member->set->spec.replicas, 1) == 0)
+            pass_delete(dp->p, member->set);
     }
 }
 
@@ -297,11 +300,11 @@ static bool is_better_fallback(const member_set *a, const member_set *b)
     return a_serves != b_serves ? a_serves : a->revision > b->revision;
 }
 
-void fleet_roll_back(const fleet *f)
+void deployment_roll_back(const deployment_pass *dp)
 {
-    const member_set *failed = current_set(f), *target = NULL;
-    for (const member_set *member = f->sets; member < failed; member++) {
-        if (member->set->meta.deleting || is_rolled_back(f, member))
+    const member_set *failed = current_set(dp), *target = NULL;
+    for (const member_set *member = dp->sets; member < failed; member++) {
+        if (member->set->meta.deleting || is_rolled_back(dp, member))
             continue;
         if (target == NULL || is_better_fallback(member, target))
             target = member;
@@ -310,10 +313,10 @@ void fleet_roll_back(const fleet *f)
         return;
 
     /* Once the failed set is marked, the highest revision among the others is current. */
-    promote(f, target, pass_edit(f->p, target->set));
-    machine_set *draft = pass_edit(f->p, failed->set);
-    meta_set_annotation(&draft->meta, ANNOTATION_ROLLED_BACK, instant_format(pass_now(f->p)).text);
-    pass_event(f->p, true, "RolledBack",
+    promote(dp, target, pass_edit(dp->p, target->set));
+    machine_set *draft = pass_edit(dp->p, failed->set);
+    meta_set_annotation(&draft->meta, ANNOTATION_ROLLED_BACK, instant_format(pass_now(dp->p)).text);
+    pass_event(dp->p, true, "RolledBack",
                "Revision %d made no progress; going back to MachineSet %s", failed->revision,
                target->set->meta.name);
 }

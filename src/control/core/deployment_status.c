@@ -5,94 +5,95 @@
 #include "control/rollout/progress.h"
 
 /* The current set knows of obstacles that its Machines cannot, such as a failed preflight check. */
-static verdict obstacle_of_set(const fleet *f)
+static verdict obstacle_of_set(const deployment_pass *dp)
 {
-    const machine_set *set = f->has_current ? current_set(f)->set : NULL;
-    if (set == NULL || current_set(f)->counts.all >= int_or(set->spec.replicas, 1))
+    const machine_set *set = dp->has_current ? current_set(dp)->set : NULL;
+    if (set == NULL || current_set(dp)->counts.all >= int_or(set->spec.replicas, 1))
         return verdict_settled();
     condition made = condition_get(&set->meta, CONDITIONS_DEPRECATED, "MachinesCreated");
     if (made.status != TRUTH_FALSE || made.reason == NULL || made.message == NULL)
         return verdict_settled();
     if (g_strcmp0(made.severity, "Error") == 0)
-        return verdict_failed(f->p, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
-    return verdict_waiting(f->p, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
+        return verdict_failed(dp->p, made.reason, "MachineSet %s: %s", set->meta.name,
+                              made.message);
+    return verdict_waiting(dp->p, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
 }
 
-static bool awaits_user(const fleet *f)
+static bool awaits_user(const deployment_pass *dp)
 {
-    return f->own->paused || (deployment_is_on_delete(f->own) && f->counts.laggard == NULL &&
-                              f->counts.all == f->limits.replicas);
+    return dp->own->paused || (deployment_is_on_delete(dp->own) && dp->counts.laggard == NULL &&
+                               dp->counts.all == dp->limits.replicas);
 }
 
-static verdict awaited(const fleet *f)
+static verdict awaited(const deployment_pass *dp)
 {
-    pass *p = f->p;
-    verdict state = obstacle_of_set(f);
-    if (f->pace.is_idling || f->pace.pace == PACE_FROZEN)
-        state = either(state, f->pace.why);
-    state = either(state, tally_verdict(p, f->counts, f->limits.replicas));
-    if (f->to_replace == 0)
+    pass *p = dp->p;
+    verdict state = obstacle_of_set(dp);
+    if (dp->pace.is_idling || dp->pace.pace == PACE_FROZEN)
+        state = either(state, dp->pace.why);
+    state = either(state, tally_verdict(p, dp->counts, dp->limits.replicas));
+    if (dp->to_replace == 0)
         return state;
-    if (f->own->paused)
+    if (dp->own->paused)
         return either(state, verdict_waiting(p, "Paused", "spec.paused holds the rollout back"));
-    if (deployment_is_on_delete(f->own)) /* Nothing more will happen until somebody deletes one. */
+    if (deployment_is_on_delete(dp->own)) /* Nothing more will happen until somebody deletes one. */
         return state;
     return either(state, verdict_waiting(p, "RollingOut", "%d machines are still to be replaced",
-                                         f->to_replace));
+                                         dp->to_replace));
 }
 
-static verdict track_progress(fleet *f, verdict state)
+static verdict track_progress(deployment_pass *dp, verdict state)
 {
-    machine_deployment *own = f->own;
-    int replicas = f->limits.replicas;
-    int serving = f->has_current ? current_set(f)->counts.available : 0;
-    int surplus = MAX(f->counts.all - f->to_replace - replicas, 0);
+    machine_deployment *own = dp->own;
+    int replicas = dp->limits.replicas;
+    int serving = dp->has_current ? current_set(dp)->counts.available : 0;
+    int surplus = MAX(dp->counts.all - dp->to_replace - replicas, 0);
     progress_facts facts = {
-        .remaining = MAX(replicas - serving, 0) + f->to_replace + surplus,
+        .remaining = MAX(replicas - serving, 0) + dp->to_replace + surplus,
         .is_new_goal = own->status.observed_generation != own->meta.generation,
-        .is_held = f->pace.is_idling || awaits_user(f),
-        .is_rolling = f->to_replace > 0,
+        .is_held = dp->pace.is_idling || awaits_user(dp),
+        .is_rolling = dp->to_replace > 0,
     };
-    if (facts.remaining == 0 && f->has_current)
-        fleet_prune(f);
-    state = progress_track(f->p, &own->meta, CONDITIONS, f->policy.deadline, facts, state);
+    if (facts.remaining == 0 && dp->has_current)
+        deployment_prune(dp);
+    state = progress_track(dp->p, &own->meta, CONDITIONS, dp->policy.deadline, facts, state);
 
     /* Only the new machines' own failure speaks against the template: not a slow drain, and not
      * a cluster that we cannot see. */
-    if (progress_is_overdue(state) && f->policy.auto_rollback && f->has_current &&
-        f->abandoned == NULL && f->pace.pace != PACE_FROZEN &&
-        current_set(f)->counts.ready < current_set(f)->counts.live)
-        fleet_roll_back(f);
+    if (progress_is_overdue(state) && dp->policy.auto_rollback && dp->has_current &&
+        dp->abandoned == NULL && dp->pace.pace != PACE_FROZEN &&
+        current_set(dp)->counts.ready < current_set(dp)->counts.live)
+        deployment_roll_back(dp);
     return state;
 }
 
-static verdict note_rollback(const fleet *f, verdict state)
+static verdict note_rollback(const deployment_pass *dp, verdict state)
 {
     condition rolled_back = {"RolledBack"};
-    if (f->abandoned != NULL) {
+    if (dp->abandoned != NULL) {
         rolled_back = (condition){
             rolled_back.type, TRUTH_TRUE, "ProgressDeadlineExceeded",
-            arena_printf(pass_arena(f->p),
+            arena_printf(pass_arena(dp->p),
                          "the template of MachineSet %s made no progress and was rolled back; "
                          "change it, or try again with `drover rollout restart`",
-                         f->abandoned->set->meta.name)};
+                         dp->abandoned->set->meta.name)};
         /* Failing only at the end lets `apply` see the way back through. */
         if (progress_is_overdue(state))
             state.state = VERDICT_WAITING;
-        state = either(state, verdict_failed(f->p, "RolledBack", "%s", rolled_back.message));
+        state = either(state, verdict_failed(dp->p, "RolledBack", "%s", rolled_back.message));
     }
-    report(f->p, &f->own->meta, rolled_back);
+    report(dp->p, &dp->own->meta, rolled_back);
     return state;
 }
 
-static void report_selector(const fleet *f)
+static void report_selector(const deployment_pass *dp)
 {
-    machine_deployment *own = f->own;
-    const char *text = arena_text(pass_arena(f->p), selector_format(own->spec.selector));
+    machine_deployment *own = dp->own;
+    const char *text = arena_text(pass_arena(dp->p), selector_format(own->spec.selector));
     own->selector_text = *text != '\0' ? text : NULL;
 
     json_t *labels =
-        map_with(pass_arena(f->p), own->spec.template.labels, LABEL_DEPLOYMENT, own->meta.name);
+        map_with(pass_arena(dp->p), own->spec.template.labels, LABEL_DEPLOYMENT, own->meta.name);
     condition valid = {"SelectorValid"};
     if (selector_matches(own->spec.selector, own->spec.template.labels) &&
         !selector_matches(own->spec.selector, labels))
@@ -100,81 +101,83 @@ static void report_selector(const fleet *f)
             (condition){valid.type, TRUTH_FALSE, "SelectsAnotherName",
                         "the selector's " LABEL_DEPLOYMENT " is not this deployment's name, so it "
                         "does not select the Machines; drover counts them by owner instead"};
-    report(f->p, &own->meta, valid);
+    report(dp->p, &own->meta, valid);
 }
 
-static const char *phase_of(const fleet *f, int replicas)
+static const char *phase_of(const deployment_pass *dp, int replicas)
 {
-    if (condition_status(&f->own->meta, "Progressing") == TRUTH_FALSE || f->abandoned != NULL)
+    if (condition_status(&dp->own->meta, "Progressing") == TRUTH_FALSE || dp->abandoned != NULL)
         return "Failed";
-    if (f->counts.all == replicas && !f->own->meta.deleting)
+    if (dp->counts.all == replicas && !dp->own->meta.deleting)
         return "Running";
-    return f->counts.all < replicas ? "ScalingUp" : "ScalingDown";
+    return dp->counts.all < replicas ? "ScalingUp" : "ScalingDown";
 }
 
-static void report_availability(const fleet *f)
+static void report_availability(const deployment_pass *dp)
 {
-    object_meta *own = &f->own->meta;
-    int needed = f->limits.replicas - (deployment_is_on_delete(f->own) ? 0 : f->limits.unavailable);
-    bool is_available = f->counts.available >= needed && !own->deleting;
-    const char *message = arena_printf(
-        pass_arena(f->p), "%d machines are available, and %d must be", f->counts.available, needed);
-    report(f->p, own,
+    object_meta *own = &dp->own->meta;
+    int needed =
+        dp->limits.replicas - (deployment_is_on_delete(dp->own) ? 0 : dp->limits.unavailable);
+    bool is_available = dp->counts.available >= needed && !own->deleting;
+    const char *message =
+        arena_printf(pass_arena(dp->p), "%d machines are available, and %d must be",
+                     dp->counts.available, needed);
+    report(dp->p, own,
            (condition){"Available", truth_of(is_available), NULL, is_available ? NULL : message});
 
     condition old_form = {"Available", truth_of(is_available), "WaitingForAvailableMachines",
                           message, "Warning"};
-    report_deprecated(f->p, own, old_form);
+    report_deprecated(dp->p, own, old_form);
     old_form.type = "Ready";
-    report_deprecated(f->p, own, old_form);
+    report_deprecated(dp->p, own, old_form);
     bool set_is_ready =
-        f->has_current && current_set(f)->counts.nodes_ready >= f->sizes[f->count - 1].want;
-    report_deprecated(f->p, own,
+        dp->has_current && current_set(dp)->counts.nodes_ready >= dp->sizes[dp->count - 1].want;
+    report_deprecated(dp->p, own,
                       (condition){"MachineSetReady", truth_of(set_is_ready), "WaitingForMachines"});
 }
 
-static void report_rolling_out(const fleet *f)
+static void report_rolling_out(const deployment_pass *dp)
 {
-    condition rolling = {"RollingOut", truth_of(f->to_replace > 0)};
-    if (f->to_replace > 0)
+    condition rolling = {"RollingOut", truth_of(dp->to_replace > 0)};
+    if (dp->to_replace > 0)
         rolling.message =
-            arena_printf(pass_arena(f->p), "%d machines are still to be replaced", f->to_replace);
+            arena_printf(pass_arena(dp->p), "%d machines are still to be replaced", dp->to_replace);
     /* Sets read the reason: an old one repairs its machines only while they are not being replaced.
      */
-    if (f->to_replace > 0 &&
-        (f->pace.pace != PACE_FULL || f->own->paused || deployment_is_on_delete(f->own)))
+    if (dp->to_replace > 0 &&
+        (dp->pace.pace != PACE_FULL || dp->own->paused || deployment_is_on_delete(dp->own)))
         rolling.reason = "OnHold";
-    if (f->to_replace == 0 && f->abandoned == NULL &&
-        condition_status(&f->own->meta, rolling.type) == TRUTH_TRUE)
-        pass_event(f->p, false, "RolloutComplete", "No outdated machine is left");
-    report(f->p, &f->own->meta, rolling);
+    if (dp->to_replace == 0 && dp->abandoned == NULL &&
+        condition_status(&dp->own->meta, rolling.type) == TRUTH_TRUE)
+        pass_event(dp->p, false, "RolloutComplete", "No outdated machine is left");
+    report(dp->p, &dp->own->meta, rolling);
 }
 
-verdict fleet_report(fleet *f, verdict state)
+verdict deployment_report(deployment_pass *dp, verdict state)
 {
-    pass *p = f->p;
-    machine_deployment *own = f->own;
+    pass *p = dp->p;
+    machine_deployment *own = dp->own;
     if (!pass_sure(p)) {
         state = verdict_unsure(p);
         report(p, &own->meta, condition_of("Settled", state));
         return state;
     }
     if (!own->meta.deleting) {
-        state = pass_conclude(p, either(state, awaited(f)));
-        if (f->policy.deadline != 0)
-            state = track_progress(f, state);
-        state = note_rollback(f, state);
+        state = pass_conclude(p, either(state, awaited(dp)));
+        if (dp->policy.deadline != 0)
+            state = track_progress(dp, state);
+        state = note_rollback(dp, state);
     }
 
-    int replicas = own->meta.deleting ? 0 : f->limits.replicas;
-    tally_report(p, &own->meta, &own->status, f->counts, replicas, state);
-    own->updated = f->counts.up_to_date;
-    own->unavailable = MAX(MAX(replicas, f->counts.all) - own->status.nodes_available, 0);
-    own->phase = phase_of(f, replicas);
-    report_availability(f);
-    report_rolling_out(f);
-    report_selector(f);
-    report_failure_domain(p, &own->meta, &own->spec.template.spec, f->cluster);
+    int replicas = own->meta.deleting ? 0 : dp->limits.replicas;
+    tally_report(p, &own->meta, &own->status, dp->counts, replicas, state);
+    own->updated = dp->counts.up_to_date;
+    own->unavailable = MAX(MAX(replicas, dp->counts.all) - own->status.nodes_available, 0);
+    own->phase = phase_of(dp, replicas);
+    report_availability(dp);
+    report_rolling_out(dp);
+    report_selector(dp);
+    report_failure_domain(p, &own->meta, &own->spec.template.spec, dp->cluster);
     if (state.state == VERDICT_WAITING)
         pass_defer_status(p, SECONDS(2));
     return state;

@@ -38,6 +38,13 @@ static verdict may_repair(pass *p, const machine_set *set, const machine_deploym
                              : verdict_waiting(p, "RemediationDeferred", "%s", state.message);
 }
 
+/* One whose Node registers and is given up on within the hour has not really joined either. */
+static bool failed_to_join(const pass *p, const summary *m)
+{
+    return !traits_of(m)->remediation_requested &&
+           (!traits_of(m)->has_node || pass_now(p) - m->created < G_TIME_SPAN_HOUR);
+}
+
 int set_repair(pass *p, machine_set *set, cluster_view cluster, summary_list machines)
 {
     summary_list sick = {arena_alloc(pass_arena(p), machines.count, sizeof(void *))};
@@ -61,7 +68,7 @@ int set_repair(pass *p, machine_set *set, cluster_view cluster, summary_list mac
     int deletions = is_settled(allowed) ? CLAMP(most - in_flight, 0, (int)sick.count) : 0;
 
     for (int i = 0; i < deletions; i++) {
-        if (!traits_of(sick.items[i])->has_node) {
+        if (failed_to_join(p, sick.items[i])) {
             join_failure_record(p, &set->meta, join_template(p, set));
             pass_checkpoint(p);
             break;

@@ -79,7 +79,7 @@ void join_failure_record(pass *p, object_meta *group, const char *template)
 static bool has_joined_since(summary_list machines, instant since)
 {
     list_each(each, machines) {
-        if (each->created > since && ((const machine_traits *)each->traits)->has_node)
+        if (each->created > since && ((const machine_traits *)each->traits)->ready)
             return true;
     }
     return false;

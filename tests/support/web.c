@@ -1,0 +1,171 @@
+#include "web.h"
+
+#include "api/names.h"
+
+#define TEMPLATE_KIND "LabMachineTemplate"
+#define INFRA_KIND "LabMachine." INFRASTRUCTURE_GROUP
+
+rig *web_new(void)
+{
+    static const char *const templates[] = {"v1", "v2", "v3", "broken"};
+    rig *self = rig_new(1);
+    rig_apply(self, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: lab},"
+                    " spec: {infrastructureRef: {apiGroup: " INFRASTRUCTURE_GROUP
+                    ", kind: LabCluster, name: lab}}}\n---\n"
+                    "{apiVersion: " INFRASTRUCTURE_GROUP
+                    "/v1beta2, kind: LabCluster, metadata: {name: lab},"
+                    " status: {failureDomains: [{name: a}, {name: b}, {name: c}]}}\n---\n"
+                    "{apiVersion: " BOOTSTRAP_GROUP
+                    "/v1beta2, kind: LabConfigTemplate, metadata: {name: join},"
+                    " spec: {template: {spec: {}}}}");
+    for (size_t i = 0; i < G_N_ELEMENTS(templates); i++)
+        rig_apply(self,
+                  "{apiVersion: " INFRASTRUCTURE_GROUP "/v1beta2, kind: " TEMPLATE_KIND
+                  ", metadata: {name: %s},"
+                  " spec: {template: {spec: {image: %s}}}}",
+                  templates[i], templates[i]);
+    return self;
+}
+
+void web_create(rig *self, const char *name, int replicas, const char *spec)
+{
+    rig_apply(
+        self,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: %s},"
+        " spec: {clusterName: lab, replicas: %d, selector: {}, template: {spec: {clusterName: lab, "
+        "version: v1.34.0,"
+        "  bootstrap: {configRef: {apiGroup: " BOOTSTRAP_GROUP
+        ", kind: LabConfigTemplate, name: join}},"
+        "  infrastructureRef: {apiGroup: " INFRASTRUCTURE_GROUP ", kind: " TEMPLATE_KIND
+        ", name: v1}}}, %s}}",
+        name, replicas, spec);
+}
+
+rig *web_deployed(int replicas, const char *spec)
+{
+    rig *self = web_new();
+    web_create(self, "web", replicas, spec);
+    rig_settle(self);
+    g_assert_cmpint(web_count_from(self, "v1"), ==, replicas);
+    return self;
+}
+
+void web_roll(rig *self, const char *template)
+{
+    rig_patch(self, WEB, "spec: {template: {spec: {infrastructureRef: {name: %s}}}}", template);
+}
+
+void web_annotate(rig *self, const char *object, const char *key, const char *value)
+{
+    if (value != NULL)
+        rig_patch(self, object, "metadata: {annotations: {'%s': '%s'}}", key, value);
+    else
+        rig_patch(self, object, "metadata: {annotations: {'%s': null}}", key);
+}
+
+void web_add_health_check(rig *self, const char *spec)
+{
+    rig_apply(
+        self,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
+        " spec: {clusterName: lab, selector: {matchLabels: {" LABEL_DEPLOYMENT ": web}},"
+        "  checks: {nodeStartupTimeoutSeconds: 120, unhealthyNodeConditions: ["
+        "   {type: Ready, status: 'False', timeoutSeconds: 60}, {type: Ready, status: Unknown, "
+        "timeoutSeconds: 60}]}, %s}}",
+        spec);
+}
+
+const char *web_machine(rig *self, size_t index)
+{
+    return rig_name(self, json_array_get(rig_list(self, "machines"), index));
+}
+
+const char *web_node_name(rig *self, const char *machine)
+{
+    return tree_string(rig_get(self, machine), "status.nodeRef.name");
+}
+
+const char *web_node(rig *self, const char *machine)
+{
+    return rig_name(
+        self, tree_find(rig_list(self, "nodes"), "metadata.name", web_node_name(self, machine)));
+}
+
+void web_set_node_ready(rig *self, const char *machine, const char *status)
+{
+    rig_patch_status(
+        self, web_node(self, machine),
+        "conditions: [{type: Ready, status: '%s', lastTransitionTime: '%s'},"
+        " {type: MemoryPressure, status: 'False'}, {type: DiskPressure, status: 'False'},"
+        " {type: PIDPressure, status: 'False'}]",
+        status, instant_format(rig_now(self)).text);
+}
+
+json_t *web_made_from(rig *self, const char *template)
+{
+    json_t *machines = rig_list(self, "machines");
+    const json_t *instances = rig_list(self, INFRA_KIND);
+    for (size_t i = json_array_size(machines); i-- > 0;) {
+        const json_t *machine = json_array_get(machines, i);
+        const json_t *instance =
+            tree_find(instances, "metadata.name", tree_string(machine, "metadata.name"));
+        if (!tree_is(instance, "spec.image", template) ||
+            tree_get(machine, "metadata.deletionTimestamp") != NULL)
+            json_array_remove(machines, i);
+    }
+    return machines;
+}
+
+int web_count_from(rig *self, const char *template)
+{
+    return (int)json_array_size(web_made_from(self, template));
+}
+
+static const char *condition_field(const json_t *object, const char *type, const char *field)
+{
+    return tree_string(tree_find(tree_get(object, "status.conditions"), "type", type), field);
+}
+
+const char *web_condition(rig *self, const char *object, const char *type, const char *field)
+{
+    return condition_field(rig_get(self, object), type, field);
+}
+
+const char *web_annotation(rig *self, const char *object, const char *key)
+{
+    return json_string_value(
+        json_object_get(tree_get(rig_get(self, object), "metadata.annotations"), key));
+}
+
+static void observe(rig *self, void *data)
+{
+    web_extremes *extremes = data;
+    const json_t *machines = rig_list(self, "machines"), *nodes = rig_list(self, "nodes");
+    int serving = 0, live = 0;
+    tree_each(machine, machines) {
+        const char *uid = tree_string(machine, "metadata.uid");
+        extremes->created += json_object_get(extremes->seen, uid) == NULL;
+        json_object_set_new(extremes->seen, uid, json_true());
+        if (tree_get(machine, "metadata.deletionTimestamp") != NULL)
+            continue;
+        const json_t *node =
+            tree_find(nodes, "spec.providerID", tree_string(machine, "spec.providerID"));
+        serving += g_strcmp0(condition_field(node, "Ready", "status"), "True") == 0;
+        live++;
+    }
+    extremes->most = MAX(extremes->most, (int)json_array_size(machines));
+    extremes->most_sets = MAX(extremes->most_sets, (int)rig_count(self, "machinesets"));
+    extremes->fewest_serving = MIN(extremes->fewest_serving, serving);
+    extremes->deleted = (int)json_object_size(extremes->seen) - live;
+}
+
+const web_extremes *web_trace(rig *self)
+{
+    static web_extremes extremes;
+    json_decref(extremes.seen);
+    extremes = (web_extremes){.fewest_serving = G_MAXINT, .seen = json_object()};
+    observe(self, &extremes);
+    extremes.created = 0;
+    rig_on_change(self, observe, &extremes);
+    return &extremes;
+}
