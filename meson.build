@@ -27,6 +27,7 @@ libraries = [
   dependency('expat'),
   dependency('sqlite3'),
   dependency('libzstd'),
+  dependency('zlib'),
   compiler.find_library('m'),
 ]
 

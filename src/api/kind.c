@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/aws/kinds.h"
 #include "api/azure/kinds.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
@@ -15,6 +16,15 @@ static const api_kind *const known_kinds[] = {
     &machine_pool_kind,
     &health_check_kind,
     &drain_rule_kind,
+
+    &aws_machine_pool_kind,
+    &aws_machine_kind,
+    &aws_machine_template_kind,
+    &aws_cluster_kind,
+    &aws_control_plane_kind,
+    &aws_controller_identity_kind,
+    &aws_role_identity_kind,
+    &aws_static_identity_kind,
 
     &azure_machine_pool_kind,
     &azure_pool_machine_kind,

@@ -1,4 +1,8 @@
 sources += files(
+  'aws/cluster.c',
+  'aws/instance.c',
+  'aws/machine.c',
+  'aws/machine_pool.c',
   'azure/cluster.c',
   'azure/future.c',
   'azure/machine_pool.c',

@@ -73,3 +73,10 @@
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"
 #define ANNOTATION_FAILED_JOIN_TEMPLATE "drover/failed-join-template"
 #define ANNOTATION_STORE_IDENTITY "drover/store-identity"
+#define ANNOTATION_ORIGINAL_UID "drover/original-uid"
+
+/* Where the manager runs. */
+#define SYSTEM_NAMESPACE "drover-system"
+
+/* False on an object that knows of instances which carry drover's tags but have no object. */
+#define CONDITION_ACCOUNTED_FOR "InstancesAccountedFor"

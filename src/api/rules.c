@@ -1,5 +1,8 @@
 #include "api/rules.h"
 
+#include "api/aws/cluster.h"
+#include "api/aws/machine.h"
+#include "api/aws/machine_pool.h"
 #include "api/core/rules.h"
 
 static const kind_rules *const all_rules[] = {
@@ -10,6 +13,14 @@ static const kind_rules *const all_rules[] = {
     &machine_pool_rules,
     &health_check_rules,
     &drain_rule_rules,
+
+    &aws_machine_pool_rules,
+    &aws_machine_rules,
+    &aws_machine_template_rules,
+    &aws_cluster_rules,
+    &aws_controller_identity_rules,
+    &aws_role_identity_rules,
+    &aws_static_identity_rules,
 
     NULL,
 };

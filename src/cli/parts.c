@@ -1,5 +1,7 @@
 #include "cli/parts.h"
 
+#include "cloud/aws/client.h"
+#include "control/aws/controllers.h"
 #include "control/core/controllers.h"
 
 static const controller *const controllers[] = {
@@ -9,6 +11,9 @@ static const controller *const controllers[] = {
     &machine_controller,
     &pool_controller,
     &health_check_controller,
+    &aws_pool_controller,
+    &aws_machine_controller,
+    &aws_template_controller,
     NULL,
 };
 
@@ -32,10 +37,18 @@ static void free_service(void *data)
         self->free(self);
 }
 
-GPtrArray *services_new(G_GNUC_UNUSED loop *events, G_GNUC_UNUSED http_client *http,
-                        G_GNUC_UNUSED bool simulated)
+static service *aws_service(loop *events, http_client *http, bool simulated)
+{
+    g_auto(GStrv) environment =
+        simulated ? g_strsplit("AWS_ACCESS_KEY_ID=SIMULATED AWS_SECRET_ACCESS_KEY=none", " ", -1)
+                  : g_get_environ();
+    return aws_client_new(&(aws_client_options){events, http, environment});
+}
+
+GPtrArray *services_new(loop *events, http_client *http, bool simulated)
 {
     GPtrArray *services = g_ptr_array_new_with_free_func(free_service);
+    g_ptr_array_add(services, aws_service(events, http, simulated));
     g_ptr_array_add(services, NULL);
     return services;
 }

@@ -3,11 +3,13 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "cli/parts.h"
+#include "sim/aws/sim_aws.h"
 #include "sim/azure/sim_azure.h"
 #include "sim/kubelet.h"
 #include "sim/stand_in/stand_in.h"
 
 static const simulated_cloud *const clouds[] = {
+    &simulated_aws,
     &simulated_azure,
     NULL,
 };

@@ -1,4 +1,18 @@
 sources += files(
+  'aws/access.c',
+  'aws/autoscaling.c',
+  'aws/catalogue.c',
+  'aws/client.c',
+  'aws/ec2.c',
+  'aws/key_source.c',
+  'aws/keyring.c',
+  'aws/launch_data.c',
+  'aws/launch_template.c',
+  'aws/link.c',
+  'aws/listing.c',
+  'aws/request.c',
+  'aws/user_data.c',
+  'aws/wire.c',
   'azure/call.c',
   'azure/credentials.c',
   'azure/keys.c',
@@ -9,4 +23,10 @@ sources += files(
   'retry.c',
   'tags.c',
   'tenancy.c',
+)
+
+sources += custom_target('boot_stub',
+  input: 'aws/boot_stub.py',
+  output: 'boot_stub.c',
+  command: [embed, '@OUTPUT@', 'boot_stub_files', '@INPUT@'],
 )

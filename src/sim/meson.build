@@ -1,4 +1,13 @@
 sources += files(
+  'aws/account.c',
+  'aws/catalogue.c',
+  'aws/groups.c',
+  'aws/instances.c',
+  'aws/protocol.c',
+  'aws/scaling.c',
+  'aws/secrets.c',
+  'aws/sim_aws.c',
+  'aws/templates.c',
   'azure/agent_pools.c',
   'azure/catalog.c',
   'azure/fleet.c',

@@ -1,8 +1,8 @@
 /* The names by which `install`, the manager and the API server find each other. */
 #pragma once
 #include "api/kind.h"
+#include "api/names.h"
 
-#define SYSTEM_NAMESPACE "drover-system"
 #define WEBHOOK_CONFIGURATION "drover"
 #define WEBHOOK_SECRET "drover-webhook"
 #define SECRETS_PATH "/api/v1/namespaces/" SYSTEM_NAMESPACE "/secrets"

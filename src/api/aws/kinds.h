@@ -1,0 +1,31 @@
+/* The AWS kinds, and the names that drover shares with Cluster API's own AWS provider. */
+#pragma once
+#include "api/kind.h"
+
+extern const api_kind aws_machine_pool_kind;
+extern const api_kind aws_machine_kind;
+extern const api_kind aws_machine_template_kind;
+extern const api_kind aws_cluster_kind;
+extern const api_kind aws_control_plane_kind;
+extern const api_kind aws_controller_identity_kind;
+extern const api_kind aws_role_identity_kind;
+extern const api_kind aws_static_identity_kind;
+
+#define FINALIZER_AWS_POOL "awsmachinepool.infrastructure.cluster.x-k8s.io"
+#define FINALIZER_AWS_MACHINE "awsmachine.infrastructure.cluster.x-k8s.io"
+
+#define AWS_PROVIDER "sigs.k8s.io/cluster-api-provider-aws"
+#define ANNOTATION_AWS_TAGS AWS_PROVIDER "-last-applied-tags"
+#define ANNOTATION_AWS_GROUPS AWS_PROVIDER "-last-applied-security-groups"
+
+/* drover's own, which let an object find its resources when all around it has gone. */
+#define ANNOTATION_AWS_PLACE "drover/aws-place"
+#define ANNOTATION_AWS_TEMPLATE "drover/aws-launch-template"
+#define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
+#define ANNOTATION_AWS_REFRESH "drover/aws-refresh"
+#define ANNOTATION_AWS_LAUNCH "drover/aws-launched-in"
+#define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"
+
+/* The lifecycle hooks that drover puts on a group. */
+#define AWS_DRAIN_HOOK "drover-drain"
+#define AWS_READY_HOOK "drover-ready"

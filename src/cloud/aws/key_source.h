@@ -1,0 +1,14 @@
+/* Where signing keys come from. A source is a tree with a "type", and what that type needs:
+ *
+ *   chain      nothing: whichever source the environment and the shared files name
+ *   keys       AccessKeyId, SecretAccessKey, SessionToken
+ *   role       params of AssumeRole, and the source that signs it
+ *   web        params of AssumeRoleWithWebIdentity, and a tokenFile
+ *   process    command
+ *   container  url, and a token or a tokenFile
+ *   instance   url of the metadata service */
+#pragma once
+#include "base/error.h"
+
+/* A new source: the first that is configured, in the order of AWS's SDKs. Never a chain. */
+json_t *key_source_find(char **environment, GError **error);

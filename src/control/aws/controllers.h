@@ -1,0 +1,7 @@
+/* The reconcilers of the AWS kinds. */
+#pragma once
+#include "engine/pass.h"
+
+extern const controller aws_pool_controller;
+extern const controller aws_machine_controller;
+extern const controller aws_template_controller;

@@ -1,0 +1,24 @@
+/* What a spec leaves to look-ups and to its cluster. Each function is settled once its result is
+ * set. */
+#pragma once
+#include "api/aws/machine.h"
+#include "api/aws/machine_pool.h"
+#include "cloud/aws/launch_data.h"
+#include "control/aws/scope.h"
+
+/* `overrides` replaces the cluster's groups by role, and may be NULL. The result is an object whose
+ * keys are the IDs. */
+verdict resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
+                                const json_t *overrides, json_t **groups);
+
+/* All but the security groups. `sized_like` is the type whose processor the image must suit. */
+verdict resolve_launch(const aws_scope *scope, const aws_instance_spec *spec,
+                       const char *sized_like, const char *kubernetes_version, launch_facts *facts);
+
+/* An array of IDs. `failure_domains` are the MachinePool's. */
+verdict resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *pool,
+                             const json_t *failure_domains, json_t **ids);
+
+/* `zone` is the Machine's failure domain, and may be NULL. */
+verdict resolve_machine_subnet(const aws_scope *scope, const aws_machine *own, const char *zone,
+                               aws_subnet *subnet);

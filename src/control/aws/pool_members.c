@@ -1,0 +1,312 @@
+/* A pool's instances and their objects. An instance ends only after its Machine has been drained:
+ * drover deletes the Machine, the core drains the Node and deletes the AWSMachine, and then drover
+ * ends the instance, or lets the hook that holds it go. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/core/name_template.h"
+#include "api/names.h"
+#include "cloud/aws/ec2.h"
+#include "control/aws/pool.h"
+
+/* An instance that has just appeared can vanish from a read that is staler than the last. */
+#define READS_LAG MINUTES(2)
+
+enum {
+    LONGEST_NAME_PREFIX = 40
+};
+
+static const machine_traits *traits_of(const member *each)
+{
+    static const machine_traits none;
+    return each->machine != NULL ? each->machine->traits : &none;
+}
+
+static bool is_outdated(const launch_template *template, const asg_member *instance)
+{
+    if (template == NULL || template->since == 0)
+        return false;
+    return g_strcmp0(instance->template_id, template->id) != 0 ||
+           instance->template_version < template->since;
+}
+
+static member member_of(const pool_pass *pp, const asg_member *instance)
+{
+    summary_list objects = pass_scan_key(pp->p, &aws_machine_kind, instance->id);
+    member made = {instance, objects.count > 0 ? objects.items[0] : NULL};
+    made.machine = made.object != NULL ? pool_machine(pp->p, made.object->name) : NULL;
+    made.is_counted = instance->state <= MEMBER_IN_SERVICE;
+    made.is_leaving = instance->state >= MEMBER_HELD_AT_END ||
+                      (made.object && made.object->deleting) ||
+                      (made.machine != NULL && made.machine->deleting);
+    made.is_ready = traits_of(&made)->ready;
+    made.is_outdated = is_outdated(pp->template, instance);
+    return made;
+}
+
+static const char *pool_label_of(const pool_pass *pp)
+{
+    const char *name = meta_owner(&pp->own->meta, &machine_pool_kind).name;
+    return arena_text(pass_arena(pp->p), name_as_label(name != NULL ? name : ""));
+}
+
+static void create_object(const pool_pass *pp, const asg_member *instance)
+{
+    pass *p = pp->p;
+    const object_meta *own = &pp->own->meta;
+    g_autofree char *prefix = g_strndup(own->name, LONGEST_NAME_PREFIX);
+    const char *name =
+        arena_printf(pass_arena(p), "%s-%s", g_strdelimit(prefix, ".", '-'), instance->id);
+    aws_machine *made = object_new(pass_arena(p), &aws_machine_kind, own->namespace, name);
+    made->provider_id = ec2_provider_id(p, instance->zone, instance->id);
+    made->instance_id = instance->id;
+    made->instance.type = is_given(instance->type) ? instance->type : "unknown";
+    meta_set_label(&made->meta, LABEL_CLUSTER, pp->pool->cluster_name);
+    meta_set_label(&made->meta, LABEL_POOL, pool_label_of(pp));
+    meta_set_owner(&made->meta, own, false);
+    meta_add_finalizer(&made->meta, FINALIZER_AWS_MACHINE);
+    pass_create(p, made);
+}
+
+/* Through its Machine if it has one, so that its Node is drained and removed. */
+static void delete_objects(pass *p, const summary *object, const summary *its_machine)
+{
+    const summary *first = its_machine != NULL ? its_machine : object;
+    if (first != NULL && !first->deleting)
+        pass_delete_summary(p, first);
+}
+
+/* Objects whose instance is not in the group. Those that may yet be are added to `provider_ids`. */
+static void drop_departed(const pool_pass *pp, json_t *provider_ids)
+{
+    pass *p = pp->p;
+    g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
+    each_member(each, pp) g_hash_table_add(present, (void *)each->object);
+
+    summary_list objects = pass_scan_labelled(p, &aws_machine_kind, LABEL_POOL, pool_label_of(pp));
+    list_each(object, objects) {
+        if (g_hash_table_contains(present, object))
+            continue;
+        const aws_machine *opened = pass_open(p, object);
+        if (object->deleting || pp->own->meta.deleting ||
+            pass_reached(p, object->created + READS_LAG))
+            delete_objects(p, object, pool_machine(p, object->name));
+        else
+            json_object_set_new(provider_ids, opened->provider_id, json_true());
+    }
+}
+
+static const char *kubelet_version_of(pass *p, const member *each)
+{
+    if (!traits_of(each)->has_node)
+        return NULL;
+    return ((const machine *)pass_open(p, each->machine))->spec.version;
+}
+
+void pool_track_members(pool_pass *pp)
+{
+    pass *p = pp->p;
+    arena *memory = pass_arena(p);
+    json_t *provider_ids = arena_tree(memory, json_object());
+    json_t *instances = arena_tree(memory, json_array());
+    pp->member_count = pp->group != NULL ? pp->group->member_count : 0;
+    pp->members = arena_array(memory, member, pp->member_count);
+
+    pass_begin_independent(p);
+    for (size_t i = 0; i < pp->member_count; i++) {
+        const asg_member *instance = &pp->group->members[i];
+        member *each = &pp->members[i];
+        *each = member_of(pp, instance);
+        if (each->object == NULL && instance->state != MEMBER_ENDING && pp->pool != NULL &&
+            pp->group->status == NULL)
+            create_object(pp, instance);
+        json_object_set_new(provider_ids, ec2_provider_id(p, instance->zone, instance->id),
+                            json_true());
+        json_array_append_new(instances,
+                              aws_pool_instance(instance->id, kubelet_version_of(p, each)));
+    }
+    drop_departed(pp, provider_ids);
+    pass_end_independent(p);
+
+    aws_machine_pool *own = pp->own;
+    own->machine_kind = aws_machine_kind.name;
+    own->replicas = (int)json_object_size(provider_ids);
+    own->provider_ids =
+        own->replicas > 0 ? arena_tree(memory, tree_sorted_keys(provider_ids)) : NULL;
+    own->instances = json_array_size(instances) > 0 ? instances : NULL;
+}
+
+void pool_retire(const pool_pass *pp, member *chosen)
+{
+    /* Without a Machine nothing would drain its Node, so one that is on its way is waited for. */
+    if (chosen->machine != NULL || pp->pool == NULL)
+        delete_objects(pp->p, chosen->object, chosen->machine);
+    chosen->is_leaving = true;
+}
+
+typedef struct {
+    member *who;
+    int worth;   /* The least goes first. */
+    int in_zone; /* How many of its zone are to be kept before it. */
+} candidate;
+
+static int worth_of(const member *each)
+{
+    if (traits_of(each)->marked)
+        return 0;
+    if (each->instance->is_protected)
+        return 4;
+    if (!each->is_ready)
+        return 1;
+    return each->is_outdated ? 2 : 3;
+}
+
+static int keepers_first(const void *a, const void *b)
+{
+    const candidate *first = a, *second = b;
+    if (first->worth != second->worth)
+        return second->worth - first->worth;
+    if (first->in_zone != second->in_zone)
+        return first->in_zone - second->in_zone;
+    return strcmp(first->who->instance->id, second->who->instance->id);
+}
+
+/* Leaves the zones even, or the group would go on to replace instances to make them so. */
+static void rank(candidate *candidates, size_t count)
+{
+    json_auto_t *kept = json_object();
+    qsort(candidates, count, sizeof *candidates, keepers_first);
+    for (size_t i = 0; i < count; i++) {
+        const char *zone = candidates[i].who->instance->zone;
+        candidates[i].in_zone = (int)json_integer_value(json_object_get(kept, zone));
+        json_object_set_new(kept, zone, json_integer(candidates[i].in_zone + 1));
+    }
+    qsort(candidates, count, sizeof *candidates, keepers_first);
+}
+
+void pool_retire_surplus(const pool_pass *pp)
+{
+    candidate *candidates = arena_array(pass_arena(pp->p), candidate, pp->member_count);
+    int staying = 0, capacity = pp->group->settings.desired;
+    each_member(each, pp)
+    {
+        if (is_staying(each) && each->machine == NULL)
+            return; /* The choice must be the same in the next pass. */
+        if (is_staying(each))
+            candidates[staying++] = (candidate){each, worth_of(each)};
+        else
+            capacity -= each->is_counted;
+    }
+    /* Instances above the group's own capacity are a refresh's surge, and the group's to end. */
+    int surplus = MIN(staying, capacity) - pp->size;
+    if (surplus <= 0 || !pp->may_shrink || is_suspended(pp, "Terminate"))
+        return;
+    rank(candidates, (size_t)staying);
+    pass_begin_independent(pp->p);
+    for (int i = staying - surplus; i < staying; i++)
+        pool_retire(pp, candidates[i].who);
+    pass_end_independent(pp->p);
+}
+
+bool member_is_drained(const pool_pass *pp, const member *each)
+{
+    if (each->instance->state == MEMBER_ENDING)
+        return true;
+    if (each->object == NULL)
+        return pp->pool == NULL;
+    if (!each->object->deleting || each->machine == NULL)
+        return each->object->deleting;
+
+    /* Somebody may have deleted the AWSMachine first, so its Machine has the last word. */
+    const machine *opened = pass_open(pp->p, each->machine);
+    return g_strcmp0(condition_get(&opened->meta, CONDITIONS, "Deleting").reason,
+                     "WaitingForInfrastructureDeletion") == 0;
+}
+
+/* `*capacity` is what the group will want once the calls so far have been made. */
+static verdict end_member(pool_pass *pp, const member *each, int *capacity)
+{
+    const aws_access *aws = &pp->scope.aws;
+    const char *id = each->instance->id;
+    bool shrinks = each->is_counted && pp->may_shrink && *capacity > pp->size;
+    *capacity -= shrinks;
+    if (shrinks && *capacity < pp->group->settings.min_size)
+        return aws_under_way(pp->p, "lowering the group's minimum");
+    aws_outcome outcome = asg_terminate(aws, pp->group, id, shrinks);
+    if (!error_is(outcome.error, ERROR_FORBIDDEN))
+        return outcome.state;
+
+    /* Policies written for other controllers lack this call. The group must then choose for itself
+     * what to give up, and its hook still has that drained. */
+    pp->may_shrink = false;
+    pass_event(pp->p, true, "AWSAccessDenied", "%s; ending %s through EC2", outcome.error->message,
+               id);
+    return ec2_terminate(aws, id);
+}
+
+static verdict draining(const pool_pass *pp, const member *each)
+{
+    if (each->machine == NULL)
+        return verdict_waiting(pp->p, "Draining", "%s has no Machine yet", each->instance->id);
+    const machine *opened = pass_open(pp->p, each->machine);
+    const char *why = condition_get(&opened->meta, CONDITIONS, "Deleting").message;
+    return verdict_waiting(pp->p, "Draining", "draining Machine %s%s%s", each->machine->name,
+                           is_given(why) ? ": " : "", is_given(why) ? why : "");
+}
+
+static verdict release_member(pool_pass *pp, member *each, int *capacity)
+{
+    const aws_access *aws = &pp->scope.aws;
+    const asg_member *instance = each->instance;
+    verdict ending = verdict_waiting(pp->p, "InstanceEnding", "%s is ending", instance->id);
+    pool_retire(pp, each);
+    if (instance->state == MEMBER_ENDING)
+        return ending;
+
+    bool is_held = instance->state == MEMBER_HELD_AT_END;
+    if (!member_is_drained(pp, each)) {
+        verdict held =
+            is_held ? asg_hold(aws, pp->group, &drain_hook, instance->id) : verdict_settled();
+        return held.state == VERDICT_FAILED ? held : draining(pp, each);
+    }
+    return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance->id, false)
+                          : end_member(pp, each, capacity),
+                  ending);
+}
+
+verdict pool_release_members(pool_pass *pp)
+{
+    int capacity = pp->group->settings.desired;
+    verdict state = verdict_settled();
+    each_member(each, pp)
+    {
+        verdict own = each->is_leaving ? release_member(pp, each, &capacity) : verdict_settled();
+        state = own.state == VERDICT_FAILED ? own : either(state, own);
+    }
+    return state;
+}
+
+verdict pool_await_capacity(const pool_pass *pp)
+{
+    int counted = 0, in_service = 0;
+    each_member(each, pp)
+    {
+        counted += each->is_counted;
+        in_service += is_staying(each) && each->instance->state == MEMBER_IN_SERVICE;
+    }
+    if ((counted < pp->size && is_suspended(pp, "Launch")) ||
+        (counted > pp->size && is_suspended(pp, "Terminate")))
+        return verdict_settled();
+
+    /* A refresh that launches first can fail to, with the group at its full size. */
+    const char *failure = NULL;
+    if (counted < pp->size || (pool_is_rolling(pp) && counted == pp->size))
+        asg_launch_failure(&pp->scope.aws, pp->group, &failure);
+    if (failure != NULL)
+        return verdict_waiting(pp->p, "LaunchFailed", "AWS could not launch an instance: %s",
+                               failure);
+    if (in_service != pp->size || counted != pp->size)
+        return verdict_waiting(pp->p, "Scaling", "%d instances are in service, and %d are wanted",
+                               in_service, pp->size);
+    return verdict_settled();
+}

@@ -1,0 +1,436 @@
+/* What an Auto Scaling group does over time: launching, ending, waiting on hooks and refreshing. */
+#include "sim/aws/compute.h"
+
+#define INVALID "ValidationError"
+#define RETRY_LAUNCH_AFTER SECONDS(60)
+#define REFRESH_GIVES_UP_AFTER MINUTES(60)
+#define LONGEST_WAIT MINUTES(48 * 60)
+
+enum {
+    MOST_TIMEOUTS = 100,
+    KEPT_HISTORY = 20,
+};
+
+static bool is_suspended(const json_t *group, const char *process)
+{
+    return tree_find(tree_get(group, "SuspendedProcesses"), "ProcessName", process) != NULL;
+}
+
+static bool is_in(const json_t *member, const char *state)
+{
+    return tree_is(member, "LifecycleState", state);
+}
+
+static bool is_leaving(const json_t *member)
+{
+    return g_str_has_prefix(tree_string(member, "LifecycleState"), "Terminating");
+}
+
+static int count_staying(const json_t *group)
+{
+    int count = 0;
+    tree_each(member, tree_get(group, "Instances"))
+        count += !is_leaving(member);
+    return count;
+}
+
+static int capacity_of(const json_t *group)
+{
+    return sim_number(group, "DesiredCapacity", 0) + sim_number(group, "_surge", 0);
+}
+
+/* Newest first. Takes over `entry`. */
+static void add_history(json_t *group, const char *name, json_t *entry)
+{
+    json_t *history = tree_ensure_array(group, name);
+    json_array_insert_new(history, 0, entry);
+    json_array_remove(history, KEPT_HISTORY);
+}
+
+static json_t *add_activity(sim_call *call, json_t *group, const char *what, const char *failure)
+{
+    json_t *activity = json_pack(
+        "{ss sO ss ss ss ss ss*}", "ActivityId", sim_new_id(call, ""), "AutoScalingGroupName",
+        tree_get(group, "AutoScalingGroupName"), "Description", what, "Cause", "Simulated.",
+        "StartTime", instant_format(call->now).text, "StatusCode",
+        failure != NULL ? "Failed" : "Successful", "StatusMessage", failure);
+    add_history(group, "_activities", activity);
+    return activity;
+}
+
+static void enter(sim_call *call, json_t *member, const char *state)
+{
+    tree_set_string(member, "LifecycleState", state);
+    tree_set(member, "_since", json_integer(call->now));
+}
+
+static GTimeSpan timeout_of(const json_t *hook)
+{
+    return SECONDS(sim_number(hook, "HeartbeatTimeout", 0));
+}
+
+/* A waiting member has "_waits": each hook's name, and when it times out. */
+static void begin_waiting(sim_call *call, const json_t *group, json_t *member, const char *state,
+                          const char *transition)
+{
+    json_t *waits = json_object();
+    tree_each_member(name, hook, tree_get(group, "_hooks")) {
+        if (tree_is(hook, "LifecycleTransition", transition))
+            json_object_set_new(waits, name, json_integer(call->now + timeout_of(hook)));
+    }
+    tree_set(member, "_waits", waits);
+    enter(call, member, state);
+}
+
+static void move_on(sim_call *call, json_t *member)
+{
+    if (json_object_size(tree_get(member, "_waits")) > 0)
+        return;
+    if (is_in(member, "Pending:Wait")) {
+        enter(call, member, "InService");
+    } else if (is_in(member, "Terminating:Wait")) {
+        enter(call, member, "Terminating:Proceed");
+        sim_terminate(call, tree_string(member, "InstanceId"), true);
+    }
+}
+
+static json_t *begin_termination(sim_call *call, json_t *group, json_t *member)
+{
+    begin_waiting(call, group, member, "Terminating:Wait", "autoscaling:EC2_INSTANCE_TERMINATING");
+    move_on(call, member);
+    return add_activity(call, group,
+                        arena_printf(call->memory, "Terminating EC2 instance: %s",
+                                     tree_string(member, "InstanceId")),
+                        NULL);
+}
+
+static void end_wait(sim_call *call, json_t *group, json_t *member, const char *hook, bool abandon)
+{
+    json_object_del(tree_get(member, "_waits"), hook);
+    if (abandon && !is_leaving(member))
+        begin_termination(call, group, member);
+    else
+        move_on(call, member);
+}
+
+static void expire_waits(sim_call *call, json_t *group, json_t *member)
+{
+    tree_each_member(name, deadline, tree_get(member, "_waits")) {
+        const json_t *hook = json_object_get(tree_get(group, "_hooks"), name);
+        if (hook == NULL || json_integer_value(deadline) <= call->now) {
+            /* Deleting a hook abandons the launches that wait on it. */
+            end_wait(call, group, member, name, !tree_is(hook, "DefaultResult", "CONTINUE"));
+            return;
+        }
+    }
+}
+
+/* Returns false once the member is gone. */
+static bool step_member(sim_call *call, json_t *group, json_t *member)
+{
+    const json_t *instance = account_get(call, "instance", tree_string(member, "InstanceId"));
+    bool is_dead = instance == NULL || tree_is(instance, "instanceState.name", "terminated");
+    if (is_dead && is_in(member, "Terminating:Proceed"))
+        return false;
+
+    bool replaces = !is_suspended(group, "HealthCheck") &&
+                    !is_suspended(group, "ReplaceUnhealthy") && !is_suspended(group, "Terminate");
+    if (is_dead && !is_leaving(member) && replaces) {
+        tree_set_string(member, "HealthStatus", "Unhealthy");
+        begin_termination(call, group, member);
+    } else if (is_in(member, "Pending") && tree_is(instance, "instanceState.name", "running")) {
+        begin_waiting(call, group, member, "Pending:Wait", "autoscaling:EC2_INSTANCE_LAUNCHING");
+        move_on(call, member);
+    }
+    expire_waits(call, group, member);
+    return true;
+}
+
+static void step_members(sim_call *call, json_t *group)
+{
+    json_t *remaining = json_array();
+    tree_each(member, tree_get(group, "Instances")) {
+        if (step_member(call, group, member))
+            json_array_append(remaining, member);
+    }
+    tree_set(group, "Instances", remaining);
+}
+
+static const char *emptiest_subnet(sim_call *call, const json_t *group)
+{
+    g_auto(GStrv) subnets = g_strsplit(tree_string(group, "VPCZoneIdentifier"), ",", -1);
+    const char *best = NULL;
+    int fewest = G_MAXINT;
+    for (char **subnet = subnets; *subnet != NULL; subnet++) {
+        const char *zone = sim_zone_of(call, *subnet);
+        int count = 0;
+        tree_each(member, tree_get(group, "Instances"))
+            count += !is_leaving(member) && tree_is(member, "AvailabilityZone", zone);
+        if (count < fewest) {
+            fewest = count;
+            best = *subnet;
+        }
+    }
+    return arena_text(call->memory, g_strdup(best));
+}
+
+static json_t *launch_data(sim_call *call, const json_t *group, const json_t *version)
+{
+    json_t *data = arena_tree(call->memory, json_copy(tree_get(version, "_data")));
+    const json_t *policy = tree_get(group, "MixedInstancesPolicy");
+    json_t *type =
+        tree_get(json_array_get(tree_get(policy, "LaunchTemplate.Overrides"), 0), "InstanceType");
+    if (type != NULL)
+        json_object_set(data, "InstanceType", type);
+
+    int above_base =
+        count_staying(group) - sim_number(policy, "InstancesDistribution.OnDemandBaseCapacity", 0);
+    int share =
+        sim_number(policy, "InstancesDistribution.OnDemandPercentageAboveBaseCapacity", 100);
+    if (above_base >= 0 && above_base * CLAMP(share, 0, 100) % 100 >= share)
+        tree_set(data, "InstanceMarketOptions", json_pack("{ss}", "MarketType", "spot"));
+    return data;
+}
+
+static bool launch_member(sim_call *call, json_t *group)
+{
+    const json_t *spec = sim_group_template(group);
+    const json_t *version =
+        sim_template_version(sim_template_find(call, spec), tree_string(spec, "Version"));
+    const json_t *instance =
+        version == NULL
+            ? sim_refuse(call, INVALID, "The launch template does not exist.")
+            : sim_launch(call, launch_data(call, group, version), emptiest_subnet(call, group),
+                         tree_string(group, "AutoScalingGroupName"));
+    add_activity(call, group, "Launching a new EC2 instance", instance ? NULL : call->message);
+    if (instance == NULL) {
+        tree_set(group, "_retry_at", json_integer(call->now + RETRY_LAUNCH_AFTER));
+        return false;
+    }
+    json_t *member =
+        json_pack("{sO sO sO ss sb so}", "InstanceId", tree_get(instance, "instanceId"),
+                  "InstanceType", tree_get(instance, "instanceType"), "AvailabilityZone",
+                  tree_get(instance, "placement.availabilityZone"), "HealthStatus", "Healthy",
+                  "ProtectedFromScaleIn", false, "LaunchTemplate", json_deep_copy(spec));
+    tree_set_string(member, "LaunchTemplate.Version", tree_string(version, "versionNumber"));
+    enter(call, member, "Pending");
+    json_array_append_new(tree_get(group, "Instances"), member);
+    return true;
+}
+
+/* Members are in order of age, so this is the oldest. */
+static json_t *first_staying(const json_t *group, bool to_be_replaced)
+{
+    tree_each(member, tree_get(group, "Instances")) {
+        if (!is_leaving(member) && (!to_be_replaced || tree_bool(member, "_replace")))
+            return member;
+    }
+    return NULL;
+}
+
+static void step_capacity(sim_call *call, json_t *group)
+{
+    int lacking = capacity_of(group) - count_staying(group);
+    bool may_launch =
+        !is_suspended(group, "Launch") && call->now >= tree_int(group, "_retry_at", 0);
+    while (may_launch && lacking > 0 && launch_member(call, group))
+        lacking--;
+    for (; lacking < 0 && !is_suspended(group, "Terminate"); lacking++)
+        begin_termination(call, group, first_staying(group, false));
+}
+
+static json_t *active_refresh(const json_t *group)
+{
+    json_t *latest = json_array_get(tree_get(group, "_refreshes"), 0);
+    return tree_get(latest, "EndTime") == NULL ? latest : NULL;
+}
+
+static void end_refresh(sim_call *call, json_t *group, const char *status, const char *reason)
+{
+    json_t *refresh = active_refresh(group);
+    tree_set_string(refresh, "Status", status);
+    tree_set_string(refresh, "StatusReason", reason);
+    tree_set_string(refresh, "EndTime", instant_format(call->now).text);
+    json_object_del(group, "_surge");
+}
+
+static bool all_in_service(sim_call *call, const json_t *group, GTimeSpan warmup)
+{
+    tree_each(member, tree_get(group, "Instances")) {
+        bool is_warm =
+            tree_bool(member, "_replace") || call->now >= tree_int(member, "_since", 0) + warmup;
+        if (!is_in(member, "InService") || !is_warm)
+            return false;
+    }
+    return true;
+}
+
+static void replace_batch(sim_call *call, json_t *group, json_t *refresh)
+{
+    int least = sim_number(refresh, "Preferences.MinHealthyPercentage", 90);
+    int most = sim_number(refresh, "Preferences.MaxHealthyPercentage", 100);
+    int remaining = 0;
+    tree_each(member, tree_get(group, "Instances"))
+        remaining += tree_bool(member, "_replace");
+    int batch =
+        MIN(MAX(sim_number(group, "DesiredCapacity", 0) * (most - least) / 100, 1), remaining);
+
+    int surge = sim_number(group, "_surge", 0);
+    bool launches_first = (most > 100 || least == 100) && surge == 0;
+    tree_set(group, "_surge", json_integer(launches_first ? batch : 0));
+    for (int i = 0; !launches_first && i < MIN(surge > 0 ? surge : batch, remaining); i++)
+        begin_termination(call, group, first_staying(group, true));
+    tree_set(refresh, "_moved", json_integer(call->now));
+    if (remaining == 0)
+        end_refresh(call, group, "Successful", NULL);
+}
+
+static void step_refresh(sim_call *call, json_t *group, json_t *refresh)
+{
+    if (tree_is(refresh, "Status", "Cancelling")) {
+        if (all_in_service(call, group, 0))
+            end_refresh(call, group, "Cancelled", "Cancelled by a request.");
+        return;
+    }
+    tree_set_string(refresh, "Status", "InProgress");
+    int warmup = sim_number(refresh, "Preferences.InstanceWarmup",
+                            sim_number(group, "DefaultInstanceWarmup", 0));
+    bool is_full = count_staying(group) == capacity_of(group);
+    if (!is_full && call->now >= tree_int(refresh, "_moved", 0) + REFRESH_GIVES_UP_AFTER)
+        end_refresh(call, group, "Failed", "New instances could not be launched.");
+    else if (is_full && all_in_service(call, group, SECONDS(warmup)) &&
+             !is_suspended(group, "InstanceRefresh"))
+        replace_batch(call, group, refresh);
+}
+
+static void step_deletion(sim_call *call, json_t *group)
+{
+    tree_each(member, tree_get(group, "Instances")) {
+        json_object_del(member, "_waits");
+        tree_set_string(member, "LifecycleState", "Terminating:Proceed");
+        sim_terminate(call, tree_string(member, "InstanceId"), true);
+    }
+}
+
+bool sim_group_step(sim_call *call, json_t *group)
+{
+    bool deleting = tree_get(group, "Status") != NULL;
+    if (deleting && json_array_size(tree_get(group, "Instances")) == 0) {
+        account_remove(call, "group", tree_string(group, "AutoScalingGroupName"));
+        return false;
+    }
+    json_auto_t *before = json_deep_copy(group);
+    if (deleting)
+        step_deletion(call, group);
+    step_members(call, group);
+    if (!deleting && active_refresh(group) != NULL)
+        step_refresh(call, group, active_refresh(group));
+    if (!deleting)
+        step_capacity(call, group);
+
+    bool changed = !tree_equal(before, group);
+    if (changed)
+        sim_group_save(call, group);
+    bool is_short = count_staying(group) < capacity_of(group) && !is_suspended(group, "Launch");
+    return changed || deleting || is_short || active_refresh(group) != NULL ||
+           !all_in_service(call, group, 0);
+}
+
+static json_t *start_refresh(sim_call *call)
+{
+    json_t *group = sim_group_named(call);
+    int least = sim_number(call->params, "Preferences.MinHealthyPercentage", 90);
+    int most = sim_number(call->params, "Preferences.MaxHealthyPercentage", 100);
+    if (group == NULL)
+        return NULL;
+    if (active_refresh(group) != NULL)
+        return sim_refuse(call, "InstanceRefreshInProgress", "A refresh is already in progress.");
+    if (least < 0 || least > 100 || most < 100 || most - least > 100)
+        return sim_refuse(call, INVALID, "The healthy percentages are out of range.");
+
+    tree_each(member, tree_get(group, "Instances"))
+        tree_set(member, "_replace", json_true());
+    const char *id = sim_new_id(call, "");
+    add_history(group, "_refreshes",
+                json_pack("{ss ss ss sO* sI}", "InstanceRefreshId", id, "Status", "Pending",
+                          "StartTime", instant_format(call->now).text, "Preferences",
+                          tree_get(call->params, "Preferences"), "_moved", (json_int_t)call->now));
+    sim_group_save(call, group);
+    return json_pack("{ss}", "InstanceRefreshId", id);
+}
+
+static json_t *cancel_refresh(sim_call *call)
+{
+    json_t *group = sim_group_named(call);
+    json_t *refresh = active_refresh(group);
+    if (group == NULL)
+        return NULL;
+    if (refresh == NULL)
+        return sim_refuse(call, "ActiveInstanceRefreshNotFound", "No refresh is in progress.");
+    tree_set_string(refresh, "Status", "Cancelling");
+    json_object_del(group, "_surge");
+    sim_group_save(call, group);
+    return json_pack("{sO}", "InstanceRefreshId", tree_get(refresh, "InstanceRefreshId"));
+}
+
+static json_t *member_named(const sim_call *call, const json_t *group)
+{
+    return tree_find(tree_get(group, "Instances"), "InstanceId", sim_text(call, "InstanceId"));
+}
+
+static json_t *terminate_member(sim_call *call)
+{
+    const json_t *instance = account_get(call, "instance", sim_text(call, "InstanceId"));
+    json_t *group = account_get(call, "group", tree_string(instance, "_owner"));
+    json_t *member = member_named(call, group);
+    if (member == NULL || is_leaving(member))
+        return sim_refuse(call, INVALID, "Instance Id not found - No managed instance found");
+
+    int desired = sim_number(group, "DesiredCapacity", 0) -
+                  tree_is(call->params, "ShouldDecrementDesiredCapacity", "true");
+    if (desired < sim_number(group, "MinSize", 0))
+        return sim_refuse(call, INVALID, "Terminating without replacement would violate min size.");
+    tree_set(group, "DesiredCapacity", json_integer(desired));
+    json_t *reply = json_pack("{sO}", "Activity", begin_termination(call, group, member));
+    sim_group_save(call, group);
+    return reply;
+}
+
+static json_t *answer_hook(sim_call *call, bool completing)
+{
+    json_t *group = sim_group_named(call);
+    json_t *member = member_named(call, group);
+    const char *name = sim_text(call, "LifecycleHookName");
+    json_t *deadline = json_object_get(tree_get(member, "_waits"), name);
+    if (deadline == NULL)
+        return sim_refuse(call, INVALID, "No active Lifecycle Action found");
+
+    GTimeSpan timeout = timeout_of(json_object_get(tree_get(group, "_hooks"), name));
+    instant last = tree_int(member, "_since", 0) + MIN(MOST_TIMEOUTS * timeout, LONGEST_WAIT);
+    if (completing)
+        end_wait(call, group, member, name,
+                 tree_is(call->params, "LifecycleActionResult", "ABANDON"));
+    else
+        json_integer_set(deadline, MIN(call->now + timeout, last));
+    sim_group_save(call, group);
+    return json_object();
+}
+
+static json_t *complete_action(sim_call *call)
+{
+    return answer_hook(call, true);
+}
+
+static json_t *record_heartbeat(sim_call *call)
+{
+    return answer_hook(call, false);
+}
+
+const sim_action sim_member_actions[] = {
+    {"StartInstanceRefresh", start_refresh},
+    {"CancelInstanceRefresh", cancel_refresh},
+    {"TerminateInstanceInAutoScalingGroup", terminate_member},
+    {"CompleteLifecycleAction", complete_action},
+    {"RecordLifecycleActionHeartbeat", record_heartbeat},
+    {0},
+};

@@ -1,0 +1,39 @@
+/* The simulated AWS: EC2, Auto Scaling, STS, SSM and Secrets Manager in their wire formats. It
+ * checks no signatures.
+ *
+ * Any well-formed image, subnet, security group, key or profile exists, unless its name has
+ * "missing" in it. An instance type with "scarce" in it has no capacity, and an image with "broken"
+ * in it gives Nodes that never become Ready. */
+#pragma once
+#include "sim/cloud.h"
+
+typedef struct sim_aws sim_aws;
+
+extern const simulated_cloud simulated_aws;
+
+/* All zero: none. Over HTTP, Action=SimulateFaults sets the numbers, as Lag (in seconds),
+ * Throttled, PageSize and ImageReleases. */
+typedef struct {
+    GTimeSpan lag;             /* Reads show the world as it was this long ago. */
+    int throttled;             /* Percentage of calls. */
+    int page_size;             /* Fewer items a page than were asked for. */
+    int image_releases;        /* Newer images that each look-up finds. */
+    const char *const *denied; /* Actions that the caller's policy lacks; ends in NULL. */
+    const char *unanswered;    /* An action that is carried out, but answered with a 503. */
+} aws_faults;
+
+/* May be edited at any time. */
+aws_faults *sim_aws_faults(sim_aws *self);
+
+/* Takes a spot instance back, with no hook to delay it. Over HTTP: Action=SimulateSpotReclaim. */
+void sim_aws_reclaim(sim_aws *self, const char *region, const char *instance_id);
+
+/* The present resources of a kind ("group", "template", "instance" or "secret") by
+ * "region/name", in the form of AWS's replies. Members that start with "_" are not part of those.
+ */
+const json_t *sim_aws_resources(sim_aws *self, const char *kind);
+
+/* Shows each call before it is served. `params` is nested as the parameters' names are. */
+typedef void (*aws_call_observer)(void *data, const char *action, const json_t *params,
+                                  const http_request *request);
+void sim_aws_observe(sim_aws *self, aws_call_observer observe, void *data);
