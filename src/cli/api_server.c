@@ -7,6 +7,9 @@
 #include "io/real_loop.h"
 #include "webhook/endpoint.h"
 
+#define POLL_PERIOD MILLISECONDS(50)
+#define SERVING_TIMEOUT MINUTES(1)
+
 api_server *api_server_open(const char *kubeconfig_path, GError **error)
 {
     kubeconfig *config = kubeconfig_load(kubeconfig_path, error);
@@ -83,4 +86,30 @@ json_t *api_server_write(api_server *self, write_mode mode, const json_t *object
         g_prefix_error(error, "%s: ", title);
     }
     return stored;
+}
+
+bool api_server_put(api_server *self, write_mode mode, const json_t *object, GError **error)
+{
+    json_auto_t *stored = api_server_write(self, mode, object, error);
+    return stored != NULL;
+}
+
+bool api_server_await_crd(api_server *self, const json_t *crd, GError **error)
+{
+    g_autoptr(GString) path = path_of_object(crd, true, NULL);
+    GTimeSpan deadline = loop_uptime(self->events) + SERVING_TIMEOUT;
+    for (; loop_uptime(self->events) < deadline; g_usleep(POLL_PERIOD)) {
+        json_auto_t *stored = NULL;
+        if (!api_server_find(self, path->str, &stored, error))
+            return false;
+        const json_t *conditions = tree_get(stored, "status.conditions");
+        if (tree_is(tree_find(conditions, "type", "Established"), "status", "True"))
+            return true;
+        const json_t *names = tree_find(conditions, "type", "NamesAccepted");
+        if (tree_is(names, "status", "False"))
+            return fail(error, ERROR_CONFLICT, "the CRD %s: %s", tree_string(crd, "metadata.name"),
+                        tree_string(names, "message"));
+    }
+    return fail(error, ERROR_FAILED, "the API server did not start to serve %s in time",
+                tree_string(crd, "metadata.name"));
 }

@@ -33,5 +33,11 @@ typedef enum {
 
 json_t *api_server_write(api_server *self, write_mode mode, const json_t *object, GError **error);
 
+/* The same, for when the stored object is not wanted. */
+bool api_server_put(api_server *self, write_mode mode, const json_t *object, GError **error);
+
+/* Waits until the server serves a CRD that was written. */
+bool api_server_await_crd(api_server *self, const json_t *crd, GError **error);
+
 /* The path of `object`, or of its collection. */
 GString *path_of_object(const json_t *object, bool with_name, const char *subresource);

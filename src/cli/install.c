@@ -11,9 +11,6 @@
 #include "webhook/certificate.h"
 #include "webhook/endpoint.h"
 
-#define POLL_PERIOD MILLISECONDS(50)
-#define SERVING_TIMEOUT MINUTES(1)
-
 static struct {
     char *kubeconfig, *image, *webhook_url, *api_versions;
     gboolean print;
@@ -150,46 +147,20 @@ static bool prepare_certificate(api_server *server, installation *wanted, json_t
     return true;
 }
 
-static bool write_one(api_server *server, write_mode mode, const json_t *object, GError **error)
-{
-    json_auto_t *stored = api_server_write(server, mode, object, error);
-    return stored != NULL;
-}
-
-static bool wait_until_served(api_server *server, const json_t *crd, GError **error)
-{
-    g_autoptr(GString) path = path_of_object(crd, true, NULL);
-    GTimeSpan deadline = loop_uptime(server->events) + SERVING_TIMEOUT;
-    for (; loop_uptime(server->events) < deadline; g_usleep(POLL_PERIOD)) {
-        json_auto_t *stored = NULL;
-        if (!api_server_find(server, path->str, &stored, error))
-            return false;
-        const json_t *conditions = tree_get(stored, "status.conditions");
-        if (tree_is(tree_find(conditions, "type", "Established"), "status", "True"))
-            return true;
-        const json_t *names = tree_find(conditions, "type", "NamesAccepted");
-        if (tree_is(names, "status", "False"))
-            return fail(error, ERROR_CONFLICT, "the CRD %s: %s", tree_string(crd, "metadata.name"),
-                        tree_string(names, "message"));
-    }
-    return fail(error, ERROR_FAILED, "the API server did not start to serve %s in time",
-                tree_string(crd, "metadata.name"));
-}
-
 /* A CRD is replaced, as applying would leave the fields of upstream's conversion in place. */
 static bool write_all(api_server *server, const json_t *objects, const json_t *crds, GError **error)
 {
     tree_each(object, objects) {
-        if (!write_one(server, WRITE_APPLY, object, error))
+        if (!api_server_put(server, WRITE_APPLY, object, error))
             return false;
     }
     tree_each(crd, crds) {
         bool exists = tree_get(crd, "metadata.resourceVersion") != NULL;
-        if (!write_one(server, exists ? WRITE_REPLACE : WRITE_CREATE, crd, error))
+        if (!api_server_put(server, exists ? WRITE_REPLACE : WRITE_CREATE, crd, error))
             return false;
     }
     tree_each(crd, crds) {
-        if (!wait_until_served(server, crd, error))
+        if (!api_server_await_crd(server, crd, error))
             return false;
     }
     return true;

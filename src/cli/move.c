@@ -1,0 +1,312 @@
+/* At no moment can both sides act: the Clusters arrive paused, the state file is retired, the rest
+ * follows, and only then are the Clusters let go. Running it again finishes a broken-off move. */
+#include <stdio.h>
+
+#include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
+#include "api/meta.h"
+#include "api/names.h"
+#include "base/log.h"
+#include "cli/api_server.h"
+#include "cli/cargo.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "cli/secret_files.h"
+
+/* For the manager's watches, which are not ordered against each other, to show it everything. */
+#define SETTLING_TIME SECONDS(2)
+
+static char *target_kubeconfig;
+
+static const GOptionEntry own_options[] = {
+    {"to-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &target_kubeconfig,
+     "The cluster to move to, where drover is installed and running", "FILE"},
+    {"state", 0, 0, G_OPTION_ARG_FILENAME, &given.state,
+     "The state file to move from (default .drover/state.db)", "FILE"},
+    {0},
+};
+
+typedef struct {
+    api_server *server;
+    state_file *file;
+    store *embedded;
+    change *at_hand;
+    json_t *objects;
+    json_t *new_uids; /* By old UID. */
+} move;
+
+static void move_clear(move *self)
+{
+    json_decref(self->new_uids);
+    json_decref(self->objects);
+    store_free(self->embedded);
+    state_file_close(self->file);
+    change_free(self->at_hand);
+    api_server_close(self->server);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(move, move_clear)
+
+static bool is_cluster(const json_t *object)
+{
+    return kind_of_object(object) == &cluster_kind;
+}
+
+static const char *annotation(const json_t *object, const char *key)
+{
+    return meta_annotation(&(object_meta){(json_t *)object}, key);
+}
+
+static bool find_copy(const move *self, const json_t *object, json_t **copy, GError **error)
+{
+    g_autoptr(GString) path = path_of_object(object, true, NULL);
+    return api_server_find(self->server, path->str, copy, error);
+}
+
+static bool is_our_copy(const json_t *copy, const json_t *object)
+{
+    return g_strcmp0(annotation(copy, ANNOTATION_STORE_IDENTITY),
+                     annotation(object, ANNOTATION_STORE_IDENTITY)) == 0;
+}
+
+static bool patch(const move *self, const json_t *object, const char *subresource,
+                  const json_t *body, GError **error)
+{
+    g_autoptr(GString) path = path_of_object(object, true, subresource);
+    kube_path_add(path, "fieldManager", FIELD_MANAGER);
+    json_auto_t *stored = kube_client_fetch(
+        self->server->client, &(kube_request){"PATCH", path->str, body, MERGE_PATCH}, error);
+    return stored != NULL;
+}
+
+/* Opening */
+
+static bool open_file(move *self, GError **error)
+{
+    self->file = state_file_open(given_state_path(), STATE_READ, error);
+    if (self->file == NULL)
+        return false;
+    const char *moved = state_file_setting(self->file, SETTING_MOVED);
+    if (moved != NULL)
+        return g_str_equal(moved, kube_client_config(self->server->client)->server) ||
+               fail(error, ERROR_CONFLICT, "this fleet was already moved to %s", moved);
+    if (g_strcmp0(state_file_setting(self->file, SETTING_CLOUD), "simulated") == 0)
+        return fail(error, ERROR_INVALID,
+                    "this fleet is simulated, and a manager would build it in the real cloud");
+    state_file_close(self->file);
+    self->file = state_file_open(given_state_path(), STATE_WRITE, error);
+    return self->file != NULL;
+}
+
+static bool load(move *self, GError **error)
+{
+    loop *events = self->server->events;
+    if (given.files != NULL &&
+        (self->at_hand = change_from_files(given.files, STEP_APPLY, NULL, error)) == NULL)
+        return false;
+    secret_source secrets = secret_files(self->at_hand);
+    self->embedded = embedded_store_new(self->file, events, SPACE_OBJECTS, &secrets, error);
+    if (self->embedded == NULL || !secret_files_check(events, self->embedded, error))
+        return false;
+    self->objects =
+        cargo_load(events, self->embedded, state_file_setting(self->file, SETTING_IDENTITY), error);
+    return self->objects != NULL;
+}
+
+/* Checks, while nothing is at stake */
+
+static bool provide_kind(const move *self, const json_t *object, GError **error)
+{
+    const api_kind *kind = kind_of_object(object);
+    json_auto_t *crd = NULL;
+    if (kind == &secret_kind)
+        return true;
+    if (!api_server_find_crd(self->server, kind, &crd, error))
+        return false;
+    if (crd != NULL)
+        return true;
+    crd = cargo_open_crd(object);
+    if (crd == NULL)
+        return fail(error, ERROR_NO_SUCH_KIND,
+                    "the cluster has no CRD for %s: run `drover install`, or install its provider",
+                    kind->name);
+    return api_server_put(self->server, WRITE_CREATE, crd, error) &&
+           api_server_await_crd(self->server, crd, error);
+}
+
+static bool provide_namespace(const move *self, const char *name, GError **error)
+{
+    json_auto_t *namespace = json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind", "Namespace",
+                                       "metadata", "name", name);
+    json_auto_t *found = NULL;
+    return find_copy(self, namespace, &found, error) &&
+           (found != NULL || api_server_put(self->server, WRITE_CREATE, namespace, error));
+}
+
+static bool is_first(json_t *seen, const char *key)
+{
+    return key != NULL && !json_object_get(seen, key) && !json_object_set(seen, key, json_true());
+}
+
+/* Fleets may share a Secret or an identity, if they agree on it. */
+static bool can_share(const json_t *copy, const json_t *object)
+{
+    const api_kind *kind = kind_of_object(object);
+    return (kind == &secret_kind || kind->cluster_scoped) &&
+           tree_equal(tree_get(copy, "data"), tree_get(object, "data")) &&
+           tree_equal(tree_get(copy, "spec"), tree_get(object, "spec"));
+}
+
+static bool rehearse(const move *self, const json_t *object, GError **error)
+{
+    json_auto_t *copy = NULL, *unpacked = cargo_unpack(object, NULL);
+    if (!find_copy(self, object, &copy, error))
+        return false;
+    if (copy != NULL && (is_our_copy(copy, object) || can_share(copy, object)))
+        return true;
+    return api_server_put(self->server, WRITE_REHEARSE, unpacked, error);
+}
+
+static bool prepare(const move *self, GError **error)
+{
+    json_auto_t *kinds = json_object(), *namespaces = json_object();
+    tree_each(object, self->objects) {
+        const char *namespace = tree_string(object, "metadata.namespace");
+        if ((is_first(kinds, tree_string(object, "kind")) && !provide_kind(self, object, error)) ||
+            (is_first(namespaces, namespace) && !provide_namespace(self, namespace, error)) ||
+            !rehearse(self, object, error))
+            return false;
+    }
+    return true;
+}
+
+/* Moving */
+
+/* A kind without the status subresource took its status when it was created. */
+static bool carry_status(const move *self, const json_t *object, const json_t *copy, GError **error)
+{
+    json_t *status = tree_get(object, "status");
+    if (status == NULL || tree_equal(status, tree_get(copy, "status")))
+        return true;
+    json_auto_t *body = json_pack("{sO}", "status", status);
+    g_autoptr(GError) cause = NULL;
+    return patch(self, object, "status", body, &cause) || error_is(cause, ERROR_NOT_FOUND) ||
+           error_is(cause, ERROR_NO_SUCH_KIND) || fail(error, cause->code, "%s", cause->message);
+}
+
+static bool carry(const move *self, const json_t *object, GError **error)
+{
+    json_auto_t *copy = NULL, *unpacked = cargo_unpack(object, self->new_uids);
+    if (!find_copy(self, object, &copy, error))
+        return false;
+    if (copy == NULL &&
+        (copy = api_server_write(self->server, WRITE_CREATE, unpacked, error)) == NULL)
+        return false;
+    json_object_set(self->new_uids, tree_string(object, "metadata.uid"),
+                    tree_get(copy, "metadata.uid"));
+    return !is_our_copy(copy, object) || carry_status(self, object, copy, error);
+}
+
+static bool carry_all(const move *self, bool only_clusters, GError **error)
+{
+    tree_each(object, self->objects) {
+        if ((!only_clusters || is_cluster(object)) && !carry(self, object, error))
+            return false;
+    }
+    return true;
+}
+
+/* Counts the Clusters that are held for the move, and with `release`, lets them go. */
+static int held_clusters(const move *self, bool release, GError **error)
+{
+    int held = 0;
+    tree_each(object, self->objects) {
+        json_auto_t *copy = NULL;
+        if (is_cluster(object) && !find_copy(self, object, &copy, error))
+            return -1;
+        const char *before = annotation(copy, ANNOTATION_MOVING);
+        if (before == NULL)
+            continue;
+        held++;
+        json_auto_t *body =
+            json_pack("{s{s{sn}} s{so}}", "metadata", "annotations", ANNOTATION_MOVING, "spec",
+                      "paused", g_str_equal(before, "paused") ? json_true() : json_null());
+        if (release && !patch(self, object, NULL, body, error))
+            return -1;
+    }
+    return held;
+}
+
+static int count_of(const move *self, const api_kind *kind)
+{
+    int count = 0;
+    tree_each(object, self->objects)
+        count += kind_of_object(object) == kind;
+    return count;
+}
+
+/* Once any Cluster runs, the file is out of date, and nothing more may be copied from it. */
+static bool finish(const move *self, GError **error)
+{
+    int held = held_clusters(self, false, error);
+    if (held == 0)
+        return fail(error, ERROR_CONFLICT, "this fleet was already moved to %s",
+                    state_file_setting(self->file, SETTING_MOVED));
+    if (held > 0 && (held < count_of(self, &cluster_kind) || carry_all(self, false, error))) {
+        g_usleep(SETTLING_TIME);
+        if (held_clusters(self, true, error) >= 0)
+            return true;
+    }
+    g_prefix_error(error, "the fleet is safe but paused; run this again to finish: ");
+    return false;
+}
+
+static void warn_of_unreachable_clusters(const move *self)
+{
+    tree_each(object, self->objects) {
+        if (!is_cluster(object))
+            continue;
+        const char *namespace = tree_string(object, "metadata.namespace");
+        g_autofree char *name =
+            g_strconcat(tree_string(object, "metadata.name"), "-kubeconfig", NULL);
+        g_autoptr(GString) path =
+            kube_path((kube_resource){&secret_kind, "v1"}, namespace, name, NULL);
+        json_auto_t *secret = NULL;
+        if (api_server_find(self->server, path->str, &secret, NULL) && secret == NULL)
+            log_line(LEVEL_WARNING, NULL,
+                     "the manager cannot see Nodes until the Secret %s/%s holds a kubeconfig",
+                     namespace, name);
+    }
+}
+
+static exit_status run(char **arguments, GError **error)
+{
+    if (arguments[0] != NULL || target_kubeconfig == NULL)
+        return usage_error(error, "say where to move the fleet, with --to-kubeconfig FILE");
+    g_auto(move) self = {api_server_open(target_kubeconfig, error), .new_uids = json_object()};
+    if (self.server == NULL || !open_file(&self, error) || !load(&self, error))
+        return STATUS_FAILED;
+
+    const char *server = kube_client_config(self.server->client)->server;
+    bool has_begun = state_file_setting(self.file, SETTING_MOVED) != NULL;
+    if (!has_begun && !(prepare(&self, error) && carry_all(&self, true, error) &&
+                        state_file_set(self.file, SETTING_MOVED, server, error))) {
+        g_prefix_error(error, "the fleet stays in its state file: ");
+        return STATUS_FAILED;
+    }
+    if (!finish(&self, error))
+        return STATUS_FAILED;
+    warn_of_unreachable_clusters(&self);
+    g_autofree char *shown = printable(server);
+    printf("Moved %zu objects, %d of them Machines, to %s. The state file can now only be read.\n",
+           json_array_size(self.objects), count_of(&self, &machine_kind), shown);
+    return STATUS_DONE;
+}
+
+const command move_command = {
+    .name = "move",
+    .arguments = "--to-kubeconfig FILE",
+    .summary = "Hand a state file's fleet to the manager in a Kubernetes cluster",
+    .examples = "drover move --to-kubeconfig management.kubeconfig",
+    .options = {own_options, file_options},
+    .run = run,
+};
