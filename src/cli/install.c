@@ -181,15 +181,16 @@ static void report(const api_server *server, const installation *wanted)
 
 static bool install(api_server *server, installation *wanted, GError **error)
 {
+    bool only_prints = server == NULL || options.print;
     json_auto_t *existing = json_object(), *secret = NULL;
     if (!choose_kinds(server, wanted->kinds, existing, error) ||
-        (!options.print && !prepare_certificate(server, wanted, &secret, error)))
+        (!only_prints && !prepare_certificate(server, wanted, &secret, error)))
         return false;
     json_auto_t *crds = make_crds(wanted, existing, error);
     if (crds == NULL)
         return false;
     json_auto_t *objects = installation_objects(wanted);
-    if (options.print) {
+    if (only_prints) {
         print_objects(crds);
         print_objects(objects);
         return true;

@@ -1,0 +1,6 @@
+/* What libFuzzer calls, once for each input. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
