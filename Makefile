@@ -4,6 +4,8 @@
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 BENCH ?= -n 100
+FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 60
 
 export PATH := $(PATH):$(CURDIR)/.tools/kube/bin
 export AWS_EC2_METADATA_DISABLED := true
@@ -11,7 +13,7 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all demo test test-unit test-cli test-e2e lint format bench clean sanitized kubernetes
+.PHONY: all demo test test-unit test-cli test-e2e lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -46,8 +48,16 @@ format: | packages-lint
 bench: all kubernetes | packages-test
 	PYTHONPATH=tests/e2e $(PYTHON) bench/bench.py $(BENCH) drover:build/drover
 
+fuzz: build-fuzz/build.ninja
+	@set -e; for name in $(FUZZ); do \
+		ninja -C build-fuzz tests/fuzz/$${name}_fuzz; \
+		mkdir -p build-fuzz/corpus/$$name; \
+		build-fuzz/tests/fuzz/$${name}_fuzz -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build-fuzz/ \
+			build-fuzz/corpus/$$name tests/fuzz/seeds/$$name; \
+	done
+
 clean:
-	rm -rf build build-test
+	rm -rf build build-test build-fuzz
 
 sanitized: build-test/build.ninja | packages-test
 	@ninja -C build-test
@@ -61,6 +71,10 @@ build/build.ninja: | packages-build
 build-test/build.ninja: | packages-build
 	meson setup build-test -Dbuildtype=debug -Db_sanitize=address,undefined -Dwerror=true \
 		-Dc_args=-fno-sanitize-recover=all
+
+build-fuzz/build.ninja: | packages-build packages-fuzz
+	CC=clang meson setup build-fuzz -Dbuildtype=debugoptimized -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 
 packages-%:
 	@tools/install_packages.sh $*

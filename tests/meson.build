@@ -29,3 +29,5 @@ foreach name : unit_tests
   test(name, program, protocol: 'tap', timeout: 600,
     env: {'G_TEST_SRCDIR': meson.project_source_root(), 'AWS_EC2_METADATA_DISABLED': 'true'})
 endforeach
+
+subdir('fuzz')
