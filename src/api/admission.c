@@ -85,16 +85,18 @@ void examine_add_faults(fault_list *faults, fault_list *found, const api_version
     faults_clear(found);
 }
 
-void examine(const kind_rules *rules, const api_version *written, const review *r)
+void examine(const kind_rules *rules, const api_version *written, bool is_checked, const review *r)
 {
     const schema *shape = schema_find(rules->kind->name, rules->kind->version);
     fault_list found = {0};
-    review stage = {r->object, r->old, r->context != NULL ? r->context : &no_context, &found};
+    review stage = {r->object, r->old, r->context != NULL ? r->context : &no_context, &found,
+                    r->links};
 
     schema_fill_defaults(shape, r->object);
     if (rules->fill_defaults != NULL)
         rules->fill_defaults(&stage);
-    check_without_status(shape, r->object, &found);
+    if (!is_checked)
+        check_without_status(shape, r->object, &found);
     examine_add_faults(r->faults, &found, written);
 
     check_metadata(&stage);
@@ -106,17 +108,18 @@ void examine(const kind_rules *rules, const api_version *written, const review *
     examine_add_faults(r->faults, &found, written);
 }
 
-/* As on an API server, defaults come first: until then only the types have to be right. */
+/* As on an API server, defaults come first: until then only the types have to be right. Unknown
+ * fields are dropped: a store takes none, and a CRD that drover took over may have more. */
 static void admit(const kind_rules *rules, const review *r)
 {
     check_without_status(schema_find(rules->kind->name, rules->kind->version), r->object,
                          r->faults);
     for (size_t i = r->faults->count; i > 0; i--) {
         fault_class class = r->faults->items[i - 1].class;
-        if (class != FAULT_TYPE && class != FAULT_UNKNOWN)
+        if (class != FAULT_TYPE)
             faults_remove(r->faults, i - 1);
     }
-    examine(rules, rules_version(rules, rules->kind->version), r);
+    examine(rules, rules_version(rules, rules->kind->version), false, r);
 }
 
 static bool has_fault(const fault_list *faults, const fault *wanted)

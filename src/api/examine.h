@@ -3,9 +3,10 @@
 #include "api/rules.h"
 
 /* `r->object` is at the stored version and has been through schema_check, whose faults are in
- * `r->faults`. Fills its defaults, and adds the faults that do not just follow from those. The
- * faults are given their paths at `written`. Status is left alone. */
-void examine(const kind_rules *rules, const api_version *written, const review *r);
+ * `r->faults`; `is_checked` if that was in full and at this version. Fills its defaults, and adds
+ * the faults that do not just follow from the earlier ones, with their paths at `written`.
+ * Status is left alone. */
+void examine(const kind_rules *rules, const api_version *written, bool is_checked, const review *r);
 
 /* Moves faults found at the stored version into `faults`, but for echoes of those already there. */
 void examine_add_faults(fault_list *faults, fault_list *found, const api_version *written);

@@ -29,6 +29,7 @@ struct manifest_set {
     GStringChunk *strings;
     GPtrArray *sources;
     GPtrArray *entries;
+    links *links;
     size_t faults, values;
     bool is_full;
 };
@@ -53,9 +54,12 @@ static void entry_free(void *pointer)
 manifest_set *manifests_new(manifest_options options)
 {
     manifest_set *set = g_new(manifest_set, 1);
-    *set = (manifest_set){options, g_get_environ(), g_string_chunk_new(4096),
+    *set = (manifest_set){options,
+                          g_get_environ(),
+                          g_string_chunk_new(4096),
                           g_ptr_array_new_with_free_func(source_free),
-                          g_ptr_array_new_with_free_func(entry_free)};
+                          g_ptr_array_new_with_free_func(entry_free),
+                          links_new()};
     if (options.variables == NULL)
         set->options.variables = set->environment;
     if (options.namespace == NULL && options.purpose != MANIFESTS_TO_CONVERT)
@@ -67,6 +71,7 @@ void manifests_free(manifest_set *set)
 {
     if (set == NULL)
         return;
+    links_free(set->links);
     g_ptr_array_unref(set->entries);
     g_ptr_array_unref(set->sources);
     g_string_chunk_free(set->strings);
@@ -119,7 +124,8 @@ static bool has_room(manifest_set *set, const char *file)
 
 static void warn_of_old_version(source *from, manifest *m)
 {
-    if (!m->has_schema || g_str_equal(m->version, m->kind->version) || m->object == NULL ||
+    if (!m->has_schema || g_str_equal(m->version, m->kind->version) ||
+        rules_version(rules_of(m->kind), m->version) == NULL ||
         from->warned_version == g_intern_string(m->version))
         return;
     from->warned_version = g_intern_string(m->version);
@@ -135,9 +141,10 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
     *added = (entry){added->visible, from, *document, keep_text(set, prefix)};
     manifest *m = &added->visible;
     m->version = keep_text(set, version_of_object(tree));
-    manifest_examine(m, tree, &set->options);
+    manifest_fill_namespace(tree, set->options.namespace);
     m->namespace = keep_text(set, tree_string(tree, "metadata.namespace"));
     m->name = keep_text(set, tree_string(tree, "metadata.name"));
+    manifest_examine(m, tree, &set->options, set->links);
     warn_of_old_version(from, m);
     set->faults += m->faults.count;
 }
@@ -165,7 +172,8 @@ static void read_documents(manifest_set *set, source *from, yaml_stream stream)
         text_position at = {0};
         g_autoptr(GError) error = NULL;
         json_auto_t *tree = yaml_stream_next(&stream, &document, &at, &error);
-        set->values += stream.values;
+        if (set->options.purpose != MANIFESTS_TO_VALIDATE)
+            set->values += stream.values;
         stream.values = 0;
         if (tree == NULL) {
             at.line = substitution_source_line(&from->filled, at.line);
@@ -287,8 +295,9 @@ static void locate_faults(entry *e, const json_t *outline)
 
 bool manifests_check(manifest_set *set)
 {
-    if (!set->is_full)
-        manifests_compare((manifest *const *)set->entries->pdata, set->entries->len, &set->options);
+    links_report(set->links,
+                 set->options.purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING);
+    manifests_survey((manifest *const *)set->entries->pdata, set->entries->len);
 
     json_auto_t *outline = NULL;
     const char *outlined = NULL;

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef enum {
     MANIFESTS_TO_APPLY,    /* An object without a name, or given twice, is an error. */
-    MANIFESTS_TO_VALIDATE, /* Only the faults are wanted: `written` is not kept. */
+    MANIFESTS_TO_VALIDATE, /* Only the faults are wanted: the trees are not kept. */
     MANIFESTS_TO_CONVERT,  /* No namespace is filled in. */
 } manifest_purpose;
 
@@ -34,7 +34,7 @@ typedef struct {
 enum {
     MANIFEST_OBJECT_LIMIT = 200000,
     MANIFEST_FAULT_LIMIT = 100000,
-    MANIFEST_VALUE_LIMIT = 8000000,
+    MANIFEST_VALUE_LIMIT = 2000000, /* Of those that are kept. */
 };
 
 typedef struct manifest_set manifest_set;

@@ -57,14 +57,16 @@ static void suspect_misspelling(manifest *m, const json_t *tree)
     }
 }
 
-static void fill_namespace(json_t *tree, const api_kind *kind, const char *namespace)
+void manifest_fill_namespace(json_t *tree, const char *namespace)
 {
     json_t *metadata = tree_get(tree, "metadata");
-    if (tree_is(metadata, "namespace", ""))
-        json_object_del(metadata, "namespace");
-    if (json_is_object(metadata) && !kind->cluster_scoped &&
-        tree_get(metadata, "namespace") == NULL)
-        tree_set_string(metadata, "namespace", namespace);
+    if (!json_is_object(metadata))
+        return;
+    const json_t *given = tree_get(metadata, "namespace");
+    if (given != NULL && !tree_is(given, "", ""))
+        return;
+    const api_kind *kind = kind_of_object(tree);
+    tree_set_string(metadata, "namespace", kind != NULL && kind->cluster_scoped ? NULL : namespace);
 }
 
 /* No store takes a status from a file, though an API server still refuses unknown fields in it. */
@@ -77,7 +79,7 @@ static void soften_status_faults(fault_list *faults)
     }
 }
 
-void manifest_examine(manifest *m, json_t *tree, const manifest_options *options)
+void manifest_examine(manifest *m, json_t *tree, const manifest_options *options, links *notes)
 {
     if (!is_an_object(tree, &m->faults))
         return;
@@ -85,7 +87,7 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     const api_version *version = rules != NULL ? rules_version(rules, m->version) : NULL;
     m->has_schema = rules != NULL;
     m->kind = rules != NULL ? rules->kind : kind_of_object(tree);
-    fill_namespace(tree, m->kind, options->namespace);
+    links_begin(notes, m);
 
     if (rules == NULL) {
         suspect_misspelling(m, tree);
@@ -102,21 +104,23 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     if (options->purpose != MANIFESTS_TO_VALIDATE)
         m->written = json_deep_copy(tree);
     if (rules != NULL)
-        examine(rules, version, &(review){tree, NULL, options->context, &m->faults});
-    m->object = json_incref(tree);
+        examine(rules, version, g_str_equal(version->name, m->kind->version),
+                &(review){tree, NULL, options->context, &m->faults, notes});
+    if (options->purpose != MANIFESTS_TO_VALIDATE || (rules != NULL && rules->survey != NULL))
+        m->object = json_incref(tree);
 
     if (options->purpose == MANIFESTS_TO_APPLY && faults_errors(&m->faults) == 0 &&
-        json_string_length(tree_get(tree, "metadata.name")) == 0)
+        *m->name == '\0')
         faults_add(&m->faults, FAULT_MISSING, "metadata.name", "is required");
 }
 
-static guint hash_group(const void *m)
+guint manifest_group_hash(const void *m)
 {
     return g_direct_hash(((const manifest *)m)->kind) ^
            g_str_hash(((const manifest *)m)->namespace);
 }
 
-static gboolean same_group(const void *a, const void *b)
+gboolean manifest_group_equal(const void *a, const void *b)
 {
     const manifest *first = a, *second = b;
     return first->kind == second->kind && g_str_equal(first->namespace, second->namespace);
@@ -132,25 +136,9 @@ static json_t *list_group(void *groups, const api_kind *kind, const char *namesp
     return objects;
 }
 
-static void report_repeats(const GPtrArray *group, fault_class class)
-{
-    g_autoptr(GHashTable) first_named = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < group->len; i++) {
-        manifest *m = group->pdata[i];
-        const manifest *first = g_hash_table_lookup(first_named, m->name);
-        if (first != NULL)
-            faults_add(&m->faults, class, "metadata.name", "this object is already given in %s",
-                       first->file);
-        else if (*m->name != '\0')
-            g_hash_table_insert(first_named, (char *)m->name, m);
-    }
-}
-
 static void survey_group(const GPtrArray *group, const admission_context *context)
 {
     const kind_rules *rules = rules_of(((manifest *)group->pdata[0])->kind);
-    if (rules == NULL || rules->survey == NULL)
-        return;
     g_autofree fault_list *found = g_new0(fault_list, group->len);
     g_autofree review *reviews = g_new(review, group->len);
     for (guint i = 0; i < group->len; i++)
@@ -162,13 +150,13 @@ static void survey_group(const GPtrArray *group, const admission_context *contex
     }
 }
 
-void manifests_compare(manifest *const *all, size_t count, const manifest_options *options)
+void manifests_survey(manifest *const *all, size_t count)
 {
-    g_autoptr(GHashTable) groups =
-        g_hash_table_new_full(hash_group, same_group, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(manifest_group_hash, manifest_group_equal,
+                                                         NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) in_order = g_ptr_array_new();
     for (size_t i = 0; i < count; i++) {
-        if (all[i]->object == NULL)
+        if (all[i]->object == NULL || !all[i]->has_schema || rules_of(all[i]->kind)->survey == NULL)
             continue;
         GPtrArray *group = g_hash_table_lookup(groups, all[i]);
         if (group == NULL) {
@@ -180,9 +168,6 @@ void manifests_compare(manifest *const *all, size_t count, const manifest_option
     }
 
     const admission_context input = {.list = list_group, .data = groups};
-    for (guint i = 0; i < in_order->len; i++) {
-        report_repeats(in_order->pdata[i],
-                       options->purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING);
+    for (guint i = 0; i < in_order->len; i++)
         survey_group(in_order->pdata[i], &input);
-    }
 }

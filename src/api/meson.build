@@ -37,7 +37,7 @@ sources += files(
   'core/group_rules.c',
   'core/rules.c',
   'core/shared_rules.c',
-  'core/survey.c',
+  'links.c',
   'core/versions.c',
   'manifest.c',
   'manifest_rules.c',

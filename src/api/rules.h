@@ -11,6 +11,7 @@ typedef struct {
     const json_t *old;                /* NULL on a create. */
     const admission_context *context; /* Never NULL; its functions may be. */
     fault_list *faults;
+    struct links *links; /* See api/links.h. NULL unless the object comes from a file. */
 } review;
 
 /* `path` is at the stored version; a file's faults are reported at the path that it uses. */
@@ -75,7 +76,7 @@ typedef struct {
     void (*check_delete)(const review *r);
 
     /* Warnings across files: called once for all of this kind's objects in one namespace. Their
-     * context lists the input's other objects. Keep it linear. */
+     * context lists the input's objects of the kinds that have a survey. Keep it linear. */
     void (*survey)(const review *group, size_t count);
 } kind_rules;
 

@@ -150,8 +150,9 @@ static bool matches(const char *pattern, const char *text)
 
 static void check_string(const place *at, const schema *shape, const char *text)
 {
-    bool is_bounded = shape->least > 0 || shape->most < G_MAXINT64;
-    if (shape->type == SCHEMA_STRING && is_bounded &&
+    gint64 bytes = (gint64)strlen(text);
+    bool surely_fits = bytes <= shape->most && MIN(bytes, 1) >= shape->least;
+    if (shape->type == SCHEMA_STRING && !surely_fits &&
         !check_size(at, shape, (size_t)g_utf8_strlen(text, -1), "characters"))
         return;
     if (shape->format != NULL && !shape->format->accepts(text))

@@ -7,8 +7,8 @@
 #include "api/core/policy.h"
 #include "api/core/rules.h"
 #include "api/core/shared_rules.h"
-#include "api/core/survey.h"
 #include "api/core/versions.h"
+#include "api/links.h"
 #include "api/names.h"
 #include "api/selector.h"
 #include "base/suggest.h"
@@ -81,10 +81,11 @@ static void default_deployment(const review *r)
 {
     if (!default_group(r))
         return;
-    review_default(r, STRATEGY ".type", json_string("RollingUpdate"));
-    if (tree_is(r->object, STRATEGY ".type", "RollingUpdate")) {
-        review_default(r, STRATEGY ".rollingUpdate.maxSurge", json_integer(1));
-        review_default(r, STRATEGY ".rollingUpdate.maxUnavailable", json_integer(0));
+    review strategy = {tree_ensure_object(r->object, STRATEGY)};
+    review_default(&strategy, "type", json_string("RollingUpdate"));
+    if (tree_is(strategy.object, "type", "RollingUpdate")) {
+        review_default(&strategy, "rollingUpdate.maxSurge", json_integer(1));
+        review_default(&strategy, "rollingUpdate.maxUnavailable", json_integer(0));
     }
     default_selector(r, LABEL_DEPLOYMENT);
     if (!selector_is_empty(tree_get(r->object, "spec.selector")))
@@ -108,6 +109,8 @@ static void check_group(const review *r)
     check_cluster_name(r);
     check_machine_spec(r, TEMPLATE_SPEC);
     check_bootstrap_source(r, TEMPLATE_SPEC);
+    note_reference(r, TEMPLATE_SPEC ".infrastructureRef");
+    note_reference(r, TEMPLATE_SPEC ".bootstrap.configRef");
     if (tree_int(r->object, "spec.replicas", 0) < 0)
         review_reject(r, "spec.replicas", "must be 0 or more");
 
@@ -196,26 +199,31 @@ static void check_skipped_preflights(const review *r)
     }
 }
 
+/* A window or a canary that is misspelt would be a safeguard that silently does nothing. */
+static void suspect_misspelt_setting(const review *r, const char *key, const char *path)
+{
+    suggestion nearest = {.typed = key + strlen(ANNOTATION_PREFIX)};
+    for (const policy_annotation *known = policy_annotations; known->key != NULL; known++)
+        suggestion_offer(&nearest, known->key + strlen(ANNOTATION_PREFIX));
+    if (nearest.best != NULL)
+        review_reject(r, path, "unknown setting; did you mean \"" ANNOTATION_PREFIX "%s\"?",
+                      nearest.best);
+}
+
 static void check_policy_annotation(const review *r, const char *key, const char *value,
                                     bool is_deployment)
 {
     g_autofree char *path = g_strconcat("metadata.annotations[", key, "]", NULL);
-    suggestion nearest = {.typed = key + strlen(ANNOTATION_PREFIX)};
-    for (const policy_annotation *known = policy_annotations; known->key != NULL; known++) {
-        if (!g_str_equal(known->key, key)) {
-            suggestion_offer(&nearest, known->key + strlen(ANNOTATION_PREFIX));
-            continue;
-        }
-        g_autoptr(GError) error = NULL;
-        if (!known->parse(value, &(rollout_policy){0}, &error))
-            review_reject(r, path, "%s", error->message);
-        else if (known->deployments_only && !is_deployment)
-            review_warn(r, path, "has no effect on a pool");
-        return;
-    }
-    if (nearest.best != NULL)
-        review_reject(r, path, "unknown setting; did you mean \"" ANNOTATION_PREFIX "%s\"?",
-                      nearest.best);
+    const policy_annotation *known = policy_annotations;
+    while (known->key != NULL && !g_str_equal(known->key, key))
+        known++;
+    g_autoptr(GError) error = NULL;
+    if (known->key == NULL)
+        suspect_misspelt_setting(r, key, path);
+    else if (!known->parse(value, &(rollout_policy){0}, &error))
+        review_reject(r, path, "%s", error->message);
+    else if (known->deployments_only && !is_deployment)
+        review_warn(r, path, "has no effect on a pool");
 }
 
 static void check_policy(const review *r, bool is_deployment)
@@ -234,6 +242,9 @@ static void check_deployment(const review *r)
     check_naming(r);
     check_skipped_preflights(r);
     check_policy(r, true);
+    if (r->links != NULL)
+        links_note_selector(r->links, "spec.selector", tree_get(r->object, "spec.selector"),
+                            tree_get(r->object, TEMPLATE_LABELS));
 
     const char *name = tree_string(r->object, "metadata.name");
     if (name != NULL && !is_label_value(name))
@@ -264,19 +275,12 @@ static void check_pool(const review *r)
                       "cannot be set on a pool; put them in its bootstrap configuration");
 }
 
-static void survey_deployments(const review *group, size_t count)
-{
-    survey_references(group, count);
-    survey_selectors(group, count);
-}
-
 const kind_rules machine_deployment_rules = {
     .kind = &machine_deployment_kind,
     .versions =
         CORE_VERSIONS(machine_deployment_moves, machine_deployment_up, machine_deployment_down),
     .fill_defaults = default_deployment,
     .check = check_deployment,
-    .survey = survey_deployments,
 };
 
 const kind_rules machine_set_rules = {
@@ -284,7 +288,6 @@ const kind_rules machine_set_rules = {
     .versions = CORE_VERSIONS(machine_set_moves),
     .fill_defaults = default_set,
     .check = check_set,
-    .survey = survey_references,
 };
 
 const kind_rules machine_pool_rules = {
@@ -293,5 +296,4 @@ const kind_rules machine_pool_rules = {
     .former_group = "exp." CLUSTER_GROUP,
     .fill_defaults = default_pool,
     .check = check_pool,
-    .survey = survey_references,
 };

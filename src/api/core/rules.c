@@ -5,7 +5,6 @@
 
 #include "api/core/kinds.h"
 #include "api/core/shared_rules.h"
-#include "api/core/survey.h"
 #include "api/core/versions.h"
 #include "api/names.h"
 #include "api/selector.h"
@@ -36,6 +35,8 @@ static void check_machine(const review *r)
 {
     check_cluster_name(r);
     check_machine_spec(r, "spec");
+    note_reference(r, "spec.infrastructureRef");
+    note_reference(r, "spec.bootstrap.configRef");
     if (!is_in_pool(r->object))
         check_bootstrap_source(r, "spec");
 }
@@ -45,7 +46,6 @@ const kind_rules machine_rules = {
     .versions = CORE_VERSIONS(machine_moves),
     .fill_defaults = default_machine,
     .check = check_machine,
-    .survey = survey_references,
 };
 
 /* Older versions allow an empty spec, and the stored one does not. */
@@ -57,6 +57,8 @@ static void default_cluster(const review *r)
 
 static void check_cluster(const review *r)
 {
+    note_reference(r, "spec.infrastructureRef");
+    note_reference(r, "spec.controlPlaneRef");
     const char *name = tree_string(r->object, "metadata.name");
     if (name != NULL && !is_label_value(name))
         review_reject(r, "metadata.name", "becomes a label, so must be at most 63 characters");
@@ -67,7 +69,6 @@ const kind_rules cluster_rules = {
     .versions = CORE_VERSIONS(cluster_moves),
     .fill_defaults = default_cluster,
     .check = check_cluster,
-    .survey = survey_references,
 };
 
 static void default_health_check(const review *r)
@@ -127,7 +128,6 @@ const kind_rules health_check_rules = {
     .versions = CORE_VERSIONS(health_check_moves),
     .fill_defaults = default_health_check,
     .check = check_health_check,
-    .survey = survey_references,
 };
 
 static void check_alternatives(const review *r, const char *path)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "api/core/kinds.h"
+#include "api/links.h"
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/tree.h"
@@ -22,6 +24,17 @@ void check_cluster_name(const review *r)
         review_reject(r, "spec.clusterName", "becomes a label, so must be %s",
                       format_named("label-value")->wanted);
     review_immutable(r, "spec.clusterName");
+    if (r->links != NULL && cluster != NULL)
+        links_note_reference(r->links, "spec.clusterName", &cluster_kind, cluster);
+}
+
+void note_reference(const review *r, const char *path)
+{
+    const json_t *reference = r->links != NULL ? tree_get(r->object, path) : NULL;
+    const char *group = tree_string(reference, "apiGroup"), *kind = tree_string(reference, "kind");
+    const char *name = tree_string(reference, "name");
+    if (group != NULL && kind != NULL && name != NULL && is_dns_subdomain(group))
+        links_note_reference(r->links, path, kind_of(group, kind), name);
 }
 
 void default_machine_spec(const review *r, const char *path)

@@ -9,6 +9,9 @@ void default_machine_spec(const review *r, const char *path);
 void check_machine_spec(const review *r, const char *path);
 void check_bootstrap_source(const review *r, const char *path);
 
+/* For the warning that its object is not in the input. `path` is kept. */
+void note_reference(const review *r, const char *path);
+
 /* False if it is malformed. */
 bool check_selector(const review *r, const json_t *selector, const char *path);
 

@@ -1,0 +1,216 @@
+#include "api/links.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "api/convert.h"
+#include "api/core/kinds.h"
+#include "api/manifest_rules.h"
+#include "base/suggest.h"
+
+/* Past these, looking further would take quadratic time. */
+enum {
+    MOST_NAMES_COMPARED = 100,
+    MOST_RIVALS_COMPARED = 200,
+};
+
+typedef struct {
+    manifest *from;
+    const char *path;
+    const api_kind *kind;
+    const char *name;
+} reference;
+
+/* A term is "namespace/key=value", and equal terms share one address. */
+typedef struct {
+    manifest *from;
+    const char *path;
+    guint first_term, label_count, wanted_count; /* The labels come first. */
+} selection;
+
+struct links {
+    GPtrArray *objects;
+    GArray *references;
+    GArray *selections;
+    GPtrArray *terms;
+    GStringChunk *strings;
+};
+
+links *links_new(void)
+{
+    links *self = g_new(links, 1);
+    *self = (links){g_ptr_array_new(), g_array_new(false, false, sizeof(reference)),
+                    g_array_new(false, false, sizeof(selection)), g_ptr_array_new(),
+                    g_string_chunk_new(4096)};
+    return self;
+}
+
+void links_free(links *self)
+{
+    g_ptr_array_unref(self->objects);
+    g_array_unref(self->references);
+    g_array_unref(self->selections);
+    g_ptr_array_unref(self->terms);
+    g_string_chunk_free(self->strings);
+    g_free(self);
+}
+
+void links_begin(links *self, manifest *m)
+{
+    g_ptr_array_add(self->objects, m);
+}
+
+static manifest *current(const links *self)
+{
+    return self->objects->pdata[self->objects->len - 1];
+}
+
+void links_note_reference(links *self, const char *path, const api_kind *kind, const char *name)
+{
+    reference noted = {current(self), path, kind, g_string_chunk_insert(self->strings, name)};
+    g_array_append_val(self->references, noted);
+}
+
+static guint add_terms(links *self, const json_t *labels)
+{
+    tree_each_member(key, value, labels) {
+        g_autofree char *term =
+            g_strconcat(current(self)->namespace, "/", key, "=", json_string_value(value), NULL);
+        g_ptr_array_add(self->terms, g_string_chunk_insert_const(self->strings, term));
+    }
+    return (guint)json_object_size(labels);
+}
+
+void links_note_selector(links *self, const char *path, const json_t *selector,
+                         const json_t *labels)
+{
+    selection noted = {current(self), path, self->terms->len};
+    noted.label_count = add_terms(self, labels);
+    if (json_array_size(tree_get(selector, "matchExpressions")) == 0)
+        noted.wanted_count = add_terms(self, tree_get(selector, "matchLabels"));
+    g_array_append_val(self->selections, noted);
+}
+
+G_GNUC_PRINTF(3, 4) static void warn(manifest *m, const char *path, const char *format, ...)
+{
+    g_autofree char *written =
+        convert_path_down(rules_version(rules_of(m->kind), m->version), path);
+    va_list arguments;
+    va_start(arguments, format);
+    faults_addv(&m->faults, FAULT_WARNING, written, format, arguments);
+    va_end(arguments);
+}
+
+/* Manifests by name, for one kind and namespace. */
+static GHashTable *names_in(GHashTable *groups, const api_kind *kind, const char *namespace)
+{
+    return g_hash_table_lookup(groups, &(manifest){.kind = kind, .namespace = namespace});
+}
+
+static GHashTable *index_names(const links *self, fault_class for_repeats)
+{
+    GHashTable *groups = g_hash_table_new_full(manifest_group_hash, manifest_group_equal, NULL,
+                                               (GDestroyNotify)g_hash_table_unref);
+    for (guint i = 0; i < self->objects->len; i++) {
+        manifest *m = self->objects->pdata[i];
+        GHashTable *names = g_hash_table_lookup(groups, m);
+        if (names == NULL)
+            g_hash_table_insert(groups, m, names = g_hash_table_new(g_str_hash, g_str_equal));
+        const manifest *first = g_hash_table_lookup(names, m->name);
+        if (first != NULL)
+            faults_add(&m->faults, for_repeats, "metadata.name",
+                       "this object is already given in %s", first->file);
+        else if (*m->name != '\0')
+            g_hash_table_insert(names, (char *)m->name, m);
+    }
+    return groups;
+}
+
+static void warn_of_absence(const reference *wanted, GHashTable *names)
+{
+    suggestion nearest = {.typed = wanted->name};
+    if (names != NULL && g_hash_table_size(names) <= MOST_NAMES_COMPARED) {
+        g_autoptr(GList) sorted =
+            g_list_sort(g_hash_table_get_keys(names), (GCompareFunc)g_strcmp0);
+        for (const GList *name = sorted; name != NULL; name = name->next)
+            suggestion_offer(&nearest, name->data);
+    }
+    g_autofree char *hint =
+        nearest.best != NULL ? g_strdup_printf("; did you mean \"%s\"?", nearest.best) : NULL;
+    warn(wanted->from, wanted->path, "%.63s \"%.253s\" is not in the input%s", wanted->kind->name,
+         wanted->name, hint != NULL ? hint : "");
+}
+
+/* An object's Cluster is the first reference that it notes. */
+static void report_references(const links *self, GHashTable *groups)
+{
+    const manifest *beside_its_cluster = NULL;
+    for (guint i = 0; i < self->references->len; i++) {
+        const reference *wanted = &g_array_index(self->references, reference, i);
+        GHashTable *names = names_in(groups, wanted->kind, wanted->from->namespace);
+        bool is_present = names != NULL && g_hash_table_contains(names, wanted->name);
+        if (is_present && wanted->kind == &cluster_kind)
+            beside_its_cluster = wanted->from;
+        if (!is_present && (names != NULL || beside_its_cluster == wanted->from))
+            warn_of_absence(wanted, names);
+    }
+}
+
+/* For each term, the selections whose labels have it. */
+static GHashTable *index_labels(const links *self)
+{
+    GHashTable *carriers =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < self->selections->len; i++) {
+        selection *each = &g_array_index(self->selections, selection, i);
+        for (guint j = 0; j < each->label_count; j++) {
+            void *term = self->terms->pdata[each->first_term + j];
+            GPtrArray *with_term = g_hash_table_lookup(carriers, term);
+            if (with_term == NULL)
+                g_hash_table_insert(carriers, term, with_term = g_ptr_array_sized_new(1));
+            g_ptr_array_add(with_term, each);
+        }
+    }
+    return carriers;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    uintptr_t first = (uintptr_t) * (void *const *)a, second = (uintptr_t) * (void *const *)b;
+    return (first > second) - (first < second);
+}
+
+static void report_rival(const links *self, const selection *own, GHashTable *carriers)
+{
+    void **wanted = self->terms->pdata + own->first_term + own->label_count;
+    const GPtrArray *rivals = NULL;
+    for (guint i = 0; i < own->wanted_count; i++) {
+        const GPtrArray *with_term = g_hash_table_lookup(carriers, wanted[i]);
+        if (with_term == NULL)
+            return;
+        rivals = rivals == NULL || with_term->len < rivals->len ? with_term : rivals;
+    }
+    for (guint i = 0; rivals != NULL && i < MIN(rivals->len, MOST_RIVALS_COMPARED); i++) {
+        const selection *rival = rivals->pdata[i];
+        bool matches = !g_str_equal(rival->from->name, own->from->name);
+        for (guint j = 0; matches && j < own->wanted_count; j++) {
+            /* Selections lie in one array, so each term's are in order of address. */
+            const GPtrArray *with_term = g_hash_table_lookup(carriers, wanted[j]);
+            matches = bsearch(&rival, with_term->pdata, with_term->len, sizeof(void *),
+                              compare_addresses) != NULL;
+        }
+        if (matches) {
+            warn(own->from, own->path, "also matches the machines of %.63s", rival->from->name);
+            return;
+        }
+    }
+}
+
+void links_report(links *self, fault_class for_repeats)
+{
+    g_autoptr(GHashTable) groups = index_names(self, for_repeats);
+    report_references(self, groups);
+    g_autoptr(GHashTable) carriers = index_labels(self);
+    for (guint i = 0; i < self->selections->len; i++)
+        report_rival(self, &g_array_index(self->selections, selection, i), carriers);
+}

@@ -1,0 +1,24 @@
+/* How the objects of one input relate: their names, references and selectors. These are noted as
+ * flat text while each object is checked, so that a large input need not be kept as trees. */
+#pragma once
+#include "api/manifest.h"
+
+typedef struct links links;
+
+links *links_new(void);
+void links_free(links *self);
+
+/* Later notes are about `m`, which must outlive `self`, as must each `path`. */
+void links_begin(links *self, manifest *m);
+
+/* The object names another in its namespace. */
+void links_note_reference(links *self, const char *path, const api_kind *kind, const char *name);
+
+/* The object picks machines with the selector at `path`, and gives its own these labels. */
+void links_note_selector(links *self, const char *path, const json_t *selector,
+                         const json_t *labels);
+
+/* Adds a fault of class `for_repeats` to an object that is given twice, and warns of overlapping
+ * selectors and of references that lead nowhere. Fragments are normal, so a reference is only
+ * suspect when the input has other objects of its kind, or the referring object's Cluster. */
+void links_report(links *self, fault_class for_repeats);
