@@ -11,6 +11,9 @@ unit_tests = [
   'kube_store',
   'kubeconfig',
   'store_contract',
+  'admission',
+  'convert',
+  'yaml',
 ]
 
 test_support = files(
