@@ -2,6 +2,8 @@
 import re
 from pathlib import Path
 
+import yaml
+
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 MANIFESTS = SHARED / "upstream" / "manifests"
 
@@ -31,3 +33,24 @@ def variables_for(path):
     """A value for each placeholder that has no default."""
     names = re.findall(r"\$\{\s*(\w+)\s*\}", path.read_text())
     return {name: next(value for pattern, value in VALUES.items() if re.fullmatch(pattern, name)) for name in names}
+
+
+def rendered(path):
+    """The text with its placeholders filled, innermost first."""
+    text, values = path.read_text().replace("$$", "\0"), variables_for(path)
+    count = 1
+    while count:
+        text, count = re.subn(r"\$\{\s*(\w+)\s*(?::?[=-]([^{}]*))?\}", lambda m: values.get(m[1], m[2]), text)
+    return text.replace("\0", "$")
+
+
+class Loader(yaml.CSafeLoader):
+    """Leaves dates as the strings that they are to kubectl."""
+
+
+Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+
+
+def objects_in(text):
+    documents = filter(None, yaml.load_all(text, Loader))
+    return [item for document in documents for item in document.get("items", [document])]

@@ -6,14 +6,19 @@
 #include "base/patch.h"
 #include "schema/describe.h"
 
-#define HEAD(kind) "{apiVersion: cluster.x-k8s.io/v1beta2, kind: " kind ", metadata: {name: web, namespace: own}, "
-#define MACHINE_SPEC "{clusterName: c, version: 1.34.0, bootstrap: {dataSecretName: s}, infrastructureRef: {apiGroup: g, kind: K, name: i}}"
+#define HEAD(kind)                                                                             \
+    "{apiVersion: cluster.x-k8s.io/v1beta2, kind: " kind ", metadata: {name: web, namespace: " \
+    "own}, "
+#define MACHINE_SPEC                                                                        \
+    "{clusterName: c, version: 1.34.0, bootstrap: {dataSecretName: s}, infrastructureRef: " \
+    "{apiGroup: g, kind: K, name: i}}"
 #define GROUP(kind) HEAD(kind) "spec: {clusterName: c, template: {spec: " MACHINE_SPEC "}}}"
 #define IN_TEMPLATE(fields) "spec: {template: {spec: {" fields "}}}"
 #define LIMITS(fields) "spec: {rollout: {strategy: {rollingUpdate: {" fields "}}}}"
-#define SELECTS(label) "spec: {selector: {matchLabels: {" label "}}, template: {metadata: {labels: {" label "}}}}"
+#define SELECTS(label) \
+    "spec: {selector: {matchLabels: {" label "}}, template: {metadata: {labels: {" label "}}}}"
 #define ANNOTATED(fields) "metadata: {annotations: {" fields "}}"
-#define SIZES(least, most) \
+#define SIZES(least, most)                                                                 \
     ANNOTATED("cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: '" least "', " \
               "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: '" most "'")
 
@@ -21,7 +26,8 @@ static const char deployment[] = GROUP("MachineDeployment");
 static const char set[] = GROUP("MachineSet");
 static const char pool[] = GROUP("MachinePool");
 static const char machine[] = HEAD("Machine") "spec: " MACHINE_SPEC "}";
-static const char check[] = HEAD("MachineHealthCheck") "spec: {clusterName: c, selector: {matchLabels: {a: b}}}}";
+static const char check[] =
+    HEAD("MachineHealthCheck") "spec: {clusterName: c, selector: {matchLabels: {a: b}}}}";
 static const char rule[] = HEAD("MachineDrainRule") "spec: {drain: {behavior: Skip}}}";
 
 static const struct admission_case {
@@ -43,65 +49,91 @@ static const struct admission_case {
     {"defaults/machine", machine, "{}", NULL, "spec: {deletion: {nodeDeletionTimeoutSeconds: 10}}"},
     {"defaults/check", check, "{}", NULL, "spec: {checks: {nodeStartupTimeoutSeconds: 600}}"},
     {"autoscaled/starts-at-least", pool, SIZES("2", "9"), NULL, "spec: {replicas: 2}"},
-    {"autoscaled/keeps-size", pool, SIZES("2", "9"), NULL, "spec: {replicas: 7}", "spec: {replicas: 7}"},
-    {"autoscaled/is-clamped", pool, SIZES("2", "9"), NULL, "spec: {replicas: 9}", "spec: {replicas: 70}"},
+    {"autoscaled/keeps-size", pool, SIZES("2", "9"), NULL, "spec: {replicas: 7}",
+     "spec: {replicas: 7}"},
+    {"autoscaled/is-clamped", pool, SIZES("2", "9"), NULL, "spec: {replicas: 9}",
+     "spec: {replicas: 70}"},
     {"autoscaled/malformed", pool, SIZES("two", "9"), "metadata.annotations["},
-    {"limits/both-zero", deployment, LIMITS("maxSurge: 0%"), "spec.rollout.strategy.rollingUpdate: "},
-    {"limits/quoted", deployment, LIMITS("maxSurge: '1'"), "spec.rollout.strategy.rollingUpdate.maxSurge"},
-    {"limits/negative", deployment, LIMITS("maxUnavailable: -1"), "spec.rollout.strategy.rollingUpdate.maxUn"},
+    {"limits/both-zero", deployment, LIMITS("maxSurge: 0%"),
+     "spec.rollout.strategy.rollingUpdate: "},
+    {"limits/quoted", deployment, LIMITS("maxSurge: '1'"),
+     "spec.rollout.strategy.rollingUpdate.maxSurge"},
+    {"limits/negative", deployment, LIMITS("maxUnavailable: -1"),
+     "spec.rollout.strategy.rollingUpdate.maxUn"},
     {"replicas/negative", set, "spec: {replicas: -1}", "spec.replicas: must be 0 or more"},
-    {"replicas/past-int32", set, "spec: {replicas: 2147483648}", "spec.replicas: must be 2147483647 or"},
+    {"replicas/past-int32", set, "spec: {replicas: 2147483648}",
+     "spec.replicas: must be 2147483647 or"},
     {"replicas/wrong-type", set, "spec: {replicas: '3'}", "spec.replicas: must be an integer"},
     {"version/two-numbers", pool, IN_TEMPLATE("version: v1.34"), "spec.template.spec.version"},
     {"version/with-build", pool, IN_TEMPLATE("version: v1.34.0+rke2r1"), NULL},
     {"cluster/differs", pool, IN_TEMPLATE("clusterName: d"), "spec.template.spec.clusterName"},
     {"cluster/changes", machine, "spec: {clusterName: d}", "spec.clusterName: cannot", NULL, "{}"},
-    {"bootstrap/none", machine, "spec: {bootstrap: {dataSecretName: null}}", "spec.bootstrap: needs"},
+    {"bootstrap/none", machine, "spec: {bootstrap: {dataSecretName: null}}",
+     "spec.bootstrap: needs"},
     {"bootstrap/empty-counts", machine, "spec: {bootstrap: {dataSecretName: ''}}", NULL},
     {"bootstrap/none-in-pool", machine,
-     "{metadata: {labels: {cluster.x-k8s.io/pool-name: p}}, spec: {bootstrap: {dataSecretName: null}}}"},
-    {"selector/misses", set, "spec: {selector: {matchLabels: {a: b}}}", "spec.template.metadata.labels"},
-    {"selector/other-deployment", deployment, SELECTS("cluster.x-k8s.io/deployment-name: x"), "spec.selector"},
+     "{metadata: {labels: {cluster.x-k8s.io/pool-name: p}}, spec: {bootstrap: {dataSecretName: "
+     "null}}}"},
+    {"selector/misses", set, "spec: {selector: {matchLabels: {a: b}}}",
+     "spec.template.metadata.labels"},
+    {"selector/other-deployment", deployment, SELECTS("cluster.x-k8s.io/deployment-name: x"),
+     "spec.selector"},
     {"selector/a-set-name", deployment, SELECTS("cluster.x-k8s.io/set-name: web"), "spec.selector"},
     {"selector/other-set", set, SELECTS("cluster.x-k8s.io/set-name: x"), "spec.selector"},
     {"selector/excludes-own-name", set,
-     "spec: {selector: {matchExpressions: [{key: cluster.x-k8s.io/set-name, operator: DoesNotExist}]}}",
+     "spec: {selector: {matchExpressions: [{key: cluster.x-k8s.io/set-name, operator: "
+     "DoesNotExist}]}}",
      "spec.selector: must allow"},
     {"selector/expression", deployment,
      "spec: {selector: {matchExpressions: [{key: a, operator: NotIn, values: [b, c]}]}}"},
     {"selector/bad-operator", set, "spec: {selector: {matchExpressions: [{key: a, operator: in}]}}",
      "spec.selector.matchExpressions[0].operator"},
-    {"selector/no-name-to-select", deployment, "metadata: {name: null, generateName: web-}", "spec.selector"},
+    {"selector/no-name-to-select", deployment, "metadata: {name: null, generateName: web-}",
+     "spec.selector"},
     {"stored-fault/is-forgiven", set, SELECTS("cluster.x-k8s.io/set-name: x"), NULL, NULL,
      "{metadata: {finalizers: [f]}, " SELECTS("cluster.x-k8s.io/set-name: x") "}"},
-    {"stored-fault/cannot-be-swapped", set, SELECTS("cluster.x-k8s.io/set-name: z"), "spec.selector",
-     NULL, SELECTS("cluster.x-k8s.io/set-name: x")},
-    {"taints/allowed", set, IN_TEMPLATE("taints: [{key: gpu, effect: NoSchedule, propagation: Always}]")},
+    {"stored-fault/cannot-be-swapped", set, SELECTS("cluster.x-k8s.io/set-name: z"),
+     "spec.selector", NULL, SELECTS("cluster.x-k8s.io/set-name: x")},
+    {"taints/allowed", set,
+     IN_TEMPLATE("taints: [{key: gpu, effect: NoSchedule, propagation: Always}]")},
     {"taints/reserved", set,
      IN_TEMPLATE("taints: [{key: node.kubernetes.io/a, effect: NoSchedule, propagation: Always}]"),
      "spec.template.spec.taints[0].key"},
-    {"taints/on-pool", pool, IN_TEMPLATE("taints: [{key: gpu, effect: NoSchedule, propagation: Always}]"),
+    {"taints/on-pool", pool,
+     IN_TEMPLATE("taints: [{key: gpu, effect: NoSchedule, propagation: Always}]"),
      "spec.template.spec.taints: "},
-    {"naming/not-random", set, "spec: {machineNaming: {template: a}}", "spec.machineNaming.template"},
-    {"naming/no-subdomain", set, "spec: {machineNaming: {template: 'A_{{ .random }}'}}", "spec.machineNaming"},
+    {"naming/not-random", set, "spec: {machineNaming: {template: a}}",
+     "spec.machineNaming.template"},
+    {"naming/no-subdomain", set, "spec: {machineNaming: {template: 'A_{{ .random }}'}}",
+     "spec.machineNaming"},
     {"naming/good", set, "spec: {machineNaming: {template: '{{ .cluster.name }}-{{ .random }}'}}"},
-    {"policy/malformed", deployment, ANNOTATED("drover/max-age: soon"), "metadata.annotations[drover/max-age]"},
-    {"policy/misspelt", pool, ANNOTATED("drover/maxage: 720h"), "metadata.annotations[drover/maxage]: unknown"},
-    {"policy/others-pass", pool, ANNOTATED("drover/adopt: 'true', drover/store-identity: a, drover/original-uid: b")},
-    {"preflight/unknown", set, ANNOTATED("machineset.cluster.x-k8s.io/skip-preflight-checks: Any"), "metadata."},
+    {"policy/malformed", deployment, ANNOTATED("drover/canary: soon"),
+     "metadata.annotations[drover/canary]"},
+    {"policy/misspelt", pool, ANNOTATED("drover/max-age: 720h"),
+     "metadata.annotations[drover/max-age]: unknown"},
+    {"policy/others-pass", pool,
+     ANNOTATED("drover/adopt: 'true', drover/store-identity: a, drover/original-uid: b")},
+    {"preflight/unknown", set, ANNOTATED("machineset.cluster.x-k8s.io/skip-preflight-checks: Any"),
+     "metadata."},
     {"check/empty-selector", check, "spec: {selector: {matchLabels: null}}", "spec.selector"},
-    {"check/short-startup", check, "spec: {checks: {nodeStartupTimeoutSeconds: 29}}", "spec.checks.node"},
+    {"check/short-startup", check, "spec: {checks: {nodeStartupTimeoutSeconds: 29}}",
+     "spec.checks.node"},
     {"check/circular", check,
-     "spec: {checks: {unhealthyMachineConditions: [{type: Ready, status: 'False', timeoutSeconds: 1}]}}",
+     "spec: {checks: {unhealthyMachineConditions: [{type: Ready, status: 'False', timeoutSeconds: "
+     "1}]}}",
      "spec.checks.unhealthyMachineConditions[0].type"},
-    {"check/backward-range", check, "spec: {remediation: {triggerIf: {unhealthyInRange: '[3-1]'}}}", "spec.rem"},
+    {"check/backward-range", check, "spec: {remediation: {triggerIf: {unhealthyInRange: '[3-1]'}}}",
+     "spec.rem"},
     {"drain/order-without-drain", rule, "spec: {drain: {order: 1}}", "spec.drain.order"},
-    {"drain/repeated-entry", rule, "spec: {pods: [{selector: {}}, {selector: {}}]}", "spec.pods[1]"},
+    {"drain/repeated-entry", rule, "spec: {pods: [{selector: {}}, {selector: {}}]}",
+     "spec.pods[1]"},
     {"reference/other-namespace", machine,
-     "{apiVersion: cluster.x-k8s.io/v1beta1, spec: {infrastructureRef: {apiGroup: null, apiVersion: g/v1, namespace: other}}}",
+     "{apiVersion: cluster.x-k8s.io/v1beta1, spec: {infrastructureRef: {apiGroup: null, "
+     "apiVersion: g/v1, namespace: other}}}",
      "spec.infrastructureRef.namespace"},
     {"reference/own-namespace", machine,
-     "{apiVersion: cluster.x-k8s.io/v1beta1, spec: {infrastructureRef: {apiGroup: null, apiVersion: g/v1, namespace: own}}}"},
+     "{apiVersion: cluster.x-k8s.io/v1beta1, spec: {infrastructureRef: {apiGroup: null, "
+     "apiVersion: g/v1, namespace: own}}}"},
 };
 
 static json_t *patched(json_t *object, const char *patch_text)

@@ -28,7 +28,8 @@ static json_t *random_string(GRand *random, const schema *shape)
 {
     int n = g_rand_int_range(random, 1, 4000);
     if (shape->format == format_named("duration"))
-        return n % 3 == 0 ? json_sprintf("%d.5s", n) : json_string(duration_format(SECONDS(n)).text);
+        return n % 3 == 0 ? json_sprintf("%d.5s", n)
+                          : json_string(duration_format(SECONDS(n)).text);
     if (g_strcmp0(shape->name, "apiVersion") == 0)
         return json_sprintf("example.org/%s", n % 2 == 0 ? "v1beta1" : "v7");
     if (g_strcmp0(shape->name, "namespace") == 0 && n % 2 == 0)
@@ -139,30 +140,44 @@ static const struct example {
 } examples[] = {
     {"/convert/example/deployment",
      OLD("MachineDeployment") "metadata: {namespace: a}, spec: {progressDeadlineSeconds: 60,"
-     " revisionHistoryLimit: 0, minReadySeconds: 5, rolloutAfter: t, strategy: {type: OnDelete,"
-     " rollingUpdate: {deletePolicy: Oldest}, remediation: {maxInFlight: 2}}, template: {spec: {"
-     " nodeDrainTimeout: 1m30s, infrastructureRef: {apiVersion: g/v1beta1, kind: K, name: i,"
-     " namespace: a}}}}, status: {readyReplicas: 1, v1beta2: {readyReplicas: 2}}}",
+                              " revisionHistoryLimit: 0, minReadySeconds: 5, rolloutAfter: t, "
+                              "strategy: {type: OnDelete,"
+                              " rollingUpdate: {deletePolicy: Oldest}, remediation: {maxInFlight: "
+                              "2}}, template: {spec: {"
+                              " nodeDrainTimeout: 1m30s, infrastructureRef: {apiVersion: "
+                              "g/v1beta1, kind: K, name: i,"
+                              " namespace: a}}}}, status: {readyReplicas: 1, v1beta2: "
+                              "{readyReplicas: 2}}}",
      NEW("MachineDeployment") "metadata: {namespace: a, annotations: {"
-     " drover/progress-deadline-seconds: '60'}}, spec: {rollout: {after: t, strategy: {type:"
-     " OnDelete}}, deletion: {order: Oldest}, remediation: {maxInFlight: 2}, template: {spec: {"
-     " minReadySeconds: 5, deletion: {nodeDrainTimeoutSeconds: 90}, infrastructureRef: {apiGroup:"
-     " g, kind: K, name: i}}}}, status: {readyReplicas: 2, deprecated: {v1beta1: {readyReplicas:"
-     " 1}}}}"},
+                              " drover/progress-deadline-seconds: '60'}}, spec: {rollout: {after: "
+                              "t, strategy: {type:"
+                              " OnDelete}}, deletion: {order: Oldest}, remediation: {maxInFlight: "
+                              "2}, template: {spec: {"
+                              " minReadySeconds: 5, deletion: {nodeDrainTimeoutSeconds: 90}, "
+                              "infrastructureRef: {apiGroup:"
+                              " g, kind: K, name: i}}}}, status: {readyReplicas: 2, deprecated: "
+                              "{v1beta1: {readyReplicas:"
+                              " 1}}}}"},
     {"/convert/example/health-check",
      OLD("MachineHealthCheck") "spec: {maxUnhealthy: 40%, nodeStartupTimeout: 0s,"
-     " unhealthyConditions: [{type: Ready, timeout: 5m0s}]}}",
+                               " unhealthyConditions: [{type: Ready, timeout: 5m0s}]}}",
      NEW("MachineHealthCheck") "spec: {remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 40%}},"
-     " checks: {nodeStartupTimeoutSeconds: 0, unhealthyNodeConditions: [{type: Ready,"
-     " timeoutSeconds: 300}]}}}"},
+                               " checks: {nodeStartupTimeoutSeconds: 0, unhealthyNodeConditions: "
+                               "[{type: Ready,"
+                               " timeoutSeconds: 300}]}}}"},
     {"/convert/example/topology",
      OLD("Cluster") "spec: {topology: {class: c, workers: {machineDeployments: [{name: w, replicas:"
-     " 2, nodeDrainTimeout: 1s, machineHealthCheck: {enable: true}, strategy: {type: OnDelete,"
-     " remediation: {maxInFlight: 1}}}]}}}, status: {failureDomains: {z: {controlPlane: true}}}}",
-     NEW("Cluster") "spec: {topology: {classRef: {name: c}, workers: {machineDeployments: [{name: w,"
-     " replicas: 2, deletion: {nodeDrainTimeoutSeconds: 1}, healthCheck: {enabled: true,"
-     " remediation: {maxInFlight: 1}}, rollout: {strategy: {type: OnDelete}}}]}}}, status: {"
-     " failureDomains: [{name: z, controlPlane: true}]}}"},
+                    " 2, nodeDrainTimeout: 1s, machineHealthCheck: {enable: true}, strategy: "
+                    "{type: OnDelete,"
+                    " remediation: {maxInFlight: 1}}}]}}}, status: {failureDomains: {z: "
+                    "{controlPlane: true}}}}",
+     NEW("Cluster") "spec: {topology: {classRef: {name: c}, workers: {machineDeployments: [{name: "
+                    "w,"
+                    " replicas: 2, deletion: {nodeDrainTimeoutSeconds: 1}, healthCheck: {enabled: "
+                    "true,"
+                    " remediation: {maxInFlight: 1}}, rollout: {strategy: {type: OnDelete}}}]}}}, "
+                    "status: {"
+                    " failureDomains: [{name: z, controlPlane: true}]}}"},
 };
 
 static void test_example(const void *row)
@@ -229,7 +244,8 @@ static const char *serves_v9(void *data G_GNUC_UNUSED, const api_kind *kind G_GN
 
 static void test_references_get_the_served_version(void)
 {
-    json_auto_t *stored = parse(NEW("Machine") "spec: {infrastructureRef: {apiGroup: g, kind: K}}}");
+    json_auto_t *stored =
+        parse(NEW("Machine") "spec: {infrastructureRef: {apiGroup: g, kind: K}}}");
     json_auto_t *old = api_convert(stored, "v1beta1", &(admission_context){serves_v9}, NULL);
     g_assert_cmpstr(tree_string(old, "spec.infrastructureRef.apiVersion"), ==, "g/v9");
 }

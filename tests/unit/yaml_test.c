@@ -57,8 +57,8 @@ static void test_reading(const void *row)
 
 static void test_dump_keeps_strings_strings(void)
 {
-    json_auto_t *tree = json_pack("{s[ssssssssss] s{}}", "on", "yes", "1.30", "", "<<", " a\n", "a\n\n",
-                                  "---", "a: b", "\033[2J", ".nan", "<<");
+    json_auto_t *tree = json_pack("{s[ssssssssss] s{}}", "on", "yes", "1.30", "", "<<", " a\n",
+                                  "a\n\n", "---", "a: b", "\033[2J", ".nan", "<<");
     g_autofree char *written = yaml_dump(tree);
     json_auto_t *again = yaml_parse(written, strlen(written), NULL);
     g_assert_true(json_equal(again, tree));
@@ -122,7 +122,8 @@ static void test_lines_survive_filling(void)
         g_assert_cmpint(substitution_source_line(&result, line), ==, want[line - 1]);
 }
 
-static void add_rows(const char *group, const struct reading *rows, size_t count, GTestDataFunc test)
+static void add_rows(const char *group, const struct reading *rows, size_t count,
+                     GTestDataFunc test)
 {
     for (size_t i = 0; i < count; i++) {
         g_autofree char *name = g_strconcat(group, rows[i].name, NULL);

@@ -199,12 +199,22 @@ static void check_skipped_preflights(const review *r)
     }
 }
 
+static const char *last_word(const char *name)
+{
+    const char *dash = strrchr(name, '-');
+    return dash != NULL ? dash + 1 : name;
+}
+
 /* A window or a canary that is misspelt would be a safeguard that silently does nothing. */
 static void suspect_misspelt_setting(const review *r, const char *key, const char *path)
 {
     suggestion nearest = {.typed = key + strlen(ANNOTATION_PREFIX)};
-    for (const policy_annotation *known = policy_annotations; known->key != NULL; known++)
-        suggestion_offer(&nearest, known->key + strlen(ANNOTATION_PREFIX));
+    for (const policy_annotation *known = policy_annotations; known->key != NULL; known++) {
+        const char *name = known->key + strlen(ANNOTATION_PREFIX);
+        suggestion_offer(&nearest, name);
+        if (nearest.best == NULL && g_str_equal(last_word(name), last_word(nearest.typed)))
+            nearest.best = name;
+    }
     if (nearest.best != NULL)
         review_reject(r, path, "unknown setting; did you mean \"" ANNOTATION_PREFIX "%s\"?",
                       nearest.best);
