@@ -52,7 +52,8 @@ fuzz: build-fuzz/build.ninja
 	@set -e; for name in $(FUZZ); do \
 		ninja -C build-fuzz tests/fuzz/$${name}_fuzz; \
 		mkdir -p build-fuzz/corpus/$$name; \
-		build-fuzz/tests/fuzz/$${name}_fuzz -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build-fuzz/ \
+		build-fuzz/tests/fuzz/$${name}_fuzz -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build-fuzz/ -timeout=5 \
+			-dict=tests/fuzz/words.dict \
 			build-fuzz/corpus/$$name tests/fuzz/seeds/$$name; \
 	done
 

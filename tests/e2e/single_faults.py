@@ -3,7 +3,8 @@
 LONGEST_TRIED = 1100
 
 
-def valid_object(kind, api_version):
+def valid_specs(api_version):
+    """For each kind that drover owns."""
     def reference(name):
         group = {"apiGroup": "example.org"} if api_version.endswith("v1beta2") else {"apiVersion": "example.org/v1"}
         return {**group, "kind": "Box", "name": name}
@@ -11,7 +12,7 @@ def valid_object(kind, api_version):
     machine = {"clusterName": "demo", "bootstrap": {"dataSecretName": "join"}, "infrastructureRef": reference("web")}
     group = {"clusterName": "demo", "template": {"spec": machine}}
     instance = {"instanceType": "m5.large"}
-    spec = {
+    return {
         "Cluster": {"paused": False},
         "Machine": machine,
         "MachineSet": {**group, "selector": {}},
@@ -26,8 +27,7 @@ def valid_object(kind, api_version):
                              "template": {"vmSize": "Standard_D2s_v3", "osDisk": {"osType": "Linux"}}},
         "AzureMachinePoolMachine": {"providerID": "azure:///a", "instanceID": "0"},
         "AzureManagedMachinePool": {"mode": "User", "sku": "Standard_D2s_v3"},
-    }[kind]
-    return {"metadata": {"name": "web"}, "spec": spec}
+    }
 
 
 def plausible(schema):

@@ -20,7 +20,7 @@ from lab.plane import Plane
 
 sys.path.append(str(Path(__file__).parents[1] / "cli"))
 from samples import SHARED, Loader, objects_in, rendered, sample_files  # noqa: E402
-from single_faults import mutations, valid_object  # noqa: E402
+from single_faults import mutations, valid_specs  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not sample_files(), reason="needs ../shared")
 
@@ -52,7 +52,7 @@ def schema_of(version):
 @pytest.fixture(scope="module")
 def upstream():
     """Upstream's CRD for each of drover's kinds, with the older versions added, all served."""
-    kinds = re.findall(r"^(\w+)  \(", drover("explain"), re.M)
+    kinds = valid_specs("")
     crds = {}
     for path in [*(p for folder in ("core", "aws", "azure", "core-v1alpha4") for kind in kinds
                    for p in SHARED.glob(f"upstream/crds/{folder}/*_{kind.lower()}s.yaml")),
@@ -152,7 +152,8 @@ def test_single_faults(api, upstream):
         schemas = [schema_of(version)]
         if (kind, api_version.split("/")[1]) == ("AWSMachinePool", "v1beta2"):
             schemas.append(json.loads((SHARED / "spec" / "awsmachinepool.json").read_text()))
-        base = {"apiVersion": api_version, "kind": kind, **valid_object(kind, api_version)}
+        base = {"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"},
+                "spec": valid_specs(api_version)[kind]}
         assert server_accepts(api, base) and drovers_errors([base]) == [[]], base
         unique = {json.dumps(obj): (f"{kind} {version['name']} {path} {what}", obj, path)
                   for schema in schemas for path, what, obj in mutations(base, schema)}

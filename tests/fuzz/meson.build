@@ -2,6 +2,12 @@
 fuzz_targets = [
   'kubeconfig',
   'watch_stream',
+  'durations',
+  'manifests',
+  'name_templates',
+  'reviews',
+  'selectors',
+  'substitution',
 ]
 
 if compiler.get_id() == 'clang'
