@@ -14,7 +14,7 @@ typedef struct {
     json_t *resource; /* NULL for a removal. */
 } change;
 
-json_t *sim_refuse(sim_call *call, const char *code, const char *format, ...)
+json_t *sim_reject(sim_call *call, const char *code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -172,7 +172,7 @@ json_t *sim_page(sim_call *call, const json_t *items, const char *name, int most
     bool is_ec2 = g_ascii_islower(*name);
     int size = sim_number(call->params, is_ec2 ? "MaxResults" : "MaxRecords", most);
     if (size < 1 || size > most)
-        return sim_refuse(call, is_ec2 ? "InvalidParameterValue" : "ValidationError",
+        return sim_reject(call, is_ec2 ? "InvalidParameterValue" : "ValidationError",
                           "A page holds from 1 to %d items.", most);
     if (call->cloud->faults.page_size > 0)
         size = MIN(size, call->cloud->faults.page_size);
@@ -195,7 +195,7 @@ bool sim_add_tags(sim_call *call, json_t *resource, const json_t *list)
         json_object_set_new(tags, tree_string(tag, "Key"), json_string(value ? value : ""));
     }
     if (json_object_size(tags) > MOST_TAGS)
-        return sim_refuse(call, "TagLimitExceeded", "A resource has at most %d tags.", MOST_TAGS);
+        return sim_reject(call, "TagLimitExceeded", "A resource has at most %d tags.", MOST_TAGS);
     json_object_set(resource, "_tags", tags);
     return true;
 }

@@ -26,7 +26,7 @@ typedef struct {
     const char *code, *message; /* Of a refusal. */
 } sim_call;
 
-/* Returns a new reply, or NULL after sim_refuse. */
+/* Returns a new reply, or NULL after sim_reject. */
 typedef struct {
     const char *name;
     json_t *(*serve)(sim_call *call);
@@ -38,7 +38,7 @@ extern const sim_action sim_catalogue_actions[], sim_instance_actions[], sim_tem
     sim_secret_actions[];
 
 /* Always NULL. */
-json_t *sim_refuse(sim_call *call, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+json_t *sim_reject(sim_call *call, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 const char *sim_text(const sim_call *call, const char *param);
 int sim_number(const json_t *tree, const char *path, int absent);

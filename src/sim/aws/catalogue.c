@@ -46,7 +46,7 @@ static json_t *describe_images(sim_call *call)
     tree_each(entry, tree_get(call->params, "ImageId")) {
         const char *id = json_string_value(entry);
         if (id == NULL || sim_is_missing(id) || !g_str_has_prefix(id, "ami-"))
-            return sim_refuse(call, "InvalidAMIID.NotFound", "The image does not exist.");
+            return sim_reject(call, "InvalidAMIID.NotFound", "The image does not exist.");
         json_array_append_new(images, image_entry(call, id, 0));
     }
     const char *pattern = first_value(call, "name"), *processor = first_value(call, "architecture");
@@ -82,7 +82,7 @@ static json_t *describe_instance_types(sim_call *call)
     tree_each(entry, tree_get(call->params, "InstanceType")) {
         const char *type = json_string_value(entry);
         if (type == NULL || strchr(type, '.') == NULL || sim_is_missing(type))
-            return sim_refuse(call, "InvalidInstanceType", "There is no instance type %s.",
+            return sim_reject(call, "InvalidInstanceType", "There is no instance type %s.",
                               type != NULL ? type : "");
         json_array_append_new(types, type_entry(type));
     }

@@ -14,7 +14,7 @@ enum {
 json_t *sim_group_named(sim_call *call)
 {
     json_t *group = account_get(call, "group", sim_text(call, "AutoScalingGroupName"));
-    return group != NULL ? group : sim_refuse(call, INVALID, "AutoScalingGroup name not found");
+    return group != NULL ? group : sim_reject(call, INVALID, "AutoScalingGroup name not found");
 }
 
 void sim_group_save(sim_call *call, json_t *group)
@@ -35,12 +35,12 @@ static bool resolve_template(sim_call *call, json_t *group)
     const json_t *template = sim_template_find(call, spec);
     const json_t *version = sim_template_version(template, tree_string(spec, "Version"));
     if (version == NULL)
-        return sim_refuse(call, INVALID, "The launch template or its version does not exist.");
+        return sim_reject(call, INVALID, "The launch template or its version does not exist.");
     if (tree_get(version, "_data.InstanceType") == NULL &&
         tree_get(group, "MixedInstancesPolicy.LaunchTemplate.Overrides") == NULL)
-        return sim_refuse(call, INVALID, "The launch template has no instance type.");
+        return sim_reject(call, INVALID, "The launch template has no instance type.");
     if (tree_get(group, "MixedInstancesPolicy") && tree_get(version, "_data.InstanceMarketOptions"))
-        return sim_refuse(call, INVALID, "A mixed instances policy cannot use market options.");
+        return sim_reject(call, INVALID, "A mixed instances policy cannot use market options.");
     json_object_set(spec, "LaunchTemplateId", tree_get(template, "launchTemplateId"));
     json_object_set(spec, "LaunchTemplateName", tree_get(template, "launchTemplateName"));
     return true;
@@ -63,12 +63,12 @@ static bool apply_sizes(sim_call *call, json_t *group)
 {
     int least = sim_number(group, "MinSize", -1), most = sim_number(group, "MaxSize", -1);
     if (least < 0 || least > most || most > LARGEST_GROUP)
-        return sim_refuse(call, INVALID, "Max bound, %d, must be from min bound, %d, to %d.", most,
+        return sim_reject(call, INVALID, "Max bound, %d, must be from min bound, %d, to %d.", most,
                           least, LARGEST_GROUP);
     int moved = CLAMP(sim_number(group, "DesiredCapacity", least), least, most);
     int desired = sim_number(call->params, "DesiredCapacity", moved);
     if (desired < least || desired > most)
-        return sim_refuse(call, INVALID, "Desired capacity %d must be from %d to %d.", desired,
+        return sim_reject(call, INVALID, "Desired capacity %d must be from %d to %d.", desired,
                           least, most);
     tree_set(group, "DesiredCapacity", json_integer(desired));
     return true;
@@ -90,7 +90,7 @@ static bool apply_settings(sim_call *call, json_t *group)
 
     const char *subnets = tree_string(group, "VPCZoneIdentifier");
     if (subnets == NULL || *subnets == '\0' || sim_is_missing(subnets))
-        return sim_refuse(call, INVALID, "The subnets do not exist.");
+        return sim_reject(call, INVALID, "The subnets do not exist.");
     return apply_sizes(call, group) && resolve_template(call, group);
 }
 
@@ -99,9 +99,9 @@ static bool put_hook(sim_call *call, json_t *group, const json_t *given)
     const char *name = tree_string(given, "LifecycleHookName");
     int timeout = sim_number(given, "HeartbeatTimeout", 3600);
     if (name == NULL || tree_string(given, "LifecycleTransition") == NULL)
-        return sim_refuse(call, INVALID, "A hook needs a name and a transition.");
+        return sim_reject(call, INVALID, "A hook needs a name and a transition.");
     if (timeout < 30 || timeout > 7200)
-        return sim_refuse(call, INVALID, "HeartbeatTimeout must be from 30 to 7200.");
+        return sim_reject(call, INVALID, "HeartbeatTimeout must be from 30 to 7200.");
 
     json_t *hook = json_pack("{ss}", "DefaultResult", "ABANDON");
     json_object_update(hook, json_object_get(tree_get(group, "_hooks"), name));
@@ -123,9 +123,9 @@ static json_t *create_group(sim_call *call)
 {
     const char *name = sim_text(call, "AutoScalingGroupName");
     if (name == NULL)
-        return sim_refuse(call, INVALID, "AutoScalingGroupName is required.");
+        return sim_reject(call, INVALID, "AutoScalingGroupName is required.");
     if (account_get(call, "group", name) != NULL)
-        return sim_refuse(call, "AlreadyExists", "A group named %s already exists.", name);
+        return sim_reject(call, "AlreadyExists", "A group named %s already exists.", name);
 
     const char *arn = arena_printf(call->memory,
                                    "arn:aws:autoscaling:%s:" SIM_ACCOUNT
@@ -148,7 +148,7 @@ static json_t *update_group(sim_call *call)
 {
     json_auto_t *group = json_deep_copy(sim_group_named(call));
     if (tree_get(group, "Status") != NULL)
-        return sim_refuse(call, INVALID, "The group is being deleted.");
+        return sim_reject(call, INVALID, "The group is being deleted.");
     return group != NULL && apply_settings(call, group) ? saved(call, group) : NULL;
 }
 
@@ -159,7 +159,7 @@ static json_t *delete_group(sim_call *call)
         return NULL;
     if (json_array_size(tree_get(group, "Instances")) > 0 &&
         !tree_is(call->params, "ForceDelete", "true"))
-        return sim_refuse(call, "ResourceInUse", "The group still has instances.");
+        return sim_reject(call, "ResourceInUse", "The group still has instances.");
     tree_set_string(group, "Status", "Delete in progress");
     return saved(call, group);
 }
@@ -169,7 +169,7 @@ static json_t *describe_groups(sim_call *call)
     const json_t *names = tree_get(call->params, "AutoScalingGroupNames");
     if (json_array_size(names) >
         (size_t)MIN(sim_number(call->params, "MaxRecords", USUAL_PAGE), MOST_NAMES))
-        return sim_refuse(call, INVALID, "There are more names than MaxRecords.");
+        return sim_reject(call, INVALID, "There are more names than MaxRecords.");
     json_auto_t *found = json_array();
     tree_each(group, account_view_all(call, "group")) {
         if (names != NULL && !tree_contains(names, tree_string(group, "AutoScalingGroupName")))
@@ -189,7 +189,7 @@ static json_t *edit_tags(sim_call *call, bool adding)
         json_t *group = account_get(call, "group", tree_string(tag, "ResourceId"));
         json_auto_t *list = json_pack("[O]", tag);
         if (group == NULL)
-            return sim_refuse(call, INVALID, "AutoScalingGroup name not found");
+            return sim_reject(call, INVALID, "AutoScalingGroup name not found");
         if (!adding)
             sim_remove_tags(group, list);
         else if (!sim_add_tags(call, group, list))
@@ -251,7 +251,7 @@ static json_t *delete_lifecycle_hook(sim_call *call)
     if (group == NULL)
         return NULL;
     if (json_object_del(tree_get(group, "_hooks"), sim_text(call, "LifecycleHookName")) != 0)
-        return sim_refuse(call, INVALID, "No Lifecycle Hook found");
+        return sim_reject(call, INVALID, "No Lifecycle Hook found");
     return saved(call, group);
 }
 
@@ -259,7 +259,7 @@ static json_t *describe_part(sim_call *call, const char *part, const char *name)
 {
     const json_t *group = account_view(call, "group", sim_text(call, "AutoScalingGroupName"));
     if (group == NULL)
-        return sim_refuse(call, INVALID, "AutoScalingGroup name not found");
+        return sim_reject(call, INVALID, "AutoScalingGroup name not found");
     json_auto_t *items = json_array();
     json_array_extend(items, tree_get(group, part));
     tree_each_member(key, item, tree_get(group, part))

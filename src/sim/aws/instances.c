@@ -20,10 +20,10 @@ bool sim_check_launch(sim_call *call, const json_t *data)
     gsize length = 0;
     g_autofree guchar *decoded = g_base64_decode(user_data != NULL ? user_data : "", &length);
     if (length > LONGEST_USER_DATA)
-        return sim_refuse(call, "InvalidUserData.Malformed", "User data is limited to %d bytes.",
+        return sim_reject(call, "InvalidUserData.Malformed", "User data is limited to %d bytes.",
                           LONGEST_USER_DATA);
     if (image != NULL && !g_str_has_prefix(image, "ami-"))
-        return sim_refuse(call, "InvalidAMIID.Malformed", "%s is not an image ID.", image);
+        return sim_reject(call, "InvalidAMIID.Malformed", "%s is not an image ID.", image);
     return true;
 }
 
@@ -40,23 +40,23 @@ static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(named); i++) {
         if (sim_is_missing(tree_string(data, named[i].param)))
-            return sim_refuse(call, named[i].code, "%s %s does not exist.", named[i].param,
+            return sim_reject(call, named[i].code, "%s %s does not exist.", named[i].param,
                               tree_string(data, named[i].param));
     }
     const char *type = tree_string(data, "InstanceType");
     if (type == NULL || tree_string(data, "ImageId") == NULL)
-        return sim_refuse(call, "MissingParameter", "An image and an instance type are required.");
+        return sim_reject(call, "MissingParameter", "An image and an instance type are required.");
     if (sim_is_missing(subnet))
-        return sim_refuse(call, "InvalidSubnetID.NotFound", "Subnet %s does not exist.", subnet);
+        return sim_reject(call, "InvalidSubnetID.NotFound", "Subnet %s does not exist.", subnet);
     if (strstr(type, "scarce") != NULL)
-        return sim_refuse(call, "InsufficientInstanceCapacity", "There is no %s capacity in %s.",
+        return sim_reject(call, "InsufficientInstanceCapacity", "There is no %s capacity in %s.",
                           type, sim_zone_of(call, subnet));
 
     bool serves_tags = tree_is(data, "MetadataOptions.InstanceMetadataTags", "enabled");
     tree_each(tag, serves_tags ? sim_tags_for(data, "instance") : NULL) {
         const char *key = tree_string(tag, "Key");
         if (key != NULL && strpbrk(key, "/ ") != NULL)
-            return sim_refuse(call, "InvalidParameterValue", "Tag key %s cannot be in metadata.",
+            return sim_reject(call, "InvalidParameterValue", "Tag key %s cannot be in metadata.",
                               key);
     }
     return true;
@@ -233,9 +233,9 @@ static json_t *run_instances(sim_call *call)
     const char *token = sim_text(call, "ClientToken");
     if (sim_number(call->params, "MinCount", 0) != 1 ||
         sim_number(call->params, "MaxCount", 0) != 1)
-        return sim_refuse(call, "Unsupported", "The simulator launches one instance a call.");
+        return sim_reject(call, "Unsupported", "The simulator launches one instance a call.");
     if (token != NULL && strlen(token) > LONGEST_CLIENT_TOKEN)
-        return sim_refuse(call, "InvalidParameterValue", "The client token is too long.");
+        return sim_reject(call, "InvalidParameterValue", "The client token is too long.");
     if (!sim_check_launch(call, call->params))
         return NULL;
 
@@ -249,7 +249,7 @@ static json_t *run_instances(sim_call *call)
     const char *digest = sim_digest(call, call->params);
     const json_t *earlier = account_get(call, "token", key);
     if (earlier != NULL && !tree_is(earlier, "request", digest))
-        return sim_refuse(call, "IdempotentParameterMismatch", "The token was used differently.");
+        return sim_reject(call, "IdempotentParameterMismatch", "The token was used differently.");
     json_t *instance = account_get(call, "instance", tree_string(earlier, "instance"));
     if (instance == NULL && (instance = launch_anew(call, subnet)) == NULL)
         return NULL;
@@ -263,7 +263,7 @@ static json_t *run_instances(sim_call *call)
 
 static json_t *refuse_unknown(sim_call *call, const char *id)
 {
-    return sim_refuse(call, "InvalidInstanceID.NotFound", "The instance ID '%s' does not exist",
+    return sim_reject(call, "InvalidInstanceID.NotFound", "The instance ID '%s' does not exist",
                       id != NULL ? id : "");
 }
 
@@ -273,7 +273,7 @@ static json_t *describe_instances(sim_call *call)
                                          "instanceState.name", NULL};
     tree_each(filter, tree_get(call->params, "Filter")) {
         if (json_array_size(tree_get(filter, "Value")) > MOST_FILTER_VALUES)
-            return sim_refuse(call, "FilterLimitExceeded", "A filter has too many values.");
+            return sim_reject(call, "FilterLimitExceeded", "A filter has too many values.");
     }
     const json_t *required = tree_get(call->params, "InstanceId");
     const json_t *ids = required != NULL ? required : sim_filter(call, "instance-id");
@@ -318,7 +318,7 @@ static json_t *modify_interface(sim_call *call)
     const char *digits = id != NULL && g_str_has_prefix(id, "eni-") ? id + strlen("eni-") : "";
     json_t *instance = account_get(call, "instance", arena_printf(call->memory, "i-%s", digits));
     if (instance == NULL)
-        return sim_refuse(call, "InvalidNetworkInterfaceID.NotFound",
+        return sim_reject(call, "InvalidNetworkInterfaceID.NotFound",
                           "There is no such interface.");
     attach_parts(instance, tree_get(call->params, "SecurityGroupId"));
     save(call, instance);
@@ -346,7 +346,7 @@ static json_t *edit_tags(sim_call *call, bool adding)
         json_t *template = g_str_has_prefix(id, "lt-") ? sim_template_find(call, spec) : NULL;
         json_t *resource = template != NULL ? template : account_get(call, "instance", id);
         if (resource == NULL)
-            return sim_refuse(call, "InvalidID", "There is no resource %s.", id);
+            return sim_reject(call, "InvalidID", "There is no resource %s.", id);
         if (!adding)
             sim_remove_tags(resource, tree_get(call->params, "Tag"));
         else if (!sim_add_tags(call, resource, tree_get(call->params, "Tag")))

@@ -199,7 +199,7 @@ static bool launch_member(sim_call *call, json_t *group)
         sim_template_version(sim_template_find(call, spec), tree_string(spec, "Version"));
     const json_t *instance =
         version == NULL
-            ? sim_refuse(call, INVALID, "The launch template does not exist.")
+            ? sim_reject(call, INVALID, "The launch template does not exist.")
             : sim_launch(call, launch_data(call, group, version), emptiest_subnet(call, group),
                          tree_string(group, "AutoScalingGroupName"));
     add_activity(call, group, "Launching a new EC2 instance", instance ? NULL : call->message);
@@ -344,9 +344,9 @@ static json_t *start_refresh(sim_call *call)
     if (group == NULL)
         return NULL;
     if (active_refresh(group) != NULL)
-        return sim_refuse(call, "InstanceRefreshInProgress", "A refresh is already in progress.");
+        return sim_reject(call, "InstanceRefreshInProgress", "A refresh is already in progress.");
     if (least < 0 || least > 100 || most < 100 || most - least > 100)
-        return sim_refuse(call, INVALID, "The healthy percentages are out of range.");
+        return sim_reject(call, INVALID, "The healthy percentages are out of range.");
 
     tree_each(member, tree_get(group, "Instances"))
         tree_set(member, "_replace", json_true());
@@ -366,7 +366,7 @@ static json_t *cancel_refresh(sim_call *call)
     if (group == NULL)
         return NULL;
     if (refresh == NULL)
-        return sim_refuse(call, "ActiveInstanceRefreshNotFound", "No refresh is in progress.");
+        return sim_reject(call, "ActiveInstanceRefreshNotFound", "No refresh is in progress.");
     tree_set_string(refresh, "Status", "Cancelling");
     json_object_del(group, "_surge");
     sim_group_save(call, group);
@@ -384,12 +384,12 @@ static json_t *terminate_member(sim_call *call)
     json_t *group = account_get(call, "group", tree_string(instance, "_owner"));
     json_t *member = member_named(call, group);
     if (member == NULL || is_leaving(member))
-        return sim_refuse(call, INVALID, "Instance Id not found - No managed instance found");
+        return sim_reject(call, INVALID, "Instance Id not found - No managed instance found");
 
     int desired = sim_number(group, "DesiredCapacity", 0) -
                   tree_is(call->params, "ShouldDecrementDesiredCapacity", "true");
     if (desired < sim_number(group, "MinSize", 0))
-        return sim_refuse(call, INVALID, "Terminating without replacement would violate min size.");
+        return sim_reject(call, INVALID, "Terminating without replacement would violate min size.");
     tree_set(group, "DesiredCapacity", json_integer(desired));
     json_t *reply = json_pack("{sO}", "Activity", begin_termination(call, group, member));
     sim_group_save(call, group);
@@ -403,7 +403,7 @@ static json_t *answer_hook(sim_call *call, bool completing)
     const char *name = sim_text(call, "LifecycleHookName");
     json_t *deadline = json_object_get(tree_get(member, "_waits"), name);
     if (deadline == NULL)
-        return sim_refuse(call, INVALID, "No active Lifecycle Action found");
+        return sim_reject(call, INVALID, "No active Lifecycle Action found");
 
     GTimeSpan timeout = timeout_of(json_object_get(tree_get(group, "_hooks"), name));
     instant last = tree_int(member, "_since", 0) + MIN(MOST_TIMEOUTS * timeout, LONGEST_WAIT);

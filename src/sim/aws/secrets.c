@@ -16,10 +16,10 @@ static json_t *assume_role(sim_call *call)
     const char *role = sim_text(call, "RoleArn");
     int seconds = sim_number(call->params, "DurationSeconds", 3600);
     if (role == NULL || sim_text(call, "RoleSessionName") == NULL || seconds < 900)
-        return sim_refuse(call, "ValidationError",
+        return sim_reject(call, "ValidationError",
                           "A role, a session name and a duration are needed.");
     if (sim_is_missing(role))
-        return sim_refuse(call, "AccessDenied", "Not authorized to assume %s", role);
+        return sim_reject(call, "AccessDenied", "Not authorized to assume %s", role);
 
     /* The key names its role, so that a test can see who signed what. */
     const char *name = strrchr(role, '/') != NULL ? strrchr(role, '/') + 1 : "role";
@@ -44,7 +44,7 @@ static void keep(sim_call *call, const char *name, const json_t *value)
 static json_t *forget(sim_call *call, const char *name, const char *code_if_absent)
 {
     if (account_get(call, "secret", name) == NULL)
-        return sim_refuse(call, code_if_absent, "It does not exist.");
+        return sim_reject(call, code_if_absent, "It does not exist.");
     account_remove(call, "secret", name);
     return json_object();
 }
@@ -53,7 +53,7 @@ static json_t *get_parameter(sim_call *call)
 {
     const char *name = sim_text(call, "Name");
     if (name == NULL || !g_str_has_prefix(name, EKS_IMAGES))
-        return sim_refuse(call, "ParameterNotFound", "Only EKS's image parameters can be read.");
+        return sim_reject(call, "ParameterNotFound", "Only EKS's image parameters can be read.");
     const char *image = arena_printf(call->memory, "eks-%s-%d", name + strlen(EKS_IMAGES),
                                      call->cloud->faults.image_releases);
     return json_pack("{s{ssssss}}", "Parameter", "Name", name, "Type", "String", "Value",
@@ -66,10 +66,10 @@ static json_t *put_parameter(sim_call *call)
     const json_t *value = tree_get(call->params, "Value");
     if (name == NULL || json_string_length(value) == 0 ||
         json_string_length(value) > LONGEST_PARAMETER)
-        return sim_refuse(call, "ValidationException", "A value is 1 to %d characters.",
+        return sim_reject(call, "ValidationException", "A value is 1 to %d characters.",
                           LONGEST_PARAMETER);
     if (account_get(call, "secret", name) != NULL && !tree_bool(call->params, "Overwrite"))
-        return sim_refuse(call, "ParameterAlreadyExists", "The parameter already exists.");
+        return sim_reject(call, "ParameterAlreadyExists", "The parameter already exists.");
     keep(call, name, value);
     return json_pack("{si}", "Version", 1);
 }
@@ -92,11 +92,11 @@ static json_t *create_secret(sim_call *call)
     const json_t *value = tree_get(call->params, "SecretBinary");
     if (name == NULL || token == NULL || strlen(token) < SHORTEST_TOKEN ||
         json_string_length(value) > LONGEST_SECRET)
-        return sim_refuse(call, "InvalidParameterException",
+        return sim_reject(call, "InvalidParameterException",
                           "The name, token or value is invalid.");
     const json_t *existing = account_get(call, "secret", name);
     if (existing != NULL && !tree_is(existing, "_token", token))
-        return sim_refuse(call, "ResourceExistsException", "The secret already exists.");
+        return sim_reject(call, "ResourceExistsException", "The secret already exists.");
     keep(call, name, value);
     return json_pack("{ss}", "Name", name);
 }

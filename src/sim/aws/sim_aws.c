@@ -122,9 +122,9 @@ static json_t *serve(sim_call *call, const api *served, const char *action)
     const aws_faults *faults = &call->cloud->faults;
     if (served->name != NULL && faults->throttled > 0 &&
         (int)(loop_random(world_loop(call->cloud->shared)) % 100) < faults->throttled)
-        return sim_refuse(call, codes[served->protocol].throttled, "Rate exceeded");
+        return sim_reject(call, codes[served->protocol].throttled, "Rate exceeded");
     if (faults->denied != NULL && g_strv_contains(faults->denied, action))
-        return sim_refuse(call, codes[served->protocol].denied, "Not authorized to perform %s",
+        return sim_reject(call, codes[served->protocol].denied, "Not authorized to perform %s",
                           action);
 
     for (const sim_action *const *table = served->tables; *table != NULL; table++) {
@@ -133,7 +133,7 @@ static json_t *serve(sim_call *call, const api *served, const char *action)
                 return arena_tree(call->memory, each->serve(call));
         }
     }
-    return sim_refuse(call, "InvalidAction", "The simulator has no action '%s'.", action);
+    return sim_reject(call, "InvalidAction", "The simulator has no action '%s'.", action);
 }
 
 static int status_of(const char *code)
@@ -157,7 +157,7 @@ static void handle(void *cloud, const http_request *request, http_response *resp
 
     const json_t *reply = serve(&call, served, action);
     if (g_strcmp0(self->faults.unanswered, action) == 0)
-        reply = sim_refuse(&call, "Unavailable", "The server is overloaded.");
+        reply = sim_reject(&call, "Unavailable", "The server is overloaded.");
     if (!g_str_has_prefix(action, "Describe"))
         keep_ticking(self);
 

@@ -36,7 +36,7 @@ json_t *sim_template_version(const json_t *template, const char *version)
 
 static json_t *refuse_unknown(sim_call *call)
 {
-    return sim_refuse(call,
+    return sim_reject(call,
                       sim_text(call, "LaunchTemplateId") != NULL
                           ? "InvalidLaunchTemplateId.NotFound"
                           : "InvalidLaunchTemplateName.NotFoundException",
@@ -92,11 +92,11 @@ static json_t *add_version(sim_call *call, json_t *template)
     const char *description = sim_text(call, "VersionDescription");
     json_t *versions = tree_ensure_array(template, "_versions");
     if (!json_is_object(given))
-        return sim_refuse(call, "MissingParameter", "LaunchTemplateData is required.");
+        return sim_reject(call, "MissingParameter", "LaunchTemplateData is required.");
     if (description != NULL && strlen(description) > LONGEST_DESCRIPTION)
-        return sim_refuse(call, "InvalidParameterValue", "The description is too long.");
+        return sim_reject(call, "InvalidParameterValue", "The description is too long.");
     if (json_array_size(versions) == MOST_VERSIONS)
-        return sim_refuse(call, "VersionLimitExceeded", "The template has too many versions.");
+        return sim_reject(call, "VersionLimitExceeded", "The template has too many versions.");
     if (!sim_check_launch(call, given))
         return NULL;
 
@@ -117,7 +117,7 @@ static json_t *add_version(sim_call *call, json_t *template)
 static bool is_same_request(sim_call *call, const json_t *version)
 {
     return tree_is(version, "_request", sim_digest(call, call->params)) ||
-           sim_refuse(call, "IdempotentParameterMismatch", "The token was used differently.");
+           sim_reject(call, "IdempotentParameterMismatch", "The token was used differently.");
 }
 
 static json_t *template_reply(const json_t *template)
@@ -129,14 +129,14 @@ static json_t *create_template(sim_call *call)
 {
     const char *name = sim_text(call, "LaunchTemplateName");
     if (name == NULL || !g_regex_match_simple("^[A-Za-z0-9()./_-]{3,128}$", name, 0, 0))
-        return sim_refuse(call, "InvalidLaunchTemplateName.MalformedException",
+        return sim_reject(call, "InvalidLaunchTemplateName.MalformedException",
                           "A name is 3 to 128 letters, digits and ()./_-");
     json_t *template = account_get(call, "template", name);
     const json_t *repeated = repeated_version(call, template);
     if (repeated != NULL)
         return is_same_request(call, repeated) ? template_reply(template) : NULL;
     if (template != NULL)
-        return sim_refuse(call, "InvalidLaunchTemplateName.AlreadyExistsException",
+        return sim_reject(call, "InvalidLaunchTemplateName.AlreadyExistsException",
                           "The launch template name is in use.");
 
     const char *id = sim_new_id(call, "lt-");
@@ -190,7 +190,7 @@ static json_t *describe_versions(sim_call *call)
     tree_each(number, wanted) {
         const json_t *version = sim_template_version(template, json_string_value(number));
         if (version == NULL)
-            return sim_refuse(call, "InvalidLaunchTemplateId.VersionNotFound",
+            return sim_reject(call, "InvalidLaunchTemplateId.VersionNotFound",
                               "The version does not exist.");
         json_array_append_new(found, version_entry(template, version));
     }
@@ -206,7 +206,7 @@ static json_t *delete_versions(sim_call *call)
     if (template == NULL)
         return refuse_unknown(call);
     if (json_array_size(numbers) == 0 || json_array_size(numbers) > MOST_DELETED)
-        return sim_refuse(call, "InvalidParameterValue", "Name from 1 to %d versions.",
+        return sim_reject(call, "InvalidParameterValue", "Name from 1 to %d versions.",
                           MOST_DELETED);
 
     json_t *kept = json_array(), *deleted = json_array(), *refused = json_array();
