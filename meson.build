@@ -48,6 +48,7 @@ subdir('src/control')
 subdir('src/webhook')
 subdir('src/sim')
 subdir('src/cli')
+subdir('examples')
 
 headers = include_directories('src')
 internals = declare_dependency(

@@ -86,7 +86,8 @@ const api_kind *kind_of(const char *group, const char *name)
     api_kind *kind = g_hash_table_lookup(kinds, &(api_kind){.group = group, .name = name});
     if (kind == NULL) {
         kind = g_new(api_kind, 1);
-        *kind = (api_kind){g_strdup(group), g_strdup(name), plural_of(name), .record = &bare_record};
+        *kind =
+            (api_kind){g_strdup(group), g_strdup(name), plural_of(name), .record = &bare_record};
         g_hash_table_add(kinds, kind);
     }
     return kind;
@@ -114,15 +115,21 @@ static bool is_spelling(const char *alias, const char *name, const char *group)
     return *rest == '\0' || (*rest == '.' && g_str_equal(rest + 1, group));
 }
 
+bool kind_is_spelt(const api_kind *kind, const char *alias)
+{
+    const char *names[] = {kind->name, kind->plural, kind->short_names[0], kind->short_names[1]};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (is_spelling(alias, names[i], kind->group))
+            return true;
+    }
+    return false;
+}
+
 const api_kind *kind_by_alias(const char *alias)
 {
     for (const api_kind *const *known = known_kinds; *known != NULL; known++) {
-        const api_kind *kind = *known;
-        const char *names[] = {kind->name, kind->plural, kind->short_names[0], kind->short_names[1]};
-        for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-            if (is_spelling(alias, names[i], kind->group))
-                return kind;
-        }
+        if (kind_is_spelt(*known, alias))
+            return *known;
     }
     return NULL;
 }

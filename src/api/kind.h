@@ -42,6 +42,7 @@ const api_kind *kind_of_object(const json_t *object);
 
 /* A known kind as kubectl lets it be spelt ("md", "machines", "Machine"), or NULL. */
 const api_kind *kind_by_alias(const char *alias);
+bool kind_is_spelt(const api_kind *kind, const char *alias);
 
 /* The known kinds, ending in NULL. */
 const api_kind *const *kind_list(void);

@@ -44,4 +44,6 @@ sources += files(
   'publish.c',
   'rules.c',
   'references.c',
+  'edits.c',
+  'likeness.c',
 )

@@ -16,7 +16,7 @@ typedef struct {
     const char *examples;  /* One command a line. */
 
     /* Tables of options, so that commands can share some. Each ends in an empty entry. */
-    const GOptionEntry *options[5];
+    const GOptionEntry *options[8];
 
     /* `arguments` is what the options left, ending in NULL. An error is printed by the caller. */
     exit_status (*run)(char **arguments, GError **error);

@@ -1,5 +1,13 @@
 #include "cli/command.h"
 
+extern const command demo_command;
+extern const command plan_command;
+extern const command apply_command;
+extern const command delete_command;
+extern const command get_command;
+extern const command status_command;
+extern const command rollout_command;
+extern const command simulator_command;
 extern const command validate_command;
 extern const command explain_command;
 extern const command schema_command;
@@ -9,8 +17,10 @@ extern const command manager_command;
 extern const command help_command;
 
 static const command *const commands[] = {
-    &validate_command, &explain_command, &schema_command, &convert_command,
-    &install_command,  &manager_command, &help_command,   NULL,
+    &demo_command,    &validate_command,  &plan_command,    &apply_command,
+    &delete_command,  &get_command,       &status_command,  &rollout_command,
+    &explain_command, &schema_command,    &convert_command, &install_command,
+    &manager_command, &simulator_command, &help_command,    NULL,
 };
 
 const command *const *command_list(void)

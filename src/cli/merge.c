@@ -31,6 +31,13 @@ json_t *merge_intent(const json_t *written)
     return intent;
 }
 
+const char *merge_version_of(const json_t *written)
+{
+    const char *api_version = tree_string(written, "apiVersion");
+    const char *slash = strrchr(api_version, '/');
+    return g_intern_string(slash != NULL ? slash + 1 : api_version);
+}
+
 /* A Secret's values have no place in an annotation. */
 static void remember(json_t *intent)
 {
@@ -158,10 +165,7 @@ bool merge_apply(loop *events, store *objects, const json_t *written, merge_outc
     store_request request = {STORE_GET, kind_of_object(intent),
                              tree_string(intent, "metadata.namespace"),
                              tree_string(intent, "metadata.name")};
-    /* drover cannot convert other people's kinds, so it leaves that to their server. */
-    const char *slash = strrchr(tree_string(intent, "apiVersion"), '/');
-    request.version =
-        g_intern_string(slash != NULL ? slash + 1 : tree_string(intent, "apiVersion"));
+    request.version = merge_version_of(intent);
     json_auto_t *live = NULL;
     if (!find_live(events, objects, request, &live, error))
         return false;

@@ -15,6 +15,9 @@ typedef enum {
  * of an object that was dumped from a server go too. */
 json_t *merge_intent(const json_t *written);
 
+/* For store_request.version: drover cannot convert other people's kinds, so their server must. */
+const char *merge_version_of(const json_t *written);
+
 /* Runs the loop until it is done. `outcome` may be NULL. */
 bool merge_apply(loop *events, store *objects, const json_t *written, merge_outcome *outcome,
                  GError **error);

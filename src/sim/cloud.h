@@ -16,4 +16,7 @@ typedef struct {
      * of any provider, to fill in what a real one would have built, such as subnets. It edits
      * `object` in place, and must change nothing the second time. */
     void (*furnish)(void *cloud, json_t *object);
+
+    /* Whether a request is for this cloud, on a server that has one address for all. */
+    bool (*serves)(const http_request *request);
 } simulated_cloud;

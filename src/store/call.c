@@ -31,3 +31,16 @@ json_t *store_call(loop *events, store *objects, const store_request *request, G
     store_send(objects, request, awaited_completion(&reply));
     return awaited_result(&reply, error);
 }
+
+json_t *store_list(loop *events, store *objects, const api_kind *kind, const char *namespace,
+                   GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    store_request request = {STORE_LIST, kind, kind->cluster_scoped ? NULL : namespace};
+    json_t *listed = store_call(events, objects, &request, &problem);
+    if (error_is(problem, ERROR_NO_SUCH_KIND))
+        return json_array();
+    if (listed == NULL)
+        g_propagate_error(error, g_steal_pointer(&problem));
+    return listed;
+}

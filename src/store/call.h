@@ -19,3 +19,7 @@ json_t *awaited_result(awaited *self, GError **error);
 
 /* The same for one request. Do not edit the result. */
 json_t *store_call(loop *events, store *objects, const store_request *request, GError **error);
+
+/* A new array of a kind's objects, of which a kind that is not served has none; or NULL. */
+json_t *store_list(loop *events, store *objects, const api_kind *kind, const char *namespace,
+                   GError **error);

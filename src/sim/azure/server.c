@@ -311,4 +311,5 @@ const simulated_cloud simulated_azure = {
     .start = start,
     .handle = handle,
     .free = stop,
+    .serves = sim_azure_serves,
 };

@@ -2,7 +2,6 @@
 #pragma once
 #include "sim/stand_in/stand_in.h"
 
-#define STAND_IN "stand-in"
 #define STAND_IN_FINALIZER "drover/stand-in"
 #define BOOT_TIME SECONDS(30)
 #define SHUTDOWN_TIME SECONDS(5)

@@ -7,6 +7,8 @@
 #include "engine/service.h"
 #include "sim/world.h"
 
+#define STAND_IN "stand-in" /* The name of its service. */
+
 /* A controller for a kind in that role. Its engine needs the service below. */
 controller stand_in_controller(const api_kind *kind, provider_role role);
 

@@ -197,9 +197,9 @@ GPtrArray *catalog_kinds(const catalog *self)
     return kinds;
 }
 
-json_t *entry_text_parse(char *text)
+json_t *entry_text_parse(const char *text)
 {
-    json_t *tree = json_loadb(text, g_ref_string_length(text), JSON_ALLOW_NUL, NULL);
+    json_t *tree = json_loads(text, JSON_ALLOW_NUL, NULL);
     g_assert(tree != NULL); /* We wrote it, and its checksum held. */
     return tree;
 }

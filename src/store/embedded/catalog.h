@@ -42,4 +42,4 @@ void catalog_remove(catalog *self, entry *found);
 void catalog_save(catalog *self);
 
 /* A new tree from an entry's text. */
-json_t *entry_text_parse(char *text);
+json_t *entry_text_parse(const char *text);

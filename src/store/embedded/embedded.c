@@ -1,5 +1,7 @@
 /* Requests take effect at once, in memory. Their outcomes, and the changes that watchers see, wait
  * in one queue until the turn is committed. */
+#include <string.h>
+
 #include "api/kubernetes/kinds.h"
 #include "store/embedded/internal.h"
 
@@ -228,10 +230,57 @@ json_t *embedded_list(store *base, const api_kind *kind, const char *namespace)
     return objects;
 }
 
+void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
+                              object_visitor visit, void *data)
+{
+    g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, NULL);
+    for (guint i = 0; i < entries->len; i++) {
+        entry *found = entries->pdata[i];
+        if (found->text != NULL && strstr(found->text, text) == NULL)
+            continue;
+        json_auto_t *object = embedded_open(as_embedded(base), found);
+        visit(data, object);
+    }
+}
+
+void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data)
+{
+    embedded_each_mentioning(base, kind, "", visit, data);
+}
+
 GPtrArray *embedded_kinds(store *base)
 {
     g_assert(!state_file_is_read_only(as_embedded(base)->file));
     return catalog_kinds(as_embedded(base)->objects);
+}
+
+typedef struct {
+    const char *prefix, *suffix; /* Of the key. */
+    object_visitor visit;
+    void *data;
+} scan;
+
+static void scan_row(void *data, const object_row *row)
+{
+    const scan *wanted = data;
+    if (g_str_has_prefix(row->key, wanted->prefix) && g_str_has_suffix(row->key, wanted->suffix)) {
+        json_auto_t *object = entry_text_parse(row->body);
+        wanted->visit(wanted->data, object);
+    }
+}
+
+bool embedded_scan(state_file *file, const char *space, const store_request *wanted,
+                   object_visitor visit, void *data, GError **error)
+{
+    const api_kind *kind = wanted->kind;
+    bool is_whole = wanted->namespace == NULL || kind->cluster_scoped;
+    g_autofree char *prefix = is_whole ? g_strdup("") : g_strconcat(wanted->namespace, "/", NULL);
+    g_autofree char *suffix =
+        wanted->name == NULL ? g_strdup("") : g_strconcat("/", wanted->name, NULL);
+    state_file_each_row(file, &(object_row){space, kind->group, kind->name}, scan_row,
+                        &(scan){prefix, suffix, visit, data});
+    const GError *failure = state_file_failure(file);
+    return failure == NULL || fail(error, ERROR_FAILED, "%s", failure->message);
 }
 
 void embedded_import(store *base, const json_t *object)

@@ -23,8 +23,19 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
 json_t *embedded_get(store *self, const api_kind *kind, const char *namespace, const char *name);
 json_t *embedded_list(store *self, const api_kind *kind, const char *namespace);
 
+/* Visits a kind's objects one at a time; or, quickly, at least those whose JSON has `text`. */
+typedef void (*object_visitor)(void *data, json_t *object);
+void embedded_each(store *self, const api_kind *kind, object_visitor visit, void *data);
+void embedded_each_mentioning(store *self, const api_kind *kind, const char *text,
+                              object_visitor visit, void *data);
+
 /* A new array of the kinds that have objects, by name. Not for a file opened with STATE_READ. */
 GPtrArray *embedded_kinds(store *self);
+
+/* Visits a kind's committed objects in that order, straight from the file and one at a time. The
+ * request may narrow them by namespace and name. */
+bool embedded_scan(state_file *file, const char *space, const store_request *wanted,
+                   object_visitor visit, void *data, GError **error);
 
 /* Stores an object from another store as it is, with its UID, times and status. */
 void embedded_import(store *self, const json_t *object);

@@ -400,6 +400,17 @@ void state_file_save_value(void *self, const char *key, const json_t *value)
     state_file_end_turn_soon(self);
 }
 
+json_t *state_file_kinds(state_file *self, const char *space)
+{
+    json_t *kinds = json_array();
+    sqlite3_stmt *rows = query(self, "SELECT DISTINCT api_group, kind FROM objects WHERE space = ?",
+                               (const char *[]){space, NULL});
+    while (step(self, rows))
+        json_array_append_new(
+            kinds, json_pack("{ss ss}", "group", column(rows, 0), "kind", column(rows, 1)));
+    return kinds;
+}
+
 typedef struct {
     char text[sizeof "12345678"];
 } checksum;
@@ -421,7 +432,7 @@ void state_file_each_row(state_file *self, const object_row *like,
                          void (*visit)(void *data, const object_row *row), void *data)
 {
     const char *sql = like->kind != NULL ? SELECT_ROWS
-                          "WHERE space = ? AND api_group = ? AND kind = ?"
+                          "WHERE space = ? AND api_group = ? AND kind = ? ORDER BY key"
                                          : SELECT_ROWS "NOT INDEXED WHERE space = ? ORDER BY rowid";
     const char *wanted[] = {like->space, like->group, like->kind, NULL};
     for (sqlite3_stmt *rows = query(self, sql, wanted); step(self, rows);) {

@@ -41,6 +41,9 @@ const GError *state_file_failure(const state_file *self);
 json_t *state_file_load_values(void *self, const char *prefix);
 void state_file_save_value(void *self, const char *key, const json_t *value);
 
+/* A new array of {group, kind}, for each kind that has objects in one of its stores. */
+json_t *state_file_kinds(state_file *self, const char *space);
+
 /* The rest is for the stores. */
 
 typedef struct {

@@ -1,0 +1,10 @@
+# What `drover demo` applies.
+demo_examples = files(
+  'deployment.yaml',
+)
+
+sources += custom_target('demo_files',
+  input: demo_examples,
+  output: 'demo_files.c',
+  command: [embed, '@OUTPUT@', 'demo_files', '@INPUT@'],
+)

@@ -1,0 +1,134 @@
+#include "api/edits.h"
+
+#include <string.h>
+
+#include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+
+static bool is_bookkeeping(const char *key)
+{
+    static const char *const keys[] = {ANNOTATION_LAST_APPLIED,  ANNOTATION_CONVERSION_DATA,
+                                       ANNOTATION_SECRET_SOURCE, ANNOTATION_SECRET_DIGEST,
+                                       LABEL_TEMPLATE_HASH,      NULL};
+    return g_strv_contains(keys, key);
+}
+
+static bool sounds_secret(const char *text)
+{
+    static const char *const words[] = {"password",   "passphrase", "secret",
+                                        "token",      "credential", "userdata",
+                                        "customdata", "privatekey", "protectedsettings"};
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    if (g_str_has_suffix(lower, "secretname") || g_str_has_suffix(lower, "httptokens"))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (strstr(lower, words[i]) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static void add_edit(json_t *edits, const char *path, const json_t *old, const json_t *value,
+                     bool hides)
+{
+    json_auto_t *sides = json_pack("{sO* sO*}", "old", old, "new", value);
+    g_autofree char *text = json_is_array(old) || json_is_array(value) ? tree_dump(sides) : NULL;
+    json_t *edit = json_pack("{ss}", "path", path);
+    if (!hides && !sounds_secret(path) && (text == NULL || !sounds_secret(text)))
+        json_object_update(edit, sides);
+    json_array_append_new(edits, edit);
+}
+
+static void compare(json_t *edits, const char *path, const json_t *old, const json_t *value,
+                    bool hides)
+{
+    if (tree_equal(old, value))
+        return;
+    if ((old != NULL && !json_is_object(old)) || (value != NULL && !json_is_object(value))) {
+        add_edit(edits, path, old, value, hides);
+        return;
+    }
+    json_auto_t *both = json_object();
+    json_object_update(both, (json_t *)old);
+    json_object_update(both, (json_t *)value);
+    json_auto_t *keys = tree_sorted_keys(both);
+    tree_each(item, keys) {
+        const char *key = json_string_value(item);
+        g_autofree char *inner = g_strdup_printf(strchr(key, '.') ? "%s[%s]" : "%s.%s", path, key);
+        if (!is_bookkeeping(key))
+            compare(edits, inner, json_object_get(old, key), json_object_get(value, key), hides);
+    }
+}
+
+static void compare_at(json_t *edits, const char *path, const json_t *before, const json_t *after,
+                       bool hides)
+{
+    compare(edits, path, tree_get(before, path), tree_get(after, path), hides);
+}
+
+json_t *edits_between(const json_t *before, const json_t *after)
+{
+    /* Bootstrap and control-plane kinds carry scripts and files, and Secrets who knows what. */
+    const api_kind *kind = kind_of_object(after);
+    bool hides =
+        !g_str_equal(kind->group, CLUSTER_GROUP) && !g_str_equal(kind->group, INFRASTRUCTURE_GROUP);
+    json_t *edits = json_array();
+    if (kind == &secret_kind && !tree_equal(tree_get(before, "data"), tree_get(after, "data")) &&
+        !tree_equal(
+            json_object_get(tree_get(before, "metadata.annotations"), ANNOTATION_SECRET_DIGEST),
+            json_object_get(tree_get(after, "metadata.annotations"), ANNOTATION_SECRET_DIGEST)))
+        add_edit(edits, "data", NULL, NULL, true);
+    compare_at(edits, "metadata.annotations", before, after, hides);
+    compare_at(edits, "metadata.labels", before, after, hides);
+    compare_at(edits, "spec", before, after, hides);
+    return edits;
+}
+
+json_t *template_edits_between(const json_t *before, const json_t *after)
+{
+    json_t *edits = json_array();
+    compare_at(edits, "spec.template", before, after, false);
+    return edits;
+}
+
+static bool is_under_any(const char *path, const char *const *parents)
+{
+    for (; *parents != NULL; parents++) {
+        if (g_str_has_prefix(path, *parents) && strchr(".[", path[strlen(*parents)]) != NULL)
+            return true;
+    }
+    return false;
+}
+
+bool edit_may_replace(const api_kind *kind, const char *path)
+{
+    static const char *const replacing[] = {
+        "spec.template.spec.version",
+        "spec.template.spec.failureDomain",
+        "spec.template.spec.infrastructureRef",
+        "spec.template.spec.bootstrap",
+        "spec.rollout.after",
+        NULL,
+    };
+    /* How many there are, and how they are replaced, as against what they are. */
+    static const char *const harmless[] = {
+        "metadata",
+        "spec.minSize",
+        "spec.maxSize",
+        "spec.scaling",
+        "spec.strategy",
+        "spec.refreshPreferences",
+        "spec.defaultCoolDown",
+        "spec.defaultInstanceWarmup",
+        "spec.capacityRebalance",
+        "spec.suspendProcesses",
+        "spec.lifecycleHooks",
+        "spec.nodeDrainTimeout",
+        "spec.providerIDList",
+        NULL,
+    };
+    if (kind == &machine_deployment_kind || kind == &machine_pool_kind)
+        return is_under_any(path, replacing);
+    return !is_under_any(path, harmless);
+}

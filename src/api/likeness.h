@@ -1,0 +1,16 @@
+/* Likenesses of a real fleet's objects, edited in place so that a simulation can take them on. */
+#pragma once
+#include "api/kind.h"
+
+/* As it was before any controller saw it, so that the simulated cloud builds it anew. */
+void likeness_forget_history(json_t *object);
+
+/* Frees a provider's object from its real controller, which will not be there to finish it. */
+void likeness_release(json_t *object);
+
+/* Sets aside the identity that a cluster object signs in with, or puts it back. Returns whether
+ * there was one. */
+bool likeness_set_identity_aside(json_t *object, bool aside);
+
+/* A new, empty object with a UID, to stand for one that cannot be read. */
+json_t *likeness_make_up(const api_kind *kind, const char *namespace, const char *name);

@@ -1,0 +1,54 @@
+/* drover apply, drover delete */
+#include "cli/carry_out.h"
+#include "cli/input.h"
+#include "cli/options.h"
+
+static exit_status carry_out_files(step_type type, GError **error)
+{
+    if (given.files == NULL)
+        return usage_error(error, "name the manifests with -f");
+    if (!given_options_agree(error))
+        return STATUS_USAGE;
+    g_autofree char *namespace = default_namespace(error);
+    g_autoptr(change) wanted =
+        namespace ? change_from_files(given.files, type, namespace, error) : NULL;
+    return wanted != NULL ? carry_out(wanted, error) : STATUS_FAILED;
+}
+
+static exit_status run_apply(G_GNUC_UNUSED char **arguments, GError **error)
+{
+    return carry_out_files(STEP_APPLY, error);
+}
+
+static exit_status run_delete(G_GNUC_UNUSED char **arguments, GError **error)
+{
+    return carry_out_files(STEP_DELETE, error);
+}
+
+static const GOptionEntry watch_options[] = {
+    {"watch", 'w', 0, G_OPTION_ARG_NONE, &given.watch,
+     "Stay, and keep the fleet healthy until interrupted"},
+    {NULL},
+};
+
+const command apply_command = {
+    .name = "apply",
+    .arguments = "-f PATH...",
+    .summary = "Make the machines match the manifests",
+    .examples = "drover apply -f examples/deployment.yaml --cloud simulated\n"
+                "drover apply -f fleet/ --workload-kubeconfig prod.kubeconfig\n"
+                "drover apply -f fleet/ --kubeconfig management.kubeconfig --yes --timeout 30m",
+    .options = {file_options, input_options, store_options, cloud_options, changing_options,
+                watch_options},
+    .run = run_apply,
+};
+
+const command delete_command = {
+    .name = "delete",
+    .arguments = "-f PATH...",
+    .summary = "Delete the objects in the manifests, and their machines",
+    .examples = "drover delete -f examples/deployment.yaml\n"
+                "drover delete -f fleet/batch.yaml --kubeconfig management.kubeconfig --yes",
+    .options = {file_options, input_options, store_options, cloud_options, changing_options},
+    .run = run_delete,
+};

@@ -1,0 +1,294 @@
+#include "cli/carry_out.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/connection.h"
+#include "cli/drive.h"
+#include "cli/follow.h"
+#include "cli/options.h"
+#include "cli/plan/plan.h"
+#include "cli/secret_files.h"
+#include "cli/terminal.h"
+#include "store/kube/kubeconfig.h"
+
+typedef struct {
+    change *wanted;
+    bool exists; /* The state file. */
+    const char *cloud;
+} target;
+
+char *default_namespace(GError **error)
+{
+    if (given.namespace != NULL || given.kubeconfig == NULL)
+        return g_strdup(given.namespace != NULL ? given.namespace : "default");
+    g_autoptr(kubeconfig) config = kubeconfig_load(given.kubeconfig, error);
+    return config != NULL ? g_strdup(config->namespace != NULL ? config->namespace : "default")
+                          : NULL;
+}
+
+static bool is_simulated(const target *self)
+{
+    return g_str_equal(self->cloud, "simulated");
+}
+
+/* `file` may be NULL. */
+static bool settle_cloud(target *self, const state_file *file, GError **error)
+{
+    const char *marked = file != NULL ? state_file_setting(file, SETTING_CLOUD) : NULL;
+    const char *asked = given.cloud != NULL ? given.cloud : marked;
+    self->exists = file != NULL;
+    self->cloud = g_intern_string(asked != NULL ? asked : "real");
+    if (marked != NULL && !g_str_equal(marked, self->cloud)) {
+        return fail(error, ERROR_CONFLICT,
+                    "state file %s belongs to the %s cloud; use another --state for the %s one",
+                    given_state_path(), marked, self->cloud);
+    }
+    if (is_simulated(self) && given.workload_kubeconfig != NULL)
+        return fail(error, ERROR_INVALID,
+                    "simulated machines join no real cluster; leave out --workload-kubeconfig");
+    g_autofree char *title = state_title(given_state_path(), self->cloud);
+    say_line(stderr, TONE_FAINT, "Using %s%s", self->exists ? "" : "a new ", title);
+    return true;
+}
+
+/* Only an apply can do without a state file. */
+static bool open_if_present(const change *wanted, state_access access, state_file **file,
+                            GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    *file = state_file_open(given_state_path(), access, &problem);
+    if (*file != NULL || (error_is(problem, ERROR_NOT_FOUND) && change_is(wanted, STEP_APPLY)))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+static state_file *copy_of(const target *self, GError **error)
+{
+    return self->exists ? state_file_open(given_state_path(), STATE_COPY, error) : state_file_new();
+}
+
+static session_options options_for(const target *self)
+{
+    return (session_options){.simulated = is_simulated(self),
+                             .secrets = secret_files(self->wanted),
+                             .tolerates_outage = change_is(self->wanted, STEP_DELETE)};
+}
+
+static session *open_copy(const target *self, GError **error)
+{
+    state_file *copy = copy_of(self, error);
+    session_options options = options_for(self);
+    options.only_reads = true;
+    return copy != NULL ? session_open(copy, options, error) : NULL;
+}
+
+static bool make_and_check(session *copy, change *wanted, GError **error)
+{
+    return change_make(wanted, 0, copy->events, copy->objects, error) && session_check(copy, error);
+}
+
+static json_t *predict_from(origin *start, change *wanted, GError **error)
+{
+    json_t *plan = start != NULL ? plan_predict(start, wanted, error) : NULL;
+    origin_free(start);
+    return plan;
+}
+
+/* Unless `strict`, a real cloud that is out of reach only costs the plan its exact first calls. */
+static json_t *predict_embedded(const target *self, bool strict, GError **error)
+{
+    change *wanted = self->wanted;
+    if (is_simulated(self)) {
+        state_file *copy = copy_of(self, error);
+        return copy ? predict_from(origin_of_simulated(copy, wanted, error), wanted, error) : NULL;
+    }
+    g_autoptr(session) real = open_copy(self, error);
+    if (real == NULL)
+        return NULL;
+    real_fleet fleet = {real->events, real->objects, .all_namespaces = true, .whole = true};
+    g_autoptr(origin) start = origin_of_real(fleet, wanted, error);
+    g_autoptr(GError) problem = NULL;
+    if (start == NULL || (!make_and_check(real, wanted, strict ? error : &problem) && strict))
+        return NULL;
+
+    json_t *plan = plan_predict(start, wanted, error);
+    if (plan != NULL && problem == NULL) {
+        plan_add_first_calls(plan, real);
+    } else if (plan != NULL) {
+        g_prefix_error(&problem, "the real cloud was not read, and apply would refuse: ");
+        plan_add_note(plan, problem->message);
+    }
+    return plan;
+}
+
+static origin *origin_on_server(change *wanted, bool whole, GError **error)
+{
+    g_autoptr(connection) server = connection_open(false, error);
+    if (server == NULL)
+        return NULL;
+    connection_announce(server);
+    return origin_of_real((real_fleet){server->events, server->objects, .whole = whole}, wanted,
+                          error);
+}
+
+json_t *foresee(change *wanted, GError **error)
+{
+    if (given.kubeconfig != NULL)
+        return predict_from(origin_on_server(wanted, true, error), wanted, error);
+    target self = {wanted};
+    g_autoptr(state_file) file = NULL;
+    if (!open_if_present(wanted, STATE_READ, &file, error) || !settle_cloud(&self, file, error))
+        return NULL;
+    secret_files_note(wanted);
+    return predict_embedded(&self, false, error);
+}
+
+/* Takes over `plan`, which may be NULL after a failure. */
+static bool approve(json_t *plan, GError **error)
+{
+    json_auto_t *shown = plan;
+    if (shown == NULL)
+        return false;
+    plan_print(shown, stdout);
+    if (plan_removes_machines(shown)) {
+        char reply[16] = "";
+        say(stderr, TONE_STRONG, "Go ahead? [y/N] ");
+        bool has_reply = fgets(reply, sizeof reply, stdin) != NULL;
+        if (!has_reply || !isatty(STDIN_FILENO))
+            (void)fputc('\n', stderr);
+        g_strstrip(reply);
+        if (g_ascii_strcasecmp(reply, "y") != 0 && g_ascii_strcasecmp(reply, "yes") != 0)
+            return fail(error, ERROR_FAILED, "nothing was changed%s",
+                        has_reply ? "" : "; to go ahead unasked, give --yes");
+    }
+    (void)fputc('\n', stdout);
+    return true;
+}
+
+static bool carry_out_on_server(change *wanted, GError **error)
+{
+    if (given.watch)
+        return fail(error, ERROR_INVALID,
+                    "--watch is for the embedded store; on Kubernetes the manager keeps watch");
+    if (given.yes) {
+        g_autoptr(origin) start = origin_on_server(wanted, false, error);
+        if (start == NULL ||
+            !change_make(wanted, 0, start->copy->events, start->copy->objects, error))
+            return false;
+    } else if (!approve(foresee(wanted, error), error)) {
+        return false;
+    }
+    g_autoptr(connection) server = connection_open(true, error);
+    catch_interruptions();
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        if (server == NULL || !change_make(wanted, stage, server->events, server->objects, error))
+            return false;
+        change_print(wanted, stage);
+        if (!follow_change(server, wanted, stage, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_cleared(const target *self, GError **error)
+{
+    if (!given.yes)
+        return approve(predict_embedded(self, true, error), error);
+    g_autoptr(session) copy = open_copy(self, error);
+    return copy != NULL && make_and_check(copy, self->wanted, error);
+}
+
+static session *open_for_good(const target *self, state_file *locked, GError **error)
+{
+    g_autoptr(state_file) file =
+        locked ? locked : state_file_open(given_state_path(), STATE_CREATE, error);
+    if (file == NULL)
+        return NULL;
+    if (!self->exists && state_file_setting(file, SETTING_CLOUD) != NULL) {
+        fail(error, ERROR_CONFLICT, "another apply has made %s meanwhile; nothing was changed",
+             given_state_path());
+        return NULL;
+    }
+    if (!state_file_set(file, SETTING_CLOUD, self->cloud, error))
+        return NULL;
+    return session_open(g_steal_pointer(&file), options_for(self), error);
+}
+
+static void print_absentees(const change *wanted, store *objects)
+{
+    json_auto_t *titles =
+        given.yes && change_is(wanted, STEP_APPLY) ? change_absentees(wanted, objects) : NULL;
+    tree_each(title, titles)
+        say_line(stdout, TONE_FAINT, "%s is not in the files, and stays", json_string_value(title));
+    (void)fflush(stdout);
+}
+
+static void report_done(const session *run, GTimeSpan began)
+{
+    g_autoptr(GString) held = g_string_new(NULL);
+    describe_unsettled(run->running, false, held);
+    g_auto(GStrv) lines = g_strsplit(held->str, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        if (**line != '\0')
+            say_line(stdout, TONE_BUSY, "%s", *line);
+    }
+    int ready = progress_ready_machines(run->groups);
+    say_line(stdout, TONE_GOOD, "Done in %s%s: %d machine%s ready.",
+             duration_format(loop_uptime(run->events) - began).text,
+             run->sim != NULL ? " of simulated time" : "", ready, plural_ending(ready));
+    (void)fflush(stdout);
+}
+
+static bool keep_watch(session *run, GError **error)
+{
+    g_autoptr(GError) ending = NULL;
+    say_line(stderr, TONE_FAINT, "Keeping the fleet healthy until interrupted.");
+    if (run->sim != NULL)
+        virtual_loop_pace(run->events, 1);
+    drive(run, (drive_options){.shows_progress = true, .for_ever = true}, &ending);
+    return error_is(ending, ERROR_CANCELLED) || fail(error, ERROR_FAILED, "%s", ending->message);
+}
+
+static bool run_engine(session *run, change *wanted, GError **error)
+{
+    GTimeSpan began = loop_uptime(run->events);
+    g_autoptr(GError) problem = NULL;
+    if (carry_on(run, wanted, (drive_options){.shows_progress = true}, &problem)) {
+        report_done(run, began);
+    } else if (error_is(problem, ERROR_CANCELLED)) {
+        return fail(error, ERROR_FAILED, "%s; the same command carries on from here",
+                    problem->message);
+    } else if (given.watch) {
+        say_line(stderr, TONE_BAD, "%s", g_strdelimit(problem->message, "\n", ' '));
+    } else {
+        return fail(error, ERROR_FAILED, "%s", problem->message);
+    }
+    return !given.watch || keep_watch(run, error);
+}
+
+static bool carry_out_embedded(change *wanted, GError **error)
+{
+    target self = {wanted};
+    g_autoptr(state_file) locked = NULL;
+    secret_files_note(wanted);
+    if (!open_if_present(wanted, STATE_WRITE, &locked, error) ||
+        !settle_cloud(&self, locked, error) || !is_cleared(&self, error))
+        return false;
+
+    g_autoptr(session) run = open_for_good(&self, g_steal_pointer(&locked), error);
+    catch_interruptions();
+    if (run == NULL || !make_and_check(run, wanted, error))
+        return false;
+    change_print(wanted, 0);
+    print_absentees(wanted, run->objects);
+    return run_engine(run, wanted, error);
+}
+
+exit_status carry_out(change *wanted, GError **error)
+{
+    bool is_done =
+        given.kubeconfig ? carry_out_on_server(wanted, error) : carry_out_embedded(wanted, error);
+    return is_done ? STATUS_DONE : STATUS_FAILED;
+}

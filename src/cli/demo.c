@@ -1,0 +1,127 @@
+/* drover demo */
+#include <string.h>
+
+#include "base/embedded.h"
+#include "cli/command.h"
+#include "cli/drive.h"
+#include "cli/plan/plan.h"
+#include "cli/plan/tally.h"
+#include "cli/terminal.h"
+
+extern const embedded_file demo_files[];
+
+#define CANARY_GROUP "MachineDeployment default/web"
+
+enum {
+    SPEED = 90 /* Simulated seconds to a real one, when somebody is watching. */
+};
+
+static const struct scene {
+    const char *title;
+    const char *variables[3];
+    bool shows_plan;
+    bool is_rolled_back;
+} scenes[] = {
+    {"Create the fleet", {"KUBERNETES_VERSION=v1.33.5"}},
+    {"Upgrade Kubernetes, after a look at the plan",
+     {"KUBERNETES_VERSION=v1.34.1"},
+     .shows_plan = true},
+    {"Ship a bad image: the canary stops it, and it is rolled back",
+     {"KUBERNETES_VERSION=v1.34.1", "IMAGE=broken"},
+     .is_rolled_back = true},
+};
+
+static change *change_for(const struct scene *scene, GError **error)
+{
+    manifest_set *set = manifests_new((manifest_options){.variables = (char **)scene->variables});
+    for (const embedded_file *file = demo_files; file->name != NULL; file++)
+        manifests_load_text(set, file->name, file->text);
+    return change_from_manifests(set, STEP_APPLY, error);
+}
+
+static bool show_plan(const struct scene *scene, change *wanted, GError **error)
+{
+    g_autoptr(change) earlier = change_for(scene - 1, error);
+    g_autoptr(origin) start = earlier != NULL ? origin_of_files(earlier, wanted, error) : NULL;
+    json_auto_t *plan = start != NULL ? plan_predict(start, wanted, error) : NULL;
+    if (plan == NULL)
+        return false;
+    plan_print(plan, stdout);
+    putchar('\n');
+    return fflush(stdout) == 0;
+}
+
+static int sum_of(const json_t *groups, const char *figure)
+{
+    int sum = 0;
+    tree_each_member(title, group, groups)
+        sum += (int)tree_int(group, figure, 0);
+    return sum;
+}
+
+static void sum_up(const struct scene *scene, const json_t *groups)
+{
+    const json_t *tried = json_object_get(groups, CANARY_GROUP);
+    if (scene->is_rolled_back) {
+        say_line(stdout, TONE_GOOD,
+                 "Rolled back. Of web's %d machines, %d were replaced, and never fewer than %d "
+                 "were available.",
+                 (int)tree_int(tried, "machinesBefore", 0), (int)tree_int(tried, "replace", 0),
+                 (int)tree_int(tried, "minAvailable", 0));
+    } else {
+        say_line(stdout, TONE_GOOD, "%d machines created, %d replaced.", sum_of(groups, "create"),
+                 sum_of(groups, "replace"));
+    }
+}
+
+static bool play(session *stage, const struct scene *scene, GError **error)
+{
+    putchar('\n');
+    say_line(stdout, TONE_STRONG, "%d. %s", (int)(scene - scenes) + 1, scene->title);
+    putchar('\n');
+    (void)fflush(stdout);
+    g_autoptr(change) wanted = change_for(scene, error);
+    if (wanted == NULL || (scene->shows_plan && !show_plan(scene, wanted, error)))
+        return false;
+
+    g_autoptr(tally) counted = tally_new(stage->sim);
+    g_autoptr(GError) problem = NULL;
+    if (!change_make(wanted, 0, stage->events, stage->objects, error))
+        return false;
+    bool finished = drive(stage, (drive_options){.shows_progress = true}, &problem);
+    bool was_rolled_back = !finished && strstr(problem->message, "RolledBack") != NULL;
+    if (scene->is_rolled_back ? !was_rolled_back : !finished)
+        return fail(error, ERROR_FAILED, "%s",
+                    finished ? "the bad image was not stopped" : problem->message);
+    json_auto_t *groups = tally_result(counted);
+    sum_up(scene, groups);
+    return true;
+}
+
+static exit_status run_demo(char **arguments, GError **error)
+{
+    if (arguments[0] != NULL)
+        return usage_error(error, "the demo takes no arguments");
+    g_autoptr(session) stage =
+        session_open(state_file_new(), (session_options){.simulated = true}, error);
+    if (stage == NULL)
+        return STATUS_FAILED;
+    virtual_loop_pace(stage->events, terminal_is_live(stderr) ? SPEED : 0);
+    say_line(stdout, TONE_PLAIN,
+             "drover's real reconcilers, on a simulated cloud and clock. Nothing is kept.");
+    for (size_t i = 0; i < G_N_ELEMENTS(scenes); i++) {
+        if (!play(stage, &scenes[i], error))
+            return STATUS_FAILED;
+    }
+    putchar('\n');
+    say_line(stdout, TONE_PLAIN, "These were the files in examples/. Next, try them or your own:");
+    say_line(stdout, TONE_STRONG, "  drover apply -f examples/deployment.yaml --cloud simulated");
+    return STATUS_DONE;
+}
+
+const command demo_command = {
+    .name = "demo",
+    .summary = "Watch a fleet be created, upgraded and saved from a bad image",
+    .examples = "drover demo",
+    .run = run_demo,
+};

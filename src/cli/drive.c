@@ -1,0 +1,240 @@
+#include "cli/drive.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "cli/group.h"
+#include "cli/options.h"
+
+#define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
+#define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */
+#define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
+
+enum {
+    CAUSES_SHOWN = 8
+};
+
+static volatile sig_atomic_t has_signal;
+static GTimeSpan give_up_at;
+
+static void on_signal(G_GNUC_UNUSED int number)
+{
+    has_signal = true;
+}
+
+void catch_interruptions(void)
+{
+    struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+    give_up_at = given.timeout > 0 ? g_get_monotonic_time() + given.timeout : 0;
+}
+
+bool is_interrupted(GError **error)
+{
+    if (has_signal)
+        return !fail(error, ERROR_CANCELLED, "interrupted");
+    if (give_up_at != 0 && g_get_monotonic_time() >= give_up_at)
+        return !fail(error, ERROR_CANCELLED, "timed out after %s",
+                     duration_format(given.timeout).text);
+    return false;
+}
+
+/* What is not settled */
+
+typedef struct {
+    GPtrArray *lines;
+    bool failed_only;
+} description;
+
+static void describe(void *data, const summary *object, verdict last)
+{
+    const description *wanted = data;
+    if (wanted->failed_only && last.state != VERDICT_FAILED)
+        return;
+    /* The first character only sorts: failures, then groups, then the rest. */
+    g_autofree char *title = object_title(object->kind, object->namespace, object->name);
+    int rank = (last.state == VERDICT_FAILED ? 0 : 2) + !is_group_kind(object->kind);
+    g_ptr_array_add(wanted->lines,
+                    g_strdup_printf("%d%s: %s: %s", rank, title, last.reason, last.message));
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void describe_unsettled(const engine *running, bool failed_only, GString *text)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    engine_each_unsettled(running, describe, &(description){lines, failed_only});
+    g_ptr_array_sort(lines, compare_lines);
+    for (guint i = 0; i < MIN(lines->len, CAUSES_SHOWN); i++)
+        g_string_append_printf(text, "\n%s", (const char *)lines->pdata[i] + 1);
+    if (lines->len > CAUSES_SHOWN)
+        g_string_append_printf(text, "\nand %u more", lines->len - CAUSES_SHOWN);
+}
+
+typedef struct {
+    const progress *groups;
+    json_t *busy, *failing; /* Sets of group titles. */
+    bool has_work;          /* Something is unsettled, and not because a person holds it. */
+    bool awaits_clock;
+} census;
+
+static bool is_held_by_a_person(verdict last)
+{
+    return last.state == VERDICT_WAITING && g_str_equal(last.reason, "Paused");
+}
+
+static void count_unsettled(void *data, const summary *object, verdict last)
+{
+    static const char *const timed_reasons[] = {"OutsideMaintenanceWindow", "CanaryOnTrial",
+                                                "JoinBackOff", "WaitingForMinReadySeconds", NULL};
+    census *counted = data;
+    if (is_held_by_a_person(last))
+        return;
+    counted->has_work = true;
+    counted->awaits_clock |= g_strv_contains(timed_reasons, last.reason);
+    g_autofree char *group = progress_group_of(counted->groups, object);
+    if (group != NULL)
+        json_object_set_new(last.state == VERDICT_FAILED ? counted->failing : counted->busy, group,
+                            json_true());
+}
+
+/* Watching the engine */
+
+typedef struct {
+    session *driven;
+    drive_options options;
+    GTimeSpan began, last_activity, failing_since, last_census;
+    guint64 activity;
+    guint gone; /* How many steps are known to need no more waiting. */
+    int calm_ticks;
+    bool has_ended;
+    GError *error;
+} watch;
+
+static bool deletions_are_done(watch *self)
+{
+    const GPtrArray *steps = self->options.until->steps;
+    for (; self->gone < steps->len; self->gone++) {
+        const step *next = steps->pdata[self->gone];
+        json_auto_t *left =
+            embedded_get(self->driven->objects, next->kind, next->namespace, next->name);
+        if (next->stage == self->options.stage && left != NULL)
+            return false;
+    }
+    return true;
+}
+
+static bool give_up(watch *self, const char *why, bool failed_only)
+{
+    g_autoptr(GString) message = g_string_new(why);
+    describe_unsettled(self->driven->running, failed_only, message);
+    return !fail(&self->error, ERROR_FAILED, "%s", message->str);
+}
+
+/* Groups that are sound get to finish before another's failure ends the run. */
+static bool ends_after_census(watch *self, GTimeSpan now)
+{
+    json_auto_t *busy = json_object(), *failing = json_object();
+    census counted = {self->driven->groups, busy, failing};
+    engine_each_unsettled(self->driven->running, count_unsettled, &counted);
+    tree_each_member(title, value, failing)
+        json_object_del(busy, title);
+
+    if (!counted.has_work && self->options.until != NULL)
+        return give_up(self, "cannot finish while paused:", false);
+    if (!counted.has_work)
+        return true;
+    if (self->failing_since != 0 && now - self->failing_since >= LASTING &&
+        json_object_size(busy) == 0)
+        return give_up(self, "cannot finish:", true);
+    if (now - self->last_activity >= STALL && !counted.awaits_clock)
+        return give_up(self, "cannot finish, as nothing is happening:", false);
+    if (self->driven->sim != NULL && now - self->began >= PROJECTION_LIMIT)
+        return give_up(self, "not finished after 90 simulated days:", false);
+    return false;
+}
+
+static bool has_ended(watch *self, GTimeSpan now)
+{
+    const GError *failure = state_file_failure(self->driven->file);
+    if (failure != NULL)
+        return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
+    if (is_interrupted(&self->error) || self->options.for_ever)
+        return self->error != NULL;
+
+    engine_stats stats = engine_get_stats(self->driven->running);
+    bool is_still = stats.quiet && stats.writes + stats.mutations == self->activity;
+    self->last_activity =
+        stats.writes + stats.mutations == self->activity ? self->last_activity : now;
+    self->activity = stats.writes + stats.mutations;
+    self->calm_ticks = is_still ? self->calm_ticks + 1 : 0;
+    if (stats.failed == 0 || self->failing_since == 0)
+        self->failing_since = stats.failed > 0 ? now : 0;
+
+    /* One look could fall between a change in the cloud or the store and the engine's seeing it. */
+    bool is_calm = self->calm_ticks >= 2;
+    bool is_settled = stats.unsettled == 0 && stats.failed == 0;
+    if (self->options.until != NULL ? deletions_are_done(self) : is_calm && is_settled)
+        return true;
+    bool is_due = now - self->last_census >= (stats.failed > 0 ? LASTING / 2 : SECONDS(5));
+    if (!is_due || (!is_calm && stats.failed == 0) || is_settled)
+        return is_settled && now - self->last_activity >= STALL &&
+               give_up(self, "a finalizer that nobody removes holds up the deletion", false);
+    self->last_census = now;
+    return ends_after_census(self, now);
+}
+
+static void on_tick(void *data)
+{
+    watch *self = data;
+    loop *events = self->driven->events;
+    GTimeSpan now = loop_uptime(events);
+    if (self->options.shows_progress && now - self->began > SECONDS(1))
+        progress_show(self->driven->groups, now - self->began);
+    self->has_ended = has_ended(self, now);
+    if (self->has_ended) {
+        loop_stop(events);
+        return;
+    }
+    GTimeSpan interval = self->driven->sim != NULL ? SECONDS(1) : MILLISECONDS(100);
+    if (self->driven->sim != NULL && !self->options.for_ever &&
+        now - self->last_activity > MINUTES(5))
+        interval = MINUTES(1);
+    loop_after(events, interval, on_tick, self);
+}
+
+bool drive(session *self, drive_options options, GError **error)
+{
+    GTimeSpan now = loop_uptime(self->events);
+    watch watching = {self, options, now, now};
+    session_start(self);
+    loop_after(self->events, MILLISECONDS(100), on_tick, &watching);
+    while (!watching.has_ended)
+        loop_run(self->events);
+
+    if (options.shows_progress)
+        progress_finish(self->groups, loop_uptime(self->events) - now);
+    if (watching.error != NULL)
+        g_propagate_error(error, watching.error);
+    return watching.error == NULL;
+}
+
+bool carry_on(session *self, change *made, drive_options options, GError **error)
+{
+    options.until = change_is(made, STEP_DELETE) ? made : NULL;
+    if (!drive(self, options, error))
+        return false;
+    for (options.stage = 1; options.until != NULL && options.stage < STAGE_COUNT; options.stage++) {
+        if (!change_make(made, options.stage, self->events, self->objects, error))
+            return false;
+        if (options.shows_progress)
+            change_print(made, options.stage);
+        if (!drive(self, (drive_options){.until = made, .stage = options.stage}, error))
+            return false;
+    }
+    return true;
+}

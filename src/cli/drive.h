@@ -1,0 +1,26 @@
+/* Running a session's engine until its work is done, or clearly will not be. */
+#pragma once
+#include "cli/session.h"
+
+typedef struct {
+    bool shows_progress;
+    bool for_ever;       /* Ends only when interrupted. */
+    const change *until; /* Optional deletions: ends when the objects of `stage` are gone. */
+    int stage;
+} drive_options;
+
+/* Starts the engine if need be. The error is ERROR_CANCELLED after Ctrl-C or --timeout, and
+ * otherwise names what failed or still waits. */
+bool drive(session *self, drive_options options, GError **error);
+
+/* Drives a change whose first stage has been made through all of its stages. */
+bool carry_on(session *self, change *made, drive_options options, GError **error);
+
+/* From now on, SIGINT, SIGTERM and --timeout end a drive, and a second signal the program. */
+void catch_interruptions(void);
+
+/* Sets `error` if one of those has come. */
+bool is_interrupted(GError **error);
+
+/* Appends a line for each object that is not settled; with `failed_only`, for each that failed. */
+void describe_unsettled(const engine *running, bool failed_only, GString *lines);

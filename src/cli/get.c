@@ -1,0 +1,175 @@
+/* drover get */
+#include <string.h>
+
+#include "api/kubernetes/kinds.h"
+#include "api/meta.h"
+#include "base/yaml.h"
+#include "cli/command.h"
+#include "cli/connection.h"
+#include "cli/options.h"
+#include "cli/terminal.h"
+#include "schema/columns.h"
+
+typedef enum {
+    AS_TABLE,
+    AS_WIDE_TABLE,
+    AS_NAMES,
+    AS_JSON,
+    AS_YAML,
+} output_format;
+
+static char *output;
+
+typedef struct {
+    output_format format;
+    const char *name; /* NULL for all. */
+    bool shows_namespace;
+    instant now;
+    json_t *columns;
+    grid *rows;
+    size_t count;
+} listing;
+
+static json_t *columns_of(const api_kind *kind, bool is_wide)
+{
+    json_auto_t *all = kind->version != NULL ? schema_columns(kind->name, kind->version) : NULL;
+    json_t *shown = json_array();
+    tree_each(column, all) {
+        if (is_wide || tree_int(column, "priority", 0) == 0)
+            json_array_append(shown, column);
+    }
+    if (json_array_size(shown) == 0) {
+        json_array_append_new(shown, json_pack("{ss ss ss}", "name", "Age", "type", "date",
+                                               "jsonPath", ".metadata.creationTimestamp"));
+    }
+    return shown;
+}
+
+static void add_heading(const listing *self)
+{
+    if (self->shows_namespace)
+        grid_add(self->rows, TONE_PLAIN, "NAMESPACE");
+    grid_add(self->rows, TONE_PLAIN, "NAME");
+    tree_each(column, self->columns) {
+        g_autofree char *title = g_ascii_strup(tree_string(column, "name"), -1);
+        grid_add(self->rows, TONE_PLAIN, "%s", title);
+    }
+    grid_end_row(self->rows);
+}
+
+static void add_row(const listing *self, const json_t *object)
+{
+    if (self->shows_namespace)
+        grid_add(self->rows, TONE_PLAIN, "%s", tree_string(object, "metadata.namespace"));
+    grid_add(self->rows, TONE_PLAIN, "%s", tree_string(object, "metadata.name"));
+    tree_each(column, self->columns) {
+        const json_t *value = column_value(column, object);
+        g_autofree char *dumped = value != NULL && !json_is_string(value) ? tree_dump(value) : NULL;
+        const char *text = dumped != NULL ? dumped : json_string_value(value);
+        if (text != NULL && tree_is(column, "type", "date"))
+            grid_add(self->rows, TONE_PLAIN, "%s",
+                     age_format(self->now - instant_parse(text)).text);
+        else
+            grid_add(self->rows, TONE_PLAIN, "%s", text != NULL ? text : "");
+    }
+    grid_end_row(self->rows);
+}
+
+/* Items are printed as they come, so that a large fleet is never all in memory. */
+static void print_item(const listing *self, const json_t *object)
+{
+    bool is_json = self->format == AS_JSON;
+    g_autofree char *text =
+        is_json ? json_dumps(object, JSON_INDENT(2) | JSON_ENSURE_ASCII) : yaml_dump(object);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    if (self->count == 0)
+        printf(is_json ? "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": ["
+                       : "apiVersion: v1\nkind: List\nitems:");
+    else if (is_json)
+        putchar(',');
+    for (char **line = lines; *line != NULL; line++) {
+        const char *dash = line == lines ? "- " : "  ";
+        printf("\n%s%s", is_json ? "    " : dash, *line);
+    }
+}
+
+static void show(void *data, json_t *object)
+{
+    listing *self = data;
+    if (self->format >= AS_JSON) {
+        json_auto_t *shown = json_deep_copy(object);
+        tree_set(shown, "metadata.managedFields", NULL);
+        print_item(self, shown);
+    } else if (self->format == AS_NAMES) {
+        g_autofree char *kind = g_ascii_strdown(tree_string(object, "kind"), -1);
+        say_line(stdout, TONE_PLAIN, "%s/%s", kind, tree_string(object, "metadata.name"));
+    } else {
+        add_row(self, object);
+    }
+    self->count++;
+}
+
+static void finish(const listing *self, const api_kind *kind)
+{
+    if (self->format == AS_JSON)
+        puts(self->count > 0 ? "\n  ]\n}"
+                             : "{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": []}");
+    else if (self->format == AS_YAML)
+        puts(self->count > 0 ? "" : "apiVersion: v1\nkind: List\nitems: []");
+    else if (self->count == 0)
+        say_line(stderr, TONE_PLAIN, "No %s found.", kind->plural);
+    else if (self->format != AS_NAMES)
+        grid_print(self->rows, stdout);
+}
+
+static exit_status run_get(char **arguments, GError **error)
+{
+    if (arguments[0] == NULL || g_strv_length(arguments) > 2)
+        return usage_error(error, "name a kind, and at most one object");
+    int format = choice_of("--output", output,
+                           (const char *[]){"table", "wide", "name", "json", "yaml", NULL}, error);
+    if (format < 0 || !given_options_agree(error))
+        return STATUS_USAGE;
+    g_autoptr(connection) source = connection_open(false, error);
+    if (source == NULL)
+        return STATUS_FAILED;
+    g_auto(GStrv) parts = g_strsplit(*arguments[0] != '\0' ? arguments[0] : "/", "/", 2);
+    const api_kind *kind = kind_as_typed(source, parts[0], error);
+    if (kind == NULL)
+        return STATUS_USAGE;
+    connection_announce(source);
+
+    json_auto_t *columns = columns_of(kind, format == AS_WIDE_TABLE);
+    g_autoptr(grid) rows = grid_new();
+    listing self = {(output_format)format,
+                    parts[1] != NULL ? parts[1] : arguments[1],
+                    source->namespace == NULL && !kind->cluster_scoped,
+                    state_now(source->file),
+                    columns,
+                    rows};
+    add_heading(&self);
+    if (!connection_each(source, kind, self.name, show, &self, error))
+        return STATUS_FAILED;
+    if (self.name != NULL && self.count == 0) {
+        fail(error, ERROR_NOT_FOUND, "there is no %s named '%s'", kind->name, self.name);
+        return STATUS_FAILED;
+    }
+    finish(&self, kind);
+    return STATUS_DONE;
+}
+
+static const GOptionEntry get_options[] = {
+    {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "table, wide, name, json or yaml", "FORMAT"},
+    {NULL},
+};
+
+const command get_command = {
+    .name = "get",
+    .arguments = "KIND [NAME]",
+    .summary = "List objects, as kubectl does",
+    .examples = "drover get machines\n"
+                "drover get md web -o yaml\n"
+                "drover get machinepools -A --kubeconfig management.kubeconfig",
+    .options = {get_options, store_options, listing_options},
+    .run = run_get,
+};

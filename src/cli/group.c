@@ -1,0 +1,147 @@
+#include "cli/group.h"
+
+#include <string.h>
+
+#include "api/core/machine_deployment.h"
+#include "api/core/machine_pool.h"
+#include "api/names.h"
+
+bool is_group_kind(const api_kind *kind)
+{
+    return kind == &machine_deployment_kind || kind == &machine_pool_kind ||
+           kind == &machine_set_kind;
+}
+
+static group_view view_of(const object_meta *meta, const char *cluster, optional_int replicas,
+                          const machine_template *template, const group_status *status)
+{
+    condition settled = condition_get(meta, CONDITIONS, "Settled");
+    bool is_rolling_back = condition_status(meta, "RolledBack") == TRUTH_TRUE;
+    bool has_failed =
+        g_strcmp0(settled.reason, is_rolling_back ? "RolledBack" : "ProgressDeadlineExceeded") == 0;
+    return (group_view){
+        .meta = meta,
+        .cluster = cluster,
+        .template = &template->spec,
+        .desired = meta->deleting ? 0 : int_or(replicas, 1),
+        .total = status->replicas,
+        .ready = status->ready,
+        .available = status->available,
+        .current = MIN(status->up_to_date, status->replicas),
+        .is_observed = status->observed_generation >= meta->generation,
+        .is_held = condition_status(meta, "Paused") == TRUTH_TRUE,
+        .is_settled = settled.status != TRUTH_FALSE,
+        .failure = has_failed ? settled : (condition){0},
+    };
+}
+
+group_view group_view_of(arena *memory, json_t *object)
+{
+    const api_kind *kind = kind_of_object(object);
+    const void *record = object_decode(memory, kind, object);
+    if (kind == &machine_pool_kind) {
+        const machine_pool *pool = record;
+        return view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
+    }
+    if (kind == &machine_set_kind) {
+        const machine_set *set = record;
+        group_view view = view_of(record, set->spec.cluster_name, set->spec.replicas,
+                                  &set->spec.template, &set->status);
+        view.current = meta_controller(record).kind == NULL ? view.total : view.current;
+        return view;
+    }
+    const machine_deployment *deployment = record;
+    group_view view = view_of(record, deployment->spec.cluster_name, deployment->spec.replicas,
+                              &deployment->spec.template, &deployment->status);
+    bool leaves_old = deployment->paused || deployment_is_on_delete(deployment);
+    view.is_held |= leaves_old && view.is_observed && view.current < view.total &&
+                    view.total >= view.desired && view.available == view.total;
+    return view;
+}
+
+bool group_has_arrived(const group_view *group)
+{
+    return group->is_observed && group->is_settled && !group->meta->deleting &&
+           group->total == group->desired && group->current == group->desired &&
+           group->available == group->desired;
+}
+
+char *short_title(const api_kind *kind, const char *namespace, const char *name)
+{
+    const char *word = kind->short_names[0] != NULL ? kind->short_names[0] : kind->name;
+    if (namespace == NULL || *namespace == '\0' || g_str_equal(namespace, "default"))
+        return g_strconcat(word, "/", name, NULL);
+    return g_strconcat(word, "/", namespace, "/", name, NULL);
+}
+
+char *group_title_in_labels(const char *namespace, const json_t *labels)
+{
+    static const struct {
+        const char *label;
+        const api_kind *kind;
+    } owners[] = {
+        {LABEL_DEPLOYMENT, &machine_deployment_kind},
+        {LABEL_POOL, &machine_pool_kind},
+        {LABEL_SET, &machine_set_kind},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
+        const char *name = json_string_value(json_object_get(labels, owners[i].label));
+        if (name != NULL)
+            return object_title(owners[i].kind, namespace, name);
+    }
+    return NULL;
+}
+
+static const char *on_one_line(arena *memory, const char *message)
+{
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    for (char **line = lines; *line != NULL; line++)
+        g_strstrip(g_strdelimit(*line, "*", ' '));
+    return arena_text(memory, g_strjoinv("; ", lines));
+}
+
+const char *trouble_of(arena *memory, const object_meta *object)
+{
+    /* The most telling first. */
+    static const struct {
+        const char *type;
+        truth normal;
+    } signs[] = {
+        {"Paused", TRUTH_FALSE},
+        {"Deleting", TRUTH_FALSE},
+        {"Settled", TRUTH_TRUE},
+        {"Ready", TRUTH_TRUE},
+        {"RollingOut", TRUTH_FALSE},
+        {"ScalingUp", TRUTH_FALSE},
+        {"ScalingDown", TRUTH_FALSE},
+        {"Available", TRUTH_TRUE},
+        {"MachinesReady", TRUTH_TRUE},
+        {"InfrastructureReady", TRUTH_TRUE},
+        {"RemediationAllowed", TRUTH_TRUE},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
+        condition found = condition_get(object, CONDITIONS, signs[i].type);
+        if (found.status == TRUTH_ABSENT || found.status == signs[i].normal)
+            continue;
+        const char *reason = found.reason != NULL ? found.reason : signs[i].type;
+        if (found.message == NULL || *found.message == '\0')
+            return reason;
+        return arena_printf(memory, "%s: %s", reason, on_one_line(memory, found.message));
+    }
+    return object->deleting ? "Deleting" : NULL;
+}
+
+char *mix_bar(machine_mix mix, int most, int width)
+{
+    static const char *const shades[] = {"█", "▒", "░"};
+    const int counts[] = {mix.fresh, mix.old, mix.unavailable};
+    GString *bar = g_string_new(NULL);
+    gint64 machines = 0, cells = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        machines += MAX(counts[i], 0);
+        gint64 end = most > width ? (machines * width + most - 1) / most : machines;
+        for (; cells < MIN(end, width); cells++)
+            g_string_append(bar, shades[i]);
+    }
+    return g_string_free(bar, false);
+}

@@ -1,0 +1,41 @@
+/* A deployment, pool or set, as the commands show it. */
+#pragma once
+#include "api/core/machine.h"
+
+typedef struct {
+    const object_meta *meta;
+    const char *cluster;
+    const machine_spec *template;
+    int desired, total, ready, available;
+    int current;       /* Machines made from the present template. */
+    bool is_observed;  /* The status is for the present spec. */
+    bool is_held;      /* It is paused, or waits for its old machines to be deleted by hand. */
+    bool is_settled;   /* As far as its controller says. */
+    condition failure; /* Has a reason once its deadline has passed, or it has been rolled back. */
+} group_view;
+
+bool is_group_kind(const api_kind *kind);
+
+/* `object` must outlive the view. */
+group_view group_view_of(arena *memory, json_t *object);
+
+/* Whether it has just the machines that it wants, all of them available. */
+bool group_has_arrived(const group_view *group);
+
+/* "md/web", or outside the default namespace "md/team/web". For g_free. */
+char *short_title(const api_kind *kind, const char *namespace, const char *name);
+
+/* The title, as object_title gives it, of the group that these labels name; else NULL. */
+char *group_title_in_labels(const char *namespace, const json_t *labels);
+
+/* What keeps an object of any kind from being ready, by its conditions; NULL if nothing does. */
+const char *trouble_of(arena *memory, const object_meta *object);
+
+/* A bar of at most `width` cells for up to `most` machines, for g_free. */
+typedef struct {
+    int old, fresh; /* Available machines. */
+    int unavailable;
+} machine_mix;
+
+char *mix_bar(machine_mix mix, int most, int width);
+#define MIX_LEGEND "▒ old  █ new  ░ not available"

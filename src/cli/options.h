@@ -1,0 +1,36 @@
+/* The options that the commands on objects share. */
+#pragma once
+#include "base/clock.h"
+#include "base/error.h"
+
+typedef struct {
+    char *state;
+    char *kubeconfig;
+    char *namespace;
+    gboolean all_namespaces;
+
+    GPtrArray *files; /* Of -f; NULL when there are none. */
+    GPtrArray *from;  /* Of --from, likewise. */
+
+    char *cloud;
+    char *workload_kubeconfig;
+    gboolean yes;
+    gboolean watch;
+    GTimeSpan timeout; /* 0 for none. */
+} shared_options;
+
+extern shared_options given;
+
+extern const GOptionEntry store_options[];    /* --state, --kubeconfig, -n */
+extern const GOptionEntry listing_options[];  /* -A */
+extern const GOptionEntry file_options[];     /* -f PATH... */
+extern const GOptionEntry cloud_options[];    /* --cloud, --workload-kubeconfig */
+extern const GOptionEntry changing_options[]; /* --yes, --timeout */
+
+/* For an option table: -f and --from, and the paths that follow either. */
+gboolean take_path(const char *option, const char *value, void *unused, GError **error);
+
+const char *given_state_path(void);
+
+/* Refuses options that contradict each other. */
+bool given_options_agree(GError **error);

@@ -1,0 +1,70 @@
+/* drover plan */
+#include "cli/plan/plan.h"
+#include "cli/carry_out.h"
+#include "cli/input.h"
+#include "cli/options.h"
+#include "cli/terminal.h"
+
+static char *output, *fail_on;
+
+static json_t *foresee_from_files(change *wanted, const char *namespace, GError **error)
+{
+    say_line(stderr, TONE_FAINT, "Using the fleet that the --from files describe");
+    g_autoptr(change) earlier = change_from_files(given.from, STEP_APPLY, namespace, error);
+    g_autoptr(origin) start = earlier != NULL ? origin_of_files(earlier, wanted, error) : NULL;
+    return start != NULL ? plan_predict(start, wanted, error) : NULL;
+}
+
+static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
+{
+    if (given.files == NULL)
+        return usage_error(error, "name the manifests with -f");
+    if (!given_options_agree(error) ||
+        choice_of("--output", output, (const char *[]){"text", "json", "markdown", NULL}, error) <
+            0 ||
+        choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
+        return STATUS_USAGE;
+
+    g_autofree char *namespace = default_namespace(error);
+    g_autoptr(change) wanted =
+        namespace ? change_from_files(given.files, STEP_APPLY, namespace, error) : NULL;
+    if (wanted == NULL)
+        return STATUS_FAILED;
+    json_auto_t *plan =
+        given.from ? foresee_from_files(wanted, namespace, error) : foresee(wanted, error);
+    if (plan == NULL)
+        return STATUS_FAILED;
+
+    if (g_strcmp0(output, "json") == 0)
+        print_json(plan);
+    else if (g_strcmp0(output, "markdown") == 0)
+        plan_print_markdown(plan, stdout);
+    else
+        plan_print(plan, stdout);
+
+    if (fail_on == NULL)
+        return STATUS_DONE;
+    bool matches =
+        g_str_equal(fail_on, "change") ? plan_changes_anything(plan) : plan_replaces_machines(plan);
+    return matches ? STATUS_MATCHED : STATUS_DONE;
+}
+
+static const GOptionEntry plan_options[] = {
+    {"from", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, take_path,
+     "Start from what these older manifests describe", "PATH..."},
+    {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "text, json or markdown", "FORMAT"},
+    {"fail-on", 0, 0, G_OPTION_ARG_STRING, &fail_on,
+     "Exit with 3 on any change, or on a replacement", "change|replace"},
+    {NULL},
+};
+
+const command plan_command = {
+    .name = "plan",
+    .arguments = "-f PATH...",
+    .summary = "Show what applying the manifests would do, and change nothing",
+    .examples = "drover plan -f fleet/\n"
+                "drover plan -f fleet/ --kubeconfig management.kubeconfig --fail-on replace\n"
+                "drover plan -f fleet/ --from ../main/fleet/ -o markdown",
+    .options = {file_options, plan_options, input_options, store_options, cloud_options},
+    .run = run_plan,
+};

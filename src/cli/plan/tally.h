@@ -1,0 +1,16 @@
+/* Counts what happens to machines during a simulation. A pool's are the cloud's instances, and any
+ * other group's its Machines. */
+#pragma once
+#include "cli/simulation.h"
+
+typedef struct tally tally;
+
+/* What the simulation holds now is the starting point. Free it before the simulation. */
+tally *tally_new(simulation *sim);
+void tally_free(tally *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
+
+/* A new object, by group title: {create, replace, delete, updateInPlace, machinesBefore,
+ * machinesAfter, peakMachines, minAvailable, seconds, steps}. Machines of no group count under
+ * their own titles. */
+json_t *tally_result(const tally *self);

@@ -1,0 +1,87 @@
+/* drover simulator */
+#include <signal.h>
+
+#include "cli/command.h"
+#include "cli/connection.h"
+#include "cli/options.h"
+#include "cli/simulation.h"
+#include "cli/terminal.h"
+#include "io/http_server.h"
+#include "io/real_loop.h"
+
+static char *address;
+
+static void dispatch(void *data, const http_request *request, http_response *response)
+{
+    const GPtrArray *states = data;
+    const simulated_cloud *const *clouds = simulated_cloud_list();
+    for (guint i = 0; i < states->len; i++) {
+        if (clouds[i]->serves(request)) {
+            clouds[i]->handle(states->pdata[i], request, response);
+            return;
+        }
+    }
+    response->status = 404;
+    g_string_append(response->body, "This is neither an AWS nor an Azure request.\n");
+}
+
+static void stop(void *events)
+{
+    loop_stop(events);
+}
+
+static bool serve(loop *events, store *nodes, GError **error)
+{
+    const simulated_cloud *const *clouds = simulated_cloud_list();
+    g_autoptr(world) shared = world_new(events, nodes, NULL);
+    g_autoptr(GPtrArray) states = g_ptr_array_new();
+    http_server *server = http_server_new(events, address, dispatch, states, error);
+    if (server == NULL)
+        return false;
+    for (size_t i = 0; clouds[i] != NULL; i++)
+        g_ptr_array_add(states, clouds[i]->start(shared));
+
+    real_loop_on_signal(events, SIGINT, stop, events);
+    real_loop_on_signal(events, SIGTERM, stop, events);
+    say_line(stdout, TONE_PLAIN, "Simulating AWS and Azure on port %d", http_server_port(server));
+    (void)fflush(stdout);
+    loop_run(events);
+
+    http_server_free(server);
+    for (guint i = 0; i < states->len; i++)
+        clouds[i]->free(states->pdata[i]);
+    return true;
+}
+
+static exit_status run_simulator(char **arguments, GError **error)
+{
+    if (address == NULL || arguments[0] != NULL)
+        return usage_error(error, "give an address, as in --listen 127.0.0.1:8700");
+    if (given.kubeconfig == NULL) {
+        g_autoptr(loop) events = real_loop_new();
+        return serve(events, NULL, error) ? STATUS_DONE : STATUS_FAILED;
+    }
+    g_autoptr(connection) cluster = connection_open(true, error);
+    if (cluster == NULL)
+        return STATUS_FAILED;
+    say_line(stderr, TONE_FAINT, "Instances join the %s", cluster->title);
+    return serve(cluster->events, cluster->objects, error) ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const GOptionEntry simulator_options[] = {
+    {"listen", 0, 0, G_OPTION_ARG_STRING, &address, "Where to serve; port 0 picks a free one",
+     "HOST:PORT"},
+    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.kubeconfig,
+     "A test cluster in which instances become Nodes", "FILE"},
+    {NULL},
+};
+
+const command simulator_command = {
+    .name = "simulator",
+    .arguments = "--listen HOST:PORT",
+    .summary = "Serve the simulated AWS and Azure over HTTP",
+    .examples = "drover simulator --listen 127.0.0.1:8700\n"
+                "drover simulator --listen 127.0.0.1:8700 --kubeconfig test.kubeconfig",
+    .options = {simulator_options},
+    .run = run_simulator,
+};

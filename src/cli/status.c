@@ -1,0 +1,268 @@
+/* drover status */
+#include <string.h>
+
+#include "api/core/cluster.h"
+#include "api/names.h"
+#include "api/references.h"
+#include "cli/command.h"
+#include "cli/connection.h"
+#include "cli/drive.h"
+#include "cli/group.h"
+#include "cli/options.h"
+#include "cli/terminal.h"
+#include "store/call.h"
+
+enum {
+    MACHINES_SHOWN = 10 /* Of each state under one parent, unless it was asked for by name. */
+};
+
+typedef struct branch {
+    const api_kind *kind;
+    const char *name, *label, *figures, *trouble;
+    const char *parent_uid, *cluster_key;
+    instant created;
+    bool is_ready;
+    GPtrArray *children;
+} branch;
+
+typedef struct {
+    arena *memory;
+    connection *source;
+    const char *wanted; /* A name, or NULL. */
+    GPtrArray *branches;
+    GHashTable *index; /* By UID, and Clusters also by "namespace/name". */
+
+    GPtrArray *kinds; /* Of the pools' infrastructure. */
+    grid *rows;
+} survey;
+
+static const char *keep(const survey *self, const char *text)
+{
+    return arena_text(self->memory, g_strdup(text));
+}
+
+static void free_list(void *list)
+{
+    g_ptr_array_unref(list);
+}
+
+static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
+                          const char *cluster)
+{
+    branch *added = arena_array(self->memory, branch, 1);
+    bool is_root = meta->kind == &cluster_kind;
+    *added = (branch){
+        .kind = meta->kind,
+        .name = keep(self, meta->name),
+        .label = arena_text(self->memory,
+                            object_title(meta->kind, is_root ? meta->namespace : NULL, meta->name)),
+        .figures = "",
+        .trouble = keep(self, trouble_of(scratch, meta)),
+        .parent_uid = keep(self, meta_controller(meta).uid),
+        .cluster_key =
+            arena_printf(self->memory, "%s/%s", meta->namespace, cluster != NULL ? cluster : ""),
+        .created = meta->created,
+        .children = arena_own(self->memory, g_ptr_array_new(), free_list),
+    };
+    added->is_ready = added->trouble == NULL;
+    g_ptr_array_add(self->branches, added);
+    g_hash_table_insert(self->index, (char *)keep(self, meta->uid), added);
+    if (is_root)
+        g_hash_table_insert(self->index, (char *)added->cluster_key, added);
+    return added;
+}
+
+static void note_cluster(void *data, json_t *tree)
+{
+    g_autoptr(arena) scratch = arena_new();
+    const capi_cluster *cluster = object_decode(scratch, &cluster_kind, tree);
+    branch *added = add_branch(data, scratch, &cluster->meta, cluster->meta.name);
+    added->figures = keep(data, cluster->phase != NULL ? cluster->phase : "");
+}
+
+static void note_group(void *data, json_t *tree)
+{
+    survey *self = data;
+    g_autoptr(arena) scratch = arena_new();
+    group_view group = group_view_of(scratch, tree);
+    if (group.meta->kind == &machine_set_kind && group.total == 0 && group.desired == 0 &&
+        meta_controller(group.meta).kind != NULL)
+        return;
+    branch *added = add_branch(self, scratch, group.meta, group.cluster);
+    added->is_ready &= group_has_arrived(&group);
+    added->figures = arena_printf(self->memory, "%d/%d ready", group.ready, group.desired);
+    if (group.current < group.total)
+        added->figures =
+            arena_printf(self->memory, "%s, %d old", added->figures, group.total - group.current);
+    if (group.template->version != NULL)
+        added->figures =
+            arena_printf(self->memory, "%s, %s", added->figures, group.template->version);
+
+    provider_reference infrastructure = references_of(tree).items[0];
+    if (group.meta->kind == &machine_pool_kind && infrastructure.kind != NULL &&
+        !g_ptr_array_find(self->kinds, infrastructure.kind, NULL))
+        g_ptr_array_add(self->kinds, (void *)infrastructure.kind);
+}
+
+static void note_provider_pool(void *data, json_t *tree)
+{
+    g_autoptr(arena) scratch = arena_new();
+    const object_meta *pool = object_decode(scratch, kind_of_object(tree), tree);
+    add_branch(data, scratch, pool, meta_label(pool, LABEL_CLUSTER));
+}
+
+static void note_machine(void *data, json_t *tree)
+{
+    g_autoptr(arena) scratch = arena_new();
+    const machine *m = object_decode(scratch, &machine_kind, tree);
+    branch *added = add_branch(data, scratch, &m->meta, m->spec.cluster_name);
+    added->is_ready &= condition_status(&m->meta, "Ready") == TRUTH_TRUE;
+    added->figures = keep(data, m->phase != NULL ? m->phase : "Pending");
+}
+
+static bool gather(survey *self, GError **error)
+{
+    const api_kind *const groups[] = {&machine_deployment_kind, &machine_set_kind,
+                                      &machine_pool_kind};
+    bool is_read = connection_each(self->source, &cluster_kind, NULL, note_cluster, self, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(groups) && is_read; i++)
+        is_read = connection_each(self->source, groups[i], NULL, note_group, self, error);
+    for (guint i = 0; i < self->kinds->len && is_read; i++)
+        is_read = connection_each(self->source, self->kinds->pdata[i], NULL, note_provider_pool,
+                                  self, error);
+    return is_read && connection_each(self->source, &machine_kind, NULL, note_machine, self, error);
+}
+
+static void add_row(const survey *self, const branch *shown, const char *lead)
+{
+    grid_add(self->rows, shown->kind == &machine_kind ? TONE_PLAIN : TONE_STRONG, "%s%s", lead,
+             shown->label);
+    grid_add(self->rows, shown->is_ready ? TONE_GOOD : TONE_BUSY, "%s %s",
+             shown->is_ready ? "✓" : "✗", shown->figures);
+    grid_add(self->rows, TONE_FAINT, "%s",
+             age_format(state_now(self->source->file) - shown->created).text);
+    grid_add(self->rows, TONE_BUSY, "%s", shown->trouble != NULL ? shown->trouble : "");
+    grid_end_row(self->rows);
+}
+
+static void add_children(const survey *self, const branch *parent, const char *indent)
+{
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    int machines[2] = {0}; /* By whether they are ready. */
+    for (guint i = 0; i < parent->children->len; i++) {
+        branch *child = parent->children->pdata[i];
+        if (child->kind != &machine_kind || self->wanted != NULL ||
+            ++machines[child->is_ready] <= MACHINES_SHOWN)
+            g_ptr_array_add(shown, child);
+    }
+    int more_ready = MAX(machines[true] - MACHINES_SHOWN, 0),
+        more_unready = MAX(machines[false] - MACHINES_SHOWN, 0);
+    for (guint i = 0; i < shown->len; i++) {
+        bool is_last = i + 1 == shown->len && more_ready + more_unready == 0;
+        g_autofree char *lead = g_strconcat(indent, is_last ? "└─ " : "├─ ", NULL);
+        g_autofree char *deeper = g_strconcat(indent, is_last ? "   " : "│  ", NULL);
+        add_row(self, shown->pdata[i], lead);
+        add_children(self, shown->pdata[i], deeper);
+    }
+    if (more_ready + more_unready > 0) {
+        grid_add(self->rows, TONE_FAINT, "%s└─ and %d more", indent, more_ready + more_unready);
+        grid_add(self->rows, more_unready > 0 ? TONE_BUSY : TONE_GOOD, "%s %d ready",
+                 more_unready > 0 ? "✗" : "✓", more_ready);
+        grid_end_row(self->rows);
+    }
+}
+
+/* Branches were gathered parents first. Taking only earlier ones as parents rules out cycles. */
+static branch *parent_of(const survey *self, GHashTable *earlier, const branch *child)
+{
+    branch *parent = child->parent_uid ? g_hash_table_lookup(self->index, child->parent_uid) : NULL;
+    if (parent == NULL)
+        parent = g_hash_table_lookup(self->index, child->cluster_key);
+    return g_hash_table_contains(earlier, parent) ? parent : NULL;
+}
+
+static int add_trees(const survey *self)
+{
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < self->branches->len; i++) {
+        branch *each = self->branches->pdata[i];
+        branch *parent = parent_of(self, earlier, each);
+        if (parent != NULL)
+            g_ptr_array_add(parent->children, each);
+        if (self->wanted != NULL ? g_str_equal(each->name, self->wanted) &&
+                                       (parent == NULL || !g_str_equal(parent->name, self->wanted))
+                                 : parent == NULL)
+            g_ptr_array_add(roots, each);
+        g_hash_table_add(earlier, each);
+    }
+    for (guint i = 0; i < roots->len; i++) {
+        add_row(self, roots->pdata[i], "");
+        add_children(self, roots->pdata[i], "");
+    }
+    return (int)roots->len;
+}
+
+static grid *take_status(const char *wanted, bool announces, GError **error)
+{
+    g_autoptr(connection) source = connection_open(false, error);
+    if (source == NULL)
+        return NULL;
+    if (announces)
+        connection_announce(source);
+    g_autoptr(arena) memory = arena_new();
+    g_autoptr(GPtrArray) branches = g_ptr_array_new(), kinds = g_ptr_array_new();
+    g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(grid) rows = grid_new();
+    survey self = {memory, source, wanted, branches, index, kinds, rows};
+    if (!gather(&self, error))
+        return NULL;
+    grid_add_heading(rows, (const char *[]){"NAME", "STATE", "AGE", "WHY", NULL});
+    if (add_trees(&self) == 0 && wanted != NULL) {
+        fail(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'", wanted);
+        return NULL;
+    }
+    return g_steal_pointer(&rows);
+}
+
+static exit_status run_status(char **arguments, GError **error)
+{
+    if (g_strv_length(arguments) > 1)
+        return usage_error(error, "name at most one Cluster, group or Machine");
+    if (!given_options_agree(error))
+        return STATUS_USAGE;
+    const char *slash = arguments[0] != NULL ? strrchr(arguments[0], '/') : NULL;
+    int lines = 0;
+    if (given.watch)
+        catch_interruptions();
+    for (bool is_first = true; !is_interrupted(NULL); is_first = false) {
+        g_autoptr(grid) rows =
+            take_status(slash != NULL ? slash + 1 : arguments[0], is_first, error);
+        if (rows == NULL)
+            return STATUS_FAILED;
+        if (given.watch && terminal_is_live(stdout))
+            grid_redraw(rows, stdout, &lines);
+        else
+            grid_print(rows, stdout);
+        if (!given.watch || fflush(stdout) != 0)
+            break;
+        g_usleep(SECONDS(2));
+    }
+    return STATUS_DONE;
+}
+
+static const GOptionEntry status_options[] = {
+    {"watch", 'w', 0, G_OPTION_ARG_NONE, &given.watch, "Look again every two seconds"},
+    {NULL},
+};
+
+const command status_command = {
+    .name = "status",
+    .arguments = "[NAME]",
+    .summary = "Show the fleet as a tree, and why anything is not ready",
+    .examples = "drover status\n"
+                "drover status web --watch\n"
+                "drover status -A --kubeconfig management.kubeconfig",
+    .options = {status_options, store_options, listing_options},
+    .run = run_status,
+};
