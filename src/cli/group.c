@@ -118,6 +118,7 @@ const char *trouble_of(arena *memory, const object_meta *object)
         {"MachinesReady", TRUTH_TRUE},
         {"InfrastructureReady", TRUTH_TRUE},
         {"RemediationAllowed", TRUTH_TRUE},
+        {CONDITION_ACCOUNTED_FOR, TRUTH_TRUE},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
         condition found = condition_get(object, CONDITIONS, signs[i].type);

@@ -4,6 +4,7 @@
 #include "api/core/cluster.h"
 #include "api/names.h"
 #include "api/references.h"
+#include "api/rules.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/drive.h"
@@ -111,6 +112,14 @@ static void note_provider_pool(void *data, json_t *tree)
     add_branch(data, scratch, pool, meta_label(pool, LABEL_CLUSTER));
 }
 
+static void note_if_troubled(void *data, json_t *tree)
+{
+    g_autoptr(arena) scratch = arena_new();
+    const object_meta *object = object_decode(scratch, kind_of_object(tree), tree);
+    if (trouble_of(scratch, object) != NULL)
+        add_branch(data, scratch, object, meta_label(object, LABEL_CLUSTER));
+}
+
 static void note_machine(void *data, json_t *tree)
 {
     g_autoptr(arena) scratch = arena_new();
@@ -120,17 +129,31 @@ static void note_machine(void *data, json_t *tree)
     added->figures = keep(data, m->phase != NULL ? m->phase : "Pending");
 }
 
+/* A server need not have every kind. */
+static bool visit_kind(survey *self, const api_kind *kind, object_visitor visit, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    return connection_each(self->source, kind, NULL, visit, self, &problem) ||
+           error_is(problem, ERROR_NO_SUCH_KIND) ||
+           fail(error, ERROR_FAILED, "%s", problem->message);
+}
+
 static bool gather(survey *self, GError **error)
 {
-    const api_kind *const groups[] = {&machine_deployment_kind, &machine_set_kind,
-                                      &machine_pool_kind};
-    bool is_read = connection_each(self->source, &cluster_kind, NULL, note_cluster, self, error);
-    for (size_t i = 0; i < G_N_ELEMENTS(groups) && is_read; i++)
-        is_read = connection_each(self->source, groups[i], NULL, note_group, self, error);
+    bool is_read = visit_kind(self, &cluster_kind, note_cluster, error) &&
+                   visit_kind(self, &machine_deployment_kind, note_group, error) &&
+                   visit_kind(self, &machine_set_kind, note_group, error) &&
+                   visit_kind(self, &machine_pool_kind, note_group, error) &&
+                   visit_kind(self, &health_check_kind, note_if_troubled, error);
     for (guint i = 0; i < self->kinds->len && is_read; i++)
-        is_read = connection_each(self->source, self->kinds->pdata[i], NULL, note_provider_pool,
-                                  self, error);
-    return is_read && connection_each(self->source, &machine_kind, NULL, note_machine, self, error);
+        is_read = visit_kind(self, self->kinds->pdata[i], note_provider_pool, error);
+
+    /* Templates report the instances that carry drover's tags and belong to no object. */
+    for (const kind_rules *const *rules = rules_list(); *rules != NULL && is_read; rules++) {
+        if (g_str_has_suffix((*rules)->kind->name, "Template"))
+            is_read = visit_kind(self, (*rules)->kind, note_if_troubled, error);
+    }
+    return is_read && visit_kind(self, &machine_kind, note_machine, error);
 }
 
 static void add_row(const survey *self, const branch *shown, const char *lead)

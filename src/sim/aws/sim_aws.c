@@ -243,6 +243,11 @@ static void stop(void *cloud)
     g_free(self);
 }
 
+static bool serves(const http_request *request)
+{
+    return g_str_equal(request->method, "POST") && g_str_equal(request->url, "/");
+}
+
 const simulated_cloud simulated_aws = {
     .name = "aws",
     .hosts = {"*.amazonaws.*", "*.c2s.ic.gov", "*.sc2s.sgov.gov", "*.csp.hci.ic.gov",
@@ -251,4 +256,5 @@ const simulated_cloud simulated_aws = {
     .handle = handle,
     .free = stop,
     .furnish = furnish,
+    .serves = serves,
 };
