@@ -16,6 +16,10 @@ schema_files = files(
   'MachineHealthCheck.yaml',
   'MachinePool.yaml',
   'MachineSet.yaml',
+  'azure_parts.yaml',
+  'AzureMachinePool.yaml',
+  'AzureMachinePoolMachine.yaml',
+  'AzureManagedMachinePool.yaml',
 )
 
 sources += custom_target('schemas',

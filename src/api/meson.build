@@ -3,6 +3,7 @@ sources += files(
   'aws/instance.c',
   'aws/machine.c',
   'aws/machine_pool.c',
+  'azure/cloud_config.c',
   'azure/cluster.c',
   'azure/future.c',
   'azure/machine_pool.c',

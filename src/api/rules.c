@@ -3,6 +3,7 @@
 #include "api/aws/cluster.h"
 #include "api/aws/machine.h"
 #include "api/aws/machine_pool.h"
+#include "api/azure/rules.h"
 #include "api/core/rules.h"
 
 static const kind_rules *const all_rules[] = {
@@ -22,6 +23,9 @@ static const kind_rules *const all_rules[] = {
     &aws_role_identity_rules,
     &aws_static_identity_rules,
 
+    &azure_machine_pool_rules,
+    &azure_pool_machine_rules,
+    &azure_managed_pool_rules,
     NULL,
 };
 

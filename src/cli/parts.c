@@ -2,6 +2,8 @@
 
 #include "cloud/aws/client.h"
 #include "control/aws/controllers.h"
+#include "cloud/azure/service.h"
+#include "control/azure/controllers.h"
 #include "control/core/controllers.h"
 
 static const controller *const controllers[] = {
@@ -14,6 +16,9 @@ static const controller *const controllers[] = {
     &aws_pool_controller,
     &aws_machine_controller,
     &aws_template_controller,
+    &azure_machine_pool_controller,
+    &azure_pool_machine_controller,
+    &azure_managed_pool_controller,
     NULL,
 };
 
@@ -49,6 +54,12 @@ GPtrArray *services_new(loop *events, http_client *http, bool simulated)
 {
     GPtrArray *services = g_ptr_array_new_with_free_func(free_service);
     g_ptr_array_add(services, aws_service(events, http, simulated));
+GPtrArray *services_new(loop *events, http_client *http, bool simulated)
+{
+    GPtrArray *services = g_ptr_array_new_with_free_func(free_service);
+    g_auto(GStrv) environment = simulated ? NULL : g_get_environ();
+    azure_options azure = {events, http, environment, .token = simulated ? "simulated" : NULL};
+    g_ptr_array_add(services, azure_service_new(&azure));
     g_ptr_array_add(services, NULL);
     return services;
 }

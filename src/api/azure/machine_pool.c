@@ -126,15 +126,14 @@ static const record_field pool_fields[] = {
     FIELD(azure_machine_pool, version, "status.version"),
     FIELD(azure_machine_pool, machine_kind, "status.infrastructureMachineKind"),
     FIELD(azure_machine_pool, image, "status.image"),
-    FIELD(azure_machine_pool, instances, "status.instances"),
     FIELD(azure_machine_pool, failure_reason, "status.failureReason"),
     FIELD(azure_machine_pool, failure_message, "status.failureMessage"),
 };
 
 static const record_field trait_fields[] = {
-    FIELD(azure_pool_traits, placement, "placement"),
-    FIELD(azure_pool_traits, model, "model"),
-    FIELD(azure_pool_traits, paused, "paused"),
+    TRAIT(azure_pool_traits, placement),
+    TRAIT(azure_pool_traits, model),
+    TRAIT(azure_pool_traits, paused),
 };
 
 static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)

@@ -75,7 +75,7 @@ typedef struct {
     int replicas;
     optional_int last_reconciled_replicas;
     const char *state, *version, *machine_kind;
-    json_t *image, *instances;
+    json_t *image;
     const char *failure_reason, *failure_message;
 } azure_machine_pool;
 

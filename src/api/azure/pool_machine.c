@@ -1,5 +1,6 @@
 #include "api/azure/pool_machine.h"
 
+#include "api/condition.h"
 #include "api/names.h"
 
 static const record_field machine_fields[] = {
@@ -16,35 +17,33 @@ static const record_field machine_fields[] = {
 };
 
 static const record_field trait_fields[] = {
-    FIELD(azure_pool_machine_traits, model, "model"),
-    FIELD(azure_pool_machine_traits, version, "version"),
-    FIELD(azure_pool_machine_traits, ready, "ready"),
-    FIELD(azure_pool_machine_traits, failed, "failed"),
-    FIELD(azure_pool_machine_traits, gone, "gone"),
-    FIELD(azure_pool_machine_traits, marked, "marked"),
+    TRAIT(azure_pool_machine_traits, model), TRAIT(azure_pool_machine_traits, drained),
+    TRAIT(azure_pool_machine_traits, ready), TRAIT(azure_pool_machine_traits, failed),
+    TRAIT(azure_pool_machine_traits, gone),  TRAIT(azure_pool_machine_traits, marked),
 };
-
-static const record_field status_fields[] = {
-    FIELD(azure_instance_status, id, "instanceID"),
-    FIELD(azure_instance_status, name, "instanceName"),
-    FIELD(azure_instance_status, provider_id, "providerID"),
-    FIELD(azure_instance_status, state, "provisioningState"),
-    FIELD(azure_instance_status, version, "version"),
-    FIELD(azure_instance_status, latest_model, "latestModelApplied"),
-};
-const record_type azure_instance_status_record = RECORD_TYPE(azure_instance_status, status_fields);
 
 static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)
 {
     const azure_pool_machine *self = record;
     *(azure_pool_machine_traits *)traits = (azure_pool_machine_traits){
         .model = meta_annotation(&self->meta, ANNOTATION_AZURE_MODEL),
-        .version = self->version,
+        .drained = condition_status(&self->meta, CONDITION_DRAINED) == TRUTH_TRUE,
         .ready = json_is_true(self->ready),
         .failed = self->failure_reason != NULL,
         .gone = g_strcmp0(self->failure_reason, FAILURE_INSTANCE_GONE) == 0,
         .marked = meta_annotation(&self->meta, ANNOTATION_DELETE_MACHINE) != NULL,
     };
+}
+
+const char *azure_pool_machine_pool(const azure_pool_machine *self)
+{
+    const char *owner = meta_owner(&self->meta, &azure_machine_pool_kind).name;
+    return owner != NULL ? owner : meta_label(&self->meta, LABEL_AZURE_POOL);
+}
+
+static const char *pool_of(G_GNUC_UNUSED arena *memory, const void *record)
+{
+    return azure_pool_machine_pool(record);
 }
 
 const api_kind azure_pool_machine_kind = {
@@ -56,4 +55,5 @@ const api_kind azure_pool_machine_kind = {
     .record = &(const record_type)RECORD_TYPE(azure_pool_machine, machine_fields),
     .traits = &(const record_type)RECORD_TYPE(azure_pool_machine_traits, trait_fields),
     .summarize = summarize,
+    .lookup_key = pool_of,
 };

@@ -13,19 +13,14 @@ typedef struct {
     const char *failure_reason, *failure_message;
 } azure_pool_machine;
 
+/* The name of its AzureMachinePool, or NULL. This is also its lookup key. */
+const char *azure_pool_machine_pool(const azure_pool_machine *self);
+
 /* The reason of a failure that leaves nothing to replace: Azure no longer has the instance. */
 #define FAILURE_INSTANCE_GONE "InstanceNotFound"
+#define CONDITION_DRAINED "DrainingSucceeded"
 
 typedef struct {
     const char *model; /* What it was made from, once that is known. */
-    const char *version;
-    bool ready, failed, gone, marked;
+    bool ready, failed, gone, marked, drained;
 } azure_pool_machine_traits;
-
-/* An entry of an AzureMachinePool's status.instances. */
-typedef struct {
-    const char *id, *name, *provider_id, *state, *version;
-    json_t *latest_model;
-} azure_instance_status;
-
-extern const record_type azure_instance_status_record;

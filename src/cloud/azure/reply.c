@@ -21,13 +21,10 @@ static const record_field progress_fields[] = {
 const record_type azure_progress_record = RECORD_TYPE(azure_progress, progress_fields);
 
 static const record_field instance_fields[] = {
-    FIELD(azure_instance, id, "id"),
-    FIELD(azure_instance, name, "name"),
-    FIELD(azure_instance, state, "state"),
-    FIELD(azure_instance, power, "power"),
-    FIELD(azure_instance, size, "size"),
-    FIELD(azure_instance, image, "image"),
-    FIELD(azure_instance, bootstrap, "bootstrap"),
+    FIELD(azure_instance, id, "id"),           FIELD(azure_instance, name, "name"),
+    FIELD(azure_instance, state, "state"),     FIELD(azure_instance, power, "power"),
+    FIELD(azure_instance, size, "size"),       FIELD(azure_instance, zone, "zone"),
+    FIELD(azure_instance, image, "image"),     FIELD(azure_instance, bootstrap, "bootstrap"),
     FIELD(azure_instance, created, "created"),
 };
 const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_fields);
@@ -202,6 +199,7 @@ bool azure_add_instance(json_t *all, const json_t *item)
         .power = status_in(view, "PowerState/"),
         .size = either(tree_string(properties, "hardwareProfile.vmSize"),
                        tree_string(item, "sku.name")),
+        .zone = json_string_value(json_array_get(tree_get(item, "zones"), 0)),
         .image = *image != '\0' ? image : NULL,
         .bootstrap = bootstrap_state(view),
         .created = instant_parse(tree_string(properties, "timeCreated")),

@@ -39,7 +39,7 @@ typedef struct {
     const char *name;  /* As it calls itself. */
     const char *state; /* Of provisioning. */
     const char *power; /* "running", "stopped", "deallocated"...; NULL when not known. */
-    const char *size;
+    const char *size, *zone;
     const char *image;     /* From azure_image_key. */
     const char *bootstrap; /* The state of the bootstrap extension, if it has one. */
     instant created;

@@ -127,6 +127,20 @@ static void name_instance(json_t *fleet, json_t *instance)
                       number));
 }
 
+static const char *emptiest_zone(const json_t *fleet)
+{
+    const char *best = NULL;
+    int least = G_MAXINT;
+    tree_each(zone, tree_get(fleet, "resource.zones")) {
+        int count = 0;
+        tree_each_member(id, instance, fleet_instances(fleet))
+            count += tree_equal(tree_get(instance, "zone"), zone);
+        best = count < least ? json_string_value(zone) : best;
+        least = MIN(least, count);
+    }
+    return best;
+}
+
 static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
     const json_t *resource = fleet_resource(fleet);
@@ -138,6 +152,7 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
         "image", json_deep_copy(tree_get(resource, PROFILE ".storageProfile.imageReference")),
         "version", kubelet_version(resource), "extensions",
         json_deep_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
+    tree_set_string(instance, "zone", emptiest_zone(fleet));
     name_instance(fleet, instance);
     json_object_set_new(fleet_instances(fleet), tree_string(instance, "id"), instance);
     world_report_launch(cloud->shared, tree_string(resource, "name"),

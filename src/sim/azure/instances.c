@@ -41,6 +41,7 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
     tree_set_string(machine, "properties.storageProfile.imageReference.exactVersion", "1.0.0");
     if (g_strcmp0(g_hash_table_lookup(call->query, "$expand"), "instanceView") == 0)
         tree_set(machine, "properties.instanceView", view_of(instance));
+    tree_set(machine, "zones", json_pack("[s]", tree_string(instance, "zone")));
     if (fleet_is_flexible(fleet)) {
         tree_set_string(machine, "name", id);
         tree_set_string(machine, "type", "Microsoft.Compute/virtualMachines");

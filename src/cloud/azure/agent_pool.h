@@ -1,0 +1,36 @@
+/* An AKS agent pool, as a pass reads and changes it. */
+#pragma once
+#include "api/azure/managed_pool.h"
+#include "cloud/azure/work.h"
+
+typedef struct {
+    json_t *properties; /* NULL if there is no such pool. */
+    const char *state, *etag, *mode, *power;
+    const char *version, *running_version; /* With no "v". The first may lack its patch. */
+    int count;
+    json_t *tags;
+    json_t *provider_ids; /* Sorted. */
+} agent_pool;
+
+/* Two reads. False if the pass is unsure. Asking again `closely` keeps the answers fresher. */
+bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool);
+
+/* Whether its cluster has no other System pool that is staying. */
+bool agent_pool_is_last_system_pool(pass *p, const azure_target *target, const agent_pool *pool);
+
+typedef struct {
+    const azure_managed_pool *pool;
+    int count;
+    const char *version;   /* NULL leaves it as it is, or to AKS. */
+    const char *subnet_id; /* Likewise. */
+    json_t *tags;          /* All of them. */
+} agent_pool_design;
+
+/* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
+const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
+
+/* The write that makes the pool what is wanted, keeping all that AKS or others have added.
+ * Returns whether it would change anything. */
+bool agent_pool_write(arena *memory, const azure_target *target, const agent_pool *actual,
+                      const agent_pool_design *design, azure_write *write);
+azure_write agent_pool_delete(arena *memory, const azure_target *target);

@@ -1,0 +1,243 @@
+#include "control/azure/access.h"
+
+#include <string.h>
+
+#include "api/names.h"
+#include "cloud/tags.h"
+#include "cloud/tenancy.h"
+#include "control/rollout/progress.h"
+
+#define TAG_STORE "drover-store"
+#define TAG_OWNER "drover-owner"
+
+static const struct {
+    const char *type;
+    azure_proof proof;
+} identity_types[] = {
+    {"ServicePrincipal", PROOF_SECRET},
+    {"ManualServicePrincipal", PROOF_SECRET},
+    {"ServicePrincipalCertificate", PROOF_CERTIFICATE},
+    {"WorkloadIdentity", PROOF_WORKLOAD_IDENTITY},
+    {"UserAssignedMSI", PROOF_MANAGED_IDENTITY},
+};
+
+static bool has_text(const char *text)
+{
+    return text != NULL && *text != '\0';
+}
+
+verdict azure_cluster_of(pass *p, const pool_context *context, const azure_cluster **cluster)
+{
+    object_ref ref = context->cluster->infrastructure;
+    if (ref_kind(ref) != &azure_cluster_kind)
+        ref = context->cluster->control_plane;
+    if (ref_kind(ref) != &azure_cluster_kind && ref_kind(ref) != &azure_control_plane_kind)
+        return verdict_failed(
+            p, "NotAnAzureCluster",
+            "Cluster %s refers to neither an AzureCluster nor an AzureManagedControlPlane",
+            context->cluster_name);
+    *cluster = (const azure_cluster *)referenced(p, ref);
+    return *cluster != NULL ? verdict_settled() : reference_missing(p, ref);
+}
+
+static const char *secret_namespace(const azure_login *login, const char *identity_namespace)
+{
+    return has_text(login->secret_namespace) ? login->secret_namespace : identity_namespace;
+}
+
+static verdict credentials_of(pass *p, const azure_placement *at, const azure_login *login,
+                              azure_credentials *credentials)
+{
+    *credentials = (azure_credentials){.tenant = login->tenant, .client = login->client};
+    for (size_t i = 0; i < G_N_ELEMENTS(identity_types); i++) {
+        if (g_strcmp0(login->type, identity_types[i].type) == 0)
+            credentials->proof = (int)identity_types[i].proof;
+    }
+    if (credentials->proof == PROOF_AMBIENT)
+        return verdict_failed(p, "UnsupportedIdentity",
+                              "AzureClusterIdentity %s: spec.type: drover cannot log in with %s",
+                              at->identity_name, login->type != NULL ? login->type : "none");
+    if (credentials->proof == PROOF_CERTIFICATE && has_text(login->certificate_path))
+        credentials->certificate_path = login->certificate_path;
+    else if (credentials->proof == PROOF_CERTIFICATE || credentials->proof == PROOF_SECRET) {
+        size_t length = 0;
+        const char *namespace = secret_namespace(login, at->identity_namespace);
+        const char *bytes = pass_secret(p, namespace, login->secret_name, "clientSecret", &length);
+        if (bytes == NULL)
+            return verdict_waiting(
+                p, "WaitingForCredentials",
+                "the Secret of AzureClusterIdentity %s is missing from namespace "
+                "%s, or has no key \"clientSecret\"",
+                at->identity_name, namespace);
+        credentials->secret =
+            arena_text(pass_arena(p), g_base64_encode((const guchar *)bytes, length));
+    }
+    return verdict_settled();
+}
+
+/* Anybody who can edit a pool can edit its placement. So what is recorded of an identity counts
+ * only for a deletion, and only if it reaches no further than the pool's own namespace. */
+static bool stays_within(const azure_placement *at, const azure_login *login, const char *namespace)
+{
+    return g_strcmp0(at->identity_namespace, namespace) == 0 &&
+           !has_text(login->certificate_path) &&
+           g_str_equal(secret_namespace(login, namespace), namespace);
+}
+
+static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
+                      azure_credentials *credentials)
+{
+    *credentials = (azure_credentials){0};
+    if (at->identity_name == NULL)
+        return verdict_settled();
+    const azure_identity *identity =
+        pass_get_in(p, &azure_identity_kind, at->identity_namespace ? at->identity_namespace : "",
+                    at->identity_name);
+    if (identity == NULL) {
+        if (own->deleting && at->login.type != NULL && stays_within(at, &at->login, own->namespace))
+            return credentials_of(p, at, &at->login, credentials);
+        return verdict_waiting(p, "WaitingForCredentials", "AzureClusterIdentity %s does not exist",
+                               at->identity_name);
+    }
+    if (!tenancy_allows(p, identity->allowed_namespaces, own->namespace))
+        return verdict_failed(
+            p, "IdentityNotAllowed",
+            "spec.allowedNamespaces of AzureClusterIdentity %s leaves out namespace %s",
+            at->identity_name, own->namespace);
+    at->login =
+        stays_within(at, &identity->login, own->namespace) ? identity->login : (azure_login){0};
+    return credentials_of(p, at, &identity->login, credentials);
+}
+
+static verdict reach(pass *p, const object_meta *own, azure_placement at, azure_target *target)
+{
+    const char *names[] = {at.subscription, at.group, at.name, at.aks_cluster};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (names[i] != NULL && strchr(names[i], '/') != NULL)
+            return verdict_failed(p, "InvalidName", "\"%s\" cannot be a name in Azure", names[i]);
+    }
+    if (azure_cloud_named(at.environment) == NULL)
+        return verdict_failed(p, "UnknownCloud",
+                              "spec.azureEnvironment must be AzurePublicCloud, AzureChinaCloud or "
+                              "AzureUSGovernmentCloud, not %s",
+                              at.environment);
+    azure_credentials credentials;
+    verdict state = log_in(p, own, &at, &credentials);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    if (is_settled(state))
+        *target = azure_target_at(pass_arena(p), &at, &credentials);
+    return state;
+}
+
+verdict azure_return_to(pass *p, const object_meta *own, const char *placement,
+                        azure_target *target)
+{
+    azure_placement at;
+    if (!azure_placement_parse(pass_arena(p), placement, &at))
+        return verdict_waiting(p, "WaitingForPool", "its pool has not been found in Azure yet");
+    return reach(p, own, at, target);
+}
+
+/* Editing the cluster's group or subscription must not leave one fleet behind and build another. */
+static verdict refuse_to_move(pass *p, const azure_placement *recorded, const azure_target *target)
+{
+    azure_target before = azure_target_at(pass_arena(p), recorded, &target->credentials);
+    bool is_same =
+        g_ascii_strcasecmp(before.id, target->id) == 0 &&
+        azure_cloud_named(recorded->environment) == azure_cloud_named(target->at.environment);
+    if (!is_same && azure_read_target(p, &before, false) != NULL)
+        return verdict_failed(
+            p, "PlacementChanged",
+            "it is at %s, and its cluster now points to %s; undo that, or delete the pool first",
+            before.id, target->id);
+    return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+}
+
+verdict azure_locate(pass *p, const object_meta *own, const azure_cluster *cluster,
+                     azure_placement wanted, azure_target *target)
+{
+    azure_placement recorded;
+    bool was_placed = azure_placement_parse(
+        pass_arena(p), meta_annotation(own, ANNOTATION_AZURE_PLACEMENT), &recorded);
+    wanted.store = was_placed ? recorded.store : pass_store_identity(p);
+    wanted.environment = cluster->environment;
+    wanted.subscription =
+        has_text(cluster->subscription) ? cluster->subscription : azure_usual_subscription(p);
+    if (wanted.subscription == NULL)
+        return verdict_failed(p, "NoSubscription", "%s %s needs spec.subscriptionID",
+                              cluster->meta.kind->name, cluster->meta.name);
+    if (has_text(cluster->identity_name)) {
+        wanted.identity_name = cluster->identity_name;
+        wanted.identity_namespace =
+            has_text(cluster->identity_namespace) ? cluster->identity_namespace : own->namespace;
+    }
+    verdict state = reach(p, own, wanted, target);
+    return is_settled(state) && was_placed ? refuse_to_move(p, &recorded, target) : state;
+}
+
+bool azure_is_stamped(const azure_target *target, const json_t *tags)
+{
+    return tree_is(tags, TAG_STORE, target->at.store);
+}
+
+bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
+                      const json_t *tags)
+{
+    g_autofree char *owner = g_strconcat(namespace, "/", pool_name, NULL);
+    return tree_get(tags, TAG_STORE) != NULL &&
+           !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
+}
+
+bool azure_is_adopting(const object_meta *own)
+{
+    return g_strcmp0(meta_annotation(own, ANNOTATION_ADOPT), "true") == 0;
+}
+
+verdict azure_claim(pass *p, object_meta *own, const azure_target *target, const json_t *tags,
+                    const char *finalizer)
+{
+    if (azure_is_foreign(target, own->namespace, own->name, tags) && !azure_is_adopting(own))
+        return verdict_failed(p, "OwnedElsewhere",
+                              "%s belongs to %s; if that is gone for good, annotate this object "
+                              "with " ANNOTATION_ADOPT ": \"true\"",
+                              target->id,
+                              azure_is_stamped(target, tags)
+                                  ? "another pool"
+                                  : "another state file or management cluster");
+    azure_placement_record(own, &target->at);
+    meta_add_finalizer(own, finalizer);
+    /* Upstream's note to clusterctl, which nobody else would take away. */
+    meta_set_annotation(own, ANNOTATION_BLOCK_MOVE, NULL);
+    pass_checkpoint(p);
+    return verdict_settled();
+}
+
+json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
+                       const json_t *wanted)
+{
+    arena *memory = pass_arena(p);
+    const json_t *last_applied = tags_last_applied(memory, own, ANNOTATION_AZURE_TAGS);
+    tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
+    if (!tags_differ(changes))
+        tags_remember(own, ANNOTATION_AZURE_TAGS, wanted);
+
+    json_t *tags = tags_merged(memory, actual, changes.set);
+    tree_each_member(key, value, changes.remove)
+        json_object_del(tags, key);
+    tree_set_string(tags, TAG_STORE, target->at.store);
+    tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", own->namespace, own->name));
+    return tags;
+}
+
+bool azure_needs_attention(verdict reached)
+{
+    return reached.state == VERDICT_FAILED && !progress_is_overdue(reached) &&
+           !g_str_equal(reached.reason, "ReadFailed") &&
+           !g_str_equal(reached.reason, "WriteFailed");
+}
+
+void azure_report(pass *p, object_meta *own, condition wanted)
+{
+    condition_set(own, CONDITIONS_OLD_FORM, wanted, pass_now(p));
+}

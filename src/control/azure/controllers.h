@@ -1,0 +1,6 @@
+#pragma once
+#include "engine/pass.h"
+
+extern const controller azure_machine_pool_controller;
+extern const controller azure_pool_machine_controller;
+extern const controller azure_managed_pool_controller;

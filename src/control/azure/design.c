@@ -1,0 +1,207 @@
+/* From the objects around an AzureMachinePool to what its instances are made from. */
+#include <string.h>
+
+#include "api/azure/cloud_config.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "cloud/tags.h"
+#include "control/azure/pool_pass.h"
+
+#define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
+
+enum {
+    DIGEST_LENGTH = 16
+};
+
+/* The reference images of these releases are in the marketplace, and not in the gallery. */
+static const struct {
+    const char *first, *last;
+} marketplace_releases[] = {
+    {"1.27.14", "1.27.16"},
+    {"1.28.1", "1.28.12"},
+    {"1.29.1", "1.29.7"},
+    {"1.30.0", "1.30.3"},
+};
+
+static const char *pool_version(const pool_pass *s)
+{
+    const char *version = s->context.pool->template.spec.version;
+    return version != NULL ? version + (*version == 'v') : NULL;
+}
+
+static const char *reference_image_name(const pool_pass *s)
+{
+    if (!azure_pool_is_windows(s->own))
+        return "capi-ubun2-2404";
+    const char *release = meta_annotation(&s->own->meta, ANNOTATION_WINDOWS_VERSION);
+    bool has_year = release != NULL && g_str_has_prefix(release, "windows-");
+    return arena_printf(pass_arena(s->p), "capi-win-%s-containerd",
+                        has_year ? release + strlen("windows-") : "2022");
+}
+
+static azure_image reference_image(pool_pass *s, const char *version)
+{
+    azure_image listed = {.publisher = "cncf-upstream", .offer = "capi", .sku = "ubuntu-2204-gen1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(marketplace_releases) && !azure_pool_is_windows(s->own);
+         i++) {
+        if (strverscmp(version, marketplace_releases[i].first) >= 0 &&
+            strverscmp(version, marketplace_releases[i].last) <= 0)
+            listed.version = azure_find_image_version(
+                s->p, &s->target, s->own->location, listed.publisher, listed.offer, listed.sku,
+                arena_printf(pass_arena(s->p), "1%s.", version + strlen("1.")));
+    }
+    if (listed.version != NULL)
+        return listed;
+    return (azure_image){
+        .gallery = REFERENCE_GALLERY, .name = reference_image_name(s), .version = version};
+}
+
+/* A default is chosen once for each version and then kept, also one that upstream chose: another
+ * choice would replace every instance. */
+static json_t *default_image(pool_pass *s, const char *version)
+{
+    arena *memory = pass_arena(s->p);
+    object_meta *meta = &s->own->meta;
+    const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
+    json_t *image =
+        json_object_get(tags_last_applied(memory, meta, ANNOTATION_AZURE_IMAGE), purpose);
+    if (meta_annotation(meta, ANNOTATION_AZURE_MODEL) == NULL && s->set.resource != NULL)
+        image = s->own->image;
+    if (image == NULL) {
+        azure_image chosen = reference_image(s, version);
+        image = arena_tree(memory, azure_image_tree(&chosen));
+    }
+    tags_remember(meta, ANNOTATION_AZURE_IMAGE,
+                  arena_tree(memory, json_pack("{sO}", purpose, image)));
+    return image;
+}
+
+/* The bootstrap data itself is left out, as join tokens rotate. */
+static const char *digest_of(const pool_pass *s)
+{
+    const machine_spec *spec = &s->context.pool->template.spec;
+    json_auto_t *sources =
+        json_pack("[O s? s?]", s->model, pool_version(s), spec->data_secret_name);
+    g_autofree char *text = tree_dump_sorted(sources);
+    g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    return arena_printf(pass_arena(s->p), "%.*s", DIGEST_LENGTH, hex);
+}
+
+/* A set with no digest is upstream's, and is taken at its word as far as upstream would look. */
+static const char *digest_of_set(const pool_pass *s)
+{
+    const char *tagged = tree_string(s->set.tags, TAG_MODEL);
+    if (tagged != NULL && !g_str_equal(tagged, s->digest))
+        return tagged;
+    return scale_set_resembles(&s->set, s->model) ? s->digest : "unknown";
+}
+
+verdict choose_model(pool_pass *s)
+{
+    pass *p = s->p;
+    const char *version = pool_version(s);
+    json_t *image = s->own->template.image;
+    if (image == NULL && version == NULL)
+        return verdict_failed(p, "NoImage",
+                              "give spec.template.image, or a version in the MachinePool");
+    if (azure_pool_is_flexible(s->own) && version != NULL && strverscmp(version, "1.26") < 0)
+        return verdict_failed(p, "InvalidTemplate",
+                              "spec.orchestrationMode: Flexible needs Kubernetes 1.26 or later");
+    if (s->context.pool->template.spec.data_secret_name == NULL)
+        return verdict_waiting(p, "WaitingForBootstrapData",
+                               "there is no bootstrap data Secret yet");
+    if (image == NULL)
+        image = default_image(s, version);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+
+    g_autoptr(GError) error = NULL;
+    s->design =
+        (scale_set_design){s->own, &s->target, azure_cluster_network(pass_arena(p), s->cluster),
+                           azure_image_read(image), s->context.pool->failure_domains};
+    s->model = scale_set_model(pass_arena(p), &s->design, &error);
+    if (s->model == NULL)
+        return verdict_failed(p, "InvalidTemplate", "%s", error->message);
+    if (scale_set_loses_zone(&s->set, s->model))
+        return verdict_failed(
+            p, "InvalidTemplate",
+            "the MachinePool's spec.failureDomains lacks a zone of the scale set, "
+            "and Azure can only add zones");
+    s->digest = digest_of(s);
+    s->set_digest = digest_of_set(s);
+    s->own->image = image;
+    meta_set_annotation(&s->own->meta, ANNOTATION_AZURE_MODEL, s->digest);
+    return verdict_settled();
+}
+
+verdict model_for_writing(pool_pass *s, json_t **body)
+{
+    arena *memory = pass_arena(s->p);
+    scale_set_design design = s->design;
+    azure_size size;
+    g_autoptr(GError) error = NULL;
+
+    /* Of a size that the list lacks, Azure is the judge. */
+    if (azure_find_size(s->p, &s->target, s->own->location, s->own->template.size, &size) &&
+        !scale_set_fits_size(&design, &size, &error))
+        return verdict_failed(s->p, "InvalidTemplate", "%s", error->message);
+    if (!pass_sure(s->p))
+        return verdict_unsure(s->p);
+    design.size_is_accelerated = size.accelerated_networking;
+    *body = scale_set_model(memory, &design, NULL);
+    scale_set_model_fit(*body, &s->set,
+                        tags_last_applied(memory, &s->own->meta, ANNOTATION_AZURE_EXTENSIONS));
+    return verdict_settled();
+}
+
+static azure_cloud_config cloud_config_of(pool_pass *s)
+{
+    arena *memory = pass_arena(s->p);
+    const azure_credentials *login = &s->target.credentials;
+    azure_cloud_config config = {azure_cloud_named(login->environment)->name,
+                                 login->tenant,
+                                 s->target.at.subscription,
+                                 s->own->location,
+                                 azure_cluster_network(memory, s->cluster),
+                                 .uses_managed_identity = s->own->identity != NULL &&
+                                                          !g_str_equal(s->own->identity, "None")};
+    const char *identity =
+        json_string_value(json_array_get(azure_pool_identities(memory, s->own), 0));
+    if (identity != NULL)
+        config.managed_identity = azure_find_client_id(s->p, &s->target, identity);
+    if (!config.uses_managed_identity)
+        config.client = login->client;
+    if (!config.uses_managed_identity && login->proof == PROOF_SECRET) {
+        gsize length = 0;
+        g_autofree char *secret = (char *)g_base64_decode(login->secret, &length);
+        config.client_secret = g_strstrip(arena_printf(memory, "%.*s", (int)length, secret));
+    }
+    return config;
+}
+
+/* The usual KubeadmConfigs mount this Secret, so it comes before the bootstrap data. */
+verdict write_cloud_config(pool_pass *s)
+{
+    pass *p = s->p;
+    const object_meta *pool = &s->own->meta;
+    const char *cluster = s->context.cluster_name;
+    const char *name = arena_printf(pass_arena(p), "%s-azure-json", pool->name);
+    const object_meta *found = pass_get(p, &secret_kind, name);
+    if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
+        return verdict_settled(); /* The user's own. */
+
+    azure_cloud_config config = cloud_config_of(s);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    object_meta *secret = found != NULL
+                              ? pass_edit(p, found)
+                              : object_new(pass_arena(p), &secret_kind, pool->namespace, name);
+    azure_cloud_config_store(&config, secret);
+    if (found == NULL) {
+        meta_set_label(secret, cluster, "owned");
+        meta_set_label(secret, LABEL_CLUSTER, cluster);
+        meta_set_owner(secret, pool, true);
+        pass_create(p, secret);
+    }
+    return verdict_settled();
+}

@@ -1,0 +1,252 @@
+/* The instances of a scale set, and their objects. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/core/name_template.h"
+#include "api/names.h"
+#include "control/azure/pool_pass.h"
+
+static const azure_pool_machine_traits *traits_of(const summary *object)
+{
+    return object->traits;
+}
+
+static const char *pool_name_label(pass *p, const azure_machine_pool *own)
+{
+    return arena_text(pass_arena(p), name_as_label(own->meta.name));
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
+}
+
+summary_list objects_of(pass *p, const azure_machine_pool *own)
+{
+    summary_list objects = pass_scan_key(p, &azure_pool_machine_kind, own->meta.name);
+    qsort((void *)objects.items, objects.count, sizeof *objects.items, compare_names);
+    return objects;
+}
+
+static const char *object_name(const pool_pass *s, const char *instance_id)
+{
+    g_autofree char *suffix = g_strdelimit(g_ascii_strdown(instance_id, -1), "_", '-');
+    return arena_printf(pass_arena(s->p), "%s-%s", s->own->meta.name, suffix);
+}
+
+/* drover changes a set's model only while every instance has an object, so one that is new to it
+ * has the set's. In a set that it is taking over, a rollout may be half done. */
+static const char *model_of(const pool_pass *s, const azure_instance *instance)
+{
+    if (azure_is_stamped(&s->target, s->set.tags))
+        return s->set_digest;
+    g_autofree char *image = azure_image_key(s->set.image);
+    return instance->image == NULL || g_str_equal(instance->image, image) ? s->set_digest
+                                                                          : "unknown";
+}
+
+static void create_object(pool_pass *s, const azure_instance *instance, const char *name)
+{
+    pass *p = s->p;
+    azure_pool_machine *made =
+        object_new(pass_arena(p), &azure_pool_machine_kind, s->own->meta.namespace, name);
+    made->instance_id = instance->id;
+    made->provider_id = scale_set_provider_id(pass_arena(p), &s->target, instance->id);
+    meta_set_label(&made->meta, s->context.cluster_name, "owned");
+    meta_set_label(&made->meta, LABEL_CLUSTER, s->context.cluster_name);
+    meta_set_label(&made->meta, LABEL_POOL, pool_label(p, s->context.pool));
+    meta_set_label(&made->meta, LABEL_AZURE_POOL, pool_name_label(p, s->own));
+    meta_set_annotation(&made->meta, ANNOTATION_AZURE_MODEL, model_of(s, instance));
+    meta_set_owner(&made->meta, &s->own->meta, false);
+    meta_add_finalizer(&made->meta, FINALIZER_AZURE_POOL_MACHINE);
+    pass_create(p, made);
+}
+
+void retire_object(pass *p, const summary *object)
+{
+    const summary *its_machine = pool_machine(p, object->name);
+    const summary *next = its_machine != NULL ? its_machine : object;
+    if (!next->deleting)
+        pass_delete_summary(p, next);
+}
+
+/* Whether it was complete already. */
+static bool enrol(pool_pass *s, const azure_instance *instance, json_t *unlisted)
+{
+    const char *name = object_name(s, instance->id);
+    const summary *object = pass_peek(s->p, &azure_pool_machine_kind, name);
+    json_object_del(unlisted, name);
+    if (object == NULL && g_str_equal(instance->state, "Deleting")) {
+        s->census.leaving++;
+        return true;
+    }
+    if (object == NULL) {
+        create_object(s, instance, name);
+        return false;
+    }
+    if (traits_of(object)->model == NULL) {
+        meta_set_annotation(pass_edit(s->p, pass_open(s->p, object)), ANNOTATION_AZURE_MODEL,
+                            model_of(s, instance));
+        return false;
+    }
+    s->members[s->member_count++] = (member){*instance, object, pool_machine(s->p, name)};
+    return true;
+}
+
+verdict enrol_instances(pool_pass *s)
+{
+    pass *p = s->p;
+    arena *memory = pass_arena(p);
+    summary_list objects = objects_of(p, s->own);
+    json_auto_t *unlisted = json_object();
+    json_auto_t *provider_ids = json_object();
+    list_each(object, objects)
+        json_object_set_new(unlisted, object->name, json_true());
+
+    bool is_complete = true;
+    s->members = arena_array(memory, member, json_object_size(s->set.instances));
+    pass_begin_independent(p);
+    tree_each_member(id, entry, s->set.instances) {
+        azure_instance instance;
+        scale_set_instance(&s->set, id, &instance);
+        is_complete &= enrol(s, &instance, unlisted);
+        json_object_set_new(provider_ids, scale_set_provider_id(memory, &s->target, id),
+                            json_true());
+    }
+    list_each(object, objects) {
+        if (json_object_get(unlisted, object->name) == NULL)
+            continue;
+        if (traits_of(object)->gone || object->deleting)
+            retire_object(p, object);
+        else /* A Node whose ID leaves the list is deleted, so a list that lags must not decide. */
+            json_object_set_new(provider_ids,
+                                ((const azure_pool_machine *)pass_open(p, object))->provider_id,
+                                json_true());
+    }
+    pass_end_independent(p);
+    s->own->provider_ids = json_object_size(provider_ids) > 0
+                               ? arena_tree(memory, tree_sorted_keys(provider_ids))
+                               : NULL;
+
+    if (!is_complete)
+        return verdict_waiting(p, "RecordingInstances", "new instances are being given objects");
+    /* A set that is made again counts from 0 again, and its instances would inherit them. */
+    if (s->set.resource == NULL && objects.count > 0)
+        return verdict_waiting(p, "ScaleSetMissing", "the scale set is gone; its objects go first");
+    s->has_unlisted = json_object_size(unlisted) > 0;
+    return verdict_settled();
+}
+
+static gint64 order_of(const pool_pass *s, const member *each, instant created)
+{
+    if (g_strcmp0(s->own->delete_policy, "Random") == 0)
+        return g_str_hash(each->object->uid);
+    return g_strcmp0(s->own->delete_policy, "Newest") == 0 ? -created : created;
+}
+
+static void judge(pool_pass *s, member *each)
+{
+    static const machine_traits none;
+    const azure_pool_machine_traits *own = traits_of(each->object);
+    const machine_traits *core = each->machine != NULL ? each->machine->traits : &none;
+    instant created = each->instance.created != 0 ? each->instance.created : each->object->created;
+    bool has_failed = own->failed || core->remediation != NULL;
+
+    each->marked = own->marked || core->marked;
+    each->available = own->ready && core->available && !each->marked && !has_failed;
+    each->has_model = g_str_equal(own->model, s->digest);
+    each->order = order_of(s, each, created);
+    if (each->object->deleting || (each->machine != NULL && each->machine->deleting) ||
+        g_str_equal(each->instance.state, "Deleting"))
+        each->standing = MEMBER_LEAVING;
+    else if (has_failed && !own->ready)
+        each->standing = MEMBER_BROKEN;
+    else if (has_failed || each->marked || !each->has_model ||
+             is_expired(s->p, &s->policy, created))
+        each->standing = MEMBER_STALE;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    const member *first = a, *second = b;
+    if (first->marked != second->marked)
+        return second->marked - first->marked;
+    if (first->available != second->available)
+        return first->available - second->available;
+    if (first->crowding != second->crowding)
+        return second->crowding - first->crowding;
+    if (first->order != second->order)
+        return first->order < second->order ? -1 : 1;
+    return strverscmp(first->instance.id, second->instance.id);
+}
+
+/* Sorted by this, members are taken from whichever zone has the most left. */
+static void measure_crowding(pool_pass *s)
+{
+    json_auto_t *counts = json_object();
+    for (size_t i = s->member_count; i-- > 0;) {
+        member *each = &s->members[i];
+        if (each->instance.zone == NULL || each->standing > MEMBER_STALE)
+            continue;
+        each->crowding = (int)json_integer_value(json_object_get(counts, each->instance.zone));
+        json_object_set_new(counts, each->instance.zone, json_integer(each->crowding + 1));
+    }
+}
+
+verdict take_census(pool_pass *s)
+{
+    verdict refusal;
+    if (!policy_of(s->p, &s->context.pool->meta, &s->policy, &refusal))
+        return refusal;
+    group_census *census = &s->census;
+    int ready = 0;
+    for (member *each = s->members; each < s->members + s->member_count; each++) {
+        judge(s, each);
+        census->fresh += each->standing == MEMBER_FRESH;
+        census->fresh_available += each->standing == MEMBER_FRESH && each->available;
+        census->stale += each->standing == MEMBER_STALE;
+        census->stale_available += each->standing == MEMBER_STALE && each->available;
+        census->leaving += each->standing > MEMBER_STALE;
+        ready += traits_of(each->object)->ready;
+    }
+    if (!pass_sure(s->p))
+        return verdict_unsure(s->p);
+    qsort(s->members, s->member_count, sizeof *s->members, compare_members);
+    if (s->policy.spread) {
+        measure_crowding(s);
+        qsort(s->members, s->member_count, sizeof *s->members, compare_members);
+    }
+    s->own->replicas = ready;
+    s->is_counted = true;
+    return verdict_settled();
+}
+
+void retire_members(pool_pass *s, standing which, int count)
+{
+    bool failed_to_join = false;
+    pass_begin_independent(s->p);
+    for (const member *each = s->members; each < s->members + s->member_count && count > 0;
+         each++) {
+        if (each->standing != which)
+            continue;
+        count--;
+        if (each->machine == NULL) /* Without its Machine, nothing would drain it. */
+            continue;
+        pass_delete_summary(s->p, each->machine);
+        failed_to_join |= which == MEMBER_BROKEN && each->has_model &&
+                          !((const machine_traits *)each->machine->traits)->has_node;
+    }
+    pass_end_independent(s->p);
+    if (failed_to_join)
+        join_failure_record(s->p, &s->own->meta, s->digest);
+}
+
+summary_list machines_with_model(pool_pass *s)
+{
+    summary_list machines = {arena_array(pass_arena(s->p), const summary *, s->member_count)};
+    for (const member *each = s->members; each < s->members + s->member_count; each++) {
+        if (each->has_model && each->machine != NULL)
+            machines.items[machines.count++] = each->machine;
+    }
+    return machines;
+}

@@ -1,0 +1,85 @@
+/* One pass over an AzureMachinePool. Each step fills in what later ones read, and the pass ends
+ * with the first that is not settled. */
+#pragma once
+#include "api/azure/pool_machine.h"
+#include "cloud/azure/scale_set_model.h"
+#include "control/azure/access.h"
+#include "control/rollout/pacing.h"
+
+/* The digest of the model that a set gives new instances. */
+#define TAG_MODEL "drover-model"
+
+typedef enum {
+    MEMBER_FRESH,
+    MEMBER_STALE,   /* To be replaced within the rollout's limits. */
+    MEMBER_BROKEN,  /* Serves nothing, and goes at once. */
+    MEMBER_LEAVING, /* Being drained or deleted. */
+} standing;
+
+/* An instance that Azure lists, and has an object. */
+typedef struct {
+    azure_instance instance;
+    const summary *object;
+    const summary *machine; /* NULL until the MachinePool has made it. */
+    standing standing;
+    bool available, marked, has_model;
+    int crowding; /* How many of its zone would go after it. */
+    gint64 order; /* By the delete policy. */
+} member;
+
+typedef struct {
+    pass *p;
+    azure_machine_pool *own;
+    pool_context context;
+    const azure_cluster *cluster;
+    azure_target target;
+    scale_set set;
+    azure_work work;
+
+    scale_set_design design;
+    json_t *model;
+    const char *digest;     /* Of all that an instance should be made from. */
+    const char *set_digest; /* Of what the set makes them from now. */
+
+    rollout_policy policy;
+    member *members;
+    size_t member_count;
+    group_census census;
+    bool has_unlisted; /* Objects of instances that Azure does not list. */
+    bool is_counted;
+    bool is_idling; /* Waiting for the clock. */
+    bool is_writing;
+} pool_pass;
+
+/* design.c */
+verdict choose_model(pool_pass *s);
+verdict write_cloud_config(pool_pass *s);
+
+/* The model as it is to be sent, which takes a look-up. Settled once `body` is filled. */
+verdict model_for_writing(pool_pass *s, json_t **body);
+
+/* members.c */
+
+/* Gives each instance an object that says what it was made from, and lets go of those that are
+ * gone. Publishes the provider IDs. */
+verdict enrol_instances(pool_pass *s);
+verdict take_census(pool_pass *s);
+
+/* Deletes the Machines of up to `count` members of that standing, the least needed first. */
+void retire_members(pool_pass *s, standing which, int count);
+
+/* Has the object of an instance drained and deleted. */
+void retire_object(pass *p, const summary *object);
+
+summary_list objects_of(pass *p, const azure_machine_pool *own);
+summary_list machines_with_model(pool_pass *s);
+
+/* rollout.c */
+verdict steer_set(pool_pass *s);
+
+/* The tag by which a cluster's resources are known. */
+static inline const char *owned_tag(const pool_pass *s)
+{
+    return arena_printf(pass_arena(s->p), "sigs.k8s.io_cluster-api-provider-azure_cluster_%s",
+                        s->target.at.cluster);
+}
