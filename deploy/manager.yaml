@@ -58,6 +58,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets, namespaces]
   verbs: [get, list, watch]
+# For the azure.json of each AzureMachinePool.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

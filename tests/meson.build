@@ -6,6 +6,8 @@ unit_tests = [
   'health',
   'policy',
   'pool',
+  'azure_aks',
+  'azure_scale_set',
   'certificate',
   'io',
   'kube_store',
@@ -18,6 +20,7 @@ unit_tests = [
 
 test_support = files(
   'support/web.c',
+  'support/azure_rig.c',
   'support/rig.c',
 )
 support = declare_dependency(

@@ -183,7 +183,8 @@ static verdict reconcile(pass *p, void *record)
     pool_pass s = {p, own, pool_context_of(p, &own->meta)};
     if (s.context.paused) {
         meta_set_annotation(&own->meta, ANNOTATION_BLOCK_MOVE, NULL);
-        return verdict_settled();
+        progress_pause(p, &own->meta, CONDITIONS_OLD_FORM);
+        return verdict_paused(p);
     }
     if (own->meta.deleting && !meta_has_finalizer(&own->meta, FINALIZER_POOL))
         return verdict_settled();

@@ -231,7 +231,7 @@ static verdict reconcile(pass *p, void *record)
     aks_pass s = {p, own, pool_context_of(p, &own->meta)};
     if (s.context.paused) {
         meta_set_annotation(&own->meta, ANNOTATION_BLOCK_MOVE, NULL);
-        return verdict_settled();
+        return verdict_paused(p);
     }
     if (own->meta.deleting && !meta_has_finalizer(&own->meta, FINALIZER_AZURE_MANAGED_POOL))
         return verdict_settled();

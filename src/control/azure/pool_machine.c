@@ -218,7 +218,9 @@ static verdict reconcile(pass *p, void *record)
     bool is_paused = cluster_named(p, meta_label(meta, LABEL_CLUSTER)).traits->paused ||
                      meta_annotation(meta, ANNOTATION_PAUSED) != NULL ||
                      (s.pool != NULL && pool_traits_of(&s)->paused);
-    if (is_paused || (meta->deleting && !meta_has_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE)))
+    if (is_paused)
+        return verdict_paused(p);
+    if (meta->deleting && !meta_has_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE))
         return verdict_settled();
     if (s.pool == NULL || own->provider_id == NULL) {
         if (meta->deleting) /* With no pool there is no way to the instance. */

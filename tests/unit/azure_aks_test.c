@@ -1,0 +1,265 @@
+/* AKS agent pools from creation to deletion. */
+#include "azure_rig.h"
+
+#define WEB POOL_ID("web")
+
+static azure_rig *running_pool(int replicas, const char *spec)
+{
+    azure_rig *a = azure_rig_new(1, true);
+    azure_add_aks_pool(a, "web", replicas, spec);
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    return a;
+}
+
+static json_t *in_aks(azure_rig *a)
+{
+    return tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties");
+}
+
+/* Settles, and says how many writes that took. */
+static size_t writes_for(azure_rig *a, const char *object, const char *patch)
+{
+    size_t before = json_array_size(rig_mutations(a->r));
+    rig_patch(a->r, object, "%s", patch);
+    azure_settle(a);
+    rig_run_for(a->r, MINUTES(30));
+    return json_array_size(rig_mutations(a->r)) - before;
+}
+
+static void test_creation_and_scaling(void)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "osDiskSizeGB: 0");
+    assert_holds(in_aks(a), "{count: 2, mode: User, vmSize: Standard_D2s_v3, osDiskSizeGB: 128,"
+                            " orchestratorVersion: 1.33.0, vnetSubnetID: null}");
+    assert_holds(rig_get(a->r, "ammp/web"), "status: {ready: true, replicas: 2, errorReason: null}");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 4}"), ==, 1);
+    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 4}");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 0}"), ==, 1);
+    assert_holds(rig_get(a->r, "ammp/web"), "{spec: {providerIDList: null}, status: {replicas: 0}}");
+    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 0);
+}
+
+static void test_every_field(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    rig_patch(a->r, "amcp/shop", "spec: {virtualNetwork: {name: net, resourceGroup: wires, subnet: {name: nodes}}}");
+    azure_add_aks_pool(
+        a, "named-otherwise", 1,
+        "name: web, osDiskSizeGB: 64, osDiskType: Ephemeral, osType: Windows, maxPods: 30,"
+        " availabilityZones: ['2', '1'], scaleDownMode: Deallocate, scaleSetPriority: Spot,"
+        " spotMaxPrice: 50m, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, enableUltraSSD: true,"
+        " enableFIPS: true, enableEncryptionAtHost: true, kubeletDiskType: Temporary,"
+        " additionalTags: {team: a}, nodeLabels: {a: b}, taints: [{key: k, value: '', effect: NoExecute}],"
+        " scaling: {minSize: 2, maxSize: 3}, kubeletConfig: {failSwapOn: false, podMaxPids: 9},"
+        " linuxOSConfig: {swapFileSizeMB: 5, sysctls: {netIpv4TCPkeepaliveIntvl: 7, vmSwappiness: 0,"
+        " netIpv4IPLocalPortRange: 32768 60999}}");
+    azure_settle(a);
+    assert_holds(
+        in_aks(a),
+        "{type: VirtualMachineScaleSets, osDiskSizeGB: 64, osDiskType: Ephemeral, osType: Windows,"
+        " maxPods: 30, availabilityZones: ['2', '1'], scaleDownMode: Deallocate, scaleSetPriority: Spot,"
+        " spotMaxPrice: 0.05, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, enableUltraSSD: true,"
+        " enableFIPS: true, enableEncryptionAtHost: true, kubeletDiskType: Temporary, tags: {team: a},"
+        " nodeLabels: {a: b}, nodeTaints: ['k=:NoExecute', 'kubernetes.azure.com/scalesetpriority=spot:NoSchedule'],"
+        " enableAutoScaling: true, minCount: 2, maxCount: 3, count: 2,"
+        " kubeletConfig: {failSwapOn: false, podMaxPids: 9}, linuxOSConfig: {swapFileSizeMB: 5, sysctls: {"
+        " netIpv4TcpkeepaliveIntvl: 7, vmSwappiness: 0, netIpv4IpLocalPortRange: 32768 60999}},"
+        " vnetSubnetID: /subscriptions/sub/resourceGroups/wires/providers/Microsoft.Network/virtualNetworks/net/subnets/nodes}");
+    assert_holds(rig_get(a->r, "ammp/named-otherwise"), "spec: {subnetName: nodes}");
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+}
+
+static void test_idle_cost(const void *size)
+{
+    g_autoptr(azure_rig) a = running_pool(GPOINTER_TO_INT(size), "");
+    sim_azure_faults before = *a->faults;
+    guint64 writes = rig_writes(a->r);
+    rig_run_for(a->r, 10 * MINUTES(2));
+    g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * 2);
+    g_assert_cmpint(a->faults->writes, ==, before.writes);
+    g_assert_cmpuint(rig_writes(a->r), ==, writes);
+}
+
+static void test_others_changes_stay(void)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "scaleSetPriority: Spot, spotMaxPrice: -1, scaling: {minSize: 0, maxSize: 9}");
+    json_auto_t *body = json_pack("{s{si sO}}", "properties", "count", 5, "tags", tree_get(in_aks(a), "tags"));
+    tree_set_string(body, "properties.tags.policy", "added");
+    g_autofree char *text = tree_dump(body);
+    azure_call_arm(a, "PUT", WEB, text);
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    assert_holds(rig_get(a->r, "mp/web"), "{metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: 'true'}},"
+                                          " spec: {replicas: 5}, status: {readyReplicas: 5}}");
+
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {nodeLabels: {a: b}}"), ==, 1);
+    assert_holds(in_aks(a), "{count: 5, tags: {policy: added}, nodeLabels: {a: b, kubernetes.azure.com/scalesetpriority: spot},"
+                            " nodeTaints: ['kubernetes.azure.com/scalesetpriority=spot:NoSchedule']}");
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {scaling: null}"), ==, 1);
+    assert_holds(in_aks(a), "{count: 5, enableAutoScaling: false, minCount: null}");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 1}"), ==, 1);
+    assert_holds(in_aks(a), "count: 1");
+}
+
+static void test_removal_settles(void)
+{
+    g_autoptr(azure_rig) a = running_pool(
+        1, "nodeLabels: {a: b}, additionalTags: {team: a}, taints: [{key: k, value: v, effect: NoSchedule},"
+           " {key: l, value: v, effect: NoSchedule}]");
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {taints: [{key: l, value: v, effect: NoSchedule},"
+                                               " {key: k, value: v, effect: NoSchedule}]}"), ==, 0);
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {nodeLabels: null}"), ==, 1);
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {taints: null}"), ==, 1);
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {additionalTags: null}"), ==, 1);
+    assert_holds(in_aks(a), "{nodeLabels: null, nodeTaints: null, tags: {team: null}}");
+}
+
+static void test_versions(void)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.10}}}"), ==, 1);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.9}}}"), ==, 0);
+    rig_patch_status(a->r, "amcp/shop", "autoUpgradeVersion: v1.34.2");
+    azure_settle(a);
+    assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.2");
+
+    rig_patch(a->r, "mp/web", "spec: {replicas: 3, template: {spec: {version: v1.35.0}}}");
+    rig_run(a->r);
+    g_assert_cmpstr(rig_waiting_reason(a->r, "ammp/web"), ==, "WaitingForControlPlane");
+    assert_holds(in_aks(a), "{count: 3, orchestratorVersion: 1.34.2}");
+    g_assert_cmpuint(writes_for(a, "amcp/shop", "spec: {version: v1.35.0}"), ==, 1);
+    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 3);
+}
+
+static void test_window(void)
+{
+    g_autoptr(azure_rig) a = running_pool(1, "");
+    rig_patch(a->r, "mp/web", "{metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}},"
+                              " spec: {replicas: 2, template: {spec: {version: v1.34.0}}}}");
+    rig_run_for(a->r, MINUTES(120));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "ammp/web"), ==, "OutsideMaintenanceWindow");
+    assert_holds(in_aks(a), "{count: 2, orchestratorVersion: 1.33.0}");
+    assert_holds(rig_get(a->r, "ammp/web"), "status: {ready: true}");
+    rig_settle(a->r);
+    assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.0");
+}
+
+static void test_refusal(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_add_aks_pool(a, "web", 1, "sku: Huge");
+    rig_run_for(a->r, MINUTES(60));
+    const json_t *status = tree_get(rig_get(a->r, "ammp/web"), "status");
+    assert_holds(status, "{ready: false, errorReason: AzureRefused}");
+    g_assert_nonnull(strstr(tree_string(status, "errorMessage"), "InvalidParameter: vmSize"));
+    g_assert_cmpint(a->faults->writes, <, 12);
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpuint(rig_count(a->r, "ammp"), ==, 0);
+}
+
+static void test_failure_and_conflict(void)
+{
+    g_autoptr(azure_rig) a = running_pool(1, "");
+    a->faults->conflicts = 2;
+    a->faults->failures = 1;
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 2}"), ==, 4);
+    assert_holds(in_aks(a), "{count: 2, provisioningState: Succeeded}");
+    g_assert_cmpint(azure_serving(a), ==, 2);
+}
+
+static void test_take_over(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_call_arm(a, "PUT", WEB, "properties: {count: 2, vmSize: Standard_D2s_v3, mode: System, upgradeSettings: {maxSurge: 33%}}");
+    azure_add_aks_pool(a, "other", 2, "name: web, sku: Standard_D4s_v3");
+    rig_run(a->r);
+    assert_holds(rig_get(a->r, "ammp/other"), "status: {errorReason: ImmutableFieldDiffers}");
+    rig_delete(a->r, "mp/other");
+    azure_add_aks_pool(a, "web", 2, "mode: System");
+    azure_settle(a);
+    assert_holds(in_aks(a), "{count: 2, upgradeSettings: {maxSurge: 33%}, tags: {drover-owner: default/web}}");
+    g_assert_cmpint(a->launched, ==, 2);
+    g_assert_cmpint(a->ended, ==, 0);
+
+    azure_add_aks_pool(a, "twin", 0, "name: web");
+    rig_run(a->r);
+    assert_holds(rig_get(a->r, "ammp/twin"), "status: {errorReason: OwnedElsewhere}");
+    rig_delete(a->r, "mp/twin");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 0);
+}
+
+static void test_two_pools(void)
+{
+    g_autoptr(azure_rig) a = running_pool(1, "");
+    azure_add_aks_pool(a, "api", 1, "");
+    azure_settle(a);
+    tree_each(pool, rig_list(a->r, "mp")) {
+        g_autofree char *prefix = g_strdup_printf("aks-%s-", tree_string(pool, "metadata.name"));
+        const json_t *nodes = tree_get(pool, "status.nodeRefs");
+        g_assert_cmpuint(json_array_size(nodes), ==, 1);
+        g_assert_true(g_str_has_prefix(tree_string(json_array_get(nodes, 0), "name"), prefix));
+    }
+    rig_delete(a->r, "mp/api");
+    azure_settle(a);
+    g_assert_null(azure_call_arm(a, "GET", POOL_ID("api"), NULL));
+    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 1);
+}
+
+static void test_last_system_pool(void)
+{
+    g_autoptr(azure_rig) a = running_pool(1, "mode: System");
+    const char *refusal = rig_refusal(a->r, "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4,"
+                                            " kind: AzureManagedMachinePool, metadata: {name: web},"
+                                            " spec: {mode: User, sku: Standard_D2s_v3}}");
+    g_assert_nonnull(strstr(refusal, "last System pool"));
+    rig_delete(a->r, "mp/web");
+    rig_run_for(a->r, MINUTES(10));
+    assert_holds(rig_get(a->r, "ammp/web"), "metadata: {name: web, deletionTimestamp: null}");
+
+    azure_add_aks_pool(a, "next", 1, "mode: System");
+    azure_settle(a);
+    g_assert_null(azure_call_arm(a, "GET", WEB, NULL));
+
+    /* AKS keeps its last System pool, and that must not hold up the Cluster. */
+    azure_add_aks_pool(a, "user", 1, "");
+    azure_settle(a);
+    rig_delete(a->r, "cluster/shop");
+    azure_settle(a);
+    g_assert_cmpuint(rig_count(a->r, "ammp") + rig_count(a->r, "clusters"), ==, 0);
+    g_assert_cmpint(a->launched - a->ended, ==, 1);
+}
+
+static void test_scale_set_joins_aks(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_add_set(a, "web", 1, "");
+    azure_settle(a);
+    const json_t *set = azure_call_arm(a, "GET", "/subscriptions/sub/resourceGroups/MC_Shop_shop_westeurope/providers/"
+                                                 "Microsoft.Compute/virtualMachineScaleSets/web", NULL);
+    g_autofree char *text = tree_dump(set);
+    g_assert_nonnull(strstr(text, "/loadBalancers/kubernetes/backendAddressPools/aksOutboundBackendPool"));
+    g_assert_cmpint(azure_serving(a), ==, 1);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/aks/creation-and-scaling", test_creation_and_scaling);
+    g_test_add_func("/aks/every-field", test_every_field);
+    g_test_add_data_func("/aks/idle/3", GINT_TO_POINTER(3), test_idle_cost);
+    g_test_add_data_func("/aks/idle/100", GINT_TO_POINTER(100), test_idle_cost);
+    g_test_add_func("/aks/others-changes-stay", test_others_changes_stay);
+    g_test_add_func("/aks/removal-settles", test_removal_settles);
+    g_test_add_func("/aks/versions", test_versions);
+    g_test_add_func("/aks/window", test_window);
+    g_test_add_func("/aks/refusal", test_refusal);
+    g_test_add_func("/aks/failure-and-conflict", test_failure_and_conflict);
+    g_test_add_func("/aks/take-over", test_take_over);
+    g_test_add_func("/aks/two-pools", test_two_pools);
+    g_test_add_func("/aks/last-system-pool", test_last_system_pool);
+    g_test_add_func("/aks/scale-set-joins", test_scale_set_joins_aks);
+    return g_test_run();
+}

@@ -1,0 +1,550 @@
+/* Scale sets from creation to deletion: size, rollouts, repair and policies. */
+#include "azure_rig.h"
+
+#define WEB SET_ID("web")
+#define NEW_IMAGE "spec: {template: {image: {id: /images/new}}}"
+#define BAD_IMAGE "spec: {template: {image: {id: /images/broken}}}"
+#define FLEXIBLE "orchestrationMode: Flexible"
+
+static azure_rig *running_set(int replicas, const char *spec)
+{
+    azure_rig *a = azure_rig_new(1, false);
+    azure_add_set(a, "web", replicas, spec);
+    azure_settle(a);
+    g_assert_cmpint(azure_serving(a), ==, replicas);
+    azure_watch(a);
+    return a;
+}
+
+static int count_latest(azure_rig *a, bool latest)
+{
+    int count = 0;
+    tree_each(object, rig_list(a->r, "ampm"))
+        count += tree_get(object, "status.latestModelApplied") == json_boolean(latest);
+    return count;
+}
+
+static void assert_size(azure_rig *a, int size)
+{
+    g_assert_cmpint(a->launched - a->ended, ==, size);
+    g_assert_cmpint(azure_serving(a), ==, size);
+    g_assert_cmpint(count_latest(a, true), ==, size);
+    g_assert_cmpuint(rig_count(a->r, "machines"), ==, size);
+    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, size);
+    g_assert_cmpuint(json_array_size(tree_get(rig_get(a->r, "mp/web"), "spec.providerIDList")), ==, size);
+    g_assert_cmpint(tree_int(azure_call_arm(a, "GET", WEB, NULL), "sku.capacity", -1), ==, size);
+}
+
+static void test_creation(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    assert_size(a, 2);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "{spec: {providerIDList: ['" INSTANCE("web", "0") "', '" INSTANCE("web", "1") "']},"
+                 " status: {ready: true, replicas: 2, provisioningState: Succeeded, version: v1.33.0,"
+                 " longRunningOperationStates: null, image: {computeGallery: {version: 1.33.0}}}}");
+    assert_holds(rig_get(a->r, "ampm/web-1"),
+                 "{spec: {instanceID: '1', providerID: '" INSTANCE("web", "1") "'},"
+                 " status: {ready: true, instanceName: web000001, provisioningState: Succeeded,"
+                 " latestModelApplied: true, version: v1.33.0, nodeRef: {kind: Node, name: web000001}}}");
+}
+
+static void test_scaling(const void *spec)
+{
+    g_autoptr(azure_rig) a = running_set(2, spec);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
+    azure_settle(a);
+    assert_size(a, 5);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 0}");
+    azure_settle(a);
+    assert_size(a, 0);
+    g_assert_cmpint(a->launched, ==, 5);
+    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 5);
+}
+
+static void test_idle_cost(const void *size)
+{
+    g_autoptr(azure_rig) a = running_set(GPOINTER_TO_INT(size), "");
+    sim_azure_faults before = *a->faults;
+    guint64 writes = rig_writes(a->r);
+    rig_run_for(a->r, 10 * MINUTES(2));
+    g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * 2);
+    g_assert_cmpint(a->faults->writes, ==, before.writes);
+    g_assert_cmpuint(rig_writes(a->r), ==, writes);
+    g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);
+}
+
+static const struct change {
+    const char *name, *object, *patch;
+    bool replaces;
+} changes[] = {
+    {"image", "amp/web", NEW_IMAGE, true},
+    {"size", "amp/web", "spec: {template: {vmSize: Standard_D4s_v3}}", true},
+    {"os-disk", "amp/web", "spec: {template: {osDisk: {diskSizeGB: 99}}}", true},
+    {"data-disk", "amp/web", "spec: {template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8}]}}", true},
+    {"subnet", "amp/web", "spec: {template: {subnetName: other}}", true},
+    {"ssh-key", "amp/web", "spec: {template: {sshPublicKey: c3NoLWVkMjU1MTkgQUFBQW5ldw==}}", true},
+    {"extension", "amp/web",
+     "spec: {template: {vmExtensions: [{name: A, publisher: B, version: '1'}]}}", true},
+    {"identity", "amp/web", "spec: {identity: SystemAssigned}", true},
+    {"version", "mp/web", "spec: {template: {spec: {version: v1.34.0}}}", true},
+    {"zones", "mp/web", "spec: {failureDomains: ['1', '2']}", true},
+    {"bootstrap-secret", "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: other}}}}", true},
+    {"tags", "amp/web", "spec: {additionalTags: {team: a}}", false},
+    {"strategy", "amp/web", "spec: {strategy: {rollingUpdate: {maxSurge: 2}}}", false},
+    {"same-subnet-by-name", "amp/web", "spec: {template: {networkInterfaces: [{subnetName: nodes}]}}", false},
+    {"join-token", "secret/join", "stringData: {value: token-2}", false},
+};
+
+static void test_change(const void *row)
+{
+    const struct change *c = row;
+    g_autoptr(azure_rig) a = running_set(3, "");
+    rig_apply(a->r, "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+    rig_patch(a->r, c->object, "%s", c->patch);
+    rig_run_for(a->r, SECONDS(5));
+    g_assert_cmpint(count_latest(a, false), ==, c->replaces ? 3 : 0);
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_cmpint(a->ended, ==, c->replaces ? 3 : 0);
+    g_assert_cmpint(a->most_instances, <=, 4);
+    g_assert_cmpint(a->least_serving, ==, 3);
+}
+
+static const struct limits {
+    const char *name, *spec;
+    int most, least;
+} limits[] = {
+    {"surge", "strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}", 8, 6},
+    {"unavailable", "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 2}}", 6, 4},
+    {"percentages", "strategy: {rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}", 8, 5},
+    {"rounded-to-nothing", "strategy: {rollingUpdate: {maxSurge: 0%, maxUnavailable: 0}}", 6, 5},
+    {"flexible", FLEXIBLE, 7, 6},
+};
+
+static void test_limits(const void *row)
+{
+    const struct limits *c = row;
+    g_autoptr(azure_rig) a = running_set(6, c->spec);
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    assert_size(a, 6);
+    g_assert_cmpint(a->launched, ==, 12);
+    g_assert_cmpint(a->most_instances, ==, c->most);
+    g_assert_cmpint(a->least_serving, ==, c->least);
+}
+
+static void test_delete_policy(const void *policy)
+{
+    g_autofree char *spec = g_strdup_printf("strategy: {rollingUpdate: {deletePolicy: %s}}", (const char *)policy);
+    g_autoptr(azure_rig) a = running_set(1, spec);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    azure_settle(a);
+    assert_size(a, 1);
+    if (!g_str_equal(policy, "Random"))
+        g_assert_nonnull(rig_get(a->r, g_str_equal(policy, "Oldest") ? "ampm/web-1" : "ampm/web-0"));
+}
+
+static void test_marked_goes_first(const void *object)
+{
+    g_autoptr(azure_rig) a = running_set(3, "");
+    rig_patch(a->r, object, "metadata: {annotations: {cluster.x-k8s.io/delete-machine: 'yes'}}");
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    assert_size(a, 2);
+    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_cmpint(a->launched, ==, 3);
+}
+
+static void test_bad_image(void)
+{
+    g_autoptr(azure_rig) a = running_set(3, "");
+    rig_patch(a->r, "amp/web", BAD_IMAGE);
+    rig_run_for(a->r, MINUTES(120));
+    g_assert_cmpint(a->ended, ==, 0);
+    g_assert_cmpint(a->launched, ==, 4);
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "ProgressDeadlineExceeded");
+
+    rig_patch(a->r, "amp/web", "spec: {template: {image: null}}");
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_cmpint(a->ended, ==, 1);
+    g_assert_cmpint(a->least_serving, ==, 3);
+}
+
+static void test_two_edits(void)
+{
+    static const char *const edits[][2] = {
+        {"mp/web", "spec: {template: {spec: {version: v1.34.0}}}"}, {"amp/web", NEW_IMAGE}};
+    static const int gaps[] = {0, 3, 50};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(gaps); i++) {
+        g_autoptr(azure_rig) a = running_set(3, "template: {image: {id: /images/old}}");
+        rig_patch(a->r, edits[i % 2][0], "%s", edits[i % 2][1]);
+        rig_run_for(a->r, SECONDS(gaps[i / 2]));
+        rig_patch(a->r, edits[1 - i % 2][0], "%s", edits[1 - i % 2][1]);
+        azure_settle(a);
+        assert_size(a, 3);
+        g_assert_cmpint(a->least_serving, ==, 3);
+        g_assert_cmpint(a->most_instances, ==, 4);
+        tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
+            assert_holds(instance, "properties: {storageProfile: {imageReference: {id: /images/new}}}");
+    }
+}
+
+static void test_halted(const void *power)
+{
+    g_autoptr(azure_rig) a = running_set(3, "template: {spotVMOptions: {evictionPolicy: Deallocate}}");
+    if (g_str_equal(power, "evicted"))
+        sim_azure_evict(a->cloud, INSTANCE("web", "1"));
+    else
+        sim_azure_set_power(a->cloud, INSTANCE("web", "1"), power);
+    rig_run_for(a->r, MINUTES(4));
+    g_assert_cmpstr(azure_condition_reason(a, "ampm/web-1", "InstanceRunning"), ==, "InstanceStopped");
+    assert_holds(rig_get(a->r, "ampm/web-1"), "status: {ready: false, failureReason: null}");
+    g_assert_cmpint(a->launched, ==, 3);
+    rig_restart(a->r);
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_cmpint(a->launched, ==, 4);
+}
+
+static void test_evicted_and_deleted(void)
+{
+    g_autoptr(azure_rig) a = running_set(3, "template: {spotVMOptions: {evictionPolicy: Delete}}");
+    rig_patch(a->r, "machine/web-1", "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: x}}");
+    sim_azure_evict(a->cloud, INSTANCE("web", "1"));
+    rig_run(a->r);
+    assert_holds(rig_get(a->r, "ampm/web-1"), "status: {ready: false, failureReason: InstanceNotFound}");
+    rig_patch(a->r, "machine/web-1", "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: null}}");
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_cmpint(a->launched, ==, 4);
+}
+
+static void test_failed_for_a_moment(void)
+{
+    g_autoptr(azure_rig) a = running_set(4, "");
+    sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Failed");
+    rig_run_for(a->r, MINUTES(2) + SECONDS(5));
+    assert_holds(rig_get(a->r, "ampm/web-2"), "status: {provisioningState: Failed}");
+    sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Succeeded");
+    rig_run_for(a->r, MINUTES(30));
+    assert_size(a, 4);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+}
+
+static void test_failed_but_serving(void)
+{
+    g_autoptr(azure_rig) a = running_set(4, "");
+    sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Failed");
+    azure_settle(a);
+    assert_size(a, 4);
+    g_assert_null(rig_get(a->r, "ampm/web-2"));
+    g_assert_cmpint(a->ended, ==, 1);
+    g_assert_cmpint(a->least_serving, ==, 4);
+}
+
+static void test_one_of_four_fails(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    a->faults->failures = 1;
+    azure_add_set(a, "web", 4, "");
+    rig_run_for(a->r, MINUTES(3));
+    assert_holds(rig_get(a->r, "amp/web"), "status: {provisioningState: Failed, ready: true, replicas: 3}");
+    azure_settle(a);
+    assert_size(a, 4);
+    g_assert_null(rig_get(a->r, "ampm/web-0"));
+    g_assert_cmpint(a->ended, ==, 1);
+    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteScaleSet"), ==, 0);
+}
+
+static void test_launches_keep_failing(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "");
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    for (int minute = 0; minute < 12 * 60; minute++) {
+        tree_each(object, rig_list(a->r, "ampm")) {
+            if (tree_is(object, "status.provisioningState", "Creating"))
+                a->faults->failures = 1;
+        }
+        rig_run_for(a->r, SECONDS(30));
+    }
+    g_assert_cmpint(a->launched, >, 5);
+    g_assert_cmpint(a->launched, <, 14); /* Without a back-off there would be sixty. */
+    g_assert_cmpint(a->least_serving, ==, 1);
+}
+
+static void test_outside_autoscaler(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    g_autofree char *before = g_strdup(sim_azure_custom_data_digest(a->cloud, WEB));
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: autoscaler}}");
+    azure_call_arm(a, "PATCH", WEB, "sku: {capacity: 5}");
+    rig_patch(a->r, "secret/join", "stringData: {value: token-2}");
+    azure_settle(a);
+    g_autofree char *wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "dG9rZW4tMg==", -1);
+    g_assert_cmpstr(before, !=, wanted);
+    g_assert_cmpstr(sim_azure_custom_data_digest(a->cloud, WEB), ==, wanted);
+    assert_size(a, 5);
+
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    azure_settle(a);
+    assert_holds(rig_get(a->r, "mp/web"), "spec: {replicas: 5}");
+    g_assert_cmpint(count_latest(a, false), ==, 5);
+    g_assert_cmpint(a->launched, ==, 5);
+    g_assert_cmpint(a->ended, ==, 0);
+}
+
+static void test_token_rides_along(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "");
+    rig_patch(a->r, "secret/join", "stringData: {value: token-2}");
+    azure_settle(a);
+    g_assert_cmpint(a->faults->writes, ==, 1);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    g_autofree char *wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "dG9rZW4tMg==", -1);
+    g_assert_cmpstr(sim_azure_custom_data_digest(a->cloud, WEB), ==, wanted);
+    assert_size(a, 2);
+}
+
+static void test_tags(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "additionalTags: {team: a, cost: b}");
+    json_auto_t *body = json_pack("{sO}", "tags", tree_get(azure_call_arm(a, "GET", WEB, NULL), "tags"));
+    tree_set_string(body, "tags.policy", "added");
+    g_autofree char *text = tree_dump(body);
+    azure_call_arm(a, "PATCH", WEB, text);
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+
+    rig_patch(a->r, "amp/web", "spec: {additionalTags: {team: null}}");
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 2);
+    assert_holds(azure_call_arm(a, "GET", WEB, NULL), "tags: {policy: added, cost: b, team: null}");
+}
+
+static void test_two_pools(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 1, "");
+    azure_add_set(a, "api", 1, "");
+    azure_settle(a);
+    assert_holds(rig_get(a->r, "mp/web"), "{spec: {providerIDList: ['" INSTANCE("web", "0") "']},"
+                                          " status: {nodeRefs: [{name: web000000}]}}");
+    assert_holds(rig_get(a->r, "mp/api"), "{spec: {providerIDList: ['" INSTANCE("api", "0") "']},"
+                                          " status: {nodeRefs: [{name: api000000}]}}");
+    rig_delete(a->r, "mp/api");
+    azure_settle(a);
+    assert_size(a, 1);
+}
+
+static void test_deleting_drains(const void *object)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    rig_add_pod(a->r, "db", "web000000", "db");
+    rig_add_budget(a->r, "db", 1);
+    rig_delete(a->r, object);
+    rig_run_for(a->r, MINUTES(20));
+    g_assert_cmpint(a->ended, ==, 0);
+    rig_add_budget(a->r, "db", 0);
+    azure_settle(a);
+    g_assert_null(rig_get(a->r, "ampm/web-0"));
+    g_assert_cmpint(a->ended, ==, g_str_equal(object, "mp/web") ? 2 : 1);
+}
+
+static void test_deletion(const void *spec)
+{
+    for (int seconds = 0; seconds <= 120; seconds += 30) {
+        g_autoptr(azure_rig) a = azure_rig_new(1, false);
+        azure_add_set(a, "web", 3, spec);
+        rig_run_for(a->r, SECONDS(seconds));
+        rig_delete(a->r, "mp/web");
+        azure_settle(a);
+        g_assert_cmpint(a->launched, <=, 3);
+        g_assert_cmpint(a->ended, ==, a->launched);
+        g_assert_null(azure_call_arm(a, "GET", WEB, NULL));
+        g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "ampm") + rig_count(a->r, "mp") +
+                             rig_count(a->r, "machines"), ==, 0);
+        g_assert_cmpint(azure_serving(a), ==, 0);
+        g_assert_null(rig_get(a->r, "secret/web-azure-json"));
+    }
+}
+
+static void test_set_vanishes(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    a->drains_by_itself = true;
+    azure_call_arm(a, "DELETE", WEB, NULL);
+    azure_settle(a);
+    assert_size(a, 2);
+    g_assert_cmpint(a->launched, ==, 4);
+}
+
+static void test_window(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}}");
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "OutsideMaintenanceWindow");
+    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
+    rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpint(a->launched, ==, 3);
+    g_assert_cmpint(a->ended, ==, 0);
+    rig_settle(a->r);
+    assert_size(a, 3);
+}
+
+static void test_canary(void)
+{
+    g_autoptr(azure_rig) a = running_set(4, "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 1}}");
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: 30m}}");
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_run_for(a->r, MINUTES(29));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "CanaryOnTrial");
+    g_assert_cmpint(a->launched, ==, 5);
+    g_assert_cmpint(a->ended, ==, 0);
+    rig_settle(a->r);
+    assert_size(a, 4);
+}
+
+static void test_maximum_age(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/max-machine-age: 2h}}");
+    rig_run_for(a->r, MINUTES(100));
+    g_assert_cmpint(a->launched, ==, 2);
+    rig_run_for(a->r, MINUTES(30));
+    assert_size(a, 2);
+    g_assert_cmpint(a->ended, ==, 2);
+    g_assert_cmpint(a->least_serving, ==, 2);
+}
+
+static void test_spread(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 6, "strategy: {rollingUpdate: {deletePolicy: Random}}");
+    rig_patch(a->r, "mp/web", "{metadata: {annotations: {drover/spread: 'true'}}, spec: {failureDomains: ['1', '2', '3']}}");
+    azure_settle(a);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
+    azure_settle(a);
+    json_auto_t *zones = json_object();
+    tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
+        json_object_set(zones, json_string_value(json_array_get(tree_get(instance, "zones"), 0)), instance);
+    g_assert_cmpuint(json_object_size(zones), ==, 3);
+    assert_size(a, 3);
+}
+
+static void test_pause(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "");
+    rig_patch(a->r, "cluster/shop", "spec: {paused: true}");
+    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
+    rig_delete(a->r, "ampm/web-0");
+    rig_run(a->r);
+    g_assert_cmpint(a->faults->writes, ==, 1);
+    rig_patch(a->r, "cluster/shop", "spec: {paused: false}");
+    azure_settle(a);
+    assert_size(a, 3);
+}
+
+static void test_large_pool(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 100, "strategy: {rollingUpdate: {maxSurge: 50%}}");
+    azure_settle(a);
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    assert_size(a, 100);
+    g_assert_cmpint(a->launched, ==, 200);
+    g_test_message("%d reads, %d writes, %d throttled", a->faults->reads, a->faults->writes, a->faults->refused_as_too_many);
+    g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);
+}
+
+/* Restarts, lost replies, conflicts and throttling, in a rollout that must keep its limits. */
+static void test_rough_rollout(const void *seed)
+{
+    g_autoptr(GRand) dice = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
+    g_autoptr(azure_rig) a = azure_rig_new(GPOINTER_TO_UINT(seed), false);
+    azure_add_set(a, "web", 4, GPOINTER_TO_UINT(seed) % 2 ? FLEXIBLE : "");
+    azure_settle(a);
+    azure_watch(a);
+    a->faults->page_size = 2;
+    a->faults->location_only = g_rand_boolean(dice);
+    a->faults->polls_forbidden = g_rand_int_range(dice, 0, 4) == 0;
+    network_set_faults(rig_simulation(a->r)->network, (faults){MILLISECONDS(50), SECONDS(2), 5, 5, 5, 10});
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    for (int i = 0; i < 25; i++) {
+        rig_run_for(a->r, SECONDS(g_rand_int_range(dice, 1, 60)));
+        a->faults->conflicts = g_rand_int_range(dice, 0, 5) == 0;
+        if (g_rand_int_range(dice, 0, 3) == 0)
+            rig_restart(a->r);
+    }
+    network_set_faults(rig_simulation(a->r)->network, (faults){MILLISECONDS(50)});
+    azure_settle(a);
+    assert_size(a, 4);
+    g_assert_cmpint(a->least_serving, ==, 4);
+    g_assert_cmpint(a->most_instances, ==, 5);
+    g_assert_cmpint(a->launched, ==, 8);
+}
+
+static void add(const char *group, const char *name, const void *row, GTestDataFunc test)
+{
+    g_autofree char *path = g_strdup_printf("/set/%s/%s", group, name);
+    g_test_add_data_func(path, row, test);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/set/creation", test_creation);
+    add("scaling", "uniform", "", test_scaling);
+    add("scaling", "flexible", FLEXIBLE, test_scaling);
+    add("idle", "3", GINT_TO_POINTER(3), test_idle_cost);
+    add("idle", "100", GINT_TO_POINTER(100), test_idle_cost);
+    for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
+        add("change", changes[i].name, &changes[i], test_change);
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        add("limits", limits[i].name, &limits[i], test_limits);
+    add("delete-policy", "oldest", "Oldest", test_delete_policy);
+    add("delete-policy", "newest", "Newest", test_delete_policy);
+    add("delete-policy", "random", "Random", test_delete_policy);
+    add("marked", "machine", "machine/web-1", test_marked_goes_first);
+    add("marked", "instance", "ampm/web-1", test_marked_goes_first);
+    g_test_add_func("/set/bad-image", test_bad_image);
+    g_test_add_func("/set/two-edits", test_two_edits);
+    add("halted", "stopped", "stopped", test_halted);
+    add("halted", "evicted", "evicted", test_halted);
+    g_test_add_func("/set/evicted-and-deleted", test_evicted_and_deleted);
+    g_test_add_func("/set/failed/for-a-moment", test_failed_for_a_moment);
+    g_test_add_func("/set/failed/but-serving", test_failed_but_serving);
+    g_test_add_func("/set/failed/one-of-four", test_one_of_four_fails);
+    g_test_add_func("/set/failed/again-and-again", test_launches_keep_failing);
+    g_test_add_func("/set/outside-autoscaler", test_outside_autoscaler);
+    g_test_add_func("/set/token-rides-along", test_token_rides_along);
+    g_test_add_func("/set/tags", test_tags);
+    g_test_add_func("/set/two-pools", test_two_pools);
+    add("drains", "instance", "ampm/web-0", test_deleting_drains);
+    add("drains", "machine", "machine/web-0", test_deleting_drains);
+    add("drains", "pool", "mp/web", test_deleting_drains);
+    add("deletion", "uniform", "", test_deletion);
+    add("deletion", "flexible", FLEXIBLE, test_deletion);
+    g_test_add_func("/set/vanishes", test_set_vanishes);
+    g_test_add_func("/set/policy/window", test_window);
+    g_test_add_func("/set/policy/canary", test_canary);
+    g_test_add_func("/set/policy/maximum-age", test_maximum_age);
+    g_test_add_func("/set/policy/spread", test_spread);
+    g_test_add_func("/set/pause", test_pause);
+    g_test_add_func("/set/large", test_large_pool);
+    for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 8U); seed++) {
+        g_autofree char *name = g_strdup_printf("%u", seed);
+        add("rough", name, GUINT_TO_POINTER(seed), test_rough_rollout);
+    }
+    return g_test_run();
+}
