@@ -96,7 +96,7 @@ static const char *digest_of_set(const pool_pass *s)
     return scale_set_resembles(&s->set, s->model) ? s->digest : "unknown";
 }
 
-verdict choose_model(pool_pass *s)
+verdict set_choose_model(pool_pass *s)
 {
     pass *p = s->p;
     const char *version = pool_version(s);
@@ -134,7 +134,7 @@ verdict choose_model(pool_pass *s)
     return verdict_settled();
 }
 
-verdict model_for_writing(pool_pass *s, json_t **body)
+verdict set_model_for_writing(pool_pass *s, json_t **body)
 {
     arena *memory = pass_arena(s->p);
     scale_set_design design = s->design;
@@ -180,7 +180,7 @@ static azure_cloud_config cloud_config_of(pool_pass *s)
 }
 
 /* The usual KubeadmConfigs mount this Secret, so it comes before the bootstrap data. */
-verdict write_cloud_config(pool_pass *s)
+verdict set_write_cloud_config(pool_pass *s)
 {
     pass *p = s->p;
     const object_meta *pool = &s->own->meta;

@@ -71,8 +71,8 @@ static verdict claim_set(pool_pass *s)
 }
 
 static const step converging[] = {
-    locate_set,  read_set,  claim_set, write_cloud_config, choose_model, enrol_instances,
-    take_census, steer_set, NULL,
+    locate_set,  read_set,  claim_set, set_write_cloud_config, set_choose_model, set_enrol_instances,
+    set_take_census, set_steer, NULL,
 };
 
 static verdict return_to_set(pool_pass *s)
@@ -92,8 +92,8 @@ static verdict drain_members(pool_pass *s)
 {
     const summary *undrained = NULL;
     pass_begin_independent(s->p);
-    list_each(object, objects_of(s->p, s->own)) {
-        retire_object(s->p, object);
+    list_each(object, set_objects(s->p, s->own)) {
+        set_retire_object(s->p, object);
         if (undrained == NULL && !((const azure_pool_machine_traits *)object->traits)->drained)
             undrained = object;
     }
@@ -119,7 +119,7 @@ static verdict delete_set(pool_pass *s)
 
 static verdict let_go(pool_pass *s)
 {
-    if (objects_of(s->p, s->own).count > 0 || !pass_sure(s->p))
+    if (set_objects(s->p, s->own).count > 0 || !pass_sure(s->p))
         return verdict_waiting(s->p, "InstanceLeaving",
                                "waiting for the objects of its instances to go");
     meta_remove_finalizer(&s->own->meta, FINALIZER_POOL);

@@ -21,7 +21,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
 }
 
-summary_list objects_of(pass *p, const azure_machine_pool *own)
+summary_list set_objects(pass *p, const azure_machine_pool *own)
 {
     summary_list objects = pass_scan_key(p, &azure_pool_machine_kind, own->meta.name);
     qsort((void *)objects.items, objects.count, sizeof *objects.items, compare_names);
@@ -62,7 +62,7 @@ static void create_object(pool_pass *s, const azure_instance *instance, const ch
     pass_create(p, made);
 }
 
-void retire_object(pass *p, const summary *object)
+void set_retire_object(pass *p, const summary *object)
 {
     const summary *its_machine = pool_machine(p, object->name);
     const summary *next = its_machine != NULL ? its_machine : object;
@@ -93,11 +93,11 @@ static bool enrol(pool_pass *s, const azure_instance *instance, json_t *unlisted
     return true;
 }
 
-verdict enrol_instances(pool_pass *s)
+verdict set_enrol_instances(pool_pass *s)
 {
     pass *p = s->p;
     arena *memory = pass_arena(p);
-    summary_list objects = objects_of(p, s->own);
+    summary_list objects = set_objects(p, s->own);
     json_auto_t *unlisted = json_object();
     json_auto_t *provider_ids = json_object();
     list_each(object, objects)
@@ -117,7 +117,7 @@ verdict enrol_instances(pool_pass *s)
         if (json_object_get(unlisted, object->name) == NULL)
             continue;
         if (traits_of(object)->gone || object->deleting)
-            retire_object(p, object);
+            set_retire_object(p, object);
         else /* A Node whose ID leaves the list is deleted, so a list that lags must not decide. */
             json_object_set_new(provider_ids,
                                 ((const azure_pool_machine *)pass_open(p, object))->provider_id,
@@ -193,7 +193,7 @@ static void measure_crowding(pool_pass *s)
     }
 }
 
-verdict take_census(pool_pass *s)
+verdict set_take_census(pool_pass *s)
 {
     verdict refusal;
     if (!policy_of(s->p, &s->context.pool->meta, &s->policy, &refusal))
@@ -221,7 +221,7 @@ verdict take_census(pool_pass *s)
     return verdict_settled();
 }
 
-void retire_members(pool_pass *s, standing which, int count)
+void set_retire_members(pool_pass *s, standing which, int count)
 {
     bool failed_to_join = false;
     pass_begin_independent(s->p);
@@ -241,7 +241,7 @@ void retire_members(pool_pass *s, standing which, int count)
         join_failure_record(s->p, &s->own->meta, s->digest);
 }
 
-summary_list machines_with_model(pool_pass *s)
+summary_list set_machines_with_model(pool_pass *s)
 {
     summary_list machines = {arena_array(pass_arena(s->p), const summary *, s->member_count)};
     for (const member *each = s->members; each < s->members + s->member_count; each++) {

@@ -52,30 +52,30 @@ typedef struct {
 } pool_pass;
 
 /* design.c */
-verdict choose_model(pool_pass *s);
-verdict write_cloud_config(pool_pass *s);
+verdict set_choose_model(pool_pass *s);
+verdict set_write_cloud_config(pool_pass *s);
 
 /* The model as it is to be sent, which takes a look-up. Settled once `body` is filled. */
-verdict model_for_writing(pool_pass *s, json_t **body);
+verdict set_model_for_writing(pool_pass *s, json_t **body);
 
 /* members.c */
 
 /* Gives each instance an object that says what it was made from, and lets go of those that are
  * gone. Publishes the provider IDs. */
-verdict enrol_instances(pool_pass *s);
-verdict take_census(pool_pass *s);
+verdict set_enrol_instances(pool_pass *s);
+verdict set_take_census(pool_pass *s);
 
 /* Deletes the Machines of up to `count` members of that standing, the least needed first. */
-void retire_members(pool_pass *s, standing which, int count);
+void set_retire_members(pool_pass *s, standing which, int count);
 
 /* Has the object of an instance drained and deleted. */
-void retire_object(pass *p, const summary *object);
+void set_retire_object(pass *p, const summary *object);
 
-summary_list objects_of(pass *p, const azure_machine_pool *own);
-summary_list machines_with_model(pool_pass *s);
+summary_list set_objects(pass *p, const azure_machine_pool *own);
+summary_list set_machines_with_model(pool_pass *s);
 
 /* rollout.c */
-verdict steer_set(pool_pass *s);
+verdict set_steer(pool_pass *s);
 
 /* The tag by which a cluster's resources are known. */
 static inline const char *owned_tag(const pool_pass *s)

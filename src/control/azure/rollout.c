@@ -60,7 +60,7 @@ static pacing pace_of(pool_pass *s)
         return (pacing){PACE_FROZEN,
                         verdict_waiting(s->p, "WorkloadUnreachable",
                                         "nothing is replaced while its Nodes cannot be seen")};
-    return pacing_of(s->p, &s->policy, machines_with_model(s));
+    return pacing_of(s->p, &s->policy, set_machines_with_model(s));
 }
 
 /* `held` says why the step is smaller than the limits allow. */
@@ -74,7 +74,7 @@ static group_step next_step(pool_pass *s, verdict *held)
     pacing pace = pace_of(s);
     group_step step =
         rollout_renew(rollout_limits_of(replicas, surge, unavailable), pace.pace, s->census);
-    verdict backoff = join_backoff(s->p, &s->own->meta, s->digest, machines_with_model(s));
+    verdict backoff = join_backoff(s->p, &s->own->meta, s->digest, set_machines_with_model(s));
     if (!is_settled(backoff))
         step.add = 0;
     s->is_idling = pace.is_idling;
@@ -134,7 +134,7 @@ static verdict write_set(pool_pass *s, int add)
     bool is_due = !has_model(s) || change.capacity.is_set || !tree_equal(change.tags, s->set.tags);
     if (!is_due && !is_sized_externally(s))
         return verdict_settled();
-    verdict state = has_model(s) ? verdict_settled() : model_for_writing(s, &change.model);
+    verdict state = has_model(s) ? verdict_settled() : set_model_for_writing(s, &change.model);
     state = is_settled(state) ? add_custom_data(s, &change) : state;
     if (!is_settled(state) || (!is_due && change.custom_data == NULL))
         return state;
@@ -185,12 +185,12 @@ static verdict await_members(pool_pass *s)
     return verdict_settled();
 }
 
-verdict steer_set(pool_pass *s)
+verdict set_steer(pool_pass *s)
 {
     if (is_sized_externally(s))
         pool_follow_size(s->p, s->context.pool, s->set.capacity);
     else
-        retire_members(s, MEMBER_BROKEN, G_MAXINT);
+        set_retire_members(s, MEMBER_BROKEN, G_MAXINT);
     if (awaits_instances(s)) {
         s->is_writing = true;
         return azure_work_verdict(s->p, &s->work, "WaitingForAzure",
@@ -203,8 +203,8 @@ verdict steer_set(pool_pass *s)
     if (has_model(s)) {
         tags_remember(&s->own->meta, ANNOTATION_AZURE_EXTENSIONS,
                       scale_set_model_extensions(pass_arena(s->p), s->model));
-        retire_members(s, MEMBER_STALE, step.remove_stale);
-        retire_members(s, MEMBER_FRESH, step.remove_fresh);
+        set_retire_members(s, MEMBER_STALE, step.remove_stale);
+        set_retire_members(s, MEMBER_FRESH, step.remove_fresh);
     }
     verdict state = write_set(s, step.add);
     if (!is_settled(state))

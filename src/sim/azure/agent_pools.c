@@ -37,7 +37,7 @@ static bool require_pool(sim_call *call)
 void sim_get_pool(sim_call *call)
 {
     if (require_pool(call))
-        sim_reply(call, 200, json_incref(fleet_resource(call->fleet)));
+        sim_reply(call, 200, json_incref(sim_fleet_resource(call->fleet)));
 }
 
 static json_t *pools_of_cluster(sim_call *call)
@@ -48,7 +48,7 @@ static json_t *pools_of_cluster(sim_call *call)
     json_t *pools = json_array();
     tree_each_member(id, fleet, call->cloud->fleets) {
         if (g_ascii_strncasecmp(id, call->path, length) == 0)
-            json_array_append(pools, fleet_resource(fleet));
+            json_array_append(pools, sim_fleet_resource(fleet));
     }
     return pools;
 }
@@ -63,7 +63,7 @@ void sim_list_pool_machines(sim_call *call)
     if (!require_pool(call))
         return;
     json_t *machines = json_array();
-    tree_each_member(id, instance, fleet_instances(call->fleet)) {
+    tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
         const char *name = tree_string(instance, "node");
         json_array_append_new(machines,
                               json_pack("{ss++ ss ss s{ss}}", "id", call->path, "/", name, "name",
@@ -75,7 +75,7 @@ void sim_list_pool_machines(sim_call *call)
 
 void sim_get_upgrade_profile(sim_call *call)
 {
-    const json_t *pool = tree_get(fleet_resource(call->fleet), "properties");
+    const json_t *pool = tree_get(sim_fleet_resource(call->fleet), "properties");
     if (require_pool(call))
         sim_reply(call, 200,
                   json_pack("{ss ss ss s{sO* sO*}}", "id", call->path, "name", "default", "type",
@@ -86,7 +86,7 @@ void sim_get_upgrade_profile(sim_call *call)
 
 static bool may_stop_being_system(sim_call *call)
 {
-    const json_t *own = fleet_resource(call->fleet);
+    const json_t *own = sim_fleet_resource(call->fleet);
     if (!tree_is(own, "properties.mode", "System"))
         return true;
     tree_each(pool, arena_tree(call->memory, pools_of_cluster(call))) {
@@ -99,7 +99,7 @@ static bool may_stop_being_system(sim_call *call)
 
 static bool is_idle(sim_call *call)
 {
-    const json_t *pool = fleet_resource(call->fleet);
+    const json_t *pool = sim_fleet_resource(call->fleet);
     return pool == NULL || tree_is(pool, STATE, "Succeeded") || tree_is(pool, STATE, "Failed") ||
            sim_refuse(call, 409, "OperationNotAllowed", "Another operation is in progress.");
 }
@@ -180,7 +180,7 @@ static bool is_valid(sim_call *call, const json_t *before, const json_t *pool)
 
 static void create_pool(sim_call *call)
 {
-    call->fleet = fleet_new(call, POOL_TYPE);
+    call->fleet = sim_fleet_new(call, POOL_TYPE);
     tree_set_string(call->fleet, "group", node_group(call));
     tree_set(call->fleet, "set",
              json_sprintf("aks-%s-%08u-vmss", call->name, g_str_hash(call->id) % 100000000));
@@ -197,7 +197,7 @@ static const char *state_during(const json_t *before, const json_t *pool)
 
 void sim_write_pool(sim_call *call)
 {
-    const json_t *before = tree_get(fleet_resource(call->fleet), "properties");
+    const json_t *before = tree_get(sim_fleet_resource(call->fleet), "properties");
     json_t *pool = merged(call, before);
     if (!sim_preconditions_hold(call, tree_string(before, "eTag")) || !is_idle(call) ||
         !is_valid(call, before, pool) || !sim_spend(call, "/PutAgentPool", call->id, 1))
@@ -211,29 +211,29 @@ void sim_write_pool(sim_call *call)
                         tree_string(pool, "orchestratorVersion"));
     }
     tree_set_string(pool, "provisioningState", state);
-    tree_set(fleet_resource(call->fleet), "properties", json_incref(pool));
-    fleet_touch(call->fleet);
+    tree_set(sim_fleet_resource(call->fleet), "properties", json_incref(pool));
+    sim_fleet_touch(call->fleet);
 
     json_t *operation =
         sim_operation_start(call, upgrades ? UPGRADE_SECONDS : SCALE_SECONDS, false);
-    tree_each_member(id, instance, fleet_instances(call->fleet)) {
+    tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
         if (upgrades || tree_is(instance, "state", "Failed"))
-            fleet_doom(operation, instance);
+            sim_fleet_doom(operation, instance);
     }
-    fleet_resize(call->cloud, call->fleet, operation, tree_int(pool, "count", 0));
-    fleet_save(call->cloud, call->fleet);
-    sim_reply(call, is_new ? 201 : 200, json_incref(fleet_resource(call->fleet)));
+    sim_fleet_resize(call->cloud, call->fleet, operation, tree_int(pool, "count", 0));
+    sim_fleet_save(call->cloud, call->fleet);
+    sim_reply(call, is_new ? 201 : 200, json_incref(sim_fleet_resource(call->fleet)));
 }
 
 void sim_delete_pool(sim_call *call)
 {
-    json_t *pool = fleet_resource(call->fleet);
+    json_t *pool = sim_fleet_resource(call->fleet);
     if (pool == NULL) {
         sim_reply(call, 204, NULL);
     } else if (tree_is(pool, STATE, "Deleting") || (is_idle(call) && may_stop_being_system(call))) {
         tree_set_string(pool, STATE, "Deleting");
         sim_operation_start(call, SCALE_SECONDS, true);
-        fleet_save(call->cloud, call->fleet);
+        sim_fleet_save(call->cloud, call->fleet);
         sim_reply(call, 202, NULL);
     }
 }

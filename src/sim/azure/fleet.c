@@ -4,33 +4,33 @@
 
 #define USUAL_VERSION "v1.33.0"
 
-json_t *fleet_resource(const json_t *fleet)
+json_t *sim_fleet_resource(const json_t *fleet)
 {
     return tree_get(fleet, "resource");
 }
 
-json_t *fleet_instances(const json_t *fleet)
+json_t *sim_fleet_instances(const json_t *fleet)
 {
     return tree_get(fleet, "instances");
 }
 
-bool fleet_is_aks(const json_t *fleet)
+bool sim_fleet_is_aks(const json_t *fleet)
 {
     return g_str_has_suffix(tree_string(fleet, "resource.type"), "/agentPools");
 }
 
-bool fleet_is_flexible(const json_t *fleet)
+bool sim_fleet_is_flexible(const json_t *fleet)
 {
     return tree_is(fleet, "resource.properties.orchestrationMode", "Flexible");
 }
 
-json_t *fleet_find(sim_azure *cloud, const char *id)
+json_t *sim_fleet_find(sim_azure *cloud, const char *id)
 {
     g_autofree char *key = g_ascii_strdown(id, -1);
     return json_object_get(cloud->fleets, key);
 }
 
-json_t *fleet_new(sim_call *call, const char *type)
+json_t *sim_fleet_new(sim_call *call, const char *type)
 {
     json_t *fleet =
         json_pack("{s{ss ss ss} ss ss s{}}", "resource", "name", call->name, "id", call->id, "type",
@@ -46,16 +46,16 @@ static char *storage_key(const json_t *fleet)
     return g_ascii_strdown(key, -1);
 }
 
-void fleet_save(sim_azure *cloud, const json_t *fleet)
+void sim_fleet_save(sim_azure *cloud, const json_t *fleet)
 {
     g_autofree char *key = storage_key(fleet);
     world_save(cloud->shared, key, fleet);
 }
 
-void fleet_remove(sim_azure *cloud, json_t *fleet)
+void sim_fleet_remove(sim_azure *cloud, json_t *fleet)
 {
-    tree_each_member(id, instance, fleet_instances(fleet))
-        fleet_end(cloud, fleet, id, true);
+    tree_each_member(id, instance, sim_fleet_instances(fleet))
+        sim_fleet_end(cloud, fleet, id, true);
     g_autofree char *key = storage_key(fleet);
     world_save(cloud->shared, key, NULL);
     json_object_del(cloud->fleets, key + strlen("azure/fleet"));
@@ -68,9 +68,9 @@ static gint64 count_up(json_t *fleet, const char *counter)
     return before;
 }
 
-void fleet_touch(json_t *fleet)
+void sim_fleet_touch(json_t *fleet)
 {
-    tree_set(fleet_resource(fleet), fleet_is_aks(fleet) ? "properties.eTag" : "etag",
+    tree_set(sim_fleet_resource(fleet), sim_fleet_is_aks(fleet) ? "properties.eTag" : "etag",
              json_sprintf("\"%" G_GINT64_FORMAT "\"", count_up(fleet, "changes") + 1));
 }
 
@@ -99,9 +99,9 @@ static json_t *computer_name(const char *prefix, gint64 number)
 static void name_instance(json_t *fleet, json_t *instance)
 {
     g_autoptr(arena) memory = arena_new();
-    const json_t *resource = fleet_resource(fleet);
+    const json_t *resource = sim_fleet_resource(fleet);
     gint64 number = count_up(fleet, "launches");
-    bool is_aks = fleet_is_aks(fleet), is_flexible = fleet_is_flexible(fleet);
+    bool is_aks = sim_fleet_is_aks(fleet), is_flexible = sim_fleet_is_flexible(fleet);
     const char *set = tree_string(fleet, is_aks ? "set" : "resource.name");
     const char *id = is_flexible ? arena_printf(memory, "%s_%08x", set, (guint)number * 2654435761U)
                                  : arena_printf(memory, "%" G_GINT64_FORMAT, number);
@@ -133,7 +133,7 @@ static const char *emptiest_zone(const json_t *fleet)
     int least = G_MAXINT;
     tree_each(zone, tree_get(fleet, "resource.zones")) {
         int count = 0;
-        tree_each_member(id, instance, fleet_instances(fleet))
+        tree_each_member(id, instance, sim_fleet_instances(fleet))
             count += tree_equal(tree_get(instance, "zone"), zone);
         best = count < least ? json_string_value(zone) : best;
         least = MIN(least, count);
@@ -143,7 +143,7 @@ static const char *emptiest_zone(const json_t *fleet)
 
 static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
-    const json_t *resource = fleet_resource(fleet);
+    const json_t *resource = sim_fleet_resource(fleet);
     json_t *instance = json_pack(
         "{ss ss ss ss sI ss* so* so so*}", "state", "Creating", "power", "starting", "operation",
         tree_string(operation, "name"), "created",
@@ -154,30 +154,30 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
         json_deep_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
     tree_set_string(instance, "zone", emptiest_zone(fleet));
     name_instance(fleet, instance);
-    json_object_set_new(fleet_instances(fleet), tree_string(instance, "id"), instance);
+    json_object_set_new(sim_fleet_instances(fleet), tree_string(instance, "id"), instance);
     world_report_launch(cloud->shared, tree_string(resource, "name"),
                         tree_string(instance, "providerID"));
 }
 
-void fleet_doom(json_t *operation, json_t *instance)
+void sim_fleet_doom(json_t *operation, json_t *instance)
 {
     tree_set_string(instance, "state", "Deleting");
     tree_set_string(instance, "operation", tree_string(operation, "name"));
 }
 
-void fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count)
+void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count)
 {
-    tree_each_member(id, instance, fleet_instances(fleet)) {
+    tree_each_member(id, instance, sim_fleet_instances(fleet)) {
         if (tree_is(instance, "state", "Deleting"))
             continue;
         if (count-- <= 0)
-            fleet_doom(operation, instance);
+            sim_fleet_doom(operation, instance);
     }
     for (; count > 0; count--)
         launch(cloud, fleet, operation);
 }
 
-void fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
+void sim_fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
 {
     tree_set_string(instance, "power", power);
     if (!g_str_equal(power, "running")) {
@@ -190,39 +190,39 @@ void fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
                                  tree_string(instance, "version"), image});
 }
 
-void fleet_boot(sim_azure *cloud, json_t *instance)
+void sim_fleet_boot(sim_azure *cloud, json_t *instance)
 {
     tree_set_string(instance, "state", "Succeeded");
-    fleet_set_power(cloud, instance, "running");
+    sim_fleet_set_power(cloud, instance, "running");
 }
 
-void fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request)
+void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request)
 {
-    const json_t *instance = json_object_get(fleet_instances(fleet), instance_id);
+    const json_t *instance = json_object_get(sim_fleet_instances(fleet), instance_id);
     world_leave(cloud->shared, tree_string(instance, "node"));
     world_report_end(cloud->shared, tree_string(fleet, "resource.name"),
                      tree_string(instance, "providerID"), by_request);
-    json_object_del(fleet_instances(fleet), instance_id);
-    if (fleet_is_aks(fleet))
+    json_object_del(sim_fleet_instances(fleet), instance_id);
+    if (sim_fleet_is_aks(fleet))
         return;
     tree_set(fleet, "resource.sku.capacity",
-             json_integer((json_int_t)json_object_size(fleet_instances(fleet))));
-    fleet_touch(fleet);
+             json_integer((json_int_t)json_object_size(sim_fleet_instances(fleet))));
+    sim_fleet_touch(fleet);
 }
 
-void fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
+void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
 {
-    if (tree_is(fleet_resource(fleet), PROFILE ".evictionPolicy", "Delete"))
-        fleet_end(cloud, fleet, tree_string(instance, "id"), false);
+    if (tree_is(sim_fleet_resource(fleet), PROFILE ".evictionPolicy", "Delete"))
+        sim_fleet_end(cloud, fleet, tree_string(instance, "id"), false);
     else
-        fleet_set_power(cloud, instance, "deallocated");
-    fleet_save(cloud, fleet);
+        sim_fleet_set_power(cloud, instance, "deallocated");
+    sim_fleet_save(cloud, fleet);
 }
 
 static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t **owner)
 {
     tree_each_member(key, fleet, cloud->fleets) {
-        json_t *instance = json_object_get(fleet_instances(fleet), strrchr(provider_id, '/') + 1);
+        json_t *instance = json_object_get(sim_fleet_instances(fleet), strrchr(provider_id, '/') + 1);
         *owner = fleet;
         if (tree_is(instance, "providerID", provider_id))
             return instance;
@@ -234,25 +234,25 @@ void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *p
 {
     json_t *fleet = NULL;
     tree_set_string(instance_with(self, provider_id, &fleet), "state", provisioning_state);
-    tree_set_string(fleet_resource(fleet), STATE, provisioning_state);
-    fleet_save(self, fleet);
+    tree_set_string(sim_fleet_resource(fleet), STATE, provisioning_state);
+    sim_fleet_save(self, fleet);
 }
 
 void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state)
 {
     json_t *fleet = NULL;
-    fleet_set_power(self, instance_with(self, provider_id, &fleet), power_state);
-    fleet_save(self, fleet);
+    sim_fleet_set_power(self, instance_with(self, provider_id, &fleet), power_state);
+    sim_fleet_save(self, fleet);
 }
 
 void sim_azure_evict(sim_azure *self, const char *provider_id)
 {
     json_t *fleet = NULL;
     json_t *instance = instance_with(self, provider_id, &fleet);
-    fleet_evict(self, fleet, instance);
+    sim_fleet_evict(self, fleet, instance);
 }
 
 const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id)
 {
-    return tree_string(fleet_find(self, set_id), "customData");
+    return tree_string(sim_fleet_find(self, set_id), "customData");
 }

@@ -29,7 +29,7 @@ static json_t *view_of(const json_t *instance)
 
 static json_t *describe(const sim_call *call, const json_t *fleet, const json_t *instance)
 {
-    const json_t *set = fleet_resource(fleet);
+    const json_t *set = sim_fleet_resource(fleet);
     const char *id = tree_string(instance, "id"), *size = tree_string(instance, "size");
     json_t *machine = json_pack(
         "{ss ss ss s{ss s{ss} s{so} s{ss} ss}}", "id", tree_string(instance, "resourceID"),
@@ -42,7 +42,7 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
     if (g_strcmp0(g_hash_table_lookup(call->query, "$expand"), "instanceView") == 0)
         tree_set(machine, "properties.instanceView", view_of(instance));
     tree_set(machine, "zones", json_pack("[s]", tree_string(instance, "zone")));
-    if (fleet_is_flexible(fleet)) {
+    if (sim_fleet_is_flexible(fleet)) {
         tree_set_string(machine, "name", id);
         tree_set_string(machine, "type", "Microsoft.Compute/virtualMachines");
         tree_set_string(machine, "properties.virtualMachineScaleSet.id", tree_string(set, "id"));
@@ -59,13 +59,13 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
 
 static void list_instances(sim_call *call, const json_t *fleet)
 {
-    int count = (int)json_object_size(fleet_instances(fleet));
+    int count = (int)json_object_size(sim_fleet_instances(fleet));
     bool is_first_page = !g_hash_table_contains(call->query, "$skiptoken");
     if (is_first_page &&
         !sim_spend(call, "/HighCostGetVMScaleSet", call->subscription, MAX(count, 1)))
         return;
     json_t *machines = json_array();
-    tree_each_member(id, instance, fleet_instances(fleet))
+    tree_each_member(id, instance, sim_fleet_instances(fleet))
         json_array_append_new(machines, describe(call, fleet, instance));
     sim_reply_list(call, machines);
 }
@@ -74,7 +74,7 @@ void sim_list_instances(sim_call *call)
 {
     if (call->fleet == NULL)
         sim_refuse(call, 404, "ResourceNotFound", "There is no scale set named %s.", call->name);
-    else if (fleet_is_flexible(call->fleet) && g_hash_table_contains(call->query, "$expand"))
+    else if (sim_fleet_is_flexible(call->fleet) && g_hash_table_contains(call->query, "$expand"))
         sim_refuse(call, 400, "BadRequest", "A Flexible set has no instance views in this list.");
     else
         list_instances(call, call->fleet);
@@ -88,8 +88,8 @@ void sim_list_members(sim_call *call)
         sim_refuse(call, 400, "BadRequest", "Filter by 'virtualMachineScaleSet/id'.");
         return;
     }
-    const json_t *fleet = fleet_find(call->cloud, parts[3]);
-    list_instances(call, fleet_is_flexible(fleet) ? fleet : NULL);
+    const json_t *fleet = sim_fleet_find(call->cloud, parts[3]);
+    list_instances(call, sim_fleet_is_flexible(fleet) ? fleet : NULL);
 }
 
 /* A member of a Flexible set is addressed without its set, which this fills in. */
@@ -97,7 +97,7 @@ static json_t *find_instance(sim_call *call)
 {
     const char *mark = strrchr(call->member, '_');
     if (call->id == NULL && mark != NULL) {
-        call->fleet = fleet_find(
+        call->fleet = sim_fleet_find(
             call->cloud,
             arena_printf(call->memory,
                          "/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Compute/"
@@ -105,9 +105,9 @@ static json_t *find_instance(sim_call *call)
                          call->subscription, call->group, (int)(mark - call->member),
                          call->member));
     }
-    if (fleet_is_flexible(call->fleet) != (call->id == NULL))
+    if (sim_fleet_is_flexible(call->fleet) != (call->id == NULL))
         return NULL;
-    return json_object_get(fleet_instances(call->fleet), call->member);
+    return json_object_get(sim_fleet_instances(call->fleet), call->member);
 }
 
 static json_t *require_instance(sim_call *call)
@@ -135,12 +135,12 @@ void sim_get_instance_view(sim_call *call)
 static void delete_listed(sim_call *call, const json_t *ids)
 {
     json_t *operation = sim_operation_start(call, DELETE_SECONDS, false);
-    tree_each_member(id, instance, fleet_instances(call->fleet)) {
+    tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
         bool is_named = tree_contains(ids, id) || tree_contains(ids, "*");
         if (is_named && !tree_is(instance, "state", "Deleting"))
-            fleet_doom(operation, instance);
+            sim_fleet_doom(operation, instance);
     }
-    fleet_save(call->cloud, call->fleet);
+    sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);
 }
 
@@ -162,11 +162,11 @@ void sim_delete_instances(sim_call *call)
 
 static void simulate_eviction(sim_call *call, json_t *instance)
 {
-    if (!tree_is(fleet_resource(call->fleet), PROFILE ".priority", "Spot")) {
+    if (!tree_is(sim_fleet_resource(call->fleet), PROFILE ".priority", "Spot")) {
         sim_refuse(call, 409, "OperationNotAllowed", "Only a Spot instance can be evicted.");
         return;
     }
-    fleet_evict(call->cloud, call->fleet, instance);
+    sim_fleet_evict(call->cloud, call->fleet, instance);
     sim_reply(call, 204, NULL);
 }
 
@@ -182,8 +182,8 @@ void sim_act_on_instance(sim_call *call)
         return;
     }
     const char *power = g_str_equal(action, "poweroff") ? "stopped" : "deallocated";
-    fleet_set_power(call->cloud, instance, g_str_equal(action, "start") ? "running" : power);
+    sim_fleet_set_power(call->cloud, instance, g_str_equal(action, "start") ? "running" : power);
     sim_operation_start(call, POWER_SECONDS, false);
-    fleet_save(call->cloud, call->fleet);
+    sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);
 }

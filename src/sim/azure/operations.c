@@ -40,29 +40,29 @@ static bool is_busy(const sim_azure *cloud, const char *fleet_id)
 static void carry_out(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
     bool fails = tree_is(operation, "status", "Failed"), one_to_fail = fails;
-    tree_each_member(id, instance, fleet_instances(fleet)) {
+    tree_each_member(id, instance, sim_fleet_instances(fleet)) {
         if (!tree_is(instance, "operation", tree_string(operation, "name")))
             continue;
         bool ends = tree_is(instance, "state", "Deleting");
         if (ends && !fails)
-            fleet_end(cloud, fleet, id, true);
+            sim_fleet_end(cloud, fleet, id, true);
         else if (ends || one_to_fail)
             tree_set_string(instance, "state", "Failed");
         else
-            fleet_boot(cloud, instance);
+            sim_fleet_boot(cloud, instance);
         one_to_fail = false;
     }
-    json_t *resource = fleet_resource(fleet);
+    json_t *resource = sim_fleet_resource(fleet);
     if (!fails && tree_bool(operation, "deletesFleet")) {
-        fleet_remove(cloud, fleet);
+        sim_fleet_remove(cloud, fleet);
         return;
     }
     if (!is_busy(cloud, tree_string(operation, "fleet")))
         tree_set_string(resource, STATE, fails ? "Failed" : "Succeeded");
-    if (!fails && fleet_is_aks(fleet))
+    if (!fails && sim_fleet_is_aks(fleet))
         tree_set_string(resource, "properties.currentOrchestratorVersion",
                         tree_string(resource, "properties.orchestratorVersion"));
-    fleet_save(cloud, fleet);
+    sim_fleet_save(cloud, fleet);
 }
 
 static void forget_old_operations(sim_azure *cloud)
@@ -86,7 +86,7 @@ static void on_due(void *data)
     bool fails = cloud->faults.failures > 0;
     cloud->faults.failures -= fails;
     tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
-    json_t *fleet = fleet_find(cloud, tree_string(operation, "fleet"));
+    json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
     if (fleet != NULL)
         carry_out(cloud, fleet, operation);
     save(cloud, tree_string(operation, "name"), operation);
@@ -127,7 +127,7 @@ static void ask_for_patience(sim_call *call)
 
 static void announce(sim_call *call, const char *id)
 {
-    bool is_aks = fleet_is_aks(call->fleet), location_only = call->cloud->faults.location_only;
+    bool is_aks = sim_fleet_is_aks(call->fleet), location_only = call->cloud->faults.location_only;
     const char *url = arena_printf(
         call->memory, "%s/subscriptions/%s/providers/%s/locations/anywhere/operations/%s?%s",
         sim_origin(call), arena_text(call->memory, g_uri_escape_string(call->subscription, "", 0)),
@@ -144,7 +144,7 @@ static void announce(sim_call *call, const char *id)
 json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet)
 {
     sim_azure *cloud = call->cloud;
-    const char *fleet_id = tree_string(fleet_resource(call->fleet), "id");
+    const char *fleet_id = tree_string(sim_fleet_resource(call->fleet), "id");
     gint64 serial = tree_int(call->fleet, "operations", 0) + 1;
     tree_set(call->fleet, "operations", json_integer(serial));
     instant now = now_in(cloud);

@@ -23,7 +23,7 @@ static bool require_set(sim_call *call)
 void sim_get_set(sim_call *call)
 {
     if (require_set(call) && sim_spend(call, "/GetVMScaleSet", call->id, 1))
-        sim_reply(call, 200, json_incref(fleet_resource(call->fleet)));
+        sim_reply(call, 200, json_incref(sim_fleet_resource(call->fleet)));
 }
 
 void sim_list_sets(sim_call *call)
@@ -31,7 +31,7 @@ void sim_list_sets(sim_call *call)
     json_t *sets = json_array();
     tree_each_member(id, fleet, call->cloud->fleets) {
         if (g_ascii_strncasecmp(id, call->path, strlen(call->path)) == 0)
-            json_array_append(sets, fleet_resource(fleet));
+            json_array_append(sets, sim_fleet_resource(fleet));
     }
     sim_reply_list(call, sets);
 }
@@ -97,7 +97,7 @@ static json_t *merged(sim_call *call)
                                            PROFILE ".storageProfile.imageReference"};
     static const char *const ignored[] = {"id", "name", "type", "etag", STATE};
     json_t *set = call->fleet != NULL
-                      ? json_deep_copy(fleet_resource(call->fleet))
+                      ? json_deep_copy(sim_fleet_resource(call->fleet))
                       : json_pack("{ss ss ss s{ss}}", "name", call->name, "id", call->id, "type",
                                   SET_TYPE, "properties", "orchestrationMode", "Uniform");
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++) {
@@ -140,7 +140,7 @@ static void fill_in(sim_call *call, json_t *set)
 
 static void store_set(json_t *fleet, json_t *set, const char *custom_data)
 {
-    const json_t *before = fleet_resource(fleet);
+    const json_t *before = sim_fleet_resource(fleet);
     bool new_model = !tree_equal(tree_get(before, PROFILE), tree_get(set, PROFILE)) ||
                      !tree_is(before, "sku.name", tree_string(set, "sku.name")) ||
                      g_strcmp0(custom_data, tree_string(fleet, "customData")) != 0;
@@ -149,12 +149,12 @@ static void store_set(json_t *fleet, json_t *set, const char *custom_data)
     tree_set_string(fleet, "customData", custom_data);
     tree_set(fleet, "resource", json_incref(set));
     if (changes)
-        fleet_touch(fleet);
+        sim_fleet_touch(fleet);
 }
 
 void sim_write_set(sim_call *call)
 {
-    const json_t *before = fleet_resource(call->fleet);
+    const json_t *before = sim_fleet_resource(call->fleet);
     if (g_str_equal(call->request->method, "PATCH") && !require_set(call))
         return;
     json_t *set = merged(call);
@@ -167,7 +167,7 @@ void sim_write_set(sim_call *call)
     bool is_new = call->fleet == NULL;
     fill_in(call, set);
     if (is_new)
-        call->fleet = fleet_new(call, SET_TYPE);
+        call->fleet = sim_fleet_new(call, SET_TYPE);
     store_set(call->fleet, set, custom_data);
     tree_set_string(set, STATE, is_new ? "Creating" : "Updating");
 
@@ -175,8 +175,8 @@ void sim_write_set(sim_call *call)
     bool resizes = is_new || tree_get(call->body, "sku.capacity") != NULL;
     json_t *operation = sim_operation_start(call, resizes ? LAUNCH_SECONDS : UPDATE_SECONDS, false);
     if (resizes)
-        fleet_resize(call->cloud, call->fleet, operation, capacity);
-    fleet_save(call->cloud, call->fleet);
+        sim_fleet_resize(call->cloud, call->fleet, operation, capacity);
+    sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, is_new ? 201 : 200, json_incref(set));
 }
 
@@ -186,8 +186,8 @@ void sim_delete_set(sim_call *call)
         sim_reply(call, 204, NULL);
         return;
     }
-    tree_set_string(fleet_resource(call->fleet), STATE, "Deleting");
+    tree_set_string(sim_fleet_resource(call->fleet), STATE, "Deleting");
     sim_operation_start(call, DELETE_SECONDS, true);
-    fleet_save(call->cloud, call->fleet);
+    sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);
 }

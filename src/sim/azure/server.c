@@ -240,7 +240,7 @@ static const struct route *find_route(sim_call *call)
         call->id = captured(call, match, "id");
         call->name = captured(call, match, "name");
         call->member = captured(call, match, "member");
-        call->fleet = call->id != NULL ? fleet_find(call->cloud, call->id) : NULL;
+        call->fleet = call->id != NULL ? sim_fleet_find(call->cloud, call->id) : NULL;
         return &routes[i];
     }
     return NULL;

@@ -63,25 +63,25 @@ void sim_poll_operation(sim_call *call);
 
 /* fleet.c */
 
-json_t *fleet_new(sim_call *call, const char *type);
-json_t *fleet_find(sim_azure *cloud, const char *id);
-void fleet_save(sim_azure *cloud, const json_t *fleet);
-void fleet_remove(sim_azure *cloud, json_t *fleet);
-json_t *fleet_resource(const json_t *fleet);
-json_t *fleet_instances(const json_t *fleet);
-bool fleet_is_aks(const json_t *fleet);
-bool fleet_is_flexible(const json_t *fleet);
+json_t *sim_fleet_new(sim_call *call, const char *type);
+json_t *sim_fleet_find(sim_azure *cloud, const char *id);
+void sim_fleet_save(sim_azure *cloud, const json_t *fleet);
+void sim_fleet_remove(sim_azure *cloud, json_t *fleet);
+json_t *sim_fleet_resource(const json_t *fleet);
+json_t *sim_fleet_instances(const json_t *fleet);
+bool sim_fleet_is_aks(const json_t *fleet);
+bool sim_fleet_is_flexible(const json_t *fleet);
 
 /* Gives the resource a new ETag. */
-void fleet_touch(json_t *fleet);
+void sim_fleet_touch(json_t *fleet);
 
 /* Launches instances, or has the operation end the newest, until `count` will be left. */
-void fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count);
-void fleet_doom(json_t *operation, json_t *instance);
-void fleet_boot(sim_azure *cloud, json_t *instance);
-void fleet_set_power(sim_azure *cloud, json_t *instance, const char *power);
-void fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request);
-void fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
+void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count);
+void sim_fleet_doom(json_t *operation, json_t *instance);
+void sim_fleet_boot(sim_azure *cloud, json_t *instance);
+void sim_fleet_set_power(sim_azure *cloud, json_t *instance, const char *power);
+void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request);
+void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
 
 /* scale_sets.c */
 void sim_get_set(sim_call *call);
