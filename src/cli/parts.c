@@ -1,8 +1,8 @@
 #include "cli/parts.h"
 
 #include "cloud/aws/client.h"
-#include "control/aws/controllers.h"
 #include "cloud/azure/service.h"
+#include "control/aws/controllers.h"
 #include "control/azure/controllers.h"
 #include "control/core/controllers.h"
 
@@ -50,16 +50,18 @@ static service *aws_service(loop *events, http_client *http, bool simulated)
     return aws_client_new(&(aws_client_options){events, http, environment});
 }
 
+static service *azure_service(loop *events, http_client *http, bool simulated)
+{
+    g_auto(GStrv) environment = simulated ? NULL : g_get_environ();
+    return azure_service_new(
+        &(azure_options){events, http, environment, .token = simulated ? "simulated" : NULL});
+}
+
 GPtrArray *services_new(loop *events, http_client *http, bool simulated)
 {
     GPtrArray *services = g_ptr_array_new_with_free_func(free_service);
     g_ptr_array_add(services, aws_service(events, http, simulated));
-GPtrArray *services_new(loop *events, http_client *http, bool simulated)
-{
-    GPtrArray *services = g_ptr_array_new_with_free_func(free_service);
-    g_auto(GStrv) environment = simulated ? NULL : g_get_environ();
-    azure_options azure = {events, http, environment, .token = simulated ? "simulated" : NULL};
-    g_ptr_array_add(services, azure_service_new(&azure));
+    g_ptr_array_add(services, azure_service(events, http, simulated));
     g_ptr_array_add(services, NULL);
     return services;
 }

@@ -24,7 +24,8 @@ static json_t *parse(const char *yaml)
 
 static bool is_ready(const json_t *node)
 {
-    return tree_is(tree_find(tree_get(node, "status.conditions"), "type", "Ready"), "status", "True");
+    return tree_is(tree_find(tree_get(node, "status.conditions"), "type", "Ready"), "status",
+                   "True");
 }
 
 int azure_serving(azure_rig *self)
@@ -56,7 +57,8 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *id
     if (!by_request || self->drains_by_itself || !is_ready(node))
         return;
     g_assert_true(tree_bool(node, "spec.unschedulable"));
-    g_assert_null(tree_find(rig_list(self->r, "pods"), "spec.nodeName", tree_string(node, "metadata.name")));
+    g_assert_null(
+        tree_find(rig_list(self->r, "pods"), "spec.nodeName", tree_string(node, "metadata.name")));
 }
 
 void azure_watch(azure_rig *self)
@@ -69,15 +71,16 @@ void azure_watch(azure_rig *self)
 static void add_cluster(rig *r, bool is_aks)
 {
     const char *kind = is_aks ? "AzureManagedControlPlane" : "AzureCluster";
-    rig_apply(r,
-              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop}, spec: {"
-              " %s: {apiGroup: infrastructure.cluster.x-k8s.io, kind: %s, name: shop}}}\n---\n"
-              "{" INFRA ", kind: %s, metadata: {name: shop}, spec: {subscriptionID: sub,"
-              " location: westeurope, %s}}",
-              is_aks ? "controlPlaneRef" : "infrastructureRef", kind, kind,
-              is_aks ? "resourceGroupName: Shop, version: v1.34.0"
-                     : "resourceGroup: Shop, networkSpec: {vnet: {name: net},"
-                       " subnets: [{name: nodes, role: node}]}");
+    rig_apply(
+        r,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop}, spec: {"
+        " %s: {apiGroup: infrastructure.cluster.x-k8s.io, kind: %s, name: shop}}}\n---\n"
+        "{" INFRA ", kind: %s, metadata: {name: shop}, spec: {subscriptionID: sub,"
+        " location: westeurope, %s}}",
+        is_aks ? "controlPlaneRef" : "infrastructureRef", kind, kind,
+        is_aks ? "resourceGroupName: Shop, version: v1.34.0"
+               : "resourceGroup: Shop, networkSpec: {vnet: {name: net},"
+                 " subnets: [{name: nodes, role: node}]}");
 }
 
 azure_rig *azure_rig_new(guint32 seed, bool is_aks)
@@ -88,7 +91,8 @@ azure_rig *azure_rig_new(guint32 seed, bool is_aks)
     self->cloud = simulation_cloud(sim, &simulated_azure);
     self->faults = sim_azure_get_faults(self->cloud);
     world_observe(sim->shared, &(world_observer){on_launched, on_ended, self});
-    network_set_faults(sim->network, (faults){.latency = MILLISECONDS(20), .jitter = MILLISECONDS(30)});
+    network_set_faults(sim->network,
+                       (faults){.latency = MILLISECONDS(20), .jitter = MILLISECONDS(30)});
     add_cluster(self->r, is_aks);
     return self;
 }
@@ -106,27 +110,32 @@ static void add_pool(azure_rig *self, const char *kind, const char *name, int re
     g_autofree char *braced = g_strdup_printf("{%s}", spec);
     patch_apply(usual, parse(braced));
     g_autofree char *whole = tree_dump(usual);
-    rig_apply(self->r,
-              "{" INFRA ", kind: %s, metadata: {name: %s}, spec: %s}\n---\n"
-              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: %s}, spec: {"
-              " clusterName: shop, replicas: %d, template: {spec: {clusterName: shop, version: v1.33.0,"
-              " bootstrap: {dataSecretName: '%s'}, infrastructureRef: {"
-              " apiGroup: infrastructure.cluster.x-k8s.io, kind: %s, name: %s}}}}}",
-              kind, name, whole, name, replicas, secret, kind, name);
+    rig_apply(
+        self->r,
+        "{" INFRA ", kind: %s, metadata: {name: %s}, spec: %s}\n---\n"
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: %s}, spec: {"
+        " clusterName: shop, replicas: %d, template: {spec: {clusterName: shop, version: v1.33.0,"
+        " bootstrap: {dataSecretName: '%s'}, infrastructureRef: {"
+        " apiGroup: infrastructure.cluster.x-k8s.io, kind: %s, name: %s}}}}}",
+        kind, name, whole, name, replicas, secret, kind, name);
 }
 
 void azure_add_set(azure_rig *self, const char *name, int replicas, const char *spec)
 {
-    rig_apply(self->r, "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: token-1}}");
-    json_t *usual = parse("{location: westeurope, template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
-                          " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}");
+    rig_apply(
+        self->r,
+        "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: token-1}}");
+    json_t *usual =
+        parse("{location: westeurope, template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
+              " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}");
     add_pool(self, "AzureMachinePool", name, replicas, "join", usual, spec);
 }
 
 void azure_add_aks_pool(azure_rig *self, const char *name, int replicas, const char *spec)
 {
     self->drains_by_itself = true;
-    add_pool(self, "AzureManagedMachinePool", name, replicas, "", parse("{mode: User, sku: Standard_D2s_v3}"), spec);
+    add_pool(self, "AzureManagedMachinePool", name, replicas, "",
+             parse("{mode: User, sku: Standard_D2s_v3}"), spec);
 }
 
 void azure_settle(azure_rig *self)
@@ -140,9 +149,12 @@ json_t *azure_call_arm(azure_rig *self, const char *method, const char *id, cons
     g_autofree char *url = g_strconcat(id, "?api-version=2025-04-01", NULL);
     g_autofree char *text = body != NULL ? tree_dump(parse(body)) : NULL;
     g_autoptr(GString) reply = g_string_new(NULL);
-    json_auto_t *headers = json_pack("{ss ss}", "authorization", "Bearer other", "host", "management.azure.com");
+    json_auto_t *headers =
+        json_pack("{ss ss}", "authorization", "Bearer other", "host", "management.azure.com");
     http_response response = {200, for_this_test(json_object()), reply};
-    simulated_azure.handle(self->cloud, &(http_request){method, url, headers, text, text ? strlen(text) : 0}, &response);
+    simulated_azure.handle(self->cloud,
+                           &(http_request){method, url, headers, text, text ? strlen(text) : 0},
+                           &response);
     if (response.status == 404)
         return NULL;
     if (response.status >= 300)

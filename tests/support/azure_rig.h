@@ -7,7 +7,7 @@
 #define GROUP_ID "/subscriptions/sub/resourceGroups/Shop/providers"
 #define SET_ID(name) GROUP_ID "/Microsoft.Compute/virtualMachineScaleSets/" name
 #define POOL_ID(name) GROUP_ID "/Microsoft.ContainerService/managedClusters/shop/agentPools/" name
-#define INSTANCE(set, id)                                                                    \
+#define INSTANCE(set, id)                                                         \
     "azure:///subscriptions/sub/resourceGroups/shop/providers/Microsoft.Compute/" \
     "virtualMachineScaleSets/" set "/virtualMachines/" id
 

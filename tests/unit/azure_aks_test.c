@@ -32,40 +32,53 @@ static void test_creation_and_scaling(void)
     g_autoptr(azure_rig) a = running_pool(2, "osDiskSizeGB: 0");
     assert_holds(in_aks(a), "{count: 2, mode: User, vmSize: Standard_D2s_v3, osDiskSizeGB: 128,"
                             " orchestratorVersion: 1.33.0, vnetSubnetID: null}");
-    assert_holds(rig_get(a->r, "ammp/web"), "status: {ready: true, replicas: 2, errorReason: null}");
+    assert_holds(rig_get(a->r, "ammp/web"),
+                 "status: {ready: true, replicas: 2, errorReason: null}");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 4}"), ==, 1);
     assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 4}");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 0}"), ==, 1);
-    assert_holds(rig_get(a->r, "ammp/web"), "{spec: {providerIDList: null}, status: {replicas: 0}}");
+    assert_holds(rig_get(a->r, "ammp/web"),
+                 "{spec: {providerIDList: null}, status: {replicas: 0}}");
     g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 0);
 }
 
 static void test_every_field(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, true);
-    rig_patch(a->r, "amcp/shop", "spec: {virtualNetwork: {name: net, resourceGroup: wires, subnet: {name: nodes}}}");
+    rig_patch(a->r, "amcp/shop",
+              "spec: {virtualNetwork: {name: net, resourceGroup: wires, subnet: {name: nodes}}}");
     azure_add_aks_pool(
         a, "named-otherwise", 1,
         "name: web, osDiskSizeGB: 64, osDiskType: Ephemeral, osType: Windows, maxPods: 30,"
         " availabilityZones: ['2', '1'], scaleDownMode: Deallocate, scaleSetPriority: Spot,"
-        " spotMaxPrice: 50m, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, enableUltraSSD: true,"
+        " spotMaxPrice: 50m, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, "
+        "enableUltraSSD: true,"
         " enableFIPS: true, enableEncryptionAtHost: true, kubeletDiskType: Temporary,"
-        " additionalTags: {team: a}, nodeLabels: {a: b}, taints: [{key: k, value: '', effect: NoExecute}],"
+        " additionalTags: {team: a}, nodeLabels: {a: b}, taints: [{key: k, value: '', effect: "
+        "NoExecute}],"
         " scaling: {minSize: 2, maxSize: 3}, kubeletConfig: {failSwapOn: false, podMaxPids: 9},"
-        " linuxOSConfig: {swapFileSizeMB: 5, sysctls: {netIpv4TCPkeepaliveIntvl: 7, vmSwappiness: 0,"
+        " linuxOSConfig: {swapFileSizeMB: 5, sysctls: {netIpv4TCPkeepaliveIntvl: 7, vmSwappiness: "
+        "0,"
         " netIpv4IPLocalPortRange: 32768 60999}}");
     azure_settle(a);
     assert_holds(
         in_aks(a),
         "{type: VirtualMachineScaleSets, osDiskSizeGB: 64, osDiskType: Ephemeral, osType: Windows,"
-        " maxPods: 30, availabilityZones: ['2', '1'], scaleDownMode: Deallocate, scaleSetPriority: Spot,"
-        " spotMaxPrice: 0.05, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, enableUltraSSD: true,"
-        " enableFIPS: true, enableEncryptionAtHost: true, kubeletDiskType: Temporary, tags: {team: a},"
-        " nodeLabels: {a: b}, nodeTaints: ['k=:NoExecute', 'kubernetes.azure.com/scalesetpriority=spot:NoSchedule'],"
+        " maxPods: 30, availabilityZones: ['2', '1'], scaleDownMode: Deallocate, scaleSetPriority: "
+        "Spot,"
+        " spotMaxPrice: 0.05, enableNodePublicIP: true, nodePublicIPPrefixID: /prefix, "
+        "enableUltraSSD: true,"
+        " enableFIPS: true, enableEncryptionAtHost: true, kubeletDiskType: Temporary, tags: {team: "
+        "a},"
+        " nodeLabels: {a: b}, nodeTaints: ['k=:NoExecute', "
+        "'kubernetes.azure.com/scalesetpriority=spot:NoSchedule'],"
         " enableAutoScaling: true, minCount: 2, maxCount: 3, count: 2,"
-        " kubeletConfig: {failSwapOn: false, podMaxPids: 9}, linuxOSConfig: {swapFileSizeMB: 5, sysctls: {"
+        " kubeletConfig: {failSwapOn: false, podMaxPids: 9}, linuxOSConfig: {swapFileSizeMB: 5, "
+        "sysctls: {"
         " netIpv4TcpkeepaliveIntvl: 7, vmSwappiness: 0, netIpv4IpLocalPortRange: 32768 60999}},"
-        " vnetSubnetID: /subscriptions/sub/resourceGroups/wires/providers/Microsoft.Network/virtualNetworks/net/subnets/nodes}");
+        " vnetSubnetID: "
+        "/subscriptions/sub/resourceGroups/wires/providers/Microsoft.Network/virtualNetworks/net/"
+        "subnets/nodes}");
     assert_holds(rig_get(a->r, "ammp/named-otherwise"), "spec: {subnetName: nodes}");
     g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
 }
@@ -83,19 +96,24 @@ static void test_idle_cost(const void *size)
 
 static void test_others_changes_stay(void)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "scaleSetPriority: Spot, spotMaxPrice: -1, scaling: {minSize: 0, maxSize: 9}");
-    json_auto_t *body = json_pack("{s{si sO}}", "properties", "count", 5, "tags", tree_get(in_aks(a), "tags"));
+    g_autoptr(azure_rig) a = running_pool(
+        2, "scaleSetPriority: Spot, spotMaxPrice: -1, scaling: {minSize: 0, maxSize: 9}");
+    json_auto_t *body =
+        json_pack("{s{si sO}}", "properties", "count", 5, "tags", tree_get(in_aks(a), "tags"));
     tree_set_string(body, "properties.tags.policy", "added");
     g_autofree char *text = tree_dump(body);
     azure_call_arm(a, "PUT", WEB, text);
     azure_settle(a);
     g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
-    assert_holds(rig_get(a->r, "mp/web"), "{metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: 'true'}},"
-                                          " spec: {replicas: 5}, status: {readyReplicas: 5}}");
+    assert_holds(rig_get(a->r, "mp/web"),
+                 "{metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: 'true'}},"
+                 " spec: {replicas: 5}, status: {readyReplicas: 5}}");
 
     g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {nodeLabels: {a: b}}"), ==, 1);
-    assert_holds(in_aks(a), "{count: 5, tags: {policy: added}, nodeLabels: {a: b, kubernetes.azure.com/scalesetpriority: spot},"
-                            " nodeTaints: ['kubernetes.azure.com/scalesetpriority=spot:NoSchedule']}");
+    assert_holds(in_aks(a),
+                 "{count: 5, tags: {policy: added}, nodeLabels: {a: b, "
+                 "kubernetes.azure.com/scalesetpriority: spot},"
+                 " nodeTaints: ['kubernetes.azure.com/scalesetpriority=spot:NoSchedule']}");
     g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {scaling: null}"), ==, 1);
     assert_holds(in_aks(a), "{count: 5, enableAutoScaling: false, minCount: null}");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 1}"), ==, 1);
@@ -104,11 +122,13 @@ static void test_others_changes_stay(void)
 
 static void test_removal_settles(void)
 {
-    g_autoptr(azure_rig) a = running_pool(
-        1, "nodeLabels: {a: b}, additionalTags: {team: a}, taints: [{key: k, value: v, effect: NoSchedule},"
-           " {key: l, value: v, effect: NoSchedule}]");
-    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {taints: [{key: l, value: v, effect: NoSchedule},"
-                                               " {key: k, value: v, effect: NoSchedule}]}"), ==, 0);
+    g_autoptr(azure_rig) a = running_pool(1, "nodeLabels: {a: b}, additionalTags: {team: a}, "
+                                             "taints: [{key: k, value: v, effect: NoSchedule},"
+                                             " {key: l, value: v, effect: NoSchedule}]");
+    g_assert_cmpuint(writes_for(a, "ammp/web",
+                                "spec: {taints: [{key: l, value: v, effect: NoSchedule},"
+                                " {key: k, value: v, effect: NoSchedule}]}"),
+                     ==, 0);
     g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {nodeLabels: null}"), ==, 1);
     g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {taints: null}"), ==, 1);
     g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {additionalTags: null}"), ==, 1);
@@ -118,8 +138,10 @@ static void test_removal_settles(void)
 static void test_versions(void)
 {
     g_autoptr(azure_rig) a = running_pool(2, "");
-    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.10}}}"), ==, 1);
-    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.9}}}"), ==, 0);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.10}}}"), ==,
+                     1);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.9}}}"), ==,
+                     0);
     rig_patch_status(a->r, "amcp/shop", "autoUpgradeVersion: v1.34.2");
     azure_settle(a);
     assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.2");
@@ -135,8 +157,9 @@ static void test_versions(void)
 static void test_window(void)
 {
     g_autoptr(azure_rig) a = running_pool(1, "");
-    rig_patch(a->r, "mp/web", "{metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}},"
-                              " spec: {replicas: 2, template: {spec: {version: v1.34.0}}}}");
+    rig_patch(a->r, "mp/web",
+              "{metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}},"
+              " spec: {replicas: 2, template: {spec: {version: v1.34.0}}}}");
     rig_run_for(a->r, MINUTES(120));
     g_assert_cmpstr(rig_waiting_reason(a->r, "ammp/web"), ==, "OutsideMaintenanceWindow");
     assert_holds(in_aks(a), "{count: 2, orchestratorVersion: 1.33.0}");
@@ -172,14 +195,17 @@ static void test_failure_and_conflict(void)
 static void test_take_over(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, true);
-    azure_call_arm(a, "PUT", WEB, "properties: {count: 2, vmSize: Standard_D2s_v3, mode: System, upgradeSettings: {maxSurge: 33%}}");
+    azure_call_arm(a, "PUT", WEB,
+                   "properties: {count: 2, vmSize: Standard_D2s_v3, mode: System, upgradeSettings: "
+                   "{maxSurge: 33%}}");
     azure_add_aks_pool(a, "other", 2, "name: web, sku: Standard_D4s_v3");
     rig_run(a->r);
     assert_holds(rig_get(a->r, "ammp/other"), "status: {errorReason: ImmutableFieldDiffers}");
     rig_delete(a->r, "mp/other");
     azure_add_aks_pool(a, "web", 2, "mode: System");
     azure_settle(a);
-    assert_holds(in_aks(a), "{count: 2, upgradeSettings: {maxSurge: 33%}, tags: {drover-owner: default/web}}");
+    assert_holds(in_aks(a),
+                 "{count: 2, upgradeSettings: {maxSurge: 33%}, tags: {drover-owner: default/web}}");
     g_assert_cmpint(a->launched, ==, 2);
     g_assert_cmpint(a->ended, ==, 0);
 
@@ -237,10 +263,14 @@ static void test_scale_set_joins_aks(void)
     g_autoptr(azure_rig) a = azure_rig_new(1, true);
     azure_add_set(a, "web", 1, "");
     azure_settle(a);
-    const json_t *set = azure_call_arm(a, "GET", "/subscriptions/sub/resourceGroups/MC_Shop_shop_westeurope/providers/"
-                                                 "Microsoft.Compute/virtualMachineScaleSets/web", NULL);
+    const json_t *set =
+        azure_call_arm(a, "GET",
+                       "/subscriptions/sub/resourceGroups/MC_Shop_shop_westeurope/providers/"
+                       "Microsoft.Compute/virtualMachineScaleSets/web",
+                       NULL);
     g_autofree char *text = tree_dump(set);
-    g_assert_nonnull(strstr(text, "/loadBalancers/kubernetes/backendAddressPools/aksOutboundBackendPool"));
+    g_assert_nonnull(
+        strstr(text, "/loadBalancers/kubernetes/backendAddressPools/aksOutboundBackendPool"));
     g_assert_cmpint(azure_serving(a), ==, 1);
 }
 

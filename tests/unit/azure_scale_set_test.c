@@ -31,7 +31,8 @@ static void assert_size(azure_rig *a, int size)
     g_assert_cmpint(count_latest(a, true), ==, size);
     g_assert_cmpuint(rig_count(a->r, "machines"), ==, size);
     g_assert_cmpuint(rig_count(a->r, "nodes"), ==, size);
-    g_assert_cmpuint(json_array_size(tree_get(rig_get(a->r, "mp/web"), "spec.providerIDList")), ==, size);
+    g_assert_cmpuint(json_array_size(tree_get(rig_get(a->r, "mp/web"), "spec.providerIDList")), ==,
+                     size);
     g_assert_cmpint(tree_int(azure_call_arm(a, "GET", WEB, NULL), "sku.capacity", -1), ==, size);
 }
 
@@ -40,14 +41,22 @@ static void test_creation(void)
     g_autoptr(azure_rig) a = running_set(2, "");
     assert_size(a, 2);
     g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
-    assert_holds(rig_get(a->r, "amp/web"),
-                 "{spec: {providerIDList: ['" INSTANCE("web", "0") "', '" INSTANCE("web", "1") "']},"
-                 " status: {ready: true, replicas: 2, provisioningState: Succeeded, version: v1.33.0,"
+    assert_holds(
+        rig_get(a->r, "amp/web"),
+        "{spec: {providerIDList: ['" INSTANCE("web", "0") "', '" INSTANCE(
+            "web",
+            "1") "']},"
+                 " status: {ready: true, replicas: 2, provisioningState: Succeeded, version: "
+                 "v1.33.0,"
                  " longRunningOperationStates: null, image: {computeGallery: {version: 1.33.0}}}}");
-    assert_holds(rig_get(a->r, "ampm/web-1"),
-                 "{spec: {instanceID: '1', providerID: '" INSTANCE("web", "1") "'},"
+    assert_holds(
+        rig_get(a->r, "ampm/web-1"),
+        "{spec: {instanceID: '1', providerID: '" INSTANCE(
+            "web",
+            "1") "'},"
                  " status: {ready: true, instanceName: web000001, provisioningState: Succeeded,"
-                 " latestModelApplied: true, version: v1.33.0, nodeRef: {kind: Node, name: web000001}}}");
+                 " latestModelApplied: true, version: v1.33.0, nodeRef: {kind: Node, name: "
+                 "web000001}}}");
 }
 
 static void test_scaling(const void *spec)
@@ -82,7 +91,8 @@ static const struct change {
     {"image", "amp/web", NEW_IMAGE, true},
     {"size", "amp/web", "spec: {template: {vmSize: Standard_D4s_v3}}", true},
     {"os-disk", "amp/web", "spec: {template: {osDisk: {diskSizeGB: 99}}}", true},
-    {"data-disk", "amp/web", "spec: {template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8}]}}", true},
+    {"data-disk", "amp/web", "spec: {template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8}]}}",
+     true},
     {"subnet", "amp/web", "spec: {template: {subnetName: other}}", true},
     {"ssh-key", "amp/web", "spec: {template: {sshPublicKey: c3NoLWVkMjU1MTkgQUFBQW5ldw==}}", true},
     {"extension", "amp/web",
@@ -90,10 +100,12 @@ static const struct change {
     {"identity", "amp/web", "spec: {identity: SystemAssigned}", true},
     {"version", "mp/web", "spec: {template: {spec: {version: v1.34.0}}}", true},
     {"zones", "mp/web", "spec: {failureDomains: ['1', '2']}", true},
-    {"bootstrap-secret", "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: other}}}}", true},
+    {"bootstrap-secret", "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: other}}}}",
+     true},
     {"tags", "amp/web", "spec: {additionalTags: {team: a}}", false},
     {"strategy", "amp/web", "spec: {strategy: {rollingUpdate: {maxSurge: 2}}}", false},
-    {"same-subnet-by-name", "amp/web", "spec: {template: {networkInterfaces: [{subnetName: nodes}]}}", false},
+    {"same-subnet-by-name", "amp/web",
+     "spec: {template: {networkInterfaces: [{subnetName: nodes}]}}", false},
     {"join-token", "secret/join", "stringData: {value: token-2}", false},
 };
 
@@ -101,7 +113,8 @@ static void test_change(const void *row)
 {
     const struct change *c = row;
     g_autoptr(azure_rig) a = running_set(3, "");
-    rig_apply(a->r, "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+    rig_apply(a->r,
+              "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
     rig_patch(a->r, c->object, "%s", c->patch);
     rig_run_for(a->r, SECONDS(5));
     g_assert_cmpint(count_latest(a, false), ==, c->replaces ? 3 : 0);
@@ -137,7 +150,8 @@ static void test_limits(const void *row)
 
 static void test_delete_policy(const void *policy)
 {
-    g_autofree char *spec = g_strdup_printf("strategy: {rollingUpdate: {deletePolicy: %s}}", (const char *)policy);
+    g_autofree char *spec =
+        g_strdup_printf("strategy: {rollingUpdate: {deletePolicy: %s}}", (const char *)policy);
     g_autoptr(azure_rig) a = running_set(1, spec);
     rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
@@ -145,7 +159,8 @@ static void test_delete_policy(const void *policy)
     azure_settle(a);
     assert_size(a, 1);
     if (!g_str_equal(policy, "Random"))
-        g_assert_nonnull(rig_get(a->r, g_str_equal(policy, "Oldest") ? "ampm/web-1" : "ampm/web-0"));
+        g_assert_nonnull(
+            rig_get(a->r, g_str_equal(policy, "Oldest") ? "ampm/web-1" : "ampm/web-0"));
 }
 
 static void test_marked_goes_first(const void *object)
@@ -189,20 +204,24 @@ static void test_two_edits(void)
         assert_size(a, 3);
         g_assert_cmpint(a->least_serving, ==, 3);
         g_assert_cmpint(a->most_instances, ==, 4);
-        tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
-            assert_holds(instance, "properties: {storageProfile: {imageReference: {id: /images/new}}}");
+        tree_each(instance,
+                  tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
+            assert_holds(instance,
+                         "properties: {storageProfile: {imageReference: {id: /images/new}}}");
     }
 }
 
 static void test_halted(const void *power)
 {
-    g_autoptr(azure_rig) a = running_set(3, "template: {spotVMOptions: {evictionPolicy: Deallocate}}");
+    g_autoptr(azure_rig) a =
+        running_set(3, "template: {spotVMOptions: {evictionPolicy: Deallocate}}");
     if (g_str_equal(power, "evicted"))
         sim_azure_evict(a->cloud, INSTANCE("web", "1"));
     else
         sim_azure_set_power(a->cloud, INSTANCE("web", "1"), power);
     rig_run_for(a->r, MINUTES(4));
-    g_assert_cmpstr(azure_condition_reason(a, "ampm/web-1", "InstanceRunning"), ==, "InstanceStopped");
+    g_assert_cmpstr(azure_condition_reason(a, "ampm/web-1", "InstanceRunning"), ==,
+                    "InstanceStopped");
     assert_holds(rig_get(a->r, "ampm/web-1"), "status: {ready: false, failureReason: null}");
     g_assert_cmpint(a->launched, ==, 3);
     rig_restart(a->r);
@@ -215,11 +234,15 @@ static void test_halted(const void *power)
 static void test_evicted_and_deleted(void)
 {
     g_autoptr(azure_rig) a = running_set(3, "template: {spotVMOptions: {evictionPolicy: Delete}}");
-    rig_patch(a->r, "machine/web-1", "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: x}}");
+    rig_patch(a->r, "machine/web-1",
+              "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: x}}");
     sim_azure_evict(a->cloud, INSTANCE("web", "1"));
     rig_run(a->r);
-    assert_holds(rig_get(a->r, "ampm/web-1"), "status: {ready: false, failureReason: InstanceNotFound}");
-    rig_patch(a->r, "machine/web-1", "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: null}}");
+    assert_holds(rig_get(a->r, "ampm/web-1"),
+                 "status: {ready: false, failureReason: InstanceNotFound}");
+    rig_patch(
+        a->r, "machine/web-1",
+        "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: null}}");
     azure_settle(a);
     assert_size(a, 3);
     g_assert_cmpint(a->launched, ==, 4);
@@ -254,7 +277,8 @@ static void test_one_of_four_fails(void)
     a->faults->failures = 1;
     azure_add_set(a, "web", 4, "");
     rig_run_for(a->r, MINUTES(3));
-    assert_holds(rig_get(a->r, "amp/web"), "status: {provisioningState: Failed, ready: true, replicas: 3}");
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "status: {provisioningState: Failed, ready: true, replicas: 3}");
     azure_settle(a);
     assert_size(a, 4);
     g_assert_null(rig_get(a->r, "ampm/web-0"));
@@ -282,7 +306,8 @@ static void test_outside_autoscaler(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
     g_autofree char *before = g_strdup(sim_azure_custom_data_digest(a->cloud, WEB));
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: autoscaler}}");
+    rig_patch(a->r, "mp/web",
+              "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: autoscaler}}");
     azure_call_arm(a, "PATCH", WEB, "sku: {capacity: 5}");
     rig_patch(a->r, "secret/join", "stringData: {value: token-2}");
     azure_settle(a);
@@ -316,7 +341,8 @@ static void test_token_rides_along(void)
 static void test_tags(void)
 {
     g_autoptr(azure_rig) a = running_set(1, "additionalTags: {team: a, cost: b}");
-    json_auto_t *body = json_pack("{sO}", "tags", tree_get(azure_call_arm(a, "GET", WEB, NULL), "tags"));
+    json_auto_t *body =
+        json_pack("{sO}", "tags", tree_get(azure_call_arm(a, "GET", WEB, NULL), "tags"));
     tree_set_string(body, "tags.policy", "added");
     g_autofree char *text = tree_dump(body);
     azure_call_arm(a, "PATCH", WEB, text);
@@ -335,10 +361,14 @@ static void test_two_pools(void)
     azure_add_set(a, "web", 1, "");
     azure_add_set(a, "api", 1, "");
     azure_settle(a);
-    assert_holds(rig_get(a->r, "mp/web"), "{spec: {providerIDList: ['" INSTANCE("web", "0") "']},"
-                                          " status: {nodeRefs: [{name: web000000}]}}");
-    assert_holds(rig_get(a->r, "mp/api"), "{spec: {providerIDList: ['" INSTANCE("api", "0") "']},"
-                                          " status: {nodeRefs: [{name: api000000}]}}");
+    assert_holds(rig_get(a->r, "mp/web"),
+                 "{spec: {providerIDList: ['" INSTANCE(
+                     "web", "0") "']},"
+                                 " status: {nodeRefs: [{name: web000000}]}}");
+    assert_holds(rig_get(a->r, "mp/api"),
+                 "{spec: {providerIDList: ['" INSTANCE(
+                     "api", "0") "']},"
+                                 " status: {nodeRefs: [{name: api000000}]}}");
     rig_delete(a->r, "mp/api");
     azure_settle(a);
     assert_size(a, 1);
@@ -370,7 +400,8 @@ static void test_deletion(const void *spec)
         g_assert_cmpint(a->ended, ==, a->launched);
         g_assert_null(azure_call_arm(a, "GET", WEB, NULL));
         g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "ampm") + rig_count(a->r, "mp") +
-                             rig_count(a->r, "machines"), ==, 0);
+                             rig_count(a->r, "machines"),
+                         ==, 0);
         g_assert_cmpint(azure_serving(a), ==, 0);
         g_assert_null(rig_get(a->r, "secret/web-azure-json"));
     }
@@ -389,7 +420,8 @@ static void test_set_vanishes(void)
 static void test_window(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}}");
+    rig_patch(a->r, "mp/web",
+              "metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}}");
     rig_patch(a->r, "amp/web", NEW_IMAGE);
     rig_run_for(a->r, MINUTES(60));
     g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "OutsideMaintenanceWindow");
@@ -403,7 +435,8 @@ static void test_window(void)
 
 static void test_canary(void)
 {
-    g_autoptr(azure_rig) a = running_set(4, "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 1}}");
+    g_autoptr(azure_rig) a =
+        running_set(4, "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 1}}");
     rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: 30m}}");
     rig_patch(a->r, "amp/web", NEW_IMAGE);
     rig_run_for(a->r, MINUTES(29));
@@ -430,13 +463,16 @@ static void test_spread(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     azure_add_set(a, "web", 6, "strategy: {rollingUpdate: {deletePolicy: Random}}");
-    rig_patch(a->r, "mp/web", "{metadata: {annotations: {drover/spread: 'true'}}, spec: {failureDomains: ['1', '2', '3']}}");
+    rig_patch(a->r, "mp/web",
+              "{metadata: {annotations: {drover/spread: 'true'}}, spec: {failureDomains: ['1', "
+              "'2', '3']}}");
     azure_settle(a);
     rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
     azure_settle(a);
     json_auto_t *zones = json_object();
     tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
-        json_object_set(zones, json_string_value(json_array_get(tree_get(instance, "zones"), 0)), instance);
+        json_object_set(zones, json_string_value(json_array_get(tree_get(instance, "zones"), 0)),
+                        instance);
     g_assert_cmpuint(json_object_size(zones), ==, 3);
     assert_size(a, 3);
 }
@@ -463,7 +499,8 @@ static void test_large_pool(void)
     azure_settle(a);
     assert_size(a, 100);
     g_assert_cmpint(a->launched, ==, 200);
-    g_test_message("%d reads, %d writes, %d throttled", a->faults->reads, a->faults->writes, a->faults->refused_as_too_many);
+    g_test_message("%d reads, %d writes, %d throttled", a->faults->reads, a->faults->writes,
+                   a->faults->refused_as_too_many);
     g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);
 }
 
@@ -478,7 +515,8 @@ static void test_rough_rollout(const void *seed)
     a->faults->page_size = 2;
     a->faults->location_only = g_rand_boolean(dice);
     a->faults->polls_forbidden = g_rand_int_range(dice, 0, 4) == 0;
-    network_set_faults(rig_simulation(a->r)->network, (faults){MILLISECONDS(50), SECONDS(2), 5, 5, 5, 10});
+    network_set_faults(rig_simulation(a->r)->network,
+                       (faults){MILLISECONDS(50), SECONDS(2), 5, 5, 5, 10});
     rig_patch(a->r, "amp/web", NEW_IMAGE);
     for (int i = 0; i < 25; i++) {
         rig_run_for(a->r, SECONDS(g_rand_int_range(dice, 1, 60)));

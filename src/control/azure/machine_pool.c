@@ -71,8 +71,15 @@ static verdict claim_set(pool_pass *s)
 }
 
 static const step converging[] = {
-    locate_set,  read_set,  claim_set, set_write_cloud_config, set_choose_model, set_enrol_instances,
-    set_take_census, set_steer, NULL,
+    locate_set,
+    read_set,
+    claim_set,
+    set_write_cloud_config,
+    set_choose_model,
+    set_enrol_instances,
+    set_take_census,
+    set_steer,
+    NULL,
 };
 
 static verdict return_to_set(pool_pass *s)
@@ -91,8 +98,9 @@ static verdict return_to_set(pool_pass *s)
 static verdict drain_members(pool_pass *s)
 {
     const summary *undrained = NULL;
+    summary_list objects = set_objects(s->p, s->own);
     pass_begin_independent(s->p);
-    list_each(object, set_objects(s->p, s->own)) {
+    list_each(object, objects) {
         set_retire_object(s->p, object);
         if (undrained == NULL && !((const azure_pool_machine_traits *)object->traits)->drained)
             undrained = object;

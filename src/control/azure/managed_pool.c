@@ -16,7 +16,7 @@ typedef struct {
     azure_target target;
     agent_pool actual;
     azure_work work;
-    bool is_changing;
+    bool is_changing, is_ready;
 } aks_pass;
 
 typedef verdict (*step)(aks_pass *s);
@@ -178,7 +178,7 @@ static verdict steer_pool(aks_pass *s)
         return exists(s) ? azure_work_verdict(p, &s->work, "Updating", "updating the pool")
                          : azure_work_verdict(p, &s->work, "Creating", "creating the pool");
     }
-    s->own->ready = json_true();
+    s->is_ready = true;
     s->is_changing = s->own->replicas < design.count;
     return s->is_changing ? verdict_waiting(p, "Scaling", "AKS lists %d of %d nodes",
                                             s->own->replicas, design.count)
@@ -236,7 +236,6 @@ static verdict reconcile(pass *p, void *record)
     if (own->meta.deleting && !meta_has_finalizer(&own->meta, FINALIZER_AZURE_MANAGED_POOL))
         return verdict_settled();
 
-    own->ready = json_false();
     verdict reached = verdict_settled();
     for (const step *next = own->meta.deleting ? deleting : converging;
          *next && is_settled(reached); next++)
@@ -245,11 +244,11 @@ static verdict reconcile(pass *p, void *record)
         agent_pool_read(p, &s.target, true, &s.actual);
 
     reached = pass_conclude(p, reached);
+    own->ready = json_boolean(s.is_ready);
     own->error_reason = azure_needs_attention(reached) ? reached.reason : NULL;
     own->error_message = azure_needs_attention(reached) ? reached.message : NULL;
     azure_report(p, &own->meta, condition_of("AgentPoolsReady", reached));
-    azure_report(p, &own->meta,
-                 condition_of("Ready", json_is_true(own->ready) ? verdict_settled() : reached));
+    azure_report(p, &own->meta, condition_of("Ready", s.is_ready ? verdict_settled() : reached));
     return reached;
 }
 

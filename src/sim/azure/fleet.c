@@ -222,7 +222,8 @@ void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
 static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t **owner)
 {
     tree_each_member(key, fleet, cloud->fleets) {
-        json_t *instance = json_object_get(sim_fleet_instances(fleet), strrchr(provider_id, '/') + 1);
+        json_t *instance =
+            json_object_get(sim_fleet_instances(fleet), strrchr(provider_id, '/') + 1);
         *owner = fleet;
         if (tree_is(instance, "providerID", provider_id))
             return instance;
