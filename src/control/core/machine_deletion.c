@@ -102,8 +102,10 @@ static verdict release_node(const machine_pass *mp)
     verdict state =
         await_hook(mp, HOOK_PRE_DRAIN, "WaitingForPreDrainHook", "PreDrainDeleteHookSucceeded");
 
-    /* That the instance is on its way out is the record that these steps are over. */
-    bool is_ending = mp->infrastructure == NULL || mp->infrastructure->deleting;
+    /* That the instance is on its way out is the record that these steps are over. Not so in a
+     * pool, where a user may delete the instance's object, which then waits for them. */
+    bool is_pooled = meta_controller(&m->meta).kind == &machine_pool_kind;
+    bool is_ending = mp->infrastructure == NULL || (mp->infrastructure->deleting && !is_pooled);
     bool is_over = is_ending && (node == NULL || node->unschedulable) &&
                    condition_get(&m->meta, CONDITIONS_DEPRECATED, eviction.done_condition).status !=
                        TRUTH_FALSE;
@@ -147,6 +149,10 @@ verdict machine_retire(machine_pass *mp)
     mp->found = node_to_retire(mp);
     if (!pass_sure(p))
         return verdict_unsure(p);
+
+    /* A Node that never became Ready must still be found once the instance's object is gone. */
+    if (mp->m->spec.provider_id == NULL && mp->found.node != NULL)
+        mp->m->spec.provider_id = mp->found.node->provider_id;
 
     bool is_cordoned = mp->found.node == NULL || mp->found.node->unschedulable;
     bool was_waiting = condition_status(&mp->m->meta, "Deleting") == TRUTH_TRUE;
