@@ -97,6 +97,17 @@ static void finished_drain_stays_finished(void)
     assert_goes(&s);
 }
 
+static void drain_is_not_skipped_when_the_instance_was_deleted_first(void)
+{
+    g_auto(scene) s = one_machine();
+    const char *instance = rig_name(s.r, json_array_get(rig_list(s.r, "LabMachine." INFRASTRUCTURE_GROUP), 0));
+    add_guarded_pod(&s);
+    rig_delete(s.r, instance);
+    rig_delete(s.r, s.machine);
+    rig_run_for(s.r, SECONDS(2));
+    g_assert_cmpstr(web_condition(s.r, s.machine, "Deleting", "reason"), ==, "DrainingNode");
+}
+
 static void attached_volume_holds_until_detached(void)
 {
     g_auto(scene) s = one_machine();
@@ -192,6 +203,7 @@ int main(int argc, char **argv)
     ADD_TEST(budget_holds_the_drain_and_is_named);
     ADD_TEST(timeout_added_late_frees_a_drain_across_a_restart);
     ADD_TEST(finished_drain_stays_finished);
+    ADD_TEST(drain_is_not_skipped_when_the_instance_was_deleted_first);
     ADD_TEST(attached_volume_holds_until_detached);
     ADD_TEST(volume_of_a_skipped_pod_is_ignored);
     ADD_TEST(unreachable_node_with_a_stuck_pod_and_a_volume_goes);

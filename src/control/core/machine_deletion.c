@@ -98,17 +98,11 @@ static verdict take_step(const machine_pass *mp, const node_step *step, instant 
 static verdict release_node(const machine_pass *mp)
 {
     machine *m = mp->m;
-    const kube_node *node = mp->found.node;
     verdict state =
         await_hook(mp, HOOK_PRE_DRAIN, "WaitingForPreDrainHook", "PreDrainDeleteHookSucceeded");
 
-    /* That the instance is on its way out is the record that these steps are over. Not so in a
-     * pool, where a user may delete the instance's object, which then waits for them. */
-    bool is_pooled = meta_controller(&m->meta).kind == &machine_pool_kind;
-    bool is_ending = mp->infrastructure == NULL || (mp->infrastructure->deleting && !is_pooled);
-    bool is_over = is_ending && (node == NULL || node->unschedulable) &&
-                   condition_get(&m->meta, CONDITIONS_DEPRECATED, eviction.done_condition).status !=
-                       TRUTH_FALSE;
+    /* With the instance gone, a cluster that cannot be seen is no reason to wait. */
+    bool is_over = mp->infrastructure == NULL && mp->found.node == NULL;
     if (is_settled(state) && !is_over)
         state = take_step(mp, &eviction, &m->drain_started, m->spec.drain_timeout);
     if (is_settled(state) && !is_over)
@@ -157,8 +151,9 @@ verdict machine_retire(machine_pass *mp)
     bool is_cordoned = mp->found.node == NULL || mp->found.node->unschedulable;
     bool was_waiting = condition_status(&mp->m->meta, "Deleting") == TRUTH_TRUE;
     verdict state = release_node(mp);
-    /* A Machine that nothing holds up is gone before any of its statuses would be read. */
-    if (!was_waiting && (is_settled(state) || !is_cordoned))
+    /* A Machine that nothing holds up is gone before any of its statuses would be read, except by
+     * a pool's provider, which waits to hear that the drain is over. */
+    if (!was_waiting && (is_settled(state) ? !mp->is_pooled : !is_cordoned))
         pass_defer_status(p, SECONDS(30));
     if (!is_settled(state))
         return state;
