@@ -119,6 +119,11 @@ void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value)
     meta_set_annotation(meta, key, text);
 }
 
+void meta_drop_field_ownership(object_meta *meta)
+{
+    tree_set(meta->tree, "metadata.managedFields", json_pack("[{}]"));
+}
+
 bool meta_has_finalizer(const object_meta *meta, const char *finalizer)
 {
     return tree_contains(tree_get(meta->tree, FINALIZERS), finalizer);

@@ -71,13 +71,23 @@ static provider_report follow(machine_pass *mp, const object_meta *provider, pro
     return reported;
 }
 
+/* Field ownership would double the size of every later write, watch event and conversion. It can be
+ * dropped only by an update, so this rides on the first ones. */
+static void lighten(const machine_pass *mp)
+{
+    if (mp->set != NULL && !pass_is_standalone(mp->p))
+        meta_drop_field_ownership(&mp->m->meta);
+}
+
 static void follow_bootstrap(machine_pass *mp)
 {
     machine *m = mp->m;
     if (mp->bootstrap != NULL) {
         provider_report reported = follow(mp, mp->bootstrap, ROLE_BOOTSTRAP, &mp->bootstrap_ready);
-        if (reported.done && m->spec.data_secret_name == NULL)
+        if (reported.done && reported.data_secret_name != NULL && m->spec.data_secret_name == NULL) {
             m->spec.data_secret_name = reported.data_secret_name;
+            lighten(mp);
+        }
     } else if (ref_kind(m->spec.bootstrap) == NULL) {
         mp->bootstrap_ready.status = TRUTH_TRUE;
         mp->bootstrap_ready.reason = "DataSecretProvided";
@@ -93,6 +103,8 @@ static void follow_infrastructure(machine_pass *mp)
     mp->interruptible = reported.interruptible;
     if (reported.provider_id == NULL || !(reported.done || m->provisioned))
         return;
+    if (m->spec.provider_id == NULL)
+        lighten(mp);
     m->provisioned = true;
     m->spec.provider_id = reported.provider_id;
     m->addresses = reported.addresses;
