@@ -3,6 +3,9 @@
 # Debian's Python, which sees the packages that apt installs.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+SEEDS ?= 100000
+FIRST_SEED ?= 0
 BENCH ?= -n 100
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 60
@@ -13,11 +16,20 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all demo test test-unit test-cli test-e2e lint format bench fuzz clean sanitized kubernetes
+.PHONY: all install deb soak demo test test-unit test-cli test-e2e lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
 	@ninja -C build
+
+install: all
+	meson configure build --prefix $(PREFIX)
+	DESTDIR=$(DESTDIR) meson install -C build --quiet
+
+deb: | packages-deb
+	rm -rf build/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(CURDIR)/build/deb
+	packaging/build_deb.sh build/deb
 
 demo: all
 	@build/drover demo
@@ -56,6 +68,11 @@ fuzz: build-fuzz/build.ninja
 			-dict=tests/fuzz/words.dict \
 			build-fuzz/corpus/$$name tests/fuzz/seeds/$$name; \
 	done
+
+soak: all
+	@ninja -C build tests/soak/simulation_test
+	seq $(FIRST_SEED) 100 $$(($(FIRST_SEED) + $(SEEDS) - 1)) | \
+		xargs -P $(JOBS) -I {} env DROVER_SEEDS={}:100 build/tests/soak/simulation_test -q
 
 clean:
 	rm -rf build build-test build-fuzz

@@ -58,4 +58,5 @@ internals = declare_dependency(
 )
 drover = executable('drover', 'src/cli/main.c', dependencies: internals, install: true)
 
+subdir('packaging')
 subdir('tests')

@@ -1,4 +1,8 @@
 sources += files(
+  'cargo.c',
+  'completion.c',
+  'manual.c',
+  'move.c',
   'api_server.c',
   'install.c',
   'installation.c',

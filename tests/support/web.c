@@ -7,8 +7,13 @@
 
 rig *web_new(void)
 {
+    return web_seeded(1);
+}
+
+rig *web_seeded(guint32 seed)
+{
     static const char *const templates[] = {"v1", "v2", "v3", "broken"};
-    rig *self = rig_new(1);
+    rig *self = rig_new(seed);
     rig_apply(self, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: lab},"
                     " spec: {infrastructureRef: {apiGroup: " INFRASTRUCTURE_GROUP
                     ", kind: LabCluster, name: lab}}}\n---\n"
@@ -68,11 +73,11 @@ void web_add_health_check(rig *self, const char *spec)
     rig_apply(
         self,
         "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
-        " spec: {clusterName: lab, selector: {matchLabels: {" LABEL_DEPLOYMENT ": web}},"
+        " spec: {clusterName: %s, selector: {matchLabels: {" LABEL_DEPLOYMENT ": web}},"
         "  checks: {nodeStartupTimeoutSeconds: 120, unhealthyNodeConditions: ["
         "   {type: Ready, status: 'False', timeoutSeconds: 60}, {type: Ready, status: Unknown, "
         "timeoutSeconds: 60}]}, %s}}",
-        spec);
+ tree_string(rig_get(self, WEB), "spec.clusterName"), spec);
 }
 
 const char *web_machine(rig *self, size_t index)

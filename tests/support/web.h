@@ -9,6 +9,7 @@
 #define ADD_TEST(function) g_test_add_func("/" #function, function)
 
 rig *web_new(void);
+rig *web_seeded(guint32 seed);
 
 /* Creates a deployment from template "v1". `spec` is more YAML for its spec, such as "paused:
  * true". */
