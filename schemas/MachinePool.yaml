@@ -21,7 +21,14 @@ types:
     failureDomains: list ..100@v1beta1+ atomic@v1beta2+ of string 1..256@v1beta1+ | The zones to spread over.
     providerIDList: list ..10000@v1beta1+ atomic@v1beta2+ of string 1..512@v1beta1+ | The IDs of the instances, copied from the infrastructure object.
     minReadySeconds@v1beta1-: MinReady
-    strategy@v1alpha3: object open | Ignored; the infrastructure object says how a pool rolls.
+    strategy@v1alpha3:
+      .: Ignored; the infrastructure object says how a pool rolls.
+      type: string | Ignored.
+      rollingUpdate:
+        .: Ignored.
+        maxSurge: int-or-string | Ignored.
+        maxUnavailable: int-or-string | Ignored.
+        deletePolicy: DeleteOrder | Ignored.
 fields:
   spec@v1beta1-: Spec
   spec!@v1beta2+: Spec

@@ -34,7 +34,7 @@ types:
   Annotations: map named=annotation-key of string | Settings and notes for tools. drover's own start with "drover/".
 
   TemplateMeta:
-    .: 1..@v1beta2+ | Metadata for the objects that are made from the template.
+    .: Metadata for the objects that are made from the template.
     labels: Labels
     annotations: Annotations | Annotations to put on each object that is made.
     name@v1alpha3: string | Ignored.

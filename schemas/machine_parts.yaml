@@ -58,7 +58,7 @@ types:
 
   MachineTemplate:
     .: What each machine is made from.
-    metadata: TemplateMeta
+    metadata: TemplateMeta 1..@v1beta2+
     spec@v1beta1-: MachineSpec
     spec!@v1beta2+: MachineSpec
 

@@ -69,12 +69,12 @@ void manifest_fill_namespace(json_t *tree, const char *namespace)
     tree_set_string(metadata, "namespace", kind != NULL && kind->cluster_scoped ? NULL : namespace);
 }
 
-/* No store takes a status from a file, though an API server still refuses unknown fields in it. */
+/* No store takes a status from a file, so only its shape has to be right. */
 static void soften_status_faults(fault_list *faults)
 {
     for (size_t i = 0; i < faults->count; i++) {
         fault *found = &faults->items[i];
-        if (found->class != FAULT_UNKNOWN && path_is_within(found->path, "status"))
+        if ((found->class == FAULT_VALUE || found->class == FAULT_MISSING) && path_is_within(found->path, "status"))
             found->class = FAULT_WARNING;
     }
 }

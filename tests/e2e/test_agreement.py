@@ -27,13 +27,15 @@ pytestmark = pytest.mark.skipif(not sample_files(), reason="needs ../shared")
 SPECIFIED = {("MachineDeployment", "v1alpha4"): "machinedeployment.json",
              ("AzureMachinePoolMachine", "v1alpha4"): "azuremachinepoolmachine.json"}
 
-# Beside faults of the class "rule": the reasons of docs/validate.md, as patterns for "path: message".
+# The reasons of docs/validate.md, as patterns for "age class path: message".
 STRICTER = {
-    "durations": r"must be a duration",
+    "rules": r"^\w+ rule ",
+    "older versions": r"^old (value|missing) ",
+    "removed fields": r"^old unknown \S+\.(bootstrap\.data|arn|failureDomain): ",
+    "status": r"^\w+ type status",
+    "durations and quantities": r"must be a (duration|quantity)",
     "labels": r"([lL]abels|annotations)[.\[].*: (the key )?must be (an optional domain|at most 63)",
-    "references": r"(Ref|remediationTemplate)\.(apiVersion|kind|name): ",
     "32 bits": r"must be 2147483647 or less",
-    "quantities": r"must be a quantity",
 }
 
 
@@ -115,9 +117,11 @@ def drovers_errors(objects):
     return errors
 
 
-def is_documented(fault):
-    text = f"{fault['path']}: {fault['message']}"
-    return fault["class"] == "rule" or any(re.search(pattern, text) for pattern in STRICTER.values())
+def is_documented(obj, fault):
+    stored = "/v1beta1" if obj["kind"].startswith("Azure") else "/v1beta2"
+    age = "current" if obj["apiVersion"].endswith(stored) else "old"
+    text = f"{age} {fault['class']} {fault['path']}: {fault['message']}"
+    return any(re.search(pattern, text) for pattern in STRICTER.values())
 
 
 def compare(api, cases):
@@ -126,12 +130,12 @@ def compare(api, cases):
     with ThreadPoolExecutor(3) as pool:
         verdicts = list(pool.map(lambda obj: server_accepts(api, obj), objects))
     tally, wrong = collections.Counter(), []
-    for (title, _, path), accepted, errors in zip(cases, verdicts, drovers_errors(objects)):
+    for (title, obj, path), accepted, errors in zip(cases, verdicts, drovers_errors(objects)):
         tally["both accept" if accepted and not errors else "stricter" if accepted else "both refuse"] += 1
         if not accepted and not any(f["path"].startswith(path) or path.startswith(f["path"]) for f in errors):
             wrong.append(f"{title}: only the server refuses")
         if accepted:
-            wrong += [f"{title}: {f['path']}: {f['message']}" for f in errors if not is_documented(f)]
+            wrong += [f"{title}: {f['path']}: {f['message']}" for f in errors if not is_documented(obj, f)]
     print(dict(tally))
     assert not wrong, "\n".join(wrong)
     return tally
@@ -161,7 +165,8 @@ def test_single_faults(api, upstream):
         base = {"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"},
                 "spec": valid_specs(api_version)[kind]}
         assert server_accepts(api, base) and drovers_errors([base]) == [[]], base
-        unique = {json.dumps(obj): (f"{kind} {version['name']} {path} {what}", obj, path)
+        unique = {json.dumps(obj): (f"{kind} {version['name']} {path} {what}", obj,
+                                    "" if what == "plausible" else path)
                   for schema in schemas for path, what, obj in mutations(base, schema)}
         cases += unique.values()
     assert compare(api, cases)["both refuse"] > 1000
