@@ -42,7 +42,7 @@ def deployments(version: str, count: int) -> str:
 
 
 def measure(command: list[str], runs: int) -> str:
-    """The median CPU time, user and system together, and the peak memory."""
+    """The median CPU time, user and system together."""
     usages = []
     for _ in range(runs):
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
@@ -51,7 +51,7 @@ def measure(command: list[str], runs: int) -> str:
             sys.exit(f"{command[0]} failed")
         usages.append(usage)
     seconds = statistics.median(usage.ru_utime + usage.ru_stime for usage in usages)
-    return f"{seconds * 1000:8.1f} ms {max(usage.ru_maxrss for usage in usages) / 1024:5.0f} MB"
+    return f"{seconds * 1000:8.1f} ms"
 
 
 def main(folder: Path, drover: str, kubeconform: str = "") -> None:

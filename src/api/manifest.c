@@ -103,13 +103,14 @@ static void add_unreadable(manifest_set *set, const char *file, text_position at
 /* Once this is false it stays so, and the set holds an error that says why. */
 static bool has_room(manifest_set *set, const char *file)
 {
+    bool keeps_trees = set->options.purpose != MANIFESTS_TO_VALIDATE;
     const struct {
         size_t used, limit;
         const char *what;
     } limits[] = {
         {set->entries->len, MANIFEST_OBJECT_LIMIT, "objects"},
         {set->faults, MANIFEST_FAULT_LIMIT, "faults"},
-        {set->values, MANIFEST_VALUE_LIMIT, "values"},
+        {set->values, keeps_trees ? MANIFEST_KEPT_VALUE_LIMIT : MANIFEST_VALUE_LIMIT, "values"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(limits) && !set->is_full; i++) {
         if (limits[i].used > limits[i].limit) {
@@ -172,13 +173,12 @@ static void read_documents(manifest_set *set, source *from, yaml_stream stream)
         text_position at = {0};
         g_autoptr(GError) error = NULL;
         json_auto_t *tree = yaml_stream_next(&stream, &document, &at, &error);
-        if (set->options.purpose != MANIFESTS_TO_VALIDATE)
-            set->values += stream.values;
+        set->values += stream.values;
         stream.values = 0;
         if (tree == NULL) {
             at.line = substitution_source_line(&from->filled, at.line);
             add_unreadable(set, from->name, at, error->message);
-        } else if (!json_is_null(tree)) {
+        } else if (!json_is_null(tree) && has_room(set, from->name)) {
             add_tree(set, from, &document, "", tree);
         }
         if (error_is(error, ERROR_LIMIT))

@@ -34,7 +34,8 @@ typedef struct {
 enum {
     MANIFEST_OBJECT_LIMIT = 200000,
     MANIFEST_FAULT_LIMIT = 100000,
-    MANIFEST_VALUE_LIMIT = 2000000, /* Of those that are kept. */
+    MANIFEST_VALUE_LIMIT = 8000000,
+    MANIFEST_KEPT_VALUE_LIMIT = 1000000, /* Unless the purpose is to validate. */
 };
 
 typedef struct manifest_set manifest_set;

@@ -19,6 +19,9 @@ static bool is_an_object(const json_t *tree, fault_list *faults)
         if (json_string_length(tree_get(tree, keys[i])) == 0)
             faults_add(faults, FAULT_MISSING, keys[i], "is required, as a string");
     }
+    const text_format *kind_name = format_named("kind-name");
+    if (faults->count == 0 && !kind_name->accepts(tree_string(tree, "kind")))
+        faults_add(faults, FAULT_VALUE, "kind", "must be %s", kind_name->wanted);
     return faults->count == 0;
 }
 
@@ -74,7 +77,8 @@ static void soften_status_faults(fault_list *faults)
 {
     for (size_t i = 0; i < faults->count; i++) {
         fault *found = &faults->items[i];
-        if ((found->class == FAULT_VALUE || found->class == FAULT_MISSING) && path_is_within(found->path, "status"))
+        if ((found->class == FAULT_VALUE || found->class == FAULT_MISSING) &&
+            path_is_within(found->path, "status"))
             found->class = FAULT_WARNING;
     }
 }

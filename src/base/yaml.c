@@ -59,6 +59,14 @@ static bool explain_syntax_error(reader *r)
     *r->where = position_of(r, parser->problem_mark);
     if (line_is_indented_with_tab(r->document, parser->problem_mark.line))
         return fail(r->error, ERROR_INVALID, "this line is indented with a tab; use spaces");
+    const char *no_break_space = memmem(r->document->text, r->document->length, "\u00a0", 2);
+    int suspect =
+        no_break_space == NULL
+            ? -1
+            : count_lines(r->document->text, (size_t)(no_break_space - r->document->text));
+    if (suspect >= 0 && ABS((int)parser->problem_mark.line - suspect) <= 1)
+        return fail(r->error, ERROR_INVALID, "%s; line %d has a no-break space", parser->problem,
+                    r->document->line + suspect);
     if (parser->context == NULL)
         return fail(r->error, ERROR_INVALID, "%s", parser->problem);
     return fail(r->error, ERROR_INVALID, "%s (%s from line %d)", parser->problem, parser->context,

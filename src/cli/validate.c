@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/report.h"
@@ -29,7 +31,11 @@ static exit_status run(char **paths, GError **error)
         paths, (manifest_options){.purpose = MANIFESTS_TO_VALIDATE, .namespace = namespace});
     bool is_valid = manifests_check(set);
     reports[form](set);
-    return is_valid && !(strict && report_count(set).warnings > 0) ? STATUS_DONE : STATUS_FAILED;
+    bool is_empty = manifests_count(set) == 0;
+    if (is_empty)
+        (void)fputs("warning: the input holds no objects\n", stderr);
+    return is_valid && !(strict && (is_empty || report_count(set).warnings > 0)) ? STATUS_DONE
+                                                                                 : STATUS_FAILED;
 }
 
 const command validate_command = {

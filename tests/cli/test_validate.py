@@ -89,6 +89,7 @@ def convert(text, version="v1beta2", **options):
     ("dataSecretName", "dataSecret", 'did you mean "dataSecretName"?'),
     ("kind: MachineDeployment", "kind: MachineDeploymnet", '2:1 kind: unknown kind; did you mean "MachineDeployment"?'),
     ("cluster.x-k8s.io/v1beta1", "cluster.x-k8s.io", 'did you mean "cluster.x-k8s.io/v1beta2"?'),
+    ("kind: MachineDeployment", "kind: ＭachineDeployment", "2:1 kind: must be the name of a kind"),
     ("v1beta1", "v1", "1:1 apiVersion: unknown version"),
     ("  replicas", "\treplicas", "9:1 : this line is indented with a tab"),
     ("replicas: 3", "replicas: 3\n  replicas: 4", '10:3 : duplicate key "replicas"'),
@@ -242,6 +243,11 @@ LAUGHS = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}
 def test_a_refusal_names_its_limit(text, limit):
     [found] = faults(text(), env={"BIG": "x" * 100_000})
     assert f"limit of {limit}" in found
+
+
+def test_empty_input_is_pointed_out():
+    assert "no objects" in run("validate", "-", stdin="# nothing\n").stderr
+    assert run("validate", "--strict", "-").returncode == 1
 
 
 def test_an_endless_file_is_refused():

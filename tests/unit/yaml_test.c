@@ -27,6 +27,7 @@ static const struct reading {
     {"duplicate-in-json", "{\"a\": 1,\n\"a\": 2}", "!line 2, column 1: duplicate key"},
     {"duplicate-after-merge", "{<<: {p: 1}, p: 2, p: 3}", "!duplicate key"},
     {"tab", "a:\n\tb: 1", "!line 2, column 1: this line is indented with a tab"},
+    {"no-break-space", "a:\u00a01\nb: 2", "!line 1 has a no-break space"},
     {"text-after-separator", "--- a: 1", "!only a comment may follow"},
     {"unrendered-template", "a: {{ .Values.a }}", "!not yet rendered"},
     {"alias-to-itself", "&a [*a]", "!no anchor"},
