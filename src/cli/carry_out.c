@@ -172,7 +172,7 @@ static bool carry_out_on_server(change *wanted, GError **error)
     if (given.watch)
         return fail(error, ERROR_INVALID,
                     "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    if (given.yes) {
+    if (given.yes || wanted->only_holds) {
         g_autoptr(origin) start = origin_on_server(wanted, false, error);
         if (start == NULL ||
             !change_make(wanted, 0, start->copy->events, start->copy->objects, error))
@@ -186,7 +186,7 @@ static bool carry_out_on_server(change *wanted, GError **error)
         if (server == NULL || !change_make(wanted, stage, server->events, server->objects, error))
             return false;
         change_print(wanted, stage);
-        if (!follow_change(server, wanted, stage, error))
+        if (!wanted->only_holds && !follow_change(server, wanted, stage, error))
             return false;
     }
     return true;
@@ -194,6 +194,8 @@ static bool carry_out_on_server(change *wanted, GError **error)
 
 static bool is_cleared(const target *self, GError **error)
 {
+    if (self->wanted->only_holds)
+        return true;
     if (!given.yes)
         return approve(predict_embedded(self, true, error), error);
     g_autoptr(session) copy = open_copy(self, error);
@@ -279,11 +281,11 @@ static bool carry_out_embedded(change *wanted, GError **error)
 
     g_autoptr(session) run = open_for_good(&self, g_steal_pointer(&locked), error);
     catch_interruptions();
-    if (run == NULL || !make_and_check(run, wanted, error))
+    if (run == NULL || !change_make(wanted, 0, run->events, run->objects, error))
         return false;
     change_print(wanted, 0);
     print_absentees(wanted, run->objects);
-    return run_engine(run, wanted, error);
+    return wanted->only_holds || (session_check(run, error) && run_engine(run, wanted, error));
 }
 
 exit_status carry_out(change *wanted, GError **error)

@@ -31,6 +31,7 @@ typedef struct change {
     GPtrArray *steps;
     json_t *ignored; /* Titles of the objects in the files that drover does not act on. */
     GHashTable *by_title;
+    bool only_holds;             /* It removes no machine, and leaves nothing to wait for. */
     const struct change *lender; /* Optional: other files, for the values of Secrets. */
 } change;
 

@@ -82,21 +82,18 @@ typedef struct {
     bool awaits_clock;
 } census;
 
-static bool is_held_by_a_person(verdict last)
-{
-    return last.state == VERDICT_WAITING && g_str_equal(last.reason, "Paused");
-}
-
 static void count_unsettled(void *data, const summary *object, verdict last)
 {
     static const char *const timed_reasons[] = {"OutsideMaintenanceWindow", "CanaryOnTrial",
                                                 "JoinBackOff", "WaitingForMinReadySeconds", NULL};
     census *counted = data;
-    if (is_held_by_a_person(last))
+    g_autofree char *group = progress_group_of(counted->groups, object);
+    bool is_in_held_group =
+        group != NULL && is_group_kind(object->kind) && progress_is_held(counted->groups, group);
+    if (last.state == VERDICT_WAITING && (is_in_held_group || g_str_equal(last.reason, "Paused")))
         return;
     counted->has_work = true;
     counted->awaits_clock |= g_strv_contains(timed_reasons, last.reason);
-    g_autofree char *group = progress_group_of(counted->groups, object);
     if (group != NULL)
         json_object_set_new(last.state == VERDICT_FAILED ? counted->failing : counted->busy, group,
                             json_true());

@@ -54,8 +54,10 @@ group_view group_view_of(arena *memory, json_t *object)
     group_view view = view_of(record, deployment->spec.cluster_name, deployment->spec.replicas,
                               &deployment->spec.template, &deployment->status);
     bool leaves_old = deployment->paused || deployment_is_on_delete(deployment);
-    view.is_held |= leaves_old && view.is_observed && view.current < view.total &&
-                    view.total >= view.desired && view.available == view.total;
+    view.is_held |= leaves_old && view.is_observed && !view.meta->deleting &&
+                    (deployment->paused || view.total == view.desired) &&
+                    view.current < view.total && view.total >= view.desired &&
+                    view.available == view.total;
     return view;
 }
 

@@ -16,7 +16,7 @@ enum {
 typedef struct {
     char *title, *label, *uid;
     int desired, total, current, ready;
-    bool has_arrived, is_gone;
+    bool has_arrived, is_held, is_gone;
 
     bool has_verdict, is_failing;
     char *waiting; /* NULL when it waits for nothing. */
@@ -116,6 +116,7 @@ void progress_note_object(progress *self, const api_kind *kind, const json_t *ob
     group->current = gone ? 0 : view.current;
     group->ready = gone ? 0 : view.ready;
     group->has_arrived = group_has_arrived(&view);
+    group->is_held = view.is_held;
     group->is_gone = gone;
     if (gone || !group->has_verdict)
         set_waiting(group, gone ? NULL : trouble_of(memory, view.meta),
@@ -144,6 +145,12 @@ char *progress_group_of(const progress *self, const summary *object)
                          : group_title_in_labels(object->namespace, object->labels);
 }
 
+bool progress_is_held(const progress *self, const char *title)
+{
+    const row *group = g_tree_lookup(self->rows, title);
+    return group != NULL && group->is_held;
+}
+
 static bool is_done(const row *group)
 {
     return group->is_gone || (group->has_arrived && group->waiting == NULL);
@@ -155,6 +162,8 @@ static const char *state_of(const row *group)
         return group->waiting;
     if (group->is_gone)
         return "deleted";
+    if (group->is_held)
+        return "old machines stay until they are deleted";
     return group->has_arrived ? "done" : "";
 }
 

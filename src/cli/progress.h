@@ -16,6 +16,9 @@ void progress_note_verdict(progress *self, const object_meta *object, verdict re
 /* The title of the group that an object belongs to, or NULL. For g_free. */
 char *progress_group_of(const progress *self, const summary *object);
 
+/* Whether that group has done all it can until a person lets it go on. */
+bool progress_is_held(const progress *self, const char *title);
+
 /* Shows what has changed. Call it as often as you like. */
 void progress_show(progress *self, GTimeSpan elapsed);
 

@@ -226,6 +226,7 @@ static bool set_paused(subject *self, bool paused, GError **error)
 
 static bool pause_rollout(subject *self, GError **error)
 {
+    self->wanted->only_holds = true;
     return set_paused(self, true, error);
 }
 
@@ -326,7 +327,6 @@ static exit_status run_rollout(char **arguments, GError **error)
         !borrow_secrets(wanted, self.edited->namespace, error))
         return STATUS_FAILED;
     g_clear_pointer(&source, connection_close);
-    given.yes |= actions[index].run == pause_rollout;
     return wanted->steps->len > 0 ? carry_out(wanted, error) : STATUS_DONE;
 }
 

@@ -66,8 +66,7 @@ static bool check(state_file *self, int result)
         return true;
     if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
         return note_damage(self);
-    int cause = result == SQLITE_IOERR ? sqlite3_system_errno(self->database) : 0;
-    return note_failure(self, cause != 0 ? g_strerror(cause) : sqlite3_errstr(result));
+    return note_failure(self, sqlite3_errstr(result));
 }
 
 static bool execute(state_file *self, const char *script)

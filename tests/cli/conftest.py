@@ -1,0 +1,8 @@
+import pytest
+
+from workspace import Workspace
+
+
+@pytest.fixture
+def here(tmp_path):
+    return Workspace(tmp_path)

@@ -1,0 +1,84 @@
+"""What plan says, and how. That it agrees with apply is tests/unit/plan_test.c's to show."""
+import pytest
+
+from workspace import EXAMPLES, fleet
+
+
+def summary(create=0, replace=0, delete=0, in_place=0):
+    return {"create": create, "replace": replace, "delete": delete, "updateInPlace": in_place}
+
+
+@pytest.fixture(params=["state", "files"])
+def plan_after(request, here):
+    """Plans an edit of fleet(), starting from a state file or from older files."""
+    if request.param == "files":
+        older = here.write(fleet(), "older.yaml")
+        yield lambda documents: here.plan(documents, "--from", older)
+        assert not here.state.exists()
+    else:
+        here.apply(fleet())
+        before = here.state_bytes()
+        yield here.plan
+        assert here.state_bytes() == before
+
+
+def test_counts_causes_and_bounds(plan_after):
+    assert plan_after(fleet())["groups"] == []
+    assert plan_after(fleet(replicas=1))["summary"] == summary(delete=2)
+    assert plan_after(fleet(labels={"team": "b"}))["summary"] == summary(in_place=3)
+
+    plan = plan_after(fleet(replicas=4, image="two", surge=2, unavailable=2))
+    (group,) = plan["groups"]
+    assert plan["summary"] == summary(create=1, replace=3)
+    assert (group["kind"], group["namespace"], group["name"]) == ("MachineDeployment", "default", "web")
+    assert group["causes"] == ["spec.template.spec.infrastructureRef.name"]
+    assert (group["peakMachines"], group["minAvailable"]) == (6, 2)
+    assert [(edit["path"], edit["old"], edit["new"]) for edit in group["templateChanges"]] == [
+        ("spec.template.spec.image", "one", "two")]
+    assert plan["notInFiles"] == ["ToyMachineTemplate default/one"]
+
+
+def test_edits_that_reach_no_machine(plan_after):
+    plan = plan_after(fleet(image="two", template_name="one", secret="another"))
+    assert plan["summary"] == summary()
+    assert [(edit["object"], edit["path"]) for edit in plan["groups"][0]["reachesNoExistingMachine"]] == [
+        ("ToyMachineTemplate default/one", "spec.template.spec.image"), ("Secret default/join", "data")]
+
+
+def test_a_rollout_that_would_stall(plan_after):
+    plan = plan_after(fleet(image="broken"))
+    assert not plan["finishes"] and "ProgressDeadlineExceeded" in plan["problem"]
+    assert plan["groups"][0]["causes"] and plan["groups"][0]["minAvailable"] == 3
+
+
+@pytest.mark.parametrize("edited, on_change, on_replace", [
+    (fleet(), 0, 0), (fleet(replicas=4), 3, 0), (fleet(version="v1.34.0"), 3, 3), (fleet(image="broken"), 3, 3)])
+def test_fail_on(here, edited, on_change, on_replace):
+    older = here.write(fleet(), "older.yaml")
+    here.plan(edited, "--from", older, "--fail-on", "change", status=on_change)
+    here.plan(edited, "--fail-on", "replace", "--from", older, status=on_replace)
+
+
+def test_fragments_are_enough(here):
+    plan = here.plan(fleet(version="v1.34.0")[3:], "--from", here.write(fleet()[3:], "older.yaml"))
+    assert plan["summary"] == summary(replace=3) and len(plan["notes"]) == 3
+
+
+def test_markdown(here):
+    older = here.write(fleet(), "older.yaml")
+    text = here.run("plan", "-f", here.write(fleet(version="v1.34.0")), "--from", older, "-o", "markdown").stdout
+    assert "| `MachineDeployment default/web` | 0 | 3 | 0 | 0 | 4 | 3 | `spec.template.spec.version` |" in text
+    assert "v1.33.0 → v1.34.0" in text and "▒▒▒░" in text
+
+
+def test_a_pools_cause_and_cloud_calls(here):
+    source = EXAMPLES / "aws-pool.yaml"
+    (here.folder / "new.yaml").write_text(source.read_text().replace("m6i.large", "m6i.xlarge"))
+    (group,) = here.plan("new.yaml", "--from", source)["groups"]
+    assert group["causes"] == ["spec.awsLaunchTemplate.instanceType"] and group["replace"] == 3
+    assert group["cloudCalls"]["StartInstanceRefresh"] == 1
+
+
+def test_a_first_plan_needs_no_state_and_makes_none(here):
+    assert here.plan(fleet())["summary"] == summary(create=3)
+    assert not here.state.parent.exists()

@@ -1,0 +1,129 @@
+"""The state file under crashes, damage and full disks. KILLS=200 makes a longer run."""
+import lzma
+import os
+import random
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import yaml
+
+from workspace import EXAMPLES, fleet
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def sql(here, statement):
+    with closing(sqlite3.connect(here.state)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def aws_fleet(here, version, replicas=8):
+    """AWS machines, so that the cloud's own records can be compared with the objects."""
+    text = (EXAMPLES / "aws-deployment.yaml").read_text()
+    documents = list(yaml.safe_load_all(text))
+    (deployment,) = [each for each in documents if each["kind"] == "MachineDeployment"]
+    deployment["spec"]["replicas"] = replicas
+    deployment["spec"]["template"]["spec"]["version"] = version
+    return here.write(documents)
+
+
+def assert_whole(here, version, replicas=8):
+    machines = here.get("machines")
+    ids = sorted(machine["spec"]["providerID"] for machine in machines)
+    assert [machine["spec"]["version"] for machine in machines] == [version] * replicas
+    for kind in ("awsmachines", "nodes"):
+        assert sorted(each["spec"]["providerID"] for each in here.get(kind)) == ids
+    running = sql(here, "SELECT key FROM loose WHERE key LIKE 'aws/%/i-%' AND body NOT LIKE '%\"terminated\"%'")
+    assert sorted(key.rsplit("/", 1)[1] for (key,) in running) == sorted(each.rsplit("/", 1)[1] for each in ids)
+
+
+def test_kills_lose_and_double_nothing(here):
+    dice = random.Random(1)
+    began = time.monotonic()
+    here.apply(aws_fleet(here, "v1.33.0"))
+    patience = time.monotonic() - began
+    kills = patch = 0
+    while kills < int(os.environ.get("KILLS", "6")):
+        patch += 1
+        source = aws_fleet(here, f"v1.33.{patch}")
+        for _ in range(3):
+            victim = here.start("apply", "-f", source, "--yes")
+            victim.stdout.readline()
+            time.sleep(dice.uniform(0, patience))
+            victim.kill()
+            victim.communicate()
+            kills += victim.returncode == -signal.SIGKILL
+        here.apply(source)
+        assert_whole(here, f"v1.33.{patch}")
+
+
+def test_it_resumes_after_ctrl_c(here):
+    victim = here.start("apply", "-f", here.write(fleet(replicas=150)), "--cloud", "simulated", "--yes")
+    victim.stdout.readline()
+    victim.send_signal(signal.SIGINT)
+    assert "interrupted; the same command carries on" in victim.communicate()[1] and victim.returncode == 1
+    assert "no apply is running" in here.run("rollout", "status", "md/web", status=1).stderr
+    here.apply("fleet.yaml")
+    assert len(here.machines()) == len(here.get("nodes")) == 150
+
+
+def test_a_full_disk_stops_it_and_loses_nothing(here):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (700_000, 700_000))
+
+    here.apply(aws_fleet(here, "v1.33.0"))
+    source = aws_fleet(here, "v1.33.1")
+    assert "state.db: disk I/O error" in here.apply(source, status=1, preexec_fn=limit_file_size).stderr
+    here.apply(source)
+    assert_whole(here, "v1.33.1")
+
+
+def edit_bytes(here, edit):
+    here.state.write_bytes(edit(here.state.read_bytes()))
+
+
+@pytest.mark.parametrize("spoil, cause", [
+    (lambda here: sql(here, "PRAGMA user_version = 2"), "format 2"),
+    (lambda here: sql(here, "PRAGMA application_id = 7"), "damaged"),
+    (lambda here: edit_bytes(here, lambda data: b"apiVersion: v1\n" * 100), "damaged"),
+    (lambda here: edit_bytes(here, lambda data: data[:len(data) // 2]), "damaged"),
+    (lambda here: edit_bytes(here, lambda data: data.replace(b'"replicas":3', b'"replicas":0')), "damaged"),
+], ids=["newer", "foreign", "text", "truncated", "flipped"])
+def test_a_spoilt_file_is_refused_untouched(here, spoil, cause):
+    here.apply(fleet())
+    spoil(here)
+    before = here.state_bytes()
+    assert cause in here.apply("fleet.yaml", status=1).stderr
+    assert cause in here.run("get", "md", status=1).stderr
+    assert here.state_bytes() == before
+
+
+def test_a_moved_file_can_be_read_but_cannot_act(here):
+    here.apply(fleet())
+    sql(here, "INSERT INTO settings VALUES ('moved', 'https://example.com')")
+    assert "moved to https://example.com" in here.apply("fleet.yaml", status=1).stderr
+    assert len(here.machines()) == 3
+
+
+def test_the_simulated_clock_carries_on(here):
+    here.apply(fleet(replicas=10))
+    here.apply(fleet(replicas=10, version="v1.34.0"))
+    latest = max(machine["metadata"]["creationTimestamp"] for machine in here.get("machines"))
+    first = here.machines()
+    here.apply(fleet(replicas=11, version="v1.34.0"))
+    (added,) = [machine for machine in here.get("machines") if machine["metadata"]["name"] not in first]
+    assert added["metadata"]["creationTimestamp"] > latest
+
+
+def test_format_1_still_opens(here):
+    here.state.parent.mkdir()
+    here.state.write_bytes(lzma.decompress((FIXTURES / "format-1.db.xz").read_bytes()))
+    first = here.machines()
+    here.apply(fleet(replicas=4))
+    assert len(first) == 3 and here.machines() > first
