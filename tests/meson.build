@@ -2,6 +2,7 @@
 unit_tests = [
   'arithmetic',
   'deployment',
+  'deployment_fields',
   'drain',
   'health',
   'policy',

@@ -117,8 +117,8 @@ void machine_follow_providers(machine_pass *mp)
     if (mp->set != NULL && m->spec.provider_id == NULL && !m->provisioned) {
         const machine_spec *template = &((const set_traits *)mp->set->traits)->template.spec;
         pass_begin_independent(mp->p);
-        if (m->spec.data_secret_name == NULL)
-            clone_template(mp, template->bootstrap, m->spec.bootstrap, &mp->bootstrap_ready);
+        if (g_strcmp0(m->spec.data_secret_name, template->data_secret_name) == 0)
+ clone_template(mp, template->bootstrap, m->spec.bootstrap, &mp->bootstrap_ready);
         clone_template(mp, template->infrastructure, m->spec.infrastructure,
                        &mp->infrastructure_ready);
         pass_end_independent(mp->p);

@@ -118,6 +118,7 @@ class Plane:
 
     def start(self):
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self.etcd_url = clients
         self.spawn("etcd", [
             find_binary("etcd"), f"--data-dir={self.folder / 'etcd'}",
             f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
