@@ -1,0 +1,3 @@
+simulation_test = executable('simulation_test', 'simulation_test.c', 'referee.c', 'subject.c',
+  dependencies: support, build_by_default: false)
+test('simulation', simulation_test, protocol: 'tap', timeout: 600)
