@@ -1,5 +1,8 @@
 # Each name is a GTest program in tests/unit/NAME_test.c.
 unit_tests = [
+  'aws_machine',
+  'aws_pool',
+  'aws_rollout',
   'arithmetic',
   'deployment',
   'deployment_fields',
@@ -20,6 +23,7 @@ unit_tests = [
 ]
 
 test_support = files(
+  'support/aws_rig.c',
   'support/web.c',
   'support/azure_rig.c',
   'support/rig.c',

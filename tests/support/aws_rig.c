@@ -1,0 +1,256 @@
+#include "aws_rig.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void log_request(const http_request *request)
+{
+    const char *path = g_getenv("DROVER_AWS_REQUESTS");
+    if (path == NULL)
+        return;
+    json_auto_t *entry = json_pack("{ss* ss%}", "target", tree_string(request->headers, "x-amz-target"),
+                                   "body", request->body, request->body_length);
+    g_autofree char *line = tree_dump(entry);
+    FILE *file = fopen(path, "a");
+    g_assert_nonnull(file);
+    fprintf(file, "%s\n", line);
+    fclose(file);
+}
+
+static void on_call(void *data, const char *action, const json_t *params, const http_request *request)
+{
+    aws_rig *self = data;
+    if (self->is_meddling)
+        return;
+    log_request(request);
+    g_autofree char *body = g_strndup(request->body, request->body_length);
+    g_autofree char *text = *body == '{' ? g_strdup(body) : g_uri_unescape_string(g_strdelimit(body, "+", ' '), NULL);
+    const char *signature = tree_string(request->headers, "authorization");
+    const char *key = signature != NULL ? strchr(signature, '=') + 1 : "";
+    json_array_append_new(self->calls, json_pack("{ss so so ss%}", "action", action, "params",
+                                                 json_deep_copy(params), "text", json_sprintf("%s&", text),
+                                                 "signer", key, strcspn(key, "/")));
+}
+
+static void on_launch(void *data, G_GNUC_UNUSED const char *group, G_GNUC_UNUSED const char *provider_id)
+{
+    aws_rig *self = data;
+    self->launched++;
+    self->most_alive = MAX(self->most_alive, self->launched - self->ended);
+}
+
+static void on_end(void *data, G_GNUC_UNUSED const char *group, const char *provider_id, bool by_request)
+{
+    aws_rig *self = data;
+    self->ended++;
+    const json_t *node = tree_find(rig_list(self->rig, "nodes"), "spec.providerID", provider_id);
+    if (by_request && node != NULL)
+        self->undrained += !tree_bool(node, "spec.unschedulable") ||
+                           tree_find(rig_list(self->rig, "pods"), "spec.nodeName",
+                                     tree_string(node, "metadata.name")) != NULL;
+}
+
+aws_rig *aws_rig_new(guint32 seed)
+{
+    aws_rig *self = g_new(aws_rig, 1);
+    *self = (aws_rig){rig_new(seed), .memory = arena_new(), .calls = json_array()};
+    self->cloud = simulation_cloud(rig_simulation(self->rig), &simulated_aws);
+    self->faults = sim_aws_faults(self->cloud);
+    sim_aws_observe(self->cloud, on_call, self);
+    world_observe(rig_simulation(self->rig)->shared, &(world_observer){on_launch, on_end, self});
+    rig_apply(self->rig,
+              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop}, spec: {"
+              " infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: shop}}}\n"
+              "---\n"
+              "{" AWS_VERSION ", kind: AWSCluster, metadata: {name: shop}, spec: {"
+              " region: " AWS_REGION ", sshKeyName: shop-key, network: {"
+              "  securityGroupOverrides: {node: sg-node},"
+              "  subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-2a, isPublic: true}]}}}");
+    aws_set_bootstrap_data(self, "#cloud-config\nruncmd: [join first-token]\n");
+    return self;
+}
+
+void aws_rig_free(aws_rig *self)
+{
+    rig_free(self->rig);
+    arena_free(self->memory);
+    json_decref(self->calls);
+    g_free(self);
+}
+
+void aws_set_bootstrap_data(aws_rig *self, const char *text)
+{
+    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+    rig_apply(self->rig, "{apiVersion: v1, kind: Secret, metadata: {name: join}, data: {value: '%s'}}",
+              encoded);
+}
+
+void aws_add_pool(aws_rig *self, const char *name, int replicas, const char *spec)
+{
+    rig_apply(self->rig,
+              "{" AWS_VERSION ", kind: AWSMachinePool, metadata: {name: %s}, spec: {minSize: 0, maxSize: 10,"
+              " awsLaunchTemplate: {instanceType: m5.large}}}",
+              name);
+    rig_patch(self->rig, arena_printf(self->memory, "awsmp/%s", name), "spec: {%s}", spec);
+    rig_apply(self->rig,
+              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: %s}, spec: {"
+              " clusterName: shop, replicas: %d, template: {spec: {"
+              "  clusterName: shop, version: v1.33.2, bootstrap: {dataSecretName: join},"
+              "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachinePool, name: %s}}}}}",
+              name, replicas, name);
+}
+
+aws_rig *aws_rig_with_pool(int replicas, const char *spec)
+{
+    aws_rig *self = aws_rig_new(1);
+    aws_add_pool(self, "web", replicas, spec);
+    aws_settle(self);
+    return self;
+}
+
+void aws_add_template(aws_rig *self, const char *name, const char *spec)
+{
+    rig_apply(self->rig,
+              "{" AWS_VERSION ", kind: AWSMachineTemplate, metadata: {name: %s}, spec: {template: {spec: {%s %s}}}}",
+              name, strstr(spec, "instanceType") != NULL ? "" : "instanceType: m5.large,", spec);
+}
+
+void aws_add_deployment(aws_rig *self, int replicas, const char *spec)
+{
+    aws_add_template(self, "v1", spec);
+    rig_apply(self->rig,
+              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: web}, spec: {"
+              " clusterName: shop, replicas: %d, selector: {}, template: {spec: {"
+              "  clusterName: shop, version: v1.33.2, bootstrap: {dataSecretName: join},"
+              "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachineTemplate, name: v1}}}}}",
+              replicas);
+}
+
+void aws_settle(aws_rig *self)
+{
+    rig_run_for(self->rig, SECONDS(1));
+    rig_settle(self->rig);
+}
+
+typedef struct {
+    aws_rig *owner;
+    const char *subject, *reason;
+    size_t count;
+} awaited;
+
+static bool has_reason(rig *r, void *data)
+{
+    const awaited *goal = data;
+    return g_strcmp0(rig_waiting_reason(r, goal->subject), goal->reason) == 0;
+}
+
+void aws_await_reason(aws_rig *self, const char *object, const char *reason)
+{
+    rig_run_until(self->rig, has_reason, &(awaited){self, object, reason});
+}
+
+static bool has_calls(G_GNUC_UNUSED rig *r, void *data)
+{
+    const awaited *goal = data;
+    return aws_count_calls(goal->owner, goal->subject) >= goal->count;
+}
+
+void aws_await_calls(aws_rig *self, const char *action, size_t count)
+{
+    rig_run_until(self->rig, has_calls, &(awaited){self, action, .count = count});
+}
+
+size_t aws_count_calls(aws_rig *self, const char *action)
+{
+    size_t count = 0;
+    tree_each(call, self->calls)
+        count += action == NULL || tree_is(call, "action", action);
+    return count;
+}
+
+json_t *aws_last_call(aws_rig *self, const char *action)
+{
+    json_t *last = NULL;
+    tree_each(call, self->calls)
+        last = tree_is(call, "action", action) ? call : last;
+    return last;
+}
+
+bool aws_was_sent(aws_rig *self, const char *action, const char *param)
+{
+    g_autofree char *whole = g_strconcat("&", param, "&", NULL);
+    tree_each(call, self->calls) {
+        if (tree_is(call, "action", action) && strstr(tree_string(call, "text"), whole) != NULL)
+            return true;
+    }
+    return false;
+}
+
+G_GNUC_PRINTF(3, 0)
+static void meddle(aws_rig *self, const char *version, const char *format, va_list arguments)
+{
+    g_autofree char *form = g_strdup_vprintf(format, arguments);
+    g_autofree char *body = g_strdup_printf("Version=%s&Action=%s", version, form);
+    json_auto_t *headers = json_pack("{ss}", "authorization", "Credential=OTHER/0/" AWS_REGION "/any");
+    json_auto_t *reply_headers = json_object();
+    g_autoptr(GString) reply = g_string_new(NULL);
+    http_response response = {200, reply_headers, reply};
+    self->is_meddling = true;
+    simulated_aws.handle(self->cloud, &(http_request){"POST", "/", headers, body, strlen(body)}, &response);
+    self->is_meddling = false;
+    if (response.status != 200)
+        g_error("%s: %s", form, reply->str);
+}
+
+void aws_meddle_ec2(aws_rig *self, const char *form, ...)
+{
+    va_list arguments;
+    va_start(arguments, form);
+    meddle(self, "2016-11-15", form, arguments);
+    va_end(arguments);
+}
+
+void aws_meddle_scaling(aws_rig *self, const char *form, ...)
+{
+    va_list arguments;
+    va_start(arguments, form);
+    meddle(self, "2011-01-01", form, arguments);
+    va_end(arguments);
+}
+
+json_t *aws_resource(aws_rig *self, const char *kind, const char *name)
+{
+    return json_object_get(sim_aws_resources(self->cloud, kind),
+                           arena_printf(self->memory, AWS_REGION "/%s", name));
+}
+
+size_t aws_count_resources(aws_rig *self, const char *kind)
+{
+    return json_object_size(sim_aws_resources(self->cloud, kind));
+}
+
+json_t *aws_alive(aws_rig *self)
+{
+    json_t *alive = arena_tree(self->memory, json_array());
+    tree_each_member(key, instance, sim_aws_resources(self->cloud, "instance")) {
+        if (tree_int(instance, "instanceState.code", 0) < 32)
+            json_array_append(alive, instance);
+    }
+    return alive;
+}
+
+int aws_count_alive(aws_rig *self, const char *path, const char *text)
+{
+    int count = 0;
+    tree_each(instance, aws_alive(self))
+        count += tree_is(instance, path, text);
+    return count;
+}
+
+int aws_count_refreshes(aws_rig *self, const char *status)
+{
+    int count = 0;
+    tree_each(refresh, tree_get(aws_resource(self, "group", "web"), "_refreshes"))
+        count += status == NULL || tree_is(refresh, "Status", status);
+    return count;
+}

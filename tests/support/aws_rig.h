@@ -1,0 +1,62 @@
+/* A rig with a Cluster "shop" in eu-west-1, a bootstrap Secret "join", and an eye on the simulated
+ * AWS. If DROVER_AWS_REQUESTS names a file, each request of drover's is appended to it. */
+#pragma once
+#include "sim/aws/sim_aws.h"
+#include "web.h"
+
+#define AWS_POOL "awsmp/web"
+#define AWS_REGION "eu-west-1"
+#define AWS_VERSION "apiVersion: infrastructure.cluster.x-k8s.io/v1beta2"
+
+typedef struct {
+    rig *rig;
+    sim_aws *cloud;
+    aws_faults *faults;
+    arena *memory;
+    json_t *calls; /* drover's: action, params, text (the decoded body) and signer (the key ID). */
+
+    int launched, ended, most_alive;
+    int undrained; /* Ended on request with a Node that was not cordoned, or still had Pods. */
+    bool is_meddling;
+} aws_rig;
+
+aws_rig *aws_rig_new(guint32 seed);
+void aws_rig_free(aws_rig *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(aws_rig, aws_rig_free)
+
+/* A MachinePool and an AWSMachinePool of that name. `spec` is merged into the latter's. */
+void aws_add_pool(aws_rig *self, const char *name, int replicas, const char *spec);
+
+/* A rig on which the pool "web" has settled. */
+aws_rig *aws_rig_with_pool(int replicas, const char *spec);
+
+/* An AWSMachineTemplate, and the deployment "web" of it. `spec` is more fields, in flow style. */
+void aws_add_template(aws_rig *self, const char *name, const char *spec);
+void aws_add_deployment(aws_rig *self, int replicas, const char *spec);
+
+void aws_set_bootstrap_data(aws_rig *self, const char *text);
+
+/* rig_settle, once a change has had time to be noticed. */
+void aws_settle(aws_rig *self);
+void aws_await_reason(aws_rig *self, const char *object, const char *reason);
+void aws_await_calls(aws_rig *self, const char *action, size_t count);
+
+/* NULL counts all of them. */
+size_t aws_count_calls(aws_rig *self, const char *action);
+json_t *aws_last_call(aws_rig *self, const char *action);
+
+/* Whether some call of that action had "Name=value" among its parameters. */
+bool aws_was_sent(aws_rig *self, const char *action, const char *param);
+
+/* A call by somebody else, which must succeed. `form` is a Query body without its Version. */
+void aws_meddle_ec2(aws_rig *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
+void aws_meddle_scaling(aws_rig *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
+
+/* As sim_aws_resources has it, or NULL. */
+json_t *aws_resource(aws_rig *self, const char *kind, const char *name);
+size_t aws_count_resources(aws_rig *self, const char *kind);
+
+/* Instances that have not ended, and of those, the ones with `text` at `path`. */
+json_t *aws_alive(aws_rig *self);
+int aws_count_alive(aws_rig *self, const char *path, const char *text);
+int aws_count_refreshes(aws_rig *self, const char *status);

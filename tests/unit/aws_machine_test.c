@@ -1,0 +1,308 @@
+/* AWSMachine and AWSMachineTemplate, under a MachineDeployment. */
+#include <string.h>
+
+#include "aws_rig.h"
+
+static json_t *first_of(aws_rig *self, const char *kind)
+{
+    return json_array_get(rig_list(self->rig, kind), 0);
+}
+
+static const char *first_machine(aws_rig *self)
+{
+    rig_run_for(self->rig, SECONDS(1));
+    return rig_name(self->rig, first_of(self, "awsm"));
+}
+
+static char *user_data_of(aws_rig *self, gsize *length)
+{
+    const char *encoded = tree_string(aws_last_call(self, "RunInstances"), "params.UserData");
+    g_autofree guchar *bytes = g_base64_decode(encoded, length);
+    return arena_text(self->memory, g_string_free(g_string_new_len((char *)bytes, (gssize)*length), false));
+}
+
+static void a_deployment_makes_rolls_and_ends_instances(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 3, "");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "m5.large"), ==, 3);
+    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
+    g_assert_nonnull(tree_find(tree_get(first_of(self, "machines"), "status.addresses"), "type", "InternalIP"));
+
+    aws_add_template(self, "v2", "instanceType: g5.2xlarge");
+    rig_patch(self->rig, WEB, "spec: {template: {spec: {infrastructureRef: {name: v2}}}}");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "g5.2xlarge"), ==, 3);
+    const json_t *capacity = tree_get(rig_get(self->rig, "awsmt/v2"), "status.capacity");
+    g_assert_cmpstr(tree_string(capacity, "cpu"), ==, "8");
+    g_assert_cmpstr(json_string_value(json_object_get(capacity, "nvidia.com/gpu")), ==, "1");
+    g_assert_cmpstr(web_condition(self->rig, "awsmt/v2", "InstancesAccountedFor", "status"), ==, "True");
+
+    rig_delete(self->rig, "awsc/shop");
+    rig_delete(self->rig, "cluster/shop");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 6);
+    g_assert_cmpint(self->ended, ==, 6);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void one_instance_whatever_happens(const void *spec)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    *self->faults = (aws_faults){.lag = SECONDS(30), .unanswered = "RunInstances"};
+    aws_add_deployment(self, 1, spec);
+    aws_await_calls(self, "RunInstances", 2);
+
+    /* The next try would differ in every way that it can. */
+    self->faults->image_releases = 1;
+    self->faults->unanswered = NULL;
+    aws_set_bootstrap_data(self, "#cloud-config\nruncmd: [join second-token]\n");
+    rig_patch(self->rig, "awsc/shop", "spec: {network: {subnets: [{id: subnet-1b}]}}");
+    rig_restart(self->rig);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+    g_assert_cmpint(aws_count_alive(self, "_tags.Name", "custom"), ==, 1);
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
+}
+
+static void deleting_mid_launch_leaks_nothing(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    *self->faults = (aws_faults){.lag = SECONDS(30), .unanswered = "RunInstances"};
+    aws_add_deployment(self, 1, "");
+    aws_await_calls(self, "RunInstances", 1);
+    rig_restart(self->rig);
+    rig_delete(self->rig, WEB);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+    g_assert_cmpint(self->ended, ==, 1);
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
+}
+
+static void an_instance_that_ends_is_not_launched_again(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "spotMarketOptions: {}");
+    aws_settle(self);
+    sim_aws_reclaim(self->cloud, AWS_REGION, tree_string(first_of(self, "awsm"), "spec.instanceID"));
+    rig_run_for(self->rig, MINUTES(10));
+    g_assert_cmpstr(web_condition(self->rig, first_machine(self), "Ready", "reason"), ==, "InstanceTerminated");
+    g_assert_cmpstr(tree_string(first_of(self, "awsm"), "status.failureReason"), ==, "UpdateError");
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
+static void trouble_with_the_api_leaves_machines_ready(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "");
+    aws_settle(self);
+    self->faults->denied = (const char *const[]){"DescribeInstances", NULL};
+    aws_await_reason(self, first_machine(self), "AWSAccessDenied");
+    rig_run(self->rig);
+    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 1);
+}
+
+static void user_data_is_protected(const void *backend)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(GString) data = g_string_new("#cloud-config\n# first-token ");
+    g_autoptr(GRand) noise = g_rand_new_with_seed(1);
+    while (data->len < 20000)
+        g_string_append_printf(data, "%x", g_rand_int(noise));
+    aws_set_bootstrap_data(self, data->str);
+    aws_add_deployment(self, 1, arena_printf(self->memory, "cloudInit: {secureSecretsBackend: %s}", (const char *)backend));
+    aws_await_calls(self, "RunInstances", 1);
+
+    gsize length = 0;
+    const char *stub = user_data_of(self, &length);
+    g_assert_true(g_str_has_prefix(stub, "#cloud-boothook\n#!"));
+    g_assert_null(strstr(stub, "first-token"));
+    g_assert_nonnull(strstr(stub, tree_string(first_of(self, "awsm"), "spec.cloudInit.secretPrefix")));
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, g_str_has_prefix(backend, "ssm") ? 4 : 1);
+
+    aws_settle(self);
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
+    g_assert_null(tree_get(first_of(self, "awsm"), "spec.cloudInit.secretPrefix"));
+}
+
+static const char *const plain[][3] = {
+    {"/user-data/skipped", "cloudInit: {insecureSkipSecretsManager: true}", "#cloud-config"},
+    {"/user-data/gzipped", "cloudInit: {insecureSkipSecretsManager: true}, uncompressedUserData: false", "\x1f\x8b"},
+    {"/user-data/ignition", "ignition: {storageType: UnencryptedUserData}, uncompressedUserData: false", "#cloud"},
+};
+
+static void user_data_is_plain_when_asked(const void *row)
+{
+    const char *const *c = row;
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, c[1]);
+    aws_settle(self);
+    gsize length = 0;
+    g_assert_true(g_str_has_prefix(user_data_of(self, &length), c[2]));
+    g_assert_cmpuint(aws_count_calls(self, "CreateSecret"), ==, 0);
+}
+
+static const char *const unusable[][4] = {
+    {"/refused/ignition", "", "{value: '{}', format: ignition}", "ignition.storageType"},
+    {"/refused/format", "", "{value: 'kind: NodeConfig'}", "insecureSkipSecretsManager"},
+    {"/refused/root-device", "rootVolume: {size: 8, deviceName: /dev/xvda}", NULL, "rootVolume.deviceName"},
+    {"/refused/image", "imageLookupBaseOS: missing", NULL, "no x86_64 image"},
+    {"/refused/subnet", "subnet: {id: subnet-missing}", NULL, "spec.subnet"},
+    {"/refused/capacity", "instanceType: m5.scarce", NULL, "InsufficientInstanceCapacity"},
+};
+
+static void a_launch_is_refused_with_the_cause(const void *row)
+{
+    const char *const *c = row;
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    if (c[2] != NULL)
+        rig_patch(self->rig, "secret/join", "stringData: %s", c[2]);
+    aws_add_deployment(self, 1, c[1]);
+    rig_run_for(self->rig, MINUTES(1));
+    g_assert_nonnull(strstr(web_condition(self->rig, first_machine(self), "Ready", "message"), c[3]));
+    rig_delete(self->rig, WEB);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 0);
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
+}
+
+static const char *const effects[][2] = {
+    {"subnet: {id: subnet-9c}", "NetworkInterface.1.SubnetId=subnet-9c"},
+    {"publicIP: true", "NetworkInterface.1.SubnetId=subnet-2a"},
+    {"publicIP: false", "NetworkInterface.1.AssociatePublicIpAddress=false"},
+    {"assignPrimaryIPv6: enabled", "NetworkInterface.1.PrimaryIpv6=true"},
+    {"networkInterfaceType: efa", "NetworkInterface.1.InterfaceType=efa"},
+    {"networkInterfaces: [eni-1, eni-2]", "NetworkInterface.2.NetworkInterfaceId=eni-2"},
+    {"securityGroupOverrides: {node: sg-own}", "NetworkInterface.1.SecurityGroupId.1=sg-own"},
+    {"tenancy: host, hostID: h-0123456789abcdef0", "Placement.HostId=h-0123456789abcdef0"},
+    {"tenancy: host, hostAffinity: host", "Placement.Affinity=host"},
+    {"placementGroupName: g, placementGroupPartition: 2", "Placement.PartitionNumber=2"},
+    {"cpuOptions: {confidentialCompute: AMDEncryptedVirtualizationNestedPaging}", "CpuOptions.AmdSevSnp=enabled"},
+    {"cpuOptions: {nestedVirtualization: enabled}", "CpuOptions.NestedVirtualization=enabled"},
+    {"marketType: CapacityBlock, capacityReservationId: cr-1", "InstanceMarketOptions.MarketType=capacity-block"},
+    {"rootVolume: {size: 30, type: gp3, throughput: 200}", "BlockDeviceMapping.1.Ebs.Throughput=200"},
+    {"instanceMetadataOptions: {instanceMetadataTags: enabled}", "MetadataOptions.InstanceMetadataTags=enabled"},
+};
+
+static void a_field_reaches_the_launch(const void *row)
+{
+    const char *const *c = row;
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, c[0]);
+    aws_settle(self);
+    g_assert_true(aws_was_sent(self, "RunInstances", c[1]));
+}
+
+static void a_machine_goes_to_its_failure_domain(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 0, "");
+    rig_patch(self->rig, WEB, "spec: {replicas: 1, template: {spec: {failureDomain: eu-west-1b}}}");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1b"), ==, 1);
+}
+
+static void some_fields_change_in_place(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "additionalTags: {old: x}, additionalSecurityGroups: [{id: sg-old}]");
+    aws_settle(self);
+    rig_patch(self->rig, first_machine(self),
+              "spec: {additionalTags: {old: null, new: x}, additionalSecurityGroups: [{id: sg-new}],"
+              " privateDnsName: {enableResourceNameDnsARecord: true}}");
+    aws_settle(self);
+    const json_t *instance = json_array_get(aws_alive(self), 0);
+    const json_t *groups = tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
+    g_assert_true(tree_is(instance, "_tags.new", "x") && tree_get(instance, "_tags.old") == NULL);
+    g_assert_cmpuint(json_array_size(groups), ==, 2);
+    g_assert_nonnull(tree_find(groups, "groupId", "sg-new"));
+    g_assert_true(tree_bool(instance, "privateDnsNameOptions.enableResourceNameDnsARecord"));
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
+static void leave_instances_behind(aws_rig *self, int count)
+{
+    for (int i = 0; i < count; i++)
+        aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
+                             "&TagSpecification.1.ResourceType=instance"
+                             "&TagSpecification.1.Tag.1.Key=drover:store&TagSpecification.1.Tag.1.Value=lost"
+                             "&TagSpecification.1.Tag.2.Key=drover:owner&TagSpecification.1.Tag.2.Value=shop/default/web");
+}
+
+static void a_lost_store_builds_no_second_fleet(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    leave_instances_behind(self, 5);
+    aws_add_deployment(self, 6, "");
+    rig_run(self->rig);
+    g_assert_cmpstr(rig_waiting_reason(self->rig, first_machine(self)), ==, "OwnedByAnotherStore");
+    g_assert_nonnull(strstr(web_condition(self->rig, first_machine(self), "Ready", "message"),
+                            "MachineDeployment web with drover/adopt"));
+    g_assert_cmpint(self->launched, ==, 5);
+
+    web_annotate(self->rig, WEB, "drover/adopt", "true");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 6);
+    g_assert_cmpint(aws_count_alive(self, "_tags.drover:store", "lost"), ==, 0);
+    rig_delete(self->rig, WEB);
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 6);
+}
+
+static void strays_are_reported_and_never_ended(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    leave_instances_behind(self, 1);
+    aws_add_deployment(self, 0, "");
+    rig_run(self->rig);
+    g_assert_nonnull(strstr(web_condition(self->rig, "awsmt/v1", "InstancesAccountedFor", "message"),
+                            tree_string(json_array_get(aws_alive(self), 0), "instanceId")));
+    rig_delete(self->rig, "cluster/shop");
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 0);
+}
+
+static void naming_a_strangers_instance_does_not_end_it(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "");
+    aws_settle(self);
+    aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=c5.large");
+    const json_t *stranger = tree_find(aws_alive(self), "instanceType", "c5.large");
+    rig_patch(self->rig, first_machine(self), "spec: {providerID: 'aws:///eu-west-1a/%s'}",
+              tree_string(stranger, "instanceId"));
+    aws_await_reason(self, first_machine(self), "OwnedByAnother");
+    rig_delete(self->rig, WEB);
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    ADD_TEST(a_deployment_makes_rolls_and_ends_instances);
+    g_test_add_data_func("/one-instance/protected", "additionalTags: {Name: custom}", one_instance_whatever_happens);
+    g_test_add_data_func("/one-instance/plain",
+                         "additionalTags: {Name: custom}, cloudInit: {insecureSkipSecretsManager: true}",
+                         one_instance_whatever_happens);
+    ADD_TEST(deleting_mid_launch_leaks_nothing);
+    ADD_TEST(an_instance_that_ends_is_not_launched_again);
+    ADD_TEST(trouble_with_the_api_leaves_machines_ready);
+    g_test_add_data_func("/user-data/secrets-manager", "secrets-manager", user_data_is_protected);
+    g_test_add_data_func("/user-data/ssm", "ssm-parameter-store", user_data_is_protected);
+    for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
+        g_test_add_data_func(plain[i][0], plain[i], user_data_is_plain_when_asked);
+    for (size_t i = 0; i < G_N_ELEMENTS(unusable); i++)
+        g_test_add_data_func(unusable[i][0], unusable[i], a_launch_is_refused_with_the_cause);
+    for (size_t i = 0; i < G_N_ELEMENTS(effects); i++) {
+        g_autofree char *path = g_strconcat("/field/", effects[i][1], NULL);
+        g_test_add_data_func(path, effects[i], a_field_reaches_the_launch);
+    }
+    ADD_TEST(a_machine_goes_to_its_failure_domain);
+    ADD_TEST(some_fields_change_in_place);
+    ADD_TEST(a_lost_store_builds_no_second_fleet);
+    ADD_TEST(strays_are_reported_and_never_ended);
+    ADD_TEST(naming_a_strangers_instance_does_not_end_it);
+    return g_test_run();
+}

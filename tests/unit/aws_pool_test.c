@@ -1,0 +1,438 @@
+/* AWSMachinePool: sizing, draining, ownership, deletion and cost. */
+#include <string.h>
+
+#include "aws_rig.h"
+
+#define OWNED_TAG "sigs.k8s.io/cluster-api-provider-aws/cluster/"
+
+static json_t *group_of(aws_rig *self)
+{
+    return aws_resource(self, "group", "web");
+}
+
+static const char *first_instance(aws_rig *self)
+{
+    return arena_printf(self->memory, "%s", tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
+}
+
+static void assert_all_gone(aws_rig *self)
+{
+    g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==, 0);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
+    g_assert_cmpuint(rig_count(self->rig, "awsmp") + rig_count(self->rig, "awsm"), ==, 0);
+    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 0);
+}
+
+static void a_pool_comes_up_with_a_machine_for_each_instance(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    const json_t *pool = rig_get(self->rig, AWS_POOL);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 3);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "status.readyReplicas", 0), ==, 3);
+    g_assert_cmpuint(json_array_size(tree_get(pool, "spec.providerIDList")), ==, 3);
+    g_assert_cmpstr(tree_string(json_array_get(tree_get(pool, "status.instances"), 0), "version"), ==, "v1.33.2");
+    g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a,subnet-1b");
+    g_assert_cmpint(aws_count_alive(self, "keyName", "shop-key"), ==, 3);
+    g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Ready", "status"), ==, "True");
+}
+
+static void keep_four_pods(rig *r, G_GNUC_UNUSED void *data)
+{
+    int up = 0;
+    tree_each(pod, rig_list(r, "pods"))
+        up += tree_get(pod, "metadata.deletionTimestamp") == NULL;
+    g_assert_cmpint(up, >=, 4);
+}
+
+static const char *open_node(aws_rig *self)
+{
+    tree_each(node, rig_list(self->rig, "nodes")) {
+        if (!tree_bool(node, "spec.unschedulable"))
+            return tree_string(node, "metadata.name");
+    }
+    g_assert_not_reached();
+}
+
+static void put_a_pod_on_each_node(aws_rig *self, int min_available)
+{
+    tree_each(node, rig_list(self->rig, "nodes"))
+        rig_add_pod(self->rig, tree_string(node, "metadata.name"), tree_string(node, "metadata.name"), "shop");
+    rig_add_budget(self->rig, "shop", min_available);
+}
+
+static void scaling_in_respects_a_budget(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(5, "");
+    put_a_pod_on_each_node(self, 4);
+    rig_on_change(self->rig, keep_four_pods, NULL);
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
+
+    /* Far longer than any hook would wait. */
+    rig_run_for(self->rig, MINUTES(30));
+    g_assert_cmpint(self->ended, ==, 1);
+    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 2);
+    g_assert_cmpint(self->launched, ==, 5);
+    g_assert_cmpint(self->undrained, ==, 0);
+    g_assert_cmpuint(rig_count(self->rig, "nodes"), ==, 3);
+}
+
+static void scaling_in_takes_the_marked_and_keeps_zones_even(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(6, "minSize: 6");
+    const char *marked = web_machine(self->rig, 2);
+    web_annotate(self->rig, marked, "cluster.x-k8s.io/delete-machine", "yes");
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
+    aws_settle(self);
+    g_assert_null(rig_get(self->rig, marked));
+    g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1a"), ==, 1);
+    g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1b"), ==, 1);
+    g_assert_cmpstr(tree_string(group_of(self), "MaxSize"), ==, "2");
+    g_assert_cmpint(self->launched, ==, 6);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void an_autoscalers_victim_is_held_until_it_is_drained(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    put_a_pod_on_each_node(self, 3);
+    aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=2");
+    rig_run_for(self->rig, MINUTES(20));
+    g_assert_cmpint(self->ended, ==, 0);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 2);
+
+    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 1);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void an_autoscaled_pool_follows_new_bounds(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 5, maxSize: 10}");
+    aws_settle(self);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 5);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 5);
+
+    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
+    aws_settle(self);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 2);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void replicas_out_of_bounds_change_nothing(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 200}");
+    rig_run(self->rig);
+    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "ReplicasOutOfBounds");
+    g_assert_cmpint(self->launched + self->ended, ==, 2);
+}
+
+static void outside_changes_are_repaired(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "suspendProcesses: {processes: {azRebalance: true}}");
+    aws_meddle_scaling(self, "UpdateAutoScalingGroup&AutoScalingGroupName=web&DesiredCapacity=4&DefaultCooldown=7");
+    aws_meddle_scaling(self, "ResumeProcesses&AutoScalingGroupName=web");
+    aws_meddle_scaling(self, "SuspendProcesses&AutoScalingGroupName=web&ScalingProcesses.member.1=HealthCheck");
+    rig_run(self->rig);
+    const json_t *suspended = tree_get(group_of(self), "SuspendedProcesses");
+    g_assert_cmpuint(json_array_size(suspended), ==, 1);
+    g_assert_nonnull(tree_find(suspended, "ProcessName", "AZRebalance"));
+    g_assert_cmpstr(tree_string(group_of(self), "DefaultCooldown"), ==, "300");
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void a_pool_with_launches_suspended_launches_nothing(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_pool(self, "web", 2, "minSize: 1, suspendProcesses: {all: true}");
+    rig_run(self->rig);
+    g_assert_cmpint(self->launched, ==, 0);
+    g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 2);
+}
+
+static void only_its_own_tags_and_unlisted_hooks_are_removed(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(
+        1, "additionalTags: {team: a, old: b}, refreshPreferences: {disable: true},"
+           " lifecycleHooks: [{name: logs, lifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING'}]");
+    aws_meddle_scaling(self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=audit");
+    rig_patch(self->rig, AWS_POOL, "spec: {additionalTags: {team: c, old: null}, lifecycleHooks: null}");
+    rig_run(self->rig);
+    g_assert_nonnull(tree_get(group_of(self), "_tags.audit"));
+    g_assert_null(tree_get(group_of(self), "_hooks.logs"));
+    g_assert_nonnull(tree_get(group_of(self), "_hooks.drover-drain"));
+    const json_t *tagged[] = {group_of(self), aws_resource(self, "template", "web")};
+    for (size_t i = 0; i < G_N_ELEMENTS(tagged); i++) {
+        g_assert_cmpstr(tree_string(tagged[i], "_tags.team"), ==, "c");
+        g_assert_null(tree_get(tagged[i], "_tags.old"));
+    }
+}
+
+static void replace_one(const void *kind)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    put_a_pod_on_each_node(self, 2);
+    const char *name = tree_string(json_array_get(rig_list(self->rig, kind), 0), "metadata.name");
+    rig_delete(self->rig, arena_printf(self->memory, "%s/%s", (const char *)kind, name));
+    rig_run_for(self->rig, MINUTES(3));
+    g_assert_cmpint(self->ended, ==, 0);
+    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(self->ended, ==, 1);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void a_reclaimed_instance_loses_its_machine_and_node(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "awsLaunchTemplate: {spotMarketOptions: {}}");
+    g_assert_true(tree_bool(json_array_get(rig_list(self->rig, "awsm"), 0), "status.interruptible"));
+    sim_aws_reclaim(self->cloud, AWS_REGION, first_instance(self));
+    rig_run_for(self->rig, MINUTES(2));
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 2);
+    g_assert_cmpuint(rig_count(self->rig, "nodes"), ==, 2);
+}
+
+static void a_launch_failure_is_a_condition(const void *spec)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_pool(self, "web", 1, spec);
+    aws_await_reason(self, AWS_POOL, "LaunchFailed");
+    rig_run_for(self->rig, SECONDS(5));
+    const char *message = web_condition(self->rig, AWS_POOL, "Ready", "message");
+    g_assert_true(strstr(message, "scarce") != NULL || strstr(message, "missing") != NULL);
+
+    rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {instanceType: m5.large, iamInstanceProfile: ok}}");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
+static void scaling_in_works_under_a_narrower_policy(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    self->faults->denied = (const char *const[]){"TerminateInstanceInAutoScalingGroup", "CompleteLifecycleAction",
+                                                 "DescribeScalingActivities", NULL};
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    aws_await_reason(self, AWS_POOL, "AWSAccessDenied");
+    aws_settle(self);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void deletion_works_in_this_order(const void *order)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "minSize: 2, awsLaunchTemplate: {name: other}");
+    put_a_pod_on_each_node(self, 0);
+    g_auto(GStrv) steps = g_strsplit(order, " ", -1);
+    for (char **step = steps; *step != NULL; step++) {
+        if (g_str_equal(*step, "wait"))
+            rig_run_for(self->rig, MINUTES(1));
+        else if (g_str_equal(*step, "restart"))
+            rig_restart(self->rig);
+        else if (rig_get(self->rig, *step) != NULL)
+            rig_delete(self->rig, *step);
+    }
+    aws_settle(self);
+    assert_all_gone(self);
+    g_assert_cmpint(self->launched, ==, 2);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void deletion_ends_each_instance_when_it_is_empty(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "minSize: 3");
+    put_a_pod_on_each_node(self, 1);
+    rig_delete(self->rig, "mp/web");
+    rig_run_for(self->rig, MINUTES(10));
+    g_assert_cmpint(self->ended, ==, 2);
+    rig_delete(self->rig, "pdb/shop");
+    aws_settle(self);
+    assert_all_gone(self);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void a_group_that_reads_do_not_show_yet_is_not_leaked(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    self->faults->lag = SECONDS(30);
+    aws_add_pool(self, "web", 2, "");
+    aws_await_calls(self, "CreateAutoScalingGroup", 1);
+    rig_restart(self->rig);
+    rig_delete(self->rig, "mp/web");
+    aws_settle(self);
+    assert_all_gone(self);
+}
+
+/* As Cluster API's own provider makes them, with the spec of aws_add_pool. */
+static void make_upstream_group(aws_rig *self, const char *cluster)
+{
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, "#cloud-config\nruncmd: [join first-token]\n", -1);
+    const char *tags[][2] = {
+        {arena_printf(self->memory, OWNED_TAG "%s", cluster), "owned"},
+        {arena_printf(self->memory, "kubernetes.io/cluster/%s", cluster), "owned"},
+        {"Name", "web"},
+        {"sigs.k8s.io/cluster-api-provider-aws/role", "node"},
+        {"sigs.k8s.io/cluster-api-provider-aws/bootstrap-data-secret", "default/join"},
+        {"sigs.k8s.io/cluster-api-provider-aws/bootstrap-data-hash", digest},
+    };
+    g_autoptr(GString) data = g_string_new("LaunchTemplateData.InstanceType=m5.large&LaunchTemplateData.ImageId=ami-1"
+                                           "&LaunchTemplateData.SecurityGroupId.1=sg-node"
+                                           "&LaunchTemplateData.TagSpecification.1.ResourceType=instance");
+    for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
+        g_string_append_printf(data,
+                               "&LaunchTemplateData.TagSpecification.1.Tag.%zu.Key=%s"
+                               "&LaunchTemplateData.TagSpecification.1.Tag.%zu.Value=%s",
+                               i + 1, tags[i][0], i + 1, tags[i][1]);
+    aws_meddle_ec2(self,
+                   "CreateLaunchTemplate&LaunchTemplateName=web&%s&TagSpecification.1.ResourceType=launch-template"
+                   "&TagSpecification.1.Tag.1.Key=%s&TagSpecification.1.Tag.1.Value=owned",
+                   data->str, tags[0][0]);
+    aws_meddle_scaling(self,
+                       "CreateAutoScalingGroup&AutoScalingGroupName=web&MinSize=0&MaxSize=10&DesiredCapacity=2"
+                       "&VPCZoneIdentifier=subnet-1b,subnet-1a&DefaultInstanceWarmup=300"
+                       "&LaunchTemplate.LaunchTemplateName=web&LaunchTemplate.Version=$Latest"
+                       "&Tags.member.1.Key=%s&Tags.member.1.Value=owned",
+                       tags[0][0]);
+    rig_run_for(self->rig, MINUTES(1));
+    aws_meddle_ec2(self, "CreateLaunchTemplateVersion&LaunchTemplateName=web&%s", data->str);
+}
+
+static void an_upstream_group_is_adopted_as_it_is(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    make_upstream_group(self, "shop");
+    aws_add_pool(self, "web", 2, "awsLaunchTemplate: {name: ignored-upstream, ami: {id: ami-1}}");
+    aws_settle(self);
+    rig_restart(self->rig);
+    rig_run(self->rig);
+    g_assert_cmpuint(rig_count_mutations(self->rig, "CreateLaunchTemplate"), ==, 0);
+    g_assert_cmpuint(rig_count_mutations(self->rig, "UpdateAutoScalingGroup"), ==, 0);
+    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 2);
+
+    aws_set_bootstrap_data(self, "second token");
+    rig_run(self->rig);
+    g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 1);
+    g_assert_null(tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"), "params.LaunchTemplateData.KeyName"));
+    g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
+}
+
+static void assert_refused_and_left_alone(aws_rig *self, const char *reason)
+{
+    size_t mutations = json_array_size(rig_mutations(self->rig));
+    rig_run(self->rig);
+    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, reason);
+    g_assert_cmpstr(tree_string(rig_get(self->rig, AWS_POOL), "status.failureReason"), ==, "InvalidConfiguration");
+    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+}
+
+static void another_clusters_group_is_refused(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    make_upstream_group(self, "other");
+    aws_add_pool(self, "web", 5, "");
+    web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+    assert_refused_and_left_alone(self, "OwnedByAnother");
+    rig_delete(self->rig, "mp/web");
+    aws_settle(self);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
+    g_assert_cmpuint(aws_count_resources(self, "template"), ==, 1);
+}
+
+static void another_stores_group_is_adopted_only_when_asked(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    aws_meddle_scaling(self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=drover:store"
+                             "&Tags.member.1.Value=lost");
+    assert_refused_and_left_alone(self, "OwnedByAnotherStore");
+    g_assert_nonnull(strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), "drover/adopt"));
+
+    web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+    aws_settle(self);
+    g_assert_cmpstr(tree_string(group_of(self), "_tags.drover:store"), !=, "lost");
+    g_assert_null(tree_get(rig_get(self->rig, AWS_POOL), "status.failureReason"));
+    g_assert_cmpint(self->launched + self->ended, ==, 2);
+}
+
+static void two_pools_cannot_share_a_template(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "");
+    aws_add_pool(self, "second", 1, "awsLaunchTemplate: {name: web, instanceType: c5.large}");
+    aws_await_reason(self, "awsmp/second", "OwnedByAnother");
+    rig_delete(self->rig, "mp/second");
+    aws_settle(self);
+    g_assert_cmpstr(tree_string(aws_resource(self, "template", "web"), "latestVersionNumber"), ==, "1");
+}
+
+static void idle_pools_are_cheap(const void *count)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    for (int i = 0; i < GPOINTER_TO_INT(count); i++)
+        aws_add_pool(self, arena_printf(self->memory, "pool-%d", i), 1, "");
+    aws_settle(self);
+    rig_run(self->rig);
+    guint64 writes = rig_writes(self->rig);
+    size_t mutations = json_array_size(rig_mutations(self->rig)), most = 0, all = 0;
+    int hours = g_test_thorough() ? 24 : 1;
+    for (int hour = 0; hour < hours; hour++) {
+        json_array_clear(self->calls);
+        rig_run_for(self->rig, MINUTES(60));
+        most = MAX(most, aws_count_calls(self, NULL));
+        all += aws_count_calls(self, NULL);
+    }
+    g_test_message("%d idle pools: %zu calls in %d hours, at most %zu in one", GPOINTER_TO_INT(count), all, hours, most);
+    g_assert_cmpuint(most, <=, 240);
+    g_assert_cmpuint(rig_writes(self->rig), ==, writes);
+    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const orders[][2] = {
+        {"/deletion/all-together", "awsc/shop cluster/shop mp/web awsmp/web"},
+        {"/deletion/cluster-description-first", "awsc/shop secret/join wait restart mp/web"},
+        {"/deletion/cluster-alone", "cluster/shop"},
+        {"/deletion/cloud-pool-first", "awsmp/web wait mp/web"},
+    };
+    g_test_init(&argc, &argv, NULL);
+    ADD_TEST(a_pool_comes_up_with_a_machine_for_each_instance);
+    ADD_TEST(scaling_in_respects_a_budget);
+    ADD_TEST(scaling_in_takes_the_marked_and_keeps_zones_even);
+    ADD_TEST(an_autoscalers_victim_is_held_until_it_is_drained);
+    ADD_TEST(an_autoscaled_pool_follows_new_bounds);
+    ADD_TEST(replicas_out_of_bounds_change_nothing);
+    ADD_TEST(outside_changes_are_repaired);
+    ADD_TEST(a_pool_with_launches_suspended_launches_nothing);
+    ADD_TEST(only_its_own_tags_and_unlisted_hooks_are_removed);
+    g_test_add_data_func("/replace/by-deleting-the-machine", "machine", replace_one);
+    g_test_add_data_func("/replace/by-deleting-the-awsmachine", "awsm", replace_one);
+    ADD_TEST(a_reclaimed_instance_loses_its_machine_and_node);
+    g_test_add_data_func("/launch-failure/capacity", "awsLaunchTemplate: {instanceType: m5.scarce}",
+                         a_launch_failure_is_a_condition);
+    g_test_add_data_func("/launch-failure/profile", "awsLaunchTemplate: {iamInstanceProfile: missing}",
+                         a_launch_failure_is_a_condition);
+    ADD_TEST(scaling_in_works_under_a_narrower_policy);
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
+        g_test_add_data_func(orders[i][0], orders[i][1], deletion_works_in_this_order);
+    ADD_TEST(deletion_ends_each_instance_when_it_is_empty);
+    ADD_TEST(a_group_that_reads_do_not_show_yet_is_not_leaked);
+    ADD_TEST(an_upstream_group_is_adopted_as_it_is);
+    ADD_TEST(another_clusters_group_is_refused);
+    ADD_TEST(another_stores_group_is_adopted_only_when_asked);
+    ADD_TEST(two_pools_cannot_share_a_template);
+    g_test_add_data_func("/idle/1", GINT_TO_POINTER(1), idle_pools_are_cheap);
+    g_test_add_data_func("/idle/100", GINT_TO_POINTER(100), idle_pools_are_cheap);
+    return g_test_run();
+}
