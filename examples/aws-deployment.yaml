@@ -25,6 +25,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: batch-bootstrap
+  labels: {cluster.x-k8s.io/cluster-name: lab}
 stringData:
   value: |
     ## template: jinja
@@ -71,6 +72,6 @@ spec:
   template:
     spec:
       clusterName: lab
-      version: v1.33.0
+      version: ${KUBERNETES_VERSION:=v1.33.5}
       bootstrap: {dataSecretName: batch-bootstrap}
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachineTemplate, name: batch-1}

@@ -1,6 +1,8 @@
 # What `drover demo` applies.
 demo_examples = files(
   'deployment.yaml',
+  'aws-deployment.yaml',
+  'aws-pool.yaml',
 )
 
 sources += custom_target('demo_files',

@@ -1,5 +1,7 @@
 # Each name is a GTest program in tests/unit/NAME_test.c.
 unit_tests = [
+  'aws_client',
+  'aws_fields',
   'aws_machine',
   'aws_pool',
   'aws_rollout',

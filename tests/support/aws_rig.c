@@ -8,8 +8,9 @@ static void log_request(const http_request *request)
     const char *path = g_getenv("DROVER_AWS_REQUESTS");
     if (path == NULL)
         return;
-    json_auto_t *entry = json_pack("{ss* ss%}", "target", tree_string(request->headers, "x-amz-target"),
-                                   "body", request->body, request->body_length);
+    json_auto_t *entry =
+        json_pack("{ss* ss%}", "target", tree_string(request->headers, "x-amz-target"), "body",
+                  request->body, request->body_length);
     g_autofree char *line = tree_dump(entry);
     FILE *file = fopen(path, "a");
     g_assert_nonnull(file);
@@ -17,29 +18,34 @@ static void log_request(const http_request *request)
     fclose(file);
 }
 
-static void on_call(void *data, const char *action, const json_t *params, const http_request *request)
+static void on_call(void *data, const char *action, const json_t *params,
+                    const http_request *request)
 {
     aws_rig *self = data;
     if (self->is_meddling)
         return;
     log_request(request);
     g_autofree char *body = g_strndup(request->body, request->body_length);
-    g_autofree char *text = *body == '{' ? g_strdup(body) : g_uri_unescape_string(g_strdelimit(body, "+", ' '), NULL);
+    g_autofree char *text =
+        *body == '{' ? g_strdup(body) : g_uri_unescape_string(g_strdelimit(body, "+", ' '), NULL);
     const char *signature = tree_string(request->headers, "authorization");
     const char *key = signature != NULL ? strchr(signature, '=') + 1 : "";
-    json_array_append_new(self->calls, json_pack("{ss so so ss%}", "action", action, "params",
-                                                 json_deep_copy(params), "text", json_sprintf("%s&", text),
-                                                 "signer", key, strcspn(key, "/")));
+    json_array_append_new(self->calls,
+                          json_pack("{ss so so ss%}", "action", action, "params",
+                                    json_deep_copy(params), "text", json_sprintf("%s&", text),
+                                    "signer", key, strcspn(key, "/")));
 }
 
-static void on_launch(void *data, G_GNUC_UNUSED const char *group, G_GNUC_UNUSED const char *provider_id)
+static void on_launch(void *data, G_GNUC_UNUSED const char *group,
+                      G_GNUC_UNUSED const char *provider_id)
 {
     aws_rig *self = data;
     self->launched++;
     self->most_alive = MAX(self->most_alive, self->launched - self->ended);
 }
 
-static void on_end(void *data, G_GNUC_UNUSED const char *group, const char *provider_id, bool by_request)
+static void on_end(void *data, G_GNUC_UNUSED const char *group, const char *provider_id,
+                   bool by_request)
 {
     aws_rig *self = data;
     self->ended++;
@@ -58,14 +64,16 @@ aws_rig *aws_rig_new(guint32 seed)
     self->faults = sim_aws_faults(self->cloud);
     sim_aws_observe(self->cloud, on_call, self);
     world_observe(rig_simulation(self->rig)->shared, &(world_observer){on_launch, on_end, self});
-    rig_apply(self->rig,
-              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop}, spec: {"
-              " infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: shop}}}\n"
-              "---\n"
-              "{" AWS_VERSION ", kind: AWSCluster, metadata: {name: shop}, spec: {"
-              " region: " AWS_REGION ", sshKeyName: shop-key, network: {"
-              "  securityGroupOverrides: {node: sg-node},"
-              "  subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-2a, isPublic: true}]}}}");
+    rig_apply(
+        self->rig,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop}, spec: {"
+        " infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: "
+        "shop}}}\n"
+        "---\n"
+        "{" AWS_VERSION ", kind: AWSCluster, metadata: {name: shop}, spec: {"
+        " region: " AWS_REGION ", sshKeyName: shop-key, network: {"
+        "  securityGroupOverrides: {node: sg-node},"
+        "  subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-2a, isPublic: true}]}}}");
     aws_set_bootstrap_data(self, "#cloud-config\nruncmd: [join first-token]\n");
     return self;
 }
@@ -81,23 +89,28 @@ void aws_rig_free(aws_rig *self)
 void aws_set_bootstrap_data(aws_rig *self, const char *text)
 {
     g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
-    rig_apply(self->rig, "{apiVersion: v1, kind: Secret, metadata: {name: join}, data: {value: '%s'}}",
+    rig_apply(self->rig,
+              "{apiVersion: v1, kind: Secret, metadata: {name: join, labels: "
+              "{cluster.x-k8s.io/cluster-name: shop}}, data: {value: '%s'}}",
               encoded);
 }
 
 void aws_add_pool(aws_rig *self, const char *name, int replicas, const char *spec)
 {
     rig_apply(self->rig,
-              "{" AWS_VERSION ", kind: AWSMachinePool, metadata: {name: %s}, spec: {minSize: 0, maxSize: 10,"
+              "{" AWS_VERSION
+              ", kind: AWSMachinePool, metadata: {name: %s}, spec: {minSize: 0, maxSize: 10,"
               " awsLaunchTemplate: {instanceType: m5.large}}}",
               name);
     rig_patch(self->rig, arena_printf(self->memory, "awsmp/%s", name), "spec: {%s}", spec);
-    rig_apply(self->rig,
-              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: %s}, spec: {"
-              " clusterName: shop, replicas: %d, template: {spec: {"
-              "  clusterName: shop, version: v1.33.2, bootstrap: {dataSecretName: join},"
-              "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachinePool, name: %s}}}}}",
-              name, replicas, name);
+    rig_apply(
+        self->rig,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: %s}, spec: {"
+        " clusterName: shop, replicas: %d, template: {spec: {"
+        "  clusterName: shop, version: v1.33.2, bootstrap: {dataSecretName: join},"
+        "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachinePool, "
+        "name: %s}}}}}",
+        name, replicas, name);
 }
 
 aws_rig *aws_rig_with_pool(int replicas, const char *spec)
@@ -110,19 +123,23 @@ aws_rig *aws_rig_with_pool(int replicas, const char *spec)
 
 void aws_add_template(aws_rig *self, const char *name, const char *spec)
 {
-    rig_apply(self->rig,
-              "{" AWS_VERSION ", kind: AWSMachineTemplate, metadata: {name: %s}, spec: {template: {spec: {%s %s}}}}",
-              name, strstr(spec, "instanceType") != NULL ? "" : "instanceType: m5.large,", spec);
+    rig_apply(
+        self->rig,
+        "{" AWS_VERSION
+        ", kind: AWSMachineTemplate, metadata: {name: %s}, spec: {template: {spec: {%s %s}}}}",
+        name, strstr(spec, "instanceType") != NULL ? "" : "instanceType: m5.large,", spec);
 }
 
 void aws_add_deployment(aws_rig *self, int replicas, const char *spec)
 {
     aws_add_template(self, "v1", spec);
     rig_apply(self->rig,
-              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: web}, spec: {"
+              "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: "
+              "web}, spec: {"
               " clusterName: shop, replicas: %d, selector: {}, template: {spec: {"
               "  clusterName: shop, version: v1.33.2, bootstrap: {dataSecretName: join},"
-              "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachineTemplate, name: v1}}}}}",
+              "  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: "
+              "AWSMachineTemplate, name: v1}}}}}",
               replicas);
 }
 
@@ -191,12 +208,14 @@ static void meddle(aws_rig *self, const char *version, const char *format, va_li
 {
     g_autofree char *form = g_strdup_vprintf(format, arguments);
     g_autofree char *body = g_strdup_printf("Version=%s&Action=%s", version, form);
-    json_auto_t *headers = json_pack("{ss}", "authorization", "Credential=OTHER/0/" AWS_REGION "/any");
+    json_auto_t *headers =
+        json_pack("{ss}", "authorization", "Credential=OTHER/0/" AWS_REGION "/any");
     json_auto_t *reply_headers = json_object();
     g_autoptr(GString) reply = g_string_new(NULL);
     http_response response = {200, reply_headers, reply};
     self->is_meddling = true;
-    simulated_aws.handle(self->cloud, &(http_request){"POST", "/", headers, body, strlen(body)}, &response);
+    simulated_aws.handle(self->cloud, &(http_request){"POST", "/", headers, body, strlen(body)},
+                         &response);
     self->is_meddling = false;
     if (response.status != 200)
         g_error("%s: %s", form, reply->str);

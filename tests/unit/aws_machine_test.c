@@ -18,7 +18,8 @@ static char *user_data_of(aws_rig *self, gsize *length)
 {
     const char *encoded = tree_string(aws_last_call(self, "RunInstances"), "params.UserData");
     g_autofree guchar *bytes = g_base64_decode(encoded, length);
-    return arena_text(self->memory, g_string_free(g_string_new_len((char *)bytes, (gssize)*length), false));
+    return arena_text(self->memory,
+                      g_string_free(g_string_new_len((char *)bytes, (gssize)*length), false));
 }
 
 static void a_deployment_makes_rolls_and_ends_instances(void)
@@ -28,7 +29,8 @@ static void a_deployment_makes_rolls_and_ends_instances(void)
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "m5.large"), ==, 3);
     g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
-    g_assert_nonnull(tree_find(tree_get(first_of(self, "machines"), "status.addresses"), "type", "InternalIP"));
+    g_assert_nonnull(
+        tree_find(tree_get(first_of(self, "machines"), "status.addresses"), "type", "InternalIP"));
 
     aws_add_template(self, "v2", "instanceType: g5.2xlarge");
     rig_patch(self->rig, WEB, "spec: {template: {spec: {infrastructureRef: {name: v2}}}}");
@@ -37,7 +39,8 @@ static void a_deployment_makes_rolls_and_ends_instances(void)
     const json_t *capacity = tree_get(rig_get(self->rig, "awsmt/v2"), "status.capacity");
     g_assert_cmpstr(tree_string(capacity, "cpu"), ==, "8");
     g_assert_cmpstr(json_string_value(json_object_get(capacity, "nvidia.com/gpu")), ==, "1");
-    g_assert_cmpstr(web_condition(self->rig, "awsmt/v2", "InstancesAccountedFor", "status"), ==, "True");
+    g_assert_cmpstr(web_condition(self->rig, "awsmt/v2", "InstancesAccountedFor", "status"), ==,
+                    "True");
 
     rig_delete(self->rig, "awsc/shop");
     rig_delete(self->rig, "cluster/shop");
@@ -85,9 +88,11 @@ static void an_instance_that_ends_is_not_launched_again(void)
     g_autoptr(aws_rig) self = aws_rig_new(1);
     aws_add_deployment(self, 1, "spotMarketOptions: {}");
     aws_settle(self);
-    sim_aws_reclaim(self->cloud, AWS_REGION, tree_string(first_of(self, "awsm"), "spec.instanceID"));
+    sim_aws_reclaim(self->cloud, AWS_REGION,
+                    tree_string(first_of(self, "awsm"), "spec.instanceID"));
     rig_run_for(self->rig, MINUTES(10));
-    g_assert_cmpstr(web_condition(self->rig, first_machine(self), "Ready", "reason"), ==, "InstanceTerminated");
+    g_assert_cmpstr(web_condition(self->rig, first_machine(self), "Ready", "reason"), ==,
+                    "InstanceTerminated");
     g_assert_cmpstr(tree_string(first_of(self, "awsm"), "status.failureReason"), ==, "UpdateError");
     g_assert_cmpint(self->launched, ==, 1);
 }
@@ -111,15 +116,19 @@ static void user_data_is_protected(const void *backend)
     while (data->len < 20000)
         g_string_append_printf(data, "%x", g_rand_int(noise));
     aws_set_bootstrap_data(self, data->str);
-    aws_add_deployment(self, 1, arena_printf(self->memory, "cloudInit: {secureSecretsBackend: %s}", (const char *)backend));
+    aws_add_deployment(
+        self, 1,
+        arena_printf(self->memory, "cloudInit: {secureSecretsBackend: %s}", (const char *)backend));
     aws_await_calls(self, "RunInstances", 1);
 
     gsize length = 0;
     const char *stub = user_data_of(self, &length);
     g_assert_true(g_str_has_prefix(stub, "#cloud-boothook\n#!"));
     g_assert_null(strstr(stub, "first-token"));
-    g_assert_nonnull(strstr(stub, tree_string(first_of(self, "awsm"), "spec.cloudInit.secretPrefix")));
-    g_assert_cmpuint(aws_count_resources(self, "secret"), ==, g_str_has_prefix(backend, "ssm") ? 4 : 1);
+    g_assert_nonnull(
+        strstr(stub, tree_string(first_of(self, "awsm"), "spec.cloudInit.secretPrefix")));
+    g_assert_cmpuint(aws_count_resources(self, "secret"), ==,
+                     g_str_has_prefix(backend, "ssm") ? 4 : 1);
 
     aws_settle(self);
     g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
@@ -128,8 +137,10 @@ static void user_data_is_protected(const void *backend)
 
 static const char *const plain[][3] = {
     {"/user-data/skipped", "cloudInit: {insecureSkipSecretsManager: true}", "#cloud-config"},
-    {"/user-data/gzipped", "cloudInit: {insecureSkipSecretsManager: true}, uncompressedUserData: false", "\x1f\x8b"},
-    {"/user-data/ignition", "ignition: {storageType: UnencryptedUserData}, uncompressedUserData: false", "#cloud"},
+    {"/user-data/gzipped",
+     "cloudInit: {insecureSkipSecretsManager: true}, uncompressedUserData: false", "\x1f\x8b"},
+    {"/user-data/ignition",
+     "ignition: {storageType: UnencryptedUserData}, uncompressedUserData: false", "#cloud"},
 };
 
 static void user_data_is_plain_when_asked(const void *row)
@@ -146,7 +157,8 @@ static void user_data_is_plain_when_asked(const void *row)
 static const char *const unusable[][4] = {
     {"/refused/ignition", "", "{value: '{}', format: ignition}", "ignition.storageType"},
     {"/refused/format", "", "{value: 'kind: NodeConfig'}", "insecureSkipSecretsManager"},
-    {"/refused/root-device", "rootVolume: {size: 8, deviceName: /dev/xvda}", NULL, "rootVolume.deviceName"},
+    {"/refused/root-device", "rootVolume: {size: 8, deviceName: /dev/xvda}", NULL,
+     "rootVolume.deviceName"},
     {"/refused/image", "imageLookupBaseOS: missing", NULL, "no x86_64 image"},
     {"/refused/subnet", "subnet: {id: subnet-missing}", NULL, "spec.subnet"},
     {"/refused/capacity", "instanceType: m5.scarce", NULL, "InsufficientInstanceCapacity"},
@@ -160,7 +172,8 @@ static void a_launch_is_refused_with_the_cause(const void *row)
         rig_patch(self->rig, "secret/join", "stringData: %s", c[2]);
     aws_add_deployment(self, 1, c[1]);
     rig_run_for(self->rig, MINUTES(1));
-    g_assert_nonnull(strstr(web_condition(self->rig, first_machine(self), "Ready", "message"), c[3]));
+    g_assert_nonnull(
+        strstr(web_condition(self->rig, first_machine(self), "Ready", "message"), c[3]));
     rig_delete(self->rig, WEB);
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 0);
@@ -178,11 +191,15 @@ static const char *const effects[][2] = {
     {"tenancy: host, hostID: h-0123456789abcdef0", "Placement.HostId=h-0123456789abcdef0"},
     {"tenancy: host, hostAffinity: host", "Placement.Affinity=host"},
     {"placementGroupName: g, placementGroupPartition: 2", "Placement.PartitionNumber=2"},
-    {"cpuOptions: {confidentialCompute: AMDEncryptedVirtualizationNestedPaging}", "CpuOptions.AmdSevSnp=enabled"},
+    {"cpuOptions: {confidentialCompute: AMDEncryptedVirtualizationNestedPaging}",
+     "CpuOptions.AmdSevSnp=enabled"},
     {"cpuOptions: {nestedVirtualization: enabled}", "CpuOptions.NestedVirtualization=enabled"},
-    {"marketType: CapacityBlock, capacityReservationId: cr-1", "InstanceMarketOptions.MarketType=capacity-block"},
-    {"rootVolume: {size: 30, type: gp3, throughput: 200}", "BlockDeviceMapping.1.Ebs.Throughput=200"},
-    {"instanceMetadataOptions: {instanceMetadataTags: enabled}", "MetadataOptions.InstanceMetadataTags=enabled"},
+    {"marketType: CapacityBlock, capacityReservationId: cr-1",
+     "InstanceMarketOptions.MarketType=capacity-block"},
+    {"rootVolume: {size: 30, type: gp3, throughput: 200}",
+     "BlockDeviceMapping.1.Ebs.Throughput=200"},
+    {"instanceMetadataOptions: {instanceMetadataTags: enabled}",
+     "MetadataOptions.InstanceMetadataTags=enabled"},
 };
 
 static void a_field_reaches_the_launch(const void *row)
@@ -206,14 +223,17 @@ static void a_machine_goes_to_its_failure_domain(void)
 static void some_fields_change_in_place(void)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
-    aws_add_deployment(self, 1, "additionalTags: {old: x}, additionalSecurityGroups: [{id: sg-old}]");
+    aws_add_deployment(self, 1,
+                       "additionalTags: {old: x}, additionalSecurityGroups: [{id: sg-old}]");
     aws_settle(self);
-    rig_patch(self->rig, first_machine(self),
-              "spec: {additionalTags: {old: null, new: x}, additionalSecurityGroups: [{id: sg-new}],"
-              " privateDnsName: {enableResourceNameDnsARecord: true}}");
+    rig_patch(
+        self->rig, first_machine(self),
+        "spec: {additionalTags: {old: null, new: x}, additionalSecurityGroups: [{id: sg-new}],"
+        " privateDnsName: {enableResourceNameDnsARecord: true}}");
     aws_settle(self);
     const json_t *instance = json_array_get(aws_alive(self), 0);
-    const json_t *groups = tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
+    const json_t *groups =
+        tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
     g_assert_true(tree_is(instance, "_tags.new", "x") && tree_get(instance, "_tags.old") == NULL);
     g_assert_cmpuint(json_array_size(groups), ==, 2);
     g_assert_nonnull(tree_find(groups, "groupId", "sg-new"));
@@ -224,10 +244,12 @@ static void some_fields_change_in_place(void)
 static void leave_instances_behind(aws_rig *self, int count)
 {
     for (int i = 0; i < count; i++)
-        aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
-                             "&TagSpecification.1.ResourceType=instance"
-                             "&TagSpecification.1.Tag.1.Key=drover:store&TagSpecification.1.Tag.1.Value=lost"
-                             "&TagSpecification.1.Tag.2.Key=drover:owner&TagSpecification.1.Tag.2.Value=shop/default/web");
+        aws_meddle_ec2(
+            self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
+                  "&TagSpecification.1.ResourceType=instance"
+                  "&TagSpecification.1.Tag.1.Key=drover:store&TagSpecification.1.Tag.1.Value=lost"
+                  "&TagSpecification.1.Tag.2.Key=drover:owner&TagSpecification.1.Tag.2.Value=shop/"
+                  "default/web");
 }
 
 static void a_lost_store_builds_no_second_fleet(void)
@@ -256,8 +278,9 @@ static void strays_are_reported_and_never_ended(void)
     leave_instances_behind(self, 1);
     aws_add_deployment(self, 0, "");
     rig_run(self->rig);
-    g_assert_nonnull(strstr(web_condition(self->rig, "awsmt/v1", "InstancesAccountedFor", "message"),
-                            tree_string(json_array_get(aws_alive(self), 0), "instanceId")));
+    g_assert_nonnull(
+        strstr(web_condition(self->rig, "awsmt/v1", "InstancesAccountedFor", "message"),
+               tree_string(json_array_get(aws_alive(self), 0), "instanceId")));
     rig_delete(self->rig, "cluster/shop");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 0);
@@ -282,10 +305,12 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     ADD_TEST(a_deployment_makes_rolls_and_ends_instances);
-    g_test_add_data_func("/one-instance/protected", "additionalTags: {Name: custom}", one_instance_whatever_happens);
-    g_test_add_data_func("/one-instance/plain",
-                         "additionalTags: {Name: custom}, cloudInit: {insecureSkipSecretsManager: true}",
+    g_test_add_data_func("/one-instance/protected", "additionalTags: {Name: custom}",
                          one_instance_whatever_happens);
+    g_test_add_data_func(
+        "/one-instance/plain",
+        "additionalTags: {Name: custom}, cloudInit: {insecureSkipSecretsManager: true}",
+        one_instance_whatever_happens);
     ADD_TEST(deleting_mid_launch_leaks_nothing);
     ADD_TEST(an_instance_that_ends_is_not_launched_again);
     ADD_TEST(trouble_with_the_api_leaves_machines_ready);

@@ -12,12 +12,14 @@ static json_t *group_of(aws_rig *self)
 
 static const char *first_instance(aws_rig *self)
 {
-    return arena_printf(self->memory, "%s", tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
+    return arena_printf(self->memory, "%s",
+                        tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
 }
 
 static void assert_all_gone(aws_rig *self)
 {
-    g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==, 0);
+    g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==,
+                     0);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
     g_assert_cmpuint(rig_count(self->rig, "awsmp") + rig_count(self->rig, "awsm"), ==, 0);
     g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 0);
@@ -31,7 +33,8 @@ static void a_pool_comes_up_with_a_machine_for_each_instance(void)
     g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 3);
     g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "status.readyReplicas", 0), ==, 3);
     g_assert_cmpuint(json_array_size(tree_get(pool, "spec.providerIDList")), ==, 3);
-    g_assert_cmpstr(tree_string(json_array_get(tree_get(pool, "status.instances"), 0), "version"), ==, "v1.33.2");
+    g_assert_cmpstr(tree_string(json_array_get(tree_get(pool, "status.instances"), 0), "version"),
+                    ==, "v1.33.2");
     g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a,subnet-1b");
     g_assert_cmpint(aws_count_alive(self, "keyName", "shop-key"), ==, 3);
     g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Ready", "status"), ==, "True");
@@ -57,7 +60,8 @@ static const char *open_node(aws_rig *self)
 static void put_a_pod_on_each_node(aws_rig *self, int min_available)
 {
     tree_each(node, rig_list(self->rig, "nodes"))
-        rig_add_pod(self->rig, tree_string(node, "metadata.name"), tree_string(node, "metadata.name"), "shop");
+        rig_add_pod(self->rig, tree_string(node, "metadata.name"),
+                    tree_string(node, "metadata.name"), "shop");
     rig_add_budget(self->rig, "shop", min_available);
 }
 
@@ -137,10 +141,14 @@ static void replicas_out_of_bounds_change_nothing(void)
 
 static void outside_changes_are_repaired(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "suspendProcesses: {processes: {azRebalance: true}}");
-    aws_meddle_scaling(self, "UpdateAutoScalingGroup&AutoScalingGroupName=web&DesiredCapacity=4&DefaultCooldown=7");
+    g_autoptr(aws_rig) self =
+        aws_rig_with_pool(2, "suspendProcesses: {processes: {azRebalance: true}}");
+    aws_meddle_scaling(
+        self,
+        "UpdateAutoScalingGroup&AutoScalingGroupName=web&DesiredCapacity=4&DefaultCooldown=7");
     aws_meddle_scaling(self, "ResumeProcesses&AutoScalingGroupName=web");
-    aws_meddle_scaling(self, "SuspendProcesses&AutoScalingGroupName=web&ScalingProcesses.member.1=HealthCheck");
+    aws_meddle_scaling(
+        self, "SuspendProcesses&AutoScalingGroupName=web&ScalingProcesses.member.1=HealthCheck");
     rig_run(self->rig);
     const json_t *suspended = tree_get(group_of(self), "SuspendedProcesses");
     g_assert_cmpuint(json_array_size(suspended), ==, 1);
@@ -163,9 +171,12 @@ static void only_its_own_tags_and_unlisted_hooks_are_removed(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(
         1, "additionalTags: {team: a, old: b}, refreshPreferences: {disable: true},"
-           " lifecycleHooks: [{name: logs, lifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING'}]");
-    aws_meddle_scaling(self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=audit");
-    rig_patch(self->rig, AWS_POOL, "spec: {additionalTags: {team: c, old: null}, lifecycleHooks: null}");
+           " lifecycleHooks: [{name: logs, lifecycleTransition: "
+           "'autoscaling:EC2_INSTANCE_TERMINATING'}]");
+    aws_meddle_scaling(self,
+                       "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=audit");
+    rig_patch(self->rig, AWS_POOL,
+              "spec: {additionalTags: {team: c, old: null}, lifecycleHooks: null}");
     rig_run(self->rig);
     g_assert_nonnull(tree_get(group_of(self), "_tags.audit"));
     g_assert_null(tree_get(group_of(self), "_hooks.logs"));
@@ -195,7 +206,8 @@ static void replace_one(const void *kind)
 static void a_reclaimed_instance_loses_its_machine_and_node(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(2, "awsLaunchTemplate: {spotMarketOptions: {}}");
-    g_assert_true(tree_bool(json_array_get(rig_list(self->rig, "awsm"), 0), "status.interruptible"));
+    g_assert_true(
+        tree_bool(json_array_get(rig_list(self->rig, "awsm"), 0), "status.interruptible"));
     sim_aws_reclaim(self->cloud, AWS_REGION, first_instance(self));
     rig_run_for(self->rig, MINUTES(2));
     aws_settle(self);
@@ -213,7 +225,8 @@ static void a_launch_failure_is_a_condition(const void *spec)
     const char *message = web_condition(self->rig, AWS_POOL, "Ready", "message");
     g_assert_true(strstr(message, "scarce") != NULL || strstr(message, "missing") != NULL);
 
-    rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {instanceType: m5.large, iamInstanceProfile: ok}}");
+    rig_patch(self->rig, AWS_POOL,
+              "spec: {awsLaunchTemplate: {instanceType: m5.large, iamInstanceProfile: ok}}");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 1);
 }
@@ -221,8 +234,9 @@ static void a_launch_failure_is_a_condition(const void *spec)
 static void scaling_in_works_under_a_narrower_policy(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
-    self->faults->denied = (const char *const[]){"TerminateInstanceInAutoScalingGroup", "CompleteLifecycleAction",
-                                                 "DescribeScalingActivities", NULL};
+    self->faults->denied =
+        (const char *const[]){"TerminateInstanceInAutoScalingGroup", "CompleteLifecycleAction",
+                              "DescribeScalingActivities", NULL};
     rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
     aws_await_reason(self, AWS_POOL, "AWSAccessDenied");
     aws_settle(self);
@@ -278,8 +292,8 @@ static void a_group_that_reads_do_not_show_yet_is_not_leaked(void)
 /* As Cluster API's own provider makes them, with the spec of aws_add_pool. */
 static void make_upstream_group(aws_rig *self, const char *cluster)
 {
-    g_autofree char *digest =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, "#cloud-config\nruncmd: [join first-token]\n", -1);
+    g_autofree char *digest = g_compute_checksum_for_string(
+        G_CHECKSUM_SHA256, "#cloud-config\nruncmd: [join first-token]\n", -1);
     const char *tags[][2] = {
         {arena_printf(self->memory, OWNED_TAG "%s", cluster), "owned"},
         {arena_printf(self->memory, "kubernetes.io/cluster/%s", cluster), "owned"},
@@ -288,24 +302,27 @@ static void make_upstream_group(aws_rig *self, const char *cluster)
         {"sigs.k8s.io/cluster-api-provider-aws/bootstrap-data-secret", "default/join"},
         {"sigs.k8s.io/cluster-api-provider-aws/bootstrap-data-hash", digest},
     };
-    g_autoptr(GString) data = g_string_new("LaunchTemplateData.InstanceType=m5.large&LaunchTemplateData.ImageId=ami-1"
-                                           "&LaunchTemplateData.SecurityGroupId.1=sg-node"
-                                           "&LaunchTemplateData.TagSpecification.1.ResourceType=instance");
+    g_autoptr(GString) data =
+        g_string_new("LaunchTemplateData.InstanceType=m5.large&LaunchTemplateData.ImageId=ami-1"
+                     "&LaunchTemplateData.SecurityGroupId.1=sg-node"
+                     "&LaunchTemplateData.TagSpecification.1.ResourceType=instance");
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         g_string_append_printf(data,
                                "&LaunchTemplateData.TagSpecification.1.Tag.%zu.Key=%s"
                                "&LaunchTemplateData.TagSpecification.1.Tag.%zu.Value=%s",
                                i + 1, tags[i][0], i + 1, tags[i][1]);
     aws_meddle_ec2(self,
-                   "CreateLaunchTemplate&LaunchTemplateName=web&%s&TagSpecification.1.ResourceType=launch-template"
+                   "CreateLaunchTemplate&LaunchTemplateName=web&%s&TagSpecification.1.ResourceType="
+                   "launch-template"
                    "&TagSpecification.1.Tag.1.Key=%s&TagSpecification.1.Tag.1.Value=owned",
                    data->str, tags[0][0]);
-    aws_meddle_scaling(self,
-                       "CreateAutoScalingGroup&AutoScalingGroupName=web&MinSize=0&MaxSize=10&DesiredCapacity=2"
-                       "&VPCZoneIdentifier=subnet-1b,subnet-1a&DefaultInstanceWarmup=300"
-                       "&LaunchTemplate.LaunchTemplateName=web&LaunchTemplate.Version=$Latest"
-                       "&Tags.member.1.Key=%s&Tags.member.1.Value=owned",
-                       tags[0][0]);
+    aws_meddle_scaling(
+        self,
+        "CreateAutoScalingGroup&AutoScalingGroupName=web&MinSize=0&MaxSize=10&DesiredCapacity=2"
+        "&VPCZoneIdentifier=subnet-1b,subnet-1a&DefaultInstanceWarmup=300"
+        "&LaunchTemplate.LaunchTemplateName=web&LaunchTemplate.Version=$Latest"
+        "&Tags.member.1.Key=%s&Tags.member.1.Value=owned",
+        tags[0][0]);
     rig_run_for(self->rig, MINUTES(1));
     aws_meddle_ec2(self, "CreateLaunchTemplateVersion&LaunchTemplateName=web&%s", data->str);
 }
@@ -325,7 +342,8 @@ static void an_upstream_group_is_adopted_as_it_is(void)
     aws_set_bootstrap_data(self, "second token");
     rig_run(self->rig);
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 1);
-    g_assert_null(tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"), "params.LaunchTemplateData.KeyName"));
+    g_assert_null(tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"),
+                           "params.LaunchTemplateData.KeyName"));
     g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
 }
 
@@ -334,7 +352,8 @@ static void assert_refused_and_left_alone(aws_rig *self, const char *reason)
     size_t mutations = json_array_size(rig_mutations(self->rig));
     rig_run(self->rig);
     g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, reason);
-    g_assert_cmpstr(tree_string(rig_get(self->rig, AWS_POOL), "status.failureReason"), ==, "InvalidConfiguration");
+    g_assert_cmpstr(tree_string(rig_get(self->rig, AWS_POOL), "status.failureReason"), ==,
+                    "InvalidConfiguration");
     g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
 }
 
@@ -354,10 +373,12 @@ static void another_clusters_group_is_refused(void)
 static void another_stores_group_is_adopted_only_when_asked(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
-    aws_meddle_scaling(self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=drover:store"
-                             "&Tags.member.1.Value=lost");
+    aws_meddle_scaling(
+        self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=drover:store"
+              "&Tags.member.1.Value=lost");
     assert_refused_and_left_alone(self, "OwnedByAnotherStore");
-    g_assert_nonnull(strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), "drover/adopt"));
+    g_assert_nonnull(
+        strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), "drover/adopt"));
 
     web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
     aws_settle(self);
@@ -373,7 +394,8 @@ static void two_pools_cannot_share_a_template(void)
     aws_await_reason(self, "awsmp/second", "OwnedByAnother");
     rig_delete(self->rig, "mp/second");
     aws_settle(self);
-    g_assert_cmpstr(tree_string(aws_resource(self, "template", "web"), "latestVersionNumber"), ==, "1");
+    g_assert_cmpstr(tree_string(aws_resource(self, "template", "web"), "latestVersionNumber"), ==,
+                    "1");
 }
 
 static void idle_pools_are_cheap(const void *count)
@@ -392,7 +414,8 @@ static void idle_pools_are_cheap(const void *count)
         most = MAX(most, aws_count_calls(self, NULL));
         all += aws_count_calls(self, NULL);
     }
-    g_test_message("%d idle pools: %zu calls in %d hours, at most %zu in one", GPOINTER_TO_INT(count), all, hours, most);
+    g_test_message("%d idle pools: %zu calls in %d hours, at most %zu in one",
+                   GPOINTER_TO_INT(count), all, hours, most);
     g_assert_cmpuint(most, <=, 240);
     g_assert_cmpuint(rig_writes(self->rig), ==, writes);
     g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
@@ -421,7 +444,8 @@ int main(int argc, char **argv)
     ADD_TEST(a_reclaimed_instance_loses_its_machine_and_node);
     g_test_add_data_func("/launch-failure/capacity", "awsLaunchTemplate: {instanceType: m5.scarce}",
                          a_launch_failure_is_a_condition);
-    g_test_add_data_func("/launch-failure/profile", "awsLaunchTemplate: {iamInstanceProfile: missing}",
+    g_test_add_data_func("/launch-failure/profile",
+                         "awsLaunchTemplate: {iamInstanceProfile: missing}",
                          a_launch_failure_is_a_condition);
     ADD_TEST(scaling_in_works_under_a_narrower_policy);
     for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)

@@ -4,7 +4,9 @@
 #include "aws_rig.h"
 
 #define QUICK "refreshPreferences: {instanceWarmup: 10}"
-#define SURGING "refreshPreferences: {instanceWarmup: 10, minHealthyPercentage: 100, maxHealthyPercentage: 110}"
+#define SURGING                                                                                  \
+    "refreshPreferences: {instanceWarmup: 10, minHealthyPercentage: 100, maxHealthyPercentage: " \
+    "110}"
 
 static size_t count_versions(aws_rig *self)
 {
@@ -28,19 +30,26 @@ static void assert_rolled_once(aws_rig *self, int replicas)
 static const char *const nothings[][2] = {
     {"tags", "additionalTags: {team: shop, empty: '', off: 'false'}"},
     {"no-tags", "additionalTags: {}, subnets: [], availabilityZones: [], lifecycleHooks: []"},
-    {"group", "capacityRebalance: false, defaultCoolDown: 0s, defaultInstanceWarmup: 5m, mixedInstancesPolicy: {},"
-              " suspendProcesses: {all: false, processes: {launch: false}}, refreshPreferences: {disable: false}"},
-    {"texts", "awsLaunchTemplate: {name: '', iamInstanceProfile: '', ami: {id: ''}, imageLookupOrg: '',"
-              " imageLookupFormat: '', imageLookupBaseOS: '', capacityReservationId: '', versionNumber: 7}"},
-    {"lists", "awsLaunchTemplate: {additionalSecurityGroups: [{}, {id: sg-node}], nonRootVolumes: []}"},
+    {"group", "capacityRebalance: false, defaultCoolDown: 0s, defaultInstanceWarmup: 5m, "
+              "mixedInstancesPolicy: {},"
+              " suspendProcesses: {all: false, processes: {launch: false}}, refreshPreferences: "
+              "{disable: false}"},
+    {"texts",
+     "awsLaunchTemplate: {name: '', iamInstanceProfile: '', ami: {id: ''}, imageLookupOrg: '',"
+     " imageLookupFormat: '', imageLookupBaseOS: '', capacityReservationId: '', versionNumber: 7}"},
+    {"lists",
+     "awsLaunchTemplate: {additionalSecurityGroups: [{}, {id: sg-node}], nonRootVolumes: []}"},
     {"options", "awsLaunchTemplate: {instanceMetadataOptions: {}, enclaveOptions: {enabled: false},"
                 " marketType: OnDemand, capacityReservationPreference: Open}"},
-    {"dns", "awsLaunchTemplate: {privateDnsName: {enableResourceNameDnsARecord: false, hostnameType: ip-name}}"},
+    {"dns", "awsLaunchTemplate: {privateDnsName: {enableResourceNameDnsARecord: false, "
+            "hostnameType: ip-name}}"},
     {"spot", "awsLaunchTemplate: {spotMarketOptions: {maxPrice: ''}}"},
     {"spot-market", "awsLaunchTemplate: {marketType: Spot}"},
     {"ipv6", "awsLaunchTemplate: {instanceMetadataOptions: {httpProtocolIpv6: enabled}}"},
-    {"metadata-tags", "awsLaunchTemplate: {instanceMetadataOptions: {instanceMetadataTags: enabled}}"},
-    {"volume", "awsLaunchTemplate: {sshKeyName: '', rootVolume: {size: 8, encrypted: false, iops: 0, type: ''}}"},
+    {"metadata-tags",
+     "awsLaunchTemplate: {instanceMetadataOptions: {instanceMetadataTags: enabled}}"},
+    {"volume", "awsLaunchTemplate: {sshKeyName: '', rootVolume: {size: 8, encrypted: false, iops: "
+               "0, type: ''}}"},
 };
 
 static void one_version_and_no_refresh(const void *spec)
@@ -83,12 +92,14 @@ static void tokens_rotate_without_replacing_anything(void)
         rig_run_for(self->rig, SECONDS(10));
     }
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 50);
-    g_assert_true(aws_was_sent(self, "CreateLaunchTemplateVersion", "LaunchTemplateData.UserData=dG9rZW4gNTA="));
+    g_assert_true(aws_was_sent(self, "CreateLaunchTemplateVersion",
+                               "LaunchTemplateData.UserData=dG9rZW4gNTA="));
     g_assert_cmpuint(count_versions(self), ==, 4);
 
     rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
     aws_settle(self);
-    const json_t *newest = json_array_get(tree_get(aws_resource(self, "group", "web"), "Instances"), 2);
+    const json_t *newest =
+        json_array_get(tree_get(aws_resource(self, "group", "web"), "Instances"), 2);
     g_assert_cmpstr(tree_string(newest, "LaunchTemplate.Version"), ==, "350");
     g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
 }
@@ -100,10 +111,12 @@ static const char *const changes[][3] = {
     {"key", AWS_POOL, "{awsLaunchTemplate: {sshKeyName: ''}}"},
     {"groups", AWS_POOL, "{awsLaunchTemplate: {additionalSecurityGroups: [{id: sg-2}]}}"},
     {"root-volume", AWS_POOL, "{awsLaunchTemplate: {rootVolume: {size: 20}}}"},
-    {"data-volume", AWS_POOL, "{awsLaunchTemplate: {nonRootVolumes: [{size: 20, deviceName: /dev/sdb}]}}"},
+    {"data-volume", AWS_POOL,
+     "{awsLaunchTemplate: {nonRootVolumes: [{size: 20, deviceName: /dev/sdb}]}}"},
     {"market", AWS_POOL, "{awsLaunchTemplate: {marketType: Spot}}"},
     {"reservation", AWS_POOL, "{awsLaunchTemplate: {capacityReservationPreference: None}}"},
-    {"metadata", AWS_POOL, "{awsLaunchTemplate: {instanceMetadataOptions: {httpTokens: required}}}"},
+    {"metadata", AWS_POOL,
+     "{awsLaunchTemplate: {instanceMetadataOptions: {httpTokens: required}}}"},
     {"dns", AWS_POOL, "{awsLaunchTemplate: {privateDnsName: {hostnameType: resource-name}}}"},
     {"enclave", AWS_POOL, "{awsLaunchTemplate: {enclaveOptions: {enabled: true}}}"},
     {"tags", AWS_POOL, "{additionalTags: {team: shop}}"},
@@ -116,7 +129,8 @@ static void a_change_survives_a_crash(const void *row)
 {
     const char *const *change = row;
     g_autoptr(aws_rig) self = aws_rig_with_pool(2, QUICK);
-    rig_apply(self->rig, "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+    rig_apply(self->rig,
+              "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
     rig_patch(self->rig, change[1], "spec: %s", change[2]);
     aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
     g_assert_cmpint(aws_count_refreshes(self, NULL), ==, 0);
@@ -209,7 +223,8 @@ static void a_disabled_refresh_leaves_instances_alone(void)
 static void a_refresh_keeps_to_its_window(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(4, "refreshPreferences: {instanceWarmup: 1200}");
-    web_annotate(self->rig, "mp/web", "drover/maintenance-window", "Mon 01:00-01:30; Mon 03:00-06:00");
+    web_annotate(self->rig, "mp/web", "drover/maintenance-window",
+                 "Mon 01:00-01:30; Mon 03:00-06:00");
     edit_template(self, "instanceType: c5.large");
     rig_run_for(self->rig, MINUTES(50));
     g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "OutsideMaintenanceWindow");
@@ -252,7 +267,8 @@ static void a_life_under_faults(const void *seed)
 {
     g_autoptr(aws_rig) self = aws_rig_new(GPOINTER_TO_UINT(seed));
     g_autoptr(GRand) dice = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
-    *self->faults = (aws_faults){SECONDS(g_rand_int_range(dice, 0, 30)), .throttled = 15, .page_size = 1};
+    *self->faults =
+        (aws_faults){SECONDS(g_rand_int_range(dice, 0, 30)), .throttled = 15, .page_size = 1};
     network_set_faults(rig_simulation(self->rig)->network,
                        (faults){MILLISECONDS(20), MILLISECONDS(300), 3, 0, 5, 10});
     aws_add_pool(self, "web", 4, g_rand_boolean(dice) ? QUICK : SURGING);
@@ -273,7 +289,8 @@ static void a_life_under_faults(const void *seed)
     g_assert_cmpint(self->launched, ==, 8);
     rig_delete(self->rig, "mp/web");
     aws_settle(self);
-    g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==, 0);
+    g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==,
+                     0);
     g_assert_cmpint(self->undrained, ==, 0);
 }
 

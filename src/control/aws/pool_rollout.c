@@ -8,6 +8,7 @@
 #include "engine/workload.h"
 
 #define READS_LAG MINUTES(2)
+#define AWAIT_MORE_EDITS SECONDS(10)
 #define RETRY_FAILED_AFTER MINUTES(15)
 
 /* Kept in an annotation from before a refresh starts until nothing is outdated. */
@@ -15,14 +16,15 @@ typedef struct {
     const char *goal;    /* The template and the version to move to. NULL between rollouts. */
     const char *after;   /* The refresh that was the latest before this one was asked for. */
     int outdated;        /* How many instances there were to replace then. */
-    bool has_current;    /* Whether there were others too. */
+    bool resumes;        /* An earlier refresh did part of the work. */
+    instant noted;       /* When the goal was first seen. */
     const char *stopped; /* The Machine that did not become Ready. */
 } rollout_note;
 
 static const record_field note_fields[] = {
     FIELD(rollout_note, goal, "goal"),         FIELD(rollout_note, after, "after"),
-    FIELD(rollout_note, outdated, "outdated"), FIELD(rollout_note, has_current, "hasCurrent"),
-    FIELD(rollout_note, stopped, "stopped"),
+    FIELD(rollout_note, outdated, "outdated"), FIELD(rollout_note, resumes, "resumes"),
+    FIELD(rollout_note, noted, "noted"),       FIELD(rollout_note, stopped, "stopped"),
 };
 static const record_type note_record = RECORD_TYPE(rollout_note, note_fields);
 
@@ -167,7 +169,7 @@ static verdict reason_to_cancel(const rollout *r)
         return stopped(r);
 
     /* A refresh replaces every instance, also those that an earlier one brought up to date. */
-    if (r->goal != NULL && r->outdated == 0 && r->note.has_current && r->is_calm)
+    if (r->goal != NULL && r->outdated == 0 && r->note.resumes && r->is_calm)
         return verdict_waiting(p, "CancellingRefresh", "the remaining instances are up to date");
     return r->outdated > 0 && r->is_calm ? await_window(r) : verdict_settled();
 }
@@ -250,11 +252,17 @@ static verdict start(rollout *r)
     if (retire_one_unready(r))
         return verdict_waiting(pp->p, "Replacing", "replacing first what is not Ready");
 
-    r->note = (rollout_note){r->goal, r->refresh.id, r->outdated, r->current > 0};
+    if (!is_for_goal(r))
+        r->note = (rollout_note){r->goal, r->refresh.id, .noted = pass_now(pp->p)};
+    r->note.resumes |= g_strcmp0(r->note.after, r->refresh.id) != 0;
+    r->note.after = r->refresh.id;
+    r->note.outdated = r->outdated;
+    r->note.stopped = NULL;
     write_note(r);
     pass_checkpoint(pp->p);
-    if (!tree_contains(pp->hooks, AWS_DRAIN_HOOK) || !tree_contains(pp->hooks, AWS_READY_HOOK))
-        return verdict_waiting(pp->p, "StartingRefresh", "adding lifecycle hooks");
+    if (!pass_reached(pp->p, r->note.noted + AWAIT_MORE_EDITS) ||
+        !tree_contains(pp->hooks, AWS_DRAIN_HOOK) || !tree_contains(pp->hooks, AWS_READY_HOOK))
+        return verdict_waiting(pp->p, "StartingRefresh", "preparing the group");
     state = asg_start_refresh(&pp->scope.aws, pp->group, &pp->own->refresh);
     return state.state == VERDICT_FAILED
                ? state
