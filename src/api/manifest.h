@@ -34,7 +34,7 @@ typedef struct {
 enum {
     MANIFEST_OBJECT_LIMIT = 200000,
     MANIFEST_FAULT_LIMIT = 100000,
-    MANIFEST_VALUE_LIMIT = 8000000,
+    MANIFEST_VALUE_LIMIT = 5000000,
     MANIFEST_KEPT_VALUE_LIMIT = 1000000, /* Unless the purpose is to validate. */
 };
 

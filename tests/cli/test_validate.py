@@ -129,6 +129,16 @@ def test_what_spans_objects_is_only_a_warning():
     assert run("validate", "--strict", "-", stdin=text).returncode == 1
 
 
+def test_aks_pools_want_a_system_pool_beside_them():
+    def pool(mode):
+        return ("---\napiVersion: infrastructure.cluster.x-k8s.io/v1beta1\nkind: AzureManagedMachinePool\n"
+                f"metadata: {{name: {mode.lower()}}}\nspec: {{mode: {mode}, sku: Standard_D2s_v3}}\n")
+
+    assert faults(pool("User"), severity="warning") == [
+        "5:8 spec.mode: AKS needs a System pool, and the input has none"]
+    assert report(pool("User") + pool("System"))["faults"] == []
+
+
 def test_no_annotation_of_drovers_own_is_taken_for_a_misspelt_setting():
     keys = set(re.findall(r'"(drover/[\w-]+)"', "".join(path.read_text() for path in ROOT.glob("src/**/*.[ch]"))))
     found = faults(WEB.replace("owner: Zoë", "\n    ".join(f"{key}: a" for key in [*keys, "drover/canry"])))
@@ -275,6 +285,11 @@ def test_explain():
     for slip, meant in ("md.spec.replcas", "replicas"), ("machinedeploymnt", "MachineDeployment"):
         done = run("explain", slip)
         assert done.returncode == 2 and meant in done.stderr
+
+
+def test_the_field_reference_is_current():
+    written = (ROOT / "docs" / "fields.md").read_text()
+    assert written == run("explain", "-o", "markdown").stdout, "run: drover explain -o markdown > docs/fields.md"
 
 
 def test_schema_allows_null_and_refuses_unknown_fields():

@@ -35,6 +35,7 @@ STRICTER = {
     "status": r"^\w+ type status",
     "durations and quantities": r"must be a (duration|quantity)",
     "labels": r"([lL]abels|annotations)[.\[].*: (the key )?must be (an optional domain|at most 63)",
+    "cloud limits": r"^current value \S+\.privateIPConfigs: ",
     "32 bits": r"must be 2147483647 or less",
 }
 
@@ -68,7 +69,8 @@ def upstream():
         crd = load(path)
         first = crds.setdefault(crd["spec"]["names"]["kind"], crd)
         known = {version["name"] for version in first["spec"]["versions"]}
-        first["spec"]["versions"] += [{**v, "storage": False} for v in crd["spec"]["versions"] if v["name"] not in known]
+        first["spec"]["versions"] += [
+            {**version, "storage": False} for version in crd["spec"]["versions"] if version["name"] not in known]
     for (kind, name), file in SPECIFIED.items():
         versions = crds[kind]["spec"]["versions"]
         versions[:] = [v for v in versions if v["name"] != name] + [

@@ -205,6 +205,24 @@ static void check_delete(const review *r)
                       "this is the cluster's last System pool; add another, or delete the Cluster");
 }
 
+/* A pool in a file seldom has its cluster's label yet, and without one may belong to any. */
+static void survey(const review *pools, size_t count)
+{
+    json_auto_t *with_system = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (is_system(pools[i].object) && cluster_of(pools[i].object) == NULL)
+            return;
+        if (is_system(pools[i].object))
+            json_object_set_new(with_system, cluster_of(pools[i].object), json_true());
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *cluster = cluster_of(pools[i].object);
+        if (cluster != NULL ? !json_object_get(with_system, cluster)
+                            : !json_object_size(with_system))
+            review_warn(&pools[i], "spec.mode", "AKS needs a System pool, and the input has none");
+    }
+}
+
 const kind_rules azure_managed_pool_rules = {
     &azure_managed_pool_kind,
     {{"v1alpha3"}, {"v1alpha4"}, {"v1beta1"}},
@@ -213,4 +231,5 @@ const kind_rules azure_managed_pool_rules = {
     .check = check,
     .check_update = check_update,
     .check_delete = check_delete,
+    .survey = survey,
 };
