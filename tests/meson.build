@@ -44,3 +44,4 @@ foreach name : unit_tests
 endforeach
 
 subdir('fuzz')
+subdir('soak')

@@ -26,7 +26,7 @@ struct task {
     char *failure;
     int failures, failed_generation;
     GTimeSpan retry_at;
-    bool status_failed;
+    bool is_held; /* No pass at all until `retry_at`, as not even a status can be written. */
     json_t *notes;
     GHashTable *replies;
 };

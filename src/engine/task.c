@@ -36,9 +36,9 @@ static void leave(GQueue *queue, GList *link)
 
 static void count_activity(task *self)
 {
-    bool is_active =
-        self->run != NULL || (self->object != NULL && ((self->woken && !self->status_failed) ||
-                                                       self->pending || self->status_due != 0));
+    bool is_active = self->run != NULL ||
+                     (self->object != NULL &&
+                      ((self->woken && !self->is_held) || self->pending || self->status_due != 0));
     self->engine->active += (size_t)is_active - (size_t)self->counted_active;
     self->counted_active = is_active;
 }
@@ -121,7 +121,7 @@ void task_wake(task *self)
     count_activity(self);
     if (self->run != NULL || self->in_queue.data != NULL)
         return;
-    GTimeSpan earliest = MAX(self->rests_until, self->status_failed ? self->retry_at : 0);
+    GTimeSpan earliest = MAX(self->rests_until, self->is_held ? self->retry_at : 0);
     if (earliest > uptime(self->engine)) {
         set_alarm(self, earliest);
         return;
@@ -199,7 +199,7 @@ static GPtrArray *choose_effects(task *self, pass *p)
     bool acts = has_substance(effects);
     if (acts)
         owner->last_busy = uptime(owner);
-    else if (!is_backing_off && pass_sure(p) && (status == NULL || !self->status_failed))
+    else if (!is_backing_off && pass_sure(p) && (status == NULL || !self->is_held))
         forget_failure(self);
 
     if (status != NULL && defers_status(self, p->status_delay)) {
@@ -311,22 +311,26 @@ void engine_resume(engine *self)
         self->turn = loop_after(self->options.events, 0, take_turn, self);
 }
 
+/* A race that was lost is no failure to report, so its object only waits. */
 static void back_off(task *self, run_outcome outcome)
 {
-    self->status_failed = outcome.failed->is_own_status;
-    if (++self->failures <= QUIET_RETRIES && outcome.was_stale) {
-        self->status_failed = false;
+    GTimeSpan now = uptime(self->engine);
+    self->failures++;
+    self->is_held = outcome.failed->is_own_status;
+    if (outcome.was_stale) {
+        int repeats = self->failures - QUIET_RETRIES;
+        self->retry_at =
+            repeats > 0 ? now + backoff_after(repeats, MILLISECONDS(100), SECONDS(2)) : 0;
+        self->is_held = repeats > 0;
         return;
     }
-    GTimeSpan delay = backoff_after(self->failures - (outcome.was_stale ? QUIET_RETRIES : 0),
-                                    MILLISECONDS(500), outcome.was_stale ? SECONDS(2) : MINUTES(5));
-    self->retry_at = uptime(self->engine) + delay;
-    if (!outcome.was_stale && (!self->status_failed || self->failure == NULL)) {
+    self->retry_at = now + backoff_after(self->failures, MILLISECONDS(500), MINUTES(5));
+    if (!self->is_held || self->failure == NULL) {
         g_free(self->failure);
         self->failure =
             g_strdup_printf("%s: %s", outcome.failed->description, outcome.failed->error->message);
     }
-    if (self->status_failed && self->failure != NULL)
+    if (self->is_held)
         set_verdict(self, (verdict){VERDICT_FAILED, "WriteFailed", self->failure});
 }
 
@@ -340,9 +344,9 @@ void task_run_ended(task *self, run_outcome outcome)
     if (outcome.failed != NULL) {
         back_off(self, outcome);
     } else {
-        if (!outcome.only_status || self->status_failed)
+        if (!outcome.only_status || self->is_held)
             forget_failure(self);
-        self->status_failed = false;
+        self->is_held = false;
     }
 
     const summary *object = &self->object->summary;

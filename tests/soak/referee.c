@@ -31,7 +31,7 @@ static void on_change(void *data, const api_kind *kind, const json_t *old, const
         set_member(self->wanted, provider_id,
                    object != NULL && tree_get(object, "metadata.deletionTimestamp") == NULL);
         if (count_serving(self) < before)
-            g_assert_cmpint(count_serving(self), >=, self->least_serving);
+            g_assert_cmpint(count_serving(self), >=, self->least_serving - self->reclaimed);
     }
 }
 
@@ -62,7 +62,8 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
 
 void referee_start(referee *self, const subject *about, rig *r)
 {
-    *self = (referee){about, r, 0, 0, json_object(), json_object(), json_object(), json_object()};
+    *self =
+        (referee){about, r, 0, 0, 0, json_object(), json_object(), json_object(), json_object()};
     simulation *sim = rig_simulation(r);
     embedded_observe(sim->objects, on_change, self);
     embedded_observe(sim->nodes, on_change, self);
@@ -89,7 +90,7 @@ void referee_widen_limits(referee *self, group_shape shape)
 
 void referee_reset_limits(referee *self, group_shape shape)
 {
-    self->most_instances = 0;
+    self->most_instances = self->reclaimed = 0;
     self->least_serving = G_MAXINT;
     referee_widen_limits(self, shape);
 }

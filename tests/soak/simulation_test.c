@@ -38,7 +38,9 @@ static void schedule(trial *t)
         const char *provider_id = tree_string(node, "spec.providerID");
         if (json_object_get(t->judge.ready, provider_id) == NULL ||
             json_object_get(t->judge.wanted, provider_id) == NULL ||
-            tree_bool(node, "spec.unschedulable") || tree_find(pods, "spec.nodeName", name) != NULL)
+            tree_bool(node, "spec.unschedulable") ||
+            tree_find(tree_get(node, "spec.taints"), "effect", "NoSchedule") != NULL ||
+            tree_find(pods, "spec.nodeName", name) != NULL)
             continue;
         g_autofree char *pod = g_strdup_printf("pod-%d", t->pods++);
         rig_add_pod(t->r, pod, name, "app");
@@ -107,8 +109,8 @@ static void reclaim(trial *t)
     if (t->about->reclaim == NULL || json_array_size(ids) == 0)
         return;
     narrate(t, "an instance is reclaimed");
-    /* Until drover can know, it counts on that instance. */
-    t->judge.least_serving--;
+
+    t->judge.reclaimed++;
     t->about->reclaim(
         t->owner, tree_string(json_array_get(ids, (size_t)draw(t, (int)json_array_size(ids))), ""));
 }

@@ -65,6 +65,16 @@ static void lost_replies_make_no_duplicates(void)
     g_assert_cmpint(seen->most_sets, ==, 1);
 }
 
+static void machine_is_not_ready_while_its_node_cannot_be_opened(void)
+{
+    g_autoptr(rig) r = web_deployed(1, "");
+    store_link_set_faults(rig_simulation(r)->nodes_link, (faults){.refused = 100});
+    rig_patch(r, WEB, "spec: {replicas: 2}");
+    rig_run_for(r, MINUTES(5));
+    g_assert_cmpuint(rig_count(r, "nodes"), ==, 2);
+    g_assert_cmpint(tree_int(rig_get(r, WEB), "status.availableReplicas", -1), ==, 1);
+}
+
 static void stripped_label_makes_no_more(void)
 {
     g_autoptr(rig) r = web_deployed(2, "");
@@ -311,6 +321,7 @@ int main(int argc, char **argv)
     ADD_TEST(idle_writes_nothing);
     ADD_TEST(late_watches_make_no_duplicates);
     ADD_TEST(lost_replies_make_no_duplicates);
+    ADD_TEST(machine_is_not_ready_while_its_node_cannot_be_opened);
     ADD_TEST(stripped_label_makes_no_more);
     ADD_TEST(restore_with_overlapping_selectors_changes_no_machine);
     ADD_TEST(autoscaler_picks_the_victim_mid_rollout);

@@ -60,6 +60,10 @@ static condition readiness(const machine_pass *mp)
         if (part.status == TRUTH_FALSE || part.status == TRUTH_UNKNOWN)
             return (condition){"Ready", part.status, NULL, part.message};
     }
+    /* Until its writes go through, its Node may still be closed to Pods. */
+    verdict written = pass_conclude(mp->p, verdict_settled());
+    if (!is_settled(written) && condition_status(&m->meta, "Ready") != TRUTH_TRUE)
+        return (condition){"Ready", TRUTH_FALSE, NULL, written.message};
     const char *gate = machine_unmet_gate(m);
     if (gate != NULL)
         return (condition){"Ready", TRUTH_FALSE, NULL,
