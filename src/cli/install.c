@@ -70,7 +70,9 @@ static bool may_take_over(const api_kind *kind)
 {
     if (is_core_kind(kind))
         return chosen_scope.namespace == NULL && scope_includes(&chosen_scope, kind);
-    return scope_names(&chosen_scope, kind);
+    /* Kinds that drover only reads, such as AWSCluster, stay with the provider that acts on them.
+     */
+    return controller_for(kind) != NULL && scope_names(&chosen_scope, kind);
 }
 
 static bool is_needed(const api_kind *kind)
@@ -93,7 +95,8 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
             g_ptr_array_add(kinds, (void *)kind);
             json_object_set(existing, kind->name, crd);
             takes_core |= is_foreign && is_core_kind(kind);
-        } else if (crd != NULL && !is_core_kind(kind) && chosen_scope.controllers == NULL) {
+        } else if (crd != NULL && !is_core_kind(kind) && controller_for(kind) != NULL &&
+                   chosen_scope.controllers == NULL) {
             (void)fprintf(stderr, "Leaving %s to whoever installed it; --controllers takes it.\n",
                           kind->name);
         }

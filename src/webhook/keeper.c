@@ -123,6 +123,7 @@ static void on_crd(keeper *self, json_t *crd)
 {
     const api_kind *kind = rules_list()[self->kind_index++]->kind;
     bool is_ours = crd_is_ours(crd);
+    webhook_server_set_foreign(self->webhooks, kind, crd != NULL && !is_ours);
     if (is_ours)
         g_hash_table_add(self->owned, (void *)kind);
     else

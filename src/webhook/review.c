@@ -101,6 +101,17 @@ json_t *review_admission(json_t *review, const admission_context *context, guint
     return answer_to(review, allowed ? allow(sent, admitted) : reject(request, error));
 }
 
+json_t *review_waived(const json_t *review)
+{
+    return answer_to(review, allow(NULL, NULL));
+}
+
+const api_kind *review_kind(const json_t *review)
+{
+    const json_t *object = tree_get(review, "request.object");
+    return kind_of_object(object != NULL ? object : tree_get(review, "request.oldObject"));
+}
+
 /* Conversion */
 
 json_t *review_conversion(json_t *review, const admission_context *context)

@@ -12,7 +12,8 @@ struct webhook_server {
     loop *events;
     http_server *http;
     kube_catalog *catalog;
-    bool must_wait; /* The review at hand needs a CRD's label that is still being read. */
+    GHashTable *foreign; /* Kinds. */
+    bool must_wait;      /* The review at hand needs a CRD's label that is still being read. */
     webhook_stats stats;
 };
 
@@ -41,6 +42,16 @@ static void count(webhook_stats *stats, bool is_conversion, const json_t *answer
         stats->rejected++;
 }
 
+static json_t *answer_review(webhook_server *self, json_t *review, bool is_conversion)
+{
+    admission_context context = {.provider_version = provider_version, .data = self};
+    if (is_conversion)
+        return review_conversion(review, &context);
+    if (g_hash_table_contains(self->foreign, review_kind(review)))
+        return review_waived(review);
+    return review_admission(review, &context, loop_random(self->events));
+}
+
 static void on_request(void *data, const http_request *request, http_response *response)
 {
     webhook_server *self = data;
@@ -50,11 +61,9 @@ static void on_request(void *data, const http_request *request, http_response *r
         return;
     }
     self->must_wait = false;
-    admission_context context = {.provider_version = provider_version, .data = self};
+
     json_auto_t *review = tree_parse(request->body, request->body_length, NULL);
-    json_auto_t *answer = is_conversion
-                              ? review_conversion(review, &context)
-                              : review_admission(review, &context, loop_random(self->events));
+    json_auto_t *answer = answer_review(self, review, is_conversion);
     if (self->must_wait) {
         response->status = HTTP_STATUS_LATER;
     } else if (answer == NULL) {
@@ -77,6 +86,7 @@ webhook_server *webhook_server_new(kube_client *client, const char *address, GEr
 {
     webhook_server *self = g_new0(webhook_server, 1);
     self->events = kube_client_loop(client);
+    self->foreign = g_hash_table_new(NULL, NULL);
     self->catalog = kube_catalog_new(client, on_catalog_change, self);
     self->http = http_server_new(self->events, address, on_request, self, error);
     g_auto(key_pair) interim = key_pair_issue("drover.invalid", loop_now(self->events));
@@ -92,6 +102,7 @@ void webhook_server_free(webhook_server *self)
         return;
     kube_catalog_free(self->catalog);
     http_server_free(self->http);
+    g_hash_table_unref(self->foreign);
     g_free(self);
 }
 
@@ -99,6 +110,14 @@ bool webhook_server_set_certificate(webhook_server *self, const char *certificat
                                     const char *key_pem, GError **error)
 {
     return http_server_set_certificate(self->http, certificate_pem, key_pem, error);
+}
+
+void webhook_server_set_foreign(webhook_server *self, const api_kind *kind, bool foreign)
+{
+    if (foreign)
+        g_hash_table_add(self->foreign, (void *)kind);
+    else
+        g_hash_table_remove(self->foreign, kind);
 }
 
 webhook_stats webhook_server_stats(const webhook_server *self)

@@ -1,5 +1,6 @@
 /* The HTTPS server for admission and conversion. It needs neither leadership nor a cache. */
 #pragma once
+#include "api/kind.h"
 #include "store/kube/client.h"
 
 typedef struct webhook_server webhook_server;
@@ -14,5 +15,8 @@ void webhook_server_free(webhook_server *self);
 
 bool webhook_server_set_certificate(webhook_server *self, const char *certificate_pem,
                                     const char *key_pem, GError **error);
+
+/* While a kind's CRD is somebody else's, its objects are let in as they are. */
+void webhook_server_set_foreign(webhook_server *self, const api_kind *kind, bool foreign);
 
 webhook_stats webhook_server_stats(const webhook_server *self);
