@@ -10,7 +10,7 @@ typedef enum {
     STORE_LIST,         /* Completes with an array: all pages of one current snapshot. */
     STORE_CREATE,       /* Ignores the status of a kind that has the subresource. */
     STORE_PATCH,        /* A merge patch; metadata.uid and .resourceVersion are preconditions. */
-    STORE_PATCH_STATUS, /* The same, for the status alone. */
+    STORE_PATCH_STATUS, /* For the status alone. An API server checks only .resourceVersion. */
     STORE_DELETE,       /* Dependents follow in the background. Completes with no result. */
     STORE_EVICT,        /* A Pod. ERROR_THROTTLED, naming the budget, if one forbids it. */
 } store_verb;

@@ -173,9 +173,9 @@ static void test_preconditions(fixture *f)
         tree_set_string(stale.body, "metadata.resourceVersion",
                         tree_string(first, "metadata.resourceVersion"));
         refused(f, stale, ERROR_CONFLICT);
-        refused(f, patching(f, verb, "a", "{metadata: {uid: other}, status: {size: 3}}"),
-                ERROR_CONFLICT);
     }
+    refused(f, patching(f, STORE_PATCH, "a", "{metadata: {uid: other}, spec: {size: 3}}"),
+            ERROR_CONFLICT);
     refused(f, (store_request){STORE_DELETE, .name = "a", .uid = "other"}, ERROR_CONFLICT);
     g_assert_cmpint(tree_int(get(f, "a"), "spec.size", 0), ==, 2);
     g_assert_null(tree_get(get(f, "a"), "status"));
