@@ -52,7 +52,7 @@ lint: build-test/build.ninja | packages-lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8
 	$(PYTHON) -m mypy
-	@find src -name '*.c' | xargs -P $(JOBS) -n 4 tools/tidy.sh -p build-test
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 tools/tidy.sh -p build-test
 
 format: | packages-lint
 	@clang-format -i $(C_FILES)

@@ -59,7 +59,7 @@ static json_t *read_all(loop *events, store *embedded)
     return objects;
 }
 
-/* A deletion cannot be carried over, and a launch in doubt is known only by the old UID. */
+/* A deletion cannot be carried over, and a launch is safer finished by whoever began it. */
 static bool check_at_rest(const json_t *objects, GError **error)
 {
     g_autoptr(GString) busy = g_string_new(NULL);
@@ -99,6 +99,8 @@ static void mark(json_t *objects, const char *identity)
         g_autofree char *title = title_of(object);
         json_object_set(by_title, title, object);
         set_annotation(object, ANNOTATION_STORE_IDENTITY, identity);
+        if (g_str_equal(kind_of_object(object)->group, INFRASTRUCTURE_GROUP))
+            set_annotation(object, ANNOTATION_ORIGINAL_UID, tree_string(object, "metadata.uid"));
     }
     tree_each(object, objects) {
         if (kind_of_object(object) != &cluster_kind)

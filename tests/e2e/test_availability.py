@@ -30,7 +30,7 @@ def finish_rollout(fleet, trace):
 
 
 @pytest.fixture
-def replicas(lab):
+def replicas(lab, fleet):
     """(leader, standby, proxy). The leader reaches the API server through the proxy, and webhooks
     go to the standby, as a Service would send them once the leader is gone."""
     leader = Drover(lab.plane, lab.manager.binary, "--leader-elect", "leader")

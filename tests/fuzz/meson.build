@@ -1,4 +1,5 @@
-# Each name is a libFuzzer target in NAME_fuzz.c, with first inputs in seeds/NAME/. See `make fuzz`.
+# Each name is a libFuzzer target in NAME_fuzz.c, with first inputs in seeds/NAME/. Only `make fuzz`
+# builds them, with clang; they are declared for any compiler so that clang-tidy knows their flags.
 fuzz_targets = [
   'kubeconfig',
   'watch_stream',
@@ -10,9 +11,7 @@ fuzz_targets = [
   'substitution',
 ]
 
-if compiler.get_id() == 'clang'
-  foreach name : fuzz_targets
-    executable(name + '_fuzz', name + '_fuzz.c', dependencies: internals,
-      link_args: '-fsanitize=fuzzer', build_by_default: false)
-  endforeach
-endif
+foreach name : fuzz_targets
+  executable(name + '_fuzz', name + '_fuzz.c', dependencies: internals,
+    link_args: '-fsanitize=fuzzer', build_by_default: false)
+endforeach
