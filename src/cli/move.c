@@ -82,7 +82,7 @@ static bool patch(const move *self, const json_t *object, const char *subresourc
 
 static bool open_file(move *self, GError **error)
 {
-    self->file = state_file_open(given_state_path(), STATE_READ, error);
+    self->file = state_file_open(given_state_path(), STATE_REMAINS, error);
     if (self->file == NULL)
         return false;
     const char *moved = state_file_setting(self->file, SETTING_MOVED);

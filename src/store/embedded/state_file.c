@@ -283,7 +283,7 @@ static void open_database(state_file *self)
 
 state_file *state_file_open(const char *path, state_access access, GError **error)
 {
-    g_autoptr(state_file) self = allocate(path, access);
+    g_autoptr(state_file) self = allocate(path, access == STATE_REMAINS ? STATE_COPY : access);
     GError *problem = NULL;
     if (!reach_file(self, &problem)) {
         g_propagate_prefixed_error(error, problem, "state file %s: ", path);
@@ -291,7 +291,7 @@ state_file *state_file_open(const char *path, state_access access, GError **erro
     }
     open_database(self);
     const char *moved = state_file_setting(self, SETTING_MOVED);
-    if (moved != NULL && access != STATE_READ) {
+    if (moved != NULL && access != STATE_READ && access != STATE_REMAINS) {
         g_autofree char *cause =
             g_strdup_printf("its objects were moved to %s; use --kubeconfig", moved);
         note_failure(self, cause);

@@ -6,10 +6,11 @@
 typedef struct state_file state_file;
 
 typedef enum {
-    STATE_READ,   /* Takes no lock, and sees the file as it was when opened. */
-    STATE_COPY,   /* A throw-away copy in memory. */
-    STATE_WRITE,  /* Locked until it is closed. */
-    STATE_CREATE, /* The same, and made if absent. */
+    STATE_READ,    /* Takes no lock, and sees the file as it was when opened. */
+    STATE_COPY,    /* A throw-away copy in memory. */
+    STATE_REMAINS, /* The same, even of a moved file: for finishing the move. */
+    STATE_WRITE,   /* Locked until it is closed. */
+    STATE_CREATE,  /* The same, and made if absent. */
 } state_access;
 
 /* Fails with ERROR_NOT_FOUND if there is none, and with ERROR_CONFLICT, naming the holder, if it is
