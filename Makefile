@@ -17,6 +17,7 @@ C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
 .PHONY: all install deb soak demo test test-unit test-cli test-e2e lint format bench fuzz clean sanitized kubernetes
+.PHONY: all demo test test-unit test-cli test-e2e interop lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -46,6 +47,10 @@ test-cli: sanitized
 test-e2e: sanitized kubernetes
 	@ninja -C build-test tests/store_contract_test
 	$(PYTEST) -n 4 tests/e2e
+
+# The clouds' own SDKs against the simulator. They are large, so `make test` leaves them out.
+interop: sanitized | packages-interop
+	$(PYTEST) -n $(JOBS) tests/interop
 
 lint: build-test/build.ninja | packages-lint
 	$(PYTHON) tools/check_includes.py

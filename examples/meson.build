@@ -3,6 +3,8 @@ demo_examples = files(
   'deployment.yaml',
   'aws-deployment.yaml',
   'aws-pool.yaml',
+  'azure-scale-set.yaml',
+  'aks-pool.yaml',
 )
 
 sources += custom_target('demo_files',

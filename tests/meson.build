@@ -13,7 +13,11 @@ unit_tests = [
   'policy',
   'pool',
   'azure_aks',
+  'azure_client',
+  'azure_fields',
+  'azure_ownership',
   'azure_scale_set',
+  'azure_traffic',
   'certificate',
   'io',
   'kube_store',
@@ -28,6 +32,7 @@ test_support = files(
   'support/aws_rig.c',
   'support/web.c',
   'support/azure_rig.c',
+  'support/azure_wire.c',
   'support/rig.c',
 )
 support = declare_dependency(

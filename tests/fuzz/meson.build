@@ -3,6 +3,7 @@
 fuzz_targets = [
   'kubeconfig',
   'watch_stream',
+  'azure_replies',
   'durations',
   'manifests',
   'name_templates',

@@ -265,7 +265,7 @@ static void handle(void *data, const http_request *request, http_response *respo
         route->serve(&call);
 }
 
-bool sim_azure_serves(const http_request *request)
+static bool serves(const http_request *request)
 {
     return g_regex_match_simple("^(/subscriptions/|" LOGIN "|" METADATA "|" FAULTS ")",
                                 request->url, G_REGEX_CASELESS, 0);
@@ -311,5 +311,6 @@ const simulated_cloud simulated_azure = {
     .start = start,
     .handle = handle,
     .free = stop,
+    .serves = serves,
     .serves = sim_azure_serves,
 };

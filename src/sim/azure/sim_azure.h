@@ -7,8 +7,7 @@ typedef struct sim_azure sim_azure;
 
 extern const simulated_cloud simulated_azure;
 
-/* For a server that has one address for all clouds. */
-bool sim_azure_serves(const http_request *request);
+
 
 /* Counts say how many of the next requests or operations are hit. Over HTTP, PUT them to
  * /simulator/azure/faults; a GET there gives them with the counters. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/kubernetes/kinds.h"
+#include "api/meta.h"
 #include "api/names.h"
 #include "store/embedded/internal.h"
 
@@ -77,6 +78,9 @@ bool embedded_recall(embedded *self, entry *found, GError **error)
         return true;
     }
     const char *file = annotation(secret, ANNOTATION_SECRET_SOURCE);
+    /* One that a controller made is read without its values, and so is made again. */
+    if (file == NULL && meta_controller(&(object_meta){secret}).kind != NULL)
+        return true;
     return fail(
         error, ERROR_FAILED,
         "the state file keeps no values of Secret %s, and %s %s them; give its file with -f",

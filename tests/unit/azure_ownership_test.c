@@ -1,0 +1,296 @@
+/* Whose a scale set is, who may reach it, and what outlives a restart or a take-over. */
+#include "api/kubernetes/kinds.h"
+#include "azure_rig.h"
+#include "store/call.h"
+
+#define WEB SET_ID("web")
+#define INFRA "apiVersion: infrastructure.cluster.x-k8s.io/v1beta1"
+#define OWNED "sigs.k8s.io_cluster-api-provider-azure_cluster_shop: owned"
+#define OLD_IMAGE "{publisher: cncf-upstream, offer: capi, sku: ubuntu-2204-gen1, version: 133.0.20250101}"
+
+/* A set of three as another controller left it. */
+static void make_set(azure_rig *a, const char *tags)
+{
+    g_autofree char *body = g_strdup_printf(
+        "{location: westeurope, tags: {%s}, sku: {name: Standard_D2s_v3, capacity: 3}, properties: {"
+        " virtualMachineProfile: {osProfile: {computerNamePrefix: web, adminUsername: capi, adminPassword: x},"
+        " storageProfile: {imageReference: " OLD_IMAGE "},"
+        " extensionProfile: {extensions: [{name: Theirs}]},"
+        " networkProfile: {networkInterfaceConfigurations: [{name: web-nic-0, properties: {ipConfigurations: ["
+        " {name: ipConfig0, properties: {loadBalancerBackendAddressPools: [{id: /service}]}}]}}]}}}}", tags);
+    azure_call_arm(a, "PUT", WEB, body);
+    rig_run_for(a->r, MINUTES(1));
+}
+
+static void add_inherited_pool(azure_rig *a)
+{
+    simulation_stop(rig_simulation(a->r));
+    azure_add_set(a, "web", 3, "");
+    rig_patch_status(a->r, "amp/web", "image: {marketplace: " OLD_IMAGE "}");
+}
+
+static void test_take_over(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    make_set(a, OWNED);
+    add_inherited_pool(a);
+    rig_patch(a->r, "amp/web", "metadata: {finalizers: [machinepool.cluster.x-k8s.io],"
+                               " annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}");
+    rig_apply(a->r, "{" INFRA ", kind: AzureMachinePoolMachine, metadata: {name: web-0, labels: {shop: owned,"
+                    " cluster.x-k8s.io/cluster-name: shop, cluster.x-k8s.io/pool-name: web,"
+                    " azuremachinepool.infrastructure.cluster.x-k8s.io/machine-pool: web}},"
+                    " spec: {instanceID: '0', providerID: '" INSTANCE("web", "0") "'}}");
+    const char *uid = tree_string(rig_get(a->r, "ampm/web-0"), "metadata.uid");
+    simulation_start(rig_simulation(a->r));
+    azure_settle(a);
+    g_assert_cmpint(a->launched, ==, 3);
+    g_assert_cmpint(a->ended, ==, 0);
+    assert_holds(rig_mutations(a->r), "[PatchScaleSet web]");
+    g_assert_cmpstr(tree_string(rig_get(a->r, "ampm/web-0"), "metadata.uid"), ==, uid);
+    assert_holds(rig_get(a->r, "amp/web"), "metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: null}}");
+
+    /* Its first real change keeps what others put into the model. */
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 3);
+    assert_holds(tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties.virtualMachineProfile"),
+                 "{extensionProfile: {extensions: [{name: Theirs}]}, networkProfile: {networkInterfaceConfigurations: ["
+                 " {properties: {ipConfigurations: [{properties: {loadBalancerBackendAddressPools: [{id: /service}]}}]}}]}}");
+}
+
+static void test_take_over_mid_rollout(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    make_set(a, OWNED);
+    azure_call_arm(a, "PATCH", WEB, "{sku: {capacity: 4}, properties: {virtualMachineProfile: {storageProfile: {"
+                                    " imageReference: {id: /images/new}}}}}");
+    azure_add_set(a, "web", 3, "template: {image: {id: /images/new}}");
+    azure_watch(a);
+    azure_settle(a);
+    g_assert_nonnull(rig_get(a->r, "ampm/web-3"));
+    g_assert_cmpint(a->ended, ==, 3);
+    g_assert_cmpint(a->least_serving, ==, 3);
+}
+
+static void test_not_ours(const void *tags)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    make_set(a, tags);
+    azure_add_set(a, "web", 1, "");
+    rig_run(a->r);
+    const json_t *status = tree_get(rig_get(a->r, "amp/web"), "status");
+    assert_holds(status, "failureReason: OwnedElsewhere");
+    g_assert_nonnull(strstr(tree_string(status, "failureMessage"), "drover/adopt: \"true\""));
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 0);
+
+    azure_add_set(a, "web", 3, "template: {image: {marketplace: " OLD_IMAGE "}}");
+    rig_patch(a->r, "amp/web", "metadata: {annotations: {drover/adopt: 'true'}}");
+    azure_settle(a);
+    rig_patch(a->r, "amp/web", "metadata: {annotations: {drover/adopt: null}}");
+    azure_settle(a);
+    g_assert_cmpint(a->launched, ==, 3);
+    g_assert_cmpint(a->ended, ==, 0);
+}
+
+static void test_adopted_by_another(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 2, "");
+    azure_settle(a);
+    azure_call_arm(a, "PATCH", WEB, "tags: {" OWNED ", drover-store: other, drover-owner: default/web}");
+    rig_run(a->r);
+    rig_add_pod(a->r, "app", "web000000", "app");
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "ampm"), ==, 0);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpint(a->ended, ==, 0);
+    g_assert_cmpint(azure_serving(a), ==, 2);
+    g_assert_nonnull(rig_get(a->r, "pod/app"));
+}
+
+static void test_cluster_points_elsewhere(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 1, "");
+    azure_settle(a);
+    rig_patch(a->r, "azurecluster/shop", "spec: {resourceGroup: other}");
+    rig_run(a->r);
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "PlacementChanged");
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpint(a->launched, ==, 1);
+    g_assert_cmpint(a->ended, ==, 1);
+}
+
+static void use_identity(azure_rig *a, const char *namespace, const char *spec)
+{
+    rig_apply(a->r,
+              "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: %s}, stringData: {clientSecret: hush}}\n---\n"
+              "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: me, namespace: %s},"
+              " spec: {tenantID: t, clientID: c, clientSecret: {name: login}, %s}}", namespace, namespace, spec);
+    rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: me, namespace: %s}}", namespace);
+}
+
+static const struct identity_case {
+    const char *name, *spec, *reason;
+} identities[] = {
+    {"for-all", "type: ServicePrincipal, allowedNamespaces: {}", NULL},
+    {"listed", "type: WorkloadIdentity, allowedNamespaces: {list: [default]}", NULL},
+    {"not-listed", "type: ServicePrincipal, allowedNamespaces: {list: [other]}", "IdentityNotAllowed"},
+    {"for-none", "type: UserAssignedMSI", "IdentityNotAllowed"},
+    {"unsupported", "type: UserAssignedIdentityCredential, allowedNamespaces: {}", "UnsupportedIdentity"},
+};
+
+static void test_identity(const void *row)
+{
+    const struct identity_case *c = row;
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    use_identity(a, "admin", c->spec);
+    azure_add_set(a, "web", 1, "");
+    rig_run(a->r);
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, c->reason);
+    g_assert_cmpint(a->faults->reads > 0, ==, c->reason == NULL);
+    g_autofree char *text = tree_dump(rig_get(a->r, "amp/web"));
+    g_assert_null(strstr(text, "hush"));
+}
+
+static void test_deletion_in_any_order(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    use_identity(a, "default", "type: ServicePrincipal, allowedNamespaces: {}");
+    azure_add_set(a, "web", 2, "");
+    azure_settle(a);
+    rig_delete(a->r, "azurecluster/shop");
+    rig_delete(a->r, "azureclusteridentity/me");
+    rig_delete(a->r, "secret/join");
+    rig_run(a->r);
+    rig_restart(a->r);
+    rig_delete(a->r, "cluster/shop");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 2);
+    g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "clusters"), ==, 0);
+}
+
+static json_t *cloud_config(azure_rig *a)
+{
+    json_auto_t *secret = store_call(rig_simulation(a->r)->events, rig_simulation(a->r)->objects,
+                                     &(store_request){STORE_GET, &secret_kind, "default", "web-azure-json"}, NULL);
+    const json_t *data = tree_get(secret, "data");
+    gsize length = 0;
+    g_autofree char *text = (char *)g_base64_decode(json_string_value(json_object_get(data, "worker-node-azure.json")), &length);
+    json_t *config = tree_parse(text, length, NULL);
+    g_test_queue_destroy(tree_release, config);
+    return config;
+}
+
+static void test_cloud_config(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    use_identity(a, "default", "type: ServicePrincipal, allowedNamespaces: {}");
+    azure_add_set(a, "web", 0, "");
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: not-yet}}}}");
+    rig_run(a->r);
+    assert_holds(cloud_config(a),
+                 "{cloud: AzurePublicCloud, tenantId: t, subscriptionId: sub, resourceGroup: Shop, location: westeurope,"
+                 " vnetName: net, vnetResourceGroup: Shop, subnetName: nodes, securityGroupName: shop-node-nsg,"
+                 " routeTableName: shop-node-routetable, vmType: vmss, aadClientId: c, aadClientSecret: hush,"
+                 " useManagedIdentityExtension: false, useInstanceMetadata: true}");
+
+    rig_patch(a->r, "amp/web", "spec: {identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID
+                               "/Microsoft.ManagedIdentity/userAssignedIdentities/nodes'}]}");
+    rig_run(a->r);
+    assert_holds(cloud_config(a), "{aadClientSecret: null, useManagedIdentityExtension: true}");
+    g_assert_true(g_uuid_string_is_valid(tree_string(cloud_config(a), "userAssignedIdentityID")));
+
+    rig_patch(a->r, "secret/web-azure-json", "{metadata: {labels: {shop: null}}, stringData: {worker-node-azure.json: '{\"mine\": 1}'}}");
+    rig_run(a->r);
+    assert_holds(cloud_config(a), "mine: 1");
+}
+
+static bool has_operation(rig *r, void *object)
+{
+    return tree_get(rig_get(r, object), "status.longRunningOperationStates") != NULL;
+}
+
+static void test_operation_resumes(const void *spec)
+{
+    bool is_flexible = *(const char *)spec != '\0';
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 1, spec);
+    rig_run_until(a->r, has_operation, "amp/web");
+    assert_holds(rig_get(a->r, "amp/web"), "status: {longRunningOperationStates: [{type: PUT, serviceName: scalesets,"
+                                           " name: web, resourceGroup: Shop}]}");
+    rig_restart(a->r);
+    azure_settle(a);
+
+    const char *object = rig_name(a->r, json_array_get(rig_list(a->r, "ampm"), 0));
+    a->faults->operation_seconds = 200;
+    rig_delete(a->r, object);
+    rig_run_until(a->r, has_operation, (char *)object);
+    const json_t *entry = json_array_get(tree_get(rig_get(a->r, object), "status.longRunningOperationStates"), 0);
+    assert_holds(entry, "{type: DELETE, serviceName: scalesetvms}");
+    g_autofree char *standard = g_strdelimit(g_strdelimit(g_strdup(tree_string(entry, "data")), "-", '+'), "_", '/');
+    gsize length = 0;
+    g_autofree char *text = (char *)g_base64_decode(standard, &length);
+    json_auto_t *data = tree_parse(text, length, NULL);
+    g_assert_cmpstr(tree_string(data, "type"), ==, is_flexible ? "VirtualMachinesClientDeleteResponse"
+                                                               : "VirtualMachineScaleSetVMsClientDeleteResponse");
+    assert_holds(data, "token: {method: DELETE, state: InProgress, finalState: ''}");
+    g_assert_true(g_str_has_prefix(tree_string(data, "token.asyncURL"), "https://management.azure.com/"));
+
+    rig_restart(a->r);
+    rig_run_for(a->r, MINUTES(1));
+    g_assert_true(has_operation(a->r, (char *)object));
+    azure_settle(a);
+    g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
+    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 1);
+}
+
+static void fail_if_reached(G_GNUC_UNUSED void *data, const http_request *request, G_GNUC_UNUSED http_response *response)
+{
+    g_error("another host was sent %s", request->url);
+}
+
+static void test_useless_operations_go(void)
+{
+    static const char *const entries[] = {
+        "not even JSON",
+        "{\"token\": {\"asyncURL\": \"https://other.test/op\"}}",
+        "{\"pollingURI\": \"https://management.azure.com/subscriptions/s/providers/p/locations/l/operations/old?api-version=1\"}",
+    };
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    network_route(rig_simulation(a->r)->network, "other.test", fail_if_reached, NULL);
+    azure_add_set(a, "web", 1, "");
+    azure_settle(a);
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
+        g_autofree char *data = g_base64_encode((const guchar *)entries[i], strlen(entries[i]));
+        rig_patch_status(a->r, "amp/web", "longRunningOperationStates: [{type: PUT, serviceName: scalesets, name: web, data: '%s'}]", data);
+        azure_settle(a);
+        g_assert_false(has_operation(a->r, "amp/web"));
+    }
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/take-over/at-rest", test_take_over);
+    g_test_add_func("/take-over/mid-rollout", test_take_over_mid_rollout);
+    g_test_add_data_func("/not-ours/untagged", "", test_not_ours);
+    g_test_add_data_func("/not-ours/other-store", OWNED ", drover-store: other, drover-owner: default/web", test_not_ours);
+    g_test_add_func("/not-ours/adopted-by-another", test_adopted_by_another);
+    g_test_add_func("/place/cluster-points-elsewhere", test_cluster_points_elsewhere);
+    g_test_add_func("/place/deletion-in-any-order", test_deletion_in_any_order);
+    for (size_t i = 0; i < G_N_ELEMENTS(identities); i++) {
+        g_autofree char *name = g_strconcat("/identity/", identities[i].name, NULL);
+        g_test_add_data_func(name, &identities[i], test_identity);
+    }
+    g_test_add_func("/cloud-config", test_cloud_config);
+    g_test_add_data_func("/operation/uniform", "", test_operation_resumes);
+    g_test_add_data_func("/operation/flexible", "orchestrationMode: Flexible", test_operation_resumes);
+    g_test_add_func("/operation/useless", test_useless_operations_go);
+    return g_test_run();
+}
