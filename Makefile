@@ -16,8 +16,7 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all install deb soak demo test test-unit test-cli test-e2e lint format bench fuzz clean sanitized kubernetes
-.PHONY: all demo test test-unit test-cli test-e2e interop lint format bench fuzz clean sanitized kubernetes
+.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja

@@ -256,6 +256,7 @@ static void test_last_system_pool(void)
     azure_settle(a);
     g_assert_cmpuint(rig_count(a->r, "ammp") + rig_count(a->r, "clusters"), ==, 0);
     g_assert_cmpint(a->launched - a->ended, ==, 1);
+    g_assert_cmpint(azure_serving(a), ==, 1);
 }
 
 static void test_scale_set_joins_aks(void)

@@ -245,7 +245,8 @@ static void test_operation_resumes(const void *spec)
     rig_run_for(a->r, MINUTES(1));
     g_assert_true(has_operation(a->r, (char *)object));
     azure_settle(a);
-    g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
+    g_printerr("%s\n", tree_dump(rig_mutations(a->r)));
+g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
     g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 1);
 }
 

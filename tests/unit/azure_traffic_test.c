@@ -186,9 +186,10 @@ static void test_client_reads_all(void)
 /* Shapes are sets of "path type". Keys that are data are left out. */
 static void add_shape(json_t *shape, const char *path, const json_t *value)
 {
+    if (value == NULL || json_is_null(value))
+        return;
     g_autofree char *entry = g_strdup_printf("%s %d", path, json_is_boolean(value) ? JSON_TRUE : (int)json_typeof(value));
-    if (value != NULL && !json_is_null(value))
-        json_object_set_new(shape, entry, json_true());
+    json_object_set_new(shape, entry, json_true());
     tree_each(item, value)
         add_shape(shape, g_str_has_suffix(path, ".value") ? "" : path, item);
     tree_each_member(key, member, value) {

@@ -189,6 +189,12 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
            !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
 }
 
+void azure_spare_nodes(pass *p, const pool_context *context)
+{
+    if (context->pool != NULL)
+        ((machine_pool *)pass_edit(p, context->pool))->node_refs = NULL;
+}
+
 bool azure_is_adopting(const object_meta *own)
 {
     return g_strcmp0(meta_annotation(own, ANNOTATION_ADOPT), "true") == 0;

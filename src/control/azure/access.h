@@ -24,6 +24,9 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
 verdict azure_claim(pass *p, object_meta *own, const azure_target *target, const json_t *tags,
                     const char *finalizer);
 
+/* For a pool that goes while its instances stay: its MachinePool must not delete their Nodes. */
+void azure_spare_nodes(pass *p, const pool_context *context);
+
 bool azure_is_adopting(const object_meta *own);
 
 /* Whether drover has ever tagged the resource as the target's store's. */

@@ -95,8 +95,25 @@ static verdict return_to_set(pool_pass *s)
     return state;
 }
 
+static bool is_anothers(const pool_pass *s)
+{
+    return azure_is_foreign(&s->target, s->own->meta.namespace, s->own->meta.name, s->set.tags);
+}
+
+/* A set that another store has adopted keeps running, with its Pods and its Nodes. */
+static verdict abandon_members(pool_pass *s)
+{
+    summary_list objects = set_objects(s->p, s->own);
+    azure_spare_nodes(s->p, &s->context);
+    list_each(object, objects)
+        pass_delete_summary(s->p, object);
+    return verdict_settled();
+}
+
 static verdict drain_members(pool_pass *s)
 {
+    if (is_anothers(s))
+        return abandon_members(s);
     const summary *undrained = NULL;
     summary_list objects = set_objects(s->p, s->own);
     pass_begin_independent(s->p);
@@ -114,8 +131,7 @@ static verdict drain_members(pool_pass *s)
 
 static verdict delete_set(pool_pass *s)
 {
-    const object_meta *meta = &s->own->meta;
-    bool is_ours = !azure_is_foreign(&s->target, meta->namespace, meta->name, s->set.tags) &&
+    bool is_ours = !is_anothers(s) &&
                    (is_of_cluster(s) || azure_is_stamped(&s->target, s->set.tags));
     if (!s->work.running && (s->set.resource == NULL || !is_ours))
         return verdict_settled();

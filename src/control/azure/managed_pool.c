@@ -199,9 +199,11 @@ static verdict delete_pool(aks_pass *s)
     pass *p = s->p;
     const object_meta *meta = &s->own->meta;
     s->is_changing = true;
-    if (azure_is_foreign(&s->target, meta->namespace, meta->name, s->actual.tags))
-        return verdict_settled();
-    if (is_busy(s))
+    if (azure_is_foreign(&s->target, meta->namespace, meta->name, s->actual.tags)) {
+ azure_spare_nodes(p, &s->context);
+ return verdict_settled();
+}
+ if (is_busy(s))
         return azure_work_verdict(p, &s->work, "Deleting", "AKS is working on the pool");
     if (!exists(s))
         return verdict_settled();
@@ -212,6 +214,7 @@ static verdict delete_pool(aks_pass *s)
     if (s->context.cluster != NULL && !s->context.cluster->meta.deleting)
         return verdict_failed(p, "LastSystemPool",
                               "AKS keeps one System pool; add another, or delete the Cluster");
+    azure_spare_nodes(p, &s->context);
     pass_event(p, true, "LastSystemPool", "pool %s stays in Azure until its AKS cluster is deleted",
                s->target.at.name);
     return verdict_settled();

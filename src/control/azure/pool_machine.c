@@ -184,17 +184,33 @@ static verdict await_drain(instance_pass *s)
     return state;
 }
 
+/* The instance is another store's now, so its Machine must go without touching the Node. */
+static verdict abandon(instance_pass *s)
+{
+    const machine *its_machine = pass_get(s->p, &machine_kind, s->own->meta.name);
+    if (its_machine != NULL) {
+        object_meta *draft = pass_edit(s->p, its_machine);
+        meta_set_annotation(draft, ANNOTATION_PAUSED, "true");
+        meta_remove_finalizer(draft, FINALIZER_MACHINE);
+        pass_delete(s->p, its_machine);
+    }
+    meta_remove_finalizer(&s->own->meta, FINALIZER_AZURE_POOL_MACHINE);
+    return verdict_settled();
+}
+
 static verdict retire(instance_pass *s)
 {
     pass *p = s->p;
     object_meta *meta = &s->own->meta;
+    if (azure_is_foreign(&s->target, meta->namespace, s->pool->name, s->set.tags))
+        return abandon(s);
     verdict drained = await_drain(s);
     if (!is_settled(drained))
         return drained;
     azure_work work = azure_work_follow(p, meta, &s->target, FUTURE_OF_INSTANCE, s->id);
 
     /* The object stays for as long as the instance is listed, or the pool would make it again. */
-    if (azure_is_foreign(&s->target, meta->namespace, s->pool->name, s->set.tags) || is_gone(s)) {
+    if (is_gone(s)) {
         meta_remove_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE);
         return verdict_settled();
     }

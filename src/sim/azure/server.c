@@ -312,5 +312,4 @@ const simulated_cloud simulated_azure = {
     .handle = handle,
     .free = stop,
     .serves = serves,
-    .serves = sim_azure_serves,
 };
