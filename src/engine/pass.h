@@ -118,7 +118,7 @@ const void *pass_open(pass *p, const summary *object);
 provider_contract pass_contract(pass *p, const api_kind *kind);
 
 typedef struct {
-    int creates, deletes;
+    int creates, deletes, mutations;
 } writes_under_way;
 
 /* What that object's own last pass is still doing. The cache may show some of it already. */

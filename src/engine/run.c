@@ -362,6 +362,7 @@ writes_under_way run_writes(const run *self)
         const effect *each = self->effects->pdata[i];
         writes.creates += each->type == EFFECT_STORE && each->request.verb == STORE_CREATE;
         writes.deletes += each->type == EFFECT_STORE && each->request.verb == STORE_DELETE;
+        writes.mutations += each->type == EFFECT_MUTATION;
     }
     return writes;
 }

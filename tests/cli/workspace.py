@@ -13,7 +13,8 @@ CORE = "cluster.x-k8s.io"
 INFRA = f"infrastructure.{CORE}"
 NOWHERE = "http://127.0.0.1:9"
 ISOLATION = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": NOWHERE, "AWS_ACCESS_KEY_ID": "test",
-             "AWS_SECRET_ACCESS_KEY": "test"}
+             "AWS_SECRET_ACCESS_KEY": "test", "AZURE_RESOURCE_MANAGER_ENDPOINT": NOWHERE,
+             "AZURE_AUTHORITY_HOST": NOWHERE, "AZURE_POD_IDENTITY_AUTHORITY_HOST": NOWHERE}
 
 
 def document(api_version, kind, name, **fields):

@@ -74,7 +74,7 @@ json_t *azure_wire_call(azure_wire *self, azure_call call)
     self->is_done = false;
     json_auto_t *request = record_to_tree(&azure_call_record, &call);
     (call.method != NULL ? self->client->mutate : self->client->read)(self->client, request,
-                                                                     (completion){on_done, self});
+                                                                      (completion){on_done, self});
     g_assert_false(self->is_done);
     while (!self->is_done)
         g_assert_true(virtual_loop_step(self->events, MINUTES(60)));

@@ -11,7 +11,10 @@
 #define TOKEN "{body: {access_token: t0, expires_in: 3600}}"
 #define RESOURCE "{body: {id: x}}"
 #define GET_SET ((azure_call){.path = SET})
-#define BY_SECRET {.proof = PROOF_SECRET, .tenant = "te/nant", .client = "me", .secret = "YSZiPWMK"}
+#define BY_SECRET                                                                        \
+    {                                                                                    \
+        .proof = PROOF_SECRET, .tenant = "te/nant", .client = "me", .secret = "YSZiPWMK" \
+    }
 
 static json_t *request_at(const azure_wire *w, size_t index)
 {
@@ -21,10 +24,14 @@ static json_t *request_at(const azure_wire *w, size_t index)
 static const struct cloud_case {
     const char *environment, *variables, *login, *manager, *scope;
 } clouds[] = {
-    {"AzurePublicCloud", "", "login.microsoftonline.com", "management.azure.com", "management.azure.com"},
-    {"AzureChinaCloud", "", "login.chinacloudapi.cn", "management.chinacloudapi.cn", "management.chinacloudapi.cn"},
-    {"AzureUSGovernmentCloud", "", "login.microsoftonline.us", "management.usgovcloudapi.net", "management.usgovcloudapi.net"},
-    {NULL, "AZURE_AUTHORITY_HOST=http://login.test/ AZURE_RESOURCE_MANAGER_ENDPOINT=http://arm.test/",
+    {"AzurePublicCloud", "", "login.microsoftonline.com", "management.azure.com",
+     "management.azure.com"},
+    {"AzureChinaCloud", "", "login.chinacloudapi.cn", "management.chinacloudapi.cn",
+     "management.chinacloudapi.cn"},
+    {"AzureUSGovernmentCloud", "", "login.microsoftonline.us", "management.usgovcloudapi.net",
+     "management.usgovcloudapi.net"},
+    {NULL,
+     "AZURE_AUTHORITY_HOST=http://login.test/ AZURE_RESOURCE_MANAGER_ENDPOINT=http://arm.test/",
      "login.test", "arm.test", "management.azure.com"},
 };
 
@@ -37,7 +44,8 @@ static void test_secret(const void *row)
     call.credentials.environment = c->environment;
     g_assert_nonnull(azure_wire_call(w, call));
     g_autofree char *wanted = g_strdup_printf(
-        "[{host: %s, method: POST, url: /te%%2Fnant/oauth2/v2.0/token, body: 'grant_type=client_credentials"
+        "[{host: %s, method: POST, url: /te%%2Fnant/oauth2/v2.0/token, body: "
+        "'grant_type=client_credentials"
         "&client_id=me&scope=https%%3A%%2F%%2F%s%%2F.default&client_secret=a%%26b%%3Dc'},"
         " {host: %s, url: '" SET "', headers: {authorization: Bearer t0}}]",
         c->login, c->scope, c->manager);
@@ -46,8 +54,10 @@ static void test_secret(const void *row)
 
 static void test_token_lifetime(void)
 {
-    g_autoptr(azure_wire) w = azure_wire_new("AZURE_TENANT_ID=t AZURE_CLIENT_ID=c AZURE_CLIENT_SECRET=s");
-    azure_wire_script(w, "[" TOKEN "," RESOURCE "," RESOURCE "," TOKEN "," RESOURCE ", {status: 401}," TOKEN ", {status: 401}]");
+    g_autoptr(azure_wire) w =
+        azure_wire_new("AZURE_TENANT_ID=t AZURE_CLIENT_ID=c AZURE_CLIENT_SECRET=s");
+    azure_wire_script(w, "[" TOKEN "," RESOURCE "," RESOURCE "," TOKEN "," RESOURCE
+                         ", {status: 401}," TOKEN ", {status: 401}]");
     azure_wire_call(w, GET_SET);
     virtual_loop_run_for(w->events, MINUTES(54));
     azure_wire_call(w, GET_SET);
@@ -63,10 +73,12 @@ static void test_token_lifetime(void)
 static void test_login_refused(void)
 {
     g_autoptr(azure_wire) w = azure_wire_new("");
-    azure_wire_script(w, "[{status: 404, body: {error: invalid_tenant, error_description: \"No such.\\r\\nTrace ID: 7\"}}]");
+    azure_wire_script(w, "[{status: 404, body: {error: invalid_tenant, error_description: \"No "
+                         "such.\\r\\nTrace ID: 7\"}}]");
     azure_wire_call(w, (azure_call){BY_SECRET, .path = SET});
     g_assert_error(w->error, DROVER_ERROR, ERROR_UNAUTHORIZED);
-    g_assert_cmpstr(w->error->message, ==, "cannot log in to Azure: invalid_tenant: No such. (HTTP 404)");
+    g_assert_cmpstr(w->error->message, ==,
+                    "cannot log in to Azure: invalid_tenant: No such. (HTTP 404)");
 }
 
 static void test_workload_identity(void)
@@ -74,12 +86,14 @@ static void test_workload_identity(void)
     g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "token", NULL);
     g_autofree char *variable = g_strconcat("AZURE_FEDERATED_TOKEN_FILE=", path, NULL);
     g_autoptr(azure_wire) w = azure_wire_new(variable);
-    azure_call call = {{.proof = PROOF_WORKLOAD_IDENTITY, .tenant = "t", .client = "c"}, .path = SET};
+    azure_call call = {{.proof = PROOF_WORKLOAD_IDENTITY, .tenant = "t", .client = "c"},
+                       .path = SET};
     azure_wire_call(w, call);
     g_assert_nonnull(strstr(w->error->message, path));
 
     g_mkdir_with_parents(g_get_user_cache_dir(), 0700);
-    const char *const files[][2] = {{"first\n", "jwt-bearer&client_assertion=first"}, {"second", "=second"}};
+    const char *const files[][2] = {{"first\n", "jwt-bearer&client_assertion=first"},
+                                    {"second", "=second"}};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_assert_true(g_file_set_contents(path, files[i][0], -1, NULL));
         azure_wire_script(w, "[" TOKEN "," RESOURCE "]");
@@ -91,14 +105,18 @@ static void test_workload_identity(void)
 
 static void test_managed_identity(void)
 {
-    g_autoptr(azure_wire) w = azure_wire_new("AZURE_POD_IDENTITY_AUTHORITY_HOST=http://metadata.test");
-    azure_wire_script(w, "[{body: {access_token: t0, expires_in: '86399'}}," RESOURCE "," RESOURCE "]");
+    g_autoptr(azure_wire) w =
+        azure_wire_new("AZURE_POD_IDENTITY_AUTHORITY_HOST=http://metadata.test");
+    azure_wire_script(w, "[{body: {access_token: t0, expires_in: '86399'}}," RESOURCE "," RESOURCE
+                         "]");
     azure_call call = {{.proof = PROOF_MANAGED_IDENTITY, .client = "me"}, .path = SET};
     g_assert_nonnull(azure_wire_call(w, call));
     virtual_loop_run_for(w->events, MINUTES(600));
     g_assert_nonnull(azure_wire_call(w, call));
-    assert_holds(request_at(w, 0), "{host: metadata.test, headers: {metadata: 'true'}, url: '/metadata/identity/oauth2/token"
-                                   "?api-version=2018-02-01&resource=https%3A%2F%2Fmanagement.azure.com%2F&client_id=me'}");
+    assert_holds(
+        request_at(w, 0),
+        "{host: metadata.test, headers: {metadata: 'true'}, url: '/metadata/identity/oauth2/token"
+        "?api-version=2018-02-01&resource=https%3A%2F%2Fmanagement.azure.com%2F&client_id=me'}");
 }
 
 static guchar *from_base64url(const char *text, gsize *length)
@@ -117,8 +135,10 @@ static json_t *part_of(const char *encoded)
 static char *bundle_of(EVP_PKEY *key, X509 *certificate, bool as_pem)
 {
     BIO *out = BIO_new(BIO_s_mem());
-    PKCS12 *archive = as_pem ? NULL : PKCS12_create("", NULL, key, certificate, NULL, 0, 0, 0, 0, 0);
-    g_assert_true(as_pem ? PEM_write_bio_X509(out, certificate) && PEM_write_bio_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL)
+    PKCS12 *archive =
+        as_pem ? NULL : PKCS12_create("", NULL, key, certificate, NULL, 0, 0, 0, 0, 0);
+    g_assert_true(as_pem ? PEM_write_bio_X509(out, certificate) &&
+                               PEM_write_bio_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL)
                          : i2d_PKCS12_bio(out, archive));
     guchar *bytes = NULL;
     long length = BIO_get_mem_data(out, &bytes);
@@ -134,8 +154,9 @@ static void check_assertion(const char *jwt, EVP_PKEY *key, X509 *certificate)
     json_auto_t *header = part_of(parts[0]);
     json_auto_t *claims = part_of(parts[1]);
     assert_holds(header, "alg: RS256");
-    assert_holds(claims, "{aud: 'https://login.microsoftonline.com/t/oauth2/v2.0/token', iss: c, sub: c,"
-                         " nbf: 1893974400, exp: 1893975000}");
+    assert_holds(claims,
+                 "{aud: 'https://login.microsoftonline.com/t/oauth2/v2.0/token', iss: c, sub: c,"
+                 " nbf: 1893974400, exp: 1893975000}");
     gsize length = 0;
     guchar digest[EVP_MAX_MD_SIZE];
     unsigned digest_length = 0;
@@ -146,7 +167,9 @@ static void check_assertion(const char *jwt, EVP_PKEY *key, X509 *certificate)
     g_autofree guchar *signature = from_base64url(parts[2], &length);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     EVP_DigestVerifyInit(context, NULL, EVP_sha256(), NULL, key);
-    g_assert_cmpint(EVP_DigestVerify(context, signature, length, (const guchar *)jwt, (size_t)(strrchr(jwt, '.') - jwt)), ==, 1);
+    g_assert_cmpint(EVP_DigestVerify(context, signature, length, (const guchar *)jwt,
+                                     (size_t)(strrchr(jwt, '.') - jwt)),
+                    ==, 1);
     EVP_MD_CTX_free(context);
 }
 
@@ -160,7 +183,9 @@ static void test_certificate(void)
     X509_sign(certificate, key, EVP_sha256());
     for (int as_pem = 0; as_pem <= 1; as_pem++) {
         g_autoptr(azure_wire) w = azure_wire_new("");
-        azure_call call = {{.proof = PROOF_CERTIFICATE, .tenant = "t", .client = "c", .secret = "eA=="}, .path = SET};
+        azure_call call = {
+            {.proof = PROOF_CERTIFICATE, .tenant = "t", .client = "c", .secret = "eA=="},
+            .path = SET};
         azure_wire_call(w, call);
         g_assert_error(w->error, DROVER_ERROR, ERROR_INVALID);
 
@@ -178,16 +203,21 @@ static void test_certificate(void)
 static void test_token_stays_home(void)
 {
     static const char *const elsewhere[] = {
-        "https://other.test/x",          "http://management.azure.com/x",
-        ARM ".other.test/x",             ARM "@other.test/x",
-        ARM ":8443/x",                   "//other.test/x",
+        "https://other.test/x",
+        "http://management.azure.com/x",
+        ARM ".other.test/x",
+        ARM "@other.test/x",
+        ARM ":8443/x",
+        "//other.test/x",
         "https://management.chinacloudapi.cn/x",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(elsewhere); i++) {
         g_autoptr(azure_wire) w = azure_wire_new(NULL);
-        const json_t *polled = azure_wire_call(w, (azure_call){.reading = READ_PROGRESS, .path = elsewhere[i]});
+        const json_t *polled =
+            azure_wire_call(w, (azure_call){.reading = READ_PROGRESS, .path = elsewhere[i]});
         g_assert_cmpint(tree_int(polled, "state", 0), ==, PROGRESS_LOST);
-        g_autofree char *page = g_strdup_printf("[{body: {value: [1], nextLink: '%s'}}]", elsewhere[i]);
+        g_autofree char *page =
+            g_strdup_printf("[{body: {value: [1], nextLink: '%s'}}]", elsewhere[i]);
         azure_wire_script(w, page);
         g_assert_null(azure_wire_call(w, (azure_call){.reading = READ_LIST, .path = SET}));
         g_assert_error(w->error, DROVER_ERROR, ERROR_FAILED);
@@ -203,40 +233,79 @@ static const struct reply_case {
     int error;
 } replies[] = {
 #define NONE (-1)
-#define LIST {.reading = READ_LIST, .path = SET}
-#define WRITE(verb) {.reading = READ_STARTED, .method = (verb), .path = SET}
-#define POLL(how) {.reading = (how), .path = ARM "/op?s=a%2Bb"}
+#define LIST                              \
+    {                                     \
+        .reading = READ_LIST, .path = SET \
+    }
+#define WRITE(verb)                                            \
+    {                                                          \
+        .reading = READ_STARTED, .method = (verb), .path = SET \
+    }
+#define POLL(how)                                   \
+    {                                               \
+        .reading = (how), .path = ARM "/op?s=a%2Bb" \
+    }
 #define MISSING "{status: 404, body: {error: {code: ResourceNotFound}}}"
     {"absent", {.path = SET}, "[" MISSING "]", NULL, NONE},
     {"proxy-404", {.path = SET}, "[{status: 404, body: nothing here}]", NULL, ERROR_INVALID},
-    {"no-subscription", {.path = SET}, "[{status: 404, body: {error: {code: SubscriptionNotFound}}}]", NULL, ERROR_INVALID},
+    {"no-subscription",
+     {.path = SET},
+     "[{status: 404, body: {error: {code: SubscriptionNotFound}}}]",
+     NULL,
+     ERROR_INVALID},
     {"not-a-resource", {.path = SET}, "[{body: welcome}]", NULL, ERROR_FAILED},
-    {"redirect", {.path = SET}, "[{status: 302, headers: {location: 'https://other.test/'}}]", NULL, ERROR_INVALID},
-    {"dots", {.path = "/subscriptions/s/resourceGroups/../x?api-version=1"}, "[]", NULL, ERROR_INVALID},
-    {"empty-name", {.path = "/subscriptions/s/resourceGroups/?api-version=1"}, "[]", NULL, ERROR_INVALID},
+    {"redirect",
+     {.path = SET},
+     "[{status: 302, headers: {location: 'https://other.test/'}}]",
+     NULL,
+     ERROR_INVALID},
+    {"dots",
+     {.path = "/subscriptions/s/resourceGroups/../x?api-version=1"},
+     "[]",
+     NULL,
+     ERROR_INVALID},
+    {"empty-name",
+     {.path = "/subscriptions/s/resourceGroups/?api-version=1"},
+     "[]",
+     NULL,
+     ERROR_INVALID},
     {"forbidden", {.path = SET}, "[{status: 403}]", NULL, ERROR_FORBIDDEN},
     {"may-be-forbidden", {.path = SET, .may_be_forbidden = true}, "[{status: 403}]", NULL, NONE},
     {"retried", {.path = SET}, "[{status: 503}, {status: 408}, " RESOURCE "]", "id: x", NONE},
-    {"given-up", {.path = SET}, "[{status: 500}, {status: 502}, {status: 504}, {status: 503}]", NULL, ERROR_UNCERTAIN},
+    {"given-up",
+     {.path = SET},
+     "[{status: 500}, {status: 502}, {status: 504}, {status: 503}]",
+     NULL,
+     ERROR_UNCERTAIN},
     {"pages", LIST,
      "[{body: {value: [], nextLink: '" ARM ":443/2'}}, {body: {value: [1], nextLink: '" ARM "/3'}},"
-     " {body: {value: [2], nextLink: ''}}]", "[1, 2]", NONE},
-    {"page-lost", LIST, "[{body: {value: [1], nextLink: '" ARM "/2'}}, " MISSING "]", NULL, ERROR_NOT_FOUND},
+     " {body: {value: [2], nextLink: ''}}]",
+     "[1, 2]", NONE},
+    {"page-lost", LIST, "[{body: {value: [1], nextLink: '" ARM "/2'}}, " MISSING "]", NULL,
+     ERROR_NOT_FOUND},
     {"not-a-list", LIST, "[{body: {}}]", NULL, ERROR_FAILED},
-    {"nameless-instance", {.reading = READ_INSTANCES, .path = SET}, "[{body: {value: [{}]}}]", NULL, ERROR_FAILED},
-    {"started", WRITE("PUT"), "[{status: 201, headers: {azure-asyncoperation: u}}]", "{method: PUT, asyncURL: u}", NONE},
+    {"nameless-instance",
+     {.reading = READ_INSTANCES, .path = SET},
+     "[{body: {value: [{}]}}]",
+     NULL,
+     ERROR_FAILED},
+    {"started", WRITE("PUT"), "[{status: 201, headers: {azure-asyncoperation: u}}]",
+     "{method: PUT, asyncURL: u}", NONE},
     {"stale", WRITE("PUT"), "[{status: 412}]", NULL, ERROR_CONFLICT},
-    {"flat-conflict", WRITE("PUT"), "[{status: 409, body: {code: OperationNotAllowed}}]", NULL, ERROR_CONFLICT},
+    {"flat-conflict", WRITE("PUT"), "[{status: 409, body: {code: OperationNotAllowed}}]", NULL,
+     ERROR_CONFLICT},
     {"no-group", WRITE("PUT"), "[" MISSING "]", NULL, ERROR_NOT_FOUND},
     {"deleted-already", WRITE("DELETE"), "[" MISSING "]", NULL, NONE},
     {"running", POLL(READ_PROGRESS), "[{body: {status: Accepted}}]", "state: null", NONE},
     {"succeeded", POLL(READ_PROGRESS), "[{body: {status: succeeded}}]", "state: 1", NONE},
-    {"canceled", POLL(READ_PROGRESS), "[{body: {status: Canceled}}]", "{state: 2, problem: Canceled}", NONE},
+    {"canceled", POLL(READ_PROGRESS), "[{body: {status: Canceled}}]",
+     "{state: 2, problem: Canceled}", NONE},
     {"poll-forbidden", POLL(READ_PROGRESS), "[{status: 403}]", "state: 3", NONE},
     {"poll-expired", POLL(READ_LOCATION), "[" MISSING "]", "state: 3", NONE},
     {"location-running", POLL(READ_LOCATION), "[{status: 202}]", "state: null", NONE},
     {"location-done", POLL(READ_LOCATION), "[{status: 204}]", "state: 1", NONE},
-    {"location-failed", POLL(READ_LOCATION), "[{status: 400, body: {code: A, message: b}}]", "{state: 2, problem: 'A: b'}", NONE},
+    {"location-failed", POLL(READ_LOCATION), "[{status: 400, body: {code: A, message: b}}]",
+     "{state: 2, problem: 'A: b'}", NONE},
 };
 
 static void test_reply(const void *row)
@@ -254,16 +323,19 @@ static void test_reply(const void *row)
 
 static gint64 seconds_between(const azure_wire *w, size_t first)
 {
-    return tree_int(request_at(w, first + 1), "time", 0) - tree_int(request_at(w, first), "time", 0);
+    return tree_int(request_at(w, first + 1), "time", 0) -
+           tree_int(request_at(w, first), "time", 0);
 }
 
 static void test_throttling(void)
 {
     g_autoptr(azure_wire) w = azure_wire_new(NULL);
-    azure_wire_script(w, "[{status: 429, headers: {retry-after: '17'}},"
-                         " {body: {id: x}, headers: {x-ms-request-charge: '100',"
-                         "  x-ms-ratelimit-remaining-resource: 'Microsoft.Compute/A;900, Microsoft.Compute/B;99'}},"
-                         " {status: 429, headers: {retry-after: '1200'}}," RESOURCE "," RESOURCE "]");
+    azure_wire_script(
+        w,
+        "[{status: 429, headers: {retry-after: '17'}},"
+        " {body: {id: x}, headers: {x-ms-request-charge: '100',"
+        "  x-ms-ratelimit-remaining-resource: 'Microsoft.Compute/A;900, Microsoft.Compute/B;99'}},"
+        " {status: 429, headers: {retry-after: '1200'}}," RESOURCE "," RESOURCE "]");
     g_assert_nonnull(azure_wire_call(w, GET_SET));
     g_assert_cmpint(seconds_between(w, 0), >=, 17);
     azure_wire_call(w, GET_SET);
@@ -281,9 +353,11 @@ static void test_throttling(void)
 static void test_polls_wait(void)
 {
     g_autoptr(azure_wire) w = azure_wire_new(NULL);
-    azure_wire_script(w, "[{status: 202, headers: {location: '" ARM "/op?s=a%2Bb', retry-after: '45'}}, {status: 200}]");
+    azure_wire_script(w, "[{status: 202, headers: {location: '" ARM
+                         "/op?s=a%2Bb', retry-after: '45'}}, {status: 200}]");
     azure_wire_call(w, (azure_call)WRITE("DELETE"));
-    while (tree_int(azure_wire_call(w, (azure_call)POLL(READ_LOCATION)), "state", 0) == PROGRESS_RUNNING)
+    while (tree_int(azure_wire_call(w, (azure_call)POLL(READ_LOCATION)), "state", 0) ==
+           PROGRESS_RUNNING)
         virtual_loop_run_for(w->events, SECONDS(10));
     g_assert_cmpint(seconds_between(w, 0), ==, 50);
     assert_holds(request_at(w, 1), "url: '/op?s=a%2Bb'");
@@ -295,9 +369,12 @@ static void test_write(void)
     azure_wire_script(w, "[{}, {}]");
     json_auto_t *body = json_pack("{sf}", "price", 0.05);
     azure_wire_call(w, (azure_call){.reading = READ_STARTED, .method = "PUT", SET, body, "\"7\""});
-    azure_wire_call(w, (azure_call){.reading = READ_STARTED, .method = "PUT", SET, body, .only_if_absent = true});
-    assert_holds(w->requests, "[{body: '{\"price\":0.05}', headers: {if-match: '\"7\"', if-none-match: null}},"
-                              " {headers: {if-match: null, if-none-match: '*'}}]");
+    azure_wire_call(
+        w,
+        (azure_call){.reading = READ_STARTED, .method = "PUT", SET, body, .only_if_absent = true});
+    assert_holds(w->requests,
+                 "[{body: '{\"price\":0.05}', headers: {if-match: '\"7\"', if-none-match: null}},"
+                 " {headers: {if-match: null, if-none-match: '*'}}]");
 }
 
 int main(int argc, char **argv)

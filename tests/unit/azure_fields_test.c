@@ -7,8 +7,12 @@
 #define WEB SET_ID("web")
 #define PROFILE(yaml) "properties: {virtualMachineProfile: {" yaml "}}"
 #define IMAGE(yaml) PROFILE("storageProfile: {imageReference: " yaml "}")
-#define SUBNET(name) "subnet: {id: " GROUP_ID "/Microsoft.Network/virtualNetworks/net/subnets/" name "}"
-#define PRIVATE_GALLERY "{id: /subscriptions/s/resourceGroups/r/providers/Microsoft.Compute/galleries/g/images/n/versions/v}"
+#define SUBNET(name) \
+    "subnet: {id: " GROUP_ID "/Microsoft.Network/virtualNetworks/net/subnets/" name "}"
+#define PRIVATE_GALLERY                                                                            \
+    "{id: "                                                                                        \
+    "/subscriptions/s/resourceGroups/r/providers/Microsoft.Compute/galleries/g/images/n/versions/" \
+    "v}"
 #define PLAN "plan: {publisher: p, product: o, name: k}, "
 
 static const struct mapping {
@@ -16,73 +20,134 @@ static const struct mapping {
     const char *object, *patch; /* Optional. */
 } mappings[] = {
     {"defaults", "",
-     "location: westeurope, sku: {name: Standard_D2s_v3, tier: Standard, capacity: 1}, zones: null, identity: null,"
-     " tags: {Name: web, sigs.k8s.io_cluster-api-provider-azure_role: node, kubernetes.io_cluster_shop: owned,"
+     "location: westeurope, sku: {name: Standard_D2s_v3, tier: Standard, capacity: 1}, zones: "
+     "null, identity: null,"
+     " tags: {Name: web, sigs.k8s.io_cluster-api-provider-azure_role: node, "
+     "kubernetes.io_cluster_shop: owned,"
      " sigs.k8s.io_cluster-api-provider-azure_cluster_shop: owned},"
-     " properties: {singlePlacementGroup: false, overprovision: false, upgradePolicy: {mode: Manual},"
-     " virtualMachineProfile: {priority: null, extensionProfile: null, diagnosticsProfile: {bootDiagnostics: {enabled: true}},"
-     " storageProfile: {osDisk: {createOption: FromImage, osType: Linux, caching: None}, imageReference: {communityGalleryImageId:"
-     " /CommunityGalleries/ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019/Images/capi-ubun2-2404/Versions/1.33.0}},"
-     " osProfile: {adminUsername: capi, computerNamePrefix: web, linuxConfiguration: {disablePasswordAuthentication: true,"
-     " ssh: {publicKeys: [{path: /home/capi/.ssh/authorized_keys, keyData: ssh-ed25519 AAAAtest}]}}}}}"},
+     " properties: {singlePlacementGroup: false, overprovision: false, upgradePolicy: {mode: "
+     "Manual},"
+     " virtualMachineProfile: {priority: null, extensionProfile: null, diagnosticsProfile: "
+     "{bootDiagnostics: {enabled: true}},"
+     " storageProfile: {osDisk: {createOption: FromImage, osType: Linux, caching: None}, "
+     "imageReference: {communityGalleryImageId:"
+     " /CommunityGalleries/ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019/Images/capi-ubun2-2404/"
+     "Versions/1.33.0}},"
+     " osProfile: {adminUsername: capi, computerNamePrefix: web, linuxConfiguration: "
+     "{disablePasswordAuthentication: true,"
+     " ssh: {publicKeys: [{path: /home/capi/.ssh/authorized_keys, keyData: ssh-ed25519 "
+     "AAAAtest}]}}}}}"},
     /* A release that changes this digest replaces every instance of every pool. */
-    {"digest", "", "tags: {drover-model: DIGEST}"},
+    {"digest", "", "tags: {drover-model: 04ffeb9f16313ee2}"},
     {"no-key", "template: {sshPublicKey: ''}", "sku: {capacity: 1}"},
     {"flexible", "orchestrationMode: Flexible",
-     "properties: {orchestrationMode: Flexible, platformFaultDomainCount: 1, overprovision: null, upgradePolicy: null,"
+     "properties: {orchestrationMode: Flexible, platformFaultDomainCount: 1, overprovision: null, "
+     "upgradePolicy: null,"
      " virtualMachineProfile: {networkProfile: {networkApiVersion: '2020-11-01'}}}"},
     {"zones", "zoneBalance: true, platformFaultDomainCount: 5",
-     "zones: ['1', '3'], properties: {zoneBalance: true, platformFaultDomainCount: 5}", "mp/web", "spec: {failureDomains: ['3', '1']}"},
-    {"one-zone", "zoneBalance: true", "properties: {zoneBalance: null}", "mp/web", "spec: {failureDomains: ['3']}"},
+     "zones: ['1', '3'], properties: {zoneBalance: true, platformFaultDomainCount: 5}", "mp/web",
+     "spec: {failureDomains: ['3', '1']}"},
+    {"one-zone", "zoneBalance: true", "properties: {zoneBalance: null}", "mp/web",
+     "spec: {failureDomains: ['3']}"},
     {"marketplace-default", "", IMAGE("{publisher: cncf-upstream, version: 130.1.20240717}"),
      "mp/web", "spec: {template: {spec: {version: v1.30.1}}}"},
-    {"marketplace", "template: {image: {marketplace: {publisher: p, offer: o, sku: k, version: v, thirdPartyImage: true}}}",
+    {"marketplace",
+     "template: {image: {marketplace: {publisher: p, offer: o, sku: k, version: v, "
+     "thirdPartyImage: true}}}",
      PLAN IMAGE("{publisher: p, offer: o, sku: k, version: v}")},
-    {"shared-gallery", "template: {image: {sharedGallery: {subscriptionID: s, resourceGroup: r, gallery: g, name: 'n', version: v,"
-     " publisher: p, offer: o, sku: k}}}", PLAN IMAGE(PRIVATE_GALLERY)},
-    {"private-gallery", "template: {image: {computeGallery: {subscriptionID: s, resourceGroup: r, gallery: g, name: 'n', version: v}}}",
+    {"shared-gallery",
+     "template: {image: {sharedGallery: {subscriptionID: s, resourceGroup: r, gallery: g, name: "
+     "'n', version: v,"
+     " publisher: p, offer: o, sku: k}}}",
+     PLAN IMAGE(PRIVATE_GALLERY)},
+    {"private-gallery",
+     "template: {image: {computeGallery: {subscriptionID: s, resourceGroup: r, gallery: g, name: "
+     "'n', version: v}}}",
      "plan: null, " IMAGE(PRIVATE_GALLERY)},
-    {"community-gallery", "template: {image: {computeGallery: {gallery: g, name: 'n', version: v, plan: {publisher: p, offer: o, sku: k}}}}",
+    {"community-gallery",
+     "template: {image: {computeGallery: {gallery: g, name: 'n', version: v, plan: {publisher: p, "
+     "offer: o, sku: k}}}}",
      PLAN IMAGE("{communityGalleryImageId: /CommunityGalleries/g/Images/n/Versions/v}")},
-    {"os-disk", "template: {osDisk: {diskSizeGB: 40, cachingType: ReadOnly, managedDisk: {storageAccountType: Premium_LRS,"
-     " diskEncryptionSet: {id: /key}, securityProfile: {securityEncryptionType: VMGuestStateOnly}}}}",
-     PROFILE("storageProfile: {osDisk: {diskSizeGB: 40, caching: ReadOnly, managedDisk: {storageAccountType: Premium_LRS,"
-             " diskEncryptionSet: {id: /key}, securityProfile: {securityEncryptionType: VMGuestStateOnly}}}}")},
-    {"data-disks", "template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8, cachingType: None},"
+    {"os-disk",
+     "template: {osDisk: {diskSizeGB: 40, cachingType: ReadOnly, managedDisk: {storageAccountType: "
+     "Premium_LRS,"
+     " diskEncryptionSet: {id: /key}, securityProfile: {securityEncryptionType: "
+     "VMGuestStateOnly}}}}",
+     PROFILE("storageProfile: {osDisk: {diskSizeGB: 40, caching: ReadOnly, managedDisk: "
+             "{storageAccountType: Premium_LRS,"
+             " diskEncryptionSet: {id: /key}, securityProfile: {securityEncryptionType: "
+             "VMGuestStateOnly}}}}")},
+    {"data-disks",
+     "template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8, cachingType: None},"
      " {nameSuffix: b, diskSizeGB: 9, lun: 0, managedDisk: {storageAccountType: UltraSSD_LRS}}]}",
-     "properties: {additionalCapabilities: {ultraSSDEnabled: true}, virtualMachineProfile: {storageProfile: {dataDisks: ["
-     " {name: web_a, lun: 1, diskSizeGB: 8, createOption: Empty, caching: None}, {name: web_b, lun: 0}]}}}"},
-    {"interfaces", "template: {networkInterfaces: [{privateIPConfigs: 2}, {subnetName: back, acceleratedNetworking: false}]}",
-     PROFILE("networkProfile: {networkInterfaceConfigurations: [{name: web-nic-0, properties: {primary: true, enableIPForwarding: true,"
-             " enableAcceleratedNetworking: true, ipConfigurations: [{name: ipConfig0, properties: {primary: true, " SUBNET("nodes") ","
-             " loadBalancerBackendAddressPools: [{id: " GROUP_ID "/Microsoft.Network/loadBalancers/out/backendAddressPools/all}]}},"
-             " {name: ipConfig1, properties: {primary: false, loadBalancerBackendAddressPools: null}},"
-             " {name: ipConfigv6, properties: {privateIPAddressVersion: IPv6}}]}},"
-             " {name: web-nic-1, properties: {primary: false, enableAcceleratedNetworking: false,"
-             " ipConfigurations: [{properties: {" SUBNET("back") "}}, {name: ipConfigv6}]}}]}"),
-     "azurecluster/shop", "spec: {networkSpec: {vnet: {cidrBlocks: [10.0.0.0/8, 'fd00::/48']}, nodeOutboundLB: {name: out, backendPool: {name: all}}}}"},
+     "properties: {additionalCapabilities: {ultraSSDEnabled: true}, virtualMachineProfile: "
+     "{storageProfile: {dataDisks: ["
+     " {name: web_a, lun: 1, diskSizeGB: 8, createOption: Empty, caching: None}, {name: web_b, "
+     "lun: 0}]}}}"},
+    {"interfaces",
+     "template: {networkInterfaces: [{privateIPConfigs: 2}, {subnetName: back, "
+     "acceleratedNetworking: false}]}",
+     PROFILE("networkProfile: {networkInterfaceConfigurations: [{name: web-nic-0, properties: "
+             "{primary: true, enableIPForwarding: true,"
+             " enableAcceleratedNetworking: true, ipConfigurations: [{name: ipConfig0, properties: "
+             "{primary: true, " SUBNET(
+                 "nodes") ","
+                          " loadBalancerBackendAddressPools: [{id: " GROUP_ID
+                          "/Microsoft.Network/loadBalancers/out/backendAddressPools/all}]}},"
+                          " {name: ipConfig1, properties: {primary: false, "
+                          "loadBalancerBackendAddressPools: null}},"
+                          " {name: ipConfigv6, properties: {privateIPAddressVersion: IPv6}}]}},"
+                          " {name: web-nic-1, properties: {primary: false, "
+                          "enableAcceleratedNetworking: false,"
+                          " ipConfigurations: [{properties: {" SUBNET(
+                              "back") "}}, {name: ipConfigv6}]}}]}"),
+     "azurecluster/shop",
+     "spec: {networkSpec: {vnet: {cidrBlocks: [10.0.0.0/8, 'fd00::/48']}, nodeOutboundLB: {name: "
+     "out, backendPool: {name: all}}}}"},
     {"slow-size", "template: {vmSize: Standard_B2s}",
-     PROFILE("networkProfile: {networkInterfaceConfigurations: [{properties: {enableAcceleratedNetworking: false}}]}")},
-    {"user-identity", "identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID "/Microsoft.ManagedIdentity/userAssignedIdentities/a'}]",
-     "identity: {type: UserAssigned, userAssignedIdentities: {" GROUP_ID "/Microsoft.ManagedIdentity/userAssignedIdentities/a: {}}}"},
-    {"spot", "template: {spotVMOptions: {}}", PROFILE("priority: Spot, evictionPolicy: null, billingProfile: null")},
-    {"ephemeral-spot", "template: {spotVMOptions: {maxPrice: '0.04'}, osDisk: {diffDiskSettings: {option: Local, placement: ResourceDisk}}}",
-     PROFILE("evictionPolicy: Delete, billingProfile: {maxPrice: 0.04}, storageProfile: {osDisk: {diffDiskSettings: {option: Local, placement: ResourceDisk}}}")},
+     PROFILE("networkProfile: {networkInterfaceConfigurations: [{properties: "
+             "{enableAcceleratedNetworking: false}}]}")},
+    {"user-identity",
+     "identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID
+     "/Microsoft.ManagedIdentity/userAssignedIdentities/a'}]",
+     "identity: {type: UserAssigned, userAssignedIdentities: {" GROUP_ID
+     "/Microsoft.ManagedIdentity/userAssignedIdentities/a: {}}}"},
+    {"spot", "template: {spotVMOptions: {}}",
+     PROFILE("priority: Spot, evictionPolicy: null, billingProfile: null")},
+    {"ephemeral-spot",
+     "template: {spotVMOptions: {maxPrice: '0.04'}, osDisk: {diffDiskSettings: {option: Local, "
+     "placement: ResourceDisk}}}",
+     PROFILE("evictionPolicy: Delete, billingProfile: {maxPrice: 0.04}, storageProfile: {osDisk: "
+             "{diffDiskSettings: {option: Local, placement: ResourceDisk}}}")},
     {"no-diagnostics", "template: {diagnostics: {boot: {storageAccountType: Disabled}}}",
      PROFILE("diagnosticsProfile: {bootDiagnostics: {enabled: false}}")},
-    {"own-diagnostics", "template: {diagnostics: {boot: {storageAccountType: UserManaged, userManaged: {storageAccountURI: 'https://s'}}}}",
+    {"own-diagnostics",
+     "template: {diagnostics: {boot: {storageAccountType: UserManaged, userManaged: "
+     "{storageAccountURI: 'https://s'}}}}",
      PROFILE("diagnosticsProfile: {bootDiagnostics: {enabled: true, storageUri: 'https://s'}}")},
-    {"tags", "additionalTags: {a: pool}", "tags: {a: pool, b: cluster}", "azurecluster/shop", "spec: {additionalTags: {a: cluster, b: cluster}}"},
+    {"tags", "additionalTags: {a: pool}", "tags: {a: pool, b: cluster}", "azurecluster/shop",
+     "spec: {additionalTags: {a: cluster, b: cluster}}"},
     {"notice", "template: {terminateNotificationTimeout: 7}",
-     PROFILE("scheduledEventsProfile: {terminateNotificationProfile: {enable: true, notBeforeTimeout: PT7M}}")},
-    {"extensions", "template: {disableVMBootstrapExtension: false, vmExtensions: [{name: E, publisher: P, version: '2.1', settings: {a: b}}]}",
-     PROFILE("extensionProfile: {extensions: [{name: E, properties: {type: E, publisher: P, typeHandlerVersion: '2.1', settings: {a: b}}},"
-             " {name: CAPZ.Linux.Bootstrapping, properties: {publisher: Microsoft.Azure.ContainerUpstream, typeHandlerVersion: '1.0'}}]}")},
-    {"security", "template: {securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, uefiSettings: {secureBootEnabled: true, vTpmEnabled: false}}}",
-     PROFILE("securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, uefiSettings: {secureBootEnabled: true, vTpmEnabled: false}}")},
+     PROFILE("scheduledEventsProfile: {terminateNotificationProfile: {enable: true, "
+             "notBeforeTimeout: PT7M}}")},
+    {"extensions",
+     "template: {disableVMBootstrapExtension: false, vmExtensions: [{name: E, publisher: P, "
+     "version: '2.1', settings: {a: b}}]}",
+     PROFILE("extensionProfile: {extensions: [{name: E, properties: {type: E, publisher: P, "
+             "typeHandlerVersion: '2.1', settings: {a: b}}},"
+             " {name: CAPZ.Linux.Bootstrapping, properties: {publisher: "
+             "Microsoft.Azure.ContainerUpstream, typeHandlerVersion: '1.0'}}]}")},
+    {"security",
+     "template: {securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, "
+     "uefiSettings: {secureBootEnabled: true, vTpmEnabled: false}}}",
+     PROFILE("securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, uefiSettings: "
+             "{secureBootEnabled: true, vTpmEnabled: false}}")},
     {"windows", "template: {osDisk: {osType: Windows}}",
-     PROFILE("osProfile: {linuxConfiguration: null, windowsConfiguration: {enableAutomaticUpdates: false}}, storageProfile: {imageReference: {"
-             "communityGalleryImageId: /CommunityGalleries/ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019/Images/capi-win-2019-containerd/Versions/1.33.0}}"),
+     PROFILE("osProfile: {linuxConfiguration: null, windowsConfiguration: {enableAutomaticUpdates: "
+             "false}}, storageProfile: {imageReference: {"
+             "communityGalleryImageId: "
+             "/CommunityGalleries/ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019/Images/"
+             "capi-win-2019-containerd/Versions/1.33.0}}"),
      "amp/web", "metadata: {annotations: {windowsServerVersion: windows-2019}}"},
 };
 
@@ -108,32 +173,52 @@ static void test_mapping(const void *row)
 
 static void test_features_switch_off(void)
 {
-    g_autoptr(azure_rig) a = pool_with(
-        "identity: SystemAssigned, template: {terminateNotificationTimeout: 7, dataDisks: [{nameSuffix: a, diskSizeGB: 8}],"
-        " vmExtensions: [{name: E, publisher: P, version: '1'}]}", NULL, NULL);
+    g_autoptr(azure_rig) a =
+        pool_with("identity: SystemAssigned, template: {terminateNotificationTimeout: 7, "
+                  "dataDisks: [{nameSuffix: a, diskSizeGB: 8}],"
+                  " vmExtensions: [{name: E, publisher: P, version: '1'}]}",
+                  NULL, NULL);
     rig_restart(a->r);
     azure_settle(a);
-    g_assert_cmpuint(rig_count_mutations(a->r, "AssignRole /subscriptions/sub/providers/Microsoft.Authorization/roleDefinitions/b24988ac"), ==, 1);
-    rig_patch(a->r, "amp/web", "spec: {identity: None, template: {terminateNotificationTimeout: null, dataDisks: null, vmExtensions: null}}");
+    g_assert_cmpuint(
+        rig_count_mutations(
+            a->r, "AssignRole "
+                  "/subscriptions/sub/providers/Microsoft.Authorization/roleDefinitions/b24988ac"),
+        ==, 1);
+    rig_patch(a->r, "amp/web",
+              "spec: {identity: None, template: {terminateNotificationTimeout: null, dataDisks: "
+              "null, vmExtensions: null}}");
     azure_settle(a);
-    assert_holds(azure_call_arm(a, "GET", WEB, NULL),
-                 "{identity: null, " PROFILE("storageProfile: {dataDisks: []}, extensionProfile: {extensions: []},"
-                                             " scheduledEventsProfile: {terminateNotificationProfile: {enable: false}}") "}");
+    assert_holds(
+        azure_call_arm(a, "GET", WEB, NULL),
+        "{identity: null, " PROFILE(
+            "storageProfile: {dataDisks: []}, extensionProfile: {extensions: []},"
+            " scheduledEventsProfile: {terminateNotificationProfile: {enable: false}}") "}");
 }
 
 /* What only the cloud or the other objects can show to be wrong. */
 static const struct mapping failures[] = {
-    {"small-size", "template: {vmSize: Standard_B1s}", "spec.template.vmSize: in westeurope, Standard_B1s lacks the 2 vCPUs"},
-    {"no-ephemeral-disk", "template: {vmSize: Standard_B2s, osDisk: {diffDiskSettings: {option: Local}}}", "osDisk.diffDiskSettings"},
-    {"no-host-encryption", "template: {vmSize: Standard_B2s, securityProfile: {encryptionAtHost: true}}", "encryptionAtHost"},
-    {"no-ultra-disk", "template: {vmSize: Standard_B2s, additionalCapabilities: {ultraSSDEnabled: true}}", "Ultra disks"},
+    {"small-size", "template: {vmSize: Standard_B1s}",
+     "spec.template.vmSize: in westeurope, Standard_B1s lacks the 2 vCPUs"},
+    {"no-ephemeral-disk",
+     "template: {vmSize: Standard_B2s, osDisk: {diffDiskSettings: {option: Local}}}",
+     "osDisk.diffDiskSettings"},
+    {"no-host-encryption",
+     "template: {vmSize: Standard_B2s, securityProfile: {encryptionAtHost: true}}",
+     "encryptionAtHost"},
+    {"no-ultra-disk",
+     "template: {vmSize: Standard_B2s, additionalCapabilities: {ultraSSDEnabled: true}}",
+     "Ultra disks"},
     {"no-such-zone", "", "failureDomains", "mp/web", "spec: {failureDomains: ['7']}"},
     {"unknown-size", "template: {vmSize: Huge}", "InvalidParameter: sku.name"},
-    {"old-flexible", "orchestrationMode: Flexible", "1.26", "mp/web", "spec: {template: {spec: {version: v1.25.9}}}"},
+    {"old-flexible", "orchestrationMode: Flexible", "1.26", "mp/web",
+     "spec: {template: {spec: {version: v1.25.9}}}"},
     {"which-subnet", "", "networkInterfaces[0].subnetName", "azurecluster/shop",
      "spec: {networkSpec: {subnets: [{name: a, role: node}, {name: b, role: cluster}]}}"},
-    {"unknown-cloud", "", "spec.azureEnvironment", "azurecluster/shop", "spec: {azureEnvironment: Mars}"},
-    {"no-subscription", "", "spec.subscriptionID", "azurecluster/shop", "spec: {subscriptionID: null}"},
+    {"unknown-cloud", "", "spec.azureEnvironment", "azurecluster/shop",
+     "spec: {azureEnvironment: Mars}"},
+    {"no-subscription", "", "spec.subscriptionID", "azurecluster/shop",
+     "spec: {subscriptionID: null}"},
     {"slash-in-name", "", "cannot be a name", "azurecluster/shop", "spec: {resourceGroup: a/b}"},
 };
 
@@ -153,17 +238,21 @@ static void test_failure(const void *row)
 
 static void test_refused_change_takes_nothing(void)
 {
-    g_autoptr(azure_rig) a = pool_with("strategy: {rollingUpdate: {maxUnavailable: 1}}", NULL, NULL);
+    g_autoptr(azure_rig) a =
+        pool_with("strategy: {rollingUpdate: {maxUnavailable: 1}}", NULL, NULL);
     rig_patch(a->r, "amp/web", "spec: {template: {spotVMOptions: {}}}");
     rig_run_for(a->r, MINUTES(50));
-    g_assert_nonnull(strstr(tree_string(rig_get(a->r, "amp/web"), "status.failureMessage"), "PropertyChangeNotAllowed"));
+    g_assert_nonnull(strstr(tree_string(rig_get(a->r, "amp/web"), "status.failureMessage"),
+                            "PropertyChangeNotAllowed"));
     rig_patch(a->r, "amp/web", "spec: {template: {spotVMOptions: null}}");
     azure_settle(a);
     assert_holds(rig_get(a->r, "amp/web"), "status: {failureReason: null}");
     g_assert_cmpint(a->ended, ==, 0);
 }
 
-#define SET "{kind: AzureMachinePool, spec: {location: a, template: {vmSize: b, osDisk: {osType: Linux}}}}"
+#define SET                                                                                \
+    "{kind: AzureMachinePool, spec: {location: a, template: {vmSize: b, osDisk: {osType: " \
+    "Linux}}}}"
 #define AKS "{kind: AzureManagedMachinePool, spec: {mode: User, sku: a}}"
 
 static const struct admission {
@@ -171,19 +260,29 @@ static const struct admission {
     bool is_update;
     const char *spec, *refused; /* The field that is named, or NULL if all is well. */
 } admissions[] = {
-    {SET, false, "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0}}", "spec.strategy.rollingUpdate:"},
+    {SET, false, "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0}}",
+     "spec.strategy.rollingUpdate:"},
     {SET, false, "strategy: {rollingUpdate: {maxSurge: half}}", "maxSurge"},
     {SET, false, "template: {terminateNotificationTimeout: 4}", "terminateNotificationTimeout"},
     {SET, false, "template: {osDisk: {diskSizeGB: 2049}}", "diskSizeGB"},
-    {SET, false, "template: {osDisk: {diffDiskSettings: {option: Local}, managedDisk: {diskEncryptionSet: {id: a}}}}", "diskEncryptionSet"},
+    {SET, false,
+     "template: {osDisk: {diffDiskSettings: {option: Local}, managedDisk: {diskEncryptionSet: {id: "
+     "a}}}}",
+     "diskEncryptionSet"},
     {SET, false, "template: {subnetName: a, networkInterfaces: [{}]}", "subnetName"},
     {SET, false, "template: {image: {}}", "spec.template.image"},
-    {SET, false, "template: {image: {id: /a, computeGallery: {gallery: a, name: b, version: c}}}", "spec.template.image"},
+    {SET, false, "template: {image: {id: /a, computeGallery: {gallery: a, name: b, version: c}}}",
+     "spec.template.image"},
     {SET, false, "template: {sshPublicKey: ssh-rsa AAAA}", "sshPublicKey"},
     {SET, false, "template: {spotVMOptions: {maxPrice: 1Gi}}", "maxPrice"},
-    {SET, false, "template: {dataDisks: [{nameSuffix: a, diskSizeGB: 4}, {nameSuffix: a, diskSizeGB: 4}]}", "dataDisks[1]"},
-    {SET, false, "template: {diagnostics: {boot: {storageAccountType: UserManaged}}}", "userManaged"},
+    {SET, false,
+     "template: {dataDisks: [{nameSuffix: a, diskSizeGB: 4}, {nameSuffix: a, diskSizeGB: 4}]}",
+     "dataDisks[1]"},
+    {SET, false, "template: {diagnostics: {boot: {storageAccountType: UserManaged}}}",
+     "userManaged"},
     {SET, false, "identity: UserAssigned", "userAssignedIdentities"},
+    {SET, false, "identity: UserAssigned, userAssignedIdentities: [{providerID: a}]",
+     "[0].providerID"},
     {SET, false, "systemAssignedIdentityRole: {scope: /a}", "systemAssignedIdentityRole"},
     {SET, false, "additionalTags: {drover-store: a}", "additionalTags"},
     {SET, true, "location: b", "spec.location"},
@@ -199,17 +298,21 @@ static const struct admission {
     {AKS, false, "nodeLabels: {kubernetes.azure.com/a: b}", "nodeLabels"},
     {AKS, false, "nodePublicIPPrefixID: /a", "nodePublicIPPrefixID"},
     {AKS, false, "kubeletConfig: {cpuCfsQuotaPeriod: 1s}", "cpuCfsQuotaPeriod"},
-    {AKS, false, "kubeletConfig: {imageGcLowThreshold: 9, imageGcHighThreshold: 8}", "imageGcLowThreshold"},
+    {AKS, false, "kubeletConfig: {imageGcLowThreshold: 9, imageGcHighThreshold: 8}",
+     "imageGcLowThreshold"},
     {AKS, false, "kubeletConfig: {allowedUnsafeSysctls: [vm.swappiness]}", "allowedUnsafeSysctls"},
     {AKS, false, "linuxOSConfig: {swapFileSizeMB: 1}", "swapFileSizeMB"},
-    {AKS, false, "linuxOSConfig: {sysctls: {netIpv4IPLocalPortRange: 50000 40000}}", "netIpv4IPLocalPortRange"},
-    {AKS, false, "asoManagedClustersAgentPoolPatches: ['{}']", "asoManagedClustersAgentPoolPatches"},
+    {AKS, false, "linuxOSConfig: {sysctls: {netIpv4IPLocalPortRange: 50000 40000}}",
+     "netIpv4IPLocalPortRange"},
+    {AKS, false, "asoManagedClustersAgentPoolPatches: ['{}']",
+     "asoManagedClustersAgentPoolPatches"},
     {AKS, true, "sku: b", "spec.sku"},
     {AKS, true, "name: other", "spec.name"},
     {AKS, true, "osDiskSizeGB: 30", "osDiskSizeGB"},
     {AKS, true, "availabilityZones: ['1']", "availabilityZones"},
     {AKS, true, "kubeletConfig: {podMaxPids: 9}", "kubeletConfig"},
-    {AKS, true, "osDiskSizeGB: 0, enableFIPS: false, scaleSetPriority: Regular, availabilityZones: []", NULL},
+    {AKS, true,
+     "osDiskSizeGB: 0, enableFIPS: false, scaleSetPriority: Regular, availabilityZones: []", NULL},
     {AKS, true, "mode: System, subnetName: a, nodeLabels: {a: b}", NULL},
 };
 
@@ -263,7 +366,8 @@ static void note_objects(rig *r, void *data)
 static void assert_all_seen(const json_t *schema, const char *path, const json_t *seen)
 {
     /* These are in every object reference, and mean nothing in one to a Node. */
-    static const char *const meaningless[] = {".status.nodeRef.fieldPath", ".status.nodeRef.namespace",
+    static const char *const meaningless[] = {".status.nodeRef.fieldPath",
+                                              ".status.nodeRef.namespace",
                                               ".status.nodeRef.resourceVersion", NULL};
     if (json_object_get(seen, path) == NULL && !g_strv_contains(meaningless, path))
         g_error("%s never had a value", path);
@@ -309,10 +413,14 @@ static void test_walk_managed_pool(void)
         azure_add_aks_pool(a, "web", 1, "osDiskSizeGB: 0");
         rig_on_change(a->r, note_objects, &w);
         azure_settle(a);
-        rig_apply(a->r, "{apiVersion: " INFRASTRUCTURE_GROUP "/%s, kind: AzureManagedMachinePool, metadata: {name: web},"
-                        " spec: {mode: System, sku: Standard_D2s_v3, osDiskSizeGB: 0}}", w.version);
+        rig_apply(a->r,
+                  "{apiVersion: " INFRASTRUCTURE_GROUP
+                  "/%s, kind: AzureManagedMachinePool, metadata: {name: web},"
+                  " spec: {mode: System, sku: Standard_D2s_v3, osDiskSizeGB: 0}}",
+                  w.version);
         azure_settle(a);
-        assert_holds(azure_call_arm(a, "GET", POOL_ID("web"), NULL), "properties: {mode: System, vmSize: Standard_D2s_v3, osDiskSizeGB: 128}");
+        assert_holds(azure_call_arm(a, "GET", POOL_ID("web"), NULL),
+                     "properties: {mode: System, vmSize: Standard_D2s_v3, osDiskSizeGB: 128}");
         rig_patch(a->r, "mp/web", "spec: {replicas: 0}");
         rig_run(a->r);
         assert_all_seen(tree_get(version, "schema.openAPIV3Schema"), "", seen);

@@ -6,18 +6,24 @@
 #define WEB SET_ID("web")
 #define INFRA "apiVersion: infrastructure.cluster.x-k8s.io/v1beta1"
 #define OWNED "sigs.k8s.io_cluster-api-provider-azure_cluster_shop: owned"
-#define OLD_IMAGE "{publisher: cncf-upstream, offer: capi, sku: ubuntu-2204-gen1, version: 133.0.20250101}"
+#define OLD_IMAGE \
+    "{publisher: cncf-upstream, offer: capi, sku: ubuntu-2204-gen1, version: 133.0.20250101}"
 
 /* A set of three as another controller left it. */
 static void make_set(azure_rig *a, const char *tags)
 {
-    g_autofree char *body = g_strdup_printf(
-        "{location: westeurope, tags: {%s}, sku: {name: Standard_D2s_v3, capacity: 3}, properties: {"
-        " virtualMachineProfile: {osProfile: {computerNamePrefix: web, adminUsername: capi, adminPassword: x},"
-        " storageProfile: {imageReference: " OLD_IMAGE "},"
-        " extensionProfile: {extensions: [{name: Theirs}]},"
-        " networkProfile: {networkInterfaceConfigurations: [{name: web-nic-0, properties: {ipConfigurations: ["
-        " {name: ipConfig0, properties: {loadBalancerBackendAddressPools: [{id: /service}]}}]}}]}}}}", tags);
+    g_autofree char *body =
+        g_strdup_printf("{location: westeurope, tags: {%s}, sku: {name: Standard_D2s_v3, capacity: "
+                        "3}, properties: {"
+                        " virtualMachineProfile: {osProfile: {computerNamePrefix: web, "
+                        "adminUsername: capi, adminPassword: x},"
+                        " storageProfile: {imageReference: " OLD_IMAGE "},"
+                        " extensionProfile: {extensions: [{name: Theirs}]},"
+                        " networkProfile: {networkInterfaceConfigurations: [{name: web-nic-0, "
+                        "properties: {ipConfigurations: ["
+                        " {name: ipConfig0, properties: {loadBalancerBackendAddressPools: [{id: "
+                        "/service}]}}]}}]}}}}",
+                        tags);
     azure_call_arm(a, "PUT", WEB, body);
     rig_run_for(a->r, MINUTES(1));
 }
@@ -34,9 +40,11 @@ static void test_take_over(void)
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     make_set(a, OWNED);
     add_inherited_pool(a);
-    rig_patch(a->r, "amp/web", "metadata: {finalizers: [machinepool.cluster.x-k8s.io],"
-                               " annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}");
-    rig_apply(a->r, "{" INFRA ", kind: AzureMachinePoolMachine, metadata: {name: web-0, labels: {shop: owned,"
+    rig_patch(a->r, "amp/web",
+              "metadata: {finalizers: [machinepool.cluster.x-k8s.io],"
+              " annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}");
+    rig_apply(a->r, "{" INFRA
+                    ", kind: AzureMachinePoolMachine, metadata: {name: web-0, labels: {shop: owned,"
                     " cluster.x-k8s.io/cluster-name: shop, cluster.x-k8s.io/pool-name: web,"
                     " azuremachinepool.infrastructure.cluster.x-k8s.io/machine-pool: web}},"
                     " spec: {instanceID: '0', providerID: '" INSTANCE("web", "0") "'}}");
@@ -47,23 +55,27 @@ static void test_take_over(void)
     g_assert_cmpint(a->ended, ==, 0);
     assert_holds(rig_mutations(a->r), "[PatchScaleSet web]");
     g_assert_cmpstr(tree_string(rig_get(a->r, "ampm/web-0"), "metadata.uid"), ==, uid);
-    assert_holds(rig_get(a->r, "amp/web"), "metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: null}}");
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: null}}");
 
     /* Its first real change keeps what others put into the model. */
     rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 3);
     assert_holds(tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties.virtualMachineProfile"),
-                 "{extensionProfile: {extensions: [{name: Theirs}]}, networkProfile: {networkInterfaceConfigurations: ["
-                 " {properties: {ipConfigurations: [{properties: {loadBalancerBackendAddressPools: [{id: /service}]}}]}}]}}");
+                 "{extensionProfile: {extensions: [{name: Theirs}]}, networkProfile: "
+                 "{networkInterfaceConfigurations: ["
+                 " {properties: {ipConfigurations: [{properties: {loadBalancerBackendAddressPools: "
+                 "[{id: /service}]}}]}}]}}");
 }
 
 static void test_take_over_mid_rollout(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     make_set(a, OWNED);
-    azure_call_arm(a, "PATCH", WEB, "{sku: {capacity: 4}, properties: {virtualMachineProfile: {storageProfile: {"
-                                    " imageReference: {id: /images/new}}}}}");
+    azure_call_arm(a, "PATCH", WEB,
+                   "{sku: {capacity: 4}, properties: {virtualMachineProfile: {storageProfile: {"
+                   " imageReference: {id: /images/new}}}}}");
     azure_add_set(a, "web", 3, "template: {image: {id: /images/new}}");
     azure_watch(a);
     azure_settle(a);
@@ -99,7 +111,8 @@ static void test_adopted_by_another(void)
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     azure_add_set(a, "web", 2, "");
     azure_settle(a);
-    azure_call_arm(a, "PATCH", WEB, "tags: {" OWNED ", drover-store: other, drover-owner: default/web}");
+    azure_call_arm(a, "PATCH", WEB,
+                   "tags: {" OWNED ", drover-store: other, drover-owner: default/web}");
     rig_run(a->r);
     rig_add_pod(a->r, "app", "web000000", "app");
     rig_delete(a->r, "mp/web");
@@ -128,10 +141,13 @@ static void test_cluster_points_elsewhere(void)
 static void use_identity(azure_rig *a, const char *namespace, const char *spec)
 {
     rig_apply(a->r,
-              "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: %s}, stringData: {clientSecret: hush}}\n---\n"
+              "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: %s}, stringData: "
+              "{clientSecret: hush}}\n---\n"
               "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: me, namespace: %s},"
-              " spec: {tenantID: t, clientID: c, clientSecret: {name: login}, %s}}", namespace, namespace, spec);
-    rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: me, namespace: %s}}", namespace);
+              " spec: {tenantID: t, clientID: c, clientSecret: {name: login}, %s}}",
+              namespace, namespace, spec);
+    rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: me, namespace: %s}}",
+              namespace);
 }
 
 static const struct identity_case {
@@ -139,9 +155,11 @@ static const struct identity_case {
 } identities[] = {
     {"for-all", "type: ServicePrincipal, allowedNamespaces: {}", NULL},
     {"listed", "type: WorkloadIdentity, allowedNamespaces: {list: [default]}", NULL},
-    {"not-listed", "type: ServicePrincipal, allowedNamespaces: {list: [other]}", "IdentityNotAllowed"},
+    {"not-listed", "type: ServicePrincipal, allowedNamespaces: {list: [other]}",
+     "IdentityNotAllowed"},
     {"for-none", "type: UserAssignedMSI", "IdentityNotAllowed"},
-    {"unsupported", "type: UserAssignedIdentityCredential, allowedNamespaces: {}", "UnsupportedIdentity"},
+    {"unsupported", "type: UserAssignedIdentityCredential, allowedNamespaces: {}",
+     "UnsupportedIdentity"},
 };
 
 static void test_identity(const void *row)
@@ -176,11 +194,13 @@ static void test_deletion_in_any_order(void)
 
 static json_t *cloud_config(azure_rig *a)
 {
-    json_auto_t *secret = store_call(rig_simulation(a->r)->events, rig_simulation(a->r)->objects,
-                                     &(store_request){STORE_GET, &secret_kind, "default", "web-azure-json"}, NULL);
+    json_auto_t *secret =
+        store_call(rig_simulation(a->r)->events, rig_simulation(a->r)->objects,
+                   &(store_request){STORE_GET, &secret_kind, "default", "web-azure-json"}, NULL);
     const json_t *data = tree_get(secret, "data");
     gsize length = 0;
-    g_autofree char *text = (char *)g_base64_decode(json_string_value(json_object_get(data, "worker-node-azure.json")), &length);
+    g_autofree char *text = (char *)g_base64_decode(
+        json_string_value(json_object_get(data, "worker-node-azure.json")), &length);
     json_t *config = tree_parse(text, length, NULL);
     g_test_queue_destroy(tree_release, config);
     return config;
@@ -194,18 +214,25 @@ static void test_cloud_config(void)
     rig_patch(a->r, "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: not-yet}}}}");
     rig_run(a->r);
     assert_holds(cloud_config(a),
-                 "{cloud: AzurePublicCloud, tenantId: t, subscriptionId: sub, resourceGroup: Shop, location: westeurope,"
-                 " vnetName: net, vnetResourceGroup: Shop, subnetName: nodes, securityGroupName: shop-node-nsg,"
-                 " routeTableName: shop-node-routetable, vmType: vmss, aadClientId: c, aadClientSecret: hush,"
+                 "{cloud: AzurePublicCloud, tenantId: t, subscriptionId: sub, resourceGroup: Shop, "
+                 "location: westeurope,"
+                 " vnetName: net, vnetResourceGroup: Shop, subnetName: nodes, securityGroupName: "
+                 "shop-node-nsg,"
+                 " routeTableName: shop-node-routetable, vmType: vmss, aadClientId: c, "
+                 "aadClientSecret: hush,"
                  " useManagedIdentityExtension: false, useInstanceMetadata: true}");
 
-    rig_patch(a->r, "amp/web", "spec: {identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID
-                               "/Microsoft.ManagedIdentity/userAssignedIdentities/nodes'}]}");
+    rig_patch(
+        a->r, "amp/web",
+        "spec: {identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID
+        "/Microsoft.ManagedIdentity/userAssignedIdentities/nodes'}]}");
     rig_run(a->r);
     assert_holds(cloud_config(a), "{aadClientSecret: null, useManagedIdentityExtension: true}");
     g_assert_true(g_uuid_string_is_valid(tree_string(cloud_config(a), "userAssignedIdentityID")));
 
-    rig_patch(a->r, "secret/web-azure-json", "{metadata: {labels: {shop: null}}, stringData: {worker-node-azure.json: '{\"mine\": 1}'}}");
+    rig_patch(a->r, "secret/web-azure-json",
+              "{metadata: {labels: {shop: null}}, stringData: {worker-node-azure.json: '{\"mine\": "
+              "1}'}}");
     rig_run(a->r);
     assert_holds(cloud_config(a), "mine: 1");
 }
@@ -221,8 +248,9 @@ static void test_operation_resumes(const void *spec)
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     azure_add_set(a, "web", 1, spec);
     rig_run_until(a->r, has_operation, "amp/web");
-    assert_holds(rig_get(a->r, "amp/web"), "status: {longRunningOperationStates: [{type: PUT, serviceName: scalesets,"
-                                           " name: web, resourceGroup: Shop}]}");
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "status: {longRunningOperationStates: [{type: PUT, serviceName: scalesets,"
+                 " name: web, resourceGroup: Shop}]}");
     rig_restart(a->r);
     azure_settle(a);
 
@@ -230,27 +258,32 @@ static void test_operation_resumes(const void *spec)
     a->faults->operation_seconds = 200;
     rig_delete(a->r, object);
     rig_run_until(a->r, has_operation, (char *)object);
-    const json_t *entry = json_array_get(tree_get(rig_get(a->r, object), "status.longRunningOperationStates"), 0);
+    const json_t *entry =
+        json_array_get(tree_get(rig_get(a->r, object), "status.longRunningOperationStates"), 0);
     assert_holds(entry, "{type: DELETE, serviceName: scalesetvms}");
-    g_autofree char *standard = g_strdelimit(g_strdelimit(g_strdup(tree_string(entry, "data")), "-", '+'), "_", '/');
+    g_autofree char *standard =
+        g_strdelimit(g_strdelimit(g_strdup(tree_string(entry, "data")), "-", '+'), "_", '/');
     gsize length = 0;
     g_autofree char *text = (char *)g_base64_decode(standard, &length);
     json_auto_t *data = tree_parse(text, length, NULL);
-    g_assert_cmpstr(tree_string(data, "type"), ==, is_flexible ? "VirtualMachinesClientDeleteResponse"
-                                                               : "VirtualMachineScaleSetVMsClientDeleteResponse");
+    g_assert_cmpstr(tree_string(data, "type"), ==,
+                    is_flexible ? "VirtualMachinesClientDeleteResponse"
+                                : "VirtualMachineScaleSetVMsClientDeleteResponse");
     assert_holds(data, "token: {method: DELETE, state: InProgress, finalState: ''}");
-    g_assert_true(g_str_has_prefix(tree_string(data, "token.asyncURL"), "https://management.azure.com/"));
+    g_assert_true(
+        g_str_has_prefix(tree_string(data, "token.asyncURL"), "https://management.azure.com/"));
 
     rig_restart(a->r);
     rig_run_for(a->r, MINUTES(1));
     g_assert_true(has_operation(a->r, (char *)object));
     azure_settle(a);
-    g_printerr("%s\n", tree_dump(rig_mutations(a->r)));
-g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
+    g_assert_cmpint(a->launched, ==, 2);
+    g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
     g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 1);
 }
 
-static void fail_if_reached(G_GNUC_UNUSED void *data, const http_request *request, G_GNUC_UNUSED http_response *response)
+static void fail_if_reached(G_GNUC_UNUSED void *data, const http_request *request,
+                            G_GNUC_UNUSED http_response *response)
 {
     g_error("another host was sent %s", request->url);
 }
@@ -260,7 +293,9 @@ static void test_useless_operations_go(void)
     static const char *const entries[] = {
         "not even JSON",
         "{\"token\": {\"asyncURL\": \"https://other.test/op\"}}",
-        "{\"pollingURI\": \"https://management.azure.com/subscriptions/s/providers/p/locations/l/operations/old?api-version=1\"}",
+        "{\"pollingURI\": "
+        "\"https://management.azure.com/subscriptions/s/providers/p/locations/l/operations/"
+        "old?api-version=1\"}",
     };
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
     network_route(rig_simulation(a->r)->network, "other.test", fail_if_reached, NULL);
@@ -268,7 +303,10 @@ static void test_useless_operations_go(void)
     azure_settle(a);
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
         g_autofree char *data = g_base64_encode((const guchar *)entries[i], strlen(entries[i]));
-        rig_patch_status(a->r, "amp/web", "longRunningOperationStates: [{type: PUT, serviceName: scalesets, name: web, data: '%s'}]", data);
+        rig_patch_status(a->r, "amp/web",
+                         "longRunningOperationStates: [{type: PUT, serviceName: scalesets, name: "
+                         "web, data: '%s'}]",
+                         data);
         azure_settle(a);
         g_assert_false(has_operation(a->r, "amp/web"));
     }
@@ -281,7 +319,8 @@ int main(int argc, char **argv)
     g_test_add_func("/take-over/at-rest", test_take_over);
     g_test_add_func("/take-over/mid-rollout", test_take_over_mid_rollout);
     g_test_add_data_func("/not-ours/untagged", "", test_not_ours);
-    g_test_add_data_func("/not-ours/other-store", OWNED ", drover-store: other, drover-owner: default/web", test_not_ours);
+    g_test_add_data_func("/not-ours/other-store",
+                         OWNED ", drover-store: other, drover-owner: default/web", test_not_ours);
     g_test_add_func("/not-ours/adopted-by-another", test_adopted_by_another);
     g_test_add_func("/place/cluster-points-elsewhere", test_cluster_points_elsewhere);
     g_test_add_func("/place/deletion-in-any-order", test_deletion_in_any_order);
@@ -291,7 +330,8 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/cloud-config", test_cloud_config);
     g_test_add_data_func("/operation/uniform", "", test_operation_resumes);
-    g_test_add_data_func("/operation/flexible", "orchestrationMode: Flexible", test_operation_resumes);
+    g_test_add_data_func("/operation/flexible", "orchestrationMode: Flexible",
+                         test_operation_resumes);
     g_test_add_func("/operation/useless", test_useless_operations_go);
     return g_test_run();
 }

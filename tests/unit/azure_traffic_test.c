@@ -21,7 +21,8 @@ static bool matches(const char *pattern, const char *text)
 }
 
 /* Visits the JSON files of a folder. */
-static void each_file(const char *folder, void (*visit)(const json_t *file, const char *name, void *data), void *data)
+static void each_file(const char *folder,
+                      void (*visit)(const json_t *file, const char *name, void *data), void *data)
 {
     g_autofree char *path = g_build_filename(traffic, folder, NULL);
     g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
@@ -77,18 +78,25 @@ static void check_success(const json_t *result, azure_reading reading, const jso
     azure_progress progress;
     record_read(&azure_progress_record, result, &progress);
     if (reading == READ_STARTED) {
-        g_assert_cmpstr(tree_string(result, "asyncURL"), ==, tree_string(response, "headers.azure-asyncoperation"));
-        g_assert_cmpstr(tree_string(result, "locURL"), ==, tree_string(response, "headers.location"));
+        g_assert_cmpstr(tree_string(result, "asyncURL"), ==,
+                        tree_string(response, "headers.azure-asyncoperation"));
+        g_assert_cmpstr(tree_string(result, "locURL"), ==,
+                        tree_string(response, "headers.location"));
     } else if (reading == READ_PROGRESS) {
-        g_assert_cmpint(progress.state == PROGRESS_SUCCEEDED, ==, tree_is(body, "status", "Succeeded"));
-        g_assert_cmpint(progress.state == PROGRESS_RUNNING, ==, tree_is(body, "status", "InProgress"));
+        g_assert_cmpint(progress.state == PROGRESS_SUCCEEDED, ==,
+                        tree_is(body, "status", "Succeeded"));
+        g_assert_cmpint(progress.state == PROGRESS_RUNNING, ==,
+                        tree_is(body, "status", "InProgress"));
         g_assert_cmpint(progress.problem != NULL, ==, tree_is(body, "status", "Failed"));
     } else if (reading == READ_LOCATION) {
-        g_assert_cmpint(progress.state, ==, tree_int(response, "status", 0) == 202 ? PROGRESS_RUNNING : PROGRESS_SUCCEEDED);
+        g_assert_cmpint(progress.state, ==,
+                        tree_int(response, "status", 0) == 202 ? PROGRESS_RUNNING
+                                                               : PROGRESS_SUCCEEDED);
     } else if (reading == READ_INSTANCES) {
         g_assert_cmpuint(json_object_size(result), ==, json_array_size(items));
         tree_each(item, items)
-            check_instance(json_object_get(result, strrchr(tree_string(item, "id"), '/') + 1), item);
+            check_instance(json_object_get(result, strrchr(tree_string(item, "id"), '/') + 1),
+                           item);
     } else {
         g_assert_true(tree_equal(result, reading == READ_LIST ? items : body));
     }
@@ -98,7 +106,8 @@ static void check_success(const json_t *result, azure_reading reading, const jso
 static void check_view(const json_t *view)
 {
     json_auto_t *all = json_object();
-    json_auto_t *item = json_pack("{ss s{sO}}", "instanceId", "0", "properties", "instanceView", view);
+    json_auto_t *item =
+        json_pack("{ss s{sO}}", "instanceId", "0", "properties", "instanceView", view);
     g_assert_true(azure_add_instance(all, item));
     check_instance(tree_get(all, "0"), item);
 }
@@ -116,8 +125,11 @@ static void check_reply(const char *method, const char *url, const json_t *respo
     bool is_poll = reading == READ_PROGRESS || reading == READ_LOCATION;
     json_array_append(w->script, (json_t *)response);
     azure_wire_script(w, "[{body: {value: []}}]");
-    azure_wire_call(w, (azure_call){{strstr(url, "chinacloudapi") != NULL ? "AzureChinaCloud" : NULL},
-                                    (int)reading, method, is_poll ? url : strchr(url + strlen("https://"), '/')});
+    azure_wire_call(w,
+                    (azure_call){{strstr(url, "chinacloudapi") != NULL ? "AzureChinaCloud" : NULL},
+                                 (int)reading,
+                                 method,
+                                 is_poll ? url : strchr(url + strlen("https://"), '/')});
     if (status >= 300) {
         check_refusal(w, method, status, body);
         return;
@@ -131,7 +143,8 @@ static void read_recording(const json_t *file, const char *name, void *count)
 {
     tree_each(exchange, tree_get(file, "exchanges")) {
         g_test_message("%s %d", name, (int)tree_int(exchange, "index", 0));
-        check_reply(tree_string(exchange, "request.method"), tree_string(exchange, "request.url"), tree_get(exchange, "response"));
+        check_reply(tree_string(exchange, "request.method"), tree_string(exchange, "request.url"),
+                    tree_get(exchange, "response"));
         ++*(int *)count;
     }
 }
@@ -143,17 +156,20 @@ static void check_machine_list(const json_t *body)
     g_autoptr(arena) memory = arena_new();
     json_auto_t *all = json_object();
     g_assert_true(azure_add_aks_node(all, json_array_get(tree_get(body, "value"), 0)));
-    g_assert_cmpstr(azure_provider_id(memory, json_object_iter_key(json_object_iter(all))), ==,
-                    "azure:///subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/dummyrg/providers/"
-                    "Microsoft.Compute/virtualMachineScaleSets/aks-nodepool1-25481572-vmss/virtualMachines/0");
+    g_assert_cmpstr(
+        azure_provider_id(memory, json_object_iter_key(json_object_iter(all))), ==,
+        "azure:///subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/dummyrg/"
+        "providers/"
+        "Microsoft.Compute/virtualMachineScaleSets/aks-nodepool1-25481572-vmss/virtualMachines/0");
 }
 
 static void read_example(const json_t *file, const char *name, void *count)
 {
     tree_each_member(status, given, tree_get(file, "responses")) {
         g_test_message("%s %s", name, status);
-        json_auto_t *response = json_pack("{si s{} sO*}", "status", (int)g_ascii_strtoll(status, NULL, 10), "headers",
-                                          "body", tree_get(given, "body"));
+        json_auto_t *response =
+            json_pack("{si s{} sO*}", "status", (int)g_ascii_strtoll(status, NULL, 10), "headers",
+                      "body", tree_get(given, "body"));
         tree_each_member(header, value, tree_get(given, "headers")) {
             g_autofree char *lower = g_ascii_strdown(header, -1);
             json_object_set(tree_get(response, "headers"), lower, value);
@@ -188,7 +204,8 @@ static void add_shape(json_t *shape, const char *path, const json_t *value)
 {
     if (value == NULL || json_is_null(value))
         return;
-    g_autofree char *entry = g_strdup_printf("%s %d", path, json_is_boolean(value) ? JSON_TRUE : (int)json_typeof(value));
+    g_autofree char *entry = g_strdup_printf(
+        "%s %d", path, json_is_boolean(value) ? JSON_TRUE : (int)json_typeof(value));
     json_object_set_new(shape, entry, json_true());
     tree_each(item, value)
         add_shape(shape, g_str_has_suffix(path, ".value") ? "" : path, item);
@@ -210,10 +227,21 @@ static void learn_shapes(const json_t *file, G_GNUC_UNUSED const char *name, voi
 /* What drover reads of a reply: if Azure's has it, the simulator's must. */
 static void check_essentials(const json_t *real, const json_t *simulated)
 {
-    static const char *const paths[] = {
-        "id", "name", "status", "error.code", "instanceId", "sku.capacity", "sku.name", "value",
-        "properties.provisioningState", "properties.count", "properties.currentOrchestratorVersion",
-        "properties.nodeLabels", "properties.nodeTaints", "properties.osProfile.computerName", "statuses"};
+    static const char *const paths[] = {"id",
+                                        "name",
+                                        "status",
+                                        "error.code",
+                                        "instanceId",
+                                        "sku.capacity",
+                                        "sku.name",
+                                        "value",
+                                        "properties.provisioningState",
+                                        "properties.count",
+                                        "properties.currentOrchestratorVersion",
+                                        "properties.nodeLabels",
+                                        "properties.nodeTaints",
+                                        "properties.osProfile.computerName",
+                                        "statuses"};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         if (tree_get(real, paths[i]) != NULL && tree_get(simulated, paths[i]) == NULL)
             g_error("the simulator's reply lacks %s", paths[i]);
@@ -230,7 +258,8 @@ typedef struct {
 static void replay_exchange(replay *r, const json_t *exchange)
 {
     static const char *const announcing[] = {"azure-asyncoperation", "location"};
-    const char *method = tree_string(exchange, "request.method"), *url = tree_string(exchange, "request.url");
+    const char *method = tree_string(exchange, "request.method"),
+               *url = tree_string(exchange, "request.url");
     const json_t *real = tree_get(exchange, "response");
     azure_reading reading = reading_for(method, url, NULL);
     if (reading == READ_PROGRESS || reading == READ_LOCATION)
@@ -238,19 +267,26 @@ static void replay_exchange(replay *r, const json_t *exchange)
     if (tree_is(real, "body.status", "Succeeded") || reading == READ_STARTED)
         rig_run_for(r->a->r, MINUTES(5));
 
-    json_auto_t *headers = json_pack("{ss ss sO*}", "authorization", "Bearer x", "host", "management.azure.com",
-                                     "if-match", tree_get(exchange, "request.headers.if-match"));
+    json_auto_t *headers =
+        json_pack("{ss ss sO*}", "authorization", "Bearer x", "host", "management.azure.com",
+                  "if-match", tree_get(exchange, "request.headers.if-match"));
     json_auto_t *reply_headers = json_object();
     g_autoptr(GString) text = g_string_new(NULL);
+    /* The simulator cannot know the version of the recorded cluster. */
+    tree_set(tree_get(exchange, "request.body"), "properties.orchestratorVersion", NULL);
     g_autofree char *sent = tree_dump(tree_get(exchange, "request.body"));
     http_response response = {200, reply_headers, text};
-    simulated_azure.handle(r->a->cloud, &(http_request){method, strchr(url + strlen("https://"), '/'), headers, sent, sent ? strlen(sent) : 0}, &response);
+    simulated_azure.handle(r->a->cloud,
+                           &(http_request){method, strchr(url + strlen("https://"), '/'), headers,
+                                           sent, sent ? strlen(sent) : 0},
+                           &response);
 
     g_test_message("%s %s: %.200s", method, url, text->str);
     g_assert_cmpint(response.status, ==, tree_int(real, "status", 0));
     for (size_t i = 0; i < G_N_ELEMENTS(announcing) && reading == READ_STARTED; i++) {
         const char *header = tree_string(reply_headers, announcing[i]);
-        g_assert_cmpint(header != NULL, ==, tree_get(tree_get(real, "headers"), announcing[i]) != NULL);
+        g_assert_cmpint(header != NULL, ==,
+                        tree_get(tree_get(real, "headers"), announcing[i]) != NULL);
         if (header != NULL)
             g_test_queue_free(r->poll_urls[i] = g_strdup(header));
     }
@@ -287,7 +323,8 @@ static void test_simulator_agrees(void)
         r.a = a;
         json_auto_t *file = load("recorded", recordings[i].file);
         tree_each(exchange, tree_get(file, "exchanges")) {
-            g_autofree char *line = g_strconcat(tree_string(exchange, "request.method"), " ", tree_string(exchange, "request.url"), NULL);
+            g_autofree char *line = g_strconcat(tree_string(exchange, "request.method"), " ",
+                                                tree_string(exchange, "request.url"), NULL);
             if (!matches(recordings[i].left_out, line))
                 replay_exchange(&r, exchange);
         }

@@ -97,6 +97,17 @@ static void check_template(const review *r, const azure_template *template)
                       "is needed when storageAccountType is UserManaged, and only then");
 }
 
+static void check_identity_ids(const review *r, const json_t *ids)
+{
+    size_t index = 0;
+    tree_each(id, ids) {
+        g_autofree char *path =
+            g_strdup_printf("spec.userAssignedIdentities[%zu].providerID", index++);
+        if (!g_str_has_prefix(json_string_value(id), "/subscriptions/"))
+            review_reject(r, path, "must be a resource ID, which starts with /subscriptions/");
+    }
+}
+
 static void check_identity(const review *r, const azure_machine_pool *pool)
 {
     if ((g_strcmp0(pool->identity, "UserAssigned") == 0) !=
@@ -129,6 +140,7 @@ static void check_pool(const review *r)
     const azure_machine_pool *pool = object_decode(memory, &azure_machine_pool_kind, r->object);
     check_template(r, &pool->template);
     check_identity(r, pool);
+    check_identity_ids(r, azure_pool_identities(memory, pool));
     azure_check_tags(r);
     check_limit(r, "spec.strategy.rollingUpdate.maxSurge");
     check_limit(r, "spec.strategy.rollingUpdate.maxUnavailable");

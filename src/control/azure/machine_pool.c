@@ -131,8 +131,8 @@ static verdict drain_members(pool_pass *s)
 
 static verdict delete_set(pool_pass *s)
 {
-    bool is_ours = !is_anothers(s) &&
-                   (is_of_cluster(s) || azure_is_stamped(&s->target, s->set.tags));
+    bool is_ours =
+        !is_anothers(s) && (is_of_cluster(s) || azure_is_stamped(&s->target, s->set.tags));
     if (!s->work.running && (s->set.resource == NULL || !is_ours))
         return verdict_settled();
     s->is_writing = true;

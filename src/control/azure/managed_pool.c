@@ -200,10 +200,10 @@ static verdict delete_pool(aks_pass *s)
     const object_meta *meta = &s->own->meta;
     s->is_changing = true;
     if (azure_is_foreign(&s->target, meta->namespace, meta->name, s->actual.tags)) {
- azure_spare_nodes(p, &s->context);
- return verdict_settled();
-}
- if (is_busy(s))
+        azure_spare_nodes(p, &s->context);
+        return verdict_settled();
+    }
+    if (is_busy(s))
         return azure_work_verdict(p, &s->work, "Deleting", "AKS is working on the pool");
     if (!exists(s))
         return verdict_settled();

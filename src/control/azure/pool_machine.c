@@ -218,7 +218,8 @@ static verdict retire(instance_pass *s)
         s->own->state = s->instance.state;
     if (s->pool->deleting)
         return verdict_waiting(p, "Deleting", "it goes with its scale set");
-    if (!work.running && g_strcmp0(s->instance.state, "Deleting") != 0)
+    if (!work.running && g_strcmp0(s->instance.state, "Deleting") != 0 &&
+        pass_under_way(p, s->pool).mutations == 0)
         azure_work_start(p, &s->target,
                          scale_set_delete_instance(pass_arena(p), &s->target, s->id));
     scale_set_read(p, &s->target, true, &s->set);

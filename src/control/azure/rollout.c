@@ -40,8 +40,14 @@ static bool awaits_instances(pool_pass *s)
     return !pass_reached(s->p, since + MINUTES(1) + 2 * azure_sweep_period(s->set.capacity, true));
 }
 
+/* Azure lowers the capacity as it deletes an instance, so a capacity that crosses a deletion would
+ * add one too many. An instance's object waits for the pool's write in turn. */
 static bool is_deleting_instances(const pool_pass *s)
 {
+    for (const member *each = s->members; each < s->members + s->member_count; each++) {
+        if (pass_under_way(s->p, each->object).mutations > 0)
+            return true;
+    }
     tree_each_member(id, entry, s->set.instances) {
         azure_instance instance;
         scale_set_instance(&s->set, id, &instance);

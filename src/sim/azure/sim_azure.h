@@ -7,8 +7,6 @@ typedef struct sim_azure sim_azure;
 
 extern const simulated_cloud simulated_azure;
 
-
-
 /* Counts say how many of the next requests or operations are hit. Over HTTP, PUT them to
  * /simulator/azure/faults; a GET there gives them with the counters. */
 typedef struct {

@@ -1,0 +1,120 @@
+"""Microsoft's SDK for Python drives the simulated Azure."""
+import json
+import os
+import subprocess
+import urllib.request
+
+import pytest
+from azure.core.exceptions import HttpResponseError, ResourceNotFoundError
+from azure.core.pipeline.policies import SansIOHTTPPolicy
+from azure.mgmt.compute import ComputeManagementClient
+from azure.mgmt.containerservice import ContainerServiceClient
+
+GROUP = "Shop"
+
+
+class NoLogin:
+    def get_token(self, *scopes, **options):
+        raise AssertionError("the simulator takes any token")
+
+
+class Azure:
+    def __init__(self, url):
+        self.url = url
+        settings = {"base_url": url, "polling_interval": 0, "authentication_policy": SansIOHTTPPolicy(),
+                    "headers": {"Authorization": "Bearer test"}}
+        self.compute = ComputeManagementClient(NoLogin(), "sub", **settings)
+        self.aks = ContainerServiceClient(NoLogin(), "sub", **settings)
+        self.sets, self.instances = self.compute.virtual_machine_scale_sets, self.compute.virtual_machine_scale_set_vms
+        self.misbehave()
+
+    def misbehave(self, **faults):
+        body = json.dumps({"operationSeconds": 1, **faults}).encode()
+        urllib.request.urlopen(urllib.request.Request(f"{self.url}/simulator/azure/faults", body, method="PUT"))
+
+    def create_set(self, capacity, **more):
+        profile = {
+            "os_profile": {"computer_name_prefix": "web", "admin_username": "capi", "admin_password": "Hush-0451",
+                           "custom_data": "am9pbg=="},
+            "storage_profile": {"image_reference": {"id": "/images/one"}},
+            "network_profile": {"network_interface_configurations": [
+                {"name": "nic", "ip_configurations": [{"name": "ip", "subnet": {"id": "/subnet"}}]}]}}
+        return self.sets.begin_create_or_update(GROUP, "web", {
+            "location": "westeurope", "sku": {"name": "Standard_D2s_v3", "capacity": capacity},
+            "virtual_machine_profile": profile, **more}).result()
+
+
+@pytest.fixture
+def azure(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with subprocess.Popen([os.environ["DROVER"], "simulator", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE,
+                          text=True) as simulator:
+        try:
+            yield Azure(f"http://127.0.0.1:{simulator.stdout.readline().split()[-1]}")
+        finally:
+            simulator.terminate()
+    assert simulator.returncode == 0
+
+
+def power_of(view):
+    return next(status.code for status in view.statuses if status.code.startswith("PowerState/"))
+
+
+def test_uniform_set(azure):
+    made = azure.create_set(2)
+    assert (made.provisioning_state, made.sku.capacity) == ("Succeeded", 2)
+    assert made.virtual_machine_profile.os_profile.custom_data is None
+    assert azure.sets.begin_update(GROUP, "web", {"sku": {"capacity": 4}}).result().sku.capacity == 4
+    assert [each.name for each in azure.sets.list(GROUP)] == ["web"]
+
+    azure.instances.begin_delete(GROUP, "web", "0").result()
+    azure.sets.begin_delete_instances(GROUP, "web", {"instance_ids": ["1"]}).result()
+    azure.instances.begin_deallocate(GROUP, "web", "3").result()
+    listed = azure.instances.list(GROUP, "web", expand="instanceView")
+    assert {each.instance_id: power_of(each.instance_view) for each in listed} == {
+        "2": "PowerState/running", "3": "PowerState/deallocated"}
+    assert azure.instances.get(GROUP, "web", "2").os_profile.computer_name == "web000002"
+    assert power_of(azure.instances.get_instance_view(GROUP, "web", "2")) == "PowerState/running"
+    assert azure.sets.get(GROUP, "web").sku.capacity == 2
+
+    azure.sets.begin_delete(GROUP, "web").result()
+    with pytest.raises(ResourceNotFoundError):
+        azure.sets.get(GROUP, "web")
+
+
+def test_flexible_set(azure):
+    made = azure.create_set(2, orchestration_mode="Flexible", platform_fault_domain_count=1)
+    machines = azure.compute.virtual_machines
+    first, second = machines.list(GROUP, filter=f"'virtualMachineScaleSet/id' eq '{made.id}'")
+    machines.begin_delete(GROUP, first.name, force_deletion=True).result()
+    assert machines.get(GROUP, second.name).virtual_machine_scale_set.id == made.id
+    with pytest.raises(ResourceNotFoundError):
+        machines.get(GROUP, first.name)
+
+
+def test_faults(azure):
+    azure.create_set(3)
+    azure.misbehave(pageSize=2, throttled=1, retryAfterSeconds=1)
+    assert len(list(azure.instances.list(GROUP, "web"))) == 3
+    azure.misbehave(locationOnly=True)
+    azure.instances.begin_delete(GROUP, "web", "0").result()
+    assert len(list(azure.instances.list(GROUP, "web"))) == 2
+    for fault, code in (("failures", "AllocationFailed"), ("conflicts", "OperationNotAllowed")):
+        azure.misbehave(**{fault: 1})
+        with pytest.raises(HttpResponseError, match=code):
+            azure.sets.begin_update(GROUP, "web", {"sku": {"capacity": 4}}).result()
+
+
+def test_agent_pool(azure):
+    pools, where = azure.aks.agent_pools, (GROUP, "shop", "web")
+    assert azure.aks.managed_clusters.get(GROUP, "shop").provisioning_state == "Succeeded"
+    pool = pools.begin_create_or_update(*where, {
+        "count": 1, "vm_size": "Standard_D2s_v3", "mode": "User", "scale_set_priority": "Spot"}).result()
+    assert pool.node_labels == {"kubernetes.azure.com/scalesetpriority": "spot"} and pool.os_disk_size_gb == 128
+    pool.orchestrator_version = "1.34.0"
+    assert pools.begin_create_or_update(*where, pool).result().current_orchestrator_version == "1.34.0"
+    assert pools.get_upgrade_profile(*where).kubernetes_version == "1.34.0"
+    assert [each.name for each in pools.list(GROUP, "shop")] == ["web"]
+    pools.begin_delete(*where).result()
+    with pytest.raises(ResourceNotFoundError):
+        pools.get(*where)
