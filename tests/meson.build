@@ -22,6 +22,7 @@ unit_tests = [
   'io',
   'kube_store',
   'kubeconfig',
+  'plan',
   'store_contract',
   'admission',
   'convert',

@@ -48,7 +48,7 @@ static bool settle_cloud(target *self, const state_file *file, GError **error)
         return fail(error, ERROR_INVALID,
                     "simulated machines join no real cluster; leave out --workload-kubeconfig");
     g_autofree char *title = state_title(given_state_path(), self->cloud);
-    say_line(stderr, TONE_FAINT, "Using %s%s", self->exists ? "" : "a new ", title);
+    say_line(stderr, TONE_FAINT, "Using %s%s", title, self->exists ? "" : ", which does not exist yet");
     return true;
 }
 
@@ -230,7 +230,7 @@ static void print_absentees(const change *wanted, store *objects)
 static void report_done(const session *run, GTimeSpan began)
 {
     g_autoptr(GString) held = g_string_new(NULL);
-    describe_unsettled(run->running, false, held);
+    describe_unsettled(run->running, ALL_UNSETTLED, held);
     g_auto(GStrv) lines = g_strsplit(held->str, "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
         if (**line != '\0')

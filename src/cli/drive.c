@@ -44,13 +44,13 @@ bool is_interrupted(GError **error)
 
 typedef struct {
     GPtrArray *lines;
-    bool failed_only;
+    unsettled_choice which;
 } description;
 
 static void describe(void *data, const summary *object, verdict last)
 {
     const description *wanted = data;
-    if (wanted->failed_only && last.state != VERDICT_FAILED)
+    if ((wanted->which >= FAILURES && last.state != VERDICT_FAILED) || (wanted->which == FAILED_READS && g_str_equal(last.reason, "WriteFailed")))
         return;
     /* The first character only sorts: failures, then groups, then the rest. */
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);
@@ -64,10 +64,10 @@ static int compare_lines(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-void describe_unsettled(const engine *running, bool failed_only, GString *text)
+void describe_unsettled(const engine *running, unsettled_choice which, GString *text)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    engine_each_unsettled(running, describe, &(description){lines, failed_only});
+    engine_each_unsettled(running, describe, &(description){lines, which});
     g_ptr_array_sort(lines, compare_lines);
     for (guint i = 0; i < MIN(lines->len, CAUSES_SHOWN); i++)
         g_string_append_printf(text, "\n%s", (const char *)lines->pdata[i] + 1);
@@ -125,10 +125,10 @@ static bool deletions_are_done(watch *self)
     return true;
 }
 
-static bool give_up(watch *self, const char *why, bool failed_only)
+static bool give_up(watch *self, const char *why, unsettled_choice which)
 {
     g_autoptr(GString) message = g_string_new(why);
-    describe_unsettled(self->driven->running, failed_only, message);
+    describe_unsettled(self->driven->running, which, message);
     return !fail(&self->error, ERROR_FAILED, "%s", message->str);
 }
 
@@ -142,17 +142,27 @@ static bool ends_after_census(watch *self, GTimeSpan now)
         json_object_del(busy, title);
 
     if (!counted.has_work && self->options.until != NULL)
-        return give_up(self, "cannot finish while paused:", false);
+        return give_up(self, "cannot finish while paused:", ALL_UNSETTLED);
     if (!counted.has_work)
         return true;
     if (self->failing_since != 0 && now - self->failing_since >= LASTING &&
         json_object_size(busy) == 0)
-        return give_up(self, "cannot finish:", true);
+        return give_up(self, "cannot finish:", FAILURES);
     if (now - self->last_activity >= STALL && !counted.awaits_clock)
-        return give_up(self, "cannot finish, as nothing is happening:", false);
+        return give_up(self, "cannot finish, as nothing is happening:", ALL_UNSETTLED);
     if (self->driven->sim != NULL && now - self->began >= PROJECTION_LIMIT)
-        return give_up(self, "not finished after 90 simulated days:", false);
+        return give_up(self, "not finished after 90 simulated days:", ALL_UNSETTLED);
     return false;
+}
+
+static void note_activity(watch *self, engine_stats stats, GTimeSpan now)
+{
+    bool has_acted = stats.writes + stats.mutations != self->activity;
+    self->activity = stats.writes + stats.mutations;
+    self->last_activity = has_acted ? now : self->last_activity;
+    self->calm_ticks = stats.quiet && !has_acted ? self->calm_ticks + 1 : 0;
+    if (stats.failed == 0 || self->failing_since == 0)
+        self->failing_since = stats.failed > 0 ? now : 0;
 }
 
 static bool has_ended(watch *self, GTimeSpan now)
@@ -162,25 +172,21 @@ static bool has_ended(watch *self, GTimeSpan now)
         return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
     if (is_interrupted(&self->error) || self->options.for_ever)
         return self->error != NULL;
+    if (self->options.until != NULL && deletions_are_done(self))
+        return true;
 
     engine_stats stats = engine_get_stats(self->driven->running);
-    bool is_still = stats.quiet && stats.writes + stats.mutations == self->activity;
-    self->last_activity =
-        stats.writes + stats.mutations == self->activity ? self->last_activity : now;
-    self->activity = stats.writes + stats.mutations;
-    self->calm_ticks = is_still ? self->calm_ticks + 1 : 0;
-    if (stats.failed == 0 || self->failing_since == 0)
-        self->failing_since = stats.failed > 0 ? now : 0;
+    note_activity(self, stats, now);
 
     /* One look could fall between a change in the cloud or the store and the engine's seeing it. */
     bool is_calm = self->calm_ticks >= 2;
-    bool is_settled = stats.unsettled == 0 && stats.failed == 0;
-    if (self->options.until != NULL ? deletions_are_done(self) : is_calm && is_settled)
-        return true;
-    bool is_due = now - self->last_census >= (stats.failed > 0 ? LASTING / 2 : SECONDS(5));
-    if (!is_due || (!is_calm && stats.failed == 0) || is_settled)
-        return is_settled && now - self->last_activity >= STALL &&
-               give_up(self, "a finalizer that nobody removes holds up the deletion", false);
+    bool has_stalled = now - self->last_activity >= STALL;
+    if (is_calm && stats.unsettled == 0) {
+        return self->options.until == NULL ||
+               (has_stalled && give_up(self, "a finalizer that nobody removes holds up the deletion", FAILURES));
+    }
+    if (now - self->last_census < SECONDS(5) || !(is_calm || has_stalled || stats.failed > 0))
+        return false;
     self->last_census = now;
     return ends_after_census(self, now);
 }

@@ -22,5 +22,11 @@ void catch_interruptions(void);
 /* Sets `error` if one of those has come. */
 bool is_interrupted(GError **error);
 
-/* Appends a line for each object that is not settled; with `failed_only`, for each that failed. */
-void describe_unsettled(const engine *running, bool failed_only, GString *lines);
+typedef enum {
+    ALL_UNSETTLED,
+    FAILURES,
+    FAILED_READS, /* Where nothing may be written, a write that failed says nothing. */
+} unsettled_choice;
+
+/* Appends a line for each of those objects, up to a few. */
+void describe_unsettled(const engine *running, unsettled_choice which, GString *text);

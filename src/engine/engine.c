@@ -105,6 +105,8 @@ static void sweep(void *data)
 
 engine *engine_new(const engine_options *options)
 {
+    if (options->standalone)
+        tables_keep_many_trees();
     engine *self = g_new(engine, 1);
     *self = (engine){
         .options = *options,

@@ -10,8 +10,13 @@ static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LA
 
 /* Most objects are read just after they change, and change again soon, so the last few stay trees
  * and are packed only when their slot is needed. */
-static entry *recent[128];
-static guint next_slot;
+static entry *recent[8192];
+static guint slot_count = 128, next_slot;
+
+void tables_keep_many_trees(void)
+{
+    slot_count = G_N_ELEMENTS(recent);
+}
 
 static void drop_tree(entry *object)
 {
@@ -23,7 +28,7 @@ static void drop_tree(entry *object)
 static void keep_tree(entry *object, json_t *tree)
 {
     drop_tree(object);
-    next_slot = (next_slot + 1) % G_N_ELEMENTS(recent);
+    next_slot = (next_slot + 1) % slot_count;
     entry *oldest = recent[next_slot];
     if (oldest != NULL) {
         if (oldest->text == NULL)

@@ -92,3 +92,6 @@ json_t *entry_open(entry *object);
 
 /* A new tree without what no pass reads. It shares values with `object`. */
 json_t *object_trimmed(const api_kind *kind, json_t *object);
+
+/* Spends memory on speed: the embedded store shares its trees, and waits for no network. */
+void tables_keep_many_trees(void);

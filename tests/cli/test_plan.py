@@ -82,3 +82,11 @@ def test_a_pools_cause_and_cloud_calls(here):
 def test_a_first_plan_needs_no_state_and_makes_none(here):
     assert here.plan(fleet())["summary"] == summary(create=3)
     assert not here.state.parent.exists()
+
+
+def test_a_starting_point_that_cannot_be_built_hides_no_replacement(here):
+    paused = fleet()
+    paused[0]["spec"]["paused"] = True
+    older = here.write(paused, "older.yaml")
+    plan = here.plan(fleet(version="v1.34.0"), "--from", older, "--fail-on", "replace", status=3)
+    assert plan["uncertain"] and "may be replacements" in plan["notes"][0]

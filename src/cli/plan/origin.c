@@ -65,6 +65,17 @@ void origin_set_identities_aside(origin *self, bool aside)
     }
 }
 
+static void note_if_unbuilt(void *data, json_t *tree)
+{
+    origin *self = data;
+    g_autoptr(arena) memory = arena_new();
+    group_view group = group_view_of(memory, tree);
+    if (group.total >= group.desired)
+        return;
+    self->is_doubtful = true;
+    json_array_append_new(self->notes, json_sprintf("%s %s could not be simulated as it is now, so machines shown as new may be replacements", group.meta->kind->name, group.meta->name));
+}
+
 static void build(origin *self)
 {
     g_autoptr(GError) problem = NULL;
@@ -72,6 +83,8 @@ static void build(origin *self)
     if (!drive(self->copy, (drive_options){0}, &problem))
         json_array_append_new(self->notes, json_sprintf("the starting point %s", problem->message));
     session_stop(self->copy);
+    embedded_each(self->copy->objects, &machine_pool_kind, note_if_unbuilt, self);
+    embedded_each(self->copy->objects, &machine_deployment_kind, note_if_unbuilt, self);
     origin_set_identities_aside(self, false);
     virtual_loop_jump(self->copy->events, g_get_real_time() - loop_now(self->copy->events));
 }

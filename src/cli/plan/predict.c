@@ -185,10 +185,15 @@ static void examine_group(void *data, json_t *tree)
         tree_set(group, "edited", json_true());
 }
 
+static char *action_of(const char *description)
+{
+    return g_strndup(description, strcspn(description, " "));
+}
+
 static void count_call(void *data, const char *group, const char *description)
 {
     const prediction *self = data;
-    g_autofree char *action = g_strndup(description, strcspn(description, " "));
+    g_autofree char *action = action_of(description);
     if (group == NULL)
         return;
     if (json_object_get(self->calls, group) == NULL)
@@ -245,7 +250,8 @@ static void finish_groups(const prediction *self, const json_t *scores)
                             calls != NULL ? json_incref(calls) : json_object());
         if (!is_affected)
             tree_set(group, "updateInPlace", json_integer(0));
-        drop_idle_causes(group);
+        if (!tree_bool(self->plan, "uncertain"))
+            drop_idle_causes(group);
 
         json_t *sums = tree_get(self->plan, "summary");
         for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
@@ -302,6 +308,7 @@ json_t *plan_predict(origin *start, change *planned, GError **error)
                        arena_tree(memory, json_object()),
                        arena_tree(memory, json_object()),
                        arena_tree(memory, json_object())};
+    tree_set(plan, "uncertain", json_boolean(start->is_doubtful));
     g_autoptr(tally) counted = tally_new(copy->sim);
     const json_t *before = snapshot(&self);
     if (!change_make(planned, 0, copy->events, copy->objects, error) || !session_check(copy, error))
@@ -315,9 +322,29 @@ json_t *plan_predict(origin *start, change *planned, GError **error)
 
 /* The real cloud */
 
-static void note_first_call(void *calls, G_GNUC_UNUSED const char *group, const char *description)
+/* Whether the projection made that call for that group too. */
+static bool was_foreseen(const json_t *plan, const char *title, const char *description)
 {
-    json_array_append_new(calls, json_string(description));
+    g_autofree char *action = action_of(description);
+    json_auto_t *wanted = identity_of(title);
+    tree_each(group, tree_get(plan, "groups")) {
+        if (tree_is(group, "name", tree_string(wanted, "name")) &&
+            tree_is(group, "namespace", tree_string(wanted, "namespace")) &&
+            json_object_get(tree_get(group, "cloudCalls"), action) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static void note_first_call(void *plan, const char *group, const char *description)
+{
+    json_array_append_new(tree_get(plan, "firstCloudCalls"), json_string(description));
+    if (group == NULL || !g_str_has_prefix(group, machine_pool_kind.name) ||
+        was_foreseen(plan, group, description) || tree_bool(plan, "uncertain"))
+        return;
+    g_autofree char *note = g_strdup_printf("%s has work that the projection does not show, such as drift or a newer image; it may replace machines", group);
+    plan_add_note(plan, note);
+    tree_set(plan, "uncertain", json_true());
 }
 
 static void stop_loop(void *events)
@@ -333,7 +360,8 @@ void plan_add_note(json_t *plan, const char *text)
 void plan_add_first_calls(json_t *plan, session *real)
 {
     real->on_mutation = note_first_call;
-    real->mutation_data = tree_ensure_array(plan, "firstCloudCalls");
+    real->mutation_data = plan;
+    tree_ensure_array(plan, "firstCloudCalls");
     session_start(real);
 
     /* Held mutations keep the engine from ever being quiet, so the end is when it stops moving. */
@@ -349,7 +377,7 @@ void plan_add_first_calls(json_t *plan, session *real)
         last = stats.passes + stats.writes;
     }
     g_autoptr(GString) failures = g_string_new(NULL);
-    describe_unsettled(real->running, true, failures);
+    describe_unsettled(real->running, FAILED_READS, failures);
     if (failures->len > 0)
         plan_add_note(plan, g_string_prepend(failures, "reading the real cloud showed:")->str);
     session_stop(real);
@@ -373,13 +401,13 @@ bool plan_removes_machines(const json_t *plan)
             !tree_bool(plan, "finishes"))
             return true;
     }
-    return plan_replaces_machines(plan) || tree_int(plan, "summary.delete", 0) > 0 ||
+    return plan_replaces_machines(plan) || tree_bool(plan, "uncertain") || tree_int(plan, "summary.delete", 0) > 0 ||
            tree_find(tree_get(plan, "objects"), "action", "delete") != NULL;
 }
 
 bool plan_changes_anything(const json_t *plan)
 {
-    bool changes = json_array_size(tree_get(plan, "objects")) > 0;
+    bool changes = json_array_size(tree_get(plan, "objects")) > 0 || json_array_size(tree_get(plan, "firstCloudCalls")) > 0;
     tree_each_member(name, count, tree_get(plan, "summary"))
         changes |= json_integer_value(count) > 0;
     return changes;

@@ -5,7 +5,7 @@
 #include "api/kubernetes/kinds.h"
 
 enum {
-    TREES_KEPT = 2048,
+    TREES_KEPT = 8192,
     EVENTS_KEPT = 1000, /* An API server lets them expire. */
 };
 
