@@ -6,6 +6,7 @@
 #include "cli/connection.h"
 #include "cli/drive.h"
 #include "cli/follow.h"
+#include "cli/group.h"
 #include "cli/options.h"
 #include "cli/plan/plan.h"
 #include "cli/secret_files.h"
@@ -48,7 +49,8 @@ static bool settle_cloud(target *self, const state_file *file, GError **error)
         return fail(error, ERROR_INVALID,
                     "simulated machines join no real cluster; leave out --workload-kubeconfig");
     g_autofree char *title = state_title(given_state_path(), self->cloud);
-    say_line(stderr, TONE_FAINT, "Using %s%s", title, self->exists ? "" : ", which does not exist yet");
+    say_line(stderr, TONE_FAINT, "Using %s%s", title,
+             self->exists ? "" : ", which does not exist yet");
     return true;
 }
 
@@ -84,9 +86,27 @@ static session *open_copy(const target *self, GError **error)
     return copy != NULL ? session_open(copy, options, error) : NULL;
 }
 
+static bool has_clusters(const change *wanted, store *objects, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    for (guint i = 0; i < wanted->steps->len; i++) {
+        const step *next = wanted->steps->pdata[i];
+        if (next->type != STEP_APPLY || !is_group_kind(next->kind))
+            continue;
+        const char *name = group_view_of(memory, next->body).cluster;
+        if (arena_tree(memory, embedded_get(objects, &cluster_kind, next->namespace, name)) == NULL)
+            return fail(error, ERROR_INVALID,
+                        "%s:%d: %s belongs to Cluster %s, which is neither in the files nor in the "
+                        "state file",
+                        next->file, next->line, next->title, name);
+    }
+    return true;
+}
+
 static bool make_and_check(session *copy, change *wanted, GError **error)
 {
-    return change_make(wanted, 0, copy->events, copy->objects, error) && session_check(copy, error);
+    return change_make(wanted, 0, copy->events, copy->objects, error) &&
+           has_clusters(wanted, copy->objects, error) && session_check(copy, error);
 }
 
 static json_t *predict_from(origin *start, change *wanted, GError **error)
@@ -96,8 +116,8 @@ static json_t *predict_from(origin *start, change *wanted, GError **error)
     return plan;
 }
 
-/* Unless `strict`, a real cloud that is out of reach only costs the plan its exact first calls. */
-static json_t *predict_embedded(const target *self, bool strict, GError **error)
+/* A real cloud that is out of reach only costs the plan its exact first calls. */
+static json_t *predict_embedded(const target *self, GError **error)
 {
     change *wanted = self->wanted;
     if (is_simulated(self)) {
@@ -110,8 +130,9 @@ static json_t *predict_embedded(const target *self, bool strict, GError **error)
     real_fleet fleet = {real->events, real->objects, .all_namespaces = true, .whole = true};
     g_autoptr(origin) start = origin_of_real(fleet, wanted, error);
     g_autoptr(GError) problem = NULL;
-    if (start == NULL || (!make_and_check(real, wanted, strict ? error : &problem) && strict))
+    if (start == NULL)
         return NULL;
+    make_and_check(real, wanted, &problem);
 
     json_t *plan = plan_predict(start, wanted, error);
     if (plan != NULL && problem == NULL) {
@@ -142,7 +163,7 @@ json_t *foresee(change *wanted, GError **error)
     if (!open_if_present(wanted, STATE_READ, &file, error) || !settle_cloud(&self, file, error))
         return NULL;
     secret_files_note(wanted);
-    return predict_embedded(&self, false, error);
+    return predict_embedded(&self, error);
 }
 
 /* Takes over `plan`, which may be NULL after a failure. */
@@ -196,10 +217,11 @@ static bool is_cleared(const target *self, GError **error)
 {
     if (self->wanted->only_holds)
         return true;
-    if (!given.yes)
-        return approve(predict_embedded(self, true, error), error);
     g_autoptr(session) copy = open_copy(self, error);
-    return copy != NULL && make_and_check(copy, self->wanted, error);
+    if (copy == NULL || !make_and_check(copy, self->wanted, error))
+        return false;
+    g_clear_pointer(&copy, session_close);
+    return given.yes || approve(predict_embedded(self, error), error);
 }
 
 static session *open_for_good(const target *self, state_file *locked, GError **error)

@@ -50,7 +50,8 @@ typedef struct {
 static void describe(void *data, const summary *object, verdict last)
 {
     const description *wanted = data;
-    if ((wanted->which >= FAILURES && last.state != VERDICT_FAILED) || (wanted->which == FAILED_READS && g_str_equal(last.reason, "WriteFailed")))
+    if ((wanted->which >= FAILURES && last.state != VERDICT_FAILED) ||
+        (wanted->which == FAILED_READS && g_str_equal(last.reason, "WriteFailed")))
         return;
     /* The first character only sorts: failures, then groups, then the rest. */
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);
@@ -183,7 +184,8 @@ static bool has_ended(watch *self, GTimeSpan now)
     bool has_stalled = now - self->last_activity >= STALL;
     if (is_calm && stats.unsettled == 0) {
         return self->options.until == NULL ||
-               (has_stalled && give_up(self, "a finalizer that nobody removes holds up the deletion", FAILURES));
+               (has_stalled &&
+                give_up(self, "a finalizer that nobody removes holds up the deletion", FAILURES));
     }
     if (now - self->last_census < SECONDS(5) || !(is_calm || has_stalled || stats.failed > 0))
         return false;

@@ -130,7 +130,8 @@ def test_a_rollout_that_cannot_finish_says_why(here):
     assert here.machines() == first
 
 
-def test_a_missing_template_is_named(here):
+def test_a_missing_cluster_or_template_is_named(here):
+    assert "belongs to Cluster lab" in here.apply(fleet()[1:], status=1).stderr and not here.state.exists()
     documents = fleet()
     del documents[2]
     assert "ToyMachineTemplate" in here.apply(documents, status=1).stderr

@@ -15,19 +15,38 @@ static const struct family {
     const char *sizes[2];
     const char *cluster_role, *cluster_kind, *cluster_spec;
 } families[] = {
-    {"AWSMachineTemplate", "v1beta2", "{template: {spec: {instanceType: SIZE, ami: {id: ami-0123456789abcdef0},"
+    {"AWSMachineTemplate",
+     "v1beta2",
+     "{template: {spec: {instanceType: SIZE, ami: {id: ami-0123456789abcdef0},"
      " cloudInit: {insecureSkipSecretsManager: true}}}}",
-     {"m5.large", "m5.xlarge"}, "infrastructureRef", "AWSCluster", AWS_CLUSTER},
-    {"AWSMachinePool", "v1beta2", "{minSize: 1, maxSize: 20, awsLaunchTemplate: {instanceType: SIZE,"
+     {"m5.large", "m5.xlarge"},
+     "infrastructureRef",
+     "AWSCluster",
+     AWS_CLUSTER},
+    {"AWSMachinePool",
+     "v1beta2",
+     "{minSize: 1, maxSize: 20, awsLaunchTemplate: {instanceType: SIZE,"
      " ami: {eksLookupType: AmazonLinux2023}}}",
-     {"m5.large", "m5.xlarge"}, "infrastructureRef", "AWSCluster", AWS_CLUSTER},
-    {"AzureMachinePool", "v1beta1", "{location: westeurope, template: {vmSize: SIZE, osDisk: {osType: Linux},"
+     {"m5.large", "m5.xlarge"},
+     "infrastructureRef",
+     "AWSCluster",
+     AWS_CLUSTER},
+    {"AzureMachinePool",
+     "v1beta1",
+     "{location: westeurope, template: {vmSize: SIZE, osDisk: {osType: Linux},"
      " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}, strategy: {type: RollingUpdate,"
      " rollingUpdate: {maxSurge: SURGE, maxUnavailable: SLACK}}}",
-     {"Standard_D2s_v3", "Standard_D4s_v3"}, "infrastructureRef", "AzureCluster",
-     "{" AZURE_PLACE ", resourceGroup: shop, networkSpec: {vnet: {name: net}, subnets: [{name: nodes, role: node}]}}"},
-    {"AzureManagedMachinePool", "v1beta1", "{mode: User, sku: SIZE}",
-     {"Standard_D2s_v3", "Standard_D2s_v3"}, "controlPlaneRef", "AzureManagedControlPlane",
+     {"Standard_D2s_v3", "Standard_D4s_v3"},
+     "infrastructureRef",
+     "AzureCluster",
+     "{" AZURE_PLACE ", resourceGroup: shop, networkSpec: {vnet: {name: net}, subnets: [{name: "
+     "nodes, role: node}]}}"},
+    {"AzureManagedMachinePool",
+     "v1beta1",
+     "{mode: User, sku: SIZE}",
+     {"Standard_D2s_v3", "Standard_D2s_v3"},
+     "controlPlaneRef",
+     "AzureManagedControlPlane",
      "{" AZURE_PLACE ", resourceGroupName: shop, version: v1.34.0}"},
 };
 
@@ -38,8 +57,8 @@ typedef struct {
 static shape draw(GRand *dice)
 {
     int surge = g_rand_int_range(dice, 0, 4);
-    return (shape){g_rand_int_range(dice, 1, 7), g_rand_int_range(dice, 33, 35), g_rand_int_range(dice, 0, 2),
-                   surge, g_rand_int_range(dice, surge == 0, 3)};
+    return (shape){g_rand_int_range(dice, 1, 7), g_rand_int_range(dice, 33, 35),
+                   g_rand_int_range(dice, 0, 2), surge, g_rand_int_range(dice, surge == 0, 3)};
 }
 
 static char *manifests_of(const struct family *of, shape drawn)
@@ -48,18 +67,22 @@ static char *manifests_of(const struct family *of, shape drawn)
     GString *text = g_string_new(NULL);
     g_string_append_printf(
         text,
-        "{" CORE ", kind: Cluster, metadata: {name: shop}, spec: {%s: {apiGroup: " INFRA ", kind: %s, name: shop}}}\n---\n"
+        "{" CORE ", kind: Cluster, metadata: {name: shop}, spec: {%s: {apiGroup: " INFRA
+        ", kind: %s, name: shop}}}\n---\n"
         "{apiVersion: " INFRA "/%s, kind: %s, metadata: {name: shop}, spec: %s}\n---\n"
         "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: token}}\n---\n"
         "{apiVersion: " INFRA "/%s, kind: %s, metadata: {name: NAME}, spec: %s}\n---\n",
-        of->cluster_role, of->cluster_kind, of->version, of->cluster_kind, of->cluster_spec, of->version, of->kind, of->spec);
+        of->cluster_role, of->cluster_kind, of->version, of->cluster_kind, of->cluster_spec,
+        of->version, of->kind, of->spec);
     g_string_append_printf(
         text,
         "{" CORE ", kind: %s, metadata: {name: web}, spec: {clusterName: shop, replicas: %d, %s"
         " template: {spec: {clusterName: shop, version: v1.%d.0, bootstrap: {dataSecretName: join},"
         " infrastructureRef: {apiGroup: " INFRA ", kind: %s, name: NAME}}}}}",
         is_deployment ? "MachineDeployment" : "MachinePool", drawn.replicas,
-        is_deployment ? "selector: {}, rollout: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: SURGE, maxUnavailable: SLACK}}}," : "",
+        is_deployment ? "selector: {}, rollout: {strategy: {type: RollingUpdate, rollingUpdate: "
+                        "{maxSurge: SURGE, maxUnavailable: SLACK}}},"
+                      : "",
         drawn.minor, of->kind);
     g_string_replace(text, "NAME", is_deployment ? "SIZE" : "web", 0);
     g_string_replace(text, "SIZE", of->sizes[drawn.size], 0);
@@ -90,7 +113,8 @@ static void on_launched(void *data, G_GNUC_UNUSED const char *group, const char 
     seen->peak = MAX(seen->peak, seen->running);
 }
 
-static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *provider_id, G_GNUC_UNUSED bool by_request)
+static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *provider_id,
+                     G_GNUC_UNUSED bool by_request)
 {
     measure *seen = data;
     seen->removed += json_object_del(seen->fresh, provider_id) != 0;
@@ -153,7 +177,8 @@ static void test_seed(const void *data)
     rig_apply(r, "%s", old_text);
     rig_run(r);
     json_auto_t *from_files = predict(origin_of_files(earlier, edit, NULL), edit);
-    json_auto_t *from_store = predict(origin_of_real((real_fleet){sim->events, sim->objects, .whole = true}, edit, NULL), edit);
+    json_auto_t *from_store = predict(
+        origin_of_real((real_fleet){sim->events, sim->objects, .whole = true}, edit, NULL), edit);
 
     json_auto_t *fresh = json_object();
     measure seen = {fresh, before.replicas, 0, before.replicas, count_serving(r)};
@@ -173,7 +198,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     for (guint seed = 0; seed < (g_test_thorough() ? 200 : 12); seed++) {
-        g_autofree char *name = g_strdup_printf("/plan/%s/%u", families[seed % G_N_ELEMENTS(families)].kind, seed);
+        g_autofree char *name =
+            g_strdup_printf("/plan/%s/%u", families[seed % G_N_ELEMENTS(families)].kind, seed);
         g_test_add_data_func(name, GUINT_TO_POINTER(seed), test_seed);
     }
     return g_test_run();

@@ -73,7 +73,9 @@ static void note_if_unbuilt(void *data, json_t *tree)
     if (group.total >= group.desired)
         return;
     self->is_doubtful = true;
-    json_array_append_new(self->notes, json_sprintf("%s %s could not be simulated as it is now, so machines shown as new may be replacements", group.meta->kind->name, group.meta->name));
+    json_array_append_new(self->notes, json_sprintf("%s %s could not be simulated as it is now, so "
+                                                    "machines shown as new may be replacements",
+                                                    group.meta->kind->name, group.meta->name));
 }
 
 static void build(origin *self)

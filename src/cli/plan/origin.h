@@ -4,9 +4,9 @@
 
 typedef struct {
     session *copy;
-    bool is_exact; /* The fleet itself is simulated, and this is its twin. */
+    bool is_exact;    /* The fleet itself is simulated, and this is its twin. */
     bool is_doubtful; /* Some of its machines could not be built, so counts may be too low. */
-    json_t *notes; /* Texts on what had to be assumed. */
+    json_t *notes;    /* Texts on what had to be assumed. */
 } origin;
 
 void origin_free(origin *self);

@@ -342,7 +342,9 @@ static void note_first_call(void *plan, const char *group, const char *descripti
     if (group == NULL || !g_str_has_prefix(group, machine_pool_kind.name) ||
         was_foreseen(plan, group, description) || tree_bool(plan, "uncertain"))
         return;
-    g_autofree char *note = g_strdup_printf("%s has work that the projection does not show, such as drift or a newer image; it may replace machines", group);
+    g_autofree char *note = g_strdup_printf("%s has work that the projection does not show, such "
+                                            "as drift or a newer image; it may replace machines",
+                                            group);
     plan_add_note(plan, note);
     tree_set(plan, "uncertain", json_true());
 }
@@ -401,13 +403,15 @@ bool plan_removes_machines(const json_t *plan)
             !tree_bool(plan, "finishes"))
             return true;
     }
-    return plan_replaces_machines(plan) || tree_bool(plan, "uncertain") || tree_int(plan, "summary.delete", 0) > 0 ||
+    return plan_replaces_machines(plan) || tree_bool(plan, "uncertain") ||
+           tree_int(plan, "summary.delete", 0) > 0 ||
            tree_find(tree_get(plan, "objects"), "action", "delete") != NULL;
 }
 
 bool plan_changes_anything(const json_t *plan)
 {
-    bool changes = json_array_size(tree_get(plan, "objects")) > 0 || json_array_size(tree_get(plan, "firstCloudCalls")) > 0;
+    bool changes = json_array_size(tree_get(plan, "objects")) > 0 ||
+                   json_array_size(tree_get(plan, "firstCloudCalls")) > 0;
     tree_each_member(name, count, tree_get(plan, "summary"))
         changes |= json_integer_value(count) > 0;
     return changes;
