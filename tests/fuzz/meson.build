@@ -1,6 +1,7 @@
 # Each name is a libFuzzer target in NAME_fuzz.c, with first inputs in seeds/NAME/. Only `make fuzz`
 # builds them, with clang; they are declared for any compiler so that clang-tidy knows their flags.
 fuzz_targets = [
+  'aws_replies',
   'kubeconfig',
   'watch_stream',
   'azure_replies',

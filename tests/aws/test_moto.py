@@ -1,0 +1,243 @@
+"""The real client against moto, which checks signatures and the IAM policy that the manual gives."""
+import base64
+import contextlib
+import http.server
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+from pathlib import Path
+
+import pytest
+import yaml
+from aws_tools import client, until
+from workspace import EXAMPLES, ROOT
+
+POLICY, NODE_POLICY = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "aws.md").read_text(), re.S)
+WORKLOAD = ("--workload-kubeconfig", "workload")
+TRUST = json.dumps({"Version": "2012-10-17", "Statement": [
+    {"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "sts:AssumeRole"}]})
+EVERYTHING = json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]})
+IMAGE = {"ami_id": "ami-0a1", "name": "capa-ami-ubuntu-24.04-v1.33.5-1", "owner_id": "819546954734", "public": True,
+         "state": "available", "architecture": "x86_64", "virtualization_type": "hvm", "hypervisor": "xen",
+         "root_device_name": "/dev/sda1", "root_device_type": "ebs", "image_type": "machine", "description": "",
+         "platform": None, "sriov": "simple"}
+
+
+def anywhere(policy):
+    """moto judges actions, but neither resources nor conditions."""
+    return json.dumps({"Version": "2012-10-17", "Statement": [
+        {"Effect": "Allow", "Action": each["Action"], "Resource": "*"} for each in json.loads(policy)["Statement"]]})
+
+
+class Account:
+    def __init__(self, url):
+        self.url = url
+        iam, ec2 = client("iam", url), client("ec2", url)
+        self.admin, self.user = self.add_user(iam, "admin", EVERYTHING), self.add_user(iam, "drover", anywhere(POLICY))
+        self.roles = {}
+        for name, policy in (("drover", POLICY), ("nodes", NODE_POLICY)):
+            self.roles[name] = iam.create_role(RoleName=name, AssumeRolePolicyDocument=TRUST)["Role"]["Arn"]
+            iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=anywhere(policy))
+        iam.create_instance_profile(InstanceProfileName="nodes")
+        self.subnet = ec2.describe_subnets()["Subnets"][0]["SubnetId"]
+        self.group = ec2.describe_security_groups()["SecurityGroups"][0]["GroupId"]
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            urllib.request.Request(url + "/moto-api/reset-auth", b"0", {"content-type": "text/plain"}))
+
+    @staticmethod
+    def add_user(iam, name, policy):
+        iam.create_user(UserName=name)
+        iam.put_user_policy(UserName=name, PolicyName="own", PolicyDocument=policy)
+        key = iam.create_access_key(UserName=name)["AccessKey"]
+        return key["AccessKeyId"], key["SecretAccessKey"]
+
+    def client(self, service):
+        return client(service, self.url, *self.admin)
+
+    def running(self):
+        found = self.client("ec2").describe_instances(Filters=[{"Name": "instance-state-name", "Values": ["running"]}])
+        return [each for reservation in found["Reservations"] for each in reservation["Instances"]]
+
+    def example(self, name):
+        text = re.sub(r"\$\{\w+:=(.*?)\}", r"\1", (EXAMPLES / name).read_text())
+        documents = {each["kind"]: each for each in yaml.safe_load_all(re.sub(r"\w+-nodes", "nodes", text))}
+        documents["AWSCluster"]["spec"]["network"] = {"subnets": [{"id": self.subnet}],
+                                                      "securityGroupOverrides": {"node": self.group}}
+        return documents
+
+
+@pytest.fixture
+def account(here, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    (tmp_path / "images.json").write_text(json.dumps([IMAGE]))
+    with open(tmp_path / "moto.log", "w") as log:
+        server = subprocess.Popen([Path(sys.executable).parent / "moto_server", "-H", "127.0.0.1", "-p", str(port)],
+                                  env={**os.environ, "MOTO_AMIS_PATH": str(tmp_path / "images.json")},
+                                  stdout=log, stderr=log)
+    try:
+        until(lambda: "Running on" in (tmp_path / "moto.log").read_text())
+        made = Account(f"http://127.0.0.1:{port}")
+        here.variables = {"AWS_ENDPOINT_URL": made.url, "AWS_ACCESS_KEY_ID": made.user[0],
+                          "AWS_SECRET_ACCESS_KEY": made.user[1], "PATH": os.environ["PATH"]}
+        yield made
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@contextlib.contextmanager
+def serving(answer):
+    """`answer` gives the body for a path, or None to keep the request open."""
+    ending = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            if (body := answer(self.path)) is None:
+                ending.wait()
+            else:
+                self.wfile.write(body.encode())
+        do_PUT = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            ending.set()
+            server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def cluster_without_nodes(tmp_path):
+    empty = json.dumps({"metadata": {"resourceVersion": "1"}, "items": []})
+    with serving(lambda path: None if "watch=" in path else empty) as url:
+        (tmp_path / "workload").write_text(json.dumps({
+            "current-context": "it", "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": {"server": url}}], "users": [{"name": "it", "user": {}}]}))
+        yield
+
+
+@contextlib.contextmanager
+def applying(here, documents):
+    """moto's instances never become Nodes, so there is no end to wait for."""
+    with open(here.folder / "apply.log", "w") as log:
+        process = here.start("apply", "-f", here.write(list(documents.values())), "--cloud", "real", "--yes",
+                             "--watch", *WORKLOAD, stdout=log, stderr=log)
+    try:
+        until(lambda: "AWSCluster" in (here.folder / "apply.log").read_text() or process.poll() is not None)
+        yield
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+        print((here.folder / "apply.log").read_text())
+    assert "Sanitizer" not in (here.folder / "apply.log").read_text()
+
+
+def ready(here, kind, count):
+    objects = here.get(kind)
+    return len(objects) == count and all(each.get("status", {}).get("ready") for each in objects) and objects
+
+
+def pool_of(account):
+    documents = account.example("aws-pool.yaml")
+    del documents["AWSMachinePool"]["spec"]["awsLaunchTemplate"]["ami"]  # moto has no EKS parameters.
+    documents["AWSMachinePool"]["spec"]["additionalTags"] = {"team": "a b+c"}
+    return documents
+
+
+def test_a_pool_from_start_to_finish(here, account):
+    documents = pool_of(account)
+    with applying(here, documents):
+        until(lambda: ready(here, "awsm", 3))
+    group, = account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+    assert {tag["Key"]: tag["Value"] for tag in group["Tags"]}["team"] == "a b+c"
+    assert {each["ImageId"] for each in account.running()} == {IMAGE["ami_id"]}
+    assert here.get("awsmp")[0]["spec"]["providerID"] == group["AutoScalingGroupARN"]
+
+    documents["MachinePool"]["spec"]["replicas"] = 2
+    documents["AWSMachinePool"]["spec"]["suspendProcesses"] = {"processes": {"azRebalance": True}}
+    documents["Secret"]["stringData"]["value"] += "# rotated\n"
+    with applying(here, documents):
+        until(lambda: len(account.running()) == 2 and ready(here, "awsm", 2))
+        until(lambda: here.get("awsmp")[0]["status"]["launchTemplateVersion"] == "2")
+    versions = account.client("ec2").describe_launch_template_versions(LaunchTemplateName="frontend")
+    _, latest = versions["LaunchTemplateVersions"]
+    assert base64.b64decode(latest["LaunchTemplateData"]["UserData"]).endswith(b"# rotated\n")
+    group, = account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+    assert [each["ProcessName"] for each in group["SuspendedProcesses"]] == ["AZRebalance"]
+
+    here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
+    assert account.running() == []
+    assert account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"] == []
+    assert account.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
+
+
+def boot(account, instance, root):
+    """Runs an instance's boot hook as the node's role, with `root` for its file system."""
+    attribute = account.client("ec2").describe_instance_attribute(InstanceId=instance["InstanceId"],
+                                                                  Attribute="userData")
+    mark, hook = base64.b64decode(attribute["UserData"]["Value"]).decode().split("\n", 1)
+    assert mark == "#cloud-boothook" and "kubeadm" not in hook
+    keys = account.client("sts").assume_role(RoleArn=account.roles["nodes"], RoleSessionName="node")["Credentials"]
+    served = json.dumps({**keys, "Token": keys["SessionToken"]}, default=str)
+    with serving(lambda path: served if path.endswith("/nodes") else "nodes") as url:
+        subprocess.run([sys.executable, "-I", "-S", "-c", hook], check=True, timeout=60, env={
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": url, "AWS_ENDPOINT_URL": account.url, "DROVER_ROOT": str(root)})
+
+
+@pytest.mark.parametrize("backend, script", [("secrets-manager", None), ("ssm-parameter-store", "#!/bin/sh\njoin\n")])
+def test_a_deployment_whose_user_data_is_protected(here, account, backend, script):
+    documents = account.example("aws-deployment.yaml")
+    documents["MachineDeployment"]["spec"]["replicas"] = 1
+    documents["AWSMachineTemplate"]["spec"]["template"]["spec"]["cloudInit"] = {"secureSecretsBackend": backend}
+    data = documents["Secret"]["stringData"]
+    data["value"] = script + "# " + os.urandom(6000).hex() if script else data["value"]
+    with applying(here, documents):
+        until(lambda: ready(here, "awsm", 1))
+    instance, = account.running()
+    boot(account, instance, here.folder / "node")
+    written, = (path for path in (here.folder / "node").rglob("*") if path.is_file())
+    assert written.read_text() == data["value"]
+    assert (written.parent.name, written.stat().st_mode & 0o777) == (
+        ("scripts", 0o700) if script else ("cloud.cfg.d", 0o600))
+
+    here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
+    assert account.running() == []
+    assert account.client("secretsmanager").list_secrets()["SecretList"] == []
+    assert account.client("ssm").describe_parameters()["Parameters"] == []
+
+
+@pytest.mark.parametrize("source", ["process and role", "web identity", "wrong secret"])
+def test_sources_of_credentials(here, account, source):
+    keys = {"Version": 1, "AccessKeyId": account.user[0], "SecretAccessKey": account.user[1]}
+    (here.folder / "keys.json").write_text(json.dumps(keys))
+    (here.folder / "token").write_text("a.b.c")
+    (here.folder / ".aws").mkdir()
+    (here.folder / ".aws" / "config").write_text(
+        f"[default]\nrole_arn = {account.roles['drover']}\nsource_profile = helper\n"
+        "[profile helper]\ncredential_process = cat 'keys.json'\n")
+    here.variables |= {
+        "process and role": {"AWS_ACCESS_KEY_ID": ""},
+        "web identity": {"AWS_ACCESS_KEY_ID": "", "AWS_ROLE_ARN": account.roles["drover"],
+                         "AWS_WEB_IDENTITY_TOKEN_FILE": "token"},
+        "wrong secret": {"AWS_SECRET_ACCESS_KEY": "wrong"}}[source]
+    with applying(here, pool_of(account)):
+        if source == "wrong secret":
+            until(lambda: "SignatureDoesNotMatch" in json.dumps(here.get("awsmp")))
+        else:
+            until(lambda: ready(here, "awsmp", 1))
+    assert len(account.running()) == (0 if source == "wrong secret" else 3)
+    assert account.user[1].encode() not in here.state_bytes()

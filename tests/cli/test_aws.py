@@ -1,0 +1,35 @@
+"""AWS manifests on the simulated cloud."""
+import pytest
+import yaml
+
+from samples import MANIFESTS, sample_files, variables_for
+from workspace import EXAMPLES
+
+POOLS = [path for path in sample_files() if path.parent.name == "aws" and "kind: AWSMachinePool" in path.read_text()]
+
+
+@pytest.mark.parametrize("name", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_an_example_is_applied_upgraded_and_deleted(here, name):
+    here.apply(EXAMPLES / name)
+    before = here.machines()
+    here.variables["KUBERNETES_VERSION"] = "v1.34.1"
+    assert here.plan(EXAMPLES / name)["summary"]["replace"] == len(before) == 3
+    here.apply(EXAMPLES / name)
+    assert len(here.machines() - before) == 3
+    assert b"kubeadm join" not in here.state_bytes() and b"NodeConfig" not in here.state_bytes()
+    here.run("delete", "-f", EXAMPLES / name, "--yes")
+    assert here.machines() == set()
+
+
+@pytest.mark.parametrize("path", POOLS, ids=lambda path: path.name)
+def test_other_peoples_pools_converge(here, path):
+    # Some files hold only a pool, to be added to the cluster of another.
+    paths = [path]
+    if not any(each and each["kind"] == "Cluster" for each in yaml.safe_load_all(path.read_text())):
+        paths.append(MANIFESTS / "aws" / "capa-default.yaml")
+    for each in paths:
+        here.variables |= variables_for(each)
+    here.apply(path, *[flag for other in paths[1:] for flag in ("-f", other)])
+    pools = here.get("mp")
+    assert pools and all(each["status"]["readyReplicas"] == each["spec"]["replicas"] for each in pools)
+    assert all(each["status"]["launchTemplateVersion"] == "1" for each in here.get("awsmp"))
