@@ -16,7 +16,7 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop lint format bench fuzz clean sanitized kubernetes
+.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop interop-aws lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -48,8 +48,13 @@ test-e2e: sanitized kubernetes
 	$(PYTEST) -n 4 tests/e2e
 
 # The clouds' own SDKs against the simulator. They are large, so `make test` leaves them out.
-interop: sanitized | packages-interop
+interop: sanitized interop-aws | packages-interop
 	$(PYTEST) -n $(JOBS) tests/interop
+
+interop-aws: sanitized
+	@tools/install_moto.sh
+	@ninja -C build-test $(foreach name,fields machine pool rollout,tests/aws_$(name)_test)
+	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws
 
 lint: build-test/build.ninja | packages-lint
 	$(PYTHON) tools/check_includes.py

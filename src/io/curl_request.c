@@ -34,9 +34,10 @@ static void add_header(curl_request *self, const char *name, const char *value)
     self->headers = curl_slist_append(self->headers, line);
 }
 
-static bool set_headers(curl_request *self, CURL *handle, const json_t *headers, GError **error)
+static bool set_headers(curl_request *self, CURL *handle, const http_request *request,
+                        GError **error)
 {
-    tree_each_member(name, value, headers) {
+    tree_each_member(name, value, request->headers) {
         if (!is_token(name))
             return fail(error, ERROR_INVALID, "a header's name is malformed");
         json_auto_t *lines = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
@@ -46,7 +47,9 @@ static bool set_headers(curl_request *self, CURL *handle, const json_t *headers,
             add_header(self, name, json_string_value(line));
         }
     }
-    self->headers = curl_slist_append(self->headers, "Expect:");
+    /* Before 8.3, libcurl signs a suppressed header although it does not send it. */
+    if (request->aws.region == NULL)
+        self->headers = curl_slist_append(self->headers, "Expect:");
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "drover/" DROVER_VERSION);
     return true;
@@ -189,8 +192,7 @@ bool curl_request_apply(curl_request *self, CURL *handle, const http_request *re
     set_connection(handle, request->timeout > 0 ? request->timeout : SECONDS(30));
     set_tls(handle, &request->transport);
     return set_address(self, handle, request, error) && set_method(handle, request, error) &&
-           set_signature(handle, request, error) &&
-           set_headers(self, handle, request->headers, error);
+           set_signature(handle, request, error) && set_headers(self, handle, request, error);
 }
 
 void curl_request_clear(curl_request *self)

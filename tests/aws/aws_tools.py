@@ -12,7 +12,7 @@ def client(service, url, key="test", secret="test", token=None):
         aws_session_token=token, config=botocore.config.Config(retries={"total_max_attempts": 1}, proxies={}))
 
 
-def until(probe, seconds=90):
+def until(probe, seconds=45):
     """The first true value of `probe`."""
     end = time.monotonic() + seconds
     while not (value := probe()):

@@ -25,6 +25,8 @@ def here(tmp_path):
 @pytest.fixture
 def simulator(here):
     process = here.start("simulator", "--listen", "127.0.0.1:0", stderr=subprocess.STDOUT)
-    yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline()).group()
-    process.terminate()
+    try:
+        yield "http://" + re.search(r"127\.0\.0\.1:\d+", process.stdout.readline()).group()
+    finally:
+        process.terminate()
     assert "Sanitizer" not in process.communicate(timeout=30)[0]
