@@ -182,6 +182,8 @@ static int compare_addresses(const void *a, const void *b)
 
 static void report_rival(const links *self, const selection *own, GHashTable *carriers)
 {
+    if (own->wanted_count == 0)
+        return;
     void **wanted = self->terms->pdata + own->first_term + own->label_count;
     const GPtrArray *rivals = NULL;
     for (guint i = 0; i < own->wanted_count; i++) {
@@ -190,7 +192,7 @@ static void report_rival(const links *self, const selection *own, GHashTable *ca
             return;
         rivals = rivals == NULL || with_term->len < rivals->len ? with_term : rivals;
     }
-    for (guint i = 0; rivals != NULL && i < MIN(rivals->len, MOST_RIVALS_COMPARED); i++) {
+    for (guint i = 0; i < MIN(rivals->len, MOST_RIVALS_COMPARED); i++) {
         const selection *rival = rivals->pdata[i];
         bool matches = !g_str_equal(rival->from->name, own->from->name);
         for (guint j = 0; matches && j < own->wanted_count; j++) {

@@ -117,10 +117,10 @@ static bool transform(scanner *s, GString *value, int depth, bool is_used)
     const char mark[] = {*s->at++, '\0'};
     bool is_doubled = *mark != ':' && accept(s, mark);
     bool takes_two = *mark == '/' || *mark == ':';
-    const char stops[] = {'}', takes_two ? *mark : '\0', '\0'};
+    const char either_stop[] = {'}', *mark, '\0'};
     g_autoptr(GString) first = g_string_new(NULL);
     g_autoptr(GString) second = g_string_new(NULL);
-    if (!read_argument(s, first, stops, depth, is_used) ||
+    if (!read_argument(s, first, takes_two ? either_stop : "}", depth, is_used) ||
         (accept(s, mark) && !read_argument(s, second, "}", depth, is_used)))
         return false;
     if (!takes_two)

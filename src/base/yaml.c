@@ -283,14 +283,21 @@ static json_t *read_value(reader *r, int depth)
     return value;
 }
 
+/* Steps over the stream's start or the document's end, which say nothing. */
+static bool advance_past_marker(reader *r)
+{
+    bool is_at_marker = advance(r);
+    return is_at_marker && advance(r);
+}
+
 static json_t *read_only_document(reader *r)
 {
-    if (!advance(r) || !advance(r))
+    if (!advance_past_marker(r))
         return NULL;
     if (r->event.type == YAML_STREAM_END_EVENT)
         return json_null();
     json_auto_t *tree = advance(r) ? read_value(r, 0) : NULL;
-    if (tree == NULL || !advance(r) || !advance(r))
+    if (tree == NULL || !advance_past_marker(r))
         return NULL;
     if (r->event.type == YAML_STREAM_END_EVENT)
         return g_steal_pointer(&tree);
