@@ -22,6 +22,7 @@ unit_tests = [
   'io',
   'kube_store',
   'kubeconfig',
+  'embedded_store',
   'plan',
   'store_contract',
   'admission',

@@ -198,7 +198,7 @@ static void on_tick(void *data)
     watch *self = data;
     loop *events = self->driven->events;
     GTimeSpan now = loop_uptime(events);
-    if (self->options.shows_progress && now - self->began > SECONDS(1))
+    if (self->options.shows_progress && now - self->began > SECONDS(2))
         progress_show(self->driven->groups, now - self->began);
     self->has_ended = has_ended(self, now);
     if (self->has_ended) {

@@ -41,7 +41,10 @@ group_view group_view_of(arena *memory, json_t *object)
     const void *record = object_decode(memory, kind, object);
     if (kind == &machine_pool_kind) {
         const machine_pool *pool = record;
-        return view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
+        group_view view =
+            view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
+        view.current = view.total; /* Only its provider knows which are old. */
+        return view;
     }
     if (kind == &machine_set_kind) {
         const machine_set *set = record;

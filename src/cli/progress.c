@@ -16,7 +16,7 @@ enum {
 typedef struct {
     char *title, *label, *uid;
     int desired, total, current, ready;
-    bool has_arrived, is_held, is_gone;
+    bool is_pool, has_arrived, is_held, is_gone;
 
     bool has_verdict, is_failing;
     char *waiting; /* NULL when it waits for nothing. */
@@ -117,6 +117,7 @@ void progress_note_object(progress *self, const api_kind *kind, const json_t *ob
     group->ready = gone ? 0 : view.ready;
     group->has_arrived = group_has_arrived(&view);
     group->is_held = view.is_held;
+    group->is_pool = kind == &machine_pool_kind;
     group->is_gone = gone;
     if (gone || !group->has_verdict)
         set_waiting(group, gone ? NULL : trouble_of(memory, view.meta),
@@ -182,8 +183,9 @@ static void add_row(grid *frame, const row *group)
     g_autofree char *bar = mix_bar((machine_mix){group->ready - fresh, fresh, unready},
                                    MAX(group->total, group->desired), BAR_WIDTH);
     grid_add(frame, TONE_STRONG, "%s", group->label);
-    grid_add(frame, TONE_PLAIN, "%d", group->total - group->current);
-    grid_add(frame, TONE_PLAIN, "%d", group->current);
+    grid_add(frame, TONE_PLAIN, "%d", group->total);
+    grid_add(frame, TONE_PLAIN, group->is_pool ? "-" : "%d", group->total - group->current);
+    grid_add(frame, TONE_PLAIN, group->is_pool ? "-" : "%d", group->current);
     grid_add(frame, TONE_PLAIN, "%d/%d", group->ready, group->desired);
     int room = MIN(group->desired + 1, BAR_WIDTH) - (int)g_utf8_strlen(bar, -1);
     grid_add(frame, tone_of(group), "%s%*s", bar, MAX(room, 0), "");
@@ -194,7 +196,7 @@ static void add_row(grid *frame, const row *group)
 static void draw(progress *self, GTimeSpan elapsed)
 {
     g_autoptr(grid) frame = grid_new();
-    grid_add_heading(frame, (const char *[]){"GROUP", "OLD", "NEW", "READY", "",
+    grid_add_heading(frame, (const char *[]){"GROUP", "ALL", "OLD", "NEW", "READY", "",
                                              duration_format(elapsed).text, NULL});
     /* The busy come first, as the window may not hold all. */
     for (int done = false; done <= true; done++) {
@@ -218,9 +220,12 @@ static void print_line(const progress *self, row *group, GTimeSpan elapsed)
         !(has_new_reason && now - group->last_line > REMINDER_TIME))
         return;
 
-    say_line(stderr, TONE_PLAIN, "%9s  %-*s  old %d  new %d  ready %d/%d  %s",
-             duration_format(elapsed).text, self->label_width, group->label,
-             group->total - group->current, group->current, group->ready, group->desired,
+    g_autofree char *machines =
+        group->is_pool
+            ? g_strdup_printf("machines %d", group->total)
+            : g_strdup_printf("old %d  new %d", group->total - group->current, group->current);
+    say_line(stderr, TONE_PLAIN, "%9s  %-*s  %-12s  ready %d/%d  %s", duration_format(elapsed).text,
+             self->label_width, group->label, machines, group->ready, group->desired,
              state_of(group));
     g_free(group->last_step);
     g_free(group->last_waiting);

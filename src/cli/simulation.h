@@ -34,12 +34,12 @@ typedef struct {
 
 /* Borrows `file`. The engine is not started yet. */
 simulation *simulation_new(state_file *file, const simulation_options *options, GError **error);
-void simulation_free(simulation *self);
+void simulation_free(simulation *shown);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
 
 /* Starts an engine, with new cloud clients. Stopping is abrupt, as a crash is. */
-void simulation_start(simulation *self);
-void simulation_stop(simulation *self);
+void simulation_start(simulation *shown);
+void simulation_stop(simulation *shown);
 
 /* What that cloud's `start` returned. */
 void *simulation_cloud(simulation *self, const simulated_cloud *cloud);

@@ -48,7 +48,7 @@ static bool serve(loop *events, store *nodes, GError **error)
     loop_run(events);
 
     http_server_free(server);
-    for (guint i = 0; i < states->len; i++)
+    for (size_t i = 0; clouds[i] != NULL; i++)
         clouds[i]->free(states->pdata[i]);
     return true;
 }

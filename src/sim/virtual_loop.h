@@ -7,10 +7,10 @@ loop *virtual_loop_new(guint32 seed, instant start);
 
 /* Calls the next timer if it is due within `limit`. Otherwise lets `limit` pass and returns false.
  */
-bool virtual_loop_step(loop *self, GTimeSpan limit);
+bool virtual_loop_step(loop *base, GTimeSpan limit);
 
 /* Runs until `duration` has passed, or until loop_stop. */
-void virtual_loop_run_for(loop *self, GTimeSpan duration);
+void virtual_loop_run_for(loop *base, GTimeSpan duration);
 
 /* How long until the next timer; G_MAXINT64 when there is none. */
 GTimeSpan virtual_loop_idle_time(loop *self);

@@ -8,6 +8,8 @@ sources += files(
   'embedded/state_file.c',
   'embedded/verbs.c',
   'call.c',
+  'embedded/rows.c',
+  'embedded/sql.c',
 )
 
 sources += files(

@@ -20,17 +20,17 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
 
 /* Reading without the loop, of what may not be committed yet. Both give new references to trees
  * that must not be edited; a list is ordered by namespace and name. */
-json_t *embedded_get(store *self, const api_kind *kind, const char *namespace, const char *name);
-json_t *embedded_list(store *self, const api_kind *kind, const char *namespace);
+json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name);
+json_t *embedded_list(store *base, const api_kind *kind, const char *namespace);
 
 /* Visits a kind's objects one at a time; or, quickly, at least those whose JSON has `text`. */
 typedef void (*object_visitor)(void *data, json_t *object);
-void embedded_each(store *self, const api_kind *kind, object_visitor visit, void *data);
-void embedded_each_mentioning(store *self, const api_kind *kind, const char *text,
+void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data);
+void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
                               object_visitor visit, void *data);
 
 /* A new array of the kinds that have objects, by name. Not for a file opened with STATE_READ. */
-GPtrArray *embedded_kinds(store *self);
+GPtrArray *embedded_kinds(store *base);
 
 /* Visits a kind's committed objects in that order, straight from the file and one at a time. The
  * request may narrow them by namespace and name. */
@@ -38,10 +38,10 @@ bool embedded_scan(state_file *file, const char *space, const store_request *wan
                    object_visitor visit, void *data, GError **error);
 
 /* Stores an object from another store as it is, with its UID, times and status. */
-void embedded_import(store *self, const json_t *object);
+void embedded_import(store *base, const json_t *object);
 
 /* Called after each single change, from inside the write. `old` is NULL for a new object, and
  * `object` for one that is gone. It may read the store, and nothing more. */
 typedef void (*change_observer)(void *data, const api_kind *kind, const json_t *old,
                                 const json_t *object);
-void embedded_observe(store *self, change_observer observer, void *data);
+void embedded_observe(store *base, change_observer observer, void *data);

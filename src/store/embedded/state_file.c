@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sqlite3.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/tree.h"
 #include "store/embedded/lock.h"
+#include "store/embedded/sql.h"
 
 #define APPLICATION_ID 1685223026 /* "drvr" */
 #define FORMAT 1
@@ -23,110 +22,16 @@ static const char tables[] =
     "CREATE TABLE objects (space TEXT NOT NULL, api_group TEXT NOT NULL, kind TEXT NOT NULL,"
     " key TEXT NOT NULL, uid TEXT NOT NULL, owners TEXT NOT NULL, body TEXT NOT NULL,"
     " checksum TEXT NOT NULL, UNIQUE (space, api_group, kind, key));";
-
-#define SELECT_ROWS "SELECT space, api_group, kind, key, uid, owners, body, checksum FROM objects "
 // clang-format on
 
 enum {
-    ROW_COLUMNS = 7, /* Before the checksum. */
     BUSY_MILLISECONDS = 5000,
 };
-
-struct state_file {
-    char *path;
-    state_access access;
-    int lock;
-    sqlite3 *database;
-    GHashTable *statements; /* By the address of their text. */
-    json_t *settings;
-    guint64 version;
-    GError *failure;
-    bool has_changes; /* And so a transaction is open. */
-
-    loop *events;
-    GPtrArray *members;
-    timer *turn_end;
-};
-
-static bool note_failure(state_file *self, const char *cause)
-{
-    if (self->failure == NULL)
-        fail(&self->failure, ERROR_FAILED, "state file %s: %s", self->path, cause);
-    return false;
-}
-
-static bool note_damage(state_file *self)
-{
-    return note_failure(self, "it is damaged, or is no state file; restore it from a backup");
-}
-
-static bool check(state_file *self, int result)
-{
-    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
-        return true;
-    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
-        return note_damage(self);
-    return note_failure(self, sqlite3_errstr(result));
-}
-
-static bool execute(state_file *self, const char *script)
-{
-    return self->failure == NULL &&
-           check(self, sqlite3_exec(self->database, script, NULL, NULL, NULL));
-}
-
-/* `values` ends in NULL, and must last until the last step. Gives NULL after any failure. */
-static sqlite3_stmt *query(state_file *self, const char *sql, const char *const *values)
-{
-    if (self->failure != NULL)
-        return NULL;
-    sqlite3_stmt *statement = g_hash_table_lookup(self->statements, sql);
-    if (statement == NULL) {
-        if (!check(self, sqlite3_prepare_v2(self->database, sql, -1, &statement, NULL)))
-            return NULL;
-        g_hash_table_insert(self->statements, (char *)sql, statement);
-    }
-    for (int i = 0; values != NULL && values[i] != NULL; i++)
-        sqlite3_bind_text(statement, i + 1, values[i], -1, SQLITE_STATIC);
-    return statement;
-}
-
-/* Step to the end: that is what makes the statement ready for its next use. */
-static bool step(state_file *self, sqlite3_stmt *statement)
-{
-    int result = self->failure == NULL ? sqlite3_step(statement) : SQLITE_DONE;
-    if (result == SQLITE_ROW)
-        return true;
-    check(self, result);
-    sqlite3_reset(statement);
-    return false;
-}
-
-static const char *column(sqlite3_stmt *statement, int index)
-{
-    const char *text = (const char *)sqlite3_column_text(statement, index);
-    return text != NULL ? text : "";
-}
-
-static int query_number(state_file *self, const char *sql)
-{
-    int number = 0;
-    for (sqlite3_stmt *rows = query(self, sql, NULL); step(self, rows);)
-        number = sqlite3_column_int(rows, 0);
-    return number;
-}
-
-static void change(state_file *self, const char *sql, const char *const *values)
-{
-    if (!self->has_changes)
-        self->has_changes = execute(self, "BEGIN IMMEDIATE");
-    step(self, query(self, sql, values));
-}
 
 static void put_setting(state_file *self, const char *name, const char *value)
 {
     json_object_set_new(self->settings, name, json_string(value));
-    change(self, "REPLACE INTO settings VALUES (?, ?)", (const char *[]){name, value, NULL});
+    sql_change(self, "REPLACE INTO settings VALUES (?, ?)", (const char *[]){name, value, NULL});
 }
 
 static void put_number(state_file *self, const char *name, gint64 number)
@@ -146,7 +51,7 @@ static void commit(state_file *self)
     put_number(self, SETTING_VERSION, (gint64)self->version);
     if (self->events != NULL)
         put_number(self, SETTING_CLOCK, loop_now(self->events));
-    execute(self, "COMMIT");
+    sql_execute(self, "COMMIT");
     self->has_changes = false;
 }
 
@@ -174,44 +79,45 @@ static state_file *allocate(const char *path, state_access access)
 static void initialize(state_file *self)
 {
     g_autofree char *identity = g_uuid_string_random();
-    self->has_changes = execute(self, "BEGIN IMMEDIATE");
-    execute(self, tables);
+    self->has_changes = sql_execute(self, "BEGIN IMMEDIATE");
+    sql_execute(self, tables);
     put_setting(self, SETTING_IDENTITY, identity);
     commit(self);
-    execute(self, "PRAGMA journal_mode = WAL");
+    sql_execute(self, "PRAGMA journal_mode = WAL");
 }
 
 /* A simulated fleet is not worth a flush to disk at each commit. Neither mode risks the file. */
 static void choose_durability(state_file *self)
 {
     bool is_simulated = tree_is(self->settings, SETTING_CLOUD, "simulated");
-    execute(self, is_simulated ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
+    sql_execute(self, is_simulated ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
 }
 
 static bool check_format(state_file *self)
 {
-    int format = query_number(self, "PRAGMA user_version");
-    if (query_number(self, "PRAGMA application_id") != APPLICATION_ID)
-        return note_damage(self);
+    int format = sql_number(self, "PRAGMA user_version");
+    if (sql_number(self, "PRAGMA application_id") != APPLICATION_ID)
+        return sql_note_damage(self);
     if (format > FORMAT) {
         g_autofree char *cause = g_strdup_printf(
             "it has format %d, and this drover reads up to %d; upgrade drover", format, FORMAT);
-        return note_failure(self, cause);
+        return sql_note_failure(self, cause);
     }
     if (self->access != STATE_READ &&
-        !query_number(self, "SELECT quick_check = 'ok' FROM pragma_quick_check"))
-        return note_damage(self);
+        !sql_number(self, "SELECT quick_check = 'ok' FROM pragma_quick_check"))
+        return sql_note_damage(self);
     return self->failure == NULL;
 }
 
 static void read_settings(state_file *self)
 {
-    for (sqlite3_stmt *rows = query(self, "SELECT * FROM settings", NULL); step(self, rows);)
-        json_object_set_new(self->settings, column(rows, 0), json_string(column(rows, 1)));
+    for (sqlite3_stmt *rows = sql_query(self, "SELECT * FROM settings", NULL);
+         sql_step(self, rows);)
+        json_object_set_new(self->settings, sql_column(rows, 0), json_string(sql_column(rows, 1)));
 
     const char *version = state_file_setting(self, SETTING_VERSION);
     if (version == NULL || state_file_setting(self, SETTING_IDENTITY) == NULL)
-        note_damage(self);
+        sql_note_damage(self);
     else
         self->version = g_ascii_strtoull(version, NULL, 10);
 }
@@ -219,9 +125,9 @@ static void read_settings(state_file *self)
 static void move_into_memory(state_file *self)
 {
     sqlite3 *copy = NULL;
-    check(self, sqlite3_open(":memory:", &copy));
+    sql_check(self, sqlite3_open(":memory:", &copy));
     sqlite3_backup *backup = sqlite3_backup_init(copy, "main", self->database, "main");
-    check(self, backup != NULL ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM);
+    sql_check(self, backup != NULL ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM);
     sqlite3_backup_finish(backup);
     g_hash_table_remove_all(self->statements);
     sqlite3_close(self->database);
@@ -265,12 +171,12 @@ static void open_database(state_file *self)
     g_autofree char *path = g_path_is_absolute(self->path)
                                 ? g_strdup(self->path)
                                 : g_build_filename(folder, self->path, NULL);
-    if (!check(self, sqlite3_open_v2(path, &self->database, SQLITE_OPEN_READWRITE, NULL)))
+    if (!sql_check(self, sqlite3_open_v2(path, &self->database, SQLITE_OPEN_READWRITE, NULL)))
         return;
     sqlite3_busy_timeout(self->database, BUSY_MILLISECONDS);
     if (self->access < STATE_WRITE)
-        execute(self, "BEGIN");
-    if (self->access == STATE_CREATE && query_number(self, "PRAGMA page_count") == 0)
+        sql_execute(self, "BEGIN");
+    if (self->access == STATE_CREATE && sql_number(self, "PRAGMA page_count") == 0)
         initialize(self);
     if (!check_format(self))
         return;
@@ -294,7 +200,7 @@ state_file *state_file_open(const char *path, state_access access, GError **erro
     if (moved != NULL && access != STATE_READ && access != STATE_REMAINS) {
         g_autofree char *cause =
             g_strdup_printf("its objects were moved to %s; use --kubeconfig", moved);
-        note_failure(self, cause);
+        sql_note_failure(self, cause);
     }
     if (self->failure != NULL) {
         g_propagate_error(error, g_steal_pointer(&self->failure));
@@ -306,7 +212,7 @@ state_file *state_file_open(const char *path, state_access access, GError **erro
 state_file *state_file_new(void)
 {
     state_file *self = allocate("(in memory)", STATE_COPY);
-    check(self, sqlite3_open(":memory:", &self->database));
+    sql_check(self, sqlite3_open(":memory:", &self->database));
     initialize(self);
     return self;
 }
@@ -372,95 +278,6 @@ bool state_file_set(state_file *self, const char *name, const char *value, GErro
         choose_durability(self);
     }
     return self->failure == NULL || fail(error, ERROR_FAILED, "%s", self->failure->message);
-}
-
-/* Values and rows */
-
-json_t *state_file_load_values(void *self, const char *prefix)
-{
-    json_t *values = json_object();
-    sqlite3_stmt *rows =
-        query(self, "SELECT * FROM loose WHERE key >= ?1 AND key < ?1 || char(0x10FFFF) ORDER BY 1",
-              (const char *[]){prefix, NULL});
-    while (step(self, rows)) {
-        const char *body = column(rows, 1);
-        if (json_object_set_new(values, column(rows, 0), tree_parse(body, strlen(body), NULL)) != 0)
-            note_damage(self);
-    }
-    return values;
-}
-
-void state_file_save_value(void *self, const char *key, const json_t *value)
-{
-    g_autofree char *body = value != NULL ? tree_dump(value) : NULL;
-    change(self,
-           body != NULL ? "REPLACE INTO loose VALUES (?, ?)" : "DELETE FROM loose WHERE key = ?",
-           (const char *[]){key, body, NULL});
-    state_file_end_turn_soon(self);
-}
-
-json_t *state_file_kinds(state_file *self, const char *space)
-{
-    json_t *kinds = json_array();
-    sqlite3_stmt *rows = query(self, "SELECT DISTINCT api_group, kind FROM objects WHERE space = ?",
-                               (const char *[]){space, NULL});
-    while (step(self, rows))
-        json_array_append_new(
-            kinds, json_pack("{ss ss}", "group", column(rows, 0), "kind", column(rows, 1)));
-    return kinds;
-}
-
-typedef struct {
-    char text[sizeof "12345678"];
-} checksum;
-
-/* SQLite checks the structure of a file, and not its contents. This is 32-bit FNV-1a. */
-static checksum checksum_of(const char *const columns[static ROW_COLUMNS])
-{
-    guint32 hash = 2166136261U;
-    for (int i = 0; i < ROW_COLUMNS; i++) {
-        for (const char *at = columns[i]; *at != '\0'; at++)
-            hash = (hash ^ (guchar)*at) * 16777619U;
-    }
-    checksum sum;
-    g_snprintf(sum.text, sizeof sum.text, "%08x", hash);
-    return sum;
-}
-
-void state_file_each_row(state_file *self, const object_row *like,
-                         void (*visit)(void *data, const object_row *row), void *data)
-{
-    const char *sql = like->kind != NULL ? SELECT_ROWS
-                          "WHERE space = ? AND api_group = ? AND kind = ? ORDER BY key"
-                                         : SELECT_ROWS "NOT INDEXED WHERE space = ? ORDER BY rowid";
-    const char *wanted[] = {like->space, like->group, like->kind, NULL};
-    for (sqlite3_stmt *rows = query(self, sql, wanted); step(self, rows);) {
-        const char *at[ROW_COLUMNS];
-        for (int i = 0; i < ROW_COLUMNS; i++)
-            at[i] = column(rows, i);
-        if (g_str_equal(checksum_of(at).text, column(rows, ROW_COLUMNS)))
-            visit(data, &(object_row){at[0], at[1], at[2], at[3], at[4], at[5], at[6]});
-        else
-            note_damage(self);
-    }
-}
-
-void state_file_put_row(state_file *self, const object_row *row)
-{
-    if (row->body == NULL) {
-        change(self,
-               "DELETE FROM objects WHERE space = ? AND api_group = ? AND kind = ? AND key = ?",
-               (const char *[]){row->space, row->group, row->kind, row->key, NULL});
-        return;
-    }
-    const char *values[ROW_COLUMNS + 2] = {row->space, row->group,  row->kind, row->key,
-                                           row->uid,   row->owners, row->body};
-    checksum sum = checksum_of(values);
-    values[ROW_COLUMNS] = sum.text;
-    change(self,
-           "INSERT INTO objects VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT "
-           "DO UPDATE SET uid = ?5, owners = ?6, body = ?7, checksum = ?8",
-           values);
 }
 
 /* Turns */
