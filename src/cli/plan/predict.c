@@ -170,6 +170,9 @@ static void examine_group(void *data, json_t *tree)
     add_causes(group, title, meta->kind, json_object_get(self->edits, title));
 
     provider_references found = references_of(tree);
+    if (found.items[0].kind != NULL &&
+        g_str_has_suffix(found.items[0].kind->name, "ManagedMachinePool"))
+        tree_set(group, "pacedByCloud", json_true());
     provider_reference inputs[] = {
         found.items[0], found.items[1], {&secret_kind, view.template->data_secret_name}};
     for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {

@@ -175,7 +175,10 @@ static void print_group(const page *self, const json_t *group)
     say_line(self->out, TONE_PLAIN, "%d → %d; at most %d, and at least %d available",
              number(group, "machinesBefore"), number(group, "machinesAfter"),
              number(group, "peakMachines"), number(group, "minAvailable"));
-    if (number(group, "replace") > 0)
+    if (number(group, "replace") > 0 && tree_bool(group, "pacedByCloud"))
+        say_line(self->out, TONE_FAINT,
+                 "    %-9s these are outer bounds: the cloud paces this pool's upgrade itself", "");
+    else if (number(group, "replace") > 0)
         print_chart(self, group);
 }
 
