@@ -26,7 +26,7 @@ def here(tmp_path):
 def simulator(here):
     process = here.start("simulator", "--listen", "127.0.0.1:0", stderr=subprocess.STDOUT)
     try:
-        yield "http://" + re.search(r"127\.0\.0\.1:\d+", process.stdout.readline()).group()
+        yield "http://127.0.0.1:" + re.search(r"port (\d+)", process.stdout.readline()).group(1)
     finally:
         process.terminate()
     assert "Sanitizer" not in process.communicate(timeout=30)[0]

@@ -82,8 +82,11 @@ static void tokens_rotate_without_replacing_anything(void)
     const char *form = tree_string(aws_last_call(self, "CreateLaunchTemplate"), "text");
     form = strstr(form, "&LaunchTemplateData");
     simulation_stop(rig_simulation(self->rig));
-    for (int i = 1; i < 300; i++)
-        aws_meddle_ec2(self, "CreateLaunchTemplateVersion%sX=", form);
+    for (int i = 2; i < 300; i++)
+        aws_meddle_ec2(
+            self,
+            "CreateLaunchTemplateVersion&LaunchTemplateName=web&LaunchTemplateData.KeyName=k");
+    aws_meddle_ec2(self, "CreateLaunchTemplateVersion%sX=", form);
     simulation_start(rig_simulation(self->rig));
     g_assert_cmpuint(count_versions(self), ==, 300);
 

@@ -12,7 +12,8 @@ typedef struct {
     const summary *machine; /* NULL until the core has made one. */
     bool is_counted;        /* The group counts it towards its capacity. */
     bool is_leaving;        /* The group or drover has decided that it goes. */
-    bool is_ready, is_outdated;
+    bool is_ready;          /* By its Machine, which can be a moment behind its Node. */
+    bool is_outdated;
 } member;
 
 typedef struct {
@@ -70,6 +71,9 @@ void pool_track_members(pool_pass *pp);
 /* Starts to drain a member. It ends once that is done. */
 void pool_retire(const pool_pass *pp, member *chosen);
 void pool_retire_surplus(const pool_pass *pp);
+
+/* Whether its Node is Ready. While Nodes cannot be seen, whether it has one. */
+bool member_serves(const pool_pass *pp, const member *each);
 
 bool member_is_drained(const pool_pass *pp, const member *each);
 

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "api/core/name_template.h"
+#include "api/kubernetes/node.h"
 #include "api/names.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/pool.h"
+#include "engine/workload.h"
 
 /* An instance that has just appeared can vanish from a read that is staler than the last. */
 #define READS_LAG MINUTES(2)
@@ -144,19 +146,30 @@ void pool_retire(const pool_pass *pp, member *chosen)
     chosen->is_leaving = true;
 }
 
+bool member_serves(const pool_pass *pp, const member *each)
+{
+    pass *p = pp->p;
+    workload *cluster = pass_workload(p, pp->pool->cluster_name).cluster;
+    if (cluster == NULL)
+        return traits_of(each)->has_node;
+    summary_list nodes = workload_nodes_with_id(
+        p, cluster, ec2_provider_id(p, each->instance->zone, each->instance->id));
+    return nodes.count > 0 && ((const node_traits *)nodes.items[0]->traits)->ready;
+}
+
 typedef struct {
     member *who;
     int worth;   /* The least goes first. */
     int in_zone; /* How many of its zone are to be kept before it. */
 } candidate;
 
-static int worth_of(const member *each)
+static int worth_of(const pool_pass *pp, const member *each)
 {
     if (traits_of(each)->marked)
         return 0;
     if (each->instance->is_protected)
         return 4;
-    if (!each->is_ready)
+    if (!member_serves(pp, each))
         return 1;
     return each->is_outdated ? 2 : 3;
 }
@@ -193,7 +206,7 @@ void pool_retire_surplus(const pool_pass *pp)
         if (is_staying(each) && each->machine == NULL)
             return; /* The choice must be the same in the next pass. */
         if (is_staying(each))
-            candidates[staying++] = (candidate){each, worth_of(each)};
+            candidates[staying++] = (candidate){each};
         else
             capacity -= each->is_counted;
     }
@@ -201,6 +214,8 @@ void pool_retire_surplus(const pool_pass *pp)
     int surplus = MIN(staying, capacity) - pp->size;
     if (surplus <= 0 || !pp->may_shrink || is_suspended(pp, "Terminate"))
         return;
+    for (int i = 0; i < staying; i++)
+        candidates[i].worth = worth_of(pp, candidates[i].who);
     rank(candidates, (size_t)staying);
     pass_begin_independent(pp->p);
     for (int i = staying - surplus; i < staying; i++)

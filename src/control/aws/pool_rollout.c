@@ -235,7 +235,10 @@ static bool retire_one_unready(const rollout *r)
 {
     each_member(each, r->pp)
     {
-        if (r->outdated_ready > 0 && is_staying(each) && each->is_outdated && !each->is_ready) {
+        bool had_time = each->machine != NULL &&
+                        each->machine->created + r->policy.deadline <= pass_now(r->pp->p);
+        if (r->outdated_ready > 0 && is_staying(each) && each->is_outdated && had_time &&
+            !member_serves(r->pp, each)) {
             pool_retire(r->pp, each);
             return true;
         }
