@@ -157,28 +157,40 @@ bool member_serves(const pool_pass *pp, const member *each)
     return nodes.count > 0 && ((const node_traits *)nodes.items[0]->traits)->ready;
 }
 
+/* The least goes first. */
+typedef enum {
+    WORTH_MARKED,
+    WORTH_NOT_SERVING,
+    WORTH_JUST_JOINED, /* Its Node still has the taint that keeps Pods off. */
+    WORTH_OUTDATED,
+    WORTH_CURRENT,
+    WORTH_PROTECTED,
+} member_worth;
+
 typedef struct {
     member *who;
-    int worth;   /* The least goes first. */
+    member_worth worth;
     int in_zone; /* How many of its zone are to be kept before it. */
 } candidate;
 
-static int worth_of(const pool_pass *pp, const member *each)
+static member_worth worth_of(const pool_pass *pp, const member *each)
 {
     if (traits_of(each)->marked)
-        return 0;
+        return WORTH_MARKED;
     if (each->instance->is_protected)
-        return 4;
+        return WORTH_PROTECTED;
     if (!member_serves(pp, each))
-        return 1;
-    return each->is_outdated ? 2 : 3;
+        return WORTH_NOT_SERVING;
+    if (!traits_of(each)->has_node)
+        return WORTH_JUST_JOINED;
+    return each->is_outdated ? WORTH_OUTDATED : WORTH_CURRENT;
 }
 
 static int keepers_first(const void *a, const void *b)
 {
     const candidate *first = a, *second = b;
     if (first->worth != second->worth)
-        return second->worth - first->worth;
+        return (int)second->worth - (int)first->worth;
     if (first->in_zone != second->in_zone)
         return first->in_zone - second->in_zone;
     return strcmp(first->who->instance->id, second->who->instance->id);
