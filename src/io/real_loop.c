@@ -131,6 +131,8 @@ static void real_free(loop *base)
     drop_all(&self->delayed);
     drop_all(&self->signals);
     event_free(self->turn);
+    /* A connection that was closed mid-request is let go only by its deferred callback. */
+    event_base_loop(self->events, EVLOOP_NONBLOCK);
     event_base_free(self->events);
     g_free(self);
 }

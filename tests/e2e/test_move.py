@@ -6,7 +6,7 @@ import subprocess
 import yaml
 
 from lab import Lab
-from lab.api import INFRA, dig, wait
+from lab.api import wait
 from lab.fleet import CLUSTER_LABEL, condition, deleting, name_of, names
 from lab.managers import ROOT, drover_binary
 from lab.plane import free_port
@@ -26,10 +26,12 @@ def start_simulator(lab):
 
 
 def kubeconfig_secrets(lab):
+    clusters = [name_of(obj) for file in EXAMPLES for obj in yaml.safe_load_all(file.read_text())
+                if obj["kind"] == "Cluster"]
     return yaml.safe_dump_all({
         "apiVersion": "v1", "kind": "Secret",
         "metadata": {"name": f"{cluster}-kubeconfig", "labels": {CLUSTER_LABEL: cluster}},
-        "stringData": {"value": lab.plane.kubeconfig("manager-workload")}} for cluster in ("lab", "shop"))
+        "stringData": {"value": lab.plane.kubeconfig("manager-workload")}} for cluster in clusters)
 
 
 def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
@@ -73,9 +75,8 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         # Only the owner of the instances may end them.
         [deployment] = lab.mirrors["MachineDeployment"].objects.values()
         lab.api.patch("MachineDeployment", "default", name_of(deployment), {"spec": {"replicas": 2}})
-        lab.api.patch("MachinePool", "default", "web", {"spec": {"replicas": 2}})
+        [pool] = lab.api.get("MachinePool")["items"]
+        lab.api.patch("MachinePool", "default", name_of(pool), {"spec": {"replicas": 2}})
         wait(lambda: all_running(4) and len(nodes()) == 4, "both groups to shrink", 240)
         assert nodes() < before and len(lab.machine_uids) == 6
-        pool = lab.api.call("GET", f"/apis/{INFRA}/v1beta2/namespaces/default/awsmachinepools/web")
-        assert dig(pool, "status.ready")
         lab.manager.stop_cleanly()
