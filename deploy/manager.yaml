@@ -58,10 +58,6 @@ rules:
 - apiGroups: [""]
   resources: [secrets, namespaces]
   verbs: [get, list, watch]
-# For the azure.json of each AzureMachinePool.
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [create, patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
@@ -71,7 +67,8 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   verbs: [list, watch]
-# For rotating the certificate. A like rule for drover's own CRDs is added.
+# For rotating the certificate. A like rule for drover's own CRDs is added, and with AzureMachinePool,
+# one to create and patch the Secrets that hold its azure.json.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [drover]

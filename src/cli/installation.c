@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/azure/kinds.h"
 #include "api/publish.h"
 #include "api/rules.h"
 #include "base/embedded.h"
@@ -58,6 +59,10 @@ static void fill_role(const installation *self, json_t *role)
                   "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
     if (self->kinds->len > 0) /* Without names, it would be a rule for every CRD. */
         json_array_append(tree_get(role, "rules"), rule);
+    if (g_ptr_array_find(self->kinds, &azure_machine_pool_kind, NULL))
+        json_array_append_new(tree_get(role, "rules"),
+                              json_pack("{s[s] s[s] s[ss]}", "apiGroups", "", "resources",
+                                        "secrets", "verbs", "create", "patch"));
 }
 
 static void fill_deployment(const installation *self, json_t *deployment)

@@ -1,0 +1,62 @@
+"""install, manager and move, as far as they go without a cluster."""
+import pytest
+import yaml
+
+from workspace import fleet
+
+KUBECONFIG = {"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k"}}],
+              "clusters": [{"name": "k", "cluster": {"server": "https://127.0.0.1:9"}}]}
+
+
+def printed(here, *flags):
+    return list(yaml.load_all(here.run("install", "--print", *flags).stdout, yaml.CSafeLoader))
+
+
+def crds(objects):
+    return {obj["spec"]["names"]["kind"] for obj in objects if obj["kind"] == "CustomResourceDefinition"}
+
+
+def may_write_secrets_anywhere(objects):
+    return any("secrets" in rule["resources"] and "create" in rule["verbs"]
+               for obj in objects if obj["kind"] == "ClusterRole" for rule in obj.get("rules", []))
+
+
+def test_print_leaves_out_cloud_kinds_that_were_not_named(here):
+    objects = printed(here)
+    assert "MachineDeployment" in crds(objects) and not any(kind.startswith("A") for kind in crds(objects))
+    assert not may_write_secrets_anywhere(objects)
+
+
+def test_pool_provider_alone(here):
+    objects = printed(here, "--controllers=azuremachinepool", "--image=example/drover:1")
+    assert crds(objects) == {"AzureMachinePool"} and may_write_secrets_anywhere(objects)
+    [container] = next(obj for obj in objects if obj["kind"] == "Deployment")["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "example/drover:1" and "--controllers=azuremachinepool" in container["args"]
+
+
+def test_one_namespace_takes_no_core_crd(here):
+    objects = printed(here, "--namespace=team-a")
+    assert not crds(objects) and "customresourcedefinitions" not in str(
+        [rule for obj in objects for rule in obj.get("rules", []) if "patch" in rule["verbs"]])
+
+
+@pytest.mark.parametrize("words, status, message", [
+    ("install", 2, "--image in the cluster, or --webhook-url"),
+    ("install --webhook-url http://127.0.0.1:1", 2, "expected https://HOST:PORT"),
+    ("install --print --controllers machinepol", 2, 'did you mean "machinepool"'),
+    ("install --print --api-versions v2", 2, 'no kind has a version "v2"'),
+    ("install --image drover:1", 1, "there is no kubeconfig"),
+    ("manager --namespace Team_A", 2, "cannot be a namespace's name"),
+    ("manager --rotate-certificate 9000h", 2, "from 1s to 2880h"),
+    ("manager --kubeconfig config --webhook-addr 9443", 1, "expected HOST:PORT"),
+    ("move", 2, "--to-kubeconfig"),
+])
+def test_mistakes_are_named(here, words, status, message):
+    here.write([KUBECONFIG], "config")
+    assert message in here.run(*words.split(), status=status).stderr
+
+
+def test_simulated_fleet_is_not_moved(here):
+    here.run("apply", "--cloud=simulated", "--yes", "-f", here.write(fleet(1)))
+    assert "simulated" in here.run("move", "--to-kubeconfig", here.write([KUBECONFIG], "config"), status=1).stderr
+    here.run("apply", "--yes", "-f", here.write(fleet(2)))
