@@ -42,7 +42,7 @@ static json_t *random_value(GRand *random, const schema *shape);
 /* A reference without a namespace reads back with its object's, so each is given one. */
 static json_t *random_fields(GRand *random, const schema *shape)
 {
-    json_t *object = json_object();
+    json_t *object = shape->is_open ? json_pack("{si}", "unlisted", 1) : json_object();
     for (size_t i = 0; i < shape->field_count; i++) {
         const schema *field = &shape->fields[i];
         bool is_last_chance = i + 1 == shape->field_count && json_object_size(object) == 0;
