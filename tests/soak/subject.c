@@ -54,8 +54,7 @@ static rig *create_asg(guint32 seed, group_shape shape, void **owner)
     return aws->rig;
 }
 
-/* AWS does not count an instance that is ending, and so replaces one that was abandoned in the
- * moment before its refresh is cancelled. */
+/* AWS does not count an instance that is ending, and so replaces an abandoned one at once. */
 static group_shape limits_of_asg(group_shape shape)
 {
     return (group_shape){shape.replicas, 2, 0};

@@ -99,6 +99,21 @@ static void scaling_in_takes_the_marked_and_keeps_zones_even(void)
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
+static void a_stale_read_does_not_let_the_group_choose(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "");
+    const char *only = web_machine(self->rig, 0);
+    self->faults->lag = SECONDS(30);
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
+    rig_run_for(self->rig, SECONDS(5));
+    rig_restart(self->rig);
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    aws_settle(self);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
+    g_assert_cmpuint(aws_count_calls(self, "UpdateAutoScalingGroup"), ==, 1);
+    g_assert_nonnull(rig_get(self->rig, only));
+}
+
 static void an_autoscalers_victim_is_held_until_it_is_drained(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
@@ -433,6 +448,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_pool_comes_up_with_a_machine_for_each_instance);
     ADD_TEST(scaling_in_respects_a_budget);
     ADD_TEST(scaling_in_takes_the_marked_and_keeps_zones_even);
+    ADD_TEST(a_stale_read_does_not_let_the_group_choose);
     ADD_TEST(an_autoscalers_victim_is_held_until_it_is_drained);
     ADD_TEST(an_autoscaled_pool_follows_new_bounds);
     ADD_TEST(replicas_out_of_bounds_change_nothing);

@@ -22,6 +22,7 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_AWS_PLACE "drover/aws-place"
 #define ANNOTATION_AWS_TEMPLATE "drover/aws-launch-template"
 #define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
+#define ANNOTATION_AWS_GROWTH "drover/aws-growing-to"
 #define ANNOTATION_AWS_REFRESH "drover/aws-refresh"
 #define ANNOTATION_AWS_LAUNCH "drover/aws-launched-in"
 #define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"

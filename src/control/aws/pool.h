@@ -60,6 +60,8 @@ verdict pool_choose_size(pool_pass *pp);
 verdict pool_create_group(const pool_pass *pp);
 verdict pool_keep_group(const pool_pass *pp);
 
+bool pool_is_launching(const pool_pass *pp);
+
 /* Sets `hooks`. */
 verdict pool_keep_hooks(pool_pass *pp);
 

@@ -2,6 +2,8 @@
 #include "control/aws/ingredients.h"
 #include "control/aws/pool.h"
 
+#define GROWTH_SHOWS_WITHIN MINUTES(2)
+
 /* Both go on when they time out, so that a group works without drover. The first times out soon for
  * that reason; the second late, so that a rollout that nobody watches is at least a slow one. */
 const aws_hook drain_hook = {AWS_DRAIN_HOOK, AWS_TERMINATING, "CONTINUE", 300};
@@ -29,7 +31,7 @@ verdict pool_choose_size(pool_pass *pp)
     return verdict_settled();
 }
 
-static bool is_launching(const pool_pass *pp)
+bool pool_is_launching(const pool_pass *pp)
 {
     each_member(each, pp)
     {
@@ -60,7 +62,7 @@ verdict pool_keep_hooks(pool_pass *pp)
 
     /* Removing a hook abandons the launches that wait on it. */
     bool gates =
-        pool_is_rolling(pp) || (tree_contains(pp->hooks, AWS_READY_HOOK) && is_launching(pp));
+        pool_is_rolling(pp) || (tree_contains(pp->hooks, AWS_READY_HOOK) && pool_is_launching(pp));
     size_t count = 0;
     const aws_hook *hooks = wanted_hooks(pp, gates, &count);
     return asg_keep_hooks(&pp->scope.aws, pp->group, hooks, count);
@@ -88,6 +90,29 @@ static verdict apply_spec(const pool_pass *pp, asg_settings *settings)
     return state;
 }
 
+/* Until reads show a growth, a capacity that looks like a smaller growth may be a cut, for which
+ * the group would choose what to end. So each is noted before it is asked for. */
+static void note_growth(const pool_pass *pp, int capacity)
+{
+    json_auto_t *note =
+        json_pack("{siss}", "capacity", capacity, "at", instant_format(pass_now(pp->p)).text);
+    tags_remember(&pp->own->meta, ANNOTATION_AWS_GROWTH, note);
+    pass_checkpoint(pp->p);
+}
+
+/* The capacity that was asked for and may not show yet, or 0. */
+static int unseen_growth(const pool_pass *pp, int counted)
+{
+    const json_t *note =
+        tags_last_applied(pass_arena(pp->p), &pp->own->meta, ANNOTATION_AWS_GROWTH);
+    int capacity = (int)tree_int(note, "capacity", 0);
+    if (capacity > counted &&
+        !pass_reached(pp->p, instant_parse(tree_string(note, "at")) + GROWTH_SHOWS_WITHIN))
+        return capacity;
+    meta_set_annotation(&pp->own->meta, ANNOTATION_AWS_GROWTH, NULL);
+    return 0;
+}
+
 verdict pool_create_group(const pool_pass *pp)
 {
     const aws_machine_pool *own = pp->own;
@@ -103,6 +128,8 @@ verdict pool_create_group(const pool_pass *pp)
 
     size_t count = 0;
     const aws_hook *hooks = wanted_hooks(pp, false, &count);
+    if (settings.desired > unseen_growth(pp, 0))
+        note_growth(pp, settings.desired);
     pass_checkpoint(pp->p);
     state = asg_create(&pp->scope.aws, own->meta.name, &settings,
                        scope_tags(&pp->scope, own->tags, own->meta.name), hooks, count);
@@ -118,9 +145,13 @@ static void apply_sizes(const pool_pass *pp, asg_settings *settings)
     each_member(each, pp) counted += each->is_counted;
     int floor =
         pp->may_shrink && !is_suspended(pp, "Terminate") ? MIN(settings->desired, counted) : 0;
-    settings->desired = MAX(pp->size, floor);
+    int wanted = MAX(pp->size, floor), growth = pp->may_shrink ? unseen_growth(pp, counted) : 0;
+    if (pp->may_shrink && wanted > MAX(settings->desired, growth))
+        note_growth(pp, wanted);
+    if (wanted >= growth)
+        settings->desired = wanted;
     settings->min_size = MIN(own->min_size, pp->size);
-    settings->max_size = MAX(own->max_size, settings->desired);
+    settings->max_size = MAX(own->max_size, MAX(settings->desired, growth));
 }
 
 verdict pool_keep_group(const pool_pass *pp)

@@ -114,7 +114,8 @@ static bool is_at_gate(const rollout *r, const member *each)
            tree_contains(r->pp->hooks, AWS_READY_HOOK);
 }
 
-/* Lets in the new instances that are Ready, and keeps the others waiting. */
+/* Lets in the new instances that are Ready, and keeps the others waiting. One that a later edit has
+ * outdated already is abandoned, and the group launches it again with the new settings. */
 static verdict keep_gate(rollout *r)
 {
     const pool_pass *pp = r->pp;
@@ -123,10 +124,11 @@ static verdict keep_gate(rollout *r)
     {
         if (!is_at_gate(r, each))
             continue;
-        verdict trial = each->is_leaving ? verdict_settled() : await_trial(r, each);
+        bool abandons = each->is_outdated && !each->is_ready;
+        verdict trial = each->is_leaving || abandons ? verdict_settled() : await_trial(r, each);
         const char *id = each->instance->id;
         verdict call = is_settled(trial)
-                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id, false)
+                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id, abandons)
                            : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
         state = either(state, call.state == VERDICT_FAILED ? call : trial);
     }
@@ -178,7 +180,10 @@ static verdict supervise(rollout *r)
 {
     const pool_pass *pp = r->pp;
     verdict objection = reason_to_cancel(r);
-    if (is_settled(objection)) {
+
+    /* Cancelling would have the group end an old instance before its replacement is Ready. */
+    bool finishes_batch = r->note.stopped == NULL && pool_is_launching(pp);
+    if (is_settled(objection) || finishes_batch) {
         verdict gate = keep_gate(r);
         return either(gate, verdict_waiting(pp->p, "RefreshInProgress", "%d instances are outdated",
                                             r->outdated));
