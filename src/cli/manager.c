@@ -219,14 +219,13 @@ static void read_identity(void *data)
                      (completion){on_identity, self});
 }
 
+/* One Lease whatever the scope: while a Deployment changes it, old and new replicas overlap. */
 static void start_campaign(manager *self)
 {
-    const char *namespace = chosen_scope.namespace;
-    g_autofree char *name = g_strconcat("drover", namespace ? "-" : NULL, namespace, NULL);
     g_autofree char *unique = g_uuid_string_random();
     g_autofree char *identity = g_strconcat(g_get_host_name(), "_", unique, NULL);
-    self->lease =
-        kube_lease_new(self->server->client, SYSTEM_NAMESPACE, name, identity, review_term, self);
+    self->lease = kube_lease_new(self->server->client, SYSTEM_NAMESPACE, "drover", identity,
+                                 review_term, self);
 }
 
 /* The process */
