@@ -50,9 +50,9 @@ static bool is_stored(const record_field *field, const json_t *value, const void
     case FIELD_BOOL:
         return *(const bool *)member == json_is_true(value);
     case FIELD_INT:
-        return *(const int *)member == int_of(value);
     case FIELD_COUNTER:
-        return json_is_integer(value) && *(const int *)member == int_of(value);
+        return *(const int *)member == int_of(value);
+    
     case FIELD_OPTIONAL_INT:
         return optional->is_set == json_is_integer(value) && int_or(*optional, 0) == int_of(value);
     case FIELD_INSTANT:
@@ -124,9 +124,29 @@ void record_write(const record_type *type, const void *record, json_t *tree)
     }
 }
 
+static void add_counters(const record_type *type, json_t *tree, const char *prefix)
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        const record_field *field = &type->fields[i];
+        if (field->type != FIELD_COUNTER && field->type != FIELD_RECORD)
+            continue;
+        g_autofree char *path = g_strconcat(prefix, *prefix != '\0' && *field->path != '\0' ? "." : "", field->path, NULL);
+        if (field->type == FIELD_RECORD)
+            add_counters(field->nested, tree, path);
+        else if (tree_get(tree, path) == NULL)
+            tree_set(tree, path, json_integer(0));
+    }
+}
+
+void record_add_counters(const record_type *type, json_t *tree)
+{
+    add_counters(type, tree, "");
+}
+
 json_t *record_to_tree(const record_type *type, const void *record)
 {
     json_t *tree = json_object();
     record_write(type, record, tree);
+    record_add_counters(type, tree);
     return tree;
 }

@@ -16,7 +16,7 @@ typedef enum {
     FIELD_STRING,       /* const char *; NULL when absent. */
     FIELD_BOOL,         /* bool; false when absent. */
     FIELD_INT,          /* int; 0 when absent. */
-    FIELD_COUNTER,      /* int; written out even when it is 0. */
+    FIELD_COUNTER,      /* int; shown in a status even when it is 0. */
     FIELD_OPTIONAL_INT, /* optional_int */
     FIELD_INSTANT,      /* instant; 0 when absent. */
     FIELD_TREE,         /* json_t *; NULL when absent. */
@@ -54,6 +54,9 @@ void record_read(const record_type *type, const json_t *tree, void *record);
 
 /* Stores each member that differs from what `tree` reads as, and leaves all else alone. */
 void record_write(const record_type *type, const void *record, json_t *tree);
+
+/* Stores 0 for each counter that is absent. For whoever owns the status. */
+void record_add_counters(const record_type *type, json_t *tree);
 
 /* A new tree that holds just this record. */
 json_t *record_to_tree(const record_type *type, const void *record);

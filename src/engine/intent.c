@@ -292,6 +292,7 @@ effect *pass_compile(pass *p, bool only_status, GPtrArray *effects)
     }
 
     record_write(p->own->kind->record, p->own, p->own->tree);
+    record_add_counters(p->own->kind->record, p->own->tree);
     patch_pair patches = split_patch(patch_between(p->own_written, p->own->tree));
     json_auto_t *rest = patches.main, *status = patches.status;
     if (rest != NULL && !only_status) {
