@@ -155,12 +155,17 @@ def test_the_real_cloud_is_refused_what_it_cannot_run(here):
     assert "belongs to the simulated" in here.run("apply", "-f", "fleet.yaml", "--cloud", "real", status=1).stderr
 
 
-def test_watch_stays_until_interrupted(here):
-    watcher = here.start("apply", "-f", here.write(fleet()), "--cloud", "simulated", "--watch")
+def test_watch_keeps_healing_until_interrupted(here):
+    # This check finds fault with every Node a few seconds after the apply itself is done.
+    check = document(f"{CORE}/v1beta2", "MachineHealthCheck", "strict", spec={
+        "clusterName": "lab", "selector": {"matchLabels": {"team": "a"}},
+        "checks": {"unhealthyNodeConditions": [{"type": "DiskPressure", "status": "False", "timeoutSeconds": 6}]}})
+    watcher = here.start("apply", "-f", here.write(fleet() + [check]), "--cloud", "simulated", "--watch")
     try:
         assert any("until interrupted" in line for line in watcher.stderr)
-        assert len(here.machines()) == 3
         assert f"locked by process {watcher.pid}" in here.apply("fleet.yaml", status=1).stderr
+        assert any("ready 0/3" in line for line in watcher.stderr)
+        assert any(machine["status"]["phase"] != "Running" for machine in here.get("machines"))
     finally:
         watcher.send_signal(signal.SIGTERM)
         watcher.communicate()

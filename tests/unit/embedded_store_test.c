@@ -1,4 +1,6 @@
 /* What the embedded store promises beyond the contract of every store. */
+#include <stdio.h>
+
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "sim/virtual_loop.h"
@@ -6,7 +8,7 @@
 #include "store/embedded/embedded.h"
 
 typedef struct {
-    char *path;
+    char *folder, *path;
     loop *events;
     state_file *file;
     store *objects;
@@ -15,7 +17,8 @@ typedef struct {
 
 static void set_up(fixture *f, G_GNUC_UNUSED const void *unused)
 {
-    f->path = g_build_filename(g_get_user_state_dir(), "state.db", NULL);
+    f->folder = g_dir_make_tmp(NULL, NULL);
+    f->path = g_build_filename(f->folder, "state.db", NULL);
     f->events = virtual_loop_new(1, SECONDS(1000000000));
     f->file = state_file_open(f->path, STATE_CREATE, NULL);
     f->objects = embedded_store_new(f->file, f->events, SPACE_OBJECTS, NULL, NULL);
@@ -26,6 +29,10 @@ static void tear_down(fixture *f, G_GNUC_UNUSED const void *unused)
     store_free(f->objects);
     state_file_close(f->file);
     loop_free(f->events);
+    g_autofree char *lock = g_strconcat(f->path, ".lock", NULL);
+    g_assert_true(remove(lock) == 0 && remove(f->path) == 0);
+    g_assert_cmpint(remove(f->folder), ==, 0); /* So no write-ahead log was left. */
+    g_free(f->folder);
     g_free(f->path);
 }
 
@@ -94,7 +101,7 @@ static void test_old_events_go(fixture *f, G_GNUC_UNUSED const void *unused)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add("/embedded/a-turn-is-committed-whole-before-anybody-hears", fixture, NULL, set_up,
                test_commit_comes_first, tear_down);
     g_test_add("/embedded/writes-pass-admission", fixture, NULL, set_up, test_admission, tear_down);

@@ -197,7 +197,7 @@ static void test_seed(const void *data)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    for (guint seed = 0; seed < (g_test_thorough() ? 200 : 12); seed++) {
+    for (guint seed = 0; seed < (g_test_thorough() ? 200 : 8); seed++) {
         g_autofree char *name =
             g_strdup_printf("/plan/%s/%u", families[seed % G_N_ELEMENTS(families)].kind, seed);
         g_test_add_data_func(name, GUINT_TO_POINTER(seed), test_seed);
