@@ -8,36 +8,35 @@
 
 static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LABEL_POOL, NULL};
 
-/* Most objects are read just after they change, and change again soon, so the last few stay trees
- * and are packed only when their slot is needed. */
-static entry *recent[8192];
-static guint slot_count = 128, next_slot;
+/* Most objects are read just after they change, and change again soon, so those last used stay
+ * trees, and are packed only when they have to make room. */
+static GQueue recent;
+static guint trees_kept = 512; /* Enough for the objects of every pass with writes in flight. */
 
 void tables_keep_many_trees(void)
 {
-    slot_count = G_N_ELEMENTS(recent);
+    trees_kept = 8192;
 }
 
 static void drop_tree(entry *object)
 {
     if (object->tree != NULL)
-        recent[object->slot] = NULL;
+        g_queue_unlink(&recent, &object->recency);
     g_clear_pointer(&object->tree, tree_release);
 }
 
 static void keep_tree(entry *object, json_t *tree)
 {
     drop_tree(object);
-    next_slot = (next_slot + 1) % slot_count;
-    entry *oldest = recent[next_slot];
-    if (oldest != NULL) {
-        if (oldest->text == NULL)
-            oldest->text = pack(&oldest->table->packer, oldest->tree);
-        drop_tree(oldest);
-    }
     object->tree = tree;
-    object->slot = next_slot;
-    recent[next_slot] = object;
+    object->recency.data = object;
+    g_queue_push_head_link(&recent, &object->recency);
+    if (recent.length <= trees_kept)
+        return;
+    entry *coldest = g_queue_peek_tail(&recent);
+    if (coldest->text == NULL)
+        coldest->text = pack(&coldest->table->packer, coldest->tree);
+    drop_tree(coldest);
 }
 
 json_t *entry_open(entry *object)

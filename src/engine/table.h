@@ -32,9 +32,9 @@ typedef struct {
     task *task; /* Set by the engine if the kind has a controller. */
     guint64 version;
 
-    packed *text;   /* NULL until the tree is first put to rest. */
-    json_t *tree;   /* NULL unless it was used lately. */
-    guint slot;     /* Of `tree` among the recent ones. */
+    packed *text; /* NULL until the tree is first put to rest. */
+    json_t *tree; /* NULL unless it was used lately. */
+    GList recency;
     guint snapshot; /* The last that mentioned it. */
     shared_tree *labels, *traits;
     topic indexes[MOST_INDEXES]; /* 0 where there is none. */

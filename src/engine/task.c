@@ -355,6 +355,11 @@ void task_run_ended(task *self, run_outcome outcome)
     /* A patch that the store ignores would otherwise be sent for ever. */
     if (!outcome.changed_nothing || self->woken)
         task_wake(self);
+    /* Its objects are still at hand as trees, so it goes before those that have yet to begin. */
+    if (self->in_queue.data != NULL && outcome.failed == NULL) {
+        g_queue_unlink(&self->engine->queue, &self->in_queue);
+        g_queue_push_head_link(&self->engine->queue, &self->in_queue);
+    }
     count_activity(self);
 }
 
