@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from samples import MANIFESTS, sample_files, variables_for
-from workspace import EXAMPLES
+from workspace import EXAMPLES, INFRA, document
 
 POOLS = [path for path in sample_files() if path.parent.name == "aws" and "kind: AWSMachinePool" in path.read_text()]
 
@@ -33,3 +33,10 @@ def test_other_peoples_pools_converge(here, path):
     pools = here.get("mp")
     assert pools and all(each["status"]["readyReplicas"] == each["spec"]["replicas"] for each in pools)
     assert all(each["status"]["launchTemplateVersion"] == "1" for each in here.get("awsmp"))
+
+
+@pytest.mark.parametrize("version", ["v1alpha4", "v1beta1", "v1beta2"])
+def test_each_version_is_read_and_a_version_number_is_called_idle(here, version):
+    spec = {"minSize": 1, "maxSize": 2, "awsLaunchTemplate": {"instanceType": "m5.large", "versionNumber": 3}}
+    result = here.run("validate", here.write([document(f"{INFRA}/{version}", "AWSMachinePool", "web", spec=spec)]))
+    assert "versionNumber: setting it does nothing" in result.stdout + result.stderr

@@ -14,8 +14,8 @@ static void log_request(const http_request *request)
     g_autofree char *line = tree_dump(entry);
     FILE *file = fopen(path, "a");
     g_assert_nonnull(file);
-    fprintf(file, "%s\n", line);
-    fclose(file);
+    g_assert_cmpint(fprintf(file, "%s\n", line), >, 0);
+    g_assert_cmpint(fclose(file), ==, 0);
 }
 
 static void on_call(void *data, const char *action, const json_t *params,

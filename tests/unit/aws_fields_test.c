@@ -291,11 +291,11 @@ static json_t *leaves_of(const char *part)
 static void every_spec_field_is_covered(void)
 {
     static const char *const elsewhere[] = {
-        "providerID",                 /* every_output_is_written */
-        "providerIDList",             /* every_output_is_written */
-        "refreshPreferences.disable", /* a_disabled_refresh_starts_none */
-        LT "versionNumber",           /* It does nothing, as validate says. */
-        "ignition.version",           /* It describes the data, which is passed on as it is. */
+        "providerID",                      /* every_output_is_written */
+        "providerIDList",                  /* every_output_is_written */
+        "refreshPreferences.disable",      /* a_disabled_refresh_starts_none */
+        "awsLaunchTemplate.versionNumber", /* It does nothing, as validate says. */
+        "ignition.version",                /* It describes the data, which is passed on as it is. */
         NULL,
     };
     json_auto_t *leaves = leaves_of("spec");

@@ -70,12 +70,12 @@ static verdict source_of(pass *p, const char *namespace, aws_identity_ref ref, i
     if (identity != NULL && !tenancy_allows(p, identity->allowed_namespaces, namespace))
         return verdict_failed(p, REFUSED, "the allowedNamespaces of %s %s leave out %s", ref.kind,
                               ref.name, namespace);
-    if (kind == &aws_static_identity_kind)
-        return static_source(p, identity, source);
 
     *source = arena_tree(pass_arena(p), json_pack("{ss}", "type", "chain"));
     if (is_own)
         return verdict_settled();
+    if (kind == &aws_static_identity_kind)
+        return static_source(p, identity, source);
     verdict signer = identity->source.kind != NULL
                          ? source_of(p, namespace, identity->source, depth + 1, source)
                          : verdict_settled();

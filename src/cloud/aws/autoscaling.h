@@ -45,8 +45,8 @@ typedef struct {
     size_t member_count;
 } asg_group;
 
-/* Settled once `*group` is set, to NULL if there is none. */
-verdict asg_find(const aws_access *aws, const char *name, const asg_group **group);
+/* Settled once `*found` is set, to NULL if there is none. */
+verdict asg_find(const aws_access *aws, const char *name, const asg_group **found);
 
 /* Has the group read every few seconds for as long as passes go on asking. */
 void asg_watch(const aws_access *aws, const char *name);

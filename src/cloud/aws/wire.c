@@ -191,8 +191,9 @@ bool aws_accept(const http_response *response, GError **error)
 
     /* Only the first line: later ones can quote the signed request, session token and all. */
     const char *said = find_text(reply, "Message");
-    g_autofree char *line = g_utf8_make_valid(
-        said != NULL ? said : "", said != NULL ? MIN(strcspn(said, "\n"), LONGEST_COMPLAINT) : 0);
+    said = said != NULL ? said : "";
+    g_autofree char *line =
+        g_utf8_make_valid(said, (gssize)MIN(strcspn(said, "\n"), LONGEST_COMPLAINT));
     return fail(error, class_of(code, response->status), "%.80s: %s", code, line);
 }
 

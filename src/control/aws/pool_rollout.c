@@ -38,6 +38,8 @@ typedef struct {
     /* Of the members that are staying. */
     int outdated, outdated_ready;
     int current, current_ready, current_in_service;
+
+    int leaving;
     bool is_calm; /* None is starting or leaving, and none is missing. */
 } rollout;
 
@@ -61,6 +63,7 @@ static void take_census(rollout *r)
     each_member(each, r->pp)
     {
         bool in_service = each->instance->state == MEMBER_IN_SERVICE;
+        r->leaving += each->is_leaving;
         r->is_calm &= !each->is_leaving && (in_service || !each->is_counted);
         if (is_staying(each) && each->is_outdated) {
             r->outdated++;
@@ -124,7 +127,7 @@ static verdict keep_gate(rollout *r)
     {
         if (!is_at_gate(r, each))
             continue;
-        bool abandons = each->is_outdated && !each->is_ready;
+        bool abandons = each->is_outdated && !each->is_ready && r->leaving == 0;
         verdict trial = each->is_leaving || abandons ? verdict_settled() : await_trial(r, each);
         const char *id = each->instance->id;
         verdict call = is_settled(trial)
@@ -181,8 +184,10 @@ static verdict supervise(rollout *r)
     const pool_pass *pp = r->pp;
     verdict objection = reason_to_cancel(r);
 
-    /* Cancelling would have the group end an old instance before its replacement is Ready. */
-    bool finishes_batch = r->note.stopped == NULL && pool_is_launching(pp);
+    /* Cancelling would have the group end an old instance before its replacement is Ready. One that
+     * is leaving can have a replacement that reads do not show yet. */
+    bool finishes_batch = r->note.stopped == NULL && !pp->own->refresh.disabled &&
+                          (r->leaving > 0 || pool_is_launching(pp));
     if (is_settled(objection) || finishes_batch) {
         verdict gate = keep_gate(r);
         return either(gate, verdict_waiting(pp->p, "RefreshInProgress", "%d instances are outdated",

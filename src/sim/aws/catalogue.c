@@ -7,8 +7,8 @@ static const char zone_letters[] = "abc";
 
 const char *sim_zone_of(sim_call *call, const char *subnet)
 {
-    char last = *subnet != '\0' ? subnet[strlen(subnet) - 1] : 'a';
-    char letter = strchr(zone_letters, last) != NULL ? last : zone_letters[(guchar)last % 3];
+    int last = *subnet != '\0' ? subnet[strlen(subnet) - 1] : 'a';
+    int letter = strchr(zone_letters, last) != NULL ? last : zone_letters[(guchar)last % 3];
     return arena_printf(call->memory, "%s%c", call->region, letter);
 }
 

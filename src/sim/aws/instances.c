@@ -18,7 +18,7 @@ bool sim_check_launch(sim_call *call, const json_t *data)
 {
     const char *image = tree_string(data, "ImageId"), *user_data = tree_string(data, "UserData");
     gsize length = 0;
-    g_autofree guchar *decoded = g_base64_decode(user_data != NULL ? user_data : "", &length);
+    g_free(g_base64_decode(user_data != NULL ? user_data : "", &length));
     if (length > LONGEST_USER_DATA)
         return sim_reject(call, "InvalidUserData.Malformed", "User data is limited to %d bytes.",
                           LONGEST_USER_DATA);

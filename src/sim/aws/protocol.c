@@ -19,17 +19,17 @@ static bool is_index(const char *step, guint64 *index)
 /* Takes over `fresh`, and returns what is then at `step`; NULL if `parent` cannot hold it. */
 static json_t *child_of(json_t *parent, const char *step, json_t *fresh)
 {
-    json_auto_t *unused = fresh;
+    json_auto_t *offered = fresh;
     guint64 index = 0;
     if (json_is_array(parent) && is_index(step, &index)) {
         while (json_array_size(parent) < index)
             json_array_append_new(parent, json_null());
         if (json_is_null(json_array_get(parent, index - 1)))
-            json_array_set(parent, index - 1, fresh);
+            json_array_set(parent, index - 1, offered);
         return json_array_get(parent, index - 1);
     }
     if (json_object_get(parent, step) == NULL)
-        json_object_set(parent, step, fresh);
+        json_object_set(parent, step, offered);
     return json_object_get(parent, step);
 }
 
