@@ -1,12 +1,10 @@
 """Azure pools under `apply`: on the simulated cloud, and over HTTP against `drover simulator`."""
-import json
 import re
-import urllib.request
 
 import pytest
 
 from samples import MANIFESTS, objects_in, rendered
-from workspace import CORE, EXAMPLES, INFRA, NOWHERE, document
+from workspace import CORE, EXAMPLES, INFRA, document
 
 SAMPLES = [path for path in sorted((MANIFESTS / "azure").glob("*.yaml")) if f"exp.{INFRA}" not in path.read_text()]
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000001"
@@ -81,47 +79,3 @@ def test_generated_secret_is_derived_again_and_never_stored(here):
     assert b"hush-0451" not in here.state_bytes()
     here.run("delete", "-f", "fleet.yaml", "--yes")
     assert here.get("amp") == []
-
-
-@pytest.fixture
-def simulator(here):
-    process = here.start("simulator", "--listen", "127.0.0.1:0")
-    url = f"http://127.0.0.1:{process.stdout.readline().split()[-1]}"
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def faults(**settings):
-        request = urllib.request.Request(f"{url}/simulator/azure/faults", method="PUT" if settings else "GET",
-                                         data=json.dumps(settings).encode() if settings else None)
-        return json.load(opener.open(request))
-
-    try:
-        faults(operationSeconds=1)
-        here.variables.update(AZURE_RESOURCE_MANAGER_ENDPOINT=url, AZURE_AUTHORITY_HOST=url,
-                              AZURE_POD_IDENTITY_AUTHORITY_HOST=url)
-        yield faults
-    finally:
-        process.terminate()
-        process.communicate()
-    assert process.returncode == 0
-
-
-def test_the_az_login_serves_and_a_lost_state_file_builds_no_second_fleet(here, simulator):
-    az = here.folder / "az"
-    az.write_text('#!/bin/sh\necho "$@" >asked\necho \'{"accessToken": "t", "expires_on": 4000000000}\'\n')
-    az.chmod(0o755)
-    here.variables["PATH"] = str(here.folder)
-    objects = objects_in(rendered(SET))
-    next(obj for obj in objects if obj["kind"] == "MachinePool")["spec"]["replicas"] = 0
-    workload = {"apiVersion": "v1", "kind": "Config", "current-context": "c",
-                "clusters": [{"name": "c", "cluster": {"server": NOWHERE}}], "users": [{"name": "c", "user": {}}],
-                "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}]}
-    apply = ["apply", "-f", here.write(objects), "--yes", "--timeout", "90s",
-             "--workload-kubeconfig", here.write([workload], "kubeconfig")]
-    here.run(*apply)
-    assert (here.folder / "asked").read_text().split() == [
-        "account", "get-access-token", "--output", "json", "--resource", "https://management.azure.com/"]
-    assert simulator()["writes"] == 1
-
-    refused = here.run(*apply, "--state", "other.db", status=1)
-    assert "drover/adopt" in refused.stdout + refused.stderr
-    assert simulator()["writes"] == 1

@@ -1,5 +1,6 @@
-"""Azure pools under the manager, on a real API server, against `drover simulator`."""
+"""Azure pools under `apply` and under the manager, with a real API server, against `drover simulator`."""
 import json
+import subprocess
 import urllib.request
 
 import yaml
@@ -75,3 +76,26 @@ def test_scale_set_and_aks_pool():
         kubectl("delete", "clusters", "--all", "--timeout=110s")
         assert not items("amp,ampm,ammp,machines,machinepools")
         lab.manager.stop_cleanly()
+
+
+def test_apply_with_the_az_login_and_then_a_lost_state_file(tmp_path):
+    az = tmp_path / "az"
+    az.write_text('#!/bin/sh\necho "$@" >asked\necho \'{"accessToken": "t", "expires_on": 4000000000}\'\n')
+    az.chmod(0o755)
+    with Lab() as lab:
+        endpoint = start_simulator(lab)["AZURE_RESOURCE_MANAGER_ENDPOINT"]
+
+        def apply(state):
+            return subprocess.run(
+                [drover_binary(), "apply", "-f", ROOT / "examples" / "azure-scale-set.yaml", "--yes", "--state", state,
+                 "--workload-kubeconfig", lab.plane.kubeconfig_file("lab"), "--timeout", "90s"],
+                cwd=tmp_path, env={"PATH": str(tmp_path), "AZURE_RESOURCE_MANAGER_ENDPOINT": endpoint},
+                capture_output=True, text=True)
+
+        first = apply("first.db")
+        assert first.returncode == 0, first.stderr
+        assert (tmp_path / "asked").read_text().split() == [
+            "account", "get-access-token", "--output", "json", "--resource", "https://management.azure.com/"]
+        second = apply("second.db")
+        assert second.returncode == 1 and "drover/adopt" in second.stderr, second.stderr
+        assert len(lab.api.get("Node")["items"]) == 3

@@ -83,7 +83,8 @@ static void test_login_refused(void)
 
 static void test_workload_identity(void)
 {
-    g_autofree char *path = g_build_filename(g_get_user_cache_dir(), "token", NULL);
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "token", NULL);
     g_autofree char *variable = g_strconcat("AZURE_FEDERATED_TOKEN_FILE=", path, NULL);
     g_autoptr(azure_wire) w = azure_wire_new(variable);
     azure_call call = {{.proof = PROOF_WORKLOAD_IDENTITY, .tenant = "t", .client = "c"},
@@ -91,7 +92,6 @@ static void test_workload_identity(void)
     azure_wire_call(w, call);
     g_assert_nonnull(strstr(w->error->message, path));
 
-    g_mkdir_with_parents(g_get_user_cache_dir(), 0700);
     const char *const files[][2] = {{"first\n", "jwt-bearer&client_assertion=first"},
                                     {"second", "=second"}};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
@@ -101,6 +101,8 @@ static void test_workload_identity(void)
         g_assert_true(g_str_has_suffix(tree_string(request_at(w, 2 * i), "body"), files[i][1]));
         virtual_loop_run_for(w->events, MINUTES(60));
     }
+    g_assert_no_errno(remove(path));
+    g_assert_no_errno(remove(folder));
 }
 
 static void test_managed_identity(void)
@@ -379,7 +381,7 @@ static void test_write(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(clouds); i++) {
         g_autofree char *name = g_strconcat("/login/secret/", clouds[i].manager, NULL);
         g_test_add_data_func(name, &clouds[i], test_secret);

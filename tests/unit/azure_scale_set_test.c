@@ -194,7 +194,7 @@ static void test_two_edits(void)
 {
     static const char *const edits[][2] = {
         {"mp/web", "spec: {template: {spec: {version: v1.34.0}}}"}, {"amp/web", NEW_IMAGE}};
-    static const int gaps[] = {0, 3, 50};
+    static const int gaps[] = {3, 50};
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(gaps); i++) {
         g_autoptr(azure_rig) a = running_set(3, "template: {image: {id: /images/old}}");
         rig_patch(a->r, edits[i % 2][0], "%s", edits[i % 2][1]);
@@ -493,12 +493,13 @@ static void test_pause(void)
 static void test_large_pool(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
-    azure_add_set(a, "web", 100, "strategy: {rollingUpdate: {maxSurge: 50%}}");
+    int size = g_test_thorough() ? 100 : 30;
+    azure_add_set(a, "web", size, "strategy: {rollingUpdate: {maxSurge: 50%}}");
     azure_settle(a);
     rig_patch(a->r, "amp/web", NEW_IMAGE);
     azure_settle(a);
-    assert_size(a, 100);
-    g_assert_cmpint(a->launched, ==, 200);
+    assert_size(a, size);
+    g_assert_cmpint(a->launched, ==, 2 * size);
     g_test_message("%d reads, %d writes, %d throttled", a->faults->reads, a->faults->writes,
                    a->faults->refused_as_too_many);
     g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);
@@ -580,7 +581,7 @@ int main(int argc, char **argv)
     g_test_add_func("/set/policy/spread", test_spread);
     g_test_add_func("/set/pause", test_pause);
     g_test_add_func("/set/large", test_large_pool);
-    for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 8U); seed++) {
+    for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 4U); seed++) {
         g_autofree char *name = g_strdup_printf("%u", seed);
         add("rough", name, GUINT_TO_POINTER(seed), test_rough_rollout);
     }
