@@ -477,6 +477,22 @@ static void test_spread(void)
     assert_size(a, 3);
 }
 
+static void test_health_check(void)
+{
+    g_autoptr(azure_rig) a = running_set(3, "");
+    rig_apply(
+        a->r,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
+        " spec: {clusterName: shop, selector: {matchLabels: {cluster.x-k8s.io/pool-name: web}},"
+        " checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: "
+        "60}]}}}");
+    world_leave(rig_simulation(a->r)->shared, "web000001");
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_cmpint(a->ended, ==, 1);
+}
+
 static void test_pause(void)
 {
     g_autoptr(azure_rig) a = running_set(1, "");
@@ -579,6 +595,7 @@ int main(int argc, char **argv)
     g_test_add_func("/set/policy/canary", test_canary);
     g_test_add_func("/set/policy/maximum-age", test_maximum_age);
     g_test_add_func("/set/policy/spread", test_spread);
+    g_test_add_func("/set/health-check", test_health_check);
     g_test_add_func("/set/pause", test_pause);
     g_test_add_func("/set/large", test_large_pool);
     for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 4U); seed++) {

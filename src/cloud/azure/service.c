@@ -161,7 +161,7 @@ static void on_response(void *data, const http_response *response, const GError 
     if (progress != NULL) {
         azure_throttle_hold(owner->throttle, self->url, retry_after(response));
         finish(self, progress, NULL);
-    } else if (error == NULL) {
+    } else if (error == NULL && response != NULL) {
         read_success(self, response);
     } else if (error_is(error, ERROR_UNAUTHORIZED) && !self->token_renewed) {
         self->token_renewed = true;

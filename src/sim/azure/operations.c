@@ -154,10 +154,9 @@ json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_flee
     int seconds =
         cloud->faults.operation_seconds > 0 ? cloud->faults.operation_seconds : usual_seconds;
 
-    json_t *operation =
-        json_pack("{ss ss ss sI sI sb}", "name", id, "status", "InProgress", "fleet", fleet_id,
-                  "start", (json_int_t)now, "due", (json_int_t)(now + SECONDS(seconds)),
-                  "deletesFleet", deletes_fleet);
+    json_t *operation = json_pack(
+        "{ss ss ss sI sI sb}", "name", id, "status", "InProgress", "fleet", fleet_id, "start",
+        (json_int_t)now, "due", (json_int_t)now + SECONDS(seconds), "deletesFleet", deletes_fleet);
     json_object_set_new(cloud->operations, id, operation);
     save(cloud, id, operation);
     set_alarm(cloud, operation);
