@@ -24,6 +24,7 @@ typedef enum {
     CONDITIONS_OLD_FORM,   /* status.conditions of the AWS and Azure kinds. */
 } condition_list;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that it is spelt.
 typedef struct {
     const char *type;
     truth status;

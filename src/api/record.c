@@ -52,7 +52,7 @@ static bool is_stored(const record_field *field, const json_t *value, const void
     case FIELD_INT:
     case FIELD_COUNTER:
         return *(const int *)member == int_of(value);
-    
+
     case FIELD_OPTIONAL_INT:
         return optional->is_set == json_is_integer(value) && int_or(*optional, 0) == int_of(value);
     case FIELD_INSTANT:
@@ -103,7 +103,8 @@ static void collect_changes(const record_type *type, const void *record, const j
         const void *member = (const char *)record + field->offset;
         const json_t *value = tree_get(tree, field->path);
         if (field->type == FIELD_RECORD) {
-            g_autofree char *inner = g_strconcat(prefix, field->path, *field->path ? "." : "", NULL);
+            g_autofree char *inner =
+                g_strconcat(prefix, field->path, *field->path ? "." : "", NULL);
             collect_changes(field->nested, member, value, inner, changes);
         } else if (!is_stored(field, value, member)) {
             change found = {g_strconcat(prefix, field->path, NULL), value_of(field, member)};
@@ -130,7 +131,8 @@ static void add_counters(const record_type *type, json_t *tree, const char *pref
         const record_field *field = &type->fields[i];
         if (field->type != FIELD_COUNTER && field->type != FIELD_RECORD)
             continue;
-        g_autofree char *path = g_strconcat(prefix, *prefix != '\0' && *field->path != '\0' ? "." : "", field->path, NULL);
+        g_autofree char *path = g_strconcat(
+            prefix, *prefix != '\0' && *field->path != '\0' ? "." : "", field->path, NULL);
         if (field->type == FIELD_RECORD)
             add_counters(field->nested, tree, path);
         else if (tree_get(tree, path) == NULL)

@@ -6,9 +6,9 @@
 /* Microseconds since 1970; 0 means unset. Durations are GTimeSpan, in microseconds too. */
 typedef gint64 instant;
 
-#define MILLISECONDS(n) ((GTimeSpan)(n) * G_TIME_SPAN_MILLISECOND)
-#define SECONDS(n) ((GTimeSpan)(n) * G_TIME_SPAN_SECOND)
-#define MINUTES(n) ((GTimeSpan)(n) * G_TIME_SPAN_MINUTE)
+#define MILLISECONDS(n) ((GTimeSpan)(n)*G_TIME_SPAN_MILLISECOND)
+#define SECONDS(n) ((GTimeSpan)(n)*G_TIME_SPAN_SECOND)
+#define MINUTES(n) ((GTimeSpan)(n)*G_TIME_SPAN_MINUTE)
 
 typedef struct {
     char text[40];

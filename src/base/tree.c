@@ -156,7 +156,8 @@ json_t *tree_parse(const char *text, size_t length, GError **error)
     json_error_t where;
     json_t *tree = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &where);
     if (tree == NULL)
-        fail(error, ERROR_INVALID, "malformed JSON at line %d, column %d", where.line, where.column);
+        fail(error, ERROR_INVALID, "malformed JSON at line %d, column %d", where.line,
+             where.column);
     return tree;
 }
 

@@ -42,14 +42,14 @@ json_t *tree_parse(const char *text, size_t length, GError **error);
 void tree_release(void *tree);
 
 /* Loops that declare their own variables. The container may be NULL, and is evaluated once. */
-#define tree_each(item, array) \
+#define tree_each(item, array)                                                                     \
     for (tree_cursor item##_at = {.container = (array)}; !item##_at.ended; item##_at.ended = true) \
-        for (json_t *(item); ((item) = json_array_get(item##_at.container, item##_at.index++));)
+        for (json_t * (item); ((item) = json_array_get(item##_at.container, item##_at.index++));)
 
-#define tree_each_member(key, value, object) \
+#define tree_each_member(key, value, object)                                                     \
     for (tree_cursor key##_at = {.container = (object)}; !key##_at.ended; key##_at.ended = true) \
-        for (const char *(key) = NULL; !key##_at.ended; key##_at.ended = true) \
-            for (json_t *(value); ((value) = tree_cursor_next(&key##_at, &(key)));)
+        for (const char *(key) = NULL; !key##_at.ended; key##_at.ended = true)                   \
+            for (json_t * (value); ((value) = tree_cursor_next(&key##_at, &(key)));)
 
 typedef struct {
     const json_t *container;

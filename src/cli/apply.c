@@ -1,7 +1,7 @@
 /* drover apply, drover delete */
-#include "cli/carry_out.h"
 #include "cli/input.h"
 #include "cli/options.h"
+#include "cli/run/carry_out.h"
 
 static exit_status carry_out_files(step_type type, GError **error)
 {

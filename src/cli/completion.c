@@ -57,13 +57,15 @@ static void print_fish(void)
 {
     for (const command *const *each = command_list(); *each != NULL; each++) {
         g_autofree char *summary = g_shell_quote((*each)->summary);
-        printf("complete -c drover -f -n __fish_use_subcommand -a %s -d %s\n", (*each)->name, summary);
+        printf("complete -c drover -f -n __fish_use_subcommand -a %s -d %s\n", (*each)->name,
+               summary);
         g_autoptr(GPtrArray) options = command_options(*each);
         for (guint i = 0; i < options->len; i++) {
             const GOptionEntry *entry = options->pdata[i];
             g_autofree char *description = g_shell_quote(entry->description);
-            printf("complete -c drover -n '__fish_seen_subcommand_from %s' -l %s%s -d %s\n", (*each)->name,
-                   entry->long_name, entry->arg_description != NULL ? " -r" : "", description);
+            printf("complete -c drover -n '__fish_seen_subcommand_from %s' -l %s%s -d %s\n",
+                   (*each)->name, entry->long_name, entry->arg_description != NULL ? " -r" : "",
+                   description);
         }
     }
 }

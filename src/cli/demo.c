@@ -3,10 +3,10 @@
 
 #include "base/embedded.h"
 #include "cli/command.h"
-#include "cli/drive.h"
 #include "cli/plan/plan.h"
 #include "cli/plan/tally.h"
-#include "cli/terminal.h"
+#include "cli/run/drive.h"
+#include "cli/show/terminal.h"
 
 extern const embedded_file demo_files[];
 

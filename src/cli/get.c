@@ -5,9 +5,9 @@
 #include "api/meta.h"
 #include "base/yaml.h"
 #include "cli/command.h"
-#include "cli/connection.h"
 #include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/run/connection.h"
+#include "cli/show/terminal.h"
 #include "schema/columns.h"
 
 typedef enum {

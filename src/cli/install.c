@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "base/yaml.h"
 #include "cli/command.h"
-#include "cli/installation.h"
-#include "cli/parts.h"
-#include "cli/takeover.h"
+#include "cli/kubernetes/installation.h"
+#include "cli/kubernetes/takeover.h"
+#include "cli/run/parts.h"
 #include "webhook/certificate.h"
 #include "webhook/endpoint.h"
 

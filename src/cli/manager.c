@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "cli/api_server.h"
 #include "cli/command.h"
-#include "cli/metrics.h"
-#include "cli/parts.h"
-#include "cli/scope.h"
+#include "cli/kubernetes/api_server.h"
+#include "cli/kubernetes/metrics.h"
+#include "cli/kubernetes/scope.h"
+#include "cli/run/parts.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"
 #include "store/kube/kube_store.h"

@@ -48,19 +48,20 @@ static exit_status run_manual(char **arguments, GError **error)
 {
     if (arguments[0] != NULL)
         return usage_error(error, "manual takes no arguments");
-    printf(".TH DROVER 1 \"\" \"drover %s\"\n"
-           ".SH NAME\n"
-           "drover \\- manage the worker machines of Kubernetes clusters\n"
-           ".SH SYNOPSIS\n"
-           ".B drover\n"
-           ".I COMMAND\n"
-           ".RI [ OPTION ...]\n"
-           ".SH DESCRIPTION\n"
-           "drover creates, scales, replaces and repairs worker machines from Cluster API manifests,\n"
-           "with its objects in a state file or in a Kubernetes API server.\n"
-           "Results go to standard output, and progress and logs to standard error.\n"
-           ".SH COMMANDS\n",
-           DROVER_VERSION);
+    printf(
+        ".TH DROVER 1 \"\" \"drover %s\"\n"
+        ".SH NAME\n"
+        "drover \\- manage the worker machines of Kubernetes clusters\n"
+        ".SH SYNOPSIS\n"
+        ".B drover\n"
+        ".I COMMAND\n"
+        ".RI [ OPTION ...]\n"
+        ".SH DESCRIPTION\n"
+        "drover creates, scales, replaces and repairs worker machines from Cluster API manifests,\n"
+        "with its objects in a state file or in a Kubernetes API server.\n"
+        "Results go to standard output, and progress and logs to standard error.\n"
+        ".SH COMMANDS\n",
+        DROVER_VERSION);
     for (const command *const *each = command_list(); *each != NULL; each++)
         print_command(*each);
     printf(".SH EXIT STATUS\n"

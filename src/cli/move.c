@@ -7,11 +7,11 @@
 #include "api/meta.h"
 #include "api/names.h"
 #include "base/log.h"
-#include "cli/api_server.h"
-#include "cli/cargo.h"
 #include "cli/command.h"
+#include "cli/kubernetes/api_server.h"
+#include "cli/kubernetes/cargo.h"
 #include "cli/options.h"
-#include "cli/secret_files.h"
+#include "cli/run/secret_files.h"
 
 /* For the manager's watches, which are not ordered against each other, to show it everything. */
 #define SETTLING_TIME SECONDS(2)

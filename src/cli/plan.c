@@ -1,9 +1,9 @@
 /* drover plan */
 #include "cli/plan/plan.h"
-#include "cli/carry_out.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/run/carry_out.h"
+#include "cli/show/terminal.h"
 
 static char *output, *fail_on;
 

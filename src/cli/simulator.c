@@ -2,10 +2,10 @@
 #include <signal.h>
 
 #include "cli/command.h"
-#include "cli/connection.h"
 #include "cli/options.h"
-#include "cli/simulation.h"
-#include "cli/terminal.h"
+#include "cli/run/connection.h"
+#include "cli/run/simulation.h"
+#include "cli/show/terminal.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"
 

@@ -6,11 +6,11 @@
 #include "api/references.h"
 #include "api/rules.h"
 #include "cli/command.h"
-#include "cli/connection.h"
-#include "cli/drive.h"
-#include "cli/group.h"
 #include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/run/connection.h"
+#include "cli/run/drive.h"
+#include "cli/show/group.h"
+#include "cli/show/terminal.h"
 #include "store/call.h"
 
 enum {

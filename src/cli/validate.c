@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/input.h"
-#include "cli/report.h"
+#include "cli/show/report.h"
 
 static char *output;
 static char *namespace;

@@ -1,4 +1,4 @@
-/* A simulated cloud, as cli/simulation.c starts it. */
+/* A simulated cloud, as cli/run/simulation.c starts it. */
 #pragma once
 #include "io/http.h"
 #include "sim/world.h"

@@ -5,7 +5,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/manifest.h"
 #include "base/yaml.h"
-#include "cli/merge.h"
+#include "cli/run/merge.h"
 #include "store/call.h"
 
 #define PATIENCE MINUTES(12 * 60)

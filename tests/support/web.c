@@ -77,7 +77,7 @@ void web_add_health_check(rig *self, const char *spec)
         "  checks: {nodeStartupTimeoutSeconds: 120, unhealthyNodeConditions: ["
         "   {type: Ready, status: 'False', timeoutSeconds: 60}, {type: Ready, status: Unknown, "
         "timeoutSeconds: 60}]}, %s}}",
- tree_string(rig_get(self, WEB), "spec.clusterName"), spec);
+        tree_string(rig_get(self, WEB), "spec.clusterName"), spec);
 }
 
 const char *web_machine(rig *self, size_t index)

@@ -100,7 +100,8 @@ static void finished_drain_stays_finished(void)
 static void drain_is_not_skipped_when_the_instance_was_deleted_first(void)
 {
     g_auto(scene) s = one_machine();
-    const char *instance = rig_name(s.r, json_array_get(rig_list(s.r, "LabMachine." INFRASTRUCTURE_GROUP), 0));
+    const char *instance =
+        rig_name(s.r, json_array_get(rig_list(s.r, "LabMachine." INFRASTRUCTURE_GROUP), 0));
     add_guarded_pod(&s);
     rig_delete(s.r, instance);
     rig_delete(s.r, s.machine);

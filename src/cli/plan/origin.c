@@ -5,9 +5,9 @@
 #include "api/likeness.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "cli/drive.h"
-#include "cli/group.h"
-#include "cli/secret_files.h"
+#include "cli/run/drive.h"
+#include "cli/run/secret_files.h"
+#include "cli/show/group.h"
 #include "store/call.h"
 
 /* The starting point is built in the past, so that the plan itself starts now. */

@@ -1,6 +1,6 @@
 /* Where a plan starts: a throw-away simulation of the fleet as it is, with its engine stopped. */
 #pragma once
-#include "cli/session.h"
+#include "cli/run/session.h"
 
 typedef struct {
     session *copy;

@@ -5,11 +5,11 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "cli/drive.h"
-#include "cli/group.h"
 #include "cli/plan/plan.h"
 #include "cli/plan/tally.h"
-#include "cli/real_world.h"
+#include "cli/run/drive.h"
+#include "cli/run/real_world.h"
+#include "cli/show/group.h"
 
 static const char *const counts[] = {"create", "replace", "delete", "updateInPlace"};
 

@@ -3,9 +3,9 @@
 
 #include "api/meta.h"
 #include "base/log.h"
-#include "cli/group.h"
 #include "cli/plan/plan.h"
-#include "cli/terminal.h"
+#include "cli/show/group.h"
+#include "cli/show/terminal.h"
 
 enum {
     LONGEST_VALUE = 60,

@@ -6,7 +6,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/kubernetes/node.h"
 #include "api/names.h"
-#include "cli/group.h"
+#include "cli/show/group.h"
 
 enum {
     MOST_STEPS = 12

@@ -1,7 +1,7 @@
 /* Counts what happens to machines during a simulation. A pool's are the cloud's instances, and any
  * other group's its Machines. */
 #pragma once
-#include "cli/simulation.h"
+#include "cli/run/simulation.h"
 
 typedef struct tally tally;
 

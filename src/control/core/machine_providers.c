@@ -84,7 +84,8 @@ static void follow_bootstrap(machine_pass *mp)
     machine *m = mp->m;
     if (mp->bootstrap != NULL) {
         provider_report reported = follow(mp, mp->bootstrap, ROLE_BOOTSTRAP, &mp->bootstrap_ready);
-        if (reported.done && reported.data_secret_name != NULL && m->spec.data_secret_name == NULL) {
+        if (reported.done && reported.data_secret_name != NULL &&
+            m->spec.data_secret_name == NULL) {
             m->spec.data_secret_name = reported.data_secret_name;
             lighten(mp);
         }
@@ -118,7 +119,7 @@ void machine_follow_providers(machine_pass *mp)
         const machine_spec *template = &((const set_traits *)mp->set->traits)->template.spec;
         pass_begin_independent(mp->p);
         if (g_strcmp0(m->spec.data_secret_name, template->data_secret_name) == 0)
- clone_template(mp, template->bootstrap, m->spec.bootstrap, &mp->bootstrap_ready);
+            clone_template(mp, template->bootstrap, m->spec.bootstrap, &mp->bootstrap_ready);
         clone_template(mp, template->infrastructure, m->spec.infrastructure,
                        &mp->infrastructure_ready);
         pass_end_independent(mp->p);

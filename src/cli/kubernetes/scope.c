@@ -1,7 +1,7 @@
-#include "cli/scope.h"
+#include "cli/kubernetes/scope.h"
 
 #include "base/suggest.h"
-#include "cli/parts.h"
+#include "cli/run/parts.h"
 #include "schema/format.h"
 
 manager_scope chosen_scope;

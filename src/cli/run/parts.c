@@ -1,4 +1,4 @@
-#include "cli/parts.h"
+#include "cli/run/parts.h"
 
 #include "cloud/aws/client.h"
 #include "cloud/azure/service.h"

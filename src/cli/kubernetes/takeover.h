@@ -1,6 +1,6 @@
 /* Installing over CRDs that are already there. */
 #pragma once
-#include "cli/api_server.h"
+#include "cli/kubernetes/api_server.h"
 
 /* Fails, naming each obstacle, if upstream's core manager is still at work, or if some object
  * needs a part of it that drover lacks. */

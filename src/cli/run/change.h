@@ -1,7 +1,7 @@
 /* What a command is about to do to a store, so that it can be rehearsed before it is done. */
 #pragma once
 #include "api/manifest.h"
-#include "cli/merge.h"
+#include "cli/run/merge.h"
 
 typedef enum {
     STEP_APPLY,

@@ -1,8 +1,8 @@
-#include "cli/session.h"
+#include "cli/run/session.h"
 
-#include "cli/connection.h"
-#include "cli/real_world.h"
-#include "cli/secret_files.h"
+#include "cli/run/connection.h"
+#include "cli/run/real_world.h"
+#include "cli/run/secret_files.h"
 #include "io/real_loop.h"
 #include "sim/stand_in/stand_in.h"
 

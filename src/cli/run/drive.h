@@ -1,6 +1,6 @@
 /* Running a session's engine until its work is done, or clearly will not be. */
 #pragma once
-#include "cli/session.h"
+#include "cli/run/session.h"
 
 typedef struct {
     bool shows_progress;

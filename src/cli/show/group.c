@@ -1,4 +1,4 @@
-#include "cli/group.h"
+#include "cli/show/group.h"
 
 #include <string.h>
 

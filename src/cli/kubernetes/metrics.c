@@ -1,4 +1,4 @@
-#include "cli/metrics.h"
+#include "cli/kubernetes/metrics.h"
 
 #include <string.h>
 #include <time.h>

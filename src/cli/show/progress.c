@@ -1,9 +1,9 @@
-#include "cli/progress.h"
+#include "cli/show/progress.h"
 
 #include <string.h>
 
-#include "cli/group.h"
-#include "cli/terminal.h"
+#include "cli/show/group.h"
+#include "cli/show/terminal.h"
 
 #define FRAME_TIME MILLISECONDS(80)
 #define REMINDER_TIME SECONDS(15) /* For a line that only has a new reason. */

@@ -1,4 +1,4 @@
-#include "cli/installation.h"
+#include "cli/kubernetes/installation.h"
 
 #include <string.h>
 

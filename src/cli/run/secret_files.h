@@ -1,7 +1,7 @@
 /* Where the values of the embedded store's Secrets come from: the files at hand, or else the file
  * that a Secret was applied from. */
 #pragma once
-#include "cli/change.h"
+#include "cli/run/change.h"
 #include "store/embedded/embedded.h"
 
 /* `at_hand` may be NULL, and is borrowed. */

@@ -1,4 +1,4 @@
-#include "cli/merge.h"
+#include "cli/run/merge.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
-#include "cli/real_world.h"
+#include "cli/run/real_world.h"
 
 #include "api/core/machine.h"
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
 #include "cli/options.h"
-#include "cli/parts.h"
+#include "cli/run/parts.h"
 #include "io/real_http.h"
 #include "store/call.h"
 #include "store/kube/kube_store.h"

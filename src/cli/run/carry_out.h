@@ -1,7 +1,7 @@
 /* From a change to its end, on the store that the options name. */
 #pragma once
-#include "cli/change.h"
 #include "cli/command.h"
+#include "cli/run/change.h"
 
 /* Rehearses it, shows the plan and asks unless --yes, makes it, and waits for the machines. */
 exit_status carry_out(change *wanted, GError **error);

@@ -1,4 +1,4 @@
-#include "cli/secret_files.h"
+#include "cli/run/secret_files.h"
 
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"

@@ -1,11 +1,11 @@
-#include "cli/connection.h"
+#include "cli/run/connection.h"
 
 #include <string.h>
 
 #include "api/kubernetes/kinds.h"
 #include "base/suggest.h"
 #include "cli/options.h"
-#include "cli/terminal.h"
+#include "cli/show/terminal.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"
 #include "store/call.h"

@@ -1,8 +1,8 @@
 /* An engine of our own on a state file, with the real clouds or the simulated. */
 #pragma once
-#include "cli/change.h"
-#include "cli/progress.h"
-#include "cli/simulation.h"
+#include "cli/run/change.h"
+#include "cli/run/simulation.h"
+#include "cli/show/progress.h"
 
 typedef struct {
     bool simulated;

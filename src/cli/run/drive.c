@@ -1,10 +1,10 @@
-#include "cli/drive.h"
+#include "cli/run/drive.h"
 
 #include <signal.h>
 #include <string.h>
 
-#include "cli/group.h"
 #include "cli/options.h"
+#include "cli/show/group.h"
 
 #define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
 #define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */

@@ -1,8 +1,8 @@
 /* Waiting for a rollout that somebody else's engine carries out. */
 #pragma once
-#include "cli/change.h"
-#include "cli/connection.h"
-#include "cli/progress.h"
+#include "cli/run/change.h"
+#include "cli/run/connection.h"
+#include "cli/show/progress.h"
 
 /* Notes the group in `shown`. Sets `*is_busy` while there is more to wait for, and fails once its
  * deadline has passed. */

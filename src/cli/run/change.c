@@ -1,4 +1,4 @@
-#include "cli/change.h"
+#include "cli/run/change.h"
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
@@ -6,7 +6,7 @@
 #include "api/references.h"
 #include "api/rules.h"
 #include "cli/input.h"
-#include "cli/terminal.h"
+#include "cli/show/terminal.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 

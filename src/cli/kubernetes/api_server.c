@@ -1,4 +1,4 @@
-#include "cli/api_server.h"
+#include "cli/kubernetes/api_server.h"
 
 #include <string.h>
 

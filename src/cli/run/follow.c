@@ -1,7 +1,7 @@
-#include "cli/follow.h"
+#include "cli/run/follow.h"
 
-#include "cli/drive.h"
-#include "cli/group.h"
+#include "cli/run/drive.h"
+#include "cli/show/group.h"
 #include "store/call.h"
 
 #define POLL_PERIOD MILLISECONDS(500)

@@ -1,6 +1,6 @@
 /* The objects that make up an installation of drover. */
 #pragma once
-#include "cli/scope.h"
+#include "cli/kubernetes/scope.h"
 
 typedef struct {
     const char *image;       /* Set for a Deployment in the cluster, */

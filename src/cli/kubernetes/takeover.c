@@ -1,4 +1,4 @@
-#include "cli/takeover.h"
+#include "cli/kubernetes/takeover.h"
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"

@@ -1,6 +1,6 @@
 /* What a session on the real cloud is made of. */
 #pragma once
-#include "cli/session.h"
+#include "cli/run/session.h"
 
 real_world *real_world_new(loop *events, session_options options);
 void real_world_free(real_world *self);

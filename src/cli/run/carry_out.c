@@ -1,16 +1,16 @@
-#include "cli/carry_out.h"
+#include "cli/run/carry_out.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/connection.h"
-#include "cli/drive.h"
-#include "cli/follow.h"
-#include "cli/group.h"
 #include "cli/options.h"
 #include "cli/plan/plan.h"
-#include "cli/secret_files.h"
-#include "cli/terminal.h"
+#include "cli/run/connection.h"
+#include "cli/run/drive.h"
+#include "cli/run/follow.h"
+#include "cli/run/secret_files.h"
+#include "cli/show/group.h"
+#include "cli/show/terminal.h"
 #include "store/kube/kubeconfig.h"
 
 typedef struct {

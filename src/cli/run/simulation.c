@@ -1,8 +1,8 @@
-#include "cli/simulation.h"
+#include "cli/run/simulation.h"
 
 #include "api/names.h"
 #include "api/references.h"
-#include "cli/parts.h"
+#include "cli/run/parts.h"
 #include "sim/aws/sim_aws.h"
 #include "sim/azure/sim_azure.h"
 #include "sim/kubelet.h"

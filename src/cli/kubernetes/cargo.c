@@ -1,4 +1,4 @@
-#include "cli/cargo.h"
+#include "cli/kubernetes/cargo.h"
 
 #include <stdio.h>
 #include <string.h>
