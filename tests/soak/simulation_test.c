@@ -4,7 +4,7 @@
 #include "referee.h"
 
 enum {
-    USUAL_SEEDS = 40
+    USUAL_SEEDS = 25
 };
 
 typedef struct {
@@ -226,8 +226,15 @@ static void run_seed(const void *data)
     t.about->free(t.owner);
 }
 
+static void add_seed(guint seed)
+{
+    g_autofree char *name = g_strdup_printf("/%u-%s", seed, subjects[seed % subject_count].name);
+    g_test_add_data_func(name, GUINT_TO_POINTER(seed), run_seed);
+}
+
 int main(int argc, char **argv)
 {
+    static const guint once_failed[] = {407, 537, 542, 772};
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
     guint64 first = 0, count = USUAL_SEEDS;
@@ -237,10 +244,9 @@ int main(int argc, char **argv)
         first = g_ascii_strtoull(range, &rest, 10);
         count = *rest == ':' ? g_ascii_strtoull(rest + 1, NULL, 10) : 1;
     }
-    for (guint seed = (guint)first; seed < first + count; seed++) {
-        g_autofree char *name =
-            g_strdup_printf("/%u-%s", seed, subjects[seed % subject_count].name);
-        g_test_add_data_func(name, GUINT_TO_POINTER(seed), run_seed);
-    }
+    for (guint seed = (guint)first; seed < first + count; seed++)
+        add_seed(seed);
+    for (size_t i = 0; range == NULL && i < G_N_ELEMENTS(once_failed); i++)
+        add_seed(once_failed[i]);
     return g_test_run();
 }

@@ -309,7 +309,13 @@ static verdict step(rollout *r)
     }
     if (r->refresh.state == REFRESH_RUNNING && r->note.goal != NULL)
         return supervise(r);
-    clear_gate(r);
+    /* A refresh that has just been started can be running though reads do not show it yet. */
+    bool may_be_unseen = is_due && is_for_goal(r) && r->note.stopped == NULL &&
+                         g_strcmp0(r->refresh.id, r->note.after) == 0;
+    if (may_be_unseen)
+        keep_gate(r);
+    else
+        clear_gate(r);
     if (r->refresh.state == REFRESH_RUNNING || r->refresh.state == REFRESH_STOPPING)
         return r->note.stopped != NULL && is_for_goal(r)
                    ? stopped(r)
