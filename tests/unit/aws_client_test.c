@@ -219,10 +219,21 @@ static void write_home_file(const char *home, const char *name, const char *text
     g_assert_true(g_file_set_contents(path, filled, -1, NULL));
 }
 
+static void remove_home(void *home)
+{
+    static const char *const made[] = {"token", ".aws/config", ".aws/credentials", ".aws", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(made); i++) {
+        g_autofree char *path = g_build_filename(home, made[i], NULL);
+        (void)remove(path);
+    }
+    g_free(home);
+}
+
 static void the_first_source_of_keys_wins(const void *row)
 {
     const struct chain_case *c = row;
-    const char *home = g_get_home_dir();
+    char *home = g_dir_make_tmp("drover-XXXXXX", NULL);
+    g_test_queue_destroy(remove_home, home);
     write_home_file(home, "token", "file-token\n");
     write_home_file(home, ".aws/config", c->config);
     write_home_file(home, ".aws/credentials", c->credentials);
@@ -405,7 +416,7 @@ static void xml_becomes_a_tree(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(chains); i++)
         g_test_add_data_func(chains[i].name, &chains[i], the_first_source_of_keys_wins);
     ADD_TEST(keys_are_shared_and_renewed_early);
