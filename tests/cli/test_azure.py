@@ -12,13 +12,10 @@ SET = EXAMPLES / "azure-scale-set.yaml"
 
 
 def surroundings(objects):
-    """What the samples count on and leave out: a client secret, a bootstrap config or a whole cluster."""
+    """What the samples count on and leave out: a bootstrap config or a whole cluster."""
     added = []
     for obj in objects:
         spec, namespace = obj.get("spec", {}), obj["metadata"].get("namespace", "default")
-        if obj["kind"] == "AzureClusterIdentity" and "clientSecret" in spec:
-            added.append({**document("v1", "Secret", "", stringData={"clientSecret": "x"}),
-                          "metadata": spec["clientSecret"]})
         if obj["kind"] != "MachinePool":
             continue
         config = spec["template"]["spec"]["bootstrap"].get("configRef")

@@ -87,6 +87,24 @@ static void stripped_label_makes_no_more(void)
     g_assert_cmpint(seen->created + seen->deleted, ==, 0);
 }
 
+static void stored_selector_for_another_name_makes_no_more(void)
+{
+    g_autoptr(rig) r = web_deployed(0, "");
+    json_auto_t *renamed = json_deep_copy(rig_get(r, WEB));
+    tree_set_string(renamed, "metadata.name", "renamed");
+    tree_set_string(renamed, "metadata.uid", "renamed-uid");
+    tree_set(renamed, "spec.replicas", json_integer(2));
+    g_autofree char *text = tree_dump(renamed);
+    g_assert_nonnull(g_strrstr(rig_refusal(r, text), "spec.selector"));
+
+    const web_extremes *seen = web_trace(r);
+    embedded_import(rig_simulation(r)->objects, renamed);
+    rig_run(r);
+    g_assert_cmpint(seen->created, ==, 2);
+    g_assert_cmpstr(web_condition(r, "md/renamed", "SelectorValid", "reason"), ==,
+                    "SelectsAnotherName");
+}
+
 static void disown(rig *r, const char *kind)
 {
     tree_each(object, rig_list(r, kind)) {
@@ -323,6 +341,7 @@ int main(int argc, char **argv)
     ADD_TEST(lost_replies_make_no_duplicates);
     ADD_TEST(machine_is_not_ready_while_its_node_cannot_be_opened);
     ADD_TEST(stripped_label_makes_no_more);
+    ADD_TEST(stored_selector_for_another_name_makes_no_more);
     ADD_TEST(restore_with_overlapping_selectors_changes_no_machine);
     ADD_TEST(autoscaler_picks_the_victim_mid_rollout);
     ADD_TEST(rollout_after_ahead_of_the_servers_clock_makes_one_set);

@@ -39,7 +39,10 @@ session *session_open(state_file *file, session_options options, GError **error)
     if (options.simulated) {
         simulation_options wanted = {g_random_int(),
                                      options.start ? options.start : state_now(file),
-                                     options.secrets, observer_of(self), options.projects_machines};
+                                     options.secrets,
+                                     observer_of(self),
+                                     options.projects_machines,
+                                     .invents_logins = true};
         self->sim = simulation_new(file, &wanted, error);
         self->events = self->sim != NULL ? self->sim->events : NULL;
         self->objects = self->sim != NULL ? self->sim->objects : NULL;

@@ -148,6 +148,8 @@ void simulation_start(simulation *shown)
         else if (!has_stand_in(self, kind))
             add_stand_in(self, (controller){(*known)->name, kind, reconcile_projected});
     }
+    if (self->options.invents_logins)
+        g_ptr_array_add(self->controllers, (void *)&stand_in_identities);
     g_ptr_array_extend(self->controllers, self->stand_ins, NULL, NULL);
     g_ptr_array_add(self->controllers, NULL);
     self->enlisted = self->stand_ins->len;

@@ -17,6 +17,7 @@ typedef struct {
     /* For a copy of a real fleet, whose instances the simulated clouds do not have: the stand-in
      * serves the machines outside pools, also of kinds that drover has a controller for. */
     bool projects_machines;
+    bool invents_logins; /* For identities whose Secret is missing. */
 } simulation_options;
 
 typedef struct {

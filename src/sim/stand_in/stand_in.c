@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "api/azure/cluster.h"
+#include "api/azure/kinds.h"
 #include "api/core/machine.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
@@ -34,19 +36,51 @@ verdict stand_in_conclude(object_meta *object, verdict reached)
     return reached;
 }
 
-/* Bootstrap configs */
+/* Secrets, and the objects that they belong to */
 
-static json_t *bootstrap_values(const char *name)
+/* One set of keys serves as bootstrap data and as a login. */
+static json_t *secret_values(const char *name)
 {
-    return json_pack("{ss so}", "format", "cloud-config", "value",
-                     json_sprintf("#cloud-config\n# Simulated bootstrap data of %s.\n", name));
+    return json_pack("{ss so ss}", "format", "cloud-config", "value",
+                     json_sprintf("#cloud-config\n# Simulated bootstrap data of %s.\n", name),
+                     "clientSecret", "simulated");
 }
+
+static void make_up_secret(pass *p, const object_meta *owner, const char *namespace,
+                           const char *name)
+{
+    if (pass_get_in(p, &secret_kind, namespace, name) != NULL)
+        return;
+    object_meta *secret = object_new(pass_arena(p), &secret_kind, namespace, name);
+    meta_set_label(secret, LABEL_CLUSTER, meta_label(owner, LABEL_CLUSTER));
+    meta_set_annotation(secret, ANNOTATION_SIMULATED, "true");
+    if (g_str_equal(namespace, owner->namespace))
+        meta_set_owner(secret, owner, true);
+    tree_set(secret->tree, "stringData", secret_values(name));
+    pass_create(p, secret);
+}
+
+/* Manifests keep a client secret out of their files, and the simulated Azure takes any. */
+static verdict reconcile_identity(pass *p, void *record)
+{
+    const azure_identity *identity = record;
+    const azure_login *login = &identity->login;
+    bool names_namespace = login->secret_namespace != NULL && *login->secret_namespace != '\0';
+    if (login->secret_name != NULL && login->type != NULL &&
+        g_str_has_suffix(login->type, "ServicePrincipal"))
+        make_up_secret(p, &identity->meta,
+                       names_namespace ? login->secret_namespace : identity->meta.namespace,
+                       login->secret_name);
+    return verdict_settled();
+}
+
+const controller stand_in_identities = {STAND_IN, &azure_identity_kind, reconcile_identity};
 
 json_t *stand_in_recall(const json_t *secret)
 {
     if (json_object_get(tree_get(secret, "metadata.annotations"), ANNOTATION_SIMULATED) == NULL)
         return NULL;
-    return json_pack("{so}", "stringData", bootstrap_values(tree_string(secret, "metadata.name")));
+    return json_pack("{so}", "stringData", secret_values(tree_string(secret, "metadata.name")));
 }
 
 static verdict reconcile_bootstrap(pass *p, void *record)
@@ -55,15 +89,7 @@ static verdict reconcile_bootstrap(pass *p, void *record)
     if (config->deleting || tree_string(config->tree, "status.dataSecretName") != NULL)
         return verdict_settled();
 
-    if (pass_secret(p, config->namespace, config->name, "value", NULL) == NULL) {
-        object_meta *secret =
-            object_new(pass_arena(p), &secret_kind, config->namespace, config->name);
-        meta_set_label(secret, LABEL_CLUSTER, meta_label(config, LABEL_CLUSTER));
-        meta_set_annotation(secret, ANNOTATION_SIMULATED, "true");
-        meta_set_owner(secret, config, true);
-        tree_set(secret->tree, "stringData", bootstrap_values(config->name));
-        pass_create(p, secret);
-    }
+    make_up_secret(p, config, config->namespace, config->name);
     if (!pass_sure(p))
         return verdict_unsure(p);
     tree_set_string(config->tree, "status.dataSecretName", config->name);

@@ -12,6 +12,9 @@
 /* A controller for a kind in that role. Its engine needs the service below. */
 controller stand_in_controller(const api_kind *kind, provider_role role);
 
+/* Makes up the client secret of an Azure identity that has none. */
+extern const controller stand_in_identities;
+
 /* `furnish` fills in a cluster or control-plane object: see sim/cloud.h. */
 service *stand_in_service_new(world *shared, void (*furnish)(void *data, json_t *object),
                               void *data);
