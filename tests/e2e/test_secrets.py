@@ -1,0 +1,53 @@
+"""AWS workers under the manager, with marked credentials and bootstrap data that must show up nowhere."""
+import base64
+import json
+import os
+import subprocess
+
+from lab import Lab
+from lab.api import wait
+from lab.fleet import condition
+from lab.managers import drover_binary
+from test_move import EXAMPLES, kubeconfig_secrets, start_simulator
+
+MARK = "MarkedSecret0451"
+KINDS = "cluster-api,awsmachinepools,awsmachines,awsmachinetemplates,awsclusters,events,nodes"
+
+
+def spellings(secret):
+    """Plain, and in base64 at each of the three alignments."""
+    return [secret, *(base64.b64encode(b"." * shift + secret.encode()).decode()[4:-4] for shift in range(3))]
+
+
+def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
+    def drover(*arguments):
+        done = subprocess.run([drover_binary(), *arguments, "-f", *EXAMPLES, tmp_path / "secrets.yaml",
+                               "--kubeconfig", lab.plane.kubeconfig_file("lab")],
+                              env={**os.environ, **variables}, capture_output=True, text=True, timeout=400)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    def ready_machines():
+        return sum(condition(m, "Ready") == "True" for m in list(lab.mirrors["Machine"].objects.values()))
+
+    with Lab() as lab:
+        cloud = {**start_simulator(lab), "AWS_SECRET_ACCESS_KEY": MARK, "AWS_SESSION_TOKEN": MARK}
+        lab.run(env=cloud, flags="--log-level=debug")
+        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab))
+        variables = {"JOIN_TOKEN": MARK, "CLUSTER_CA": MARK}
+        shown = [drover("apply", "--yes")]
+        wait(lambda: ready_machines() == 6, "the Machines")
+        assert MARK in base64.b64decode(lab.api.get("Secret", "default", "frontend-bootstrap")["data"]["value"]).decode()
+
+        variables = {"JOIN_TOKEN": MARK + "2", "CLUSTER_CA": MARK + "2", "KUBERNETES_VERSION": "v1.34.1"}
+        shown += [drover("plan", "-o", "json"), drover("plan"), lab.manager.fetch("/metrics")[1],
+                  lab.plane.kubectl("get", KINDS, "-o", "json").stdout]
+        assert len(json.loads(shown[-1])["items"]) > 18
+        shown.append(drover("delete", "--yes"))
+        assert not lab.api.get("Machine")["items"] and not lab.api.get("Node")["items"]
+        lab.manager.stop_cleanly()
+        shown.append(lab.manager.log())
+
+        assert "RunInstances" in shown[-1] and "CreateAutoScalingGroup" in shown[-1]
+        for secret in MARK, *lab.plane.tokens.values():
+            assert not [form for form in spellings(secret) if form in "".join(shown)]
