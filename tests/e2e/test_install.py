@@ -52,7 +52,7 @@ def test_gitops_beside_another_provider():
         fleet = Fleet(lab)
         fleet.deploy(1)
         assert fleet.get("MachineDeployment", "web", version="v1beta1")
-        assert {v["name"] for v in crd(lab, f"machines.{CORE}")["spec"]["versions"] if v["served"]} == {
+        assert {v["name"] for v in crd(lab, f"machines.{CORE}")["spec"]["versions"]} == {
             "v1beta1", "v1beta2"}
 
         assert "Leaving AWSMachinePool" in manager.try_install().stderr

@@ -39,10 +39,13 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
              json_pack("{ss s{s[s] so}}", "strategy", "Webhook", "webhook",
                        "conversionReviewVersions", "v1", "clientConfig",
                        installation_client(self, PATH_CONVERT)));
-    tree_each(version, tree_get(crd, "spec.versions")) {
-        if (self->api_versions != NULL && !tree_bool(version, "storage") &&
+    /* An API server converts every change for each version that is listed, served or not. */
+    json_t *versions = tree_get(crd, "spec.versions");
+    for (size_t i = json_array_size(versions); self->api_versions != NULL && i-- > 0;) {
+        const json_t *version = json_array_get(versions, i);
+        if (!tree_bool(version, "storage") &&
             !g_strv_contains((const char *const *)self->api_versions, tree_string(version, "name")))
-            tree_set(version, "served", json_false());
+            json_array_remove(versions, i);
     }
     return crd;
 }
