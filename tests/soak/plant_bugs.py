@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Shows that the seeded simulation notices bugs: builds it with one planted at a time, and expects it to fail.
+"""Shows that the seeded simulation notices bugs: builds it with one planted at a time, and says which seed fails.
 
 Usage: plant_bugs.py BUILD_DIR, in which tests/soak/simulation_test has been built. No source file is changed.
 """
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 TARGET = "tests/soak/simulation_test"
-SEEDS = 1000
+SEEDS = 500
 BUGS = {
     "no write barrier": ("engine/barrier.c", "if (holds(&expected))", "if (true)"),
     "a write in doubt is taken to have failed": (

@@ -92,17 +92,6 @@ static void set_weather(trial *t, bool is_bad)
         t->about->upset_cloud(t->owner, is_bad && draw(t, 2) ? t->random : NULL);
 }
 
-/* Changes are lost meanwhile, and the watches start again from a list, as after a 410. */
-static void cut_off(trial *t)
-{
-    store *link = draw(t, 2) ? t->sim->objects_link : t->sim->nodes_link;
-    narrate(t, link == t->sim->objects_link ? "the store is unreachable"
-                                            : "the workload cluster is unreachable");
-    store_link_cut(link, draw(t, 2) ? ERROR_UNAUTHORIZED : ERROR_UNCERTAIN);
-    rig_run_for(t->r, SECONDS(draw(t, 60)));
-    store_link_restore(link);
-}
-
 static void reclaim(trial *t)
 {
     json_auto_t *ids = tree_sorted_keys(t->judge.instances);
@@ -128,6 +117,19 @@ static void scale(trial *t)
     t->shape.replicas = draw(t, 5);
     referee_widen_limits(&t->judge, t->shape);
     rig_patch(t->r, t->about->group, "spec: {replicas: %d}", t->shape.replicas);
+}
+
+/* Changes are lost meanwhile, and the watches start again from a list, as after a 410. */
+static void cut_off(trial *t)
+{
+    store *link = draw(t, 2) ? t->sim->objects_link : t->sim->nodes_link;
+    narrate(t, link == t->sim->objects_link ? "the store is unreachable"
+                                            : "the workload cluster is unreachable");
+    store_link_cut(link, draw(t, 2) ? ERROR_UNAUTHORIZED : ERROR_UNCERTAIN);
+    if (draw(t, 2))
+        scale(t);
+    rig_run_for(t->r, SECONDS(draw(t, 60)));
+    store_link_restore(link);
 }
 
 static void take_step(trial *t)
