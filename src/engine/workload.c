@@ -11,7 +11,7 @@ struct workload {
     site *site;   /* NULL while there is no connection. */
     char *digest; /* Of the kubeconfig that was last tried. */
     char *refusal;
-    instant troubled_since;
+    instant troubled_since, recovered;
 };
 
 static topic connection_topic(const workload *self)
@@ -135,8 +135,9 @@ workload_access pass_workload(pass *p, const char *cluster_name)
         const table *nodes = site_table(self->site, &node_kind);
         pass_subscribe(p, table_topic(nodes, FACET_STATE, NULL, NULL));
         if (table_is_current(nodes)) {
+            self->recovered = self->troubled_since != 0 ? p->now : self->recovered;
             self->troubled_since = 0;
-            return (workload_access){.cluster = self};
+            return (workload_access){.cluster = self, .since = self->recovered};
         }
         p->pending |= nodes->trouble == NULL;
         problem = nodes->trouble != NULL ? nodes->trouble->message : "connecting";

@@ -8,7 +8,7 @@ typedef struct workload workload;
 typedef struct {
     workload *cluster;   /* NULL unless its Nodes are in view. */
     const char *problem; /* Why they are not. */
-    instant since;       /* Since when they have not been. */
+    instant since; /* Since when they have not been; or if they are, when a gap last ended, or 0. */
 } workload_access;
 
 /* The cluster of that name in the pass's namespace. Being unreachable leaves the pass sure: the

@@ -3,6 +3,9 @@
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 
+/* With late watches and failing writes, drover cannot know sooner that a Node has become Ready. */
+#define NEWS_TAKES SECONDS(45)
+
 static void set_member(json_t *set, const char *key, bool is_member)
 {
     if (key != NULL && is_member)
@@ -23,14 +26,19 @@ static void on_change(void *data, const api_kind *kind, const json_t *old, const
 {
     referee *self = data;
     const char *provider_id = tree_string(object != NULL ? object : old, "spec.providerID");
+    GTimeSpan uptime = loop_uptime(rig_simulation(self->rig)->events);
     if (kind == &node_kind) {
         const json_t *ready = tree_find(tree_get(object, "status.conditions"), "type", "Ready");
-        set_member(self->ready, provider_id, tree_is(ready, "status", "True"));
+        if (!tree_is(ready, "status", "True"))
+            set_member(self->ready, provider_id, false);
+        else if (provider_id != NULL && json_object_get(self->ready, provider_id) == NULL)
+            json_object_set_new(self->ready, provider_id, json_integer(uptime));
     } else if (kind == &machine_kind) {
         int before = count_serving(self);
         set_member(self->wanted, provider_id,
                    object != NULL && tree_get(object, "metadata.deletionTimestamp") == NULL);
-        if (count_serving(self) < before)
+        if (count_serving(self) < before &&
+            uptime - json_integer_value(json_object_get(self->ready, provider_id)) > NEWS_TAKES)
             g_assert_cmpint(count_serving(self), >=, self->least_serving - self->reclaimed);
     }
 }

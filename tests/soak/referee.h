@@ -11,7 +11,7 @@ typedef struct {
     int reclaimed; /* Since then too. Until drover can know of it, it counts on such an instance. */
 
     json_t *instances; /* Each is a set, as the keys of an object. */
-    json_t *ready;     /* Provider IDs of Ready Nodes. */
+    json_t *ready;     /* Provider IDs of Ready Nodes, with since when. */
     json_t *wanted;    /* Provider IDs of Machines that are not being deleted. */
     json_t *launched_for;
 } referee;

@@ -236,7 +236,7 @@ static void add_seed(guint seed)
 
 int main(int argc, char **argv)
 {
-    static const guint once_failed[] = {407, 537, 542, 772};
+    static const guint once_failed[] = {407, 537, 542, 772, 777, 826, 1353};
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
     guint64 first = 0, count = USUAL_SEEDS;

@@ -30,7 +30,7 @@ static const struct step_case {
     {"/step/finish-ends-one", {3, 1, 0}, PACE_FINISH, AT(3, 3), AT(1, 1), 2, 1},
     {"/step/finish-scales-up", {5, 1, 0}, PACE_FINISH, AT(3, 3), AT(0, 0), 3, 2},
     {"/step/frozen-removes-none", {3, 1, 1}, PACE_FROZEN, AT(3, 3), AT(1, 1), 3, 1},
-    {"/step/frozen-scales-down", {2, 1, 0}, PACE_FROZEN, AT(3, 3), AT(0, 0), 2, 0},
+    {"/step/frozen-picks-no-victim", {2, 1, 0}, PACE_FROZEN, AT(3, 0), AT(1, 0), 3, 1},
 };
 
 static void test_step(const void *row)

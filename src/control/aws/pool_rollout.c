@@ -128,6 +128,7 @@ static verdict keep_gate(rollout *r)
         if (!is_at_gate(r, each))
             continue;
         bool abandons = each->is_outdated && !each->is_ready && r->leaving == 0;
+        r->leaving += abandons; /* One at a time, as each is replaced before it has ended. */
         verdict trial = each->is_leaving || abandons ? verdict_settled() : await_trial(r, each);
         const char *id = each->instance->id;
         verdict call = is_settled(trial)

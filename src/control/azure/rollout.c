@@ -2,7 +2,6 @@
  * have been drained. */
 #include "cloud/tags.h"
 #include "control/azure/pool_pass.h"
-#include "engine/workload.h"
 
 #define TAG_CUSTOM_DATA "capz-custom-data-hash"
 
@@ -61,11 +60,9 @@ static pacing pace_of(pool_pass *s)
 {
     if (s->census.stale == 0)
         return (pacing){PACE_FULL};
-    workload_access nodes = pass_workload(s->p, s->context.cluster_name);
-    if (nodes.cluster == NULL)
-        return (pacing){PACE_FROZEN,
-                        verdict_waiting(s->p, "WorkloadUnreachable",
-                                        "nothing is replaced while its Nodes cannot be seen")};
+    pacing sight = pacing_by_sight(s->p, s->context.cluster_name);
+    if (sight.pace == PACE_FROZEN)
+        return sight;
     return pacing_of(s->p, &s->policy, set_machines_with_model(s));
 }
 

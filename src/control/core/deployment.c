@@ -4,7 +4,6 @@
 #include "api/names.h"
 #include "control/core/controllers.h"
 #include "control/rollout/progress.h"
-#include "engine/workload.h"
 
 static verdict retire(const deployment_pass *dp)
 {
@@ -38,11 +37,9 @@ static int growth_of(const deployment_pass *dp)
 
 static pacing choose_pace(const deployment_pass *dp, summary_list new_machines)
 {
-    /* Availability is only as good as our view of the Nodes. */
-    workload_access nodes = pass_workload(dp->p, dp->own->spec.cluster_name);
-    if (nodes.cluster == NULL && dp->cluster.traits->initialized)
-        return (pacing){PACE_FROZEN,
-                        verdict_waiting(dp->p, "WorkloadUnreachable", "%s", nodes.problem)};
+    pacing sight = pacing_by_sight(dp->p, dp->own->spec.cluster_name);
+    if (sight.pace == PACE_FROZEN && dp->cluster.traits->initialized)
+        return sight;
     if (dp->abandoned != NULL) /* Going back is repair. */
         return (pacing){PACE_FULL};
     return pacing_of(dp->p, &dp->policy, new_machines);

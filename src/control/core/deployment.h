@@ -8,6 +8,7 @@ typedef struct {
     const machine_set *set; /* NULL for one that is about to be created. */
     summary_list machines;
     tally counts;
+    int unseen_deletes;
     int revision;
     bool matches; /* It is made from the deployment's template. */
 } member_set;

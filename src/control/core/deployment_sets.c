@@ -53,12 +53,13 @@ static void count_set(deployment_pass *dp, const summary *found, size_t index)
 
     /* The set's own pass may be at work on Machines that the cache does not show yet. */
     writes_under_way unseen = pass_under_way(dp->p, found);
+    member->unseen_deletes = unseen.deletes;
     tally *counts = &member->counts;
     dp->sizes[index] = (generation){
         .want = found->deleting ? 0 : MAX(int_or(member->set->spec.replicas, 1), 0),
         .have = counts->all + unseen.creates,
         .live = counts->live,
-        .available = MAX(counts->available - counts->marked_available - unseen.deletes, 0),
+        .available = counts->available - counts->marked_available,
         .marked = counts->marked,
     };
     counts->up_to_date = member->matches ? counts->all : 0;
@@ -97,6 +98,9 @@ static void make_current(deployment_pass *dp, size_t index)
 {
     member_set member = dp->sets[index];
     generation size = dp->sizes[index];
+    /* To undercount is safe only here: in an old set it would pass serving machines off as spare.
+     */
+    size.available = MAX(size.available - member.unseen_deletes, 0);
     size_t last = dp->count - 1;
     memmove(&dp->sets[index], &dp->sets[index + 1], (last - index) * sizeof member);
     memmove(&dp->sizes[index], &dp->sizes[index + 1], (last - index) * sizeof size);

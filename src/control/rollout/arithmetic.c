@@ -58,8 +58,8 @@ static pace_bounds bounds_of(rollout_limits limits, rollout_pace pace, int new_w
         return (pace_bounds){replicas, 0};
     if (pace == PACE_CANARY)
         return (pace_bounds){MIN(1, replicas), replicas - (limits.surge == 0)};
-    int begun = pace == PACE_FINISH ? new_want : 0;
-    return (pace_bounds){MAX(new_want, replicas - old_want), MIN(old_want, replicas - begun)};
+    return (pace_bounds){MAX(new_want, replicas - old_want),
+                         pace == PACE_FINISH ? MIN(old_want, replicas - new_want) : old_want};
 }
 
 static generation *most_available(generation *sets, size_t count)
@@ -95,13 +95,14 @@ void rollout_step(rollout_limits limits, rollout_pace pace, generation *sets, si
      * is left for the others is availability to spare. */
     int floor = limits.replicas - limits.unavailable;
     int budget = MIN(old_want + staying_available(current) - floor, old_want - bounds.least_old);
-    for (size_t i = 0; i < old_count; i++)
+    for (size_t i = old_count; i-- > 0;) /* A later set is the likelier never to have worked. */
         budget = lower(&sets[i], sets[i].want - staying_available(&sets[i]), budget);
     for (size_t i = 0; i < old_count; i++)
         budget = lower(&sets[i], sets[i].want, budget);
 
     /* After a scale-down, what is still above the ceiling is new machines. */
-    lower(current, current->want, total_want(sets, count) - ceiling);
+    if (pace != PACE_FROZEN)
+        lower(current, current->want, total_want(sets, count) - ceiling);
 }
 
 void rollout_step_on_delete(int replicas, generation *sets, size_t count)

@@ -24,10 +24,11 @@ typedef enum {
     PACE_FULL,
     PACE_CANARY, /* One new machine, and no more is given up than makes room for it. */
     PACE_FINISH, /* Replacements that have begun may end, and no others start. */
-    PACE_FROZEN, /* Nothing is replaced. */
+    PACE_FROZEN, /* Nothing is replaced, and no old machine goes: there is no telling which serve.
+                  */
 } rollout_pace;
 
-/* Each of these changes only `want`, and follows a change of replicas at any pace. `sets` holds the
+/* Each of these changes only `want`, and follows a change of replicas. `sets` holds the
  * oldest first, and the one that machines move to last. */
 void rollout_step(rollout_limits limits, rollout_pace pace, generation *sets, size_t count);
 void rollout_step_on_delete(int replicas, generation *sets, size_t count);

@@ -3,6 +3,10 @@
 #include "api/core/machine.h"
 #include "api/core/window.h"
 #include "api/names.h"
+#include "engine/workload.h"
+
+/* For Machines to report again, after their Nodes have been out of view. */
+#define RECOVERY SECONDS(30)
 
 bool policy_of(pass *p, const object_meta *group, rollout_policy *policy, verdict *refusal)
 {
@@ -11,6 +15,16 @@ bool policy_of(pass *p, const object_meta *group, rollout_policy *policy, verdic
         return true;
     *refusal = verdict_failed(p, "InvalidPolicy", "%s", error->message);
     return false;
+}
+
+pacing pacing_by_sight(pass *p, const char *cluster_name)
+{
+    workload_access nodes = pass_workload(p, cluster_name);
+    if (nodes.cluster != NULL && (nodes.since == 0 || pass_reached(p, nodes.since + RECOVERY)))
+        return (pacing){PACE_FULL};
+    const char *why =
+        nodes.cluster == NULL ? nodes.problem : "its Nodes have only just come into view again";
+    return (pacing){PACE_FROZEN, verdict_waiting(p, "WorkloadUnreachable", "%s", why)};
 }
 
 static pacing canary_pacing(pass *p, GTimeSpan trial, summary_list new_machines)

@@ -14,6 +14,9 @@ typedef struct {
     bool is_idling; /* It is waiting for the clock, which is no lack of progress. */
 } pacing;
 
+/* Frozen unless the cluster's Nodes are in view, as availability is only as good as that view. */
+pacing pacing_by_sight(pass *p, const char *cluster_name);
+
 /* How fast machines may be replaced now. Ask only while there are some to replace. `new_machines`
  * holds the Machines that are made from the new template. */
 pacing pacing_of(pass *p, const rollout_policy *policy, summary_list new_machines);
