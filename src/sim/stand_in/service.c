@@ -88,7 +88,7 @@ static void act(service *base, json_t *request, completion done)
     } else if (tree_is(request, "action", "Terminate")) {
         json_object_del(self->running, it.provider_id);
         world_leave(self->shared, it.node_name);
-        if (is_running || it.launched + SECONDS(1) <= self->started)
+        if (is_running || (it.launched != 0 && it.launched + SECONDS(1) <= self->started))
             world_report_end(self->shared, it.group, it.provider_id, true);
     } else if (!is_running) {
         json_object_set_new(self->running, it.provider_id, json_true());

@@ -102,7 +102,7 @@ static verdict reconcile_bootstrap(pass *p, void *record)
 
 static verdict retire_machine(pass *p, object_meta *infra, const stand_in_instance *instance)
 {
-    if (instance->launched != 0 && meta_has_finalizer(infra, STAND_IN_FINALIZER)) {
+    if (meta_has_finalizer(infra, STAND_IN_FINALIZER)) {
         if (!pass_reached(p, infra->deleted + SHUTDOWN_TIME))
             return verdict_waiting(p, "InstanceStopping", "the instance is shutting down");
         stand_in_act(p, "Terminate", instance);
@@ -113,11 +113,10 @@ static verdict retire_machine(pass *p, object_meta *infra, const stand_in_instan
 
 static void launch_machine(pass *p, object_meta *infra, stand_in_instance *instance)
 {
-    if (instance->provider_id == NULL)
-        instance->provider_id = arena_printf(pass_arena(p), "simulated:///%s", infra->uid);
+    meta_add_finalizer(infra, STAND_IN_FINALIZER);
+    pass_checkpoint(p);
     instance->launched = pass_now(p);
     stand_in_act(p, "Launch", instance);
-    meta_add_finalizer(infra, STAND_IN_FINALIZER);
     meta_set_annotation(infra, ANNOTATION_LAUNCHED, instant_format(instance->launched).text);
     tree_set_string(infra->tree, "spec.providerID", instance->provider_id);
     instance->provider_id = tree_string(infra->tree, "spec.providerID");
@@ -130,7 +129,9 @@ static verdict reconcile_machine(pass *p, void *record)
     stand_in_instance instance = {
         .group = infra->name,
         .node_name = stand_in_host_name(p, infra),
-        .provider_id = report.provider_id,
+        .provider_id = report.provider_id != NULL
+                           ? report.provider_id
+                           : arena_printf(pass_arena(p), "simulated:///%s", infra->uid),
         .launched = instant_parse(meta_annotation(infra, ANNOTATION_LAUNCHED)),
     };
     if (infra->deleting)
