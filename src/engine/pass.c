@@ -262,7 +262,7 @@ writes_under_way pass_under_way(pass *p, const summary *object)
     return run_writes(cached->task->run);
 }
 
-/* A copy, as the query's own can be replaced while the pass's effects are being compiled. */
+/* A copy, as the query goes if this pass replaces its workload cluster's connection. */
 static answer take_answer(pass *p, answer given, bool optional)
 {
     arena_tree(p->memory, json_incref(given.value));

@@ -57,3 +57,14 @@ void shared_release(shared_tree *held)
     g_free(held->record);
     g_free(held);
 }
+
+const char *shared_text(const char *text)
+{
+    return text != NULL ? g_ref_string_new_intern(text) : NULL;
+}
+
+void shared_text_release(const char *held)
+{
+    if (held != NULL)
+        g_ref_string_release((char *)held);
+}

@@ -12,3 +12,7 @@ typedef struct {
 /* NULL for NULL. `tree` is copied if need be. */
 shared_tree *shared_hold(const json_t *tree, const record_type *type);
 void shared_release(shared_tree *held);
+
+/* The same for strings, so that equal ones are one pointer. Both accept NULL. */
+const char *shared_text(const char *text);
+void shared_text_release(const char *held);

@@ -133,16 +133,10 @@ static entry *add_entry(table *self, const object_meta *meta)
     char *uid = g_stpcpy(object->names, meta->name) + 1;
     g_stpcpy(uid, meta->uid);
     object->table = self;
-    object->summary = (summary){self->kind, g_ref_string_new_intern(meta->namespace), object->names,
-                                uid, .created = meta->created};
+    object->summary = (summary){self->kind, shared_text(meta->namespace), object->names, uid,
+                                .created = meta->created};
     g_hash_table_add(self->entries, object);
     return object;
-}
-
-static void release_text(const char *interned)
-{
-    if (interned != NULL)
-        g_ref_string_release((char *)interned);
 }
 
 static void free_entry(void *data)
@@ -152,8 +146,8 @@ static void free_entry(void *data)
     packed_free(object->text);
     shared_release(object->labels);
     shared_release(object->traits);
-    release_text(object->summary.namespace);
-    release_text(object->summary.controller_uid);
+    shared_text_release(object->summary.namespace);
+    shared_text_release(object->summary.controller_uid);
     g_free(object);
 }
 
@@ -229,8 +223,8 @@ static void summarize(arena *memory, entry *object, const object_meta *meta)
     if (!differs)
         return;
 
-    release_text(facts->controller_uid);
-    facts->controller_uid = owner != NULL ? g_ref_string_new_intern(owner) : NULL;
+    shared_text_release(facts->controller_uid);
+    facts->controller_uid = shared_text(owner);
     facts->deleting = meta->deleting;
     facts->labels = object->labels != NULL ? object->labels->tree : NULL;
     facts->traits = object->traits != NULL ? object->traits->record : NULL;

@@ -43,12 +43,6 @@ static void count_activity(task *self)
     self->counted_active = is_active;
 }
 
-static void release_text(const char *interned)
-{
-    if (interned != NULL)
-        g_ref_string_release((char *)interned);
-}
-
 static void set_verdict(task *self, verdict fresh)
 {
     engine_stats *stats = &self->engine->stats;
@@ -57,11 +51,9 @@ static void set_verdict(task *self, verdict fresh)
     stats->failed +=
         (size_t)(fresh.state == VERDICT_FAILED) - (size_t)(self->last.state == VERDICT_FAILED);
     verdict old = self->last;
-    self->last =
-        (verdict){fresh.state, fresh.reason != NULL ? g_ref_string_new_intern(fresh.reason) : NULL,
-                  fresh.message != NULL ? g_ref_string_new_intern(fresh.message) : NULL};
-    release_text(old.reason);
-    release_text(old.message);
+    self->last = (verdict){fresh.state, shared_text(fresh.reason), shared_text(fresh.message)};
+    shared_text_release(old.reason);
+    shared_text_release(old.message);
 }
 
 static int compare_topics(const void *a, const void *b)

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "api/core/name_template.h"
+
 enum {
-    NAME_PREFIX_LIMIT = 58,
-    NAME_SUFFIX_LENGTH = 5,
+    NAME_PREFIX_LIMIT = 58
 };
 
 static json_t *answer_to(const json_t *review, json_t *response)
@@ -50,14 +51,11 @@ static void add_differences(json_t *patch, const char *pointer, const json_t *fr
 /* The server would do this only after admission, but defaults such as selectors need the name. */
 static void generate_name(json_t *object, guint32 random)
 {
-    static const char letters[] = "bcdfghjklmnpqrstvwxz2456789";
     const char *prefix = tree_string(object, "metadata.generateName");
     if (prefix == NULL || tree_string(object, "metadata.name") != NULL)
         return;
-    char suffix[NAME_SUFFIX_LENGTH + 1] = "";
-    for (int i = 0; i < NAME_SUFFIX_LENGTH; i++, random /= sizeof letters - 1)
-        suffix[i] = letters[random % (sizeof letters - 1)];
-    tree_set(object, "metadata.name", json_sprintf("%.*s%s", NAME_PREFIX_LIMIT, prefix, suffix));
+    tree_set(object, "metadata.name",
+             json_sprintf("%.*s%s", NAME_PREFIX_LIMIT, prefix, name_suffix_of(random).text));
 }
 
 static json_t *allow(const json_t *sent, json_t *admitted)
