@@ -37,7 +37,8 @@ def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
         variables = {"JOIN_TOKEN": MARK, "CLUSTER_CA": MARK}
         shown = [drover("apply", "--yes")]
         wait(lambda: ready_machines() == 6, "the Machines")
-        assert MARK in base64.b64decode(lab.api.get("Secret", "default", "frontend-bootstrap")["data"]["value"]).decode()
+        planted = lab.api.get("Secret", "default", "frontend-bootstrap")["data"]["value"]
+        assert MARK in base64.b64decode(planted).decode()
 
         variables = {"JOIN_TOKEN": MARK + "2", "CLUSTER_CA": MARK + "2", "KUBERNETES_VERSION": "v1.34.1"}
         shown += [drover("plan", "-o", "json"), drover("plan"), lab.manager.fetch("/metrics")[1],
