@@ -204,9 +204,3 @@ void engine_each_unsettled(const engine *self,
 {
     each_task(self, visit_unsettled, &(verdict_visitor){visit, data});
 }
-
-GPtrArray *engine_summaries(const engine *self, const api_kind *kind)
-{
-    const table *source = site_find_table(self->home, kind);
-    return source != NULL ? table_entries(source) : g_ptr_array_new();
-}

@@ -64,7 +64,3 @@ engine_stats engine_get_stats(const engine *self);
 void engine_each_unsettled(const engine *self,
                            void (*visit)(void *data, const summary *object, verdict last),
                            void *data);
-
-/* The cached objects of a kind that some pass has read, as an array of borrowed summaries that is
- * good until the loop runs again. */
-GPtrArray *engine_summaries(const engine *self, const api_kind *kind);

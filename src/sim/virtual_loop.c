@@ -44,12 +44,6 @@ static void let_pass(virtual_loop *self, GTimeSpan duration)
     self->uptime += duration;
 }
 
-GTimeSpan virtual_loop_idle_time(loop *self)
-{
-    const timer *next = next_timer(as_virtual(self));
-    return next != NULL ? next->due - as_virtual(self)->uptime : G_MAXINT64;
-}
-
 bool virtual_loop_step(loop *base, GTimeSpan limit)
 {
     virtual_loop *self = as_virtual(base);

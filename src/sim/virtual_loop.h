@@ -12,9 +12,6 @@ bool virtual_loop_step(loop *base, GTimeSpan limit);
 /* Runs until `duration` has passed, or until loop_stop. */
 void virtual_loop_run_for(loop *base, GTimeSpan duration);
 
-/* How long until the next timer; G_MAXINT64 when there is none. */
-GTimeSpan virtual_loop_idle_time(loop *self);
-
 /* Sets the wall clock forward or back. Timers are not affected. */
 void virtual_loop_jump(loop *self, GTimeSpan by);
 

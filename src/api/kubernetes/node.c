@@ -41,12 +41,6 @@ static json_t *find_taint(const kube_node *node, node_taint taint, size_t *index
     return NULL;
 }
 
-bool node_has_taint(const kube_node *node, node_taint taint)
-{
-    size_t index = 0;
-    return find_taint(node, taint, &index) != NULL;
-}
-
 void node_set_taint(kube_node *node, node_taint taint, bool present)
 {
     size_t index = 0;

@@ -27,7 +27,6 @@ typedef struct {
 } node_taint;
 
 /* Taints are told apart by key and effect. */
-bool node_has_taint(const kube_node *node, node_taint taint);
 void node_set_taint(kube_node *node, node_taint taint, bool present);
 
 /* An entry of a Machine's spec.taints. */

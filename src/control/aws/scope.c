@@ -69,11 +69,6 @@ void scope_commit(const aws_scope *scope, const char *finalizer)
     pass_checkpoint(scope->p);
 }
 
-bool scope_was_committed(const object_meta *own)
-{
-    return meta_annotation(own, ANNOTATION_AWS_PLACE) != NULL;
-}
-
 const char *scope_owner_tag(const aws_scope *scope, const char *owner)
 {
     return arena_printf(pass_arena(scope->p), "%s/%s/%s", scope->cluster_name,

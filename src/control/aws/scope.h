@@ -21,7 +21,6 @@ verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *s
 
 /* Notes the scope in annotations and adds the finalizer, before any later effect. */
 void scope_commit(const aws_scope *scope, const char *finalizer);
-bool scope_was_committed(const object_meta *own);
 
 /* The value of TAG_OWNER for the resources of the pool, deployment or lone machine `owner`. */
 const char *scope_owner_tag(const aws_scope *scope, const char *owner);

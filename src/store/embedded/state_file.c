@@ -234,11 +234,6 @@ void state_file_close(state_file *self)
 
 /* Facts and settings */
 
-const char *state_file_path(const state_file *self)
-{
-    return self->path;
-}
-
 const GError *state_file_failure(const state_file *self)
 {
     return self->failure;

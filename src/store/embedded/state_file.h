@@ -24,8 +24,6 @@ state_file *state_file_new(void);
 void state_file_close(state_file *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_file, state_file_close)
 
-const char *state_file_path(const state_file *self);
-
 #define SETTING_IDENTITY "identity" /* Always set. */
 #define SETTING_CLOUD "cloud"       /* "simulated" or "real", from the first apply on. */
 #define SETTING_CLOCK "clock"       /* The loop's time at the last commit, in microseconds. */
