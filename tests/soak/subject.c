@@ -54,10 +54,10 @@ static rig *create_asg(guint32 seed, group_shape shape, void **owner)
     return aws->rig;
 }
 
-/* AWS does not count an instance that is ending, and so replaces an abandoned one at once. */
+/* Those of its refresh preferences: a tenth more, which rounds up to one, and none fewer. */
 static group_shape limits_of_asg(group_shape shape)
 {
-    return (group_shape){shape.replicas, 2, 0};
+    return (group_shape){shape.replicas, 1, 0};
 }
 
 static void free_aws(void *owner)

@@ -114,6 +114,46 @@ static void a_stale_read_does_not_let_the_group_choose(void)
     g_assert_nonnull(rig_get(self->rig, only));
 }
 
+/* Stale reads keep drover from letting go of what the group holds, and so widen each window. */
+static void growing_again_leaves_room_for_what_is_ending(void)
+{
+    for (int replicas = 3; replicas <= 5; replicas += 2) {
+        g_autoptr(aws_rig) self = aws_rig_with_pool(3, "minSize: 0");
+        self->faults->lag = SECONDS(30);
+        rig_patch(self->rig, "mp/web", "spec: {replicas: 0}");
+        aws_await_calls(self, "TerminateInstanceInAutoScalingGroup", 3);
+        rig_patch(self->rig, "mp/web", "spec: {replicas: %d}", replicas);
+        aws_settle(self);
+        g_assert_cmpuint(json_array_size(aws_alive(self)), ==, replicas);
+        g_assert_cmpint(self->most_alive, ==, replicas);
+    }
+}
+
+static void an_instance_ends_before_its_replacement_is_launched(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    self->faults->lag = SECONDS(30);
+    const char *machines[] = {web_machine(self->rig, 0), web_machine(self->rig, 1)};
+    rig_delete(self->rig, machines[0]);
+    rig_delete(self->rig, machines[1]);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 5);
+    g_assert_cmpint(self->most_alive, ==, 3);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void a_drain_that_is_held_up_does_not_hold_up_growth(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    put_a_pod_on_each_node(self, 2);
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 1}");
+    rig_run_for(self->rig, MINUTES(1));
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 4}");
+    rig_run_for(self->rig, MINUTES(2));
+    g_assert_cmpint(self->launched, ==, 4);
+    g_assert_cmpint(self->ended, ==, 0);
+}
+
 static void an_autoscalers_victim_is_held_until_it_is_drained(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
@@ -449,6 +489,9 @@ int main(int argc, char **argv)
     ADD_TEST(scaling_in_respects_a_budget);
     ADD_TEST(scaling_in_takes_the_marked_and_keeps_zones_even);
     ADD_TEST(a_stale_read_does_not_let_the_group_choose);
+    ADD_TEST(growing_again_leaves_room_for_what_is_ending);
+    ADD_TEST(an_instance_ends_before_its_replacement_is_launched);
+    ADD_TEST(a_drain_that_is_held_up_does_not_hold_up_growth);
     ADD_TEST(an_autoscalers_victim_is_held_until_it_is_drained);
     ADD_TEST(an_autoscaled_pool_follows_new_bounds);
     ADD_TEST(replicas_out_of_bounds_change_nothing);

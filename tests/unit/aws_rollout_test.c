@@ -198,6 +198,18 @@ static void a_bad_image_stops_the_rollout(const void *preferences)
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
+static void mending_a_bad_image_keeps_to_the_surge(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    edit_template(self, "ami: {id: ami-broken}");
+    rig_run_for(self->rig, MINUTES(3));
+    self->faults->lag = SECONDS(30);
+    edit_template(self, "ami: {id: ami-good}");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 3);
+    g_assert_cmpint(self->most_alive, ==, 4);
+}
+
 static void a_rollout_that_cannot_launch_says_so(const void *preferences)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(3, preferences);
@@ -318,6 +330,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_newly_published_image_rolls);
     add_case("bad-image", "ending-first", QUICK, a_bad_image_stops_the_rollout);
     add_case("bad-image", "launching-first", SURGING, a_bad_image_stops_the_rollout);
+    ADD_TEST(mending_a_bad_image_keeps_to_the_surge);
     add_case("cannot-launch", "ending-first", QUICK, a_rollout_that_cannot_launch_says_so);
     add_case("cannot-launch", "launching-first", SURGING, a_rollout_that_cannot_launch_says_so);
     ADD_TEST(a_disabled_refresh_leaves_instances_alone);

@@ -309,7 +309,8 @@ aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const c
                              .hold = MINUTES(2),
                              .key = aws_topic(aws, "terminate", instance_id),
                              .once = true,
-                         });
+.harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
+});
 }
 
 static verdict ask_about(const aws_access *aws, aws_listing_id listing, const asg_group *group,

@@ -78,6 +78,7 @@ void pool_retire_surplus(const pool_pass *pp);
 bool member_serves(const pool_pass *pp, const member *each);
 
 bool member_is_drained(const pool_pass *pp, const member *each);
+verdict member_await_drain(const pool_pass *pp, const member *each);
 
 /* Ends the members that have been drained, and holds back those that have not. */
 verdict pool_release_members(pool_pass *pp);

@@ -136,6 +136,15 @@ verdict pool_create_group(const pool_pass *pp)
     return either(state, aws_under_way(pp->p, "CreateAutoScalingGroup"));
 }
 
+/* Drained instances that may still run. The group does not count those that it has let go of, and
+ * reads may not show yet which those are, so a growth must leave room for them all. */
+static int count_lingering(const pool_pass *pp)
+{
+    int lingering = 0;
+    each_member(each, pp) lingering += each->instance->state != MEMBER_ENDING && member_is_drained(pp, each);
+    return is_suspended(pp, "Terminate") ? 0 : lingering;
+}
+
 /* Lowering the capacity would let the group choose what to end, so it falls only as drained
  * instances are ended, or as far as there are no instances. The bounds make room for that. */
 static void apply_sizes(const pool_pass *pp, asg_settings *settings)
@@ -145,12 +154,14 @@ static void apply_sizes(const pool_pass *pp, asg_settings *settings)
     each_member(each, pp) counted += each->is_counted;
     int floor =
         pp->may_shrink && !is_suspended(pp, "Terminate") ? MIN(settings->desired, counted) : 0;
-    int wanted = MAX(pp->size, floor), growth = pp->may_shrink ? unseen_growth(pp, counted) : 0;
+    int ceiling = MAX(settings->desired, pp->size - count_lingering(pp));
+    int wanted = CLAMP(pp->size, floor, ceiling);
+    int growth = pp->may_shrink ? unseen_growth(pp, counted) : 0;
     if (pp->may_shrink && wanted > MAX(settings->desired, growth))
         note_growth(pp, wanted);
     if (wanted >= growth)
         settings->desired = wanted;
-    settings->min_size = MIN(own->min_size, pp->size);
+    settings->min_size = MIN(own->min_size, MIN(pp->size, wanted));
     settings->max_size = MAX(own->max_size, MAX(settings->desired, growth));
 }
 

@@ -259,6 +259,12 @@ static verdict end_member(pool_pass *pp, const member *each, int *capacity)
     *capacity -= shrinks;
     if (shrinks && *capacity < pp->group->settings.min_size)
         return aws_under_way(pp->p, "lowering the group's minimum");
+
+    /* The group launches a replacement as soon as it lets go of an instance, though a hook keeps
+     * that one running. So EC2 is told first, if the policy allows it. */
+    verdict stopped = shrinks ? verdict_settled() : ec2_terminate(aws, id);
+    if (!is_settled(stopped) && stopped.state != VERDICT_FAILED)
+        return stopped;
     aws_outcome outcome = asg_terminate(aws, pp->group, id, shrinks);
     if (!error_is(outcome.error, ERROR_FORBIDDEN))
         return outcome.state;
@@ -268,11 +274,13 @@ static verdict end_member(pool_pass *pp, const member *each, int *capacity)
     pp->may_shrink = false;
     pass_event(pp->p, true, "AWSAccessDenied", "%s; ending %s through EC2", outcome.error->message,
                id);
-    return ec2_terminate(aws, id);
+    return shrinks ? ec2_terminate(aws, id) : stopped;
 }
 
-static verdict draining(const pool_pass *pp, const member *each)
+verdict member_await_drain(const pool_pass *pp, const member *each)
 {
+    if (member_is_drained(pp, each))
+        return verdict_settled();
     if (each->machine == NULL)
         return verdict_waiting(pp->p, "Draining", "%s has no Machine yet", each->instance->id);
     const machine *opened = pass_open(pp->p, each->machine);
@@ -291,10 +299,11 @@ static verdict release_member(pool_pass *pp, member *each, int *capacity)
         return ending;
 
     bool is_held = instance->state == MEMBER_HELD_AT_END;
-    if (!member_is_drained(pp, each)) {
-        verdict held =
+    verdict drain = member_await_drain(pp, each);
+    if (!is_settled(drain)) {
+ verdict held =
             is_held ? asg_hold(aws, pp->group, &drain_hook, instance->id) : verdict_settled();
-        return held.state == VERDICT_FAILED ? held : draining(pp, each);
+        return held.state == VERDICT_FAILED ? held : drain;
     }
     return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance->id, false)
                           : end_member(pp, each, capacity),

@@ -118,7 +118,7 @@ static bool is_at_gate(const rollout *r, const member *each)
 }
 
 /* Lets in the new instances that are Ready, and keeps the others waiting. One that a later edit has
- * outdated already is abandoned, and the group launches it again with the new settings. */
+ * outdated already is retired, and the group launches it again with the new settings. */
 static verdict keep_gate(rollout *r)
 {
     const pool_pass *pp = r->pp;
@@ -127,12 +127,14 @@ static verdict keep_gate(rollout *r)
     {
         if (!is_at_gate(r, each))
             continue;
-        bool abandons = each->is_outdated && !each->is_ready && r->leaving == 0;
-        r->leaving += abandons; /* One at a time, as each is replaced before it has ended. */
-        verdict trial = each->is_leaving || abandons ? verdict_settled() : await_trial(r, each);
+        if (each->is_outdated && !each->is_ready)
+            pool_retire(pp, each);
+
+        /* Let in, one that is leaving would be taken for the replacement of one that serves. */
+        verdict trial = each->is_leaving ? member_await_drain(pp, each) : await_trial(r, each);
         const char *id = each->instance->id;
         verdict call = is_settled(trial)
-                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id, abandons)
+                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id, false)
                            : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
         state = either(state, call.state == VERDICT_FAILED ? call : trial);
     }
