@@ -1,4 +1,5 @@
 sources += files(
+  'digest.c',
   'arena.c',
   'clock.c',
   'error.c',

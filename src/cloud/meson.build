@@ -1,4 +1,6 @@
 sources += files(
+  'login.c',
+  'memo.c',
   'aws/access.c',
   'aws/autoscaling.c',
   'aws/catalogue.c',

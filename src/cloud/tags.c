@@ -1,7 +1,5 @@
 #include "cloud/tags.h"
 
-#include <string.h>
-
 json_t *tags_merged(arena *memory, const json_t *base, const json_t *overrides)
 {
     json_t *merged = arena_tree(memory, json_object());
@@ -30,15 +28,10 @@ bool tags_differ(tag_changes changes)
     return json_object_size(changes.set) + json_object_size(changes.remove) > 0;
 }
 
-json_t *tags_last_applied(arena *memory, const object_meta *meta, const char *annotation)
+json_t *tags_changed(arena *memory, const json_t *actual, tag_changes changes)
 {
-    const char *text = meta_annotation(meta, annotation);
-    json_t *tags = text != NULL ? arena_tree(memory, tree_parse(text, strlen(text), NULL)) : NULL;
-    return json_is_object(tags) ? tags : NULL;
-}
-
-void tags_remember(object_meta *meta, const char *annotation, const json_t *applied)
-{
-    g_autofree char *text = applied != NULL ? tree_dump_sorted(applied) : g_strdup("{}");
-    meta_set_annotation(meta, annotation, text);
+    json_t *tags = tags_merged(memory, actual, changes.set);
+    tree_each_member(key, value, changes.remove)
+        json_object_del(tags, key);
+    return tags;
 }

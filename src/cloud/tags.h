@@ -1,6 +1,6 @@
 /* Tags that drover shares with other writers. All maps are objects of strings, and may be NULL. */
 #pragma once
-#include "api/meta.h"
+#include "cloud/memo.h"
 
 /* A map of `base` with `overrides` on top. */
 json_t *tags_merged(arena *memory, const json_t *base, const json_t *overrides);
@@ -10,13 +10,9 @@ typedef struct {
     json_t *remove; /* A map of what was applied once, is no longer wanted, and is still there. */
 } tag_changes;
 
-/* What turns `actual` into `wanted`. Tags that are not in `last_applied` are never removed. */
+/* What turns `actual` into `wanted`. Tags that are not in `last_applied` are never removed.
+ * Keep that in a memo, written only once the cloud shows it, or a crash would lose a removal. */
 tag_changes tags_compare(arena *memory, const json_t *actual, const json_t *wanted,
                          const json_t *last_applied);
 bool tags_differ(tag_changes changes);
-
-/* The map kept in an annotation; NULL if it is absent or unreadable. */
-json_t *tags_last_applied(arena *memory, const object_meta *meta, const char *annotation);
-
-/* Call it once the cloud shows `applied`, or a crash would lose a removal. */
-void tags_remember(object_meta *meta, const char *annotation, const json_t *applied);
+json_t *tags_changed(arena *memory, const json_t *actual, tag_changes changes);

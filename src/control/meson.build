@@ -1,4 +1,5 @@
 sources += files(
+  'pool/instance.c',
   'aws/ingredients.c',
   'aws/machine.c',
   'aws/machine_launch.c',

@@ -9,7 +9,7 @@ sources += files(
   'aws/sim_aws.c',
   'aws/templates.c',
   'azure/agent_pools.c',
-  'azure/catalog.c',
+  'azure/catalogue.c',
   'azure/fleet.c',
   'azure/instances.c',
   'azure/operations.c',

@@ -29,7 +29,7 @@ const api_kind aws_control_plane_kind = {
 const char *aws_cluster_group(const aws_cluster *cluster, const char *role)
 {
     const char *override = tree_string(cluster->group_overrides, role);
-    return is_given(override) ? override : tree_string(tree_get(cluster->groups, role), "id");
+    return given_or(override, tree_string(tree_get(cluster->groups, role), "id"));
 }
 
 void aws_cluster_set_group(aws_cluster *cluster, const char *role, const char *id)
@@ -46,11 +46,9 @@ bool aws_tags_reserve_for_pods(const json_t *tags)
 
 aws_subnet aws_subnet_of(const json_t *entry)
 {
-    const char *resource = tree_string(entry, "resourceID");
-    const char *zone = tree_string(entry, "availabilityZone");
     return (aws_subnet){
-        .id = is_given(resource) ? resource : tree_string(entry, "id"),
-        .zone = is_given(zone) ? zone : NULL,
+        .id = given_or(tree_string(entry, "resourceID"), tree_string(entry, "id")),
+        .zone = given_or(tree_string(entry, "availabilityZone"), NULL),
         .is_public = tree_bool(entry, "isPublic"),
         .is_ipv6 = tree_bool(entry, "isIpv6"),
         .is_edge = tree_is(entry, "zoneType", "local-zone") ||

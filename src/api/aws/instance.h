@@ -2,6 +2,7 @@
 #pragma once
 #include "api/aws/kinds.h"
 #include "api/rules.h"
+#include "base/given.h"
 
 typedef struct {
     const char *format, *owner, *base_os;
@@ -78,8 +79,3 @@ void aws_check_ignition(const review *r, const char *path);
             "v1beta2"                                                    \
         }                                                                \
     }
-
-static inline bool is_given(const char *text)
-{
-    return text != NULL && *text != '\0';
-}

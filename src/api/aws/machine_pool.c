@@ -111,21 +111,16 @@ json_t *aws_pool_instance(const char *id, const char *version)
     return json_pack("{ss ss*}", "instanceID", id, "version", version);
 }
 
-static const char *given_or(const json_t *entry, const char *field, const char *absent)
-{
-    return is_given(tree_string(entry, field)) ? tree_string(entry, field) : absent;
-}
-
 aws_hook aws_hook_of(const json_t *entry)
 {
     return (aws_hook){
-        .name = given_or(entry, "name", ""),
+        .name = given_or(tree_string(entry, "name"), ""),
         .transition = tree_string(entry, "lifecycleTransition"),
-        .default_result = given_or(entry, "defaultResult", "ABANDON"),
+        .default_result = given_or(tree_string(entry, "defaultResult"), "ABANDON"),
         .timeout = seconds_or(tree_string(entry, "heartbeatTimeout"), USUAL_HOOK_TIMEOUT),
-        .target = given_or(entry, "notificationTargetARN", NULL),
-        .role = given_or(entry, "roleARN", NULL),
-        .metadata = given_or(entry, "notificationMetadata", NULL),
+        .target = given_or(tree_string(entry, "notificationTargetARN"), NULL),
+        .role = given_or(tree_string(entry, "roleARN"), NULL),
+        .metadata = given_or(tree_string(entry, "notificationMetadata"), NULL),
     };
 }
 

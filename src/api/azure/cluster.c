@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#define FIELDS_OF_BOTH                                                          \
+    FIELD(azure_cluster, subscription, "spec.subscriptionID"),                  \
+        FIELD(azure_cluster, environment, "spec.azureEnvironment"),             \
+        FIELD(azure_cluster, location, "spec.location"),                        \
+        FIELD(azure_cluster, identity_name, "spec.identityRef.name"),           \
+        FIELD(azure_cluster, identity_namespace, "spec.identityRef.namespace"), \
+        FIELD(azure_cluster, tags, "spec.additionalTags")
+
 static const record_field cluster_fields[] = {
-    FIELD(azure_cluster, subscription, "spec.subscriptionID"),
-    FIELD(azure_cluster, environment, "spec.azureEnvironment"),
-    FIELD(azure_cluster, location, "spec.location"),
-    FIELD(azure_cluster, identity_name, "spec.identityRef.name"),
-    FIELD(azure_cluster, identity_namespace, "spec.identityRef.namespace"),
-    FIELD(azure_cluster, tags, "spec.additionalTags"),
+    FIELDS_OF_BOTH,
     FIELD(azure_cluster, group, "spec.resourceGroup"),
     FIELD(azure_cluster, network, "spec.networkSpec.vnet.name"),
     FIELD(azure_cluster, network_group, "spec.networkSpec.vnet.resourceGroup"),
@@ -19,12 +22,7 @@ static const record_field cluster_fields[] = {
 };
 
 static const record_field control_plane_fields[] = {
-    FIELD(azure_cluster, subscription, "spec.subscriptionID"),
-    FIELD(azure_cluster, environment, "spec.azureEnvironment"),
-    FIELD(azure_cluster, location, "spec.location"),
-    FIELD(azure_cluster, identity_name, "spec.identityRef.name"),
-    FIELD(azure_cluster, identity_namespace, "spec.identityRef.namespace"),
-    FIELD(azure_cluster, tags, "spec.additionalTags"),
+    FIELDS_OF_BOTH,
     FIELD(azure_cluster, group, "spec.resourceGroupName"),
     FIELD(azure_cluster, network, "spec.virtualNetwork.name"),
     FIELD(azure_cluster, network_group, "spec.virtualNetwork.resourceGroup"),
@@ -72,25 +70,20 @@ const api_kind azure_identity_kind = {
     .record = &(const record_type)RECORD_TYPE(azure_identity, identity_fields),
 };
 
-static const char *or_else(const char *given, const char *usual)
-{
-    return given != NULL && *given != '\0' ? given : usual;
-}
-
 const char *azure_cluster_group(const azure_cluster *cluster)
 {
-    return or_else(cluster->group, cluster->meta.name);
+    return given_or(cluster->group, cluster->meta.name);
 }
 
 static azure_network network_of_aks(arena *memory, const azure_cluster *cluster)
 {
     const char *name = cluster->meta.name, *group = azure_cluster_group(cluster);
-    const char *subnet = or_else(cluster->subnet, name);
+    const char *subnet = given_or(cluster->subnet, name);
     return (azure_network){
-        .group = or_else(cluster->node_group, arena_printf(memory, "MC_%s_%s_%s", group, name,
-                                                           or_else(cluster->location, ""))),
-        .name = or_else(cluster->network, name),
-        .network_group = or_else(cluster->network_group, group),
+        .group = given_or(cluster->node_group, arena_printf(memory, "MC_%s_%s_%s", group, name,
+                                                            given_or(cluster->location, ""))),
+        .name = given_or(cluster->network, name),
+        .network_group = given_or(cluster->network_group, group),
         .only_subnet = subnet,
         .first_subnet = subnet,
         .balancer = "kubernetes",
@@ -109,12 +102,12 @@ static void choose_subnet(arena *memory, const azure_cluster *cluster, azure_net
     }
     const char *name = cluster->meta.name;
     network->first_subnet =
-        or_else(tree_string(first, "name"), arena_printf(memory, "%s-node-subnet", name));
+        given_or(tree_string(first, "name"), arena_printf(memory, "%s-node-subnet", name));
     network->only_subnet = count <= 1 ? network->first_subnet : NULL;
-    network->security_group = or_else(tree_string(first, "securityGroup.name"),
-                                      arena_printf(memory, "%s-node-nsg", name));
-    network->route_table = or_else(tree_string(first, "routeTable.name"),
-                                   arena_printf(memory, "%s-node-routetable", name));
+    network->security_group = given_or(tree_string(first, "securityGroup.name"),
+                                       arena_printf(memory, "%s-node-nsg", name));
+    network->route_table = given_or(tree_string(first, "routeTable.name"),
+                                    arena_printf(memory, "%s-node-routetable", name));
 }
 
 azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster)
@@ -123,16 +116,16 @@ azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster)
         return network_of_aks(memory, cluster);
     azure_network network = {
         .group = azure_cluster_group(cluster),
-        .name = or_else(cluster->network, arena_printf(memory, "%s-vnet", cluster->meta.name)),
-        .network_group = or_else(cluster->network_group, azure_cluster_group(cluster)),
-        .balancer = or_else(cluster->balancer, NULL),
+        .name = given_or(cluster->network, arena_printf(memory, "%s-vnet", cluster->meta.name)),
+        .network_group = given_or(cluster->network_group, azure_cluster_group(cluster)),
+        .balancer = given_or(cluster->balancer, NULL),
     };
     if (network.balancer != NULL)
         network.backend_pool =
-            or_else(cluster->backend_pool,
-                    arena_printf(memory, "%s-outboundBackendPool", network.balancer));
+            given_or(cluster->backend_pool,
+                     arena_printf(memory, "%s-outboundBackendPool", network.balancer));
     tree_each(range, cluster->address_ranges)
-        network.has_ipv6 |= strchr(or_else(json_string_value(range), ""), ':') != NULL;
+        network.has_ipv6 |= strchr(given_or(json_string_value(range), ""), ':') != NULL;
     choose_subnet(memory, cluster, &network);
     return network;
 }

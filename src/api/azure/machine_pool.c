@@ -5,17 +5,22 @@
 
 #include "api/names.h"
 
+static const record_field storage_fields[] = {
+    FIELD(azure_storage, size_gb, "diskSizeGB"),
+    FIELD(azure_storage, type, "managedDisk.storageAccountType"),
+    FIELD(azure_storage, encryption_set, "managedDisk.diskEncryptionSet.id"),
+    FIELD(azure_storage, guest_encryption, "managedDisk.securityProfile.securityEncryptionType"),
+    FIELD(azure_storage, guest_encryption_set, "managedDisk.securityProfile.diskEncryptionSet.id"),
+    FIELD(azure_storage, os_type, "osType"),
+    FIELD(azure_storage, ephemeral, "diffDiskSettings.option"),
+    FIELD(azure_storage, ephemeral_placement, "diffDiskSettings.placement"),
+    FIELD(azure_storage, lun, "lun"),
+};
+const record_type azure_storage_record = RECORD_TYPE(azure_storage, storage_fields);
+
 static const record_field disk_fields[] = {
-    FIELD(azure_disk, size_gb, "diskSizeGB"),
+    NESTED(azure_disk, storage, "", &azure_storage_record),
     FIELD(azure_disk, caching, "cachingType"),
-    FIELD(azure_disk, storage_type, "managedDisk.storageAccountType"),
-    FIELD(azure_disk, encryption_set, "managedDisk.diskEncryptionSet.id"),
-    FIELD(azure_disk, guest_encryption, "managedDisk.securityProfile.securityEncryptionType"),
-    FIELD(azure_disk, guest_encryption_set, "managedDisk.securityProfile.diskEncryptionSet.id"),
-    FIELD(azure_disk, os_type, "osType"),
-    FIELD(azure_disk, ephemeral, "diffDiskSettings.option"),
-    FIELD(azure_disk, ephemeral_placement, "diffDiskSettings.placement"),
-    FIELD(azure_disk, lun, "lun"),
     FIELD(azure_disk, name_suffix, "nameSuffix"),
 };
 const record_type azure_disk_record = RECORD_TYPE(azure_disk, disk_fields);
@@ -158,7 +163,7 @@ const api_kind azure_machine_pool_kind = {
 
 bool azure_pool_is_windows(const azure_machine_pool *pool)
 {
-    return g_strcmp0(pool->template.os_disk.os_type, "Windows") == 0;
+    return g_strcmp0(pool->template.os_disk.storage.os_type, "Windows") == 0;
 }
 
 bool azure_pool_is_flexible(const azure_machine_pool *pool)

@@ -3,13 +3,18 @@
 #include "api/azure/kinds.h"
 #include "api/meta.h"
 
+/* The settings of a disk that the spec and Azure spell alike. */
 typedef struct {
     optional_int size_gb;
-    const char *caching, *storage_type, *encryption_set;
+    const char *type, *encryption_set;
     const char *guest_encryption, *guest_encryption_set;   /* Of a confidential machine. */
     const char *os_type, *ephemeral, *ephemeral_placement; /* Of the OS disk. */
     optional_int lun;
-    const char *name_suffix;
+} azure_storage;
+
+typedef struct {
+    azure_storage storage;
+    const char *caching, *name_suffix;
 } azure_disk;
 
 typedef struct {
@@ -32,7 +37,8 @@ typedef struct {
     bool has_plan; /* The three marketplace names are also its purchase plan. */
 } azure_image;
 
-extern const record_type azure_disk_record, azure_interface_record, azure_extension_record;
+extern const record_type azure_storage_record, azure_disk_record;
+extern const record_type azure_interface_record, azure_extension_record;
 
 azure_image azure_image_read(const json_t *image);
 

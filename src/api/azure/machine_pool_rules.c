@@ -46,20 +46,20 @@ static void check_data_disks(const review *r, const json_t *disks)
         azure_disk disk;
         record_read(&azure_disk_record, entry, &disk);
         g_autofree char *path = g_strdup_printf(TEMPLATE ".dataDisks[%zu]", index++);
-        g_autofree char *lun = g_strdup_printf("lun %d", disk.lun.value);
+        g_autofree char *lun = g_strdup_printf("lun %d", disk.storage.lun.value);
         if (disk.name_suffix != NULL && json_object_get(taken, disk.name_suffix) != NULL)
             review_reject(r, path, "has the nameSuffix of an earlier disk");
-        else if (disk.lun.is_set && json_object_get(taken, lun) != NULL)
+        else if (disk.storage.lun.is_set && json_object_get(taken, lun) != NULL)
             review_reject(r, path, "has the lun of an earlier disk");
         json_object_set_new(taken, disk.name_suffix, json_true());
-        if (disk.lun.is_set)
+        if (disk.storage.lun.is_set)
             json_object_set_new(taken, lun, json_true());
     }
 }
 
 static void check_os_disk(const review *r, const azure_template *template)
 {
-    const azure_disk *disk = &template->os_disk;
+    const azure_storage *disk = &template->os_disk.storage;
     if (disk->size_gb.is_set && (disk->size_gb.value < 1 || disk->size_gb.value > 2048))
         review_reject(r, TEMPLATE ".osDisk.diskSizeGB", "must be from 1 to 2048");
     if (g_strcmp0(disk->os_type, "Linux") != 0 && g_strcmp0(disk->os_type, "Windows") != 0)
@@ -82,10 +82,9 @@ static void check_template(const review *r, const azure_template *template)
     int notice = int_or(template->termination_notice_minutes, 5);
     if (notice < 5 || notice > 15)
         review_reject(r, TEMPLATE ".terminateNotificationTimeout", "must be from 5 to 15 minutes");
-    const char *subnet = template->only_interface.subnet;
-    if (subnet != NULL && *subnet != '\0' && json_array_size(template->interfaces) > 0)
+    if (is_given(template->only_interface.subnet) && json_array_size(template->interfaces) > 0)
         review_reject(r, TEMPLATE ".subnetName", "cannot be used with networkInterfaces");
-    if (template->ssh_key != NULL && *template->ssh_key != '\0') {
+    if (is_given(template->ssh_key)) {
         g_autofree char *key = azure_decode_ssh_key(template->ssh_key);
         if (key == NULL)
             review_reject(r, TEMPLATE ".sshPublicKey",

@@ -1,7 +1,6 @@
 #include "api/azure/managed_pool.h"
 
 static const record_field shape_fields[] = {
-    FIELD(aks_shape, size, "sku"),
     FIELD(aks_shape, os_type, "osType"),
     FIELD(aks_shape, disk_type, "osDiskType"),
     FIELD(aks_shape, kubelet_disk_type, "kubeletDiskType"),
@@ -21,6 +20,7 @@ const record_type aks_shape_record = RECORD_TYPE(aks_shape, shape_fields);
 
 static const record_field pool_fields[] = {
     FIELD(azure_managed_pool, name, "spec.name"),
+    FIELD(azure_managed_pool, size, "spec.sku"),
     FIELD(azure_managed_pool, mode, "spec.mode"),
     FIELD(azure_managed_pool, scale_down_mode, "spec.scaleDownMode"),
     FIELD(azure_managed_pool, subnet, "spec.subnetName"),

@@ -3,20 +3,21 @@
 #include "api/azure/kinds.h"
 #include "api/meta.h"
 
-/* What AKS takes only when it creates the pool. Trees are NULL where AKS may choose. */
+/* What AKS takes only when it creates the pool, beside the size. Trees are NULL where AKS may
+ * choose. */
 typedef struct {
-    const char *size, *os_type, *disk_type, *kubelet_disk_type, *priority, *public_ip_prefix;
+    const char *os_type, *disk_type, *kubelet_disk_type, *priority, *public_ip_prefix;
     int disk_gb, max_pods;
     json_t *zones, *public_ip, *ultra_ssd, *fips, *encryption_at_host;
     json_t *kubelet_config, *linux_config;
 } aks_shape;
 
-/* Its paths are below the spec. */
+/* Its paths are the same below the spec and below the pool's properties in Azure. */
 extern const record_type aks_shape_record;
 
 typedef struct {
     object_meta meta;
-    const char *name, *mode, *scale_down_mode, *subnet;
+    const char *name, *size, *mode, *scale_down_mode, *subnet;
     aks_shape shape;
     json_t *scaling;
     optional_int min_size, max_size;

@@ -191,6 +191,7 @@ static void check_update(const review *r)
         if (!tree_equal(before, after))
             review_immutable(r, path);
     }
+    review_immutable(r, "spec.sku");
     review_immutable_once_set(r, "spec.name");
     review_immutable_once_set(r, "spec.subnetName");
     if (!is_system(r->object) && is_last_system_pool(r, r->old))

@@ -39,8 +39,7 @@ static json_t *role_source(pass *p, const aws_identity *identity, json_t *signer
 {
     json_t *params = json_object();
     aws_put_text(params, "RoleArn", identity->role);
-    aws_put_text(params, "RoleSessionName",
-                 is_given(identity->session) ? identity->session : "drover");
+    aws_put_text(params, "RoleSessionName", given_or(identity->session, "drover"));
     aws_put_text(params, "ExternalId", identity->external_id);
     aws_put_text(params, "Policy", identity->policy);
     aws_put_number(params, "DurationSeconds", identity->duration);

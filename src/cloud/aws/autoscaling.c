@@ -299,18 +299,20 @@ verdict asg_delete(const aws_access *aws, const asg_group *group)
 aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const char *instance_id,
                           bool shrink)
 {
-    return aws_make(aws, (aws_change){
-                             AWS_AUTOSCALING,
-                             "TerminateInstanceInAutoScalingGroup",
-                             instance_id,
-                             json_pack("{sssb}", "InstanceId", instance_id,
-                                       "ShouldDecrementDesiredCapacity", shrink),
-                             {aws_topic(aws, "group", group->name)},
-                             .hold = MINUTES(2),
-                             .key = aws_topic(aws, "terminate", instance_id),
-                             .once = true,
-.harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
-});
+    return aws_make(
+        aws,
+        (aws_change){
+            AWS_AUTOSCALING,
+            "TerminateInstanceInAutoScalingGroup",
+            instance_id,
+            json_pack("{sssb}", "InstanceId", instance_id, "ShouldDecrementDesiredCapacity",
+                      shrink),
+            {aws_topic(aws, "group", group->name)},
+            .hold = AWS_READS_LAG,
+            .key = aws_topic(aws, "terminate", instance_id),
+            .once = true,
+            .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
+        });
 }
 
 static verdict ask_about(const aws_access *aws, aws_listing_id listing, const asg_group *group,

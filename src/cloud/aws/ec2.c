@@ -181,7 +181,7 @@ verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_insta
     /* A mismatch means that an earlier launch worked, and its instance will show up by its tags. */
     aws_outcome outcome =
         aws_make(aws, (aws_change){AWS_EC2, "RunInstances", machine->meta.name, params,
-                                   .hold = MINUTES(2), .harmless = ERROR_EXISTS});
+                                   .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS});
     instance_list made = instances_of(aws->p, tree_get(outcome.reply, "instancesSet"));
     *launched = made.count > 0 ? made.items : NULL;
     if (outcome.state.state == VERDICT_SETTLED && *launched == NULL)

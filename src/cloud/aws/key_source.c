@@ -2,22 +2,13 @@
 
 #include <string.h>
 
+#include "base/given.h"
 #include "base/tree.h"
+#include "cloud/login.h"
 
 enum {
     LONGEST_PROFILE_CHAIN = 8
 };
-
-static const char *variable(char **environment, const char *name)
-{
-    const char *value = g_environ_getenv(environment, name);
-    return value != NULL && *value != '\0' ? value : NULL;
-}
-
-static const char *or_else(const char *text, const char *fallback)
-{
-    return text != NULL ? text : fallback;
-}
 
 static json_t *keys_source(const char *id, const char *secret, const char *token, GError **error)
 {
@@ -31,7 +22,7 @@ static json_t *keys_source(const char *id, const char *secret, const char *token
 static json_t *web_source(const char *role, const char *session, const char *file, GError **error)
 {
     json_t *source = json_pack("{ssss s{ssss}}", "type", "web", "tokenFile", file, "params",
-                               "RoleArn", role, "RoleSessionName", or_else(session, "drover"));
+                               "RoleArn", role, "RoleSessionName", given_or(session, "drover"));
     if (source == NULL)
         fail(error, ERROR_INVALID, "a web identity needs both a token file and a role ARN");
     return source;
@@ -39,9 +30,9 @@ static json_t *web_source(const char *role, const char *session, const char *fil
 
 static json_t *environment_source(char **environment, GError **error)
 {
-    return keys_source(variable(environment, "AWS_ACCESS_KEY_ID"),
-                       variable(environment, "AWS_SECRET_ACCESS_KEY"),
-                       variable(environment, "AWS_SESSION_TOKEN"), error);
+    return keys_source(login_variable(environment, "AWS_ACCESS_KEY_ID"),
+                       login_variable(environment, "AWS_SECRET_ACCESS_KEY"),
+                       login_variable(environment, "AWS_SESSION_TOKEN"), error);
 }
 
 /* The authorization token may cross only TLS, the loopback, or the links to ECS's and EKS's agents.
@@ -61,9 +52,10 @@ static bool may_carry_token(const char *url)
 
 static char *container_url(char **environment)
 {
-    const char *path = variable(environment, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
-    return path != NULL ? g_strconcat("http://169.254.170.2", path, NULL)
-                        : g_strdup(variable(environment, "AWS_CONTAINER_CREDENTIALS_FULL_URI"));
+    const char *path = login_variable(environment, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    return path != NULL
+               ? g_strconcat("http://169.254.170.2", path, NULL)
+               : g_strdup(login_variable(environment, "AWS_CONTAINER_CREDENTIALS_FULL_URI"));
 }
 
 static json_t *container_source(char **environment, GError **error)
@@ -75,19 +67,19 @@ static json_t *container_source(char **environment, GError **error)
         return NULL;
     }
     return json_pack("{ssss ss* ss*}", "type", "container", "url", url, "token",
-                     variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN"), "tokenFile",
-                     variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"));
+                     login_variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN"), "tokenFile",
+                     login_variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"));
 }
 
 static json_t *instance_source(char **environment, GError **error)
 {
-    const char *disabled = variable(environment, "AWS_EC2_METADATA_DISABLED");
+    const char *disabled = login_variable(environment, "AWS_EC2_METADATA_DISABLED");
     if (disabled != NULL && g_ascii_strcasecmp(disabled, "true") == 0) {
         fail(error, ERROR_UNAUTHORIZED, "none are set: see AWS_PROFILE or AWS_ACCESS_KEY_ID");
         return NULL;
     }
-    const char *url = or_else(variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
-                              "http://169.254.169.254");
+    const char *url = given_or(login_variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
+                               "http://169.254.169.254");
     int length = (int)strlen(url) - g_str_has_suffix(url, "/");
     return json_pack("{ss ss#}", "type", "instance", "url", url, length);
 }
@@ -135,10 +127,10 @@ static json_t *load_profiles(char **environment)
                  {"AWS_SHARED_CREDENTIALS_FILE", "credentials"}};
 
     json_t *profiles = json_object();
-    const char *home = variable(environment, "HOME");
+    const char *home = login_variable(environment, "HOME");
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *usual = home ? g_build_filename(home, ".aws", files[i].name, NULL) : NULL;
-        const char *path = or_else(variable(environment, files[i].variable), usual);
+        const char *path = given_or(login_variable(environment, files[i].variable), usual);
         read_profiles(profiles, path, files[i].is_config);
     }
     return profiles;
@@ -195,7 +187,7 @@ static json_t *role_signer(char **environment, const json_t *profiles, const cha
 
 static json_t *role_source(const json_t *profile, json_t *signer)
 {
-    const char *session = or_else(tree_string(profile, "role_session_name"), "drover");
+    const char *session = given_or(tree_string(profile, "role_session_name"), "drover");
     return json_pack("{ss so s{ss ss ss* ss*}}", "type", "role", "source", signer, "params",
                      "RoleArn", tree_string(profile, "role_arn"), "RoleSessionName", session,
                      "ExternalId", tree_string(profile, "external_id"), "DurationSeconds",
@@ -227,18 +219,18 @@ static json_t *profile_source(char **environment, const json_t *profiles, const 
 
 json_t *key_source_find(char **environment, GError **error)
 {
-    if (variable(environment, "AWS_ACCESS_KEY_ID") != NULL)
+    if (login_variable(environment, "AWS_ACCESS_KEY_ID") != NULL)
         return environment_source(environment, error);
 
-    const char *token_file = variable(environment, "AWS_WEB_IDENTITY_TOKEN_FILE");
+    const char *token_file = login_variable(environment, "AWS_WEB_IDENTITY_TOKEN_FILE");
     if (token_file != NULL)
-        return web_source(variable(environment, "AWS_ROLE_ARN"),
-                          variable(environment, "AWS_ROLE_SESSION_NAME"), token_file, error);
+        return web_source(login_variable(environment, "AWS_ROLE_ARN"),
+                          login_variable(environment, "AWS_ROLE_SESSION_NAME"), token_file, error);
 
     json_auto_t *profiles = load_profiles(environment);
-    const char *chosen = variable(environment, "AWS_PROFILE");
+    const char *chosen = login_variable(environment, "AWS_PROFILE");
     if (chosen != NULL || names_a_source(json_object_get(profiles, "default")))
-        return profile_source(environment, profiles, or_else(chosen, "default"), 0, error);
+        return profile_source(environment, profiles, given_or(chosen, "default"), 0, error);
 
     g_autofree char *agent = container_url(environment);
     return agent != NULL ? container_source(environment, error)

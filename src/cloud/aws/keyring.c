@@ -4,6 +4,7 @@
 
 #include "base/tree.h"
 #include "cloud/aws/key_source.h"
+#include "cloud/login.h"
 
 struct keyring {
     loop *events;
@@ -95,10 +96,7 @@ static void on_keys(void *data, json_t *reply, const GError *error)
     else if (type != NULL)
         g_prefix_error(&failure, "%s: ", type);
 
-    g_autoptr(GArray) waiting = g_steal_pointer(&self->waiting);
-    self->waiting = g_array_new(false, false, sizeof(completion));
-    for (guint i = 0; i < waiting->len; i++)
-        complete(g_array_index(waiting, completion, i), failure ? NULL : self->keys, failure);
+    login_answer_all(self->waiting, failure ? NULL : self->keys, failure);
 }
 
 static void on_keys_text(void *data, json_t *text, const GError *error)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/digest.h"
+
 #define MARK "drover settings="
 #define SINCE " since="
 
@@ -98,10 +100,7 @@ static json_t *settings_of(const template_content *content)
 
 static char *digest_of(const json_t *tree)
 {
-    g_autofree char *text = tree_dump_sorted(tree);
-    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    digest[DIGEST_LENGTH] = '\0';
-    return digest;
+    return g_strndup(digest_of_tree(tree).text, DIGEST_LENGTH);
 }
 
 /* Either test alone would replace instances for nothing: the digest when a release of drover spells

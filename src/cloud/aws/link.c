@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/tree.h"
+#include "cloud/login.h"
 #include "cloud/retry.h"
 #include "io/process.h"
 
@@ -35,9 +36,8 @@ aws_link *aws_link_new(loop *events, http_client *http, char **environment)
     *self = (aws_link){events, http, environment};
 
     g_autoptr(GError) error = NULL;
-    const char *bundle = g_environ_getenv(environment, "AWS_CA_BUNDLE");
-    if (bundle != NULL && *bundle != '\0' &&
-        !g_file_get_contents(bundle, &self->ca_pem, NULL, &error)) {
+    const char *bundle = login_variable(environment, "AWS_CA_BUNDLE");
+    if (bundle != NULL && !g_file_get_contents(bundle, &self->ca_pem, NULL, &error)) {
         log_line(LEVEL_ERROR, NULL, "AWS_CA_BUNDLE: %s", error->message);
         self->ca_pem = g_strdup("unreadable"); /* Trust nobody, rather than the system's roots. */
     }

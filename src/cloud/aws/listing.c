@@ -1,5 +1,6 @@
 #include "cloud/aws/listing.h"
 
+#include "base/digest.h"
 #include "base/tree.h"
 
 #define KEPT(...) .kept = ((const char *const[]){__VA_ARGS__, NULL})
@@ -102,8 +103,7 @@ static void digest_user_data(json_t *data)
         return;
     gsize length = 0;
     g_autofree guchar *bytes = g_base64_decode(encoded, &length);
-    g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA256, bytes, length);
-    tree_set_string(data, "userData", digest);
+    tree_set_string(data, "userData", digest_of_bytes(bytes, length).text);
 }
 
 static void keep_item(const aws_listing *listing, const json_t *item, json_t *items)

@@ -1,5 +1,7 @@
 #include "cloud/aws/request.h"
 
+#include "base/digest.h"
+
 #define UNDER_WAY "Updating"
 #define USUAL_HOLD SECONDS(30)
 #define RETRY_PASSING_AFTER SECONDS(15)
@@ -58,9 +60,7 @@ static const char *key_of(arena *memory, const aws_change *change)
 {
     if (change->key != NULL)
         return change->key;
-    g_autofree char *text = tree_dump_sorted(change->params);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    return arena_printf(memory, "%s %.16s", change->action, digest);
+    return arena_printf(memory, "%s %.16s", change->action, digest_of_tree(change->params).text);
 }
 
 aws_outcome aws_make(const aws_access *aws, aws_change change)

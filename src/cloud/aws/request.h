@@ -4,6 +4,9 @@
 #include "cloud/aws/listing.h"
 #include "engine/pass.h"
 
+/* How long after a change a read may still not show it, even if an earlier read did. */
+#define AWS_READS_LAG MINUTES(2)
+
 /* A region and the keys for it; see access.h. */
 typedef struct {
     pass *p;

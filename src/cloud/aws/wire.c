@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/given.h"
 #include "base/xml.h"
+#include "cloud/login.h"
 
 enum {
     LONGEST_REGION = 40,
@@ -82,8 +84,8 @@ static const char *url_of(arena *memory, const aws_call *call, char **environmen
 {
     const char *names[] = {apis[call->api].variable, "AWS_ENDPOINT_URL"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *url = g_environ_getenv(environment, names[i]);
-        if (url != NULL && *url != '\0')
+        const char *url = login_variable(environment, names[i]);
+        if (url != NULL)
             return g_str_has_suffix(url, "/") ? url : arena_printf(memory, "%s/", url);
     }
     return aws_endpoint(memory, call->api, call->region);
@@ -220,7 +222,7 @@ int aws_number(const json_t *reply, const char *path)
 
 void aws_put_text(json_t *params, const char *path, const char *text)
 {
-    if (text != NULL && *text != '\0')
+    if (is_given(text))
         tree_set_string(params, path, text);
 }
 

@@ -9,6 +9,7 @@ static const record_field pool_fields[] = {
     FIELD(agent_pool, properties, ""),
     FIELD(agent_pool, state, "provisioningState"),
     FIELD(agent_pool, etag, "eTag"),
+    FIELD(agent_pool, size, "vmSize"),
     FIELD(agent_pool, mode, "mode"),
     FIELD(agent_pool, power, "powerState.code"),
     FIELD(agent_pool, version, "orchestratorVersion"),
@@ -17,25 +18,6 @@ static const record_field pool_fields[] = {
     FIELD(agent_pool, tags, "tags"),
 };
 static const record_type pool_record = RECORD_TYPE(agent_pool, pool_fields);
-
-static const record_field shape_fields[] = {
-    FIELD(aks_shape, size, "vmSize"),
-    FIELD(aks_shape, os_type, "osType"),
-    FIELD(aks_shape, disk_type, "osDiskType"),
-    FIELD(aks_shape, kubelet_disk_type, "kubeletDiskType"),
-    FIELD(aks_shape, priority, "scaleSetPriority"),
-    FIELD(aks_shape, public_ip_prefix, "nodePublicIPPrefixID"),
-    FIELD(aks_shape, disk_gb, "osDiskSizeGB"),
-    FIELD(aks_shape, max_pods, "maxPods"),
-    FIELD(aks_shape, zones, "availabilityZones"),
-    FIELD(aks_shape, public_ip, "enableNodePublicIP"),
-    FIELD(aks_shape, ultra_ssd, "enableUltraSSD"),
-    FIELD(aks_shape, fips, "enableFIPS"),
-    FIELD(aks_shape, encryption_at_host, "enableEncryptionAtHost"),
-    FIELD(aks_shape, kubelet_config, "kubeletConfig"),
-    FIELD(aks_shape, linux_config, "linuxOSConfig"),
-};
-static const record_type shape_record = RECORD_TYPE(aks_shape, shape_fields);
 
 bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool)
 {
@@ -81,8 +63,8 @@ const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool
 {
     const aks_shape *shape = &wanted->shape;
     aks_shape found;
-    record_read(&shape_record, actual->properties, &found);
-    if (!same_word(shape->size, found.size, ""))
+    record_read(&aks_shape_record, actual->properties, &found);
+    if (!same_word(wanted->size, actual->size, ""))
         return "sku";
     if (!same_word(shape->os_type, found.os_type, "Linux"))
         return "osType";
@@ -116,8 +98,9 @@ static void respell_sysctls(json_t *properties)
 
 static json_t *new_properties(const agent_pool_design *design)
 {
-    json_t *properties = record_to_tree(&shape_record, &design->pool->shape);
+    json_t *properties = record_to_tree(&aks_shape_record, &design->pool->shape);
     respell_sysctls(properties);
+    tree_set_string(properties, "vmSize", design->pool->size);
     tree_set_string(properties, "type", "VirtualMachineScaleSets");
     tree_set_string(properties, "vnetSubnetID", design->subnet_id);
     return properties;

@@ -5,7 +5,7 @@
 
 typedef struct {
     json_t *properties; /* NULL if there is no such pool. */
-    const char *state, *etag, *mode, *power;
+    const char *state, *etag, *size, *mode, *power;
     const char *version, *running_version; /* With no "v". The first may lack its patch. */
     int count;
     json_t *tags;

@@ -4,6 +4,10 @@
 
 #define AZURE_SERVICE "azure"
 
+/* In the body of a scale set. */
+#define PROFILE "properties.virtualMachineProfile"
+#define OS_PROFILE PROFILE ".osProfile"
+
 /* What to make of the reply. A resource or a list that does not exist reads as null. */
 typedef enum {
     READ_RESOURCE,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/given.h"
+
 enum {
     LONGEST_PROBLEM = 1000
 };
@@ -41,11 +43,6 @@ static const record_field size_fields[] = {
 };
 const record_type azure_size_record = RECORD_TYPE(azure_size, size_fields);
 
-static const char *either(const char *first, const char *second)
-{
-    return first != NULL ? first : second;
-}
-
 /* Compute wraps its errors, AKS does not, and the directory has OAuth's form. */
 static const json_t *error_in(const json_t *body)
 {
@@ -55,7 +52,7 @@ static const json_t *error_in(const json_t *body)
 
 static const char *code_in(const json_t *body)
 {
-    return either(tree_string(error_in(body), "code"), tree_string(body, "error"));
+    return given_or(tree_string(error_in(body), "code"), tree_string(body, "error"));
 }
 
 /* "Code: words", or NULL. */
@@ -65,10 +62,10 @@ static char *problem_in(const json_t *body)
     if (code == NULL)
         return NULL;
     const char *words =
-        either(tree_string(error_in(body), "message"), tree_string(body, "error_description"));
+        given_or(tree_string(error_in(body), "message"), tree_string(body, "error_description"));
     const char *detail =
         tree_string(json_array_get(tree_get(error_in(body), "details"), 0), "message");
-    g_autofree char *text = g_strjoin(" ", either(words, "no reason given"), detail, NULL);
+    g_autofree char *text = g_strjoin(" ", given_or(words, "no reason given"), detail, NULL);
 
     /* What follows differs each time, and would rewrite a condition with every attempt. */
     char *trace = strstr(text, "Trace ID:");
@@ -115,7 +112,7 @@ bool azure_accept(const http_response *response, GError **error)
     json_auto_t *body = body_of(response);
     g_autofree char *problem = problem_in(body);
     return fail(error, class_of(response->status, code_in(body)), "%s (HTTP %d)",
-                either(problem, "an answer that is not Azure's"), response->status);
+                given_or(problem, "an answer that is not Azure's"), response->status);
 }
 
 json_t *azure_read_started(const char *method, const char *url, const http_response *response)
@@ -142,13 +139,13 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
     if (of_location && code / 100 == 2)
         found.state = code == 202 ? PROGRESS_RUNNING : PROGRESS_SUCCEEDED;
     else if (of_location && code != 403 && code != 404)
-        found = (azure_progress){PROGRESS_FAILED, either(problem, "no reason given")};
+        found = (azure_progress){PROGRESS_FAILED, given_or(problem, "no reason given")};
     else if (code / 100 != 2 || status == NULL)
         found.state = PROGRESS_LOST;
     else if (is_word(status, "Succeeded"))
         found.state = PROGRESS_SUCCEEDED;
     else if (is_word(status, "Failed") || is_word(status, "Canceled"))
-        found = (azure_progress){PROGRESS_FAILED, either(problem, status)};
+        found = (azure_progress){PROGRESS_FAILED, given_or(problem, status)};
     return record_to_tree(&azure_progress_record, &found);
 }
 
@@ -180,8 +177,8 @@ static const char *status_in(const json_t *view, const char *prefix)
 static const char *bootstrap_state(const json_t *view)
 {
     tree_each(extension, tree_get(view, "extensions")) {
-        if (g_str_has_suffix(either(tree_string(extension, "name"), ""), ".Bootstrapping"))
-            return either(status_in(extension, "ProvisioningState/"), "creating");
+        if (g_str_has_suffix(given_or(tree_string(extension, "name"), ""), ".Bootstrapping"))
+            return given_or(status_in(extension, "ProvisioningState/"), "creating");
     }
     return NULL;
 }
@@ -192,19 +189,19 @@ bool azure_add_instance(json_t *all, const json_t *item)
     const json_t *view = tree_get(properties, "instanceView");
     g_autofree char *image = azure_image_key(tree_get(properties, "storageProfile.imageReference"));
     azure_instance instance = {
-        .id = either(tree_string(item, "instanceId"), tree_string(item, "name")),
-        .name = either(tree_string(properties, "osProfile.computerName"),
-                       tree_string(view, "computerName")),
-        .state = either(tree_string(properties, "provisioningState"), "Creating"),
+        .id = given_or(tree_string(item, "instanceId"), tree_string(item, "name")),
+        .name = given_or(tree_string(properties, "osProfile.computerName"),
+                         tree_string(view, "computerName")),
+        .state = given_or(tree_string(properties, "provisioningState"), "Creating"),
         .power = status_in(view, "PowerState/"),
-        .size = either(tree_string(properties, "hardwareProfile.vmSize"),
-                       tree_string(item, "sku.name")),
+        .size = given_or(tree_string(properties, "hardwareProfile.vmSize"),
+                         tree_string(item, "sku.name")),
         .zone = json_string_value(json_array_get(tree_get(item, "zones"), 0)),
-        .image = *image != '\0' ? image : NULL,
+        .image = given_or(image, NULL),
         .bootstrap = bootstrap_state(view),
         .created = instant_parse(tree_string(properties, "timeCreated")),
     };
-    return instance.id != NULL && *instance.id != '\0' &&
+    return is_given(instance.id) &&
            json_object_set_new(all, instance.id,
                                record_to_tree(&azure_instance_record, &instance)) == 0;
 }
@@ -220,7 +217,7 @@ bool azure_add_aks_node(json_t *all, const json_t *item)
 
 static const char *capability(const json_t *capabilities, const char *name)
 {
-    return either(tree_string(tree_find(capabilities, "name", name), "value"), "");
+    return given_or(tree_string(tree_find(capabilities, "name", name), "value"), "");
 }
 
 bool azure_add_size(json_t *all, const json_t *item)

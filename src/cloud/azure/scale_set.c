@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define OS_PROFILE "properties.virtualMachineProfile.osProfile"
+#include "base/digest.h"
+
 #define CONTRIBUTOR "b24988ac-6180-42a0-ab88-20f7382dd24c"
 
 static const record_field set_fields[] = {
@@ -15,7 +16,7 @@ static const record_field set_fields[] = {
     FIELD(scale_set, principal, "identity.principalId"),
     FIELD(scale_set, tags, "tags"),
     FIELD(scale_set, zones, "zones"),
-    FIELD(scale_set, image, "properties.virtualMachineProfile.storageProfile.imageReference"),
+    FIELD(scale_set, image, PROFILE ".storageProfile.imageReference"),
 };
 static const record_type set_record = RECORD_TYPE(scale_set, set_fields);
 
@@ -140,14 +141,10 @@ azure_write scale_set_assign_role(arena *memory, const azure_target *target, con
             memory, "%s/providers/Microsoft.Authorization/roleDefinitions/" CONTRIBUTOR,
             subscription);
     const char *grant = arena_printf(memory, "%s to %s on %s", definition, principal, scope);
-    if (name == NULL) {
-        g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, grant, -1);
-        name = arena_printf(memory, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16,
-                            hex + 20);
-    }
-    const char *id =
-        arena_printf(memory, "%.*s/providers/Microsoft.Authorization/roleAssignments/%s",
-                     (int)strlen(scope) - g_str_has_suffix(scope, "/"), scope, name);
+    hex_digest usual_name = digest_as_uuid(digest_of_text(grant));
+    const char *id = arena_printf(
+        memory, "%.*s/providers/Microsoft.Authorization/roleAssignments/%s",
+        (int)strlen(scope) - g_str_has_suffix(scope, "/"), scope, given_or(name, usual_name.text));
     json_t *body = json_pack("{s{ss ss ss}}", "properties", "principalId", principal,
                              "roleDefinitionId", definition, "principalType", "ServicePrincipal");
     return (azure_write){arena_printf(memory, "AssignRole %s", grant),

@@ -1,6 +1,5 @@
 #include "cloud/azure/scale_set_model.h"
 
-#define PROFILE "properties.virtualMachineProfile"
 #define IMAGE PROFILE ".storageProfile.imageReference"
 #define INTERFACES PROFILE ".networkProfile.networkInterfaceConfigurations"
 #define EXTENSIONS PROFILE ".extensionProfile.extensions"
@@ -8,16 +7,8 @@
 #define ADMIN "capi"
 
 static const record_field disk_fields[] = {
-    FIELD(azure_disk, size_gb, "diskSizeGB"),
+    NESTED(azure_disk, storage, "", &azure_storage_record),
     FIELD(azure_disk, caching, "caching"),
-    FIELD(azure_disk, storage_type, "managedDisk.storageAccountType"),
-    FIELD(azure_disk, encryption_set, "managedDisk.diskEncryptionSet.id"),
-    FIELD(azure_disk, guest_encryption, "managedDisk.securityProfile.securityEncryptionType"),
-    FIELD(azure_disk, guest_encryption_set, "managedDisk.securityProfile.diskEncryptionSet.id"),
-    FIELD(azure_disk, os_type, "osType"),
-    FIELD(azure_disk, ephemeral, "diffDiskSettings.option"),
-    FIELD(azure_disk, ephemeral_placement, "diffDiskSettings.placement"),
-    FIELD(azure_disk, lun, "lun"),
 };
 static const record_type disk_record = RECORD_TYPE(azure_disk, disk_fields);
 
@@ -95,7 +86,7 @@ static int free_lun(const json_t *disks, int from)
     tree_each(entry, disks) {
         azure_disk disk;
         record_read(&azure_disk_record, entry, &disk);
-        if (int_or(disk.lun, -1) == from)
+        if (int_or(disk.storage.lun, -1) == from)
             return free_lun(disks, from + 1);
     }
     return from;
@@ -116,22 +107,22 @@ static void add_storage(arena *memory, json_t *model, const scale_set_design *de
     tree_each(entry, template->data_disks) {
         azure_disk disk;
         record_read(&azure_disk_record, entry, &disk);
-        if (!disk.lun.is_set) {
+        if (!disk.storage.lun.is_set) {
             last_lun = free_lun(template->data_disks, last_lun + 1);
-            disk.lun = some_int(last_lun);
+            disk.storage.lun = some_int(last_lun);
         }
         json_t *made = record_to_tree(&disk_record, &disk);
         tree_set_string(made, "createOption", "Empty");
         tree_set(made, "name", json_sprintf("%s_%s", design->target->at.name, disk.name_suffix));
         json_array_append_new(tree_ensure_array(model, PROFILE ".storageProfile.dataDisks"), made);
-        if (template->ultra_ssd == NULL && g_strcmp0(disk.storage_type, "UltraSSD_LRS") == 0)
+        if (template->ultra_ssd == NULL && g_strcmp0(disk.storage.type, "UltraSSD_LRS") == 0)
             tree_set(model, ULTRA_SSD, json_true());
     }
 }
 
 static void add_login(json_t *model, const scale_set_design *design)
 {
-    json_t *profile = tree_ensure_object(model, PROFILE ".osProfile");
+    json_t *profile = tree_ensure_object(model, OS_PROFILE);
     tree_set_string(profile, "computerNamePrefix", design->target->at.name);
     tree_set_string(profile, "adminUsername", ADMIN);
     if (azure_pool_is_windows(design->pool)) {
@@ -158,16 +149,13 @@ static bool add_interface(arena *memory, json_t *all, const scale_set_design *de
     const azure_network *network = &design->network;
     const azure_placement *at = &design->target->at;
     size_t index = json_array_size(all);
-    const char *name =
-        wanted.subnet != NULL && *wanted.subnet != '\0' ? wanted.subnet : network->only_subnet;
+    const char *name = given_or(wanted.subnet, network->only_subnet);
     if (name == NULL)
         return fail(error, ERROR_INVALID,
                     "spec.template.networkInterfaces[%zu].subnetName is needed, as the cluster has "
                     "several subnets for nodes",
                     index);
-    const char *subnet =
-        azure_resource_id(memory, at->subscription, network->network_group,
-                          "Microsoft.Network/virtualNetworks/%s/subnets/%s", network->name, name);
+    const char *subnet = azure_subnet_id(memory, design->target, network, name);
     json_t *addresses = json_array();
     for (int i = 0; i < MAX(wanted.addresses, 1); i++)
         json_array_append_new(addresses,
@@ -229,7 +217,7 @@ static void add_lifecycle(json_t *model, const azure_template *template)
         return;
     tree_set_string(profile, "priority", "Spot");
     tree_set(profile, "billingProfile.maxPrice", azure_price(template->max_price));
-    if (template->os_disk.ephemeral != NULL)
+    if (template->os_disk.storage.ephemeral != NULL)
         tree_set_string(profile, "evictionPolicy", "Delete");
 }
 
@@ -380,7 +368,7 @@ static bool wants_ultra_disk(const azure_template *template)
     tree_each(entry, template->data_disks) {
         azure_disk disk;
         record_read(&azure_disk_record, entry, &disk);
-        if (g_strcmp0(disk.storage_type, "UltraSSD_LRS") == 0)
+        if (g_strcmp0(disk.storage.type, "UltraSSD_LRS") == 0)
             return true;
     }
     return json_is_true(template->ultra_ssd);
@@ -396,7 +384,7 @@ bool scale_set_fits_size(const scale_set_design *design, const azure_size *size,
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
     else if (!has_all(size->zones, design->zones))
         lacks = "a place in each of the MachinePool's failureDomains";
-    else if (template->os_disk.ephemeral != NULL && !size->ephemeral_disk)
+    else if (template->os_disk.storage.ephemeral != NULL && !size->ephemeral_disk)
         lacks = "an ephemeral disk for osDisk.diffDiskSettings";
     else if (json_is_true(template->encryption_at_host) && !size->host_encryption)
         lacks = "securityProfile.encryptionAtHost";

@@ -7,9 +7,8 @@
 #include "cloud/azure/reply.h"
 #include "cloud/azure/throttle.h"
 #include "cloud/azure/token.h"
+#include "cloud/login.h"
 #include "cloud/retry.h"
-
-#define OS_PROFILE "properties.virtualMachineProfile.osProfile"
 
 enum {
     MOST_PAGES = 1000,
@@ -251,7 +250,8 @@ static void begin(void *data)
     self->pause = NULL;
     const azure_cloud *cloud = azure_cloud_named(call->credentials.environment);
     if (call->reading == READ_SETTINGS) {
-        finish(self, json_string(azure_variable(options, "AZURE_SUBSCRIPTION_ID")), NULL);
+        finish(self, json_string(login_variable(options->environment, "AZURE_SUBSCRIPTION_ID")),
+               NULL);
     } else if (cloud == NULL) {
         give_up(self, ERROR_INVALID, "azureEnvironment names no cloud that drover knows");
     } else if (!is_poll(self) && !is_plain_path(call->path)) {

@@ -32,6 +32,14 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
     return target;
 }
 
+const char *azure_subnet_id(arena *memory, const azure_target *target, const azure_network *network,
+                            const char *subnet)
+{
+    return azure_resource_id(memory, target->at.subscription, network->network_group,
+                             "Microsoft.Network/virtualNetworks/%s/subnets/%s", network->name,
+                             subnet);
+}
+
 const char *azure_path(arena *memory, const char *id, const char *query)
 {
     g_autofree char *escaped = g_uri_escape_string(id, "/", false);

@@ -20,6 +20,9 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
 const char *azure_resource_id(arena *memory, const char *subscription, const char *group,
                               const char *format, ...) G_GNUC_PRINTF(4, 5);
 
+const char *azure_subnet_id(arena *memory, const azure_target *target, const azure_network *network,
+                            const char *subnet);
+
 /* `query` starts with the API version, and is escaped already. */
 const char *azure_path(arena *memory, const char *id, const char *query);
 

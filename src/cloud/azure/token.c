@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "base/digest.h"
 #include "cloud/azure/keys.h"
 #include "cloud/azure/reply.h"
+#include "cloud/login.h"
 #include "cloud/retry.h"
 #include "io/process.h"
 
@@ -33,15 +35,9 @@ typedef struct {
     timer *delivery;
 } login;
 
-const char *azure_variable(const azure_options *options, const char *name)
-{
-    const char *value = g_environ_getenv(options->environment, name);
-    return value != NULL && *value != '\0' ? value : NULL;
-}
-
 char *azure_address(const azure_options *options, const char *variable, const char *usual)
 {
-    const char *given = variable != NULL ? azure_variable(options, variable) : NULL;
+    const char *given = variable != NULL ? login_variable(options->environment, variable) : NULL;
     const char *url = given != NULL ? given : usual;
     return g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
 }
@@ -50,13 +46,10 @@ static void deliver(void *data)
 {
     login *self = data;
     self->delivery = NULL;
-    g_autoptr(GArray) waiting = self->waiting;
     g_autoptr(GError) failure = g_steal_pointer(&self->failure);
     json_auto_t *token = failure == NULL ? json_incref(self->token) : NULL;
-    self->waiting = g_array_new(false, false, sizeof(completion));
     g_prefix_error(&failure, "cannot log in to Azure: ");
-    for (guint i = 0; i < waiting->len; i++)
-        complete(g_array_index(waiting, completion, i), token, failure);
+    login_answer_all(self->waiting, token, failure);
 }
 
 static void keep_token(login *self, json_t *token, gint64 lifetime_seconds)
@@ -146,7 +139,7 @@ static GBytes *read_proof(const login *self, const azure_credentials *credential
 {
     const char *path = credentials->certificate_path;
     if (credentials->proof == PROOF_WORKLOAD_IDENTITY) {
-        path = azure_variable(self->options, "AZURE_FEDERATED_TOKEN_FILE");
+        path = login_variable(self->options->environment, "AZURE_FEDERATED_TOKEN_FILE");
         path = path != NULL ? path : USUAL_TOKEN_FILE;
     }
     gsize length = 0;
@@ -214,17 +207,18 @@ static bool ask_directory(login *self, const azure_credentials *credentials, con
 static azure_credentials from_environment(arena *memory, const azure_options *options,
                                           const char *environment)
 {
-    azure_credentials found = {environment, PROOF_CLI, azure_variable(options, "AZURE_TENANT_ID"),
-                               azure_variable(options, "AZURE_CLIENT_ID")};
-    const char *secret = azure_variable(options, "AZURE_CLIENT_SECRET");
-    const char *certificate = azure_variable(options, "AZURE_CLIENT_CERTIFICATE_PATH");
+    azure_credentials found = {environment, PROOF_CLI,
+                               login_variable(options->environment, "AZURE_TENANT_ID"),
+                               login_variable(options->environment, "AZURE_CLIENT_ID")};
+    const char *secret = login_variable(options->environment, "AZURE_CLIENT_SECRET");
+    const char *certificate = login_variable(options->environment, "AZURE_CLIENT_CERTIFICATE_PATH");
     if (secret != NULL) {
         found.proof = PROOF_SECRET;
         found.secret = arena_text(memory, g_base64_encode((const guchar *)secret, strlen(secret)));
     } else if (certificate != NULL) {
         found.proof = PROOF_CERTIFICATE;
         found.certificate_path = certificate;
-    } else if (azure_variable(options, "AZURE_FEDERATED_TOKEN_FILE") != NULL) {
+    } else if (login_variable(options->environment, "AZURE_FEDERATED_TOKEN_FILE") != NULL) {
         found.proof = PROOF_WORKLOAD_IDENTITY;
     }
     return found;
@@ -273,8 +267,7 @@ static gboolean is_spent(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED voi
 static login *login_for(azure_tokens *self, const azure_credentials *credentials)
 {
     json_auto_t *tree = record_to_tree(&azure_credentials_record, credentials);
-    g_autofree char *text = tree_dump_sorted(tree);
-    g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_autofree char *key = g_strdup(digest_of_tree(tree).text);
     login *found = g_hash_table_lookup(self->logins, key);
     if (found == NULL) {
         g_hash_table_foreach_remove(self->logins, is_spent, NULL);

@@ -17,8 +17,5 @@ void azure_tokens_get(azure_tokens *self, const azure_credentials *credentials, 
 /* After Azure has refused the token. */
 void azure_tokens_forget(azure_tokens *self, const azure_credentials *credentials);
 
-/* A variable of the options' environment; NULL if it is unset or empty. */
-const char *azure_variable(const azure_options *options, const char *name);
-
 /* The URL in a variable, or else `usual`, with no slash at the end. For g_free. */
 char *azure_address(const azure_options *options, const char *variable, const char *usual);

@@ -1,6 +1,7 @@
 #include "cloud/azure/work.h"
 
 #include "api/azure/future.h"
+#include "base/digest.h"
 #include "cloud/azure/reply.h"
 
 #define REPLY_KEY "azure"
@@ -45,10 +46,8 @@ static const char *poll_url(const json_t *token, azure_reading *reading)
 {
     azure_operation operation;
     record_read(&azure_operation_record, token, &operation);
-    bool has_progress = operation.progress_url != NULL && *operation.progress_url != '\0';
-    const char *url = has_progress ? operation.progress_url : operation.location_url;
-    *reading = has_progress ? READ_PROGRESS : READ_LOCATION;
-    return url != NULL && *url != '\0' ? url : NULL;
+    *reading = is_given(operation.progress_url) ? READ_PROGRESS : READ_LOCATION;
+    return given_or(operation.progress_url, given_or(operation.location_url, NULL));
 }
 
 static bool needs_a_change(const GError *error)
@@ -126,20 +125,19 @@ void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
     json_t *notes = notes_of(p);
     azure_call call = wanted.call;
     call.reading = READ_STARTED;
-    g_autofree char *body = tree_dump_sorted(call.body);
-    g_autofree char *whole = g_strconcat(call.method, " ", call.path, " ", body, NULL);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+    json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
+    hex_digest digest = digest_of_tree(whole);
 
     /* A write that succeeded is wanted again rightly once the resource has moved on. */
     bool has_failed = tree_int(notes, "failures", 0) > 0;
     bool same_resource = g_strcmp0(tree_string(notes, "etag"), call.if_match) == 0;
-    if (tree_is(notes, "digest", digest) && (has_failed || same_resource) &&
+    if (tree_is(notes, "digest", digest.text) && (has_failed || same_resource) &&
         !pass_reached(p, tree_int(notes, "notBefore", 0)))
         return;
     if (!pass_sure(p))
         return;
 
-    tree_set_string(notes, "digest", digest);
+    tree_set_string(notes, "digest", digest.text);
     tree_set_string(notes, "etag", call.if_match);
     tree_set_string(notes, "description", wanted.description);
     tree_set(notes, "notBefore", NULL);

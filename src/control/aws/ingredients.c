@@ -10,11 +10,6 @@
 #define USUAL_IMAGE_FORMAT "capa-ami-{{.BaseOS}}-?{{.K8sVersion}}-*"
 #define USUAL_BASE_OS "ubuntu-24.04"
 
-static const char *given_or(const char *text, const char *fallback)
-{
-    return is_given(text) ? text : fallback;
-}
-
 verdict resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
                                 const json_t *overrides, json_t **groups)
 {

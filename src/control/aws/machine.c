@@ -5,8 +5,6 @@
 #include "control/aws/controllers.h"
 #include "control/aws/ingredients.h"
 
-/* How long an instance that has just been launched can be missing from reads. */
-#define READS_LAG SECONDS(90)
 #define GIVE_UP_LOOKING_AFTER MINUTES(10)
 
 static const char *instance_id_of(const aws_machine *own)
@@ -61,14 +59,14 @@ static verdict keep_tags(const aws_machine_pass *mp, const ec2_instance *instanc
     const aws_access *aws = &mp->scope.aws;
     arena *memory = pass_arena(mp->p);
     aws_machine *own = mp->own;
-    json_t *applied = tags_last_applied(memory, &own->meta, ANNOTATION_AWS_TAGS);
+    json_t *applied = memo_read(memory, &own->meta, ANNOTATION_AWS_TAGS);
     tag_changes changes = tags_compare(memory, instance->tags, machine_tags(mp),
                                        instance_tags(mp->p, &own->instance, applied));
     if (tags_differ(changes)) {
         ec2_watch(aws, instance->id);
         return ec2_retag(aws, instance->parts, aws_topic(aws, "instance", instance->id), changes);
     }
-    tags_remember(&own->meta, ANNOTATION_AWS_TAGS, scope_extra_tags(&mp->scope, own->tags));
+    memo_write(&own->meta, ANNOTATION_AWS_TAGS, scope_extra_tags(&mp->scope, own->tags));
     return verdict_settled();
 }
 
@@ -82,14 +80,11 @@ static verdict keep_security_groups(const aws_machine_pass *mp, const ec2_instan
         resolve_security_groups(&mp->scope, &own->instance, own->group_overrides, &wanted);
     if (!is_settled(state))
         return state;
-    tag_changes changes =
-        tags_compare(memory, instance->security_groups, wanted,
-                     tags_last_applied(memory, &own->meta, ANNOTATION_AWS_GROUPS));
+    tag_changes changes = tags_compare(memory, instance->security_groups, wanted,
+                                       memo_read(memory, &own->meta, ANNOTATION_AWS_GROUPS));
     if (!tags_differ(changes))
-        tags_remember(&own->meta, ANNOTATION_AWS_GROUPS, wanted);
-    json_t *groups = tags_merged(memory, instance->security_groups, changes.set);
-    tree_each_member(id, unused, changes.remove)
-        json_object_del(groups, id);
+        memo_write(&own->meta, ANNOTATION_AWS_GROUPS, wanted);
+    json_t *groups = tags_changed(memory, instance->security_groups, changes);
     return ec2_set_security_groups(&mp->scope.aws, instance, groups);
 }
 
@@ -163,7 +158,7 @@ static verdict end_instance(const aws_machine_pass *mp)
         bool was_seen = own->state != NULL && !g_str_equal(own->state, "pending");
         bool may_be_unseen =
             !was_seen && meta_annotation(&own->meta, ANNOTATION_AWS_LAUNCH) != NULL;
-        if (may_be_unseen && !pass_reached(p, own->meta.deleted + READS_LAG))
+        if (may_be_unseen && !pass_reached(p, own->meta.deleted + AWS_READS_LAG))
             return verdict_waiting(p, "Deleting", "making sure that no instance was launched");
         return state;
     }

@@ -5,7 +5,6 @@
 #include "cloud/aws/user_data.h"
 #include "control/aws/ingredients.h"
 #include "control/aws/machine.h"
-#include "control/core/pool_member.h"
 
 #define INVALID "InvalidConfiguration"
 

@@ -4,9 +4,6 @@
 #include "api/names.h"
 #include "control/aws/controllers.h"
 
-/* How long a group that has just been made can be missing from reads. */
-#define READS_LAG SECONDS(90)
-
 static verdict find_group(pool_pass *pp, claim *found)
 {
     verdict state = asg_find(&pp->scope.aws, pp->own->meta.name, &pp->group);
@@ -97,8 +94,7 @@ static verdict remove_group(pool_pass *pp)
     pool_track_members(pp);
 
     bool all_drained = true;
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         pool_retire(pp, each);
         all_drained &= member_is_drained(pp, each);
     }
@@ -148,7 +144,7 @@ static verdict retire(pool_pass *pp, const pool_context *context)
     }
     bool may_be_unseen =
         own->provider_id == NULL && meta_annotation(&own->meta, ANNOTATION_AWS_TEMPLATE) != NULL;
-    if (may_be_unseen && !pass_reached(p, own->meta.deleted + READS_LAG)) {
+    if (may_be_unseen && !pass_reached(p, own->meta.deleted + AWS_READS_LAG)) {
         asg_watch(&pp->scope.aws, own->meta.name);
         template_watch(&pp->scope.aws, pool_template_name(pp));
         return verdict_waiting(p, "ASGDeletionInProgress", "making sure that no group was made");

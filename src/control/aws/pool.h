@@ -3,7 +3,6 @@
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/launch_template.h"
 #include "control/aws/scope.h"
-#include "control/core/pool_member.h"
 
 /* An instance of the group, with the objects that stand for it. */
 typedef struct {
@@ -30,9 +29,6 @@ typedef struct {
     int size;        /* The capacity that is wanted. */
     bool may_shrink; /* False when the size is somebody else's, or cannot be reached. */
 } pool_pass;
-
-#define each_member(each, pp) \
-    for (member * (each) = (pp)->members; (each) < (pp)->members + (pp)->member_count; (each)++)
 
 static inline bool is_staying(const member *each)
 {

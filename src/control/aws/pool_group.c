@@ -2,8 +2,6 @@
 #include "control/aws/ingredients.h"
 #include "control/aws/pool.h"
 
-#define GROWTH_SHOWS_WITHIN MINUTES(2)
-
 /* Both go on when they time out, so that a group works without drover. The first times out soon for
  * that reason; the second late, so that a rollout that nobody watches is at least a slow one. */
 const aws_hook drain_hook = {AWS_DRAIN_HOOK, AWS_TERMINATING, "CONTINUE", 300};
@@ -33,8 +31,7 @@ verdict pool_choose_size(pool_pass *pp)
 
 bool pool_is_launching(const pool_pass *pp)
 {
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         if (each->instance->state == MEMBER_STARTING ||
             each->instance->state == MEMBER_HELD_AT_START)
             return true;
@@ -96,18 +93,17 @@ static void note_growth(const pool_pass *pp, int capacity)
 {
     json_auto_t *note =
         json_pack("{siss}", "capacity", capacity, "at", instant_format(pass_now(pp->p)).text);
-    tags_remember(&pp->own->meta, ANNOTATION_AWS_GROWTH, note);
+    memo_write(&pp->own->meta, ANNOTATION_AWS_GROWTH, note);
     pass_checkpoint(pp->p);
 }
 
 /* The capacity that was asked for and may not show yet, or 0. */
 static int unseen_growth(const pool_pass *pp, int counted)
 {
-    const json_t *note =
-        tags_last_applied(pass_arena(pp->p), &pp->own->meta, ANNOTATION_AWS_GROWTH);
+    const json_t *note = memo_read(pass_arena(pp->p), &pp->own->meta, ANNOTATION_AWS_GROWTH);
     int capacity = (int)tree_int(note, "capacity", 0);
     if (capacity > counted &&
-        !pass_reached(pp->p, instant_parse(tree_string(note, "at")) + GROWTH_SHOWS_WITHIN))
+        !pass_reached(pp->p, instant_parse(tree_string(note, "at")) + AWS_READS_LAG))
         return capacity;
     meta_set_annotation(&pp->own->meta, ANNOTATION_AWS_GROWTH, NULL);
     return 0;
@@ -141,7 +137,8 @@ verdict pool_create_group(const pool_pass *pp)
 static int count_lingering(const pool_pass *pp)
 {
     int lingering = 0;
-    each_member(each, pp) lingering += each->instance->state != MEMBER_ENDING && member_is_drained(pp, each);
+    each_member(each, pp)
+        lingering += each->instance->state != MEMBER_ENDING && member_is_drained(pp, each);
     return is_suspended(pp, "Terminate") ? 0 : lingering;
 }
 
@@ -151,7 +148,8 @@ static void apply_sizes(const pool_pass *pp, asg_settings *settings)
 {
     const aws_machine_pool *own = pp->own;
     int counted = 0;
-    each_member(each, pp) counted += each->is_counted;
+    each_member(each, pp)
+        counted += each->is_counted;
     int floor =
         pp->may_shrink && !is_suspended(pp, "Terminate") ? MIN(settings->desired, counted) : 0;
     int ceiling = MAX(settings->desired, pp->size - count_lingering(pp));
@@ -179,9 +177,9 @@ verdict pool_keep_group(const pool_pass *pp)
     verdict processes =
         asg_suspend_only(aws, pp->group, arena_tree(memory, aws_pool_suspended_processes(own)));
     verdict updated = asg_update(aws, pp->group, &settings);
-    verdict tagged = asg_retag(
-        aws, pp->group,
-        tags_compare(memory, pp->group->tags, scope_tags(&pp->scope, own->tags, own->meta.name),
-                     tags_last_applied(memory, &own->meta, ANNOTATION_AWS_TAGS)));
+    verdict tagged = asg_retag(aws, pp->group,
+                               tags_compare(memory, pp->group->tags,
+                                            scope_tags(&pp->scope, own->tags, own->meta.name),
+                                            memo_read(memory, &own->meta, ANNOTATION_AWS_TAGS)));
     return either(either(resolved, updated), either(processes, tagged));
 }

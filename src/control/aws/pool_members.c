@@ -11,18 +11,9 @@
 #include "control/aws/pool.h"
 #include "engine/workload.h"
 
-/* An instance that has just appeared can vanish from a read that is staler than the last. */
-#define READS_LAG MINUTES(2)
-
 enum {
     LONGEST_NAME_PREFIX = 40
 };
-
-static const machine_traits *traits_of(const member *each)
-{
-    static const machine_traits none;
-    return each->machine != NULL ? each->machine->traits : &none;
-}
 
 static bool is_outdated(const launch_template *template, const asg_member *instance)
 {
@@ -41,7 +32,7 @@ static member member_of(const pool_pass *pp, const asg_member *instance)
     made.is_leaving = instance->state >= MEMBER_HELD_AT_END ||
                       (made.object && made.object->deleting) ||
                       (made.machine != NULL && made.machine->deleting);
-    made.is_ready = traits_of(&made)->ready;
+    made.is_ready = instance_traits(made.machine)->ready;
     made.is_outdated = is_outdated(pp->template, instance);
     return made;
 }
@@ -62,7 +53,7 @@ static void create_object(const pool_pass *pp, const asg_member *instance)
     aws_machine *made = object_new(pass_arena(p), &aws_machine_kind, own->namespace, name);
     made->provider_id = ec2_provider_id(p, instance->zone, instance->id);
     made->instance_id = instance->id;
-    made->instance.type = is_given(instance->type) ? instance->type : "unknown";
+    made->instance.type = given_or(instance->type, "unknown");
     meta_set_label(&made->meta, LABEL_CLUSTER, pp->pool->cluster_name);
     meta_set_label(&made->meta, LABEL_POOL, pool_label_of(pp));
     meta_set_owner(&made->meta, own, false);
@@ -70,20 +61,13 @@ static void create_object(const pool_pass *pp, const asg_member *instance)
     pass_create(p, made);
 }
 
-/* Through its Machine if it has one, so that its Node is drained and removed. */
-static void delete_objects(pass *p, const summary *object, const summary *its_machine)
-{
-    const summary *first = its_machine != NULL ? its_machine : object;
-    if (first != NULL && !first->deleting)
-        pass_delete_summary(p, first);
-}
-
 /* Objects whose instance is not in the group. Those that may yet be are added to `provider_ids`. */
 static void drop_departed(const pool_pass *pp, json_t *provider_ids)
 {
     pass *p = pp->p;
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
-    each_member(each, pp) g_hash_table_add(present, (void *)each->object);
+    each_member(each, pp)
+        g_hash_table_add(present, (void *)each->object);
 
     summary_list objects = pass_scan_labelled(p, &aws_machine_kind, LABEL_POOL, pool_label_of(pp));
     list_each(object, objects) {
@@ -91,8 +75,8 @@ static void drop_departed(const pool_pass *pp, json_t *provider_ids)
             continue;
         const aws_machine *opened = pass_open(p, object);
         if (object->deleting || pp->own->meta.deleting ||
-            pass_reached(p, object->created + READS_LAG))
-            delete_objects(p, object, pool_machine(p, object->name));
+            pass_reached(p, object->created + AWS_READS_LAG))
+            instance_retire(p, object, pool_machine(p, object->name));
         else
             json_object_set_new(provider_ids, opened->provider_id, json_true());
     }
@@ -100,7 +84,7 @@ static void drop_departed(const pool_pass *pp, json_t *provider_ids)
 
 static const char *kubelet_version_of(pass *p, const member *each)
 {
-    if (!traits_of(each)->has_node)
+    if (!instance_traits(each->machine)->has_node)
         return NULL;
     return ((const machine *)pass_open(p, each->machine))->spec.version;
 }
@@ -133,8 +117,7 @@ void pool_track_members(pool_pass *pp)
     aws_machine_pool *own = pp->own;
     own->machine_kind = aws_machine_kind.name;
     own->replicas = (int)json_object_size(provider_ids);
-    own->provider_ids =
-        own->replicas > 0 ? arena_tree(memory, tree_sorted_keys(provider_ids)) : NULL;
+    own->provider_ids = provider_id_list(p, provider_ids);
     own->instances = json_array_size(instances) > 0 ? instances : NULL;
 }
 
@@ -142,7 +125,7 @@ void pool_retire(const pool_pass *pp, member *chosen)
 {
     /* Without a Machine nothing would drain its Node, so one that is on its way is waited for. */
     if (chosen->machine != NULL || pp->pool == NULL)
-        delete_objects(pp->p, chosen->object, chosen->machine);
+        instance_retire(pp->p, chosen->object, chosen->machine);
     chosen->is_leaving = true;
 }
 
@@ -151,7 +134,7 @@ bool member_serves(const pool_pass *pp, const member *each)
     pass *p = pp->p;
     workload *cluster = pass_workload(p, pp->pool->cluster_name).cluster;
     if (cluster == NULL)
-        return traits_of(each)->has_node;
+        return instance_traits(each->machine)->has_node;
     summary_list nodes = workload_nodes_with_id(
         p, cluster, ec2_provider_id(p, each->instance->zone, each->instance->id));
     return nodes.count > 0 && ((const node_traits *)nodes.items[0]->traits)->ready;
@@ -175,13 +158,13 @@ typedef struct {
 
 static member_worth worth_of(const pool_pass *pp, const member *each)
 {
-    if (traits_of(each)->marked)
+    if (instance_traits(each->machine)->marked)
         return WORTH_MARKED;
     if (each->instance->is_protected)
         return WORTH_PROTECTED;
     if (!member_serves(pp, each))
         return WORTH_NOT_SERVING;
-    if (!traits_of(each)->has_node)
+    if (!instance_traits(each->machine)->has_node)
         return WORTH_JUST_JOINED;
     return each->is_outdated ? WORTH_OUTDATED : WORTH_CURRENT;
 }
@@ -213,8 +196,7 @@ void pool_retire_surplus(const pool_pass *pp)
 {
     candidate *candidates = arena_array(pass_arena(pp->p), candidate, pp->member_count);
     int staying = 0, capacity = pp->group->settings.desired;
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         if (is_staying(each) && each->machine == NULL)
             return; /* The choice must be the same in the next pass. */
         if (is_staying(each))
@@ -245,9 +227,7 @@ bool member_is_drained(const pool_pass *pp, const member *each)
         return each->object->deleting;
 
     /* Somebody may have deleted the AWSMachine first, so its Machine has the last word. */
-    const machine *opened = pass_open(pp->p, each->machine);
-    return g_strcmp0(condition_get(&opened->meta, CONDITIONS, "Deleting").reason,
-                     "WaitingForInfrastructureDeletion") == 0;
+    return instance_may_end(pass_open(pp->p, each->machine));
 }
 
 /* `*capacity` is what the group will want once the calls so far have been made. */
@@ -301,7 +281,7 @@ static verdict release_member(pool_pass *pp, member *each, int *capacity)
     bool is_held = instance->state == MEMBER_HELD_AT_END;
     verdict drain = member_await_drain(pp, each);
     if (!is_settled(drain)) {
- verdict held =
+        verdict held =
             is_held ? asg_hold(aws, pp->group, &drain_hook, instance->id) : verdict_settled();
         return held.state == VERDICT_FAILED ? held : drain;
     }
@@ -314,8 +294,7 @@ verdict pool_release_members(pool_pass *pp)
 {
     int capacity = pp->group->settings.desired;
     verdict state = verdict_settled();
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         verdict own = each->is_leaving ? release_member(pp, each, &capacity) : verdict_settled();
         state = own.state == VERDICT_FAILED ? own : either(state, own);
     }
@@ -325,8 +304,7 @@ verdict pool_release_members(pool_pass *pp)
 verdict pool_await_capacity(const pool_pass *pp)
 {
     int counted = 0, in_service = 0;
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         counted += each->is_counted;
         in_service += is_staying(each) && each->instance->state == MEMBER_IN_SERVICE;
     }

@@ -7,7 +7,6 @@
 #include "control/rollout/progress.h"
 #include "engine/workload.h"
 
-#define READS_LAG MINUTES(2)
 #define AWAIT_MORE_EDITS SECONDS(10)
 #define RETRY_FAILED_AFTER MINUTES(15)
 
@@ -52,7 +51,7 @@ static void write_note(const rollout *r)
 {
     json_auto_t *tree = record_to_tree(&note_record, &r->note);
     if (r->note.goal != NULL)
-        tags_remember(&r->pp->own->meta, ANNOTATION_AWS_REFRESH, tree);
+        memo_write(&r->pp->own->meta, ANNOTATION_AWS_REFRESH, tree);
     else
         meta_set_annotation(&r->pp->own->meta, ANNOTATION_AWS_REFRESH, NULL);
 }
@@ -60,8 +59,7 @@ static void write_note(const rollout *r)
 static void take_census(rollout *r)
 {
     r->is_calm = true;
-    each_member(each, r->pp)
-    {
+    each_member(each, r->pp) {
         bool in_service = each->instance->state == MEMBER_IN_SERVICE;
         r->leaving += each->is_leaving;
         r->is_calm &= !each->is_leaving && (in_service || !each->is_counted);
@@ -123,8 +121,7 @@ static verdict keep_gate(rollout *r)
 {
     const pool_pass *pp = r->pp;
     verdict state = verdict_settled();
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         if (!is_at_gate(r, each))
             continue;
         if (each->is_outdated && !each->is_ready)
@@ -147,8 +144,7 @@ static void clear_gate(const rollout *r)
 {
     const pool_pass *pp = r->pp;
     int surplus = r->outdated + r->current - pp->group->settings.desired;
-    each_member(each, pp)
-    {
+    each_member(each, pp) {
         if (!is_at_gate(r, each))
             continue;
         bool abandons = r->note.goal != NULL && !each->is_ready && surplus > 0;
@@ -213,7 +209,7 @@ static verdict judge_last_attempt(rollout *r)
     if (last->state == REFRESH_FAILED && !pass_reached(p, last->ended + RETRY_FAILED_AFTER))
         return verdict_failed(p, "RefreshFailed", "the refresh failed, and will be tried again: %s",
                               last->reason);
-    if (!pass_reached(p, last->ended + READS_LAG))
+    if (!pass_reached(p, last->ended + AWS_READS_LAG))
         return verdict_waiting(p, "RefreshEnded", "a refresh has just ended");
     if (last->state == REFRESH_SUCCEEDED && r->outdated >= r->note.outdated)
         return verdict_failed(p, "RefreshFailed",
@@ -246,8 +242,7 @@ static verdict await_start(const rollout *r)
 /* To a refresh they look as good as the others, which it might take away first. */
 static bool retire_one_unready(const rollout *r)
 {
-    each_member(each, r->pp)
-    {
+    each_member(each, r->pp) {
         bool had_time = each->machine != NULL &&
                         each->machine->created + r->policy.deadline <= pass_now(r->pp->p);
         if (r->outdated_ready > 0 && is_staying(each) && each->is_outdated && had_time &&
@@ -290,8 +285,7 @@ static verdict start(rollout *r)
 static void retire_expired(const rollout *r)
 {
     member *oldest = NULL;
-    each_member(each, r->pp)
-    {
+    each_member(each, r->pp) {
         if (is_staying(each) && each->machine != NULL &&
             (oldest == NULL || each->machine->created < oldest->machine->created))
             oldest = each;
@@ -358,8 +352,8 @@ verdict pool_keep_rolling(const pool_pass *pp)
     verdict state;
     if (!policy_of(p, &pp->pool->meta, &r.policy, &state))
         return state;
-    record_read(&note_record,
-                tags_last_applied(pass_arena(p), &pp->own->meta, ANNOTATION_AWS_REFRESH), &r.note);
+    record_read(&note_record, memo_read(pass_arena(p), &pp->own->meta, ANNOTATION_AWS_REFRESH),
+                &r.note);
     if (pp->template != NULL)
         r.goal = arena_printf(pass_arena(p), "%s/%d", pp->template->id, pp->template->since);
     take_census(&r);

@@ -1,4 +1,5 @@
 /* Keeps a pool's launch template as its spec and its bootstrap data have it. */
+#include "base/digest.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/ingredients.h"
 #include "control/aws/pool.h"
@@ -30,8 +31,7 @@ static verdict add_bootstrap_data(const pool_pass *pp, template_content *content
                               "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
                               data.secret_name, data.length, LONGEST_USER_DATA);
 
-    g_autofree char *digest =
-        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)data.bytes, data.length);
+    hex_digest digest = digest_of_bytes(data.bytes, data.length);
     content->user_data = data.bytes;
     content->user_data_length = data.length;
     content->secret_name_tag =
@@ -41,7 +41,7 @@ static verdict add_bootstrap_data(const pool_pass *pp, template_content *content
     json_object_update_new(content->instance_tags,
                            json_pack("{so ss}", content->secret_name_tag,
                                      json_sprintf("%s/%s", namespace, data.secret_name),
-                                     content->data_digest_tag, digest));
+                                     content->data_digest_tag, digest.text));
     return state;
 }
 
@@ -56,8 +56,7 @@ static verdict wanted_content(const pool_pass *pp, template_content *content)
         (template_content){spec, .enclave = own->enclave, instance_tags(pp->p, spec, tags), tags};
 
     json_t *types = arena_tree(pass_arena(pp->p), aws_pool_instance_types(own));
-    const char *type =
-        is_given(spec->type) ? spec->type : json_string_value(json_array_get(types, 0));
+    const char *type = given_or(spec->type, json_string_value(json_array_get(types, 0)));
     verdict data = add_bootstrap_data(pp, content);
     verdict groups =
         resolve_security_groups(&pp->scope, spec, NULL, &content->facts.security_groups);
@@ -90,7 +89,7 @@ static verdict keep_tags(const pool_pass *pp, const launch_template *template)
     arena *memory = pass_arena(pp->p);
     object_meta *meta = &pp->own->meta;
     json_t *wanted = scope_tags(&pp->scope, pp->own->tags, meta->name);
-    json_t *applied = tags_last_applied(memory, meta, ANNOTATION_AWS_TAGS);
+    json_t *applied = memo_read(memory, meta, ANNOTATION_AWS_TAGS);
     tag_changes changes = tags_compare(memory, template->tags, wanted, applied);
     if (tags_differ(changes)) {
         template_watch(aws, template->name);
@@ -99,7 +98,7 @@ static verdict keep_tags(const pool_pass *pp, const launch_template *template)
     }
     /* One annotation serves the template and the group, so it waits for both. */
     if (pp->group == NULL || !tags_differ(tags_compare(memory, pp->group->tags, wanted, applied)))
-        tags_remember(meta, ANNOTATION_AWS_TAGS, scope_extra_tags(&pp->scope, pp->own->tags));
+        memo_write(meta, ANNOTATION_AWS_TAGS, scope_extra_tags(&pp->scope, pp->own->tags));
     return verdict_settled();
 }
 

@@ -33,7 +33,7 @@ verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *s
     object_ref ref = is_eks ? cluster.traits->control_plane : cluster.traits->infrastructure;
     const aws_cluster *found =
         is_eks || ref_kind(ref) == &aws_cluster_kind ? pass_get(p, ref_kind(ref), ref.name) : NULL;
-    const json_t *place = tags_last_applied(pass_arena(p), own, ANNOTATION_AWS_PLACE);
+    const json_t *place = memo_read(pass_arena(p), own, ANNOTATION_AWS_PLACE);
     const char *region = tree_string(place, "region"), *name = tree_string(place, "cluster");
     bool remembers = region != NULL && name != NULL;
     if (!pass_sure(p))
@@ -63,7 +63,7 @@ void scope_commit(const aws_scope *scope, const char *finalizer)
     json_auto_t *place =
         json_pack("{ss ss ss* ss*}", "region", scope->aws.region, "cluster", scope->cluster_name,
                   "identityKind", scope->identity.kind, "identityName", scope->identity.name);
-    tags_remember(scope->own, ANNOTATION_AWS_PLACE, place);
+    memo_write(scope->own, ANNOTATION_AWS_PLACE, place);
     meta_set_annotation(scope->own, ANNOTATION_STORE_IDENTITY, pass_store_identity(scope->p));
     meta_add_finalizer(scope->own, finalizer);
     pass_checkpoint(scope->p);
@@ -124,11 +124,6 @@ claim scope_claim(const aws_scope *scope, const json_t *tags, const char *owner)
                       : !g_str_has_prefix(tagged, scope_owner_tag(scope, "")))
         return CLAIM_FOREIGN;
     return g_str_equal(store, pass_store_identity(scope->p)) ? CLAIM_OURS : CLAIM_OTHER_STORE;
-}
-
-bool asks_to_adopt(const object_meta *object)
-{
-    return g_strcmp0(meta_annotation(object, ANNOTATION_ADOPT), "true") == 0;
 }
 
 verdict scope_admit(const aws_scope *scope, claim found, const char *resource,

@@ -1,7 +1,7 @@
 /* Where an object's AWS resources are, how they are tagged, and which of them it may touch. */
 #pragma once
 #include "cloud/aws/access.h"
-#include "control/core/common.h"
+#include "control/pool/instance.h"
 
 #define TAG_STORE "drover:store"
 #define TAG_OWNER "drover:owner"
@@ -44,8 +44,6 @@ typedef enum {
 
 /* With no `owner`, any in the object's cluster and namespace will do. */
 claim scope_claim(const aws_scope *scope, const json_t *tags, const char *owner);
-
-bool asks_to_adopt(const object_meta *object);
 
 /* Settled if a resource with that claim may be used. `adopter` is where drover/adopt would go. */
 verdict scope_admit(const aws_scope *scope, claim found, const char *resource,

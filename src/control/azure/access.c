@@ -21,11 +21,6 @@ static const struct {
     {"UserAssignedMSI", PROOF_MANAGED_IDENTITY},
 };
 
-static bool has_text(const char *text)
-{
-    return text != NULL && *text != '\0';
-}
-
 verdict azure_cluster_of(pass *p, const pool_context *context, const azure_cluster **cluster)
 {
     object_ref ref = context->cluster->infrastructure;
@@ -40,11 +35,6 @@ verdict azure_cluster_of(pass *p, const pool_context *context, const azure_clust
     return *cluster != NULL ? verdict_settled() : reference_missing(p, ref);
 }
 
-static const char *secret_namespace(const azure_login *login, const char *identity_namespace)
-{
-    return has_text(login->secret_namespace) ? login->secret_namespace : identity_namespace;
-}
-
 static verdict credentials_of(pass *p, const azure_placement *at, const azure_login *login,
                               azure_credentials *credentials)
 {
@@ -56,12 +46,12 @@ static verdict credentials_of(pass *p, const azure_placement *at, const azure_lo
     if (credentials->proof == PROOF_AMBIENT)
         return verdict_failed(p, "UnsupportedIdentity",
                               "AzureClusterIdentity %s: spec.type: drover cannot log in with %s",
-                              at->identity_name, login->type != NULL ? login->type : "none");
-    if (credentials->proof == PROOF_CERTIFICATE && has_text(login->certificate_path))
+                              at->identity_name, given_or(login->type, "none"));
+    if (credentials->proof == PROOF_CERTIFICATE && is_given(login->certificate_path))
         credentials->certificate_path = login->certificate_path;
     else if (credentials->proof == PROOF_CERTIFICATE || credentials->proof == PROOF_SECRET) {
         size_t length = 0;
-        const char *namespace = secret_namespace(login, at->identity_namespace);
+        const char *namespace = given_or(login->secret_namespace, at->identity_namespace);
         const char *bytes = pass_secret(p, namespace, login->secret_name, "clientSecret", &length);
         if (bytes == NULL)
             return verdict_waiting(
@@ -80,8 +70,8 @@ static verdict credentials_of(pass *p, const azure_placement *at, const azure_lo
 static bool stays_within(const azure_placement *at, const azure_login *login, const char *namespace)
 {
     return g_strcmp0(at->identity_namespace, namespace) == 0 &&
-           !has_text(login->certificate_path) &&
-           g_str_equal(secret_namespace(login, namespace), namespace);
+           !is_given(login->certificate_path) &&
+           g_str_equal(given_or(login->secret_namespace, namespace), namespace);
 }
 
 static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
@@ -90,9 +80,8 @@ static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
     *credentials = (azure_credentials){0};
     if (at->identity_name == NULL)
         return verdict_settled();
-    const azure_identity *identity =
-        pass_get_in(p, &azure_identity_kind, at->identity_namespace ? at->identity_namespace : "",
-                    at->identity_name);
+    const azure_identity *identity = pass_get_in(
+        p, &azure_identity_kind, given_or(at->identity_namespace, ""), at->identity_name);
     if (identity == NULL) {
         if (own->deleting && at->login.type != NULL && stays_within(at, &at->login, own->namespace))
             return credentials_of(p, at, &at->login, credentials);
@@ -163,14 +152,13 @@ verdict azure_locate(pass *p, const object_meta *own, const azure_cluster *clust
     wanted.store = was_placed ? recorded.store : pass_store_identity(p);
     wanted.environment = cluster->environment;
     wanted.subscription =
-        has_text(cluster->subscription) ? cluster->subscription : azure_usual_subscription(p);
+        is_given(cluster->subscription) ? cluster->subscription : azure_usual_subscription(p);
     if (wanted.subscription == NULL)
         return verdict_failed(p, "NoSubscription", "%s %s needs spec.subscriptionID",
                               cluster->meta.kind->name, cluster->meta.name);
-    if (has_text(cluster->identity_name)) {
+    if (is_given(cluster->identity_name)) {
         wanted.identity_name = cluster->identity_name;
-        wanted.identity_namespace =
-            has_text(cluster->identity_namespace) ? cluster->identity_namespace : own->namespace;
+        wanted.identity_namespace = given_or(cluster->identity_namespace, own->namespace);
     }
     verdict state = reach(p, own, wanted, target);
     return is_settled(state) && was_placed ? refuse_to_move(p, &recorded, target) : state;
@@ -195,15 +183,10 @@ void azure_spare_nodes(pass *p, const pool_context *context)
         ((machine_pool *)pass_edit(p, context->pool))->node_refs = NULL;
 }
 
-bool azure_is_adopting(const object_meta *own)
-{
-    return g_strcmp0(meta_annotation(own, ANNOTATION_ADOPT), "true") == 0;
-}
-
 verdict azure_claim(pass *p, object_meta *own, const azure_target *target, const json_t *tags,
                     const char *finalizer)
 {
-    if (azure_is_foreign(target, own->namespace, own->name, tags) && !azure_is_adopting(own))
+    if (azure_is_foreign(target, own->namespace, own->name, tags) && !asks_to_adopt(own))
         return verdict_failed(p, "OwnedElsewhere",
                               "%s belongs to %s; if that is gone for good, annotate this object "
                               "with " ANNOTATION_ADOPT ": \"true\"",
@@ -223,14 +206,12 @@ json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, co
                        const json_t *wanted)
 {
     arena *memory = pass_arena(p);
-    const json_t *last_applied = tags_last_applied(memory, own, ANNOTATION_AZURE_TAGS);
+    const json_t *last_applied = memo_read(memory, own, ANNOTATION_AZURE_TAGS);
     tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
     if (!tags_differ(changes))
-        tags_remember(own, ANNOTATION_AZURE_TAGS, wanted);
+        memo_write(own, ANNOTATION_AZURE_TAGS, wanted);
 
-    json_t *tags = tags_merged(memory, actual, changes.set);
-    tree_each_member(key, value, changes.remove)
-        json_object_del(tags, key);
+    json_t *tags = tags_changed(memory, actual, changes);
     tree_set_string(tags, TAG_STORE, target->at.store);
     tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", own->namespace, own->name));
     return tags;

@@ -1,7 +1,7 @@
 /* Where a pool's resource is, who may reach it, and whose it is. */
 #pragma once
 #include "cloud/azure/target.h"
-#include "control/core/pool_member.h"
+#include "control/pool/instance.h"
 
 /* The AzureCluster or AzureManagedControlPlane of the pool's Cluster. Settled once it is found. */
 verdict azure_cluster_of(pass *p, const pool_context *context, const azure_cluster **cluster);
@@ -26,8 +26,6 @@ verdict azure_claim(pass *p, object_meta *own, const azure_target *target, const
 
 /* For a pool that goes while its instances stay: its MachinePool must not delete their Nodes. */
 void azure_spare_nodes(pass *p, const pool_context *context);
-
-bool azure_is_adopting(const object_meta *own);
 
 /* Whether drover has ever tagged the resource as the target's store's. */
 bool azure_is_stamped(const azure_target *target, const json_t *tags);

@@ -4,6 +4,7 @@
 #include "api/azure/cloud_config.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "base/digest.h"
 #include "cloud/tags.h"
 #include "control/azure/pool_pass.h"
 
@@ -63,16 +64,14 @@ static json_t *default_image(pool_pass *s, const char *version)
     arena *memory = pass_arena(s->p);
     object_meta *meta = &s->own->meta;
     const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
-    json_t *image =
-        json_object_get(tags_last_applied(memory, meta, ANNOTATION_AZURE_IMAGE), purpose);
+    json_t *image = json_object_get(memo_read(memory, meta, ANNOTATION_AZURE_IMAGE), purpose);
     if (meta_annotation(meta, ANNOTATION_AZURE_MODEL) == NULL && s->set.resource != NULL)
         image = s->own->image;
     if (image == NULL) {
         azure_image chosen = reference_image(s, version);
         image = arena_tree(memory, azure_image_tree(&chosen));
     }
-    tags_remember(meta, ANNOTATION_AZURE_IMAGE,
-                  arena_tree(memory, json_pack("{sO}", purpose, image)));
+    memo_write(meta, ANNOTATION_AZURE_IMAGE, arena_tree(memory, json_pack("{sO}", purpose, image)));
     return image;
 }
 
@@ -82,9 +81,7 @@ static const char *digest_of(const pool_pass *s)
     const machine_spec *spec = &s->context.pool->template.spec;
     json_auto_t *sources =
         json_pack("[O s? s?]", s->model, pool_version(s), spec->data_secret_name);
-    g_autofree char *text = tree_dump_sorted(sources);
-    g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    return arena_printf(pass_arena(s->p), "%.*s", DIGEST_LENGTH, hex);
+    return arena_printf(pass_arena(s->p), "%.*s", DIGEST_LENGTH, digest_of_tree(sources).text);
 }
 
 /* A set with no digest is upstream's, and is taken at its word as far as upstream would look. */
@@ -150,7 +147,7 @@ verdict set_model_for_writing(pool_pass *s, json_t **body)
     design.size_is_accelerated = size.accelerated_networking;
     *body = scale_set_model(memory, &design, NULL);
     scale_set_model_fit(*body, &s->set,
-                        tags_last_applied(memory, &s->own->meta, ANNOTATION_AZURE_EXTENSIONS));
+                        memo_read(memory, &s->own->meta, ANNOTATION_AZURE_EXTENSIONS));
     return verdict_settled();
 }
 

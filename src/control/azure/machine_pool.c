@@ -55,7 +55,7 @@ static verdict claim_set(pool_pass *s)
     azure_machine_pool *own = s->own;
     bool exists = s->set.resource != NULL;
     if (exists && !is_of_cluster(s) && !azure_is_stamped(&s->target, s->set.tags) &&
-        !azure_is_adopting(&own->meta))
+        !asks_to_adopt(&own->meta))
         return verdict_failed(p, "OwnedElsewhere",
                               "%s exists, and is not of Cluster %s; to take it over, annotate this "
                               "object with " ANNOTATION_ADOPT ": \"true\"",
@@ -118,7 +118,7 @@ static verdict drain_members(pool_pass *s)
     summary_list objects = set_objects(s->p, s->own);
     pass_begin_independent(s->p);
     list_each(object, objects) {
-        set_retire_object(s->p, object);
+        instance_retire(s->p, object, pool_machine(s->p, object->name));
         if (undrained == NULL && !((const azure_pool_machine_traits *)object->traits)->drained)
             undrained = object;
     }

@@ -142,9 +142,7 @@ static const char *choose_subnet(aks_pass *s)
     if (s->own->subnet == NULL)
         return NULL;
     azure_network network = azure_cluster_network(pass_arena(s->p), plane);
-    return azure_resource_id(pass_arena(s->p), s->target.at.subscription, network.network_group,
-                             "Microsoft.Network/virtualNetworks/%s/subnets/%s", network.name,
-                             s->own->subnet);
+    return azure_subnet_id(pass_arena(s->p), &s->target, &network, s->own->subnet);
 }
 
 static verdict steer_pool(aks_pass *s)

@@ -11,11 +11,6 @@ static const azure_pool_machine_traits *traits_of(const summary *object)
     return object->traits;
 }
 
-static const char *pool_name_label(pass *p, const azure_machine_pool *own)
-{
-    return arena_text(pass_arena(p), name_as_label(own->meta.name));
-}
-
 static int compare_names(const void *a, const void *b)
 {
     return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
@@ -55,19 +50,12 @@ static void create_object(pool_pass *s, const azure_instance *instance, const ch
     meta_set_label(&made->meta, s->context.cluster_name, "owned");
     meta_set_label(&made->meta, LABEL_CLUSTER, s->context.cluster_name);
     meta_set_label(&made->meta, LABEL_POOL, pool_label(p, s->context.pool));
-    meta_set_label(&made->meta, LABEL_AZURE_POOL, pool_name_label(p, s->own));
+    meta_set_label(&made->meta, LABEL_AZURE_POOL,
+                   arena_text(pass_arena(p), name_as_label(s->own->meta.name)));
     meta_set_annotation(&made->meta, ANNOTATION_AZURE_MODEL, model_of(s, instance));
     meta_set_owner(&made->meta, &s->own->meta, false);
     meta_add_finalizer(&made->meta, FINALIZER_AZURE_POOL_MACHINE);
     pass_create(p, made);
-}
-
-void set_retire_object(pass *p, const summary *object)
-{
-    const summary *its_machine = pool_machine(p, object->name);
-    const summary *next = its_machine != NULL ? its_machine : object;
-    if (!next->deleting)
-        pass_delete_summary(p, next);
 }
 
 /* Whether it was complete already. */
@@ -117,16 +105,14 @@ verdict set_enrol_instances(pool_pass *s)
         if (json_object_get(unlisted, object->name) == NULL)
             continue;
         if (traits_of(object)->gone || object->deleting)
-            set_retire_object(p, object);
+            instance_retire(p, object, pool_machine(p, object->name));
         else /* A Node whose ID leaves the list is deleted, so a list that lags must not decide. */
             json_object_set_new(provider_ids,
                                 ((const azure_pool_machine *)pass_open(p, object))->provider_id,
                                 json_true());
     }
     pass_end_independent(p);
-    s->own->provider_ids = json_object_size(provider_ids) > 0
-                               ? arena_tree(memory, tree_sorted_keys(provider_ids))
-                               : NULL;
+    s->own->provider_ids = provider_id_list(p, provider_ids);
 
     if (!is_complete)
         return verdict_waiting(p, "RecordingInstances", "new instances are being given objects");
@@ -146,9 +132,8 @@ static gint64 order_of(const pool_pass *s, const member *each, instant created)
 
 static void judge(pool_pass *s, member *each)
 {
-    static const machine_traits none;
     const azure_pool_machine_traits *own = traits_of(each->object);
-    const machine_traits *core = each->machine != NULL ? each->machine->traits : &none;
+    const machine_traits *core = instance_traits(each->machine);
     instant created = each->instance.created != 0 ? each->instance.created : each->object->created;
     bool has_failed = own->failed || core->remediation != NULL;
 
@@ -200,7 +185,7 @@ verdict set_take_census(pool_pass *s)
         return refusal;
     group_census *census = &s->census;
     int ready = 0;
-    for (member *each = s->members; each < s->members + s->member_count; each++) {
+    each_member(each, s) {
         judge(s, each);
         census->fresh += each->standing == MEMBER_FRESH;
         census->fresh_available += each->standing == MEMBER_FRESH && each->available;
@@ -233,8 +218,8 @@ void set_retire_members(pool_pass *s, standing which, int count)
         if (each->machine == NULL) /* Without its Machine, nothing would drain it. */
             continue;
         pass_delete_summary(s->p, each->machine);
-        failed_to_join |= which == MEMBER_BROKEN && each->has_model &&
-                          !((const machine_traits *)each->machine->traits)->has_node;
+        failed_to_join |=
+            which == MEMBER_BROKEN && each->has_model && !instance_traits(each->machine)->has_node;
     }
     pass_end_independent(s->p);
     if (failed_to_join)
@@ -244,7 +229,7 @@ void set_retire_members(pool_pass *s, standing which, int count)
 summary_list set_machines_with_model(pool_pass *s)
 {
     summary_list machines = {arena_array(pass_arena(s->p), const summary *, s->member_count)};
-    for (const member *each = s->members; each < s->members + s->member_count; each++) {
+    each_member(each, s) {
         if (each->has_model && each->machine != NULL)
             machines.items[machines.count++] = each->machine;
     }

@@ -176,8 +176,7 @@ static verdict await_drain(instance_pass *s)
     if (its_machine != NULL && condition_status(&s->own->meta, CONDITION_DRAINED) != TRUTH_TRUE) {
         if (!its_machine->meta.deleting)
             pass_delete(s->p, its_machine);
-        const char *stage = condition_get(&its_machine->meta, CONDITIONS, "Deleting").reason;
-        if (g_strcmp0(stage, "WaitingForInfrastructureDeletion") != 0)
+        if (!instance_may_end(its_machine))
             state = verdict_waiting(s->p, "Draining", "waiting for its Machine to be drained");
     }
     azure_report(s->p, &s->own->meta, condition_of(CONDITION_DRAINED, state));

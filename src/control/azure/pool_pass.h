@@ -68,9 +68,6 @@ verdict set_take_census(pool_pass *s);
 /* Deletes the Machines of up to `count` members of that standing, the least needed first. */
 void set_retire_members(pool_pass *s, standing which, int count);
 
-/* Has the object of an instance drained and deleted. */
-void set_retire_object(pass *p, const summary *object);
-
 summary_list set_objects(pass *p, const azure_machine_pool *own);
 summary_list set_machines_with_model(pool_pass *s);
 

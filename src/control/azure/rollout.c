@@ -1,5 +1,6 @@
 /* What to do next with a scale set. It grows by its capacity, and shrinks only by instances that
  * have been drained. */
+#include "base/digest.h"
 #include "cloud/tags.h"
 #include "control/azure/pool_pass.h"
 
@@ -43,7 +44,7 @@ static bool awaits_instances(pool_pass *s)
  * add one too many. An instance's object waits for the pool's write in turn. */
 static bool is_deleting_instances(const pool_pass *s)
 {
-    for (const member *each = s->members; each < s->members + s->member_count; each++) {
+    each_member(each, s) {
         if (pass_under_way(s->p, each->object).mutations > 0)
             return true;
     }
@@ -118,10 +119,10 @@ static verdict add_custom_data(pool_pass *s, scale_set_change *change)
                               data.length, LARGEST_CUSTOM_DATA);
     char *encoded =
         arena_text(pass_arena(p), g_base64_encode((const guchar *)data.bytes, data.length));
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, encoded, -1);
-    if (change->model != NULL || !tree_is(s->set.tags, TAG_CUSTOM_DATA, digest))
+    hex_digest digest = digest_of_text(encoded);
+    if (change->model != NULL || !tree_is(s->set.tags, TAG_CUSTOM_DATA, digest.text))
         change->custom_data = encoded;
-    tree_set_string(change->tags, TAG_CUSTOM_DATA, digest);
+    tree_set_string(change->tags, TAG_CUSTOM_DATA, digest.text);
     return state;
 }
 
@@ -170,7 +171,7 @@ static verdict assign_role(pool_pass *s)
 static verdict await_members(pool_pass *s)
 {
     bool is_ours_to_fix = !is_sized_externally(s);
-    for (const member *each = s->members; each < s->members + s->member_count; each++) {
+    each_member(each, s) {
         if (each->standing == MEMBER_LEAVING)
             return verdict_waiting(s->p, "InstanceLeaving", "waiting for %s to go",
                                    each->object->name);
@@ -204,8 +205,8 @@ verdict set_steer(pool_pass *s)
     group_step step = next_step(s, &held);
     /* Nothing is given up for a model that Azure has yet to accept. */
     if (has_model(s)) {
-        tags_remember(&s->own->meta, ANNOTATION_AZURE_EXTENSIONS,
-                      scale_set_model_extensions(pass_arena(s->p), s->model));
+        memo_write(&s->own->meta, ANNOTATION_AZURE_EXTENSIONS,
+                   scale_set_model_extensions(pass_arena(s->p), s->model));
         set_retire_members(s, MEMBER_STALE, step.remove_stale);
         set_retire_members(s, MEMBER_FRESH, step.remove_fresh);
     }

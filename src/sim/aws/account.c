@@ -56,14 +56,7 @@ const char *sim_new_id(sim_call *call, const char *prefix)
 
 const char *sim_id_for(sim_call *call, const char *prefix, const char *seed)
 {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed, -1);
-    return arena_printf(call->memory, "%s0%.16s", prefix, digest);
-}
-
-const char *sim_digest(sim_call *call, const json_t *tree)
-{
-    g_autofree char *text = tree != NULL ? tree_dump_sorted(tree) : g_strdup("");
-    return arena_text(call->memory, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1));
+    return arena_printf(call->memory, "%s0%.16s", prefix, digest_of_text(seed).text);
 }
 
 static void set_resource(json_t *all, const char *kind, const char *key, json_t *resource)

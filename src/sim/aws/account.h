@@ -1,6 +1,7 @@
 /* What the parts of the simulated AWS share: its resources, and one call being served. */
 #pragma once
 #include "base/arena.h"
+#include "base/digest.h"
 #include "base/tree.h"
 #include "sim/aws/sim_aws.h"
 
@@ -49,7 +50,6 @@ bool sim_is_missing(const char *name);
 /* `prefix` and 17 hex digits, which are random or follow from `seed`. */
 const char *sim_new_id(sim_call *call, const char *prefix);
 const char *sim_id_for(sim_call *call, const char *prefix, const char *seed);
-const char *sim_digest(sim_call *call, const json_t *tree);
 
 void account_load(sim_aws *self);
 void account_clear(sim_aws *self);

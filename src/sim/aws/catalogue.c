@@ -102,9 +102,9 @@ static json_t *describe_subnets(sim_call *call)
         ids = sim_filter(call, "subnet-id");
     if (ids == NULL) {
         ids = arena_tree(call->memory, json_array());
-        const char *digest = sim_digest(call, tree_get(call->params, "Filter"));
+        hex_digest digest = digest_of_tree(tree_get(call->params, "Filter"));
         for (const char *zone = zone_letters; *zone != '\0' && !filters_find_nothing(call); zone++)
-            json_array_append_new(ids, json_sprintf("subnet-%.16s%c", digest, *zone));
+            json_array_append_new(ids, json_sprintf("subnet-%.16s%c", digest.text, *zone));
     }
     const json_t *zones = sim_filter(call, "availability-zone");
     if (zones == NULL)
@@ -125,7 +125,7 @@ static json_t *describe_security_groups(sim_call *call)
 {
     if (filters_find_nothing(call))
         return json_pack("{s[]}", "securityGroupInfo");
-    const char *id = sim_id_for(call, "sg-", sim_digest(call, tree_get(call->params, "Filter")));
+    const char *id = sim_id_for(call, "sg-", digest_of_tree(tree_get(call->params, "Filter")).text);
     return json_pack("{s[{ss}]}", "securityGroupInfo", "groupId", id);
 }
 

@@ -246,16 +246,16 @@ static json_t *run_instances(sim_call *call)
     /* A token counts only within one zone. */
     const char *key =
         arena_printf(call->memory, "%s/%s", sim_zone_of(call, subnet), token != NULL ? token : "");
-    const char *digest = sim_digest(call, call->params);
+    hex_digest digest = digest_of_tree(call->params);
     const json_t *earlier = account_get(call, "token", key);
-    if (earlier != NULL && !tree_is(earlier, "request", digest))
+    if (earlier != NULL && !tree_is(earlier, "request", digest.text))
         return sim_reject(call, "IdempotentParameterMismatch", "The token was used differently.");
     json_t *instance = account_get(call, "instance", tree_string(earlier, "instance"));
     if (instance == NULL && (instance = launch_anew(call, subnet)) == NULL)
         return NULL;
     if (token != NULL) {
-        json_auto_t *use =
-            json_pack("{sssO}", "request", digest, "instance", tree_get(instance, "instanceId"));
+        json_auto_t *use = json_pack("{sssO}", "request", digest.text, "instance",
+                                     tree_get(instance, "instanceId"));
         account_put(call, "token", key, use);
     }
     return reservation_of(instance);

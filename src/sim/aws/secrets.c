@@ -36,7 +36,7 @@ const sim_action sim_sts_actions[] = {
 
 static void keep(sim_call *call, const char *name, const json_t *value)
 {
-    json_auto_t *secret = json_pack("{ss ss*}", "_digest", sim_digest(call, value), "_token",
+    json_auto_t *secret = json_pack("{ss ss*}", "_digest", digest_of_tree(value).text, "_token",
                                     sim_text(call, "ClientRequestToken"));
     account_put(call, "secret", name, secret);
 }

@@ -106,7 +106,7 @@ static json_t *add_version(sim_call *call, json_t *template)
     json_t *version = json_pack(
         "{so ss* ss so ss ss*}", "versionNumber", json_sprintf("%d", number), "versionDescription",
         description, "createTime", instant_format(call->now).text, "_data", data, "_request",
-        sim_digest(call, call->params), "_token", sim_text(call, "ClientToken"));
+        digest_of_tree(call->params).text, "_token", sim_text(call, "ClientToken"));
     json_array_append_new(versions, version);
     tree_set(template, "_made", json_integer(number));
     tree_set(template, "latestVersionNumber", json_sprintf("%d", number));
@@ -116,7 +116,7 @@ static json_t *add_version(sim_call *call, json_t *template)
 
 static bool is_same_request(sim_call *call, const json_t *version)
 {
-    return tree_is(version, "_request", sim_digest(call, call->params)) ||
+    return tree_is(version, "_request", digest_of_tree(call->params).text) ||
            sim_reject(call, "IdempotentParameterMismatch", "The token was used differently.");
 }
 

@@ -72,9 +72,9 @@ static void list_instances(sim_call *call, const json_t *fleet)
 
 void sim_list_instances(sim_call *call)
 {
-    if (call->fleet == NULL)
-        sim_refuse(call, 404, "ResourceNotFound", "There is no scale set named %s.", call->name);
-    else if (sim_fleet_is_flexible(call->fleet) && g_hash_table_contains(call->query, "$expand"))
+    if (!sim_require_set(call))
+        return;
+    if (sim_fleet_is_flexible(call->fleet) && g_hash_table_contains(call->query, "$expand"))
         sim_refuse(call, 400, "BadRequest", "A Flexible set has no instance views in this list.");
     else
         list_instances(call, call->fleet);
@@ -154,9 +154,7 @@ void sim_delete_instance(sim_call *call)
 
 void sim_delete_instances(sim_call *call)
 {
-    if (call->fleet == NULL)
-        sim_refuse(call, 404, "ResourceNotFound", "There is no scale set named %s.", call->name);
-    else
+    if (sim_require_set(call))
         delete_listed(call, tree_get(call->body, "instanceIds"));
 }
 

@@ -14,7 +14,7 @@ enum {
     LONGEST_CUSTOM_DATA = 87380,
 };
 
-static bool require_set(sim_call *call)
+bool sim_require_set(sim_call *call)
 {
     return call->fleet != NULL ||
            sim_refuse(call, 404, "ResourceNotFound", "There is no scale set named %s.", call->name);
@@ -22,7 +22,7 @@ static bool require_set(sim_call *call)
 
 void sim_get_set(sim_call *call)
 {
-    if (require_set(call) && sim_spend(call, "/GetVMScaleSet", call->id, 1))
+    if (sim_require_set(call) && sim_spend(call, "/GetVMScaleSet", call->id, 1))
         sim_reply(call, 200, json_incref(sim_fleet_resource(call->fleet)));
 }
 
@@ -114,7 +114,7 @@ static json_t *merged(sim_call *call)
 static const char *take_secrets(sim_call *call, json_t *set)
 {
     const char *data = tree_string(set, OS_PROFILE ".customData");
-    char *digest = data != NULL ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, data, -1) : NULL;
+    char *digest = data != NULL ? g_strdup(digest_of_text(data).text) : NULL;
     tree_set(set, OS_PROFILE ".customData", NULL);
     tree_set(set, OS_PROFILE ".adminPassword", NULL);
     tree_each(extension, tree_get(set, PROFILE ".extensionProfile.extensions"))
@@ -155,7 +155,7 @@ static void store_set(json_t *fleet, json_t *set, const char *custom_data)
 void sim_write_set(sim_call *call)
 {
     const json_t *before = sim_fleet_resource(call->fleet);
-    if (g_str_equal(call->request->method, "PATCH") && !require_set(call))
+    if (g_str_equal(call->request->method, "PATCH") && !sim_require_set(call))
         return;
     json_t *set = merged(call);
     if (!sim_preconditions_hold(call, tree_string(before, "etag")) || !is_valid(call, set) ||

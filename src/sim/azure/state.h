@@ -2,6 +2,7 @@
  * tree with the `resource` that Azure shows, a `revision` of its model, and its `instances`. */
 #pragma once
 #include "base/arena.h"
+#include "base/digest.h"
 #include "base/tree.h"
 #include "sim/azure/sim_azure.h"
 
@@ -84,6 +85,7 @@ void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, boo
 void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
 
 /* scale_sets.c */
+bool sim_require_set(sim_call *call);
 void sim_get_set(sim_call *call);
 void sim_list_sets(sim_call *call);
 void sim_write_set(sim_call *call);
@@ -107,7 +109,7 @@ void sim_get_upgrade_profile(sim_call *call);
 void sim_write_pool(sim_call *call);
 void sim_delete_pool(sim_call *call);
 
-/* catalog.c */
+/* catalogue.c */
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
 void sim_get_identity(sim_call *call);

@@ -7,9 +7,7 @@ enum {
 
 const char *sim_uuid(arena *memory, const char *text)
 {
-    g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    return arena_printf(memory, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16,
-                        hex + 20);
+    return arena_printf(memory, "%s", digest_as_uuid(digest_of_text(text)).text);
 }
 
 static const struct size {
