@@ -19,8 +19,13 @@ const char *azure_pool_machine_pool(const azure_pool_machine *self);
 /* The reason of a failure that leaves nothing to replace: Azure no longer has the instance. */
 #define FAILURE_INSTANCE_GONE "InstanceNotFound"
 #define CONDITION_DRAINED "DrainingSucceeded"
+#define CONDITION_RUNNING "InstanceRunning"
+#define CONDITION_BOOTSTRAPPED "BootstrapSucceeded"
+
+/* Whether its status says that the instance is provisioned, bootstrapped and running. */
+bool azure_pool_machine_is_steady(const azure_pool_machine *self);
 
 typedef struct {
     const char *model; /* What it was made from, once that is known. */
-    bool ready, failed, gone, marked, drained;
+    bool steady, ready, failed, gone, marked, drained;
 } azure_pool_machine_traits;

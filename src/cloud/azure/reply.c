@@ -206,6 +206,19 @@ bool azure_add_instance(json_t *all, const json_t *item)
                                record_to_tree(&azure_instance_record, &instance)) == 0;
 }
 
+bool azure_instance_is_halted(const azure_instance *instance)
+{
+    static const char *const halted[] = {"stopping", "stopped", "deallocating", "deallocated",
+                                         NULL};
+    return instance->power != NULL && g_strv_contains(halted, instance->power);
+}
+
+bool azure_instance_is_steady(const azure_instance *instance)
+{
+    return g_str_equal(instance->state, "Succeeded") && !azure_instance_is_halted(instance) &&
+           (instance->bootstrap == NULL || g_str_equal(instance->bootstrap, "succeeded"));
+}
+
 bool azure_add_aks_node(json_t *all, const json_t *item)
 {
     /* A machine that is being made has no resource yet. */

@@ -47,6 +47,11 @@ typedef struct {
 
 extern const record_type azure_instance_record;
 
+bool azure_instance_is_halted(const azure_instance *instance);
+
+/* Provisioned, bootstrapped and not halted: there is no more to say of it. */
+bool azure_instance_is_steady(const azure_instance *instance);
+
 typedef struct {
     int cpus, memory_gb;
     bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk;

@@ -74,6 +74,7 @@ static const step converging[] = {
     locate_set,
     read_set,
     claim_set,
+    set_match_objects,
     set_write_cloud_config,
     set_choose_model,
     set_enrol_instances,

@@ -40,9 +40,10 @@ static const char *model_of(const pool_pass *s, const azure_instance *instance)
                                                                           : "unknown";
 }
 
-static void create_object(pool_pass *s, const azure_instance *instance, const char *name)
+static void create_object(pool_pass *s, const azure_instance *instance)
 {
     pass *p = s->p;
+    const char *name = object_name(s, instance->id);
     azure_pool_machine *made =
         object_new(pass_arena(p), &azure_pool_machine_kind, s->own->meta.namespace, name);
     made->instance_id = instance->id;
@@ -58,26 +59,53 @@ static void create_object(pool_pass *s, const azure_instance *instance, const ch
     pass_create(p, made);
 }
 
-/* Whether it was complete already. */
-static bool enrol(pool_pass *s, const azure_instance *instance, json_t *unlisted)
+static void have_it_look_again(pass *p, const summary *object)
 {
-    const char *name = object_name(s, instance->id);
-    const summary *object = pass_peek(s->p, &azure_pool_machine_kind, name);
-    json_object_del(unlisted, name);
-    if (object == NULL && g_str_equal(instance->state, "Deleting")) {
-        s->census.leaving++;
+    if (object != NULL && traits_of(object)->steady)
+        ((azure_pool_machine *)pass_edit(p, pass_open(p, object)))->state = NULL;
+}
+
+verdict set_match_objects(pool_pass *s)
+{
+    pass *p = s->p;
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    s->members = arena_array(pass_arena(p), member, json_object_size(s->set.instances));
+    pass_begin_independent(p);
+    tree_each_member(id, entry, s->set.instances) {
+        member found = {.object = pass_peek(p, &azure_pool_machine_kind, object_name(s, id))};
+        scale_set_instance(&s->set, id, &found.instance);
+        g_hash_table_add(listed, (void *)found.object);
+        if (!azure_instance_is_steady(&found.instance))
+            have_it_look_again(p, found.object);
+        s->members[s->member_count++] = found;
+    }
+    summary_list objects = set_objects(p, s->own);
+    s->unlisted.items = objects.items;
+    list_each(object, objects) {
+        if (g_hash_table_contains(listed, object))
+            continue;
+        have_it_look_again(p, object);
+        s->unlisted.items[s->unlisted.count++] = object;
+    }
+    pass_end_independent(p);
+    return verdict_settled();
+}
+
+/* Whether it was complete already. */
+static bool enrol(pool_pass *s, member *each)
+{
+    if (each->object == NULL && is_being_deleted(each))
         return true;
-    }
-    if (object == NULL) {
-        create_object(s, instance, name);
+    if (each->object == NULL) {
+        create_object(s, &each->instance);
         return false;
     }
-    if (traits_of(object)->model == NULL) {
-        meta_set_annotation(pass_edit(s->p, pass_open(s->p, object)), ANNOTATION_AZURE_MODEL,
-                            model_of(s, instance));
+    if (traits_of(each->object)->model == NULL) {
+        meta_set_annotation(pass_edit(s->p, pass_open(s->p, each->object)), ANNOTATION_AZURE_MODEL,
+                            model_of(s, &each->instance));
         return false;
     }
-    s->members[s->member_count++] = (member){*instance, object, pool_machine(s->p, name)};
+    each->machine = pool_machine(s->p, each->object->name);
     return true;
 }
 
@@ -85,25 +113,16 @@ verdict set_enrol_instances(pool_pass *s)
 {
     pass *p = s->p;
     arena *memory = pass_arena(p);
-    summary_list objects = set_objects(p, s->own);
-    json_auto_t *unlisted = json_object();
+    const char *prefix = scale_set_provider_id(memory, &s->target, "");
     json_auto_t *provider_ids = json_object();
-    list_each(object, objects)
-        json_object_set_new(unlisted, object->name, json_true());
-
     bool is_complete = true;
-    s->members = arena_array(memory, member, json_object_size(s->set.instances));
     pass_begin_independent(p);
-    tree_each_member(id, entry, s->set.instances) {
-        azure_instance instance;
-        scale_set_instance(&s->set, id, &instance);
-        is_complete &= enrol(s, &instance, unlisted);
-        json_object_set_new(provider_ids, scale_set_provider_id(memory, &s->target, id),
-                            json_true());
+    each_member(each, s) {
+        is_complete &= enrol(s, each);
+        g_autofree char *provider_id = g_strconcat(prefix, each->instance.id, NULL);
+        json_object_set_new(provider_ids, provider_id, json_true());
     }
-    list_each(object, objects) {
-        if (json_object_get(unlisted, object->name) == NULL)
-            continue;
+    list_each(object, s->unlisted) {
         if (traits_of(object)->gone || object->deleting)
             instance_retire(p, object, pool_machine(p, object->name));
         else /* A Node whose ID leaves the list is deleted, so a list that lags must not decide. */
@@ -117,9 +136,8 @@ verdict set_enrol_instances(pool_pass *s)
     if (!is_complete)
         return verdict_waiting(p, "RecordingInstances", "new instances are being given objects");
     /* A set that is made again counts from 0 again, and its instances would inherit them. */
-    if (s->set.resource == NULL && objects.count > 0)
+    if (s->set.resource == NULL && s->unlisted.count > 0)
         return verdict_waiting(p, "ScaleSetMissing", "the scale set is gone; its objects go first");
-    s->has_unlisted = json_object_size(unlisted) > 0;
     return verdict_settled();
 }
 
@@ -132,6 +150,10 @@ static gint64 order_of(const pool_pass *s, const member *each, instant created)
 
 static void judge(pool_pass *s, member *each)
 {
+    if (each->object == NULL) {
+        each->standing = MEMBER_LEAVING;
+        return;
+    }
     const azure_pool_machine_traits *own = traits_of(each->object);
     const machine_traits *core = instance_traits(each->machine);
     instant created = each->instance.created != 0 ? each->instance.created : each->object->created;
@@ -142,7 +164,7 @@ static void judge(pool_pass *s, member *each)
     each->has_model = g_str_equal(own->model, s->digest);
     each->order = order_of(s, each, created);
     if (each->object->deleting || (each->machine != NULL && each->machine->deleting) ||
-        g_str_equal(each->instance.state, "Deleting"))
+        is_being_deleted(each))
         each->standing = MEMBER_LEAVING;
     else if (has_failed && !own->ready)
         each->standing = MEMBER_BROKEN;
@@ -192,7 +214,7 @@ verdict set_take_census(pool_pass *s)
         census->stale += each->standing == MEMBER_STALE;
         census->stale_available += each->standing == MEMBER_STALE && each->available;
         census->leaving += each->standing > MEMBER_STALE;
-        ready += traits_of(each->object)->ready;
+        ready += each->object != NULL && traits_of(each->object)->ready;
     }
     if (!pass_sure(s->p))
         return verdict_unsure(s->p);

@@ -1,4 +1,7 @@
-/* The reconciler of AzureMachinePoolMachines. All of a pool's share its two reads. */
+/* The reconciler of AzureMachinePoolMachines. All of a pool's share its two reads.
+ *
+ * Each change to those would wake every one, so one whose instance is steady reads nothing. Its
+ * pool watches for it, and clears its provisioning state when there is news. */
 #include <string.h>
 
 #include "api/azure/future.h"
@@ -10,8 +13,6 @@
 #include "control/azure/access.h"
 #include "control/azure/controllers.h"
 #include "engine/workload.h"
-
-#define CONDITION_RUNNING "InstanceRunning"
 
 enum {
     GRACE_MINUTES = 5 /* Longer than a reboot, or a host's maintenance. */
@@ -44,7 +45,7 @@ static bool is_of_set(const instance_pass *s)
 static verdict find_instance(instance_pass *s)
 {
     verdict state = azure_return_to(s->p, &s->own->meta, pool_traits_of(s)->placement, &s->target);
-    if (!is_settled(state))
+    if (!is_settled(state) || azure_pool_machine_is_steady(s->own))
         return state;
     if (!scale_set_read(s->p, &s->target, false, &s->set))
         return verdict_unsure(s->p);
@@ -60,14 +61,12 @@ static bool is_gone(instance_pass *s)
 
 static verdict judge_instance(instance_pass *s)
 {
-    static const char *const halted[] = {"stopping", "stopped", "deallocating", "deallocated",
-                                         NULL};
     const azure_instance *instance = &s->instance;
     if (g_str_equal(instance->state, "Failed"))
         return verdict_waiting(s->p, "InstanceFailed", "Azure reports the instance as Failed");
     if (g_str_equal(instance->state, "Creating"))
         return verdict_waiting(s->p, "InstanceCreating", "Azure is creating the instance");
-    if (instance->power != NULL && g_strv_contains(halted, instance->power))
+    if (azure_instance_is_halted(instance))
         return verdict_waiting(s->p, "InstanceStopped", "the instance is %s", instance->power);
     return verdict_settled();
 }
@@ -78,7 +77,7 @@ static void report_bootstrap(instance_pass *s)
     bool has_failed = state != NULL && g_str_has_prefix(state, "failed");
     azure_report(
         s->p, &s->own->meta,
-        (condition){"BootstrapSucceeded",
+        (condition){CONDITION_BOOTSTRAPPED,
                     state != NULL ? truth_of(g_str_equal(state, "succeeded")) : TRUTH_ABSENT,
                     has_failed ? "BootstrapFailed" : "BootstrapInProgress", NULL,
                     has_failed ? "Error" : "Info"});
@@ -162,6 +161,8 @@ static verdict observe(instance_pass *s)
     const char *model = meta_annotation(&own->meta, ANNOTATION_AZURE_MODEL);
     if (model != NULL)
         own->latest_model = json_boolean(g_strcmp0(model, pool_traits_of(s)->model) == 0);
+    if (azure_pool_machine_is_steady(own))
+        return report_node(s);
     if (!s->is_listed)
         return report_absence(s);
     verdict instance = report_instance(s);

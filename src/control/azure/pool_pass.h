@@ -16,10 +16,10 @@ typedef enum {
     MEMBER_LEAVING, /* Being drained or deleted. */
 } standing;
 
-/* An instance that Azure lists, and has an object. */
+/* An instance that Azure lists. */
 typedef struct {
     azure_instance instance;
-    const summary *object;
+    const summary *object;  /* Once all are enrolled, NULL only if it is being deleted. */
     const summary *machine; /* NULL until the MachinePool has made it. */
     standing standing;
     bool available, marked, has_model;
@@ -45,7 +45,7 @@ typedef struct {
     member *members;
     size_t member_count;
     group_census census;
-    bool has_unlisted; /* Objects of instances that Azure does not list. */
+    summary_list unlisted; /* Objects of instances that Azure does not list. */
     bool is_counted;
     bool is_idling; /* Waiting for the clock. */
     bool is_writing;
@@ -60,6 +60,9 @@ verdict set_model_for_writing(pool_pass *s, json_t **body);
 
 /* members.c */
 
+/* Sets `members` and `unlisted`, and wakes the objects that have news of their instance. */
+verdict set_match_objects(pool_pass *s);
+
 /* Gives each instance an object that says what it was made from, and lets go of those that are
  * gone. Publishes the provider IDs. */
 verdict set_enrol_instances(pool_pass *s);
@@ -73,6 +76,11 @@ summary_list set_machines_with_model(pool_pass *s);
 
 /* rollout.c */
 verdict set_steer(pool_pass *s);
+
+static inline bool is_being_deleted(const member *each)
+{
+    return g_str_equal(each->instance.state, "Deleting");
+}
 
 /* The tag by which a cluster's resources are known. */
 static inline const char *owned_tag(const pool_pass *s)

@@ -45,13 +45,7 @@ static bool awaits_instances(pool_pass *s)
 static bool is_deleting_instances(const pool_pass *s)
 {
     each_member(each, s) {
-        if (pass_under_way(s->p, each->object).mutations > 0)
-            return true;
-    }
-    tree_each_member(id, entry, s->set.instances) {
-        azure_instance instance;
-        scale_set_instance(&s->set, id, &instance);
-        if (g_str_equal(instance.state, "Deleting"))
+        if (is_being_deleted(each) || pass_under_way(s->p, each->object).mutations > 0)
             return true;
     }
     return false;
@@ -174,14 +168,14 @@ static verdict await_members(pool_pass *s)
     each_member(each, s) {
         if (each->standing == MEMBER_LEAVING)
             return verdict_waiting(s->p, "InstanceLeaving", "waiting for %s to go",
-                                   each->object->name);
+                                   each->object != NULL ? each->object->name : each->instance.id);
         bool should_serve =
             each->standing == MEMBER_FRESH || (is_ours_to_fix && each->standing == MEMBER_BROKEN);
         if (should_serve && !each->available)
             return verdict_waiting(s->p, "InstanceNotReady",
                                    "waiting for the Node of %s to be Ready", each->object->name);
     }
-    if (s->has_unlisted || (is_ours_to_fix && s->census.leaving > 0))
+    if (s->unlisted.count > 0)
         return verdict_waiting(s->p, "InstanceLeaving", "waiting for instances to go");
     if (is_ours_to_fix &&
         (s->census.stale > 0 || s->census.fresh != int_or(s->context.pool->replicas, 0)))
