@@ -140,7 +140,7 @@ fields:
         maxSurge: int-or-string default=1 | How many instances there may be above replicas. A percentage rounds up.
         maxUnavailable: int-or-string default=0 | How many fewer than replicas may be ready. A percentage rounds down.
         deletePolicy: enum=Random,Newest,Oldest default=Oldest | Which instances go first, after those that are not ready.
-    nodeDrainTimeout@v1alpha4: string | Ignored. Set it in the MachinePool's template.
+    nodeDrainTimeout@v1alpha4: duration | How long to drain a Node before deleting its instance anyway. Absent or 0 means no limit. The MachinePool's own limit holds too.
     providerID: string | Written by drover. The provider ID of the scale set.
     providerIDList: AzureProviderIDs
   status:

@@ -237,6 +237,22 @@ static void test_cloud_config(void)
     assert_holds(cloud_config(a), "mine: 1");
 }
 
+static void test_cloud_config_overrides(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 0, "");
+    rig_patch(a->r, "azurecluster/shop",
+              "spec: {cloudProviderConfigOverrides: {"
+              "backOffs: {cloudProviderBackoff: true, cloudProviderBackoffJitter: 1200m},"
+              "rateLimits: [{name: defaultRateLimit, config: {cloudProviderRateLimitBucket: 5}},"
+              " {name: diskRateLimit, config: {cloudProviderRateLimitQPS: '0.5'}}]}}");
+    rig_run(a->r);
+    assert_holds(
+        cloud_config(a),
+        "{cloudProviderBackoff: true, cloudProviderBackoffJitter: 1.2, vmType: vmss,"
+        " cloudProviderRateLimitBucket: 5, diskRateLimit: {cloudProviderRateLimitQPS: 0.5}}");
+}
+
 static bool has_operation(rig *r, void *object)
 {
     return tree_get(rig_get(r, object), "status.longRunningOperationStates") != NULL;
@@ -329,6 +345,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(name, &identities[i], test_identity);
     }
     g_test_add_func("/cloud-config", test_cloud_config);
+    g_test_add_func("/cloud-config-overrides", test_cloud_config_overrides);
     g_test_add_data_func("/operation/uniform", "", test_operation_resumes);
     g_test_add_data_func("/operation/flexible", "orchestrationMode: Flexible",
                          test_operation_resumes);

@@ -388,6 +388,23 @@ static void test_deleting_drains(const void *object)
     g_assert_cmpint(a->ended, ==, g_str_equal(object, "mp/web") ? 2 : 1);
 }
 
+static void test_older_drain_timeout(const void *object)
+{
+    g_autoptr(azure_rig) a = running_set(1, "");
+    rig_apply(a->r, "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4, kind: AzureMachinePool,"
+                    " metadata: {name: web}, spec: {location: westeurope, nodeDrainTimeout: 10m,"
+                    " template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
+                    " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}}");
+    rig_add_pod(a->r, "db", "web000000", "db");
+    rig_add_budget(a->r, "db", 1);
+    rig_delete(a->r, object);
+    rig_run_for(a->r, MINUTES(10));
+    g_assert_cmpint(a->ended, ==, 0);
+    a->drains_by_itself = true;
+    rig_run_for(a->r, MINUTES(2));
+    g_assert_cmpint(a->ended, ==, 1);
+}
+
 static void test_deletion(const void *spec)
 {
     for (int seconds = 0; seconds <= 120; seconds += 30) {
@@ -588,6 +605,8 @@ int main(int argc, char **argv)
     add("drains", "instance", "ampm/web-0", test_deleting_drains);
     add("drains", "machine", "machine/web-0", test_deleting_drains);
     add("drains", "pool", "mp/web", test_deleting_drains);
+    add("drain-timeout", "machine", "machine/web-0", test_older_drain_timeout);
+    add("drain-timeout", "pool", "mp/web", test_older_drain_timeout);
     add("deletion", "uniform", "", test_deletion);
     add("deletion", "flexible", FLEXIBLE, test_deletion);
     g_test_add_func("/set/vanishes", test_set_vanishes);

@@ -8,6 +8,7 @@ typedef struct {
     const char *client, *client_secret; /* For nodes that have no identity of their own. */
     bool uses_managed_identity;
     const char *managed_identity;
+    const json_t *overrides; /* The cluster's rate limits and back-off. */
 } azure_cloud_config;
 
 /* Puts the file into `secret` under each of the keys that bootstrap templates mount. */

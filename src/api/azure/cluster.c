@@ -16,6 +16,7 @@ static const record_field cluster_fields[] = {
     FIELD(azure_cluster, network, "spec.networkSpec.vnet.name"),
     FIELD(azure_cluster, network_group, "spec.networkSpec.vnet.resourceGroup"),
     FIELD(azure_cluster, address_ranges, "spec.networkSpec.vnet.cidrBlocks"),
+    FIELD(azure_cluster, config_overrides, "spec.cloudProviderConfigOverrides"),
     FIELD(azure_cluster, subnets, "spec.networkSpec.subnets"),
     FIELD(azure_cluster, balancer, "spec.networkSpec.nodeOutboundLB.name"),
     FIELD(azure_cluster, backend_pool, "spec.networkSpec.nodeOutboundLB.backendPool.name"),

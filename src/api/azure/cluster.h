@@ -12,7 +12,7 @@ typedef struct {
     const char *network, *network_group;
 
     /* AzureCluster */
-    json_t *subnets, *address_ranges;
+    json_t *subnets, *address_ranges, *config_overrides;
     const char *balancer, *backend_pool;
 
     /* AzureManagedControlPlane */

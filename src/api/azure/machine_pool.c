@@ -1,8 +1,8 @@
 #include "api/azure/machine_pool.h"
 
-#include <math.h>
 #include <string.h>
 
+#include "api/convert.h"
 #include "api/names.h"
 
 static const record_field storage_fields[] = {
@@ -139,7 +139,17 @@ static const record_field trait_fields[] = {
     TRAIT(azure_pool_traits, placement),
     TRAIT(azure_pool_traits, model),
     TRAIT(azure_pool_traits, paused),
+    TRAIT(azure_pool_traits, drain_seconds),
 };
+
+/* Only v1alpha4 has the field, so it is among what conversion has kept. */
+static int drain_seconds_of(const object_meta *pool)
+{
+    json_auto_t *kept = convert_leftovers(pool->tree);
+    const json_t *given = json_array_get(json_object_get(kept, "spec.nodeDrainTimeout"), 1);
+    json_auto_t *seconds = json_is_string(given) ? duration_as_seconds.up(given, NULL) : NULL;
+    return (int)json_integer_value(seconds);
+}
 
 static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)
 {
@@ -147,6 +157,7 @@ static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *tra
         meta_annotation(record, ANNOTATION_AZURE_PLACEMENT),
         meta_annotation(record, ANNOTATION_AZURE_MODEL),
         meta_annotation(record, ANNOTATION_PAUSED) != NULL,
+        drain_seconds_of(record),
     };
 }
 
@@ -194,16 +205,19 @@ char *azure_decode_ssh_key(const char *encoded)
     return is_key ? g_steal_pointer(&line) : NULL;
 }
 
+json_t *azure_decimal(const json_t *quantity)
+{
+    if (!json_is_string(quantity))
+        return json_is_number(quantity) ? json_real(json_number_value(quantity)) : NULL;
+    char *unit = NULL;
+    double number = g_ascii_strtod(json_string_value(quantity), &unit);
+    if (g_str_equal(unit, "m") || g_str_equal(unit, "u"))
+        return json_real(number / (*unit == 'm' ? 1e3 : 1e6));
+    return *unit == '\0' && unit != json_string_value(quantity) ? json_real(number) : NULL;
+}
+
 json_t *azure_price(const json_t *quantity)
 {
-    double price = json_number_value(quantity);
-    if (json_is_string(quantity)) {
-        char *unit = NULL;
-        price = g_ascii_strtod(json_string_value(quantity), &unit);
-        if (g_str_equal(unit, "m") || g_str_equal(unit, "u"))
-            price /= *unit == 'm' ? 1e3 : 1e6;
-        else if (*unit != '\0')
-            return NULL;
-    }
-    return isfinite(price) && (price > 0 || price == -1) ? json_real(price) : NULL;
+    json_auto_t *price = azure_decimal(quantity);
+    return json_real_value(price) > 0 || json_real_value(price) == -1 ? json_incref(price) : NULL;
 }

@@ -94,11 +94,13 @@ json_t *azure_pool_identities(arena *memory, const azure_machine_pool *pool);
 /* The authorized_keys line in `encoded`, or NULL if it holds none. For g_free. */
 char *azure_decode_ssh_key(const char *encoded);
 
-/* A price as a new JSON number, or NULL if `quantity` is not one. */
+/* A new JSON number, or NULL if `quantity` is not one. A price is above 0, or is -1. */
+json_t *azure_decimal(const json_t *quantity);
 json_t *azure_price(const json_t *quantity);
 
 /* What its instances' objects need, so that they need not open it. */
 typedef struct {
     const char *placement, *model;
     bool paused;
+    int drain_seconds; /* 0 for no limit. */
 } azure_pool_traits;

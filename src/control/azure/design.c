@@ -160,6 +160,7 @@ static azure_cloud_config cloud_config_of(pool_pass *s)
                                  s->target.at.subscription,
                                  s->own->location,
                                  azure_cluster_network(memory, s->cluster),
+                                 .overrides = s->cluster->config_overrides,
                                  .uses_managed_identity = s->own->identity != NULL &&
                                                           !g_str_equal(s->own->identity, "None")};
     const char *identity =

@@ -226,6 +226,21 @@ static verdict retire(instance_pass *s)
     return azure_work_verdict(p, &work, "Deleting", "deleting the instance");
 }
 
+/* A Machine knows only the timeout of its MachinePool, so it is told when this one has passed. */
+static void limit_drain(const instance_pass *s)
+{
+    int seconds = pool_traits_of(s)->drain_seconds;
+    const machine *its_machine =
+        seconds > 0 ? pass_get(s->p, &machine_kind, s->own->meta.name) : NULL;
+    if (its_machine == NULL || its_machine->drain_started == 0 ||
+        condition_status(&its_machine->meta, CONDITION_DRAINED) == TRUTH_TRUE ||
+        meta_annotation(&its_machine->meta, ANNOTATION_SKIP_DRAIN) != NULL ||
+        !pass_reached(s->p, its_machine->drain_started + SECONDS(seconds + 1LL)))
+        return;
+    meta_set_annotation(pass_edit(s->p, its_machine), ANNOTATION_SKIP_DRAIN, "true");
+    pass_event(s->p, true, "TimedOut", "Gave up draining its Node after %d s", seconds);
+}
+
 static verdict reconcile(pass *p, void *record)
 {
     azure_pool_machine *own = record;
@@ -245,6 +260,7 @@ static verdict reconcile(pass *p, void *record)
         return verdict_waiting(p, "WaitingForPool", "it belongs to no AzureMachinePool");
     }
 
+    limit_drain(&s);
     verdict reached = find_instance(&s);
     if (is_settled(reached))
         reached = meta->deleting ? retire(&s) : observe(&s);
