@@ -155,6 +155,8 @@ class Provider:
             "status": {"conditions": node_conditions(ready), "nodeInfo": {"kubeletVersion": "v1.34.0"}}}))
 
     def pod(self, ns, name, pod):
+        if (None, dig(pod, "spec.nodeName")) not in self.mirrors["Node"].objects:
+            return  # No kubelet runs it.
         if dig(pod, "metadata.deletionTimestamp"):
             self.once(pod, "stop", lambda: self.workload_api.delete("Pod", ns, name, gracePeriodSeconds=0))
         else:
