@@ -54,62 +54,79 @@ truth condition_status(const object_meta *meta, const char *type)
     return status_of(find_entry(meta, CONDITIONS, type));
 }
 
-static void remove_entry(object_meta *meta, condition_list list, const json_t *entry)
+/* `wanted` with the reason, message and severity that its entry is to hold. */
+static condition as_stored(condition_list list, condition wanted, char **made_reason)
 {
-    json_t *entries = tree_get(meta->tree, path_of(list));
-    for (size_t i = json_array_size(entries); i-- > 0;) {
-        if (json_array_get(entries, i) == entry)
-            json_array_remove(entries, i);
-    }
+    bool is_true = wanted.status == TRUTH_TRUE, is_false = wanted.status == TRUTH_FALSE;
+    if (wanted.reason == NULL && !is_true)
+        wanted.reason = *made_reason =
+            g_strconcat(is_false ? "Not" : "", wanted.type, is_false ? "" : "Unknown", NULL);
+    if (list == CONDITIONS)
+        return (condition){wanted.type, wanted.status, wanted.reason ? wanted.reason : wanted.type,
+                           wanted.message != NULL ? wanted.message : ""};
+    if (is_true)
+        return (condition){wanted.type, wanted.status};
+    const char *severity = wanted.severity != NULL ? wanted.severity : "Info";
+    bool has_message = wanted.message != NULL && *wanted.message != '\0';
+    return (condition){wanted.type, wanted.status, wanted.reason,
+                       has_message ? wanted.message : NULL, is_false ? severity : NULL};
 }
 
-/* Keeps an equal string in place: this runs for every condition of every pass. */
+static bool holds(const json_t *entry, condition stored)
+{
+    return g_strcmp0(tree_string(entry, "reason"), stored.reason) == 0 &&
+           g_strcmp0(tree_string(entry, "message"), stored.message) == 0 &&
+           g_strcmp0(tree_string(entry, "severity"), stored.severity) == 0;
+}
+
+/* Keeps an equal string in place, as `text` may be that very one. */
 static void set_text(json_t *entry, const char *key, const char *text)
 {
     if (g_strcmp0(tree_string(entry, key), text) != 0)
         tree_set_string(entry, key, text);
 }
 
-static void set_message(json_t *entry, const char *message)
+static void fill_entry(json_t *entry, condition stored)
 {
-    if (message == NULL || tree_is(entry, "message", message)) {
-        set_text(entry, "message", message);
-        return;
-    }
-    g_autofree char *cut = g_utf8_make_valid(message, (gssize)strnlen(message, LONGEST_MESSAGE));
-    set_text(entry, "message", cut);
+    g_autofree char *message =
+        stored.message != NULL
+            ? g_utf8_make_valid(stored.message, (gssize)strnlen(stored.message, LONGEST_MESSAGE))
+            : NULL;
+    set_text(entry, "status", truth_text(stored.status));
+    set_text(entry, "reason", stored.reason);
+    set_text(entry, "message", message);
+    set_text(entry, "severity", stored.severity);
 }
 
 void condition_set(object_meta *meta, condition_list list, condition wanted, instant now)
 {
-    json_t *entry = find_entry(meta, list, wanted.type);
+    const json_t *entries = tree_get(meta->tree, path_of(list));
+    size_t index = 0;
+    while (index < json_array_size(entries) &&
+           !tree_is(json_array_get(entries, index), "type", wanted.type))
+        index++;
+    const json_t *present = json_array_get(entries, index);
     if (wanted.status == TRUTH_ABSENT) {
-        remove_entry(meta, list, entry);
+        if (present != NULL)
+            json_array_remove(tree_unshare(meta->tree, path_of(list)), index);
         return;
     }
-    bool changes = status_of(entry) != wanted.status;
-    if (entry == NULL) {
-        entry = json_pack("{ss}", "type", wanted.type);
-        json_array_append_new(tree_ensure_array(meta->tree, path_of(list)), entry);
-    }
-    set_text(entry, "status", truth_text(wanted.status));
-    if (changes || wanted.restarts)
-        tree_set_string(entry, "lastTransitionTime", instant_format(now).text);
 
-    bool is_true = wanted.status == TRUTH_TRUE, is_false = wanted.status == TRUTH_FALSE;
-    g_autofree char *usual = NULL;
-    if (wanted.reason == NULL && !is_true)
-        wanted.reason = usual =
-            g_strconcat(is_false ? "Not" : "", wanted.type, is_false ? "" : "Unknown", NULL);
-    bool has_message = wanted.message != NULL && *wanted.message != '\0';
-    if (list == CONDITIONS) {
-        set_text(entry, "reason", wanted.reason != NULL ? wanted.reason : wanted.type);
-        set_message(entry, has_message ? wanted.message : "");
+    g_autofree char *made_reason = NULL;
+    condition stored = as_stored(list, wanted, &made_reason);
+    bool moves = wanted.restarts || status_of(present) != wanted.status;
+    bool is_behind =
+        list == CONDITIONS && tree_int(present, "observedGeneration", -1) != meta->generation;
+    if (!moves && !is_behind && holds(present, stored))
+        return;
+
+    json_t *own = tree_ensure_array(meta->tree, path_of(list));
+    if (present == NULL)
+        json_array_append_new(own, json_pack("{ss}", "type", wanted.type));
+    json_t *entry = tree_unshare_item(own, index);
+    fill_entry(entry, stored);
+    if (moves)
+        tree_set_string(entry, "lastTransitionTime", instant_format(now).text);
+    if (is_behind)
         tree_set(entry, "observedGeneration", json_integer(meta->generation));
-    } else {
-        const char *severity = wanted.severity != NULL ? wanted.severity : "Info";
-        set_text(entry, "reason", is_true ? NULL : wanted.reason);
-        set_message(entry, has_message && !is_true ? wanted.message : NULL);
-        set_text(entry, "severity", is_false ? severity : NULL);
-    }
 }

@@ -6,6 +6,8 @@
 #define UPSTREAM_KEYS "inheritedFromUpstream"
 
 static const char *const maps[] = {"labels", "annotations"};
+static void (*const setters[])(object_meta *, const char *, const char *) = {meta_set_label,
+                                                                             meta_set_annotation};
 
 /* These are never dropped, so most children have nothing to remember. */
 static bool is_permanent(const char *key)
@@ -64,34 +66,33 @@ void metadata_condense(json_t *metadata)
         json_object_set(metadata, UPSTREAM_KEYS, inherited);
 }
 
-static void forget(json_t *map, const json_t *keys, const json_t *wanted)
+static void forget(object_meta *child, size_t map, const json_t *keys, const json_t *wanted)
 {
     tree_each(key, keys) {
         if (json_is_string(key) && json_object_get(wanted, json_string_value(key)) == NULL)
-            json_object_del(map, json_string_value(key));
+            setters[map](child, json_string_value(key), NULL);
     }
 }
 
 void meta_inherit(object_meta *child, const json_t *labels, const json_t *annotations)
 {
-    json_t *metadata = tree_get(child->tree, "metadata");
     const char *noted = meta_annotation(child, ANNOTATION_INHERITED);
     json_auto_t *before = noted != NULL ? json_loads(noted, 0, NULL) : NULL;
     json_auto_t *after = json_object();
+    const json_t *from_upstream = tree_get(child->tree, "metadata." UPSTREAM_KEYS);
 
     const json_t *wanted[] = {labels, annotations};
     for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
-        json_t *map = tree_get(metadata, maps[i]);
-        forget(map, tree_get(before, maps[i]), wanted[i]);
-        forget(map, tree_get(tree_get(metadata, UPSTREAM_KEYS), maps[i]), wanted[i]);
-
-        json_auto_t *keys = tree_sorted_keys(wanted[i]);
-        tree_each(name, keys) {
-            const char *key = json_string_value(name);
-            json_object_set(tree_ensure_object(metadata, maps[i]), key,
-                            json_object_get(wanted[i], key));
-            remember(after, maps[i], key);
+        forget(child, i, tree_get(before, maps[i]), wanted[i]);
+        forget(child, i, tree_get(from_upstream, maps[i]), wanted[i]);
+        json_auto_t *droppable = json_object();
+        tree_each_member(key, value, wanted[i]) {
+            setters[i](child, key, json_string_value(value));
+            if (!is_permanent(key))
+                json_object_set(droppable, key, value);
         }
+        if (json_object_size(droppable) > 0)
+            json_object_set_new(after, maps[i], tree_sorted_keys(droppable));
     }
     g_autofree char *note = json_object_size(after) > 0 ? tree_dump(after) : NULL;
     meta_set_annotation(child, ANNOTATION_INHERITED, note);
@@ -99,12 +100,7 @@ void meta_inherit(object_meta *child, const json_t *labels, const json_t *annota
 
 bool meta_has_inherited(const object_meta *child, const json_t *labels, const json_t *annotations)
 {
-    json_auto_t *tree = json_pack("{s{sO*}}", "metadata", UPSTREAM_KEYS,
-                                  tree_get(child->tree, "metadata." UPSTREAM_KEYS));
-    tree_set(tree, "metadata.labels", json_copy(meta_labels(child)));
-    tree_set(tree, "metadata.annotations", json_copy(meta_annotations(child)));
-    object_meta trial = {.tree = tree};
-    meta_inherit(&trial, labels, annotations);
-    return tree_equal(meta_labels(&trial), meta_labels(child)) &&
-           tree_equal(meta_annotations(&trial), meta_annotations(child));
+    json_auto_t *tree = json_pack("{sO}", "metadata", tree_get(child->tree, "metadata"));
+    meta_inherit(&(object_meta){.tree = tree}, labels, annotations);
+    return tree_equal(tree_get(tree, "metadata"), tree_get(child->tree, "metadata"));
 }

@@ -26,7 +26,7 @@ typedef struct api_kind {
     /* Optional: a value by which objects can be looked up, such as a Node's provider ID. */
     const char *(*lookup_key)(arena *memory, const void *record);
 
-    /* Optional: drops what no pass reads, before the object is cached. */
+    /* Optional: drops from a draft what no pass reads, before the object is cached. */
     void (*trim)(json_t *object);
 } api_kind;
 

@@ -6,20 +6,20 @@
 const record_type bare_record = {.size = sizeof(object_meta)};
 
 static const record_field meta_fields[] = {
-    FIELD(object_meta, api_version, "apiVersion"),
-    FIELD(object_meta, namespace, "metadata.namespace"),
-    FIELD(object_meta, name, "metadata.name"),
-    FIELD(object_meta, uid, "metadata.uid"),
-    FIELD(object_meta, resource_version, "metadata.resourceVersion"),
-    FIELD(object_meta, generation, "metadata.generation"),
-    FIELD(object_meta, created, "metadata.creationTimestamp"),
-    FIELD(object_meta, deleted, "metadata.deletionTimestamp"),
+    FIELD(object_meta, namespace, "namespace"),
+    FIELD(object_meta, name, "name"),
+    FIELD(object_meta, uid, "uid"),
+    FIELD(object_meta, resource_version, "resourceVersion"),
+    FIELD(object_meta, generation, "generation"),
+    FIELD(object_meta, created, "creationTimestamp"),
+    FIELD(object_meta, deleted, "deletionTimestamp"),
 };
 static const record_type meta_record = RECORD_TYPE(object_meta, meta_fields);
 
 static void read_object(object_meta *meta)
 {
-    record_read(&meta_record, meta->tree, meta);
+    meta->api_version = tree_string(meta->tree, "apiVersion");
+    record_read(&meta_record, tree_get(meta->tree, "metadata"), meta);
     record_read(meta->kind->record, meta->tree, meta);
     meta->deleting = meta->deleted != 0;
     if (meta->namespace == NULL)
@@ -33,6 +33,38 @@ void *object_decode(arena *memory, const api_kind *kind, json_t *tree)
     meta->kind = kind;
     read_object(meta);
     return meta;
+}
+
+void *object_draft(arena *memory, const void *record)
+{
+    const object_meta *original = record;
+    object_meta *draft =
+        arena_own(memory, g_memdup2(original, original->kind->record->size), g_free);
+    draft->tree = arena_tree(memory, tree_draft(original->tree));
+    return draft;
+}
+
+static void release_tree(void *record)
+{
+    json_decref(((object_meta *)record)->tree);
+}
+
+const object_meta *object_open(const api_kind *kind, json_t *tree)
+{
+    object_meta *meta = g_rc_box_alloc0(kind->record->size);
+    *meta = (object_meta){json_incref(tree), kind};
+    read_object(meta);
+    return meta;
+}
+
+const object_meta *object_retain(const object_meta *opened)
+{
+    return g_rc_box_acquire((void *)opened);
+}
+
+void object_release(const void *opened)
+{
+    g_rc_box_release_full((void *)opened, release_tree);
 }
 
 json_t *object_encode(void *record)
@@ -87,10 +119,10 @@ const char *meta_annotation(const object_meta *meta, const char *key)
 
 static void set_in_map(json_t *tree, const char *path, const char *key, const char *value)
 {
-    json_t *map = tree_get(tree, path);
-    if (value == NULL)
-        json_object_del(map, key);
-    else if (!tree_is(json_object_get(map, key), "", value))
+    const json_t *present = json_object_get(tree_get(tree, path), key);
+    if (value == NULL && present != NULL)
+        json_object_del(tree_unshare(tree, path), key);
+    else if (value != NULL && !tree_is(present, "", value))
         json_object_set_new(tree_ensure_object(tree, path), key, json_string(value));
 }
 
@@ -135,9 +167,19 @@ void meta_add_finalizer(object_meta *meta, const char *finalizer)
         json_array_append_new(tree_ensure_array(meta->tree, FINALIZERS), json_string(finalizer));
 }
 
+static size_t count_items(const object_meta *meta, const char *path)
+{
+    return json_array_size(tree_get(meta->tree, path));
+}
+
+static const json_t *item_at(const object_meta *meta, const char *path, size_t index)
+{
+    return json_array_get(tree_get(meta->tree, path), index);
+}
+
 static void remove_item(json_t *tree, const char *path, size_t index)
 {
-    json_t *list = tree_get(tree, path);
+    json_t *list = tree_unshare(tree, path);
     json_array_remove(list, index);
     if (json_array_size(list) == 0)
         tree_set(tree, path, NULL);
@@ -145,9 +187,8 @@ static void remove_item(json_t *tree, const char *path, size_t index)
 
 void meta_remove_finalizer(object_meta *meta, const char *finalizer)
 {
-    const json_t *finalizers = tree_get(meta->tree, FINALIZERS);
-    for (size_t i = json_array_size(finalizers); i-- > 0;) {
-        if (tree_is(json_array_get(finalizers, i), "", finalizer))
+    for (size_t i = count_items(meta, FINALIZERS); i-- > 0;) {
+        if (tree_is(item_at(meta, FINALIZERS, i), "", finalizer))
             remove_item(meta->tree, FINALIZERS, i);
     }
 }
@@ -178,13 +219,12 @@ owner_ref meta_owner(const object_meta *meta, const api_kind *kind)
 
 void meta_set_owner(object_meta *meta, const object_meta *owner, bool as_controller)
 {
-    const json_t *owners = tree_get(meta->tree, OWNERS);
-    const json_t *present = tree_find(owners, "uid", owner->uid);
+    const json_t *present = tree_find(tree_get(meta->tree, OWNERS), "uid", owner->uid);
     if (present != NULL && (!as_controller || tree_bool(present, "controller")))
         return;
 
-    for (size_t i = json_array_size(owners); i-- > 0;) {
-        const json_t *other = json_array_get(owners, i);
+    for (size_t i = count_items(meta, OWNERS); i-- > 0;) {
+        const json_t *other = item_at(meta, OWNERS, i);
         bool is_same = kind_of_object(other) == owner->kind && tree_is(other, "name", owner->name);
         if (is_same || (as_controller && tree_bool(other, "controller")))
             remove_item(meta->tree, OWNERS, i);
@@ -200,9 +240,8 @@ void meta_set_owner(object_meta *meta, const object_meta *owner, bool as_control
 
 void meta_remove_owners(object_meta *meta, const api_kind *kind)
 {
-    const json_t *owners = tree_get(meta->tree, OWNERS);
-    for (size_t i = json_array_size(owners); i-- > 0;) {
-        if (kind_of_object(json_array_get(owners, i)) == kind)
+    for (size_t i = count_items(meta, OWNERS); i-- > 0;) {
+        if (kind_of_object(item_at(meta, OWNERS, i)) == kind)
             remove_item(meta->tree, OWNERS, i);
     }
 }

@@ -23,6 +23,14 @@ extern const record_type bare_record;
 /* The kind's record for `tree`, which must outlive it. */
 void *object_decode(arena *memory, const api_kind *kind, json_t *tree);
 
+/* The same as a counted reference, which keeps `tree`. */
+const object_meta *object_open(const api_kind *kind, json_t *tree);
+const object_meta *object_retain(const object_meta *opened);
+void object_release(const void *opened);
+
+/* A copy to be edited, whose tree is a draft. `record` must outlive it. */
+void *object_draft(arena *memory, const void *record);
+
 /* Stores the record's changed members in its tree, and reads the record again from there. */
 json_t *object_encode(void *record);
 

@@ -1,5 +1,7 @@
 #include "api/record.h"
 
+#include <string.h>
+
 static int int_of(const json_t *value)
 {
     return (int)CLAMP(json_integer_value(value), G_MININT, G_MAXINT);
@@ -52,7 +54,6 @@ static bool is_stored(const record_field *field, const json_t *value, const void
     case FIELD_INT:
     case FIELD_COUNTER:
         return *(const int *)member == int_of(value);
-
     case FIELD_OPTIONAL_INT:
         return optional->is_set == json_is_integer(value) && int_or(*optional, 0) == int_of(value);
     case FIELD_INSTANT:
@@ -83,7 +84,7 @@ static json_t *value_of(const record_field *field, const void *member)
     case FIELD_INSTANT:
         return *when != 0 ? json_string(instant_format(*when).text) : NULL;
     case FIELD_TREE:
-        return json_deep_copy(*(json_t *const *)member);
+        return tree_copy(*(json_t *const *)member);
     case FIELD_RECORD:
         break;
     }
@@ -95,17 +96,32 @@ typedef struct {
     json_t *value;
 } change;
 
-static void collect_changes(const record_type *type, const void *record, const json_t *tree,
-                            const char *prefix, GArray *changes)
+static bool is_untouched(const record_field *field, const void *member, const void *before)
+{
+    static const size_t sizes[] = {
+        [FIELD_STRING] = sizeof(char *),   [FIELD_BOOL] = sizeof(bool),
+        [FIELD_INT] = sizeof(int),         [FIELD_COUNTER] = sizeof(int),
+        [FIELD_INSTANT] = sizeof(instant), [FIELD_OPTIONAL_INT] = sizeof(optional_int),
+        [FIELD_TREE] = sizeof(json_t *),
+    };
+    size_t size = field->type == FIELD_RECORD ? field->nested->size : sizes[field->type];
+    return before != NULL && memcmp(member, before, size) == 0;
+}
+
+static void collect_changes(const record_type *type, const char *record, const char *as_read,
+                            const json_t *tree, const char *prefix, GArray *changes)
 {
     for (size_t i = 0; i < type->field_count; i++) {
         const record_field *field = &type->fields[i];
-        const void *member = (const char *)record + field->offset;
+        const char *member = record + field->offset;
+        const char *before = as_read != NULL ? as_read + field->offset : NULL;
+        if (is_untouched(field, member, before))
+            continue;
         const json_t *value = tree_get(tree, field->path);
         if (field->type == FIELD_RECORD) {
             g_autofree char *inner =
                 g_strconcat(prefix, field->path, *field->path ? "." : "", NULL);
-            collect_changes(field->nested, member, value, inner, changes);
+            collect_changes(field->nested, member, before, value, inner, changes);
         } else if (!is_stored(field, value, member)) {
             change found = {g_strconcat(prefix, field->path, NULL), value_of(field, member)};
             g_array_append_val(changes, found);
@@ -113,16 +129,22 @@ static void collect_changes(const record_type *type, const void *record, const j
     }
 }
 
-void record_write(const record_type *type, const void *record, json_t *tree)
+void record_write_edits(const record_type *type, const void *record, const void *as_read,
+                        json_t *tree)
 {
     /* Two sweeps, as a member may point into a value that another member replaces. */
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(change));
-    collect_changes(type, record, tree, "", changes);
+    collect_changes(type, record, as_read, tree, "", changes);
     for (guint i = 0; i < changes->len; i++) {
         change *each = &g_array_index(changes, change, i);
         tree_set(tree, each->path, each->value);
         g_free(each->path);
     }
+}
+
+void record_write(const record_type *type, const void *record, json_t *tree)
+{
+    record_write_edits(type, record, NULL, tree);
 }
 
 static void add_counters(const record_type *type, json_t *tree, const char *prefix)

@@ -21,6 +21,8 @@ static json_t *removal_of(const char *key, const json_t *old)
 
 json_t *patch_between(const json_t *from, const json_t *to)
 {
+    if (from == to)
+        return NULL;
     json_t *patch = NULL;
     tree_each_member(key, old, from) {
         if (json_object_get(to, key) == NULL)
@@ -44,9 +46,9 @@ void patch_apply(json_t *target, const json_t *patch)
         } else if (json_is_object(value)) {
             if (!json_is_object(json_object_get(target, key)))
                 json_object_set_new_nocheck(target, key, json_object());
-            patch_apply(json_object_get(target, key), value);
+            patch_apply(tree_unshare_member(target, key), value);
         } else {
-            json_object_set_new_nocheck(target, key, json_deep_copy(value));
+            json_object_set_nocheck(target, key, value);
         }
     }
 }

@@ -7,7 +7,7 @@
  * shares values with `to`. */
 json_t *patch_between(const json_t *from, const json_t *to);
 
-/* Edits the object `target` in place, copying what it takes from `patch`. */
+/* Edits the object `target` in place. It comes to share values with `patch`. */
 void patch_apply(json_t *target, const json_t *patch);
 
 /* Whether `patch` replaces or removes an array of `target`, and so could undo another's edit. */

@@ -8,24 +8,25 @@ enum {
     LONGEST_KEY = 255
 };
 
-/* Copies the first step of `path` into `key`. Returns the rest, or NULL after the last step. */
-static const char *split_path(const char *path, char key[static LONGEST_KEY + 1])
+/* Takes the first step off `path`, which becomes NULL after the last. */
+static const char *take_step(const char **path, char buffer[static LONGEST_KEY + 1])
 {
-    const char *end = strchrnul(path, '.');
-    size_t length = (size_t)(end - path);
+    const char *step = *path, *end = strchr(step, '.');
+    *path = end != NULL ? end + 1 : NULL;
+    if (end == NULL)
+        return step;
+    size_t length = (size_t)(end - step);
     g_assert(length <= LONGEST_KEY);
-    memcpy(key, path, length);
-    key[length] = '\0';
-    return *end == '.' ? end + 1 : NULL;
+    memcpy(buffer, step, length);
+    buffer[length] = '\0';
+    return buffer;
 }
 
 json_t *tree_get(const json_t *root, const char *path)
 {
-    char key[LONGEST_KEY + 1];
-    while (root != NULL && path != NULL && *path != '\0') {
-        path = split_path(path, key);
-        root = json_object_get(root, key);
-    }
+    char buffer[LONGEST_KEY + 1];
+    while (root != NULL && path != NULL && *path != '\0')
+        root = json_object_get(root, take_step(&path, buffer));
     return json_is_null(root) ? NULL : (json_t *)root;
 }
 
@@ -52,15 +53,66 @@ bool tree_is(const json_t *root, const char *path, const char *text)
     return found != NULL && text != NULL && g_str_equal(found, text);
 }
 
+static bool is_container(const json_t *value)
+{
+    return json_is_object(value) || json_is_array(value);
+}
+
+json_t *tree_draft(const json_t *tree)
+{
+    return json_copy((json_t *)tree);
+}
+
+json_t *tree_copy(const json_t *tree)
+{
+    if (!is_container(tree))
+        return json_incref((json_t *)tree);
+    json_t *copy = json_is_array(tree) ? json_array() : json_object();
+    tree_each(item, tree)
+        json_array_append_new(copy, tree_copy(item));
+    tree_each_member(key, value, tree)
+        json_object_set_new_nocheck(copy, key, tree_copy(value));
+    return copy;
+}
+
+static bool is_shared(const json_t *value)
+{
+    return is_container(value) && value->refcount > 1;
+}
+
+json_t *tree_unshare_member(json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    if (is_shared(value))
+        json_object_set_new_nocheck(object, key, value = tree_draft(value));
+    return value;
+}
+
+json_t *tree_unshare_item(json_t *array, size_t index)
+{
+    json_t *item = json_array_get(array, index);
+    if (is_shared(item))
+        json_array_set_new(array, index, item = tree_draft(item));
+    return item;
+}
+
+json_t *tree_unshare(json_t *root, const char *path)
+{
+    char buffer[LONGEST_KEY + 1];
+    while (root != NULL && path != NULL && *path != '\0')
+        root = tree_unshare_member(root, take_step(&path, buffer));
+    return json_is_null(root) ? NULL : root;
+}
+
 static bool remove_field(json_t *root, const char *path)
 {
-    char key[LONGEST_KEY + 1];
-    const char *rest = split_path(path, key);
-    if (rest == NULL)
+    char buffer[LONGEST_KEY + 1];
+    const char *key = take_step(&path, buffer);
+    if (path == NULL)
         return json_object_del(root, key) == 0;
 
-    json_t *child = json_object_get(root, key);
-    if (child == NULL || !remove_field(child, rest))
+    json_t *child = tree_unshare_member(root, key);
+    if (child == NULL || !remove_field(child, path))
         return false;
     if (json_object_size(child) == 0)
         json_object_del(root, key);
@@ -73,8 +125,9 @@ void tree_set(json_t *root, const char *path, json_t *value)
         remove_field(root, path);
         return;
     }
-    char key[LONGEST_KEY + 1];
-    while ((path = split_path(path, key)) != NULL)
+    char buffer[LONGEST_KEY + 1];
+    const char *key = take_step(&path, buffer);
+    for (; path != NULL; key = take_step(&path, buffer))
         root = tree_ensure_object(root, key);
     json_object_set_new_nocheck(root, key, value);
 }
@@ -86,7 +139,7 @@ void tree_set_string(json_t *root, const char *path, const char *text)
 
 static json_t *ensure(json_t *root, const char *path, json_type type)
 {
-    json_t *found = tree_get(root, path);
+    json_t *found = tree_unshare(root, path);
     if (found != NULL && json_typeof(found) == type)
         return found;
     json_t *made = type == JSON_ARRAY ? json_array() : json_object();
@@ -139,6 +192,18 @@ json_t *tree_sorted_keys(const json_t *object)
 bool tree_equal(const json_t *a, const json_t *b)
 {
     return a == b || json_equal(a, b);
+}
+
+guint tree_hash(const json_t *tree)
+{
+    if (json_is_string(tree))
+        return g_str_hash(json_string_value(tree));
+    guint hash = json_typeof(tree) + 31 * (guint)json_integer_value(tree);
+    tree_each(item, tree)
+        hash = hash * 31 + tree_hash(item);
+    tree_each_member(key, value, tree) /* A sum, as their order means nothing. */
+        hash += (g_str_hash(key) | 1) * tree_hash(value);
+    return hash;
 }
 
 char *tree_dump(const json_t *tree)

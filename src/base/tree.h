@@ -1,5 +1,8 @@
 /* Reading and editing JSON trees by dotted path, such as "spec.template.spec". The empty path is
- * the root. Every reader accepts a NULL root, and treats null or the wrong type as absent. */
+ * the root. Every reader accepts a NULL root, and treats null or the wrong type as absent.
+ *
+ * Trees share subtrees. Each editor here first copies what is shared on its way down, so it changes
+ * no tree but the root that it was given. jansson's own editors do not: see tree_unshare. */
 #pragma once
 #include <glib.h>
 #include <jansson.h>
@@ -12,12 +15,23 @@ gint64 tree_int(const json_t *root, const char *path, gint64 absent);
 bool tree_bool(const json_t *root, const char *path);
 bool tree_is(const json_t *root, const char *path, const char *text);
 
+/* A new root that shares all that is below it with `tree`. */
+json_t *tree_draft(const json_t *tree);
+
+/* A new tree that shares only strings and numbers, and so may be edited anywhere, by any means. */
+json_t *tree_copy(const json_t *tree);
+
+/* As tree_get, json_object_get and json_array_get, for an object or array that is to be edited. */
+json_t *tree_unshare(json_t *root, const char *path);
+json_t *tree_unshare_member(json_t *object, const char *key);
+json_t *tree_unshare_item(json_t *array, size_t index);
+
 /* Takes over `value`, and makes the objects on the way. NULL removes the field, and with it each
  * parent that this leaves empty. */
 void tree_set(json_t *root, const char *path, json_t *value);
 void tree_set_string(json_t *root, const char *path, const char *text);
 
-/* The object or array at `path`, made if absent. Borrowed. */
+/* The object or array at `path`, unshared, or made if absent. Borrowed. */
 json_t *tree_ensure_object(json_t *root, const char *path);
 json_t *tree_ensure_array(json_t *root, const char *path);
 
@@ -30,6 +44,9 @@ json_t *tree_sorted_keys(const json_t *object);
 
 /* Unlike json_equal, two NULLs are equal. */
 bool tree_equal(const json_t *a, const json_t *b);
+
+/* The same for equal trees. `tree` is not NULL. */
+guint tree_hash(const json_t *tree);
 
 /* Compact text, for g_free. With sorted keys, equal trees give equal text. */
 char *tree_dump(const json_t *tree);

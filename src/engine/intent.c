@@ -7,7 +7,7 @@
 typedef struct {
     effect *ready; /* Or else: */
     object_meta *draft;
-    const json_t *original; /* NULL when the draft is to be created. */
+    const object_meta *original; /* NULL when the draft is to be created. */
     site *site;
     guint batch;
 } intent;
@@ -94,11 +94,7 @@ static effect *patch_effect(pass *p, site *place, const object_meta *object, sto
                              object->name, patch,        object->uid};
     g_autoptr(GString) description = g_string_new(describe(p, "patch", &request));
     list_fields(g_string_append_c(description, ':'), "", patch);
-
-    /* The patch shares values with a draft, which a later part of the pass may still edit. */
-    request.body = json_deep_copy(patch);
-    json_decref(patch);
-    tree_set_string(request.body, "metadata.uid", object->uid);
+    tree_set_string(patch, "metadata.uid", object->uid);
     return keep_effect((effect){.description = description->str,
                                 .site = place,
                                 .request = request,
@@ -134,8 +130,8 @@ static effect *own_patch(pass *p, store_verb verb, json_t *patch)
 
 void pass_checkpoint(pass *p)
 {
-    json_t *state = arena_tree(p->memory, json_deep_copy(p->own->tree));
-    record_write(p->own->kind->record, p->own, state);
+    json_t *state = arena_tree(p->memory, tree_draft(p->own->tree));
+    record_write_edits(p->own->kind->record, p->own, p->own_as_read, state);
     patch_pair patches = split_patch(patch_between(p->own_written, state));
     if (patches.main != NULL)
         add_ready(p, own_patch(p, STORE_PATCH, patches.main));
@@ -160,9 +156,8 @@ void *pass_edit(pass *p, const void *record)
         if (earlier->original != NULL && g_str_equal(earlier->draft->uid, original->uid))
             return earlier->draft;
     }
-    json_t *copy = arena_tree(p->memory, json_deep_copy(original->tree));
-    intent edit = {.draft = object_decode(p->memory, original->kind, copy),
-                   .original = original->tree,
+    intent edit = {.draft = object_draft(p->memory, original),
+                   .original = original,
                    .site = site_of_record(p, record),
                    .batch = next_batch(p)};
     g_hash_table_insert(p->sites, edit.draft, edit.site);
@@ -246,7 +241,7 @@ void pass_defer_status(pass *p, GTimeSpan at_most)
 static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
 {
     const object_meta *draft = wanted->draft;
-    record_write(draft->kind->record, draft, draft->tree);
+    record_write_edits(draft->kind->record, draft, wanted->original, draft->tree);
     if (wanted->original == NULL) {
         store_request request = {STORE_CREATE, draft->kind, draft->namespace, draft->name,
                                  json_incref(draft->tree)};
@@ -258,10 +253,10 @@ static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
         return;
     }
 
-    patch_pair patches = split_patch(patch_between(wanted->original, draft->tree));
+    patch_pair patches = split_patch(patch_between(wanted->original->tree, draft->tree));
     effect *first = NULL;
     if (patches.main != NULL) {
-        bool guarded = patch_touches_list(wanted->original, patches.main);
+        bool guarded = patch_touches_list(wanted->original->tree, patches.main);
         first = patch_effect(p, wanted->site, draft, STORE_PATCH, patches.main);
         first->guarded = guarded;
         first->batch = wanted->batch;
@@ -278,9 +273,8 @@ static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
 
 effect *pass_compile(pass *p, bool only_status, GPtrArray *effects)
 {
-    json_auto_t *stored = only_status ? entry_open(p->task->object) : NULL;
     if (only_status) {
-        p->own_written = stored;
+        p->own_written = p->own_as_read->tree;
         p->own_patch = NULL;
     }
     for (guint i = 0; i < p->intents->len && !only_status; i++) {
@@ -291,7 +285,7 @@ effect *pass_compile(pass *p, bool only_status, GPtrArray *effects)
             compile_draft(p, wanted, effects);
     }
 
-    record_write(p->own->kind->record, p->own, p->own->tree);
+    record_write_edits(p->own->kind->record, p->own, p->own_as_read, p->own->tree);
     record_add_counters(p->own->kind->record, p->own->tree);
     patch_pair patches = split_patch(patch_between(p->own_written, p->own->tree));
     json_auto_t *rest = patches.main, *status = patches.status;

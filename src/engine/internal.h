@@ -84,7 +84,8 @@ struct pass {
     arena *memory;
     instant now;
     object_meta *own;
-    json_t *own_written; /* The object as of the last checkpoint. */
+    const object_meta *own_as_read;
+    const json_t *own_written; /* The object as of the last checkpoint. */
     const effect *own_patch;
 
     GArray *subscriptions;

@@ -124,14 +124,16 @@ table *pass_table(pass *p, site *place, const api_kind *kind)
     return NULL;
 }
 
+static const void *read_from(pass *p, site *place, const void *record)
+{
+    if (place != p->engine->home)
+        g_hash_table_insert(p->sites, (void *)record, place);
+    return record;
+}
+
 const void *pass_decode(pass *p, site *place, const api_kind *kind, json_t *tree)
 {
-    if (tree == NULL)
-        return NULL;
-    void *record = object_decode(p->memory, kind, tree);
-    if (place != p->engine->home)
-        g_hash_table_insert(p->sites, record, place);
-    return record;
+    return tree != NULL ? read_from(p, place, object_decode(p->memory, kind, tree)) : NULL;
 }
 
 const void *pass_open(pass *p, const summary *object)
@@ -140,8 +142,7 @@ const void *pass_open(pass *p, const summary *object)
         return NULL;
     entry *cached = (entry *)object;
     pass_subscribe(p, table_topic(cached->table, FACET_OBJECT, object->namespace, object->name));
-    return pass_decode(p, cached->table->site, object->kind,
-                       arena_tree(p->memory, entry_open(cached)));
+    return read_from(p, cached->table->site, entry_open(p->memory, cached));
 }
 
 static const summary *find(pass *p, site *place, const api_kind *kind, const char *namespace,

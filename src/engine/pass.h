@@ -28,7 +28,8 @@ typedef struct {
     const api_kind *kind;
 
     /* `record` is the kind's struct, and the pass's own copy: what differs when this returns is
-     * written after the other effects, metadata and spec first and then the status. */
+     * written after the other effects, metadata and spec first and then the status. Its tree is a
+     * draft (base/tree.h), so replace a member that is a subtree, and never edit it. */
     verdict (*reconcile)(pass *p, void *record);
 } controller;
 
@@ -39,6 +40,17 @@ verdict verdict_waiting(pass *p, const char *reason, const char *format, ...) G_
 
 /* Waiting will not help: somebody must change something. */
 verdict verdict_failed(pass *p, const char *reason, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static inline bool is_settled(verdict state)
+{
+    return state.state == VERDICT_SETTLED;
+}
+
+/* `first`, unless that is settled. */
+static inline verdict either(verdict first, verdict second)
+{
+    return is_settled(first) ? second : first;
+}
 
 /* Whether every read so far was answered. */
 bool pass_sure(const pass *p);

@@ -3,16 +3,16 @@
 struct queries {
     loop *events;
     query_listener listener;
-    GHashTable *by_key;
+    GHashTable *all;    /* By service and request. */
     multimap *by_topic; /* Subjects and causes. */
     guint64 reads;
 };
 
 struct query {
     queries *owner; /* NULL once dropped with a read under way. */
-    char *key;
     service *source;
     json_t *request;
+    guint hash;
     GArray *topics;
     GArray *periods; /* Subscribers are told apart by theirs, so the shortest is always known. */
 
@@ -38,7 +38,6 @@ static void free_query(query *asked)
     json_decref(asked->request);
     g_array_unref(asked->topics);
     g_array_unref(asked->periods);
-    g_free(asked->key);
     g_free(asked);
 }
 
@@ -104,7 +103,7 @@ static void on_alarm(void *data)
     asked->alarm = NULL;
     GTimeSpan period = shortest_period(asked);
     if (period == 0)
-        g_hash_table_remove(asked->owner->by_key, asked->key);
+        g_hash_table_remove(asked->owner->all, asked);
     else if (asked->failures == 0 && !asked->refresh_wanted &&
              asked->alarm_at % period != 0) /* Set for a subscriber that has since left. */
         set_alarm(asked, next_multiple(asked, period));
@@ -182,18 +181,14 @@ static bool file_under(query *asked, topic key)
 query *queries_ask(queries *self, service *source, json_t *request, topic subject, GTimeSpan period,
                    topic *subscription)
 {
-    g_autofree char *text = tree_dump_sorted(request);
-    g_autofree char *key = g_strdup_printf("%p%s", (void *)source, text);
-    query *asked = g_hash_table_lookup(self->by_key, key);
+    query wanted = {self, source, request, tree_hash(request)};
+    query *asked = g_hash_table_lookup(self->all, &wanted);
     if (asked == NULL) {
-        asked = g_new(query, 1);
-        *asked = (query){self,
-                         g_steal_pointer(&key),
-                         source,
-                         json_incref(request),
-                         g_array_new(false, false, sizeof(topic)),
-                         g_array_new(false, false, sizeof(GTimeSpan))};
-        g_hash_table_insert(self->by_key, asked->key, asked);
+        asked = g_memdup2(&wanted, sizeof wanted);
+        asked->request = tree_copy(request);
+        asked->topics = g_array_new(false, false, sizeof(topic));
+        asked->periods = g_array_new(false, false, sizeof(GTimeSpan));
+        g_hash_table_add(self->all, asked);
     }
     file_under(asked, subject);
     add_once(asked->periods, (guint64)period);
@@ -258,7 +253,7 @@ static gboolean is_of_service(void *key G_GNUC_UNUSED, void *asked, void *source
 
 void queries_drop_service(queries *self, const service *source)
 {
-    g_hash_table_foreach_remove(self->by_key, is_of_service, (void *)source);
+    g_hash_table_foreach_remove(self->all, is_of_service, (void *)source);
 }
 
 guint64 queries_reads(const queries *self)
@@ -266,18 +261,29 @@ guint64 queries_reads(const queries *self)
     return self->reads;
 }
 
+static guint hash_query(const void *asked)
+{
+    return ((const query *)asked)->hash;
+}
+
+static gboolean same_query(const void *a, const void *b)
+{
+    const query *first = a, *second = b;
+    return first->source == second->source && tree_equal(first->request, second->request);
+}
+
 queries *queries_new(loop *events, query_listener listener)
 {
     queries *self = g_new(queries, 1);
     *self =
-        (queries){events, listener,
-                  g_hash_table_new_full(g_str_hash, g_str_equal, NULL, drop_query), multimap_new()};
+        (queries){events, listener, g_hash_table_new_full(hash_query, same_query, drop_query, NULL),
+                  multimap_new()};
     return self;
 }
 
 void queries_free(queries *self)
 {
-    g_hash_table_unref(self->by_key);
+    g_hash_table_unref(self->all);
     multimap_free(self->by_topic);
     g_free(self);
 }

@@ -2,19 +2,6 @@
 
 static GHashTable *pool;
 
-/* Sums the members of an object, as their order means nothing. */
-static guint hash_tree(const json_t *tree)
-{
-    if (json_is_string(tree))
-        return g_str_hash(json_string_value(tree));
-    guint hash = json_typeof(tree) + 31 * (guint)json_integer_value(tree);
-    tree_each(item, tree)
-        hash = hash * 31 + hash_tree(item);
-    tree_each_member(key, value, tree)
-        hash += (g_str_hash(key) | 1) * hash_tree(value);
-    return hash;
-}
-
 static guint hash_shared(const void *held)
 {
     return ((const shared_tree *)held)->hash;
@@ -33,11 +20,11 @@ shared_tree *shared_hold(const json_t *tree, const record_type *type)
     if (pool == NULL)
         pool = g_hash_table_new(hash_shared, same_shared);
 
-    shared_tree wanted = {.tree = (json_t *)tree, .type = type, .hash = hash_tree(tree)};
+    shared_tree wanted = {.tree = (json_t *)tree, .type = type, .hash = tree_hash(tree)};
     shared_tree *held = g_hash_table_lookup(pool, &wanted);
     if (held == NULL) {
         held = g_memdup2(&wanted, sizeof wanted);
-        held->tree = json_deep_copy(tree);
+        held->tree = json_incref((json_t *)tree);
         if (type != NULL) {
             held->record = g_malloc0(type->size);
             record_read(type, held->tree, held->record);

@@ -9,7 +9,7 @@ typedef struct {
     guint hash, holders;
 } shared_tree;
 
-/* NULL for NULL. `tree` is copied if need be. */
+/* NULL for NULL. `tree` may be kept. */
 shared_tree *shared_hold(const json_t *tree, const record_type *type);
 void shared_release(shared_tree *held);
 

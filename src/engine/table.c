@@ -18,46 +18,48 @@ void tables_keep_many_trees(void)
     trees_kept = 8192;
 }
 
-static void drop_tree(entry *object)
+static void drop_record(entry *object)
 {
-    if (object->tree != NULL)
-        g_queue_unlink(&recent, &object->recency);
-    g_clear_pointer(&object->tree, tree_release);
+    if (object->record == NULL)
+        return;
+    g_queue_unlink(&recent, &object->recency);
+    object_release(g_steal_pointer(&object->record));
 }
 
-static void keep_tree(entry *object, json_t *tree)
+/* Takes over `record`. */
+static void keep_record(entry *object, const object_meta *record)
 {
-    drop_tree(object);
-    object->tree = tree;
+    drop_record(object);
+    object->record = record;
     object->recency.data = object;
     g_queue_push_head_link(&recent, &object->recency);
     if (recent.length <= trees_kept)
         return;
     entry *coldest = g_queue_peek_tail(&recent);
     if (coldest->text == NULL)
-        coldest->text = pack(&coldest->table->packer, coldest->tree);
-    drop_tree(coldest);
+        coldest->text = pack(&coldest->table->packer, coldest->record->tree);
+    drop_record(coldest);
 }
 
-json_t *entry_open(entry *object)
+const object_meta *entry_open(arena *memory, entry *object)
 {
-    keep_tree(object, object->tree != NULL ? json_incref(object->tree) : unpack(object->text));
-    return json_incref(object->tree);
+    json_auto_t *unpacked = object->record == NULL ? unpack(object->text) : NULL;
+    keep_record(object, unpacked != NULL ? object_open(object->summary.kind, unpacked)
+                                         : object_retain(object->record));
+    return arena_own(memory, (void *)object_retain(object->record), (GDestroyNotify)object_release);
 }
 
 json_t *object_trimmed(const api_kind *kind, json_t *object)
 {
-    json_t *trimmed = json_copy(object);
-    json_t *metadata = json_copy(json_object_get(object, "metadata"));
-    metadata_condense(metadata);
-    json_object_set_new(trimmed, "metadata", metadata);
-    if (kind->trim == NULL)
-        return trimmed;
-
-    json_t *own = json_deep_copy(trimmed);
-    json_decref(trimmed);
-    kind->trim(own);
-    return own;
+    bool has_field_owners = tree_get(object, "metadata.managedFields") != NULL;
+    if (!has_field_owners && kind->trim == NULL)
+        return json_incref(object);
+    json_t *trimmed = tree_draft(object);
+    if (has_field_owners)
+        metadata_condense(tree_unshare(trimmed, "metadata"));
+    if (kind->trim != NULL)
+        kind->trim(trimmed);
+    return trimmed;
 }
 
 topic table_topic(const table *self, facet about, const char *namespace, const char *value)
@@ -142,7 +144,7 @@ static entry *add_entry(table *self, const object_meta *meta)
 static void free_entry(void *data)
 {
     entry *object = data;
-    drop_tree(object);
+    drop_record(object);
     packed_free(object->text);
     shared_release(object->labels);
     shared_release(object->traits);
@@ -176,8 +178,9 @@ static void remove_entry(entry *object, const json_t *last)
     refile(object, (topic[MOST_INDEXES]){0});
     publish_about(object, FACET_OBJECT);
     g_hash_table_steal(self->entries, object);
-    json_auto_t *remembered = last == NULL ? entry_open(object) : NULL;
-    self->listener.changed(self->listener.data, object, last != NULL ? last : remembered, true);
+    g_autoptr(arena) memory = arena_new();
+    self->listener.changed(self->listener.data, object,
+                           last != NULL ? last : entry_open(memory, object)->tree, true);
     free_entry(object);
 }
 
@@ -231,13 +234,11 @@ static void summarize(arena *memory, entry *object, const object_meta *meta)
     refile(object, indexes);
 }
 
-static bool differs_only_in_version(entry *object, const json_t *tree)
+static bool differs_only_in_version(arena *memory, entry *object, const json_t *tree)
 {
-    json_auto_t *before = entry_open(object);
-    json_auto_t *renumbered = json_copy(before);
-    json_t *metadata = json_copy(json_object_get(before, "metadata"));
-    json_object_set(metadata, "resourceVersion", tree_get(tree, "metadata.resourceVersion"));
-    json_object_set_new(renumbered, "metadata", metadata);
+    json_auto_t *renumbered = tree_draft(entry_open(memory, object)->tree);
+    tree_set(renumbered, "metadata.resourceVersion",
+             json_incref(tree_get(tree, "metadata.resourceVersion")));
     return tree_equal(renumbered, tree);
 }
 
@@ -245,16 +246,16 @@ static void update_entry(table *self, entry *object, json_t *reported)
 {
     g_autoptr(arena) memory = arena_new();
     json_t *tree = arena_tree(memory, object_trimmed(self->kind, reported));
-    const object_meta *meta = object_decode(memory, self->kind, tree);
-    bool matters =
-        object == NULL || self->kind->trim == NULL || !differs_only_in_version(object, tree);
+    const object_meta *meta = object_open(self->kind, tree);
+    bool matters = object == NULL || self->kind->trim == NULL ||
+                   !differs_only_in_version(memory, object, tree);
     if (object == NULL)
         object = add_entry(self, meta);
 
     object->version = object_version(tree);
     object->snapshot = self->snapshot;
     g_clear_pointer(&object->text, packed_free);
-    keep_tree(object, json_incref(tree));
+    keep_record(object, meta);
     if (matters) {
         summarize(memory, object, meta);
         publish_about(object, FACET_OBJECT);

@@ -32,8 +32,8 @@ typedef struct {
     task *task; /* Set by the engine if the kind has a controller. */
     guint64 version;
 
-    packed *text; /* NULL until the tree is first put to rest. */
-    json_t *tree; /* NULL unless it was used lately. */
+    packed *text;              /* NULL until the tree is first put to rest. */
+    const object_meta *record; /* NULL unless it was used lately. */
     GList recency;
     guint snapshot; /* The last that mentioned it. */
     shared_tree *labels, *traits;
@@ -87,10 +87,10 @@ topic table_topic(const table *self, facet about, const char *namespace, const c
 topic table_label_topic(const table *self, const char *namespace, const char *label,
                         const char *value);
 
-/* A new reference to a tree that must not be edited. */
-json_t *entry_open(entry *object);
+/* The kind's record, which lasts as long as `memory`. */
+const object_meta *entry_open(arena *memory, entry *object);
 
-/* A new tree without what no pass reads. It shares values with `object`. */
+/* A new reference to `object`, or to a draft of it, without what no pass reads. */
 json_t *object_trimmed(const api_kind *kind, json_t *object);
 
 /* Spends memory on speed: the embedded store shares its trees, and waits for no network. */

@@ -114,7 +114,7 @@ static void copy_request(http_exchange *exchange, const http_request *request)
     const char *target = authority + strcspn(authority, "/?");
     exchange->host = arena_printf(memory, "%.*s", (int)(target - authority), authority);
 
-    json_t *headers = request->headers != NULL ? json_deep_copy(request->headers) : json_object();
+    json_t *headers = request->headers != NULL ? tree_draft(request->headers) : json_object();
     json_object_set_new(headers, "host", json_string(exchange->host));
     if (request->aws.key_id != NULL) {
         json_object_set_new(headers, "authorization",

@@ -123,7 +123,7 @@ static void send_request(store *base, const store_request *request, completion d
     keep_text(memory, &self->request.name);
     keep_text(memory, &self->request.uid);
     keep_text(memory, &self->request.field_selector);
-    self->request.body = arena_tree(memory, json_deep_copy(request->body));
+    self->request.body = arena_tree(memory, tree_draft(request->body));
     self->next_step = loop_after(link->events, delay, reach_target, self);
 }
 

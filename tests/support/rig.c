@@ -20,6 +20,7 @@ struct rig {
     state_file *file;
     simulation *sim;
     json_t *mutations;
+    json_t *cached; /* By UID: each object as the engine last saw it, and its hash then. */
     void (*check)(rig *self, void *data);
     void *check_data;
 };
@@ -30,14 +31,37 @@ static void on_mutating(void *data, G_GNUC_UNUSED const summary *object,
     json_array_append_new(((rig *)data)->mutations, json_string(description));
 }
 
+/* A draft shares subtrees with the cache and the store, so a careless edit would reach them. */
+static void assert_unedited(const json_t *cached)
+{
+    if (cached != NULL)
+        g_assert_cmpint(tree_hash(tree_get(cached, "object")), ==, tree_int(cached, "hash", 0));
+}
+
+static void on_changed(void *data, G_GNUC_UNUSED const api_kind *kind, const json_t *object,
+                       bool gone)
+{
+    json_t *cached = ((rig *)data)->cached;
+    const char *uid = tree_string(object, "metadata.uid");
+    assert_unedited(json_object_get(cached, uid));
+    if (gone)
+        json_object_del(cached, uid);
+    else
+        json_object_set_new(
+            cached, uid,
+            json_pack("{sO sI}", "object", object, "hash", (json_int_t)tree_hash(object)));
+}
+
 rig *rig_new(guint32 seed)
 {
     rig *self = g_new(rig, 1);
-    *self = (rig){arena_new(), state_file_new(), .mutations = json_array()};
+    *self =
+        (rig){arena_new(), state_file_new(), .mutations = json_array(), .cached = json_object()};
     g_autofree char *identity = g_strdup_printf("00000000-0000-4000-8000-%012x", seed);
     state_file_set(self->file, SETTING_IDENTITY, identity, NULL);
-    simulation_options options = {seed, instant_parse("2030-01-07T00:00:00Z"),
-                                  .observer = {.mutating = on_mutating, .data = self}};
+    simulation_options options = {
+        seed, instant_parse("2030-01-07T00:00:00Z"),
+        .observer = {.changed = on_changed, .mutating = on_mutating, .data = self}};
     self->sim = simulation_new(self->file, &options, NULL);
     simulation_start(self->sim);
     return self;
@@ -45,6 +69,9 @@ rig *rig_new(guint32 seed)
 
 void rig_free(rig *self)
 {
+    tree_each_member(uid, cached, self->cached)
+        assert_unedited(cached);
+    json_decref(self->cached);
     simulation_free(self->sim);
     state_file_close(self->file);
     json_decref(self->mutations);
@@ -249,7 +276,7 @@ void rig_run(rig *self)
     }
 }
 
-static bool is_settled(rig *self, G_GNUC_UNUSED void *data)
+static bool has_settled(rig *self, G_GNUC_UNUSED void *data)
 {
     engine_stats stats = engine_get_stats(self->sim->running);
     return stats.quiet && stats.unsettled == 0 && stats.failed == 0;
@@ -257,7 +284,7 @@ static bool is_settled(rig *self, G_GNUC_UNUSED void *data)
 
 void rig_settle(rig *self)
 {
-    rig_run_until(self, is_settled, NULL);
+    rig_run_until(self, has_settled, NULL);
 }
 
 void rig_restart(rig *self)

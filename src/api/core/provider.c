@@ -48,7 +48,7 @@ object_meta *provider_clone(arena *memory, const object_meta *template, const ch
                   "metadata", "namespace", template->namespace, "name", name);
     const json_t *source = tree_get(template->tree, "spec.template");
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
-        tree_set(tree, kept[i], json_deep_copy(tree_get(source, kept[i])));
+        tree_set(tree, kept[i], json_incref(tree_get(source, kept[i])));
 
     object_meta *clone = object_decode(memory, kind, arena_tree(memory, tree));
     meta_set_annotation(clone, ANNOTATION_CLONED_FROM_NAME, template->name);

@@ -44,19 +44,21 @@ static json_t *find_taint(const kube_node *node, node_taint taint, size_t *index
 void node_set_taint(kube_node *node, node_taint taint, bool present)
 {
     size_t index = 0;
-    json_t *entry = find_taint(node, taint, &index);
-    if (present && entry == NULL) {
-        entry = json_pack("{ss ss}", "key", taint.key, "effect", taint.effect);
-        json_array_append_new(tree_ensure_array(node->meta.tree, TAINTS), entry);
-    }
-    if (present) {
-        tree_set_string(entry, "value", taint.value);
-    } else if (entry != NULL) {
-        json_t *taints = tree_get(node->meta.tree, TAINTS);
+    const json_t *entry = find_taint(node, taint, &index);
+    if (entry == NULL ? !present
+                      : present && g_strcmp0(tree_string(entry, "value"), taint.value) == 0)
+        return;
+
+    json_t *taints = tree_ensure_array(node->meta.tree, TAINTS);
+    if (entry == NULL)
+        json_array_append_new(taints,
+                              json_pack("{ss ss}", "key", taint.key, "effect", taint.effect));
+    if (present)
+        tree_set_string(tree_unshare_item(taints, index), "value", taint.value);
+    else if (json_array_size(taints) > 1)
         json_array_remove(taints, index);
-        if (json_array_size(taints) == 0)
-            json_object_del(tree_get(node->meta.tree, "spec"), "taints");
-    }
+    else
+        json_object_del(tree_unshare(node->meta.tree, "spec"), "taints");
 }
 
 node_taint node_taint_of(const json_t *entry, bool *enforced)
@@ -101,13 +103,14 @@ static const char *provider_id_of(arena *memory G_GNUC_UNUSED, const void *recor
 static void trim(json_t *object)
 {
     static const char *const kept[] = {"conditions", "nodeInfo", "volumesAttached", NULL};
-    json_t *status = tree_get(object, "status");
+    json_t *status = tree_unshare(object, "status");
     tree_each_member(key, value, status) {
         if (!g_strv_contains(kept, key))
             json_object_del(status, key);
     }
-    tree_each(entry, tree_get(status, "conditions"))
-        json_object_del(entry, "lastHeartbeatTime");
+    json_t *conditions = tree_unshare(status, "conditions");
+    for (size_t i = 0; i < json_array_size(conditions); i++)
+        json_object_del(tree_unshare_item(conditions, i), "lastHeartbeatTime");
 }
 
 const api_kind node_kind = {

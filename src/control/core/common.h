@@ -59,14 +59,3 @@ void report_deprecated(pass *p, object_meta *own, condition wanted);
 
 /* A condition that is true when `state` is settled, and otherwise false for its reason. */
 condition condition_of(const char *type, verdict state);
-
-static inline bool is_settled(verdict state)
-{
-    return state.state == VERDICT_SETTLED;
-}
-
-/* `first`, unless that is settled. */
-static inline verdict either(verdict first, verdict second)
-{
-    return is_settled(first) ? second : first;
-}

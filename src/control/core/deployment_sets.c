@@ -221,7 +221,7 @@ static void hand_down(const deployment_pass *dp, machine_set *set)
     if (json_object_get(labels, LABEL_DEPLOYMENT) == NULL)
         labels = map_with(memory, labels, LABEL_DEPLOYMENT, dp->own->meta.name);
     set->spec.selector =
-        arena_tree(memory, spec->selector != NULL ? json_deep_copy(spec->selector) : json_object());
+        arena_tree(memory, spec->selector != NULL ? tree_draft(spec->selector) : json_object());
     selector_require(set->spec.selector, LABEL_TEMPLATE_HASH, hash);
     set->spec.template.labels = labels;
     set->spec.template.annotations = spec->template.annotations;

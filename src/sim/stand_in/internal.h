@@ -27,7 +27,4 @@ bool stand_in_is_broken(const object_meta *object);
 /* Unique among the objects of all namespaces. */
 const char *stand_in_host_name(pass *p, const object_meta *object);
 
-/* Ends a pass that edited the tree, which the record's own members would otherwise overwrite. */
-verdict stand_in_conclude(object_meta *object, verdict reached);
-
 verdict stand_in_reconcile_pool(pass *p, void *record);

@@ -129,7 +129,7 @@ static void publish(const pool *self)
 verdict stand_in_reconcile_pool(pass *p, void *record)
 {
     object_meta *infra = record;
-    pool self = {p, infra, tree_get(infra->tree, INSTANCES)};
+    pool self = {p, infra, arena_tree(pass_arena(p), tree_copy(tree_get(infra->tree, INSTANCES)))};
     if (infra->deleting) {
         retire_surplus(&self);
         tree_set(infra->tree, INSTANCES, NULL);
@@ -153,7 +153,6 @@ verdict stand_in_reconcile_pool(pass *p, void *record)
     publish(&self);
 
     bool is_done = booting == 0 && count_current(&self) == (int)json_array_size(self.instances);
-    return stand_in_conclude(infra, is_done ? verdict_settled()
-                                            : verdict_waiting(p, "InstancesBooting",
-                                                              "new instances are not serving yet"));
+    return is_done ? verdict_settled()
+                   : verdict_waiting(p, "InstancesBooting", "new instances are not serving yet");
 }

@@ -37,10 +37,9 @@ void stand_in_act(pass *p, const char *action, const stand_in_instance *instance
 
 const json_t *stand_in_furnishings(pass *p, const object_meta *object)
 {
-    json_t *request =
-        json_pack("{ss ss s{ss ss} so*}", "apiVersion", object->api_version, "kind",
-                  object->kind->name, "metadata", "namespace", object->namespace, "name",
-                  object->name, "spec", json_deep_copy(tree_get(object->tree, "spec")));
+    json_t *request = json_pack("{ss ss s{ss ss} sO*}", "apiVersion", object->api_version, "kind",
+                                object->kind->name, "metadata", "namespace", object->namespace,
+                                "name", object->name, "spec", tree_get(object->tree, "spec"));
     return pass_ask(p, (question){STAND_IN, request, .period = MINUTES(24 * 60)}).value;
 }
 
@@ -70,7 +69,7 @@ static void reply_soon(stand_in_service *self, reply next)
 static void read_furnishings(service *base, json_t *request, completion done)
 {
     stand_in_service *self = (stand_in_service *)base;
-    json_t *object = json_deep_copy(request);
+    json_t *object = tree_copy(request);
     self->furnish(self->furnish_data, object);
     reply_soon(self, (reply){done, object});
 }

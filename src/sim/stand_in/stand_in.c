@@ -30,12 +30,6 @@ const char *stand_in_host_name(pass *p, const object_meta *object)
     return arena_printf(pass_arena(p), "%s.%s", object->name, object->namespace);
 }
 
-verdict stand_in_conclude(object_meta *object, verdict reached)
-{
-    record_read(object->kind->record, object->tree, object);
-    return reached;
-}
-
 /* Secrets, and the objects that they belong to */
 
 /* One set of keys serves as bootstrap data and as a login. */
@@ -95,7 +89,7 @@ static verdict reconcile_bootstrap(pass *p, void *record)
     tree_set_string(config->tree, "status.dataSecretName", config->name);
     tree_set(config->tree, "status.ready", json_true());
     tree_set(config->tree, "status.initialization.dataSecretCreated", json_true());
-    return stand_in_conclude(config, verdict_settled());
+    return verdict_settled();
 }
 
 /* Infrastructure machines */
@@ -145,14 +139,13 @@ static verdict reconcile_machine(pass *p, void *record)
     if (instance.launched == 0)
         launch_machine(p, infra, &instance);
     if (!pass_reached(p, instance.launched + BOOT_TIME))
-        return stand_in_conclude(infra,
-                                 verdict_waiting(p, "InstanceBooting", "the instance is booting"));
+        return verdict_waiting(p, "InstanceBooting", "the instance is booting");
 
     instance.version = owner->spec.version;
     instance.is_broken = stand_in_is_broken(infra);
     stand_in_act(p, "Boot", &instance);
     stand_in_report_ready(infra);
-    return stand_in_conclude(infra, verdict_settled());
+    return verdict_settled();
 }
 
 /* Clusters and control planes. Some kinds are both, so each reports as both. */
@@ -174,7 +167,7 @@ static verdict reconcile_cluster(pass *p, void *record)
     tree_set(cluster->tree, "status.initialization.controlPlaneInitialized", json_true());
     tree_set(cluster->tree, "status.externalManagedControlPlane", json_true());
     tree_set_string(cluster->tree, "status.version", tree_string(cluster->tree, "spec.version"));
-    return stand_in_conclude(cluster, verdict_settled());
+    return verdict_settled();
 }
 
 controller stand_in_controller(const api_kind *kind, provider_role role)

@@ -287,7 +287,7 @@ void embedded_import(store *base, const json_t *object)
 {
     embedded *self = as_embedded(base);
     const api_kind *kind = kind_of_object(object);
-    json_auto_t *copy = json_deep_copy(object);
+    json_auto_t *copy = tree_draft(object);
     tree_set(copy, "metadata.managedFields", NULL);
     tree_set(copy, "metadata.resourceVersion",
              json_sprintf("%" G_GUINT64_FORMAT, state_file_next_version(self->file)));

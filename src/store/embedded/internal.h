@@ -32,9 +32,6 @@ json_t *embedded_write(embedded *self, const api_kind *kind, json_t *old, json_t
 /* Removes the object, or marks it if finalizers or a kubelet have yet to let it go. */
 void embedded_delete(embedded *self, entry *found, int grace_seconds);
 
-/* A copy whose top level and metadata may be edited. All that is deeper is shared. */
-json_t *object_revise(json_t *object);
-
 /* eviction.c */
 bool pod_is_running(const json_t *pod);
 bool embedded_may_evict(embedded *self, const json_t *pod, GError **error);

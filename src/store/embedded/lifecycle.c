@@ -6,13 +6,6 @@ enum {
     USUAL_GRACE_SECONDS = 30
 };
 
-json_t *object_revise(json_t *object)
-{
-    json_t *copy = json_copy(object);
-    json_object_set_new_nocheck(copy, "metadata", json_copy(json_object_get(object, "metadata")));
-    return copy;
-}
-
 static void stamp_version(embedded *self, json_t *object)
 {
     char text[24];
@@ -39,7 +32,7 @@ static void release_from_owners(embedded *self, entry *found)
         embedded_delete(self, found, 0);
         return;
     }
-    json_auto_t *object = object_revise(old);
+    json_auto_t *object = tree_draft(old);
     tree_set(object, "metadata.ownerReferences", g_steal_pointer(&living));
     json_decref(embedded_write(self, found->kind, old, object));
 }
@@ -116,7 +109,7 @@ void embedded_delete(embedded *self, entry *found, int grace_seconds)
     if (is_marked && grace >= tree_int(old, "metadata.deletionGracePeriodSeconds", 0))
         return;
 
-    json_auto_t *object = object_revise(old);
+    json_auto_t *object = tree_draft(old);
     instant due = loop_now(self->events) + SECONDS(grace);
     tree_set_string(object, "metadata.deletionTimestamp", instant_format(due).text);
     tree_set(object, "metadata.deletionGracePeriodSeconds", json_integer(grace));

@@ -38,15 +38,14 @@ json_t *secret_seal(const embedded *self, json_t *secret)
     json_object_del(secret, "data");
     json_object_del(secret, "stringData");
 
-    json_t *annotations = json_copy(tree_ensure_object(secret, "metadata.annotations"));
+    json_t *annotations = tree_ensure_object(secret, "metadata.annotations");
     json_object_del(annotations, ANNOTATION_LAST_APPLIED);
     if (has_values) {
         g_autofree char *digest = digest_of(self, values);
         json_object_set_new(annotations, ANNOTATION_SECRET_DIGEST, json_string(digest));
     }
     if (json_object_size(annotations) == 0)
-        g_clear_pointer(&annotations, tree_release);
-    tree_set(secret, "metadata.annotations", annotations);
+        tree_set(secret, "metadata.annotations", NULL);
     return values;
 }
 

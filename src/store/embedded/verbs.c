@@ -118,7 +118,7 @@ static void fill_identity(embedded *self, const store_request *request, json_t *
 static json_t *create(embedded *self, const store_request *request, GError **error)
 {
     const api_kind *kind = request->kind;
-    json_auto_t *object = json_deep_copy(request->body);
+    json_auto_t *object = tree_copy(request->body);
     fill_identity(self, request, object);
     if (kind != &node_kind && kind != &pod_kind)
         json_object_del(object, "status");
@@ -202,11 +202,10 @@ static json_t *patch(embedded *self, const store_request *request, entry *found,
     /* Values that cannot be recalled are replaced by those of the patch, or else stay unknown. */
     embedded_recall(self, found, NULL);
     json_auto_t *whole = embedded_open(self, found);
-    json_auto_t *without_status = json_copy(whole);
-    json_object_del(without_status, "status");
-    json_auto_t *object = json_deep_copy(without_status);
-    patch_apply(object, request->body);
-    json_object_del(object, "status");
+    json_auto_t *patched = tree_draft(whole);
+    patch_apply(patched, request->body);
+    json_object_del(patched, "status");
+    json_auto_t *object = tree_copy(patched); /* Admission edits it anywhere. */
     restore_identity(object, old);
 
     if (tree_get(old, "metadata.deletionTimestamp") != NULL && gains_finalizer(old, object)) {
@@ -223,12 +222,11 @@ static json_t *patch(embedded *self, const store_request *request, entry *found,
 
 static json_t *patch_status(embedded *self, const store_request *request, json_t *old)
 {
-    json_auto_t *object = object_revise(old);
+    json_auto_t *object = tree_draft(old);
     const json_t *changes = json_object_get(request->body, "status");
     if (json_is_null(changes)) {
         json_object_del(object, "status");
     } else if (changes != NULL) {
-        json_object_set_new(object, "status", json_deep_copy(json_object_get(old, "status")));
         patch_apply(tree_ensure_object(object, "status"), changes);
     }
     return embedded_write(self, request->kind, old, object);
