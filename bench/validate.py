@@ -3,12 +3,17 @@
     python3 bench/validate.py build/drover [KUBECONFORM]
 """
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+Figures = dict[str, float]
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 DEPLOYMENT = """\
 ---
 apiVersion: cluster.x-k8s.io/{version}
@@ -36,37 +41,68 @@ spec:
 """
 
 
-def deployments(version: str, count: int) -> str:
+def deployments(version: str, count: int) -> list[str]:
     group, suffix = ("apiGroup", "") if version == "v1beta2" else ("apiVersion", "/" + version)
-    return "".join(DEPLOYMENT.format(version=version, n=n, group=group, suffix=suffix) for n in range(count))
+    return [DEPLOYMENT.format(version=version, n=n, group=group, suffix=suffix) for n in range(count)]
 
 
-def measure(command: list[str], runs: int) -> str:
-    """The median CPU time, user and system together."""
-    usages = []
-    for _ in range(runs):
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status != 0:
-            sys.exit(f"{command[0]} failed")
-        usages.append(usage)
-    seconds = statistics.median(usage.ru_utime + usage.ru_stime for usage in usages)
-    return f"{seconds * 1000:8.1f} ms"
+def copies(pattern: str, count: int) -> list[str]:
+    """Some of the examples with their placeholders filled, each copy in a namespace of its own."""
+    text = "".join(f"---\n{path.read_text()}" for path in sorted(EXAMPLES.glob(pattern)))
+    text = re.sub(r"\$\{\w+:=(.*?)\}", r"\1", text)
+    return [text.replace("\nmetadata:\n", f"\nmetadata:\n  namespace: team-{n}\n") for n in range(count)]
 
 
-def main(folder: Path, drover: str, kubeconform: str = "") -> None:
-    for version in "v1alpha4", "v1beta2":
-        schema, manifests = folder / "schema.json", folder / "manifests.yaml"
-        schema.write_bytes(subprocess.check_output([drover, "schema", "md", "--api-version", version]))
-        for count, runs in (1, 51), (2_000, 5), (20_000, 5):
-            size = manifests.write_text(deployments(version, count))
-            line = f"{version:8} {count:6} objects {size / 1e6:4.1f} MB:"
-            line += "  drover " + measure([drover, "validate", str(manifests)], runs)
-            if kubeconform:
-                line += "  kubeconform " + measure([kubeconform, "-schema-location", str(schema), str(manifests)], runs)
-            print(line, flush=True)
+def cases() -> Iterator[tuple[str, list[str]]]:
+    """Each is a name, and the text of each of its files."""
+    for version in "v1beta2", "v1beta1", "v1alpha4":
+        for count in 1, 2_000, 20_000:
+            yield f"{count} {version}", ["".join(deployments(version, count))]
+    yield "aws examples", ["".join(copies("aws-*.yaml", 1_000))]
+    yield "azure examples", ["".join(copies("a[kz]*.yaml", 1_000))]
+    yield "small files", deployments("v1beta2", 5_000)
+
+
+def write_schemas(drover: str, folder: Path) -> str:
+    """Returns their location, as kubeconform takes it."""
+    kinds = subprocess.check_output([drover, "explain"], text=True)
+    for kind, versions in re.findall(r"^(\w+)  \((.*)\)$", kinds, re.MULTILINE):
+        for version in versions.split(", "):
+            schema = subprocess.check_output([drover, "schema", kind, "--api-version", version])
+            (folder / f"{kind.lower()}_{version}.json").write_bytes(schema)
+    return str(folder / "{{ .ResourceKind }}_{{ .ResourceAPIVersion }}.json")
+
+
+def cpu_milliseconds(command: list[str]) -> float:
+    """User and system time together."""
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{command[0]} failed")
+    return (usage.ru_utime + usage.ru_stime) * 1000
+
+
+def measure_case(commands: dict[str, list[str]], files: list[str]) -> Figures:
+    """The programs take turns, so that a change in the machine's load meets both."""
+    objects = sum(text.count("\nkind: ") for text in files)
+    with tempfile.TemporaryDirectory() as folder:
+        size = sum(Path(folder, f"{n}.yaml").write_text(text) for n, text in enumerate(files))
+        rounds = [[cpu_milliseconds([*command, folder]) for command in commands.values()]
+                  for _ in range(51 if objects == 1 else 5)]
+    medians = {f"{name}_cpu_ms": round(statistics.median(times), 1) for name, times in zip(commands, zip(*rounds))}
+    return {"objects": objects, "megabytes": round(size / 1e6, 1), **medians}
+
+
+def measure(drover: str, kubeconform: str = "") -> dict[str, Figures]:
+    """For each case: objects, megabytes, drover_cpu_ms and, given its path, kubeconform_cpu_ms."""
+    with tempfile.TemporaryDirectory() as schemas:
+        commands = {"drover": [drover, "validate"]}
+        if kubeconform:
+            location = write_schemas(drover, Path(schemas))
+            commands["kubeconform"] = [kubeconform, "-ignore-missing-schemas", "-schema-location", location]
+        return {name: measure_case(commands, files) for name, files in cases()}
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), *sys.argv[1:])
+    for case, figures in measure(*sys.argv[1:]).items():
+        print(f"{case:15}", *(f"{key} {value:<8}" for key, value in figures.items()))

@@ -12,9 +12,8 @@ enum {
 
 static const admission_context no_context;
 
-static void check_metadata(const review *r)
+static void check_metadata(const review *r, const json_t *metadata)
 {
-    const json_t *metadata = tree_get(r->object, "metadata");
     if (tree_get(metadata, "name") == NULL && tree_get(metadata, "generateName") == NULL)
         faults_add(r->faults, FAULT_MISSING, "metadata.name", "is required");
     const char *namespace = tree_string(metadata, "namespace");
@@ -30,9 +29,8 @@ static void check_metadata(const review *r)
 }
 
 /* The stored form of a reference has no namespace, so a foreign one shows among the leftovers. */
-static void check_reference_namespaces(const review *r)
+static void check_reference_namespaces(const review *r, const char *own)
 {
-    const char *own = tree_string(r->object, "metadata.namespace");
     json_auto_t *leftovers = own != NULL ? convert_leftovers(r->object) : NULL;
     tree_each_member(path, pair, leftovers) {
         const char *named = tree_string(json_array_get(pair, 1), "namespace");
@@ -99,8 +97,9 @@ void examine(const kind_rules *rules, const api_version *written, bool is_checke
         check_without_status(shape, r->object, &found);
     examine_add_faults(r->faults, &found, written);
 
-    check_metadata(&stage);
-    check_reference_namespaces(&stage);
+    const json_t *metadata = tree_get(r->object, "metadata");
+    check_metadata(&stage, metadata);
+    check_reference_namespaces(&stage, tree_string(metadata, "namespace"));
     if (rules->check != NULL)
         rules->check(&stage);
     if (rules->check_update != NULL && r->old != NULL)
@@ -136,7 +135,7 @@ static bool has_fault(const fault_list *faults, const fault *wanted)
  * never be taken off it. */
 static void forgive_old_faults(const kind_rules *rules, const review *r)
 {
-    json_auto_t *old = json_deep_copy(r->old);
+    json_auto_t *old = tree_copy(r->old);
     g_auto(fault_list) old_faults = {0};
     admit(rules, &(review){old, NULL, r->context, &old_faults});
     for (size_t i = r->faults->count; i > 0; i--) {

@@ -18,6 +18,10 @@ typedef struct {
 json_t *api_convert(const json_t *object, const char *version, const admission_context *context,
                     GError **error);
 
+/* The same without the copy. A failure changes nothing. */
+bool api_convert_in_place(json_t *object, const char *version, const admission_context *context,
+                          GError **error);
+
 /* Fills the defaults of `object`, which is at the stored version, and checks its schema and rules.
  * `old` is NULL on a create. The error is ERROR_INVALID and names every faulty field. */
 bool api_admit(json_t *object, const json_t *old, const admission_context *context, GError **error);

@@ -5,11 +5,10 @@
 #include "api/names.h"
 #include "schema/schema.h"
 
-/* One conversion to or from the stored version. */
+/* One conversion to or from the stored version. Places are those of the version being made. */
 typedef struct {
     conversion about;
     bool is_up;
-    GString *path; /* Of the value in hand, in the version being made. */
     json_t *leftovers;
 } step;
 
@@ -46,89 +45,75 @@ static json_t *duration_from(const json_t *stored, const conversion *c G_GNUC_UN
     return json_string(duration_format(SECONDS(seconds)).text);
 }
 
-static bool same_duration(const json_t *a, const json_t *b, const conversion *c G_GNUC_UNUSED)
+static bool is_whole_seconds(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
-    GTimeSpan first = 0, second = 0;
-    return duration_parse(json_string_value(a), &first) &&
-           duration_parse(json_string_value(b), &second) && first == second;
+    GTimeSpan duration = 0;
+    return duration_parse(json_string_value(old), &duration) && duration % SECONDS(1) == 0 &&
+           ABS(duration) <= SECONDS(G_MAXINT32);
 }
 
-const field_codec duration_as_seconds = {seconds_from, duration_from, same_duration};
+const field_codec duration_as_seconds = {seconds_from, duration_from, is_whole_seconds};
 
-static void keep(step *s, json_t *converted, json_t *original)
+static void keep(step *s, const tree_place *at, json_t *converted, json_t *original)
 {
+    g_autofree char *path = place_path(at);
     if (s->leftovers == NULL)
         s->leftovers = json_object();
-    json_object_set_new(s->leftovers, s->path->str, json_pack("[O?O]", converted, original));
+    json_object_set_new(s->leftovers, path, json_pack("[O?O]", converted, original));
 }
 
 /* Returns a new reference to what takes the place of `value`. */
-static json_t *recode(step *s, const field_codec *codec, json_t *value)
+static json_t *recode(step *s, const tree_place *at, const field_codec *codec, json_t *value)
 {
     json_t *converted = (s->is_up ? codec->up : codec->down)(value, &s->about);
     if (converted == NULL)
         return json_incref(value);
+    if (s->is_up && codec->loses_nothing != NULL && codec->loses_nothing(value, &s->about))
+        return converted;
     json_auto_t *back = (s->is_up ? codec->down : codec->up)(converted, &s->about);
-    const json_t *returned = back != NULL ? back : converted;
-    if (!json_equal(returned, value) &&
-        !(s->is_up && codec->same != NULL && codec->same(returned, value, &s->about)))
-        keep(s, converted, value);
+    if (!json_equal(back != NULL ? back : converted, value))
+        keep(s, at, converted, value);
     return converted;
 }
 
-static void run_moves(step *s, const field_move *moves, json_t *object);
+static void run_moves(step *s, const tree_place *at, const field_move *moves, json_t *object);
 
-static void run_inside(step *s, const field_move *moves, json_t *value)
-{
-    size_t length = s->path->len;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        g_string_append_printf(s->path, "[%zu]", i);
-        run_moves(s, moves, json_array_get(value, i));
-        g_string_truncate(s->path, length);
-    }
-    run_moves(s, moves, value);
-}
-
-static void run_move(step *s, const field_move *move, json_t *object)
+static void run_move(step *s, const tree_place *at, const field_move *move, json_t *object)
 {
     const char *stored = move->stored != NULL ? move->stored : move->old;
     const char *from = s->is_up ? move->old : stored, *to = s->is_up ? stored : move->old;
-    json_t *value = tree_get(object, from);
-    if (value == NULL)
+    json_t *found = tree_get(object, from);
+    if (found == NULL)
         return;
 
-    size_t length = s->path->len;
-    if (length > 0 && *to != '\0')
-        g_string_append_c(s->path, '.');
-    g_string_append(s->path, to);
-    value = move->codec != NULL ? recode(s, move->codec, value) : json_incref(value);
-    if (move->inside != NULL)
-        run_inside(s, move->inside, value);
-    g_string_truncate(s->path, length);
+    const tree_place here = {at, to, .is_dotted = true};
+    json_auto_t *value =
+        move->codec != NULL ? recode(s, &here, move->codec, found) : json_incref(found);
+    for (size_t i = 0; move->inside != NULL && i < json_array_size(value); i++)
+        run_moves(s, &(tree_place){&here, NULL, i}, move->inside, json_array_get(value, i));
+    run_moves(s, &here, move->inside, value);
 
     if (from != to)
         tree_set(object, from, NULL);
-    if (*to != '\0')
-        tree_set(object, to, value);
-    else
-        json_decref(value);
+    if (from != to || value != found)
+        tree_set(object, to, g_steal_pointer(&value));
 }
 
-static void run_moves(step *s, const field_move *moves, json_t *object)
+static void run_moves(step *s, const tree_place *at, const field_move *moves, json_t *object)
 {
     size_t count = 0;
     while (json_is_object(object) && moves != NULL && moves[count].old != NULL)
         count++;
     for (size_t i = 0; i < count; i++)
-        run_move(s, &moves[s->is_up ? i : count - 1 - i], object);
+        run_move(s, at, &moves[s->is_up ? i : count - 1 - i], object);
 }
 
 /* Older versions write an unset field as "", 0, [] or {}, which the stored one may refuse. */
 static bool is_unset(const schema *field, const json_t *value)
 {
-    bool is_zero = json_string_length(value) == 0 && json_array_size(value) == 0 &&
-                   json_object_size(value) == 0 && json_number_value(value) == 0;
-    return is_zero && field->least > 0 && !field->required;
+    return field->least > 0 && !field->required && json_string_length(value) == 0 &&
+           json_array_size(value) == 0 && json_object_size(value) == 0 &&
+           json_number_value(value) == 0;
 }
 
 static bool is_hollow(const json_t *value)
@@ -141,30 +126,23 @@ static bool is_hollow(const json_t *value)
 }
 
 /* Takes out the fields that the version being made lacks. */
-static void prune(step *s, const schema *shape, json_t *value)
+static void prune(step *s, const tree_place *at, const schema *shape, json_t *value)
 {
-    size_t length = s->path->len;
     if (shape->type == SCHEMA_LIST && shape->items->type == SCHEMA_OBJECT) {
-        for (size_t i = 0; i < json_array_size(value); i++) {
-            g_string_append_printf(s->path, "[%zu]", i);
-            prune(s, shape->items, json_array_get(value, i));
-            g_string_truncate(s->path, length);
-        }
+        for (size_t i = 0; i < json_array_size(value); i++)
+            prune(s, &(tree_place){at, NULL, i}, shape->items, json_array_get(value, i));
     }
     if (shape->type != SCHEMA_OBJECT)
         return;
     tree_each_member(key, member, value) {
         const schema *field = schema_field(shape, key);
-        if ((field == NULL && shape->is_open) || (length == 0 && g_str_equal(key, "metadata")))
+        if ((field == NULL && shape->is_open) ||
+            (at->parent == NULL && g_str_equal(key, "metadata")))
             continue;
-        if (field == NULL || json_is_object(member) || json_is_array(member)) {
-            path_append_key(s->path, key);
-            if (field != NULL)
-                prune(s, field, member);
-            else if (!is_hollow(member))
-                keep(s, NULL, member);
-            g_string_truncate(s->path, length);
-        }
+        if (field != NULL)
+            prune(s, &(tree_place){at, key}, field, member);
+        else if (!is_hollow(member))
+            keep(s, &(tree_place){at, key}, NULL, member);
         if (field == NULL || (s->is_up && is_unset(field, member)))
             json_object_del(value, key);
     }
@@ -210,16 +188,16 @@ static void set_version(json_t *object, const api_kind *kind, const char *versio
 static json_t *run_step(json_t *object, const kind_rules *rules, const api_version *old, bool is_up,
                         const admission_context *context)
 {
-    g_autoptr(GString) path = g_string_new(NULL);
-    step s = {{old->name, tree_string(object, "metadata.namespace"), context}, is_up, path};
+    const tree_place root = {0};
+    step s = {{old->name, tree_string(object, "metadata.namespace"), context}, is_up};
     const char *target = is_up ? rules->kind->version : old->name;
 
     if (!is_up && old->down != NULL)
         old->down(object);
-    run_moves(&s, old->moves, object);
+    run_moves(&s, &root, old->moves, object);
     if (is_up && old->up != NULL)
         old->up(object);
-    prune(&s, schema_find(rules->kind->name, target), object);
+    prune(&s, &root, schema_find(rules->kind->name, target), object);
     set_version(object, rules->kind, target);
     return s.leftovers;
 }
@@ -280,43 +258,29 @@ const kind_rules *rules_of_object(const json_t *object)
     return NULL;
 }
 
-/* managedFields is often half of an object, and no conversion touches it. */
-static json_t *copy_to_convert(const json_t *object)
+bool api_convert_in_place(json_t *object, const char *version, const admission_context *context,
+                          GError **error)
 {
-    json_t *copy = json_object();
-    tree_each_member(key, value, object) {
-        bool is_metadata = g_str_equal(key, "metadata") && json_is_object(value);
-        json_object_set_new_nocheck(copy, key,
-                                    is_metadata ? json_copy(value) : json_deep_copy(value));
-    }
-    json_t *metadata = tree_get(copy, "metadata");
-    tree_each_member(key, value, metadata) {
-        if (!g_str_equal(key, "managedFields"))
-            json_object_set_new_nocheck(metadata, key, json_deep_copy(value));
-    }
-    return copy;
+    const kind_rules *rules = rules_of_object(object);
+    if (rules == NULL)
+        return true;
+    const api_version *from = rules_version(rules, version_of_object(object));
+    const api_version *to = rules_version(rules, version);
+    if (from == NULL || to == NULL)
+        return fail(error, ERROR_INVALID, "%s has no version \"%.80s\"", rules->kind->name,
+                    from == NULL ? version_of_object(object) : version);
+    if (from != to)
+        convert_up(object, rules, from, context);
+    if (from != to && !g_str_equal(to->name, rules->kind->version))
+        convert(object, rules, to, false, context);
+    return true;
 }
 
 json_t *api_convert(const json_t *object, const char *version, const admission_context *context,
                     GError **error)
 {
-    const kind_rules *rules = rules_of_object(object);
-    if (rules == NULL)
-        return json_deep_copy(object);
-    const api_version *from = rules_version(rules, version_of_object(object));
-    const api_version *to = rules_version(rules, version);
-    if (from == NULL || to == NULL) {
-        fail(error, ERROR_INVALID, "%s has no version \"%s\"", rules->kind->name,
-             from == NULL ? version_of_object(object) : version);
-        return NULL;
-    }
-
-    json_t *converted = copy_to_convert(object);
-    if (from != to)
-        convert_up(converted, rules, from, context);
-    if (from != to && !g_str_equal(to->name, rules->kind->version))
-        convert(converted, rules, to, false, context);
-    return converted;
+    json_auto_t *copy = tree_copy(object);
+    return api_convert_in_place(copy, version, context, error) ? g_steal_pointer(&copy) : NULL;
 }
 
 static void move_path_down(const field_move *moves, GString *path, size_t offset);

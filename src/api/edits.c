@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "api/convert.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "base/path.h"
 
 static bool is_bookkeeping(const char *key)
 {
@@ -75,9 +77,8 @@ json_t *edits_between(const json_t *before, const json_t *after)
         !g_str_equal(kind->group, CLUSTER_GROUP) && !g_str_equal(kind->group, INFRASTRUCTURE_GROUP);
     json_t *edits = json_array();
     if (kind == &secret_kind && !tree_equal(tree_get(before, "data"), tree_get(after, "data")) &&
-        !tree_equal(
-            json_object_get(tree_get(before, "metadata.annotations"), ANNOTATION_SECRET_DIGEST),
-            json_object_get(tree_get(after, "metadata.annotations"), ANNOTATION_SECRET_DIGEST)))
+        g_strcmp0(annotation_of(before, ANNOTATION_SECRET_DIGEST),
+                  annotation_of(after, ANNOTATION_SECRET_DIGEST)) != 0)
         add_edit(edits, "data", NULL, NULL, true);
     compare_at(edits, "metadata.annotations", before, after, hides);
     compare_at(edits, "metadata.labels", before, after, hides);
@@ -95,7 +96,7 @@ json_t *template_edits_between(const json_t *before, const json_t *after)
 static bool is_under_any(const char *path, const char *const *parents)
 {
     for (; *parents != NULL; parents++) {
-        if (g_str_has_prefix(path, *parents) && strchr(".[", path[strlen(*parents)]) != NULL)
+        if (path_is_within(path, *parents))
             return true;
     }
     return false;

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     manifest *from;
     const char *path;
-    guint first_term, label_count, wanted_count; /* The labels come first. */
+    guint first_term, label_count, wanted_count; /* The selector wants the first labels. */
 } selection;
 
 struct links {
@@ -71,24 +71,27 @@ void links_note_reference(links *self, const char *path, const api_kind *kind, c
     g_array_append_val(self->references, noted);
 }
 
-static guint add_terms(links *self, const json_t *labels)
+static void add_term(links *self, const char *key, const json_t *value)
 {
-    tree_each_member(key, value, labels) {
-        g_autofree char *term =
-            g_strconcat(current(self)->namespace, "/", key, "=", json_string_value(value), NULL);
-        g_ptr_array_add(self->terms, g_string_chunk_insert_const(self->strings, term));
-    }
-    return (guint)json_object_size(labels);
+    g_autofree char *term =
+        g_strconcat(current(self)->namespace, "/", key, "=", json_string_value(value), NULL);
+    g_ptr_array_add(self->terms, g_string_chunk_insert_const(self->strings, term));
 }
 
 void links_note_selector(links *self, const char *path, const json_t *selector,
                          const json_t *labels)
 {
-    selection noted = {current(self), path, self->terms->len};
-    noted.label_count = add_terms(self, labels);
-    if (json_array_size(tree_get(selector, "matchExpressions")) == 0)
-        noted.wanted_count = add_terms(self, tree_get(selector, "matchLabels"));
+    bool is_simple = json_array_size(tree_get(selector, "matchExpressions")) == 0;
+    const json_t *wanted = is_simple ? tree_get(selector, "matchLabels") : NULL;
+    selection noted = {current(self), path, self->terms->len, (guint)json_object_size(labels),
+                       (guint)json_object_size(wanted)};
     g_array_append_val(self->selections, noted);
+    tree_each_member(key, value, wanted)
+        add_term(self, key, value);
+    tree_each_member(key, value, labels) {
+        if (json_object_get(wanted, key) == NULL)
+            add_term(self, key, value);
+    }
 }
 
 G_GNUC_PRINTF(3, 4) static void warn(manifest *m, const char *path, const char *format, ...)
@@ -184,7 +187,7 @@ static void report_rival(const links *self, const selection *own, GHashTable *ca
 {
     if (own->wanted_count == 0)
         return;
-    void **wanted = self->terms->pdata + own->first_term + own->label_count;
+    void **wanted = self->terms->pdata + own->first_term;
     const GPtrArray *rivals = NULL;
     for (guint i = 0; i < own->wanted_count; i++) {
         const GPtrArray *with_term = g_hash_table_lookup(carriers, wanted[i]);

@@ -14,7 +14,8 @@ void links_begin(links *self, manifest *m);
 /* The object names another in its namespace. */
 void links_note_reference(links *self, const char *path, const api_kind *kind, const char *name);
 
-/* The object picks machines with the selector at `path`, and gives its own these labels. */
+/* The object picks machines with the selector at `path`, and gives its own these labels, which
+ * the selector must match. */
 void links_note_selector(links *self, const char *path, const json_t *selector,
                          const json_t *labels);
 

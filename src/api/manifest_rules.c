@@ -106,7 +106,7 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
         convert_up(tree, rules, version, options->context);
     }
     if (options->purpose != MANIFESTS_TO_VALIDATE)
-        m->written = json_deep_copy(tree);
+        m->written = tree_copy(tree);
     if (rules != NULL)
         examine(rules, version, g_str_equal(version->name, m->kind->version),
                 &(review){tree, NULL, options->context, &m->faults, notes});

@@ -17,7 +17,7 @@ static json_t *crd_version(const api_kind *kind, const char *name)
         tree_set(version, "deprecated", json_true());
     if (schema_field(shape, "status") != NULL)
         tree_set(version, "subresources.status", json_object());
-    tree_set(version, "subresources.scale", json_deep_copy(schema_setting(kind->name, "scale")));
+    tree_set(version, "subresources.scale", tree_copy(schema_setting(kind->name, "scale")));
     if (schema_setting(kind->name, "columns") != NULL)
         tree_set(version, "additionalPrinterColumns", schema_columns(kind->name, name));
     return version;
@@ -50,7 +50,7 @@ json_t *schema_crd(const api_kind *kind)
                   "CustomResourceDefinition", "metadata", "name", kind->plural, ".", kind->group,
                   "spec", "group", kind->group, "names", crd_names(kind), "scope",
                   kind->cluster_scoped ? "Cluster" : "Namespaced", "versions", versions);
-    tree_set(crd, "metadata.labels", json_deep_copy(schema_setting(kind->name, "labels")));
+    tree_set(crd, "metadata.labels", tree_copy(schema_setting(kind->name, "labels")));
     return crd;
 }
 

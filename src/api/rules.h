@@ -32,8 +32,9 @@ typedef struct {
     json_t *(*up)(const json_t *old, const conversion *c);
     json_t *(*down)(const json_t *stored, const conversion *c);
 
-    /* Optional: whether two old values mean the same, as "90s" and "1m30s" do. */
-    bool (*same)(const json_t *a, const json_t *b, const conversion *c);
+    /* Optional: whether `old` would come back meaning the same, as "90s" does as "1m30s".
+     * Otherwise it has to come back equal. */
+    bool (*loses_nothing)(const json_t *old, const conversion *c);
 
     /* Optional: a key within the value that it renames, so that faults can use the old name. */
     const char *old_key, *stored_key;

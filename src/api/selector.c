@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-static bool expression_matches(const json_t *expression, const json_t *labels)
+/* `value` is that of the expression's label, or NULL. */
+static bool expression_allows(const json_t *expression, const char *value)
 {
-    const char *key = tree_string(expression, "key");
-    const char *value = key != NULL ? json_string_value(json_object_get(labels, key)) : NULL;
     bool listed = tree_contains(tree_get(expression, "values"), value);
     if (tree_is(expression, "operator", "In"))
         return listed;
@@ -23,10 +22,21 @@ bool selector_matches(const json_t *selector, const json_t *labels)
             return false;
     }
     tree_each(expression, tree_get(selector, "matchExpressions")) {
-        if (!expression_matches(expression, labels))
+        const json_t *label = json_object_get(labels, tree_string(expression, "key"));
+        if (!expression_allows(expression, json_string_value(label)))
             return false;
     }
     return true;
+}
+
+bool selector_allows(const json_t *selector, const char *key, const char *value)
+{
+    tree_each(expression, tree_get(selector, "matchExpressions")) {
+        if (tree_is(expression, "key", key) && !expression_allows(expression, value))
+            return false;
+    }
+    const json_t *wanted = json_object_get(tree_get(selector, "matchLabels"), key);
+    return wanted == NULL || tree_is(wanted, "", value);
 }
 
 bool selector_is_empty(const json_t *selector)

@@ -6,6 +6,9 @@
 bool selector_matches(const json_t *selector, const json_t *labels);
 bool selector_is_empty(const json_t *selector);
 
+/* Whether its terms about `key`, if it has any, hold for `value`. */
+bool selector_allows(const json_t *selector, const char *key, const char *value);
+
 /* As a query string, in key order: "a=b,c in (d,e)". For g_free. */
 char *selector_format(const json_t *selector);
 

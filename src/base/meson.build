@@ -4,6 +4,7 @@ sources += files(
   'clock.c',
   'error.c',
   'log.c',
+  'message.c',
   'patch.c',
   'suggest.c',
   'tree.c',
@@ -11,8 +12,9 @@ sources += files(
   'path.c',
   'substitute.c',
   'text.c',
-  'yaml.c',
+  'yaml_document.c',
   'yaml_dump.c',
   'yaml_outline.c',
   'yaml_scalar.c',
+  'yaml_stream.c',
 )

@@ -17,6 +17,25 @@ void path_append_key(GString *path, const char *key)
         g_string_append_c(path, ']');
 }
 
+static GString *spell(const tree_place *at)
+{
+    if (at->parent == NULL)
+        return g_string_new(NULL);
+    GString *path = spell(at->parent);
+    if (at->key == NULL)
+        g_string_append_printf(path, "[%zu]", at->index);
+    else if (!at->is_dotted)
+        path_append_key(path, at->key);
+    else if (*at->key != '\0')
+        g_string_append(g_string_append(path, path->len > 0 ? "." : ""), at->key);
+    return path;
+}
+
+char *place_path(const tree_place *at)
+{
+    return g_string_free(spell(at), false);
+}
+
 bool path_is_within(const char *path, const char *parent)
 {
     size_t length = strlen(parent);

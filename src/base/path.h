@@ -7,6 +7,17 @@
 
 void path_append_key(GString *path, const char *key);
 
+/* Where a walk of a tree is. It lives on the stack, and becomes text only when it has to. */
+typedef struct tree_place {
+    const struct tree_place *parent; /* NULL at the root. */
+    const char *key;                 /* NULL for an item of a list. */
+    size_t index;
+    bool is_dotted; /* `key` is any number of steps, as in base/tree.h. */
+} tree_place;
+
+/* For g_free. */
+char *place_path(const tree_place *at);
+
 /* Whether `path` is `parent` or lies below it. */
 bool path_is_within(const char *path, const char *parent);
 

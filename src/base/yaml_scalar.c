@@ -8,13 +8,23 @@
 
 static json_t *resolve_word(const char *text)
 {
-    if (strnlen(text, sizeof "false") == sizeof "false")
-        return NULL;
-    if (IS_ONE_OF(text, "true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON"))
-        return json_true();
-    if (IS_ONE_OF(text, "false", "False", "FALSE", "n", "N", "no", "No", "NO", "off", "Off", "OFF"))
-        return json_false();
-    return IS_ONE_OF(text, "", "~", "null", "Null", "NULL") ? json_null() : NULL;
+    static const struct {
+        const char *spellings[3];
+        json_t *(*value)(void);
+    } words[] = {
+        {{"true", "True", "TRUE"}, json_true}, {{"false", "False", "FALSE"}, json_false},
+        {{"yes", "Yes", "YES"}, json_true},    {{"no", "No", "NO"}, json_false},
+        {{"y", "Y", "Y"}, json_true},          {{"n", "N", "N"}, json_false},
+        {{"on", "On", "ON"}, json_true},       {{"off", "Off", "OFF"}, json_false},
+        {{"null", "Null", "NULL"}, json_null}, {{"", "~", "~"}, json_null},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        for (size_t j = 0; j < G_N_ELEMENTS(words[i].spellings); j++) {
+            if (*words[i].spellings[j] == *text && g_str_equal(words[i].spellings[j], text))
+                return words[i].value();
+        }
+    }
+    return NULL;
 }
 
 /* Go's integer literals: 0x1F, 0o17, 017, 0b11. */
@@ -65,7 +75,9 @@ json_t *yaml_scalar_resolve(const char *text)
         return resolve_number(text);
     if (*text == '.')
         return resolve_real(text);
-    return strchr("tTyYoOfFnN~", *text) != NULL ? resolve_word(text) : NULL;
+    return strchr("tTyYoOfFnN~", *text) != NULL && strlen(text) <= strlen("false")
+               ? resolve_word(text)
+               : NULL;
 }
 
 bool yaml_scalar_is_not_finite(const char *text)

@@ -3,37 +3,28 @@
 #include "base/suggest.h"
 #include "schema/schema.h"
 
-/* Where the walk is. It lives on the stack, and becomes text only for a fault. */
-typedef struct place {
-    const struct place *parent;
-    const char *key; /* NULL for an item of a list. */
-    size_t index;
+/* Where the walk is, and where its faults go. */
+typedef struct {
+    tree_place place;
     fault_list *faults;
-} place;
+} walk;
 
-static place member_of(const place *at, const char *key)
+static walk member_of(const walk *at, const char *key)
 {
-    return (place){at, key, 0, at->faults};
+    return (walk){{&at->place, key}, at->faults};
 }
 
-static void spell(const place *at, GString *path)
+static walk item_of(const walk *at, size_t index)
 {
-    if (at->parent == NULL)
-        return;
-    spell(at->parent, path);
-    if (at->key != NULL)
-        path_append_key(path, at->key);
-    else
-        g_string_append_printf(path, "[%zu]", at->index);
+    return (walk){{&at->place, NULL, index}, at->faults};
 }
 
-G_GNUC_PRINTF(3, 4) static void report(const place *at, fault_class class, const char *format, ...)
+G_GNUC_PRINTF(3, 4) static void report(const walk *at, fault_class class, const char *format, ...)
 {
-    g_autoptr(GString) path = g_string_new(NULL);
-    spell(at, path);
+    g_autofree char *path = place_path(&at->place);
     va_list arguments;
     va_start(arguments, format);
-    faults_addv(at->faults, class, path->str, format, arguments);
+    faults_addv(at->faults, class, path, format, arguments);
     va_end(arguments);
 }
 
@@ -73,7 +64,7 @@ static const char *type_hint(const schema *shape, const json_t *value)
     return is_scalar && has_type(shape, unquoted) ? "; take the quotes off" : "";
 }
 
-static void report_type(const place *at, const schema *shape, const json_t *value)
+static void report_type(const walk *at, const schema *shape, const json_t *value)
 {
     static const char *const wanted[] = {
         [SCHEMA_STRING] = "a string",  [SCHEMA_BOOL] = "true or false",
@@ -93,7 +84,7 @@ static void report_type(const place *at, const schema *shape, const json_t *valu
            needs_unit ? "" : type_hint(shape, value));
 }
 
-static void check_range(const place *at, double number, gint64 least, gint64 most)
+static void check_range(const walk *at, double number, gint64 least, gint64 most)
 {
     if (number < (double)least)
         report(at, FAULT_VALUE, "must be %" G_GINT64_FORMAT " or more", least);
@@ -101,7 +92,7 @@ static void check_range(const place *at, double number, gint64 least, gint64 mos
         report(at, FAULT_VALUE, "must be %" G_GINT64_FORMAT " or less", most);
 }
 
-static bool check_size(const place *at, const schema *shape, size_t size, const char *units)
+static bool check_size(const walk *at, const schema *shape, size_t size, const char *units)
 {
     if (size == 0 && shape->least > 0)
         report(at, FAULT_VALUE, "must not be empty");
@@ -115,7 +106,7 @@ static bool check_size(const place *at, const schema *shape, size_t size, const 
     return false;
 }
 
-static void check_choice(const place *at, const schema *shape, const json_t *value)
+static void check_choice(const walk *at, const schema *shape, const json_t *value)
 {
     tree_each(choice, shape->choices) {
         if (json_equal(choice, value))
@@ -134,21 +125,7 @@ static void check_choice(const place *at, const schema *shape, const json_t *val
     report(at, FAULT_VALUE, "must be one of %s", text->str);
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-    static GHashTable *compiled;
-    if (compiled == NULL)
-        compiled = g_hash_table_new(NULL, NULL);
-    GRegex *regex = g_hash_table_lookup(compiled, pattern);
-    if (regex == NULL) {
-        regex = g_regex_new(pattern, G_REGEX_DOLLAR_ENDONLY, 0, NULL);
-        g_assert(regex != NULL);
-        g_hash_table_insert(compiled, (char *)pattern, regex);
-    }
-    return g_regex_match(regex, text, 0, NULL);
-}
-
-static void check_string(const place *at, const schema *shape, const char *text)
+static void check_string(const walk *at, const schema *shape, const char *text)
 {
     gint64 bytes = (gint64)strlen(text);
     bool surely_fits = bytes <= shape->most && MIN(bytes, 1) >= shape->least;
@@ -157,11 +134,11 @@ static void check_string(const place *at, const schema *shape, const char *text)
         return;
     if (shape->format != NULL && !shape->format->accepts(text))
         report(at, FAULT_VALUE, "must be %s", shape->format->wanted);
-    else if (shape->pattern != NULL && !matches(shape->pattern, text))
+    else if (shape->pattern != NULL && !pattern_matches(shape->pattern, text))
         report(at, FAULT_VALUE, "must match %s", shape->pattern);
 }
 
-static bool check_value(const place *at, const schema *shape, json_t *value);
+static bool check_value(const walk *at, const schema *shape, json_t *value);
 
 static char *identity_of(const schema *list, json_t *item)
 {
@@ -173,22 +150,24 @@ static char *identity_of(const schema *list, json_t *item)
     return tree_dump(values);
 }
 
-static void check_unique(const place *at, const schema *shape, const json_t *list)
+static void check_unique(const walk *at, const schema *shape, const json_t *list)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < json_array_size(list); i++) {
+        walk here = item_of(at, i);
         if (!g_hash_table_add(seen, identity_of(shape, json_array_get(list, i))))
-            report(&(place){at, NULL, i, at->faults}, FAULT_VALUE, "repeats an earlier item");
+            report(&here, FAULT_VALUE, "repeats an earlier item");
     }
 }
 
-static void check_list(const place *at, const schema *shape, json_t *list)
+static void check_list(const walk *at, const schema *shape, json_t *list)
 {
     size_t count = json_array_size(list), kept = 0;
     check_size(at, shape, count, "items");
     for (size_t i = 0; i < count; i++) {
         json_t *item = json_array_get(list, i);
-        if (check_value(&(place){at, NULL, i, at->faults}, shape->items, item))
+        walk here = item_of(at, i);
+        if (check_value(&here, shape->items, item))
             json_array_set(list, kept++, item);
     }
     while (count > kept)
@@ -197,10 +176,10 @@ static void check_list(const place *at, const schema *shape, json_t *list)
         check_unique(at, shape, list);
 }
 
-static void check_map(const place *at, const schema *shape, json_t *map)
+static void check_map(const walk *at, const schema *shape, json_t *map)
 {
     tree_each_member(key, value, map) {
-        place here = member_of(at, key);
+        walk here = member_of(at, key);
         if (shape->key_format != NULL && !shape->key_format->accepts(key))
             report(&here, FAULT_VALUE, "the key must be %s", shape->key_format->wanted);
         if (json_is_null(value) || !check_value(&here, shape->items, value))
@@ -209,15 +188,15 @@ static void check_map(const place *at, const schema *shape, json_t *map)
     check_size(at, shape, json_object_size(map), "entries");
 }
 
-static void report_unknown(const place *at, const schema *object)
+static void report_unknown(const walk *at, const schema *object)
 {
     if (at->faults->count >= FAULT_LIMIT)
         return;
-    suggestion nearest = {.typed = at->key};
+    suggestion nearest = {.typed = at->place.key};
     const schema *owner = NULL;
     for (size_t i = 0; i < object->field_count; i++) {
         suggestion_offer(&nearest, object->fields[i].name);
-        if (owner == NULL && schema_field(&object->fields[i], at->key) != NULL)
+        if (owner == NULL && schema_field(&object->fields[i], at->place.key) != NULL)
             owner = &object->fields[i];
     }
     if (nearest.best != NULL)
@@ -233,19 +212,19 @@ static bool is_absent(const json_t *value)
     return value == NULL || json_is_null(value);
 }
 
-static void check_object(const place *at, const schema *shape, json_t *object)
+static void check_object(const walk *at, const schema *shape, json_t *object)
 {
     for (size_t i = 0; i < shape->field_count; i++) {
         const schema *field = &shape->fields[i];
         if (field->required && field->fallback == NULL &&
             is_absent(json_object_get(object, field->name))) {
-            place here = member_of(at, field->name);
+            walk here = member_of(at, field->name);
             report(&here, FAULT_MISSING, "is required");
         }
     }
     size_t faulty = 0;
     tree_each_member(key, value, object) {
-        place here = member_of(at, key);
+        walk here = member_of(at, key);
         const schema *field = schema_field(shape, key);
         if (field == NULL && shape->is_open)
             continue;
@@ -260,7 +239,7 @@ static void check_object(const place *at, const schema *shape, json_t *object)
 }
 
 /* False if the value is of the wrong type. */
-static bool check_value(const place *at, const schema *shape, json_t *value)
+static bool check_value(const walk *at, const schema *shape, json_t *value)
 {
     if (!has_type(shape, value)) {
         report_type(at, shape, value);
@@ -286,7 +265,7 @@ static bool check_value(const place *at, const schema *shape, json_t *value)
 
 void schema_check(const schema *shape, json_t *value, fault_list *faults)
 {
-    check_value(&(place){.faults = faults}, shape, value);
+    check_value(&(walk){.faults = faults}, shape, value);
 }
 
 void schema_fill_defaults(const schema *shape, json_t *value)
@@ -302,7 +281,7 @@ void schema_fill_defaults(const schema *shape, json_t *value)
     for (size_t i = 0; i < shape->field_count && json_is_object(value); i++) {
         const schema *field = &shape->fields[i];
         if (field->fallback != NULL && is_absent(json_object_get(value, field->name)))
-            json_object_set_new(value, field->name, json_deep_copy(field->fallback));
+            json_object_set_new(value, field->name, tree_copy(field->fallback));
         schema_fill_defaults(field, json_object_get(value, field->name));
     }
 }

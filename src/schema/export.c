@@ -54,7 +54,7 @@ static void add_kubernetes_extensions(json_t *out, const schema *shape)
         tree_set(out, "x-kubernetes-preserve-unknown-fields", json_true());
     if (shape->keys != NULL || shape->is_set)
         tree_set_string(out, "x-kubernetes-list-type", shape->is_set ? "set" : "map");
-    tree_set(out, "x-kubernetes-list-map-keys", json_deep_copy(shape->keys));
+    tree_set(out, "x-kubernetes-list-map-keys", tree_copy(shape->keys));
     if (shape->is_atomic)
         tree_set_string(
             out, shape->type == SCHEMA_LIST ? "x-kubernetes-list-type" : "x-kubernetes-map-type",
@@ -99,8 +99,8 @@ static json_t *export(const schema *shape, dialect form)
     }
     add_bounds(out, shape, form);
     add_syntax(out, shape);
-    tree_set(out, "enum", json_deep_copy(shape->choices));
-    tree_set(out, "default", json_deep_copy(shape->fallback));
+    tree_set(out, "enum", tree_copy(shape->choices));
+    tree_set(out, "default", tree_copy(shape->fallback));
 
     if (shape->items != NULL)
         tree_set(out, shape->type == SCHEMA_LIST ? "items" : "additionalProperties",

@@ -15,6 +15,20 @@ enum {
     LONGEST_SUBDOMAIN = 253,
 };
 
+bool pattern_matches(const char *pattern, const char *text)
+{
+    static GHashTable *compiled;
+    if (compiled == NULL)
+        compiled = g_hash_table_new(NULL, NULL);
+    GRegex *regex = g_hash_table_lookup(compiled, pattern);
+    if (regex == NULL) {
+        regex = g_regex_new(pattern, G_REGEX_DOLLAR_ENDONLY, 0, NULL);
+        g_assert(regex != NULL);
+        g_hash_table_insert(compiled, (char *)pattern, regex);
+    }
+    return g_regex_match(regex, text, 0, NULL);
+}
+
 static bool is_lower_or_digit(char c)
 {
     return g_ascii_islower(c) || g_ascii_isdigit(c);
@@ -89,7 +103,7 @@ static bool is_duration(const char *text)
 
 static bool is_quantity(const char *text)
 {
-    return g_regex_match_simple(QUANTITY, text, G_REGEX_DOLLAR_ENDONLY, 0);
+    return pattern_matches(QUANTITY, text);
 }
 
 static bool is_base64(const char *text)

@@ -12,6 +12,9 @@ typedef struct {
 /* NULL if there is none of that name. */
 const text_format *format_named(const char *name);
 
+/* `pattern` must last as long as the program: it is compiled once, and known by its address. */
+bool pattern_matches(const char *pattern, const char *text);
+
 bool is_dns_label(const char *text);
 bool is_dns_subdomain(const char *text);
 bool is_label_key(const char *text);

@@ -1,5 +1,6 @@
 #include "api/aws/instance.h"
 
+#include "schema/format.h"
 #include <string.h>
 
 enum {
@@ -171,8 +172,7 @@ void aws_check_instance(const review *r, const char *path)
 
 static bool is_tag_text(const char *text, size_t longest)
 {
-    return strlen(text) <= longest &&
-           g_regex_match_simple("^[\\p{L}\\p{N}\\s_.:=+@/-]*$", text, 0, 0);
+    return strlen(text) <= longest && pattern_matches("^[\\p{L}\\p{N}\\s_.:=+@/-]*$", text);
 }
 
 void aws_check_tags(const review *r, const char *path)

@@ -1,5 +1,6 @@
 #include "api/aws/machine_pool.h"
 
+#include "schema/format.h"
 #include <string.h>
 
 #define TEMPLATE "spec.awsLaunchTemplate"
@@ -185,7 +186,7 @@ static void check_names(const review *r, const aws_machine_pool *pool)
 {
     const char *own = tree_string(r->object, "metadata.name");
     if (is_given(pool->template_name) &&
-        !g_regex_match_simple("^[A-Za-z0-9()./_-]{3,128}\\z", pool->template_name, 0, 0))
+        !pattern_matches("^[A-Za-z0-9()./_-]{3,128}\\z", pool->template_name))
         review_reject(r, TEMPLATE ".name", "must be 3 to 128 letters, digits and ()./_-");
     if (!is_given(pool->template_name) && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
         review_reject(r, TEMPLATE ".name", "is required unless the pool's has 3 to 128 characters");

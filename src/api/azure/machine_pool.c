@@ -4,6 +4,7 @@
 
 #include "api/convert.h"
 #include "api/names.h"
+#include "schema/format.h"
 
 static const record_field storage_fields[] = {
     FIELD(azure_storage, size_gb, "diskSizeGB"),
@@ -199,9 +200,8 @@ char *azure_decode_ssh_key(const char *encoded)
     gsize length = 0;
     g_autofree char *bytes = (char *)g_base64_decode(encoded, &length);
     g_autofree char *line = g_strstrip(g_strndup(length > 0 ? bytes : "", length));
-    bool is_key =
-        g_utf8_validate(line, -1, NULL) &&
-        g_regex_match_simple("^(ssh|ecdsa)-[a-z0-9-]+ AAAA[A-Za-z0-9+/]+=*( .*)?$", line, 0, 0);
+    bool is_key = g_utf8_validate(line, -1, NULL) &&
+                  pattern_matches("^(ssh|ecdsa)-[a-z0-9-]+ AAAA[A-Za-z0-9+/]+=*( .*)?$", line);
     return is_key ? g_steal_pointer(&line) : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "api/azure/machine_pool.h"
 #include "api/azure/pool_machine.h"
 #include "api/azure/rules.h"
+#include "schema/format.h"
 
 #define TEMPLATE "spec.template"
 
@@ -128,7 +129,7 @@ static void check_identity(const review *r, const azure_machine_pool *pool)
 static void check_limit(const review *r, const char *path)
 {
     const json_t *limit = tree_get(r->object, path);
-    if (json_is_string(limit) ? !g_regex_match_simple("^\\d{1,4}%$", json_string_value(limit), 0, 0)
+    if (json_is_string(limit) ? !pattern_matches("^\\d{1,4}%$", json_string_value(limit))
                               : json_integer_value(limit) < 0)
         review_reject(r, path, "must be 0 or more, or a percentage such as 25%%");
 }

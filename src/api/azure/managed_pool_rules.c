@@ -4,6 +4,7 @@
 #include "api/azure/rules.h"
 #include "api/core/kinds.h"
 #include "api/names.h"
+#include "schema/format.h"
 
 #define KUBELET "spec.kubeletConfig"
 #define PORT_RANGE "spec.linuxOSConfig.sysctls.netIpv4IPLocalPortRange"
@@ -12,11 +13,6 @@ enum {
     LARGEST_POOL = 1000,
     LONGEST_WINDOWS_NAME = 6,
 };
-
-static bool matches(const char *pattern, const char *text)
-{
-    return g_regex_match_simple(pattern, text, G_REGEX_DOLLAR_ENDONLY, 0);
-}
 
 static bool is_system(const json_t *object)
 {
@@ -37,7 +33,7 @@ static void check_name_and_mode(const review *r, const azure_managed_pool *pool)
 {
     bool is_windows = g_strcmp0(pool->shape.os_type, "Windows") == 0;
     bool is_spot = g_strcmp0(pool->shape.priority, "Spot") == 0;
-    if (pool->name != NULL && !matches("^[a-z][a-z0-9]{0,11}$", pool->name))
+    if (pool->name != NULL && !pattern_matches("^[a-z][a-z0-9]{0,11}$", pool->name))
         review_reject(r,
                       g_strcmp0(pool->name, pool->meta.name) == 0 ? "metadata.name" : "spec.name",
                       "an AKS pool's name (spec.name, or else metadata.name) is 1 to 12 lower-case "
@@ -78,14 +74,14 @@ static void check_shape(const review *r, const aks_shape *shape)
 static void check_kubelet(const review *r, const json_t *kubelet)
 {
     const char *period = tree_string(kubelet, "cpuCfsQuotaPeriod");
-    if (period != NULL && !matches("^[0-9.]+ms$", period))
+    if (period != NULL && !pattern_matches("^[0-9.]+ms$", period))
         review_reject(r, KUBELET ".cpuCfsQuotaPeriod", "must be in milliseconds, such as 100ms");
     if (tree_int(kubelet, "imageGcLowThreshold", 0) >
         tree_int(kubelet, "imageGcHighThreshold", 100))
         review_reject(r, KUBELET ".imageGcLowThreshold", "cannot exceed imageGcHighThreshold");
     tree_each(name, tree_get(kubelet, "allowedUnsafeSysctls")) {
-        if (!matches("^(kernel\\.(shm.+|msg.+|sem)|fs\\.mqueue\\..+|net\\..+)$",
-                     json_string_value(name)))
+        if (!pattern_matches("^(kernel\\.(shm.+|msg.+|sem)|fs\\.mqueue\\..+|net\\..+)$",
+                             json_string_value(name)))
             review_reject(
                 r, KUBELET ".allowedUnsafeSysctls",
                 "AKS allows only kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.*");
@@ -96,8 +92,8 @@ static bool is_port_range(const char *text)
 {
     char *rest = NULL;
     guint64 first = g_ascii_strtoull(text, &rest, 10), last = g_ascii_strtoull(rest, NULL, 10);
-    return matches("^\\d+ \\d+$", text) && first >= 1024 && first <= 60999 && last >= 32768 &&
-           last <= 65000 && first <= last;
+    return pattern_matches("^\\d+ \\d+$", text) && first >= 1024 && first <= 60999 &&
+           last >= 32768 && last <= 65000 && first <= last;
 }
 
 static void check_linux(const review *r, const aks_shape *shape)

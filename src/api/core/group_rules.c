@@ -16,8 +16,29 @@
 
 #define TEMPLATE_SPEC "spec.template.spec"
 #define TEMPLATE_LABELS "spec.template.metadata.labels"
-#define STRATEGY "spec.rollout.strategy"
+#define ROLLING "spec.rollout.strategy.rollingUpdate"
 #define ANNOTATION_PATH(key) "metadata.annotations[" key "]"
+
+/* The parts that most rules look at, found once. Any may be NULL. */
+typedef struct {
+    const char *name, *cluster;
+    json_t *annotations, *spec, *selector, *template, *machine;
+} group_parts;
+
+static group_parts parts_of(const review *r)
+{
+    const json_t *metadata = tree_get(r->object, "metadata");
+    json_t *spec = tree_get(r->object, "spec"), *template = tree_get(spec, "template");
+    return (group_parts){
+        .name = tree_string(metadata, "name"),
+        .cluster = tree_string(spec, "clusterName"),
+        .annotations = tree_get(metadata, "annotations"),
+        .spec = spec,
+        .selector = tree_get(spec, "selector"),
+        .template = template,
+        .machine = tree_get(template, "spec"),
+    };
+}
 
 static bool read_size(const review *r, const char *key, const char *path, gint64 *size)
 {
@@ -30,8 +51,6 @@ static bool read_size(const review *r, const char *key, const char *path, gint64
 /* An autoscaled group's files leave the size out, and applying them must not reset it. */
 static void default_replicas(const review *r)
 {
-    if (tree_get(r->object, "spec.replicas") != NULL)
-        return;
     gint64 least = 0, most = 0, replicas = 1;
     if (annotation_of(r->object, ANNOTATION_AUTOSCALER_MIN) != NULL &&
         annotation_of(r->object, ANNOTATION_AUTOSCALER_MAX) != NULL) {
@@ -49,124 +68,126 @@ static void default_replicas(const review *r)
 }
 
 /* False if there is no template, and so nothing to give defaults to. */
-static bool default_group(const review *r)
+static bool default_group(const review *r, const group_parts *group)
 {
-    default_cluster_label(r);
-    if (tree_get(r->object, TEMPLATE_SPEC) == NULL)
+    default_cluster_label(r, group->spec);
+    if (group->machine == NULL)
         return false;
-    default_replicas(r);
-    default_machine_spec(r, TEMPLATE_SPEC);
+    if (tree_get(group->spec, "replicas") == NULL)
+        default_replicas(r);
+    default_machine_spec(group->machine);
     return true;
 }
 
-static void select_and_label(const review *r, const char *key, const char *value)
+/* Returns whether it did. */
+static bool select_and_label(const group_parts *group, const char *key, const char *value)
 {
     if (value == NULL || !is_label_value(value))
-        return;
-    selector_require(tree_ensure_object(r->object, "spec.selector"), key, value);
-    json_object_set_new(tree_ensure_object(r->object, TEMPLATE_LABELS), key, json_string(value));
+        return false;
+    json_t *text = json_string_nocheck(value);
+    json_object_set_nocheck(tree_ensure_object(group->spec, "selector.matchLabels"), key, text);
+    json_object_set_new_nocheck(tree_ensure_object(group->template, "metadata.labels"), key, text);
+    return true;
 }
 
-/* Gives an empty selector the group's own name. */
-static void default_selector(const review *r, const char *key)
+/* Gives an empty selector the group's own name. False if it stays empty. */
+static bool default_selector(const group_parts *group, const char *key)
 {
-    const char *name = tree_string(r->object, "metadata.name");
-    if (name != NULL && selector_is_empty(tree_get(r->object, "spec.selector"))) {
-        g_autofree char *value = name_as_label(name);
-        select_and_label(r, key, value);
-    }
+    if (!selector_is_empty(group->selector))
+        return true;
+    g_autofree char *value = group->name != NULL ? name_as_label(group->name) : NULL;
+    return select_and_label(group, key, value);
 }
 
 static void default_deployment(const review *r)
 {
-    if (!default_group(r))
+    group_parts group = parts_of(r);
+    if (!default_group(r, &group))
         return;
-    review strategy = {tree_ensure_object(r->object, STRATEGY)};
-    review_default(&strategy, "type", json_string("RollingUpdate"));
+    review strategy = {tree_ensure_object(group.spec, "rollout.strategy")};
+    review_default(&strategy, "type", json_string_nocheck("RollingUpdate"));
     if (tree_is(strategy.object, "type", "RollingUpdate")) {
-        review_default(&strategy, "rollingUpdate.maxSurge", json_integer(1));
-        review_default(&strategy, "rollingUpdate.maxUnavailable", json_integer(0));
+        review limits = {tree_ensure_object(strategy.object, "rollingUpdate")};
+        review_default(&limits, "maxSurge", json_integer(1));
+        review_default(&limits, "maxUnavailable", json_integer(0));
     }
-    default_selector(r, LABEL_DEPLOYMENT);
-    if (!selector_is_empty(tree_get(r->object, "spec.selector")))
-        select_and_label(r, LABEL_CLUSTER, tree_string(r->object, "spec.clusterName"));
+    if (default_selector(&group, LABEL_DEPLOYMENT))
+        select_and_label(&group, LABEL_CLUSTER, group.cluster);
 }
 
 static void default_set(const review *r)
 {
-    if (default_group(r))
-        default_selector(r, LABEL_SET);
+    group_parts group = parts_of(r);
+    if (default_group(r, &group))
+        default_selector(&group, LABEL_SET);
 }
 
 static void default_pool(const review *r)
 {
-    if (default_group(r))
+    group_parts group = parts_of(r);
+    if (default_group(r, &group))
         review_default(r, TEMPLATE_SPEC ".deletion.nodeDeletionTimeoutSeconds", json_integer(10));
 }
 
-static void check_group(const review *r)
+static void check_group(const review *r, const group_parts *group)
 {
-    check_cluster_name(r);
-    check_machine_spec(r, TEMPLATE_SPEC);
-    check_bootstrap_source(r, TEMPLATE_SPEC);
-    note_reference(r, TEMPLATE_SPEC ".infrastructureRef");
-    note_reference(r, TEMPLATE_SPEC ".bootstrap.configRef");
-    if (tree_int(r->object, "spec.replicas", 0) < 0)
+    check_cluster_name(r, group->spec);
+    check_machine_spec(r, group->machine, TEMPLATE_SPEC);
+    check_bootstrap_source(r, group->machine, TEMPLATE_SPEC);
+    note_reference(r, tree_get(group->machine, "infrastructureRef"),
+                   TEMPLATE_SPEC ".infrastructureRef");
+    note_reference(r, tree_get(group->machine, "bootstrap.configRef"),
+                   TEMPLATE_SPEC ".bootstrap.configRef");
+    if (tree_int(group->spec, "replicas", 0) < 0)
         review_reject(r, "spec.replicas", "must be 0 or more");
 
-    const char *own = tree_string(r->object, "spec.clusterName");
-    const char *template = tree_string(r->object, TEMPLATE_SPEC ".clusterName");
-    if (own != NULL && template != NULL && !g_str_equal(own, template))
+    const char *cluster = tree_string(group->machine, "clusterName");
+    if (group->cluster != NULL && cluster != NULL && !g_str_equal(group->cluster, cluster))
         review_reject(r, TEMPLATE_SPEC ".clusterName", "must be \"%.63s\", as spec.clusterName is",
-                      own);
+                      group->cluster);
 }
 
 /* drover writes the label `key` on each Machine. If the selector then missed them, the group would
  * make machines without end. `value` is NULL when it is not known beforehand. */
-static void check_selects_own(const review *r, const char *key, const char *value)
+static void check_selects_own(const review *r, const json_t *selector, const char *key,
+                              const char *value)
 {
-    const json_t *selector = tree_get(r->object, "spec.selector");
-    const json_t *wanted = json_object_get(tree_get(selector, "matchLabels"), key);
-    bool misses = wanted != NULL && !tree_is(wanted, "", value);
-    tree_each(expression, tree_get(selector, "matchExpressions")) {
-        if (!tree_is(expression, "key", key))
-            continue;
-        json_auto_t *alone = json_pack("{s[O]}", "matchExpressions", expression);
-        json_auto_t *labels = json_pack("{ss}", key, value != NULL ? value : "?");
-        misses = misses || !selector_matches(alone, labels);
-    }
-    if (misses && value != NULL)
+    if (selector_allows(selector, key, value != NULL ? value : "?"))
+        return;
+    if (value != NULL)
         review_reject(r, "spec.selector", "must allow %s=%s, which its machines will carry", key,
                       value);
-    else if (misses)
+    else
         review_reject(r, "spec.selector", "cannot ask for a value of %s, which is made up later",
                       key);
 }
 
-static void check_group_selector(const review *r, const char *own_label)
+/* Returns the template's labels if the selector matches them. */
+static const json_t *check_group_selector(const review *r, const group_parts *group,
+                                          const char *own_label)
 {
-    const json_t *selector = tree_get(r->object, "spec.selector");
-    const char *name = tree_string(r->object, "metadata.name");
-    const char *cluster = tree_string(r->object, "spec.clusterName");
-    if (tree_get(r->object, TEMPLATE_SPEC) == NULL || !check_selector(r, selector, "spec.selector"))
-        return;
+    const json_t *selector = group->selector,
+                 *labels = tree_get(group->template, "metadata.labels");
+    if (group->machine == NULL || !check_selector(r, selector, "spec.selector"))
+        return NULL;
     if (selector_is_empty(selector))
         review_reject(r, "spec.selector", "can only be left empty when metadata.name is given");
-    if (!selector_matches(selector, tree_get(r->object, TEMPLATE_LABELS))) {
+    if (!selector_matches(selector, labels)) {
         g_autofree char *query = selector_format(selector);
         review_reject(r, TEMPLATE_LABELS, "do not match the selector %.500s", query);
-        return;
+        return NULL;
     }
-    g_autofree char *own_value = name != NULL ? name_as_label(name) : NULL;
-    check_selects_own(r, own_label, own_value);
-    if (cluster != NULL)
-        check_selects_own(r, LABEL_CLUSTER, cluster);
+    g_autofree char *own_value = group->name != NULL ? name_as_label(group->name) : NULL;
+    check_selects_own(r, selector, own_label, own_value);
+    if (group->cluster != NULL)
+        check_selects_own(r, selector, LABEL_CLUSTER, group->cluster);
+    return labels;
 }
 
-static void check_naming(const review *r)
+static void check_naming(const review *r, const group_parts *group)
 {
     const char *path = "spec.machineNaming.template";
-    const char *template = tree_string(r->object, path);
+    const char *template = tree_string(group->spec, "machineNaming.template");
     if (template == NULL)
         return;
     g_autoptr(GError) error = NULL;
@@ -179,7 +200,7 @@ static void check_naming(const review *r)
         review_reject(r, path, "must give names of %s", format_named("subdomain")->wanted);
 }
 
-static void check_skipped_preflights(const review *r)
+static void check_skipped_preflights(const review *r, const group_parts *group)
 {
     static const char *const checks[] = {"All",
                                          "ControlPlaneIsStable",
@@ -187,7 +208,8 @@ static void check_skipped_preflights(const review *r)
                                          "KubeadmVersionSkew",
                                          "ControlPlaneVersionSkew",
                                          NULL};
-    const char *list = annotation_of(r->object, ANNOTATION_SKIP_PREFLIGHT);
+    const char *list =
+        json_string_value(json_object_get(group->annotations, ANNOTATION_SKIP_PREFLIGHT));
     g_auto(GStrv) names = list != NULL ? g_strsplit(list, ",", -1) : NULL;
     for (char **name = names; name != NULL && *name != NULL; name++) {
         if (g_strv_contains(checks, g_strstrip(*name)))
@@ -236,51 +258,56 @@ static void check_policy_annotation(const review *r, const char *key, const char
         review_warn(r, path, "has no effect on a pool");
 }
 
-static void check_policy(const review *r, bool is_deployment)
+static void check_policy(const review *r, const group_parts *group, bool is_deployment)
 {
-    tree_each_member(key, value, tree_get(r->object, "metadata.annotations")) {
+    tree_each_member(key, value, group->annotations) {
         if (g_str_has_prefix(key, ANNOTATION_PREFIX))
             check_policy_annotation(r, key, json_string_value(value), is_deployment);
     }
 }
 
+static void check_rolling_update(const review *r, const json_t *limits)
+{
+    gint64 surge = check_count_or_percent(r, tree_get(limits, "maxSurge"), ROLLING ".maxSurge");
+    gint64 unavailable =
+        check_count_or_percent(r, tree_get(limits, "maxUnavailable"), ROLLING ".maxUnavailable");
+    if (surge == 0 && unavailable == 0)
+        review_reject(r, ROLLING,
+                      "maxSurge and maxUnavailable cannot both be 0, or nothing could be replaced");
+}
+
 static void check_deployment(const review *r)
 {
-    check_group(r);
-    check_group_selector(r, LABEL_DEPLOYMENT);
-    check_selects_own(r, LABEL_SET, NULL);
-    check_naming(r);
-    check_skipped_preflights(r);
-    check_policy(r, true);
-    if (r->links != NULL)
-        links_note_selector(r->links, "spec.selector", tree_get(r->object, "spec.selector"),
-                            tree_get(r->object, TEMPLATE_LABELS));
-
-    const char *name = tree_string(r->object, "metadata.name");
-    if (name != NULL && !is_label_value(name))
-        review_reject(r, "metadata.name", "becomes a label, so must be at most 63 characters");
-
-    check_count_or_percent(r, "spec.remediation.maxInFlight");
-    gint64 surge = check_count_or_percent(r, STRATEGY ".rollingUpdate.maxSurge");
-    gint64 unavailable = check_count_or_percent(r, STRATEGY ".rollingUpdate.maxUnavailable");
-    if (surge == 0 && unavailable == 0)
-        review_reject(r, STRATEGY ".rollingUpdate",
-                      "maxSurge and maxUnavailable cannot both be 0, or nothing could be replaced");
+    group_parts group = parts_of(r);
+    check_group(r, &group);
+    const json_t *labels = check_group_selector(r, &group, LABEL_DEPLOYMENT);
+    if (r->links != NULL && labels != NULL)
+        links_note_selector(r->links, "spec.selector", group.selector, labels);
+    check_selects_own(r, group.selector, LABEL_SET, NULL);
+    check_naming(r, &group);
+    check_skipped_preflights(r, &group);
+    check_policy(r, &group, true);
+    check_name_is_label(r, group.name);
+    check_count_or_percent(r, tree_get(group.spec, "remediation.maxInFlight"),
+                           "spec.remediation.maxInFlight");
+    check_rolling_update(r, tree_get(group.spec, "rollout.strategy.rollingUpdate"));
 }
 
 static void check_set(const review *r)
 {
-    check_group(r);
-    check_group_selector(r, LABEL_SET);
-    check_naming(r);
-    check_skipped_preflights(r);
+    group_parts group = parts_of(r);
+    check_group(r, &group);
+    check_group_selector(r, &group, LABEL_SET);
+    check_naming(r, &group);
+    check_skipped_preflights(r, &group);
 }
 
 static void check_pool(const review *r)
 {
-    check_group(r);
-    check_policy(r, false);
-    if (tree_get(r->object, TEMPLATE_SPEC ".taints") != NULL)
+    group_parts group = parts_of(r);
+    check_group(r, &group);
+    check_policy(r, &group, false);
+    if (tree_get(group.machine, "taints") != NULL)
         review_reject(r, TEMPLATE_SPEC ".taints",
                       "cannot be set on a pool; put them in its bootstrap configuration");
 }

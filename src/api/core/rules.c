@@ -11,6 +11,7 @@
 #include "schema/format.h"
 
 #define STARTUP_TIMEOUT "spec.checks.nodeStartupTimeoutSeconds"
+#define MOST_UNHEALTHY "spec.remediation.triggerIf.unhealthyLessThanOrEqualTo"
 #define UNHEALTHY_RANGE "spec.remediation.triggerIf.unhealthyInRange"
 
 enum {
@@ -19,9 +20,10 @@ enum {
 
 static void default_machine(const review *r)
 {
-    default_cluster_label(r);
-    default_machine_spec(r, "spec");
-    if (tree_get(r->object, "spec") != NULL)
+    json_t *spec = tree_get(r->object, "spec");
+    default_cluster_label(r, spec);
+    default_machine_spec(spec);
+    if (spec != NULL)
         review_default(r, "spec.deletion.nodeDeletionTimeoutSeconds", json_integer(10));
 }
 
@@ -33,12 +35,13 @@ static bool is_in_pool(const json_t *object)
 
 static void check_machine(const review *r)
 {
-    check_cluster_name(r);
-    check_machine_spec(r, "spec");
-    note_reference(r, "spec.infrastructureRef");
-    note_reference(r, "spec.bootstrap.configRef");
+    const json_t *spec = tree_get(r->object, "spec");
+    check_cluster_name(r, spec);
+    check_machine_spec(r, spec, "spec");
+    note_reference(r, tree_get(spec, "infrastructureRef"), "spec.infrastructureRef");
+    note_reference(r, tree_get(spec, "bootstrap.configRef"), "spec.bootstrap.configRef");
     if (!is_in_pool(r->object))
-        check_bootstrap_source(r, "spec");
+        check_bootstrap_source(r, spec, "spec");
 }
 
 const kind_rules machine_rules = {
@@ -57,11 +60,10 @@ static void default_cluster(const review *r)
 
 static void check_cluster(const review *r)
 {
-    note_reference(r, "spec.infrastructureRef");
-    note_reference(r, "spec.controlPlaneRef");
-    const char *name = tree_string(r->object, "metadata.name");
-    if (name != NULL && !is_label_value(name))
-        review_reject(r, "metadata.name", "becomes a label, so must be at most 63 characters");
+    const json_t *spec = tree_get(r->object, "spec");
+    note_reference(r, tree_get(spec, "infrastructureRef"), "spec.infrastructureRef");
+    note_reference(r, tree_get(spec, "controlPlaneRef"), "spec.controlPlaneRef");
+    check_name_is_label(r, tree_string(r->object, "metadata.name"));
 }
 
 const kind_rules cluster_rules = {
@@ -73,8 +75,9 @@ const kind_rules cluster_rules = {
 
 static void default_health_check(const review *r)
 {
-    default_cluster_label(r);
-    if (tree_get(r->object, "spec") != NULL)
+    const json_t *spec = tree_get(r->object, "spec");
+    default_cluster_label(r, spec);
+    if (spec != NULL)
         review_default(r, STARTUP_TIMEOUT, json_integer(600));
 }
 
@@ -106,10 +109,10 @@ static void check_machine_conditions(const review *r)
 
 static void check_health_check(const review *r)
 {
-    check_cluster_name(r);
+    check_cluster_name(r, tree_get(r->object, "spec"));
     check_watched_machines(r);
     check_machine_conditions(r);
-    check_count_or_percent(r, "spec.remediation.triggerIf.unhealthyLessThanOrEqualTo");
+    check_count_or_percent(r, tree_get(r->object, MOST_UNHEALTHY), MOST_UNHEALTHY);
 
     gint64 startup = tree_int(r->object, STARTUP_TIMEOUT, 0);
     if (startup > 0 && startup < SHORTEST_STARTUP_SECONDS)

@@ -9,17 +9,16 @@
 #include "base/tree.h"
 #include "schema/format.h"
 
-void default_cluster_label(const review *r)
+void default_cluster_label(const review *r, const json_t *spec)
 {
-    const char *cluster = tree_string(r->object, "spec.clusterName");
-    if (cluster != NULL && is_label_value(cluster) && tree_get(r->object, "metadata") != NULL)
-        json_object_set(tree_ensure_object(r->object, "metadata.labels"), LABEL_CLUSTER,
-                        tree_get(r->object, "spec.clusterName"));
+    json_t *cluster = tree_get(spec, "clusterName"), *metadata = tree_get(r->object, "metadata");
+    if (json_is_string(cluster) && is_label_value(json_string_value(cluster)) && metadata != NULL)
+        json_object_set_nocheck(tree_ensure_object(metadata, "labels"), LABEL_CLUSTER, cluster);
 }
 
-void check_cluster_name(const review *r)
+void check_cluster_name(const review *r, const json_t *spec)
 {
-    const char *cluster = tree_string(r->object, "spec.clusterName");
+    const char *cluster = tree_string(spec, "clusterName");
     if (cluster != NULL && !is_label_value(cluster))
         review_reject(r, "spec.clusterName", "becomes a label, so must be %s",
                       format_named("label-value")->wanted);
@@ -28,18 +27,23 @@ void check_cluster_name(const review *r)
         links_note_reference(r->links, "spec.clusterName", &cluster_kind, cluster);
 }
 
-void note_reference(const review *r, const char *path)
+void check_name_is_label(const review *r, const char *name)
 {
-    const json_t *reference = r->links != NULL ? tree_get(r->object, path) : NULL;
+    if (name != NULL && !is_label_value(name))
+        review_reject(r, "metadata.name", "becomes a label, so must be at most 63 characters");
+}
+
+void note_reference(const review *r, const json_t *reference, const char *path)
+{
     const char *group = tree_string(reference, "apiGroup"), *kind = tree_string(reference, "kind");
     const char *name = tree_string(reference, "name");
-    if (group != NULL && kind != NULL && name != NULL && is_dns_subdomain(group))
+    if (r->links != NULL && group != NULL && kind != NULL && name != NULL &&
+        is_dns_subdomain(group))
         links_note_reference(r->links, path, kind_of(group, kind), name);
 }
 
-void default_machine_spec(const review *r, const char *path)
+void default_machine_spec(json_t *spec)
 {
-    json_t *spec = tree_get(r->object, path);
     const char *version = tree_string(spec, "version");
     if (version != NULL && *version != '\0' && *version != 'v')
         tree_set(spec, "version", json_sprintf("v%s", version));
@@ -70,9 +74,8 @@ static bool is_reserved_taint(const char *key, bool on_control_plane)
            (g_str_equal(key, "node-role.kubernetes.io/control-plane") && !on_control_plane);
 }
 
-void check_machine_spec(const review *r, const char *path)
+void check_machine_spec(const review *r, const json_t *spec, const char *path)
 {
-    const json_t *spec = tree_get(r->object, path);
     const char *version = tree_string(spec, "version");
     if (version != NULL && !is_kubernetes_version(version)) {
         g_autofree char *field = g_strconcat(path, ".version", NULL);
@@ -90,11 +93,11 @@ void check_machine_spec(const review *r, const char *path)
     }
 }
 
-void check_bootstrap_source(const review *r, const char *path)
+void check_bootstrap_source(const review *r, const json_t *spec, const char *path)
 {
-    const json_t *spec = tree_get(r->object, path);
-    if (spec != NULL && tree_get(spec, "bootstrap.configRef") == NULL &&
-        tree_get(spec, "bootstrap.dataSecretName") == NULL) {
+    const json_t *bootstrap = tree_get(spec, "bootstrap");
+    if (spec != NULL && tree_get(bootstrap, "configRef") == NULL &&
+        tree_get(bootstrap, "dataSecretName") == NULL) {
         g_autofree char *field = g_strconcat(path, ".bootstrap", NULL);
         review_reject(r, field, "needs configRef or dataSecretName");
     }
@@ -149,9 +152,8 @@ static gint64 percentage_of(const char *text)
     return is_valid ? (gint64)number : -1;
 }
 
-gint64 check_count_or_percent(const review *r, const char *path)
+gint64 check_count_or_percent(const review *r, const json_t *value, const char *path)
 {
-    const json_t *value = tree_get(r->object, path);
     if (value == NULL)
         return -1;
     const char *text = json_string_value(value);

@@ -5,10 +5,15 @@
 #include "api/convert.h"
 #include "api/names.h"
 
-static json_t *pick(const json_t *reference, const char *first_key, const char *first_value)
+/* A new reference with the kind and name of another. Takes over `first_value`, which may be NULL.
+ */
+static json_t *pick(const json_t *reference, const char *first_key, json_t *first_value)
 {
-    return json_pack("{ss* sO* sO*}", first_key, first_value, "kind", tree_get(reference, "kind"),
-                     "name", tree_get(reference, "name"));
+    json_t *picked = json_object();
+    json_object_set_new_nocheck(picked, first_key, first_value);
+    json_object_set_nocheck(picked, "kind", tree_get(reference, "kind"));
+    json_object_set_nocheck(picked, "name", tree_get(reference, "name"));
+    return picked;
 }
 
 static json_t *reference_up(const json_t *old, const conversion *c G_GNUC_UNUSED)
@@ -17,8 +22,8 @@ static json_t *reference_up(const json_t *old, const conversion *c G_GNUC_UNUSED
         return NULL;
     const char *text = tree_string(old, "apiVersion");
     const char *slash = text != NULL ? strchr(text, '/') : NULL;
-    g_autofree char *group = slash != NULL ? g_strndup(text, (size_t)(slash - text)) : NULL;
-    return pick(old, "apiGroup", group);
+    return pick(old, "apiGroup",
+                slash != NULL ? json_stringn_nocheck(text, (size_t)(slash - text)) : NULL);
 }
 
 static const char *version_for(const api_kind *kind, const conversion *c)
@@ -45,24 +50,32 @@ static json_t *reference_down(const json_t *stored, const conversion *c)
         return NULL;
     const api_kind *kind = kind_of(group, name != NULL ? name : "");
     g_autofree char *text = kind_api_version(kind, version_for(kind, c));
-    return in_own_namespace(pick(stored, "apiVersion", text), c);
+    return in_own_namespace(pick(stored, "apiVersion", json_string(text)), c);
 }
 
-/* A reference that names no namespace means the object's own. */
-static bool same_reference(const json_t *rebuilt, const json_t *written, const conversion *c)
+/* Whether it says no more than apiVersion, kind and name. No namespace means the object's own. */
+static bool is_local(const json_t *old, const conversion *c)
 {
-    if (tree_get(written, "namespace") != NULL && !tree_is(written, "namespace", ""))
-        return false;
-    json_auto_t *completed = in_own_namespace(json_copy((json_t *)written), c);
-    return json_equal(rebuilt, completed);
+    const char *namespace = tree_string(old, "namespace");
+    return json_object_size(old) == 3 + (size_t)(namespace != NULL) &&
+           tree_get(old, "apiVersion") != NULL && tree_get(old, "kind") != NULL &&
+           tree_get(old, "name") != NULL &&
+           (namespace == NULL || *namespace == '\0' || g_strcmp0(namespace, c->namespace) == 0);
 }
 
-static const field_codec reference = {reference_up, reference_down, same_reference, "apiVersion",
-                                      "apiGroup"};
+static bool is_local_and_current(const json_t *old, const conversion *c)
+{
+    const api_kind *kind = kind_of_object(old);
+    return kind != NULL && *kind->group != '\0' && is_local(old, c) &&
+           g_str_equal(version_of_object(old), version_for(kind, c));
+}
+
+static const field_codec reference = {reference_up, reference_down, is_local_and_current,
+                                      "apiVersion", "apiGroup"};
 
 static json_t *template_up(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
-    json_auto_t *stored = pick(old, "apiVersion", tree_string(old, "apiVersion"));
+    json_auto_t *stored = pick(old, "apiVersion", json_incref(tree_get(old, "apiVersion")));
     return json_is_object(old) && !json_equal(old, stored) ? g_steal_pointer(&stored) : NULL;
 }
 
@@ -70,10 +83,10 @@ static json_t *template_down(const json_t *stored, const conversion *c)
 {
     bool is_stored_form = json_is_object(stored) && json_object_size(stored) <= 3 &&
                           tree_get(stored, "namespace") == NULL;
-    return is_stored_form ? in_own_namespace(json_deep_copy(stored), c) : NULL;
+    return is_stored_form ? in_own_namespace(tree_copy(stored), c) : NULL;
 }
 
-static const field_codec template_reference = {template_up, template_down, same_reference};
+static const field_codec template_reference = {template_up, template_down, is_local};
 
 static json_t *node_up(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
@@ -257,7 +270,8 @@ static void field_to_annotation(json_t *object, const char *field, const char *k
     gint64 value = tree_int(spec, field, absent);
     json_object_del(spec, field);
     if (value != implied && annotation_of(object, key) == NULL) {
-        g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, value);
+        char text[G_ASCII_DTOSTR_BUF_SIZE];
+        g_snprintf(text, sizeof text, "%" G_GINT64_FORMAT, value);
         annotate(object, key, text);
     }
 }

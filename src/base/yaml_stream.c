@@ -1,0 +1,160 @@
+/* Cuts a text into documents as kubectl does, and hands each to the reader of JSON or of YAML. */
+#include <string.h>
+
+#include "base/message.h"
+#include "base/tree.h"
+#include "base/yaml_document.h"
+#include "base/yaml_scalar.h"
+
+/* Gives a JSON tree's numbers the form that YAML's get. False if it is nested too deeply. */
+static bool settle_json(json_t *tree, int depth)
+{
+    for (size_t i = 0; i < json_array_size(tree); i++) {
+        json_t *item = json_array_get(tree, i);
+        if (!settle_json(item, depth + 1))
+            return false;
+        if (json_is_real(item))
+            json_array_set_new(tree, i, yaml_number(json_real_value(item)));
+    }
+    tree_each_member(key, member, tree) {
+        if (!settle_json(member, depth + 1))
+            return false;
+        if (json_is_real(member))
+            json_object_set_new_nocheck(tree, key, yaml_number(json_real_value(member)));
+    }
+    return depth <= YAML_DEPTH_LIMIT;
+}
+
+typedef struct {
+    const yaml_document *text;
+    size_t offset;
+    size_t values;
+} json_source;
+
+static size_t feed_json(void *buffer, size_t size, void *data)
+{
+    json_source *source = data;
+    const char *from = source->text->text + source->offset;
+    size = MIN(size, source->text->length - source->offset);
+    source->values += message_count_values(from, size);
+    if (source->values > YAML_VALUE_LIMIT || source->offset > YAML_DOCUMENT_LIMIT)
+        return 0;
+    memcpy(buffer, from, size);
+    source->offset += size;
+    return size;
+}
+
+/* JSON is nearly YAML, but objects may follow each other bare, and escapes differ. Whatever is
+ * wrong with it is left for the YAML reader to explain. */
+static json_t *read_json(yaml_stream *stream, size_t *length)
+{
+    json_source source = {.text = &stream->rest};
+    json_error_t end;
+    json_auto_t *tree = json_load_callback(feed_json, &source,
+                                           JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &end);
+    if (tree == NULL || !settle_json(tree, 0))
+        return NULL;
+    stream->values += source.values;
+    *length = (size_t)end.position;
+    return g_steal_pointer(&tree);
+}
+
+static yaml_document take(yaml_stream *stream, size_t length)
+{
+    yaml_document *rest = &stream->rest;
+    yaml_document taken = {rest->text, length, rest->line};
+    *rest = (yaml_document){rest->text + length, rest->length - length,
+                            rest->line + yaml_count_lines(rest->text, length)};
+    return taken;
+}
+
+static bool is_separator(const char *at, const char *end)
+{
+    return end - at >= 3 && memcmp(at, "---", 3) == 0 &&
+           (at + 3 == end || g_ascii_isspace(at[3]) || at[3] == '#');
+}
+
+static size_t distance_to_separator(const yaml_document *text)
+{
+    const char *at = text->text, *end = at + text->length;
+    while ((at = memmem(at, (size_t)(end - at), "\n---", 4)) != NULL) {
+        if (is_separator(++at, end))
+            return (size_t)(at - text->text);
+    }
+    return text->length;
+}
+
+static size_t span(const yaml_document *text, const char *characters, bool wanted)
+{
+    size_t length = 0;
+    while (length < text->length && text->text[length] != '\0' &&
+           (strchr(characters, text->text[length]) != NULL) == wanted)
+        length++;
+    return length;
+}
+
+/* Consumes the separators that lead the stream. False if one has text after it. */
+static bool skip_separators(yaml_stream *stream)
+{
+    const yaml_document *rest = &stream->rest;
+    while (is_separator(rest->text, rest->text + rest->length)) {
+        take(stream, strlen("---"));
+        take(stream, span(rest, " \t", true));
+        if (rest->length > 0 && !g_ascii_isspace(*rest->text) && *rest->text != '#')
+            return false;
+        take(stream, span(rest, "\r\n", false));
+        take(stream, span(rest, "\r\n", true));
+    }
+    return true;
+}
+
+yaml_stream yaml_stream_of(const char *text, size_t length)
+{
+    return (yaml_stream){.rest = {text, length, 1}};
+}
+
+bool yaml_stream_ended(const yaml_stream *stream)
+{
+    return stream->rest.length == 0;
+}
+
+json_t *yaml_stream_next(yaml_stream *stream, yaml_document *document, text_position *where,
+                         GError **error)
+{
+    bool is_separated = skip_separators(stream);
+    size_t length = span(&stream->rest, " \t\r\n", true);
+    if (is_separated && length < stream->rest.length && stream->rest.text[length] == '{') {
+        json_t *tree = read_json(stream, &length);
+        if (tree != NULL) {
+            *document = take(stream, length);
+            take(stream, span(&stream->rest, " \t\r\n", true));
+            return tree;
+        }
+    }
+
+    *document = take(stream, distance_to_separator(&stream->rest));
+    *where = (text_position){document->line, 1};
+    if (!is_separated)
+        fail(error, ERROR_INVALID, "only a comment may follow --- on its line");
+    else if (document->length > YAML_DOCUMENT_LIMIT)
+        fail(error, ERROR_LIMIT, "larger than the limit of %d MiB for a document",
+             YAML_DOCUMENT_LIMIT >> 20);
+    else
+        return yaml_read_document(stream, document, where, error);
+    return NULL;
+}
+
+json_t *yaml_parse(const char *text, size_t length, GError **error)
+{
+    yaml_stream stream = yaml_stream_of(text, length);
+    while (!yaml_stream_ended(&stream)) {
+        yaml_document document;
+        text_position where = {0};
+        json_t *tree = yaml_stream_next(&stream, &document, &where, error);
+        if (tree == NULL)
+            g_prefix_error(error, "line %d, column %d: ", where.line, where.column);
+        if (!json_is_null(tree))
+            return tree;
+    }
+    return json_null();
+}
