@@ -20,6 +20,7 @@ unit_tests = [
   'azure_traffic',
   'certificate',
   'io',
+  'message',
   'kube_store',
   'kubeconfig',
   'embedded_store',

@@ -1,5 +1,7 @@
 #include "api/inheritance.h"
 
+#include <string.h>
+
 #include "api/names.h"
 
 /* Exists only in the cache: {"labels": [keys], "annotations": [keys]}. */
@@ -37,13 +39,22 @@ static void remember(json_t *memory, const char *map, const char *key)
         json_array_append_new(tree_ensure_array(memory, map), json_string(key));
 }
 
+static const char *const upstream_managers[] = {"capi-machinedeployment", "capi-machineset",
+                                                "capi-machineset-metadata",
+                                                "machinepool-controller", NULL};
+
 static bool hands_down(const json_t *entry)
 {
-    static const char *const managers[] = {"capi-machinedeployment", "capi-machineset",
-                                           "capi-machineset-metadata", "machinepool-controller",
-                                           NULL};
     const char *manager = tree_string(entry, "manager");
-    return manager != NULL && g_strv_contains(managers, manager);
+    return manager != NULL && g_strv_contains(upstream_managers, manager);
+}
+
+bool managed_fields_hand_down(const char *text, size_t length)
+{
+    const char *const *manager = upstream_managers;
+    while (*manager != NULL && memmem(text, length, *manager, strlen(*manager)) == NULL)
+        manager++;
+    return *manager != NULL;
 }
 
 void metadata_condense(json_t *metadata)

@@ -12,3 +12,6 @@ bool meta_has_inherited(const object_meta *child, const json_t *labels, const js
 /* Replaces managedFields in an object's `metadata` with the little that meta_inherit needs of it:
  * the keys that upstream's controllers handed down. */
 void metadata_condense(json_t *metadata);
+
+/* Whether managedFields, as JSON text, can hold any such keys. */
+bool managed_fields_hand_down(const char *text, size_t length);

@@ -42,6 +42,7 @@ sources += files(
   'core/versions.c',
   'manifest.c',
   'manifest_rules.c',
+  'object_text.c',
   'publish.c',
   'rules.c',
   'references.c',

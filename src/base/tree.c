@@ -220,7 +220,10 @@ json_t *tree_parse(const char *text, size_t length, GError **error)
 {
     json_error_t where;
     json_t *tree = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &where);
-    if (tree == NULL)
+    if (tree == NULL && json_error_code(&where) == json_error_stack_overflow)
+        fail(error, ERROR_LIMIT, "JSON nested deeper than the limit of %d levels",
+             JSON_PARSER_MAX_DEPTH);
+    else if (tree == NULL)
         fail(error, ERROR_INVALID, "malformed JSON at line %d, column %d", where.line,
              where.column);
     return tree;

@@ -52,7 +52,7 @@ guint tree_hash(const json_t *tree);
 char *tree_dump(const json_t *tree);
 char *tree_dump_sorted(const json_t *tree);
 
-/* A new tree, or NULL with ERROR_INVALID. The error quotes none of the text. */
+/* A new tree, or NULL with ERROR_INVALID or ERROR_LIMIT. The error quotes none of the text. */
 json_t *tree_parse(const char *text, size_t length, GError **error);
 
 /* json_decref as a GDestroyNotify. */

@@ -2,7 +2,7 @@
 
 #include <expat.h>
 
-#include "base/error.h"
+#include "base/message.h"
 
 enum {
     DEEPEST = 32
@@ -12,16 +12,17 @@ typedef struct {
     XML_Parser parser;
     const char *const *item_names;
     json_t *open[DEEPEST]; /* The content of each open element; NULL until it has a child. */
-    int depth;
+    int depth, elements;
     GString *text;
     json_t *root;
     GError *error;
 } reader;
 
-static void refuse(reader *self, error_code code, const char *why)
+/* `why` may have a %d for `limit`. */
+static void refuse(reader *self, error_code code, const char *why, int limit)
 {
     if (self->error == NULL)
-        fail(&self->error, code, "%s", why);
+        fail(&self->error, code, why, limit);
     XML_StopParser(self->parser, XML_FALSE);
 }
 
@@ -29,7 +30,11 @@ static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **at
 {
     reader *self = data;
     if (self->depth == DEEPEST) {
-        refuse(self, ERROR_LIMIT, "XML nested more than 32 deep");
+        refuse(self, ERROR_LIMIT, "XML nested deeper than the limit of %d levels", DEEPEST);
+        return;
+    }
+    if (++self->elements > MESSAGE_VALUE_LIMIT) {
+        refuse(self, ERROR_LIMIT, "more than the limit of %d XML elements", MESSAGE_VALUE_LIMIT);
         return;
     }
     if (self->depth > 0 && self->open[self->depth - 1] == NULL) {
@@ -66,7 +71,7 @@ static void on_text(void *data, const char *text, int length)
 static void on_doctype(void *data, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED const char *system,
                        G_GNUC_UNUSED const char *public, G_GNUC_UNUSED int has_subset)
 {
-    refuse(data, ERROR_INVALID, "XML with a document type");
+    refuse(data, ERROR_INVALID, "XML with a document type", 0);
 }
 
 json_t *xml_parse(const char *text, size_t length, const char *const *item_names, GError **error)

@@ -309,6 +309,7 @@ static void send_effect(effect *self)
 {
     if (self->type == EFFECT_EVENT) {
         self->run->engine->stats.writes++;
+        self->request.metadata_suffices = true;
         store_send(self->site->objects, &self->request, (completion){ignore_outcome, NULL});
         return;
     }
@@ -323,6 +324,7 @@ static void send_effect(effect *self)
     if (self->guarded)
         tree_set(self->request.body, "metadata.resourceVersion",
                  json_sprintf("%" G_GUINT64_FORMAT, self->version));
+    self->request.metadata_suffices = self->reply_key == NULL;
     send_to_store(self, &self->request, on_written);
 }
 

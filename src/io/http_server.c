@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 
 #include "base/tree.h"
+#include "io/pem.h"
 #include "io/real_loop.h"
 
 enum {
@@ -22,9 +24,6 @@ enum {
     SILENCE_SECONDS = 120, /* Longer than Go's clients keep an idle connection. */
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL_CTX, SSL_CTX_free)
 
 struct http_server {
@@ -70,7 +69,11 @@ static void reply(struct evhttp_request *incoming, const http_response *response
                           json_string_value(value));
     evbuffer_add(evhttp_request_get_output_buffer(incoming), response->body->str,
                  response->body->len);
+    struct evhttp_connection *connection = evhttp_request_get_connection(incoming);
     evhttp_send_reply(incoming, response->status, NULL, NULL);
+    /* Otherwise the headers and the body each take a TLS record and a system call. */
+    if (connection != NULL)
+        evbuffer_pullup(bufferevent_get_output(evhttp_connection_get_bufferevent(connection)), -1);
 }
 
 static void on_request(struct evhttp_request *incoming, void *data)
@@ -116,10 +119,8 @@ static struct bufferevent *accept_tls(struct event_base *base, void *data)
 bool http_server_set_certificate(http_server *self, const char *certificate_pem,
                                  const char *key_pem, GError **error)
 {
-    g_autoptr(BIO) certificate_text = BIO_new_mem_buf(certificate_pem, -1);
-    g_autoptr(BIO) key_text = BIO_new_mem_buf(key_pem, -1);
-    g_autoptr(X509) certificate = PEM_read_bio_X509(certificate_text, NULL, NULL, "");
-    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(key_text, NULL, NULL, "");
+    g_autoptr(X509) certificate = pem_certificate(certificate_pem);
+    g_autoptr(EVP_PKEY) key = pem_key(key_pem);
     g_autoptr(SSL_CTX) tls = SSL_CTX_new(TLS_server_method());
     if (certificate == NULL || key == NULL ||
         SSL_CTX_use_cert_and_key(tls, certificate, key, NULL, 1) != 1) {

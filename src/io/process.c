@@ -87,7 +87,7 @@ static void on_readable(evutil_socket_t descriptor, G_GNUC_UNUSED short what, vo
     char piece[4096];
     ssize_t length = read(descriptor, piece, sizeof piece);
     if (length > 0 && self->output->len + (size_t)length > OUTPUT_LIMIT) {
-        fail(&self->error, ERROR_LIMIT, "wrote more than %d bytes", OUTPUT_LIMIT);
+        fail(&self->error, ERROR_LIMIT, "wrote more than the limit of %d bytes", OUTPUT_LIMIT);
         finish(self);
     } else if (length > 0) {
         g_string_append_len(self->output, piece, length);

@@ -95,7 +95,7 @@ static size_t on_body(char *bytes, G_GNUC_UNUSED size_t one, size_t length, void
     if (exchange->streaming) {
         mark_ready(exchange);
     } else if (exchange->response.body->len + length > exchange->reply_limit) {
-        fail(&exchange->error, ERROR_LIMIT, "%s: the reply is larger than %zu bytes",
+        fail(&exchange->error, ERROR_LIMIT, "%s: the reply is larger than the limit of %zu bytes",
              exchange->request.origin, exchange->reply_limit);
         return 0;
     }

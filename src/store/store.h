@@ -25,6 +25,7 @@ typedef struct {
     const char *field_selector; /* Optional for a list: one "path=value". */
     int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
     const char *version;        /* Optional and interned: another API version to speak. */
+    bool metadata_suffices; /* The result may lack all else, its true apiVersion and kind too. */
 } store_request;
 
 typedef struct {

@@ -1,10 +1,10 @@
 #include "webhook/certificate.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "io/pem.h"
 #include "webhook/endpoint.h"
 
 #define LIFETIME (365 * G_TIME_SPAN_DAY)
@@ -14,10 +14,7 @@ enum {
     SERIAL_BITS = 127
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIGNUM, BN_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
 
 static void add_extension(X509 *certificate, int id, const char *value)
 {
@@ -80,12 +77,6 @@ void key_pair_clear(key_pair *pair)
     g_clear_pointer(&pair->key, g_free);
 }
 
-static X509 *parse_certificate(const char *pem)
-{
-    g_autoptr(BIO) text = BIO_new_mem_buf(pem, -1);
-    return PEM_read_bio_X509(text, NULL, NULL, "");
-}
-
 static instant expiry_of(const X509 *certificate)
 {
     struct tm calendar = {0};
@@ -97,9 +88,8 @@ static bool can_serve(const key_pair *pair, const char *host, instant now)
 {
     if (pair->certificate == NULL || pair->key == NULL)
         return false;
-    g_autoptr(X509) certificate = parse_certificate(pair->certificate);
-    g_autoptr(BIO) key_text = BIO_new_mem_buf(pair->key, -1);
-    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(key_text, NULL, NULL, "");
+    g_autoptr(X509) certificate = pem_certificate(pair->certificate);
+    g_autoptr(EVP_PKEY) key = pem_key(pair->key);
     bool fit = certificate != NULL && key != NULL && X509_check_private_key(certificate, key) &&
                expiry_of(certificate) > now + G_TIME_SPAN_DAY &&
                (X509_check_ip_asc(certificate, host, 0) == 1 ||
@@ -143,13 +133,13 @@ bool keyring_repair(keyring *ring, const char *host, instant now)
 
 instant keyring_rotated_at(const keyring *ring)
 {
-    g_autoptr(X509) next = parse_certificate(ring->next.certificate);
+    g_autoptr(X509) next = pem_certificate(ring->next.certificate);
     return expiry_of(next) - LIFETIME;
 }
 
 instant keyring_expiry(const keyring *ring)
 {
-    g_autoptr(X509) current = parse_certificate(ring->current.certificate);
+    g_autoptr(X509) current = pem_certificate(ring->current.certificate);
     return expiry_of(current);
 }
 

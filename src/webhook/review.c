@@ -92,7 +92,7 @@ json_t *review_admission(json_t *review, const admission_context *context, guint
     tree_set(old, "metadata.managedFields", NULL);
 
     g_autoptr(GError) error = NULL;
-    json_auto_t *admitted = json_deep_copy(sent);
+    json_auto_t *admitted = tree_copy(sent);
     generate_name(admitted, random);
     bool allowed = sent != NULL ? api_admit(admitted, old, context, &error)
                                 : api_admit_delete(old, context, &error);
@@ -119,16 +119,14 @@ json_t *review_conversion(json_t *review, const admission_context *context)
     if (slash == NULL)
         return NULL;
 
-    json_auto_t *converted = json_array();
-    tree_each(object, tree_get(review, "request.objects")) {
+    json_t *objects = tree_ensure_array(review, "request.objects");
+    tree_each(object, objects) {
         tree_set(object, "metadata.managedFields", NULL); /* The server puts them back. */
         g_autoptr(GError) error = NULL;
-        json_t *result = api_convert(object, slash + 1, context, &error);
-        if (result == NULL)
+        if (!api_convert_in_place(object, slash + 1, context, &error))
             return answer_to(review, json_pack("{s{ss so*}}", "result", "status", "Failure",
                                                "message", json_string(error->message)));
-        json_array_append_new(converted, result);
     }
     return answer_to(review, json_pack("{s{ss} sO}", "result", "status", "Success",
-                                       "convertedObjects", converted));
+                                       "convertedObjects", objects));
 }

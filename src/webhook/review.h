@@ -5,7 +5,8 @@
 /* What an AdmissionReview is about, or NULL. */
 const api_kind *review_kind(const json_t *review);
 
-/* Each returns a new review with the response, or NULL if `review` holds no request. */
+/* Each returns a new review with the response, or NULL if `review` holds no request. Those
+ * that can edit `review` do. */
 
 /* Defaults and rules in one call. `random` names an object that has only a generateName. */
 json_t *review_admission(json_t *review, const admission_context *context, guint32 random);

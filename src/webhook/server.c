@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/object_text.h"
 #include "io/http_server.h"
 #include "store/kube/catalog.h"
 #include "webhook/certificate.h"
@@ -62,13 +63,15 @@ static void on_request(void *data, const http_request *request, http_response *r
     }
     self->must_wait = false;
 
-    json_auto_t *review = tree_parse(request->body, request->body_length, NULL);
+    g_autoptr(GError) error = NULL;
+    json_auto_t *review = objects_parse(request->body, request->body_length, 2, &error);
     json_auto_t *answer = answer_review(self, review, is_conversion);
     if (self->must_wait) {
         response->status = HTTP_STATUS_LATER;
     } else if (answer == NULL) {
-        response->status = 400;
-        g_string_append(response->body, "expected a review with a request\n");
+        response->status = error_is(error, ERROR_LIMIT) ? 413 : 400;
+        g_string_printf(response->body, "%s\n",
+                        error != NULL ? error->message : "expected a review with a request");
     } else {
         count(&self->stats, is_conversion, answer);
         g_autofree char *text = tree_dump(answer);

@@ -89,7 +89,8 @@ static void on_page(job *work, const json_t *page)
         fail(&error, ERROR_UNCERTAIN, "%s: the reply has no %s", work->listing->action,
              work->listing->items);
     else if (cursor != NULL && ++work->pages == MOST_PAGES)
-        fail(&error, ERROR_LIMIT, "%s: more than %d pages", work->listing->action, MOST_PAGES);
+        fail(&error, ERROR_LIMIT, "%s: more than the limit of %d pages", work->listing->action,
+             MOST_PAGES);
 
     if (error != NULL || cursor == NULL) {
         job_finish(work, error == NULL ? work->items : NULL, error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/given.h"
+#include "base/message.h"
 #include "base/xml.h"
 #include "cloud/login.h"
 
@@ -182,7 +183,7 @@ bool aws_accept(const http_response *response, GError **error)
     if (response->status / 100 == 2)
         return true;
     const GString *body = response->body;
-    json_auto_t *reply = body->str[0] == '{' ? tree_parse(body->str, body->len, NULL)
+    json_auto_t *reply = body->str[0] == '{' ? message_parse(body->str, body->len, NULL)
                                              : xml_parse(body->str, body->len, item_names, NULL);
     const char *type = tree_string(reply, "__type");
     const char *code = type != NULL ? type : find_text(reply, "Code");
@@ -202,7 +203,7 @@ bool aws_accept(const http_response *response, GError **error)
 json_t *aws_result_of(aws_api api, const char *action, const GString *body, GError **error)
 {
     if (apis[api].target != NULL)
-        return body->len > 0 ? tree_parse(body->str, body->len, error) : json_object();
+        return body->len > 0 ? message_parse(body->str, body->len, error) : json_object();
     json_auto_t *reply = xml_parse(body->str, body->len, item_names, error);
     if (reply == NULL)
         return NULL;

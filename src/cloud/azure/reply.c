@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/given.h"
+#include "base/message.h"
 
 enum {
     LONGEST_PROBLEM = 1000
@@ -102,7 +103,7 @@ static error_code class_of(int status, const char *code)
 
 static json_t *body_of(const http_response *response)
 {
-    return tree_parse(response->body->str, response->body->len, NULL);
+    return message_parse(response->body->str, response->body->len, NULL);
 }
 
 bool azure_accept(const http_response *response, GError **error)

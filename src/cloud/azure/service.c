@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/message.h"
 #include "cloud/azure/call.h"
 #include "cloud/azure/keys.h"
 #include "cloud/azure/reply.h"
@@ -109,7 +110,7 @@ static void read_page(job *self, const json_t *page)
     } else if (next == NULL || *next == '\0') {
         finish(self, json_incref(self->items), NULL);
     } else if (++self->pages >= MOST_PAGES) {
-        give_up(self, ERROR_LIMIT, "Azure's list does not end");
+        give_up(self, ERROR_LIMIT, "Azure's list goes on past the limit of 1,000 pages");
     } else {
         self->url = arena_text(self->memory, g_strdup(next));
         start(self);
@@ -128,8 +129,11 @@ static void read_success(job *self, const http_response *response)
         finish(self, started, NULL);
         return;
     }
-    json_auto_t *body = tree_parse(response->body->str, response->body->len, NULL);
-    if (self->items != NULL)
+    g_autoptr(GError) cause = NULL;
+    json_auto_t *body = message_parse(response->body->str, response->body->len, &cause);
+    if (error_is(cause, ERROR_LIMIT))
+        finish(self, NULL, cause);
+    else if (self->items != NULL)
         read_page(self, body);
     else if (tree_string(body, "id") != NULL)
         finish(self, json_incref(body), NULL);

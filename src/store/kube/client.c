@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "api/object_text.h"
+#include "base/message.h"
 #include "base/tree.h"
 #include "store/call.h"
 #include "store/kube/credentials.h"
@@ -104,11 +106,21 @@ static GTimeSpan pause_before_repeat(kube_call *call, const http_response *respo
 
 static json_t *read_reply(const kube_call *call, const http_response *response, GError **error)
 {
-    json_t *reply = tree_parse(response->body->str, response->body->len, NULL);
-    if (response->status / 100 != 2)
-        kube_status_fail(error, response->status, reply);
-    else if (!json_is_object(reply) && call->request.on_data == NULL)
-        fail(error, ERROR_UNCERTAIN, "the API server's reply is not a JSON object");
+    const GString *body = response->body;
+    if (response->status / 100 != 2) {
+        json_t *status = message_parse(body->str, body->len, NULL);
+        kube_status_fail(error, response->status, status);
+        return status;
+    }
+    /* Even a reply that is unwanted must not be some proxy's page. */
+    if (call->request.on_data != NULL ||
+        (call->request.reply == REPLY_UNWANTED && *body->str == '{'))
+        return NULL;
+    g_autoptr(GError) cause = NULL;
+    json_t *reply = objects_parse(body->str, body->len, call->request.reply == REPLY_LIST, &cause);
+    if (!json_is_object(reply))
+        fail(error, ERROR_UNCERTAIN, "the API server's reply: %s",
+             cause != NULL ? cause->message : "not a JSON object");
     return reply;
 }
 
@@ -202,6 +214,7 @@ kube_call *kube_client_send(kube_client *self, const kube_request *request, comp
                     .timeout = request->timeout,
                     .urgent = request->urgent,
                     .impatient = request->impatient,
+                    .reply = request->reply,
                     .on_data = request->on_data},
         .url = g_strconcat(self->config->server, request->path, NULL),
         .body = request->body != NULL ? tree_dump(request->body) : NULL,

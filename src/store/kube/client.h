@@ -10,6 +10,13 @@ typedef struct kube_call kube_call;
 #define MERGE_PATCH "application/merge-patch+json"
 #define APPLY_PATCH "application/apply-patch+yaml"
 
+/* What the reply to a request that succeeds holds. */
+typedef enum {
+    REPLY_OBJECT,
+    REPLY_LIST,
+    REPLY_UNWANTED, /* It is not parsed, and the result is NULL. */
+} kube_reply;
+
 typedef struct {
     const char *method;
     const char *path; /* With the query, and escaped. */
@@ -19,6 +26,7 @@ typedef struct {
     GTimeSpan timeout;        /* Of one attempt; 0 means 30 s. */
     bool urgent;              /* Never waits behind other requests. */
     bool impatient;           /* Is not repeated after a Retry-After. */
+    kube_reply reply;
 
     /* Makes it a stream, as in http_request, with the completion's data. */
     void (*on_data)(void *data, const char *bytes, size_t length);

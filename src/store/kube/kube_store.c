@@ -90,7 +90,7 @@ static void hold(kube_store *self, const store_request *request, completion done
     held->request.name = arena_text(memory, g_strdup(request->name));
     held->request.uid = arena_text(memory, g_strdup(request->uid));
     held->request.field_selector = arena_text(memory, g_strdup(request->field_selector));
-    held->request.body = arena_tree(memory, json_deep_copy(request->body));
+    held->request.body = arena_tree(memory, tree_copy(request->body));
     g_queue_push_tail(&self->held, held);
     schedule_release(self);
 }

@@ -333,7 +333,8 @@ kubeconfig *kubeconfig_parse(const char *text, GError **error)
     json_auto_t *merged = json_object();
     size_t length = strlen(text);
     if (length > SECRET_TEXT_LIMIT)
-        fail(error, ERROR_LIMIT, "the kubeconfig is larger than %d bytes", SECRET_TEXT_LIMIT);
+        fail(error, ERROR_LIMIT, "the kubeconfig is larger than the limit of %d bytes",
+             SECRET_TEXT_LIMIT);
     else if (!g_utf8_validate_len(text, length, NULL))
         fail(error, ERROR_INVALID, "the kubeconfig is not UTF-8 text");
     else if (merge_text(merged, text, length, NULL, error))

@@ -94,7 +94,7 @@ static void claim(kube_lease *self)
 {
     json_auto_t *now = micro_time(loop_now(self->events));
     json_auto_t *record = self->record != NULL
-                              ? json_deep_copy(self->record)
+                              ? tree_copy(self->record)
                               : json_pack("{s{ss}}", "metadata", "name", self->name);
     if (!tree_is(record, "spec.holderIdentity", self->identity)) {
         gint64 transitions = tree_int(record, "spec.leaseTransitions", -1);

@@ -27,7 +27,8 @@ static void request_page(kube_pager *self, const char *token)
     kube_path_add(path, "limit", self->list.version_only ? "1" : PAGE_SIZE);
     kube_path_add(path, "continue", token);
     kube_request request = {"GET", path->str,
-                            .accept = self->list.metadata_only ? ACCEPT_METADATA_LIST : NULL};
+                            .accept = self->list.metadata_only ? ACCEPT_METADATA_LIST : NULL,
+                            .reply = REPLY_LIST};
     self->call = kube_client_send(self->client, &request, (completion){on_reply, self});
 }
 

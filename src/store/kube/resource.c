@@ -10,10 +10,10 @@ static void add_step(GString *path, const char *step)
     if (g_str_equal(step, ".") || g_str_equal(step, ".."))
         g_string_append(path, "%25"); /* Now it names nothing, where it would have climbed. */
     /* The server decodes a path before it splits it, so a slash is escaped twice. */
-    g_autofree char *escaped = g_uri_escape_string(step, NULL, false);
-    g_autoptr(GString) text = g_string_new(escaped);
-    g_string_replace(text, "%2F", "%252F", 0);
-    g_string_append(path, text->str);
+    size_t start = path->len;
+    g_string_append_uri_escaped(path, step, NULL, false);
+    for (const char *slash; (slash = strstr(path->str + start, "%2F")) != NULL;)
+        g_string_insert(path, slash + 1 - path->str, "25");
 }
 
 GString *kube_path(kube_resource resource, const char *namespace, const char *name,
@@ -37,7 +37,8 @@ void kube_path_add(GString *path, const char *key, const char *value)
 {
     if (value == NULL)
         return;
-    g_string_append_printf(path, "%c%s=", strchr(path->str, '?') != NULL ? '&' : '?', key);
+    g_string_append_c(path, strchr(path->str, '?') != NULL ? '&' : '?');
+    g_string_append_c(g_string_append(path, key), '=');
     g_string_append_uri_escaped(path, value, NULL, false);
 }
 

@@ -59,26 +59,19 @@ static json_t *body_of(kube_resource resource, const store_request *request)
     }
 }
 
-static void drop_result(void *data, G_GNUC_UNUSED json_t *result, const GError *error)
-{
-    g_autofree completion *done = data;
-    complete(*done, NULL, error);
-}
-
 void kube_perform(kube_client *client, kube_resource resource, const store_request *request,
                   completion done)
 {
     static const struct {
-        const char *method, *subresource, *content_type;
-        bool managed, has_result;
+        const char *method, *subresource, *content_type, *field_manager;
+        kube_reply reply;
     } verbs[] = {
-        [STORE_GET] = {"GET", .has_result = true},
-        [STORE_CREATE] = {"POST", .managed = true, .has_result = true},
-        [STORE_PATCH] = {"PATCH", NULL, MERGE_PATCH, .managed = true, .has_result = true},
-        [STORE_PATCH_STATUS] = {"PATCH", "status", MERGE_PATCH, .managed = true,
-                                .has_result = true},
-        [STORE_DELETE] = {"DELETE"},
-        [STORE_EVICT] = {"POST", "eviction"},
+        [STORE_GET] = {"GET"},
+        [STORE_CREATE] = {"POST", NULL, NULL, FIELD_MANAGER},
+        [STORE_PATCH] = {"PATCH", NULL, MERGE_PATCH, FIELD_MANAGER},
+        [STORE_PATCH_STATUS] = {"PATCH", "status", MERGE_PATCH, FIELD_MANAGER},
+        [STORE_DELETE] = {"DELETE", .reply = REPLY_UNWANTED},
+        [STORE_EVICT] = {"POST", "eviction", .reply = REPLY_UNWANTED},
     };
     store_verb verb = request->verb;
     if (verb == STORE_LIST) {
@@ -88,11 +81,15 @@ void kube_perform(kube_client *client, kube_resource resource, const store_reque
     const char *name = verb == STORE_CREATE ? NULL : request->name;
     g_autoptr(GString) path =
         kube_path(resource, request->namespace, name, verbs[verb].subresource);
-    kube_path_add(path, "fieldManager", verbs[verb].managed ? FIELD_MANAGER : NULL);
+    kube_path_add(path, "fieldManager", verbs[verb].field_manager);
     json_auto_t *body = body_of(resource, request);
-    kube_request call = {verbs[verb].method, path->str, body, verbs[verb].content_type,
-                         .impatient = verb == STORE_EVICT}; /* Its 429 is a budget's answer. */
-    if (!verbs[verb].has_result)
-        done = (completion){drop_result, g_memdup2(&done, sizeof done)};
+    bool is_brief = request->metadata_suffices && verbs[verb].reply == REPLY_OBJECT;
+    kube_request call = {verbs[verb].method,
+                         path->str,
+                         body,
+                         verbs[verb].content_type,
+                         .accept = is_brief ? ACCEPT_METADATA : NULL,
+                         .impatient = verb == STORE_EVICT, /* Its 429 is a budget's answer. */
+                         .reply = verbs[verb].reply};
     kube_client_send(client, &call, done);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/object_text.h"
 #include "base/tree.h"
 #include "store/kube/status.h"
 
@@ -17,7 +18,10 @@ static const struct {
 
 static bool dispatch(const watch_stream *self, const char *line, size_t length, GError **error)
 {
-    json_auto_t *event = tree_parse(line, length, NULL);
+    g_autoptr(GError) cause = NULL;
+    json_auto_t *event = objects_parse(line, length, 1, &cause);
+    if (error_is(cause, ERROR_LIMIT))
+        return fail(error, ERROR_LIMIT, "a watch event: %s", cause->message);
     json_t *object = tree_get(event, "object");
     if (tree_is(event, "type", "ERROR"))
         return kube_status_fail(error, (int)tree_int(object, "code", 500), object);
@@ -38,7 +42,8 @@ static bool keep(watch_stream *self, const char *bytes, size_t length, GError **
     if (self->partial == NULL)
         self->partial = g_string_new(NULL);
     if (self->partial->len + length > WATCH_EVENT_LIMIT)
-        return fail(error, ERROR_LIMIT, "a watch event is larger than %d bytes", WATCH_EVENT_LIMIT);
+        return fail(error, ERROR_LIMIT, "a watch event is larger than the limit of %d MiB",
+                    WATCH_EVENT_LIMIT >> 20);
     g_string_append_len(self->partial, bytes, (gssize)length);
     return true;
 }
