@@ -101,9 +101,7 @@ static void tokens_rotate_without_replacing_anything(void)
 
     rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
     aws_settle(self);
-    const json_t *newest =
-        json_array_get(tree_get(aws_resource(self, "group", "web"), "Instances"), 2);
-    g_assert_cmpstr(tree_string(newest, "LaunchTemplate.Version"), ==, "350");
+    g_assert_cmpint(aws_count_alive(self, "_template_version", "350"), ==, 1);
     g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
 }
 

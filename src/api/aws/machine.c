@@ -144,7 +144,7 @@ static json_t *fixed_part(const json_t *object)
         "privateDnsName.enableResourceNameDnsARecord",
         "privateDnsName.enableResourceNameDnsAAAARecord",
     };
-    json_t *spec = json_deep_copy(tree_get(object, "spec"));
+    json_t *spec = tree_copy(tree_get(object, "spec"));
     for (size_t i = 0; i < G_N_ELEMENTS(changeable); i++)
         tree_set(spec, changeable[i], NULL);
     if (json_object_size(tree_get(spec, "cloudInit")) == 0)

@@ -26,7 +26,7 @@ azure_future azure_future_get(arena *memory, const object_meta *object, const ch
 {
     /* A copy, as the caller may replace the entry. */
     const json_t *entry = arena_tree(
-        memory, json_deep_copy(tree_find(tree_get(object->tree, FUTURES), "serviceName", service)));
+        memory, tree_copy(tree_find(tree_get(object->tree, FUTURES), "serviceName", service)));
     const char *data = tree_string(entry, "data");
     return (azure_future){service, tree_string(entry, "name"), tree_string(entry, "resourceGroup"),
                           tree_string(entry, "type"), data != NULL ? decode(memory, data) : NULL};

@@ -175,7 +175,7 @@ static json_t *meaning_of(const json_t *value)
     }
     bool is_default =
         json_is_false(value) || tree_int(value, "", 1) == 0 || tree_is(value, "", "Regular");
-    return is_default ? NULL : json_deep_copy(value);
+    return is_default ? NULL : tree_copy(value);
 }
 
 static void check_update(const review *r)

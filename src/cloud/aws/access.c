@@ -78,7 +78,7 @@ static verdict source_of(pass *p, const char *namespace, aws_identity_ref ref, i
     verdict signer = identity->source.kind != NULL
                          ? source_of(p, namespace, identity->source, depth + 1, source)
                          : verdict_settled();
-    if (signer.state == VERDICT_SETTLED)
+    if (is_settled(signer))
         *source = role_source(p, identity, *source);
     return signer;
 }
@@ -92,7 +92,7 @@ verdict aws_access_of(pass *p, const char *namespace, const char *region, aws_id
     verdict found = source_of(p, namespace, identity, 0, &source);
     if (!pass_sure(p))
         return verdict_unsure(p);
-    if (found.state == VERDICT_SETTLED) {
+    if (is_settled(found)) {
         json_t *tree = json_pack("{sssO}", "region", region, "source", source);
         *aws = (aws_access){p, region, arena_tree(pass_arena(p), tree)};
     }

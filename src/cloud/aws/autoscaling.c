@@ -144,11 +144,6 @@ static verdict change_group(const aws_access *aws, aws_change change)
     return aws_make(aws, change).state;
 }
 
-static verdict first_unsettled(verdict first, verdict second)
-{
-    return first.state == VERDICT_SETTLED ? second : first;
-}
-
 static void put_optional(json_t *params, const char *path, optional_int number)
 {
     if (number.is_set)
@@ -263,7 +258,7 @@ static verdict edit_tags(const aws_access *aws, const char *action, const char *
 verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)
 {
     verdict removal = edit_tags(aws, "DeleteTags", group->name, changes.remove);
-    return first_unsettled(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
+    return either(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
 }
 
 /* An empty list would mean every process. */
@@ -285,8 +280,8 @@ verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const js
 {
     verdict first =
         edit_processes(aws, "SuspendProcesses", group->name, processes, group->suspended);
-    return first_unsettled(
-        first, edit_processes(aws, "ResumeProcesses", group->name, group->suspended, processes));
+    return either(first,
+                  edit_processes(aws, "ResumeProcesses", group->name, group->suspended, processes));
 }
 
 verdict asg_delete(const aws_access *aws, const asg_group *group)
@@ -393,7 +388,7 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
     json_auto_t *wanted = json_array();
     for (size_t i = 0; i < count; i++) {
         const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
-        state = first_unsettled(state, keep_hook(aws, group->name, &hooks[i], found, &differs));
+        state = either(state, keep_hook(aws, group->name, &hooks[i], found, &differs));
         json_array_append_new(wanted, json_string(hooks[i].name));
     }
     tree_each(name, column_of(pass_arena(aws->p), actual, "LifecycleHookName")) {
@@ -402,7 +397,7 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
         aws_change removal = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
                                        json_pack("{sO}", "LifecycleHookName", name));
         removal.harmless = ERROR_INVALID;
-        state = first_unsettled(state, aws_make(aws, removal).state);
+        state = either(state, aws_make(aws, removal).state);
         differs = true;
     }
     if (differs)

@@ -10,7 +10,7 @@ static verdict look_up(const aws_access *aws, aws_listing_id listing, json_t *pa
     json_auto_t *asked = params;
     verdict state =
         aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = poll}, items);
-    if (state.state == VERDICT_SETTLED && json_array_size(*items) == 0)
+    if (is_settled(state) && json_array_size(*items) == 0)
         aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = POLL_IDLE}, items);
     return state;
 }
@@ -45,7 +45,7 @@ static json_t *params_of_filters(const json_t *filters)
 {
     json_t *params = json_object();
     tree_each(entry, filters)
-        add_filter(params, aws_filter_of(entry).name, json_deep_copy(aws_filter_of(entry).values));
+        add_filter(params, aws_filter_of(entry).name, tree_copy(aws_filter_of(entry).values));
     return params;
 }
 
@@ -159,7 +159,7 @@ verdict ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *i
 {
     json_t *params = params_of_filters(filters), *found = NULL;
     if (filters == NULL)
-        add_filter(params, "subnet-id", json_deep_copy(ids));
+        add_filter(params, "subnet-id", tree_copy(ids));
     verdict state =
         look_up(aws, LIST_SUBNETS, params, filters ? POLL_LOOK_UP : POLL_RARELY, &found);
     *subnets = (subnet_list){arena_array(pass_arena(aws->p), aws_subnet, json_array_size(found))};

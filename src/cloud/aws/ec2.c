@@ -184,7 +184,7 @@ verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_insta
                                    .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS});
     instance_list made = instances_of(aws->p, tree_get(outcome.reply, "instancesSet"));
     *launched = made.count > 0 ? made.items : NULL;
-    if (outcome.state.state == VERDICT_SETTLED && *launched == NULL)
+    if (is_settled(outcome.state) && *launched == NULL)
         return aws_under_way(aws->p, "RunInstances");
     return outcome.state;
 }
@@ -253,5 +253,5 @@ verdict ec2_retag(const aws_access *aws, json_t *ids, const char *topic, tag_cha
 {
     verdict removal = edit_tags(aws, "DeleteTags", ids, topic, changes.remove);
     verdict addition = edit_tags(aws, "CreateTags", ids, topic, changes.set);
-    return addition.state == VERDICT_SETTLED ? removal : addition;
+    return either(addition, removal);
 }

@@ -73,7 +73,7 @@ verdict template_find(const aws_access *aws, const char *name, const launch_temp
                                   tree_get(entry, "tags"), aws_number(entry, "latestVersionNumber"),
                                   aws_number(entry, "defaultVersionNumber")};
     state = read_latest(aws, template);
-    if (state.state == VERDICT_SETTLED)
+    if (is_settled(state))
         *found = template;
     return state;
 }
@@ -109,7 +109,7 @@ template_difference template_compare(const launch_template *template,
                                      const template_content *wanted)
 {
     json_auto_t *settings = settings_of(wanted);
-    json_auto_t *actual = json_deep_copy(template->settings);
+    json_auto_t *actual = tree_copy(template->settings);
     g_autofree char *digest = digest_of(settings);
     bool is_marked_same = g_strcmp0(digest, template->settings_digest) == 0;
 
@@ -143,7 +143,7 @@ static verdict write_template(const aws_access *aws, const char *action, const c
     aws_change change = {
         AWS_EC2, action, name, params, {aws_topic(aws, "template", name)}, .harmless = harmless};
     verdict state = aws_make(aws, change).state;
-    if (state.state != VERDICT_SETTLED)
+    if (!is_settled(state))
         return state;
     return aws_under_way(aws->p, arena_printf(pass_arena(aws->p), "%s %s", action, name));
 }

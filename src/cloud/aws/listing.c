@@ -76,7 +76,7 @@ const aws_listing *aws_listing_get(aws_listing_id id)
 
 json_t *aws_listing_params(const aws_listing *listing, const json_t *params, json_t *keys)
 {
-    json_t *all = params != NULL ? json_deep_copy(params) : json_object();
+    json_t *all = params != NULL ? tree_copy(params) : json_object();
     bool is_ec2 = listing->api == AWS_EC2;
     aws_put_number(all, is_ec2 ? "MaxResults" : "MaxRecords", listing->page_size);
     if (keys != NULL && is_ec2)

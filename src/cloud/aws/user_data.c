@@ -99,7 +99,7 @@ verdict user_data_park(const aws_access *aws, parked_data place, GBytes *compres
             g_base64_encode(bytes + start, MIN(length - start, piece_size(place)));
         verdict piece =
             aws_make(aws, parking_of(place, piece_name(aws->p, place, i), value, tags)).state;
-        state = state.state == VERDICT_SETTLED ? piece : state;
+        state = either(state, piece);
     }
     return state;
 }
@@ -121,7 +121,7 @@ verdict user_data_discard(const aws_access *aws, parked_data place)
         change.hold = MINUTES(60);
         change.harmless = ERROR_NOT_FOUND;
         verdict piece = aws_make(aws, change).state;
-        state = state.state == VERDICT_SETTLED ? piece : state;
+        state = either(state, piece);
     }
     return state;
 }

@@ -86,7 +86,7 @@ const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool
 static void respell_sysctls(json_t *properties)
 {
     json_t *sysctls = tree_get(properties, "linuxOSConfig.sysctls");
-    json_auto_t *given = json_deep_copy(sysctls);
+    json_auto_t *given = tree_copy(sysctls);
     json_object_clear(sysctls);
     tree_each_member(key, value, given) {
         g_autoptr(GString) name = g_string_new(key);
@@ -110,7 +110,7 @@ static json_t *writable_properties(const agent_pool *actual)
 {
     static const char *const read_only[] = {"provisioningState", "currentOrchestratorVersion",
                                             "nodeImageVersion", "eTag", "status"};
-    json_t *properties = json_deep_copy(actual->properties);
+    json_t *properties = tree_copy(actual->properties);
     for (size_t i = 0; i < G_N_ELEMENTS(read_only); i++)
         json_object_del(properties, read_only[i]);
     return properties;

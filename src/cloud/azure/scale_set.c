@@ -90,7 +90,7 @@ static bool lacks_login(const json_t *body, bool is_new)
 azure_write scale_set_write(arena *memory, const azure_target *target, const scale_set *set,
                             scale_set_change change)
 {
-    json_t *body = arena_tree(memory, change.model ? json_deep_copy(change.model) : json_object());
+    json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";
     const char *description =

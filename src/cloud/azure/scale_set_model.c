@@ -50,7 +50,7 @@ static void add_placement(json_t *model, const scale_set_design *design)
     if (json_object_size(zones) > 0)
         tree_set(model, "zones", tree_sorted_keys(zones));
     if (json_object_size(zones) > 1)
-        tree_set(model, "properties.zoneBalance", json_deep_copy(design->pool->zone_balance));
+        tree_set(model, "properties.zoneBalance", tree_copy(design->pool->zone_balance));
 
     tree_set_string(model, "sku.tier", "Standard");
     tree_set(model, "properties.singlePlacementGroup", json_false());

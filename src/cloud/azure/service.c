@@ -13,7 +13,9 @@
 
 enum {
     MOST_PAGES = 1000,
-    LONGEST_QUEUE_SECONDS = 60, /* A longer hold is reported instead of waited out. */
+    LONGEST_QUEUE_SECONDS = 60,       /* A longer hold is reported instead of waited out. */
+    LONGEST_LIST_QUEUE_SECONDS = 200, /* The largest set takes 167 s to pay for. */
+    MOST_LIST_REQUEUES = 3,
     TIMEOUT_SECONDS = 90,
 };
 
@@ -36,7 +38,7 @@ typedef struct {
     const char *manager; /* The only address that the token may go to. */
     const char *url, *bucket;
     json_t *items; /* Of the pages so far; NULL unless this is a list. */
-    int pages;
+    int pages, requeues;
     bool token_renewed;
     timer *pause;
     retry *exchange;
@@ -170,6 +172,9 @@ static void on_response(void *data, const http_response *response, const GError 
         self->token_renewed = true;
         azure_tokens_forget(owner->tokens, &self->call.credentials);
         start(self);
+    } else if (error_is(error, ERROR_THROTTLED) && self->call.reading == READ_INSTANCES &&
+               self->requeues++ < MOST_LIST_REQUEUES) {
+        start(self);
     } else {
         finish(self, NULL, means_absent(self, error) ? NULL : error);
     }
@@ -217,7 +222,8 @@ static void start(void *data)
     } else {
         self->bucket = arena_text(self->memory, azure_bucket_of(self->call.method, path));
         GTimeSpan delay = azure_throttle_delay(owner->throttle, self->bucket);
-        if (delay > SECONDS(LONGEST_QUEUE_SECONDS))
+        bool lists = self->call.reading == READ_INSTANCES;
+        if (delay > SECONDS(lists ? LONGEST_LIST_QUEUE_SECONDS : LONGEST_QUEUE_SECONDS))
             give_up(self, ERROR_THROTTLED, "Azure has asked for a pause in requests");
         else if (delay > 0)
             self->pause = loop_after(owner->options.events, delay, start, self);
@@ -285,7 +291,7 @@ static void submit(service *base, json_t *request, completion done)
     arena *memory = arena_new();
     job *made = arena_array(memory, job, 1);
     *made = (job){.link.data = made, .owner = self, .memory = memory, .done = done};
-    record_read(&azure_call_record, arena_tree(memory, json_deep_copy(request)), &made->call);
+    record_read(&azure_call_record, arena_tree(memory, tree_copy(request)), &made->call);
     if (made->call.method == NULL)
         made->call.method = "GET";
     if (made->call.needs_login)

@@ -8,6 +8,7 @@
 enum {
     USUAL_HOLD_SECONDS = 60,
     REFILL_SECONDS = 20, /* Compute's slowest buckets gain a token every 15 s. */
+    INSTANCES_LISTED_PER_SECOND = 6,
 };
 
 struct azure_throttle {
@@ -38,8 +39,9 @@ char *azure_bucket_of(const char *method, const char *path)
     g_auto(GStrv) parts = g_strsplit(resource, "/", 4);
     const char *provider = strstr(resource, "/providers/");
     provider = provider != NULL ? provider + strlen("/providers/") : "";
-    return g_strdup_printf("GET %s %.*s", g_strv_length(parts) > 2 ? parts[2] : "",
-                           (int)strcspn(provider, "/"), provider);
+    return g_strdup_printf(
+        "%s %s %.*s", g_str_has_suffix(resource, "/virtualmachines") ? "LIST" : "GET",
+        g_strv_length(parts) > 2 ? parts[2] : "", (int)strcspn(provider, "/"), provider);
 }
 
 GTimeSpan azure_throttle_delay(const azure_throttle *self, const char *bucket)
@@ -83,9 +85,11 @@ void azure_throttle_learn(azure_throttle *self, const char *bucket, const http_r
 {
     const char *charge = tree_string(response->headers, "x-ms-request-charge");
     gint64 cost = charge != NULL ? g_ascii_strtoll(charge, NULL, 10) : 1;
+    gint64 lacking = CLAMP(cost, 1, G_MAXINT16) - least_remaining(response->headers);
     GTimeSpan asked = retry_after(response);
     if (response->status == 429)
         azure_throttle_hold(self, bucket, asked > 0 ? asked : SECONDS(USUAL_HOLD_SECONDS));
-    else if (least_remaining(response->headers) < MAX(cost, 1))
-        azure_throttle_hold(self, bucket, SECONDS(REFILL_SECONDS));
+    else if (lacking > 0)
+        azure_throttle_hold(
+            self, bucket, SECONDS(MAX(REFILL_SECONDS, 1 + lacking / INSTANCES_LISTED_PER_SECOND)));
 }

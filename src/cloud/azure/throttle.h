@@ -8,8 +8,8 @@ typedef struct azure_throttle azure_throttle;
 azure_throttle *azure_throttle_new(loop *events);
 void azure_throttle_free(azure_throttle *self);
 
-/* Reads of one provider in one subscription share a bucket; writes have one for each resource.
- * For g_free. */
+/* Reads of one provider in one subscription share a bucket, and its lists of instances another;
+ * writes have one for each resource. For g_free. */
 char *azure_bucket_of(const char *method, const char *path);
 
 /* How long requests of that bucket should still wait; 0 if they may go. */

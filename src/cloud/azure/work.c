@@ -66,7 +66,7 @@ static void note_reply(pass *p)
     if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
         note_failure(p, reply.error->message, needs_a_change(reply.error));
     else if (reply.error == NULL && poll_url(reply.value, &(azure_reading){0}) != NULL)
-        tree_set(notes, "started", json_deep_copy(reply.value));
+        tree_set(notes, "started", tree_copy(reply.value));
     else
         note_success(p);
 }

@@ -9,9 +9,10 @@ typedef struct {
     const asg_member *instance;
     const summary *object;  /* Its AWSMachine, or NULL. */
     const summary *machine; /* NULL until the core has made one. */
-    bool is_counted;        /* The group counts it towards its capacity. */
-    bool is_leaving;        /* The group or drover has decided that it goes. */
-    bool is_ready;          /* By its Machine, which can be a moment behind its Node. */
+    const char *provider_id;
+    bool is_counted; /* The group counts it towards its capacity. */
+    bool is_leaving; /* The group or drover has decided that it goes. */
+    bool is_ready;   /* By its Machine, which can be a moment behind its Node. */
     bool is_outdated;
 } member;
 

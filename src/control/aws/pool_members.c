@@ -28,6 +28,7 @@ static member member_of(const pool_pass *pp, const asg_member *instance)
     summary_list objects = pass_scan_key(pp->p, &aws_machine_kind, instance->id);
     member made = {instance, objects.count > 0 ? objects.items[0] : NULL};
     made.machine = made.object != NULL ? pool_machine(pp->p, made.object->name) : NULL;
+    made.provider_id = ec2_provider_id(pp->p, instance->zone, instance->id);
     made.is_counted = instance->state <= MEMBER_IN_SERVICE;
     made.is_leaving = instance->state >= MEMBER_HELD_AT_END ||
                       (made.object && made.object->deleting) ||
@@ -82,11 +83,20 @@ static void drop_departed(const pool_pass *pp, json_t *provider_ids)
     }
 }
 
-static const char *kubelet_version_of(pass *p, const member *each)
+static const node_traits *node_of(pass *p, workload *cluster, const member *each)
+{
+    static const node_traits none;
+    summary_list nodes = workload_nodes_with_id(p, cluster, each->provider_id);
+    return nodes.count > 0 ? nodes.items[0]->traits : &none;
+}
+
+/* The Node's summary has it, and opening each Machine of a large pool would be slow. */
+static const char *kubelet_version_of(pass *p, workload *cluster, const member *each)
 {
     if (!instance_traits(each->machine)->has_node)
         return NULL;
-    return ((const machine *)pass_open(p, each->machine))->spec.version;
+    return cluster != NULL ? node_of(p, cluster, each)->kubelet_version
+                           : ((const machine *)pass_open(p, each->machine))->spec.version;
 }
 
 void pool_track_members(pool_pass *pp)
@@ -97,6 +107,9 @@ void pool_track_members(pool_pass *pp)
     json_t *instances = arena_tree(memory, json_array());
     pp->member_count = pp->group != NULL ? pp->group->member_count : 0;
     pp->members = arena_array(memory, member, pp->member_count);
+    workload *cluster = pp->pool != NULL && pp->member_count > 0
+                            ? pass_workload(p, pp->pool->cluster_name).cluster
+                            : NULL;
 
     pass_begin_independent(p);
     for (size_t i = 0; i < pp->member_count; i++) {
@@ -106,10 +119,9 @@ void pool_track_members(pool_pass *pp)
         if (each->object == NULL && instance->state != MEMBER_ENDING && pp->pool != NULL &&
             pp->group->status == NULL)
             create_object(pp, instance);
-        json_object_set_new(provider_ids, ec2_provider_id(p, instance->zone, instance->id),
-                            json_true());
-        json_array_append_new(instances,
-                              aws_pool_instance(instance->id, kubelet_version_of(p, each)));
+        json_object_set_new(provider_ids, each->provider_id, json_true());
+        json_array_append_new(
+            instances, aws_pool_instance(instance->id, kubelet_version_of(p, cluster, each)));
     }
     drop_departed(pp, provider_ids);
     pass_end_independent(p);
@@ -131,13 +143,9 @@ void pool_retire(const pool_pass *pp, member *chosen)
 
 bool member_serves(const pool_pass *pp, const member *each)
 {
-    pass *p = pp->p;
-    workload *cluster = pass_workload(p, pp->pool->cluster_name).cluster;
-    if (cluster == NULL)
-        return instance_traits(each->machine)->has_node;
-    summary_list nodes = workload_nodes_with_id(
-        p, cluster, ec2_provider_id(p, each->instance->zone, each->instance->id));
-    return nodes.count > 0 && ((const node_traits *)nodes.items[0]->traits)->ready;
+    workload *cluster = pass_workload(pp->p, pp->pool->cluster_name).cluster;
+    return cluster != NULL ? node_of(pp->p, cluster, each)->ready
+                           : instance_traits(each->machine)->has_node;
 }
 
 /* The least goes first. */

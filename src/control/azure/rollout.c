@@ -7,7 +7,8 @@
 #define TAG_CUSTOM_DATA "capz-custom-data-hash"
 
 enum {
-    LARGEST_CUSTOM_DATA = 65535
+    LARGEST_CUSTOM_DATA = 65535,
+    LARGEST_SET = 1000,
 };
 
 static int listed(const pool_pass *s)
@@ -68,6 +69,7 @@ static group_step next_step(pool_pass *s, verdict *held)
         return (group_step){0};
     int replicas = int_or(s->context.pool->replicas, 0);
     int surge = s->own->max_surge != NULL ? count_or_percent(s->own->max_surge, replicas, true) : 1;
+    surge = MIN(surge, MAX(LARGEST_SET - replicas, 1));
     int unavailable = count_or_percent(s->own->max_unavailable, replicas, false);
     pacing pace = pace_of(s);
     group_step step =

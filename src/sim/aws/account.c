@@ -76,7 +76,7 @@ void account_load(sim_aws *self)
         if (g_strv_length(parts) == 2)
             set_resource(self->present, parts[0], parts[1], resource);
     }
-    self->visible = json_deep_copy(self->present);
+    self->visible = tree_copy(self->present);
 }
 
 static void change_free(void *data)
@@ -122,7 +122,7 @@ void account_put(sim_call *call, const char *kind, const char *name, json_t *res
     const char *key = key_of(call, name);
     world_save(self->shared, arena_printf(call->memory, PREFIX "%s/%s", kind, key), resource);
     change *made = g_new(change, 1);
-    *made = (change){call->now, g_strdup(kind), g_strdup(key), json_deep_copy(resource)};
+    *made = (change){call->now, g_strdup(kind), g_strdup(key), tree_copy(resource)};
     g_queue_push_tail(&self->unseen, made);
     set_resource(self->present, kind, key, resource);
     catch_up(call);
@@ -139,15 +139,25 @@ json_t *account_view(sim_call *call, const char *kind, const char *name)
     return json_object_get(tree_get(catch_up(call), kind), key_of(call, name));
 }
 
-json_t *account_view_all(sim_call *call, const char *kind)
+static json_t *in_region(sim_call *call, const json_t *all, const char *kind)
 {
     const char *prefix = key_of(call, "");
     json_t *found = arena_tree(call->memory, json_array());
-    tree_each_member(key, resource, tree_get(catch_up(call), kind)) {
+    tree_each_member(key, resource, tree_get(all, kind)) {
         if (g_str_has_prefix(key, prefix))
             json_array_append(found, resource);
     }
     return found;
+}
+
+json_t *account_get_all(sim_call *call, const char *kind)
+{
+    return in_region(call, call->cloud->present, kind);
+}
+
+json_t *account_view_all(sim_call *call, const char *kind)
+{
+    return in_region(call, catch_up(call), kind);
 }
 
 bool account_step(sim_call *call, const char *kind, bool (*step)(sim_call *call, json_t *resource))

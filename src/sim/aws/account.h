@@ -56,6 +56,7 @@ void account_clear(sim_aws *self);
 
 /* Resources of the call's region. They are borrowed; after editing one, put it again. */
 json_t *account_get(sim_call *call, const char *kind, const char *name);
+json_t *account_get_all(sim_call *call, const char *kind);
 void account_put(sim_call *call, const char *kind, const char *name, json_t *resource);
 void account_remove(sim_call *call, const char *kind, const char *name);
 

@@ -30,6 +30,9 @@ json_t *sim_template_version(const json_t *template, const char *version);
 json_t *sim_group_named(sim_call *call);
 void sim_group_save(sim_call *call, json_t *group);
 
+/* Its members are resources of this kind, so that a change to one does not rewrite them all. */
+const char *sim_member_kind(sim_call *call, const json_t *group);
+
 /* How a group names its launch template. */
 json_t *sim_group_template(const json_t *group);
 bool sim_group_step(sim_call *call, json_t *group);

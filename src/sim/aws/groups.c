@@ -22,6 +22,11 @@ void sim_group_save(sim_call *call, json_t *group)
     account_put(call, "group", tree_string(group, "AutoScalingGroupName"), group);
 }
 
+const char *sim_member_kind(sim_call *call, const json_t *group)
+{
+    return sim_id_for(call, "member-", tree_string(group, "AutoScalingGroupName"));
+}
+
 json_t *sim_group_template(const json_t *group)
 {
     json_t *mixed =
@@ -54,7 +59,7 @@ static void apply_policy(json_t *group, const json_t *policy)
         "OnDemandPercentageAboveBaseCapacity", "100", "SpotAllocationStrategy", "lowest-price");
     json_object_update(distribution, tree_get(group, "MixedInstancesPolicy.InstancesDistribution"));
     json_object_update(distribution, tree_get(policy, "InstancesDistribution"));
-    tree_set(group, "MixedInstancesPolicy", json_deep_copy(policy));
+    tree_set(group, "MixedInstancesPolicy", tree_copy(policy));
     tree_set(group, "MixedInstancesPolicy.InstancesDistribution", distribution);
     json_object_del(group, "LaunchTemplate");
 }
@@ -81,7 +86,7 @@ static bool apply_settings(sim_call *call, json_t *group)
         "CapacityRebalance", "VPCZoneIdentifier", "LaunchTemplate"};
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
         if (tree_get(call->params, plain[i]) != NULL)
-            tree_set(group, plain[i], json_deep_copy(tree_get(call->params, plain[i])));
+            tree_set(group, plain[i], tree_copy(tree_get(call->params, plain[i])));
     }
     if (tree_get(call->params, "LaunchTemplate") != NULL)
         json_object_del(group, "MixedInstancesPolicy");
@@ -132,9 +137,9 @@ static json_t *create_group(sim_call *call)
                                    ":autoScalingGroup:%s:autoScalingGroupName/%s",
                                    call->region, sim_new_id(call, ""), name);
     json_auto_t *group =
-        json_pack("{ss ss ss ss ss s[] s[]}", "AutoScalingGroupName", name, "AutoScalingGroupARN",
-                  arn, "DefaultCooldown", "300", "HealthCheckType", "EC2", "CreatedTime",
-                  instant_format(call->now).text, "Instances", "SuspendedProcesses");
+        json_pack("{ss ss ss ss ss s[]}", "AutoScalingGroupName", name, "AutoScalingGroupARN", arn,
+                  "DefaultCooldown", "300", "HealthCheckType", "EC2", "CreatedTime",
+                  instant_format(call->now).text, "SuspendedProcesses");
     if (!apply_settings(call, group) || !sim_add_tags(call, group, tree_get(call->params, "Tags")))
         return NULL;
     tree_each(hook, tree_get(call->params, "LifecycleHookSpecificationList")) {
@@ -146,7 +151,7 @@ static json_t *create_group(sim_call *call)
 
 static json_t *update_group(sim_call *call)
 {
-    json_auto_t *group = json_deep_copy(sim_group_named(call));
+    json_auto_t *group = tree_copy(sim_group_named(call));
     if (tree_get(group, "Status") != NULL)
         return sim_reject(call, INVALID, "The group is being deleted.");
     return group != NULL && apply_settings(call, group) ? saved(call, group) : NULL;
@@ -157,7 +162,7 @@ static json_t *delete_group(sim_call *call)
     json_t *group = sim_group_named(call);
     if (group == NULL)
         return NULL;
-    if (json_array_size(tree_get(group, "Instances")) > 0 &&
+    if (json_array_size(account_get_all(call, sim_member_kind(call, group))) > 0 &&
         !tree_is(call->params, "ForceDelete", "true"))
         return sim_reject(call, "ResourceInUse", "The group still has instances.");
     tree_set_string(group, "Status", "Delete in progress");
@@ -175,6 +180,7 @@ static json_t *describe_groups(sim_call *call)
         if (names != NULL && !tree_contains(names, tree_string(group, "AutoScalingGroupName")))
             continue;
         json_t *entry = json_copy(group);
+        json_object_set(entry, "Instances", account_view_all(call, sim_member_kind(call, group)));
         json_t *tags = tree_ensure_array(entry, "Tags");
         tree_each_member(key, value, tree_get(group, "_tags"))
             json_array_append_new(tags, json_pack("{sssO}", "Key", key, "Value", value));

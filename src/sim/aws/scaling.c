@@ -1,4 +1,5 @@
 /* What an Auto Scaling group does over time: launching, ending, waiting on hooks and refreshing. */
+#include "base/given.h"
 #include "sim/aws/compute.h"
 
 #define INVALID "ValidationError"
@@ -26,10 +27,28 @@ static bool is_leaving(const json_t *member)
     return g_str_has_prefix(tree_string(member, "LifecycleState"), "Terminating");
 }
 
-static int count_staying(const json_t *group)
+/* The oldest first. */
+static json_t *members_of(sim_call *call, const json_t *group)
+{
+    return account_get_all(call, sim_member_kind(call, group));
+}
+
+/* Sorts by age, which is the order in which they are loaded. */
+static const char *member_name(sim_call *call, const json_t *instance)
+{
+    return arena_printf(call->memory, "%s/%s", given_or(tree_string(instance, "launchTime"), ""),
+                        given_or(tree_string(instance, "instanceId"), ""));
+}
+
+static void save_member(sim_call *call, const json_t *group, json_t *member)
+{
+    account_put(call, sim_member_kind(call, group), tree_string(member, "_name"), member);
+}
+
+static int count_staying(sim_call *call, const json_t *group)
 {
     int count = 0;
-    tree_each(member, tree_get(group, "Instances"))
+    tree_each(member, members_of(call, group))
         count += !is_leaving(member);
     return count;
 }
@@ -58,10 +77,11 @@ static json_t *add_activity(sim_call *call, json_t *group, const char *what, con
     return activity;
 }
 
-static void enter(sim_call *call, json_t *member, const char *state)
+static void enter(sim_call *call, const json_t *group, json_t *member, const char *state)
 {
     tree_set_string(member, "LifecycleState", state);
     tree_set(member, "_since", json_integer(call->now));
+    save_member(call, group, member);
 }
 
 static GTimeSpan timeout_of(const json_t *hook)
@@ -79,17 +99,17 @@ static void begin_waiting(sim_call *call, const json_t *group, json_t *member, c
             json_object_set_new(waits, name, json_integer(call->now + timeout_of(hook)));
     }
     tree_set(member, "_waits", waits);
-    enter(call, member, state);
+    enter(call, group, member, state);
 }
 
-static void move_on(sim_call *call, json_t *member)
+static void move_on(sim_call *call, const json_t *group, json_t *member)
 {
     if (json_object_size(tree_get(member, "_waits")) > 0)
         return;
     if (is_in(member, "Pending:Wait")) {
-        enter(call, member, "InService");
+        enter(call, group, member, "InService");
     } else if (is_in(member, "Terminating:Wait")) {
-        enter(call, member, "Terminating:Proceed");
+        enter(call, group, member, "Terminating:Proceed");
         sim_terminate(call, tree_string(member, "InstanceId"), true);
     }
 }
@@ -97,7 +117,7 @@ static void move_on(sim_call *call, json_t *member)
 static json_t *begin_termination(sim_call *call, json_t *group, json_t *member)
 {
     begin_waiting(call, group, member, "Terminating:Wait", "autoscaling:EC2_INSTANCE_TERMINATING");
-    move_on(call, member);
+    move_on(call, group, member);
     return add_activity(call, group,
                         arena_printf(call->memory, "Terminating EC2 instance: %s",
                                      tree_string(member, "InstanceId")),
@@ -107,10 +127,11 @@ static json_t *begin_termination(sim_call *call, json_t *group, json_t *member)
 static void end_wait(sim_call *call, json_t *group, json_t *member, const char *hook, bool abandon)
 {
     json_object_del(tree_get(member, "_waits"), hook);
+    save_member(call, group, member);
     if (abandon && !is_leaving(member))
         begin_termination(call, group, member);
     else
-        move_on(call, member);
+        move_on(call, group, member);
 }
 
 static void expire_waits(sim_call *call, json_t *group, json_t *member)
@@ -125,13 +146,14 @@ static void expire_waits(sim_call *call, json_t *group, json_t *member)
     }
 }
 
-/* Returns false once the member is gone. */
-static bool step_member(sim_call *call, json_t *group, json_t *member)
+static void step_member(sim_call *call, json_t *group, json_t *member)
 {
     const json_t *instance = account_get(call, "instance", tree_string(member, "InstanceId"));
     bool is_dead = instance == NULL || tree_is(instance, "instanceState.name", "terminated");
-    if (is_dead && is_in(member, "Terminating:Proceed"))
-        return false;
+    if (is_dead && is_in(member, "Terminating:Proceed")) {
+        account_remove(call, sim_member_kind(call, group), tree_string(member, "_name"));
+        return;
+    }
 
     bool replaces = !is_suspended(group, "HealthCheck") &&
                     !is_suspended(group, "ReplaceUnhealthy") && !is_suspended(group, "Terminate");
@@ -140,41 +162,33 @@ static bool step_member(sim_call *call, json_t *group, json_t *member)
         begin_termination(call, group, member);
     } else if (is_in(member, "Pending") && tree_is(instance, "instanceState.name", "running")) {
         begin_waiting(call, group, member, "Pending:Wait", "autoscaling:EC2_INSTANCE_LAUNCHING");
-        move_on(call, member);
+        move_on(call, group, member);
     }
     expire_waits(call, group, member);
-    return true;
 }
 
-static void step_members(sim_call *call, json_t *group)
-{
-    json_t *remaining = json_array();
-    tree_each(member, tree_get(group, "Instances")) {
-        if (step_member(call, group, member))
-            json_array_append(remaining, member);
-    }
-    tree_set(group, "Instances", remaining);
-}
-
-static const char *emptiest_subnet(sim_call *call, const json_t *group)
+/* `staying` counts members by zone. */
+static const char *emptiest_subnet(sim_call *call, const json_t *group, const json_t *staying)
 {
     g_auto(GStrv) subnets = g_strsplit(tree_string(group, "VPCZoneIdentifier"), ",", -1);
     const char *best = NULL;
-    int fewest = G_MAXINT;
+    json_int_t fewest = G_MAXINT;
     for (char **subnet = subnets; *subnet != NULL; subnet++) {
-        const char *zone = sim_zone_of(call, *subnet);
-        int count = 0;
-        tree_each(member, tree_get(group, "Instances"))
-            count += !is_leaving(member) && tree_is(member, "AvailabilityZone", zone);
-        if (count < fewest) {
-            fewest = count;
-            best = *subnet;
-        }
+        json_int_t count = json_integer_value(json_object_get(staying, sim_zone_of(call, *subnet)));
+        best = count < fewest ? *subnet : best;
+        fewest = MIN(fewest, count);
     }
     return arena_text(call->memory, g_strdup(best));
 }
 
-static json_t *launch_data(sim_call *call, const json_t *group, const json_t *version)
+static void count_in_zone(json_t *staying, const json_t *member)
+{
+    const char *zone = tree_string(member, "AvailabilityZone");
+    json_int_t before = json_integer_value(json_object_get(staying, zone));
+    json_object_set_new(staying, zone, json_integer(before + !is_leaving(member)));
+}
+
+static json_t *launch_data(sim_call *call, const json_t *group, const json_t *version, int staying)
 {
     json_t *data = arena_tree(call->memory, json_copy(tree_get(version, "_data")));
     const json_t *policy = tree_get(group, "MixedInstancesPolicy");
@@ -183,8 +197,7 @@ static json_t *launch_data(sim_call *call, const json_t *group, const json_t *ve
     if (type != NULL)
         json_object_set(data, "InstanceType", type);
 
-    int above_base =
-        count_staying(group) - sim_number(policy, "InstancesDistribution.OnDemandBaseCapacity", 0);
+    int above_base = staying - sim_number(policy, "InstancesDistribution.OnDemandBaseCapacity", 0);
     int share =
         sim_number(policy, "InstancesDistribution.OnDemandPercentageAboveBaseCapacity", 100);
     if (above_base >= 0 && above_base * CLAMP(share, 0, 100) % 100 >= share)
@@ -192,51 +205,55 @@ static json_t *launch_data(sim_call *call, const json_t *group, const json_t *ve
     return data;
 }
 
-static bool launch_member(sim_call *call, json_t *group)
+static bool launch_member(sim_call *call, json_t *group, int staying, json_t *by_zone)
 {
     const json_t *spec = sim_group_template(group);
     const json_t *version =
         sim_template_version(sim_template_find(call, spec), tree_string(spec, "Version"));
-    const json_t *instance =
-        version == NULL
-            ? sim_reject(call, INVALID, "The launch template does not exist.")
-            : sim_launch(call, launch_data(call, group, version), emptiest_subnet(call, group),
-                         tree_string(group, "AutoScalingGroupName"));
+    json_t *instance = version == NULL
+                           ? sim_reject(call, INVALID, "The launch template does not exist.")
+                           : sim_launch(call, launch_data(call, group, version, staying),
+                                        emptiest_subnet(call, group, by_zone),
+                                        tree_string(group, "AutoScalingGroupName"));
     add_activity(call, group, "Launching a new EC2 instance", instance ? NULL : call->message);
     if (instance == NULL) {
         tree_set(group, "_retry_at", json_integer(call->now + RETRY_LAUNCH_AFTER));
         return false;
     }
-    json_t *member =
-        json_pack("{sO sO sO ss sb so}", "InstanceId", tree_get(instance, "instanceId"),
-                  "InstanceType", tree_get(instance, "instanceType"), "AvailabilityZone",
-                  tree_get(instance, "placement.availabilityZone"), "HealthStatus", "Healthy",
-                  "ProtectedFromScaleIn", false, "LaunchTemplate", json_deep_copy(spec));
+    json_auto_t *member = json_pack(
+        "{ss sO sO sO ss sb so}", "_name", member_name(call, instance), "InstanceId",
+        tree_get(instance, "instanceId"), "InstanceType", tree_get(instance, "instanceType"),
+        "AvailabilityZone", tree_get(instance, "placement.availabilityZone"), "HealthStatus",
+        "Healthy", "ProtectedFromScaleIn", false, "LaunchTemplate", tree_copy(spec));
     tree_set_string(member, "LaunchTemplate.Version", tree_string(version, "versionNumber"));
-    enter(call, member, "Pending");
-    json_array_append_new(tree_get(group, "Instances"), member);
+    enter(call, group, member, "Pending");
+    tree_set_string(instance, "_template_version", tree_string(version, "versionNumber"));
+    count_in_zone(by_zone, member);
     return true;
 }
 
-/* Members are in order of age, so this is the oldest. */
-static json_t *first_staying(const json_t *group, bool to_be_replaced)
+static void end_oldest(sim_call *call, json_t *group, int count, bool to_be_replaced)
 {
-    tree_each(member, tree_get(group, "Instances")) {
-        if (!is_leaving(member) && (!to_be_replaced || tree_bool(member, "_replace")))
-            return member;
+    tree_each(member, count > 0 ? members_of(call, group) : NULL) {
+        if (!is_leaving(member) && (!to_be_replaced || tree_bool(member, "_replace")) &&
+            count-- > 0)
+            begin_termination(call, group, member);
     }
-    return NULL;
 }
 
 static void step_capacity(sim_call *call, json_t *group)
 {
-    int lacking = capacity_of(group) - count_staying(group);
-    bool may_launch =
-        !is_suspended(group, "Launch") && call->now >= tree_int(group, "_retry_at", 0);
-    while (may_launch && lacking > 0 && launch_member(call, group))
-        lacking--;
-    for (; lacking < 0 && !is_suspended(group, "Terminate"); lacking++)
-        begin_termination(call, group, first_staying(group, false));
+    int staying = count_staying(call, group), capacity = capacity_of(group);
+    if (!is_suspended(group, "Terminate"))
+        end_oldest(call, group, staying - capacity, false);
+    if (staying >= capacity || is_suspended(group, "Launch") ||
+        call->now < tree_int(group, "_retry_at", 0))
+        return;
+    json_auto_t *by_zone = json_object();
+    tree_each(member, members_of(call, group))
+        count_in_zone(by_zone, member);
+    while (staying < capacity && launch_member(call, group, staying, by_zone))
+        staying++;
 }
 
 static json_t *active_refresh(const json_t *group)
@@ -256,7 +273,7 @@ static void end_refresh(sim_call *call, json_t *group, const char *status, const
 
 static bool all_in_service(sim_call *call, const json_t *group, GTimeSpan warmup)
 {
-    tree_each(member, tree_get(group, "Instances")) {
+    tree_each(member, members_of(call, group)) {
         bool is_warm =
             tree_bool(member, "_replace") || call->now >= tree_int(member, "_since", 0) + warmup;
         if (!is_in(member, "InService") || !is_warm)
@@ -270,7 +287,7 @@ static void replace_batch(sim_call *call, json_t *group, json_t *refresh)
     int least = sim_number(refresh, "Preferences.MinHealthyPercentage", 90);
     int most = sim_number(refresh, "Preferences.MaxHealthyPercentage", 100);
     int remaining = 0;
-    tree_each(member, tree_get(group, "Instances"))
+    tree_each(member, members_of(call, group))
         remaining += tree_bool(member, "_replace");
     int batch =
         MIN(MAX(sim_number(group, "DesiredCapacity", 0) * (most - least) / 100, 1), remaining);
@@ -278,8 +295,8 @@ static void replace_batch(sim_call *call, json_t *group, json_t *refresh)
     int surge = sim_number(group, "_surge", 0);
     bool launches_first = (most > 100 || least == 100) && surge == 0;
     tree_set(group, "_surge", json_integer(launches_first ? batch : 0));
-    for (int i = 0; !launches_first && i < MIN(surge > 0 ? surge : batch, remaining); i++)
-        begin_termination(call, group, first_staying(group, true));
+    if (!launches_first)
+        end_oldest(call, group, surge > 0 ? surge : batch, true);
     tree_set(refresh, "_moved", json_integer(call->now));
     if (remaining == 0)
         end_refresh(call, group, "Successful", NULL);
@@ -295,7 +312,7 @@ static void step_refresh(sim_call *call, json_t *group, json_t *refresh)
     tree_set_string(refresh, "Status", "InProgress");
     int warmup = sim_number(refresh, "Preferences.InstanceWarmup",
                             sim_number(group, "DefaultInstanceWarmup", 0));
-    bool is_full = count_staying(group) == capacity_of(group);
+    bool is_full = count_staying(call, group) == capacity_of(group);
     if (!is_full && call->now >= tree_int(refresh, "_moved", 0) + REFRESH_GIVES_UP_AFTER)
         end_refresh(call, group, "Failed", "New instances could not be launched.");
     else if (is_full && all_in_service(call, group, SECONDS(warmup)) &&
@@ -305,9 +322,10 @@ static void step_refresh(sim_call *call, json_t *group, json_t *refresh)
 
 static void step_deletion(sim_call *call, json_t *group)
 {
-    tree_each(member, tree_get(group, "Instances")) {
+    tree_each(member, members_of(call, group)) {
         json_object_del(member, "_waits");
-        tree_set_string(member, "LifecycleState", "Terminating:Proceed");
+        if (!is_in(member, "Terminating:Proceed"))
+            enter(call, group, member, "Terminating:Proceed");
         sim_terminate(call, tree_string(member, "InstanceId"), true);
     }
 }
@@ -315,14 +333,15 @@ static void step_deletion(sim_call *call, json_t *group)
 bool sim_group_step(sim_call *call, json_t *group)
 {
     bool deleting = tree_get(group, "Status") != NULL;
-    if (deleting && json_array_size(tree_get(group, "Instances")) == 0) {
+    if (deleting && json_array_size(members_of(call, group)) == 0) {
         account_remove(call, "group", tree_string(group, "AutoScalingGroupName"));
         return false;
     }
-    json_auto_t *before = json_deep_copy(group);
+    json_auto_t *before = tree_copy(group);
     if (deleting)
         step_deletion(call, group);
-    step_members(call, group);
+    tree_each(member, members_of(call, group))
+        step_member(call, group, member);
     if (!deleting && active_refresh(group) != NULL)
         step_refresh(call, group, active_refresh(group));
     if (!deleting)
@@ -331,7 +350,8 @@ bool sim_group_step(sim_call *call, json_t *group)
     bool changed = !tree_equal(before, group);
     if (changed)
         sim_group_save(call, group);
-    bool is_short = count_staying(group) < capacity_of(group) && !is_suspended(group, "Launch");
+    bool is_short =
+        count_staying(call, group) < capacity_of(group) && !is_suspended(group, "Launch");
     return changed || deleting || is_short || active_refresh(group) != NULL ||
            !all_in_service(call, group, 0);
 }
@@ -348,8 +368,10 @@ static json_t *start_refresh(sim_call *call)
     if (least < 0 || least > 100 || most < 100 || most - least > 100)
         return sim_reject(call, INVALID, "The healthy percentages are out of range.");
 
-    tree_each(member, tree_get(group, "Instances"))
+    tree_each(member, members_of(call, group)) {
         tree_set(member, "_replace", json_true());
+        save_member(call, group, member);
+    }
     const char *id = sim_new_id(call, "");
     add_history(group, "_refreshes",
                 json_pack("{ss ss ss sO* sI}", "InstanceRefreshId", id, "Status", "Pending",
@@ -373,9 +395,12 @@ static json_t *cancel_refresh(sim_call *call)
     return json_pack("{sO}", "InstanceRefreshId", tree_get(refresh, "InstanceRefreshId"));
 }
 
-static json_t *member_named(const sim_call *call, const json_t *group)
+static json_t *member_named(sim_call *call, const json_t *group)
 {
-    return tree_find(tree_get(group, "Instances"), "InstanceId", sim_text(call, "InstanceId"));
+    const json_t *instance = account_get(call, "instance", sim_text(call, "InstanceId"));
+    return group != NULL
+               ? account_get(call, sim_member_kind(call, group), member_name(call, instance))
+               : NULL;
 }
 
 static json_t *terminate_member(sim_call *call)
@@ -411,7 +436,9 @@ static json_t *answer_hook(sim_call *call, bool completing)
         end_wait(call, group, member, name,
                  tree_is(call->params, "LifecycleActionResult", "ABANDON"));
     else
-        json_integer_set(deadline, MIN(call->now + timeout, last));
+        json_object_set_new(tree_get(member, "_waits"), name,
+                            json_integer(MIN(call->now + timeout, last)));
+    save_member(call, group, member);
     sim_group_save(call, group);
     return json_object();
 }

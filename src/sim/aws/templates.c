@@ -100,7 +100,7 @@ static json_t *add_version(sim_call *call, json_t *template)
     if (!sim_check_launch(call, given))
         return NULL;
 
-    json_t *data = json_deep_copy(given);
+    json_t *data = tree_copy(given);
     json_object_del(data, "UserData");
     int number = sim_number(template, "_made", 0) + 1;
     json_t *version = json_pack(

@@ -129,10 +129,10 @@ static json_t *merged(sim_call *call, const json_t *before)
     static const char *const collections[] = {"nodeLabels", "nodeTaints", "tags",
                                               "availabilityZones"};
     const json_t *given = tree_get(call->body, "properties");
-    json_t *pool = arena_tree(call->memory, before ? json_deep_copy(before) : usual_properties());
+    json_t *pool = arena_tree(call->memory, before ? tree_copy(before) : usual_properties());
     tree_each_member(key, value, given) {
         if (!json_is_null(value) && !g_str_equal(key, "currentOrchestratorVersion"))
-            json_object_set_new(pool, key, json_deep_copy(value));
+            json_object_set_new(pool, key, tree_copy(value));
     }
     if (tree_is(pool, "scaleSetPriority", "Spot"))
         mark_as_spot(pool);
@@ -218,7 +218,7 @@ void sim_write_pool(sim_call *call)
         sim_operation_start(call, upgrades ? UPGRADE_SECONDS : SCALE_SECONDS, false);
     tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
         if (upgrades || tree_is(instance, "state", "Failed"))
-            sim_fleet_doom(operation, instance);
+            sim_fleet_doom(call->cloud, call->fleet, operation, instance);
     }
     sim_fleet_resize(call->cloud, call->fleet, operation, tree_int(pool, "count", 0));
     sim_fleet_save(call->cloud, call->fleet);

@@ -3,6 +3,8 @@
 #include "sim/azure/state.h"
 
 #define USUAL_VERSION "v1.33.0"
+#define FLEET_KEYS "azure/fleet"
+#define INSTANCE_KEYS "azure/instance"
 
 json_t *sim_fleet_resource(const json_t *fleet)
 {
@@ -40,25 +42,56 @@ json_t *sim_fleet_new(sim_call *call, const char *type)
     return fleet;
 }
 
-static char *storage_key(const json_t *fleet)
+static char *storage_key(const char *prefix, const json_t *fleet)
 {
-    g_autofree char *key = g_strconcat("azure/fleet", tree_string(fleet, "resource.id"), NULL);
+    g_autofree char *key = g_strconcat(prefix, tree_string(fleet, "resource.id"), NULL);
     return g_ascii_strdown(key, -1);
+}
+
+/* Each has a key of its own, so that a change to one does not rewrite them all. They sort by age.
+ */
+static void keep_instance(sim_azure *cloud, const json_t *fleet, const json_t *instance,
+                          bool exists)
+{
+    g_autofree char *prefix = storage_key(INSTANCE_KEYS, fleet);
+    g_autofree char *key =
+        g_strdup_printf("%s/%010d", prefix, (int)tree_int(instance, "number", 0));
+    world_save(cloud->shared, key, exists ? instance : NULL);
+}
+
+void sim_fleet_set_state(sim_azure *cloud, const json_t *fleet, json_t *instance, const char *state)
+{
+    tree_set_string(instance, "state", state);
+    keep_instance(cloud, fleet, instance, true);
 }
 
 void sim_fleet_save(sim_azure *cloud, const json_t *fleet)
 {
-    g_autofree char *key = storage_key(fleet);
-    world_save(cloud->shared, key, fleet);
+    g_autofree char *key = storage_key(FLEET_KEYS, fleet);
+    json_auto_t *bare = tree_draft(fleet);
+    tree_set(bare, "instances", json_object());
+    world_save(cloud->shared, key, bare);
+}
+
+json_t *sim_fleets_load(world *shared)
+{
+    json_t *fleets = sim_load(shared, FLEET_KEYS);
+    json_auto_t *instances = sim_load(shared, INSTANCE_KEYS);
+    tree_each_member(key, instance, instances) {
+        g_autofree char *fleet = g_path_get_dirname(key);
+        json_object_set(sim_fleet_instances(json_object_get(fleets, fleet)),
+                        tree_string(instance, "id"), instance);
+    }
+    return fleets;
 }
 
 void sim_fleet_remove(sim_azure *cloud, json_t *fleet)
 {
     tree_each_member(id, instance, sim_fleet_instances(fleet))
         sim_fleet_end(cloud, fleet, id, true);
-    g_autofree char *key = storage_key(fleet);
+    g_autofree char *key = storage_key(FLEET_KEYS, fleet);
     world_save(cloud->shared, key, NULL);
-    json_object_del(cloud->fleets, key + strlen("azure/fleet"));
+    json_object_del(cloud->fleets, key + strlen(FLEET_KEYS));
 }
 
 static gint64 count_up(json_t *fleet, const char *counter)
@@ -115,6 +148,7 @@ static void name_instance(json_t *fleet, json_t *instance)
 
     /* Azure is careless with the case of a group's name, and Kubernetes is not. */
     tree_set_string(instance, "id", id);
+    tree_set(instance, "number", json_integer(number));
     tree_set(
         instance, "resourceID",
         json_sprintf(form, "", subscription, arena_text(memory, g_ascii_strup(group, -1)), below));
@@ -127,21 +161,32 @@ static void name_instance(json_t *fleet, json_t *instance)
                       number));
 }
 
-static const char *emptiest_zone(const json_t *fleet)
+/* Counts one more in the zone that it returns. */
+static const char *take_emptiest_zone(json_t *counts)
 {
     const char *best = NULL;
-    int least = G_MAXINT;
+    json_int_t least = G_MAXINT;
+    tree_each_member(zone, count, counts) {
+        best = json_integer_value(count) < least ? zone : best;
+        least = MIN(least, json_integer_value(count));
+    }
+    json_object_set_new(counts, best, json_integer(least + 1));
+    return best;
+}
+
+static json_t *count_by_zone(const json_t *fleet)
+{
+    json_t *counts = json_object();
     tree_each(zone, tree_get(fleet, "resource.zones")) {
         int count = 0;
         tree_each_member(id, instance, sim_fleet_instances(fleet))
             count += tree_equal(tree_get(instance, "zone"), zone);
-        best = count < least ? json_string_value(zone) : best;
-        least = MIN(least, count);
+        json_object_set_new(counts, json_string_value(zone), json_integer(count));
     }
-    return best;
+    return counts;
 }
 
-static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
+static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation, const char *zone)
 {
     const json_t *resource = sim_fleet_resource(fleet);
     json_t *instance = json_pack(
@@ -149,20 +194,22 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation)
         tree_string(operation, "name"), "created",
         instant_format(loop_now(world_loop(cloud->shared))).text, "revision",
         (json_int_t)tree_int(fleet, "revision", 0), "size", tree_string(resource, "sku.name"),
-        "image", json_deep_copy(tree_get(resource, PROFILE ".storageProfile.imageReference")),
-        "version", kubelet_version(resource), "extensions",
-        json_deep_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
-    tree_set_string(instance, "zone", emptiest_zone(fleet));
+        "image", tree_copy(tree_get(resource, PROFILE ".storageProfile.imageReference")), "version",
+        kubelet_version(resource), "extensions",
+        tree_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
+    tree_set_string(instance, "zone", zone);
     name_instance(fleet, instance);
     json_object_set_new(sim_fleet_instances(fleet), tree_string(instance, "id"), instance);
+    keep_instance(cloud, fleet, instance, true);
     world_report_launch(cloud->shared, tree_string(resource, "name"),
                         tree_string(instance, "providerID"));
 }
 
-void sim_fleet_doom(json_t *operation, json_t *instance)
+void sim_fleet_doom(sim_azure *cloud, const json_t *fleet, const json_t *operation,
+                    json_t *instance)
 {
-    tree_set_string(instance, "state", "Deleting");
     tree_set_string(instance, "operation", tree_string(operation, "name"));
+    sim_fleet_set_state(cloud, fleet, instance, "Deleting");
 }
 
 void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count)
@@ -171,15 +218,17 @@ void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64
         if (tree_is(instance, "state", "Deleting"))
             continue;
         if (count-- <= 0)
-            sim_fleet_doom(operation, instance);
+            sim_fleet_doom(cloud, fleet, operation, instance);
     }
+    json_auto_t *zones = count_by_zone(fleet);
     for (; count > 0; count--)
-        launch(cloud, fleet, operation);
+        launch(cloud, fleet, operation, take_emptiest_zone(zones));
 }
 
-void sim_fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
+void sim_fleet_set_power(sim_azure *cloud, const json_t *fleet, json_t *instance, const char *power)
 {
     tree_set_string(instance, "power", power);
+    keep_instance(cloud, fleet, instance, true);
     if (!g_str_equal(power, "running")) {
         world_leave(cloud->shared, tree_string(instance, "node"));
         return;
@@ -190,18 +239,13 @@ void sim_fleet_set_power(sim_azure *cloud, json_t *instance, const char *power)
                                  tree_string(instance, "version"), image});
 }
 
-void sim_fleet_boot(sim_azure *cloud, json_t *instance)
-{
-    tree_set_string(instance, "state", "Succeeded");
-    sim_fleet_set_power(cloud, instance, "running");
-}
-
 void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request)
 {
     const json_t *instance = json_object_get(sim_fleet_instances(fleet), instance_id);
     world_leave(cloud->shared, tree_string(instance, "node"));
     world_report_end(cloud->shared, tree_string(fleet, "resource.name"),
                      tree_string(instance, "providerID"), by_request);
+    keep_instance(cloud, fleet, instance, false);
     json_object_del(sim_fleet_instances(fleet), instance_id);
     if (sim_fleet_is_aks(fleet))
         return;
@@ -215,7 +259,7 @@ void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
     if (tree_is(sim_fleet_resource(fleet), PROFILE ".evictionPolicy", "Delete"))
         sim_fleet_end(cloud, fleet, tree_string(instance, "id"), false);
     else
-        sim_fleet_set_power(cloud, instance, "deallocated");
+        sim_fleet_set_power(cloud, fleet, instance, "deallocated");
     sim_fleet_save(cloud, fleet);
 }
 
@@ -234,7 +278,8 @@ static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t *
 void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state)
 {
     json_t *fleet = NULL;
-    tree_set_string(instance_with(self, provider_id, &fleet), "state", provisioning_state);
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    sim_fleet_set_state(self, fleet, instance, provisioning_state);
     tree_set_string(sim_fleet_resource(fleet), STATE, provisioning_state);
     sim_fleet_save(self, fleet);
 }
@@ -242,8 +287,8 @@ void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *p
 void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state)
 {
     json_t *fleet = NULL;
-    sim_fleet_set_power(self, instance_with(self, provider_id, &fleet), power_state);
-    sim_fleet_save(self, fleet);
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    sim_fleet_set_power(self, fleet, instance, power_state);
 }
 
 void sim_azure_evict(sim_azure *self, const char *provider_id)

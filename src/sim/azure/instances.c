@@ -35,8 +35,8 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
         "{ss ss ss s{ss s{ss} s{so} s{ss} ss}}", "id", tree_string(instance, "resourceID"),
         "location", tree_string(set, "location"), "etag", "\"1\"", "properties",
         "provisioningState", tree_string(instance, "state"), "hardwareProfile", "vmSize", size,
-        "storageProfile", "imageReference", json_deep_copy(tree_get(instance, "image")),
-        "osProfile", "computerName", tree_string(instance, "node"), "timeCreated",
+        "storageProfile", "imageReference", tree_copy(tree_get(instance, "image")), "osProfile",
+        "computerName", tree_string(instance, "node"), "timeCreated",
         tree_string(instance, "created"));
     tree_set_string(machine, "properties.storageProfile.imageReference.exactVersion", "1.0.0");
     if (g_strcmp0(g_hash_table_lookup(call->query, "$expand"), "instanceView") == 0)
@@ -138,7 +138,7 @@ static void delete_listed(sim_call *call, const json_t *ids)
     tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
         bool is_named = tree_contains(ids, id) || tree_contains(ids, "*");
         if (is_named && !tree_is(instance, "state", "Deleting"))
-            sim_fleet_doom(operation, instance);
+            sim_fleet_doom(call->cloud, call->fleet, operation, instance);
     }
     sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);
@@ -180,7 +180,8 @@ void sim_act_on_instance(sim_call *call)
         return;
     }
     const char *power = g_str_equal(action, "poweroff") ? "stopped" : "deallocated";
-    sim_fleet_set_power(call->cloud, instance, g_str_equal(action, "start") ? "running" : power);
+    sim_fleet_set_power(call->cloud, call->fleet, instance,
+                        g_str_equal(action, "start") ? "running" : power);
     sim_operation_start(call, POWER_SECONDS, false);
     sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);

@@ -44,12 +44,14 @@ static void carry_out(sim_azure *cloud, json_t *fleet, const json_t *operation)
         if (!tree_is(instance, "operation", tree_string(operation, "name")))
             continue;
         bool ends = tree_is(instance, "state", "Deleting");
-        if (ends && !fails)
+        if (ends && !fails) {
             sim_fleet_end(cloud, fleet, id, true);
-        else if (ends || one_to_fail)
-            tree_set_string(instance, "state", "Failed");
-        else
-            sim_fleet_boot(cloud, instance);
+        } else if (ends || one_to_fail) {
+            sim_fleet_set_state(cloud, fleet, instance, "Failed");
+        } else {
+            sim_fleet_set_state(cloud, fleet, instance, "Succeeded");
+            sim_fleet_set_power(cloud, fleet, instance, "running");
+        }
         one_to_fail = false;
     }
     json_t *resource = sim_fleet_resource(fleet);

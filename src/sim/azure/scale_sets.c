@@ -97,7 +97,7 @@ static json_t *merged(sim_call *call)
                                            PROFILE ".storageProfile.imageReference"};
     static const char *const ignored[] = {"id", "name", "type", "etag", STATE};
     json_t *set = call->fleet != NULL
-                      ? json_deep_copy(sim_fleet_resource(call->fleet))
+                      ? tree_copy(sim_fleet_resource(call->fleet))
                       : json_pack("{ss ss ss s{ss}}", "name", call->name, "id", call->id, "type",
                                   SET_TYPE, "properties", "orchestrationMode", "Uniform");
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++) {

@@ -276,19 +276,19 @@ sim_azure_faults *sim_azure_get_faults(sim_azure *self)
     return &self->faults;
 }
 
-static json_t *load(world *shared, const char *prefix)
+json_t *sim_load(world *shared, const char *prefix)
 {
     json_auto_t *kept = world_load(shared, prefix);
     json_t *by_id = json_object();
     tree_each_member(key, value, kept)
-        json_object_set_new(by_id, key + strlen(prefix), json_deep_copy(value));
+        json_object_set_new(by_id, key + strlen(prefix), tree_copy(value));
     return by_id;
 }
 
 static void *start(world *shared)
 {
     sim_azure *self = g_new(sim_azure, 1);
-    *self = (sim_azure){shared, load(shared, "azure/fleet"), load(shared, "azure/operation/"),
+    *self = (sim_azure){shared, sim_fleets_load(shared), sim_load(shared, "azure/operation/"),
                         json_object()};
     sim_operations_resume(self);
     return self;

@@ -37,6 +37,9 @@ typedef void (*sim_route)(sim_call *call);
 
 /* server.c */
 
+/* A new object of what the world has kept, by the part of each key after `prefix`. */
+json_t *sim_load(world *shared, const char *prefix);
+
 /* Takes over `body`, which may be NULL. */
 void sim_reply(sim_call *call, int status, json_t *body);
 void sim_reply_list(sim_call *call, json_t *items);
@@ -64,9 +67,10 @@ void sim_poll_operation(sim_call *call);
 
 /* fleet.c */
 
+json_t *sim_fleets_load(world *shared);
 json_t *sim_fleet_new(sim_call *call, const char *type);
 json_t *sim_fleet_find(sim_azure *cloud, const char *id);
-void sim_fleet_save(sim_azure *cloud, const json_t *fleet);
+void sim_fleet_save(sim_azure *cloud, const json_t *fleet); /* All but its instances. */
 void sim_fleet_remove(sim_azure *cloud, json_t *fleet);
 json_t *sim_fleet_resource(const json_t *fleet);
 json_t *sim_fleet_instances(const json_t *fleet);
@@ -78,9 +82,12 @@ void sim_fleet_touch(json_t *fleet);
 
 /* Launches instances, or has the operation end the newest, until `count` will be left. */
 void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count);
-void sim_fleet_doom(json_t *operation, json_t *instance);
-void sim_fleet_boot(sim_azure *cloud, json_t *instance);
-void sim_fleet_set_power(sim_azure *cloud, json_t *instance, const char *power);
+void sim_fleet_doom(sim_azure *cloud, const json_t *fleet, const json_t *operation,
+                    json_t *instance);
+void sim_fleet_set_state(sim_azure *cloud, const json_t *fleet, json_t *instance,
+                         const char *state);
+void sim_fleet_set_power(sim_azure *cloud, const json_t *fleet, json_t *instance,
+                         const char *power);
 void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request);
 void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
 
