@@ -186,6 +186,8 @@ static void a_bad_image_stops_the_rollout(const void *preferences)
     rig_run_for(self->rig, MINUTES(120));
     g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "NewNodesNotReady");
     g_assert_cmpint(self->launched, ==, 5);
+    g_assert_cmpuint(
+        json_array_size(tree_get(aws_resource(self, "group", "web"), "SuspendedProcesses")), ==, 0);
     bool surges = strstr(preferences, "maxHealthy") != NULL;
     g_assert_cmpint(aws_count_alive(self, "imageId", "ami-broken"), ==, surges ? 0 : 1);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 4);
@@ -206,6 +208,36 @@ static void mending_a_bad_image_keeps_to_the_surge(void)
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 3);
     g_assert_cmpint(self->most_alive, ==, 4);
+}
+
+static void an_edit_that_overtakes_reads_costs_no_instance(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    const web_extremes *seen = web_trace(self->rig);
+    edit_template(self, "instanceType: c5.large");
+    aws_await_calls(self, "StartInstanceRefresh", 1);
+    rig_run_for(self->rig, MILLISECONDS(100));
+    self->faults->throttled = 100; /* Until AWS has launched the first new instance. */
+    edit_template(self, "instanceType: r5.large");
+    rig_run_for(self->rig, SECONDS(3));
+    self->faults->throttled = 0;
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "r5.large"), ==, 3);
+    g_assert_cmpint(seen->fewest_serving, ==, 3);
+    g_assert_cmpint(self->most_alive, ==, 4);
+}
+
+static void a_refresh_is_cancelled_under_a_narrower_policy(void)
+{
+    static const char *const denied[] = {"SuspendProcesses", NULL};
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    self->faults->denied = denied;
+    edit_template(self, "instanceType: c5.large");
+    aws_await_calls(self, "StartInstanceRefresh", 1);
+    edit_template(self, "instanceType: r5.large");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_refreshes(self, "Cancelled"), >=, 1);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "r5.large"), ==, 3);
 }
 
 static void a_rollout_that_cannot_launch_says_so(const void *preferences)
@@ -329,6 +361,8 @@ int main(int argc, char **argv)
     add_case("bad-image", "ending-first", QUICK, a_bad_image_stops_the_rollout);
     add_case("bad-image", "launching-first", SURGING, a_bad_image_stops_the_rollout);
     ADD_TEST(mending_a_bad_image_keeps_to_the_surge);
+    ADD_TEST(an_edit_that_overtakes_reads_costs_no_instance);
+    ADD_TEST(a_refresh_is_cancelled_under_a_narrower_policy);
     add_case("cannot-launch", "ending-first", QUICK, a_rollout_that_cannot_launch_says_so);
     add_case("cannot-launch", "launching-first", SURGING, a_rollout_that_cannot_launch_says_so);
     ADD_TEST(a_disabled_refresh_leaves_instances_alone);

@@ -340,7 +340,14 @@ static bool has_setting(const json_t *actual, const char *name, const char *want
     return g_str_equal(text_of(actual, name), wanted != NULL ? wanted : "");
 }
 
-static verdict keep_hook(const aws_access *aws, const char *group, const aws_hook *hook,
+verdict asg_put_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook)
+{
+    return aws_make(aws,
+                    change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)))
+        .state;
+}
+
+static verdict keep_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                          const json_t *actual, bool *differs)
 {
     bool notifies_alike = has_setting(actual, "NotificationTargetARN", hook->target) &&
@@ -361,10 +368,10 @@ static verdict keep_hook(const aws_access *aws, const char *group, const aws_hoo
                  (hook->metadata == NULL && !has_setting(actual, "NotificationMetadata", NULL));
     if (loses && !is_own) {
         json_t *params = json_pack("{ss}", "LifecycleHookName", hook->name);
-        return aws_make(aws, change_of(aws, "DeleteLifecycleHook", group, "hooks", params)).state;
+        return aws_make(aws, change_of(aws, "DeleteLifecycleHook", group->name, "hooks", params))
+            .state;
     }
-    return aws_make(aws, change_of(aws, "PutLifecycleHook", group, "hooks", hook_params(hook)))
-        .state;
+    return asg_put_hook(aws, group, hook);
 }
 
 verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
@@ -388,7 +395,7 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
     json_auto_t *wanted = json_array();
     for (size_t i = 0; i < count; i++) {
         const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
-        state = either(state, keep_hook(aws, group->name, &hooks[i], found, &differs));
+        state = either(state, keep_hook(aws, group, &hooks[i], found, &differs));
         json_array_append_new(wanted, json_string(hooks[i].name));
     }
     tree_each(name, column_of(pass_arena(aws->p), actual, "LifecycleHookName")) {
@@ -428,10 +435,10 @@ verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *
 }
 
 verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const char *instance_id, bool abandon)
+                    const char *instance_id)
 {
     aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, instance_id);
-    tree_set_string(change.params, "LifecycleActionResult", abandon ? "ABANDON" : "CONTINUE");
+    tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
     return aws_make(aws, change).state;
 }
 

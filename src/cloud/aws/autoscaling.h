@@ -71,6 +71,8 @@ verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const 
 
 verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
 
+verdict asg_put_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook);
+
 /* Removes all that are not in `hooks`. */
 verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
                        size_t count);
@@ -79,9 +81,9 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
 verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                  const char *instance_id);
 
-/* Lets it go on, or with `abandon`, has one that is starting ended instead. */
+/* Lets it go on. */
 verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const char *instance_id, bool abandon);
+                    const char *instance_id);
 
 /* Instance refreshes */
 

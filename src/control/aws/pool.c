@@ -22,11 +22,11 @@ static verdict tend(pool_pass *pp, verdict template, verdict size)
     pp->own->ready = true;
     pool_track_members(pp);
 
-    verdict hooks = pool_keep_hooks(pp);
+    verdict hooks = pool_keep_hooks(pp), processes = pool_keep_processes(pp);
     pool_retire_surplus(pp);
     verdict rollout = pool_keep_rolling(pp);
     verdict leaving = pool_release_members(pp);
-    verdict group = either(size, either(pool_keep_group(pp), hooks));
+    verdict group = either(either(size, pool_keep_group(pp)), either(processes, hooks));
     verdict capacity = pool_await_capacity(pp);
     if (!is_settled(leaving) || !is_settled(capacity))
         asg_watch(&pp->scope.aws, meta->name);

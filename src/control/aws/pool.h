@@ -27,13 +27,19 @@ typedef struct {
 
     member *members;
     size_t member_count;
-    int size;        /* The capacity that is wanted. */
-    bool may_shrink; /* False when the size is somebody else's, or cannot be reached. */
+    int size;            /* The capacity that is wanted. */
+    bool may_shrink;     /* False when the size is somebody else's, or cannot be reached. */
+    bool cannot_suspend; /* AWS refuses to suspend or resume processes. */
 } pool_pass;
 
 static inline bool is_staying(const member *each)
 {
     return each->is_counted && !each->is_leaving;
+}
+
+static inline bool is_launching(const member *each)
+{
+    return each->instance->state < MEMBER_IN_SERVICE;
 }
 
 static inline bool is_suspended(const pool_pass *pp, const char *process)
@@ -58,6 +64,9 @@ verdict pool_create_group(const pool_pass *pp);
 verdict pool_keep_group(const pool_pass *pp);
 
 bool pool_is_launching(const pool_pass *pp);
+
+/* Sets `cannot_suspend`. */
+verdict pool_keep_processes(pool_pass *pp);
 
 /* Sets `hooks`. */
 verdict pool_keep_hooks(pool_pass *pp);
@@ -87,3 +96,6 @@ verdict pool_await_capacity(const pool_pass *pp);
 
 bool pool_is_rolling(const pool_pass *pp);
 verdict pool_keep_rolling(const pool_pass *pp);
+
+/* The names of those that must be suspended for a refresh to be cancelled. */
+json_t *pool_halted_processes(const pool_pass *pp);

@@ -32,8 +32,7 @@ verdict pool_choose_size(pool_pass *pp)
 bool pool_is_launching(const pool_pass *pp)
 {
     each_member(each, pp) {
-        if (each->instance->state == MEMBER_STARTING ||
-            each->instance->state == MEMBER_HELD_AT_START)
+        if (is_launching(each))
             return true;
     }
     return false;
@@ -49,6 +48,18 @@ static aws_hook *wanted_hooks(const pool_pass *pp, bool gates_launches, size_t *
     tree_each(entry, pp->own->hooks)
         hooks[(*count)++] = aws_hook_of(entry);
     return hooks;
+}
+
+verdict pool_keep_processes(pool_pass *pp)
+{
+    json_auto_t *wanted = aws_pool_suspended_processes(pp->own);
+    tree_each(process, pool_halted_processes(pp)) {
+        if (!tree_contains(wanted, json_string_value(process)))
+            json_array_append(wanted, process);
+    }
+    verdict state = asg_suspend_only(&pp->scope.aws, pp->group, wanted);
+    pp->cannot_suspend = state.state == VERDICT_FAILED;
+    return state;
 }
 
 verdict pool_keep_hooks(pool_pass *pp)
@@ -174,12 +185,10 @@ verdict pool_keep_group(const pool_pass *pp)
         return asg_update(aws, pp->group, &settings);
 
     verdict resolved = apply_spec(pp, &settings);
-    verdict processes =
-        asg_suspend_only(aws, pp->group, arena_tree(memory, aws_pool_suspended_processes(own)));
     verdict updated = asg_update(aws, pp->group, &settings);
     verdict tagged = asg_retag(aws, pp->group,
                                tags_compare(memory, pp->group->tags,
                                             scope_tags(&pp->scope, own->tags, own->meta.name),
                                             memo_read(memory, &own->meta, ANNOTATION_AWS_TAGS)));
-    return either(either(resolved, updated), either(processes, tagged));
+    return either(either(resolved, updated), tagged);
 }

@@ -293,7 +293,7 @@ static verdict release_member(pool_pass *pp, member *each, int *capacity)
             is_held ? asg_hold(aws, pp->group, &drain_hook, instance->id) : verdict_settled();
         return held.state == VERDICT_FAILED ? held : drain;
     }
-    return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance->id, false)
+    return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance->id)
                           : end_member(pp, each, capacity),
                   ending);
 }

@@ -1,7 +1,10 @@
 /* Replaces a pool's outdated instances with an instance refresh.
  *
  * Which instances are outdated follows from the launch template alone, so no crash can lose a
- * rollout. AWS trusts any instance that runs; a launch hook makes it wait for the Node as well. */
+ * rollout. AWS trusts any instance that runs; a launch hook makes it wait for the Node as well.
+ *
+ * Cancelling a refresh ends its surge, and the group would choose an old instance that serves over
+ * a new one that does not. Reads lag, so a refresh is halted first, and cancelled once at rest. */
 #include "control/aws/pool.h"
 #include "control/rollout/pacing.h"
 #include "control/rollout/progress.h"
@@ -18,12 +21,14 @@ typedef struct {
     bool resumes;        /* An earlier refresh did part of the work. */
     instant noted;       /* When the goal was first seen. */
     const char *stopped; /* The Machine that did not become Ready. */
+    bool halts;          /* The running refresh is to be cancelled. */
 } rollout_note;
 
 static const record_field note_fields[] = {
     FIELD(rollout_note, goal, "goal"),         FIELD(rollout_note, after, "after"),
     FIELD(rollout_note, outdated, "outdated"), FIELD(rollout_note, resumes, "resumes"),
     FIELD(rollout_note, noted, "noted"),       FIELD(rollout_note, stopped, "stopped"),
+    FIELD(rollout_note, halts, "halts"),
 };
 static const record_type note_record = RECORD_TYPE(rollout_note, note_fields);
 
@@ -45,6 +50,22 @@ typedef struct {
 bool pool_is_rolling(const pool_pass *pp)
 {
     return meta_annotation(&pp->own->meta, ANNOTATION_AWS_REFRESH) != NULL;
+}
+
+static rollout_note read_note(const pool_pass *pp)
+{
+    rollout_note note;
+    record_read(&note_record, memo_read(pass_arena(pp->p), &pp->own->meta, ANNOTATION_AWS_REFRESH),
+                &note);
+    return note;
+}
+
+json_t *pool_halted_processes(const pool_pass *pp)
+{
+    rollout_note note = read_note(pp);
+    return arena_tree(pass_arena(pp->p),
+                      json_pack("[s* s*]", note.halts ? "InstanceRefresh" : NULL,
+                                note.halts && note.stopped != NULL ? "Launch" : NULL));
 }
 
 static void write_note(const rollout *r)
@@ -124,33 +145,24 @@ static verdict keep_gate(rollout *r)
     each_member(each, pp) {
         if (!is_at_gate(r, each))
             continue;
-        if (each->is_outdated && !each->is_ready)
+        if (each->is_outdated && !each->is_ready && blindness(r) == NULL)
             pool_retire(pp, each);
 
         /* Let in, one that is leaving would be taken for the replacement of one that serves. */
         verdict trial = each->is_leaving ? member_await_drain(pp, each) : await_trial(r, each);
         const char *id = each->instance->id;
-        verdict call = is_settled(trial)
-                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id, false)
-                           : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
+        verdict call = is_settled(trial) ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id)
+                                         : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
         state = either(state, call.state == VERDICT_FAILED ? call : trial);
     }
     return state;
 }
 
-/* The group ends what it has too many of when a refresh stops, and would choose the old instances
- * that work over the new ones that do not. Once it has stopped, the rest may go on. */
-static void clear_gate(const rollout *r)
+static void open_gate(const rollout *r)
 {
-    const pool_pass *pp = r->pp;
-    int surplus = r->outdated + r->current - pp->group->settings.desired;
-    each_member(each, pp) {
-        if (!is_at_gate(r, each))
-            continue;
-        bool abandons = r->note.goal != NULL && !each->is_ready && surplus > 0;
-        surplus -= abandons;
-        if (abandons || r->refresh.state != REFRESH_RUNNING)
-            asg_release(&pp->scope.aws, pp->group, &ready_hook, each->instance->id, abandons);
+    each_member(each, r->pp) {
+        if (is_at_gate(r, each))
+            asg_release(&r->pp->scope.aws, r->pp->group, &ready_hook, each->instance->id);
     }
 }
 
@@ -163,38 +175,68 @@ static verdict stopped(const rollout *r)
         r->outdated, r->note.stopped, duration_format(r->policy.deadline).text);
 }
 
+static verdict unwanted(const rollout *r)
+{
+    return verdict_waiting(r->pp->p, "CancellingRefresh",
+                           "the running refresh is no longer wanted");
+}
+
 /* Settled while the refresh should go on. */
 static verdict reason_to_cancel(const rollout *r)
 {
     pass *p = r->pp->p;
     if (r->pp->own->refresh.disabled || (r->goal != NULL && !is_for_goal(r)))
-        return verdict_waiting(p, "CancellingRefresh", "the running refresh is no longer wanted");
+        return unwanted(r);
     if (r->note.stopped != NULL)
         return stopped(r);
 
     /* A refresh replaces every instance, also those that an earlier one brought up to date. */
-    if (r->goal != NULL && r->outdated == 0 && r->note.resumes && r->is_calm)
+    if (r->goal != NULL && r->outdated == 0 && r->note.resumes)
         return verdict_waiting(p, "CancellingRefresh", "the remaining instances are up to date");
-    return r->outdated > 0 && r->is_calm ? await_window(r) : verdict_settled();
+    return r->outdated > 0 ? await_window(r) : verdict_settled();
+}
+
+static bool has_halted(const rollout *r)
+{
+    const json_t *processes = pool_halted_processes(r->pp);
+    tree_each(process, processes) {
+        if (!is_suspended(r->pp, json_string_value(process)) && !r->pp->cannot_suspend)
+            return false;
+    }
+    return json_array_size(processes) > 0;
+}
+
+/* Retires the new instances that the group has too many of. Returns whether they have gone. */
+static bool withdraw_surge(const rollout *r)
+{
+    int surplus = r->outdated + r->current - r->pp->group->settings.desired;
+    bool has_gone = true;
+    each_member(each, r->pp) {
+        if (!is_launching(each))
+            continue;
+        if (!each->is_leaving && !each->is_ready && surplus-- > 0)
+            pool_retire(r->pp, each);
+        has_gone &= !each->is_leaving;
+    }
+    return has_gone;
 }
 
 static verdict supervise(rollout *r)
 {
     const pool_pass *pp = r->pp;
-    verdict objection = reason_to_cancel(r);
-
-    /* Cancelling would have the group end an old instance before its replacement is Ready. One that
-     * is leaving can have a replacement that reads do not show yet. */
-    bool finishes_batch = r->note.stopped == NULL && !pp->own->refresh.disabled &&
-                          (r->leaving > 0 || pool_is_launching(pp));
-    if (is_settled(objection) || finishes_batch) {
-        verdict gate = keep_gate(r);
+    verdict gate = keep_gate(r), objection = reason_to_cancel(r);
+    r->note.halts |= !is_settled(objection);
+    write_note(r);
+    if (!r->note.halts)
         return either(gate, verdict_waiting(pp->p, "RefreshInProgress", "%d instances are outdated",
                                             r->outdated));
-    }
-    clear_gate(r);
-    verdict cancelled = asg_cancel_refresh(&pp->scope.aws, pp->group);
-    return cancelled.state == VERDICT_FAILED ? cancelled : objection;
+
+    /* One that is leaving can have a replacement that reads do not show yet. */
+    bool is_at_rest =
+        has_halted(r) &&
+        (r->note.stopped != NULL ? withdraw_surge(r) : r->leaving == 0 && !pool_is_launching(pp));
+    verdict cancelled = is_at_rest ? asg_cancel_refresh(&pp->scope.aws, pp->group) : gate;
+    return cancelled.state == VERDICT_FAILED ? cancelled : either(objection, unwanted(r));
 }
 
 /* Settled unless the last attempt at this goal speaks against another. */
@@ -274,7 +316,11 @@ static verdict start(rollout *r)
     if (!pass_reached(pp->p, r->note.noted + AWAIT_MORE_EDITS) ||
         !tree_contains(pp->hooks, AWS_DRAIN_HOOK) || !tree_contains(pp->hooks, AWS_READY_HOOK))
         return verdict_waiting(pp->p, "StartingRefresh", "preparing the group");
-    state = asg_start_refresh(&pp->scope.aws, pp->group, &pp->own->refresh);
+
+    /* The list of hooks may be from before the last rollout removed this one. */
+    state = asg_put_hook(&pp->scope.aws, pp->group, &ready_hook);
+    if (is_settled(state))
+        state = asg_start_refresh(&pp->scope.aws, pp->group, &pp->own->refresh);
     return state.state == VERDICT_FAILED
                ? state
                : verdict_waiting(pp->p, "StartingRefresh", "%d instances are outdated",
@@ -306,13 +352,13 @@ static verdict step(rollout *r)
     }
     if (r->refresh.state == REFRESH_RUNNING && r->note.goal != NULL)
         return supervise(r);
+    r->note.halts = false;
+
     /* A refresh that has just been started can be running though reads do not show it yet. */
-    bool may_be_unseen = is_due && is_for_goal(r) && r->note.stopped == NULL &&
-                         g_strcmp0(r->refresh.id, r->note.after) == 0;
-    if (may_be_unseen)
+    if (is_due && r->note.goal != NULL && r->note.stopped == NULL)
         keep_gate(r);
     else
-        clear_gate(r);
+        open_gate(r);
     if (r->refresh.state == REFRESH_RUNNING || r->refresh.state == REFRESH_STOPPING)
         return r->note.stopped != NULL && is_for_goal(r)
                    ? stopped(r)
@@ -352,8 +398,7 @@ verdict pool_keep_rolling(const pool_pass *pp)
     verdict state;
     if (!policy_of(p, &pp->pool->meta, &r.policy, &state))
         return state;
-    record_read(&note_record, memo_read(pass_arena(p), &pp->own->meta, ANNOTATION_AWS_REFRESH),
-                &r.note);
+    r.note = read_note(pp);
     if (pp->template != NULL)
         r.goal = arena_printf(pass_arena(p), "%s/%d", pp->template->id, pp->template->since);
     take_census(&r);
