@@ -79,7 +79,8 @@ fuzz: build-fuzz/build.ninja
 	done
 
 soak: all
-	@ninja -C build tests/soak/simulation_test
+	@ninja -C build tests/soak/simulation_test tests/soak/churn_test
+	build/tests/soak/churn_test
 	seq $(FIRST_SEED) 100 $$(($(FIRST_SEED) + $(SEEDS) - 1)) | \
 		xargs -P $(JOBS) -I {} env DROVER_SEEDS={}:100 build/tests/soak/simulation_test -q
 

@@ -1,4 +1,5 @@
-/* A subcommand. The table in cli/commands/table.c drives dispatch, help, the man page and completions. */
+/* A subcommand. The table in cli/commands/table.c drives dispatch, help, the man page and
+ * completions. */
 #pragma once
 #include <glib.h>
 

@@ -34,6 +34,9 @@ static void on_change(void *data, const api_kind *kind, const json_t *old, const
         else if (provider_id != NULL && json_object_get(self->ready, provider_id) == NULL)
             json_object_set_new(self->ready, provider_id, json_integer(uptime));
     } else if (kind == &machine_kind) {
+        self->machines += (object != NULL) - (old != NULL);
+        if (old == NULL && self->about->cloud_pool == NULL)
+            g_assert_cmpint(self->machines, <=, self->most_instances);
         int before = count_serving(self);
         set_member(self->wanted, provider_id,
                    object != NULL && tree_get(object, "metadata.deletionTimestamp") == NULL);
@@ -70,8 +73,16 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
 
 void referee_start(referee *self, const subject *about, rig *r)
 {
-    *self =
-        (referee){about, r, 0, 0, 0, json_object(), json_object(), json_object(), json_object()};
+    *self = (referee){about,
+                      r,
+                      0,
+                      0,
+                      0,
+                      (int)rig_count(r, "machines"),
+                      json_object(),
+                      json_object(),
+                      json_object(),
+                      json_object()};
     simulation *sim = rig_simulation(r);
     embedded_observe(sim->objects, on_change, self);
     embedded_observe(sim->nodes, on_change, self);

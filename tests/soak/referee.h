@@ -9,6 +9,7 @@ typedef struct {
     /* The widest limits that have held since the group last settled. */
     int most_instances, least_serving;
     int reclaimed; /* Since then too. Until drover can know of it, it counts on such an instance. */
+    int machines;
 
     json_t *instances; /* Each is a set, as the keys of an object. */
     json_t *ready;     /* Provider IDs of Ready Nodes, with since when. */

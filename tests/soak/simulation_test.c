@@ -1,5 +1,5 @@
 /* The real engine, reconcilers and cloud clients under random edits and faults. A seed is a whole
- * run: DROVER_SEEDS=FIRST:COUNT chooses them, and with --verbose each step is printed. */
+ * run: DROVER_SEEDS=FIRST:COUNT[:STRIDE] chooses them, and with --verbose each step is printed. */
 #include "base/log.h"
 #include "referee.h"
 
@@ -194,7 +194,13 @@ static void assert_leaves_nothing(trial *t)
     narrate(t, "deletion");
     t->judge.least_serving = 0;
     set_weather(t, true);
+    /* A pool that drover has not yet written to has no claim on the cloud's, which is the user's.
+     */
+    bool is_unclaimed = t->about->cloud_pool != NULL &&
+                        tree_get(rig_get(t->r, t->about->group), "metadata.finalizers") == NULL;
     rig_delete(t->r, t->about->group);
+    if (is_unclaimed)
+        rig_delete(t->r, t->about->cloud_pool);
     crash(t);
     settle(t);
     g_assert_null(rig_get(t->r, t->about->group));
@@ -239,15 +245,14 @@ int main(int argc, char **argv)
     static const guint once_failed[] = {407, 537, 542, 772, 777, 826, 1353};
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
-    guint64 first = 0, count = USUAL_SEEDS;
     const char *range = g_getenv("DROVER_SEEDS");
-    if (range != NULL) {
-        char *rest = NULL;
-        first = g_ascii_strtoull(range, &rest, 10);
-        count = *rest == ':' ? g_ascii_strtoull(rest + 1, NULL, 10) : 1;
-    }
-    for (guint seed = (guint)first; seed < first + count; seed++)
-        add_seed(seed);
+    guint first = 0, count = range != NULL ? 1 : USUAL_SEEDS, stride = 1;
+    guint *parts[] = {&first, &count, &stride};
+    g_auto(GStrv) given = g_strsplit(range != NULL ? range : "", ":", G_N_ELEMENTS(parts));
+    for (size_t i = 0; given[i] != NULL; i++)
+        *parts[i] = (guint)g_ascii_strtoull(given[i], NULL, 10);
+    for (guint i = 0; i < count; i++)
+        add_seed(first + i * stride);
     for (size_t i = 0; range == NULL && i < G_N_ELEMENTS(once_failed); i++)
         add_seed(once_failed[i]);
     return g_test_run();

@@ -161,10 +161,10 @@ const subject subjects[] = {
     {"ec2", WEB, create_ec2, free_aws, revise_generic, upset_aws, reclaim_ec2, count_aws,
      .launches_by_machine = true},
     {"asg", POOL, create_asg, free_aws, revise_asg, upset_aws, reclaim_ec2, count_aws,
-     limits_of_asg},
+     limits_of_asg, AWS_POOL},
     {"scale-set", POOL, create_scale_set, free_azure, revise_scale_set, upset_azure, reclaim_vm,
-     count_azure},
+     count_azure, .cloud_pool = "amp/web"},
     {"aks", POOL, create_aks, free_azure, revise_aks, upset_azure, NULL, count_azure,
-     .cloud_rolls = true},
+     .cloud_pool = "ammp/web", .cloud_rolls = true},
 };
 const size_t subject_count = G_N_ELEMENTS(subjects);

@@ -352,6 +352,13 @@ size_t rig_count_mutations(rig *self, const char *prefix)
     return count;
 }
 
+void rig_forget(rig *self)
+{
+    json_array_clear(self->mutations);
+    arena_free(self->memory);
+    self->memory = arena_new();
+}
+
 static void run_check(void *data, G_GNUC_UNUSED const api_kind *kind,
                       G_GNUC_UNUSED const json_t *old, G_GNUC_UNUSED const json_t *object)
 {

@@ -77,6 +77,9 @@ json_t *rig_mutations(rig *self);
 /* How many of those descriptions start with `prefix`. */
 size_t rig_count_mutations(rig *self, const char *prefix);
 
+/* Drops those descriptions, and every tree and name that the rig has given out. */
+void rig_forget(rig *self);
+
 /* Calls `check` after each change to an object of either store, and so sees every state there ever
  * was. Trees that it gets from the rig last only for the call. It must change nothing. */
 void rig_on_change(rig *self, void (*check)(rig *self, void *data), void *data);

@@ -42,8 +42,8 @@ static change *change_for(const struct scene *scene, GError **error)
 static bool show_plan(const struct scene *scene, change *wanted, GError **error)
 {
     g_autoptr(change) earlier = change_for(scene - 1, error);
-    g_autoptr(origin) start = earlier != NULL ? origin_of_files(earlier, wanted, error) : NULL;
-    json_auto_t *plan = start != NULL ? plan_predict(start, wanted, error) : NULL;
+    json_auto_t *plan =
+        earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
     if (plan == NULL)
         return false;
     plan_print(plan, stdout);
@@ -51,27 +51,24 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
     return fflush(stdout) == 0;
 }
 
-static int sum_of(const json_t *groups, const char *figure)
+static void sum_up(const struct scene *scene, GHashTable *scores)
 {
-    int sum = 0;
-    tree_each_member(title, group, groups)
-        sum += (int)tree_int(group, figure, 0);
-    return sum;
-}
-
-static void sum_up(const struct scene *scene, const json_t *groups)
-{
-    const json_t *tried = json_object_get(groups, CANARY_GROUP);
     if (scene->is_rolled_back) {
+        const score *tried = g_hash_table_lookup(scores, CANARY_GROUP);
         say_line(stdout, TONE_GOOD,
                  "Rolled back. Of web's %d machines, %d were replaced, and never fewer than %d "
                  "were available.",
-                 (int)tree_int(tried, "machinesBefore", 0), (int)tree_int(tried, "replace", 0),
-                 (int)tree_int(tried, "minAvailable", 0));
-    } else {
-        say_line(stdout, TONE_GOOD, "%d machines created, %d replaced.", sum_of(groups, "create"),
-                 sum_of(groups, "replace"));
+                 tried->before, MIN(tried->added, tried->removed), tried->least_available);
+        return;
     }
+    int added = 0, replaced = 0;
+    g_autoptr(GList) groups = g_hash_table_get_values(scores);
+    for (const GList *link = groups; link != NULL; link = link->next) {
+        const score *group = link->data;
+        added += group->added;
+        replaced += MIN(group->added, group->removed);
+    }
+    say_line(stdout, TONE_GOOD, "%d machines created, %d replaced.", added - replaced, replaced);
 }
 
 static bool play(session *stage, const struct scene *scene, GError **error)
@@ -93,8 +90,8 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     if (scene->is_rolled_back ? !was_rolled_back : !finished)
         return fail(error, ERROR_FAILED, "%s",
                     finished ? "the bad image was not stopped" : problem->message);
-    json_auto_t *groups = tally_result(counted);
-    sum_up(scene, groups);
+    g_autoptr(GHashTable) scores = tally_result(counted);
+    sum_up(scene, scores);
     return true;
 }
 

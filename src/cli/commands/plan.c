@@ -11,8 +11,7 @@ static json_t *foresee_from_files(change *wanted, const char *namespace, GError 
 {
     say_line(stderr, TONE_FAINT, "Using the fleet that the --from files describe");
     g_autoptr(change) earlier = change_from_files(given.from, STEP_APPLY, namespace, error);
-    g_autoptr(origin) start = earlier != NULL ? origin_of_files(earlier, wanted, error) : NULL;
-    return start != NULL ? plan_predict(start, wanted, error) : NULL;
+    return earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
 }
 
 static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)

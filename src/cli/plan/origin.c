@@ -13,37 +13,49 @@
 /* The starting point is built in the past, so that the plan itself starts now. */
 #define BUILDING_TIME (30 * G_TIME_SPAN_MINUTE)
 
+enum {
+    MOST_SIMULATED = 100
+};
+
 void origin_free(origin *self)
 {
     if (self == NULL)
         return;
+    miniatures_free(self->samples);
     session_close(self->copy);
     json_decref(self->notes);
     g_free(self);
 }
 
-static origin *origin_new(state_file *file, session_options options, GError **error)
+static origin *origin_new(fleet from, state_file *file, session_options options, GError **error)
 {
     g_autoptr(origin) self = g_new0(origin, 1);
     options.simulated = true;
     self->notes = json_array();
     self->copy = session_open(file, options, error);
-    return self->copy != NULL ? g_steal_pointer(&self) : NULL;
+    if (self->copy == NULL)
+        return NULL;
+    self->samples = miniatures_new(self->copy->objects, self->copy->sim->nodes,
+                                   from.most_simulated != 0 ? from.most_simulated : MOST_SIMULATED);
+    return g_steal_pointer(&self);
 }
 
-origin *origin_of_simulated(state_file *copy, const change *planned, GError **error)
+static origin *origin_of_simulated(fleet from, const change *planned, GError **error)
 {
-    origin *self = origin_new(copy, (session_options){.secrets = secret_files(planned)}, error);
+    state_file *copy = from.simulated != NULL ? state_file_open(from.simulated, STATE_COPY, error)
+                                              : state_file_new();
+    session_options options = {.secrets = secret_files(planned)};
+    origin *self = copy != NULL ? origin_new(from, copy, options, error) : NULL;
     if (self != NULL)
         self->is_exact = true;
     return self;
 }
 
-static origin *origin_in_the_past(bool projects_machines, GError **error)
+static origin *origin_in_the_past(fleet from, bool projects_machines, GError **error)
 {
     session_options options = {.projects_machines = projects_machines,
                                .start = g_get_real_time() - BUILDING_TIME};
-    return origin_new(state_file_new(), options, error);
+    return origin_new(from, state_file_new(), options, error);
 }
 
 void origin_set_identities_aside(origin *self, bool aside)
@@ -82,11 +94,13 @@ static void build(origin *self)
 {
     g_autoptr(GError) problem = NULL;
     origin_set_identities_aside(self, true);
+    miniatures_begin_building(self->samples);
     if (!drive(self->copy, (drive_options){0}, &problem))
         json_array_append_new(self->notes, json_sprintf("the starting point %s", problem->message));
     session_stop(self->copy);
     embedded_each(self->copy->objects, &machine_pool_kind, note_if_unbuilt, self);
     embedded_each(self->copy->objects, &machine_deployment_kind, note_if_unbuilt, self);
+    miniatures_end_building(self->samples);
     origin_set_identities_aside(self, false);
     virtual_loop_jump(self->copy->events, g_get_real_time() - loop_now(self->copy->events));
 }
@@ -123,15 +137,16 @@ static void assume_for_groups(GHashTable *made_up, const change *const known[2],
     }
 }
 
-origin *origin_of_files(change *earlier, const change *planned, GError **error)
+static origin *origin_of_files(fleet from, const change *planned, GError **error)
 {
+    change *earlier = from.earlier;
     const change *const known[] = {earlier, planned};
     g_autoptr(GHashTable) made_up =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tree_release);
     assume_for_groups(made_up, known, earlier);
     assume_for_groups(made_up, known, planned);
 
-    g_autoptr(origin) self = origin_in_the_past(g_hash_table_size(made_up) > 0, error);
+    g_autoptr(origin) self = origin_in_the_past(from, g_hash_table_size(made_up) > 0, error);
     if (self == NULL)
         return NULL;
     g_autoptr(GList) titles = g_list_sort(g_hash_table_get_keys(made_up), (GCompareFunc)g_strcmp0);
@@ -150,7 +165,7 @@ origin *origin_of_files(change *earlier, const change *planned, GError **error)
 /* From a real fleet */
 
 typedef struct {
-    real_fleet fleet;
+    fleet from;
     const change *planned;
     origin *target;
     json_t *listings; /* By "namespace/Kind.group", objects by name. */
@@ -162,7 +177,7 @@ static json_t *listing_of(gathering *self, const api_kind *kind, const char *nam
     g_autofree char *key = g_strdup_printf("%s/%s.%s", namespace, kind->name, kind->group);
     if (json_object_get(self->listings, key) == NULL && self->error == NULL) {
         json_auto_t *objects =
-            store_list(self->fleet.events, self->fleet.objects, kind, namespace, &self->error);
+            store_list(self->from.events, self->from.objects, kind, namespace, &self->error);
         json_t *by_name = json_object();
         tree_each(object, objects)
             json_object_set(by_name, tree_string(object, "metadata.name"), object);
@@ -216,7 +231,7 @@ static void take_planned(gathering *self, const step *next)
     store_request request = {STORE_GET, next->kind, next->namespace, next->name,
                              .version =
                                  next->type == STEP_APPLY ? merge_version_of(next->body) : NULL};
-    json_auto_t *live = store_call(self->fleet.events, self->fleet.objects, &request, &problem);
+    json_auto_t *live = store_call(self->from.events, self->from.objects, &request, &problem);
     bool is_unreadable = error_is(problem, ERROR_FAILED) || error_is(problem, ERROR_FORBIDDEN);
     if (next->kind == &secret_kind && is_unreadable) {
         make_up_secret(self, next->namespace, next->name);
@@ -234,7 +249,7 @@ static void prefer_planned(gathering *self)
     tree_each_member(title, live, json_object_get(self->listings, "planned")) {
         const api_kind *kind = kind_of_object(live);
         const char *namespace = tree_string(live, "metadata.namespace");
-        if (kind->version == NULL && namespace != NULL && self->fleet.whole)
+        if (kind->version == NULL && namespace != NULL && !self->from.only_changed)
             json_object_set(listing_of(self, kind, namespace), tree_string(live, "metadata.name"),
                             live);
         else if (kind == &secret_kind || kind == &namespace_kind)
@@ -305,8 +320,8 @@ static json_t *namespaces_of(gathering *self)
             json_object_set_new(namespaces, next->namespace, json_true());
     }
     json_auto_t *clusters =
-        self->fleet.all_namespaces
-            ? store_list(self->fleet.events, self->fleet.objects, &cluster_kind, NULL, &self->error)
+        self->from.all_namespaces
+            ? store_list(self->from.events, self->from.objects, &cluster_kind, NULL, &self->error)
             : NULL;
     tree_each(cluster, clusters)
         json_object_set_new(namespaces, tree_string(cluster, "metadata.namespace"), json_true());
@@ -333,17 +348,17 @@ static void take_fleet(gathering *self)
     }
 }
 
-origin *origin_of_real(real_fleet fleet, const change *planned, GError **error)
+static origin *origin_of_real(fleet from, const change *planned, GError **error)
 {
-    g_autoptr(origin) self = origin_in_the_past(true, error);
+    g_autoptr(origin) self = origin_in_the_past(from, true, error);
     if (self == NULL)
         return NULL;
     json_auto_t *listings = json_object();
-    gathering gather = {fleet, planned, self, listings};
+    gathering gather = {from, planned, self, listings};
     for (guint i = 0; i < planned->steps->len && gather.error == NULL; i++)
         take_planned(&gather, planned->steps->pdata[i]);
     prefer_planned(&gather);
-    if (fleet.whole && gather.error == NULL)
+    if (!from.only_changed && gather.error == NULL)
         take_fleet(&gather);
     tree_each_member(title, live, json_object_get(listings, "planned"))
         take(&gather, live, NULL);
@@ -353,4 +368,12 @@ origin *origin_of_real(real_fleet fleet, const change *planned, GError **error)
         return NULL;
     }
     return g_steal_pointer(&self);
+}
+
+origin *origin_open(fleet from, const change *planned, GError **error)
+{
+    if (from.earlier != NULL)
+        return origin_of_files(from, planned, error);
+    return from.objects != NULL ? origin_of_real(from, planned, error)
+                                : origin_of_simulated(from, planned, error);
 }

@@ -4,9 +4,9 @@
 
 #include "cli/plan/origin.h"
 
-/* Makes the change on the copy, and runs the reconcilers to the end. A change that is refused is an
+/* Makes the change on a copy, and runs the reconcilers to the end. A change that is refused is an
  * error, whereas one that would not finish is a plan that says so. */
-json_t *plan_predict(origin *start, change *planned, GError **error);
+json_t *plan_predict(fleet from, change *planned, GError **error);
 
 /* Adds the calls that `real`, which only reads and has the change made, would send first. */
 void plan_add_first_calls(json_t *plan, session *real);

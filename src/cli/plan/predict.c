@@ -236,14 +236,16 @@ static void drop_idle_causes(json_t *group)
     json_object_del(group, "templateChanges");
 }
 
-static void finish_groups(const prediction *self, const json_t *scores)
+static void finish_groups(const prediction *self, GHashTable *scores)
 {
     json_auto_t *nothing =
         json_pack("{si si si si si si si si si s[]}", "create", 0, "replace", 0, "delete", 0,
                   "updateInPlace", 0, "machinesBefore", 0, "machinesAfter", 0, "peakMachines", 0,
                   "minAvailable", 0, "seconds", 0, "steps");
-    tree_each_member(title, score, scores)
-        json_object_update(group_for(self, title), score);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, scores);
+    for (void *title, *scored; g_hash_table_iter_next(&each, &title, &scored);)
+        json_object_update_new(group_for(self, title), score_describe(scored));
     tree_each(key, arena_tree(self->memory, tree_sorted_keys(self->groups))) {
         json_t *group = json_object_get(self->groups, json_string_value(key));
         json_t *calls = json_object_get(self->calls, json_string_value(key));
@@ -297,8 +299,13 @@ static bool run_to_the_end(prediction *self, origin *start, GError **error)
     return true;
 }
 
-json_t *plan_predict(origin *start, change *planned, GError **error)
+/* NULL with no error if it went by samples, and they were not telling. */
+static json_t *predict(fleet from, change *planned, GError **error)
 {
+    g_autoptr(origin) start = origin_open(from, planned, error);
+    if (start == NULL)
+        return NULL;
+    miniatures_shrink(start->samples);
     g_autoptr(arena) memory = arena_new();
     session *copy = start->copy;
     json_auto_t *plan = json_pack("{s{si si si si} s[] s[] s[] sO sO}", "summary", counts[0], 0,
@@ -317,10 +324,25 @@ json_t *plan_predict(origin *start, change *planned, GError **error)
     if (!change_make(planned, 0, copy->events, copy->objects, error) || !session_check(copy, error))
         return NULL;
     examine_fleet(&self, before);
+    miniatures_follow_change(start->samples);
     if (!run_to_the_end(&self, start, error))
         return NULL;
-    finish_groups(&self, arena_tree(memory, tally_result(counted)));
+    g_autoptr(GHashTable) scores = tally_result(counted);
+    if (!miniatures_enlarge(start->samples, tree_bool(plan, "finishes") && !start->is_doubtful,
+                            loop_now(copy->events), scores, self.calls))
+        return NULL;
+    finish_groups(&self, scores);
     return g_steal_pointer(&plan);
+}
+
+json_t *plan_predict(fleet from, change *planned, GError **error)
+{
+    GError *problem = NULL;
+    json_t *plan = predict(from, planned, &problem);
+    from.most_simulated = G_MAXINT;
+    if (problem != NULL)
+        g_propagate_error(error, problem);
+    return plan != NULL || problem != NULL ? plan : predict(from, planned, error);
 }
 
 /* The real cloud */

@@ -1,16 +1,9 @@
 #include "cli/plan/tally.h"
 
-#include <string.h>
-
 #include "api/core/machine_pool.h"
 #include "api/kubernetes/kinds.h"
 #include "api/kubernetes/node.h"
 #include "api/names.h"
-#include "cli/show/group.h"
-
-enum {
-    MOST_STEPS = 12
-};
 
 typedef enum {
     ABSENT,
@@ -22,13 +15,14 @@ typedef struct {
     const char *group;       /* Of a Machine. */
     const char *provider_id; /* Of an instance, whose pool may list it only later. */
     standing at_first, now;
+    instant since;
     bool is_touched;
 } member;
 
 typedef struct {
     const member *who;
     standing from, to;
-    instant when;
+    instant since, when;
 } transition;
 
 struct tally {
@@ -46,12 +40,13 @@ static void move(tally *self, member *who, standing to)
 {
     if (who == NULL || who->now == to)
         return;
-    transition next = {who, who->now, to, loop_now(self->sim->events)};
+    transition next = {who, who->now, to, who->since, loop_now(self->sim->events)};
     if (self->began != 0)
         g_array_append_val(self->history, next);
     else
         who->at_first = to;
     who->now = to;
+    who->since = next.when;
 }
 
 static member *add_member(tally *self, GHashTable *index, const char *key)
@@ -229,105 +224,35 @@ void tally_free(tally *self)
 
 /* Replaying */
 
-typedef struct {
-    int seconds;
-    machine_mix mix;
-} moment;
-
-typedef struct {
-    int before, removed, added, touched;
-    int peak, least_available;
-    GArray *moments;
-} score;
-
-static void free_score(void *data)
-{
-    g_array_unref(((score *)data)->moments);
-    g_free(data);
-}
-
 /* NULL for an instance that no pool lists: it is a Machine's, and counted as that. */
 static score *score_of(const tally *self, GHashTable *scores, const member *who)
 {
     const char *title =
         who->group ? who->group : g_hash_table_lookup(self->pools, who->provider_id);
-    score *found = title != NULL ? g_hash_table_lookup(scores, title) : NULL;
-    if (title != NULL && found == NULL) {
-        found = g_new(score, 1);
-        *found = (score){.least_available = G_MAXINT,
-                         .moments = g_array_new(false, true, sizeof(moment))};
-        g_array_set_size(found->moments, 1);
-        g_hash_table_insert(scores, (char *)title, found);
-    }
-    return found;
+    if (title != NULL && !g_hash_table_contains(scores, title))
+        g_hash_table_insert(scores, (char *)title, score_new());
+    return title != NULL ? g_hash_table_lookup(scores, title) : NULL;
 }
 
-static moment *latest(const score *group)
+static machine_mix mix_of(const member *who, standing from, standing to)
 {
-    return &g_array_index(group->moments, moment, group->moments->len - 1);
+    int available = (to == AVAILABLE) - (from == AVAILABLE);
+    bool is_old = who->at_first != ABSENT;
+    return (machine_mix){is_old ? available : 0, is_old ? 0 : available,
+                         (to == UNAVAILABLE) - (from == UNAVAILABLE)};
 }
 
-static void count_in(score *group, const member *who, standing as, int by)
+static void replay(score *group, const transition *next, instant began)
 {
-    machine_mix *mix = &latest(group)->mix;
-    if (as == UNAVAILABLE)
-        mix->unavailable += by;
-    else if (as == AVAILABLE)
-        *(who->at_first != ABSENT ? &mix->old : &mix->fresh) += by;
+    score_move(group, next->when - began, mix_of(next->who, next->from, next->to));
+    GTimeSpan *longest = next->to == ABSENT ? &group->leaving : &group->joining;
+    if (next->from == UNAVAILABLE)
+        *longest = MAX(*longest, next->when - next->since);
 }
 
-static void note_extremes(score *group)
+GHashTable *tally_result(const tally *self)
 {
-    machine_mix mix = latest(group)->mix;
-    group->peak = MAX(group->peak, mix.old + mix.fresh + mix.unavailable);
-    group->least_available = MIN(group->least_available, mix.old + mix.fresh);
-}
-
-static void replay(score *group, const transition *next, int seconds)
-{
-    note_extremes(group);
-    if (group->moments->len == 1 || latest(group)->seconds != seconds) {
-        moment later = {seconds, latest(group)->mix};
-        g_array_append_val(group->moments, later);
-    }
-    count_in(group, next->who, next->from, -1);
-    count_in(group, next->who, next->to, 1);
-}
-
-static json_t *sample_steps(const GArray *all)
-{
-    g_autoptr(GArray) moments = g_array_new(false, false, sizeof(moment));
-    for (const moment *at = (const moment *)all->data, *first = at; at < first + all->len; at++) {
-        if (at == first || memcmp(&at->mix, &at[-1].mix, sizeof at->mix) != 0)
-            g_array_append_vals(moments, at, 1);
-    }
-    json_t *steps = json_array();
-    guint count = MIN(moments->len, MOST_STEPS);
-    for (guint i = 0; i < count; i++) {
-        moment at =
-            g_array_index(moments, moment, count > 1 ? i * (moments->len - 1) / (count - 1) : 0);
-        json_array_append_new(steps,
-                              json_pack("{si si si si}", "seconds", at.seconds, "old", at.mix.old,
-                                        "new", at.mix.fresh, "unavailable", at.mix.unavailable));
-    }
-    return steps;
-}
-
-static json_t *describe(score *group)
-{
-    int replaced = MIN(group->removed, group->added);
-    note_extremes(group);
-    return json_pack("{si si si si si si si si si so}", "create", group->added - replaced,
-                     "replace", replaced, "delete", group->removed - replaced, "updateInPlace",
-                     group->touched, "machinesBefore", group->before, "machinesAfter",
-                     group->before + group->added - group->removed, "peakMachines", group->peak,
-                     "minAvailable", group->least_available, "seconds", latest(group)->seconds,
-                     "steps", sample_steps(group->moments));
-}
-
-json_t *tally_result(const tally *self)
-{
-    g_autoptr(GHashTable) scores = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_score);
+    GHashTable *scores = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, score_free);
     for (guint i = 0; i < self->members->len; i++) {
         const member *who = self->members->pdata[i];
         score *group = score_of(self, scores, who);
@@ -338,19 +263,13 @@ json_t *tally_result(const tally *self)
         group->removed += was_there && !is_there;
         group->added += !was_there && is_there;
         group->touched += is_there && who->is_touched;
-        count_in(group, who, who->at_first, 1);
+        score_start(group, mix_of(who, ABSENT, who->at_first));
     }
     for (guint i = 0; i < self->history->len; i++) {
         const transition *next = &g_array_index(self->history, transition, i);
         score *group = score_of(self, scores, next->who);
         if (group != NULL)
-            replay(group, next, (int)((next->when - self->began) / SECONDS(1)));
+            replay(group, next, self->began);
     }
-
-    json_t *result = json_object();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, scores);
-    for (void *title, *group; g_hash_table_iter_next(&each, &title, &group);)
-        json_object_set_new(result, title, describe(group));
-    return result;
+    return scores;
 }

@@ -1,6 +1,7 @@
 /* Counts what happens to machines during a simulation. A pool's are the cloud's instances, and any
  * other group's its Machines. */
 #pragma once
+#include "cli/plan/score.h"
 #include "cli/run/simulation.h"
 
 typedef struct tally tally;
@@ -10,7 +11,6 @@ tally *tally_new(simulation *sim);
 void tally_free(tally *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
 
-/* A new object, by group title: {create, replace, delete, updateInPlace, machinesBefore,
- * machinesAfter, peakMachines, minAvailable, seconds, steps}. Machines of no group count under
- * their own titles. */
-json_t *tally_result(const tally *self);
+/* A new table of scores by group title, whose keys are the tally's. Machines of no group count
+ * under their own titles. */
+GHashTable *tally_result(const tally *self);

@@ -109,55 +109,55 @@ static bool make_and_check(session *copy, change *wanted, GError **error)
            has_clusters(wanted, copy->objects, error) && session_check(copy, error);
 }
 
-static json_t *predict_from(origin *start, change *wanted, GError **error)
-{
-    json_t *plan = start != NULL ? plan_predict(start, wanted, error) : NULL;
-    origin_free(start);
-    return plan;
-}
-
 /* A real cloud that is out of reach only costs the plan its exact first calls. */
 static json_t *predict_embedded(const target *self, GError **error)
 {
     change *wanted = self->wanted;
-    if (is_simulated(self)) {
-        state_file *copy = copy_of(self, error);
-        return copy ? predict_from(origin_of_simulated(copy, wanted, error), wanted, error) : NULL;
-    }
+    if (is_simulated(self))
+        return plan_predict((fleet){self->exists ? given_state_path() : NULL}, wanted, error);
     g_autoptr(session) real = open_copy(self, error);
     if (real == NULL)
         return NULL;
-    real_fleet fleet = {real->events, real->objects, .all_namespaces = true, .whole = true};
-    g_autoptr(origin) start = origin_of_real(fleet, wanted, error);
+    fleet from = {.events = real->events, .objects = real->objects, .all_namespaces = true};
+    json_t *plan = plan_predict(from, wanted, error);
     g_autoptr(GError) problem = NULL;
-    if (start == NULL)
+    if (plan == NULL)
         return NULL;
-    make_and_check(real, wanted, &problem);
-
-    json_t *plan = plan_predict(start, wanted, error);
-    if (plan != NULL && problem == NULL) {
+    if (make_and_check(real, wanted, &problem)) {
         plan_add_first_calls(plan, real);
-    } else if (plan != NULL) {
+    } else {
         g_prefix_error(&problem, "the real cloud was not read, and apply would refuse: ");
         plan_add_note(plan, problem->message);
     }
     return plan;
 }
 
-static origin *origin_on_server(change *wanted, bool whole, GError **error)
+static json_t *predict_on_server(change *wanted, GError **error)
 {
     g_autoptr(connection) server = connection_open(false, error);
     if (server == NULL)
         return NULL;
     connection_announce(server);
-    return origin_of_real((real_fleet){server->events, server->objects, .whole = whole}, wanted,
-                          error);
+    return plan_predict((fleet){.events = server->events, .objects = server->objects}, wanted,
+                        error);
+}
+
+static bool rehearse_on_server(change *wanted, GError **error)
+{
+    g_autoptr(connection) server = connection_open(false, error);
+    if (server == NULL)
+        return false;
+    connection_announce(server);
+    fleet from = {.events = server->events, .objects = server->objects, .only_changed = true};
+    g_autoptr(origin) start = origin_open(from, wanted, error);
+    return start != NULL &&
+           change_make(wanted, 0, start->copy->events, start->copy->objects, error);
 }
 
 json_t *foresee(change *wanted, GError **error)
 {
     if (given.kubeconfig != NULL)
-        return predict_from(origin_on_server(wanted, true, error), wanted, error);
+        return predict_on_server(wanted, error);
     target self = {wanted};
     g_autoptr(state_file) file = NULL;
     if (!open_if_present(wanted, STATE_READ, &file, error) || !settle_cloud(&self, file, error))
@@ -193,14 +193,9 @@ static bool carry_out_on_server(change *wanted, GError **error)
     if (given.watch)
         return fail(error, ERROR_INVALID,
                     "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    if (given.yes || wanted->only_holds) {
-        g_autoptr(origin) start = origin_on_server(wanted, false, error);
-        if (start == NULL ||
-            !change_make(wanted, 0, start->copy->events, start->copy->objects, error))
-            return false;
-    } else if (!approve(foresee(wanted, error), error)) {
+    if (!(given.yes || wanted->only_holds ? rehearse_on_server(wanted, error)
+                                          : approve(foresee(wanted, error), error)))
         return false;
-    }
     g_autoptr(connection) server = connection_open(true, error);
     catch_interruptions();
     for (int stage = 0; stage < STAGE_COUNT; stage++) {

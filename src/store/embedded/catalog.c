@@ -156,6 +156,12 @@ entry *catalog_find_uid(const catalog *self, const char *uid)
     return uid != NULL ? g_hash_table_lookup(self->by_uid, uid) : NULL;
 }
 
+entry *catalog_first_dependent(const catalog *self, const char *uid)
+{
+    GTree *owned = g_hash_table_lookup(self->dependents, uid);
+    return owned != NULL ? g_tree_node_value(g_tree_node_first(owned)) : NULL;
+}
+
 /* `entries` may be NULL. */
 static GPtrArray *entries_with_prefix(GTree *entries, const char *prefix)
 {

@@ -25,6 +25,7 @@ void catalog_free(catalog *self);
 
 entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace, const char *name);
 entry *catalog_find_uid(const catalog *self, const char *uid);
+entry *catalog_first_dependent(const catalog *self, const char *uid);
 
 /* New arrays, in a fixed order. A namespace of NULL or "" means all. */
 GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespace);

@@ -238,7 +238,9 @@ void embedded_each_mentioning(store *base, const api_kind *kind, const char *tex
         entry *found = entries->pdata[i];
         if (found->text != NULL && strstr(found->text, text) == NULL)
             continue;
-        json_auto_t *object = embedded_open(as_embedded(base), found);
+        bool is_open = found->tree != NULL || found->values != NULL;
+        json_auto_t *object =
+            is_open ? embedded_open(as_embedded(base), found) : entry_text_parse(found->text);
         visit(data, object);
     }
 }
@@ -297,6 +299,21 @@ void embedded_import(store *base, const json_t *object)
     added->values = values;
     embedded_announce(self, kind, NULL, copy);
     state_file_end_turn_soon(self->file);
+}
+
+static void forget(catalog *objects, entry *found)
+{
+    g_autofree char *uid = g_strdup(found->uid);
+    catalog_remove(objects, found);
+    for (entry *dependent; (dependent = catalog_first_dependent(objects, uid)) != NULL;)
+        forget(objects, dependent);
+}
+
+void embedded_forget(store *base, const api_kind *kind, const char *namespace, const char *name)
+{
+    entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
+    if (found != NULL)
+        forget(as_embedded(base)->objects, found);
 }
 
 void embedded_observe(store *base, change_observer observer, void *data)

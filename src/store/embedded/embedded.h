@@ -40,6 +40,9 @@ bool embedded_scan(state_file *file, const char *space, const store_request *wan
 /* Stores an object from another store as it is, with its UID, times and status. */
 void embedded_import(store *base, const json_t *object);
 
+/* Drops an object and all that depends on it, as if they had never been. Nobody is told. */
+void embedded_forget(store *base, const api_kind *kind, const char *namespace, const char *name);
+
 /* Called after each single change, from inside the write. `old` is NULL for a new object, and
  * `object` for one that is gone. It may read the store, and nothing more. */
 typedef void (*change_observer)(void *data, const api_kind *kind, const json_t *old,

@@ -1,0 +1,54 @@
+/* Each subject is rolled without a pause, and the heap must not grow with the machines replaced. */
+#include <malloc.h>
+
+#include "api/kubernetes/kinds.h"
+#include "base/log.h"
+#include "subject.h"
+
+enum {
+    REPLICAS = 4,
+    ROLLS_TO_FILL = 30,
+    ROLLS_MEASURED = 100,
+    MOST_GROWTH_PER_ROLL = 512, /* Bytes. One Machine is some 20,000. */
+};
+
+static gint64 heap_after(const subject *about, rig *r, void *owner, int first, int rolls)
+{
+    for (int revision = first; revision < first + rolls; revision++) {
+        about->revise(r, owner, revision, false);
+        rig_run(r);
+        /* The store keeps its last thousand, which would take long to reach. */
+        tree_each(event, rig_list(r, "events"))
+            embedded_forget(rig_simulation(r)->objects, &event_kind, "default",
+                            tree_string(event, "metadata.name"));
+        rig_forget(r);
+    }
+    struct mallinfo2 heap = mallinfo2();
+    return (gint64)(heap.uordblks + heap.hblkhd);
+}
+
+static void test_churn(const void *data)
+{
+    const subject *about = data;
+    void *owner = NULL;
+    rig *r = about->create(1, (group_shape){REPLICAS, 1, 0}, &owner);
+    gint64 before = heap_after(about, r, owner, 1, ROLLS_TO_FILL);
+    instant began = rig_now(r);
+    gint64 after = heap_after(about, r, owner, 1 + ROLLS_TO_FILL, ROLLS_MEASURED);
+    g_test_message("%" G_GINT64_FORMAT " KiB, and %" G_GINT64_FORMAT " after %s", before / 1024,
+                   after / 1024, duration_format(rig_now(r) - began).text);
+    g_assert_cmpint(before, >, 0); /* The sanitizers have a heap of their own. */
+    g_assert_cmpint((after - before) / ROLLS_MEASURED, <=, MOST_GROWTH_PER_ROLL);
+    about->free(owner);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    log_configure(LEVEL_OFF, false);
+    for (size_t i = 0; i < subject_count; i++) {
+        g_autofree char *name = g_strconcat("/churn/", subjects[i].name, NULL);
+        g_test_add_data_func(name, &subjects[i], test_churn);
+    }
+    return g_test_run();
+}
