@@ -7,7 +7,7 @@
 
 enum {
     REPLICAS = 4,
-    ROLLS_TO_FILL = 30,
+    ROLLS_TO_FILL = 200, /* Over a day, for which the simulated clouds remember things. */
     ROLLS_MEASURED = 100,
     MOST_GROWTH_PER_ROLL = 512, /* Bytes. One Machine is some 20,000. */
 };
@@ -22,6 +22,8 @@ static gint64 heap_after(const subject *about, rig *r, void *owner, int first, i
             embedded_forget(rig_simulation(r)->objects, &event_kind, "default",
                             tree_string(event, "metadata.name"));
         rig_forget(r);
+        if (about->forget != NULL)
+            about->forget(owner);
     }
     struct mallinfo2 heap = mallinfo2();
     return (gint64)(heap.uordblks + heap.hblkhd);

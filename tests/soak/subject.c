@@ -65,6 +65,14 @@ static void free_aws(void *owner)
     aws_rig_free(owner);
 }
 
+static void forget_aws(void *owner)
+{
+    aws_rig *aws = owner;
+    json_array_clear(aws->calls);
+    arena_free(aws->memory);
+    aws->memory = arena_new();
+}
+
 static void revise_asg(rig *r, G_GNUC_UNUSED void *owner, int revision, bool broken)
 {
     rig_patch(r, AWS_POOL, "spec: {awsLaunchTemplate: {ami: {id: ami-%s%d}}}",
@@ -159,9 +167,9 @@ static size_t count_azure(void *owner)
 const subject subjects[] = {
     {"deployment", WEB, create_generic, free_generic, revise_generic},
     {"ec2", WEB, create_ec2, free_aws, revise_generic, upset_aws, reclaim_ec2, count_aws,
-     .launches_by_machine = true},
+     .forget = forget_aws, .launches_by_machine = true},
     {"asg", POOL, create_asg, free_aws, revise_asg, upset_aws, reclaim_ec2, count_aws,
-     limits_of_asg, AWS_POOL},
+     limits_of_asg, forget_aws, AWS_POOL},
     {"scale-set", POOL, create_scale_set, free_azure, revise_scale_set, upset_azure, reclaim_vm,
      count_azure, .cloud_pool = "amp/web"},
     {"aks", POOL, create_aks, free_azure, revise_aks, upset_azure, NULL, count_azure,

@@ -27,6 +27,9 @@ typedef struct {
     /* Optional: the limits that hold for `shape`, where they are not its own. */
     group_shape (*limits)(group_shape shape);
 
+    /* Optional: drops what the rig has noted of the cloud. */
+    void (*forget)(void *owner);
+
     const char *cloud_pool;   /* What the group refers to, if it is a pool. */
     bool launches_by_machine; /* An instance's group is the name of its Machine. */
     bool cloud_rolls;         /* The cloud drains and replaces, and drover only asks. */
