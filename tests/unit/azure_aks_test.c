@@ -275,6 +275,18 @@ static void test_scale_set_joins_aks(void)
     g_assert_cmpint(azure_serving(a), ==, 1);
 }
 
+static void test_no_downgrade(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_add_aks_pool(a, "web", 1, "");
+    azure_settle(a);
+    g_assert_null(azure_condition_reason(a, "ammp/web", "VersionApplied"));
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.32.0}}}");
+    azure_settle(a);
+    g_assert_cmpstr(azure_condition_reason(a, "ammp/web", "VersionApplied"), ==, "NoDowngrade");
+    g_assert_cmpint(a->launched, ==, 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -292,5 +304,6 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/two-pools", test_two_pools);
     g_test_add_func("/aks/last-system-pool", test_last_system_pool);
     g_test_add_func("/aks/scale-set-joins", test_scale_set_joins_aks);
+    g_test_add_func("/aks/no-downgrade", test_no_downgrade);
     return g_test_run();
 }

@@ -175,6 +175,28 @@ static void test_identity(const void *row)
     g_assert_null(strstr(text, "hush"));
 }
 
+static void test_identity_reach(const void *namespace)
+{
+    static const char *const reaches[] = {"clientSecret: {name: login, namespace: vault}",
+                                          "certPath: no.pem"};
+    for (size_t i = 0; i < G_N_ELEMENTS(reaches); i++) {
+        g_autoptr(azure_rig) a = azure_rig_new(1, false);
+        use_identity(a, "vault", "type: ServicePrincipal");
+        rig_apply(
+            a->r,
+            "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: far, namespace: %s},"
+            " spec: {type: ServicePrincipal, tenantID: t, clientID: c, allowedNamespaces: {}, %s}}",
+            (const char *)namespace, reaches[i]);
+        rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: far, namespace: %s}}",
+                  (const char *)namespace);
+        azure_add_set(a, "web", 1, "");
+        rig_run(a->r);
+        bool is_refused = g_strcmp0(rig_waiting_reason(a->r, "amp/web"), "IdentityNotAllowed") == 0;
+        g_assert_cmpint(is_refused, ==, g_str_equal(namespace, "default"));
+        g_assert_cmpint(a->launched, ==, !is_refused && i == 0);
+    }
+}
+
 static void test_deletion_in_any_order(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
@@ -350,5 +372,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/operation/flexible", "orchestrationMode: Flexible",
                          test_operation_resumes);
     g_test_add_func("/operation/useless", test_useless_operations_go);
+    g_test_add_data_func("/identity/reach/tenant", "default", test_identity_reach);
+    g_test_add_data_func("/identity/reach/system", "drover-system", test_identity_reach);
     return g_test_run();
 }

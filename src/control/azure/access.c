@@ -21,6 +21,9 @@ static const struct {
     {"UserAssignedMSI", PROOF_MANAGED_IDENTITY},
 };
 
+/* Tenants cannot write to these, so an identity in one may name any Secret or file. */
+static const char *const trusted_namespaces[] = {SYSTEM_NAMESPACE, "capz-system", NULL};
+
 verdict azure_cluster_of(pass *p, const pool_context *context, const azure_cluster **cluster)
 {
     object_ref ref = context->cluster->infrastructure;
@@ -65,13 +68,19 @@ static verdict credentials_of(pass *p, const azure_placement *at, const azure_lo
     return verdict_settled();
 }
 
+/* Whether it names no file of drover's, and no Secret of a namespace other than the identity's. */
+static bool keeps_to_its_namespace(const azure_login *login, const char *namespace)
+{
+    return !is_given(login->certificate_path) &&
+           g_str_equal(given_or(login->secret_namespace, namespace), namespace);
+}
+
 /* Anybody who can edit a pool can edit its placement. So what is recorded of an identity counts
  * only for a deletion, and only if it reaches no further than the pool's own namespace. */
 static bool stays_within(const azure_placement *at, const azure_login *login, const char *namespace)
 {
     return g_strcmp0(at->identity_namespace, namespace) == 0 &&
-           !is_given(login->certificate_path) &&
-           g_str_equal(given_or(login->secret_namespace, namespace), namespace);
+           keeps_to_its_namespace(login, namespace);
 }
 
 static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
@@ -93,6 +102,13 @@ static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
             p, "IdentityNotAllowed",
             "spec.allowedNamespaces of AzureClusterIdentity %s leaves out namespace %s",
             at->identity_name, own->namespace);
+    if (!keeps_to_its_namespace(&identity->login, identity->meta.namespace) &&
+        !g_strv_contains(trusted_namespaces, identity->meta.namespace))
+        return verdict_failed(p, "IdentityNotAllowed",
+                              "AzureClusterIdentity %s has a spec.certPath, or a Secret in another "
+                              "namespace, which only one in " SYSTEM_NAMESPACE
+                              " or capz-system may",
+                              at->identity_name);
     at->login =
         stays_within(at, &identity->login, own->namespace) ? identity->login : (azure_login){0};
     return credentials_of(p, at, &identity->login, credentials);

@@ -109,6 +109,19 @@ static bool exceeds(const char *version, const char *limit)
            !(g_str_has_prefix(version, limit) && version[strlen(limit)] == '.');
 }
 
+/* No failure, as AKS may have upgraded the pool by itself. */
+static void report_downgrade(const aks_pass *s, const char *wanted, const char *current)
+{
+    bool is_lower = wanted != NULL && current != NULL && exceeds(current, wanted);
+    const char *why = is_lower ? arena_printf(pass_arena(s->p),
+                                              "the pool runs %s, and AKS cannot take it back to %s",
+                                              current, wanted)
+                               : NULL;
+    azure_report(s->p, &s->own->meta,
+                 (condition){"VersionApplied", is_lower ? TRUTH_FALSE : TRUTH_ABSENT, "NoDowngrade",
+                             why, "Warning"});
+}
+
 /* Leaves `version` alone unless the pool should go up to another now, and says why it must wait. */
 static verdict choose_version(aks_pass *s, const char **version)
 {
@@ -117,6 +130,7 @@ static verdict choose_version(aks_pass *s, const char **version)
         later_of(s->context.pool->template.spec.version, plane->auto_upgrade_version);
     const char *current = later_of(s->actual.version, s->actual.running_version);
     const char *limit = later_of(plane->version, plane->auto_upgrade_version);
+    report_downgrade(s, wanted, current);
     if (wanted == NULL || (current != NULL && strverscmp(wanted, current) <= 0))
         return verdict_settled();
     if (exceeds(wanted, limit))
