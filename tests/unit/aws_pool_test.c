@@ -142,6 +142,21 @@ static void an_instance_ends_before_its_replacement_is_launched(void)
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
+static void scaling_in_chooses_only_when_nodes_can_be_seen(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    store *nodes = rig_simulation(self->rig)->nodes_link;
+    store_link_cut(nodes, ERROR_UNAUTHORIZED);
+    rig_run_for(self->rig, MINUTES(1));
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 1}");
+    rig_run_for(self->rig, MINUTES(5));
+    tree_each(each, rig_list(self->rig, "machines"))
+        g_assert_null(tree_get(each, "metadata.deletionTimestamp"));
+    store_link_restore(nodes);
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 1);
+}
+
 static void a_drain_that_is_held_up_does_not_hold_up_growth(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
@@ -491,6 +506,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_stale_read_does_not_let_the_group_choose);
     ADD_TEST(growing_again_leaves_room_for_what_is_ending);
     ADD_TEST(an_instance_ends_before_its_replacement_is_launched);
+    ADD_TEST(scaling_in_chooses_only_when_nodes_can_be_seen);
     ADD_TEST(a_drain_that_is_held_up_does_not_hold_up_growth);
     ADD_TEST(an_autoscalers_victim_is_held_until_it_is_drained);
     ADD_TEST(an_autoscaled_pool_follows_new_bounds);

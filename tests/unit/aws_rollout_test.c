@@ -227,6 +227,22 @@ static void an_edit_that_overtakes_reads_costs_no_instance(void)
     g_assert_cmpint(self->most_alive, ==, 4);
 }
 
+static void a_refresh_that_reads_do_not_show_keeps_its_gate(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "minSize: 0, " SURGING);
+    edit_template(self, "instanceType: c5.large");
+    aws_await_calls(self, "PutLifecycleHook", 1);
+    rig_run_for(self->rig, SECONDS(1));
+    self->faults->lag = SECONDS(60);
+    aws_await_calls(self, "StartInstanceRefresh", 1);
+    rig_delete(self->rig, web_machine(self->rig, 0));
+    rig_run_for(self->rig, SECONDS(50));
+    g_assert_cmpuint(aws_count_calls(self, "DeleteLifecycleHook"), ==, 0);
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
+    g_assert_cmpint(self->most_alive, <=, 2);
+}
+
 static void a_refresh_is_cancelled_under_a_narrower_policy(void)
 {
     static const char *const denied[] = {"SuspendProcesses", NULL};
@@ -362,6 +378,7 @@ int main(int argc, char **argv)
     add_case("bad-image", "launching-first", SURGING, a_bad_image_stops_the_rollout);
     ADD_TEST(mending_a_bad_image_keeps_to_the_surge);
     ADD_TEST(an_edit_that_overtakes_reads_costs_no_instance);
+    ADD_TEST(a_refresh_that_reads_do_not_show_keeps_its_gate);
     ADD_TEST(a_refresh_is_cancelled_under_a_narrower_policy);
     add_case("cannot-launch", "ending-first", QUICK, a_rollout_that_cannot_launch_says_so);
     add_case("cannot-launch", "launching-first", SURGING, a_rollout_that_cannot_launch_says_so);

@@ -68,9 +68,10 @@ verdict pool_keep_hooks(pool_pass *pp)
     if (!is_settled(state))
         return state;
 
-    /* Removing a hook abandons the launches that wait on it. */
-    bool gates =
-        pool_is_rolling(pp) || (tree_contains(pp->hooks, AWS_READY_HOOK) && pool_is_launching(pp));
+    /* Removing a hook abandons the launches that wait on it, also those that reads do not show. */
+    bool may_launch =
+        pool_is_launching(pp) || meta_annotation(&pp->own->meta, ANNOTATION_AWS_GROWTH) != NULL;
+    bool gates = pool_is_rolling(pp) || (tree_contains(pp->hooks, AWS_READY_HOOK) && may_launch);
     size_t count = 0;
     const aws_hook *hooks = wanted_hooks(pp, gates, &count);
     return asg_keep_hooks(&pp->scope.aws, pp->group, hooks, count);

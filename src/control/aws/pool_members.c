@@ -219,9 +219,15 @@ void pool_retire_surplus(const pool_pass *pp)
     for (int i = 0; i < staying; i++)
         candidates[i].worth = worth_of(pp, candidates[i].who);
     rank(candidates, (size_t)staying);
+
+    /* While Nodes cannot be seen, there is no telling which of those that have one serve. */
+    bool can_choose =
+        surplus == staying || pass_workload(pp->p, pp->pool->cluster_name).cluster != NULL;
     pass_begin_independent(pp->p);
-    for (int i = staying - surplus; i < staying; i++)
-        pool_retire(pp, candidates[i].who);
+    for (int i = staying - surplus; i < staying; i++) {
+        if (can_choose || candidates[i].worth <= WORTH_NOT_SERVING)
+            pool_retire(pp, candidates[i].who);
+    }
     pass_end_independent(pp->p);
 }
 

@@ -341,6 +341,17 @@ static void retire_expired(const rollout *r)
         pool_retire(r->pp, oldest);
 }
 
+/* Whether a refresh that is no longer needed may have been started, though reads do not show it. */
+static bool may_run_unseen(const rollout *r)
+{
+    pass *p = r->pp->p;
+    if (r->note.goal == NULL || g_strcmp0(r->refresh.id, r->note.after) != 0)
+        return false;
+    instant since = tree_int(pass_notes(p), "needlessSince", pass_now(p));
+    tree_set(pass_notes(p), "needlessSince", json_integer(since));
+    return !pass_reached(p, since + AWS_READS_LAG);
+}
+
 static verdict step(rollout *r)
 {
     const pool_pass *pp = r->pp;
@@ -353,9 +364,7 @@ static verdict step(rollout *r)
     if (r->refresh.state == REFRESH_RUNNING && r->note.goal != NULL)
         return supervise(r);
     r->note.halts = false;
-
-    /* A refresh that has just been started can be running though reads do not show it yet. */
-    if (is_due && r->note.goal != NULL && r->note.stopped == NULL)
+    if (r->note.goal != NULL && r->note.stopped == NULL)
         keep_gate(r);
     else
         open_gate(r);
@@ -364,8 +373,12 @@ static verdict step(rollout *r)
                    ? stopped(r)
                    : verdict_waiting(pp->p, "RefreshInProgress",
                                      "an earlier refresh has yet to end");
-    if (is_due)
+    if (is_due) {
+        tree_set(pass_notes(pp->p), "needlessSince", NULL);
         return start(r);
+    }
+    if (may_run_unseen(r))
+        return verdict_waiting(pp->p, "StartingRefresh", "making sure that no refresh was started");
     if (r->goal == NULL)
         return r->note.goal != NULL ? aws_under_way(pp->p, "a template version")
                                     : verdict_settled();

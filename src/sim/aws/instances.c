@@ -193,13 +193,20 @@ static void join(sim_call *call, json_t *instance)
     save(call, instance);
 }
 
+static void forget(sim_call *call, const json_t *instance)
+{
+    if (tree_string(instance, "_token") != NULL)
+        account_remove(call, "token", tree_string(instance, "_token"));
+    account_remove(call, "instance", tree_string(instance, "instanceId"));
+}
+
 bool sim_instance_step(sim_call *call, json_t *instance)
 {
     const char *state = tree_string(instance, "instanceState.name");
     GTimeSpan age = call->now - tree_int(instance, "_since", 0);
     if (g_str_equal(state, "terminated")) {
         if (age >= REMEMBERED_FOR)
-            account_remove(call, "instance", tree_string(instance, "instanceId"));
+            forget(call, instance);
         return false;
     }
     if (g_str_equal(state, "running") && tree_bool(instance, "_joined"))
@@ -257,6 +264,8 @@ static json_t *run_instances(sim_call *call)
         json_auto_t *use = json_pack("{sssO}", "request", digest.text, "instance",
                                      tree_get(instance, "instanceId"));
         account_put(call, "token", key, use);
+        tree_set_string(instance, "_token", key);
+        save(call, instance);
     }
     return reservation_of(instance);
 }
