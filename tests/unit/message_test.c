@@ -6,6 +6,7 @@
 #include "api/object_text.h"
 #include "base/tree.h"
 #include "base/xml.h"
+#include "store/kube/watch_stream.h"
 
 #define FIELDS(manager) \
     "'managedFields':[{'manager':'" manager "','fieldsV1':{'k:{\\'a\\':\\']\\'}':{}}}]"
@@ -78,6 +79,17 @@ static void test_xml_element_limit(void)
     g_assert_error(error, DROVER_ERROR, ERROR_LIMIT);
 }
 
+static void test_watch_event_limit(void)
+{
+    g_autofree char *piece = g_strnfill(WATCH_EVENT_LIMIT, ' ');
+    g_autoptr(GError) error = NULL;
+    watch_stream stream = {0};
+    g_assert_true(watch_stream_feed(&stream, piece, WATCH_EVENT_LIMIT, NULL));
+    g_assert_false(watch_stream_feed(&stream, piece, 1, &error));
+    g_assert_error(error, DROVER_ERROR, ERROR_LIMIT);
+    watch_stream_reset(&stream);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -85,5 +97,6 @@ int main(int argc, char **argv)
         g_test_add_data_func(cuts[i].name, &cuts[i], test_cut);
     g_test_add_func("/limits/json", test_json_limits);
     g_test_add_func("/limits/xml-elements", test_xml_element_limit);
+    g_test_add_func("/limits/watch-event", test_watch_event_limit);
     return g_test_run();
 }
