@@ -94,7 +94,7 @@ kubernetes:
 	@tools/install_kubernetes.sh
 
 build/build.ninja: | packages-build
-	meson setup build
+	meson setup build -Db_lto=true
 
 build-test/build.ninja: | packages-build
 	meson setup build-test -Dbuildtype=debug -Db_sanitize=address,undefined -Dwerror=true \

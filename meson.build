@@ -11,7 +11,7 @@ add_project_arguments(
   '-DDROVER_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla',
-    '-Wno-missing-field-initializers',
+    '-Wno-missing-field-initializers', '-fno-plt',
   ),
   language: 'c',
 )
