@@ -79,7 +79,7 @@ def cpu_milliseconds(command: list[str]) -> float:
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return float(usage.ru_utime + usage.ru_stime) * 1000
 
 
 def measure_case(commands: dict[str, list[str]], files: list[str]) -> Figures:

@@ -11,6 +11,7 @@
 /* Past these, looking further would take quadratic time. */
 enum {
     MOST_NAMES_COMPARED = 100,
+    MOST_NAMES_SUGGESTED = 1000,
     MOST_RIVALS_COMPARED = 200,
 };
 
@@ -148,6 +149,7 @@ static void warn_of_absence(const reference *wanted, GHashTable *names)
 static void report_references(const links *self, GHashTable *groups)
 {
     const manifest *beside_its_cluster = NULL;
+    int absences = 0;
     for (guint i = 0; i < self->references->len; i++) {
         const reference *wanted = &g_array_index(self->references, reference, i);
         GHashTable *names = names_in(groups, wanted->kind, wanted->from->namespace);
@@ -155,7 +157,7 @@ static void report_references(const links *self, GHashTable *groups)
         if (is_present && wanted->kind == &cluster_kind)
             beside_its_cluster = wanted->from;
         if (!is_present && (names != NULL || beside_its_cluster == wanted->from))
-            warn_of_absence(wanted, names);
+            warn_of_absence(wanted, absences++ < MOST_NAMES_SUGGESTED ? names : NULL);
     }
 }
 

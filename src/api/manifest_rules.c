@@ -25,16 +25,6 @@ static bool is_an_object(const json_t *tree, fault_list *faults)
     return faults->count == 0;
 }
 
-static bool is_slip_for(const char *typed, const char *meant)
-{
-    enum {
-        LARGEST_SLIP = 2
-    };
-    suggestion nearest = {.typed = typed};
-    suggestion_offer(&nearest, meant);
-    return nearest.best != NULL && nearest.distance <= LARGEST_SLIP;
-}
-
 /* A slip in the kind or group would otherwise have the object skipped in silence. All of the core
  * group's kinds are known, but a near name elsewhere may be another provider's. */
 static void suspect_misspelling(manifest *m, const json_t *tree)

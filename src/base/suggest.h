@@ -1,5 +1,6 @@
 /* The name that somebody probably meant. Start from `suggestion s = {.typed = word}`. */
 #pragma once
+#include <stdbool.h>
 
 typedef struct {
     const char *typed;
@@ -12,3 +13,6 @@ void suggestion_offer(suggestion *self, const char *candidate);
 
 /* The best of a list that ends in NULL, or NULL. */
 const char *suggest(const char *typed, const char *const *candidates);
+
+/* Stricter: whether they differ by case and at most two letters. */
+bool is_slip_for(const char *typed, const char *meant);

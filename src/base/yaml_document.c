@@ -38,14 +38,15 @@ int yaml_count_lines(const char *text, size_t length)
 #define refuse(r, code, ...) \
     (*(r)->where = position_of(r, (r)->event.start_mark), fail((r)->error, code, __VA_ARGS__))
 
-static bool line_is_indented_with_tab(const yaml_document *document, size_t line)
+/* After its leading spaces. */
+static bool line_starts_with(const yaml_document *document, size_t line, const char *text)
 {
     const char *at = document->text, *end = at + document->length;
     for (; line > 0 && at < end; at++)
         line -= *at == '\n';
     while (at < end && *at == ' ')
         at++;
-    return at < end && *at == '\t';
+    return (size_t)(end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
 }
 
 static bool explain_syntax_error(reader *r)
@@ -58,8 +59,10 @@ static bool explain_syntax_error(reader *r)
         return fail(r->error, ERROR_INVALID, "%s; save the file as UTF-8 text", parser->problem);
     }
     *r->where = position_of(r, parser->problem_mark);
-    if (line_is_indented_with_tab(r->document, parser->problem_mark.line))
+    if (line_starts_with(r->document, parser->problem_mark.line, "\t"))
         return fail(r->error, ERROR_INVALID, "this line is indented with a tab; use spaces");
+    if (line_starts_with(r->document, parser->problem_mark.line, "```"))
+        return fail(r->error, ERROR_INVALID, "this line is a Markdown fence; take it out");
     const char *no_break_space = memmem(r->document->text, r->document->length, "\u00a0", 2);
     int suspect =
         no_break_space == NULL
@@ -312,7 +315,8 @@ static json_t *read_only_document(reader *r)
         return NULL;
     if (r->event.type == YAML_STREAM_END_EVENT)
         return g_steal_pointer(&tree);
-    refuse(r, ERROR_INVALID, "another document must start with --- on a line that ends in LF");
+    refuse(r, ERROR_INVALID,
+           "another document must start with ---, and lines must end in LF or CRLF");
     return NULL;
 }
 

@@ -74,14 +74,18 @@ static bool is_separator(const char *at, const char *end)
            (at + 3 == end || g_ascii_isspace(at[3]) || at[3] == '#');
 }
 
-static size_t distance_to_separator(const yaml_document *text)
+static yaml_document take_to_separator(yaml_stream *stream)
 {
-    const char *at = text->text, *end = at + text->length;
-    while ((at = memmem(at, (size_t)(end - at), "\n---", 4)) != NULL) {
-        if (is_separator(++at, end))
-            return (size_t)(at - text->text);
-    }
-    return text->length;
+    const yaml_document whole = stream->rest;
+    const char *at = whole.text, *end = at + whole.length;
+    int line = whole.line;
+    do {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        line += newline != NULL;
+        at = newline != NULL ? newline + 1 : end;
+    } while (at < end && !is_separator(at, end));
+    stream->rest = (yaml_document){at, (size_t)(end - at), line};
+    return (yaml_document){whole.text, (size_t)(at - whole.text), whole.line};
 }
 
 static size_t span(const yaml_document *text, const char *characters, bool wanted)
@@ -132,7 +136,7 @@ json_t *yaml_stream_next(yaml_stream *stream, yaml_document *document, text_posi
         }
     }
 
-    *document = take(stream, distance_to_separator(&stream->rest));
+    *document = take_to_separator(stream);
     *where = (text_position){document->line, 1};
     if (!is_separated)
         fail(error, ERROR_INVALID, "only a comment may follow --- on its line");

@@ -76,6 +76,8 @@ bool is_label_key(const char *text)
 
 static bool is_annotation_key(const char *text)
 {
+    if (is_label_key(text))
+        return true;
     g_autofree char *lower = g_ascii_strdown(text, -1);
     return is_label_key(lower);
 }
