@@ -6,7 +6,6 @@ JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 SEEDS ?= 100000
 FIRST_SEED ?= 0
-BENCH ?= -n 100
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 60
 
@@ -67,7 +66,7 @@ format: | packages-lint
 	@clang-format -i $(C_FILES)
 
 bench: all kubernetes | packages-test
-	PYTHONPATH=tests/e2e $(PYTHON) bench/bench.py $(BENCH) drover:build/drover
+	PYTHONPATH=tests/e2e $(PYTHON) bench/bench.py $(BENCH)
 
 fuzz: build-fuzz/build.ninja
 	@set -e; for name in $(FUZZ); do \

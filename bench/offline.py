@@ -1,14 +1,14 @@
-#!/usr/bin/env python3
-"""Times the commands on a state file with one deployment, on the simulated cloud. Usage: offline.py DROVER SIZE..."""
+"""The commands on a state file and the simulated cloud, for fleets of several shapes."""
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "deployment.yaml"
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 UPGRADE = {"KUBERNETES_VERSION": "v1.34.1"}
 STEPS: dict[str, tuple[str, dict[str, str]]] = {
     "create": ("apply -f fleet.yaml --cloud simulated --yes", {}),
@@ -16,20 +16,59 @@ STEPS: dict[str, tuple[str, dict[str, str]]] = {
     "get": ("get machines", {}),
     "status": ("status", {}),
     "plan a roll": ("plan -f fleet.yaml", UPGRADE),
+    "plan --from": ("plan -f new.yaml --from fleet.yaml", {}),
+    "delete": ("delete -f fleet.yaml --yes", {}),
 }
 
 
-def measure(drover: Path, size: str) -> None:
-    without_policies = re.sub(r"  annotations:\n(    drover/.*\n)+", "", EXAMPLE.read_text())
+def example(name: str, size: int) -> str:
+    """With no policies, and a surge of a quarter."""
+    text = re.sub(r"  annotations:\n(    drover/.*\n)+", "", (EXAMPLES / name).read_text())
+    for field, value in ("replicas", size), ("maxSize", 2 * size), ("maxSurge", "25%"), ("maxHealthyPercentage", 125):
+        text = re.sub(rf"(?<={field}: )[^,\n]+", str(value), text)
+    return text
+
+
+def deployments(count: int, machines: int) -> str:
+    cluster, deployment, *templates = example("deployment.yaml", machines // count).split("---\n")
+    groups = [deployment.replace("name: web\n", f"name: web-{n}\n", 1) for n in range(count)]
+    return "---\n".join([cluster, *groups, *templates])
+
+
+def clusters(count: int, machines: int) -> str:
+    text = example("deployment.yaml", machines // count)
+    return "---\n".join(text.replace("\nmetadata:\n", f"\nmetadata:\n  namespace: team-{n}\n") for n in range(count))
+
+
+SHAPES: dict[str, Callable[[int], str]] = {
+    "one deployment": lambda machines: deployments(1, machines),
+    "up to 1,000 deployments": lambda machines: deployments(min(machines, 1000), machines),
+    "up to 200 clusters": lambda machines: clusters(min(machines, 200), machines),
+    "an Auto Scaling pool": lambda machines: example("aws-pool.yaml", machines),
+    "a scale set": lambda machines: example("azure-scale-set.yaml", machines),
+    "an AKS pool": lambda machines: example("aks-pool.yaml", machines),
+}
+LARGEST_POOL = 1000  # As Azure has it.
+
+
+def measure_fleet(drover: str, text: str) -> dict[str, float]:
+    seconds = {}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "fleet.yaml").write_text(without_policies.replace("maxSurge: 2", "maxSurge: 25%"))
+        Path(folder, "fleet.yaml").write_text(text)
+        Path(folder, "new.yaml").write_text(text.replace("v1.33.5", UPGRADE["KUBERNETES_VERSION"]))
         for name, (command, variables) in STEPS.items():
             began = time.monotonic()
-            subprocess.run([drover, *command.split()], cwd=folder, env={**os.environ, "REPLICAS": size, **variables},
+            subprocess.run([drover, *command.split()], cwd=folder, env={**os.environ, **variables},
                            check=True, capture_output=True)
-            print(f"{size} machines, {name}: {time.monotonic() - began:.2f} s", flush=True)
+            seconds[name] = round(time.monotonic() - began, 2)
+    return seconds
 
 
-if __name__ == "__main__":
-    for machines in sys.argv[2:]:
-        measure(Path(sys.argv[1]).resolve(), machines)
+def measure(drover: str, machines: int) -> dict[str, dict[str, float]]:
+    """Wall times by shape and command."""
+    result = {}
+    for name, manifests in SHAPES.items():
+        if machines <= LARGEST_POOL or not name.startswith("a"):
+            result[name] = measure_fleet(drover, manifests(machines))
+            print(name, result[name], file=sys.stderr)
+    return result

@@ -1,0 +1,83 @@
+"""Results as Markdown tables, and as a chart."""
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Results = dict[tuple[str, int], dict[str, Any]]  # By part and number of machines.
+
+PHASES = "create", "roll", "delete"
+MANAGERS = {"upstream": "Upstream", "unlimited": "Upstream, no rate limits", "drover": "drover", "floor": "Floor"}
+FIGURES = {"wall_s": "Wall time, s", "manager_cpu_s": "Manager CPU, s", "manager_peak_rss_mib": "Peak memory, MiB",
+           "writes_per_machine": "API writes per machine", "server_cpu_s": "API server and etcd CPU, s"}
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 10 else f"{value:.2g}"
+
+
+def whole(run: dict[str, Any], figure: str) -> float:
+    values: list[float] = [run[phase][figure] for phase in PHASES]
+    return max(values) if "peak" in figure else sum(values)
+
+
+def by_phase(run: dict[str, Any], figure: str) -> str:
+    return " / ".join(number(run[phase][figure]) for phase in PHASES) if figure in run["create"] else ""
+
+
+def table(heading: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (heading, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(heading), *lines[1:]])
+
+
+def managers_at(results: Results, machines: int) -> dict[str, Any]:
+    return {part: results[part, machines] for part in MANAGERS if (part, machines) in results}
+
+
+def manager_tables(runs: dict[str, Any], machines: int) -> Iterator[str]:
+    compared = [part for part in ("upstream", "unlimited") if part in runs and "drover" in runs]
+    yield table([f"{machines:,} machines: create / roll / delete", *(MANAGERS[part] for part in runs),
+                 *(f"{MANAGERS[part]} ÷ drover" for part in compared)],
+                ([title, *(by_phase(run, figure) for run in runs.values()),
+                  *(number(whole(runs[part], figure) / whole(runs["drover"], figure)) for part in compared)]
+                 for figure, title in FIGURES.items()))
+    yield table(["Wall time, s", "Add one machine", "Roll 10 with a surge of 1", "Start"],
+                ([MANAGERS[part], *(number(run[case]["wall_s"]) for case in ("scale_by_one", "roll_ten", "start"))]
+                 for part, run in runs.items() if "start" in run))
+
+
+def table_of(part: str, machines: int, result: dict[str, Any]) -> str:
+    if part == "shapes":
+        return table([f"{machines:,} machines, all three phases", *FIGURES.values()],
+                     ([shape, *(number(whole(run, figure)) for figure in FIGURES)] for shape, run in result.items()))
+    columns = list(next(iter(result.values())))
+    return table([f"{machines:,} machines on a state file, s" if part == "offline" else part, *columns],
+                 ([case, *(number(row[column]) for column in columns)] for case, row in result.items()))
+
+
+def tables(results: Results) -> str:
+    sizes = sorted({machines for part, machines in results if part in MANAGERS})
+    found = [text for machines in sizes for text in manager_tables(managers_at(results, machines), machines)]
+    found += [table_of(*key, result) for key, result in sorted(results.items()) if key[0] not in MANAGERS]
+    return "\n\n".join(found)
+
+
+def chart(results: Results, machines: int) -> str:
+    """A panel of bars for each figure, each on its own scale."""
+    colours = {"upstream": "#8c959f", "unlimited": "#afb8c1", "drover": "#0969da", "floor": "#1a7f37"}
+    shapes, y = [], 28
+    for figure, title in FIGURES.items():
+        totals = {part: whole(run, figure) for part, run in managers_at(results, machines).items()
+                  if figure in run["create"]}
+        shapes.append(f'<text x="16" y="{y + 22}" font-weight="bold">{title}</text>')
+        y += 30
+        for part, total in totals.items():
+            width = 440 * total / max(totals.values())
+            shapes.append(f'<text x="190" y="{y + 12}" text-anchor="end">{MANAGERS[part]}</text>'
+                          f'<rect x="198" y="{y}" width="{width:.0f}" height="15" fill="{colours[part]}"/>'
+                          f'<text x="{204 + width:.0f}" y="{y + 12}">{number(total)}</text>')
+            y += 19
+    return "\n".join([
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{y + 12}" font-family="sans-serif" '
+        'font-size="13" fill="#1f2328">',
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        f'<text x="16" y="24" font-size="15">Creating, rolling and deleting {machines:,} machines. '
+        'Less is better.</text>', *shapes, "</svg>\n"])
