@@ -52,6 +52,11 @@ char *arena_text(arena *memory, char *text)
     return arena_own(memory, text, g_free);
 }
 
+char *arena_copy(arena *memory, const char *text)
+{
+    return arena_text(memory, g_strdup(text));
+}
+
 char *arena_printf(arena *memory, const char *format, ...)
 {
     va_list arguments;

@@ -18,4 +18,6 @@ void *arena_own(arena *memory, void *pointer, GDestroyNotify release);
 json_t *arena_tree(arena *memory, json_t *tree);
 char *arena_text(arena *memory, char *text);
 
+/* NULL for NULL. */
+char *arena_copy(arena *memory, const char *text);
 char *arena_printf(arena *memory, const char *format, ...) G_GNUC_PRINTF(2, 3);

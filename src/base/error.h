@@ -35,7 +35,11 @@ typedef struct {
     void *data;
 } completion;
 
+/* For work whose outcome is of no interest. */
+#define UNHEEDED ((completion){0})
+
 static inline void complete(completion done, json_t *result, const GError *error)
 {
-    done.call(done.data, result, error);
+    if (done.call != NULL)
+        done.call(done.data, result, error);
 }

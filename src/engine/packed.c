@@ -21,8 +21,7 @@ void packer_clear(packer *self)
     g_clear_pointer(&self->dictionary, g_bytes_unref);
 }
 
-/* The dictionary is the end of the samples so far, as objects look different at each stage of life.
- */
+/* The dictionary is the latest samples, as objects look different at each stage of life. */
 static void learn(packer *self, const char *text, size_t length)
 {
     GByteArray *samples =

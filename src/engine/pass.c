@@ -10,8 +10,7 @@ verdict verdict_settled(void)
 
 static verdict explain(pass *p, verdict_state state, const char *reason, char *message)
 {
-    return (verdict){state, arena_text(p->memory, g_strdup(reason)),
-                     arena_text(p->memory, message)};
+    return (verdict){state, arena_copy(p->memory, reason), arena_text(p->memory, message)};
 }
 
 verdict verdict_waiting(pass *p, const char *reason, const char *format, ...)
@@ -112,8 +111,7 @@ table *pass_table(pass *p, site *place, const api_kind *kind)
     if (table_is_current(source))
         return source;
 
-    /* A watch that worked before is most likely back in a moment, which is not worth a condition.
-     */
+    /* A watch that once worked is likely back in a moment, which is not worth a condition. */
     pass_subscribe(p, table_topic(source, FACET_STATE, NULL, NULL));
     if (source->trouble != NULL &&
         (!source->was_synced || error_is(source->trouble, ERROR_NO_SUCH_KIND)))

@@ -300,17 +300,12 @@ static void send_mutation(effect *self)
     self->service->mutate(self->service, self->request.body, (completion){on_mutated, self});
 }
 
-static void ignore_outcome(void *data G_GNUC_UNUSED, json_t *result G_GNUC_UNUSED,
-                           const GError *error G_GNUC_UNUSED)
-{
-}
-
 static void send_effect(effect *self)
 {
     if (self->type == EFFECT_EVENT) {
         self->run->engine->stats.writes++;
         self->request.metadata_suffices = true;
-        store_send(self->site->objects, &self->request, (completion){ignore_outcome, NULL});
+        store_send(self->site->objects, &self->request, UNHEEDED);
         return;
     }
     log_line(self->request.verb == STORE_PATCH_STATUS ? LEVEL_DEBUG : LEVEL_INFO, self->run->title,

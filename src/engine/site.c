@@ -3,7 +3,8 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 
-/* A watch that caches nothing, and only says when an answer is worth reading again. */
+/* A watch that caches nothing, and only says when an answer is worth reading again. Answers are
+ * also read on their period, and it is that read which reports any trouble. */
 typedef struct {
     site *site;
     const api_kind *kind;
@@ -24,15 +25,6 @@ static topic subject_of_object(const site *self, const api_kind *kind, const jso
 static topic signal_topic(const change_signal *signal)
 {
     return topic_of(signal, 0, NULL, NULL);
-}
-
-static void ignore_listing(void *data G_GNUC_UNUSED)
-{
-}
-
-/* Answers are also read again on their period, and that read reports the trouble. */
-static void ignore_trouble(void *data G_GNUC_UNUSED, const GError *error G_GNUC_UNUSED)
-{
 }
 
 static void on_signal(void *data, json_t *object, bool gone G_GNUC_UNUSED)
@@ -63,10 +55,8 @@ static const change_signal *signal_for(site *self, const api_kind *kind)
                            .namespace = kind->cluster_scoped ? NULL : self->namespace,
                            .label = kind == &secret_kind ? LABEL_CLUSTER : NULL,
                            .changes_only = true,
-                           .listing = ignore_listing,
                            .changed = on_signal,
                            .synced = on_signal_synced,
-                           .troubled = ignore_trouble,
                            .data = signal,
                        });
     g_ptr_array_add(self->signals, signal);

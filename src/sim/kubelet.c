@@ -10,11 +10,6 @@ struct kubelet {
     timer *sweep;
 };
 
-static void ignore_outcome(G_GNUC_UNUSED void *data, G_GNUC_UNUSED json_t *result,
-                           G_GNUC_UNUSED const GError *error)
-{
-}
-
 static bool is_terminating(const json_t *pod)
 {
     return tree_int(pod, "metadata.deletionGracePeriodSeconds", 0) > 0;
@@ -39,9 +34,9 @@ static void finish_pods(void *data)
         store_request request = {STORE_PATCH_STATUS, &pod_kind,
                                  tree_string(pod, "metadata.namespace"),
                                  tree_string(pod, "metadata.name"), finished};
-        store_send(self->cluster, &request, (completion){ignore_outcome});
+        store_send(self->cluster, &request, UNHEEDED);
         request.verb = STORE_DELETE;
-        store_send(self->cluster, &request, (completion){ignore_outcome});
+        store_send(self->cluster, &request, UNHEEDED);
     }
 }
 
@@ -52,21 +47,11 @@ static void on_changed(void *data, json_t *pod, bool gone)
         self->sweep = loop_after(self->events, SECONDS(2), finish_pods, self);
 }
 
-static void on_listing(G_GNUC_UNUSED void *data)
-{
-}
-
-static void on_synced(G_GNUC_UNUSED void *data, G_GNUC_UNUSED guint64 resource_version,
-                      G_GNUC_UNUSED provider_contract contract)
-{
-}
-
 kubelet *kubelet_new(loop *events, store *cluster)
 {
     kubelet *self = g_new(kubelet, 1);
     *self = (kubelet){events, cluster};
-    store_watcher watcher = {&pod_kind, .listing = on_listing, .changed = on_changed,
-                             .synced = on_synced, .data = self};
+    store_watcher watcher = {&pod_kind, .changed = on_changed, .data = self};
     self->pods = store_start_watch(cluster, &watcher);
     return self;
 }

@@ -99,11 +99,6 @@ static void reach_target(void *data)
     }
 }
 
-static void keep_text(arena *memory, const char **text)
-{
-    *text = arena_text(memory, g_strdup(*text));
-}
-
 static void send_request(store *base, const store_request *request, completion done)
 {
     store_link *link = as_link(base);
@@ -119,11 +114,7 @@ static void send_request(store *base, const store_request *request, completion d
         reach_target(self);
         return;
     }
-    keep_text(memory, &self->request.namespace);
-    keep_text(memory, &self->request.name);
-    keep_text(memory, &self->request.uid);
-    keep_text(memory, &self->request.field_selector);
-    self->request.body = arena_tree(memory, tree_draft(request->body));
+    self->request = store_request_keep(memory, *request);
     self->next_step = loop_after(link->events, delay, reach_target, self);
 }
 
@@ -169,22 +160,21 @@ static void on_troubled(void *data, const GError *error)
 {
     store_watch *watch = data;
     watch->is_troubled = error != NULL;
-    if (watch->client.troubled != NULL)
-        watch->client.troubled(watch->client.data, error);
+    watcher_tell_trouble(&watch->client, error);
 }
 
 static void on_listing(void *data)
 {
     store_watch *watch = data;
     watch->is_listing = true;
-    watch->client.listing(watch->client.data);
+    watcher_tell_listing(&watch->client);
 }
 
 static void on_synced(void *data, guint64 resource_version, provider_contract contract)
 {
     store_watch *watch = data;
     watch->is_listing = false;
-    watch->client.synced(watch->client.data, resource_version, contract);
+    watcher_tell_synced(&watch->client, resource_version, contract);
     if (watch->is_troubled)
         on_troubled(watch, NULL);
 }
@@ -225,8 +215,8 @@ static store_watch *start_watch(store *base, const store_watcher *watcher)
     arena *memory = arena_new();
     store_watch *watch = arena_array(memory, store_watch, 1);
     *watch = (store_watch){as_link(base), memory, *watcher};
-    keep_text(memory, &watch->client.namespace);
-    keep_text(memory, &watch->client.label);
+    watch->client.namespace = arena_copy(memory, watcher->namespace);
+    watch->client.label = arena_copy(memory, watcher->label);
     g_ptr_array_add(watch->link->watches, watch);
     reconnect_watch(watch);
     return watch;

@@ -1,5 +1,6 @@
 sources += files(
   'embedded/catalog.c',
+  'embedded/direct.c',
   'embedded/embedded.c',
   'embedded/eviction.c',
   'embedded/lifecycle.c',

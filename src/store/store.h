@@ -28,6 +28,17 @@ typedef struct {
     bool metadata_suffices; /* The result may lack all else, its true apiVersion and kind too. */
 } store_request;
 
+/* A copy that lasts as long as `memory`. */
+static inline store_request store_request_keep(arena *memory, store_request request)
+{
+    request.namespace = arena_copy(memory, request.namespace);
+    request.name = arena_copy(memory, request.name);
+    request.uid = arena_copy(memory, request.uid);
+    request.field_selector = arena_copy(memory, request.field_selector);
+    request.body = arena_tree(memory, tree_copy(request.body));
+    return request;
+}
+
 typedef struct {
     const api_kind *kind;
     const char *namespace; /* NULL for all. */
@@ -45,6 +56,26 @@ typedef struct {
     void (*troubled)(void *data, const GError *error);
     void *data;
 } store_watcher;
+
+/* For stores. Only `changed` must be set. */
+static inline void watcher_tell_listing(const store_watcher *self)
+{
+    if (self->listing != NULL)
+        self->listing(self->data);
+}
+
+static inline void watcher_tell_synced(const store_watcher *self, guint64 resource_version,
+                                       provider_contract contract)
+{
+    if (self->synced != NULL)
+        self->synced(self->data, resource_version, contract);
+}
+
+static inline void watcher_tell_trouble(const store_watcher *self, const GError *error)
+{
+    if (self->troubled != NULL)
+        self->troubled(self->data, error);
+}
 
 typedef struct store store;
 typedef struct store_watch store_watch;

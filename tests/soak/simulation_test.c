@@ -194,8 +194,7 @@ static void assert_leaves_nothing(trial *t)
     narrate(t, "deletion");
     t->judge.least_serving = 0;
     set_weather(t, true);
-    /* A pool that drover has not yet written to has no claim on the cloud's, which is the user's.
-     */
+    /* Until drover has written to a pool, the cloud's is the user's to delete. */
     bool is_unclaimed = t->about->cloud_pool != NULL &&
                         tree_get(rig_get(t->r, t->about->group), "metadata.finalizers") == NULL;
     rig_delete(t->r, t->about->group);
@@ -242,7 +241,8 @@ static void add_seed(guint seed)
 
 int main(int argc, char **argv)
 {
-    static const guint once_failed[] = {407, 537, 542, 772, 777, 826, 1353};
+    static const guint once_failed[] = {232,  407,  537,  542,  592,  772,  777,  826,
+                                        1353, 2117, 4192, 4898, 5642, 9807, 10287};
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
     const char *range = g_getenv("DROVER_SEEDS");

@@ -59,9 +59,9 @@ static char *title_of(const miniatures *self, const object_meta *meta)
 static miniature *add(miniatures *self, const object_meta *deployment, int before, int sample)
 {
     miniature *added = arena_array(self->memory, miniature, 1);
-    *added = (miniature){arena_text(self->memory, g_strdup(deployment->namespace)),
-                         arena_text(self->memory, g_strdup(deployment->name)), before,
-                         .sample_before = sample};
+    *added =
+        (miniature){arena_copy(self->memory, deployment->namespace),
+                    arena_copy(self->memory, deployment->name), before, .sample_before = sample};
     g_hash_table_insert(self->by_title, title_of(self, deployment), added);
     return added;
 }
@@ -145,7 +145,7 @@ static void count_machine(void *data, json_t *tree)
         return;
     const char *set_name = meta_owner(&m->meta, &machine_set_kind).name;
     if (json_array_size(found->members) == 0)
-        found->set_name = arena_text(self->memory, g_strdup(set_name));
+        found->set_name = arena_copy(self->memory, set_name);
     found->is_mixed |=
         !is_ordinary(memory, m) || set_name == NULL || g_strcmp0(set_name, found->set_name) != 0;
     found->oldest = MIN(found->oldest, m->meta.created);

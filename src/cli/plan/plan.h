@@ -13,6 +13,12 @@ void plan_add_first_calls(json_t *plan, session *real);
 
 void plan_add_note(json_t *plan, const char *text);
 
+/* A new {kind, namespace, name}, from "Kind namespace/name". */
+json_t *plan_identity_of(const char *title);
+
+/* The first word of a mutation's description, for g_free. */
+char *plan_action_of(const char *description);
+
 bool plan_changes_anything(const json_t *plan);
 
 /* Each is also true if the change sets out to, although it is not seen to get that far. */

@@ -1,5 +1,4 @@
-#include <string.h>
-
+/* Running a change on a copy of the fleet, and telling from that what it does, and why. */
 #include "api/core/machine_deployment.h"
 #include "api/edits.h"
 #include "api/kubernetes/kinds.h"
@@ -8,7 +7,6 @@
 #include "cli/plan/plan.h"
 #include "cli/plan/tally.h"
 #include "cli/run/drive.h"
-#include "cli/run/real_world.h"
 #include "cli/show/group.h"
 
 static const char *const counts[] = {"create", "replace", "delete", "updateInPlace"};
@@ -37,15 +35,6 @@ static const char *title_of(const prediction *self, const api_kind *kind, const 
     return kind && name ? arena_text(self->memory, object_title(kind, namespace, name)) : "";
 }
 
-/* From "Kind namespace/name". */
-static json_t *identity_of(const char *title)
-{
-    const char *space = strchr(title, ' '), *slash = strchr(space, '/');
-    return json_pack("{ss% ss% ss}", "kind", title, (size_t)(space - title), "namespace", space + 1,
-                     slash != NULL ? (size_t)(slash - space - 1) : 0, "name",
-                     (slash ? slash : space) + 1);
-}
-
 /* Objects */
 
 static json_t *snapshot(const prediction *self)
@@ -64,7 +53,7 @@ static void list_objects(prediction *self, const json_t *before)
     for (guint i = 0; i < self->planned->steps->len; i++) {
         const step *next = self->planned->steps->pdata[i];
         const json_t *old = json_object_get(before, next->title);
-        json_auto_t *entry = identity_of(next->title);
+        json_auto_t *entry = plan_identity_of(next->title);
         json_auto_t *edits = json_array();
         if (next->type == STEP_DELETE) {
             tree_set_string(entry, "action", old != NULL ? "delete" : NULL);
@@ -134,7 +123,7 @@ static void note_unreached(const prediction *self, json_t *group, const char *ti
 static json_t *group_for(const prediction *self, const char *title)
 {
     if (json_object_get(self->groups, title) == NULL) {
-        json_t *group = identity_of(title);
+        json_t *group = plan_identity_of(title);
         json_object_update_new(group, json_pack("{s[] s[] s[]}", "causes", "causeDetails",
                                                 "reachesNoExistingMachine"));
         json_object_set_new(self->groups, title, group);
@@ -188,15 +177,10 @@ static void examine_group(void *data, json_t *tree)
         tree_set(group, "edited", json_true());
 }
 
-static char *action_of(const char *description)
-{
-    return g_strndup(description, strcspn(description, " "));
-}
-
 static void count_call(void *data, const char *group, const char *description)
 {
     const prediction *self = data;
-    g_autofree char *action = action_of(description);
+    g_autofree char *action = plan_action_of(description);
     if (group == NULL)
         return;
     if (json_object_get(self->calls, group) == NULL)
@@ -343,101 +327,4 @@ json_t *plan_predict(fleet from, change *planned, GError **error)
     if (problem != NULL)
         g_propagate_error(error, problem);
     return plan != NULL || problem != NULL ? plan : predict(from, planned, error);
-}
-
-/* The real cloud */
-
-/* Whether the projection made that call for that group too. */
-static bool was_foreseen(const json_t *plan, const char *title, const char *description)
-{
-    g_autofree char *action = action_of(description);
-    json_auto_t *wanted = identity_of(title);
-    tree_each(group, tree_get(plan, "groups")) {
-        if (tree_is(group, "name", tree_string(wanted, "name")) &&
-            tree_is(group, "namespace", tree_string(wanted, "namespace")) &&
-            json_object_get(tree_get(group, "cloudCalls"), action) != NULL)
-            return true;
-    }
-    return false;
-}
-
-static void note_first_call(void *plan, const char *group, const char *description)
-{
-    json_array_append_new(tree_get(plan, "firstCloudCalls"), json_string(description));
-    if (group == NULL || !g_str_has_prefix(group, machine_pool_kind.name) ||
-        was_foreseen(plan, group, description) || tree_bool(plan, "uncertain"))
-        return;
-    g_autofree char *note = g_strdup_printf("%s has work that the projection does not show, such "
-                                            "as drift or a newer image; it may replace machines",
-                                            group);
-    plan_add_note(plan, note);
-    tree_set(plan, "uncertain", json_true());
-}
-
-static void stop_loop(void *events)
-{
-    loop_stop(events);
-}
-
-void plan_add_note(json_t *plan, const char *text)
-{
-    json_array_append_new(tree_get(plan, "notes"), json_string(text));
-}
-
-void plan_add_first_calls(json_t *plan, session *real)
-{
-    real->on_mutation = note_first_call;
-    real->mutation_data = plan;
-    tree_ensure_array(plan, "firstCloudCalls");
-    session_start(real);
-
-    /* Held mutations keep the engine from ever being quiet, so the end is when it stops moving. */
-    GTimeSpan end = loop_uptime(real->events) + MINUTES(1);
-    guint64 last = 0;
-    for (int still = 0; still < 10 && loop_uptime(real->events) < end && !is_interrupted(NULL);) {
-        loop_after(real->events, MILLISECONDS(100), stop_loop, real->events);
-        loop_run(real->events);
-        engine_stats stats = engine_get_stats(real->running);
-        bool is_still =
-            stats.passes + stats.writes == last && real_world_open_reads(real->real) == 0;
-        still = is_still ? still + 1 : 0;
-        last = stats.passes + stats.writes;
-    }
-    g_autoptr(GString) failures = g_string_new(NULL);
-    describe_unsettled(real->running, FAILED_READS, failures);
-    if (failures->len > 0)
-        plan_add_note(plan, g_string_prepend(failures, "reading the real cloud showed:")->str);
-    session_stop(real);
-}
-
-/* Questions */
-
-bool plan_replaces_machines(const json_t *plan)
-{
-    tree_each(group, tree_get(plan, "groups")) {
-        if (json_array_size(tree_get(group, "causes")) > 0)
-            return true;
-    }
-    return tree_int(plan, "summary.replace", 0) > 0;
-}
-
-bool plan_removes_machines(const json_t *plan)
-{
-    tree_each(group, tree_get(plan, "groups")) {
-        if (tree_get(group, "waiting") != NULL && tree_int(group, "machinesBefore", 0) > 0 &&
-            !tree_bool(plan, "finishes"))
-            return true;
-    }
-    return plan_replaces_machines(plan) || tree_bool(plan, "uncertain") ||
-           tree_int(plan, "summary.delete", 0) > 0 ||
-           tree_find(tree_get(plan, "objects"), "action", "delete") != NULL;
-}
-
-bool plan_changes_anything(const json_t *plan)
-{
-    bool changes = json_array_size(tree_get(plan, "objects")) > 0 ||
-                   json_array_size(tree_get(plan, "firstCloudCalls")) > 0;
-    tree_each_member(name, count, tree_get(plan, "summary"))
-        changes |= json_integer_value(count) > 0;
-    return changes;
 }

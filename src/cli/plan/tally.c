@@ -52,7 +52,7 @@ static void move(tally *self, member *who, standing to)
 static member *add_member(tally *self, GHashTable *index, const char *key)
 {
     member *added = arena_array(self->memory, member, 1);
-    char *kept = arena_text(self->memory, g_strdup(key));
+    char *kept = arena_copy(self->memory, key);
     added->provider_id = index == self->instances ? kept : NULL;
     g_ptr_array_add(self->members, added);
     g_hash_table_insert(index, kept, added);
@@ -96,7 +96,7 @@ static void note_pool(tally *self, const machine_pool *pool)
         if (title == NULL)
             title = arena_text(
                 self->memory, object_title(pool->meta.kind, pool->meta.namespace, pool->meta.name));
-        g_hash_table_insert(self->pools, arena_text(self->memory, g_strdup(id)), (char *)title);
+        g_hash_table_insert(self->pools, arena_copy(self->memory, id), (char *)title);
         if (self->began == 0)
             on_launched(self, NULL, id);
     }

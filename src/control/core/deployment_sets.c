@@ -98,8 +98,7 @@ static void make_current(deployment_pass *dp, size_t index)
 {
     member_set member = dp->sets[index];
     generation size = dp->sizes[index];
-    /* To undercount is safe only here: in an old set it would pass serving machines off as spare.
-     */
+    /* Safe only here: undercounting an old set would pass serving machines off as spare. */
     size.available = MAX(size.available - member.unseen_deletes, 0);
     size_t last = dp->count - 1;
     memmove(&dp->sets[index], &dp->sets[index + 1], (last - index) * sizeof member);
@@ -214,7 +213,7 @@ static void hand_down(const deployment_pass *dp, machine_set *set)
     arena *memory = pass_arena(dp->p);
     const char *hash = meta_label(&set->meta, LABEL_TEMPLATE_HASH);
     hash = hash != NULL
-               ? arena_text(memory, g_strdup(hash))
+               ? arena_copy(memory, hash)
                : template_hash(dp->p, &set->spec.template.spec, name_suffix_of(pass_random(dp->p)));
 
     json_t *labels = map_with(memory, spec->template.labels, LABEL_TEMPLATE_HASH, hash);

@@ -52,8 +52,7 @@ static const summary *node_of_reference(pass *p, workload *nodes, const json_t *
     return node != NULL && tree_is(reference, "uid", node->uid) ? node : NULL;
 }
 
-/* A Node that is still Ready has an instance, whatever a list says, so it is kept until it is not.
- */
+/* A Node that is still Ready has an instance, whatever a list says, so it stays for now. */
 static void retire_nodes(pass *p, workload *nodes, const json_t *before, json_t *after)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);

@@ -99,7 +99,8 @@ void tally_report(pass *p, object_meta *own, group_status *status, tally counts,
         .nodes_ready = counts.nodes_ready,
         .nodes_available = MIN(counts.nodes_ready, counts.available),
     };
-    bool grows = counts.all<replicas, shrinks = counts.all> replicas;
+    bool grows = counts.all < replicas;
+    bool shrinks = counts.all > replicas;
     report(p, own, (condition){"ScalingUp", truth_of(grows), NULL, grows ? state.message : NULL});
     report(p, own,
            (condition){"ScalingDown", truth_of(shrinks), NULL, shrinks ? state.message : NULL});

@@ -21,8 +21,7 @@ typedef struct {
 tally tally_of(summary_list machines);
 void tally_add(tally *sum, tally more);
 
-/* Settled when exactly `replicas` Machines are available. Otherwise names one that is in the way.
- */
+/* Settled when exactly `replicas` Machines are available. Or names one that is in the way. */
 verdict tally_verdict(pass *p, tally counts, int replicas);
 
 /* The counters, and the conditions that sets and deployments both have. `state` says why. */

@@ -24,8 +24,7 @@ typedef enum {
     PACE_FULL,
     PACE_CANARY, /* One new machine, and no more is given up than makes room for it. */
     PACE_FINISH, /* Replacements that have begun may end, and no others start. */
-    PACE_FROZEN, /* Nothing is replaced, and no old machine goes: there is no telling which serve.
-                  */
+    PACE_FROZEN, /* No old machine goes, as there is no telling which serve. */
 } rollout_pace;
 
 /* Each of these changes only `want`, and follows a change of replicas. `sets` holds the

@@ -1,8 +1,5 @@
 /* Requests take effect at once, in memory. Their outcomes, and the changes that watchers see, wait
  * in one queue until the turn is committed. */
-#include <string.h>
-
-#include "api/kubernetes/kinds.h"
 #include "store/embedded/internal.h"
 
 struct store_watch {
@@ -29,11 +26,6 @@ typedef struct {
     GError *error;
     guint64 version;
 } delivery;
-
-static embedded *as_embedded(store *base)
-{
-    return (embedded *)base;
-}
 
 static void enqueue(embedded *self, delivery next)
 {
@@ -66,9 +58,9 @@ static void tell_watcher(const store_watch *watch, delivery *next)
         next->tree = entry_text_parse(next->text);
 
     if (next->type == TELL_LISTING)
-        watcher->listing(watcher->data);
+        watcher_tell_listing(watcher);
     else if (next->type == TELL_SYNCED)
-        watcher->synced(watcher->data, next->version, CONTRACT_ANY);
+        watcher_tell_synced(watcher, next->version, CONTRACT_ANY);
     else if (next->type == TELL_GONE || is_in_view(watch, next->tree))
         watcher->changed(watcher->data, next->tree, next->type == TELL_GONE);
 }
@@ -82,8 +74,8 @@ static void deliver(delivery *next, const GError *failure)
         free_watch(next->watch);
     else if (!next->watch->is_stopped && failure == NULL)
         tell_watcher(next->watch, next);
-    else if (!next->watch->is_stopped && next->watch->watcher.troubled != NULL)
-        next->watch->watcher.troubled(next->watch->watcher.data, failure);
+    else if (!next->watch->is_stopped)
+        watcher_tell_trouble(&next->watch->watcher, failure);
 
     json_decref(next->tree);
     g_clear_pointer(&next->text, g_ref_string_release);
@@ -213,111 +205,4 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
         return NULL;
     }
     return &self->base;
-}
-
-json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name)
-{
-    entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
-    return found != NULL ? embedded_open(as_embedded(base), found) : NULL;
-}
-
-json_t *embedded_list(store *base, const api_kind *kind, const char *namespace)
-{
-    g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, namespace);
-    json_t *objects = json_array();
-    for (guint i = 0; i < entries->len; i++)
-        json_array_append_new(objects, embedded_open(as_embedded(base), entries->pdata[i]));
-    return objects;
-}
-
-void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
-                              object_visitor visit, void *data)
-{
-    g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, NULL);
-    for (guint i = 0; i < entries->len; i++) {
-        entry *found = entries->pdata[i];
-        if (found->text != NULL && strstr(found->text, text) == NULL)
-            continue;
-        bool is_open = found->tree != NULL || found->values != NULL;
-        json_auto_t *object =
-            is_open ? embedded_open(as_embedded(base), found) : entry_text_parse(found->text);
-        visit(data, object);
-    }
-}
-
-void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data)
-{
-    embedded_each_mentioning(base, kind, "", visit, data);
-}
-
-GPtrArray *embedded_kinds(store *base)
-{
-    g_assert(!state_file_is_read_only(as_embedded(base)->file));
-    return catalog_kinds(as_embedded(base)->objects);
-}
-
-typedef struct {
-    const char *prefix, *suffix; /* Of the key. */
-    object_visitor visit;
-    void *data;
-} scan;
-
-static void scan_row(void *data, const object_row *row)
-{
-    const scan *wanted = data;
-    if (g_str_has_prefix(row->key, wanted->prefix) && g_str_has_suffix(row->key, wanted->suffix)) {
-        json_auto_t *object = entry_text_parse(row->body);
-        wanted->visit(wanted->data, object);
-    }
-}
-
-bool embedded_scan(state_file *file, const char *space, const store_request *wanted,
-                   object_visitor visit, void *data, GError **error)
-{
-    const api_kind *kind = wanted->kind;
-    bool is_whole = wanted->namespace == NULL || kind->cluster_scoped;
-    g_autofree char *prefix = is_whole ? g_strdup("") : g_strconcat(wanted->namespace, "/", NULL);
-    g_autofree char *suffix =
-        wanted->name == NULL ? g_strdup("") : g_strconcat("/", wanted->name, NULL);
-    state_file_each_row(file, &(object_row){space, kind->group, kind->name}, scan_row,
-                        &(scan){prefix, suffix, visit, data});
-    const GError *failure = state_file_failure(file);
-    return failure == NULL || fail(error, ERROR_FAILED, "%s", failure->message);
-}
-
-void embedded_import(store *base, const json_t *object)
-{
-    embedded *self = as_embedded(base);
-    const api_kind *kind = kind_of_object(object);
-    json_auto_t *copy = tree_draft(object);
-    tree_set(copy, "metadata.managedFields", NULL);
-    tree_set(copy, "metadata.resourceVersion",
-             json_sprintf("%" G_GUINT64_FORMAT, state_file_next_version(self->file)));
-    json_t *values = kind == &secret_kind ? secret_seal(self, copy) : NULL;
-    entry *added = catalog_put(self->objects, kind, copy);
-    json_decref(added->values);
-    added->values = values;
-    embedded_announce(self, kind, NULL, copy);
-    state_file_end_turn_soon(self->file);
-}
-
-static void forget(catalog *objects, entry *found)
-{
-    g_autofree char *uid = g_strdup(found->uid);
-    catalog_remove(objects, found);
-    for (entry *dependent; (dependent = catalog_first_dependent(objects, uid)) != NULL;)
-        forget(objects, dependent);
-}
-
-void embedded_forget(store *base, const api_kind *kind, const char *namespace, const char *name)
-{
-    entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
-    if (found != NULL)
-        forget(as_embedded(base)->objects, found);
-}
-
-void embedded_observe(store *base, change_observer observer, void *data)
-{
-    as_embedded(base)->observer = observer;
-    as_embedded(base)->observer_data = data;
 }

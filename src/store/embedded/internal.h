@@ -17,6 +17,11 @@ typedef struct {
     void *observer_data;
 } embedded;
 
+static inline embedded *as_embedded(store *base)
+{
+    return (embedded *)base;
+}
+
 /* embedded.c: tells watchers of a change, once it is committed. Either tree may be NULL. */
 void embedded_announce(embedded *self, const api_kind *kind, json_t *old, json_t *object);
 
@@ -38,8 +43,7 @@ bool embedded_may_evict(embedded *self, const json_t *pod, GError **error);
 
 /* secrets.c */
 
-/* Takes the values out of a Secret, and leaves their digest. Returns them, or NULL if it has none.
- */
+/* Takes the values out of a Secret, and leaves their digest. Returns them, or NULL. */
 json_t *secret_seal(const embedded *self, json_t *secret);
 
 /* The object, and if it is a Secret, those of its values that are known. A new reference. */

@@ -85,12 +85,7 @@ static void hold(kube_store *self, const store_request *request, completion done
 {
     arena *memory = arena_new();
     held_request *held = arena_array(memory, held_request, 1);
-    *held = (held_request){memory, *request, done};
-    held->request.namespace = arena_text(memory, g_strdup(request->namespace));
-    held->request.name = arena_text(memory, g_strdup(request->name));
-    held->request.uid = arena_text(memory, g_strdup(request->uid));
-    held->request.field_selector = arena_text(memory, g_strdup(request->field_selector));
-    held->request.body = arena_tree(memory, tree_copy(request->body));
+    *held = (held_request){memory, store_request_keep(memory, *request), done};
     g_queue_push_tail(&self->held, held);
     schedule_release(self);
 }
@@ -106,9 +101,7 @@ static void kube_send(store *base, const store_request *request, completion done
 
 static void pass_on_listing(void *data)
 {
-    const store_watcher *watcher = &((store_watch *)data)->watcher;
-    if (watcher->listing != NULL)
-        watcher->listing(watcher->data);
+    watcher_tell_listing(&((store_watch *)data)->watcher);
 }
 
 static void pass_on_change(void *data, json_t *object, bool gone)
@@ -119,16 +112,13 @@ static void pass_on_change(void *data, json_t *object, bool gone)
 
 static void pass_on_trouble(void *data, const GError *error)
 {
-    const store_watcher *watcher = &((store_watch *)data)->watcher;
-    if (watcher->troubled != NULL)
-        watcher->troubled(watcher->data, error);
+    watcher_tell_trouble(&((store_watch *)data)->watcher, error);
 }
 
 static void pass_on_sync(void *data, guint64 version, provider_contract contract)
 {
     store_watch *watch = data;
-    if (watch->watcher.synced != NULL)
-        watch->watcher.synced(watch->watcher.data, version, contract);
+    watcher_tell_synced(&watch->watcher, version, contract);
     if (watch->troubled) {
         watch->troubled = false;
         pass_on_trouble(watch, NULL);
