@@ -1,11 +1,15 @@
 #include "cli/run/follow.h"
 
+#include "api/core/kinds.h"
 #include "cli/run/drive.h"
 #include "cli/show/group.h"
 #include "store/call.h"
 
 #define POLL_PERIOD MILLISECONDS(500)
 #define PATIENCE MINUTES(2) /* For a manager to take notice. */
+
+/* A pool's provider does not say which spec it has seen, and must first ask its cloud. */
+#define PROVIDER_DELAY SECONDS(15)
 
 bool follow_group(progress *shown, json_t *group, bool *is_busy, GError **error)
 {
@@ -24,7 +28,7 @@ typedef struct {
     connection *server;
     progress *shown;
     GTimeSpan began;
-    bool is_busy;
+    bool has_changed, is_busy;
 } follower;
 
 static bool look_at(follower *self, const step *made, GError **error)
@@ -44,9 +48,14 @@ static bool look_at(follower *self, const step *made, GError **error)
         return true;
 
     g_autoptr(arena) memory = arena_new();
-    bool is_overdue = loop_uptime(self->server->events) - self->began > PATIENCE;
+    GTimeSpan waited = loop_uptime(self->server->events) - self->began;
+    if (made->kind == &machine_pool_kind && made->type != STEP_DELETE && self->has_changed &&
+        waited < PROVIDER_DELAY) {
+        self->is_busy = true;
+        return true;
+    }
     group_view view = group_view_of(memory, live);
-    if (is_overdue && !view.is_observed && !view.is_held && made->type != STEP_DELETE)
+    if (waited > PATIENCE && !view.is_observed && !view.is_held && made->type != STEP_DELETE)
         return fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?",
                     made->title);
     return follow_group(self->shown, live, &self->is_busy, error);
@@ -56,6 +65,8 @@ bool follow_change(connection *server, const change *made, int stage, GError **e
 {
     g_autoptr(progress) shown = progress_new();
     follower self = {server, shown, loop_uptime(server->events)};
+    for (guint i = 0; i < made->steps->len; i++)
+        self.has_changed |= ((const step *)made->steps->pdata[i])->outcome != MERGE_UNCHANGED;
     bool is_sound = true;
 
     /* A status can be whole for a moment, before the machines' own have caught up with the spec. */

@@ -4,8 +4,8 @@
 #include "cli/run/connection.h"
 #include "cli/show/progress.h"
 
-/* Notes the group in `shown`. Sets `*is_busy` while there is more to wait for, and fails once its
- * deadline has passed. */
+/* Notes the group in `shown`. Sets `*is_busy` while there is more to wait for, and fails once it
+ * has failed. */
 bool follow_group(progress *shown, json_t *group, bool *is_busy, GError **error);
 
 /* Shows progress until the stage's groups have arrived, or its objects are gone. */

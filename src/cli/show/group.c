@@ -1,7 +1,5 @@
 #include "cli/show/group.h"
 
-#include <string.h>
-
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/names.h"
@@ -35,6 +33,15 @@ static group_view view_of(const object_meta *meta, const char *cluster, optional
     };
 }
 
+/* Only the older form of its conditions has a severity. A failed read or write is tried again. */
+static bool pool_has_failed(const object_meta *pool)
+{
+    condition ready = condition_get(pool, CONDITIONS_DEPRECATED, "Ready");
+    return g_strcmp0(ready.severity, "Error") == 0 && !pool->deleting &&
+           g_strcmp0(ready.reason, "WriteFailed") != 0 &&
+           g_strcmp0(ready.reason, "ReadFailed") != 0;
+}
+
 group_view group_view_of(arena *memory, json_t *object)
 {
     const api_kind *kind = kind_of_object(object);
@@ -44,6 +51,8 @@ group_view group_view_of(arena *memory, json_t *object)
         group_view view =
             view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
         view.current = view.total; /* Only its provider knows which are old. */
+        if (view.failure.reason == NULL && pool_has_failed(view.meta))
+            view.failure = condition_get(view.meta, CONDITIONS, "Settled");
         return view;
     }
     if (kind == &machine_set_kind) {
@@ -116,6 +125,9 @@ const char *trouble_of(arena *memory, const object_meta *object)
         {"Deleting", TRUTH_FALSE},
         {"Settled", TRUTH_TRUE},
         {"Ready", TRUTH_TRUE},
+        {"InstancesUpToDate", TRUTH_TRUE},
+        {"AgentPoolsReady", TRUTH_TRUE},
+        {"VersionApplied", TRUTH_TRUE},
         {"RollingOut", TRUTH_FALSE},
         {"ScalingUp", TRUTH_FALSE},
         {"ScalingDown", TRUTH_FALSE},

@@ -11,7 +11,7 @@ typedef struct {
     bool is_observed;  /* The status is for the present spec. */
     bool is_held;      /* It is paused, or waits for its old machines to be deleted by hand. */
     bool is_settled;   /* As far as its controller says. */
-    condition failure; /* Has a reason once its deadline has passed, or it has been rolled back. */
+    condition failure; /* Has a reason after its deadline, a rollback, or its provider's failure. */
 } group_view;
 
 bool is_group_kind(const api_kind *kind);
@@ -31,11 +31,11 @@ char *group_title_in_labels(const char *namespace, const json_t *labels);
 /* What keeps an object of any kind from being ready, by its conditions; NULL if nothing does. */
 const char *trouble_of(arena *memory, const object_meta *object);
 
-/* A bar of at most `width` cells for up to `most` machines, for g_free. */
 typedef struct {
     int old, fresh; /* Available machines. */
     int unavailable;
 } machine_mix;
 
+/* A bar of at most `width` cells for up to `most` machines, for g_free. */
 char *mix_bar(machine_mix mix, int most, int width);
 #define MIX_LEGEND "▒ old  █ new  ░ not available"

@@ -1,5 +1,6 @@
 /* MachinePool: passes bootstrap data to a provider's pool, and reports on what that makes. */
 #include "control/core/pool.h"
+#include "api/rules.h"
 
 #include "api/names.h"
 #include "control/core/controllers.h"
@@ -80,6 +81,34 @@ static verdict follow_infrastructure(const pool_pass *pp)
     return await_provider(pp->p, pp->infrastructure, reported, "WaitingForInfrastructure");
 }
 
+/* A provider is "done" once the pool exists. What it has left to do, such as a refresh, and what it
+ * has given up on, is only in its conditions. */
+static verdict await_provider_work(const pool_pass *pp)
+{
+    static const char *const types[] = {"Ready", "InstancesUpToDate", "AgentPoolsReady"};
+    const object_meta *provider = pp->infrastructure;
+    if (provider == NULL || rules_of(provider->kind) == NULL) /* Others' mean something else. */
+        return verdict_settled();
+    verdict state = verdict_settled();
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        condition found = condition_get(provider, CONDITIONS_OLD_FORM, types[i]);
+        if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
+            continue;
+        const char *word =
+            provider_condition(pp->p, types[i], provider, &(provider_report){.ready = found})
+                .reason;
+        verdict said =
+            verdict_waiting(pp->p, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
+                            provider->kind->name, provider->name, found.message);
+        if (g_strcmp0(found.severity, "Error") == 0) {
+            said.state = VERDICT_FAILED;
+            return said;
+        }
+        state = either(state, said);
+    }
+    return state;
+}
+
 static verdict retire(const pool_pass *pp)
 {
     pass *p = pp->p;
@@ -147,8 +176,9 @@ static verdict advance(const pool_pass *pp, int replicas)
     pass *p = pp->p;
     object_meta *meta = &pp->own->meta;
     verdict bootstrap = follow_bootstrap(pp), infrastructure = follow_infrastructure(pp);
-    verdict counted = count(pp, replicas);
-    verdict state = pass_conclude(p, either(bootstrap, either(infrastructure, counted)));
+    verdict counted = count(pp, replicas), work = await_provider_work(pp);
+    verdict state = either(bootstrap, either(infrastructure, counted));
+    state = pass_conclude(p, work.state == VERDICT_FAILED ? work : either(state, work));
     if (!pass_sure(p))
         return state;
     report_deprecated(p, meta, condition_of("BootstrapReady", bootstrap));
