@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -57,6 +56,28 @@ GPtrArray *command_options(const command *chosen)
         }
     }
     return all;
+}
+
+char *command_synopsis(const command *chosen)
+{
+    GString *text = g_string_new("drover ");
+    g_string_append(text, chosen->name);
+    if (chosen->arguments != NULL)
+        g_string_append_printf(text, " %s", chosen->arguments);
+    if (chosen->options[0] != NULL)
+        g_string_append(text, " [OPTION...]");
+    return g_string_free(text, false);
+}
+
+char *option_synopsis(const GOptionEntry *entry)
+{
+    GString *text = g_string_new(NULL);
+    if (entry->short_name != '\0')
+        g_string_append_printf(text, "-%c, ", entry->short_name);
+    g_string_append_printf(text, "--%s", entry->long_name);
+    if (entry->arg_description != NULL)
+        g_string_append_printf(text, " %s", entry->arg_description);
+    return g_string_free(text, false);
 }
 
 /* kubectl takes "-oyaml" and "-o=yaml", and GLib only "-o yaml". */

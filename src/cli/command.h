@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *arguments; /* For the usage line: "KIND [NAME]". */
+    const char *arguments; /* For the usage line: "KIND [NAME]". May be NULL. */
     const char *summary;   /* One line. */
     const char *examples;  /* One command a line. */
 
@@ -34,6 +34,10 @@ const command *command_named(const char *name, GError **error);
 
 /* A new array of the GOptionEntry pointers that help shows. */
 GPtrArray *command_options(const command *chosen);
+
+/* "drover get KIND [NAME] [OPTION...]" and "-o, --output FORMAT", for g_free. */
+char *command_synopsis(const command *chosen);
+char *option_synopsis(const GOptionEntry *entry);
 
 /* Parses the options among `words`, which follow the command's name, and runs it or its help. */
 exit_status command_run(const command *chosen, char **words, GError **error);

@@ -1,6 +1,4 @@
 /* drover get */
-#include <string.h>
-
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "base/yaml.h"
@@ -23,12 +21,34 @@ static char *output;
 typedef struct {
     output_format format;
     const char *name; /* NULL for all. */
-    bool shows_namespace;
+    bool shows_namespace, shows_name;
     instant now;
     json_t *columns;
     grid *rows;
     size_t count;
 } listing;
+
+/* Kubernetes' own kinds have no schema here. */
+static const struct {
+    const api_kind *kind;
+    const char *name, *type, *path;
+} built_in_columns[] = {
+    {&event_kind, "Age", "date", ".metadata.creationTimestamp"},
+    {&event_kind, "Type", "string", ".type"},
+    {&event_kind, "Reason", "string", ".reason"},
+    {&event_kind, "Kind", "string", ".involvedObject.kind"},
+    {&event_kind, "Object", "string", ".involvedObject.name"},
+    {&event_kind, "Message", "string", ".message"},
+    {&node_kind, "Ready", "string", ".status.conditions[?(@.type==\"Ready\")].status"},
+    {&node_kind, "Age", "date", ".metadata.creationTimestamp"},
+    {&node_kind, "Provider ID", "string", ".spec.providerID"},
+};
+
+static void add_column(json_t *columns, const char *name, const char *type, const char *path)
+{
+    json_array_append_new(columns,
+                          json_pack("{ss ss ss}", "name", name, "type", type, "jsonPath", path));
+}
 
 static json_t *columns_of(const api_kind *kind, bool is_wide)
 {
@@ -38,10 +58,13 @@ static json_t *columns_of(const api_kind *kind, bool is_wide)
         if (is_wide || tree_int(column, "priority", 0) == 0)
             json_array_append(shown, column);
     }
-    if (json_array_size(shown) == 0) {
-        json_array_append_new(shown, json_pack("{ss ss ss}", "name", "Age", "type", "date",
-                                               "jsonPath", ".metadata.creationTimestamp"));
+    for (size_t i = 0; i < G_N_ELEMENTS(built_in_columns); i++) {
+        if (built_in_columns[i].kind == kind)
+            add_column(shown, built_in_columns[i].name, built_in_columns[i].type,
+                       built_in_columns[i].path);
     }
+    if (json_array_size(shown) == 0)
+        add_column(shown, "Age", "date", ".metadata.creationTimestamp");
     return shown;
 }
 
@@ -49,7 +72,8 @@ static void add_heading(const listing *self)
 {
     if (self->shows_namespace)
         grid_add(self->rows, TONE_PLAIN, "NAMESPACE");
-    grid_add(self->rows, TONE_PLAIN, "NAME");
+    if (self->shows_name)
+        grid_add(self->rows, TONE_PLAIN, "NAME");
     tree_each(column, self->columns) {
         g_autofree char *title = g_ascii_strup(tree_string(column, "name"), -1);
         grid_add(self->rows, TONE_PLAIN, "%s", title);
@@ -61,7 +85,8 @@ static void add_row(const listing *self, const json_t *object)
 {
     if (self->shows_namespace)
         grid_add(self->rows, TONE_PLAIN, "%s", tree_string(object, "metadata.namespace"));
-    grid_add(self->rows, TONE_PLAIN, "%s", tree_string(object, "metadata.name"));
+    if (self->shows_name)
+        grid_add(self->rows, TONE_PLAIN, "%s", tree_string(object, "metadata.name"));
     tree_each(column, self->columns) {
         const json_t *value = column_value(column, object);
         g_autofree char *dumped = value != NULL && !json_is_string(value) ? tree_dump(value) : NULL;
@@ -141,12 +166,15 @@ static exit_status run_get(char **arguments, GError **error)
 
     json_auto_t *columns = columns_of(kind, format == AS_WIDE_TABLE);
     g_autoptr(grid) rows = grid_new();
-    listing self = {(output_format)format,
-                    parts[1] != NULL ? parts[1] : arguments[1],
-                    source->namespace == NULL && !kind->cluster_scoped,
-                    state_now(source->file),
-                    columns,
-                    rows};
+    listing self = {
+        .format = (output_format)format,
+        .name = parts[1] != NULL ? parts[1] : arguments[1],
+        .shows_namespace = source->namespace == NULL && !kind->cluster_scoped,
+        .shows_name = kind != &event_kind,
+        .now = state_now(source->file),
+        .columns = columns,
+        .rows = rows,
+    };
     add_heading(&self);
     if (!connection_each(source, kind, self.name, show, &self, error))
         return STATUS_FAILED;

@@ -1,40 +1,26 @@
 /* drover help */
-#include <stdbool.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "cli/command.h"
-
-static char *option_synopsis(const GOptionEntry *entry)
-{
-    const char letter[] = {'-', entry->short_name, ',', '\0'};
-    const char *value = entry->arg_description;
-    return g_strdup_printf("%-3s --%s%s%s", entry->short_name != '\0' ? letter : "",
-                           entry->long_name, value != NULL ? " " : "", value != NULL ? value : "");
-}
+#include "cli/show/terminal.h"
 
 static void print_options(const GPtrArray *options)
 {
-    g_autoptr(GPtrArray) synopses = g_ptr_array_new_with_free_func(g_free);
-    int width = 0;
-    for (guint i = 0; i < options->len; i++) {
-        g_ptr_array_add(synopses, option_synopsis(options->pdata[i]));
-        width = MAX(width, (int)strlen(synopses->pdata[i]));
-    }
-    printf("\nOptions:\n");
+    g_autoptr(grid) rows = grid_new();
     for (guint i = 0; i < options->len; i++) {
         const GOptionEntry *entry = options->pdata[i];
-        printf("  %-*s  %s\n", width, (char *)synopses->pdata[i], entry->description);
+        g_autofree char *synopsis = option_synopsis(entry);
+        grid_add(rows, TONE_PLAIN, "  %s%s", entry->short_name != '\0' ? "" : "    ", synopsis);
+        grid_add(rows, TONE_PLAIN, "%s", entry->description);
+        grid_end_row(rows);
     }
+    printf("\nOptions:\n");
+    grid_print(rows, stdout);
 }
 
 void command_print_help(const command *chosen)
 {
+    g_autofree char *synopsis = command_synopsis(chosen);
+    printf("%s\n\nUsage: %s\n", chosen->summary, synopsis);
     g_autoptr(GPtrArray) options = command_options(chosen);
-    bool has_arguments = chosen->arguments != NULL && *chosen->arguments != '\0';
-    printf("%s\n\nUsage: drover %s%s%s%s\n", chosen->summary, chosen->name,
-           has_arguments ? " " : "", has_arguments ? chosen->arguments : "",
-           options->len > 0 ? " [OPTION...]" : "");
     if (options->len > 0)
         print_options(options);
 

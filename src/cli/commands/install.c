@@ -1,13 +1,13 @@
-#include <stdio.h>
+/* drover install */
 #include <string.h>
 
 #include "api/rules.h"
-#include "base/log.h"
 #include "base/yaml.h"
 #include "cli/command.h"
 #include "cli/kubernetes/installation.h"
 #include "cli/kubernetes/takeover.h"
 #include "cli/run/parts.h"
+#include "cli/show/terminal.h"
 #include "webhook/certificate.h"
 #include "webhook/endpoint.h"
 
@@ -70,8 +70,7 @@ static bool may_take_over(const api_kind *kind)
 {
     if (is_core_kind(kind))
         return chosen_scope.namespace == NULL && scope_includes(&chosen_scope, kind);
-    /* Kinds that drover only reads, such as AWSCluster, stay with the provider that acts on them.
-     */
+    /* A kind that drover only reads, such as AWSCluster, stays with its provider. */
     return controller_for(kind) != NULL && scope_names(&chosen_scope, kind);
 }
 
@@ -97,8 +96,8 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
             takes_core |= is_foreign && is_core_kind(kind);
         } else if (crd != NULL && !is_core_kind(kind) && controller_for(kind) != NULL &&
                    chosen_scope.controllers == NULL) {
-            (void)fprintf(stderr, "Leaving %s to whoever installed it; --controllers takes it.\n",
-                          kind->name);
+            say_line(stderr, TONE_PLAIN,
+                     "Leaving %s to whoever installed it; --controllers takes it.", kind->name);
         }
     }
     return server == NULL || !takes_core || takeover_check(server, error);
@@ -172,8 +171,8 @@ static bool write_all(api_server *server, const json_t *objects, const json_t *c
 static void report(const api_server *server, const installation *wanted)
 {
     g_autofree char *title = api_server_title(server);
-    g_autofree char *shown = printable(title);
-    printf("Installed drover %s with %u CRDs in %s.\n", DROVER_VERSION, wanted->kinds->len, shown);
+    say_line(stdout, TONE_GOOD, "Installed drover %s with %u CRDs in %s.", DROVER_VERSION,
+             wanted->kinds->len, title);
     if (wanted->image != NULL)
         printf("Follow it with: kubectl -n " SYSTEM_NAMESPACE
                " rollout status deployment/drover\n");
@@ -230,7 +229,6 @@ static exit_status run(char **arguments, GError **error)
 
 const command install_command = {
     .name = "install",
-    .arguments = "",
     .summary = "Install the CRDs, webhooks, RBAC and manager in a Kubernetes cluster",
     .examples = "drover install --image registry.example/drover:" DROVER_VERSION "\n"
                 "drover install --webhook-url https://127.0.0.1:9443\n"

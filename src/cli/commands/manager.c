@@ -1,3 +1,4 @@
+/* drover manager */
 #include <signal.h>
 #include <string.h>
 
@@ -334,7 +335,6 @@ static exit_status run(char **arguments, GError **error)
 
 const command manager_command = {
     .name = "manager",
-    .arguments = "",
     .summary = "Run the controllers and webhooks against a Kubernetes cluster",
     .examples = "drover manager --webhook-addr 127.0.0.1:9443 --health-addr 127.0.0.1:9440\n"
                 "drover manager --leader-elect --controllers aws --log-format json",

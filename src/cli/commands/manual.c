@@ -14,21 +14,15 @@ static void print_roff(const char *text)
 
 static void print_option(const GOptionEntry *entry)
 {
-    GString *synopsis = g_string_new(NULL);
-    if (entry->short_name != '\0')
-        g_string_append_printf(synopsis, "-%c, ", entry->short_name);
-    g_string_append_printf(synopsis, "--%s", entry->long_name);
-    if (entry->arg_description != NULL)
-        g_string_append_printf(synopsis, " %s", entry->arg_description);
+    g_autofree char *synopsis = option_synopsis(entry);
     printf(".TP\n.B\n");
-    print_roff(synopsis->str);
+    print_roff(synopsis);
     print_roff(entry->description);
-    g_string_free(synopsis, TRUE);
 }
 
 static void print_command(const command *each)
 {
-    g_autofree char *usage = g_strjoin(" ", "drover", each->name, each->arguments, NULL);
+    g_autofree char *usage = command_synopsis(each);
     printf(".SS\n");
     print_roff(usage);
     print_roff(each->summary);

@@ -1,17 +1,20 @@
-/* At no moment can both sides act: the Clusters arrive paused, the state file is retired, the rest
+/* drover move
+ *
+ * At no moment can both sides act: the Clusters arrive paused, the state file is retired, the rest
  * follows, and only then are the Clusters let go. Running it again finishes a broken-off move. */
-#include <stdio.h>
+#include <string.h>
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
-#include "base/log.h"
 #include "cli/command.h"
+#include "cli/input.h"
 #include "cli/kubernetes/api_server.h"
 #include "cli/kubernetes/cargo.h"
 #include "cli/options.h"
 #include "cli/run/secret_files.h"
+#include "cli/show/terminal.h"
 
 /* For the manager's watches, which are not ordered against each other, to show it everything. */
 #define SETTLING_TIME SECONDS(2)
@@ -272,8 +275,9 @@ static void warn_of_unreachable_clusters(const move *self)
             kube_path((kube_resource){&secret_kind, "v1"}, namespace, name, NULL);
         json_auto_t *secret = NULL;
         if (api_server_find(self->server, path->str, &secret, NULL) && secret == NULL)
-            log_line(LEVEL_WARNING, NULL,
-                     "the manager cannot see Nodes until the Secret %s/%s holds a kubeconfig",
+            say_line(stderr, TONE_BUSY,
+                     "The manager cannot see the Nodes until it has their cluster's kubeconfig: "
+                     "kubectl -n %s create secret generic %s --from-file=value=FILE",
                      namespace, name);
     }
 }
@@ -290,15 +294,17 @@ static exit_status run(char **arguments, GError **error)
     bool has_begun = state_file_setting(self.file, SETTING_MOVED) != NULL;
     if (!has_begun && !(prepare(&self, error) && carry_all(&self, true, error) &&
                         state_file_set(self.file, SETTING_MOVED, server, error))) {
+        if (strstr((*error)->message, "failed calling webhook") != NULL)
+            g_prefix_error(error, "is the manager running?\n");
         g_prefix_error(error, "the fleet stays in its state file: ");
         return STATUS_FAILED;
     }
     if (!finish(&self, error))
         return STATUS_FAILED;
     warn_of_unreachable_clusters(&self);
-    g_autofree char *shown = printable(server);
-    printf("Moved %zu objects, %d of them Machines, to %s. The state file can now only be read.\n",
-           json_array_size(self.objects), count_of(&self, &machine_kind), shown);
+    say_line(stdout, TONE_GOOD,
+             "Moved %zu objects, %d of them Machines, to %s. The state file can now only be read.",
+             json_array_size(self.objects), count_of(&self, &machine_kind), server);
     return STATUS_DONE;
 }
 
@@ -307,6 +313,6 @@ const command move_command = {
     .arguments = "--to-kubeconfig FILE",
     .summary = "Hand a state file's fleet to the manager in a Kubernetes cluster",
     .examples = "drover move --to-kubeconfig management.kubeconfig",
-    .options = {own_options, file_options},
+    .options = {own_options, file_options, input_options},
     .run = run,
 };

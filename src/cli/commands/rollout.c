@@ -1,6 +1,4 @@
 /* drover rollout */
-#include <string.h>
-
 #include "api/core/machine_deployment.h"
 #include "api/edits.h"
 #include "api/names.h"
@@ -277,10 +275,14 @@ static const char *const action_names[] = {"status", "history", "undo", "pause",
                                            "resume", "restart", NULL};
 static const struct action {
     bool (*run)(subject *self, GError **error);
-    bool serves_pools;
+    bool serves_pools, only_reads;
 } actions[] = {
-    {await_rollout, true}, {show_history, false},  {undo, false},
-    {pause_rollout, true}, {resume_rollout, true}, {restart, false},
+    {await_rollout, .serves_pools = true, .only_reads = true},
+    {show_history, .only_reads = true},
+    {undo},
+    {pause_rollout, .serves_pools = true},
+    {resume_rollout, .serves_pools = true},
+    {restart},
 };
 
 /* The files lend their Secrets' values, and nothing of theirs is applied. */
@@ -308,10 +310,13 @@ static exit_status run_rollout(char **arguments, GError **error)
     int index = choice_of("the action", arguments[0], action_names, error);
     if (index < 0 || !given_options_agree(error))
         return STATUS_USAGE;
+    if (to_revision != 0 && actions[index].run != undo)
+        return usage_error(error, "--to-revision is for undo, not for %s", arguments[0]);
     const api_kind *kind = kind_by_alias(parts[0]);
     if (kind == &machine_pool_kind && !actions[index].serves_pools)
         return usage_error(error,
-                           "a MachinePool has no revisions, so '%s' is for MachineDeployments",
+                           "a MachinePool has no revisions, so '%s' is for MachineDeployments.\nTo "
+                           "take a pool back, apply its earlier manifests.",
                            arguments[0]);
     if (kind != &machine_deployment_kind && kind != &machine_pool_kind)
         return usage_error(error, "'%s' is neither a MachineDeployment (md) nor a MachinePool (mp)",
@@ -320,8 +325,7 @@ static exit_status run_rollout(char **arguments, GError **error)
     g_autoptr(change) wanted = change_new();
     g_autoptr(connection) source = connection_open(false, error);
     subject self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
-    if (source != NULL &&
-        (actions[index].run == await_rollout || actions[index].run == show_history))
+    if (source != NULL && actions[index].only_reads)
         connection_announce(source);
     if (source == NULL || !find_subject(&self, error) || !actions[index].run(&self, error) ||
         !borrow_secrets(wanted, self.edited->namespace, error))

@@ -11,7 +11,6 @@
 #include "cli/run/drive.h"
 #include "cli/show/group.h"
 #include "cli/show/terminal.h"
-#include "store/call.h"
 
 enum {
     MACHINES_SHOWN = 10 /* Of each state under one parent, unless it was asked for by name. */
@@ -81,6 +80,19 @@ static void note_cluster(void *data, json_t *tree)
     added->figures = keep(data, cluster->phase != NULL ? cluster->phase : "");
 }
 
+/* For a group whose conditions find no fault with it. An old set is sound while its machines are.
+ */
+static const char *unreported_trouble(const group_view *group)
+{
+    if (!group->is_observed)
+        return "no controller has seen its last change yet";
+    if (group->meta->kind == &machine_set_kind && group->available == group->desired)
+        return NULL;
+    if (group_has_arrived(group))
+        return NULL;
+    return group->is_held ? "old machines stay until they are deleted" : "machines are changing";
+}
+
 static void note_group(void *data, json_t *tree)
 {
     survey *self = data;
@@ -90,7 +102,9 @@ static void note_group(void *data, json_t *tree)
         meta_controller(group.meta).kind != NULL)
         return;
     branch *added = add_branch(self, scratch, group.meta, group.cluster);
-    added->is_ready &= group_has_arrived(&group);
+    if (added->trouble == NULL)
+        added->trouble = unreported_trouble(&group);
+    added->is_ready = added->trouble == NULL;
     added->figures = arena_printf(self->memory, "%d/%d ready", group.ready, group.desired);
     if (group.current < group.total)
         added->figures =
@@ -241,10 +255,15 @@ static grid *take_status(const char *wanted, bool announces, GError **error)
     if (!gather(&self, error))
         return NULL;
     grid_add_heading(rows, (const char *[]){"NAME", "STATE", "AGE", "WHY", NULL});
-    if (add_trees(&self) == 0 && wanted != NULL) {
+    if (add_trees(&self) > 0)
+        return g_steal_pointer(&rows);
+    if (wanted != NULL) {
         fail(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'", wanted);
         return NULL;
     }
+    grid_add(rows, TONE_FAINT, "(none%s)",
+             source->namespace != NULL ? " in this namespace; -A looks in all" : "");
+    grid_end_row(rows);
     return g_steal_pointer(&rows);
 }
 

@@ -54,6 +54,12 @@ bool api_server_find_crd(api_server *self, const api_kind *kind, json_t **found,
     return api_server_find(self, path->str, found, error);
 }
 
+char *title_of_object(const json_t *object)
+{
+    return object_title(kind_of_object(object), tree_string(object, "metadata.namespace"),
+                        tree_string(object, "metadata.name"));
+}
+
 GString *path_of_object(const json_t *object, bool with_name, const char *subresource)
 {
     const char *api_version = tree_string(object, "apiVersion");
@@ -80,9 +86,7 @@ json_t *api_server_write(api_server *self, write_mode mode, const json_t *object
     kube_request request = {modes[mode].method, path->str, object, modes[mode].content_type};
     json_t *stored = kube_client_fetch(self->client, &request, error);
     if (stored == NULL) {
-        const char *namespace = tree_string(object, "metadata.namespace");
-        g_autofree char *title = object_title(kind_of_object(object), namespace ? namespace : "",
-                                              tree_string(object, "metadata.name"));
+        g_autofree char *title = title_of_object(object);
         g_prefix_error(error, "%s: ", title);
     }
     return stored;

@@ -39,5 +39,8 @@ bool api_server_put(api_server *self, write_mode mode, const json_t *object, GEr
 /* Waits until the server serves a CRD that was written. */
 bool api_server_await_crd(api_server *self, const json_t *crd, GError **error);
 
+/* As object_title gives it. */
+char *title_of_object(const json_t *object);
+
 /* The path of `object`, or of its collection. */
 GString *path_of_object(const json_t *object, bool with_name, const char *subresource);

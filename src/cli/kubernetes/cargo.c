@@ -1,6 +1,5 @@
 #include "cli/kubernetes/cargo.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "api/core/kinds.h"
@@ -9,20 +8,14 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "api/rules.h"
-#include "base/log.h"
+#include "cli/kubernetes/api_server.h"
+#include "cli/show/terminal.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 
 static void set_annotation(json_t *object, const char *key, const char *value)
 {
     meta_set_annotation(&(object_meta){object}, key, value);
-}
-
-static char *title_of(const json_t *object)
-{
-    const char *namespace = tree_string(object, "metadata.namespace");
-    return object_title(kind_of_object(object), namespace != NULL ? namespace : "",
-                        tree_string(object, "metadata.name"));
 }
 
 /* A new tree, or NULL if it stays behind. */
@@ -33,7 +26,7 @@ static json_t *read_secret(loop *events, store *embedded, const json_t *listed)
                              tree_string(listed, "metadata.name")};
     json_auto_t *whole = store_call(events, embedded, &request, &error);
     if (whole == NULL) {
-        log_line(LEVEL_WARNING, NULL, "not moved: %s", error->message);
+        say_line(stderr, TONE_BUSY, "Not moved: %s", error->message);
         return NULL;
     }
     json_t *secret = json_deep_copy(whole);
@@ -64,7 +57,7 @@ static bool check_at_rest(const json_t *objects, GError **error)
 {
     g_autoptr(GString) busy = g_string_new(NULL);
     tree_each(object, objects) {
-        g_autofree char *title = title_of(object);
+        g_autofree char *title = title_of_object(object);
         if (tree_get(object, "metadata.deletionTimestamp") != NULL)
             g_string_append_printf(busy, "\n%s is being deleted", title);
         else if (kind_of_object(object) == &machine_kind && !tree_get(object, "spec.providerID"))
@@ -96,7 +89,7 @@ static void mark(json_t *objects, const char *identity)
 {
     json_auto_t *by_title = json_object();
     tree_each(object, objects) {
-        g_autofree char *title = title_of(object);
+        g_autofree char *title = title_of_object(object);
         json_object_set(by_title, title, object);
         set_annotation(object, ANNOTATION_STORE_IDENTITY, identity);
         if (g_str_equal(kind_of_object(object)->group, INFRASTRUCTURE_GROUP))

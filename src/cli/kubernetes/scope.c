@@ -19,7 +19,7 @@ bool is_core_kind(const api_kind *kind)
     return g_str_equal(kind->group, CLUSTER_GROUP);
 }
 
-const char *family_of(const api_kind *kind)
+static const char *family_of(const api_kind *kind)
 {
     if (is_core_kind(kind))
         return "core";

@@ -13,8 +13,6 @@ extern const GOptionEntry scope_options[];
 
 bool scope_check(const manager_scope *scope, GError **error);
 
-/* "core", "aws" or "azure". */
-const char *family_of(const api_kind *kind);
 bool is_core_kind(const api_kind *kind);
 
 /* Whether --controllers has the kind, its controller or its family. */

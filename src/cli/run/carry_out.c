@@ -47,7 +47,9 @@ static bool settle_cloud(target *self, const state_file *file, GError **error)
     }
     if (is_simulated(self) && given.workload_kubeconfig != NULL)
         return fail(error, ERROR_INVALID,
-                    "simulated machines join no real cluster; leave out --workload-kubeconfig");
+                    "the machines of %s are simulated, and join no real cluster.\nLeave out "
+                    "--workload-kubeconfig, or for real machines use another --state.",
+                    given_state_path());
     g_autofree char *title = state_title(given_state_path(), self->cloud);
     say_line(stderr, TONE_FAINT, "Using %s%s", title,
              self->exists ? "" : ", which does not exist yet");
@@ -244,7 +246,7 @@ static void print_absentees(const change *wanted, store *objects)
     (void)fflush(stdout);
 }
 
-static void report_done(const session *run, GTimeSpan began)
+static void report_done(const session *run, const change *made, GTimeSpan began)
 {
     g_autoptr(GString) held = g_string_new(NULL);
     describe_unsettled(run->running, ALL_UNSETTLED, held);
@@ -254,9 +256,10 @@ static void report_done(const session *run, GTimeSpan began)
             say_line(stdout, TONE_BUSY, "%s", *line);
     }
     int ready = progress_ready_machines(run->groups);
-    say_line(stdout, TONE_GOOD, "Done in %s%s: %d machine%s ready.",
+    say_line(stdout, TONE_GOOD, "Done in %s%s: %d machine%s %s.",
              duration_format(loop_uptime(run->events) - began).text,
-             run->sim != NULL ? " of simulated time" : "", ready, plural_ending(ready));
+             run->sim != NULL ? " of simulated time" : "", ready, plural_ending(ready),
+             change_is(made, STEP_DELETE) ? "left" : "ready");
     (void)fflush(stdout);
 }
 
@@ -275,7 +278,7 @@ static bool run_engine(session *run, change *wanted, GError **error)
     GTimeSpan began = loop_uptime(run->events);
     g_autoptr(GError) problem = NULL;
     if (carry_on(run, wanted, (drive_options){.shows_progress = true}, &problem)) {
-        report_done(run, began);
+        report_done(run, wanted, began);
     } else if (error_is(problem, ERROR_CANCELLED)) {
         return fail(error, ERROR_FAILED, "%s; the same command carries on from here",
                     problem->message);

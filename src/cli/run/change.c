@@ -1,5 +1,7 @@
 #include "cli/run/change.h"
 
+#include <string.h>
+
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
@@ -180,6 +182,8 @@ bool change_make(change *self, int stage, loop *events, store *objects, GError *
         step *next = self->steps->pdata[i];
         if (next->stage != stage || make_step(next, events, objects, error))
             continue;
+        if (error != NULL && strstr((*error)->message, next->title) == NULL)
+            g_prefix_error(error, "%s: ", next->title);
         if (next->file != NULL)
             g_prefix_error(error, "%s:%d: ", next->file, next->line);
         return false;

@@ -178,8 +178,7 @@ void grid_redraw(const grid *self, FILE *out, int *lines)
         window = (struct winsize){.ws_row = 24, .ws_col = 80};
     if (*lines > 0)
         (void)fprintf(out, "\033[%dA\033[J", *lines);
-    *lines = self != NULL ? MIN(self->rows, window.ws_row - 1) : 0;
-    if (self != NULL)
-        print_within(self, out, window.ws_col - 1, *lines);
+    *lines = MIN(self->rows, window.ws_row - 1);
+    print_within(self, out, window.ws_col - 1, *lines);
     (void)fflush(out);
 }

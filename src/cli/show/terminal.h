@@ -44,6 +44,5 @@ void grid_end_row(grid *self);
 void grid_add_heading(grid *self, const char *const *titles);
 void grid_print(const grid *self, FILE *out);
 
-/* On a terminal: replaces the `*lines` that were drawn last, cut to fit the window. With a NULL
- * grid it only erases them. */
+/* On a terminal: replaces the `*lines` that were drawn last, cut to fit the window. */
 void grid_redraw(const grid *self, FILE *out, int *lines);

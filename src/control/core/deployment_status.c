@@ -67,16 +67,30 @@ static verdict track_progress(deployment_pass *dp, verdict state)
     return state;
 }
 
-static verdict note_rollback(const deployment_pass *dp, verdict state)
+/* The cause is in the Progressing condition only until the way back begins, so it is handed on. */
+static const char *rollback_message(const deployment_pass *dp)
+{
+    const object_meta *own = &dp->own->meta;
+    const char *what =
+        arena_printf(pass_arena(dp->p),
+                     "the template of MachineSet %s made no progress and was rolled back; "
+                     "change it, or try again with `drover rollout restart`",
+                     dp->abandoned->set->meta.name);
+    condition said = condition_get(own, CONDITIONS, "RolledBack");
+    if (said.message != NULL && g_str_has_prefix(said.message, what))
+        return arena_printf(pass_arena(dp->p), "%s", said.message);
+    condition overdue = condition_get(own, CONDITIONS, "Progressing");
+    return overdue.status == TRUTH_FALSE && overdue.message != NULL
+               ? arena_printf(pass_arena(dp->p), "%s. It had %s", what, overdue.message)
+               : what;
+}
+
+static verdict note_rollback(const deployment_pass *dp, const char *message, verdict state)
 {
     condition rolled_back = {"RolledBack"};
-    if (dp->abandoned != NULL) {
-        rolled_back = (condition){
-            rolled_back.type, TRUTH_TRUE, "ProgressDeadlineExceeded",
-            arena_printf(pass_arena(dp->p),
-                         "the template of MachineSet %s made no progress and was rolled back; "
-                         "change it, or try again with `drover rollout restart`",
-                         dp->abandoned->set->meta.name)};
+    if (message != NULL) {
+        rolled_back =
+            (condition){rolled_back.type, TRUTH_TRUE, "ProgressDeadlineExceeded", message};
         /* Failing only at the end lets `apply` see the way back through. */
         if (progress_is_overdue(state))
             state.state = VERDICT_WAITING;
@@ -164,9 +178,10 @@ verdict deployment_report(deployment_pass *dp, verdict state)
     }
     if (!own->meta.deleting) {
         state = pass_conclude(p, either(state, awaited(dp)));
+        const char *rolled_back = dp->abandoned != NULL ? rollback_message(dp) : NULL;
         if (dp->policy.deadline != 0)
             state = track_progress(dp, state);
-        state = note_rollback(dp, state);
+        state = note_rollback(dp, rolled_back, state);
     }
 
     int replicas = own->meta.deleting ? 0 : dp->limits.replicas;

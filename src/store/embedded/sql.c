@@ -18,7 +18,9 @@ bool sql_check(state_file *self, int result)
         return true;
     if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
         return sql_note_damage(self);
-    return sql_note_failure(self, sqlite3_errstr(result));
+    /* To SQLite, a full disk can be a mere "disk I/O error". */
+    int cause = result == SQLITE_IOERR ? sqlite3_system_errno(self->database) : 0;
+    return sql_note_failure(self, cause != 0 ? g_strerror(cause) : sqlite3_errstr(result));
 }
 
 bool sql_execute(state_file *self, const char *script)
