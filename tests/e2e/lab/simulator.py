@@ -1,0 +1,45 @@
+"""`drover simulator` beside a lab, whose API server gets a Node for each instance."""
+import contextlib
+import urllib.request
+
+import yaml
+
+from .fleet import CLUSTER_LABEL
+from .managers import ROOT, drover_binary
+from .marks import MARK
+from .plane import free_port
+
+EXAMPLES = ROOT / "examples"
+AWS_EXAMPLES = [EXAMPLES / "aws-pool.yaml", EXAMPLES / "aws-deployment.yaml"]
+
+
+@contextlib.contextmanager
+def simulator(lab):
+    """Gives the environment that leads both clouds' clients to it."""
+    address = f"127.0.0.1:{free_port()}"
+    url = f"http://{address}"
+    process = lab.plane.spawn("simulator", [drover_binary(), "simulator", "--listen", address,
+                                            "--kubeconfig", lab.plane.kubeconfig_file("lab")])
+    quick = urllib.request.Request(f"{url}/simulator/azure/faults", b'{"operationSeconds": 1}', method="PUT")
+    try:
+        process.wait_until(lambda: urllib.request.build_opener(urllib.request.ProxyHandler({})).open(quick),
+                           "the simulator")
+        yield {"AWS_ENDPOINT_URL": url, "AWS_EC2_METADATA_DISABLED": "true",
+               "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": MARK, "AWS_SESSION_TOKEN": MARK,
+               "AZURE_RESOURCE_MANAGER_ENDPOINT": url, "AZURE_AUTHORITY_HOST": url,
+               "AZURE_POD_IDENTITY_AUTHORITY_HOST": url,
+               "AZURE_TENANT_ID": "t", "AZURE_CLIENT_ID": "c", "AZURE_CLIENT_SECRET": MARK}
+    finally:
+        process.child.terminate()
+        status = process.child.wait()
+    assert status == 0, process.log.read_text(errors="replace")[-6000:]
+
+
+def kubeconfig_secrets(lab, *files):
+    """As YAML: for each Cluster in the files, the Secret that makes the lab its workload cluster."""
+    clusters = [obj["metadata"]["name"] for file in files for obj in yaml.safe_load_all(file.read_text())
+                if obj["kind"] == "Cluster"]
+    return yaml.safe_dump_all({
+        "apiVersion": "v1", "kind": "Secret",
+        "metadata": {"name": f"{cluster}-kubeconfig", "labels": {CLUSTER_LABEL: cluster}},
+        "stringData": {"value": lab.plane.kubeconfig("manager-workload")}} for cluster in clusters)
