@@ -1,7 +1,9 @@
 """apply, delete, get, status, rollout and demo on the embedded store."""
 import base64
+import contextlib
 import os
 import pty
+import re
 import signal
 import stat
 
@@ -96,7 +98,7 @@ def test_a_refused_update_changes_nothing(here):
     before = here.state_bytes()
     edited = fleet(image="two")
     edited[3]["spec"]["clusterName"] = edited[3]["spec"]["template"]["spec"]["clusterName"] = "other"
-    assert "fleet.yaml:" in here.apply(edited, status=1).stderr
+    assert re.search(r"fleet.yaml:\d+: MachineDeployment default/web: ", here.apply(edited, status=1).stderr)
     assert "maxSurge" in here.apply(fleet(surge="lots"), status=1).stderr
     assert here.state_bytes() == before
 
@@ -142,6 +144,7 @@ def test_an_automatic_rollback_is_a_failure(here):
     first = here.machines()
     here.variables = {"IMAGE": "broken"}
     assert "RolledBack" in here.apply(EXAMPLES / "deployment.yaml", status=1).stderr
+    assert re.search("RolledBack: .* Node .* has Ready False", here.run("status").stdout)
     assert here.machines() == first
 
 
@@ -153,6 +156,7 @@ def test_the_real_cloud_is_refused_what_it_cannot_run(here):
     assert not here.state.exists()
     here.apply(fleet())
     assert "belongs to the simulated" in here.run("apply", "-f", "fleet.yaml", "--cloud", "real", status=1).stderr
+    assert "another --state" in here.run("apply", "-f", "fleet.yaml", "--workload-kubeconfig", "x", status=1).stderr
 
 
 def test_watch_keeps_healing_until_interrupted(here):
@@ -160,12 +164,13 @@ def test_watch_keeps_healing_until_interrupted(here):
     check = document(f"{CORE}/v1beta2", "MachineHealthCheck", "strict", spec={
         "clusterName": "lab", "selector": {"matchLabels": {"team": "a"}},
         "checks": {"unhealthyNodeConditions": [{"type": "DiskPressure", "status": "False", "timeoutSeconds": 6}]}})
-    watcher = here.start("apply", "-f", here.write(fleet() + [check]), "--cloud", "simulated", "--watch")
+    here.apply(fleet())
+    first = here.machines()
+    watcher = here.start("apply", "-f", here.write(fleet() + [check]), "--yes", "--watch")
     try:
         assert any("until interrupted" in line for line in watcher.stderr)
         assert f"locked by process {watcher.pid}" in here.apply("fleet.yaml", status=1).stderr
-        assert any("ready 0/3" in line for line in watcher.stderr)
-        assert any(machine["status"]["phase"] != "Running" for machine in here.get("machines"))
+        assert any(not here.machines() & first for _ in watcher.stderr)
     finally:
         watcher.send_signal(signal.SIGTERM)
         watcher.communicate()
@@ -244,9 +249,27 @@ def test_get_and_status(here):
     assert here.run("status", "web").stdout.count("─ Machine ") == 12
 
 
+def test_status_gives_each_cross_a_cause(here):
+    def crosses():
+        return [line for line in here.run("status").stdout.splitlines() if "✗" in line]
+
+    here.apply(fleet())
+    here.run("rollout", "pause", "md/web")
+    assert "no controller has seen" in crosses()[0]
+    here.run("rollout", "resume", "md/web")
+    here.apply(fleet(image="broken"), status=1)
+    assert len(crosses()) == 3 and all("Ready False" in line for line in crosses())  # The old set is sound.
+    assert "ProgressDeadlineExceeded" in here.run("get", "events").stdout
+    assert here.run("get", "nodes").stdout.count(" True ") == 3
+    here.run("delete", "-f", "fleet.yaml", "--yes")
+    assert "(none)" in here.run("status").stdout
+
+
 @pytest.mark.parametrize("words, hint", [
     (["aply"], "'apply'"), (["apply", "--clod", "x"], "'--cloud'"), (["plan", "-f", "x", "-o", "jsn"], "'json'"),
-    (["rollout", "udno", "md/web"], "'undo'"), (["apply", "fleet.yaml"], "-f fleet.yaml")])
+    (["rollout", "udno", "md/web"], "'undo'"), (["apply", "fleet.yaml"], "-f fleet.yaml"),
+    (["rollout", "restart", "md/web", "--to-revision=2"], "is for undo"),
+    (["rollout", "undo", "mp/web"], "earlier manifests")])
 def test_slips_get_a_suggestion(here, words, hint):
     assert hint in here.run(*words, status=2).stderr
 
@@ -269,8 +292,11 @@ def test_a_terminal_gets_colour_unless_it_declines(here, variables, is_coloured)
     here.variables = variables
     screen, terminal = pty.openpty()
     here.start("apply", "-f", here.write(fleet()), "--cloud", "simulated", "--yes", stderr=terminal).communicate()
-    shown = os.read(screen, 65536)
-    os.close(screen), os.close(terminal)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:  # A terminal ends with an error.
+        while piece := output.read(4096):
+            shown += piece
     assert b"md/web" in shown and (b"\x1b[" in shown) == is_coloured
 
 

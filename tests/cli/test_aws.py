@@ -1,4 +1,6 @@
 """AWS manifests on the simulated cloud."""
+import re
+
 import pytest
 import yaml
 
@@ -19,6 +21,17 @@ def test_an_example_is_applied_upgraded_and_deleted(here, name):
     assert b"kubeadm join" not in here.state_bytes() and b"NodeConfig" not in here.state_bytes()
     here.run("delete", "-f", EXAMPLES / name, "--yes")
     assert here.machines() == set()
+
+
+def test_a_stopped_refresh_shows_as_a_failure(here):
+    here.apply(EXAMPLES / "aws-pool.yaml")
+    text = (EXAMPLES / "aws-pool.yaml").read_text()
+    (here.folder / "bad.yaml").write_text(text.replace("eksLookupType: AmazonLinux2023", "id: ami-broken"))
+    assert "NewNodesNotReady" in here.apply("bad.yaml", status=1).stderr
+    assert re.search("─ MachinePool frontend +✗.*NewNodesNotReady", here.run("status").stdout)
+    assert "NewNodesNotReady" in here.run("rollout", "status", "mp/frontend", status=1).stderr
+    here.apply(EXAMPLES / "aws-pool.yaml")
+    here.run("rollout", "status", "mp/frontend")
 
 
 @pytest.mark.parametrize("path", POOLS, ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""Azure pools under `apply`: on the simulated cloud, and over HTTP against `drover simulator`."""
+"""Azure pools under `apply`, on the simulated cloud."""
 import re
 
 import pytest
@@ -54,6 +54,10 @@ def test_example_from_plan_to_deletion(here, example, size):
     assert here.plan(path)["summary"]["replace"] == size
     here.apply(path)
     assert here.get("machinepools")[0]["status"]["readyReplicas"] == size
+    if "aks" in example:
+        here.variables["KUBERNETES_VERSION"] = "v1.33.5"
+        here.apply(path)
+        assert "NoDowngrade" in here.run("status").stdout
     assert b"abcdef.0123456789abcdef" not in here.state_bytes()
     here.run("delete", "-f", path, "--yes")
     assert here.get("machinepools") == []

@@ -2,9 +2,12 @@
 import lzma
 import os
 import random
+import re
 import resource
+import shutil
 import signal
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -63,25 +66,71 @@ def test_kills_lose_and_double_nothing(here):
 
 
 def test_it_resumes_after_ctrl_c(here):
-    victim = here.start("apply", "-f", here.write(fleet(replicas=150)), "--cloud", "simulated", "--yes")
-    victim.stdout.readline()
-    victim.send_signal(signal.SIGINT)
-    assert "interrupted; the same command carries on" in victim.communicate()[1] and victim.returncode == 1
+    for _ in range(10):  # On a busy computer, the signal can come after the work is done.
+        shutil.rmtree(here.state.parent, ignore_errors=True)
+        victim = here.start("apply", "-f", here.write(fleet(replicas=150)), "--cloud", "simulated", "--yes")
+        victim.stdout.readline()
+        victim.send_signal(signal.SIGINT)
+        err = victim.communicate()[1]
+        if "ready 150/150" not in err:
+            break
+    assert "interrupted; the same command carries on" in err and victim.returncode == 1
     assert "no apply is running" in here.run("rollout", "status", "md/web", status=1).stderr
     here.apply("fleet.yaml")
     assert len(here.machines()) == len(here.get("nodes")) == 150
 
 
-def test_a_full_disk_stops_it_and_loses_nothing(here):
+def test_a_failed_write_stops_it_and_loses_nothing(here):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (700_000, 700_000))
 
     here.apply(aws_fleet(here, "v1.33.0"))
     source = aws_fleet(here, "v1.33.1")
-    assert "state.db: disk I/O error" in here.apply(source, status=1, preexec_fn=limit_file_size).stderr
+    err = here.apply(source, status=1, preexec_fn=limit_file_size).stderr
+    assert re.search("state.db: (File too large|disk I/O error)", err)
     here.apply(source)
     assert_whole(here, "v1.33.1")
+
+
+@pytest.fixture
+def small_disk(here):
+    """The state file's folder, as a file system of its own."""
+    folder = here.state.parent
+    folder.mkdir()
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], capture_output=True, text=True)
+    if mount.returncode != 0:
+        pytest.skip(f"cannot mount a tmpfs: {mount.stderr.strip()}")
+    yield folder
+    subprocess.run(["umount", folder], check=True)
+
+
+def fill(disk, leaving):
+    filler = disk / "filler"
+    filler.write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
+    return filler
+
+
+@pytest.mark.parametrize("room", [0, 40 << 10, 400 << 10], ids=["at-once", "while-storing", "mid-rollout"])
+def test_a_full_disk_stops_it_and_it_carries_on_once_there_is_room(here, small_disk, room):
+    here.apply(aws_fleet(here, "v1.33.0"))
+    source = aws_fleet(here, "v1.33.1")
+    filler = fill(small_disk, room)
+    assert re.search("disk is full|No space left", here.apply(source, status=1).stderr)
+    filler.unlink()
+    assert len(here.machines()) in (8, 9)
+    here.apply(source)
+    assert_whole(here, "v1.33.1")
+
+
+def test_of_two_applies_started_at_once_one_builds_the_fleet(here):
+    source = aws_fleet(here, "v1.33.0")
+    both = [here.start("apply", "-f", source, "--cloud", "simulated", "--yes") for _ in range(2)]
+    for process, other in both, both[::-1]:
+        err = process.communicate()[1]
+        assert process.returncode == 0 or f"locked by process {other.pid}" in err, err
+    assert 0 in [process.returncode for process in both]
+    assert_whole(here, "v1.33.0")
 
 
 def edit_bytes(here, edit):

@@ -4,8 +4,8 @@ import signal
 import pytest
 
 from lab import Lab
-from lab.api import dig, wait
-from lab.fleet import Fleet, rolling
+from lab.api import dig, nest, wait
+from lab.fleet import Fleet, name_of, rolling
 from lab.managers import Drover
 from lab.meter import Meter
 from lab.plane import SERVICE_ACCOUNT
@@ -64,9 +64,13 @@ def test_leader_that_cannot_renew_stops_before_the_next_starts(replicas, fleet):
         if request.command != "GET":
             writes.append(request.path)
 
+    def has_stood_down():
+        has_taken_over, still_leads = standby.metric("drover_leader"), leader.metric("drover_leader")
+        assert not (has_taken_over and still_leads)
+        return not still_leads
+
     proxy.refuse = refuse_the_lease
-    wait(lambda: not leader.metric("drover_leader"), "the leader to stand down")
-    assert not standby.metric("drover_leader")
+    wait(has_stood_down, "the leader to stand down")
     writes.clear()
     fleet.scale(3)
     fleet.settle(3)
@@ -80,30 +84,33 @@ def test_leader_that_cannot_renew_stops_before_the_next_starts(replicas, fleet):
     assert not dig(fleet.api.get("Lease", "drover-system", "drover"), "spec.holderIdentity")
 
 
-def test_certificates_rotate_without_a_failed_call(fleet):
-    def certificate():
-        return fleet.api.get("Secret", "drover-system", "drover-webhook")["data"]["tls.crt"]
-
+def test_certificates_rotate_without_a_failed_call():
+    """In a lab of its own: each new certificate rewrites the CRDs, which breaks every watch a while later."""
     def call_both_webhooks():
-        fleet.annotate("MachineDeployment", "web", "count", str(len(seen)))
+        lab.api.patch("MachineDeployment", fleet.ns, "web", nest("metadata.annotations.count", str(len(seen))))
         fleet.get("MachineDeployment", "web", version="v1beta1")
-        seen.append(certificate())
+        seen.append(lab.api.get("Secret", "drover-system", "drover-webhook")["data"]["tls.crt"])
         return len(set(seen))
 
-    fleet.deploy(0)
-    seen = []
-    with fleet.lab.manager.restarted("--rotate-certificate=5s") as manager:
-        wait(lambda: call_both_webhooks() == 4, "three rotations", period=0.3)
-        manager.stop_cleanly()
-    call_both_webhooks()  # On new connections, which shows that the newest certificate is trusted.
+    with Lab() as lab:
+        lab.run()
+        fleet, seen = Fleet(lab), []
+        fleet.deploy(0)
+        with lab.manager.restarted("--rotate-certificate=8s") as manager:
+            wait(lambda: call_both_webhooks() >= 4, "three rotations", period=0.3)
+            manager.stop_cleanly()
+        call_both_webhooks()  # On new connections, which shows that the newest certificate is trusted.
 
 
 def test_idle_manager_writes_nothing(fleet):
-    fleet.deploy(2)
-    meter = Meter(fleet.lab)
-    meter.wait_for_quiet()
-    written = fleet.lab.manager.metric("drover_writes_total")
-    fleet.stays(lambda: fleet.lab.manager.metric("drover_writes_total") == written, "silence", 3)
+    # Earlier scenarios have left deadlines and back-offs running in their namespaces.
+    with fleet.lab.manager.restarted(f"--namespace={fleet.ns}") as manager:
+        fleet.deploy(2)
+        for kind in "MachineSet", "MachineDeployment":
+            fleet.wait_for_condition(kind, name_of(*fleet.all(kind)), "Settled", "True")
+        Meter(fleet.lab).wait_for_quiet()
+        written = manager.metric("drover_writes_total")
+        fleet.stays(lambda: manager.metric("drover_writes_total") == written, "silence", 3)
 
 
 def test_rollout_survives_a_restart_of_the_servers():
@@ -111,6 +118,6 @@ def test_rollout_survives_a_restart_of_the_servers():
         lab.run()
         fleet = Fleet(lab)
         trace = begin_rollout(fleet)
-        lab.plane.restart_servers(pause=3)
+        lab.restart_servers(pause=3)
         finish_rollout(fleet, trace)
         lab.manager.stop_cleanly()

@@ -9,7 +9,9 @@ import yaml
 from lab import Lab
 from lab.api import CORE, dig, nest
 from lab.fleet import Fleet, names, rolling
-from lab.managers import ROOT, drover_binary
+from lab.managers import drover_binary
+from lab.marks import MARK, assert_no_secret
+from lab.simulator import EXAMPLES, simulator
 from lab.trace import Trace
 
 UPSTREAM = os.environ.get("UPSTREAM_BIN")
@@ -21,6 +23,7 @@ def drover(fleet, *arguments, stdin="", status=0):
     result = subprocess.run([drover_binary(), *arguments, "--kubeconfig", kubeconfig, "-n", fleet.ns], input=stdin,
                             capture_output=True, text=True, timeout=300)
     assert result.returncode == status, result.stdout + result.stderr
+    fleet.catch_up()
     return result.stdout
 
 
@@ -77,17 +80,22 @@ def test_plan_foretells_upstream_and_writes_nothing():
         assert (trace.most_machines(), trace.fewest_serving()) == (group["peakMachines"], group["minAvailable"])
 
 
+def test_a_server_whose_certificate_is_not_trusted_is_refused(lab, tmp_path):
+    config = yaml.safe_load(lab.plane.kubeconfig("lab"))
+    del config["clusters"][0]["cluster"]["certificate-authority-data"]
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    result = subprocess.run([drover_binary(), "get", "md", "--kubeconfig", tmp_path / "config"],
+                            capture_output=True, text=True, timeout=300)
+    assert result.returncode == 1 and "certificate" in result.stderr
+
+
 def test_the_real_cloud_path_against_the_simulator(lab, tmp_path):
     kubeconfig = str(lab.plane.kubeconfig_file("lab"))
-    simulator = subprocess.Popen([drover_binary(), "simulator", "--listen", "127.0.0.1:0", "--kubeconfig", kubeconfig],
-                                 stdout=subprocess.PIPE, text=True)
-    port = simulator.stdout.readline().split()[-1]
-    environment = {"HOME": str(tmp_path), "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_ACCESS_KEY_ID": "test",
-                   "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"}
 
     def run(command, *flags, **variables):
-        result = subprocess.run([drover_binary(), command, "-f", ROOT / "examples" / "aws-deployment.yaml", *flags,
-                                 "--workload-kubeconfig", kubeconfig], cwd=tmp_path, env={**environment, **variables},
+        result = subprocess.run([drover_binary(), command, "-f", EXAMPLES / "aws-deployment.yaml", *flags,
+                                 "--workload-kubeconfig", kubeconfig], cwd=tmp_path,
+                                env={"HOME": str(tmp_path), "JOIN_TOKEN": MARK, **cloud, **variables},
                                 capture_output=True, text=True, timeout=300)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
@@ -96,17 +104,15 @@ def test_the_real_cloud_path_against_the_simulator(lab, tmp_path):
         return {node["spec"]["providerID"] for node in lab.api.get("Node")["items"]
                 if dig(node, "spec.providerID", "").startswith("aws:")}
 
-    try:
+    with simulator(lab) as cloud:
         assert json.loads(run("plan", "-o", "json"))["firstCloudCalls"]
         assert "machines ready" in run("apply")
         first = instances()
         state = (tmp_path / ".drover" / "state.db").read_bytes()
+        assert_no_secret(lab, state.decode("latin-1"))
         plan = json.loads(run("plan", "-o", "json", KUBERNETES_VERSION="v1.34.1"))
         assert plan["summary"]["replace"] == len(first) > 0 and plan["firstCloudCalls"] and not plan["notes"]
         assert (tmp_path / ".drover" / "state.db").read_bytes() == state
         assert json.loads(run("plan", "-o", "json"))["firstCloudCalls"] == [] and instances() == first
         run("delete", "--yes")
         assert not instances()
-    finally:
-        simulator.terminate()
-        assert simulator.wait() == 0

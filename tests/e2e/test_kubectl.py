@@ -32,7 +32,8 @@ def test_apply_get_scale_and_explain(fleet):
     fleet.settle(2)
     row = dict(zip(*map(str.split, kubectl("get", "md").splitlines())))
     assert (row["NAME"], row["CLUSTER"], row["READY"]) == ("web", "lab", "2")
-    assert "maxSurge" in kubectl("explain", "md.spec.rollout.strategy.rollingUpdate")
+    wait(lambda: "maxSurge" in fleet.lab.plane.kubectl("explain", "md.spec.rollout.strategy.rollingUpdate").stdout,
+         "the API server to publish the schema", period=1)
 
 
 def test_kubectl_shows_why_an_object_is_refused(fleet):

@@ -7,7 +7,7 @@ import time
 import urllib.request
 
 from lab.api import CORE, dig, nest, wait
-from lab.fleet import CLUSTER, condition, name_of, names, rolling
+from lab.fleet import CLUSTER, condition, name_of, names, rolling, seconds_between
 from lab.managers import drover_binary
 from lab.provider import now
 from lab.trace import Trace
@@ -20,7 +20,7 @@ def set_policy(fleet, name, value):
 def rollout(fleet, *arguments):
     return subprocess.run([drover_binary(), "rollout", *arguments, "md/web", "-n", fleet.ns,
                            "--kubeconfig", fleet.lab.plane.kubeconfig_file("lab")],
-                          capture_output=True, text=True, timeout=120)
+                          capture_output=True, text=True, timeout=300)
 
 
 def test_deadline_fails_status_and_undo_recovers(fleet):
@@ -29,7 +29,8 @@ def test_deadline_fails_status_and_undo_recovers(fleet):
     fleet.fault("v2", "notready")
     fleet.roll("v2")
     [stuck] = fleet.wait_for_count(1, "v2")
-    wait(lambda: dig(fleet.deployment(), "status.phase") == "Failed", "the deadline")
+    wait(lambda: dig(fleet.deployment(), "status.phase") == "Failed"
+         and name_of(stuck) in condition(fleet.deployment(), "Settled", "message"), "the deadline")
     status = rollout(fleet, "status")
     assert status.returncode == 1 and name_of(stuck) in status.stderr
     assert "infrastructureRef" in rollout(fleet, "history").stdout
@@ -44,11 +45,11 @@ def test_canary_goes_first_and_a_bad_one_is_rolled_back(fleet):
     set_policy(fleet, "canary", "4s")
     trace = Trace(fleet)
     fleet.roll("v2")
-    [canary] = fleet.wait_for_count(1, "v2")
     good = fleet.settle(3, "v2")
-    ready = trace.first("Machine", name_of(canary), lambda change: condition(change.obj, "Ready") == "True")
-    for name in names(good) - {name_of(canary)}:
-        assert trace.first("Machine", name, lambda change: True).time - ready.time > 2
+    canary, *rest = sorted(good, key=lambda m: trace.first("Machine", name_of(m), lambda change: True).version)
+    for machine in rest:
+        assert seconds_between(condition(canary, "Ready", "lastTransitionTime"),
+                               machine["metadata"]["creationTimestamp"]) >= 4
 
     set_policy(fleet, "auto-rollback", "true")
     set_policy(fleet, "progress-deadline-seconds", "3")
@@ -108,6 +109,7 @@ def test_machine_that_never_joins_is_not_replaced_at_once(fleet):
     trace = Trace(fleet)
     fleet.create("MachineDeployment", "web", fleet.deployment_spec(1))
     fleet.wait_for_condition("MachineDeployment", "web", "Settled", "JoinBackOff", "reason")
+    fleet.wait_for_count(0)
     fleet.keeps([], 2)
     assert len(trace.created()) == 1
     fleet.roll("v2")

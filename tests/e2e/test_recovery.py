@@ -22,10 +22,11 @@ def test_health_check_replaces_only_the_sick_machine(fleet):
 def test_rollout_survives_sigkill(fleet):
     fleet.deploy(4, rolling(2, 0))
     trace = Trace(fleet)
-    fleet.fault("v2", 2)
+    fleet.fault("v2", "hold")
     fleet.roll("v2")
     fleet.wait_for_count(2, "v2")
     fleet.lab.manager.stop(signal.SIGKILL)
+    fleet.fault("v2", None)
     fleet.lab.manager.start()
     fleet.settle(4, "v2")
     assert (trace.most_machines(), trace.fewest_serving(), len(trace.created())) == (6, 4, 4)
@@ -38,13 +39,13 @@ def test_sigkill_between_cloning_and_creating_the_machine_leaves_no_clone(fleet)
     def refuse(request):
         """Of a Machine and its two clones, the last is never created."""
         kind = request.path.split("?")[0].rsplit("/", 1)[-1]
-        if request.command == "POST" and kind in ("machines", "labmachines", "labconfigs"):
-            created.append(kind)
-            if len(set(created)) == 3:
+        if request.command == "POST" and f"/{fleet.ns}/" in request.path and kind in parts:
+            created.add(kind)
+            if created == parts:
                 reached.set()
                 return 503
 
-    created = []
+    parts, created = {"machines", "labmachines", "labconfigs"}, set()
     with Proxy(fleet.lab.plane) as proxy:
         proxy.refuse = refuse
         with manager.restarted(kubeconfig=fleet.lab.plane.kubeconfig_file(SERVICE_ACCOUNT, proxy.port)):
@@ -115,5 +116,6 @@ def test_restored_backup_is_adopted_as_it_was(fleet):
         fleet.settle(2, name=name)
     fleet.keeps([obj for kind, obj in backup if kind == "Machine"], 2)
     assert not trace.created() and not trace.created("MachineSet")
-    assert all(controller(fleet.seen(kind, name_of(obj))) == controller(obj) for kind, obj in backup)
+    wait(lambda: all(controller(fleet.seen(kind, name_of(obj))) == controller(obj) for kind, obj in backup),
+         "each object to have its old owner")
     assert {dig(obj, "spec.replicas") for obj in fleet.all("MachineSet")} == {2}

@@ -8,20 +8,15 @@ from lab import Lab
 from lab.api import wait
 from lab.fleet import condition
 from lab.managers import drover_binary
-from test_move import EXAMPLES, kubeconfig_secrets, start_simulator
+from lab.marks import MARK, assert_no_secret
+from lab.simulator import AWS_EXAMPLES, kubeconfig_secrets, simulator
 
-MARK = "MarkedSecret0451"
 KINDS = "cluster-api,awsmachinepools,awsmachines,awsmachinetemplates,awsclusters,events,nodes"
-
-
-def spellings(secret):
-    """Plain, and in base64 at each of the three alignments."""
-    return [secret, *(base64.b64encode(b"." * shift + secret.encode()).decode()[4:-4] for shift in range(3))]
 
 
 def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
     def drover(*arguments):
-        done = subprocess.run([drover_binary(), *arguments, "-f", *EXAMPLES, tmp_path / "secrets.yaml",
+        done = subprocess.run([drover_binary(), *arguments, "-f", *AWS_EXAMPLES, tmp_path / "secrets.yaml",
                                "--kubeconfig", lab.plane.kubeconfig_file("lab")],
                               env={**os.environ, **variables}, capture_output=True, text=True, timeout=400)
         assert done.returncode == 0, done.stderr
@@ -30,10 +25,9 @@ def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
     def ready_machines():
         return sum(condition(m, "Ready") == "True" for m in list(lab.mirrors["Machine"].objects.values()))
 
-    with Lab() as lab:
-        cloud = {**start_simulator(lab), "AWS_SECRET_ACCESS_KEY": MARK, "AWS_SESSION_TOKEN": MARK}
+    with Lab() as lab, simulator(lab) as cloud:
         lab.run(env=cloud, flags="--log-level=debug")
-        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab))
+        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *AWS_EXAMPLES))
         variables = {"JOIN_TOKEN": MARK, "CLUSTER_CA": MARK}
         shown = [drover("apply", "--yes")]
         wait(lambda: ready_machines() == 6, "the Machines")
@@ -50,5 +44,4 @@ def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
         shown.append(lab.manager.log())
 
         assert "RunInstances" in shown[-1] and "CreateAutoScalingGroup" in shown[-1]
-        for secret in MARK, *lab.plane.tokens.values():
-            assert not [form for form in spellings(secret) if form in "".join(shown)]
+        assert_no_secret(lab, *shown)

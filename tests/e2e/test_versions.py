@@ -39,7 +39,7 @@ def test_an_edit_through_an_older_version_changes_nothing_else(lab, fleet):
     spec = fleet.deployment_spec(0, {"template": {"spec": {"readinessGates": [{"conditionType": "Warm"}]}}})
     before = fleet.create("MachineDeployment", "web", spec)["spec"]
     lab.api.patch("MachineDeployment", fleet.ns, "web", {"spec": {"paused": True}}, version="v1alpha4")
-    assert fleet.deployment()["spec"] == {**before, "paused": True}
+    assert fleet.get("MachineDeployment", "web")["spec"] == {**before, "paused": True}
     assert not annotations(fleet, "web").keys() & {HISTORY_LIMIT, "cluster.x-k8s.io/conversion-data"}
 
 
@@ -49,7 +49,7 @@ def test_server_side_apply_at_an_older_version(lab, fleet):
             "apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "MachineDeployment",
             "metadata": {"name": "web", "namespace": fleet.ns}, "spec": {**old_spec(), **fields}}))
         assert done.returncode == 0, done.stderr
-        return fleet.deployment()
+        return fleet.get("MachineDeployment", "web")
 
     first = apply(revisionHistoryLimit=3, minReadySeconds=5)
     assert apply(revisionHistoryLimit=3, minReadySeconds=5)["metadata"]["generation"] == first["metadata"]["generation"]

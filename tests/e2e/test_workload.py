@@ -3,7 +3,7 @@ import pytest
 
 from lab import Lab
 from lab.api import dig, nest, wait
-from lab.fleet import Fleet, condition, deleting, name_of, names, node_of, rolling
+from lab.fleet import Fleet, deleting, name_of, names, node_of, rolling
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +74,16 @@ def test_drain_rules_order_and_skip_pods(fleet):
     def add_rule(app, drain):
         fleet.create("MachineDrainRule", app, {"drain": drain, "pods": [{"selector": {"matchLabels": {"app": app}}}]})
 
-    [machine] = fleet.deploy(1)
     add_rule("storage", {"behavior": "Drain", "order": 10})
     add_rule("monitor", {"behavior": "Skip"})
+    [machine] = fleet.deploy(1)
     fleet.add_pod("app", machine, finalizers=["lab.example/slow"])
     for app in "storage", "monitor":
         fleet.add_pod(app, machine, labels={"app": app})
     fleet.scale(0)
     wait(lambda: deleting(fleet.seen("Pod", "app")), "the first eviction")
+    fleet.wait_for_condition("Machine", name_of(machine), "Deleting", "DrainingNode", "reason")
     fleet.stays(lambda: not deleting(fleet.seen("Pod", "storage")), "the later pod", 2)
-    assert condition(fleet.machine(machine), "Deleting", "reason") == "DrainingNode"
     fleet.patch("Pod", "app", nest("metadata.finalizers", None))
     fleet.settle(0)
     assert [name_of(pod) for pod in fleet.all("Pod") if not deleting(pod)] == ["monitor"]

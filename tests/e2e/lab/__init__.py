@@ -46,8 +46,7 @@ class Lab:
         return self
 
     def __exit__(self, *_):
-        for mirror in self.mirrors.values():
-            mirror.stopped = True
+        self.stop_mirrors()
         self.provider.stop()
         for plane in {self.plane, self.workload}:
             plane.stop()
@@ -75,9 +74,22 @@ class Lab:
     def start_cast(self):
         """Starts everything that needs the core CRDs, except the manager."""
         self.plane.start_controllers()
+        self.start_mirrors()
+        self.provider.start()
+
+    def start_mirrors(self):
         for kind in WATCHED:
             self.mirrors[kind] = wait(succeeds(lambda: Mirror(self.api_for(kind), kind, self.notice)), kind)
-        self.provider.start()
+
+    def stop_mirrors(self):
+        for mirror in self.mirrors.values():
+            mirror.stopped = True
+
+    def restart_servers(self, pause):
+        """No watch outlasts this, so the record is whole only from the return on."""
+        self.stop_mirrors()
+        self.plane.restart_servers(pause)
+        self.start_mirrors()
 
     def notice(self, kind, obj, gone):
         meta = obj["metadata"]

@@ -52,6 +52,10 @@ def nest(path, value):
     return value
 
 
+def version_of(obj):
+    return int(obj["metadata"]["resourceVersion"])
+
+
 def wait(check, what, timeout=90, period=0.02):
     """Returns the first true result of check()."""
     deadline = time.monotonic() + timeout
@@ -139,17 +143,19 @@ class Mirror:
         self.api, self.kind, self.on_change = api, kind, on_change
         self.objects = {}
         self.stopped = False
+        self.taking = threading.Lock()
         self.version = self.relist()
         threading.Thread(target=self.follow, daemon=True).start()
 
     def take(self, obj, gone):
         obj["metadata"].pop("managedFields", None)
         key = (obj["metadata"].get("namespace"), obj["metadata"]["name"])
-        if gone:
-            self.objects.pop(key, None)
-        else:
-            self.objects[key] = obj
-        self.on_change(self.kind, obj, gone)
+        with self.taking:
+            if gone:
+                self.objects.pop(key, None)
+            else:
+                self.objects[key] = obj
+            self.on_change(self.kind, obj, gone)
 
     def relist(self):
         listing = self.api.get(self.kind)
@@ -162,15 +168,30 @@ class Mirror:
             self.take(obj, False)
         return version
 
+    def catch_up(self, ns):
+        """Returns once this copy of the namespace is no older than the server's was at the call."""
+        listing = self.api.get(self.kind, ns)
+        listed = {(obj["metadata"].get("namespace"), obj["metadata"]["name"]): version_of(obj)
+                  for obj in listing["items"]}
+
+        def is_fresh():
+            with self.taking:
+                reached = int(self.version or 0)
+                held = {key: version_of(obj) for key, obj in self.objects.items() if ns in (None, key[0])}
+            return (all(max(held.get(key, 0), reached) >= version for key, version in listed.items())
+                    and all(key in listed or version > version_of(listing) for key, version in held.items()))
+
+        wait(is_fresh, f"the {self.kind} watch")
+
     def stream(self):
         query = f"?watch=1&allowWatchBookmarks=1&timeoutSeconds=100&resourceVersion={self.version}"
         for line in self.api.send(self.api.connect(), "GET", path_of(self.kind) + query):
             event = json.loads(line)
             if event["type"] == "ERROR":
                 raise ApiError(event["object"].get("code"), event["object"].get("message"))
-            self.version = event["object"]["metadata"]["resourceVersion"]
             if event["type"] != "BOOKMARK":
                 self.take(event["object"], event["type"] == "DELETED")
+            self.version = event["object"]["metadata"]["resourceVersion"]
 
     def follow(self):
         while not self.stopped:

@@ -1,10 +1,11 @@
 """One namespace with one Cluster, and the verbs that scenarios are written in."""
 import base64
+import datetime
 import functools
 import itertools
 import time
 
-from .api import BOOTSTRAP, CONTROL_PLANE, CORE, INFRA, dig, nest, wait
+from .api import BOOTSTRAP, CONTROL_PLANE, CORE, INFRA, dig, nest, version_of, wait
 from .provider import BOOTSTRAP_SECRET, NAMESPACE_LABEL, node_conditions, node_name
 
 CLUSTER = "lab"
@@ -46,6 +47,12 @@ def controller(obj):
 
 def condition(obj, kind, field="status"):
     return next((c.get(field) for c in dig(obj, "status.conditions") or [] if c["type"] == kind), None)
+
+
+def seconds_between(earlier, later):
+    """Of two times that the server has recorded, in whole seconds."""
+    first, second = (datetime.datetime.strptime(text, "%Y-%m-%dT%H:%M:%SZ") for text in (earlier, later))
+    return (second - first).total_seconds()
 
 
 def counters(obj):
@@ -153,10 +160,7 @@ class Fleet:
     def caught_up(self, kind, written):
         """Returns once the mirror has the write, so that no later check sees an older state."""
         if mirror := self.lab.mirrors.get(kind):
-            key, version = (self.ns, name_of(written)), int(written["metadata"]["resourceVersion"])
-            wait(lambda: max(int(mirror.version or 0),
-                             int(dig(mirror.objects.get(key), "metadata.resourceVersion", 0))) >= version,
-                 f"the {kind} watch")
+            wait(lambda: int(mirror.version or 0) >= version_of(written), f"the {kind} watch")
         return written
 
     def delete(self, kind, name, **options):
@@ -216,6 +220,16 @@ class Fleet:
 
     # Waiting
 
+    def catch_up(self):
+        """Each kind has a watch of its own, so one mirror can be behind what another has shown."""
+        if self.lab.record:  # A benchmark looks no further, and would count the time.
+            for kind, mirror in self.lab.mirrors.items():
+                mirror.catch_up(None if kind == "Node" else self.ns)
+
+    def wait_for(self, check, what, timeout=90):
+        wait(check, what, timeout)
+        self.catch_up()
+
     def is_settled(self, replicas, image=None, name="web"):
         deployment = self.deployment(name)
         if (dig(deployment, "status.observedGeneration") != dig(deployment, "metadata.generation")
@@ -228,20 +242,20 @@ class Fleet:
 
     def settle(self, replicas, image=None, name="web", without=()):
         """Waits until status and reality both show that many good Machines, and returns them."""
-        wait(lambda: not names(without) & names(self.machines()) and self.is_settled(replicas, image, name),
-             f"{name} to settle at {replicas} machines", 150)
+        self.wait_for(lambda: not names(without) & names(self.machines()) and self.is_settled(replicas, image, name),
+                      f"{name} to settle at {replicas} machines", 150)
         return self.machines(name=name)
 
     def wait_for_count(self, count, image=None):
-        wait(lambda: len(self.machines(image)) == count, f"{count} machines of {image or 'any image'}")
+        self.wait_for(lambda: len(self.machines(image)) == count, f"{count} machines of {image or 'any image'}")
         return self.machines(image)
 
     def wait_for_counters(self, *wanted):
-        wait(lambda: counters(self.deployment()) == wanted, f"the counters {wanted}")
+        self.wait_for(lambda: counters(self.deployment()) == wanted, f"the counters {wanted}")
 
     def wait_for_condition(self, kind, name, which, value, field="status"):
-        wait(lambda: condition(self.seen(kind, name), which, field) == value,
-             f"{kind} {name} to have {which} with {field} {value}")
+        self.wait_for(lambda: condition(self.seen(kind, name), which, field) == value,
+                      f"{kind} {name} to have {which} with {field} {value}")
 
     def wait_for_health(self, expected, healthy):
         def reported():
@@ -251,13 +265,15 @@ class Fleet:
         wait(reported, f"the health check to count {healthy} of {expected}")
 
     def wait_until_gone(self, machine):
-        wait(lambda: not self.machine(machine), f"machine {name_of(machine)} to go")
+        self.wait_for(lambda: not self.machine(machine), f"machine {name_of(machine)} to go")
 
     def stays(self, check, what, seconds=QUIET_SECONDS):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             assert check(), f"did not last: {what}"
             time.sleep(0.02)
+        self.catch_up()
+        assert check(), f"did not last: {what}"
 
     def has_no_strays(self, count):
         wait(lambda: len(self.all("LabMachine")) == len(self.all("LabConfig")) == count, "no stray clones")

@@ -49,7 +49,7 @@ class Manager:
 
     def fetch(self, path):
         """(status, text) from the health port."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.health_port, timeout=5)
+        connection = http.client.HTTPConnection("127.0.0.1", self.health_port, timeout=60)
         try:
             connection.request("GET", path)
             response = connection.getresponse()

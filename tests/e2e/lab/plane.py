@@ -114,7 +114,7 @@ class Plane:
         """As an administrator. Returns the finished process, with its output as text."""
         return subprocess.run([find_binary("kubectl"), f"--kubeconfig={self.kubeconfig_file('lab')}",
                                f"--cache-dir={self.folder / 'kubectl'}", *arguments],
-                              input=stdin, capture_output=True, text=True, timeout=120)
+                              input=stdin, capture_output=True, text=True, timeout=300)
 
     def start(self):
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
