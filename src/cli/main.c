@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/recycle.h"
 #include "cli/command.h"
 
 static void print_error(const GError *error)
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
 {
     /* Manifests are UTF-8 whatever the user's locale is, and so are names on the command line. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
+    recycle_tree_blocks();
 
     g_autoptr(GError) error = NULL;
     const command *chosen = NULL;

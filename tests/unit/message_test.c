@@ -51,6 +51,43 @@ static void test_cut(const void *row)
     }
 }
 
+/* jansson's own parser is the judge. */
+static void test_parser_agrees(void)
+{
+    static const char *const texts[] = {
+        "{\"a\":[1,-2.5e3,true,false,null,{}],\"\":{\"a\":1,\"a\":[]}}",
+        " 7 ",
+        "9223372036854775807",
+        "\"\\u00e9\\ud83d\\ude00\\/\\n\\u0000 \xc3\xa9\"",
+        "",
+        " ",
+        "{",
+        "[1,]",
+        "{} {}",
+        "{\"a\"}",
+        "01",
+        "1e999",
+        "-9223372036854775808",
+        "\"\xff\"",
+        "\"\xc0\x80\"",
+        "\"\\udc00\"",
+        "{\"\xff\":[1]}",
+        "{\"a\\u0000\":1}",
+        "\"\n\"",
+        "/**/1",
+        "nul",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(GError) error = NULL;
+        json_auto_t *got = tree_parse(texts[i], strlen(texts[i]), &error);
+        json_auto_t *want = json_loads(texts[i], JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+        if (!tree_equal(got, want) || (got == NULL) != error_is(error, ERROR_INVALID))
+            g_test_fail_printf("they disagree on %s", texts[i]);
+    }
+    json_auto_t *large = tree_parse("10000000000000000000", 20, NULL);
+    g_assert_cmpfloat(json_real_value(large), ==, 1e19);
+}
+
 static GString *repeated(const char *start, const char *piece, int count)
 {
     GString *text = g_string_new(start);
@@ -95,6 +132,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cuts); i++)
         g_test_add_data_func(cuts[i].name, &cuts[i], test_cut);
+    g_test_add_func("/json/parser-agrees", test_parser_agrees);
     g_test_add_func("/limits/json", test_json_limits);
     g_test_add_func("/limits/xml-elements", test_xml_element_limit);
     g_test_add_func("/limits/watch-event", test_watch_event_limit);

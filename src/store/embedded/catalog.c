@@ -205,7 +205,7 @@ GPtrArray *catalog_kinds(const catalog *self)
 
 json_t *entry_text_parse(const char *text)
 {
-    json_t *tree = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_t *tree = tree_parse(text, strlen(text), NULL);
     g_assert(tree != NULL); /* We wrote it, and its checksum held. */
     return tree;
 }
