@@ -9,7 +9,7 @@ sources += files(
   'suggest.c',
   'recycle.c',
   'tree.c',
-  'tree_parse.c',
+  'tree_text.c',
   'xml.c',
   'path.c',
   'substitute.c',

@@ -204,11 +204,6 @@ guint tree_hash(const json_t *tree)
     return hash;
 }
 
-char *tree_dump(const json_t *tree)
-{
-    return json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
 char *tree_dump_sorted(const json_t *tree)
 {
     return json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);

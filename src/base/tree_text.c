@@ -1,5 +1,7 @@
-/* JSON text to jansson's trees, by way of yajl: jansson's own parser takes three times as long. */
+/* Between JSON text and jansson's trees, by way of yajl: jansson takes two to three times as long.
+ */
 #include <string.h>
+#include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/error.h"
@@ -112,4 +114,45 @@ json_t *tree_parse(const char *text, size_t length, GError **error)
     else
         fail(error, ERROR_INVALID, "malformed JSON at byte %zu", offset);
     return NULL;
+}
+
+static void write_value(yajl_gen out, const json_t *value, int depth)
+{
+    bool has_room = depth + 1 < YAJL_MAX_DEPTH;
+    if (json_is_string(value)) {
+        yajl_gen_string(out, (const guchar *)json_string_value(value), json_string_length(value));
+    } else if (json_is_object(value) && has_room) {
+        yajl_gen_map_open(out);
+        tree_each_member(key, member, value) {
+            yajl_gen_string(out, (const guchar *)key, strlen(key));
+            write_value(out, member, depth + 1);
+        }
+        yajl_gen_map_close(out);
+    } else if (json_is_array(value) && has_room) {
+        yajl_gen_array_open(out);
+        tree_each(item, value)
+            write_value(out, item, depth + 1);
+        yajl_gen_array_close(out);
+    } else if (json_is_integer(value)) {
+        yajl_gen_integer(out, json_integer_value(value));
+    } else if (json_is_boolean(value)) {
+        yajl_gen_bool(out, json_is_true(value));
+    } else { /* The rare ones, as text that yajl passes on unseen. */
+        g_autofree char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+        yajl_gen_number(out, text, strlen(text));
+    }
+}
+
+char *tree_dump(const json_t *tree)
+{
+    if (tree == NULL)
+        return NULL;
+    yajl_gen out = yajl_gen_alloc(NULL);
+    write_value(out, tree, 0);
+    const unsigned char *bytes = NULL;
+    size_t length = 0;
+    yajl_gen_get_buf(out, &bytes, &length);
+    char *text = g_strndup((const char *)bytes, length);
+    yajl_gen_free(out);
+    return text;
 }
