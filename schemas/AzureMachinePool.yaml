@@ -153,7 +153,7 @@ fields:
     image@v1alpha4+: Image | The image that new instances boot.
     infrastructureMachineKind@v1beta1+: string | The kind of the objects that stand for its instances.
     instances:
-      .: list of object | Not written, as each instance has an AzureMachinePoolMachine.
+      .: list of object | Its instances, while there are at most 100. Each also has an AzureMachinePoolMachine.
       instanceID: string | The instance's number or name in the set.
       instanceName: string | Its host name.
       providerID: string | The ID that its Node has too.

@@ -352,6 +352,23 @@ static void test_throttling(void)
     g_assert_nonnull(azure_wire_call(w, GET_SET));
 }
 
+static void test_lists_wait(void)
+{
+    g_autoptr(azure_wire) w = azure_wire_new(NULL);
+    azure_call list = {.reading = READ_INSTANCES,
+                       .path = SET_ID("web") "/virtualMachines?api-version=1"};
+    azure_wire_script(w,
+                      "[{body: {value: []}, headers: {x-ms-request-charge: '900',"
+                      "  x-ms-ratelimit-remaining-resource: 'Microsoft.Compute/A;180'}}," RESOURCE
+                      ", {status: 429, headers: {retry-after: '100'}}, {body: {value: []}}]");
+    g_assert_nonnull(azure_wire_call(w, list));
+    g_assert_nonnull(azure_wire_call(w, GET_SET));
+    g_assert_nonnull(azure_wire_call(w, list));
+    g_assert_cmpint(seconds_between(w, 0), ==, 0);
+    g_assert_cmpint(seconds_between(w, 1), >=, 120);
+    g_assert_cmpint(seconds_between(w, 2), >=, 100);
+}
+
 static void test_polls_wait(void)
 {
     g_autoptr(azure_wire) w = azure_wire_new(NULL);

@@ -523,6 +523,33 @@ static void test_pause(void)
     assert_size(a, 3);
 }
 
+static void test_instances_are_reported(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "");
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "status: {instances: [{instanceID: '0', instanceName: web000000, version: v1.33.0,"
+                 " provisioningState: Succeeded, latestModelApplied: true}]}");
+    rig_patch(a->r, "amp/web", BAD_IMAGE);
+    rig_run_for(a->r, MINUTES(2));
+    assert_holds(rig_get(a->r, "amp/web"),
+                 "status: {instances: [{latestModelApplied: false}, {latestModelApplied: true}]}");
+}
+
+static guint64 passes_of_rollout(int size)
+{
+    g_autoptr(azure_rig) a = running_set(size, "");
+    const engine *running = rig_simulation(a->r)->running;
+    guint64 before = engine_get_stats(running).passes;
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    return engine_get_stats(running).passes - before;
+}
+
+static void test_passes_are_linear(void)
+{
+    g_assert_cmpuint(passes_of_rollout(16), <, 5 * passes_of_rollout(4));
+}
+
 static void test_large_pool(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, false);
@@ -616,6 +643,8 @@ int main(int argc, char **argv)
     g_test_add_func("/set/policy/spread", test_spread);
     g_test_add_func("/set/health-check", test_health_check);
     g_test_add_func("/set/pause", test_pause);
+    g_test_add_func("/set/instances-are-reported", test_instances_are_reported);
+    g_test_add_func("/set/passes-are-linear", test_passes_are_linear);
     g_test_add_func("/set/large", test_large_pool);
     for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 4U); seed++) {
         g_autofree char *name = g_strdup_printf("%u", seed);

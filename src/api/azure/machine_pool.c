@@ -132,9 +132,20 @@ static const record_field pool_fields[] = {
     FIELD(azure_machine_pool, version, "status.version"),
     FIELD(azure_machine_pool, machine_kind, "status.infrastructureMachineKind"),
     FIELD(azure_machine_pool, image, "status.image"),
+    FIELD(azure_machine_pool, instances, "status.instances"),
     FIELD(azure_machine_pool, failure_reason, "status.failureReason"),
     FIELD(azure_machine_pool, failure_message, "status.failureMessage"),
 };
+
+static const record_field instance_fields[] = {
+    FIELD(azure_pool_instance, id, "instanceID"),
+    FIELD(azure_pool_instance, name, "instanceName"),
+    FIELD(azure_pool_instance, provider_id, "providerID"),
+    FIELD(azure_pool_instance, state, "provisioningState"),
+    FIELD(azure_pool_instance, version, "version"),
+    FIELD(azure_pool_instance, latest_model, "latestModelApplied"),
+};
+const record_type azure_pool_instance_record = RECORD_TYPE(azure_pool_instance, instance_fields);
 
 static const record_field trait_fields[] = {
     TRAIT(azure_pool_traits, placement),

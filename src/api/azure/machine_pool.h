@@ -82,8 +82,17 @@ typedef struct {
     optional_int last_reconciled_replicas;
     const char *state, *version, *machine_kind;
     json_t *image;
+    json_t *instances; /* Of azure_pool_instance. */
     const char *failure_reason, *failure_message;
 } azure_machine_pool;
+
+/* An entry of status.instances. */
+typedef struct {
+    const char *id, *name, *provider_id, *state, *version;
+    json_t *latest_model; /* A tree, so that false is written too. */
+} azure_pool_instance;
+
+extern const record_type azure_pool_instance_record;
 
 bool azure_pool_is_windows(const azure_machine_pool *pool);
 bool azure_pool_is_flexible(const azure_machine_pool *pool);

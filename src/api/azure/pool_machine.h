@@ -27,5 +27,6 @@ bool azure_pool_machine_is_steady(const azure_pool_machine *self);
 
 typedef struct {
     const char *model; /* What it was made from, once that is known. */
+    const char *version;
     bool steady, ready, failed, gone, marked, drained;
 } azure_pool_machine_traits;

@@ -6,6 +6,10 @@
 #include "api/names.h"
 #include "control/azure/pool_pass.h"
 
+enum {
+    MOST_REPORTED = 100
+};
+
 static const azure_pool_machine_traits *traits_of(const summary *object)
 {
     return object->traits;
@@ -119,8 +123,8 @@ verdict set_enrol_instances(pool_pass *s)
     pass_begin_independent(p);
     each_member(each, s) {
         is_complete &= enrol(s, each);
-        g_autofree char *provider_id = g_strconcat(prefix, each->instance.id, NULL);
-        json_object_set_new(provider_ids, provider_id, json_true());
+        each->provider_id = arena_text(memory, g_strconcat(prefix, each->instance.id, NULL));
+        json_object_set_new(provider_ids, each->provider_id, json_true());
     }
     list_each(object, s->unlisted) {
         if (traits_of(object)->gone || object->deleting)
@@ -200,6 +204,26 @@ static void measure_crowding(pool_pass *s)
     }
 }
 
+/* A longer list would have to be written again at each step of a rollout. */
+static void report_members(const pool_pass *s)
+{
+    arena *memory = pass_arena(s->p);
+    s->own->instances = NULL;
+    if (s->member_count == 0 || s->member_count > MOST_REPORTED)
+        return;
+    s->own->instances = arena_tree(memory, json_array());
+    each_member(each, s) {
+        azure_pool_instance entry = {each->instance.id,
+                                     each->instance.name,
+                                     each->provider_id,
+                                     each->instance.state,
+                                     each->object != NULL ? traits_of(each->object)->version : NULL,
+                                     json_boolean(each->has_model)};
+        json_array_append_new(s->own->instances,
+                              record_to_tree(&azure_pool_instance_record, &entry));
+    }
+}
+
 verdict set_take_census(pool_pass *s)
 {
     verdict refusal;
@@ -218,6 +242,7 @@ verdict set_take_census(pool_pass *s)
     }
     if (!pass_sure(s->p))
         return verdict_unsure(s->p);
+    report_members(s);
     qsort(s->members, s->member_count, sizeof *s->members, compare_members);
     if (s->policy.spread) {
         measure_crowding(s);

@@ -21,6 +21,7 @@ typedef struct {
     azure_instance instance;
     const summary *object;  /* Once all are enrolled, NULL only if it is being deleted. */
     const summary *machine; /* NULL until the MachinePool has made it. */
+    const char *provider_id;
     standing standing;
     bool available, marked, has_model;
     int crowding; /* How many of its zone would go after it. */

@@ -84,9 +84,9 @@ static void write_content(GString *body, const json_t *value, const char *item)
 
 static void write_element(GString *body, const char *name, const json_t *value, const char *item)
 {
-    g_string_append_printf(body, "<%s>", name);
+    g_string_append_c(g_string_append(g_string_append_c(body, '<'), name), '>');
     write_content(body, value, item);
-    g_string_append_printf(body, "</%s>", name);
+    g_string_append_c(g_string_append(g_string_append(body, "</"), name), '>');
 }
 
 static void write_document(GString *body, aws_protocol protocol, const char *root, json_t *content)
