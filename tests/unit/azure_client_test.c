@@ -413,6 +413,7 @@ int main(int argc, char **argv)
         g_autofree char *name = g_strconcat("/reply/", replies[i].name, NULL);
         g_test_add_data_func(name, &replies[i], test_reply);
     }
+    g_test_add_func("/pace/lists", test_lists_wait);
     g_test_add_func("/pace/throttling", test_throttling);
     g_test_add_func("/pace/polls", test_polls_wait);
     g_test_add_func("/write", test_write);
