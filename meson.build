@@ -19,7 +19,6 @@ add_project_arguments(
 libraries = [
   dependency('glib-2.0', version: '>=2.72'),
   dependency('jansson', version: '>=2.13'),
-  dependency('yajl', version: '>=2.1'),
   dependency('libevent'),
   dependency('libevent_openssl'),
   dependency('libcurl', version: '>=7.81'),

@@ -9,7 +9,6 @@ sources += files(
   'suggest.c',
   'recycle.c',
   'tree.c',
-  'tree_text.c',
   'xml.c',
   'path.c',
   'substitute.c',

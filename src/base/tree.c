@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
+
 enum {
     LONGEST_KEY = 255
 };
@@ -204,9 +206,27 @@ guint tree_hash(const json_t *tree)
     return hash;
 }
 
+char *tree_dump(const json_t *tree)
+{
+    return json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
 char *tree_dump_sorted(const json_t *tree)
 {
     return json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);
+}
+
+json_t *tree_parse(const char *text, size_t length, GError **error)
+{
+    json_error_t where;
+    json_t *tree = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &where);
+    if (tree == NULL && json_error_code(&where) == json_error_stack_overflow)
+        fail(error, ERROR_LIMIT, "JSON nested deeper than the limit of %d levels",
+             JSON_PARSER_MAX_DEPTH);
+    else if (tree == NULL)
+        fail(error, ERROR_INVALID, "malformed JSON at line %d, column %d", where.line,
+             where.column);
+    return tree;
 }
 
 void tree_release(void *tree)

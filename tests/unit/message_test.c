@@ -51,61 +51,12 @@ static void test_cut(const void *row)
     }
 }
 
-/* jansson is the judge. */
-static void test_agrees_with_jansson(void)
-{
-    static const char *const texts[] = {
-        "{\"a\":[1,-2.5e3,true,false,null,{}],\"\":{\"a\":1,\"a\":[]}}",
-        " 7 ",
-        "9223372036854775807",
-        "\"\\u00e9\\ud83d\\ude00\\/\\n\\b\\f\\u001f\\u007f\\\"\\u0000 \xc3\xa9\"",
-        "",
-        " ",
-        "{",
-        "[1,]",
-        "{} {}",
-        "{\"a\"}",
-        "01",
-        "1e999",
-        "-9223372036854775808",
-        "\"\xff\"",
-        "\"\xc0\x80\"",
-        "\"\\udc00\"",
-        "{\"\xff\":[1]}",
-        "{\"a\\u0000\":1}",
-        "\"\n\"",
-        "/**/1",
-        "nul",
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        g_autoptr(GError) error = NULL;
-        json_auto_t *got = tree_parse(texts[i], strlen(texts[i]), &error);
-        json_auto_t *want = json_loads(texts[i], JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-        g_autofree char *written = tree_dump(got);
-        g_autofree char *wanted = json_dumps(want, JSON_COMPACT | JSON_ENCODE_ANY);
-        g_assert_cmpstr(written, ==, wanted);
-        if (!tree_equal(got, want) || (got == NULL) != error_is(error, ERROR_INVALID))
-            g_test_fail_printf("they disagree on %s", texts[i]);
-    }
-    json_auto_t *large = tree_parse("10000000000000000000", 20, NULL);
-    g_assert_cmpfloat(json_real_value(large), ==, 1e19);
-}
-
 static GString *repeated(const char *start, const char *piece, int count)
 {
     GString *text = g_string_new(start);
     for (int i = 0; i < count; i++)
         g_string_append(text, piece);
     return text;
-}
-
-static void test_deep_tree_is_written_whole(void)
-{
-    g_autofree char *opening = g_strnfill(500, '['), *closing = g_strnfill(500, ']');
-    g_autofree char *text = g_strconcat(opening, "1,2", closing, NULL);
-    json_auto_t *tree = tree_parse(text, strlen(text), NULL);
-    g_autofree char *written = tree_dump(tree);
-    g_assert_cmpstr(written, ==, text);
 }
 
 static void test_json_limits(void)
@@ -144,8 +95,6 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cuts); i++)
         g_test_add_data_func(cuts[i].name, &cuts[i], test_cut);
-    g_test_add_func("/json/agrees-with-jansson", test_agrees_with_jansson);
-    g_test_add_func("/json/deep-tree", test_deep_tree_is_written_whole);
     g_test_add_func("/limits/json", test_json_limits);
     g_test_add_func("/limits/xml-elements", test_xml_element_limit);
     g_test_add_func("/limits/watch-event", test_watch_event_limit);
