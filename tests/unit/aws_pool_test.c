@@ -157,6 +157,20 @@ static void scaling_in_chooses_only_when_nodes_can_be_seen(void)
     g_assert_cmpint(self->ended, ==, 1);
 }
 
+static void a_stale_read_does_not_lower_the_capacity_twice(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    const char *other = web_machine(self->rig, 0);
+    web_annotate(self->rig, web_machine(self->rig, 2), "cluster.x-k8s.io/delete-machine", "yes");
+    self->faults->lag = SECONDS(60);
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    rig_run_for(self->rig, SECONDS(10));
+    rig_delete(self->rig, other);
+    rig_run_for(self->rig, SECONDS(10));
+    g_assert_cmpuint(aws_count_calls(self, "TerminateInstanceInAutoScalingGroup"), ==, 2);
+    g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 2);
+}
+
 static void a_drain_that_is_held_up_does_not_hold_up_growth(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
@@ -507,6 +521,7 @@ int main(int argc, char **argv)
     ADD_TEST(growing_again_leaves_room_for_what_is_ending);
     ADD_TEST(an_instance_ends_before_its_replacement_is_launched);
     ADD_TEST(scaling_in_chooses_only_when_nodes_can_be_seen);
+    ADD_TEST(a_stale_read_does_not_lower_the_capacity_twice);
     ADD_TEST(a_drain_that_is_held_up_does_not_hold_up_growth);
     ADD_TEST(an_autoscalers_victim_is_held_until_it_is_drained);
     ADD_TEST(an_autoscaled_pool_follows_new_bounds);

@@ -244,14 +244,13 @@ bool member_is_drained(const pool_pass *pp, const member *each)
     return instance_may_end(pass_open(pp->p, each->machine));
 }
 
-/* `*capacity` is what the group will want once the calls so far have been made. */
-static verdict end_member(pool_pass *pp, const member *each, int *capacity)
+/* `capacity` is what the group will want if this one is not replaced. */
+static verdict end_member(pool_pass *pp, const member *each, int capacity)
 {
     const aws_access *aws = &pp->scope.aws;
     const char *id = each->instance->id;
-    bool shrinks = each->is_counted && pp->may_shrink && *capacity > pp->size;
-    *capacity -= shrinks;
-    if (shrinks && *capacity < pp->group->settings.min_size)
+    bool shrinks = each->is_counted && pp->may_shrink && capacity >= pp->size;
+    if (shrinks && capacity < pp->group->settings.min_size)
         return aws_under_way(pp->p, "lowering the group's minimum");
 
     /* The group launches a replacement as soon as it lets go of an instance, though a hook keeps
@@ -283,7 +282,7 @@ verdict member_await_drain(const pool_pass *pp, const member *each)
                            is_given(why) ? ": " : "", is_given(why) ? why : "");
 }
 
-static verdict release_member(pool_pass *pp, member *each, int *capacity)
+static verdict release_member(pool_pass *pp, member *each, int capacity)
 {
     const aws_access *aws = &pp->scope.aws;
     const asg_member *instance = each->instance;
@@ -304,12 +303,43 @@ static verdict release_member(pool_pass *pp, member *each, int *capacity)
                   ending);
 }
 
+typedef struct {
+    member *who;
+    instant since;
+} leaver;
+
+static int earliest_first(const void *a, const void *b)
+{
+    const leaver *first = a, *second = b;
+    if (first->since != second->since)
+        return first->since < second->since ? -1 : 1;
+    return strcmp(first->who->instance->id, second->who->instance->id);
+}
+
+static instant leaving_since(pass *p, const member *each)
+{
+    const summary *first = each->machine != NULL ? each->machine : each->object;
+    return first != NULL && first->deleting ? ((const object_meta *)pass_open(p, first))->deleted
+                                            : G_MAXINT64;
+}
+
+/* Those that began to leave first take the capacity down with them, and the rest are replaced. A
+ * read may not show what has been taken yet, so a later one must never come before them. */
 verdict pool_release_members(pool_pass *pp)
 {
+    leaver *leavers = arena_array(pass_arena(pp->p), leaver, pp->member_count);
+    size_t count = 0;
+    each_member(each, pp) {
+        if (each->is_leaving)
+            leavers[count++] = (leaver){each, each->is_counted ? leaving_since(pp->p, each) : 0};
+    }
+    qsort(leavers, count, sizeof *leavers, earliest_first);
+
     int capacity = pp->group->settings.desired;
     verdict state = verdict_settled();
-    each_member(each, pp) {
-        verdict own = each->is_leaving ? release_member(pp, each, &capacity) : verdict_settled();
+    for (size_t i = 0; i < count; i++) {
+        capacity -= leavers[i].who->is_counted;
+        verdict own = release_member(pp, leavers[i].who, capacity);
         state = own.state == VERDICT_FAILED ? own : either(state, own);
     }
     return state;
