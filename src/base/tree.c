@@ -99,8 +99,8 @@ json_t *tree_unshare_item(json_t *array, size_t index)
 json_t *tree_unshare(json_t *root, const char *path)
 {
     char buffer[LONGEST_KEY + 1];
-    while (root != NULL && path != NULL && *path != '\0')
-        root = tree_unshare_member(root, take_step(&path, buffer));
+    for (const char *rest = path; root != NULL && rest != NULL && *rest != '\0';)
+        root = tree_unshare_member(root, take_step(&rest, buffer));
     return json_is_null(root) ? NULL : root;
 }
 
@@ -137,7 +137,7 @@ void tree_set_string(json_t *root, const char *path, const char *text)
     tree_set(root, path, json_string(text));
 }
 
-static json_t *ensure(json_t *root, const char *path, json_type type)
+__attribute__((nonnull(2))) static json_t *ensure(json_t *root, const char *path, json_type type)
 {
     json_t *found = tree_unshare(root, path);
     if (found != NULL && json_typeof(found) == type)

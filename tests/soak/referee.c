@@ -73,16 +73,11 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
 
 void referee_start(referee *self, const subject *about, rig *r)
 {
-    *self = (referee){about,
-                      r,
-                      0,
-                      0,
-                      0,
-                      (int)rig_count(r, "machines"),
-                      json_object(),
-                      json_object(),
-                      json_object(),
-                      json_object()};
+    *self = (referee){about, r, .machines = (int)rig_count(r, "machines")};
+    self->instances = json_object();
+    self->ready = json_object();
+    self->wanted = json_object();
+    self->launched_for = json_object();
     simulation *sim = rig_simulation(r);
     embedded_observe(sim->objects, on_change, self);
     embedded_observe(sim->nodes, on_change, self);

@@ -1,6 +1,7 @@
 /* The real engine, reconcilers and cloud clients under random edits and faults. A seed is a whole
  * run: DROVER_SEEDS=FIRST:COUNT[:STRIDE] chooses them, and with --verbose each step is printed. */
 #include "base/log.h"
+#include "base/recycle.h"
 #include "referee.h"
 
 enum {
@@ -241,8 +242,10 @@ static void add_seed(guint seed)
 
 int main(int argc, char **argv)
 {
-    static const guint once_failed[] = {232,  407,  537,  542,  592,  772,  777,  826,
-                                        1353, 2117, 4192, 4898, 5642, 9807, 10287};
+    static const guint once_failed[] = {232,   407,   537,   542,   592,   772,  777,
+                                        826,   1353,  2117,  4192,  4898,  5642, 9807,
+                                        11177, 11642, 12822, 16022, 32893, 43632};
+    recycle_tree_blocks();
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
     const char *range = g_getenv("DROVER_SEEDS");

@@ -302,6 +302,22 @@ static void test_launches_keep_failing(void)
     g_assert_cmpint(a->least_serving, ==, 1);
 }
 
+static void test_shrinking_unseen(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    store *nodes = rig_simulation(a->r)->nodes_link;
+    store_link_cut(nodes, ERROR_UNAUTHORIZED);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    rig_run_for(a->r, MINUTES(3));
+    tree_each(each, rig_list(a->r, "machines"))
+        g_assert_null(tree_get(each, "metadata.deletionTimestamp"));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "WorkloadUnreachable");
+
+    store_link_restore(nodes);
+    azure_settle(a);
+    assert_size(a, 1);
+}
+
 static void test_outside_autoscaler(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
@@ -625,6 +641,7 @@ int main(int argc, char **argv)
     g_test_add_func("/set/failed/but-serving", test_failed_but_serving);
     g_test_add_func("/set/failed/one-of-four", test_one_of_four_fails);
     g_test_add_func("/set/failed/again-and-again", test_launches_keep_failing);
+    g_test_add_func("/set/shrinking-unseen", test_shrinking_unseen);
     g_test_add_func("/set/outside-autoscaler", test_outside_autoscaler);
     g_test_add_func("/set/token-rides-along", test_token_rides_along);
     g_test_add_func("/set/tags", test_tags);

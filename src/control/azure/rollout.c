@@ -52,12 +52,13 @@ static bool is_deleting_instances(const pool_pass *s)
     return false;
 }
 
-static pacing pace_of(pool_pass *s)
+/* Choosing which instances go takes knowing which of them serve. */
+static pacing pace_of(pool_pass *s, int replicas)
 {
-    if (s->census.stale == 0)
+    if (s->census.stale == 0 && (replicas == 0 || s->census.fresh <= replicas))
         return (pacing){PACE_FULL};
     pacing sight = pacing_by_sight(s->p, s->context.cluster_name);
-    if (sight.pace == PACE_FROZEN)
+    if (sight.pace == PACE_FROZEN || s->census.stale == 0)
         return sight;
     return pacing_of(s->p, &s->policy, set_machines_with_model(s));
 }
@@ -71,12 +72,14 @@ static group_step next_step(pool_pass *s, verdict *held)
     int surge = s->own->max_surge != NULL ? count_or_percent(s->own->max_surge, replicas, true) : 1;
     surge = MIN(surge, MAX(LARGEST_SET - replicas, 1));
     int unavailable = count_or_percent(s->own->max_unavailable, replicas, false);
-    pacing pace = pace_of(s);
+    pacing pace = pace_of(s, replicas);
     group_step step =
         rollout_renew(rollout_limits_of(replicas, surge, unavailable), pace.pace, s->census);
     verdict backoff = join_backoff(s->p, &s->own->meta, s->digest, set_machines_with_model(s));
     if (!is_settled(backoff))
         step.add = 0;
+    if (pace.pace == PACE_FROZEN)
+        step.remove_fresh = 0;
     s->is_idling = pace.is_idling;
     *held = either(backoff, pace.why);
     return step;
