@@ -45,10 +45,11 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "up to 1,000 deployments": lambda machines: deployments(min(machines, 1000), machines),
     "up to 200 clusters": lambda machines: clusters(min(machines, 200), machines),
     "an Auto Scaling pool": lambda machines: example("aws-pool.yaml", machines),
-    "a scale set": lambda machines: example("azure-scale-set.yaml", machines),
+    "a scale set, of up to 800": lambda machines: example("azure-scale-set.yaml", min(machines, 800)),
     "an AKS pool": lambda machines: example("aks-pool.yaml", machines),
 }
-LARGEST_POOL = 1000  # As Azure has it.
+POOLS = list(SHAPES)[3:]
+LARGEST_POOL = 1000  # As Azure has it, surge included.
 
 
 def measure_fleet(drover: str, text: str) -> dict[str, float]:
@@ -58,9 +59,11 @@ def measure_fleet(drover: str, text: str) -> dict[str, float]:
         Path(folder, "new.yaml").write_text(text.replace("v1.33.5", UPGRADE["KUBERNETES_VERSION"]))
         for name, (command, variables) in STEPS.items():
             began = time.monotonic()
-            subprocess.run([drover, *command.split()], cwd=folder, env={**os.environ, **variables},
-                           check=True, capture_output=True)
+            printed = subprocess.check_output([drover, *command.split()], cwd=folder, env={**os.environ, **variables},
+                                              stderr=subprocess.DEVNULL, text=True)
             seconds[name] = round(time.monotonic() - began, 2)
+            if command.startswith("plan") and not printed.endswith(" machines to replace.\n"):
+                sys.exit(f"{command} did not plan a whole roll:\n{printed}")
     return seconds
 
 
@@ -68,7 +71,7 @@ def measure(drover: str, machines: int) -> dict[str, dict[str, float]]:
     """Wall times by shape and command."""
     result = {}
     for name, manifests in SHAPES.items():
-        if machines <= LARGEST_POOL or not name.startswith("a"):
+        if machines <= LARGEST_POOL or name not in POOLS:
             result[name] = measure_fleet(drover, manifests(machines))
             print(name, result[name], file=sys.stderr)
     return result
