@@ -318,6 +318,22 @@ static void test_shrinking_unseen(void)
     assert_size(a, 1);
 }
 
+static void test_unready_node_goes_first(void)
+{
+    g_autoptr(azure_rig) a = running_set(1, "strategy: {rollingUpdate: {deletePolicy: Oldest}}");
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    rig_patch(a->r, "mp/web",
+              "spec: {template: {spec: {readinessGates: [{conditionType: Unmet}]}}}");
+    rig_patch_status(a->r, "node/web000001", "conditions: [{type: Ready, status: 'False'}]");
+    rig_run_for(a->r, MINUTES(1));
+
+    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    rig_run_for(a->r, MINUTES(5));
+    g_assert_nonnull(rig_get(a->r, "machine/web-0"));
+    g_assert_null(rig_get(a->r, "machine/web-1"));
+}
+
 static void test_outside_autoscaler(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
@@ -642,6 +658,7 @@ int main(int argc, char **argv)
     g_test_add_func("/set/failed/one-of-four", test_one_of_four_fails);
     g_test_add_func("/set/failed/again-and-again", test_launches_keep_failing);
     g_test_add_func("/set/shrinking-unseen", test_shrinking_unseen);
+    g_test_add_func("/set/unready-node-goes-first", test_unready_node_goes_first);
     g_test_add_func("/set/outside-autoscaler", test_outside_autoscaler);
     g_test_add_func("/set/token-rides-along", test_token_rides_along);
     g_test_add_func("/set/tags", test_tags);

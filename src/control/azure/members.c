@@ -165,6 +165,7 @@ static void judge(pool_pass *s, member *each)
 
     each->marked = own->marked || core->marked;
     each->available = own->ready && core->available && !each->marked && !has_failed;
+    each->node_ready = core->node_ready;
     each->has_model = g_str_equal(own->model, s->digest);
     each->order = order_of(s, each, created);
     if (each->object->deleting || (each->machine != NULL && each->machine->deleting) ||
@@ -184,6 +185,9 @@ static int compare_members(const void *a, const void *b)
         return second->marked - first->marked;
     if (first->available != second->available)
         return first->available - second->available;
+    /* A failed read or write of our own can make one that serves unavailable for a moment. */
+    if (first->node_ready != second->node_ready)
+        return first->node_ready - second->node_ready;
     if (first->crowding != second->crowding)
         return second->crowding - first->crowding;
     if (first->order != second->order)

@@ -23,7 +23,7 @@ typedef struct {
     const summary *machine; /* NULL until the MachinePool has made it. */
     const char *provider_id;
     standing standing;
-    bool available, marked, has_model;
+    bool available, node_ready, marked, has_model;
     int crowding; /* How many of its zone would go after it. */
     gint64 order; /* By the delete policy. */
 } member;
