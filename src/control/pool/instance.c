@@ -15,9 +15,14 @@ void instance_retire(pass *p, const summary *object, const summary *its_machine)
         pass_delete_summary(p, first);
 }
 
+/* The reason gives way to any failure of the Machine's own writes, whereas its last step stays. */
 bool instance_may_end(const machine *its_machine)
 {
-    return g_strcmp0(condition_get(&its_machine->meta, CONDITIONS, "Deleting").reason,
+    const object_meta *meta = &its_machine->meta;
+    condition last_step =
+        condition_get(meta, CONDITIONS_DEPRECATED, "PreTerminateDeleteHookSucceeded");
+    return last_step.status == TRUTH_TRUE ||
+           g_strcmp0(condition_get(meta, CONDITIONS, "Deleting").reason,
                      "WaitingForInfrastructureDeletion") == 0;
 }
 
