@@ -34,7 +34,7 @@ def test_a_stopped_refresh_shows_as_a_failure(here):
     here.run("rollout", "status", "mp/frontend")
 
 
-@pytest.mark.parametrize("path", POOLS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", POOLS, ids=[path.name for path in POOLS])
 def test_other_peoples_pools_converge(here, path):
     # Some files hold only a pool, to be added to the cluster of another.
     paths = [path]

@@ -33,7 +33,7 @@ def surroundings(objects):
     return added
 
 
-@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SAMPLES, ids=[path.stem for path in SAMPLES])
 def test_published_pools_converge(here, path):
     # One sample wants only an identity's name where the others want its whole ID.
     objects = objects_in(re.sub(r"userAssignedIdentities/azure:///\S+/", "userAssignedIdentities/", rendered(path)))
