@@ -83,6 +83,22 @@ static void deleting_mid_launch_leaks_nothing(void)
     g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
 }
 
+static void an_instance_that_only_its_launch_showed_is_ended(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    *self->faults = (aws_faults){.lag = SECONDS(90)};
+    aws_add_deployment(self, 1, "");
+    aws_await_calls(self, "RunInstances", 1);
+    rig_run_for(self->rig, SECONDS(1));
+    simulation_stop(rig_simulation(self->rig));
+    const char *name = rig_name(self->rig, json_array_get(rig_list(self->rig, "awsmachines"), 0));
+    rig_patch_status(self->rig, name, "instanceState: running");
+    rig_delete(self->rig, WEB);
+    simulation_start(rig_simulation(self->rig));
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 1);
+}
+
 static void an_instance_that_ends_is_not_launched_again(void)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
@@ -312,6 +328,7 @@ int main(int argc, char **argv)
         "additionalTags: {Name: custom}, cloudInit: {insecureSkipSecretsManager: true}",
         one_instance_whatever_happens);
     ADD_TEST(deleting_mid_launch_leaks_nothing);
+    ADD_TEST(an_instance_that_only_its_launch_showed_is_ended);
     ADD_TEST(an_instance_that_ends_is_not_launched_again);
     ADD_TEST(trouble_with_the_api_leaves_machines_ready);
     g_test_add_data_func("/user-data/secrets-manager", "secrets-manager", user_data_is_protected);

@@ -155,11 +155,11 @@ static verdict end_instance(const aws_machine_pass *mp)
     if (!is_settled(state))
         return state;
     if (instance == NULL) {
-        bool was_seen = own->state != NULL && !g_str_equal(own->state, "pending");
-        bool may_be_unseen =
-            !was_seen && meta_annotation(&own->meta, ANNOTATION_AWS_LAUNCH) != NULL;
-        if (may_be_unseen && !pass_reached(p, own->meta.deleted + AWS_READS_LAG))
-            return verdict_waiting(p, "Deleting", "making sure that no instance was launched");
+        /* That one reply has shown it running does not mean that every read does yet. */
+        bool may_run = (id != NULL || meta_annotation(&own->meta, ANNOTATION_AWS_LAUNCH) != NULL) &&
+                       !ec2_has_ended(&(ec2_instance){.state = own->state});
+        if (may_run && !pass_reached(p, own->meta.deleted + AWS_READS_LAG))
+            return verdict_waiting(p, "Deleting", "making sure that it has no instance");
         return state;
     }
     claim whose = scope_claim(&mp->scope, instance->tags, NULL);

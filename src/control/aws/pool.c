@@ -142,9 +142,14 @@ static verdict retire(pool_pass *pp, const pool_context *context)
         pass_checkpoint(p);
         return remove_group(pp);
     }
+    /* A new group can be missing from a read, also after another has shown it. */
+    condition ready = condition_get(&own->meta, CONDITIONS_OLD_FORM, "ASGReady");
+    instant made_by = own->provider_id != NULL && ready.since != 0
+                          ? MIN(ready.since, own->meta.deleted)
+                          : own->meta.deleted;
     bool may_be_unseen =
-        own->provider_id == NULL && meta_annotation(&own->meta, ANNOTATION_AWS_TEMPLATE) != NULL;
-    if (may_be_unseen && !pass_reached(p, own->meta.deleted + AWS_READS_LAG)) {
+        own->group_status == NULL && meta_annotation(&own->meta, ANNOTATION_AWS_TEMPLATE) != NULL;
+    if (may_be_unseen && !pass_reached(p, made_by + AWS_READS_LAG)) {
         asg_watch(&pp->scope.aws, own->meta.name);
         template_watch(&pp->scope.aws, pool_template_name(pp));
         return verdict_waiting(p, "ASGDeletionInProgress", "making sure that no group was made");
