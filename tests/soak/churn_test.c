@@ -15,7 +15,8 @@ enum {
 static gint64 heap_after(const subject *about, rig *r, void *owner, int first, int rolls)
 {
     for (int revision = first; revision < first + rolls; revision++) {
-        about->revise(r, owner, revision, false);
+        /* The simulated AWS keeps an image for each version, and AKS takes none twice. */
+        about->revise(r, owner, about->cloud_rolls ? revision : revision % 8, false);
         rig_run(r);
         /* The store keeps its last thousand, which would take long to reach. */
         tree_each(event, rig_list(r, "events"))
