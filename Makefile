@@ -19,11 +19,11 @@ PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 .NOTPARALLEL:
 
 all: build/build.ninja
-	@ninja -C build
+	@ninja -C build product
 
 install: all
 	meson configure build --prefix $(PREFIX)
-	DESTDIR=$(DESTDIR) meson install -C build --quiet
+	DESTDIR=$(DESTDIR) meson install -C build --no-rebuild --quiet
 
 deb: | packages-deb
 	rm -rf build/deb

@@ -5,9 +5,14 @@ generated = [
   ['_drover', ['completion', 'zsh'], datadir / 'zsh/site-functions'],
   ['drover.fish', ['completion', 'fish'], datadir / 'fish/vendor_completions.d'],
 ]
+installed = [drover]
 foreach file : generated
-  custom_target(output: file[0], command: [drover, file[1]], capture: true, install: true, install_dir: file[2])
+  installed += custom_target(output: file[0], command: [drover, file[1]], capture: true,
+    install: true, install_dir: file[2])
 endforeach
+
+# Ninja's default target would link every test too.
+alias_target('product', installed)
 
 install_data('drover.service', install_dir: 'lib/systemd/system')
 install_subdir(meson.project_source_root() / 'docs', install_dir: datadir / 'doc/drover')
