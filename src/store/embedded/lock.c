@@ -8,6 +8,17 @@
 
 #include "base/clock.h"
 
+/* One byte of the file is locked by its holder, and one while that name is written or read. */
+enum {
+    HOLDER_BYTE,
+    NAME_BYTE,
+};
+
+static bool set_lock(int file, int command, short type, off_t byte)
+{
+    return fcntl(file, command, &(struct flock){.l_type = type, .l_start = byte, .l_len = 1}) == 0;
+}
+
 static void refuse(const char *lock_path, GError **error)
 {
     g_autofree char *holder = NULL;
@@ -25,7 +36,7 @@ static char *lock_path_of(const char *state_path)
 bool lock_is_held(const char *state_path)
 {
     g_autofree char *path = lock_path_of(state_path);
-    struct flock probe = {.l_type = F_RDLCK};
+    struct flock probe = {.l_type = F_RDLCK, .l_start = HOLDER_BYTE, .l_len = 1};
     int lock = open(path, O_RDONLY | O_CLOEXEC);
     bool is_held = lock >= 0 && fcntl(lock, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
     if (lock >= 0)
@@ -37,10 +48,11 @@ int lock_take(const char *state_path, GError **error)
 {
     g_autofree char *path = lock_path_of(state_path);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (lock >= 0 && fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 &&
-        ftruncate(lock, 0) == 0) {
+    if (lock >= 0 && set_lock(lock, F_OFD_SETLKW, F_WRLCK, NAME_BYTE) &&
+        set_lock(lock, F_OFD_SETLK, F_WRLCK, HOLDER_BYTE) && ftruncate(lock, 0) == 0) {
         (void)dprintf(lock, "process %d of %s on %s since %s\n", getpid(), g_get_user_name(),
                       g_get_host_name(), instant_format(g_get_real_time()).text);
+        set_lock(lock, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
         return lock;
     }
     if (errno == EWOULDBLOCK)
