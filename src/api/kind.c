@@ -75,22 +75,41 @@ static gboolean same_kind(const void *a, const void *b)
     return g_str_equal(first->name, second->name) && g_str_equal(first->group, second->group);
 }
 
+static GHashTable *all_kinds;
+static GQueue made_up; /* The latest last. */
+
 const api_kind *kind_of(const char *group, const char *name)
 {
-    static GHashTable *kinds;
-    if (kinds == NULL) {
-        kinds = g_hash_table_new(hash_kind, same_kind);
+    if (all_kinds == NULL) {
+        all_kinds = g_hash_table_new(hash_kind, same_kind);
         for (const api_kind *const *known = known_kinds; *known != NULL; known++)
-            g_hash_table_add(kinds, (void *)*known);
+            g_hash_table_add(all_kinds, (void *)*known);
     }
-    api_kind *kind = g_hash_table_lookup(kinds, &(api_kind){.group = group, .name = name});
+    api_kind *kind = g_hash_table_lookup(all_kinds, &(api_kind){.group = group, .name = name});
     if (kind == NULL) {
         kind = g_new(api_kind, 1);
         *kind =
             (api_kind){g_strdup(group), g_strdup(name), plural_of(name), .record = &bare_record};
-        g_hash_table_add(kinds, kind);
+        g_hash_table_add(all_kinds, kind);
+        g_queue_push_tail(&made_up, kind);
     }
     return kind;
+}
+
+guint kinds_made_up(void)
+{
+    return made_up.length;
+}
+
+void kinds_forget_since(guint count)
+{
+    while (made_up.length > count) {
+        g_autofree api_kind *kind = g_queue_pop_tail(&made_up);
+        g_hash_table_remove(all_kinds, kind);
+        g_free((char *)kind->group);
+        g_free((char *)kind->name);
+        g_free((char *)kind->plural);
+    }
 }
 
 const api_kind *kind_of_api_version(const char *api_version, const char *name)

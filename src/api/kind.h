@@ -31,10 +31,14 @@ typedef struct api_kind {
 } api_kind;
 
 /* Never NULL: a kind that drover does not know is made up, with a bare object_meta as its record,
- * and lasts as long as the program. */
+ * and lasts until it is forgotten. */
 const api_kind *kind_of(const char *group, const char *name) __attribute__((returns_nonnull));
 
-/* The same for "group/version", or for a bare "v1". */
+/* Forgets those made up since kinds_made_up returned `count`. Nothing may still refer to them. */
+guint kinds_made_up(void);
+void kinds_forget_since(guint count);
+
+/* As kind_of, for "group/version", or for a bare "v1". */
 const api_kind *kind_of_api_version(const char *api_version, const char *name);
 
 /* From an object's apiVersion and kind; NULL if it lacks either. */

@@ -65,7 +65,9 @@ static void on_request(void *data, const http_request *request, http_response *r
 
     g_autoptr(GError) error = NULL;
     json_auto_t *review = objects_parse(request->body, request->body_length, 2, &error);
+    guint kinds_before = kinds_made_up();
     json_auto_t *answer = answer_review(self, review, is_conversion);
+    kinds_forget_since(kinds_before); /* Or any caller could fill the memory with names. */
     if (self->must_wait) {
         response->status = HTTP_STATUS_LATER;
     } else if (answer == NULL) {

@@ -197,6 +197,19 @@ static void test_every_schema_is_sound(void)
     }
 }
 
+static void test_made_up_kinds_can_be_forgotten(void)
+{
+    const api_kind *earlier = kind_of("example.org", "Box");
+    guint count = kinds_made_up();
+    for (int round = 0; round < 2; round++) {
+        g_assert_cmpstr(kind_of("example.org", "Crate")->plural, ==, "crates");
+        g_assert_true(kind_of("example.org", "Box") == earlier);
+        g_assert_cmpuint(kinds_made_up(), ==, count + 1);
+        kinds_forget_since(count);
+        g_assert_cmpuint(kinds_made_up(), ==, count);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -204,6 +217,7 @@ int main(int argc, char **argv)
         g_autofree char *name = g_strconcat("/admission/", cases[i].name, NULL);
         g_test_add_data_func(name, &cases[i], test_case);
     }
+    g_test_add_func("/kinds/can-be-forgotten", test_made_up_kinds_can_be_forgotten);
     g_test_add_func("/schemas/are-sound", test_every_schema_is_sound);
     return g_test_run();
 }
