@@ -1,5 +1,6 @@
 #include "base/tree.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -216,10 +217,37 @@ char *tree_dump_sorted(const json_t *tree)
     return json_dumps(tree, JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);
 }
 
+json_t *tree_number(double value)
+{
+    bool is_whole = value == trunc(value) && fabs(value) < (double)G_MAXINT64;
+    return is_whole ? json_integer((json_int_t)value) : json_real(value);
+}
+
+void tree_settle_numbers(json_t *tree)
+{
+    for (size_t i = 0; i < json_array_size(tree); i++) {
+        json_t *item = json_array_get(tree, i);
+        tree_settle_numbers(item);
+        if (json_is_real(item))
+            json_array_set_new(tree, i, tree_number(json_real_value(item)));
+    }
+    tree_each_member(key, member, tree) {
+        tree_settle_numbers(member);
+        if (json_is_real(member))
+            json_object_set_new_nocheck(tree, key, tree_number(json_real_value(member)));
+    }
+}
+
 json_t *tree_parse(const char *text, size_t length, GError **error)
 {
     json_error_t where;
-    json_t *tree = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &where);
+    const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
+    json_t *tree = json_loadb(text, length, flags, &where);
+    /* An API server writes 1e19 in full, and one such object must not hide all of its kind. */
+    if (tree == NULL && json_error_code(&where) == json_error_numeric_overflow) {
+        tree = json_loadb(text, length, flags | JSON_DECODE_INT_AS_REAL, &where);
+        tree_settle_numbers(tree);
+    }
     if (tree == NULL && json_error_code(&where) == json_error_stack_overflow)
         fail(error, ERROR_LIMIT, "JSON nested deeper than the limit of %d levels",
              JSON_PARSER_MAX_DEPTH);

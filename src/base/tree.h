@@ -52,6 +52,12 @@ guint tree_hash(const json_t *tree);
 char *tree_dump(const json_t *tree);
 char *tree_dump_sorted(const json_t *tree);
 
+/* A new number: an integer if `value` is whole, since Kubernetes' tools send 1.0 as 1. */
+json_t *tree_number(double value);
+
+/* Gives each number inside a tree that shares nothing the form that tree_number would. */
+void tree_settle_numbers(json_t *tree);
+
 /* A new tree, or NULL with ERROR_INVALID or ERROR_LIMIT. The error quotes none of the text. */
 json_t *tree_parse(const char *text, size_t length, GError **error);
 

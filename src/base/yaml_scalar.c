@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/tree.h"
+
 #define IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
 
 static json_t *resolve_word(const char *text)
@@ -43,19 +45,13 @@ static json_t *resolve_integer(const char *text)
     return json_integer(*text == '-' ? -(json_int_t)size : (json_int_t)size);
 }
 
-json_t *yaml_number(double value)
-{
-    bool is_whole = value == trunc(value) && fabs(value) < (double)G_MAXINT64;
-    return is_whole ? json_integer((json_int_t)value) : json_real(value);
-}
-
 static json_t *resolve_real(const char *text)
 {
     if (*text == '\0' || text[strspn(text, "0123456789+-.eE")] != '\0')
         return NULL;
     char *end = NULL;
     double value = g_ascii_strtod(text, &end);
-    return *end == '\0' && isfinite(value) ? yaml_number(value) : NULL;
+    return *end == '\0' && isfinite(value) ? tree_number(value) : NULL;
 }
 
 static json_t *resolve_number(const char *text)

@@ -8,6 +8,3 @@ json_t *yaml_scalar_resolve(const char *text);
 
 /* `.inf` and `.nan`, which JSON cannot hold. */
 bool yaml_scalar_is_not_finite(const char *text);
-
-/* A new number: an integer if `value` is whole, since kubectl sends 1.0 as 1. */
-json_t *yaml_number(double value);

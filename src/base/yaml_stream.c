@@ -4,25 +4,19 @@
 #include "base/message.h"
 #include "base/tree.h"
 #include "base/yaml_document.h"
-#include "base/yaml_scalar.h"
 
-/* Gives a JSON tree's numbers the form that YAML's get. False if it is nested too deeply. */
-static bool settle_json(json_t *tree, int depth)
+static int depth_of(const json_t *tree)
 {
-    for (size_t i = 0; i < json_array_size(tree); i++) {
-        json_t *item = json_array_get(tree, i);
-        if (!settle_json(item, depth + 1))
-            return false;
-        if (json_is_real(item))
-            json_array_set_new(tree, i, yaml_number(json_real_value(item)));
+    int depth = 0;
+    tree_each(item, tree) {
+        int below = depth_of(item);
+        depth = MAX(depth, below + 1);
     }
     tree_each_member(key, member, tree) {
-        if (!settle_json(member, depth + 1))
-            return false;
-        if (json_is_real(member))
-            json_object_set_new_nocheck(tree, key, yaml_number(json_real_value(member)));
+        int below = depth_of(member);
+        depth = MAX(depth, below + 1);
     }
-    return depth <= YAML_DEPTH_LIMIT;
+    return depth;
 }
 
 typedef struct {
@@ -52,8 +46,9 @@ static json_t *read_json(yaml_stream *stream, size_t *length)
     json_error_t end;
     json_auto_t *tree = json_load_callback(feed_json, &source,
                                            JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &end);
-    if (tree == NULL || !settle_json(tree, 0))
+    if (tree == NULL || depth_of(tree) > YAML_DEPTH_LIMIT)
         return NULL;
+    tree_settle_numbers(tree);
     stream->values += source.values;
     *length = (size_t)end.position;
     return g_steal_pointer(&tree);

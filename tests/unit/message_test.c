@@ -51,6 +51,14 @@ static void test_cut(const void *row)
     }
 }
 
+static void test_huge_integer(void)
+{
+    json_auto_t *list = parse("{'items':[{'size':10000000000000000000},{'size':3}]}", 1);
+    const json_t *items = tree_get(list, "items");
+    g_assert_cmpfloat(json_real_value(tree_get(json_array_get(items, 0), "size")), ==, 1e19);
+    g_assert_cmpint(tree_int(json_array_get(items, 1), "size", 0), ==, 3);
+}
+
 static GString *repeated(const char *start, const char *piece, int count)
 {
     GString *text = g_string_new(start);
@@ -95,6 +103,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cuts); i++)
         g_test_add_data_func(cuts[i].name, &cuts[i], test_cut);
+    g_test_add_func("/objects/an-integer-beyond-64-bits", test_huge_integer);
     g_test_add_func("/limits/json", test_json_limits);
     g_test_add_func("/limits/xml-elements", test_xml_element_limit);
     g_test_add_func("/limits/watch-event", test_watch_event_limit);
