@@ -73,6 +73,15 @@ static void soften_status_faults(fault_list *faults)
     }
 }
 
+static bool is_surveyed(const api_kind *kind)
+{
+    for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
+        if ((*rules)->survey != NULL && (kind == (*rules)->kind || kind == (*rules)->surveyed_with))
+            return true;
+    }
+    return false;
+}
+
 void manifest_examine(manifest *m, json_t *tree, const manifest_options *options, links *notes)
 {
     if (!is_an_object(tree, &m->faults))
@@ -100,7 +109,7 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     if (rules != NULL)
         examine(rules, version, g_str_equal(version->name, m->kind->version),
                 &(review){tree, NULL, options->context, &m->faults, notes});
-    if (options->purpose != MANIFESTS_TO_VALIDATE || (rules != NULL && rules->survey != NULL))
+    if (options->purpose != MANIFESTS_TO_VALIDATE || is_surveyed(m->kind))
         m->object = json_incref(tree);
 
     if (options->purpose == MANIFESTS_TO_APPLY && faults_errors(&m->faults) == 0 &&
@@ -133,6 +142,8 @@ static json_t *list_group(void *groups, const api_kind *kind, const char *namesp
 static void survey_group(const GPtrArray *group, const admission_context *context)
 {
     const kind_rules *rules = rules_of(((manifest *)group->pdata[0])->kind);
+    if (rules == NULL || rules->survey == NULL)
+        return;
     g_autofree fault_list *found = g_new0(fault_list, group->len);
     g_autofree review *reviews = g_new(review, group->len);
     for (guint i = 0; i < group->len; i++)
@@ -150,7 +161,7 @@ void manifests_survey(manifest *const *all, size_t count)
                                                          NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) in_order = g_ptr_array_new();
     for (size_t i = 0; i < count; i++) {
-        if (all[i]->object == NULL || !all[i]->has_schema || rules_of(all[i]->kind)->survey == NULL)
+        if (all[i]->object == NULL || !is_surveyed(all[i]->kind))
             continue;
         GPtrArray *group = g_hash_table_lookup(groups, all[i]);
         if (group == NULL) {

@@ -77,8 +77,9 @@ typedef struct {
     void (*check_delete)(const review *r);
 
     /* Warnings across files: called once for all of this kind's objects in one namespace. Their
-     * context lists the input's objects of the kinds that have a survey. Keep it linear. */
+     * context lists the input's objects of the kind `surveyed_with`. Keep it linear. */
     void (*survey)(const review *group, size_t count);
+    const api_kind *surveyed_with;
 } kind_rules;
 
 /* NULL for a kind that drover has no schema for. */

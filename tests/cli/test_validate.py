@@ -139,6 +139,23 @@ def test_aks_pools_want_a_system_pool_beside_them():
     assert report(pool("User") + pool("System"))["faults"] == []
 
 
+def test_the_examples_have_no_warnings():
+    assert run("validate", "--strict", ROOT / "examples").returncode == 0
+
+
+@pytest.mark.parametrize("replicas, annotations, field", [
+    (1, "", "minSize"), (2, "", None), (5, "", None), (6, "", "maxSize"),
+    (6, "cluster.x-k8s.io/replicas-managed-by: external-autoscaler", None)])
+def test_a_pools_size_lies_within_its_groups_bounds(replicas, annotations, field):
+    text = (ROOT / "examples" / "aws-pool.yaml").read_text()
+    for name, value in ("replicas", replicas), ("minSize", 2), ("maxSize", 5):
+        text = re.sub(rf"(?<={name}: ).*", str(value), text)
+    text = re.sub(r"(kind: MachinePool\nmetadata:\n).*?^(?=spec:)",
+                  rf"\1  name: a\n  annotations: {{{annotations}}}\n", text, flags=re.S | re.M)
+    assert [fault.split(" ", 1)[1] for fault in faults(text, severity="warning")] == (
+        [f"spec.{field}: rules out the size of MachinePool a, whose replicas is {replicas}"] if field else [])
+
+
 def test_no_annotation_of_drovers_own_is_taken_for_a_misspelt_setting():
     keys = set(re.findall(r'"(drover/[\w-]+)"', "".join(path.read_text() for path in ROOT.glob("src/**/*.[ch]"))))
     found = faults(WEB.replace("owner: Zoë", "\n    ".join(f"{key}: a" for key in [*keys, "drover/canry"])))

@@ -1,7 +1,9 @@
 #include "api/aws/machine_pool.h"
 
-#include "schema/format.h"
 #include <string.h>
+
+#include "api/core/machine_pool.h"
+#include "schema/format.h"
 
 #define TEMPLATE "spec.awsLaunchTemplate"
 #define DISTRIBUTION "spec.mixedInstancesPolicy.instancesDistribution"
@@ -231,9 +233,40 @@ static void check_pool_update(const review *r)
         review_reject(r, TEMPLATE ".name", "cannot be changed: the group uses %s", in_use);
 }
 
+static void check_room(const review *r, const machine_pool *pool)
+{
+    aws_machine_pool own = {0};
+    record_read(&pool_record, r->object, &own);
+    int replicas = int_or(pool->replicas, 1);
+    if (replicas < own.min_size || replicas > own.max_size)
+        review_warn(r, replicas < own.min_size ? "spec.minSize" : "spec.maxSize",
+                    "rules out the size of MachinePool %.253s, whose replicas is %d",
+                    pool->meta.name, replicas);
+}
+
+static void survey_sizes(const review *group, size_t count)
+{
+    g_autoptr(arena) memory = arena_new();
+    g_autoptr(GHashTable) users = g_hash_table_new(g_str_hash, g_str_equal);
+    json_auto_t *pools = group->context->list(group->context->data, &machine_pool_kind,
+                                              tree_string(group->object, "metadata.namespace"));
+    tree_each(tree, pools) {
+        machine_pool *pool = object_decode(memory, &machine_pool_kind, tree);
+        const object_ref *used = &pool->template.spec.infrastructure;
+        if (g_strcmp0(used->kind, aws_machine_pool_kind.name) == 0 && used->name != NULL &&
+            pool->meta.name != NULL && !pool_is_sized_externally(pool))
+            g_hash_table_insert(users, (char *)used->name, pool);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *name = tree_string(group[i].object, "metadata.name");
+        const machine_pool *pool = name != NULL ? g_hash_table_lookup(users, name) : NULL;
+        if (pool != NULL)
+            check_room(&group[i], pool);
+    }
+}
+
 const kind_rules aws_machine_pool_rules = {
-    &aws_machine_pool_kind,
-    AWS_VERSIONS,
-    .check = check_pool,
-    .check_update = check_pool_update,
+    &aws_machine_pool_kind, AWS_VERSIONS,
+    .check = check_pool,    .check_update = check_pool_update,
+    .survey = survey_sizes, .surveyed_with = &machine_pool_kind,
 };

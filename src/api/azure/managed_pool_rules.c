@@ -202,9 +202,23 @@ static void check_delete(const review *r)
                       "this is the cluster's last System pool; add another, or delete the Cluster");
 }
 
+/* Such a cluster exists already, and so has a System pool. */
+static bool has_outside_cluster(const review *r)
+{
+    json_auto_t *planes = r->context->list(r->context->data, &azure_control_plane_kind,
+                                           tree_string(r->object, "metadata.namespace"));
+    tree_each(plane, planes) {
+        if (meta_annotation(&(object_meta){plane}, ANNOTATION_MANAGED_BY) != NULL)
+            return true;
+    }
+    return false;
+}
+
 /* A pool in a file seldom has its cluster's label yet, and without one may belong to any. */
 static void survey(const review *pools, size_t count)
 {
+    if (has_outside_cluster(pools))
+        return;
     json_auto_t *with_system = json_object();
     for (size_t i = 0; i < count; i++) {
         if (is_system(pools[i].object) && cluster_of(pools[i].object) == NULL)
@@ -229,4 +243,5 @@ const kind_rules azure_managed_pool_rules = {
     .check_update = check_update,
     .check_delete = check_delete,
     .survey = survey,
+    .surveyed_with = &azure_control_plane_kind,
 };
