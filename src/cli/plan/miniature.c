@@ -11,12 +11,13 @@
 enum {
     SAMPLE = 5,
     SAMPLE_STEP = 2,
+    LARGE_FLEET = 5, /* Times `most_simulated`. */
 };
 
 typedef struct {
     const char *namespace, *name;
     int before, after; /* Of the whole. */
-    int sample_before, sample_after;
+    int sample_before;
     instant oldest; /* When its first machine was made; 0 if that was just now. */
 } miniature;
 
@@ -88,6 +89,21 @@ static void each_deployment(miniatures *self, void (*visit)(miniatures *, machin
         visit(self, draft_of(self, &machine_deployment_kind, json_incref(tree)));
 }
 
+/* Many deployments of middling size take as long together as a large one. */
+static void sample_more_if_many(miniatures *self)
+{
+    json_auto_t *all = embedded_list(self->objects, &machine_deployment_kind, NULL);
+    gint64 simulated = 0;
+    tree_each(tree, all) {
+        const machine_deployment *each =
+            object_decode(self->memory, &machine_deployment_kind, tree);
+        int replicas = int_or(each->spec.replicas, 1);
+        simulated += replicas <= self->most_simulated ? replicas : 0;
+    }
+    if (simulated > (gint64)self->most_simulated * LARGE_FLEET)
+        self->most_simulated = SAMPLE + SAMPLE_STEP;
+}
+
 /* A starting point that is built */
 
 static void build_small(miniatures *self, machine_deployment *deployment)
@@ -108,6 +124,7 @@ static void restore_size(miniatures *self, machine_deployment *deployment)
 
 void miniatures_begin_building(miniatures *self)
 {
+    sample_more_if_many(self);
     each_deployment(self, build_small);
 }
 
@@ -166,21 +183,13 @@ static void begin_census(miniatures *self, machine_deployment *deployment)
     self->has_large |= replicas > self->most_simulated;
 }
 
-/* NULL unless all of its machines were seen, and they are alike. */
-static const census *even_census(const miniatures *self, const machine_deployment *deployment)
-{
-    const census *found = g_hash_table_lookup(self->censuses, title_of(self, &deployment->meta));
-    bool is_even = found != NULL && !found->is_mixed &&
-                   (int)json_array_size(found->members) == deployment->status.replicas;
-    return is_even ? found : NULL;
-}
-
 static void shrink(miniatures *self, machine_deployment *deployment)
 {
     const char *namespace = deployment->meta.namespace;
-    const census *found = even_census(self, deployment);
+    const census *found = g_hash_table_lookup(self->censuses, title_of(self, &deployment->meta));
     int size = deployment->status.replicas;
-    if (found == NULL || size <= self->most_simulated)
+    if (found == NULL || size <= self->most_simulated || found->is_mixed ||
+        (int)json_array_size(found->members) != size)
         return;
     machine_set *set =
         draft_of(self, &machine_set_kind,
@@ -198,6 +207,7 @@ static void shrink(miniatures *self, machine_deployment *deployment)
 
 void miniatures_shrink(miniatures *self)
 {
+    sample_more_if_many(self);
     each_deployment(self, begin_census);
     if (!self->has_large)
         return;
@@ -207,7 +217,7 @@ void miniatures_shrink(miniatures *self)
 
 /* The change */
 
-static int sample_size_for(const miniature *made)
+static int sample_after(const miniature *made)
 {
     if (made->after == made->before || made->after == 0)
         return made->after == 0 ? 0 : made->sample_before;
@@ -227,12 +237,12 @@ static void follow_change(miniatures *self, machine_deployment *deployment)
     if (made == NULL)
         return;
     made->after = replicas;
-    made->sample_after = sample_size_for(made);
-    resize(self, &deployment->meta, &deployment->spec, made->sample_after);
+    resize(self, &deployment->meta, &deployment->spec, sample_after(made));
 }
 
 void miniatures_follow_change(miniatures *self)
 {
+    sample_more_if_many(self);
     each_deployment(self, follow_change);
 }
 
@@ -280,7 +290,7 @@ static bool enlarge(const miniatures *self, const char *title, instant now, GHas
     const miniature *made = g_hash_table_lookup(self->by_title, title);
     const score *sample = g_hash_table_lookup(scores, title);
     if (sample == NULL || sample->before != made->sample_before ||
-        sample->before + sample->added - sample->removed != made->sample_after)
+        sample->before + sample->added - sample->removed != sample_after(made))
         return false;
     full_size whole = {made->before, .replaces = sample->added > 0 && sample->removed > 0};
     if ((whole.replaces && sample->removed != sample->before) ||

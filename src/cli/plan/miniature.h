@@ -6,8 +6,9 @@
 
 typedef struct miniatures miniatures;
 
-/* For the deployments of a simulation that have, or are to have, more than
- * `most_simulated` machines. Its engine must be stopped whenever one of these is called. */
+/* For the deployments of a simulation that have, or are to have, more than `most_simulated`
+ * machines; and for smaller ones too if they are many. Its engine must be stopped whenever one of
+ * these is called. */
 miniatures *miniatures_new(store *objects, store *nodes, int most_simulated);
 void miniatures_free(miniatures *self);
 
