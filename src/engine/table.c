@@ -11,11 +11,11 @@ static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LA
 /* Most objects are read just after they change, and change again soon, so those last used stay
  * trees, and are packed only when they have to make room. */
 static GQueue recent;
-static guint trees_kept = 512; /* Enough for the objects of every pass with writes in flight. */
+static guint trees_kept = 256; /* The four objects of each pass with a write in flight. */
 
 void tables_keep_many_trees(void)
 {
-    trees_kept = 8192;
+    trees_kept = EMBEDDED_TREES_KEPT;
 }
 
 static void drop_record(entry *object)

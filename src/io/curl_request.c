@@ -106,9 +106,15 @@ static bool set_address(curl_request *self, CURL *handle, const http_request *re
     return name == NULL || set_server_name(self, handle, url, name, error);
 }
 
+/* Most connections are idle most of the time, and each would hold 34 KiB of buffers. */
+static CURLcode save_buffers(G_GNUC_UNUSED CURL *handle, void *context, G_GNUC_UNUSED void *data)
+{
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+    return CURLE_OK;
+}
+
 /* libcurl would parse the system's roots, a megabyte of them, for each connection. */
-static CURLcode share_system_roots(G_GNUC_UNUSED CURL *handle, void *context,
-                                   G_GNUC_UNUSED void *data)
+static CURLcode share_system_roots(CURL *handle, void *context, void *data)
 {
     static X509_STORE *roots;
     if (roots == NULL) {
@@ -116,7 +122,7 @@ static CURLcode share_system_roots(G_GNUC_UNUSED CURL *handle, void *context,
         X509_STORE_set_default_paths(roots);
     }
     SSL_CTX_set1_cert_store(context, roots);
-    return CURLE_OK;
+    return save_buffers(handle, context, data);
 }
 
 static void set_pem(CURL *handle, CURLoption option, const char *pem)
@@ -135,6 +141,7 @@ static void set_tls(CURL *handle, const http_transport *transport)
     set_pem(handle, CURLOPT_SSLCERT_BLOB, transport->certificate_pem);
     set_pem(handle, CURLOPT_SSLKEY_BLOB, transport->key_pem);
     curl_easy_setopt(handle, CURLOPT_KEYPASSWD, ""); /* Never ask for one on the terminal. */
+    curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, save_buffers);
     if (transport->insecure) {
         curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 0L);

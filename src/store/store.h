@@ -77,6 +77,12 @@ static inline void watcher_tell_trouble(const store_watcher *self, const GError 
         self->troubled(self->data, error);
 }
 
+/* How many objects the embedded store keeps parsed, and so may those who share its trees: the five
+ * of each of some 13,000 machines. */
+enum {
+    EMBEDDED_TREES_KEPT = 65536
+};
+
 typedef struct store store;
 typedef struct store_watch store_watch;
 

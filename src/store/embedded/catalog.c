@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "api/kubernetes/kinds.h"
+#include "store/store.h"
 
 enum {
-    TREES_KEPT = 8192,
     EVENTS_KEPT = 1000, /* An API server lets them expire. */
 };
 
@@ -156,12 +156,6 @@ entry *catalog_find_uid(const catalog *self, const char *uid)
     return uid != NULL ? g_hash_table_lookup(self->by_uid, uid) : NULL;
 }
 
-entry *catalog_first_dependent(const catalog *self, const char *uid)
-{
-    GTree *owned = g_hash_table_lookup(self->dependents, uid);
-    return owned != NULL ? g_tree_node_value(g_tree_node_first(owned)) : NULL;
-}
-
 /* `entries` may be NULL. */
 static GPtrArray *entries_with_prefix(GTree *entries, const char *prefix)
 {
@@ -180,9 +174,14 @@ GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespa
     return entries_with_prefix(shelf_of(self, kind), prefix);
 }
 
-GPtrArray *catalog_dependents(const catalog *self, const char *uid)
+json_t *catalog_dependents(const catalog *self, const char *uid)
 {
-    return entries_with_prefix(g_hash_table_lookup(self->dependents, uid), "");
+    g_autoptr(GPtrArray) owned =
+        entries_with_prefix(g_hash_table_lookup(self->dependents, uid), "");
+    json_t *uids = json_array();
+    for (guint i = 0; i < owned->len; i++)
+        json_array_append_new(uids, json_string(((entry *)owned->pdata[i])->uid));
+    return uids;
 }
 
 static int compare_kind_pointers(const void *a, const void *b)
@@ -232,7 +231,7 @@ static void keep_tree(catalog *self, entry *found, json_t *tree)
     drop_tree(self, found);
     found->tree = tree;
     g_queue_push_head_link(&self->recent, &found->recency);
-    if (self->recent.length > TREES_KEPT) {
+    if (self->recent.length > EMBEDDED_TREES_KEPT) {
         entry *coldest = g_queue_peek_tail(&self->recent);
         text_of(coldest);
         drop_tree(self, coldest);

@@ -25,11 +25,12 @@ void catalog_free(catalog *self);
 
 entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace, const char *name);
 entry *catalog_find_uid(const catalog *self, const char *uid);
-entry *catalog_first_dependent(const catalog *self, const char *uid);
+
+/* A new array of UIDs, and not of entries, as removing one dependent may remove another. */
+json_t *catalog_dependents(const catalog *self, const char *uid);
 
 /* New arrays, in a fixed order. A namespace of NULL or "" means all. */
 GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespace);
-GPtrArray *catalog_dependents(const catalog *self, const char *uid);
 GPtrArray *catalog_kinds(const catalog *self);
 
 /* A new reference to a tree that is never edited. */

@@ -92,17 +92,18 @@ void embedded_import(store *base, const json_t *object)
 
 static void forget(catalog *objects, entry *found)
 {
-    g_autofree char *uid = g_strdup(found->uid);
+    if (found == NULL)
+        return;
+    json_auto_t *uids = catalog_dependents(objects, found->uid);
     catalog_remove(objects, found);
-    for (entry *dependent; (dependent = catalog_first_dependent(objects, uid)) != NULL;)
-        forget(objects, dependent);
+    tree_each(uid, uids)
+        forget(objects, catalog_find_uid(objects, json_string_value(uid)));
 }
 
 void embedded_forget(store *base, const api_kind *kind, const char *namespace, const char *name)
 {
-    entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
-    if (found != NULL)
-        forget(as_embedded(base)->objects, found);
+    catalog *objects = as_embedded(base)->objects;
+    forget(objects, catalog_find(objects, kind, namespace, name));
 }
 
 void embedded_observe(store *base, change_observer observer, void *data)

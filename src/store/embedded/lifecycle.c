@@ -40,11 +40,7 @@ static void release_from_owners(embedded *self, entry *found)
 static void remove_object(embedded *self, entry *found, json_t *last)
 {
     const api_kind *kind = found->kind;
-    g_autoptr(GPtrArray) dependents = catalog_dependents(self->objects, found->uid);
-    json_auto_t *uids = json_array(); /* Releasing one may remove another. */
-    for (guint i = 0; i < dependents->len; i++)
-        json_array_append_new(uids, json_string(((entry *)dependents->pdata[i])->uid));
-
+    json_auto_t *uids = catalog_dependents(self->objects, found->uid);
     catalog_remove(self->objects, found);
     embedded_announce(self, kind, last, NULL);
     tree_each(uid, uids) {
