@@ -65,6 +65,22 @@ static void lost_replies_make_no_duplicates(void)
     g_assert_cmpint(seen->most_sets, ==, 1);
 }
 
+/* The cache cannot say what became of a create, so only a live read can. */
+static void lost_replies_with_late_watches_make_no_duplicates(void)
+{
+    g_autoptr(rig) r = web_deployed(1, "");
+    const web_extremes *seen = web_trace(r);
+    store *link = rig_simulation(r)->objects_link;
+    store_link_delay_watches(link, SECONDS(20));
+    store_link_set_faults(link, (faults){.lost_replies = 100});
+    rig_patch(r, WEB, "spec: {replicas: 2}");
+    rig_run_for(r, MINUTES(2));
+    store_link_set_faults(link, (faults){0});
+    rig_run(r);
+    g_assert_cmpint(web_count_from(r, "v1"), ==, 2);
+    g_assert_cmpint(seen->most, ==, 2);
+}
+
 static void machine_is_not_ready_while_its_node_cannot_be_opened(void)
 {
     g_autoptr(rig) r = web_deployed(1, "");
@@ -339,6 +355,7 @@ int main(int argc, char **argv)
     ADD_TEST(idle_writes_nothing);
     ADD_TEST(late_watches_make_no_duplicates);
     ADD_TEST(lost_replies_make_no_duplicates);
+    ADD_TEST(lost_replies_with_late_watches_make_no_duplicates);
     ADD_TEST(machine_is_not_ready_while_its_node_cannot_be_opened);
     ADD_TEST(stripped_label_makes_no_more);
     ADD_TEST(stored_selector_for_another_name_makes_no_more);
