@@ -9,6 +9,7 @@
 #include "api/names.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/pool.h"
+#include "control/rollout/pacing.h"
 #include "engine/workload.h"
 
 enum {
@@ -222,7 +223,7 @@ void pool_retire_surplus(const pool_pass *pp)
 
     /* While Nodes cannot be seen, there is no telling which of those that have one serve. */
     bool can_choose =
-        surplus == staying || pass_workload(pp->p, pp->pool->cluster_name).cluster != NULL;
+        surplus == staying || pacing_by_sight(pp->p, pp->pool->cluster_name).pace == PACE_FULL;
     pass_begin_independent(pp->p);
     for (int i = staying - surplus; i < staying; i++) {
         if (can_choose || candidates[i].worth <= WORTH_NOT_SERVING)
