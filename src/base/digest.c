@@ -29,3 +29,13 @@ hex_digest digest_as_uuid(hex_digest digest)
                hex + 16, hex + 20);
     return uuid;
 }
+
+guint32 digest_fnv(const char *const *texts)
+{
+    guint32 hash = 2166136261U;
+    for (; *texts != NULL; texts++) {
+        for (const char *at = *texts; *at != '\0'; at++)
+            hash = (hash ^ (guchar)*at) * 16777619U;
+    }
+    return hash;
+}

@@ -1,7 +1,8 @@
-/* SHA-256 in lower-case hex, as a value that needs no freeing. */
+/* Digests, as values that need no freeing. */
 #pragma once
 #include "base/tree.h"
 
+/* SHA-256 in lower-case hex. */
 typedef struct {
     char text[65];
 } hex_digest;
@@ -14,3 +15,6 @@ hex_digest digest_of_tree(const json_t *tree);
 
 /* Its first 32 digits, in the form of a UUID. */
 hex_digest digest_as_uuid(hex_digest digest);
+
+/* 32-bit FNV-1a of the texts, joined. They end in NULL. */
+guint32 digest_fnv(const char *const *texts);

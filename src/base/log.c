@@ -21,6 +21,12 @@ bool log_wants(log_level level)
 
 char *printable(const char *text)
 {
+    const char *rest = text;
+    while (g_ascii_isprint(*rest))
+        rest++;
+    if (*rest == '\0')
+        return g_strdup(text);
+
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *out = g_string_new(NULL);
     for (const char *at = valid; *at != '\0'; at = g_utf8_next_char(at)) {

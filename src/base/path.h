@@ -21,8 +21,7 @@ char *place_path(const tree_place *at);
 /* Whether `path` is `parent` or lies below it. */
 bool path_is_within(const char *path, const char *parent);
 
-/* Consumes the first step of `path`, which is not empty, and returns its key or index, for g_free.
- */
+/* Consumes the first step of a `path` that has one. Returns its key or index, for g_free. */
 char *path_take_step(const char **path);
 
 /* What one step, or a whole path, leads to; or NULL. Borrowed. */

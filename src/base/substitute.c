@@ -133,8 +133,7 @@ static bool transform(scanner *s, GString *value, int depth, bool is_used)
     return true;
 }
 
-/* Reads the rest of a placeholder. One in a default that is not taken may name an unset variable.
- */
+/* Reads the rest of a placeholder. One in an unused default may name an unset variable. */
 static bool expand(scanner *s, GString *out, int depth, bool is_used)
 {
     bool wants_length = accept(s, "#");

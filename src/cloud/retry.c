@@ -37,7 +37,7 @@ static http_request copy_request(arena *memory, const http_request *request)
         &copy.aws.secret,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        *texts[i] = arena_text(memory, g_strdup(*texts[i]));
+        *texts[i] = arena_copy(memory, *texts[i]);
     copy.headers = arena_tree(memory, tree_copy(request->headers));
     if (request->body != NULL) {
         GString *body = g_string_new_len(request->body, (gssize)request->body_length);

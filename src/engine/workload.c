@@ -2,14 +2,15 @@
 #include "engine/workload.h"
 
 #include "api/kubernetes/kinds.h"
+#include "base/digest.h"
 #include "engine/internal.h"
 
 #define LIVE_PERIOD SECONDS(20)
 
 struct workload {
     engine *engine;
-    site *site;   /* NULL while there is no connection. */
-    char *digest; /* Of the kubeconfig that was last tried. */
+    site *site;        /* NULL while there is no connection. */
+    hex_digest digest; /* Of the kubeconfig that was last tried. */
     char *refusal;
     instant troubled_since, recovered;
 };
@@ -24,7 +25,7 @@ static void disconnect(workload *self)
     if (self->site != NULL && self->site->owns_store)
         engine_close_site(self->engine, self->site);
     self->site = NULL;
-    g_clear_pointer(&self->digest, g_free);
+    self->digest = (hex_digest){0};
     g_clear_pointer(&self->refusal, g_free);
 }
 
@@ -66,11 +67,11 @@ static site *shared_site(engine *owner, store *objects)
 
 static void reconnect(workload *self, const char *kubeconfig)
 {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, kubeconfig, -1);
-    if (g_strcmp0(digest, self->digest) == 0)
+    hex_digest digest = digest_of_text(kubeconfig);
+    if (g_str_equal(digest.text, self->digest.text))
         return;
     disconnect(self);
-    self->digest = g_steal_pointer(&digest);
+    self->digest = digest;
 
     engine *owner = self->engine;
     g_autoptr(GError) error = NULL;

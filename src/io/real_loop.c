@@ -147,8 +147,7 @@ loop *real_loop_new(void)
     /* With libevent's coarse or cached time, a timer could fire before loop_uptime says so. */
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
-    /* A request turns its socket's events on and off several times; only the outcome is passed on.
-     */
+    /* A request turns its socket's events on and off several times; only the last counts. */
     event_config_set_flag(config, EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
     real_loop *self = g_new0(real_loop, 1);
     self->base.methods = &methods;

@@ -59,7 +59,7 @@ static bool apply_setting(const compiler *c, schema *shape, const char *name, co
     } else if (g_str_equal(name, "default")) {
         shape->fallback = arena_tree(c->memory, parse_literal(c, shape, value));
     } else if (g_str_equal(name, "pattern")) {
-        shape->pattern = arena_text(c->memory, g_strdup(value));
+        shape->pattern = arena_copy(c->memory, value);
     } else {
         shape->key_format = format_named(value);
         return g_str_equal(name, "named") && shape->key_format != NULL;

@@ -1,5 +1,4 @@
-/* A Cluster "lab" with templates "v1", "v2", "v3" and "broken", and a deployment "web" to test on.
- */
+/* A Cluster "lab" with templates "v1", "v2", "v3" and "broken", and a deployment "web". */
 #pragma once
 #include "rig.h"
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/digest.h"
+
 enum {
     LONGEST_NAME = 63
 };
@@ -51,10 +53,8 @@ char *name_as_label(const char *name)
     if (strlen(name) <= LONGEST_NAME)
         return g_strdup(name);
 
-    guint32 hash = 2166136261U; /* FNV-1a, which other programs compute to find these Machines. */
-    for (const char *at = name; *at != '\0'; at++)
-        hash = (hash ^ (guchar)*at) * 16777619U;
-    hash = GUINT32_TO_BE(hash);
+    /* Other programs compute the same, to find these Machines. */
+    guint32 hash = g_htonl(digest_fnv((const char *[]){name, NULL}));
     g_autofree char *encoded = g_base64_encode((const guchar *)&hash, sizeof hash);
     g_strdelimit(g_strdelimit(encoded, "+", '-'), "/", '_');
     return g_strdup_printf("hash_%.6s_z", encoded);

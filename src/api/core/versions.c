@@ -5,8 +5,7 @@
 #include "api/convert.h"
 #include "api/names.h"
 
-/* A new reference with the kind and name of another. Takes over `first_value`, which may be NULL.
- */
+/* A new reference with the kind and name of another. Takes over `first_value`, if any. */
 static json_t *pick(const json_t *reference, const char *first_key, json_t *first_value)
 {
     json_t *picked = json_object();

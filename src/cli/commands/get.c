@@ -122,7 +122,7 @@ static void show(void *data, json_t *object)
 {
     listing *self = data;
     if (self->format >= AS_JSON) {
-        json_auto_t *shown = json_deep_copy(object);
+        json_auto_t *shown = tree_draft(object);
         tree_set(shown, "metadata.managedFields", NULL);
         print_item(self, shown);
     } else if (self->format == AS_NAMES) {

@@ -46,8 +46,8 @@ static bool find_subject(subject *self, GError **error)
                     "several namespaces have a %s named '%s'; choose one with -n", self->kind->name,
                     self->name);
     self->live = json_array_get(matches, 0);
-    self->edited = object_decode(self->memory, self->kind,
-                                 arena_tree(self->memory, json_deep_copy(self->live)));
+    self->edited =
+        object_decode(self->memory, self->kind, arena_tree(self->memory, tree_copy(self->live)));
     return true;
 }
 
@@ -176,7 +176,7 @@ static bool undo(subject *self, GError **error)
     }
     deployment->spec.template = set->spec.template;
     deployment->spec.template.labels =
-        arena_tree(self->memory, json_deep_copy(set->spec.template.labels));
+        arena_tree(self->memory, tree_copy(set->spec.template.labels));
     json_object_del(deployment->spec.template.labels, LABEL_TEMPLATE_HASH);
     if (deployment->rollout_after > set->meta.created)
         deployment->rollout_after = 0; /* It would rule the old set out. */
@@ -213,8 +213,8 @@ static bool set_paused(subject *self, bool paused, GError **error)
     json_t *live = fetch(self, infrastructure, error);
     if (live == NULL)
         return false;
-    object_meta *edited = object_decode(self->memory, infrastructure.kind,
-                                        arena_tree(self->memory, json_deep_copy(live)));
+    object_meta *edited =
+        object_decode(self->memory, infrastructure.kind, arena_tree(self->memory, tree_copy(live)));
     meta_set_annotation(edited, ANNOTATION_PAUSED, paused ? "true" : NULL);
     meta_set_annotation(self->edited, ANNOTATION_PAUSED, paused ? "true" : NULL);
     add_patch(self, live, edited);

@@ -36,11 +36,6 @@ typedef struct {
     grid *rows;
 } survey;
 
-static const char *keep(const survey *self, const char *text)
-{
-    return arena_text(self->memory, g_strdup(text));
-}
-
 static void free_list(void *list)
 {
     g_ptr_array_unref(list);
@@ -53,12 +48,12 @@ static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
     bool is_root = meta->kind == &cluster_kind;
     *added = (branch){
         .kind = meta->kind,
-        .name = keep(self, meta->name),
+        .name = arena_copy(self->memory, meta->name),
         .label = arena_text(self->memory,
                             object_title(meta->kind, is_root ? meta->namespace : NULL, meta->name)),
         .figures = "",
-        .trouble = keep(self, trouble_of(scratch, meta)),
-        .parent_uid = keep(self, meta_controller(meta).uid),
+        .trouble = arena_copy(self->memory, trouble_of(scratch, meta)),
+        .parent_uid = arena_copy(self->memory, meta_controller(meta).uid),
         .cluster_key =
             arena_printf(self->memory, "%s/%s", meta->namespace, cluster != NULL ? cluster : ""),
         .created = meta->created,
@@ -66,7 +61,7 @@ static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
     };
     added->is_ready = added->trouble == NULL;
     g_ptr_array_add(self->branches, added);
-    g_hash_table_insert(self->index, (char *)keep(self, meta->uid), added);
+    g_hash_table_insert(self->index, arena_copy(self->memory, meta->uid), added);
     if (is_root)
         g_hash_table_insert(self->index, (char *)added->cluster_key, added);
     return added;
@@ -74,14 +69,15 @@ static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
 
 static void note_cluster(void *data, json_t *tree)
 {
+    survey *self = data;
     g_autoptr(arena) scratch = arena_new();
     const capi_cluster *cluster = object_decode(scratch, &cluster_kind, tree);
-    branch *added = add_branch(data, scratch, &cluster->meta, cluster->meta.name);
-    added->figures = keep(data, cluster->phase != NULL ? cluster->phase : "");
+    branch *added = add_branch(self, scratch, &cluster->meta, cluster->meta.name);
+    if (cluster->phase != NULL)
+        added->figures = arena_copy(self->memory, cluster->phase);
 }
 
-/* For a group whose conditions find no fault with it. An old set is sound while its machines are.
- */
+/* For a group whose conditions find no fault. An old set is sound while its machines are. */
 static const char *unreported_trouble(const group_view *group)
 {
     if (!group->is_observed)
@@ -136,11 +132,12 @@ static void note_if_troubled(void *data, json_t *tree)
 
 static void note_machine(void *data, json_t *tree)
 {
+    survey *self = data;
     g_autoptr(arena) scratch = arena_new();
     const machine *m = object_decode(scratch, &machine_kind, tree);
-    branch *added = add_branch(data, scratch, &m->meta, m->spec.cluster_name);
+    branch *added = add_branch(self, scratch, &m->meta, m->spec.cluster_name);
     added->is_ready &= condition_status(&m->meta, "Ready") == TRUTH_TRUE;
-    added->figures = keep(data, m->phase != NULL ? m->phase : "Pending");
+    added->figures = arena_copy(self->memory, m->phase != NULL ? m->phase : "Pending");
 }
 
 /* A server need not have every kind. */

@@ -29,7 +29,7 @@ static json_t *read_secret(loop *events, store *embedded, const json_t *listed)
         say_line(stderr, TONE_BUSY, "Not moved: %s", error->message);
         return NULL;
     }
-    json_t *secret = json_deep_copy(whole);
+    json_t *secret = tree_copy(whole);
     set_annotation(secret, ANNOTATION_SECRET_SOURCE, NULL);
     set_annotation(secret, ANNOTATION_LAST_APPLIED, NULL);
     return secret;
@@ -47,7 +47,7 @@ static json_t *read_all(loop *events, store *embedded)
         tree_each(object, listed)
             json_array_append_new(objects, kind == &secret_kind
                                                ? read_secret(events, embedded, object)
-                                               : json_deep_copy(object));
+                                               : tree_copy(object));
     }
     return objects;
 }
@@ -161,7 +161,7 @@ json_t *cargo_unpack(const json_t *object, const json_t *new_uids)
     static const char *const dropped[] = {"metadata.uid", "metadata.resourceVersion",
                                           "metadata.generation", "metadata.creationTimestamp",
                                           "metadata.ownerReferences"};
-    json_t *copy = json_deep_copy(object);
+    json_t *copy = tree_copy(object);
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         tree_set(copy, dropped[i], NULL);
     /* A reference to a UID that is not there would have the object collected as garbage. */

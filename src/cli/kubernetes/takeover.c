@@ -124,7 +124,7 @@ static void keep_fields(json_t *schema, const json_t *existing)
 
 static void keep_metadata(json_t *crd, const json_t *existing)
 {
-    json_t *metadata = json_deep_copy(tree_get(existing, "metadata"));
+    json_t *metadata = tree_copy(tree_get(existing, "metadata"));
     json_object_update_recursive(metadata, tree_get(crd, "metadata"));
     json_object_del(metadata, "managedFields");
     /* Or cert-manager would put upstream's certificate back. */

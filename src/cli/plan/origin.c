@@ -70,7 +70,7 @@ void origin_set_identities_aside(origin *self, bool aside)
             json_auto_t *stored =
                 embedded_get(objects, found.items[i].kind,
                              tree_string(cluster, "metadata.namespace"), found.items[i].name);
-            json_auto_t *edited = json_deep_copy(stored);
+            json_auto_t *edited = tree_copy(stored);
             if (edited != NULL && likeness_set_identity_aside(edited, aside))
                 embedded_import(objects, edited);
         }
@@ -200,7 +200,7 @@ static void take(gathering *self, const json_t *object, void (*adapt)(json_t *ob
         is_taken(self, kind_of_object(object), tree_string(object, "metadata.namespace"),
                  tree_string(object, "metadata.name")))
         return;
-    json_auto_t *likeness = json_deep_copy(object);
+    json_auto_t *likeness = tree_copy(object);
     if (adapt != NULL)
         adapt(likeness);
     embedded_import(self->target->copy->objects, likeness);

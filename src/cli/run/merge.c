@@ -22,11 +22,11 @@ json_t *merge_intent(const json_t *written)
     static const char *const kept[] = {"metadata.name", "metadata.namespace", "metadata.labels",
                                        "metadata.annotations"};
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
-        tree_set(intent, kept[i], json_deep_copy(tree_get(written, kept[i])));
+        tree_set(intent, kept[i], tree_copy(tree_get(written, kept[i])));
     bool is_dump =
         tree_get(written, "metadata.uid") || tree_get(written, "metadata.resourceVersion");
     for (size_t i = 0; i < G_N_ELEMENTS(shared_lists) && !is_dump; i++)
-        tree_set(intent, shared_lists[i], json_deep_copy(tree_get(written, shared_lists[i])));
+        tree_set(intent, shared_lists[i], tree_copy(tree_get(written, shared_lists[i])));
     json_object_del(tree_get(intent, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
     return intent;
 }

@@ -15,7 +15,7 @@ static const char *const key_namespaces[] = {SYSTEM_NAMESPACE, "capa-system"};
 static const char *secret_text(pass *p, const char *namespace, const char *name, const char *key)
 {
     const char *value = pass_secret(p, namespace, name, key, NULL);
-    return value != NULL ? g_strstrip(arena_text(pass_arena(p), g_strdup(value))) : NULL;
+    return value != NULL ? g_strstrip(arena_copy(pass_arena(p), value)) : NULL;
 }
 
 static verdict static_source(pass *p, const aws_identity *identity, json_t **source)

@@ -412,8 +412,7 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
     return state;
 }
 
-/* An instance may be waiting on somebody else's hook alone, and AWS then says there is no action.
- */
+/* An instance may wait on somebody else's hook alone; AWS then says there is no action. */
 static aws_change action_on(const aws_access *aws, const char *action, const asg_group *group,
                             const aws_hook *hook, const char *instance_id)
 {

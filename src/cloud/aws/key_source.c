@@ -35,8 +35,7 @@ static json_t *environment_source(char **environment, GError **error)
                        login_variable(environment, "AWS_SESSION_TOKEN"), error);
 }
 
-/* The authorization token may cross only TLS, the loopback, or the links to ECS's and EKS's agents.
- */
+/* The authorization token may cross only TLS, loopback, or the link to an ECS or EKS agent. */
 static bool may_carry_token(const char *url)
 {
     static const char *const hosts[] = {"localhost",      "::1",          "169.254.170.2",

@@ -1,5 +1,4 @@
-/* Signing keys, fetched from their sources (key_source.h), shared, and renewed before they expire.
- */
+/* Signing keys: fetched (see key_source.h), shared, and renewed before they expire. */
 #pragma once
 #include "cloud/aws/link.h"
 

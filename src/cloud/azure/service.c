@@ -114,7 +114,7 @@ static void read_page(job *self, const json_t *page)
     } else if (++self->pages >= MOST_PAGES) {
         give_up(self, ERROR_LIMIT, "Azure's list goes on past the limit of 1,000 pages");
     } else {
-        self->url = arena_text(self->memory, g_strdup(next));
+        self->url = arena_copy(self->memory, next);
         start(self);
     }
 }

@@ -13,8 +13,7 @@ enum {
     REPEAT_SECONDS = 60, /* Azure's reads can lag behind a write that succeeded. */
 };
 
-/* What an object's passes tell each other. A restart loses it, and costs at most one early retry.
- */
+/* What an object's passes tell each other. Losing it in a restart costs one early retry. */
 static json_t *notes_of(pass *p)
 {
     return tree_ensure_object(pass_notes(p), "azureWork");
@@ -98,7 +97,7 @@ static bool poll_operation(pass *p, const azure_target *target, const json_t *to
 
 static const char *noted(pass *p, const char *key)
 {
-    return arena_text(pass_arena(p), g_strdup(tree_string(notes_of(p), key)));
+    return arena_copy(pass_arena(p), tree_string(notes_of(p), key));
 }
 
 azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *target,

@@ -85,8 +85,7 @@ static verdict mind_other_stores(const aws_machine_pass *mp, const ec2_instance 
     object_meta *own = &mp->own->meta;
     if (meta_annotation(own, ANNOTATION_AWS_ADOPTING) != NULL)
         return confirm_choice(
-            mp, arena_text(pass_arena(p), g_strdup(meta_annotation(own, ANNOTATION_AWS_ADOPTING))),
-            instance);
+            mp, arena_copy(pass_arena(p), meta_annotation(own, ANNOTATION_AWS_ADOPTING)), instance);
     object_ref group = group_of(mp);
     instance_list fleet;
     verdict state = ec2_find_tagged(&mp->scope.aws, TAG_OWNER,
@@ -182,7 +181,7 @@ static verdict choose_subnet(const aws_machine_pass *mp, ec2_launch *launch)
     if (json_array_size(own->interfaces) == 0)
         state = resolve_machine_subnet(&mp->scope, own, mp->owner->spec.failure_domain, &subnet);
     const char *tried = meta_annotation(&own->meta, ANNOTATION_AWS_LAUNCH);
-    launch->subnet_id = arena_text(pass_arena(mp->p), g_strdup(tried != NULL ? tried : subnet.id));
+    launch->subnet_id = arena_copy(pass_arena(mp->p), tried != NULL ? tried : subnet.id);
     launch->wants_ipv6 =
         g_strcmp0(own->primary_ipv6, "enabled") == 0 ||
         (own->primary_ipv6 == NULL && subnet.is_ipv6 && mp->scope.cluster->vpc_ipv6);

@@ -102,7 +102,7 @@ const char *instance_tag_key(pass *p, const aws_instance_spec *spec, const char 
 {
     if (!aws_instance_reads_tags(spec))
         return key;
-    return g_strdelimit(arena_text(pass_arena(p), g_strdup(key)), "/ ", ':');
+    return g_strdelimit(arena_copy(pass_arena(p), key), "/ ", ':');
 }
 
 json_t *instance_tags(pass *p, const aws_instance_spec *spec, const json_t *tags)

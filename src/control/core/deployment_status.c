@@ -156,8 +156,7 @@ static void report_rolling_out(const deployment_pass *dp)
     if (dp->to_replace > 0)
         rolling.message =
             arena_printf(pass_arena(dp->p), "%d machines are still to be replaced", dp->to_replace);
-    /* Sets read the reason: an old one repairs its machines only while they are not being replaced.
-     */
+    /* Sets read the reason: an old one repairs no machine that is being replaced. */
     if (dp->to_replace > 0 &&
         (dp->pace.pace != PACE_FULL || dp->own->paused || deployment_is_on_delete(dp->own)))
         rolling.reason = "OnHold";

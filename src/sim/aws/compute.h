@@ -10,8 +10,7 @@ const char *sim_image_name(sim_call *call, const char *id);
 /* The ID of the image with that name, which is made up if need be. */
 const char *sim_image_named(sim_call *call, const char *name);
 
-/* Whether `data`, in the form of RunInstances' parameters, is well-formed. Refuses the call if not.
- */
+/* Whether `data` is well-formed as RunInstances' parameters. Refuses the call if not. */
 bool sim_check_launch(sim_call *call, const json_t *data);
 
 /* A new instance, borrowed; or NULL after a refusal. `owner` is what the world is told. */

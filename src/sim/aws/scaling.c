@@ -178,7 +178,7 @@ static const char *emptiest_subnet(sim_call *call, const json_t *group, const js
         best = count < fewest ? *subnet : best;
         fewest = MIN(fewest, count);
     }
-    return arena_text(call->memory, g_strdup(best));
+    return arena_copy(call->memory, best);
 }
 
 static void count_in_zone(json_t *staying, const json_t *member)

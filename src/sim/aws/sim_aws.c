@@ -94,7 +94,7 @@ static const char *region_of(arena *memory, const http_request *request)
     const char *signature = tree_string(request->headers, "authorization");
     g_auto(GStrv) parts = g_strsplit(signature != NULL ? signature : "", "/", 4);
     bool is_named = g_strv_length(parts) == 4 && g_str_is_ascii(parts[2]);
-    return is_named ? arena_text(memory, g_strdup(parts[2])) : "us-east-1";
+    return is_named ? arena_copy(memory, parts[2]) : "us-east-1";
 }
 
 /* Fills the call's parameters and `*action`, which is "" if the request names none. */

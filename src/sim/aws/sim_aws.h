@@ -29,8 +29,7 @@ aws_faults *sim_aws_faults(sim_aws *self);
 void sim_aws_reclaim(sim_aws *self, const char *region, const char *instance_id);
 
 /* The present resources of a kind ("group", "template", "instance" or "secret") by
- * "region/name", in the form of AWS's replies. Members that start with "_" are not part of those.
- */
+ * "region/name", in the form of AWS's replies. Members that start with "_" are private. */
 const json_t *sim_aws_resources(sim_aws *self, const char *kind);
 
 /* Shows each call before it is served. `params` is nested as the parameters' names are. */

@@ -48,8 +48,7 @@ static char *storage_key(const char *prefix, const json_t *fleet)
     return g_ascii_strdown(key, -1);
 }
 
-/* Each has a key of its own, so that a change to one does not rewrite them all. They sort by age.
- */
+/* Each has its own key, so that a change to one does not rewrite all. They sort by age. */
 static void keep_instance(sim_azure *cloud, const json_t *fleet, const json_t *instance,
                           bool exists)
 {

@@ -1,7 +1,7 @@
 /* The objects and the loose values of a state file. */
 #include <string.h>
 
-#include "base/tree.h"
+#include "base/digest.h"
 #include "store/embedded/sql.h"
 
 #define SELECT_ROWS "SELECT space, api_group, kind, key, uid, owners, body, checksum FROM objects "
@@ -50,16 +50,11 @@ typedef struct {
     char text[sizeof "12345678"];
 } checksum;
 
-/* SQLite checks the structure of a file, and not its contents. This is 32-bit FNV-1a. */
-static checksum checksum_of(const char *const columns[static ROW_COLUMNS])
+/* SQLite checks the structure of a file, and not its contents. */
+static checksum checksum_of(const char *const *columns)
 {
-    guint32 hash = 2166136261U;
-    for (int i = 0; i < ROW_COLUMNS; i++) {
-        for (const char *at = columns[i]; *at != '\0'; at++)
-            hash = (hash ^ (guchar)*at) * 16777619U;
-    }
     checksum sum;
-    g_snprintf(sum.text, sizeof sum.text, "%08x", hash);
+    g_snprintf(sum.text, sizeof sum.text, "%08x", digest_fnv(columns));
     return sum;
 }
 
@@ -71,7 +66,7 @@ void state_file_each_row(state_file *self, const object_row *like,
                                          : SELECT_ROWS "NOT INDEXED WHERE space = ? ORDER BY rowid";
     const char *wanted[] = {like->space, like->group, like->kind, NULL};
     for (sqlite3_stmt *rows = sql_query(self, sql, wanted); sql_step(self, rows);) {
-        const char *at[ROW_COLUMNS];
+        const char *at[ROW_COLUMNS + 1] = {NULL};
         for (int i = 0; i < ROW_COLUMNS; i++)
             at[i] = sql_column(rows, i);
         if (g_str_equal(checksum_of(at).text, sql_column(rows, ROW_COLUMNS)))

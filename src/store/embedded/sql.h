@@ -1,5 +1,4 @@
-/* The insides of a state file. The first failure is kept, and turns all that follows into nothing.
- */
+/* The insides of a state file. The first failure is kept, and voids all that follows. */
 #pragma once
 #include <sqlite3.h>
 
