@@ -25,6 +25,18 @@ json_t *awaited_result(awaited *self, GError **error)
     return self->result;
 }
 
+static void on_time_up(void *data)
+{
+    on_finished(data, NULL, NULL);
+}
+
+void await_time(loop *events, GTimeSpan duration)
+{
+    awaited time = {.events = events};
+    loop_after(events, duration, on_time_up, &time);
+    awaited_result(&time, NULL);
+}
+
 json_t *store_call(loop *events, store *objects, const store_request *request, GError **error)
 {
     awaited reply = {.events = events};

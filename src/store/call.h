@@ -17,7 +17,10 @@ completion awaited_completion(awaited *self);
  * after a failure. */
 json_t *awaited_result(awaited *self, GError **error);
 
-/* The same for one request. Do not edit the result. */
+/* Runs the loop for that long. */
+void await_time(loop *events, GTimeSpan duration);
+
+/* As awaited_result, for one request. Do not edit the result. */
 json_t *store_call(loop *events, store *objects, const store_request *request, GError **error);
 
 /* A new array of a kind's objects, of which a kind that is not served has none; or NULL. */

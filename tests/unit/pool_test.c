@@ -1,5 +1,6 @@
 /* MachinePool, with a provider that has no Machines. The clouds' tests cover those that do. */
 #include "api/names.h"
+#include "cli/run/follow.h"
 #include "web.h"
 
 #define POOL "mp/pool"
@@ -94,6 +95,56 @@ static void nodes_that_never_get_ready_pass_the_deadline(void)
                     "ProgressDeadlineExceeded");
 }
 
+/* As `apply --kubeconfig` does. */
+static bool follow_pool(rig *r, GError **error)
+{
+    g_autoptr(change) made = change_new();
+    change_add(made, (step){STEP_APPLY, kind_by_alias("mp"), "default", "pool"});
+    simulation *sim = rig_simulation(r);
+    return follow_change(&(connection){.events = sim->events, .objects = sim->objects}, made, 0,
+                         error);
+}
+
+typedef struct {
+    simulation *sim;
+    int left;
+} churn;
+
+static void edit_spec_again(void *data)
+{
+    churn *self = data;
+    json_auto_t *patch = json_object();
+    tree_set(patch, "spec.template.metadata.annotations.left", json_sprintf("%d", --self->left));
+    store_send(self->sim->objects,
+               &(store_request){STORE_PATCH, kind_by_alias("mp"), "default", "pool", patch},
+               UNHEEDED);
+    if (self->left > 0)
+        loop_after(self->sim->events, SECONDS(7), edit_spec_again, self);
+}
+
+static void following_outlasts_a_spec_that_keeps_changing(void)
+{
+    g_autoptr(rig) r = pool_of(2, "broken");
+    churn edits = {rig_simulation(r), 40};
+    store_link_delay_watches(edits.sim->objects_link, SECONDS(2));
+    edit_spec_again(&edits);
+    g_autoptr(GError) error = NULL;
+    g_assert_false(follow_pool(r, &error));
+    g_assert_nonnull(g_strrstr(error->message, "ProgressDeadlineExceeded"));
+    g_assert_cmpint(edits.left, ==, 0);
+}
+
+static void following_gives_up_without_a_manager(void)
+{
+    g_autoptr(rig) r = pool_of(2, "v1");
+    assert_running(r, 2);
+    simulation_stop(rig_simulation(r));
+    rig_patch(r, POOL, "spec: {replicas: 3}");
+    g_autoptr(GError) error = NULL;
+    g_assert_false(follow_pool(r, &error));
+    g_assert_nonnull(g_strrstr(error->message, "no manager has taken notice"));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -101,5 +152,7 @@ int main(int argc, char **argv)
     ADD_TEST(ready_node_outside_the_list_is_kept);
     ADD_TEST(second_pool_cannot_take_or_delete_the_firsts_objects);
     ADD_TEST(nodes_that_never_get_ready_pass_the_deadline);
+    ADD_TEST(following_outlasts_a_spec_that_keeps_changing);
+    ADD_TEST(following_gives_up_without_a_manager);
     return g_test_run();
 }

@@ -28,8 +28,18 @@ typedef struct {
     connection *server;
     progress *shown;
     GTimeSpan began;
+    json_t *generations; /* By title: each group's, when it was first looked at. */
     bool has_changed, is_busy;
 } follower;
+
+/* Of the change, that is. A pool's spec changes again with each instance that comes or goes. */
+static bool has_been_noticed(const follower *self, const step *made, const group_view *group)
+{
+    if (json_object_get(self->generations, made->title) == NULL)
+        json_object_set_new(self->generations, made->title, json_integer(group->meta->generation));
+    return group->observed_generation >=
+           json_integer_value(json_object_get(self->generations, made->title));
+}
 
 static bool look_at(follower *self, const step *made, GError **error)
 {
@@ -55,7 +65,8 @@ static bool look_at(follower *self, const step *made, GError **error)
         return true;
     }
     group_view view = group_view_of(memory, live);
-    if (waited > PATIENCE && !view.is_observed && !view.is_held && made->type != STEP_DELETE)
+    if (!has_been_noticed(self, made, &view) && waited > PATIENCE && !view.is_held &&
+        made->type != STEP_DELETE)
         return fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?",
                     made->title);
     return follow_group(self->shown, live, &self->is_busy, error);
@@ -64,7 +75,8 @@ static bool look_at(follower *self, const step *made, GError **error)
 bool follow_change(connection *server, const change *made, int stage, GError **error)
 {
     g_autoptr(progress) shown = progress_new();
-    follower self = {server, shown, loop_uptime(server->events)};
+    json_auto_t *generations = json_object();
+    follower self = {server, shown, loop_uptime(server->events), generations};
     for (guint i = 0; i < made->steps->len; i++)
         self.has_changed |= ((const step *)made->steps->pdata[i])->outcome != MERGE_UNCHANGED;
     bool is_sound = true;
@@ -72,7 +84,7 @@ bool follow_change(connection *server, const change *made, int stage, GError **e
     /* A status can be whole for a moment, before the machines' own have caught up with the spec. */
     for (int calm = 0; is_sound && calm < (stage == 0 ? 3 : 1);
          calm = self.is_busy ? 0 : calm + 1) {
-        g_usleep(POLL_PERIOD);
+        await_time(server->events, POLL_PERIOD);
         self.is_busy = false;
         for (guint i = 0; i < made->steps->len && is_sound; i++) {
             const step *next = made->steps->pdata[i];

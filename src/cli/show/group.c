@@ -26,6 +26,7 @@ static group_view view_of(const object_meta *meta, const char *cluster, optional
         .ready = status->ready,
         .available = status->available,
         .current = MIN(status->up_to_date, status->replicas),
+        .observed_generation = status->observed_generation,
         .is_observed = status->observed_generation >= meta->generation,
         .is_held = condition_status(meta, "Paused") == TRUTH_TRUE,
         .is_settled = settled.status != TRUTH_FALSE,

@@ -7,7 +7,8 @@ typedef struct {
     const char *cluster;
     const machine_spec *template;
     int desired, total, ready, available;
-    int current;       /* Machines made from the present template. */
+    int current; /* Machines made from the present template. */
+    int observed_generation;
     bool is_observed;  /* The status is for the present spec. */
     bool is_held;      /* It is paused, or waits for its old machines to be deleted by hand. */
     bool is_settled;   /* As far as its controller says. */
