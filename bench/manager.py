@@ -1,4 +1,5 @@
 """A manager on a fresh lab: creating, rolling and deleting machines, in fleets of several shapes."""
+import json
 import os
 import statistics
 import time
@@ -6,8 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from commands import time_readers
 from lab import Lab
-from lab.api import wait
+from lab.api import CORE, nest, wait
 from lab.fleet import Fleet, rolling
 from lab.meter import Meter, rss_mib
 
@@ -56,7 +58,14 @@ def add_bystanders(fleet: Fleet, count: int) -> None:
         list(pool.map(add, range(count)))
 
 
-def large_cases(lab: Lab, meter: Meter, shape: Shape) -> Report:
+def rolled_manifest(fleet: Fleet, name: str, size: int) -> str:
+    spec = fleet.deployment_spec(size, rolling("25%", 0), nest("template.spec.infrastructureRef.name", "v2"))
+    return json.dumps({"apiVersion": f"{CORE}/v1beta2", "kind": "MachineDeployment", "spec": spec,
+                       "metadata": {"name": name, "namespace": fleet.ns}})
+
+
+def large_cases(lab: Lab, meter: Meter, shape: Shape, drover: str | None) -> Report:
+    """Given drover's path, its commands are timed too."""
     fleets = [Fleet(lab) for _ in range(shape.clusters)]
     add_bystanders(fleets[0], shape.bystanders)
     groups = [(fleets[i % shape.clusters], f"pool{i}", len(range(i, shape.machines, shape.deployments)))
@@ -89,7 +98,12 @@ def large_cases(lab: Lab, meter: Meter, shape: Shape) -> Report:
 
     until(lambda: all(fleet.is_settled(0, name=name) for fleet, name, _ in groups), "the empty deployments")
     meter.wait_for_quiet()
-    return {phase.__name__: meter.measure(phase.__name__, phase, shape.machines) for phase in (create, roll, delete)}
+    result = {"create": meter.measure("create", create, shape.machines)}
+    if drover:
+        changed = lab.plane.folder / "rolled.json"
+        changed.write_text("".join(rolled_manifest(*group) for group in groups))
+        result["commands"] = time_readers(drover, lab.plane.kubeconfig_file("lab"), changed, {})
+    return result | {phase.__name__: meter.measure(phase.__name__, phase, shape.machines) for phase in (roll, delete)}
 
 
 def measure(name: str, binary: str, shape: Shape, flags: str = "", with_small_cases: bool = False) -> Report:
@@ -102,4 +116,4 @@ def measure(name: str, binary: str, shape: Shape, flags: str = "", with_small_ca
         meter = Meter(lab)
         if with_small_cases:
             result.update(small_cases(lab, meter))
-        return {**result, **large_cases(lab, meter, shape)}
+        return {**result, **large_cases(lab, meter, shape, binary if name == "drover" else None)}

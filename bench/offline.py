@@ -1,15 +1,13 @@
 """The commands on a state file and the simulated cloud, for fleets of several shapes."""
-import os
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
+from commands import UPGRADE, timed
+
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-UPGRADE = {"KUBERNETES_VERSION": "v1.34.1"}
 STEPS: dict[str, tuple[str, dict[str, str]]] = {
     "create": ("apply -f fleet.yaml --cloud simulated --yes", {}),
     "unchanged": ("apply -f fleet.yaml --yes", {}),
@@ -53,18 +51,10 @@ LARGEST_POOL = 1000  # As Azure has it, surge included.
 
 
 def measure_fleet(drover: str, text: str) -> dict[str, float]:
-    seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "fleet.yaml").write_text(text)
         Path(folder, "new.yaml").write_text(text.replace("v1.33.5", UPGRADE["KUBERNETES_VERSION"]))
-        for name, (command, variables) in STEPS.items():
-            began = time.monotonic()
-            printed = subprocess.check_output([drover, *command.split()], cwd=folder, env={**os.environ, **variables},
-                                              stderr=subprocess.DEVNULL, text=True)
-            seconds[name] = round(time.monotonic() - began, 2)
-            if command.startswith("plan") and not printed.endswith(" machines to replace.\n"):
-                sys.exit(f"{command} did not plan a whole roll:\n{printed}")
-    return seconds
+        return {name: timed(drover, command, Path(folder), variables) for name, (command, variables) in STEPS.items()}
 
 
 def measure(drover: str, machines: int) -> dict[str, dict[str, float]]:

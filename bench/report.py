@@ -44,10 +44,16 @@ def manager_tables(runs: dict[str, Any], machines: int) -> Iterator[str]:
                  for part, run in runs.items() if "start" in run))
 
 
+def fleets_table(machines: int, runs: dict[str, Any]) -> str:
+    commands = next(iter(runs.values()))["commands"]
+    return table([f"{machines:,} machines, all three phases", *FIGURES.values(), *(f"{name}, s" for name in commands)],
+                 ([shape, *(number(whole(run, figure)) for figure in FIGURES), *map(number, run["commands"].values())]
+                  for shape, run in runs.items()))
+
+
 def table_of(part: str, machines: int, result: dict[str, Any]) -> str:
-    if part == "shapes":
-        return table([f"{machines:,} machines, all three phases", *FIGURES.values()],
-                     ([shape, *(number(whole(run, figure)) for figure in FIGURES)] for shape, run in result.items()))
+    if part in ("shapes", "pools"):
+        return fleets_table(machines, result)
     columns = list(next(iter(result.values())))
     return table([f"{machines:,} machines on a state file, s" if part == "offline" else part, *columns],
                  ([case, *(number(row[column]) for column in columns)] for case, row in result.items()))
@@ -56,6 +62,8 @@ def table_of(part: str, machines: int, result: dict[str, Any]) -> str:
 def tables(results: Results) -> str:
     sizes = sorted({machines for part, machines in results if part in MANAGERS})
     found = [text for machines in sizes for text in manager_tables(managers_at(results, machines), machines)]
+    found += [fleets_table(machines, {"ten deployments": results["drover", machines]})
+              for machines in sizes if ("drover", machines) in results]
     found += [table_of(*key, result) for key, result in sorted(results.items()) if key[0] not in MANAGERS]
     return "\n\n".join(found)
 

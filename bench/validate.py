@@ -88,7 +88,7 @@ def measure_case(commands: dict[str, list[str]], files: list[str]) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         size = sum(Path(folder, f"{n}.yaml").write_text(text) for n, text in enumerate(files))
         rounds = [[cpu_milliseconds([*command, folder]) for command in commands.values()]
-                  for _ in range(51 if objects == 1 else 5)]
+                  for _ in range(51 if objects == 1 else 3)]
     medians = {f"{name}_cpu_ms": round(statistics.median(times), 1) for name, times in zip(commands, zip(*rounds))}
     return {"objects": objects, "megabytes": round(size / 1e6, 1), **medians}
 

@@ -6,19 +6,10 @@ import subprocess
 import yaml
 
 from lab import Lab
-from lab.api import CORE, INFRA, dig, wait
-from lab.managers import add_crds, drover_binary
+from lab.api import INFRA, dig, wait
+from lab.managers import drover_binary
 from lab.marks import MARK, assert_no_secret
-from lab.simulator import EXAMPLES, kubeconfig_secrets, simulator
-
-
-def open_crd(kind):
-    """Stands in for a kind of the provider that builds Azure clusters."""
-    plural = kind.lower() + "s"
-    return {"metadata": {"name": f"{plural}.{INFRA}", "labels": {f"{CORE}/v1beta1": "v1beta1"}}, "spec": {
-        "group": INFRA, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": "v1beta1", "served": True, "storage": True, "schema": {
-            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+from lab.simulator import EXAMPLES, add_azure_cluster_crds, kubeconfig_secrets, simulator
 
 
 def with_defaults(file):
@@ -39,7 +30,7 @@ def test_scale_set_and_aks_pool():
         def ready():
             return {dig(pool, "metadata.name"): dig(pool, "status.readyReplicas") for pool in items("machinepools")}
 
-        add_crds(lab.api, [open_crd(kind) for kind in ("AzureCluster", "AzureManagedControlPlane")])
+        add_azure_cluster_crds(lab)
         lab.run(env=cloud, flags="--log-level=debug")
         files = [EXAMPLES / "azure-scale-set.yaml", EXAMPLES / "aks-pool.yaml"]
         kubectl("apply", "-f", "-", stdin="---\n".join([kubeconfig_secrets(lab, *files), *map(with_defaults, files)]))

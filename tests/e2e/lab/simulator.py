@@ -4,8 +4,9 @@ import urllib.request
 
 import yaml
 
+from .api import CORE, INFRA
 from .fleet import CLUSTER_LABEL
-from .managers import ROOT, drover_binary
+from .managers import ROOT, add_crds, drover_binary
 from .marks import MARK
 from .plane import free_port
 
@@ -14,11 +15,11 @@ AWS_EXAMPLES = [EXAMPLES / "aws-pool.yaml", EXAMPLES / "aws-deployment.yaml"]
 
 
 @contextlib.contextmanager
-def simulator(lab):
+def simulator(lab, binary=None):
     """Gives the environment that leads both clouds' clients to it."""
     address = f"127.0.0.1:{free_port()}"
     url = f"http://{address}"
-    process = lab.plane.spawn("simulator", [drover_binary(), "simulator", "--listen", address,
+    process = lab.plane.spawn("simulator", [binary or drover_binary(), "simulator", "--listen", address,
                                             "--kubeconfig", lab.plane.kubeconfig_file("lab")])
     quick = urllib.request.Request(f"{url}/simulator/azure/faults", b'{"operationSeconds": 1}', method="PUT")
     try:
@@ -33,6 +34,18 @@ def simulator(lab):
         process.child.terminate()
         status = process.child.wait()
     assert status == 0, process.log.read_text(errors="replace")[-6000:]
+
+
+def add_azure_cluster_crds(lab):
+    """They stand in for those of the provider that builds Azure clusters."""
+    def open_crd(kind):
+        plural = kind.lower() + "s"
+        return {"metadata": {"name": f"{plural}.{INFRA}", "labels": {f"{CORE}/v1beta1": "v1beta1"}}, "spec": {
+            "group": INFRA, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1beta1", "served": True, "storage": True, "schema": {
+                "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+
+    add_crds(lab.api, [open_crd(kind) for kind in ("AzureCluster", "AzureManagedControlPlane")])
 
 
 def kubeconfig_secrets(lab, *files):
