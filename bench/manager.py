@@ -24,6 +24,7 @@ class Shape(NamedTuple):
     deployments: int = 10
     clusters: int = 1
     bystanders: int = 0  # That many Secrets, and as many Pods, which are nothing to do with the machines.
+    install: tuple[str, ...] = ()  # Flags for `drover install`.
 
 
 def small_cases(lab: Lab, meter: Meter) -> Report:
@@ -109,7 +110,7 @@ def large_cases(lab: Lab, meter: Meter, shape: Shape, drover: str | None) -> Rep
 def measure(name: str, binary: str, shape: Shape, flags: str = "", with_small_cases: bool = False) -> Report:
     """`name` is drover or upstream."""
     with Lab(record=False) as lab:
-        ready = lab.run(name, binary, flags)
+        ready = lab.run(name, binary, flags, install=shape.install)
         time.sleep(5)
         result: Report = {"start": {"wall_s": round(ready, 3), "idle_rss_mib": rss_mib(lab.manager.process.pid),
                                     "binary_mib": round(os.path.getsize(binary) / 2**20, 2)}}
