@@ -165,6 +165,7 @@ void engine_free(engine *self)
 
     loop_cancel(self->options.events, &self->turn);
     loop_cancel(self->options.events, &self->lull);
+    loop_cancel(self->options.events, &self->pause);
     loop_cancel(self->options.events, &self->sweep);
     multimap_free(self->subscribers);
     multimap_free(self->barriers);

@@ -46,6 +46,8 @@ struct engine {
     timer *turn, *lull, *sweep;
     GTimeSpan last_busy;
     guint writes_in_flight; /* To the home store. */
+    guint workload_writes, paused_at_writes;
+    timer *pause; /* No pass runs while it is set. */
     size_t active;
     engine_stats stats;
 };
@@ -115,6 +117,10 @@ void task_free(task *self);
 void task_wake(task *self);
 void task_keep_reply(task *self, const char *key, answer reply);
 void engine_resume(engine *self);
+
+/* Around each request of a run to a store. Passes wait while too many are unanswered. */
+void engine_note_request(engine *self, const site *to);
+void engine_note_reply(engine *self, const site *from);
 
 typedef struct {
     const effect *failed; /* NULL if all went well. */

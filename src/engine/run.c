@@ -146,10 +146,8 @@ static bool arrive(effect *self)
             free_run(owner);
         return false;
     }
-    if (self->site == owner->engine->home) {
-        owner->engine->writes_in_flight--;
-        engine_resume(owner->engine);
-    }
+    if (self->type == EFFECT_STORE)
+        engine_note_reply(owner->engine, self->site);
     return true;
 }
 
@@ -164,7 +162,7 @@ static void send_to_store(effect *self, const store_request *request,
         return;
     }
     self->run->in_flight++;
-    owner->writes_in_flight += self->site == owner->home;
+    engine_note_request(owner, self->site);
     owner->stats.writes += request->verb != STORE_GET;
     store_send(self->site->objects, request, (completion){done, self});
 }
@@ -245,6 +243,8 @@ static void note_success(effect *self, json_t *result)
     if (!is_patch || object_version(result) != self->version)
         self->run->outcome.changed_nothing = false;
     self->version = object_version(result);
+    /* While a busy server's watches lag, thousands of runs wait for their barriers. */
+    g_clear_pointer(&self->request.body, tree_release);
     record_outcome(self, result, NULL, false);
 }
 

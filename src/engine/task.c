@@ -12,6 +12,7 @@ enum {
 };
 
 #define LULL SECONDS(1)
+#define WORKLOAD_PATIENCE SECONDS(1)
 #define REST_PER_OBJECT_SCANNED 100 /* Microseconds. */
 #define LONGEST_SLEEP MINUTES(10)   /* Bounds the harm of a jump in the wall clock. */
 
@@ -282,7 +283,8 @@ static void run_pass(task *self)
 
 static bool has_work(const engine *owner)
 {
-    return owner->queue.head != NULL && owner->writes_in_flight < MOST_WRITES_IN_FLIGHT;
+    return owner->queue.head != NULL && owner->writes_in_flight < MOST_WRITES_IN_FLIGHT &&
+           owner->pause == NULL;
 }
 
 static void take_turn(void *data)
@@ -302,6 +304,33 @@ void engine_resume(engine *self)
 {
     if (self->turn == NULL && has_work(self))
         self->turn = loop_after(self->options.events, 0, take_turn, self);
+}
+
+static void end_pause(void *data)
+{
+    engine *owner = data;
+    owner->pause = NULL;
+    engine_resume(owner);
+}
+
+/* Workload clusters hold passes back too, but only briefly: one that hangs must not stop all. */
+void engine_note_request(engine *self, const site *to)
+{
+    if (to == self->home) {
+        self->writes_in_flight++;
+    } else if (++self->workload_writes % MOST_WRITES_IN_FLIGHT == 0 && self->pause == NULL) {
+        self->paused_at_writes = self->workload_writes;
+        self->pause = loop_after(self->options.events, WORKLOAD_PATIENCE, end_pause, self);
+    }
+}
+
+void engine_note_reply(engine *self, const site *from)
+{
+    if (from == self->home)
+        self->writes_in_flight--;
+    else if (--self->workload_writes < self->paused_at_writes)
+        loop_cancel(self->options.events, &self->pause);
+    engine_resume(self);
 }
 
 /* A race that was lost is no failure to report, so its object only waits. */

@@ -81,6 +81,18 @@ static void lost_replies_with_late_watches_make_no_duplicates(void)
     g_assert_cmpint(seen->most, ==, 2);
 }
 
+static void slow_workload_cluster_holds_up_others_only_briefly(void)
+{
+    g_autoptr(rig) r = web_new();
+    web_create(r, "web", 70, "");
+    rig_run_for(r, SECONDS(20));
+    store_link_set_faults(rig_simulation(r)->nodes_link, (faults){.latency = MINUTES(1)});
+    rig_run_for(r, MINUTES(3));
+    web_create(r, "other", 1, "");
+    rig_run_for(r, SECONDS(3));
+    g_assert_cmpuint(rig_count(r, "machines"), ==, 71);
+}
+
 static void machine_is_not_ready_while_its_node_cannot_be_opened(void)
 {
     g_autoptr(rig) r = web_deployed(1, "");
@@ -356,6 +368,7 @@ int main(int argc, char **argv)
     ADD_TEST(late_watches_make_no_duplicates);
     ADD_TEST(lost_replies_make_no_duplicates);
     ADD_TEST(lost_replies_with_late_watches_make_no_duplicates);
+    ADD_TEST(slow_workload_cluster_holds_up_others_only_briefly);
     ADD_TEST(machine_is_not_ready_while_its_node_cannot_be_opened);
     ADD_TEST(stripped_label_makes_no_more);
     ADD_TEST(stored_selector_for_another_name_makes_no_more);
