@@ -56,7 +56,7 @@ def test_example_from_plan_to_deletion(here, example, size):
     assert here.get("machinepools")[0]["status"]["readyReplicas"] == size
     if "aks" in example:
         here.variables["KUBERNETES_VERSION"] = "v1.33.5"
-        here.apply(path)
+        assert "NoDowngrade" in here.apply(path).stdout
         assert "NoDowngrade" in here.run("status").stdout
     assert b"abcdef.0123456789abcdef" not in here.state_bytes()
     here.run("delete", "-f", path, "--yes")
