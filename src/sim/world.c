@@ -4,6 +4,11 @@
 
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "base/log.h"
+
+enum {
+    REGISTER_ATTEMPTS = 5
+};
 
 struct world {
     loop *events;
@@ -17,6 +22,8 @@ typedef struct {
     store *nodes;
     char *name;
     json_t *status;
+    json_t *node; /* While it registers. */
+    int attempts;
 } node_report;
 
 world *world_new(loop *events, store *nodes, const world_storage *storage)
@@ -79,6 +86,7 @@ static void end_report(void *data, G_GNUC_UNUSED json_t *result, G_GNUC_UNUSED c
     node_report *report = data;
     g_free(report->name);
     json_decref(report->status);
+    json_decref(report->node);
     g_free(report);
 }
 
@@ -101,12 +109,21 @@ static void update_if_changed(void *data, json_t *node, const GError *error)
     send_about_node(report, STORE_PATCH_STATUS, patch, end_report);
 }
 
+/* As a kubelet does, it tries again. */
 static void after_registering(void *data, json_t *node, const GError *error)
 {
-    if (error_is(error, ERROR_EXISTS))
-        send_about_node(data, STORE_GET, NULL, update_if_changed);
+    node_report *report = data;
+    if (error_is(error, ERROR_EXISTS)) {
+        send_about_node(report, STORE_GET, NULL, update_if_changed);
+        return;
+    }
+    bool has_failed = error != NULL && !error_is(error, ERROR_CANCELLED);
+    if (has_failed)
+        log_line(LEVEL_WARNING, report->name, "cannot register: %s", error->message);
+    if (has_failed && ++report->attempts < REGISTER_ATTEMPTS)
+        send_about_node(report, STORE_CREATE, report->node, after_registering);
     else
-        end_report(data, node, error);
+        end_report(report, node, error);
 }
 
 void world_join(world *self, const world_instance *instance)
@@ -118,12 +135,12 @@ void world_join(world *self, const world_instance *instance)
                                : node_status(self, "True", "KubeletReady");
     tree_set_string(status, "nodeInfo.kubeletVersion", instance->kubelet_version);
 
-    json_auto_t *node = json_pack("{ss ss s{ss} s{ss s[{ss ss}]} sO}", "apiVersion", "v1", "kind",
-                                  "Node", "metadata", "name", instance->node_name, "spec",
-                                  "providerID", instance->provider_id, "taints", "key",
-                                  TAINT_UNINITIALIZED, "effect", "NoSchedule", "status", status);
-    send_about_node(node_report_new(self, instance->node_name, status), STORE_CREATE, node,
-                    after_registering);
+    node_report *report = node_report_new(self, instance->node_name, status);
+    report->node = json_pack("{ss ss s{ss} s{ss s[{ss ss}]} sO}", "apiVersion", "v1", "kind",
+                             "Node", "metadata", "name", instance->node_name, "spec", "providerID",
+                             instance->provider_id, "taints", "key", TAINT_UNINITIALIZED, "effect",
+                             "NoSchedule", "status", status);
+    send_about_node(report, STORE_CREATE, report->node, after_registering);
 }
 
 void world_leave(world *self, const char *node_name)
