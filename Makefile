@@ -21,8 +21,10 @@ PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 all: build/build.ninja
 	@ninja -C build product
 
-install: all
+# A new prefix takes effect only when ninja next runs.
+install: build/build.ninja
 	meson configure build --prefix $(PREFIX)
+	@ninja -C build product
 	DESTDIR=$(DESTDIR) meson install -C build --no-rebuild --quiet
 
 deb: | packages-deb
