@@ -25,6 +25,7 @@ unit_tests = [
   'kubeconfig',
   'embedded_store',
   'plan',
+  'rig',
   'store_contract',
   'admission',
   'convert',
@@ -36,6 +37,7 @@ test_support = files(
   'support/web.c',
   'support/azure_rig.c',
   'support/azure_wire.c',
+  'support/garbage_collector.c',
   'support/rig.c',
 )
 support = declare_dependency(

@@ -1,5 +1,8 @@
 #include "sim/store_link.h"
 
+/* How long the real client waits on a stream that brings nothing. */
+#define SILENCE_TOLERATED SECONDS(90)
+
 typedef struct {
     store base;
     loop *events;
@@ -36,6 +39,7 @@ struct store_watch {
     store_watcher client;
     store_watch *inner; /* NULL during an outage. */
     bool is_listing, is_troubled;
+    GTimeSpan silent_until; /* Uptime. */
     GQueue late;
     timer *next_step;
 };
@@ -132,8 +136,8 @@ static void pass_on_late_changes(void *data)
     loop *events = watch->link->events;
     watch->next_step = NULL;
     for (late_change *next; (next = g_queue_peek_head(&watch->late)) != NULL;) {
-        if (next->due > loop_uptime(events)) {
-            GTimeSpan wait = next->due - loop_uptime(events);
+        GTimeSpan wait = MAX(next->due, watch->silent_until) - loop_uptime(events);
+        if (wait > 0) {
             watch->next_step = loop_after(events, wait, pass_on_late_changes, watch);
             return;
         }
@@ -146,7 +150,9 @@ static void on_changed(void *data, json_t *object, bool gone)
 {
     store_watch *watch = data;
     store_link *link = watch->link;
-    if (watch->is_listing || (link->watch_delay == 0 && g_queue_is_empty(&watch->late))) {
+    bool is_held = link->watch_delay > 0 || !g_queue_is_empty(&watch->late) ||
+                   watch->silent_until > loop_uptime(link->events);
+    if (watch->is_listing || !is_held) {
         watch->client.changed(watch->client.data, object, gone);
         return;
     }
@@ -191,6 +197,7 @@ static void disconnect_watch(store_watch *watch)
     store_stop_watch(watch->link->target, g_steal_pointer(&watch->inner));
     loop_cancel(watch->link->events, &watch->next_step);
     g_queue_clear_full(&watch->late, free_late_change);
+    watch->silent_until = 0;
 }
 
 static void reconnect_watch(store_watch *watch)
@@ -272,6 +279,24 @@ static void reconnect_watches(store_link *link)
 {
     for (guint i = 0; i < link->watches->len; i++)
         reconnect_watch(link->watches->pdata[i]);
+}
+
+void store_link_silence_watches(store *self)
+{
+    store_link *link = as_link(self);
+    for (guint i = 0; i < link->watches->len; i++) {
+        store_watch *watch = link->watches->pdata[i];
+        watch->silent_until = loop_uptime(link->events) + SILENCE_TOLERATED;
+    }
+}
+
+void store_link_redirect(store *self, store *target)
+{
+    store_link *link = as_link(self);
+    for (guint i = 0; i < link->watches->len; i++)
+        disconnect_watch(link->watches->pdata[i]);
+    link->target = target;
+    reconnect_watches(link);
 }
 
 void store_link_cut(store *self, error_code code)

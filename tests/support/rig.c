@@ -19,6 +19,8 @@ struct rig {
     arena *memory;
     state_file *file;
     simulation *sim;
+    store *other_cluster;         /* Made when first needed. */
+    garbage_collector *collector; /* The same. */
     json_t *mutations;
     json_t *cached; /* By UID: each object as the engine last saw it, and its hash then. */
     void (*check)(rig *self, void *data);
@@ -72,6 +74,10 @@ void rig_free(rig *self)
     tree_each_member(uid, cached, self->cached)
         assert_unedited(cached);
     json_decref(self->cached);
+    simulation_stop(self->sim);
+    garbage_collector_free(self->collector);
+    store_link_redirect(self->sim->nodes_link, self->sim->nodes);
+    store_free(self->other_cluster);
     simulation_free(self->sim);
     state_file_close(self->file);
     json_decref(self->mutations);
@@ -221,6 +227,55 @@ void rig_add_budget(rig *self, const char *app, int min_available)
               "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: '%s'},"
               " spec: {minAvailable: %d, selector: {matchLabels: {app: '%s'}}}}",
               app, min_available, app);
+}
+
+/* The operator's mistakes */
+
+void rig_delete_cascading(rig *self, const char *object, cascade policy)
+{
+    const json_t *found = rig_get(self, object);
+    g_assert_nonnull(found);
+    if (self->collector == NULL)
+        self->collector = garbage_collector_new(self->sim->events, self->sim->objects);
+    garbage_collector_delete(self->collector, found, policy);
+    rig_run_for(self, 0);
+}
+
+store *rig_other_workload_cluster(rig *self)
+{
+    if (self->other_cluster == NULL) {
+        self->other_cluster =
+            embedded_store_new(self->file, self->sim->events, "other-workload", NULL, NULL);
+        simulation_identify_cluster(self->other_cluster, OTHER_CLUSTER_UID);
+    }
+    return self->other_cluster;
+}
+
+void rig_swap_workload_cluster(rig *self, bool is_swapped)
+{
+    store_link_redirect(self->sim->nodes_link,
+                        is_swapped ? rig_other_workload_cluster(self) : self->sim->nodes);
+}
+
+json_t *rig_back_up(rig *self)
+{
+    return arena_tree(self->memory, list_every_object(self->sim->objects));
+}
+
+void rig_restore(rig *self, const json_t *backup)
+{
+    bool was_running = self->sim->running != NULL;
+    simulation_stop(self->sim);
+    rig_run_for(self, SECONDS(1)); /* Requests on their way still reach the outgoing state. */
+    json_auto_t *outgoing = list_every_object(self->sim->objects);
+    tree_each(object, outgoing)
+        embedded_forget(self->sim->objects, kind_of_object(object),
+                        tree_string(object, "metadata.namespace"),
+                        tree_string(object, "metadata.name"));
+    tree_each(object, backup)
+        embedded_import(self->sim->objects, object);
+    if (was_running)
+        simulation_start(self->sim);
 }
 
 /* Time */

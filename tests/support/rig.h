@@ -8,6 +8,7 @@
  * last as long as the rig, and do not change. Whatever cannot be done fails the test. */
 #pragma once
 #include "cli/run/simulation.h"
+#include "garbage_collector.h"
 
 typedef struct rig rig;
 
@@ -36,6 +37,24 @@ void rig_delete(rig *self, const char *object);
 /* A running, ready Pod labelled app=`app`, and a budget for such Pods. Others: rig_apply. */
 void rig_add_pod(rig *self, const char *name, const char *node, const char *app);
 void rig_add_budget(rig *self, const char *app, int min_available);
+
+/* The operator's mistakes */
+
+/* As `kubectl delete --cascade`. rig_delete is the background cascade. */
+void rig_delete_cascading(rig *self, const char *object, cascade policy);
+
+/* Another workload cluster, with another kube-system UID and no Nodes, answers drover in place of
+ * the fleet's; or no longer does. Instances still join the fleet's, and the rig still shows it. */
+#define OTHER_CLUSTER_UID "00000000-0000-4000-8000-0000000007e2"
+void rig_swap_workload_cluster(rig *self, bool is_swapped);
+
+/* That other cluster, as an embedded store. */
+store *rig_other_workload_cluster(rig *self);
+
+/* A copy of every object of the store. Restoring one stops drover for a second, and leaves the
+ * clouds and the workload cluster as they are. An observer sees each object as newly created. */
+json_t *rig_back_up(rig *self);
+void rig_restore(rig *self, const json_t *backup);
 
 /* Time */
 

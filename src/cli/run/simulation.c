@@ -1,5 +1,6 @@
 #include "cli/run/simulation.h"
 
+#include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "api/references.h"
 #include "cli/run/parts.h"
@@ -181,6 +182,14 @@ void simulation_stop(simulation *shown)
     loop_cancel(shown->events, &self->enlisting);
 }
 
+void simulation_identify_cluster(store *cluster, const char *uid)
+{
+    json_auto_t *namespace = json_pack("{ss ss s{ss ss}}", "apiVersion", "v1", "kind", "Namespace",
+                                       "metadata", "name", "kube-system", "uid", uid);
+    embedded_forget(cluster, &namespace_kind, NULL, "kube-system");
+    embedded_import(cluster, namespace);
+}
+
 static void start_world(assembly *self)
 {
     simulation *shown = &self->shown;
@@ -217,6 +226,9 @@ simulation *simulation_new(state_file *file, const simulation_options *options, 
     shown->nodes = embedded_store_new(file, shown->events, SPACE_WORKLOAD, NULL, error);
     if (shown->nodes == NULL)
         return NULL;
+    json_auto_t *system = embedded_get(shown->nodes, &namespace_kind, NULL, "kube-system");
+    if (system == NULL && !state_file_is_read_only(file))
+        simulation_identify_cluster(shown->nodes, SIMULATED_CLUSTER_UID);
     start_world(self);
     return g_steal_pointer(&shown);
 }

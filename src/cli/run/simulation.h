@@ -8,6 +8,9 @@
 #include "sim/virtual_loop.h"
 #include "store/embedded/embedded.h"
 
+/* The UID of the simulated workload cluster's kube-system Namespace. */
+#define SIMULATED_CLUSTER_UID "00000000-0000-4000-8000-00000000c105"
+
 typedef struct {
     guint32 seed;
     instant start;
@@ -41,6 +44,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
 /* Starts an engine, with new cloud clients. Stopping is abrupt, as a crash is. */
 void simulation_start(simulation *shown);
 void simulation_stop(simulation *shown);
+
+/* Gives an embedded store a kube-system Namespace with that UID, in place of any that it has. */
+void simulation_identify_cluster(store *cluster, const char *uid);
 
 /* What that cloud's `start` returned. */
 void *simulation_cloud(simulation *self, const simulated_cloud *cloud);
