@@ -40,6 +40,7 @@ sources += files(
   'run/connection.c',
   'run/drive.c',
   'run/follow.c',
+  'run/interrupt.c',
   'run/merge.c',
   'run/parts.c',
   'run/real_world.c',

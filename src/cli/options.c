@@ -20,8 +20,8 @@ gboolean take_path(const char *option, const char *value, G_GNUC_UNUSED void *un
     return true;
 }
 
-static gboolean take_timeout(G_GNUC_UNUSED const char *option, const char *value,
-                             G_GNUC_UNUSED void *unused, GError **error)
+gboolean take_timeout(G_GNUC_UNUSED const char *option, const char *value,
+                      G_GNUC_UNUSED void *unused, GError **error)
 {
     return (duration_parse(value, &given.timeout) && given.timeout >= 0) ||
            fail(error, ERROR_INVALID, "--timeout takes a duration such as 90s or 1h30m, not '%s'",

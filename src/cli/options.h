@@ -30,6 +30,8 @@ extern const GOptionEntry changing_options[]; /* --yes, --timeout */
 /* For an option table: -f and --from, and the paths that follow either. */
 gboolean take_path(const char *option, const char *value, void *unused, GError **error);
 
+gboolean take_timeout(const char *option, const char *value, void *unused, GError **error);
+
 const char *given_state_path(void);
 
 /* Refuses options that contradict each other. */

@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/run/carry_out.h"
+#include "cli/run/interrupt.h"
 #include "cli/show/terminal.h"
 
 static char *output, *fail_on;
@@ -24,6 +25,7 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
         return STATUS_USAGE;
 
+    catch_interruptions();
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(given.files, STEP_APPLY, namespace, error) : NULL;
@@ -31,7 +33,7 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         return STATUS_FAILED;
     json_auto_t *plan =
         given.from ? foresee_from_files(wanted, namespace, error) : foresee(wanted, error);
-    if (plan == NULL)
+    if (plan == NULL || is_interrupted(error))
         return STATUS_FAILED;
 
     if (g_strcmp0(output, "json") == 0)
@@ -54,6 +56,7 @@ static const GOptionEntry plan_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "text, json or markdown", "FORMAT"},
     {"fail-on", 0, 0, G_OPTION_ARG_STRING, &fail_on,
      "Exit with 3 on any change, or on a replacement", "change|replace"},
+    {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Give up after this long", "DURATION"},
     {NULL},
 };
 

@@ -174,7 +174,7 @@ json_t *foresee(change *wanted, GError **error)
 static bool approve(json_t *plan, GError **error)
 {
     json_auto_t *shown = plan;
-    if (shown == NULL)
+    if (shown == NULL || is_interrupted(error))
         return false;
     plan_print(shown, stdout);
     if (plan_removes_machines(shown)) {
@@ -183,6 +183,8 @@ static bool approve(json_t *plan, GError **error)
         bool has_reply = fgets(reply, sizeof reply, stdin) != NULL;
         if (!has_reply || !isatty(STDIN_FILENO))
             (void)fputc('\n', stderr);
+        if (is_interrupted(error))
+            return false;
         g_strstrip(reply);
         if (g_ascii_strcasecmp(reply, "y") != 0 && g_ascii_strcasecmp(reply, "yes") != 0)
             return fail(error, ERROR_FAILED, "nothing was changed%s",
@@ -208,16 +210,29 @@ static void print_versions_not_applied(const change *made, loop *events, store *
     }
 }
 
+/* Ends the part of a command that changes nothing, which `has_passed` or has set `error`. */
+static bool may_begin(bool has_passed, GError **error)
+{
+    if (has_passed && !is_interrupted(error))
+        return true;
+    g_autoptr(GError) interruption = NULL;
+    if (is_interrupted(&interruption)) {
+        g_clear_error(error);
+        fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
+    }
+    return false;
+}
+
 static bool carry_out_on_server(change *wanted, GError **error)
 {
     if (given.watch)
         return fail(error, ERROR_INVALID,
                     "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    if (!(given.yes || wanted->only_holds ? rehearse_on_server(wanted, error)
-                                          : approve(foresee(wanted, error), error)))
+    bool is_approved = given.yes || wanted->only_holds ? rehearse_on_server(wanted, error)
+                                                       : approve(foresee(wanted, error), error);
+    if (!may_begin(is_approved, error))
         return false;
     g_autoptr(connection) server = connection_open(true, error);
-    catch_interruptions();
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
         if (server == NULL || !change_make(wanted, stage, server->events, server->objects, error))
             return false;
@@ -316,11 +331,10 @@ static bool carry_out_embedded(change *wanted, GError **error)
     g_autoptr(state_file) locked = NULL;
     secret_files_note(wanted);
     if (!open_if_present(wanted, STATE_WRITE, &locked, error) ||
-        !settle_cloud(&self, locked, error) || !is_cleared(&self, error))
+        !settle_cloud(&self, locked, error) || !may_begin(is_cleared(&self, error), error))
         return false;
 
     g_autoptr(session) run = open_for_good(&self, g_steal_pointer(&locked), error);
-    catch_interruptions();
     if (run == NULL || !change_make(wanted, 0, run->events, run->objects, error))
         return false;
     change_print(wanted, 0);
@@ -330,6 +344,7 @@ static bool carry_out_embedded(change *wanted, GError **error)
 
 exit_status carry_out(change *wanted, GError **error)
 {
+    catch_interruptions();
     bool is_done =
         given.kubeconfig ? carry_out_on_server(wanted, error) : carry_out_embedded(wanted, error);
     return is_done ? STATUS_DONE : STATUS_FAILED;

@@ -1,9 +1,7 @@
 #include "cli/run/drive.h"
 
-#include <signal.h>
 #include <string.h>
 
-#include "cli/options.h"
 #include "cli/show/group.h"
 
 #define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
@@ -11,34 +9,13 @@
 #define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
 
 enum {
-    CAUSES_SHOWN = 8
+    CAUSES_SHOWN = 8,
+    STEPS_PER_LOOK = 1024,
+
+    /* Far more than sound reconcilers need between two ticks. */
+    MOST_PASSES = 20000,
+    MOST_PASSES_PER_OBJECT = 200,
 };
-
-static volatile sig_atomic_t has_signal;
-static GTimeSpan give_up_at;
-
-static void on_signal(G_GNUC_UNUSED int number)
-{
-    has_signal = true;
-}
-
-void catch_interruptions(void)
-{
-    struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &once, NULL);
-    sigaction(SIGTERM, &once, NULL);
-    give_up_at = given.timeout > 0 ? g_get_monotonic_time() + given.timeout : 0;
-}
-
-bool is_interrupted(GError **error)
-{
-    if (has_signal)
-        return !fail(error, ERROR_CANCELLED, "interrupted");
-    if (give_up_at != 0 && g_get_monotonic_time() >= give_up_at)
-        return !fail(error, ERROR_CANCELLED, "timed out after %s",
-                     duration_format(given.timeout).text);
-    return false;
-}
 
 /* What is not settled */
 
@@ -106,7 +83,9 @@ typedef struct {
     session *driven;
     drive_options options;
     GTimeSpan began, last_activity, failing_since, last_census;
-    guint64 activity;
+    guint64 activity, passes_at_tick;
+    size_t most_objects;
+    timer *tick;
     guint gone; /* How many steps are known to need no more waiting. */
     int calm_ticks;
     bool has_ended;
@@ -200,6 +179,8 @@ static void on_tick(void *data)
     GTimeSpan now = loop_uptime(events);
     if (self->options.shows_progress && now - self->began > SECONDS(2))
         progress_show(self->driven->groups, now - self->began);
+    self->tick = NULL;
+    self->passes_at_tick = engine_get_stats(self->driven->running).passes;
     self->has_ended = has_ended(self, now);
     if (self->has_ended) {
         loop_stop(events);
@@ -209,7 +190,27 @@ static void on_tick(void *data)
     if (self->driven->sim != NULL && !self->options.for_ever &&
         now - self->last_activity > MINUTES(5))
         interval = MINUTES(1);
-    loop_after(events, interval, on_tick, self);
+    self->tick = loop_after(events, interval, on_tick, self);
+}
+
+static bool is_spinning(watch *self)
+{
+    engine_stats stats = engine_get_stats(self->driven->running);
+    self->most_objects = MAX(self->most_objects, stats.objects);
+    return stats.passes - self->passes_at_tick >
+               MOST_PASSES + MOST_PASSES_PER_OBJECT * self->most_objects &&
+           give_up(self, "cannot finish, as controllers keep undoing each other's writes:",
+                   ALL_UNSETTLED);
+}
+
+/* Reconcilers that wake each other without pause stop the virtual clock, and with it the ticks. */
+static void run_simulation(watch *self)
+{
+    for (guint steps = 1; !self->has_ended; steps++) {
+        virtual_loop_step(self->driven->events, G_MAXINT64);
+        self->has_ended = self->has_ended || is_interrupted(&self->error) ||
+                          (steps % STEPS_PER_LOOK == 0 && is_spinning(self));
+    }
 }
 
 bool drive(session *self, drive_options options, GError **error)
@@ -217,9 +218,13 @@ bool drive(session *self, drive_options options, GError **error)
     GTimeSpan now = loop_uptime(self->events);
     watch watching = {self, options, now, now};
     session_start(self);
-    loop_after(self->events, MILLISECONDS(100), on_tick, &watching);
+    watching.passes_at_tick = engine_get_stats(self->running).passes;
+    watching.tick = loop_after(self->events, MILLISECONDS(100), on_tick, &watching);
+    if (self->sim != NULL)
+        run_simulation(&watching);
     while (!watching.has_ended)
         loop_run(self->events);
+    loop_cancel(self->events, &watching.tick);
 
     if (options.shows_progress)
         progress_finish(self->groups, loop_uptime(self->events) - now);

@@ -1,5 +1,6 @@
 /* Running a session's engine until its work is done, or clearly will not be. */
 #pragma once
+#include "cli/run/interrupt.h"
 #include "cli/run/session.h"
 
 typedef struct {
@@ -15,12 +16,6 @@ bool drive(session *self, drive_options options, GError **error);
 
 /* Drives a change whose first stage has been made through all of its stages. */
 bool carry_on(session *self, change *made, drive_options options, GError **error);
-
-/* From now on, SIGINT, SIGTERM and --timeout end a drive, and a second signal the program. */
-void catch_interruptions(void);
-
-/* Sets `error` if one of those has come. */
-bool is_interrupted(GError **error);
 
 typedef enum {
     ALL_UNSETTLED,

@@ -1,0 +1,66 @@
+#include "cli/run/interrupt.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/options.h"
+
+enum {
+    GRACE_SECONDS = 5
+};
+
+static volatile sig_atomic_t first_signal;
+static char timeout_message[64];
+
+static const char *cause(void)
+{
+    return first_signal == SIGALRM ? timeout_message : "interrupted";
+}
+
+static void write_to_stderr(const char *text)
+{
+    G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, text, strlen(text));
+}
+
+static void on_signal(int number)
+{
+    if (first_signal == 0) {
+        first_signal = number;
+        alarm(GRACE_SECONDS);
+    } else if (number == SIGALRM) {
+        /* Standard error may be a full pipe. The next alarm then kills the process. */
+        (void)signal(SIGALRM, SIG_DFL);
+        alarm(1);
+        write_to_stderr("\ndrover: ");
+        write_to_stderr(cause());
+        write_to_stderr("\n");
+        _exit(STATUS_FAILED);
+    }
+}
+
+void catch_interruptions(void)
+{
+    if (*timeout_message != '\0')
+        return;
+    g_snprintf(timeout_message, sizeof timeout_message, "timed out after %s",
+               duration_format(given.timeout).text);
+
+    struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_NODEFER}, NULL);
+
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL); /* The parent's mask is inherited. */
+    struct timeval timeout = {given.timeout / SECONDS(1), given.timeout % SECONDS(1)};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
+}
+
+bool is_interrupted(GError **error)
+{
+    return first_signal != 0 && !fail(error, ERROR_CANCELLED, "%s", cause());
+}
