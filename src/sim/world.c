@@ -15,6 +15,7 @@ struct world {
     store *nodes;
     world_storage storage;
     world_observer observer;
+    char *account;
 };
 
 /* What a Node's status is to become. It holds no pointer to the world, which it may outlive. */
@@ -35,12 +36,25 @@ world *world_new(loop *events, store *nodes, const world_storage *storage)
 
 void world_free(world *self)
 {
+    if (self != NULL)
+        g_free(self->account);
     g_free(self);
 }
 
 loop *world_loop(const world *self)
 {
     return self->events;
+}
+
+const char *world_account(const world *self)
+{
+    return self->account != NULL ? self->account : "simulated";
+}
+
+void world_use_new_account(world *self)
+{
+    g_free(self->account);
+    self->account = g_uuid_string_random();
 }
 
 json_t *world_load(world *self, const char *prefix)

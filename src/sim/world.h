@@ -21,6 +21,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(world, world_free)
 
 loop *world_loop(const world *self);
 
+/* The text from which each cloud derives the ID of its account. It is the same in every world,
+ * unless world_use_new_account was called before the clouds started. */
+const char *world_account(const world *self);
+void world_use_new_account(world *self);
+
 /* Keep one resource under one key, such as "aws/instance/i-0abc". */
 json_t *world_load(world *self, const char *prefix);
 void world_save(world *self, const char *key, const json_t *value);

@@ -38,6 +38,7 @@ static bool serve(loop *events, store *nodes, GError **error)
     http_server *server = http_server_new(events, address, dispatch, states, error);
     if (server == NULL)
         return false;
+    world_use_new_account(shared);
     for (size_t i = 0; clouds[i] != NULL; i++)
         g_ptr_array_add(states, clouds[i]->start(shared));
 
