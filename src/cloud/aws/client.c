@@ -120,8 +120,9 @@ static void on_keys(void *data, json_t *keys, const GError *error)
     if (error != NULL) {
         /* Whatever went wrong, it says nothing about the resource that was asked for. */
         g_autoptr(GError) failure = NULL;
-        fail(&failure, error_is(error, ERROR_CANCELLED) ? ERROR_CANCELLED : ERROR_UNAUTHORIZED,
-             "AWS credentials: %s", error->message);
+        bool passes = error_is(error, ERROR_CANCELLED) || error_is(error, ERROR_THROTTLED);
+        fail(&failure, passes ? error->code : ERROR_UNAUTHORIZED, "AWS credentials: %s",
+             error->message);
         job_finish(work, NULL, failure);
         return;
     }

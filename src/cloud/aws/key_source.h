@@ -6,7 +6,8 @@
  *   web        params of AssumeRoleWithWebIdentity, and a tokenFile
  *   process    command
  *   container  url, and a token or a tokenFile
- *   instance   url of the metadata service */
+ *   instance   url of the metadata service
+ *   checked    account, and the source whose keys are used only once STS says they are its */
 #pragma once
 #include "base/error.h"
 

@@ -21,6 +21,7 @@ typedef struct {
     instant renew_at, expires_at;
     GArray *waiting;  /* Of completion; not empty while a fetch is under way. */
     json_t *fetching; /* The source being fetched, which for a chain is what it led to. */
+    json_t *offered;  /* Keys whose account STS is being asked for. */
     json_t *session;  /* Headers for the metadata service. */
 } holder;
 
@@ -30,6 +31,7 @@ static void holder_free(void *data)
     json_decref(self->source);
     json_decref(self->keys);
     json_decref(self->fetching);
+    json_decref(self->offered);
     json_decref(self->session);
     g_array_unref(self->waiting);
     g_free(self->region);
@@ -62,9 +64,9 @@ static bool keep_keys(holder *self, const json_t *reply, GError **error)
 {
     const json_t *given = tree_get(reply, "Credentials") ? tree_get(reply, "Credentials") : reply;
     const char *token = tree_string(given, tree_get(given, "Token") ? "Token" : "SessionToken");
-    json_t *keys =
-        json_pack("{ss ss ss*}", "AccessKeyId", tree_string(given, "AccessKeyId"),
-                  "SecretAccessKey", tree_string(given, "SecretAccessKey"), "SessionToken", token);
+    json_t *keys = json_pack("{ss ss ss* ss*}", "AccessKeyId", tree_string(given, "AccessKeyId"),
+                             "SecretAccessKey", tree_string(given, "SecretAccessKey"),
+                             "SessionToken", token, "Expiration", tree_string(given, "Expiration"));
     if (keys == NULL)
         return fail(error, ERROR_UNAUTHORIZED, "the reply has no AccessKeyId and SecretAccessKey");
     json_decref(self->keys);
@@ -93,7 +95,7 @@ static void on_keys(void *data, json_t *reply, const GError *error)
     const char *type = tree_string(self->fetching, "type");
     if (g_strcmp0(type, "instance") == 0)
         g_prefix_error(&failure, "none are set, and the instance metadata service gave none: ");
-    else if (type != NULL)
+    else if (type != NULL && !g_str_equal(type, "checked"))
         g_prefix_error(&failure, "%s: ", type);
 
     login_answer_all(self->waiting, failure ? NULL : self->keys, failure);
@@ -137,6 +139,43 @@ static void fetch_role(holder *self, G_GNUC_UNUSED GError **error)
 {
     keyring_get(self->ring, tree_get(self->fetching, "source"), self->region,
                 (completion){on_signer, self});
+}
+
+static void on_caller(void *data, json_t *caller, const GError *error)
+{
+    holder *self = data;
+    const char *wanted = tree_string(self->fetching, "account");
+    const char *actual = tree_string(caller, "Account");
+    g_autoptr(GError) failure = NULL;
+    if (error != NULL) {
+        failure = g_error_copy(error);
+        if (error_is(error, ERROR_UNCERTAIN))
+            failure->code = ERROR_THROTTLED; /* The call that wanted the keys was never sent. */
+    } else if (g_strcmp0(actual, wanted) != 0) {
+        self->expires_at = 0;
+        fail(&failure, ERROR_UNAUTHORIZED, "they are for account %.20s, and the fleet is in %s",
+             actual != NULL ? actual : "unknown", wanted);
+    }
+    on_keys(self, self->offered, failure);
+}
+
+static void on_unchecked(void *data, json_t *keys, const GError *error)
+{
+    holder *self = data;
+    if (error != NULL) {
+        on_keys(self, NULL, error);
+        return;
+    }
+    json_decref(self->offered);
+    self->offered = json_incref(keys);
+    aws_call call = {.api = AWS_STS, .region = self->region, .action = "GetCallerIdentity"};
+    aws_link_call(self->ring->link, &call, keys, true, (completion){on_caller, self});
+}
+
+static void fetch_checked(holder *self, G_GNUC_UNUSED GError **error)
+{
+    keyring_get(self->ring, tree_get(self->fetching, "source"), self->region,
+                (completion){on_unchecked, self});
 }
 
 static void fetch_web(holder *self, GError **error)
@@ -219,6 +258,7 @@ static const struct {
 } fetchers[] = {
     {"keys", fetch_keys},       {"role", fetch_role},           {"web", fetch_web},
     {"process", fetch_process}, {"container", fetch_container}, {"instance", fetch_instance},
+    {"checked", fetch_checked},
 };
 
 static void fetch(holder *self)

@@ -67,6 +67,7 @@ static const aws_listing listings[] = {
     [LIST_SECURITY_GROUPS] = {AWS_EC2, "DescribeSecurityGroups", "securityGroupInfo",
                               KEPT("groupId")},
     [LIST_PARAMETER] = {AWS_SSM, "GetParameter", "Parameter", KEPT("Value")},
+    [LIST_CALLER] = {AWS_STS, "GetCallerIdentity", "", KEPT("Account")},
 };
 
 const aws_listing *aws_listing_get(aws_listing_id id)
@@ -120,7 +121,7 @@ static void keep_item(const aws_listing *listing, const json_t *item, json_t *it
 bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items)
 {
     const json_t *found = tree_get(page, listing->items);
-    if (json_is_object(found) && listing->api == AWS_SSM) {
+    if (json_is_object(found) && (listing->api == AWS_SSM || listing->api == AWS_STS)) {
         keep_item(listing, found, items);
         return true;
     }

@@ -18,6 +18,7 @@ typedef enum {
     LIST_SUBNETS,
     LIST_SECURITY_GROUPS,
     LIST_PARAMETER,
+    LIST_CALLER,
 } aws_listing_id;
 
 #define AWS_TAG_MACHINE "MachineName"

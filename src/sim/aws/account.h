@@ -5,10 +5,10 @@
 #include "base/tree.h"
 #include "sim/aws/sim_aws.h"
 
-#define SIM_ACCOUNT "123456789012"
-
 struct sim_aws {
     world *shared;
+    char id[13];       /* The account's twelve digits. */
+    sim_aws *stranger; /* A second account behind the same endpoints, made when first reached. */
     aws_faults faults;
     json_t *present; /* By kind, then by "region/name". */
     json_t *visible; /* The same, as lagging reads see it. */

@@ -132,10 +132,9 @@ static json_t *create_group(sim_call *call)
     if (account_get(call, "group", name) != NULL)
         return sim_reject(call, "AlreadyExists", "A group named %s already exists.", name);
 
-    const char *arn = arena_printf(call->memory,
-                                   "arn:aws:autoscaling:%s:" SIM_ACCOUNT
-                                   ":autoScalingGroup:%s:autoScalingGroupName/%s",
-                                   call->region, sim_new_id(call, ""), name);
+    const char *arn = arena_printf(
+        call->memory, "arn:aws:autoscaling:%s:%s:autoScalingGroup:%s:autoScalingGroupName/%s",
+        call->region, call->cloud->id, sim_new_id(call, ""), name);
     json_auto_t *group =
         json_pack("{ss ss ss ss ss s[]}", "AutoScalingGroupName", name, "AutoScalingGroupARN", arn,
                   "DefaultCooldown", "300", "HealthCheckType", "EC2", "CreatedTime",

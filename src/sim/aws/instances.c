@@ -221,11 +221,11 @@ bool sim_instance_step(sim_call *call, json_t *instance)
     return true;
 }
 
-static json_t *reservation_of(const json_t *instance)
+static json_t *reservation_of(const char *owner, const json_t *instance)
 {
     const char *digits = tree_string(instance, "instanceId") + strlen("i-");
     return json_pack("{so ss s[o]}", "reservationId", json_sprintf("r-%s", digits), "ownerId",
-                     SIM_ACCOUNT, "instancesSet", sim_with_tag_set(instance));
+                     owner, "instancesSet", sim_with_tag_set(instance));
 }
 
 static json_t *launch_anew(sim_call *call, const char *subnet)
@@ -267,7 +267,7 @@ static json_t *run_instances(sim_call *call)
         tree_set_string(instance, "_token", key);
         save(call, instance);
     }
-    return reservation_of(instance);
+    return reservation_of(call->cloud->id, instance);
 }
 
 static json_t *refuse_unknown(sim_call *call, const char *id)
@@ -297,7 +297,7 @@ static json_t *describe_instances(sim_call *call)
     json_auto_t *found = json_array();
     tree_each(instance, candidates) {
         if (sim_matches(call, instance, fields))
-            json_array_append_new(found, reservation_of(instance));
+            json_array_append_new(found, reservation_of(call->cloud->id, instance));
     }
     return sim_page(call, found, "reservationSet", 1000);
 }

@@ -28,7 +28,15 @@ static json_t *assume_role(sim_call *call)
                      "Expiration", instant_format(call->now + SECONDS(seconds)).text);
 }
 
+static json_t *get_caller_identity(sim_call *call)
+{
+    const char *id = call->cloud->id;
+    return json_pack("{ss ss so}", "Account", id, "UserId", "AIDASIMULATED", "Arn",
+                     json_sprintf("arn:aws:iam::%s:user/simulated", id));
+}
+
 const sim_action sim_sts_actions[] = {
+    {"GetCallerIdentity", get_caller_identity},
     {"AssumeRole", assume_role},
     {"AssumeRoleWithWebIdentity", assume_role},
     {0},

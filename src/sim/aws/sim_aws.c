@@ -13,6 +13,7 @@ static json_t *simulate_faults(sim_call *call)
     faults->throttled = sim_number(call->params, "Throttled", 0);
     faults->page_size = sim_number(call->params, "PageSize", 0);
     faults->image_releases = MIN(sim_number(call->params, "ImageReleases", 0), 100);
+    faults->other_account = tree_is(call->params, "OtherAccount", "true");
     return json_object();
 }
 
@@ -145,6 +146,31 @@ static int status_of(const char *code)
     return 400;
 }
 
+static sim_aws *account_new(world *shared, const char *name)
+{
+    sim_aws *self = g_new0(sim_aws, 1);
+    self->shared = shared;
+    guint64 number = g_str_equal(name, "simulated")
+                         ? 123456789012 /* State files hold ARNs with this ID. */
+                         : g_ascii_strtoull(digest_of_text(name).text + 49, NULL, 16);
+    g_snprintf(self->id, sizeof self->id, "%012" G_GUINT64_FORMAT, number % 1000000000000);
+    account_load(self);
+    if (json_object_size(self->present) > 0)
+        keep_ticking(self);
+    return self;
+}
+
+/* The second account has a world of its own, so its instances join no cluster. */
+static sim_aws *account_reached(sim_aws *self, const http_request *request)
+{
+    const char *signature = tree_string(request->headers, "authorization");
+    if (!self->faults.other_account && (signature == NULL || strstr(signature, "STRANGER") == NULL))
+        return self;
+    if (self->stranger == NULL)
+        self->stranger = account_new(world_new(world_loop(self->shared), NULL, NULL), self->id);
+    return self->stranger;
+}
+
 static void handle(void *cloud, const http_request *request, http_response *response)
 {
     sim_aws *self = cloud;
@@ -154,12 +180,14 @@ static void handle(void *cloud, const http_request *request, http_response *resp
     const api *served = read_request(&call, request, &action);
     if (self->observe != NULL)
         self->observe(self->observer_data, action, call.params, request);
+    if (served->name != NULL)
+        call.cloud = account_reached(self, request);
 
     const json_t *reply = serve(&call, served, action);
     if (g_strcmp0(self->faults.unanswered, action) == 0)
         reply = sim_reject(&call, "Unavailable", "The server is overloaded.");
     if (!g_str_has_prefix(action, "Describe"))
-        keep_ticking(self);
+        keep_ticking(call.cloud);
 
     tree_set_string(response->headers, "content-type",
                     served->protocol == PROTOCOL_JSON ? "application/x-amz-json-1.1" : "text/xml");
@@ -227,12 +255,7 @@ static void furnish(G_GNUC_UNUSED void *cloud, json_t *object)
 
 static void *start(world *shared)
 {
-    sim_aws *self = g_new0(sim_aws, 1);
-    self->shared = shared;
-    account_load(self);
-    if (json_object_size(self->present) > 0)
-        keep_ticking(self);
-    return self;
+    return account_new(shared, world_account(shared));
 }
 
 static void stop(void *cloud)
@@ -240,6 +263,10 @@ static void stop(void *cloud)
     sim_aws *self = cloud;
     loop_cancel(world_loop(self->shared), &self->tick);
     account_clear(self);
+    if (self->stranger != NULL) {
+        g_autoptr(world) its_world = self->stranger->shared;
+        stop(self->stranger);
+    }
     g_free(self);
 }
 

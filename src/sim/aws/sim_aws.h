@@ -3,7 +3,8 @@
  *
  * Any well-formed image, subnet, security group, key or profile exists, unless its name has
  * "missing" in it. An instance type with "scarce" in it has no capacity, and an image with "broken"
- * in it gives Nodes that never become Ready. */
+ * in it gives Nodes that never become Ready. Keys whose ID has "STRANGER" in it belong to a second
+ * account, which starts empty. */
 #pragma once
 #include "sim/cloud.h"
 
@@ -12,7 +13,7 @@ typedef struct sim_aws sim_aws;
 extern const simulated_cloud simulated_aws;
 
 /* All zero: none. Over HTTP, Action=SimulateFaults sets the numbers, as Lag (in seconds),
- * Throttled, PageSize and ImageReleases. */
+ * Throttled, PageSize and ImageReleases, and OtherAccount=true. */
 typedef struct {
     GTimeSpan lag;             /* Reads show the world as it was this long ago. */
     int throttled;             /* Percentage of calls. */
@@ -20,6 +21,10 @@ typedef struct {
     int image_releases;        /* Newer images that each look-up finds. */
     const char *const *denied; /* Actions that the caller's policy lacks; ends in NULL. */
     const char *unanswered;    /* An action that is carried out, but answered with a 503. */
+
+    /* All keys belong to the second account. Real keys never change their account, so a client need
+     * not notice before it fetches keys again: restart it whenever this changes. */
+    bool other_account;
 } aws_faults;
 
 /* May be edited at any time. */
