@@ -28,6 +28,8 @@ def objection(layer: str, included: str) -> str | None:
 def faults(source: Path) -> Iterator[str]:
     layer = source.relative_to(ROOT / "src").parts[0]
     for number, line in enumerate(source.read_text().splitlines(), 1):
+        if "pass_grant_permit(" in line and source.stem not in ("gate", "permit"):
+            yield f"{source.relative_to(ROOT)}:{number}: only the gate may grant a permit"
         match = re.match(r'\s*#\s*include "(([^/"]*)[^"]*)"', line)
         if match and (why := objection(layer, match[2])):
             yield f"{source.relative_to(ROOT)}:{number}: may not include {match[1]}: {why}"

@@ -47,6 +47,9 @@
 #define FINALIZER_MACHINE "machine.cluster.x-k8s.io"
 #define FINALIZER_POOL "machinepool.cluster.x-k8s.io"
 
+/* On what a Cluster's machines need in order to be drained and ended, until the last has gone. */
+#define FINALIZER_IN_USE "drover/in-use-protection"
+
 #define TAINT_UNINITIALIZED "node.cluster.x-k8s.io/uninitialized"
 #define TAINT_OUTDATED "node.cluster.x-k8s.io/outdated-revision"
 
@@ -75,8 +78,22 @@
 #define ANNOTATION_STORE_IDENTITY "drover/store-identity"
 #define ANNOTATION_ORIGINAL_UID "drover/original-uid"
 
+/* On a Cluster: where its fleet is, how recent its state is, and what it signs in with. */
+#define ANNOTATION_WORKLOAD_UID "drover/workload-cluster-uid"
+#define ANNOTATION_CLOUD_ACCOUNT "drover/cloud-account"
+#define ANNOTATION_STATE_SERIAL "drover/state-serial"
+#define ANNOTATION_ACCEPT_STATE "drover/accept-old-state"
+#define ANNOTATION_CREDENTIALS "drover/credentials-in-use"
+
 /* Where the manager runs. */
 #define SYSTEM_NAMESPACE "drover-system"
 
 /* False on an object that knows of instances which carry drover's tags but have no object. */
 #define CONDITION_ACCOUNTED_FOR "InstancesAccountedFor"
+
+/* True on an object of drover's own providers once its instance is confirmed to be gone. */
+#define CONDITION_INSTANCE_GONE "InstanceGone"
+
+/* Steps of a Machine's deletion, among its deprecated conditions. */
+#define CONDITION_DRAINED "DrainingSucceeded"
+#define CONDITION_PRE_TERMINATE_HOOKS "PreTerminateDeleteHookSucceeded"

@@ -1,8 +1,9 @@
 /* What a pass means to do, and how that becomes effects: edits turn into the least patches. */
 #include "api/kubernetes/event.h"
-#include "api/kubernetes/kinds.h"
+#include "api/kubernetes/node.h"
 #include "base/patch.h"
 #include "engine/internal.h"
+#include "engine/permit.h"
 
 typedef struct {
     effect *ready; /* Or else: */
@@ -187,6 +188,8 @@ void pass_delete(pass *p, const void *record)
                              .namespace = object->namespace,
                              .name = object->name,
                              .uid = object->uid};
+    if (object->kind == &node_kind)
+        pass_require_permit(p, ((const kube_node *)record)->provider_id);
     if (!object->deleting)
         add_delete(p, site_of_record(p, record), request, object_version(object->tree));
 }
@@ -198,6 +201,7 @@ void pass_delete_summary(pass *p, const summary *object)
                              .namespace = object->namespace,
                              .name = object->name,
                              .uid = object->uid};
+    g_assert(object->kind != &node_kind); /* Its permit goes by a field of its record. */
     if (!object->deleting)
         add_delete(p, cached->table->site, request, cached->version);
 }

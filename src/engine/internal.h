@@ -95,7 +95,8 @@ struct pass {
     size_t scanned;
     instant alarm;
     bool pending;
-    const char *read_failure;
+    verdict refusal; /* Unless it is settled, the pass writes only its own status. */
+    json_t *permits;
     bool read_replies;
 
     GArray *intents;
@@ -132,6 +133,7 @@ typedef struct {
 void task_run_ended(task *self, run_outcome outcome);
 
 /* pass.c */
+void pass_refuse(pass *p, verdict why);
 void pass_subscribe(pass *p, topic wanted);
 table *pass_table(pass *p, site *place, const api_kind *kind);
 const summary *pass_peek_at(pass *p, site *place, const api_kind *kind, const char *name);

@@ -5,6 +5,7 @@ sources += files(
   'multimap.c',
   'packed.c',
   'pass.c',
+  'permit.c',
   'query.c',
   'run.c',
   'shared.c',

@@ -33,14 +33,12 @@ verdict verdict_failed(pass *p, const char *reason, const char *format, ...)
 
 bool pass_sure(const pass *p)
 {
-    return !p->pending && p->read_failure == NULL;
+    return !p->pending && is_settled(p->refusal);
 }
 
 verdict verdict_unsure(pass *p)
 {
-    if (p->pending || p->read_failure == NULL)
-        return (verdict){VERDICT_PENDING};
-    return (verdict){VERDICT_FAILED, "ReadFailed", p->read_failure};
+    return p->pending || is_settled(p->refusal) ? (verdict){VERDICT_PENDING} : p->refusal;
 }
 
 verdict pass_conclude(pass *p, verdict reached)
@@ -55,6 +53,11 @@ verdict pass_conclude(pass *p, verdict reached)
 arena *pass_arena(pass *p)
 {
     return p->memory;
+}
+
+const object_meta *pass_own(const pass *p)
+{
+    return p->own;
 }
 
 instant pass_now(const pass *p)
@@ -99,10 +102,14 @@ void pass_subscribe(pass *p, topic wanted)
     g_array_append_val(p->subscriptions, wanted);
 }
 
+void pass_refuse(pass *p, verdict why)
+{
+    p->refusal = either(p->refusal, why);
+}
+
 static void note_failure(pass *p, const char *failure)
 {
-    if (p->read_failure == NULL)
-        p->read_failure = failure;
+    pass_refuse(p, (verdict){.state = VERDICT_FAILED, .reason = "ReadFailed", .message = failure});
 }
 
 table *pass_table(pass *p, site *place, const api_kind *kind)
@@ -113,6 +120,7 @@ table *pass_table(pass *p, site *place, const api_kind *kind)
 
     /* A watch that once worked is likely back in a moment, which is not worth a condition. */
     pass_subscribe(p, table_topic(source, FACET_STATE, NULL, NULL));
+    pass_subscribe(p, table_topic(source, FACET_LISTED, NULL, NULL));
     if (source->trouble != NULL &&
         (!source->was_synced || error_is(source->trouble, ERROR_NO_SUCH_KIND)))
         note_failure(p, arena_printf(p->memory, "cannot read %s: %s", kind->plural,

@@ -8,6 +8,7 @@
 #include "base/error.h"
 
 typedef struct pass pass;
+typedef struct cloud_account cloud_account;
 
 typedef enum {
     VERDICT_SETTLED,
@@ -31,6 +32,9 @@ typedef struct {
      * written after the other effects, metadata and spec first and then the status. Its tree is a
      * draft (base/tree.h), so replace a member that is a subtree, and never edit it. */
     verdict (*reconcile)(pass *p, void *record);
+
+    /* For a provider whose objects stand for resources in a cloud account. */
+    const cloud_account *account;
 } controller;
 
 /* Verdicts */
@@ -65,6 +69,7 @@ verdict pass_conclude(pass *p, verdict reached);
 /* Surroundings */
 
 arena *pass_arena(pass *p);
+const object_meta *pass_own(const pass *p);
 instant pass_now(const pass *p);
 guint32 pass_random(pass *p);
 

@@ -256,6 +256,11 @@ void queries_drop_service(queries *self, const service *source)
     g_hash_table_foreach_remove(self->all, is_of_service, (void *)source);
 }
 
+loop *queries_loop(const queries *self)
+{
+    return self->events;
+}
+
 guint64 queries_reads(const queries *self)
 {
     return self->reads;

@@ -16,6 +16,7 @@ typedef struct {
 
 queries *queries_new(loop *events, query_listener listener);
 void queries_free(queries *self);
+loop *queries_loop(const queries *self);
 guint64 queries_reads(const queries *self);
 
 /* Starts a read if there is no answer. `subscription` is what the asker must subscribe to. */

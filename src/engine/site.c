@@ -147,7 +147,8 @@ table *site_table(site *self, const api_kind *kind)
 {
     table *found = site_find_table(self, kind);
     if (found == NULL) {
-        found = table_new(self, self->objects, kind, self->namespace, self->listener);
+        found = table_new(self, queries_loop(self->queries), self->objects, kind, self->namespace,
+                          self->listener);
         g_ptr_array_add(self->tables, found);
     }
     return found;

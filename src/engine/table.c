@@ -6,6 +6,9 @@
 #include "api/names.h"
 #include "base/log.h"
 
+#define LIVE_FOR SECONDS(2)
+#define LONGEST_REST SECONDS(30)
+
 static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LABEL_POOL, NULL};
 
 /* Most objects are read just after they change, and change again soon, so those last used stay
@@ -288,6 +291,7 @@ static void on_listing(void *data)
 {
     table *self = data;
     self->listing = true;
+    self->listing_began = loop_uptime(self->events);
     self->snapshot++;
 }
 
@@ -304,10 +308,14 @@ static void on_synced(void *data, guint64 version, provider_contract contract)
     }
     self->seen = version;
     self->contract = contract;
-    self->listing = false;
+    self->listing = self->is_relisting = false;
+    self->listed = loop_uptime(self->events);
+    loop_cancel(self->events, &self->relist);
+    if (self->trouble != NULL)
+        publish(self, table_topic(self, FACET_STATE, NULL, NULL));
     self->was_synced = true;
     g_clear_error(&self->trouble);
-    publish(self, table_topic(self, FACET_STATE, NULL, NULL));
+    publish(self, table_topic(self, FACET_LISTED, NULL, NULL));
     self->listener.synced(self->listener.data, self);
 }
 
@@ -325,34 +333,56 @@ static void on_troubled(void *data, const GError *error)
     publish(self, table_topic(self, FACET_STATE, NULL, NULL));
 }
 
-table *table_new(site *place, store *source, const api_kind *kind, const char *namespace,
-                 table_listener listener)
+static void relist(void *data)
+{
+    table *self = data;
+    self->relist = NULL;
+    store_stop_watch(self->source, self->watch);
+    self->watch = store_start_watch(self->source, &self->watcher);
+}
+
+bool table_is_live(table *self)
+{
+    GTimeSpan age = loop_uptime(self->events) - self->listed;
+    if (!table_is_current(self) || self->is_relisting)
+        return false;
+    if (age <= LIVE_FOR)
+        return true;
+    /* A large kind takes long to list, and must not be listed all the time. */
+    GTimeSpan rest = MIN(3 * (self->listed - self->listing_began), LONGEST_REST);
+    self->is_relisting = true;
+    self->relist = loop_after(self->events, MAX(rest - age, 0), relist, self);
+    return false;
+}
+
+table *table_new(site *place, loop *events, store *source, const api_kind *kind,
+                 const char *namespace, table_listener listener)
 {
     table *self = g_new(table, 1);
     *self = (table){
         .kind = kind,
         .site = place,
         .listing = true,
+        .events = events,
         .source = source,
+        .watcher = {.kind = kind,
+                    .namespace = kind->cluster_scoped ? NULL : namespace,
+                    .listing = on_listing,
+                    .changed = on_changed,
+                    .synced = on_synced,
+                    .troubled = on_troubled,
+                    .data = self},
         .listener = listener,
         .entries = g_hash_table_new_full(hash_summary, same_summary, free_entry, NULL),
         .indexes = multimap_new(),
     };
-    self->watch =
-        store_start_watch(source, &(store_watcher){
-                                      .kind = kind,
-                                      .namespace = kind->cluster_scoped ? NULL : namespace,
-                                      .listing = on_listing,
-                                      .changed = on_changed,
-                                      .synced = on_synced,
-                                      .troubled = on_troubled,
-                                      .data = self,
-                                  });
+    self->watch = store_start_watch(source, &self->watcher);
     return self;
 }
 
 void table_free(table *self)
 {
+    loop_cancel(self->events, &self->relist);
     store_stop_watch(self->source, self->watch);
     g_hash_table_unref(self->entries);
     multimap_free(self->indexes);

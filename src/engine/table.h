@@ -4,6 +4,7 @@
 #include "engine/packed.h"
 #include "engine/pass.h"
 #include "engine/shared.h"
+#include "io/loop.h"
 #include "store/store.h"
 
 typedef struct table table;
@@ -12,7 +13,8 @@ typedef struct site site;
 
 /* What about a table can be subscribed to. The last four are also its indexes. */
 typedef enum {
-    FACET_STATE,
+    FACET_STATE,  /* Trouble began or ended. */
+    FACET_LISTED, /* A snapshot is complete. */
     FACET_OBJECT,
     FACET_SUMMARY,
     FACET_WRITING,
@@ -59,7 +61,13 @@ struct table {
     GError *trouble;
     guint64 seen; /* Every change up to this version is in the table. */
 
+    loop *events;
+    GTimeSpan listing_began, listed; /* Uptimes, of the last snapshot. */
+    timer *relist;
+    bool is_relisting;
+
     store *source;
+    store_watcher watcher;
     store_watch *watch;
     table_listener listener;
     GHashTable *entries;
@@ -68,14 +76,18 @@ struct table {
     guint snapshot;
 };
 
-table *table_new(site *place, store *source, const api_kind *kind, const char *namespace,
-                 table_listener listener);
+table *table_new(site *place, loop *events, store *source, const api_kind *kind,
+                 const char *namespace, table_listener listener);
 void table_free(table *self);
 
 static inline bool table_is_current(const table *self)
 {
     return !self->listing && self->trouble == NULL;
 }
+
+/* Whether it has just been listed, and so owes nothing to a watch that may have gone silent. If
+ * not, it is listed again under a new watch. */
+bool table_is_live(table *self);
 
 entry *table_find(const table *self, const char *namespace, const char *name);
 

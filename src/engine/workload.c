@@ -140,6 +140,7 @@ workload_access pass_workload(pass *p, const char *cluster_name)
             self->troubled_since = 0;
             return (workload_access){.cluster = self, .since = self->recovered};
         }
+        pass_subscribe(p, table_topic(nodes, FACET_LISTED, NULL, NULL));
         p->pending |= nodes->trouble == NULL;
         problem = nodes->trouble != NULL ? nodes->trouble->message : "connecting";
     }
@@ -149,6 +150,16 @@ workload_access pass_workload(pass *p, const char *cluster_name)
                                  arena_printf(p->memory, "cannot see the Nodes of cluster %s: %s",
                                               cluster_name, problem),
                              .since = self->troubled_since != 0 ? self->troubled_since : p->now};
+}
+
+bool workload_read_nodes_live(pass *p, workload *cluster)
+{
+    table *nodes = site_table(cluster->site, &node_kind);
+    if (table_is_live(nodes))
+        return true;
+    pass_subscribe(p, table_topic(nodes, FACET_LISTED, NULL, NULL));
+    p->pending = true;
+    return false;
 }
 
 const summary *workload_node(pass *p, workload *cluster, const char *name)

@@ -15,6 +15,10 @@ typedef struct {
  * caller must take Nodes to be unknown, never absent. */
 workload_access pass_workload(pass *p, const char *cluster_name);
 
+/* Whether the cached Nodes are those of a list that has only just been read. If not, one is read,
+ * and the pass is pending. A watch can go silent, so ask before doing harm on the cache's word. */
+bool workload_read_nodes_live(pass *p, workload *cluster);
+
 /* Nodes and VolumeAttachments are cached. */
 const summary *workload_node(pass *p, workload *cluster, const char *name);
 summary_list workload_nodes_with_id(pass *p, workload *cluster, const char *provider_id);

@@ -1,5 +1,7 @@
 #include "api/core/cluster.h"
 
+#include "api/names.h"
+
 bool cluster_has_endpoint(const capi_cluster *cluster)
 {
     return json_string_length(tree_get(cluster->endpoint, "host")) > 0;
@@ -27,6 +29,8 @@ static const record_field trait_fields[] = {
     NESTED(cluster_traits, infrastructure, "infrastructure", &object_ref_record),
     NESTED(cluster_traits, control_plane, "control_plane", &object_ref_record),
     TRAIT(cluster_traits, failure_domains),
+    TRAIT(cluster_traits, workload_uid),
+    TRAIT(cluster_traits, cloud_account),
 };
 
 static void summarize(arena *memory, const void *record, void *traits)
@@ -49,6 +53,8 @@ static void summarize(arena *memory, const void *record, void *traits)
         .infrastructure = cluster->infrastructure,
         .control_plane = cluster->control_plane,
         .failure_domains = names,
+        .workload_uid = meta_annotation(&cluster->meta, ANNOTATION_WORKLOAD_UID),
+        .cloud_account = meta_annotation(&cluster->meta, ANNOTATION_CLOUD_ACCOUNT),
     };
 }
 

@@ -28,5 +28,6 @@ typedef struct {
     bool preexisting;    /* It describes a cluster that runs without it, and will outlive it. */
     instant ready_since; /* When the later of the two became true; 0 until both are. */
     object_ref infrastructure, control_plane;
-    json_t *failure_domains; /* Their names. */
+    json_t *failure_domains;                  /* Their names. */
+    const char *workload_uid, *cloud_account; /* As recorded; NULL until they are. */
 } cluster_traits;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/names.h"
+#include "api/rules.h"
 
 cluster_view cluster_named(pass *p, const char *name)
 {
@@ -123,6 +124,19 @@ void control_provider(pass *p, const object_meta *own, const object_meta *provid
     meta_remove_owners(draft, &machine_set_kind);
     meta_set_owner(draft, own, true);
     meta_set_label(draft, LABEL_CLUSTER, cluster_name);
+}
+
+bool instance_is_gone(const object_meta *provider)
+{
+    return provider != NULL && rules_of(provider->kind) != NULL &&
+           condition_status(provider, CONDITION_INSTANCE_GONE) == TRUTH_TRUE;
+}
+
+bool has_timed_out(pass *p, instant started, optional_int timeout)
+{
+    /* Times are stored in whole seconds, and a timeout must never come early. */
+    return started != 0 && int_or(timeout, 0) > 0 &&
+           pass_reached(p, started + SECONDS(timeout.value + 1LL));
 }
 
 verdict await_deletion(pass *p, const object_meta *object, const char *reason)

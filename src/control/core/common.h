@@ -46,6 +46,12 @@ void report_failure_domain(pass *p, object_meta *own, const machine_spec *spec,
 void control_provider(pass *p, const object_meta *own, const object_meta *provider,
                       const char *cluster_name);
 
+/* Whether drover's own provider has confirmed that the object's instance is gone for good. */
+bool instance_is_gone(const object_meta *provider);
+
+/* Whether a step of a deletion has used up its timeout. Without one, it never has. */
+bool has_timed_out(pass *p, instant started, optional_int timeout);
+
 /* Deletes it if need be. Settled once it is gone. */
 verdict await_deletion(pass *p, const object_meta *object, const char *reason);
 

@@ -28,16 +28,21 @@ static record_list rules_for_machine(const drain *d)
     const json_t *cluster_labels = d->cluster.object != NULL ? d->cluster.object->labels : NULL;
     list_each(each, all) {
         const drain_rule *rule = pass_open(d->p, each);
-        if (drain_rule_covers_machine(rule, meta_labels(&d->m->meta), cluster_labels))
+        if (drain_rule_covers_machine(rule, d->labels, cluster_labels))
             rules.items[rules.count++] = rule;
     }
     return rules;
 }
 
+bool drain_node_is_unreachable(const drain *d)
+{
+    return node_is_unreachable(d->node) && workload_read_nodes_live(d->p, d->nodes);
+}
+
 static bool stays_with_node(const drain *d, const kube_pod *pod)
 {
     /* Nobody is left to finish a Pod on an unreachable Node. */
-    if (pod->meta.deleting && node_is_unreachable(d->node) &&
+    if (pod->meta.deleting && drain_node_is_unreachable(d) &&
         pass_reached(d->p, pod->meta.deleted + SECONDS(1)))
         return true;
     owner_ref owner = meta_controller(&pod->meta);
@@ -118,7 +123,7 @@ static const char *evict(const drain *d, const kube_pod *pod)
     bool has_eased = budget != NULL && budget->disruptions_allowed > 0;
     if (last.when == 0 ||
         pass_reached(p, last.when + (has_eased ? MILLISECONDS(500) : EVICTION_RETRY)))
-        workload_evict(p, &pod->meta, node_is_unreachable(d->node) ? 1 : 0);
+        workload_evict(p, &pod->meta, drain_node_is_unreachable(d) ? 1 : 0);
 
     if (budget != NULL && error_is(last.error, ERROR_THROTTLED))
         return arena_printf(pass_arena(p), "PodDisruptionBudget %s/%s allows no disruption",
@@ -128,6 +133,11 @@ static const char *evict(const drain *d, const kube_pod *pod)
 
 verdict drain_pods(const drain *d)
 {
+    /* Pods are listed only once the cordon shows, so that the list is the last word. */
+    if (!d->node->unschedulable) {
+        ((kube_node *)pass_edit(d->p, d->node))->unschedulable = true;
+        return verdict_waiting(d->p, "DrainingNode", "cordoning Node %s", d->node->meta.name);
+    }
     size_t count = 0;
     const pod_plan *plans = plan_pods(d, &count);
     int order = G_MAXINT, left = 0;

@@ -7,15 +7,18 @@
 
 typedef struct {
     pass *p;
-    const machine *m;
+    const json_t *labels; /* Those by which drain rules choose machines. */
     cluster_view cluster;
     workload *nodes;
     const kube_node *node;
 } drain;
 
-/* The Node must be cordoned. */
+/* Cordons the Node first. */
 verdict drain_pods(const drain *d);
 verdict drain_volumes(const drain *d);
+
+/* Whether the kubelet has stopped reporting, by a live read. */
+bool drain_node_is_unreachable(const drain *d);
 
 /* The Pods that a drain leaves where they are. */
 record_list drain_skipped_pods(const drain *d);

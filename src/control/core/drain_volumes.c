@@ -35,10 +35,9 @@ static bool is_kept_by_name(const drain *d, const char *attached_name, record_li
 verdict drain_volumes(const drain *d)
 {
     pass *p = d->p;
-    if (node_is_unreachable(d->node))
-        return verdict_settled();
     summary_list attachments = workload_attachments(p, d->nodes, d->node->meta.name);
-    if (attachments.count == 0 && json_array_size(d->node->attached_volumes) == 0)
+    if ((attachments.count == 0 && json_array_size(d->node->attached_volumes) == 0) ||
+        drain_node_is_unreachable(d))
         return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
 
     record_list staying = drain_skipped_pods(d);

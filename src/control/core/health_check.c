@@ -93,7 +93,7 @@ static examination examine(pass *p, const health_check *check, cluster_view clus
     result.healthy = 0;
     list_each(target, targets) {
         const machine *m = pass_open(p, target);
-        node_search found = find_node(p, m, m->spec.provider_id);
+        node_search found = machine_find_node(p, m);
         condition judged = health_judge(p, &check->criteria, m, cluster, &found);
         result.healthy += !target->deleting && health_is_good(judged);
         if (judged.status == TRUTH_FALSE && awaits_handover(target))

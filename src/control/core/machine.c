@@ -59,6 +59,18 @@ static void follow_owner(machine_pass *mp)
     }
 }
 
+/* Its set or pool then makes another, whether or not a health check covers it. */
+static void give_way_if_lost(const machine_pass *mp)
+{
+    const object_meta *meta = &mp->m->meta;
+    if (!instance_is_gone(mp->infrastructure) || (mp->set == NULL && !mp->is_pooled) ||
+        meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL)
+        return;
+    pass_delete(mp->p, meta);
+    pass_event(mp->p, true, CONDITION_INSTANCE_GONE,
+               "Deleted the Machine, as its instance is gone");
+}
+
 static verdict reconcile(pass *p, void *record)
 {
     machine *m = record;
@@ -77,6 +89,7 @@ static verdict reconcile(pass *p, void *record)
         return machine_report(&mp, machine_retire(&mp));
     machine_follow_providers(&mp);
     machine_follow_node(&mp);
+    give_way_if_lost(&mp);
     return machine_report(&mp, verdict_settled());
 }
 

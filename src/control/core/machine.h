@@ -1,18 +1,12 @@
 /* What the parts of the Machine reconciler share. */
 #pragma once
 #include "api/core/machine_set.h"
-#include "api/kubernetes/node.h"
-#include "control/core/common.h"
-#include "engine/workload.h"
+#include "control/core/node_search.h"
 
-typedef struct {
-    workload_access access;
-    const kube_node *node; /* With `access.cluster` set, NULL means that there is none. */
-    const char *ambiguity; /* Set, with no Node, when several have its provider ID. */
-} node_search;
-
-/* Makes no connection for a Machine that has no provider ID. */
-node_search find_node(pass *p, const machine *m, const char *provider_id);
+static inline node_search machine_find_node(pass *p, const machine *m)
+{
+    return find_node(p, m->spec.cluster_name, m->spec.provider_id, m->node_name);
+}
 
 /* Says whose a Node is, and opens it to Pods. */
 void claim_node(kube_node *draft, const char *namespace, const char *cluster_name, owner_ref owner);

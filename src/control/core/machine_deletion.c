@@ -1,42 +1,34 @@
 /* How a Machine leaves: hooks, drain, volumes, instance, bootstrap data, Node. */
 #include "api/names.h"
+#include "api/rules.h"
 #include "control/core/drain.h"
+#include "control/core/gate.h"
 #include "control/core/machine.h"
 
 /* The least time that is given to deleting a Node, however long the drain took. */
 #define NODE_DELETION_ATTEMPT SECONDS(10)
 
-static bool control_plane_is_going(const machine_pass *mp)
-{
-    const cluster_view *cluster = &mp->cluster;
-    if (cluster->object == NULL || cluster->traits->preexisting)
-        return false;
-    if (cluster->object->deleting)
-        return true;
-    object_ref ref = cluster->traits->control_plane;
-    const summary *control_plane = pass_peek(mp->p, ref_kind(ref), ref.name);
-    return control_plane != NULL && control_plane->deleting;
-}
-
-/* With a `problem` in it, there may be a Node that we cannot see. */
-static node_search node_to_retire(const machine_pass *mp)
+static gate_subject subject_of(const machine_pass *mp)
 {
     const machine *m = mp->m;
     const char *provider_id = m->spec.provider_id;
     if (provider_id == NULL && mp->infrastructure != NULL)
         provider_id = report_of(mp->p, mp->infrastructure, ROLE_MACHINE).provider_id;
-    if (control_plane_is_going(mp))
-        return (node_search){0};
+    return (gate_subject){.cluster_name = m->spec.cluster_name,
+                          .provider_id = provider_id,
+                          .machine = m,
+                          .object = mp->infrastructure};
+}
 
-    node_search found = find_node(mp->p, m, provider_id);
-    /* No Node can have joined a cluster that never ran, and none is left of one that is gone. */
-    bool is_hopeless =
-        mp->cluster.object == NULL || (!mp->cluster.traits->initialized && m->node_name == NULL);
-    if (found.ambiguity != NULL)
-        found.access.problem = found.ambiguity;
-    else if (is_hopeless)
-        found.access.problem = NULL;
-    return found;
+/* With a `problem` in it, there may be a Node that cannot be seen. */
+static node_search node_to_retire(const machine_pass *mp, gate_subject subject)
+{
+    if (gate_control_plane_is_going(mp->p, subject.cluster_name))
+        return (node_search){0};
+    /* With the instance's object gone, nothing is ended on the cache's word. */
+    if (mp->infrastructure == NULL || instance_is_gone(mp->infrastructure))
+        return find_node(mp->p, subject.cluster_name, subject.provider_id, mp->m->node_name);
+    return gate_find_node(mp->p, subject);
 }
 
 static verdict await_hook(const machine_pass *mp, const char *prefix, const char *reason,
@@ -54,17 +46,8 @@ typedef struct {
     verdict (*run)(const drain *d);
 } node_step;
 
-static verdict cordon_and_evict(const drain *d)
-{
-    if (d->node->unschedulable)
-        return drain_pods(d);
-    /* Pods are listed only once the cordon shows, so that the list is the last word. */
-    ((kube_node *)pass_edit(d->p, d->node))->unschedulable = true;
-    return verdict_waiting(d->p, "DrainingNode", "cordoning Node %s", d->node->meta.name);
-}
-
-static const node_step eviction = {"DrainingSucceeded", ANNOTATION_SKIP_DRAIN, "DrainingNode",
-                                   cordon_and_evict};
+static const node_step eviction = {CONDITION_DRAINED, ANNOTATION_SKIP_DRAIN, "DrainingNode",
+                                   drain_pods};
 static const node_step detachment = {"VolumeDetachSucceeded", ANNOTATION_SKIP_VOLUMES,
                                      "WaitingForVolumeDetach", drain_volumes};
 
@@ -74,24 +57,36 @@ static verdict take_step(const machine_pass *mp, const node_step *step, instant 
     pass *p = mp->p;
     object_meta *meta = &mp->m->meta;
     const node_search *found = &mp->found;
+    bool is_done =
+        condition_get(meta, CONDITIONS_DEPRECATED, step->done_condition).status == TRUTH_TRUE;
+    bool was_uncordoned = step == &eviction && found->node != NULL && !found->node->unschedulable;
     if (meta_annotation(meta, step->skip_annotation) != NULL ||
-        (found->node == NULL && found->access.problem == NULL) ||
-        condition_get(meta, CONDITIONS_DEPRECATED, step->done_condition).status == TRUTH_TRUE)
+        (found->node == NULL && found->access.problem == NULL) || (is_done && !was_uncordoned))
         return verdict_settled();
 
     if (*started == 0)
         *started = pass_now(p);
     verdict state = verdict_settled();
-    /* Times are stored in whole seconds, and a timeout must never come early. */
-    if (int_or(timeout, 0) > 0 && pass_reached(p, *started + SECONDS(timeout.value + 1LL)))
+    if (has_timed_out(p, *started, timeout))
         pass_event(p, true, "TimedOut", "Gave up %s after %d s", step->reason, timeout.value);
     else if (found->node == NULL)
         state = verdict_waiting(p, step->reason, "%s", found->access.problem);
     else
-        state = step->run(&(drain){p, mp->m, mp->cluster, found->access.cluster, found->node});
+        state = step->run(&(drain){.p = p,
+                                   .labels = meta_labels(meta),
+                                   .cluster = mp->cluster,
+                                   .nodes = found->access.cluster,
+                                   .node = found->node});
     report_deprecated(p, meta,
                       condition_of(step->done_condition, pass_sure(p) ? state : verdict_unsure(p)));
     return state;
+}
+
+/* A Node whose instance is gone has no Pods left to move, and no budget can hold it. */
+static void note_instance_gone(const machine_pass *mp)
+{
+    if (instance_is_gone(mp->infrastructure))
+        report(mp->p, &mp->m->meta, (condition){CONDITION_INSTANCE_GONE, TRUTH_TRUE});
 }
 
 /* Steps 1 to 4 of a deletion: all that must happen while the instance still runs. */
@@ -101,16 +96,28 @@ static verdict release_node(const machine_pass *mp)
     verdict state =
         await_hook(mp, HOOK_PRE_DRAIN, "WaitingForPreDrainHook", "PreDrainDeleteHookSucceeded");
 
-    /* With the instance gone, a cluster that cannot be seen is no reason to wait. */
-    bool is_over = mp->infrastructure == NULL && mp->found.node == NULL;
+    /* With nothing left to end, a cluster that cannot be seen is no reason to wait. */
+    bool is_over =
+        instance_is_gone(&m->meta) || (mp->infrastructure == NULL && mp->found.node == NULL);
     if (is_settled(state) && !is_over)
         state = take_step(mp, &eviction, &m->drain_started, m->spec.drain_timeout);
     if (is_settled(state) && !is_over)
         state = take_step(mp, &detachment, &m->volume_wait_started, m->spec.volume_timeout);
     if (is_settled(state))
         state = await_hook(mp, HOOK_PRE_TERMINATE, "WaitingForPreTerminateHook",
-                           "PreTerminateDeleteHookSucceeded");
+                           CONDITION_PRE_TERMINATE_HOOKS);
     return state;
+}
+
+/* Another provider ends an instance as soon as its object is deleted, so that takes a permit. */
+static verdict delete_infrastructure(const machine_pass *mp, gate_subject subject)
+{
+    verdict state = mp->infrastructure != NULL && !mp->infrastructure->deleting
+                        ? gate_request(mp->p, subject)
+                        : verdict_settled();
+    return is_settled(state)
+               ? await_deletion(mp->p, mp->infrastructure, "WaitingForInfrastructureDeletion")
+               : state;
 }
 
 bool gives_up_on_nodes(pass *p, const object_meta *own, const machine_spec *spec)
@@ -122,7 +129,7 @@ bool gives_up_on_nodes(pass *p, const object_meta *own, const machine_spec *spec
            pass_reached(p, MAX(own->deleted + SECONDS(timeout), first_try + NODE_DELETION_ATTEMPT));
 }
 
-static verdict delete_node(const machine_pass *mp)
+static verdict delete_node(const machine_pass *mp, gate_subject subject)
 {
     pass *p = mp->p;
     const node_search *found = &mp->found;
@@ -131,8 +138,11 @@ static verdict delete_node(const machine_pass *mp)
         return verdict_settled();
     if (found->node == NULL)
         return verdict_waiting(p, "DeletingNode", "%s", found->access.problem);
-    pass_delete(p, found->node);
-    return verdict_waiting(p, "DeletingNode", "deleting Node %s", found->node->meta.name);
+    verdict state = gate_request(p, subject);
+    if (is_settled(state))
+        pass_delete(p, found->node);
+    return either(state,
+                  verdict_waiting(p, "DeletingNode", "deleting Node %s", found->node->meta.name));
 }
 
 verdict machine_retire(machine_pass *mp)
@@ -140,30 +150,33 @@ verdict machine_retire(machine_pass *mp)
     pass *p = mp->p;
     if (!meta_has_finalizer(&mp->m->meta, FINALIZER_MACHINE))
         return verdict_settled();
-    mp->found = node_to_retire(mp);
+    gate_subject subject = subject_of(mp);
+    mp->found = node_to_retire(mp, subject);
     if (!pass_sure(p))
         return verdict_unsure(p);
 
-    /* A Node that never became Ready must still be found once the instance's object is gone. */
+    /* Both must still be known once the instance's object is gone. */
     if (mp->m->spec.provider_id == NULL && mp->found.node != NULL)
         mp->m->spec.provider_id = mp->found.node->provider_id;
+    note_instance_gone(mp);
 
     bool is_cordoned = mp->found.node == NULL || mp->found.node->unschedulable;
     bool was_waiting = condition_status(&mp->m->meta, "Deleting") == TRUTH_TRUE;
     verdict state = release_node(mp);
     /* A Machine that nothing holds up is gone before any of its statuses would be read, except by
-     * a pool's provider, which waits to hear that the drain is over. */
-    if (!was_waiting && (is_settled(state) ? !mp->is_pooled : !is_cordoned))
+     * drover's own providers, which ask the gate again. */
+    bool is_awaited = mp->is_pooled || instance_is_gone(&mp->m->meta) ||
+                      (mp->infrastructure != NULL && rules_of(mp->infrastructure->kind) != NULL);
+    if (!was_waiting && (is_settled(state) ? !is_awaited : !is_cordoned))
         pass_defer_status(p, SECONDS(30));
+    if (is_settled(state))
+        state = delete_infrastructure(mp, subject);
     if (!is_settled(state))
         return state;
 
-    state = await_deletion(p, mp->infrastructure, "WaitingForInfrastructureDeletion");
-    if (!is_settled(state))
-        return state;
     pass_begin_independent(p);
     verdict bootstrap = await_deletion(p, mp->bootstrap, "WaitingForBootstrapDeletion");
-    state = either(bootstrap, delete_node(mp));
+    state = either(bootstrap, delete_node(mp, subject));
     pass_end_independent(p);
     if (is_settled(state))
         meta_remove_finalizer(&mp->m->meta, FINALIZER_MACHINE);

@@ -1,28 +1,8 @@
-/* A Machine's Node: finding it, and giving it the labels, annotations and taints that it is due. */
+/* A Machine's Node: giving it the labels, annotations and taints that it is due. */
 #include <string.h>
 
 #include "api/names.h"
 #include "control/core/machine.h"
-
-node_search find_node(pass *p, const machine *m, const char *provider_id)
-{
-    if (provider_id == NULL)
-        return (node_search){0};
-    node_search found = {pass_workload(p, m->spec.cluster_name)};
-    if (found.access.cluster == NULL)
-        return found;
-
-    /* By provider ID even once the name is known, as clouds give old names to new instances. */
-    summary_list matches = workload_nodes_with_id(p, found.access.cluster, provider_id);
-    list_each(match, matches) {
-        if (matches.count == 1 || g_strcmp0(match->name, m->node_name) == 0)
-            found.node = pass_open(p, match);
-    }
-    if (found.node == NULL && matches.count > 1)
-        found.ambiguity = arena_printf(pass_arena(p), "%zu Nodes have the provider ID %s",
-                                       matches.count, provider_id);
-    return found;
-}
 
 static bool is_in_domain(const char *key, const char *domain)
 {
@@ -121,7 +101,7 @@ void machine_follow_node(machine_pass *mp)
 {
     pass *p = mp->p;
     machine *m = mp->m;
-    mp->found = find_node(p, m, m->spec.provider_id);
+    mp->found = machine_find_node(p, m);
     const kube_node *node = mp->found.node;
     if (node == NULL)
         return;

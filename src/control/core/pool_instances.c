@@ -1,6 +1,7 @@
 /* The Machines and Nodes of a pool's instances. */
 #include "api/inheritance.h"
 #include "api/names.h"
+#include "control/core/gate.h"
 #include "control/core/machine.h"
 #include "control/core/pool.h"
 
@@ -52,18 +53,29 @@ static const summary *node_of_reference(pass *p, workload *nodes, const json_t *
     return node != NULL && tree_is(reference, "uid", node->uid) ? node : NULL;
 }
 
+static verdict delete_node(pass *p, const machine_pool *pool, const summary *node)
+{
+    const kube_node *opened = pass_open(p, node);
+    verdict state = gate_request(p, (gate_subject){.cluster_name = pool->cluster_name,
+                                                   .provider_id = opened->provider_id,
+                                                   .has_left_pool = true});
+    if (is_settled(state))
+        pass_delete(p, opened);
+    return either(state, verdict_waiting(p, "DeletingNodes", "deleting Node %s", node->name));
+}
+
 /* A Node that is still Ready has an instance, whatever a list says, so it stays for now. */
-static void retire_nodes(pass *p, workload *nodes, const json_t *before, json_t *after)
+static void retire_nodes(pass *p, const machine_pool *pool, workload *nodes, json_t *after)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     tree_each(reference, after)
         g_hash_table_add(listed, (char *)tree_string(reference, "name"));
-    tree_each(reference, before) {
+    tree_each(reference, pool->node_refs) {
         const summary *node = node_of_reference(p, nodes, reference);
         if (node == NULL || g_hash_table_contains(listed, node->name))
             continue;
         if (!((const node_traits *)node->traits)->ready)
-            pass_delete_summary(p, node);
+            delete_node(p, pool, node);
         json_array_append(after, reference);
     }
 }
@@ -91,7 +103,7 @@ int pool_follow_nodes(pass *p, machine_pool *pool, bool has_machines)
                        (owner_ref){&machine_pool_kind, pool->meta.name});
     }
     if (!has_machines)
-        retire_nodes(p, nodes, pool->node_refs, references);
+        retire_nodes(p, pool, nodes, references);
     pass_end_independent(p);
     pool->node_refs = json_array_size(references) > 0 ? references : NULL;
     return ready;
@@ -110,10 +122,8 @@ verdict pool_remove_nodes(pass *p, const machine_pool *pool)
     pass_begin_independent(p);
     tree_each(reference, pool->node_refs) {
         const summary *node = node_of_reference(p, access.cluster, reference);
-        if (node != NULL) {
-            pass_delete_summary(p, node);
-            state = verdict_waiting(p, "DeletingNodes", "deleting Node %s", node->name);
-        }
+        if (node != NULL)
+            state = either(state, delete_node(p, pool, node));
     }
     pass_end_independent(p);
     return state;

@@ -1,0 +1,20 @@
+/* What a provider tells the core of the cloud account in which a Cluster's machines run. */
+#pragma once
+#include "control/core/common.h"
+
+/* Each function is called in the Cluster's pass. */
+struct cloud_account {
+    /* Whether the Cluster refers to one of this provider's cluster objects. */
+    bool (*serves)(const cluster_traits *cluster);
+
+    /* Settled once `account` names what the Cluster's credentials reach now, in words for people,
+     * such as "aws/123456789012/eu-west-1". A failed read must leave the pass sure. */
+    verdict (*identify)(pass *p, cluster_view cluster, const char **account);
+
+    /* For a Cluster that has recorded no account. Settled if its objects record no cloud resource,
+     * or if one that they record is found. Failed if they record some and none is found. */
+    verdict (*finds_fleet)(pass *p, cluster_view cluster);
+
+    /* Adds the records of the identities and Secrets that the Cluster signs in with. */
+    void (*credentials)(pass *p, cluster_view cluster, GPtrArray *records);
+};
