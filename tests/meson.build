@@ -26,6 +26,7 @@ unit_tests = [
   'embedded_store',
   'plan',
   'rig',
+  'spread',
   'store_contract',
   'admission',
   'convert',

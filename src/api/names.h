@@ -71,6 +71,8 @@
 /* What drover notes for itself. */
 #define ANNOTATION_INHERITED "drover/inherited-keys"
 #define ANNOTATION_MADE_FOR_RESTART "drover/made-for-restart"
+#define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
+#define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"

@@ -38,6 +38,7 @@ sources += files(
   'core/set.c',
   'core/set_placement.c',
   'core/set_repair.c',
+  'core/spread.c',
   'core/tally.c',
   'core/common.c',
   'core/pool_member.c',

@@ -24,7 +24,7 @@ service *engine_service(const engine *self, const char *name)
     g_error("a controller runs without its service, %s", name);
 }
 
-static const controller *controller_of(const engine *self, const api_kind *kind)
+const controller *controller_of(const engine *self, const api_kind *kind)
 {
     for (guint i = 0; i < self->controllers->len; i++) {
         const controller *each = self->controllers->pdata[i];

@@ -109,6 +109,7 @@ struct pass {
 table_listener engine_listener(engine *self);
 void engine_publish(void *self, topic changed);
 bool engine_has_subscribers(void *self, topic wanted);
+const controller *controller_of(const engine *self, const api_kind *kind);
 service *engine_service(const engine *self, const char *name);
 void engine_close_site(engine *self, site *place);
 

@@ -81,6 +81,11 @@ bool pass_is_standalone(const pass *p)
     return p->engine->options.standalone;
 }
 
+const controller *pass_controller(const pass *p, const api_kind *kind)
+{
+    return controller_of(p->engine, kind);
+}
+
 bool pass_reached(pass *p, instant when)
 {
     if (when <= p->now)

@@ -35,6 +35,11 @@ typedef struct {
 
     /* For a provider whose objects stand for resources in a cloud account. */
     const cloud_account *account;
+
+    /* Optional, for a kind of machine template. Appends to `names` the failure domains in which
+     * that Cluster's subnets can hold the template's machines. It runs in a MachineSet's pass. */
+    verdict (*failure_domains)(pass *p, const void *template, const char *cluster_name,
+                               json_t *names);
 } controller;
 
 /* Verdicts */
@@ -78,6 +83,9 @@ const char *pass_store_identity(const pass *p);
 
 /* Whether the store is the embedded one, on which no other controller acts. */
 bool pass_is_standalone(const pass *p);
+
+/* The controller that this process runs for `kind`, or NULL. */
+const controller *pass_controller(const pass *p, const api_kind *kind);
 
 /* Whether `when` has come. If not, there will be a pass when it does. */
 bool pass_reached(pass *p, instant when);

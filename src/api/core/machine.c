@@ -120,7 +120,7 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *tra
                      condition_status(meta, "NodeHealthy") == TRUTH_FALSE,
         .marked = meta_annotation(meta, ANNOTATION_DELETE_MACHINE) != NULL,
         .control_plane = meta_label(meta, LABEL_CONTROL_PLANE) != NULL,
-        .failure_domain = m->spec.failure_domain,
+        .failure_domain = m->failure_domain != NULL ? m->failure_domain : m->spec.failure_domain,
         .check_exempt = meta_annotation(meta, ANNOTATION_PAUSED) != NULL ||
                         meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL,
         .check_passed =

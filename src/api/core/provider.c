@@ -121,6 +121,8 @@ provider_report provider_read(arena *memory, const object_meta *object, provider
     record_read(&report_record, object->tree, &report);
     if (report.failure_domain == NULL)
         report.failure_domain = tree_string(object->tree, "spec.failureDomain");
+    if (report.failure_domain == NULL)
+        report.failure_domain = meta_annotation(object, ANNOTATION_FAILURE_DOMAIN);
     report.failure_domain = unless_empty(report.failure_domain);
     report.provider_id = unless_empty(report.provider_id);
     report.data_secret_name = unless_empty(report.data_secret_name);

@@ -240,3 +240,25 @@ verdict resolve_machine_subnet(const aws_scope *scope, const aws_machine *own, c
     }
     return either(state, no_subnet(scope, type, zone));
 }
+
+verdict resolve_machine_zones(const aws_scope *scope, const aws_machine *spec, json_t *zones)
+{
+    aws_reference named = aws_reference_of(spec->subnet);
+    if (named.id != NULL || json_array_size(spec->interfaces) > 0 ||
+        is_given(spec->placement_group) || is_given(spec->host_id) ||
+        is_given(spec->instance.reservation_id))
+        return verdict_settled();
+
+    const char *type = json_is_true(spec->public_ip) ? "public" : "private";
+    subnet_list subnets = cluster_subnets(scope);
+    verdict state = named.filters != NULL ? ec2_find_subnets(&scope->aws, named.filters, NULL,
+                                                             scope->cluster->vpc_id, &subnets)
+                                          : fill_zones(scope, subnets);
+    for (size_t i = 0; i < subnets.count; i++) {
+        const aws_subnet *each = &subnets.items[i];
+        bool is_usable = named.filters != NULL ? !each->is_for_pods : suits(each, type, NULL);
+        if (is_usable && each->zone != NULL && !tree_contains(zones, each->zone))
+            json_array_append_new(zones, json_string(each->zone));
+    }
+    return state;
+}

@@ -22,3 +22,7 @@ verdict resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *poo
 /* `zone` is the Machine's failure domain, and may be NULL. */
 verdict resolve_machine_subnet(const aws_scope *scope, const aws_machine *own, const char *zone,
                                aws_subnet *subnet);
+
+/* Appends to `zones` each zone for which resolve_machine_subnet finds a subnet. It appends none if
+ * the spec ties the machine to one zone. */
+verdict resolve_machine_zones(const aws_scope *scope, const aws_machine *spec, json_t *zones);

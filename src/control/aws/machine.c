@@ -18,6 +18,7 @@ static verdict report_instance(const aws_machine_pass *mp, const ec2_instance *i
     aws_machine *own = mp->own;
     own->provider_id = ec2_provider_id(p, instance->zone, instance->id);
     own->instance_id = instance->id;
+    meta_set_annotation(&own->meta, ANNOTATION_FAILURE_DOMAIN, instance->zone);
     own->state = instance->state;
     own->interruptible = instance->is_spot;
     own->ready = g_strcmp0(instance->state, "running") == 0;

@@ -1,6 +1,7 @@
 /* Gives an AWSMachine its instance, and never a second one. */
 #include <string.h>
 
+#include "api/core/machine_set.h"
 #include "api/names.h"
 #include "cloud/aws/user_data.h"
 #include "control/aws/ingredients.h"
@@ -47,9 +48,13 @@ verdict machine_search(const aws_machine_pass *mp, const ec2_instance **found)
     return state;
 }
 
+/* Only a zone that the user named binds. One that was chosen to spread a set does not. */
 static bool may_take(const aws_machine_pass *mp, const ec2_instance *instance)
 {
-    const char *zone = mp->owner->spec.failure_domain;
+    const summary *set =
+        pass_peek(mp->p, &machine_set_kind, meta_owner(&mp->owner->meta, &machine_set_kind).name);
+    const char *zone = set != NULL ? ((const set_traits *)set->traits)->template.spec.failure_domain
+                                   : mp->owner->spec.failure_domain;
     return g_strcmp0(instance->type, mp->own->instance.type) == 0 &&
            (!is_given(zone) || g_str_equal(zone, instance->zone));
 }

@@ -6,7 +6,7 @@
 #include "cloud/aws/catalogue.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/controllers.h"
-#include "control/aws/scope.h"
+#include "control/aws/ingredients.h"
 
 enum {
     MOST_NAMED = 20
@@ -75,5 +75,18 @@ static verdict reconcile(pass *p, void *record)
     return verdict_settled();
 }
 
-const controller aws_template_controller = {"awsmachinetemplate", &aws_machine_template_kind,
-                                            reconcile};
+static verdict failure_domains(pass *p, const void *template, const char *cluster_name,
+                               json_t *names)
+{
+    aws_machine *sample = (aws_machine *)provider_clone(pass_arena(p), template, "sample");
+    aws_scope scope;
+    verdict state = scope_open(p, &sample->meta, cluster_named(p, cluster_name), &scope);
+    return is_settled(state) ? resolve_machine_zones(&scope, sample, names) : state;
+}
+
+const controller aws_template_controller = {
+    .name = "awsmachinetemplate",
+    .kind = &aws_machine_template_kind,
+    .reconcile = reconcile,
+    .failure_domains = failure_domains,
+};

@@ -3,6 +3,7 @@
 
 #include "api/names.h"
 #include "control/core/controllers.h"
+#include "control/core/spread.h"
 #include "control/rollout/progress.h"
 
 static verdict retire(const deployment_pass *dp)
@@ -127,6 +128,9 @@ static verdict advance(deployment_pass *dp)
     machine_deployment *own = dp->own;
     belong_to_cluster(&own->meta, dp->cluster);
     keep_finalizer(dp->p, &own->meta, FINALIZER_DEPLOYMENT);
+    spread_record_default(
+        dp->p, own, dp->count == 0 && meta_annotation(&own->meta, ANNOTATION_REVISION) == NULL,
+        dp->has_current ? current_set(dp)->machines : (summary_list){0});
 
     verdict state = verdict_settled();
     if (!dp->has_current && own->paused)

@@ -199,8 +199,9 @@ static json_t *annotations_for_sets(const deployment_pass *dp)
     };
     json_t *annotations = arena_tree(pass_arena(dp->p), json_object());
     tree_each_member(key, value, meta_annotations(&dp->own->meta)) {
-        bool is_drovers =
-            g_str_has_prefix(key, ANNOTATION_PREFIX) && !g_str_equal(key, ANNOTATION_SPREAD);
+        bool is_drovers = g_str_has_prefix(key, ANNOTATION_PREFIX) &&
+                          !g_str_equal(key, ANNOTATION_SPREAD) &&
+                          !g_str_equal(key, ANNOTATION_SPREAD_BY_DEFAULT);
         if (!is_drovers && !g_strv_contains(private, key))
             json_object_set(annotations, key, value);
     }

@@ -7,6 +7,7 @@
 #include "api/selector.h"
 #include "control/core/controllers.h"
 #include "control/core/preflight.h"
+#include "control/core/spread.h"
 #include "control/rollout/pacing.h"
 
 enum {
@@ -90,12 +91,12 @@ static verdict grow(pass *p, const machine_set *set, cluster_view cluster, summa
                                "it is annotated " ANNOTATION_DISABLE_CREATE);
     if (cluster.object->deleting)
         return verdict_waiting(p, "ClusterDeleting", "the Cluster is being deleted");
-    placement where = placement_of(p, set, cluster, machines);
-    if (where.spreads && !cluster.traits->provisioned)
-        return verdict_waiting(p, "WaitingForFailureDomains",
-                               "the Cluster has not listed its failure domains yet");
+    const json_t *domains = NULL;
     verdict state =
         either(templates_exist(p, &set->spec.template.spec), preflight_check(p, set, cluster));
+    if (is_settled(state))
+        state = spread_failure_domains(p, set, cluster, &domains);
+    placement where = placement_of(p, domains, machines);
 
     const json_t *labels =
         labels_from_set(p, set->meta.name, pass_peek(p, &machine_set_kind, set->meta.name)->traits);
@@ -112,7 +113,15 @@ static verdict grow(pass *p, const machine_set *set, cluster_view cluster, summa
 static void shrink(pass *p, const machine_set *set, cluster_view cluster, summary_list machines,
                    int surplus)
 {
-    placement where = placement_of(p, set, cluster, machines);
+    json_t *domains = arena_tree(pass_arena(p), json_array());
+    if (set_is_spread(p, set, cluster)) {
+        list_each(each, machines) {
+            const char *domain = traits_of(each)->failure_domain;
+            if (domain != NULL && !tree_contains(domains, domain))
+                json_array_append_new(domains, json_string(domain));
+        }
+    }
+    placement where = placement_of(p, domains, machines);
     summary_list victims =
         choose_victims(p, set, &where, machines, MIN(surplus, MOST_WRITES_PER_PASS));
     pass_begin_independent(p);

@@ -12,8 +12,7 @@ typedef struct {
     json_t *domains; /* A count of live machines for each failure domain. */
 } placement;
 
-placement placement_of(pass *p, const machine_set *set, cluster_view cluster,
-                       summary_list machines);
+placement placement_of(pass *p, const json_t *domains, summary_list machines);
 
 /* The failure domain of the next machine, or NULL to leave it as the template has it. */
 const char *placement_take(placement *where);

@@ -1,7 +1,6 @@
 /* Which failure domain a set's next machine goes to, and which of its machines go first. */
 #include <string.h>
 
-#include "api/names.h"
 #include "control/core/set.h"
 
 static gint64 population(const placement *where, const char *domain)
@@ -15,16 +14,15 @@ static void change_population(placement *where, const char *domain, int by)
     json_integer_set(count, json_integer_value(count) + by);
 }
 
-placement placement_of(pass *p, const machine_set *set, cluster_view cluster, summary_list machines)
+placement placement_of(pass *p, const json_t *domains, summary_list machines)
 {
     placement where = {
-        .spreads = g_strcmp0(meta_annotation(&set->meta, ANNOTATION_SPREAD), "true") == 0 &&
-                   set->spec.template.spec.failure_domain == NULL,
+        .spreads = json_array_size(domains) > 0,
         .domains = arena_tree(pass_arena(p), json_object()),
     };
     if (!where.spreads)
         return where;
-    tree_each(name, cluster.traits->failure_domains)
+    tree_each(name, domains)
         json_object_set_new(where.domains, json_string_value(name), json_integer(0));
     list_each(each, machines)
         change_population(&where, traits_of(each)->failure_domain, !each->deleting);
