@@ -47,6 +47,7 @@ subdir('src/cloud')
 subdir('src/control')
 subdir('src/webhook')
 subdir('src/sim')
+subdir('src/providers')
 subdir('src/cli')
 subdir('examples')
 

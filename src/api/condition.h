@@ -21,7 +21,7 @@ truth truth_parse(const char *text);
 typedef enum {
     CONDITIONS,            /* status.conditions, in the current form. */
     CONDITIONS_DEPRECATED, /* What a v1beta2 object keeps for v1beta1 clients. */
-    CONDITIONS_OLD_FORM,   /* status.conditions of the AWS and Azure kinds. */
+    CONDITIONS_OLD_FORM,   /* status.conditions of the providers' kinds. */
 } condition_list;
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that it is spelt.

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "api/convert.h"
-#include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "base/path.h"
 
 static bool is_bookkeeping(const char *key)
@@ -95,7 +95,7 @@ json_t *template_edits_between(const json_t *before, const json_t *after)
 
 static bool is_under_any(const char *path, const char *const *parents)
 {
-    for (; *parents != NULL; parents++) {
+    for (; parents != NULL && *parents != NULL; parents++) {
         if (path_is_within(path, *parents))
             return true;
     }
@@ -104,32 +104,9 @@ static bool is_under_any(const char *path, const char *const *parents)
 
 bool edit_may_replace(const api_kind *kind, const char *path)
 {
-    static const char *const replacing[] = {
-        "spec.template.spec.version",
-        "spec.template.spec.failureDomain",
-        "spec.template.spec.infrastructureRef",
-        "spec.template.spec.bootstrap",
-        "spec.rollout.after",
-        NULL,
-    };
-    /* How many there are, and how they are replaced, as against what they are. */
-    static const char *const harmless[] = {
-        "metadata",
-        "spec.minSize",
-        "spec.maxSize",
-        "spec.scaling",
-        "spec.strategy",
-        "spec.refreshPreferences",
-        "spec.defaultCoolDown",
-        "spec.defaultInstanceWarmup",
-        "spec.capacityRebalance",
-        "spec.suspendProcesses",
-        "spec.lifecycleHooks",
-        "spec.nodeDrainTimeout",
-        "spec.providerIDList",
-        NULL,
-    };
-    if (kind == &machine_deployment_kind || kind == &machine_pool_kind)
-        return is_under_any(path, replacing);
-    return !is_under_any(path, harmless);
+    static const char *const never[] = {"metadata", "spec.providerIDList", NULL};
+    const provider_kind *row = provider_kind_of(kind);
+    if (row->replacing_paths != NULL)
+        return is_under_any(path, row->replacing_paths);
+    return !is_under_any(path, never) && !is_under_any(path, row->in_place_paths);
 }

@@ -2,55 +2,7 @@
 
 #include <string.h>
 
-#include "api/aws/kinds.h"
-#include "api/azure/kinds.h"
-#include "api/core/kinds.h"
-#include "api/kubernetes/kinds.h"
 #include "api/meta.h"
-
-static const api_kind *const known_kinds[] = {
-    &cluster_kind,
-    &machine_deployment_kind,
-    &machine_set_kind,
-    &machine_kind,
-    &machine_pool_kind,
-    &health_check_kind,
-    &drain_rule_kind,
-
-    &aws_machine_pool_kind,
-    &aws_machine_kind,
-    &aws_machine_template_kind,
-    &aws_cluster_kind,
-    &aws_control_plane_kind,
-    &aws_controller_identity_kind,
-    &aws_role_identity_kind,
-    &aws_static_identity_kind,
-
-    &azure_machine_pool_kind,
-    &azure_pool_machine_kind,
-    &azure_managed_pool_kind,
-    &azure_cluster_kind,
-    &azure_control_plane_kind,
-    &azure_identity_kind,
-
-    &namespace_kind,
-    &secret_kind,
-    &event_kind,
-    &node_kind,
-    &pod_kind,
-    &daemon_set_kind,
-    &disruption_budget_kind,
-    &volume_attachment_kind,
-    &persistent_volume_kind,
-    &crd_kind,
-    &lease_kind,
-    NULL,
-};
-
-const api_kind *const *kind_list(void)
-{
-    return known_kinds;
-}
 
 /* The rule by which Cluster API finds a provider's CRD. */
 static char *plural_of(const char *name)
@@ -82,7 +34,7 @@ const api_kind *kind_of(const char *group, const char *name)
 {
     if (all_kinds == NULL) {
         all_kinds = g_hash_table_new(hash_kind, same_kind);
-        for (const api_kind *const *known = known_kinds; *known != NULL; known++)
+        for (const api_kind *const *known = kind_list(); *known != NULL; known++)
             g_hash_table_add(all_kinds, (void *)*known);
     }
     api_kind *kind = g_hash_table_lookup(all_kinds, &(api_kind){.group = group, .name = name});
@@ -146,7 +98,7 @@ bool kind_is_spelt(const api_kind *kind, const char *alias)
 
 const api_kind *kind_by_alias(const char *alias)
 {
-    for (const api_kind *const *known = known_kinds; *known != NULL; known++) {
+    for (const api_kind *const *known = kind_list(); *known != NULL; known++) {
         if (kind_is_spelt(*known, alias))
             return *known;
     }

@@ -43,6 +43,7 @@ sources += files(
   'manifest.c',
   'manifest_rules.c',
   'object_text.c',
+  'provider_table.c',
   'publish.c',
   'rules.c',
   'references.c',

@@ -1,47 +1,5 @@
 #include "api/rules.h"
 
-#include "api/aws/cluster.h"
-#include "api/aws/machine.h"
-#include "api/aws/machine_pool.h"
-#include "api/azure/rules.h"
-#include "api/core/rules.h"
-
-static const kind_rules *const all_rules[] = {
-    &cluster_rules,
-    &machine_deployment_rules,
-    &machine_set_rules,
-    &machine_rules,
-    &machine_pool_rules,
-    &health_check_rules,
-    &drain_rule_rules,
-
-    &aws_machine_pool_rules,
-    &aws_machine_rules,
-    &aws_machine_template_rules,
-    &aws_cluster_rules,
-    &aws_controller_identity_rules,
-    &aws_role_identity_rules,
-    &aws_static_identity_rules,
-
-    &azure_machine_pool_rules,
-    &azure_pool_machine_rules,
-    &azure_managed_pool_rules,
-    NULL,
-};
-
-const kind_rules *const *rules_list(void)
-{
-    return all_rules;
-}
-
-const kind_rules *rules_of(const api_kind *kind)
-{
-    const kind_rules *const *rules = all_rules;
-    while (*rules != NULL && (*rules)->kind != kind)
-        rules++;
-    return *rules;
-}
-
 const api_version *rules_version(const kind_rules *rules, const char *name)
 {
     for (const api_version *version = rules->versions; version->name != NULL; version++) {

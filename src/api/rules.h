@@ -1,5 +1,5 @@
 /* What drover knows of a kind beyond its schema. A kind that drover owns has a file in schemas/,
- * a kind_rules, and a line in the table of api/rules.c. */
+ * a kind_rules, and a row in its provider's table. */
 #pragma once
 #include "api/admission.h"
 #include "schema/fault.h"

@@ -13,6 +13,7 @@ sources += files(
   'aws/link.c',
   'aws/listing.c',
   'aws/request.c',
+  'aws/sigv4.c',
   'aws/user_data.c',
   'aws/wire.c',
   'azure/agent_pool.c',

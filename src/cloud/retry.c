@@ -31,10 +31,10 @@ static http_request copy_request(arena *memory, const http_request *request)
         &copy.transport.key_pem,
         &copy.transport.server_name,
         &copy.transport.proxy,
-        &copy.aws.region,
-        &copy.aws.service,
-        &copy.aws.key_id,
-        &copy.aws.secret,
+        &copy.signature.region,
+        &copy.signature.service,
+        &copy.signature.key_id,
+        &copy.signature.secret,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = arena_copy(memory, *texts[i]);

@@ -24,7 +24,7 @@ typedef struct {
     const char *message;
 } verdict;
 
-typedef struct {
+typedef struct controller {
     const char *name; /* As --controllers spells it. */
     const api_kind *kind;
 

@@ -48,7 +48,7 @@ static bool set_headers(curl_request *self, CURL *handle, const http_request *re
         }
     }
     /* Before 8.3, libcurl signs a suppressed header although it does not send it. */
-    if (request->aws.region == NULL)
+    if (request->signature.signer == NULL)
         self->headers = curl_slist_append(self->headers, "Expect:");
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "drover/" DROVER_VERSION);
@@ -152,17 +152,14 @@ static void set_tls(CURL *handle, const http_transport *transport)
 
 static bool set_signature(CURL *handle, const http_request *request, GError **error)
 {
-    if (request->aws.key_id == NULL)
+    const http_signature *signature = &request->signature;
+    if (signature->signer == NULL)
         return true;
-    if (!is_token(request->aws.region) || !is_token(request->aws.service) ||
-        !is_one_line(request->aws.key_id))
-        return fail(error, ERROR_INVALID, "the AWS region or access key ID is malformed");
-    g_autofree char *scope =
-        g_strdup_printf("aws:amz:%s:%s", request->aws.region, request->aws.service);
-    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, scope);
-    curl_easy_setopt(handle, CURLOPT_USERNAME, request->aws.key_id);
-    curl_easy_setopt(handle, CURLOPT_PASSWORD, request->aws.secret);
-    return true;
+    if (!is_token(signature->region) || !is_token(signature->service) ||
+        !is_one_line(signature->key_id))
+        return fail(error, ERROR_INVALID, "the region or access key ID is malformed");
+    return signature->signer->sign(signature, handle) ||
+           fail(error, ERROR_FAILED, "libcurl cannot sign the request");
 }
 
 static bool set_method(CURL *handle, const http_request *request, GError **error)

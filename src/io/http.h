@@ -14,6 +14,21 @@ typedef struct {
     bool insecure;
 } http_transport;
 
+typedef struct http_signature http_signature;
+
+/* A cloud's scheme for signing requests. */
+typedef struct {
+    bool (*sign)(const http_signature *signature, void *curl_handle);
+
+    /* A new authorization header for the simulated network, where nobody checks the digest. */
+    json_t *(*simulate)(const http_signature *signature);
+} http_signer;
+
+struct http_signature {
+    const http_signer *signer; /* NULL: the request is not signed. */
+    const char *region, *service, *key_id, *secret;
+};
+
 typedef struct {
     const char *method;
     const char *url;       /* A server gets the path and the query alone. */
@@ -24,9 +39,7 @@ typedef struct {
     GTimeSpan timeout;  /* For the whole exchange; 0 means 30 s. */
     size_t reply_limit; /* Bytes; 0 means 64 MiB. Past it: ERROR_LIMIT. Not for streams. */
     http_transport transport;
-    struct {
-        const char *region, *service, *key_id, *secret; /* Set to sign with AWS SigV4. */
-    } aws;
+    http_signature signature;
 
     /* Makes it a stream: called with length 0 once a 2xx status has arrived, then with each piece
      * of the body, which is not kept. It may cancel the exchange. */

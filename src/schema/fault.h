@@ -10,7 +10,7 @@ typedef enum {
     FAULT_TYPE,
     FAULT_MISSING,
     FAULT_VALUE,   /* Outside what the schema allows. */
-    FAULT_RULE,    /* Breaks one of the kind's rules. */
+    FAULT_RULE,    /* Violates one of the kind's rules. */
     FAULT_WARNING, /* The only class that leaves an object valid. */
 } fault_class;
 

@@ -116,13 +116,9 @@ static void copy_request(http_exchange *exchange, const http_request *request)
 
     json_t *headers = request->headers != NULL ? tree_draft(request->headers) : json_object();
     json_object_set_new(headers, "host", json_string(exchange->host));
-    if (request->aws.key_id != NULL) {
-        json_object_set_new(headers, "authorization",
-                            json_sprintf("AWS4-HMAC-SHA256 Credential=%s/19700101/%s/%s/"
-                                         "aws4_request, SignedHeaders=host, Signature=0",
-                                         request->aws.key_id, request->aws.region,
-                                         request->aws.service));
-    }
+    const http_signature *signature = &request->signature;
+    if (signature->signer != NULL)
+        json_object_set_new(headers, "authorization", signature->signer->simulate(signature));
     char *body = arena_alloc(memory, request->body_length + 1, 1);
     if (request->body_length > 0)
         memcpy(body, request->body, request->body_length);

@@ -9,7 +9,7 @@ typedef struct {
     guint64 admitted, rejected, conversions;
 } webhook_stats;
 
-/* Speaks TLS from the start, with a certificate that nobody trusts until one is set. */
+/* Serves TLS from the start, with a certificate that nobody trusts until one is set. */
 webhook_server *webhook_server_new(kube_client *client, const char *address, GError **error);
 void webhook_server_free(webhook_server *self);
 

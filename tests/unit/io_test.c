@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/tree.h"
+#include "cloud/aws/sigv4.h"
 #include "io/http_server.h"
 #include "io/process.h"
 #include "io/real_http.h"
@@ -94,7 +95,8 @@ static void test_reply_limit(bench *b, G_GNUC_UNUSED const void *data)
 
 static void test_signature(bench *b, G_GNUC_UNUSED const void *data)
 {
-    fetch(b, "http", (http_request){"POST", .aws = {"eu-west-1", "ec2", "KEY", "secret"}});
+    fetch(b, "http",
+          (http_request){"POST", .signature = {&aws_sigv4, "eu-west-1", "ec2", "KEY", "secret"}});
     g_assert_true(g_pattern_match_simple("AWS4-HMAC-SHA256 Credential=KEY/*/eu-west-1/ec2/*",
                                          tree_string(b->seen, "authorization")));
 }

@@ -70,7 +70,7 @@ static bool may_take_over(const api_kind *kind)
 {
     if (is_core_kind(kind))
         return chosen_scope.namespace == NULL && scope_includes(&chosen_scope, kind);
-    /* A kind that drover only reads, such as AWSCluster, stays with its provider. */
+    /* A kind that drover only reads, such as an infrastructure cluster, stays with its provider. */
     return controller_for(kind) != NULL && scope_names(&chosen_scope, kind);
 }
 

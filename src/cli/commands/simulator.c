@@ -1,29 +1,16 @@
 /* drover simulator */
 #include <signal.h>
 
+#include "api/provider_table.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/run/connection.h"
-#include "cli/run/simulation.h"
 #include "cli/show/terminal.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"
+#include "sim/cloud.h"
 
 static char *address;
-
-static void dispatch(void *data, const http_request *request, http_response *response)
-{
-    const GPtrArray *states = data;
-    const simulated_cloud *const *clouds = simulated_cloud_list();
-    for (guint i = 0; i < states->len; i++) {
-        if (clouds[i]->serves(request)) {
-            clouds[i]->handle(states->pdata[i], request, response);
-            return;
-        }
-    }
-    response->status = 404;
-    g_string_append(response->body, "This is neither an AWS nor an Azure request.\n");
-}
 
 static void stop(void *events)
 {
@@ -32,25 +19,25 @@ static void stop(void *events)
 
 static bool serve(loop *events, store *nodes, GError **error)
 {
-    const simulated_cloud *const *clouds = simulated_cloud_list();
     g_autoptr(world) shared = world_new(events, nodes, NULL);
-    g_autoptr(GPtrArray) states = g_ptr_array_new();
-    http_server *server = http_server_new(events, address, dispatch, states, error);
+    world_use_new_account(shared);
+    g_autoptr(cloud_set) clouds = cloud_set_new(shared);
+    http_server *server = http_server_new(events, address, cloud_set_handle, clouds, error);
     if (server == NULL)
         return false;
-    world_use_new_account(shared);
-    for (size_t i = 0; clouds[i] != NULL; i++)
-        g_ptr_array_add(states, clouds[i]->start(shared));
+    g_autoptr(GString) titles = g_string_new(NULL);
+    for (const provider_table *const *each = provider_tables; *each != NULL; each++) {
+        if ((*each)->simulator != NULL)
+            g_string_append_printf(titles, "%s%s", titles->len > 0 ? " and " : "", (*each)->title);
+    }
 
     real_loop_on_signal(events, SIGINT, stop, events);
     real_loop_on_signal(events, SIGTERM, stop, events);
-    say_line(stdout, TONE_PLAIN, "Simulating AWS and Azure on port %d", http_server_port(server));
+    say_line(stdout, TONE_PLAIN, "Simulating %s on port %d", titles->str, http_server_port(server));
     (void)fflush(stdout);
     loop_run(events);
 
     http_server_free(server);
-    for (size_t i = 0; clouds[i] != NULL; i++)
-        clouds[i]->free(states->pdata[i]);
     return true;
 }
 

@@ -15,6 +15,6 @@ json_t *cargo_load(loop *events, store *embedded, const char *identity, GError *
 /* A new tree: `object` as it is to be created, with the owners that `new_uids` (by old UID) has. */
 json_t *cargo_unpack(const json_t *object, const json_t *new_uids);
 
-/* A new CRD that accepts anything, for a cloud kind that drover reads but has no schema for, such
- * as AWSCluster. NULL for any other kind. */
+/* A new CRD that accepts anything, for a cloud kind that drover reads but has no schema for.
+ * NULL for any other kind. */
 json_t *cargo_open_crd(const json_t *object);

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include "api/azure/kinds.h"
+#include "api/provider_table.h"
 #include "api/publish.h"
-#include "api/rules.h"
 #include "base/embedded.h"
 #include "base/yaml.h"
 #include "webhook/endpoint.h"
@@ -50,6 +49,17 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
     return crd;
 }
 
+static json_t *secret_verbs_of(const GPtrArray *kinds)
+{
+    json_auto_t *verbs = json_object();
+    for (guint i = 0; i < kinds->len; i++) {
+        const char *const *verb = provider_kind_of(kinds->pdata[i])->secret_verbs;
+        for (; verb != NULL && *verb != NULL; verb++)
+            json_object_set_new(verbs, *verb, json_true());
+    }
+    return tree_sorted_keys(verbs);
+}
+
 static void fill_role(const installation *self, json_t *role)
 {
     json_t *names = json_array();
@@ -62,10 +72,11 @@ static void fill_role(const installation *self, json_t *role)
                   "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
     if (self->kinds->len > 0) /* Without names, it would be a rule for every CRD. */
         json_array_append(tree_get(role, "rules"), rule);
-    if (g_ptr_array_find(self->kinds, &azure_machine_pool_kind, NULL))
-        json_array_append_new(tree_get(role, "rules"),
-                              json_pack("{s[s] s[s] s[ss]}", "apiGroups", "", "resources",
-                                        "secrets", "verbs", "create", "patch"));
+    json_auto_t *verbs = secret_verbs_of(self->kinds);
+    if (json_array_size(verbs) > 0)
+        json_array_append_new(
+            tree_get(role, "rules"),
+            json_pack("{s[s] s[s] sO}", "apiGroups", "", "resources", "secrets", "verbs", verbs));
 }
 
 static void fill_deployment(const installation *self, json_t *deployment)

@@ -19,29 +19,30 @@ bool is_core_kind(const api_kind *kind)
     return g_str_equal(kind->group, CLUSTER_GROUP);
 }
 
-static const char *family_of(const api_kind *kind)
+static const char *provider_name_of(const api_kind *kind)
 {
-    if (is_core_kind(kind))
-        return "core";
-    return g_str_has_prefix(kind->name, "AWS") ? "aws" : "azure";
+    const provider_table *provider = provider_table_of(kind);
+    return provider != NULL ? provider->name : "";
 }
 
 static bool word_names(const char *word, const api_kind *kind)
 {
     const controller *found = controller_for(kind);
-    return g_str_equal(word, family_of(kind)) || kind_by_alias(word) == kind ||
+    return g_str_equal(word, provider_name_of(kind)) || kind_by_alias(word) == kind ||
            (found != NULL && g_str_equal(word, found->name));
 }
 
 static bool check_word(const char *word, GError **error)
 {
     suggestion nearest = {.typed = word};
-    g_autoptr(GString) known = g_string_new("core, aws, azure");
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const provider_table *const *each = provider_tables; *each != NULL; each++)
+        g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", (*each)->name);
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
         if (word_names(word, (*each)->kind))
             return true;
         suggestion_offer(&nearest, (*each)->name);
-        suggestion_offer(&nearest, family_of((*each)->kind));
+        suggestion_offer(&nearest, provider_name_of((*each)->kind));
         g_string_append_printf(known, ", %s", (*each)->name);
     }
     if (nearest.best != NULL)
@@ -92,7 +93,7 @@ bool scope_includes(const manager_scope *scope, const api_kind *kind)
 bool scope_includes_family(const manager_scope *scope, const api_kind *kind)
 {
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
-        if (g_str_equal(family_of((*each)->kind), family_of(kind)) &&
+        if (g_str_equal(provider_name_of((*each)->kind), provider_name_of(kind)) &&
             scope_includes(scope, (*each)->kind))
             return true;
     }

@@ -3,6 +3,7 @@
 #include "api/edits.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/references.h"
 #include "cli/plan/plan.h"
 #include "cli/plan/tally.h"
@@ -159,8 +160,7 @@ static void examine_group(void *data, json_t *tree)
     add_causes(group, title, meta->kind, json_object_get(self->edits, title));
 
     provider_references found = references_of(tree);
-    if (found.items[0].kind != NULL &&
-        g_str_has_suffix(found.items[0].kind->name, "ManagedMachinePool"))
+    if (provider_kind_of(found.items[0].kind)->is_managed_pool)
         tree_set(group, "pacedByCloud", json_true());
     provider_reference inputs[] = {
         found.items[0], found.items[1], {&secret_kind, view.template->data_secret_name}};

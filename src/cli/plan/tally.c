@@ -170,7 +170,7 @@ static void note_existing(void *data, json_t *object)
     on_change(data, kind_of_object(object), NULL, object);
 }
 
-/* Azure spells one ID in several cases. */
+/* A cloud may spell one provider ID in both upper and lower case. */
 static guint hash_id(const void *id)
 {
     g_autofree char *lower = g_ascii_strdown(id, -1);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/azure/kinds.h"
+#include "api/provider_table.h"
 #include "cli/options.h"
 #include "cli/plan/plan.h"
 #include "cli/run/connection.h"
@@ -194,17 +194,16 @@ static bool approve(json_t *plan, GError **error)
     return true;
 }
 
-/* AKS cannot go back to a version, which is no failure, and yet not what was asked for. */
-static void print_versions_not_applied(const change *made, loop *events, store *objects)
+static void print_warnings(const change *made, loop *events, store *objects)
 {
     for (guint i = 0; i < made->steps->len; i++) {
         const step *each = made->steps->pdata[i];
-        if (each->kind != &azure_managed_pool_kind || each->type != STEP_APPLY)
+        const char *type = provider_kind_of(each->kind)->warning_condition;
+        if (type == NULL || each->type != STEP_APPLY)
             continue;
         store_request request = {STORE_GET, each->kind, each->namespace, each->name};
         json_auto_t *live = store_call(events, objects, &request, NULL);
-        condition applied =
-            condition_get(&(object_meta){live}, CONDITIONS_OLD_FORM, "VersionApplied");
+        condition applied = condition_get(&(object_meta){live}, CONDITIONS_OLD_FORM, type);
         if (applied.status == TRUTH_FALSE)
             say_line(stdout, TONE_BUSY, "%s: %s: %s", each->title, applied.reason, applied.message);
     }
@@ -240,7 +239,7 @@ static bool carry_out_on_server(change *wanted, GError **error)
         if (!wanted->only_holds && !follow_change(server, wanted, stage, error))
             return false;
     }
-    print_versions_not_applied(wanted, server->events, server->objects);
+    print_warnings(wanted, server->events, server->objects);
     return true;
 }
 
@@ -312,7 +311,7 @@ static bool run_engine(session *run, change *wanted, GError **error)
     GTimeSpan began = loop_uptime(run->events);
     g_autoptr(GError) problem = NULL;
     if (carry_on(run, wanted, (drive_options){.shows_progress = true}, &problem)) {
-        print_versions_not_applied(wanted, run->events, run->objects);
+        print_warnings(wanted, run->events, run->objects);
         report_done(run, wanted, began);
     } else if (error_is(problem, ERROR_CANCELLED)) {
         return fail(error, ERROR_FAILED, "%s; the same command carries on from here",

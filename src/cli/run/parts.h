@@ -1,15 +1,10 @@
-/* The controllers and services that drover has, for every command that runs an engine. */
+/* The providers' clients, for every command that runs an engine. */
 #pragma once
+#include "api/provider_table.h"
 #include "engine/pass.h"
 #include "engine/service.h"
 #include "io/http.h"
 #include "io/loop.h"
-
-/* Ends in NULL. */
-const controller *const *controller_list(void);
-
-/* NULL if drover does not reconcile the kind. */
-const controller *controller_for(const api_kind *kind);
 
 /* A new array of services whose `pdata` ends in NULL; releasing it frees them. When `simulated`,
  * they take no credentials and no endpoints from the environment or from files. */

@@ -4,7 +4,7 @@
 #include "cli/run/real_world.h"
 #include "cli/run/secret_files.h"
 #include "io/real_loop.h"
-#include "sim/stand_in/stand_in.h"
+#include "providers/fake/fake.h"
 
 static void on_passed(void *data, const object_meta *object, verdict result)
 {
@@ -20,7 +20,7 @@ static void on_mutating(void *data, const summary *object, const char *service_n
                         const char *description)
 {
     const session *self = data;
-    if (self->on_mutation != NULL && !g_str_equal(service_name, STAND_IN)) {
+    if (self->on_mutation != NULL && !g_str_equal(service_name, FAKE_PROVIDER)) {
         g_autofree char *group = progress_group_of(self->groups, object);
         self->on_mutation(self->mutation_data, group, description);
     }

@@ -4,25 +4,17 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "cli/run/parts.h"
-#include "sim/aws/sim_aws.h"
-#include "sim/azure/sim_azure.h"
+#include "providers/fake/fake.h"
 #include "sim/kubelet.h"
-#include "sim/stand_in/stand_in.h"
-
-static const simulated_cloud *const clouds[] = {
-    &simulated_aws,
-    &simulated_azure,
-    NULL,
-};
 
 typedef struct {
     simulation shown;
     simulation_options options;
     state_file *file;
-    void *cloud_states[G_N_ELEMENTS(clouds)];
+    cloud_set *clouds;
     kubelet *kubelets;
-    service *stand_in;
-    GPtrArray *stand_ins; /* Its controllers. Those from `enlisted` on wait for `enlisting`. */
+    service *fake_service;
+    GPtrArray *fakes; /* Its controllers. Those from `enlisted` on wait for `enlisting`. */
     guint enlisted;
     timer *enlisting;
 
@@ -32,17 +24,9 @@ typedef struct {
     GPtrArray *services;
 } assembly;
 
-const simulated_cloud *const *simulated_cloud_list(void)
-{
-    return clouds;
-}
-
 void *simulation_cloud(simulation *self, const simulated_cloud *cloud)
 {
-    size_t i = 0;
-    while (clouds[i] != NULL && clouds[i] != cloud)
-        i++;
-    return ((assembly *)self)->cloud_states[i];
+    return cloud_set_state(((assembly *)self)->clouds, cloud);
 }
 
 static verdict reconcile_projected(pass *p, void *record)
@@ -50,35 +34,29 @@ static verdict reconcile_projected(pass *p, void *record)
     const object_meta *infra = record;
     return meta_label(infra, LABEL_POOL) != NULL
                ? controller_for(infra->kind)->reconcile(p, record)
-               : stand_in_controller(infra->kind, ROLE_MACHINE).reconcile(p, record);
+               : fake_controller(infra->kind, ROLE_MACHINE).reconcile(p, record);
 }
 
-static bool is_projected(const assembly *self, const api_kind *kind)
+static void add_fake(assembly *self, controller added)
 {
-    return self->options.projects_machines && g_str_equal(kind->group, INFRASTRUCTURE_GROUP) &&
-           g_str_has_suffix(kind->name, "Machine") && !g_str_has_suffix(kind->name, "PoolMachine");
+    g_ptr_array_add(self->fakes, g_memdup2(&added, sizeof added));
 }
 
-static void add_stand_in(assembly *self, controller added)
+static bool has_fake(const assembly *self, const api_kind *kind)
 {
-    g_ptr_array_add(self->stand_ins, g_memdup2(&added, sizeof added));
-}
-
-static bool has_stand_in(const assembly *self, const api_kind *kind)
-{
-    for (guint i = 0; i < self->stand_ins->len; i++) {
-        if (((const controller *)self->stand_ins->pdata[i])->kind == kind)
+    for (guint i = 0; i < self->fakes->len; i++) {
+        if (((const controller *)self->fakes->pdata[i])->kind == kind)
             return true;
     }
     return false;
 }
 
-static void enlist_stand_ins(void *data)
+static void enlist_fakes(void *data)
 {
     assembly *self = data;
     self->enlisting = NULL;
-    while (self->enlisted < self->stand_ins->len)
-        engine_add_controller(self->shown.running, self->stand_ins->pdata[self->enlisted++]);
+    while (self->enlisted < self->fakes->len)
+        engine_add_controller(self->shown.running, self->fakes->pdata[self->enlisted++]);
 }
 
 static void find_unserved_kinds(assembly *self, const json_t *object)
@@ -86,11 +64,11 @@ static void find_unserved_kinds(assembly *self, const json_t *object)
     provider_references found = references_of(object);
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         const api_kind *kind = found.items[i].served;
-        if (kind == NULL || controller_for(kind) != NULL || has_stand_in(self, kind))
+        if (kind == NULL || controller_for(kind) != NULL || has_fake(self, kind))
             continue;
-        add_stand_in(self, stand_in_controller(kind, found.items[i].role));
+        add_fake(self, fake_controller(kind, found.items[i].role));
         if (self->enlisting == NULL)
-            self->enlisting = loop_after(self->shown.events, 0, enlist_stand_ins, self);
+            self->enlisting = loop_after(self->shown.events, 0, enlist_fakes, self);
     }
 }
 
@@ -125,17 +103,13 @@ static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,
 
 static void furnish(void *data, json_t *object)
 {
-    const assembly *self = data;
-    for (size_t i = 0; clouds[i] != NULL; i++) {
-        if (clouds[i]->furnish != NULL)
-            clouds[i]->furnish(self->cloud_states[i], object);
-    }
+    cloud_set_furnish(((assembly *)data)->clouds, object);
 }
 
 static json_t *recall(void *data, const json_t *secret)
 {
     secret_source others = ((assembly *)data)->options.secrets;
-    json_t *derived = stand_in_recall(secret);
+    json_t *derived = fake_recall(secret);
     return derived != NULL || others.recall == NULL ? derived : others.recall(others.data, secret);
 }
 
@@ -144,19 +118,22 @@ void simulation_start(simulation *shown)
     assembly *self = (assembly *)shown;
     for (const controller *const *known = controller_list(); *known != NULL; known++) {
         const api_kind *kind = (*known)->kind;
-        if (!is_projected(self, kind))
+        if (!self->options.projects_machines || !provider_kind_of(kind)->is_machine)
             g_ptr_array_add(self->controllers, (void *)*known);
-        else if (!has_stand_in(self, kind))
-            add_stand_in(self, (controller){(*known)->name, kind, reconcile_projected});
+        else if (!has_fake(self, kind))
+            add_fake(self, (controller){(*known)->name, kind, reconcile_projected});
     }
-    if (self->options.invents_logins)
-        g_ptr_array_add(self->controllers, (void *)&stand_in_identities);
-    g_ptr_array_extend(self->controllers, self->stand_ins, NULL, NULL);
+    for (const api_kind *const *kind = kind_list(); *kind != NULL; kind++) {
+        if (self->options.invents_logins && provider_kind_of(*kind)->login_secret != NULL &&
+            !has_fake(self, *kind))
+            add_fake(self, fake_identity_controller(*kind));
+    }
+    g_ptr_array_extend(self->controllers, self->fakes, NULL, NULL);
     g_ptr_array_add(self->controllers, NULL);
-    self->enlisted = self->stand_ins->len;
+    self->enlisted = self->fakes->len;
 
     self->clients = services_new(shown->events, shown->network, true);
-    g_ptr_array_add(self->services, self->stand_in);
+    g_ptr_array_add(self->services, self->fake_service);
     g_ptr_array_extend(self->services, self->clients, NULL, NULL);
 
     shown->running = engine_new(&(engine_options){
@@ -199,12 +176,9 @@ static void start_world(assembly *self)
     shown->objects_link = store_link_new(shown->events, shown->objects);
     shown->nodes_link = store_link_new(shown->events, shown->nodes);
     self->kubelets = kubelet_new(shown->events, shown->nodes);
-    self->stand_in = stand_in_service_new(shown->shared, furnish, self);
-    for (size_t i = 0; clouds[i] != NULL; i++) {
-        self->cloud_states[i] = clouds[i]->start(shown->shared);
-        for (const char *const *hosts = clouds[i]->hosts; *hosts != NULL; hosts++)
-            network_route(shown->network, *hosts, clouds[i]->handle, self->cloud_states[i]);
-    }
+    self->fake_service = fake_service_new(shown->shared, furnish, self);
+    self->clouds = cloud_set_new(shown->shared);
+    cloud_set_route(self->clouds, shown->network);
 }
 
 simulation *simulation_new(state_file *file, const simulation_options *options, GError **error)
@@ -214,7 +188,7 @@ simulation *simulation_new(state_file *file, const simulation_options *options, 
         .shown.events = virtual_loop_new(options->seed, options->start),
         .options = *options,
         .file = file,
-        .stand_ins = g_ptr_array_new_with_free_func(g_free),
+        .fakes = g_ptr_array_new_with_free_func(g_free),
         .controllers = g_ptr_array_new(),
         .services = g_ptr_array_new(),
     };
@@ -239,10 +213,9 @@ void simulation_free(simulation *shown)
     if (self == NULL)
         return;
     simulation_stop(shown);
-    for (size_t i = 0; clouds[i] != NULL && shown->shared != NULL; i++)
-        clouds[i]->free(self->cloud_states[i]);
-    if (self->stand_in != NULL)
-        self->stand_in->free(self->stand_in);
+    cloud_set_free(self->clouds);
+    if (self->fake_service != NULL)
+        self->fake_service->free(self->fake_service);
     kubelet_free(self->kubelets);
     http_client_free(shown->network);
     world_free(shown->shared);
@@ -251,7 +224,7 @@ void simulation_free(simulation *shown)
     store_free(shown->objects);
     store_free(shown->nodes);
     loop_free(shown->events);
-    g_ptr_array_unref(self->stand_ins);
+    g_ptr_array_unref(self->fakes);
     g_ptr_array_unref(self->controllers);
     g_ptr_array_unref(self->services);
     g_free(self);

@@ -14,11 +14,12 @@
 typedef struct {
     guint32 seed;
     instant start;
-    secret_source secrets;    /* For Secrets that the stand-in did not make. Optional. */
+    secret_source secrets;    /* For Secrets that the fake provider did not make. Optional. */
     engine_observer observer; /* Optional. */
 
-    /* For a copy of a real fleet, whose instances the simulated clouds do not have: the stand-in
-     * serves the machines outside pools, also of kinds that drover has a controller for. */
+    /* For a copy of a real fleet, whose instances the simulated clouds do not have: the fake
+     * provider serves the machines outside pools, also of kinds that drover has a controller for.
+     */
     bool projects_machines;
     bool invents_logins; /* For identities whose Secret is missing. */
 } simulation_options;
@@ -50,6 +51,3 @@ void simulation_identify_cluster(store *cluster, const char *uid);
 
 /* What that cloud's `start` returned. */
 void *simulation_cloud(simulation *self, const simulated_cloud *cloud);
-
-/* Ends in NULL. */
-const simulated_cloud *const *simulated_cloud_list(void);

@@ -3,6 +3,7 @@
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 
 bool is_group_kind(const api_kind *kind)
 {
@@ -115,6 +116,19 @@ static const char *on_one_line(arena *memory, const char *message)
     return arena_text(memory, g_strjoinv("; ", lines));
 }
 
+/* NULL if the condition is absent, or has its `normal` status. */
+static const char *describe_condition(arena *memory, const object_meta *object, const char *type,
+                                      truth normal)
+{
+    condition found = type != NULL ? condition_get(object, CONDITIONS, type) : (condition){0};
+    if (found.status == TRUTH_ABSENT || found.status == normal)
+        return NULL;
+    const char *reason = found.reason != NULL ? found.reason : type;
+    if (found.message == NULL || *found.message == '\0')
+        return reason;
+    return arena_printf(memory, "%s: %s", reason, on_one_line(memory, found.message));
+}
+
 const char *trouble_of(arena *memory, const object_meta *object)
 {
     /* The most telling first. */
@@ -126,9 +140,6 @@ const char *trouble_of(arena *memory, const object_meta *object)
         {"Deleting", TRUTH_FALSE},
         {"Settled", TRUTH_TRUE},
         {"Ready", TRUTH_TRUE},
-        {"InstancesUpToDate", TRUTH_TRUE},
-        {"AgentPoolsReady", TRUTH_TRUE},
-        {"VersionApplied", TRUTH_TRUE},
         {"RollingOut", TRUTH_FALSE},
         {"ScalingUp", TRUTH_FALSE},
         {"ScalingDown", TRUTH_FALSE},
@@ -138,16 +149,17 @@ const char *trouble_of(arena *memory, const object_meta *object)
         {"RemediationAllowed", TRUTH_TRUE},
         {CONDITION_ACCOUNTED_FOR, TRUTH_TRUE},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
-        condition found = condition_get(object, CONDITIONS, signs[i].type);
-        if (found.status == TRUTH_ABSENT || found.status == signs[i].normal)
-            continue;
-        const char *reason = found.reason != NULL ? found.reason : signs[i].type;
-        if (found.message == NULL || *found.message == '\0')
-            return reason;
-        return arena_printf(memory, "%s: %s", reason, on_one_line(memory, found.message));
-    }
-    return object->deleting ? "Deleting" : NULL;
+    const char *trouble = NULL;
+    for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
+        trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
+
+    const provider_kind *row = provider_kind_of(object->kind);
+    const char *const *type = row->progress_conditions;
+    for (; trouble == NULL && type != NULL && *type != NULL; type++)
+        trouble = describe_condition(memory, object, *type, TRUTH_TRUE);
+    if (trouble == NULL)
+        trouble = describe_condition(memory, object, row->warning_condition, TRUTH_TRUE);
+    return trouble == NULL && object->deleting ? "Deleting" : trouble;
 }
 
 char *mix_bar(machine_mix mix, int most, int width)

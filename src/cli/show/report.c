@@ -13,7 +13,7 @@ static const struct {
     [FAULT_TYPE] = {"type", "A value has the wrong type."},
     [FAULT_MISSING] = {"missing", "A required field is absent."},
     [FAULT_VALUE] = {"value", "A value is outside what its field allows."},
-    [FAULT_RULE] = {"rule", "The object breaks a rule of its kind."},
+    [FAULT_RULE] = {"rule", "The object violates a rule of its kind."},
     [FAULT_WARNING] = {"warning", "The object is valid, but may not do what was meant."},
 };
 

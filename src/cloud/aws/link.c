@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/tree.h"
+#include "cloud/aws/sigv4.h"
 #include "cloud/login.h"
 #include "cloud/retry.h"
 #include "io/process.h"
@@ -94,10 +95,9 @@ void aws_link_call(aws_link *self, const aws_call *call, const json_t *keys, boo
     g_autoptr(arena) memory = arena_new();
     http_request request = aws_request_of(memory, call, self->environment);
     request.transport.ca_pem = self->ca_pem;
-    request.aws.key_id = tree_string(keys, "AccessKeyId");
-    request.aws.secret = tree_string(keys, "SecretAccessKey");
-    if (keys == NULL)
-        request.aws.region = request.aws.service = NULL;
+    request.signature.signer = keys != NULL ? &aws_sigv4 : NULL;
+    request.signature.key_id = tree_string(keys, "AccessKeyId");
+    request.signature.secret = tree_string(keys, "SecretAccessKey");
     aws_put_text((json_t *)request.headers, "x-amz-security-token",
                  tree_string(keys, "SessionToken"));
 

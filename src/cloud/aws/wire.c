@@ -149,7 +149,7 @@ http_request aws_request_of(arena *memory, const aws_call *call, char **environm
         .headers = headers,
         .body = body,
         .body_length = strlen(body),
-        .aws = {.region = call->region, .service = apis[call->api].name},
+        .signature = {.region = call->region, .service = apis[call->api].name},
     };
 }
 

@@ -1,8 +1,8 @@
 /* MachinePool: passes bootstrap data to a provider's pool, and reports on what that makes. */
 #include "control/core/pool.h"
-#include "api/rules.h"
 
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "control/core/controllers.h"
 #include "control/rollout/pacing.h"
 #include "control/rollout/progress.h"
@@ -85,18 +85,17 @@ static verdict follow_infrastructure(const pool_pass *pp)
  * has given up on, is only in its conditions. */
 static verdict await_provider_work(const pool_pass *pp)
 {
-    static const char *const types[] = {"Ready", "InstancesUpToDate", "AgentPoolsReady"};
     const object_meta *provider = pp->infrastructure;
     if (provider == NULL || rules_of(provider->kind) == NULL) /* Others' mean something else. */
         return verdict_settled();
     verdict state = verdict_settled();
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        condition found = condition_get(provider, CONDITIONS_OLD_FORM, types[i]);
+    const char *const *more = provider_kind_of(provider->kind)->progress_conditions;
+    for (const char *type = "Ready"; type != NULL; type = more != NULL ? *more++ : NULL) {
+        condition found = condition_get(provider, CONDITIONS_OLD_FORM, type);
         if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
             continue;
         const char *word =
-            provider_condition(pp->p, types[i], provider, &(provider_report){.ready = found})
-                .reason;
+            provider_condition(pp->p, type, provider, &(provider_report){.ready = found}).reason;
         verdict said =
             verdict_waiting(pp->p, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
                             provider->kind->name, provider->name, found.message);

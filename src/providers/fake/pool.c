@@ -1,7 +1,7 @@
-/* The stand-in's pools. One replaces its instances one at a time, the new before the old, when its
- * spec, its version or its bootstrap Secret's name changes. It keeps them in its status. */
+/* The fake provider's pools. One replaces its instances one at a time, the new before the old, when
+ * its spec, its version or its bootstrap Secret's name changes. It keeps them in its status. */
 #include "api/core/machine_pool.h"
-#include "sim/stand_in/internal.h"
+#include "providers/fake/internal.h"
 
 #define INSTANCES "status.simulatedInstances"
 #define LAUNCH_COUNT "status.simulatedLaunches"
@@ -29,15 +29,15 @@ static const char *model_of(arena *memory, const object_meta *infra, const machi
 
 static void act_on(const pool *self, const char *action, const json_t *instance)
 {
-    stand_in_act(self->p, action,
-                 &(stand_in_instance){
-                     .group = self->infra->name,
-                     .node_name = tree_string(instance, "name"),
-                     .provider_id = tree_string(instance, "providerID"),
-                     .version = tree_string(instance, "version"),
-                     .is_broken = tree_bool(instance, "broken"),
-                     .launched = instant_parse(tree_string(instance, "launched")),
-                 });
+    fake_act(self->p, action,
+             &(fake_instance){
+                 .group = self->infra->name,
+                 .node_name = tree_string(instance, "name"),
+                 .provider_id = tree_string(instance, "providerID"),
+                 .version = tree_string(instance, "version"),
+                 .is_broken = tree_bool(instance, "broken"),
+                 .launched = instant_parse(tree_string(instance, "launched")),
+             });
 }
 
 static bool is_current(const pool *self, const json_t *instance)
@@ -83,13 +83,13 @@ static void launch_missing(const pool *self)
 {
     int room = self->wanted + 1 - (int)json_array_size(self->instances);
     int missing = self->wanted - count_current(self);
-    bool is_broken = stand_in_is_broken(self->infra);
+    bool is_broken = fake_is_broken(self->infra);
     for (int i = 0; i < MIN(room, missing); i++) {
         int number = (int)tree_int(self->infra->tree, LAUNCH_COUNT, 0) + 1;
         tree_set(self->infra->tree, LAUNCH_COUNT, json_integer(number));
         json_t *instance =
             json_pack("{so so ss ss* sb ss}", "name",
-                      json_sprintf("%s-%d", stand_in_host_name(self->p, self->infra), number),
+                      json_sprintf("%s-%d", fake_host_name(self->p, self->infra), number),
                       "providerID", json_sprintf("simulated:///%s/%d", self->infra->uid, number),
                       "model", self->model, "version", self->version, "broken", is_broken,
                       "launched", instant_format(pass_now(self->p)).text);
@@ -123,17 +123,17 @@ static void publish(const pool *self)
     tree_set(self->infra->tree, "status.replicas", json_integer((int)json_array_size(ids)));
     tree_set(self->infra->tree, "spec.providerIDList", ids);
     tree_set(self->infra->tree, INSTANCES, json_incref(self->instances));
-    stand_in_report_ready(self->infra);
+    fake_report_ready(self->infra);
 }
 
-verdict stand_in_reconcile_pool(pass *p, void *record)
+verdict fake_reconcile_pool(pass *p, void *record)
 {
     object_meta *infra = record;
     pool self = {p, infra, arena_tree(pass_arena(p), tree_copy(tree_get(infra->tree, INSTANCES)))};
     if (infra->deleting) {
         retire_surplus(&self);
         tree_set(infra->tree, INSTANCES, NULL);
-        meta_remove_finalizer(infra, STAND_IN_FINALIZER);
+        meta_remove_finalizer(infra, FAKE_FINALIZER);
         return verdict_settled();
     }
     const machine_pool *owner =
@@ -145,7 +145,7 @@ verdict stand_in_reconcile_pool(pass *p, void *record)
     self.version = owner->template.spec.version;
     self.model = model_of(pass_arena(p), infra, &owner->template.spec);
     self.wanted = int_or(owner->replicas, 1);
-    meta_add_finalizer(infra, STAND_IN_FINALIZER);
+    meta_add_finalizer(infra, FAKE_FINALIZER);
     boot_due(&self);
     retire_surplus(&self);
     launch_missing(&self);

@@ -1,29 +1,28 @@
 #include <string.h>
 
-#include "api/azure/cluster.h"
-#include "api/azure/kinds.h"
 #include "api/core/machine.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "base/patch.h"
-#include "sim/stand_in/internal.h"
+#include "providers/fake/internal.h"
 
 #define ANNOTATION_SIMULATED "drover/simulated"
 #define ANNOTATION_LAUNCHED "drover/simulated-launch"
 
-void stand_in_report_ready(object_meta *object)
+void fake_report_ready(object_meta *object)
 {
     tree_set(object->tree, "status.ready", json_true());
     tree_set(object->tree, "status.initialization.provisioned", json_true());
 }
 
-bool stand_in_is_broken(const object_meta *object)
+bool fake_is_broken(const object_meta *object)
 {
     g_autofree char *spec = tree_dump(tree_get(object->tree, "spec"));
     return spec != NULL && strstr(spec, "broken") != NULL;
 }
 
-const char *stand_in_host_name(pass *p, const object_meta *object)
+const char *fake_host_name(pass *p, const object_meta *object)
 {
     if (g_str_equal(object->namespace, "default"))
         return object->name;
@@ -54,23 +53,22 @@ static void make_up_secret(pass *p, const object_meta *owner, const char *namesp
     pass_create(p, secret);
 }
 
-/* Manifests keep a client secret out of their files, and the simulated Azure takes any. */
+/* Manifests keep a password out of their files, and a simulated cloud takes any. */
 static verdict reconcile_identity(pass *p, void *record)
 {
-    const azure_identity *identity = record;
-    const azure_login *login = &identity->login;
-    bool names_namespace = login->secret_namespace != NULL && *login->secret_namespace != '\0';
-    if (login->secret_name != NULL && login->type != NULL &&
-        g_str_has_suffix(login->type, "ServicePrincipal"))
-        make_up_secret(p, &identity->meta,
-                       names_namespace ? login->secret_namespace : identity->meta.namespace,
-                       login->secret_name);
+    const object_meta *identity = record;
+    namespaced_name secret = provider_kind_of(identity->kind)->login_secret(record);
+    if (secret.name != NULL)
+        make_up_secret(p, identity, secret.namespace, secret.name);
     return verdict_settled();
 }
 
-const controller stand_in_identities = {STAND_IN, &azure_identity_kind, reconcile_identity};
+controller fake_identity_controller(const api_kind *kind)
+{
+    return (controller){.name = FAKE_PROVIDER, .kind = kind, .reconcile = reconcile_identity};
+}
 
-json_t *stand_in_recall(const json_t *secret)
+json_t *fake_recall(const json_t *secret)
 {
     if (json_object_get(tree_get(secret, "metadata.annotations"), ANNOTATION_SIMULATED) == NULL)
         return NULL;
@@ -94,23 +92,23 @@ static verdict reconcile_bootstrap(pass *p, void *record)
 
 /* Infrastructure machines */
 
-static verdict retire_machine(pass *p, object_meta *infra, const stand_in_instance *instance)
+static verdict retire_machine(pass *p, object_meta *infra, const fake_instance *instance)
 {
-    if (meta_has_finalizer(infra, STAND_IN_FINALIZER)) {
+    if (meta_has_finalizer(infra, FAKE_FINALIZER)) {
         if (!pass_reached(p, infra->deleted + SHUTDOWN_TIME))
             return verdict_waiting(p, "InstanceStopping", "the instance is shutting down");
-        stand_in_act(p, "Terminate", instance);
+        fake_act(p, "Terminate", instance);
     }
-    meta_remove_finalizer(infra, STAND_IN_FINALIZER);
+    meta_remove_finalizer(infra, FAKE_FINALIZER);
     return verdict_settled();
 }
 
-static void launch_machine(pass *p, object_meta *infra, stand_in_instance *instance)
+static void launch_machine(pass *p, object_meta *infra, fake_instance *instance)
 {
-    meta_add_finalizer(infra, STAND_IN_FINALIZER);
+    meta_add_finalizer(infra, FAKE_FINALIZER);
     pass_checkpoint(p);
     instance->launched = pass_now(p);
-    stand_in_act(p, "Launch", instance);
+    fake_act(p, "Launch", instance);
     meta_set_annotation(infra, ANNOTATION_LAUNCHED, instant_format(instance->launched).text);
     tree_set_string(infra->tree, "spec.providerID", instance->provider_id);
     instance->provider_id = tree_string(infra->tree, "spec.providerID");
@@ -120,9 +118,9 @@ static verdict reconcile_machine(pass *p, void *record)
 {
     object_meta *infra = record;
     provider_report report = provider_read(pass_arena(p), infra, ROLE_MACHINE, CONTRACT_ANY);
-    stand_in_instance instance = {
+    fake_instance instance = {
         .group = infra->name,
-        .node_name = stand_in_host_name(p, infra),
+        .node_name = fake_host_name(p, infra),
         .provider_id = report.provider_id != NULL
                            ? report.provider_id
                            : arena_printf(pass_arena(p), "simulated:///%s", infra->uid),
@@ -142,9 +140,9 @@ static verdict reconcile_machine(pass *p, void *record)
         return verdict_waiting(p, "InstanceBooting", "the instance is booting");
 
     instance.version = owner->spec.version;
-    instance.is_broken = stand_in_is_broken(infra);
-    stand_in_act(p, "Boot", &instance);
-    stand_in_report_ready(infra);
+    instance.is_broken = fake_is_broken(infra);
+    fake_act(p, "Boot", &instance);
+    fake_report_ready(infra);
     return verdict_settled();
 }
 
@@ -155,14 +153,14 @@ static verdict reconcile_cluster(pass *p, void *record)
     object_meta *cluster = record;
     if (cluster->deleting)
         return verdict_settled();
-    const json_t *furnishings = stand_in_furnishings(p, cluster);
-    if (furnishings == NULL)
+    const json_t *cluster_fields = fake_cluster_fields(p, cluster);
+    if (cluster_fields == NULL)
         return verdict_unsure(p);
 
-    json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(furnishings, "spec"), "status",
-                                       tree_get(furnishings, "status"));
+    json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(cluster_fields, "spec"),
+                                       "status", tree_get(cluster_fields, "status"));
     patch_apply(cluster->tree, additions);
-    stand_in_report_ready(cluster);
+    fake_report_ready(cluster);
     tree_set(cluster->tree, "status.initialized", json_true());
     tree_set(cluster->tree, "status.initialization.controlPlaneInitialized", json_true());
     tree_set(cluster->tree, "status.externalManagedControlPlane", json_true());
@@ -170,12 +168,12 @@ static verdict reconcile_cluster(pass *p, void *record)
     return verdict_settled();
 }
 
-controller stand_in_controller(const api_kind *kind, provider_role role)
+controller fake_controller(const api_kind *kind, provider_role role)
 {
     static verdict (*const reconcilers[])(pass *, void *) = {
         [ROLE_BOOTSTRAP] = reconcile_bootstrap,   [ROLE_MACHINE] = reconcile_machine,
-        [ROLE_POOL] = stand_in_reconcile_pool,    [ROLE_CLUSTER] = reconcile_cluster,
+        [ROLE_POOL] = fake_reconcile_pool,        [ROLE_CLUSTER] = reconcile_cluster,
         [ROLE_CONTROL_PLANE] = reconcile_cluster,
     };
-    return (controller){STAND_IN, kind, reconcilers[role]};
+    return (controller){FAKE_PROVIDER, kind, reconcilers[role]};
 }

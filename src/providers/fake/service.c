@@ -1,5 +1,5 @@
-/* The stand-in's "cloud", through which its passes reach the world. */
-#include "sim/stand_in/internal.h"
+/* The fake provider's "cloud", through which its passes reach the world. */
+#include "providers/fake/internal.h"
 
 typedef struct {
     service base;
@@ -10,7 +10,7 @@ typedef struct {
     void *furnish_data;
     GQueue replies;
     timer *replying;
-} stand_in_service;
+} fake_service;
 
 typedef struct {
     completion done;
@@ -18,32 +18,32 @@ typedef struct {
 } reply;
 
 static const record_field instance_fields[] = {
-    FIELD(stand_in_instance, group, "group"),
-    FIELD(stand_in_instance, node_name, "node"),
-    FIELD(stand_in_instance, provider_id, "providerID"),
-    FIELD(stand_in_instance, version, "version"),
-    FIELD(stand_in_instance, is_broken, "broken"),
-    FIELD(stand_in_instance, launched, "launched"),
+    FIELD(fake_instance, group, "group"),
+    FIELD(fake_instance, node_name, "node"),
+    FIELD(fake_instance, provider_id, "providerID"),
+    FIELD(fake_instance, version, "version"),
+    FIELD(fake_instance, is_broken, "broken"),
+    FIELD(fake_instance, launched, "launched"),
 };
-static const record_type instance_record = RECORD_TYPE(stand_in_instance, instance_fields);
+static const record_type instance_record = RECORD_TYPE(fake_instance, instance_fields);
 
-void stand_in_act(pass *p, const char *action, const stand_in_instance *instance)
+void fake_act(pass *p, const char *action, const fake_instance *instance)
 {
     json_t *request = record_to_tree(&instance_record, instance);
     tree_set_string(request, "action", action);
     const char *description = arena_printf(pass_arena(p), "%s %s", action, instance->node_name);
-    pass_mutate(p, (mutation){STAND_IN, request, description});
+    pass_mutate(p, (mutation){FAKE_PROVIDER, request, description});
 }
 
-const json_t *stand_in_furnishings(pass *p, const object_meta *object)
+const json_t *fake_cluster_fields(pass *p, const object_meta *object)
 {
     json_t *request = json_pack("{ss ss s{ss ss} sO*}", "apiVersion", object->api_version, "kind",
                                 object->kind->name, "metadata", "namespace", object->namespace,
                                 "name", object->name, "spec", tree_get(object->tree, "spec"));
-    return pass_ask(p, (question){STAND_IN, request, .period = MINUTES(24 * 60)}).value;
+    return pass_ask(p, (question){FAKE_PROVIDER, request, .period = MINUTES(24 * 60)}).value;
 }
 
-static void send_replies(stand_in_service *self, const GError *error)
+static void send_replies(fake_service *self, const GError *error)
 {
     for (guint left = self->replies.length; left > 0; left--) {
         g_autofree reply *next = g_queue_pop_head(&self->replies);
@@ -54,21 +54,21 @@ static void send_replies(stand_in_service *self, const GError *error)
 
 static void on_replies_due(void *data)
 {
-    stand_in_service *self = data;
+    fake_service *self = data;
     self->replying = NULL;
     send_replies(self, NULL);
 }
 
-static void reply_soon(stand_in_service *self, reply next)
+static void reply_soon(fake_service *self, reply next)
 {
     g_queue_push_tail(&self->replies, g_memdup2(&next, sizeof next));
     if (self->replying == NULL)
         self->replying = loop_after(world_loop(self->shared), 0, on_replies_due, self);
 }
 
-static void read_furnishings(service *base, json_t *request, completion done)
+static void read_cluster_fields(service *base, json_t *request, completion done)
 {
-    stand_in_service *self = (stand_in_service *)base;
+    fake_service *self = (fake_service *)base;
     json_t *object = tree_copy(request);
     self->furnish(self->furnish_data, object);
     reply_soon(self, (reply){done, object});
@@ -76,8 +76,8 @@ static void read_furnishings(service *base, json_t *request, completion done)
 
 static void act(service *base, json_t *request, completion done)
 {
-    stand_in_service *self = (stand_in_service *)base;
-    stand_in_instance it = {0};
+    fake_service *self = (fake_service *)base;
+    fake_instance it = {0};
     record_read(&instance_record, request, &it);
     bool is_running = json_object_get(self->running, it.provider_id) != NULL;
 
@@ -98,7 +98,7 @@ static void act(service *base, json_t *request, completion done)
 
 static void free_service(service *base)
 {
-    stand_in_service *self = (stand_in_service *)base;
+    fake_service *self = (fake_service *)base;
     g_autoptr(GError) cancelled = NULL;
     fail(&cancelled, ERROR_CANCELLED, "the simulation has ended");
     send_replies(self, cancelled);
@@ -107,12 +107,11 @@ static void free_service(service *base)
     g_free(self);
 }
 
-service *stand_in_service_new(world *shared, void (*furnish)(void *data, json_t *object),
-                              void *data)
+service *fake_service_new(world *shared, void (*furnish)(void *data, json_t *object), void *data)
 {
-    stand_in_service *self = g_new(stand_in_service, 1);
-    *self = (stand_in_service){
-        .base = {STAND_IN, read_furnishings, act, free_service},
+    fake_service *self = g_new(fake_service, 1);
+    *self = (fake_service){
+        .base = {FAKE_PROVIDER, read_cluster_fields, act, free_service},
         .shared = shared,
         .started = loop_now(world_loop(shared)),
         .running = json_object(),

@@ -7,17 +7,16 @@
 #include "engine/service.h"
 #include "sim/world.h"
 
-#define STAND_IN "stand-in" /* The name of its service. */
+#define FAKE_PROVIDER "fake" /* The name of its service. */
 
 /* A controller for a kind in that role. Its engine needs the service below. */
-controller stand_in_controller(const api_kind *kind, provider_role role);
+controller fake_controller(const api_kind *kind, provider_role role);
 
-/* Makes up the client secret of an Azure identity that has none. */
-extern const controller stand_in_identities;
+/* Makes up the missing Secret of an identity, whose kind has a `login_secret`. */
+controller fake_identity_controller(const api_kind *kind);
 
 /* `furnish` fills in a cluster or control-plane object: see sim/cloud.h. */
-service *stand_in_service_new(world *shared, void (*furnish)(void *data, json_t *object),
-                              void *data);
+service *fake_service_new(world *shared, void (*furnish)(void *data, json_t *object), void *data);
 
-/* A new tree with the values of a Secret that the stand-in made, or NULL for any other. */
-json_t *stand_in_recall(const json_t *secret);
+/* A new tree with the values of a Secret that the fake provider made, or NULL for any other. */
+json_t *fake_recall(const json_t *secret);

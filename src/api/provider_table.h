@@ -1,0 +1,69 @@
+/* A provider is one table: its kinds, its client and its simulator. Generic code learns all that it
+ * knows of a provider from here. What belongs to later layers is only declared. */
+#pragma once
+#include "api/rules.h"
+
+struct controller;
+struct http_client;
+struct loop;
+struct service;
+struct simulated_cloud;
+
+typedef struct {
+    const char *namespace, *name;
+} namespaced_name;
+
+/* One kind of a provider. Only `kind` is required. Lists end in NULL. */
+typedef struct {
+    const api_kind *kind;
+    const kind_rules *rules;             /* NULL: drover has no schema for the kind. */
+    const struct controller *controller; /* NULL: drover only reads the kind. */
+
+    /* Which edits replace machines: those under `replacing_paths`, or without that list, those that
+     * are not under `in_place_paths`. */
+    const char *const *replacing_paths;
+    const char *const *in_place_paths;
+
+    /* Conditions besides Ready that are False while the provider has work left on the object. */
+    const char *const *progress_conditions;
+
+    /* A condition that is False when the cloud has, without failing, kept something other than what
+     * the spec asks for. `apply` reports it at the end. */
+    const char *warning_condition;
+
+    /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
+    const char *const *secret_verbs;
+
+    bool is_machine;      /* Each object is the infrastructure of one Machine. */
+    bool is_managed_pool; /* The cloud paces the pool's upgrades, and drains its nodes. */
+
+    /* For an identity: the Secret with its password, which a simulation makes up when it is absent.
+     * The name is NULL if the identity needs none. */
+    namespaced_name (*login_secret)(const void *record);
+} provider_kind;
+
+typedef struct {
+    const char *name;  /* As --controllers spells it. */
+    const char *title; /* For people. */
+
+    const provider_kind *kinds; /* Ends in an empty row. */
+
+    /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
+    struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
+    const struct simulated_cloud *simulator; /* Optional. */
+} provider_table;
+
+/* Every provider, the core first, ending in NULL. Defined in src/providers. */
+extern const provider_table *const provider_tables[];
+
+/* Never NULL: a kind that no provider lists has an empty row. */
+const provider_kind *provider_kind_of(const api_kind *kind) __attribute__((returns_nonnull));
+
+/* NULL for a kind that no provider lists. */
+const provider_table *provider_table_of(const api_kind *kind);
+
+/* Of all providers, ending in NULL. */
+const struct controller *const *controller_list(void);
+
+/* NULL if drover does not reconcile the kind. */
+const struct controller *controller_for(const api_kind *kind);

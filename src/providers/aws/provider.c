@@ -1,0 +1,51 @@
+#include "api/aws/cluster.h"
+#include "api/aws/kinds.h"
+#include "api/aws/machine.h"
+#include "api/aws/machine_pool.h"
+#include "api/provider_table.h"
+#include "cloud/aws/client.h"
+#include "control/aws/controllers.h"
+#include "sim/aws/sim_aws.h"
+
+static const char *const pool_in_place_paths[] = {
+    "spec.minSize",
+    "spec.maxSize",
+    "spec.refreshPreferences",
+    "spec.defaultCoolDown",
+    "spec.defaultInstanceWarmup",
+    "spec.capacityRebalance",
+    "spec.suspendProcesses",
+    "spec.lifecycleHooks",
+    NULL,
+};
+
+static const provider_kind kinds[] = {
+    {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
+     .in_place_paths = pool_in_place_paths,
+     .progress_conditions = (const char *const[]){"InstancesUpToDate", NULL}},
+    {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller, .is_machine = true},
+    {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
+    {&aws_cluster_kind, &aws_cluster_rules},
+    {&aws_control_plane_kind},
+    {&aws_controller_identity_kind, &aws_controller_identity_rules},
+    {&aws_role_identity_kind, &aws_role_identity_rules},
+    {&aws_static_identity_kind, &aws_static_identity_rules},
+    {0},
+};
+
+static service *client_new(loop *events, http_client *http, bool simulated)
+{
+    g_auto(GStrv) environment =
+        simulated ? g_strsplit("AWS_ACCESS_KEY_ID=SIMULATED AWS_SECRET_ACCESS_KEY=none", " ", -1)
+                  : g_get_environ();
+    return aws_client_new(
+        &(aws_client_options){.events = events, .http = http, .environment = environment});
+}
+
+const provider_table aws_provider = {
+    .name = "aws",
+    .title = "AWS",
+    .kinds = kinds,
+    .client_new = client_new,
+    .simulator = &simulated_aws,
+};

@@ -1,0 +1,51 @@
+#include "api/azure/cluster.h"
+#include "api/azure/kinds.h"
+#include "api/azure/rules.h"
+#include "api/provider_table.h"
+#include "cloud/azure/service.h"
+#include "control/azure/controllers.h"
+#include "sim/azure/sim_azure.h"
+
+static namespaced_name client_secret_of(const void *record)
+{
+    const azure_identity *identity = record;
+    const azure_login *login = &identity->login;
+    bool has_password = login->type != NULL && g_str_has_suffix(login->type, "ServicePrincipal");
+    return (namespaced_name){
+        .namespace = given_or(login->secret_namespace, identity->meta.namespace),
+        .name = has_password ? login->secret_name : NULL,
+    };
+}
+
+static const provider_kind kinds[] = {
+    {&azure_machine_pool_kind, &azure_machine_pool_rules, &azure_machine_pool_controller,
+     .in_place_paths = (const char *const[]){"spec.strategy", "spec.nodeDrainTimeout", NULL},
+     .progress_conditions = (const char *const[]){"InstancesUpToDate", NULL},
+     .secret_verbs = (const char *const[]){"create", "patch", NULL}},
+    {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
+    {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,
+     .in_place_paths = (const char *const[]){"spec.scaling", NULL},
+     .progress_conditions = (const char *const[]){"AgentPoolsReady", NULL},
+     .warning_condition = "VersionApplied", .is_managed_pool = true},
+    {&azure_cluster_kind},
+    {&azure_control_plane_kind},
+    {&azure_identity_kind, .login_secret = client_secret_of},
+    {0},
+};
+
+static service *client_new(loop *events, http_client *http, bool simulated)
+{
+    g_auto(GStrv) environment = simulated ? NULL : g_get_environ();
+    return azure_service_new(&(azure_options){.events = events,
+                                              .http = http,
+                                              .environment = environment,
+                                              .token = simulated ? "simulated" : NULL});
+}
+
+const provider_table azure_provider = {
+    .name = "azure",
+    .title = "Azure",
+    .kinds = kinds,
+    .client_new = client_new,
+    .simulator = &simulated_azure,
+};

@@ -1,0 +1,30 @@
+/* What the parts of the fake provider share. As an outside party, it spells its own fields. */
+#pragma once
+#include "providers/fake/fake.h"
+
+#define FAKE_FINALIZER "drover/stand-in"
+#define BOOT_TIME SECONDS(30)
+#define SHUTDOWN_TIME SECONDS(5)
+
+typedef struct {
+    const char *group;
+    const char *node_name, *provider_id;
+    const char *version;
+    bool is_broken;
+    instant launched;
+} fake_instance;
+
+/* service.c: `action` is "Launch", "Boot" or "Terminate", and each is harmless to repeat. */
+void fake_act(pass *p, const char *action, const fake_instance *instance);
+
+/* The fields that the clouds add to a cluster object, as a patch; NULL while that is pending. */
+const json_t *fake_cluster_fields(pass *p, const object_meta *object);
+
+/* fake_service.c */
+void fake_report_ready(object_meta *object);
+bool fake_is_broken(const object_meta *object);
+
+/* Unique among the objects of all namespaces. */
+const char *fake_host_name(pass *p, const object_meta *object);
+
+verdict fake_reconcile_pool(pass *p, void *record);

@@ -1,0 +1,5 @@
+sources += files(
+  'fake.c',
+  'pool.c',
+  'service.c',
+)

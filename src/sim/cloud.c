@@ -1,0 +1,69 @@
+#include "sim/cloud.h"
+
+#include "api/provider_table.h"
+#include "sim/network.h"
+
+/* A list, with a link for each cloud. */
+struct cloud_set {
+    const simulated_cloud *cloud;
+    void *state;
+    cloud_set *next;
+};
+
+cloud_set *cloud_set_new(world *shared)
+{
+    cloud_set *first = NULL, **end = &first;
+    for (const provider_table *const *each = provider_tables; *each != NULL; each++) {
+        const simulated_cloud *cloud = (*each)->simulator;
+        if (cloud == NULL)
+            continue;
+        *end = g_new(cloud_set, 1);
+        **end = (cloud_set){.cloud = cloud, .state = cloud->start(shared)};
+        end = &(*end)->next;
+    }
+    return first;
+}
+
+void cloud_set_free(cloud_set *self)
+{
+    while (self != NULL) {
+        g_autofree cloud_set *freed = self;
+        self = freed->next;
+        freed->cloud->free(freed->state);
+    }
+}
+
+void *cloud_set_state(const cloud_set *self, const simulated_cloud *cloud)
+{
+    while (self != NULL && self->cloud != cloud)
+        self = self->next;
+    return self != NULL ? self->state : NULL;
+}
+
+void cloud_set_route(cloud_set *self, http_client *network)
+{
+    for (; self != NULL; self = self->next) {
+        for (const char *const *hosts = self->cloud->hosts; *hosts != NULL; hosts++)
+            network_route(network, *hosts, self->cloud->handle, self->state);
+    }
+}
+
+void cloud_set_handle(void *self, const http_request *request, http_response *response)
+{
+    for (const cloud_set *each = self; each != NULL; each = each->next) {
+        if (each->cloud->serves(request)) {
+            each->cloud->handle(each->state, request, response);
+            return;
+        }
+    }
+    response->status = 404;
+    g_string_append(response->body, "This request is for none of the simulated clouds.\n");
+}
+
+void cloud_set_furnish(cloud_set *self, json_t *object)
+{
+    for (; self != NULL; self = self->next) {
+        if (self->cloud->furnish != NULL)
+            self->cloud->furnish(self->state, object);
+    }
+}
