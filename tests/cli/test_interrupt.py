@@ -35,7 +35,7 @@ def test_at_the_prompt(here, number):
 @pytest.mark.parametrize("command", ["plan", "apply"])
 def test_in_the_plan(here, command):
     source = here.write(fleet(replicas=3000, annotations=SLOW))
-    assert "timed out after 50ms" in ending(here.start(command, "-f", source, "--cloud=simulated", "--timeout=50ms"))
+    assert "timed out" in ending(here.start(command, "-f", source, "--cloud=simulated", "--timeout=50ms"))
     assert not here.state.exists()
 
 

@@ -180,7 +180,7 @@ static bool approve(json_t *plan, GError **error)
     if (plan_removes_machines(shown)) {
         char reply[16] = "";
         say(stderr, TONE_STRONG, "Go ahead? [y/N] ");
-        bool has_reply = fgets(reply, sizeof reply, stdin) != NULL;
+        bool has_reply = await_input(STDIN_FILENO) && fgets(reply, sizeof reply, stdin) != NULL;
         if (!has_reply || !isatty(STDIN_FILENO))
             (void)fputc('\n', stderr);
         if (is_interrupted(error))

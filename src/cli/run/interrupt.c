@@ -1,5 +1,6 @@
 #include "cli/run/interrupt.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
@@ -9,7 +10,8 @@
 #include "cli/options.h"
 
 enum {
-    GRACE_SECONDS = 5
+    GRACE_SECONDS = 5,
+    POLL_MILLISECONDS = 100,
 };
 
 static volatile sig_atomic_t first_signal;
@@ -63,4 +65,13 @@ void catch_interruptions(void)
 bool is_interrupted(GError **error)
 {
     return first_signal != 0 && !fail(error, ERROR_CANCELLED, "%s", cause());
+}
+
+/* A signal that comes just before the poll does not break it off, so each one is short. */
+bool await_input(int descriptor)
+{
+    struct pollfd input = {.fd = descriptor, .events = POLLIN};
+    while (first_signal == 0 && poll(&input, 1, POLL_MILLISECONDS) <= 0)
+        continue;
+    return first_signal == 0;
 }

@@ -4,8 +4,11 @@
 #include "base/error.h"
 
 /* Starts the clock of --timeout; later calls do nothing. A second signal ends the program at once.
- * An interruption also breaks off a blocked system call, such as the read at a prompt. */
+ */
 void catch_interruptions(void);
 
 /* Sets `error` to ERROR_CANCELLED if a signal or the timeout has come. */
 bool is_interrupted(GError **error);
+
+/* Waits until the descriptor can be read. False if interrupted. */
+bool await_input(int descriptor);
