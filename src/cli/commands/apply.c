@@ -10,7 +10,7 @@ static exit_status carry_out_files(step_type type, GError **error)
         return usage_error(error, "name the manifests with -f");
     if (!given_options_agree(error))
         return STATUS_USAGE;
-    catch_interruptions();
+    exit_on_interruption();
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(given.files, type, namespace, error) : NULL;

@@ -25,12 +25,13 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
         return STATUS_USAGE;
 
-    catch_interruptions();
+    exit_on_interruption();
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(given.files, STEP_APPLY, namespace, error) : NULL;
     if (wanted == NULL)
         return STATUS_FAILED;
+    catch_interruptions();
     json_auto_t *plan =
         given.from ? foresee_from_files(wanted, namespace, error) : foresee(wanted, error);
     if (plan == NULL || is_interrupted(error))

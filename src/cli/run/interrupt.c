@@ -14,7 +14,7 @@ enum {
     POLL_MILLISECONDS = 100,
 };
 
-static volatile sig_atomic_t first_signal;
+static volatile sig_atomic_t first_signal, has_grace;
 static char timeout_message[64];
 
 static const char *cause(void)
@@ -29,10 +29,12 @@ static void write_to_stderr(const char *text)
 
 static void on_signal(int number)
 {
-    if (first_signal == 0) {
+    bool is_first = first_signal == 0;
+    if (is_first)
         first_signal = number;
+    if (is_first && has_grace) {
         alarm(GRACE_SECONDS);
-    } else if (number == SIGALRM) {
+    } else if (is_first || number == SIGALRM) {
         /* Standard error may be a full pipe. The next alarm then kills the process. */
         (void)signal(SIGALRM, SIG_DFL);
         alarm(1);
@@ -43,23 +45,30 @@ static void on_signal(int number)
     }
 }
 
-void catch_interruptions(void)
+void exit_on_interruption(void)
 {
     if (*timeout_message != '\0')
         return;
     g_snprintf(timeout_message, sizeof timeout_message, "timed out after %s",
                duration_format(given.timeout).text);
 
-    struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_NODEFER}, NULL);
+    struct sigaction always = {.sa_handler = on_signal, .sa_flags = SA_NODEFER | SA_RESTART};
+    sigaction(SIGALRM, &always, NULL);
 
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL); /* The parent's mask is inherited. */
     struct timeval timeout = {given.timeout / SECONDS(1), given.timeout % SECONDS(1)};
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
+}
+
+void catch_interruptions(void)
+{
+    has_grace = true;
+    exit_on_interruption();
 }
 
 bool is_interrupted(GError **error)

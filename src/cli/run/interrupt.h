@@ -3,8 +3,10 @@
 #pragma once
 #include "base/error.h"
 
-/* Starts the clock of --timeout; later calls do nothing. A second signal ends the program at once.
- */
+/* Starts the clock of --timeout. For as long as nothing is open, an interruption just exits. */
+void exit_on_interruption(void);
+
+/* From here on the command must ask is_interrupted. A second signal ends it at once. */
 void catch_interruptions(void);
 
 /* Sets `error` to ERROR_CANCELLED if a signal or the timeout has come. */
