@@ -134,6 +134,7 @@ typedef struct {
 void task_run_ended(task *self, run_outcome outcome);
 
 /* pass.c */
+verdict verdict_write_failed(const char *message);
 void pass_refuse(pass *p, verdict why);
 void pass_subscribe(pass *p, topic wanted);
 table *pass_table(pass *p, site *place, const api_kind *kind);

@@ -65,8 +65,9 @@ void multimap_add(multimap *map, topic key, void *item)
 void multimap_remove(multimap *map, topic key, const void *item)
 {
     bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
+    g_assert(list != NULL);
     guint at = 0;
-    while (list->items[at] != item)
+    while (at < list->count && list->items[at] != item)
         at++;
     g_assert(at < list->count);
     list->items[at] = list->items[--list->count];

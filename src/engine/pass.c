@@ -22,6 +22,23 @@ verdict verdict_waiting(pass *p, const char *reason, const char *format, ...)
     return explain(p, VERDICT_WAITING, reason, message);
 }
 
+verdict verdict_until(verdict waiting, instant until)
+{
+    waiting.cause = CAUSE_CLOCK;
+    waiting.until = until;
+    return waiting;
+}
+
+verdict verdict_on_hold(pass *p, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    verdict paused = explain(p, VERDICT_WAITING, "Paused", g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+    paused.cause = CAUSE_PAUSED;
+    return paused;
+}
+
 verdict verdict_failed(pass *p, const char *reason, const char *format, ...)
 {
     va_list arguments;
@@ -41,12 +58,20 @@ verdict verdict_unsure(pass *p)
     return p->pending || is_settled(p->refusal) ? (verdict){VERDICT_PENDING} : p->refusal;
 }
 
+verdict verdict_write_failed(const char *message)
+{
+    return (verdict){.state = VERDICT_FAILED,
+                     .reason = "WriteFailed",
+                     .message = message,
+                     .cause = CAUSE_WRITE_FAILED};
+}
+
 verdict pass_conclude(pass *p, verdict reached)
 {
     if (!pass_sure(p))
         return verdict_unsure(p);
     if (p->task->failure != NULL && reached.state != VERDICT_PENDING)
-        return verdict_failed(p, "WriteFailed", "%s", p->task->failure);
+        return verdict_write_failed(arena_copy(p->memory, p->task->failure));
     return reached;
 }
 
@@ -114,7 +139,10 @@ void pass_refuse(pass *p, verdict why)
 
 static void note_failure(pass *p, const char *failure)
 {
-    pass_refuse(p, (verdict){.state = VERDICT_FAILED, .reason = "ReadFailed", .message = failure});
+    pass_refuse(p, (verdict){.state = VERDICT_FAILED,
+                             .reason = "ReadFailed",
+                             .message = failure,
+                             .cause = CAUSE_READ_FAILED});
 }
 
 table *pass_table(pass *p, site *place, const api_kind *kind)

@@ -17,11 +17,22 @@ typedef enum {
     VERDICT_FAILED,
 } verdict_state;
 
+/* Why an object is not settled, for code that must tell these cases apart. */
+typedef enum {
+    CAUSE_OTHER,
+    CAUSE_CLOCK,  /* It waits for a time. */
+    CAUSE_PAUSED, /* It waits for a person. */
+    CAUSE_READ_FAILED,
+    CAUSE_WRITE_FAILED,
+} verdict_cause;
+
 /* Unless settled or pending, `reason` is a condition's reason and `message` is for people. */
 typedef struct {
     verdict_state state;
     const char *reason;
     const char *message;
+    verdict_cause cause;
+    instant until; /* With CAUSE_CLOCK. */
 } verdict;
 
 typedef struct controller {
@@ -46,6 +57,12 @@ typedef struct controller {
 
 verdict verdict_settled(void);
 verdict verdict_waiting(pass *p, const char *reason, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Marks a wait that the clock will end, so that `apply` does not take it for a stall. */
+verdict verdict_until(verdict waiting, instant until);
+
+/* A wait that only a person ends. `apply` does not wait with it. */
+verdict verdict_on_hold(pass *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Waiting will not help: somebody must change something. */
 verdict verdict_failed(pass *p, const char *reason, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -52,7 +52,9 @@ static void set_verdict(task *self, verdict fresh)
     stats->failed +=
         (size_t)(fresh.state == VERDICT_FAILED) - (size_t)(self->last.state == VERDICT_FAILED);
     verdict old = self->last;
-    self->last = (verdict){fresh.state, shared_text(fresh.reason), shared_text(fresh.message)};
+    self->last = fresh;
+    self->last.reason = shared_text(fresh.reason);
+    self->last.message = shared_text(fresh.message);
     shared_text_release(old.reason);
     shared_text_release(old.message);
 }
@@ -353,7 +355,7 @@ static void back_off(task *self, run_outcome outcome)
             g_strdup_printf("%s: %s", outcome.failed->description, outcome.failed->error->message);
     }
     if (self->is_held)
-        set_verdict(self, (verdict){VERDICT_FAILED, "WriteFailed", self->failure});
+        set_verdict(self, verdict_write_failed(self->failure));
 }
 
 void task_run_ended(task *self, run_outcome outcome)

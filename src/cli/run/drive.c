@@ -28,7 +28,7 @@ static void describe(void *data, const summary *object, verdict last)
 {
     const description *wanted = data;
     if ((wanted->which >= FAILURES && last.state != VERDICT_FAILED) ||
-        (wanted->which == FAILED_READS && g_str_equal(last.reason, "WriteFailed")))
+        (wanted->which == FAILED_READS && last.cause == CAUSE_WRITE_FAILED))
         return;
     /* The first character only sorts: failures, then groups, then the rest. */
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);
@@ -62,16 +62,14 @@ typedef struct {
 
 static void count_unsettled(void *data, const summary *object, verdict last)
 {
-    static const char *const timed_reasons[] = {"OutsideMaintenanceWindow", "CanaryOnTrial",
-                                                "JoinBackOff", "WaitingForMinReadySeconds", NULL};
     census *counted = data;
     g_autofree char *group = progress_group_of(counted->groups, object);
     bool is_in_held_group =
         group != NULL && is_group_kind(object->kind) && progress_is_held(counted->groups, group);
-    if (last.state == VERDICT_WAITING && (is_in_held_group || g_str_equal(last.reason, "Paused")))
+    if (last.state == VERDICT_WAITING && (is_in_held_group || last.cause == CAUSE_PAUSED))
         return;
     counted->has_work = true;
-    counted->awaits_clock |= g_strv_contains(timed_reasons, last.reason);
+    counted->awaits_clock |= last.cause == CAUSE_CLOCK;
     if (group != NULL)
         json_object_set_new(last.state == VERDICT_FAILED ? counted->failing : counted->busy, group,
                             json_true());

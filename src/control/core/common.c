@@ -30,7 +30,7 @@ bool report_pause(pass *p, object_meta *own, cluster_view cluster)
 
 verdict verdict_paused(pass *p)
 {
-    return verdict_waiting(p, "Paused", "it or its Cluster is paused");
+    return verdict_on_hold(p, "it or its Cluster is paused");
 }
 
 void keep_finalizer(pass *p, object_meta *own, const char *finalizer)

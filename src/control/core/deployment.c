@@ -134,7 +134,7 @@ static verdict advance(deployment_pass *dp)
 
     verdict state = verdict_settled();
     if (!dp->has_current && own->paused)
-        state = verdict_waiting(dp->p, "Paused", "spec.paused holds the new template back");
+        state = verdict_on_hold(dp->p, "spec.paused holds the new template back");
     else if (!dp->has_current)
         state = deployment_add_set(dp);
     if (dp->count == 0)

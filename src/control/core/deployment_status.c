@@ -35,7 +35,7 @@ static verdict awaited(const deployment_pass *dp)
     if (dp->to_replace == 0)
         return state;
     if (dp->own->paused)
-        return either(state, verdict_waiting(p, "Paused", "spec.paused holds the rollout back"));
+        return either(state, verdict_on_hold(p, "spec.paused holds the rollout back"));
     if (deployment_is_on_delete(dp->own)) /* Nothing more will happen until somebody deletes one. */
         return state;
     return either(state, verdict_waiting(p, "RollingOut", "%d machines are still to be replaced",

@@ -77,9 +77,11 @@ static verdict availability(const machine_pass *mp)
     int seconds = int_or(mp->m->spec.min_ready, 0);
     if (ready.status != TRUTH_TRUE)
         return verdict_waiting(mp->p, "NotReady", "%s", ready.message);
-    if (seconds > 0 && !pass_reached(mp->p, ready.since + SECONDS(seconds)))
-        return verdict_waiting(mp->p, "WaitingForMinReadySeconds", "it must be Ready for %d s",
-                               seconds);
+    instant available = ready.since + SECONDS(seconds);
+    if (seconds > 0 && !pass_reached(mp->p, available))
+        return verdict_until(verdict_waiting(mp->p, "WaitingForMinReadySeconds",
+                                             "it must be Ready for %d s", seconds),
+                             available);
     return verdict_settled();
 }
 

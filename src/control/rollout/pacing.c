@@ -46,10 +46,12 @@ static pacing canary_pacing(pass *p, GTimeSpan trial, summary_list new_machines)
     instant passes = condition_get(&m->meta, CONDITIONS, "Ready").since + trial;
     if (pass_reached(p, passes))
         return (pacing){PACE_FULL};
-    return (pacing){PACE_CANARY,
-                    verdict_waiting(p, "CanaryOnTrial", "canary %s must stay Ready until %s",
-                                    canary->name, instant_format(passes).text),
-                    .is_idling = true};
+    return (pacing){
+        PACE_CANARY,
+        verdict_until(verdict_waiting(p, "CanaryOnTrial", "canary %s must stay Ready until %s",
+                                      canary->name, instant_format(passes).text),
+                      passes),
+        .is_idling = true};
 }
 
 pacing pacing_of(pass *p, const rollout_policy *policy, summary_list new_machines)
@@ -65,10 +67,12 @@ pacing pacing_of(pass *p, const rollout_policy *policy, summary_list new_machine
     pass_reached(p, window.until);
     if (window.open || (result.pace == PACE_CANARY && new_machines.count > 0))
         return result;
-    return (pacing){PACE_FINISH,
-                    verdict_waiting(p, "OutsideMaintenanceWindow", "the next window opens at %s",
-                                    instant_format(window.until).text),
-                    .is_idling = true};
+    return (pacing){
+        PACE_FINISH,
+        verdict_until(verdict_waiting(p, "OutsideMaintenanceWindow", "the next window opens at %s",
+                                      instant_format(window.until).text),
+                      window.until),
+        .is_idling = true};
 }
 
 bool is_expired(pass *p, const rollout_policy *policy, instant created)
@@ -112,7 +116,9 @@ verdict join_backoff(pass *p, object_meta *group, const char *template, summary_
     instant next = last + backoff_after(failures, SECONDS(30), 2 * G_TIME_SPAN_HOUR);
     if (pass_reached(p, next))
         return verdict_settled();
-    return verdict_waiting(p, "JoinBackOff",
-                           "new machines failed to join %d time%s in a row; the next try is at %s",
-                           failures, failures == 1 ? "" : "s", instant_format(next).text);
+    return verdict_until(
+        verdict_waiting(p, "JoinBackOff",
+                        "new machines failed to join %d time%s in a row; the next try is at %s",
+                        failures, failures == 1 ? "" : "s", instant_format(next).text),
+        next);
 }
