@@ -1,5 +1,6 @@
 sources += files(
   'pool/instance.c',
+  'aws/account.c',
   'aws/ingredients.c',
   'aws/machine.c',
   'aws/machine_launch.c',
@@ -10,6 +11,7 @@ sources += files(
   'aws/pool_rollout.c',
   'aws/pool_template.c',
   'aws/scope.c',
+  'aws/strays.c',
   'azure/access.c',
   'azure/design.c',
   'azure/machine_pool.c',

@@ -99,18 +99,61 @@ static void an_instance_that_only_its_launch_showed_is_ended(void)
     g_assert_cmpint(self->ended, ==, 1);
 }
 
-static void an_instance_that_ends_is_not_launched_again(void)
+static void a_machine_whose_instance_ended_is_replaced(const void *minutes_away)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
-    aws_add_deployment(self, 1, "spotMarketOptions: {}");
+    aws_add_deployment(self, 2, "spotMarketOptions: {}");
     aws_settle(self);
+    const char *lost = first_machine(self);
+    simulation_stop(rig_simulation(self->rig));
     sim_aws_reclaim(self->cloud, AWS_REGION,
                     tree_string(first_of(self, "awsm"), "spec.instanceID"));
-    rig_run_for(self->rig, MINUTES(10));
-    g_assert_cmpstr(web_condition(self->rig, first_machine(self), "Ready", "reason"), ==,
-                    "InstanceTerminated");
-    g_assert_cmpstr(tree_string(first_of(self, "awsm"), "status.failureReason"), ==, "UpdateError");
-    g_assert_cmpint(self->launched, ==, 1);
+    rig_run_for(self->rig, MINUTES(GPOINTER_TO_INT(minutes_away)));
+
+    /* EC2 forgets ended instances when it next changes. */
+    aws_meddle_ec2(self, "CreateTags");
+    rig_run_for(self->rig, SECONDS(5));
+    simulation_start(rig_simulation(self->rig));
+    rig_run_for(self->rig, MINUTES(4));
+    g_assert_null(rig_get(self->rig, lost));
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 2);
+}
+
+static void a_deleted_awsmachine_is_drained_first(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "");
+    aws_settle(self);
+    rig_add_pod(self->rig, "app", tree_string(first_of(self, "nodes"), "metadata.name"), "shop");
+    rig_add_budget(self->rig, "shop", 1);
+    rig_delete(self->rig, first_machine(self));
+    rig_run_for(self->rig, MINUTES(20));
+    g_assert_cmpint(self->ended, ==, 0);
+    rig_delete(self->rig, "pdb/shop");
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 1);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void the_wrong_account_is_never_taken_for_an_empty_one(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 2, "");
+    aws_settle(self);
+    self->faults->other_account = true;
+    rig_restart(self->rig);
+    json_array_clear(self->calls);
+    rig_delete(self->rig, WEB);
+    rig_run_for(self->rig, MINUTES(30));
+    g_assert_cmpuint(rig_count(self->rig, "awsm"), ==, 2);
+    g_assert_cmpuint(aws_count_calls(self, "TerminateInstances"), ==, 0);
+
+    self->faults->other_account = false;
+    rig_restart(self->rig);
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 2);
+    g_assert_cmpint(self->undrained, ==, 0);
 }
 
 static void trouble_with_the_api_leaves_machines_ready(void)
@@ -257,21 +300,23 @@ static void some_fields_change_in_place(void)
     g_assert_cmpint(self->launched, ==, 1);
 }
 
-static void leave_instances_behind(aws_rig *self, int count)
+static void leave_instances_behind(aws_rig *self, const char *maker, int count)
 {
     for (int i = 0; i < count; i++)
         aws_meddle_ec2(
-            self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
-                  "&TagSpecification.1.ResourceType=instance"
-                  "&TagSpecification.1.Tag.1.Key=drover:store&TagSpecification.1.Tag.1.Value=lost"
-                  "&TagSpecification.1.Tag.2.Key=drover:owner&TagSpecification.1.Tag.2.Value=shop/"
-                  "default/web");
+            self,
+            "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
+            "&TagSpecification.1.ResourceType=instance"
+            "&TagSpecification.1.Tag.1.Key=drover:store&TagSpecification.1.Tag.1.Value=%s"
+            "&TagSpecification.1.Tag.2.Key=drover:owner&TagSpecification.1.Tag.2.Value=shop/"
+            "default/web",
+            maker);
 }
 
 static void a_lost_store_builds_no_second_fleet(void)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
-    leave_instances_behind(self, 5);
+    leave_instances_behind(self, "lost", 5);
     aws_add_deployment(self, 6, "");
     rig_run(self->rig);
     g_assert_cmpstr(rig_waiting_reason(self->rig, first_machine(self)), ==, "OwnedByAnotherStore");
@@ -291,7 +336,7 @@ static void a_lost_store_builds_no_second_fleet(void)
 static void strays_are_reported_and_never_ended(void)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
-    leave_instances_behind(self, 1);
+    leave_instances_behind(self, "lost", 1);
     aws_add_deployment(self, 0, "");
     rig_run(self->rig);
     g_assert_nonnull(
@@ -317,6 +362,67 @@ static void naming_a_strangers_instance_does_not_end_it(void)
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
 }
 
+static void an_old_state_adopts_the_instances_that_it_lacks(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "");
+    aws_settle(self);
+    const char *maker = tree_string(json_array_get(aws_alive(self), 0), "_tags.drover:store");
+    leave_instances_behind(self, arena_copy(self->memory, maker), 2);
+    rig_restart(self->rig);
+    rig_patch(self->rig, WEB, "spec: {replicas: 3}");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
+}
+
+/* A Machine and an AWSMachine called "lone". */
+static void claim_instance(aws_rig *self, const char *id, const char *spec)
+{
+    rig_apply(
+        self->rig,
+        "{" AWS_VERSION ", kind: AWSMachine, metadata: {name: lone}, spec: {"
+        " instanceType: m5.large, providerID: 'aws:///eu-west-1a/%s', %s}}\n---\n"
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: lone}, spec: {"
+        " clusterName: shop, bootstrap: {dataSecretName: join}, infrastructureRef: {"
+        "  apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: lone}}}",
+        id, spec);
+    rig_run_for(self->rig, MINUTES(2));
+}
+
+static void a_second_object_for_an_instance_is_refused(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "");
+    aws_settle(self);
+    const json_t *first = first_of(self, "awsm");
+    claim_instance(self, tree_string(first, "spec.instanceID"), "");
+    g_assert_nonnull(strstr(web_condition(self->rig, "awsm/lone", "Ready", "message"),
+                            tree_string(first, "metadata.name")));
+    rig_delete(self->rig, "awsm/lone");
+    rig_run(self->rig);
+    g_assert_null(rig_get(self->rig, "awsm/lone"));
+    g_assert_cmpint(self->launched - self->ended, ==, 1);
+    g_assert_cmpuint(aws_count_calls(self, "TerminateInstances"), ==, 0);
+}
+
+static void somebody_elses_instance_is_taken_only_as_it_is(const void *spec)
+{
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    bool is_taken = *(const char *)spec == '\0';
+    aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
+                         "&SecurityGroupId.1=sg-node&TagSpecification.1.ResourceType=instance"
+                         "&TagSpecification.1.Tag.1.Value=owned&TagSpecification.1.Tag.1.Key="
+                         "sigs.k8s.io/cluster-api-provider-aws/cluster/shop");
+    claim_instance(self, tree_string(json_array_get(aws_alive(self), 0), "instanceId"), spec);
+    g_assert_cmpstr(rig_waiting_reason(self->rig, "awsm/lone"), ==,
+                    is_taken ? NULL : "OwnedByAnother");
+    rig_delete(self->rig, "machine/lone");
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, is_taken);
+    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, is_taken ? 2 : 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -329,7 +435,18 @@ int main(int argc, char **argv)
         one_instance_whatever_happens);
     ADD_TEST(deleting_mid_launch_leaks_nothing);
     ADD_TEST(an_instance_that_only_its_launch_showed_is_ended);
-    ADD_TEST(an_instance_that_ends_is_not_launched_again);
+    g_test_add_data_func("/gone/just-now", GINT_TO_POINTER(1),
+                         a_machine_whose_instance_ended_is_replaced);
+    g_test_add_data_func("/gone/and-forgotten", GINT_TO_POINTER(120),
+                         a_machine_whose_instance_ended_is_replaced);
+    ADD_TEST(a_deleted_awsmachine_is_drained_first);
+    ADD_TEST(the_wrong_account_is_never_taken_for_an_empty_one);
+    ADD_TEST(an_old_state_adopts_the_instances_that_it_lacks);
+    ADD_TEST(a_second_object_for_an_instance_is_refused);
+    g_test_add_data_func("/take-over/unchanged", "",
+                         somebody_elses_instance_is_taken_only_as_it_is);
+    g_test_add_data_func("/take-over/changed", "additionalSecurityGroups: [{id: sg-more}]",
+                         somebody_elses_instance_is_taken_only_as_it_is);
     ADD_TEST(trouble_with_the_api_leaves_machines_ready);
     g_test_add_data_func("/user-data/secrets-manager", "secrets-manager", user_data_is_protected);
     g_test_add_data_func("/user-data/ssm", "ssm-parameter-store", user_data_is_protected);

@@ -1,5 +1,6 @@
 #include "cloud/aws/access.h"
 
+#include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "cloud/tenancy.h"
 
@@ -97,4 +98,40 @@ verdict aws_access_of(pass *p, const char *namespace, const char *region, aws_id
         *aws = (aws_access){p, region, arena_tree(pass_arena(p), tree)};
     }
     return found;
+}
+
+verdict aws_identify(const aws_access *aws, const char **account)
+{
+    json_t *callers = NULL;
+    verdict state =
+        aws_list(aws, (aws_query){.listing = LIST_CALLER, .poll = POLL_RARELY}, &callers);
+    *account = tree_string(json_array_get(callers, 0), "Account");
+    if (is_settled(state) && *account == NULL)
+        return verdict_waiting(aws->p, "AWSUnavailable", "GetCallerIdentity named no account");
+    return state;
+}
+
+void aws_require_account(aws_access *aws, const char *account)
+{
+    aws->tree =
+        arena_tree(pass_arena(aws->p),
+                   json_pack("{ss s{ss ss sO}}", "region", aws->region, "source", "type", "checked",
+                             "account", account, "source", tree_get(aws->tree, "source")));
+}
+
+void aws_credential_records(pass *p, aws_identity_ref ref, GPtrArray *records)
+{
+    for (int depth = 0; depth < LONGEST_CHAIN && ref.kind != NULL; depth++) {
+        const aws_identity *identity = pass_get(p, aws_identity_kind(ref.kind), ref.name);
+        if (identity == NULL)
+            return;
+        g_ptr_array_add(records, (void *)identity);
+        for (size_t i = 0; i < G_N_ELEMENTS(key_namespaces); i++) {
+            const void *secret =
+                pass_get_in(p, &secret_kind, key_namespaces[i], identity->secret_name);
+            if (secret != NULL)
+                g_ptr_array_add(records, (void *)secret);
+        }
+        ref = identity->source;
+    }
 }

@@ -7,3 +7,12 @@
  * reference means drover's own credentials. */
 verdict aws_access_of(pass *p, const char *namespace, const char *region, aws_identity_ref identity,
                       aws_access *aws);
+
+/* Settled once `*account` is the ID of the account that the keys belong to. */
+verdict aws_identify(const aws_access *aws, const char **account);
+
+/* From here on, keys of any other account are refused before a call uses them. */
+void aws_require_account(aws_access *aws, const char *account);
+
+/* Adds the records of the identities and the Secret that `identity` leads to. */
+void aws_credential_records(pass *p, aws_identity_ref identity, GPtrArray *records);

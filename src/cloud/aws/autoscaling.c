@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cloud/aws/ec2.h"
+#include "engine/permit.h"
+
 #define MIXED "MixedInstancesPolicy"
 #define MIXED_TEMPLATE MIXED ".LaunchTemplate.LaunchTemplateSpecification"
 #define OVERRIDES MIXED ".LaunchTemplate.Overrides"
@@ -44,12 +47,14 @@ static int by_id(const void *a, const void *b)
     return strcmp(((const asg_member *)a)->id, ((const asg_member *)b)->id);
 }
 
-static void read_members(arena *memory, const json_t *instances, asg_group *group)
+static void read_members(pass *p, const json_t *instances, asg_group *group)
 {
-    group->members = arena_array(memory, asg_member, json_array_size(instances));
+    group->members = arena_array(pass_arena(p), asg_member, json_array_size(instances));
     tree_each(entry, instances) {
         group->members[group->member_count++] = (asg_member){
             .id = text_of(entry, "InstanceId"),
+            .provider_id = ec2_provider_id(p, text_of(entry, "AvailabilityZone"),
+                                           text_of(entry, "InstanceId")),
             .zone = text_of(entry, "AvailabilityZone"),
             .type = tree_string(entry, "InstanceType"),
             .state = state_of(tree_string(entry, "LifecycleState")),
@@ -119,7 +124,7 @@ verdict asg_find(const aws_access *aws, const char *name, const asg_group **foun
         .tags = tree_get(entry, "tags"),
         .suspended = column_of(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
     };
-    read_members(memory, tree_get(entry, "Instances"), group);
+    read_members(aws->p, tree_get(entry, "Instances"), group);
     *found = group;
     return state;
 }
@@ -286,14 +291,20 @@ verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const js
 
 verdict asg_delete(const aws_access *aws, const asg_group *group)
 {
+    for (size_t i = 0; i < group->member_count; i++) {
+        if (group->members[i].state != MEMBER_ENDING)
+            pass_require_permit(aws->p, group->members[i].provider_id);
+    }
     json_t *params = json_pack("{sb}", "ForceDelete", true);
     return change_group(aws,
                         change_of(aws, "DeleteAutoScalingGroup", group->name, "group", params));
 }
 
-aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const char *instance_id,
+aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
                           bool shrink)
 {
+    const char *instance_id = member->id;
+    pass_require_permit(aws->p, member->provider_id);
     return aws_make(
         aws,
         (aws_change){
@@ -434,9 +445,11 @@ verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *
 }
 
 verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const char *instance_id)
+                    const asg_member *member)
 {
-    aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, instance_id);
+    if (g_str_equal(hook->transition, AWS_TERMINATING))
+        pass_require_permit(aws->p, member->provider_id);
+    aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, member->id);
     tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
     return aws_make(aws, change).state;
 }

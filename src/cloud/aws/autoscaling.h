@@ -14,7 +14,7 @@ typedef enum {
 } member_state;
 
 typedef struct {
-    const char *id, *zone, *type;
+    const char *id, *provider_id, *zone, *type;
     member_state state;
     const char *template_id;
     int template_version;
@@ -58,10 +58,10 @@ verdict asg_update(const aws_access *aws, const asg_group *group, const asg_sett
 verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
 verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes);
 
-/* Ends its instances at once. */
+/* Ends its instances at once. This and the next need the permits of what they end. */
 verdict asg_delete(const aws_access *aws, const asg_group *group);
 
-aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const char *instance_id,
+aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
                           bool shrink);
 
 /* `*failure` is why the latest launch failed, or NULL if it did not. */
@@ -81,9 +81,9 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
 verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                  const char *instance_id);
 
-/* Lets it go on. */
+/* Lets it go on, which at a termination hook needs its permit. */
 verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const char *instance_id);
+                    const asg_member *member);
 
 /* Instance refreshes */
 

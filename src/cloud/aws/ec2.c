@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/permit.h"
+
 bool ec2_has_ended(const ec2_instance *instance)
 {
     return g_strcmp0(instance->state, "terminated") == 0 ||
@@ -196,8 +198,10 @@ static aws_change change_of(const aws_access *aws, const char *action, const cha
     return (aws_change){AWS_EC2, action, id, params, {aws_topic(aws, "instance", id)}};
 }
 
-verdict ec2_terminate(const aws_access *aws, const char *id)
+verdict ec2_terminate(const aws_access *aws, const char *provider_id)
 {
+    const char *id = aws_instance_id_of(provider_id);
+    pass_require_permit(aws->p, provider_id);
     aws_change change =
         change_of(aws, "TerminateInstances", id, json_pack("{s[s]}", "InstanceId", id));
     change.topics[1] = aws_topic(aws, "fleet", "");
@@ -223,14 +227,26 @@ static void put_if_other(json_t *params, const char *name, json_t *wanted, bool 
         json_object_set(params, name, wanted);
 }
 
-verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
-                            const aws_instance_spec *spec)
+static json_t *dns_changes(const ec2_instance *instance, const aws_instance_spec *spec)
 {
-    json_auto_t *params = json_object();
+    json_t *params = json_object();
     put_if_other(params, "EnableResourceNameDnsARecord", spec->dns_a_record,
                  instance->dns_a_record);
     put_if_other(params, "EnableResourceNameDnsAAAARecord", spec->dns_aaaa_record,
                  instance->dns_aaaa_record);
+    return params;
+}
+
+bool ec2_has_dns_records(const ec2_instance *instance, const aws_instance_spec *spec)
+{
+    json_auto_t *changes = dns_changes(instance, spec);
+    return json_object_size(changes) == 0;
+}
+
+verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
+                            const aws_instance_spec *spec)
+{
+    json_auto_t *params = dns_changes(instance, spec);
     if (json_object_size(params) == 0)
         return verdict_settled();
     tree_set_string(params, "InstanceId", instance->id);

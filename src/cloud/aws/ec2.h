@@ -24,6 +24,7 @@ typedef struct {
 } instance_list;
 
 bool ec2_has_ended(const ec2_instance *instance);
+bool ec2_has_dns_records(const ec2_instance *instance, const aws_instance_spec *spec);
 const char *ec2_provider_id(pass *p, const char *zone, const char *instance_id);
 
 /* Each is settled once its result is set; `*found` to NULL if there is none. */
@@ -54,7 +55,7 @@ typedef struct {
 verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_instance **launched);
 
 /* These return the state of their change, which is settled also when there is none to make. */
-verdict ec2_terminate(const aws_access *aws, const char *id);
+verdict ec2_terminate(const aws_access *aws, const char *provider_id); /* Needs its permit. */
 verdict ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
                                 const json_t *groups);
 verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,

@@ -2,6 +2,8 @@
 #pragma once
 #include "engine/pass.h"
 
+extern const cloud_account aws_account;
+
 extern const controller aws_pool_controller;
 extern const controller aws_machine_controller;
 extern const controller aws_template_controller;

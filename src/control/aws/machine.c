@@ -1,15 +1,33 @@
 /* AWSMachine: one EC2 instance, of its own or of a pool's group. */
 #include "control/aws/machine.h"
 
+#include <string.h>
+
 #include "api/names.h"
 #include "control/aws/controllers.h"
 #include "control/aws/ingredients.h"
+#include "control/core/gate.h"
 
 #define GIVE_UP_LOOKING_AFTER MINUTES(10)
 
 static const char *instance_id_of(const aws_machine *own)
 {
     return is_given(own->provider_id) ? aws_instance_id_of(own->provider_id) : NULL;
+}
+
+static bool has_reported(const aws_machine *own, const char *id)
+{
+    return own->state != NULL && g_strcmp0(own->instance_id, id) == 0;
+}
+
+static verdict report_gone(const aws_machine_pass *mp, verdict why)
+{
+    condition gone = {.type = CONDITION_INSTANCE_GONE,
+                      .status = TRUTH_TRUE,
+                      .reason = why.reason,
+                      .message = why.message};
+    condition_set(&mp->own->meta, CONDITIONS_OLD_FORM, gone, pass_now(mp->p));
+    return why;
 }
 
 static verdict report_instance(const aws_machine_pass *mp, const ec2_instance *instance)
@@ -32,7 +50,8 @@ static verdict report_instance(const aws_machine_pass *mp, const ec2_instance *i
         own->failure_message =
             arena_printf(pass_arena(p), "instance %s has ended: %s", instance->id,
                          instance->state_reason ? instance->state_reason : "no cause is known");
-        return verdict_waiting(p, "InstanceTerminated", "%s", own->failure_message);
+        return report_gone(mp,
+                           verdict_waiting(p, "InstanceTerminated", "%s", own->failure_message));
     }
     if (g_strcmp0(instance->state, "pending") != 0)
         return verdict_waiting(p, "InstanceStopped", "instance %s is stopped", instance->id);
@@ -40,19 +59,21 @@ static verdict report_instance(const aws_machine_pass *mp, const ec2_instance *i
     return verdict_waiting(p, "InstanceNotReady", "instance %s is starting", instance->id);
 }
 
-/* Another is never launched: replacing the Machine is a health check's decision. */
+/* EC2 forgets an instance an hour after its end, and may not show a new one yet. */
 static verdict report_missing(const aws_machine_pass *mp, const char *id)
 {
     pass *p = mp->p;
     aws_machine *own = mp->own;
     condition last = condition_get(&own->meta, CONDITIONS_OLD_FORM, "InstanceReady");
-    instant since = last.status == TRUTH_FALSE ? last.since : pass_now(p);
-    if (!pass_reached(p, since + GIVE_UP_LOOKING_AFTER)) {
+    instant since = last.since != 0 ? last.since : pass_now(p);
+    if (!instance_is_gone(&own->meta) && !pass_reached(p, since + GIVE_UP_LOOKING_AFTER)) {
         ec2_watch(&mp->scope.aws, id);
         return verdict_waiting(p, "InstanceNotReady", "EC2 does not show instance %s yet", id);
     }
     own->ready = false;
-    return verdict_waiting(p, "InstanceNotFound", "EC2 has no instance %s", id);
+    verdict missing = verdict_waiting(p, "InstanceNotFound", "EC2 has no instance %s", id);
+    return has_reported(own, id) && mp->scope.is_account_confirmed ? report_gone(mp, missing)
+                                                                   : missing;
 }
 
 static verdict keep_tags(const aws_machine_pass *mp, const ec2_instance *instance)
@@ -104,6 +125,66 @@ static verdict maintain(const aws_machine_pass *mp, const ec2_instance *instance
     return either(state, upkeep);
 }
 
+static bool is_named_by(pass *p, const aws_machine *own, const ec2_instance *instance)
+{
+    return tree_is(instance->tags, AWS_TAG_MACHINE, machine_tag_of(p, own));
+}
+
+/* Of two objects that name one instance, it belongs to a pool's, or else to the one that its tags
+ * name, or else to the older. */
+static bool has_better_claim(pass *p, const aws_machine *first, const aws_machine *second,
+                             const ec2_instance *instance)
+{
+    if (meta_label(&first->meta, LABEL_POOL) != NULL)
+        return true;
+    if (is_named_by(p, first, instance) != is_named_by(p, second, instance))
+        return is_named_by(p, first, instance);
+    if (first->meta.created != second->meta.created)
+        return first->meta.created < second->meta.created;
+    return strcmp(first->meta.name, second->meta.name) < 0;
+}
+
+/* Settled if the instance is this object's to change and to end. Sets `is_open` if the object has
+ * yet to take it over from whoever made it. */
+static verdict check_claim(const aws_machine_pass *mp, const ec2_instance *instance, bool *is_open)
+{
+    pass *p = mp->p;
+    const aws_machine *own = mp->own;
+    summary_list rivals = pass_scan_key(p, &aws_machine_kind, instance->id);
+    list_each(each, rivals) {
+        const aws_machine *other =
+            g_str_equal(each->name, own->meta.name) ? NULL : pass_open(p, each);
+        if (other != NULL && other->provider_id != NULL &&
+            has_better_claim(p, other, own, instance))
+            return verdict_failed(p, "OwnedByAnother", "instance %s belongs to AWSMachine %s",
+                                  instance->id, each->name);
+    }
+    *is_open = !has_reported(own, instance->id) && !is_named_by(p, own, instance) &&
+               !asks_to_adopt(&own->meta) &&
+               scope_claim(&mp->scope, instance->tags, NULL) == CLAIM_OPEN;
+    return scope_admit(&mp->scope, instance->tags, NULL,
+                       arena_printf(pass_arena(p), "instance %s", instance->id), &own->meta);
+}
+
+static verdict admit(const aws_machine_pass *mp, const ec2_instance *instance)
+{
+    const aws_machine *own = mp->own;
+    bool is_open = false;
+    json_t *groups = NULL;
+    verdict state = check_claim(mp, instance, &is_open);
+    if (is_settled(state) && is_open)
+        state = resolve_security_groups(&mp->scope, &own->instance, own->group_overrides, &groups);
+    if (!is_settled(state) || !is_open)
+        return state;
+
+    const char *resource = arena_printf(pass_arena(mp->p), "instance %s", instance->id);
+    if (tags_differ(tags_compare(pass_arena(mp->p), instance->security_groups, groups, NULL)))
+        return scope_refuse_change(&mp->scope, resource, "its security groups");
+    if (!ec2_has_dns_records(instance, &own->instance))
+        return scope_refuse_change(&mp->scope, resource, "its DNS records");
+    return state;
+}
+
 static verdict without_instance(const aws_machine_pass *mp, verdict why)
 {
     /* A read that failed says nothing of an instance that was seen running. */
@@ -136,13 +217,17 @@ static verdict advance(aws_machine_pass *mp, cluster_view cluster)
             meta_set_annotation(&own->meta, ANNOTATION_ADOPT, "true");
         return without_instance(mp, report_instance(mp, instance));
     }
-    state = ec2_find(&mp->scope.aws, id, POLL_IDLE, &instance);
+    /* A Node that stops being Ready is the first sign that its instance has ended. */
+    bool is_suspect = mp->owner->node_name != NULL &&
+                      condition_status(&mp->owner->meta, "NodeReady") != TRUTH_TRUE;
+    state = ec2_find(&mp->scope.aws, id, is_suspect ? POLL_GROUP : POLL_IDLE, &instance);
     if (instance == NULL)
         return without_instance(mp, is_settled(state) ? report_missing(mp, id) : state);
-    claim whose = scope_claim(&mp->scope, instance->tags, NULL);
-    state =
-        scope_admit(&mp->scope, whose, arena_printf(pass_arena(p), "instance %s", id), &own->meta);
-    return is_settled(state) ? maintain(mp, instance) : state;
+    if (!is_settled(state = admit(mp, instance)))
+        return state;
+    mp->scope.is_account_confirmed = true;
+    scope_commit(&mp->scope, FINALIZER_AWS_MACHINE);
+    return maintain(mp, instance);
 }
 
 static verdict end_instance(const aws_machine_pass *mp)
@@ -161,18 +246,30 @@ static verdict end_instance(const aws_machine_pass *mp)
                        !ec2_has_ended(&(ec2_instance){.state = own->state});
         if (may_run && !pass_reached(p, own->meta.deleted + AWS_READS_LAG))
             return verdict_waiting(p, "Deleting", "making sure that it has no instance");
+        if (id != NULL && !mp->scope.is_account_confirmed)
+            return verdict_waiting(
+                p, "WrongCloudAccount",
+                "account %s has no instance %s, and is not known to be the fleet's",
+                mp->scope.account, id);
         return state;
     }
-    claim whose = scope_claim(&mp->scope, instance->tags, NULL);
-    if (whose == CLAIM_FOREIGN || (whose == CLAIM_OTHER_STORE && !asks_to_adopt(&own->meta)) ||
+    bool is_open = false;
+    if (!is_settled(check_claim(mp, instance, &is_open)) || is_open ||
         g_strcmp0(instance->state, "terminated") == 0)
         return state;
 
     own->provider_id = ec2_provider_id(p, instance->zone, instance->id);
+    own->instance_id = instance->id;
     own->state = instance->state;
-    if (!ec2_has_ended(instance))
-        state = ec2_terminate(&mp->scope.aws, instance->id);
-    return either(state, verdict_waiting(p, "Deleting", "instance %s is ending", instance->id));
+    verdict ending = verdict_waiting(p, "Deleting", "instance %s is ending", instance->id);
+    if (ec2_has_ended(instance))
+        return ending;
+    state = gate_request(p, (gate_subject){.cluster_name = mp->cluster_name,
+                                           .provider_id = own->provider_id,
+                                           .machine = mp->owner,
+                                           .object = &own->meta});
+    return is_settled(state) ? either(ec2_terminate(&mp->scope.aws, own->provider_id), ending)
+                             : state;
 }
 
 static verdict retire(aws_machine_pass *mp, cluster_view cluster)
@@ -218,8 +315,9 @@ static verdict reconcile(pass *p, void *record)
     bool is_member = pool_name != NULL || meta_label(meta, LABEL_POOL) != NULL;
     if (!is_member)
         mp.owner = pass_get(p, &machine_kind, meta_owner(meta, &machine_kind).name);
-    cluster_view cluster = cluster_named(p, mp.owner != NULL ? mp.owner->spec.cluster_name
-                                                             : meta_label(meta, LABEL_CLUSTER));
+    mp.cluster_name =
+        mp.owner != NULL ? mp.owner->spec.cluster_name : meta_label(meta, LABEL_CLUSTER);
+    cluster_view cluster = cluster_named(p, mp.cluster_name);
     if (cluster.traits->paused || meta_annotation(meta, ANNOTATION_PAUSED) != NULL)
         return verdict_paused(p);
     if (is_member && !meta->deleting)
@@ -241,4 +339,9 @@ static verdict reconcile(pass *p, void *record)
     return state;
 }
 
-const controller aws_machine_controller = {"awsmachine", &aws_machine_kind, reconcile};
+const controller aws_machine_controller = {
+    .name = "awsmachine",
+    .kind = &aws_machine_kind,
+    .reconcile = reconcile,
+    .account = &aws_account,
+};

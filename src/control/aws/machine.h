@@ -8,8 +8,12 @@ typedef struct {
     pass *p;
     aws_machine *own;
     const machine *owner; /* NULL only during deletion. */
+    const char *cluster_name;
     aws_scope scope;
 } aws_machine_pass;
+
+/* The value of AWS_TAG_MACHINE on its instance. */
+const char *machine_tag_of(pass *p, const aws_machine *own);
 
 /* The tags that its instance should have. */
 json_t *machine_tags(const aws_machine_pass *mp);

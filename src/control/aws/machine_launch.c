@@ -6,14 +6,15 @@
 #include "cloud/aws/user_data.h"
 #include "control/aws/ingredients.h"
 #include "control/aws/machine.h"
+#include "control/aws/strays.h"
 
 #define INVALID "InvalidConfiguration"
 
-static const char *machine_tag_of(const aws_machine_pass *mp)
+const char *machine_tag_of(pass *p, const aws_machine *own)
 {
-    const char *name = meta_owner(&mp->own->meta, &machine_kind).name;
-    return arena_printf(pass_arena(mp->p), "%s/%s", mp->own->meta.namespace,
-                        name != NULL ? name : mp->own->meta.name);
+    const char *name = meta_owner(&own->meta, &machine_kind).name;
+    return arena_printf(pass_arena(p), "%s/%s", own->meta.namespace,
+                        name != NULL ? name : own->meta.name);
 }
 
 /* What lasts when Machines are made anew under other names: their deployment, or else their set. */
@@ -31,14 +32,14 @@ static object_ref group_of(const aws_machine_pass *mp)
 json_t *machine_tags(const aws_machine_pass *mp)
 {
     json_t *tags = scope_tags(&mp->scope, mp->own->tags, group_of(mp).name);
-    json_object_set_new(tags, AWS_TAG_MACHINE, json_string(machine_tag_of(mp)));
+    json_object_set_new(tags, AWS_TAG_MACHINE, json_string(machine_tag_of(mp->p, mp->own)));
     return instance_tags(mp->p, &mp->own->instance, tags);
 }
 
 verdict machine_search(const aws_machine_pass *mp, const ec2_instance **found)
 {
     instance_list named;
-    verdict state = ec2_find_of_machine(&mp->scope.aws, machine_tag_of(mp), &named);
+    verdict state = ec2_find_of_machine(&mp->scope.aws, machine_tag_of(mp->p, mp->own), &named);
     *found = NULL;
     for (size_t i = 0; i < named.count && *found == NULL; i++) {
         claim whose = scope_claim(&mp->scope, named.items[i].tags, NULL);
@@ -83,8 +84,8 @@ static verdict confirm_choice(const aws_machine_pass *mp, const char *id,
                              : either(state, verdict_waiting(p, "Adopting", "adopting %s", id));
 }
 
-/* Settled, with no instance, if no other store has left instances for this machine's group. */
-static verdict mind_other_stores(const aws_machine_pass *mp, const ec2_instance **instance)
+/* Settled, with no instance, if its group has no stray instance that it could take. */
+static verdict adopt_stray(const aws_machine_pass *mp, const ec2_instance **instance)
 {
     pass *p = mp->p;
     object_meta *own = &mp->own->meta;
@@ -92,22 +93,19 @@ static verdict mind_other_stores(const aws_machine_pass *mp, const ec2_instance 
         return confirm_choice(
             mp, arena_copy(pass_arena(p), meta_annotation(own, ANNOTATION_AWS_ADOPTING)), instance);
     object_ref group = group_of(mp);
-    instance_list fleet;
-    verdict state = ec2_find_tagged(&mp->scope.aws, TAG_OWNER,
-                                    scope_owner_tag(&mp->scope, group.name), POLL_GROUP, &fleet);
+    instance_list strays;
+    verdict state = strays_find(&mp->scope, group.name, POLL_GROUP, &strays);
     size_t start = g_str_hash(own->name);
-    for (size_t i = 0; i < fleet.count; i++) {
-        const ec2_instance *each = &fleet.items[(start + i) % fleet.count];
-        if (scope_claim(&mp->scope, each->tags, group.name) != CLAIM_OTHER_STORE ||
-            pass_scan_key(p, &aws_machine_kind, each->id).count > 0)
-            continue;
+    for (size_t i = 0; i < strays.count && is_settled(state); i++) {
+        const ec2_instance *each = &strays.items[(start + i) % strays.count], *latest = NULL;
         const object_meta *adopter = referenced(p, group);
-        state = scope_admit(&mp->scope, CLAIM_OTHER_STORE,
+        state = scope_admit(&mp->scope, each->tags, group.name,
                             arena_printf(pass_arena(p), "instance %s", each->id),
                             adopter != NULL && !asks_to_adopt(own) ? adopter : own);
-        if (!is_settled(state))
-            return state;
-        if (may_take(mp, each)) {
+        /* The list can still show an instance that has ended, and whose object has just gone. */
+        if (is_settled(state) && may_take(mp, each))
+            state = ec2_find(&mp->scope.aws, each->id, POLL_BUSY, &latest);
+        if (latest != NULL && !ec2_has_ended(latest)) {
             meta_set_annotation(own, ANNOTATION_AWS_ADOPTING, each->id);
             return verdict_waiting(p, "Adopting", "adopting %s", each->id);
         }
@@ -230,6 +228,6 @@ verdict machine_provide(const aws_machine_pass *mp, const ec2_instance **instanc
         return verdict_failed(mp->p, INVALID, "drover launches only workers, not control planes");
     verdict state = machine_search(mp, instance);
     if (*instance == NULL)
-        state = either(state, mind_other_stores(mp, instance));
+        state = either(state, adopt_stray(mp, instance));
     return is_settled(state) && *instance == NULL ? launch_instance(mp, instance) : state;
 }

@@ -1,16 +1,10 @@
 /* AWSMachineTemplate: tells the autoscaler what one machine offers, and people of instances that
  * have lost their object. Nothing waits for either. */
-#include <string.h>
-
 #include "api/names.h"
 #include "cloud/aws/catalogue.h"
-#include "cloud/aws/ec2.h"
 #include "control/aws/controllers.h"
 #include "control/aws/ingredients.h"
-
-enum {
-    MOST_NAMED = 20
-};
+#include "control/aws/strays.h"
 
 static void report_capacity(const aws_scope *scope, aws_machine_template *own)
 {
@@ -27,35 +21,18 @@ static void report_capacity(const aws_scope *scope, aws_machine_template *own)
         aws_template_set_gpus(own, type.nvidia_gpus);
 }
 
-static bool has_object(pass *p, const ec2_instance *instance)
-{
-    const char *tag = tree_string(instance->tags, AWS_TAG_MACHINE);
-    const char *name = tag != NULL ? strchr(tag, '/') : NULL;
-    return pass_scan_key(p, &aws_machine_kind, instance->id).count > 0 ||
-           (name != NULL && pass_peek(p, &machine_kind, name + 1) != NULL);
-}
-
 static void report_strays(const aws_scope *scope)
 {
     pass *p = scope->p;
-    const char *owners = scope_owner_tag(scope, "*");
-    instance_list fleet;
-    if (!is_settled(ec2_find_tagged(&scope->aws, TAG_OWNER, owners, POLL_IDLE, &fleet)))
+    instance_list strays;
+    if (!is_settled(strays_find(scope, "*", POLL_IDLE, &strays)))
         return;
-    g_autoptr(GString) ids = g_string_new(NULL);
-    size_t strays = 0;
-    for (size_t i = 0; i < fleet.count; i++) {
-        if (!has_object(p, &fleet.items[i]) && strays++ < MOST_NAMED)
-            g_string_append_printf(ids, " %s", fleet.items[i].id);
-    }
-    condition found = {CONDITION_ACCOUNTED_FOR, truth_of(strays == 0), "StrayInstances",
+    condition found = {CONDITION_ACCOUNTED_FOR, truth_of(strays.count == 0), "StrayInstances",
                        .severity = "Warning"};
-    if (strays > 0) {
-        found.message =
-            arena_printf(pass_arena(p), "%zu in %s carry drover's tags but have no object:%s",
-                         strays, scope->aws.region, ids->str);
+    if (strays.count > 0) {
+        found.message = strays_describe(scope, strays);
         pass_event(p, true, found.reason, "%s", found.message);
-        ec2_find_tagged(&scope->aws, TAG_OWNER, owners, POLL_GROUP, &fleet);
+        strays_find(scope, "*", POLL_GROUP, &strays);
     }
     condition_set(scope->own, CONDITIONS_OLD_FORM, found, pass_now(p));
 }
@@ -88,5 +65,6 @@ const controller aws_template_controller = {
     .name = "awsmachinetemplate",
     .kind = &aws_machine_template_kind,
     .reconcile = reconcile,
+    .account = &aws_account,
     .failure_domains = failure_domains,
 };

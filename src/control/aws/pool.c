@@ -61,8 +61,11 @@ static verdict advance(pool_pass *pp, const pool_context *context)
     if (is_settled(state))
         state = find_group(pp, &found);
     if (is_settled(state))
-        state = scope_admit(&pp->scope, found,
-                            arena_printf(pass_arena(p), "Auto Scaling group %s", meta->name), meta);
+        state = pp->group == NULL
+                    ? state
+                    : scope_admit(&pp->scope, pp->group->tags, meta->name,
+                                  arena_printf(pass_arena(p), "Auto Scaling group %s", meta->name),
+                                  meta);
     if (!is_settled(state))
         return refuse(pp, state);
 
@@ -96,7 +99,7 @@ static verdict remove_group(pool_pass *pp)
     bool all_drained = true;
     each_member(each, pp) {
         pool_retire(pp, each);
-        all_drained &= member_is_drained(pp, each);
+        all_drained &= is_settled(member_await_drain(pp, each));
     }
     if (pp->group->status != NULL)
         return going;
@@ -189,4 +192,9 @@ static verdict reconcile(pass *p, void *record)
     return is_settled(state) ? state : refuse(&pp, state);
 }
 
-const controller aws_pool_controller = {"awsmachinepool", &aws_machine_pool_kind, reconcile};
+const controller aws_pool_controller = {
+    .name = "awsmachinepool",
+    .kind = &aws_machine_pool_kind,
+    .reconcile = reconcile,
+    .account = &aws_account,
+};

@@ -9,6 +9,7 @@
 #include "api/names.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/pool.h"
+#include "control/core/gate.h"
 #include "control/rollout/pacing.h"
 #include "engine/workload.h"
 
@@ -256,10 +257,10 @@ static verdict end_member(pool_pass *pp, const member *each, int capacity)
 
     /* The group launches a replacement as soon as it lets go of an instance, though a hook keeps
      * that one running. So EC2 is told first, if the policy allows it. */
-    verdict stopped = shrinks ? verdict_settled() : ec2_terminate(aws, id);
+    verdict stopped = shrinks ? verdict_settled() : ec2_terminate(aws, each->provider_id);
     if (!is_settled(stopped) && stopped.state != VERDICT_FAILED)
         return stopped;
-    aws_outcome outcome = asg_terminate(aws, pp->group, id, shrinks);
+    aws_outcome outcome = asg_terminate(aws, pp->group, each->instance, shrinks);
     if (!error_is(outcome.error, ERROR_FORBIDDEN))
         return outcome.state;
 
@@ -268,19 +269,22 @@ static verdict end_member(pool_pass *pp, const member *each, int capacity)
     pp->may_shrink = false;
     pass_event(pp->p, true, "AWSAccessDenied", "%s; ending %s through EC2", outcome.error->message,
                id);
-    return shrinks ? ec2_terminate(aws, id) : stopped;
+    return shrinks ? ec2_terminate(aws, each->provider_id) : stopped;
 }
 
 verdict member_await_drain(const pool_pass *pp, const member *each)
 {
-    if (member_is_drained(pp, each))
+    if (each->instance->state == MEMBER_ENDING)
         return verdict_settled();
-    if (each->machine == NULL)
+    if (each->machine == NULL && !member_is_drained(pp, each))
         return verdict_waiting(pp->p, "Draining", "%s has no Machine yet", each->instance->id);
-    const machine *opened = pass_open(pp->p, each->machine);
-    const char *why = condition_get(&opened->meta, CONDITIONS, "Deleting").message;
-    return verdict_waiting(pp->p, "Draining", "draining Machine %s%s%s", each->machine->name,
-                           is_given(why) ? ": " : "", is_given(why) ? why : "");
+    gate_subject subject = {
+        .cluster_name = pool_context_of(pp->p, &pp->own->meta).cluster_name,
+        .provider_id = each->provider_id,
+        .machine = each->machine != NULL ? pass_open(pp->p, each->machine) : NULL,
+        .object = each->object != NULL ? pass_open(pp->p, each->object) : NULL,
+    };
+    return gate_request(pp->p, subject);
 }
 
 static verdict release_member(pool_pass *pp, member *each, int capacity)
@@ -299,7 +303,7 @@ static verdict release_member(pool_pass *pp, member *each, int capacity)
             is_held ? asg_hold(aws, pp->group, &drain_hook, instance->id) : verdict_settled();
         return held.state == VERDICT_FAILED ? held : drain;
     }
-    return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance->id)
+    return either(is_held ? asg_release(aws, pp->group, &drain_hook, instance)
                           : end_member(pp, each, capacity),
                   ending);
 }

@@ -151,8 +151,9 @@ static verdict keep_gate(rollout *r)
         /* Let in, one that is leaving would be taken for the replacement of one that serves. */
         verdict trial = each->is_leaving ? member_await_drain(pp, each) : await_trial(r, each);
         const char *id = each->instance->id;
-        verdict call = is_settled(trial) ? asg_release(&pp->scope.aws, pp->group, &ready_hook, id)
-                                         : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
+        verdict call = is_settled(trial)
+                           ? asg_release(&pp->scope.aws, pp->group, &ready_hook, each->instance)
+                           : asg_hold(&pp->scope.aws, pp->group, &ready_hook, id);
         state = either(state, call.state == VERDICT_FAILED ? call : trial);
     }
     return state;
@@ -162,7 +163,7 @@ static void open_gate(const rollout *r)
 {
     each_member(each, r->pp) {
         if (is_at_gate(r, each))
-            asg_release(&r->pp->scope.aws, r->pp->group, &ready_hook, each->instance->id);
+            asg_release(&r->pp->scope.aws, r->pp->group, &ready_hook, each->instance);
     }
 }
 

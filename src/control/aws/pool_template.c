@@ -74,7 +74,7 @@ static verdict admit(const pool_pass *pp, const launch_template *template)
     object_meta *meta = &pp->own->meta;
     claim found = scope_claim(&pp->scope, template->tags, meta->name);
     verdict state =
-        scope_admit(&pp->scope, found,
+        scope_admit(&pp->scope, template->tags, meta->name,
                     arena_printf(pass_arena(pp->p), "launch template %s", template->name), meta);
     if (is_settled(state) && found != CLAIM_OURS && pp->own->instance.ssh_key == NULL &&
         meta_annotation(meta, ANNOTATION_AWS_KEPT_KEY) == NULL)

@@ -20,19 +20,45 @@ static verdict cluster_absent(pass *p, cluster_view cluster, object_ref ref)
 {
     if (cluster.object == NULL)
         return verdict_waiting(p, "ClusterNotFound", "its Cluster does not exist");
-    if (ref_kind(ref) == &aws_cluster_kind || ref_kind(ref) == &aws_control_plane_kind)
+    if (ref_kind(ref) != NULL)
         return reference_missing(p, ref);
     return verdict_failed(p, "InvalidConfiguration",
                           "Cluster %s refers to no AWSCluster and no AWSManagedControlPlane",
                           cluster.object->name);
 }
 
+object_ref aws_cluster_ref(const cluster_traits *cluster)
+{
+    if (ref_kind(cluster->control_plane) == &aws_control_plane_kind)
+        return cluster->control_plane;
+    return ref_kind(cluster->infrastructure) == &aws_cluster_kind ? cluster->infrastructure
+                                                                  : (object_ref){0};
+}
+
+const char *aws_account_name(pass *p, const char *account, const char *region)
+{
+    return arena_printf(pass_arena(p), "aws/%s/%s", account, region);
+}
+
+/* The Cluster's record comes first, as that is where an operator accepts another account. */
+static verdict bind_account(aws_scope *scope, cluster_view cluster, const json_t *place)
+{
+    g_auto(GStrv) recorded = g_strsplit(given_or(cluster.traits->cloud_account, ""), "/", -1);
+    scope->account = g_strv_length(recorded) == 3 ? arena_copy(pass_arena(scope->p), recorded[1])
+                                                  : tree_string(place, "account");
+    scope->is_account_confirmed = scope->account != NULL;
+    verdict state =
+        scope->account != NULL ? verdict_settled() : aws_identify(&scope->aws, &scope->account);
+    if (is_settled(state))
+        aws_require_account(&scope->aws, scope->account);
+    return state;
+}
+
 verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *scope)
 {
-    bool is_eks = ref_kind(cluster.traits->control_plane) == &aws_control_plane_kind;
-    object_ref ref = is_eks ? cluster.traits->control_plane : cluster.traits->infrastructure;
-    const aws_cluster *found =
-        is_eks || ref_kind(ref) == &aws_cluster_kind ? pass_get(p, ref_kind(ref), ref.name) : NULL;
+    object_ref ref = aws_cluster_ref(cluster.traits);
+    bool is_eks = ref_kind(ref) == &aws_control_plane_kind;
+    const aws_cluster *found = (const aws_cluster *)referenced(p, ref);
     const json_t *place = memo_read(pass_arena(p), own, ANNOTATION_AWS_PLACE);
     const char *region = tree_string(place, "region"), *name = tree_string(place, "cluster");
     bool remembers = region != NULL && name != NULL;
@@ -55,14 +81,17 @@ verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *s
                               "its resources are in %s, which is no longer the region of %s %s",
                               region, ref.kind, ref.name);
     }
-    return aws_access_of(p, own->namespace, region, scope->identity, &scope->aws);
+    verdict state = aws_access_of(p, own->namespace, region, scope->identity, &scope->aws);
+    return is_settled(state) ? bind_account(scope, cluster, place) : state;
 }
 
 void scope_commit(const aws_scope *scope, const char *finalizer)
 {
-    json_auto_t *place =
-        json_pack("{ss ss ss* ss*}", "region", scope->aws.region, "cluster", scope->cluster_name,
-                  "identityKind", scope->identity.kind, "identityName", scope->identity.name);
+    bool is_new = !meta_has_finalizer(scope->own, finalizer);
+    json_auto_t *place = json_pack("{ss ss ss* ss* ss*}", "region", scope->aws.region, "cluster",
+                                   scope->cluster_name, "identityKind", scope->identity.kind,
+                                   "identityName", scope->identity.name, "account",
+                                   scope->is_account_confirmed || is_new ? scope->account : NULL);
     memo_write(scope->own, ANNOTATION_AWS_PLACE, place);
     meta_set_annotation(scope->own, ANNOTATION_STORE_IDENTITY, pass_store_identity(scope->p));
     meta_add_finalizer(scope->own, finalizer);
@@ -126,9 +155,14 @@ claim scope_claim(const aws_scope *scope, const json_t *tags, const char *owner)
     return g_str_equal(store, pass_store_identity(scope->p)) ? CLAIM_OURS : CLAIM_OTHER_STORE;
 }
 
-verdict scope_admit(const aws_scope *scope, claim found, const char *resource,
-                    const object_meta *adopter)
+verdict scope_admit(const aws_scope *scope, const json_t *tags, const char *owner,
+                    const char *resource, const object_meta *adopter)
 {
+    claim found = scope_claim(scope, tags, owner);
+    g_auto(GStrv) other = g_strsplit(given_or(tree_string(tags, TAG_OWNER), ""), "/", 2);
+    if (found == CLAIM_FOREIGN && g_strv_length(other) == 2)
+        return verdict_failed(scope->p, "OwnedByAnother", "%s belongs to %s in cluster %s",
+                              resource, other[1], other[0]);
     if (found == CLAIM_FOREIGN)
         return verdict_failed(scope->p, "OwnedByAnother",
                               "%s exists, and by its tags is not that of %s/%s in cluster %s",
@@ -140,6 +174,14 @@ verdict scope_admit(const aws_scope *scope, claim found, const char *resource,
                               "is gone, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
                               resource, adopter->kind->name, adopter->name);
     return verdict_settled();
+}
+
+verdict scope_refuse_change(const aws_scope *scope, const char *resource, const char *change)
+{
+    return verdict_failed(scope->p, "OwnedByAnother",
+                          "%s was made by somebody else, and taking it over would change %s; to do "
+                          "that, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+                          resource, change, scope->own->kind->name, scope->own->name);
 }
 
 void scope_report(pass *p, object_meta *own, const char *type, verdict state)

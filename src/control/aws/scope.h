@@ -14,7 +14,17 @@ typedef struct {
     aws_identity_ref identity;
     const aws_cluster *cluster; /* NULL only for an object that is being deleted. */
     bool is_eks;
+
+    /* An account is confirmed once it is on record, or a resource of the object is found in it. */
+    const char *account;
+    bool is_account_confirmed;
 } aws_scope;
+
+/* The Cluster's reference to its AWSManagedControlPlane or AWSCluster. Unset if it has neither. */
+object_ref aws_cluster_ref(const cluster_traits *cluster);
+
+/* As a Cluster records it. */
+const char *aws_account_name(pass *p, const char *account, const char *region);
 
 /* Settled once `scope` is filled. An object that is being deleted goes by what it remembers. */
 verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *scope);
@@ -45,9 +55,12 @@ typedef enum {
 /* With no `owner`, any in the object's cluster and namespace will do. */
 claim scope_claim(const aws_scope *scope, const json_t *tags, const char *owner);
 
-/* Settled if a resource with that claim may be used. `adopter` is where drover/adopt would go. */
-verdict scope_admit(const aws_scope *scope, claim found, const char *resource,
-                    const object_meta *adopter);
+/* Settled unless its tags forbid using a resource. `adopter` is where drover/adopt would go. */
+verdict scope_admit(const aws_scope *scope, const json_t *tags, const char *owner,
+                    const char *resource, const object_meta *adopter);
+
+/* The refusal of somebody else's resource, of which `change` would be changed. */
+verdict scope_refuse_change(const aws_scope *scope, const char *resource, const char *change);
 
 /* A condition of the older form. A change that is under way does not make a true one false. */
 void scope_report(pass *p, object_meta *own, const char *type, verdict state);
