@@ -38,7 +38,7 @@ types:
     name!: string | The group's name.
     class!: string | Its class within the ClusterClass.
   Topology:
-    .: open | Builds the cluster from a ClusterClass. drover keeps and converts it for Cluster API's topology controller, but neither acts on it nor checks the fields that are not listed here.
+    .: open | Builds the cluster from a ClusterClass. drover has no ClusterClass controller, and refuses to set or change it. It only converts it, and keeps one that is stored already.
     class!@v1beta1-: string | The ClusterClass.
     classRef!@v1beta2+:
       .: The ClusterClass.

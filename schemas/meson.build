@@ -16,6 +16,7 @@ schema_files = files(
   'MachineHealthCheck.yaml',
   'MachinePool.yaml',
   'MachineSet.yaml',
+  'Secret.yaml',
   'azure_parts.yaml',
   'AzureMachinePool.yaml',
   'AzureMachinePoolMachine.yaml',

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "api/empty_values.h"
 #include "api/manifest_rules.h"
 #include "base/log.h"
 #include "base/substitute.h"
@@ -135,9 +136,11 @@ static void warn_of_old_version(source *from, manifest *m)
                m->kind->version);
 }
 
+/* `marked` may be NULL. */
 static void add_object(manifest_set *set, source *from, const yaml_document *document,
-                       const char *prefix, json_t *tree)
+                       const char *prefix, json_t *tree, const json_t *marked)
 {
+    json_auto_t *unedited = marked != NULL ? tree_copy(tree) : NULL;
     entry *added = add_entry(set, from->name, document->line);
     *added = (entry){added->visible, from, *document, keep_text(set, prefix)};
     manifest *m = &added->visible;
@@ -146,27 +149,45 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
     m->namespace = keep_text(set, tree_string(tree, "metadata.namespace"));
     m->name = keep_text(set, tree_string(tree, "metadata.name"));
     manifest_examine(m, tree, &set->options, set->links);
+    if (marked != NULL && m->kind != NULL)
+        check_marked_variables(unedited, marked, m->kind, &m->faults);
+    manifest_drop_irrelevant_faults(m, set->options.purpose);
     warn_of_old_version(from, m);
     set->faults += m->faults.count;
 }
 
 static void add_tree(manifest_set *set, source *from, const yaml_document *document,
-                     const char *prefix, json_t *tree)
+                     const char *prefix, json_t *tree, const json_t *marked)
 {
     const char *kind = tree_string(tree, "kind");
     const json_t *items = json_object_get(tree, "items");
     if (kind == NULL || !g_str_has_suffix(kind, "List") ||
         !(json_is_array(items) || json_is_null(items))) {
-        add_object(set, from, document, prefix, tree);
+        add_object(set, from, document, prefix, tree, marked);
         return;
     }
     for (size_t i = 0; i < json_array_size(items) && has_room(set, from->name); i++) {
         g_autofree char *place = g_strdup_printf("%s.items[%zu]", prefix, i);
-        add_tree(set, from, document, place, json_array_get(items, i));
+        add_tree(set, from, document, place, json_array_get(items, i),
+                 json_array_get(json_object_get(marked, "items"), i));
     }
 }
 
-static void read_documents(manifest_set *set, source *from, yaml_stream stream)
+/* The next document of the marked text, if it is the twin of `document` and can be read. */
+static json_t *read_marked(yaml_stream *marked, const yaml_document *document)
+{
+    while (!yaml_stream_ended(marked) && marked->rest.line <= document->line) {
+        yaml_document twin;
+        text_position at;
+        json_auto_t *tree = yaml_stream_next(marked, &twin, &at, NULL);
+        if (twin.line == document->line)
+            return g_steal_pointer(&tree);
+    }
+    return NULL;
+}
+
+/* `marked` is empty, or the same text with marks. */
+static void read_documents(manifest_set *set, source *from, yaml_stream stream, yaml_stream marked)
 {
     while (!yaml_stream_ended(&stream) && has_room(set, from->name)) {
         yaml_document document;
@@ -179,11 +200,18 @@ static void read_documents(manifest_set *set, source *from, yaml_stream stream)
             at.line = substitution_source_line(&from->filled, at.line);
             add_unreadable(set, from->name, at, error->message);
         } else if (!json_is_null(tree) && has_room(set, from->name)) {
-            add_tree(set, from, &document, "", tree);
+            json_auto_t *twin = read_marked(&marked, &document);
+            add_tree(set, from, &document, "", tree, twin);
         }
         if (error_is(error, ERROR_LIMIT))
             break;
     }
+}
+
+static yaml_stream stream_of(const substitution *filled)
+{
+    return filled->text != NULL ? yaml_stream_of(filled->text->str, filled->text->len)
+                                : (yaml_stream){0};
 }
 
 /* Takes over `text`. */
@@ -193,18 +221,22 @@ static void load_source(manifest_set *set, const char *file, char *text, size_t 
     *from = (source){keep_text(set, file), text};
     g_ptr_array_add(set->sources, from);
     if (set->options.no_substitution || memchr(text, '$', length) == NULL) {
-        read_documents(set, from, yaml_stream_of(text, length));
+        read_documents(set, from, yaml_stream_of(text, length), (yaml_stream){0});
         return;
     }
 
-    from->filled = substitute(text, length, set->options.variables);
+    unsigned marks = set->options.purpose == MANIFESTS_TO_DELETE ? MARK_UNSET : 0;
+    from->filled = substitute(text, length, set->options.variables, marks);
+    g_auto(substitution) marked = {0};
+    if (from->filled.has_marks)
+        marked = substitute(text, length, set->options.variables, marks | MARK_DOUBTFUL);
     g_clear_pointer(&from->text, g_free);
     for (guint i = 0; i < from->filled.faults->len; i++) {
         const placeholder_fault *found = &g_array_index(from->filled.faults, placeholder_fault, i);
         add_unreadable(set, from->name, found->position, found->message);
     }
     if (from->filled.faults->len == 0)
-        read_documents(set, from, yaml_stream_of(from->filled.text->str, from->filled.text->len));
+        read_documents(set, from, stream_of(&from->filled), stream_of(&marked));
 }
 
 void manifests_load_text(manifest_set *set, const char *file, const char *text)

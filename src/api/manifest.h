@@ -19,6 +19,7 @@ typedef struct {
 
 typedef enum {
     MANIFESTS_TO_APPLY,    /* An object without a name, or given twice, is an error. */
+    MANIFESTS_TO_DELETE,   /* The same, but only what identifies an object must be right. */
     MANIFESTS_TO_VALIDATE, /* Only the faults are wanted: the trees are not kept. */
     MANIFESTS_TO_CONVERT,  /* No namespace is filled in. */
 } manifest_purpose;

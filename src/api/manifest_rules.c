@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "api/empty_values.h"
 #include "api/examine.h"
+#include "api/kubernetes/kinds.h"
 #include "base/suggest.h"
 #include "schema/schema.h"
 
@@ -82,6 +84,37 @@ static bool is_surveyed(const api_kind *kind)
     return false;
 }
 
+/* In a repository, a Secret that SOPS has encrypted is as it should be. */
+static void check_secret(json_t *tree, manifest_purpose purpose, fault_list *faults)
+{
+    if (purpose == MANIFESTS_TO_CONVERT ||
+        (purpose == MANIFESTS_TO_VALIDATE && json_object_get(tree, "sops") != NULL))
+        return;
+    json_auto_t *checked = tree_copy(tree);
+    schema_check(schema_find(secret_kind.name, secret_kind.version), checked, faults);
+}
+
+static bool is_irrelevant(const fault *found, manifest_purpose purpose)
+{
+    static const char *const contents[] = {"spec",       "status",          "data",
+                                           "stringData", "metadata.labels", "metadata.annotations"};
+    if (purpose == MANIFESTS_TO_CONVERT)
+        return found->class == FAULT_RULE && g_str_equal(found->path, "spec.topology");
+    for (size_t i = 0; purpose == MANIFESTS_TO_DELETE && i < G_N_ELEMENTS(contents); i++) {
+        if (path_is_within(found->path, contents[i]))
+            return true;
+    }
+    return false;
+}
+
+void manifest_drop_irrelevant_faults(manifest *m, manifest_purpose purpose)
+{
+    for (size_t i = m->faults.count; i > 0; i--) {
+        if (is_irrelevant(&m->faults.items[i - 1], purpose))
+            faults_remove(&m->faults, i - 1);
+    }
+}
+
 void manifest_examine(manifest *m, json_t *tree, const manifest_options *options, links *notes)
 {
     if (!is_an_object(tree, &m->faults))
@@ -92,7 +125,9 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     m->kind = rules != NULL ? rules->kind : kind_of_object(tree);
     links_begin(notes, m);
 
-    if (rules == NULL) {
+    if (m->kind == &secret_kind) {
+        check_secret(tree, options->purpose, &m->faults);
+    } else if (rules == NULL) {
         suspect_misspelling(m, tree);
     } else if (version == NULL) {
         g_autofree char *known = rules_version_names(rules);
@@ -100,7 +135,9 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
                    known);
         return;
     } else {
-        schema_check(schema_find(m->kind->name, version->name), tree, &m->faults);
+        const schema *shape = schema_find(m->kind->name, version->name);
+        check_null_fields(tree, shape, &m->faults);
+        schema_check(shape, tree, &m->faults);
         soften_status_faults(&m->faults);
         convert_up(tree, rules, version, options->context);
     }
@@ -112,8 +149,10 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     if (options->purpose != MANIFESTS_TO_VALIDATE || is_surveyed(m->kind))
         m->object = json_incref(tree);
 
-    if (options->purpose == MANIFESTS_TO_APPLY && faults_errors(&m->faults) == 0 &&
-        *m->name == '\0')
+    bool needs_name =
+        options->purpose == MANIFESTS_TO_APPLY || options->purpose == MANIFESTS_TO_DELETE;
+    manifest_drop_irrelevant_faults(m, options->purpose);
+    if (needs_name && faults_errors(&m->faults) == 0 && *m->name == '\0')
         faults_add(&m->faults, FAULT_MISSING, "metadata.name", "is required");
 }
 

@@ -6,6 +6,9 @@
  * Edits `tree`, and may keep it. */
 void manifest_examine(manifest *m, json_t *tree, const manifest_options *options, links *notes);
 
+/* Keeps only the faults that stand in the way of `purpose`. */
+void manifest_drop_irrelevant_faults(manifest *m, manifest_purpose purpose);
+
 /* Gives the object a namespace if it needs one. `namespace` may be NULL. */
 void manifest_fill_namespace(json_t *tree, const char *namespace);
 

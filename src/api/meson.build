@@ -48,5 +48,6 @@ sources += files(
   'rules.c',
   'references.c',
   'edits.c',
+  'empty_values.c',
   'likeness.c',
 )

@@ -78,6 +78,7 @@
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"
 #define ANNOTATION_FAILED_JOIN_TEMPLATE "drover/failed-join-template"
 #define ANNOTATION_STORE_IDENTITY "drover/store-identity"
+#define ANNOTATION_SIMULATED "drover/simulated"
 #define ANNOTATION_ORIGINAL_UID "drover/original-uid"
 
 /* On a Cluster: where its fleet is, how recent its state is, and what it signs in with. */

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define MARK_EDGE "\uE000" /* A character for private use. */
+
 enum {
     NESTING_LIMIT = 16,
     FAULTS_LIMIT = 100,
@@ -13,6 +15,8 @@ enum {
 typedef struct {
     const char *at, *end;
     char **variables;
+    unsigned marks;
+    variable_mark doubt; /* Within the placeholder being read. */
     const char *line_start;
     int line;
     text_position placeholder; /* Of the outermost one being read. */
@@ -133,6 +137,29 @@ static bool transform(scanner *s, GString *value, int depth, bool is_used)
     return true;
 }
 
+/* 0 for a value that means what it says. */
+static mark_type doubt_about(const char *value)
+{
+    const char *start = value + strspn(value, " \t\r\n");
+    if (*start == '\0')
+        return MARK_BLANK;
+    if (*start == '0' && start[1] != '\0' && start[strspn(start, "01234567")] == '\0')
+        return MARK_OCTAL;
+    if (strchr("nN~#&!\"'", *start) == NULL || strchr(start, '\n') != NULL)
+        return 0;
+    json_auto_t *read = yaml_parse(start, strlen(start), NULL);
+    return json_is_null(read) || (json_is_string(read) && json_string_length(read) == 0) ? MARK_NULL
+                                                                                         : 0;
+}
+
+static void note_doubt(scanner *s, mark_type type, const char *name)
+{
+    if (type == 0 || s->doubt.type == MARK_UNSET)
+        return;
+    s->doubt.type = type;
+    g_strlcpy(s->doubt.name, name, sizeof s->doubt.name);
+}
+
 /* Reads the rest of a placeholder. One in an unused default may name an unset variable. */
 static bool expand(scanner *s, GString *out, int depth, bool is_used)
 {
@@ -144,9 +171,9 @@ static bool expand(scanner *s, GString *out, int depth, bool is_used)
     g_autoptr(GString) value = g_string_new(given);
 
     bool has_default = accept(s, ":=") || accept(s, ":-") || accept(s, "=");
+    bool is_taken = has_default && value->len == 0;
     if (has_default) {
         g_autoptr(GString) ignored = g_string_new(NULL);
-        bool is_taken = value->len == 0;
         if (!read_argument(s, is_taken ? value : ignored, "}", depth, is_used && is_taken))
             return false;
     } else if (!transform(s, value, depth, is_used)) {
@@ -155,8 +182,11 @@ static bool expand(scanner *s, GString *out, int depth, bool is_used)
     if (!accept(s, "}"))
         return false;
 
-    if (given == NULL && !has_default && is_used)
+    bool is_unset = given == NULL && !has_default;
+    if (is_used && is_unset && (s->marks & MARK_UNSET) == 0)
         report(s, "${%.80s} is not set, and has no default", name);
+    else if (is_used && !is_taken)
+        note_doubt(s, is_unset ? MARK_UNSET : doubt_about(value->str), name);
     if (wants_length)
         g_string_append_printf(out, "%zu", value->len);
     else
@@ -172,12 +202,55 @@ static void copy_until(scanner *s, const char *stop)
     s->at = stop;
 }
 
+/* Such a placeholder stands for whole lines of YAML, and a word in its place would not parse. */
+static bool fills_its_line(const scanner *s)
+{
+    const char *next = s->at;
+    while (next < s->end && *next != '\n' && g_ascii_isspace(*next))
+        next++;
+    return strspn(s->line_start, " \t") == (size_t)s->placeholder.column - 1 &&
+           (next == s->end || *next == '\n');
+}
+
+/* `start` is where the placeholder's value begins. Its line breaks stay, and so all line numbers.
+ */
+static void leave_mark(scanner *s, size_t start)
+{
+    GString *text = s->result.text;
+    mark_type type = s->doubt.type;
+    if (type == 0 || (type != MARK_UNSET && type != doubt_about(text->str + start)) ||
+        fills_its_line(s))
+        return;
+    s->result.has_marks = true;
+    if ((s->marks & type) == 0)
+        return;
+    if (type != MARK_BLANK)
+        g_string_truncate(text, start);
+    g_autofree char *mark = g_strdup_printf(MARK_EDGE "%d%s" MARK_EDGE, type, s->doubt.name);
+    g_string_insert(text, (gssize)start, mark);
+}
+
+bool substitution_next_mark(const char **rest, variable_mark *found)
+{
+    const char *start = *rest != NULL ? strstr(*rest, MARK_EDGE) : NULL;
+    const char *type = start != NULL ? start + strlen(MARK_EDGE) : "";
+    const char *end = g_ascii_isdigit(*type) ? strstr(type, MARK_EDGE) : NULL;
+    if (end == NULL)
+        return false;
+    found->type = (mark_type)g_ascii_digit_value(*type);
+    g_strlcpy(found->name, type + 1, MIN(sizeof found->name, (size_t)(end - type)));
+    *rest = end + strlen(MARK_EDGE);
+    return true;
+}
+
 static void replace_placeholder(scanner *s)
 {
     GString *text = s->result.text;
     size_t start = text->len;
+    s->doubt.type = 0;
     if (!expand(s, text, 0, true))
         report(s, "a malformed placeholder on line %d; write $${ for a literal ${", s->line);
+    leave_mark(s, start);
     for (size_t i = start; i < text->len; i++) {
         if (text->str[i] == '\n') {
             int line = s->line + (int)s->result.added_lines->len + 1;
@@ -191,9 +264,9 @@ static void clear_fault(void *found)
     g_free(((placeholder_fault *)found)->message);
 }
 
-substitution substitute(const char *text, size_t length, char **variables)
+substitution substitute(const char *text, size_t length, char **variables, unsigned marks)
 {
-    scanner s = {text, text + length, variables, .line_start = text, .line = 1};
+    scanner s = {text, text + length, variables, marks, .line_start = text, .line = 1};
     s.result = (substitution){g_string_sized_new(length),
                               g_array_new(false, false, sizeof(placeholder_fault)),
                               g_array_new(false, false, sizeof(int))};
@@ -213,6 +286,17 @@ substitution substitute(const char *text, size_t length, char **variables)
         }
     }
     return s.result;
+}
+
+char *substitution_escape(const char *text)
+{
+    GString *escaped = g_string_sized_new(strlen(text));
+    for (const char *at = text; *at != '\0'; at++) {
+        if (*at == '$' && (at[1] == '$' || at[1] == '{'))
+            g_string_append_c(escaped, '$');
+        g_string_append_c(escaped, *at);
+    }
+    return g_string_free(escaped, false);
 }
 
 void substitution_clear(substitution *result)

@@ -21,10 +21,32 @@ typedef struct {
     GString *text;
     GArray *faults;      /* Of placeholder_fault: one for each unset variable or bad placeholder. */
     GArray *added_lines; /* The lines of `text` that began inside a value, in order. */
+    bool has_marks;      /* Or would have, if all were asked for. */
 } substitution;
 
-/* `variables` is "NAME=value", ending in NULL. */
-substitution substitute(const char *text, size_t length, char **variables);
+/* A value that YAML reads as nothing leaves no trace in the tree. To find its field, the text is
+ * filled a second time, with a mark in its place that survives parsing. */
+typedef enum {
+    MARK_UNSET = 1 << 0, /* Takes the place of the fault. */
+    MARK_BLANK = 1 << 1,
+    MARK_NULL = 1 << 2,  /* Such as "null", "~" or "# note", unless the text quotes it. */
+    MARK_OCTAL = 1 << 3, /* Digits that start with 0. */
+    MARK_DOUBTFUL = MARK_BLANK | MARK_NULL | MARK_OCTAL,
+} mark_type;
+
+typedef struct {
+    mark_type type;
+    char name[81];
+} variable_mark;
+
+/* `variables` is "NAME=value", ending in NULL. `marks` are the types of mark to leave, or 0. */
+substitution substitute(const char *text, size_t length, char **variables, unsigned marks);
+
+/* Finds the next mark in a parsed string, which may be NULL, and moves `*rest` past it. */
+bool substitution_next_mark(const char **rest, variable_mark *found);
+
+/* Text that `substitute` turns back into `text`. For g_free. */
+char *substitution_escape(const char *text);
 
 void substitution_clear(substitution *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(substitution, substitution_clear)

@@ -113,6 +113,19 @@ static void suggest_option(const GPtrArray *options, GError **error)
     usage_error(error, "unknown option '%s'%s", flag, hint);
 }
 
+/* An empty variable in a script must not choose the default namespace, store or cluster. */
+static bool check_values(const GPtrArray *options, GError **error)
+{
+    for (guint i = 0; i < options->len; i++) {
+        const GOptionEntry *entry = options->pdata[i];
+        bool is_text = entry->arg == G_OPTION_ARG_STRING || entry->arg == G_OPTION_ARG_FILENAME;
+        if (is_text && g_strcmp0(*(char **)entry->arg_data, "") == 0)
+            return fail(error, ERROR_INVALID, "--%s is empty; give a value, or leave it out",
+                        entry->long_name);
+    }
+    return true;
+}
+
 exit_status command_run(const command *chosen, char **words, GError **error)
 {
     gboolean wants_help = false;
@@ -134,5 +147,7 @@ exit_status command_run(const command *chosen, char **words, GError **error)
         command_print_help(chosen);
         return STATUS_DONE;
     }
+    if (!check_values(options, error))
+        return STATUS_USAGE;
     return chosen->run(rest + (g_strcmp0(rest[1], "--") == 0 ? 2 : 1), error);
 }

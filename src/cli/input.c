@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "base/substitute.h"
 #include "base/suggest.h"
 
 static gboolean no_substitution;
@@ -19,6 +20,11 @@ const GOptionEntry version_options[] = {
      "The version to describe; by default the stored one", "VERSION"},
     {0},
 };
+
+char *input_escape(const char *text)
+{
+    return no_substitution ? g_strdup(text) : substitution_escape(text);
+}
 
 manifest_set *input_load(char **paths, manifest_options options)
 {

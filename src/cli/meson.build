@@ -1,6 +1,7 @@
 sources += files(
   'command.c',
   'commands/apply.c',
+  'commands/backup.c',
   'commands/completion.c',
   'commands/convert.c',
   'commands/demo.c',

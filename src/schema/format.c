@@ -108,13 +108,19 @@ static bool is_quantity(const char *text)
     return pattern_matches(QUANTITY, text);
 }
 
+/* As in Go, line breaks do not count: the base64 command wraps its output. */
 static bool is_base64(const char *text)
 {
-    size_t digits = 0;
-    while (g_ascii_isalnum(text[digits]) || text[digits] == '+' || text[digits] == '/')
-        digits++;
-    size_t padding = strspn(text + digits, "=");
-    return text[digits + padding] == '\0' && padding <= 2 && (digits + padding) % 4 == 0;
+    size_t digits = 0, padding = 0;
+    for (const char *at = text; *at != '\0'; at++) {
+        if (*at == '=')
+            padding++;
+        else if (padding == 0 && (g_ascii_isalnum(*at) || *at == '+' || *at == '/'))
+            digits++;
+        else if (*at != '\n' && *at != '\r')
+            return false;
+    }
+    return padding <= 2 && (digits + padding) % 4 == 0;
 }
 
 static const text_format formats[] = {

@@ -9,6 +9,7 @@ sources += files(
   'embedded/state_file.c',
   'embedded/verbs.c',
   'call.c',
+  'embedded/redact.c',
   'embedded/rows.c',
   'embedded/sql.c',
 )

@@ -176,3 +176,43 @@ def test_format_1_still_opens(here):
     first = here.machines()
     here.apply(fleet(replicas=4))
     assert len(first) == 3 and here.machines() > first
+
+
+def test_removing_the_lock_file_admits_no_second_writer(here):
+    watcher = here.start("apply", "-f", here.write(fleet()), "--cloud", "simulated", "--yes", "--watch")
+    try:
+        assert any("until interrupted" in line for line in watcher.stderr)
+        here.state.with_suffix(".db.lock").unlink()
+        (here.folder / "other-name.db").hardlink_to(here.state)
+        for state in here.state, "other-name.db":
+            assert "locked by" in here.apply(fleet(replicas=5), "--state", state, status=1).stderr
+    finally:
+        watcher.terminate()
+        watcher.communicate()
+    assert len(here.machines()) == 3
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["during-an-apply", "after-a-crash"])
+def test_a_backup_has_what_is_only_in_the_log(here, is_killed):
+    here.apply(aws_fleet(here, "v1.33.0", 2))
+    watcher = here.start("apply", "-f", aws_fleet(here, "v1.33.0", 4), "--yes", "--watch")
+    try:
+        assert any("until interrupted" in line for line in watcher.stderr)
+        if is_killed:
+            watcher.kill()
+            watcher.wait()
+        assert here.state.with_suffix(".db-wal").stat().st_size > 0
+        here.run("backup", "copy.db")
+    finally:
+        watcher.kill()
+        watcher.communicate()
+    assert [(path.name, path.stat().st_mode & 0o777) for path in here.folder.glob("copy.db*")] == [("copy.db", 0o600)]
+    assert "exists" in here.run("backup", "copy.db", status=1).stderr
+
+    machines = here.machines()
+    shutil.rmtree(here.state.parent)
+    here.state.parent.mkdir()
+    (here.folder / "copy.db").rename(here.state)
+    here.apply("fleet.yaml")
+    assert here.machines() == machines and sql(here, "PRAGMA journal_mode") == [("wal",)]
+    assert_whole(here, "v1.33.0", 4)

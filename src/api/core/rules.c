@@ -63,6 +63,10 @@ static void check_cluster(const review *r)
     const json_t *spec = tree_get(r->object, "spec");
     note_reference(r, tree_get(spec, "infrastructureRef"), "spec.infrastructureRef");
     note_reference(r, tree_get(spec, "controlPlaneRef"), "spec.controlPlaneRef");
+    if (tree_get(spec, "topology") != NULL)
+        review_reject(r, "spec.topology",
+                      "drover has no ClusterClass controller, so this would make no machines; "
+                      "write the MachineDeployments and MachinePools out");
     check_name_is_label(r, tree_string(r->object, "metadata.name"));
 }
 

@@ -98,7 +98,8 @@ static exit_status print_all(const manifest_set *set, GError **error)
         if (object == NULL)
             return STATUS_FAILED;
         g_autofree char *text = yaml_dump(object);
-        printf("%s%s", i > 0 ? "---\n" : "", text);
+        g_autofree char *escaped = input_escape(text);
+        printf("%s%s", i > 0 ? "---\n" : "", escaped);
     }
     return STATUS_DONE;
 }

@@ -108,7 +108,7 @@ static bool load(move *self, GError **error)
         return false;
     secret_source secrets = secret_files(self->at_hand);
     self->embedded = embedded_store_new(self->file, events, SPACE_OBJECTS, &secrets, error);
-    if (self->embedded == NULL || !secret_files_check(events, self->embedded, error))
+    if (self->embedded == NULL || !secret_files_check(events, self->embedded, secrets, error))
         return false;
     self->objects =
         cargo_load(events, self->embedded, state_file_setting(self->file, SETTING_IDENTITY), error);

@@ -152,8 +152,11 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_copy((GPtrArray *)paths, NULL, NULL);
     g_ptr_array_add(ended, NULL);
-    manifest_set *set = input_load((char **)ended->pdata,
-                                   (manifest_options){.namespace = g_intern_string(namespace)});
+    manifest_options options = {
+        .purpose = type == STEP_DELETE ? MANIFESTS_TO_DELETE : MANIFESTS_TO_APPLY,
+        .namespace = g_intern_string(namespace),
+    };
+    manifest_set *set = input_load((char **)ended->pdata, options);
     return change_from_manifests(set, type, error);
 }
 

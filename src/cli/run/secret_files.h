@@ -10,5 +10,6 @@ secret_source secret_files(const change *at_hand);
 /* Has each Secret that is to be applied name its file. */
 void secret_files_note(change *applied);
 
-/* Fails unless the values of each Secret that one of drover's kinds mentions can be had. */
-bool secret_files_check(loop *events, store *embedded, GError **error);
+/* Fails unless the values of each Secret that one of drover's kinds mentions can be had. A deletion
+ * makes no machine, and so needs no bootstrap data. `files` is from secret_files. */
+bool secret_files_check(loop *events, store *embedded, secret_source files, GError **error);

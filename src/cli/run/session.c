@@ -35,6 +35,7 @@ session *session_open(state_file *file, session_options options, GError **error)
 {
     g_autoptr(session) self = g_new0(session, 1);
     self->file = file;
+    self->secrets = options.secrets;
     self->groups = progress_new();
     if (options.simulated) {
         simulation_options wanted = {g_random_int(),
@@ -74,7 +75,7 @@ void session_close(session *self)
 bool session_check(session *self, GError **error)
 {
     return (self->real == NULL || real_world_check(self->real, self->file, self->objects, error)) &&
-           secret_files_check(self->events, self->objects, error);
+           secret_files_check(self->events, self->objects, self->secrets, error);
 }
 
 void session_start(session *self)

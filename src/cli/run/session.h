@@ -21,6 +21,7 @@ typedef struct {
     store *objects;
     engine *running; /* NULL while stopped. */
     progress *groups;
+    secret_source secrets;
 
     /* One of these is set. */
     simulation *sim;

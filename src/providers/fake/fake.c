@@ -7,7 +7,6 @@
 #include "base/patch.h"
 #include "providers/fake/internal.h"
 
-#define ANNOTATION_SIMULATED "drover/simulated"
 #define ANNOTATION_LAUNCHED "drover/simulated-launch"
 
 void fake_report_ready(object_meta *object)

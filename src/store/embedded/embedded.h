@@ -4,8 +4,9 @@
 #include "store/store.h"
 
 /* The file keeps only a digest of a Secret's values. When they are wanted in a later run, `recall`
- * gets the Secret without them and returns a new tree with `data` or `stringData`, or NULL. If that
- * does not match the digest, getting the Secret fails. Lists leave such values out. */
+ * gets the Secret without them and returns a new tree with `data` or `stringData`, an array of such
+ * trees, or NULL. If none matches the digest, getting the Secret fails. Lists leave such values
+ * out. */
 typedef struct {
     json_t *(*recall)(void *data, const json_t *secret);
     void *data;

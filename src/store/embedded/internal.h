@@ -43,7 +43,7 @@ bool embedded_may_evict(embedded *self, const json_t *pod, GError **error);
 
 /* secrets.c */
 
-/* Takes the values out of a Secret, and leaves their digest. Returns them, or NULL. */
+/* Redacts a Secret, and leaves the digest of its values. Returns them, or NULL. */
 json_t *secret_seal(const embedded *self, json_t *secret);
 
 /* The object, and if it is a Secret, those of its values that are known. A new reference. */

@@ -8,7 +8,13 @@
 
 #include "base/clock.h"
 
-/* One byte of the file is locked by its holder, and one while that name is written or read. */
+/* Either lock alone can be lost: the lock file may be removed, and the state file replaced. */
+struct state_lock {
+    int lock_file, state_file;
+};
+
+/* One byte of the file is locked by its holder, and one while that name is written or read.
+ * SQLite locks only bytes from 1 GiB on. */
 enum {
     HOLDER_BYTE,
     NAME_BYTE,
@@ -44,22 +50,41 @@ bool lock_is_held(const char *state_path)
     return is_held;
 }
 
-int lock_take(const char *state_path, GError **error)
+static bool hold(int *file, const char *path, int flags)
+{
+    *file = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
+    return *file >= 0 && set_lock(*file, F_OFD_SETLKW, F_WRLCK, NAME_BYTE) &&
+           set_lock(*file, F_OFD_SETLK, F_WRLCK, HOLDER_BYTE);
+}
+
+state_lock *lock_take(const char *state_path, GError **error)
 {
     g_autofree char *path = lock_path_of(state_path);
-    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (lock >= 0 && set_lock(lock, F_OFD_SETLKW, F_WRLCK, NAME_BYTE) &&
-        set_lock(lock, F_OFD_SETLK, F_WRLCK, HOLDER_BYTE) && ftruncate(lock, 0) == 0) {
-        (void)dprintf(lock, "process %d of %s on %s since %s\n", getpid(), g_get_user_name(),
-                      g_get_host_name(), instant_format(g_get_real_time()).text);
-        set_lock(lock, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
-        return lock;
+    state_lock *self = g_new(state_lock, 1);
+    *self = (state_lock){.lock_file = -1, .state_file = -1};
+    if (hold(&self->lock_file, path, O_CREAT | O_NOFOLLOW) && ftruncate(self->lock_file, 0) == 0 &&
+        hold(&self->state_file, state_path, 0)) {
+        (void)dprintf(self->lock_file, "process %d of %s on %s since %s\n", getpid(),
+                      g_get_user_name(), g_get_host_name(), instant_format(g_get_real_time()).text);
+        set_lock(self->state_file, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
+        set_lock(self->lock_file, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
+        return self;
     }
     if (errno == EWOULDBLOCK)
         refuse(path, error);
     else
         fail(error, ERROR_FAILED, "cannot lock %s: %s", path, g_strerror(errno));
-    if (lock >= 0)
-        close(lock);
-    return -1;
+    lock_release(self);
+    return NULL;
+}
+
+void lock_release(state_lock *self)
+{
+    if (self == NULL)
+        return;
+    if (self->state_file >= 0)
+        close(self->state_file);
+    if (self->lock_file >= 0)
+        close(self->lock_file);
+    g_free(self);
 }

@@ -2,7 +2,12 @@
 #pragma once
 #include "base/error.h"
 
-/* A descriptor that holds the lock until it is closed, or -1. ERROR_CONFLICT names the holder. */
-int lock_take(const char *state_path, GError **error);
+typedef struct state_lock state_lock;
+
+/* The state file must exist. ERROR_CONFLICT names the holder. */
+state_lock *lock_take(const char *state_path, GError **error);
+
+/* Close the database first: closing any descriptor of a file drops SQLite's own locks on it. */
+void lock_release(state_lock *self);
 
 bool lock_is_held(const char *state_path);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "store/embedded/redact.h"
 #include "store/embedded/sql.h"
 
 #define SELECT_ROWS "SELECT space, api_group, kind, key, uid, owners, body, checksum FROM objects "
@@ -69,10 +70,14 @@ void state_file_each_row(state_file *self, const object_row *like,
         const char *at[ROW_COLUMNS + 1] = {NULL};
         for (int i = 0; i < ROW_COLUMNS; i++)
             at[i] = sql_column(rows, i);
-        if (g_str_equal(checksum_of(at).text, sql_column(rows, ROW_COLUMNS)))
-            visit(data, &(object_row){at[0], at[1], at[2], at[3], at[4], at[5], at[6]});
-        else
+        if (!g_str_equal(checksum_of(at).text, sql_column(rows, ROW_COLUMNS))) {
             sql_note_damage(self);
+            continue;
+        }
+        object_row row = {at[0], at[1], at[2], at[3], at[4], at[5], at[6]};
+        g_autofree char *redacted = self->is_scrubbed ? NULL : row_redact(&row);
+        row.body = redacted != NULL ? redacted : row.body;
+        visit(data, &row);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "api/meta.h"
 #include "api/names.h"
 #include "store/embedded/internal.h"
+#include "store/embedded/redact.h"
 
 static json_t *values_of(const json_t *secret)
 {
@@ -35,17 +36,11 @@ json_t *secret_seal(const embedded *self, json_t *secret)
 {
     bool has_values = tree_get(secret, "data") != NULL || tree_get(secret, "stringData") != NULL;
     json_t *values = has_values ? values_of(secret) : NULL;
-    json_object_del(secret, "data");
-    json_object_del(secret, "stringData");
-
-    json_t *annotations = tree_ensure_object(secret, "metadata.annotations");
-    json_object_del(annotations, ANNOTATION_LAST_APPLIED);
+    secret_redact(secret);
     if (has_values) {
         g_autofree char *digest = digest_of(self, values);
-        json_object_set_new(annotations, ANNOTATION_SECRET_DIGEST, json_string(digest));
+        meta_set_annotation(&(object_meta){secret}, ANNOTATION_SECRET_DIGEST, digest);
     }
-    if (json_object_size(annotations) == 0)
-        tree_set(secret, "metadata.annotations", NULL);
     return values;
 }
 
@@ -70,11 +65,15 @@ bool embedded_recall(embedded *self, entry *found, GError **error)
 
     secret_source source = self->secrets;
     json_auto_t *recalled = source.recall != NULL ? source.recall(source.data, secret) : NULL;
-    json_auto_t *values = values_of(recalled);
-    g_autofree char *actual = digest_of(self, values);
-    if (g_str_equal(actual, digest)) {
-        found->values = g_steal_pointer(&values);
-        return true;
+    json_auto_t *candidates =
+        json_is_array(recalled) ? json_incref(recalled) : json_pack("[O?]", recalled);
+    tree_each(candidate, candidates) {
+        json_auto_t *values = values_of(candidate);
+        g_autofree char *actual = digest_of(self, values);
+        if (g_str_equal(actual, digest)) {
+            found->values = g_steal_pointer(&values);
+            return true;
+        }
     }
     const char *file = annotation(secret, ANNOTATION_SECRET_SOURCE);
     /* One that a controller made is read without its values, and so is made again. */

@@ -2,17 +2,19 @@
 #pragma once
 #include <sqlite3.h>
 
+#include "store/embedded/lock.h"
 #include "store/embedded/state_file.h"
 
 struct state_file {
     char *path;
     state_access access;
-    int lock;
+    state_lock *lock;
     sqlite3 *database;
     GHashTable *statements; /* By the address of their text. */
     json_t *settings;
     guint64 version;
     GError *failure;
+    bool is_scrubbed; /* Its Secrets are redacted, and no older form of them is left. */
     bool has_changes; /* And so a transaction is open. */
 
     loop *events;

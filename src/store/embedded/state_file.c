@@ -5,13 +5,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/kubernetes/kinds.h"
 #include "base/tree.h"
+#include "store/embedded/embedded.h"
 #include "store/embedded/lock.h"
 #include "store/embedded/sql.h"
 
 #define APPLICATION_ID 1685223026 /* "drvr" */
 #define FORMAT 1
 #define SETTING_VERSION "resource-version"
+
+/* Follows SETTING_VERSION for as long as only releases that redact Secrets write to the file. */
+#define SETTING_SCRUBBED "scrubbed-at"
 
 // clang-format off
 static const char tables[] =
@@ -49,10 +54,31 @@ static void commit(state_file *self)
     if (!self->has_changes)
         return;
     put_number(self, SETTING_VERSION, (gint64)self->version);
+    if (self->is_scrubbed)
+        put_number(self, SETTING_SCRUBBED, (gint64)self->version);
     if (self->events != NULL)
         put_number(self, SETTING_CLOCK, loop_now(self->events));
     sql_execute(self, "COMMIT");
     self->has_changes = false;
+}
+
+static void put_again(void *self, const object_row *row)
+{
+    state_file_put_row(self, row);
+}
+
+/* 0.1.0 stored all of a Secret but its data. Rows are redacted as they are read, so putting them
+ * back mends them. Their old text is then still in free pages and in the log. */
+static void scrub(state_file *self)
+{
+    object_row secrets = {SPACE_OBJECTS, secret_kind.group, secret_kind.name};
+    state_file_each_row(self, &secrets, put_again, self);
+    commit(self);
+    sql_execute(self, "VACUUM");
+    bool is_log_in_use = sql_number(self, "PRAGMA wal_checkpoint(TRUNCATE)") != 0;
+    self->is_scrubbed = !is_log_in_use;
+    put_number(self, SETTING_VERSION, (gint64)self->version);
+    commit(self);
 }
 
 /* Opening */
@@ -68,7 +94,6 @@ static state_file *allocate(const char *path, state_access access)
     *self = (state_file){
         .path = g_strdup(path),
         .access = access,
-        .lock = -1,
         .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize),
         .settings = json_object(),
         .members = g_ptr_array_new(),
@@ -80,10 +105,10 @@ static void initialize(state_file *self)
 {
     g_autofree char *identity = g_uuid_string_random();
     self->has_changes = sql_execute(self, "BEGIN IMMEDIATE");
+    self->is_scrubbed = true;
     sql_execute(self, tables);
     put_setting(self, SETTING_IDENTITY, identity);
     commit(self);
-    sql_execute(self, "PRAGMA journal_mode = WAL");
 }
 
 /* A simulated fleet is not worth a flush to disk at each commit. Neither mode risks the file. */
@@ -120,6 +145,7 @@ static void read_settings(state_file *self)
         sql_note_damage(self);
     else
         self->version = g_ascii_strtoull(version, NULL, 10);
+    self->is_scrubbed = version != NULL && tree_is(self->settings, SETTING_SCRUBBED, version);
 }
 
 static void move_into_memory(state_file *self)
@@ -160,7 +186,7 @@ static bool reach_file(state_file *self, GError **error)
         if (!create_private_file(self->path, error))
             return false;
     }
-    return self->access < STATE_WRITE || (self->lock = lock_take(self->path, error)) >= 0;
+    return self->access < STATE_WRITE || (self->lock = lock_take(self->path, error)) != NULL;
 }
 
 static void open_database(state_file *self)
@@ -183,7 +209,7 @@ static void open_database(state_file *self)
     read_settings(self);
     if (self->access == STATE_COPY)
         move_into_memory(self);
-    else if (self->access != STATE_READ)
+    else if (self->access != STATE_READ && sql_execute(self, "PRAGMA journal_mode = WAL"))
         choose_durability(self);
 }
 
@@ -223,13 +249,36 @@ void state_file_close(state_file *self)
         return;
     g_hash_table_destroy(self->statements);
     sqlite3_close(self->database);
-    if (self->lock >= 0)
-        close(self->lock);
+    lock_release(self->lock);
     g_clear_error(&self->failure);
     g_ptr_array_unref(self->members);
     json_decref(self->settings);
     g_free(self->path);
     g_free(self);
+}
+
+bool state_file_back_up(const char *path, const char *target, GError **error)
+{
+    /* SQLite would replay a log that it found there onto the copy. */
+    g_autofree char *log = g_strconcat(target, "-wal", NULL);
+    const char *taken = g_file_test(log, G_FILE_TEST_EXISTS) ? log : target;
+    if (g_file_test(taken, G_FILE_TEST_EXISTS))
+        return fail(error, ERROR_EXISTS, "%s exists; name a new file", taken);
+    g_autoptr(state_file) copy = state_file_open(path, STATE_REMAINS, error);
+    if (copy == NULL)
+        return false;
+    scrub(copy);
+    if (copy->failure != NULL)
+        return fail(error, ERROR_FAILED, "%s", copy->failure->message);
+
+    sqlite3_int64 size = 0;
+    unsigned char *bytes = sqlite3_serialize(copy->database, "main", &size, 0);
+    GFileSetContentsFlags flags = G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;
+    bool is_written =
+        bytes != NULL ? g_file_set_contents_full(target, (char *)bytes, size, flags, 0600, error)
+                      : fail(error, ERROR_FAILED, "out of memory");
+    sqlite3_free(bytes);
+    return is_written;
 }
 
 /* Facts and settings */
@@ -296,6 +345,8 @@ void state_file_end_turn_soon(state_file *self)
 
 void state_file_join(state_file *self, loop *events, commit_member *member)
 {
+    if (state_file_is_durable(self) && !self->is_scrubbed && self->members->len == 0)
+        scrub(self);
     self->events = events;
     g_ptr_array_add(self->members, member);
 }

@@ -24,6 +24,9 @@ state_file *state_file_new(void);
 void state_file_close(state_file *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_file, state_file_close)
 
+/* Writes all that is committed, in the file and in its log, to `target`, which must be new. */
+bool state_file_back_up(const char *path, const char *target, GError **error);
+
 #define SETTING_IDENTITY "identity" /* Always set. */
 #define SETTING_CLOUD "cloud"       /* "simulated" or "real", from the first apply on. */
 #define SETTING_CLOCK "clock"       /* The loop's time at the last commit, in microseconds. */
