@@ -14,6 +14,14 @@ void likeness_forget_history(json_t *object)
     json_object_del(tree_get(object, "metadata.annotations"), ANNOTATION_STORE_IDENTITY);
 }
 
+void likeness_forget_place(json_t *cluster)
+{
+    static const char *const records[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
+                                          ANNOTATION_STATE_SERIAL};
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
+        json_object_del(tree_get(cluster, "metadata.annotations"), records[i]);
+}
+
 void likeness_release(json_t *object)
 {
     tree_set(object, "metadata.finalizers", NULL);

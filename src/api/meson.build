@@ -26,6 +26,7 @@ sources += files(
   'inheritance.c',
   'kubernetes/event.c',
   'kubernetes/kinds.c',
+  'kubernetes/lease.c',
   'kubernetes/node.c',
   'kubernetes/pod.c',
   'condition.c',

@@ -156,6 +156,11 @@ void meta_drop_field_ownership(object_meta *meta)
     tree_set(meta->tree, "metadata.managedFields", json_pack("[{}]"));
 }
 
+bool meta_has_finalizers(const object_meta *meta)
+{
+    return json_array_size(tree_get(meta->tree, "metadata.finalizers")) > 0;
+}
+
 bool meta_has_finalizer(const object_meta *meta, const char *finalizer)
 {
     return tree_contains(tree_get(meta->tree, FINALIZERS), finalizer);

@@ -60,6 +60,7 @@ void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value);
 /* Has the API server forget who wrote which field, and stop keeping track. */
 void meta_drop_field_ownership(object_meta *meta);
 
+bool meta_has_finalizers(const object_meta *meta);
 bool meta_has_finalizer(const object_meta *meta, const char *finalizer);
 void meta_add_finalizer(object_meta *meta, const char *finalizer);
 void meta_remove_finalizer(object_meta *meta, const char *finalizer);

@@ -116,13 +116,16 @@ engine *engine_new(const engine_options *options)
         .subscribers = multimap_new(),
         .barriers = multimap_new(),
         .workloads = workloads_new(),
-        .shared_sites = g_ptr_array_new(),
+        .shared_sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)site_close),
         .sweep = loop_after(options->events, SWEEP_PERIOD, sweep, self),
     };
     self->home =
         site_new(options->objects, false, options->namespace, self->queries, engine_listener(self));
-    for (const controller *const *each = options->controllers; *each != NULL; each++)
-        engine_add_controller(self, *each);
+    for (const controller *const *each = options->controllers; *each != NULL; each++) {
+        self->is_fenced |= (*each)->keeps_fence && options->fencing != FENCING_OFF;
+        if ((*each)->keeps_fence || options->fencing != FENCING_CHECK_ONLY)
+            engine_add_controller(self, *each);
+    }
     return self;
 }
 
@@ -158,8 +161,7 @@ void engine_free(engine *self)
     each_task(self, free_task, NULL);
 
     g_hash_table_unref(self->workloads);
-    for (guint i = 0; i < self->shared_sites->len; i++)
-        site_close(self->shared_sites->pdata[i]);
+    g_hash_table_unref(self->shared_sites);
     site_close(self->home);
     queries_free(self->queries);
 
@@ -169,7 +171,6 @@ void engine_free(engine *self)
     loop_cancel(self->options.events, &self->sweep);
     multimap_free(self->subscribers);
     multimap_free(self->barriers);
-    g_ptr_array_unref(self->shared_sites);
     g_ptr_array_unref(self->controllers);
     g_free(self);
 }

@@ -1,6 +1,6 @@
 /* Runs controllers over a store: one cache, one queue, one thread. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/fence.h"
 #include "engine/service.h"
 #include "io/loop.h"
 #include "store/store.h"
@@ -26,8 +26,9 @@ typedef struct {
     loop *events;
     store *objects;
     const char *store_identity;
-    bool standalone;       /* The store is the embedded one: no other controller acts on it. */
-    const char *namespace; /* NULL for all. */
+    bool standalone; /* The store is the embedded one: no other controller acts on it. */
+    fencing fencing;
+    const char *namespace;                /* NULL for all. */
     const controller *const *controllers; /* Ends in NULL. At most one for each kind. */
     service *const *services;             /* Ends in NULL; may be NULL. */
 

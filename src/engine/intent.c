@@ -11,6 +11,7 @@ typedef struct {
     const object_meta *original; /* NULL when the draft is to be created. */
     site *site;
     guint batch;
+    bool guarded;
 } intent;
 
 static void clear_intent(void *data)
@@ -147,28 +148,42 @@ static site *site_of_record(const pass *p, const void *record)
     return place != NULL ? place : p->engine->home;
 }
 
-void *pass_edit(pass *p, const void *record)
+static void *edit(pass *p, const void *record, bool guarded)
 {
     const object_meta *original = record;
     if (g_str_equal(original->uid, p->own->uid))
         return p->own;
     for (guint i = 0; i < p->intents->len; i++) {
-        const intent *earlier = &g_array_index(p->intents, intent, i);
-        if (earlier->original != NULL && g_str_equal(earlier->draft->uid, original->uid))
+        intent *earlier = &g_array_index(p->intents, intent, i);
+        if (earlier->original != NULL && g_str_equal(earlier->draft->uid, original->uid)) {
+            earlier->guarded |= guarded;
             return earlier->draft;
+        }
     }
-    intent edit = {.draft = object_draft(p->memory, original),
-                   .original = original,
-                   .site = site_of_record(p, record),
-                   .batch = next_batch(p)};
-    g_hash_table_insert(p->sites, edit.draft, edit.site);
-    g_array_append_val(p->intents, edit);
-    return edit.draft;
+    intent added = {.draft = object_draft(p->memory, original),
+                    .original = original,
+                    .site = site_of_record(p, record),
+                    .batch = next_batch(p),
+                    .guarded = guarded};
+    g_hash_table_insert(p->sites, added.draft, added.site);
+    g_array_append_val(p->intents, added);
+    return added.draft;
+}
+
+void *pass_edit(pass *p, const void *record)
+{
+    return edit(p, record, false);
+}
+
+void *pass_edit_unchanged(pass *p, const void *record)
+{
+    return edit(p, record, true);
 }
 
 void pass_create(pass *p, void *record)
 {
-    intent creation = {.draft = record, .site = p->engine->home, .batch = next_batch(p)};
+    fence_check_creation(p, ((const object_meta *)record)->kind);
+    intent creation = {.draft = record, .site = site_of_record(p, record), .batch = next_batch(p)};
     g_array_append_val(p->intents, creation);
 }
 
@@ -260,7 +275,7 @@ static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
     patch_pair patches = split_patch(patch_between(wanted->original->tree, draft->tree));
     effect *first = NULL;
     if (patches.main != NULL) {
-        bool guarded = patch_touches_list(wanted->original->tree, patches.main);
+        bool guarded = wanted->guarded || patch_touches_list(wanted->original->tree, patches.main);
         first = patch_effect(p, wanted->site, draft, STORE_PATCH, patches.main);
         first->guarded = guarded;
         first->batch = wanted->batch;

@@ -4,6 +4,7 @@
 #include "engine/site.h"
 
 typedef struct run run;
+typedef struct fence fence;
 
 /* An object with a controller, and where it stands with the queue. */
 struct task {
@@ -29,6 +30,7 @@ struct task {
     bool is_held; /* No pass at all until `retry_at`, as not even a status can be written. */
     json_t *notes;
     GHashTable *replies;
+    fence *fence; /* Of a Cluster. */
 };
 
 struct engine {
@@ -38,8 +40,9 @@ struct engine {
     queries *queries;
     multimap *subscribers;
     multimap *barriers;
-    GHashTable *workloads; /* By "namespace/name". */
-    GPtrArray *shared_sites;
+    GHashTable *workloads;    /* By "namespace/name". */
+    GHashTable *shared_sites; /* By the store that `workload_for` gave. */
+    bool is_fenced;
     GQueue runs;
 
     GQueue queue, deferred;
@@ -97,6 +100,7 @@ struct pass {
     bool pending;
     verdict refusal; /* Unless it is settled, the pass writes only its own status. */
     json_t *permits;
+    fence *fence; /* Around its object, if there is one. */
     bool read_replies;
 
     GArray *intents;
@@ -177,6 +181,16 @@ void barriers_check(engine *owner, const entry *changed);
 /* For a table that has been listed again, or with `force`, one that is going. */
 void barriers_check_table(engine *owner, const table *source, bool force);
 void run_barrier_lifted(run *self, barrier *lifted);
+
+/* fence.c */
+void fence_free(fence *self);
+
+/* False if the pass must wait. A closed fence lets it run, and refuses it. */
+bool fence_enter(pass *p);
+void fence_check_creation(pass *p, const api_kind *kind);
+
+/* For a pass that writes more than its status. False if it must wait. */
+bool fence_admits_effects(pass *p);
 
 /* workload.c */
 GHashTable *workloads_new(void);

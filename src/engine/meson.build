@@ -1,6 +1,8 @@
 sources += files(
   'barrier.c',
   'engine.c',
+  'fence.c',
+  'identified_store.c',
   'intent.c',
   'multimap.c',
   'packed.c',

@@ -111,6 +111,11 @@ const controller *pass_controller(const pass *p, const api_kind *kind)
     return controller_of(p->engine, kind);
 }
 
+const controller *const *pass_controllers(const pass *p)
+{
+    return p->engine->options.controllers;
+}
+
 bool pass_reached(pass *p, instant when)
 {
     if (when <= p->now)
@@ -265,6 +270,14 @@ static summary_list scan_facet(pass *p, site *place, const api_kind *kind, facet
 summary_list pass_scan_all(pass *p, const api_kind *kind)
 {
     return scan_facet(p, p->engine->home, kind, FACET_ALL, NULL);
+}
+
+summary_list pass_list_everywhere(pass *p, const api_kind *kind)
+{
+    const table *source = pass_table(p, p->engine->home, kind);
+    GPtrArray *all = source != NULL ? table_entries(source) : g_ptr_array_sized_new(1);
+    arena_own(p->memory, all, (GDestroyNotify)g_ptr_array_unref);
+    return (summary_list){.items = (const summary **)all->pdata, .count = all->len};
 }
 
 summary_list pass_scan_controlled(pass *p, const api_kind *kind, const char *uid)

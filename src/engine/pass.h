@@ -46,6 +46,7 @@ typedef struct controller {
 
     /* For a provider whose objects stand for resources in a cloud account. */
     const cloud_account *account;
+    bool keeps_fence; /* The Cluster's: see engine/fence.h. */
 
     /* Optional, for a kind of machine template. Appends to `names` the failure domains in which
      * that Cluster's subnets can hold the template's machines. It runs in a MachineSet's pass. */
@@ -104,6 +105,9 @@ bool pass_is_standalone(const pass *p);
 /* The controller that this process runs for `kind`, or NULL. */
 const controller *pass_controller(const pass *p, const api_kind *kind);
 
+/* All that it was started with, ending in NULL. */
+const controller *const *pass_controllers(const pass *p);
+
 /* Whether `when` has come. If not, there will be a pass when it does. */
 bool pass_reached(pass *p, instant when);
 
@@ -143,6 +147,9 @@ const void *pass_get_in(pass *p, const api_kind *kind, const char *namespace, co
 const summary *pass_peek(pass *p, const api_kind *kind, const char *name);
 summary_list pass_scan_all(pass *p, const api_kind *kind);
 
+/* In every namespace that is cached. A change to them runs no pass again. */
+summary_list pass_list_everywhere(pass *p, const api_kind *kind);
+
 /* Those that `uid` controls, or with NULL, those that have no controller. */
 summary_list pass_scan_controlled(pass *p, const api_kind *kind, const char *uid);
 
@@ -176,6 +183,9 @@ const char *pass_secret(pass *p, const char *namespace, const char *name, const 
 /* A copy of a record that this pass read. What differs at the end of the pass is written, at this
  * place in the order. Asking twice gives the same copy. */
 void *pass_edit(pass *p, const void *record);
+
+/* The same, but the write fails if the object has changed since it was read. */
+void *pass_edit_unchanged(pass *p, const void *record);
 
 /* Writes the changes made so far to the pass's own object, before any later effect. */
 void pass_checkpoint(pass *p);

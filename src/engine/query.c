@@ -235,14 +235,27 @@ void queries_refresh(queries *self, topic cause)
         refresh(linked->items[i]);
 }
 
+static void outdate(query *asked)
+{
+    asked->overtaken = asked->reading;
+    clear_answer(asked);
+    publish(asked);
+}
+
 void queries_outdate(queries *self, topic subject)
 {
     const bucket *related = multimap_get(self->by_topic, subject);
-    for (guint i = 0; i < related->count; i++) {
-        query *asked = related->items[i];
-        asked->overtaken = asked->reading;
-        clear_answer(asked);
-        publish(asked);
+    for (guint i = 0; i < related->count; i++)
+        outdate(related->items[i]);
+}
+
+void queries_outdate_service(queries *self, const service *source)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->all);
+    for (void *asked; g_hash_table_iter_next(&each, &asked, NULL);) {
+        if (((const query *)asked)->source == source)
+            outdate(asked);
     }
 }
 

@@ -35,6 +35,7 @@ void queries_refresh(queries *self, topic cause);
 
 /* The answers on that subject are pending again, and those on their way do not count. */
 void queries_outdate(queries *self, topic subject);
+void queries_outdate_service(queries *self, const service *source);
 
 /* Before `source` goes. */
 void queries_drop_service(queries *self, const service *source);

@@ -177,21 +177,31 @@ static bool has_substance(const GPtrArray *effects)
     return false;
 }
 
-/* The effects to run, which may be none. */
-static GPtrArray *choose_effects(task *self, pass *p)
+static bool backs_off(task *self, const pass *p)
 {
-    engine *owner = self->engine;
     int generation = p->own->generation + p->own->deleting;
     if (generation != self->failed_generation)
         self->retry_at = 0; /* An edit may be the fix. */
     self->failed_generation = generation;
-    bool is_backing_off = self->retry_at > uptime(owner);
+    bool is_backing_off = self->retry_at > uptime(self->engine);
     if (is_backing_off)
         set_alarm(self, self->retry_at);
+    return is_backing_off;
+}
 
+/* The effects to run, which may be none; or NULL if they must wait at the fence. */
+static GPtrArray *choose_effects(task *self, pass *p)
+{
+    engine *owner = self->engine;
+    bool is_backing_off = backs_off(self, p);
     GPtrArray *effects = g_ptr_array_new_with_free_func(effect_free);
     effect *status = pass_compile(p, is_backing_off || !pass_sure(p), effects);
     bool acts = has_substance(effects);
+    if (acts && !fence_admits_effects(p)) {
+        g_clear_pointer(&status, effect_free);
+        g_ptr_array_unref(effects);
+        return NULL;
+    }
     if (acts)
         owner->last_busy = uptime(owner);
     else if (!is_backing_off && pass_sure(p) && (status == NULL || !self->is_held))
@@ -211,10 +221,9 @@ static GPtrArray *choose_effects(task *self, pass *p)
     return effects;
 }
 
-static void conclude(task *self, pass *p, verdict result)
+static void conclude(task *self, pass *p, verdict result, GPtrArray *effects)
 {
     engine *owner = self->engine;
-    GPtrArray *effects = choose_effects(self, p);
     if (result.state == VERDICT_SETTLED && (effects->len > 0 || self->retry_at != 0))
         result = (verdict){VERDICT_WAITING, "Writing", "changes are being written"};
     if (result.state == VERDICT_SETTLED && !p->read_replies)
@@ -259,7 +268,7 @@ static void run_pass(task *self)
     owner->stats.passes++;
 
     verdict result = {VERDICT_PENDING};
-    if (pass_table(&p, owner->home, kind) != NULL)
+    if (pass_table(&p, owner->home, kind) != NULL && fence_enter(&p))
         result = self->controller->reconcile(&p, p.own);
     else
         p.pending = true;
@@ -267,7 +276,8 @@ static void run_pass(task *self)
     if (p.pending || result.state != VERDICT_FAILED)
         result = pass_conclude(&p, result);
 
-    self->pending = result.state == VERDICT_PENDING;
+    GPtrArray *effects = result.state != VERDICT_PENDING ? choose_effects(self, &p) : NULL;
+    self->pending = effects == NULL;
     if (self->pending) /* It keeps the answers that it did not get as far as asking for. */
         g_array_append_vals(subscriptions, self->subscriptions, self->subscription_count);
     resubscribe(self, (topic *)(void *)subscriptions->data, subscriptions->len);
@@ -276,7 +286,7 @@ static void run_pass(task *self)
     if (!self->pending) {
         self->rests_until =
             uptime(owner) + (GTimeSpan)(p.scanned / 8 * 8) * REST_PER_OBJECT_SCANNED;
-        conclude(self, &p, result);
+        conclude(self, &p, result, effects);
     }
     if (self->woken)
         task_wake(self);
@@ -430,6 +440,7 @@ void task_free(task *self)
 
     g_clear_pointer(&self->replies, g_hash_table_unref);
     json_decref(self->notes);
+    fence_free(self->fence);
     g_free(self->failure);
     g_free(self);
 }

@@ -1,8 +1,10 @@
 /* One connection for each workload cluster, made again when its kubeconfig changes. */
 #include "engine/workload.h"
 
+#include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
 #include "base/digest.h"
+#include "engine/identified_store.h"
 #include "engine/internal.h"
 
 #define LIVE_PERIOD SECONDS(20)
@@ -10,6 +12,7 @@
 struct workload {
     engine *engine;
     site *site;        /* NULL while there is no connection. */
+    bool is_given;     /* Then the site is shared, and the engine's. */
     hex_digest digest; /* Of the kubeconfig that was last tried. */
     char *refusal;
     instant troubled_since, recovered;
@@ -22,7 +25,7 @@ static topic connection_topic(const workload *self)
 
 static void disconnect(workload *self)
 {
-    if (self->site != NULL && self->site->owns_store)
+    if (self->site != NULL && !self->is_given)
         engine_close_site(self->engine, self->site);
     self->site = NULL;
     self->digest = (hex_digest){0};
@@ -53,16 +56,25 @@ void workloads_sweep(engine *self)
     g_hash_table_foreach_remove(self->workloads, sweep_workload, NULL);
 }
 
+static void on_moved(void *data)
+{
+    site *place = data;
+    queries_outdate_service(place->queries, &place->live);
+}
+
+static site *open_site(engine *owner, store *objects, bool owns_store)
+{
+    site *place = site_new(NULL, true, NULL, owner->queries, engine_listener(owner));
+    place->objects =
+        identified_store_new(owner->options.events, objects, owns_store, on_moved, place);
+    return place;
+}
+
 static site *shared_site(engine *owner, store *objects)
 {
-    for (guint i = 0; i < owner->shared_sites->len; i++) {
-        site *place = owner->shared_sites->pdata[i];
-        if (place->objects == objects)
-            return place;
-    }
-    site *place = site_new(objects, false, NULL, owner->queries, engine_listener(owner));
-    g_ptr_array_add(owner->shared_sites, place);
-    return place;
+    if (!g_hash_table_contains(owner->shared_sites, objects))
+        g_hash_table_insert(owner->shared_sites, objects, open_site(owner, objects, false));
+    return g_hash_table_lookup(owner->shared_sites, objects);
 }
 
 static void reconnect(workload *self, const char *kubeconfig)
@@ -77,7 +89,7 @@ static void reconnect(workload *self, const char *kubeconfig)
     g_autoptr(GError) error = NULL;
     store *objects = owner->options.connect(owner->options.workload_data, kubeconfig, &error);
     if (objects != NULL)
-        self->site = site_new(objects, true, NULL, owner->queries, engine_listener(owner));
+        self->site = open_site(owner, objects, true);
     else
         self->refusal = g_strdup(error->message);
     engine_publish(owner, connection_topic(self));
@@ -119,18 +131,18 @@ static workload *workload_of(pass *p, const char *cluster_name)
         options->workload_for != NULL
             ? options->workload_for(options->workload_data, p->own->namespace, cluster_name)
             : NULL;
+    self->is_given = given != NULL;
     if (given != NULL)
         self->site = shared_site(owner, given);
     g_hash_table_insert(owner->workloads, g_steal_pointer(&key), self);
     return self;
 }
 
-workload_access pass_workload(pass *p, const char *cluster_name)
+workload_access pass_any_workload(pass *p, const char *cluster_name)
 {
     workload *self = workload_of(p, cluster_name);
     pass_subscribe(p, connection_topic(self));
-    bool is_given = self->site != NULL && !self->site->owns_store;
-    const char *problem = is_given ? NULL : follow_secret(p, self, cluster_name);
+    const char *problem = self->is_given ? NULL : follow_secret(p, self, cluster_name);
 
     if (problem == NULL) {
         const table *nodes = site_table(self->site, &node_kind);
@@ -150,6 +162,31 @@ workload_access pass_workload(pass *p, const char *cluster_name)
                                  arena_printf(p->memory, "cannot see the Nodes of cluster %s: %s",
                                               cluster_name, problem),
                              .since = self->troubled_since != 0 ? self->troubled_since : p->now};
+}
+
+const char *workload_uid(pass *p, const workload *cluster)
+{
+    return arena_copy(p->memory, identified_store_uid(cluster->site->objects));
+}
+
+workload_access pass_workload(pass *p, const char *cluster_name)
+{
+    workload_access access = pass_any_workload(p, cluster_name);
+    const summary *cluster = pass_peek(p, &cluster_kind, cluster_name);
+    if (access.cluster == NULL || cluster == NULL)
+        return access;
+    const char *recorded = ((const cluster_traits *)cluster->traits)->workload_uid;
+    if (recorded != NULL
+            ? g_str_equal(recorded, identified_store_uid(access.cluster->site->objects))
+            : !pass_is_fenced(p))
+        return access;
+
+    /* Unless the Cluster's controller refuses this cluster, it is about to record it. */
+    p->pending |= recorded == NULL && p->fence != NULL && is_settled(p->refusal);
+    return (workload_access){
+        .problem = arena_printf(p->memory, "the kubeconfig of cluster %s leads to another cluster",
+                                cluster_name),
+        .since = p->now};
 }
 
 bool workload_read_nodes_live(pass *p, workload *cluster)
@@ -183,6 +220,21 @@ const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const
     answer found =
         pass_read_live(p, cluster->site, (live_read){kind, namespace, name}, LIVE_PERIOD, false);
     return pass_decode(p, cluster->site, kind, json_array_get(found.value, 0));
+}
+
+const void *workload_poll(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                          const char *name, const GError **error)
+{
+    answer found =
+        pass_read_live(p, cluster->site, (live_read){kind, namespace, name}, MINUTES(1), true);
+    *error = found.error;
+    return pass_decode(p, cluster->site, kind, json_array_get(found.value, 0));
+}
+
+void workload_create(pass *p, workload *cluster, void *record)
+{
+    g_hash_table_insert(p->sites, record, cluster->site);
+    pass_create(p, record);
 }
 
 record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,

@@ -11,9 +11,13 @@ typedef struct {
     instant since; /* Since when they have not been; or if they are, when a gap last ended, or 0. */
 } workload_access;
 
-/* The cluster of that name in the pass's namespace. Being unreachable leaves the pass sure: the
- * caller must take Nodes to be unknown, never absent. */
+/* The cluster of that name in the pass's namespace. If it is unreachable, or is not the one that
+ * the Cluster has recorded, the pass stays sure: Nodes are then unknown, never absent. */
 workload_access pass_workload(pass *p, const char *cluster_name);
+
+/* For the Cluster's controller: whichever cluster answers, and the UID of its kube-system. */
+workload_access pass_any_workload(pass *p, const char *cluster_name);
+const char *workload_uid(pass *p, const workload *cluster);
 
 /* Whether the cached Nodes are those of a list that has only just been read. If not, one is read,
  * and the pass is pending. A watch can go silent, so ask before doing harm on the cache's word. */
@@ -34,6 +38,12 @@ const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const
                          const char *name);
 record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
                           const char *field_selector);
+
+/* As workload_get, but read only each minute, and a failure leaves the pass sure. */
+const void *workload_poll(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
+                          const char *name, const GError **error);
+
+void workload_create(pass *p, workload *cluster, void *record);
 
 /* A tolerant effect, whose outcome pass_reply gives under the Pod's UID. */
 void workload_evict(pass *p, const object_meta *pod, int grace_seconds);

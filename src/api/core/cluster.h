@@ -21,6 +21,13 @@ bool cluster_has_endpoint(const capi_cluster *cluster);
 /* The reason of ControlPlaneInitialized for a cluster that no provider makes. */
 #define REASON_PREEXISTING "AlreadyExists"
 
+/* False, for one of these reasons, when the fleet is not where the Cluster has recorded it. */
+#define CONDITION_FLEET_VERIFIED "FleetVerified"
+#define REASON_WRONG_CLUSTER "WrongWorkloadCluster"
+#define REASON_WRONG_ACCOUNT "WrongCloudAccount"
+#define REASON_STATE_OUTDATED "StateOutdated"
+#define REASON_WORKLOAD_UNREACHABLE "WorkloadUnreachable" /* It is Unknown then. */
+
 /* Most passes need only these. */
 typedef struct {
     bool paused;

@@ -9,8 +9,6 @@ const api_kind secret_kind = {"", "Secret", "secrets", "v1", .record = &bare_rec
 const api_kind event_kind = {"", "Event", "events", "v1", {"ev"}, .record = &bare_record};
 const api_kind daemon_set_kind = {"apps", "DaemonSet", "daemonsets",
                                   "v1",   {"ds"},      .record = &bare_record};
-const api_kind lease_kind = {"coordination.k8s.io", "Lease", "leases", "v1",
-                             .record = &bare_record};
 const api_kind crd_kind = {
     "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", "v1", {"crd"},
     .cluster_scoped = true, .record = &bare_record};

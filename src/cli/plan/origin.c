@@ -271,7 +271,7 @@ static void take_pool(gathering *self, json_t *tree, const char *namespace)
 static void take_clusters_and_pools(gathering *self, const char *namespace)
 {
     tree_each_member(name, cluster, listing_of(self, &cluster_kind, namespace)) {
-        take(self, cluster, NULL);
+        take(self, cluster, likeness_forget_place);
         take_referenced(self, cluster, namespace, likeness_release);
     }
     tree_each_member(name, pool, listing_of(self, &machine_pool_kind, namespace)) {

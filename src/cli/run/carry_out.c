@@ -129,6 +129,9 @@ static json_t *predict_embedded(const target *self, GError **error)
         return NULL;
     if (make_and_check(real, wanted, &problem)) {
         plan_add_first_calls(plan, real);
+    } else if (error_is(problem, ERROR_CONFLICT)) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        g_clear_pointer(&plan, tree_release);
     } else {
         g_prefix_error(&problem, "the real cloud was not read, and apply would refuse: ");
         plan_add_note(plan, problem->message);

@@ -1,9 +1,10 @@
 #include "cli/run/real_world.h"
 
-#include "api/core/machine.h"
+#include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
 #include "cli/options.h"
+#include "cli/run/interrupt.h"
 #include "cli/run/parts.h"
 #include "io/real_http.h"
 #include "store/call.h"
@@ -118,6 +119,7 @@ void real_world_equip(real_world *self, engine_options *options)
 {
     const GPtrArray *services = self->connector.options.read_only ? self->guards : self->services;
     options->controllers = controller_list();
+    options->fencing = self->connector.options.read_only ? FENCING_READ_ONLY : FENCING_ON;
     options->services = (service *const *)services->pdata;
     options->workload_for = workload_for;
     options->connect = connect_by_secret;
@@ -146,88 +148,31 @@ static bool check_served(store *objects, const api_kind *kind, GError **error)
     return true;
 }
 
-/* Whether one of the cluster's Machines has a Node among `nodes`, or none has a Node at all. */
-static bool is_plausible(store *objects, const object_meta *cluster, const json_t *nodes)
-{
-    g_autoptr(arena) memory = arena_new();
-    bool has_nodes = false;
-    tree_each(tree, arena_tree(memory, embedded_list(objects, &machine_kind, cluster->namespace))) {
-        const machine *m = object_decode(memory, &machine_kind, tree);
-        if (m->node_name == NULL || g_strcmp0(m->spec.cluster_name, cluster->name) != 0)
-            continue;
-        if (tree_find(nodes, "spec.providerID", m->spec.provider_id) != NULL)
-            return true;
-        has_nodes = true;
-    }
-    return !has_nodes;
-}
-
-/* Takes over `config`, and gives the store if its Nodes can be listed. In the wrong cluster every
- * Node would look deleted, and its machine be replaced; so a new address must show a known Node. */
-static store *connect_checked(real_world *self, state_file *file, store *objects,
-                              const object_meta *cluster, kubeconfig *config, GError **error)
-{
-    if (config == NULL)
-        return NULL;
-    kube_connector *via = &self->connector;
-    g_autoptr(store) workload = kube_store_new(via->events, via->http, config, via->options);
-    json_auto_t *nodes = store_call(via->events, workload, &(store_request){STORE_LIST, &node_kind},
-                                    self->tolerates_outage ? NULL : error);
-    if (nodes == NULL)
-        return self->tolerates_outage ? g_steal_pointer(&workload) : NULL;
-
-    g_autofree char *setting = g_strconcat("workload/", cluster->uid, NULL);
-    const char *last = state_file_setting(file, setting);
-    if (last != NULL && !g_str_equal(last, config->server) &&
-        !is_plausible(objects, cluster, nodes)) {
-        fail(error, ERROR_CONFLICT, "%s has none of them; last time the cluster was at %s",
-             config->server, last);
-        return NULL;
-    }
-    return state_file_set(file, setting, config->server, error) ? g_steal_pointer(&workload) : NULL;
-}
-
-static kubeconfig *kubeconfig_in_secret(loop *events, store *objects, const object_meta *cluster,
-                                        GError **error)
-{
-    g_autofree char *name = g_strconcat(cluster->name, "-kubeconfig", NULL);
-    store_request request = {STORE_GET, &secret_kind, cluster->namespace, name};
-    json_auto_t *secret = store_call(events, objects, &request, error);
-    if (secret == NULL)
-        return NULL;
-    const char *encoded = tree_string(secret, "data.value");
-    gsize length = 0;
-    g_autofree guchar *bytes = g_base64_decode(encoded != NULL ? encoded : "", &length);
-    g_autofree char *text = g_strndup((const char *)bytes, length);
-    return kubeconfig_parse(text, error);
-}
-
-static bool check_workload(real_world *self, state_file *file, store *objects,
-                           const object_meta *cluster, bool is_alone, GError **error)
+static bool find_kubeconfig(real_world *self, store *objects, const object_meta *cluster,
+                            bool is_alone, GError **error)
 {
     g_autofree char *secret_name = g_strconcat(cluster->name, "-kubeconfig", NULL);
     json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->namespace, secret_name);
     if (given.workload_kubeconfig != NULL && self->workload == NULL &&
         (is_alone || secret == NULL)) {
+        kube_connector *via = &self->connector;
+        kubeconfig *config = kubeconfig_load(given.workload_kubeconfig, error);
+        if (config == NULL)
+            return false;
         self->workload_cluster = object_title(&cluster_kind, cluster->namespace, cluster->name);
-        self->workload = connect_checked(self, file, objects, cluster,
-                                         kubeconfig_load(given.workload_kubeconfig, error), error);
-        return self->workload != NULL;
+        self->workload = kube_store_new(via->events, via->http, config, via->options);
+        return true;
     }
-    if (secret == NULL) {
-        return fail(error, ERROR_INVALID,
-                    "%s, or apply a Secret %s with a kubeconfig under the key 'value'",
-                    self->workload != NULL
-                        ? "--workload-kubeconfig serves one Cluster only; use a state file for each"
-                        : "give --workload-kubeconfig",
-                    secret_name);
-    }
-    kubeconfig *config = kubeconfig_in_secret(self->connector.events, objects, cluster, error);
-    g_autoptr(store) probe = connect_checked(self, file, objects, cluster, config, error);
-    return probe != NULL;
+    return secret != NULL ||
+           fail(error, ERROR_INVALID,
+                "%s, or apply a Secret %s with a kubeconfig under the key 'value'",
+                self->workload != NULL
+                    ? "--workload-kubeconfig serves one Cluster only; use a state file for each"
+                    : "give --workload-kubeconfig",
+                secret_name);
 }
 
-bool real_world_check(real_world *self, state_file *file, store *objects, GError **error)
+bool real_world_check(real_world *self, store *objects, GError **error)
 {
     const api_kind *const referrers[] = {&machine_deployment_kind, &machine_pool_kind,
                                          &machine_set_kind, &machine_kind};
@@ -239,10 +184,40 @@ bool real_world_check(real_world *self, state_file *file, store *objects, GError
     json_t *clusters = arena_tree(memory, embedded_list(objects, &cluster_kind, NULL));
     tree_each(tree, clusters) {
         const object_meta *cluster = object_decode(memory, &cluster_kind, tree);
-        if (!check_workload(self, file, objects, cluster, json_array_size(clusters) == 1, error)) {
+        if (!find_kubeconfig(self, objects, cluster, json_array_size(clusters) == 1, error)) {
             g_prefix_error(error, "cannot see the Nodes of Cluster %s: ", cluster->name);
             return false;
         }
+    }
+    return true;
+}
+
+static bool is_verified(const real_world *self, const json_t *tree, GError **error)
+{
+    condition found =
+        condition_get(&(object_meta){(json_t *)tree}, CONDITIONS, CONDITION_FLEET_VERIFIED);
+    if (found.status == TRUTH_TRUE || found.status == TRUTH_ABSENT ||
+        (self->tolerates_outage && g_strcmp0(found.reason, REASON_WORKLOAD_UNREACHABLE) == 0))
+        return true;
+    return fail(error, found.status == TRUTH_FALSE ? ERROR_CONFLICT : ERROR_FAILED,
+                "Cluster %s: %s: %s", tree_string(tree, "metadata.name"), found.reason,
+                found.message);
+}
+
+bool real_world_verify(real_world *self, engine_options options, GError **error)
+{
+    options.fencing = FENCING_CHECK_ONLY;
+    options.observer = (engine_observer){0};
+    g_autoptr(engine) checking = engine_new(&options);
+    while (!engine_get_stats(checking).quiet) {
+        if (is_interrupted(error))
+            return false;
+        await_time(options.events, MILLISECONDS(5));
+    }
+    json_auto_t *clusters = embedded_list(options.objects, &cluster_kind, NULL);
+    tree_each(cluster, clusters) {
+        if (!is_verified(self, cluster, error))
+            return false;
     }
     return true;
 }

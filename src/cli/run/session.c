@@ -72,10 +72,28 @@ void session_close(session *self)
     g_free(self);
 }
 
+static engine_options real_engine_options(session *self)
+{
+    engine_options options = {
+        .events = self->events,
+        .objects = self->objects,
+        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
+        .standalone = true,
+        .observer = observer_of(self),
+    };
+    real_world_equip(self->real, &options);
+    return options;
+}
+
 bool session_check(session *self, GError **error)
 {
-    return (self->real == NULL || real_world_check(self->real, self->file, self->objects, error)) &&
-           secret_files_check(self->events, self->objects, self->secrets, error);
+    if ((self->real != NULL && !real_world_check(self->real, self->objects, error)) ||
+        !secret_files_check(self->events, self->objects, self->secrets, error))
+        return false;
+    if (self->real == NULL)
+        return true;
+    engine_options options = real_engine_options(self);
+    return options.fencing != FENCING_READ_ONLY || real_world_verify(self->real, options, error);
 }
 
 void session_start(session *self)
@@ -87,14 +105,7 @@ void session_start(session *self)
         self->running = self->sim->running;
         return;
     }
-    engine_options options = {
-        .events = self->events,
-        .objects = self->objects,
-        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
-        .standalone = true,
-        .observer = observer_of(self),
-    };
-    real_world_equip(self->real, &options);
+    engine_options options = real_engine_options(self);
     self->running = engine_new(&options);
 }
 

@@ -37,8 +37,8 @@ session *session_open(state_file *file, session_options options, GError **error)
 void session_close(session *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(session, session_close)
 
-/* Whether the objects as they now are can be run. On the real cloud it connects to the workload
- * cluster, so call it before starting. */
+/* Whether the objects as they now are can be run. Call it before starting. A session that only
+ * reads the real world also checks that each fleet is where its Cluster has recorded it. */
 bool session_check(session *self, GError **error);
 
 void session_start(session *self);

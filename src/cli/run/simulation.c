@@ -141,6 +141,7 @@ void simulation_start(simulation *shown)
         .objects = shown->objects_link,
         .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
         .standalone = true,
+        .fencing = self->options.projects_machines ? FENCING_OFF : FENCING_ON,
         .controllers = (const controller *const *)self->controllers->pdata,
         .services = (service *const *)self->services->pdata,
         .workload_for = the_workload,

@@ -17,4 +17,8 @@ struct cloud_account {
 
     /* Adds the records of the identities and Secrets that the Cluster signs in with. */
     void (*credentials)(pass *p, cluster_view cluster, GPtrArray *records);
+
+    /* Optional, and also for a deployment's pass. Settled when no instance runs that has this
+     * store's tags but no object. `deployment` narrows that to one deployment's, or is NULL. */
+    verdict (*remove_strays)(pass *p, cluster_view cluster, const char *deployment);
 };

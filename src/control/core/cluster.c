@@ -1,7 +1,9 @@
 /* Cluster: only what workers and providers depend on. */
 #include "api/names.h"
+#include "control/core/cluster_members.h"
 #include "control/core/controllers.h"
-#include "control/core/tally.h"
+#include "control/core/fleet.h"
+#include "control/core/in_use.h"
 
 typedef struct {
     pass *p;
@@ -9,70 +11,31 @@ typedef struct {
     const object_meta *infrastructure, *control_plane;
 } cluster_pass;
 
-static summary_list members(const cluster_pass *cp, const api_kind *kind)
-{
-    return pass_scan_labelled(cp->p, kind, LABEL_CLUSTER, cp->own->meta.name);
-}
-
-static bool is_control_plane(const summary *member)
-{
-    return member->kind == &machine_kind && traits_of(member)->control_plane;
-}
-
-/* Deletes those that nothing else will. Settled once all are gone. */
-static verdict delete_members(const cluster_pass *cp, const api_kind *kind, bool control_plane)
-{
-    summary_list all = members(cp, kind);
-    int left = 0;
-    list_each(member, all) {
-        if (is_control_plane(member) != control_plane)
-            continue;
-        left++;
-        if (member->controller_uid == NULL ||
-            g_str_equal(member->controller_uid, cp->own->meta.uid))
-            pass_delete_summary(cp->p, member);
-    }
-    if (left == 0)
-        return verdict_settled();
-    return verdict_waiting(
-        cp->p, control_plane ? "WaitingForControlPlaneDeletion" : "WaitingForWorkersDeletion",
-        "waiting for its %s to go", kind->plural);
-}
-
 /* Workers first, while there is still a control plane and a network to delete them from. */
 static verdict retire(const cluster_pass *cp)
 {
-    const api_kind *workers[] = {&machine_deployment_kind, &machine_pool_kind, &machine_set_kind,
-                                 &machine_kind};
-    verdict state = verdict_settled();
-    for (size_t i = 0; i < G_N_ELEMENTS(workers); i++)
-        state = either(state, delete_members(cp, workers[i], false));
-
-    bool owns_providers = !pass_is_standalone(cp->p);
-    if (is_settled(state) && owns_providers)
-        state = await_deletion(cp->p, cp->control_plane, "WaitingForControlPlaneDeletion");
+    pass *p = cp->p;
+    verdict state = cluster_delete_workers(p, cp->own);
     if (is_settled(state))
-        state = delete_members(cp, &machine_kind, true);
+        state = fleet_remove_strays(p, cluster_named(p, cp->own->meta.name), NULL);
+    if (is_settled(state))
+        state = state_serial_remove(p, cp->own);
+    if (!is_settled(state)) {
+        in_use_protect(p, cp->own);
+        return state;
+    }
+    state = in_use_release(p, cp->own);
+
+    bool owns_providers = !pass_is_standalone(p);
     if (is_settled(state) && owns_providers)
-        state = await_deletion(cp->p, cp->infrastructure, "WaitingForInfrastructureDeletion");
+        state = await_deletion(p, cp->control_plane, "WaitingForControlPlaneDeletion");
+    if (is_settled(state))
+        state = cluster_delete_control_plane_machines(p, cp->own);
+    if (is_settled(state) && owns_providers)
+        state = await_deletion(p, cp->infrastructure, "WaitingForInfrastructureDeletion");
     if (is_settled(state))
         meta_remove_finalizer(&cp->own->meta, FINALIZER_CLUSTER);
     return state;
-}
-
-typedef struct {
-    bool exists, has_node;
-} control_plane_machines;
-
-static control_plane_machines find_control_plane_machines(const cluster_pass *cp)
-{
-    control_plane_machines found = {false, false};
-    summary_list machines = members(cp, &machine_kind);
-    list_each(each, machines) {
-        found.exists |= is_control_plane(each);
-        found.has_node |= is_control_plane(each) && traits_of(each)->has_node;
-    }
-    return found;
 }
 
 static bool needs_no_provider(object_ref ref, const object_meta *object)
@@ -88,7 +51,7 @@ static bool is_preexisting(const cluster_pass *cp)
         return true;
     return needs_no_provider(own->infrastructure, cp->infrastructure) &&
            needs_no_provider(own->control_plane, cp->control_plane) &&
-           (cp->control_plane != NULL || !find_control_plane_machines(cp).exists);
+           (cp->control_plane != NULL || !cluster_control_plane_machines(cp->p, own).exists);
 }
 
 /* Fills `ready`, and returns whether the provider is done. */
@@ -120,9 +83,11 @@ static verdict follow_providers(const cluster_pass *cp)
     own->provisioned |= follow(cp, own->infrastructure, cp->infrastructure, ROLE_CLUSTER, &built);
     bool started = follow(cp, own->control_plane, cp->control_plane, ROLE_CONTROL_PLANE, &serving);
     if (ref_kind(own->control_plane) == NULL)
-        started = find_control_plane_machines(cp).has_node;
+        started = cluster_control_plane_machines(cp->p, own).has_node;
 
-    bool preexisting = is_preexisting(cp);
+    /* Losing an object or its annotation does not make the control plane one that goes with it. */
+    bool preexisting =
+        is_preexisting(cp) || (cluster_named(p, own->meta.name).traits->preexisting && !started);
     if (!pass_sure(p))
         return verdict_unsure(p);
     own->provisioned |= preexisting;
@@ -150,16 +115,36 @@ static verdict follow_providers(const cluster_pass *cp)
     return state;
 }
 
+/* Its credentials may go before it does, once it has no machines. */
+static bool is_released(const cluster_pass *cp, verdict refusal)
+{
+    return g_strcmp0(refusal.reason, REASON_STATE_OUTDATED) != 0 &&
+           !cluster_has_machines(cp->p, cp->own);
+}
+
 static verdict reconcile(pass *p, void *record)
 {
     capi_cluster *own = record;
-    if (report_pause(p, &own->meta, cluster_named(p, own->meta.name)))
+    if (report_pause(p, &own->meta, cluster_named(p, own->meta.name))) {
+        fence_set(p, FENCE_ON_REQUEST, verdict_settled());
+        report(p, &own->meta, (condition){.type = CONDITION_FLEET_VERIFIED});
         return verdict_paused(p);
+    }
     keep_finalizer(p, &own->meta, FINALIZER_CLUSTER);
+    fleet_check checked = fleet_verify(p, own);
+    verdict refusal = checked.fence == FENCE_CLOSED ? checked.why : verdict_settled();
 
     cluster_pass cp = {p, own, referenced(p, own->infrastructure),
                        referenced(p, own->control_plane)};
-    verdict state = pass_conclude(p, own->meta.deleting ? retire(&cp) : follow_providers(&cp));
+    verdict state = refusal;
+    if (!own->meta.deleting) {
+        state = either(refusal, follow_providers(&cp));
+        in_use_protect(p, own);
+    } else if (is_settled(refusal) || is_released(&cp, refusal)) {
+        state = retire(&cp);
+    }
+    fleet_conclude(p, own, checked);
+    state = pass_conclude(p, state);
     own->observed_generation = own->meta.generation;
     own->phase = own->provisioned ? "Provisioned" : "Provisioning";
     condition deleting = {"Deleting", TRUTH_FALSE};
@@ -170,7 +155,8 @@ static verdict reconcile(pass *p, void *record)
     report(p, &own->meta, deleting);
     report(p, &own->meta, condition_of("Available", state));
     report_deprecated(p, &own->meta, condition_of("Ready", state));
-    return state;
+    return either(state, checked.recording);
 }
 
-const controller cluster_controller = {"cluster", &cluster_kind, reconcile};
+const controller cluster_controller = {
+    .name = "cluster", .kind = &cluster_kind, .reconcile = reconcile, .keeps_fence = true};

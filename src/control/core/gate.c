@@ -135,6 +135,6 @@ verdict gate_delegate(pass *p, const char *cluster_name)
     workload_access access = pass_workload(p, cluster_name);
     verdict state = access.cluster != NULL
                         ? verdict_settled()
-                        : verdict_waiting(p, "WorkloadUnreachable", "%s", access.problem);
+                        : verdict_waiting(p, REASON_WORKLOAD_UNREACHABLE, "%s", access.problem);
     return grant(p, state, PERMIT_MANAGED_POOL);
 }

@@ -8,12 +8,33 @@
 /* The least time that is given to deleting a Node, however long the drain took. */
 #define NODE_DELETION_ATTEMPT SECONDS(10)
 
+static bool is_another_machines(const machine_pass *mp, const char *provider_id)
+{
+    const kube_node *node = find_node(mp->p, mp->m->spec.cluster_name, provider_id, NULL).node;
+    const char *holder =
+        node != NULL ? meta_annotation(&node->meta, NODE_ANNOTATION_MACHINE) : NULL;
+    const machine *other = pass_get(mp->p, &machine_kind, holder);
+    return other != NULL && !g_str_equal(holder, mp->m->meta.name) &&
+           g_strcmp0(other->spec.provider_id, provider_id) == 0;
+}
+
+/* An instance can run before its Machine has been told of it. */
+static const char *unreported_provider_id(const machine_pass *mp)
+{
+    if (mp->infrastructure == NULL)
+        return NULL;
+    const char *provider_id = report_of(mp->p, mp->infrastructure, ROLE_MACHINE).provider_id;
+    /* drover's own providers refuse a second object for an instance, and never end it for that. */
+    bool is_refused =
+        rules_of(mp->infrastructure->kind) != NULL && is_another_machines(mp, provider_id);
+    return is_refused ? NULL : provider_id;
+}
+
 static gate_subject subject_of(const machine_pass *mp)
 {
     const machine *m = mp->m;
-    const char *provider_id = m->spec.provider_id;
-    if (provider_id == NULL && mp->infrastructure != NULL)
-        provider_id = report_of(mp->p, mp->infrastructure, ROLE_MACHINE).provider_id;
+    const char *provider_id =
+        m->spec.provider_id != NULL ? m->spec.provider_id : unreported_provider_id(mp);
     return (gate_subject){.cluster_name = m->spec.cluster_name,
                           .provider_id = provider_id,
                           .machine = m,

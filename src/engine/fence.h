@@ -1,0 +1,39 @@
+/* A fence around each Cluster's objects, which the Cluster's controller opens once it knows that
+ * the fleet is where it should be. The engine applies it to every pass of those objects. */
+#pragma once
+#include "engine/pass.h"
+
+typedef enum {
+    FENCE_CHECKING,   /* Their passes wait. Every process starts here. */
+    FENCE_CLOSED,     /* They write only their status, which says why. */
+    FENCE_ON_REQUEST, /* A pass with other effects asks for the fence to open, and waits. */
+    FENCE_UNVERIFIED, /* As open, but no Machine is made. */
+    FENCE_OPEN,
+} fence_state;
+
+typedef struct {
+    fence_state state;
+    bool is_requested;
+
+    /* Of the passes with effects that have gone through since fence_forget_uses, or 0. The first
+     * of them gives the Cluster a pass. */
+    instant first_use, last_use;
+} fence_status;
+
+typedef enum {
+    FENCING_ON,
+    FENCING_READ_ONLY,  /* For a rehearsal, which can record nothing in the workload cluster. */
+    FENCING_CHECK_ONLY, /* The same, and no controller runs but the Cluster's. */
+    FENCING_OFF,        /* For a projection of a fleet into a simulated world. */
+} fencing;
+
+fencing pass_fencing(const pass *p);
+
+/* False if this process does not run the Cluster's controller. */
+bool pass_is_fenced(const pass *p);
+
+/* These are for the Cluster's own pass, and act at once, even if that pass is discarded. */
+
+fence_status fence_get(pass *p);
+void fence_set(pass *p, fence_state state, verdict why);
+void fence_forget_uses(pass *p);
