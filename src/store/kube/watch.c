@@ -7,6 +7,9 @@
 #define LONGEST_PAUSE SECONDS(10)
 #define OPENING_TIMEOUT SECONDS(20)
 
+/* A server sends a bookmark each minute, whereas a hung proxy keeps the connection alive. */
+#define LONGEST_SILENCE SECONDS(80)
+
 enum {
     SHORTEST_STREAM_SECONDS = 300, /* And up to twice that, so that streams do not end together. */
     THROTTLES_TOLERATED = 3,       /* A server answers 429 while it fills the cache of a kind. */
@@ -23,7 +26,8 @@ struct kube_watch {
     kube_pager *pager;
     kube_call *call;
     watch_stream stream;
-    timer *next;      /* The next attempt, or the deadline for a stream to open. */
+    timer *next;      /* The next attempt, or the deadline for a stream to open or to speak. */
+    GTimeSpan heard;  /* Uptime. */
     GTimeSpan opened; /* Uptime; 0 until the stream is open. */
     int failures;
     bool troubled;
@@ -79,10 +83,22 @@ static void on_event(void *data, watch_event event, json_t *object)
     }
 }
 
+static void mind_silence(void *data)
+{
+    kube_watch *self = data;
+    GTimeSpan left = self->heard + LONGEST_SILENCE - loop_uptime(self->events);
+    self->next = left > 0 ? loop_after(self->events, left, mind_silence, self) : NULL;
+    if (left <= 0) {
+        close_stream(self);
+        try_again(self);
+    }
+}
+
 static void on_opened(kube_watch *self)
 {
     loop_cancel(self->events, &self->next);
-    self->opened = loop_uptime(self->events);
+    self->opened = self->heard;
+    mind_silence(self);
     if (self->troubled) {
         self->troubled = false;
         self->watcher.troubled(self->watcher.data, NULL);
@@ -93,6 +109,7 @@ static void on_stream_data(void *data, const char *bytes, size_t length)
 {
     kube_watch *self = data;
     g_autoptr(GError) error = NULL;
+    self->heard = loop_uptime(self->events);
     if (length == 0)
         on_opened(self);
     else if (!watch_stream_feed(&self->stream, bytes, length, &error))
