@@ -58,6 +58,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets, namespaces]
   verbs: [get, list, watch]
+# For the finalizer that keeps a kubeconfig or a cloud's credentials while machines need them.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

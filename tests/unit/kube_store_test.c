@@ -4,6 +4,7 @@
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "sim/virtual_loop.h"
+#include "store/call.h"
 #include "store/kube/catalog.h"
 #include "store/kube/kube_store.h"
 #include "store/kube/lease.h"
@@ -188,6 +189,23 @@ static void test_watch_pages_resumes_and_relists(stage *s, G_GNUC_UNUSED const v
     assert_heard(s, "-Node/a listing synced");
 }
 
+static void test_silent_watch_is_opened_again(stage *s, G_GNUC_UNUSED const void *data)
+{
+    watch(s, &node_kind);
+    reply(s, "*limit=*", 200, LIST("5", ""));
+    stream(s, "*watch=1*", "");
+    await_time(s->events, SECONDS(60));
+    stream(s, "*watch=1*", EVENT("BOOKMARK", ITEM("", "9")));
+    int sent = s->sent;
+    await_time(s->events, SECONDS(75));
+    g_assert_cmpint(s->sent, ==, sent);
+
+    await_time(s->events, SECONDS(10));
+    g_assert_cmpuint(s->open->len, ==, 1);
+    stream(s, "*resourceVersion=9&*", EVENT("MODIFIED", ITEM("a", "10")));
+    assert_heard(s, "listing synced +Node/a");
+}
+
 static void test_trouble_ends_after_a_new_list(stage *s, G_GNUC_UNUSED const void *data)
 {
     watch(s, &node_kind);
@@ -332,6 +350,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(stage *, const void *);
     } tests[] = {
+        {"/kube/silent-watch-is-opened-again", test_silent_watch_is_opened_again},
         {"/kube/watch-pages-resumes-and-relists", test_watch_pages_resumes_and_relists},
         {"/kube/trouble-ends-after-a-new-list", test_trouble_ends_after_a_new_list},
         {"/kube/error-classes", test_error_classes},

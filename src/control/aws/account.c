@@ -85,4 +85,5 @@ const cloud_account aws_account = {
     .identify = identify,
     .finds_fleet = finds_fleet,
     .credentials = credentials,
+    .remove_strays = strays_remove,
 };

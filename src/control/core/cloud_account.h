@@ -15,6 +15,10 @@ struct cloud_account {
      * or if one that they record is found. Failed if they record some and none is found. */
     verdict (*finds_fleet)(pass *p, cluster_view cluster);
 
+    /* Optional, for a Cluster that has recorded no workload cluster, and whose recorded Nodes are
+     * all gone. Appends the provider IDs that its pools have in the cloud now. */
+    verdict (*list_pool_instances)(pass *p, cluster_view cluster, json_t *provider_ids);
+
     /* Adds the records of the identities and Secrets that the Cluster signs in with. */
     void (*credentials)(pass *p, cluster_view cluster, GPtrArray *records);
 

@@ -4,6 +4,22 @@
 #include "api/names.h"
 #include "control/core/cloud_account.h"
 
+static bool has_worker_instances(pass *p, const capi_cluster *own)
+{
+    summary_list machines = pass_scan_labelled(p, &machine_kind, LABEL_CLUSTER, own->meta.name);
+    list_each(each, machines) {
+        const machine *m = pass_open(p, each);
+        if (m->spec.provider_id != NULL && meta_label(&m->meta, LABEL_CONTROL_PLANE) == NULL)
+            return true;
+    }
+    summary_list pools = pass_scan_labelled(p, &machine_pool_kind, LABEL_CLUSTER, own->meta.name);
+    list_each(each, pools) {
+        if (json_array_size(((const machine_pool *)pass_open(p, each))->provider_ids) > 0)
+            return true;
+    }
+    return false;
+}
+
 /* Cloud account */
 
 const cloud_account *fleet_provider(pass *p, cluster_view cluster)
@@ -36,8 +52,8 @@ static verdict record_account(pass *p, capi_cluster *own, const cloud_account *p
                               const char *account)
 {
     verdict found = provider->finds_fleet(p, cluster_named(p, own->meta.name));
-    if (account == NULL || !pass_sure(p))
-        return found;
+    if (!pass_sure(p))
+        return verdict_unsure(p);
     if (is_settled(found))
         meta_set_annotation(&own->meta, ANNOTATION_CLOUD_ACCOUNT, account);
     if (found.state != VERDICT_FAILED)
@@ -58,8 +74,10 @@ static verdict verify_account(pass *p, capi_cluster *own)
     verdict identified = provider->identify(p, cluster, &account);
     if (!pass_sure(p))
         return verdict_unsure(p);
-    if (recorded == NULL)
-        return record_account(p, own, provider, is_settled(identified) ? account : NULL);
+    if (recorded == NULL && is_settled(identified))
+        return record_account(p, own, provider, account);
+    if (recorded == NULL) /* A new fleet has nothing to lose, and its objects report the trouble. */
+        return has_worker_instances(p, own) ? identified : verdict_settled();
 
     /* A failure to ask again closes nothing, as the clients check each new key themselves. */
     if (is_settled(identified))
@@ -83,6 +101,21 @@ static bool has_node_with_id(pass *p, workload *nodes, const char *provider_id)
     return provider_id != NULL && workload_nodes_with_id(p, nodes, provider_id).count > 0;
 }
 
+/* A cloud can replace all of a pool's instances while drover is away. */
+static bool holds_replacements(pass *p, const capi_cluster *own, workload *nodes)
+{
+    cluster_view cluster = cluster_named(p, own->meta.name);
+    const cloud_account *provider = fleet_provider(p, cluster);
+    json_auto_t *provider_ids = json_array();
+    if (provider != NULL && provider->list_pool_instances != NULL)
+        provider->list_pool_instances(p, cluster, provider_ids);
+    tree_each(id, provider_ids) {
+        if (has_node_with_id(p, nodes, json_string_value(id)))
+            return true;
+    }
+    return false;
+}
+
 /* True as well if the fleet has never had a Node. */
 static bool holds_fleet(pass *p, const capi_cluster *own, workload *nodes)
 {
@@ -103,23 +136,7 @@ static bool holds_fleet(pass *p, const capi_cluster *own, workload *nodes)
         }
         had_nodes |= json_array_size(pool->node_refs) > 0;
     }
-    return !had_nodes;
-}
-
-static bool has_worker_instances(pass *p, const capi_cluster *own)
-{
-    summary_list machines = pass_scan_labelled(p, &machine_kind, LABEL_CLUSTER, own->meta.name);
-    list_each(each, machines) {
-        const machine *m = pass_open(p, each);
-        if (m->spec.provider_id != NULL && meta_label(&m->meta, LABEL_CONTROL_PLANE) == NULL)
-            return true;
-    }
-    summary_list pools = pass_scan_labelled(p, &machine_pool_kind, LABEL_CLUSTER, own->meta.name);
-    list_each(each, pools) {
-        if (json_array_size(((const machine_pool *)pass_open(p, each))->provider_ids) > 0)
-            return true;
-    }
-    return false;
+    return !had_nodes || holds_replacements(p, own, nodes);
 }
 
 static verdict verify_workload(pass *p, capi_cluster *own, workload *nodes)

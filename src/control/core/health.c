@@ -84,7 +84,8 @@ condition health_judge(pass *p, const health_criteria *check, const machine *m,
     return worse(judged, judge_startup(p, check, m, cluster));
 }
 
-void health_report(pass *p, machine *m, cluster_view cluster, const node_search *found)
+static condition judge_by_all(pass *p, const machine *m, cluster_view cluster,
+                              const node_search *found)
 {
     condition judged = {CONDITION};
     summary_list checks = pass_scan_all(p, &health_check_kind);
@@ -93,6 +94,21 @@ void health_report(pass *p, machine *m, cluster_view cluster, const node_search 
             health_check_covers(check->traits, m->spec.cluster_name, meta_labels(&m->meta)))
             judged = worse(judged, health_judge(p, check->traits, m, cluster, found));
     }
+    return judged;
+}
+
+bool health_failure_is_confirmed(pass *p, const summary *its_machine)
+{
+    const machine *m = pass_open(p, its_machine);
+    node_search found = machine_find_node(p, m);
+    if (found.access.cluster != NULL && !workload_read_nodes_live(p, found.access.cluster))
+        return false;
+    return judge_by_all(p, m, cluster_named(p, m->spec.cluster_name), &found).status == TRUTH_FALSE;
+}
+
+void health_report(pass *p, machine *m, cluster_view cluster, const node_search *found)
+{
+    condition judged = judge_by_all(p, m, cluster, found);
     /* Out of sight is neither better nor worse. */
     if (!pass_sure(p) || (judged.status == TRUTH_ABSENT && found->access.problem != NULL))
         return;

@@ -16,5 +16,9 @@ static inline bool health_is_good(condition judged)
     return judged.status == TRUTH_TRUE && g_strcmp0(judged.reason, REASON_WITHIN_TIMEOUT) != 0;
 }
 
+/* Whether a live read of the Nodes bears out that it fails a health check. The cache alone is no
+ * ground for remediation. Unless the read is there, the pass is pending. */
+bool health_failure_is_confirmed(pass *p, const summary *its_machine);
+
 /* Sets the condition from every check that covers the Machine. */
 void health_report(pass *p, machine *m, cluster_view cluster, const node_search *found);

@@ -132,8 +132,11 @@ static verdict remediate(pass *p, health_check *check, cluster_view cluster)
     report_deprecated(p, &check->meta, allowed);
 
     verdict state = verdict_settled();
-    for (size_t i = 0; is_allowed && i < found.sick.count && is_settled(state); i++)
-        state = hand_over(p, check, found.sick.items[i]);
+    for (size_t i = 0; is_allowed && i < found.sick.count && is_settled(state); i++) {
+        const machine *m = found.sick.items[i];
+        if (health_failure_is_confirmed(p, pass_peek(p, &machine_kind, m->meta.name)))
+            state = hand_over(p, check, m);
+    }
     return state;
 }
 

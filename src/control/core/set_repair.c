@@ -1,5 +1,6 @@
 /* A set's part in remediation: deleting the machines that a health check has given up on. */
 #include "api/core/machine_deployment.h"
+#include "control/core/health.h"
 #include "control/core/preflight.h"
 #include "control/core/set.h"
 #include "control/rollout/pacing.h"
@@ -67,6 +68,10 @@ int set_repair(pass *p, machine_set *set, cluster_view cluster, summary_list mac
     sort_summaries(sick, compare_urgency);
     int deletions = is_settled(allowed) ? CLAMP(most - in_flight, 0, (int)sick.count) : 0;
 
+    for (int i = 0; i < deletions; i++) {
+        if (!health_failure_is_confirmed(p, sick.items[i]))
+            return 0; /* It has recovered, and its own status is about to say so. */
+    }
     for (int i = 0; i < deletions; i++) {
         if (failed_to_join(p, sick.items[i])) {
             join_failure_record(p, &set->meta, join_template(p, set));
