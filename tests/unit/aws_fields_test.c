@@ -397,6 +397,8 @@ static void each_link_of_an_identity_is_checked(const void *row)
         "900,"
         " policyARNs: ['arn:aws:iam::aws:policy/Narrow'], sourceIdentityRef: {kind: %s}}}",
         c->allowed, c->source);
+    rig_run_for(self->rig, SECONDS(1));
+    json_array_clear(self->calls); /* The Cluster has asked for its account with other keys. */
     rig_patch(self->rig, "awsc/shop",
               "spec: {identityRef: {kind: AWSClusterRoleIdentity, name: inner}}");
     aws_add_pool(self, "web", 1, "");
