@@ -9,6 +9,8 @@ unit_tests = [
   'deployment',
   'deployment_fields',
   'drain',
+  'fleet',
+  'gate',
   'health',
   'policy',
   'pool',

@@ -12,14 +12,15 @@ void likeness_forget_history(json_t *object)
     if (tree_get(object, "spec.template.spec.bootstrap.configRef") != NULL)
         tree_set(object, "spec.template.spec.bootstrap.dataSecretName", NULL);
     json_object_del(tree_get(object, "metadata.annotations"), ANNOTATION_STORE_IDENTITY);
+    likeness_forget_place(object);
 }
 
-void likeness_forget_place(json_t *cluster)
+void likeness_forget_place(json_t *object)
 {
     static const char *const records[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
                                           ANNOTATION_STATE_SERIAL};
     for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
-        json_object_del(tree_get(cluster, "metadata.annotations"), records[i]);
+        json_object_del(tree_get(object, "metadata.annotations"), records[i]);
 }
 
 void likeness_release(json_t *object)

@@ -15,5 +15,5 @@ bool likeness_set_identity_aside(json_t *object, bool aside);
 /* A new, empty object with a UID, to stand for one that cannot be read. */
 json_t *likeness_make_up(const api_kind *kind, const char *namespace, const char *name);
 
-/* A Cluster's copy is in the simulated world, and not where the real one has recorded. */
-void likeness_forget_place(json_t *cluster);
+/* A copy is in the simulated world, and not where the real object has recorded. */
+void likeness_forget_place(json_t *object);

@@ -8,7 +8,8 @@ struct cloud_account {
     bool (*serves)(const cluster_traits *cluster);
 
     /* Settled once `account` names what the Cluster's credentials reach now, in words for people,
-     * such as "aws/123456789012/eu-west-1". A failed read must leave the pass sure. */
+     * such as "cloud/account/region"; or is NULL, as the Cluster has nothing of this provider's. A
+     * failed read must leave the pass sure. */
     verdict (*identify)(pass *p, cluster_view cluster, const char **account);
 
     /* For a Cluster that has recorded no account. Settled if its objects record no cloud resource,

@@ -74,6 +74,8 @@ static verdict verify_account(pass *p, capi_cluster *own)
     verdict identified = provider->identify(p, cluster, &account);
     if (!pass_sure(p))
         return verdict_unsure(p);
+    if (is_settled(identified) && account == NULL)
+        return identified;
     if (recorded == NULL && is_settled(identified))
         return record_account(p, own, provider, account);
     if (recorded == NULL) /* A new fleet has nothing to lose, and its objects report the trouble. */
