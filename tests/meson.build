@@ -14,6 +14,7 @@ unit_tests = [
   'health',
   'policy',
   'pool',
+  'rollout',
   'azure_aks',
   'azure_client',
   'azure_fields',

@@ -22,6 +22,7 @@ sources += files(
   'core/name_template.c',
   'core/policy.c',
   'core/provider.c',
+  'core/revision_history.c',
   'core/window.c',
   'inheritance.c',
   'kubernetes/event.c',

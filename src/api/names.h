@@ -62,6 +62,8 @@
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"
 #define ANNOTATION_SECRET_SOURCE "drover/secret-source"
+#define ANNOTATION_ROLLOUT_PAUSED "drover/rollout-paused"
+#define ANNOTATION_RESTARTED_AT "drover/restarted-at"
 #define ANNOTATION_CANARY "drover/canary"
 #define ANNOTATION_AUTO_ROLLBACK "drover/auto-rollback"
 #define ANNOTATION_MAX_AGE "drover/max-machine-age"
@@ -73,6 +75,8 @@
 #define ANNOTATION_MADE_FOR_RESTART "drover/made-for-restart"
 #define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
+#define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
+#define ANNOTATION_REVISIONS "drover/revisions"
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"

@@ -80,6 +80,8 @@ typedef struct {
      * context lists the input's objects of the kind `surveyed_with`. Keep it linear. */
     void (*survey)(const review *group, size_t count);
     const api_kind *surveyed_with;
+
+    const struct pool_capabilities *pool; /* Of a provider's pool kind; see api/core/policy.h. */
 } kind_rules;
 
 /* NULL for a kind that drover has no schema for. */

@@ -39,6 +39,7 @@ sources += files(
   'core/pool.c',
   'core/pool_instances.c',
   'core/preflight.c',
+  'core/rolling_update.c',
   'core/set.c',
   'core/set_placement.c',
   'core/set_repair.c',

@@ -16,6 +16,24 @@ typedef struct {
 /* False, naming the annotation, if one is malformed. */
 bool policy_read(const object_meta *group, rollout_policy *policy, GError **error);
 
+/* What a provider's pool kind can do. Its kind_rules point to this. */
+typedef struct pool_capabilities {
+    /* Its cloud drains and replaces the nodes, so of the policies only the deadline and the window
+     * apply. The rest is for other pools. */
+    bool managed;
+
+    bool always_spreads;  /* Its cloud would replace instances to even the zones out. */
+    bool replaces_marked; /* A member that is annotated to go first is replaced. */
+    bool grows_on_target; /* It cannot launch an earlier revision while a rollout is held. */
+
+    /* It is also rolled and repaired while an autoscaler owns its size. */
+    bool rolls_when_autoscaled;
+
+    /* The paths of the fields whose change makes a new revision, ending in NULL. They are kept for
+     * history, undo and rollback, which a kind without them lacks. */
+    const char *const *revision_fields;
+} pool_capabilities;
+
 typedef struct {
     const char *key;
     const char *example;

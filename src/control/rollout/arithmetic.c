@@ -2,14 +2,6 @@
 
 #include <glib.h>
 
-rollout_limits rollout_limits_of(int replicas, int surge, int unavailable)
-{
-    replicas = CLAMP(replicas, 0, G_MAXINT / 4);
-    if (surge == 0 && unavailable == 0)
-        unavailable = 1;
-    return (rollout_limits){replicas, surge, MIN(unavailable, replicas)};
-}
-
 static int total_want(const generation *sets, size_t count)
 {
     gint64 total = 0;

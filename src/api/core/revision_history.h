@@ -1,0 +1,34 @@
+/* The revisions of a group, kept in one annotation for `drover rollout history` and `undo`. A
+ * deployment has it itself, and a pool on its provider's object. */
+#pragma once
+#include "api/meta.h"
+
+typedef struct {
+    const char *id;
+    int number;
+    instant created;
+
+    /* Maps from a field's path to its value, which is null for a field that was absent. */
+    json_t *group_fields;    /* Of the MachineDeployment or the MachinePool. */
+    json_t *provider_fields; /* Of a pool's provider object. */
+    json_t *resolved;        /* What the provider's look-ups found. */
+} revision_entry;
+
+typedef struct {
+    revision_entry *entries; /* Newest first. */
+    size_t count;
+} revision_history;
+
+revision_history revision_history_read(arena *memory, const object_meta *holder);
+
+/* NULL if it is not kept. */
+const revision_entry *revision_history_find(revision_history history, const char *id);
+
+/* Makes `current` the newest, and keeps `limit` others (at least one) and the one with the id
+ * `pinned`, which may be NULL. A number of 0 stands for the next. */
+revision_history revision_history_record(arena *memory, object_meta *holder, revision_entry current,
+                                         int limit, const char *pinned);
+
+/* The map of `paths`, which end in NULL, in `object`; and the way back. */
+json_t *revision_fields_of(arena *memory, const json_t *object, const char *const *paths);
+void revision_fields_restore(const json_t *fields, json_t *object);

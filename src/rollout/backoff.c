@@ -1,0 +1,80 @@
+/* A group whose new machines do not last launches ever more slowly. */
+#include "rollout/internal.h"
+
+#define INFANCY G_TIME_SPAN_HOUR
+#define LONGEST_WAIT (2 * G_TIME_SPAN_HOUR)
+
+static bool is_new(const decider *d, const rollout_member *member)
+{
+    return member->name != NULL && same_text(member->revision, d->out.goal) &&
+           d->in->now - member->created < INFANCY;
+}
+
+/* A machine whose Node registers and is given up on within the hour has not joined either. */
+static void note_failed_joins(decider *d, rollout_backoff *backoff)
+{
+    bool has_failed = false, has_joined = false;
+    for (size_t i = 0; i < d->out.remove_count; i++) {
+        const rollout_member *gone = d->out.remove[i];
+        has_failed |= gone->broken && !gone->replace &&
+                      (is_new(d, gone) || (!gone->joined && is_current(d, gone)));
+    }
+    if (has_failed) {
+        backoff->failed_joins++;
+        backoff->last_failed_join = d->in->now;
+    }
+    if (backoff->failed_joins == 0)
+        return;
+    each_member(each, d->in)
+        has_joined |= each->ready && each->created > backoff->last_failed_join;
+    if (has_joined) {
+        backoff->failed_joins = 0;
+        backoff->last_failed_join = 0;
+    }
+}
+
+/* Losses are counted, and not launches, so that a healthy rollout stores nothing. They leak away at
+ * their limit a day, so that the odd loss in a large group never adds up. */
+static void note_losses(decider *d, rollout_backoff *backoff)
+{
+    const rollout_input *in = d->in;
+    int lost = 0, missing = in->limits.replicas;
+    instant newest = backoff->newest_lost;
+    each_member(each, in) {
+        missing -= each->available && !each->leaving && class_of(d, each) != OUTDATED;
+        if (each->leaving && is_new(d, each) && each->created > backoff->newest_lost) {
+            lost++;
+            newest = MAX(newest, each->created);
+        }
+    }
+    GTimeSpan quiet = in->now - backoff->last_loss;
+    if (quiet > (missing > 0 ? 2 * LONGEST_WAIT : INFANCY))
+        *backoff = (rollout_backoff){.failed_joins = backoff->failed_joins,
+                                     .last_failed_join = backoff->last_failed_join};
+    lost = MIN(lost, missing); /* The rest are a scale-down. */
+    if (lost <= 0)
+        return;
+    gint64 limit = 2LL * in->limits.replicas + 5;
+    gint64 leaked = MIN(quiet, G_TIME_SPAN_DAY) / G_TIME_SPAN_SECOND * limit /
+                    (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
+    backoff->losses = (int)MIN(MAX(backoff->losses - leaked, 0) + lost, 2 * limit);
+    backoff->excess_losses = backoff->losses > limit ? backoff->excess_losses + 1 : 0;
+    backoff->last_loss = in->now;
+    backoff->newest_lost = newest;
+}
+
+rollout_wait update_backoff(decider *d)
+{
+    rollout_backoff *backoff = &d->out.state.backoff;
+    note_failed_joins(d, backoff);
+    note_losses(d, backoff);
+    instant joins =
+        backoff->last_failed_join + backoff_after(backoff->failed_joins, SECONDS(30), LONGEST_WAIT);
+    instant launches =
+        backoff->last_loss + backoff_after(backoff->excess_losses, MINUTES(5), LONGEST_WAIT);
+    if (backoff->failed_joins > 0 && !has_come(d, joins))
+        return (rollout_wait){.reason = WAIT_JOIN_BACKOFF, .until = joins};
+    if (backoff->excess_losses > 0 && !has_come(d, launches))
+        return (rollout_wait){.reason = WAIT_LAUNCH_BACKOFF, .until = launches};
+    return (rollout_wait){.reason = WAIT_NONE};
+}

@@ -1,0 +1,73 @@
+/* What the parts of the rollout decision share. */
+#pragma once
+#include "rollout/rollout.h"
+
+typedef enum {
+    GOING = 0, /* Leaving, or removed by this decision. */
+    UP_TO_DATE = 1,
+    OUTDATED = 2,
+    STAYING = UP_TO_DATE | OUTDATED,
+} member_class;
+
+typedef struct {
+    arena *memory;
+    const rollout_input *in;
+    rollout_decision out;
+    guint8 *classes; /* A member_class for each member. */
+} decider;
+
+#define each_member(each, in)                          \
+    for (const rollout_member *(each) = (in)->members; \
+         (each) < (in)->members + (in)->member_count; (each)++)
+
+static inline bool same_text(const char *a, const char *b)
+{
+    return a == b || g_strcmp0(a, b) == 0;
+}
+
+/* Whether it is of the goal, and was made since any restart. */
+static inline bool is_current(const decider *d, const rollout_member *member)
+{
+    return same_text(member->revision, d->out.goal) &&
+           (member->name == NULL || member->created >= d->in->restarted);
+}
+
+static inline bool is_expired_at(const rollout_input *in, const rollout_member *member,
+                                 instant when)
+{
+    return in->policy.max_age != 0 && member->name != NULL &&
+           member->created + in->policy.max_age <= when;
+}
+
+static inline member_class class_of(const decider *d, const rollout_member *member)
+{
+    return d->classes[member - d->in->members];
+}
+
+/* Whether `when` has come. If not, the decision is to be taken again then. */
+static inline bool has_come(decider *d, instant when)
+{
+    if (when > d->in->now && (d->out.recheck_at == 0 || when < d->out.recheck_at))
+        d->out.recheck_at = when;
+    return when <= d->in->now;
+}
+
+/* victims.c */
+
+void remove_member(decider *d, const rollout_member *member);
+
+/* Removes up to `count` members of those classes, the least needed first. */
+void remove_victims(decider *d, member_class classes, int count);
+
+/* Sets `add_zones`. */
+void choose_zones(decider *d);
+
+/* backoff.c */
+
+/* Takes note of what this decision removes, and says whether launches must wait. */
+rollout_wait update_backoff(decider *d);
+
+/* progress.c */
+
+/* Sets `progress`. While `is_on_hold`, time does not count. */
+void track_progress(decider *d, bool is_new_goal, bool is_on_hold);

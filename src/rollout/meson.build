@@ -1,0 +1,6 @@
+sources += files(
+  'backoff.c',
+  'progress.c',
+  'rollout.c',
+  'victims.c',
+)

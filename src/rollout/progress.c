@@ -1,0 +1,71 @@
+/* The progress deadline. Progress is a new low in what remains to do, so a machine that fails and
+ * is replaced over and over cannot keep the clock from running out. */
+#include "rollout/internal.h"
+
+typedef struct {
+    int remaining;
+    bool is_rolling;
+    GTimeSpan excused; /* Waits that the manifest asks for, of those that may be under way. */
+} work_left;
+
+/* With ages as they were `when`: machines that expire later must not hide a finished replacement.
+ */
+static work_left work_left_at(const decider *d, instant when)
+{
+    const rollout_input *in = d->in;
+    int to_go = 0, to_stay = 0, available = 0;
+    bool any_starting = false, any_ready = false, any_leaving = false;
+    each_member(each, in) {
+        bool stays = in->mode == ROLLOUT_ON_DELETE ||
+                     (is_current(d, each) && !is_expired_at(in, each, when));
+        bool is_live = stays && !each->leaving;
+        to_go += !stays;
+        to_stay += stays;
+        available += is_live && each->available;
+        any_starting |= is_live && !each->available;
+        any_ready |= is_live && !each->available && each->ready;
+        any_leaving |= each->leaving;
+    }
+    int replicas = in->limits.replicas;
+    return (work_left){
+        .remaining = MAX(replicas - available, 0) + to_go + MAX(to_stay - replicas, 0),
+        .is_rolling = to_go > 0,
+        .excused = any_starting * in->delays.launch + any_ready * in->delays.min_ready +
+                   any_leaving * in->delays.end + (to_go > 0) * in->delays.warmup,
+    };
+}
+
+void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
+{
+    const rollout_input *in = d->in;
+    rollout_state *state = &d->out.state;
+    work_left left = work_left_at(d, in->now);
+    if (left.remaining == 0 || (state->remaining == 0 && !is_new_goal && !left.is_rolling)) {
+        state->remaining = 0;
+        state->progress_at = 0;
+        d->out.progress = PROGRESS_COMPLETE;
+        return;
+    }
+    if (is_on_hold) {
+        state->remaining = MAX(state->remaining, 1);
+        state->progress_at = 0;
+        d->out.progress = PROGRESS_ON_HOLD;
+        return;
+    }
+
+    bool is_starting = is_new_goal || state->progress_at == 0;
+    bool has_progressed =
+        (in->policy.max_age != 0 ? work_left_at(d, state->progress_at) : left).remaining <
+        state->remaining;
+    /* Storing each step would cost a write for each machine. So the deadline can be a quarter late.
+     */
+    if (is_starting ||
+        (has_progressed && has_come(d, state->progress_at + in->policy.deadline / 4))) {
+        state->remaining = left.remaining;
+        state->progress_at = in->now;
+    }
+    /* Stored times are cut to whole seconds, and a deadline must never come early. */
+    instant since = MAX(state->progress_at, in->running_since);
+    instant due = since - since % SECONDS(1) + SECONDS(1) + in->policy.deadline + left.excused;
+    d->out.progress = has_come(d, due) ? PROGRESS_OVERDUE : PROGRESS_RUNNING;
+}

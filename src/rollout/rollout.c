@@ -1,0 +1,387 @@
+#include "rollout/rollout.h"
+
+#include <string.h>
+
+#include "api/core/window.h"
+#include "rollout/internal.h"
+
+/* Of the members that are staying. "New" ones are up to date, and "old" ones are outdated. */
+typedef struct {
+    int new, new_available, new_warm, new_pending;
+    int old, old_available, old_pending;
+    int superseded;        /* Old by their revision or a restart, and not only by age. */
+    int current_available; /* Of the goal, whatever their age. */
+    bool any_not_ready;    /* Of the goal. */
+    instant warm_at;
+    const rollout_member *canary; /* The new one that has been Ready the longest. */
+} member_counts;
+
+/* What the limits and the policy allow. */
+typedef struct {
+    int add_new, add_old;
+    int remove_new, remove_old, remove_any;
+} step;
+
+rollout_limits rollout_limits_of(int replicas, int surge, int unavailable)
+{
+    replicas = CLAMP(replicas, 0, G_MAXINT / 4);
+    if (surge == 0 && unavailable == 0)
+        unavailable = 1;
+    return (rollout_limits){
+        .replicas = replicas, .surge = surge, .unavailable = MIN(unavailable, replicas)};
+}
+
+rollout_wait rollout_window(const rollout_policy *policy, instant now)
+{
+    window_state window = {.open = true};
+    if (policy->window != NULL)
+        window_at(policy->window, now, &window, NULL);
+    return (rollout_wait){.reason = window.open ? WAIT_NONE : WAIT_WINDOW, .until = window.until};
+}
+
+/* Revisions */
+
+static bool has_completed(const rollout_state *state, const char *revision)
+{
+    for (size_t i = 0; i < ROLLOUT_COMPLETED_KEPT; i++) {
+        if (same_text(state->completed[i], revision))
+            return true;
+    }
+    return false;
+}
+
+static void note_completed(rollout_state *state, const char *revision)
+{
+    size_t at = 0;
+    while (at < ROLLOUT_COMPLETED_KEPT - 1 && !same_text(state->completed[at], revision))
+        at++;
+    memmove((void *)&state->completed[1], (void *)state->completed, at * sizeof *state->completed);
+    state->completed[0] = revision;
+}
+
+/* The earlier revision to trust, or NULL: one that serves now, and then the last good one. */
+static const char *last_good_revision(const decider *d)
+{
+    const char *best = NULL;
+    gint64 best_score = -1;
+    for (const char *const *each = d->in->earlier; each != NULL && *each != NULL; each++) {
+        gint64 score = 0;
+        each_member(member, d->in)
+            score += member->available && !member->leaving && same_text(member->revision, *each);
+        if (score > 0)
+            score += G_MAXUINT32;
+        if (same_text(*each, d->out.state.completed[0]))
+            score += G_MAXINT;
+        if (score > best_score && !same_text(*each, d->in->target)) {
+            best = *each;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* Sets the goal, and returns whether the spec asks for anything new. */
+static bool follow_spec(decider *d)
+{
+    const rollout_input *in = d->in;
+    rollout_state *state = &d->out.state;
+    bool is_restart = state->restarted / SECONDS(1) != in->restarted / SECONDS(1);
+    bool is_new_target = is_restart || !same_text(state->target, in->target);
+    if (is_new_target) {
+        state->canary_passed = !is_restart && same_text(state->completed[0], in->target);
+        state->rolled_back_to = NULL;
+        state->backoff = (rollout_backoff){0};
+    }
+    if (!in->policy.auto_rollback)
+        state->rolled_back_to = NULL;
+    else if (state->rolled_back_to != NULL &&
+             (in->earlier == NULL || !g_strv_contains(in->earlier, state->rolled_back_to)))
+        state->rolled_back_to = last_good_revision(d);
+    state->target = in->target;
+    state->restarted = in->restarted;
+    state->replicas = in->limits.replicas;
+    d->out.goal = state->rolled_back_to != NULL ? state->rolled_back_to : in->target;
+    return is_new_target || in->spec_changed || in->state.replicas != state->replicas;
+}
+
+/* Members */
+
+static void classify(decider *d)
+{
+    const rollout_input *in = d->in;
+    rollout_counts *counts = &d->out.counts;
+    d->classes = arena_array(d->memory, guint8, in->member_count);
+    each_member(each, in) {
+        bool is_outdated = !is_current(d, each) || each->replace ||
+                           (in->policy.max_age != 0 && each->name != NULL &&
+                            has_come(d, each->created + in->policy.max_age));
+        if (!each->leaving)
+            d->classes[each - in->members] = is_outdated ? OUTDATED : UP_TO_DATE;
+        counts->leaving += each->leaving;
+        counts->up_to_date += !each->leaving && !is_outdated;
+        counts->outdated += !each->leaving && is_outdated;
+        counts->to_replace += is_outdated;
+    }
+}
+
+/* Broken members go at once. So do marked ones when the size falls, whichever revision they have:
+ * an autoscaler marks the machine that it has emptied, and then lowers the size. */
+static void remove_outside_limits(decider *d)
+{
+    const rollout_input *in = d->in;
+    int fewer = MIN(in->state.replicas, d->out.counts.up_to_date + d->out.counts.outdated) -
+                in->limits.replicas;
+    each_member(each, in) {
+        if (!each->leaving && ((each->marked && fewer-- > 0) || (each->broken && !in->unreachable)))
+            remove_member(d, each);
+    }
+}
+
+static void count_new(const decider *d, const rollout_member *member, member_counts *c)
+{
+    instant warm_at = member->ready_since + d->in->delays.warmup;
+    bool is_available = member->available && !member->marked;
+    bool is_warm = d->in->delays.warmup == 0 || warm_at <= d->in->now;
+    c->new ++;
+    c->new_pending += member->name == NULL;
+    c->new_available += is_available;
+    c->new_warm += is_available && is_warm;
+    if (is_available && !is_warm && (c->warm_at == 0 || warm_at < c->warm_at))
+        c->warm_at = warm_at;
+    if (member->ready && (c->canary == NULL || member->ready_since < c->canary->ready_since))
+        c->canary = member;
+}
+
+static member_counts count_members(const decider *d)
+{
+    member_counts c = {0};
+    each_member(each, d->in) {
+        if (class_of(d, each) == GOING)
+            continue;
+        bool current = class_of(d, each) == UP_TO_DATE || is_current(d, each);
+        c.current_available += current && each->available;
+        c.any_not_ready |= current && !each->ready;
+        c.superseded += !current;
+        if (class_of(d, each) == UP_TO_DATE) {
+            count_new(d, each, &c);
+        } else {
+            c.old++;
+            c.old_pending += each->name == NULL;
+            c.old_available += each->available && !each->marked;
+        }
+    }
+    return c;
+}
+
+/* Pace */
+
+static rollout_wait await_canary(decider *d, const member_counts *c)
+{
+    rollout_state *state = &d->out.state;
+    GTimeSpan trial = d->in->policy.canary;
+    if (trial == 0 || state->canary_passed || c->superseded == 0)
+        return (rollout_wait){.reason = WAIT_NONE};
+    if (c->canary == NULL)
+        return (rollout_wait){.reason = WAIT_CANARY_READY};
+    instant passes = c->canary->ready_since + trial;
+    state->canary_passed = has_come(d, passes);
+    return (rollout_wait){.reason = state->canary_passed ? WAIT_NONE : WAIT_CANARY_TRIAL,
+                          .member = c->canary,
+                          .until = passes};
+}
+
+/* Why outdated members are not replaced at the full pace. */
+static rollout_wait hold_of(decider *d, const member_counts *c)
+{
+    const rollout_input *in = d->in;
+    if (in->unreachable && (c->old > 0 || c->new > in->limits.replicas) && in->limits.replicas > 0)
+        return (rollout_wait){.reason = WAIT_UNREACHABLE};
+    if (c->old == 0 || in->mode == ROLLOUT_ON_DELETE)
+        return (rollout_wait){.reason = WAIT_NONE};
+    if (in->mode == ROLLOUT_PAUSED)
+        return (rollout_wait){.reason = WAIT_PAUSED};
+    if (d->out.state.rolled_back_to != NULL && c->superseded > 0) /* Going back is repair. */
+        return (rollout_wait){.reason = WAIT_NONE};
+
+    rollout_wait canary = await_canary(d, c), window = rollout_window(&in->policy, in->now);
+    has_come(d, window.until);
+    bool has_begun = canary.reason != WAIT_NONE && c->new > 0;
+    return window.reason == WAIT_NONE || has_begun ? canary : window;
+}
+
+static bool is_canary(rollout_wait hold)
+{
+    return hold.reason == WAIT_CANARY_READY || hold.reason == WAIT_CANARY_TRIAL;
+}
+
+/* The revision that a held group grows on, or NULL for the goal. */
+static const char *growth_revision(const decider *d, const member_counts *c, rollout_wait hold)
+{
+    if (hold.reason == WAIT_NONE || c->superseded == 0 || d->in->grows_on_target ||
+        d->out.state.rolled_back_to != NULL || has_completed(&d->out.state, d->out.goal))
+        return NULL;
+    return last_good_revision(d);
+}
+
+/* With 10 replicas, a surge of 3 and 2 unavailable, 13 may exist and 8 must serve. Each new member
+ * that becomes available frees one old, and each old one that is gone makes room for one new. */
+static step step_of(const decider *d, const member_counts *c, rollout_wait hold, bool grows_old)
+{
+    const rollout_input *in = d->in;
+    int replicas = in->limits.replicas, surge = in->limits.surge, live = c->new + c->old;
+    int missing = MAX(replicas - live, 0);
+    step s = {.add_new = grows_old ? 0 : missing, .add_old = grows_old ? missing : 0};
+    if (in->mode == ROLLOUT_ON_DELETE || c->old == 0 || replicas == 0)
+        s.remove_any = live - replicas;
+    if (hold.reason == WAIT_UNREACHABLE)
+        s.remove_any = MIN(s.remove_any, c->new_pending + c->old_pending);
+    if (in->mode == ROLLOUT_ON_DELETE || c->old == 0 || replicas == 0 ||
+        hold.reason == WAIT_UNREACHABLE)
+        return s;
+
+    int new = MIN(c->new, replicas), keep_old = replicas - new;
+    if (hold.reason == WAIT_NONE) {
+        s.add_new = replicas - new;
+        keep_old = 0;
+    } else if (is_canary(hold)) {
+        int total = replicas + (surge > 0);
+        new = MAX(MIN(new, total - c->old), 1);
+        keep_old = total - new;
+        s.add_new = MAX(s.add_new, new - c->new);
+        s.add_old = grows_old ? MAX(keep_old - c->old, 0) : 0;
+    } else if (hold.reason == WAIT_PAUSED && c->new_available < replicas) {
+        keep_old = MAX(keep_old, MIN(replicas + surge - new, replicas));
+    }
+
+    /* Old members count here whether or not they are available: when all look unhealthy at once,
+     * the fault is more likely in our view of them. The unavailable go first, so whatever is left
+     * for the others is availability to spare. */
+    int floor = replicas - in->limits.unavailable;
+    s.remove_old = MIN(c->old + MIN(c->new_warm, new) - floor, c->old - keep_old);
+    if (c->current_available == 0 && surge > 0 && !in->trusts_target)
+        s.remove_old = MIN(s.remove_old, c->old - MIN(c->old_available, replicas));
+    s.remove_old = CLAMP(s.remove_old, 0, c->old);
+
+    /* After a scale-down, what is still above the ceiling is new members. */
+    s.remove_new = MAX(c->new - new, live - s.remove_old - replicas - surge);
+    return s;
+}
+
+/* A group launches one revision at a time, so growth comes first and the canary after it. */
+static void choose_additions(decider *d, const member_counts *c, step s, const char *grows_on)
+{
+    bool is_growing = s.add_old > 0 || c->old_pending > 0;
+    bool adds_old = grows_on != NULL && (is_growing || s.add_new + c->new_pending == 0);
+    gint64 room =
+        (gint64)d->in->limits.replicas + d->in->limits.surge - (gint64)d->in->member_count;
+    d->out.revision = adds_old ? grows_on : d->out.goal;
+    d->out.add = (int)MAX(MIN(adds_old ? s.add_old : s.add_new, room), 0);
+}
+
+/* The oldest member that is in the way. */
+static rollout_wait await_members(const decider *d)
+{
+    const rollout_member *oldest = NULL;
+    bool is_changing = d->out.add > 0 || d->out.remove_count > 0;
+    each_member(each, d->in) {
+        bool should_serve = class_of(d, each) == UP_TO_DATE || d->in->mode == ROLLOUT_ON_DELETE;
+        is_changing |= each->name == NULL;
+        if (each->name == NULL || !(each->leaving || (should_serve && !each->available)))
+            continue;
+        if (oldest == NULL || each->created < oldest->created ||
+            (each->created == oldest->created && strcmp(each->name, oldest->name) < 0))
+            oldest = each;
+    }
+    if (oldest != NULL)
+        return (rollout_wait){.reason = oldest->leaving ? WAIT_LEAVING : WAIT_STARTING,
+                              .member = oldest};
+    return (rollout_wait){.reason = is_changing ? WAIT_SCALING : WAIT_NONE};
+}
+
+static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, rollout_wait backoff)
+{
+    rollout_decision *out = &d->out;
+    if (backoff.reason != WAIT_NONE && (out->add > 0 || c->new_pending > 0)) {
+        out->add = 0;
+        out->wait = backoff;
+        return;
+    }
+    out->wait = hold.reason != WAIT_NONE ? hold : await_members(d);
+    if (hold.reason == WAIT_CANARY_READY)
+        out->wait.member = await_members(d).member;
+    if (c->old > 0 && d->in->mode == ROLLOUT_ROLLING && !has_come(d, c->warm_at) &&
+        out->wait.reason == WAIT_NONE)
+        out->wait = (rollout_wait){.reason = WAIT_WARMUP, .until = c->warm_at};
+}
+
+/* Only the new machines' own failure speaks against a revision: not a slow drain, and not a
+ * cluster that cannot be seen. */
+static void consider_rollback(decider *d, const member_counts *c)
+{
+    rollout_state *state = &d->out.state;
+    const rollout_input *in = d->in;
+    bool has_failed =
+        c->any_not_ready || state->backoff.failed_joins > 0 || state->backoff.excess_losses > 0;
+    if (d->out.progress != PROGRESS_OVERDUE || !in->policy.auto_rollback || !has_failed ||
+        in->unreachable || state->rolled_back_to != NULL || has_completed(state, in->target))
+        return;
+    state->rolled_back_to = last_good_revision(d);
+    d->out.rolls_back = state->rolled_back_to != NULL;
+    if (d->out.rolls_back) {
+        state->progress_at = 0;
+        state->backoff = (rollout_backoff){0};
+        d->out.add = 0;
+    }
+}
+
+rollout_decision rollout_decide(arena *memory, const rollout_input *input)
+{
+    decider d = {.memory = memory, .in = input, .out.state = input->state};
+    rollout_state *state = &d.out.state;
+    bool is_new_goal = follow_spec(&d);
+    classify(&d);
+    remove_outside_limits(&d);
+    rollout_wait backoff = update_backoff(&d);
+    member_counts c = count_members(&d);
+
+    /* A group that is first seen with its size and one revision has been through its rollout. */
+    int replicas = input->limits.replicas;
+    bool was_at_rest = input->state.target == NULL && !input->spec_changed &&
+                       c.current_available > 0 && c.new + c.old == replicas;
+    if (c.superseded == 0 && replicas > 0 && (c.current_available >= replicas || was_at_rest)) {
+        note_completed(state, d.out.goal);
+        state->canary_passed = true;
+        is_new_goal &= !was_at_rest;
+    }
+
+    rollout_wait hold = hold_of(&d, &c);
+    const char *grows_on = growth_revision(&d, &c, hold);
+    step s = step_of(&d, &c, hold, grows_on != NULL);
+    remove_victims(&d, STAYING, s.remove_any);
+    remove_victims(&d, OUTDATED, s.remove_old);
+    remove_victims(&d, UP_TO_DATE, s.remove_new);
+    choose_additions(&d, &c, s, grows_on);
+    choose_wait(&d, &c, hold, backoff);
+    choose_zones(&d);
+    d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
+
+    if (input->policy.deadline == 0) {
+        bool backs_off = state->backoff.failed_joins > 0 || state->backoff.losses > 0;
+        *state =
+            (rollout_state){.target = backs_off ? input->target : NULL, .backoff = state->backoff};
+        return d.out;
+    }
+    track_progress(&d, is_new_goal,
+                   input->mode == ROLLOUT_PAUSED || hold.reason == WAIT_WINDOW ||
+                       hold.reason == WAIT_CANARY_TRIAL);
+    consider_rollback(&d, &c);
+    return d.out;
+}
+
+const rollout_member **rollout_victims(arena *memory, const rollout_input *input, int count)
+{
+    decider d = {.memory = memory, .in = input, .out.goal = input->target};
+    classify(&d);
+    remove_victims(&d, STAYING, count);
+    return d.out.remove != NULL ? d.out.remove : arena_array(memory, const rollout_member *, 1);
+}

@@ -1,0 +1,183 @@
+/* The rollout decision: what a group of machines should add and remove next, or why it waits.
+ *
+ * It is a pure function in O(n + removals * log n), with no clock, no store and no engine. A caller
+ * carries out one decision, stores its state, and asks again when a member changes or at
+ * `recheck_at`. A revision is any text that is equal for machines that are made alike. */
+#pragma once
+#include "api/core/policy.h"
+
+typedef struct {
+    const char *name;     /* NULL for one that has been asked for and does not exist yet. */
+    const char *revision; /* NULL if it is not known, which counts as outdated. */
+    const char *zone;     /* May be NULL. */
+    const void *source;   /* The caller's own. */
+    instant created;
+    instant ready_since; /* Read only for the canary and the warm-up. 0 counts as long ago. */
+    int revision_number; /* Of outdated members that serve, the lowest goes first. */
+
+    bool joined;    /* It has a Node. */
+    bool ready;     /* Its Machine is Ready. */
+    bool available; /* It has been Ready for minReadySeconds. */
+    bool unhealthy; /* Of those that are not available, it goes first. */
+    bool leaving;   /* It is being drained or ended, and still counts against the surge. */
+    bool marked;    /* It goes before all others, when any must go. */
+    bool protected; /* It goes after all others. */
+    bool replace;   /* It is outdated, whatever its revision. */
+    bool broken;    /* It is past repair: it goes at once, outside the limits. */
+} rollout_member;
+
+typedef struct {
+    int replicas, surge, unavailable;
+} rollout_limits;
+
+/* Limits under which a rollout can always move: with neither surge nor slack, one may be down. */
+rollout_limits rollout_limits_of(int replicas, int surge, int unavailable);
+
+/* Waits that the manifest asks for. They do not count against the progress deadline. */
+typedef struct {
+    GTimeSpan launch;    /* Hooks that hold a new machine. */
+    GTimeSpan min_ready; /* Already part of a member's `available`. */
+    GTimeSpan warmup;    /* How long a new machine is Ready before an old one goes for it. */
+    GTimeSpan end;       /* Hooks and timeouts that hold a leaving machine. */
+} rollout_delays;
+
+typedef enum {
+    ROLLOUT_ROLLING,
+    ROLLOUT_PAUSED,    /* It scales, on the last good revision, and replaces nothing. */
+    ROLLOUT_ON_DELETE, /* It scales on the target, and outdated members are nothing to wait for. */
+} rollout_mode;
+
+typedef enum {
+    DELETE_ANY, /* In an arbitrary order that is the same at each decision. */
+    DELETE_OLDEST,
+    DELETE_NEWEST,
+} rollout_delete_order;
+
+enum {
+    ROLLOUT_COMPLETED_KEPT = 8
+};
+
+/* How new machines of the goal have fared. All zero while they last. */
+typedef struct {
+    int failed_joins;
+    instant last_failed_join;
+    int losses;          /* Machines that left within an hour of their launch. It leaks away. */
+    int excess_losses;   /* How often `losses` rose while it was far above the size. */
+    instant last_loss;   /* When it last rose. */
+    instant newest_lost; /* When the newest of those machines was made. */
+} rollout_backoff;
+
+/* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at
+ * the start and the end of a rollout, and between them at most four times in a deadline. */
+typedef struct {
+    const char *target;
+    const char *completed[ROLLOUT_COMPLETED_KEPT]; /* The last good revision first. */
+    const char *rolled_back_to;                    /* Set while the target is given up. */
+    instant restarted;
+    bool canary_passed;
+    int replicas;
+
+    int remaining;       /* Machines left to add or remove at the last progress; 0 at rest. */
+    instant progress_at; /* 0 while the deadline's clock is stopped. */
+
+    rollout_backoff backoff;
+} rollout_state;
+
+typedef struct {
+    instant now;
+    instant running_since; /* The time before the controller started is no lack of progress. */
+    rollout_policy policy; /* With a deadline of 0, the state holds only a back-off. */
+    rollout_limits limits;
+    rollout_delays delays;
+    rollout_mode mode;
+    rollout_delete_order order;
+    rollout_state state;
+
+    const char *target; /* The revision that the spec asks for. Never NULL. */
+    instant restarted;  /* Members that were made before it are outdated. May be 0. */
+    bool spec_changed;  /* Restarts the deadline. A new target or size does so anyway. */
+    bool unreachable;   /* The Nodes cannot be seen, so there is no telling which members serve. */
+
+    /* Members that serve go as `unavailable` allows, even before one of the target has served. */
+    bool trusts_target;
+
+    /* Earlier revisions that the group can still make, newest first, ending in NULL. May be NULL.
+     */
+    const char *const *earlier;
+    bool grows_on_target; /* It can go back to those, but not make them beside the target. */
+
+    /* With policy.spread, the zones to fill evenly, ending in NULL. NULL if a cloud chooses. */
+    const char *const *zones;
+
+    const rollout_member *members;
+    size_t member_count;
+} rollout_input;
+
+typedef enum {
+    WAIT_NONE,
+    WAIT_SCALING,  /* For what this decision adds and removes, or for members that are asked for. */
+    WAIT_STARTING, /* For `member` to become available. */
+    WAIT_LEAVING,  /* For `member` to go. */
+
+    /* From here on the group does less than its limits allow. */
+    WAIT_UNREACHABLE,
+    WAIT_PAUSED,
+    WAIT_CANARY_READY,
+
+    /* These last `until` a time. */
+    WAIT_CANARY_TRIAL,
+    WAIT_WARMUP,
+    WAIT_WINDOW,
+    WAIT_JOIN_BACKOFF,   /* New machines keep failing to join. */
+    WAIT_LAUNCH_BACKOFF, /* The group has launched far more than its size without converging. */
+} rollout_wait_reason;
+
+typedef struct {
+    rollout_wait_reason reason;
+    const rollout_member *member; /* May be NULL. */
+    instant until;
+} rollout_wait;
+
+typedef enum {
+    PROGRESS_COMPLETE, /* The group has arrived. A later repair does not change that. */
+    PROGRESS_RUNNING,
+    PROGRESS_ON_HOLD,
+    PROGRESS_OVERDUE,
+} rollout_progress;
+
+/* Of the members before the decision is carried out. */
+typedef struct {
+    int up_to_date, outdated; /* Of those that are not leaving. */
+    int leaving;
+    int to_replace; /* The outdated, with those of them that are leaving. */
+} rollout_counts;
+
+typedef struct {
+    rollout_state state;
+    const char *goal; /* The revision that members move to: the target, unless it is rolled back. */
+
+    /* What any new machine is to be made from, also when `add` is 0 and others launch it. */
+    const char *revision;
+    int add;
+    const char **add_zones; /* One for each, or NULL if `zones` was. */
+
+    const rollout_member **remove; /* The first to go first. They point into `members`. */
+    size_t remove_count;
+
+    rollout_wait wait;
+    rollout_progress progress;
+    bool rolls_back; /* This decision gives the target up. The next one starts on the way back. */
+    bool is_held;    /* Outdated members are not being replaced at the full pace. */
+    rollout_counts counts;
+    instant recheck_at; /* When the clock alone may change the decision; 0 for never. */
+} rollout_decision;
+
+/* The result borrows from `input`, and its arrays are in `memory`. */
+rollout_decision rollout_decide(arena *memory, const rollout_input *input);
+
+/* Up to `count` members that a scale-down would take, the first to go first, ending in NULL. */
+const rollout_member **rollout_victims(arena *memory, const rollout_input *input, int count);
+
+/* Whether the policy's maintenance window holds replacements back: WAIT_WINDOW or WAIT_NONE. For
+ * either, `until` is when to ask again, or 0. */
+rollout_wait rollout_window(const rollout_policy *policy, instant now);

@@ -1,0 +1,174 @@
+/* Which members go first, and which zones new ones go to. */
+#include <string.h>
+
+#include "rollout/internal.h"
+
+typedef enum {
+    RANK_MARKED,
+    RANK_NOT_MADE,
+    RANK_UNHEALTHY,
+    RANK_NOT_READY,
+    RANK_NOT_AVAILABLE,
+    RANK_SERVING,
+    RANK_PROTECTED,
+} rank;
+
+/* The lowest goes first, by `need`, then by the fullest zone, then by `order`. */
+typedef struct {
+    const rollout_member *member;
+    gint64 need, order;
+} candidate;
+
+typedef struct {
+    const char *name;
+    int population;
+    candidate *heap;
+    size_t count;
+} zone;
+
+static rank rank_of(const rollout_member *member)
+{
+    if (member->marked)
+        return RANK_MARKED;
+    if (member->name == NULL)
+        return RANK_NOT_MADE;
+    if (member->protected)
+        return RANK_PROTECTED;
+    if (member->available)
+        return RANK_SERVING;
+    if (member->ready)
+        return RANK_NOT_AVAILABLE;
+    return member->unhealthy ? RANK_UNHEALTHY : RANK_NOT_READY;
+}
+
+static candidate candidate_of(const decider *d, const rollout_member *member)
+{
+    const rollout_input *in = d->in;
+    /* Of members that do not serve, a later revision is the likelier never to have worked. */
+    gint64 revision =
+        member->available ? member->revision_number : -(gint64)member->revision_number;
+    gint64 tier = rank_of(member) * 2 + (class_of(d, member) == UP_TO_DATE);
+    candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
+    if (in->order == DELETE_OLDEST || is_expired_at(in, member, in->now))
+        made.order = member->created;
+    else if (in->order == DELETE_NEWEST)
+        made.order = -member->created;
+    return made;
+}
+
+static bool goes_before(const candidate *a, const candidate *b)
+{
+    if (a->need != b->need)
+        return a->need < b->need;
+    if (a->order != b->order)
+        return a->order < b->order;
+    return g_strcmp0(a->member->name, b->member->name) < 0;
+}
+
+/* A heap, as most decisions take one member of thousands. */
+static void sift_down(zone *z, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < z->count; at = child) {
+        child += child + 1 < z->count && goes_before(&z->heap[child + 1], &z->heap[child]);
+        if (!goes_before(&z->heap[child], &z->heap[at]))
+            return;
+        candidate parent = z->heap[at];
+        z->heap[at] = z->heap[child];
+        z->heap[child] = parent;
+    }
+}
+
+/* Adds it if need be. Without spread, all members are in one zone. */
+static zone *zone_of(const decider *d, GArray *zones, const rollout_member *member)
+{
+    const char *name = d->in->policy.spread ? member->zone : NULL;
+    for (guint i = 0; i < zones->len; i++) {
+        if (same_text(g_array_index(zones, zone, i).name, name))
+            return &g_array_index(zones, zone, i);
+    }
+    /* A zone that is no longer listed is emptied first. */
+    bool is_unlisted =
+        d->in->zones != NULL && (name == NULL || !g_strv_contains(d->in->zones, name));
+    zone added = {
+        .name = name,
+        .population = is_unlisted ? G_MAXINT / 2 : 0,
+        .heap = g_new(candidate, d->in->member_count),
+    };
+    g_array_append_val(zones, added);
+    return &g_array_index(zones, zone, zones->len - 1);
+}
+
+static void clear_zone(void *z)
+{
+    g_free(((zone *)z)->heap);
+}
+
+static bool gives_before(const zone *a, const zone *b)
+{
+    if (a->heap->need == b->heap->need && a->population != b->population)
+        return a->population > b->population;
+    return goes_before(a->heap, b->heap);
+}
+
+void remove_member(decider *d, const rollout_member *member)
+{
+    if (d->out.remove == NULL)
+        d->out.remove = arena_array(d->memory, const rollout_member *, d->in->member_count + 1);
+    d->out.remove[d->out.remove_count++] = member;
+    d->classes[member - d->in->members] = GOING;
+}
+
+void remove_victims(decider *d, member_class classes, int count)
+{
+    if (count <= 0)
+        return;
+    g_autoptr(GArray) zones = g_array_new(false, false, sizeof(zone));
+    g_array_set_clear_func(zones, clear_zone);
+    each_member(each, d->in) {
+        if ((class_of(d, each) & (classes | UP_TO_DATE)) == 0)
+            continue;
+        zone *z = zone_of(d, zones, each);
+        z->population++;
+        if ((class_of(d, each) & classes) != 0)
+            z->heap[z->count++] = candidate_of(d, each);
+    }
+    for (guint i = 0; i < zones->len; i++) {
+        zone *z = &g_array_index(zones, zone, i);
+        for (size_t at = z->count / 2; at-- > 0;)
+            sift_down(z, at);
+    }
+    for (; count > 0; count--) {
+        zone *best = NULL;
+        for (guint i = 0; i < zones->len; i++) {
+            zone *z = &g_array_index(zones, zone, i);
+            best = z->count > 0 && (best == NULL || gives_before(z, best)) ? z : best;
+        }
+        if (best == NULL)
+            return;
+        remove_member(d, best->heap->member);
+        best->population--;
+        best->heap[0] = best->heap[--best->count];
+        sift_down(best, 0);
+    }
+}
+
+void choose_zones(decider *d)
+{
+    const char *const *zones = d->in->zones;
+    if (!d->in->policy.spread || zones == NULL || zones[0] == NULL || d->out.add == 0)
+        return;
+    guint count = g_strv_length((char **)zones);
+    int *populations = arena_array(d->memory, int, count);
+    each_member(each, d->in) {
+        for (guint i = 0; i < count && class_of(d, each) == UP_TO_DATE; i++)
+            populations[i] += same_text(zones[i], each->zone);
+    }
+    d->out.add_zones = arena_array(d->memory, const char *, (size_t)d->out.add);
+    for (int added = 0; added < d->out.add; added++) {
+        guint emptiest = 0;
+        for (guint i = 1; i < count; i++)
+            emptiest = populations[i] < populations[emptiest] ? i : emptiest;
+        populations[emptiest]++;
+        d->out.add_zones[added] = zones[emptiest];
+    }
+}
