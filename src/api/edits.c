@@ -31,66 +31,74 @@ static bool sounds_secret(const char *text)
     return false;
 }
 
-static void add_edit(json_t *edits, const char *path, const json_t *old, const json_t *value,
-                     bool hides)
+typedef struct {
+    arena *memory;
+    GPtrArray *edits;
+    bool hides_values;
+} comparison;
+
+static void add_edit(const comparison *self, const char *path, json_t *old, json_t *value)
 {
-    json_auto_t *sides = json_pack("{sO* sO*}", "old", old, "new", value);
+    json_auto_t *sides = json_pack("[O* O*]", old, value);
     g_autofree char *text = json_is_array(old) || json_is_array(value) ? tree_dump(sides) : NULL;
-    json_t *edit = json_pack("{ss}", "path", path);
-    if (!hides && !sounds_secret(path) && (text == NULL || !sounds_secret(text)))
-        json_object_update(edit, sides);
-    json_array_append_new(edits, edit);
+    field_edit *edit = arena_array(self->memory, field_edit, 1);
+    edit->path = arena_copy(self->memory, path);
+    if (!self->hides_values && !sounds_secret(path) && (text == NULL || !sounds_secret(text))) {
+        edit->old = arena_tree(self->memory, json_incref(old));
+        edit->value = arena_tree(self->memory, json_incref(value));
+    }
+    g_ptr_array_add(self->edits, edit);
 }
 
-static void compare(json_t *edits, const char *path, const json_t *old, const json_t *value,
-                    bool hides)
+static void compare(const comparison *self, const char *path, json_t *old, json_t *value)
 {
     if (tree_equal(old, value))
         return;
     if ((old != NULL && !json_is_object(old)) || (value != NULL && !json_is_object(value))) {
-        add_edit(edits, path, old, value, hides);
+        add_edit(self, path, old, value);
         return;
     }
     json_auto_t *both = json_object();
-    json_object_update(both, (json_t *)old);
-    json_object_update(both, (json_t *)value);
+    json_object_update(both, old);
+    json_object_update(both, value);
     json_auto_t *keys = tree_sorted_keys(both);
     tree_each(item, keys) {
         const char *key = json_string_value(item);
         g_autofree char *inner = g_strdup_printf(strchr(key, '.') ? "%s[%s]" : "%s.%s", path, key);
         if (!is_bookkeeping(key))
-            compare(edits, inner, json_object_get(old, key), json_object_get(value, key), hides);
+            compare(self, inner, json_object_get(old, key), json_object_get(value, key));
     }
 }
 
-static void compare_at(json_t *edits, const char *path, const json_t *before, const json_t *after,
-                       bool hides)
+static void compare_at(const comparison *self, const char *path, const json_t *before,
+                       const json_t *after)
 {
-    compare(edits, path, tree_get(before, path), tree_get(after, path), hides);
+    compare(self, path, tree_get(before, path), tree_get(after, path));
 }
 
-json_t *edits_between(const json_t *before, const json_t *after)
+GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *after)
 {
     /* Bootstrap and control-plane kinds carry scripts and files, and Secrets who knows what. */
     const api_kind *kind = kind_of_object(after);
-    bool hides =
-        !g_str_equal(kind->group, CLUSTER_GROUP) && !g_str_equal(kind->group, INFRASTRUCTURE_GROUP);
-    json_t *edits = json_array();
+    comparison self = {.memory = memory,
+                       .edits = arena_list(memory),
+                       .hides_values = !g_str_equal(kind->group, CLUSTER_GROUP) &&
+                                       !g_str_equal(kind->group, INFRASTRUCTURE_GROUP)};
     if (kind == &secret_kind && !tree_equal(tree_get(before, "data"), tree_get(after, "data")) &&
         g_strcmp0(annotation_of(before, ANNOTATION_SECRET_DIGEST),
                   annotation_of(after, ANNOTATION_SECRET_DIGEST)) != 0)
-        add_edit(edits, "data", NULL, NULL, true);
-    compare_at(edits, "metadata.annotations", before, after, hides);
-    compare_at(edits, "metadata.labels", before, after, hides);
-    compare_at(edits, "spec", before, after, hides);
-    return edits;
+        add_edit(&self, "data", NULL, NULL);
+    compare_at(&self, "metadata.annotations", before, after);
+    compare_at(&self, "metadata.labels", before, after);
+    compare_at(&self, "spec", before, after);
+    return self.edits;
 }
 
-json_t *template_edits_between(const json_t *before, const json_t *after)
+GPtrArray *template_edits_between(arena *memory, const json_t *before, const json_t *after)
 {
-    json_t *edits = json_array();
-    compare_at(edits, "spec.template", before, after, false);
-    return edits;
+    comparison self = {.memory = memory, .edits = arena_list(memory)};
+    compare_at(&self, "spec.template", before, after);
+    return self.edits;
 }
 
 static bool is_under_any(const char *path, const char *const *parents)

@@ -2,12 +2,17 @@
 #pragma once
 #include "api/kind.h"
 
-/* A new array of {path, old, new} for the spec, labels and annotations, in order of path. A side
- * that is absent is left out, and both are when they could be secret. */
-json_t *edits_between(const json_t *before, const json_t *after);
+typedef struct {
+    const char *path;
+    json_t *old, *value; /* NULL for a side that is absent, and for both if they could be secret. */
+    const char *object;  /* Optional: the title of the edited object. */
+} field_edit;
+
+/* An array of field_edit in `memory`, for the spec, labels and annotations, in order of path. */
+GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *after);
 
 /* The same for just the machine templates of two deployments or sets. */
-json_t *template_edits_between(const json_t *before, const json_t *after);
+GPtrArray *template_edits_between(arena *memory, const json_t *before, const json_t *after);
 
 /* For a deployment: whether an edit there replaces machines. For a pool, its infrastructure or its
  * bootstrap data, where the provider decides: whether it can. */

@@ -42,6 +42,11 @@ void *arena_alloc(arena *memory, size_t count, size_t size)
     return arena_own(memory, g_malloc0_n(MAX(count, 1), size), g_free);
 }
 
+GPtrArray *arena_list(arena *memory)
+{
+    return arena_own(memory, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+}
+
 json_t *arena_tree(arena *memory, json_t *tree)
 {
     return arena_own(memory, tree, tree_release);

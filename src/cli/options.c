@@ -71,6 +71,14 @@ const char *given_state_path(void)
     return given.state != NULL ? given.state : DEFAULT_STATE;
 }
 
+store_location given_store(void)
+{
+    return (store_location){.kubeconfig = given.kubeconfig,
+                            .state_path = given_state_path(),
+                            .namespace = given.namespace,
+                            .all_namespaces = given.all_namespaces};
+}
+
 bool given_options_agree(GError **error)
 {
     if (given.kubeconfig != NULL && given.state != NULL)

@@ -1,7 +1,6 @@
 /* The options that the commands on objects share. */
 #pragma once
-#include "base/clock.h"
-#include "base/error.h"
+#include "cli/run/connection.h"
 
 typedef struct {
     char *state;
@@ -33,6 +32,7 @@ gboolean take_path(const char *option, const char *value, void *unused, GError *
 gboolean take_timeout(const char *option, const char *value, void *unused, GError **error);
 
 const char *given_state_path(void);
+store_location given_store(void);
 
 /* Refuses options that contradict each other. */
 bool given_options_agree(GError **error);

@@ -95,7 +95,7 @@ static change *change_of(const char *yaml)
 {
     manifest_set *set = manifests_new((manifest_options){.no_substitution = true});
     manifests_load_text(set, "test", yaml);
-    change *made = change_from_manifests(set, STEP_APPLY, NULL);
+    change *made = change_from_manifests(set, STEP_APPLY, NULL, NULL);
     g_assert_nonnull(made);
     return made;
 }
@@ -140,10 +140,10 @@ static void note_serving(rig *r, void *data)
 static json_t *predict(fleet from, change *edit)
 {
     g_autoptr(GError) error = NULL;
-    json_t *plan = plan_predict(from, edit, &error);
+    g_autoptr(change_plan) plan = plan_predict(from, edit, &error);
     g_assert_no_error(error);
-    g_assert_cmpstr(tree_string(plan, "problem"), ==, NULL);
-    return plan;
+    g_assert_cmpstr(plan->problem, ==, NULL);
+    return plan_to_json(plan);
 }
 
 static void assert_foretold(const json_t *plan, const measure *seen)

@@ -1,7 +1,7 @@
 /* drover apply, drover delete */
+#include "cli/changes.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/run/carry_out.h"
 #include "cli/run/interrupt.h"
 
 static exit_status carry_out_files(step_type type, GError **error)
@@ -10,7 +10,7 @@ static exit_status carry_out_files(step_type type, GError **error)
         return usage_error(error, "name the manifests with -f");
     if (!given_options_agree(error))
         return STATUS_USAGE;
-    exit_on_interruption();
+    exit_on_interruption(given.timeout);
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(given.files, type, namespace, error) : NULL;

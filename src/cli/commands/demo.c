@@ -1,11 +1,10 @@
 /* drover demo */
-#include <string.h>
-
 #include "base/embedded.h"
+#include "cli/changes.h"
 #include "cli/command.h"
-#include "cli/plan/plan.h"
 #include "cli/plan/tally.h"
 #include "cli/run/drive.h"
+#include "cli/show/plan.h"
 #include "cli/show/terminal.h"
 
 extern const embedded_file demo_files[];
@@ -36,13 +35,13 @@ static change *change_for(const struct scene *scene, GError **error)
     manifest_set *set = manifests_new((manifest_options){.variables = (char **)scene->variables});
     for (const embedded_file *file = demo_files; file->name != NULL; file++)
         manifests_load_text(set, file->name, file->text);
-    return change_from_manifests(set, STEP_APPLY, error);
+    return change_from_manifests(set, STEP_APPLY, NULL, error);
 }
 
 static bool show_plan(const struct scene *scene, change *wanted, GError **error)
 {
     g_autoptr(change) earlier = change_for(scene - 1, error);
-    json_auto_t *plan =
+    g_autoptr(change_plan) plan =
         earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
     if (plan == NULL)
         return false;
@@ -85,8 +84,10 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     g_autoptr(GError) problem = NULL;
     if (!change_make(wanted, 0, stage->events, stage->objects, error))
         return false;
-    bool finished = drive(stage, (drive_options){.shows_progress = true}, &problem);
-    bool was_rolled_back = !finished && strstr(problem->message, "RolledBack") != NULL;
+    bool finished = drive(stage, (drive_options){.output = &console}, &problem);
+    json_auto_t *web = embedded_get(stage->objects, &machine_deployment_kind, "default", "web");
+    bool was_rolled_back =
+        !finished && condition_status(&(object_meta){.tree = web}, "RolledBack") == TRUTH_TRUE;
     if (scene->is_rolled_back ? !was_rolled_back : !finished)
         return fail(error, ERROR_FAILED, "%s",
                     finished ? "the bad image was not stopped" : problem->message);

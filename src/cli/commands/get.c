@@ -2,6 +2,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "base/yaml.h"
+#include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/run/connection.h"
@@ -155,14 +156,14 @@ static exit_status run_get(char **arguments, GError **error)
                            (const char *[]){"table", "wide", "name", "json", "yaml", NULL}, error);
     if (format < 0 || !given_options_agree(error))
         return STATUS_USAGE;
-    g_autoptr(connection) source = connection_open(false, error);
+    g_autoptr(connection) source = connection_open(given_store(), false, error);
     if (source == NULL)
         return STATUS_FAILED;
     g_auto(GStrv) parts = g_strsplit(*arguments[0] != '\0' ? arguments[0] : "/", "/", 2);
     const api_kind *kind = kind_as_typed(source, parts[0], error);
     if (kind == NULL)
         return STATUS_USAGE;
-    connection_announce(source);
+    connection_announce(source, &console);
 
     json_auto_t *columns = columns_of(kind, format == AS_WIDE_TABLE);
     g_autoptr(grid) rows = grid_new();

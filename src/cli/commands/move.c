@@ -8,6 +8,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
+#include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/kubernetes/api_server.h"

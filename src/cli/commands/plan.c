@@ -1,14 +1,14 @@
 /* drover plan */
-#include "cli/plan/plan.h"
+#include "cli/show/plan.h"
+#include "cli/changes.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/run/carry_out.h"
 #include "cli/run/interrupt.h"
 #include "cli/show/terminal.h"
 
 static char *output, *fail_on;
 
-static json_t *foresee_from_files(change *wanted, const char *namespace, GError **error)
+static change_plan *foresee_from_files(change *wanted, const char *namespace, GError **error)
 {
     say_line(stderr, TONE_FAINT, "Using the fleet that the --from files describe");
     g_autoptr(change) earlier = change_from_files(given.from, STEP_APPLY, namespace, error);
@@ -25,20 +25,22 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
         return STATUS_USAGE;
 
-    exit_on_interruption();
+    exit_on_interruption(given.timeout);
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(given.files, STEP_APPLY, namespace, error) : NULL;
     if (wanted == NULL)
         return STATUS_FAILED;
-    catch_interruptions();
-    json_auto_t *plan =
-        given.from ? foresee_from_files(wanted, namespace, error) : foresee(wanted, error);
+    catch_interruptions(given.timeout);
+    apply_options options = given_apply_options();
+    g_autoptr(change_plan) plan = given.from ? foresee_from_files(wanted, namespace, error)
+                                             : change_predict(wanted, &options, error);
     if (plan == NULL || is_interrupted(error))
         return STATUS_FAILED;
 
-    if (g_strcmp0(output, "json") == 0)
-        print_json(plan);
+    json_auto_t *tree = g_strcmp0(output, "json") == 0 ? plan_to_json(plan) : NULL;
+    if (tree != NULL)
+        print_json(tree);
     else if (g_strcmp0(output, "markdown") == 0)
         plan_print_markdown(plan, stdout);
     else

@@ -4,13 +4,14 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "base/patch.h"
+#include "cli/changes.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/plan/plan.h"
-#include "cli/run/carry_out.h"
 #include "cli/run/drive.h"
 #include "cli/run/follow.h"
 #include "cli/show/group.h"
+#include "cli/show/plan.h"
+#include "cli/show/progress.h"
 #include "cli/show/terminal.h"
 #include "store/call.h"
 #include "store/embedded/lock.h"
@@ -101,23 +102,23 @@ static GPtrArray *sets_of(const subject *self, GError **error)
 static void add_revision(const subject *self, grid *rows, const machine_set *set,
                          const machine_set *previous)
 {
-    json_auto_t *edits =
-        previous ? template_edits_between(previous->meta.tree, set->meta.tree) : NULL;
+    const GPtrArray *edits =
+        previous ? template_edits_between(self->memory, previous->meta.tree, set->meta.tree)
+                 : arena_list(self->memory);
     grid_add(rows, TONE_STRONG, "%d", revision_of(set));
     grid_add(rows, TONE_PLAIN, "%s", set->meta.name);
     grid_add(rows, TONE_PLAIN, "%d", set->status.replicas);
     grid_add(rows, TONE_PLAIN, "%s",
              age_format(state_now(self->source->file) - set->meta.created).text);
-    if (json_array_size(edits) == 0) {
+    if (edits->len == 0) {
         grid_add(rows, TONE_FAINT, "%s",
                  previous != NULL ? "(a restart)" : "(the oldest that is kept)");
         grid_end_row(rows);
     }
-    for (size_t i = 0; i < json_array_size(edits); i++) {
+    for (size_t i = 0; i < edits->len; i++) {
         for (int column = 0; i > 0 && column < 4; column++)
             grid_add(rows, TONE_PLAIN, "%s", "");
-        grid_add(rows, TONE_PLAIN, "%s",
-                 arena_text(self->memory, edit_format(json_array_get(edits, i))));
+        grid_add(rows, TONE_PLAIN, "%s", edit_format(self->memory, edits->pdata[i]));
         grid_end_row(rows);
     }
 }
@@ -241,7 +242,7 @@ static bool look_again(const subject *first, progress *shown, bool *is_busy, GEr
     bool is_driven = first->source->file == NULL || lock_is_held(given_state_path());
     g_autoptr(arena) memory = arena_new();
     g_autoptr(connection) fresh =
-        first->source->file != NULL ? connection_open(false, error) : NULL;
+        first->source->file != NULL ? connection_open(given_store(), false, error) : NULL;
     subject now = {memory, first->source->file != NULL ? fresh : first->source, first->kind,
                    first->name};
     if (now.source == NULL || !find_subject(&now, error) ||
@@ -257,14 +258,14 @@ static bool await_rollout(subject *self, GError **error)
     g_autoptr(progress) shown = progress_new();
     GTimeSpan began = g_get_monotonic_time();
     bool is_sound = true;
-    catch_interruptions();
+    catch_interruptions(given.timeout);
     for (bool is_busy = true; is_sound && is_busy;) {
         is_busy = false;
         is_sound = look_again(self, shown, &is_busy, error) && !is_interrupted(error);
-        progress_show(shown, g_get_monotonic_time() - began);
+        progress_show(shown, g_get_monotonic_time() - began, false);
         g_usleep(is_sound && is_busy ? MILLISECONDS(500) : 0);
     }
-    progress_finish(shown, g_get_monotonic_time() - began);
+    progress_show(shown, g_get_monotonic_time() - began, true);
     if (is_sound)
         say_line(stdout, TONE_GOOD, "%s %s has nothing left to wait for.", self->kind->name,
                  self->name);
@@ -323,10 +324,10 @@ static exit_status run_rollout(char **arguments, GError **error)
                            parts[0]);
 
     g_autoptr(change) wanted = change_new();
-    g_autoptr(connection) source = connection_open(false, error);
+    g_autoptr(connection) source = connection_open(given_store(), false, error);
     subject self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
     if (source != NULL && actions[index].only_reads)
-        connection_announce(source);
+        connection_announce(source, &console);
     if (source == NULL || !find_subject(&self, error) || !actions[index].run(&self, error) ||
         !borrow_secrets(wanted, self.edited->namespace, error))
         return STATUS_FAILED;

@@ -49,7 +49,7 @@ static exit_status run_simulator(char **arguments, GError **error)
         g_autoptr(loop) events = real_loop_new();
         return serve(events, NULL, error) ? STATUS_DONE : STATUS_FAILED;
     }
-    g_autoptr(connection) cluster = connection_open(true, error);
+    g_autoptr(connection) cluster = connection_open(given_store(), true, error);
     if (cluster == NULL)
         return STATUS_FAILED;
     say_line(stderr, TONE_FAINT, "Instances join the %s", cluster->title);

@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "api/rules.h"
+#include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/run/connection.h"
@@ -239,11 +240,11 @@ static int add_trees(const survey *self)
 
 static grid *take_status(const char *wanted, bool announces, GError **error)
 {
-    g_autoptr(connection) source = connection_open(false, error);
+    g_autoptr(connection) source = connection_open(given_store(), false, error);
     if (source == NULL)
         return NULL;
     if (announces)
-        connection_announce(source);
+        connection_announce(source, &console);
     g_autoptr(arena) memory = arena_new();
     g_autoptr(GPtrArray) branches = g_ptr_array_new(), kinds = g_ptr_array_new();
     g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
@@ -273,7 +274,7 @@ static exit_status run_status(char **arguments, GError **error)
     const char *slash = arguments[0] != NULL ? strrchr(arguments[0], '/') : NULL;
     int lines = 0;
     if (given.watch)
-        catch_interruptions();
+        catch_interruptions(given.timeout);
     for (bool is_first = true; !is_interrupted(NULL); is_first = false) {
         g_autoptr(grid) rows =
             take_status(slash != NULL ? slash + 1 : arguments[0], is_first, error);

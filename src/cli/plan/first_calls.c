@@ -5,30 +5,26 @@
 #include "cli/run/real_world.h"
 
 /* Whether the projection made that call for that group too. */
-static bool was_foreseen(const json_t *plan, const char *title, const char *description)
+static bool was_foreseen(const change_plan *plan, const cloud_call *call)
 {
-    g_autofree char *action = plan_action_of(description);
-    json_auto_t *wanted = plan_identity_of(title);
-    tree_each(group, tree_get(plan, "groups")) {
-        if (tree_is(group, "name", tree_string(wanted, "name")) &&
-            tree_is(group, "namespace", tree_string(wanted, "namespace")) &&
-            json_object_get(tree_get(group, "cloudCalls"), action) != NULL)
-            return true;
+    array_each(const planned_group, group, plan->groups) {
+        if (g_str_equal(group->key.title, call->group.title))
+            return json_object_get(group->calls, call->action) != NULL;
     }
     return false;
 }
 
-static void note_first_call(void *plan, const char *group, const char *description)
+static void note_first_call(void *data, const cloud_call *call)
 {
-    json_array_append_new(tree_get(plan, "firstCloudCalls"), json_string(description));
-    if (group == NULL || !g_str_has_prefix(group, machine_pool_kind.name) ||
-        was_foreseen(plan, group, description) || tree_bool(plan, "uncertain"))
+    change_plan *plan = data;
+    json_array_append_new(plan->first_calls, json_string(call->description));
+    if (call->group.kind != &machine_pool_kind || was_foreseen(plan, call) || plan->is_uncertain)
         return;
-    g_autofree char *note = g_strdup_printf("%s has work that the projection does not show, such "
-                                            "as drift or a newer image; it may replace machines",
-                                            group);
-    plan_add_note(plan, note);
-    tree_set(plan, "uncertain", json_true());
+    plan_add_note(plan, arena_printf(plan->memory,
+                                     "%s has work that the projection does not show, such as drift "
+                                     "or a newer image; it may replace machines",
+                                     call->group.title));
+    plan->is_uncertain = true;
 }
 
 static void stop_loop(void *events)
@@ -36,11 +32,11 @@ static void stop_loop(void *events)
     loop_stop(events);
 }
 
-void plan_add_first_calls(json_t *plan, session *real)
+void plan_add_first_calls(change_plan *plan, session *real)
 {
     real->on_mutation = note_first_call;
     real->mutation_data = plan;
-    tree_ensure_array(plan, "firstCloudCalls");
+    plan->first_calls = arena_tree(plan->memory, json_array());
     session_start(real);
 
     /* Held mutations keep the engine from ever being quiet, so the end is when it stops moving. */

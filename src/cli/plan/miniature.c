@@ -156,7 +156,7 @@ static void count_machine(void *data, json_t *tree)
     miniatures *self = data;
     g_autoptr(arena) memory = arena_new();
     const machine *m = object_decode(memory, &machine_kind, tree);
-    g_autofree char *title = group_title_in_labels(m->meta.namespace, meta_labels(&m->meta));
+    const char *title = group_in_labels(memory, m->meta.namespace, meta_labels(&m->meta)).title;
     census *found = title != NULL ? g_hash_table_lookup(self->censuses, title) : NULL;
     if (found == NULL)
         return;
@@ -298,6 +298,7 @@ static bool enlarge(const miniatures *self, const char *title, instant now, GHas
         return false;
 
     score *enlarged = score_enlarge(sample, whole);
+    enlarged->group = sample->group;
     bool is_telling = enlarge_calls(json_object_get(calls, title), sample, enlarged);
     g_hash_table_insert(scores, (char *)title, enlarged);
     return is_telling;

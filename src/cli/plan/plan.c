@@ -1,52 +1,104 @@
-/* The parts of a plan, and the questions that it answers. */
+/* The questions that a plan answers, and its JSON form. */
 #include "cli/plan/plan.h"
 
-#include <string.h>
-
-json_t *plan_identity_of(const char *title)
+void plan_free(change_plan *plan)
 {
-    const char *space = strchr(title, ' '), *slash = strchr(space, '/');
-    return json_pack("{ss% ss% ss}", "kind", title, (size_t)(space - title), "namespace", space + 1,
-                     slash != NULL ? (size_t)(slash - space - 1) : 0, "name",
-                     (slash ? slash : space) + 1);
+    if (plan != NULL)
+        arena_free(plan->memory);
 }
 
-char *plan_action_of(const char *description)
+void plan_add_note(change_plan *plan, const char *text)
 {
-    return g_strndup(description, strcspn(description, " "));
+    json_array_append_new(plan->notes, json_string(text));
 }
 
-void plan_add_note(json_t *plan, const char *text)
+bool plan_replaces_machines(const change_plan *plan)
 {
-    json_array_append_new(tree_get(plan, "notes"), json_string(text));
+    bool replaces = plan->summary.replace > 0;
+    array_each(const planned_group, group, plan->groups)
+        replaces |= group->causes->len > 0;
+    return replaces;
 }
 
-bool plan_replaces_machines(const json_t *plan)
+bool plan_removes_machines(const change_plan *plan)
 {
-    tree_each(group, tree_get(plan, "groups")) {
-        if (json_array_size(tree_get(group, "causes")) > 0)
-            return true;
+    bool removes = plan_replaces_machines(plan) || plan->is_uncertain || plan->summary.remove > 0;
+    array_each(const planned_group, group, plan->groups)
+        removes |= group->waiting != NULL && group->machines.before > 0 && plan->problem != NULL;
+    array_each(const planned_object, object, plan->objects)
+        removes |= object->action == PLAN_DELETE;
+    return removes;
+}
+
+bool plan_changes_anything(const change_plan *plan)
+{
+    return plan->objects->len > 0 || json_array_size(plan->first_calls) > 0 ||
+           machine_changes_any(plan->summary);
+}
+
+static json_t *key_to_json(object_key key)
+{
+    return json_pack("{ss ss ss}", "kind", key.kind->name, "namespace", key.namespace, "name",
+                     key.name);
+}
+
+/* NULL for NULL. */
+static json_t *edits_to_json(const GPtrArray *edits)
+{
+    json_t *list = edits != NULL ? json_array() : NULL;
+    array_each(const field_edit, edit, edits)
+        json_array_append_new(list, json_pack("{ss* ss sO* sO*}", "object", edit->object, "path",
+                                              edit->path, "old", edit->old, "new", edit->value));
+    return list;
+}
+
+static json_t *changes_to_json(machine_changes changes)
+{
+    return json_pack("{si si si si}", "create", changes.create, "replace", changes.replace,
+                     "delete", changes.remove, "updateInPlace", changes.update_in_place);
+}
+
+static json_t *group_to_json(const planned_group *group)
+{
+    const forecast *machines = &group->machines;
+    json_t *tree = key_to_json(group->key), *causes = json_array(), *steps = json_array();
+    array_each(const field_edit, cause, group->causes)
+        json_array_append_new(causes, json_string(cause->path));
+    for (const moment *at = machines->steps; at < machines->steps + machines->step_count; at++)
+        json_array_append_new(steps,
+                              json_pack("{si si si si}", "seconds", at->seconds, "old", at->mix.old,
+                                        "new", at->mix.fresh, "unavailable", at->mix.unavailable));
+    json_object_update_new(
+        tree, json_pack("{so so so so* so* ss*}", "causes", causes, "causeDetails",
+                        edits_to_json(group->causes), "reachesNoExistingMachine",
+                        edits_to_json(group->unreached), "templateChanges",
+                        edits_to_json(group->template_edits), "pacedByCloud",
+                        group->is_paced_by_cloud ? json_true() : NULL, "waiting", group->waiting));
+    json_object_update_new(tree, changes_to_json(machines->changes));
+    json_object_update_new(tree, json_pack("{si si si si si so sO}", "machinesBefore",
+                                           machines->before, "machinesAfter", machines->after,
+                                           "peakMachines", machines->peak, "minAvailable",
+                                           machines->least_available, "seconds", machines->seconds,
+                                           "steps", steps, "cloudCalls", group->calls));
+    return tree;
+}
+
+json_t *plan_to_json(const change_plan *plan)
+{
+    static const char *const actions[] = {
+        [PLAN_CREATE] = "create", [PLAN_CHANGE] = "change", [PLAN_DELETE] = "delete"};
+    json_t *groups = json_array(), *objects = json_array();
+    array_each(const planned_group, group, plan->groups)
+        json_array_append_new(groups, group_to_json(group));
+    array_each(const planned_object, object, plan->objects) {
+        json_t *tree = key_to_json(object->key);
+        tree_set_string(tree, "action", actions[object->action]);
+        tree_set(tree, "changes", edits_to_json(object->edits));
+        json_array_append_new(objects, tree);
     }
-    return tree_int(plan, "summary.replace", 0) > 0;
-}
-
-bool plan_removes_machines(const json_t *plan)
-{
-    tree_each(group, tree_get(plan, "groups")) {
-        if (tree_get(group, "waiting") != NULL && tree_int(group, "machinesBefore", 0) > 0 &&
-            !tree_bool(plan, "finishes"))
-            return true;
-    }
-    return plan_replaces_machines(plan) || tree_bool(plan, "uncertain") ||
-           tree_int(plan, "summary.delete", 0) > 0 ||
-           tree_find(tree_get(plan, "objects"), "action", "delete") != NULL;
-}
-
-bool plan_changes_anything(const json_t *plan)
-{
-    bool changes = json_array_size(tree_get(plan, "objects")) > 0 ||
-                   json_array_size(tree_get(plan, "firstCloudCalls")) > 0;
-    tree_each_member(name, count, tree_get(plan, "summary"))
-        changes |= json_integer_value(count) > 0;
-    return changes;
+    return json_pack("{so so so sO sO sO sb sb ss* sO*}", "summary", changes_to_json(plan->summary),
+                     "groups", groups, "objects", objects, "notInFiles", plan->not_in_files,
+                     "ignored", plan->ignored, "notes", plan->notes, "uncertain",
+                     plan->is_uncertain, "finishes", plan->problem == NULL, "problem",
+                     plan->problem, "firstCloudCalls", plan->first_calls);
 }

@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_STEPS = 12
-};
-
-typedef struct {
-    int seconds;
-    machine_mix mix;
-} moment;
-
 score *score_new(void)
 {
     score *self = g_new(score, 1);
@@ -54,33 +45,39 @@ void score_move(score *self, GTimeSpan after, machine_mix by)
     score_start(self, by);
 }
 
-static json_t *sample_steps(const GArray *all)
+static void choose_steps(forecast *self, const GArray *all)
 {
     g_autoptr(GArray) moments = g_array_new(false, false, sizeof(moment));
     for (const moment *at = (const moment *)all->data, *first = at; at < first + all->len; at++) {
         if (at == first || memcmp(&at->mix, &at[-1].mix, sizeof at->mix) != 0)
             g_array_append_vals(moments, at, 1);
     }
-    json_t *steps = json_array();
-    guint count = MIN(moments->len, MOST_STEPS);
-    for (guint i = 0; i < count; i++) {
-        moment at =
+    guint count = self->step_count = MIN(moments->len, FORECAST_STEPS);
+    for (guint i = 0; i < count; i++)
+        self->steps[i] =
             g_array_index(moments, moment, count > 1 ? i * (moments->len - 1) / (count - 1) : 0);
-        json_array_append_new(steps,
-                              json_pack("{si si si si}", "seconds", at.seconds, "old", at.mix.old,
-                                        "new", at.mix.fresh, "unavailable", at.mix.unavailable));
-    }
-    return steps;
 }
 
-json_t *score_describe(score *self)
+forecast score_forecast(score *self)
 {
     int replaced = MIN(self->removed, self->added);
     note_extremes(self);
-    return json_pack("{si si si si si si si si si so}", "create", self->added - replaced, "replace",
-                     replaced, "delete", self->removed - replaced, "updateInPlace", self->touched,
-                     "machinesBefore", self->before, "machinesAfter",
-                     self->before + self->added - self->removed, "peakMachines", self->peak,
-                     "minAvailable", self->least_available, "seconds", latest(self)->seconds,
-                     "steps", sample_steps(self->moments));
+    forecast result = {
+        .changes = {.create = self->added - replaced,
+                    .replace = replaced,
+                    .remove = self->removed - replaced,
+                    .update_in_place = self->touched},
+        .before = self->before,
+        .after = self->before + self->added - self->removed,
+        .peak = self->peak,
+        .least_available = self->least_available,
+        .seconds = latest(self)->seconds,
+    };
+    choose_steps(&result, self->moments);
+    return result;
+}
+
+bool machine_changes_any(machine_changes changes)
+{
+    return changes.create + changes.replace + changes.remove + changes.update_in_place > 0;
 }

@@ -12,7 +12,7 @@ typedef enum {
 } standing;
 
 typedef struct {
-    const char *group;       /* Of a Machine. */
+    object_key group;        /* Of a Machine. */
     const char *provider_id; /* Of an instance, whose pool may list it only later. */
     standing at_first, now;
     instant since;
@@ -32,7 +32,7 @@ struct tally {
     GPtrArray *members;
     GHashTable *machines;  /* By UID. */
     GHashTable *instances; /* By provider ID; the latest that had it. */
-    GHashTable *pools;     /* Provider ID to title. */
+    GHashTable *pools;     /* Provider ID to object_key. */
     GArray *history;
 };
 
@@ -88,15 +88,17 @@ static void note_node(tally *self, const kube_node *joined, bool gone)
 
 static void note_pool(tally *self, const machine_pool *pool)
 {
-    const char *title = NULL;
+    object_key *key = NULL;
     tree_each(item, pool->provider_ids) {
         const char *id = json_string_value(item);
         if (g_hash_table_contains(self->pools, id))
             continue;
-        if (title == NULL)
-            title = arena_text(
-                self->memory, object_title(pool->meta.kind, pool->meta.namespace, pool->meta.name));
-        g_hash_table_insert(self->pools, arena_copy(self->memory, id), (char *)title);
+        if (key == NULL) {
+            key = arena_array(self->memory, object_key, 1);
+            *key =
+                object_key_of(self->memory, pool->meta.kind, pool->meta.namespace, pool->meta.name);
+        }
+        g_hash_table_insert(self->pools, arena_copy(self->memory, id), key);
         if (self->began == 0)
             on_launched(self, NULL, id);
     }
@@ -129,11 +131,11 @@ static member *member_for(tally *self, const machine *m)
 {
     member *found = g_hash_table_lookup(self->machines, m->meta.uid);
     if (found == NULL) {
-        char *group = group_title_in_labels(m->meta.namespace, meta_labels(&m->meta));
         found = add_member(self, self->machines, m->meta.uid);
-        found->group = arena_text(
-            self->memory,
-            group != NULL ? group : object_title(&machine_kind, m->meta.namespace, m->meta.name));
+        found->group = group_in_labels(self->memory, m->meta.namespace, meta_labels(&m->meta));
+        if (found->group.kind == NULL)
+            found->group =
+                object_key_of(self->memory, &machine_kind, m->meta.namespace, m->meta.name);
     }
     return found;
 }
@@ -227,11 +229,15 @@ void tally_free(tally *self)
 /* NULL for an instance that no pool lists: it is a Machine's, and counted as that. */
 static score *score_of(const tally *self, GHashTable *scores, const member *who)
 {
-    const char *title =
-        who->group ? who->group : g_hash_table_lookup(self->pools, who->provider_id);
-    if (title != NULL && !g_hash_table_contains(scores, title))
-        g_hash_table_insert(scores, (char *)title, score_new());
-    return title != NULL ? g_hash_table_lookup(scores, title) : NULL;
+    const object_key *key =
+        who->group.kind != NULL ? &who->group : g_hash_table_lookup(self->pools, who->provider_id);
+    score *found = key != NULL ? g_hash_table_lookup(scores, key->title) : NULL;
+    if (key != NULL && found == NULL) {
+        found = score_new();
+        found->group = *key;
+        g_hash_table_insert(scores, (char *)key->title, found);
+    }
+    return found;
 }
 
 static machine_mix mix_of(const member *who, standing from, standing to)

@@ -1,13 +1,21 @@
-/* From a change to its end, on the store that the options name. */
+/* From a change to its end, on a state file or an API server. */
 #pragma once
-#include "cli/command.h"
-#include "cli/run/change.h"
+#include "cli/plan/plan.h"
+#include "cli/run/connection.h"
 
-/* Rehearses it, shows the plan and asks unless --yes, makes it, and waits for the machines. */
-exit_status carry_out(change *wanted, GError **error);
+typedef struct {
+    store_location store;
+    const char *cloud; /* "real" or "simulated". NULL: the state file's, or else "real". */
+    const char *workload_kubeconfig; /* A path, or NULL. */
+    bool watch;                      /* Keep the fleet healthy afterwards, until interrupted. */
 
-/* Only the plan, as a new tree. */
-json_t *foresee(change *wanted, GError **error);
+    /* Sees the plan before anything is changed, and may refuse it. NULL: no plan is made. */
+    bool (*approve)(const change_plan *plan, GError **error);
+    const reporter *output;
+} apply_options;
 
-/* The namespace for manifests that name none, for g_free; NULL with an error. */
-char *default_namespace(GError **error);
+/* Rehearses the change, has it approved, makes it, and waits for the machines. */
+bool change_apply(change *wanted, const apply_options *options, GError **error);
+
+/* Only the plan. */
+change_plan *change_predict(change *wanted, const apply_options *options, GError **error);

@@ -7,8 +7,6 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "api/rules.h"
-#include "cli/input.h"
-#include "cli/show/terminal.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 
@@ -129,13 +127,13 @@ static void add_documents(change *self, const manifest_set *set, step_type type,
     }
 }
 
-change *change_from_manifests(manifest_set *set, step_type type, GError **error)
+change *change_from_manifests(manifest_set *set, step_type type, char **report, GError **error)
 {
     g_autoptr(change) self = change_new();
     arena_own(self->memory, set, (GDestroyNotify)manifests_free);
     bool is_valid = manifests_check(set);
-    g_autofree char *report = manifests_report(set, false);
-    (void)fputs(report, stderr);
+    if (report != NULL)
+        *report = manifests_report(set, false);
     if (!is_valid || manifests_count(set) == 0) {
         fail(error, ERROR_INVALID, "the files have %s; nothing was changed",
              is_valid ? "no objects" : "faults");
@@ -145,19 +143,6 @@ change *change_from_manifests(manifest_set *set, step_type type, GError **error)
     for (int rank = 0; rank <= 2; rank++)
         add_documents(self, set, type, rank, referenced);
     return g_steal_pointer(&self);
-}
-
-change *change_from_files(const GPtrArray *paths, step_type type, const char *namespace,
-                          GError **error)
-{
-    g_autoptr(GPtrArray) ended = g_ptr_array_copy((GPtrArray *)paths, NULL, NULL);
-    g_ptr_array_add(ended, NULL);
-    manifest_options options = {
-        .purpose = type == STEP_DELETE ? MANIFESTS_TO_DELETE : MANIFESTS_TO_APPLY,
-        .namespace = g_intern_string(namespace),
-    };
-    manifest_set *set = input_load((char **)ended->pdata, options);
-    return change_from_manifests(set, type, error);
 }
 
 static bool make_step(step *next, loop *events, store *objects, GError **error)
@@ -181,8 +166,7 @@ static bool make_step(step *next, loop *events, store *objects, GError **error)
 
 bool change_make(change *self, int stage, loop *events, store *objects, GError **error)
 {
-    for (guint i = 0; i < self->steps->len; i++) {
-        step *next = self->steps->pdata[i];
+    array_each(step, next, self->steps) {
         if (next->stage != stage || make_step(next, events, objects, error))
             continue;
         if (error != NULL && strstr((*error)->message, next->title) == NULL)
@@ -192,33 +176,4 @@ bool change_make(change *self, int stage, loop *events, store *objects, GError *
         return false;
     }
     return true;
-}
-
-void change_print(const change *self, int stage)
-{
-    static const char *const words[][3] = {
-        [STEP_APPLY] = {"unchanged", "created", "changed"},
-        [STEP_PATCH] = {"unchanged", "created", "changed"},
-        [STEP_DELETE] = {"gone", "", "deleting"},
-    };
-    g_autoptr(grid) lines = grid_new();
-    for (guint i = 0; i < self->steps->len; i++) {
-        const step *made = self->steps->pdata[i];
-        if (made->stage != stage)
-            continue;
-        bool is_control_plane = g_str_equal(made->kind->group, CONTROL_PLANE_GROUP);
-        grid_add(lines, made->outcome == MERGE_UNCHANGED ? TONE_FAINT : TONE_GOOD, "%s",
-                 words[made->type][made->outcome]);
-        grid_add(lines, TONE_PLAIN, "%s%s", made->title,
-                 is_control_plane ? " (only read: drover does not act on control planes)" : "");
-        grid_end_row(lines);
-    }
-    tree_each(title, stage == 0 ? self->ignored : NULL) {
-        grid_add(lines, TONE_FAINT, "ignored");
-        grid_add(lines, TONE_FAINT, "%s (drover does not act on this kind)",
-                 json_string_value(title));
-        grid_end_row(lines);
-    }
-    grid_print(lines, stdout);
-    (void)fflush(stdout);
 }

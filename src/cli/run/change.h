@@ -42,12 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(change, change_free)
 /* Keeps the pointers in `added`, which must last as long as the change. */
 void change_add(change *self, step added);
 
-/* Reads and checks `paths`, and prints their faults. `namespace` is for objects that name none. */
-change *change_from_files(const GPtrArray *paths, step_type type, const char *namespace,
-                          GError **error);
-
-/* The same for manifests that are loaded already. Takes them over. */
-change *change_from_manifests(manifest_set *set, step_type type, GError **error);
+/* Takes over `set`, and checks it. `report` is optional, and gets a line for each fault, for
+ * g_free. */
+change *change_from_manifests(manifest_set *set, step_type type, char **report, GError **error);
 
 /* Makes the steps of one stage, and stops at the first that fails. */
 bool change_make(change *self, int stage, loop *events, store *objects, GError **error);
@@ -61,6 +58,3 @@ bool change_is(const change *self, step_type type);
 
 /* A new array: the titles of the objects that were once applied, and are not in the change. */
 json_t *change_absentees(const change *self, store *embedded);
-
-/* Lists on standard output what a stage did. */
-void change_print(const change *self, int stage);

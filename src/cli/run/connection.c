@@ -4,8 +4,6 @@
 
 #include "api/kubernetes/kinds.h"
 #include "base/suggest.h"
-#include "cli/options.h"
-#include "cli/show/terminal.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"
 #include "store/call.h"
@@ -24,12 +22,12 @@ instant state_now(const state_file *file)
     return MAX(last, g_get_real_time());
 }
 
-static bool open_server(connection *self, bool writes, GError **error)
+static bool open_server(connection *self, store_location where, bool writes, GError **error)
 {
-    kubeconfig *config = kubeconfig_load(given.kubeconfig, error);
+    kubeconfig *config = kubeconfig_load(where.kubeconfig, error);
     if (config == NULL)
         return false;
-    if (self->namespace == NULL && !given.all_namespaces)
+    if (self->namespace == NULL && !where.all_namespaces)
         self->namespace = config->namespace != NULL ? config->namespace : "default";
     self->title = g_strdup_printf("API server %s (context %s)", config->server, config->context);
     self->http = real_http_new(self->events);
@@ -37,22 +35,23 @@ static bool open_server(connection *self, bool writes, GError **error)
     return true;
 }
 
-static bool open_file(connection *self, GError **error)
+static bool open_file(connection *self, const char *path, GError **error)
 {
-    self->file = state_file_open(given_state_path(), STATE_READ, error);
+    self->file = state_file_open(path, STATE_READ, error);
     if (self->file == NULL)
         return false;
-    self->title = state_title(given_state_path(), state_file_setting(self->file, SETTING_CLOUD));
+    self->title = state_title(path, state_file_setting(self->file, SETTING_CLOUD));
     self->objects = embedded_store_new(self->file, self->events, SPACE_OBJECTS, NULL, error);
     return self->objects != NULL;
 }
 
-connection *connection_open(bool writes, GError **error)
+connection *connection_open(store_location where, bool writes, GError **error)
 {
     g_autoptr(connection) self = g_new0(connection, 1);
     self->events = real_loop_new();
-    self->namespace = given.all_namespaces ? NULL : given.namespace;
-    bool is_open = given.kubeconfig ? open_server(self, writes, error) : open_file(self, error);
+    self->namespace = where.all_namespaces ? NULL : where.namespace;
+    bool is_open = where.kubeconfig ? open_server(self, where, writes, error)
+                                    : open_file(self, where.state_path, error);
     return is_open ? g_steal_pointer(&self) : NULL;
 }
 
@@ -68,13 +67,13 @@ void connection_close(connection *self)
     g_free(self);
 }
 
-void connection_announce(const connection *self)
+void connection_announce(const connection *self, const reporter *output)
 {
-    say_line(stderr, TONE_FAINT, "Using %s", self->title);
+    output->notice(NOTICE_CONTEXT, "Using %s", self->title);
     const char *moved = self->file != NULL ? state_file_setting(self->file, SETTING_MOVED) : NULL;
     if (moved != NULL)
-        say_line(stderr, TONE_BUSY, "Its objects were moved to %s; this is how they were then.",
-                 moved);
+        output->notice(NOTICE_CAUTION, "Its objects were moved to %s; this is how they were then.",
+                       moved);
 }
 
 bool connection_each(connection *self, const api_kind *kind, const char *name, object_visitor visit,

@@ -1,7 +1,15 @@
-/* The store that the options name, with no engine: an API server, or a state file to read. */
+/* A store with no engine: an API server, or a state file to read. */
 #pragma once
+#include "cli/run/reporter.h"
 #include "io/http.h"
 #include "store/embedded/embedded.h"
+
+typedef struct {
+    const char *kubeconfig; /* The path of an API server's; if NULL, the store is the state file. */
+    const char *state_path;
+    const char *namespace; /* NULL: the kubeconfig's, or in a state file, all. */
+    bool all_namespaces;
+} store_location;
 
 typedef struct {
     loop *events;
@@ -13,12 +21,12 @@ typedef struct {
 } connection;
 
 /* Only an API server can be written through it, and only if `writes`. */
-connection *connection_open(bool writes, GError **error);
+connection *connection_open(store_location where, bool writes, GError **error);
 void connection_close(connection *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
 
-/* Says on standard error which store is in use. */
-void connection_announce(const connection *self);
+/* Says which store is in use. */
+void connection_announce(const connection *self, const reporter *output);
 
 /* "state file PATH (simulated cloud)", for g_free. */
 char *state_title(const char *path, const char *cloud);

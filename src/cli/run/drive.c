@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "cli/show/group.h"
-
 #define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
 #define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */
 #define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
@@ -54,6 +52,7 @@ void describe_unsettled(const engine *running, unsettled_choice which, GString *
 }
 
 typedef struct {
+    arena *memory;
     const progress *groups;
     json_t *busy, *failing; /* Sets of group titles. */
     bool has_work;          /* Something is unsettled, and not because a person holds it. */
@@ -63,16 +62,15 @@ typedef struct {
 static void count_unsettled(void *data, const summary *object, verdict last)
 {
     census *counted = data;
-    g_autofree char *group = progress_group_of(counted->groups, object);
-    bool is_in_held_group =
-        group != NULL && is_group_kind(object->kind) && progress_is_held(counted->groups, group);
+    object_key group = progress_group_of(counted->groups, counted->memory, object);
+    bool is_in_held_group = is_group_kind(object->kind) && progress_is_held(counted->groups, group);
     if (last.state == VERDICT_WAITING && (is_in_held_group || last.cause == CAUSE_PAUSED))
         return;
     counted->has_work = true;
     counted->awaits_clock |= last.cause == CAUSE_CLOCK;
-    if (group != NULL)
-        json_object_set_new(last.state == VERDICT_FAILED ? counted->failing : counted->busy, group,
-                            json_true());
+    if (group.kind != NULL)
+        json_object_set_new(last.state == VERDICT_FAILED ? counted->failing : counted->busy,
+                            group.title, json_true());
 }
 
 /* Watching the engine */
@@ -114,7 +112,9 @@ static bool give_up(watch *self, const char *why, unsettled_choice which)
 static bool ends_after_census(watch *self, GTimeSpan now)
 {
     json_auto_t *busy = json_object(), *failing = json_object();
-    census counted = {self->driven->groups, busy, failing};
+    g_autoptr(arena) memory = arena_new();
+    census counted = {
+        .memory = memory, .groups = self->driven->groups, .busy = busy, .failing = failing};
     engine_each_unsettled(self->driven->running, count_unsettled, &counted);
     tree_each_member(title, value, failing)
         json_object_del(busy, title);
@@ -175,8 +175,8 @@ static void on_tick(void *data)
     watch *self = data;
     loop *events = self->driven->events;
     GTimeSpan now = loop_uptime(events);
-    if (self->options.shows_progress && now - self->began > SECONDS(2))
-        progress_show(self->driven->groups, now - self->began);
+    if (self->options.output != NULL && now - self->began > SECONDS(2))
+        self->options.output->progress(self->driven->groups, now - self->began, false);
     self->tick = NULL;
     self->passes_at_tick = engine_get_stats(self->driven->running).passes;
     self->has_ended = has_ended(self, now);
@@ -224,23 +224,23 @@ bool drive(session *self, drive_options options, GError **error)
         loop_run(self->events);
     loop_cancel(self->events, &watching.tick);
 
-    if (options.shows_progress)
-        progress_finish(self->groups, loop_uptime(self->events) - now);
+    if (options.output != NULL)
+        options.output->progress(self->groups, loop_uptime(self->events) - now, true);
     if (watching.error != NULL)
         g_propagate_error(error, watching.error);
     return watching.error == NULL;
 }
 
-bool carry_on(session *self, change *made, drive_options options, GError **error)
+bool carry_on(session *self, change *made, const reporter *output, GError **error)
 {
-    options.until = change_is(made, STEP_DELETE) ? made : NULL;
+    drive_options options = {.output = output, .until = change_is(made, STEP_DELETE) ? made : NULL};
     if (!drive(self, options, error))
         return false;
     for (options.stage = 1; options.until != NULL && options.stage < STAGE_COUNT; options.stage++) {
         if (!change_make(made, options.stage, self->events, self->objects, error))
             return false;
-        if (options.shows_progress)
-            change_print(made, options.stage);
+        if (output != NULL)
+            output->stage_made(made, options.stage);
         if (!drive(self, (drive_options){.until = made, .stage = options.stage}, error))
             return false;
     }

@@ -1,12 +1,13 @@
 /* Running a session's engine until its work is done, or clearly will not be. */
 #pragma once
 #include "cli/run/interrupt.h"
+#include "cli/run/reporter.h"
 #include "cli/run/session.h"
 
 typedef struct {
-    bool shows_progress;
-    bool for_ever;       /* Ends only when interrupted. */
-    const change *until; /* Optional deletions: ends when the objects of `stage` are gone. */
+    const reporter *output; /* NULL shows nothing. */
+    bool for_ever;          /* Ends only when interrupted. */
+    const change *until;    /* Optional deletions: ends when the objects of `stage` are gone. */
     int stage;
 } drive_options;
 
@@ -15,7 +16,7 @@ typedef struct {
 bool drive(session *self, drive_options options, GError **error);
 
 /* Drives a change whose first stage has been made through all of its stages. */
-bool carry_on(session *self, change *made, drive_options options, GError **error);
+bool carry_on(session *self, change *made, const reporter *output, GError **error);
 
 typedef enum {
     ALL_UNSETTLED,

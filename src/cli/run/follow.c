@@ -72,7 +72,8 @@ static bool look_at(follower *self, const step *made, GError **error)
     return follow_group(self->shown, live, &self->is_busy, error);
 }
 
-bool follow_change(connection *server, const change *made, int stage, GError **error)
+bool follow_change(connection *server, const change *made, int stage, const reporter *output,
+                   GError **error)
 {
     g_autoptr(progress) shown = progress_new();
     json_auto_t *generations = json_object();
@@ -91,9 +92,9 @@ bool follow_change(connection *server, const change *made, int stage, GError **e
             if (next->stage == stage && (next->type == STEP_DELETE || is_group_kind(next->kind)))
                 is_sound = look_at(&self, next, error);
         }
-        progress_show(shown, loop_uptime(server->events) - self.began);
+        output->progress(shown, loop_uptime(server->events) - self.began, false);
         is_sound = is_sound && !is_interrupted(error);
     }
-    progress_finish(shown, loop_uptime(server->events) - self.began);
+    output->progress(shown, loop_uptime(server->events) - self.began, true);
     return is_sound;
 }

@@ -2,12 +2,10 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
-
-#include "cli/command.h"
-#include "cli/options.h"
 
 enum {
     GRACE_SECONDS = 5,
@@ -41,16 +39,16 @@ static void on_signal(int number)
         write_to_stderr("\ndrover: ");
         write_to_stderr(cause());
         write_to_stderr("\n");
-        _exit(STATUS_FAILED);
+        _exit(EXIT_FAILURE);
     }
 }
 
-void exit_on_interruption(void)
+void exit_on_interruption(GTimeSpan timeout)
 {
     if (*timeout_message != '\0')
         return;
     g_snprintf(timeout_message, sizeof timeout_message, "timed out after %s",
-               duration_format(given.timeout).text);
+               duration_format(timeout).text);
 
     struct sigaction once = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     sigaction(SIGINT, &once, NULL);
@@ -61,14 +59,14 @@ void exit_on_interruption(void)
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL); /* The parent's mask is inherited. */
-    struct timeval timeout = {given.timeout / SECONDS(1), given.timeout % SECONDS(1)};
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
+    struct timeval delay = {timeout / SECONDS(1), timeout % SECONDS(1)};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = delay}, NULL);
 }
 
-void catch_interruptions(void)
+void catch_interruptions(GTimeSpan timeout)
 {
     has_grace = true;
-    exit_on_interruption();
+    exit_on_interruption(timeout);
 }
 
 bool is_interrupted(GError **error)

@@ -3,7 +3,6 @@
 #include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
-#include "cli/options.h"
 #include "cli/run/interrupt.h"
 #include "cli/run/parts.h"
 #include "io/real_http.h"
@@ -16,7 +15,8 @@ struct real_world {
     GPtrArray *services;
     GPtrArray *guards; /* Stand before the services when it only reads. */
     int open_reads;
-    store *workload; /* From --workload-kubeconfig. */
+    const char *workload_kubeconfig;
+    store *workload; /* From that file. */
     char *workload_cluster;
 };
 
@@ -71,6 +71,7 @@ real_world *real_world_new(loop *events, session_options options)
     real_world *self = g_new(real_world, 1);
     *self = (real_world){{events, real_http_new(events), {only_reads}},
                          options.tolerates_outage,
+                         .workload_kubeconfig = options.workload_kubeconfig,
                          .guards = g_ptr_array_new()};
     self->services = services_new(events, self->connector.http, false);
     for (service **each = (service **)self->services->pdata; only_reads && *each != NULL; each++) {
@@ -153,10 +154,10 @@ static bool find_kubeconfig(real_world *self, store *objects, const object_meta 
 {
     g_autofree char *secret_name = g_strconcat(cluster->name, "-kubeconfig", NULL);
     json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->namespace, secret_name);
-    if (given.workload_kubeconfig != NULL && self->workload == NULL &&
+    if (self->workload_kubeconfig != NULL && self->workload == NULL &&
         (is_alone || secret == NULL)) {
         kube_connector *via = &self->connector;
-        kubeconfig *config = kubeconfig_load(given.workload_kubeconfig, error);
+        kubeconfig *config = kubeconfig_load(self->workload_kubeconfig, error);
         if (config == NULL)
             return false;
         self->workload_cluster = object_title(&cluster_kind, cluster->namespace, cluster->name);

@@ -21,8 +21,12 @@ static void on_mutating(void *data, const summary *object, const char *service_n
 {
     const session *self = data;
     if (self->on_mutation != NULL && !g_str_equal(service_name, FAKE_PROVIDER)) {
-        g_autofree char *group = progress_group_of(self->groups, object);
-        self->on_mutation(self->mutation_data, group, description);
+        g_autoptr(arena) memory = arena_new();
+        cloud_call call = {
+            .group = progress_group_of(self->groups, memory, object),
+            .action = arena_text(memory, g_strndup(description, strcspn(description, " "))),
+            .description = description};
+        self->on_mutation(self->mutation_data, &call);
     }
 }
 

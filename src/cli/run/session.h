@@ -1,8 +1,8 @@
 /* An engine of our own on a state file, with the real clouds or the simulated. */
 #pragma once
 #include "cli/run/change.h"
+#include "cli/run/progress.h"
 #include "cli/run/simulation.h"
-#include "cli/show/progress.h"
 
 typedef struct {
     bool simulated;
@@ -11,7 +11,13 @@ typedef struct {
     bool tolerates_outage; /* Of the workload cluster: machines can be deleted after it is gone. */
     instant start;         /* Of a simulation; 0 carries on from the file's last time. */
     secret_source secrets;
+    const char *workload_kubeconfig; /* A path, or NULL. Borrowed. */
 } session_options;
+
+typedef struct {
+    object_key group; /* Its kind is NULL if the object belongs to none. */
+    const char *action, *description;
+} cloud_call;
 
 typedef struct real_world real_world;
 
@@ -27,8 +33,8 @@ typedef struct {
     simulation *sim;
     real_world *real;
 
-    /* Optional: told of each mutation. `group` is a title, or NULL. */
-    void (*on_mutation)(void *data, const char *group, const char *description);
+    /* Optional: told of each mutation. */
+    void (*on_mutation)(void *data, const cloud_call *call);
     void *mutation_data;
 } session;
 

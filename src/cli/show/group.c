@@ -90,7 +90,16 @@ char *short_title(const api_kind *kind, const char *namespace, const char *name)
     return g_strconcat(word, "/", namespace, "/", name, NULL);
 }
 
-char *group_title_in_labels(const char *namespace, const json_t *labels)
+object_key object_key_of(arena *memory, const api_kind *kind, const char *namespace,
+                         const char *name)
+{
+    return (object_key){.kind = kind,
+                        .namespace = arena_copy(memory, namespace != NULL ? namespace : ""),
+                        .name = arena_copy(memory, name),
+                        .title = arena_text(memory, object_title(kind, namespace, name))};
+}
+
+object_key group_in_labels(arena *memory, const char *namespace, const json_t *labels)
 {
     static const struct {
         const char *label;
@@ -103,9 +112,9 @@ char *group_title_in_labels(const char *namespace, const json_t *labels)
     for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
         const char *name = json_string_value(json_object_get(labels, owners[i].label));
         if (name != NULL)
-            return object_title(owners[i].kind, namespace, name);
+            return object_key_of(memory, owners[i].kind, namespace, name);
     }
-    return NULL;
+    return (object_key){0};
 }
 
 static const char *on_one_line(arena *memory, const char *message)
@@ -160,19 +169,4 @@ const char *trouble_of(arena *memory, const object_meta *object)
     if (trouble == NULL)
         trouble = describe_condition(memory, object, row->warning_condition, TRUTH_TRUE);
     return trouble == NULL && object->deleting ? "Deleting" : trouble;
-}
-
-char *mix_bar(machine_mix mix, int most, int width)
-{
-    static const char *const shades[] = {"█", "▒", "░"};
-    const int counts[] = {mix.fresh, mix.old, mix.unavailable};
-    GString *bar = g_string_new(NULL);
-    gint64 machines = 0, cells = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
-        machines += MAX(counts[i], 0);
-        gint64 end = most > width ? (machines * width + most - 1) / most : machines;
-        for (; cells < MIN(end, width); cells++)
-            g_string_append(bar, shades[i]);
-    }
-    return g_string_free(bar, false);
 }

@@ -26,8 +26,18 @@ bool group_has_arrived(const group_view *group);
 /* "md/web", or outside the default namespace "md/team/web". For g_free. */
 char *short_title(const api_kind *kind, const char *namespace, const char *name);
 
-/* The title, as object_title gives it, of the group that these labels name; else NULL. */
-char *group_title_in_labels(const char *namespace, const json_t *labels);
+typedef struct {
+    const api_kind *kind;
+    const char *namespace, *name;
+    const char *title; /* As object_title gives it. */
+} object_key;
+
+/* Copies the strings into `memory`. */
+object_key object_key_of(arena *memory, const api_kind *kind, const char *namespace,
+                         const char *name);
+
+/* The group that these labels name. Its kind is NULL if they name none. */
+object_key group_in_labels(arena *memory, const char *namespace, const json_t *labels);
 
 /* What keeps an object of any kind from being ready, by its conditions; NULL if nothing does. */
 const char *trouble_of(arena *memory, const object_meta *object);
@@ -36,7 +46,3 @@ typedef struct {
     int old, fresh; /* Available machines. */
     int unavailable;
 } machine_mix;
-
-/* A bar of at most `width` cells for up to `most` machines, for g_free. */
-char *mix_bar(machine_mix mix, int most, int width);
-#define MIX_LEGEND "▒ old  █ new  ░ not available"

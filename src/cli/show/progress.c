@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "cli/show/group.h"
 #include "cli/show/terminal.h"
 
 #define FRAME_TIME MILLISECONDS(80)
@@ -13,151 +12,40 @@ enum {
     STEPS_SHOWN = 10, /* Of a large group, where lines cannot be redrawn. */
 };
 
+/* What the last line about a group said. */
 typedef struct {
-    char *title, *label, *uid;
-    int desired, total, current, ready;
-    bool is_pool, has_arrived, is_held, is_gone;
+    char *step, *waiting;
+    GTimeSpan when;
+} last_line;
 
-    bool has_verdict, is_failing;
-    char *waiting; /* NULL when it waits for nothing. */
-
-    bool is_stale;
-    char *last_step, *last_waiting; /* As of its last line. */
-    GTimeSpan last_line;
-} row;
-
-struct progress {
-    GTree *rows;        /* By title. */
-    GHashTable *by_uid; /* The same rows. */
-    GQueue stale;
-    bool is_live;
-    int lines_drawn;
-    int label_width;
+/* The state of standard error, which the process has only one of. */
+static struct {
+    int lines_drawn, label_width;
     GTimeSpan last_frame;
-};
+    GHashTable *last_lines; /* By title. */
+} screen;
 
-static void free_row(void *data)
+char *mix_bar(machine_mix mix, int most, int width)
 {
-    row *group = data;
-    g_free(group->title);
-    g_free(group->label);
-    g_free(group->uid);
-    g_free(group->waiting);
-    g_free(group->last_step);
-    g_free(group->last_waiting);
-    g_free(group);
-}
-
-static int compare_titles(const void *a, const void *b, G_GNUC_UNUSED void *unused)
-{
-    return strcmp(a, b);
-}
-
-progress *progress_new(void)
-{
-    progress *self = g_new(progress, 1);
-    *self =
-        (progress){g_tree_new_full(compare_titles, NULL, NULL, free_row),
-                   g_hash_table_new(g_str_hash, g_str_equal), .is_live = terminal_is_live(stderr)};
-    return self;
-}
-
-void progress_free(progress *self)
-{
-    if (self == NULL)
-        return;
-    g_queue_clear(&self->stale);
-    g_hash_table_destroy(self->by_uid);
-    g_tree_destroy(self->rows);
-    g_free(self);
-}
-
-static void mark_stale(progress *self, row *group)
-{
-    if (!group->is_stale)
-        g_queue_push_tail(&self->stale, group);
-    group->is_stale = true;
-}
-
-static row *row_for(progress *self, const object_meta *meta)
-{
-    g_autofree char *title = object_title(meta->kind, meta->namespace, meta->name);
-    row *group = g_tree_lookup(self->rows, title);
-    if (group == NULL) {
-        group = g_new(row, 1);
-        *group = (row){g_steal_pointer(&title),
-                       short_title(meta->kind, meta->namespace, meta->name), g_strdup(meta->uid)};
-        g_tree_insert(self->rows, group->title, group);
-        g_hash_table_insert(self->by_uid, group->uid, group);
-        self->label_width = MAX(self->label_width, (int)strlen(group->label));
+    static const char *const shades[] = {"█", "▒", "░"};
+    const int counts[] = {mix.fresh, mix.old, mix.unavailable};
+    GString *bar = g_string_new(NULL);
+    gint64 machines = 0, cells = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        machines += MAX(counts[i], 0);
+        gint64 end = most > width ? (machines * width + most - 1) / most : machines;
+        for (; cells < MIN(end, width); cells++)
+            g_string_append(bar, shades[i]);
     }
-    return group;
+    return g_string_free(bar, false);
 }
 
-static void set_waiting(row *group, const char *text, bool is_failing)
-{
-    g_free(group->waiting);
-    group->waiting = g_strdup(text);
-    group->is_failing = is_failing;
-}
-
-void progress_note_object(progress *self, const api_kind *kind, const json_t *object, bool gone)
-{
-    if (!is_group_kind(kind))
-        return;
-    g_autoptr(arena) memory = arena_new();
-    group_view view = group_view_of(memory, (json_t *)object);
-    if (kind == &machine_set_kind && meta_controller(view.meta).kind != NULL)
-        return;
-
-    row *group = row_for(self, view.meta);
-    group->desired = view.desired;
-    group->total = gone ? 0 : view.total;
-    group->current = gone ? 0 : view.current;
-    group->ready = gone ? 0 : view.ready;
-    group->has_arrived = group_has_arrived(&view);
-    group->is_held = view.is_held;
-    group->is_pool = kind == &machine_pool_kind;
-    group->is_gone = gone;
-    if (gone || !group->has_verdict)
-        set_waiting(group, gone ? NULL : trouble_of(memory, view.meta),
-                    !gone && view.failure.reason != NULL);
-    mark_stale(self, group);
-}
-
-void progress_note_verdict(progress *self, const object_meta *object, verdict result)
-{
-    row *group =
-        is_group_kind(object->kind) ? g_hash_table_lookup(self->by_uid, object->uid) : NULL;
-    if (group == NULL || group->is_gone || result.state == VERDICT_PENDING)
-        return;
-    group->has_verdict = true;
-    set_waiting(group, result.state == VERDICT_SETTLED ? NULL : result.message,
-                result.state == VERDICT_FAILED);
-    mark_stale(self, group);
-}
-
-char *progress_group_of(const progress *self, const summary *object)
-{
-    const row *group = g_hash_table_lookup(self->by_uid, object->uid);
-    if (group == NULL && object->controller_uid != NULL)
-        group = g_hash_table_lookup(self->by_uid, object->controller_uid);
-    return group != NULL ? g_strdup(group->title)
-                         : group_title_in_labels(object->namespace, object->labels);
-}
-
-bool progress_is_held(const progress *self, const char *title)
-{
-    const row *group = g_tree_lookup(self->rows, title);
-    return group != NULL && group->is_held;
-}
-
-static bool is_done(const row *group)
+static bool is_done(const group_progress *group)
 {
     return group->is_gone || (group->has_arrived && group->waiting == NULL);
 }
 
-static const char *state_of(const row *group)
+static const char *state_of(const group_progress *group)
 {
     if (group->waiting != NULL)
         return group->waiting;
@@ -168,14 +56,14 @@ static const char *state_of(const row *group)
     return group->has_arrived ? "done" : "";
 }
 
-static tone tone_of(const row *group)
+static tone tone_of(const group_progress *group)
 {
     if (group->is_failing)
         return TONE_BAD;
     return is_done(group) ? TONE_GOOD : TONE_BUSY;
 }
 
-static void add_row(grid *frame, const row *group)
+static void add_row(grid *frame, const group_progress *group)
 {
     /* Status does not say which machines are the unready ones; mostly they are the new. */
     int unready = group->total - group->ready;
@@ -184,8 +72,9 @@ static void add_row(grid *frame, const row *group)
                                    MAX(group->total, group->desired), BAR_WIDTH);
     grid_add(frame, TONE_STRONG, "%s", group->label);
     grid_add(frame, TONE_PLAIN, "%d", group->total);
-    grid_add(frame, TONE_PLAIN, group->is_pool ? "-" : "%d", group->total - group->current);
-    grid_add(frame, TONE_PLAIN, group->is_pool ? "-" : "%d", group->current);
+    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d",
+             group->total - group->current);
+    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d", group->current);
     grid_add(frame, TONE_PLAIN, "%d/%d", group->ready, group->desired);
     int room = MIN(group->desired + 1, BAR_WIDTH) - (int)g_utf8_strlen(bar, -1);
     grid_add(frame, tone_of(group), "%s%*s", bar, MAX(room, 0), "");
@@ -193,72 +82,74 @@ static void add_row(grid *frame, const row *group)
     grid_end_row(frame);
 }
 
-static void draw(progress *self, GTimeSpan elapsed)
+static void draw(const GPtrArray *groups, GTimeSpan elapsed)
 {
     g_autoptr(grid) frame = grid_new();
     grid_add_heading(frame, (const char *[]){"GROUP", "ALL", "OLD", "NEW", "READY", "",
                                              duration_format(elapsed).text, NULL});
     /* The busy come first, as the window may not hold all. */
     for (int done = false; done <= true; done++) {
-        for (GTreeNode *at = g_tree_node_first(self->rows); at != NULL; at = g_tree_node_next(at)) {
-            if (is_done(g_tree_node_value(at)) == done)
-                add_row(frame, g_tree_node_value(at));
+        array_each(const group_progress, group, groups) {
+            if (is_done(group) == done)
+                add_row(frame, group);
         }
     }
-    grid_redraw(frame, stderr, &self->lines_drawn);
+    grid_redraw(frame, stderr, &screen.lines_drawn);
 }
 
-static void print_line(const progress *self, row *group, GTimeSpan elapsed)
+static last_line *last_line_of(const group_progress *group)
+{
+    if (screen.last_lines == NULL)
+        screen.last_lines = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(screen.last_lines, group->key.title))
+        g_hash_table_insert(screen.last_lines, g_strdup(group->key.title), g_new0(last_line, 1));
+    return g_hash_table_lookup(screen.last_lines, group->key.title);
+}
+
+static void print_line(const group_progress *group, GTimeSpan elapsed)
 {
     int stride = MAX(MAX(group->desired, group->total) / STEPS_SHOWN, 1);
     g_autofree char *step = g_strdup_printf(
         "%d %d %d %d %d", (group->total - group->current) / stride, group->current / stride,
         stride > 1 ? 0 : group->ready, is_done(group), group->is_failing);
     GTimeSpan now = g_get_monotonic_time();
-    bool has_new_reason = g_strcmp0(group->waiting, group->last_waiting) != 0;
-    if (g_strcmp0(step, group->last_step) == 0 &&
-        !(has_new_reason && now - group->last_line > REMINDER_TIME))
+    last_line *last = last_line_of(group);
+    bool has_new_reason = g_strcmp0(group->waiting, last->waiting) != 0;
+    if (g_strcmp0(step, last->step) == 0 && !(has_new_reason && now - last->when > REMINDER_TIME))
         return;
 
     g_autofree char *machines =
-        group->is_pool
+        group->key.kind == &machine_pool_kind
             ? g_strdup_printf("machines %d", group->total)
             : g_strdup_printf("old %d  new %d", group->total - group->current, group->current);
     say_line(stderr, TONE_PLAIN, "%9s  %-*s  %-12s  ready %d/%d  %s", duration_format(elapsed).text,
-             self->label_width, group->label, machines, group->ready, group->desired,
+             screen.label_width, group->label, machines, group->ready, group->desired,
              state_of(group));
-    g_free(group->last_step);
-    g_free(group->last_waiting);
-    group->last_step = g_steal_pointer(&step);
-    group->last_waiting = g_strdup(group->waiting);
-    group->last_line = now;
+    g_free(last->step);
+    g_free(last->waiting);
+    last->step = g_steal_pointer(&step);
+    last->waiting = g_strdup(group->waiting);
+    last->when = now;
 }
 
-void progress_show(progress *self, GTimeSpan elapsed)
+void progress_show(progress *groups, GTimeSpan elapsed, bool is_final)
 {
-    if (self->is_live) {
-        GTimeSpan now = g_get_monotonic_time();
-        if (now - self->last_frame >= FRAME_TIME && g_tree_nnodes(self->rows) > 0) {
-            draw(self, elapsed);
-            self->last_frame = now;
-        }
-        return;
+    static int is_live = -1;
+    if (is_live < 0)
+        is_live = terminal_is_live(stderr);
+    GTimeSpan now = g_get_monotonic_time();
+    if (!is_live) {
+        g_autoptr(GPtrArray) changed = progress_take_changed(groups);
+        array_each(const group_progress, group, changed)
+            screen.label_width = MAX(screen.label_width, (int)strlen(group->label));
+        array_each(const group_progress, group, changed)
+            print_line(group, elapsed);
+    } else if (is_final || now - screen.last_frame >= FRAME_TIME) {
+        g_autoptr(GPtrArray) all = progress_groups(groups);
+        if (all->len > 0)
+            draw(all, elapsed);
+        screen.last_frame = now;
     }
-    for (row *group; (group = g_queue_pop_head(&self->stale)) != NULL; group->is_stale = false)
-        print_line(self, group, elapsed);
-}
-
-void progress_finish(progress *self, GTimeSpan elapsed)
-{
-    self->last_frame = 0;
-    progress_show(self, elapsed);
-    self->lines_drawn = 0;
-}
-
-int progress_ready_machines(const progress *self)
-{
-    int ready = 0;
-    for (GTreeNode *at = g_tree_node_first(self->rows); at != NULL; at = g_tree_node_next(at))
-        ready += ((const row *)g_tree_node_value(at))->ready;
-    return ready;
+    if (is_final)
+        screen.lines_drawn = 0;
 }

@@ -1,0 +1,20 @@
+/* What the commands that change a fleet share: reading the files, asking, and reporting. */
+#pragma once
+#include "cli/command.h"
+#include "cli/run/carry_out.h"
+
+/* Reports on standard output and standard error. */
+extern const reporter console;
+
+/* The namespace for manifests that name none, for g_free; NULL with an error. */
+char *default_namespace(GError **error);
+
+/* Reads and checks `paths`, and prints their faults. `namespace` is for objects that name none. */
+change *change_from_files(const GPtrArray *paths, step_type type, const char *namespace,
+                          GError **error);
+
+/* As the flags set them. */
+apply_options given_apply_options(void);
+
+/* Applies the change as the flags say: shows the plan and asks, unless --yes. */
+exit_status carry_out(change *wanted, GError **error);
