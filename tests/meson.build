@@ -22,6 +22,7 @@ unit_tests = [
   'azure_scale_set',
   'azure_traffic',
   'certificate',
+  'engine',
   'io',
   'message',
   'kube_store',
@@ -33,6 +34,7 @@ unit_tests = [
   'store_contract',
   'admission',
   'convert',
+  'tree',
   'yaml',
 ]
 
