@@ -130,7 +130,7 @@ fields:
       .: The role that a SystemAssigned identity is given.
       name: string | The assignment's UUID. It cannot change once set.
       definitionID: string | The role's resource ID; by default Contributor.
-      scope: string | Where the role holds; by default the whole subscription.
+      scope: string | Where the role holds; by default the scale set's resource group.
     roleAssignmentName: string | The older place for systemAssignedIdentityRole.name.
     strategy@v1alpha4+:
       .: default={"type":"RollingUpdate","rollingUpdate":{"maxSurge":1,"maxUnavailable":0,"deletePolicy":"Oldest"}} | How instances are replaced.

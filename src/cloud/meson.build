@@ -21,6 +21,7 @@ sources += files(
   'azure/credentials.c',
   'azure/keys.c',
   'azure/reply.c',
+  'azure/role_assignment.c',
   'azure/scale_set.c',
   'azure/scale_set_model.c',
   'azure/service.c',

@@ -13,6 +13,7 @@ sources += files(
   'azure/fleet.c',
   'azure/instances.c',
   'azure/operations.c',
+  'azure/roles.c',
   'azure/scale_sets.c',
   'azure/server.c',
   'cloud.c',

@@ -234,6 +234,35 @@ static void test_two_pools(void)
     g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 1);
 }
 
+static void test_deleting_drains(const void *object)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "");
+    a->drains_by_itself = false;
+    rig_add_pod(a->r, "db",
+                tree_string(json_array_get(rig_list(a->r, "nodes"), 0), "metadata.name"), "db");
+    rig_add_budget(a->r, "db", 1);
+    rig_delete(a->r, object);
+    rig_delete(a->r, "mp/web");
+    rig_run_for(a->r, MINUTES(20));
+    g_assert_cmpint(a->ended, ==, 0);
+    rig_add_budget(a->r, "db", 0);
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 2);
+}
+
+static void test_shrinking_unseen(void)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "");
+    store *nodes = rig_simulation(a->r)->nodes_link;
+    store_link_cut(nodes, ERROR_UNAUTHORIZED);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    rig_run_for(a->r, MINUTES(10));
+    assert_holds(in_aks(a), "count: 2");
+    store_link_restore(nodes);
+    azure_settle(a);
+    assert_holds(in_aks(a), "count: 1");
+}
+
 static void test_last_system_pool(void)
 {
     g_autoptr(azure_rig) a = running_pool(1, "mode: System");
@@ -302,6 +331,10 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/failure-and-conflict", test_failure_and_conflict);
     g_test_add_func("/aks/take-over", test_take_over);
     g_test_add_func("/aks/two-pools", test_two_pools);
+    g_test_add_data_func("/aks/drains/pool-first", "ammp/web", test_deleting_drains);
+    g_test_add_data_func("/aks/drains/control-plane-first", "amcp/shop", test_deleting_drains);
+    g_test_add_data_func("/aks/drains/cluster-first", "cluster/shop", test_deleting_drains);
+    g_test_add_func("/aks/shrinking-unseen", test_shrinking_unseen);
     g_test_add_func("/aks/last-system-pool", test_last_system_pool);
     g_test_add_func("/aks/scale-set-joins", test_scale_set_joins_aks);
     g_test_add_func("/aks/no-downgrade", test_no_downgrade);

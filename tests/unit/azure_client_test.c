@@ -255,6 +255,33 @@ static const struct reply_case {
      "[{status: 404, body: {error: {code: SubscriptionNotFound}}}]",
      NULL,
      ERROR_INVALID},
+#define TENANT "0a0a0a0a-0000-0000-0000-000000000000"
+#define SUBSCRIPTION                                                     \
+    {                                                                    \
+        .reading = READ_TENANT, .path = "/subscriptions/s?api-version=1" \
+    }
+    {"tenant", SUBSCRIPTION, "[{body: {tenantId: ABC}}]", "abc", NONE},
+    {"tenant-from-challenge", SUBSCRIPTION,
+     "[{status: 403}, {status: 401, headers: {www-authenticate:"
+     " 'Bearer authorization_uri=\"https://login.windows.net/" TENANT "\", error=\"x\"'}}]",
+     TENANT, NONE},
+    {"tenant-unnamed", SUBSCRIPTION, "[{status: 403}, {status: 401}]", NULL, ERROR_FAILED},
+    {"tenant-of-nothing", SUBSCRIPTION, "[" MISSING "]", NULL, ERROR_NOT_FOUND},
+    {"absent-here",
+     {.path = SET, .tenant = "a"},
+     "[" MISSING ", {body: {tenantId: a}}]",
+     NULL,
+     NONE},
+    {"absent-elsewhere",
+     {.path = SET, .tenant = "a"},
+     "[" MISSING ", {body: {tenantId: b}}]",
+     NULL,
+     ERROR_FORBIDDEN},
+    {"not-created-elsewhere",
+     {.reading = READ_STARTED, .method = "PUT", .path = SET, .only_if_absent = true, .tenant = "a"},
+     "[{body: {tenantId: b}}]",
+     NULL,
+     ERROR_FORBIDDEN},
     {"not-a-resource", {.path = SET}, "[{body: welcome}]", NULL, ERROR_FAILED},
     {"redirect",
      {.path = SET},

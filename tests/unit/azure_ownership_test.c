@@ -1,6 +1,7 @@
 /* Whose a scale set is, who may reach it, and what outlives a restart or a take-over. */
 #include "api/kubernetes/kinds.h"
 #include "azure_rig.h"
+#include "base/given.h"
 #include "store/call.h"
 
 #define WEB SET_ID("web")
@@ -76,7 +77,8 @@ static void test_take_over_mid_rollout(void)
     azure_call_arm(a, "PATCH", WEB,
                    "{sku: {capacity: 4}, properties: {virtualMachineProfile: {storageProfile: {"
                    " imageReference: {id: /images/new}}}}}");
-    azure_add_set(a, "web", 3, "template: {image: {id: /images/new}}");
+    azure_add_set(a, "web", 3,
+                  "providerID: 'azure://" WEB "', template: {image: {id: /images/new}}");
     azure_watch(a);
     azure_settle(a);
     g_assert_nonnull(rig_get(a->r, "ampm/web-3"));
@@ -104,6 +106,295 @@ static void test_not_ours(const void *tags)
     azure_settle(a);
     g_assert_cmpint(a->launched, ==, 3);
     g_assert_cmpint(a->ended, ==, 0);
+}
+
+static const char *failure_of(azure_rig *a, const char *object)
+{
+    const json_t *status = tree_get(rig_get(a->r, object), "status");
+    return given_or(tree_string(status, "failureMessage"), tree_string(status, "errorMessage"));
+}
+
+static void assert_refused(azure_rig *a, const char *object, const char *words)
+{
+    g_assert_cmpstr(rig_waiting_reason(a->r, object), ==, "OwnedElsewhere");
+    if (strstr(failure_of(a, object), words) == NULL)
+        g_error("\"%s\" is not in: %s", words, failure_of(a, object));
+}
+
+static const struct difference {
+    const char *name;
+    bool is_aks;
+    int replicas;
+    const char *spec, *words;
+} differences[] = {
+#define SAME_IMAGE "template: {image: {marketplace: " OLD_IMAGE "}"
+#define SAME_LABELS "nodeLabels: {team: a}"
+    {"set/none", false, 3, SAME_IMAGE "}, additionalTags: {a: b}", NULL},
+    {"set/capacity", false, 1, SAME_IMAGE "}", "capacity is 3, and would be 1"},
+    {"set/image", false, 3, "template: {image: {id: /new}}", "and would be /new"},
+    {"set/size", false, 3, SAME_IMAGE ", vmSize: Standard_D4s_v3}", "vmSize is Standard_D2s_v3"},
+    {"aks/none", true, 3, SAME_LABELS ", additionalTags: {a: b}", NULL},
+    {"aks/count", true, 2, SAME_LABELS, "count is 3, and would be 2"},
+    {"aks/labels", true, 3, "", "nodeLabels is {\"team\":\"a\"}, and would be {}"},
+    {"aks/taints", true, 3, SAME_LABELS ", taints: [{key: k, value: v, effect: NoExecute}]",
+     "nodeTaints is unset"},
+    {"aks/autoscaler", true, 3, SAME_LABELS ", scaling: {minSize: 1, maxSize: 4}",
+     "enableAutoScaling is false, and would be true"},
+};
+
+static void add_pool(azure_rig *a, bool is_aks, int replicas, const char *spec)
+{
+    (is_aks ? azure_add_aks_pool : azure_add_set)(a, "web", replicas, spec);
+}
+
+static void test_somebody_elses(const void *row)
+{
+    const struct difference *c = row;
+    const char *object = c->is_aks ? "ammp/web" : "amp/web";
+    g_autoptr(azure_rig) a = azure_rig_new(1, c->is_aks);
+    if (c->is_aks)
+        azure_call_arm(a, "PUT", POOL_ID("web"),
+                       "properties: {count: 3, vmSize: Standard_D2s_v3, " SAME_LABELS "}");
+    else
+        make_set(a, OWNED);
+    add_pool(a, c->is_aks, c->replicas, c->spec);
+    rig_run(a->r);
+    if (c->words == NULL) {
+        rig_settle(a->r);
+        assert_holds(rig_mutations(a->r),
+                     c->is_aks ? "['UpdateAgentPool web: tags']" : "[PatchScaleSet web]");
+        g_assert_null(sim_azure_custom_data_digest(a->cloud, c->is_aks ? POOL_ID("web") : WEB));
+        return;
+    }
+    assert_refused(a, object, c->words);
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 0);
+    g_assert_cmpint(azure_serving(a), ==, 3);
+
+    add_pool(a, c->is_aks, c->replicas, c->spec);
+    rig_patch(a->r, object, "metadata: {annotations: {drover/adopt: 'true'}}");
+    azure_settle(a);
+    g_assert_cmpint(azure_serving(a), ==, c->replicas);
+}
+
+/* The object has its finalizer and its place by the time that somebody else makes the pool. */
+static void test_made_by_another_meanwhile(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_add_aks_pool(a, "web", 1, "");
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.35.0}}}");
+    rig_run(a->r);
+    azure_call_arm(a, "PUT", POOL_ID("web"), "properties: {count: 3, vmSize: Standard_D2s_v3}");
+    rig_run_for(a->r, MINUTES(5));
+    assert_refused(a, "ammp/web", "orchestratorVersion is 1.33.0, and would be 1.35.0");
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpint(azure_serving(a), ==, 3);
+}
+
+static void test_recorded_by_upstream(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_call_arm(a, "PUT", POOL_ID("web"), "properties: {count: 3, vmSize: Standard_D2s_v3}");
+    rig_run_for(a->r, MINUTES(2));
+    g_autofree char *spec =
+        g_strdup_printf("providerIDList: ['%s']",
+                        tree_string(json_array_get(rig_list(a->r, "nodes"), 2), "spec.providerID"));
+    azure_add_aks_pool(a, "web", 4, spec);
+    rig_patch(a->r, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}");
+    azure_add_aks_pool(a, "twin", 3, "name: web");
+    rig_run(a->r);
+    assert_refused(a, "ammp/twin", "AzureManagedMachinePool default/web");
+    rig_delete(a->r, "mp/twin");
+    rig_patch(a->r, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: null}}");
+    azure_settle(a);
+    g_assert_cmpint(azure_serving(a), ==, 4);
+}
+
+static void assert_rival_is_refused(azure_rig *a, const char *kind, const char *rival,
+                                    const char *owner)
+{
+    g_autofree char *object = g_strconcat(kind, "/", rival, NULL);
+    g_autofree char *pool = g_strconcat("mp/", rival, NULL);
+    rig_patch(a->r, object, "metadata: {annotations: {drover/adopt: 'true'}}");
+    rig_run(a->r);
+    assert_refused(a, object, owner);
+    rig_delete(a->r, pool);
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpint(azure_serving(a), ==, 2);
+}
+
+static void test_windows_names_collide(void)
+{
+    const char *windows = "template: {osDisk: {osType: Windows}}";
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "payroll-pool0", 2, windows);
+    azure_settle(a);
+    azure_add_set(a, "builds-pool0", 1, windows);
+    assert_rival_is_refused(a, "amp", "builds-pool0", "AzureMachinePool default/payroll-pool0");
+}
+
+static void test_rival_in_another_namespace(void)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    azure_add_aks_pool(a, "web", 2, "");
+    azure_settle(a);
+    static const char *const objects[] = {"cluster/shop", "amcp/shop", "ammp/web", "mp/web"};
+    for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
+        const json_t *original = rig_get(a->r, objects[i]);
+        json_auto_t *copy = json_pack(
+            "{sO sO s{sO ss} so}", "apiVersion", tree_get(original, "apiVersion"), "kind",
+            tree_get(original, "kind"), "metadata", "name", tree_get(original, "metadata.name"),
+            "namespace", "other", "spec", tree_copy(tree_get(original, "spec")));
+        g_autofree char *text = tree_dump(copy);
+        rig_apply(a->r, "%s", text);
+    }
+    rig_patch(a->r, "mp/other/web", "spec: {providerIDList: null}");
+    assert_rival_is_refused(a, "ammp", "other/web", "AzureManagedMachinePool default/web");
+}
+
+static void test_renamed(const void *is_aks)
+{
+    const char *kind = is_aks ? "AzureManagedMachinePool" : "AzureMachinePool";
+    g_autoptr(azure_rig) a = azure_rig_new(1, is_aks != NULL);
+    add_pool(a, is_aks != NULL, 2, "");
+    azure_settle(a);
+    rig_apply(a->r, "{" INFRA ", kind: %s, metadata: {name: next}, spec: {%s}}", kind,
+              is_aks ? "name: web, mode: User, sku: Standard_D2s_v3"
+                     : "location: westeurope, template: {vmSize: Standard_D2s_v3,"
+                       " osDisk: {osType: Linux}}");
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {infrastructureRef: {name: next}}}}");
+    rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpint(a->launched, ==, 2);
+    g_assert_cmpint(azure_serving(a), ==, 2);
+}
+
+/* Leaves the objects as release 0.1.0 would have. */
+static void forget_account(azure_rig *a, const char *object)
+{
+    rig_patch(a->r, object, "metadata: {annotations: {drover/cloud-account: null}}");
+    rig_patch(a->r, "cluster/shop", "metadata: {annotations: {drover/cloud-account: null}}");
+}
+
+static const struct mistake {
+    const char *name;
+    size_t fault;
+    bool restarts, is_unrecorded;
+} mistakes[] = {
+    {"other", offsetof(sim_azure_faults, other_account), true},
+    {"other-while-running", offsetof(sim_azure_faults, other_account), false},
+    {"other-and-no-record", offsetof(sim_azure_faults, other_account), true, true},
+    {"unknown-subscription", offsetof(sim_azure_faults, subscription_unknown), true, true},
+    {"wrong-tenant", offsetof(sim_azure_faults, wrong_tenant), true, true},
+};
+
+static void test_wrong_account(const void *row)
+{
+    const struct mistake *c = row;
+    for (int run = 0; run < 4; run++) {
+        bool is_aks = run % 2, deletes = run / 2;
+        g_autoptr(azure_rig) a = azure_rig_new(1, is_aks);
+        bool *fault = (bool *)((char *)a->faults + c->fault);
+        a->faults->subscription_forbidden = deletes;
+        add_pool(a, is_aks, 2, "");
+        azure_settle(a);
+        if (c->restarts)
+            simulation_stop(rig_simulation(a->r));
+        if (c->is_unrecorded)
+            forget_account(a, is_aks ? "ammp/web" : "amp/web");
+        *fault = true;
+        if (c->restarts)
+            simulation_start(rig_simulation(a->r));
+        rig_run_for(a->r, MINUTES(3));
+        if (deletes)
+            rig_delete(a->r, "mp/web");
+        rig_run_for(a->r, MINUTES(30));
+        g_assert_cmpint(a->faults->writes_to_other_account, ==, 0);
+        g_assert_cmpint(azure_serving(a), ==, 2);
+        g_assert_cmpuint(rig_count(a->r, is_aks ? "ammp" : "amp"), ==, 1);
+
+        *fault = false;
+        azure_settle(a);
+        g_assert_cmpint(a->launched, ==, 2);
+        g_assert_cmpint(a->ended, ==, deletes ? 2 : 0);
+    }
+}
+
+#define ON_GROUP "[{properties: {scope: /subscriptions/sub/resourceGroups/Shop}}]"
+#define ON_SUBSCRIPTION "[{properties: {scope: /subscriptions/sub}}]"
+#define ROLE_NAME "name: 11111111-2222-3333-4444-555555555555"
+
+static json_t *assignments(azure_rig *a)
+{
+    const char *list = "/subscriptions/sub/providers/Microsoft.Authorization/roleAssignments";
+    return tree_get(azure_call_arm(a, "GET", list, NULL), "value");
+}
+
+static void test_role_goes(const void *with_pool)
+{
+    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    azure_add_set(a, "web", 1, "identity: SystemAssigned");
+    azure_settle(a);
+    assert_holds(assignments(a), ON_GROUP);
+    if (with_pool != NULL)
+        rig_delete(a->r, "mp/web");
+    else
+        rig_patch(a->r, "amp/web", "spec: {identity: None}");
+    azure_settle(a);
+    assert_holds(assignments(a), "[]");
+}
+
+/* A pool whose role is on the subscription, recorded as release 0.1.0 did, with drover stopped. */
+static azure_rig *pool_with_old_role(const char *name)
+{
+    azure_rig *a = azure_rig_new(1, false);
+    g_autofree char *spec = g_strdup_printf(
+        "identity: SystemAssigned, systemAssignedIdentityRole: {scope: /subscriptions/sub, %s}",
+        name);
+    azure_add_set(a, "web", 1, spec);
+    azure_settle(a);
+    simulation_stop(rig_simulation(a->r));
+    rig_patch(a->r, "amp/web",
+              "{metadata: {annotations: {drover/azure-role: '%s'}},"
+              " spec: {systemAssignedIdentityRole: {scope: null}}}",
+              json_string_value(json_array_get(rig_mutations(a->r), 1)));
+    return a;
+}
+
+static void test_old_role_is_narrowed(const void *name)
+{
+    g_autoptr(azure_rig) a = pool_with_old_role(name);
+    simulation_start(rig_simulation(a->r));
+    azure_settle(a);
+    assert_holds(assignments(a), ON_GROUP);
+    g_assert_cmpint(a->launched, ==, 1);
+}
+
+static void test_old_role_is_kept(void)
+{
+    g_autoptr(azure_rig) a = pool_with_old_role("");
+    rig_patch(a->r, "amp/web", "spec: {systemAssignedIdentityRole: {scope: /subscriptions/SUB/}}");
+    simulation_start(rig_simulation(a->r));
+    azure_settle(a);
+    assert_holds(assignments(a), ON_SUBSCRIPTION);
+    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 2);
+}
+
+static void test_role_cannot_be_removed(void)
+{
+    g_autoptr(azure_rig) a = pool_with_old_role("");
+    a->faults->role_removal_forbidden = true;
+    simulation_start(rig_simulation(a->r));
+    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    g_assert_cmpstr(azure_condition_reason(a, "amp/web", "OldRolesRemoved"), ==, "AzureRefused");
+    g_assert_cmpint(azure_serving(a), ==, 2);
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpuint(rig_count(a->r, "amp"), ==, 0);
+    g_assert_cmpuint(json_array_size(assignments(a)), ==, 2);
 }
 
 static void test_adopted_by_another(void)
@@ -360,6 +651,25 @@ int main(int argc, char **argv)
     g_test_add_data_func("/not-ours/other-store",
                          OWNED ", drover-store: other, drover-owner: default/web", test_not_ours);
     g_test_add_func("/not-ours/adopted-by-another", test_adopted_by_another);
+    for (size_t i = 0; i < G_N_ELEMENTS(differences); i++) {
+        g_autofree char *name = g_strconcat("/somebody-elses/", differences[i].name, NULL);
+        g_test_add_data_func(name, &differences[i], test_somebody_elses);
+    }
+    g_test_add_func("/somebody-elses/made-meanwhile", test_made_by_another_meanwhile);
+    g_test_add_func("/rival/recorded-by-upstream", test_recorded_by_upstream);
+    g_test_add_func("/rival/windows-names", test_windows_names_collide);
+    g_test_add_func("/rival/other-namespace", test_rival_in_another_namespace);
+    g_test_add_data_func("/rival/renamed/aks", "", test_renamed);
+    for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
+        g_autofree char *name = g_strconcat("/account/", mistakes[i].name, NULL);
+        g_test_add_data_func(name, &mistakes[i], test_wrong_account);
+    }
+    g_test_add_data_func("/role/goes-with-pool", "", test_role_goes);
+    g_test_add_data_func("/role/goes-with-identity", NULL, test_role_goes);
+    g_test_add_data_func("/role/old/narrowed", "", test_old_role_is_narrowed);
+    g_test_add_data_func("/role/old/narrowed-under-its-name", ROLE_NAME, test_old_role_is_narrowed);
+    g_test_add_func("/role/old/kept", test_old_role_is_kept);
+    g_test_add_func("/role/old/cannot-be-removed", test_role_cannot_be_removed);
     g_test_add_func("/place/cluster-points-elsewhere", test_cluster_points_elsewhere);
     g_test_add_func("/place/deletion-in-any-order", test_deletion_in_any_order);
     for (size_t i = 0; i < G_N_ELEMENTS(identities); i++) {

@@ -140,6 +140,7 @@ static const record_field placement_fields[] = {
     FIELD(azure_placement, aks_cluster, "aksCluster"),
     FIELD(azure_placement, flexible, "flexible"),
     FIELD(azure_placement, store, "store"),
+    FIELD(azure_placement, claimed, "claimed"),
     FIELD(azure_placement, identity_name, "identity.name"),
     FIELD(azure_placement, identity_namespace, "identity.namespace"),
     NESTED(azure_placement, login, "login", &azure_login_record),

@@ -58,6 +58,7 @@ typedef struct {
     const char *aks_cluster; /* Of an agent pool. */
     bool flexible;
     const char *store; /* The identity in the resource's tag. */
+    bool claimed;      /* The pool has taken over a resource that does not have that tag yet. */
     const char *identity_name, *identity_namespace;
     azure_login login; /* Only of an identity that, with its Secret, is in the pool's namespace. */
 } azure_placement;

@@ -148,9 +148,8 @@ static const record_field instance_fields[] = {
 const record_type azure_pool_instance_record = RECORD_TYPE(azure_pool_instance, instance_fields);
 
 static const record_field trait_fields[] = {
-    TRAIT(azure_pool_traits, placement),
-    TRAIT(azure_pool_traits, model),
-    TRAIT(azure_pool_traits, paused),
+    TRAIT(azure_pool_traits, placement),     TRAIT(azure_pool_traits, account),
+    TRAIT(azure_pool_traits, model),         TRAIT(azure_pool_traits, paused),
     TRAIT(azure_pool_traits, drain_seconds),
 };
 
@@ -166,10 +165,11 @@ static int drain_seconds_of(const object_meta *pool)
 static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)
 {
     *(azure_pool_traits *)traits = (azure_pool_traits){
-        meta_annotation(record, ANNOTATION_AZURE_PLACEMENT),
-        meta_annotation(record, ANNOTATION_AZURE_MODEL),
-        meta_annotation(record, ANNOTATION_PAUSED) != NULL,
-        drain_seconds_of(record),
+        .placement = meta_annotation(record, ANNOTATION_AZURE_PLACEMENT),
+        .account = meta_annotation(record, ANNOTATION_CLOUD_ACCOUNT),
+        .model = meta_annotation(record, ANNOTATION_AZURE_MODEL),
+        .paused = meta_annotation(record, ANNOTATION_PAUSED) != NULL,
+        .drain_seconds = drain_seconds_of(record),
     };
 }
 

@@ -109,7 +109,7 @@ json_t *azure_price(const json_t *quantity);
 
 /* What its instances' objects need, so that they need not open it. */
 typedef struct {
-    const char *placement, *model;
+    const char *placement, *account, *model;
     bool paused;
     int drain_seconds; /* 0 for no limit. */
 } azure_pool_traits;

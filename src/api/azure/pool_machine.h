@@ -18,7 +18,6 @@ const char *azure_pool_machine_pool(const azure_pool_machine *self);
 
 /* The reason of a failure that leaves nothing to replace: Azure no longer has the instance. */
 #define FAILURE_INSTANCE_GONE "InstanceNotFound"
-#define CONDITION_DRAINED "DrainingSucceeded"
 #define CONDITION_RUNNING "InstanceRunning"
 #define CONDITION_BOOTSTRAPPED "BootstrapSucceeded"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/azure/machine_pool.h"
+#include "engine/permit.h"
 
 static const record_field pool_fields[] = {
     FIELD(agent_pool, properties, ""),
@@ -151,7 +152,7 @@ static json_t *changeable_properties(arena *memory, const agent_pool *actual,
     const azure_managed_pool *pool = design->pool;
     bool autoscales = pool->scaling != NULL;
     json_t *wanted = json_pack(
-        "{ss si sb ss* ss* so so sO so*}", "mode", pool->mode, "count", design->count,
+        "{ss si sb ss* ss* so so sO* so*}", "mode", pool->mode, "count", design->count,
         "enableAutoScaling", autoscales, "orchestratorVersion", design->version, "scaleDownMode",
         pool->scale_down_mode, "nodeLabels", labels_for(pool, actual->properties), "nodeTaints",
         taints_for(memory, pool, actual->properties), "tags", design->tags, "spotMaxPrice",
@@ -174,9 +175,40 @@ static bool is_in_place(const json_t *wanted, const json_t *actual)
            tree_is(wanted, "", "Delete");
 }
 
-bool agent_pool_write(arena *memory, const azure_target *target, const agent_pool *actual,
-                      const agent_pool_design *design, azure_write *write)
+void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
+                        json_t *changes)
 {
+    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+        const json_t *found = tree_get(actual->properties, key);
+        if (!g_str_equal(key, "tags") && !is_in_place(value, found))
+            json_array_append_new(changes, azure_describe_change(key, found, value));
+    }
+}
+
+bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
+                              const agent_pool_design *design)
+{
+    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+        if (!is_in_place(value, tree_get(actual->properties, key)))
+            return false;
+    }
+    return g_strcmp0(actual->state, "Succeeded") == 0;
+}
+
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design)
+{
+    const azure_managed_pool *pool = design->pool;
+    int most = pool->scaling != NULL ? MIN(design->count, pool->max_size.value) : design->count;
+    return actual->properties != NULL && (most < actual->count || design->version != NULL ||
+                                          g_strcmp0(actual->state, "Succeeded") != 0);
+}
+
+azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
+                             const agent_pool_design *design)
+{
+    arena *memory = pass_arena(p);
+    if (agent_pool_may_lose_nodes(actual, design))
+        pass_require_permit(p, PERMIT_MANAGED_POOL);
     bool is_new = actual->properties == NULL;
     json_t *properties = is_new ? new_properties(design) : writable_properties(actual);
     g_autoptr(GString) changed = g_string_new(NULL);
@@ -185,7 +217,7 @@ bool agent_pool_write(arena *memory, const azure_target *target, const agent_poo
             g_string_append_printf(changed, "%s%s", changed->len > 0 ? ", " : ": ", key);
         tree_set(properties, key, json_is_null(value) ? NULL : json_incref(value));
     }
-    *write = (azure_write){
+    return (azure_write){
         arena_printf(memory, "%sAgentPool %s%s", is_new ? "Create" : "Update", target->at.name,
                      is_new ? "" : changed->str),
         {.method = "PUT",
@@ -194,11 +226,13 @@ bool agent_pool_write(arena *memory, const azure_target *target, const agent_poo
          .if_match = actual->etag,
          .only_if_absent = is_new},
     };
-    return changed->len > 0;
 }
 
-azure_write agent_pool_delete(arena *memory, const azure_target *target)
+azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual)
 {
+    arena *memory = pass_arena(p);
+    tree_each(id, actual->provider_ids)
+        pass_require_permit(p, json_string_value(id));
     return (azure_write){arena_printf(memory, "DeleteAgentPool %s", target->at.name),
                          {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)}};
 }

@@ -29,8 +29,21 @@ typedef struct {
 /* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
 const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
 
-/* The write that makes the pool what is wanted, keeping all that AKS or others have added.
- * Returns whether it would change anything. */
-bool agent_pool_write(arena *memory, const azure_target *target, const agent_pool *actual,
-                      const agent_pool_design *design, azure_write *write);
-azure_write agent_pool_delete(arena *memory, const azure_target *target);
+/* Adds a sentence to `changes` for each setting but the tags that the write would change. */
+void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
+                        json_t *changes);
+
+/* Whether the pool needs no write. One that has failed does: AKS then takes up what is left. */
+bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
+                              const agent_pool_design *design);
+
+/* Whether AKS may drain and end nodes if it is sent the design. */
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design);
+
+/* The write that makes the pool what is wanted, keeping all that AKS or others have added. If the
+ * pool may lose nodes, it requires PERMIT_MANAGED_POOL. */
+azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
+                             const agent_pool_design *design);
+
+/* Requires the permit of each node, as AKS deletes a pool without regard to disruption budgets. */
+azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual);

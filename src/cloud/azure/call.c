@@ -2,6 +2,7 @@
 
 static const record_field call_fields[] = {
     NESTED(azure_call, credentials, "credentials", &azure_credentials_record),
+    FIELD(azure_call, tenant, "tenant"),
     FIELD(azure_call, reading, "reading"),
     FIELD(azure_call, method, "method"),
     FIELD(azure_call, path, "path"),
@@ -12,3 +13,11 @@ static const record_field call_fields[] = {
     FIELD(azure_call, needs_login, "needsLogin"),
 };
 const record_type azure_call_record = RECORD_TYPE(azure_call, call_fields);
+
+azure_call azure_tenant_call(arena *memory, const char *subscription)
+{
+    g_autofree char *escaped = g_uri_escape_string(subscription, NULL, false);
+    return (azure_call){
+        .reading = READ_TENANT,
+        .path = arena_printf(memory, "/subscriptions/%s?api-version=2022-12-01", escaped)};
+}

@@ -18,6 +18,7 @@ typedef enum {
     READ_STARTED,   /* A write, as an azure_operation. */
     READ_PROGRESS,  /* An Azure-AsyncOperation URL, as an azure_progress. */
     READ_LOCATION,  /* A Location URL, likewise. */
+    READ_TENANT,    /* A subscription, as the ID of its tenant. */
     READ_SETTINGS,  /* No request: the subscription that the environment names. */
 } azure_reading;
 
@@ -34,6 +35,11 @@ typedef struct {
     /* Azure wants a login for each scale set. One that nobody keeps is put in as the body is
      * sent, so that passes stay repeatable. */
     bool needs_login;
+
+    /* If set, nothing is created or reported absent unless the subscription is of this tenant. */
+    const char *tenant;
 } azure_call;
 
 extern const record_type azure_call_record;
+
+azure_call azure_tenant_call(arena *memory, const char *subscription);

@@ -116,6 +116,17 @@ bool azure_accept(const http_response *response, GError **error)
                 given_or(problem, "an answer that is not Azure's"), response->status);
 }
 
+json_t *azure_read_tenant(const http_response *response)
+{
+    json_auto_t *body = body_of(response);
+    const char *challenge = given_or(tree_string(response->headers, "www-authenticate"), "");
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "authorization_uri=\"https?://[^/\"]+/([0-9a-f-]{36})", challenge, G_REGEX_CASELESS, 0);
+    const char *tenant = g_strv_length(parts) > 1 ? parts[1] : tree_string(body, "tenantId");
+    g_autofree char *lower = is_given(tenant) ? g_ascii_strdown(tenant, -1) : NULL;
+    return json_string(lower);
+}
+
 json_t *azure_read_started(const char *method, const char *url, const http_response *response)
 {
     azure_operation started = {method, url, tree_string(response->headers, "azure-asyncoperation"),

@@ -8,6 +8,10 @@
 /* Whether the status is a success. If not, the error has its class, Azure's code and its words. */
 bool azure_accept(const http_response *response, GError **error);
 
+/* A subscription's tenant in lower case, from its description or from the challenge that answers a
+ * request with no token. A new string, or NULL if the reply names none. */
+json_t *azure_read_tenant(const http_response *response);
+
 /* Work that Azure goes on with after its reply. With neither URL, it was done at once. */
 typedef struct {
     const char *method, *url; /* Of the request. */

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "base/digest.h"
-
-#define CONTRIBUTOR "b24988ac-6180-42a0-ab88-20f7382dd24c"
+#include "engine/permit.h"
 
 static const record_field set_fields[] = {
     FIELD(scale_set, resource, ""),
@@ -59,6 +57,18 @@ bool scale_set_instance(const scale_set *set, const char *id, azure_instance *in
     return entry != NULL;
 }
 
+int scale_set_count_other_images(const scale_set *set)
+{
+    g_autofree char *image = azure_image_key(set->image);
+    int count = 0;
+    tree_each_member(id, entry, set->instances) {
+        azure_instance instance;
+        record_read(&azure_instance_record, entry, &instance);
+        count += instance.image != NULL && !g_str_equal(instance.image, image);
+    }
+    return count;
+}
+
 static const char *instance_resource(arena *memory, const azure_target *target, const char *id)
 {
     if (!target->at.flexible)
@@ -87,9 +97,18 @@ static bool lacks_login(const json_t *body, bool is_new)
     return keys != NULL ? tree_get(json_array_get(keys, 0), "keyData") == NULL : is_new;
 }
 
-azure_write scale_set_write(arena *memory, const azure_target *target, const scale_set *set,
+static void require_all_permits(pass *p, const azure_target *target, const scale_set *set)
+{
+    tree_each_member(id, entry, set->instances)
+        pass_require_permit(p, scale_set_provider_id(pass_arena(p), target, id));
+}
+
+azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
                             scale_set_change change)
 {
+    arena *memory = pass_arena(p);
+    if (int_or(change.capacity, G_MAXINT) < (int)json_object_size(set->instances))
+        require_all_permits(p, target, set); /* Azure would choose which. */
     json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";
@@ -115,42 +134,23 @@ azure_write scale_set_write(arena *memory, const azure_target *target, const sca
     };
 }
 
-azure_write scale_set_delete(arena *memory, const azure_target *target)
+azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set)
 {
+    arena *memory = pass_arena(p);
+    require_all_permits(p, target, set);
     return (azure_write){arena_printf(memory, "DeleteScaleSet %s", target->at.name),
                          {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)}};
 }
 
-azure_write scale_set_delete_instance(arena *memory, const azure_target *target, const char *id)
+azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id)
 {
+    arena *memory = pass_arena(p);
+    pass_require_permit(p, scale_set_provider_id(memory, target, id));
     const char *query = target->at.flexible ? COMPUTE_API "&forceDeletion=true" : COMPUTE_API;
     return (azure_write){
         arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
         {.method = "DELETE",
          .path = azure_path(memory, instance_resource(memory, target, id), query)}};
-}
-
-azure_write scale_set_assign_role(arena *memory, const azure_target *target, const char *principal,
-                                  const char *name, const char *definition, const char *scope)
-{
-    const char *subscription = arena_printf(memory, "/subscriptions/%s", target->at.subscription);
-    if (scope == NULL)
-        scope = subscription;
-    if (definition == NULL)
-        definition = arena_printf(
-            memory, "%s/providers/Microsoft.Authorization/roleDefinitions/" CONTRIBUTOR,
-            subscription);
-    const char *grant = arena_printf(memory, "%s to %s on %s", definition, principal, scope);
-    hex_digest usual_name = digest_as_uuid(digest_of_text(grant));
-    const char *id = arena_printf(
-        memory, "%.*s/providers/Microsoft.Authorization/roleAssignments/%s",
-        (int)strlen(scope) - g_str_has_suffix(scope, "/"), scope, given_or(name, usual_name.text));
-    json_t *body = json_pack("{s{ss ss ss}}", "properties", "principalId", principal,
-                             "roleDefinitionId", definition, "principalType", "ServicePrincipal");
-    return (azure_write){arena_printf(memory, "AssignRole %s", grant),
-                         {.method = "PUT",
-                          .path = azure_path(memory, id, "2022-04-01"),
-                          .body = arena_tree(memory, body)}};
 }
 
 bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,

@@ -18,6 +18,8 @@ bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set
 /* False if it is not listed. */
 bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance);
 
+int scale_set_count_other_images(const scale_set *set);
+
 /* Asks about that instance alone, as a list can lag. */
 bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id);
 
@@ -32,15 +34,13 @@ typedef struct {
     const char *custom_data; /* In base64. */
 } scale_set_change;
 
-/* Creates the set if `set` does not exist, and fails if another writer has come between. */
-azure_write scale_set_write(arena *memory, const azure_target *target, const scale_set *set,
-                            scale_set_change change);
-azure_write scale_set_delete(arena *memory, const azure_target *target);
-azure_write scale_set_delete_instance(arena *memory, const azure_target *target, const char *id);
+/* Each of these requires the permit of every instance that the write could end. */
 
-/* Any of the names may be NULL, for Contributor on the subscription under a name made for it. */
-azure_write scale_set_assign_role(arena *memory, const azure_target *target, const char *principal,
-                                  const char *name, const char *definition, const char *scope);
+/* Creates the set if `set` does not exist, and fails if another writer has come between. */
+azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
+                            scale_set_change change);
+azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set);
+azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id);
 
 /* Rare look-ups. */
 

@@ -282,14 +282,20 @@ bool scale_set_loses_zone(const scale_set *set, const json_t *model)
     return !has_all(tree_get(model, "zones"), set->zones);
 }
 
-bool scale_set_resembles(const scale_set *set, const json_t *model)
+void scale_set_compare(const scale_set *set, const json_t *model, json_t *changes)
 {
     g_autofree char *actual = azure_image_key(set->image);
     g_autofree char *wanted = azure_image_key(tree_get(model, IMAGE));
     const json_t *zones = tree_get(model, "zones");
-    return g_str_equal(actual, wanted) && set->size != NULL &&
-           g_ascii_strcasecmp(set->size, tree_string(model, "sku.name")) == 0 &&
-           has_all(set->zones, zones) && has_all(zones, set->zones);
+    const char *size = given_or(set->size, "unset"), *wanted_size = tree_string(model, "sku.name");
+    if (!g_str_equal(actual, wanted))
+        json_array_append_new(changes,
+                              json_sprintf("image is %s, and would be %s", actual, wanted));
+    if (g_ascii_strcasecmp(size, wanted_size) != 0)
+        json_array_append_new(changes,
+                              json_sprintf("vmSize is %s, and would be %s", size, wanted_size));
+    if (!has_all(set->zones, zones) || !has_all(zones, set->zones))
+        json_array_append_new(changes, azure_describe_change("zones", set->zones, zones));
 }
 
 static bool lists_id(const json_t *list, const char *id)

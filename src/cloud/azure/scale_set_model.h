@@ -17,8 +17,9 @@ typedef struct {
  * Fails, naming the field, if an interface has no subnet. */
 json_t *scale_set_model(arena *memory, const scale_set_design *design, GError **error);
 
-/* Whether the set has the model's image, size and zones, which is all that upstream compares. */
-bool scale_set_resembles(const scale_set *set, const json_t *model);
+/* Adds a sentence to `changes` for each of the image, the size and the zones that differs, which
+ * is all that upstream compares. */
+void scale_set_compare(const scale_set *set, const json_t *model, json_t *changes);
 
 /* Whether the set has a zone that the model lacks. Azure can only add zones. */
 bool scale_set_loses_zone(const scale_set *set, const json_t *model);

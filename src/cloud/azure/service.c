@@ -39,7 +39,7 @@ typedef struct {
     const char *url, *bucket;
     json_t *items; /* Of the pages so far; NULL unless this is a list. */
     int pages, requeues;
-    bool token_renewed;
+    bool token_renewed, is_anonymous, is_absent;
     timer *pause;
     retry *exchange;
 } job;
@@ -84,6 +84,35 @@ static const char *path_at_manager(const job *self)
 }
 
 static void start(void *data);
+static void submit(service *base, json_t *request, completion done);
+
+static void on_tenant(void *data, json_t *tenant, const GError *error)
+{
+    job *self = data;
+    if (error != NULL)
+        finish(self, NULL, error);
+    else if (!tree_is(tenant, "", self->call.tenant))
+        give_up(self, ERROR_FORBIDDEN,
+                arena_printf(self->memory,
+                             "the subscription is in tenant %s, and this fleet is in tenant %s",
+                             json_string_value(tenant), self->call.tenant));
+    else if (self->is_absent)
+        finish(self, NULL, NULL);
+    else
+        start(self);
+}
+
+/* In another account every resource is absent, and any can be created. */
+static void check_tenant(job *self)
+{
+    g_auto(GStrv) parts = g_strsplit(self->call.path, "/", 4);
+    g_autofree char *subscription =
+        g_strv_length(parts) > 2 ? g_uri_unescape_string(parts[2], NULL) : NULL;
+    azure_call call = azure_tenant_call(self->memory, subscription != NULL ? subscription : "");
+    call.credentials = self->call.credentials;
+    json_auto_t *request = record_to_tree(&azure_call_record, &call);
+    submit(&self->owner->base, request, (completion){on_tenant, self});
+}
 
 static bool add_item(job *self, json_t *item)
 {
@@ -148,7 +177,29 @@ static bool means_absent(const job *self, const GError *error)
     if (error_is(error, ERROR_FORBIDDEN))
         return self->call.may_be_forbidden;
     bool wants_it_there = *self->call.method == 'P'; /* PUT and PATCH. */
-    return error_is(error, ERROR_NOT_FOUND) && self->pages == 0 && !wants_it_there;
+    return error_is(error, ERROR_NOT_FOUND) && self->pages == 0 && !wants_it_there &&
+           self->call.reading != READ_TENANT;
+}
+
+static void on_token(void *data, json_t *token, const GError *error);
+
+/* A role on one resource group may not read the subscription, but Azure names the tenant to any
+ * caller without a token. A token of another tenant gets a 401, and never comes this far. */
+static bool read_tenant(job *self, const http_response *response, const GError *error)
+{
+    if (error_is(error, ERROR_FORBIDDEN) && !self->is_anonymous) {
+        self->is_anonymous = true;
+        on_token(self, NULL, NULL);
+        return true;
+    }
+    if (error != NULL && !(self->is_anonymous && error_is(error, ERROR_UNAUTHORIZED)))
+        return false;
+    json_t *tenant = azure_read_tenant(response);
+    if (tenant != NULL)
+        finish(self, tenant, NULL);
+    else
+        give_up(self, ERROR_FAILED, "Azure's reply does not name the subscription's tenant");
+    return true;
 }
 
 static void on_response(void *data, const http_response *response, const GError *error)
@@ -162,7 +213,10 @@ static void on_response(void *data, const http_response *response, const GError 
         if (is_poll(self))
             progress = azure_read_progress(response, self->call.reading == READ_LOCATION);
     }
+    if (response != NULL && self->call.reading == READ_TENANT && read_tenant(self, response, error))
+        return;
 
+    self->is_absent = means_absent(self, error);
     if (progress != NULL) {
         azure_throttle_hold(owner->throttle, self->url, retry_after(response));
         finish(self, progress, NULL);
@@ -175,8 +229,10 @@ static void on_response(void *data, const http_response *response, const GError 
     } else if (error_is(error, ERROR_THROTTLED) && self->call.reading == READ_INSTANCES &&
                self->requeues++ < MOST_LIST_REQUEUES) {
         start(self);
+    } else if (self->is_absent && self->call.tenant != NULL && !is_poll(self)) {
+        check_tenant(self);
     } else {
-        finish(self, NULL, means_absent(self, error) ? NULL : error);
+        finish(self, NULL, self->is_absent ? NULL : error);
     }
 }
 
@@ -190,10 +246,12 @@ static void on_token(void *data, json_t *token, const GError *error)
     const azure_call *call = &self->call;
     /* With all 17 digits, a price of 0.05 would have more decimals than Azure allows. */
     g_autofree char *body = json_dumps(call->body, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    g_autofree char *bearer =
+        token != NULL ? g_strconcat("Bearer ", json_string_value(token), NULL) : NULL;
     json_auto_t *headers =
-        json_pack("{ss+ ss* ss* ss*}", "authorization", "Bearer ", json_string_value(token),
-                  "content-type", body != NULL ? "application/json" : NULL, "if-match",
-                  call->if_match, "if-none-match", call->only_if_absent ? "*" : NULL);
+        json_pack("{ss* ss* ss* ss*}", "authorization", bearer, "content-type",
+                  body != NULL ? "application/json" : NULL, "if-match", call->if_match,
+                  "if-none-match", call->only_if_absent ? "*" : NULL);
     http_request request = {call->method,
                             self->url,
                             headers,
@@ -274,7 +332,10 @@ static void begin(void *data)
                                                          cloud->manager));
         self->url = is_poll(self) ? call->path
                                   : arena_printf(self->memory, "%s%s", self->manager, call->path);
-        start(self);
+        if (call->only_if_absent && call->tenant != NULL)
+            check_tenant(self);
+        else
+            start(self);
     }
 }
 
@@ -305,8 +366,9 @@ static void release(service *base)
 {
     azure_service *self = (azure_service *)base;
     azure_tokens_free(self->tokens);
+    /* Newest first: a check of the tenant ends the job that waits for it. */
     while (!g_queue_is_empty(&self->jobs))
-        give_up(g_queue_peek_head(&self->jobs), ERROR_CANCELLED, "the Azure client has stopped");
+        give_up(g_queue_peek_tail(&self->jobs), ERROR_CANCELLED, "the Azure client has stopped");
     azure_throttle_free(self->throttle);
     g_strfreev(self->options.environment);
     g_free((char *)self->options.endpoint);

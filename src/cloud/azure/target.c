@@ -32,6 +32,12 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
     return target;
 }
 
+bool azure_is_same_resource(const azure_target *a, const azure_target *b)
+{
+    return g_ascii_strcasecmp(a->id, b->id) == 0 &&
+           azure_cloud_named(a->at.environment) == azure_cloud_named(b->at.environment);
+}
+
 const char *azure_subnet_id(arena *memory, const azure_target *target, const azure_network *network,
                             const char *subnet)
 {
@@ -80,6 +86,7 @@ GTimeSpan azure_sweep_period(int instances, bool closely)
 json_t *azure_request(const azure_target *target, azure_call call)
 {
     call.credentials = target->credentials;
+    call.tenant = call.reading != READ_TENANT ? target->tenant : NULL;
     return record_to_tree(&azure_call_record, &call);
 }
 
@@ -105,6 +112,14 @@ json_t *azure_read_target(pass *p, const azure_target *target, bool closely)
     const char *version = target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API;
     azure_call get = {.path = azure_path(pass_arena(p), target->id, version)};
     return azure_ask(p, target, get, azure_sweep_period(0, closely));
+}
+
+answer azure_ask_tenant(pass *p, const azure_target *target)
+{
+    json_t *request =
+        azure_request(target, azure_tenant_call(pass_arena(p), target->at.subscription));
+    return pass_ask(
+        p, (question){AZURE_SERVICE, request, .period = SECONDS(IDLE_SECONDS), .optional = true});
 }
 
 const char *azure_usual_subscription(pass *p)

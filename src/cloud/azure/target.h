@@ -10,11 +10,14 @@
 typedef struct {
     azure_placement at;
     azure_credentials credentials;
-    const char *id; /* Of the scale set or the agent pool. */
+    const char *id;     /* Of the scale set or the agent pool. */
+    const char *tenant; /* The subscription's, as recorded; NULL until it is. */
 } azure_target;
 
 azure_target azure_target_at(arena *memory, const azure_placement *at,
                              const azure_credentials *credentials);
+
+bool azure_is_same_resource(const azure_target *a, const azure_target *b);
 
 /* The ID of a resource, from the part after "providers/". */
 const char *azure_resource_id(arena *memory, const char *subscription, const char *group,
@@ -41,6 +44,9 @@ json_t *azure_look_up(pass *p, const azure_target *target, azure_call call);
 
 /* The scale set or the agent pool itself. */
 json_t *azure_read_target(pass *p, const azure_target *target, bool closely);
+
+/* The tenant that Azure reports for the target's subscription. Its failure leaves the pass sure. */
+answer azure_ask_tenant(pass *p, const azure_target *target);
 
 /* The subscription that the environment names, or NULL. */
 const char *azure_usual_subscription(pass *p);

@@ -116,7 +116,7 @@ azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *targ
     if (!running || started != NULL)
         azure_future_set(own, future);
     return (azure_work){running, noted(p, "problem"), tree_bool(notes_of(p), "refused"),
-                        noted(p, "last")};
+                        noted(p, "last"), noted(p, "description")};
 }
 
 void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
@@ -157,6 +157,19 @@ verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, 
     if (work->refused && !is_trying_again)
         return verdict_failed(p, "AzureRefused", "%s: %s", doing, work->problem);
     return verdict_waiting(p, reason, "%s; the last attempt ended in %s", doing, work->problem);
+}
+
+static char *describe_value(const json_t *value)
+{
+    if (value == NULL || json_is_null(value))
+        return g_strdup("unset");
+    return json_is_string(value) ? g_strdup(json_string_value(value)) : tree_dump_sorted(value);
+}
+
+json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted)
+{
+    g_autofree char *before = describe_value(actual), *after = describe_value(wanted);
+    return json_sprintf("%s is %s, and would be %s", name, before, after);
 }
 
 bool azure_is_at_rest(const char *state)

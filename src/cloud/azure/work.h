@@ -13,6 +13,7 @@ typedef struct {
     const char *problem; /* Why the last write failed, until another has succeeded. */
     bool refused;        /* Sending that one again is not expected to help. */
     const char *last;    /* The description of the last write that succeeded. */
+    const char *sent;    /* The description of the last write, whatever came of it. */
 } azure_work;
 
 /* Keeps the object's status.longRunningOperationStates entry for `service` and `name`. */
@@ -25,6 +26,9 @@ void azure_work_start(pass *p, const azure_target *target, azure_write wanted);
 
 /* The verdict of a pass that wants a write: failed if Azure refuses it, and otherwise waiting. */
 verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing);
+
+/* "count is 10, and would be 2", as a new string. Either value may be NULL. */
+json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted);
 
 /* Whether a provisioning state is one in which nothing is under way. */
 bool azure_is_at_rest(const char *state);

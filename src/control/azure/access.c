@@ -2,13 +2,10 @@
 
 #include <string.h>
 
+#include "api/kubernetes/kinds.h"
 #include "api/names.h"
-#include "cloud/tags.h"
 #include "cloud/tenancy.h"
 #include "control/rollout/progress.h"
-
-#define TAG_STORE "drover-store"
-#define TAG_OWNER "drover-owner"
 
 static const struct {
     const char *type;
@@ -83,6 +80,28 @@ static bool stays_within(const azure_placement *at, const azure_login *login, co
            keeps_to_its_namespace(login, namespace);
 }
 
+static bool may_reach_its_proof(const azure_identity *identity)
+{
+    return keeps_to_its_namespace(&identity->login, identity->meta.namespace) ||
+           g_strv_contains(trusted_namespaces, identity->meta.namespace);
+}
+
+void azure_list_credentials(pass *p, const azure_cluster *cluster, GPtrArray *records)
+{
+    const char *namespace = given_or(cluster->identity_namespace, cluster->meta.namespace);
+    const azure_identity *identity =
+        pass_get_in(p, &azure_identity_kind, namespace, given_or(cluster->identity_name, NULL));
+    if (identity == NULL || !may_reach_its_proof(identity) ||
+        !tenancy_allows(p, identity->allowed_namespaces, cluster->meta.namespace))
+        return;
+    const azure_login *login = &identity->login;
+    const void *secret = pass_get_in(p, &secret_kind, given_or(login->secret_namespace, namespace),
+                                     given_or(login->secret_name, NULL));
+    g_ptr_array_add(records, (void *)identity);
+    if (secret != NULL)
+        g_ptr_array_add(records, (void *)secret);
+}
+
 static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
                       azure_credentials *credentials)
 {
@@ -102,8 +121,7 @@ static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
             p, "IdentityNotAllowed",
             "spec.allowedNamespaces of AzureClusterIdentity %s leaves out namespace %s",
             at->identity_name, own->namespace);
-    if (!keeps_to_its_namespace(&identity->login, identity->meta.namespace) &&
-        !g_strv_contains(trusted_namespaces, identity->meta.namespace))
+    if (!may_reach_its_proof(identity))
         return verdict_failed(p, "IdentityNotAllowed",
                               "AzureClusterIdentity %s has a spec.certPath, or a Secret in another "
                               "namespace, which only one in " SYSTEM_NAMESPACE
@@ -114,7 +132,27 @@ static verdict log_in(pass *p, const object_meta *own, azure_placement *at,
     return credentials_of(p, at, &identity->login, credentials);
 }
 
-static verdict reach(pass *p, const object_meta *own, azure_placement at, azure_target *target)
+const char *azure_account_name(pass *p, const azure_placement *at, const char *tenant)
+{
+    g_autofree char *subscription = g_ascii_strdown(at->subscription, -1);
+    return arena_printf(pass_arena(p), "azure/%s/%s/%s", azure_cloud_named(at->environment)->name,
+                        subscription, tenant);
+}
+
+/* The Cluster's record comes first, as that is where an operator accepts another account. */
+static const char *recorded_tenant(pass *p, const azure_placement *at, const char *pools_account)
+{
+    const char *accounts[] = {cluster_named(p, at->cluster).traits->cloud_account, pools_account};
+    const char *prefix = azure_account_name(p, at, "");
+    for (size_t i = 0; i < G_N_ELEMENTS(accounts); i++) {
+        if (accounts[i] != NULL && g_str_has_prefix(accounts[i], prefix))
+            return accounts[i] + strlen(prefix);
+    }
+    return NULL;
+}
+
+static verdict reach(pass *p, const object_meta *own, azure_placement at, const char *account,
+                     azure_target *target)
 {
     const char *names[] = {at.subscription, at.group, at.name, at.aks_cluster};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -130,27 +168,28 @@ static verdict reach(pass *p, const object_meta *own, azure_placement at, azure_
     verdict state = log_in(p, own, &at, &credentials);
     if (!pass_sure(p))
         return verdict_unsure(p);
-    if (is_settled(state))
-        *target = azure_target_at(pass_arena(p), &at, &credentials);
+    if (!is_settled(state))
+        return state;
+    *target = azure_target_at(pass_arena(p), &at, &credentials);
+    target->tenant = recorded_tenant(p, &at, account);
     return state;
 }
 
-verdict azure_return_to(pass *p, const object_meta *own, const char *placement,
+verdict azure_return_to(pass *p, const object_meta *own, const char *placement, const char *account,
                         azure_target *target)
 {
     azure_placement at;
     if (!azure_placement_parse(pass_arena(p), placement, &at))
         return verdict_waiting(p, "WaitingForPool", "its pool has not been found in Azure yet");
-    return reach(p, own, at, target);
+    return reach(p, own, at, account, target);
 }
 
 /* Editing the cluster's group or subscription must not leave one fleet behind and build another. */
-static verdict refuse_to_move(pass *p, const azure_placement *recorded, const azure_target *target)
+static verdict refuse_to_move(pass *p, const azure_placement *recorded, azure_target *target)
 {
     azure_target before = azure_target_at(pass_arena(p), recorded, &target->credentials);
-    bool is_same =
-        g_ascii_strcasecmp(before.id, target->id) == 0 &&
-        azure_cloud_named(recorded->environment) == azure_cloud_named(target->at.environment);
+    bool is_same = azure_is_same_resource(&before, target);
+    target->at.claimed = is_same && recorded->claimed;
     if (!is_same && azure_read_target(p, &before, false) != NULL)
         return verdict_failed(
             p, "PlacementChanged",
@@ -176,61 +215,8 @@ verdict azure_locate(pass *p, const object_meta *own, const azure_cluster *clust
         wanted.identity_name = cluster->identity_name;
         wanted.identity_namespace = given_or(cluster->identity_namespace, own->namespace);
     }
-    verdict state = reach(p, own, wanted, target);
+    verdict state = reach(p, own, wanted, meta_annotation(own, ANNOTATION_CLOUD_ACCOUNT), target);
     return is_settled(state) && was_placed ? refuse_to_move(p, &recorded, target) : state;
-}
-
-bool azure_is_stamped(const azure_target *target, const json_t *tags)
-{
-    return tree_is(tags, TAG_STORE, target->at.store);
-}
-
-bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
-                      const json_t *tags)
-{
-    g_autofree char *owner = g_strconcat(namespace, "/", pool_name, NULL);
-    return tree_get(tags, TAG_STORE) != NULL &&
-           !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
-}
-
-void azure_spare_nodes(pass *p, const pool_context *context)
-{
-    if (context->pool != NULL)
-        ((machine_pool *)pass_edit(p, context->pool))->node_refs = NULL;
-}
-
-verdict azure_claim(pass *p, object_meta *own, const azure_target *target, const json_t *tags,
-                    const char *finalizer)
-{
-    if (azure_is_foreign(target, own->namespace, own->name, tags) && !asks_to_adopt(own))
-        return verdict_failed(p, "OwnedElsewhere",
-                              "%s belongs to %s; if that is gone for good, annotate this object "
-                              "with " ANNOTATION_ADOPT ": \"true\"",
-                              target->id,
-                              azure_is_stamped(target, tags)
-                                  ? "another pool"
-                                  : "another state file or management cluster");
-    azure_placement_record(own, &target->at);
-    meta_add_finalizer(own, finalizer);
-    /* Upstream's note to clusterctl, which nobody else would take away. */
-    meta_set_annotation(own, ANNOTATION_BLOCK_MOVE, NULL);
-    pass_checkpoint(p);
-    return verdict_settled();
-}
-
-json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
-                       const json_t *wanted)
-{
-    arena *memory = pass_arena(p);
-    const json_t *last_applied = memo_read(memory, own, ANNOTATION_AZURE_TAGS);
-    tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
-    if (!tags_differ(changes))
-        memo_write(own, ANNOTATION_AZURE_TAGS, wanted);
-
-    json_t *tags = tags_changed(memory, actual, changes);
-    tree_set_string(tags, TAG_STORE, target->at.store);
-    tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", own->namespace, own->name));
-    return tags;
 }
 
 bool azure_needs_attention(verdict reached)

@@ -90,35 +90,70 @@ static const char *digest_of_set(const pool_pass *s)
     const char *tagged = tree_string(s->set.tags, TAG_MODEL);
     if (tagged != NULL && !g_str_equal(tagged, s->digest))
         return tagged;
-    return scale_set_resembles(&s->set, s->model) ? s->digest : "unknown";
+    json_auto_t *changes = json_array();
+    scale_set_compare(&s->set, s->model, changes);
+    return json_array_size(changes) == 0 ? s->digest : "unknown";
 }
 
-verdict set_choose_model(pool_pass *s)
+static verdict build_model(pool_pass *s, json_t **image)
 {
     pass *p = s->p;
     const char *version = pool_version(s);
-    json_t *image = s->own->template.image;
-    if (image == NULL && version == NULL)
+    *image = s->own->template.image;
+    if (*image == NULL && version == NULL)
         return verdict_failed(p, "NoImage",
                               "give spec.template.image, or a version in the MachinePool");
     if (azure_pool_is_flexible(s->own) && version != NULL && strverscmp(version, "1.26") < 0)
         return verdict_failed(p, "InvalidTemplate",
                               "spec.orchestrationMode: Flexible needs Kubernetes 1.26 or later");
-    if (s->context.pool->template.spec.data_secret_name == NULL)
-        return verdict_waiting(p, "WaitingForBootstrapData",
-                               "there is no bootstrap data Secret yet");
-    if (image == NULL)
-        image = default_image(s, version);
+    if (*image == NULL)
+        *image = default_image(s, version);
     if (!pass_sure(p))
         return verdict_unsure(p);
 
     g_autoptr(GError) error = NULL;
     s->design =
         (scale_set_design){s->own, &s->target, azure_cluster_network(pass_arena(p), s->cluster),
-                           azure_image_read(image), s->context.pool->failure_domains};
+                           azure_image_read(*image), s->context.pool->failure_domains};
     s->model = scale_set_model(pass_arena(p), &s->design, &error);
-    if (s->model == NULL)
-        return verdict_failed(p, "InvalidTemplate", "%s", error->message);
+    return s->model != NULL ? verdict_settled()
+                            : verdict_failed(p, "InvalidTemplate", "%s", error->message);
+}
+
+verdict set_list_changes(pool_pass *s, json_t *changes)
+{
+    json_t *image = NULL;
+    verdict state = build_model(s, &image);
+    if (!is_settled(state))
+        return state;
+    int replicas = int_or(s->context.pool->replicas, 0);
+    if (!tree_is(json_object_get(s->set.tags, owned_tag(s)), "", "owned"))
+        json_array_append_new(changes,
+                              json_sprintf("it is not of Cluster %s", s->context.cluster_name));
+    if (replicas != s->set.capacity && !pool_is_sized_externally(s->context.pool))
+        json_array_append_new(
+            changes, json_sprintf("capacity is %d, and would be %d", s->set.capacity, replicas));
+    scale_set_compare(&s->set, s->model, changes);
+    int outdated = scale_set_count_other_images(&s->set);
+    if (outdated > 0)
+        json_array_append_new(changes, json_sprintf("%d instances have another image than the set, "
+                                                    "and would be replaced",
+                                                    outdated));
+    if (s->set.principal != NULL && g_strcmp0(s->own->identity, "SystemAssigned") == 0)
+        json_array_append_new(changes, json_string("its identity would be assigned a role"));
+    return state;
+}
+
+verdict set_choose_model(pool_pass *s)
+{
+    pass *p = s->p;
+    if (s->context.pool->template.spec.data_secret_name == NULL)
+        return verdict_waiting(p, "WaitingForBootstrapData",
+                               "there is no bootstrap data Secret yet");
+    json_t *image = NULL;
+    verdict state = build_model(s, &image);
+    if (!is_settled(state))
+        return state;
     if (scale_set_loses_zone(&s->set, s->model))
         return verdict_failed(
             p, "InvalidTemplate",

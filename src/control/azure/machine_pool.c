@@ -3,8 +3,10 @@
 
 #include "api/azure/future.h"
 #include "api/names.h"
+#include "control/azure/account.h"
 #include "control/azure/controllers.h"
 #include "control/azure/pool_pass.h"
+#include "control/core/gate.h"
 #include "control/rollout/progress.h"
 
 enum {
@@ -40,32 +42,44 @@ static verdict locate_set(pool_pass *s)
 static verdict read_set(pool_pass *s)
 {
     s->work = azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_SET, s->target.at.name);
-    return scale_set_read(s->p, &s->target, false, &s->set) ? verdict_settled()
-                                                            : verdict_unsure(s->p);
+    if (!scale_set_read(s->p, &s->target, false, &s->set))
+        return verdict_unsure(s->p);
+    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target, s->set.resource != NULL);
+    /* Its instances' objects need to know the place too. */
+    if (is_settled(state) && s->own->meta.deleting)
+        azure_placement_record(&s->own->meta, &s->target.at);
+    return state;
 }
 
-static bool is_of_cluster(const pool_pass *s)
+static azure_resource resource_of(pool_pass *s)
 {
-    return tree_is(json_object_get(s->set.tags, owned_tag(s)), "", "owned");
+    arena *memory = pass_arena(s->p);
+    return (azure_resource){
+        .own = &s->own->meta,
+        .finalizer = FINALIZER_POOL,
+        .target = &s->target,
+        .exists = s->set.resource != NULL,
+        .tags = s->set.tags,
+        .provider_ids =
+            arena_tree(memory, json_pack("[s]", azure_provider_id(memory, s->target.id))),
+    };
 }
 
 static verdict claim_set(pool_pass *s)
 {
     pass *p = s->p;
     azure_machine_pool *own = s->own;
-    bool exists = s->set.resource != NULL;
-    if (exists && !is_of_cluster(s) && !azure_is_stamped(&s->target, s->set.tags) &&
-        !asks_to_adopt(&own->meta))
-        return verdict_failed(p, "OwnedElsewhere",
-                              "%s exists, and is not of Cluster %s; to take it over, annotate this "
-                              "object with " ANNOTATION_ADOPT ": \"true\"",
-                              s->target.id, s->context.cluster_name);
-    if (exists && (g_strcmp0(s->set.orchestration, "Flexible") == 0) != s->target.at.flexible)
+    azure_resource found = resource_of(s);
+    if (found.exists && (g_strcmp0(s->set.orchestration, "Flexible") == 0) != s->target.at.flexible)
         return verdict_failed(p, "InvalidTemplate",
                               "spec.orchestrationMode differs from that of %s", s->target.id);
+    json_auto_t *changes = json_array();
+    verdict state = azure_owner_of(&found) == OWNER_UNKNOWN && !asks_to_adopt(&own->meta)
+                        ? set_list_changes(s, changes)
+                        : verdict_settled();
     own->machine_kind = azure_pool_machine_kind.name;
-    verdict state = azure_claim(p, &own->meta, &s->target, s->set.tags, FINALIZER_POOL);
-    if (exists && is_settled(state))
+    state = is_settled(state) ? azure_claim(p, &found, changes) : state;
+    if (found.exists && is_settled(state))
         own->provider_id = azure_provider_id(pass_arena(p), s->target.id);
     return state;
 }
@@ -87,18 +101,20 @@ static verdict return_to_set(pool_pass *s)
 {
     const char *placement = meta_annotation(&s->own->meta, ANNOTATION_AZURE_PLACEMENT);
     if (placement != NULL)
-        return azure_return_to(s->p, &s->own->meta, placement, &s->target);
+        return azure_return_to(s->p, &s->own->meta, placement,
+                               meta_annotation(&s->own->meta, ANNOTATION_CLOUD_ACCOUNT),
+                               &s->target);
 
-    /* It was upstream's until now. Its instances' objects need to know the place too. */
+    /* It was upstream's until now. */
     verdict state = locate_set(s);
-    if (is_settled(state))
-        azure_placement_record(&s->own->meta, &s->target.at);
+    s->target.at.claimed = true;
     return state;
 }
 
-static bool is_anothers(const pool_pass *s)
+static bool is_anothers(pool_pass *s)
 {
-    return azure_is_foreign(&s->target, s->own->meta.namespace, s->own->meta.name, s->set.tags);
+    azure_resource found = resource_of(s);
+    return found.exists && azure_owner_of(&found) != OWNER_SELF;
 }
 
 /* A set that another store has adopted keeps running, with its Pods and its Nodes. */
@@ -130,15 +146,37 @@ static verdict drain_members(pool_pass *s)
                                  undrained->name);
 }
 
+static verdict request_permits(pool_pass *s)
+{
+    verdict state = verdict_settled();
+    pass_begin_independent(s->p);
+    tree_each_member(id, entry, s->set.instances) {
+        const char *name = set_object_name(s, id);
+        gate_subject instance = {
+            .cluster_name = s->target.at.cluster,
+            .provider_id = scale_set_provider_id(pass_arena(s->p), &s->target, id),
+            .machine = pass_get(s->p, &machine_kind, name),
+            .object = pass_get(s->p, &azure_pool_machine_kind, name),
+        };
+        state = either(state, gate_request(s->p, instance));
+    }
+    pass_end_independent(s->p);
+    return state;
+}
+
 static verdict delete_set(pool_pass *s)
 {
-    bool is_ours =
-        !is_anothers(s) && (is_of_cluster(s) || azure_is_stamped(&s->target, s->set.tags));
-    if (!s->work.running && (s->set.resource == NULL || !is_ours))
+    if (is_anothers(s))
         return verdict_settled();
+    if (!s->work.running && s->set.resource == NULL)
+        return set_sync_roles(s);
     s->is_writing = true;
-    if (!s->work.running && g_strcmp0(s->set.state, "Deleting") != 0)
-        azure_work_start(s->p, &s->target, scale_set_delete(pass_arena(s->p), &s->target));
+    if (!s->work.running && g_strcmp0(s->set.state, "Deleting") != 0) {
+        verdict permits = request_permits(s);
+        if (!is_settled(permits))
+            return permits;
+        azure_work_start(s->p, &s->target, scale_set_delete(s->p, &s->target, &s->set));
+    }
     return azure_work_verdict(s->p, &s->work, "ScaleSetDeleting", "deleting the scale set");
 }
 
@@ -233,4 +271,4 @@ static verdict reconcile(pass *p, void *record)
 }
 
 const controller azure_machine_pool_controller = {"azuremachinepool", &azure_machine_pool_kind,
-                                                  reconcile};
+                                                  reconcile, .account = &azure_account};

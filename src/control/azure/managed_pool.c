@@ -4,8 +4,10 @@
 #include "api/azure/future.h"
 #include "api/names.h"
 #include "cloud/azure/agent_pool.h"
-#include "control/azure/access.h"
+#include "control/azure/account.h"
 #include "control/azure/controllers.h"
+#include "control/azure/ownership.h"
+#include "control/core/gate.h"
 #include "control/rollout/pacing.h"
 
 typedef struct {
@@ -45,8 +47,9 @@ static verdict read_pool(aks_pass *s)
 {
     s->work =
         azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
-    return agent_pool_read(s->p, &s->target, false, &s->actual) ? verdict_settled()
-                                                                : verdict_unsure(s->p);
+    if (!agent_pool_read(s->p, &s->target, false, &s->actual))
+        return verdict_unsure(s->p);
+    return azure_pin_tenant(s->p, &s->own->meta, &s->target, s->actual.properties != NULL);
 }
 
 static bool exists(const aks_pass *s)
@@ -57,24 +60,6 @@ static bool exists(const aks_pass *s)
 static bool is_busy(const aks_pass *s)
 {
     return s->work.running || (exists(s) && !azure_is_at_rest(s->actual.state));
-}
-
-/* A pool that no store has tagged is taken by its name, as a cluster is born with one. */
-static verdict claim_pool(aks_pass *s)
-{
-    azure_managed_pool *own = s->own;
-    const char *misfit = exists(s) ? agent_pool_misfit(&s->actual, own) : NULL;
-    if (misfit != NULL)
-        return verdict_failed(s->p, "ImmutableFieldDiffers",
-                              "spec.%s differs from pool %s in AKS, which cannot change it", misfit,
-                              s->target.at.name);
-    verdict state =
-        azure_claim(s->p, &own->meta, &s->target, s->actual.tags, FINALIZER_AZURE_MANAGED_POOL);
-    if (is_settled(state) && (s->actual.provider_ids != NULL || !exists(s))) {
-        own->replicas = (int)json_array_size(s->actual.provider_ids);
-        own->provider_ids = own->replicas > 0 ? s->actual.provider_ids : NULL;
-    }
-    return state;
 }
 
 /* With the autoscaler on, the count is AKS's, and the MachinePool follows it. */
@@ -122,16 +107,70 @@ static void report_downgrade(const aks_pass *s, const char *wanted, const char *
                              why, "Warning"});
 }
 
+static const char *wanted_version(const aks_pass *s)
+{
+    return later_of(s->context.pool->template.spec.version, s->control_plane->auto_upgrade_version);
+}
+
+static const char *current_version(const aks_pass *s)
+{
+    return later_of(s->actual.version, s->actual.running_version);
+}
+
+static bool needs_upgrade(const aks_pass *s)
+{
+    const char *wanted = wanted_version(s), *current = current_version(s);
+    return wanted != NULL && (current == NULL || strverscmp(wanted, current) > 0);
+}
+
+static azure_resource resource_of(aks_pass *s)
+{
+    return (azure_resource){
+        .own = &s->own->meta,
+        .finalizer = FINALIZER_AZURE_MANAGED_POOL,
+        .target = &s->target,
+        .exists = exists(s),
+        .tags = s->actual.tags,
+        .provider_ids = s->actual.provider_ids,
+    };
+}
+
+/* A pool with no tags of drover's may be taken by its name, as a cluster is born with one. */
+static verdict claim_pool(aks_pass *s)
+{
+    azure_managed_pool *own = s->own;
+    azure_resource found = resource_of(s);
+    azure_owner owner = azure_owner_of(&found);
+    bool may_be_taken = exists(s) && (owner != OWNER_OTHER || asks_to_adopt(&own->meta));
+    const char *misfit = may_be_taken ? agent_pool_misfit(&s->actual, own) : NULL;
+    if (misfit != NULL)
+        return verdict_failed(s->p, "ImmutableFieldDiffers",
+                              "spec.%s differs from pool %s in AKS, which cannot change it", misfit,
+                              s->target.at.name);
+    json_auto_t *changes = json_array();
+    agent_pool_design design = {
+        .pool = own,
+        .count = own->scaling != NULL ? s->actual.count : int_or(s->context.pool->replicas, 1),
+        .version = needs_upgrade(s) ? wanted_version(s) : NULL,
+    };
+    if (owner == OWNER_UNKNOWN)
+        agent_pool_compare(pass_arena(s->p), &s->actual, &design, changes);
+    verdict state = azure_claim(s->p, &found, changes);
+    if (is_settled(state) && (s->actual.provider_ids != NULL || !exists(s))) {
+        own->replicas = (int)json_array_size(s->actual.provider_ids);
+        own->provider_ids = own->replicas > 0 ? s->actual.provider_ids : NULL;
+    }
+    return state;
+}
+
 /* Leaves `version` alone unless the pool should go up to another now, and says why it must wait. */
 static verdict choose_version(aks_pass *s, const char **version)
 {
     const azure_cluster *plane = s->control_plane;
-    const char *wanted =
-        later_of(s->context.pool->template.spec.version, plane->auto_upgrade_version);
-    const char *current = later_of(s->actual.version, s->actual.running_version);
+    const char *wanted = wanted_version(s);
     const char *limit = later_of(plane->version, plane->auto_upgrade_version);
-    report_downgrade(s, wanted, current);
-    if (wanted == NULL || (current != NULL && strverscmp(wanted, current) <= 0))
+    report_downgrade(s, wanted, current_version(s));
+    if (!needs_upgrade(s))
         return verdict_settled();
     if (exceeds(wanted, limit))
         return verdict_waiting(s->p, "WaitingForControlPlane",
@@ -181,12 +220,14 @@ static verdict steer_pool(aks_pass *s)
     if (!exists(s) && !is_settled(held))
         return held;
 
-    /* AKS takes up what has failed when it is sent the pool again. */
-    azure_write write;
-    s->is_changing = agent_pool_write(pass_arena(p), &s->target, &s->actual, &design, &write) ||
-                     g_strcmp0(s->actual.state, "Succeeded") != 0;
+    s->is_changing = !agent_pool_is_up_to_date(pass_arena(p), &s->actual, &design);
     if (s->is_changing) {
-        azure_work_start(p, &s->target, write);
+        verdict permit = agent_pool_may_lose_nodes(&s->actual, &design)
+                             ? gate_delegate(p, s->target.at.cluster)
+                             : verdict_settled();
+        if (!is_settled(permit))
+            return permit;
+        azure_work_start(p, &s->target, agent_pool_write(p, &s->target, &s->actual, &design));
         return exists(s) ? azure_work_verdict(p, &s->work, "Updating", "updating the pool")
                          : azure_work_verdict(p, &s->work, "Creating", "creating the pool");
     }
@@ -202,16 +243,33 @@ static const step converging[] = {locate_pool, read_pool, claim_pool, steer_pool
 static verdict return_to_pool(aks_pass *s)
 {
     const char *placement = meta_annotation(&s->own->meta, ANNOTATION_AZURE_PLACEMENT);
-    return placement != NULL ? azure_return_to(s->p, &s->own->meta, placement, &s->target)
-                             : locate_pool(s);
+    return placement != NULL
+               ? azure_return_to(s->p, &s->own->meta, placement,
+                                 meta_annotation(&s->own->meta, ANNOTATION_CLOUD_ACCOUNT),
+                                 &s->target)
+               : locate_pool(s);
+}
+
+static verdict drain_nodes(aks_pass *s)
+{
+    verdict state = verdict_settled();
+    pass_begin_independent(s->p);
+    tree_each(id, s->actual.provider_ids) {
+        gate_subject node = {.cluster_name = s->target.at.cluster,
+                             .provider_id = json_string_value(id),
+                             .object = &s->own->meta};
+        state = either(state, gate_request(s->p, node));
+    }
+    pass_end_independent(s->p);
+    return state;
 }
 
 static verdict delete_pool(aks_pass *s)
 {
     pass *p = s->p;
-    const object_meta *meta = &s->own->meta;
+    azure_resource found = resource_of(s);
     s->is_changing = true;
-    if (azure_is_foreign(&s->target, meta->namespace, meta->name, s->actual.tags)) {
+    if (exists(s) && azure_owner_of(&found) != OWNER_SELF) {
         azure_spare_nodes(p, &s->context);
         return verdict_settled();
     }
@@ -220,7 +278,10 @@ static verdict delete_pool(aks_pass *s)
     if (!exists(s))
         return verdict_settled();
     if (!agent_pool_is_last_system_pool(p, &s->target, &s->actual)) {
-        azure_work_start(p, &s->target, agent_pool_delete(pass_arena(p), &s->target));
+        verdict drained = drain_nodes(s);
+        if (!is_settled(drained))
+            return drained;
+        azure_work_start(p, &s->target, agent_pool_delete(p, &s->target, &s->actual));
         return azure_work_verdict(p, &s->work, "Deleting", "deleting the pool");
     }
     if (s->context.cluster != NULL && !s->context.cluster->meta.deleting)
@@ -267,5 +328,5 @@ static verdict reconcile(pass *p, void *record)
     return reached;
 }
 
-const controller azure_managed_pool_controller = {"azuremanagedmachinepool",
-                                                  &azure_managed_pool_kind, reconcile};
+const controller azure_managed_pool_controller = {
+    "azuremanagedmachinepool", &azure_managed_pool_kind, reconcile, .account = &azure_account};

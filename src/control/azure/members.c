@@ -27,7 +27,7 @@ summary_list set_objects(pass *p, const azure_machine_pool *own)
     return objects;
 }
 
-static const char *object_name(const pool_pass *s, const char *instance_id)
+const char *set_object_name(const pool_pass *s, const char *instance_id)
 {
     g_autofree char *suffix = g_strdelimit(g_ascii_strdown(instance_id, -1), "_", '-');
     return arena_printf(pass_arena(s->p), "%s-%s", s->own->meta.name, suffix);
@@ -47,7 +47,7 @@ static const char *model_of(const pool_pass *s, const azure_instance *instance)
 static void create_object(pool_pass *s, const azure_instance *instance)
 {
     pass *p = s->p;
-    const char *name = object_name(s, instance->id);
+    const char *name = set_object_name(s, instance->id);
     azure_pool_machine *made =
         object_new(pass_arena(p), &azure_pool_machine_kind, s->own->meta.namespace, name);
     made->instance_id = instance->id;
@@ -76,7 +76,7 @@ verdict set_match_objects(pool_pass *s)
     s->members = arena_array(pass_arena(p), member, json_object_size(s->set.instances));
     pass_begin_independent(p);
     tree_each_member(id, entry, s->set.instances) {
-        member found = {.object = pass_peek(p, &azure_pool_machine_kind, object_name(s, id))};
+        member found = {.object = pass_peek(p, &azure_pool_machine_kind, set_object_name(s, id))};
         scale_set_instance(&s->set, id, &found.instance);
         g_hash_table_add(listed, (void *)found.object);
         if (!azure_instance_is_steady(&found.instance))

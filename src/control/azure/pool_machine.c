@@ -10,8 +10,9 @@
 #include "api/kubernetes/node.h"
 #include "api/names.h"
 #include "cloud/azure/scale_set.h"
-#include "control/azure/access.h"
 #include "control/azure/controllers.h"
+#include "control/azure/ownership.h"
+#include "control/core/gate.h"
 #include "engine/workload.h"
 
 enum {
@@ -38,25 +39,33 @@ static const azure_pool_traits *pool_traits_of(const instance_pass *s)
 static bool is_of_set(const instance_pass *s)
 {
     const char *expected = scale_set_provider_id(pass_arena(s->p), &s->target, s->id);
-    return s->set.resource != NULL && expected != NULL &&
-           g_ascii_strcasecmp(expected, s->own->provider_id) == 0;
+    return expected != NULL && g_ascii_strcasecmp(expected, s->own->provider_id) == 0;
 }
 
 static verdict find_instance(instance_pass *s)
 {
-    verdict state = azure_return_to(s->p, &s->own->meta, pool_traits_of(s)->placement, &s->target);
+    verdict state = azure_return_to(s->p, &s->own->meta, pool_traits_of(s)->placement,
+                                    pool_traits_of(s)->account, &s->target);
     if (!is_settled(state) || azure_pool_machine_is_steady(s->own))
         return state;
     if (!scale_set_read(s->p, &s->target, false, &s->set))
         return verdict_unsure(s->p);
     s->id = arena_text(pass_arena(s->p), g_path_get_basename(s->own->provider_id));
+    if (s->set.resource == NULL && s->target.tenant == NULL)
+        return verdict_waiting(s->p, "WaitingForPool", "its pool has not been found in Azure yet");
     s->is_listed = is_of_set(s) && scale_set_instance(&s->set, s->id, &s->instance);
     return state;
 }
 
 static bool is_gone(instance_pass *s)
 {
-    return !s->is_listed && (!is_of_set(s) || scale_set_lacks_instance(s->p, &s->target, s->id));
+    if (!is_of_set(s))
+        return true;
+    bool is_confirmed = !s->is_listed && (s->set.resource == NULL ||
+                                          scale_set_lacks_instance(s->p, &s->target, s->id));
+    azure_report(s->p, &s->own->meta,
+                 (condition){CONDITION_INSTANCE_GONE, is_confirmed ? TRUTH_TRUE : TRUTH_ABSENT});
+    return is_confirmed;
 }
 
 static verdict judge_instance(instance_pass *s)
@@ -108,8 +117,6 @@ static verdict report_instance(instance_pass *s)
 
 static verdict report_absence(instance_pass *s)
 {
-    if (!is_gone(s))
-        return verdict_waiting(s->p, "InstanceNotListed", "the scale set does not list it");
     verdict gone = verdict_waiting(s->p, FAILURE_INSTANCE_GONE, "Azure no longer has the instance");
     s->own->failure_reason = gone.reason;
     s->own->failure_message = gone.message;
@@ -163,23 +170,22 @@ static verdict observe(instance_pass *s)
         own->latest_model = json_boolean(g_strcmp0(model, pool_traits_of(s)->model) == 0);
     if (azure_pool_machine_is_steady(own))
         return report_node(s);
-    if (!s->is_listed)
+    if (is_gone(s))
         return report_absence(s);
+    if (!s->is_listed)
+        return verdict_waiting(s->p, "InstanceNotListed", "the scale set does not list it");
     verdict instance = report_instance(s);
     return either(instance, report_node(s));
 }
 
-/* Deleting this object directly must drain the Node too, and that is the Machine's work. */
-static verdict await_drain(instance_pass *s)
+/* Deleting this object directly drains the Node too. */
+static verdict request_permit(instance_pass *s)
 {
-    const machine *its_machine = pass_get(s->p, &machine_kind, s->own->meta.name);
-    verdict state = pass_sure(s->p) ? verdict_settled() : verdict_unsure(s->p);
-    if (its_machine != NULL && condition_status(&s->own->meta, CONDITION_DRAINED) != TRUTH_TRUE) {
-        if (!its_machine->meta.deleting)
-            pass_delete(s->p, its_machine);
-        if (!instance_may_end(its_machine))
-            state = verdict_waiting(s->p, "Draining", "waiting for its Machine to be drained");
-    }
+    gate_subject instance = {.cluster_name = s->target.at.cluster,
+                             .provider_id = s->own->provider_id,
+                             .machine = pass_get(s->p, &machine_kind, s->own->meta.name),
+                             .object = &s->own->meta};
+    verdict state = gate_request(s->p, instance);
     azure_report(s->p, &s->own->meta, condition_of(CONDITION_DRAINED, state));
     return state;
 }
@@ -204,13 +210,14 @@ static verdict retire(instance_pass *s)
     object_meta *meta = &s->own->meta;
     if (azure_is_foreign(&s->target, meta->namespace, s->pool->name, s->set.tags))
         return abandon(s);
-    verdict drained = await_drain(s);
+    bool has_gone = is_gone(s);
+    verdict drained = request_permit(s);
     if (!is_settled(drained))
         return drained;
     azure_work work = azure_work_follow(p, meta, &s->target, FUTURE_OF_INSTANCE, s->id);
 
     /* The object stays for as long as the instance is listed, or the pool would make it again. */
-    if (is_gone(s)) {
+    if (has_gone) {
         meta_remove_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE);
         return verdict_settled();
     }
@@ -220,8 +227,7 @@ static verdict retire(instance_pass *s)
         return verdict_waiting(p, "Deleting", "it goes with its scale set");
     if (!work.running && g_strcmp0(s->instance.state, "Deleting") != 0 &&
         pass_under_way(p, s->pool).mutations == 0)
-        azure_work_start(p, &s->target,
-                         scale_set_delete_instance(pass_arena(p), &s->target, s->id));
+        azure_work_start(p, &s->target, scale_set_delete_instance(p, &s->target, s->id));
     scale_set_read(p, &s->target, true, &s->set);
     return azure_work_verdict(p, &work, "Deleting", "deleting the instance");
 }

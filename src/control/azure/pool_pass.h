@@ -3,7 +3,7 @@
 #pragma once
 #include "api/azure/pool_machine.h"
 #include "cloud/azure/scale_set_model.h"
-#include "control/azure/access.h"
+#include "control/azure/ownership.h"
 #include "control/rollout/pacing.h"
 
 /* The digest of the model that a set gives new instances. */
@@ -54,6 +54,9 @@ typedef struct {
 
 /* design.c */
 verdict set_choose_model(pool_pass *s);
+
+/* Lists what managing the set, which exists, would change beside its tags. */
+verdict set_list_changes(pool_pass *s, json_t *changes);
 verdict set_write_cloud_config(pool_pass *s);
 
 /* The model as it is to be sent, which takes a look-up. Settled once `body` is filled. */
@@ -72,8 +75,12 @@ verdict set_take_census(pool_pass *s);
 /* Deletes the Machines of up to `count` members of that standing, the least needed first. */
 void set_retire_members(pool_pass *s, standing which, int count);
 
+const char *set_object_name(const pool_pass *s, const char *instance_id);
 summary_list set_objects(pass *p, const azure_machine_pool *own);
 summary_list set_machines_with_model(pool_pass *s);
+
+/* roles.c: gives the set's identity its role, and removes assignments that are no longer needed. */
+verdict set_sync_roles(pool_pass *s);
 
 /* rollout.c */
 verdict set_steer(pool_pass *s);

@@ -138,33 +138,17 @@ static verdict write_set(pool_pass *s, int add)
     if (!is_due && !is_sized_externally(s))
         return verdict_settled();
     verdict state = has_model(s) ? verdict_settled() : set_model_for_writing(s, &change.model);
-    state = is_settled(state) ? add_custom_data(s, &change) : state;
+    bool is_only_claim =
+        has_model(s) && !change.capacity.is_set && !azure_is_stamped(&s->target, s->set.tags);
+    state = is_settled(state) && !is_only_claim ? add_custom_data(s, &change) : state;
     if (!is_settled(state) || (!is_due && change.custom_data == NULL))
         return state;
 
     s->is_writing = true;
-    azure_work_start(s->p, &s->target,
-                     scale_set_write(pass_arena(s->p), &s->target, &s->set, change));
+    azure_work_start(s->p, &s->target, scale_set_write(s->p, &s->target, &s->set, change));
     if (s->set.resource == NULL)
         return azure_work_verdict(s->p, &s->work, "ScaleSetCreating", "creating the scale set");
     return azure_work_verdict(s->p, &s->work, "ScaleSetUpdating", "updating the scale set");
-}
-
-static verdict assign_role(pool_pass *s)
-{
-    azure_machine_pool *own = s->own;
-    if (g_strcmp0(own->identity, "SystemAssigned") != 0 || s->set.principal == NULL)
-        return verdict_settled();
-    azure_write grant =
-        scale_set_assign_role(pass_arena(s->p), &s->target, s->set.principal,
-                              own->role_name != NULL ? own->role_name : own->old_role_name,
-                              own->role_definition, own->role_scope);
-    if (g_strcmp0(s->work.last, grant.description) == 0)
-        meta_set_annotation(&own->meta, ANNOTATION_AZURE_ROLE, grant.description);
-    if (g_strcmp0(meta_annotation(&own->meta, ANNOTATION_AZURE_ROLE), grant.description) == 0)
-        return verdict_settled();
-    azure_work_start(s->p, &s->target, grant);
-    return azure_work_verdict(s->p, &s->work, "AssigningRole", "giving its identity a role");
 }
 
 static verdict await_members(pool_pass *s)
@@ -212,5 +196,5 @@ verdict set_steer(pool_pass *s)
     verdict state = write_set(s, step.add);
     if (!is_settled(state))
         return state;
-    return either(assign_role(s), either(held, await_members(s)));
+    return either(set_sync_roles(s), either(held, await_members(s)));
 }

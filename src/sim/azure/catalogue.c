@@ -64,15 +64,19 @@ void sim_get_identity(sim_call *call)
                         "clientId", sim_uuid(call->memory, call->name)));
 }
 
-void sim_assign_role(sim_call *call)
+const char *sim_tenant(sim_call *call)
 {
-    if (tree_string(call->body, "properties.principalId") == NULL ||
-        tree_string(call->body, "properties.roleDefinitionId") == NULL) {
-        sim_refuse(call, 400, "InvalidRequestContent", "Name a principal and a role.");
-        return;
-    }
-    tree_set_string(call->body, "id", call->path);
-    sim_reply(call, 201, json_incref(call->body));
+    return sim_uuid(call->memory, call->cloud->tenant_seed);
+}
+
+void sim_get_subscription(sim_call *call)
+{
+    if (call->cloud->faults.subscription_forbidden)
+        sim_refuse(call, 403, "AuthorizationFailed", "The role may not read the subscription.");
+    else
+        sim_reply(call, 200,
+                  json_pack("{ss ss ss ss}", "id", call->path, "subscriptionId", call->subscription,
+                            "tenantId", sim_tenant(call), "state", "Enabled"));
 }
 
 static bool names_a_proof(const http_request *request)

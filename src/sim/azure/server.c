@@ -10,6 +10,7 @@
 #define MEMBER GROUP "/Microsoft.Compute/virtualMachines/(?<member>[^/]+)"
 #define AKS GROUP "/Microsoft.ContainerService/managedClusters/(?<member>[^/]+)"
 #define POOL "(?<id>" AKS "/agentPools/(?<name>[^/]+))"
+#define ROLES SUBSCRIPTION ".*/providers/Microsoft.Authorization/roleAssignments"
 #define ACTION "/(powerOff|deallocate|start|simulateEviction)"
 #define LOGIN "/[^/]+/oauth2/v2.0/token"
 #define METADATA "/metadata/identity/oauth2/token"
@@ -51,8 +52,10 @@ static const struct route {
      sim_list_image_versions},
     {"GET", GROUP "/Microsoft.ManagedIdentity/userAssignedIdentities/(?<name>[^/]+)",
      sim_get_identity},
-    {"PUT", SUBSCRIPTION ".*/providers/Microsoft.Authorization/roleAssignments/(?<name>[^/]+)",
-     sim_assign_role},
+    {"GET", ROLES, sim_list_roles},
+    {"PUT", ROLES "/(?<name>[^/]+)", sim_assign_role},
+    {"DELETE", ROLES "/(?<name>[^/]+)", sim_remove_role},
+    {"GET", SUBSCRIPTION, sim_get_subscription},
     {"POST", LOGIN, sim_log_in},
     {"GET", METADATA, sim_log_in},
     {"GET", FAULTS, exchange_faults},
@@ -78,11 +81,17 @@ static const record_field fault_fields[] = {
     COUNTER(sim_azure_faults, operation_seconds, "operationSeconds"),
     COUNTER(sim_azure_faults, page_size, "pageSize"),
     FIELD(sim_azure_faults, polls_forbidden, "pollsForbidden"),
+    FIELD(sim_azure_faults, role_removal_forbidden, "roleRemovalForbidden"),
+    FIELD(sim_azure_faults, subscription_forbidden, "subscriptionForbidden"),
+    FIELD(sim_azure_faults, subscription_unknown, "subscriptionUnknown"),
+    FIELD(sim_azure_faults, wrong_tenant, "wrongTenant"),
+    FIELD(sim_azure_faults, other_account, "otherAccount"),
     FIELD(sim_azure_faults, location_only, "locationOnly"),
     COUNTER(sim_azure_faults, reads, "reads"),
     COUNTER(sim_azure_faults, writes, "writes"),
     COUNTER(sim_azure_faults, logins, "logins"),
     COUNTER(sim_azure_faults, refused_as_too_many, "refusedAsTooMany"),
+    COUNTER(sim_azure_faults, writes_to_other_account, "writesToOtherAccount"),
 };
 static const record_type faults_record = RECORD_TYPE(sim_azure_faults, fault_fields);
 
@@ -197,6 +206,16 @@ static bool use_up(int *count)
     return *count > 0 && (*count)-- > 0;
 }
 
+static bool challenge(sim_call *call, const char *code, const char *message)
+{
+    sim_set_header(call, "www-authenticate",
+                   arena_printf(call->memory,
+                                "Bearer authorization_uri=\"https://login.windows.net/%s\", "
+                                "error=\"invalid_token\"",
+                                sim_tenant(call)));
+    return sim_refuse(call, 401, code, "%s", message);
+}
+
 /* What Resource Manager does before a provider sees the request. */
 static bool admit(sim_call *call)
 {
@@ -205,8 +224,13 @@ static bool admit(sim_call *call)
     bool reads = g_str_equal(call->request->method, "GET");
     faults->reads += reads;
     faults->writes += !reads;
+    if (faults->subscription_unknown)
+        return sim_refuse(call, 404, "SubscriptionNotFound", "There is no such subscription.");
     if (authorization == NULL || !g_str_has_prefix(authorization, "Bearer "))
-        return sim_refuse(call, 401, "AuthenticationFailed", "There is no bearer token.");
+        return challenge(call, "AuthenticationFailed", "There is no bearer token.");
+    if (faults->wrong_tenant)
+        return challenge(call, "InvalidAuthenticationTokenTenant",
+                         "The token is not of the subscription's tenant.");
     if (!g_hash_table_contains(call->query, "api-version"))
         return sim_refuse(call, 400, "MissingApiVersionParameter", "Give an api-version.");
     if (use_up(&faults->throttled))
@@ -246,6 +270,20 @@ static const struct route *find_route(sim_call *call)
     return NULL;
 }
 
+static void *start(world *shared);
+
+static sim_azure *account_for(sim_azure *self, const http_request *request)
+{
+    if (!self->faults.other_account || !g_str_has_prefix(request->url, "/subscriptions/"))
+        return self;
+    if (self->other_account == NULL) {
+        self->other_account = start(world_new(world_loop(self->shared), NULL, NULL));
+        self->other_account->tenant_seed = "another account";
+    }
+    self->faults.writes_to_other_account += !g_str_equal(request->method, "GET");
+    return self->other_account;
+}
+
 static void handle(void *data, const http_request *request, http_response *response)
 {
     g_autoptr(arena) memory = arena_new();
@@ -254,7 +292,8 @@ static void handle(void *data, const http_request *request, http_response *respo
     g_autoptr(GHashTable) query =
         g_uri_parse_params(mark + (*mark == '?'), -1, "&", G_URI_PARAMS_WWW_FORM, NULL);
     bool readable = path != NULL && query != NULL && g_utf8_validate(path, -1, NULL);
-    sim_call call = {data, memory, request, response, readable ? path : "", query};
+    sim_call call = {account_for(data, request), memory, request, response,
+                     readable ? path : "",       query};
     if (request->body_length > 0)
         call.body = arena_tree(memory, tree_parse(request->body, request->body_length, NULL));
 
@@ -288,8 +327,14 @@ json_t *sim_load(world *shared, const char *prefix)
 static void *start(world *shared)
 {
     sim_azure *self = g_new(sim_azure, 1);
-    *self = (sim_azure){shared, sim_fleets_load(shared), sim_load(shared, "azure/operation/"),
-                        json_object()};
+    *self = (sim_azure){
+        .shared = shared,
+        .fleets = sim_fleets_load(shared),
+        .operations = sim_load(shared, "azure/operation/"),
+        .roles = sim_load(shared, "azure/role/"),
+        .buckets = json_object(),
+        .tenant_seed = world_account(shared),
+    };
     sim_operations_resume(self);
     return self;
 }
@@ -297,7 +342,12 @@ static void *start(world *shared)
 static void stop(void *data)
 {
     sim_azure *self = data;
+    if (self->other_account != NULL) {
+        g_autoptr(world) other = self->other_account->shared;
+        stop(self->other_account);
+    }
     sim_operations_stop(self);
+    json_decref(self->roles);
     json_decref(self->fleets);
     json_decref(self->operations);
     json_decref(self->buckets);

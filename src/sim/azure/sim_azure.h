@@ -16,11 +16,15 @@ typedef struct {
     int retry_after_seconds;
     int operation_seconds; /* 0: as long as is usual for each. */
     int page_size;         /* If set, lists are paged, and begin with an empty page. */
-    bool polls_forbidden;
-    bool location_only; /* Operations have no Azure-AsyncOperation header. */
+    bool polls_forbidden, role_removal_forbidden, subscription_forbidden;
+    bool subscription_unknown; /* Requests get a 404, SubscriptionNotFound. */
+    bool wrong_tenant;         /* Requests get a 401, as with a token of another tenant. */
+    bool other_account;        /* Requests go to another tenant, which is empty at first. */
+    bool location_only;        /* Operations have no Azure-AsyncOperation header. */
 
     /* Counters. */
     int reads, writes, logins, refused_as_too_many;
+    int writes_to_other_account;
 } sim_azure_faults;
 
 sim_azure_faults *sim_azure_get_faults(sim_azure *self);

@@ -13,9 +13,12 @@ struct sim_azure {
     world *shared;
     json_t *fleets;     /* By ID in lower case. */
     json_t *operations; /* By ID. */
+    json_t *roles;      /* Role assignments, by name in lower case. */
     json_t *buckets;
     GQueue timers;
     sim_azure_faults faults;
+    const char *tenant_seed;
+    sim_azure *other_account; /* Made when first used, in a world of its own. */
 };
 
 /* One request. */
@@ -116,11 +119,17 @@ void sim_get_upgrade_profile(sim_call *call);
 void sim_write_pool(sim_call *call);
 void sim_delete_pool(sim_call *call);
 
+/* roles.c */
+void sim_assign_role(sim_call *call);
+void sim_remove_role(sim_call *call);
+void sim_list_roles(sim_call *call);
+
 /* catalogue.c */
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
 void sim_get_identity(sim_call *call);
-void sim_assign_role(sim_call *call);
+void sim_get_subscription(sim_call *call);
+const char *sim_tenant(sim_call *call);
 void sim_log_in(sim_call *call);
 
 /* A UUID that is the same for the same text. */
