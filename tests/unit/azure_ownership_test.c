@@ -497,12 +497,15 @@ static void test_deletion_in_any_order(void)
     rig_delete(a->r, "azurecluster/shop");
     rig_delete(a->r, "azureclusteridentity/me");
     rig_delete(a->r, "secret/join");
+    rig_delete(a->r, "secret/login");
     rig_run(a->r);
     rig_restart(a->r);
     rig_delete(a->r, "cluster/shop");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 2);
     g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "clusters"), ==, 0);
+    g_assert_null(rig_get(a->r, "azureclusteridentity/me"));
+    g_assert_null(rig_get(a->r, "secret/login"));
 }
 
 static json_t *cloud_config(azure_rig *a)

@@ -4,6 +4,8 @@
 #include "api/azure/machine_pool.h"
 #include "api/azure/managed_pool.h"
 #include "api/names.h"
+#include "cloud/azure/agent_pool.h"
+#include "cloud/azure/scale_set.h"
 
 /* Whether the pool has had a resource in Azure, and has not asked for it to be deleted. */
 static bool has_had_resource(pass *p, const object_meta *pool)
@@ -39,7 +41,7 @@ verdict azure_pin_tenant(pass *p, object_meta *pool, azure_target *target, bool 
     if (!is_settled(state))
         return state;
     if (target->tenant == NULL && !exists && has_had_resource(p, pool))
-        return verdict_failed(p, "WrongAccount",
+        return verdict_failed(p, REASON_WRONG_ACCOUNT,
                               "%s is not in this cloud account. If it is gone for good, annotate "
                               "Cluster %s with " ANNOTATION_CLOUD_ACCOUNT ": \"%s\"",
                               target->id, target->at.cluster,
@@ -128,10 +130,30 @@ static verdict finds_fleet(pass *p, cluster_view cluster)
         /* With a tenant, the read fails in any other account. */
         if (azure_read_target(p, &target, false) != NULL || target.tenant != NULL)
             return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
-        state = verdict_failed(p, "WrongAccount", "%s, of %s %s, is not there", target.id,
+        state = verdict_failed(p, REASON_WRONG_ACCOUNT, "%s, of %s %s, is not there", target.id,
                                pool->kind->name, pool->name);
     }
     return pass_sure(p) ? state : verdict_unsure(p);
+}
+
+static verdict list_pool_instances(pass *p, cluster_view cluster, json_t *provider_ids)
+{
+    summary_list pools = pools_of(p, cluster);
+    list_each(each, pools) {
+        azure_target target;
+        agent_pool managed;
+        scale_set set;
+        if (!is_settled(return_to_pool(p, pass_open(p, each), &target)))
+            continue;
+        if (target.at.aks_cluster != NULL && agent_pool_read(p, &target, false, &managed))
+            json_array_extend(provider_ids, managed.provider_ids);
+        if (target.at.aks_cluster == NULL && scale_set_read(p, &target, false, &set)) {
+            tree_each_member(id, entry, set.instances)
+                json_array_append_new(
+                    provider_ids, json_string(scale_set_provider_id(pass_arena(p), &target, id)));
+        }
+    }
+    return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
 }
 
 static void credentials(pass *p, cluster_view cluster, GPtrArray *records)
@@ -145,5 +167,6 @@ const cloud_account azure_account = {
     .serves = serves,
     .identify = identify,
     .finds_fleet = finds_fleet,
+    .list_pool_instances = list_pool_instances,
     .credentials = credentials,
 };

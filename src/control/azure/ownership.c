@@ -79,7 +79,7 @@ static const object_meta *tagged_owner(pass *p, const azure_resource *found)
 /* An object that records a resource which has no tags of drover's, as one of upstream's does. */
 static const object_meta *untagged_owner(pass *p, const azure_resource *found)
 {
-    summary_list pools = pass_scan_all(p, found->own->kind);
+    summary_list pools = pass_list_everywhere(p, found->own->kind);
     list_each(each, pools) {
         if (!g_str_equal(each->uid, found->own->uid) && names_resource(pass_open(p, each), found))
             return pass_open(p, each);
