@@ -78,7 +78,7 @@ static void test_idle_cost(const void *size)
     sim_azure_faults before = *a->faults;
     guint64 writes = rig_writes(a->r);
     rig_run_for(a->r, 10 * MINUTES(2));
-    g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * 2);
+    g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * (2 + 1)); /* 1: the tenant. */
     g_assert_cmpint(a->faults->writes, ==, before.writes);
     g_assert_cmpuint(rig_writes(a->r), ==, writes);
     g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);

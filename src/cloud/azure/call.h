@@ -38,6 +38,7 @@ typedef struct {
 
     /* If set, nothing is created or reported absent unless the subscription is of this tenant. */
     const char *tenant;
+    bool only_in_tenant; /* Nor is this call made at all. */
 } azure_call;
 
 extern const record_type azure_call_record;

@@ -332,7 +332,7 @@ static void begin(void *data)
                                                          cloud->manager));
         self->url = is_poll(self) ? call->path
                                   : arena_printf(self->memory, "%s%s", self->manager, call->path);
-        if (call->only_if_absent && call->tenant != NULL)
+        if ((call->only_if_absent || call->only_in_tenant) && call->tenant != NULL)
             check_tenant(self);
         else
             start(self);

@@ -107,11 +107,23 @@ json_t *azure_look_up(pass *p, const azure_target *target, azure_call call)
         p, (question){AZURE_SERVICE, azure_request(target, call), .period = G_TIME_SPAN_DAY}));
 }
 
+static const char *path_of(pass *p, const azure_target *target)
+{
+    return azure_path(pass_arena(p), target->id,
+                      target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API);
+}
+
 json_t *azure_read_target(pass *p, const azure_target *target, bool closely)
 {
-    const char *version = target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API;
-    azure_call get = {.path = azure_path(pass_arena(p), target->id, version)};
+    azure_call get = {.path = path_of(p, target)};
     return azure_ask(p, target, get, azure_sweep_period(0, closely));
+}
+
+bool azure_exists_in_tenant(pass *p, azure_target target, const char *tenant)
+{
+    target.tenant = tenant;
+    azure_call get = {.path = path_of(p, &target), .only_in_tenant = true};
+    return azure_ask(p, &target, get, azure_sweep_period(0, false)) != NULL;
 }
 
 answer azure_ask_tenant(pass *p, const azure_target *target)

@@ -45,6 +45,9 @@ json_t *azure_look_up(pass *p, const azure_target *target, azure_call call);
 /* The scale set or the agent pool itself. */
 json_t *azure_read_target(pass *p, const azure_target *target, bool closely);
 
+/* Whether the resource exists. The read fails unless it is made in that tenant. */
+bool azure_exists_in_tenant(pass *p, azure_target target, const char *tenant);
+
 /* The tenant that Azure reports for the target's subscription. Its failure leaves the pass sure. */
 answer azure_ask_tenant(pass *p, const azure_target *target);
 

@@ -34,18 +34,38 @@ static verdict read_tenant(pass *p, const azure_target *target, const char **ten
     return state;
 }
 
-verdict azure_pin_tenant(pass *p, object_meta *pool, azure_target *target, bool exists)
+/* Settled once `tenant` is the one that the pool is in, or may be made in. */
+static verdict find_tenant(pass *p, const object_meta *pool, const azure_target *target,
+                           const char **tenant)
+{
+    verdict state = read_tenant(p, target, tenant);
+    if (!is_settled(state) || !has_had_resource(p, pool))
+        return state;
+    const char *expected = given_or(target->tenant, *tenant);
+    bool exists = azure_exists_in_tenant(p, *target, expected);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    if (!g_str_equal(expected, *tenant))
+        return verdict_failed(p, REASON_WRONG_ACCOUNT, "%s %s is in tenant %s", pool->kind->name,
+                              pool->name, expected);
+    if (exists || target->tenant != NULL)
+        return state;
+    return verdict_failed(p, REASON_WRONG_ACCOUNT, "%s, of %s %s, is not there", target->id,
+                          pool->kind->name, pool->name);
+}
+
+verdict azure_pin_tenant(pass *p, object_meta *pool, azure_target *target)
 {
     const char *tenant = target->tenant;
-    verdict state = tenant != NULL ? verdict_settled() : read_tenant(p, target, &tenant);
+    verdict state = tenant != NULL ? verdict_settled() : find_tenant(p, pool, target, &tenant);
+    if (g_strcmp0(state.reason, REASON_WRONG_ACCOUNT) == 0)
+        return verdict_failed(p, state.reason,
+                              "%s. If this is the right cloud account, annotate Cluster %s "
+                              "with " ANNOTATION_CLOUD_ACCOUNT ": \"%s\"",
+                              state.message, target->at.cluster,
+                              azure_account_name(p, &target->at, tenant));
     if (!is_settled(state))
         return state;
-    if (target->tenant == NULL && !exists && has_had_resource(p, pool))
-        return verdict_failed(p, REASON_WRONG_ACCOUNT,
-                              "%s is not in this cloud account. If it is gone for good, annotate "
-                              "Cluster %s with " ANNOTATION_CLOUD_ACCOUNT ": \"%s\"",
-                              target->id, target->at.cluster,
-                              azure_account_name(p, &target->at, tenant));
     target->tenant = tenant;
     meta_set_annotation(pool, ANNOTATION_CLOUD_ACCOUNT, azure_account_name(p, &target->at, tenant));
     return state;
@@ -127,11 +147,10 @@ static verdict finds_fleet(pass *p, cluster_view cluster)
         if (!is_settled(reached))
             return verdict_waiting(p, "WaitingForCredentials", "%s %s cannot be looked for: %s",
                                    pool->kind->name, pool->name, given_or(reached.message, ""));
-        /* With a tenant, the read fails in any other account. */
-        if (azure_read_target(p, &target, false) != NULL || target.tenant != NULL)
-            return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
-        state = verdict_failed(p, REASON_WRONG_ACCOUNT, "%s, of %s %s, is not there", target.id,
-                               pool->kind->name, pool->name);
+        const char *tenant = NULL;
+        state = find_tenant(p, pool, &target, &tenant);
+        if (g_strcmp0(state.reason, REASON_WRONG_ACCOUNT) != 0)
+            break;
     }
     return pass_sure(p) ? state : verdict_unsure(p);
 }

@@ -41,12 +41,14 @@ static verdict locate_set(pool_pass *s)
 
 static verdict read_set(pool_pass *s)
 {
+    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target);
+    if (!is_settled(state))
+        return state;
     s->work = azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_SET, s->target.at.name);
     if (!scale_set_read(s->p, &s->target, false, &s->set))
         return verdict_unsure(s->p);
-    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target, s->set.resource != NULL);
     /* Its instances' objects need to know the place too. */
-    if (is_settled(state) && s->own->meta.deleting)
+    if (s->own->meta.deleting)
         azure_placement_record(&s->own->meta, &s->target.at);
     return state;
 }

@@ -45,11 +45,14 @@ static verdict locate_pool(aks_pass *s)
 
 static verdict read_pool(aks_pass *s)
 {
+    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target);
+    if (!is_settled(state))
+        return state;
     s->work =
         azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
     if (!agent_pool_read(s->p, &s->target, false, &s->actual))
         return verdict_unsure(s->p);
-    return azure_pin_tenant(s->p, &s->own->meta, &s->target, s->actual.properties != NULL);
+    return state;
 }
 
 static bool exists(const aks_pass *s)

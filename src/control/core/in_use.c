@@ -2,6 +2,7 @@
 
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "cloud/memo.h"
 #include "control/core/cloud_account.h"
 #include "control/core/cluster_members.h"
@@ -68,10 +69,15 @@ static const char *key_of(pass *p, const object_meta *object)
                         object->namespace, object->name);
 }
 
+static bool is_known(const api_kind *kind)
+{
+    return kind->version != NULL || provider_table_of(kind) != NULL;
+}
+
 static const object_meta *object_of(pass *p, const char *key)
 {
     g_auto(GStrv) parts = g_strsplit(key, "/", 4);
-    if (g_strv_length(parts) < 4 || kind_of(parts[0], parts[1])->version == NULL)
+    if (g_strv_length(parts) < 4 || !is_known(kind_of(parts[0], parts[1])))
         return NULL;
     return pass_get_in(p, kind_of(parts[0], parts[1]), parts[2], parts[3]);
 }

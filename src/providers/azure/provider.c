@@ -19,12 +19,14 @@ static namespaced_name client_secret_of(const void *record)
 
 static const provider_kind kinds[] = {
     {&azure_machine_pool_kind, &azure_machine_pool_rules, &azure_machine_pool_controller,
-     .in_place_paths = (const char *const[]){"spec.strategy", "spec.nodeDrainTimeout", NULL},
+     .in_place_paths =
+         (const char *const[]){"spec.additionalTags", "spec.systemAssignedIdentityRole",
+                               "spec.strategy", "spec.nodeDrainTimeout", NULL},
      .progress_conditions = (const char *const[]){"InstancesUpToDate", NULL},
      .secret_verbs = (const char *const[]){"create", "patch", NULL}},
     {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
     {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,
-     .in_place_paths = (const char *const[]){"spec.scaling", NULL},
+     .in_place_paths = (const char *const[]){"spec", NULL},
      .progress_conditions = (const char *const[]){"AgentPoolsReady", NULL},
      .warning_condition = "VersionApplied", .is_managed_pool = true},
     {&azure_cluster_kind},
