@@ -58,6 +58,7 @@
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
 #define ANNOTATION_ADOPT "drover/adopt"
+#define ANNOTATION_REPLACE "drover/replace" /* On a Machine that counts as outdated. */
 
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"

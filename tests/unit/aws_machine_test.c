@@ -147,7 +147,7 @@ static void the_wrong_account_is_never_taken_for_an_empty_one(void)
     rig_delete(self->rig, WEB);
     rig_run_for(self->rig, MINUTES(30));
     g_assert_cmpuint(rig_count(self->rig, "awsm"), ==, 2);
-    g_assert_cmpuint(aws_count_calls(self, "TerminateInstances"), ==, 0);
+    g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
 
     self->faults->other_account = false;
     rig_restart(self->rig);
@@ -362,18 +362,38 @@ static void naming_a_strangers_instance_does_not_end_it(void)
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
 }
 
-static void an_old_state_adopts_the_instances_that_it_lacks(void)
+/* A deployment of one, and two more instances that its store launched and has forgotten. */
+static aws_rig *with_own_strays(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
-    aws_add_deployment(self, 1, "");
+    aws_rig *self = aws_rig_new(1);
+    aws_add_deployment(self, 1, "ami: {id: ami-1}");
     aws_settle(self);
     const char *maker = tree_string(json_array_get(aws_alive(self), 0), "_tags.drover:store");
     leave_instances_behind(self, arena_copy(self->memory, maker), 2);
     rig_restart(self->rig);
+    rig_run(self->rig);
+    g_assert_cmpint(self->ended, ==, 0);
+    return self;
+}
+
+static void an_old_state_adopts_the_instances_that_it_lacks(void)
+{
+    g_autoptr(aws_rig) self = with_own_strays();
     rig_patch(self->rig, WEB, "spec: {replicas: 3}");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 3);
     g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
+}
+
+static void an_old_state_drains_its_surplus_away(void)
+{
+    g_autoptr(aws_rig) self = with_own_strays();
+    rig_patch(self->rig, WEB, "spec: {replicas: 2}");
+    web_annotate(self->rig, "cluster/shop", "drover/accept-old-state", "7");
+    rig_run(self->rig);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(self->ended, ==, 1);
+    g_assert_cmpint(self->undrained, ==, 0);
 }
 
 /* A Machine and an AWSMachine called "lone". */
@@ -399,9 +419,8 @@ static void a_second_object_for_an_instance_is_refused(void)
     claim_instance(self, tree_string(first, "spec.instanceID"), "");
     g_assert_nonnull(strstr(web_condition(self->rig, "awsm/lone", "Ready", "message"),
                             tree_string(first, "metadata.name")));
-    rig_delete(self->rig, "awsm/lone");
-    rig_run(self->rig);
-    g_assert_null(rig_get(self->rig, "awsm/lone"));
+    rig_delete(self->rig, "machine/lone");
+    aws_settle(self);
     g_assert_cmpint(self->launched - self->ended, ==, 1);
     g_assert_cmpuint(aws_count_calls(self, "TerminateInstances"), ==, 0);
 }
@@ -442,6 +461,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_deleted_awsmachine_is_drained_first);
     ADD_TEST(the_wrong_account_is_never_taken_for_an_empty_one);
     ADD_TEST(an_old_state_adopts_the_instances_that_it_lacks);
+    ADD_TEST(an_old_state_drains_its_surplus_away);
     ADD_TEST(a_second_object_for_an_instance_is_refused);
     g_test_add_data_func("/take-over/unchanged", "",
                          somebody_elses_instance_is_taken_only_as_it_is);

@@ -40,6 +40,7 @@ static ec2_instance instance_of(arena *memory, const json_t *entry)
         .id = tree_string(entry, "instanceId"),
         .zone = tree_string(entry, "placement.availabilityZone"),
         .type = tree_string(entry, "instanceType"),
+        .image_id = tree_string(entry, "imageId"),
         .state = tree_string(entry, "instanceState.name"),
         .state_reason = tree_string(entry, "stateReason.message"),
         .is_spot = tree_is(entry, "instanceLifecycle", "spot"),

@@ -7,6 +7,7 @@
 
 typedef struct {
     const char *id, *zone, *type;
+    const char *image_id;
     const char *state, *state_reason;
     bool is_spot;
     json_t *tags;

@@ -3,6 +3,7 @@
 
 #include "api/aws/machine_pool.h"
 #include "api/names.h"
+#include "cloud/aws/autoscaling.h"
 #include "cloud/aws/ec2.h"
 #include "control/aws/controllers.h"
 #include "control/aws/strays.h"
@@ -73,6 +74,26 @@ static verdict finds_fleet(pass *p, cluster_view cluster)
                           aws.region, missing);
 }
 
+static verdict list_pool_instances(pass *p, cluster_view cluster, json_t *provider_ids)
+{
+    aws_access aws = {0};
+    const char *account = NULL;
+    verdict state = sign_in(p, cluster, &aws, &account);
+    if (!is_settled(state))
+        return state;
+    summary_list pools =
+        pass_scan_labelled(p, &aws_machine_pool_kind, LABEL_CLUSTER, cluster.object->name);
+    list_each(each, pools) {
+        const aws_machine_pool *pool = pass_open(p, each);
+        const asg_group *group = NULL;
+        state = either(state, asg_find(&aws, each->name, &group));
+        bool is_recorded = group != NULL && g_strcmp0(group->arn, pool->provider_id) == 0;
+        for (size_t i = 0; is_recorded && i < group->member_count; i++)
+            json_array_append_new(provider_ids, json_string(group->members[i].provider_id));
+    }
+    return state;
+}
+
 static void credentials(pass *p, cluster_view cluster, GPtrArray *records)
 {
     const aws_cluster *found = (const aws_cluster *)referenced(p, aws_cluster_ref(cluster.traits));
@@ -84,6 +105,7 @@ const cloud_account aws_account = {
     .serves = serves,
     .identify = identify,
     .finds_fleet = finds_fleet,
+    .list_pool_instances = list_pool_instances,
     .credentials = credentials,
     .remove_strays = strays_remove,
 };

@@ -56,8 +56,23 @@ static bool may_take(const aws_machine_pass *mp, const ec2_instance *instance)
         pass_peek(mp->p, &machine_set_kind, meta_owner(&mp->owner->meta, &machine_set_kind).name);
     const char *zone = set != NULL ? ((const set_traits *)set->traits)->template.spec.failure_domain
                                    : mp->owner->spec.failure_domain;
-    return g_strcmp0(instance->type, mp->own->instance.type) == 0 &&
+    bool is_ours = scope_claim(&mp->scope, instance->tags, NULL) == CLAIM_OURS;
+    return (is_ours || g_strcmp0(instance->type, mp->own->instance.type) == 0) &&
            (!is_given(zone) || g_str_equal(zone, instance->zone));
+}
+
+/* An instance that this store launched may be of any of its group's templates. */
+static verdict mark_if_outdated(const aws_machine_pass *mp, const ec2_instance *instance)
+{
+    const aws_instance_spec *spec = &mp->own->instance;
+    launch_facts facts = {0};
+    if (scope_claim(&mp->scope, instance->tags, NULL) != CLAIM_OURS)
+        return verdict_settled();
+    verdict state = resolve_launch(&mp->scope, spec, spec->type, mp->owner->spec.version, &facts);
+    if (is_settled(state) && (g_strcmp0(instance->image_id, facts.image_id) != 0 ||
+                              g_strcmp0(instance->type, spec->type) != 0))
+        meta_set_annotation(pass_edit(mp->p, mp->owner), ANNOTATION_REPLACE, "true");
+    return state;
 }
 
 /* Siblings adopt side by side, so each first notes its choice, and keeps it only if it then finds
@@ -76,6 +91,8 @@ static verdict confirm_choice(const aws_machine_pass *mp, const char *id,
     verdict state = verdict_settled();
     if (!gives_way && rivals.count == 1) {
         state = ec2_find(&mp->scope.aws, id, POLL_BUSY, instance);
+        if (*instance != NULL && !is_settled(state = mark_if_outdated(mp, *instance)))
+            *instance = NULL;
         gives_way = is_settled(state);
     }
     if (gives_way)

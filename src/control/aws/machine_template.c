@@ -1,5 +1,6 @@
 /* AWSMachineTemplate: tells the autoscaler what one machine offers, and people of instances that
- * have lost their object. Nothing waits for either. */
+ * have lost their object. */
+#include "api/core/machine_deployment.h"
 #include "api/names.h"
 #include "cloud/aws/catalogue.h"
 #include "control/aws/controllers.h"
@@ -21,12 +22,13 @@ static void report_capacity(const aws_scope *scope, aws_machine_template *own)
         aws_template_set_gpus(own, type.nvidia_gpus);
 }
 
-static void report_strays(const aws_scope *scope)
+/* Returns whether there are any. */
+static bool report_strays(const aws_scope *scope)
 {
     pass *p = scope->p;
     instance_list strays;
     if (!is_settled(strays_find(scope, "*", POLL_IDLE, &strays)))
-        return;
+        return false;
     condition found = {CONDITION_ACCOUNTED_FOR, truth_of(strays.count == 0), "StrayInstances",
                        .severity = "Warning"};
     if (strays.count > 0) {
@@ -35,6 +37,26 @@ static void report_strays(const aws_scope *scope)
         strays_find(scope, "*", POLL_GROUP, &strays);
     }
     condition_set(scope->own, CONDITIONS_OLD_FORM, found, pass_now(p));
+    return strays.count > 0;
+}
+
+/* An old state that an operator has accepted knows nothing of later launches. Once a deployment has
+ * adopted as many of them as it wants, the rest are its surplus. */
+static verdict remove_surplus(pass *p, const aws_machine_template *own, cluster_view cluster)
+{
+    verdict state = verdict_settled();
+    if (meta_annotation(pass_open(p, cluster.object), ANNOTATION_ACCEPT_STATE) == NULL)
+        return state;
+    summary_list deployments = pass_scan_all(p, &machine_deployment_kind);
+    list_each(each, deployments) {
+        const machine_deployment *user = pass_open(p, each);
+        if (g_strcmp0(user->spec.template.spec.infrastructure.name, own->meta.name) == 0 &&
+            g_strcmp0(user->spec.cluster_name, cluster.object->name) == 0 && !user->paused &&
+            meta_annotation(&user->meta, ANNOTATION_PAUSED) == NULL &&
+            user->status.available >= int_or(user->spec.replicas, 1))
+            state = either(state, strays_remove(p, cluster, each->name));
+    }
+    return state;
 }
 
 static verdict reconcile(pass *p, void *record)
@@ -47,7 +69,8 @@ static verdict reconcile(pass *p, void *record)
     if (cluster.traits->provisioned && !cluster.traits->paused && !own->meta.deleting &&
         is_settled(scope_open(p, &own->meta, cluster, &scope))) {
         report_capacity(&scope, own);
-        report_strays(&scope);
+        if (report_strays(&scope))
+            return remove_surplus(p, own, cluster);
     }
     return verdict_settled();
 }
