@@ -77,6 +77,8 @@
 #define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
+#define ANNOTATION_SURGE "drover/surge"
+#define ANNOTATION_OUTDATED "drover/outdated"
 #define ANNOTATION_REVISIONS "drover/revisions"
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"

@@ -1,5 +1,9 @@
 sources += files(
+  'pool/controller.c',
   'pool/instance.c',
+  'pool/members.c',
+  'pool/surge.c',
+  'pool/update.c',
   'aws/account.c',
   'aws/ingredients.c',
   'aws/machine.c',

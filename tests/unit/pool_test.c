@@ -95,6 +95,40 @@ static void nodes_that_never_get_ready_pass_the_deadline(void)
                     "ProgressDeadlineExceeded");
 }
 
+static const char *refusal_of_pool(rig *r, const char *annotations, const char *infrastructure)
+{
+    g_autofree char *yaml =
+        g_strdup_printf("{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool,"
+                        " metadata: {name: pool, annotations: {%s}},"
+                        " spec: {clusterName: lab, template: {spec: {clusterName: lab,"
+                        "  bootstrap: {dataSecretName: pool},"
+                        "  infrastructureRef: {apiGroup: " INFRASTRUCTURE_GROUP ", %s}}}}}",
+                        annotations, infrastructure);
+    return rig_refusal(r, yaml);
+}
+
+static void reference_cannot_change_while_there_are_instances(void)
+{
+    g_autoptr(rig) r = pool_of(2, "v1");
+    assert_running(r, 2);
+    const char *refusal = refusal_of_pool(r, "", "kind: LabMachinePool, name: pool-2");
+    g_assert_nonnull(g_strrstr(refusal, "LabMachinePool pool has 2 instances"));
+    assert_running(r, 2);
+}
+
+static void policy_that_cannot_be_honoured_is_refused(void)
+{
+    g_autoptr(rig) r = web_new();
+    const char *refusal =
+        refusal_of_pool(r, "drover/canary: 10m", "kind: LabMachinePool, name: pool");
+    g_assert_nonnull(g_strrstr(refusal, "drover/canary]: cannot be honoured"));
+}
+
+static void show_nothing(progress *groups G_GNUC_UNUSED, GTimeSpan elapsed G_GNUC_UNUSED,
+                         bool is_final G_GNUC_UNUSED)
+{
+}
+
 /* As `apply --kubeconfig` does. */
 static bool follow_pool(rig *r, GError **error)
 {
@@ -102,7 +136,7 @@ static bool follow_pool(rig *r, GError **error)
     change_add(made, (step){STEP_APPLY, kind_by_alias("mp"), "default", "pool"});
     simulation *sim = rig_simulation(r);
     return follow_change(&(connection){.events = sim->events, .objects = sim->objects}, made, 0,
-                         error);
+                         &(reporter){.progress = show_nothing}, error);
 }
 
 typedef struct {
@@ -152,6 +186,8 @@ int main(int argc, char **argv)
     ADD_TEST(ready_node_outside_the_list_is_kept);
     ADD_TEST(second_pool_cannot_take_or_delete_the_firsts_objects);
     ADD_TEST(nodes_that_never_get_ready_pass_the_deadline);
+    ADD_TEST(reference_cannot_change_while_there_are_instances);
+    ADD_TEST(policy_that_cannot_be_honoured_is_refused);
     ADD_TEST(following_outlasts_a_spec_that_keeps_changing);
     ADD_TEST(following_gives_up_without_a_manager);
     return g_test_run();

@@ -3,6 +3,7 @@
 
 #include "api/convert.h"
 #include "api/core/kinds.h"
+#include "api/core/machine_pool.h"
 #include "api/core/name_template.h"
 #include "api/core/policy.h"
 #include "api/core/rules.h"
@@ -242,8 +243,28 @@ static void suspect_misspelt_setting(const review *r, const char *key, const cha
                       nearest.best);
 }
 
+/* A safeguard that a group cannot honour must not pass for one. `pool` is a MachinePool's reference
+ * to its provider, and NULL for a deployment. */
+static void check_policy_scope(const review *r, const char *path, policy_scope scope,
+                               const json_t *pool)
+{
+    const char *kind = tree_string(pool, "kind"), *group = tree_string(pool, "apiGroup");
+    if (pool == NULL && scope >= FOR_OWN_POOLS)
+        review_reject(r, path, "is for pools; a deployment has spec.paused and spec.rollout.after");
+    if (kind == NULL || group == NULL || scope == FOR_ANY_GROUP)
+        return;
+    const kind_rules *rules = rules_of(kind_of(group, kind));
+    const pool_capabilities *can = rules != NULL ? rules->pool : NULL;
+    if (rules == NULL)
+        review_reject(
+            r, path, "cannot be honoured, as drover does not run the machines of kind %.63s", kind);
+    else if (can != NULL && can->managed && (scope == FOR_PACED_GROUPS || scope == FOR_PACED_POOLS))
+        review_reject(
+            r, path, "cannot be honoured, as the cloud itself replaces the nodes of kind %s", kind);
+}
+
 static void check_policy_annotation(const review *r, const char *key, const char *value,
-                                    bool is_deployment)
+                                    const json_t *pool)
 {
     g_autofree char *path = g_strconcat("metadata.annotations[", key, "]", NULL);
     const policy_annotation *known = policy_annotations;
@@ -254,15 +275,15 @@ static void check_policy_annotation(const review *r, const char *key, const char
         suspect_misspelt_setting(r, key, path);
     else if (!known->parse(value, &(rollout_policy){0}, &error))
         review_reject(r, path, "%s", error->message);
-    else if (known->deployments_only && !is_deployment)
-        review_warn(r, path, "has no effect on a pool");
+    else if (!g_str_equal(value, "false"))
+        check_policy_scope(r, path, known->scope, pool);
 }
 
-static void check_policy(const review *r, const group_parts *group, bool is_deployment)
+static void check_policy(const review *r, const group_parts *group, const json_t *pool)
 {
     tree_each_member(key, value, group->annotations) {
         if (g_str_has_prefix(key, ANNOTATION_PREFIX))
-            check_policy_annotation(r, key, json_string_value(value), is_deployment);
+            check_policy_annotation(r, key, json_string_value(value), pool);
     }
 }
 
@@ -286,7 +307,7 @@ static void check_deployment(const review *r)
     check_selects_own(r, group.selector, LABEL_SET, NULL);
     check_naming(r, &group);
     check_skipped_preflights(r, &group);
-    check_policy(r, &group, true);
+    check_policy(r, &group, NULL);
     check_name_is_label(r, group.name);
     check_count_or_percent(r, tree_get(group.spec, "remediation.maxInFlight"),
                            "spec.remediation.maxInFlight");
@@ -306,10 +327,29 @@ static void check_pool(const review *r)
 {
     group_parts group = parts_of(r);
     check_group(r, &group);
-    check_policy(r, &group, false);
+    check_policy(r, &group, tree_get(group.machine, "infrastructureRef"));
     if (tree_get(group.machine, "taints") != NULL)
         review_reject(r, TEMPLATE_SPEC ".taints",
                       "cannot be set on a pool; put them in its bootstrap configuration");
+}
+
+/* Unlike a deployment's, a pool's reference names the group itself, and not a template. */
+static void check_pool_update(const review *r)
+{
+    const char *path = TEMPLATE_SPEC ".infrastructureRef";
+    const json_t *before = tree_get(r->old, path), *after = tree_get(r->object, path);
+    const char *kind = tree_string(before, "kind"), *name = tree_string(before, "name");
+    size_t instances = json_array_size(tree_get(r->old, "spec.providerIDList"));
+    /* The way back from a change that got past admission is open. */
+    bool was_refused = tree_is(tree_find(tree_get(r->old, "status.conditions"), "type", "Settled"),
+                               "reason", REASON_REFERENCE_CHANGED);
+    if (instances > 0 && kind != NULL && name != NULL && !was_refused &&
+        !(tree_is(after, "kind", kind) && tree_is(after, "name", name)))
+        review_reject(
+            r, path,
+            "cannot change while %s %s has %zu instances; edit that object itself, or add a "
+            "second MachinePool and then delete this one",
+            kind, name, instances);
 }
 
 const kind_rules machine_deployment_rules = {
@@ -333,4 +373,5 @@ const kind_rules machine_pool_rules = {
     .former_group = "exp." CLUSTER_GROUP,
     .fill_defaults = default_pool,
     .check = check_pool,
+    .check_update = check_pool_update,
 };

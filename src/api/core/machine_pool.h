@@ -2,6 +2,9 @@
 #include "api/core/group.h"
 #include "api/core/machine.h"
 
+/* Of Settled, while the object that infrastructureRef used to name still has instances. */
+#define REASON_REFERENCE_CHANGED "InfrastructureRefChanged"
+
 typedef struct {
     object_meta meta;
     const char *cluster_name;

@@ -3,10 +3,6 @@
 #include "api/core/window.h"
 #include "api/names.h"
 
-enum {
-    DEFAULT_DEADLINE_SECONDS = 600
-};
-
 static bool parse_count(const char *value, int least, int *count, GError **error)
 {
     gint64 number = 0;
@@ -72,36 +68,57 @@ static bool parse_spread(const char *value, rollout_policy *policy, GError **err
     return parse_switch(value, &policy->spread, error);
 }
 
+static bool parse_paused(const char *value, rollout_policy *policy, GError **error)
+{
+    return parse_switch(value, &policy->paused, error);
+}
+
+static bool parse_restarted(const char *value, rollout_policy *policy, GError **error)
+{
+    policy->restarted = instant_parse(value) / SECONDS(1) * SECONDS(1);
+    return policy->restarted > 0 ||
+           fail(error, ERROR_INVALID, "must be a time such as 2030-01-07T12:00:00Z");
+}
+
 const policy_annotation policy_annotations[] = {
     {ANNOTATION_PROGRESS_DEADLINE, "600",
      "Seconds that a rollout may go without progress before it is reported as failed. Work carries "
      "on. The default is 600.",
-     false, parse_deadline},
-    {ANNOTATION_HISTORY_LIMIT, "3", "How many empty old sets to keep for `drover rollout undo`.",
-     true, parse_history_limit},
+     FOR_ANY_GROUP, parse_deadline},
+    {ANNOTATION_HISTORY_LIMIT, "3",
+     "How many earlier revisions to keep for `drover rollout undo`. One is always kept.",
+     FOR_PACED_GROUPS, parse_history_limit},
     {ANNOTATION_CANARY, "10m",
-     "One new machine must be Ready for this long before any more are replaced.", false,
+     "One new machine must be Ready for this long before any more are replaced.", FOR_PACED_GROUPS,
      parse_canary},
     {ANNOTATION_AUTO_ROLLBACK, "true",
      "When the progress deadline passes, go back to the revision before, and stay there until the "
      "template changes or the rollout is restarted.",
-     true, parse_auto_rollback},
+     FOR_PACED_GROUPS, parse_auto_rollback},
     {ANNOTATION_MAX_AGE, "720h",
-     "Machines older than this are replaced, within the rollout's limits. At least 1h.", false,
-     parse_max_age},
+     "Machines older than this are replaced, within the rollout's limits. At least 1h.",
+     FOR_PACED_GROUPS, parse_max_age},
     {ANNOTATION_WINDOW, "Mon-Fri 22:00-04:00 Europe/Berlin",
      "Replacements start only in these hours; scaling and repair go on. Separate several windows "
      "with semicolons.",
-     false, parse_window},
+     FOR_OWN_GROUPS, parse_window},
     {ANNOTATION_SPREAD, "true",
-     "Keep machines even over the Cluster's failure domains, unless the template names one.", false,
-     parse_spread},
+     "Keep machines even over the Cluster's failure domains, unless the template names one.",
+     FOR_PACED_GROUPS, parse_spread},
+    {ANNOTATION_ROLLOUT_PAUSED, "true",
+     "Starts no more replacements in a pool; scaling and repair go on. `drover rollout pause` sets "
+     "it.",
+     FOR_OWN_POOLS, parse_paused},
+    {ANNOTATION_RESTARTED_AT, "2030-01-07T12:00:00Z",
+     "Replaces the machines of a pool that were made before this time. `drover rollout restart` "
+     "sets it.",
+     FOR_PACED_POOLS, parse_restarted},
     {0},
 };
 
 bool policy_read(const object_meta *group, rollout_policy *policy, GError **error)
 {
-    rollout_policy read = {.deadline = SECONDS(DEFAULT_DEADLINE_SECONDS)};
+    rollout_policy read = {.deadline = DEFAULT_DEADLINE};
     for (const policy_annotation *known = policy_annotations; known->key != NULL; known++) {
         const char *value = meta_annotation(group, known->key);
         if (value != NULL && !known->parse(value, &read, error)) {

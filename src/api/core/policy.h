@@ -3,6 +3,8 @@
 #include "api/meta.h"
 #include "base/error.h"
 
+#define DEFAULT_DEADLINE MINUTES(10)
+
 typedef struct {
     GTimeSpan deadline;
     int history_limit;
@@ -11,6 +13,10 @@ typedef struct {
     GTimeSpan max_age; /* 0 for none. */
     const char *window;
     bool spread;
+
+    /* For pools. A deployment has fields for these. */
+    bool paused;
+    instant restarted;
 } rollout_policy;
 
 /* False, naming the annotation, if one is malformed. */
@@ -34,11 +40,20 @@ typedef struct pool_capabilities {
     const char *const *revision_fields;
 } pool_capabilities;
 
+/* The groups that can honour a policy. */
+typedef enum {
+    FOR_ANY_GROUP,
+    FOR_OWN_GROUPS,   /* Deployments, and pools of drover's own providers. */
+    FOR_PACED_GROUPS, /* Those of them that are not managed. */
+    FOR_OWN_POOLS,
+    FOR_PACED_POOLS,
+} policy_scope;
+
 typedef struct {
     const char *key;
     const char *example;
     const char *description;
-    bool deployments_only;
+    policy_scope scope;
 
     /* Stores `value` in `policy`, or says what is wrong with it. */
     bool (*parse)(const char *value, rollout_policy *policy, GError **error);

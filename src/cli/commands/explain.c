@@ -58,7 +58,7 @@ static void print_policy(const api_kind *kind)
         return;
     printf("\nANNOTATIONS:\n");
     for (const policy_annotation *known = policy_annotations; known->key != NULL; known++) {
-        if (known->deployments_only && kind != &machine_deployment_kind)
+        if (known->scope >= FOR_OWN_POOLS && kind == &machine_deployment_kind)
             continue;
         printf("\n  %s: \"%s\"\n", known->key, known->example);
         print_paragraph(known->description, 2 * INDENT);

@@ -53,7 +53,9 @@ static void follow_owner(machine_pass *mp)
     } else if (pool != NULL) {
         const machine_template *template = &((const pool_traits *)pool->traits)->template;
         inherit(mp, labels_from_pool(mp->p, pool->name, template), template);
-        mp->up_to_date = truth_of(!meta->deleting);
+        mp->up_to_date =
+            truth_of(!meta->deleting && meta_annotation(meta, ANNOTATION_OUTDATED) == NULL &&
+                     pool_runs_version(template, mp->m->spec.version));
     } else if (meta_controller(meta).kind == NULL && meta_label(meta, LABEL_SET) == NULL) {
         belong_to_cluster(meta, mp->cluster);
     }

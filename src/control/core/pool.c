@@ -4,13 +4,13 @@
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "control/core/controllers.h"
-#include "control/rollout/pacing.h"
-#include "control/rollout/progress.h"
+#include "control/core/rolling_update.h"
 
 typedef struct {
     pass *p;
     machine_pool *own;
     const object_meta *bootstrap, *infrastructure;
+    bool is_former; /* The reference names another object than `infrastructure`. */
     provider_report reported;
     summary_list machines;
 } pool_pass;
@@ -89,8 +89,11 @@ static verdict await_provider_work(const pool_pass *pp)
     if (provider == NULL || rules_of(provider->kind) == NULL) /* Others' mean something else. */
         return verdict_settled();
     verdict state = verdict_settled();
-    const char *const *more = provider_kind_of(provider->kind)->progress_conditions;
-    for (const char *type = "Ready"; type != NULL; type = more != NULL ? *more++ : NULL) {
+    bool says_all = condition_status(provider, "Settled") != TRUTH_ABSENT;
+    const char *const *more =
+        says_all ? NULL : provider_kind_of(provider->kind)->progress_conditions;
+    for (const char *type = says_all ? "Settled" : "Ready"; type != NULL;
+         type = more != NULL ? *more++ : NULL) {
         condition found = condition_get(provider, CONDITIONS_OLD_FORM, type);
         if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
             continue;
@@ -103,6 +106,8 @@ static verdict await_provider_work(const pool_pass *pp)
             said.state = VERDICT_FAILED;
             return said;
         }
+        if (g_str_equal(said.reason, verdict_paused(pp->p).reason))
+            said.cause = CAUSE_PAUSED;
         state = either(state, said);
     }
     return state;
@@ -129,7 +134,8 @@ static const char *phase_of(const machine_pool *own, int replicas)
 {
     if (own->meta.deleting)
         return "Deleting";
-    if (condition_status(&own->meta, "Progressing") == TRUTH_FALSE)
+    if (condition_status(&own->meta, "Progressing") == TRUTH_FALSE ||
+        condition_status(&own->meta, "RolledBack") == TRUTH_TRUE)
         return "Failed";
     if (!own->provisioned && own->node_refs != NULL)
         return "Provisioned";
@@ -147,11 +153,13 @@ static verdict count(const pool_pass *pp, int replicas)
 {
     machine_pool *own = pp->own;
     bool has_machines = pp->reported.machine_kind != NULL;
-    int nodes_ready = pool_follow_nodes(pp->p, own, has_machines);
+    int outdated = 0, nodes_ready = pool_follow_nodes(pp->p, own, has_machines, &outdated);
     int listed = (int)json_array_size(own->provider_ids);
     nodes_ready = nodes_ready >= 0 ? nodes_ready : MIN(own->status.nodes_ready, listed);
-    tally counts = {
-        .all = listed, .ready = nodes_ready, .available = nodes_ready, .up_to_date = listed};
+    tally counts = {.all = listed,
+                    .ready = nodes_ready,
+                    .available = nodes_ready,
+                    .up_to_date = listed - outdated};
     if (has_machines)
         counts = tally_of(pp->machines);
 
@@ -170,6 +178,54 @@ static verdict count(const pool_pass *pp, int replicas)
     return state;
 }
 
+/* drover's own controller of pools keeps the deadline, and the MachinePool repeats what it says. */
+static bool mirror_progress(const pool_pass *pp)
+{
+    const object_meta *provider = pp->infrastructure;
+    if (provider == NULL || rules_of(provider->kind) == NULL ||
+        condition_status(provider, "Settled") == TRUTH_ABSENT ||
+        condition_status(provider, "Progressing") == TRUTH_ABSENT)
+        return false;
+    /* The older form keeps a reason only unless it is true, so it says Unknown instead. */
+    condition progress = condition_get(provider, CONDITIONS_OLD_FORM, "Progressing");
+    condition rolled_back = condition_get(provider, CONDITIONS_OLD_FORM, "RolledBack");
+    progress.type = "Progressing";
+    progress.reason = progress.reason != NULL ? progress.reason : "Complete";
+    if (g_str_equal(progress.reason, progress.type))
+        progress.status = TRUTH_TRUE;
+    rolled_back.type = "RolledBack";
+    rolled_back.status = rolled_back.status != TRUTH_ABSENT ? TRUTH_TRUE : TRUTH_ABSENT;
+    report(pp->p, &pp->own->meta, progress);
+    report(pp->p, &pp->own->meta, rolled_back);
+    meta_set_annotation(&pp->own->meta, ANNOTATION_ROLLOUT_STATE, NULL);
+    return true;
+}
+
+/* Of any other pool, all that is known is how many of its machines serve. */
+static verdict track_progress(const pool_pass *pp, int replicas, verdict state)
+{
+    machine_pool *own = pp->own;
+    const machine_spec *spec = &own->template.spec;
+    rollout_input input = {
+        .limits.replicas = replicas + !own->provisioned,
+        .delays.min_ready = SECONDS(int_or(spec->min_ready, 0)),
+        .mode = ROLLOUT_ON_DELETE,
+        .target = spec->version != NULL ? spec->version : "",
+        .member_count = (size_t)CLAMP(own->status.ready, 0, replicas),
+    };
+    verdict policy = rolling_update_read(pp->p, &own->meta, &own->meta, &input);
+    if (!is_settled(policy))
+        return policy;
+    input.policy = (rollout_policy){.deadline = input.policy.deadline};
+    rollout_member *members = arena_array(pass_arena(pp->p), rollout_member, input.member_count);
+    for (int i = 0; i < (int)input.member_count; i++)
+        members[i] = (rollout_member){
+            .revision = input.target, .ready = true, .available = i < own->status.available};
+    input.members = members;
+    rollout_decision decision = rolling_update_decide(pp->p, &own->meta, &input);
+    return rolling_update_report(pp->p, &own->meta, CONDITIONS, &input, &decision, state);
+}
+
 static verdict advance(const pool_pass *pp, int replicas)
 {
     pass *p = pp->p;
@@ -184,15 +240,9 @@ static verdict advance(const pool_pass *pp, int replicas)
     report_deprecated(p, meta, condition_of("InfrastructureReady", infrastructure));
     report_deprecated(p, meta, condition_of("ReplicasReady", counted));
 
-    rollout_policy policy;
-    if (!policy_of(p, meta, &policy, &state))
-        return state;
-    const group_status *status = &pp->own->status;
-    progress_facts facts = {
-        .remaining = MAX(replicas - status->available, 0) + !pp->own->provisioned,
-        .is_new_goal = status->observed_generation != meta->generation,
-    };
-    return progress_track(p, meta, CONDITIONS, policy.deadline, facts, state);
+    if (!mirror_progress(pp))
+        state = track_progress(pp, replicas, state);
+    return pp->is_former ? pool_refuse_reference(p, pp->own, pp->infrastructure) : state;
 }
 
 static verdict reconcile(pass *p, void *record)
@@ -200,7 +250,7 @@ static verdict reconcile(pass *p, void *record)
     machine_pool *own = record;
     cluster_view cluster = cluster_named(p, own->cluster_name);
     if (report_pause(p, &own->meta, cluster)) {
-        progress_pause(p, &own->meta, CONDITIONS);
+        rolling_update_pause(p, &own->meta, CONDITIONS);
         return verdict_paused(p);
     }
     if (is_orphaning(&own->meta)) {
@@ -213,8 +263,15 @@ static verdict reconcile(pass *p, void *record)
     keep_finalizer(p, &own->meta, FINALIZER_POOL);
 
     const machine_spec *spec = &own->template.spec;
-    pool_pass pp = {p, own, provider_of(p, own, spec->bootstrap),
-                    provider_of(p, own, spec->infrastructure), .machines = pool_machines(p, own)};
+    const object_meta *former = pool_former_infrastructure(p, own);
+    pool_pass pp = {
+        .p = p,
+        .own = own,
+        .bootstrap = provider_of(p, own, spec->bootstrap),
+        .infrastructure = former != NULL ? former : provider_of(p, own, spec->infrastructure),
+        .is_former = former != NULL,
+        .machines = pool_machines(p, own),
+    };
     if (pp.infrastructure != NULL)
         pp.reported = report_of(p, pp.infrastructure, ROLE_POOL);
     /* Also while deleting, as the provider drains an instance through its Machine. */

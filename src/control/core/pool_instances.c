@@ -80,7 +80,7 @@ static void retire_nodes(pass *p, const machine_pool *pool, workload *nodes, jso
     }
 }
 
-int pool_follow_nodes(pass *p, machine_pool *pool, bool has_machines)
+int pool_follow_nodes(pass *p, machine_pool *pool, bool has_machines, int *outdated)
 {
     if (json_array_size(pool->provider_ids) == 0 && json_array_size(pool->node_refs) == 0)
         return 0;
@@ -98,6 +98,9 @@ int pool_follow_nodes(pass *p, machine_pool *pool, bool has_machines)
         const summary *node = matches.items[0];
         json_array_append_new(references, node_reference(node->name, node->uid));
         ready += ((const node_traits *)node->traits)->ready;
+        *outdated += !has_machines &&
+                     !pool_runs_version(&pool->template,
+                                        ((const node_traits *)node->traits)->kubelet_version);
         if (!has_machines)
             claim_node(pass_edit(p, pass_open(p, node)), pool->meta.namespace, pool->cluster_name,
                        (owner_ref){&machine_pool_kind, pool->meta.name});

@@ -1,5 +1,7 @@
 #include "control/core/pool_member.h"
 
+#include <string.h>
+
 #include "api/core/name_template.h"
 #include "api/names.h"
 
@@ -28,6 +30,40 @@ verdict pool_awaits_owners(pass *p, const pool_context *context)
                                "the infrastructure of Cluster %s is not ready",
                                context->cluster_name);
     return verdict_settled();
+}
+
+const object_meta *pool_former_infrastructure(pass *p, const machine_pool *pool)
+{
+    object_ref ref = pool->template.spec.infrastructure;
+    summary_list owned = ref_kind(ref) != NULL && pool->provider_ids != NULL
+                             ? pass_scan_controlled(p, ref_kind(ref), pool->meta.uid)
+                             : (summary_list){0};
+    list_each(each, owned) {
+        if (g_strcmp0(each->name, ref.name) != 0 &&
+            json_array_size(report_of(p, pass_open(p, each), ROLE_POOL).provider_ids) > 0)
+            return pass_open(p, each);
+    }
+    return NULL;
+}
+
+verdict pool_refuse_reference(pass *p, const machine_pool *pool, const object_meta *former)
+{
+    return verdict_failed(p, REASON_REFERENCE_CHANGED,
+                          "%s %s still runs the instances of MachinePool %s; name it again in "
+                          "infrastructureRef, or delete it, which drains them",
+                          former->kind->name, former->name, pool->meta.name);
+}
+
+/* Images are often published for a minor release, and have whichever patch is the latest. */
+bool pool_runs_version(const machine_template *template, const char *kubelet_version)
+{
+    const char *wanted = template->spec.version;
+    if (wanted == NULL || kubelet_version == NULL)
+        return true;
+    g_auto(GStrv) asked = g_strsplit(wanted + (*wanted == 'v'), ".", 3);
+    g_auto(GStrv) runs = g_strsplit(kubelet_version + (*kubelet_version == 'v'), ".", 3);
+    return g_strv_length(asked) < 2 || g_strv_length(runs) < 2 ||
+           (g_str_equal(asked[0], runs[0]) && strverscmp(runs[1], asked[1]) >= 0);
 }
 
 verdict bootstrap_data_of(pass *p, const char *namespace, const machine_spec *spec,

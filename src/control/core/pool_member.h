@@ -16,6 +16,14 @@ pool_context pool_context_of(pass *p, const object_meta *own);
 /* Settled once there is a MachinePool, and a Cluster whose infrastructure is provisioned. */
 verdict pool_awaits_owners(pass *p, const pool_context *context);
 
+/* An object of the pool's that its infrastructureRef no longer names, and that still has instances;
+ * or NULL. It goes on running them, and the pool is refused any other. */
+const object_meta *pool_former_infrastructure(pass *p, const machine_pool *pool);
+verdict pool_refuse_reference(pass *p, const machine_pool *pool, const object_meta *former);
+
+/* Whether a kubelet is of the minor release that the pool asks for, or a later one. */
+bool pool_runs_version(const machine_template *template, const char *kubelet_version);
+
 typedef struct {
     const char *secret_name;
     const char *bytes;

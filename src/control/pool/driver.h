@@ -3,7 +3,8 @@
  * The controller owns pausing, the members' objects and Machines, the provider IDs, the size, the
  * history, the rollout decision, the gate and the order of deletion. A driver only talks to its
  * cloud. In each pass the controller calls observe, resolve, end (for each member that is leaving),
- * ensure and report; for a pool that is being deleted, observe, end or destroy, and report.
+ * ensure and report; for a pool that is being deleted, observe, then destroy or else end and
+ * ensure (with no revision), and report.
  * What the kind can do is declared in its kind_rules (pool_capabilities, api/core/policy.h). */
 #pragma once
 #include "control/core/pool_member.h"
@@ -61,7 +62,7 @@ typedef struct {
     json_t *resolved; /* Optional, and stored with it: what look-ups found, such as the image. */
 
     /* The pool's own record and its MachinePool. For an earlier revision they are copies with the
-     * `revision_fields`, the version, the bootstrap data's name and the zones as they were then. */
+     * `revision_fields`, the version and the bootstrap data's name as they were then. */
     const void *object;
     const machine_pool *pool;
 } pool_revision;
