@@ -110,9 +110,9 @@ bool fence_enter(pass *p)
     return p->fence->status.state != FENCE_CHECKING;
 }
 
-void fence_check_creation(pass *p, const api_kind *kind)
+void fence_check_change(pass *p)
 {
-    if (p->fence != NULL && p->fence->status.state == FENCE_UNVERIFIED && kind == &machine_kind)
+    if (p->fence != NULL && p->fence->status.state == FENCE_UNVERIFIED && !p->own->deleting)
         pass_refuse(p, reason_of(p, p->fence));
 }
 

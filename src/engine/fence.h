@@ -7,7 +7,7 @@ typedef enum {
     FENCE_CHECKING,   /* Their passes wait. Every process starts here. */
     FENCE_CLOSED,     /* They write only their status, which says why. */
     FENCE_ON_REQUEST, /* A pass with other effects asks for the fence to open, and waits. */
-    FENCE_UNVERIFIED, /* As open, but no Machine is made. */
+    FENCE_UNVERIFIED, /* Only those that are being deleted may create, delete or mutate. */
     FENCE_OPEN,
 } fence_state;
 

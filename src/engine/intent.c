@@ -182,13 +182,14 @@ void *pass_edit_unchanged(pass *p, const void *record)
 
 void pass_create(pass *p, void *record)
 {
-    fence_check_creation(p, ((const object_meta *)record)->kind);
+    fence_check_change(p);
     intent creation = {.draft = record, .site = site_of_record(p, record), .batch = next_batch(p)};
     g_array_append_val(p->intents, creation);
 }
 
 static void add_delete(pass *p, site *place, store_request request, guint64 version)
 {
+    fence_check_change(p);
     request.verb = STORE_DELETE;
     pass_add_effect(p, (effect){.description = describe(p, "delete", &request),
                                 .site = place,
@@ -239,6 +240,7 @@ void pass_event(pass *p, bool warning, const char *reason, const char *format, .
 
 void pass_mutate(pass *p, mutation wanted)
 {
+    fence_check_change(p);
     effect call = {
         .type = EFFECT_MUTATION,
         .tolerant = wanted.tolerant,

@@ -187,7 +187,9 @@ void fence_free(fence *self);
 
 /* False if the pass must wait. A closed fence lets it run, and refuses it. */
 bool fence_enter(pass *p);
-void fence_check_creation(pass *p, const api_kind *kind);
+
+/* Before anything is created, deleted, or changed in a cloud. */
+void fence_check_change(pass *p);
 
 /* For a pass that writes more than its status. False if it must wait. */
 bool fence_admits_effects(pass *p);

@@ -204,7 +204,7 @@ static void accepting_an_old_state_accepts_no_later_one(void)
     assert_frozen(r, REASON_STATE_OUTDATED, 3);
 }
 
-static void a_state_that_cannot_be_checked_makes_no_machine(void)
+static void a_state_that_cannot_be_checked_changes_no_machine(void)
 {
     g_autoptr(rig) r = web_deployed(3, "");
     store *link = rig_simulation(r)->nodes_link;
@@ -214,9 +214,29 @@ static void a_state_that_cannot_be_checked_makes_no_machine(void)
     rig_run_for(r, MINUTES(30));
     g_assert_cmpuint(rig_count(r, "machines"), ==, 3);
     g_assert_cmpstr(refusal(r, "status"), ==, "Unknown");
+    rig_patch(r, WEB, "spec: {replicas: 0}");
+    rig_run_for(r, MINUTES(30));
+    g_assert_cmpint(web_count_from(r, "v1"), ==, 3);
+
+    rig_patch(r, WEB, "spec: {replicas: 5}");
     store_link_restore(link);
     rig_settle(r);
     g_assert_cmpuint(rig_count(r, "nodes"), ==, 5);
+}
+
+static void a_timeout_frees_a_fleet_whose_cluster_has_died(void)
+{
+    g_autoptr(rig) r = web_deployed(3, "");
+    store_link_cut(rig_simulation(r)->nodes_link, ERROR_UNCERTAIN);
+    rig_restart(r);
+    rig_patch(r, WEB,
+              "spec: {template: {spec: {deletion: {nodeDrainTimeoutSeconds: 1, "
+              "nodeVolumeDetachTimeoutSeconds: 1}}}}");
+    rig_run(r);
+    rig_delete(r, "cluster/lab");
+    rig_run_for(r, MINUTES(30));
+    g_assert_null(rig_get(r, CLUSTER));
+    g_assert_cmpuint(rig_count(r, "LabMachine." INFRASTRUCTURE_GROUP), ==, 0);
 }
 
 static void replacing_the_cluster_under_a_manager_is_no_old_state(void)
@@ -244,7 +264,8 @@ int main(int argc, char **argv)
     ADD_TEST(a_copy_of_a_deleted_fleet_is_refused);
     ADD_TEST(a_run_that_changes_nothing_outdates_no_backup);
     ADD_TEST(accepting_an_old_state_accepts_no_later_one);
-    ADD_TEST(a_state_that_cannot_be_checked_makes_no_machine);
+    ADD_TEST(a_state_that_cannot_be_checked_changes_no_machine);
+    ADD_TEST(a_timeout_frees_a_fleet_whose_cluster_has_died);
     ADD_TEST(replacing_the_cluster_under_a_manager_is_no_old_state);
     return g_test_run();
 }

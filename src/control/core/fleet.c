@@ -182,7 +182,10 @@ fleet_check fleet_verify(pass *p, capi_cluster *own)
     if (access.cluster == NULL)
         return state_serial_unknown(p, own, access.problem);
     verdict cluster = verify_workload(p, own, access.cluster);
-    return is_settled(cluster) ? state_serial_check(p, own, access.cluster) : closed(cluster);
+    if (is_settled(cluster))
+        return state_serial_check(p, own, access.cluster);
+    state_serial_forget_check(p);
+    return closed(cluster);
 }
 
 static bool is_wrong_place(verdict why)

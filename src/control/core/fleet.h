@@ -29,6 +29,9 @@ verdict fleet_remove_strays(pass *p, cluster_view cluster, const char *deploymen
 /* `nodes` is the right workload cluster. */
 fleet_check state_serial_check(pass *p, capi_cluster *own, workload *nodes);
 
+/* For when another cluster has answered, so that losing sight of that one opens nothing. */
+void state_serial_forget_check(pass *p);
+
 /* For when the workload cluster cannot be asked, for that reason. */
 fleet_check state_serial_unknown(pass *p, const capi_cluster *own, const char *problem);
 

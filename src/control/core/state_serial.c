@@ -160,13 +160,18 @@ fleet_check state_serial_check(pass *p, capi_cluster *own, workload *nodes)
     return checked;
 }
 
+void state_serial_forget_check(pass *p)
+{
+    tree_set(pass_notes(p), "isLatest", NULL);
+}
+
 fleet_check state_serial_unknown(pass *p, const capi_cluster *own, const char *problem)
 {
     verdict why = verdict_waiting(p, REASON_WORKLOAD_UNREACHABLE, "%s", problem);
     const json_t *is_latest = tree_get(pass_notes(p), "isLatest");
     if (json_is_false(is_latest))
         return (fleet_check){.fence = FENCE_CLOSED, .why = why};
-    /* An old state would make Machines that the fleet has already. */
+    /* Deletions go on, so that a drain's timeout still frees a fleet whose cluster has died. */
     bool may_be_old = is_latest == NULL && serial_of(p, own).serial > 0;
     return (fleet_check){.fence = may_be_old ? FENCE_UNVERIFIED : FENCE_OPEN, .why = why};
 }
