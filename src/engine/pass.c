@@ -368,6 +368,13 @@ const char *secret_value(pass *p, const json_t *secret, const char *key, size_t 
                       g_string_free(g_string_new_len((char *)bytes, (gssize)size), false));
 }
 
+bool pass_secret_is_readable(pass *p, const char *name)
+{
+    live_read wanted = {&secret_kind, p->own->namespace, name};
+    return name != NULL &&
+           json_array_size(pass_read_live(p, p->engine->home, wanted, MINUTES(1), true).value) > 0;
+}
+
 const char *pass_secret(pass *p, const char *namespace, const char *name, const char *key,
                         size_t *length)
 {

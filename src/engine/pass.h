@@ -178,6 +178,9 @@ writes_under_way pass_under_way(pass *p, const summary *object);
 const char *pass_secret(pass *p, const char *namespace, const char *name, const char *key,
                         size_t *length);
 
+/* Whether a Secret of the object's namespace exists and can be read. The pass stays sure if not. */
+bool pass_secret_is_readable(pass *p, const char *name);
+
 /* Effects. They run in order after the pass, and stop at the first failure. */
 
 /* A copy of a record that this pass read. What differs at the end of the pass is written, at this

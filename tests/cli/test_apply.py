@@ -198,8 +198,8 @@ def test_history_undo_and_restart(here):
 
 def test_undo_says_what_it_lacks(here):
     here.apply(fleet())
+    assert "no earlier revision" in here.run("rollout", "undo", "md/web", status=1).stderr
     here.apply(fleet(image="two"))
-    assert "drover/revision-history-limit" in here.run("rollout", "undo", "md/web", status=1).stderr
     here.apply(fleet(image="three", annotations=HISTORY))
     here.run("delete", "-f", here.write([fleet(image="two")[2]], "old.yaml"), "--yes")
     assert "ToyMachineTemplate default/two" in here.run("rollout", "undo", "md/web", "--yes", status=1).stderr
@@ -268,8 +268,7 @@ def test_status_gives_each_cross_a_cause(here):
 @pytest.mark.parametrize("words, hint", [
     (["aply"], "'apply'"), (["apply", "--clod", "x"], "'--cloud'"), (["plan", "-f", "x", "-o", "jsn"], "'json'"),
     (["rollout", "udno", "md/web"], "'undo'"), (["apply", "fleet.yaml"], "-f fleet.yaml"),
-    (["rollout", "restart", "md/web", "--to-revision=2"], "is for undo"),
-    (["rollout", "undo", "mp/web"], "earlier manifests")])
+    (["rollout", "restart", "md/web", "--to-revision=2"], "is for undo")])
 def test_slips_get_a_suggestion(here, words, hint):
     assert hint in here.run(*words, status=2).stderr
 

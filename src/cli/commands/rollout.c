@@ -1,8 +1,11 @@
 /* drover rollout */
 #include "api/core/machine_deployment.h"
+#include "api/core/policy.h"
+#include "api/core/revision_history.h"
 #include "api/edits.h"
 #include "api/names.h"
 #include "api/references.h"
+#include "api/rules.h"
 #include "base/patch.h"
 #include "cli/changes.h"
 #include "cli/input.h"
@@ -67,56 +70,147 @@ static json_t *fetch(const subject *self, provider_reference ref, GError **error
                       store_call(self->source->events, self->source->objects, &request, error));
 }
 
+/* An editable copy of a pool's provider object, whose tree as it is stored is put in `live`. */
+static object_meta *fetch_provider(const subject *self, json_t **live, GError **error)
+{
+    provider_reference ref = references_of(self->live).items[0];
+    *live = fetch(self, ref, error);
+    return *live != NULL
+               ? object_decode(self->memory, ref.kind, arena_tree(self->memory, tree_copy(*live)))
+               : NULL;
+}
+
+/* NULL for a deployment, and for a pool of a provider that is not drover's. */
+static const pool_capabilities *capabilities_of(const subject *self)
+{
+    const api_kind *provider = references_of(self->live).items[0].kind;
+    const kind_rules *rules =
+        self->kind == &machine_pool_kind && provider != NULL ? rules_of(provider) : NULL;
+    return rules != NULL ? rules->pool : NULL;
+}
+
+static bool check_has_revisions(const subject *self, GError **error)
+{
+    const pool_capabilities *can = capabilities_of(self);
+    return self->kind == &machine_deployment_kind || (can != NULL && !can->managed) ||
+           fail(error, ERROR_INVALID,
+                "MachinePool %s has no revisions, as drover does not replace its machines itself",
+                self->name);
+}
+
 /* History */
 
-static int revision_of(const machine_set *set)
-{
-    return (int)meta_int_annotation(&set->meta, ANNOTATION_REVISION, 0);
-}
+typedef struct {
+    revision_entry entry;
+    int machines; /* Of a deployment's revision. */
+} revision;
+
+typedef struct {
+    GArray *revisions; /* Oldest first. */
+    json_t *provider_live;
+    object_meta *provider; /* NULL for a deployment. */
+} history;
 
 static int compare_revisions(const void *a, const void *b)
 {
-    int first = revision_of(*(const machine_set *const *)a),
-        second = revision_of(*(const machine_set *const *)b);
+    int first = ((const revision *)a)->entry.number, second = ((const revision *)b)->entry.number;
     return (first > second) - (first < second);
 }
 
-/* Oldest first. */
-static GPtrArray *sets_of(const subject *self, GError **error)
+/* A deployment's sets are revisions too, also those from before it kept a record. */
+static bool add_sets(const subject *self, GArray *revisions, GError **error)
 {
     json_t *all = store_list(self->source->events, self->source->objects, &machine_set_kind,
                              self->edited->namespace, error);
-    if (all == NULL)
-        return NULL;
-    GPtrArray *sets = g_ptr_array_new();
     tree_each(tree, arena_tree(self->memory, all)) {
-        machine_set *set = object_decode(self->memory, &machine_set_kind, tree);
-        if (g_strcmp0(meta_controller(&set->meta).uid, self->edited->uid) == 0 &&
-            !set->meta.deleting)
-            g_ptr_array_add(sets, set);
+        const machine_set *set = object_decode(self->memory, &machine_set_kind, tree);
+        if (g_strcmp0(meta_controller(&set->meta).uid, self->edited->uid) != 0 ||
+            set->meta.deleting)
+            continue;
+        revision found = {
+            .entry = {.id = set->meta.name,
+                      .number = (int)meta_int_annotation(&set->meta, ANNOTATION_REVISION, 0),
+                      .created = set->meta.created,
+                      .group_fields = revision_fields_of(self->memory, tree,
+                                                         (const char *[]){"spec.template", NULL})},
+            .machines = set->status.replicas,
+        };
+        g_array_append_val(revisions, found);
     }
-    g_ptr_array_sort(sets, compare_revisions);
-    return sets;
+    return all != NULL;
 }
 
-static void add_revision(const subject *self, grid *rows, const machine_set *set,
-                         const machine_set *previous)
+static bool read_history(const subject *self, history *found, GError **error)
 {
+    GArray *revisions = arena_own(self->memory, g_array_new(false, false, sizeof(revision)),
+                                  (GDestroyNotify)g_array_unref);
+    *found = (history){.revisions = revisions};
+    if (!check_has_revisions(self, error))
+        return false;
+    if (self->kind == &machine_pool_kind)
+        found->provider = fetch_provider(self, &found->provider_live, error);
+    if (self->kind == &machine_pool_kind ? found->provider == NULL
+                                         : !add_sets(self, revisions, error))
+        return false;
+
+    revision_history kept =
+        revision_history_read(self->memory, found->provider ? found->provider : self->edited);
+    for (size_t i = 0; i < kept.count; i++) {
+        bool has_set = false;
+        for (guint k = 0; k < revisions->len; k++)
+            has_set |=
+                g_str_equal(g_array_index(revisions, revision, k).entry.id, kept.entries[i].id);
+        if (!has_set)
+            g_array_append_vals(revisions, &(revision){.entry = kept.entries[i]}, 1);
+    }
+    g_array_sort(revisions, compare_revisions);
+    return true;
+}
+
+static json_t *with_fields(const subject *self, const json_t *object, const json_t *fields)
+{
+    json_t *copy = arena_tree(self->memory, tree_copy(object));
+    revision_fields_restore(fields, copy);
+    json_object_del(tree_unshare(copy, "spec.template.metadata.labels"), LABEL_TEMPLATE_HASH);
+    return copy;
+}
+
+/* From revision `a`, or with NULL from the objects as they are, to `b`. */
+static GPtrArray *edits_to(const subject *self, const history *all, const revision_entry *a,
+                           const revision_entry *b)
+{
+    GPtrArray *edits =
+        edits_between(self->memory, with_fields(self, self->live, a ? a->group_fields : NULL),
+                      with_fields(self, self->live, b->group_fields));
+    const json_t *provider = all->provider_live;
+    if (provider != NULL)
+        g_ptr_array_extend(edits,
+                           edits_between(self->memory,
+                                         with_fields(self, provider, a ? a->provider_fields : NULL),
+                                         with_fields(self, provider, b->provider_fields)),
+                           NULL, NULL);
+    return edits;
+}
+
+static void add_revision(const subject *self, grid *rows, const history *all, guint index)
+{
+    const revision *shown = &g_array_index(all->revisions, revision, index);
     const GPtrArray *edits =
-        previous ? template_edits_between(self->memory, previous->meta.tree, set->meta.tree)
-                 : arena_list(self->memory);
-    grid_add(rows, TONE_STRONG, "%d", revision_of(set));
-    grid_add(rows, TONE_PLAIN, "%s", set->meta.name);
-    grid_add(rows, TONE_PLAIN, "%d", set->status.replicas);
+        index > 0 ? edits_to(self, all, &shown[-1].entry, &shown->entry) : arena_list(self->memory);
+    bool is_pool = all->provider != NULL;
+    grid_add(rows, TONE_STRONG, "%d", shown->entry.number);
+    grid_add(rows, TONE_PLAIN, "%s", shown->entry.id);
+    if (!is_pool)
+        grid_add(rows, TONE_PLAIN, "%d", shown->machines);
     grid_add(rows, TONE_PLAIN, "%s",
-             age_format(state_now(self->source->file) - set->meta.created).text);
+             age_format(state_now(self->source->file) - shown->entry.created).text);
     if (edits->len == 0) {
-        grid_add(rows, TONE_FAINT, "%s",
-                 previous != NULL ? "(a restart)" : "(the oldest that is kept)");
+        const char *cause = is_pool ? "(a new image, or new zones)" : "(a restart)";
+        grid_add(rows, TONE_FAINT, "%s", index > 0 ? cause : "(the oldest that is kept)");
         grid_end_row(rows);
     }
     for (size_t i = 0; i < edits->len; i++) {
-        for (int column = 0; i > 0 && column < 4; column++)
+        for (int column = is_pool; i > 0 && column < 4; column++)
             grid_add(rows, TONE_PLAIN, "%s", "");
         grid_add(rows, TONE_PLAIN, "%s", edit_format(self->memory, edits->pdata[i]));
         grid_end_row(rows);
@@ -125,66 +219,84 @@ static void add_revision(const subject *self, grid *rows, const machine_set *set
 
 static bool show_history(subject *self, GError **error)
 {
-    g_autoptr(GPtrArray) sets = sets_of(self, error);
-    if (sets == NULL)
+    history all;
+    if (!read_history(self, &all, error))
         return false;
     g_autoptr(grid) rows = grid_new();
-    grid_add_heading(rows, (const char *[]){"REVISION", "SET", "MACHINES", "AGE", "CHANGES", NULL});
-    for (guint i = 0; i < sets->len; i++)
-        add_revision(self, rows, sets->pdata[i], i > 0 ? sets->pdata[i - 1] : NULL);
+    grid_add_heading(rows,
+                     all.provider != NULL
+                         ? (const char *[]){"REVISION", "ID", "AGE", "CHANGES", NULL}
+                         : (const char *[]){"REVISION", "SET", "MACHINES", "AGE", "CHANGES", NULL});
+    for (guint i = 0; i < all.revisions->len; i++)
+        add_revision(self, rows, &all, i);
     grid_print(rows, stdout);
     return true;
 }
 
 /* Changes */
 
-static const machine_set *revision_to_restore(const machine_deployment *deployment,
-                                              const GPtrArray *sets, GError **error)
+static bool would_replace(const subject *self, const history *all, const revision_entry *entry)
 {
-    for (guint i = sets->len; i-- > 0;) {
-        const machine_set *set = sets->pdata[i];
-        bool differs = machine_spec_difference(&set->spec.template.spec,
-                                               &deployment->spec.template.spec) != NULL;
-        if (to_revision != 0 ? revision_of(set) == to_revision : differs)
-            return set;
+    array_each(field_edit, edit, edits_to(self, all, NULL, entry)) {
+        if (all->provider != NULL || edit_may_replace(self->kind, edit->path))
+            return true;
+    }
+    return false;
+}
+
+static const revision_entry *revision_to_restore(const subject *self, const history *all,
+                                                 GError **error)
+{
+    for (guint i = all->revisions->len; i-- > 0;) {
+        const revision_entry *entry = &g_array_index(all->revisions, revision, i).entry;
+        /* Restoring a pool's fields does not take back what a look-up has found since. */
+        bool is_newest = i + 1 == all->revisions->len;
+        if (all->provider != NULL && !is_newest &&
+            (to_revision == 0 || entry->number == to_revision) &&
+            !would_replace(self, all, entry)) {
+            fail(error, ERROR_CONFLICT,
+                 "revision %d differs only in what undo cannot restore, such as the image that a "
+                 "look-up found; name that in the manifest",
+                 entry->number);
+            return NULL;
+        }
+        if (to_revision != 0 ? entry->number == to_revision : would_replace(self, all, entry))
+            return entry;
     }
     if (to_revision != 0)
         fail(error, ERROR_NOT_FOUND,
              "revision %d is not kept; 'drover rollout history' lists those that are", to_revision);
     else
-        fail(error, ERROR_NOT_FOUND,
-             "%s has no earlier template to go back to.\nTo keep some from now on, annotate it "
-             "with " ANNOTATION_HISTORY_LIMIT
-             ": \"3\" (before v1beta2: spec.revisionHistoryLimit).",
-             deployment->meta.name);
+        fail(error, ERROR_NOT_FOUND, "%s has no earlier revision to go back to", self->name);
     return NULL;
 }
 
 static bool undo(subject *self, GError **error)
 {
-    machine_deployment *deployment = (machine_deployment *)self->edited;
-    g_autoptr(GPtrArray) sets = sets_of(self, error);
-    const machine_set *set = sets != NULL ? revision_to_restore(deployment, sets, error) : NULL;
-    if (set == NULL)
+    history all;
+    const revision_entry *entry =
+        read_history(self, &all, error) ? revision_to_restore(self, &all, error) : NULL;
+    if (entry == NULL)
         return false;
-    provider_references found = references_of(set->meta.tree);
+    json_t *restored = with_fields(self, self->live, entry->group_fields);
+    provider_references found = references_of(restored);
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         if (found.items[i].kind != NULL && fetch(self, found.items[i], error) == NULL) {
-            g_prefix_error(error, "revision %d needs a template that must be applied again first: ",
-                           revision_of(set));
+            g_prefix_error(error, "revision %d needs an object that must be applied again first: ",
+                           entry->number);
             return false;
         }
     }
-    deployment->spec.template = set->spec.template;
-    deployment->spec.template.labels =
-        arena_tree(self->memory, tree_copy(set->spec.template.labels));
-    json_object_del(deployment->spec.template.labels, LABEL_TEMPLATE_HASH);
-    if (deployment->rollout_after > set->meta.created)
-        deployment->rollout_after = 0; /* It would rule the old set out. */
-    add_patch(self, self->live, self->edited);
+    /* A later restart would rule out the machines that the revision still has. */
+    if (instant_parse(tree_string(restored, "spec.rollout.after")) > entry->created)
+        tree_set(restored, "spec.rollout.after", NULL);
+    if (all.provider != NULL)
+        add_patch(self, all.provider_live,
+                  object_decode(self->memory, all.provider->kind,
+                                with_fields(self, all.provider_live, entry->provider_fields)));
+    add_patch(self, self->live, object_decode(self->memory, self->kind, restored));
 
-    say_line(stderr, TONE_PLAIN, "Going back to revision %d (%s).", revision_of(set),
-             set->meta.name);
+    say_line(stderr, TONE_PLAIN, "Going back to revision %d (%s).", entry->number, entry->id);
     if (self->source->file != NULL)
         say_line(stderr, TONE_BUSY,
                  "Your files still have the newer template: the next apply of them rolls forward "
@@ -194,31 +306,38 @@ static bool undo(subject *self, GError **error)
 
 static bool restart(subject *self, GError **error)
 {
-    machine_deployment *deployment = (machine_deployment *)self->edited;
-    if (deployment->paused)
+    instant now = state_now(self->source->file);
+    if (!check_has_revisions(self, error))
+        return false;
+    if (tree_bool(self->live, "spec.paused") ||
+        g_strcmp0(meta_annotation(self->edited, ANNOTATION_ROLLOUT_PAUSED), "true") == 0)
         return fail(error, ERROR_CONFLICT, "%s is paused; resume it first", self->name);
-    deployment->rollout_after = state_now(self->source->file);
+    if (self->kind == &machine_deployment_kind)
+        ((machine_deployment *)self->edited)->rollout_after = now;
+    else
+        meta_set_annotation(self->edited, ANNOTATION_RESTARTED_AT, instant_format(now).text);
     add_patch(self, self->live, self->edited);
     return true;
 }
 
-/* A pool has no pause of its own: the annotation stops its provider, scaling included. */
+/* Another provider's pool has only Cluster API's own pause, which also stops its scaling. */
 static bool set_paused(subject *self, bool paused, GError **error)
 {
+    const char *value = paused ? "true" : NULL;
+    bool is_own_pool = capabilities_of(self) != NULL;
     if (self->kind == &machine_deployment_kind) {
         ((machine_deployment *)self->edited)->paused = paused;
-        add_patch(self, self->live, self->edited);
-        return true;
+    } else if (!is_own_pool || !paused) {
+        json_t *live = NULL;
+        object_meta *provider = fetch_provider(self, &live, error);
+        if (provider == NULL)
+            return false;
+        meta_set_annotation(provider, ANNOTATION_PAUSED, value);
+        meta_set_annotation(self->edited, ANNOTATION_PAUSED, value);
+        add_patch(self, live, provider);
     }
-    provider_reference infrastructure = references_of(self->live).items[0];
-    json_t *live = fetch(self, infrastructure, error);
-    if (live == NULL)
-        return false;
-    object_meta *edited =
-        object_decode(self->memory, infrastructure.kind, arena_tree(self->memory, tree_copy(live)));
-    meta_set_annotation(edited, ANNOTATION_PAUSED, paused ? "true" : NULL);
-    meta_set_annotation(self->edited, ANNOTATION_PAUSED, paused ? "true" : NULL);
-    add_patch(self, live, edited);
+    if (is_own_pool)
+        meta_set_annotation(self->edited, ANNOTATION_ROLLOUT_PAUSED, value);
     add_patch(self, self->live, self->edited);
     return true;
 }
@@ -276,13 +395,13 @@ static const char *const action_names[] = {"status", "history", "undo", "pause",
                                            "resume", "restart", NULL};
 static const struct action {
     bool (*run)(subject *self, GError **error);
-    bool serves_pools, only_reads;
+    bool only_reads;
 } actions[] = {
-    {await_rollout, .serves_pools = true, .only_reads = true},
+    {await_rollout, .only_reads = true},
     {show_history, .only_reads = true},
     {undo},
-    {pause_rollout, .serves_pools = true},
-    {resume_rollout, .serves_pools = true},
+    {pause_rollout},
+    {resume_rollout},
     {restart},
 };
 
@@ -314,11 +433,6 @@ static exit_status run_rollout(char **arguments, GError **error)
     if (to_revision != 0 && actions[index].run != undo)
         return usage_error(error, "--to-revision is for undo, not for %s", arguments[0]);
     const api_kind *kind = kind_by_alias(parts[0]);
-    if (kind == &machine_pool_kind && !actions[index].serves_pools)
-        return usage_error(error,
-                           "a MachinePool has no revisions, so '%s' is for MachineDeployments.\nTo "
-                           "take a pool back, apply its earlier manifests.",
-                           arguments[0]);
     if (kind != &machine_deployment_kind && kind != &machine_pool_kind)
         return usage_error(error, "'%s' is neither a MachineDeployment (md) nor a MachinePool (mp)",
                            parts[0]);
@@ -337,7 +451,7 @@ static exit_status run_rollout(char **arguments, GError **error)
 
 static const GOptionEntry rollout_options[] = {
     {"to-revision", 0, 0, G_OPTION_ARG_INT, &to_revision,
-     "For undo; by default the last other template", "N"},
+     "For undo; by default the last that differs", "N"},
     {"filename", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &secret_paths,
      "Where Secrets are, if their files have moved", "PATH"},
     {NULL},
@@ -348,7 +462,7 @@ const command rollout_command = {
     .arguments = "status|history|undo|pause|resume|restart KIND/NAME",
     .summary = "Follow, undo, pause or restart a rollout",
     .examples = "drover rollout status md/web --timeout 20m\n"
-                "drover rollout history md/web\n"
+                "drover rollout history mp/batch\n"
                 "drover rollout undo md/web --to-revision 3\n"
                 "drover rollout restart md/web --kubeconfig management.kubeconfig --yes",
     .options = {rollout_options, input_options, store_options, cloud_options, changing_options},

@@ -52,7 +52,9 @@ group_view group_view_of(arena *memory, json_t *object)
         const machine_pool *pool = record;
         group_view view =
             view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
-        view.current = view.total; /* Only its provider knows which are old. */
+        view.is_held |=
+            view.is_observed && !view.meta->deleting && !view.is_settled &&
+            g_strcmp0(condition_get(record, CONDITIONS, "Settled").reason, "Paused") == 0;
         if (view.failure.reason == NULL && pool_has_failed(view.meta))
             view.failure = condition_get(view.meta, CONDITIONS, "Settled");
         return view;
@@ -77,9 +79,10 @@ group_view group_view_of(arena *memory, json_t *object)
 
 bool group_has_arrived(const group_view *group)
 {
+    /* A pool can be told to keep its outdated machines, and then it is settled with them. */
+    bool is_current = group->current == group->desired || group->meta->kind == &machine_pool_kind;
     return group->is_observed && group->is_settled && !group->meta->deleting &&
-           group->total == group->desired && group->current == group->desired &&
-           group->available == group->desired;
+           group->total == group->desired && is_current && group->available == group->desired;
 }
 
 char *short_title(const api_kind *kind, const char *namespace, const char *name)

@@ -1,5 +1,4 @@
 /* Puts a pool to the rollout decision, and carries that out. */
-#include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "control/core/health.h"
 #include "control/core/rolling_update.h"
@@ -60,7 +59,7 @@ static void keep_history(const pool_reconciler *r, update *u)
         const char *secret =
             tree_string(json_object_get(entry->group_fields, pool_fields[1]), "dataSecretName");
         if (g_strcmp0(secret, pp->context.pool->template.spec.data_secret_name) == 0 ||
-            pass_get(pp->p, &secret_kind, secret) != NULL)
+            pass_secret_is_readable(pp->p, secret))
             *earlier++ = entry->id;
     }
 }
