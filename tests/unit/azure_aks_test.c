@@ -168,6 +168,37 @@ static void test_window(void)
     assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.0");
 }
 
+static void test_policies_are_refused(void)
+{
+    static const char *const policies[] = {
+        "canary: 1h",     "max-machine-age: 24h",        "auto-rollback: 'true'",
+        "spread: 'true'", "revision-history-limit: '2'", "restarted-at: '2030-01-07T00:00:00Z'"};
+    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
+        g_autofree char *pool = g_strdup_printf(
+            "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: web,"
+            " annotations: {drover/%s}}, spec: {clusterName: shop, template: {spec: {"
+            " clusterName: shop, bootstrap: {dataSecretName: ''}, infrastructureRef: {name: web,"
+            " apiGroup: infrastructure.cluster.x-k8s.io, kind: AzureManagedMachinePool}}}}}",
+            policies[i]);
+        g_assert_nonnull(strstr(rig_refusal(a->r, pool), "cannot be honoured"));
+    }
+}
+
+static void test_pause_holds_failed_upgrade(void)
+{
+    g_autoptr(azure_rig) a = running_pool(2, "");
+    a->faults->failures = 1;
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    rig_run_for(a->r, SECONDS(30));
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/rollout-paused: 'true'}}");
+    rig_run_for(a->r, MINUTES(60));
+    assert_holds(in_aks(a), "{provisioningState: Failed, currentOrchestratorVersion: 1.33.0}");
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/rollout-paused: null}}");
+    azure_settle(a);
+    assert_holds(in_aks(a), "{provisioningState: Succeeded, currentOrchestratorVersion: 1.34.0}");
+}
+
 static void test_refusal(void)
 {
     g_autoptr(azure_rig) a = azure_rig_new(1, true);
@@ -327,6 +358,8 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/removal-settles", test_removal_settles);
     g_test_add_func("/aks/versions", test_versions);
     g_test_add_func("/aks/window", test_window);
+    g_test_add_func("/aks/policies-are-refused", test_policies_are_refused);
+    g_test_add_func("/aks/pause-holds-failed-upgrade", test_pause_holds_failed_upgrade);
     g_test_add_func("/aks/refusal", test_refusal);
     g_test_add_func("/aks/failure-and-conflict", test_failure_and_conflict);
     g_test_add_func("/aks/take-over", test_take_over);

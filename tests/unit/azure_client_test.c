@@ -217,7 +217,7 @@ static void test_token_stays_home(void)
         g_autoptr(azure_wire) w = azure_wire_new(NULL);
         const json_t *polled =
             azure_wire_call(w, (azure_call){.reading = READ_PROGRESS, .path = elsewhere[i]});
-        g_assert_cmpint(tree_int(polled, "state", 0), ==, PROGRESS_LOST);
+        g_assert_cmpint(tree_int(polled, "state", 0), ==, OPERATION_LOST);
         g_autofree char *page =
             g_strdup_printf("[{body: {value: [1], nextLink: '%s'}}]", elsewhere[i]);
         azure_wire_script(w, page);
@@ -403,7 +403,7 @@ static void test_polls_wait(void)
                          "/op?s=a%2Bb', retry-after: '45'}}, {status: 200}]");
     azure_wire_call(w, (azure_call)WRITE("DELETE"));
     while (tree_int(azure_wire_call(w, (azure_call)POLL(READ_LOCATION)), "state", 0) ==
-           PROGRESS_RUNNING)
+           OPERATION_RUNNING)
         virtual_loop_run_for(w->events, SECONDS(10));
     g_assert_cmpint(seconds_between(w, 0), ==, 50);
     assert_holds(request_at(w, 1), "url: '/op?s=a%2Bb'");

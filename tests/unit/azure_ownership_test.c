@@ -265,8 +265,14 @@ static void test_renamed(const void *is_aks)
               is_aks ? "name: web, mode: User, sku: Standard_D2s_v3"
                      : "location: westeurope, template: {vmSize: Standard_D2s_v3,"
                        " osDisk: {osType: Linux}}");
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {infrastructureRef: {name: next}}}}");
+    json_auto_t *pool = tree_copy(rig_get(a->r, "mp/web"));
+    tree_set_string(pool, "spec.template.spec.infrastructureRef.name", "next");
+    g_autofree char *text = tree_dump(pool);
+    g_assert_nonnull(strstr(rig_refusal(a->r, text), "web has 2 instances"));
+
+    embedded_import(rig_simulation(a->r)->objects, pool); /* As with no webhook. */
     rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), ==, "InfrastructureRefChanged");
     g_assert_cmpint(a->launched, ==, 2);
     g_assert_cmpint(azure_serving(a), ==, 2);
 }
@@ -662,6 +668,7 @@ int main(int argc, char **argv)
     g_test_add_func("/rival/recorded-by-upstream", test_recorded_by_upstream);
     g_test_add_func("/rival/windows-names", test_windows_names_collide);
     g_test_add_func("/rival/other-namespace", test_rival_in_another_namespace);
+    g_test_add_data_func("/rival/renamed/set", NULL, test_renamed);
     g_test_add_data_func("/rival/renamed/aks", "", test_renamed);
     for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
         g_autofree char *name = g_strconcat("/account/", mistakes[i].name, NULL);

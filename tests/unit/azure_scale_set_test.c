@@ -3,6 +3,7 @@
 
 #define WEB SET_ID("web")
 #define NEW_IMAGE "spec: {template: {image: {id: /images/new}}}"
+#define OLD_IMAGE "template: {image: {id: /images/old}}"
 #define BAD_IMAGE "spec: {template: {image: {id: /images/broken}}}"
 #define FLEXIBLE "orchestrationMode: Flexible"
 
@@ -496,6 +497,107 @@ static void test_canary(void)
     assert_size(a, 4);
 }
 
+static int count_with_image(azure_rig *a, const char *id)
+{
+    int count = 0;
+    tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
+        count += tree_is(instance, "properties.storageProfile.imageReference.id", id);
+    return count;
+}
+
+static void annotate(azure_rig *a, const char *annotations)
+{
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {%s}}", annotations);
+}
+
+static void test_growth_is_no_canary(void)
+{
+    g_autoptr(azure_rig) a = running_set(3, OLD_IMAGE);
+    annotate(a, "drover/canary: 2h");
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
+    rig_run_for(a->r, MINUTES(115));
+    g_assert_cmpint(count_with_image(a, "/images/new"), ==, 1);
+    g_assert_cmpint(count_with_image(a, "/images/old"), ==, 5);
+    rig_restart(a->r);
+    rig_settle(a->r);
+    assert_size(a, 5);
+    g_assert_cmpint(count_with_image(a, "/images/new"), ==, 5);
+}
+
+static void test_automatic_rollback(void)
+{
+    g_autoptr(azure_rig) a =
+        running_set(4, OLD_IMAGE ", strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 2}}");
+    annotate(a, "drover/auto-rollback: 'true'");
+    rig_patch(a->r, "amp/web",
+              "spec: {template: {image: {id: /images/broken},"
+              " vmExtensions: [{name: A, publisher: B, version: '1'}]}}");
+    rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), ==, "RolledBack");
+    g_assert_cmpint(a->least_serving, ==, 4);
+    g_assert_cmpint(a->launched, ==, 6);
+    g_assert_cmpint(a->ended, ==, 2);
+    assert_holds(tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties.virtualMachineProfile"),
+                 "{storageProfile: {imageReference: {id: /images/old}},"
+                 " extensionProfile: {extensions: []}}");
+
+    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
+    rig_run(a->r);
+    g_assert_cmpint(count_with_image(a, "/images/old"), ==, 5);
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    assert_size(a, 5);
+}
+
+static void test_restart(void)
+{
+    g_autoptr(azure_rig) a = running_set(3, "");
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/restarted-at: '%s'}}",
+              instant_format(rig_now(a->r)).text);
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_cmpint(a->ended, ==, 3);
+    g_assert_cmpint(a->least_serving, ==, 3);
+    g_assert_cmpuint(rig_count_mutations(a->r, "UpdateScaleSet"), ==, 0);
+}
+
+static void test_paused_rollout(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
+    annotate(a, "drover/rollout-paused: 'true'");
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
+    rig_run_for(a->r, MINUTES(60));
+    g_assert_cmpint(count_with_image(a, "/images/old"), ==, 3);
+    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 3, upToDateReplicas: 0}");
+    annotate(a, "drover/rollout-paused: null");
+    azure_settle(a);
+    g_assert_cmpint(count_with_image(a, "/images/new"), ==, 3);
+}
+
+static void test_version_is_what_runs(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.1}}}");
+    rig_run(a->r);
+    assert_holds(rig_get(a->r, "amp/web"), "status: {version: v1.33.0}");
+    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 2, upToDateReplicas: 0}");
+}
+
+static void test_long_minimum_ready_time(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    rig_patch(a->r, "mp/web", "spec: {template: {spec: {minReadySeconds: 900}}}");
+    rig_run_for(a->r, MINUTES(20));
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    for (int minute = 0; minute < 45; minute++) {
+        rig_run_for(a->r, MINUTES(1));
+        g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), !=, "ProgressDeadlineExceeded");
+    }
+    g_assert_cmpint(count_with_image(a, "/images/new"), ==, 2);
+}
+
 static void test_maximum_age(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
@@ -673,6 +775,12 @@ int main(int argc, char **argv)
     g_test_add_func("/set/vanishes", test_set_vanishes);
     g_test_add_func("/set/policy/window", test_window);
     g_test_add_func("/set/policy/canary", test_canary);
+    g_test_add_func("/set/policy/growth-is-no-canary", test_growth_is_no_canary);
+    g_test_add_func("/set/policy/automatic-rollback", test_automatic_rollback);
+    g_test_add_func("/set/policy/restart", test_restart);
+    g_test_add_func("/set/policy/paused", test_paused_rollout);
+    g_test_add_func("/set/policy/long-minimum-ready-time", test_long_minimum_ready_time);
+    g_test_add_func("/set/version-is-what-runs", test_version_is_what_runs);
     g_test_add_func("/set/policy/maximum-age", test_maximum_age);
     g_test_add_func("/set/policy/spread", test_spread);
     g_test_add_func("/set/health-check", test_health_check);

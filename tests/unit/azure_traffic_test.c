@@ -83,15 +83,15 @@ static void check_success(const json_t *result, azure_reading reading, const jso
         g_assert_cmpstr(tree_string(result, "locURL"), ==,
                         tree_string(response, "headers.location"));
     } else if (reading == READ_PROGRESS) {
-        g_assert_cmpint(progress.state == PROGRESS_SUCCEEDED, ==,
+        g_assert_cmpint(progress.state == OPERATION_SUCCEEDED, ==,
                         tree_is(body, "status", "Succeeded"));
-        g_assert_cmpint(progress.state == PROGRESS_RUNNING, ==,
+        g_assert_cmpint(progress.state == OPERATION_RUNNING, ==,
                         tree_is(body, "status", "InProgress"));
         g_assert_cmpint(progress.problem != NULL, ==, tree_is(body, "status", "Failed"));
     } else if (reading == READ_LOCATION) {
         g_assert_cmpint(progress.state, ==,
-                        tree_int(response, "status", 0) == 202 ? PROGRESS_RUNNING
-                                                               : PROGRESS_SUCCEEDED);
+                        tree_int(response, "status", 0) == 202 ? OPERATION_RUNNING
+                                                               : OPERATION_SUCCEEDED);
     } else if (reading == READ_INSTANCES) {
         g_assert_cmpuint(json_object_size(result), ==, json_array_size(items));
         tree_each(item, items)

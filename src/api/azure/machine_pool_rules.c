@@ -3,6 +3,7 @@
 #include "api/azure/machine_pool.h"
 #include "api/azure/pool_machine.h"
 #include "api/azure/rules.h"
+#include "api/core/policy.h"
 #include "schema/format.h"
 
 #define TEMPLATE "spec.template"
@@ -160,10 +161,17 @@ static void check_pool_update(const review *r)
     review_immutable_once_set(r, TEMPLATE ".disableVMBootstrapExtension");
 }
 
+static const pool_capabilities capabilities = {
+    .replaces_marked = true,
+    .revision_fields =
+        (const char *const[]){TEMPLATE, "spec.identity", "spec.userAssignedIdentities",
+                              "spec.platformFaultDomainCount", "spec.zoneBalance", NULL},
+};
+
 const kind_rules azure_machine_pool_rules = {
     &azure_machine_pool_kind,           {{"v1alpha3"}, {"v1alpha4"}, {"v1beta1"}},
     .former_group = AZURE_FORMER_GROUP, .check = check_pool,
-    .check_update = check_pool_update,
+    .check_update = check_pool_update,  .pool = &capabilities,
 };
 
 static void check_machine_update(const review *r)

@@ -3,6 +3,7 @@
 #include "api/azure/managed_pool.h"
 #include "api/azure/rules.h"
 #include "api/core/kinds.h"
+#include "api/core/policy.h"
 #include "api/names.h"
 #include "schema/format.h"
 
@@ -242,6 +243,7 @@ const kind_rules azure_managed_pool_rules = {
     .check = check,
     .check_update = check_update,
     .check_delete = check_delete,
+    .pool = &(const pool_capabilities){.managed = true},
     .survey = survey,
     .surveyed_with = &azure_control_plane_kind,
 };

@@ -17,10 +17,10 @@ static const record_field machine_fields[] = {
 };
 
 static const record_field trait_fields[] = {
-    TRAIT(azure_pool_machine_traits, model),  TRAIT(azure_pool_machine_traits, drained),
-    TRAIT(azure_pool_machine_traits, ready),  TRAIT(azure_pool_machine_traits, failed),
-    TRAIT(azure_pool_machine_traits, gone),   TRAIT(azure_pool_machine_traits, marked),
-    TRAIT(azure_pool_machine_traits, steady), TRAIT(azure_pool_machine_traits, version),
+    TRAIT(azure_pool_machine_traits, model),   TRAIT(azure_pool_machine_traits, ready),
+    TRAIT(azure_pool_machine_traits, failed),  TRAIT(azure_pool_machine_traits, gone),
+    TRAIT(azure_pool_machine_traits, marked),  TRAIT(azure_pool_machine_traits, steady),
+    TRAIT(azure_pool_machine_traits, version),
 };
 
 bool azure_pool_machine_is_steady(const azure_pool_machine *self)
@@ -35,7 +35,6 @@ static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *tra
     const azure_pool_machine *self = record;
     *(azure_pool_machine_traits *)traits = (azure_pool_machine_traits){
         .model = meta_annotation(&self->meta, ANNOTATION_AZURE_MODEL),
-        .drained = condition_status(&self->meta, CONDITION_DRAINED) == TRUTH_TRUE,
         .version = self->version,
         .steady = azure_pool_machine_is_steady(self),
         .ready = json_is_true(self->ready),

@@ -27,5 +27,5 @@ bool azure_pool_machine_is_steady(const azure_pool_machine *self);
 typedef struct {
     const char *model; /* What it was made from, once that is known. */
     const char *version;
-    bool steady, ready, failed, gone, marked, drained;
+    bool steady, ready, failed, gone, marked;
 } azure_pool_machine_traits;

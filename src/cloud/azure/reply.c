@@ -145,19 +145,19 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
     g_autofree char *problem = problem_in(body);
     const char *status = tree_string(body, "status");
     int code = response->status;
-    azure_progress found = {PROGRESS_RUNNING};
+    azure_progress found = {OPERATION_RUNNING};
     if (code == 401 || code == 408 || code == 429 || code >= 500)
         return NULL;
     if (of_location && code / 100 == 2)
-        found.state = code == 202 ? PROGRESS_RUNNING : PROGRESS_SUCCEEDED;
+        found.state = code == 202 ? OPERATION_RUNNING : OPERATION_SUCCEEDED;
     else if (of_location && code != 403 && code != 404)
-        found = (azure_progress){PROGRESS_FAILED, given_or(problem, "no reason given")};
+        found = (azure_progress){OPERATION_FAILED, given_or(problem, "no reason given")};
     else if (code / 100 != 2 || status == NULL)
-        found.state = PROGRESS_LOST;
+        found.state = OPERATION_LOST;
     else if (is_word(status, "Succeeded"))
-        found.state = PROGRESS_SUCCEEDED;
+        found.state = OPERATION_SUCCEEDED;
     else if (is_word(status, "Failed") || is_word(status, "Canceled"))
-        found = (azure_progress){PROGRESS_FAILED, given_or(problem, status)};
+        found = (azure_progress){OPERATION_FAILED, given_or(problem, status)};
     return record_to_tree(&azure_progress_record, &found);
 }
 

@@ -22,10 +22,10 @@ extern const record_type azure_operation_record;
 json_t *azure_read_started(const char *method, const char *url, const http_response *response);
 
 typedef enum {
-    PROGRESS_RUNNING,
-    PROGRESS_SUCCEEDED,
-    PROGRESS_FAILED,
-    PROGRESS_LOST, /* Expired, or not ours to read: only the resource's own state can tell. */
+    OPERATION_RUNNING,
+    OPERATION_SUCCEEDED,
+    OPERATION_FAILED,
+    OPERATION_LOST, /* Expired, or not ours to read: only the resource's own state can tell. */
 } azure_progress_state;
 
 typedef struct {

@@ -272,11 +272,11 @@ static void start(void *data)
     self->pause = NULL;
     const char *path = path_at_manager(self);
     if (path == NULL && is_poll(self)) {
-        report_progress(self, PROGRESS_LOST);
+        report_progress(self, OPERATION_LOST);
     } else if (path == NULL) {
         give_up(self, ERROR_FAILED, "Azure's list goes on at another host, which is not followed");
     } else if (azure_throttle_delay(owner->throttle, self->url) > 0) {
-        report_progress(self, PROGRESS_RUNNING); /* Azure has asked not to be polled yet. */
+        report_progress(self, OPERATION_RUNNING); /* Azure has asked not to be polled yet. */
     } else {
         self->bucket = arena_text(self->memory, azure_bucket_of(self->call.method, path));
         GTimeSpan delay = azure_throttle_delay(owner->throttle, self->bucket);

@@ -83,10 +83,10 @@ static bool poll_operation(pass *p, const azure_target *target, const json_t *to
         p, (question){AZURE_SERVICE, request, .period = SECONDS(POLL_SECONDS), .optional = true});
     azure_progress progress;
     record_read(&azure_progress_record, polled.value, &progress);
-    if (progress.state == PROGRESS_RUNNING)
+    if (progress.state == OPERATION_RUNNING)
         return true;
 
-    if (progress.state == PROGRESS_FAILED)
+    if (progress.state == OPERATION_FAILED)
         note_failure(p, progress.problem, false);
     else
         note_success(p);

@@ -5,7 +5,6 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "cloud/tenancy.h"
-#include "control/rollout/progress.h"
 
 static const struct {
     const char *type;
@@ -184,6 +183,18 @@ verdict azure_return_to(pass *p, const object_meta *own, const char *placement, 
     return reach(p, own, at, account, target);
 }
 
+verdict azure_return_to_pool(pass *p, const object_meta *own, const object_meta *pool,
+                             azure_target *target)
+{
+    return azure_return_to(p, own, meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT),
+                           meta_annotation(pool, ANNOTATION_CLOUD_ACCOUNT), target);
+}
+
+bool azure_is_placed_and_deleting(const object_meta *pool)
+{
+    return pool->deleting && meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT) != NULL;
+}
+
 /* Editing the cluster's group or subscription must not leave one fleet behind and build another. */
 static verdict refuse_to_move(pass *p, const azure_placement *recorded, azure_target *target)
 {
@@ -219,11 +230,18 @@ verdict azure_locate(pass *p, const object_meta *own, const azure_cluster *clust
     return is_settled(state) && was_placed ? refuse_to_move(p, &recorded, target) : state;
 }
 
+verdict azure_reconcile_pool(pass *p, object_meta *own, const pool_driver *driver)
+{
+    /* Upstream's note to clusterctl, which nobody else would take away. */
+    meta_set_annotation(own, ANNOTATION_BLOCK_MOVE, NULL);
+    return pool_reconcile(p, own, driver);
+}
+
 bool azure_needs_attention(verdict reached)
 {
-    return reached.state == VERDICT_FAILED && !progress_is_overdue(reached) &&
-           !g_str_equal(reached.reason, "ReadFailed") &&
-           !g_str_equal(reached.reason, "WriteFailed");
+    static const char *const passing[] = {"ReadFailed", "WriteFailed", "ProgressDeadlineExceeded",
+                                          "RolledBack", NULL};
+    return reached.state == VERDICT_FAILED && !g_strv_contains(passing, reached.reason);
 }
 
 void azure_report(pass *p, object_meta *own, condition wanted)

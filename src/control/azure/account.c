@@ -103,9 +103,7 @@ static summary_list pools_of(pass *p, cluster_view cluster)
 static verdict return_to_pool(pass *p, const object_meta *pool, azure_target *target)
 {
     /* The deletion of the Cluster is that of its pools, which may then use a recorded login. */
-    const object_meta *deleted = pool->deleting ? pool : pass_own(p);
-    return azure_return_to(p, deleted, meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT),
-                           meta_annotation(pool, ANNOTATION_CLOUD_ACCOUNT), target);
+    return azure_return_to_pool(p, pool->deleting ? pool : pass_own(p), pool, target);
 }
 
 /* A Cluster with no Azure pool needs no credentials of drover's, and so names no account. */

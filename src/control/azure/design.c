@@ -2,11 +2,12 @@
 #include <string.h>
 
 #include "api/azure/cloud_config.h"
+#include "api/core/revision_history.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "base/digest.h"
 #include "cloud/tags.h"
-#include "control/azure/pool_pass.h"
+#include "control/azure/scale_set_pass.h"
 
 #define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
 
@@ -24,13 +25,13 @@ static const struct {
     {"1.30.0", "1.30.3"},
 };
 
-static const char *pool_version(const pool_pass *s)
+static const char *pool_version(const scale_set_pass *s)
 {
-    const char *version = s->context.pool->template.spec.version;
+    const char *version = s->pool->context.pool->template.spec.version;
     return version != NULL ? version + (*version == 'v') : NULL;
 }
 
-static const char *reference_image_name(const pool_pass *s)
+static const char *reference_image_name(const scale_set_pass *s)
 {
     if (!azure_pool_is_windows(s->own))
         return "capi-ubun2-2404";
@@ -40,7 +41,7 @@ static const char *reference_image_name(const pool_pass *s)
                         has_year ? release + strlen("windows-") : "2022");
 }
 
-static azure_image reference_image(pool_pass *s, const char *version)
+static azure_image reference_image(scale_set_pass *s, const char *version)
 {
     azure_image listed = {.publisher = "cncf-upstream", .offer = "capi", .sku = "ubuntu-2204-gen1"};
     for (size_t i = 0; i < G_N_ELEMENTS(marketplace_releases) && !azure_pool_is_windows(s->own);
@@ -59,14 +60,19 @@ static azure_image reference_image(pool_pass *s, const char *version)
 
 /* A default is chosen once for each version and then kept, also one that upstream chose: another
  * choice would replace every instance. */
-static json_t *default_image(pool_pass *s, const char *version)
+static json_t *default_image(scale_set_pass *s, const char *version, const char *purpose)
 {
     arena *memory = pass_arena(s->p);
     object_meta *meta = &s->own->meta;
-    const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
     json_t *image = json_object_get(memo_read(memory, meta, ANNOTATION_AZURE_IMAGE), purpose);
     if (meta_annotation(meta, ANNOTATION_AZURE_MODEL) == NULL && s->set.resource != NULL)
         image = s->own->image;
+    revision_history history =
+        image == NULL ? revision_history_read(memory, meta) : (revision_history){0};
+    for (size_t i = 0; i < history.count && image == NULL; i++) {
+        if (tree_is(history.entries[i].resolved, "defaultFor", purpose))
+            image = tree_get(history.entries[i].resolved, "image");
+    }
     if (image == NULL) {
         azure_image chosen = reference_image(s, version);
         image = arena_tree(memory, azure_image_tree(&chosen));
@@ -75,65 +81,76 @@ static json_t *default_image(pool_pass *s, const char *version)
     return image;
 }
 
-/* The bootstrap data itself is left out, as join tokens rotate. */
-static const char *digest_of(const pool_pass *s)
+static json_t *image_of(const pool_revision *revision)
 {
-    const machine_spec *spec = &s->context.pool->template.spec;
-    json_auto_t *sources =
-        json_pack("[O s? s?]", s->model, pool_version(s), spec->data_secret_name);
-    return arena_printf(pass_arena(s->p), "%.*s", DIGEST_LENGTH, digest_of_tree(sources).text);
+    json_t *named = ((const azure_machine_pool *)revision->object)->template.image;
+    return named != NULL ? named : tree_get(revision->resolved, "image");
 }
 
-/* A set with no digest is upstream's, and is taken at its word as far as upstream would look. */
-static const char *digest_of_set(const pool_pass *s)
+verdict scale_set_model_of(scale_set_pass *s, const pool_revision *revision, bool for_writing,
+                           json_t **model)
 {
-    const char *tagged = tree_string(s->set.tags, TAG_MODEL);
-    if (tagged != NULL && !g_str_equal(tagged, s->digest))
-        return tagged;
-    json_auto_t *changes = json_array();
-    scale_set_compare(&s->set, s->model, changes);
-    return json_array_size(changes) == 0 ? s->digest : "unknown";
+    arena *memory = pass_arena(s->p);
+    const azure_machine_pool *spec = revision->object;
+    scale_set_design design = {.pool = spec,
+                               .target = &s->target,
+                               .network = azure_cluster_network(memory, s->cluster),
+                               .image = azure_image_read(image_of(revision)),
+                               .zones = revision->pool->failure_domains};
+    azure_size size = {0};
+    g_autoptr(GError) error = NULL;
+
+    /* Of a size that the list lacks, Azure is the judge. */
+    if (for_writing &&
+        azure_find_size(s->p, &s->target, spec->location, spec->template.size, &size) &&
+        !scale_set_fits_size(&design, &size, &error))
+        return verdict_failed(s->p, "InvalidTemplate", "%s", error->message);
+    if (!pass_sure(s->p))
+        return verdict_unsure(s->p);
+    design.size_is_accelerated = size.accelerated_networking;
+    *model = scale_set_model(memory, &design, &error);
+    if (*model == NULL)
+        return verdict_failed(s->p, "InvalidTemplate", "%s", error->message);
+    if (for_writing)
+        scale_set_model_fit(*model, &s->set,
+                            memo_read(memory, &s->own->meta, ANNOTATION_AZURE_EXTENSIONS));
+    return verdict_settled();
 }
 
-static verdict build_model(pool_pass *s, json_t **image)
+/* Fills in all of `wanted` but its id. */
+static verdict model_of_spec(scale_set_pass *s, json_t **model)
 {
-    pass *p = s->p;
+    arena *memory = pass_arena(s->p);
     const char *version = pool_version(s);
-    *image = s->own->template.image;
-    if (*image == NULL && version == NULL)
-        return verdict_failed(p, "NoImage",
+    s->wanted = (pool_revision){.object = s->own, .pool = s->pool->context.pool};
+    if (s->own->template.image == NULL && version == NULL)
+        return verdict_failed(s->p, "NoImage",
                               "give spec.template.image, or a version in the MachinePool");
     if (azure_pool_is_flexible(s->own) && version != NULL && strverscmp(version, "1.26") < 0)
-        return verdict_failed(p, "InvalidTemplate",
+        return verdict_failed(s->p, "InvalidTemplate",
                               "spec.orchestrationMode: Flexible needs Kubernetes 1.26 or later");
-    if (*image == NULL)
-        *image = default_image(s, version);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
-
-    g_autoptr(GError) error = NULL;
-    s->design =
-        (scale_set_design){s->own, &s->target, azure_cluster_network(pass_arena(p), s->cluster),
-                           azure_image_read(*image), s->context.pool->failure_domains};
-    s->model = scale_set_model(pass_arena(p), &s->design, &error);
-    return s->model != NULL ? verdict_settled()
-                            : verdict_failed(p, "InvalidTemplate", "%s", error->message);
+    if (s->own->template.image == NULL) {
+        const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
+        s->wanted.resolved = arena_tree(memory, json_pack("{ss sO}", "defaultFor", purpose, "image",
+                                                          default_image(s, version, purpose)));
+    }
+    return scale_set_model_of(s, &s->wanted, false, model);
 }
 
-verdict set_list_changes(pool_pass *s, json_t *changes)
+verdict scale_set_list_changes(scale_set_pass *s, json_t *changes)
 {
-    json_t *image = NULL;
-    verdict state = build_model(s, &image);
+    json_t *model = NULL;
+    verdict state = model_of_spec(s, &model);
     if (!is_settled(state))
         return state;
-    int replicas = int_or(s->context.pool->replicas, 0);
+    int replicas = int_or(s->pool->context.pool->replicas, 1);
     if (!tree_is(json_object_get(s->set.tags, owned_tag(s)), "", "owned"))
-        json_array_append_new(changes,
-                              json_sprintf("it is not of Cluster %s", s->context.cluster_name));
-    if (replicas != s->set.capacity && !pool_is_sized_externally(s->context.pool))
+        json_array_append_new(
+            changes, json_sprintf("it is not of Cluster %s", s->pool->context.cluster_name));
+    if (replicas != s->set.capacity && !s->pool->sized_externally)
         json_array_append_new(
             changes, json_sprintf("capacity is %d, and would be %d", s->set.capacity, replicas));
-    scale_set_compare(&s->set, s->model, changes);
+    scale_set_compare(&s->set, model, changes);
     int outdated = scale_set_count_other_images(&s->set);
     if (outdated > 0)
         json_array_append_new(changes, json_sprintf("%d instances have another image than the set, "
@@ -144,49 +161,45 @@ verdict set_list_changes(pool_pass *s, json_t *changes)
     return state;
 }
 
-verdict set_choose_model(pool_pass *s)
+/* The bootstrap data itself is left out, as join tokens rotate. */
+static const char *digest_of(const scale_set_pass *s, const json_t *model)
+{
+    const machine_spec *spec = &s->pool->context.pool->template.spec;
+    json_auto_t *sources = json_pack("[O s? s?]", model, pool_version(s), spec->data_secret_name);
+    return arena_printf(pass_arena(s->p), "%.*s", DIGEST_LENGTH, digest_of_tree(sources).text);
+}
+
+void scale_set_resolve(scale_set_pass *s)
 {
     pass *p = s->p;
-    if (s->context.pool->template.spec.data_secret_name == NULL)
-        return verdict_waiting(p, "WaitingForBootstrapData",
-                               "there is no bootstrap data Secret yet");
-    json_t *image = NULL;
-    verdict state = build_model(s, &image);
-    if (!is_settled(state))
-        return state;
-    if (scale_set_loses_zone(&s->set, s->model))
-        return verdict_failed(
-            p, "InvalidTemplate",
-            "the MachinePool's spec.failureDomains lacks a zone of the scale set, "
-            "and Azure can only add zones");
-    s->digest = digest_of(s);
-    s->set_digest = digest_of_set(s);
-    s->own->image = image;
-    meta_set_annotation(&s->own->meta, ANNOTATION_AZURE_MODEL, s->digest);
-    return verdict_settled();
+    pool_group *group = &s->pool->group;
+    json_t *model = NULL;
+    group->revision = tree_string(json_object_get(s->set.tags, TAG_MODEL), "");
+    s->resolved = s->pool->context.pool->template.spec.data_secret_name != NULL
+                      ? model_of_spec(s, &model)
+                      : verdict_waiting(p, "WaitingForBootstrapData",
+                                        "there is no bootstrap data Secret yet");
+    if (is_settled(s->resolved) && scale_set_loses_zone(&s->set, model))
+        s->resolved =
+            verdict_failed(p, "InvalidTemplate",
+                           "the MachinePool's spec.failureDomains lacks a zone of the scale set, "
+                           "and Azure can only add zones");
+    if (!is_settled(s->resolved))
+        return;
+    s->wanted.id = digest_of(s, model);
+    s->own->image = image_of(&s->wanted);
+    meta_set_annotation(&s->own->meta, ANNOTATION_AZURE_MODEL, s->wanted.id);
+
+    /* A set with no tag is upstream's, and is taken at its word as far as upstream would look. One
+     * with the right tag may have been edited since. */
+    if (group->exists && (group->revision == NULL || g_str_equal(group->revision, s->wanted.id))) {
+        json_auto_t *changes = json_array();
+        scale_set_compare(&s->set, model, changes);
+        group->revision = json_array_size(changes) == 0 ? s->wanted.id : REVISION_UNKNOWN;
+    }
 }
 
-verdict set_model_for_writing(pool_pass *s, json_t **body)
-{
-    arena *memory = pass_arena(s->p);
-    scale_set_design design = s->design;
-    azure_size size;
-    g_autoptr(GError) error = NULL;
-
-    /* Of a size that the list lacks, Azure is the judge. */
-    if (azure_find_size(s->p, &s->target, s->own->location, s->own->template.size, &size) &&
-        !scale_set_fits_size(&design, &size, &error))
-        return verdict_failed(s->p, "InvalidTemplate", "%s", error->message);
-    if (!pass_sure(s->p))
-        return verdict_unsure(s->p);
-    design.size_is_accelerated = size.accelerated_networking;
-    *body = scale_set_model(memory, &design, NULL);
-    scale_set_model_fit(*body, &s->set,
-                        memo_read(memory, &s->own->meta, ANNOTATION_AZURE_EXTENSIONS));
-    return verdict_settled();
-}
-
-static azure_cloud_config cloud_config_of(pool_pass *s)
+static azure_cloud_config cloud_config_of(scale_set_pass *s)
 {
     arena *memory = pass_arena(s->p);
     const azure_credentials *login = &s->target.credentials;
@@ -213,19 +226,19 @@ static azure_cloud_config cloud_config_of(pool_pass *s)
 }
 
 /* The usual KubeadmConfigs mount this Secret, so it comes before the bootstrap data. */
-verdict set_write_cloud_config(pool_pass *s)
+void scale_set_write_cloud_config(scale_set_pass *s)
 {
     pass *p = s->p;
     const object_meta *pool = &s->own->meta;
-    const char *cluster = s->context.cluster_name;
+    const char *cluster = s->pool->context.cluster_name;
     const char *name = arena_printf(pass_arena(p), "%s-azure-json", pool->name);
     const object_meta *found = pass_get(p, &secret_kind, name);
     if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
-        return verdict_settled(); /* The user's own. */
+        return; /* The user's own. */
 
     azure_cloud_config config = cloud_config_of(s);
     if (!pass_sure(p))
-        return verdict_unsure(p);
+        return;
     object_meta *secret = found != NULL
                               ? pass_edit(p, found)
                               : object_new(pass_arena(p), &secret_kind, pool->namespace, name);
@@ -236,5 +249,4 @@ verdict set_write_cloud_config(pool_pass *s)
         meta_set_owner(secret, pool, true);
         pass_create(p, secret);
     }
-    return verdict_settled();
 }

@@ -1,23 +1,25 @@
-/* The reconciler of AzureMachinePools. */
+/* The pool driver of AzureMachinePools. An instance is ended by its own object (pool_machine.c). */
 #include <string.h>
 
 #include "api/azure/future.h"
+#include "api/azure/pool_machine.h"
+#include "api/core/name_template.h"
 #include "api/names.h"
 #include "control/azure/account.h"
 #include "control/azure/controllers.h"
-#include "control/azure/pool_pass.h"
-#include "control/core/gate.h"
-#include "control/rollout/progress.h"
+#include "control/azure/scale_set_pass.h"
 
 enum {
     LONGEST_WINDOWS_NAME = 9,
     WINDOWS_NAME_TAIL = 5,
+    LARGEST_SET = 1000,
+    MOST_REPORTED = 100, /* A longer list would be written again at each step of a rollout. */
 };
 
-typedef verdict (*step)(pool_pass *s);
+/* Finding the set */
 
 /* Windows allows short host names, and those start with the set's name. */
-static const char *set_name(const pool_pass *s)
+static const char *set_name(const scale_set_pass *s)
 {
     const char *name = s->own->meta.name;
     size_t length = strlen(name);
@@ -26,202 +28,291 @@ static const char *set_name(const pool_pass *s)
     return arena_printf(pass_arena(s->p), "win-%s", name + length - WINDOWS_NAME_TAIL);
 }
 
-static verdict locate_set(pool_pass *s)
+static verdict locate(scale_set_pass *s)
 {
-    verdict state = pool_awaits_owners(s->p, &s->context);
-    state = is_settled(state) ? azure_cluster_of(s->p, &s->context, &s->cluster) : state;
+    const pool_context *context = &s->pool->context;
+    verdict state = pool_awaits_owners(s->p, context);
+    state = is_settled(state) ? azure_cluster_of(s->p, context, &s->cluster) : state;
     if (!is_settled(state))
         return state;
     azure_placement wanted = {.group = azure_cluster_network(pass_arena(s->p), s->cluster).group,
                               .name = set_name(s),
-                              .cluster = s->context.cluster_name,
+                              .cluster = context->cluster_name,
                               .flexible = azure_pool_is_flexible(s->own)};
     return azure_locate(s->p, &s->own->meta, s->cluster, wanted, &s->target);
 }
 
-static verdict read_set(pool_pass *s)
-{
-    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target);
-    if (!is_settled(state))
-        return state;
-    s->work = azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_SET, s->target.at.name);
-    if (!scale_set_read(s->p, &s->target, false, &s->set))
-        return verdict_unsure(s->p);
-    /* Its instances' objects need to know the place too. */
-    if (s->own->meta.deleting)
-        azure_placement_record(&s->own->meta, &s->target.at);
-    return state;
-}
-
-static azure_resource resource_of(pool_pass *s)
-{
-    arena *memory = pass_arena(s->p);
-    return (azure_resource){
-        .own = &s->own->meta,
-        .finalizer = FINALIZER_POOL,
-        .target = &s->target,
-        .exists = s->set.resource != NULL,
-        .tags = s->set.tags,
-        .provider_ids =
-            arena_tree(memory, json_pack("[s]", azure_provider_id(memory, s->target.id))),
-    };
-}
-
-static verdict claim_set(pool_pass *s)
+static verdict claim(scale_set_pass *s)
 {
     pass *p = s->p;
     azure_machine_pool *own = s->own;
-    azure_resource found = resource_of(s);
-    if (found.exists && (g_strcmp0(s->set.orchestration, "Flexible") == 0) != s->target.at.flexible)
+    const char *provider_id = azure_provider_id(pass_arena(p), s->target.id);
+    json_auto_t *ids = json_pack("[s]", provider_id);
+    azure_resource found = {.pool = s->pool,
+                            .finalizer = FINALIZER_POOL,
+                            .target = &s->target,
+                            .tags = s->set.tags,
+                            .provider_ids = ids};
+    json_auto_t *changes = json_array();
+    bool exists = s->pool->group.exists;
+    if (own->meta.deleting)
+        return azure_claim(&found, NULL);
+    if (exists && (g_strcmp0(s->set.orchestration, "Flexible") == 0) != s->target.at.flexible)
         return verdict_failed(p, "InvalidTemplate",
                               "spec.orchestrationMode differs from that of %s", s->target.id);
-    json_auto_t *changes = json_array();
     verdict state = azure_owner_of(&found) == OWNER_UNKNOWN && !asks_to_adopt(&own->meta)
-                        ? set_list_changes(s, changes)
+                        ? scale_set_list_changes(s, changes)
                         : verdict_settled();
     own->machine_kind = azure_pool_machine_kind.name;
-    state = is_settled(state) ? azure_claim(p, &found, changes) : state;
-    if (found.exists && is_settled(state))
-        own->provider_id = azure_provider_id(pass_arena(p), s->target.id);
+    state = is_settled(state) ? azure_claim(&found, changes) : state;
+    if (exists && is_settled(state))
+        own->provider_id = provider_id;
     return state;
 }
 
-static const step converging[] = {
-    locate_set,
-    read_set,
-    claim_set,
-    set_match_objects,
-    set_write_cloud_config,
-    set_choose_model,
-    set_enrol_instances,
-    set_take_census,
-    set_steer,
-    NULL,
-};
+/* Members */
 
-static verdict return_to_set(pool_pass *s)
+static const azure_pool_machine_traits *traits_of(const summary *object)
 {
-    const char *placement = meta_annotation(&s->own->meta, ANNOTATION_AZURE_PLACEMENT);
-    if (placement != NULL)
-        return azure_return_to(s->p, &s->own->meta, placement,
-                               meta_annotation(&s->own->meta, ANNOTATION_CLOUD_ACCOUNT),
-                               &s->target);
-
-    /* It was upstream's until now. */
-    verdict state = locate_set(s);
-    s->target.at.claimed = true;
-    return state;
+    static const azure_pool_machine_traits none;
+    return object != NULL ? object->traits : &none;
 }
 
-static bool is_anothers(pool_pass *s)
+static const char *object_name(const scale_set_pass *s, const char *instance_id)
 {
-    azure_resource found = resource_of(s);
-    return found.exists && azure_owner_of(&found) != OWNER_SELF;
+    g_autofree char *suffix = g_strdelimit(g_ascii_strdown(instance_id, -1), "_", '-');
+    return arena_printf(pass_arena(s->p), "%s-%s", s->own->meta.name, suffix);
 }
 
-/* A set that another store has adopted keeps running, with its Pods and its Nodes. */
-static verdict abandon_members(pool_pass *s)
+static size_t count_objects(const scale_set_pass *s)
 {
-    summary_list objects = set_objects(s->p, s->own);
-    azure_spare_nodes(s->p, &s->context);
-    list_each(object, objects)
-        pass_delete_summary(s->p, object);
-    return verdict_settled();
+    return pass_scan_key(s->p, &azure_pool_machine_kind, s->own->meta.name).count;
 }
 
-static verdict drain_members(pool_pass *s)
+/* The object of a steady instance reads nothing from Azure until it is told that there is news. */
+static void wake_object(pass *p, const summary *object)
 {
-    if (is_anothers(s))
-        return abandon_members(s);
-    const summary *undrained = NULL;
-    summary_list objects = set_objects(s->p, s->own);
-    pass_begin_independent(s->p);
-    list_each(object, objects) {
-        instance_retire(s->p, object, pool_machine(s->p, object->name));
-        if (undrained == NULL && !((const azure_pool_machine_traits *)object->traits)->drained)
-            undrained = object;
+    if (traits_of(object)->steady)
+        ((azure_pool_machine *)pass_edit(p, pass_open(p, object)))->state = NULL;
+}
+
+/* drover changes a set's model only while every instance has an object, so one that is new to it
+ * has the set's revision. In a set that it is taking over, a rollout may be half done. */
+static const char *revision_of_new(const scale_set_pass *s, const azure_instance *instance)
+{
+    g_autofree char *image = azure_image_key(s->set.image);
+    bool has_model = azure_is_stamped(&s->target, s->set.tags) || instance->image == NULL ||
+                     g_str_equal(instance->image, image);
+    return has_model ? s->pool->group.revision : REVISION_UNKNOWN;
+}
+
+static pool_member member_of(scale_set_pass *s, const azure_instance *instance, const char *prefix)
+{
+    pass *p = s->p;
+    const summary *object = pass_peek(p, &azure_pool_machine_kind, object_name(s, instance->id));
+    const azure_pool_machine_traits *traits = traits_of(object);
+    pool_member member = {
+        .instance = instance,
+        .id = instance->id,
+        .provider_id = arena_text(pass_arena(p), g_strconcat(prefix, instance->id, NULL)),
+        .zone = instance->zone,
+        .revision = traits->model != NULL ? traits->model : revision_of_new(s, instance),
+        .created = instance->created,
+        .state = g_str_equal(instance->state, "Deleting") ? INSTANCE_ENDING : INSTANCE_ACTIVE,
+        .object = object,
+        .marked = traits->marked,
+        .failed = traits->failed,
+    };
+    if (!azure_instance_is_steady(instance))
+        wake_object(p, object);
+    if (object != NULL && traits->model == NULL && member.revision != NULL) {
+        meta_set_annotation(pass_edit(p, pass_open(p, object)), ANNOTATION_AZURE_MODEL,
+                            member.revision);
+        s->is_enrolling = true;
     }
-    pass_end_independent(s->p);
-    return undrained == NULL
-               ? verdict_settled()
-               : verdict_waiting(s->p, "Draining", "waiting for Machine %s to be drained",
-                                 undrained->name);
+    return member;
 }
 
-static verdict request_permits(pool_pass *s)
+/* Returns how many are active. */
+static int list_members(scale_set_pass *s)
 {
-    verdict state = verdict_settled();
+    arena *memory = pass_arena(s->p);
+    pool_group *group = &s->pool->group;
+    size_t count = json_object_size(s->set.instances);
+    const char *prefix = scale_set_provider_id(memory, &s->target, "");
+    azure_instance *instance = arena_array(memory, azure_instance, count);
+    int active = 0;
+    group->members = arena_array(memory, pool_member, count);
     pass_begin_independent(s->p);
     tree_each_member(id, entry, s->set.instances) {
-        const char *name = set_object_name(s, id);
-        gate_subject instance = {
-            .cluster_name = s->target.at.cluster,
-            .provider_id = scale_set_provider_id(pass_arena(s->p), &s->target, id),
-            .machine = pass_get(s->p, &machine_kind, name),
-            .object = pass_get(s->p, &azure_pool_machine_kind, name),
-        };
-        state = either(state, gate_request(s->p, instance));
+        record_read(&azure_instance_record, entry, instance);
+        pool_member member = member_of(s, instance++, prefix);
+        group->members[group->member_count++] = member;
+        active += member.state == INSTANCE_ACTIVE;
     }
     pass_end_independent(s->p);
+    return active;
+}
+
+static object_meta *new_object(pool_pass *pp, const pool_member *member)
+{
+    scale_set_pass *s = pp->cloud;
+    arena *memory = pass_arena(pp->p);
+    azure_pool_machine *made = object_new(memory, &azure_pool_machine_kind, pp->own->namespace,
+                                          object_name(s, member->id));
+    made->instance_id = member->id;
+    made->provider_id = member->provider_id;
+    meta_set_label(&made->meta, s->target.at.cluster, "owned");
+    meta_set_label(&made->meta, LABEL_AZURE_POOL, arena_text(memory, name_as_label(pp->own->name)));
+    meta_set_annotation(&made->meta, ANNOTATION_AZURE_MODEL, member->revision);
+    meta_add_finalizer(&made->meta, FINALIZER_AZURE_POOL_MACHINE);
+    s->is_enrolling = true;
+    return &made->meta;
+}
+
+static bool is_gone(pool_pass *pp, const summary *object)
+{
+    wake_object(pp->p, object);
+    return traits_of(object)->gone;
+}
+
+/* The group */
+
+/* Capacity that has no instance yet. Soon after a write the list may just be behind; later it
+ * means that Azure has given up on them, or has evicted them. */
+static bool awaits_instances(scale_set_pass *s)
+{
+    const pool_group *group = &s->pool->group;
+    json_t *notes = pass_notes(s->p);
+    bool is_busy = s->work.running || (group->exists && !azure_is_at_rest(s->set.state));
+    if (is_busy || (int)group->member_count >= s->set.capacity) {
+        tree_set(notes, "shortSince", NULL);
+        return is_busy;
+    }
+    instant since = tree_int(notes, "shortSince", pass_now(s->p));
+    tree_set(notes, "shortSince", json_integer(since));
+    return !pass_reached(s->p, since + MINUTES(1) + 2 * azure_sweep_period(s->set.capacity, true));
+}
+
+static void describe_group(scale_set_pass *s)
+{
+    pool_group *group = &s->pool->group;
+    group->is_deleting = g_strcmp0(s->set.state, "Deleting") == 0;
+    group->capacity = list_members(s);
+    if (awaits_instances(s)) {
+        group->capacity += MAX(s->set.capacity - (int)group->member_count, 0);
+        group->busy = azure_work_verdict(s->p, &s->work, "WaitingForAzure",
+                                         "Azure is working on the scale set");
+        s->is_changing = true;
+    } else if (!group->exists && count_objects(s) > 0) {
+        /* A set that is made again counts from 0 again, and its instances would inherit them. */
+        group->busy =
+            verdict_waiting(s->p, "ScaleSetMissing", "the scale set is gone; its objects go first");
+    }
+    if (s->pool->sized_externally)
+        group->capacity = s->set.capacity;
+}
+
+static verdict observe(pool_pass *pp)
+{
+    scale_set_pass *s = pp->cloud;
+    pass *p = pp->p;
+    *s = (scale_set_pass){.p = p, .pool = pp, .own = (azure_machine_pool *)pp->own};
+    verdict state = azure_is_placed_and_deleting(pp->own)
+                        ? azure_return_to_pool(p, pp->own, pp->own, &s->target)
+                        : locate(s);
+    if (!is_settled(state) || !is_settled(state = azure_pin_tenant(p, pp->own, &s->target)))
+        return state;
+    s->work = azure_work_follow(p, pp->own, &s->target, FUTURE_OF_SET, s->target.at.name);
+    if (!scale_set_read(p, &s->target, false, &s->set))
+        return verdict_unsure(p);
+    pp->group.exists = s->set.resource != NULL;
+    state = claim(s);
+    if (!is_settled(state) || pp->group.is_foreign)
+        return state;
+    if (!pp->own->deleting) {
+        scale_set_write_cloud_config(s);
+        scale_set_resolve(s);
+    }
+    describe_group(s);
+    return pass_sure(p) ? state : verdict_unsure(p);
+}
+
+static verdict resolve(pool_pass *pp, pool_revision *target)
+{
+    const scale_set_pass *s = pp->cloud;
+    const azure_machine_pool *own = s->own;
+    int surge = own->max_surge != NULL ? count_or_percent(own->max_surge, pp->size, true) : 1;
+    pp->surge = MIN(surge, MAX(LARGEST_SET - pp->size, 1));
+    pp->unavailable = count_or_percent(own->max_unavailable, pp->size, false);
+    pp->delays.end = MINUTES(int_or(own->template.termination_notice_minutes, 0));
+    pp->order = g_strcmp0(own->delete_policy, "Newest") == 0 ? DELETE_NEWEST : DELETE_OLDEST;
+    if (g_strcmp0(own->delete_policy, "Random") == 0)
+        pp->order = DELETE_ANY;
+    target->id = s->wanted.id;
+    target->resolved = s->wanted.resolved;
+    return s->resolved;
+}
+
+static verdict destroy(pool_pass *pp)
+{
+    scale_set_pass *s = pp->cloud;
+    pass *p = pp->p;
+    if (!pp->group.is_foreign && (pp->group.exists || s->work.running)) {
+        s->is_changing = true;
+        if (!s->work.running && !pp->group.is_deleting)
+            azure_work_start(p, &s->target, scale_set_delete(p, &s->target, &s->set));
+        return azure_work_verdict(p, &s->work, "ScaleSetDeleting", "deleting the scale set");
+    }
+    verdict state = pp->group.is_foreign ? verdict_settled() : scale_set_sync_roles(s, s->own);
+    if (is_settled(state) && count_objects(s) > 0)
+        return verdict_waiting(p, "InstanceLeaving",
+                               "waiting for the objects of its instances to go");
     return state;
 }
 
-static verdict delete_set(pool_pass *s)
-{
-    if (is_anothers(s))
-        return verdict_settled();
-    if (!s->work.running && s->set.resource == NULL)
-        return set_sync_roles(s);
-    s->is_writing = true;
-    if (!s->work.running && g_strcmp0(s->set.state, "Deleting") != 0) {
-        verdict permits = request_permits(s);
-        if (!is_settled(permits))
-            return permits;
-        azure_work_start(s->p, &s->target, scale_set_delete(s->p, &s->target, &s->set));
-    }
-    return azure_work_verdict(s->p, &s->work, "ScaleSetDeleting", "deleting the scale set");
-}
+/* Status */
 
-static verdict let_go(pool_pass *s)
+/* Sets the count of those that are Ready, and the lowest version that a Node runs. */
+static void report_members(const scale_set_pass *s)
 {
-    if (set_objects(s->p, s->own).count > 0 || !pass_sure(s->p))
-        return verdict_waiting(s->p, "InstanceLeaving",
-                               "waiting for the objects of its instances to go");
-    meta_remove_finalizer(&s->own->meta, FINALIZER_POOL);
-    return verdict_settled();
-}
-
-static const step deleting[] = {return_to_set, read_set, drain_members, delete_set, let_go, NULL};
-
-static verdict track_progress(pool_pass *s, verdict reached)
-{
-    int replicas = int_or(s->context.pool->replicas, 0);
-    const char *goal = arena_printf(pass_arena(s->p), "%d of %s", replicas, s->digest);
-    json_t *notes = pass_notes(s->p);
-    progress_facts facts = {
-        .remaining = MAX(replicas - s->census.fresh_available, 0) +
-                     MAX(s->census.fresh - replicas, 0) + s->census.stale + s->census.leaving,
-        .is_new_goal = tree_get(notes, "goal") != NULL && !tree_is(notes, "goal", goal),
-        .is_held = s->is_idling,
-        .is_rolling = s->census.stale > 0,
-    };
-    if (is_settled(reached) || pool_is_sized_externally(s->context.pool))
-        facts.remaining = 0;
-    tree_set_string(notes, "goal", goal);
-    return either(reached.state == VERDICT_FAILED ? reached : verdict_settled(),
-                  progress_track(s->p, &s->own->meta, CONDITIONS_OLD_FORM, s->policy.deadline,
-                                 facts, reached));
-}
-
-static void report_set(pool_pass *s, verdict reached)
-{
+    const pool_pass *pp = s->pool;
     azure_machine_pool *own = s->own;
-    int replicas = int_or(s->context.pool->replicas, 0);
-    bool exists = s->set.resource != NULL;
-    bool is_new = !exists || g_strcmp0(s->set.state, "Creating") == 0;
+    bool lists = pp->group.member_count > 0 && pp->group.member_count <= MOST_REPORTED;
+    own->instances = lists ? arena_tree(pass_arena(s->p), json_array()) : NULL;
+    own->replicas = 0;
+    own->version = NULL;
+    pool_each_member(each, pp)
+    {
+        const azure_pool_machine_traits *traits = traits_of(each->object);
+        const azure_instance *instance = each->instance;
+        own->replicas += traits->ready;
+        if (traits->version != NULL &&
+            (own->version == NULL || strverscmp(traits->version, own->version) < 0))
+            own->version = traits->version;
+        azure_pool_instance entry = {
+            .id = each->id,
+            .name = instance->name,
+            .provider_id = each->provider_id,
+            .state = instance->state,
+            .version = traits->version,
+            .latest_model = json_boolean(g_strcmp0(each->revision, s->wanted.id) == 0),
+        };
+        if (lists)
+            json_array_append_new(own->instances,
+                                  record_to_tree(&azure_pool_instance_record, &entry));
+    }
+}
+
+static void report_set(const scale_set_pass *s)
+{
+    const pool_pass *pp = s->pool;
+    azure_machine_pool *own = s->own;
+    bool is_new = !pp->group.exists || g_strcmp0(s->set.state, "Creating") == 0;
     /* One instance that failed leaves the whole set Failed until its next write. */
-    bool has_failed = g_strcmp0(s->set.state, "Failed") == 0 && own->replicas < replicas;
-    bool is_current = exists && g_str_equal(s->set_digest, s->digest) && s->census.stale == 0;
+    bool has_failed = g_strcmp0(s->set.state, "Failed") == 0 && own->replicas < pp->size;
+    bool is_current = pp->group.exists && g_strcmp0(pp->group.revision, s->wanted.id) == 0 &&
+                      pp->decision.counts.outdated == 0;
 
     own->state = s->set.state;
     own->ready = json_boolean(!is_new);
@@ -234,43 +325,49 @@ static void report_set(pool_pass *s, verdict reached)
         (condition){"ScaleSetModelUpdated", truth_of(is_current), "ScaleSetModelOutOfDate"});
     azure_report(
         s->p, &own->meta,
-        (condition){"ScaleSetDesiredReplicas", truth_of(own->replicas == replicas),
-                    own->replicas < replicas ? "ScaleSetScalingUp" : "ScaleSetScalingDown"});
-    if (is_settled(reached))
-        own->last_reconciled_replicas = some_int(replicas);
-    if (is_settled(reached) && is_current)
-        own->version = s->context.pool->template.spec.version;
+        (condition){"ScaleSetDesiredReplicas", truth_of(own->replicas == pp->size),
+                    own->replicas < pp->size ? "ScaleSetScalingUp" : "ScaleSetScalingDown"});
 }
+
+static void report_status(pool_pass *pp, verdict state)
+{
+    scale_set_pass *s = pp->cloud;
+    azure_machine_pool *own = (azure_machine_pool *)pp->own;
+    if (s->is_changing || pp->decision.counts.leaving > 0)
+        scale_set_read(pp->p, &s->target, true, &s->set);
+    if (pp->is_decided && pass_sure(pp->p)) {
+        report_members(s);
+        report_set(s);
+    }
+    if (pp->is_decided && is_settled(state))
+        own->last_reconciled_replicas = some_int(pp->size);
+    own->provider_ids = pp->provider_ids;
+    own->failure_reason = azure_needs_attention(state) ? state.reason : NULL;
+    own->failure_message = azure_needs_attention(state) ? state.message : NULL;
+    azure_report(pp->p, pp->own, condition_of("Ready", state));
+}
+
+static const pool_driver driver = {
+    .context_size = sizeof(scale_set_pass),
+    .finalizer = FINALIZER_POOL,
+    .instance_kind = &azure_pool_machine_kind,
+    .observe = observe,
+    .new_object = new_object,
+    .is_gone = is_gone,
+    .resolve = resolve,
+    .ensure = scale_set_ensure,
+    .destroy = destroy,
+    .report = report_status,
+};
 
 static verdict reconcile(pass *p, void *record)
 {
-    azure_machine_pool *own = record;
-    pool_pass s = {p, own, pool_context_of(p, &own->meta)};
-    if (s.context.paused) {
-        meta_set_annotation(&own->meta, ANNOTATION_BLOCK_MOVE, NULL);
-        progress_pause(p, &own->meta, CONDITIONS_OLD_FORM);
-        return verdict_paused(p);
-    }
-    if (own->meta.deleting && !meta_has_finalizer(&own->meta, FINALIZER_POOL))
-        return verdict_settled();
-
-    verdict reached = verdict_settled();
-    for (const step *next = own->meta.deleting ? deleting : converging;
-         *next && is_settled(reached); next++)
-        reached = (*next)(&s);
-    if (s.is_writing || s.census.leaving > 0)
-        scale_set_read(p, &s.target, true, &s.set);
-    if (s.is_counted && pass_sure(p)) {
-        reached = track_progress(&s, reached);
-        report_set(&s, reached);
-    }
-
-    reached = pass_conclude(p, reached);
-    own->failure_reason = azure_needs_attention(reached) ? reached.reason : NULL;
-    own->failure_message = azure_needs_attention(reached) ? reached.message : NULL;
-    azure_report(p, &own->meta, condition_of("Ready", reached));
-    return reached;
+    return azure_reconcile_pool(p, record, &driver);
 }
 
-const controller azure_machine_pool_controller = {"azuremachinepool", &azure_machine_pool_kind,
-                                                  reconcile, .account = &azure_account};
+const controller azure_machine_pool_controller = {
+    .name = "azuremachinepool",
+    .kind = &azure_machine_pool_kind,
+    .reconcile = reconcile,
+    .account = &azure_account,
+};

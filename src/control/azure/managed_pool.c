@@ -1,4 +1,4 @@
-/* The reconciler of AzureManagedMachinePools. AKS makes, drains and replaces the nodes. */
+/* The pool driver of AzureManagedMachinePools. AKS makes, drains and replaces the nodes. */
 #include <string.h>
 
 #include "api/azure/future.h"
@@ -8,80 +8,17 @@
 #include "control/azure/controllers.h"
 #include "control/azure/ownership.h"
 #include "control/core/gate.h"
-#include "control/rollout/pacing.h"
 
 typedef struct {
     pass *p;
+    pool_pass *pool;
     azure_managed_pool *own;
-    pool_context context;
     const azure_cluster *control_plane;
     azure_target target;
     agent_pool actual;
     azure_work work;
     bool is_changing, is_ready;
 } aks_pass;
-
-typedef verdict (*step)(aks_pass *s);
-
-static verdict locate_pool(aks_pass *s)
-{
-    verdict owners = pool_awaits_owners(s->p, &s->context);
-    if (s->context.pool == NULL || s->context.cluster == NULL)
-        return owners;
-    verdict state = azure_cluster_of(s->p, &s->context, &s->control_plane);
-    if (!is_settled(state))
-        return state;
-    if (s->control_plane->meta.kind != &azure_control_plane_kind)
-        return verdict_failed(s->p, "NotAnAKSCluster", "Cluster %s has no AzureManagedControlPlane",
-                              s->context.cluster_name);
-    if (!is_settled(owners) && !s->control_plane->initialized)
-        return owners;
-    azure_placement wanted = {.group = azure_cluster_group(s->control_plane),
-                              .name = s->own->name != NULL ? s->own->name : s->own->meta.name,
-                              .cluster = s->context.cluster_name,
-                              .aks_cluster = s->control_plane->meta.name};
-    return azure_locate(s->p, &s->own->meta, s->control_plane, wanted, &s->target);
-}
-
-static verdict read_pool(aks_pass *s)
-{
-    verdict state = azure_pin_tenant(s->p, &s->own->meta, &s->target);
-    if (!is_settled(state))
-        return state;
-    s->work =
-        azure_work_follow(s->p, &s->own->meta, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
-    if (!agent_pool_read(s->p, &s->target, false, &s->actual))
-        return verdict_unsure(s->p);
-    return state;
-}
-
-static bool exists(const aks_pass *s)
-{
-    return s->actual.properties != NULL;
-}
-
-static bool is_busy(const aks_pass *s)
-{
-    return s->work.running || (exists(s) && !azure_is_at_rest(s->actual.state));
-}
-
-/* With the autoscaler on, the count is AKS's, and the MachinePool follows it. */
-static int choose_count(aks_pass *s)
-{
-    const machine_pool *pool = s->context.pool;
-    const azure_managed_pool *own = s->own;
-    bool autoscales = own->scaling != NULL;
-    if (autoscales != pool_is_sized_externally(pool))
-        meta_set_annotation(pass_edit(s->p, pool), ANNOTATION_REPLICAS_MANAGED_BY,
-                            autoscales ? "true" : NULL);
-    int replicas = int_or(pool->replicas, 1);
-    if (!autoscales)
-        return replicas;
-    if (!exists(s))
-        return CLAMP(replicas, own->min_size.value, own->max_size.value);
-    pool_follow_size(s->p, pool, s->actual.count);
-    return s->actual.count;
-}
 
 static const char *later_of(const char *a, const char *b)
 {
@@ -112,7 +49,8 @@ static void report_downgrade(const aks_pass *s, const char *wanted, const char *
 
 static const char *wanted_version(const aks_pass *s)
 {
-    return later_of(s->context.pool->template.spec.version, s->control_plane->auto_upgrade_version);
+    return later_of(s->pool->context.pool->template.spec.version,
+                    s->control_plane->auto_upgrade_version);
 }
 
 static const char *current_version(const aks_pass *s)
@@ -126,26 +64,41 @@ static bool needs_upgrade(const aks_pass *s)
     return wanted != NULL && (current == NULL || strverscmp(wanted, current) > 0);
 }
 
-static azure_resource resource_of(aks_pass *s)
+static verdict locate(aks_pass *s)
 {
-    return (azure_resource){
-        .own = &s->own->meta,
-        .finalizer = FINALIZER_AZURE_MANAGED_POOL,
-        .target = &s->target,
-        .exists = exists(s),
-        .tags = s->actual.tags,
-        .provider_ids = s->actual.provider_ids,
-    };
+    const pool_context *context = &s->pool->context;
+    verdict owners = pool_awaits_owners(s->p, context);
+    if (context->pool == NULL || context->cluster == NULL)
+        return owners;
+    verdict state = azure_cluster_of(s->p, context, &s->control_plane);
+    if (!is_settled(state))
+        return state;
+    if (s->control_plane->meta.kind != &azure_control_plane_kind)
+        return verdict_failed(s->p, "NotAnAKSCluster", "Cluster %s has no AzureManagedControlPlane",
+                              context->cluster_name);
+    if (!is_settled(owners) && !s->control_plane->initialized)
+        return owners;
+    azure_placement wanted = {.group = azure_cluster_group(s->control_plane),
+                              .name = s->own->name != NULL ? s->own->name : s->own->meta.name,
+                              .cluster = context->cluster_name,
+                              .aks_cluster = s->control_plane->meta.name};
+    return azure_locate(s->p, &s->own->meta, s->control_plane, wanted, &s->target);
 }
 
 /* A pool with no tags of drover's may be taken by its name, as a cluster is born with one. */
-static verdict claim_pool(aks_pass *s)
+static verdict claim(aks_pass *s)
 {
-    azure_managed_pool *own = s->own;
-    azure_resource found = resource_of(s);
+    const azure_managed_pool *own = s->own;
+    azure_resource found = {.pool = s->pool,
+                            .finalizer = FINALIZER_AZURE_MANAGED_POOL,
+                            .target = &s->target,
+                            .tags = s->actual.tags,
+                            .provider_ids = s->actual.provider_ids};
     azure_owner owner = azure_owner_of(&found);
-    bool may_be_taken = exists(s) && (owner != OWNER_OTHER || asks_to_adopt(&own->meta));
-    const char *misfit = may_be_taken ? agent_pool_misfit(&s->actual, own) : NULL;
+    if (own->meta.deleting || owner == OWNER_NONE ||
+        (owner == OWNER_OTHER && !asks_to_adopt(&own->meta)))
+        return azure_claim(&found, NULL);
+    const char *misfit = agent_pool_misfit(&s->actual, own);
     if (misfit != NULL)
         return verdict_failed(s->p, "ImmutableFieldDiffers",
                               "spec.%s differs from pool %s in AKS, which cannot change it", misfit,
@@ -153,47 +106,80 @@ static verdict claim_pool(aks_pass *s)
     json_auto_t *changes = json_array();
     agent_pool_design design = {
         .pool = own,
-        .count = own->scaling != NULL ? s->actual.count : int_or(s->context.pool->replicas, 1),
+        .count =
+            own->scaling != NULL ? s->actual.count : int_or(s->pool->context.pool->replicas, 1),
         .version = needs_upgrade(s) ? wanted_version(s) : NULL,
     };
     if (owner == OWNER_UNKNOWN)
         agent_pool_compare(pass_arena(s->p), &s->actual, &design, changes);
-    verdict state = azure_claim(s->p, &found, changes);
-    if (is_settled(state) && (s->actual.provider_ids != NULL || !exists(s))) {
-        own->replicas = (int)json_array_size(s->actual.provider_ids);
-        own->provider_ids = own->replicas > 0 ? s->actual.provider_ids : NULL;
-    }
-    return state;
+    return azure_claim(&found, changes);
 }
 
-/* Leaves `version` alone unless the pool should go up to another now, and says why it must wait. */
-static verdict choose_version(aks_pass *s, const char **version)
+static verdict await_aks(const aks_pass *s)
 {
+    bool is_working = s->pool->group.exists && !azure_is_at_rest(s->actual.state);
+    if (!is_working && !s->work.running)
+        return verdict_settled();
+    return azure_work_verdict(s->p, &s->work,
+                              is_working ? given_or(s->actual.state, "Updating") : "Updating",
+                              "AKS is working on the pool");
+}
+
+static verdict observe(pool_pass *pp)
+{
+    aks_pass *s = pp->cloud;
+    pass *p = pp->p;
+    *s = (aks_pass){.p = p, .pool = pp, .own = (azure_managed_pool *)pp->own};
+    verdict state = azure_is_placed_and_deleting(pp->own)
+                        ? azure_return_to_pool(p, pp->own, pp->own, &s->target)
+                        : locate(s);
+    if (!is_settled(state) || !is_settled(state = azure_pin_tenant(p, pp->own, &s->target)))
+        return state;
+    s->work = azure_work_follow(p, pp->own, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
+    if (!agent_pool_read(p, &s->target, false, &s->actual))
+        return verdict_unsure(p);
+
+    pool_group *group = &pp->group;
+    group->exists = s->actual.properties != NULL;
+    group->capacity = s->actual.count;
+    group->revision = given_or(s->actual.running_version, s->actual.version);
+    group->provider_ids = pp->provider_ids;
+    if (s->actual.provider_ids != NULL || !group->exists)
+        group->provider_ids =
+            json_array_size(s->actual.provider_ids) > 0 ? s->actual.provider_ids : NULL;
+    group->busy = await_aks(s);
+    s->is_changing = !is_settled(group->busy);
+    pp->sized_externally = s->own->scaling != NULL;
+    return claim(s);
+}
+
+/* The revision of an AKS pool is its version. With the autoscaler on, the count is AKS's. */
+static verdict resolve(pool_pass *pp, pool_revision *target)
+{
+    const aks_pass *s = pp->cloud;
     const azure_cluster *plane = s->control_plane;
+    if (pp->sized_externally != pool_is_sized_externally(pp->context.pool))
+        meta_set_annotation(pass_edit(pp->p, pp->context.pool), ANNOTATION_REPLICAS_MANAGED_BY,
+                            pp->sized_externally ? "true" : NULL);
+    if (pp->sized_externally && !pp->group.exists)
+        pp->size = CLAMP(pp->size, s->own->min_size.value, s->own->max_size.value);
+
     const char *wanted = wanted_version(s);
     const char *limit = later_of(plane->version, plane->auto_upgrade_version);
     report_downgrade(s, wanted, current_version(s));
-    if (!needs_upgrade(s))
-        return verdict_settled();
-    if (exceeds(wanted, limit))
-        return verdict_waiting(s->p, "WaitingForControlPlane",
+    target->id = later_of(wanted, current_version(s));
+    if (needs_upgrade(s) && exceeds(wanted, limit))
+        return verdict_waiting(pp->p, "WaitingForControlPlane",
                                "version %s is above %s, which AzureManagedControlPlane %s has",
                                wanted, limit, plane->meta.name);
-
-    rollout_policy policy;
-    verdict held = verdict_settled();
-    if (exists(s) && policy_of(s->p, &s->context.pool->meta, &policy, &held))
-        held = pacing_of(s->p, &(rollout_policy){.window = policy.window}, (summary_list){0}).why;
-    if (is_settled(held))
-        *version = wanted;
-    return held;
+    return verdict_settled();
 }
 
 /* NULL for a cluster that has a network of AKS's own making. */
 static const char *choose_subnet(aks_pass *s)
 {
     const azure_cluster *plane = s->control_plane;
-    if (s->own->subnet == NULL && !exists(s))
+    if (s->own->subnet == NULL && !s->pool->group.exists)
         s->own->subnet = plane->subnet;
     if (s->own->subnet == NULL)
         return NULL;
@@ -201,135 +187,123 @@ static const char *choose_subnet(aks_pass *s)
     return azure_subnet_id(pass_arena(s->p), &s->target, &network, s->own->subnet);
 }
 
-static verdict steer_pool(aks_pass *s)
+static verdict write_pool(aks_pass *s, const agent_pool_design *design)
 {
     pass *p = s->p;
+    verdict permit = agent_pool_may_lose_nodes(&s->actual, design)
+                         ? gate_delegate(p, s->target.at.cluster)
+                         : verdict_settled();
+    if (!is_settled(permit))
+        return permit;
+    s->is_changing = true;
+    azure_work_start(p, &s->target, agent_pool_write(p, &s->target, &s->actual, design));
+    return s->pool->group.exists ? azure_work_verdict(p, &s->work, "Updating", "updating the pool")
+                                 : azure_work_verdict(p, &s->work, "Creating", "creating the pool");
+}
+
+static verdict ensure(pool_pass *pp, const pool_revision *revision, int capacity)
+{
+    aks_pass *s = pp->cloud;
+    pass *p = pp->p;
     agent_pool_design design = {
-        s->own, choose_count(s), .subnet_id = choose_subnet(s),
-        .tags = azure_tags_for(p, &s->own->meta, &s->target, s->actual.tags, s->own->tags)};
-    s->is_changing = is_busy(s);
-    if (s->is_changing)
-        return azure_work_verdict(p, &s->work,
-                                  azure_is_at_rest(s->actual.state) || !exists(s) ? "Updating"
-                                                                                  : s->actual.state,
-                                  "AKS is working on the pool");
+        .pool = s->own,
+        .count = capacity,
+        .version = revision != NULL && needs_upgrade(s) ? revision->id : NULL,
+        .subnet_id = choose_subnet(s),
+        .tags = azure_tags_for(p, pp->own, &s->target, s->actual.tags, s->own->tags),
+    };
+    /* Any write would have AKS take up an upgrade that it has not finished. */
+    bool holds_upgrade = revision == NULL && g_strcmp0(pp->group.revision, current_version(s)) != 0;
+    if (!is_settled(pp->group.busy) || holds_upgrade)
+        return verdict_settled();
     if (g_strcmp0(s->actual.power, "Stopped") == 0)
         return verdict_waiting(p, "Stopped", "the pool is stopped in AKS");
-    if (design.count == 0 && g_strcmp0(s->own->mode, "System") == 0)
+    if (capacity == 0 && g_strcmp0(s->own->mode, "System") == 0)
         return verdict_failed(
             p, "InvalidSize",
             "the MachinePool's spec.replicas must be 1 or more for a System pool");
-    verdict held = choose_version(s, &design.version);
-    if (!exists(s) && !is_settled(held))
-        return held;
+    if (!agent_pool_is_up_to_date(pass_arena(p), &s->actual, &design))
+        return write_pool(s, &design);
 
-    s->is_changing = !agent_pool_is_up_to_date(pass_arena(p), &s->actual, &design);
-    if (s->is_changing) {
-        verdict permit = agent_pool_may_lose_nodes(&s->actual, &design)
-                             ? gate_delegate(p, s->target.at.cluster)
-                             : verdict_settled();
-        if (!is_settled(permit))
-            return permit;
-        azure_work_start(p, &s->target, agent_pool_write(p, &s->target, &s->actual, &design));
-        return exists(s) ? azure_work_verdict(p, &s->work, "Updating", "updating the pool")
-                         : azure_work_verdict(p, &s->work, "Creating", "creating the pool");
-    }
+    int listed = (int)json_array_size(pp->provider_ids);
     s->is_ready = true;
-    s->is_changing = s->own->replicas < design.count;
-    return s->is_changing ? verdict_waiting(p, "Scaling", "AKS lists %d of %d nodes",
-                                            s->own->replicas, design.count)
-                          : held;
+    s->is_changing = listed < capacity;
+    return s->is_changing
+               ? verdict_waiting(p, "Scaling", "AKS lists %d of %d nodes", listed, capacity)
+               : verdict_settled();
 }
 
-static const step converging[] = {locate_pool, read_pool, claim_pool, steer_pool, NULL};
-
-static verdict return_to_pool(aks_pass *s)
+static verdict keep_last_system_pool(const aks_pass *s)
 {
-    const char *placement = meta_annotation(&s->own->meta, ANNOTATION_AZURE_PLACEMENT);
-    return placement != NULL
-               ? azure_return_to(s->p, &s->own->meta, placement,
-                                 meta_annotation(&s->own->meta, ANNOTATION_CLOUD_ACCOUNT),
-                                 &s->target)
-               : locate_pool(s);
+    const capi_cluster *cluster = s->pool->context.cluster;
+    if (cluster != NULL && !cluster->meta.deleting)
+        return verdict_failed(s->p, "LastSystemPool",
+                              "AKS keeps one System pool; add another, or delete the Cluster");
+    s->pool->group.is_foreign = true;
+    pass_event(s->p, true, "LastSystemPool",
+               "pool %s stays in Azure until its AKS cluster is deleted", s->target.at.name);
+    return verdict_settled();
 }
 
-static verdict drain_nodes(aks_pass *s)
+static verdict destroy(pool_pass *pp)
 {
-    verdict state = verdict_settled();
-    pass_begin_independent(s->p);
+    aks_pass *s = pp->cloud;
+    pass *p = pp->p;
+    if (pp->group.is_foreign)
+        return verdict_settled();
+    if (!is_settled(pp->group.busy) || !pp->group.exists)
+        return pp->group.busy;
+    if (agent_pool_is_last_system_pool(p, &s->target, &s->actual))
+        return keep_last_system_pool(s);
+
+    verdict drained = verdict_settled();
+    s->is_changing = true;
+    pass_begin_independent(p);
     tree_each(id, s->actual.provider_ids) {
         gate_subject node = {.cluster_name = s->target.at.cluster,
                              .provider_id = json_string_value(id),
-                             .object = &s->own->meta};
-        state = either(state, gate_request(s->p, node));
+                             .object = pp->own};
+        drained = either(drained, gate_request(p, node));
     }
-    pass_end_independent(s->p);
-    return state;
+    pass_end_independent(p);
+    if (!is_settled(drained))
+        return drained;
+    azure_work_start(p, &s->target, agent_pool_delete(p, &s->target, &s->actual));
+    return azure_work_verdict(p, &s->work, "Deleting", "deleting the pool");
 }
 
-static verdict delete_pool(aks_pass *s)
+static void report_status(pool_pass *pp, verdict state)
 {
-    pass *p = s->p;
-    azure_resource found = resource_of(s);
-    s->is_changing = true;
-    if (exists(s) && azure_owner_of(&found) != OWNER_SELF) {
-        azure_spare_nodes(p, &s->context);
-        return verdict_settled();
-    }
-    if (is_busy(s))
-        return azure_work_verdict(p, &s->work, "Deleting", "AKS is working on the pool");
-    if (!exists(s))
-        return verdict_settled();
-    if (!agent_pool_is_last_system_pool(p, &s->target, &s->actual)) {
-        verdict drained = drain_nodes(s);
-        if (!is_settled(drained))
-            return drained;
-        azure_work_start(p, &s->target, agent_pool_delete(p, &s->target, &s->actual));
-        return azure_work_verdict(p, &s->work, "Deleting", "deleting the pool");
-    }
-    if (s->context.cluster != NULL && !s->context.cluster->meta.deleting)
-        return verdict_failed(p, "LastSystemPool",
-                              "AKS keeps one System pool; add another, or delete the Cluster");
-    azure_spare_nodes(p, &s->context);
-    pass_event(p, true, "LastSystemPool", "pool %s stays in Azure until its AKS cluster is deleted",
-               s->target.at.name);
-    return verdict_settled();
+    aks_pass *s = pp->cloud;
+    azure_managed_pool *own = (azure_managed_pool *)pp->own;
+    if (s->is_changing)
+        agent_pool_read(pp->p, &s->target, true, &s->actual);
+    own->provider_ids = pp->provider_ids;
+    own->replicas = (int)json_array_size(pp->provider_ids);
+    own->ready = json_boolean(s->is_ready);
+    own->error_reason = azure_needs_attention(state) ? state.reason : NULL;
+    own->error_message = azure_needs_attention(state) ? state.message : NULL;
+    azure_report(pp->p, pp->own, condition_of("AgentPoolsReady", state));
+    azure_report(pp->p, pp->own, condition_of("Ready", s->is_ready ? verdict_settled() : state));
 }
 
-static verdict let_go(aks_pass *s)
-{
-    meta_remove_finalizer(&s->own->meta, FINALIZER_AZURE_MANAGED_POOL);
-    return verdict_settled();
-}
-
-static const step deleting[] = {return_to_pool, read_pool, delete_pool, let_go, NULL};
+static const pool_driver driver = {
+    .context_size = sizeof(aks_pass),
+    .finalizer = FINALIZER_AZURE_MANAGED_POOL,
+    .observe = observe,
+    .resolve = resolve,
+    .ensure = ensure,
+    .destroy = destroy,
+    .report = report_status,
+};
 
 static verdict reconcile(pass *p, void *record)
 {
-    azure_managed_pool *own = record;
-    aks_pass s = {p, own, pool_context_of(p, &own->meta)};
-    if (s.context.paused) {
-        meta_set_annotation(&own->meta, ANNOTATION_BLOCK_MOVE, NULL);
-        return verdict_paused(p);
-    }
-    if (own->meta.deleting && !meta_has_finalizer(&own->meta, FINALIZER_AZURE_MANAGED_POOL))
-        return verdict_settled();
-
-    verdict reached = verdict_settled();
-    for (const step *next = own->meta.deleting ? deleting : converging;
-         *next && is_settled(reached); next++)
-        reached = (*next)(&s);
-    if (s.is_changing)
-        agent_pool_read(p, &s.target, true, &s.actual);
-
-    reached = pass_conclude(p, reached);
-    own->ready = json_boolean(s.is_ready);
-    own->error_reason = azure_needs_attention(reached) ? reached.reason : NULL;
-    own->error_message = azure_needs_attention(reached) ? reached.message : NULL;
-    azure_report(p, &own->meta, condition_of("AgentPoolsReady", reached));
-    azure_report(p, &own->meta, condition_of("Ready", s.is_ready ? verdict_settled() : reached));
-    return reached;
+    return azure_reconcile_pool(p, record, &driver);
 }
 
 const controller azure_managed_pool_controller = {
-    "azuremanagedmachinepool", &azure_managed_pool_kind, reconcile, .account = &azure_account};
+    .name = "azuremanagedmachinepool",
+    .kind = &azure_managed_pool_kind,
+    .reconcile = reconcile,
+};

@@ -24,12 +24,6 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
            !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
 }
 
-void azure_spare_nodes(pass *p, const pool_context *context)
-{
-    if (context->pool != NULL)
-        ((machine_pool *)pass_edit(p, context->pool))->node_refs = NULL;
-}
-
 /* An object of either kind says which resource is its own in the provider IDs of its spec. */
 static bool names_resource(const object_meta *pool, const azure_resource *found)
 {
@@ -49,8 +43,8 @@ static bool names_resource(const object_meta *pool, const azure_resource *found)
 
 azure_owner azure_owner_of(const azure_resource *found)
 {
-    const object_meta *own = found->own;
-    if (!found->exists)
+    const object_meta *own = found->pool->own;
+    if (!found->pool->group.exists)
         return OWNER_NONE;
     if (azure_is_foreign(found->target, own->namespace, own->name, found->tags))
         return OWNER_OTHER;
@@ -64,8 +58,9 @@ azure_owner azure_owner_of(const azure_resource *found)
 static const object_meta *tagged_owner(pass *p, const azure_resource *found)
 {
     g_auto(GStrv) parts = g_strsplit(given_or(tree_string(found->tags, TAG_OWNER), ""), "/", 2);
-    const object_meta *pool =
-        g_strv_length(parts) == 2 ? pass_get_in(p, found->own->kind, parts[0], parts[1]) : NULL;
+    const object_meta *pool = g_strv_length(parts) == 2
+                                  ? pass_get_in(p, found->pool->own->kind, parts[0], parts[1])
+                                  : NULL;
     azure_placement at;
     if (pool == NULL || !azure_placement_parse(
                             pass_arena(p), meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT), &at))
@@ -79,9 +74,10 @@ static const object_meta *tagged_owner(pass *p, const azure_resource *found)
 /* An object that records a resource which has no tags of drover's, as one of upstream's does. */
 static const object_meta *untagged_owner(pass *p, const azure_resource *found)
 {
-    summary_list pools = pass_list_everywhere(p, found->own->kind);
+    summary_list pools = pass_list_everywhere(p, found->pool->own->kind);
     list_each(each, pools) {
-        if (!g_str_equal(each->uid, found->own->uid) && names_resource(pass_open(p, each), found))
+        if (!g_str_equal(each->uid, found->pool->own->uid) &&
+            names_resource(pass_open(p, each), found))
             return pass_open(p, each);
     }
     return NULL;
@@ -100,7 +96,7 @@ static verdict check_take_over(pass *p, const azure_resource *found, azure_owner
                               "%s belongs to %s %s/%s, which still exists; keep that object, or "
                               "give this pool a name of its own in Azure",
                               id, rival->kind->name, rival->namespace, rival->name);
-    if (asks_to_adopt(found->own))
+    if (asks_to_adopt(found->pool->own))
         return verdict_settled();
     if (owner == OWNER_OTHER)
         return verdict_failed(p, "OwnedElsewhere",
@@ -121,20 +117,22 @@ static verdict check_take_over(pass *p, const azure_resource *found, azure_owner
                           id, listed->str);
 }
 
-verdict azure_claim(pass *p, const azure_resource *found, const json_t *changes)
+verdict azure_claim(const azure_resource *found, const json_t *changes)
 {
+    pool_pass *pp = found->pool;
     azure_owner owner = azure_owner_of(found);
-    verdict state = owner == OWNER_OTHER || owner == OWNER_UNKNOWN
-                        ? check_take_over(p, found, owner, changes)
+    bool is_anothers = owner == OWNER_OTHER || owner == OWNER_UNKNOWN;
+    pp->group.is_foreign = is_anothers && pp->own->deleting;
+    verdict state = is_anothers && !pp->own->deleting
+                        ? check_take_over(pp->p, found, owner, changes)
                         : verdict_settled();
     if (!is_settled(state))
         return state;
-    found->target->at.claimed = found->exists && tree_get(found->tags, TAG_STORE) == NULL;
-    azure_placement_record(found->own, &found->target->at);
-    meta_add_finalizer(found->own, found->finalizer);
-    /* Upstream's note to clusterctl, which nobody else would take away. */
-    meta_set_annotation(found->own, ANNOTATION_BLOCK_MOVE, NULL);
-    pass_checkpoint(p);
+    found->target->at.claimed =
+        pp->group.exists && !pp->group.is_foreign && tree_get(found->tags, TAG_STORE) == NULL;
+    azure_placement_record(pp->own, &found->target->at);
+    keep_finalizer(pp->p, pp->own, found->finalizer);
+    pass_checkpoint(pp->p);
     return state;
 }
 

@@ -1,6 +1,7 @@
 /* Whose a scale set or an AKS pool is, and when a pool's object may take one over. */
 #pragma once
 #include "control/azure/access.h"
+#include "control/pool/instance.h"
 
 typedef enum {
     OWNER_NONE,    /* There is no such resource. */
@@ -11,10 +12,9 @@ typedef enum {
 
 /* What a pool's object found at its place. */
 typedef struct {
-    object_meta *own;
+    pool_pass *pool;       /* Its group says whether the resource exists. */
     const char *finalizer; /* Of the object's kind. */
     azure_target *target;
-    bool exists;
     const json_t *tags;
     const json_t *provider_ids; /* Of its instances. A scale set gives its own ID instead. */
 } azure_resource;
@@ -23,8 +23,9 @@ azure_owner azure_owner_of(const azure_resource *found);
 
 /* Settled if the object may manage the resource, and then stores the finalizer and the placement
  * before any later effect. `changes` is a list of sentences on what the object would change beside
- * tags, and counts only for OWNER_UNKNOWN. */
-verdict azure_claim(pass *p, const azure_resource *found, const json_t *changes);
+ * tags, and counts only for OWNER_UNKNOWN. An object that is being deleted takes nothing over:
+ * its group is marked as foreign instead. */
+verdict azure_claim(const azure_resource *found, const json_t *changes);
 
 /* Whether the tags of a resource say that another store, or another pool, has it. */
 bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
@@ -36,6 +37,3 @@ bool azure_is_stamped(const azure_target *target, const json_t *tags);
 /* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */
 json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
                        const json_t *wanted);
-
-/* For a pool that goes while its instances stay: its MachinePool must not delete their Nodes. */
-void azure_spare_nodes(pass *p, const pool_context *context);

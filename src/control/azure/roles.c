@@ -3,15 +3,15 @@
 #include <string.h>
 
 #include "cloud/azure/role_assignment.h"
-#include "control/azure/pool_pass.h"
+#include "control/azure/scale_set_pass.h"
 
-static const char *given_name(const pool_pass *s)
+static const char *given_name(const scale_set_pass *s)
 {
     return given_or(s->own->role_name, s->own->old_role_name);
 }
 
 /* A list to be edited. Release 0.1.0 wrote one assignment, as a sentence. */
-static json_t *recorded_assignments(pool_pass *s)
+static json_t *recorded_assignments(scale_set_pass *s)
 {
     arena *memory = pass_arena(s->p);
     const char *text = given_or(meta_annotation(&s->own->meta, ANNOTATION_AZURE_ROLE), "");
@@ -36,12 +36,12 @@ static json_t *recorded_assignments(pool_pass *s)
     return whole;
 }
 
-static bool has_succeeded(const pool_pass *s, azure_write write)
+static bool has_succeeded(const scale_set_pass *s, azure_write write)
 {
     return g_strcmp0(s->work.last, write.description) == 0;
 }
 
-static verdict assign(pool_pass *s, role_assignment *wanted)
+static verdict assign(scale_set_pass *s, role_assignment *wanted)
 {
     azure_write write = role_assignment_create(pass_arena(s->p), wanted);
     wanted->confirmed |= has_succeeded(s, write);
@@ -54,7 +54,8 @@ static verdict assign(pool_pass *s, role_assignment *wanted)
 
 /* A principal that may assign roles and not remove them must still be able to run its pools. So a
  * refusal is reported in `refusal` and tried again, and holds nothing up. */
-static verdict remove_assignment(pool_pass *s, const role_assignment *old, const char **refusal)
+static verdict remove_assignment(scale_set_pass *s, const role_assignment *old,
+                                 const char **refusal)
 {
     azure_write write = role_assignment_delete(pass_arena(s->p), old);
     bool is_refused = s->work.refused && g_strcmp0(s->work.sent, write.description) == 0;
@@ -68,7 +69,7 @@ static verdict remove_assignment(pool_pass *s, const role_assignment *old, const
                                            "removing a role that its identity no longer needs");
 }
 
-static void record_assignments(pool_pass *s, const json_t *old, const role_assignment *wanted)
+static void record_assignments(scale_set_pass *s, const json_t *old, const role_assignment *wanted)
 {
     json_auto_t *all = tree_copy(old);
     /* A name from the spec may be that of somebody else's assignment, until Azure accepts it. */
@@ -79,7 +80,7 @@ static void record_assignments(pool_pass *s, const json_t *old, const role_assig
 }
 
 /* Those that are neither `wanted` nor removed by now. If `wanted` is recorded, it becomes that. */
-static json_t *old_assignments(pool_pass *s, role_assignment *wanted)
+static json_t *old_assignments(scale_set_pass *s, role_assignment *wanted)
 {
     json_t *old = arena_tree(pass_arena(s->p), json_array());
     tree_each(entry, recorded_assignments(s)) {
@@ -93,7 +94,7 @@ static json_t *old_assignments(pool_pass *s, role_assignment *wanted)
     return old;
 }
 
-verdict set_sync_roles(pool_pass *s)
+verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
 {
     const azure_machine_pool *own = s->own;
     role_assignment role = {.name = given_name(s),
@@ -101,7 +102,7 @@ verdict set_sync_roles(pool_pass *s)
                             .principal = s->set.principal,
                             .scope = own->role_scope},
                     *wanted = NULL;
-    if (role.principal != NULL && g_strcmp0(own->identity, "SystemAssigned") != 0)
+    if (role.principal != NULL && g_strcmp0(spec->identity, "SystemAssigned") != 0)
         return verdict_settled(); /* The instances keep their role while they have the identity. */
     if (role.principal != NULL) {
         role = role_assignment_complete(pass_arena(s->p), &s->target, role);

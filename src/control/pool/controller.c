@@ -58,7 +58,7 @@ static verdict advance(pool_reconciler *r)
     verdict state = check_is_the_pools(pp);
     if (!is_settled(state) || !is_settled(state = r->driver->observe(pp)))
         return state;
-    pool_track_members(r);
+    pool_sync_members(r);
     choose_size(r);
 
     pp->target = (pool_revision){.object = pp->own, .pool = pp->context.pool};
@@ -79,7 +79,7 @@ static verdict retire(pool_reconciler *r)
     if (!is_settled(state))
         return state;
     if (!pp->group.is_foreign) {
-        pool_track_members(r);
+        pool_sync_members(r);
         pp->ended = pool_end_members(r, false, 0);
         if (!r->all_permitted) {
             pp->ended = either(pool_end_members(r, true, G_MAXINT), pp->ended);

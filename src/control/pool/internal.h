@@ -21,7 +21,7 @@ typedef struct {
 /* members.c */
 
 /* Finds the members' Machines, makes and deletes their objects, and sets the provider IDs. */
-void pool_track_members(pool_reconciler *r);
+void pool_sync_members(pool_reconciler *r);
 
 /* Has each member that is leaving drained, asks the gate, and ends or holds it. Without `may_end`,
  * it only asks. Up to `shrink` of them take the capacity down with them. */

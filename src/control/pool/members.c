@@ -49,7 +49,7 @@ static summary_list departed_objects(const pool_reconciler *r)
     return departed;
 }
 
-void pool_track_members(pool_reconciler *r)
+void pool_sync_members(pool_reconciler *r)
 {
     pool_pass *pp = &r->shared;
     pass *p = pp->p;
