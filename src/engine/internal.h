@@ -18,8 +18,9 @@ struct task {
     run *run;                    /* Effects under way, or waiting for the cache to show them. */
     timer *alarm;
     GTimeSpan alarm_at;
-    GTimeSpan rests_until; /* Coalesces the passes of an object that scans many. */
-    GTimeSpan status_due;  /* Of a deferred status; 0 when there is none. */
+    GTimeSpan rests_until;     /* Coalesces the passes of an object that scans many. */
+    GTimeSpan status_due;      /* Of a deferred status; 0 when there is none. */
+    GTimeSpan live_read_asked; /* By the first of the passes that have been pending since; or 0. */
     bool woken, pending, flush_status;
     bool counted_active;
 

@@ -6,7 +6,7 @@
 #include "api/names.h"
 #include "base/log.h"
 
-#define LIVE_FOR SECONDS(2)
+#define LIVE_FOR SECONDS(5)
 #define LONGEST_REST SECONDS(30)
 
 static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LABEL_POOL, NULL};
@@ -337,16 +337,17 @@ static void relist(void *data)
 {
     table *self = data;
     self->relist = NULL;
+    self->watch_began = loop_uptime(self->events);
     store_stop_watch(self->source, self->watch);
     self->watch = store_start_watch(self->source, &self->watcher);
 }
 
-bool table_is_live(table *self)
+bool table_is_live(table *self, GTimeSpan since)
 {
     GTimeSpan age = loop_uptime(self->events) - self->listed;
     if (!table_is_current(self) || self->is_relisting)
         return false;
-    if (age <= LIVE_FOR)
+    if (self->watch_began >= since && age <= LIVE_FOR)
         return true;
     /* A large kind takes long to list, and must not be listed all the time. */
     GTimeSpan rest = MIN(3 * (self->listed - self->listing_began), LONGEST_REST);

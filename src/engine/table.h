@@ -62,7 +62,7 @@ struct table {
     guint64 seen; /* Every change up to this version is in the table. */
 
     loop *events;
-    GTimeSpan listing_began, listed; /* Uptimes, of the last snapshot. */
+    GTimeSpan watch_began, listing_began, listed; /* Uptimes. */
     timer *relist;
     bool is_relisting;
 
@@ -85,9 +85,9 @@ static inline bool table_is_current(const table *self)
     return !self->listing && self->trouble == NULL;
 }
 
-/* Whether it has just been listed, and so owes nothing to a watch that may have gone silent. If
- * not, it is listed again under a new watch. */
-bool table_is_live(table *self);
+/* Whether it has just been listed, by a request sent at the uptime `since` or later, and so owes
+ * nothing to a watch that may have gone silent. If not, it is listed again under a new watch. */
+bool table_is_live(table *self, GTimeSpan since);
 
 entry *table_find(const table *self, const char *namespace, const char *name);
 

@@ -284,6 +284,7 @@ static void run_pass(task *self)
     if (p.alarm != 0)
         set_alarm(self, uptime(owner) + MIN(p.alarm - p.now, LONGEST_SLEEP));
     if (!self->pending) {
+        self->live_read_asked = 0;
         self->rests_until =
             uptime(owner) + (GTimeSpan)(p.scanned / 8 * 8) * REST_PER_OBJECT_SCANNED;
         conclude(self, &p, result, effects);

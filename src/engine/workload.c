@@ -192,7 +192,9 @@ workload_access pass_workload(pass *p, const char *cluster_name)
 bool workload_read_nodes_live(pass *p, workload *cluster)
 {
     table *nodes = site_table(cluster->site, &node_kind);
-    if (table_is_live(nodes))
+    if (p->task->live_read_asked == 0)
+        p->task->live_read_asked = MAX(loop_uptime(p->engine->options.events), 1);
+    if (table_is_live(nodes, p->task->live_read_asked))
         return true;
     pass_subscribe(p, table_topic(nodes, FACET_LISTED, NULL, NULL));
     p->pending = true;

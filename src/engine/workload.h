@@ -19,7 +19,7 @@ workload_access pass_workload(pass *p, const char *cluster_name);
 workload_access pass_any_workload(pass *p, const char *cluster_name);
 const char *workload_uid(pass *p, const workload *cluster);
 
-/* Whether the cached Nodes are those of a list that has only just been read. If not, one is read,
+/* Whether the cached Nodes are those of a list read for this decision. If not, one is read,
  * and the pass is pending. A watch can go silent, so ask before doing harm on the cache's word. */
 bool workload_read_nodes_live(pass *p, workload *cluster);
 

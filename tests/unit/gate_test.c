@@ -35,6 +35,23 @@ static void a_node_that_a_silent_watch_missed_is_drained(void)
     g_assert_cmpuint(rig_count(r, INSTANCES) + rig_count(r, "nodes"), ==, 0);
 }
 
+static void a_list_from_just_before_is_no_live_read(void)
+{
+    g_autoptr(rig) r = web_deployed(0, "");
+    rig_patch(r, WEB, "spec: {replicas: 1}");
+    rig_run_for(r, SECONDS(29));
+    rig_restart(r);
+    rig_run_for(r, MILLISECONDS(200));
+    store_link_silence_watches(rig_simulation(r)->nodes_link);
+    g_assert_cmpuint(rig_count(r, "nodes"), ==, 0);
+    while (rig_count(r, "nodes") == 0)
+        rig_run_for(r, MILLISECONDS(100));
+    guard_nodes(r);
+    rig_patch(r, WEB, "spec: {replicas: 0}");
+    rig_run_for(r, MINUTES(10));
+    g_assert_cmpuint(rig_count(r, INSTANCES), ==, 1);
+}
+
 static void a_node_that_recovers_behind_a_silent_watch_is_not_remediated(void)
 {
     g_autoptr(rig) r = web_deployed(2, "");
@@ -202,6 +219,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     ADD_TEST(a_node_that_a_silent_watch_missed_is_drained);
+    ADD_TEST(a_list_from_just_before_is_no_live_read);
     ADD_TEST(a_node_that_recovers_behind_a_silent_watch_is_not_remediated);
     ADD_TEST(a_node_that_is_uncordoned_after_its_drain_is_drained_again);
     ADD_TEST(a_cluster_that_is_forced_away_gives_no_leave_to_skip_a_drain);

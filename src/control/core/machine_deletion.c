@@ -46,8 +46,9 @@ static node_search node_to_retire(const machine_pass *mp, gate_subject subject)
 {
     if (gate_control_plane_is_going(mp->p, subject.cluster_name))
         return (node_search){0};
-    /* With the instance's object gone, nothing is ended on the cache's word. */
-    if (mp->infrastructure == NULL || instance_is_gone(mp->infrastructure))
+    /* The cache will do once there is nothing left for this controller to end. */
+    if (mp->infrastructure == NULL || mp->infrastructure->deleting ||
+        instance_is_gone(mp->infrastructure))
         return find_node(mp->p, subject.cluster_name, subject.provider_id, mp->m->node_name);
     return gate_find_node(mp->p, subject);
 }
