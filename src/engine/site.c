@@ -118,7 +118,9 @@ query *site_ask(site *self, live_read wanted, GTimeSpan period, topic *subscript
     json_auto_t *request = json_pack("{ss ss ss* ss* ss*}", "group", wanted.kind->group, "kind",
                                      wanted.kind->name, "namespace", wanted.namespace, "name",
                                      wanted.name, "fields", wanted.field_selector);
-    topic subject = site_subject(self, wanted.kind, wanted.namespace, wanted.name);
+    topic subject = wanted.node_name != NULL
+                        ? site_subject(self, &node_kind, NULL, wanted.node_name)
+                        : site_subject(self, wanted.kind, wanted.namespace, wanted.name);
     query *asked = queries_ask(self->queries, &self->live, request, subject, period, subscription);
 
     /* Only these change in ways that somebody is waiting for. */

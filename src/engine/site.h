@@ -31,6 +31,7 @@ typedef struct {
     const char *namespace;
     const char *name; /* NULL for a list. */
     const char *field_selector;
+    const char *node_name; /* Optional: a write to that Node outdates the answer. */
 } live_read;
 
 /* The answer is an array of objects, which is read again when one of them changes. */

@@ -2,7 +2,7 @@
 #include "engine/workload.h"
 
 #include "api/core/cluster.h"
-#include "api/kubernetes/kinds.h"
+#include "api/kubernetes/pod.h"
 #include "base/digest.h"
 #include "engine/identified_store.h"
 #include "engine/internal.h"
@@ -239,15 +239,26 @@ void workload_create(pass *p, workload *cluster, void *record)
     pass_create(p, record);
 }
 
-record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
-                          const char *field_selector)
+static record_list list_live(pass *p, workload *cluster, live_read wanted)
 {
-    live_read wanted = {kind, namespace, NULL, field_selector};
     const json_t *objects = pass_read_live(p, cluster->site, wanted, LIVE_PERIOD, false).value;
     record_list list = {arena_alloc(p->memory, json_array_size(objects), sizeof(void *))};
     tree_each(object, objects)
-        list.items[list.count++] = pass_decode(p, cluster->site, kind, object);
+        list.items[list.count++] = pass_decode(p, cluster->site, wanted.kind, object);
     return list;
+}
+
+record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace)
+{
+    return list_live(p, cluster, (live_read){.kind = kind, .namespace = namespace});
+}
+
+record_list workload_pods_on(pass *p, workload *cluster, const char *node_name)
+{
+    return list_live(p, cluster,
+                     (live_read){.kind = &pod_kind,
+                                 .field_selector = pods_on_node(p->memory, node_name),
+                                 .node_name = node_name});
 }
 
 void workload_evict(pass *p, const object_meta *pod, int grace_seconds)

@@ -36,8 +36,10 @@ typedef struct {
 
 const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
                          const char *name);
-record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
-                          const char *field_selector);
+record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace);
+
+/* Never from before drover last wrote to the Node, and so never from before its cordon. */
+record_list workload_pods_on(pass *p, workload *cluster, const char *node_name);
 
 /* As workload_get, but read only each minute, and a failure leaves the pass sure. */
 const void *workload_poll(pass *p, workload *cluster, const api_kind *kind, const char *namespace,

@@ -72,7 +72,7 @@ static void a_node_that_is_uncordoned_after_its_drain_is_drained_again(void)
     const char *leaving = web_machine(r, 0);
     web_annotate(r, leaving, HOOK_PRE_TERMINATE "/backup", "");
     rig_patch(r, WEB, "spec: {replicas: 0}");
-    rig_run(r);
+    rig_run_for(r, SECONDS(1));
     guard_nodes(r);
     rig_patch(r, web_node(r, leaving), "spec: {unschedulable: false}");
     rig_run_for(r, SECONDS(5));

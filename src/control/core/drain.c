@@ -78,8 +78,7 @@ static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
 static pod_plan *plan_pods(const drain *d, size_t *count)
 {
     arena *memory = pass_arena(d->p);
-    record_list pods =
-        workload_list(d->p, d->nodes, &pod_kind, NULL, pods_on_node(memory, d->node->meta.name));
+    record_list pods = workload_pods_on(d->p, d->nodes, d->node->meta.name);
     record_list rules = pods.count > 0 ? rules_for_machine(d) : (record_list){0};
     pod_plan *plans = arena_array(memory, pod_plan, pods.count);
     for (size_t i = 0; i < pods.count; i++)
@@ -104,7 +103,7 @@ record_list drain_skipped_pods(const drain *d)
 static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
 {
     record_list budgets =
-        workload_list(d->p, d->nodes, &disruption_budget_kind, pod->meta.namespace, NULL);
+        workload_list(d->p, d->nodes, &disruption_budget_kind, pod->meta.namespace);
     for (size_t i = 0; i < budgets.count; i++) {
         const disruption_budget *budget = budgets.items[i];
         if (budget->selector != NULL && selector_matches(budget->selector, meta_labels(&pod->meta)))

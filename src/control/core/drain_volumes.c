@@ -23,7 +23,7 @@ static bool is_kept_by_name(const drain *d, const char *attached_name, record_li
 {
     if (staying.count == 0)
         return false;
-    record_list volumes = workload_list(d->p, d->nodes, &persistent_volume_kind, NULL, NULL);
+    record_list volumes = workload_list(d->p, d->nodes, &persistent_volume_kind, NULL);
     for (size_t i = 0; i < volumes.count; i++) {
         if (g_strcmp0(persistent_volume_attached_name(pass_arena(d->p), volumes.items[i]),
                       attached_name) == 0)

@@ -12,7 +12,7 @@ bool gate_control_plane_is_going(pass *p, const char *cluster_name)
     if (cluster.object == NULL || cluster.traits->preexisting)
         return false;
     if (ref_kind(cluster.traits->control_plane) == NULL)
-        return cluster.object->deleting;
+        return cluster.object->deleting && cluster.traits->initialized;
     object_ref ref = cluster.traits->control_plane;
     const summary *control_plane = pass_peek(p, ref_kind(ref), ref.name);
     return control_plane != NULL && (control_plane->deleting || cluster.object->deleting) &&
