@@ -281,6 +281,21 @@ static void test_deleting_drains(const void *object)
     g_assert_cmpint(a->ended, ==, 2);
 }
 
+/* The autoscaler has added a node since the pool was last read. */
+static void test_deleting_drains_newest(void)
+{
+    g_autoptr(azure_rig) a = running_pool(0, "scaling: {minSize: 0, maxSize: 3}");
+    a->drains_by_itself = false;
+    a->faults->operation_seconds = 1;
+    rig_run_for(a->r, MINUTES(2) - rig_now(a->r) % MINUTES(2) + SECONDS(10));
+    azure_call_arm(a, "PUT", WEB, "properties: {count: 1}");
+    rig_run_for(a->r, SECONDS(20));
+    g_assert_cmpint(azure_serving(a), ==, 1);
+    rig_delete(a->r, "mp/web");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 1);
+}
+
 static void test_shrinking_unseen(void)
 {
     g_autoptr(azure_rig) a = running_pool(2, "");
@@ -367,6 +382,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/aks/drains/pool-first", "ammp/web", test_deleting_drains);
     g_test_add_data_func("/aks/drains/control-plane-first", "amcp/shop", test_deleting_drains);
     g_test_add_data_func("/aks/drains/cluster-first", "cluster/shop", test_deleting_drains);
+    g_test_add_func("/aks/drains/newest", test_deleting_drains_newest);
     g_test_add_func("/aks/shrinking-unseen", test_shrinking_unseen);
     g_test_add_func("/aks/last-system-pool", test_last_system_pool);
     g_test_add_func("/aks/scale-set-joins", test_scale_set_joins_aks);

@@ -191,6 +191,20 @@ static void test_bad_image(void)
     g_assert_cmpint(a->least_serving, ==, 3);
 }
 
+static void test_revision_lost_in_rollout(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: 1h}}");
+    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    rig_run_for(a->r, MINUTES(10));
+    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: null}}");
+    rig_run_for(a->r, SECONDS(10));
+    rig_patch(a->r, "ampm/web-1", "metadata: {annotations: {drover/azure-model: null}}");
+    azure_settle(a);
+    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    assert_size(a, 2);
+}
+
 static void test_two_edits(void)
 {
     static const char *const edits[][2] = {
@@ -751,6 +765,7 @@ int main(int argc, char **argv)
     add("marked", "machine", "machine/web-1", test_marked_goes_first);
     add("marked", "instance", "ampm/web-1", test_marked_goes_first);
     g_test_add_func("/set/bad-image", test_bad_image);
+    g_test_add_func("/set/revision-lost-in-rollout", test_revision_lost_in_rollout);
     g_test_add_func("/set/two-edits", test_two_edits);
     add("halted", "stopped", "stopped", test_halted);
     add("halted", "evicted", "evicted", test_halted);

@@ -4,6 +4,7 @@ static const record_field call_fields[] = {
     NESTED(azure_call, credentials, "credentials", &azure_credentials_record),
     FIELD(azure_call, tenant, "tenant"),
     FIELD(azure_call, only_in_tenant, "onlyInTenant"),
+    FIELD(azure_call, for_deletion, "forDeletion"),
     FIELD(azure_call, reading, "reading"),
     FIELD(azure_call, method, "method"),
     FIELD(azure_call, path, "path"),

@@ -39,6 +39,8 @@ typedef struct {
     /* If set, nothing is created or reported absent unless the subscription is of this tenant. */
     const char *tenant;
     bool only_in_tenant; /* Nor is this call made at all. */
+
+    bool for_deletion; /* Keeps a read from sharing an answer from before the deletion began. */
 } azure_call;
 
 extern const record_type azure_call_record;

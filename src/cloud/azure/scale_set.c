@@ -57,10 +57,10 @@ bool scale_set_instance(const scale_set *set, const char *id, azure_instance *in
     return entry != NULL;
 }
 
-int scale_set_count_other_images(const scale_set *set)
+size_t scale_set_count_other_images(const scale_set *set)
 {
     g_autofree char *image = azure_image_key(set->image);
-    int count = 0;
+    size_t count = 0;
     tree_each_member(id, entry, set->instances) {
         azure_instance instance;
         record_read(&azure_instance_record, entry, &instance);

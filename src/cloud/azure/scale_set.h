@@ -18,7 +18,8 @@ bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set
 /* False if it is not listed. */
 bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance);
 
-int scale_set_count_other_images(const scale_set *set);
+/* How many of its instances have another image than its model. */
+size_t scale_set_count_other_images(const scale_set *set);
 
 /* Asks about that instance alone, as a list can lag. */
 bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id);

@@ -86,6 +86,7 @@ GTimeSpan azure_sweep_period(int instances, bool closely)
 json_t *azure_request(const azure_target *target, azure_call call)
 {
     call.credentials = target->credentials;
+    call.for_deletion = target->is_going;
     call.tenant = call.reading != READ_TENANT ? target->tenant : NULL;
     return record_to_tree(&azure_call_record, &call);
 }

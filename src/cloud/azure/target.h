@@ -12,6 +12,7 @@ typedef struct {
     azure_credentials credentials;
     const char *id;     /* Of the scale set or the agent pool. */
     const char *tenant; /* The subscription's, as recorded; NULL until it is. */
+    bool is_going;      /* Its pool is being deleted, so no instance may be overlooked. */
 } azure_target;
 
 azure_target azure_target_at(arena *memory, const azure_placement *at,

@@ -151,11 +151,12 @@ verdict scale_set_list_changes(scale_set_pass *s, json_t *changes)
         json_array_append_new(
             changes, json_sprintf("capacity is %d, and would be %d", s->set.capacity, replicas));
     scale_set_compare(&s->set, model, changes);
-    int outdated = scale_set_count_other_images(&s->set);
+    size_t outdated = scale_set_count_other_images(&s->set);
     if (outdated > 0)
-        json_array_append_new(changes, json_sprintf("%d instances have another image than the set, "
-                                                    "and would be replaced",
-                                                    outdated));
+        json_array_append_new(changes,
+                              json_sprintf("%zu instances have another image than the set, "
+                                           "and would be replaced",
+                                           outdated));
     if (s->set.principal != NULL && g_strcmp0(s->own->identity, "SystemAssigned") == 0)
         json_array_append_new(changes, json_string("its identity would be assigned a role"));
     return state;

@@ -97,12 +97,14 @@ static void wake_object(pass *p, const summary *object)
 }
 
 /* drover changes a set's model only while every instance has an object, so one that is new to it
- * has the set's revision. In a set that it is taking over, a rollout may be half done. */
+ * has the set's revision. After a take-over, or with an old state, a rollout may be half done, and
+ * then the image tells. It is not asked if Azure spells it differently on every instance. */
 static const char *revision_of_new(const scale_set_pass *s, const azure_instance *instance)
 {
     g_autofree char *image = azure_image_key(s->set.image);
-    bool has_model = azure_is_stamped(&s->target, s->set.tags) || instance->image == NULL ||
-                     g_str_equal(instance->image, image);
+    bool has_model = instance->image == NULL || g_str_equal(instance->image, image) ||
+                     (azure_is_stamped(&s->target, s->set.tags) &&
+                      scale_set_count_other_images(&s->set) == json_object_size(s->set.instances));
     return has_model ? s->pool->group.revision : REVISION_UNKNOWN;
 }
 
@@ -223,6 +225,7 @@ static verdict observe(pool_pass *pp)
                         : locate(s);
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(p, pp->own, &s->target)))
         return state;
+    s->target.is_going = pp->own->deleting;
     s->work = azure_work_follow(p, pp->own, &s->target, FUTURE_OF_SET, s->target.at.name);
     if (!scale_set_read(p, &s->target, false, &s->set))
         return verdict_unsure(p);
@@ -259,8 +262,9 @@ static verdict destroy(pool_pass *pp)
     scale_set_pass *s = pp->cloud;
     pass *p = pp->p;
     if (!pp->group.is_foreign && (pp->group.exists || s->work.running)) {
-        s->is_changing = true;
-        if (!s->work.running && !pp->group.is_deleting)
+        bool may_grow =
+            (int)pp->group.member_count < s->set.capacity && !is_settled(pp->group.busy);
+        if (!s->work.running && !pp->group.is_deleting && !may_grow)
             azure_work_start(p, &s->target, scale_set_delete(p, &s->target, &s->set));
         return azure_work_verdict(p, &s->work, "ScaleSetDeleting", "deleting the scale set");
     }
@@ -333,7 +337,7 @@ static void report_status(pool_pass *pp, verdict state)
 {
     scale_set_pass *s = pp->cloud;
     azure_machine_pool *own = (azure_machine_pool *)pp->own;
-    if (s->is_changing || pp->decision.counts.leaving > 0)
+    if (s->is_changing || s->target.is_going || pp->decision.counts.leaving > 0)
         scale_set_read(pp->p, &s->target, true, &s->set);
     if (pp->is_decided && pass_sure(pp->p)) {
         report_members(s);

@@ -135,6 +135,7 @@ static verdict observe(pool_pass *pp)
                         : locate(s);
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(p, pp->own, &s->target)))
         return state;
+    s->target.is_going = pp->own->deleting;
     s->work = azure_work_follow(p, pp->own, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
     if (!agent_pool_read(p, &s->target, false, &s->actual))
         return verdict_unsure(p);

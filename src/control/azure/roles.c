@@ -127,7 +127,7 @@ verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
                              .reason = "AzureRefused",
                              .message = refusal,
                              .severity = "Warning"});
-    if (refusal != NULL)
+    if (refusal != NULL && own->meta.deleting) /* The condition goes with the object. */
         pass_event(s->p, true, "RoleNotRemoved", "%s", refusal);
     return state;
 }
