@@ -112,10 +112,6 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
-- apiGroups: [""]
-  resources: [secrets]
-  resourceNames: [drover-webhook]
-  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -208,4 +204,29 @@ webhooks:
   - name: not-written-by-the-manager
     expression: >-
       !(request.resource.resource in ['machines', 'machinesets'] &&
-      has(request.options.fieldManager) && request.options.fieldManager == 'drover')
+      request.userInfo.username == 'system:serviceaccount:drover-system:drover')
+# Keeps another provider's machine from being deleted before its Node is drained. It changes no
+# object, and is here so that one configuration holds all of drover's webhooks.
+- name: drain.drover.cluster.x-k8s.io
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    apiVersions: ["*"]
+    resources: ["*"]
+    operations: [DELETE]
+    scope: Namespaced
+  matchConditions:
+  - name: not-deleted-by-the-manager
+    expression: request.userInfo.username != 'system:serviceaccount:drover-system:drover'
+  - name: controlled-by-a-machine
+    expression: >-
+      oldObject != null && has(oldObject.metadata.ownerReferences) &&
+      oldObject.metadata.ownerReferences.exists(owner,
+      owner.kind == 'Machine' && has(owner.controller) && owner.controller)
+  - name: not-being-deleted-or-moved
+    expression: >-
+      oldObject != null && !has(oldObject.metadata.deletionTimestamp) &&
+      !(has(oldObject.metadata.annotations) &&
+      'clusterctl.cluster.x-k8s.io/delete-for-move' in oldObject.metadata.annotations)

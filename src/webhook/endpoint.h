@@ -3,6 +3,7 @@
 #include "api/kind.h"
 #include "api/names.h"
 
+#define MANAGER_LEASE "drover"
 #define WEBHOOK_CONFIGURATION "drover"
 #define WEBHOOK_SECRET "drover-webhook"
 #define SECRETS_PATH "/api/v1/namespaces/" SYSTEM_NAMESPACE "/secrets"

@@ -1,5 +1,6 @@
 sources += files(
   'certificate.c',
+  'drain_guard.c',
   'endpoint.c',
   'keeper.c',
   'review.c',

@@ -104,6 +104,11 @@ json_t *review_waived(const json_t *review)
     return answer_to(review, allow(NULL, NULL));
 }
 
+json_t *review_refused(const json_t *review, const GError *error)
+{
+    return answer_to(review, reject(tree_get(review, "request"), error));
+}
+
 const api_kind *review_kind(const json_t *review)
 {
     const json_t *object = tree_get(review, "request.object");

@@ -14,4 +14,6 @@ json_t *review_admission(json_t *review, const admission_context *context, guint
 /* Allows the write unseen. */
 json_t *review_waived(const json_t *review);
 
+json_t *review_refused(const json_t *review, const GError *error);
+
 json_t *review_conversion(json_t *review, const admission_context *context);

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "api/core/kinds.h"
 #include "api/object_text.h"
+#include "api/provider_table.h"
 #include "io/http_server.h"
 #include "store/kube/catalog.h"
 #include "webhook/certificate.h"
+#include "webhook/drain_guard.h"
 #include "webhook/endpoint.h"
 #include "webhook/review.h"
 
@@ -14,7 +17,9 @@ struct webhook_server {
     http_server *http;
     kube_catalog *catalog;
     GHashTable *foreign; /* Kinds. */
-    bool must_wait;      /* The review at hand needs a CRD's label that is still being read. */
+    drain_guard *guard;
+    bool has_own_namespace;
+    bool must_wait; /* The review at hand needs something that is still being read. */
     webhook_stats stats;
 };
 
@@ -43,14 +48,29 @@ static void count(webhook_stats *stats, bool is_conversion, const json_t *answer
         stats->rejected++;
 }
 
-static json_t *answer_review(webhook_server *self, json_t *review, bool is_conversion)
+/* drover's own providers ask the gate themselves, and another core manager keeps its own order. */
+static bool is_guarded(const webhook_server *self, const api_kind *kind)
+{
+    return (controller_for(kind) == NULL || g_hash_table_contains(self->foreign, kind)) &&
+           (self->has_own_namespace || !g_hash_table_contains(self->foreign, &machine_kind));
+}
+
+static json_t *answer_review(webhook_server *self, json_t *asked, bool is_conversion)
 {
     admission_context context = {.provider_version = provider_version, .data = self};
     if (is_conversion)
-        return review_conversion(review, &context);
-    if (g_hash_table_contains(self->foreign, review_kind(review)))
-        return review_waived(review);
-    return review_admission(review, &context, loop_random(self->events));
+        return review_conversion(asked, &context);
+
+    const api_kind *kind = review_kind(asked);
+    g_autoptr(GError) refusal = NULL;
+    if (kind != NULL && is_guarded(self, kind))
+        self->must_wait =
+            drain_guard_check(self->guard, tree_get(asked, "request"), &refusal) == GUARD_PENDING;
+    if (refusal != NULL)
+        return review_refused(asked, refusal);
+    if (g_hash_table_contains(self->foreign, kind))
+        return review_waived(asked);
+    return review_admission(asked, &context, loop_random(self->events));
 }
 
 static void on_request(void *data, const http_request *request, http_response *response)
@@ -64,9 +84,9 @@ static void on_request(void *data, const http_request *request, http_response *r
     self->must_wait = false;
 
     g_autoptr(GError) error = NULL;
-    json_auto_t *review = objects_parse(request->body, request->body_length, 2, &error);
+    json_auto_t *asked = objects_parse(request->body, request->body_length, 2, &error);
     guint kinds_before = kinds_made_up();
-    json_auto_t *answer = answer_review(self, review, is_conversion);
+    json_auto_t *answer = answer_review(self, asked, is_conversion);
     kinds_forget_since(kinds_before); /* Or any caller could fill the memory with names. */
     if (self->must_wait) {
         response->status = HTTP_STATUS_LATER;
@@ -82,17 +102,20 @@ static void on_request(void *data, const http_request *request, http_response *r
     }
 }
 
-static void on_catalog_change(void *data)
+static void resume(void *data)
 {
     http_server_resume(((webhook_server *)data)->http);
 }
 
-webhook_server *webhook_server_new(kube_client *client, const char *address, GError **error)
+webhook_server *webhook_server_new(kube_client *client, const char *address, bool has_own_namespace,
+                                   GError **error)
 {
     webhook_server *self = g_new0(webhook_server, 1);
     self->events = kube_client_loop(client);
     self->foreign = g_hash_table_new(NULL, NULL);
-    self->catalog = kube_catalog_new(client, on_catalog_change, self);
+    self->catalog = kube_catalog_new(client, resume, self);
+    self->guard = drain_guard_new(client, resume, self);
+    self->has_own_namespace = has_own_namespace;
     self->http = http_server_new(self->events, address, on_request, self, error);
     g_auto(key_pair) interim = key_pair_issue("drover.invalid", loop_now(self->events));
     if (self->http == NULL ||
@@ -105,6 +128,7 @@ void webhook_server_free(webhook_server *self)
 {
     if (self == NULL)
         return;
+    drain_guard_free(self->guard);
     kube_catalog_free(self->catalog);
     http_server_free(self->http);
     g_hash_table_unref(self->foreign);

@@ -9,8 +9,10 @@ typedef struct {
     guint64 admitted, rejected, conversions;
 } webhook_stats;
 
-/* Serves TLS from the start, with a certificate that nobody trusts until one is set. */
-webhook_server *webhook_server_new(kube_client *client, const char *address, GError **error);
+/* Serves TLS from the start, with a certificate that nobody trusts until one is set.
+ * `has_own_namespace`: drover reconciles Machines in one namespace, whoever owns their CRD. */
+webhook_server *webhook_server_new(kube_client *client, const char *address, bool has_own_namespace,
+                                   GError **error);
 void webhook_server_free(webhook_server *self);
 
 bool webhook_server_set_certificate(webhook_server *self, const char *certificate_pem,

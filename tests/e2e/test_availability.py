@@ -1,5 +1,6 @@
 """Replicas, certificates and servers that come and go."""
 import signal
+import time
 
 import pytest
 
@@ -33,7 +34,7 @@ def finish_rollout(fleet, trace):
 def replicas(lab, fleet):
     """(leader, standby, proxy). The leader reaches the API server through the proxy, and webhooks
     go to the standby, as a Service would send them once the leader is gone."""
-    leader = Drover(lab.plane, lab.manager.binary, "--leader-elect", "leader")
+    leader = Drover(lab.plane, lab.manager.binary, name="leader")
     with Proxy(lab.plane) as proxy:
         leader.kubeconfig = lab.plane.kubeconfig_file(SERVICE_ACCOUNT, proxy.port)
         lab.manager.stop_cleanly()
@@ -84,6 +85,45 @@ def test_leader_that_cannot_renew_stops_before_the_next_starts(replicas, fleet):
     assert not dig(fleet.api.get("Lease", "drover-system", "drover"), "spec.holderIdentity")
 
 
+def test_managers_act_side_by_side_only_if_their_scopes_are_apart(lab, fleet):
+    def start(name, flags):
+        others.append(Drover(lab.plane, lab.manager.binary, flags, name))
+        others[-1].start()
+        wait(lambda: "now the leader" in others[-1].log() or "standing by" in others[-1].log(), name)
+        return others[-1]
+
+    def leaders():
+        return [manager.name for manager in (lab.manager, *others) if manager.metric("drover_leader")]
+
+    others = []
+    with lab.manager.restarted("--controllers=core", f"--namespace={fleet.ns}"):
+        wait(leaders, "a leader")
+        start("elsewhere", "--controllers=core --namespace=default")
+        start("aws", "--controllers=aws")
+        start("sets", "--controllers=machineset")
+        everything = start("everything", "")
+        fleet.deploy(2)
+        lab.api.delete("Lease", "drover-system", "drover")
+        fleet.stays(lambda: leaders() == ["manager", "elsewhere", "aws"], "three leaders", 6)
+        others.remove(everything)
+        for manager in others:
+            manager.stop_cleanly()
+        others = [everything]
+        fleet.stays(lambda: leaders() == ["manager"], "one leader", 3)
+        lab.manager.stop(signal.SIGKILL)
+        wait(lambda: everything.metric("drover_leader"), "the share to expire")
+        everything.stop_cleanly()
+
+
+def test_a_manager_that_crashed_takes_up_its_own_lease(lab):
+    wait(lambda: lab.manager.metric("drover_leader"), "a leader")
+    before = lab.api.get("Lease", "drover-system", "drover")["spec"]
+    lab.manager.stop(signal.SIGKILL)
+    lab.manager.start()
+    wait(lambda: lab.manager.metric("drover_leader"), "the leader to be back")
+    assert lab.api.get("Lease", "drover-system", "drover")["spec"]["acquireTime"] == before["acquireTime"]
+
+
 def test_certificates_rotate_without_a_failed_call():
     """In a lab of its own: each new certificate rewrites the CRDs, which breaks every watch a while later."""
     def call_both_webhooks():
@@ -108,6 +148,7 @@ def test_idle_manager_writes_nothing(fleet):
         fleet.deploy(2)
         for kind in "MachineSet", "MachineDeployment":
             fleet.wait_for_condition(kind, name_of(*fleet.all(kind)), "Settled", "True")
+        time.sleep(6)  # The state's serial goes up 5 s after the last work.
         Meter(fleet.lab).wait_for_quiet()
         written = manager.metric("drover_writes_total")
         fleet.stays(lambda: manager.metric("drover_writes_total") == written, "silence", 3)

@@ -326,8 +326,8 @@ static void test_lease(stage *s, G_GNUC_UNUSED const void *data)
 {
     for (int i = 0; i < 20; i++) /* These never end, and the lease must not wait for them. */
         request(s, STORE_DELETE, &machine_kind, "a");
-    kube_lease *lease =
-        kube_lease_new(kube_store_client(s->objects), "ns", "l", "me", on_leadership, s);
+    kube_lease *lease = kube_lease_new(kube_store_client(s->objects),
+                                       (lease_candidate){"ns", "l", "me"}, on_leadership, s);
     for (int seconds = 0; seconds <= 16; seconds += 2) {
         g_assert_cmpuint(s->open->len, <=, 17);
         reply(s, "GET */leases/l", 200,

@@ -30,8 +30,8 @@ static const GOptionEntry own_options[] = {
      "Where to serve admission and conversion (default :9443)", "ADDRESS"},
     {"health-addr", 0, 0, G_OPTION_ARG_STRING, &options.health_address,
      "Where to serve /healthz, /readyz and /metrics (default :9440)", "ADDRESS"},
-    {"leader-elect", 0, 0, G_OPTION_ARG_NONE, &options.leader_elect,
-     "Reconcile only while holding a Lease, so that replicas can run"},
+    {"leader-elect", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &options.leader_elect,
+     "Changes nothing: the manager always holds its Lease"},
     {"rotate-certificate", 0, 0, G_OPTION_ARG_STRING, &options.rotation,
      "How often the webhooks get a new certificate (default 2160h)", "DURATION"},
     {"log-format", 0, 0, G_OPTION_ARG_STRING, &options.log_format, "text (default) or json",
@@ -61,6 +61,11 @@ typedef struct {
     char *complaint; /* The last that was logged about the installation. */
     term current;
 } manager;
+
+static const char *health_address(void)
+{
+    return options.health_address != NULL ? options.health_address : ":9440";
+}
 
 /* Terms of office */
 
@@ -144,8 +149,7 @@ static void review_term(void *data)
     loop_cancel(self->server->events, &self->review);
     g_autoptr(GPtrArray) permitted = permitted_controllers(self);
     bool in_office = self->surveyed && self->identity != NULL && !self->stopping &&
-                     permitted->pdata[0] != NULL &&
-                     (self->lease == NULL || kube_lease_is_held(self->lease));
+                     permitted->pdata[0] != NULL && kube_lease_is_held(self->lease);
     if (in_office && same_items(self->current.controllers, permitted))
         return;
     if (self->current.running != NULL)
@@ -220,13 +224,27 @@ static void read_identity(void *data)
                      (completion){on_identity, self});
 }
 
-/* One Lease whatever the scope: while a Deployment changes it, old and new replicas overlap. */
+/* Only one process at a time can listen on an address within one boot and network namespace. So a
+ * manager that comes back after a crash may take up its Lease at once, under the same name. */
+static char *holder_identity(const manager *self)
+{
+    g_autofree char *boot = NULL, *network = g_file_read_link("/proc/self/ns/net", NULL);
+    if (network == NULL ||
+        !g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+        boot = g_uuid_string_random();
+    g_autofree char *place = g_strdup_printf("%s %s %s %d", boot, network ? network : "",
+                                             health_address(), http_server_port(self->health));
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, place, -1);
+    return g_strdup_printf("%s_%.16s", g_get_host_name(), digest);
+}
+
 static void start_campaign(manager *self)
 {
-    g_autofree char *unique = g_uuid_string_random();
-    g_autofree char *identity = g_strconcat(g_get_host_name(), "_", unique, NULL);
-    self->lease = kube_lease_new(self->server->client, SYSTEM_NAMESPACE, "drover", identity,
-                                 review_term, self);
+    g_autofree char *identity = holder_identity(self);
+    json_auto_t *scope = scope_for_lease(&chosen_scope);
+    lease_candidate candidate = {
+        .namespace = SYSTEM_NAMESPACE, .name = MANAGER_LEASE, .identity = identity, .scope = scope};
+    self->lease = kube_lease_new(self->server->client, candidate, review_term, self);
 }
 
 /* The process */
@@ -265,13 +283,12 @@ static bool start(manager *self, GTimeSpan rotation_period, GError **error)
         return false;
     loop *events = self->server->events;
     self->workloads = (kube_connector){events, self->server->http};
-    self->webhooks = webhook_server_new(
-        self->server->client, options.webhook_address ? options.webhook_address : ":9443", error);
+    self->webhooks = webhook_server_new(self->server->client,
+                                        options.webhook_address ? options.webhook_address : ":9443",
+                                        chosen_scope.namespace != NULL, error);
     if (self->webhooks == NULL)
         return false;
-    self->health =
-        http_server_new(events, options.health_address ? options.health_address : ":9440",
-                        on_health_request, self, error);
+    self->health = http_server_new(events, health_address(), on_health_request, self, error);
     if (self->health == NULL)
         return false;
 
@@ -282,8 +299,7 @@ static bool start(manager *self, GTimeSpan rotation_period, GError **error)
     self->installation =
         keeper_new(self->server->client, self->webhooks, rotation_period, on_surveyed, self);
     read_identity(self);
-    if (options.leader_elect)
-        start_campaign(self);
+    start_campaign(self);
     return true;
 }
 
@@ -337,7 +353,7 @@ const command manager_command = {
     .name = "manager",
     .summary = "Run the controllers and webhooks against a Kubernetes cluster",
     .examples = "drover manager --webhook-addr 127.0.0.1:9443 --health-addr 127.0.0.1:9440\n"
-                "drover manager --leader-elect --controllers aws --log-format json",
+                "drover manager --controllers aws --log-format json",
     .options = {own_options, scope_options},
     .run = run,
 };

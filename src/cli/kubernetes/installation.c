@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/core/kinds.h"
 #include "api/provider_table.h"
 #include "api/publish.h"
 #include "base/embedded.h"
@@ -91,6 +92,19 @@ static void fill_deployment(const installation *self, json_t *deployment)
         json_array_append_new(arguments, json_sprintf("--namespace=%s", self->scope->namespace));
 }
 
+/* Only where drover deletes Machines. Left without rules rather than out, as the manager's own
+ * write of its caBundle would keep a later install from removing it. */
+static void fill_drain_webhook(const installation *self, json_t *configuration)
+{
+    json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 1);
+    tree_set(webhook, "clientConfig", installation_client(self, PATH_ADMIT));
+    if (!scope_includes(self->scope, &machine_kind))
+        tree_set(webhook, "rules", NULL);
+    else if (self->scope->namespace != NULL)
+        tree_set(webhook, "namespaceSelector.matchLabels",
+                 json_pack("{ss}", "kubernetes.io/metadata.name", self->scope->namespace));
+}
+
 static void fill_webhook(const installation *self, json_t *configuration)
 {
     json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 0);
@@ -103,6 +117,7 @@ static void fill_webhook(const installation *self, json_t *configuration)
                                         "apiVersions", kind->version, "resources", kind->plural,
                                         "operations", "CREATE", "UPDATE", deletion));
     }
+    fill_drain_webhook(self, configuration);
 }
 
 static bool is_for_pods(const json_t *object)

@@ -99,3 +99,16 @@ bool scope_includes_family(const manager_scope *scope, const api_kind *kind)
     }
     return false;
 }
+
+json_t *scope_for_lease(const manager_scope *scope)
+{
+    json_auto_t *lists = json_object();
+    if (scope->namespace != NULL)
+        tree_set(lists, "namespaces", json_pack("[s]", scope->namespace));
+    for (const controller *const *each = controller_list(); *each != NULL; each++) {
+        if (scope_names(scope, (*each)->kind))
+            json_array_append_new(tree_ensure_array(lists, "controllers"),
+                                  json_string((*each)->name));
+    }
+    return json_object_size(lists) > 0 ? g_steal_pointer(&lists) : NULL;
+}

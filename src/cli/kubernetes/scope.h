@@ -23,3 +23,6 @@ bool scope_includes(const manager_scope *scope, const api_kind *kind);
 
 /* Whether it includes a controller of the kind's family. */
 bool scope_includes_family(const manager_scope *scope, const api_kind *kind);
+
+/* A new tree, as in store/kube/lease.h; NULL if the scope is everything. */
+json_t *scope_for_lease(const manager_scope *scope);

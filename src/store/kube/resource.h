@@ -5,7 +5,7 @@
 #define ACCEPT_METADATA "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 #define ACCEPT_METADATA_LIST "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
-/* Marks drover's own writes, which lets the API server skip webhooks for some of them. */
+/* The name under which the API server records the fields that drover writes. */
 #define FIELD_MANAGER "drover"
 
 typedef struct {

@@ -30,9 +30,10 @@ static void list_all(kube_client *client, kube_resource resource, const store_re
                      (completion){on_listed, list});
 }
 
+/* The default propagation policy is Background. webhook/drain_guard.c relies on none being sent. */
 static json_t *delete_options(const store_request *request)
 {
-    json_t *options = json_pack("{ss}", "propagationPolicy", "Background");
+    json_t *options = json_object();
     if (request->uid != NULL)
         tree_set_string(options, "preconditions.uid", request->uid);
     if (request->grace_seconds > 0)
