@@ -5,6 +5,8 @@
 
 #define MANAGER_LEASE "drover"
 #define WEBHOOK_CONFIGURATION "drover"
+#define WEBHOOK_CONFIGURATION_PATH \
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/" WEBHOOK_CONFIGURATION
 #define WEBHOOK_SECRET "drover-webhook"
 #define SECRETS_PATH "/api/v1/namespaces/" SYSTEM_NAMESPACE "/secrets"
 #define WEBHOOK_SECRET_PATH SECRETS_PATH "/" WEBHOOK_SECRET

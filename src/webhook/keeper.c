@@ -15,9 +15,6 @@
 /* The wall clock can jump, so a far-off rotation is not left to one long timer. */
 #define LONGEST_REST G_TIME_SPAN_HOUR
 
-#define CONFIGURATION_PATH \
-    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/" WEBHOOK_CONFIGURATION
-
 typedef void (*step)(keeper *self, json_t *reply);
 
 struct keeper {
@@ -151,7 +148,7 @@ static void trust_in_configuration(keeper *self)
     }
     json_auto_t *patch = json_pack("{sO}", "webhooks", webhooks);
     if (differs)
-        write_object(self, CONFIGURATION_PATH, self->configuration, patch, read_next_crd);
+        write_object(self, WEBHOOK_CONFIGURATION_PATH, self->configuration, patch, read_next_crd);
     else
         read_next_crd(self, NULL);
 }
@@ -218,7 +215,7 @@ static void start_survey(void *data)
     self->next_survey = NULL;
     self->outdated = false;
     self->kind_index = 0;
-    read_object(self, CONFIGURATION_PATH, on_configuration);
+    read_object(self, WEBHOOK_CONFIGURATION_PATH, on_configuration);
 }
 
 /* Watching */

@@ -303,3 +303,40 @@ def test_the_demo_leaves_nothing_behind(here):
     out = here.run("demo").stdout
     assert "6 machines to replace" in out and "0 were replaced, and never fewer than 6 were available" in out
     assert list(here.folder.iterdir()) == []
+
+
+def test_delete_leaves_what_the_remaining_machines_need(here):
+    documents = list(yaml.safe_load_all((EXAMPLES / "aws-deployment.yaml").read_text()))
+    kinds = {each["kind"]: each for each in documents}
+    kinds["AWSCluster"]["spec"]["identityRef"] = {"kind": "AWSClusterStaticIdentity", "name": "keys"}
+    identity = document(kinds["AWSCluster"]["apiVersion"], "AWSClusterStaticIdentity", "keys",
+                        spec={"secretRef": "keys", "allowedNamespaces": {}})
+    keys = document("v1", "Secret", "keys", stringData={"AccessKeyID": "a", "SecretAccessKey": "b"})
+    keys["metadata"]["namespace"] = "drover-system"
+    needed = [kinds["AWSCluster"], identity, keys, document("v1", "Secret", "lab-kubeconfig", stringData={"value": ""})]
+    here.apply(documents + needed[1:])
+    before = here.state_bytes()
+    for each in needed:
+        refused = here.run("delete", "-f", here.write([each], "one.yaml"), "--yes", status=1)
+        assert "is needed to drain and end the machines of Cluster default/lab" in refused.stderr
+    assert here.state_bytes() == before
+
+    here.run("delete", "-f", here.write(needed + [kinds["MachineDeployment"]], "most.yaml"), "--yes")
+    assert [here.get(kind) for kind in ("nodes", "awsclusters", "awsclusterstaticidentities")] == [[]] * 3
+    here.run("delete", "-f", "fleet.yaml", "--yes")
+    assert here.get("secrets") == here.get("clusters") == []
+
+
+def test_applying_a_dump_and_then_the_files_keeps_the_fleets_records(here):
+    def records():
+        return {key: value for key, value in here.get("clusters")[0]["metadata"]["annotations"].items()
+                if key.startswith("drover/")}
+
+    here.apply(fleet())
+    dump = here.get("clusters")
+    here.apply(fleet(replicas=4))
+    latest = records()
+    assert latest["drover/state-serial"] != dump[0]["metadata"]["annotations"]["drover/state-serial"]
+    for source in here.write(dump, "dump.yaml"), "fleet.yaml":
+        here.apply(source)
+        assert records() == latest

@@ -20,6 +20,11 @@ def crd(lab, name):
     return lab.api.get("CustomResourceDefinition", None, name)
 
 
+def uninstall(lab):
+    return subprocess.run([drover_binary(), "uninstall", "--kubeconfig", lab.plane.kubeconfig_file("lab")],
+                          capture_output=True, text=True, timeout=180)
+
+
 def somebody_elses_pool_crd():
     [other, *_] = provider_crds()
     other["metadata"]["name"] = POOLS
@@ -133,7 +138,7 @@ def test_take_over_and_hand_back_replace_no_machine():
 
         trace = Trace(fleet)
         lab.manager.stop_cleanly()
-        lab.api.delete("MutatingWebhookConfiguration", None, "drover")
+        assert uninstall(lab).returncode == 0
         for old in upstream_crds():
             lab.api.patch("CustomResourceDefinition", None, old["metadata"]["name"],
                           nest("spec.versions", old["spec"]["versions"]))
@@ -142,3 +147,23 @@ def test_take_over_and_hand_back_replace_no_machine():
         fleet.scale(5)
         assert names(fleet.settle(5)) > names(machines)
         assert not trace.created("MachineSet") and len(trace.created()) == 1
+
+
+def test_uninstall_leaves_the_machines_and_no_finalizer_of_its_own():
+    def finalizers():
+        return [dig(fleet.get(kind, name), "metadata.finalizers") for kind, name in [
+            ("Secret", "lab-kubeconfig"), ("LabCluster", "lab"), ("LabControlPlane", "lab")]]
+
+    with Lab() as lab:
+        lab.run()
+        fleet = Fleet(lab)
+        machines = fleet.deploy(1)
+        ours = "drover/in-use-protection"
+        fleet.patch("LabCluster", "lab", nest("metadata.finalizers", ["example.com/a", ours]))
+        assert finalizers() == [[ours], ["example.com/a", ours], [ours]]
+        lab.manager.stop_cleanly()
+        assert "from 3 objects" in uninstall(lab).stdout
+        assert finalizers() == [None, ["example.com/a"], None]
+        assert not lab.api.get("MutatingWebhookConfiguration")["items"]
+        assert "from 0 objects" in uninstall(lab).stdout
+        fleet.keeps(machines, 1)

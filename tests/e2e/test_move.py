@@ -5,8 +5,8 @@ import subprocess
 import yaml
 
 from lab import Lab
-from lab.api import wait
-from lab.fleet import condition, deleting, name_of, names
+from lab.api import nest, wait
+from lab.fleet import annotations, condition, deleting, name_of, names
 from lab.managers import drover_binary
 from lab.proxy import Proxy
 from lab.simulator import AWS_EXAMPLES, kubeconfig_secrets, simulator
@@ -28,13 +28,21 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
 
     with Lab() as lab, simulator(lab) as cloud:
         lab.run(env=cloud)
-        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *AWS_EXAMPLES))
-        apply = ["apply", "--yes", "-f", *AWS_EXAMPLES, "secrets.yaml"]
-        result = drover(*apply)
-        assert result.returncode == 0, result.stderr
+        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *AWS_EXAMPLES).replace(
+            "metadata:\n", "metadata:\n  annotations: {owner: platform}\n"))
+        apply = ["apply", "--yes", "-f", AWS_EXAMPLES[0], "deployment.yaml", "secrets.yaml"]
+        for replicas in 1, 3:
+            text = AWS_EXAMPLES[1].read_text().replace("replicas: 3", f"replicas: {replicas}")
+            (tmp_path / "deployment.yaml").write_text(text)
+            result = drover(*apply)
+            assert result.returncode == 0, result.stderr
+            assert drover("backup", f"with-{replicas}.db").returncode == 0
+        old = drover("move", "--state=with-1.db", "--to-kubeconfig", lab.plane.kubeconfig_file("lab"))
+        assert "StateOutdated" in old.stderr and not lab.api.get("Cluster")["items"]
         embedded = yaml.safe_load(drover("get", "machines", "-o", "json").stdout)["items"]
         wait(lambda: len(nodes()) == len(embedded) == 6, "the Nodes")
         before = nodes()
+        clusters = yaml.safe_load(drover("get", "clusters", "-o", "json").stdout)["items"]
 
         with Proxy(lab.plane) as proxy:
             move = ["move", "--to-kubeconfig", lab.plane.kubeconfig_file("lab", proxy.port)]
@@ -49,6 +57,15 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         wait(lambda: all_running(6) and all(condition(m, "Paused") == "False" for m in machines()), "the Machines")
         assert names(machines()) == names(embedded) and nodes() == before
 
+        for cluster in clusters:
+            moved = lab.api.get("Cluster", "default", name_of(cluster))
+            for record in "drover/workload-cluster-uid", "drover/cloud-account":
+                assert annotations(moved)[record] == annotations(cluster)[record]
+            assert condition(moved, "FleetVerified") == "True"
+            secret = lab.api.get("Secret", "default", f"{name_of(cluster)}-kubeconfig")
+            assert secret["metadata"]["finalizers"] == ["drover/in-use-protection"]
+            assert annotations(secret)["owner"] == "platform"
+
         # Only the owner of the instances may end them.
         [deployment] = lab.api.get("MachineDeployment")["items"]
         lab.api.patch("MachineDeployment", "default", name_of(deployment), {"spec": {"replicas": 2}})
@@ -62,4 +79,17 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         (tmp_path / "bad.yaml").write_text(text.replace("eksLookupType: AmazonLinux2023", "id: ami-missing"))
         result = drover("apply", "--yes", "-f", "bad.yaml", "--kubeconfig", lab.plane.kubeconfig_file("lab"))
         assert result.returncode == 1 and "ImageNotFound" in result.stderr, result.stderr
+
+        delete = ["delete", "--yes", "--timeout=5m", "--kubeconfig", lab.plane.kubeconfig_file("lab"), "-f"]
+        assert "is needed to drain" in drover(*delete, "secrets.yaml").stderr
+        record = "metadata.annotations"
+        lab.api.patch("Cluster", "default", "lab", nest(record, {"drover/workload-cluster-uid": "another"}))
+        wait(lambda: condition(lab.api.get("Cluster", "default", "lab"), "FleetVerified") == "False", "the refusal")
+        assert "WrongWorkloadCluster" in drover(*delete, "deployment.yaml").stderr
+        assert not deleting(lab.api.get("Cluster", "default", "lab"))
+        lab.api.patch("Cluster", "default", "lab", nest(record, {"drover/workload-cluster-uid": None}))
+        wait(lambda: condition(lab.api.get("Cluster", "default", "lab"), "FleetVerified") == "True", "the cure")
+        result = drover(*delete, *apply[3:])
+        assert result.returncode == 0, result.stderr
+        assert not nodes() and not lab.api.get("Secret", "default")["items"]
         lab.manager.stop_cleanly()

@@ -15,6 +15,7 @@
 #include "cli/kubernetes/cargo.h"
 #include "cli/options.h"
 #include "cli/run/secret_files.h"
+#include "cli/run/session.h"
 #include "cli/show/terminal.h"
 
 /* For the manager's watches, which are not ordered against each other, to show it everything. */
@@ -27,6 +28,8 @@ static const GOptionEntry own_options[] = {
      "The cluster to move to, where drover is installed and running", "FILE"},
     {"state", 0, 0, G_OPTION_ARG_FILENAME, &given.state,
      "The state file to move from (default .drover/state.db)", "FILE"},
+    {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.workload_kubeconfig,
+     "To check first that this state is the fleet's latest", "FILE"},
     {0},
 };
 
@@ -111,12 +114,31 @@ static bool load(move *self, GError **error)
     self->embedded = embedded_store_new(self->file, events, SPACE_OBJECTS, &secrets, error);
     if (self->embedded == NULL || !secret_files_check(events, self->embedded, secrets, error))
         return false;
-    self->objects =
-        cargo_load(events, self->embedded, state_file_setting(self->file, SETTING_IDENTITY), error);
+    self->objects = cargo_load(events, self->embedded, secrets,
+                               state_file_setting(self->file, SETTING_IDENTITY), error);
     return self->objects != NULL;
 }
 
 /* Checks, while nothing is at stake */
+
+/* A cluster or cloud that only the manager can reach is left for it to check. */
+static bool verify_fleet(const move *self, GError **error)
+{
+    state_file *copy = state_file_open(given_state_path(), STATE_COPY, error);
+    session_options options = {.only_reads = true,
+                               .secrets = secret_files(self->at_hand),
+                               .workload_kubeconfig = given.workload_kubeconfig};
+    g_autoptr(session) checking = copy != NULL ? session_open(copy, options, error) : NULL;
+    g_autoptr(GError) problem = NULL;
+    if (checking == NULL || session_check(checking, &problem))
+        return checking != NULL;
+    if (error_is(problem, ERROR_CONFLICT) || given.workload_kubeconfig != NULL)
+        return fail(error, problem->code, "%s", problem->message);
+    say_line(stderr, TONE_BUSY,
+             "The manager will check the fleet, as that cannot be done from here: %s",
+             problem->message);
+    return true;
+}
 
 static bool provide_kind(const move *self, const json_t *object, GError **error)
 {
@@ -293,8 +315,9 @@ static exit_status run(char **arguments, GError **error)
 
     const char *server = kube_client_config(self.server->client)->server;
     bool has_begun = state_file_setting(self.file, SETTING_MOVED) != NULL;
-    if (!has_begun && !(prepare(&self, error) && carry_all(&self, true, error) &&
-                        state_file_set(self.file, SETTING_MOVED, server, error))) {
+    if (!has_begun &&
+        !(verify_fleet(&self, error) && prepare(&self, error) && carry_all(&self, true, error) &&
+          state_file_set(self.file, SETTING_MOVED, server, error))) {
         if (strstr((*error)->message, "failed calling webhook") != NULL)
             g_prefix_error(error, "is the manager running?\n");
         g_prefix_error(error, "the fleet stays in its state file: ");

@@ -13,6 +13,7 @@ extern const command explain_command;
 extern const command schema_command;
 extern const command convert_command;
 extern const command install_command;
+extern const command uninstall_command;
 extern const command manager_command;
 extern const command move_command;
 extern const command backup_command;
@@ -21,10 +22,13 @@ extern const command manual_command;
 extern const command help_command;
 
 static const command *const commands[] = {
-    &demo_command,      &validate_command,   &plan_command,    &apply_command,   &delete_command,
-    &get_command,       &status_command,     &rollout_command, &explain_command, &schema_command,
-    &convert_command,   &install_command,    &manager_command, &move_command,    &backup_command,
-    &simulator_command, &completion_command, &manual_command,  &help_command,    NULL,
+    &demo_command,      &validate_command,  &plan_command,
+    &apply_command,     &delete_command,    &get_command,
+    &status_command,    &rollout_command,   &explain_command,
+    &schema_command,    &convert_command,   &install_command,
+    &uninstall_command, &manager_command,   &move_command,
+    &backup_command,    &simulator_command, &completion_command,
+    &manual_command,    &help_command,      NULL,
 };
 
 const command *const *command_list(void)

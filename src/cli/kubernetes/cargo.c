@@ -18,8 +18,21 @@ static void set_annotation(json_t *object, const char *key, const char *value)
     meta_set_annotation(&(object_meta){object}, key, value);
 }
 
+/* A state file keeps few of a Secret's labels and annotations, so they come from its manifest. */
+static void restore_metadata(json_t *secret, secret_source files)
+{
+    static const char *const maps[] = {"metadata.labels", "metadata.annotations"};
+    json_auto_t *found = files.recall(files.data, secret);
+    const json_t *written = json_is_array(found) ? json_array_get(found, 0) : found;
+    for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
+        if (tree_get(written, maps[i]) != NULL)
+            json_object_update_missing(tree_ensure_object(secret, maps[i]),
+                                       tree_get(written, maps[i]));
+    }
+}
+
 /* A new tree, or NULL if it stays behind. */
-static json_t *read_secret(loop *events, store *embedded, const json_t *listed)
+static json_t *read_secret(loop *events, store *embedded, secret_source files, const json_t *listed)
 {
     g_autoptr(GError) error = NULL;
     store_request request = {STORE_GET, &secret_kind, tree_string(listed, "metadata.namespace"),
@@ -30,12 +43,13 @@ static json_t *read_secret(loop *events, store *embedded, const json_t *listed)
         return NULL;
     }
     json_t *secret = tree_copy(whole);
+    restore_metadata(secret, files);
     set_annotation(secret, ANNOTATION_SECRET_SOURCE, NULL);
     set_annotation(secret, ANNOTATION_LAST_APPLIED, NULL);
     return secret;
 }
 
-static json_t *read_all(loop *events, store *embedded)
+static json_t *read_all(loop *events, store *embedded, secret_source files)
 {
     json_t *objects = json_array();
     g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
@@ -46,7 +60,7 @@ static json_t *read_all(loop *events, store *embedded)
         json_auto_t *listed = embedded_list(embedded, kind, NULL);
         tree_each(object, listed)
             json_array_append_new(objects, kind == &secret_kind
-                                               ? read_secret(events, embedded, object)
+                                               ? read_secret(events, embedded, files, object)
                                                : tree_copy(object));
     }
     return objects;
@@ -92,6 +106,8 @@ static void mark(json_t *objects, const char *identity)
         g_autofree char *title = title_of_object(object);
         json_object_set(by_title, title, object);
         set_annotation(object, ANNOTATION_STORE_IDENTITY, identity);
+        /* drover's Cluster controller puts it back, and another would never take it off. */
+        meta_remove_finalizer(&(object_meta){.tree = object}, FINALIZER_IN_USE);
         if (g_str_equal(kind_of_object(object)->group, INFRASTRUCTURE_GROUP))
             set_annotation(object, ANNOTATION_ORIGINAL_UID, tree_string(object, "metadata.uid"));
     }
@@ -142,9 +158,10 @@ static json_t *put_in_order(json_t *objects)
     return ordered;
 }
 
-json_t *cargo_load(loop *events, store *embedded, const char *identity, GError **error)
+json_t *cargo_load(loop *events, store *embedded, secret_source files, const char *identity,
+                   GError **error)
 {
-    json_auto_t *objects = read_all(events, embedded);
+    json_auto_t *objects = read_all(events, embedded, files);
     if (tree_find(objects, "kind", cluster_kind.name) == NULL) {
         fail(error, ERROR_NOT_FOUND,
              "the state file holds no Cluster, so there is nothing to move");

@@ -3,6 +3,7 @@
 #include "api/provider_table.h"
 #include "cli/run/drive.h"
 #include "cli/run/follow.h"
+#include "cli/run/precheck.h"
 #include "cli/run/secret_files.h"
 #include "store/call.h"
 
@@ -103,7 +104,8 @@ static bool has_clusters(const change *wanted, store *objects, GError **error)
 
 static bool make_and_check(session *copy, change *wanted, GError **error)
 {
-    return change_make(wanted, 0, copy->events, copy->objects, error) &&
+    return precheck_in_use(wanted, copy->events, copy->objects, error) &&
+           change_make(wanted, 0, copy->events, copy->objects, error) &&
            has_clusters(wanted, copy->objects, error) && session_check(copy, error);
 }
 
@@ -133,12 +135,23 @@ static change_plan *predict_embedded(const target *self, GError **error)
     return plan;
 }
 
-static change_plan *predict_on_server(const target *self, GError **error)
+/* To read only. NULL if the change is refused at once. */
+static connection *open_checked(const target *self, GError **error)
 {
     g_autoptr(connection) server = connection_open(self->options.store, false, error);
     if (server == NULL)
         return NULL;
     connection_announce(server, self->output);
+    bool passes = precheck_verified(self->wanted, server->events, server->objects, error) &&
+                  precheck_in_use(self->wanted, server->events, server->objects, error);
+    return passes ? g_steal_pointer(&server) : NULL;
+}
+
+static change_plan *predict_on_server(const target *self, GError **error)
+{
+    g_autoptr(connection) server = open_checked(self, error);
+    if (server == NULL)
+        return NULL;
     return plan_predict((fleet){.events = server->events, .objects = server->objects}, self->wanted,
                         error);
 }
@@ -146,10 +159,9 @@ static change_plan *predict_on_server(const target *self, GError **error)
 static bool rehearse_on_server(const target *self, GError **error)
 {
     change *wanted = self->wanted;
-    g_autoptr(connection) server = connection_open(self->options.store, false, error);
+    g_autoptr(connection) server = open_checked(self, error);
     if (server == NULL)
         return false;
-    connection_announce(server, self->output);
     fleet from = {.events = server->events, .objects = server->objects, .only_changed = true};
     g_autoptr(origin) start = origin_open(from, wanted, error);
     return start != NULL &&

@@ -146,12 +146,32 @@ static bool find_live(loop *events, store *objects, store_request request, json_
     return false;
 }
 
+/* A file can be a dump, with what the controllers had recorded when it was made. Where a fleet is
+ * may be set on purpose, but leaving it out does not make the fleet forget. */
+static void keep_records(json_t *patch)
+{
+    static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL, ANNOTATION_CREDENTIALS,
+                                                  ANNOTATION_ROLLOUT_STATE, ANNOTATION_REVISIONS,
+                                                  NULL};
+    static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
+                                          ANNOTATION_STORE_IDENTITY, NULL};
+    json_t *annotations = tree_unshare(patch, "metadata.annotations");
+    tree_each_member(key, value, annotations) {
+        if (g_strv_contains(controllers_own, key) ||
+            (json_is_null(value) && g_strv_contains(lasting, key)))
+            json_object_del(annotations, key);
+    }
+    if (json_is_object(annotations) && json_object_size(annotations) == 0)
+        tree_set(patch, "metadata.annotations", NULL);
+}
+
 static json_t *patch_for(const json_t *intent, const json_t *live)
 {
     json_auto_t *last = last_applied(live);
     json_t *patch = three_way(last, intent, live);
     for (size_t i = 0; i < G_N_ELEMENTS(shared_lists); i++)
         tree_set(patch, shared_lists[i], NULL);
+    keep_records(patch);
     if (json_object_size(patch) > 0)
         tree_set_string(patch, "metadata.uid", tree_string(live, "metadata.uid"));
     return patch;

@@ -8,6 +8,7 @@ typedef struct kube_client kube_client;
 typedef struct kube_call kube_call;
 
 #define MERGE_PATCH "application/merge-patch+json"
+#define JSON_PATCH "application/json-patch+json"
 #define APPLY_PATCH "application/apply-patch+yaml"
 
 /* What the reply to a request that succeeds holds. */

@@ -281,7 +281,7 @@ void kube_lease_release(kube_lease *self)
             : json_pack("[{ss ss ss} {ss ss}]", "op", "test", "path", "/spec/holderIdentity",
                         "value", self->identity, "op", "remove", "path", "/spec/holderIdentity");
     kube_request request = request_for("PATCH", self->path, patch);
-    request.content_type = self->scope != NULL ? MERGE_PATCH : "application/json-patch+json";
+    request.content_type = self->scope != NULL ? MERGE_PATCH : JSON_PATCH;
     json_decref(kube_client_fetch(self->client, &request, NULL));
 }
 
