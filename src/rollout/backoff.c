@@ -33,32 +33,38 @@ static void note_failed_joins(decider *d, rollout_backoff *backoff)
     }
 }
 
-/* Losses are counted, and not launches, so that a healthy rollout stores nothing. They leak away at
- * their limit a day, so that the odd loss in a large group never adds up. */
-static void note_losses(decider *d, rollout_backoff *backoff)
+static GTimeSpan launch_delay(const rollout_backoff *backoff)
+{
+    return backoff->overruns > 0 ? backoff_after(backoff->overruns, MINUTES(5), LONGEST_WAIT) : 0;
+}
+
+/* Launches are counted only when a new machine is lost, so that a healthy rollout stores nothing.
+ * They leak away at their limit a day, so that the odd loss in a large group never adds up. */
+static void note_launches(decider *d, rollout_backoff *backoff)
 {
     const rollout_input *in = d->in;
-    int lost = 0, missing = in->limits.replicas;
+    int launches = 0, missing = in->limits.replicas;
     instant newest = backoff->newest_lost;
     each_member(each, in) {
         missing -= each->available && !each->leaving && class_of(d, each) != OUTDATED;
-        if (each->leaving && is_new(d, each) && each->created > backoff->newest_lost) {
-            lost++;
+        if (each->leaving && is_new(d, each))
             newest = MAX(newest, each->created);
-        }
     }
     GTimeSpan quiet = in->now - backoff->last_loss;
-    if (quiet > (missing > 0 ? 2 * LONGEST_WAIT : INFANCY))
+    if (quiet > launch_delay(backoff) + (missing > 0 ? 2 * INFANCY : INFANCY))
         *backoff = (rollout_backoff){.failed_joins = backoff->failed_joins,
                                      .last_failed_join = backoff->last_failed_join};
-    lost = MIN(lost, missing); /* The rest are a scale-down. */
-    if (lost <= 0)
+    if (missing <= 0 || newest <= in->state.backoff.newest_lost) /* A scale-down is no loss. */
         return;
+    each_member(each, in)
+        launches +=
+            is_new(d, each) && each->created > backoff->newest_lost && each->created <= newest;
+    launches = MIN(launches, in->limits.replicas);
     gint64 limit = 2LL * in->limits.replicas + 5;
     gint64 leaked = MIN(quiet, G_TIME_SPAN_DAY) / G_TIME_SPAN_SECOND * limit /
                     (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
-    backoff->losses = (int)MIN(MAX(backoff->losses - leaked, 0) + lost, 2 * limit);
-    backoff->excess_losses = backoff->losses > limit ? backoff->excess_losses + 1 : 0;
+    backoff->launches = (int)MIN(MAX(backoff->launches - leaked, 0) + launches, 2 * limit);
+    backoff->overruns = backoff->launches > limit ? backoff->overruns + 1 : 0;
     backoff->last_loss = in->now;
     backoff->newest_lost = newest;
 }
@@ -67,14 +73,13 @@ rollout_wait update_backoff(decider *d)
 {
     rollout_backoff *backoff = &d->out.state.backoff;
     note_failed_joins(d, backoff);
-    note_losses(d, backoff);
+    note_launches(d, backoff);
     instant joins =
         backoff->last_failed_join + backoff_after(backoff->failed_joins, SECONDS(30), LONGEST_WAIT);
-    instant launches =
-        backoff->last_loss + backoff_after(backoff->excess_losses, MINUTES(5), LONGEST_WAIT);
+    instant launches = backoff->last_loss + launch_delay(backoff);
     if (backoff->failed_joins > 0 && !has_come(d, joins))
         return (rollout_wait){.reason = WAIT_JOIN_BACKOFF, .until = joins};
-    if (backoff->excess_losses > 0 && !has_come(d, launches))
+    if (backoff->overruns > 0 && !has_come(d, launches))
         return (rollout_wait){.reason = WAIT_LAUNCH_BACKOFF, .until = launches};
     return (rollout_wait){.reason = WAIT_NONE};
 }

@@ -25,11 +25,13 @@ static inline bool same_text(const char *a, const char *b)
     return a == b || g_strcmp0(a, b) == 0;
 }
 
-/* Whether it is of the goal, and was made since any restart. */
+/* Whether it is of the goal, and was made since any restart. Going back gives the restart up too.
+ */
 static inline bool is_current(const decider *d, const rollout_member *member)
 {
     return same_text(member->revision, d->out.goal) &&
-           (member->name == NULL || member->created >= d->in->restarted);
+           (member->name == NULL || member->created >= d->in->restarted ||
+            d->out.state.rolled_back_to != NULL);
 }
 
 static inline bool is_expired_at(const rollout_input *in, const rollout_member *member,

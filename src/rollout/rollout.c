@@ -85,7 +85,7 @@ static bool follow_spec(decider *d)
 {
     const rollout_input *in = d->in;
     rollout_state *state = &d->out.state;
-    bool is_restart = state->restarted / SECONDS(1) != in->restarted / SECONDS(1);
+    bool is_restart = in->restarted / SECONDS(1) > state->restarted / SECONDS(1);
     bool is_new_target = is_restart || !same_text(state->target, in->target);
     if (is_new_target) {
         state->canary_passed = !is_restart && same_text(state->completed[0], in->target);
@@ -267,10 +267,14 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     return s;
 }
 
-/* A group launches one revision at a time, so growth comes first and the canary after it. */
+/* A group launches one revision at a time, so growth comes first and the canary after it. But the
+ * last good revision may be one that can no longer be had, and the canary the way out. */
 static void choose_additions(decider *d, const member_counts *c, step s, const char *grows_on)
 {
-    bool is_growing = s.add_old > 0 || c->old_pending > 0;
+    instant since = d->out.state.progress_at;
+    bool is_stuck = c->new == c->new_pending &&since != 0 && s.add_new + c->new_pending > 0 &&
+                    has_come(d, since + d->in->policy.deadline / 2);
+    bool is_growing = (s.add_old > 0 || c->old_pending > 0) && !is_stuck;
     bool adds_old = grows_on != NULL && (is_growing || s.add_new + c->new_pending == 0);
     gint64 room =
         (gint64)d->in->limits.replicas + d->in->limits.surge - (gint64)d->in->member_count;
@@ -309,9 +313,12 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
     out->wait = hold.reason != WAIT_NONE ? hold : await_members(d);
     if (hold.reason == WAIT_CANARY_READY)
         out->wait.member = await_members(d).member;
-    if (c->old > 0 && d->in->mode == ROLLOUT_ROLLING && !has_come(d, c->warm_at) &&
-        out->wait.reason == WAIT_NONE)
-        out->wait = (rollout_wait){.reason = WAIT_WARMUP, .until = c->warm_at};
+    if (c->old == 0 || d->in->mode != ROLLOUT_ROLLING)
+        return;
+    bool is_warming = !has_come(d, c->warm_at);
+    if (out->wait.reason == WAIT_NONE)
+        out->wait =
+            (rollout_wait){.reason = is_warming ? WAIT_WARMUP : WAIT_SCALING, .until = c->warm_at};
 }
 
 /* Only the new machines' own failure speaks against a revision: not a slow drain, and not a
@@ -321,7 +328,7 @@ static void consider_rollback(decider *d, const member_counts *c)
     rollout_state *state = &d->out.state;
     const rollout_input *in = d->in;
     bool has_failed =
-        c->any_not_ready || state->backoff.failed_joins > 0 || state->backoff.excess_losses > 0;
+        c->any_not_ready || state->backoff.failed_joins > 0 || state->backoff.overruns > 0;
     if (d->out.progress != PROGRESS_OVERDUE || !in->policy.auto_rollback || !has_failed ||
         in->unreachable || state->rolled_back_to != NULL || has_completed(state, in->target))
         return;
@@ -366,7 +373,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
 
     if (input->policy.deadline == 0) {
-        bool backs_off = state->backoff.failed_joins > 0 || state->backoff.losses > 0;
+        bool backs_off = state->backoff.failed_joins > 0 || state->backoff.launches > 0;
         *state =
             (rollout_state){.target = backs_off ? input->target : NULL, .backoff = state->backoff};
         return d.out;

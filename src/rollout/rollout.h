@@ -61,10 +61,10 @@ enum {
 typedef struct {
     int failed_joins;
     instant last_failed_join;
-    int losses;          /* Machines that left within an hour of their launch. It leaks away. */
-    int excess_losses;   /* How often `losses` rose while it was far above the size. */
-    instant last_loss;   /* When it last rose. */
-    instant newest_lost; /* When the newest of those machines was made. */
+    int launches; /* Counted when a machine leaves within an hour of its own. It leaks away. */
+    int overruns; /* How often in a row `launches` rose while it was far above the size. */
+    instant last_loss;
+    instant newest_lost; /* When the newest of the lost machines was made. */
 } rollout_backoff;
 
 /* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at

@@ -74,6 +74,8 @@ static const struct decision_case {
     {"canary-grows-the-target-if-it-must", "a a b", {4, 1, 0}, "b", "", WAIT_CANARY_TRIAL, {.policy.canary = HOURS(2), .grows_on_target = true}},
     {"growth-does-not-pass-the-canary", "a a a b b", {4, 1, 0}, "", "", WAIT_CANARY_TRIAL, {.policy.canary = HOURS(2)}},
     {"canary-passes", "a a b", {2, 1, 0}, "", "a", WAIT_SCALING, {.policy.canary = MINUTES(30)}},
+    {"stuck-growth-gives-way-to-the-canary", "a a+", {2, 1, 0}, "b", "", WAIT_CANARY_READY, {.policy.canary = HOURS(2), .state.progress_at = 1}},
+    {"marked-new-one-frees-none", "a a b!", {2, 1, 0}, "", "", WAIT_SCALING},
     {"passed-canary-stays-passed", "a a bn", {2, 1, 0}, "", "a", WAIT_SCALING, {.policy.canary = HOURS(2), .state.canary_passed = true}},
     {"window-starts-none", "a a a", {3, 1, 1}, "", "", WAIT_WINDOW, {.policy.window = CLOSED}},
     {"window-finishes-one", "a a a b", {3, 1, 0}, "", "a", WAIT_WINDOW, {.policy.window = CLOSED}},
@@ -290,7 +292,7 @@ static void test_runaway_backs_off_and_recovers(void)
     g->lifetime = 0;
     run_for(g, HOURS(3));
     g_assert_cmpint(count(g, "a", true), ==, 3);
-    g_assert_cmpint(g->last.state.backoff.losses, ==, 0);
+    g_assert_cmpint(g->last.state.backoff.launches, ==, 0);
 }
 
 static void test_group_with_no_state_at_rest_has_completed(void)

@@ -290,6 +290,7 @@ static bool undo(subject *self, GError **error)
     /* A later restart would rule out the machines that the revision still has. */
     if (instant_parse(tree_string(restored, "spec.rollout.after")) > entry->created)
         tree_set(restored, "spec.rollout.after", NULL);
+    meta_set_annotation(&(object_meta){.tree = restored}, ANNOTATION_RESTARTED_AT, NULL);
     if (all.provider != NULL)
         add_patch(self, all.provider_live,
                   object_decode(self->memory, all.provider->kind,

@@ -232,8 +232,8 @@ static verdict advance(const pool_pass *pp, int replicas)
     object_meta *meta = &pp->own->meta;
     verdict bootstrap = follow_bootstrap(pp), infrastructure = follow_infrastructure(pp);
     verdict counted = count(pp, replicas), work = await_provider_work(pp);
-    verdict state = either(bootstrap, either(infrastructure, counted));
-    state = pass_conclude(p, work.state == VERDICT_FAILED ? work : either(state, work));
+    verdict state = either(either(bootstrap, infrastructure), either(work, counted));
+    state = pass_conclude(p, work.state == VERDICT_FAILED ? work : state);
     if (!pass_sure(p))
         return state;
     report_deprecated(p, meta, condition_of("BootstrapReady", bootstrap));

@@ -23,8 +23,8 @@ static const record_field state_fields[] = {
     FIELD(rollout_state, progress_at, "lastProgress"),
     FIELD(rollout_state, backoff.failed_joins, "failedJoins"),
     FIELD(rollout_state, backoff.last_failed_join, "lastFailedJoin"),
-    FIELD(rollout_state, backoff.losses, "losses"),
-    FIELD(rollout_state, backoff.excess_losses, "excessLosses"),
+    FIELD(rollout_state, backoff.launches, "launches"),
+    FIELD(rollout_state, backoff.overruns, "overruns"),
     FIELD(rollout_state, backoff.last_loss, "lastLoss"),
     FIELD(rollout_state, backoff.newest_lost, "newestLost"),
 };
@@ -191,9 +191,9 @@ static verdict describe(pass *p, const rollout_decision *decision)
             backoff->failed_joins, backoff->failed_joins == 1 ? "" : "s", until.text);
     case WAIT_LAUNCH_BACKOFF:
         return verdict_waiting(p, "LaunchBackOff",
-                               "%d or more new machines have gone within an hour of their launch; "
+                               "%d or more machines were launched, and new ones keep going; "
                                "the next launch is at %s",
-                               backoff->losses, until.text);
+                               backoff->launches, until.text);
     }
     return verdict_settled();
 }

@@ -241,7 +241,7 @@ verdict pool_update(pool_reconciler *r)
     pool_store_surge(r, change);
     /* A cloud replaces an instance that leaves its capacity as it is, even if drover then stops. */
     bool always_shrinks = r->retired != NULL || pp->decision.state.backoff.failed_joins > 0 ||
-                          pp->decision.state.backoff.excess_losses > 0 ||
+                          pp->decision.state.backoff.overruns > 0 ||
                           g_strcmp0(pp->group.revision, pp->decision.revision) != 0;
     pp->ended =
         pool_end_members(r, true, always_shrinks ? G_MAXINT : pp->group.capacity - pp->size);
