@@ -34,13 +34,6 @@ static inline bool is_current(const decider *d, const rollout_member *member)
             d->out.state.rolled_back_to != NULL);
 }
 
-static inline bool is_expired_at(const rollout_input *in, const rollout_member *member,
-                                 instant when)
-{
-    return in->policy.max_age != 0 && member->name != NULL &&
-           member->created + in->policy.max_age <= when;
-}
-
 static inline member_class class_of(const decider *d, const rollout_member *member)
 {
     return d->classes[member - d->in->members];

@@ -17,7 +17,7 @@ static work_left work_left_at(const decider *d, instant when)
     bool any_starting = false, any_ready = false, any_leaving = false;
     each_member(each, in) {
         bool stays = in->mode == ROLLOUT_ON_DELETE ||
-                     (is_current(d, each) && !is_expired_at(in, each, when));
+                     (is_current(d, each) && !rollout_is_expired(in, each, when));
         bool is_live = stays && !each->leaving;
         to_go += !stays;
         to_stay += stays;

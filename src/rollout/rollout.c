@@ -160,7 +160,7 @@ static member_counts count_members(const decider *d)
             continue;
         bool current = class_of(d, each) == UP_TO_DATE || is_current(d, each);
         c.current_available += current && each->available;
-        c.any_not_ready |= current && !each->ready;
+        c.any_not_ready |= current && each->name != NULL && !each->ready;
         c.superseded += !current;
         if (class_of(d, each) == UP_TO_DATE) {
             count_new(d, each, &c);
@@ -379,8 +379,8 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
         return d.out;
     }
     track_progress(&d, is_new_goal,
-                   input->mode == ROLLOUT_PAUSED || hold.reason == WAIT_WINDOW ||
-                       hold.reason == WAIT_CANARY_TRIAL);
+                   input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
+                       hold.reason == WAIT_WINDOW || hold.reason == WAIT_CANARY_TRIAL);
     consider_rollback(&d, &c);
     return d.out;
 }

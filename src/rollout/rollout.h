@@ -97,6 +97,7 @@ typedef struct {
     instant restarted;  /* Members that were made before it are outdated. May be 0. */
     bool spec_changed;  /* Restarts the deadline. A new target or size does so anyway. */
     bool unreachable;   /* The Nodes cannot be seen, so there is no telling which members serve. */
+    bool awaits_hook; /* A hook with no timeout holds a leaving member, which stops the deadline. */
 
     /* Members that serve go as `unavailable` allows, even before one of the target has served. */
     bool trusts_target;
@@ -177,6 +178,13 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input);
 
 /* Up to `count` members that a scale-down would take, the first to go first, ending in NULL. */
 const rollout_member **rollout_victims(arena *memory, const rollout_input *input, int count);
+
+static inline bool rollout_is_expired(const rollout_input *input, const rollout_member *member,
+                                      instant when)
+{
+    return input->policy.max_age != 0 && member->name != NULL &&
+           member->created + input->policy.max_age <= when;
+}
 
 /* Whether the policy's maintenance window holds replacements back: WAIT_WINDOW or WAIT_NONE. For
  * either, `until` is when to ask again, or 0. */

@@ -49,7 +49,7 @@ static candidate candidate_of(const decider *d, const rollout_member *member)
         member->available ? member->revision_number : -(gint64)member->revision_number;
     gint64 tier = rank_of(member) * 2 + (class_of(d, member) == UP_TO_DATE);
     candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
-    if (in->order == DELETE_OLDEST || is_expired_at(in, member, in->now))
+    if (in->order == DELETE_OLDEST || rollout_is_expired(in, member, in->now))
         made.order = member->created;
     else if (in->order == DELETE_NEWEST)
         made.order = -member->created;

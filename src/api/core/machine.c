@@ -101,6 +101,7 @@ static const record_field trait_fields[] = {
     TRAIT(machine_traits, check_exempt),  TRAIT(machine_traits, check_passed),
     TRAIT(machine_traits, check_failed),  TRAIT(machine_traits, remediation_requested),
     TRAIT(machine_traits, remediation),   TRAIT(machine_traits, remediated_externally),
+    TRAIT(machine_traits, awaits_hook),   TRAIT(machine_traits, replace),
 };
 
 static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
@@ -109,6 +110,7 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *tra
     const object_meta *meta = &m->meta;
     condition check = condition_get(meta, CONDITIONS, "HealthCheckSucceeded");
     condition remediated = condition_get(meta, CONDITIONS, "OwnerRemediated");
+    const char *step = meta->deleting ? condition_get(meta, CONDITIONS, "Deleting").reason : NULL;
     *(machine_traits *)traits = (machine_traits){
         .ready = condition_status(meta, "Ready") == TRUTH_TRUE,
         .available = condition_status(meta, "Available") == TRUTH_TRUE,
@@ -119,6 +121,9 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *tra
         .unhealthy = m->node_name == NULL || check.status == TRUTH_FALSE ||
                      condition_status(meta, "NodeHealthy") == TRUTH_FALSE,
         .marked = meta_annotation(meta, ANNOTATION_DELETE_MACHINE) != NULL,
+        .replace = meta_annotation(meta, ANNOTATION_REPLACE) != NULL,
+        .awaits_hook = g_strcmp0(step, REASON_PRE_DRAIN_HOOK) == 0 ||
+                       g_strcmp0(step, REASON_PRE_TERMINATE_HOOK) == 0,
         .control_plane = meta_label(meta, LABEL_CONTROL_PLANE) != NULL,
         .failure_domain = m->failure_domain != NULL ? m->failure_domain : m->spec.failure_domain,
         .check_exempt = meta_annotation(meta, ANNOTATION_PAUSED) != NULL ||

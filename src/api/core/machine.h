@@ -6,6 +6,10 @@
 /* The reason of HealthCheckSucceeded while a bad sign has not lasted long enough to count. */
 #define REASON_WITHIN_TIMEOUT "WithinTimeout"
 
+/* Reasons of Deleting. */
+#define REASON_PRE_DRAIN_HOOK "WaitingForPreDrainHook"
+#define REASON_PRE_TERMINATE_HOOK "WaitingForPreTerminateHook"
+
 enum {
     DEFAULT_NODE_DELETION_TIMEOUT = 10
 };
@@ -69,6 +73,8 @@ typedef struct {
     bool has_node, node_ready;
     bool unhealthy; /* No Node, an unhealthy one, or a failed health check. */
     bool marked;    /* Annotated to go first. */
+    bool replace;   /* Annotated to count as outdated. */
+    bool awaits_hook;
     bool control_plane;
     const char *failure_domain;
 

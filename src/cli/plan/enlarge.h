@@ -1,13 +1,13 @@
-/* The course of a deployment at its full size, from a sample's pace and the rollout arithmetic. */
+/* The course of a deployment at its full size, from a sample's pace and the rollout decision. */
 #pragma once
 #include "cli/plan/score.h"
-#include "control/rollout/arithmetic.h"
+#include "rollout/rollout.h"
 
 typedef struct {
     int before;
     rollout_limits limits; /* For the size that it is to have. */
     bool replaces;
-    GTimeSpan canary;
+    GTimeSpan canary, max_age;
 } full_size;
 
 /* A new score. Each machine does as those of `sample` did. */

@@ -249,7 +249,7 @@ void miniatures_follow_change(miniatures *self)
 /* The result */
 
 /* False for a deployment whose pace takes more than its limits and a canary to tell. */
-static bool read_pace(const miniatures *self, const miniature *made, instant now, full_size *whole)
+static bool read_pace(const miniatures *self, const miniature *made, full_size *whole)
 {
     machine_deployment *deployment = draft_of(
         self, &machine_deployment_kind,
@@ -258,13 +258,13 @@ static bool read_pace(const miniatures *self, const miniature *made, instant now
         return made->after == 0;
     rollout_policy policy;
     if (!policy_read(&deployment->meta, &policy, NULL) || policy.window != NULL ||
-        (policy.max_age != 0 && made->oldest != 0 && made->oldest + policy.max_age <= now) ||
         deployment->paused || deployment_is_on_delete(deployment))
         return false;
     deployment->spec.replicas = some_int(made->after);
     whole->limits = rollout_limits_of(made->after, deployment_surge(deployment),
                                       deployment_unavailable(deployment));
     whole->canary = policy.canary;
+    whole->max_age = policy.max_age;
     /* Growth would go to the old template meanwhile. */
     return !(whole->replaces && policy.canary != 0 && made->after > made->before);
 }
@@ -293,13 +293,16 @@ static bool enlarge(const miniatures *self, const char *title, instant now, GHas
         sample->before + sample->added - sample->removed != sample_after(made))
         return false;
     full_size whole = {made->before, .replaces = sample->added > 0 && sample->removed > 0};
-    if ((whole.replaces && sample->removed != sample->before) ||
-        !read_pace(self, made, now, &whole))
+    if ((whole.replaces && sample->removed != sample->before) || !read_pace(self, made, &whole))
         return false;
 
     score *enlarged = score_enlarge(sample, whole);
     enlarged->group = sample->group;
-    bool is_telling = enlarge_calls(json_object_get(calls, title), sample, enlarged);
+    instant oldest = made->oldest != 0 ? made->oldest : now;
+    bool any_expires = whole.max_age != 0 &&
+                       oldest + whole.max_age <= now + SECONDS(score_forecast(enlarged).seconds);
+    bool is_telling =
+        !any_expires && enlarge_calls(json_object_get(calls, title), sample, enlarged);
     g_hash_table_insert(scores, (char *)title, enlarged);
     return is_telling;
 }

@@ -1,114 +1,64 @@
 /* MachineDeployment: decides how many machines each of its sets should have. */
 #include "control/core/deployment.h"
 
+#include "api/core/revision_history.h"
 #include "api/names.h"
 #include "control/core/controllers.h"
+#include "control/core/fleet.h"
 #include "control/core/spread.h"
-#include "control/rollout/progress.h"
 
 static verdict retire(const deployment_pass *dp)
 {
     if (dp->count == 0) {
-        meta_remove_finalizer(&dp->own->meta, FINALIZER_DEPLOYMENT);
-        return verdict_settled();
+        verdict strays = fleet_remove_strays(dp->p, dp->cluster, dp->own->meta.name);
+        if (is_settled(strays))
+            meta_remove_finalizer(&dp->own->meta, FINALIZER_DEPLOYMENT);
+        return strays;
     }
-    for (size_t i = 0; i < dp->count; i++) {
+    verdict state = verdict_settled();
+    each_set(member, dp) {
         /* A timeout added now must still reach a Machine whose drain is stuck. */
-        machine_set *draft = pass_edit(dp->p, dp->sets[i].set);
+        machine_set *draft = pass_edit(dp->p, member->set);
         machine_spec_update_in_place(&draft->spec.template.spec, &dp->own->spec.template.spec);
-        pass_delete(dp->p, dp->sets[i].set);
-    }
-    return either(tally_verdict(dp->p, dp->counts, 0),
-                  verdict_waiting(dp->p, "Deleting", "waiting for its sets to go"));
-}
-
-/* By how much replicas differ from what the sets were last sized for. */
-static int growth_of(const deployment_pass *dp)
-{
-    for (size_t i = 0; i < dp->count; i++) {
-        const machine_set *set = dp->sets[i].set;
-        if (set != NULL && !set->meta.deleting)
-            return dp->limits.replicas -
-                   (int)MAX(meta_int_annotation(&set->meta, ANNOTATION_DESIRED_REPLICAS,
-                                                dp->limits.replicas),
-                            0);
-    }
-    return 0;
-}
-
-static pacing choose_pace(const deployment_pass *dp, summary_list new_machines)
-{
-    pacing sight = pacing_by_sight(dp->p, dp->own->spec.cluster_name);
-    if (sight.pace == PACE_FROZEN && dp->cluster.traits->initialized)
-        return sight;
-    if (dp->abandoned != NULL) /* Going back is repair. */
-        return (pacing){PACE_FULL};
-    return pacing_of(dp->p, &dp->policy, new_machines);
-}
-
-static int compare_for_retirement(const void *a, const void *b)
-{
-    bool first = traits_of(*(const summary *const *)a)->available;
-    bool second = traits_of(*(const summary *const *)b)->available;
-    return first != second ? first - second : compare_ages(a, b);
-}
-
-/* Within one set, the surge is extra size, and the expired machines are deleted by name. */
-static void replace_expired(deployment_pass *dp)
-{
-    const member_set *member = current_set(dp);
-    generation *size = &dp->sizes[dp->count - 1];
-    summary_list expired = {arena_alloc(pass_arena(dp->p), member->machines.count, sizeof(void *))};
-    group_census census = {.leaving = member->counts.all - member->counts.live};
-    list_each(each, member->machines) {
-        if (each->deleting)
-            continue;
-        bool serves = traits_of(each)->available && !traits_of(each)->marked;
-        if (is_expired(dp->p, &dp->policy, each->created)) {
-            expired.items[expired.count++] = each;
-            census.stale_available += serves;
-        } else {
-            census.fresh++;
-            census.fresh_available += serves;
+        pass_delete(dp->p, member->set);
+        if (is_settled(state)) {
+            rollout_input group = set_as_group(dp->p, member->set, dp->cluster, member->machines);
+            group.limits.replicas = 0;
+            rollout_decision emptying = rollout_decide(pass_arena(dp->p), &group);
+            state = rolling_update_verdict(dp->p, &emptying);
         }
     }
-    census.stale = dp->to_replace = (int)expired.count;
-    if (census.stale == 0)
-        return;
-
-    dp->policy.canary = 0; /* The template is the one that already runs. */
-    dp->pace = choose_pace(dp, (summary_list){0});
-    int before = int_or(member->set->spec.replicas, 1);
-    bool set_is_busy = member->counts.live > before ||
-                       size->available < census.fresh_available + census.stale_available;
-    group_step step = rollout_renew(dp->limits, dp->pace.pace, census);
-    size->want = set_is_busy ? before : member->counts.live + step.add - step.remove_fresh;
-    if (set_is_busy || size->want < before)
-        return; /* Only one of us may be choosing machines to delete. */
-
-    sort_summaries(expired, compare_for_retirement);
-    for (int i = 0; i < step.remove_stale; i++) {
-        pass_delete_summary(dp->p, expired.items[i]);
-        pass_event(dp->p, false, "MachineExpired",
-                   "Deleted Machine %s, which is past the maximum age", expired.items[i]->name);
-    }
+    return either(state, verdict_waiting(dp->p, "Deleting", "waiting for its sets to go"));
 }
 
-static void roll(deployment_pass *dp, int growth)
+static void record_revision(const deployment_pass *dp, const member_set *member, const json_t *from)
 {
-    if (deployment_is_on_delete(dp->own)) {
-        rollout_step_on_delete(dp->limits.replicas, dp->sizes, dp->count);
-        return;
-    }
-    if (dp->to_replace > 0)
-        dp->pace = choose_pace(dp, current_set(dp)->machines);
-    rollout_release_marked(-growth, dp->sizes, dp->count);
-    rollout_step(dp->limits, dp->pace.pace, dp->sizes, dp->count);
+    static const char *const paths[] = {"spec.template", "spec.rollout.after", NULL};
+    arena *memory = pass_arena(dp->p);
+    revision_entry entry = {
+        .id = member->id,
+        .number = member->revision,
+        .created = member->set != NULL ? member->set->meta.created : pass_now(dp->p),
+        .group_fields = revision_fields_of(memory, from, paths),
+    };
+    revision_history_record(memory, &dp->own->meta, entry, dp->input.policy.history_limit,
+                            dp->decision.state.completed[0]);
+}
 
-    int replicas = dp->limits.replicas;
-    if (dp->policy.max_age != 0 && dp->to_replace == 0 && current_set(dp)->set != NULL &&
-        dp->sizes[dp->count - 1].want == replicas)
-        replace_expired(dp);
+/* Upstream keeps no empty set, so `undo` needs a record of its own. It starts from the sets. */
+static void record_history(const deployment_pass *dp)
+{
+    if (meta_annotation(&dp->own->meta, ANNOTATION_REVISIONS) == NULL) {
+        GPtrArray *sets = deployment_old_sets(dp);
+        for (guint i = sets->len; i-- > 0;) {
+            const member_set *member = sets->pdata[i];
+            json_t *copy = arena_tree(pass_arena(dp->p), tree_copy(member->set->meta.tree));
+            json_object_del(tree_get(copy, "spec.template.metadata.labels"), LABEL_TEMPLATE_HASH);
+            record_revision(dp, member, copy);
+        }
+    }
+    if (dp->target != NULL)
+        record_revision(dp, dp->target, dp->own->meta.tree);
 }
 
 /* Templates go with their Cluster. They are shared, so one that is missing is not our concern. */
@@ -130,25 +80,24 @@ static verdict advance(deployment_pass *dp)
     keep_finalizer(dp->p, &own->meta, FINALIZER_DEPLOYMENT);
     spread_record_default(
         dp->p, own, dp->count == 0 && meta_annotation(&own->meta, ANNOTATION_REVISION) == NULL,
-        dp->has_current ? current_set(dp)->machines : (summary_list){0});
+        dp->target != NULL ? dp->target->machines : (summary_list){0});
 
     verdict state = verdict_settled();
-    if (!dp->has_current && own->paused)
+    if (dp->target == NULL && own->paused)
         state = verdict_on_hold(dp->p, "spec.paused holds the new template back");
-    else if (!dp->has_current)
+    else if (dp->target == NULL)
         state = deployment_add_set(dp);
+    deployment_decide(dp);
     if (dp->count == 0)
         return state;
 
-    int growth = growth_of(dp);
-    if (own->paused || !dp->has_current)
-        rollout_resize(dp->limits, growth != 0, dp->sizes, dp->count);
-    else
-        roll(dp, growth);
     deployment_save(dp);
-    if (growth != 0)
-        pass_event(dp->p, false, "SuccessfulScale", "Scaled from %d to %d machines",
-                   dp->limits.replicas - growth, dp->limits.replicas);
+    record_history(dp);
+    int before = dp->input.state.replicas, after = dp->input.limits.replicas;
+    if (before != after && dp->input.state.target != NULL)
+        pass_event(dp->p, false, "SuccessfulScale", "Scaled from %d to %d machines", before, after);
+    if (dp->decision.progress == PROGRESS_COMPLETE && dp->decision.counts.to_replace == 0)
+        deployment_prune(dp);
     claim_templates(dp);
     return state;
 }
@@ -160,11 +109,11 @@ static verdict reconcile(pass *p, void *record)
         .p = p,
         .own = own,
         .cluster = cluster_named(p, own->spec.cluster_name),
-        .limits = rollout_limits_of(int_or(own->spec.replicas, 1), deployment_surge(own),
-                                    deployment_unavailable(own)),
+        .input.limits = rollout_limits_of(int_or(own->spec.replicas, 1), deployment_surge(own),
+                                          deployment_unavailable(own)),
     };
     if (report_pause(p, &own->meta, dp.cluster)) {
-        progress_pause(p, &own->meta, CONDITIONS);
+        rolling_update_pause(p, &own->meta, CONDITIONS);
         return verdict_paused(p);
     }
     if (is_orphaning(&own->meta)) {
@@ -172,8 +121,7 @@ static verdict reconcile(pass *p, void *record)
         return verdict_settled();
     }
 
-    verdict state = verdict_settled();
-    policy_of(p, &own->meta, &dp.policy, &state);
+    verdict state = rolling_update_read(p, &own->meta, &own->meta, &dp.input);
     state = either(state, deployment_gather(&dp));
     if (!pass_sure(p))
         state = verdict_unsure(p);

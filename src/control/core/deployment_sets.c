@@ -1,10 +1,10 @@
 /* A deployment's sets: which they are, which is current, and keeping them in step with it. */
-#include <string.h>
-
 #include "api/core/name_template.h"
 #include "api/inheritance.h"
 #include "api/names.h"
 #include "api/selector.h"
+#include "base/digest.h"
+#include "base/given.h"
 #include "control/core/deployment.h"
 
 /* How long a restore may take to bring back the set of Machines that it has brought back. */
@@ -41,75 +41,51 @@ static bool adopt_sets(const deployment_pass *dp)
     return adopted;
 }
 
-static void count_set(deployment_pass *dp, const summary *found, size_t index)
+/* Equal for sets that are made alike, so that a revision is known again after its set has gone. */
+static const char *id_of(pass *p, const machine_spec *spec, instant restarted)
 {
-    member_set *member = &dp->sets[index];
-    member->set = pass_open(dp->p, found);
-    member->machines = pass_scan_controlled(dp->p, &machine_kind, found->uid);
-    member->counts = tally_of(member->machines);
-    member->revision = ((const set_traits *)found->traits)->revision;
-    member->matches =
-        set_matches(dp->p, found, &dp->own->spec.template.spec, dp->own->rollout_after);
+    const char *identity =
+        arena_printf(pass_arena(p), "%s %s %s %" G_GINT64_FORMAT, template_description(p, spec),
+                     given_or(spec->infrastructure.kind, ""), given_or(spec->bootstrap.kind, ""),
+                     restarted / G_TIME_SPAN_SECOND);
+    return arena_printf(pass_arena(p), "%s-%.8s", given_or(spec->infrastructure.name, ""),
+                        digest_of_text(identity).text);
+}
 
-    /* The set's own pass may be at work on Machines that the cache does not show yet. */
-    writes_under_way unseen = pass_under_way(dp->p, found);
-    member->unseen_deletes = unseen.deletes;
-    tally *counts = &member->counts;
-    dp->sizes[index] = (generation){
-        .want = found->deleting ? 0 : MAX(int_or(member->set->spec.replicas, 1), 0),
-        .have = counts->all + unseen.creates,
-        .live = counts->live,
-        .available = counts->available - counts->marked_available,
-        .marked = counts->marked,
+/* The rollout.after that a set would be made for now, or 0. */
+static instant restart_due(const deployment_pass *dp)
+{
+    instant after = dp->own->rollout_after;
+    return after != 0 && pass_reached(dp->p, after) ? after : 0;
+}
+
+const char *deployment_target_id(const deployment_pass *dp)
+{
+    return dp->target != NULL ? dp->target->id
+                              : id_of(dp->p, &dp->own->spec.template.spec, restart_due(dp));
+}
+
+static void count_set(deployment_pass *dp, const summary *found)
+{
+    const set_traits *traits = found->traits;
+    member_set *member = &dp->sets[dp->count++];
+    *member = (member_set){
+        .set = pass_open(dp->p, found),
+        .id = id_of(dp->p, &traits->template.spec, traits->restarted),
+        .revision = traits->revision,
+        .machines = pass_scan_controlled(dp->p, &machine_kind, found->uid),
+        .unseen = pass_under_way(dp->p, found),
     };
-    counts->up_to_date = member->matches ? counts->all : 0;
-    counts->outdated = counts->all - counts->up_to_date;
-    tally_add(&dp->counts, *counts);
-}
+    member->replicas = set_replicas(member->set);
+    member->counts = tally_of(member->machines);
 
-static bool is_rolled_back(const deployment_pass *dp, const member_set *member)
-{
-    return dp->policy.auto_rollback &&
-           meta_annotation(&member->set->meta, ANNOTATION_ROLLED_BACK) != NULL;
-}
-
-/* The index of the set that machines should move to, or the count if there is none. */
-static size_t find_current(const deployment_pass *dp)
-{
-    size_t best = dp->count, fallback = dp->count;
-    bool was_rolled_back = false;
-    for (size_t i = 0; i < dp->count; i++) {
-        const member_set *member = &dp->sets[i];
-        if (member->set->meta.deleting)
-            continue;
-        if (is_rolled_back(dp, member)) {
-            was_rolled_back |= member->matches;
-            continue;
-        }
-        if (member->matches && (best == dp->count || dp->sizes[i].want > dp->sizes[best].want))
-            best = i;
-        if (fallback == dp->count || member->revision > dp->sets[fallback].revision)
-            fallback = i;
-    }
-    return best == dp->count && was_rolled_back ? fallback : best;
-}
-
-static void make_current(deployment_pass *dp, size_t index)
-{
-    member_set member = dp->sets[index];
-    generation size = dp->sizes[index];
-    /* Safe only here: undercounting an old set would pass serving machines off as spare. */
-    size.available = MAX(size.available - member.unseen_deletes, 0);
-    size_t last = dp->count - 1;
-    memmove(&dp->sets[index], &dp->sets[index + 1], (last - index) * sizeof member);
-    memmove(&dp->sizes[index], &dp->sizes[index + 1], (last - index) * sizeof size);
-    dp->sets[last] = member;
-    dp->sizes[last] = size;
-    dp->has_current = true;
-    for (size_t i = 0; i < last; i++) {
-        if (!member.matches && dp->sets[i].matches)
-            dp->abandoned = &dp->sets[i];
-    }
+    bool matches = set_matches(dp->p, found, &dp->own->spec.template.spec, dp->own->rollout_after);
+    member->counts.up_to_date = matches ? member->counts.all : 0;
+    member->counts.outdated = member->counts.all - member->counts.up_to_date;
+    tally_add(&dp->counts, member->counts);
+    if (matches && !found->deleting &&
+        (dp->target == NULL || member->replicas > dp->target->replicas))
+        dp->target = dp->current = member;
 }
 
 verdict deployment_gather(deployment_pass *dp)
@@ -117,18 +93,29 @@ verdict deployment_gather(deployment_pass *dp)
     summary_list owned = pass_scan_controlled(dp->p, &machine_set_kind, dp->own->meta.uid);
     sort_summaries(owned, compare_ages);
     dp->sets = arena_array(pass_arena(dp->p), member_set, owned.count + 1);
-    dp->sizes = arena_array(pass_arena(dp->p), generation, owned.count + 1);
     list_each(found, owned)
-        count_set(dp, found, dp->count++);
-
-    size_t current = find_current(dp);
-    if (current < dp->count)
-        make_current(dp, current);
-    dp->to_replace = dp->counts.all - (dp->has_current ? current_set(dp)->counts.all : 0);
-
+        count_set(dp, found);
     if (!dp->own->meta.deleting && adopt_sets(dp))
         return verdict_waiting(dp->p, "Adopting", "adopting sets that have no owner");
     return verdict_settled();
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    int first = (*(const member_set *const *)a)->revision,
+        second = (*(const member_set *const *)b)->revision;
+    return (second > first) - (second < first);
+}
+
+GPtrArray *deployment_old_sets(const deployment_pass *dp)
+{
+    GPtrArray *sets = arena_list(pass_arena(dp->p));
+    each_set(member, dp) {
+        if (member != dp->target && !member->set->meta.deleting)
+            g_ptr_array_add(sets, member);
+    }
+    g_ptr_array_sort(sets, compare_newest_first);
+    return sets;
 }
 
 static verdict await_restored_sets(const deployment_pass *dp)
@@ -149,8 +136,8 @@ verdict deployment_add_set(deployment_pass *dp)
     const machine_spec *spec = &dp->own->spec.template.spec;
     verdict state = either(await_restored_sets(dp), templates_exist(dp->p, spec));
     if (is_settled(state)) {
-        dp->sets[dp->count++] = (member_set){.matches = true};
-        dp->has_current = true;
+        dp->sets[dp->count] = (member_set){.id = deployment_target_id(dp)};
+        dp->target = dp->current = &dp->sets[dp->count++];
     }
     return state;
 }
@@ -179,7 +166,7 @@ static machine_set *new_set(const deployment_pass *dp)
     meta_add_finalizer(&set->meta, FINALIZER_SET);
     meta_set_label(&set->meta, LABEL_TEMPLATE_HASH,
                    template_hash(dp->p, &own->spec.template.spec, suffix));
-    if (own->rollout_after != 0 && pass_reached(dp->p, own->rollout_after))
+    if (restart_due(dp) != 0)
         meta_set_annotation(&set->meta, ANNOTATION_MADE_FOR_RESTART,
                             instant_format(own->rollout_after).text);
     pass_create(dp->p, set);
@@ -197,12 +184,13 @@ static json_t *annotations_for_sets(const deployment_pass *dp)
         ANNOTATION_LAST_APPLIED,
         NULL,
     };
+    /* A set places its machines, and for that it must know which of them have expired. */
+    static const char *const for_placement[] = {ANNOTATION_SPREAD, ANNOTATION_SPREAD_BY_DEFAULT,
+                                                ANNOTATION_MAX_AGE, NULL};
     json_t *annotations = arena_tree(pass_arena(dp->p), json_object());
     tree_each_member(key, value, meta_annotations(&dp->own->meta)) {
-        bool is_drovers = g_str_has_prefix(key, ANNOTATION_PREFIX) &&
-                          !g_str_equal(key, ANNOTATION_SPREAD) &&
-                          !g_str_equal(key, ANNOTATION_SPREAD_BY_DEFAULT);
-        if (!is_drovers && !g_strv_contains(private, key))
+        if (g_str_has_prefix(key, ANNOTATION_PREFIX) ? g_strv_contains(for_placement, key)
+                                                     : !g_strv_contains(private, key))
             json_object_set(annotations, key, value);
     }
     return annotations;
@@ -234,49 +222,54 @@ static void hand_down(const deployment_pass *dp, machine_set *set)
                  annotations_for_sets(dp));
 }
 
-/* Gives `chosen` the highest revision, and returns it. */
-static int promote(const deployment_pass *dp, const member_set *chosen, machine_set *draft)
+/* Gives the current set the highest revision. */
+static void promote(const deployment_pass *dp, machine_set *draft)
 {
+    member_set *chosen = dp->current;
     int next = 1;
-    for (size_t i = 0; i < dp->count; i++) {
-        if (&dp->sets[i] != chosen)
-            next = MAX(next, MIN(dp->sets[i].revision, G_MAXINT - 1) + 1);
+    each_set(member, dp) {
+        if (member != chosen)
+            next = MAX(next, MIN(member->revision, G_MAXINT - 1) + 1);
     }
-    if (chosen->revision >= next)
-        return chosen->revision;
-
     const char *history = meta_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY);
-    if (chosen->revision > 0)
+    if (chosen->revision > 0 && chosen->revision < next)
         meta_set_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY,
                             arena_printf(pass_arena(dp->p), "%s%s%d",
                                          history != NULL ? history : "", history != NULL ? "," : "",
                                          chosen->revision));
-    meta_set_int_annotation(&draft->meta, ANNOTATION_REVISION, next);
-    return next;
+    chosen->revision = MAX(chosen->revision, next);
+    meta_set_int_annotation(&draft->meta, ANNOTATION_REVISION, chosen->revision);
+    meta_set_int_annotation(&dp->own->meta, ANNOTATION_REVISION, chosen->revision);
+}
+
+static void save_set(const deployment_pass *dp, const member_set *member, machine_set *draft)
+{
+    object_meta *meta = &draft->meta;
+    rollout_limits limits = dp->input.limits;
+    hand_down(dp, draft);
+    draft->spec.replicas = some_int(member->replicas);
+    meta_set_int_annotation(meta, ANNOTATION_DESIRED_REPLICAS, limits.replicas);
+    meta_set_int_annotation(meta, ANNOTATION_MAX_REPLICAS, limits.replicas + limits.surge);
+    meta_set_annotation(meta, ANNOTATION_DISABLE_CREATE,
+                        set_may_create(dp, member) ? "false" : "true");
+    if (member == dp->current) {
+        promote(dp, draft);
+        meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, NULL);
+    } else if (member == dp->target && meta_annotation(meta, ANNOTATION_ROLLED_BACK) == NULL) {
+        meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, instant_format(pass_now(dp->p)).text);
+    }
 }
 
 void deployment_save(deployment_pass *dp)
 {
-    pass_begin_independent(dp->p);
     const machine_set *created = NULL;
-    for (size_t i = 0; i < dp->count; i++) {
-        const member_set *member = &dp->sets[i];
+    pass_begin_independent(dp->p);
+    each_set(member, dp) {
         if (member->set != NULL && member->set->meta.deleting)
             continue;
         machine_set *draft = member->set != NULL ? pass_edit(dp->p, member->set) : new_set(dp);
         created = member->set == NULL ? draft : created;
-        bool is_current = dp->has_current && member == current_set(dp);
-        bool may_create = is_current || !deployment_is_on_delete(dp->own) || !dp->has_current;
-
-        hand_down(dp, draft);
-        draft->spec.replicas = some_int(dp->sizes[i].want);
-        meta_set_int_annotation(&draft->meta, ANNOTATION_DESIRED_REPLICAS, dp->limits.replicas);
-        meta_set_int_annotation(&draft->meta, ANNOTATION_MAX_REPLICAS,
-                                dp->limits.replicas + dp->limits.surge);
-        meta_set_annotation(&draft->meta, ANNOTATION_DISABLE_CREATE, may_create ? "false" : "true");
-        if (is_current)
-            meta_set_int_annotation(&dp->own->meta, ANNOTATION_REVISION,
-                                    promote(dp, member, draft));
+        save_set(dp, member, draft);
     }
     pass_end_independent(dp->p);
     if (created != NULL)
@@ -285,42 +278,11 @@ void deployment_save(deployment_pass *dp)
 
 void deployment_prune(const deployment_pass *dp)
 {
-    for (size_t i = 0; i + 1 < dp->count; i++) {
-        const member_set *member = &dp->sets[i];
-        int newer = 0;
-        for (size_t other = 0; other + 1 < dp->count; other++)
-            newer +=
-                dp->sets[other].revision > member->revision && !dp->sets[other].set->meta.deleting;
-        if (newer >= dp->policy.history_limit && member != dp->abandoned &&
-            dp->sizes[i].have == 0 && int_or(member->set->spec.replicas, 1) == 0)
+    int newer = 0;
+    array_each(const member_set, member, deployment_old_sets(dp)) {
+        if (dp->current != NULL && member != dp->current &&
+            newer++ >= dp->input.policy.history_limit && set_replicas(member->set) == 0 &&
+            member->counts.all + member->unseen.creates == 0)
             pass_delete(dp->p, member->set);
     }
-}
-
-/* A revision that still has machines serving is known to work. */
-static bool is_better_fallback(const member_set *a, const member_set *b)
-{
-    bool a_serves = a->counts.available > 0, b_serves = b->counts.available > 0;
-    return a_serves != b_serves ? a_serves : a->revision > b->revision;
-}
-
-void deployment_roll_back(const deployment_pass *dp)
-{
-    const member_set *failed = current_set(dp), *target = NULL;
-    for (const member_set *member = dp->sets; member < failed; member++) {
-        if (member->set->meta.deleting || is_rolled_back(dp, member))
-            continue;
-        if (target == NULL || is_better_fallback(member, target))
-            target = member;
-    }
-    if (target == NULL || failed->set == NULL)
-        return;
-
-    /* Once the failed set is marked, the highest revision among the others is current. */
-    promote(dp, target, pass_edit(dp->p, target->set));
-    machine_set *draft = pass_edit(dp->p, failed->set);
-    meta_set_annotation(&draft->meta, ANNOTATION_ROLLED_BACK, instant_format(pass_now(dp->p)).text);
-    pass_event(dp->p, true, "RolledBack",
-               "Revision %d made no progress; going back to MachineSet %s", failed->revision,
-               target->set->meta.name);
 }

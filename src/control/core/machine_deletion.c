@@ -116,7 +116,7 @@ static verdict release_node(const machine_pass *mp)
 {
     machine *m = mp->m;
     verdict state =
-        await_hook(mp, HOOK_PRE_DRAIN, "WaitingForPreDrainHook", "PreDrainDeleteHookSucceeded");
+        await_hook(mp, HOOK_PRE_DRAIN, REASON_PRE_DRAIN_HOOK, "PreDrainDeleteHookSucceeded");
 
     /* With nothing left to end, a cluster that cannot be seen is no reason to wait. */
     bool is_over =
@@ -126,7 +126,7 @@ static verdict release_node(const machine_pass *mp)
     if (is_settled(state) && !is_over)
         state = take_step(mp, &detachment, &m->volume_wait_started, m->spec.volume_timeout);
     if (is_settled(state))
-        state = await_hook(mp, HOOK_PRE_TERMINATE, "WaitingForPreTerminateHook",
+        state = await_hook(mp, HOOK_PRE_TERMINATE, REASON_PRE_TERMINATE_HOOK,
                            CONDITION_PRE_TERMINATE_HOOKS);
     return state;
 }

@@ -30,7 +30,7 @@ static const record_field state_fields[] = {
 };
 static const record_type state_record = RECORD_TYPE(rollout_state, state_fields);
 
-static rollout_state read_state(pass *p, const object_meta *own)
+rollout_state rolling_update_state(pass *p, const object_meta *own)
 {
     const char *text = meta_annotation(own, ANNOTATION_ROLLOUT_STATE);
     json_t *tree =
@@ -69,7 +69,7 @@ verdict rolling_update_read(pass *p, const object_meta *own, const object_meta *
 {
     g_autoptr(GError) error = NULL;
     input->now = pass_now(p);
-    input->state = read_state(p, own);
+    input->state = rolling_update_state(p, own);
     if (tree_get(pass_notes(p), "runningSince") == NULL) {
         bool was_overdue = condition_status(own, PROGRESSING) == TRUTH_FALSE;
         tree_set(pass_notes(p), "runningSince", json_integer(was_overdue ? 0 : input->now));
@@ -105,6 +105,7 @@ rollout_member rollout_member_of(const summary *its_machine, const char *revisio
         .unhealthy = traits->unhealthy,
         .leaving = its_machine->deleting,
         .marked = traits->marked,
+        .replace = traits->replace,
     };
 }
 
@@ -272,13 +273,12 @@ verdict rolling_update_report(pass *p, object_meta *own, condition_list list,
     return either(state, verdict_failed(p, ROLLED_BACK, "%s", message));
 }
 
+/* A paused object may write only its status, so the clock restarts as it does with the process. */
 void rolling_update_pause(pass *p, object_meta *own, condition_list list)
 {
-    rollout_state state = read_state(p, own);
-    if (state.progress_at == 0)
+    if (rolling_update_state(p, own).progress_at == 0)
         return;
-    state.progress_at = 0;
-    write_state(own, &state);
+    tree_set(pass_notes(p), "runningSince", NULL);
     condition_set(own, list,
                   (condition){.type = PROGRESSING, .status = TRUTH_UNKNOWN, .reason = "OnHold"},
                   pass_now(p));

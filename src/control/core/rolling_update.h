@@ -10,10 +10,13 @@
 verdict rolling_update_read(pass *p, const object_meta *own, const object_meta *group,
                             rollout_input *input);
 
+/* Only the state, for a group that has no policy. */
+rollout_state rolling_update_state(pass *p, const object_meta *own);
+
 /* Settled while the cluster's Nodes are in view, and have been for long enough to judge by. */
 verdict await_nodes_in_view(pass *p, const char *cluster_name);
 
-/* A Machine as a member, whose `source` is the summary. It is neither `replace` nor `broken`. */
+/* A Machine as a member, whose `source` is the summary. It is not `broken`. */
 rollout_member rollout_member_of(const summary *its_machine, const char *revision);
 
 /* Decides, stores the state, and has the pass run again in time. First it sets `ready_since` where

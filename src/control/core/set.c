@@ -8,7 +8,6 @@
 #include "control/core/controllers.h"
 #include "control/core/preflight.h"
 #include "control/core/spread.h"
-#include "control/rollout/pacing.h"
 
 enum {
     /* The rest follow in later passes, which see any change of mind. */
@@ -24,6 +23,40 @@ json_t *labels_from_set(pass *p, const char *set_name, const set_traits *set)
     if (set->deployment != NULL)
         json_object_set_new(labels, LABEL_DEPLOYMENT, json_string(set->deployment));
     return labels;
+}
+
+const char *template_description(pass *p, const machine_spec *spec)
+{
+    const char *parts[] = {spec->version, spec->failure_domain, spec->infrastructure.name,
+                           spec->bootstrap.name, spec->data_secret_name};
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (parts[i] != NULL)
+            g_string_append_printf(text, "%s%s", text->len > 0 ? " " : "", parts[i]);
+    }
+    return arena_text(pass_arena(p), g_string_free(text, false));
+}
+
+rollout_input set_as_group(pass *p, const machine_set *set, cluster_view cluster,
+                           summary_list machines)
+{
+    const char *revision = template_description(p, &set->spec.template.spec);
+    rollout_member *members = arena_array(pass_arena(p), rollout_member, machines.count);
+    for (size_t i = 0; i < machines.count; i++)
+        members[i] = rollout_member_of(machines.items[i], revision);
+    rollout_policy inherited = {0};
+    policy_read(&set->meta, &inherited, NULL);
+    return (rollout_input){
+        .now = pass_now(p),
+        .policy = {.spread = set_is_spread(p, set, cluster), .max_age = inherited.max_age},
+        .limits.replicas = set_replicas(set),
+        .mode = ROLLOUT_ON_DELETE,
+        .order = delete_order_named(set->spec.delete_order),
+        .target = revision,
+        .zones = spread_listed_domains(p, set, cluster),
+        .members = members,
+        .member_count = machines.count,
+    };
 }
 
 /* Selectors may overlap, so a Machine that names its set is left for that one. */
@@ -55,7 +88,7 @@ static int adopt_machines(pass *p, const machine_set *set)
 
 /* The Machine comes first and makes its own provider objects, so a crash can strand none. */
 static verdict create_machine(pass *p, const machine_set *set, const json_t *labels,
-                              placement *where)
+                              const char *failure_domain)
 {
     arena *memory = pass_arena(p);
     g_autoptr(GError) error = NULL;
@@ -74,8 +107,8 @@ static verdict create_machine(pass *p, const machine_set *set, const json_t *lab
     m->spec.bootstrap = ref_to_clone(memory, m->spec.bootstrap, name);
     m->spec.node_deletion_timeout =
         some_int(int_or(m->spec.node_deletion_timeout, DEFAULT_NODE_DELETION_TIMEOUT));
-    if (where->spreads)
-        m->spec.failure_domain = placement_take(where);
+    if (failure_domain != NULL)
+        m->spec.failure_domain = failure_domain;
     meta_inherit(&m->meta, labels, set->spec.template.annotations);
     meta_set_owner(&m->meta, &set->meta, true);
     meta_add_finalizer(&m->meta, FINALIZER_MACHINE);
@@ -83,82 +116,95 @@ static verdict create_machine(pass *p, const machine_set *set, const json_t *lab
     return verdict_settled();
 }
 
-static verdict grow(pass *p, const machine_set *set, cluster_view cluster, summary_list machines,
-                    int missing)
+/* Settled if Machines may be made. It then finds the failure domains for them. */
+static verdict prepare_to_grow(pass *p, const machine_set *set, cluster_view cluster,
+                               rollout_input *group)
 {
     if (g_strcmp0(meta_annotation(&set->meta, ANNOTATION_DISABLE_CREATE), "true") == 0)
         return verdict_waiting(p, "MachineCreationDisabled",
                                "it is annotated " ANNOTATION_DISABLE_CREATE);
     if (cluster.object->deleting)
         return verdict_waiting(p, "ClusterDeleting", "the Cluster is being deleted");
-    const json_t *domains = NULL;
     verdict state =
         either(templates_exist(p, &set->spec.template.spec), preflight_check(p, set, cluster));
-    if (is_settled(state))
-        state = spread_failure_domains(p, set, cluster, &domains);
-    placement where = placement_of(p, domains, machines);
+    return is_settled(state) && group->policy.spread
+               ? spread_find_domains(p, set, cluster, &group->zones)
+               : state;
+}
 
+static verdict add_machines(pass *p, const machine_set *set, const rollout_decision *decision)
+{
     const json_t *labels =
         labels_from_set(p, set->meta.name, pass_peek(p, &machine_set_kind, set->meta.name)->traits);
-    int count = MIN(missing, MOST_WRITES_PER_PASS);
+    int count = MIN(decision->add, MOST_WRITES_PER_PASS);
+    verdict state = verdict_settled();
     pass_begin_independent(p);
     for (int i = 0; i < count && is_settled(state); i++)
-        state = create_machine(p, set, labels, &where);
+        state = create_machine(p, set, labels,
+                               decision->add_zones != NULL ? decision->add_zones[i] : NULL);
     pass_end_independent(p);
     if (is_settled(state) && meta_controller(&set->meta).kind == NULL)
         pass_event(p, false, "SuccessfulCreate", "Created %d Machines", count);
     return state;
 }
 
-static void shrink(pass *p, const machine_set *set, cluster_view cluster, summary_list machines,
-                   int surplus)
+static void remove_machines(pass *p, const machine_set *set, const rollout_decision *decision)
 {
-    json_t *domains = arena_tree(pass_arena(p), json_array());
-    if (set_is_spread(p, set, cluster)) {
-        list_each(each, machines) {
-            const char *domain = traits_of(each)->failure_domain;
-            if (domain != NULL && !tree_contains(domains, domain))
-                json_array_append_new(domains, json_string(domain));
-        }
-    }
-    placement where = placement_of(p, domains, machines);
-    summary_list victims =
-        choose_victims(p, set, &where, machines, MIN(surplus, MOST_WRITES_PER_PASS));
+    size_t count = MIN(decision->remove_count, MOST_WRITES_PER_PASS);
+    if (decision->state.backoff.failed_joins > 0)
+        pass_checkpoint(p); /* Once the Machine is gone, nothing else shows that it failed. */
     pass_begin_independent(p);
-    list_each(victim, victims)
-        pass_delete_summary(p, victim);
+    for (size_t i = 0; i < count; i++)
+        pass_delete_summary(p, decision->remove[i]->source);
     pass_end_independent(p);
-    if (meta_controller(&set->meta).kind == NULL)
-        pass_event(p, false, "SuccessfulDelete", "Deleted %zu Machines", victims.count);
+    for (size_t i = 0; i < count && decision->remove[i]->broken; i++)
+        pass_event(p, true, "MachineRemediated",
+                   "Deleted Machine %s, which failed its health check", decision->remove[i]->name);
+    if (!decision->remove[0]->broken && meta_controller(&set->meta).kind == NULL)
+        pass_event(p, false, "SuccessfulDelete", "Deleted %zu Machines", count);
 }
 
-/* Returns what keeps it from making the Machines that it lacks. */
-static verdict resize(pass *p, machine_set *set, cluster_view cluster, summary_list machines,
-                      tally counts, int replicas)
+/* Settled once the set is in a state to count its Machines. */
+static verdict take_charge(pass *p, machine_set *set, cluster_view cluster)
 {
-    if (set->meta.deleting) {
-        if (counts.all == 0)
-            meta_remove_finalizer(&set->meta, FINALIZER_SET);
-        else if (counts.live > 0)
-            shrink(p, set, cluster, machines, counts.live);
-        return verdict_settled();
-    }
     if (cluster.object == NULL)
         return cluster_missing(p, set->spec.cluster_name);
-
     if (meta_controller(&set->meta).kind == NULL)
         belong_to_cluster(&set->meta, cluster);
     keep_finalizer(p, &set->meta, FINALIZER_SET);
     if (adopt_machines(p, set) > 0)
         return verdict_waiting(p, "Adopting", "adopting Machines that have no owner");
-
-    verdict backoff = join_backoff(p, &set->meta, join_template(p, set), machines);
-    if (counts.live > replicas)
-        shrink(p, set, cluster, machines, counts.live - replicas);
-    else if (set_repair(p, set, cluster, machines) == 0 && counts.all < replicas)
-        return is_settled(backoff) ? grow(p, set, cluster, machines, replicas - counts.all)
-                                   : backoff;
     return verdict_settled();
+}
+
+/* Returns what keeps it from making the Machines that it lacks. `awaited` is any other wait. */
+static verdict resize(pass *p, machine_set *set, cluster_view cluster, summary_list machines,
+                      tally counts, verdict *awaited)
+{
+    if (set->meta.deleting && counts.all == 0) {
+        meta_remove_finalizer(&set->meta, FINALIZER_SET);
+        return verdict_settled();
+    }
+    verdict obstacle = set->meta.deleting ? verdict_settled() : take_charge(p, set, cluster);
+    if (!is_settled(obstacle))
+        return obstacle;
+
+    rollout_input group = set_as_group(p, set, cluster, machines);
+    group.state = rolling_update_state(p, &set->meta);
+    if (counts.live <= group.limits.replicas && counts.remediating > 0)
+        set_choose_repairs(p, set, cluster, &group);
+    if (counts.all < group.limits.replicas)
+        obstacle = prepare_to_grow(p, set, cluster, &group);
+
+    rollout_decision decision = rolling_update_decide(p, &set->meta, &group);
+    *awaited = rolling_update_verdict(p, &decision);
+    if (decision.wait.reason == WAIT_JOIN_BACKOFF || decision.wait.reason == WAIT_LAUNCH_BACKOFF)
+        obstacle = either(obstacle, *awaited);
+    if (decision.remove_count > 0)
+        remove_machines(p, set, &decision);
+    else if (decision.add > 0 && is_settled(obstacle))
+        obstacle = add_machines(p, set, &decision);
+    return obstacle;
 }
 
 static void report_for_old_clients(pass *p, machine_set *set, tally counts, int replicas,
@@ -193,9 +239,10 @@ static verdict reconcile(pass *p, void *record)
         return verdict_unsure(p);
 
     tally counts = tally_of(machines);
-    int replicas = set->meta.deleting ? 0 : MAX(int_or(set->spec.replicas, 1), 0);
-    verdict obstacle = pass_conclude(p, resize(p, set, cluster, machines, counts, replicas));
-    verdict state = either(obstacle, tally_verdict(p, counts, replicas));
+    int replicas = set_replicas(set);
+    verdict awaited = verdict_settled();
+    verdict obstacle = pass_conclude(p, resize(p, set, cluster, machines, counts, &awaited));
+    verdict state = either(obstacle, awaited);
 
     tally_report(p, &set->meta, &set->status, counts, replicas, state);
     report_for_old_clients(p, set, counts, replicas, obstacle);

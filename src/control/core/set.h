@@ -1,28 +1,32 @@
 /* What the parts of the set reconciler share. */
 #pragma once
 #include "api/core/machine_set.h"
+#include "control/core/rolling_update.h"
 #include "control/core/tally.h"
 
 /* The labels that a set's Machines, and their provider objects, get from it. */
 json_t *labels_from_set(pass *p, const char *set_name, const set_traits *set);
 
-/* Where new machines go and old ones come from. */
-typedef struct {
-    bool spreads;
-    json_t *domains; /* A count of live machines for each failure domain. */
-} placement;
+static inline int set_replicas(const machine_set *set)
+{
+    return set->meta.deleting ? 0 : MAX(int_or(set->spec.replicas, 1), 0);
+}
 
-placement placement_of(pass *p, const json_t *domains, summary_list machines);
+static inline rollout_delete_order delete_order_named(const char *name)
+{
+    if (g_strcmp0(name, "Oldest") == 0)
+        return DELETE_OLDEST;
+    return g_strcmp0(name, "Newest") == 0 ? DELETE_NEWEST : DELETE_ANY;
+}
 
-/* The failure domain of the next machine, or NULL to leave it as the template has it. */
-const char *placement_take(placement *where);
+/* The fields of a template that replace machines, as one text. */
+const char *template_description(pass *p, const machine_spec *spec);
 
-/* The `count` live machines that should go, in order. */
-summary_list choose_victims(pass *p, const machine_set *set, placement *where,
-                            summary_list machines, int count);
+/* A set as a group of one revision, which replaces nothing. Its members are `machines`, in that
+ * order. Its deployment asks the same question, to learn which machines the set will give up. */
+rollout_input set_as_group(pass *p, const machine_set *set, cluster_view cluster,
+                           summary_list machines);
 
-/* Deletes the machines that a health check has handed to their owner. Returns how many. */
-int set_repair(pass *p, machine_set *set, cluster_view cluster, summary_list machines);
-
-/* What the back-off for machines that never join is counted for. */
-const char *join_template(pass *p, const machine_set *set);
+/* Marks as broken the members that a health check has handed to the set, and that may go now. */
+void set_choose_repairs(pass *p, const machine_set *set, cluster_view cluster,
+                        const rollout_input *group);

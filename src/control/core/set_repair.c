@@ -1,17 +1,18 @@
-/* A set's part in remediation: deleting the machines that a health check has given up on. */
+/* A set's part in remediation: choosing among the machines that a health check has given up on. */
 #include "api/core/machine_deployment.h"
 #include "control/core/health.h"
 #include "control/core/preflight.h"
 #include "control/core/set.h"
-#include "control/rollout/pacing.h"
 #include "engine/workload.h"
 
 /* Those that a user asked for, then the newest. */
 static int compare_urgency(const void *a, const void *b)
 {
-    bool first = traits_of(*(const summary *const *)a)->remediation_requested;
-    bool second = traits_of(*(const summary *const *)b)->remediation_requested;
-    return first != second ? second - first : compare_ages(b, a);
+    const summary *first = (*(const rollout_member *const *)a)->source,
+                  *second = (*(const rollout_member *const *)b)->source;
+    int by_request =
+        traits_of(second)->remediation_requested - traits_of(first)->remediation_requested;
+    return by_request != 0 ? by_request : compare_ages(&second, &first);
 }
 
 static bool is_being_replaced(const machine_set *set, const machine_deployment *deployment)
@@ -39,71 +40,40 @@ static verdict may_repair(pass *p, const machine_set *set, const machine_deploym
                              : verdict_waiting(p, "RemediationDeferred", "%s", state.message);
 }
 
-/* One whose Node registers and is given up on within the hour has not really joined either. */
-static bool failed_to_join(const pass *p, const summary *m)
+void set_choose_repairs(pass *p, const machine_set *set, cluster_view cluster,
+                        const rollout_input *group)
 {
-    return !traits_of(m)->remediation_requested &&
-           (!traits_of(m)->has_node || pass_now(p) - m->created < G_TIME_SPAN_HOUR);
-}
-
-int set_repair(pass *p, machine_set *set, cluster_view cluster, summary_list machines)
-{
-    summary_list sick = {arena_alloc(pass_arena(p), machines.count, sizeof(void *))};
+    GPtrArray *sick = arena_list(pass_arena(p));
     int in_flight = 0;
-    list_each(each, machines) {
-        if (traits_of(each)->remediation != NULL && each->deleting)
+    for (size_t i = 0; i < group->member_count; i++) {
+        const rollout_member *each = &group->members[i];
+        const machine_traits *traits = traits_of(each->source);
+        if (traits->remediation != NULL && each->leaving)
             in_flight++;
-        else if (traits_of(each)->remediation != NULL && traits_of(each)->check_failed)
-            sick.items[sick.count++] = each;
+        else if (traits->remediation != NULL && traits->check_failed)
+            g_ptr_array_add(sick, (void *)each);
     }
-    if (sick.count == 0)
-        return 0;
+    if (sick->len == 0)
+        return;
 
     const machine_deployment *deployment = pass_get(
         p, &machine_deployment_kind, meta_owner(&set->meta, &machine_deployment_kind).name);
     int most = G_MAXINT;
     if (deployment != NULL && deployment->max_in_flight != NULL)
-        most = count_or_percent(deployment->max_in_flight, int_or(set->spec.replicas, 1), true);
+        most = count_or_percent(deployment->max_in_flight, set_replicas(set), true);
     verdict allowed = may_repair(p, set, deployment, cluster);
-    sort_summaries(sick, compare_urgency);
-    int deletions = is_settled(allowed) ? CLAMP(most - in_flight, 0, (int)sick.count) : 0;
-
-    for (int i = 0; i < deletions; i++) {
-        if (!health_failure_is_confirmed(p, sick.items[i]))
-            return 0; /* It has recovered, and its own status is about to say so. */
-    }
-    for (int i = 0; i < deletions; i++) {
-        if (failed_to_join(p, sick.items[i])) {
-            join_failure_record(p, &set->meta, join_template(p, set));
-            pass_checkpoint(p);
-            break;
-        }
-    }
     verdict refusal =
         either(allowed, verdict_waiting(p, "RemediationDeferred",
                                         "at most %d machines may be remediated at once", most));
-    for (int i = 0; i < (int)sick.count; i++) {
-        if (i < deletions) {
-            pass_delete_summary(p, sick.items[i]);
-            pass_event(p, true, "MachineRemediated",
-                       "Deleted Machine %s, which failed its health check", sick.items[i]->name);
+    g_ptr_array_sort(sick, compare_urgency);
+    array_each(rollout_member, each, sick) {
+        if (is_settled(allowed) && in_flight++ < most) {
+            /* One that has recovered is about to say so in its own status. */
+            each->broken = health_failure_is_confirmed(p, each->source);
+            each->replace |= traits_of(each->source)->remediation_requested;
         } else {
-            report(p, pass_edit(p, pass_open(p, sick.items[i])),
+            report(p, pass_edit(p, pass_open(p, each->source)),
                    condition_of("OwnerRemediated", refusal));
         }
     }
-    return deletions;
-}
-
-const char *join_template(pass *p, const machine_set *set)
-{
-    const machine_spec *spec = &set->spec.template.spec;
-    const char *parts[] = {spec->version, spec->failure_domain, spec->infrastructure.name,
-                           spec->bootstrap.name, spec->data_secret_name};
-    GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        if (parts[i] != NULL)
-            g_string_append_printf(text, "%s%s", text->len > 0 ? " " : "", parts[i]);
-    }
-    return arena_text(pass_arena(p), g_string_free(text, false));
 }

@@ -55,26 +55,35 @@ bool set_is_spread(pass *p, const machine_set *set, cluster_view cluster)
            (!cluster.traits->provisioned || network_decides(p, set, cluster));
 }
 
-verdict spread_failure_domains(pass *p, const machine_set *set, cluster_view cluster,
-                               const json_t **names)
+static const char *const *texts_of(pass *p, const json_t *array)
 {
-    json_t *found = arena_tree(pass_arena(p), json_array());
-    *names = found;
-    if (!set_is_spread(p, set, cluster))
-        return verdict_settled();
+    const char **texts = arena_array(pass_arena(p), const char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        texts[i] = json_string_value(json_array_get(array, i));
+    return json_array_size(array) > 0 ? texts : NULL;
+}
+
+const char *const *spread_listed_domains(pass *p, const machine_set *set, cluster_view cluster)
+{
+    return network_decides(p, set, cluster) ? NULL : texts_of(p, cluster.traits->failure_domains);
+}
+
+verdict spread_find_domains(pass *p, const machine_set *set, cluster_view cluster,
+                            const char *const **names)
+{
     if (!cluster.traits->provisioned)
         return verdict_waiting(p, "WaitingForFailureDomains",
                                "the Cluster has not listed its failure domains yet");
-
     const machine_spec *spec = &set->spec.template.spec;
     const object_meta *template = referenced(p, spec->infrastructure);
     verdict state = verdict_settled();
-    if (template != NULL && network_decides(p, set, cluster))
+    *names = spread_listed_domains(p, set, cluster);
+    if (template != NULL && network_decides(p, set, cluster)) {
+        json_t *found = arena_tree(pass_arena(p), json_array());
         state = provider_of(p, spec)->failure_domains(p, template, set->spec.cluster_name, found);
-    else
-        *names = cluster.traits->failure_domains;
-
-    if (is_settled(state) && json_array_size(*names) == 0 &&
+        *names = texts_of(p, found);
+    }
+    if (is_settled(state) && *names == NULL &&
         meta_annotation(&set->meta, ANNOTATION_SPREAD) != NULL)
         pass_event(p, true, "NotSpread",
                    ANNOTATION_SPREAD " has no effect: the Cluster has no failure domains, or the "

@@ -10,7 +10,10 @@ void spread_record_default(pass *p, machine_deployment *own, bool is_new, summar
 
 bool set_is_spread(pass *p, const machine_set *set, cluster_view cluster);
 
-/* Settled once `names` is an array of the failure domains that new machines are spread over. It is
- * empty if they go where the template says. */
-verdict spread_failure_domains(pass *p, const machine_set *set, cluster_view cluster,
-                               const json_t **names);
+/* The failure domains that the Cluster lists for a set, ending in NULL. NULL if it lists none. */
+const char *const *spread_listed_domains(pass *p, const machine_set *set, cluster_view cluster);
+
+/* Settled once `names` has the failure domains for the new machines of a set that is spread, ending
+ * in NULL. It may read from the cloud. With none, machines go where the template says. */
+verdict spread_find_domains(pass *p, const machine_set *set, cluster_view cluster,
+                            const char *const **names);

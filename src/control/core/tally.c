@@ -33,6 +33,8 @@ tally tally_of(summary_list machines)
         counts.up_to_date += traits->up_to_date;
         counts.outdated += traits->outdated;
         counts.remediating += traits->remediation != NULL;
+        counts.to_replace += traits->replace;
+        counts.awaiting_hooks += traits->awaits_hook;
         if (each->deleting || !traits->available)
             counts.laggard = older(counts.laggard, each);
         if (each->deleting)
@@ -41,8 +43,6 @@ tally tally_of(summary_list machines)
         counts.ready += traits->ready;
         counts.available += traits->available;
         counts.nodes_ready += traits->node_ready;
-        counts.marked += traits->marked;
-        counts.marked_available += traits->marked && traits->available;
     }
     return counts;
 }
@@ -56,8 +56,8 @@ void tally_add(tally *sum, tally more)
     sum->nodes_ready += more.nodes_ready;
     sum->up_to_date += more.up_to_date;
     sum->outdated += more.outdated;
-    sum->marked += more.marked;
-    sum->marked_available += more.marked_available;
+    sum->to_replace += more.to_replace;
+    sum->awaiting_hooks += more.awaiting_hooks;
     sum->remediating += more.remediating;
     sum->laggard = older(sum->laggard, more.laggard);
 }

@@ -13,8 +13,8 @@ typedef struct {
     int all, live;
     int ready, available, nodes_ready; /* Of the live. */
     int up_to_date, outdated;
-    int marked, marked_available;
-    int remediating;
+    int to_replace; /* By annotation. */
+    int remediating, awaiting_hooks;
     const summary *laggard; /* The oldest that is leaving or not available. */
 } tally;
 
