@@ -29,6 +29,7 @@ unit_tests = [
   'kubeconfig',
   'embedded_store',
   'plan',
+  'provider_table',
   'rig',
   'spread',
   'store_contract',

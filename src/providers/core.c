@@ -5,23 +5,18 @@
 #include "api/provider_table.h"
 #include "control/core/controllers.h"
 
-static const char *const group_replacing_paths[] = {
-    "spec.template.spec.version",
-    "spec.template.spec.failureDomain",
-    "spec.template.spec.infrastructureRef",
-    "spec.template.spec.bootstrap",
-    "spec.rollout.after",
-    NULL,
-};
+#define TEMPLATE_PATHS                                                \
+    "spec.template.spec.version", "spec.template.spec.failureDomain", \
+        "spec.template.spec.infrastructureRef", "spec.template.spec.bootstrap"
 
 static const provider_kind kinds[] = {
     {&cluster_kind, &cluster_rules, &cluster_controller},
     {&machine_deployment_kind, &machine_deployment_rules, &deployment_controller,
-     .replacing_paths = group_replacing_paths},
+     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, "spec.rollout.after", NULL}},
     {&machine_set_kind, &machine_set_rules, &set_controller},
     {&machine_kind, &machine_rules, &machine_controller},
     {&machine_pool_kind, &machine_pool_rules, &pool_controller,
-     .replacing_paths = group_replacing_paths},
+     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, NULL}},
     {&health_check_kind, &health_check_rules, &health_check_controller},
     {&drain_rule_kind, &drain_rule_rules},
 

@@ -140,7 +140,7 @@ static const text_format formats[] = {
     {"label-value", is_label_value,
      "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at both ends",
      "^(" LABEL_NAME ")?$"},
-    {"kind-name", is_kind_name, "the name of a kind, such as AWSMachineTemplate",
+    {"kind-name", is_kind_name, "the name of a kind, such as MachineDeployment",
      "^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$"},
     {"time", is_time, "a date and time such as 2030-01-31T22:00:00Z"},
     {"duration", is_duration, "a duration with its unit, such as 90s or 1h30m",

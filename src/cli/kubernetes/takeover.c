@@ -2,6 +2,7 @@
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
+#include "api/provider_table.h"
 
 #define UPSTREAM_LEASE "controller-leader-election-capi"
 #define LEASE_GRACE SECONDS(30)
@@ -93,11 +94,14 @@ bool takeover_check(api_server *server, GError **error)
     if (!find_unsupported(server, obstacles, error) || !find_webhooks(server, obstacles, error) ||
         !find_leader(server, obstacles, error))
         return false;
+    g_autoptr(GString) clouds = g_string_new(NULL);
+    for (const provider_table *const *each = provider_tables + 1; *each != NULL; each++)
+        g_string_append_printf(clouds, "%s%s", clouds->len > 0 ? "," : "", (*each)->name);
     return obstacles->len == 0 ||
            fail(error, ERROR_CONFLICT,
                 "cannot take over from upstream Cluster API, so nothing was changed:%s\n"
-                "To run beside it instead, give --namespace, or --controllers aws,azure.",
-                obstacles->str);
+                "To run beside it instead, give --namespace, or --controllers %s.",
+                obstacles->str, clouds->str);
 }
 
 /* CRDs */

@@ -21,7 +21,7 @@ static const provider_kind kinds[] = {
     {&azure_machine_pool_kind, &azure_machine_pool_rules, &azure_machine_pool_controller,
      .in_place_paths =
          (const char *const[]){"spec.additionalTags", "spec.systemAssignedIdentityRole",
-                               "spec.strategy", "spec.nodeDrainTimeout", NULL},
+                               "spec.strategy", NULL},
      .secret_verbs = (const char *const[]){"create", "patch", NULL}},
     {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
     {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,
