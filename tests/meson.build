@@ -29,7 +29,6 @@ unit_tests = [
   'kubeconfig',
   'embedded_store',
   'plan',
-  'provider_table',
   'rig',
   'spread',
   'store_contract',

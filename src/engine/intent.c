@@ -240,12 +240,14 @@ void pass_event(pass *p, bool warning, const char *reason, const char *format, .
 
 void pass_mutate(pass *p, mutation wanted)
 {
+    g_assert(wanted.action != NULL);
     fence_check_change(p);
     effect call = {
         .type = EFFECT_MUTATION,
         .tolerant = wanted.tolerant,
         .reply_key = wanted.reply_key,
         .description = wanted.description,
+        .action = g_intern_string(wanted.action),
         .request.body = wanted.request,
         .service = engine_service(p->engine, wanted.service),
     };

@@ -77,6 +77,7 @@ typedef struct effect {
     const struct effect *after;
 
     service *service;
+    const char *action; /* Interned. */
     topic outdates[3];
 
     run *run;

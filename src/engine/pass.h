@@ -239,10 +239,11 @@ answer pass_ask(pass *p, question asked);
 typedef struct {
     const char *service;
     json_t *request;
-    const char *description; /* For logs and plans: "CreateAutoScalingGroup web". No secrets. */
+    const char *description; /* For logs and plans: "CreateGroup web". No secrets. */
     const char *topics[3];   /* The reads that it outdates, whether or not it succeeds. */
     const char *reply_key;   /* Optional: keeps the outcome for pass_reply. */
     bool tolerant;           /* Its failure stops nothing; the next pass judges the reply. */
+    const char *action;      /* What a plan counts it as: "CreateGroup". */
 } mutation;
 
 void pass_mutate(pass *p, mutation wanted);

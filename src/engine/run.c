@@ -293,7 +293,7 @@ static void send_mutation(effect *self)
     const engine_observer *observer = &owner->engine->options.observer;
     if (observer->mutating != NULL && owner->task->object != NULL)
         observer->mutating(observer->data, &owner->task->object->summary, self->service->name,
-                           self->description);
+                           self->action, self->description);
     owner->in_flight++;
     owner->outcome.changed_nothing = false;
     owner->engine->stats.mutations++;

@@ -28,7 +28,8 @@ struct rig {
 };
 
 static void on_mutating(void *data, G_GNUC_UNUSED const summary *object,
-                        G_GNUC_UNUSED const char *service_name, const char *description)
+                        G_GNUC_UNUSED const char *service_name, G_GNUC_UNUSED const char *action,
+                        const char *description)
 {
     json_array_append_new(((rig *)data)->mutations, json_string(description));
 }

@@ -139,6 +139,7 @@ static void request_growth(pass *p)
     pass_mutate(p, (mutation){.service = "cloud",
                               .request = json_object(),
                               .description = "Grow",
+                              .action = "Grow",
                               .topics = {"size"}});
 }
 

@@ -17,15 +17,14 @@ static void on_changed(void *data, const api_kind *kind, const json_t *object, b
 }
 
 static void on_mutating(void *data, const summary *object, const char *service_name,
-                        const char *description)
+                        const char *action, const char *description)
 {
     const session *self = data;
     if (self->on_mutation != NULL && !g_str_equal(service_name, FAKE_PROVIDER)) {
         g_autoptr(arena) memory = arena_new();
-        cloud_call call = {
-            .group = progress_group_of(self->groups, memory, object),
-            .action = arena_text(memory, g_strndup(description, strcspn(description, " "))),
-            .description = description};
+        cloud_call call = {.group = progress_group_of(self->groups, memory, object),
+                           .action = action,
+                           .description = description};
         self->on_mutation(self->mutation_data, &call);
     }
 }

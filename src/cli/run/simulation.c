@@ -88,11 +88,11 @@ static void on_passed(void *data, const object_meta *object, verdict result)
 }
 
 static void on_mutating(void *data, const summary *object, const char *service_name,
-                        const char *description)
+                        const char *action, const char *description)
 {
     const engine_observer *observer = &((assembly *)data)->options.observer;
     if (observer->mutating != NULL)
-        observer->mutating(observer->data, object, service_name, description);
+        observer->mutating(observer->data, object, service_name, action, description);
 }
 
 static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,

@@ -94,7 +94,8 @@ aws_outcome aws_make(const aws_access *aws, aws_change change)
                               description,
                               {change.topics[0], change.topics[1], change.topics[2]},
                               key,
-                              .tolerant = true});
+                              .tolerant = true,
+                              .action = change.action});
     return outcome;
 }
 

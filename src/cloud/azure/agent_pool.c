@@ -225,6 +225,7 @@ azure_write agent_pool_write(pass *p, const azure_target *target, const agent_po
          .body = arena_tree(memory, json_pack("{so}", "properties", properties)),
          .if_match = actual->etag,
          .only_if_absent = is_new},
+        .action = is_new ? "CreateAgentPool" : "UpdateAgentPool",
     };
 }
 
@@ -234,5 +235,6 @@ azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_p
     tree_each(id, actual->provider_ids)
         pass_require_permit(p, json_string_value(id));
     return (azure_write){arena_printf(memory, "DeleteAgentPool %s", target->at.name),
-                         {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)}};
+                         {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)},
+                         .action = "DeleteAgentPool"};
 }

@@ -69,11 +69,13 @@ azure_write role_assignment_create(arena *memory, const role_assignment *assignm
                   "roleDefinitionId", assignment->definition, "principalType", "ServicePrincipal");
     return (azure_write){
         arena_printf(memory, "AssignRole %s", describe(memory, assignment)),
-        {.method = "PUT", .path = path_of(memory, assignment), .body = arena_tree(memory, body)}};
+        {.method = "PUT", .path = path_of(memory, assignment), .body = arena_tree(memory, body)},
+        .action = "AssignRole"};
 }
 
 azure_write role_assignment_delete(arena *memory, const role_assignment *assignment)
 {
     return (azure_write){arena_printf(memory, "RemoveRole %s", describe(memory, assignment)),
-                         {.method = "DELETE", .path = path_of(memory, assignment)}};
+                         {.method = "DELETE", .path = path_of(memory, assignment)},
+                         .action = "RemoveRole"};
 }

@@ -112,8 +112,8 @@ azure_write scale_set_write(pass *p, const azure_target *target, const scale_set
     json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";
-    const char *description =
-        arena_printf(memory, "%sScaleSet %s", is_new ? "Create" : doing, target->at.name);
+    const char *action = arena_printf(memory, "%sScaleSet", is_new ? "Create" : doing);
+    const char *description = arena_printf(memory, "%s %s", action, target->at.name);
     if (change.capacity.is_set) {
         tree_set(body, "sku.capacity", json_integer(change.capacity.value));
         if (change.model == NULL)
@@ -131,6 +131,7 @@ azure_write scale_set_write(pass *p, const azure_target *target, const scale_set
          .if_match = set->etag,
          .only_if_absent = is_new,
          .needs_login = lacks_login(body, is_new)},
+        .action = action,
     };
 }
 
@@ -139,7 +140,8 @@ azure_write scale_set_delete(pass *p, const azure_target *target, const scale_se
     arena *memory = pass_arena(p);
     require_all_permits(p, target, set);
     return (azure_write){arena_printf(memory, "DeleteScaleSet %s", target->at.name),
-                         {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)}};
+                         {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)},
+                         .action = "DeleteScaleSet"};
 }
 
 azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id)
@@ -147,10 +149,10 @@ azure_write scale_set_delete_instance(pass *p, const azure_target *target, const
     arena *memory = pass_arena(p);
     pass_require_permit(p, scale_set_provider_id(memory, target, id));
     const char *query = target->at.flexible ? COMPUTE_API "&forceDeletion=true" : COMPUTE_API;
-    return (azure_write){
-        arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
-        {.method = "DELETE",
-         .path = azure_path(memory, instance_resource(memory, target, id), query)}};
+    return (azure_write){arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
+                         {.method = "DELETE",
+                          .path = azure_path(memory, instance_resource(memory, target, id), query)},
+                         .action = "DeleteInstance"};
 }
 
 bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,

@@ -145,7 +145,8 @@ void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
                               wanted.description,
                               {target->id},
                               REPLY_KEY,
-                              .tolerant = true});
+                              .tolerant = true,
+                              .action = wanted.action});
 }
 
 verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing)

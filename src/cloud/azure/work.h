@@ -6,6 +6,7 @@
 typedef struct {
     const char *description; /* For logs and plans. */
     azure_call call;
+    const char *action; /* The first word of the description. */
 } azure_write;
 
 typedef struct {

@@ -32,7 +32,10 @@ void fake_act(pass *p, const char *action, const fake_instance *instance)
     json_t *request = record_to_tree(&instance_record, instance);
     tree_set_string(request, "action", action);
     const char *description = arena_printf(pass_arena(p), "%s %s", action, instance->node_name);
-    pass_mutate(p, (mutation){FAKE_PROVIDER, request, description});
+    pass_mutate(p, (mutation){.service = FAKE_PROVIDER,
+                              .request = request,
+                              .description = description,
+                              .action = action});
 }
 
 const json_t *fake_cluster_fields(pass *p, const object_meta *object)
