@@ -66,6 +66,16 @@ const GOptionEntry changing_options[] = {
 };
 // clang-format on
 
+manager_scope chosen_scope;
+
+const GOptionEntry scope_options[] = {
+    {"controllers", 0, 0, G_OPTION_ARG_STRING, &chosen_scope.controllers,
+     "Only these: core, aws, azure or single kinds, with commas between", "LIST"},
+    {"namespace", 'n', 0, G_OPTION_ARG_STRING, &chosen_scope.namespace,
+     "Only this namespace, beside another Cluster API manager", "NAME"},
+    {0},
+};
+
 const char *given_state_path(void)
 {
     return given.state != NULL ? given.state : DEFAULT_STATE;

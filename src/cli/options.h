@@ -1,5 +1,6 @@
 /* The options that the commands on objects share. */
 #pragma once
+#include "cli/kubernetes/scope.h"
 #include "cli/run/connection.h"
 
 typedef struct {
@@ -19,12 +20,14 @@ typedef struct {
 } shared_options;
 
 extern shared_options given;
+extern manager_scope chosen_scope;
 
 extern const GOptionEntry store_options[];    /* --state, --kubeconfig, -n */
 extern const GOptionEntry listing_options[];  /* -A */
 extern const GOptionEntry file_options[];     /* -f PATH... */
 extern const GOptionEntry cloud_options[];    /* --cloud, --workload-kubeconfig */
 extern const GOptionEntry changing_options[]; /* --yes, --timeout */
+extern const GOptionEntry scope_options[];    /* --controllers, -n, for chosen_scope */
 
 /* For an option table: -f and --from, and the paths that follow either. */
 gboolean take_path(const char *option, const char *value, void *unused, GError **error);

@@ -82,7 +82,7 @@ def variants(schema, present, path):
     if isinstance(schema.get("additionalProperties"), dict):
         fields["key"] = schema["additionalProperties"]
     for name, field in fields.items():
-        # drover does not act on a topology, and checks only its outline.
+        # drover refuses every topology.
         if name != "topology":
             for inner, what, value in variants(field, present.get(name, plausible(field)), f"{path}.{name}"):
                 yield inner, what, {**present, name: value}

@@ -40,7 +40,7 @@ def replicas(lab, fleet):
         lab.manager.stop_cleanly()
         leader.start()
         wait(lambda: leader.metric("drover_leader"), "a leader")
-        with lab.manager.restarted("--leader-elect") as standby:
+        with lab.manager.restarted("--leader-elect") as standby:  # The flag of 0.1.0 is still taken.
             yield leader, standby, proxy
             leader.stop()
 

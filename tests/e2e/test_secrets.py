@@ -45,3 +45,10 @@ def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
 
         assert "RunInstances" in shown[-1] and "CreateAutoScalingGroup" in shown[-1]
         assert_no_secret(lab, *shown)
+
+
+def test_get_shows_no_value_of_a_secret_on_a_server(fleet):
+    fleet.annotate("Secret", "lab-kubeconfig", "copy", MARK)
+    shown = subprocess.run([drover_binary(), "get", "secrets", "-n", fleet.ns, "-o", "yaml", "--kubeconfig",
+                            fleet.lab.plane.kubeconfig_file("lab")], check=True, capture_output=True, text=True).stdout
+    assert "name: lab-kubeconfig" in shown and MARK not in shown and "value:" not in shown

@@ -1,7 +1,10 @@
 /* For random fleets and edits, a plan's counts are what applying the edit then does, and its bounds
  * hold. The apply has other dice, and is measured here from the cloud's instances and the Nodes. */
+#include <string.h>
+
 #include "api/core/kinds.h"
 #include "cli/plan/plan.h"
+#include "cli/run/drive.h"
 #include "rig.h"
 
 #define CORE "apiVersion: cluster.x-k8s.io/v1beta2"
@@ -250,6 +253,29 @@ static void test_sample(const void *data)
     assert_sample_tells((fleet){.events = sim->events, .objects = sim->objects}, edit);
 }
 
+static verdict reconcile_for_ever(G_GNUC_UNUSED pass *p, void *record)
+{
+    meta_set_int_annotation(record, "turns", meta_int_annotation(record, "turns", 0) + 1);
+    return verdict_settled();
+}
+
+static void test_spinning(void)
+{
+    const controller spinner = {
+        .name = "spinner", .kind = kind_of("example.com", "Top"), .reconcile = reconcile_for_ever};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(session) run =
+        session_open(state_file_new(), (session_options){.simulated = true}, &error);
+    json_auto_t *top =
+        json_pack("{ss ss s{ss ss ss}}", "apiVersion", "example.com/v1", "kind", "Top", "metadata",
+                  "namespace", "default", "name", "top", "uid", "1");
+    embedded_import(run->objects, top);
+    session_start(run);
+    engine_add_controller(run->running, &spinner);
+    g_assert_false(drive(run, (drive_options){0}, &error));
+    g_assert_nonnull(strstr(error->message, "keep undoing each other's writes"));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -260,5 +286,6 @@ int main(int argc, char **argv)
         g_autofree char *sample = g_strdup_printf("/plan/sample/%u", seed);
         g_test_add_data_func(sample, GUINT_TO_POINTER(seed), test_sample);
     }
+    g_test_add_func("/plan/ends-when-a-controller-spins", test_spinning);
     return g_test_run();
 }

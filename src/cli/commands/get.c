@@ -8,6 +8,7 @@
 #include "cli/run/connection.h"
 #include "cli/show/terminal.h"
 #include "schema/columns.h"
+#include "store/embedded/redact.h"
 
 typedef enum {
     AS_TABLE,
@@ -125,6 +126,8 @@ static void show(void *data, json_t *object)
     if (self->format >= AS_JSON) {
         json_auto_t *shown = tree_draft(object);
         tree_set(shown, "metadata.managedFields", NULL);
+        if (kind_of_object(shown) == &secret_kind)
+            secret_redact(shown);
         print_item(self, shown);
     } else if (self->format == AS_NAMES) {
         g_autofree char *kind = g_ascii_strdown(tree_string(object, "kind"), -1);

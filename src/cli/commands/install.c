@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/kubernetes/installation.h"
 #include "cli/kubernetes/takeover.h"
+#include "cli/options.h"
 #include "cli/run/parts.h"
 #include "cli/show/terminal.h"
 #include "webhook/certificate.h"

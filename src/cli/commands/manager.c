@@ -7,6 +7,7 @@
 #include "cli/kubernetes/api_server.h"
 #include "cli/kubernetes/metrics.h"
 #include "cli/kubernetes/scope.h"
+#include "cli/options.h"
 #include "cli/run/parts.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"

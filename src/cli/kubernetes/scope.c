@@ -4,16 +4,6 @@
 #include "cli/run/parts.h"
 #include "schema/format.h"
 
-manager_scope chosen_scope;
-
-const GOptionEntry scope_options[] = {
-    {"controllers", 0, 0, G_OPTION_ARG_STRING, &chosen_scope.controllers,
-     "Only these: core, aws, azure or single kinds, with commas between", "LIST"},
-    {"namespace", 'n', 0, G_OPTION_ARG_STRING, &chosen_scope.namespace,
-     "Only this namespace, beside another Cluster API manager", "NAME"},
-    {0},
-};
-
 bool is_core_kind(const api_kind *kind)
 {
     return g_str_equal(kind->group, CLUSTER_GROUP);

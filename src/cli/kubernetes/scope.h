@@ -7,10 +7,6 @@ typedef struct {
     char *namespace;   /* NULL for all. */
 } manager_scope;
 
-/* As the options set it. */
-extern manager_scope chosen_scope;
-extern const GOptionEntry scope_options[];
-
 bool scope_check(const manager_scope *scope, GError **error);
 
 bool is_core_kind(const api_kind *kind);
