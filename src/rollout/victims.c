@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int population;
+    int renewed; /* Its up-to-date members, and those that the victims so far make room for. */
     candidate *heap;
     size_t count;
 } zone;
@@ -103,8 +104,12 @@ static void clear_zone(void *z)
     g_free(((zone *)z)->heap);
 }
 
-static bool gives_before(const zone *a, const zone *b)
+/* A cloud launches into its emptiest zone, so room is made where up-to-date members are fewest.
+ * Always taking from the fullest would leave the zones uneven when the rollout ends. */
+static bool gives_before(const zone *a, const zone *b, bool cloud_refills)
 {
+    if (a->heap->need == b->heap->need && cloud_refills && a->renewed != b->renewed)
+        return a->renewed < b->renewed;
     if (a->heap->need == b->heap->need && a->population != b->population)
         return a->population > b->population;
     return goes_before(a->heap, b->heap);
@@ -129,6 +134,7 @@ void remove_victims(decider *d, member_class classes, int count)
             continue;
         zone *z = zone_of(d, zones, each);
         z->population++;
+        z->renewed += class_of(d, each) == UP_TO_DATE;
         if ((class_of(d, each) & classes) != 0)
             z->heap[z->count++] = candidate_of(d, each);
     }
@@ -137,16 +143,20 @@ void remove_victims(decider *d, member_class classes, int count)
         for (size_t at = z->count / 2; at-- > 0;)
             sift_down(z, at);
     }
+    bool cloud_refills =
+        classes == OUTDATED && d->in->zones == NULL && d->in->mode == ROLLOUT_ROLLING;
     for (; count > 0; count--) {
         zone *best = NULL;
         for (guint i = 0; i < zones->len; i++) {
             zone *z = &g_array_index(zones, zone, i);
-            best = z->count > 0 && (best == NULL || gives_before(z, best)) ? z : best;
+            best =
+                z->count > 0 && (best == NULL || gives_before(z, best, cloud_refills)) ? z : best;
         }
         if (best == NULL)
             return;
         remove_member(d, best->heap->member);
         best->population--;
+        best->renewed++;
         best->heap[0] = best->heap[--best->count];
         sift_down(best, 0);
     }

@@ -23,13 +23,13 @@ def test_an_example_is_applied_upgraded_and_deleted(here, name):
     assert here.machines() == set()
 
 
-def test_a_stopped_refresh_shows_as_a_failure(here):
+def test_a_bad_image_shows_as_a_failure(here):
     here.apply(EXAMPLES / "aws-pool.yaml")
     text = (EXAMPLES / "aws-pool.yaml").read_text()
     (here.folder / "bad.yaml").write_text(text.replace("eksLookupType: AmazonLinux2023", "id: ami-broken"))
-    assert "NewNodesNotReady" in here.apply("bad.yaml", status=1).stderr
-    assert re.search("─ MachinePool frontend +✗.*NewNodesNotReady", here.run("status").stdout)
-    assert "NewNodesNotReady" in here.run("rollout", "status", "mp/frontend", status=1).stderr
+    assert "ProgressDeadlineExceeded" in here.apply("bad.yaml", status=1).stderr
+    assert re.search("─ MachinePool frontend +✗.*ProgressDeadlineExceeded", here.run("status").stdout)
+    assert "ProgressDeadlineExceeded" in here.run("rollout", "status", "mp/frontend", status=1).stderr
     here.apply(EXAMPLES / "aws-pool.yaml")
     here.run("rollout", "status", "mp/frontend")
 

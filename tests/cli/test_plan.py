@@ -76,7 +76,7 @@ def test_a_pools_cause_and_cloud_calls(here):
     (here.folder / "new.yaml").write_text(source.read_text().replace("m6i.large", "m6i.xlarge"))
     (group,) = here.plan("new.yaml", "--from", source)["groups"]
     assert group["causes"] == ["spec.awsLaunchTemplate.instanceType"] and group["replace"] == 3
-    assert group["cloudCalls"]["StartInstanceRefresh"] == 1
+    assert group["cloudCalls"]["TerminateInstanceInAutoScalingGroup"] == 3
 
 
 def test_a_first_plan_needs_no_state_and_makes_none(here):

@@ -265,11 +265,3 @@ int aws_count_alive(aws_rig *self, const char *path, const char *text)
         count += tree_is(instance, path, text);
     return count;
 }
-
-int aws_count_refreshes(aws_rig *self, const char *status)
-{
-    int count = 0;
-    tree_each(refresh, tree_get(aws_resource(self, "group", "web"), "_refreshes"))
-        count += status == NULL || tree_is(refresh, "Status", status);
-    return count;
-}

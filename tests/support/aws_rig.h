@@ -59,4 +59,3 @@ size_t aws_count_resources(aws_rig *self, const char *kind);
 /* Instances that have not ended, and of those, the ones with `text` at `path`. */
 json_t *aws_alive(aws_rig *self);
 int aws_count_alive(aws_rig *self, const char *path, const char *text);
-int aws_count_refreshes(aws_rig *self, const char *status);

@@ -18,14 +18,12 @@
 #define GROUP "CreateAutoScalingGroup"
 #define TEMPLATE "CreateLaunchTemplate"
 #define SUSPEND "SuspendProcesses"
-#define REFRESH "StartInstanceRefresh"
 
 typedef struct {
     const char *field;
     const char *action, *text; /* Some call of that action holds that text. */
 } effect;
 
-/* Each pool is made, and then changed so that it is refreshed. */
 static const struct scene {
     const char *name, *spec;
     effect effects[36];
@@ -35,8 +33,6 @@ static const struct scene {
      "defaultInstanceWarmup: 11s,"
      " additionalTags: {team: a b}, subnets: [{id: subnet-7c}, {filters: [{name: 'tag:Tier', "
      "values: [app]}]}],"
-     " refreshPreferences: {strategy: Rolling, instanceWarmup: 12, minHealthyPercentage: 55, "
-     "maxHealthyPercentage: 150},"
      " mixedInstancesPolicy: {overrides: [{instanceType: c5.large}, {instanceType: r5.large}],"
      "  instancesDistribution: {onDemandAllocationStrategy: lowest-price, onDemandBaseCapacity: 2,"
      "   onDemandPercentageAboveBaseCapacity: 0, spotAllocationStrategy: capacity-optimized}},"
@@ -54,12 +50,6 @@ static const struct scene {
          {"subnets.id", GROUP, "subnet-7c"},
          {"subnets.filters.name", "DescribeSubnets", "&Filter.1.Name=tag:Tier&"},
          {"subnets.filters.values", "DescribeSubnets", "&Filter.1.Value.1=app&"},
-         {"refreshPreferences.strategy", REFRESH, "&Strategy=Rolling&"},
-         {"refreshPreferences.instanceWarmup", REFRESH, "&Preferences.InstanceWarmup=12&"},
-         {"refreshPreferences.minHealthyPercentage", REFRESH,
-          "&Preferences.MinHealthyPercentage=55&"},
-         {"refreshPreferences.maxHealthyPercentage", REFRESH,
-          "&Preferences.MaxHealthyPercentage=150&"},
          {"mixedInstancesPolicy.overrides.instanceType", GROUP,
           ".Overrides.member.2.InstanceType=r5.large&"},
          {SHARES "onDemandAllocationStrategy", GROUP,
@@ -202,12 +192,37 @@ static void fields_reach_aws(const void *row)
     g_autoptr(aws_rig) self = aws_rig_new(1);
     aws_add_pool(self, "web", 1, scene->spec);
     rig_run_for(self->rig, MINUTES(2));
-    rig_patch(self->rig, AWS_POOL, "spec: {additionalTags: {changed: 'yes'}}");
-    rig_run_for(self->rig, MINUTES(1));
     for (const effect *each = scene->effects; each->field != NULL; each++) {
         if (!has_effect(self, each))
             g_test_fail_printf("%s: no %s with %s", each->field, each->action, each->text);
     }
+}
+
+/* The instances that a rollout of four has launched and ended after three minutes, which is less
+ * than the usual warm-up. */
+static const struct preference {
+    const char *field, *spec;
+    int launched, ended;
+} preferences[] = {
+    {"refreshPreferences.strategy", "strategy: Rolling", 1, 0},
+    {"refreshPreferences.disable", "disable: true", 0, 0},
+    {"refreshPreferences.instanceWarmup", "instanceWarmup: 90", 2, 1},
+    {"refreshPreferences.minHealthyPercentage",
+     "minHealthyPercentage: 50, maxHealthyPercentage: 100", 2, 2},
+    {"refreshPreferences.maxHealthyPercentage",
+     "minHealthyPercentage: 100, maxHealthyPercentage: 175", 3, 0},
+};
+
+static void preferences_pace_a_rollout(const void *row)
+{
+    const struct preference *c = row;
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "");
+    rig_patch(self->rig, AWS_POOL,
+              "spec: {refreshPreferences: {%s}, awsLaunchTemplate: {instanceType: c5.large}}",
+              c->spec);
+    rig_run_for(self->rig, MINUTES(3));
+    g_assert_cmpint(self->launched - 4, ==, c->launched);
+    g_assert_cmpint(self->ended, ==, c->ended);
 }
 
 static const struct refusal {
@@ -293,7 +308,6 @@ static void every_spec_field_is_covered(void)
     static const char *const elsewhere[] = {
         "providerID",                      /* every_output_is_written */
         "providerIDList",                  /* every_output_is_written */
-        "refreshPreferences.disable",      /* a_disabled_refresh_starts_none */
         "awsLaunchTemplate.versionNumber", /* It does nothing, as validate says. */
         "ignition.version",                /* It describes the data, which is passed on as it is. */
         NULL,
@@ -303,21 +317,14 @@ static void every_spec_field_is_covered(void)
         for (const effect *each = scenes[i].effects; each->field != NULL; each++)
             json_object_del(leaves, each->field);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(preferences); i++)
+        json_object_del(leaves, preferences[i].field);
     tree_each_member(field, unused, leaves) {
         bool is_refused =
             g_str_has_prefix(field, "ignition.proxy.") || g_str_has_prefix(field, "ignition.tls.");
         if (!is_refused && !g_strv_contains(elsewhere, field))
             g_test_fail_printf("spec.%s has no asserted effect", field);
     }
-}
-
-static void a_disabled_refresh_starts_none(void)
-{
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "refreshPreferences: {disable: true}");
-    rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {instanceType: c5.large}}");
-    aws_settle(self);
-    g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 1);
-    g_assert_cmpuint(aws_count_calls(self, REFRESH), ==, 0);
 }
 
 static void strike_written(json_t *leaves, const char *path, const json_t *value)
@@ -422,7 +429,10 @@ int main(int argc, char **argv)
         g_test_add_data_func(scenes[i].name, &scenes[i], fields_reach_aws);
     ADD_TEST(bad_fields_are_refused_by_name);
     ADD_TEST(every_spec_field_is_covered);
-    ADD_TEST(a_disabled_refresh_starts_none);
+    for (size_t i = 0; i < G_N_ELEMENTS(preferences); i++) {
+        g_autofree char *path = g_strconcat("/effects/", preferences[i].field, NULL);
+        g_test_add_data_func(path, &preferences[i], preferences_pace_a_rollout);
+    }
     ADD_TEST(every_output_is_written);
     for (size_t i = 0; i < G_N_ELEMENTS(identities); i++)
         g_test_add_data_func(identities[i].name, &identities[i],

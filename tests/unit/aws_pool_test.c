@@ -110,7 +110,7 @@ static void a_stale_read_does_not_let_the_group_choose(void)
     rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
     aws_settle(self);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
-    g_assert_cmpuint(aws_count_calls(self, "UpdateAutoScalingGroup"), ==, 1);
+    g_assert_false(aws_was_sent(self, "UpdateAutoScalingGroup", "DesiredCapacity=2"));
     g_assert_nonnull(rig_get(self->rig, only));
 }
 
@@ -179,7 +179,7 @@ static void a_drain_that_is_held_up_does_not_hold_up_growth(void)
     rig_run_for(self->rig, MINUTES(1));
     rig_patch(self->rig, "mp/web", "spec: {replicas: 4}");
     rig_run_for(self->rig, MINUTES(2));
-    g_assert_cmpint(self->launched, ==, 4);
+    g_assert_cmpint(self->launched, ==, 4 + 1); /* The surge makes room for the one that drains. */
     g_assert_cmpint(self->ended, ==, 0);
 }
 
@@ -304,7 +304,8 @@ static void a_launch_failure_is_a_condition(const void *spec)
 {
     g_autoptr(aws_rig) self = aws_rig_new(1);
     aws_add_pool(self, "web", 1, spec);
-    aws_await_reason(self, AWS_POOL, "LaunchFailed");
+    aws_await_reason(self, AWS_POOL,
+                     strstr(spec, "scarce") != NULL ? "LaunchFailed" : "AWSRefused");
     rig_run_for(self->rig, SECONDS(5));
     const char *message = web_condition(self->rig, AWS_POOL, "Ready", "message");
     g_assert_true(strstr(message, "scarce") != NULL || strstr(message, "missing") != NULL);
@@ -315,7 +316,7 @@ static void a_launch_failure_is_a_condition(const void *spec)
     g_assert_cmpint(self->launched, ==, 1);
 }
 
-static void scaling_in_works_under_a_narrower_policy(void)
+static void scaling_in_names_the_right_that_it_lacks(void)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
     self->faults->denied =
@@ -323,6 +324,9 @@ static void scaling_in_works_under_a_narrower_policy(void)
                               "DescribeScalingActivities", NULL};
     rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
     aws_await_reason(self, AWS_POOL, "AWSAccessDenied");
+    rig_run_for(self->rig, MINUTES(10));
+    g_assert_cmpint(self->ended, ==, 0);
+    self->faults->denied++; /* The rest only make it slower. */
     aws_settle(self);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -420,7 +424,8 @@ static void an_upstream_group_is_adopted_as_it_is(void)
     rig_restart(self->rig);
     rig_run(self->rig);
     g_assert_cmpuint(rig_count_mutations(self->rig, "CreateLaunchTemplate"), ==, 0);
-    g_assert_cmpuint(rig_count_mutations(self->rig, "UpdateAutoScalingGroup"), ==, 0);
+    g_assert_cmpuint(rig_count_mutations(self->rig, "UpdateAutoScalingGroup"), ==, 1);
+    g_assert_cmpstr(tree_string(group_of(self), "LaunchTemplate.Version"), ==, "2");
     g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 2);
 
     aws_set_bootstrap_data(self, "second token");
@@ -428,7 +433,7 @@ static void an_upstream_group_is_adopted_as_it_is(void)
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 1);
     g_assert_null(tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"),
                            "params.LaunchTemplateData.KeyName"));
-    g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
+    g_assert_cmpint(self->ended, ==, 0);
 }
 
 static void assert_refused_and_left_alone(aws_rig *self, const char *reason)
@@ -452,6 +457,53 @@ static void another_clusters_group_is_refused(void)
     aws_settle(self);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
     g_assert_cmpuint(aws_count_resources(self, "template"), ==, 1);
+}
+
+static const struct take_over_case {
+    const char *name, *spec, *change;
+    int replicas;
+} take_overs[] = {
+    {"/take-over/size", "", "DesiredCapacity", 1},
+    {"/take-over/bounds", "maxSize: 3", "MaxSize", 2},
+    {"/take-over/type", "awsLaunchTemplate: {instanceType: c5.large}", "the instances", 2},
+    {"/take-over/processes", "suspendProcesses: {processes: {healthCheck: true}}", "processes", 2},
+};
+
+static void a_take_over_that_changes_more_than_tags_must_be_asked_for(const void *row)
+{
+    const struct take_over_case *c = row;
+    g_autoptr(aws_rig) self = aws_rig_new(1);
+    make_upstream_group(self, "shop");
+    for (int is_asked = 0; is_asked <= 1; is_asked++) {
+        aws_add_pool(self, "web", c->replicas, "awsLaunchTemplate: {ami: {id: ami-1}}");
+        rig_patch(self->rig, AWS_POOL, "spec: {%s}", c->spec);
+        assert_refused_and_left_alone(self, "OwnedByAnother");
+        g_assert_nonnull(strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), c->change));
+        if (is_asked)
+            web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+        else
+            rig_delete(self->rig, "mp/web");
+        aws_settle(self);
+        g_assert_cmpint(json_array_size(rig_mutations(self->rig)) > 0, ==, is_asked);
+    }
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, c->replicas);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void the_wrong_account_is_never_taken_for_an_empty_one(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    self->faults->other_account = true;
+    rig_restart(self->rig);
+    json_array_clear(self->calls);
+    rig_delete(self->rig, "mp/web");
+    rig_run_for(self->rig, MINUTES(30));
+    g_assert_cmpuint(rig_count(self->rig, "awsm"), ==, 2);
+    g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
+    self->faults->other_account = false;
+    rig_restart(self->rig);
+    aws_settle(self);
+    assert_all_gone(self);
 }
 
 static void another_stores_group_is_adopted_only_when_asked(void)
@@ -537,13 +589,17 @@ int main(int argc, char **argv)
     g_test_add_data_func("/launch-failure/profile",
                          "awsLaunchTemplate: {iamInstanceProfile: missing}",
                          a_launch_failure_is_a_condition);
-    ADD_TEST(scaling_in_works_under_a_narrower_policy);
+    ADD_TEST(scaling_in_names_the_right_that_it_lacks);
     for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
         g_test_add_data_func(orders[i][0], orders[i][1], deletion_works_in_this_order);
     ADD_TEST(deletion_ends_each_instance_when_it_is_empty);
     ADD_TEST(a_group_that_reads_do_not_show_yet_is_not_leaked);
     ADD_TEST(an_upstream_group_is_adopted_as_it_is);
     ADD_TEST(another_clusters_group_is_refused);
+    for (size_t i = 0; i < G_N_ELEMENTS(take_overs); i++)
+        g_test_add_data_func(take_overs[i].name, &take_overs[i],
+                             a_take_over_that_changes_more_than_tags_must_be_asked_for);
+    ADD_TEST(the_wrong_account_is_never_taken_for_an_empty_one);
     ADD_TEST(another_stores_group_is_adopted_only_when_asked);
     ADD_TEST(two_pools_cannot_share_a_template);
     g_test_add_data_func("/idle/1", GINT_TO_POINTER(1), idle_pools_are_cheap);

@@ -1,12 +1,17 @@
-/* AWSMachinePool: launch template versions and instance refreshes. */
+/* AWSMachinePool: launch template versions, and replacing instances. */
 #include <string.h>
 
 #include "aws_rig.h"
 
-#define QUICK "refreshPreferences: {instanceWarmup: 10}"
-#define SURGING                                                                                  \
-    "refreshPreferences: {instanceWarmup: 10, minHealthyPercentage: 100, maxHealthyPercentage: " \
-    "110}"
+#define SURGING "refreshPreferences: {instanceWarmup: 10}"
+#define ENDING_FIRST                                                                            \
+    "refreshPreferences: {instanceWarmup: 10, minHealthyPercentage: 75, maxHealthyPercentage: " \
+    "100}"
+
+static json_t *group_of(aws_rig *self)
+{
+    return aws_resource(self, "group", "web");
+}
 
 static size_t count_versions(aws_rig *self)
 {
@@ -18,13 +23,22 @@ static void edit_template(aws_rig *self, const char *fields)
     rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {%s}}", fields);
 }
 
-static void assert_rolled_once(aws_rig *self, int replicas)
+static void assert_at_rest(aws_rig *self, int replicas)
 {
-    g_assert_cmpint(aws_count_refreshes(self, "Successful"), ==, 1);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, replicas);
     g_assert_cmpuint(rig_count(self->rig, "machines"), ==, replicas);
+    g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, replicas);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, replicas);
+    g_assert_cmpuint(json_array_size(tree_get(group_of(self), "SuspendedProcesses")), ==, 0);
     g_assert_cmpint(self->undrained, ==, 0);
-    g_assert_null(tree_get(aws_resource(self, "group", "web"), "_hooks.drover-ready"));
+}
+
+static void forbid_evictions(aws_rig *self)
+{
+    tree_each(node, rig_list(self->rig, "nodes"))
+        rig_add_pod(self->rig, tree_string(node, "metadata.name"),
+                    tree_string(node, "metadata.name"), "shop");
+    rig_add_budget(self->rig, "shop", (int)rig_count(self->rig, "nodes"));
 }
 
 static const char *const nothings[][2] = {
@@ -52,7 +66,7 @@ static const char *const nothings[][2] = {
                "0, type: ''}}"},
 };
 
-static void one_version_and_no_refresh(const void *spec)
+static void one_version_and_no_replacement(const void *spec)
 {
     g_autoptr(aws_rig) self = aws_rig_with_pool(1, spec);
     size_t mutations = json_array_size(rig_mutations(self->rig));
@@ -62,7 +76,7 @@ static void one_version_and_no_refresh(const void *spec)
     }
     g_assert_cmpuint(count_versions(self), ==, 1);
     g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
-    g_assert_cmpint(aws_count_refreshes(self, NULL), ==, 0);
+    g_assert_cmpint(self->launched, ==, 1);
 }
 
 static void spelling_a_default_out_changes_nothing(void)
@@ -102,7 +116,7 @@ static void tokens_rotate_without_replacing_anything(void)
     rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "_template_version", "350"), ==, 1);
-    g_assert_cmpint(aws_count_refreshes(self, NULL) + self->ended, ==, 0);
+    g_assert_cmpint(self->ended, ==, 0);
 }
 
 static const char *const changes[][3] = {
@@ -120,8 +134,6 @@ static const char *const changes[][3] = {
      "{awsLaunchTemplate: {instanceMetadataOptions: {httpTokens: required}}}"},
     {"dns", AWS_POOL, "{awsLaunchTemplate: {privateDnsName: {hostnameType: resource-name}}}"},
     {"enclave", AWS_POOL, "{awsLaunchTemplate: {enclaveOptions: {enabled: true}}}"},
-    {"tags", AWS_POOL, "{additionalTags: {team: shop}}"},
-    {"cluster-tags", "awsc/shop", "{additionalTags: {team: shop}}"},
     {"version", "mp/web", "{template: {spec: {version: v1.34.0}}}"},
     {"secret-name", "mp/web", "{template: {spec: {bootstrap: {dataSecretName: other}}}}"},
 };
@@ -129,29 +141,211 @@ static const char *const changes[][3] = {
 static void a_change_survives_a_crash(const void *row)
 {
     const char *const *change = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, QUICK);
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, SURGING);
     rig_apply(self->rig,
               "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
     rig_patch(self->rig, change[1], "spec: %s", change[2]);
     aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
-    g_assert_cmpint(aws_count_refreshes(self, NULL), ==, 0);
     rig_restart(self->rig);
     aws_settle(self);
-    assert_rolled_once(self, 2);
-    g_assert_cmpint(aws_count_refreshes(self, NULL), ==, 1);
+    assert_at_rest(self, 2);
     g_assert_cmpint(self->launched, ==, 4);
     g_assert_cmpuint(count_versions(self), ==, 2);
+    g_assert_cmpstr(tree_string(group_of(self), "LaunchTemplate.Version"), ==, "2");
+}
+
+static void tags_change_in_place(const void *object)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    self->faults->lag = SECONDS(20);
+    rig_patch(self->rig, object, "spec: {additionalTags: {team: shop, brief: x}}");
+    rig_run_for(self->rig, SECONDS(45));
+    rig_restart(self->rig);
+    rig_patch(self->rig, object, "spec: {additionalTags: {team: bank, brief: null}}");
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 4}");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "_tags.team", "bank"), ==, 4);
+    g_assert_cmpint(aws_count_alive(self, "_tags.brief", "x"), ==, 0);
+    g_assert_cmpint(self->launched, ==, 4);
+}
+
+static const struct limits_case {
+    const char *name, *spec;
+    int most_alive, fewest_serving;
+} limits[] = {
+    {"default", "maxSize: 20", 11, 10},
+    {"at-max-size", "minSize: 10, maxSize: 10", 11, 10},
+    {"ceiling", "refreshPreferences: {minHealthyPercentage: 100, maxHealthyPercentage: 130}", 13,
+     10},
+    {"floor",
+     "minSize: 10, refreshPreferences: {minHealthyPercentage: 75, maxHealthyPercentage: 100}", 10,
+     8},
+    {"both", "refreshPreferences: {minHealthyPercentage: 80, maxHealthyPercentage: 120}", 12, 8},
+    {"neither", "refreshPreferences: {minHealthyPercentage: 100, maxHealthyPercentage: 100}", 11,
+     10},
+};
+
+static void a_rollout_uses_its_limits_and_no_more(const void *row)
+{
+    const struct limits_case *c = row;
+    g_autoptr(aws_rig) self = aws_rig_with_pool(10, c->spec);
+    const char *max_size = arena_copy(self->memory, tree_string(group_of(self), "MaxSize"));
+    const web_extremes *seen = web_trace(self->rig);
+    edit_template(self, "instanceType: c5.large");
+    aws_settle(self);
+    assert_at_rest(self, 10);
+    g_assert_cmpint(self->launched, ==, 20);
+    g_assert_cmpint(self->most_alive, ==, c->most_alive);
+    g_assert_cmpint(seen->fewest_serving, ==, c->fewest_serving);
+    g_assert_cmpstr(tree_string(group_of(self), "MaxSize"), ==, max_size);
+}
+
+static void a_rollout_leaves_aws_nothing_to_rebalance(void)
+{
+    for (int replicas = 2; replicas <= 7; replicas++) {
+        g_autoptr(aws_rig) self = aws_rig_with_pool(
+            replicas, SURGING ", subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-1c}]");
+        edit_template(self, "instanceType: c5.large");
+        aws_settle(self);
+        simulation_stop(rig_simulation(self->rig));
+        rig_run_for(self->rig, MINUTES(30));
+        assert_at_rest(self, replicas);
+        g_assert_cmpint(self->ended, ==, replicas);
+    }
+}
+
+static void the_warm_up_comes_before_each_step(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "refreshPreferences: {instanceWarmup: 1200}");
+    edit_template(self, "instanceType: c5.large");
+    for (int ended = 0; ended < 2; ended++) {
+        rig_run_for(self->rig, MINUTES(20));
+        g_assert_cmpint(self->ended, ==, ended);
+        g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Progressing", "status"), !=, "False");
+    }
+    aws_settle(self);
+    assert_at_rest(self, 2);
+}
+
+static void a_long_hook_is_no_lack_of_progress(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(
+        2, "lifecycleHooks: [{name: logs, heartbeatTimeout: 30m, defaultResult: CONTINUE,"
+           " lifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING'}]");
+    edit_template(self, "instanceType: c5.large");
+    for (int minute = 0; minute < 80; minute++) {
+        rig_run_for(self->rig, MINUTES(1));
+        g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Progressing", "status"), !=, "False");
+    }
+    assert_at_rest(self, 2);
+}
+
+static void an_autoscaler_keeps_its_size_through_a_rollout(const void *growth)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, SURGING);
+    int size = 4 + GPOINTER_TO_INT(growth);
+    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    const web_extremes *seen = web_trace(self->rig);
+    edit_template(self, "instanceType: c5.large");
+    rig_run_for(self->rig, SECONDS(25));
+    g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 5);
+    aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=%d",
+                       size + 1);
+    rig_restart(self->rig);
+    aws_settle(self);
+    assert_at_rest(self, size);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, size);
+    g_assert_cmpint(seen->fewest_serving, ==, 4);
+}
+
+static const struct placement_case {
+    const char *name, *before, *after;
+    const char *path, *value;
+    int matching, replaced; /* Of six. */
+} placements[] = {
+    {"zone-dropped", "", "subnets: [{id: subnet-1a}]", "subnetId", "subnet-1a", 6, 3},
+    {"zone-added", "", "subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-1c}]", "subnetId",
+     "subnet-1c", 2, 2},
+    {"subnet-swapped", "", "subnets: [{id: subnet-1a}, {id: subnet-9b}]", "subnetId", "subnet-9b",
+     3, 4}, /* AWS puts the first new one in the other zone. */
+    {"to-spot", "",
+     "mixedInstancesPolicy: {instancesDistribution: {onDemandPercentageAboveBaseCapacity: 0}}",
+     "instanceLifecycle", "spot", 6, 6},
+    {"to-a-third", "",
+     "mixedInstancesPolicy: {instancesDistribution: {onDemandPercentageAboveBaseCapacity: 0, "
+     "onDemandBaseCapacity: 4}}",
+     "instanceLifecycle", "spot", 2, 2},
+    {"share-removed",
+     "mixedInstancesPolicy: {overrides: [{instanceType: c5.large}], instancesDistribution: "
+     "{onDemandPercentageAboveBaseCapacity: 0}}",
+     "mixedInstancesPolicy: {instancesDistribution: null}", "instanceLifecycle", "spot", 0, 6},
+};
+
+static void drover_moves_instances_itself(const void *row)
+{
+    const struct placement_case *c = row;
+    g_autoptr(aws_rig) self = aws_rig_with_pool(6, c->before);
+    const web_extremes *seen = web_trace(self->rig);
+    rig_patch(self->rig, AWS_POOL, "spec: {%s}", c->after);
+    aws_settle(self);
+    rig_run(self->rig);
+    assert_at_rest(self, 6);
+    g_assert_cmpint(aws_count_alive(self, c->path, c->value), ==, c->matching);
+    g_assert_cmpint(self->ended, ==, c->replaced);
+    g_assert_cmpuint(aws_count_calls(self, "TerminateInstanceInAutoScalingGroup"), ==, c->replaced);
+    g_assert_cmpint(self->most_alive, ==, 7);
+    g_assert_cmpint(seen->fewest_serving, ==, 6);
+
+    /* No protection is left behind. */
+    simulation_stop(rig_simulation(self->rig));
+    aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=0");
+    rig_run_for(self->rig, MINUTES(10));
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
+}
+
+static void aws_moves_instances_that_nobody_guards(const void *edit)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "");
+    simulation_stop(rig_simulation(self->rig));
+    aws_meddle_scaling(self, "UpdateAutoScalingGroup&AutoScalingGroupName=web&%s",
+                       (const char *)edit);
+    rig_run_for(self->rig, MINUTES(60));
+    g_assert_cmpint(self->undrained, >=, 2);
+    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 4);
+}
+
+static const char *const interrupted[][2] = {
+    {"type", "awsLaunchTemplate: {instanceType: c5.large}"},
+    {"subnets", "subnets: [{id: subnet-1a}]"},
+    {"spot",
+     "mixedInstancesPolicy: {instancesDistribution: {onDemandPercentageAboveBaseCapacity: 0}}"},
+};
+
+static void a_rollout_stops_when_drover_does(const void *edit)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, SURGING);
+    forbid_evictions(self);
+    rig_patch(self->rig, AWS_POOL, "spec: {%s}", (const char *)edit);
+    aws_await_reason(self, AWS_POOL, "Draining");
+    simulation_stop(rig_simulation(self->rig));
+    rig_run_for(self->rig, MINUTES(600));
+    g_assert_cmpint(self->ended, ==, 0);
+    g_assert_cmpint(self->launched, ==, 5);
 }
 
 static void a_second_edit_wins(const void *seconds_apart)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, QUICK);
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    const web_extremes *seen = web_trace(self->rig);
     edit_template(self, "instanceType: c5.large");
     rig_run_for(self->rig, SECONDS(GPOINTER_TO_INT(seconds_apart)));
+    self->faults->lag = SECONDS(30);
     edit_template(self, "instanceType: r5.large");
     aws_settle(self);
-    assert_rolled_once(self, 3);
+    assert_at_rest(self, 3);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "r5.large"), ==, 3);
+    g_assert_cmpint(seen->fewest_serving, ==, 3);
+    g_assert_cmpint(self->most_alive, ==, 4);
 }
 
 static void a_token_that_rotates_does_not_disturb_a_rollout(void)
@@ -163,136 +357,114 @@ static void a_token_that_rotates_does_not_disturb_a_rollout(void)
         aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
     }
     aws_settle(self);
-    assert_rolled_once(self, 3);
+    assert_at_rest(self, 3);
     g_assert_cmpint(self->launched, ==, 6);
     g_assert_cmpint(self->most_alive, ==, 4);
 }
 
 static void a_newly_published_image_rolls(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, QUICK);
+    g_autoptr(aws_rig) self = aws_rig_with_pool(1, SURGING);
     self->faults->image_releases = 1;
-    aws_await_calls(self, "StartInstanceRefresh", 1);
+    aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
     aws_settle(self);
-    assert_rolled_once(self, 1);
+    assert_at_rest(self, 1);
+    g_assert_cmpint(self->ended, ==, 1);
 }
 
-static void a_bad_image_stops_the_rollout(const void *preferences)
-{
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, preferences);
-    edit_template(self, "ami: {id: ami-broken}");
-    aws_await_reason(self, AWS_POOL, "NewNodesNotReady");
-    rig_restart(self->rig);
-    rig_run_for(self->rig, MINUTES(120));
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "NewNodesNotReady");
-    g_assert_cmpint(self->launched, ==, 5);
-    g_assert_cmpuint(
-        json_array_size(tree_get(aws_resource(self, "group", "web"), "SuspendedProcesses")), ==, 0);
-    bool surges = strstr(preferences, "maxHealthy") != NULL;
-    g_assert_cmpint(aws_count_alive(self, "imageId", "ami-broken"), ==, surges ? 0 : 1);
-    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 4);
+static const struct bad_case {
+    const char *name, *preferences, *edit, *reason;
+    int serving, launched; /* Of four: the fewest, and by the time that the edit is taken back. */
+} bad_edits[] = {
+    {"image", SURGING, "ami: {id: ami-broken}", "ProgressDeadlineExceeded", 4, 5},
+    {"image-with-slack", "refreshPreferences: {minHealthyPercentage: 50}", "ami: {id: ami-broken}",
+     "ProgressDeadlineExceeded", 4, 5},
+    {"image-without-surge", ENDING_FIRST, "ami: {id: ami-broken}", "ProgressDeadlineExceeded", 3,
+     6},
+    {"capacity", SURGING, "instanceType: m5.scarce", "ProgressDeadlineExceeded", 4, 4},
+    {"profile", ENDING_FIRST, "iamInstanceProfile: missing", "AWSRefused", 4, 4},
+};
 
-    edit_template(self, "ami: {id: ami-good}");
-    aws_settle(self);
-    g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 4);
-    g_assert_cmpint(self->undrained, ==, 0);
-}
-
-static void mending_a_bad_image_keeps_to_the_surge(void)
+static void going_back_replaces_only_the_bad(const void *row)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
-    edit_template(self, "ami: {id: ami-broken}");
-    rig_run_for(self->rig, MINUTES(3));
-    self->faults->lag = SECONDS(30);
-    edit_template(self, "ami: {id: ami-good}");
-    aws_settle(self);
-    g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 3);
-    g_assert_cmpint(self->most_alive, ==, 4);
-}
-
-static void an_edit_that_overtakes_reads_costs_no_instance(void)
-{
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    const struct bad_case *c = row;
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, c->preferences);
     const web_extremes *seen = web_trace(self->rig);
-    edit_template(self, "instanceType: c5.large");
-    aws_await_calls(self, "StartInstanceRefresh", 1);
-    rig_run_for(self->rig, MILLISECONDS(100));
-    self->faults->throttled = 100; /* Until AWS has launched the first new instance. */
-    edit_template(self, "instanceType: r5.large");
-    rig_run_for(self->rig, SECONDS(3));
-    self->faults->throttled = 0;
+    edit_template(self, c->edit);
+    aws_await_reason(self, AWS_POOL, c->reason);
+    for (int i = 0; i < 5; i++) {
+        aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
+        rig_run_for(self->rig, MINUTES(20));
+    }
+    rig_restart(self->rig);
+    edit_template(self, "ami: null, instanceType: m5.large, iamInstanceProfile: null");
     aws_settle(self);
-    g_assert_cmpint(aws_count_alive(self, "instanceType", "r5.large"), ==, 3);
-    g_assert_cmpint(seen->fewest_serving, ==, 3);
-    g_assert_cmpint(self->most_alive, ==, 4);
+    assert_at_rest(self, 4);
+    g_assert_cmpint(seen->fewest_serving, ==, c->serving);
+    g_assert_cmpint(self->launched, ==, c->launched);
 }
 
-static void a_refresh_that_reads_do_not_show_keeps_its_gate(void)
+static void a_rollback_launches_the_former_image_with_the_latest_token(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "minSize: 0, " SURGING);
-    edit_template(self, "instanceType: c5.large");
-    aws_await_calls(self, "PutLifecycleHook", 1);
-    rig_run_for(self->rig, SECONDS(1));
-    self->faults->lag = SECONDS(60);
-    aws_await_calls(self, "StartInstanceRefresh", 1);
-    rig_delete(self->rig, web_machine(self->rig, 0));
-    rig_run_for(self->rig, SECONDS(50));
-    g_assert_cmpuint(aws_count_calls(self, "DeleteLifecycleHook"), ==, 0);
-    aws_settle(self);
-    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
-    g_assert_cmpint(self->most_alive, <=, 2);
+    g_autoptr(aws_rig) self =
+        aws_rig_with_pool(2, SURGING ", awsLaunchTemplate: {ami: {id: ami-good}}");
+    web_annotate(self->rig, "mp/web", "drover/auto-rollback", "true");
+    edit_template(self, "ami: {id: ami-broken}");
+    aws_await_reason(self, AWS_POOL, "RolledBack");
+    aws_set_bootstrap_data(self, "token 50");
+    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
+    rig_run(self->rig);
+    assert_at_rest(self, 3);
+    g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 3);
+    g_assert_cmpint(self->launched, ==, 4);
+    const json_t *data =
+        tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"), "params.LaunchTemplateData");
+    g_assert_true(tree_is(data, "ImageId", "ami-good") &&
+                  tree_is(data, "UserData", "dG9rZW4gNTA="));
 }
 
-static void a_refresh_is_cancelled_under_a_narrower_policy(void)
+static void a_held_rollout_counts_what_runs(const void *spec)
 {
-    static const char *const denied[] = {"SuspendProcesses", NULL};
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
-    self->faults->denied = denied;
+    g_autoptr(aws_rig) self = aws_rig_with_pool(2, spec);
     edit_template(self, "instanceType: c5.large");
-    aws_await_calls(self, "StartInstanceRefresh", 1);
-    edit_template(self, "instanceType: r5.large");
-    aws_settle(self);
-    g_assert_cmpint(aws_count_refreshes(self, "Cancelled"), >=, 1);
-    g_assert_cmpint(aws_count_alive(self, "instanceType", "r5.large"), ==, 3);
-}
-
-static void a_rollout_that_cannot_launch_says_so(const void *preferences)
-{
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, preferences);
-    edit_template(self, "iamInstanceProfile: missing");
-    aws_await_reason(self, AWS_POOL, "LaunchFailed");
-    rig_run_for(self->rig, MINUTES(100));
-    g_assert_cmpint(self->ended, <=, 1);
-    edit_template(self, "iamInstanceProfile: nodes");
-    aws_settle(self);
-    g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 3);
-    g_assert_cmpint(self->ended, >=, 3);
-}
-
-static void a_disabled_refresh_leaves_instances_alone(void)
-{
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "refreshPreferences: {disable: true}");
-    edit_template(self, "instanceType: c5.large");
-    aws_settle(self);
+    rig_run(self->rig);
     g_assert_cmpuint(count_versions(self), ==, 2);
-    g_assert_cmpint(aws_count_refreshes(self, NULL), ==, 0);
-    rig_patch(self->rig, AWS_POOL, "spec: {refreshPreferences: {disable: false}}");
+    g_assert_cmpint(self->launched, ==, 2);
+    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "status.upToDateReplicas", 0), ==, 0);
+    rig_patch(self->rig, AWS_POOL, "spec: {refreshPreferences: null, suspendProcesses: null}");
     aws_settle(self);
-    assert_rolled_once(self, 2);
+    assert_at_rest(self, 2);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 2);
 }
 
-static void a_refresh_keeps_to_its_window(void)
+static void somebody_elses_refresh_is_drained_and_not_doubled(const void *preferences)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "refreshPreferences: {instanceWarmup: 1200}");
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "refreshPreferences: {disable: true}");
+    edit_template(self, "instanceType: c5.large");
+    rig_run(self->rig);
+    aws_meddle_scaling(self, "StartInstanceRefresh&AutoScalingGroupName=web&%s",
+                       (const char *)preferences);
+    rig_patch(self->rig, AWS_POOL, "spec: {refreshPreferences: null}");
+    aws_settle(self);
+    rig_run(self->rig);
+    assert_at_rest(self, 3);
+    g_assert_true(
+        tree_is(json_array_get(tree_get(group_of(self), "_refreshes"), 0), "Status", "Successful"));
+    g_assert_cmpint(self->launched, ==, 6);
+}
+
+static void a_rollout_keeps_to_its_window(void)
+{
+    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "refreshPreferences: {instanceWarmup: 720}");
     web_annotate(self->rig, "mp/web", "drover/maintenance-window",
                  "Mon 01:00-01:30; Mon 03:00-06:00");
     edit_template(self, "instanceType: c5.large");
     rig_run_for(self->rig, MINUTES(50));
     g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "OutsideMaintenanceWindow");
-    g_assert_cmpint(self->ended, ==, 0);
+    g_assert_cmpint(self->launched, ==, 4);
 
     rig_run_for(self->rig, MINUTES(120));
-    g_assert_cmpint(self->ended, ==, 2);
+    g_assert_cmpint(self->launched, ==, 7);
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 4);
     g_assert_cmpint(self->launched, ==, 8);
@@ -308,20 +480,21 @@ static void a_canary_goes_first(void)
     g_assert_cmpint(self->launched, ==, 4);
     g_assert_cmpint(self->ended, ==, 0);
     rig_run_for(self->rig, MINUTES(10));
-    assert_rolled_once(self, 3);
+    assert_at_rest(self, 3);
+    g_assert_cmpint(self->ended, ==, 3);
 }
 
-static void old_machines_are_replaced_one_at_a_time(void)
+static void old_machines_are_replaced_within_the_limits(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
     const web_extremes *seen = web_trace(self->rig);
     web_annotate(self->rig, "mp/web", "drover/max-machine-age", "2h");
     rig_run_for(self->rig, MINUTES(110));
     g_assert_cmpint(self->ended, ==, 0);
     rig_run_for(self->rig, MINUTES(30));
     g_assert_cmpint(self->ended, ==, 3);
-    g_assert_cmpint(seen->fewest_serving, ==, 2);
-    g_assert_cmpint(self->undrained, ==, 0);
+    g_assert_cmpint(seen->fewest_serving, ==, 3);
+    assert_at_rest(self, 3);
 }
 
 static void a_life_under_faults(const void *seed)
@@ -332,7 +505,7 @@ static void a_life_under_faults(const void *seed)
         (aws_faults){SECONDS(g_rand_int_range(dice, 0, 30)), .throttled = 15, .page_size = 1};
     network_set_faults(rig_simulation(self->rig)->network,
                        (faults){MILLISECONDS(20), MILLISECONDS(300), 3, 0, 5, 10});
-    aws_add_pool(self, "web", 4, g_rand_boolean(dice) ? QUICK : SURGING);
+    aws_add_pool(self, "web", 4, g_rand_boolean(dice) ? ENDING_FIRST : SURGING);
     aws_settle(self);
 
     const char *const steps[][2] = {{AWS_POOL, "awsLaunchTemplate: {instanceType: c5.large}"},
@@ -345,7 +518,7 @@ static void a_life_under_faults(const void *seed)
         }
         aws_settle(self);
     }
-    assert_rolled_once(self, 2);
+    assert_at_rest(self, 2);
     g_assert_cmpuint(count_versions(self), ==, 2);
     g_assert_cmpint(self->launched, ==, 8);
     rig_delete(self->rig, "mp/web");
@@ -365,27 +538,51 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(nothings); i++)
-        add_case("stable", nothings[i][0], nothings[i][1], one_version_and_no_refresh);
+        add_case("stable", nothings[i][0], nothings[i][1], one_version_and_no_replacement);
     ADD_TEST(spelling_a_default_out_changes_nothing);
     ADD_TEST(tokens_rotate_without_replacing_anything);
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
         add_case("crash", changes[i][0], changes[i], a_change_survives_a_crash);
+    add_case("tags", "pool", AWS_POOL, tags_change_in_place);
+    add_case("tags", "cluster", "awsc/shop", tags_change_in_place);
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        add_case("limits", limits[i].name, &limits[i], a_rollout_uses_its_limits_and_no_more);
+    ADD_TEST(a_rollout_leaves_aws_nothing_to_rebalance);
+    ADD_TEST(the_warm_up_comes_before_each_step);
+    ADD_TEST(a_long_hook_is_no_lack_of_progress);
+    add_case("autoscaler", "idle", GINT_TO_POINTER(0),
+             an_autoscaler_keeps_its_size_through_a_rollout);
+    add_case("autoscaler", "growing", GINT_TO_POINTER(2),
+             an_autoscaler_keeps_its_size_through_a_rollout);
+    for (size_t i = 0; i < G_N_ELEMENTS(placements); i++)
+        add_case("placement", placements[i].name, &placements[i], drover_moves_instances_itself);
+    add_case("rebalancing", "zones", "VPCZoneIdentifier=subnet-1a",
+             aws_moves_instances_that_nobody_guards);
+    add_case(
+        "rebalancing", "spot-share",
+        "MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.LaunchTemplateName=web"
+        "&MixedInstancesPolicy.InstancesDistribution.OnDemandPercentageAboveBaseCapacity=50",
+        aws_moves_instances_that_nobody_guards);
+    for (size_t i = 0; i < G_N_ELEMENTS(interrupted); i++)
+        add_case("stopped", interrupted[i][0], interrupted[i][1], a_rollout_stops_when_drover_does);
     add_case("two-edits", "a-second-apart", GINT_TO_POINTER(1), a_second_edit_wins);
-    add_case("two-edits", "mid-refresh", GINT_TO_POINTER(70), a_second_edit_wins);
+    add_case("two-edits", "mid-rollout", GINT_TO_POINTER(70), a_second_edit_wins);
     ADD_TEST(a_token_that_rotates_does_not_disturb_a_rollout);
     ADD_TEST(a_newly_published_image_rolls);
-    add_case("bad-image", "ending-first", QUICK, a_bad_image_stops_the_rollout);
-    add_case("bad-image", "launching-first", SURGING, a_bad_image_stops_the_rollout);
-    ADD_TEST(mending_a_bad_image_keeps_to_the_surge);
-    ADD_TEST(an_edit_that_overtakes_reads_costs_no_instance);
-    ADD_TEST(a_refresh_that_reads_do_not_show_keeps_its_gate);
-    ADD_TEST(a_refresh_is_cancelled_under_a_narrower_policy);
-    add_case("cannot-launch", "ending-first", QUICK, a_rollout_that_cannot_launch_says_so);
-    add_case("cannot-launch", "launching-first", SURGING, a_rollout_that_cannot_launch_says_so);
-    ADD_TEST(a_disabled_refresh_leaves_instances_alone);
-    ADD_TEST(a_refresh_keeps_to_its_window);
+    for (size_t i = 0; i < G_N_ELEMENTS(bad_edits); i++)
+        add_case("bad", bad_edits[i].name, &bad_edits[i], going_back_replaces_only_the_bad);
+    ADD_TEST(a_rollback_launches_the_former_image_with_the_latest_token);
+    add_case("held", "disabled", "refreshPreferences: {disable: true}",
+             a_held_rollout_counts_what_runs);
+    add_case("held", "suspended", "suspendProcesses: {processes: {instanceRefresh: true}}",
+             a_held_rollout_counts_what_runs);
+    add_case("refresh", "ending-first", "Preferences.MinHealthyPercentage=50",
+             somebody_elses_refresh_is_drained_and_not_doubled);
+    add_case("refresh", "launching-first", "Preferences.MinHealthyPercentage=100",
+             somebody_elses_refresh_is_drained_and_not_doubled);
+    ADD_TEST(a_rollout_keeps_to_its_window);
     ADD_TEST(a_canary_goes_first);
-    ADD_TEST(old_machines_are_replaced_one_at_a_time);
+    ADD_TEST(old_machines_are_replaced_within_the_limits);
     for (guint seed = 1; seed <= (g_test_thorough() ? 200 : 6); seed++) {
         g_autofree char *name = g_strdup_printf("%u", seed);
         add_case("faults", name, GUINT_TO_POINTER(seed), a_life_under_faults);

@@ -23,10 +23,14 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_AWS_TEMPLATE "drover/aws-launch-template"
 #define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
 #define ANNOTATION_AWS_GROWTH "drover/aws-growing-to"
-#define ANNOTATION_AWS_REFRESH "drover/aws-refresh"
+#define ANNOTATION_AWS_PLACEMENT "drover/aws-placement"
+#define ANNOTATION_AWS_RETAGGING "drover/aws-retagging"
 #define ANNOTATION_AWS_LAUNCH "drover/aws-launched-in"
 #define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"
 
-/* The lifecycle hooks that drover puts on a group. */
+/* The lifecycle hook that drover puts on a group. */
 #define AWS_DRAIN_HOOK "drover-drain"
+
+/* What drover 0.1.0 left on a pool and on its group during an instance refresh. */
+#define ANNOTATION_AWS_REFRESH "drover/aws-refresh"
 #define AWS_READY_HOOK "drover-ready"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/core/machine_pool.h"
+#include "api/core/policy.h"
 #include "schema/format.h"
 
 #define TEMPLATE "spec.awsLaunchTemplate"
@@ -11,6 +12,7 @@
 
 enum {
     USUAL_COOLDOWN = 300,
+    USUAL_MAX_HEALTHY = 110,
     USUAL_HOOK_TIMEOUT = 3600,
     MOST_INSTANCE_TYPES = 40,
     MOST_HOOKS = 48, /* AWS allows 50, and drover has two. */
@@ -125,6 +127,34 @@ aws_hook aws_hook_of(const json_t *entry)
         .role = given_or(tree_string(entry, "roleARN"), NULL),
         .metadata = given_or(tree_string(entry, "notificationMetadata"), NULL),
     };
+}
+
+GTimeSpan aws_pool_hook_time(const aws_machine_pool *pool, const char *transition)
+{
+    int longest = 0;
+    tree_each(entry, pool->hooks) {
+        if (g_strcmp0(aws_hook_of(entry).transition, transition) == 0)
+            longest = MAX(longest, aws_hook_of(entry).timeout);
+    }
+    return SECONDS(longest);
+}
+
+static int percent_rounded_up(int size, int percentage)
+{
+    return (int)(((gint64)size * percentage + 99) / 100);
+}
+
+/* A floor of 100 % holds even under a ceiling of 100 %, as in an instance refresh. */
+int aws_pool_surge(const aws_machine_pool *pool, int size)
+{
+    int ceiling = int_or(pool->refresh.max_healthy, USUAL_MAX_HEALTHY);
+    return MAX(percent_rounded_up(size, ceiling - 100),
+               int_or(pool->refresh.min_healthy, 100) == 100);
+}
+
+int aws_pool_unavailable(const aws_machine_pool *pool, int size)
+{
+    return size - percent_rounded_up(size, int_or(pool->refresh.min_healthy, 100));
 }
 
 static void check_hooks(const review *r, const json_t *hooks)
@@ -265,8 +295,15 @@ static void survey_sizes(const review *group, size_t count)
     }
 }
 
+static const pool_capabilities capabilities = {
+    .always_spreads = true,
+    .rolls_when_autoscaled = true,
+    .revision_fields = (const char *const[]){TEMPLATE, NULL},
+};
+
 const kind_rules aws_machine_pool_rules = {
     &aws_machine_pool_kind, AWS_VERSIONS,
     .check = check_pool,    .check_update = check_pool_update,
     .survey = survey_sizes, .surveyed_with = &machine_pool_kind,
+    .pool = &capabilities,
 };

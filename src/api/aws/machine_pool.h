@@ -47,6 +47,14 @@ typedef struct {
 
 extern const kind_rules aws_machine_pool_rules;
 
+/* What refreshPreferences allow a rollout of `size` instances: how many more, and how many fewer.
+ */
+int aws_pool_surge(const aws_machine_pool *pool, int size);
+int aws_pool_unavailable(const aws_machine_pool *pool, int size);
+
+/* The longest timeout of its hooks for AWS_LAUNCHING or AWS_TERMINATING. */
+GTimeSpan aws_pool_hook_time(const aws_machine_pool *pool, const char *transition);
+
 /* New arrays of strings: instance types in order of preference, and AWS's names of processes. */
 json_t *aws_pool_instance_types(const aws_machine_pool *pool);
 json_t *aws_pool_suspended_processes(const aws_machine_pool *pool);

@@ -111,6 +111,12 @@ verdict aws_identify(const aws_access *aws, const char **account)
     return state;
 }
 
+bool aws_arn_is_in(const char *arn, const char *account)
+{
+    g_auto(GStrv) parts = g_strsplit(arn, ":", 6);
+    return g_strv_length(parts) == 6 && g_str_equal(parts[4], account);
+}
+
 void aws_require_account(aws_access *aws, const char *account)
 {
     aws->tree =

@@ -11,6 +11,8 @@ verdict aws_access_of(pass *p, const char *namespace, const char *region, aws_id
 /* Settled once `*account` is the ID of the account that the keys belong to. */
 verdict aws_identify(const aws_access *aws, const char **account);
 
+bool aws_arn_is_in(const char *arn, const char *account);
+
 /* From here on, keys of any other account are refused before a call uses them. */
 void aws_require_account(aws_access *aws, const char *account);
 

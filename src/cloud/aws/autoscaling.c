@@ -10,6 +10,11 @@
 #define MIXED_TEMPLATE MIXED ".LaunchTemplate.LaunchTemplateSpecification"
 #define OVERRIDES MIXED ".LaunchTemplate.Overrides"
 #define DISTRIBUTION MIXED ".InstancesDistribution"
+#define ON_DEMAND_SHARE "OnDemandPercentageAboveBaseCapacity"
+
+enum {
+    MOST_PROTECTED = 50 /* In one call. */
+};
 
 static member_state state_of(const char *name)
 {
@@ -62,6 +67,7 @@ static void read_members(pass *p, const json_t *instances, asg_group *group)
             .template_version = aws_number(entry, "LaunchTemplate.Version"),
             .is_protected = tree_is(entry, "ProtectedFromScaleIn", "true"),
         };
+        group->active += group->members[group->member_count - 1].state <= MEMBER_IN_SERVICE;
     }
     qsort(group->members, group->member_count, sizeof(asg_member), by_id);
 }
@@ -94,7 +100,9 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
         .distribution = {shares, tree_string(shares, "OnDemandAllocationStrategy"),
                          tree_string(shares, "SpotAllocationStrategy"),
                          some_int(aws_number(shares, "OnDemandBaseCapacity")),
-                         some_int(aws_number(shares, "OnDemandPercentageAboveBaseCapacity"))},
+                         some_int(tree_get(shares, ON_DEMAND_SHARE) != NULL
+                                      ? aws_number(shares, ON_DEMAND_SHARE)
+                                      : 100)},
     };
 }
 
@@ -149,12 +157,6 @@ static verdict change_group(const aws_access *aws, aws_change change)
     return aws_make(aws, change).state;
 }
 
-static void put_optional(json_t *params, const char *path, optional_int number)
-{
-    if (number.is_set)
-        tree_set(params, path, json_integer(number.value));
-}
-
 static void put_source(json_t *params, const asg_settings *settings)
 {
     tree_set(params, settings->is_mixed ? MIXED_TEMPLATE : "LaunchTemplate",
@@ -168,9 +170,12 @@ static void put_source(json_t *params, const asg_settings *settings)
     const aws_distribution *shares = &settings->distribution;
     aws_put_text(params, DISTRIBUTION ".OnDemandAllocationStrategy", shares->on_demand_strategy);
     aws_put_text(params, DISTRIBUTION ".SpotAllocationStrategy", shares->spot_strategy);
-    put_optional(params, DISTRIBUTION ".OnDemandBaseCapacity", shares->on_demand_base);
-    put_optional(params, DISTRIBUTION ".OnDemandPercentageAboveBaseCapacity",
-                 shares->on_demand_percentage);
+
+    /* An update keeps what it does not mention, so the defaults of these two are spelt out. */
+    tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity",
+             json_integer(int_or(shares->on_demand_base, 0)));
+    tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE,
+             json_integer(int_or(shares->on_demand_percentage, 100)));
 }
 
 static json_t *joined_in_order(const json_t *ids)
@@ -231,23 +236,59 @@ verdict asg_create(const aws_access *aws, const char *name, const asg_settings *
     return change_group(aws, change);
 }
 
-verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted)
+/* Sending only what differs cannot undo what an autoscaler did a moment ago. */
+static json_t *changed_params(const asg_group *group, const asg_settings *wanted)
 {
     asg_settings actual = group->settings;
-    if (wanted->distribution.given == NULL)
-        actual.distribution = wanted->distribution;
+    if (wanted->distribution.on_demand_strategy == NULL)
+        actual.distribution.on_demand_strategy = NULL;
+    if (wanted->distribution.spot_strategy == NULL)
+        actual.distribution.spot_strategy = NULL;
     json_auto_t *present = params_of(&actual);
-    json_auto_t *params = params_of(wanted);
-
-    /* Sending only what differs cannot undo what an autoscaler did a moment ago. */
+    json_t *params = params_of(wanted);
     tree_each_member(name, value, params) {
         if (tree_equal(value, json_object_get(present, name)))
             json_object_del(params, name);
     }
+    return params;
+}
+
+const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted)
+{
+    json_t *params = arena_tree(pass_arena(p), changed_params(group, wanted));
+    return json_object_iter_key(json_object_iter(params));
+}
+
+static void require_all_permits(const aws_access *aws, const asg_group *group)
+{
+    for (size_t i = 0; i < group->member_count; i++) {
+        if (group->members[i].state != MEMBER_ENDING)
+            pass_require_permit(aws->p, group->members[i].provider_id);
+    }
+}
+
+verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted)
+{
+    json_auto_t *params = changed_params(group, wanted);
     if (json_object_size(params) == 0)
         return verdict_settled();
+    if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
+        require_all_permits(aws, group);
     return change_group(
         aws, change_of(aws, "UpdateAutoScalingGroup", group->name, "group", json_incref(params)));
+}
+
+verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect)
+{
+    verdict state = verdict_settled();
+    for (size_t first = 0; first < json_array_size(ids); first += MOST_PROTECTED) {
+        json_t *params = json_pack("{sb s[]}", "ProtectedFromScaleIn", protect, "InstanceIds");
+        for (size_t i = first; i < first + MOST_PROTECTED; i++)
+            json_array_append(tree_get(params, "InstanceIds"), json_array_get(ids, i));
+        state = either(state, change_group(aws, change_of(aws, "SetInstanceProtection", group->name,
+                                                          "group", params)));
+    }
+    return state;
 }
 
 static verdict edit_tags(const aws_access *aws, const char *action, const char *name,
@@ -291,34 +332,29 @@ verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const js
 
 verdict asg_delete(const aws_access *aws, const asg_group *group)
 {
-    for (size_t i = 0; i < group->member_count; i++) {
-        if (group->members[i].state != MEMBER_ENDING)
-            pass_require_permit(aws->p, group->members[i].provider_id);
-    }
+    require_all_permits(aws, group);
     json_t *params = json_pack("{sb}", "ForceDelete", true);
     return change_group(aws,
                         change_of(aws, "DeleteAutoScalingGroup", group->name, "group", params));
 }
 
-aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
-                          bool shrink)
+verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
+                      bool shrink)
 {
-    const char *instance_id = member->id;
     pass_require_permit(aws->p, member->provider_id);
-    return aws_make(
-        aws,
-        (aws_change){
-            AWS_AUTOSCALING,
-            "TerminateInstanceInAutoScalingGroup",
-            instance_id,
-            json_pack("{sssb}", "InstanceId", instance_id, "ShouldDecrementDesiredCapacity",
-                      shrink),
-            {aws_topic(aws, "group", group->name)},
-            .hold = AWS_READS_LAG,
-            .key = aws_topic(aws, "terminate", instance_id),
-            .once = true,
-            .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
-        });
+    aws_change change = {
+        .api = AWS_AUTOSCALING,
+        .action = "TerminateInstanceInAutoScalingGroup",
+        .subject = member->id,
+        .params =
+            json_pack("{sssb}", "InstanceId", member->id, "ShouldDecrementDesiredCapacity", shrink),
+        .topics = {aws_topic(aws, "group", group->name)},
+        .hold = AWS_READS_LAG,
+        .key = aws_topic(aws, "terminate", member->id),
+        .once = true,
+        .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
+    };
+    return aws_make(aws, change).state;
 }
 
 static verdict ask_about(const aws_access *aws, aws_listing_id listing, const asg_group *group,
@@ -351,13 +387,6 @@ static bool has_setting(const json_t *actual, const char *name, const char *want
     return g_str_equal(text_of(actual, name), wanted != NULL ? wanted : "");
 }
 
-verdict asg_put_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook)
-{
-    return aws_make(aws,
-                    change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)))
-        .state;
-}
-
 static verdict keep_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                          const json_t *actual, bool *differs)
 {
@@ -382,7 +411,9 @@ static verdict keep_hook(const aws_access *aws, const asg_group *group, const aw
         return aws_make(aws, change_of(aws, "DeleteLifecycleHook", group->name, "hooks", params))
             .state;
     }
-    return asg_put_hook(aws, group, hook);
+    return aws_make(aws,
+                    change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)))
+        .state;
 }
 
 verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
@@ -454,59 +485,14 @@ verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hoo
     return aws_make(aws, change).state;
 }
 
-static refresh_state refresh_state_of(const json_t *entry)
+verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing)
 {
-    static const struct {
-        const char *name;
-        refresh_state state;
-    } states[] = {
-        {"Cancelling", REFRESH_STOPPING},   {"RollbackInProgress", REFRESH_STOPPING},
-        {"Successful", REFRESH_SUCCEEDED},  {"Failed", REFRESH_FAILED},
-        {"RollbackFailed", REFRESH_FAILED}, {"RollbackSuccessful", REFRESH_FAILED},
-        {"Cancelled", REFRESH_CANCELLED},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
-        if (tree_is(entry, "Status", states[i].name))
-            return states[i].state;
-    }
-    return entry != NULL ? REFRESH_RUNNING : REFRESH_NONE;
-}
-
-verdict asg_latest_refresh(const aws_access *aws, const asg_group *group, asg_refresh *refresh)
-{
+    static const char *const unfinished[] = {"Pending",    "InProgress",         "Baking",
+                                             "Cancelling", "RollbackInProgress", NULL};
     json_t *items = NULL;
     verdict state = ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
-    const json_t *entry = json_array_get(items, 0);
-    *refresh =
-        (asg_refresh){refresh_state_of(entry), text_of(entry, "InstanceRefreshId"),
-                      text_of(entry, "StatusReason"), instant_parse(tree_string(entry, "EndTime"))};
+    *is_refreshing = g_strv_contains(unfinished, text_of(json_array_get(items, 0), "Status"));
+    if (*is_refreshing)
+        ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
     return state;
-}
-
-void asg_watch_refresh(const aws_access *aws, const asg_group *group)
-{
-    json_t *items = NULL;
-    ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
-    asg_watch(aws, group->name);
-}
-
-verdict asg_start_refresh(const aws_access *aws, const asg_group *group,
-                          const aws_refresh_preferences *preferences)
-{
-    json_t *params = json_pack("{ss}", "Strategy", "Rolling");
-    put_optional(params, "Preferences.InstanceWarmup", preferences->warmup);
-    put_optional(params, "Preferences.MinHealthyPercentage", preferences->min_healthy);
-    put_optional(params, "Preferences.MaxHealthyPercentage", preferences->max_healthy);
-    aws_change change = change_of(aws, "StartInstanceRefresh", group->name, "refresh", params);
-    change.harmless = ERROR_CONFLICT;
-    change.hold = MINUTES(1);
-    return aws_make(aws, change).state;
-}
-
-verdict asg_cancel_refresh(const aws_access *aws, const asg_group *group)
-{
-    aws_change change =
-        change_of(aws, "CancelInstanceRefresh", group->name, "refresh", json_object());
-    change.harmless = ERROR_NOT_FOUND;
-    return aws_make(aws, change).state;
 }

@@ -31,7 +31,7 @@ typedef struct {
     const char *template_id, *template_version;
     bool is_mixed;
     json_t *instance_types;
-    aws_distribution distribution; /* What it leaves unset is left to AWS. */
+    aws_distribution distribution; /* Strategies that it leaves unset are left to AWS. */
 } asg_settings;
 
 typedef struct {
@@ -43,6 +43,7 @@ typedef struct {
     json_t *suspended;
     asg_member *members; /* By ID. */
     size_t member_count;
+    int active; /* The members that count towards its capacity. */
 } asg_group;
 
 /* Settled once `*found` is set, to NULL if there is none. */
@@ -51,18 +52,26 @@ verdict asg_find(const aws_access *aws, const char *name, const asg_group **foun
 /* Has the group read every few seconds for as long as passes go on asking. */
 void asg_watch(const aws_access *aws, const char *name);
 
+/* The name of a parameter that asg_update would send, or NULL. */
+const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted);
+
 /* These return the state of their change, which is settled also when there is none to make. */
 verdict asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
                    const json_t *tags, const aws_hook *hooks, size_t hook_count);
+
+/* A capacity below the members lets the group choose among them, so it needs all their permits. */
 verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted);
 verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
 verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes);
 
+/* Sets or lifts the protection from scale-in and rebalancing of an array of instance IDs. */
+verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect);
+
 /* Ends its instances at once. This and the next need the permits of what they end. */
 verdict asg_delete(const aws_access *aws, const asg_group *group);
 
-aws_outcome asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
-                          bool shrink);
+verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
+                      bool shrink);
 
 /* `*failure` is why the latest launch failed, or NULL if it did not. */
 verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const char **failure);
@@ -70,8 +79,6 @@ verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const 
 /* Hooks */
 
 verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
-
-verdict asg_put_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook);
 
 /* Removes all that are not in `hooks`. */
 verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
@@ -85,25 +92,5 @@ verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *
 verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                     const asg_member *member);
 
-/* Instance refreshes */
-
-typedef enum {
-    REFRESH_NONE,
-    REFRESH_RUNNING,
-    REFRESH_STOPPING,
-    REFRESH_SUCCEEDED,
-    REFRESH_FAILED,
-    REFRESH_CANCELLED,
-} refresh_state;
-
-typedef struct {
-    refresh_state state;
-    const char *id, *reason; /* Never NULL. */
-    instant ended;
-} asg_refresh;
-
-verdict asg_latest_refresh(const aws_access *aws, const asg_group *group, asg_refresh *refresh);
-void asg_watch_refresh(const aws_access *aws, const asg_group *group);
-verdict asg_start_refresh(const aws_access *aws, const asg_group *group,
-                          const aws_refresh_preferences *preferences);
-verdict asg_cancel_refresh(const aws_access *aws, const asg_group *group);
+/* Whether somebody's instance refresh is replacing its instances. */
+verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing);

@@ -39,6 +39,8 @@ static ec2_instance instance_of(arena *memory, const json_t *entry)
     ec2_instance instance = {
         .id = tree_string(entry, "instanceId"),
         .zone = tree_string(entry, "placement.availabilityZone"),
+        .subnet = tree_string(entry, "subnetId"),
+        .launched = instant_parse(tree_string(entry, "launchTime")),
         .type = tree_string(entry, "instanceType"),
         .image_id = tree_string(entry, "imageId"),
         .state = tree_string(entry, "instanceState.name"),
@@ -119,16 +121,39 @@ verdict ec2_find_of_machine(const aws_access *aws, const char *machine_tag, inst
                 found);
 }
 
-verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
-                        instance_list *found)
+static json_t *living_with_tag(const char *key, const char *value)
 {
     json_t *params = living();
     json_array_append_new(
         tree_get(params, "Filter"),
         json_pack("{so s[s]}", "Name", json_sprintf("tag:%s", key), "Value", value));
-    return find(aws,
-                (aws_query){LIST_INSTANCES, .params = params, aws_topic(aws, "fleet", ""), poll},
-                found);
+    return params;
+}
+
+verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
+                        instance_list *found)
+{
+    aws_query query = {.listing = LIST_INSTANCES,
+                       .params = living_with_tag(key, value),
+                       .topic = aws_topic(aws, "fleet", ""),
+                       .poll = poll};
+    return find(aws, query, found);
+}
+
+verdict ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found)
+{
+    aws_query query = {.listing = LIST_INSTANCES_IN_FULL,
+                       .params = living_with_tag("aws:autoscaling:groupName", group),
+                       .topic = aws_topic(aws, "members", group),
+                       .poll = POLL_BUSY};
+    return find(aws, query, found);
+}
+
+const ec2_instance *ec2_pick(instance_list list, const char *id)
+{
+    return list.count > 0 ? bsearch(&(ec2_instance){.id = id}, list.items, list.count,
+                                    sizeof(ec2_instance), by_id)
+                          : NULL;
 }
 
 static json_t *interfaces_of(const ec2_launch *launch)

@@ -6,8 +6,8 @@
 #include "cloud/tags.h"
 
 typedef struct {
-    const char *id, *zone, *type;
-    const char *image_id;
+    const char *id, *zone, *subnet, *type, *image_id;
+    instant launched;
     const char *state, *state_reason;
     bool is_spot;
     json_t *tags;
@@ -40,6 +40,13 @@ verdict ec2_find_of_machine(const aws_access *aws, const char *machine_tag, inst
 /* The same by any tag, whose value may end in "*". They have only ID, zone, type and tags. */
 verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
                         instance_list *found);
+
+/* Those of an Auto Scaling group that have not ended, read every few seconds. Their topic is
+ * the group's "members". */
+verdict ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found);
+
+/* NULL if the list lacks it. */
+const ec2_instance *ec2_pick(instance_list list, const char *id);
 
 typedef struct {
     const aws_machine *machine;

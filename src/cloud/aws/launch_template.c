@@ -1,10 +1,12 @@
 #include "cloud/aws/launch_template.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/digest.h"
 
 #define MARK "drover settings="
+#define REVISION " revision="
 #define SINCE " since="
 
 enum {
@@ -25,38 +27,103 @@ void template_watch(const aws_access *aws, const char *name)
     ask_template(aws, name, POLL_BUSY, &items);
 }
 
-static void read_description(arena *memory, const char *description, launch_template *template)
+static const char *digest_of(pass *p, const json_t *tree)
 {
-    if (description == NULL || !g_str_has_prefix(description, MARK))
-        return;
-    const char *since = strstr(description, SINCE);
-    gint64 number =
-        since != NULL ? g_ascii_strtoll(since + strlen(SINCE), NULL, 10) : template->latest;
-    template->since = (int)CLAMP(number, 0, template->latest);
-    template->settings_digest =
-        arena_text(memory, g_strndup(description + strlen(MARK), DIGEST_LENGTH));
+    return arena_printf(pass_arena(p), "%.*s", DIGEST_LENGTH, digest_of_tree(tree).text);
+}
+
+/* Of all tags, only the name of the bootstrap Secret makes a revision. */
+static const char *revision_of(pass *p, const json_t *settings)
+{
+    json_auto_t *untagged = json_copy((json_t *)settings);
+    json_object_del(untagged, "Tags");
+    tree_each_member(key, value, tree_get(settings, "Tags")) {
+        if (g_str_has_suffix(key, "bootstrap-data-secret"))
+            json_object_set(untagged, "Secret", value);
+    }
+    return digest_of(p, untagged);
+}
+
+static const char *described(pass *p, const json_t *version, const char *label)
+{
+    const char *description = given_or(tree_string(version, "versionDescription"), "");
+    const char *found = g_str_has_prefix(description, MARK) ? strstr(description, label) : NULL;
+    if (found == NULL)
+        return NULL;
+    found += strlen(label);
+    return arena_printf(pass_arena(p), "%.*s", (int)strcspn(found, " "), found);
+}
+
+static int number_of(const json_t *version)
+{
+    return aws_number(version, "versionNumber");
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return number_of(*(json_t *const *)b) - number_of(*(json_t *const *)a);
+}
+
+/* Versions from before drover's first are one range, so that adopting a group replaces nothing. */
+static version_range range_ending_in(pass *p, const json_t *version, int first_of_drover)
+{
+    const char *since = described(p, version, SINCE);
+    json_t *settings =
+        arena_tree(pass_arena(p), launch_data_normalized(tree_get(version, "launchTemplateData")));
+    int last = number_of(version), first = last < first_of_drover ? 0 : last;
+    return (version_range){
+        .first = since != NULL ? (int)MIN(g_ascii_strtoull(since, NULL, 10), (guint64)last) : first,
+        .last = last,
+        .revision = given_or(described(p, version, REVISION), revision_of(p, settings)),
+        .settings = settings,
+        .settings_digest = described(p, version, MARK),
+        .data_digest = tree_string(version, "launchTemplateData.userData"),
+    };
+}
+
+static void read_ranges(pass *p, launch_template *template)
+{
+    size_t count = 0, room = json_array_size(template->versions);
+    json_t **sorted = arena_array(pass_arena(p), json_t *, room);
+    int first_of_drover = G_MAXINT;
+    tree_each(version, template->versions) {
+        sorted[count++] = version;
+        if (described(p, version, MARK) != NULL)
+            first_of_drover = MIN(first_of_drover, number_of(version));
+    }
+    qsort((void *)sorted, count, sizeof(json_t *), newest_first);
+    template->ranges = arena_array(pass_arena(p), version_range, room);
+    int below = template->latest + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (number_of(sorted[i]) >= below)
+            continue;
+        template->ranges[template->range_count] = range_ending_in(p, sorted[i], first_of_drover);
+        below = template->ranges[template->range_count++].first;
+    }
+}
+
+static verdict ask_versions(const aws_access *aws, const launch_template *template, aws_poll poll,
+                            json_t **items)
+{
+    aws_query query = {.listing = LIST_TEMPLATE_VERSIONS,
+                       .params = json_pack("{ss}", "LaunchTemplateId", template->id),
+                       .topic = aws_topic(aws, "template", template->name),
+                       .poll = poll};
+    return aws_list(aws, query, items);
 }
 
 /* A version never changes, so only the template is read often. */
-static verdict read_latest(const aws_access *aws, launch_template *template)
+static verdict read_versions(const aws_access *aws, launch_template *template)
 {
-    arena *memory = pass_arena(aws->p);
-    json_t *params = json_pack("{ss s[o]}", "LaunchTemplateId", template->id,
-                               "LaunchTemplateVersion", json_sprintf("%d", template->latest));
-    json_t *items = NULL;
-    verdict state = aws_list(
-        aws, (aws_query){LIST_TEMPLATE_VERSION, .params = params, .poll = POLL_RARELY}, &items);
-    const json_t *version = json_array_get(items, 0);
-    if (version == NULL) {
-        template_watch(aws, template->name);
-        return items != NULL ? aws_under_way(aws->p, "reading the launch template") : state;
-    }
-    read_description(memory, tree_string(version, "versionDescription"), template);
-    template->settings =
-        arena_tree(memory, launch_data_normalized(tree_get(version, "launchTemplateData")));
-    template->ssh_key = tree_string(template->settings, "KeyName");
-    template->data_digest = tree_string(version, "launchTemplateData.userData");
-    return state;
+    verdict state = ask_versions(aws, template, POLL_RARELY, &template->versions);
+    if (!is_settled(state))
+        return state;
+    read_ranges(aws->p, template);
+    if (template->range_count > 0 && template->ranges[0].last == template->latest)
+        return state;
+    template_watch(aws, template->name);
+    ask_versions(aws, template, POLL_BUSY, &template->versions);
+    return aws_under_way(aws->p, "reading the launch template");
 }
 
 verdict template_find(const aws_access *aws, const char *name, const launch_template **found)
@@ -72,7 +139,7 @@ verdict template_find(const aws_access *aws, const char *name, const launch_temp
     *template = (launch_template){tree_string(entry, "launchTemplateId"), name,
                                   tree_get(entry, "tags"), aws_number(entry, "latestVersionNumber"),
                                   aws_number(entry, "defaultVersionNumber")};
-    state = read_latest(aws, template);
+    state = read_versions(aws, template);
     if (is_settled(state))
         *found = template;
     return state;
@@ -98,41 +165,72 @@ static json_t *settings_of(const template_content *content)
     return settings;
 }
 
-static char *digest_of(const json_t *tree)
+const char *template_revision(pass *p, const template_content *content)
 {
-    return g_strndup(digest_of_tree(tree).text, DIGEST_LENGTH);
+    json_auto_t *settings = settings_of(content);
+    return revision_of(p, settings);
 }
 
 /* Either test alone would replace instances for nothing: the digest when a release of drover spells
  * a request differently, the fields when AWS reports one differently than it was sent. */
-template_difference template_compare(const launch_template *template,
-                                     const template_content *wanted)
-{
-    json_auto_t *settings = settings_of(wanted);
-    json_auto_t *actual = tree_copy(template->settings);
-    g_autofree char *digest = digest_of(settings);
-    bool is_marked_same = g_strcmp0(digest, template->settings_digest) == 0;
-
-    const json_t *tags = tree_get(template->settings, "Tags");
-    bool names_secret = json_object_get(tags, wanted->secret_name_tag) != NULL;
-    json_object_del(tree_get(actual, "Tags"), wanted->data_digest_tag);
-    if (!names_secret)
-        json_object_del(tree_get(settings, "Tags"), wanted->secret_name_tag);
-    if (!is_marked_same && !tree_equal(settings, actual))
-        return TEMPLATE_NEW_SETTINGS;
-
-    const json_t *data = json_object_get(wanted->instance_tags, wanted->data_digest_tag);
-    bool has_data = template->data_digest != NULL
-                        ? tree_is(data, "", template->data_digest)
-                        : tree_equal(data, json_object_get(tags, wanted->data_digest_tag));
-    return has_data && (names_secret || is_marked_same) ? TEMPLATE_SAME : TEMPLATE_NEW_DATA;
-}
-
-static json_t *version_params(const template_content *content, const char *since)
+void template_recognize(pass *p, const launch_template *template, const template_content *content)
 {
     json_auto_t *settings = settings_of(content);
-    g_autofree char *digest = digest_of(settings);
-    return json_pack("{soso}", "VersionDescription", json_sprintf(MARK "%s%s", digest, since),
+    const char *digest = digest_of(p, settings), *revision = revision_of(p, settings);
+
+    /* Old releases of Cluster API's provider did not name the Secret. */
+    json_object_del(settings, "Tags");
+    const char *without_secret = revision_of(p, settings);
+    for (size_t i = 0; i < template->range_count; i++) {
+        version_range *range = &template->ranges[i];
+        const char *actual = revision_of(p, range->settings);
+        if (g_strcmp0(range->settings_digest, digest) == 0 || g_str_equal(actual, revision) ||
+            g_str_equal(actual, without_secret))
+            range->revision = revision;
+    }
+}
+
+const version_range *template_range_of(const launch_template *template, int version)
+{
+    for (size_t i = 0; i < template->range_count; i++) {
+        if (template->ranges[i].first <= version && version <= template->ranges[i].last)
+            return &template->ranges[i];
+    }
+    return NULL;
+}
+
+bool template_has_data(const launch_template *template, const template_content *wanted)
+{
+    const version_range *latest = &template->ranges[0];
+    const json_t *digest = json_object_get(wanted->instance_tags, wanted->data_digest_tag);
+    if (latest->data_digest != NULL)
+        return tree_is(digest, "", latest->data_digest);
+    return tree_equal(digest,
+                      json_object_get(tree_get(latest->settings, "Tags"), wanted->data_digest_tag));
+}
+
+template_difference template_compare(pass *p, const launch_template *template,
+                                     const template_content *wanted)
+{
+    const version_range *latest = &template->ranges[0];
+    json_auto_t *settings = settings_of(wanted);
+    template_recognize(p, template, wanted);
+    if (!g_str_equal(latest->revision, revision_of(p, settings)))
+        return TEMPLATE_NEW_REVISION;
+
+    json_auto_t *tags = json_copy(tree_get(latest->settings, "Tags"));
+    json_object_del(tags, wanted->data_digest_tag);
+    bool has_tags = g_strcmp0(latest->settings_digest, digest_of(p, settings)) == 0 ||
+                    tree_equal(tags, tree_get(settings, "Tags"));
+    return has_tags && template_has_data(template, wanted) ? TEMPLATE_SAME : TEMPLATE_NEW_DATA;
+}
+
+static json_t *version_params(pass *p, const template_content *content, const char *since)
+{
+    json_auto_t *settings = settings_of(content);
+    return json_pack("{soso}", "VersionDescription",
+                     json_sprintf(MARK "%s" REVISION "%s%s", digest_of(p, settings),
+                                  revision_of(p, settings), since),
                      "LaunchTemplateData", data_of(content));
 }
 
@@ -151,7 +249,7 @@ static verdict write_template(const aws_access *aws, const char *action, const c
 verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
                         const template_content *content)
 {
-    json_t *params = version_params(content, "");
+    json_t *params = version_params(aws->p, content, "");
     tree_set_string(params, "LaunchTemplateName", name);
     launch_data_add_tags(params, "launch-template", tags);
     return write_template(aws, "CreateLaunchTemplate", name, params, ERROR_EXISTS);
@@ -160,8 +258,8 @@ verdict template_create(const aws_access *aws, const char *name, const json_t *t
 verdict template_add_version(const aws_access *aws, const launch_template *template,
                              const template_content *content, template_difference difference)
 {
-    g_autofree char *since = g_strdup_printf(SINCE "%d", template->since);
-    json_t *params = version_params(content, difference == TEMPLATE_NEW_DATA ? since : "");
+    g_autofree char *since = g_strdup_printf(SINCE "%d", template->ranges[0].first);
+    json_t *params = version_params(aws->p, content, difference == TEMPLATE_NEW_DATA ? since : "");
     tree_set_string(params, "LaunchTemplateId", template->id);
 
     /* One token for whatever follows the version that was read: neither a lost reply nor a stale
@@ -170,31 +268,20 @@ verdict template_add_version(const aws_access *aws, const launch_template *templ
     return write_template(aws, "CreateLaunchTemplateVersion", template->name, params, ERROR_EXISTS);
 }
 
-static verdict ask_numbers(const aws_access *aws, const launch_template *template, aws_poll poll,
-                           json_t **items)
+verdict template_prune(const aws_access *aws, const launch_template *template, const json_t *needed)
 {
-    aws_query query = {LIST_TEMPLATE_VERSION_NUMBERS,
-                       .params = json_pack("{ss}", "LaunchTemplateId", template->id),
-                       aws_topic(aws, "template", template->name), poll};
-    return aws_list(aws, query, items);
-}
-
-verdict template_prune(const aws_access *aws, const launch_template *template, const char *in_use)
-{
-    if (template->latest <= VERSIONS_KEPT + 1)
-        return verdict_settled();
-    json_t *versions = NULL;
-    verdict state = ask_numbers(aws, template, POLL_RARELY, &versions);
     json_auto_t *surplus = json_array();
-    tree_each(version, versions) {
-        int number = aws_number(version, "versionNumber");
+    tree_each(version, template->versions) {
+        int number = number_of(version);
         if (number <= template->latest - VERSIONS_KEPT && number != template->default_version &&
-            !tree_is(version, "versionNumber", in_use) && json_array_size(surplus) < MOST_DELETED)
+            !tree_contains(needed, tree_string(version, "versionNumber")) &&
+            json_array_size(surplus) < MOST_DELETED)
             json_array_append(surplus, tree_get(version, "versionNumber"));
     }
     if (json_array_size(surplus) == 0)
-        return state;
-    ask_numbers(aws, template, POLL_GROUP, &versions);
+        return verdict_settled();
+    json_t *versions = NULL;
+    ask_versions(aws, template, POLL_GROUP, &versions);
     json_t *params =
         json_pack("{sssO}", "LaunchTemplateId", template->id, "LaunchTemplateVersion", surplus);
     return aws_make(aws, (aws_change){AWS_EC2,

@@ -1,21 +1,28 @@
-/* A pool's launch template, and how to tell from it alone which instances are outdated.
+/* A pool's launch template, and how to tell from it alone which revision an instance has.
  *
- * Join tokens rotate, so most versions differ from the last only in user data. Each version's
- * description therefore names the first version that had its other settings. */
+ * Join tokens rotate, so most versions differ from the last only in user data or tags, and are soon
+ * deleted. Each version's description therefore names the first version of its revision. */
 #pragma once
 #include "cloud/aws/launch_data.h"
 #include "cloud/aws/request.h"
+
+/* Consecutive versions that make the same instances. */
+typedef struct {
+    int first, last;
+    const char *revision;
+
+    /* Of the last one. */
+    json_t *settings;
+    const char *settings_digest, *data_digest;
+} version_range;
 
 typedef struct {
     const char *id, *name;
     json_t *tags;
     int latest, default_version;
-
-    /* Of the latest version. */
-    int since; /* Instances of lower versions have other settings. 0 if drover cannot tell. */
-    const char *ssh_key;
-    const char *settings_digest, *data_digest;
-    json_t *settings;
+    json_t *versions;
+    version_range *ranges; /* At least one, and the newest first. */
+    size_t range_count;
 } launch_template;
 
 /* Settled once `*found` is set, to NULL if there is none. */
@@ -27,20 +34,31 @@ typedef struct {
     bool enclave;
     json_t *instance_tags, *volume_tags;
 
-    /* The instance's tags must give the bootstrap Secret under these two keys. */
-    const char *secret_name_tag, *data_digest_tag;
+    const char *data_digest_tag; /* The key of the instance's tag that holds the data's digest. */
     const char *user_data;
     size_t user_data_length;
 } template_content;
 
+/* The same for contents that differ only in tags and user data. */
+const char *template_revision(pass *p, const template_content *content);
+
+/* Gives the revision of `content` to the versions that hold it, whoever wrote them. */
+void template_recognize(pass *p, const launch_template *template, const template_content *content);
+
+/* The range that a version is in, or NULL. */
+const version_range *template_range_of(const launch_template *template, int version);
+
 typedef enum {
     TEMPLATE_SAME,
-    TEMPLATE_NEW_DATA,
-    TEMPLATE_NEW_SETTINGS,
+    TEMPLATE_NEW_DATA, /* User data or tags. */
+    TEMPLATE_NEW_REVISION,
 } template_difference;
 
-template_difference template_compare(const launch_template *template,
+/* With the latest version. */
+template_difference template_compare(pass *p, const launch_template *template,
                                      const template_content *wanted);
+
+bool template_has_data(const launch_template *template, const template_content *wanted);
 
 /* These two are never settled: the next read that shows their result ends the need for them. */
 verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
@@ -48,8 +66,9 @@ verdict template_create(const aws_access *aws, const char *name, const json_t *t
 verdict template_add_version(const aws_access *aws, const launch_template *template,
                              const template_content *content, template_difference difference);
 
-/* Keeps the default version, the newest few, and `in_use`, which may be NULL. */
-verdict template_prune(const aws_access *aws, const launch_template *template, const char *in_use);
+/* Keeps the default version, the newest few, and those whose numbers are in `needed`. */
+verdict template_prune(const aws_access *aws, const launch_template *template,
+                       const json_t *needed);
 
 verdict template_delete(const aws_access *aws, const launch_template *template);
 

@@ -1,101 +1,107 @@
-/* One pass over an AWSMachinePool, as its parts share it. */
+/* What the parts of the Auto Scaling driver share in one pass over an AWSMachinePool. */
 #pragma once
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/launch_template.h"
 #include "control/aws/scope.h"
+#include "control/pool/driver.h"
 
-/* An instance of the group, with the objects that stand for it. */
-typedef struct {
-    const asg_member *instance;
-    const summary *object;  /* Its AWSMachine, or NULL. */
-    const summary *machine; /* NULL until the core has made one. */
-    const char *provider_id;
-    bool is_counted; /* The group counts it towards its capacity. */
-    bool is_leaving; /* The group or drover has decided that it goes. */
-    bool is_ready;   /* By its Machine, which can be a moment behind its Node. */
-    bool is_outdated;
-} member;
+#define AWS_REBALANCING "AZRebalance" /* The process that evens the zones out. */
 
 typedef struct {
     pass *p;
+    pool_pass *pp;
     aws_machine_pool *own;
-    const machine_pool *pool; /* NULL only during deletion. */
     aws_scope scope;
-    const asg_group *group;
-    const launch_template *template; /* NULL unless its latest version has the wanted settings. */
-    json_t *hooks;                   /* The names of the group's hooks; NULL if not known. */
+    bool is_observed;
+    const asg_group *group;          /* NULL if there is none. */
+    const launch_template *template; /* NULL if there is none, or it could not be read. */
 
-    member *members;
-    size_t member_count;
-    int size;            /* The capacity that is wanted. */
-    bool may_shrink;     /* False when the size is somebody else's, or cannot be reached. */
-    bool cannot_suspend; /* AWS refuses to suspend or resume processes. */
-} pool_pass;
+    asg_settings wanted; /* The group's settings, with the spec's on top as far as it resolves. */
+    verdict subnets;     /* Of looking them up. */
+    bool is_refreshing;  /* Somebody else's instance refresh is running. */
+    bool is_moving;      /* Members are being replaced for their subnet or purchase option. */
+    int shrinking;       /* Active members that are to end now, with their share of the capacity. */
 
-static inline bool is_staying(const member *each)
+    verdict template_state, group_state; /* For the conditions. */
+} asg_pass;
+
+static inline bool is_suspended(const asg_pass *ap, const char *process)
 {
-    return each->is_counted && !each->is_leaving;
+    return ap->group != NULL && tree_contains(ap->group->suspended, process);
 }
 
-static inline bool is_launching(const member *each)
+/* All false until the member has a Machine. */
+static inline const machine_traits *traits_of(const pool_member *member)
 {
-    return each->instance->state < MEMBER_IN_SERVICE;
+    static const machine_traits none;
+    return member->machine != NULL ? member->machine->traits : &none;
 }
-
-static inline bool is_suspended(const pool_pass *pp, const char *process)
-{
-    return tree_contains(pp->group->suspended, process);
-}
-
-extern const aws_hook drain_hook, ready_hook;
 
 /* pool_template.c */
 
-const char *pool_template_name(const pool_pass *pp);
+const char *asg_template_name(const asg_pass *ap);
 
-/* Brings the launch template up to date, and sets `template`. */
-verdict pool_keep_template(pool_pass *pp);
+/* Sets `template`, the target, and the revisions of the group and its members. */
+verdict asg_resolve_revision(asg_pass *ap, pool_revision *target);
+
+/* Settled once the latest version holds `revision`, and is the one in `wanted`. */
+verdict asg_ensure_template(asg_pass *ap, const pool_revision *revision);
+
+/* Settled if taking the template over would change at most its tags. */
+verdict asg_check_template_unchanged(asg_pass *ap);
+
+verdict asg_remove_template(const asg_pass *ap);
 
 /* pool_group.c */
 
-/* Sets `size` and `may_shrink`. */
-verdict pool_choose_size(pool_pass *pp);
-verdict pool_create_group(const pool_pass *pp);
-verdict pool_keep_group(const pool_pass *pp);
+extern const aws_hook drain_hook;
 
-bool pool_is_launching(const pool_pass *pp);
+/* Sets `wanted`, all but its sizes and its template version, and `subnets`. */
+void asg_resolve_settings(asg_pass *ap);
 
-/* Sets `cannot_suspend`. */
-verdict pool_keep_processes(pool_pass *pp);
+/* Settled if taking the group over would change at most its tags. */
+verdict asg_check_group_unchanged(asg_pass *ap);
 
-/* Sets `hooks`. */
-verdict pool_keep_hooks(pool_pass *pp);
+/* Sets `is_refreshing`. Not settled while AWS replaces instances by itself. */
+verdict asg_await_rest(asg_pass *ap);
 
-/* pool_members.c */
+verdict asg_create_group(asg_pass *ap, int capacity);
 
-/* Sets `members`, gives each an AWSMachine, lets go of those that have left, and reports them. */
-void pool_track_members(pool_pass *pp);
+/* All but the sizes and the tags. */
+verdict asg_ensure_settings(asg_pass *ap);
 
-/* Starts to drain a member. It ends once that is done. */
-void pool_retire(const pool_pass *pp, member *chosen);
-void pool_retire_surplus(const pool_pass *pp);
+/* pool_capacity.c */
 
-/* Whether its Node is Ready. While Nodes cannot be seen, whether it has one. */
-bool member_serves(const pool_pass *pp, const member *each);
+/* The desired capacity, or more if reads may not show a growth yet. */
+int asg_capacity(const asg_pass *ap);
 
-bool member_is_drained(const pool_pass *pp, const member *each);
-verdict member_await_drain(const pool_pass *pp, const member *each);
+/* Corrects the size to the spec's bounds. */
+verdict asg_resolve_size(const asg_pass *ap);
 
-/* Ends the members that have been drained, and holds back those that have not. */
-verdict pool_release_members(pool_pass *pp);
+/* Records a growth before it is asked for. */
+void asg_note_growth(const asg_pass *ap, int capacity);
 
-/* Settled when the group has the wanted number of instances in service, and no others. */
-verdict pool_await_capacity(const pool_pass *pp);
+verdict asg_ensure_capacity(const asg_pass *ap, int capacity, bool may_grow);
+verdict asg_end_member(asg_pass *ap, const asg_member *member, bool shrink);
 
-/* pool_rollout.c */
+/* Not settled, with AWS's reason, if the group lacks instances and its last launch failed. */
+verdict asg_check_launches(const asg_pass *ap);
 
-bool pool_is_rolling(const pool_pass *pp);
-verdict pool_keep_rolling(const pool_pass *pp);
+/* pool_placement.c */
 
-/* The names of those that must be suspended for a refresh to be cancelled. */
-json_t *pool_halted_processes(const pool_pass *pp);
+/* Sets `is_moving`, and `replace` on the members that new subnets or a new spot share displace. */
+verdict asg_resolve_placement(asg_pass *ap);
+
+/* Whether the group has yet to get the wanted subnets and spot share. */
+bool asg_awaits_placement(const asg_pass *ap);
+
+/* True from the start of a rollout until the zones are even again. */
+bool asg_must_suspend_rebalancing(asg_pass *ap);
+
+/* Settled once AWS cannot move members by itself, or no longer needs to be kept from it. */
+verdict asg_guard_placement(const asg_pass *ap);
+
+/* pool_tags.c */
+
+/* Of the template, the group and its instances. */
+verdict asg_ensure_tags(const asg_pass *ap);

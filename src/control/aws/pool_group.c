@@ -1,195 +1,207 @@
-/* Keeps a pool's Auto Scaling group as its spec has it. */
+/* Keeps the settings, processes and hooks of a pool's Auto Scaling group as its spec has them. */
 #include "control/aws/ingredients.h"
 #include "control/aws/pool.h"
 
-/* Both go on when they time out, so that a group works without drover. The first times out soon for
- * that reason; the second late, so that a rollout that nobody watches is at least a slow one. */
-const aws_hook drain_hook = {AWS_DRAIN_HOOK, AWS_TERMINATING, "CONTINUE", 300};
-const aws_hook ready_hook = {AWS_READY_HOOK, AWS_LAUNCHING, "CONTINUE", 3600};
+/* It lets go soon after its last heartbeat, so that a group works without drover. */
+const aws_hook drain_hook = {.name = AWS_DRAIN_HOOK,
+                             .transition = AWS_TERMINATING,
+                             .default_result = "CONTINUE",
+                             .timeout = 300};
 
-verdict pool_choose_size(pool_pass *pp)
+/* With this, drover 0.1.0 made an instance refresh wait for each new Node. */
+static const aws_hook ready_hook = {.name = AWS_READY_HOOK,
+                                    .transition = AWS_LAUNCHING,
+                                    .default_result = "CONTINUE",
+                                    .timeout = 3600};
+
+void asg_resolve_settings(asg_pass *ap)
 {
-    const aws_machine_pool *own = pp->own;
-    int replicas = int_or(pp->pool->replicas, 1);
-    int present = pp->group != NULL ? pp->group->settings.desired : replicas;
-    if (pool_is_sized_externally(pp->pool)) {
-        pp->size = CLAMP(present, own->min_size, own->max_size);
-        if (pp->group != NULL)
-            pool_follow_size(pp->p, pp->pool, present);
-        return verdict_settled();
-    }
-    if (replicas < own->min_size || replicas > own->max_size) {
-        pp->size = present;
-        return verdict_failed(pp->p, "ReplicasOutOfBounds",
-                              "MachinePool %s wants %d replicas, but minSize is %d and maxSize %d",
-                              pp->pool->meta.name, replicas, own->min_size, own->max_size);
-    }
-    pp->size = replicas;
-    pp->may_shrink = true;
-    return verdict_settled();
+    const aws_machine_pool *own = ap->own;
+    asg_settings *wanted = &ap->wanted;
+    if (ap->group != NULL)
+        *wanted = ap->group->settings;
+    wanted->cooldown = aws_pool_seconds(own->cooldown);
+    wanted->warmup = aws_pool_seconds(own->warmup);
+    wanted->rebalance = own->rebalance;
+    wanted->instance_types = arena_tree(pass_arena(ap->p), aws_pool_instance_types(own));
+    wanted->distribution = own->distribution;
+    wanted->is_mixed =
+        json_array_size(wanted->instance_types) > 0 || own->distribution.given != NULL;
+
+    json_t *subnets = NULL;
+    ap->subnets =
+        resolve_pool_subnets(&ap->scope, own, ap->pp->context.pool->failure_domains, &subnets);
+    if (is_settled(ap->subnets))
+        wanted->subnets = subnets;
 }
 
-bool pool_is_launching(const pool_pass *pp)
+static bool is_sublist(const json_t *some, const json_t *all)
 {
-    each_member(each, pp) {
-        if (is_launching(each))
-            return true;
+    tree_each(each, some) {
+        if (!tree_contains(all, json_string_value(each)))
+            return false;
     }
-    return false;
+    return true;
 }
 
-static aws_hook *wanted_hooks(const pool_pass *pp, bool gates_launches, size_t *count)
+/* The first thing other than tags, hooks and the template that the spec would change, or NULL. */
+static const char *first_change(const asg_pass *ap)
 {
-    aws_hook *hooks = arena_array(pass_arena(pp->p), aws_hook, json_array_size(pp->own->hooks) + 2);
+    const aws_machine_pool *own = ap->own;
+    json_auto_t *suspended = aws_pool_suspended_processes(own);
+    if (!is_sublist(suspended, ap->group->suspended) ||
+        !is_sublist(ap->group->suspended, suspended))
+        return "suspended processes";
+    asg_settings wanted = ap->wanted;
+    wanted.min_size = own->min_size;
+    wanted.max_size = own->max_size;
+    if (!ap->pp->sized_externally)
+        wanted.desired = int_or(ap->pp->context.pool->replicas, 1);
+    return asg_difference(ap->p, ap->group, &wanted);
+}
+
+static aws_hook *wanted_hooks(const asg_pass *ap, size_t *count)
+{
+    aws_hook *hooks = arena_array(pass_arena(ap->p), aws_hook, json_array_size(ap->own->hooks) + 2);
     *count = 0;
     hooks[(*count)++] = drain_hook;
-    if (gates_launches)
-        hooks[(*count)++] = ready_hook;
-    tree_each(entry, pp->own->hooks)
+    tree_each(entry, ap->own->hooks)
         hooks[(*count)++] = aws_hook_of(entry);
     return hooks;
 }
 
-verdict pool_keep_processes(pool_pass *pp)
+verdict asg_check_group_unchanged(asg_pass *ap)
 {
-    json_auto_t *wanted = aws_pool_suspended_processes(pp->own);
-    tree_each(process, pool_halted_processes(pp)) {
-        if (!tree_contains(wanted, json_string_value(process)))
-            json_array_append(wanted, process);
-    }
-    verdict state = asg_suspend_only(&pp->scope.aws, pp->group, wanted);
-    pp->cannot_suspend = state.state == VERDICT_FAILED;
-    return state;
-}
-
-verdict pool_keep_hooks(pool_pass *pp)
-{
-    verdict state = asg_list_hooks(&pp->scope.aws, pp->group, &pp->hooks);
+    json_t *hooks = NULL;
+    verdict state = asg_check_template_unchanged(ap);
+    asg_resolve_settings(ap);
+    state = either(state, either(ap->subnets, asg_list_hooks(&ap->scope.aws, ap->group, &hooks)));
     if (!is_settled(state))
         return state;
 
-    /* Removing a hook abandons the launches that wait on it, also those that reads do not show. */
-    bool may_launch =
-        pool_is_launching(pp) || meta_annotation(&pp->own->meta, ANNOTATION_AWS_GROWTH) != NULL;
-    bool gates = pool_is_rolling(pp) || (tree_contains(pp->hooks, AWS_READY_HOOK) && may_launch);
-    size_t count = 0;
-    const aws_hook *hooks = wanted_hooks(pp, gates, &count);
-    return asg_keep_hooks(&pp->scope.aws, pp->group, hooks, count);
-}
-
-/* All but the sizes. What cannot be resolved is left as it is in `settings`. */
-static verdict apply_spec(const pool_pass *pp, asg_settings *settings)
-{
-    const aws_machine_pool *own = pp->own;
-    settings->cooldown = aws_pool_seconds(own->cooldown);
-    settings->warmup = aws_pool_seconds(own->warmup);
-    settings->rebalance = own->rebalance;
-    if (pp->template != NULL) {
-        settings->template_id = pp->template->id;
-        settings->template_version = "$Latest";
-        settings->instance_types = arena_tree(pass_arena(pp->p), aws_pool_instance_types(own));
-        settings->distribution = own->distribution;
-        settings->is_mixed =
-            json_array_size(settings->instance_types) > 0 || own->distribution.given != NULL;
+    const char *change = ap->template == NULL ? "launch template" : first_change(ap);
+    json_auto_t *listed = json_pack("[s]", AWS_DRAIN_HOOK);
+    tree_each(entry, ap->own->hooks) {
+        json_array_append_new(listed, json_string(aws_hook_of(entry).name));
+        change = tree_contains(hooks, aws_hook_of(entry).name) ? change : "lifecycle hooks";
     }
-    json_t *subnets = NULL;
-    verdict state = resolve_pool_subnets(&pp->scope, own, pp->pool->failure_domains, &subnets);
-    if (is_settled(state))
-        settings->subnets = subnets;
-    return state;
-}
-
-/* Until reads show a growth, a capacity that looks like a smaller growth may be a cut, for which
- * the group would choose what to end. So each is noted before it is asked for. */
-static void note_growth(const pool_pass *pp, int capacity)
-{
-    json_auto_t *note =
-        json_pack("{siss}", "capacity", capacity, "at", instant_format(pass_now(pp->p)).text);
-    memo_write(&pp->own->meta, ANNOTATION_AWS_GROWTH, note);
-    pass_checkpoint(pp->p);
-}
-
-/* The capacity that was asked for and may not show yet, or 0. */
-static int unseen_growth(const pool_pass *pp, int counted)
-{
-    const json_t *note = memo_read(pass_arena(pp->p), &pp->own->meta, ANNOTATION_AWS_GROWTH);
-    int capacity = (int)tree_int(note, "capacity", 0);
-    if (capacity > counted &&
-        !pass_reached(pp->p, instant_parse(tree_string(note, "at")) + AWS_READS_LAG))
-        return capacity;
-    meta_set_annotation(&pp->own->meta, ANNOTATION_AWS_GROWTH, NULL);
-    return 0;
-}
-
-verdict pool_create_group(const pool_pass *pp)
-{
-    const aws_machine_pool *own = pp->own;
-    asg_settings settings = {own->min_size, own->max_size, pp->size};
-    verdict state = apply_spec(pp, &settings);
-    if (!is_settled(state))
+    change = is_sublist(hooks, listed) ? change : "lifecycle hooks";
+    if (change == NULL)
         return state;
+    arena *memory = pass_arena(ap->p);
+    return scope_refuse_change(&ap->scope,
+                               arena_printf(memory, "Auto Scaling group %s", ap->group->name),
+                               arena_printf(memory, "its %s", change));
+}
+
+/* Refreshes are listed one group to a call, so only while there is a sign of one, or of a rollout.
+ */
+static bool may_meet_refresh(const asg_pass *ap)
+{
+    const pool_pass *pp = ap->pp;
+    bool may = meta_annotation(pp->own, ANNOTATION_AWS_REFRESH) != NULL ||
+               ap->group->active > ap->group->settings.desired;
+    pool_each_member(each, pp) may |=
+        pp->mode == ROLLOUT_ROLLING &&
+        (each->replace || g_strcmp0(each->revision, pp->group.revision) != 0);
+    return may;
+}
+
+verdict asg_await_rest(asg_pass *ap)
+{
+    const asg_group *group = ap->group;
+
+    /* A policy need not allow this read. Without it, what a refresh ends is still drained. */
+    if (may_meet_refresh(ap))
+        asg_is_refreshing(&ap->scope.aws, group, &ap->is_refreshing);
+    if (ap->is_refreshing)
+        return verdict_waiting(ap->p, "RefreshInProgress",
+                               "an instance refresh is running; drover drains what it ends, and "
+                               "goes on once it has finished or is cancelled");
+    int protected = 0;
+    pool_each_member(each, ap->pp) protected += each->state == INSTANCE_ACTIVE && each->protected;
+    if (group->active > MAX(group->settings.desired, protected) && !is_suspended(ap, "Terminate"))
+        return verdict_waiting(ap->p, "Rebalancing",
+                               "the group is about to end an instance by itself");
+    return verdict_settled();
+}
+
+verdict asg_create_group(asg_pass *ap, int capacity)
+{
+    aws_machine_pool *own = ap->own;
+    asg_settings settings = ap->wanted;
+    if (!is_settled(ap->subnets))
+        return ap->subnets;
 
     /* A group cannot be made with its launches suspended, so it starts empty and grows after. */
     json_auto_t *suspended = aws_pool_suspended_processes(own);
-    if (tree_contains(suspended, "Launch"))
-        settings.min_size = settings.desired = 0;
+    settings.desired = tree_contains(suspended, "Launch") ? 0 : MIN(capacity, ap->pp->size);
+    settings.min_size = MIN(own->min_size, settings.desired);
+    settings.max_size = own->max_size;
+    own->provider_id = own->group_status = NULL;
+    asg_note_growth(ap, settings.desired);
 
     size_t count = 0;
-    const aws_hook *hooks = wanted_hooks(pp, false, &count);
-    if (settings.desired > unseen_growth(pp, 0))
-        note_growth(pp, settings.desired);
-    pass_checkpoint(pp->p);
-    state = asg_create(&pp->scope.aws, own->meta.name, &settings,
-                       scope_tags(&pp->scope, own->tags, own->meta.name), hooks, count);
-    return either(state, aws_under_way(pp->p, "CreateAutoScalingGroup"));
+    const aws_hook *hooks = wanted_hooks(ap, &count);
+    verdict state = asg_create(&ap->scope.aws, own->meta.name, &settings,
+                               scope_tags(&ap->scope, own->tags, own->meta.name), hooks, count);
+    return either(state, aws_under_way(ap->p, "CreateAutoScalingGroup"));
 }
 
-/* Drained instances that may still run. The group does not count those that it has let go of, and
- * reads may not show yet which those are, so a growth must leave room for them all. */
-static int count_lingering(const pool_pass *pp)
+/* Serves the hook until its refresh has ended. Returns whether the hook is still needed, as
+ * removing it abandons the launches that wait on it. */
+static bool serve_ready_hook(const asg_pass *ap)
 {
-    int lingering = 0;
-    each_member(each, pp)
-        lingering += each->instance->state != MEMBER_ENDING && member_is_drained(pp, each);
-    return is_suspended(pp, "Terminate") ? 0 : lingering;
+    bool is_needed = ap->is_refreshing || ap->group->active < ap->group->settings.desired;
+    pool_each_member(each, ap->pp)
+    {
+        const asg_member *instance = each->instance;
+        is_needed |= instance->state < MEMBER_IN_SERVICE;
+        if (instance->state != MEMBER_HELD_AT_START)
+            continue;
+        if (traits_of(each)->ready || !ap->is_refreshing)
+            asg_release(&ap->scope.aws, ap->group, &ready_hook, instance);
+        else
+            asg_hold(&ap->scope.aws, ap->group, &ready_hook, instance->id);
+    }
+    return is_needed;
 }
 
-/* Lowering the capacity would let the group choose what to end, so it falls only as drained
- * instances are ended, or as far as there are no instances. The bounds make room for that. */
-static void apply_sizes(const pool_pass *pp, asg_settings *settings)
+static verdict ensure_hooks(const asg_pass *ap)
 {
-    const aws_machine_pool *own = pp->own;
-    int counted = 0;
-    each_member(each, pp)
-        counted += each->is_counted;
-    int floor =
-        pp->may_shrink && !is_suspended(pp, "Terminate") ? MIN(settings->desired, counted) : 0;
-    int ceiling = MAX(settings->desired, pp->size - count_lingering(pp));
-    int wanted = CLAMP(pp->size, floor, ceiling);
-    int growth = pp->may_shrink ? unseen_growth(pp, counted) : 0;
-    if (pp->may_shrink && wanted > MAX(settings->desired, growth))
-        note_growth(pp, wanted);
-    if (wanted >= growth)
-        settings->desired = wanted;
-    settings->min_size = MIN(own->min_size, MIN(pp->size, wanted));
-    settings->max_size = MAX(own->max_size, MAX(settings->desired, growth));
+    json_t *names = NULL;
+    verdict state = asg_list_hooks(&ap->scope.aws, ap->group, &names);
+    if (!is_settled(state))
+        return state;
+    size_t count = 0;
+    aws_hook *hooks = wanted_hooks(ap, &count);
+    if (!tree_contains(names, AWS_READY_HOOK))
+        meta_set_annotation(&ap->own->meta, ANNOTATION_AWS_REFRESH, NULL);
+    else if (serve_ready_hook(ap))
+        hooks[count++] = ready_hook;
+    return asg_keep_hooks(&ap->scope.aws, ap->group, hooks, count);
 }
 
-verdict pool_keep_group(const pool_pass *pp)
+static verdict ensure_processes(asg_pass *ap)
 {
-    const aws_access *aws = &pp->scope.aws;
-    const aws_machine_pool *own = pp->own;
-    arena *memory = pass_arena(pp->p);
-    asg_settings settings = pp->group->settings;
-    apply_sizes(pp, &settings);
-    if (own->meta.deleting)
-        return asg_update(aws, pp->group, &settings);
+    json_auto_t *wanted = aws_pool_suspended_processes(ap->own);
+    if (asg_must_suspend_rebalancing(ap) && !tree_contains(wanted, AWS_REBALANCING))
+        json_array_append_new(wanted, json_string(AWS_REBALANCING));
+    return asg_suspend_only(&ap->scope.aws, ap->group, wanted);
+}
 
-    verdict resolved = apply_spec(pp, &settings);
-    verdict updated = asg_update(aws, pp->group, &settings);
-    verdict tagged = asg_retag(aws, pp->group,
-                               tags_compare(memory, pp->group->tags,
-                                            scope_tags(&pp->scope, own->tags, own->meta.name),
-                                            memo_read(memory, &own->meta, ANNOTATION_AWS_TAGS)));
-    return either(either(resolved, updated), tagged);
+verdict asg_ensure_settings(asg_pass *ap)
+{
+    verdict hooks = ensure_hooks(ap), processes = ensure_processes(ap);
+    verdict guard = asg_guard_placement(ap);
+    asg_settings settings = ap->wanted;
+    if (!is_settled(guard)) {
+        settings = ap->group->settings;
+        settings.template_id = ap->wanted.template_id;
+        settings.template_version = ap->wanted.template_version;
+    }
+    verdict updated = asg_update(&ap->scope.aws, ap->group, &settings);
+    if (is_settled(updated) && asg_difference(ap->p, ap->group, &settings) != NULL)
+        updated = aws_under_way(ap->p, "UpdateAutoScalingGroup");
+    return either(either(ap->subnets, updated), either(either(processes, hooks), guard));
 }

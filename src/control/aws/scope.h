@@ -1,7 +1,7 @@
 /* Where an object's AWS resources are, how they are tagged, and which of them it may touch. */
 #pragma once
 #include "cloud/aws/access.h"
-#include "control/pool/instance.h"
+#include "control/core/pool_member.h"
 
 #define TAG_STORE "drover:store"
 #define TAG_OWNER "drover:owner"

@@ -1,7 +1,7 @@
 /* Whose a scale set or an AKS pool is, and when a pool's object may take one over. */
 #pragma once
 #include "control/azure/access.h"
-#include "control/pool/instance.h"
+#include "control/core/pool_member.h"
 
 typedef enum {
     OWNER_NONE,    /* There is no such resource. */

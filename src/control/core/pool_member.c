@@ -112,3 +112,8 @@ json_t *labels_from_pool(pass *p, const char *pool_name, const machine_template 
                               arena_text(memory, name_as_label(pool_name)));
     return map_with(memory, labels, LABEL_CLUSTER, template->spec.cluster_name);
 }
+
+bool asks_to_adopt(const object_meta *object)
+{
+    return g_strcmp0(meta_annotation(object, ANNOTATION_ADOPT), "true") == 0;
+}

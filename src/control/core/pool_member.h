@@ -47,3 +47,6 @@ const char *pool_label(pass *p, const machine_pool *pool);
 
 /* The labels that a pool's Machines get from it. */
 json_t *labels_from_pool(pass *p, const char *pool_name, const machine_template *template);
+
+/* Whether it is annotated to take over what somebody else made. */
+bool asks_to_adopt(const object_meta *object);

@@ -8,21 +8,16 @@
 #include "sim/aws/sim_aws.h"
 
 static const char *const pool_in_place_paths[] = {
-    "spec.minSize",
-    "spec.maxSize",
-    "spec.refreshPreferences",
-    "spec.defaultCoolDown",
-    "spec.defaultInstanceWarmup",
-    "spec.capacityRebalance",
-    "spec.suspendProcesses",
-    "spec.lifecycleHooks",
-    NULL,
+    "spec.additionalTags",    "spec.minSize",
+    "spec.maxSize",           "spec.refreshPreferences",
+    "spec.defaultCoolDown",   "spec.defaultInstanceWarmup",
+    "spec.capacityRebalance", "spec.suspendProcesses",
+    "spec.lifecycleHooks",    NULL,
 };
 
 static const provider_kind kinds[] = {
     {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
-     .in_place_paths = pool_in_place_paths,
-     .progress_conditions = (const char *const[]){"InstancesUpToDate", NULL}},
+     .in_place_paths = pool_in_place_paths},
     {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller, .is_machine = true},
     {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
     {&aws_cluster_kind, &aws_cluster_rules},

@@ -4,6 +4,7 @@
 #include "sim/aws/compute.h"
 
 #define INVALID "ValidationError"
+#define DISTRIBUTION "MixedInstancesPolicy.InstancesDistribution"
 
 enum {
     MOST_NAMES = 100,
@@ -46,6 +47,9 @@ static bool resolve_template(sim_call *call, json_t *group)
         return sim_reject(call, INVALID, "The launch template has no instance type.");
     if (tree_get(group, "MixedInstancesPolicy") && tree_get(version, "_data.InstanceMarketOptions"))
         return sim_reject(call, INVALID, "A mixed instances policy cannot use market options.");
+    bool is_given_now = sim_group_template(call->params) != NULL;
+    if (is_given_now && !sim_check_references(call, tree_get(version, "_data")))
+        return sim_reject(call, INVALID, "The launch template is not valid: %s", call->message);
     json_object_set(spec, "LaunchTemplateId", tree_get(template, "launchTemplateId"));
     json_object_set(spec, "LaunchTemplateName", tree_get(template, "launchTemplateName"));
     return true;
@@ -57,10 +61,10 @@ static void apply_policy(json_t *group, const json_t *policy)
     json_t *distribution = json_pack(
         "{ss ss ss ss}", "OnDemandAllocationStrategy", "prioritized", "OnDemandBaseCapacity", "0",
         "OnDemandPercentageAboveBaseCapacity", "100", "SpotAllocationStrategy", "lowest-price");
-    json_object_update(distribution, tree_get(group, "MixedInstancesPolicy.InstancesDistribution"));
+    json_object_update(distribution, tree_get(group, DISTRIBUTION));
     json_object_update(distribution, tree_get(policy, "InstancesDistribution"));
     tree_set(group, "MixedInstancesPolicy", tree_copy(policy));
-    tree_set(group, "MixedInstancesPolicy.InstancesDistribution", distribution);
+    tree_set(group, DISTRIBUTION, distribution);
     json_object_del(group, "LaunchTemplate");
 }
 
@@ -93,6 +97,10 @@ static bool apply_settings(sim_call *call, json_t *group)
     else if (json_is_object(tree_get(call->params, "MixedInstancesPolicy")))
         apply_policy(group, tree_get(call->params, "MixedInstancesPolicy"));
 
+    /* A group in a state file of drover 0.1.0 may be uneven, and stays so until it gets new zones.
+     */
+    if (tree_get(call->params, "VPCZoneIdentifier") != NULL)
+        tree_set(group, "_balances", json_true());
     const char *subnets = tree_string(group, "VPCZoneIdentifier");
     if (subnets == NULL || *subnets == '\0' || sim_is_missing(subnets))
         return sim_reject(call, INVALID, "The subnets do not exist.");
@@ -153,7 +161,12 @@ static json_t *update_group(sim_call *call)
     json_auto_t *group = tree_copy(sim_group_named(call));
     if (tree_get(group, "Status") != NULL)
         return sim_reject(call, INVALID, "The group is being deleted.");
-    return group != NULL && apply_settings(call, group) ? saved(call, group) : NULL;
+    if (group == NULL || !apply_settings(call, group))
+        return NULL;
+    const json_t *before = sim_group_named(call);
+    if (!tree_equal(tree_get(before, DISTRIBUTION), tree_get(group, DISTRIBUTION)))
+        tree_set(group, "_repurchase", json_true());
+    return saved(call, group);
 }
 
 static json_t *delete_group(sim_call *call)

@@ -27,7 +27,7 @@ bool sim_check_launch(sim_call *call, const json_t *data)
     return true;
 }
 
-static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
+bool sim_check_references(sim_call *call, const json_t *data)
 {
     static const struct {
         const char *param, *code;
@@ -43,7 +43,14 @@ static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
             return sim_reject(call, named[i].code, "%s %s does not exist.", named[i].param,
                               tree_string(data, named[i].param));
     }
+    return true;
+}
+
+static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
+{
     const char *type = tree_string(data, "InstanceType");
+    if (!sim_check_references(call, data))
+        return false;
     if (type == NULL || tree_string(data, "ImageId") == NULL)
         return sim_reject(call, "MissingParameter", "An image and an instance type are required.");
     if (sim_is_missing(subnet))
@@ -278,8 +285,13 @@ static json_t *refuse_unknown(sim_call *call, const char *id)
 
 static json_t *describe_instances(sim_call *call)
 {
-    static const char *const fields[] = {"instance-id", "instanceId", "instance-state-name",
-                                         "instanceState.name", NULL};
+    static const char *const fields[] = {"instance-id",
+                                         "instanceId",
+                                         "instance-state-name",
+                                         "instanceState.name",
+                                         "tag:aws:autoscaling:groupName",
+                                         "_owner",
+                                         NULL};
     tree_each(filter, tree_get(call->params, "Filter")) {
         if (json_array_size(tree_get(filter, "Value")) > MOST_FILTER_VALUES)
             return sim_reject(call, "FilterLimitExceeded", "A filter has too many values.");

@@ -1,4 +1,5 @@
-/* What an Auto Scaling group does over time: launching, ending, waiting on hooks and refreshing. */
+/* What an Auto Scaling group does over time: launching, ending, waiting on hooks, rebalancing and
+ * refreshing. */
 #include "base/given.h"
 #include "sim/aws/compute.h"
 
@@ -10,6 +11,7 @@
 enum {
     MOST_TIMEOUTS = 100,
     KEPT_HISTORY = 20,
+    MOST_PROTECTED = 50,
 };
 
 static bool is_suspended(const json_t *group, const char *process)
@@ -55,7 +57,8 @@ static int count_staying(sim_call *call, const json_t *group)
 
 static int capacity_of(const json_t *group)
 {
-    return sim_number(group, "DesiredCapacity", 0) + sim_number(group, "_surge", 0);
+    return sim_number(group, "DesiredCapacity", 0) + sim_number(group, "_surge", 0) +
+           tree_bool(group, "_rebalancing");
 }
 
 /* Newest first. Takes over `entry`. */
@@ -188,6 +191,24 @@ static void count_in_zone(json_t *staying, const json_t *member)
     json_object_set_new(staying, zone, json_integer(before + !is_leaving(member)));
 }
 
+static bool is_spot(sim_call *call, const json_t *member)
+{
+    return tree_is(account_get(call, "instance", tree_string(member, "InstanceId")),
+                   "instanceLifecycle", "spot");
+}
+
+/* How many more on-demand instances a group of `size` wants than it has. It can be negative. */
+static int on_demand_deficit(sim_call *call, const json_t *group, int size)
+{
+    const json_t *shares = tree_get(group, "MixedInstancesPolicy.InstancesDistribution");
+    int base = CLAMP(sim_number(shares, "OnDemandBaseCapacity", 0), 0, size);
+    int share = CLAMP(sim_number(shares, "OnDemandPercentageAboveBaseCapacity", 100), 0, 100);
+    int deficit = base + ((size - base) * share + 99) / 100;
+    tree_each(member, members_of(call, group))
+        deficit -= !is_leaving(member) && !is_spot(call, member);
+    return deficit;
+}
+
 static json_t *launch_data(sim_call *call, const json_t *group, const json_t *version, int staying)
 {
     json_t *data = arena_tree(call->memory, json_copy(tree_get(version, "_data")));
@@ -197,10 +218,7 @@ static json_t *launch_data(sim_call *call, const json_t *group, const json_t *ve
     if (type != NULL)
         json_object_set(data, "InstanceType", type);
 
-    int above_base = staying - sim_number(policy, "InstancesDistribution.OnDemandBaseCapacity", 0);
-    int share =
-        sim_number(policy, "InstancesDistribution.OnDemandPercentageAboveBaseCapacity", 100);
-    if (above_base >= 0 && above_base * CLAMP(share, 0, 100) % 100 >= share)
+    if (policy != NULL && on_demand_deficit(call, group, staying + 1) <= 0)
         tree_set(data, "InstanceMarketOptions", json_pack("{ss}", "MarketType", "spot"));
     return data;
 }
@@ -232,34 +250,73 @@ static bool launch_member(sim_call *call, json_t *group, int staying, json_t *by
     return true;
 }
 
-static void end_oldest(sim_call *call, json_t *group, int count, bool to_be_replaced)
+static bool may_be_chosen(const json_t *member)
 {
-    tree_each(member, count > 0 ? members_of(call, group) : NULL) {
-        if (!is_leaving(member) && (!to_be_replaced || tree_bool(member, "_replace")) &&
-            count-- > 0)
+    return !is_leaving(member) && !tree_bool(member, "ProtectedFromScaleIn");
+}
+
+/* The oldest member of a zone that the group has left, or that has `lead` more than another. */
+static json_t *in_crowded_zone(sim_call *call, const json_t *group, int lead)
+{
+    json_auto_t *by_zone = json_object(), *zones = json_array();
+    tree_each(member, members_of(call, group))
+        count_in_zone(by_zone, member);
+    g_auto(GStrv) subnets = g_strsplit(tree_string(group, "VPCZoneIdentifier"), ",", -1);
+    for (char **subnet = subnets; *subnet != NULL; subnet++)
+        json_array_append_new(zones, json_string(sim_zone_of(call, *subnet)));
+    const char *emptiest = sim_zone_of(call, emptiest_subnet(call, group, by_zone));
+    json_int_t most = json_integer_value(json_object_get(by_zone, emptiest)) + lead;
+
+    json_t *chosen = NULL;
+    tree_each(member, members_of(call, group)) {
+        const char *zone = tree_string(member, "AvailabilityZone");
+        json_int_t count = tree_contains(zones, zone)
+                               ? json_integer_value(json_object_get(by_zone, zone))
+                               : G_MAXINT;
+        if (may_be_chosen(member) && count >= most) {
+            chosen = member;
+            most = count + 1;
+        }
+    }
+    return chosen;
+}
+
+/* Of those that a refresh is to replace. */
+static void end_oldest(sim_call *call, json_t *group, int count)
+{
+    tree_each(member, members_of(call, group)) {
+        if (may_be_chosen(member) && tree_bool(member, "_replace") && count-- > 0)
             begin_termination(call, group, member);
     }
 }
 
-static void step_capacity(sim_call *call, json_t *group)
+static void scale_in(sim_call *call, json_t *group, int count)
 {
-    int staying = count_staying(call, group), capacity = capacity_of(group);
-    if (!is_suspended(group, "Terminate"))
-        end_oldest(call, group, staying - capacity, false);
-    if (staying >= capacity || is_suspended(group, "Launch") ||
-        call->now < tree_int(group, "_retry_at", 0))
-        return;
-    json_auto_t *by_zone = json_object();
-    tree_each(member, members_of(call, group))
-        count_in_zone(by_zone, member);
-    while (staying < capacity && launch_member(call, group, staying, by_zone))
-        staying++;
+    for (json_t *member; count-- > 0 && (member = in_crowded_zone(call, group, 0)) != NULL;)
+        begin_termination(call, group, member);
 }
 
 static json_t *active_refresh(const json_t *group)
 {
     json_t *latest = json_array_get(tree_get(group, "_refreshes"), 0);
     return tree_get(latest, "EndTime") == NULL ? latest : NULL;
+}
+
+static void step_capacity(sim_call *call, json_t *group)
+{
+    int staying = count_staying(call, group), capacity = capacity_of(group);
+    if (!is_suspended(group, "Terminate"))
+        scale_in(call, group, staying - capacity);
+    if (staying >= capacity || is_suspended(group, "Launch") ||
+        call->now < tree_int(group, "_retry_at", 0))
+        return;
+    json_auto_t *by_zone = json_object();
+    tree_each(member, members_of(call, group)) {
+        if (active_refresh(group) == NULL || !tree_bool(member, "_replace"))
+            count_in_zone(by_zone, member);
+    }
+    while (staying < capacity && launch_member(call, group, staying, by_zone))
+        staying++;
 }
 
 static void end_refresh(sim_call *call, json_t *group, const char *status, const char *reason)
@@ -296,7 +353,7 @@ static void replace_batch(sim_call *call, json_t *group, json_t *refresh)
     bool launches_first = (most > 100 || least == 100) && surge == 0;
     tree_set(group, "_surge", json_integer(launches_first ? batch : 0));
     if (!launches_first)
-        end_oldest(call, group, surge > 0 ? surge : batch, true);
+        end_oldest(call, group, surge > 0 ? surge : batch);
     tree_set(refresh, "_moved", json_integer(call->now));
     if (remaining == 0)
         end_refresh(call, group, "Successful", NULL);
@@ -318,6 +375,38 @@ static void step_refresh(sim_call *call, json_t *group, json_t *refresh)
     else if (is_full && all_in_service(call, group, SECONDS(warmup)) &&
              !is_suspended(group, "InstanceRefresh"))
         replace_batch(call, group, refresh);
+}
+
+/* The oldest member that was bought in a way that the group has too many of. */
+static json_t *wrongly_bought(sim_call *call, json_t *group)
+{
+    int desired = sim_number(group, "DesiredCapacity", 0);
+    int deficit = on_demand_deficit(call, group, desired);
+    int spot_surplus = deficit + count_staying(call, group) - desired;
+    if (deficit == 0 && spot_surplus == 0)
+        json_object_del(group, "_repurchase");
+    tree_each(member, members_of(call, group)) {
+        if (may_be_chosen(member) && (is_spot(call, member) ? spot_surplus > 0 : deficit < 0))
+            return member;
+    }
+    return NULL;
+}
+
+/* Evens the zones out, and follows a change of the purchase options. It launches one instance
+ * first, also above its maximum, and ends another once that is in service. */
+static void step_rebalancing(sim_call *call, json_t *group)
+{
+    if (count_staying(call, group) != capacity_of(group) || !all_in_service(call, group, 0))
+        return;
+    bool has_launched = tree_bool(group, "_rebalancing");
+    json_t *chosen = tree_bool(group, "_repurchase") ? wrongly_bought(call, group) : NULL;
+    if (chosen == NULL && tree_bool(group, "_balances") && !is_suspended(group, "AZRebalance"))
+        chosen = in_crowded_zone(call, group, has_launched ? 1 : 2);
+    bool may_act = !is_suspended(group, "Launch") && !is_suspended(group, "Terminate");
+    tree_set(group, "_rebalancing",
+             chosen != NULL && may_act && !has_launched ? json_true() : NULL);
+    if (chosen != NULL && may_act && has_launched)
+        begin_termination(call, group, chosen);
 }
 
 static void step_deletion(sim_call *call, json_t *group)
@@ -344,6 +433,8 @@ bool sim_group_step(sim_call *call, json_t *group)
         step_member(call, group, member);
     if (!deleting && active_refresh(group) != NULL)
         step_refresh(call, group, active_refresh(group));
+    else if (!deleting)
+        step_rebalancing(call, group);
     if (!deleting)
         step_capacity(call, group);
 
@@ -395,9 +486,9 @@ static json_t *cancel_refresh(sim_call *call)
     return json_pack("{sO}", "InstanceRefreshId", tree_get(refresh, "InstanceRefreshId"));
 }
 
-static json_t *member_named(sim_call *call, const json_t *group)
+static json_t *member_named(sim_call *call, const json_t *group, const char *id)
 {
-    const json_t *instance = account_get(call, "instance", sim_text(call, "InstanceId"));
+    const json_t *instance = account_get(call, "instance", id);
     return group != NULL
                ? account_get(call, sim_member_kind(call, group), member_name(call, instance))
                : NULL;
@@ -407,7 +498,7 @@ static json_t *terminate_member(sim_call *call)
 {
     const json_t *instance = account_get(call, "instance", sim_text(call, "InstanceId"));
     json_t *group = account_get(call, "group", tree_string(instance, "_owner"));
-    json_t *member = member_named(call, group);
+    json_t *member = member_named(call, group, sim_text(call, "InstanceId"));
     if (member == NULL || is_leaving(member))
         return sim_reject(call, INVALID, "Instance Id not found - No managed instance found");
 
@@ -421,10 +512,30 @@ static json_t *terminate_member(sim_call *call)
     return reply;
 }
 
+static json_t *set_protection(sim_call *call)
+{
+    json_t *group = sim_group_named(call);
+    const json_t *ids = tree_get(call->params, "InstanceIds");
+    if (json_array_size(ids) == 0 || json_array_size(ids) > MOST_PROTECTED)
+        return sim_reject(call, INVALID, "Name from 1 to %d instances.", MOST_PROTECTED);
+    tree_each(id, ids) {
+        const json_t *member = member_named(call, group, json_string_value(id));
+        if (member == NULL || is_leaving(member))
+            return sim_reject(call, INVALID, "An instance is not in service in the group.");
+    }
+    tree_each(id, ids) {
+        json_t *member = member_named(call, group, json_string_value(id));
+        tree_set(member, "ProtectedFromScaleIn",
+                 json_boolean(tree_is(call->params, "ProtectedFromScaleIn", "true")));
+        save_member(call, group, member);
+    }
+    return json_object();
+}
+
 static json_t *answer_hook(sim_call *call, bool completing)
 {
     json_t *group = sim_group_named(call);
-    json_t *member = member_named(call, group);
+    json_t *member = member_named(call, group, sim_text(call, "InstanceId"));
     const char *name = sim_text(call, "LifecycleHookName");
     json_t *deadline = json_object_get(tree_get(member, "_waits"), name);
     if (deadline == NULL)
@@ -457,6 +568,7 @@ const sim_action sim_member_actions[] = {
     {"StartInstanceRefresh", start_refresh},
     {"CancelInstanceRefresh", cancel_refresh},
     {"TerminateInstanceInAutoScalingGroup", terminate_member},
+    {"SetInstanceProtection", set_protection},
     {"CompleteLifecycleAction", complete_action},
     {"RecordLifecycleActionHeartbeat", record_heartbeat},
     {0},
