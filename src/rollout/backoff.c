@@ -6,8 +6,9 @@
 
 static bool is_new(const decider *d, const rollout_member *member)
 {
-    return member->name != NULL && same_text(member->revision, d->out.goal) &&
-           d->in->now - member->created < INFANCY;
+    return member->name != NULL && d->in->now - member->created < INFANCY &&
+           (same_text(member->revision, d->out.goal) ||
+            same_text(member->revision, d->out.revision));
 }
 
 /* A machine whose Node registers and is given up on within the hour has not joined either. */
@@ -16,8 +17,8 @@ static void note_failed_joins(decider *d, rollout_backoff *backoff)
     bool has_failed = false, has_joined = false;
     for (size_t i = 0; i < d->out.remove_count; i++) {
         const rollout_member *gone = d->out.remove[i];
-        has_failed |= gone->broken && !gone->replace &&
-                      (is_new(d, gone) || (!gone->joined && is_current(d, gone)));
+        has_failed |= gone->broken && !gone->replace && same_text(gone->revision, d->out.goal) &&
+                      (is_new(d, gone) || !gone->joined);
     }
     if (has_failed) {
         backoff->failed_joins++;
@@ -26,7 +27,8 @@ static void note_failed_joins(decider *d, rollout_backoff *backoff)
     if (backoff->failed_joins == 0)
         return;
     each_member(each, d->in)
-        has_joined |= each->ready && each->created > backoff->last_failed_join;
+        has_joined |=
+            each->ready && each->created > backoff->last_failed_join && is_current(d, each);
     if (has_joined) {
         backoff->failed_joins = 0;
         backoff->last_failed_join = 0;
@@ -77,7 +79,8 @@ rollout_wait update_backoff(decider *d)
     instant joins =
         backoff->last_failed_join + backoff_after(backoff->failed_joins, SECONDS(30), LONGEST_WAIT);
     instant launches = backoff->last_loss + launch_delay(backoff);
-    if (backoff->failed_joins > 0 && !has_come(d, joins))
+    /* A canary that fails to join does not hold up growth on the last good revision. */
+    if (backoff->failed_joins > 0 && same_text(d->out.revision, d->out.goal) && !has_come(d, joins))
         return (rollout_wait){.reason = WAIT_JOIN_BACKOFF, .until = joins};
     if (backoff->overruns > 0 && !has_come(d, launches))
         return (rollout_wait){.reason = WAIT_LAUNCH_BACKOFF, .until = launches};

@@ -160,7 +160,7 @@ static member_counts count_members(const decider *d)
             continue;
         bool current = class_of(d, each) == UP_TO_DATE || is_current(d, each);
         c.current_available += current && each->available;
-        c.any_not_ready |= current && each->name != NULL && !each->ready;
+        c.any_not_ready |= current && !each->ready && (each->name != NULL || each->unhealthy);
         c.superseded += !current;
         if (class_of(d, each) == UP_TO_DATE) {
             count_new(d, each, &c);
@@ -305,7 +305,7 @@ static rollout_wait await_members(const decider *d)
 static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, rollout_wait backoff)
 {
     rollout_decision *out = &d->out;
-    if (backoff.reason != WAIT_NONE && (out->add > 0 || c->new_pending > 0)) {
+    if (backoff.reason != WAIT_NONE && (out->add > 0 || c->new_pending + c->old_pending > 0)) {
         out->add = 0;
         out->wait = backoff;
         return;
@@ -348,7 +348,6 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     bool is_new_goal = follow_spec(&d);
     classify(&d);
     remove_outside_limits(&d);
-    rollout_wait backoff = update_backoff(&d);
     member_counts c = count_members(&d);
 
     /* A group that is first seen with its size and one revision has been through its rollout. */
@@ -368,7 +367,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     remove_victims(&d, OUTDATED, s.remove_old);
     remove_victims(&d, UP_TO_DATE, s.remove_new);
     choose_additions(&d, &c, s, grows_on);
-    choose_wait(&d, &c, hold, backoff);
+    choose_wait(&d, &c, hold, update_backoff(&d));
     choose_zones(&d);
     d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
 
@@ -378,9 +377,12 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
             (rollout_state){.target = backs_off ? input->target : NULL, .backoff = state->backoff};
         return d.out;
     }
+    /* A window that is shorter than the deadline must not hide a revision that never serves. */
+    bool is_untried = c.new > 0 && c.current_available == 0;
     track_progress(&d, is_new_goal,
                    input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
-                       hold.reason == WAIT_WINDOW || hold.reason == WAIT_CANARY_TRIAL);
+                       (hold.reason == WAIT_WINDOW && !is_untried) ||
+                       hold.reason == WAIT_CANARY_TRIAL);
     consider_rollback(&d, &c);
     return d.out;
 }

@@ -18,7 +18,8 @@ typedef struct {
     bool joined;    /* It has a Node. */
     bool ready;     /* Its Machine is Ready. */
     bool available; /* It has been Ready for minReadySeconds. */
-    bool unhealthy; /* Of those that are not available, it goes first. */
+    bool unhealthy; /* It goes before others that are not available. One that does not exist yet
+                     * and is unhealthy speaks against its revision once the deadline passes. */
     bool leaving;   /* It is being drained or ended, and still counts against the surge. */
     bool marked;    /* It goes before all others, when any must go. */
     bool protected; /* It goes after all others. */

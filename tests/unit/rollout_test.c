@@ -68,6 +68,7 @@ static const struct decision_case {
     {"scale-down-takes-the-marked-new-one", "a a b! b?", {2, 1, 0}, "", "b!", WAIT_STARTING, {.state.replicas = 3}},
     {"broken-goes-at-once", "b ax", {2, 1, 0}, "b", "ax", WAIT_SCALING},
     {"failed-join-backs-off", "b bx", {2, 1, 0}, "", "bx", WAIT_JOIN_BACKOFF},
+    {"failed-canary-stops-no-growth", "a a bx", {3, 1, 0}, "a", "bx", WAIT_CANARY_READY, {.policy.canary = HOURS(2)}},
     {"canary-is-one", "a a a", {3, 2, 1}, "b", "", WAIT_CANARY_READY, {.policy.canary = HOURS(2)}},
     {"canary-makes-room", "a a a", {3, 0, 2}, "", "a", WAIT_CANARY_READY, {.policy.canary = HOURS(2)}},
     {"canary-grows-the-last-good", "a a b", {4, 1, 0}, "a a", "", WAIT_CANARY_TRIAL, {.policy.canary = HOURS(2)}},
@@ -253,6 +254,17 @@ static void test_bad_revision_is_rolled_back_until_a_restart(void)
     g_assert_cmpint(count(g, "bad", false), ==, 2);
 }
 
+static void test_short_window_does_not_hide_a_bad_revision(void)
+{
+    g_autoptr(arena) memory = arena_new();
+    group *g = group_new(memory, (rollout_limits){3, 1, 0},
+                         (rollout_policy){.window = "13:00-13:05", .auto_rollback = true});
+    g->input.target = "bad";
+    run_for(g, HOURS(2));
+    g_assert_cmpint(g->launched, ==, 1);
+    g_assert_cmpint(count(g, "bad", false), ==, 0);
+}
+
 static void test_waits_of_the_manifest_are_excused(void)
 {
     g_autoptr(arena) memory = arena_new();
@@ -373,6 +385,8 @@ int main(int argc, char **argv)
                     test_age_never_rolls_a_completed_revision_back);
     g_test_add_func("/bad-revision-is-rolled-back-until-a-restart",
                     test_bad_revision_is_rolled_back_until_a_restart);
+    g_test_add_func("/short-window-does-not-hide-a-bad-revision",
+                    test_short_window_does_not_hide_a_bad_revision);
     g_test_add_func("/waits-of-the-manifest-are-excused", test_waits_of_the_manifest_are_excused);
     g_test_add_func("/time-with-no-controller-does-not-count",
                     test_time_with_no_controller_does_not_count);

@@ -94,8 +94,8 @@ static rollout_member member_of(const pool_reconciler *r, const pool_member *lis
     made.available &= !has_failed;
     made.marked |= listed->marked;
     made.protected = listed->protected;
-    made.replace =
-        !made.broken && (listed->replace || has_failed || (made.marked && r->can->replaces_marked));
+    made.replace = !made.broken && (made.replace || listed->replace || has_failed ||
+                                    (made.marked && r->can->replaces_marked));
     return made;
 }
 
@@ -110,11 +110,13 @@ static void list_members(const pool_reconciler *r, update *u)
     {
         if (each->state != INSTANCE_STANDBY) {
             u->listed[count] = each;
+            u->input.awaits_hook |= each->machine != NULL &&
+                                    ((const machine_traits *)each->machine->traits)->awaits_hook;
             members[count++] = member_of(r, each);
         }
     }
     for (; pending > 0; pending--)
-        members[count++] = (rollout_member){.revision = pp->group.revision};
+        members[count++] = (rollout_member){.revision = pp->group.revision, .unhealthy = true};
     u->input.members = members;
     u->input.member_count = count;
 }
