@@ -66,6 +66,25 @@ static void a_node_that_recovers_behind_a_silent_watch_is_not_remediated(void)
     g_assert_null(tree_get(rig_get(r, sick), "metadata.deletionTimestamp"));
 }
 
+static void a_node_that_its_machine_has_not_heard_of_is_not_remediated(void)
+{
+    g_autoptr(rig) r = web_new();
+    web_create(r, "web", 1, "");
+    web_add_health_check(r, "");
+    rig_run_for(r, SECONDS(5));
+    const char *late = web_machine(r, 0);
+    const json_t *instance = json_array_get(rig_list(r, "LabMachine." INFRASTRUCTURE_GROUP), 0);
+    /* Its provider will not report it ready for a day. */
+    web_annotate(r, rig_name(r, instance), "drover/simulated-launch", "2030-01-08T00:00:00Z");
+    world_join(rig_simulation(r)->shared,
+               &(world_instance){.node_name = "early",
+                                 .provider_id = tree_string(instance, "spec.providerID")});
+    rig_run_for(r, MINUTES(20));
+    g_assert_cmpstr(web_condition(r, late, "HealthCheckSucceeded", "reason"), ==,
+                    "NodeStartupTimeout");
+    g_assert_null(tree_get(rig_get(r, late), "metadata.deletionTimestamp"));
+}
+
 static void a_node_that_is_uncordoned_after_its_drain_is_drained_again(void)
 {
     g_autoptr(rig) r = web_deployed(1, "");
@@ -221,6 +240,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_node_that_a_silent_watch_missed_is_drained);
     ADD_TEST(a_list_from_just_before_is_no_live_read);
     ADD_TEST(a_node_that_recovers_behind_a_silent_watch_is_not_remediated);
+    ADD_TEST(a_node_that_its_machine_has_not_heard_of_is_not_remediated);
     ADD_TEST(a_node_that_is_uncordoned_after_its_drain_is_drained_again);
     ADD_TEST(a_cluster_that_is_forced_away_gives_no_leave_to_skip_a_drain);
     g_test_add_data_func("/clean-up/of-a-cluster", "cluster/shop",

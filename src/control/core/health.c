@@ -97,10 +97,21 @@ static condition judge_by_all(pass *p, const machine *m, cluster_view cluster,
     return judged;
 }
 
+/* After an outage, a Machine can be overdue before it has copied its instance's provider ID. */
+static node_search find_its_node(pass *p, const machine *m)
+{
+    const object_meta *infrastructure =
+        m->spec.provider_id == NULL ? referenced(p, m->spec.infrastructure) : NULL;
+    if (infrastructure == NULL)
+        return machine_find_node(p, m);
+    return find_node(p, m->spec.cluster_name,
+                     report_of(p, infrastructure, ROLE_MACHINE).provider_id, NULL);
+}
+
 bool health_failure_is_confirmed(pass *p, const summary *its_machine)
 {
     const machine *m = pass_open(p, its_machine);
-    node_search found = machine_find_node(p, m);
+    node_search found = find_its_node(p, m);
     if (found.access.cluster != NULL && !workload_read_nodes_live(p, found.access.cluster))
         return false;
     return judge_by_all(p, m, cluster_named(p, m->spec.cluster_name), &found).status == TRUTH_FALSE;
