@@ -471,6 +471,15 @@ static void test_deletion(const void *spec)
     }
 }
 
+static void test_deletion_waits_for_no_sweep(void)
+{
+    g_autoptr(azure_rig) a = running_set(2, "");
+    rig_run_for(a->r, MINUTES(2) - rig_now(a->r) % MINUTES(2) + SECONDS(10));
+    rig_delete(a->r, "mp/web");
+    rig_run_for(a->r, MINUTES(1));
+    g_assert_null(rig_get(a->r, "mp/web"));
+}
+
 static void test_set_vanishes(void)
 {
     g_autoptr(azure_rig) a = running_set(2, "");
@@ -787,6 +796,7 @@ int main(int argc, char **argv)
     add("drain-timeout", "pool", "mp/web", test_older_drain_timeout);
     add("deletion", "uniform", "", test_deletion);
     add("deletion", "flexible", FLEXIBLE, test_deletion);
+    g_test_add_func("/set/deletion/waits-for-no-sweep", test_deletion_waits_for_no_sweep);
     g_test_add_func("/set/vanishes", test_set_vanishes);
     g_test_add_func("/set/policy/window", test_window);
     g_test_add_func("/set/policy/canary", test_canary);

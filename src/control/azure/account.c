@@ -45,7 +45,7 @@ static verdict find_tenant(pass *p, const object_meta *pool, const azure_target 
     bool exists = azure_exists_in_tenant(p, *target, expected);
     if (!pass_sure(p))
         return verdict_unsure(p);
-    if (!g_str_equal(expected, *tenant))
+    if (g_strcmp0(expected, *tenant) != 0)
         return verdict_failed(p, REASON_WRONG_ACCOUNT, "%s %s is in tenant %s", pool->kind->name,
                               pool->name, expected);
     if (exists || target->tenant != NULL)
@@ -113,7 +113,7 @@ static verdict identify(pass *p, cluster_view cluster, const char **account)
     if (pools.count == 0)
         return verdict_settled();
     const azure_cluster *described = described_by(p, cluster);
-    azure_target target;
+    azure_target target = {0};
     azure_placement anywhere = {.group = "", .name = "", .cluster = cluster.object->name};
     verdict state =
         described != NULL

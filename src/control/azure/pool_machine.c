@@ -48,6 +48,7 @@ static verdict find_instance(instance_pass *s)
                                     pool_traits_of(s)->account, &s->target);
     if (!is_settled(state) || azure_pool_machine_is_steady(s->own))
         return state;
+    s->target.is_going = s->pool->deleting; /* To share the reads of the pool. */
     if (!scale_set_read(s->p, &s->target, false, &s->set))
         return verdict_unsure(s->p);
     s->id = arena_text(pass_arena(s->p), g_path_get_basename(s->own->provider_id));

@@ -343,8 +343,9 @@ static void stop(void *data)
 {
     sim_azure *self = data;
     if (self->other_account != NULL) {
-        g_autoptr(world) other = self->other_account->shared;
+        world *other = self->other_account->shared;
         stop(self->other_account);
+        world_free(other);
     }
     sim_operations_stop(self);
     json_decref(self->roles);
