@@ -88,9 +88,13 @@ static void slow_workload_cluster_holds_up_others_only_briefly(void)
     rig_run_for(r, SECONDS(20));
     store_link_set_faults(rig_simulation(r)->nodes_link, (faults){.latency = MINUTES(1)});
     rig_run_for(r, MINUTES(3));
-    web_create(r, "other", 1, "");
+    /* All simulated Clusters share that workload cluster, so this object is of none. */
+    rig_apply(
+        r,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: other},"
+        " spec: {clusterName: other, selector: {matchLabels: {a: b}}}}");
     rig_run_for(r, SECONDS(3));
-    g_assert_cmpuint(rig_count(r, "machines"), ==, 71);
+    g_assert_cmpstr(web_condition(r, "mhc/other", "Paused", "status"), ==, "False");
 }
 
 static void machine_is_not_ready_while_its_node_cannot_be_opened(void)

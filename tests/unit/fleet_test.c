@@ -4,6 +4,7 @@
 #include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "store/call.h"
 #include "web.h"
 
 #define CLUSTER "cluster/lab"
@@ -153,11 +154,26 @@ static void a_copy_is_outdated_before_the_other_first_acts(void)
 {
     g_autoptr(rig) r = web_deployed(3, "");
     const json_t *old = rig_back_up(r);
-    rig_restart(r);
+    rig_run_for(r, SECONDS(10));
     rig_patch(r, WEB, "spec: {replicas: 4}");
     while (rig_count(r, "machines") == 3)
         virtual_loop_step(rig_simulation(r)->events, G_MAXINT64);
     rig_restore(r, old);
+    assert_frozen(r, REASON_STATE_OUTDATED, 3);
+}
+
+static void a_running_process_does_not_act_after_another_copy_has(void)
+{
+    g_autoptr(rig) r = web_deployed(3, "");
+    rig_run_for(r, SECONDS(10));
+    json_auto_t *leases = embedded_list(rig_simulation(r)->nodes, &lease_kind, NULL);
+    const json_t *lease = json_array_get(leases, 0);
+    json_auto_t *patch =
+        json_pack("{s{ss sI}}", "spec", "holderIdentity", "another", "leaseTransitions",
+                  tree_int(lease, "spec.leaseTransitions", 0) + 1);
+    store_request request = {STORE_PATCH, &lease_kind, "kube-system",
+                             tree_string(lease, "metadata.name"), patch};
+    json_decref(store_call(rig_simulation(r)->events, rig_simulation(r)->nodes, &request, NULL));
     assert_frozen(r, REASON_STATE_OUTDATED, 3);
 }
 
@@ -261,6 +277,7 @@ int main(int argc, char **argv)
                          an_old_state_is_refused);
     ADD_TEST(a_copy_taken_in_the_middle_of_a_rollout_is_refused);
     ADD_TEST(a_copy_is_outdated_before_the_other_first_acts);
+    ADD_TEST(a_running_process_does_not_act_after_another_copy_has);
     ADD_TEST(a_copy_of_a_deleted_fleet_is_refused);
     ADD_TEST(a_run_that_changes_nothing_outdates_no_backup);
     ADD_TEST(accepting_an_old_state_accepts_no_later_one);

@@ -1,7 +1,7 @@
 /* Telling the latest state of a fleet from an old copy of it. The Cluster has a serial, and so has
- * a Lease in the workload cluster, which no backup of the state holds. The serial goes up before a
- * process first acts, and again after each spell of work; first in the state, and then in the
- * Lease. So a state that is behind its Lease is not the latest. */
+ * a Lease in the workload cluster, which no backup of the state holds. The serial goes up before
+ * and after each spell of work; first in the state, and then in the Lease. So a state that is
+ * behind its Lease is not the latest, and of two copies in use at once only one can act. */
 #include "api/kubernetes/lease.h"
 #include "api/names.h"
 #include "cloud/memo.h"
@@ -10,6 +10,7 @@
 
 #define LEASE_NAMESPACE "kube-system"
 #define LONGEST_UNRECORDED SECONDS(30)
+#define SPELL_ENDS_AFTER SECONDS(5)
 
 typedef struct {
     const char *lease;        /* Its name, which stays when the Cluster is moved. */
@@ -92,20 +93,38 @@ static verdict outdated(pass *p, const capi_cluster *own, state_serial state,
                           ANNOTATION_ACCEPT_STATE, acceptance_of(p, state, lease));
 }
 
-/* Whether work has been done that the serial does not show yet. `is_due` says if it is time to. */
-static bool has_unrecorded_work(pass *p, int serial, bool *is_due)
+static bool is_next_serial_owed(pass *p, int serial)
+{
+    return tree_int(pass_notes(p), "serialOwed", 0) > serial;
+}
+
+/* Whether work has been done that the serial does not show yet. */
+static bool has_unrecorded_work(pass *p, int serial)
 {
     fence_status fence = fence_get(p);
     /* A command is about to exit, whereas a manager can wait for the end of a spell of work. */
-    GTimeSpan quiet = pass_is_standalone(p) ? MILLISECONDS(100) : SECONDS(5);
+    GTimeSpan quiet = pass_is_standalone(p) ? MILLISECONDS(100) : SPELL_ENDS_AFTER;
     if (fence.first_use != 0 &&
         pass_reached(p, MIN(fence.last_use + quiet, fence.first_use + LONGEST_UNRECORDED))) {
         /* The write may fail, so what is owed is kept. */
         tree_set(pass_notes(p), "serialOwed", json_integer(serial + 1));
         fence_forget_uses(p);
     }
-    *is_due = tree_int(pass_notes(p), "serialOwed", 0) > serial;
-    return *is_due || fence_get(p).first_use != 0;
+    return is_next_serial_owed(p, serial) || fence_get(p).first_use != 0;
+}
+
+/* The serial with which this spell of work begins, or 0 between spells. */
+static gint64 spell_serial(pass *p, int serial, bool has_work)
+{
+    json_t *notes = pass_notes(p);
+    bool is_requested = fence_get(p).is_requested;
+    if (has_work || is_requested)
+        tree_set(notes, "lastWork", json_integer(pass_now(p)));
+    if (pass_reached(p, tree_int(notes, "lastWork", 0) + SPELL_ENDS_AFTER))
+        tree_set(notes, "spell", NULL);
+    else if (is_requested && tree_get(notes, "spell") == NULL)
+        tree_set(notes, "spell", json_integer(serial + 1));
+    return tree_int(notes, "spell", 0);
 }
 
 static void write_serial(pass *p, capi_cluster *own, workload *nodes, state_serial state,
@@ -144,9 +163,10 @@ fleet_check state_serial_check(pass *p, capi_cluster *own, workload *nodes)
     if (pass_fencing(p) != FENCING_ON)
         return (fleet_check){.fence = FENCE_OPEN};
 
-    bool is_open = is_held(p, lease) && !was_behind, is_due = false;
-    bool has_work = has_unrecorded_work(p, state.serial, &is_due);
-    is_due |= !is_open && fence_get(p).is_requested;
+    bool has_work = has_unrecorded_work(p, state.serial);
+    gint64 spell = spell_serial(p, state.serial, has_work);
+    bool is_open = spell != 0 && !was_behind && is_held(p, lease) && lease->transitions >= spell;
+    bool is_due = is_next_serial_owed(p, state.serial) || (spell != 0 && !is_open);
     if (lease != NULL ? lease->transitions >= state.serial && (is_due || !is_level(state, lease))
                       : state.serial == 0 && is_due) {
         state.serial = (lease != NULL ? lease->transitions : 0) + 1;
