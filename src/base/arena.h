@@ -25,7 +25,7 @@ GPtrArray *arena_list(arena *memory);
 /* Loops over a GPtrArray of `type *`. The array may be NULL, and is evaluated once. */
 #define array_each(type, item, array)                                                           \
     for (array_cursor item##_at = {.items = (array)}; !item##_at.ended; item##_at.ended = true) \
-        for (type * (item); ((item) = array_cursor_next(&item##_at));)
+        for (__typeof__(type) *(item); ((item) = array_cursor_next(&item##_at));)
 
 typedef struct {
     const GPtrArray *items;

@@ -115,7 +115,7 @@ static bool load(move *self, GError **error)
     if (self->embedded == NULL || !secret_files_check(events, self->embedded, secrets, error))
         return false;
     self->objects = cargo_load(events, self->embedded, secrets,
-                               state_file_setting(self->file, SETTING_IDENTITY), error);
+                               state_file_setting(self->file, SETTING_IDENTITY), &console, error);
     return self->objects != NULL;
 }
 

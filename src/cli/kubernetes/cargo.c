@@ -9,7 +9,6 @@
 #include "api/references.h"
 #include "api/rules.h"
 #include "cli/kubernetes/api_server.h"
-#include "cli/show/terminal.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 
@@ -32,14 +31,15 @@ static void restore_metadata(json_t *secret, secret_source files)
 }
 
 /* A new tree, or NULL if it stays behind. */
-static json_t *read_secret(loop *events, store *embedded, secret_source files, const json_t *listed)
+static json_t *read_secret(loop *events, store *embedded, secret_source files, const json_t *listed,
+                           const reporter *output)
 {
     g_autoptr(GError) error = NULL;
     store_request request = {STORE_GET, &secret_kind, tree_string(listed, "metadata.namespace"),
                              tree_string(listed, "metadata.name")};
     json_auto_t *whole = store_call(events, embedded, &request, &error);
     if (whole == NULL) {
-        say_line(stderr, TONE_BUSY, "Not moved: %s", error->message);
+        output->notice(NOTICE_CAUTION, "Not moved: %s", error->message);
         return NULL;
     }
     json_t *secret = tree_copy(whole);
@@ -49,7 +49,7 @@ static json_t *read_secret(loop *events, store *embedded, secret_source files, c
     return secret;
 }
 
-static json_t *read_all(loop *events, store *embedded, secret_source files)
+static json_t *read_all(loop *events, store *embedded, secret_source files, const reporter *output)
 {
     json_t *objects = json_array();
     g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
@@ -59,9 +59,9 @@ static json_t *read_all(loop *events, store *embedded, secret_source files)
             continue;
         json_auto_t *listed = embedded_list(embedded, kind, NULL);
         tree_each(object, listed)
-            json_array_append_new(objects, kind == &secret_kind
-                                               ? read_secret(events, embedded, files, object)
-                                               : tree_copy(object));
+            json_array_append_new(
+                objects, kind == &secret_kind ? read_secret(events, embedded, files, object, output)
+                                              : tree_copy(object));
     }
     return objects;
 }
@@ -159,9 +159,9 @@ static json_t *put_in_order(json_t *objects)
 }
 
 json_t *cargo_load(loop *events, store *embedded, secret_source files, const char *identity,
-                   GError **error)
+                   const reporter *output, GError **error)
 {
-    json_auto_t *objects = read_all(events, embedded, files);
+    json_auto_t *objects = read_all(events, embedded, files, output);
     if (tree_find(objects, "kind", cluster_kind.name) == NULL) {
         fail(error, ERROR_NOT_FOUND,
              "the state file holds no Cluster, so there is nothing to move");

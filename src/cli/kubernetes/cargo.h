@@ -1,6 +1,7 @@
 /* An embedded fleet, made ready to be created on an API server. */
 #pragma once
 #include "api/kind.h"
+#include "cli/run/reporter.h"
 #include "io/loop.h"
 #include "store/embedded/embedded.h"
 
@@ -11,7 +12,7 @@
  * owns. They keep their old UIDs and their status. Fails for a fleet that is in the middle of
  * something that could not be taken up again. `identity` is the state file's. */
 json_t *cargo_load(loop *events, store *embedded, secret_source files, const char *identity,
-                   GError **error);
+                   const reporter *output, GError **error);
 
 /* A new tree: `object` as it is to be created, with the owners that `new_uids` (by old UID) has. */
 json_t *cargo_unpack(const json_t *object, const json_t *new_uids);
