@@ -24,9 +24,6 @@ typedef struct {
     const char *const *replacing_paths;
     const char *const *in_place_paths;
 
-    /* Conditions besides Ready that are False while the provider has work left on the object. */
-    const char *const *progress_conditions;
-
     /* A condition that is False when the cloud has, without failing, kept something other than what
      * the spec asks for. `apply` reports it at the end. */
     const char *warning_condition;

@@ -164,12 +164,8 @@ const char *trouble_of(arena *memory, const object_meta *object)
     const char *trouble = NULL;
     for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
         trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
-
-    const provider_kind *row = provider_kind_of(object->kind);
-    const char *const *type = row->progress_conditions;
-    for (; trouble == NULL && type != NULL && *type != NULL; type++)
-        trouble = describe_condition(memory, object, *type, TRUTH_TRUE);
     if (trouble == NULL)
-        trouble = describe_condition(memory, object, row->warning_condition, TRUTH_TRUE);
+        trouble = describe_condition(memory, object,
+                                     provider_kind_of(object->kind)->warning_condition, TRUTH_TRUE);
     return trouble == NULL && object->deleting ? "Deleting" : trouble;
 }

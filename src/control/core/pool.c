@@ -2,7 +2,7 @@
 #include "control/core/pool.h"
 
 #include "api/names.h"
-#include "api/provider_table.h"
+#include "api/rules.h"
 #include "control/core/controllers.h"
 #include "control/core/rolling_update.h"
 
@@ -88,29 +88,20 @@ static verdict await_provider_work(const pool_pass *pp)
     const object_meta *provider = pp->infrastructure;
     if (provider == NULL || rules_of(provider->kind) == NULL) /* Others' mean something else. */
         return verdict_settled();
-    verdict state = verdict_settled();
-    bool says_all = condition_status(provider, "Settled") != TRUTH_ABSENT;
-    const char *const *more =
-        says_all ? NULL : provider_kind_of(provider->kind)->progress_conditions;
-    for (const char *type = says_all ? "Settled" : "Ready"; type != NULL;
-         type = more != NULL ? *more++ : NULL) {
-        condition found = condition_get(provider, CONDITIONS_OLD_FORM, type);
-        if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
-            continue;
-        const char *word =
-            provider_condition(pp->p, type, provider, &(provider_report){.ready = found}).reason;
-        verdict said =
-            verdict_waiting(pp->p, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
-                            provider->kind->name, provider->name, found.message);
-        if (g_strcmp0(found.severity, "Error") == 0) {
-            said.state = VERDICT_FAILED;
-            return said;
-        }
-        if (g_str_equal(said.reason, verdict_paused(pp->p).reason))
-            said.cause = CAUSE_PAUSED;
-        state = either(state, said);
-    }
-    return state;
+    const char *type = condition_status(provider, "Settled") != TRUTH_ABSENT ? "Settled" : "Ready";
+    condition found = condition_get(provider, CONDITIONS_OLD_FORM, type);
+    if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
+        return verdict_settled();
+    const char *word =
+        provider_condition(pp->p, type, provider, &(provider_report){.ready = found}).reason;
+    verdict said =
+        verdict_waiting(pp->p, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
+                        provider->kind->name, provider->name, found.message);
+    if (g_strcmp0(found.severity, "Error") == 0)
+        said.state = VERDICT_FAILED;
+    else if (g_str_equal(said.reason, verdict_paused(pp->p).reason))
+        said.cause = CAUSE_PAUSED;
+    return said;
 }
 
 static verdict retire(const pool_pass *pp)
