@@ -115,8 +115,7 @@ static GHashTable *index_names(const links *self, fault_class for_repeats)
 {
     GHashTable *groups = g_hash_table_new_full(manifest_group_hash, manifest_group_equal, NULL,
                                                (GDestroyNotify)g_hash_table_unref);
-    for (guint i = 0; i < self->objects->len; i++) {
-        manifest *m = self->objects->pdata[i];
+    array_each(manifest, m, self->objects) {
         GHashTable *names = g_hash_table_lookup(groups, m);
         if (names == NULL)
             g_hash_table_insert(groups, m, names = g_hash_table_new(g_str_hash, g_str_equal));

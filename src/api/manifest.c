@@ -334,8 +334,7 @@ bool manifests_check(manifest_set *set)
     json_auto_t *outline = NULL;
     const char *outlined = NULL;
     bool is_valid = true;
-    for (guint i = 0; i < set->entries->len; i++) {
-        entry *e = set->entries->pdata[i];
+    array_each(entry, e, set->entries) {
         is_valid = is_valid && faults_errors(&e->visible.faults) == 0;
         if (e->document.text == NULL)
             continue;

@@ -26,8 +26,7 @@ service *engine_service(const engine *self, const char *name)
 
 const controller *controller_of(const engine *self, const api_kind *kind)
 {
-    for (guint i = 0; i < self->controllers->len; i++) {
-        const controller *each = self->controllers->pdata[i];
+    array_each(const controller, each, self->controllers) {
         if (each->kind == kind)
             return each;
     }
@@ -61,8 +60,7 @@ static void on_changed(void *data, entry *object, const json_t *tree, bool gone)
 static void start_tasks(engine *self, const table *source)
 {
     g_autoptr(GPtrArray) all = table_entries(source);
-    for (guint i = 0; i < all->len; i++) {
-        entry *object = all->pdata[i];
+    array_each(entry, object, all) {
         if (object->task == NULL)
             wake_object(self, object);
     }
@@ -131,8 +129,7 @@ engine *engine_new(const engine_options *options)
 
 static void each_task(const engine *self, void (*visit)(task *, void *), void *data)
 {
-    for (guint i = 0; i < self->controllers->len; i++) {
-        const controller *by = self->controllers->pdata[i];
+    array_each(const controller, by, self->controllers) {
         GHashTableIter each;
         g_hash_table_iter_init(&each, site_find_table(self->home, by->kind)->entries);
         for (void *object; g_hash_table_iter_next(&each, &object, NULL);) {
@@ -180,10 +177,8 @@ engine_stats engine_get_stats(const engine *self)
     engine_stats stats = self->stats;
     stats.reads = queries_reads(self->queries);
     stats.synced = true;
-    for (guint i = 0; i < self->controllers->len; i++) {
-        const controller *by = self->controllers->pdata[i];
+    array_each(const controller, by, self->controllers)
         stats.synced &= site_find_table(self->home, by->kind)->was_synced;
-    }
     stats.quiet = stats.synced && self->active == 0;
     return stats;
 }

@@ -197,8 +197,7 @@ static void conclude(identified_store *self, guint64 last, const GError *failure
 {
     for (held_read *read; (read = g_queue_peek_head(&self->held)) != NULL && read->check <= last;)
         finish_read(g_queue_pop_head(&self->held), failure);
-    for (guint i = 0; i < self->watches->len; i++) {
-        store_watch *watch = self->watches->pdata[i];
+    array_each(store_watch, watch, self->watches) {
         bool is_due = last == G_MAXUINT64 || (watch->check != 0 && watch->check <= last);
         if (is_due && failure != NULL)
             restart_watch(watch, failure);

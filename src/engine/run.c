@@ -337,8 +337,7 @@ void run_start(task *by, GPtrArray *effects)
         .barriers = g_ptr_array_new(),
         .outcome = {.changed_nothing = true, .only_status = true},
     };
-    for (guint i = 0; i < effects->len; i++) {
-        effect *each = effects->pdata[i];
+    array_each(effect, each, effects) {
         each->run = self;
         self->outcome.only_status &= each->is_own_status || each->type == EFFECT_EVENT;
     }
@@ -355,8 +354,7 @@ task *run_task(const run *self)
 writes_under_way run_writes(const run *self)
 {
     writes_under_way writes = {0};
-    for (guint i = 0; i < self->effects->len; i++) {
-        const effect *each = self->effects->pdata[i];
+    array_each(const effect, each, self->effects) {
         writes.creates += each->type == EFFECT_STORE && each->request.verb == STORE_CREATE;
         writes.deletes += each->type == EFFECT_STORE && each->request.verb == STORE_DELETE;
         writes.mutations += each->type == EFFECT_MUTATION;

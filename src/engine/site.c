@@ -42,8 +42,7 @@ static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
 
 static const change_signal *signal_for(site *self, const api_kind *kind)
 {
-    for (guint i = 0; i < self->signals->len; i++) {
-        const change_signal *signal = self->signals->pdata[i];
+    array_each(const change_signal, signal, self->signals) {
         if (signal->kind == kind)
             return signal;
     }
@@ -137,8 +136,7 @@ query *site_ask(site *self, live_read wanted, GTimeSpan period, topic *subscript
 
 table *site_find_table(const site *self, const api_kind *kind)
 {
-    for (guint i = 0; i < self->tables->len; i++) {
-        table *found = self->tables->pdata[i];
+    array_each(table, found, self->tables) {
         if (found->kind == kind)
             return found;
     }

@@ -299,8 +299,7 @@ static void on_synced(void *data, guint64 version, provider_contract contract)
 {
     table *self = data;
     g_autoptr(GPtrArray) all = table_entries(self);
-    for (guint i = 0; i < all->len; i++) {
-        entry *object = all->pdata[i];
+    array_each(entry, object, all) {
         if (object->snapshot != self->snapshot)
             remove_entry(object, NULL);
         else if (contract != self->contract)

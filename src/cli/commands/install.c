@@ -107,8 +107,7 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
 static json_t *make_crds(const installation *wanted, const json_t *existing, GError **error)
 {
     json_auto_t *crds = json_array();
-    for (guint i = 0; i < wanted->kinds->len; i++) {
-        const api_kind *kind = wanted->kinds->pdata[i];
+    array_each(const api_kind, kind, wanted->kinds) {
         json_t *crd = installation_crd(wanted, kind), *old = json_object_get(existing, kind->name);
         json_array_append_new(crds, crd);
         if (old != NULL && !takeover_adapt(crd, old, error))

@@ -184,8 +184,7 @@ static void add_children(const survey *self, const branch *parent, const char *i
 {
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     int machines[2] = {0}; /* By whether they are ready. */
-    for (guint i = 0; i < parent->children->len; i++) {
-        branch *child = parent->children->pdata[i];
+    array_each(branch, child, parent->children) {
         if (child->kind != &machine_kind || self->wanted != NULL ||
             ++machines[child->is_ready] <= MACHINES_SHOWN)
             g_ptr_array_add(shown, child);
@@ -220,8 +219,7 @@ static int add_trees(const survey *self)
 {
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
     g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < self->branches->len; i++) {
-        branch *each = self->branches->pdata[i];
+    array_each(branch, each, self->branches) {
         branch *parent = parent_of(self, earlier, each);
         if (parent != NULL)
             g_ptr_array_add(parent->children, each);

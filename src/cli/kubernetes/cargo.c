@@ -53,8 +53,7 @@ static json_t *read_all(loop *events, store *embedded, secret_source files, cons
 {
     json_t *objects = json_array();
     g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
-    for (guint i = 0; i < kinds->len; i++) {
-        const api_kind *kind = kinds->pdata[i];
+    array_each(const api_kind, kind, kinds) {
         if (kind != &secret_kind && !g_str_has_suffix(kind->group, CLUSTER_GROUP))
             continue;
         json_auto_t *listed = embedded_list(embedded, kind, NULL);

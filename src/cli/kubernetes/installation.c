@@ -64,10 +64,8 @@ static json_t *secret_verbs_of(const GPtrArray *kinds)
 static void fill_role(const installation *self, json_t *role)
 {
     json_t *names = json_array();
-    for (guint i = 0; i < self->kinds->len; i++) {
-        const api_kind *kind = self->kinds->pdata[i];
+    array_each(const api_kind, kind, self->kinds)
         json_array_append_new(names, json_sprintf("%s.%s", kind->plural, kind->group));
-    }
     json_auto_t *rule =
         json_pack("{s[s] s[s] so s[s]}", "apiGroups", "apiextensions.k8s.io", "resources",
                   "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
@@ -109,8 +107,7 @@ static void fill_webhook(const installation *self, json_t *configuration)
 {
     json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 0);
     tree_set(webhook, "clientConfig", installation_client(self, PATH_ADMIT));
-    for (guint i = 0; i < self->kinds->len; i++) {
-        const api_kind *kind = self->kinds->pdata[i];
+    array_each(const api_kind, kind, self->kinds) {
         const char *deletion = rules_of(kind)->check_delete != NULL ? "DELETE" : NULL;
         json_array_append_new(tree_ensure_array(webhook, "rules"),
                               json_pack("{s[s] s[s] s[s] s[sss*]}", "apiGroups", kind->group,

@@ -122,8 +122,7 @@ static void assume_for_groups(GHashTable *made_up, const change *const known[2],
                               const change *files)
 {
     g_autoptr(arena) memory = arena_new();
-    for (guint i = 0; i < files->steps->len; i++) {
-        const step *next = files->steps->pdata[i];
+    array_each(const step, next, files->steps) {
         if (!is_group_kind(next->kind))
             continue;
         group_view group = group_view_of(memory, next->body);
@@ -314,8 +313,7 @@ static void take_deployments(gathering *self, const char *namespace)
 static json_t *namespaces_of(gathering *self)
 {
     json_t *namespaces = json_object();
-    for (guint i = 0; i < self->planned->steps->len; i++) {
-        const step *next = self->planned->steps->pdata[i];
+    array_each(const step, next, self->planned->steps) {
         if (*next->namespace != '\0')
             json_object_set_new(namespaces, next->namespace, json_true());
     }
@@ -339,8 +337,7 @@ static void take_fleet(gathering *self)
         take_deployments(self, namespace);
 
     /* The files may refer to what exists already, and is not in use yet. */
-    for (guint i = 0; i < self->planned->steps->len; i++) {
-        const step *next = self->planned->steps->pdata[i];
+    array_each(const step, next, self->planned->steps) {
         if (next->type == STEP_APPLY && next->kind == &machine_pool_kind)
             take_pool(self, next->body, next->namespace);
         else if (next->type == STEP_APPLY)

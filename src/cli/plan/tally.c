@@ -259,8 +259,7 @@ static void replay(score *group, const transition *next, instant began)
 GHashTable *tally_result(const tally *self)
 {
     GHashTable *scores = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, score_free);
-    for (guint i = 0; i < self->members->len; i++) {
-        const member *who = self->members->pdata[i];
+    array_each(const member, who, self->members) {
         score *group = score_of(self, scores, who);
         if (group == NULL)
             continue;

@@ -67,8 +67,7 @@ secret_source secret_files(const change *at_hand)
 
 void secret_files_note(change *applied)
 {
-    for (guint i = 0; i < applied->steps->len; i++) {
-        const step *next = applied->steps->pdata[i];
+    array_each(const step, next, applied->steps) {
         if (next->kind != &secret_kind || next->type != STEP_APPLY || g_str_equal(next->file, "-"))
             continue;
         g_autofree char *path = g_canonicalize_filename(next->file, NULL);

@@ -23,8 +23,7 @@ void embedded_each_mentioning(store *base, const api_kind *kind, const char *tex
                               object_visitor visit, void *data)
 {
     g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, NULL);
-    for (guint i = 0; i < entries->len; i++) {
-        entry *found = entries->pdata[i];
+    array_each(entry, found, entries) {
         if (found->text != NULL && strstr(found->text, text) == NULL)
             continue;
         bool is_open = found->tree != NULL || found->values != NULL;

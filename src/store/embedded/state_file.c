@@ -47,10 +47,8 @@ static void put_number(state_file *self, const char *name, gint64 number)
 
 static void commit(state_file *self)
 {
-    for (guint i = 0; i < self->members->len; i++) {
-        const commit_member *member = self->members->pdata[i];
+    array_each(const commit_member, member, self->members)
         member->prepare(member->data);
-    }
     if (!self->has_changes)
         return;
     put_number(self, SETTING_VERSION, (gint64)self->version);
@@ -331,10 +329,8 @@ static void end_turn(void *data)
     state_file *self = data;
     self->turn_end = NULL;
     commit(self);
-    for (guint i = 0; i < self->members->len; i++) {
-        const commit_member *member = self->members->pdata[i];
+    array_each(const commit_member, member, self->members)
         member->release(member->data);
-    }
 }
 
 void state_file_end_turn_soon(state_file *self)
