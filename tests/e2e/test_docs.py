@@ -42,6 +42,7 @@ RESULTS = {
     r"drover schema ": (0, r'"progressDeadlineSeconds"'),
     r"drover convert ": (0, r"apiVersion: cluster.x-k8s.io/v1beta\d\nkind: MachineDeployment"),
     r"drover install ": (0, r"Installed"),
+    r"drover uninstall": (0, r"Removed drover's manager"),
     r"drover manager ": (0, r"starting the controllers"),
     r"drover move ": (0, r"Moved"),
     r"kubectl .*(scale|delete) ": (0, r"scaled|deleted"),
