@@ -31,8 +31,7 @@ typedef struct {
     /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
     const char *const *secret_verbs;
 
-    bool is_machine;      /* Each object is the infrastructure of one Machine. */
-    bool is_managed_pool; /* The cloud paces the pool's upgrades, and drains its nodes. */
+    bool is_machine; /* Each object is the infrastructure of one Machine. */
 
     /* For an identity: the Secret with its password, which a simulation makes up when it is absent.
      * The name is NULL if the identity needs none. */

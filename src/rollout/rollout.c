@@ -311,6 +311,10 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
         return;
     }
     out->wait = hold.reason != WAIT_NONE ? hold : await_members(d);
+    /* Nobody waits with a paused group, so first it must have the members that it asks for. */
+    if (hold.reason == WAIT_PAUSED &&
+        c->new + c->old - c->new_pending - c->old_pending < d->in->limits.replicas)
+        out->wait.reason = WAIT_SCALING;
     if (hold.reason == WAIT_CANARY_READY)
         out->wait.member = await_members(d).member;
     if (c->old == 0 || d->in->mode != ROLLOUT_ROLLING)

@@ -1,6 +1,7 @@
 /* The rollout decision by itself: single decisions as a table, and whole rollouts by seed. */
 #include <string.h>
 
+#include "api/core/group.h"
 #include "rollout/rollout.h"
 
 #define HOURS(n) MINUTES(60 * (n))
@@ -85,7 +86,7 @@ static const struct decision_case {
     {"warm-up-holds-the-next-step", "a a bn", {2, 1, 0}, "", "", WAIT_WARMUP, {.delays.warmup = MINUTES(5)}},
     {"expired-is-replaced-with-no-canary", "b bo b", {2, 1, 0}, "", "bo", WAIT_SCALING, {.policy = {.max_age = HOURS(2), .canary = HOURS(2)}}},
     {"paused-keeps-its-surge", "a a b", {2, 1, 0}, "", "", WAIT_PAUSED, {.mode = ROLLOUT_PAUSED}},
-    {"paused-scales-up", "a a", {3, 1, 0}, "a", "", WAIT_PAUSED, {.mode = ROLLOUT_PAUSED}},
+    {"paused-scales-up", "a a", {3, 1, 0}, "a", "", WAIT_SCALING, {.mode = ROLLOUT_PAUSED}},
     {"paused-scales-down", "a a a", {1, 1, 0}, "", "a a", WAIT_PAUSED, {.mode = ROLLOUT_PAUSED}},
     {"on-delete-replaces-none", "a a", {2, 1, 0}, "", "", WAIT_NONE, {.mode = ROLLOUT_ON_DELETE}},
     {"on-delete-shrinks-the-old", "b a b", {2, 0, 0}, "", "a", WAIT_SCALING, {.mode = ROLLOUT_ON_DELETE}},
@@ -118,6 +119,17 @@ static void test_decision(const void *row)
     g_assert_cmpstr(g_strchug(added->str), ==, c->added);
     g_assert_cmpstr(g_strchug(removed->str), ==, c->removed);
     g_assert_cmpint(decision.wait.reason, ==, c->wait);
+}
+
+static void test_percentages(void)
+{
+    json_auto_t *quarter = json_string("25%"), *negative = json_integer(-1),
+                *bare = json_string("1");
+    g_assert_cmpint(count_or_percent(quarter, 10, true), ==, 3);
+    g_assert_cmpint(count_or_percent(quarter, 10, false), ==, 2);
+    g_assert_cmpint(count_or_percent(negative, 10, true), ==, 0);
+    g_assert_cmpint(count_or_percent(bare, 10, true), ==, 0);
+    g_assert_cmpint(rollout_limits_of(3, 0, 0).unavailable, ==, 1);
 }
 
 /* A group that carries decisions out. A machine of revision "bad" never becomes Ready. */
@@ -381,6 +393,7 @@ int main(int argc, char **argv)
         g_autofree char *path = g_strconcat("/decision/", cases[i].name, NULL);
         g_test_add_data_func(path, &cases[i], test_decision);
     }
+    g_test_add_func("/percentages", test_percentages);
     g_test_add_func("/age-never-rolls-a-completed-revision-back",
                     test_age_never_rolls_a_completed_revision_back);
     g_test_add_func("/bad-revision-is-rolled-back-until-a-restart",

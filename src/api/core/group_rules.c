@@ -253,12 +253,11 @@ static void check_policy_scope(const review *r, const char *path, policy_scope s
         review_reject(r, path, "is for pools; a deployment has spec.paused and spec.rollout.after");
     if (kind == NULL || group == NULL || scope == FOR_ANY_GROUP)
         return;
-    const kind_rules *rules = rules_of(kind_of(group, kind));
-    const pool_capabilities *can = rules != NULL ? rules->pool : NULL;
-    if (rules == NULL)
+    const pool_capabilities *can = pool_capabilities_of(kind_of(group, kind));
+    if (can == NULL)
         review_reject(
             r, path, "cannot be honoured, as drover does not run the machines of kind %.63s", kind);
-    else if (can != NULL && can->managed && (scope == FOR_PACED_GROUPS || scope == FOR_PACED_POOLS))
+    else if (can->managed && (scope == FOR_PACED_GROUPS || scope == FOR_PACED_POOLS))
         review_reject(
             r, path, "cannot be honoured, as the cloud itself replaces the nodes of kind %s", kind);
 }

@@ -2,6 +2,13 @@
 
 #include "api/core/window.h"
 #include "api/names.h"
+#include "api/rules.h"
+
+const pool_capabilities *pool_capabilities_of(const api_kind *kind)
+{
+    const kind_rules *rules = kind != NULL ? rules_of(kind) : NULL;
+    return rules != NULL ? rules->pool : NULL;
+}
 
 static bool parse_count(const char *value, int least, int *count, GError **error)
 {

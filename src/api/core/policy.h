@@ -40,6 +40,9 @@ typedef struct pool_capabilities {
     const char *const *revision_fields;
 } pool_capabilities;
 
+/* NULL unless drover's controller of pools runs that kind, which may be NULL. */
+const pool_capabilities *pool_capabilities_of(const api_kind *kind);
+
 /* The groups that can honour a policy. */
 typedef enum {
     FOR_ANY_GROUP,

@@ -5,7 +5,6 @@
 #include "api/edits.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "api/rules.h"
 #include "base/patch.h"
 #include "cli/changes.h"
 #include "cli/input.h"
@@ -83,10 +82,7 @@ static object_meta *fetch_provider(const subject *self, json_t **live, GError **
 /* NULL for a deployment, and for a pool of a provider that is not drover's. */
 static const pool_capabilities *capabilities_of(const subject *self)
 {
-    const api_kind *provider = references_of(self->live).items[0].kind;
-    const kind_rules *rules =
-        self->kind == &machine_pool_kind && provider != NULL ? rules_of(provider) : NULL;
-    return rules != NULL ? rules->pool : NULL;
+    return pool_capabilities_of(references_of(self->live).items[0].kind);
 }
 
 static bool check_has_revisions(const subject *self, GError **error)

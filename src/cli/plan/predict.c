@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/core/machine_deployment.h"
+#include "api/core/policy.h"
 #include "api/kubernetes/kinds.h"
 #include "api/provider_table.h"
 #include "api/references.h"
@@ -166,7 +167,8 @@ static void examine_group(void *data, json_t *tree)
     const char *namespace = view.meta->namespace;
     planned_group *group = group_for(self, view.meta->kind, namespace, view.meta->name);
     provider_references found = references_of(tree);
-    group->is_paced_by_cloud = provider_kind_of(found.items[0].kind)->is_managed_pool;
+    const pool_capabilities *can = pool_capabilities_of(found.items[0].kind);
+    group->is_paced_by_cloud = can != NULL && can->managed;
 
     examine_input(self, group, group->key.title);
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++)

@@ -81,25 +81,33 @@ static verdict follow_infrastructure(const pool_pass *pp)
     return await_provider(pp->p, pp->infrastructure, reported, "WaitingForInfrastructure");
 }
 
-/* A provider is "done" once the pool exists. What it has left to do, such as a refresh, and what it
- * has given up on, is only in its conditions. */
+/* Absent unless drover's controller of pools runs the provider, as others' mean something else. */
+static condition condition_of_provider(const pool_pass *pp, const char *type)
+{
+    condition found = {0};
+    if (pp->infrastructure != NULL && pool_capabilities_of(pp->infrastructure->kind) != NULL)
+        found = condition_get(pp->infrastructure, CONDITIONS_OLD_FORM, type);
+    found.type = type;
+    return found;
+}
+
+/* A provider is "done" once the pool exists. What it has left to do, such as a rollout, and what it
+ * has given up on, is only in its condition Settled. */
 static verdict await_provider_work(const pool_pass *pp)
 {
     const object_meta *provider = pp->infrastructure;
-    if (provider == NULL || rules_of(provider->kind) == NULL) /* Others' mean something else. */
-        return verdict_settled();
-    const char *type = condition_status(provider, "Settled") != TRUTH_ABSENT ? "Settled" : "Ready";
-    condition found = condition_get(provider, CONDITIONS_OLD_FORM, type);
-    if (found.status != TRUTH_FALSE || found.reason == NULL || found.message == NULL)
+    condition found = condition_of_provider(pp, "Settled");
+    if (provider == NULL || found.status != TRUTH_FALSE || found.reason == NULL ||
+        found.message == NULL)
         return verdict_settled();
     const char *word =
-        provider_condition(pp->p, type, provider, &(provider_report){.ready = found}).reason;
+        provider_condition(pp->p, found.type, provider, &(provider_report){.ready = found}).reason;
     verdict said =
         verdict_waiting(pp->p, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
                         provider->kind->name, provider->name, found.message);
     if (g_strcmp0(found.severity, "Error") == 0)
         said.state = VERDICT_FAILED;
-    else if (g_str_equal(said.reason, verdict_paused(pp->p).reason))
+    if (g_str_equal(said.reason, verdict_paused(pp->p).reason))
         said.cause = CAUSE_PAUSED;
     return said;
 }
@@ -172,19 +180,14 @@ static verdict count(const pool_pass *pp, int replicas)
 /* drover's own controller of pools keeps the deadline, and the MachinePool repeats what it says. */
 static bool mirror_progress(const pool_pass *pp)
 {
-    const object_meta *provider = pp->infrastructure;
-    if (provider == NULL || rules_of(provider->kind) == NULL ||
-        condition_status(provider, "Settled") == TRUTH_ABSENT ||
-        condition_status(provider, "Progressing") == TRUTH_ABSENT)
+    condition progress = condition_of_provider(pp, "Progressing");
+    condition rolled_back = condition_of_provider(pp, "RolledBack");
+    if (progress.status == TRUTH_ABSENT)
         return false;
-    /* The older form keeps a reason only unless it is true, so it says Unknown instead. */
-    condition progress = condition_get(provider, CONDITIONS_OLD_FORM, "Progressing");
-    condition rolled_back = condition_get(provider, CONDITIONS_OLD_FORM, "RolledBack");
-    progress.type = "Progressing";
+    /* The older form keeps no reason while it is true, so it says Unknown instead. */
     progress.reason = progress.reason != NULL ? progress.reason : "Complete";
     if (g_str_equal(progress.reason, progress.type))
         progress.status = TRUTH_TRUE;
-    rolled_back.type = "RolledBack";
     rolled_back.status = rolled_back.status != TRUTH_ABSENT ? TRUTH_TRUE : TRUTH_ABSENT;
     report(pp->p, &pp->own->meta, progress);
     report(pp->p, &pp->own->meta, rolled_back);

@@ -1,6 +1,4 @@
 /* The one reconciler of every cloud's pool kind. */
-#include "api/names.h"
-#include "api/rules.h"
 #include "control/core/rolling_update.h"
 #include "control/pool/internal.h"
 
@@ -105,7 +103,7 @@ verdict pool_reconcile(pass *p, void *record, const pool_driver *driver)
                    .cloud = arena_alloc(pass_arena(p), 1, driver->context_size),
                    .context = pool_context_of(p, own)},
         .driver = driver,
-        .can = rules_of(own->kind)->pool,
+        .can = pool_capabilities_of(own->kind),
     };
     pool_pass *pp = &r.shared;
     if (pp->context.paused) {
