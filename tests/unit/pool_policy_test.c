@@ -211,6 +211,35 @@ static void machines_that_keep_going_are_launched_ever_more_slowly(fixture *f,
     assert_counts(f, 3, 3);
 }
 
+static void renamed_provider_that_gets_past_admission_is_refused(fixture *f,
+                                                                 const void *row G_GNUC_UNUSED)
+{
+    const json_t *former = rig_get(f->r, f->provider);
+    json_auto_t *copy = json_pack("{sO sO s{ss} so}", "apiVersion", tree_get(former, "apiVersion"),
+                                  "kind", tree_get(former, "kind"), "metadata", "name", "other",
+                                  "spec", tree_copy(tree_get(former, "spec")));
+    tree_set(copy, "spec.providerID", NULL);
+    tree_set(copy, "spec.providerIDList", NULL);
+    g_autofree char *text = tree_dump(copy);
+    rig_apply(f->r, "%s", text);
+    /* Admission lets the reference of a pool that has this reason change. */
+    rig_patch_status(
+        f->r, POOL,
+        "conditions: [{type: Settled, status: 'False', reason: InfrastructureRefChanged, "
+        "message: '', lastTransitionTime: '2030-01-07T00:00:00Z'}]");
+    rig_patch(f->r, POOL, "spec: {template: {spec: {infrastructureRef: {name: other}}}}");
+    rig_run_for(f->r, HOURS(2));
+    g_assert_cmpstr(rig_waiting_reason(f->r, POOL), ==, "InfrastructureRefChanged");
+    g_assert_nonnull(
+        g_strrstr(web_condition(f->r, POOL, "Settled", "message"), "Pool web still runs"));
+
+    rig_patch(f->r, POOL, "spec: {template: {spec: {infrastructureRef: {name: web}}}}");
+    rig_run_for(f->r, HOURS(1));
+    g_assert_null(rig_waiting_reason(f->r, POOL));
+    g_assert_cmpint(f->seen->created + f->seen->deleted, ==, 0);
+    assert_counts(f, 3, 3);
+}
+
 #define ADD_POOL_TEST(function)                                              \
     g_test_add("/asg/" #function, fixture, "", set_up, function, tear_down); \
     g_test_add("/scale-set/" #function, fixture, NULL, set_up, function, tear_down)
@@ -227,5 +256,6 @@ int main(int argc, char **argv)
     ADD_POOL_TEST(min_ready_seconds_do_not_count_against_the_deadline);
     ADD_POOL_TEST(pause_stops_a_rollout_whose_drain_is_blocked);
     ADD_POOL_TEST(machines_that_keep_going_are_launched_ever_more_slowly);
+    ADD_POOL_TEST(renamed_provider_that_gets_past_admission_is_refused);
     return g_test_run();
 }

@@ -44,6 +44,7 @@ static size_t parse_members(arena *memory, const char *text, rollout_member *mem
 }
 
 /* The target is "b", and "a" is the last good revision. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that a row reads.
 static const struct decision_case {
     const char *name, *members;
     rollout_limits limits;
