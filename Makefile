@@ -52,7 +52,7 @@ test-e2e: sanitized kubernetes
 interop: sanitized interop-aws | packages-interop
 	$(PYTEST) -n $(JOBS) tests/interop
 
-interop-aws: sanitized
+interop-aws: sanitized kubernetes
 	@tools/install_moto.sh
 	@ninja -C build-test $(foreach name,fields machine pool rollout,tests/aws_$(name)_test)
 	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws

@@ -48,11 +48,11 @@ fields:
       .: How outdated instances are replaced.
       disable: bool | Leaves them running. New instances still get the new settings.
       strategy: string | Only Rolling.
-      instanceWarmup: int64 | Seconds between a replacement entering service and the next one.
-      minHealthyPercentage: int64 | The share of the group to keep in service; 90 when absent.
+      instanceWarmup: int64 | Seconds that a new Node is Ready before the next step; else defaultInstanceWarmup.
+      minHealthyPercentage: int64 | The share of the group to keep in service; 100 when absent.
       maxHealthyPercentage: >-
-        int64 100..200 | How far the group may grow meanwhile. With a minimum of 100, instances are
-        launched before others are ended.
+        int64 100..200 | How far the group may grow meanwhile, rounded up; 110 when absent. With a
+        minimum of 100, it grows by at least one instance.
     suspendProcesses:
       .: Auto Scaling processes to keep suspended. All others are resumed.
       all: bool | Suspends every process that is not set to false.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cli", "e2e")]
 from workspace import Workspace  # noqa: E402
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 import yaml
 from aws_tools import client, until
+from lab.plane import Plane
 from workspace import EXAMPLES, ROOT
 
 POLICY, NODE_POLICY = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "aws.md").read_text(), re.S)
@@ -27,6 +28,8 @@ IMAGE = {"ami_id": "ami-0a1", "name": "capa-ami-ubuntu-24.04-v1.33.5-1", "owner_
          "state": "available", "architecture": "x86_64", "virtualization_type": "hvm", "hypervisor": "xen",
          "root_device_name": "/dev/sda1", "root_device_type": "ebs", "image_type": "machine", "description": "",
          "platform": None, "sriov": "simple"}
+HEALTHY = [{"type": name, "status": str(name == "Ready")}
+           for name in ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure")]
 
 
 def anywhere(policy):
@@ -82,7 +85,8 @@ def account(here, tmp_path):
         port = probe.getsockname()[1]
     (tmp_path / "images.json").write_text(json.dumps([IMAGE]))
     with open(tmp_path / "moto.log", "w") as log:
-        server = subprocess.Popen([Path(sys.executable).parent / "moto_server", "-H", "127.0.0.1", "-p", str(port)],
+        server = subprocess.Popen([sys.executable, Path(__file__).with_name("moto_server.py"),
+                                   "-H", "127.0.0.1", "-p", str(port)],
                                   env={**os.environ, "MOTO_AMIS_PATH": str(tmp_path / "images.json")},
                                   stdout=log, stderr=log)
     try:
@@ -98,17 +102,12 @@ def account(here, tmp_path):
 
 @contextlib.contextmanager
 def serving(answer):
-    """`answer` gives the body for a path, or None to keep the request open."""
-    ending = threading.Event()
-
+    """`answer` gives the body for a path."""
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            if (body := answer(self.path)) is None:
-                ending.wait()
-            else:
-                self.wfile.write(body.encode())
+            self.wfile.write(answer(self.path).encode())
         do_PUT = do_GET
 
         def log_message(self, *_):
@@ -119,23 +118,28 @@ def serving(answer):
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
-            ending.set()
             server.shutdown()
 
 
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    made = Plane(tmp_path_factory.mktemp("plane"))
+    try:
+        made.start()
+        yield made
+    finally:
+        made.stop()
+
+
 @pytest.fixture(autouse=True)
-def cluster_without_nodes(tmp_path):
-    empty = json.dumps({"metadata": {"resourceVersion": "1"}, "items": []})
-    with serving(lambda path: None if "watch=" in path else empty) as url:
-        (tmp_path / "workload").write_text(json.dumps({
-            "current-context": "it", "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": {"server": url}}], "users": [{"name": "it", "user": {}}]}))
-        yield
+def workload(plane, tmp_path):
+    (tmp_path / "workload").write_text(plane.kubeconfig("lab"))
+    return plane.api
 
 
 @contextlib.contextmanager
 def applying(here, documents):
-    """moto's instances never become Nodes, so there is no end to wait for."""
+    """moto's instances do not become Nodes by themselves, so there is no end to wait for."""
     with open(here.folder / "apply.log", "w") as log:
         process = here.start("apply", "-f", here.write(list(documents.values())), "--cloud", "real", "--yes",
                              "--watch", *WORKLOAD, stdout=log, stderr=log)
@@ -186,6 +190,45 @@ def test_a_pool_from_start_to_finish(here, account):
     assert account.running() == []
     assert account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"] == []
     assert account.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
+
+
+def test_a_pool_rolls_within_its_limits(here, account, workload):
+    documents = pool_of(account)
+    documents["AWSMachinePool"]["spec"] |= {"maxSize": 3, "refreshPreferences": {"instanceWarmup": 0}}
+    joined, sizes = set(), set()
+
+    def has_only(instance_type):
+        """Plays the kubelets, and gives each Node a Pod that only a drain removes."""
+        running = {each["InstanceId"]: each for each in account.running()}
+        pods = {each["metadata"]["name"] for each in workload.get("Pod", "default")["items"]}
+        assert pods <= set(running), "an instance ended undrained"
+        for name in set(running) - joined:
+            zone = running[name]["Placement"]["AvailabilityZone"]
+            workload.create("Node", None, {"metadata": {"name": name}, "spec": {"providerID": f"aws:///{zone}/{name}"},
+                                           "status": {"conditions": HEALTHY}})
+            workload.create("Pod", "default", {"metadata": {"name": name}, "spec": {
+                "nodeName": name, "terminationGracePeriodSeconds": 0, "containers": [{"name": "a", "image": "a"}]}})
+            joined.add(name)
+        sizes.add(len(running))
+        group = (account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"] or [{}])[0]
+        return ([each["InstanceType"] for each in running.values()] == [instance_type] * 3
+                and group["MaxSize"] == 3 and not group["SuspendedProcesses"] and ready(here, "awsm", 3) and group)
+
+    with applying(here, documents):
+        until(lambda: has_only("m6i.large"))
+    sizes.clear()
+    documents["AWSMachinePool"]["spec"]["awsLaunchTemplate"]["instanceType"] = "c6i.large"
+    with applying(here, documents):
+        group = until(lambda: has_only("c6i.large"), 150)
+    assert (sizes, len(joined)) == ({3, 4}, 6)
+    assert (group["DesiredCapacity"], group["LaunchTemplate"]["Version"]) == (3, "2")
+
+    documents["AWSMachinePool"]["spec"]["additionalTags"] = {"team": "shop"}
+    with applying(here, documents):
+        until(lambda: all({"Key": "team", "Value": "shop"} in each["Tags"] for each in account.running()))
+    assert {each["InstanceId"] for each in account.running()} <= joined
+    here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
+    assert account.running() == [] and workload.get("Node")["items"] == []
 
 
 def boot(account, instance, root):
@@ -241,7 +284,7 @@ def test_sources_of_credentials(here, account, source):
         account.let_unchecked(1)  # That call is never signed, and moto does not know it.
     with applying(here, pool_of(account)):
         if source == "wrong secret":
-            until(lambda: "SignatureDoesNotMatch" in json.dumps(here.get("awsmp")))
+            until(lambda: "SignatureDoesNotMatch" in json.dumps(here.get("cluster") + here.get("awsmp")))
         else:
             until(lambda: ready(here, "awsmp", 1))
     assert len(account.running()) == (0 if source == "wrong secret" else 3)

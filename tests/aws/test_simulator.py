@@ -92,6 +92,7 @@ def test_look_ups_roles_and_secrets(simulator):
         "SupportedArchitectures": ["arm64"]}
     keys = client("sts", simulator).assume_role(RoleArn="arn:aws:iam::123456789012:role/r", RoleSessionName="me")
     assert keys["Credentials"]["Expiration"].year >= 2025
+    assert len(client("sts", simulator).get_caller_identity()["Account"]) == 12
     ssm.put_parameter(Name="/p", Value="v")
     assert refusal(ssm.put_parameter, Name="/p", Value="v") == "ParameterAlreadyExists"
     secrets.create_secret(Name="s", SecretBinary=b"v")

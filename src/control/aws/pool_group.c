@@ -201,7 +201,9 @@ verdict asg_ensure_settings(asg_pass *ap)
         settings.template_version = ap->wanted.template_version;
     }
     verdict updated = asg_update(&ap->scope.aws, ap->group, &settings);
-    if (is_settled(updated) && asg_difference(ap->p, ap->group, &settings) != NULL)
+    bool is_pinned =
+        g_strcmp0(settings.template_version, ap->group->settings.template_version) == 0;
+    if (is_settled(updated) && !is_pinned)
         updated = aws_under_way(ap->p, "UpdateAutoScalingGroup");
     return either(either(ap->subnets, updated), either(either(processes, hooks), guard));
 }

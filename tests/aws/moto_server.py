@@ -1,0 +1,29 @@
+"""moto's server, with two faults of moto 5.1 mended that keep any client from following a rollout.
+
+It cannot launch from a later template version that has user data, and it reports each instance with
+the template's default version rather than its own."""
+from moto.autoscaling.models import InstanceState
+from moto.ec2.models.launch_templates import LaunchTemplateVersion
+from moto.ec2.utils import parse_user_data
+from moto.server import main
+
+make_member, report_template = InstanceState.__init__, InstanceState.launch_template.fget
+
+
+def remember_version(self, *arguments, **options):
+    make_member(self, *arguments, **options)
+    group = self.auto_scaling_group
+    self.version = group.ec2_launch_template.get_version(group.launch_template_version).number
+
+
+def user_data(self):
+    data = self.data.get("UserData")
+    return parse_user_data(data) if type(data) is str else data
+
+
+InstanceState.__init__ = remember_version
+InstanceState.launch_template = property(lambda self: {**report_template(self), "Version": self.version})
+LaunchTemplateVersion.user_data = property(user_data)
+
+if __name__ == "__main__":
+    main()
