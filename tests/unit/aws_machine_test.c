@@ -396,6 +396,15 @@ static void an_old_state_drains_its_surplus_away(void)
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
+static void deleting_a_deployment_ends_its_strays(void)
+{
+    g_autoptr(aws_rig) self = with_own_strays();
+    rig_delete(self->rig, WEB);
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 3);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
 /* A Machine and an AWSMachine called "lone". */
 static void claim_instance(aws_rig *self, const char *id, const char *spec)
 {
@@ -462,6 +471,7 @@ int main(int argc, char **argv)
     ADD_TEST(the_wrong_account_is_never_taken_for_an_empty_one);
     ADD_TEST(an_old_state_adopts_the_instances_that_it_lacks);
     ADD_TEST(an_old_state_drains_its_surplus_away);
+    ADD_TEST(deleting_a_deployment_ends_its_strays);
     ADD_TEST(a_second_object_for_an_instance_is_refused);
     g_test_add_data_func("/take-over/unchanged", "",
                          somebody_elses_instance_is_taken_only_as_it_is);

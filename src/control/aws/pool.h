@@ -95,7 +95,7 @@ verdict asg_resolve_placement(asg_pass *ap);
 /* Whether the group has yet to get the wanted subnets and spot share. */
 bool asg_awaits_placement(const asg_pass *ap);
 
-/* True from the start of a rollout until the zones are even again. */
+/* True from the start of a rollout or a scale-in until the zones are even again. */
 bool asg_must_suspend_rebalancing(asg_pass *ap);
 
 /* Settled once AWS cannot move members by itself, or no longer needs to be kept from it. */

@@ -101,9 +101,9 @@ static bool may_meet_refresh(const asg_pass *ap)
     const pool_pass *pp = ap->pp;
     bool may = meta_annotation(pp->own, ANNOTATION_AWS_REFRESH) != NULL ||
                ap->group->active > ap->group->settings.desired;
-    pool_each_member(each, pp) may |=
-        pp->mode == ROLLOUT_ROLLING &&
-        (each->replace || g_strcmp0(each->revision, pp->group.revision) != 0);
+    pool_each_member(each, pp)
+        may |= pp->mode == ROLLOUT_ROLLING &&
+               (each->replace || g_strcmp0(each->revision, pp->group.revision) != 0);
     return may;
 }
 
@@ -119,7 +119,8 @@ verdict asg_await_rest(asg_pass *ap)
                                "an instance refresh is running; drover drains what it ends, and "
                                "goes on once it has finished or is cancelled");
     int protected = 0;
-    pool_each_member(each, ap->pp) protected += each->state == INSTANCE_ACTIVE && each->protected;
+    pool_each_member(each, ap->pp)
+    protected += each->state == INSTANCE_ACTIVE && each->protected;
     if (group->active > MAX(group->settings.desired, protected) && !is_suspended(ap, "Terminate"))
         return verdict_waiting(ap->p, "Rebalancing",
                                "the group is about to end an instance by itself");
@@ -153,8 +154,7 @@ verdict asg_create_group(asg_pass *ap, int capacity)
 static bool serve_ready_hook(const asg_pass *ap)
 {
     bool is_needed = ap->is_refreshing || ap->group->active < ap->group->settings.desired;
-    pool_each_member(each, ap->pp)
-    {
+    pool_each_member(each, ap->pp) {
         const asg_member *instance = each->instance;
         is_needed |= instance->state < MEMBER_IN_SERVICE;
         if (instance->state != MEMBER_HELD_AT_START)

@@ -67,8 +67,7 @@ static void begin(const asg_pass *ap, placement_note note)
                            on_demand_share(present) != on_demand_share(wanted))) {
         note.protects = true;
         note.protected = arena_tree(pass_arena(ap->p), json_array());
-        pool_each_member(each, ap->pp)
-        {
+        pool_each_member(each, ap->pp) {
             if (each->protected)
                 json_array_append_new(note.protected, json_string(each->id));
         }
@@ -121,8 +120,7 @@ static bool take_place(vacancies *left, const ec2_instance *instance, bool regar
 static void displace(asg_pass *ap, instant since, instance_list running, vacancies left)
 {
     for (int is_earlier = 0; is_earlier <= 1; is_earlier++) {
-        pool_each_member(each, ap->pp)
-        {
+        pool_each_member(each, ap->pp) {
             const ec2_instance *instance = ec2_pick(running, each->id);
             if (each->state != INSTANCE_ACTIVE || instance == NULL ||
                 (instance->launched <= since) != is_earlier)
@@ -138,8 +136,8 @@ static void displace(asg_pass *ap, instant since, instance_list running, vacanci
 verdict asg_resolve_placement(asg_pass *ap)
 {
     placement_note note = read_note(ap);
-    pool_each_member(each, ap->pp) each->protected &=
-        !note.protects || tree_contains(note.protected, each->id);
+    pool_each_member(each, ap->pp)
+        each->protected &= !note.protects || tree_contains(note.protected, each->id);
     if (asg_awaits_placement(ap)) {
         begin(ap, note);
         ap->is_moving = true;
@@ -153,8 +151,7 @@ verdict asg_resolve_placement(asg_pass *ap)
     subnet_list subnets = {0};
     verdict state = ec2_find_of_group(aws, ap->group->name, &running);
     state = either(state, ec2_find_subnets(aws, NULL, ap->wanted.subnets, NULL, &subnets));
-    pool_each_member(each, ap->pp)
-    {
+    pool_each_member(each, ap->pp) {
         bool is_unseen =
             each->state == INSTANCE_ACTIVE && !each->leaving && ec2_pick(running, each->id) == NULL;
         if (is_unseen)
@@ -165,10 +162,13 @@ verdict asg_resolve_placement(asg_pass *ap)
     return state;
 }
 
+/* Whether drover is taking members away, which can leave the zones uneven. */
 static bool is_rolling(const asg_pass *ap)
 {
-    return ap->pp->decision.counts.to_replace > 0 && ap->pp->mode == ROLLOUT_ROLLING &&
-           !ap->is_refreshing;
+    bool removes = ap->pp->decision.counts.to_replace > 0;
+    pool_each_member(each, ap->pp)
+        removes |= each->leaving && each->state == INSTANCE_ACTIVE;
+    return removes && ap->pp->mode == ROLLOUT_ROLLING && !ap->is_refreshing;
 }
 
 static bool holds_rebalancing(const asg_pass *ap)
@@ -197,8 +197,7 @@ verdict asg_guard_placement(const asg_pass *ap)
                    : verdict_settled();
 
     json_auto_t *ids = json_array();
-    pool_each_member(each, ap->pp)
-    {
+    pool_each_member(each, ap->pp) {
         const asg_member *instance = each->instance;
         if (note.protects && each->state == INSTANCE_ACTIVE && !each->leaving && !each->protected &&
             instance->is_protected != awaits_update)
