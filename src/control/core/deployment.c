@@ -48,7 +48,8 @@ static void record_revision(const deployment_pass *dp, const member_set *member,
 /* Upstream keeps no empty set, so `undo` needs a record of its own. It starts from the sets. */
 static void record_history(const deployment_pass *dp)
 {
-    if (meta_annotation(&dp->own->meta, ANNOTATION_REVISIONS) == NULL) {
+    bool is_first = meta_annotation(&dp->own->meta, ANNOTATION_REVISIONS) == NULL;
+    if (is_first) {
         GPtrArray *sets = deployment_old_sets(dp);
         for (guint i = sets->len; i-- > 0;) {
             const member_set *member = sets->pdata[i];
@@ -57,7 +58,10 @@ static void record_history(const deployment_pass *dp)
             record_revision(dp, member, copy);
         }
     }
-    if (dp->target != NULL)
+    /* Most passes are steps of a rollout, which have nothing new to record. */
+    bool is_step = dp->decision.progress == PROGRESS_RUNNING && !dp->input.spec_changed &&
+                   g_strcmp0(dp->input.state.target, dp->input.target) == 0;
+    if (dp->target != NULL && (is_first || !is_step))
         record_revision(dp, dp->target, dp->own->meta.tree);
 }
 
