@@ -196,6 +196,16 @@ def test_history_undo_and_restart(here):
     assert versions(here) == ["v1.34.0"] * 3
 
 
+def test_history_lists_each_revision_once_and_undo_needs_no_old_set(here):
+    here.apply(fleet())
+    here.apply(fleet(version="v1.34.0"))
+    rows = here.run("rollout", "history", "md/web").stdout.splitlines()[1:]
+    assert [row.split()[0] for row in rows] == ["1", "2"]
+    here.run("rollout", "undo", "md/web", "--yes")
+    assert versions(here) == ["v1.33.0"] * 3
+    assert len(here.run("get", "machinesets").stdout.splitlines()) == 2
+
+
 def test_undo_says_what_it_lacks(here):
     here.apply(fleet())
     assert "no earlier revision" in here.run("rollout", "undo", "md/web", status=1).stderr

@@ -154,8 +154,7 @@ static bool read_history(const subject *self, history *found, GError **error)
     for (size_t i = 0; i < kept.count; i++) {
         bool has_set = false;
         for (guint k = 0; k < revisions->len; k++)
-            has_set |=
-                g_str_equal(g_array_index(revisions, revision, k).entry.id, kept.entries[i].id);
+            has_set |= g_array_index(revisions, revision, k).entry.number == kept.entries[i].number;
         if (!has_set)
             g_array_append_vals(revisions, &(revision){.entry = kept.entries[i]}, 1);
     }
