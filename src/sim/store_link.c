@@ -290,13 +290,23 @@ void store_link_silence_watches(store *self)
     }
 }
 
+static void end_silence(void *data)
+{
+    store_watch *watch = data;
+    watch->next_step = NULL;
+    reconnect_watch(watch);
+}
+
 void store_link_redirect(store *self, store *target)
 {
     store_link *link = as_link(self);
-    for (guint i = 0; i < link->watches->len; i++)
-        disconnect_watch(link->watches->pdata[i]);
+    for (guint i = 0; i < link->watches->len; i++) {
+        store_watch *watch = link->watches->pdata[i];
+        GTimeSpan silence_left = MAX(watch->silent_until - loop_uptime(link->events), 0);
+        disconnect_watch(watch);
+        watch->next_step = loop_after(link->events, silence_left, end_silence, watch);
+    }
     link->target = target;
-    reconnect_watches(link);
 }
 
 void store_link_cut(store *self, error_code code)

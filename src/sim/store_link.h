@@ -17,7 +17,8 @@ void store_link_delay_watches(store *self, GTimeSpan delay);
 void store_link_silence_watches(store *self);
 
 /* Another server answers at the same address, also for requests that are on their way. Open watches
- * break and get a snapshot of `target`, with no error. It is borrowed until the next redirect. */
+ * break, or if silent are given up on in time, and get a snapshot of `target` with no error. It is
+ * borrowed until the next redirect. */
 void store_link_redirect(store *self, store *target);
 
 /* Requests fail with `code` and watches are troubled, until it is restored. Changes are lost

@@ -142,6 +142,8 @@ static void after_registering(void *data, json_t *node, const GError *error)
 
 void world_join(world *self, const world_instance *instance)
 {
+    if (self->observer.booted != NULL)
+        self->observer.booted(self->observer.data, instance);
     if (self->nodes == NULL)
         return;
     bool is_broken = instance->image != NULL && strstr(instance->image, "broken") != NULL;

@@ -48,6 +48,7 @@ typedef struct {
     void (*launched)(void *data, const char *group, const char *provider_id);
     void (*ended)(void *data, const char *group, const char *provider_id, bool by_request);
     void *data;
+    void (*booted)(void *data, const world_instance *instance);
 } world_observer;
 
 void world_observe(world *self, const world_observer *observer);

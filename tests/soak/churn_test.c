@@ -1,9 +1,10 @@
-/* Each subject is rolled without a pause, and the heap must not grow with the machines replaced. */
+/* Each scenario is rolled without a pause, and the heap must not grow with the machines replaced.
+ */
 #include <malloc.h>
 
 #include "api/kubernetes/kinds.h"
 #include "base/log.h"
-#include "subject.h"
+#include "scenario.h"
 
 enum {
     REPLICAS = 4,
@@ -12,11 +13,11 @@ enum {
     MOST_GROWTH_PER_ROLL = 512, /* Bytes. One Machine is some 20,000. */
 };
 
-static gint64 heap_after(const subject *about, rig *r, void *owner, int first, int rolls)
+static gint64 heap_after(const scenario *about, rig *r, void *fixture, int first, int rolls)
 {
     for (int revision = first; revision < first + rolls; revision++) {
         /* The simulated AWS keeps an image for each version, and AKS takes none twice. */
-        about->revise(r, owner, about->cloud_rolls ? revision : revision % 8, false);
+        about->revise(r, scenario_has(about, HAS_PACING) ? revision % 8 : revision, false);
         rig_run(r);
         /* The store keeps its last thousand, which would take long to reach. */
         tree_each(event, rig_list(r, "events"))
@@ -24,7 +25,7 @@ static gint64 heap_after(const subject *about, rig *r, void *owner, int first, i
                             tree_string(event, "metadata.name"));
         rig_forget(r);
         if (about->forget != NULL)
-            about->forget(owner);
+            about->forget(fixture);
     }
     struct mallinfo2 heap = mallinfo2();
     return (gint64)(heap.uordblks + heap.hblkhd);
@@ -32,26 +33,27 @@ static gint64 heap_after(const subject *about, rig *r, void *owner, int first, i
 
 static void test_churn(const void *data)
 {
-    const subject *about = data;
-    void *owner = NULL;
-    rig *r = about->create(1, (group_shape){REPLICAS, 1, 0}, &owner);
-    gint64 before = heap_after(about, r, owner, 1, ROLLS_TO_FILL);
+    const scenario *about = data;
+    void *fixture = NULL;
+    rig *r = about->create(1, (group_shape){REPLICAS, 1, 0}, &fixture);
+    simulation_start(rig_simulation(r));
+    gint64 before = heap_after(about, r, fixture, 1, ROLLS_TO_FILL);
     instant began = rig_now(r);
-    gint64 after = heap_after(about, r, owner, 1 + ROLLS_TO_FILL, ROLLS_MEASURED);
+    gint64 after = heap_after(about, r, fixture, 1 + ROLLS_TO_FILL, ROLLS_MEASURED);
     g_test_message("%" G_GINT64_FORMAT " KiB, and %" G_GINT64_FORMAT " after %s", before / 1024,
                    after / 1024, duration_format(rig_now(r) - began).text);
     g_assert_cmpint(before, >, 0); /* The sanitizers have a heap of their own. */
     g_assert_cmpint((after - before) / ROLLS_MEASURED, <=, MOST_GROWTH_PER_ROLL);
-    about->free(owner);
+    about->free(fixture);
 }
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     log_configure(LEVEL_OFF, false);
-    for (size_t i = 0; i < subject_count; i++) {
-        g_autofree char *name = g_strconcat("/churn/", subjects[i].name, NULL);
-        g_test_add_data_func(name, &subjects[i], test_churn);
+    for (size_t i = 0; i < scenario_count; i++) {
+        g_autofree char *name = g_strconcat("/churn/", scenarios[i].name, NULL);
+        g_test_add_data_func(name, &scenarios[i], test_churn);
     }
     return g_test_run();
 }

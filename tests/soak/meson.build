@@ -1,6 +1,16 @@
-simulation_test = executable('simulation_test', 'simulation_test.c', 'referee.c', 'subject.c',
+simulation_test = executable('simulation_test',
+  'chaos.c',
+  'fleet_model.c',
+  'invariant_checker.c',
+  'mistake_profiles.c',
+  'rollout_invariants.c',
+  'rollout_profiles.c',
+  'scenario.c',
+  'simulation_test.c',
+  'trial.c',
+  'workload.c',
   dependencies: support, build_by_default: false)
 test('simulation', simulation_test, protocol: 'tap', timeout: 600)
 
 # It reads the C library's heap, so `make soak` runs it, without the sanitizers.
-executable('churn_test', 'churn_test.c', 'subject.c', dependencies: support, build_by_default: false)
+executable('churn_test', 'churn_test.c', 'scenario.c', dependencies: support, build_by_default: false)

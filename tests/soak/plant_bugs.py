@@ -14,24 +14,36 @@ from pathlib import Path
 
 TARGET = "tests/soak/simulation_test"
 SEEDS = 500
+
+# Each has the profile that is to catch it, a source file, a piece of that file and what to put in its place.
 BUGS = {
-    "no write barrier": ("engine/barrier.c", "if (holds(&expected))", "if (true)"),
-    "a write in doubt is taken to have failed": (
-        "engine/run.c", "is_in_doubt = error_is(error, ERROR_UNCERTAIN) ||", "is_in_doubt ="),
+    "another workload cluster is taken for the fleet's": (
+        "wrong-cluster", "control/core/fleet.c", "if (g_strcmp0(recorded, uid) == 0)", "if (recorded != NULL)"),
+    "an old state is taken for the latest": (
+        "old-state", "control/core/state_serial.c", "is_latest = !was_behind ||", "is_latest = true ||"),
+    "the gate believes the cache that there is no Node": (
+        "silent-watch", "control/core/gate.c",
+        "else if (found.access.cluster != NULL)\n", "else if (false)\n"),
+    "the gate gives a permit to whoever asks": (
+        "deletions", "control/core/gate.c", "return grant(p, state, subject.provider_id);",
+        "return grant(p, verdict_settled(), subject.provider_id);"),
+    "remediation believes the cache": (
+        "silent-watch", "control/core/health.c", "!workload_read_nodes_live(p, found.access.cluster)", "false"),
+    "a drain does not wait": ("faults", "control/core/drain.c", "if (named == NULL)\n", "if (true)\n"),
+    "no write barrier": ("faults", "engine/barrier.c", "if (holds(&expected))", "if (true)"),
     "no client token": (
-        "control/aws/machine_launch.c", "first_uid ? first_uid : own->meta.uid",
+        "faults", "control/aws/machine_launch.c", "first_uid ? first_uid : own->meta.uid",
         'first_uid ? first_uid : arena_printf(pass_arena(mp->p), "%u", pass_random(mp->p))'),
     "leaving machines use no surge": (
-        "control/rollout/arithmetic.c", "MAX(sets[i].want, sets[i].have)", "sets[i].want"),
+        "faults", "rollout/rollout.c", "- (gint64)d->in->member_count;", "- c->new - c->old;"),
     "new machines count before they are available": (
-        "control/rollout/arithmetic.c", "old_want + staying_available(current)", "old_want + current->want"),
-    "a drain does not wait": ("control/core/drain.c", "if (named == NULL)\n", "if (true)\n"),
-    "an unreachable cluster has no Node to drain": (
-        "control/core/machine_deletion.c", "else if (is_hopeless)", "else if (is_hopeless || true)"),
+        "faults", "rollout/rollout.c", "MIN(c->new_warm, new) - floor", "new - floor"),
+    "a second new machine counts as a canary that has passed": (
+        "policies", "rollout/rollout.c", "trial == 0 || state->canary_passed", "trial == 0 || c->new > 1"),
 }
 
 
-def build_with(build, folder, name, right, wrong):
+def build_with(build: Path, folder: Path, name: str, right: str, wrong: str) -> Path:
     """An object file named first takes the place of its namesake in the library."""
     entry = next(each for each in json.loads((build / "compile_commands.json").read_text())
                  if each["file"].endswith("src/" + name))
@@ -46,15 +58,17 @@ def build_with(build, folder, name, right, wrong):
     return program
 
 
-def main():
+def main() -> int:
     missed = 0
-    for bug, edit in BUGS.items():
+    for bug, (profile, *edit) in BUGS.items():
         with tempfile.TemporaryDirectory() as folder:
             program = build_with(Path(sys.argv[1]).resolve(), Path(folder), *edit)
-            run = subprocess.run([program], env={**os.environ, "DROVER_SEEDS": f"0:{SEEDS}"},
-                                 capture_output=True, text=True)
+            choice = {"DROVER_SEEDS": f"0:{SEEDS}", "DROVER_PROFILE": profile}
+            run = subprocess.run([program], env={**os.environ, **choice}, capture_output=True, text=True)
         passed = len(re.findall("^ok ", run.stdout, re.MULTILINE))
-        print(f"{bug}: " + (f"caught by seed {passed}" if run.returncode else f"MISSED by {SEEDS} seeds"), flush=True)
+        finding = "".join(re.findall("^Bail out! (?:FATAL-ERROR: )?(.*)", run.stdout, re.MULTILINE))
+        outcome = f"caught by {profile} seed {passed}: {finding}" if run.returncode else f"MISSED by {SEEDS} seeds"
+        print(f"{bug}: {outcome}", flush=True)
         missed += not run.returncode
     return missed
 

@@ -1,0 +1,331 @@
+#include "scenario.h"
+
+#include <string.h>
+
+#include "api/names.h"
+#include "aws_rig.h"
+#include "azure_rig.h"
+
+#define POOL "mp/web"
+
+static rig *stopped(rig *r)
+{
+    simulation_stop(rig_simulation(r));
+    return r;
+}
+
+/* Half of the pools have one. */
+static void perhaps_add_pool_health_check(rig *r, guint32 seed)
+{
+    if (seed / 10 % 2 == 0)
+        return;
+    rig_apply(
+        r, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
+           " spec: {clusterName: shop, selector: {matchLabels: {" LABEL_POOL ": web}},"
+           "  checks: {nodeStartupTimeoutSeconds: 300, unhealthyNodeConditions: ["
+           "   {type: Ready, status: 'False', timeoutSeconds: 60},"
+           "   {type: Ready, status: Unknown, timeoutSeconds: 60}]}}}");
+}
+
+static void shape_deployment(rig *r, group_shape shape)
+{
+    rig_patch(r, WEB, "spec: {" ROLLING("%d", "%d") "}", shape.surge, shape.unavailable);
+    web_add_health_check(r, "");
+}
+
+/* A deployment of any provider */
+
+static rig *create_generic(guint32 seed, group_shape shape, void **fixture)
+{
+    rig *r = *fixture = stopped(web_seeded(seed));
+    web_create(r, "web", shape.replicas, "");
+    shape_deployment(r, shape);
+    return r;
+}
+
+static void free_generic(void *fixture)
+{
+    rig_free(fixture);
+}
+
+static void revise_generic(rig *r, int revision, bool broken)
+{
+    rig_patch(r, WEB,
+              "spec: {template: {spec: {version: v1.34.%d, infrastructureRef: {name: %s}}}}",
+              revision, broken ? "broken" : "v1");
+}
+
+/* AWS */
+
+static rig *create_ec2(guint32 seed, group_shape shape, void **fixture)
+{
+    aws_rig *aws = *fixture = aws_rig_new(seed);
+    stopped(aws->rig);
+    aws_add_template(aws, "broken", "ami: {id: ami-broken}");
+    aws_add_deployment(aws, shape.replicas, "");
+    shape_deployment(aws->rig, shape);
+    return aws->rig;
+}
+
+/* Refresh preferences are percentages, so the shape of an Auto Scaling pool is read as tenths more
+ * and quarters fewer. */
+static int percent_more(group_shape shape)
+{
+    return 10 * MIN(shape.surge, 5);
+}
+
+static int percent_fewer(group_shape shape)
+{
+    return 25 * MIN(shape.unavailable, 2);
+}
+
+static group_shape limits_of_asg(group_shape shape)
+{
+    return (group_shape){.replicas = shape.replicas,
+                         .surge = (MAX(shape.replicas, 1) * percent_more(shape) + 99) / 100,
+                         .unavailable = (shape.replicas * percent_fewer(shape) + 99) / 100};
+}
+
+static rig *create_asg(guint32 seed, group_shape shape, void **fixture)
+{
+    aws_rig *aws = *fixture = aws_rig_new(seed);
+    stopped(aws->rig);
+    g_autofree char *spec = g_strdup_printf(
+        "maxSize: 60, refreshPreferences: {minHealthyPercentage: %d, maxHealthyPercentage: %d}",
+        100 - percent_fewer(shape), 100 + percent_more(shape));
+    aws_add_pool(aws, "web", shape.replicas, spec);
+    perhaps_add_pool_health_check(aws->rig, seed);
+    return aws->rig;
+}
+
+static void free_aws(void *fixture)
+{
+    aws_rig_free(fixture);
+}
+
+static void forget_aws(void *fixture)
+{
+    aws_rig *aws = fixture;
+    json_array_clear(aws->calls);
+    arena_free(aws->memory);
+    aws->memory = arena_new();
+}
+
+static void revise_asg(rig *r, int revision, bool broken)
+{
+    rig_patch(r, AWS_POOL, "spec: {awsLaunchTemplate: {ami: {id: ami-%s%d}}}",
+              broken ? "broken" : "0", revision);
+}
+
+static void upset_aws(void *fixture, GRand *random)
+{
+    aws_faults *odds = ((aws_rig *)fixture)->faults;
+    *odds = (aws_faults){0};
+    if (random != NULL)
+        *odds = (aws_faults){.lag = SECONDS(g_rand_int_range(random, 0, 30)),
+                             .throttled = g_rand_int_range(random, 0, 20),
+                             .page_size = g_rand_int_range(random, 0, 3)};
+}
+
+static void reclaim_ec2(void *fixture, const char *provider_id)
+{
+    sim_aws_reclaim(((aws_rig *)fixture)->cloud, AWS_REGION, strrchr(provider_id, '/') + 1);
+}
+
+static void add_aws_identity(rig *r)
+{
+    rig_apply(r, "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: drover-system},"
+                 " stringData: {AccessKeyID: FLEET, SecretAccessKey: secret}}\n---\n"
+                 "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: me},"
+                 " spec: {secretRef: login, allowedNamespaces: {}}}");
+    rig_patch(r, "awscluster/shop",
+              "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: me}}");
+}
+
+static void swap_aws_account(rig *r, G_GNUC_UNUSED void *fixture, bool is_swapped)
+{
+    rig_patch(r, "secret/drover-system/login", "stringData: {AccessKeyID: %s}",
+              is_swapped ? "STRANGER" : "FLEET");
+}
+
+static size_t count_aws(void *fixture)
+{
+    return aws_count_resources(fixture, "group") + aws_count_resources(fixture, "template") +
+           aws_count_resources(fixture, "secret");
+}
+
+/* Azure */
+
+static rig *create_scale_set(guint32 seed, group_shape shape, void **fixture)
+{
+    azure_rig *azure = *fixture = azure_rig_new(seed, false);
+    stopped(azure->r);
+    g_autofree char *spec = g_strdup_printf(
+        "orchestrationMode: %s, strategy: {rollingUpdate: {maxSurge: %d, maxUnavailable: %d}}",
+        seed % 2 == 0 ? "Uniform" : "Flexible", shape.surge, shape.unavailable);
+    azure_add_set(azure, "web", shape.replicas, spec);
+    perhaps_add_pool_health_check(azure->r, seed);
+    return azure->r;
+}
+
+static rig *create_aks(guint32 seed, group_shape shape, void **fixture)
+{
+    azure_rig *azure = *fixture = azure_rig_new(seed, true);
+    stopped(azure->r);
+    azure_add_aks_pool(azure, "web", shape.replicas, "");
+    return azure->r;
+}
+
+static void free_azure(void *fixture)
+{
+    azure_rig_free(fixture);
+}
+
+static void revise_scale_set(rig *r, int revision, bool broken)
+{
+    rig_patch(r, "amp/web",
+              "spec: {template: {image: {id: '" GROUP_ID "/Microsoft.Compute/images/%s%d'}}}",
+              broken ? "broken" : "good", revision);
+}
+
+/* AKS takes no downgrade, so a revision that goes back changes only the label. */
+static void revise_aks(rig *r, int revision, G_GNUC_UNUSED bool broken)
+{
+    g_autofree char *version = g_strdup_printf("v1.33.%d", 100 + revision);
+    rig_patch(r, "ammp/web", "spec: {nodeLabels: {revision: r%d}}", revision);
+    if (revision % 2 == 0 &&
+        strverscmp(version, tree_string(rig_get(r, POOL), "spec.template.spec.version")) > 0)
+        rig_patch(r, POOL, "spec: {template: {spec: {version: %s}}}", version);
+}
+
+static void upset_azure(void *fixture, GRand *random)
+{
+    sim_azure_faults *odds = ((azure_rig *)fixture)->faults;
+    bool is_swapped = odds->other_account;
+    *odds = (sim_azure_faults){0};
+    if (random != NULL)
+        *odds = (sim_azure_faults){.failures = g_rand_int_range(random, 0, 2),
+                                   .conflicts = g_rand_int_range(random, 0, 3),
+                                   .throttled = g_rand_int_range(random, 0, 3),
+                                   .retry_after_seconds = 5,
+                                   .page_size = g_rand_int_range(random, 0, 3)};
+    odds->other_account = is_swapped;
+}
+
+static void reclaim_vm(void *fixture, const char *provider_id)
+{
+    sim_azure_evict(((azure_rig *)fixture)->cloud, provider_id);
+}
+
+static const char *azure_cluster_of(rig *r)
+{
+    return rig_count(r, "azureclusters") > 0 ? "azurecluster/shop"
+                                             : "azuremanagedcontrolplane/shop";
+}
+
+static void add_azure_identity(rig *r)
+{
+    rig_apply(r, "{apiVersion: v1, kind: Secret, metadata: {name: login},"
+                 " stringData: {clientSecret: secret}}\n---\n"
+                 "{apiVersion: " INFRASTRUCTURE_GROUP "/v1beta1, kind: AzureClusterIdentity,"
+                 " metadata: {name: me}, spec: {type: ServicePrincipal, tenantID: t, clientID: c,"
+                 " clientSecret: {name: login}, allowedNamespaces: {}}}");
+    rig_patch(r, azure_cluster_of(r), "spec: {identityRef: {name: me}}");
+}
+
+/* A token that has been given out stays one of its tenant, so drover starts again. */
+static void swap_azure_account(rig *r, void *fixture, bool is_swapped)
+{
+    ((azure_rig *)fixture)->faults->other_account = is_swapped;
+    if (rig_simulation(r)->running != NULL)
+        rig_restart(r);
+}
+
+static size_t count_azure(void *fixture)
+{
+    return (size_t)(azure_call_arm(fixture, "GET", SET_ID("web"), NULL) != NULL) +
+           (size_t)(azure_call_arm(fixture, "GET", POOL_ID("web"), NULL) != NULL);
+}
+
+const scenario scenarios[] = {
+    {
+        .name = "deployment",
+        .features = HAS_PACING | HAS_SPREAD,
+        .group = WEB,
+        .provider_machine = "LabMachine." INFRASTRUCTURE_GROUP,
+        .zones = 3,
+        .ending_takes = SECONDS(5),
+        .create = create_generic,
+        .free = free_generic,
+        .revise = revise_generic,
+        .revision_pattern = "^v1\\.34\\.(\\d+)",
+    },
+    {
+        .name = "ec2",
+        .features = HAS_PACING | HAS_SPREAD | HAS_OWN_PROVIDER,
+        .group = WEB,
+        .provider_machine = "awsmachines",
+        .zones = 2,
+        .launches_by_machine = true,
+        .create = create_ec2,
+        .free = free_aws,
+        .revise = revise_generic,
+        .revision_pattern = "^v1\\.34\\.(\\d+)",
+        .upset_cloud = upset_aws,
+        .reclaim = reclaim_ec2,
+        .add_identity = add_aws_identity,
+        .swap_account = swap_aws_account,
+        .count_resources = count_aws,
+        .forget = forget_aws,
+    },
+    {
+        .name = "asg",
+        .features = HAS_PACING | HAS_OWN_PROVIDER | HAS_POOL,
+        .group = POOL,
+        .cloud_pool = AWS_POOL,
+        .provider_machine = "awsmachines",
+        .create = create_asg,
+        .free = free_aws,
+        .revise = revise_asg,
+        .revision_pattern = "ami-0(\\d+)",
+        .limits = limits_of_asg,
+        .upset_cloud = upset_aws,
+        .reclaim = reclaim_ec2,
+        .add_identity = add_aws_identity,
+        .swap_account = swap_aws_account,
+        .count_resources = count_aws,
+        .forget = forget_aws,
+    },
+    {
+        .name = "scale-set",
+        .features = HAS_PACING | HAS_OWN_PROVIDER | HAS_POOL,
+        .group = POOL,
+        .cloud_pool = "amp/web",
+        .provider_machine = "ampm",
+        .ending_takes = SECONDS(60),
+        .create = create_scale_set,
+        .free = free_azure,
+        .revise = revise_scale_set,
+        .revision_pattern = "images/good(\\d+)",
+        .upset_cloud = upset_azure,
+        .reclaim = reclaim_vm,
+        .add_identity = add_azure_identity,
+        .swap_account = swap_azure_account,
+        .count_resources = count_azure,
+    },
+    {
+        .name = "aks",
+        .features = HAS_OWN_PROVIDER | HAS_POOL,
+        .group = POOL,
+        .cloud_pool = "ammp/web",
+        .create = create_aks,
+        .free = free_azure,
+        .revise = revise_aks,
+        .revision_pattern = "^v?1\\.33\\.1(\\d\\d)",
+        .upset_cloud = upset_azure,
+        .add_identity = add_azure_identity,
+        .swap_account = swap_azure_account,
+        .count_resources = count_azure,
+    },
+};
+const size_t scenario_count = G_N_ELEMENTS(scenarios);
