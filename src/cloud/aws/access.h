@@ -16,5 +16,5 @@ bool aws_arn_is_in(const char *arn, const char *account);
 /* From here on, keys of any other account are refused before a call uses them. */
 void aws_require_account(aws_access *aws, const char *account);
 
-/* Adds the records of the identities and the Secret that `identity` leads to. */
-void aws_credential_records(pass *p, aws_identity_ref identity, GPtrArray *records);
+/* Adds the records of the identities and the Secret that `ref` leads to. */
+void aws_credential_records(pass *p, aws_identity_ref ref, GPtrArray *records);

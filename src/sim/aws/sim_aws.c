@@ -264,8 +264,9 @@ static void stop(void *cloud)
     loop_cancel(world_loop(self->shared), &self->tick);
     account_clear(self);
     if (self->stranger != NULL) {
-        g_autoptr(world) its_world = self->stranger->shared;
+        world *its_world = self->stranger->shared;
         stop(self->stranger);
+        world_free(its_world);
     }
     g_free(self);
 }
