@@ -29,7 +29,8 @@ def guard(fleet, machines):
 
 
 def instances_stay(fleet, machines, seconds=4):
-    fleet.stays(lambda: all(fleet.infra(m) and not deleting(fleet.infra(m)) for m in machines), "the instances", seconds)
+    fleet.stays(lambda: all(fleet.infra(m) and not deleting(fleet.infra(m)) for m in machines),
+                "the instances", seconds)
 
 
 def test_a_swapped_kubeconfig_stops_the_fleet_until_it_is_put_right(split_lab):

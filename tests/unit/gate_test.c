@@ -1,6 +1,8 @@
 /* No machine ends undrained, whatever the cache shows and in whatever order its objects go. */
+#include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "aws_rig.h"
+#include "store/call.h"
 
 #define INSTANCES "LabMachine." INFRASTRUCTURE_GROUP
 
@@ -219,6 +221,35 @@ static void an_instance_whose_machine_is_forced_away_is_still_drained(void)
     g_assert_cmpint(aws->undrained, ==, 0);
 }
 
+static void a_pool_whose_namespace_is_going_drains_a_late_instance_itself(void)
+{
+    g_autoptr(aws_rig) aws = aws_rig_with_pool(1, "");
+    rig *r = aws->rig;
+    simulation_stop(rig_simulation(r));
+    aws_meddle_scaling(aws, "UpdateAutoScalingGroup&AutoScalingGroupName=web&DesiredCapacity=2");
+    rig_run_for(r, MINUTES(2));
+    guard_nodes(r);
+    json_auto_t *namespace = json_pack("{s{ss s[s]}}", "metadata", "name", "default", "finalizers",
+                                       "example.com/content");
+    simulation *sim = rig_simulation(r);
+    json_decref(store_call(
+        sim->events, sim->objects,
+        &(store_request){STORE_CREATE, &namespace_kind, "", "default", namespace}, NULL));
+    store_call(sim->events, sim->objects,
+               &(store_request){STORE_DELETE, &namespace_kind, "", "default"}, NULL);
+    rig_delete(r, "mp/web");
+    rig_delete(r, AWS_POOL);
+    simulation_start(rig_simulation(r));
+    rig_run_for(r, MINUTES(20));
+    g_assert_cmpuint(json_array_size(aws_alive(aws)), ==, 2);
+    g_assert_cmpuint(rig_count(r, "machines"), ==, 1);
+
+    lift_budget(r);
+    rig_run_for(r, MINUTES(20));
+    g_assert_cmpuint(json_array_size(aws_alive(aws)) + rig_count(r, "machinepools"), ==, 0);
+    g_assert_cmpint(aws->undrained, ==, 0);
+}
+
 static void a_lost_instance_is_replaced_though_a_budget_covers_its_pods(void)
 {
     g_autoptr(aws_rig) aws = aws_rig_new(1);
@@ -253,6 +284,7 @@ int main(int argc, char **argv)
                          shared_credentials_are_let_go_by_their_last_user);
     ADD_TEST(credentials_that_are_replaced_are_let_go);
     ADD_TEST(an_instance_whose_machine_is_forced_away_is_still_drained);
+    ADD_TEST(a_pool_whose_namespace_is_going_drains_a_late_instance_itself);
     ADD_TEST(a_lost_instance_is_replaced_though_a_budget_covers_its_pods);
     return g_test_run();
 }

@@ -41,6 +41,15 @@ void keep_finalizer(pass *p, object_meta *own, const char *finalizer)
     pass_checkpoint(p);
 }
 
+bool may_still_create(pass *p)
+{
+    if (!pass_own(p)->deleting)
+        return true;
+    if (pass_conclude(p, verdict_settled()).cause == CAUSE_WRITE_FAILED)
+        tree_set(pass_notes(p), "cannotCreate", json_true());
+    return !tree_bool(pass_notes(p), "cannotCreate");
+}
+
 bool is_orphaning(const object_meta *own)
 {
     return own->deleting && meta_has_finalizer(own, "orphan");

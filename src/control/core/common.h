@@ -20,6 +20,10 @@ verdict verdict_paused(pass *p);
 /* Stores the finalizer before any later effect. Does nothing to an object that is being deleted. */
 void keep_finalizer(pass *p, object_meta *own, const char *finalizer);
 
+/* False once a write has failed while the object is being deleted. Its namespace may be going too,
+ * and then takes no new object, so trying again would hold up the deletion for ever. */
+bool may_still_create(pass *p);
+
 /* Whether the user asked for the object to go and its children to stay. */
 bool is_orphaning(const object_meta *own);
 

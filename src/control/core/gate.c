@@ -35,7 +35,8 @@ static bool is_waived(pass *p, gate_subject subject)
 {
     const machine *m = subject.machine;
     if (m == NULL)
-        return skips_drain(subject.object) || skips_drain(pass_own(p));
+        return skips_drain(subject.object) || skips_drain(pass_own(p)) ||
+               has_timed_out(p, pass_own(p)->deleted, subject.drain_timeout);
     return skips_drain(&m->meta) || has_timed_out(p, m->drain_started, m->spec.drain_timeout);
 }
 

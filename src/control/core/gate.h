@@ -5,9 +5,10 @@
 typedef struct {
     const char *cluster_name;
     const char *provider_id;
-    const machine *machine;    /* NULL if it has none. */
-    const object_meta *object; /* The provider's object for it, or for its pool. May be NULL. */
-    bool has_left_pool;        /* Only its Node is to go, as its provider no longer lists it. */
+    const machine *machine;     /* NULL if it has none. */
+    const object_meta *object;  /* The provider's object for it, or for its pool. May be NULL. */
+    optional_int drain_timeout; /* Without a Machine: from the deletion of the pass's object. */
+    bool has_left_pool;         /* Only its Node is to go, as its provider no longer lists it. */
 } gate_subject;
 
 /* Settled, with a permit for this pass, if the instance may end and its Node be deleted:

@@ -29,7 +29,7 @@ void pool_follow_instances(pass *p, const machine_pool *pool, const api_kind *in
         if (!tree_is(json_object_get(instance->labels, LABEL_CLUSTER), "", pool->cluster_name))
             continue;
         const summary *existing = pool_machine(p, instance->name);
-        if (existing == NULL && !instance->deleting)
+        if (existing == NULL && !instance->deleting && may_still_create(p))
             create_machine(p, pool, instance);
         else if (existing != NULL && existing->controller_uid == NULL && !existing->deleting)
             meta_set_owner(pass_edit(p, pass_open(p, existing)), &pool->meta, true);

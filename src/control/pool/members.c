@@ -35,7 +35,8 @@ static summary_list departed_objects(const pool_reconciler *r)
 {
     const pool_pass *pp = &r->shared;
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    pool_each_member(each, pp) g_hash_table_add(listed, (void *)each->object);
+    pool_each_member(each, pp)
+        g_hash_table_add(listed, (void *)each->object);
     summary_list objects =
         pass_scan_labelled(pp->p, r->driver->instance_kind, LABEL_POOL, pool_label_of(pp));
     summary_list departed = {.items = objects.items};
@@ -49,6 +50,11 @@ static summary_list departed_objects(const pool_reconciler *r)
     return departed;
 }
 
+static bool gets_machines(const pool_pass *pp)
+{
+    return pp->context.pool != NULL && !pp->group.is_deleting && may_still_create(pp->p);
+}
+
 void pool_sync_members(pool_reconciler *r)
 {
     pool_pass *pp = &r->shared;
@@ -60,16 +66,14 @@ void pool_sync_members(pool_reconciler *r)
     json_auto_t *provider_ids = json_object();
     r->all_have_objects = true;
     pass_begin_independent(p);
-    pool_each_member(each, pp)
-    {
+    pool_each_member(each, pp) {
         each->machine = each->object != NULL ? pool_machine(p, each->object->name) : NULL;
         each->leaving = each->state >= INSTANCE_HELD || pp->own->deleting ||
                         (each->object != NULL && each->object->deleting) ||
                         (each->machine != NULL && each->machine->deleting);
         r->active += each->state == INSTANCE_ACTIVE;
         json_object_set_new(provider_ids, each->provider_id, json_true());
-        if (each->object == NULL && each->state != INSTANCE_ENDING && pp->context.pool != NULL &&
-            !pp->group.is_deleting) {
+        if (each->object == NULL && each->state != INSTANCE_ENDING && gets_machines(pp)) {
             create_object(r, each);
             r->all_have_objects = false;
         }
@@ -94,7 +98,7 @@ void pool_sync_members(pool_reconciler *r)
 /* A Machine that is on its way is waited for, as it brings the pool's hooks and timeouts. */
 static bool awaits_machine(const pool_pass *pp, const pool_member *member)
 {
-    return member->machine == NULL && pp->context.pool != NULL && !pp->group.is_deleting &&
+    return member->machine == NULL && gets_machines(pp) &&
            (member->object == NULL || !(member->object->deleting || pp->own->deleting));
 }
 
@@ -108,6 +112,9 @@ static verdict await_drain(const pool_pass *pp, const pool_member *member)
                                .provider_id = member->provider_id,
                                .machine = member->machine ? pass_open(p, member->machine) : NULL,
                                .object = member->object ? pass_open(p, member->object) : NULL,
+                               .drain_timeout = pp->context.pool != NULL
+                                                    ? pp->context.pool->template.spec.drain_timeout
+                                                    : (optional_int){0},
                            });
 }
 
@@ -151,8 +158,7 @@ verdict pool_end_members(pool_reconciler *r, bool may_end, int shrink)
     pool_pass *pp = &r->shared;
     g_autoptr(GArray) leavers = g_array_new(false, false, sizeof(leaver));
     pass_begin_independent(pp->p);
-    pool_each_member(each, pp)
-    {
+    pool_each_member(each, pp) {
         if (!each->leaving)
             continue;
         if (!awaits_machine(pp, each))

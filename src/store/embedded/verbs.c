@@ -115,6 +115,12 @@ static void fill_identity(embedded *self, const store_request *request, json_t *
     tree_set_string(metadata, "creationTimestamp", instant_format(loop_now(self->events)).text);
 }
 
+static bool is_terminating(embedded *self, const char *namespace)
+{
+    json_auto_t *found = embedded_get((store *)self, &namespace_kind, NULL, namespace);
+    return tree_get(found, "metadata.deletionTimestamp") != NULL;
+}
+
 static json_t *create(embedded *self, const store_request *request, GError **error)
 {
     const api_kind *kind = request->kind;
@@ -128,7 +134,12 @@ static json_t *create(embedded *self, const store_request *request, GError **err
         refuse(request, ERROR_INVALID, "needs a name, without a slash", error);
         return NULL;
     }
-    if (catalog_find(self->objects, kind, tree_string(object, "metadata.namespace"), name)) {
+    const char *namespace = tree_string(object, "metadata.namespace");
+    if (namespace != NULL && is_terminating(self, namespace)) {
+        refuse(request, ERROR_FORBIDDEN, "is in a namespace that is being deleted", error);
+        return NULL;
+    }
+    if (catalog_find(self->objects, kind, namespace, name)) {
         refuse(request, ERROR_EXISTS, "already exists", error);
         return NULL;
     }
