@@ -281,7 +281,8 @@ def test_sources_of_credentials(here, account, source):
                          "AWS_WEB_IDENTITY_TOKEN_FILE": "token"},
         "wrong secret": {"AWS_SECRET_ACCESS_KEY": "wrong"}}[source]
     if source == "web identity":
-        account.let_unchecked(1)  # That call is never signed, and moto does not know it.
+        # That call is never signed, and moto does not know it. apply signs in to check the account, and again to act.
+        account.let_unchecked(4)
     with applying(here, pool_of(account)):
         if source == "wrong secret":
             until(lambda: "SignatureDoesNotMatch" in json.dumps(here.get("cluster") + here.get("awsmp")))
