@@ -232,7 +232,7 @@ void checker_check_at_rest(invariant_checker *self, group_shape shape)
     if (self->about->provider_machine != NULL) {
         int provided = (int)rig_count(self->rig, self->about->provider_machine);
         require(self->machines == running && provided == running &&
-                    (nodes == running || self->may_leave_nodes),
+                    (nodes == running || self->has_lost_objects),
                 "at rest, %d instances have %d Machines, %d provider's machines and %d Nodes",
                 running, self->machines, provided, nodes);
     }

@@ -16,8 +16,8 @@ typedef struct {
     bool is_frozen;         /* drover is in the wrong place or has an old state. */
 
     /* An old state was accepted. An instance that has no object in it is drained and ended, but its
-     * Node is left to the cloud controller manager. */
-    bool may_leave_nodes;
+     * Node is left to the cloud controller manager, and its bootstrap data to the operator. */
+    bool has_lost_objects;
 
     int machines;
     json_t *launched_for; /* A set of names, as the keys of an object. */

@@ -254,7 +254,7 @@ static void accept_old_state(trial *t)
         g_regex_split_simple("with (drover/\\S+): \"(.*)\"$", refusal != NULL ? refusal : "", 0, 0);
     require(g_strv_length(pieces) > 2, "an old state is not refused with a way out: %s", refusal);
     web_annotate(t->r, cluster, pieces[1], pieces[2]);
-    t->checker.may_leave_nodes = true;
+    t->checker.has_lost_objects = true;
 }
 
 void run_old_state(trial *t)

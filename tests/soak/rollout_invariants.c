@@ -98,6 +98,12 @@ static bool may_go_first(const rollout_record *self)
            (self->about->cloud_pool == NULL && self->limits.unavailable > 0);
 }
 
+static bool may_even_zones(const rollout_record *self, const member *removed)
+{
+    return self->about->evens_zones && self->replaced_for_zones == 0 && !is_expired(self, removed) &&
+           (self->was_resized || self->target != self->rollback_target);
+}
+
 static void check_replacement(rollout_record *self, const member *removed)
 {
     self->replaced++;
@@ -110,6 +116,10 @@ static void check_replacement(rollout_record *self, const member *removed)
     bool is_news = self->edited != NEVER && fleet_now(self->fleet) < self->edited + REACTION_TIME;
     if (is_news && self->target == self->rollback_target && may_go_first(self))
         return;
+    if (rollout_is_up_to_date(self, removed) && may_even_zones(self, removed)) {
+        self->replaced_for_zones++;
+        return;
+    }
     if (rollout_is_up_to_date(self, removed)) {
         /* Machines that are added while a restart is held back may be of the set that it replaces.
          */

@@ -289,6 +289,7 @@ const scenario scenarios[] = {
         .revise = revise_asg,
         .revision_pattern = "ami-0(\\d+)",
         .limits = limits_of_asg,
+        .evens_zones = true,
         .upset_cloud = upset_aws,
         .reclaim = reclaim_ec2,
         .add_identity = add_aws_identity,
