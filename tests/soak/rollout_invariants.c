@@ -100,7 +100,8 @@ static bool may_go_first(const rollout_record *self)
 
 static bool may_even_zones(const rollout_record *self, const member *removed)
 {
-    return self->about->evens_zones && self->replaced_for_zones == 0 && !is_expired(self, removed) &&
+    return self->about->evens_zones && self->replaced_for_zones == 0 &&
+           !is_expired(self, removed) &&
            (self->was_resized || self->target != self->rollback_target);
 }
 

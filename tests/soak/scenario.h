@@ -22,7 +22,7 @@ typedef struct {
     const char *cloud_pool;       /* What the group refers to, if it is a pool. */
     const char *provider_machine; /* The kind that stands behind each Machine, if it has those. */
     int zones;                    /* Over which it can be spread. */
-    bool evens_zones; /* At the cost of one more replacement. */
+    bool evens_zones;             /* At the cost of one more replacement. */
     bool launches_by_machine;     /* An instance is reported under the name of its Machine. */
     GTimeSpan ending_takes;       /* From the call that ends an instance to the cloud's report. */
 

@@ -69,10 +69,10 @@ static void add_seed(guint seed)
 
 int main(int argc, char **argv)
 {
-    static const guint once_failed[] = {232,   276,   407,   537,   542,   592,   772,   777,
-                                        826,   853,   941,   1353,  2117,  2195,  2516,  2605,
-                                        2802, 3487, 3686,  4192,  4898,  5642,  9807,  11177, 11572, 11642,
-                                        12822, 16022, 32893, 43632, 59053, 69478, 93296};
+    static const guint once_failed[] = {
+        232,  276,   407,   537,   542,   592,   772,   777,   826,   853,   941,
+        1353, 2117,  2195,  2516,  2605,  2802,  3487,  3686,  4192,  4898,  5642,
+        9807, 11177, 11572, 11642, 12822, 16022, 32893, 43632, 59053, 69478, 93296};
     recycle_tree_blocks();
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);

@@ -229,7 +229,8 @@ void assert_nothing_is_left(trial *t)
     g_assert_cmpuint(rig_count(t->r, "machines"), ==, 0);
     if (about->provider_machine != NULL)
         g_assert_cmpuint(rig_count(t->r, about->provider_machine), ==, 0);
-    if (about->count_resources != NULL && !(t->checker.has_lost_objects && about->cloud_pool == NULL))
+    if (about->count_resources != NULL &&
+        !(t->checker.has_lost_objects && about->cloud_pool == NULL))
         g_assert_cmpuint(about->count_resources(t->fixture), ==, 0);
 }
 
