@@ -11,6 +11,9 @@ typedef struct {
     summary_list machines;
     tally counts;
     writes_under_way unseen; /* Of its own pass. The cache may not show them yet. */
+
+    const rollout_member *members; /* Its part of the decision's input. */
+    size_t member_count;
 } member_set;
 
 typedef struct {

@@ -61,9 +61,9 @@ static void list_members(const deployment_pass *dp, const member_set *member, ro
 {
     /* Two sets can be made alike, and only one of them is kept. */
     bool is_twin = set_with_id(dp, member->id) != member;
-    size_t made = member->machines.count, count = count_members(member);
+    size_t made = member->machines.count;
     int missing = member->replicas - member->counts.live;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < member->member_count; i++) {
         out[i] = i < made ? rollout_member_of(member->machines.items[i], member->id)
                           : (rollout_member){.revision = member->id,
                                              .leaving = (int)(i - made) >= missing};
@@ -113,14 +113,6 @@ static void describe_group(deployment_pass *dp)
         input->state.backoff = rolling_update_state(dp->p, &dp->current->set->meta).backoff;
 }
 
-static member_set *set_of(const deployment_pass *dp, const size_t *ends, const rollout_member *each)
-{
-    size_t index = 0;
-    while (each >= dp->input.members + ends[index])
-        index++;
-    return &dp->sets[index];
-}
-
 /* A set chooses its own victims. It would give up a machine that is starting before an outdated
  * one, and one that it has yet to make before a marked one. So those are deleted by name. */
 static void remove_from(const deployment_pass *dp, member_set *member, const rollout_member *victim)
@@ -147,13 +139,18 @@ static bool must_lose_marked(const member_set *member)
     return any_marked;
 }
 
-static void resize_sets(deployment_pass *dp, const size_t *ends)
+static void resize_sets(deployment_pass *dp)
 {
     const rollout_decision *decision = &dp->decision;
     /* Machines that the current set is deleting may still look available. */
     bool is_miscounted = dp->current != NULL && dp->current->unseen.deletes > 0;
-    for (size_t i = 0; i < decision->remove_count && !is_miscounted; i++)
-        remove_from(dp, set_of(dp, ends, decision->remove[i]), decision->remove[i]);
+    each_set(member, dp) {
+        for (size_t i = 0; i < decision->remove_count && !is_miscounted; i++) {
+            const rollout_member *victim = decision->remove[i];
+            if (victim >= member->members && victim < member->members + member->member_count)
+                remove_from(dp, member, victim);
+        }
+    }
 
     member_set *growing = set_with_id(dp, decision->revision);
     if (growing == NULL && dp->input.earlier[0] != NULL)
@@ -166,19 +163,21 @@ void deployment_decide(deployment_pass *dp)
 {
     rollout_input *input = &dp->input;
     describe_group(dp);
-    size_t *ends = arena_array(pass_arena(dp->p), size_t, dp->count);
     each_set(member, dp) {
         if (!set_may_create(dp, member))
             member->replicas = MIN(member->replicas, member->counts.live);
-        input->member_count += count_members(member);
-        ends[member - dp->sets] = input->member_count;
+        member->member_count = count_members(member);
+        input->member_count += member->member_count;
     }
-    rollout_member *members = arena_array(pass_arena(dp->p), rollout_member, input->member_count);
-    each_set(member, dp)
-        list_members(dp, member, members + ends[member - dp->sets] - count_members(member));
-    input->members = members;
+    rollout_member *next = arena_array(pass_arena(dp->p), rollout_member, input->member_count);
+    input->members = next;
+    each_set(member, dp) {
+        member->members = next;
+        list_members(dp, member, next);
+        next += member->member_count;
+    }
 
     dp->decision = rolling_update_decide(dp->p, &dp->own->meta, input);
     dp->current = set_with_id(dp, dp->decision.goal);
-    resize_sets(dp, ends);
+    resize_sets(dp);
 }
