@@ -38,8 +38,8 @@ BUGS = {
         "faults", "rollout/rollout.c", "- (gint64)d->in->member_count;", "- c->new - c->old;"),
     "new machines count before they are available": (
         "faults", "rollout/rollout.c", "MIN(c->new_warm, new) - floor", "new - floor"),
-    "a second new machine counts as a canary that has passed": (
-        "policies", "rollout/rollout.c", "trial == 0 || state->canary_passed", "trial == 0 || c->new > 1"),
+    "a canary passes as soon as it is Ready": (
+        "policies", "rollout/rollout.c", "c->canary->ready_since + trial;", "c->canary->ready_since;"),
 }
 
 
