@@ -64,7 +64,8 @@ static verdict delete_node(pass *p, const machine_pool *pool, const summary *nod
     return either(state, verdict_waiting(p, "DeletingNodes", "deleting Node %s", node->name));
 }
 
-/* A Node that is still Ready has an instance, whatever a list says, so it stays for now. */
+/* A Node that is still Ready has an instance, whatever a list says, so it stays for now. So does
+ * any Node while the provider is busy, as the pool's list is not kept up to date then. */
 static void retire_nodes(pass *p, const machine_pool *pool, workload *nodes, json_t *after)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -74,7 +75,7 @@ static void retire_nodes(pass *p, const machine_pool *pool, workload *nodes, jso
         const summary *node = node_of_reference(p, nodes, reference);
         if (node == NULL || g_hash_table_contains(listed, node->name))
             continue;
-        if (!((const node_traits *)node->traits)->ready)
+        if (pool->provisioned && !((const node_traits *)node->traits)->ready)
             delete_node(p, pool, node);
         json_array_append(after, reference);
     }
