@@ -10,7 +10,9 @@ verdict verdict_settled(void)
 
 static verdict explain(pass *p, verdict_state state, const char *reason, char *message)
 {
-    return (verdict){state, arena_copy(p->memory, reason), arena_text(p->memory, message)};
+    return (verdict){.state = state,
+                     .reason = arena_copy(p->memory, reason),
+                     .message = arena_text(p->memory, message)};
 }
 
 verdict verdict_waiting(pass *p, const char *reason, const char *format, ...)

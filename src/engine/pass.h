@@ -29,9 +29,9 @@ typedef enum {
 /* Unless settled or pending, `reason` is a condition's reason and `message` is for people. */
 typedef struct {
     verdict_state state;
+    verdict_cause cause;
     const char *reason;
     const char *message;
-    verdict_cause cause;
     instant until; /* With CAUSE_CLOCK. */
 } verdict;
 

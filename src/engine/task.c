@@ -225,7 +225,8 @@ static void conclude(task *self, pass *p, verdict result, GPtrArray *effects)
 {
     engine *owner = self->engine;
     if (result.state == VERDICT_SETTLED && (effects->len > 0 || self->retry_at != 0))
-        result = (verdict){VERDICT_WAITING, "Writing", "changes are being written"};
+        result = (verdict){
+            .state = VERDICT_WAITING, .reason = "Writing", .message = "changes are being written"};
     if (result.state == VERDICT_SETTLED && !p->read_replies)
         g_clear_pointer(&self->replies, g_hash_table_unref);
     if (result.state == VERDICT_FAILED && g_strcmp0(result.reason, self->last.reason) != 0)
