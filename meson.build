@@ -35,7 +35,7 @@ embed = find_program('tools/embed.py')
 
 # In layer order: a folder may include only those before it.
 sources = []
-subdir('schemas')
+schema_files = []
 subdir('deploy')
 subdir('src/base')
 subdir('src/io')
@@ -44,12 +44,14 @@ subdir('src/api')
 subdir('src/rollout')
 subdir('src/store')
 subdir('src/engine')
-subdir('src/cloud')
-subdir('src/control')
 subdir('src/webhook')
+subdir('src/controllers')
+subdir('src/cloud')
 subdir('src/sim')
 subdir('src/providers')
+subdir('src/app')
 subdir('src/cli')
+subdir('schemas')
 subdir('examples')
 
 headers = include_directories('src')

@@ -1,14 +1,4 @@
-schema_files = files(
-  'common.yaml',
-  'machine_parts.yaml',
-  'aws_parts.yaml',
-  'AWSCluster.yaml',
-  'AWSClusterControllerIdentity.yaml',
-  'AWSClusterRoleIdentity.yaml',
-  'AWSClusterStaticIdentity.yaml',
-  'AWSMachine.yaml',
-  'AWSMachinePool.yaml',
-  'AWSMachineTemplate.yaml',
+schema_files += files(
   'Cluster.yaml',
   'Machine.yaml',
   'MachineDeployment.yaml',
@@ -17,10 +7,8 @@ schema_files = files(
   'MachinePool.yaml',
   'MachineSet.yaml',
   'Secret.yaml',
-  'azure_parts.yaml',
-  'AzureMachinePool.yaml',
-  'AzureMachinePoolMachine.yaml',
-  'AzureManagedMachinePool.yaml',
+  'common.yaml',
+  'machine_parts.yaml',
 )
 
 sources += custom_target('schemas',

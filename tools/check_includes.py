@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each folder of src/ includes only the layers before it."""
+"""Checks the layout of src/: what each folder may include, and that generic code names no provider."""
 import re
 import sys
 from collections.abc import Iterator
@@ -9,30 +9,58 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # meson.build enters the folders in layer order.
 LAYERS: list[str] = re.findall(r"^subdir\('src/(\w+)'\)", (ROOT / "meson.build").read_text(), re.MULTILINE)
+PROVIDERS: list[str] = re.findall(r"^  '(\w+)',$", (ROOT / "src/providers/meson.build").read_text(), re.MULTILINE)
+PROVIDER_NAME = re.compile("|".join(PROVIDERS), re.IGNORECASE)
+
+# What a provider's folders are, in the terms of the generic layers.
+PROVIDER_FOLDERS = {"api": "api", "client": "cloud", "controllers": "controllers", "sim": "sim"}
 
 FORBIDDEN = {
-    ("control", "io"): "a reconciler does no I/O",
-    ("control", "store"): "a reconciler sees only its pass",
-    ("sim", "cloud"): "the simulator must not share the clients' mistakes",
+    ("rollout", "io"): "the rollout decision is pure",
+    ("controllers", "io"): "a reconciler does no I/O",
+    ("controllers", "store"): "a reconciler sees only its context",
+    ("controllers", "sim"): "a reconciler cannot tell a simulation from the real world",
+    ("cloud", "sim"): "a client cannot tell a simulator from the real cloud",
+    ("sim", "cloud"): "a simulator must not share its client's mistakes",
+    ("sim", "controllers"): "a simulator must not share its reconcilers' mistakes",
 }
 
 
-def objection(layer: str, included: str) -> str | None:
+def place_of(path: str) -> tuple[str, str | None]:
+    """The layer of a path under src/, and its provider if it has one."""
+    parts = path.split("/")
+    if parts[0] != "providers" or len(parts) < 3:
+        return parts[0], None
+    return PROVIDER_FOLDERS.get(parts[2], "providers"), parts[1]
+
+
+def objection(source: str, header: str) -> str | None:
+    (layer, provider), (included, its_provider) = place_of(source), place_of(header)
     if layer not in LAYERS or included not in LAYERS:
         return "includes start with a folder of src/ that meson.build lists"
-    if LAYERS.index(included) > LAYERS.index(layer):
+    if its_provider not in (None, provider) and (layer, its_provider) != ("app", "fake"):
+        return "a provider is reached only through its table"
+    uses_own_client = (layer, included) == ("controllers", "cloud") and provider is not None
+    if LAYERS.index(included) > LAYERS.index(layer) and not uses_own_client:
         return f"{included}/ comes after {layer}/"
     return FORBIDDEN.get((layer, included))
 
 
+def faults_of_line(source: str, line: str) -> Iterator[str]:
+    if "pass_grant_permit(" in line and Path(source).stem not in ("gate", "permit"):
+        yield "only the gate may grant a permit"
+    header = re.match(r'\s*#\s*include "([^"]*)"', line)
+    if header and (why := objection(source, header[1])):
+        yield f"may not include {header[1]}: {why}"
+    without_help_texts = re.sub(r'"(\\.|[^"\\])*"', "", line) if source.startswith("cli/") else line
+    if place_of(source)[1] is None and PROVIDER_NAME.search(without_help_texts):
+        yield "generic code names no provider"
+
+
 def faults(source: Path) -> Iterator[str]:
-    layer = source.relative_to(ROOT / "src").parts[0]
     for number, line in enumerate(source.read_text().splitlines(), 1):
-        if "pass_grant_permit(" in line and source.stem not in ("gate", "permit"):
-            yield f"{source.relative_to(ROOT)}:{number}: only the gate may grant a permit"
-        match = re.match(r'\s*#\s*include "(([^/"]*)[^"]*)"', line)
-        if match and (why := objection(layer, match[2])):
-            yield f"{source.relative_to(ROOT)}:{number}: may not include {match[1]}: {why}"
+        for fault in faults_of_line(source.relative_to(ROOT / "src").as_posix(), line):
+            yield f"{source.relative_to(ROOT)}:{number}: {fault}"
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "app/interrupt.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/run/interrupt.h"
 #include "cli/show/plan.h"
 #include "cli/show/progress.h"
 #include "cli/show/terminal.h"

@@ -1,7 +1,7 @@
 /* What the commands that change a fleet share: reading the files, asking, and reporting. */
 #pragma once
+#include "app/carry_out.h"
 #include "cli/command.h"
-#include "cli/run/carry_out.h"
 
 /* Reports on standard output and standard error. */
 extern const reporter console;

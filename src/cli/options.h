@@ -1,7 +1,7 @@
 /* The options that the commands on objects share. */
 #pragma once
-#include "cli/kubernetes/scope.h"
-#include "cli/run/connection.h"
+#include "app/connection.h"
+#include "app/kubernetes/scope.h"
 
 typedef struct {
     char *state;

@@ -1,4 +1,4 @@
-/* Permits to end machines. Only the gate (control/core/gate.h) grants them, and each lasts for one
+/* Permits to end machines. Only the gate (controllers/gate.h) grants them, and each lasts for one
  * pass. Whatever ends an instance or deletes a Node requires one. */
 #pragma once
 #include "engine/pass.h"

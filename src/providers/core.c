@@ -3,7 +3,7 @@
 #include "api/core/rules.h"
 #include "api/kubernetes/kinds.h"
 #include "api/provider_table.h"
-#include "control/core/controllers.h"
+#include "controllers/controllers.h"
 
 #define TEMPLATE_PATHS                                                \
     "spec.template.spec.version", "spec.template.spec.failureDomain", \

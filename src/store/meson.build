@@ -1,20 +1,17 @@
 sources += files(
+  'call.c',
   'embedded/catalog.c',
   'embedded/direct.c',
   'embedded/embedded.c',
   'embedded/eviction.c',
   'embedded/lifecycle.c',
   'embedded/lock.c',
-  'embedded/secrets.c',
-  'embedded/state_file.c',
-  'embedded/verbs.c',
-  'call.c',
   'embedded/redact.c',
   'embedded/rows.c',
+  'embedded/secrets.c',
   'embedded/sql.c',
-)
-
-sources += files(
+  'embedded/state_file.c',
+  'embedded/verbs.c',
   'kube/catalog.c',
   'kube/client.c',
   'kube/credentials.c',

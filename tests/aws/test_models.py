@@ -71,7 +71,7 @@ def check(request, models):
 
 def actions_in_the_source(models):
     known = {name for model in models.values() for name in model.operation_names}
-    text = "".join(path.read_text() for path in (ROOT / "src" / "cloud" / "aws").glob("*.c"))
+    text = "".join(path.read_text() for path in (ROOT / "src" / "providers" / "aws" / "client").glob("*.c"))
     return known & set(re.findall(r'"([A-Z]\w+)"', text))
 
 

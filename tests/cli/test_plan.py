@@ -1,4 +1,4 @@
-"""What plan says, and how. That it agrees with apply is tests/unit/plan_test.c's to show."""
+"""What plan says, and how. That it agrees with apply is tests/scenario/plan_test.c's to show."""
 import pytest
 
 from workspace import EXAMPLES, fleet

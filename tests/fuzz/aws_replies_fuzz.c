@@ -1,7 +1,7 @@
 /* The input is the body of a reply from AWS, taken as a refusal and as a page of each listing. */
 #include "base/tree.h"
-#include "cloud/aws/launch_data.h"
-#include "cloud/aws/listing.h"
+#include "providers/aws/client/launch_data.h"
+#include "providers/aws/client/listing.h"
 #include "target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

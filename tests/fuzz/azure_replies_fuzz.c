@@ -1,8 +1,8 @@
 /* Azure's replies, and the operations that are stored in a status. */
-#include "api/azure/future.h"
-#include "cloud/azure/reply.h"
-#include "cloud/azure/target.h"
-#include "cloud/azure/throttle.h"
+#include "providers/azure/api/future.h"
+#include "providers/azure/client/reply.h"
+#include "providers/azure/client/target.h"
+#include "providers/azure/client/throttle.h"
 #include "sim/virtual_loop.h"
 #include "target.h"
 

@@ -18,21 +18,21 @@ SEEDS = 500
 # Each has the profile that is to catch it, a source file, a piece of that file and what to put in its place.
 BUGS = {
     "another workload cluster is taken for the fleet's": (
-        "wrong-cluster", "control/core/fleet.c", "if (g_strcmp0(recorded, uid) == 0)", "if (recorded != NULL)"),
+        "wrong-cluster", "controllers/fleet.c", "if (g_strcmp0(recorded, uid) == 0)", "if (recorded != NULL)"),
     "an old state is taken for the latest": (
-        "old-state", "control/core/state_serial.c", "is_latest = !was_behind ||", "is_latest = true ||"),
+        "old-state", "controllers/state_serial.c", "is_latest = !was_behind ||", "is_latest = true ||"),
     "the gate believes the cache that there is no Node": (
-        "silent-watch", "control/core/gate.c",
+        "silent-watch", "controllers/gate.c",
         "else if (found.access.cluster != NULL)\n", "else if (false)\n"),
     "the gate gives a permit to whoever asks": (
-        "deletions", "control/core/gate.c", "return grant(p, state, subject.provider_id);",
+        "deletions", "controllers/gate.c", "return grant(p, state, subject.provider_id);",
         "return grant(p, verdict_settled(), subject.provider_id);"),
     "remediation believes the cache": (
-        "silent-watch", "control/core/health.c", "!workload_read_nodes_live(p, found.access.cluster)", "false"),
-    "a drain does not wait": ("faults", "control/core/drain.c", "if (named == NULL)\n", "if (true)\n"),
+        "silent-watch", "controllers/health.c", "!workload_read_nodes_live(p, found.access.cluster)", "false"),
+    "a drain does not wait": ("faults", "controllers/drain.c", "if (named == NULL)\n", "if (true)\n"),
     "no write barrier": ("faults", "engine/barrier.c", "if (holds(&expected))", "if (true)"),
     "no client token": (
-        "faults", "control/aws/machine_launch.c", "first_uid ? first_uid : own->meta.uid",
+        "faults", "providers/aws/controllers/machine_launch.c", "first_uid ? first_uid : own->meta.uid",
         'first_uid ? first_uid : arena_printf(pass_arena(mp->p), "%u", pass_random(mp->p))'),
     "leaving machines use no surge": (
         "faults", "rollout/rollout.c", "- (gint64)d->in->member_count;", "- c->new - c->old;"),

@@ -1,7 +1,7 @@
 /* A rig with a Cluster "shop" in eu-west-1, a bootstrap Secret "join", and an eye on the simulated
  * AWS. If DROVER_AWS_REQUESTS names a file, each request of drover's is appended to it. */
 #pragma once
-#include "sim/aws/sim_aws.h"
+#include "providers/aws/sim/sim_aws.h"
 #include "web.h"
 
 #define AWS_POOL "awsmp/web"

@@ -1,8 +1,8 @@
 /* Azure pools on the rig, with a watch on what must hold whatever a test does: no instance with a
  * Ready Node is deleted before that Node is cordoned and empty. */
 #pragma once
+#include "providers/azure/sim/sim_azure.h"
 #include "rig.h"
-#include "sim/azure/sim_azure.h"
 
 #define GROUP_ID "/subscriptions/sub/resourceGroups/Shop/providers"
 #define SET_ID(name) GROUP_ID "/Microsoft.Compute/virtualMachineScaleSets/" name

@@ -1,7 +1,7 @@
 /* The Azure client alone, on a network where every host answers from a script. */
 #pragma once
-#include "cloud/azure/call.h"
-#include "cloud/azure/service.h"
+#include "providers/azure/client/call.h"
+#include "providers/azure/client/service.h"
 
 typedef struct {
     loop *events;

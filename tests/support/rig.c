@@ -4,8 +4,8 @@
 
 #include "api/kubernetes/kinds.h"
 #include "api/manifest.h"
+#include "app/merge.h"
 #include "base/yaml.h"
-#include "cli/run/merge.h"
 #include "store/call.h"
 
 #define PATIENCE MINUTES(12 * 60)

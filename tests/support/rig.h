@@ -7,7 +7,7 @@
  * budgets and volumes are in the workload cluster, and all else is in the store. Returned trees
  * last as long as the rig, and do not change. Whatever cannot be done fails the test. */
 #pragma once
-#include "cli/run/simulation.h"
+#include "app/simulation.h"
 #include "garbage_collector.h"
 
 typedef struct rig rig;

@@ -1,8 +1,8 @@
 /* drover apply, drover delete */
+#include "app/interrupt.h"
 #include "cli/changes.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/run/interrupt.h"
 
 static exit_status carry_out_files(step_type type, GError **error)
 {

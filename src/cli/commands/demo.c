@@ -1,9 +1,9 @@
 /* drover demo */
+#include "app/drive.h"
+#include "app/plan/tally.h"
 #include "base/embedded.h"
 #include "cli/changes.h"
 #include "cli/command.h"
-#include "cli/plan/tally.h"
-#include "cli/run/drive.h"
 #include "cli/show/plan.h"
 #include "cli/show/terminal.h"
 

@@ -1,11 +1,11 @@
 /* drover get */
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
+#include "app/connection.h"
 #include "base/yaml.h"
 #include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "cli/run/connection.h"
 #include "cli/show/terminal.h"
 #include "schema/columns.h"
 #include "store/embedded/redact.h"

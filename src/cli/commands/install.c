@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "api/rules.h"
+#include "app/kubernetes/installation.h"
+#include "app/kubernetes/takeover.h"
+#include "app/parts.h"
 #include "base/yaml.h"
 #include "cli/command.h"
-#include "cli/kubernetes/installation.h"
-#include "cli/kubernetes/takeover.h"
 #include "cli/options.h"
-#include "cli/run/parts.h"
 #include "cli/show/terminal.h"
 #include "webhook/certificate.h"
 #include "webhook/endpoint.h"

@@ -2,13 +2,13 @@
 #include <signal.h>
 #include <string.h>
 
+#include "app/kubernetes/api_server.h"
+#include "app/kubernetes/metrics.h"
+#include "app/kubernetes/scope.h"
+#include "app/parts.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/kubernetes/api_server.h"
-#include "cli/kubernetes/metrics.h"
-#include "cli/kubernetes/scope.h"
 #include "cli/options.h"
-#include "cli/run/parts.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"
 #include "store/kube/kube_store.h"

@@ -8,14 +8,14 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
+#include "app/kubernetes/api_server.h"
+#include "app/kubernetes/cargo.h"
+#include "app/secret_files.h"
+#include "app/session.h"
 #include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/input.h"
-#include "cli/kubernetes/api_server.h"
-#include "cli/kubernetes/cargo.h"
 #include "cli/options.h"
-#include "cli/run/secret_files.h"
-#include "cli/run/session.h"
 #include "cli/show/terminal.h"
 
 /* For the manager's watches, which are not ordered against each other, to show it everything. */

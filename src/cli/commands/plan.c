@@ -1,9 +1,9 @@
 /* drover plan */
 #include "cli/show/plan.h"
+#include "app/interrupt.h"
 #include "cli/changes.h"
 #include "cli/input.h"
 #include "cli/options.h"
-#include "cli/run/interrupt.h"
 #include "cli/show/terminal.h"
 
 static char *output, *fail_on;

@@ -2,9 +2,9 @@
 #include <signal.h>
 
 #include "api/provider_table.h"
+#include "app/connection.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "cli/run/connection.h"
 #include "cli/show/terminal.h"
 #include "io/http_server.h"
 #include "io/real_loop.h"

@@ -5,12 +5,12 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "api/rules.h"
+#include "app/connection.h"
+#include "app/drive.h"
+#include "app/group.h"
 #include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "cli/run/connection.h"
-#include "cli/run/drive.h"
-#include "cli/show/group.h"
 #include "cli/show/terminal.h"
 
 enum {

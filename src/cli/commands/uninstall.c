@@ -1,6 +1,6 @@
 /* drover uninstall */
+#include "app/kubernetes/removal.h"
 #include "cli/command.h"
-#include "cli/kubernetes/removal.h"
 #include "cli/show/terminal.h"
 
 static char *kubeconfig_path;

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdio.h>
 
-#include "cli/plan/plan.h"
+#include "app/plan/plan.h"
 
 void plan_print(const change_plan *plan, FILE *out);
 void plan_print_markdown(const change_plan *plan, FILE *out);

@@ -1,6 +1,6 @@
 /* The progress of groups on standard error: redrawn on a terminal, and elsewhere as lines. */
 #pragma once
-#include "cli/run/progress.h"
+#include "app/progress.h"
 
 /* Shows what has changed. Call it as often as you like. The final state stays on the screen. */
 void progress_show(progress *groups, GTimeSpan elapsed, bool is_final);

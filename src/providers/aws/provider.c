@@ -1,11 +1,11 @@
-#include "api/aws/cluster.h"
-#include "api/aws/kinds.h"
-#include "api/aws/machine.h"
-#include "api/aws/machine_pool.h"
 #include "api/provider_table.h"
-#include "cloud/aws/client.h"
-#include "control/aws/controllers.h"
-#include "sim/aws/sim_aws.h"
+#include "providers/aws/api/cluster.h"
+#include "providers/aws/api/kinds.h"
+#include "providers/aws/api/machine.h"
+#include "providers/aws/api/machine_pool.h"
+#include "providers/aws/client/client.h"
+#include "providers/aws/controllers/controllers.h"
+#include "providers/aws/sim/sim_aws.h"
 
 static const char *const pool_in_place_paths[] = {
     "spec.additionalTags",    "spec.minSize",

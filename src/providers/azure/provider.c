@@ -1,10 +1,10 @@
-#include "api/azure/cluster.h"
-#include "api/azure/kinds.h"
-#include "api/azure/rules.h"
 #include "api/provider_table.h"
-#include "cloud/azure/service.h"
-#include "control/azure/controllers.h"
-#include "sim/azure/sim_azure.h"
+#include "providers/azure/api/cluster.h"
+#include "providers/azure/api/kinds.h"
+#include "providers/azure/api/rules.h"
+#include "providers/azure/client/service.h"
+#include "providers/azure/controllers/controllers.h"
+#include "providers/azure/sim/sim_azure.h"
 
 static namespaced_name client_secret_of(const void *record)
 {

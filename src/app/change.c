@@ -1,0 +1,179 @@
+#include "app/change.h"
+
+#include <string.h>
+
+#include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "api/references.h"
+#include "api/rules.h"
+#include "store/call.h"
+#include "store/embedded/embedded.h"
+
+change *change_new(void)
+{
+    change *self = g_new(change, 1);
+    *self = (change){arena_new(), g_ptr_array_new(), json_array(),
+                     g_hash_table_new(g_str_hash, g_str_equal)};
+    return self;
+}
+
+void change_free(change *self)
+{
+    if (self == NULL)
+        return;
+    g_hash_table_destroy(self->by_title);
+    json_decref(self->ignored);
+    g_ptr_array_unref(self->steps);
+    arena_free(self->memory);
+    g_free(self);
+}
+
+void change_add(change *self, step added)
+{
+    step *kept = arena_array(self->memory, step, 1);
+    *kept = added;
+    kept->title = arena_text(self->memory, object_title(added.kind, added.namespace, added.name));
+    g_ptr_array_add(self->steps, kept);
+    g_hash_table_insert(self->by_title, (char *)kept->title, kept);
+}
+
+const step *change_find(const change *self, const api_kind *kind, const char *namespace,
+                        const char *name)
+{
+    g_autofree char *title = object_title(kind, namespace, name);
+    return g_hash_table_lookup(self->by_title, title);
+}
+
+bool change_is(const change *self, step_type type)
+{
+    return self->steps->len > 0 && ((const step *)self->steps->pdata[0])->type == type;
+}
+
+typedef struct {
+    const change *files;
+    json_t *titles;
+} absence;
+
+static void note_if_absent(void *data, json_t *object)
+{
+    const absence *search = data;
+    g_autoptr(arena) memory = arena_new();
+    const object_meta *meta = object_decode(memory, kind_of_object(object), object);
+    const char *title = arena_text(memory, object_title(meta->kind, meta->namespace, meta->name));
+    bool was_applied = meta_annotation(meta, ANNOTATION_LAST_APPLIED) != NULL ||
+                       meta_annotation(meta, ANNOTATION_SECRET_SOURCE) != NULL;
+    if (was_applied && !g_hash_table_contains(search->files->by_title, title))
+        json_array_append_new(search->titles, json_string(title));
+}
+
+json_t *change_absentees(const change *self, store *embedded)
+{
+    absence search = {self, json_array()};
+    g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
+    for (guint i = 0; i < kinds->len; i++) {
+        embedded_each_mentioning(embedded, kinds->pdata[i],
+                                 kinds->pdata[i] == &secret_kind ? ANNOTATION_SECRET_SOURCE
+                                                                 : ANNOTATION_LAST_APPLIED,
+                                 note_if_absent, &search);
+    }
+    return search.titles;
+}
+
+static GHashTable *referenced_kinds(const manifest_set *set)
+{
+    GHashTable *kinds = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < manifests_count(set); i++) {
+        provider_references found = references_of(manifests_get(set, i)->written);
+        for (size_t j = 0; j < G_N_ELEMENTS(found.items); j++)
+            g_hash_table_add(kinds, (void *)found.items[j].kind);
+    }
+    return kinds;
+}
+
+static bool matters(const api_kind *kind, GHashTable *referenced)
+{
+    return rules_of(kind) != NULL || kind == &secret_kind || kind == &namespace_kind ||
+           g_hash_table_contains(referenced, kind) ||
+           g_str_has_prefix(kind->group, "infrastructure.") ||
+           g_str_has_prefix(kind->group, "bootstrap.") ||
+           g_str_has_prefix(kind->group, "controlplane.");
+}
+
+/* What machines are made from is there before they are, and stays until they have gone. */
+static int rank_of(const api_kind *kind)
+{
+    if (kind == &namespace_kind)
+        return 0;
+    return g_str_equal(kind->group, CLUSTER_GROUP) ? 2 : 1;
+}
+
+static void add_documents(change *self, const manifest_set *set, step_type type, int rank,
+                          GHashTable *referenced)
+{
+    for (size_t i = 0; i < manifests_count(set); i++) {
+        const manifest *found = manifests_get(set, i);
+        if (rank_of(found->kind) != rank)
+            continue;
+        /* Deleting a namespace would take along whatever else is in it. */
+        if (!matters(found->kind, referenced) ||
+            (type == STEP_DELETE && found->kind == &namespace_kind)) {
+            g_autofree char *title = object_title(found->kind, NULL, found->name);
+            json_array_append_new(self->ignored, json_string(title));
+            continue;
+        }
+        change_add(self, (step){type, found->kind, found->namespace, found->name, found->written,
+                                type == STEP_DELETE && rank < 2, found->file, found->line});
+    }
+}
+
+change *change_from_manifests(manifest_set *set, step_type type, char **report, GError **error)
+{
+    g_autoptr(change) self = change_new();
+    arena_own(self->memory, set, (GDestroyNotify)manifests_free);
+    bool is_valid = manifests_check(set);
+    if (report != NULL)
+        *report = manifests_report(set, false);
+    if (!is_valid || manifests_count(set) == 0) {
+        fail(error, ERROR_INVALID, "the files have %s; nothing was changed",
+             is_valid ? "no objects" : "faults");
+        return NULL;
+    }
+    g_autoptr(GHashTable) referenced = referenced_kinds(set);
+    for (int rank = 0; rank <= 2; rank++)
+        add_documents(self, set, type, rank, referenced);
+    return g_steal_pointer(&self);
+}
+
+static bool make_step(step *next, loop *events, store *objects, GError **error)
+{
+    if (next->type == STEP_APPLY)
+        return merge_apply(events, objects, next->body, &next->outcome, error);
+
+    g_autoptr(GError) problem = NULL;
+    store_request request = {STORE_DELETE, next->kind, next->namespace, next->name};
+    if (next->type == STEP_PATCH) {
+        request.verb = STORE_PATCH;
+        request.body = next->body;
+    }
+    json_auto_t *result = store_call(events, objects, &request, &problem);
+    next->outcome = result != NULL ? MERGE_CHANGED : MERGE_UNCHANGED;
+    if (result != NULL || (next->type == STEP_DELETE && error_is(problem, ERROR_NOT_FOUND)))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+bool change_make(change *self, int stage, loop *events, store *objects, GError **error)
+{
+    array_each(step, next, self->steps) {
+        if (next->stage != stage || make_step(next, events, objects, error))
+            continue;
+        if (error != NULL && strstr((*error)->message, next->title) == NULL)
+            g_prefix_error(error, "%s: ", next->title);
+        if (next->file != NULL)
+            g_prefix_error(error, "%s:%d: ", next->file, next->line);
+        return false;
+    }
+    return true;
+}

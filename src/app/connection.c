@@ -1,0 +1,122 @@
+#include "app/connection.h"
+
+#include <string.h>
+
+#include "api/kubernetes/kinds.h"
+#include "base/suggest.h"
+#include "io/real_http.h"
+#include "io/real_loop.h"
+#include "store/call.h"
+#include "store/kube/kube_store.h"
+
+char *state_title(const char *path, const char *cloud)
+{
+    return cloud != NULL ? g_strdup_printf("state file %s (%s cloud)", path, cloud)
+                         : g_strdup_printf("state file %s", path);
+}
+
+instant state_now(const state_file *file)
+{
+    const char *clock = file != NULL ? state_file_setting(file, SETTING_CLOCK) : NULL;
+    instant last = clock != NULL ? g_ascii_strtoll(clock, NULL, 10) : 0;
+    return MAX(last, g_get_real_time());
+}
+
+static bool open_server(connection *self, store_location where, bool writes, GError **error)
+{
+    kubeconfig *config = kubeconfig_load(where.kubeconfig, error);
+    if (config == NULL)
+        return false;
+    if (self->namespace == NULL && !where.all_namespaces)
+        self->namespace = config->namespace != NULL ? config->namespace : "default";
+    self->title = g_strdup_printf("API server %s (context %s)", config->server, config->context);
+    self->http = real_http_new(self->events);
+    self->objects = kube_store_new(self->events, self->http, config, (kube_options){!writes});
+    return true;
+}
+
+static bool open_file(connection *self, const char *path, GError **error)
+{
+    self->file = state_file_open(path, STATE_READ, error);
+    if (self->file == NULL)
+        return false;
+    self->title = state_title(path, state_file_setting(self->file, SETTING_CLOUD));
+    self->objects = embedded_store_new(self->file, self->events, SPACE_OBJECTS, NULL, error);
+    return self->objects != NULL;
+}
+
+connection *connection_open(store_location where, bool writes, GError **error)
+{
+    g_autoptr(connection) self = g_new0(connection, 1);
+    self->events = real_loop_new();
+    self->namespace = where.all_namespaces ? NULL : where.namespace;
+    bool is_open = where.kubeconfig ? open_server(self, where, writes, error)
+                                    : open_file(self, where.state_path, error);
+    return is_open ? g_steal_pointer(&self) : NULL;
+}
+
+void connection_close(connection *self)
+{
+    if (self == NULL)
+        return;
+    store_free(self->objects);
+    state_file_close(self->file);
+    http_client_free(self->http);
+    loop_free(self->events);
+    g_free(self->title);
+    g_free(self);
+}
+
+void connection_announce(const connection *self, const reporter *output)
+{
+    output->notice(NOTICE_CONTEXT, "Using %s", self->title);
+    const char *moved = self->file != NULL ? state_file_setting(self->file, SETTING_MOVED) : NULL;
+    if (moved != NULL)
+        output->notice(NOTICE_CAUTION, "Its objects were moved to %s; this is how they were then.",
+                       moved);
+}
+
+bool connection_each(connection *self, const api_kind *kind, const char *name, object_visitor visit,
+                     void *data, GError **error)
+{
+    store_request request = {STORE_LIST, kind, kind->cluster_scoped ? NULL : self->namespace, name};
+    if (self->file != NULL)
+        return embedded_scan(self->file, kind == &node_kind ? SPACE_WORKLOAD : SPACE_OBJECTS,
+                             &request, visit, data, error);
+
+    g_autofree char *selector = name != NULL ? g_strconcat("metadata.name=", name, NULL) : NULL;
+    request.field_selector = selector;
+    json_auto_t *objects = store_call(self->events, self->objects, &request, error);
+    tree_each(object, objects)
+        visit(data, object);
+    return objects != NULL;
+}
+
+const api_kind *kind_as_typed(const connection *self, const char *typed, GError **error)
+{
+    const api_kind *known = kind_by_alias(typed);
+    if (known != NULL)
+        return known;
+
+    suggestion nearest = {.typed = typed};
+    for (const api_kind *const *kind = kind_list(); *kind != NULL; kind++)
+        suggestion_offer(&nearest, (*kind)->plural);
+    json_auto_t *stored = self->file != NULL ? state_file_kinds(self->file, SPACE_OBJECTS) : NULL;
+    tree_each(entry, stored) {
+        const api_kind *kind = kind_of(tree_string(entry, "group"), tree_string(entry, "kind"));
+        if (kind_is_spelt(kind, typed))
+            return kind;
+        suggestion_offer(&nearest, kind->plural);
+    }
+    const char *dot = strchr(typed, '.');
+    if (dot != NULL && g_ascii_isupper(*typed)) {
+        g_autofree char *name = g_strndup(typed, (size_t)(dot - typed));
+        return kind_of(dot + 1, name);
+    }
+    if (nearest.best != NULL)
+        fail(error, ERROR_INVALID, "unknown kind '%s'; did you mean '%s'?", typed, nearest.best);
+    else
+        fail(error, ERROR_INVALID, "unknown kind '%s'; other people's are written as Kind.group",
+             typed);
+    return NULL;
+}

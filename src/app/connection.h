@@ -1,0 +1,42 @@
+/* A store with no engine: an API server, or a state file to read. */
+#pragma once
+#include "app/reporter.h"
+#include "io/http.h"
+#include "store/embedded/embedded.h"
+
+typedef struct {
+    const char *kubeconfig; /* The path of an API server's; if NULL, the store is the state file. */
+    const char *state_path;
+    const char *namespace; /* NULL: the kubeconfig's, or in a state file, all. */
+    bool all_namespaces;
+} store_location;
+
+typedef struct {
+    loop *events;
+    http_client *http;
+    state_file *file; /* NULL on Kubernetes. */
+    store *objects;
+    const char *namespace; /* To look in; NULL for all. */
+    char *title;
+} connection;
+
+/* Only an API server can be written through it, and only if `writes`. */
+connection *connection_open(store_location where, bool writes, GError **error);
+void connection_close(connection *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
+
+/* Says which store is in use. */
+void connection_announce(const connection *self, const reporter *output);
+
+/* "state file PATH (simulated cloud)", for g_free. */
+char *state_title(const char *path, const char *cloud);
+
+/* The present. A simulated fleet's can lie ahead of ours. */
+instant state_now(const state_file *file);
+
+/* Visits the kind's objects in the connection's namespace; with a `name`, those that have it. */
+bool connection_each(connection *self, const api_kind *kind, const char *name, object_visitor visit,
+                     void *data, GError **error);
+
+/* A kind as kubectl lets it be spelt, or one of the state file's. The error suggests another. */
+const api_kind *kind_as_typed(const connection *self, const char *typed, GError **error);

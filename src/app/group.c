@@ -1,0 +1,171 @@
+#include "app/group.h"
+
+#include "api/core/machine_deployment.h"
+#include "api/core/machine_pool.h"
+#include "api/names.h"
+#include "api/provider_table.h"
+
+bool is_group_kind(const api_kind *kind)
+{
+    return kind == &machine_deployment_kind || kind == &machine_pool_kind ||
+           kind == &machine_set_kind;
+}
+
+static group_view view_of(const object_meta *meta, const char *cluster, optional_int replicas,
+                          const machine_template *template, const group_status *status)
+{
+    condition settled = condition_get(meta, CONDITIONS, "Settled");
+    bool is_rolling_back = condition_status(meta, "RolledBack") == TRUTH_TRUE;
+    bool has_failed =
+        g_strcmp0(settled.reason, is_rolling_back ? "RolledBack" : "ProgressDeadlineExceeded") == 0;
+    return (group_view){
+        .meta = meta,
+        .cluster = cluster,
+        .template = &template->spec,
+        .desired = meta->deleting ? 0 : int_or(replicas, 1),
+        .total = status->replicas,
+        .ready = status->ready,
+        .available = status->available,
+        .current = MIN(status->up_to_date, status->replicas),
+        .observed_generation = status->observed_generation,
+        .is_observed = status->observed_generation >= meta->generation,
+        .is_held = condition_status(meta, "Paused") == TRUTH_TRUE,
+        .is_settled = settled.status != TRUTH_FALSE,
+        .failure = has_failed ? settled : (condition){0},
+    };
+}
+
+/* Only the older form of its conditions has a severity. A failed read or write is tried again. */
+static bool pool_has_failed(const object_meta *pool)
+{
+    condition ready = condition_get(pool, CONDITIONS_DEPRECATED, "Ready");
+    return g_strcmp0(ready.severity, "Error") == 0 && !pool->deleting &&
+           g_strcmp0(ready.reason, "WriteFailed") != 0 &&
+           g_strcmp0(ready.reason, "ReadFailed") != 0;
+}
+
+group_view group_view_of(arena *memory, json_t *object)
+{
+    const api_kind *kind = kind_of_object(object);
+    const void *record = object_decode(memory, kind, object);
+    if (kind == &machine_pool_kind) {
+        const machine_pool *pool = record;
+        group_view view =
+            view_of(record, pool->cluster_name, pool->replicas, &pool->template, &pool->status);
+        view.is_held |=
+            view.is_observed && !view.meta->deleting && !view.is_settled &&
+            g_strcmp0(condition_get(record, CONDITIONS, "Settled").reason, "Paused") == 0;
+        if (view.failure.reason == NULL && pool_has_failed(view.meta))
+            view.failure = condition_get(view.meta, CONDITIONS, "Settled");
+        return view;
+    }
+    if (kind == &machine_set_kind) {
+        const machine_set *set = record;
+        group_view view = view_of(record, set->spec.cluster_name, set->spec.replicas,
+                                  &set->spec.template, &set->status);
+        view.current = meta_controller(record).kind == NULL ? view.total : view.current;
+        return view;
+    }
+    const machine_deployment *deployment = record;
+    group_view view = view_of(record, deployment->spec.cluster_name, deployment->spec.replicas,
+                              &deployment->spec.template, &deployment->status);
+    bool leaves_old = deployment->paused || deployment_is_on_delete(deployment);
+    view.is_held |= leaves_old && view.is_observed && !view.meta->deleting &&
+                    (deployment->paused || view.total == view.desired) &&
+                    view.current < view.total && view.total >= view.desired &&
+                    view.available == view.total;
+    return view;
+}
+
+bool group_has_arrived(const group_view *group)
+{
+    /* A pool can be told to keep its outdated machines, and then it is settled with them. */
+    bool is_current = group->current == group->desired || group->meta->kind == &machine_pool_kind;
+    return group->is_observed && group->is_settled && !group->meta->deleting &&
+           group->total == group->desired && is_current && group->available == group->desired;
+}
+
+char *short_title(const api_kind *kind, const char *namespace, const char *name)
+{
+    const char *word = kind->short_names[0] != NULL ? kind->short_names[0] : kind->name;
+    if (namespace == NULL || *namespace == '\0' || g_str_equal(namespace, "default"))
+        return g_strconcat(word, "/", name, NULL);
+    return g_strconcat(word, "/", namespace, "/", name, NULL);
+}
+
+object_key object_key_of(arena *memory, const api_kind *kind, const char *namespace,
+                         const char *name)
+{
+    return (object_key){.kind = kind,
+                        .namespace = arena_copy(memory, namespace != NULL ? namespace : ""),
+                        .name = arena_copy(memory, name),
+                        .title = arena_text(memory, object_title(kind, namespace, name))};
+}
+
+object_key group_in_labels(arena *memory, const char *namespace, const json_t *labels)
+{
+    static const struct {
+        const char *label;
+        const api_kind *kind;
+    } owners[] = {
+        {LABEL_DEPLOYMENT, &machine_deployment_kind},
+        {LABEL_POOL, &machine_pool_kind},
+        {LABEL_SET, &machine_set_kind},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
+        const char *name = json_string_value(json_object_get(labels, owners[i].label));
+        if (name != NULL)
+            return object_key_of(memory, owners[i].kind, namespace, name);
+    }
+    return (object_key){0};
+}
+
+static const char *on_one_line(arena *memory, const char *message)
+{
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    for (char **line = lines; *line != NULL; line++)
+        g_strstrip(g_strdelimit(*line, "*", ' '));
+    return arena_text(memory, g_strjoinv("; ", lines));
+}
+
+/* NULL if the condition is absent, or has its `normal` status. */
+static const char *describe_condition(arena *memory, const object_meta *object, const char *type,
+                                      truth normal)
+{
+    condition found = type != NULL ? condition_get(object, CONDITIONS, type) : (condition){0};
+    if (found.status == TRUTH_ABSENT || found.status == normal)
+        return NULL;
+    const char *reason = found.reason != NULL ? found.reason : type;
+    if (found.message == NULL || *found.message == '\0')
+        return reason;
+    return arena_printf(memory, "%s: %s", reason, on_one_line(memory, found.message));
+}
+
+const char *trouble_of(arena *memory, const object_meta *object)
+{
+    /* The most telling first. */
+    static const struct {
+        const char *type;
+        truth normal;
+    } signs[] = {
+        {"Paused", TRUTH_FALSE},
+        {"Deleting", TRUTH_FALSE},
+        {"Settled", TRUTH_TRUE},
+        {"Ready", TRUTH_TRUE},
+        {"RollingOut", TRUTH_FALSE},
+        {"ScalingUp", TRUTH_FALSE},
+        {"ScalingDown", TRUTH_FALSE},
+        {"Available", TRUTH_TRUE},
+        {"MachinesReady", TRUTH_TRUE},
+        {"InfrastructureReady", TRUTH_TRUE},
+        {"RemediationAllowed", TRUTH_TRUE},
+        {CONDITION_ACCOUNTED_FOR, TRUTH_TRUE},
+    };
+    const char *trouble = NULL;
+    for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
+        trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
+    if (trouble == NULL)
+        trouble = describe_condition(memory, object,
+                                     provider_kind_of(object->kind)->warning_condition, TRUTH_TRUE);
+    return trouble == NULL && object->deleting ? "Deleting" : trouble;
+}

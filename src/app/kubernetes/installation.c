@@ -1,0 +1,146 @@
+#include "app/kubernetes/installation.h"
+
+#include <string.h>
+
+#include "api/core/kinds.h"
+#include "api/provider_table.h"
+#include "api/publish.h"
+#include "base/embedded.h"
+#include "base/yaml.h"
+#include "webhook/endpoint.h"
+
+extern const embedded_file deploy_files[];
+
+static void mark_as_ours(json_t *object)
+{
+    json_object_set_new(tree_ensure_object(object, "metadata.labels"), LABEL_MANAGED_BY,
+                        json_string(MANAGED_BY_DROVER));
+}
+
+json_t *installation_client(const installation *self, const char *path)
+{
+    json_t *client = json_object();
+    if (self->webhook_url != NULL)
+        tree_set(client, "url", json_sprintf("%s%s", self->webhook_url, path));
+    else
+        tree_set(
+            client, "service",
+            json_pack("{ss ss ss}", "namespace", SYSTEM_NAMESPACE, "name", "drover", "path", path));
+    tree_set_string(client, "caBundle", self->ca_bundle);
+    return client;
+}
+
+/* A CRD with one version gets the conversion too, as that is how crd_is_ours knows it. */
+json_t *installation_crd(const installation *self, const api_kind *kind)
+{
+    json_t *crd = schema_crd(kind);
+    mark_as_ours(crd);
+    tree_set(crd, "spec.conversion",
+             json_pack("{ss s{s[s] so}}", "strategy", "Webhook", "webhook",
+                       "conversionReviewVersions", "v1", "clientConfig",
+                       installation_client(self, PATH_CONVERT)));
+    /* An API server converts every change for each version that is listed, served or not. */
+    json_t *versions = tree_get(crd, "spec.versions");
+    for (size_t i = json_array_size(versions); self->api_versions != NULL && i-- > 0;) {
+        const json_t *version = json_array_get(versions, i);
+        if (!tree_bool(version, "storage") &&
+            !g_strv_contains((const char *const *)self->api_versions, tree_string(version, "name")))
+            json_array_remove(versions, i);
+    }
+    return crd;
+}
+
+static json_t *secret_verbs_of(const GPtrArray *kinds)
+{
+    json_auto_t *verbs = json_object();
+    for (guint i = 0; i < kinds->len; i++) {
+        const char *const *verb = provider_kind_of(kinds->pdata[i])->secret_verbs;
+        for (; verb != NULL && *verb != NULL; verb++)
+            json_object_set_new(verbs, *verb, json_true());
+    }
+    return tree_sorted_keys(verbs);
+}
+
+static void fill_role(const installation *self, json_t *role)
+{
+    json_t *names = json_array();
+    array_each(const api_kind, kind, self->kinds)
+        json_array_append_new(names, json_sprintf("%s.%s", kind->plural, kind->group));
+    json_auto_t *rule =
+        json_pack("{s[s] s[s] so s[s]}", "apiGroups", "apiextensions.k8s.io", "resources",
+                  "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
+    if (self->kinds->len > 0) /* Without names, it would be a rule for every CRD. */
+        json_array_append(tree_get(role, "rules"), rule);
+    json_auto_t *verbs = secret_verbs_of(self->kinds);
+    if (json_array_size(verbs) > 0)
+        json_array_append_new(
+            tree_get(role, "rules"),
+            json_pack("{s[s] s[s] sO}", "apiGroups", "", "resources", "secrets", "verbs", verbs));
+}
+
+static void fill_deployment(const installation *self, json_t *deployment)
+{
+    json_t *container = json_array_get(tree_get(deployment, "spec.template.spec.containers"), 0);
+    json_t *arguments = tree_get(container, "args");
+    tree_set_string(container, "image", self->image);
+    if (self->scope->controllers != NULL)
+        json_array_append_new(arguments,
+                              json_sprintf("--controllers=%s", self->scope->controllers));
+    if (self->scope->namespace != NULL)
+        json_array_append_new(arguments, json_sprintf("--namespace=%s", self->scope->namespace));
+}
+
+/* Only where drover deletes Machines. Left without rules rather than out, as the manager's own
+ * write of its caBundle would keep a later install from removing it. */
+static void fill_drain_webhook(const installation *self, json_t *configuration)
+{
+    json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 1);
+    tree_set(webhook, "clientConfig", installation_client(self, PATH_ADMIT));
+    if (!scope_includes(self->scope, &machine_kind))
+        tree_set(webhook, "rules", NULL);
+    else if (self->scope->namespace != NULL)
+        tree_set(webhook, "namespaceSelector.matchLabels",
+                 json_pack("{ss}", "kubernetes.io/metadata.name", self->scope->namespace));
+}
+
+static void fill_webhook(const installation *self, json_t *configuration)
+{
+    json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 0);
+    tree_set(webhook, "clientConfig", installation_client(self, PATH_ADMIT));
+    array_each(const api_kind, kind, self->kinds) {
+        const char *deletion = rules_of(kind)->check_delete != NULL ? "DELETE" : NULL;
+        json_array_append_new(tree_ensure_array(webhook, "rules"),
+                              json_pack("{s[s] s[s] s[s] s[sss*]}", "apiGroups", kind->group,
+                                        "apiVersions", kind->version, "resources", kind->plural,
+                                        "operations", "CREATE", "UPDATE", deletion));
+    }
+    fill_drain_webhook(self, configuration);
+}
+
+static bool is_for_pods(const json_t *object)
+{
+    return tree_is(object, "kind", "Deployment") || tree_is(object, "kind", "Service") ||
+           tree_is(object, "kind", "PodDisruptionBudget");
+}
+
+json_t *installation_objects(const installation *self)
+{
+    json_t *objects = json_array();
+    yaml_stream stream = yaml_stream_of(deploy_files->text, strlen(deploy_files->text));
+    while (!yaml_stream_ended(&stream)) {
+        json_auto_t *object =
+            yaml_stream_next(&stream, &(yaml_document){0}, &(text_position){0}, NULL);
+        g_assert(object != NULL);
+        if (!json_is_object(object) || (self->image == NULL && is_for_pods(object)))
+            continue;
+        mark_as_ours(object);
+        if (tree_is(object, "kind", "ClusterRole") && tree_get(object, "rules") != NULL)
+            fill_role(self, object);
+        else if (tree_is(object, "kind", "Deployment"))
+            fill_deployment(self, object);
+        else if (kind_of_object(object) == webhook_configuration_kind())
+            fill_webhook(self, object);
+        json_array_append(objects, object);
+    }
+    return objects;
+}

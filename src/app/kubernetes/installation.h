@@ -1,0 +1,22 @@
+/* The objects that make up an installation of drover. */
+#pragma once
+#include "app/kubernetes/scope.h"
+
+typedef struct {
+    const char *image;       /* Set for a Deployment in the cluster, */
+    const char *webhook_url; /* or this for a manager that runs elsewhere. */
+    const manager_scope *scope;
+    GStrv api_versions; /* To serve besides the stored one; NULL for all. */
+    GPtrArray *kinds;   /* Those whose CRDs are to be drover's. */
+    char *ca_bundle;    /* NULL leaves it to the manager. */
+} installation;
+
+/* Each of these returns a new tree. */
+
+/* How the API server reaches one of the manager's webhooks. */
+json_t *installation_client(const installation *self, const char *path);
+
+json_t *installation_crd(const installation *self, const api_kind *kind);
+
+/* An array of all but the CRDs, from the Namespace to the webhook configuration. */
+json_t *installation_objects(const installation *self);

@@ -1,0 +1,157 @@
+#include "app/kubernetes/takeover.h"
+
+#include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
+#include "api/provider_table.h"
+
+#define UPSTREAM_LEASE "controller-leader-election-capi"
+#define LEASE_GRACE SECONDS(30)
+
+/* Obstacles */
+
+static void add_object(GString *obstacles, const char *kind, const json_t *object, const char *why)
+{
+    g_string_append_printf(obstacles, "\n%s %s/%s %s", kind,
+                           tree_string(object, "metadata.namespace"),
+                           tree_string(object, "metadata.name"), why);
+}
+
+/* At the storage version, which can be read while upstream's conversion webhook is down. */
+static bool list_stored(api_server *server, const api_kind *kind, json_t **list, GError **error)
+{
+    json_auto_t *crd = NULL;
+    if (!api_server_find_crd(server, kind, &crd, error))
+        return false;
+    tree_each(version, tree_get(crd, "spec.versions")) {
+        if (!tree_bool(version, "storage"))
+            continue;
+        g_autoptr(GString) path =
+            kube_path((kube_resource){kind, tree_string(version, "name")}, NULL, NULL, NULL);
+        if (api_server_find(server, path->str, list, error))
+            return true;
+        g_prefix_error(error, "cannot list the %s objects: ", kind->name);
+        return false;
+    }
+    return true;
+}
+
+static bool find_unsupported(api_server *server, GString *obstacles, GError **error)
+{
+    const api_kind *resource_set = kind_of("addons." CLUSTER_GROUP, "ClusterResourceSet");
+    json_auto_t *clusters = NULL, *sets = NULL;
+    if (!list_stored(server, &cluster_kind, &clusters, error) ||
+        !list_stored(server, resource_set, &sets, error))
+        return false;
+    tree_each(cluster, tree_get(clusters, "items")) {
+        if (tree_get(cluster, "spec.topology") != NULL)
+            add_object(obstacles, cluster_kind.name, cluster,
+                       "has a ClusterClass topology, which drover does not reconcile");
+    }
+    tree_each(set, tree_get(sets, "items"))
+        add_object(obstacles, resource_set->name, set, "would no longer be applied");
+    return true;
+}
+
+static bool find_webhooks(api_server *server, GString *obstacles, GError **error)
+{
+    static const char *const types[] = {"mutating", "validating"};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autofree char *object = g_strdup_printf(
+            "%swebhookconfigurations/capi-%s-webhook-configuration", types[i], types[i]);
+        g_autofree char *path = g_strconcat("/apis/admissionregistration.k8s.io/v1/", object, NULL);
+        json_auto_t *found = NULL;
+        if (!api_server_find(server, path, &found, error))
+            return false;
+        if (found != NULL)
+            g_string_append_printf(obstacles,
+                                   "\nupstream's webhooks are still registered: stop its manager, "
+                                   "then run: kubectl delete %s",
+                                   object);
+    }
+    return true;
+}
+
+static bool find_leader(api_server *server, GString *obstacles, GError **error)
+{
+    g_autoptr(GString) path = kube_path((kube_resource){&lease_kind, "v1"}, NULL, NULL, NULL);
+    kube_path_add(path, "fieldSelector", "metadata.name=" UPSTREAM_LEASE);
+    json_auto_t *leases = NULL;
+    if (!api_server_find(server, path->str, &leases, error))
+        return false;
+    tree_each(lease, tree_get(leases, "items")) {
+        const char *holder = tree_string(lease, "spec.holderIdentity");
+        instant renewed = instant_parse(tree_string(lease, "spec.renewTime"));
+        if (holder != NULL && *holder != '\0' && loop_now(server->events) < renewed + LEASE_GRACE)
+            add_object(obstacles, lease_kind.name, lease,
+                       "was renewed in the last 30 s: upstream's manager is still running");
+    }
+    return true;
+}
+
+bool takeover_check(api_server *server, GError **error)
+{
+    g_autoptr(GString) obstacles = g_string_new(NULL);
+    if (!find_unsupported(server, obstacles, error) || !find_webhooks(server, obstacles, error) ||
+        !find_leader(server, obstacles, error))
+        return false;
+    g_autoptr(GString) clouds = g_string_new(NULL);
+    for (const provider_table *const *each = provider_tables + 1; *each != NULL; each++)
+        g_string_append_printf(clouds, "%s%s", clouds->len > 0 ? "," : "", (*each)->name);
+    return obstacles->len == 0 ||
+           fail(error, ERROR_CONFLICT,
+                "cannot take over from upstream Cluster API, so nothing was changed:%s\n"
+                "To run beside it instead, give --namespace, or --controllers %s.",
+                obstacles->str, clouds->str);
+}
+
+/* CRDs */
+
+/* The server prunes what a schema lacks, on reading too. */
+static void keep_fields(json_t *schema, const json_t *existing)
+{
+    static const char open_key[] = "x-kubernetes-preserve-unknown-fields";
+    if (!json_is_object(schema) || existing == NULL || tree_bool(schema, open_key))
+        return;
+    keep_fields(tree_get(schema, "items"), tree_get(existing, "items"));
+    keep_fields(tree_get(schema, "additionalProperties"),
+                tree_get(existing, "additionalProperties"));
+    json_t *properties = tree_get(schema, "properties");
+    if (properties == NULL)
+        return;
+    tree_each_member(name, field, tree_get(existing, "properties")) {
+        if (json_object_get(properties, name) == NULL)
+            json_object_set(properties, name, field);
+        else
+            keep_fields(json_object_get(properties, name), field);
+    }
+}
+
+static void keep_metadata(json_t *crd, const json_t *existing)
+{
+    json_t *metadata = tree_copy(tree_get(existing, "metadata"));
+    json_object_update_recursive(metadata, tree_get(crd, "metadata"));
+    json_object_del(metadata, "managedFields");
+    /* Or cert-manager would put upstream's certificate back. */
+    json_object_del(tree_get(metadata, "annotations"), "cert-manager.io/inject-ca-from");
+    tree_set(crd, "metadata", metadata);
+}
+
+bool takeover_adapt(json_t *crd, const json_t *existing, GError **error)
+{
+    const json_t *versions = tree_get(crd, "spec.versions");
+    tree_each(stored, tree_get(existing, "status.storedVersions")) {
+        if (tree_find(versions, "name", json_string_value(stored)) == NULL)
+            return fail(error, ERROR_CONFLICT,
+                        "the CRD %s may have objects stored as %s, which drover does not serve: "
+                        "migrate them, and take it out of status.storedVersions",
+                        tree_string(crd, "metadata.name"), json_string_value(stored));
+    }
+    tree_each(version, versions) {
+        const json_t *same =
+            tree_find(tree_get(existing, "spec.versions"), "name", tree_string(version, "name"));
+        keep_fields(tree_get(version, "schema.openAPIV3Schema"),
+                    tree_get(same, "schema.openAPIV3Schema"));
+    }
+    keep_metadata(crd, existing);
+    return true;
+}

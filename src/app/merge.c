@@ -1,0 +1,210 @@
+#include "app/merge.h"
+
+#include <string.h>
+
+#include "api/admission.h"
+#include "api/kubernetes/kinds.h"
+#include "api/meta.h"
+#include "api/names.h"
+#include "base/patch.h"
+#include "store/call.h"
+
+/* Controllers add to these lists, so replacing one could orphan a machine. */
+static const char *const shared_lists[] = {"metadata.finalizers", "metadata.ownerReferences"};
+
+json_t *merge_intent(const json_t *written)
+{
+    json_t *intent = json_object();
+    patch_apply(intent, written);
+    json_object_del(intent, "status");
+    json_object_del(intent, "metadata");
+
+    static const char *const kept[] = {"metadata.name", "metadata.namespace", "metadata.labels",
+                                       "metadata.annotations"};
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
+        tree_set(intent, kept[i], tree_copy(tree_get(written, kept[i])));
+    bool is_dump =
+        tree_get(written, "metadata.uid") || tree_get(written, "metadata.resourceVersion");
+    for (size_t i = 0; i < G_N_ELEMENTS(shared_lists) && !is_dump; i++)
+        tree_set(intent, shared_lists[i], tree_copy(tree_get(written, shared_lists[i])));
+    json_object_del(tree_get(intent, "metadata.annotations"), ANNOTATION_LAST_APPLIED);
+    return intent;
+}
+
+const char *merge_version_of(const json_t *written)
+{
+    const char *api_version = tree_string(written, "apiVersion");
+    const char *slash = strrchr(api_version, '/');
+    return g_intern_string(slash != NULL ? slash + 1 : api_version);
+}
+
+/* A Secret's values have no place in an annotation. */
+static void remember(json_t *intent)
+{
+    if (kind_of_object(intent) == &secret_kind)
+        return;
+    g_autofree char *text = tree_dump_sorted(intent);
+    json_object_set_new(tree_ensure_object(intent, "metadata.annotations"), ANNOTATION_LAST_APPLIED,
+                        json_string(text));
+}
+
+/* What was applied last time, at the version of `live`. A Secret's keys all count as applied. */
+static json_t *last_applied(const json_t *live)
+{
+    const api_kind *kind = kind_of_object(live);
+    if (kind == &secret_kind)
+        return json_pack("{sO*}", "data", tree_get(live, "data"));
+    const char *text = json_string_value(
+        json_object_get(tree_get(live, "metadata.annotations"), ANNOTATION_LAST_APPLIED));
+    json_auto_t *last = text != NULL ? tree_parse(text, strlen(text), NULL) : NULL;
+    if (last == NULL || kind->version == NULL ||
+        tree_is(last, "apiVersion", tree_string(live, "apiVersion")))
+        return g_steal_pointer(&last);
+    return api_convert(last, kind->version, NULL, NULL);
+}
+
+/* Whether `live` is `wanted` but for added fields, such as defaults in the items of a list. */
+static bool fulfils(const json_t *live, const json_t *wanted)
+{
+    if (json_is_array(wanted) && json_array_size(live) == json_array_size(wanted)) {
+        for (size_t i = 0; i < json_array_size(wanted); i++) {
+            if (!fulfils(json_array_get(live, i), json_array_get(wanted, i)))
+                return false;
+        }
+        return true;
+    }
+    if (!json_is_object(wanted) || !json_is_object(live))
+        return tree_equal(live, wanted);
+    tree_each_member(key, value, wanted) {
+        if (!fulfils(json_object_get(live, key), value))
+            return false;
+    }
+    return true;
+}
+
+static bool has_other_keys(const json_t *live, const json_t *last)
+{
+    tree_each_member(key, value, live) {
+        const json_t *applied = json_object_get(last, key);
+        if (applied == NULL || (json_is_object(value) && has_other_keys(value, applied)))
+            return true;
+    }
+    return false;
+}
+
+static json_t *three_way(const json_t *last, const json_t *wanted, const json_t *live);
+
+static void patch_member(json_t *patch, const char *key, const json_t *last, const json_t *wanted,
+                         const json_t *live)
+{
+    /* Others' labels outlast ours, whereas defaults go with the structure that they filled. */
+    bool is_shared = g_str_equal(key, "metadata") || g_str_equal(key, "labels") ||
+                     g_str_equal(key, "annotations") || g_str_equal(key, "spec");
+    bool descends =
+        wanted != NULL ? json_is_object(wanted) : is_shared && has_other_keys(live, last);
+    if (descends && json_is_object(live)) {
+        json_auto_t *inner = three_way(last, wanted, live);
+        if (json_object_size(inner) > 0)
+            json_object_set(patch, key, inner);
+    } else if (wanted == NULL) {
+        if (live != NULL)
+            json_object_set_new(patch, key, json_null());
+    } else if (tree_equal(last, wanted) ? !fulfils(live, wanted) : !tree_equal(live, wanted)) {
+        json_object_set(patch, key, (json_t *)wanted);
+    }
+}
+
+static json_t *three_way(const json_t *last, const json_t *wanted, const json_t *live)
+{
+    json_t *patch = json_object();
+    tree_each_member(key, applied, last) {
+        if (json_object_get(wanted, key) == NULL)
+            patch_member(patch, key, applied, NULL, json_object_get(live, key));
+    }
+    tree_each_member(key, value, wanted)
+        patch_member(patch, key, json_object_get(last, key), value, json_object_get(live, key));
+    return patch;
+}
+
+/* A list, unlike a get, also finds a Secret whose values the embedded store cannot recall. */
+static bool find_live(loop *events, store *objects, store_request request, json_t **live,
+                      GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    *live = store_call(events, objects, &request, &problem);
+    if (request.kind == &secret_kind && error_is(problem, ERROR_FAILED)) {
+        g_autofree char *selector = g_strconcat("metadata.name=", request.name, NULL);
+        request = (store_request){STORE_LIST, &secret_kind, request.namespace,
+                                  .field_selector = selector};
+        json_auto_t *found = store_call(events, objects, &request, error);
+        *live = json_incref(json_array_get(found, 0));
+        return found != NULL;
+    }
+    if (problem == NULL || error_is(problem, ERROR_NOT_FOUND))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+/* A file can be a dump, with what the controllers had recorded when it was made. Where a fleet is
+ * may be set on purpose, but leaving it out does not make the fleet forget. */
+static void keep_records(json_t *patch)
+{
+    static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL, ANNOTATION_CREDENTIALS,
+                                                  ANNOTATION_ROLLOUT_STATE, ANNOTATION_REVISIONS,
+                                                  NULL};
+    static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
+                                          ANNOTATION_STORE_IDENTITY, NULL};
+    json_t *annotations = tree_unshare(patch, "metadata.annotations");
+    tree_each_member(key, value, annotations) {
+        if (g_strv_contains(controllers_own, key) ||
+            (json_is_null(value) && g_strv_contains(lasting, key)))
+            json_object_del(annotations, key);
+    }
+    if (json_is_object(annotations) && json_object_size(annotations) == 0)
+        tree_set(patch, "metadata.annotations", NULL);
+}
+
+static json_t *patch_for(const json_t *intent, const json_t *live)
+{
+    json_auto_t *last = last_applied(live);
+    json_t *patch = three_way(last, intent, live);
+    for (size_t i = 0; i < G_N_ELEMENTS(shared_lists); i++)
+        tree_set(patch, shared_lists[i], NULL);
+    keep_records(patch);
+    if (json_object_size(patch) > 0)
+        tree_set_string(patch, "metadata.uid", tree_string(live, "metadata.uid"));
+    return patch;
+}
+
+bool merge_apply(loop *events, store *objects, const json_t *written, merge_outcome *outcome,
+                 GError **error)
+{
+    json_auto_t *intent = merge_intent(written);
+    remember(intent);
+    store_request request = {STORE_GET, kind_of_object(intent),
+                             tree_string(intent, "metadata.namespace"),
+                             tree_string(intent, "metadata.name")};
+    request.version = merge_version_of(intent);
+    json_auto_t *live = NULL;
+    if (!find_live(events, objects, request, &live, error))
+        return false;
+    if (tree_get(live, "metadata.deletionTimestamp") != NULL) {
+        g_autofree char *title = object_title(request.kind, request.namespace, request.name);
+        return fail(error, ERROR_CONFLICT, "%s is being deleted; let 'drover delete' finish first",
+                    title);
+    }
+
+    json_auto_t *body = live != NULL ? patch_for(intent, live) : json_incref(intent);
+    request.verb = live != NULL ? STORE_PATCH : STORE_CREATE;
+    request.body = body;
+    json_auto_t *stored = json_object_size(body) > 0 ? store_call(events, objects, &request, error)
+                                                     : json_incref(live);
+    const char *version = tree_string(stored, "metadata.resourceVersion");
+    if (outcome != NULL && live == NULL)
+        *outcome = MERGE_CREATED;
+    else if (outcome != NULL)
+        *outcome =
+            tree_is(live, "metadata.resourceVersion", version) ? MERGE_UNCHANGED : MERGE_CHANGED;
+    return stored != NULL;
+}

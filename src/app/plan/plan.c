@@ -1,0 +1,104 @@
+/* The questions that a plan answers, and its JSON form. */
+#include "app/plan/plan.h"
+
+void plan_free(change_plan *plan)
+{
+    if (plan != NULL)
+        arena_free(plan->memory);
+}
+
+void plan_add_note(change_plan *plan, const char *text)
+{
+    json_array_append_new(plan->notes, json_string(text));
+}
+
+bool plan_replaces_machines(const change_plan *plan)
+{
+    bool replaces = plan->summary.replace > 0;
+    array_each(const planned_group, group, plan->groups)
+        replaces |= group->causes->len > 0;
+    return replaces;
+}
+
+bool plan_removes_machines(const change_plan *plan)
+{
+    bool removes = plan_replaces_machines(plan) || plan->is_uncertain || plan->summary.remove > 0;
+    array_each(const planned_group, group, plan->groups)
+        removes |= group->waiting != NULL && group->machines.before > 0 && plan->problem != NULL;
+    array_each(const planned_object, object, plan->objects)
+        removes |= object->action == PLAN_DELETE;
+    return removes;
+}
+
+bool plan_changes_anything(const change_plan *plan)
+{
+    return plan->objects->len > 0 || json_array_size(plan->first_calls) > 0 ||
+           machine_changes_any(plan->summary);
+}
+
+static json_t *key_to_json(object_key key)
+{
+    return json_pack("{ss ss ss}", "kind", key.kind->name, "namespace", key.namespace, "name",
+                     key.name);
+}
+
+/* NULL for NULL. */
+static json_t *edits_to_json(const GPtrArray *edits)
+{
+    json_t *list = edits != NULL ? json_array() : NULL;
+    array_each(const field_edit, edit, edits)
+        json_array_append_new(list, json_pack("{ss* ss sO* sO*}", "object", edit->object, "path",
+                                              edit->path, "old", edit->old, "new", edit->value));
+    return list;
+}
+
+static json_t *changes_to_json(machine_changes changes)
+{
+    return json_pack("{si si si si}", "create", changes.create, "replace", changes.replace,
+                     "delete", changes.remove, "updateInPlace", changes.update_in_place);
+}
+
+static json_t *group_to_json(const planned_group *group)
+{
+    const forecast *machines = &group->machines;
+    json_t *tree = key_to_json(group->key), *causes = json_array(), *steps = json_array();
+    array_each(const field_edit, cause, group->causes)
+        json_array_append_new(causes, json_string(cause->path));
+    for (const moment *at = machines->steps; at < machines->steps + machines->step_count; at++)
+        json_array_append_new(steps,
+                              json_pack("{si si si si}", "seconds", at->seconds, "old", at->mix.old,
+                                        "new", at->mix.fresh, "unavailable", at->mix.unavailable));
+    json_object_update_new(
+        tree, json_pack("{so so so so* so* ss*}", "causes", causes, "causeDetails",
+                        edits_to_json(group->causes), "reachesNoExistingMachine",
+                        edits_to_json(group->unreached), "templateChanges",
+                        edits_to_json(group->template_edits), "pacedByCloud",
+                        group->is_paced_by_cloud ? json_true() : NULL, "waiting", group->waiting));
+    json_object_update_new(tree, changes_to_json(machines->changes));
+    json_object_update_new(tree, json_pack("{si si si si si so sO}", "machinesBefore",
+                                           machines->before, "machinesAfter", machines->after,
+                                           "peakMachines", machines->peak, "minAvailable",
+                                           machines->least_available, "seconds", machines->seconds,
+                                           "steps", steps, "cloudCalls", group->calls));
+    return tree;
+}
+
+json_t *plan_to_json(const change_plan *plan)
+{
+    static const char *const actions[] = {
+        [PLAN_CREATE] = "create", [PLAN_CHANGE] = "change", [PLAN_DELETE] = "delete"};
+    json_t *groups = json_array(), *objects = json_array();
+    array_each(const planned_group, group, plan->groups)
+        json_array_append_new(groups, group_to_json(group));
+    array_each(const planned_object, object, plan->objects) {
+        json_t *tree = key_to_json(object->key);
+        tree_set_string(tree, "action", actions[object->action]);
+        tree_set(tree, "changes", edits_to_json(object->edits));
+        json_array_append_new(objects, tree);
+    }
+    return json_pack("{so so so sO sO sO sb sb ss* sO*}", "summary", changes_to_json(plan->summary),
+                     "groups", groups, "objects", objects, "notInFiles", plan->not_in_files,
+                     "ignored", plan->ignored, "notes", plan->notes, "uncertain",
+                     plan->is_uncertain, "finishes", plan->problem == NULL, "problem",
+                     plan->problem, "firstCloudCalls", plan->first_calls);
+}

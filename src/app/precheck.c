@@ -1,0 +1,165 @@
+#include "app/precheck.h"
+
+#include <string.h>
+
+#include "api/condition.h"
+#include "api/core/cluster.h"
+#include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "store/call.h"
+
+typedef struct {
+    const change *wanted;
+    loop *events;
+    store *objects;
+    arena *memory;
+} precheck;
+
+typedef bool (*cluster_check)(const precheck *self, const capi_cluster *cluster, GError **error);
+
+static json_t *list(const precheck *self, const api_kind *kind, const char *namespace,
+                    GError **error)
+{
+    return arena_tree(self->memory,
+                      store_list(self->events, self->objects, kind, namespace, error));
+}
+
+/* Credentials are shared across namespaces, but a user may see only those of the change. */
+static json_t *visible_clusters(const precheck *self, GError **error)
+{
+    json_t *clusters = list(self, &cluster_kind, NULL, NULL);
+    if (clusters != NULL)
+        return clusters;
+    clusters = arena_tree(self->memory, json_array());
+    json_auto_t *seen = json_object();
+    array_each(const step, each, self->wanted->steps) {
+        if (*each->namespace == '\0' || json_object_get(seen, each->namespace) != NULL)
+            continue;
+        json_object_set_new(seen, each->namespace, json_true());
+        if (json_array_extend(clusters, list(self, &cluster_kind, each->namespace, error)) != 0)
+            return NULL;
+    }
+    return clusters;
+}
+
+static bool check_clusters(const change *wanted, loop *events, store *objects, cluster_check check,
+                           GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    precheck self = {.wanted = wanted, .events = events, .objects = objects, .memory = memory};
+    json_t *clusters = visible_clusters(&self, error);
+    tree_each(tree, clusters) {
+        if (!check(&self, object_decode(memory, &cluster_kind, tree), error))
+            return false;
+    }
+    return clusters != NULL;
+}
+
+static const step *step_for(const precheck *self, const api_kind *kind, const char *namespace,
+                            const char *name)
+{
+    return kind != NULL && name != NULL ? change_find(self->wanted, kind, namespace, name) : NULL;
+}
+
+/* What is in use */
+
+static const step *deleted_credentials(const precheck *self, const object_meta *cluster)
+{
+    const char *text = meta_annotation(cluster, ANNOTATION_CREDENTIALS);
+    json_auto_t *listed = text != NULL ? tree_parse(text, strlen(text), NULL) : NULL;
+    array_each(const step, each, self->wanted->steps) {
+        g_autofree char *key =
+            g_strjoin("/", each->kind->group, each->kind->name, each->namespace, each->name, NULL);
+        if (json_is_true(json_object_get(listed, key)))
+            return each;
+    }
+    return NULL;
+}
+
+static const step *deleted_necessity(const precheck *self, const capi_cluster *cluster)
+{
+    const char *namespace = cluster->meta.namespace;
+    const step *candidates[] = {
+        step_for(self, &secret_kind, namespace,
+                 arena_printf(self->memory, "%s-kubeconfig", cluster->meta.name)),
+        step_for(self, ref_kind(cluster->infrastructure), namespace, cluster->infrastructure.name),
+        step_for(self, ref_kind(cluster->control_plane), namespace, cluster->control_plane.name),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        if (candidates[i] != NULL)
+            return candidates[i];
+    }
+    return deleted_credentials(self, &cluster->meta);
+}
+
+static bool goes(const precheck *self, const object_meta *object)
+{
+    owner_ref owner = meta_controller(object);
+    return object->deleting || step_for(self, object->kind, object->namespace, object->name) ||
+           step_for(self, owner.kind, object->namespace, owner.name) ||
+           step_for(self, &machine_deployment_kind, object->namespace,
+                    meta_label(object, LABEL_DEPLOYMENT));
+}
+
+static bool keeps_necessities(const precheck *self, const capi_cluster *cluster, GError **error)
+{
+    const step *needed = goes(self, &cluster->meta) ? NULL : deleted_necessity(self, cluster);
+    const api_kind *const kinds[] = {&machine_pool_kind, &machine_kind};
+    for (size_t i = 0; needed != NULL && i < G_N_ELEMENTS(kinds); i++) {
+        json_t *members = list(self, kinds[i], cluster->meta.namespace, error);
+        if (members == NULL)
+            return false;
+        tree_each(tree, members) {
+            const object_meta *member = object_decode(self->memory, kinds[i], tree);
+            if (tree_is(tree, "spec.clusterName", cluster->meta.name) && !goes(self, member) &&
+                meta_label(member, LABEL_CONTROL_PLANE) == NULL &&
+                meta_label(member, LABEL_POOL) == NULL)
+                return fail(error, ERROR_CONFLICT,
+                            "%s:%d: %s is needed to drain and end the machines of Cluster %s/%s, "
+                            "and %s %s would stay; nothing was changed",
+                            needed->file, needed->line, needed->title, cluster->meta.namespace,
+                            cluster->meta.name, member->kind->name, member->name);
+        }
+    }
+    return true;
+}
+
+bool precheck_in_use(const change *wanted, loop *events, store *objects, GError **error)
+{
+    return !change_is(wanted, STEP_DELETE) ||
+           check_clusters(wanted, events, objects, keeps_necessities, error);
+}
+
+/* Where the fleet is */
+
+static bool belongs_to(const precheck *self, const step *each, const object_meta *cluster)
+{
+    if (!g_str_equal(each->namespace, cluster->namespace) || each->kind == &secret_kind)
+        return false;
+    if (each->kind == &cluster_kind)
+        return g_str_equal(each->name, cluster->name);
+    store_request request = {STORE_GET, each->kind, each->namespace, each->name};
+    json_auto_t *live = store_call(self->events, self->objects, &request, NULL);
+    return g_strcmp0(meta_label(&(object_meta){.tree = live}, LABEL_CLUSTER), cluster->name) == 0;
+}
+
+static bool is_verified(const precheck *self, const capi_cluster *cluster, GError **error)
+{
+    condition verified = condition_get(&cluster->meta, CONDITIONS, CONDITION_FLEET_VERIFIED);
+    if (verified.status != TRUTH_FALSE)
+        return true;
+    array_each(const step, each, self->wanted->steps) {
+        if (belongs_to(self, each, &cluster->meta))
+            return fail(error, ERROR_CONFLICT, "Cluster %s/%s: %s: %s\nNothing was changed.",
+                        cluster->meta.namespace, cluster->meta.name, verified.reason,
+                        verified.message);
+    }
+    return true;
+}
+
+bool precheck_verified(const change *wanted, loop *events, store *objects, GError **error)
+{
+    return change_is(wanted, STEP_APPLY) || wanted->only_holds ||
+           check_clusters(wanted, events, objects, is_verified, error);
+}

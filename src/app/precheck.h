@@ -1,0 +1,11 @@
+/* Refusing a deletion or a rollout command at once, where the controllers would only hold it up. */
+#pragma once
+#include "app/change.h"
+
+/* Fails if the change deletes what the machines that it leaves need in order to be drained and
+ * ended: their Cluster's kubeconfig, credentials, or infrastructure or control-plane object. */
+bool precheck_in_use(const change *wanted, loop *events, store *objects, GError **error);
+
+/* Fails if a manager has found that the fleet is not where it was. An apply may be the cure for
+ * that, and a pause does no harm, so both pass. */
+bool precheck_verified(const change *wanted, loop *events, store *objects, GError **error);

@@ -1,0 +1,224 @@
+#include "app/real_world.h"
+
+#include "api/core/cluster.h"
+#include "api/kubernetes/kinds.h"
+#include "api/references.h"
+#include "app/interrupt.h"
+#include "app/parts.h"
+#include "io/real_http.h"
+#include "store/call.h"
+#include "store/kube/kube_store.h"
+
+struct real_world {
+    kube_connector connector;
+    bool tolerates_outage;
+    GPtrArray *services;
+    GPtrArray *guards; /* Stand before the services when it only reads. */
+    int open_reads;
+    const char *workload_kubeconfig;
+    store *workload; /* From that file. */
+    char *workload_cluster;
+};
+
+/* A service that passes reads on, and holds mutations back for ever. */
+typedef struct {
+    service base;
+    real_world *owner;
+    service *guarded;
+    GArray *held;
+} guard;
+
+typedef struct {
+    real_world *owner;
+    completion done;
+} counted_read;
+
+static void on_read(void *data, json_t *result, const GError *error)
+{
+    g_autofree counted_read *read = data;
+    read->owner->open_reads--;
+    complete(read->done, result, error);
+}
+
+static void pass_read_on(service *base, json_t *request, completion done)
+{
+    guard *self = (guard *)base;
+    counted_read read = {self->owner, done};
+    self->owner->open_reads++;
+    self->guarded->read(self->guarded, request,
+                        (completion){on_read, g_memdup2(&read, sizeof read)});
+}
+
+static void hold_mutation(service *base, G_GNUC_UNUSED json_t *request, completion done)
+{
+    g_array_append_val(((guard *)base)->held, done);
+}
+
+static void free_guard(service *base)
+{
+    guard *self = (guard *)base;
+    g_autoptr(GError) cancelled = NULL;
+    fail(&cancelled, ERROR_CANCELLED, "this was only a rehearsal");
+    for (guint i = 0; i < self->held->len; i++)
+        complete(g_array_index(self->held, completion, i), NULL, cancelled);
+    g_array_unref(self->held);
+    g_free(self);
+}
+
+real_world *real_world_new(loop *events, session_options options)
+{
+    bool only_reads = options.only_reads;
+    real_world *self = g_new(real_world, 1);
+    *self = (real_world){{events, real_http_new(events), {only_reads}},
+                         options.tolerates_outage,
+                         .workload_kubeconfig = options.workload_kubeconfig,
+                         .guards = g_ptr_array_new()};
+    self->services = services_new(events, self->connector.http, false);
+    for (service **each = (service **)self->services->pdata; only_reads && *each != NULL; each++) {
+        guard added = {{(*each)->name, pass_read_on, hold_mutation, free_guard},
+                       self,
+                       *each,
+                       g_array_new(false, false, sizeof(completion))};
+        g_ptr_array_add(self->guards, g_memdup2(&added, sizeof added));
+    }
+    g_ptr_array_add(self->guards, NULL);
+    return self;
+}
+
+void real_world_free(real_world *self)
+{
+    if (self == NULL)
+        return;
+    g_ptr_array_unref(self->services);
+    for (service **each = (service **)self->guards->pdata; *each != NULL; each++)
+        (*each)->free(*each);
+    g_ptr_array_unref(self->guards);
+    store_free(self->workload);
+    http_client_free(self->connector.http);
+    g_free(self->workload_cluster);
+    g_free(self);
+}
+
+int real_world_open_reads(const real_world *self)
+{
+    return self->open_reads;
+}
+
+static store *workload_for(void *data, const char *namespace, const char *cluster)
+{
+    const real_world *self = data;
+    g_autofree char *title = object_title(&cluster_kind, namespace, cluster);
+    return g_strcmp0(title, self->workload_cluster) == 0 ? self->workload : NULL;
+}
+
+static store *connect_by_secret(void *data, const char *text, GError **error)
+{
+    return kube_connect(&((real_world *)data)->connector, text, error);
+}
+
+void real_world_equip(real_world *self, engine_options *options)
+{
+    const GPtrArray *services = self->connector.options.read_only ? self->guards : self->services;
+    options->controllers = controller_list();
+    options->fencing = self->connector.options.read_only ? FENCING_READ_ONLY : FENCING_ON;
+    options->services = (service *const *)services->pdata;
+    options->workload_for = workload_for;
+    options->connect = connect_by_secret;
+    options->workload_data = self;
+}
+
+static bool check_served(store *objects, const api_kind *kind, GError **error)
+{
+    json_auto_t *referrers = embedded_list(objects, kind, NULL);
+    tree_each(object, referrers) {
+        provider_references found = references_of(object);
+        for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
+            const api_kind *served = found.items[i].served;
+            if (served == NULL || controller_for(served) != NULL)
+                continue;
+            return fail(error, ERROR_INVALID,
+                        "%s %s needs a controller for %s, and on the embedded store nobody would "
+                        "reconcile that kind.\nRun its provider beside 'drover manager', %sor try "
+                        "the files with --cloud simulated.",
+                        kind->name, tree_string(object, "metadata.name"), served->name,
+                        found.items[i].role == ROLE_BOOTSTRAP
+                            ? "name a Secret in bootstrap.dataSecretName, "
+                            : "");
+        }
+    }
+    return true;
+}
+
+static bool find_kubeconfig(real_world *self, store *objects, const object_meta *cluster,
+                            bool is_alone, GError **error)
+{
+    g_autofree char *secret_name = g_strconcat(cluster->name, "-kubeconfig", NULL);
+    json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->namespace, secret_name);
+    if (self->workload_kubeconfig != NULL && self->workload == NULL &&
+        (is_alone || secret == NULL)) {
+        kube_connector *via = &self->connector;
+        kubeconfig *config = kubeconfig_load(self->workload_kubeconfig, error);
+        if (config == NULL)
+            return false;
+        self->workload_cluster = object_title(&cluster_kind, cluster->namespace, cluster->name);
+        self->workload = kube_store_new(via->events, via->http, config, via->options);
+        return true;
+    }
+    return secret != NULL ||
+           fail(error, ERROR_INVALID,
+                "%s, or apply a Secret %s with a kubeconfig under the key 'value'",
+                self->workload != NULL
+                    ? "--workload-kubeconfig serves one Cluster only; use a state file for each"
+                    : "give --workload-kubeconfig",
+                secret_name);
+}
+
+bool real_world_check(real_world *self, store *objects, GError **error)
+{
+    const api_kind *const referrers[] = {&machine_deployment_kind, &machine_pool_kind,
+                                         &machine_set_kind, &machine_kind};
+    for (size_t i = 0; i < G_N_ELEMENTS(referrers); i++) {
+        if (!check_served(objects, referrers[i], error))
+            return false;
+    }
+    g_autoptr(arena) memory = arena_new();
+    json_t *clusters = arena_tree(memory, embedded_list(objects, &cluster_kind, NULL));
+    tree_each(tree, clusters) {
+        const object_meta *cluster = object_decode(memory, &cluster_kind, tree);
+        if (!find_kubeconfig(self, objects, cluster, json_array_size(clusters) == 1, error)) {
+            g_prefix_error(error, "cannot see the Nodes of Cluster %s: ", cluster->name);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_verified(const real_world *self, const json_t *tree, GError **error)
+{
+    condition found =
+        condition_get(&(object_meta){(json_t *)tree}, CONDITIONS, CONDITION_FLEET_VERIFIED);
+    if (found.status == TRUTH_TRUE || found.status == TRUTH_ABSENT ||
+        (self->tolerates_outage && g_strcmp0(found.reason, REASON_WORKLOAD_UNREACHABLE) == 0))
+        return true;
+    return fail(error, found.status == TRUTH_FALSE ? ERROR_CONFLICT : ERROR_FAILED,
+                "Cluster %s: %s: %s", tree_string(tree, "metadata.name"), found.reason,
+                found.message);
+}
+
+bool real_world_verify(real_world *self, engine_options options, GError **error)
+{
+    options.fencing = FENCING_CHECK_ONLY;
+    options.observer = (engine_observer){0};
+    g_autoptr(engine) checking = engine_new(&options);
+    while (!engine_get_stats(checking).quiet) {
+        if (is_interrupted(error))
+            return false;
+        await_time(options.events, MILLISECONDS(5));
+    }
+    json_auto_t *clusters = embedded_list(options.objects, &cluster_kind, NULL);
+    tree_each(cluster, clusters) {
+        if (!is_verified(self, cluster, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,16 @@
+/* The objects that belong to a Cluster, and the order in which they go with it. */
+#pragma once
+#include "controllers/common.h"
+
+typedef struct {
+    bool exists, has_node;
+} control_plane_machines;
+
+control_plane_machines cluster_control_plane_machines(pass *p, const capi_cluster *own);
+
+/* Whether a worker, a pool, or a provider's object for either is left. */
+bool cluster_has_machines(pass *p, const capi_cluster *own);
+
+/* These delete what nothing else will, and are settled once all have gone. */
+verdict cluster_delete_workers(pass *p, const capi_cluster *own);
+verdict cluster_delete_control_plane_machines(pass *p, const capi_cluster *own);

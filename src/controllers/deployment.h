@@ -1,0 +1,68 @@
+/* What the parts of the deployment reconciler share. */
+#pragma once
+#include "api/core/machine_deployment.h"
+#include "controllers/set.h"
+
+typedef struct {
+    const machine_set *set; /* NULL for one that is about to be created. */
+    const char *id;         /* Its revision, as the rollout decision knows it. */
+    int revision;
+    int replicas; /* The size that it is to have. */
+    summary_list machines;
+    tally counts;
+    writes_under_way unseen; /* Of its own pass. The cache may not show them yet. */
+
+    const rollout_member *members; /* Its part of the decision's input. */
+    size_t member_count;
+} member_set;
+
+typedef struct {
+    pass *p;
+    machine_deployment *own;
+    cluster_view cluster;
+
+    member_set *sets; /* Oldest first. */
+    size_t count;
+    member_set *target;  /* The one that is made from the deployment's template, or NULL. */
+    member_set *current; /* The one that machines move to: the target, unless it is rolled back. */
+    tally counts;
+
+    rollout_input input;
+    rollout_decision decision; /* Its `goal` is NULL if none was taken. */
+} deployment_pass;
+
+#define each_set(member, dp) \
+    for (member_set * (member) = (dp)->sets; (member) < (dp)->sets + (dp)->count; (member)++)
+
+/* Under OnDelete, an old set does not replace the machines that it loses. */
+static inline bool set_may_create(const deployment_pass *dp, const member_set *member)
+{
+    return !deployment_is_on_delete(dp->own) || dp->current == NULL || member == dp->current;
+}
+
+/* Whether a set is made from what its deployment asks for. */
+bool set_matches(pass *p, const summary *set, const machine_spec *wanted, instant rollout_after);
+
+/* Finds and counts the sets. Settled, unless some had to be adopted first. */
+verdict deployment_gather(deployment_pass *dp);
+
+/* The sets beside the target that are not being deleted, the highest revision first. */
+GPtrArray *deployment_old_sets(const deployment_pass *dp);
+
+/* The id of the set that the deployment's template asks for, whether or not it exists. */
+const char *deployment_target_id(const deployment_pass *dp);
+
+/* Adds the target, if its templates exist. It is created by deployment_save. */
+verdict deployment_add_set(deployment_pass *dp);
+
+/* Takes the rollout decision, and sizes the sets by it. */
+void deployment_decide(deployment_pass *dp);
+
+/* Writes each set's size, revision, and what changes in place. */
+void deployment_save(deployment_pass *dp);
+
+/* Deletes empty old sets beyond the history limit. */
+void deployment_prune(const deployment_pass *dp);
+
+/* Writes the status, and returns the final verdict. */
+verdict deployment_report(deployment_pass *dp, verdict state);

@@ -1,0 +1,173 @@
+#include "controllers/drain.h"
+
+#include "api/core/drain_rule.h"
+#include "api/names.h"
+#include "api/selector.h"
+#include "controllers/tally.h"
+
+/* A refusal can also pass with no event that we would see. */
+#define EVICTION_RETRY SECONDS(10)
+
+typedef enum {
+    POD_SKIP,
+    POD_AWAIT,
+    POD_EVICT,
+} pod_action;
+
+typedef struct {
+    const kube_pod *pod;
+    pod_action action;
+    int order;
+} pod_plan;
+
+static record_list rules_for_machine(const drain *d)
+{
+    summary_list all = pass_scan_all(d->p, &drain_rule_kind);
+    sort_summaries(all, compare_names);
+    record_list rules = {arena_alloc(pass_arena(d->p), all.count, sizeof(void *))};
+    const json_t *cluster_labels = d->cluster.object != NULL ? d->cluster.object->labels : NULL;
+    list_each(each, all) {
+        const drain_rule *rule = pass_open(d->p, each);
+        if (drain_rule_covers_machine(rule, d->labels, cluster_labels))
+            rules.items[rules.count++] = rule;
+    }
+    return rules;
+}
+
+bool drain_node_is_unreachable(const drain *d)
+{
+    return node_is_unreachable(d->node) && workload_read_nodes_live(d->p, d->nodes);
+}
+
+static bool stays_with_node(const drain *d, const kube_pod *pod)
+{
+    /* Nobody is left to finish a Pod on an unreachable Node. */
+    if (pod->meta.deleting && drain_node_is_unreachable(d) &&
+        pass_reached(d->p, pod->meta.deleted + SECONDS(1)))
+        return true;
+    owner_ref owner = meta_controller(&pod->meta);
+    if (owner.kind == &daemon_set_kind && !pod_is_finished(pod) &&
+        workload_get(d->p, d->nodes, &daemon_set_kind, pod->meta.namespace, owner.name) != NULL)
+        return true;
+    return pod_is_mirror(pod);
+}
+
+static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
+{
+    const char *wish = meta_label(&pod->meta, LABEL_DRAIN);
+    if (stays_with_node(d, pod) || (wish != NULL && g_ascii_strcasecmp(wish, "skip") == 0))
+        return (pod_plan){pod, POD_SKIP};
+    if (wish != NULL && g_ascii_strcasecmp(wish, "wait-completed") == 0)
+        return (pod_plan){pod, pod_is_finished(pod) ? POD_SKIP : POD_AWAIT};
+
+    for (size_t i = 0; i < rules.count; i++) {
+        const drain_rule *rule = rules.items[i];
+        const object_meta *namespace =
+            workload_get(d->p, d->nodes, &namespace_kind, NULL, pod->meta.namespace);
+        if (!drain_rule_covers_pod(rule, meta_labels(&pod->meta),
+                                   namespace != NULL ? meta_labels(namespace) : NULL))
+            continue;
+        if (g_strcmp0(rule->behavior, "WaitCompleted") == 0)
+            return (pod_plan){pod, pod_is_finished(pod) ? POD_SKIP : POD_AWAIT};
+        return (pod_plan){pod, g_strcmp0(rule->behavior, "Skip") == 0 ? POD_SKIP : POD_EVICT,
+                          rule->order};
+    }
+    return (pod_plan){pod, POD_EVICT};
+}
+
+static pod_plan *plan_pods(const drain *d, size_t *count)
+{
+    arena *memory = pass_arena(d->p);
+    record_list pods = workload_pods_on(d->p, d->nodes, d->node->meta.name);
+    record_list rules = pods.count > 0 ? rules_for_machine(d) : (record_list){0};
+    pod_plan *plans = arena_array(memory, pod_plan, pods.count);
+    for (size_t i = 0; i < pods.count; i++)
+        plans[i] = plan_for(d, rules, pods.items[i]);
+    *count = pods.count;
+    return plans;
+}
+
+record_list drain_skipped_pods(const drain *d)
+{
+    size_t count = 0;
+    const pod_plan *plans = plan_pods(d, &count);
+    record_list skipped = {arena_alloc(pass_arena(d->p), count, sizeof(void *))};
+    for (size_t i = 0; i < count; i++) {
+        if (plans[i].action == POD_SKIP)
+            skipped.items[skipped.count++] = plans[i].pod;
+    }
+    return skipped;
+}
+
+/* Reading the budgets is what brings a new pass when one of them eases. */
+static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
+{
+    record_list budgets =
+        workload_list(d->p, d->nodes, &disruption_budget_kind, pod->meta.namespace);
+    for (size_t i = 0; i < budgets.count; i++) {
+        const disruption_budget *budget = budgets.items[i];
+        if (budget->selector != NULL && selector_matches(budget->selector, meta_labels(&pod->meta)))
+            return budget;
+    }
+    return NULL;
+}
+
+/* Evicts the Pod unless that was just tried. Returns why it was refused, or NULL. */
+static const char *evict(const drain *d, const kube_pod *pod)
+{
+    pass *p = d->p;
+    answer last = pass_reply(p, pod->meta.uid);
+    bool was_refused = last.error != NULL && !error_is(last.error, ERROR_NOT_FOUND);
+    const disruption_budget *budget = was_refused ? budget_of(d, pod) : NULL;
+    bool has_eased = budget != NULL && budget->disruptions_allowed > 0;
+    if (last.when == 0 ||
+        pass_reached(p, last.when + (has_eased ? MILLISECONDS(500) : EVICTION_RETRY)))
+        workload_evict(p, &pod->meta, drain_node_is_unreachable(d) ? 1 : 0);
+
+    if (budget != NULL && error_is(last.error, ERROR_THROTTLED))
+        return arena_printf(pass_arena(p), "PodDisruptionBudget %s/%s allows no disruption",
+                            budget->meta.namespace, budget->meta.name);
+    return was_refused ? last.error->message : NULL;
+}
+
+verdict drain_pods(const drain *d)
+{
+    /* Pods are listed only once the cordon shows, so that the list is the last word. */
+    if (!d->node->unschedulable) {
+        ((kube_node *)pass_edit(d->p, d->node))->unschedulable = true;
+        return verdict_waiting(d->p, "DrainingNode", "cordoning Node %s", d->node->meta.name);
+    }
+    size_t count = 0;
+    const pod_plan *plans = plan_pods(d, &count);
+    int order = G_MAXINT, left = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (plans[i].action != POD_SKIP) {
+            order = MIN(order, plans[i].order);
+            left++;
+        }
+    }
+
+    const kube_pod *named = NULL;
+    const char *obstacle = NULL;
+    pass_begin_independent(d->p);
+    for (const pod_plan *plan = plans; plan < plans + count; plan++) {
+        if (plan->action == POD_SKIP || plan->order != order)
+            continue;
+        const char *refusal = plan->action == POD_AWAIT ? "it must run to completion" : NULL;
+        if (plan->action == POD_EVICT && !plan->pod->meta.deleting)
+            refusal = evict(d, plan->pod);
+        if (named == NULL || (obstacle == NULL && refusal != NULL)) {
+            named = plan->pod;
+            obstacle = refusal;
+        }
+    }
+    pass_end_independent(d->p);
+
+    if (!pass_sure(d->p))
+        return verdict_unsure(d->p);
+    if (named == NULL)
+        return verdict_settled();
+    return verdict_waiting(d->p, "DrainingNode", "Node %s has %d Pod%s left; %s/%s: %s",
+                           d->node->meta.name, left, left == 1 ? "" : "s", named->meta.namespace,
+                           named->meta.name, obstacle != NULL ? obstacle : "it is stopping");
+}

@@ -1,0 +1,62 @@
+/* Waiting for a drained Node's volumes to be detached, so that they can be attached elsewhere. */
+#include "controllers/drain.h"
+
+/* The Pods that stay keep their volumes to the end. */
+static bool is_kept(const persistent_volume *volume, record_list staying)
+{
+    for (size_t i = 0; volume != NULL && i < staying.count; i++) {
+        if (pod_uses_claim(staying.items[i], volume->claim_namespace, volume->claim_name))
+            return true;
+    }
+    return false;
+}
+
+static verdict awaiting(const drain *d, const char *volume)
+{
+    if (!pass_sure(d->p))
+        return verdict_unsure(d->p);
+    return verdict_waiting(d->p, "WaitingForVolumeDetach", "volume %s is still attached to Node %s",
+                           volume, d->node->meta.name);
+}
+
+static bool is_kept_by_name(const drain *d, const char *attached_name, record_list staying)
+{
+    if (staying.count == 0)
+        return false;
+    record_list volumes = workload_list(d->p, d->nodes, &persistent_volume_kind, NULL);
+    for (size_t i = 0; i < volumes.count; i++) {
+        if (g_strcmp0(persistent_volume_attached_name(pass_arena(d->p), volumes.items[i]),
+                      attached_name) == 0)
+            return is_kept(volumes.items[i], staying);
+    }
+    return false;
+}
+
+verdict drain_volumes(const drain *d)
+{
+    pass *p = d->p;
+    summary_list attachments = workload_attachments(p, d->nodes, d->node->meta.name);
+    if ((attachments.count == 0 && json_array_size(d->node->attached_volumes) == 0) ||
+        drain_node_is_unreachable(d))
+        return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+
+    record_list staying = drain_skipped_pods(d);
+    json_t *accounted = arena_tree(pass_arena(p), json_array());
+    list_each(each, attachments) {
+        const char *name = ((const volume_attachment *)pass_open(p, each))->volume_name;
+        const persistent_volume *volume =
+            name != NULL && staying.count > 0
+                ? workload_get(p, d->nodes, &persistent_volume_kind, NULL, name)
+                : NULL;
+        if (!is_kept(volume, staying))
+            return awaiting(d, name != NULL ? name : each->name);
+        json_array_append_new(accounted,
+                              json_string(persistent_volume_attached_name(pass_arena(p), volume)));
+    }
+    tree_each(entry, d->node->attached_volumes) {
+        const char *name = attached_volume_name(entry);
+        if (name != NULL && !tree_contains(accounted, name) && !is_kept_by_name(d, name, staying))
+            return awaiting(d, name);
+    }
+    return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+}

@@ -1,0 +1,24 @@
+/* Judging one Machine by a health check. A Machine does this for itself, so the verdict rides on a
+ * status write that it makes anyway; the check's own pass only decides what to do about it. */
+#pragma once
+#include "api/core/health_check.h"
+#include "controllers/machine.h"
+
+bool health_check_covers(const health_criteria *check, const char *cluster_name,
+                         const json_t *labels);
+
+/* HealthCheckSucceeded; absent while the Machine cannot be judged. */
+condition health_judge(pass *p, const health_criteria *check, const machine *m,
+                       cluster_view cluster, const node_search *found);
+
+static inline bool health_is_good(condition judged)
+{
+    return judged.status == TRUTH_TRUE && g_strcmp0(judged.reason, REASON_WITHIN_TIMEOUT) != 0;
+}
+
+/* Whether a live read of the Nodes bears out that it fails a health check. The cache alone is no
+ * ground for remediation. Unless the read is there, the pass is pending. */
+bool health_failure_is_confirmed(pass *p, const summary *its_machine);
+
+/* Sets the condition from every check that covers the Machine. */
+void health_report(pass *p, machine *m, cluster_view cluster, const node_search *found);

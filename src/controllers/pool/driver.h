@@ -1,0 +1,146 @@
+/* What a cloud supplies to the one controller of pools, which reconciles its pool kind.
+ *
+ * The controller owns pausing, the members' objects and Machines, the provider IDs, the size, the
+ * history, the rollout decision, the gate and the order of deletion. A driver only talks to its
+ * cloud. In each pass the controller calls observe, resolve, end (for each member that is leaving),
+ * ensure and report; for a pool that is being deleted, observe, then destroy or else end and
+ * ensure (with no revision), and report.
+ * What the kind can do is declared in its kind_rules (pool_capabilities, api/core/policy.h). */
+#pragma once
+#include "controllers/pool_member.h"
+#include "rollout/rollout.h"
+
+typedef enum {
+    INSTANCE_ACTIVE,  /* Starting or running, and part of the capacity. */
+    INSTANCE_STANDBY, /* No part of the capacity, and left alone until its Machine is deleted. */
+    INSTANCE_HELD,    /* The cloud has chosen to end it, and waits for its drain. */
+    INSTANCE_ENDING,  /* Past draining. */
+} instance_state;
+
+typedef struct {
+    /* Set by observe. */
+    const void *instance; /* The driver's own. */
+    const char *id, *provider_id, *zone;
+    const char *revision; /* NULL if it is not known. May be set as late as in resolve. */
+    instant created;      /* 0: when its object was. */
+    instance_state state;
+    const summary *object; /* NULL if it has none yet. */
+    bool protected;        /* It goes last. */
+    bool marked;           /* It goes first, as it does if its Machine is marked. */
+    bool replace;          /* Replace it within the limits, whatever its revision. */
+    bool failed;           /* Replace it: at once, unless its Node is Ready. */
+
+    /* Set by the controller, after observe. */
+    const summary *machine; /* NULL if it has none yet. */
+    bool leaving;
+} pool_member;
+
+/* The cloud's group, as observe found it. */
+typedef struct {
+    bool exists;
+    bool is_foreign;  /* On deletion only: it is somebody else's, so it and its Nodes stay. */
+    bool is_deleting; /* The cloud is deleting it, so no member gets a new object. */
+
+    /* How many active instances it wants, counting a growth that reads may not show yet. The
+     * controller takes what is above the active members for instances that are on their way. */
+    int capacity;
+    const char *revision; /* What it launches now, or NULL. May be set as late as in resolve. */
+
+    pool_member *members; /* In a stable order. None for a managed pool. */
+    size_t member_count;
+    json_t *provider_ids; /* Of a managed pool. */
+
+    /* Not settled while the cloud changes the group by itself. Drains go on, and `ensure` is
+     * called with the capacity as it is, but nothing is added or chosen for removal. */
+    verdict busy;
+} pool_group;
+
+/* What instances are made from. */
+typedef struct {
+    /* Equal for equal instances, also when an edit is taken back. Short: it is stored and shown. */
+    const char *id;
+    json_t *resolved; /* Optional, and stored with it: what look-ups found, such as the image. */
+
+    /* The pool's own record and its MachinePool. For an earlier revision they are copies with the
+     * `revision_fields`, the version and the bootstrap data's name as they were then. */
+    const void *object;
+    const machine_pool *pool;
+} pool_revision;
+
+typedef struct {
+    pass *p;
+    object_meta *own;     /* The kind's record. */
+    void *cloud;          /* The driver's own: `context_size` bytes, zeroed for each pass. */
+    pool_context context; /* Unless `own` is being deleted, it has a MachinePool. */
+    pool_group group;
+
+    /* The size that is wanted, without the surge; 0 on deletion. It is set before resolve, which
+     * may correct it, as to the bounds of the spec. */
+    int size;
+    bool sized_externally; /* Set before observe, which may change it. */
+
+    /* Set by resolve, also when that fails. The limits are for `size`. */
+    int surge, unavailable;
+    rollout_delays delays; /* All but min_ready. */
+    rollout_delete_order order;
+    rollout_mode mode;  /* ROLLOUT_ON_DELETE if the spec turns replacements off. */
+    bool keeps_members; /* The spec forbids ending instances, so none is chosen for removal. */
+
+    /* Set by the controller, for ensure and report. */
+    pool_revision target;      /* Its id is NULL if resolve did not settle. */
+    bool is_decided;           /* Whether the pass got as far as the next three. */
+    rollout_decision decision; /* Zeroed for a managed pool. */
+    json_t *provider_ids;      /* For spec.providerIDList; NULL for none. Also set on deletion. */
+    verdict resolved, ensured, ended, rolled; /* `rolled` is the decision's reason to wait. */
+} pool_pass;
+
+#define pool_each_member(each, pp)                   \
+    for (pool_member * (each) = (pp)->group.members; \
+         (each) < (pp)->group.members + (pp)->group.member_count; (each)++)
+
+typedef struct {
+    size_t context_size;
+    const char *finalizer;         /* Added by observe, and removed by the controller. */
+    const api_kind *instance_kind; /* NULL for a managed pool. */
+
+    /* Reaches the cloud, claims the group, and fills `group`. Unless it is settled, only report
+     * follows. It must cope with missing owners while `own` is being deleted. */
+    verdict (*observe)(pool_pass *pp);
+
+    /* A new record of `instance_kind`, with its name, spec and finalizer. The controller adds the
+     * owner and the cluster's and the pool's labels, and creates it. */
+    object_meta *(*new_object)(pool_pass *pp, const pool_member *member);
+
+    /* Whether an object that no member has is sure to have lost its instance. Lists can lag. */
+    bool (*is_gone)(pool_pass *pp, const summary *object);
+
+    /* Sets the `id` and `resolved` of what the spec asks for. If it does not settle, the group
+     * still scales and drains, and nothing is replaced. */
+    verdict (*resolve)(pool_pass *pp, pool_revision *target);
+
+    /* Creates the group, or brings its settings up to date, so that it launches `revision` and
+     * wants `capacity` instances. The capacity never rises before the revision is in place, and is
+     * never below the active members. A NULL revision leaves the group's as it is. The revision
+     * changes only while every member has its object.
+     * A managed pool gets its `size`, and a revision only when its cloud may start to upgrade. */
+    verdict (*ensure)(pool_pass *pp, const pool_revision *revision, int capacity);
+
+    /* Optional: keeps the cloud from ending a held member, whose drain has not finished. */
+    verdict (*hold)(pool_pass *pp, const pool_member *member);
+
+    /* Ends a member for which this pass has a permit. With `shrink` the capacity falls by one, and
+     * otherwise the cloud may launch another. NULL if the instance's object does that itself. */
+    verdict (*end)(pool_pass *pp, const pool_member *member, bool shrink);
+
+    /* Deletes the group and all that was made for it. The pass has a permit for each member.
+     * Settled once nothing is left. */
+    verdict (*destroy)(pool_pass *pp);
+
+    /* Writes the kind's own status, and asks for faster reads while `state` is not settled. Called
+     * last in each pass that is not paused. The controller sets Settled, Progressing and
+     * RolledBack. */
+    void (*report)(pool_pass *pp, verdict state);
+} pool_driver;
+
+/* The body of the kind's reconciler. */
+verdict pool_reconcile(pass *p, void *record, const pool_driver *driver);

@@ -1,0 +1,93 @@
+#include "controllers/preflight.h"
+
+#include <string.h>
+
+#include "api/names.h"
+
+#define REASON "PreflightCheckFailed"
+
+enum {
+    MOST_MINORS_BEHIND = 3
+};
+
+typedef struct {
+    gint64 parts[3];
+} version;
+
+static version version_of(const char *text)
+{
+    version parsed = {{0}};
+    text += *text == 'v';
+    for (size_t i = 0; i < G_N_ELEMENTS(parsed.parts); i++) {
+        char *end = NULL;
+        gint64 part = g_ascii_strtoll(text, &end, 10);
+        parsed.parts[i] = CLAMP(part, 0, G_MAXINT);
+        if (*end != '.')
+            break;
+        text = end + 1;
+    }
+    return parsed;
+}
+
+static bool is_older(version a, version b)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(a.parts); i++) {
+        if (a.parts[i] != b.parts[i])
+            return a.parts[i] < b.parts[i];
+    }
+    return false;
+}
+
+static bool applies(const machine_set *set, const char *check)
+{
+    const char *skipped = meta_annotation(&set->meta, ANNOTATION_SKIP_PREFLIGHT);
+    g_auto(GStrv) names = g_strsplit(skipped != NULL ? skipped : "", ",", 0);
+    for (char **name = names; *name != NULL; name++) {
+        if (g_str_equal(g_strstrip(*name), check) || g_str_equal(*name, "All"))
+            return false;
+    }
+    return true;
+}
+
+static verdict check_skew(pass *p, const machine_set *set, const char *control_plane)
+{
+    const machine_spec *spec = &set->spec.template.spec;
+    if (spec->version == NULL)
+        return verdict_settled();
+    gint64 behind = version_of(control_plane).parts[1] - version_of(spec->version).parts[1];
+    if ((behind < 0 || behind > MOST_MINORS_BEHIND) && applies(set, "KubernetesVersionSkew"))
+        return verdict_failed(
+            p, REASON,
+            "KubernetesVersionSkew: a worker at %s may be neither ahead of the control plane "
+            "(%s) nor more than %d minor versions behind it",
+            spec->version, control_plane, MOST_MINORS_BEHIND);
+    if (behind != 0 && g_strcmp0(spec->bootstrap.kind, "KubeadmConfigTemplate") == 0 &&
+        applies(set, "KubeadmVersionSkew"))
+        return verdict_failed(p, REASON,
+                              "KubeadmVersionSkew: kubeadm %s cannot join a control plane at %s",
+                              spec->version, control_plane);
+    return verdict_settled();
+}
+
+verdict preflight_check(pass *p, const machine_set *set, cluster_view cluster)
+{
+    /* On the embedded store a control plane is only described: nothing reports what it runs. */
+    if (pass_is_standalone(p))
+        return verdict_settled();
+    const object_meta *object = referenced(p, cluster.traits->control_plane);
+    if (object == NULL)
+        return ref_kind(cluster.traits->control_plane) == NULL
+                   ? verdict_settled()
+                   : reference_missing(p, cluster.traits->control_plane);
+    provider_report control_plane = report_of(p, object, ROLE_CONTROL_PLANE);
+    if (control_plane.version == NULL)
+        return verdict_settled();
+
+    const char *running = control_plane.running_version;
+    bool is_changing =
+        running == NULL || is_older(version_of(running), version_of(control_plane.version));
+    if (is_changing && !cluster.traits->preexisting && applies(set, "ControlPlaneIsStable"))
+        return verdict_waiting(p, REASON, "ControlPlaneIsStable: %s %s is not at %s yet",
+                               object->kind->name, object->name, control_plane.version);
+    return check_skew(p, set, control_plane.version);
+}

@@ -1,0 +1,498 @@
+#include "providers/aws/client/autoscaling.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/permit.h"
+#include "providers/aws/client/ec2.h"
+
+#define MIXED "MixedInstancesPolicy"
+#define MIXED_TEMPLATE MIXED ".LaunchTemplate.LaunchTemplateSpecification"
+#define OVERRIDES MIXED ".LaunchTemplate.Overrides"
+#define DISTRIBUTION MIXED ".InstancesDistribution"
+#define ON_DEMAND_SHARE "OnDemandPercentageAboveBaseCapacity"
+
+enum {
+    MOST_PROTECTED = 50 /* In one call. */
+};
+
+static member_state state_of(const char *name)
+{
+    static const struct {
+        const char *pattern;
+        member_state state;
+    } states[] = {
+        {"Pending:Wait", MEMBER_HELD_AT_START}, {"Pending*", MEMBER_STARTING},
+        {"InService", MEMBER_IN_SERVICE},       {"Terminating:Wait", MEMBER_HELD_AT_END},
+        {"Terminat*", MEMBER_ENDING},
+    };
+    for (size_t i = 0; name != NULL && i < G_N_ELEMENTS(states); i++) {
+        if (g_pattern_match_simple(states[i].pattern, name))
+            return states[i].state;
+    }
+    return MEMBER_ASIDE;
+}
+
+static const char *text_of(const json_t *tree, const char *path)
+{
+    const char *text = tree_string(tree, path);
+    return text != NULL ? text : "";
+}
+
+static json_t *column_of(arena *memory, const json_t *rows, const char *field)
+{
+    json_t *values = arena_tree(memory, json_array());
+    tree_each(row, rows)
+        json_array_append(values, tree_get(row, field));
+    return values;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp(((const asg_member *)a)->id, ((const asg_member *)b)->id);
+}
+
+static void read_members(pass *p, const json_t *instances, asg_group *group)
+{
+    group->members = arena_array(pass_arena(p), asg_member, json_array_size(instances));
+    tree_each(entry, instances) {
+        group->members[group->member_count++] = (asg_member){
+            .id = text_of(entry, "InstanceId"),
+            .provider_id = ec2_provider_id(p, text_of(entry, "AvailabilityZone"),
+                                           text_of(entry, "InstanceId")),
+            .zone = text_of(entry, "AvailabilityZone"),
+            .type = tree_string(entry, "InstanceType"),
+            .state = state_of(tree_string(entry, "LifecycleState")),
+            .template_id = tree_string(entry, "LaunchTemplate.LaunchTemplateId"),
+            .template_version = aws_number(entry, "LaunchTemplate.Version"),
+            .is_protected = tree_is(entry, "ProtectedFromScaleIn", "true"),
+        };
+        group->active += group->members[group->member_count - 1].state <= MEMBER_IN_SERVICE;
+    }
+    qsort(group->members, group->member_count, sizeof(asg_member), by_id);
+}
+
+static const json_t *template_of(const json_t *entry)
+{
+    return tree_get(entry, tree_get(entry, MIXED_TEMPLATE) ? MIXED_TEMPLATE : "LaunchTemplate");
+}
+
+static asg_settings read_settings(arena *memory, const json_t *entry)
+{
+    json_t *subnets = arena_tree(memory, json_array());
+    g_auto(GStrv) ids = g_strsplit(text_of(entry, "VPCZoneIdentifier"), ",", -1);
+    for (char **id = ids; *id != NULL; id++)
+        json_array_append_new(subnets, json_string(g_strstrip(*id)));
+
+    json_t *shares = tree_get(entry, DISTRIBUTION);
+    return (asg_settings){
+        .min_size = aws_number(entry, "MinSize"),
+        .max_size = aws_number(entry, "MaxSize"),
+        .desired = aws_number(entry, "DesiredCapacity"),
+        .cooldown = aws_number(entry, "DefaultCooldown"),
+        .warmup = aws_number(entry, "DefaultInstanceWarmup"),
+        .rebalance = tree_is(entry, "CapacityRebalance", "true"),
+        .subnets = subnets,
+        .template_id = tree_string(template_of(entry), "LaunchTemplateId"),
+        .template_version = tree_string(template_of(entry), "Version"),
+        .is_mixed = tree_get(entry, MIXED_TEMPLATE) != NULL,
+        .instance_types = column_of(memory, tree_get(entry, OVERRIDES), "InstanceType"),
+        .distribution = {shares, tree_string(shares, "OnDemandAllocationStrategy"),
+                         tree_string(shares, "SpotAllocationStrategy"),
+                         some_int(aws_number(shares, "OnDemandBaseCapacity")),
+                         some_int(tree_get(shares, ON_DEMAND_SHARE) != NULL
+                                      ? aws_number(shares, ON_DEMAND_SHARE)
+                                      : 100)},
+    };
+}
+
+static verdict ask_group(const aws_access *aws, const char *name, aws_poll poll, json_t **items)
+{
+    aws_query query = {LIST_GROUPS, name, .topic = aws_topic(aws, "group", name), poll};
+    return aws_list(aws, query, items);
+}
+
+verdict asg_find(const aws_access *aws, const char *name, const asg_group **found)
+{
+    json_t *items = NULL;
+    verdict state = ask_group(aws, name, POLL_GROUP, &items);
+    const json_t *entry = json_array_get(items, 0);
+    *found = NULL;
+    if (entry == NULL)
+        return state;
+
+    arena *memory = pass_arena(aws->p);
+    asg_group *group = arena_array(memory, asg_group, 1);
+    *group = (asg_group){
+        .name = name,
+        .arn = tree_string(entry, "AutoScalingGroupARN"),
+        .status = is_given(tree_string(entry, "Status")) ? tree_string(entry, "Status") : NULL,
+        .settings = read_settings(memory, entry),
+        .template_name = tree_string(template_of(entry), "LaunchTemplateName"),
+        .tags = tree_get(entry, "tags"),
+        .suspended = column_of(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
+    };
+    read_members(aws->p, tree_get(entry, "Instances"), group);
+    *found = group;
+    return state;
+}
+
+void asg_watch(const aws_access *aws, const char *name)
+{
+    json_t *items = NULL;
+    ask_group(aws, name, POLL_BUSY, &items);
+}
+
+/* Names the group in `params`, and outdates the reads of `part` of it. */
+static aws_change change_of(const aws_access *aws, const char *action, const char *name,
+                            const char *part, json_t *params)
+{
+    tree_set_string(params, "AutoScalingGroupName", name);
+    return (aws_change){AWS_AUTOSCALING, action, name, params, {aws_topic(aws, part, name)}};
+}
+
+static verdict change_group(const aws_access *aws, aws_change change)
+{
+    asg_watch(aws, change.subject);
+    return aws_make(aws, change).state;
+}
+
+static void put_source(json_t *params, const asg_settings *settings)
+{
+    tree_set(params, settings->is_mixed ? MIXED_TEMPLATE : "LaunchTemplate",
+             json_pack("{ss* ss*}", "LaunchTemplateId", settings->template_id, "Version",
+                       settings->template_version));
+    if (!settings->is_mixed)
+        return;
+    tree_each(type, settings->instance_types)
+        json_array_append_new(tree_ensure_array(params, OVERRIDES),
+                              json_pack("{sO}", "InstanceType", type));
+    const aws_distribution *shares = &settings->distribution;
+    aws_put_text(params, DISTRIBUTION ".OnDemandAllocationStrategy", shares->on_demand_strategy);
+    aws_put_text(params, DISTRIBUTION ".SpotAllocationStrategy", shares->spot_strategy);
+
+    /* An update keeps what it does not mention, so the defaults of these two are spelt out. */
+    tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity",
+             json_integer(int_or(shares->on_demand_base, 0)));
+    tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE,
+             json_integer(int_or(shares->on_demand_percentage, 100)));
+}
+
+static json_t *joined_in_order(const json_t *ids)
+{
+    json_auto_t *set = json_object();
+    tree_each(id, ids)
+        json_object_set(set, json_string_value(id), id);
+    json_auto_t *sorted = tree_sorted_keys(set);
+    g_autoptr(GString) text = g_string_new(NULL);
+    tree_each(id, sorted)
+        g_string_append_printf(text, "%s%s", text->len > 0 ? "," : "", json_string_value(id));
+    return json_string(text->str);
+}
+
+static json_t *params_of(const asg_settings *settings)
+{
+    json_t *params = json_pack("{si si si si si sb so}", "MinSize", settings->min_size, "MaxSize",
+                               settings->max_size, "DesiredCapacity", settings->desired,
+                               "DefaultCooldown", settings->cooldown, "DefaultInstanceWarmup",
+                               settings->warmup, "CapacityRebalance", settings->rebalance,
+                               "VPCZoneIdentifier", joined_in_order(settings->subnets));
+    put_source(params, settings);
+    return params;
+}
+
+/* Instances get their tags from the launch template. */
+static json_t *tag_list_of(const char *name, const json_t *tags)
+{
+    json_t *list = aws_tag_list(tags);
+    tree_each(tag, list)
+        json_object_update_new(tag, json_pack("{sssssb}", "ResourceId", name, "ResourceType",
+                                              "auto-scaling-group", "PropagateAtLaunch", false));
+    return list;
+}
+
+static json_t *hook_params(const aws_hook *hook)
+{
+    json_t *params = json_pack("{ss ss ss si}", "LifecycleHookName", hook->name,
+                               "LifecycleTransition", hook->transition, "DefaultResult",
+                               hook->default_result, "HeartbeatTimeout", hook->timeout);
+    aws_put_text(params, "NotificationTargetARN", hook->target);
+    aws_put_text(params, "RoleARN", hook->role);
+    aws_put_text(params, "NotificationMetadata", hook->metadata);
+    return params;
+}
+
+verdict asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
+                   const json_t *tags, const aws_hook *hooks, size_t hook_count)
+{
+    json_t *params = params_of(settings);
+    tree_set(params, "Tags", tag_list_of(name, tags));
+    for (size_t i = 0; i < hook_count; i++)
+        json_array_append_new(tree_ensure_array(params, "LifecycleHookSpecificationList"),
+                              hook_params(&hooks[i]));
+    aws_change change = change_of(aws, "CreateAutoScalingGroup", name, "group", params);
+    change.topics[1] = aws_topic(aws, "hooks", name);
+    change.harmless = ERROR_EXISTS;
+    return change_group(aws, change);
+}
+
+/* Sending only what differs cannot undo what an autoscaler did a moment ago. */
+static json_t *changed_params(const asg_group *group, const asg_settings *wanted)
+{
+    asg_settings actual = group->settings;
+    if (wanted->distribution.on_demand_strategy == NULL)
+        actual.distribution.on_demand_strategy = NULL;
+    if (wanted->distribution.spot_strategy == NULL)
+        actual.distribution.spot_strategy = NULL;
+    json_auto_t *present = params_of(&actual);
+    json_t *params = params_of(wanted);
+    tree_each_member(name, value, params) {
+        if (tree_equal(value, json_object_get(present, name)))
+            json_object_del(params, name);
+    }
+    return params;
+}
+
+const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted)
+{
+    json_t *params = arena_tree(pass_arena(p), changed_params(group, wanted));
+    return json_object_iter_key(json_object_iter(params));
+}
+
+static void require_all_permits(const aws_access *aws, const asg_group *group)
+{
+    for (size_t i = 0; i < group->member_count; i++) {
+        if (group->members[i].state != MEMBER_ENDING)
+            pass_require_permit(aws->p, group->members[i].provider_id);
+    }
+}
+
+verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted)
+{
+    json_auto_t *params = changed_params(group, wanted);
+    if (json_object_size(params) == 0)
+        return verdict_settled();
+    if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
+        require_all_permits(aws, group);
+    return change_group(
+        aws, change_of(aws, "UpdateAutoScalingGroup", group->name, "group", json_incref(params)));
+}
+
+verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect)
+{
+    verdict state = verdict_settled();
+    for (size_t first = 0; first < json_array_size(ids); first += MOST_PROTECTED) {
+        json_t *params = json_pack("{sb s[]}", "ProtectedFromScaleIn", protect, "InstanceIds");
+        for (size_t i = first; i < first + MOST_PROTECTED; i++)
+            json_array_append(tree_get(params, "InstanceIds"), json_array_get(ids, i));
+        state = either(state, change_group(aws, change_of(aws, "SetInstanceProtection", group->name,
+                                                          "group", params)));
+    }
+    return state;
+}
+
+static verdict edit_tags(const aws_access *aws, const char *action, const char *name,
+                         const json_t *tags)
+{
+    if (json_object_size(tags) == 0)
+        return verdict_settled();
+    json_t *params = json_pack("{so}", "Tags", tag_list_of(name, tags));
+    return change_group(
+        aws, (aws_change){AWS_AUTOSCALING, action, name, params, {aws_topic(aws, "group", name)}});
+}
+
+verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)
+{
+    verdict removal = edit_tags(aws, "DeleteTags", group->name, changes.remove);
+    return either(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
+}
+
+/* An empty list would mean every process. */
+static verdict edit_processes(const aws_access *aws, const char *action, const char *name,
+                              const json_t *processes, const json_t *except)
+{
+    json_auto_t *chosen = json_array();
+    tree_each(each, processes) {
+        if (!tree_contains(except, json_string_value(each)))
+            json_array_append(chosen, each);
+    }
+    if (json_array_size(chosen) == 0)
+        return verdict_settled();
+    json_t *params = json_pack("{sO}", "ScalingProcesses", chosen);
+    return change_group(aws, change_of(aws, action, name, "group", params));
+}
+
+verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes)
+{
+    verdict first =
+        edit_processes(aws, "SuspendProcesses", group->name, processes, group->suspended);
+    return either(first,
+                  edit_processes(aws, "ResumeProcesses", group->name, group->suspended, processes));
+}
+
+verdict asg_delete(const aws_access *aws, const asg_group *group)
+{
+    require_all_permits(aws, group);
+    json_t *params = json_pack("{sb}", "ForceDelete", true);
+    return change_group(aws,
+                        change_of(aws, "DeleteAutoScalingGroup", group->name, "group", params));
+}
+
+verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
+                      bool shrink)
+{
+    pass_require_permit(aws->p, member->provider_id);
+    aws_change change = {
+        .api = AWS_AUTOSCALING,
+        .action = "TerminateInstanceInAutoScalingGroup",
+        .subject = member->id,
+        .params =
+            json_pack("{sssb}", "InstanceId", member->id, "ShouldDecrementDesiredCapacity", shrink),
+        .topics = {aws_topic(aws, "group", group->name)},
+        .hold = AWS_READS_LAG,
+        .key = aws_topic(aws, "terminate", member->id),
+        .once = true,
+        .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
+    };
+    return aws_make(aws, change).state;
+}
+
+static verdict ask_about(const aws_access *aws, aws_listing_id listing, const asg_group *group,
+                         const char *part, aws_poll poll, json_t **items)
+{
+    json_t *params = json_pack("{ss}", "AutoScalingGroupName", group->name);
+    aws_query query = {listing, .params = params, aws_topic(aws, part, group->name), poll};
+    return aws_list(aws, query, items);
+}
+
+verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const char **failure)
+{
+    json_t *activities = NULL;
+    verdict state =
+        ask_about(aws, LIST_LATEST_ACTIVITIES, group, "activities", POLL_GROUP, &activities);
+    *failure = NULL;
+    tree_each(activity, activities) {
+        if (!g_str_has_prefix(text_of(activity, "Description"), "Launching"))
+            continue;
+        if (tree_is(activity, "StatusCode", "Failed") ||
+            tree_is(activity, "StatusCode", "Cancelled"))
+            *failure = text_of(activity, "StatusMessage");
+        break;
+    }
+    return state;
+}
+
+static bool has_setting(const json_t *actual, const char *name, const char *wanted)
+{
+    return g_str_equal(text_of(actual, name), wanted != NULL ? wanted : "");
+}
+
+static verdict keep_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                         const json_t *actual, bool *differs)
+{
+    bool notifies_alike = has_setting(actual, "NotificationTargetARN", hook->target) &&
+                          (hook->role == NULL || has_setting(actual, "RoleARN", hook->role)) &&
+                          has_setting(actual, "NotificationMetadata", hook->metadata);
+
+    /* Whom drover's own hooks notify besides is not its concern. */
+    bool is_own =
+        g_str_equal(hook->name, AWS_DRAIN_HOOK) || g_str_equal(hook->name, AWS_READY_HOOK);
+    if (has_setting(actual, "LifecycleTransition", hook->transition) &&
+        has_setting(actual, "DefaultResult", hook->default_result) &&
+        aws_number(actual, "HeartbeatTimeout") == hook->timeout && (is_own || notifies_alike))
+        return verdict_settled();
+    *differs = true;
+
+    /* Putting a hook leaves what it does not mention, so one that loses a setting is made anew. */
+    bool loses = (hook->target == NULL && !has_setting(actual, "NotificationTargetARN", NULL)) ||
+                 (hook->metadata == NULL && !has_setting(actual, "NotificationMetadata", NULL));
+    if (loses && !is_own) {
+        json_t *params = json_pack("{ss}", "LifecycleHookName", hook->name);
+        return aws_make(aws, change_of(aws, "DeleteLifecycleHook", group->name, "hooks", params))
+            .state;
+    }
+    return aws_make(aws,
+                    change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)))
+        .state;
+}
+
+verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
+{
+    json_t *hooks = NULL;
+    verdict state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
+    if (hooks != NULL)
+        *names = column_of(pass_arena(aws->p), hooks, "LifecycleHookName");
+    return state;
+}
+
+verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
+                       size_t count)
+{
+    json_t *actual = NULL;
+    verdict state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
+    if (actual == NULL)
+        return state;
+
+    bool differs = false;
+    json_auto_t *wanted = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
+        state = either(state, keep_hook(aws, group, &hooks[i], found, &differs));
+        json_array_append_new(wanted, json_string(hooks[i].name));
+    }
+    tree_each(name, column_of(pass_arena(aws->p), actual, "LifecycleHookName")) {
+        if (tree_contains(wanted, json_string_value(name)))
+            continue;
+        aws_change removal = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
+                                       json_pack("{sO}", "LifecycleHookName", name));
+        removal.harmless = ERROR_INVALID;
+        state = either(state, aws_make(aws, removal).state);
+        differs = true;
+    }
+    if (differs)
+        ask_about(aws, LIST_HOOKS, group, "hooks", POLL_BUSY, &actual);
+    return state;
+}
+
+/* An instance may wait on somebody else's hook alone; AWS then says there is no action. */
+static aws_change action_on(const aws_access *aws, const char *action, const asg_group *group,
+                            const aws_hook *hook, const char *instance_id)
+{
+    json_t *params =
+        json_pack("{ssss}", "LifecycleHookName", hook->name, "InstanceId", instance_id);
+    aws_change change = change_of(aws, action, group->name, "group", params);
+    change.subject = instance_id;
+    change.harmless = ERROR_INVALID;
+    change.hold = SECONDS(hook->timeout) / 3;
+    return change;
+}
+
+verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                 const char *instance_id)
+{
+    aws_change change = action_on(aws, "RecordLifecycleActionHeartbeat", group, hook, instance_id);
+    change.topics[0] = NULL;
+    return aws_make(aws, change).state;
+}
+
+verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                    const asg_member *member)
+{
+    if (g_str_equal(hook->transition, AWS_TERMINATING))
+        pass_require_permit(aws->p, member->provider_id);
+    aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, member->id);
+    tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
+    return aws_make(aws, change).state;
+}
+
+verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing)
+{
+    static const char *const unfinished[] = {"Pending",    "InProgress",         "Baking",
+                                             "Cancelling", "RollbackInProgress", NULL};
+    json_t *items = NULL;
+    verdict state = ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
+    *is_refreshing = g_strv_contains(unfinished, text_of(json_array_get(items, 0), "Status"));
+    if (*is_refreshing)
+        ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
+    return state;
+}

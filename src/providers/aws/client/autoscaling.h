@@ -1,0 +1,96 @@
+/* Auto Scaling groups, as a pass sees and changes them. */
+#pragma once
+#include "cloud/tags.h"
+#include "providers/aws/api/machine_pool.h"
+#include "providers/aws/client/request.h"
+
+typedef enum {
+    MEMBER_STARTING,
+    MEMBER_HELD_AT_START, /* By a lifecycle hook. */
+    MEMBER_IN_SERVICE,
+    MEMBER_ASIDE, /* On standby, and no part of the capacity. */
+    MEMBER_HELD_AT_END,
+    MEMBER_ENDING,
+} member_state;
+
+typedef struct {
+    const char *id, *provider_id, *zone, *type;
+    member_state state;
+    const char *template_id;
+    int template_version;
+    bool is_protected;
+} asg_member;
+
+/* All that UpdateAutoScalingGroup can change. */
+typedef struct {
+    int min_size, max_size, desired;
+    int cooldown, warmup;
+    bool rebalance;
+    json_t *subnets;
+
+    const char *template_id, *template_version;
+    bool is_mixed;
+    json_t *instance_types;
+    aws_distribution distribution; /* Strategies that it leaves unset are left to AWS. */
+} asg_settings;
+
+typedef struct {
+    const char *name, *arn;
+    const char *status; /* Set only while it is being deleted. */
+    asg_settings settings;
+    const char *template_name;
+    json_t *tags;
+    json_t *suspended;
+    asg_member *members; /* By ID. */
+    size_t member_count;
+    int active; /* The members that count towards its capacity. */
+} asg_group;
+
+/* Settled once `*found` is set, to NULL if there is none. */
+verdict asg_find(const aws_access *aws, const char *name, const asg_group **found);
+
+/* Has the group read every few seconds for as long as passes go on asking. */
+void asg_watch(const aws_access *aws, const char *name);
+
+/* The name of a parameter that asg_update would send, or NULL. */
+const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted);
+
+/* These return the state of their change, which is settled also when there is none to make. */
+verdict asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
+                   const json_t *tags, const aws_hook *hooks, size_t hook_count);
+
+/* A capacity below the members lets the group choose among them, so it needs all their permits. */
+verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted);
+verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
+verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes);
+
+/* Sets or lifts the protection from scale-in and rebalancing of an array of instance IDs. */
+verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect);
+
+/* Ends its instances at once. This and the next need the permits of what they end. */
+verdict asg_delete(const aws_access *aws, const asg_group *group);
+
+verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
+                      bool shrink);
+
+/* `*failure` is why the latest launch failed, or NULL if it did not. */
+verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const char **failure);
+
+/* Hooks */
+
+verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
+
+/* Removes all that are not in `hooks`. */
+verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
+                       size_t count);
+
+/* Keeps an instance waiting on a hook; call it in every pass. */
+verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                 const char *instance_id);
+
+/* Lets it go on, which at a termination hook needs its permit. */
+verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                    const asg_member *member);
+
+/* Whether somebody's instance refresh is replacing its instances. */
+verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing);

@@ -1,0 +1,169 @@
+#include "providers/aws/client/catalogue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What finds nothing is asked again soon, as somebody is likely to be making it. */
+static verdict look_up(const aws_access *aws, aws_listing_id listing, json_t *params, aws_poll poll,
+                       json_t **items)
+{
+    json_auto_t *asked = params;
+    verdict state =
+        aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = poll}, items);
+    if (is_settled(state) && json_array_size(*items) == 0)
+        aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = POLL_IDLE}, items);
+    return state;
+}
+
+verdict ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type)
+{
+    json_t *items = NULL;
+    verdict state = look_up(aws, LIST_INSTANCE_TYPES, json_pack("{s[s]}", "InstanceType", name),
+                            POLL_RARELY, &items);
+    const json_t *entry = json_array_get(items, 0);
+    if (entry == NULL)
+        return items == NULL ? state
+                             : verdict_failed(aws->p, "InvalidConfiguration",
+                                              "%s has no instance type %s", aws->region, name);
+    *type = (ec2_type){
+        .is_arm = tree_contains(tree_get(entry, "processorInfo.supportedArchitectures"), "arm64"),
+        .cpus = aws_number(entry, "vCpuInfo.defaultVCpus"),
+        .memory_mib = aws_number(entry, "memoryInfo.sizeInMiB"),
+        .nvidia_gpus = aws_number(
+            tree_find(tree_get(entry, "gpuInfo.gpus"), "manufacturer", "NVIDIA"), "count"),
+    };
+    return state;
+}
+
+static void add_filter(json_t *params, const char *name, json_t *values)
+{
+    json_array_append_new(tree_ensure_array(params, "Filter"),
+                          json_pack("{ssso}", "Name", name, "Value", values));
+}
+
+static json_t *params_of_filters(const json_t *filters)
+{
+    json_t *params = json_object();
+    tree_each(entry, filters)
+        add_filter(params, aws_filter_of(entry).name, tree_copy(aws_filter_of(entry).values));
+    return params;
+}
+
+static bool is_newer(const json_t *image, const json_t *other)
+{
+    int order = g_strcmp0(tree_string(image, "creationDate"), tree_string(other, "creationDate"));
+    return order != 0 ? order > 0
+                      : g_strcmp0(tree_string(image, "imageId"), tree_string(other, "imageId")) > 0;
+}
+
+verdict ec2_find_image(const aws_access *aws, const char *owner, const char *pattern, bool is_arm,
+                       const char **id)
+{
+    const char *processor = is_arm ? "arm64" : "x86_64";
+    const char *const filters[][2] = {{"owner-id", owner},
+                                      {"name", pattern},
+                                      {"architecture", processor},
+                                      {"state", "available"},
+                                      {"virtualization-type", "hvm"}};
+    json_t *params = json_object(), *images = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
+        add_filter(params, filters[i][0], json_pack("[s]", filters[i][1]));
+    verdict state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
+
+    const json_t *newest = NULL;
+    tree_each(image, images)
+        newest = is_newer(image, newest) ? image : newest;
+    *id = tree_string(newest, "imageId");
+    if (images != NULL && *id == NULL)
+        return verdict_failed(aws->p, "ImageNotFound", "account %s has no %s image named %s in %s",
+                              owner, processor, pattern, aws->region);
+    return state;
+}
+
+verdict ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
+                           bool is_arm, const char **id)
+{
+    static const struct {
+        const char *family, *path[2];
+    } families[] = {
+        {"AmazonLinux", {"amazon-linux-2", "amazon-linux-2-arm64"}},
+        {"AmazonLinuxGPU", {"amazon-linux-2-gpu", "amazon-linux-2-gpu"}},
+        {"AmazonLinux2023",
+         {"amazon-linux-2023/x86_64/standard", "amazon-linux-2023/arm64/standard"}},
+        {"AmazonLinux2023GPU",
+         {"amazon-linux-2023/x86_64/nvidia", "amazon-linux-2023/arm64/nvidia"}},
+    };
+    size_t chosen = G_N_ELEMENTS(families) - 1;
+    while (chosen > 0 && g_strcmp0(families[chosen].family, family) != 0)
+        chosen--;
+    g_auto(GStrv) numbers = g_strsplit(version + (*version == 'v'), ".", 3);
+    const char *name = arena_printf(
+        pass_arena(aws->p), "/aws/service/eks/optimized-ami/%s.%s/%s/recommended/image_id",
+        numbers[0] ? numbers[0] : "", numbers[0] && numbers[1] ? numbers[1] : "",
+        families[chosen].path[is_arm]);
+
+    json_t *found = NULL;
+    verdict state =
+        look_up(aws, LIST_PARAMETER, json_pack("{ss}", "Name", name), POLL_LOOK_UP, &found);
+    *id = tree_string(json_array_get(found, 0), "Value");
+    if (found != NULL && *id == NULL)
+        return verdict_failed(aws->p, "ImageNotFound", "SSM has no %s: see ami.eksLookupType",
+                              name);
+    return state;
+}
+
+verdict ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root)
+{
+    json_t *images = NULL;
+    verdict state =
+        look_up(aws, LIST_IMAGES, json_pack("{s[s]}", "ImageId", image_id), POLL_RARELY, &images);
+    const json_t *image = json_array_get(images, 0);
+    const char *device = tree_string(image, "rootDeviceName");
+    const json_t *volume = tree_find(tree_get(image, "blockDeviceMapping"), "deviceName", device);
+    *root = (ec2_root){device, aws_number(volume, "ebs.volumeSize")};
+    return state;
+}
+
+verdict ec2_find_security_groups(const aws_access *aws, const json_t *filters, json_t *ids)
+{
+    json_t *groups = NULL;
+    verdict state =
+        look_up(aws, LIST_SECURITY_GROUPS, params_of_filters(filters), POLL_LOOK_UP, &groups);
+    tree_each(group, groups)
+        json_object_set_new(ids, tree_string(group, "groupId"), json_object());
+    return state;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp(((const aws_subnet *)a)->id, ((const aws_subnet *)b)->id);
+}
+
+/* Appends those that are in the VPC, or those that are not. */
+static void add_subnets(subnet_list *subnets, const json_t *found, const char *vpc_id, bool inside)
+{
+    size_t first = subnets->count;
+    tree_each(entry, found) {
+        if (tree_is(entry, "vpcId", vpc_id) == inside && tree_string(entry, "subnetId") != NULL)
+            subnets->items[subnets->count++] = (aws_subnet){
+                .id = tree_string(entry, "subnetId"),
+                .zone = tree_string(entry, "availabilityZone"),
+                .is_for_pods = aws_tags_reserve_for_pods(tree_get(entry, "tags")),
+            };
+    }
+    qsort(subnets->items + first, subnets->count - first, sizeof(aws_subnet), by_id);
+}
+
+verdict ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *ids,
+                         const char *vpc_id, subnet_list *subnets)
+{
+    json_t *params = params_of_filters(filters), *found = NULL;
+    if (filters == NULL)
+        add_filter(params, "subnet-id", tree_copy(ids));
+    verdict state =
+        look_up(aws, LIST_SUBNETS, params, filters ? POLL_LOOK_UP : POLL_RARELY, &found);
+    *subnets = (subnet_list){arena_array(pass_arena(aws->p), aws_subnet, json_array_size(found))};
+    add_subnets(subnets, found, vpc_id, true);
+    add_subnets(subnets, found, vpc_id, false);
+    return state;
+}

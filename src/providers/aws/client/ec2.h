@@ -1,0 +1,73 @@
+/* EC2 instances, as a pass sees and changes them. */
+#pragma once
+#include "cloud/tags.h"
+#include "providers/aws/api/machine.h"
+#include "providers/aws/client/launch_data.h"
+#include "providers/aws/client/request.h"
+
+typedef struct {
+    const char *id, *zone, *subnet, *type, *image_id;
+    instant launched;
+    const char *state, *state_reason;
+    bool is_spot;
+    json_t *tags;
+    json_t *addresses; /* Of aws_address. */
+
+    json_t *parts; /* The IDs of itself, its volumes and its first interface. */
+    const char *interface_id;
+    json_t *security_groups; /* An object whose keys are the IDs. */
+    bool dns_a_record, dns_aaaa_record;
+} ec2_instance;
+
+typedef struct {
+    ec2_instance *items; /* By ID. */
+    size_t count;
+} instance_list;
+
+bool ec2_has_ended(const ec2_instance *instance);
+bool ec2_has_dns_records(const ec2_instance *instance, const aws_instance_spec *spec);
+const char *ec2_provider_id(pass *p, const char *zone, const char *instance_id);
+
+/* Each is settled once its result is set; `*found` to NULL if there is none. */
+verdict ec2_find(const aws_access *aws, const char *id, aws_poll poll, const ec2_instance **found);
+
+/* Has it read every few seconds for as long as passes go on asking. */
+void ec2_watch(const aws_access *aws, const char *id);
+
+/* Those that have not ended, by the value of AWS_TAG_MACHINE. */
+verdict ec2_find_of_machine(const aws_access *aws, const char *machine_tag, instance_list *found);
+
+/* The same by any tag, whose value may end in "*". They have only ID, zone, type and tags. */
+verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
+                        instance_list *found);
+
+/* Those of an Auto Scaling group that have not ended, read every few seconds. Their topic is
+ * the group's "members". */
+verdict ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found);
+
+/* NULL if the list lacks it. */
+const ec2_instance *ec2_pick(instance_list list, const char *id);
+
+typedef struct {
+    const aws_machine *machine;
+    launch_facts facts;
+    const char *subnet_id;
+    bool wants_ipv6;
+    json_t *tags;
+    const char *user_data;
+    size_t user_data_length;
+    const char *token; /* Launches with one token yield one instance. */
+} ec2_launch;
+
+/* Settled once `*launched` is set. */
+verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_instance **launched);
+
+/* These return the state of their change, which is settled also when there is none to make. */
+verdict ec2_terminate(const aws_access *aws, const char *provider_id); /* Needs its permit. */
+verdict ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
+                                const json_t *groups);
+verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
+                            const aws_instance_spec *spec);
+
+/* For any EC2 resources. `topic` names the reads that show them. */
+verdict ec2_retag(const aws_access *aws, json_t *ids, const char *topic, tag_changes changes);

@@ -1,0 +1,305 @@
+#include "providers/aws/client/launch_template.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/digest.h"
+
+#define MARK "drover settings="
+#define REVISION " revision="
+#define SINCE " since="
+
+enum {
+    DIGEST_LENGTH = 16,
+    VERSIONS_KEPT = 3,
+    MOST_DELETED = 200,
+};
+
+static verdict ask_template(const aws_access *aws, const char *name, aws_poll poll, json_t **items)
+{
+    aws_query query = {LIST_TEMPLATES, name, .topic = aws_topic(aws, "template", name), poll};
+    return aws_list(aws, query, items);
+}
+
+void template_watch(const aws_access *aws, const char *name)
+{
+    json_t *items = NULL;
+    ask_template(aws, name, POLL_BUSY, &items);
+}
+
+static const char *digest_of(pass *p, const json_t *tree)
+{
+    return arena_printf(pass_arena(p), "%.*s", DIGEST_LENGTH, digest_of_tree(tree).text);
+}
+
+/* Of all tags, only the name of the bootstrap Secret makes a revision. */
+static const char *revision_of(pass *p, const json_t *settings)
+{
+    json_auto_t *untagged = json_copy((json_t *)settings);
+    json_object_del(untagged, "Tags");
+    tree_each_member(key, value, tree_get(settings, "Tags")) {
+        if (g_str_has_suffix(key, "bootstrap-data-secret"))
+            json_object_set(untagged, "Secret", value);
+    }
+    return digest_of(p, untagged);
+}
+
+static const char *described(pass *p, const json_t *version, const char *label)
+{
+    const char *description = given_or(tree_string(version, "versionDescription"), "");
+    const char *found = g_str_has_prefix(description, MARK) ? strstr(description, label) : NULL;
+    if (found == NULL)
+        return NULL;
+    found += strlen(label);
+    return arena_printf(pass_arena(p), "%.*s", (int)strcspn(found, " "), found);
+}
+
+static int number_of(const json_t *version)
+{
+    return aws_number(version, "versionNumber");
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return number_of(*(json_t *const *)b) - number_of(*(json_t *const *)a);
+}
+
+/* Versions from before drover's first are one range, so that adopting a group replaces nothing. */
+static version_range range_ending_in(pass *p, const json_t *version, int first_of_drover)
+{
+    const char *since = described(p, version, SINCE);
+    json_t *settings =
+        arena_tree(pass_arena(p), launch_data_normalized(tree_get(version, "launchTemplateData")));
+    int last = number_of(version), first = last < first_of_drover ? 0 : last;
+    return (version_range){
+        .first = since != NULL ? (int)MIN(g_ascii_strtoull(since, NULL, 10), (guint64)last) : first,
+        .last = last,
+        .revision = given_or(described(p, version, REVISION), revision_of(p, settings)),
+        .settings = settings,
+        .settings_digest = described(p, version, MARK),
+        .data_digest = tree_string(version, "launchTemplateData.userData"),
+    };
+}
+
+static void read_ranges(pass *p, launch_template *template)
+{
+    size_t count = 0, room = json_array_size(template->versions);
+    json_t **sorted = arena_array(pass_arena(p), json_t *, room);
+    int first_of_drover = G_MAXINT;
+    tree_each(version, template->versions) {
+        sorted[count++] = version;
+        if (described(p, version, MARK) != NULL)
+            first_of_drover = MIN(first_of_drover, number_of(version));
+    }
+    qsort((void *)sorted, count, sizeof(json_t *), newest_first);
+    template->ranges = arena_array(pass_arena(p), version_range, room);
+    int below = template->latest + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (number_of(sorted[i]) >= below)
+            continue;
+        template->ranges[template->range_count] = range_ending_in(p, sorted[i], first_of_drover);
+        below = template->ranges[template->range_count++].first;
+    }
+}
+
+static verdict ask_versions(const aws_access *aws, const launch_template *template, aws_poll poll,
+                            json_t **items)
+{
+    aws_query query = {.listing = LIST_TEMPLATE_VERSIONS,
+                       .params = json_pack("{ss}", "LaunchTemplateId", template->id),
+                       .topic = aws_topic(aws, "template", template->name),
+                       .poll = poll};
+    return aws_list(aws, query, items);
+}
+
+/* A version never changes, so only the template is read often. */
+static verdict read_versions(const aws_access *aws, launch_template *template)
+{
+    verdict state = ask_versions(aws, template, POLL_RARELY, &template->versions);
+    if (!is_settled(state))
+        return state;
+    read_ranges(aws->p, template);
+    if (template->range_count > 0 && template->ranges[0].last == template->latest)
+        return state;
+    template_watch(aws, template->name);
+    ask_versions(aws, template, POLL_BUSY, &template->versions);
+    return aws_under_way(aws->p, "reading the launch template");
+}
+
+verdict template_find(const aws_access *aws, const char *name, const launch_template **found)
+{
+    json_t *items = NULL;
+    verdict state = ask_template(aws, name, POLL_IDLE, &items);
+    const json_t *entry = json_array_get(items, 0);
+    *found = NULL;
+    if (tree_string(entry, "launchTemplateId") == NULL)
+        return state;
+
+    launch_template *template = arena_array(pass_arena(aws->p), launch_template, 1);
+    *template = (launch_template){tree_string(entry, "launchTemplateId"), name,
+                                  tree_get(entry, "tags"), aws_number(entry, "latestVersionNumber"),
+                                  aws_number(entry, "defaultVersionNumber")};
+    state = read_versions(aws, template);
+    if (is_settled(state))
+        *found = template;
+    return state;
+}
+
+static json_t *data_of(const template_content *content)
+{
+    json_t *data = launch_data_of(content->spec, &content->facts);
+    if (json_object_size(content->facts.security_groups) > 0)
+        tree_set(data, "SecurityGroupId", tree_sorted_keys(content->facts.security_groups));
+    aws_put_flag(data, "EnclaveOptions.Enabled", content->enclave);
+    launch_data_add_tags(data, "instance", content->instance_tags);
+    launch_data_add_tags(data, "volume", content->volume_tags);
+    launch_data_set_user_data(data, content->user_data, content->user_data_length);
+    return data;
+}
+
+static json_t *settings_of(const template_content *content)
+{
+    json_auto_t *data = data_of(content);
+    json_t *settings = launch_data_normalized(data);
+    json_object_del(tree_get(settings, "Tags"), content->data_digest_tag);
+    return settings;
+}
+
+const char *template_revision(pass *p, const template_content *content)
+{
+    json_auto_t *settings = settings_of(content);
+    return revision_of(p, settings);
+}
+
+/* Either test alone would replace instances for nothing: the digest when a release of drover spells
+ * a request differently, the fields when AWS reports one differently than it was sent. */
+void template_recognize(pass *p, const launch_template *template, const template_content *content)
+{
+    json_auto_t *settings = settings_of(content);
+    const char *digest = digest_of(p, settings), *revision = revision_of(p, settings);
+
+    /* Old releases of Cluster API's provider did not name the Secret. */
+    json_object_del(settings, "Tags");
+    const char *without_secret = revision_of(p, settings);
+    for (size_t i = 0; i < template->range_count; i++) {
+        version_range *range = &template->ranges[i];
+        const char *actual = revision_of(p, range->settings);
+        if (g_strcmp0(range->settings_digest, digest) == 0 || g_str_equal(actual, revision) ||
+            g_str_equal(actual, without_secret))
+            range->revision = revision;
+    }
+}
+
+const version_range *template_range_of(const launch_template *template, int version)
+{
+    for (size_t i = 0; i < template->range_count; i++) {
+        if (template->ranges[i].first <= version && version <= template->ranges[i].last)
+            return &template->ranges[i];
+    }
+    return NULL;
+}
+
+bool template_has_data(const launch_template *template, const template_content *wanted)
+{
+    const version_range *latest = &template->ranges[0];
+    const json_t *digest = json_object_get(wanted->instance_tags, wanted->data_digest_tag);
+    if (latest->data_digest != NULL)
+        return tree_is(digest, "", latest->data_digest);
+    return tree_equal(digest,
+                      json_object_get(tree_get(latest->settings, "Tags"), wanted->data_digest_tag));
+}
+
+template_difference template_compare(pass *p, const launch_template *template,
+                                     const template_content *wanted)
+{
+    const version_range *latest = &template->ranges[0];
+    json_auto_t *settings = settings_of(wanted);
+    template_recognize(p, template, wanted);
+    if (!g_str_equal(latest->revision, revision_of(p, settings)))
+        return TEMPLATE_NEW_REVISION;
+
+    json_auto_t *tags = json_copy(tree_get(latest->settings, "Tags"));
+    json_object_del(tags, wanted->data_digest_tag);
+    bool has_tags = g_strcmp0(latest->settings_digest, digest_of(p, settings)) == 0 ||
+                    tree_equal(tags, tree_get(settings, "Tags"));
+    return has_tags && template_has_data(template, wanted) ? TEMPLATE_SAME : TEMPLATE_NEW_DATA;
+}
+
+static json_t *version_params(pass *p, const template_content *content, const char *since)
+{
+    json_auto_t *settings = settings_of(content);
+    return json_pack("{soso}", "VersionDescription",
+                     json_sprintf(MARK "%s" REVISION "%s%s", digest_of(p, settings),
+                                  revision_of(p, settings), since),
+                     "LaunchTemplateData", data_of(content));
+}
+
+static verdict write_template(const aws_access *aws, const char *action, const char *name,
+                              json_t *params, error_code harmless)
+{
+    template_watch(aws, name);
+    aws_change change = {
+        AWS_EC2, action, name, params, {aws_topic(aws, "template", name)}, .harmless = harmless};
+    verdict state = aws_make(aws, change).state;
+    if (!is_settled(state))
+        return state;
+    return aws_under_way(aws->p, arena_printf(pass_arena(aws->p), "%s %s", action, name));
+}
+
+verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
+                        const template_content *content)
+{
+    json_t *params = version_params(aws->p, content, "");
+    tree_set_string(params, "LaunchTemplateName", name);
+    launch_data_add_tags(params, "launch-template", tags);
+    return write_template(aws, "CreateLaunchTemplate", name, params, ERROR_EXISTS);
+}
+
+verdict template_add_version(const aws_access *aws, const launch_template *template,
+                             const template_content *content, template_difference difference)
+{
+    g_autofree char *since = g_strdup_printf(SINCE "%d", template->ranges[0].first);
+    json_t *params = version_params(aws->p, content, difference == TEMPLATE_NEW_DATA ? since : "");
+    tree_set_string(params, "LaunchTemplateId", template->id);
+
+    /* One token for whatever follows the version that was read: neither a lost reply nor a stale
+     * read can add a second, whose description would rest on the wrong version. */
+    tree_set(params, "ClientToken", json_sprintf("%s-after-%d", template->id, template->latest));
+    return write_template(aws, "CreateLaunchTemplateVersion", template->name, params, ERROR_EXISTS);
+}
+
+verdict template_prune(const aws_access *aws, const launch_template *template, const json_t *needed)
+{
+    json_auto_t *surplus = json_array();
+    tree_each(version, template->versions) {
+        int number = number_of(version);
+        if (number <= template->latest - VERSIONS_KEPT && number != template->default_version &&
+            !tree_contains(needed, tree_string(version, "versionNumber")) &&
+            json_array_size(surplus) < MOST_DELETED)
+            json_array_append(surplus, tree_get(version, "versionNumber"));
+    }
+    if (json_array_size(surplus) == 0)
+        return verdict_settled();
+    json_t *versions = NULL;
+    ask_versions(aws, template, POLL_GROUP, &versions);
+    json_t *params =
+        json_pack("{sssO}", "LaunchTemplateId", template->id, "LaunchTemplateVersion", surplus);
+    return aws_make(aws, (aws_change){AWS_EC2,
+                                      "DeleteLaunchTemplateVersions",
+                                      template->name,
+                                      params,
+                                      {aws_topic(aws, "template", template->name)},
+                                      MINUTES(5)})
+        .state;
+}
+
+verdict template_delete(const aws_access *aws, const launch_template *template)
+{
+    return aws_make(aws, (aws_change){AWS_EC2,
+                                      "DeleteLaunchTemplate",
+                                      template->name,
+                                      json_pack("{ss}", "LaunchTemplateId", template->id),
+                                      {aws_topic(aws, "template", template->name)},
+                                      .harmless = ERROR_NOT_FOUND})
+        .state;
+}

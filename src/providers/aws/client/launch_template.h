@@ -1,0 +1,76 @@
+/* A pool's launch template, and how to tell from it alone which revision an instance has.
+ *
+ * Join tokens rotate, so most versions differ from the last only in user data or tags, and are soon
+ * deleted. Each version's description therefore names the first version of its revision. */
+#pragma once
+#include "providers/aws/client/launch_data.h"
+#include "providers/aws/client/request.h"
+
+/* Consecutive versions that make the same instances. */
+typedef struct {
+    int first, last;
+    const char *revision;
+
+    /* Of the last one. */
+    json_t *settings;
+    const char *settings_digest, *data_digest;
+} version_range;
+
+typedef struct {
+    const char *id, *name;
+    json_t *tags;
+    int latest, default_version;
+    json_t *versions;
+    version_range *ranges; /* At least one, and the newest first. */
+    size_t range_count;
+} launch_template;
+
+/* Settled once `*found` is set, to NULL if there is none. */
+verdict template_find(const aws_access *aws, const char *name, const launch_template **found);
+
+typedef struct {
+    const aws_instance_spec *spec;
+    launch_facts facts;
+    bool enclave;
+    json_t *instance_tags, *volume_tags;
+
+    const char *data_digest_tag; /* The key of the instance's tag that holds the data's digest. */
+    const char *user_data;
+    size_t user_data_length;
+} template_content;
+
+/* The same for contents that differ only in tags and user data. */
+const char *template_revision(pass *p, const template_content *content);
+
+/* Gives the revision of `content` to the versions that hold it, whoever wrote them. */
+void template_recognize(pass *p, const launch_template *template, const template_content *content);
+
+/* The range that a version is in, or NULL. */
+const version_range *template_range_of(const launch_template *template, int version);
+
+typedef enum {
+    TEMPLATE_SAME,
+    TEMPLATE_NEW_DATA, /* User data or tags. */
+    TEMPLATE_NEW_REVISION,
+} template_difference;
+
+/* With the latest version. */
+template_difference template_compare(pass *p, const launch_template *template,
+                                     const template_content *wanted);
+
+bool template_has_data(const launch_template *template, const template_content *wanted);
+
+/* These two are never settled: the next read that shows their result ends the need for them. */
+verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
+                        const template_content *content);
+verdict template_add_version(const aws_access *aws, const launch_template *template,
+                             const template_content *content, template_difference difference);
+
+/* Keeps the default version, the newest few, and those whose numbers are in `needed`. */
+verdict template_prune(const aws_access *aws, const launch_template *template,
+                       const json_t *needed);
+
+verdict template_delete(const aws_access *aws, const launch_template *template);
+
+/* Has it read every few seconds for as long as passes go on asking. */
+void template_watch(const aws_access *aws, const char *name);

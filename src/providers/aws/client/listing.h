@@ -1,0 +1,50 @@
+/* The reads that drover makes: how each is paged and batched, and what is kept of its reply. */
+#pragma once
+#include "providers/aws/client/wire.h"
+
+typedef enum {
+    LIST_GROUPS,
+    LIST_HOOKS,
+    LIST_LATEST_REFRESH,
+    LIST_LATEST_ACTIVITIES,
+    LIST_TEMPLATES,
+    LIST_TEMPLATE_VERSIONS,
+    LIST_INSTANCES,
+    LIST_INSTANCES_IN_FULL,
+    LIST_INSTANCES_BY_ID,
+    LIST_INSTANCES_BY_MACHINE,
+    LIST_IMAGES,
+    LIST_INSTANCE_TYPES,
+    LIST_SUBNETS,
+    LIST_SECURITY_GROUPS,
+    LIST_PARAMETER,
+    LIST_CALLER,
+} aws_listing_id;
+
+#define AWS_TAG_MACHINE "MachineName"
+
+typedef struct {
+    aws_api api;
+    const char *action;
+    const char *items; /* Where a reply has them. */
+    int page_size;     /* 0 to ask for none. */
+    bool first_page_only;
+
+    /* Reads that differ only in a key go together, in a parameter or a filter of this name. */
+    const char *key_name;
+    const char *key_path; /* The key in an item as it is kept. */
+    size_t most_keys;
+
+    const char *const *kept; /* Tags are kept too, as a map under "tags". */
+} aws_listing;
+
+const aws_listing *aws_listing_get(aws_listing_id id);
+
+/* New parameters for a first page. Either of `params` and `keys` may be NULL. */
+json_t *aws_listing_params(const aws_listing *listing, const json_t *params, json_t *keys);
+
+/* Appends the items of one page. False for any other reply, which must not pass for none. */
+bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items);
+
+/* The cursor of the next page, or NULL. */
+const char *aws_listing_next(const aws_listing *listing, const json_t *page);

@@ -1,0 +1,251 @@
+#include "providers/aws/client/wire.h"
+
+#include <string.h>
+
+#include "base/given.h"
+#include "base/message.h"
+#include "base/xml.h"
+#include "cloud/login.h"
+
+enum {
+    LONGEST_REGION = 40,
+    LONGEST_COMPLAINT = 500,
+};
+
+static const struct {
+    const char *name;     /* In host names and signatures. */
+    const char *variable; /* Overrides the endpoint. */
+    const char *version;  /* Of a Query API. */
+    const char *target;   /* Of a JSON API. */
+} apis[] = {
+    [AWS_EC2] = {"ec2", "AWS_ENDPOINT_URL_EC2", .version = "2016-11-15"},
+    [AWS_AUTOSCALING] = {"autoscaling", "AWS_ENDPOINT_URL_AUTO_SCALING", .version = "2011-01-01"},
+    [AWS_STS] = {"sts", "AWS_ENDPOINT_URL_STS", .version = "2011-06-15"},
+    [AWS_SSM] = {"ssm", "AWS_ENDPOINT_URL_SSM", .target = "AmazonSSM"},
+    [AWS_SECRETS_MANAGER] = {"secretsmanager", "AWS_ENDPOINT_URL_SECRETS_MANAGER",
+                             .target = "secretsmanager"},
+};
+
+static const struct {
+    const char *region_prefix, *domain;
+} partitions[] = {
+    {"cn-", "amazonaws.com.cn"},   {"eusc-", "amazonaws.eu"},      {"us-iso-", "c2s.ic.gov"},
+    {"us-isob-", "sc2s.sgov.gov"}, {"us-isof-", "csp.hci.ic.gov"}, {"eu-isoe-", "cloud.adc-e.uk"},
+    {"", "amazonaws.com"},
+};
+
+/* The first pattern that matches decides. */
+static const struct {
+    const char *pattern;
+    error_code class;
+} refusals[] = {
+    {"*Throttl*", ERROR_THROTTLED},
+    {"RequestLimitExceeded", ERROR_THROTTLED},
+    {"TooManyRequestsException", ERROR_THROTTLED},
+    {"ResourceContention", ERROR_THROTTLED},
+    {"RequestTimeout*", ERROR_UNCERTAIN},
+    {"IDPCommunicationError", ERROR_UNCERTAIN},
+    {"*NotFound*", ERROR_NOT_FOUND},
+    {"*AlreadyExists*", ERROR_EXISTS},
+    {"ResourceExistsException", ERROR_EXISTS},
+    {"IdempotentParameterMismatch", ERROR_EXISTS},
+    {"*InProgress", ERROR_CONFLICT},
+    {"ResourceInUse", ERROR_CONFLICT},
+    {"IncorrectInstanceState", ERROR_CONFLICT},
+    {"Insufficient*", ERROR_FAILED},
+    {"*Exceeded*", ERROR_FAILED},
+    {"SpotMaxPriceTooLow", ERROR_FAILED},
+    {"AccessDenied*", ERROR_FORBIDDEN},
+    {"UnauthorizedOperation", ERROR_FORBIDDEN},
+    {"AuthFailure", ERROR_UNAUTHORIZED},
+    {"*Signature*", ERROR_UNAUTHORIZED},
+    {"InvalidClientTokenId", ERROR_UNAUTHORIZED},
+    {"UnrecognizedClientException", ERROR_UNAUTHORIZED},
+    {"*Expired*", ERROR_UNAUTHORIZED},
+};
+
+static const char *const item_names[] = {"item", "member", NULL};
+
+bool aws_region_is_valid(const char *region)
+{
+    size_t length = region != NULL ? strlen(region) : 0;
+    return length > 0 && length <= LONGEST_REGION &&
+           strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-") == length;
+}
+
+const char *aws_endpoint(arena *memory, aws_api api, const char *region)
+{
+    size_t i = 0;
+    while (!g_str_has_prefix(region, partitions[i].region_prefix))
+        i++;
+    return arena_printf(memory, "https://%s.%s.%s/", apis[api].name, region, partitions[i].domain);
+}
+
+static const char *url_of(arena *memory, const aws_call *call, char **environment)
+{
+    const char *names[] = {apis[call->api].variable, "AWS_ENDPOINT_URL"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *url = login_variable(environment, names[i]);
+        if (url != NULL)
+            return g_str_has_suffix(url, "/") ? url : arena_printf(memory, "%s/", url);
+    }
+    return aws_endpoint(memory, call->api, call->region);
+}
+
+/* As AWS's own SDKs do it, with a plus for a space. */
+static void append_escaped(GString *form, const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (g_ascii_isalnum(*text) || strchr("-_.~", *text) != NULL)
+            g_string_append_c(form, *text);
+        else if (*text == ' ')
+            g_string_append_c(form, '+');
+        else
+            g_string_append_printf(form, "%%%02X", (guchar)*text);
+    }
+}
+
+static void append_params(GString *form, const char *name, const json_t *value, const char *item)
+{
+    if (json_is_object(value)) {
+        tree_each_member(key, member, value) {
+            g_autofree char *inner = g_strconcat(name, *name != '\0' ? "." : "", key, NULL);
+            append_params(form, inner, member, item);
+        }
+    } else if (json_is_array(value)) {
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            g_autofree char *inner = g_strdup_printf("%s.%s%zu", name, item, i + 1);
+            append_params(form, inner, json_array_get(value, i), item);
+        }
+    } else if (value != NULL) {
+        g_autofree char *literal = json_is_string(value) ? NULL : tree_dump(value);
+        g_string_append_printf(form, "&%s=", name);
+        append_escaped(form, literal != NULL ? literal : json_string_value(value));
+    }
+}
+
+static char *form_of(const aws_call *call)
+{
+    GString *form = g_string_new(NULL);
+    g_string_printf(form, "Action=%s&Version=%s", call->action, apis[call->api].version);
+    append_params(form, "", call->params, call->api == AWS_EC2 ? "" : "member.");
+    return g_string_free(form, false);
+}
+
+http_request aws_request_of(arena *memory, const aws_call *call, char **environment)
+{
+    const char *target = apis[call->api].target;
+    json_t *headers = arena_tree(memory, json_object());
+    tree_set_string(headers, "content-type",
+                    target != NULL ? "application/x-amz-json-1.1"
+                                   : "application/x-www-form-urlencoded; charset=utf-8");
+    if (target != NULL)
+        tree_set(headers, "x-amz-target", json_sprintf("%s.%s", target, call->action));
+
+    const char *body = arena_text(memory, target != NULL ? tree_dump(call->params) : form_of(call));
+    return (http_request){
+        .method = "POST",
+        .url = url_of(memory, call, environment),
+        .headers = headers,
+        .body = body,
+        .body_length = strlen(body),
+        .signature = {.region = call->region, .service = apis[call->api].name},
+    };
+}
+
+/* The APIs nest their errors differently, and spell the keys in two ways. */
+static const char *find_text(const json_t *tree, const char *name)
+{
+    tree_each_member(key, value, tree) {
+        bool is_it = json_is_string(value) && g_ascii_strcasecmp(key, name) == 0;
+        const char *found = is_it ? json_string_value(value) : find_text(value, name);
+        if (found != NULL)
+            return found;
+    }
+    return NULL;
+}
+
+static error_code class_of(const char *code, int status)
+{
+    for (size_t i = 0; code != NULL && i < G_N_ELEMENTS(refusals); i++) {
+        if (g_pattern_match_simple(refusals[i].pattern, code))
+            return refusals[i].class;
+    }
+    if (status == 429)
+        return ERROR_THROTTLED;
+    if (status >= 500)
+        return ERROR_UNCERTAIN;
+    return code != NULL ? ERROR_INVALID : ERROR_FAILED;
+}
+
+bool aws_accept(const http_response *response, GError **error)
+{
+    if (response->status / 100 == 2)
+        return true;
+    const GString *body = response->body;
+    json_auto_t *reply = body->str[0] == '{' ? message_parse(body->str, body->len, NULL)
+                                             : xml_parse(body->str, body->len, item_names, NULL);
+    const char *type = tree_string(reply, "__type");
+    const char *code = type != NULL ? type : find_text(reply, "Code");
+    if (code == NULL)
+        return fail(error, class_of(NULL, response->status), "HTTP status %d", response->status);
+    if (strchr(code, '#') != NULL)
+        code = strchr(code, '#') + 1;
+
+    /* Only the first line: later ones can quote the signed request, session token and all. */
+    const char *said = find_text(reply, "Message");
+    said = said != NULL ? said : "";
+    g_autofree char *line =
+        g_utf8_make_valid(said, (gssize)MIN(strcspn(said, "\n"), LONGEST_COMPLAINT));
+    return fail(error, class_of(code, response->status), "%.80s: %s", code, line);
+}
+
+json_t *aws_result_of(aws_api api, const char *action, const GString *body, GError **error)
+{
+    if (apis[api].target != NULL)
+        return body->len > 0 ? message_parse(body->str, body->len, error) : json_object();
+    json_auto_t *reply = xml_parse(body->str, body->len, item_names, error);
+    if (reply == NULL)
+        return NULL;
+    g_autofree char *wrapper = g_strconcat(action, "Result", NULL);
+    json_t *result = api == AWS_EC2 ? reply : json_object_get(reply, wrapper);
+    return json_is_object(result) ? json_incref(result) : json_object();
+}
+
+int aws_number(const json_t *reply, const char *path)
+{
+    const char *text = tree_string(reply, path);
+    gint64 number = 0;
+    if (text != NULL)
+        g_ascii_string_to_signed(text, 10, 0, G_MAXINT / 2, &number, NULL);
+    return (int)number;
+}
+
+void aws_put_text(json_t *params, const char *path, const char *text)
+{
+    if (is_given(text))
+        tree_set_string(params, path, text);
+}
+
+void aws_put_number(json_t *params, const char *path, int number)
+{
+    if (number != 0)
+        tree_set(params, path, json_integer(number));
+}
+
+void aws_put_flag(json_t *params, const char *path, bool flag)
+{
+    if (flag)
+        tree_set(params, path, json_true());
+}
+
+json_t *aws_tag_list(const json_t *tags)
+{
+    json_t *list = json_array();
+    json_auto_t *keys = tree_sorted_keys(tags);
+    tree_each(key, keys) {
+        json_t *value = json_object_get(tags, json_string_value(key));
+        json_array_append_new(list, json_pack("{sOsO}", "Key", key, "Value", value));
+    }
+    return list;
+}

@@ -1,0 +1,29 @@
+/* One pass over an AWSMachine that is not a pool's, as its parts share it. */
+#pragma once
+#include "api/core/machine.h"
+#include "providers/aws/client/ec2.h"
+#include "providers/aws/controllers/scope.h"
+
+typedef struct {
+    pass *p;
+    aws_machine *own;
+    const machine *owner; /* NULL only during deletion. */
+    const char *cluster_name;
+    aws_scope scope;
+} aws_machine_pass;
+
+/* The value of AWS_TAG_MACHINE on its instance. */
+const char *machine_tag_of(pass *p, const aws_machine *own);
+
+/* The tags that its instance should have. */
+json_t *machine_tags(const aws_machine_pass *mp);
+
+/* The instance that was launched for it, if any, found by its tags. */
+verdict machine_search(const aws_machine_pass *mp, const ec2_instance **found);
+
+/* Gives it an instance: one that was launched already, one to adopt, or a new one. Settled once
+ * `*instance` is set. */
+verdict machine_provide(const aws_machine_pass *mp, const ec2_instance **instance);
+
+/* Settled once no bootstrap data of it waits in AWS. */
+verdict machine_discard_user_data(const aws_machine_pass *mp);

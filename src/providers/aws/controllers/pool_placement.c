@@ -1,0 +1,212 @@
+/* After a change of a group's subnets or spot share, AWS would replace instances by itself, outside
+ * the rollout's limits and also once drover has stopped. So drover first suspends zone rebalancing,
+ * and for a new share protects the members. Then it updates the group, and has the displaced
+ * members replaced like any outdated ones. It also evens the zones out after each rollout. */
+#include "base/digest.h"
+#include "providers/aws/client/catalogue.h"
+#include "providers/aws/client/ec2.h"
+#include "providers/aws/controllers/pool.h"
+
+/* Kept from before the group is updated until no member is displaced. */
+typedef struct {
+    const char *placement; /* A digest of what is wanted. */
+    instant since;         /* Later launches are where AWS had room, and stay. */
+    bool protects;
+    json_t *protected; /* The IDs of the members that somebody else had protected. */
+} placement_note;
+
+static const record_field note_fields[] = {
+    FIELD(placement_note, placement, "placement"),
+    FIELD(placement_note, since, "since"),
+    FIELD(placement_note, protects, "protects"),
+    FIELD(placement_note, protected, "protected"),
+};
+static const record_type note_record = RECORD_TYPE(placement_note, note_fields);
+
+static placement_note read_note(const asg_pass *ap)
+{
+    placement_note note;
+    record_read(&note_record,
+                memo_read(pass_arena(ap->p), &ap->own->meta, ANNOTATION_AWS_PLACEMENT), &note);
+    return note;
+}
+
+static int on_demand_base(const asg_settings *settings)
+{
+    return int_or(settings->distribution.on_demand_base, 0);
+}
+
+static int on_demand_share(const asg_settings *settings)
+{
+    return int_or(settings->distribution.on_demand_percentage, 100);
+}
+
+static const char *placement_of(pass *p, const asg_settings *settings)
+{
+    json_auto_t *parts =
+        json_pack("{sisi}", "base", on_demand_base(settings), "share", on_demand_share(settings));
+    tree_each(subnet, settings->subnets)
+        json_object_set_new(parts, json_string_value(subnet), json_true());
+    return arena_printf(pass_arena(p), "%.16s", digest_of_tree(parts).text);
+}
+
+bool asg_awaits_placement(const asg_pass *ap)
+{
+    return !g_str_equal(placement_of(ap->p, &ap->wanted),
+                        placement_of(ap->p, &ap->group->settings));
+}
+
+static void begin(const asg_pass *ap, placement_note note)
+{
+    const asg_settings *present = &ap->group->settings, *wanted = &ap->wanted;
+    if (g_strcmp0(note.placement, placement_of(ap->p, wanted)) != 0) {
+        note.placement = placement_of(ap->p, wanted);
+        note.since = pass_now(ap->p);
+    }
+    if (!note.protects && (on_demand_base(present) != on_demand_base(wanted) ||
+                           on_demand_share(present) != on_demand_share(wanted))) {
+        note.protects = true;
+        note.protected = arena_tree(pass_arena(ap->p), json_array());
+        pool_each_member(each, ap->pp) {
+            if (each->protected)
+                json_array_append_new(note.protected, json_string(each->id));
+        }
+    }
+    json_auto_t *tree = record_to_tree(&note_record, &note);
+    memo_write(&ap->own->meta, ANNOTATION_AWS_PLACEMENT, tree);
+    pass_checkpoint(ap->p);
+}
+
+/* The places that a group of the wanted size has left, as its members take them. */
+typedef struct {
+    json_t *taken;     /* By zone. */
+    int per_zone, odd; /* `odd` of the zones hold one more. */
+    int on_demand, spot;
+} vacancies;
+
+static vacancies vacancies_of(const asg_pass *ap, subnet_list subnets, bool has_new_share)
+{
+    json_t *taken = arena_tree(pass_arena(ap->p), json_object());
+    for (size_t i = 0; i < subnets.count; i++)
+        json_object_set_new(taken, subnets.items[i].zone, json_integer(0));
+    int size = ap->pp->size, zones = MAX((int)json_object_size(taken), 1);
+    int base = MIN(on_demand_base(&ap->wanted), size);
+    int on_demand = base + ((size - base) * on_demand_share(&ap->wanted) + 99) / 100;
+    return (vacancies){
+        .taken = taken,
+        .per_zone = size / zones,
+        .odd = size % zones,
+        .on_demand = has_new_share ? on_demand : size,
+        /* Without a mixed policy, the launch template says how instances are bought. */
+        .spot =
+            has_new_share && !aws_instance_is_spot(&ap->own->instance) ? size - on_demand : size,
+    };
+}
+
+static bool take_place(vacancies *left, const ec2_instance *instance, bool regardless)
+{
+    int *purchases = instance->is_spot ? &left->spot : &left->on_demand;
+    json_int_t taken = json_integer_value(json_object_get(left->taken, instance->zone));
+    bool zone_has_room = taken < left->per_zone || (taken == left->per_zone && left->odd > 0);
+    if (!regardless && (!zone_has_room || *purchases <= 0))
+        return false;
+    left->odd -= taken == left->per_zone;
+    json_object_set_new(left->taken, instance->zone, json_integer(taken + 1));
+    (*purchases)--;
+    return true;
+}
+
+/* Later launches take their places first. Sets `is_moving` unless all others find one too. */
+static void displace(asg_pass *ap, instant since, instance_list running, vacancies left)
+{
+    for (int is_earlier = 0; is_earlier <= 1; is_earlier++) {
+        pool_each_member(each, ap->pp) {
+            const ec2_instance *instance = ec2_pick(running, each->id);
+            if (each->state != INSTANCE_ACTIVE || instance == NULL ||
+                (instance->launched <= since) != is_earlier)
+                continue;
+            each->replace =
+                !tree_contains(ap->wanted.subnets, instance->subnet) ||
+                (each->leaving ? is_earlier : !take_place(&left, instance, !is_earlier));
+            ap->is_moving |= each->replace;
+        }
+    }
+}
+
+verdict asg_resolve_placement(asg_pass *ap)
+{
+    placement_note note = read_note(ap);
+    pool_each_member(each, ap->pp)
+        each->protected &= !note.protects || tree_contains(note.protected, each->id);
+    if (asg_awaits_placement(ap)) {
+        begin(ap, note);
+        ap->is_moving = true;
+        return verdict_settled();
+    }
+    if (note.placement == NULL)
+        return verdict_settled();
+
+    const aws_access *aws = &ap->scope.aws;
+    instance_list running = {0};
+    subnet_list subnets = {0};
+    verdict state = ec2_find_of_group(aws, ap->group->name, &running);
+    state = either(state, ec2_find_subnets(aws, NULL, ap->wanted.subnets, NULL, &subnets));
+    pool_each_member(each, ap->pp) {
+        bool is_unseen =
+            each->state == INSTANCE_ACTIVE && !each->leaving && ec2_pick(running, each->id) == NULL;
+        if (is_unseen)
+            state = either(state, aws_under_way(ap->p, "listing the group's instances"));
+    }
+    ap->is_moving = !is_settled(state);
+    displace(ap, note.since, running, vacancies_of(ap, subnets, note.protects));
+    return state;
+}
+
+/* Whether drover is taking members away, which can leave the zones uneven. */
+static bool is_rolling(const asg_pass *ap)
+{
+    bool removes = ap->pp->decision.counts.to_replace > 0;
+    pool_each_member(each, ap->pp)
+        removes |= each->leaving && each->state == INSTANCE_ACTIVE;
+    return removes && ap->pp->mode == ROLLOUT_ROLLING && !ap->is_refreshing;
+}
+
+static bool holds_rebalancing(const asg_pass *ap)
+{
+    json_auto_t *by_spec = aws_pool_suspended_processes(ap->own);
+    return is_suspended(ap, AWS_REBALANCING) && !tree_contains(by_spec, AWS_REBALANCING);
+}
+
+bool asg_must_suspend_rebalancing(asg_pass *ap)
+{
+    placement_note note = read_note(ap);
+    if (!is_rolling(ap) && holds_rebalancing(ap) && note.placement == NULL) {
+        begin(ap, note);
+        ap->is_moving = true;
+    }
+    return is_rolling(ap) || ap->is_moving;
+}
+
+verdict asg_guard_placement(const asg_pass *ap)
+{
+    placement_note note = read_note(ap);
+    bool awaits_update = asg_awaits_placement(ap);
+    if (note.placement == NULL || (ap->is_moving && !awaits_update))
+        return ap->is_moving && ap->pp->decision.counts.to_replace == 0
+                   ? aws_under_way(ap->p, "checking that the zones are even")
+                   : verdict_settled();
+
+    json_auto_t *ids = json_array();
+    pool_each_member(each, ap->pp) {
+        const asg_member *instance = each->instance;
+        if (note.protects && each->state == INSTANCE_ACTIVE && !each->leaving && !each->protected &&
+            instance->is_protected != awaits_update)
+            json_array_append_new(ids, json_string(each->id));
+    }
+    verdict state = asg_protect(&ap->scope.aws, ap->group, ids, awaits_update);
+    if (json_array_size(ids) > 0 || (awaits_update && !is_suspended(ap, AWS_REBALANCING)))
+        return either(state, aws_under_way(ap->p, "changing how the group rebalances"));
+    if (!awaits_update && (is_rolling(ap) || !holds_rebalancing(ap)))
+        meta_set_annotation(&ap->own->meta, ANNOTATION_AWS_PLACEMENT, NULL);
+    return state;
+}

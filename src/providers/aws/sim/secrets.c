@@ -1,0 +1,121 @@
+/* STS, SSM's parameters and Secrets Manager. Of a secret, only a digest is kept. */
+#include <string.h>
+
+#include "providers/aws/sim/compute.h"
+
+#define EKS_IMAGES "/aws/service/eks/optimized-ami/"
+
+enum {
+    LONGEST_PARAMETER = 4096,
+    LONGEST_SECRET = 65536 / 3 * 4,
+    SHORTEST_TOKEN = 32,
+};
+
+static json_t *assume_role(sim_call *call)
+{
+    const char *role = sim_text(call, "RoleArn");
+    int seconds = sim_number(call->params, "DurationSeconds", 3600);
+    if (role == NULL || sim_text(call, "RoleSessionName") == NULL || seconds < 900)
+        return sim_reject(call, "ValidationError",
+                          "A role, a session name and a duration are needed.");
+    if (sim_is_missing(role))
+        return sim_reject(call, "AccessDenied", "Not authorized to assume %s", role);
+
+    /* The key names its role, so that a test can see who signed what. */
+    const char *name = strrchr(role, '/') != NULL ? strrchr(role, '/') + 1 : "role";
+    return json_pack("{s{so ss ss ss}}", "Credentials", "AccessKeyId", json_sprintf("ASIA%s", name),
+                     "SecretAccessKey", "simulated", "SessionToken", sim_new_id(call, "session-"),
+                     "Expiration", instant_format(call->now + SECONDS(seconds)).text);
+}
+
+static json_t *get_caller_identity(sim_call *call)
+{
+    const char *id = call->cloud->id;
+    return json_pack("{ss ss so}", "Account", id, "UserId", "AIDASIMULATED", "Arn",
+                     json_sprintf("arn:aws:iam::%s:user/simulated", id));
+}
+
+const sim_action sim_sts_actions[] = {
+    {"GetCallerIdentity", get_caller_identity},
+    {"AssumeRole", assume_role},
+    {"AssumeRoleWithWebIdentity", assume_role},
+    {0},
+};
+
+static void keep(sim_call *call, const char *name, const json_t *value)
+{
+    json_auto_t *secret = json_pack("{ss ss*}", "_digest", digest_of_tree(value).text, "_token",
+                                    sim_text(call, "ClientRequestToken"));
+    account_put(call, "secret", name, secret);
+}
+
+static json_t *forget(sim_call *call, const char *name, const char *code_if_absent)
+{
+    if (account_get(call, "secret", name) == NULL)
+        return sim_reject(call, code_if_absent, "It does not exist.");
+    account_remove(call, "secret", name);
+    return json_object();
+}
+
+static json_t *get_parameter(sim_call *call)
+{
+    const char *name = sim_text(call, "Name");
+    if (name == NULL || !g_str_has_prefix(name, EKS_IMAGES))
+        return sim_reject(call, "ParameterNotFound", "Only EKS's image parameters can be read.");
+    const char *image = arena_printf(call->memory, "eks-%s-%d", name + strlen(EKS_IMAGES),
+                                     call->cloud->faults.image_releases);
+    return json_pack("{s{ssssss}}", "Parameter", "Name", name, "Type", "String", "Value",
+                     sim_image_named(call, image));
+}
+
+static json_t *put_parameter(sim_call *call)
+{
+    const char *name = sim_text(call, "Name");
+    const json_t *value = tree_get(call->params, "Value");
+    if (name == NULL || json_string_length(value) == 0 ||
+        json_string_length(value) > LONGEST_PARAMETER)
+        return sim_reject(call, "ValidationException", "A value is 1 to %d characters.",
+                          LONGEST_PARAMETER);
+    if (account_get(call, "secret", name) != NULL && !tree_bool(call->params, "Overwrite"))
+        return sim_reject(call, "ParameterAlreadyExists", "The parameter already exists.");
+    keep(call, name, value);
+    return json_pack("{si}", "Version", 1);
+}
+
+static json_t *delete_parameter(sim_call *call)
+{
+    return forget(call, sim_text(call, "Name"), "ParameterNotFound");
+}
+
+const sim_action sim_ssm_actions[] = {
+    {"GetParameter", get_parameter},
+    {"PutParameter", put_parameter},
+    {"DeleteParameter", delete_parameter},
+    {0},
+};
+
+static json_t *create_secret(sim_call *call)
+{
+    const char *name = sim_text(call, "Name"), *token = sim_text(call, "ClientRequestToken");
+    const json_t *value = tree_get(call->params, "SecretBinary");
+    if (name == NULL || token == NULL || strlen(token) < SHORTEST_TOKEN ||
+        json_string_length(value) > LONGEST_SECRET)
+        return sim_reject(call, "InvalidParameterException",
+                          "The name, token or value is invalid.");
+    const json_t *existing = account_get(call, "secret", name);
+    if (existing != NULL && !tree_is(existing, "_token", token))
+        return sim_reject(call, "ResourceExistsException", "The secret already exists.");
+    keep(call, name, value);
+    return json_pack("{ss}", "Name", name);
+}
+
+static json_t *delete_secret(sim_call *call)
+{
+    return forget(call, sim_text(call, "SecretId"), "ResourceNotFoundException");
+}
+
+const sim_action sim_secret_actions[] = {
+    {"CreateSecret", create_secret},
+    {"DeleteSecret", delete_secret},
+    {0},
+};

@@ -1,0 +1,68 @@
+/* What a pool needs to know of its cluster, from either of the two kinds that describe one. */
+#pragma once
+#include "api/meta.h"
+#include "providers/azure/api/kinds.h"
+
+typedef struct {
+    object_meta meta;
+    const char *subscription, *environment, *location;
+    const char *identity_name, *identity_namespace;
+    const char *group;
+    json_t *tags;
+    const char *network, *network_group;
+
+    /* AzureCluster */
+    json_t *subnets, *address_ranges, *config_overrides;
+    const char *balancer, *backend_pool;
+
+    /* AzureManagedControlPlane */
+    const char *node_group;
+    const char *subnet;
+    const char *version, *auto_upgrade_version;
+    bool initialized;
+} azure_cluster;
+
+/* Where a cluster's own instances go. What a hand-written object leaves out has the name that
+ * the cluster's provider would have given it. */
+typedef struct {
+    const char *group; /* Of scale sets. */
+    const char *name, *network_group;
+    const char *only_subnet; /* NULL if there are several for nodes. */
+    const char *first_subnet, *security_group, *route_table;
+    const char *balancer, *backend_pool; /* NULL without one. */
+    bool has_ipv6;
+} azure_network;
+
+azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster);
+const char *azure_cluster_group(const azure_cluster *cluster);
+
+typedef struct {
+    const char *type, *tenant, *client;
+    const char *secret_name, *secret_namespace;
+    const char *certificate_path;
+} azure_login;
+
+extern const record_type azure_login_record;
+
+typedef struct {
+    object_meta meta;
+    azure_login login;
+    json_t *allowed_namespaces;
+} azure_identity;
+
+/* Where a pool's resource is and how it is reached. It is kept in an annotation, so that the pool
+ * can be deleted after its cluster's objects, and is never made again in another place. */
+typedef struct {
+    const char *environment, *subscription, *group, *name;
+    const char *cluster;     /* The Cluster's name. */
+    const char *aks_cluster; /* Of an agent pool. */
+    bool flexible;
+    const char *store; /* The identity in the resource's tag. */
+    bool claimed;      /* The pool has taken over a resource that does not have that tag yet. */
+    const char *identity_name, *identity_namespace;
+    azure_login login; /* Only of an identity that, with its Secret, is in the pool's namespace. */
+} azure_placement;
+
+/* False if `text`, which may be NULL, is not a whole placement. */
+bool azure_placement_parse(arena *memory, const char *text, azure_placement *placement);
+void azure_placement_record(object_meta *pool, const azure_placement *placement);

@@ -1,0 +1,74 @@
+#include "providers/azure/api/future.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+#define FUTURES "status.longRunningOperationStates"
+
+static json_t *decode(arena *memory, const char *data)
+{
+    gsize length = 0;
+    g_autofree char *standard = g_strdelimit(g_strdelimit(g_strdup(data), "-", '+'), "_", '/');
+    g_autofree char *text = (char *)g_base64_decode(standard, &length);
+    json_t *decoded = arena_tree(memory, tree_parse(text, length, NULL));
+
+    /* Before the Go SDK's tokens there were AutoRest's futures. */
+    const char *url = tree_string(decoded, "pollingURI");
+    if (url == NULL)
+        return tree_get(decoded, "token");
+    const char *kind = tree_is(decoded, "pollingMethod", "Location") ? "locURL" : "asyncURL";
+    return arena_tree(memory,
+                      json_pack("{ss ss*}", kind, url, "method", tree_string(decoded, "method")));
+}
+
+azure_future azure_future_get(arena *memory, const object_meta *object, const char *service)
+{
+    /* A copy, as the caller may replace the entry. */
+    const json_t *entry = arena_tree(
+        memory, tree_copy(tree_find(tree_get(object->tree, FUTURES), "serviceName", service)));
+    const char *data = tree_string(entry, "data");
+    return (azure_future){service, tree_string(entry, "name"), tree_string(entry, "resourceGroup"),
+                          tree_string(entry, "type"), data != NULL ? decode(memory, data) : NULL};
+}
+
+static const char *response_type(azure_future future)
+{
+    bool deletes = g_str_equal(future.type, "DELETE");
+    if (g_str_equal(future.service, FUTURE_OF_AGENT_POOL))
+        return deletes ? "AgentPoolsClientDeleteResponse"
+                       : "AgentPoolsClientCreateOrUpdateResponse";
+    if (g_str_equal(future.service, FUTURE_OF_SET))
+        return deletes ? "VirtualMachineScaleSetsClientDeleteResponse"
+                       : "VirtualMachineScaleSetsClientCreateOrUpdateResponse";
+    bool is_uniform = future.name[strspn(future.name, G_CSET_DIGITS)] == '\0';
+    return is_uniform ? "VirtualMachineScaleSetVMsClientDeleteResponse"
+                      : "VirtualMachinesClientDeleteResponse";
+}
+
+static char *encode(azure_future future)
+{
+    json_auto_t *data = json_pack("{ss s{ss ss ss ss ss ss}}", "type", response_type(future),
+                                  "token", "asyncURL", "", "locURL", "", "origURL", "", "method",
+                                  future.type, "finalState", "", "state", "InProgress");
+    json_object_update(tree_get(data, "token"), future.token);
+    g_autofree char *text = tree_dump(data);
+    char *standard = g_base64_encode((const guchar *)text, strlen(text));
+    return g_strdelimit(g_strdelimit(standard, "+", '-'), "/", '_');
+}
+
+void azure_future_set(object_meta *object, azure_future future)
+{
+    json_auto_t *entries = json_array();
+    tree_each(entry, tree_get(object->tree, FUTURES)) {
+        if (!tree_is(entry, "serviceName", future.service))
+            json_array_append(entries, entry);
+    }
+    if (future.token != NULL) {
+        g_autofree char *data = encode(future);
+        json_array_append_new(entries, json_pack("{ss ss ss ss* ss}", "type", future.type,
+                                                 "serviceName", future.service, "name", future.name,
+                                                 "resourceGroup", future.group, "data", data));
+    }
+    tree_set(object->tree, FUTURES, json_array_size(entries) > 0 ? json_incref(entries) : NULL);
+}

@@ -1,0 +1,240 @@
+#include "providers/azure/client/agent_pool.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "engine/permit.h"
+#include "providers/azure/api/machine_pool.h"
+
+static const record_field pool_fields[] = {
+    FIELD(agent_pool, properties, ""),
+    FIELD(agent_pool, state, "provisioningState"),
+    FIELD(agent_pool, etag, "eTag"),
+    FIELD(agent_pool, size, "vmSize"),
+    FIELD(agent_pool, mode, "mode"),
+    FIELD(agent_pool, power, "powerState.code"),
+    FIELD(agent_pool, version, "orchestratorVersion"),
+    FIELD(agent_pool, running_version, "currentOrchestratorVersion"),
+    FIELD(agent_pool, count, "count"),
+    FIELD(agent_pool, tags, "tags"),
+};
+static const record_type pool_record = RECORD_TYPE(agent_pool, pool_fields);
+
+bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool)
+{
+    arena *memory = pass_arena(p);
+    *pool = (agent_pool){0};
+    record_read(&pool_record, tree_get(azure_read_target(p, target, closely), "properties"), pool);
+    if (pool->properties == NULL)
+        return pass_sure(p);
+
+    azure_call list = {
+        .reading = READ_AKS_NODES,
+        .path = azure_path(memory, arena_printf(memory, "%s/machines", target->id), AKS_API)};
+    const json_t *machines = azure_ask(p, target, list, azure_sweep_period(0, closely));
+    json_auto_t *ids = json_object();
+    tree_each_member(id, present, machines)
+        json_object_set(ids, azure_provider_id(memory, id), present);
+    if (machines != NULL)
+        pool->provider_ids = arena_tree(memory, tree_sorted_keys(ids));
+    return pass_sure(p);
+}
+
+bool agent_pool_is_last_system_pool(pass *p, const azure_target *target, const agent_pool *pool)
+{
+    if (g_strcmp0(pool->mode, "System") != 0)
+        return false;
+    g_autofree char *siblings = g_path_get_dirname(target->id);
+    azure_call list = {.reading = READ_LIST, .path = azure_path(pass_arena(p), siblings, AKS_API)};
+    tree_each(other, azure_ask(p, target, list, azure_sweep_period(0, true))) {
+        if (tree_is(other, "properties.mode", "System") &&
+            !tree_is(other, "name", target->at.name) &&
+            !tree_is(other, "properties.provisioningState", "Deleting"))
+            return false;
+    }
+    return pass_sure(p);
+}
+
+static bool same_word(const char *wanted, const char *actual, const char *usual)
+{
+    return wanted == NULL || g_ascii_strcasecmp(wanted, actual != NULL ? actual : usual) == 0;
+}
+
+const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted)
+{
+    const aks_shape *shape = &wanted->shape;
+    aks_shape found;
+    record_read(&aks_shape_record, actual->properties, &found);
+    if (!same_word(wanted->size, actual->size, ""))
+        return "sku";
+    if (!same_word(shape->os_type, found.os_type, "Linux"))
+        return "osType";
+    if (!same_word(shape->priority != NULL ? shape->priority : "Regular", found.priority,
+                   "Regular"))
+        return "scaleSetPriority";
+    if (shape->disk_gb != 0 && shape->disk_gb != found.disk_gb)
+        return "osDiskSizeGB";
+    if (shape->max_pods != 0 && shape->max_pods != found.max_pods)
+        return "maxPods";
+    tree_each(zone, shape->zones) {
+        if (!tree_contains(found.zones, json_string_value(zone)))
+            return "availabilityZones";
+    }
+    return NULL;
+}
+
+/* Azure writes Tcp and Ip where the spec has TCP and IP. */
+static void respell_sysctls(json_t *properties)
+{
+    json_t *sysctls = tree_get(properties, "linuxOSConfig.sysctls");
+    json_auto_t *given = tree_copy(sysctls);
+    json_object_clear(sysctls);
+    tree_each_member(key, value, given) {
+        g_autoptr(GString) name = g_string_new(key);
+        g_string_replace(name, "Ipv4TCP", "Ipv4Tcp", 1);
+        g_string_replace(name, "Ipv4IP", "Ipv4Ip", 1);
+        json_object_set(sysctls, name->str, value);
+    }
+}
+
+static json_t *new_properties(const agent_pool_design *design)
+{
+    json_t *properties = record_to_tree(&aks_shape_record, &design->pool->shape);
+    respell_sysctls(properties);
+    tree_set_string(properties, "vmSize", design->pool->size);
+    tree_set_string(properties, "type", "VirtualMachineScaleSets");
+    tree_set_string(properties, "vnetSubnetID", design->subnet_id);
+    return properties;
+}
+
+static json_t *writable_properties(const agent_pool *actual)
+{
+    static const char *const read_only[] = {"provisioningState", "currentOrchestratorVersion",
+                                            "nodeImageVersion", "eTag", "status"};
+    json_t *properties = tree_copy(actual->properties);
+    for (size_t i = 0; i < G_N_ELEMENTS(read_only); i++)
+        json_object_del(properties, read_only[i]);
+    return properties;
+}
+
+static json_t *labels_for(const azure_managed_pool *pool, const json_t *actual)
+{
+    json_t *labels = json_object();
+    json_object_update(labels, pool->labels);
+    tree_each_member(key, value, tree_get(actual, "nodeLabels")) {
+        if (g_str_has_prefix(key, AKS_PREFIX))
+            json_object_set(labels, key, value);
+    }
+    return labels;
+}
+
+/* Those that the pool has keep their order, so that order alone is never a change. */
+static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const json_t *actual)
+{
+    const json_t *wanted = azure_managed_pool_taints(memory, pool);
+    json_t *taints = json_array();
+    tree_each(taint, tree_get(actual, "nodeTaints")) {
+        const char *text = json_string_value(taint);
+        if (text != NULL && (g_str_has_prefix(text, AKS_PREFIX) || tree_contains(wanted, text)))
+            json_array_append(taints, taint);
+    }
+    tree_each(taint, wanted) {
+        if (!tree_contains(taints, json_string_value(taint)))
+            json_array_append(taints, taint);
+    }
+    return taints;
+}
+
+/* Labels and taints are always there, as leaving them out would not clear them. */
+static json_t *changeable_properties(arena *memory, const agent_pool *actual,
+                                     const agent_pool_design *design)
+{
+    const azure_managed_pool *pool = design->pool;
+    bool autoscales = pool->scaling != NULL;
+    json_t *wanted = json_pack(
+        "{ss si sb ss* ss* so so sO* so*}", "mode", pool->mode, "count", design->count,
+        "enableAutoScaling", autoscales, "orchestratorVersion", design->version, "scaleDownMode",
+        pool->scale_down_mode, "nodeLabels", labels_for(pool, actual->properties), "nodeTaints",
+        taints_for(memory, pool, actual->properties), "tags", design->tags, "spotMaxPrice",
+        azure_price(pool->max_price));
+    tree_set(wanted, "minCount", autoscales ? json_integer(pool->min_size.value) : json_null());
+    tree_set(wanted, "maxCount", autoscales ? json_integer(pool->max_size.value) : json_null());
+    return arena_tree(memory, wanted);
+}
+
+/* AKS leaves out what is empty or the default, and keeps prices to five decimals. */
+static bool is_in_place(const json_t *wanted, const json_t *actual)
+{
+    if (json_is_real(wanted))
+        return fabs(json_number_value(wanted) - json_number_value(actual)) < 1e-5;
+    if (actual != NULL)
+        return tree_equal(wanted, actual);
+    if (json_is_object(wanted) || json_is_array(wanted))
+        return json_object_size(wanted) + json_array_size(wanted) == 0;
+    return json_is_null(wanted) || json_is_false(wanted) || tree_int(wanted, "", 1) == 0 ||
+           tree_is(wanted, "", "Delete");
+}
+
+void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
+                        json_t *changes)
+{
+    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+        const json_t *found = tree_get(actual->properties, key);
+        if (!g_str_equal(key, "tags") && !is_in_place(value, found))
+            json_array_append_new(changes, azure_describe_change(key, found, value));
+    }
+}
+
+bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
+                              const agent_pool_design *design)
+{
+    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+        if (!is_in_place(value, tree_get(actual->properties, key)))
+            return false;
+    }
+    return g_strcmp0(actual->state, "Succeeded") == 0;
+}
+
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design)
+{
+    const azure_managed_pool *pool = design->pool;
+    int most = pool->scaling != NULL ? MIN(design->count, pool->max_size.value) : design->count;
+    return actual->properties != NULL && (most < actual->count || design->version != NULL ||
+                                          g_strcmp0(actual->state, "Succeeded") != 0);
+}
+
+azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
+                             const agent_pool_design *design)
+{
+    arena *memory = pass_arena(p);
+    if (agent_pool_may_lose_nodes(actual, design))
+        pass_require_permit(p, PERMIT_MANAGED_POOL);
+    bool is_new = actual->properties == NULL;
+    json_t *properties = is_new ? new_properties(design) : writable_properties(actual);
+    g_autoptr(GString) changed = g_string_new(NULL);
+    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+        if (!is_in_place(value, tree_get(actual->properties, key)))
+            g_string_append_printf(changed, "%s%s", changed->len > 0 ? ", " : ": ", key);
+        tree_set(properties, key, json_is_null(value) ? NULL : json_incref(value));
+    }
+    return (azure_write){
+        arena_printf(memory, "%sAgentPool %s%s", is_new ? "Create" : "Update", target->at.name,
+                     is_new ? "" : changed->str),
+        {.method = "PUT",
+         .path = azure_path(memory, target->id, AKS_API),
+         .body = arena_tree(memory, json_pack("{so}", "properties", properties)),
+         .if_match = actual->etag,
+         .only_if_absent = is_new},
+        .action = is_new ? "CreateAgentPool" : "UpdateAgentPool",
+    };
+}
+
+azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual)
+{
+    arena *memory = pass_arena(p);
+    tree_each(id, actual->provider_ids)
+        pass_require_permit(p, json_string_value(id));
+    return (azure_write){arena_printf(memory, "DeleteAgentPool %s", target->at.name),
+                         {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)},
+                         .action = "DeleteAgentPool"};
+}

@@ -1,0 +1,49 @@
+/* An AKS agent pool, as a pass reads and changes it. */
+#pragma once
+#include "providers/azure/api/managed_pool.h"
+#include "providers/azure/client/work.h"
+
+typedef struct {
+    json_t *properties; /* NULL if there is no such pool. */
+    const char *state, *etag, *size, *mode, *power;
+    const char *version, *running_version; /* With no "v". The first may lack its patch. */
+    int count;
+    json_t *tags;
+    json_t *provider_ids; /* Sorted. */
+} agent_pool;
+
+/* Two reads. False if the pass is unsure. Asking again `closely` keeps the answers fresher. */
+bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool);
+
+/* Whether its cluster has no other System pool that is staying. */
+bool agent_pool_is_last_system_pool(pass *p, const azure_target *target, const agent_pool *pool);
+
+typedef struct {
+    const azure_managed_pool *pool;
+    int count;
+    const char *version;   /* NULL leaves it as it is, or to AKS. */
+    const char *subnet_id; /* Likewise. */
+    json_t *tags;          /* All of them. */
+} agent_pool_design;
+
+/* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
+const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
+
+/* Adds a sentence to `changes` for each setting but the tags that the write would change. */
+void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
+                        json_t *changes);
+
+/* Whether the pool needs no write. One that has failed does: AKS then takes up what is left. */
+bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
+                              const agent_pool_design *design);
+
+/* Whether AKS may drain and end nodes if it is sent the design. */
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design);
+
+/* The write that makes the pool what is wanted, keeping all that AKS or others have added. If the
+ * pool may lose nodes, it requires PERMIT_MANAGED_POOL. */
+azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
+                             const agent_pool_design *design);
+
+/* Requires the permit of each node, as AKS deletes a pool without regard to disruption budgets. */
+azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual);

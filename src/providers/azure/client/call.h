@@ -1,0 +1,48 @@
+/* The requests that passes make of the Azure service. Only this folder sees them. */
+#pragma once
+#include "providers/azure/client/credentials.h"
+
+#define AZURE_SERVICE "azure"
+
+/* In the body of a scale set. */
+#define PROFILE "properties.virtualMachineProfile"
+#define OS_PROFILE PROFILE ".osProfile"
+
+/* What to make of the reply. A resource or a list that does not exist reads as null. */
+typedef enum {
+    READ_RESOURCE,
+    READ_LIST,      /* The items of all pages. */
+    READ_INSTANCES, /* A list, as azure_instance records by the last part of their IDs. */
+    READ_AKS_NODES, /* A list, as the ARM IDs of its machines. */
+    READ_SIZES,     /* A list, as azure_size records by their names in lower case. */
+    READ_STARTED,   /* A write, as an azure_operation. */
+    READ_PROGRESS,  /* An Azure-AsyncOperation URL, as an azure_progress. */
+    READ_LOCATION,  /* A Location URL, likewise. */
+    READ_TENANT,    /* A subscription, as the ID of its tenant. */
+    READ_SETTINGS,  /* No request: the subscription that the environment names. */
+} azure_reading;
+
+typedef struct {
+    azure_credentials credentials;
+    int reading;        /* An azure_reading. */
+    const char *method; /* NULL means GET. */
+    const char *path;   /* With its query. When polling, the whole URL that Azure gave. */
+    json_t *body;
+    const char *if_match;
+    bool only_if_absent;
+    bool may_be_forbidden; /* A refusal reads as null too. */
+
+    /* Azure wants a login for each scale set. One that nobody keeps is put in as the body is
+     * sent, so that passes stay repeatable. */
+    bool needs_login;
+
+    /* If set, nothing is created or reported absent unless the subscription is of this tenant. */
+    const char *tenant;
+    bool only_in_tenant; /* Nor is this call made at all. */
+
+    bool for_deletion; /* Keeps a read from sharing an answer from before the deletion began. */
+} azure_call;
+
+extern const record_type azure_call_record;
+
+azure_call azure_tenant_call(arena *memory, const char *subscription);

@@ -1,0 +1,274 @@
+#include "providers/azure/client/reply.h"
+
+#include <string.h>
+
+#include "base/given.h"
+#include "base/message.h"
+
+enum {
+    LONGEST_PROBLEM = 1000
+};
+
+static const record_field operation_fields[] = {
+    FIELD(azure_operation, method, "method"),
+    FIELD(azure_operation, url, "origURL"),
+    FIELD(azure_operation, progress_url, "asyncURL"),
+    FIELD(azure_operation, location_url, "locURL"),
+};
+const record_type azure_operation_record = RECORD_TYPE(azure_operation, operation_fields);
+
+static const record_field progress_fields[] = {
+    FIELD(azure_progress, state, "state"),
+    FIELD(azure_progress, problem, "problem"),
+};
+const record_type azure_progress_record = RECORD_TYPE(azure_progress, progress_fields);
+
+static const record_field instance_fields[] = {
+    FIELD(azure_instance, id, "id"),           FIELD(azure_instance, name, "name"),
+    FIELD(azure_instance, state, "state"),     FIELD(azure_instance, power, "power"),
+    FIELD(azure_instance, size, "size"),       FIELD(azure_instance, zone, "zone"),
+    FIELD(azure_instance, image, "image"),     FIELD(azure_instance, bootstrap, "bootstrap"),
+    FIELD(azure_instance, created, "created"),
+};
+const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_fields);
+
+static const record_field size_fields[] = {
+    FIELD(azure_size, cpus, "cpus"),
+    FIELD(azure_size, memory_gb, "memory"),
+    FIELD(azure_size, accelerated_networking, "acceleratedNetworking"),
+    FIELD(azure_size, ephemeral_disk, "ephemeralDisk"),
+    FIELD(azure_size, host_encryption, "hostEncryption"),
+    FIELD(azure_size, ultra_disk, "ultraDisk"),
+    FIELD(azure_size, zones, "zones"),
+    FIELD(azure_size, ultra_disk_zones, "ultraDiskZones"),
+};
+const record_type azure_size_record = RECORD_TYPE(azure_size, size_fields);
+
+/* Compute wraps its errors, AKS does not, and the directory has OAuth's form. */
+static const json_t *error_in(const json_t *body)
+{
+    const json_t *wrapped = tree_get(body, "error");
+    return json_is_object(wrapped) ? wrapped : body;
+}
+
+static const char *code_in(const json_t *body)
+{
+    return given_or(tree_string(error_in(body), "code"), tree_string(body, "error"));
+}
+
+/* "Code: words", or NULL. */
+static char *problem_in(const json_t *body)
+{
+    const char *code = code_in(body);
+    if (code == NULL)
+        return NULL;
+    const char *words =
+        given_or(tree_string(error_in(body), "message"), tree_string(body, "error_description"));
+    const char *detail =
+        tree_string(json_array_get(tree_get(error_in(body), "details"), 0), "message");
+    g_autofree char *text = g_strjoin(" ", given_or(words, "no reason given"), detail, NULL);
+
+    /* What follows differs each time, and would rewrite a condition with every attempt. */
+    char *trace = strstr(text, "Trace ID:");
+    if (trace != NULL)
+        *trace = '\0';
+    g_autofree char *whole =
+        g_strconcat(code, ": ", g_strchomp(g_strdelimit(text, "\r\n", ' ')), NULL);
+    return g_utf8_make_valid(whole, (gssize)strnlen(whole, LONGEST_PROBLEM));
+}
+
+static error_code class_of(int status, const char *code)
+{
+    switch (status) {
+    case 401:
+        return ERROR_UNAUTHORIZED;
+    case 403:
+        return ERROR_FORBIDDEN;
+    case 404:
+        /* Neither a proxy's page nor a mistyped subscription says that a resource is gone. */
+        if (code == NULL || g_str_equal(code, "SubscriptionNotFound"))
+            return ERROR_INVALID;
+        return ERROR_NOT_FOUND;
+    case 408:
+        return ERROR_UNCERTAIN;
+    case 409:
+    case 412:
+        return g_strcmp0(code, "RoleAssignmentExists") == 0 ? ERROR_EXISTS : ERROR_CONFLICT;
+    case 429:
+        return ERROR_THROTTLED;
+    default:
+        return status >= 500 ? ERROR_UNCERTAIN : ERROR_INVALID;
+    }
+}
+
+static json_t *body_of(const http_response *response)
+{
+    return message_parse(response->body->str, response->body->len, NULL);
+}
+
+bool azure_accept(const http_response *response, GError **error)
+{
+    if (response->status / 100 == 2)
+        return true;
+    json_auto_t *body = body_of(response);
+    g_autofree char *problem = problem_in(body);
+    return fail(error, class_of(response->status, code_in(body)), "%s (HTTP %d)",
+                given_or(problem, "an answer that is not Azure's"), response->status);
+}
+
+json_t *azure_read_tenant(const http_response *response)
+{
+    json_auto_t *body = body_of(response);
+    const char *challenge = given_or(tree_string(response->headers, "www-authenticate"), "");
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "authorization_uri=\"https?://[^/\"]+/([0-9a-f-]{36})", challenge, G_REGEX_CASELESS, 0);
+    const char *tenant = g_strv_length(parts) > 1 ? parts[1] : tree_string(body, "tenantId");
+    g_autofree char *lower = is_given(tenant) ? g_ascii_strdown(tenant, -1) : NULL;
+    return json_string(lower);
+}
+
+json_t *azure_read_started(const char *method, const char *url, const http_response *response)
+{
+    azure_operation started = {method, url, tree_string(response->headers, "azure-asyncoperation"),
+                               tree_string(response->headers, "location")};
+    return record_to_tree(&azure_operation_record, &started);
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    return text != NULL && g_ascii_strcasecmp(text, word) == 0;
+}
+
+json_t *azure_read_progress(const http_response *response, bool of_location)
+{
+    json_auto_t *body = body_of(response);
+    g_autofree char *problem = problem_in(body);
+    const char *status = tree_string(body, "status");
+    int code = response->status;
+    azure_progress found = {OPERATION_RUNNING};
+    if (code == 401 || code == 408 || code == 429 || code >= 500)
+        return NULL;
+    if (of_location && code / 100 == 2)
+        found.state = code == 202 ? OPERATION_RUNNING : OPERATION_SUCCEEDED;
+    else if (of_location && code != 403 && code != 404)
+        found = (azure_progress){OPERATION_FAILED, given_or(problem, "no reason given")};
+    else if (code / 100 != 2 || status == NULL)
+        found.state = OPERATION_LOST;
+    else if (is_word(status, "Succeeded"))
+        found.state = OPERATION_SUCCEEDED;
+    else if (is_word(status, "Failed") || is_word(status, "Canceled"))
+        found = (azure_progress){OPERATION_FAILED, given_or(problem, status)};
+    return record_to_tree(&azure_progress_record, &found);
+}
+
+char *azure_image_key(const json_t *reference)
+{
+    static const char *const parts[] = {
+        "id",     "communityGalleryImageId", "sharedGalleryImageId", "publisher", "offer", "sku",
+        "version"};
+    GString *key = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        const char *part = tree_string(reference, parts[i]);
+        if (part != NULL)
+            g_string_append_printf(key, "%s%s", key->len > 0 ? ":" : "", part);
+    }
+    return g_string_free(g_string_ascii_down(key), false);
+}
+
+/* What follows `prefix` in the code of one of a view's statuses. */
+static const char *status_in(const json_t *view, const char *prefix)
+{
+    tree_each(status, tree_get(view, "statuses")) {
+        const char *code = tree_string(status, "code");
+        if (code != NULL && g_str_has_prefix(code, prefix))
+            return code + strlen(prefix);
+    }
+    return NULL;
+}
+
+static const char *bootstrap_state(const json_t *view)
+{
+    tree_each(extension, tree_get(view, "extensions")) {
+        if (g_str_has_suffix(given_or(tree_string(extension, "name"), ""), ".Bootstrapping"))
+            return given_or(status_in(extension, "ProvisioningState/"), "creating");
+    }
+    return NULL;
+}
+
+bool azure_add_instance(json_t *all, const json_t *item)
+{
+    const json_t *properties = tree_get(item, "properties");
+    const json_t *view = tree_get(properties, "instanceView");
+    g_autofree char *image = azure_image_key(tree_get(properties, "storageProfile.imageReference"));
+    azure_instance instance = {
+        .id = given_or(tree_string(item, "instanceId"), tree_string(item, "name")),
+        .name = given_or(tree_string(properties, "osProfile.computerName"),
+                         tree_string(view, "computerName")),
+        .state = given_or(tree_string(properties, "provisioningState"), "Creating"),
+        .power = status_in(view, "PowerState/"),
+        .size = given_or(tree_string(properties, "hardwareProfile.vmSize"),
+                         tree_string(item, "sku.name")),
+        .zone = json_string_value(json_array_get(tree_get(item, "zones"), 0)),
+        .image = given_or(image, NULL),
+        .bootstrap = bootstrap_state(view),
+        .created = instant_parse(tree_string(properties, "timeCreated")),
+    };
+    return is_given(instance.id) &&
+           json_object_set_new(all, instance.id,
+                               record_to_tree(&azure_instance_record, &instance)) == 0;
+}
+
+bool azure_instance_is_halted(const azure_instance *instance)
+{
+    static const char *const halted[] = {"stopping", "stopped", "deallocating", "deallocated",
+                                         NULL};
+    return instance->power != NULL && g_strv_contains(halted, instance->power);
+}
+
+bool azure_instance_is_steady(const azure_instance *instance)
+{
+    return g_str_equal(instance->state, "Succeeded") && !azure_instance_is_halted(instance) &&
+           (instance->bootstrap == NULL || g_str_equal(instance->bootstrap, "succeeded"));
+}
+
+bool azure_add_aks_node(json_t *all, const json_t *item)
+{
+    /* A machine that is being made has no resource yet. */
+    const char *id = tree_string(item, "properties.resourceId");
+    if (id != NULL)
+        json_object_set_new(all, id, json_true());
+    return json_is_object(item);
+}
+
+static const char *capability(const json_t *capabilities, const char *name)
+{
+    return given_or(tree_string(tree_find(capabilities, "name", name), "value"), "");
+}
+
+bool azure_add_size(json_t *all, const json_t *item)
+{
+    const char *name = tree_string(item, "name");
+    if (name == NULL || !tree_is(item, "resourceType", "virtualMachines"))
+        return true;
+    const json_t *has = tree_get(item, "capabilities");
+    const json_t *place = json_array_get(tree_get(item, "locationInfo"), 0);
+    json_auto_t *ultra_zones = json_array();
+    tree_each(detail, tree_get(place, "zoneDetails")) {
+        if (is_word(capability(tree_get(detail, "capabilities"), "UltraSSDAvailable"), "true"))
+            json_array_extend(ultra_zones,
+                              tree_get(detail, tree_get(detail, "name") ? "name" : "Name"));
+    }
+    azure_size size = {
+        .cpus = (int)g_ascii_strtoll(capability(has, "vCPUs"), NULL, 10),
+        .memory_gb = (int)g_ascii_strtoll(capability(has, "MemoryGB"), NULL, 10),
+        .accelerated_networking = is_word(capability(has, "AcceleratedNetworkingEnabled"), "true"),
+        .ephemeral_disk = is_word(capability(has, "EphemeralOSDiskSupported"), "true"),
+        .host_encryption = is_word(capability(has, "EncryptionAtHostSupported"), "true"),
+        .ultra_disk = is_word(capability(has, "UltraSSDAvailable"), "true"),
+        .zones = tree_get(place, "zones"),
+        .ultra_disk_zones = ultra_zones,
+    };
+    g_autofree char *key = g_ascii_strdown(name, -1);
+    json_object_set_new(all, key, record_to_tree(&azure_size_record, &size));
+    return true;
+}

@@ -1,0 +1,21 @@
+/* The role assignments of a scale set's system-assigned identity. */
+#pragma once
+#include "providers/azure/client/work.h"
+
+typedef struct {
+    const char *name, *definition, *principal, *scope;
+    bool confirmed; /* Azure has accepted it. */
+} role_assignment;
+
+extern const record_type role_assignment_record;
+
+/* Fills in what is NULL: Contributor, the target's resource group, and a name made from the rest.
+ */
+role_assignment role_assignment_complete(arena *memory, const azure_target *target,
+                                         role_assignment given);
+
+/* Whether Azure takes the two for the same role, principal and scope, whatever their names. */
+bool role_assignments_match(const role_assignment *a, const role_assignment *b);
+
+azure_write role_assignment_create(arena *memory, const role_assignment *assignment);
+azure_write role_assignment_delete(arena *memory, const role_assignment *assignment);

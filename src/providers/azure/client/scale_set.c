@@ -1,0 +1,199 @@
+#include "providers/azure/client/scale_set.h"
+
+#include <string.h>
+
+#include "engine/permit.h"
+
+static const record_field set_fields[] = {
+    FIELD(scale_set, resource, ""),
+    FIELD(scale_set, state, "properties.provisioningState"),
+    FIELD(scale_set, etag, "etag"),
+    FIELD(scale_set, size, "sku.name"),
+    FIELD(scale_set, capacity, "sku.capacity"),
+    FIELD(scale_set, orchestration, "properties.orchestrationMode"),
+    FIELD(scale_set, principal, "identity.principalId"),
+    FIELD(scale_set, tags, "tags"),
+    FIELD(scale_set, zones, "zones"),
+    FIELD(scale_set, image, PROFILE ".storageProfile.imageReference"),
+};
+static const record_type set_record = RECORD_TYPE(scale_set, set_fields);
+
+static const char *escaped(arena *memory, const char *text)
+{
+    return arena_text(memory, g_uri_escape_string(text, NULL, false));
+}
+
+static const char *instance_list_path(arena *memory, const azure_target *target, bool flexible)
+{
+    const char *query = COMPUTE_API "&$expand=instanceView";
+    if (!flexible)
+        return azure_path(memory, arena_printf(memory, "%s/virtualMachines", target->id), query);
+    const char *filter = arena_printf(memory, "'virtualMachineScaleSet/id' eq '%s'", target->id);
+    return azure_path(memory,
+                      azure_resource_id(memory, target->at.subscription, target->at.group,
+                                        "Microsoft.Compute/virtualMachines"),
+                      arena_printf(memory, "%s&$filter=%s", query, escaped(memory, filter)));
+}
+
+bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set *set)
+{
+    arena *memory = pass_arena(p);
+    *set = (scale_set){0};
+    record_read(&set_record, azure_read_target(p, target, closely), set);
+    if (set->resource == NULL)
+        return pass_sure(p);
+
+    bool flexible = g_strcmp0(set->orchestration, "Flexible") == 0;
+    azure_call list = {.reading = READ_INSTANCES,
+                       .path = instance_list_path(memory, target, flexible)};
+    set->instances = azure_ask(p, target, list, azure_sweep_period(set->capacity, closely));
+    return pass_sure(p);
+}
+
+bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance)
+{
+    const json_t *entry = json_object_get(set->instances, id);
+    record_read(&azure_instance_record, entry, instance);
+    return entry != NULL;
+}
+
+size_t scale_set_count_other_images(const scale_set *set)
+{
+    g_autofree char *image = azure_image_key(set->image);
+    size_t count = 0;
+    tree_each_member(id, entry, set->instances) {
+        azure_instance instance;
+        record_read(&azure_instance_record, entry, &instance);
+        count += instance.image != NULL && !g_str_equal(instance.image, image);
+    }
+    return count;
+}
+
+static const char *instance_resource(arena *memory, const azure_target *target, const char *id)
+{
+    if (!target->at.flexible)
+        return arena_printf(memory, "%s/virtualMachines/%s", target->id, id);
+    return azure_resource_id(memory, target->at.subscription, target->at.group,
+                             "Microsoft.Compute/virtualMachines/%s", id);
+}
+
+bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id)
+{
+    arena *memory = pass_arena(p);
+    azure_call get = {.path =
+                          azure_path(memory, instance_resource(memory, target, id), COMPUTE_API)};
+    return azure_ask(p, target, get, azure_sweep_period(0, false)) == NULL && pass_sure(p);
+}
+
+const char *scale_set_provider_id(arena *memory, const azure_target *target,
+                                  const char *instance_id)
+{
+    return azure_provider_id(memory, instance_resource(memory, target, instance_id));
+}
+
+static bool lacks_login(const json_t *body, bool is_new)
+{
+    const json_t *keys = tree_get(body, OS_PROFILE ".linuxConfiguration.ssh.publicKeys");
+    return keys != NULL ? tree_get(json_array_get(keys, 0), "keyData") == NULL : is_new;
+}
+
+static void require_all_permits(pass *p, const azure_target *target, const scale_set *set)
+{
+    tree_each_member(id, entry, set->instances)
+        pass_require_permit(p, scale_set_provider_id(pass_arena(p), target, id));
+}
+
+azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
+                            scale_set_change change)
+{
+    arena *memory = pass_arena(p);
+    if (int_or(change.capacity, G_MAXINT) < (int)json_object_size(set->instances))
+        require_all_permits(p, target, set); /* Azure would choose which. */
+    json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
+    bool is_new = set->resource == NULL;
+    const char *doing = change.model != NULL ? "Update" : "Patch";
+    const char *action = arena_printf(memory, "%sScaleSet", is_new ? "Create" : doing);
+    const char *description = arena_printf(memory, "%s %s", action, target->at.name);
+    if (change.capacity.is_set) {
+        tree_set(body, "sku.capacity", json_integer(change.capacity.value));
+        if (change.model == NULL)
+            tree_set_string(body, "sku.name", set->size);
+        description =
+            arena_printf(memory, "%s to %d instances", description, change.capacity.value);
+    }
+    tree_set(body, "tags", json_incref(change.tags));
+    tree_set_string(body, OS_PROFILE ".customData", change.custom_data);
+    return (azure_write){
+        description,
+        {.method = change.model != NULL ? "PUT" : "PATCH",
+         .path = azure_path(memory, target->id, COMPUTE_API),
+         .body = body,
+         .if_match = set->etag,
+         .only_if_absent = is_new,
+         .needs_login = lacks_login(body, is_new)},
+        .action = action,
+    };
+}
+
+azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set)
+{
+    arena *memory = pass_arena(p);
+    require_all_permits(p, target, set);
+    return (azure_write){arena_printf(memory, "DeleteScaleSet %s", target->at.name),
+                         {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)},
+                         .action = "DeleteScaleSet"};
+}
+
+azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id)
+{
+    arena *memory = pass_arena(p);
+    pass_require_permit(p, scale_set_provider_id(memory, target, id));
+    const char *query = target->at.flexible ? COMPUTE_API "&forceDeletion=true" : COMPUTE_API;
+    return (azure_write){arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
+                         {.method = "DELETE",
+                          .path = azure_path(memory, instance_resource(memory, target, id), query)},
+                         .action = "DeleteInstance"};
+}
+
+bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,
+                     azure_size *size)
+{
+    arena *memory = pass_arena(p);
+    const char *filter = escaped(memory, arena_printf(memory, "location eq '%s'", location));
+    const char *path =
+        azure_path(memory,
+                   arena_printf(memory, "/subscriptions/%s/providers/Microsoft.Compute/skus",
+                                target->at.subscription),
+                   arena_printf(memory, "2021-07-01&$filter=%s", filter));
+    azure_call list = {.reading = READ_SIZES, .path = path, .may_be_forbidden = true};
+    g_autofree char *key = g_ascii_strdown(name, -1);
+    const json_t *found = json_object_get(azure_look_up(p, target, list), key);
+    record_read(&azure_size_record, found, size);
+    return found != NULL;
+}
+
+const char *azure_find_image_version(pass *p, const azure_target *target, const char *location,
+                                     const char *publisher, const char *offer, const char *sku,
+                                     const char *prefix)
+{
+    arena *memory = pass_arena(p);
+    const char *id =
+        arena_printf(memory,
+                     "/subscriptions/%s/providers/Microsoft.Compute/locations/%s/publishers/%s/"
+                     "artifacttypes/vmimage/offers/%s/skus/%s/versions",
+                     target->at.subscription, location, publisher, offer, sku);
+    azure_call list = {.reading = READ_LIST, .path = azure_path(memory, id, COMPUTE_API)};
+    const char *newest = NULL;
+    tree_each(image, azure_look_up(p, target, list)) {
+        const char *version = tree_string(image, "name");
+        if (version != NULL && g_str_has_prefix(version, prefix) && g_strcmp0(version, newest) > 0)
+            newest = version;
+    }
+    return newest;
+}
+
+const char *azure_find_client_id(pass *p, const azure_target *target, const char *identity_id)
+{
+    azure_call get = {.path = azure_path(pass_arena(p), identity_id, "2023-01-31")};
+    return tree_string(azure_look_up(p, target, get), "properties.clientId");
+}

@@ -1,0 +1,58 @@
+/* A virtual machine scale set, as a pass reads and changes it. */
+#pragma once
+#include "providers/azure/client/reply.h"
+#include "providers/azure/client/work.h"
+
+typedef struct {
+    json_t *resource; /* NULL if there is no such set. */
+    const char *state, *etag, *size, *orchestration, *principal;
+    int capacity;
+    json_t *tags, *zones, *image;
+    json_t *instances; /* By ID; see scale_set_instance. */
+} scale_set;
+
+/* Two reads, shared by all who ask. False if the pass is unsure. Asking again `closely` keeps the
+ * answers fresher, for as long as the set is changing. */
+bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set *set);
+
+/* False if it is not listed. */
+bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance);
+
+/* How many of its instances have another image than its model. */
+size_t scale_set_count_other_images(const scale_set *set);
+
+/* Asks about that instance alone, as a list can lag. */
+bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id);
+
+const char *scale_set_provider_id(arena *memory, const azure_target *target,
+                                  const char *instance_id);
+
+/* What a write changes. All else stays as it is. */
+typedef struct {
+    json_t *model; /* From scale_set_model. */
+    optional_int capacity;
+    json_t *tags;            /* All of them. */
+    const char *custom_data; /* In base64. */
+} scale_set_change;
+
+/* Each of these requires the permit of every instance that the write could end. */
+
+/* Creates the set if `set` does not exist, and fails if another writer has come between. */
+azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
+                            scale_set_change change);
+azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set);
+azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id);
+
+/* Rare look-ups. */
+
+/* False if the region does not list the size, or the role may not ask. */
+bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,
+                     azure_size *size);
+
+/* The newest version of a marketplace image that starts with `prefix`, or NULL. */
+const char *azure_find_image_version(pass *p, const azure_target *target, const char *location,
+                                     const char *publisher, const char *offer, const char *sku,
+                                     const char *prefix);
+
+/* The client ID of a user-assigned identity, or NULL. */
+const char *azure_find_client_id(pass *p, const azure_target *target, const char *identity_id);

@@ -1,0 +1,35 @@
+/* What an AzureMachinePool asks each instance to be made from, in Azure's terms. */
+#pragma once
+#include "providers/azure/api/machine_pool.h"
+#include "providers/azure/client/scale_set.h"
+
+typedef struct {
+    const azure_machine_pool *pool;
+    const azure_target *target;
+    azure_network network;
+    azure_image image;
+    json_t *zones;
+    bool size_is_accelerated; /* For interfaces that leave it to the size. */
+} scale_set_design;
+
+/* The set's body, without its capacity, tags and custom data. A pool is rolled when a digest of
+ * this changes, so what it gives for a design must stay the same from one release to the next.
+ * Fails, naming the field, if an interface has no subnet. */
+json_t *scale_set_model(arena *memory, const scale_set_design *design, GError **error);
+
+/* Adds a sentence to `changes` for each of the image, the size and the zones that differs, which
+ * is all that upstream compares. */
+void scale_set_compare(const scale_set *set, const json_t *model, json_t *changes);
+
+/* Whether the set has a zone that the model lacks. Azure can only add zones. */
+bool scale_set_loses_zone(const scale_set *set, const json_t *model);
+
+/* Fits a model to a set that exists: keeps what other writers added to it, and switches off what
+ * the model no longer has. `own_extensions` has the names of those that were ever ours. */
+void scale_set_model_fit(json_t *model, const scale_set *set, const json_t *own_extensions);
+
+/* An object whose keys name the model's extensions. */
+json_t *scale_set_model_extensions(arena *memory, const json_t *model);
+
+/* Fails, naming the field, if the size cannot do what the design asks. */
+bool scale_set_fits_size(const scale_set_design *design, const azure_size *size, GError **error);

@@ -1,0 +1,59 @@
+/* One pool's resource in Azure, and how a pass asks about it. */
+#pragma once
+#include "engine/pass.h"
+#include "providers/azure/api/cluster.h"
+#include "providers/azure/client/call.h"
+
+#define COMPUTE_API "2025-04-01"
+#define AKS_API "2025-08-01"
+
+typedef struct {
+    azure_placement at;
+    azure_credentials credentials;
+    const char *id;     /* Of the scale set or the agent pool. */
+    const char *tenant; /* The subscription's, as recorded; NULL until it is. */
+    bool is_going;      /* Its pool is being deleted, so no instance may be overlooked. */
+} azure_target;
+
+azure_target azure_target_at(arena *memory, const azure_placement *at,
+                             const azure_credentials *credentials);
+
+bool azure_is_same_resource(const azure_target *a, const azure_target *b);
+
+/* The ID of a resource, from the part after "providers/". */
+const char *azure_resource_id(arena *memory, const char *subscription, const char *group,
+                              const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+const char *azure_subnet_id(arena *memory, const azure_target *target, const azure_network *network,
+                            const char *subnet);
+
+/* `query` starts with the API version, and is escaped already. */
+const char *azure_path(arena *memory, const char *id, const char *query);
+
+/* The ID that a Node has for that resource: Kubernetes spells its group in lower case. NULL if
+ * `id` is not that of a Compute resource. */
+const char *azure_provider_id(arena *memory, const char *id);
+
+/* How often a pool of that many instances is read while it changes, or while it is idle. Azure
+ * charges a list by its length, so larger pools are read less often. */
+GTimeSpan azure_sweep_period(int instances, bool closely);
+
+/* The answer, or NULL if there is no such thing or the pass is unsure. Writes to the target
+ * outdate what was asked with azure_ask, and not what was asked with azure_look_up. */
+json_t *azure_ask(pass *p, const azure_target *target, azure_call call, GTimeSpan period);
+json_t *azure_look_up(pass *p, const azure_target *target, azure_call call);
+
+/* The scale set or the agent pool itself. */
+json_t *azure_read_target(pass *p, const azure_target *target, bool closely);
+
+/* Whether the resource exists. The read fails unless it is made in that tenant. */
+bool azure_exists_in_tenant(pass *p, azure_target target, const char *tenant);
+
+/* The tenant that Azure reports for the target's subscription. Its failure leaves the pass sure. */
+answer azure_ask_tenant(pass *p, const azure_target *target);
+
+/* The subscription that the environment names, or NULL. */
+const char *azure_usual_subscription(pass *p);
+
+/* A new request for the service. */
+json_t *azure_request(const azure_target *target, azure_call call);

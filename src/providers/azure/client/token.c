@@ -1,0 +1,312 @@
+#include "providers/azure/client/token.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "cloud/login.h"
+#include "cloud/retry.h"
+#include "io/process.h"
+#include "providers/azure/client/keys.h"
+#include "providers/azure/client/reply.h"
+
+#define USUAL_TOKEN_FILE "/var/run/secrets/azure/tokens/azure-identity-token"
+#define METADATA_SERVICE "http://169.254.169.254"
+#define JWT_ASSERTION "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
+
+enum {
+    RENEWAL_MARGIN_SECONDS = 300,
+    CLI_TIMEOUT_SECONDS = 60,
+    REPLY_LIMIT = 1 << 20,
+};
+
+struct azure_tokens {
+    const azure_options *options;
+    GHashTable *logins; /* By a digest of their credentials. */
+};
+
+typedef struct {
+    const azure_options *options;
+    json_t *token;
+    GTimeSpan renew_at; /* On the loop's steady clock. */
+    GError *failure;
+    GArray *waiting; /* Of completions. While there are any, one of the next three is set. */
+    retry *exchange;
+    process *helper;
+    timer *delivery;
+} login;
+
+char *azure_address(const azure_options *options, const char *variable, const char *usual)
+{
+    const char *given = variable != NULL ? login_variable(options->environment, variable) : NULL;
+    const char *url = given != NULL ? given : usual;
+    return g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
+}
+
+static void deliver(void *data)
+{
+    login *self = data;
+    self->delivery = NULL;
+    g_autoptr(GError) failure = g_steal_pointer(&self->failure);
+    json_auto_t *token = failure == NULL ? json_incref(self->token) : NULL;
+    g_prefix_error(&failure, "cannot log in to Azure: ");
+    login_answer_all(self->waiting, token, failure);
+}
+
+static void keep_token(login *self, json_t *token, gint64 lifetime_seconds)
+{
+    if (!json_is_string(token)) {
+        fail(&self->failure, ERROR_FAILED, "the reply holds no token");
+        return;
+    }
+    GTimeSpan lifetime = SECONDS(CLAMP(lifetime_seconds, 0, 24 * 3600));
+    json_decref(self->token);
+    self->token = json_incref(token);
+    self->renew_at = loop_uptime(self->options->events) + lifetime -
+                     MIN(lifetime / 2, SECONDS(RENEWAL_MARGIN_SECONDS));
+}
+
+static void on_reply(void *data, const http_response *response, const GError *error)
+{
+    login *self = data;
+    self->exchange = NULL;
+    if (error != NULL) {
+        /* Whatever went wrong here, the call that needed the token was never sent. */
+        fail(&self->failure,
+             response && response->status / 100 == 4 ? ERROR_UNAUTHORIZED : ERROR_FAILED, "%s",
+             error->message);
+    } else {
+        json_auto_t *reply = tree_parse(response->body->str, response->body->len, NULL);
+        const char *as_text = tree_string(reply, "expires_in"); /* From the metadata service. */
+        keep_token(self, tree_get(reply, "access_token"),
+                   as_text ? g_ascii_strtoll(as_text, NULL, 10) : tree_int(reply, "expires_in", 0));
+    }
+    deliver(self);
+}
+
+static void on_cli_output(void *data, json_t *output, const GError *error)
+{
+    login *self = data;
+    self->helper = NULL;
+    if (error != NULL) {
+        fail(&self->failure, ERROR_UNAUTHORIZED,
+             "%s; run `az login`, or give the cluster an identityRef", error->message);
+    } else {
+        /* Older versions give only a local time with no zone: ask those again soon. */
+        gint64 now = loop_now(self->options->events) / SECONDS(1);
+        gint64 end = tree_int(output, "expires_on", now + RENEWAL_MARGIN_SECONDS);
+        keep_token(self, tree_get(output, "accessToken"), MAX(end, now) - now);
+    }
+    deliver(self);
+}
+
+static void send_request(login *self, http_request request)
+{
+    retry_policy policy = {self->options->events, self->options->http, azure_accept, true};
+    request.reply_limit = REPLY_LIMIT;
+    self->exchange = retry_send(&policy, &request, on_reply, self);
+}
+
+static void add_parameter(GString *form, const char *name, const char *value)
+{
+    g_string_append_printf(form, "&%s=", name);
+    g_string_append_uri_escaped(form, value, NULL, false);
+}
+
+static void ask_metadata_service(login *self, const azure_credentials *credentials,
+                                 const char *resource)
+{
+    g_autofree char *host =
+        azure_address(self->options, "AZURE_POD_IDENTITY_AUTHORITY_HOST", METADATA_SERVICE);
+    g_autoptr(GString) url = g_string_new(host);
+    g_string_append(url, "/metadata/identity/oauth2/token?api-version=2018-02-01");
+    add_parameter(url, "resource", resource);
+    if (credentials->client != NULL)
+        add_parameter(url, "client_id", credentials->client);
+    json_auto_t *headers = json_pack("{ss}", "metadata", "true");
+    send_request(self, (http_request){"GET", url->str, headers, .transport.proxy = ""});
+}
+
+static void ask_cli(login *self, const char *resource)
+{
+    const char *const argv[] = {"az",   "account",    "get-access-token", "--output",
+                                "json", "--resource", resource,           NULL};
+    self->helper = process_run_json(self->options->events, argv, NULL, SECONDS(CLI_TIMEOUT_SECONDS),
+                                    (completion){on_cli_output, self});
+}
+
+/* Files are read anew each time, as they are rotated. */
+static GBytes *read_proof(const login *self, const azure_credentials *credentials, GError **error)
+{
+    const char *path = credentials->certificate_path;
+    if (credentials->proof == PROOF_WORKLOAD_IDENTITY) {
+        path = login_variable(self->options->environment, "AZURE_FEDERATED_TOKEN_FILE");
+        path = path != NULL ? path : USUAL_TOKEN_FILE;
+    }
+    gsize length = 0;
+    if (path == NULL) {
+        guchar *decoded = g_base64_decode(credentials->secret ? credentials->secret : "", &length);
+        return g_bytes_new_take(decoded, length);
+    }
+    char *contents = NULL;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+        !g_file_get_contents(path, &contents, &length, NULL)) {
+        fail(error, ERROR_UNAUTHORIZED, "cannot read the file %s", path);
+        return NULL;
+    }
+    return g_bytes_new_take(contents, length);
+}
+
+/* Without the line end that editors and `echo` leave. */
+static char *trimmed_text(GBytes *bytes)
+{
+    gsize length = 0;
+    const char *text = g_bytes_get_data(bytes, &length);
+    return g_strstrip(g_strndup(length > 0 ? text : "", length));
+}
+
+static bool add_proof(const login *self, GString *form, const azure_credentials *credentials,
+                      const char *url, GError **error)
+{
+    g_autoptr(GBytes) material = read_proof(self, credentials, error);
+    if (material == NULL)
+        return false;
+    g_autofree char *proof = credentials->proof == PROOF_CERTIFICATE
+                                 ? azure_sign_assertion(material, credentials->client, url,
+                                                        loop_now(self->options->events), error)
+                                 : trimmed_text(material);
+    if (proof == NULL)
+        return false;
+    bool is_secret = credentials->proof == PROOF_SECRET;
+    if (!is_secret)
+        add_parameter(form, "client_assertion_type", JWT_ASSERTION);
+    add_parameter(form, is_secret ? "client_secret" : "client_assertion", proof);
+    return true;
+}
+
+static bool ask_directory(login *self, const azure_credentials *credentials, const char *resource,
+                          GError **error)
+{
+    if (credentials->tenant == NULL || credentials->client == NULL)
+        return fail(error, ERROR_UNAUTHORIZED, "the tenant ID or the client ID is not set");
+    g_autofree char *host = azure_address(self->options, "AZURE_AUTHORITY_HOST",
+                                          azure_cloud_named(credentials->environment)->login);
+    g_autofree char *tenant = g_uri_escape_string(credentials->tenant, NULL, false);
+    g_autofree char *url = g_strdup_printf("%s/%s/oauth2/v2.0/token", host, tenant);
+    g_autofree char *scope = g_strconcat(resource, ".default", NULL);
+    g_autoptr(GString) form = g_string_new("grant_type=client_credentials");
+    add_parameter(form, "client_id", credentials->client);
+    add_parameter(form, "scope", scope);
+    if (!add_proof(self, form, credentials, url, error))
+        return false;
+    json_auto_t *headers = json_pack("{ss}", "content-type", "application/x-www-form-urlencoded");
+    send_request(self, (http_request){"POST", url, headers, form->str, form->len});
+    return true;
+}
+
+/* The variables that Azure's own tools read. The metadata service is never tried on a guess. */
+static azure_credentials from_environment(arena *memory, const azure_options *options,
+                                          const char *environment)
+{
+    azure_credentials found = {environment, PROOF_CLI,
+                               login_variable(options->environment, "AZURE_TENANT_ID"),
+                               login_variable(options->environment, "AZURE_CLIENT_ID")};
+    const char *secret = login_variable(options->environment, "AZURE_CLIENT_SECRET");
+    const char *certificate = login_variable(options->environment, "AZURE_CLIENT_CERTIFICATE_PATH");
+    if (secret != NULL) {
+        found.proof = PROOF_SECRET;
+        found.secret = arena_text(memory, g_base64_encode((const guchar *)secret, strlen(secret)));
+    } else if (certificate != NULL) {
+        found.proof = PROOF_CERTIFICATE;
+        found.certificate_path = certificate;
+    } else if (login_variable(options->environment, "AZURE_FEDERATED_TOKEN_FILE") != NULL) {
+        found.proof = PROOF_WORKLOAD_IDENTITY;
+    }
+    return found;
+}
+
+/* Whether an answer is on its way. */
+static bool start_login(login *self, azure_credentials credentials)
+{
+    g_autoptr(arena) memory = arena_new();
+    if (credentials.proof == PROOF_AMBIENT)
+        credentials = from_environment(memory, self->options, credentials.environment);
+    const char *resource =
+        arena_printf(memory, "%s/", azure_cloud_named(credentials.environment)->manager);
+    if (credentials.proof == PROOF_MANAGED_IDENTITY)
+        ask_metadata_service(self, &credentials, resource);
+    else if (credentials.proof == PROOF_CLI)
+        ask_cli(self, resource);
+    else
+        return ask_directory(self, &credentials, resource, &self->failure);
+    return true;
+}
+
+static void login_free(void *data)
+{
+    login *self = data;
+    retry_cancel(&self->exchange);
+    process_cancel(&self->helper);
+    loop_cancel(self->options->events, &self->delivery);
+    json_decref(self->token);
+    g_clear_error(&self->failure);
+    g_array_unref(self->waiting);
+    g_free(self);
+}
+
+static bool is_fresh(const login *self)
+{
+    return loop_uptime(self->options->events) < self->renew_at;
+}
+
+static gboolean is_spent(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *data)
+{
+    const login *each = value;
+    return each->waiting->len == 0 && !is_fresh(each);
+}
+
+static login *login_for(azure_tokens *self, const azure_credentials *credentials)
+{
+    json_auto_t *tree = record_to_tree(&azure_credentials_record, credentials);
+    g_autofree char *key = g_strdup(digest_of_tree(tree).text);
+    login *found = g_hash_table_lookup(self->logins, key);
+    if (found == NULL) {
+        g_hash_table_foreach_remove(self->logins, is_spent, NULL);
+        found = g_new(login, 1);
+        *found = (login){self->options, .waiting = g_array_new(false, false, sizeof(completion))};
+        g_hash_table_insert(self->logins, g_steal_pointer(&key), found);
+    }
+    return found;
+}
+
+void azure_tokens_get(azure_tokens *self, const azure_credentials *credentials, completion done)
+{
+    login *current = login_for(self, credentials);
+    g_array_append_val(current->waiting, done);
+    if (current->waiting->len > 1)
+        return;
+    if (self->options->token != NULL && current->token == NULL)
+        current->token = json_string(self->options->token);
+    if (self->options->token != NULL || is_fresh(current) || !start_login(current, *credentials))
+        current->delivery = loop_after(self->options->events, 0, deliver, current);
+}
+
+void azure_tokens_forget(azure_tokens *self, const azure_credentials *credentials)
+{
+    login_for(self, credentials)->renew_at = 0;
+}
+
+azure_tokens *azure_tokens_new(const azure_options *options)
+{
+    azure_tokens *self = g_new(azure_tokens, 1);
+    *self =
+        (azure_tokens){options, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free)};
+    return self;
+}
+
+void azure_tokens_free(azure_tokens *self)
+{
+    if (self == NULL)
+        return;
+    g_hash_table_unref(self->logins);
+    g_free(self);
+}

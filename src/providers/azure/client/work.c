@@ -1,0 +1,180 @@
+#include "providers/azure/client/work.h"
+
+#include "base/digest.h"
+#include "providers/azure/api/future.h"
+#include "providers/azure/client/reply.h"
+
+#define REPLY_KEY "azure"
+
+enum {
+    POLL_SECONDS = 10,
+    FIRST_BACKOFF_SECONDS = 15,
+    LONGEST_BACKOFF_MINUTES = 15,
+    REPEAT_SECONDS = 60, /* Azure's reads can lag behind a write that succeeded. */
+};
+
+/* What an object's passes tell each other. Losing it in a restart costs one early retry. */
+static json_t *notes_of(pass *p)
+{
+    return tree_ensure_object(pass_notes(p), "azureWork");
+}
+
+static void note_failure(pass *p, const char *problem, bool refused)
+{
+    json_t *notes = notes_of(p);
+    int failures = (int)tree_int(notes, "failures", 0) + 1;
+    GTimeSpan pause =
+        backoff_after(failures, SECONDS(FIRST_BACKOFF_SECONDS), MINUTES(LONGEST_BACKOFF_MINUTES));
+    tree_set(notes, "failures", json_integer(failures));
+    tree_set(notes, "notBefore", json_integer(pass_now(p) + pause));
+    tree_set_string(notes, "problem", problem);
+    tree_set(notes, "refused", json_boolean(refused));
+}
+
+static void note_success(pass *p)
+{
+    json_t *notes = notes_of(p);
+    tree_set(notes, "failures", NULL);
+    tree_set(notes, "problem", NULL);
+    tree_set(notes, "refused", NULL);
+    tree_set(notes, "notBefore", json_integer(pass_now(p) + SECONDS(REPEAT_SECONDS)));
+    tree_set_string(notes, "last", tree_string(notes, "description"));
+}
+
+static const char *poll_url(const json_t *token, azure_reading *reading)
+{
+    azure_operation operation;
+    record_read(&azure_operation_record, token, &operation);
+    *reading = is_given(operation.progress_url) ? READ_PROGRESS : READ_LOCATION;
+    return given_or(operation.progress_url, given_or(operation.location_url, NULL));
+}
+
+static bool needs_a_change(const GError *error)
+{
+    return error_is(error, ERROR_INVALID) || error_is(error, ERROR_NOT_FOUND) ||
+           error_is(error, ERROR_FORBIDDEN) || error_is(error, ERROR_UNAUTHORIZED);
+}
+
+static void note_reply(pass *p)
+{
+    json_t *notes = notes_of(p);
+    answer reply = pass_reply(p, REPLY_KEY);
+    if ((reply.value == NULL && reply.error == NULL) || reply.when == tree_int(notes, "seen", 0))
+        return;
+    tree_set(notes, "seen", json_integer(reply.when));
+    if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
+        note_failure(p, reply.error->message, needs_a_change(reply.error));
+    else if (reply.error == NULL && poll_url(reply.value, &(azure_reading){0}) != NULL)
+        tree_set(notes, "started", tree_copy(reply.value));
+    else
+        note_success(p);
+}
+
+/* Whether the operation is still running. */
+static bool poll_operation(pass *p, const azure_target *target, const json_t *token)
+{
+    json_t *notes = notes_of(p);
+    azure_reading reading = READ_PROGRESS;
+    const char *url = poll_url(token, &reading);
+    if (url == NULL || tree_is(notes, "ended", url))
+        return false;
+    json_t *request = azure_request(target, (azure_call){.reading = (int)reading, .path = url});
+    answer polled = pass_ask(
+        p, (question){AZURE_SERVICE, request, .period = SECONDS(POLL_SECONDS), .optional = true});
+    azure_progress progress;
+    record_read(&azure_progress_record, polled.value, &progress);
+    if (progress.state == OPERATION_RUNNING)
+        return true;
+
+    if (progress.state == OPERATION_FAILED)
+        note_failure(p, progress.problem, false);
+    else
+        note_success(p);
+    tree_set_string(notes, "ended", url);
+    tree_set(notes, "started", NULL);
+    return false;
+}
+
+static const char *noted(pass *p, const char *key)
+{
+    return arena_copy(pass_arena(p), tree_string(notes_of(p), key));
+}
+
+azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *target,
+                             const char *future_service, const char *name)
+{
+    note_reply(p);
+    azure_future future = azure_future_get(pass_arena(p), own, future_service);
+    json_t *started = arena_tree(pass_arena(p), json_incref(tree_get(notes_of(p), "started")));
+    if (started != NULL) {
+        const char *type = tree_is(started, "method", "DELETE") ? "DELETE" : "PUT";
+        future = (azure_future){future_service, name, target->at.group, type, started};
+    }
+    bool running = poll_operation(p, target, future.token);
+    if (!running)
+        future.token = NULL;
+    if (!running || started != NULL)
+        azure_future_set(own, future);
+    return (azure_work){running, noted(p, "problem"), tree_bool(notes_of(p), "refused"),
+                        noted(p, "last"), noted(p, "description")};
+}
+
+void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
+{
+    json_t *notes = notes_of(p);
+    azure_call call = wanted.call;
+    call.reading = READ_STARTED;
+    json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
+    hex_digest digest = digest_of_tree(whole);
+
+    /* A write that succeeded is wanted again rightly once the resource has moved on. */
+    bool has_failed = tree_int(notes, "failures", 0) > 0;
+    bool same_resource = g_strcmp0(tree_string(notes, "etag"), call.if_match) == 0;
+    if (tree_is(notes, "digest", digest.text) && (has_failed || same_resource) &&
+        !pass_reached(p, tree_int(notes, "notBefore", 0)))
+        return;
+    if (!pass_sure(p))
+        return;
+
+    tree_set_string(notes, "digest", digest.text);
+    tree_set_string(notes, "etag", call.if_match);
+    tree_set_string(notes, "description", wanted.description);
+    tree_set(notes, "notBefore", NULL);
+    pass_mutate(p, (mutation){AZURE_SERVICE,
+                              azure_request(target, call),
+                              wanted.description,
+                              {target->id},
+                              REPLY_KEY,
+                              .tolerant = true,
+                              .action = wanted.action});
+}
+
+verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing)
+{
+    json_t *notes = notes_of(p);
+    bool is_trying_again = work->running || tree_get(notes, "notBefore") == NULL;
+    if (work->problem == NULL)
+        return verdict_waiting(p, reason, "%s", doing);
+    if (work->refused && !is_trying_again)
+        return verdict_failed(p, "AzureRefused", "%s: %s", doing, work->problem);
+    return verdict_waiting(p, reason, "%s; the last attempt ended in %s", doing, work->problem);
+}
+
+static char *describe_value(const json_t *value)
+{
+    if (value == NULL || json_is_null(value))
+        return g_strdup("unset");
+    return json_is_string(value) ? g_strdup(json_string_value(value)) : tree_dump_sorted(value);
+}
+
+json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted)
+{
+    g_autofree char *before = describe_value(actual), *after = describe_value(wanted);
+    return json_sprintf("%s is %s, and would be %s", name, before, after);
+}
+
+bool azure_is_at_rest(const char *state)
+{
+    static const char *const final_states[] = {"Succeeded", "Failed", "Canceled", NULL};
+    return state != NULL && g_strv_contains(final_states, state);
+}

@@ -1,0 +1,35 @@
+/* The writes of one object to Azure: one at a time, each followed to its end, also across a
+ * restart, and none repeated in a hurry. */
+#pragma once
+#include "providers/azure/client/target.h"
+
+typedef struct {
+    const char *description; /* For logs and plans. */
+    azure_call call;
+    const char *action; /* The first word of the description. */
+} azure_write;
+
+typedef struct {
+    bool running;
+    const char *problem; /* Why the last write failed, until another has succeeded. */
+    bool refused;        /* Sending that one again is not expected to help. */
+    const char *last;    /* The description of the last write that succeeded. */
+    const char *sent;    /* The description of the last write, whatever came of it. */
+} azure_work;
+
+/* Keeps the object's status.longRunningOperationStates entry for `service` and `name`. */
+azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *target,
+                             const char *future_service, const char *name);
+
+/* Sends the write, unless it is the last one again and its back-off has not run out. Call
+ * azure_work_follow first. */
+void azure_work_start(pass *p, const azure_target *target, azure_write wanted);
+
+/* The verdict of a pass that wants a write: failed if Azure refuses it, and otherwise waiting. */
+verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing);
+
+/* "count is 10, and would be 2", as a new string. Either value may be NULL. */
+json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted);
+
+/* Whether a provisioning state is one in which nothing is under way. */
+bool azure_is_at_rest(const char *state);

@@ -1,0 +1,152 @@
+#include "providers/azure/controllers/ownership.h"
+
+#include <string.h>
+
+#include "api/names.h"
+#include "cloud/tags.h"
+#include "providers/azure/api/machine_pool.h"
+#include "providers/azure/api/managed_pool.h"
+
+#define TAG_STORE "drover-store"
+#define TAG_OWNER "drover-owner"
+#define HOW_TO_ADOPT "annotate this object with " ANNOTATION_ADOPT ": \"true\""
+
+bool azure_is_stamped(const azure_target *target, const json_t *tags)
+{
+    return tree_is(tags, TAG_STORE, target->at.store);
+}
+
+bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
+                      const json_t *tags)
+{
+    g_autofree char *owner = g_strconcat(namespace, "/", pool_name, NULL);
+    return tree_get(tags, TAG_STORE) != NULL &&
+           !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
+}
+
+/* An object of either kind says which resource is its own in the provider IDs of its spec. */
+static bool names_resource(const object_meta *pool, const azure_resource *found)
+{
+    const char *named = pool->kind == &azure_machine_pool_kind
+                            ? ((const azure_machine_pool *)pool)->provider_id
+                            : json_string_value(json_array_get(
+                                  ((const azure_managed_pool *)pool)->provider_ids, 0));
+    const char *actual = json_string_value(json_array_get(found->provider_ids, 0));
+    if (named == NULL || actual == NULL)
+        return false;
+    /* The instances of an AKS pool come and go, and their scale set stays. */
+    size_t length = pool->kind == &azure_machine_pool_kind
+                        ? strlen(actual) + 1
+                        : (size_t)(strrchr(actual, '/') + 1 - actual);
+    return g_ascii_strncasecmp(named, actual, length) == 0;
+}
+
+azure_owner azure_owner_of(const azure_resource *found)
+{
+    const object_meta *own = found->pool->own;
+    if (!found->pool->group.exists)
+        return OWNER_NONE;
+    if (azure_is_foreign(found->target, own->namespace, own->name, found->tags))
+        return OWNER_OTHER;
+    bool was_upstreams = meta_has_finalizer(own, found->finalizer) &&
+                         meta_annotation(own, ANNOTATION_AZURE_PLACEMENT) == NULL;
+    bool is_recorded = found->target->at.claimed || was_upstreams || names_resource(own, found);
+    return is_recorded || azure_is_stamped(found->target, found->tags) ? OWNER_SELF : OWNER_UNKNOWN;
+}
+
+/* The object that the resource's tags name, if it is in this store and still manages it. */
+static const object_meta *tagged_owner(pass *p, const azure_resource *found)
+{
+    g_auto(GStrv) parts = g_strsplit(given_or(tree_string(found->tags, TAG_OWNER), ""), "/", 2);
+    const object_meta *pool = g_strv_length(parts) == 2
+                                  ? pass_get_in(p, found->pool->own->kind, parts[0], parts[1])
+                                  : NULL;
+    azure_placement at;
+    if (pool == NULL || !azure_placement_parse(
+                            pass_arena(p), meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT), &at))
+        return NULL;
+    azure_target theirs = azure_target_at(pass_arena(p), &at, &(azure_credentials){0});
+    return azure_is_same_resource(&theirs, found->target) && azure_is_stamped(&theirs, found->tags)
+               ? pool
+               : NULL;
+}
+
+/* An object that records a resource which has no tags of drover's, as one of upstream's does. */
+static const object_meta *untagged_owner(pass *p, const azure_resource *found)
+{
+    summary_list pools = pass_list_everywhere(p, found->pool->own->kind);
+    list_each(each, pools) {
+        if (!g_str_equal(each->uid, found->pool->own->uid) &&
+            names_resource(pass_open(p, each), found))
+            return pass_open(p, each);
+    }
+    return NULL;
+}
+
+static verdict check_take_over(pass *p, const azure_resource *found, azure_owner owner,
+                               const json_t *changes)
+{
+    const char *id = found->target->id;
+    const object_meta *rival =
+        owner == OWNER_OTHER ? tagged_owner(p, found) : untagged_owner(p, found);
+    if (!pass_sure(p))
+        return verdict_unsure(p);
+    if (rival != NULL)
+        return verdict_failed(p, "OwnedElsewhere",
+                              "%s belongs to %s %s/%s, which still exists; keep that object, or "
+                              "give this pool a name of its own in Azure",
+                              id, rival->kind->name, rival->namespace, rival->name);
+    if (asks_to_adopt(found->pool->own))
+        return verdict_settled();
+    if (owner == OWNER_OTHER)
+        return verdict_failed(p, "OwnedElsewhere",
+                              "%s belongs to %s of %s; if that is gone for good, " HOW_TO_ADOPT, id,
+                              given_or(tree_string(found->tags, TAG_OWNER), "a pool"),
+                              azure_is_stamped(found->target, found->tags)
+                                  ? "this store"
+                                  : "another state file or management cluster");
+    g_autoptr(GString) listed = g_string_new(NULL);
+    tree_each(change, changes)
+        g_string_append_printf(listed, "%s%s", listed->len > 0 ? "; " : "",
+                               json_string_value(change));
+    if (listed->len == 0)
+        return verdict_settled();
+    return verdict_failed(p, "OwnedElsewhere",
+                          "%s exists, and differs from this object: %s. Make the manifest match "
+                          "it, or to change it, " HOW_TO_ADOPT,
+                          id, listed->str);
+}
+
+verdict azure_claim(const azure_resource *found, const json_t *changes)
+{
+    pool_pass *pp = found->pool;
+    azure_owner owner = azure_owner_of(found);
+    bool is_anothers = owner == OWNER_OTHER || owner == OWNER_UNKNOWN;
+    pp->group.is_foreign = is_anothers && pp->own->deleting;
+    verdict state = is_anothers && !pp->own->deleting
+                        ? check_take_over(pp->p, found, owner, changes)
+                        : verdict_settled();
+    if (!is_settled(state))
+        return state;
+    found->target->at.claimed =
+        pp->group.exists && !pp->group.is_foreign && tree_get(found->tags, TAG_STORE) == NULL;
+    azure_placement_record(pp->own, &found->target->at);
+    keep_finalizer(pp->p, pp->own, found->finalizer);
+    pass_checkpoint(pp->p);
+    return state;
+}
+
+json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
+                       const json_t *wanted)
+{
+    arena *memory = pass_arena(p);
+    const json_t *last_applied = memo_read(memory, own, ANNOTATION_AZURE_TAGS);
+    tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
+    if (!tags_differ(changes))
+        memo_write(own, ANNOTATION_AZURE_TAGS, wanted);
+
+    json_t *tags = tags_changed(memory, actual, changes);
+    tree_set_string(tags, TAG_STORE, target->at.store);
+    tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", own->namespace, own->name));
+    return tags;
+}

@@ -1,0 +1,39 @@
+/* Whose a scale set or an AKS pool is, and when a pool's object may take one over. */
+#pragma once
+#include "controllers/pool_member.h"
+#include "providers/azure/controllers/access.h"
+
+typedef enum {
+    OWNER_NONE,    /* There is no such resource. */
+    OWNER_SELF,    /* Its tags name the object, or it has none and the object records it. */
+    OWNER_OTHER,   /* Its tags name another object or another store. */
+    OWNER_UNKNOWN, /* Somebody made it without drover. */
+} azure_owner;
+
+/* What a pool's object found at its place. */
+typedef struct {
+    pool_pass *pool;       /* Its group says whether the resource exists. */
+    const char *finalizer; /* Of the object's kind. */
+    azure_target *target;
+    const json_t *tags;
+    const json_t *provider_ids; /* Of its instances. A scale set gives its own ID instead. */
+} azure_resource;
+
+azure_owner azure_owner_of(const azure_resource *found);
+
+/* Settled if the object may manage the resource, and then stores the finalizer and the placement
+ * before any later effect. `changes` is a list of sentences on what the object would change beside
+ * tags, and counts only for OWNER_UNKNOWN. An object that is being deleted takes nothing over:
+ * its group is marked as foreign instead. */
+verdict azure_claim(const azure_resource *found, const json_t *changes);
+
+/* Whether the tags of a resource say that another store, or another pool, has it. */
+bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
+                      const json_t *tags);
+
+/* Whether drover has ever tagged the resource as the target's store's. */
+bool azure_is_stamped(const azure_target *target, const json_t *tags);
+
+/* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */
+json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
+                       const json_t *wanted);

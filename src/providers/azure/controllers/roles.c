@@ -1,0 +1,133 @@
+/* The role of a scale set's system-assigned identity. Azure keeps an assignment after its principal
+ * is gone, so each is listed in an annotation until it has been removed. */
+#include <string.h>
+
+#include "providers/azure/client/role_assignment.h"
+#include "providers/azure/controllers/scale_set_pass.h"
+
+static const char *given_name(const scale_set_pass *s)
+{
+    return given_or(s->own->role_name, s->own->old_role_name);
+}
+
+/* A list to be edited. Release 0.1.0 wrote one assignment, as a sentence. */
+static json_t *recorded_assignments(scale_set_pass *s)
+{
+    arena *memory = pass_arena(s->p);
+    const char *text = given_or(meta_annotation(&s->own->meta, ANNOTATION_AZURE_ROLE), "");
+    g_auto(GStrv) parts = g_regex_split_simple("^AssignRole (\\S+) to (\\S+) on (.+)$", text, 0, 0);
+    json_auto_t *listed = tree_parse(text, strlen(text), NULL);
+    if (g_strv_length(parts) > 3) {
+        role_assignment old = role_assignment_complete(memory, &s->target,
+                                                       (role_assignment){.name = given_name(s),
+                                                                         .definition = parts[1],
+                                                                         .principal = parts[2],
+                                                                         .scope = parts[3],
+                                                                         .confirmed = true});
+        return arena_tree(memory, json_pack("[o]", record_to_tree(&role_assignment_record, &old)));
+    }
+    json_t *whole = arena_tree(memory, json_array());
+    tree_each(entry, listed) {
+        role_assignment each;
+        record_read(&role_assignment_record, entry, &each);
+        if (each.name && each.definition && each.principal && each.scope)
+            json_array_append(whole, entry);
+    }
+    return whole;
+}
+
+static bool has_succeeded(const scale_set_pass *s, azure_write write)
+{
+    return g_strcmp0(s->work.last, write.description) == 0;
+}
+
+static verdict assign(scale_set_pass *s, role_assignment *wanted)
+{
+    azure_write write = role_assignment_create(pass_arena(s->p), wanted);
+    wanted->confirmed |= has_succeeded(s, write);
+    if (wanted->confirmed)
+        return verdict_settled();
+    pass_checkpoint(s->p);
+    azure_work_start(s->p, &s->target, write);
+    return azure_work_verdict(s->p, &s->work, "AssigningRole", "giving its identity a role");
+}
+
+/* A principal that may assign roles and not remove them must still be able to run its pools. So a
+ * refusal is reported in `refusal` and tried again, and holds nothing up. */
+static verdict remove_assignment(scale_set_pass *s, const role_assignment *old,
+                                 const char **refusal)
+{
+    azure_write write = role_assignment_delete(pass_arena(s->p), old);
+    bool is_refused = s->work.refused && g_strcmp0(s->work.sent, write.description) == 0;
+    if (is_refused)
+        *refusal = arena_printf(pass_arena(s->p), "role assignment %s on %s is left in Azure: %s",
+                                old->name, old->scope, s->work.problem);
+    if (!is_refused || !s->own->meta.deleting)
+        azure_work_start(s->p, &s->target, write);
+    return is_refused ? verdict_settled()
+                      : azure_work_verdict(s->p, &s->work, "RemovingRole",
+                                           "removing a role that its identity no longer needs");
+}
+
+static void record_assignments(scale_set_pass *s, const json_t *old, const role_assignment *wanted)
+{
+    json_auto_t *all = tree_copy(old);
+    /* A name from the spec may be that of somebody else's assignment, until Azure accepts it. */
+    if (wanted != NULL && (wanted->confirmed || !is_given(given_name(s))))
+        json_array_append_new(all, record_to_tree(&role_assignment_record, wanted));
+    g_autofree char *text = json_array_size(all) > 0 ? tree_dump_sorted(all) : NULL;
+    meta_set_annotation(&s->own->meta, ANNOTATION_AZURE_ROLE, text);
+}
+
+/* Those that are neither `wanted` nor removed by now. If `wanted` is recorded, it becomes that. */
+static json_t *old_assignments(scale_set_pass *s, role_assignment *wanted)
+{
+    json_t *old = arena_tree(pass_arena(s->p), json_array());
+    tree_each(entry, recorded_assignments(s)) {
+        role_assignment each;
+        record_read(&role_assignment_record, entry, &each);
+        if (wanted != NULL && role_assignments_match(&each, wanted))
+            *wanted = each;
+        else if (!has_succeeded(s, role_assignment_delete(pass_arena(s->p), &each)))
+            json_array_append(old, entry);
+    }
+    return old;
+}
+
+verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
+{
+    const azure_machine_pool *own = s->own;
+    role_assignment role = {.name = given_name(s),
+                            .definition = own->role_definition,
+                            .principal = s->set.principal,
+                            .scope = own->role_scope},
+                    *wanted = NULL;
+    if (role.principal != NULL && g_strcmp0(spec->identity, "SystemAssigned") != 0)
+        return verdict_settled(); /* The instances keep their role while they have the identity. */
+    if (role.principal != NULL) {
+        role = role_assignment_complete(pass_arena(s->p), &s->target, role);
+        wanted = &role;
+    }
+    json_t *old = old_assignments(s, wanted);
+    record_assignments(s, old, wanted);
+
+    /* The new role comes before the old one goes, unless it needs the old one's name. */
+    json_t *namesake = wanted != NULL ? tree_find(old, "name", wanted->name) : NULL;
+    verdict state = wanted != NULL && namesake == NULL ? assign(s, wanted) : verdict_settled();
+    const char *refusal = NULL;
+    if (is_settled(state) && json_array_size(old) > 0) {
+        role_assignment next;
+        record_read(&role_assignment_record, namesake ? namesake : json_array_get(old, 0), &next);
+        state = remove_assignment(s, &next, &refusal);
+    }
+    record_assignments(s, old, wanted);
+    azure_report(s->p, &s->own->meta,
+                 (condition){.type = "OldRolesRemoved",
+                             .status = refusal != NULL ? TRUTH_FALSE : TRUTH_ABSENT,
+                             .reason = "AzureRefused",
+                             .message = refusal,
+                             .severity = "Warning"});
+    if (refusal != NULL && own->meta.deleting) /* The condition goes with the object. */
+        pass_event(s->p, true, "RoleNotRemoved", "%s", refusal);
+    return state;
+}

@@ -1,0 +1,197 @@
+#include "providers/azure/sim/state.h"
+
+enum {
+    POLL_SECONDS = 10,
+    KEPT_MINUTES = 60,
+};
+
+typedef struct {
+    GList link;
+    sim_azure *cloud;
+    json_t *operation;
+    timer *pending;
+} alarm_clock;
+
+static instant now_in(const sim_azure *cloud)
+{
+    return loop_now(world_loop(cloud->shared));
+}
+
+static void save(sim_azure *cloud, const char *id, const json_t *operation)
+{
+    g_autofree char *key = g_strconcat("azure/operation/", id, NULL);
+    world_save(cloud->shared, key, operation);
+}
+
+static bool is_running(const json_t *operation)
+{
+    return tree_is(operation, "status", "InProgress");
+}
+
+static bool is_busy(const sim_azure *cloud, const char *fleet_id)
+{
+    tree_each_member(id, operation, cloud->operations) {
+        if (is_running(operation) && tree_is(operation, "fleet", fleet_id))
+            return true;
+    }
+    return false;
+}
+
+static void carry_out(sim_azure *cloud, json_t *fleet, const json_t *operation)
+{
+    bool fails = tree_is(operation, "status", "Failed"), one_to_fail = fails;
+    tree_each_member(id, instance, sim_fleet_instances(fleet)) {
+        if (!tree_is(instance, "operation", tree_string(operation, "name")))
+            continue;
+        bool ends = tree_is(instance, "state", "Deleting");
+        if (ends && !fails) {
+            sim_fleet_end(cloud, fleet, id, true);
+        } else if (ends || one_to_fail) {
+            sim_fleet_set_state(cloud, fleet, instance, "Failed");
+        } else {
+            sim_fleet_set_state(cloud, fleet, instance, "Succeeded");
+            sim_fleet_set_power(cloud, fleet, instance, "running");
+        }
+        one_to_fail = false;
+    }
+    json_t *resource = sim_fleet_resource(fleet);
+    if (!fails && tree_bool(operation, "deletesFleet")) {
+        sim_fleet_remove(cloud, fleet);
+        return;
+    }
+    if (!is_busy(cloud, tree_string(operation, "fleet")))
+        tree_set_string(resource, STATE, fails ? "Failed" : "Succeeded");
+    if (!fails && sim_fleet_is_aks(fleet))
+        tree_set_string(resource, "properties.currentOrchestratorVersion",
+                        tree_string(resource, "properties.orchestratorVersion"));
+    sim_fleet_save(cloud, fleet);
+}
+
+static void forget_old_operations(sim_azure *cloud)
+{
+    tree_each_member(id, operation, cloud->operations) {
+        if (!is_running(operation) &&
+            tree_int(operation, "due", 0) + MINUTES(KEPT_MINUTES) < now_in(cloud)) {
+            save(cloud, id, NULL);
+            json_object_del(cloud->operations, id);
+        }
+    }
+}
+
+static void on_due(void *data)
+{
+    g_autofree alarm_clock *alarm = data;
+    sim_azure *cloud = alarm->cloud;
+    json_t *operation = alarm->operation;
+    g_queue_unlink(&cloud->timers, &alarm->link);
+
+    bool fails = cloud->faults.failures > 0;
+    cloud->faults.failures -= fails;
+    tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
+    json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
+    if (fleet != NULL)
+        carry_out(cloud, fleet, operation);
+    save(cloud, tree_string(operation, "name"), operation);
+    forget_old_operations(cloud);
+}
+
+static void set_alarm(sim_azure *cloud, json_t *operation)
+{
+    alarm_clock *alarm = g_new(alarm_clock, 1);
+    *alarm = (alarm_clock){.link.data = alarm, .cloud = cloud, .operation = operation};
+    GTimeSpan delay = MAX(0, tree_int(operation, "due", 0) - now_in(cloud));
+    alarm->pending = loop_after(world_loop(cloud->shared), delay, on_due, alarm);
+    g_queue_push_tail_link(&cloud->timers, &alarm->link);
+}
+
+void sim_operations_resume(sim_azure *cloud)
+{
+    tree_each_member(id, operation, cloud->operations) {
+        if (is_running(operation))
+            set_alarm(cloud, operation);
+    }
+}
+
+void sim_operations_stop(sim_azure *cloud)
+{
+    while (!g_queue_is_empty(&cloud->timers)) {
+        g_autofree alarm_clock *alarm = g_queue_pop_head_link(&cloud->timers)->data;
+        loop_cancel(world_loop(cloud->shared), &alarm->pending);
+    }
+}
+
+static void ask_for_patience(sim_call *call)
+{
+    int seconds = call->cloud->faults.operation_seconds;
+    seconds = seconds > 0 ? MIN(seconds, POLL_SECONDS) : POLL_SECONDS;
+    sim_set_header(call, "retry-after", arena_printf(call->memory, "%d", seconds));
+}
+
+static void announce(sim_call *call, const char *id)
+{
+    bool is_aks = sim_fleet_is_aks(call->fleet), location_only = call->cloud->faults.location_only;
+    const char *url = arena_printf(
+        call->memory, "%s/subscriptions/%s/providers/%s/locations/anywhere/operations/%s?%s",
+        sim_origin(call), arena_text(call->memory, g_uri_escape_string(call->subscription, "", 0)),
+        is_aks ? "Microsoft.ContainerService" : "Microsoft.Compute", id,
+        is_aks ? "api-version=2016-03-30" : "api-version=2025-04-01&s=a%2Bb");
+    if (!location_only)
+        sim_set_header(call, "azure-asyncoperation", url);
+    const char *method = call->request->method;
+    if (location_only || g_str_equal(method, "DELETE") || g_str_equal(method, "POST"))
+        sim_set_header(call, "location", arena_printf(call->memory, "%s&monitor=true", url));
+    ask_for_patience(call);
+}
+
+json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet)
+{
+    sim_azure *cloud = call->cloud;
+    const char *fleet_id = tree_string(sim_fleet_resource(call->fleet), "id");
+    gint64 serial = tree_int(call->fleet, "operations", 0) + 1;
+    tree_set(call->fleet, "operations", json_integer(serial));
+    instant now = now_in(cloud);
+    const char *id = sim_uuid(
+        call->memory, arena_printf(call->memory, "%s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT,
+                                   fleet_id, serial, now));
+    int seconds =
+        cloud->faults.operation_seconds > 0 ? cloud->faults.operation_seconds : usual_seconds;
+
+    json_t *operation = json_pack(
+        "{ss ss ss sI sI sb}", "name", id, "status", "InProgress", "fleet", fleet_id, "start",
+        (json_int_t)now, "due", (json_int_t)now + SECONDS(seconds), "deletesFleet", deletes_fleet);
+    json_object_set_new(cloud->operations, id, operation);
+    save(cloud, id, operation);
+    set_alarm(cloud, operation);
+    announce(call, id);
+    return operation;
+}
+
+static json_t *status_of(const json_t *operation)
+{
+    json_t *status = json_pack("{ss ss ss}", "name", tree_string(operation, "name"), "status",
+                               tree_string(operation, "status"), "startTime",
+                               instant_format(tree_int(operation, "start", 0)).text);
+    if (!is_running(operation))
+        tree_set_string(status, "endTime", instant_format(tree_int(operation, "due", 0)).text);
+    if (tree_is(operation, "status", "Failed"))
+        tree_set(status, "error",
+                 json_pack("{ss ss}", "code", "AllocationFailed", "message", "There is no room."));
+    return status;
+}
+
+void sim_poll_operation(sim_call *call)
+{
+    const json_t *operation = json_object_get(call->cloud->operations, call->name);
+    if (is_running(operation))
+        ask_for_patience(call);
+    if (call->cloud->faults.polls_forbidden)
+        sim_refuse(call, 403, "AuthorizationFailed", "The role may not read operations.");
+    else if (operation == NULL)
+        sim_refuse(call, 404, "NotFound", "There is no such operation.");
+    else if (!g_hash_table_contains(call->query, "monitor"))
+        sim_reply(call, 200, status_of(operation));
+    else if (tree_is(operation, "status", "Failed"))
+        sim_refuse(call, 409, "AllocationFailed", "There is no room.");
+    else
+        sim_reply(call, is_running(operation) ? 202 : 200, NULL);
+}

@@ -1,0 +1,136 @@
+/* What the parts of the simulated Azure share. A scale set and an AKS pool are both a fleet: a
+ * tree with the `resource` that Azure shows, a `revision` of its model, and its `instances`. */
+#pragma once
+#include "base/arena.h"
+#include "base/digest.h"
+#include "base/tree.h"
+#include "providers/azure/sim/sim_azure.h"
+
+#define PROFILE "properties.virtualMachineProfile"
+#define STATE "properties.provisioningState"
+
+struct sim_azure {
+    world *shared;
+    json_t *fleets;     /* By ID in lower case. */
+    json_t *operations; /* By ID. */
+    json_t *roles;      /* Role assignments, by name in lower case. */
+    json_t *buckets;
+    GQueue timers;
+    sim_azure_faults faults;
+    const char *tenant_seed;
+    sim_azure *other_account; /* Made when first used, in a world of its own. */
+};
+
+/* One request. */
+typedef struct {
+    sim_azure *cloud;
+    arena *memory;
+    const http_request *request;
+    http_response *response;
+    const char *path;
+    GHashTable *query;
+    json_t *body;
+
+    /* The parts of the path, as far as it has them. `id` is that of the fleet. */
+    const char *subscription, *group, *id, *name, *member;
+    json_t *fleet;
+} sim_call;
+
+typedef void (*sim_route)(sim_call *call);
+
+/* server.c */
+
+/* A new object of what the world has kept, by the part of each key after `prefix`. */
+json_t *sim_load(world *shared, const char *prefix);
+
+/* Takes over `body`, which may be NULL. */
+void sim_reply(sim_call *call, int status, json_t *body);
+void sim_reply_list(sim_call *call, json_t *items);
+void sim_set_header(sim_call *call, const char *name, const char *value);
+
+/* In the shape that the provider uses. Returns false. */
+bool sim_refuse(sim_call *call, int status, const char *code, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/* Where the client reached us, such as "https://management.azure.com". */
+const char *sim_origin(const sim_call *call);
+
+/* Each of these answers the request, and returns false, if it may not go on. */
+bool sim_spend(sim_call *call, const char *bucket, const char *scope, int charge);
+bool sim_preconditions_hold(sim_call *call, const char *etag);
+
+/* operations.c */
+
+/* Sets the headers of a new operation on the call's fleet, and returns it. When it is due, the
+ * instances that were launched with it boot, and those that were doomed with it end. */
+json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet);
+void sim_operations_resume(sim_azure *cloud);
+void sim_operations_stop(sim_azure *cloud);
+void sim_poll_operation(sim_call *call);
+
+/* fleet.c */
+
+json_t *sim_fleets_load(world *shared);
+json_t *sim_fleet_new(sim_call *call, const char *type);
+json_t *sim_fleet_find(sim_azure *cloud, const char *id);
+void sim_fleet_save(sim_azure *cloud, const json_t *fleet); /* All but its instances. */
+void sim_fleet_remove(sim_azure *cloud, json_t *fleet);
+json_t *sim_fleet_resource(const json_t *fleet);
+json_t *sim_fleet_instances(const json_t *fleet);
+bool sim_fleet_is_aks(const json_t *fleet);
+bool sim_fleet_is_flexible(const json_t *fleet);
+
+/* Gives the resource a new ETag. */
+void sim_fleet_touch(json_t *fleet);
+
+/* Launches instances, or has the operation end the newest, until `count` will be left. */
+void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count);
+void sim_fleet_doom(sim_azure *cloud, const json_t *fleet, const json_t *operation,
+                    json_t *instance);
+void sim_fleet_set_state(sim_azure *cloud, const json_t *fleet, json_t *instance,
+                         const char *state);
+void sim_fleet_set_power(sim_azure *cloud, const json_t *fleet, json_t *instance,
+                         const char *power);
+void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, bool by_request);
+void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
+
+/* scale_sets.c */
+bool sim_require_set(sim_call *call);
+void sim_get_set(sim_call *call);
+void sim_list_sets(sim_call *call);
+void sim_write_set(sim_call *call);
+void sim_delete_set(sim_call *call);
+
+/* instances.c */
+void sim_list_instances(sim_call *call);
+void sim_list_members(sim_call *call);
+void sim_get_instance(sim_call *call);
+void sim_get_instance_view(sim_call *call);
+void sim_delete_instance(sim_call *call);
+void sim_delete_instances(sim_call *call);
+void sim_act_on_instance(sim_call *call);
+
+/* agent_pools.c */
+void sim_get_aks_cluster(sim_call *call);
+void sim_get_pool(sim_call *call);
+void sim_list_pools(sim_call *call);
+void sim_list_pool_machines(sim_call *call);
+void sim_get_upgrade_profile(sim_call *call);
+void sim_write_pool(sim_call *call);
+void sim_delete_pool(sim_call *call);
+
+/* roles.c */
+void sim_assign_role(sim_call *call);
+void sim_remove_role(sim_call *call);
+void sim_list_roles(sim_call *call);
+
+/* catalogue.c */
+void sim_list_sizes(sim_call *call);
+void sim_list_image_versions(sim_call *call);
+void sim_get_identity(sim_call *call);
+void sim_get_subscription(sim_call *call);
+const char *sim_tenant(sim_call *call);
+void sim_log_in(sim_call *call);
+
+/* A UUID that is the same for the same text. */
+const char *sim_uuid(arena *memory, const char *text);
