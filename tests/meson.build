@@ -30,7 +30,7 @@ unit_tests = [
   'scenario/policy',
   'scenario/pool',
   'scenario/pool_policy',
-  'scenario/rig',
+  'scenario/fixture',
   'scenario/spread',
   'store/embedded_store',
   'store/kube_store',
@@ -40,12 +40,12 @@ unit_tests = [
 ]
 
 test_support = files(
-  'support/aws_rig.c',
+  'support/aws_fixture.c',
   'support/web.c',
-  'support/azure_rig.c',
+  'support/azure_fixture.c',
   'support/azure_wire.c',
   'support/garbage_collector.c',
-  'support/rig.c',
+  'support/fixture.c',
 )
 support = declare_dependency(
   link_with: static_library('support', test_support, dependencies: internals, build_by_default: false),

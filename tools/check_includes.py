@@ -47,7 +47,7 @@ def objection(source: str, header: str) -> str | None:
 
 
 def faults_of_line(source: str, line: str) -> Iterator[str]:
-    if "pass_grant_permit(" in line and Path(source).stem not in ("gate", "permit"):
+    if "ctx_grant_permit(" in line and Path(source).stem not in ("gate", "permit"):
         yield "only the gate may grant a permit"
     header = re.match(r'\s*#\s*include "([^"]*)"', line)
     if header and (why := objection(source, header[1])):

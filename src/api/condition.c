@@ -12,23 +12,23 @@ static const char *path_of(condition_list list)
                                          : "status.conditions";
 }
 
-const char *truth_text(truth value)
+const char *condition_status_text(condition_status value)
 {
-    if (value == TRUTH_TRUE)
+    if (value == CONDITION_TRUE)
         return "True";
-    return value == TRUTH_FALSE ? "False" : "Unknown";
+    return value == CONDITION_FALSE ? "False" : "Unknown";
 }
 
-truth truth_parse(const char *text)
+condition_status condition_status_parse(const char *text)
 {
     if (g_strcmp0(text, "True") == 0)
-        return TRUTH_TRUE;
-    return g_strcmp0(text, "False") == 0 ? TRUTH_FALSE : TRUTH_UNKNOWN;
+        return CONDITION_TRUE;
+    return g_strcmp0(text, "False") == 0 ? CONDITION_FALSE : CONDITION_UNKNOWN;
 }
 
-static truth status_of(const json_t *entry)
+static condition_status status_of(const json_t *entry)
 {
-    return entry != NULL ? truth_parse(tree_string(entry, "status")) : TRUTH_ABSENT;
+    return entry != NULL ? condition_status_parse(tree_string(entry, "status")) : CONDITION_ABSENT;
 }
 
 static json_t *find_entry(const object_meta *meta, condition_list list, const char *type)
@@ -49,7 +49,7 @@ condition condition_get(const object_meta *meta, condition_list list, const char
     };
 }
 
-truth condition_status(const object_meta *meta, const char *type)
+condition_status condition_get_status(const object_meta *meta, const char *type)
 {
     return status_of(find_entry(meta, CONDITIONS, type));
 }
@@ -57,7 +57,7 @@ truth condition_status(const object_meta *meta, const char *type)
 /* `wanted` with the reason, message and severity that its entry is to hold. */
 static condition as_stored(condition_list list, condition wanted, char **made_reason)
 {
-    bool is_true = wanted.status == TRUTH_TRUE, is_false = wanted.status == TRUTH_FALSE;
+    bool is_true = wanted.status == CONDITION_TRUE, is_false = wanted.status == CONDITION_FALSE;
     if (wanted.reason == NULL && !is_true)
         wanted.reason = *made_reason =
             g_strconcat(is_false ? "Not" : "", wanted.type, is_false ? "" : "Unknown", NULL);
@@ -92,7 +92,7 @@ static void fill_entry(json_t *entry, condition stored)
         stored.message != NULL
             ? g_utf8_make_valid(stored.message, (gssize)strnlen(stored.message, LONGEST_MESSAGE))
             : NULL;
-    set_text(entry, "status", truth_text(stored.status));
+    set_text(entry, "status", condition_status_text(stored.status));
     set_text(entry, "reason", stored.reason);
     set_text(entry, "message", message);
     set_text(entry, "severity", stored.severity);
@@ -106,7 +106,7 @@ void condition_set(object_meta *meta, condition_list list, condition wanted, ins
            !tree_is(json_array_get(entries, index), "type", wanted.type))
         index++;
     const json_t *present = json_array_get(entries, index);
-    if (wanted.status == TRUTH_ABSENT) {
+    if (wanted.status == CONDITION_ABSENT) {
         if (present != NULL)
             json_array_remove(tree_unshare(meta->tree, path_of(list)), index);
         return;

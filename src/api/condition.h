@@ -3,20 +3,20 @@
 #include "api/meta.h"
 
 typedef enum {
-    TRUTH_ABSENT,
-    TRUTH_UNKNOWN,
-    TRUTH_FALSE,
-    TRUTH_TRUE,
-} truth;
+    CONDITION_ABSENT,
+    CONDITION_UNKNOWN,
+    CONDITION_FALSE,
+    CONDITION_TRUE,
+} condition_status;
 
-static inline truth truth_of(bool value)
+static inline condition_status condition_status_of(bool value)
 {
-    return value ? TRUTH_TRUE : TRUTH_FALSE;
+    return value ? CONDITION_TRUE : CONDITION_FALSE;
 }
 
 /* "True", "False" or "Unknown". */
-const char *truth_text(truth value);
-truth truth_parse(const char *text);
+const char *condition_status_text(condition_status value);
+condition_status condition_status_parse(const char *text);
 
 typedef enum {
     CONDITIONS,            /* status.conditions, in the current form. */
@@ -27,7 +27,7 @@ typedef enum {
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that it is spelt.
 typedef struct {
     const char *type;
-    truth status;
+    condition_status status;
     const char *reason;   /* NULL: the type when true, "Not<type>" when false. */
     const char *message;  /* May be NULL. */
     const char *severity; /* Older form only, when false; NULL means "Info". */
@@ -35,12 +35,12 @@ typedef struct {
     bool restarts;        /* When writing: `since` becomes now, even if the status stays. */
 } condition;
 
-/* `status` is TRUTH_ABSENT when there is none. */
+/* `status` is CONDITION_ABSENT when there is none. */
 condition condition_get(const object_meta *meta, condition_list list, const char *type);
 
 /* The status of a condition in status.conditions, in either form. */
-truth condition_status(const object_meta *meta, const char *type);
+condition_status condition_get_status(const object_meta *meta, const char *type);
 
 /* Leaves other conditions alone, and the transition time unless the status changes.
- * TRUTH_ABSENT removes it. */
+ * CONDITION_ABSENT removes it. */
 void condition_set(object_meta *meta, condition_list list, condition wanted, instant now);

@@ -20,8 +20,8 @@ typedef struct api_kind {
 
     /* Optional: the few facts that scans need, kept decoded. Objects with equal traits share one
      * copy, so leave out what is unique to an object. `summarize` fills a zeroed struct. */
-    const record_type *traits;
-    void (*summarize)(arena *memory, const void *record, void *traits);
+    const record_type *indexed;
+    void (*summarize)(arena *memory, const void *record, void *indexed);
 
     /* Optional: a value by which objects can be looked up, such as a Node's provider ID. */
     const char *(*lookup_key)(arena *memory, const void *record);
@@ -54,7 +54,7 @@ const api_kind *const *kind_list(void);
 /* "group/version" at `version`, for g_free. */
 char *kind_api_version(const api_kind *kind, const char *version);
 
-/* Which fields a provider's objects report in; see api/core/provider.h. */
+/* Which fields a provider's objects report in; see api/core/contract.h. */
 typedef enum {
     CONTRACT_ANY, /* No CRD says, as on the embedded store. */
     CONTRACT_V1BETA1,

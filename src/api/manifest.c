@@ -22,7 +22,7 @@ typedef struct {
     const source *from;
     yaml_document document; /* Without text when the faults have their positions already. */
     const char *prefix;     /* The object's path within the document, for an item of a List. */
-} entry;
+} manifest_entry;
 
 struct manifest_set {
     manifest_options options;
@@ -85,9 +85,9 @@ static const char *keep_text(manifest_set *set, const char *text)
     return text != NULL ? g_string_chunk_insert(set->strings, text) : "";
 }
 
-static entry *add_entry(manifest_set *set, const char *file, int line)
+static manifest_entry *add_entry(manifest_set *set, const char *file, int line)
 {
-    entry *added = g_new0(entry, 1);
+    manifest_entry *added = g_new0(manifest_entry, 1);
     added->visible = (manifest){file, line, .version = "", .namespace = "", .name = ""};
     g_ptr_array_add(set->entries, added);
     return added;
@@ -141,8 +141,8 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
                        const char *prefix, json_t *tree, const json_t *marked)
 {
     json_auto_t *unedited = marked != NULL ? tree_copy(tree) : NULL;
-    entry *added = add_entry(set, from->name, document->line);
-    *added = (entry){added->visible, from, *document, keep_text(set, prefix)};
+    manifest_entry *added = add_entry(set, from->name, document->line);
+    *added = (manifest_entry){added->visible, from, *document, keep_text(set, prefix)};
     manifest *m = &added->visible;
     m->version = keep_text(set, version_of_object(tree));
     manifest_fill_namespace(tree, set->options.namespace);
@@ -308,7 +308,7 @@ static int compare_positions(const void *a, const void *b, void *unused G_GNUC_U
     return first.line != second.line ? first.line - second.line : first.column - second.column;
 }
 
-static text_position locate(const entry *e, const json_t *outline, const char *path)
+static text_position locate(const manifest_entry *e, const json_t *outline, const char *path)
 {
     g_autofree char *whole = g_strconcat(e->prefix, *path != '[' && *path ? "." : "", path, NULL);
     text_position at = yaml_locate(outline, whole);
@@ -316,7 +316,7 @@ static text_position locate(const entry *e, const json_t *outline, const char *p
     return at;
 }
 
-static void locate_faults(entry *e, const json_t *outline)
+static void locate_faults(manifest_entry *e, const json_t *outline)
 {
     fault_list *faults = &e->visible.faults;
     e->visible.line = locate(e, outline, "").line;
@@ -334,7 +334,7 @@ bool manifests_check(manifest_set *set)
     json_auto_t *outline = NULL;
     const char *outlined = NULL;
     bool is_valid = true;
-    array_each(entry, e, set->entries) {
+    array_each(manifest_entry, e, set->entries) {
         is_valid = is_valid && faults_errors(&e->visible.faults) == 0;
         if (e->document.text == NULL)
             continue;

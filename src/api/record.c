@@ -94,7 +94,7 @@ static json_t *value_of(const record_field *field, const void *member)
 typedef struct {
     char *path;
     json_t *value;
-} change;
+} field_change;
 
 static bool is_untouched(const record_field *field, const void *member, const void *before)
 {
@@ -123,7 +123,7 @@ static void collect_changes(const record_type *type, const char *record, const c
                 g_strconcat(prefix, field->path, *field->path ? "." : "", NULL);
             collect_changes(field->nested, member, before, value, inner, changes);
         } else if (!is_stored(field, value, member)) {
-            change found = {g_strconcat(prefix, field->path, NULL), value_of(field, member)};
+            field_change found = {g_strconcat(prefix, field->path, NULL), value_of(field, member)};
             g_array_append_val(changes, found);
         }
     }
@@ -133,10 +133,10 @@ void record_write_edits(const record_type *type, const void *record, const void 
                         json_t *tree)
 {
     /* Two sweeps, as a member may point into a value that another member replaces. */
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(change));
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(field_change));
     collect_changes(type, record, as_read, tree, "", changes);
     for (guint i = 0; i < changes->len; i++) {
-        change *each = &g_array_index(changes, change, i);
+        field_change *each = &g_array_index(changes, field_change, i);
         tree_set(tree, each->path, each->value);
         g_free(each->path);
     }

@@ -43,7 +43,7 @@ struct record_type {
     {path, offsetof(type, member), _Generic(((type *)NULL)->member, \
         const char *: FIELD_STRING, bool: FIELD_BOOL, int: FIELD_INT, \
         optional_int: FIELD_OPTIONAL_INT, instant: FIELD_INSTANT, json_t *: FIELD_TREE), NULL}
-#define TRAIT(type, member) FIELD(type, member, #member)
+#define INDEXED_FIELD(type, member) FIELD(type, member, #member)
 #define COUNTER(type, member, path) {path, offsetof(type, member), FIELD_COUNTER, NULL}
 #define NESTED(type, member, path, nested) {path, offsetof(type, member), FIELD_RECORD, nested}
 #define RECORD_TYPE(type, fields) {sizeof(type), fields, G_N_ELEMENTS(fields)}

@@ -1,6 +1,6 @@
 /* The provider objects that a Cluster, a group or a Machine refers to. */
 #pragma once
-#include "api/core/provider.h"
+#include "api/core/contract.h"
 
 typedef struct {
     const api_kind *kind; /* NULL when there is no such reference. */

@@ -15,7 +15,7 @@ static group_view view_of(const object_meta *meta, const char *cluster, optional
                           const machine_template *template, const group_status *status)
 {
     condition settled = condition_get(meta, CONDITIONS, "Settled");
-    bool is_rolling_back = condition_status(meta, "RolledBack") == TRUTH_TRUE;
+    bool is_rolling_back = condition_get_status(meta, "RolledBack") == CONDITION_TRUE;
     bool has_failed =
         g_strcmp0(settled.reason, is_rolling_back ? "RolledBack" : "ProgressDeadlineExceeded") == 0;
     return (group_view){
@@ -26,11 +26,11 @@ static group_view view_of(const object_meta *meta, const char *cluster, optional
         .total = status->replicas,
         .ready = status->ready,
         .available = status->available,
-        .current = MIN(status->up_to_date, status->replicas),
+        .up_to_date = MIN(status->up_to_date, status->replicas),
         .observed_generation = status->observed_generation,
         .is_observed = status->observed_generation >= meta->generation,
-        .is_held = condition_status(meta, "Paused") == TRUTH_TRUE,
-        .is_settled = settled.status != TRUTH_FALSE,
+        .is_held = condition_get_status(meta, "Paused") == CONDITION_TRUE,
+        .is_settled = settled.status != CONDITION_FALSE,
         .failure = has_failed ? settled : (condition){0},
     };
 }
@@ -63,7 +63,7 @@ group_view group_view_of(arena *memory, json_t *object)
         const machine_set *set = record;
         group_view view = view_of(record, set->spec.cluster_name, set->spec.replicas,
                                   &set->spec.template, &set->status);
-        view.current = meta_controller(record).kind == NULL ? view.total : view.current;
+        view.up_to_date = meta_controller(record).kind == NULL ? view.total : view.up_to_date;
         return view;
     }
     const machine_deployment *deployment = record;
@@ -72,7 +72,7 @@ group_view group_view_of(arena *memory, json_t *object)
     bool leaves_old = deployment->paused || deployment_is_on_delete(deployment);
     view.is_held |= leaves_old && view.is_observed && !view.meta->deleting &&
                     (deployment->paused || view.total == view.desired) &&
-                    view.current < view.total && view.total >= view.desired &&
+                    view.up_to_date < view.total && view.total >= view.desired &&
                     view.available == view.total;
     return view;
 }
@@ -80,7 +80,8 @@ group_view group_view_of(arena *memory, json_t *object)
 bool group_has_arrived(const group_view *group)
 {
     /* A pool can be told to keep its outdated machines, and then it is settled with them. */
-    bool is_current = group->current == group->desired || group->meta->kind == &machine_pool_kind;
+    bool is_current =
+        group->up_to_date == group->desired || group->meta->kind == &machine_pool_kind;
     return group->is_observed && group->is_settled && !group->meta->deleting &&
            group->total == group->desired && is_current && group->available == group->desired;
 }
@@ -130,10 +131,10 @@ static const char *on_one_line(arena *memory, const char *message)
 
 /* NULL if the condition is absent, or has its `normal` status. */
 static const char *describe_condition(arena *memory, const object_meta *object, const char *type,
-                                      truth normal)
+                                      condition_status normal)
 {
     condition found = type != NULL ? condition_get(object, CONDITIONS, type) : (condition){0};
-    if (found.status == TRUTH_ABSENT || found.status == normal)
+    if (found.status == CONDITION_ABSENT || found.status == normal)
         return NULL;
     const char *reason = found.reason != NULL ? found.reason : type;
     if (found.message == NULL || *found.message == '\0')
@@ -146,26 +147,26 @@ const char *trouble_of(arena *memory, const object_meta *object)
     /* The most telling first. */
     static const struct {
         const char *type;
-        truth normal;
+        condition_status normal;
     } signs[] = {
-        {"Paused", TRUTH_FALSE},
-        {"Deleting", TRUTH_FALSE},
-        {"Settled", TRUTH_TRUE},
-        {"Ready", TRUTH_TRUE},
-        {"RollingOut", TRUTH_FALSE},
-        {"ScalingUp", TRUTH_FALSE},
-        {"ScalingDown", TRUTH_FALSE},
-        {"Available", TRUTH_TRUE},
-        {"MachinesReady", TRUTH_TRUE},
-        {"InfrastructureReady", TRUTH_TRUE},
-        {"RemediationAllowed", TRUTH_TRUE},
-        {CONDITION_ACCOUNTED_FOR, TRUTH_TRUE},
+        {"Paused", CONDITION_FALSE},
+        {"Deleting", CONDITION_FALSE},
+        {"Settled", CONDITION_TRUE},
+        {"Ready", CONDITION_TRUE},
+        {"RollingOut", CONDITION_FALSE},
+        {"ScalingUp", CONDITION_FALSE},
+        {"ScalingDown", CONDITION_FALSE},
+        {"Available", CONDITION_TRUE},
+        {"MachinesReady", CONDITION_TRUE},
+        {"InfrastructureReady", CONDITION_TRUE},
+        {"RemediationAllowed", CONDITION_TRUE},
+        {CONDITION_ACCOUNTED_FOR, CONDITION_TRUE},
     };
     const char *trouble = NULL;
     for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
         trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
     if (trouble == NULL)
-        trouble = describe_condition(memory, object,
-                                     provider_kind_of(object->kind)->warning_condition, TRUTH_TRUE);
+        trouble = describe_condition(
+            memory, object, provider_kind_of(object->kind)->warning_condition, CONDITION_TRUE);
     return trouble == NULL && object->deleting ? "Deleting" : trouble;
 }

@@ -7,7 +7,7 @@ typedef struct {
     const char *cluster;
     const machine_spec *template;
     int desired, total, ready, available;
-    int current; /* Machines made from the present template. */
+    int up_to_date; /* Machines made from the present template. */
     int observed_generation;
     bool is_observed;  /* The status is for the present spec. */
     bool is_held;      /* It is paused, or waits for its old machines to be deleted by hand. */
@@ -43,6 +43,6 @@ object_key group_in_labels(arena *memory, const char *namespace, const json_t *l
 const char *trouble_of(arena *memory, const object_meta *object);
 
 typedef struct {
-    int old, fresh; /* Available machines. */
+    int old, up_to_date; /* Available machines. */
     int unavailable;
 } machine_mix;

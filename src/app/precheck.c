@@ -147,7 +147,7 @@ static bool belongs_to(const precheck *self, const step *each, const object_meta
 static bool is_verified(const precheck *self, const capi_cluster *cluster, GError **error)
 {
     condition verified = condition_get(&cluster->meta, CONDITIONS, CONDITION_FLEET_VERIFIED);
-    if (verified.status != TRUTH_FALSE)
+    if (verified.status != CONDITION_FALSE)
         return true;
     array_each(const step, each, self->wanted->steps) {
         if (belongs_to(self, each, &cluster->meta))

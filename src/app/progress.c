@@ -84,26 +84,26 @@ void progress_note_object(progress *self, const api_kind *kind, const json_t *ob
     group_progress *group = edit_row(self, row_for(self, view.meta));
     group->desired = view.desired;
     group->total = gone ? 0 : view.total;
-    group->current = gone ? 0 : view.current;
+    group->up_to_date = gone ? 0 : view.up_to_date;
     group->ready = gone ? 0 : view.ready;
     group->has_arrived = group_has_arrived(&view);
     group->is_held = view.is_held;
     group->is_gone = gone;
-    if (gone || !group->has_verdict)
+    if (gone || !group->has_result)
         set_waiting(group, gone ? NULL : trouble_of(memory, view.meta),
                     !gone && view.failure.reason != NULL);
 }
 
-void progress_note_verdict(progress *self, const object_meta *object, verdict result)
+void progress_note_result(progress *self, const object_meta *object, reconcile_result result)
 {
     row *found =
         is_group_kind(object->kind) ? g_hash_table_lookup(self->by_uid, object->uid) : NULL;
-    if (found == NULL || found->group.is_gone || result.state == VERDICT_PENDING)
+    if (found == NULL || found->group.is_gone || result.state == RESULT_PENDING)
         return;
     group_progress *group = edit_row(self, found);
-    group->has_verdict = true;
-    set_waiting(group, result.state == VERDICT_SETTLED ? NULL : result.message,
-                result.state == VERDICT_FAILED);
+    group->has_result = true;
+    set_waiting(group, result.state == RESULT_SETTLED ? NULL : result.message,
+                result.state == RESULT_FAILED);
 }
 
 GPtrArray *progress_groups(const progress *self)

@@ -6,10 +6,10 @@
 typedef struct {
     object_key key;
     const char *label; /* As short_title gives it. */
-    int desired, total, current, ready;
+    int desired, total, up_to_date, ready;
     bool has_arrived, is_held, is_gone;
 
-    bool has_verdict, is_failing;
+    bool has_result, is_failing;
     char *waiting; /* NULL when it waits for nothing. */
 } group_progress;
 
@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(progress, progress_free)
 /* Objects other than deployments, pools and sets of their own are ignored. Without a verdict, a
  * group's conditions say what it waits for. */
 void progress_note_object(progress *self, const api_kind *kind, const json_t *object, bool gone);
-void progress_note_verdict(progress *self, const object_meta *object, verdict result);
+void progress_note_result(progress *self, const object_meta *object, reconcile_result result);
 
 /* New arrays of group_progress: all groups by title, and those noted since the last such call. */
 GPtrArray *progress_groups(const progress *self);

@@ -3,8 +3,8 @@
 #include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
+#include "app/clients.h"
 #include "app/interrupt.h"
-#include "app/parts.h"
 #include "io/real_http.h"
 #include "store/call.h"
 #include "store/kube/kube_store.h"
@@ -197,10 +197,10 @@ static bool is_verified(const real_world *self, const json_t *tree, GError **err
 {
     condition found =
         condition_get(&(object_meta){(json_t *)tree}, CONDITIONS, CONDITION_FLEET_VERIFIED);
-    if (found.status == TRUTH_TRUE || found.status == TRUTH_ABSENT ||
+    if (found.status == CONDITION_TRUE || found.status == CONDITION_ABSENT ||
         (self->tolerates_outage && g_strcmp0(found.reason, REASON_WORKLOAD_UNREACHABLE) == 0))
         return true;
-    return fail(error, found.status == TRUTH_FALSE ? ERROR_CONFLICT : ERROR_FAILED,
+    return fail(error, found.status == CONDITION_FALSE ? ERROR_CONFLICT : ERROR_FAILED,
                 "Cluster %s: %s: %s", tree_string(tree, "metadata.name"), found.reason,
                 found.message);
 }

@@ -6,9 +6,9 @@
 #include "io/real_loop.h"
 #include "providers/fake/fake.h"
 
-static void on_passed(void *data, const object_meta *object, verdict result)
+static void on_reconciled(void *data, const object_meta *object, reconcile_result result)
 {
-    progress_note_verdict(((session *)data)->groups, object, result);
+    progress_note_result(((session *)data)->groups, object, result);
 }
 
 static void on_changed(void *data, const api_kind *kind, const json_t *object, bool gone)
@@ -31,7 +31,7 @@ static void on_mutating(void *data, const summary *object, const char *service_n
 
 static engine_observer observer_of(session *self)
 {
-    return (engine_observer){on_passed, on_changed, on_mutating, self};
+    return (engine_observer){on_reconciled, on_changed, on_mutating, self};
 }
 
 session *session_open(state_file *file, session_options options, GError **error)

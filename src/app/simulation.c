@@ -3,7 +3,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "app/parts.h"
+#include "app/clients.h"
 #include "providers/fake/fake.h"
 #include "sim/kubelet.h"
 
@@ -29,12 +29,12 @@ void *simulation_cloud(simulation *self, const simulated_cloud *cloud)
     return cloud_set_state(((assembly *)self)->clouds, cloud);
 }
 
-static verdict reconcile_projected(pass *p, void *record)
+static reconcile_result reconcile_projected(reconcile_context *ctx, void *record)
 {
     const object_meta *infra = record;
     return meta_label(infra, LABEL_POOL) != NULL
-               ? controller_for(infra->kind)->reconcile(p, record)
-               : fake_controller(infra->kind, ROLE_MACHINE).reconcile(p, record);
+               ? controller_for(infra->kind)->reconcile(ctx, record)
+               : fake_controller(infra->kind, ROLE_MACHINE).reconcile(ctx, record);
 }
 
 static void add_fake(assembly *self, controller added)
@@ -80,11 +80,11 @@ static void on_changed(void *data, const api_kind *kind, const json_t *object, b
         self->options.observer.changed(self->options.observer.data, kind, object, gone);
 }
 
-static void on_passed(void *data, const object_meta *object, verdict result)
+static void on_reconciled(void *data, const object_meta *object, reconcile_result result)
 {
     const engine_observer *observer = &((assembly *)data)->options.observer;
-    if (observer->passed != NULL)
-        observer->passed(observer->data, object, result);
+    if (observer->reconciled != NULL)
+        observer->reconciled(observer->data, object, result);
 }
 
 static void on_mutating(void *data, const summary *object, const char *service_name,
@@ -101,9 +101,9 @@ static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,
     return ((simulation *)data)->nodes_link;
 }
 
-static void furnish(void *data, json_t *object)
+static void populate(void *data, json_t *object)
 {
-    cloud_set_furnish(((assembly *)data)->clouds, object);
+    cloud_set_populate(((assembly *)data)->clouds, object);
 }
 
 static json_t *recall(void *data, const json_t *secret)
@@ -146,7 +146,7 @@ void simulation_start(simulation *shown)
         .services = (service *const *)self->services->pdata,
         .workload_for = the_workload,
         .workload_data = shown,
-        .observer = {on_passed, on_changed, on_mutating, self},
+        .observer = {on_reconciled, on_changed, on_mutating, self},
     });
 }
 
@@ -177,7 +177,7 @@ static void start_world(assembly *self)
     shown->objects_link = store_link_new(shown->events, shown->objects);
     shown->nodes_link = store_link_new(shown->events, shown->nodes);
     self->kubelets = kubelet_new(shown->events, shown->nodes);
-    self->fake_service = fake_service_new(shown->shared, furnish, self);
+    self->fake_service = fake_service_new(shown->shared, populate, self);
     self->clouds = cloud_set_new(shown->shared);
     cloud_set_route(self->clouds, shown->network);
 }

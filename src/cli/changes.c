@@ -61,9 +61,9 @@ const reporter console = {
 
 char *default_namespace(GError **error)
 {
-    if (given.namespace != NULL || given.kubeconfig == NULL)
-        return g_strdup(given.namespace != NULL ? given.namespace : "default");
-    g_autoptr(kubeconfig) config = kubeconfig_load(given.kubeconfig, error);
+    if (flags.namespace != NULL || flags.kubeconfig == NULL)
+        return g_strdup(flags.namespace != NULL ? flags.namespace : "default");
+    g_autoptr(kubeconfig) config = kubeconfig_load(flags.kubeconfig, error);
     return config != NULL ? g_strdup(config->namespace != NULL ? config->namespace : "default")
                           : NULL;
 }
@@ -104,21 +104,21 @@ static bool ask_to_approve(const change_plan *plan, GError **error)
     return true;
 }
 
-apply_options given_apply_options(void)
+apply_options flags_apply_options(void)
 {
     return (apply_options){
-        .store = given_store(),
-        .cloud = given.cloud,
-        .workload_kubeconfig = given.workload_kubeconfig,
-        .watch = given.watch,
-        .approve = given.yes ? NULL : ask_to_approve,
+        .store = flags_store(),
+        .cloud = flags.cloud,
+        .workload_kubeconfig = flags.workload_kubeconfig,
+        .watch = flags.watch,
+        .approve = flags.yes ? NULL : ask_to_approve,
         .output = &console,
     };
 }
 
-exit_status carry_out(change *wanted, GError **error)
+exit_status apply_with_flags(change *wanted, GError **error)
 {
-    apply_options options = given_apply_options();
-    catch_interruptions(given.timeout);
+    apply_options options = flags_apply_options();
+    catch_interruptions(flags.timeout);
     return change_apply(wanted, &options, error) ? STATUS_DONE : STATUS_FAILED;
 }

@@ -1,6 +1,6 @@
 /* What the commands that change a fleet share: reading the files, asking, and reporting. */
 #pragma once
-#include "app/carry_out.h"
+#include "app/apply.h"
 #include "cli/command.h"
 
 /* Reports on standard output and standard error. */
@@ -14,7 +14,7 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
                           GError **error);
 
 /* As the flags set them. */
-apply_options given_apply_options(void);
+apply_options flags_apply_options(void);
 
 /* Applies the change as the flags say: shows the plan and asks, unless --yes. */
-exit_status carry_out(change *wanted, GError **error);
+exit_status apply_with_flags(change *wanted, GError **error);

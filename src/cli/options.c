@@ -4,14 +4,14 @@
 
 #define DEFAULT_STATE ".drover/state.db"
 
-shared_options given;
+shared_options flags;
 
 gboolean take_path(const char *option, const char *value, G_GNUC_UNUSED void *unused,
                    GError **error)
 {
     static GPtrArray **list;
     if (*option != '\0')
-        list = g_str_equal(option, "--from") ? &given.from : &given.files;
+        list = g_str_equal(option, "--from") ? &flags.from : &flags.files;
     if (list == NULL)
         return fail(error, ERROR_INVALID, "files are given with -f: -f %s", value);
     if (*list == NULL)
@@ -23,23 +23,23 @@ gboolean take_path(const char *option, const char *value, G_GNUC_UNUSED void *un
 gboolean take_timeout(G_GNUC_UNUSED const char *option, const char *value,
                       G_GNUC_UNUSED void *unused, GError **error)
 {
-    return (duration_parse(value, &given.timeout) && given.timeout >= 0) ||
+    return (duration_parse(value, &flags.timeout) && flags.timeout >= 0) ||
            fail(error, ERROR_INVALID, "--timeout takes a duration such as 90s or 1h30m, not '%s'",
                 value);
 }
 
 // clang-format off
 const GOptionEntry store_options[] = {
-    {"state", 0, 0, G_OPTION_ARG_FILENAME, &given.state,
+    {"state", 0, 0, G_OPTION_ARG_FILENAME, &flags.state,
      "The embedded store (default " DEFAULT_STATE ")", "FILE"},
-    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.kubeconfig,
+    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &flags.kubeconfig,
      "Use a Kubernetes API server instead", "FILE"},
-    {"namespace", 'n', 0, G_OPTION_ARG_STRING, &given.namespace, "The namespace", "NAME"},
+    {"namespace", 'n', 0, G_OPTION_ARG_STRING, &flags.namespace, "The namespace", "NAME"},
     {NULL},
 };
 
 const GOptionEntry listing_options[] = {
-    {"all-namespaces", 'A', 0, G_OPTION_ARG_NONE, &given.all_namespaces,
+    {"all-namespaces", 'A', 0, G_OPTION_ARG_NONE, &flags.all_namespaces,
      "All namespaces (the default on the embedded store)"},
     {NULL},
 };
@@ -52,15 +52,15 @@ const GOptionEntry file_options[] = {
 };
 
 const GOptionEntry cloud_options[] = {
-    {"cloud", 0, 0, G_OPTION_ARG_STRING, &given.cloud,
+    {"cloud", 0, 0, G_OPTION_ARG_STRING, &flags.cloud,
      "real or simulated; a state file remembers which", "NAME"},
-    {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.workload_kubeconfig,
+    {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &flags.workload_kubeconfig,
      "How to reach the cluster that the machines join", "FILE"},
     {NULL},
 };
 
 const GOptionEntry changing_options[] = {
-    {"yes", 'y', 0, G_OPTION_ARG_NONE, &given.yes, "Do not ask before machines are removed"},
+    {"yes", 'y', 0, G_OPTION_ARG_NONE, &flags.yes, "Do not ask before machines are removed"},
     {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Stop waiting after this long", "DURATION"},
     {NULL},
 };
@@ -76,29 +76,29 @@ const GOptionEntry scope_options[] = {
     {0},
 };
 
-const char *given_state_path(void)
+const char *flags_state_path(void)
 {
-    return given.state != NULL ? given.state : DEFAULT_STATE;
+    return flags.state != NULL ? flags.state : DEFAULT_STATE;
 }
 
-store_location given_store(void)
+store_location flags_store(void)
 {
-    return (store_location){.kubeconfig = given.kubeconfig,
-                            .state_path = given_state_path(),
-                            .namespace = given.namespace,
-                            .all_namespaces = given.all_namespaces};
+    return (store_location){.kubeconfig = flags.kubeconfig,
+                            .state_path = flags_state_path(),
+                            .namespace = flags.namespace,
+                            .all_namespaces = flags.all_namespaces};
 }
 
-bool given_options_agree(GError **error)
+bool flags_agree(GError **error)
 {
-    if (given.kubeconfig != NULL && given.state != NULL)
+    if (flags.kubeconfig != NULL && flags.state != NULL)
         return fail(error, ERROR_INVALID, "give --state or --kubeconfig, not both");
-    if (given.from != NULL && (given.kubeconfig != NULL || given.state != NULL))
+    if (flags.from != NULL && (flags.kubeconfig != NULL || flags.state != NULL))
         return fail(error, ERROR_INVALID, "--from takes the place of --state and --kubeconfig");
-    if (given.kubeconfig != NULL && (given.cloud != NULL || given.workload_kubeconfig != NULL))
+    if (flags.kubeconfig != NULL && (flags.cloud != NULL || flags.workload_kubeconfig != NULL))
         return fail(error, ERROR_INVALID,
                     "--cloud and --workload-kubeconfig are for the embedded store; with "
                     "--kubeconfig, the manager there reaches clouds and clusters");
-    return choice_of("--cloud", given.cloud, (const char *[]){"real", "simulated", NULL}, error) >=
+    return choice_of("--cloud", flags.cloud, (const char *[]){"real", "simulated", NULL}, error) >=
            0;
 }

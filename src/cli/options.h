@@ -19,7 +19,7 @@ typedef struct {
     GTimeSpan timeout; /* 0 for none. */
 } shared_options;
 
-extern shared_options given;
+extern shared_options flags;
 extern manager_scope chosen_scope;
 
 extern const GOptionEntry store_options[];    /* --state, --kubeconfig, -n */
@@ -34,8 +34,8 @@ gboolean take_path(const char *option, const char *value, void *unused, GError *
 
 gboolean take_timeout(const char *option, const char *value, void *unused, GError **error);
 
-const char *given_state_path(void);
-store_location given_store(void);
+const char *flags_state_path(void);
+store_location flags_store(void);
 
 /* Refuses options that contradict each other. */
-bool given_options_agree(GError **error);
+bool flags_agree(GError **error);

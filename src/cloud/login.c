@@ -1,10 +1,10 @@
 #include "cloud/login.h"
 
-#include "base/given.h"
+#include "base/nonempty.h"
 
 const char *login_variable(char **environment, const char *name)
 {
-    return given_or(g_environ_getenv(environment, name), NULL);
+    return nonempty_or(g_environ_getenv(environment, name), NULL);
 }
 
 void login_answer_all(GArray *waiting, json_t *result, const GError *error)

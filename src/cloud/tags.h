@@ -1,6 +1,6 @@
 /* Tags that drover shares with other writers. All maps are objects of strings, and may be NULL. */
 #pragma once
-#include "api/memo.h"
+#include "api/state_annotation.h"
 
 /* A map of `base` with `overrides` on top. */
 json_t *tags_merged(arena *memory, const json_t *base, const json_t *overrides);

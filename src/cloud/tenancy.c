@@ -3,7 +3,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/selector.h"
 
-bool tenancy_allows(pass *p, const json_t *allowed, const char *namespace)
+bool tenancy_allows(reconcile_context *ctx, const json_t *allowed, const char *namespace)
 {
     if (!json_is_object(allowed))
         return false;
@@ -15,6 +15,6 @@ bool tenancy_allows(pass *p, const json_t *allowed, const char *namespace)
         return list == NULL || tree_contains(list, namespace);
     if (tree_contains(list, namespace))
         return true;
-    const object_meta *found = pass_get(p, &namespace_kind, namespace);
+    const object_meta *found = ctx_get(ctx, &namespace_kind, namespace);
     return found != NULL && selector_matches(selector, meta_labels(found));
 }

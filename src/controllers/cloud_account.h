@@ -5,25 +5,28 @@
 /* Each function is called in the Cluster's pass. */
 struct cloud_account {
     /* Whether the Cluster refers to one of this provider's cluster objects. */
-    bool (*serves)(const cluster_traits *cluster);
+    bool (*serves)(const cluster_indexed_fields *cluster);
 
     /* Settled once `account` names what the Cluster's credentials reach now, in words for people,
      * such as "cloud/account/region"; or is NULL, as the Cluster has nothing of this provider's. A
      * failed read must leave the pass sure. */
-    verdict (*identify)(pass *p, cluster_view cluster, const char **account);
+    reconcile_result (*identify)(reconcile_context *ctx, cluster_view cluster,
+                                 const char **account);
 
     /* For a Cluster that has recorded no account. Settled if its objects record no cloud resource,
      * or if one that they record is found. Failed if they record some and none is found. */
-    verdict (*finds_fleet)(pass *p, cluster_view cluster);
+    reconcile_result (*finds_fleet)(reconcile_context *ctx, cluster_view cluster);
 
     /* Optional, for a Cluster that has recorded no workload cluster, and whose recorded Nodes are
      * all gone. Appends the provider IDs that its pools have in the cloud now. */
-    verdict (*list_pool_instances)(pass *p, cluster_view cluster, json_t *provider_ids);
+    reconcile_result (*list_pool_instances)(reconcile_context *ctx, cluster_view cluster,
+                                            json_t *provider_ids);
 
     /* Adds the records of the identities and Secrets that the Cluster signs in with. */
-    void (*credentials)(pass *p, cluster_view cluster, GPtrArray *records);
+    void (*credentials)(reconcile_context *ctx, cluster_view cluster, GPtrArray *records);
 
     /* Optional, and also for a deployment's pass. Settled when no instance runs that has this
      * store's tags but no object. `deployment` narrows that to one deployment's, or is NULL. */
-    verdict (*remove_strays)(pass *p, cluster_view cluster, const char *deployment);
+    reconcile_result (*remove_strays)(reconcile_context *ctx, cluster_view cluster,
+                                      const char *deployment);
 };

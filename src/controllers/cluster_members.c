@@ -5,13 +5,14 @@
 
 static bool is_control_plane(const summary *member)
 {
-    return member->kind == &machine_kind && ((const machine_traits *)member->traits)->control_plane;
+    return member->kind == &machine_kind &&
+           ((const machine_indexed_fields *)member->indexed)->control_plane;
 }
 
-static summary_list members(pass *p, const capi_cluster *own, const api_kind *kind,
+static summary_list members(reconcile_context *ctx, const capi_cluster *obj, const api_kind *kind,
                             bool control_plane)
 {
-    summary_list all = pass_scan_labelled(p, kind, LABEL_CLUSTER, own->meta.name);
+    summary_list all = ctx_scan_labelled(ctx, kind, LABEL_CLUSTER, obj->meta.name);
     summary_list chosen = {.items = all.items};
     list_each(member, all) {
         if (is_control_plane(member) == control_plane)
@@ -22,62 +23,67 @@ static summary_list members(pass *p, const capi_cluster *own, const api_kind *ki
 
 /* Those of drover's own providers that still stand for something in a cloud, though they may have
  * lost their owner. */
-static summary_list cloud_objects(pass *p, const capi_cluster *own)
+static summary_list cloud_objects(reconcile_context *ctx, const capi_cluster *obj)
 {
-    for (const controller *const *each = pass_controllers(p); *each != NULL; each++) {
+    for (const controller *const *each = ctx_controllers(ctx); *each != NULL; each++) {
         const api_kind *kind = (*each)->kind;
         if (!g_str_equal(kind->group, INFRASTRUCTURE_GROUP) || rules_of(kind) == NULL)
             continue;
-        summary_list all = members(p, own, kind, false), held = {.items = all.items};
+        summary_list all = members(ctx, obj, kind, false), held = {.items = all.items};
         list_each(member, all) {
-            if (meta_has_finalizers(pass_open(p, member)))
+            if (meta_has_finalizers(ctx_open(ctx, member)))
                 held.items[held.count++] = member;
         }
         if (held.count > 0)
             return held;
     }
-    return (summary_list){.items = arena_alloc(pass_arena(p), 1, sizeof(void *))};
+    return (summary_list){.items = arena_alloc(ctx_arena(ctx), 1, sizeof(void *))};
 }
 
-control_plane_machines cluster_control_plane_machines(pass *p, const capi_cluster *own)
+control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,
+                                                      const capi_cluster *obj)
 {
-    summary_list machines = members(p, own, &machine_kind, true);
+    summary_list machines = members(ctx, obj, &machine_kind, true);
     control_plane_machines found = {.exists = machines.count > 0};
     list_each(each, machines)
-        found.has_node |= ((const machine_traits *)each->traits)->has_node;
+        found.has_node |= ((const machine_indexed_fields *)each->indexed)->has_node;
     return found;
 }
 
-bool cluster_has_machines(pass *p, const capi_cluster *own)
+bool cluster_has_machines(reconcile_context *ctx, const capi_cluster *obj)
 {
-    return members(p, own, &machine_kind, false).count > 0 ||
-           members(p, own, &machine_pool_kind, false).count > 0 || cloud_objects(p, own).count > 0;
+    return members(ctx, obj, &machine_kind, false).count > 0 ||
+           members(ctx, obj, &machine_pool_kind, false).count > 0 ||
+           cloud_objects(ctx, obj).count > 0;
 }
 
-static verdict delete_all(pass *p, const capi_cluster *own, summary_list doomed, const char *reason)
+static reconcile_result delete_all(reconcile_context *ctx, const capi_cluster *obj,
+                                   summary_list doomed, const char *reason)
 {
     list_each(member, doomed) {
-        if (member->controller_uid == NULL || g_str_equal(member->controller_uid, own->meta.uid))
-            pass_delete_summary(p, member);
+        if (member->controller_uid == NULL || g_str_equal(member->controller_uid, obj->meta.uid))
+            ctx_delete_summary(ctx, member);
     }
     if (doomed.count == 0)
-        return verdict_settled();
-    return verdict_waiting(p, reason, "waiting for its %s to go", doomed.items[0]->kind->plural);
+        return result_settled();
+    return result_waiting(ctx, reason, "waiting for its %s to go", doomed.items[0]->kind->plural);
 }
 
-verdict cluster_delete_workers(pass *p, const capi_cluster *own)
+reconcile_result cluster_delete_workers(reconcile_context *ctx, const capi_cluster *obj)
 {
     const char *reason = "WaitingForWorkersDeletion";
     const api_kind *kinds[] = {&machine_deployment_kind, &machine_pool_kind, &machine_set_kind,
                                &machine_kind};
-    verdict state = verdict_settled();
+    reconcile_result state = result_settled();
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        state = either(state, delete_all(p, own, members(p, own, kinds[i], false), reason));
-    return is_settled(state) ? delete_all(p, own, cloud_objects(p, own), reason) : state;
+        state = first_unsettled(state,
+                                delete_all(ctx, obj, members(ctx, obj, kinds[i], false), reason));
+    return is_settled(state) ? delete_all(ctx, obj, cloud_objects(ctx, obj), reason) : state;
 }
 
-verdict cluster_delete_control_plane_machines(pass *p, const capi_cluster *own)
+reconcile_result cluster_delete_control_plane_machines(reconcile_context *ctx,
+                                                       const capi_cluster *obj)
 {
-    return delete_all(p, own, members(p, own, &machine_kind, true),
+    return delete_all(ctx, obj, members(ctx, obj, &machine_kind, true),
                       "WaitingForControlPlaneDeletion");
 }

@@ -6,11 +6,13 @@ typedef struct {
     bool exists, has_node;
 } control_plane_machines;
 
-control_plane_machines cluster_control_plane_machines(pass *p, const capi_cluster *own);
+control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,
+                                                      const capi_cluster *obj);
 
 /* Whether a worker, a pool, or a provider's object for either is left. */
-bool cluster_has_machines(pass *p, const capi_cluster *own);
+bool cluster_has_machines(reconcile_context *ctx, const capi_cluster *obj);
 
 /* These delete what nothing else will, and are settled once all have gone. */
-verdict cluster_delete_workers(pass *p, const capi_cluster *own);
-verdict cluster_delete_control_plane_machines(pass *p, const capi_cluster *own);
+reconcile_result cluster_delete_workers(reconcile_context *ctx, const capi_cluster *obj);
+reconcile_result cluster_delete_control_plane_machines(reconcile_context *ctx,
+                                                       const capi_cluster *obj);

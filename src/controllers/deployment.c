@@ -7,135 +7,141 @@
 #include "controllers/fleet.h"
 #include "controllers/spread.h"
 
-static verdict retire(const deployment_pass *dp)
+static reconcile_result retire(const deployment_scope *self)
 {
-    if (dp->count == 0) {
-        verdict strays = fleet_remove_strays(dp->p, dp->cluster, dp->own->meta.name);
+    if (self->count == 0) {
+        reconcile_result strays =
+            fleet_remove_strays(self->ctx, self->cluster, self->obj->meta.name);
         if (is_settled(strays))
-            meta_remove_finalizer(&dp->own->meta, FINALIZER_DEPLOYMENT);
+            meta_remove_finalizer(&self->obj->meta, FINALIZER_DEPLOYMENT);
         return strays;
     }
-    verdict state = verdict_settled();
-    each_set(member, dp) {
+    reconcile_result state = result_settled();
+    each_set(member, self) {
         /* A timeout added now must still reach a Machine whose drain is stuck. */
-        machine_set *draft = pass_edit(dp->p, member->set);
-        machine_spec_update_in_place(&draft->spec.template.spec, &dp->own->spec.template.spec);
-        pass_delete(dp->p, member->set);
+        machine_set *draft = ctx_edit(self->ctx, member->set);
+        machine_spec_update_in_place(&draft->spec.template.spec, &self->obj->spec.template.spec);
+        ctx_delete(self->ctx, member->set);
         if (is_settled(state)) {
-            rollout_input group = set_as_group(dp->p, member->set, dp->cluster, member->machines);
+            rollout_input group =
+                machine_set_as_group(self->ctx, member->set, self->cluster, member->machines);
             group.limits.replicas = 0;
-            rollout_decision emptying = rollout_decide(pass_arena(dp->p), &group);
-            state = rolling_update_verdict(dp->p, &emptying);
+            rollout_decision emptying = rollout_decide(ctx_arena(self->ctx), &group);
+            state = rolling_update_result(self->ctx, &emptying);
         }
     }
-    return either(state, verdict_waiting(dp->p, "Deleting", "waiting for its sets to go"));
+    return first_unsettled(state,
+                           result_waiting(self->ctx, "Deleting", "waiting for its sets to go"));
 }
 
-static void record_revision(const deployment_pass *dp, const member_set *member, const json_t *from)
+static void record_revision(const deployment_scope *self, const member_set *member,
+                            const json_t *from)
 {
     static const char *const paths[] = {"spec.template", "spec.rollout.after", NULL};
-    arena *memory = pass_arena(dp->p);
+    arena *memory = ctx_arena(self->ctx);
     revision_entry entry = {
         .id = member->id,
         .number = member->revision,
-        .created = member->set != NULL ? member->set->meta.created : pass_now(dp->p),
+        .created = member->set != NULL ? member->set->meta.created : ctx_now(self->ctx),
         .group_fields = revision_fields_of(memory, from, paths),
     };
-    revision_history_record(memory, &dp->own->meta, entry, dp->input.policy.history_limit,
-                            dp->decision.state.completed[0]);
+    revision_history_record(memory, &self->obj->meta, entry, self->input.policy.history_limit,
+                            self->decision.state.completed[0]);
 }
 
 /* Upstream keeps no empty set, so `undo` needs a record of its own. It starts from the sets. */
-static void record_history(const deployment_pass *dp)
+static void record_history(const deployment_scope *self)
 {
-    bool is_first = meta_annotation(&dp->own->meta, ANNOTATION_REVISIONS) == NULL;
+    bool is_first = meta_annotation(&self->obj->meta, ANNOTATION_REVISIONS) == NULL;
     if (is_first) {
-        GPtrArray *sets = deployment_old_sets(dp);
+        GPtrArray *sets = deployment_old_sets(self);
         for (guint i = sets->len; i-- > 0;) {
             const member_set *member = sets->pdata[i];
-            json_t *copy = arena_tree(pass_arena(dp->p), tree_copy(member->set->meta.tree));
+            json_t *copy = arena_tree(ctx_arena(self->ctx), tree_copy(member->set->meta.tree));
             json_object_del(tree_get(copy, "spec.template.metadata.labels"), LABEL_TEMPLATE_HASH);
-            record_revision(dp, member, copy);
+            record_revision(self, member, copy);
         }
     }
     /* Most passes are steps of a rollout, which have nothing new to record. */
-    bool is_step = dp->decision.progress == PROGRESS_RUNNING && !dp->input.spec_changed &&
-                   g_strcmp0(dp->input.state.target, dp->input.target) == 0;
-    if (dp->target != NULL && (is_first || !is_step))
-        record_revision(dp, dp->target, dp->own->meta.tree);
+    bool is_step = self->decision.progress == PROGRESS_RUNNING && !self->input.spec_changed &&
+                   g_strcmp0(self->input.state.target, self->input.target) == 0;
+    if (self->target != NULL && (is_first || !is_step))
+        record_revision(self, self->target, self->obj->meta.tree);
 }
 
 /* Templates go with their Cluster. They are shared, so one that is missing is not our concern. */
-static void claim_templates(const deployment_pass *dp)
+static void claim_templates(const deployment_scope *self)
 {
-    const machine_spec *spec = &dp->own->spec.template.spec;
+    const machine_spec *spec = &self->obj->spec.template.spec;
     const object_ref refs[] = {spec->infrastructure, spec->bootstrap};
     for (size_t i = 0; i < G_N_ELEMENTS(refs); i++) {
-        const object_meta *template = referenced(dp->p, refs[i]);
+        const object_meta *template = referenced(self->ctx, refs[i]);
         if (template != NULL && meta_owner(template, &cluster_kind).kind == NULL)
-            belong_to_cluster(pass_edit(dp->p, template), dp->cluster);
+            belong_to_cluster(ctx_edit(self->ctx, template), self->cluster);
     }
 }
 
-static verdict advance(deployment_pass *dp)
+static reconcile_result advance(deployment_scope *self)
 {
-    machine_deployment *own = dp->own;
-    belong_to_cluster(&own->meta, dp->cluster);
-    keep_finalizer(dp->p, &own->meta, FINALIZER_DEPLOYMENT);
-    spread_record_default(
-        dp->p, own, dp->count == 0 && meta_annotation(&own->meta, ANNOTATION_REVISION) == NULL,
-        dp->target != NULL ? dp->target->machines : (summary_list){0});
+    machine_deployment *obj = self->obj;
+    belong_to_cluster(&obj->meta, self->cluster);
+    keep_finalizer(self->ctx, &obj->meta, FINALIZER_DEPLOYMENT);
+    spread_record_default(self->ctx, obj,
+                          self->count == 0 &&
+                              meta_annotation(&obj->meta, ANNOTATION_REVISION) == NULL,
+                          self->target != NULL ? self->target->machines : (summary_list){0});
 
-    verdict state = verdict_settled();
-    if (dp->target == NULL && own->paused)
-        state = verdict_on_hold(dp->p, "spec.paused holds the new template back");
-    else if (dp->target == NULL)
-        state = deployment_add_set(dp);
-    deployment_decide(dp);
-    if (dp->count == 0)
+    reconcile_result state = result_settled();
+    if (self->target == NULL && obj->paused)
+        state = result_on_hold(self->ctx, "spec.paused holds the new template back");
+    else if (self->target == NULL)
+        state = deployment_add_set(self);
+    deployment_decide(self);
+    if (self->count == 0)
         return state;
 
-    deployment_save(dp);
-    record_history(dp);
-    int before = dp->input.state.replicas, after = dp->input.limits.replicas;
-    if (before != after && dp->input.state.target != NULL)
-        pass_event(dp->p, false, "SuccessfulScale", "Scaled from %d to %d machines", before, after);
-    if (dp->decision.progress == PROGRESS_COMPLETE && dp->decision.counts.to_replace == 0)
-        deployment_prune(dp);
-    claim_templates(dp);
+    deployment_save(self);
+    record_history(self);
+    int before = self->input.state.replicas, after = self->input.limits.replicas;
+    if (before != after && self->input.state.target != NULL)
+        ctx_event(self->ctx, false, "SuccessfulScale", "Scaled from %d to %d machines", before,
+                  after);
+    if (self->decision.progress == PROGRESS_COMPLETE && self->decision.counts.to_replace == 0)
+        deployment_prune(self);
+    claim_templates(self);
     return state;
 }
 
-static verdict reconcile(pass *p, void *record)
+static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
-    machine_deployment *own = record;
-    deployment_pass dp = {
-        .p = p,
-        .own = own,
-        .cluster = cluster_named(p, own->spec.cluster_name),
-        .input.limits = rollout_limits_of(int_or(own->spec.replicas, 1), deployment_surge(own),
-                                          deployment_unavailable(own)),
+    machine_deployment *obj = record;
+    deployment_scope self = {
+        .ctx = ctx,
+        .obj = obj,
+        .cluster = cluster_named(ctx, obj->spec.cluster_name),
+        .input.limits = rollout_limits_of(int_or(obj->spec.replicas, 1), deployment_surge(obj),
+                                          deployment_unavailable(obj)),
     };
-    if (report_pause(p, &own->meta, dp.cluster)) {
-        rolling_update_pause(p, &own->meta, CONDITIONS);
-        return verdict_paused(p);
+    if (report_pause(ctx, &obj->meta, self.cluster)) {
+        rolling_update_pause(ctx, &obj->meta, CONDITIONS);
+        return result_paused(ctx);
     }
-    if (is_orphaning(&own->meta)) {
-        meta_remove_finalizer(&own->meta, FINALIZER_DEPLOYMENT);
-        return verdict_settled();
+    if (is_orphaning(&obj->meta)) {
+        meta_remove_finalizer(&obj->meta, FINALIZER_DEPLOYMENT);
+        return result_settled();
     }
 
-    verdict state = rolling_update_read(p, &own->meta, &own->meta, &dp.input);
-    state = either(state, deployment_gather(&dp));
-    if (!pass_sure(p))
-        state = verdict_unsure(p);
-    else if (own->meta.deleting)
-        state = retire(&dp);
-    else if (dp.cluster.object == NULL)
-        state = cluster_missing(p, own->spec.cluster_name);
+    reconcile_result state = rolling_update_read(ctx, &obj->meta, &obj->meta, &self.input);
+    state = first_unsettled(state, deployment_gather(&self));
+    if (!ctx_reads_complete(ctx))
+        state = result_incomplete(ctx);
+    else if (obj->meta.deleting)
+        state = retire(&self);
+    else if (self.cluster.object == NULL)
+        state = cluster_missing(ctx, obj->spec.cluster_name);
     else if (is_settled(state))
-        state = advance(&dp);
-    return deployment_report(&dp, state);
+        state = advance(&self);
+    return deployment_report(&self, state);
 }
 
 const controller deployment_controller = {"machinedeployment", &machine_deployment_kind, reconcile};

@@ -1,7 +1,7 @@
 /* What the parts of the deployment reconciler share. */
 #pragma once
 #include "api/core/machine_deployment.h"
-#include "controllers/set.h"
+#include "controllers/machine_set.h"
 
 typedef struct {
     const machine_set *set; /* NULL for one that is about to be created. */
@@ -9,7 +9,7 @@ typedef struct {
     int revision;
     int replicas; /* The size that it is to have. */
     summary_list machines;
-    tally counts;
+    machine_counts counts;
     writes_under_way unseen; /* Of its own pass. The cache may not show them yet. */
 
     const rollout_member *members; /* Its part of the decision's input. */
@@ -17,52 +17,53 @@ typedef struct {
 } member_set;
 
 typedef struct {
-    pass *p;
-    machine_deployment *own;
+    reconcile_context *ctx;
+    machine_deployment *obj;
     cluster_view cluster;
 
     member_set *sets; /* Oldest first. */
     size_t count;
     member_set *target;  /* The one that is made from the deployment's template, or NULL. */
     member_set *current; /* The one that machines move to: the target, unless it is rolled back. */
-    tally counts;
+    machine_counts counts;
 
     rollout_input input;
     rollout_decision decision; /* Its `goal` is NULL if none was taken. */
-} deployment_pass;
+} deployment_scope;
 
-#define each_set(member, dp) \
-    for (member_set * (member) = (dp)->sets; (member) < (dp)->sets + (dp)->count; (member)++)
+#define each_set(member, self) \
+    for (member_set * (member) = (self)->sets; (member) < (self)->sets + (self)->count; (member)++)
 
 /* Under OnDelete, an old set does not replace the machines that it loses. */
-static inline bool set_may_create(const deployment_pass *dp, const member_set *member)
+static inline bool machine_set_may_create(const deployment_scope *self, const member_set *member)
 {
-    return !deployment_is_on_delete(dp->own) || dp->current == NULL || member == dp->current;
+    return !deployment_is_on_delete(self->obj) || self->current == NULL || member == self->current;
 }
 
 /* Whether a set is made from what its deployment asks for. */
-bool set_matches(pass *p, const summary *set, const machine_spec *wanted, instant rollout_after);
+bool machine_set_matches(reconcile_context *ctx, const summary *set, const machine_spec *wanted,
+                         instant rollout_after);
 
 /* Finds and counts the sets. Settled, unless some had to be adopted first. */
-verdict deployment_gather(deployment_pass *dp);
+reconcile_result deployment_gather(deployment_scope *self);
 
 /* The sets beside the target that are not being deleted, the highest revision first. */
-GPtrArray *deployment_old_sets(const deployment_pass *dp);
+GPtrArray *deployment_old_sets(const deployment_scope *self);
 
 /* The id of the set that the deployment's template asks for, whether or not it exists. */
-const char *deployment_target_id(const deployment_pass *dp);
+const char *deployment_target_id(const deployment_scope *self);
 
 /* Adds the target, if its templates exist. It is created by deployment_save. */
-verdict deployment_add_set(deployment_pass *dp);
+reconcile_result deployment_add_set(deployment_scope *self);
 
 /* Takes the rollout decision, and sizes the sets by it. */
-void deployment_decide(deployment_pass *dp);
+void deployment_decide(deployment_scope *self);
 
 /* Writes each set's size, revision, and what changes in place. */
-void deployment_save(deployment_pass *dp);
+void deployment_save(deployment_scope *self);
 
 /* Deletes empty old sets beyond the history limit. */
-void deployment_prune(const deployment_pass *dp);
+void deployment_prune(const deployment_scope *self);
 
 /* Writes the status, and returns the final verdict. */
-verdict deployment_report(deployment_pass *dp, verdict state);
+reconcile_result deployment_report(deployment_scope *self, reconcile_result state);

@@ -3,12 +3,12 @@
 #include "controllers/deployment.h"
 #include "controllers/spread.h"
 
-static member_set *set_with_id(const deployment_pass *dp, const char *id)
+static member_set *set_with_id(const deployment_scope *self, const char *id)
 {
-    if (dp->target != NULL && g_str_equal(dp->target->id, id))
-        return dp->target;
+    if (self->target != NULL && g_str_equal(self->target->id, id))
+        return self->target;
     member_set *best = NULL;
-    each_set(member, dp) {
+    each_set(member, self) {
         if (member->set != NULL && !member->set->meta.deleting && g_str_equal(member->id, id) &&
             (best == NULL || member->revision > best->revision))
             best = member;
@@ -23,10 +23,10 @@ static bool was_rolled_back(const member_set *member)
 }
 
 /* The ids of the sets that the deployment could grow on or go back to. */
-static const char *const *earlier_ids(const deployment_pass *dp)
+static const char *const *earlier_ids(const deployment_scope *self)
 {
-    GPtrArray *ids = arena_list(pass_arena(dp->p));
-    array_each(const member_set, member, deployment_old_sets(dp)) {
+    GPtrArray *ids = arena_list(ctx_arena(self->ctx));
+    array_each(const member_set, member, deployment_old_sets(self)) {
         if (!was_rolled_back(member))
             g_ptr_array_add(ids, (void *)member->id);
     }
@@ -35,17 +35,17 @@ static const char *const *earlier_ids(const deployment_pass *dp)
 }
 
 /* Upstream and drover 0.1.0 store no state, but their sets record some of it. */
-static void recover_state(deployment_pass *dp)
+static void recover_state(deployment_scope *self)
 {
-    rollout_state *state = &dp->input.state;
-    each_set(member, dp) {
+    rollout_state *state = &self->input.state;
+    each_set(member, self) {
         if (member->set != NULL && !member->set->meta.deleting)
             state->replicas =
                 (int)meta_int_annotation(&member->set->meta, ANNOTATION_DESIRED_REPLICAS, 0);
     }
-    if (dp->target != NULL && was_rolled_back(dp->target)) {
-        state->target = dp->target->id;
-        state->rolled_back_to = dp->input.earlier[0];
+    if (self->target != NULL && was_rolled_back(self->target)) {
+        state->target = self->target->id;
+        state->rolled_back_to = self->input.earlier[0];
     }
 }
 
@@ -57,10 +57,11 @@ static size_t count_members(const member_set *member)
     return member->machines.count + (size_t)to_make;
 }
 
-static void list_members(const deployment_pass *dp, const member_set *member, rollout_member *out)
+static void list_members(const deployment_scope *self, const member_set *member,
+                         rollout_member *out)
 {
     /* Two sets can be made alike, and only one of them is kept. */
-    bool is_twin = set_with_id(dp, member->id) != member;
+    bool is_twin = set_with_id(self, member->id) != member;
     size_t made = member->machines.count;
     int missing = member->replicas - member->counts.live;
     for (size_t i = 0; i < member->member_count; i++) {
@@ -72,61 +73,63 @@ static void list_members(const deployment_pass *dp, const member_set *member, ro
     }
     if (missing >= 0)
         return;
-    rollout_input alone = set_as_group(dp->p, member->set, dp->cluster, member->machines);
-    for (const rollout_member **victim = rollout_victims(pass_arena(dp->p), &alone, -missing);
+    rollout_input alone =
+        machine_set_as_group(self->ctx, member->set, self->cluster, member->machines);
+    for (const rollout_member **victim = rollout_victims(ctx_arena(self->ctx), &alone, -missing);
          *victim != NULL; victim++)
         out[*victim - alone.members].leaving = true;
 }
 
-static void describe_group(deployment_pass *dp)
+static void describe_group(deployment_scope *self)
 {
-    const machine_deployment *own = dp->own;
-    const machine_spec *spec = &own->spec.template.spec;
-    rollout_input *input = &dp->input;
-    input->target = deployment_target_id(dp);
-    input->earlier = earlier_ids(dp);
-    input->order = delete_order_named(own->spec.delete_order);
-    input->spec_changed = own->status.observed_generation != own->meta.generation;
+    const machine_deployment *obj = self->obj;
+    const machine_spec *spec = &obj->spec.template.spec;
+    rollout_input *input = &self->input;
+    input->target = deployment_target_id(self);
+    input->earlier = earlier_ids(self);
+    input->order = delete_order_named(obj->spec.delete_order);
+    input->spec_changed = obj->status.observed_generation != obj->meta.generation;
     input->trusts_target = true; /* As upstream does, it spends maxUnavailable at once. */
-    input->awaits_hook = dp->counts.awaiting_hooks > 0;
+    input->awaits_hook = self->counts.awaiting_hooks > 0;
     input->delays = (rollout_delays){
         .min_ready = SECONDS(int_or(spec->min_ready, 0)),
         .end = SECONDS(int_or(spec->drain_timeout, 0)) + SECONDS(int_or(spec->volume_timeout, 0)),
     };
-    input->policy.spread = dp->target != NULL && dp->target->set != NULL &&
-                           set_is_spread(dp->p, dp->target->set, dp->cluster);
-    if (own->paused || deployment_is_on_delete(own))
-        input->mode = own->paused ? ROLLOUT_PAUSED : ROLLOUT_ON_DELETE;
+    input->policy.spread = self->target != NULL && self->target->set != NULL &&
+                           machine_set_is_spread(self->ctx, self->target->set, self->cluster);
+    if (obj->paused || deployment_is_on_delete(obj))
+        input->mode = obj->paused ? ROLLOUT_PAUSED : ROLLOUT_ON_DELETE;
 
     /* A template that cannot be made freezes the rollout, as Nodes that cannot be seen do. */
-    bool may_replace = dp->counts.outdated > 0 || dp->counts.to_replace > 0 ||
+    bool may_replace = self->counts.outdated > 0 || self->counts.to_replace > 0 ||
                        input->state.rolled_back_to != NULL || input->policy.max_age != 0;
-    input->unreachable = (dp->target == NULL && !own->paused) ||
-                         (may_replace && dp->cluster.traits->initialized &&
-                          !is_settled(await_nodes_in_view(dp->p, own->spec.cluster_name)));
+    input->unreachable = (self->target == NULL && !obj->paused) ||
+                         (may_replace && self->cluster.indexed->initialized &&
+                          !is_settled(await_nodes_in_view(self->ctx, obj->spec.cluster_name)));
     if (input->state.target == NULL)
-        recover_state(dp);
+        recover_state(self);
     if (input->state.rolled_back_to != NULL && g_strcmp0(input->state.target, input->target) == 0)
-        dp->current = set_with_id(dp, input->state.rolled_back_to);
+        self->current = set_with_id(self, input->state.rolled_back_to);
     /* It is the set that launches machines and sees them fail. */
-    if (dp->current != NULL && dp->current->set != NULL)
-        input->state.backoff = rolling_update_state(dp->p, &dp->current->set->meta).backoff;
+    if (self->current != NULL && self->current->set != NULL)
+        input->state.backoff = rolling_update_state(self->ctx, &self->current->set->meta).backoff;
 }
 
 /* A set chooses its own victims. It would give up a machine that is starting before an outdated
  * one, and one that it has yet to make before a marked one. So those are deleted by name. */
-static void remove_from(const deployment_pass *dp, member_set *member, const rollout_member *victim)
+static void remove_from(const deployment_scope *self, member_set *member,
+                        const rollout_member *victim)
 {
-    bool is_expired = rollout_is_expired(&dp->input, victim, dp->input.now);
-    if (member == dp->current && (is_expired || victim->replace)) {
-        pass_delete_summary(dp->p, victim->source);
-        pass_event(dp->p, false, is_expired ? "MachineExpired" : "MachineReplaced",
-                   "Deleted Machine %s, which is %s", victim->name,
-                   is_expired ? "past the maximum age" : "annotated " ANNOTATION_REPLACE);
+    bool is_expired = rollout_is_expired(&self->input, victim, self->input.now);
+    if (member == self->current && (is_expired || victim->replace)) {
+        ctx_delete_summary(self->ctx, victim->source);
+        ctx_event(self->ctx, false, is_expired ? "MachineExpired" : "MachineReplaced",
+                  "Deleted Machine %s, which is %s", victim->name,
+                  is_expired ? "past the maximum age" : "annotated " ANNOTATION_REPLACE);
         return;
     }
     if (victim->marked && member->replicas > member->counts.live)
-        pass_delete_summary(dp->p, victim->source);
+        ctx_delete_summary(self->ctx, victim->source);
     member->replicas--;
 }
 
@@ -134,50 +137,50 @@ static bool must_lose_marked(const member_set *member)
 {
     bool any_marked = false;
     for (size_t i = 0; member->counts.live > member->replicas && i < member->machines.count; i++)
-        any_marked |=
-            traits_of(member->machines.items[i])->marked && !member->machines.items[i]->deleting;
+        any_marked |= indexed_fields_of(member->machines.items[i])->marked &&
+                      !member->machines.items[i]->deleting;
     return any_marked;
 }
 
-static void resize_sets(deployment_pass *dp)
+static void resize_sets(deployment_scope *self)
 {
-    const rollout_decision *decision = &dp->decision;
+    const rollout_decision *decision = &self->decision;
     /* Machines that the current set is deleting may still look available. */
-    bool is_miscounted = dp->current != NULL && dp->current->unseen.deletes > 0;
-    each_set(member, dp) {
+    bool is_miscounted = self->current != NULL && self->current->unseen.deletes > 0;
+    each_set(member, self) {
         for (size_t i = 0; i < decision->remove_count && !is_miscounted; i++) {
             const rollout_member *victim = decision->remove[i];
             if (victim >= member->members && victim < member->members + member->member_count)
-                remove_from(dp, member, victim);
+                remove_from(self, member, victim);
         }
     }
 
-    member_set *growing = set_with_id(dp, decision->revision);
-    if (growing == NULL && dp->input.earlier[0] != NULL)
-        growing = set_with_id(dp, dp->input.earlier[0]);
+    member_set *growing = set_with_id(self, decision->revision);
+    if (growing == NULL && self->input.earlier[0] != NULL)
+        growing = set_with_id(self, self->input.earlier[0]);
     if (growing != NULL && !must_lose_marked(growing))
         growing->replicas += decision->add;
 }
 
-void deployment_decide(deployment_pass *dp)
+void deployment_decide(deployment_scope *self)
 {
-    rollout_input *input = &dp->input;
-    describe_group(dp);
-    each_set(member, dp) {
-        if (!set_may_create(dp, member))
+    rollout_input *input = &self->input;
+    describe_group(self);
+    each_set(member, self) {
+        if (!machine_set_may_create(self, member))
             member->replicas = MIN(member->replicas, member->counts.live);
         member->member_count = count_members(member);
         input->member_count += member->member_count;
     }
-    rollout_member *next = arena_array(pass_arena(dp->p), rollout_member, input->member_count);
+    rollout_member *next = arena_array(ctx_arena(self->ctx), rollout_member, input->member_count);
     input->members = next;
-    each_set(member, dp) {
+    each_set(member, self) {
         member->members = next;
-        list_members(dp, member, next);
+        list_members(self, member, next);
         next += member->member_count;
     }
 
-    dp->decision = rolling_update_decide(dp->p, &dp->own->meta, input);
-    dp->current = set_with_id(dp, dp->decision.goal);
-    resize_sets(dp);
+    self->decision = rolling_update_decide(self->ctx, &self->obj->meta, input);
+    self->current = set_with_id(self, self->decision.goal);
+    resize_sets(self);
 }

@@ -4,100 +4,104 @@
 #include "api/names.h"
 #include "api/selector.h"
 #include "base/digest.h"
-#include "base/given.h"
+#include "base/nonempty.h"
 #include "controllers/deployment.h"
 
 /* How long a restore may take to bring back the set of Machines that it has brought back. */
 #define RESTORE_GRACE MINUTES(2)
 
-bool set_matches(pass *p, const summary *set, const machine_spec *wanted, instant rollout_after)
+bool machine_set_matches(reconcile_context *ctx, const summary *set, const machine_spec *wanted,
+                         instant rollout_after)
 {
-    const set_traits *traits = set->traits;
-    if (machine_spec_difference(&traits->template.spec, wanted) != NULL)
+    const machine_set_indexed_fields *indexed = set->indexed;
+    if (machine_spec_difference(&indexed->template.spec, wanted) != NULL)
         return false;
     /* The server stamps creation by its own clock, so a set also says what it was made for. */
-    return rollout_after == 0 || !pass_reached(p, rollout_after) || set->created >= rollout_after ||
-           traits->restarted / G_TIME_SPAN_SECOND == rollout_after / G_TIME_SPAN_SECOND;
+    return rollout_after == 0 || !ctx_reached(ctx, rollout_after) ||
+           set->created >= rollout_after ||
+           indexed->restarted / G_TIME_SPAN_SECOND == rollout_after / G_TIME_SPAN_SECOND;
 }
 
-static bool adopt_sets(const deployment_pass *dp)
+static bool adopt_sets(const deployment_scope *self)
 {
-    const machine_deployment *own = dp->own;
-    summary_list orphans = pass_scan_controlled(dp->p, &machine_set_kind, NULL);
+    const machine_deployment *obj = self->obj;
+    summary_list orphans = ctx_scan_controlled(self->ctx, &machine_set_kind, NULL);
     bool adopted = false;
     list_each(orphan, orphans) {
         const json_t *claim = json_object_get(orphan->labels, LABEL_DEPLOYMENT);
-        const set_traits *traits = orphan->traits;
-        if (orphan->deleting || selector_is_empty(own->spec.selector) ||
-            !selector_matches(own->spec.selector, orphan->labels) ||
-            (claim != NULL && !tree_is(claim, "", own->meta.name)) ||
-            g_strcmp0(traits->template.spec.cluster_name, own->spec.cluster_name) != 0)
+        const machine_set_indexed_fields *indexed = orphan->indexed;
+        if (orphan->deleting || selector_is_empty(obj->spec.selector) ||
+            !selector_matches(obj->spec.selector, orphan->labels) ||
+            (claim != NULL && !tree_is(claim, "", obj->meta.name)) ||
+            g_strcmp0(indexed->template.spec.cluster_name, obj->spec.cluster_name) != 0)
             continue;
-        machine_set *draft = pass_edit(dp->p, pass_open(dp->p, orphan));
+        machine_set *draft = ctx_edit(self->ctx, ctx_open(self->ctx, orphan));
         meta_remove_owners(&draft->meta, &cluster_kind);
-        meta_set_owner(&draft->meta, &own->meta, true);
+        meta_set_owner(&draft->meta, &obj->meta, true);
         adopted = true;
     }
     return adopted;
 }
 
 /* Equal for sets that are made alike, so that a revision is known again after its set has gone. */
-static const char *id_of(pass *p, const machine_spec *spec, instant restarted)
+static const char *id_of(reconcile_context *ctx, const machine_spec *spec, instant restarted)
 {
     const char *identity =
-        arena_printf(pass_arena(p), "%s %s %s %" G_GINT64_FORMAT, template_description(p, spec),
-                     given_or(spec->infrastructure.kind, ""), given_or(spec->bootstrap.kind, ""),
-                     restarted / G_TIME_SPAN_SECOND);
-    return arena_printf(pass_arena(p), "%s-%.8s", given_or(spec->infrastructure.name, ""),
+        arena_printf(ctx_arena(ctx), "%s %s %s %" G_GINT64_FORMAT, template_description(ctx, spec),
+                     nonempty_or(spec->infrastructure.kind, ""),
+                     nonempty_or(spec->bootstrap.kind, ""), restarted / G_TIME_SPAN_SECOND);
+    return arena_printf(ctx_arena(ctx), "%s-%.8s", nonempty_or(spec->infrastructure.name, ""),
                         digest_of_text(identity).text);
 }
 
 /* The rollout.after that a set would be made for now, or 0. */
-static instant restart_due(const deployment_pass *dp)
+static instant restart_due(const deployment_scope *self)
 {
-    instant after = dp->own->rollout_after;
-    return after != 0 && pass_reached(dp->p, after) ? after : 0;
+    instant after = self->obj->rollout_after;
+    return after != 0 && ctx_reached(self->ctx, after) ? after : 0;
 }
 
-const char *deployment_target_id(const deployment_pass *dp)
+const char *deployment_target_id(const deployment_scope *self)
 {
-    return dp->target != NULL ? dp->target->id
-                              : id_of(dp->p, &dp->own->spec.template.spec, restart_due(dp));
+    return self->target != NULL
+               ? self->target->id
+               : id_of(self->ctx, &self->obj->spec.template.spec, restart_due(self));
 }
 
-static void count_set(deployment_pass *dp, const summary *found)
+static void count_set(deployment_scope *self, const summary *found)
 {
-    const set_traits *traits = found->traits;
-    member_set *member = &dp->sets[dp->count++];
+    const machine_set_indexed_fields *indexed = found->indexed;
+    member_set *member = &self->sets[self->count++];
     *member = (member_set){
-        .set = pass_open(dp->p, found),
-        .id = id_of(dp->p, &traits->template.spec, traits->restarted),
-        .revision = traits->revision,
-        .machines = pass_scan_controlled(dp->p, &machine_kind, found->uid),
-        .unseen = pass_under_way(dp->p, found),
+        .set = ctx_open(self->ctx, found),
+        .id = id_of(self->ctx, &indexed->template.spec, indexed->restarted),
+        .revision = indexed->revision,
+        .machines = ctx_scan_controlled(self->ctx, &machine_kind, found->uid),
+        .unseen = ctx_under_way(self->ctx, found),
     };
-    member->replicas = set_replicas(member->set);
-    member->counts = tally_of(member->machines);
+    member->replicas = machine_set_replicas(member->set);
+    member->counts = machine_counts_of(member->machines);
 
-    bool matches = set_matches(dp->p, found, &dp->own->spec.template.spec, dp->own->rollout_after);
+    bool matches = machine_set_matches(self->ctx, found, &self->obj->spec.template.spec,
+                                       self->obj->rollout_after);
     member->counts.up_to_date = matches ? member->counts.all : 0;
     member->counts.outdated = member->counts.all - member->counts.up_to_date;
-    tally_add(&dp->counts, member->counts);
+    machine_counts_add(&self->counts, member->counts);
     if (matches && !found->deleting &&
-        (dp->target == NULL || member->replicas > dp->target->replicas))
-        dp->target = dp->current = member;
+        (self->target == NULL || member->replicas > self->target->replicas))
+        self->target = self->current = member;
 }
 
-verdict deployment_gather(deployment_pass *dp)
+reconcile_result deployment_gather(deployment_scope *self)
 {
-    summary_list owned = pass_scan_controlled(dp->p, &machine_set_kind, dp->own->meta.uid);
+    summary_list owned = ctx_scan_controlled(self->ctx, &machine_set_kind, self->obj->meta.uid);
     sort_summaries(owned, compare_ages);
-    dp->sets = arena_array(pass_arena(dp->p), member_set, owned.count + 1);
+    self->sets = arena_array(ctx_arena(self->ctx), member_set, owned.count + 1);
     list_each(found, owned)
-        count_set(dp, found);
-    if (!dp->own->meta.deleting && adopt_sets(dp))
-        return verdict_waiting(dp->p, "Adopting", "adopting sets that have no owner");
-    return verdict_settled();
+        count_set(self, found);
+    if (!self->obj->meta.deleting && adopt_sets(self))
+        return result_waiting(self->ctx, "Adopting", "adopting sets that have no owner");
+    return result_settled();
 }
 
 static int compare_newest_first(const void *a, const void *b)
@@ -107,73 +111,75 @@ static int compare_newest_first(const void *a, const void *b)
     return (second > first) - (second < first);
 }
 
-GPtrArray *deployment_old_sets(const deployment_pass *dp)
+GPtrArray *deployment_old_sets(const deployment_scope *self)
 {
-    GPtrArray *sets = arena_list(pass_arena(dp->p));
-    each_set(member, dp) {
-        if (member != dp->target && !member->set->meta.deleting)
+    GPtrArray *sets = arena_list(ctx_arena(self->ctx));
+    each_set(member, self) {
+        if (member != self->target && !member->set->meta.deleting)
             g_ptr_array_add(sets, member);
     }
     g_ptr_array_sort(sets, compare_newest_first);
     return sets;
 }
 
-static verdict await_restored_sets(const deployment_pass *dp)
+static reconcile_result await_restored_sets(const deployment_scope *self)
 {
     summary_list machines =
-        pass_scan_labelled(dp->p, &machine_kind, LABEL_DEPLOYMENT, dp->own->meta.name);
+        ctx_scan_labelled(self->ctx, &machine_kind, LABEL_DEPLOYMENT, self->obj->meta.name);
     list_each(each, machines) {
         if (each->controller_uid == NULL && !each->deleting &&
-            !pass_reached(dp->p, each->created + RESTORE_GRACE))
-            return verdict_waiting(dp->p, "WaitingForMachineSet",
-                                   "Machines of this deployment have appeared without their set");
+            !ctx_reached(self->ctx, each->created + RESTORE_GRACE))
+            return result_waiting(self->ctx, "WaitingForMachineSet",
+                                  "Machines of this deployment have appeared without their set");
     }
-    return verdict_settled();
+    return result_settled();
 }
 
-verdict deployment_add_set(deployment_pass *dp)
+reconcile_result deployment_add_set(deployment_scope *self)
 {
-    const machine_spec *spec = &dp->own->spec.template.spec;
-    verdict state = either(await_restored_sets(dp), templates_exist(dp->p, spec));
+    const machine_spec *spec = &self->obj->spec.template.spec;
+    reconcile_result state =
+        first_unsettled(await_restored_sets(self), templates_exist(self->ctx, spec));
     if (is_settled(state)) {
-        dp->sets[dp->count] = (member_set){.id = deployment_target_id(dp)};
-        dp->target = dp->current = &dp->sets[dp->count++];
+        self->sets[self->count] = (member_set){.id = deployment_target_id(self)};
+        self->target = self->current = &self->sets[self->count++];
     }
     return state;
 }
 
 /* It need only be unique among the deployment's sets: nothing compares it with a template. */
-static const char *template_hash(pass *p, const machine_spec *spec, name_suffix suffix)
+static const char *template_hash(reconcile_context *ctx, const machine_spec *spec,
+                                 name_suffix suffix)
 {
     const char *parts[] = {spec->version, spec->infrastructure.name, spec->bootstrap.name};
     guint hash = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         hash = hash * 31 + (parts[i] != NULL ? g_str_hash(parts[i]) : 0);
-    return arena_printf(pass_arena(p), "%u-%s", hash, suffix.text);
+    return arena_printf(ctx_arena(ctx), "%u-%s", hash, suffix.text);
 }
 
-static machine_set *new_set(const deployment_pass *dp)
+static machine_set *new_set(const deployment_scope *self)
 {
-    const machine_deployment *own = dp->own;
-    arena *memory = pass_arena(dp->p);
-    name_suffix suffix = name_suffix_of(pass_random(dp->p));
+    const machine_deployment *obj = self->obj;
+    arena *memory = ctx_arena(self->ctx);
+    name_suffix suffix = name_suffix_of(ctx_random(self->ctx));
     const char *name =
-        arena_printf(memory, "%.58s%s", arena_printf(memory, "%s-", own->meta.name), suffix.text);
+        arena_printf(memory, "%.58s%s", arena_printf(memory, "%s-", obj->meta.name), suffix.text);
 
-    machine_set *set = object_new(memory, &machine_set_kind, own->meta.namespace, name);
-    set->spec = own->spec;
-    meta_set_owner(&set->meta, &own->meta, true);
+    machine_set *set = object_new(memory, &machine_set_kind, obj->meta.namespace, name);
+    set->spec = obj->spec;
+    meta_set_owner(&set->meta, &obj->meta, true);
     meta_add_finalizer(&set->meta, FINALIZER_SET);
     meta_set_label(&set->meta, LABEL_TEMPLATE_HASH,
-                   template_hash(dp->p, &own->spec.template.spec, suffix));
-    if (restart_due(dp) != 0)
+                   template_hash(self->ctx, &obj->spec.template.spec, suffix));
+    if (restart_due(self) != 0)
         meta_set_annotation(&set->meta, ANNOTATION_MADE_FOR_RESTART,
-                            instant_format(own->rollout_after).text);
-    pass_create(dp->p, set);
+                            instant_format(obj->rollout_after).text);
+    ctx_create(self->ctx, set);
     return set;
 }
 
-static json_t *annotations_for_sets(const deployment_pass *dp)
+static json_t *annotations_for_sets(const deployment_scope *self)
 {
     static const char *const private[] = {
         ANNOTATION_REVISION,
@@ -187,8 +193,8 @@ static json_t *annotations_for_sets(const deployment_pass *dp)
     /* A set places its machines, and for that it must know which of them have expired. */
     static const char *const for_placement[] = {ANNOTATION_SPREAD, ANNOTATION_SPREAD_BY_DEFAULT,
                                                 ANNOTATION_MAX_AGE, NULL};
-    json_t *annotations = arena_tree(pass_arena(dp->p), json_object());
-    tree_each_member(key, value, meta_annotations(&dp->own->meta)) {
+    json_t *annotations = arena_tree(ctx_arena(self->ctx), json_object());
+    tree_each_member(key, value, meta_annotations(&self->obj->meta)) {
         if (g_str_has_prefix(key, ANNOTATION_PREFIX) ? g_strv_contains(for_placement, key)
                                                      : !g_strv_contains(private, key))
             json_object_set(annotations, key, value);
@@ -196,18 +202,18 @@ static json_t *annotations_for_sets(const deployment_pass *dp)
     return annotations;
 }
 
-static void hand_down(const deployment_pass *dp, machine_set *set)
+static void hand_down(const deployment_scope *self, machine_set *set)
 {
-    const set_spec *spec = &dp->own->spec;
-    arena *memory = pass_arena(dp->p);
+    const machine_set_spec *spec = &self->obj->spec;
+    arena *memory = ctx_arena(self->ctx);
     const char *hash = meta_label(&set->meta, LABEL_TEMPLATE_HASH);
-    hash = hash != NULL
-               ? arena_copy(memory, hash)
-               : template_hash(dp->p, &set->spec.template.spec, name_suffix_of(pass_random(dp->p)));
+    hash = hash != NULL ? arena_copy(memory, hash)
+                        : template_hash(self->ctx, &set->spec.template.spec,
+                                        name_suffix_of(ctx_random(self->ctx)));
 
     json_t *labels = map_with(memory, spec->template.labels, LABEL_TEMPLATE_HASH, hash);
     if (json_object_get(labels, LABEL_DEPLOYMENT) == NULL)
-        labels = map_with(memory, labels, LABEL_DEPLOYMENT, dp->own->meta.name);
+        labels = map_with(memory, labels, LABEL_DEPLOYMENT, self->obj->meta.name);
     set->spec.selector =
         arena_tree(memory, spec->selector != NULL ? tree_draft(spec->selector) : json_object());
     selector_require(set->spec.selector, LABEL_TEMPLATE_HASH, hash);
@@ -217,72 +223,73 @@ static void hand_down(const deployment_pass *dp, machine_set *set)
     set->spec.name_template = spec->name_template;
     machine_spec_update_in_place(&set->spec.template.spec, &spec->template.spec);
 
-    labels = map_with(memory, labels, LABEL_DEPLOYMENT, dp->own->meta.name);
+    labels = map_with(memory, labels, LABEL_DEPLOYMENT, self->obj->meta.name);
     meta_inherit(&set->meta, map_with(memory, labels, LABEL_CLUSTER, spec->cluster_name),
-                 annotations_for_sets(dp));
+                 annotations_for_sets(self));
 }
 
 /* Gives the current set the highest revision. */
-static void promote(const deployment_pass *dp, machine_set *draft)
+static void promote(const deployment_scope *self, machine_set *draft)
 {
-    member_set *chosen = dp->current;
+    member_set *chosen = self->current;
     int next = 1;
-    each_set(member, dp) {
+    each_set(member, self) {
         if (member != chosen)
             next = MAX(next, MIN(member->revision, G_MAXINT - 1) + 1);
     }
     const char *history = meta_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY);
     if (chosen->revision > 0 && chosen->revision < next)
         meta_set_annotation(&draft->meta, ANNOTATION_REVISION_HISTORY,
-                            arena_printf(pass_arena(dp->p), "%s%s%d",
+                            arena_printf(ctx_arena(self->ctx), "%s%s%d",
                                          history != NULL ? history : "", history != NULL ? "," : "",
                                          chosen->revision));
     chosen->revision = MAX(chosen->revision, next);
     meta_set_int_annotation(&draft->meta, ANNOTATION_REVISION, chosen->revision);
-    meta_set_int_annotation(&dp->own->meta, ANNOTATION_REVISION, chosen->revision);
+    meta_set_int_annotation(&self->obj->meta, ANNOTATION_REVISION, chosen->revision);
 }
 
-static void save_set(const deployment_pass *dp, const member_set *member, machine_set *draft)
+static void save_set(const deployment_scope *self, const member_set *member, machine_set *draft)
 {
     object_meta *meta = &draft->meta;
-    rollout_limits limits = dp->input.limits;
-    hand_down(dp, draft);
+    rollout_limits limits = self->input.limits;
+    hand_down(self, draft);
     draft->spec.replicas = some_int(member->replicas);
     meta_set_int_annotation(meta, ANNOTATION_DESIRED_REPLICAS, limits.replicas);
     meta_set_int_annotation(meta, ANNOTATION_MAX_REPLICAS, limits.replicas + limits.surge);
     meta_set_annotation(meta, ANNOTATION_DISABLE_CREATE,
-                        set_may_create(dp, member) ? "false" : "true");
-    if (member == dp->current) {
-        promote(dp, draft);
+                        machine_set_may_create(self, member) ? "false" : "true");
+    if (member == self->current) {
+        promote(self, draft);
         meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, NULL);
-    } else if (member == dp->target && meta_annotation(meta, ANNOTATION_ROLLED_BACK) == NULL) {
-        meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, instant_format(pass_now(dp->p)).text);
+    } else if (member == self->target && meta_annotation(meta, ANNOTATION_ROLLED_BACK) == NULL) {
+        meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, instant_format(ctx_now(self->ctx)).text);
     }
 }
 
-void deployment_save(deployment_pass *dp)
+void deployment_save(deployment_scope *self)
 {
     const machine_set *created = NULL;
-    pass_begin_independent(dp->p);
-    each_set(member, dp) {
+    ctx_begin_independent(self->ctx);
+    each_set(member, self) {
         if (member->set != NULL && member->set->meta.deleting)
             continue;
-        machine_set *draft = member->set != NULL ? pass_edit(dp->p, member->set) : new_set(dp);
+        machine_set *draft = member->set != NULL ? ctx_edit(self->ctx, member->set) : new_set(self);
         created = member->set == NULL ? draft : created;
-        save_set(dp, member, draft);
+        save_set(self, member, draft);
     }
-    pass_end_independent(dp->p);
+    ctx_end_independent(self->ctx);
     if (created != NULL)
-        pass_event(dp->p, false, "SuccessfulCreate", "Created MachineSet %s", created->meta.name);
+        ctx_event(self->ctx, false, "SuccessfulCreate", "Created MachineSet %s",
+                  created->meta.name);
 }
 
-void deployment_prune(const deployment_pass *dp)
+void deployment_prune(const deployment_scope *self)
 {
     int newer = 0;
-    array_each(const member_set, member, deployment_old_sets(dp)) {
-        if (dp->current != NULL && member != dp->current &&
-            newer++ >= dp->input.policy.history_limit && set_replicas(member->set) == 0 &&
+    array_each(const member_set, member, deployment_old_sets(self)) {
+        if (self->current != NULL && member != self->current &&
+            newer++ >= self->input.policy.history_limit && machine_set_replicas(member->set) == 0 &&
             member->counts.all + member->unseen.creates == 0)
-            pass_delete(dp->p, member->set);
+            ctx_delete(self->ctx, member->set);
     }
 }

@@ -4,127 +4,130 @@
 #include "controllers/deployment.h"
 
 /* A set knows of obstacles that its Machines cannot, such as a failed preflight check. */
-static verdict obstacle_of(pass *p, const member_set *member)
+static reconcile_result obstacle_of(reconcile_context *ctx, const member_set *member)
 {
     const machine_set *set = member->set;
-    if (set == NULL || member->counts.all >= set_replicas(set))
-        return verdict_settled();
+    if (set == NULL || member->counts.all >= machine_set_replicas(set))
+        return result_settled();
     condition made = condition_get(&set->meta, CONDITIONS_DEPRECATED, "MachinesCreated");
-    if (made.status != TRUTH_FALSE || made.reason == NULL || made.message == NULL)
-        return verdict_settled();
+    if (made.status != CONDITION_FALSE || made.reason == NULL || made.message == NULL)
+        return result_settled();
     if (g_strcmp0(made.severity, "Error") == 0)
-        return verdict_failed(p, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
-    return verdict_waiting(p, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
+        return result_failed(ctx, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
+    return result_waiting(ctx, made.reason, "MachineSet %s: %s", set->meta.name, made.message);
 }
 
-static verdict awaited(const deployment_pass *dp)
+static reconcile_result awaited(const deployment_scope *self)
 {
-    verdict state = verdict_settled();
-    each_set(member, dp) {
-        if (g_str_equal(member->id, dp->decision.revision))
-            state = either(state, obstacle_of(dp->p, member));
+    reconcile_result state = result_settled();
+    each_set(member, self) {
+        if (g_str_equal(member->id, self->decision.revision))
+            state = first_unsettled(state, obstacle_of(self->ctx, member));
     }
-    if (dp->decision.wait.reason == WAIT_UNREACHABLE)
-        state = either(state, await_nodes_in_view(dp->p, dp->own->spec.cluster_name));
-    return either(state, rolling_update_verdict(dp->p, &dp->decision));
+    if (self->decision.wait.reason == WAIT_UNREACHABLE)
+        state =
+            first_unsettled(state, await_nodes_in_view(self->ctx, self->obj->spec.cluster_name));
+    return first_unsettled(state, rolling_update_result(self->ctx, &self->decision));
 }
 
-static void report_selector(const deployment_pass *dp)
+static void report_selector(const deployment_scope *self)
 {
-    machine_deployment *own = dp->own;
-    const char *text = arena_text(pass_arena(dp->p), selector_format(own->spec.selector));
-    own->selector_text = *text != '\0' ? text : NULL;
+    machine_deployment *obj = self->obj;
+    const char *text = arena_text(ctx_arena(self->ctx), selector_format(obj->spec.selector));
+    obj->selector_text = *text != '\0' ? text : NULL;
 
     json_t *labels =
-        map_with(pass_arena(dp->p), own->spec.template.labels, LABEL_DEPLOYMENT, own->meta.name);
+        map_with(ctx_arena(self->ctx), obj->spec.template.labels, LABEL_DEPLOYMENT, obj->meta.name);
     condition valid = {"SelectorValid"};
-    if (selector_matches(own->spec.selector, own->spec.template.labels) &&
-        !selector_matches(own->spec.selector, labels))
+    if (selector_matches(obj->spec.selector, obj->spec.template.labels) &&
+        !selector_matches(obj->spec.selector, labels))
         valid =
-            (condition){valid.type, TRUTH_FALSE, "SelectsAnotherName",
+            (condition){valid.type, CONDITION_FALSE, "SelectsAnotherName",
                         "the selector's " LABEL_DEPLOYMENT " is not this deployment's name, so it "
                         "does not select the Machines; drover counts them by owner instead"};
-    report(dp->p, &own->meta, valid);
+    report(self->ctx, &obj->meta, valid);
 }
 
-static const char *phase_of(const deployment_pass *dp, int replicas)
+static const char *phase_of(const deployment_scope *self, int replicas)
 {
-    if (condition_status(&dp->own->meta, "Progressing") == TRUTH_FALSE ||
-        condition_status(&dp->own->meta, "RolledBack") == TRUTH_TRUE)
+    if (condition_get_status(&self->obj->meta, "Progressing") == CONDITION_FALSE ||
+        condition_get_status(&self->obj->meta, "RolledBack") == CONDITION_TRUE)
         return "Failed";
-    if (dp->counts.all == replicas && !dp->own->meta.deleting)
+    if (self->counts.all == replicas && !self->obj->meta.deleting)
         return "Running";
-    return dp->counts.all < replicas ? "ScalingUp" : "ScalingDown";
+    return self->counts.all < replicas ? "ScalingUp" : "ScalingDown";
 }
 
-static void report_availability(const deployment_pass *dp)
+static void report_availability(const deployment_scope *self)
 {
-    object_meta *own = &dp->own->meta;
-    rollout_limits limits = dp->input.limits;
-    int needed = limits.replicas - (deployment_is_on_delete(dp->own) ? 0 : limits.unavailable);
-    bool is_available = dp->counts.available >= needed && !own->deleting;
+    object_meta *obj = &self->obj->meta;
+    rollout_limits limits = self->input.limits;
+    int needed = limits.replicas - (deployment_is_on_delete(self->obj) ? 0 : limits.unavailable);
+    bool is_available = self->counts.available >= needed && !obj->deleting;
     const char *message =
-        arena_printf(pass_arena(dp->p), "%d machines are available, and %d must be",
-                     dp->counts.available, needed);
-    report(dp->p, own,
-           (condition){"Available", truth_of(is_available), NULL, is_available ? NULL : message});
+        arena_printf(ctx_arena(self->ctx), "%d machines are available, and %d must be",
+                     self->counts.available, needed);
+    report(self->ctx, obj,
+           (condition){"Available", condition_status_of(is_available), NULL,
+                       is_available ? NULL : message});
 
-    condition old_form = {"Available", truth_of(is_available), "WaitingForAvailableMachines",
-                          message, "Warning"};
-    report_deprecated(dp->p, own, old_form);
+    condition old_form = {"Available", condition_status_of(is_available),
+                          "WaitingForAvailableMachines", message, "Warning"};
+    report_deprecated(self->ctx, obj, old_form);
     old_form.type = "Ready";
-    report_deprecated(dp->p, own, old_form);
-    bool set_is_ready =
-        dp->current != NULL && dp->current->counts.nodes_ready >= dp->current->replicas;
-    report_deprecated(dp->p, own,
-                      (condition){"MachineSetReady", truth_of(set_is_ready), "WaitingForMachines"});
+    report_deprecated(self->ctx, obj, old_form);
+    bool machine_set_is_ready =
+        self->current != NULL && self->current->counts.nodes_ready >= self->current->replicas;
+    report_deprecated(self->ctx, obj,
+                      (condition){"MachineSetReady", condition_status_of(machine_set_is_ready),
+                                  "WaitingForMachines"});
 }
 
-static void report_rolling_out(const deployment_pass *dp)
+static void report_rolling_out(const deployment_scope *self)
 {
-    const rollout_decision *decision = &dp->decision;
-    int to_replace = decision->goal != NULL ? decision->counts.to_replace : dp->counts.outdated;
-    condition rolling = {"RollingOut", truth_of(to_replace > 0)};
+    const rollout_decision *decision = &self->decision;
+    int to_replace = decision->goal != NULL ? decision->counts.to_replace : self->counts.outdated;
+    condition rolling = {"RollingOut", condition_status_of(to_replace > 0)};
     if (to_replace > 0)
         rolling.message =
-            arena_printf(pass_arena(dp->p), "%d machines are still to be replaced", to_replace);
+            arena_printf(ctx_arena(self->ctx), "%d machines are still to be replaced", to_replace);
     /* Sets read the reason: an old one repairs no machine that is being replaced. */
     if (to_replace > 0 && (decision->is_held || decision->goal == NULL))
         rolling.reason = "OnHold";
-    report(dp->p, &dp->own->meta, rolling);
+    report(self->ctx, &self->obj->meta, rolling);
 
-    const char *last_good = dp->input.state.completed[0];
+    const char *last_good = self->input.state.completed[0];
     if (last_good != NULL && decision->goal != NULL && decision->state.rolled_back_to == NULL &&
         g_strcmp0(decision->state.completed[0], last_good) != 0)
-        pass_event(dp->p, false, "RolloutComplete", "No outdated machine is left");
+        ctx_event(self->ctx, false, "RolloutComplete", "No outdated machine is left");
 }
 
-verdict deployment_report(deployment_pass *dp, verdict state)
+reconcile_result deployment_report(deployment_scope *self, reconcile_result state)
 {
-    pass *p = dp->p;
-    machine_deployment *own = dp->own;
-    if (!pass_sure(p)) {
-        state = verdict_unsure(p);
-        report(p, &own->meta, condition_of("Settled", state));
+    reconcile_context *ctx = self->ctx;
+    machine_deployment *obj = self->obj;
+    if (!ctx_reads_complete(ctx)) {
+        state = result_incomplete(ctx);
+        report(ctx, &obj->meta, condition_of("Settled", state));
         return state;
     }
-    if (dp->decision.goal != NULL)
-        state = rolling_update_report(p, &own->meta, CONDITIONS, &dp->input, &dp->decision,
-                                      pass_conclude(p, either(state, awaited(dp))));
+    if (self->decision.goal != NULL)
+        state = rolling_update_report(ctx, &obj->meta, CONDITIONS, &self->input, &self->decision,
+                                      ctx_conclude(ctx, first_unsettled(state, awaited(self))));
     else
-        state = pass_conclude(p, state);
+        state = ctx_conclude(ctx, state);
 
-    int replicas = own->meta.deleting ? 0 : dp->input.limits.replicas;
-    tally_report(p, &own->meta, &own->status, dp->counts, replicas, state);
-    own->updated = dp->counts.up_to_date;
-    own->unavailable = MAX(MAX(replicas, dp->counts.all) - own->status.nodes_available, 0);
-    own->phase = phase_of(dp, replicas);
-    report_availability(dp);
-    report_rolling_out(dp);
-    report_selector(dp);
-    report_failure_domain(p, &own->meta, &own->spec.template.spec, dp->cluster);
-    if (state.state == VERDICT_WAITING &&
-        !dp->decision.rolls_back) /* Its cause is said only once. */
-        pass_defer_status(p, SECONDS(2));
+    int replicas = obj->meta.deleting ? 0 : self->input.limits.replicas;
+    machine_counts_report(ctx, &obj->meta, &obj->status, self->counts, replicas, state);
+    obj->updated = self->counts.up_to_date;
+    obj->unavailable = MAX(MAX(replicas, self->counts.all) - obj->status.nodes_available, 0);
+    obj->phase = phase_of(self, replicas);
+    report_availability(self);
+    report_rolling_out(self);
+    report_selector(self);
+    report_failure_domain(ctx, &obj->meta, &obj->spec.template.spec, self->cluster);
+    if (state.state == RESULT_WAITING &&
+        !self->decision.rolls_back) /* Its cause is said only once. */
+        ctx_defer_status(ctx, SECONDS(2));
     return state;
 }

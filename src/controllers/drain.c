@@ -3,7 +3,7 @@
 #include "api/core/drain_rule.h"
 #include "api/names.h"
 #include "api/selector.h"
-#include "controllers/tally.h"
+#include "controllers/machine_counts.h"
 
 /* A refusal can also pass with no event that we would see. */
 #define EVICTION_RETRY SECONDS(10)
@@ -22,12 +22,12 @@ typedef struct {
 
 static record_list rules_for_machine(const drain *d)
 {
-    summary_list all = pass_scan_all(d->p, &drain_rule_kind);
+    summary_list all = ctx_scan_all(d->ctx, &drain_rule_kind);
     sort_summaries(all, compare_names);
-    record_list rules = {arena_alloc(pass_arena(d->p), all.count, sizeof(void *))};
+    record_list rules = {arena_alloc(ctx_arena(d->ctx), all.count, sizeof(void *))};
     const json_t *cluster_labels = d->cluster.object != NULL ? d->cluster.object->labels : NULL;
     list_each(each, all) {
-        const drain_rule *rule = pass_open(d->p, each);
+        const drain_rule *rule = ctx_open(d->ctx, each);
         if (drain_rule_covers_machine(rule, d->labels, cluster_labels))
             rules.items[rules.count++] = rule;
     }
@@ -36,18 +36,18 @@ static record_list rules_for_machine(const drain *d)
 
 bool drain_node_is_unreachable(const drain *d)
 {
-    return node_is_unreachable(d->node) && workload_read_nodes_live(d->p, d->nodes);
+    return node_is_unreachable(d->node) && workload_read_nodes_live(d->ctx, d->nodes);
 }
 
 static bool stays_with_node(const drain *d, const kube_pod *pod)
 {
     /* Nobody is left to finish a Pod on an unreachable Node. */
     if (pod->meta.deleting && drain_node_is_unreachable(d) &&
-        pass_reached(d->p, pod->meta.deleted + SECONDS(1)))
+        ctx_reached(d->ctx, pod->meta.deleted + SECONDS(1)))
         return true;
     owner_ref owner = meta_controller(&pod->meta);
     if (owner.kind == &daemon_set_kind && !pod_is_finished(pod) &&
-        workload_get(d->p, d->nodes, &daemon_set_kind, pod->meta.namespace, owner.name) != NULL)
+        workload_get(d->ctx, d->nodes, &daemon_set_kind, pod->meta.namespace, owner.name) != NULL)
         return true;
     return pod_is_mirror(pod);
 }
@@ -63,7 +63,7 @@ static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
     for (size_t i = 0; i < rules.count; i++) {
         const drain_rule *rule = rules.items[i];
         const object_meta *namespace =
-            workload_get(d->p, d->nodes, &namespace_kind, NULL, pod->meta.namespace);
+            workload_get(d->ctx, d->nodes, &namespace_kind, NULL, pod->meta.namespace);
         if (!drain_rule_covers_pod(rule, meta_labels(&pod->meta),
                                    namespace != NULL ? meta_labels(namespace) : NULL))
             continue;
@@ -77,8 +77,8 @@ static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
 
 static pod_plan *plan_pods(const drain *d, size_t *count)
 {
-    arena *memory = pass_arena(d->p);
-    record_list pods = workload_pods_on(d->p, d->nodes, d->node->meta.name);
+    arena *memory = ctx_arena(d->ctx);
+    record_list pods = workload_pods_on(d->ctx, d->nodes, d->node->meta.name);
     record_list rules = pods.count > 0 ? rules_for_machine(d) : (record_list){0};
     pod_plan *plans = arena_array(memory, pod_plan, pods.count);
     for (size_t i = 0; i < pods.count; i++)
@@ -91,7 +91,7 @@ record_list drain_skipped_pods(const drain *d)
 {
     size_t count = 0;
     const pod_plan *plans = plan_pods(d, &count);
-    record_list skipped = {arena_alloc(pass_arena(d->p), count, sizeof(void *))};
+    record_list skipped = {arena_alloc(ctx_arena(d->ctx), count, sizeof(void *))};
     for (size_t i = 0; i < count; i++) {
         if (plans[i].action == POD_SKIP)
             skipped.items[skipped.count++] = plans[i].pod;
@@ -103,7 +103,7 @@ record_list drain_skipped_pods(const drain *d)
 static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
 {
     record_list budgets =
-        workload_list(d->p, d->nodes, &disruption_budget_kind, pod->meta.namespace);
+        workload_list(d->ctx, d->nodes, &disruption_budget_kind, pod->meta.namespace);
     for (size_t i = 0; i < budgets.count; i++) {
         const disruption_budget *budget = budgets.items[i];
         if (budget->selector != NULL && selector_matches(budget->selector, meta_labels(&pod->meta)))
@@ -115,27 +115,27 @@ static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
 /* Evicts the Pod unless that was just tried. Returns why it was refused, or NULL. */
 static const char *evict(const drain *d, const kube_pod *pod)
 {
-    pass *p = d->p;
-    answer last = pass_reply(p, pod->meta.uid);
+    reconcile_context *ctx = d->ctx;
+    query_result last = ctx_reply(ctx, pod->meta.uid);
     bool was_refused = last.error != NULL && !error_is(last.error, ERROR_NOT_FOUND);
     const disruption_budget *budget = was_refused ? budget_of(d, pod) : NULL;
     bool has_eased = budget != NULL && budget->disruptions_allowed > 0;
     if (last.when == 0 ||
-        pass_reached(p, last.when + (has_eased ? MILLISECONDS(500) : EVICTION_RETRY)))
-        workload_evict(p, &pod->meta, drain_node_is_unreachable(d) ? 1 : 0);
+        ctx_reached(ctx, last.when + (has_eased ? MILLISECONDS(500) : EVICTION_RETRY)))
+        workload_evict(ctx, &pod->meta, drain_node_is_unreachable(d) ? 1 : 0);
 
     if (budget != NULL && error_is(last.error, ERROR_THROTTLED))
-        return arena_printf(pass_arena(p), "PodDisruptionBudget %s/%s allows no disruption",
+        return arena_printf(ctx_arena(ctx), "PodDisruptionBudget %s/%s allows no disruption",
                             budget->meta.namespace, budget->meta.name);
     return was_refused ? last.error->message : NULL;
 }
 
-verdict drain_pods(const drain *d)
+reconcile_result drain_pods(const drain *d)
 {
     /* Pods are listed only once the cordon shows, so that the list is the last word. */
     if (!d->node->unschedulable) {
-        ((kube_node *)pass_edit(d->p, d->node))->unschedulable = true;
-        return verdict_waiting(d->p, "DrainingNode", "cordoning Node %s", d->node->meta.name);
+        ((kube_node *)ctx_edit(d->ctx, d->node))->unschedulable = true;
+        return result_waiting(d->ctx, "DrainingNode", "cordoning Node %s", d->node->meta.name);
     }
     size_t count = 0;
     const pod_plan *plans = plan_pods(d, &count);
@@ -149,7 +149,7 @@ verdict drain_pods(const drain *d)
 
     const kube_pod *named = NULL;
     const char *obstacle = NULL;
-    pass_begin_independent(d->p);
+    ctx_begin_independent(d->ctx);
     for (const pod_plan *plan = plans; plan < plans + count; plan++) {
         if (plan->action == POD_SKIP || plan->order != order)
             continue;
@@ -161,13 +161,13 @@ verdict drain_pods(const drain *d)
             obstacle = refusal;
         }
     }
-    pass_end_independent(d->p);
+    ctx_end_independent(d->ctx);
 
-    if (!pass_sure(d->p))
-        return verdict_unsure(d->p);
+    if (!ctx_reads_complete(d->ctx))
+        return result_incomplete(d->ctx);
     if (named == NULL)
-        return verdict_settled();
-    return verdict_waiting(d->p, "DrainingNode", "Node %s has %d Pod%s left; %s/%s: %s",
-                           d->node->meta.name, left, left == 1 ? "" : "s", named->meta.namespace,
-                           named->meta.name, obstacle != NULL ? obstacle : "it is stopping");
+        return result_settled();
+    return result_waiting(d->ctx, "DrainingNode", "Node %s has %d Pod%s left; %s/%s: %s",
+                          d->node->meta.name, left, left == 1 ? "" : "s", named->meta.namespace,
+                          named->meta.name, obstacle != NULL ? obstacle : "it is stopping");
 }

@@ -6,7 +6,7 @@
 #include "engine/workload.h"
 
 typedef struct {
-    pass *p;
+    reconcile_context *ctx;
     const json_t *labels; /* Those by which drain rules choose machines. */
     cluster_view cluster;
     workload *nodes;
@@ -14,8 +14,8 @@ typedef struct {
 } drain;
 
 /* Cordons the Node first. */
-verdict drain_pods(const drain *d);
-verdict drain_volumes(const drain *d);
+reconcile_result drain_pods(const drain *d);
+reconcile_result drain_volumes(const drain *d);
 
 /* Whether the kubelet has stopped reporting, by a live read. */
 bool drain_node_is_unreachable(const drain *d);

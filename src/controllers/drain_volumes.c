@@ -11,52 +11,52 @@ static bool is_kept(const persistent_volume *volume, record_list staying)
     return false;
 }
 
-static verdict awaiting(const drain *d, const char *volume)
+static reconcile_result awaiting(const drain *d, const char *volume)
 {
-    if (!pass_sure(d->p))
-        return verdict_unsure(d->p);
-    return verdict_waiting(d->p, "WaitingForVolumeDetach", "volume %s is still attached to Node %s",
-                           volume, d->node->meta.name);
+    if (!ctx_reads_complete(d->ctx))
+        return result_incomplete(d->ctx);
+    return result_waiting(d->ctx, "WaitingForVolumeDetach",
+                          "volume %s is still attached to Node %s", volume, d->node->meta.name);
 }
 
 static bool is_kept_by_name(const drain *d, const char *attached_name, record_list staying)
 {
     if (staying.count == 0)
         return false;
-    record_list volumes = workload_list(d->p, d->nodes, &persistent_volume_kind, NULL);
+    record_list volumes = workload_list(d->ctx, d->nodes, &persistent_volume_kind, NULL);
     for (size_t i = 0; i < volumes.count; i++) {
-        if (g_strcmp0(persistent_volume_attached_name(pass_arena(d->p), volumes.items[i]),
+        if (g_strcmp0(persistent_volume_attached_name(ctx_arena(d->ctx), volumes.items[i]),
                       attached_name) == 0)
             return is_kept(volumes.items[i], staying);
     }
     return false;
 }
 
-verdict drain_volumes(const drain *d)
+reconcile_result drain_volumes(const drain *d)
 {
-    pass *p = d->p;
-    summary_list attachments = workload_attachments(p, d->nodes, d->node->meta.name);
+    reconcile_context *ctx = d->ctx;
+    summary_list attachments = workload_attachments(ctx, d->nodes, d->node->meta.name);
     if ((attachments.count == 0 && json_array_size(d->node->attached_volumes) == 0) ||
         drain_node_is_unreachable(d))
-        return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+        return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
 
     record_list staying = drain_skipped_pods(d);
-    json_t *accounted = arena_tree(pass_arena(p), json_array());
+    json_t *accounted = arena_tree(ctx_arena(ctx), json_array());
     list_each(each, attachments) {
-        const char *name = ((const volume_attachment *)pass_open(p, each))->volume_name;
+        const char *name = ((const volume_attachment *)ctx_open(ctx, each))->volume_name;
         const persistent_volume *volume =
             name != NULL && staying.count > 0
-                ? workload_get(p, d->nodes, &persistent_volume_kind, NULL, name)
+                ? workload_get(ctx, d->nodes, &persistent_volume_kind, NULL, name)
                 : NULL;
         if (!is_kept(volume, staying))
             return awaiting(d, name != NULL ? name : each->name);
         json_array_append_new(accounted,
-                              json_string(persistent_volume_attached_name(pass_arena(p), volume)));
+                              json_string(persistent_volume_attached_name(ctx_arena(ctx), volume)));
     }
     tree_each(entry, d->node->attached_volumes) {
         const char *name = attached_volume_name(entry);
         if (name != NULL && !tree_contains(accounted, name) && !is_kept_by_name(d, name, staying))
             return awaiting(d, name);
     }
-    return pass_sure(p) ? verdict_settled() : verdict_unsure(p);
+    return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
 }

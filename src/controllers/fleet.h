@@ -7,33 +7,36 @@
 
 typedef struct {
     fence_state fence;
-    verdict why;       /* Why the fence is closed, or why the state is unverified. */
-    verdict recording; /* Unsettled while the state's serial is behind what has been done. */
+    reconcile_result why; /* Why the fence is closed, or why the state is unverified. */
+    reconcile_result
+        recording; /* Unsettled while the state's serial is behind what has been done. */
 } fleet_check;
 
 /* Makes the records that are missing. */
-fleet_check fleet_verify(pass *p, capi_cluster *own);
+fleet_check fleet_verify(reconcile_context *ctx, capi_cluster *obj);
 
 /* Sets the fence and the condition. Call it last: it needs to know whether the pass can write. */
-void fleet_conclude(pass *p, capi_cluster *own, fleet_check checked);
+void fleet_conclude(reconcile_context *ctx, capi_cluster *obj, fleet_check checked);
 
 /* The provider whose cloud the Cluster is in, if one of this process's. */
-const cloud_account *fleet_provider(pass *p, cluster_view cluster);
+const cloud_account *fleet_provider(reconcile_context *ctx, cluster_view cluster);
 
 /* For a Cluster, or with a name one of its deployments, whose last Machine has gone. Settled once
  * no instance of it is left either, as there can be after an old state was accepted. */
-verdict fleet_remove_strays(pass *p, cluster_view cluster, const char *deployment);
+reconcile_result fleet_remove_strays(reconcile_context *ctx, cluster_view cluster,
+                                     const char *deployment);
 
 /* state_serial.c */
 
 /* `nodes` is the right workload cluster. */
-fleet_check state_serial_check(pass *p, capi_cluster *own, workload *nodes);
+fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, workload *nodes);
 
 /* For when another cluster has answered, so that losing sight of that one opens nothing. */
-void state_serial_forget_check(pass *p);
+void state_serial_forget_check(reconcile_context *ctx);
 
 /* For when the workload cluster cannot be asked, for that reason. */
-fleet_check state_serial_unknown(pass *p, const capi_cluster *own, const char *problem);
+fleet_check state_serial_unknown(reconcile_context *ctx, const capi_cluster *obj,
+                                 const char *problem);
 
 /* Once the last machine has gone. */
-verdict state_serial_remove(pass *p, const capi_cluster *own);
+reconcile_result state_serial_remove(reconcile_context *ctx, const capi_cluster *obj);

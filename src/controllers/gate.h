@@ -18,14 +18,14 @@ typedef struct {
  * - drover's own provider has confirmed that the instance is gone.
  * Otherwise it deletes the Machine, which then drains the Node, or without a Machine it drains the
  * Node itself. Ask in the pass that ends the instance, as the answer can change. */
-verdict gate_request(pass *p, gate_subject subject);
+reconcile_result gate_request(reconcile_context *ctx, gate_subject subject);
 
 /* Settled, with PERMIT_MANAGED_POOL, for a change in which the cloud chooses and drains nodes. */
-verdict gate_delegate(pass *p, const char *cluster_name);
+reconcile_result gate_delegate(reconcile_context *ctx, const char *cluster_name);
 
 /* The gate's own tests, for the Machine that does the draining. Neither grants anything. */
 
-bool gate_control_plane_is_going(pass *p, const char *cluster_name);
+bool gate_control_plane_is_going(reconcile_context *ctx, const char *cluster_name);
 
 /* With neither a Node nor a `problem`, a live read has shown that there is no Node. */
-node_search gate_find_node(pass *p, gate_subject subject);
+node_search gate_find_node(reconcile_context *ctx, gate_subject subject);

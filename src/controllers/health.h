@@ -8,17 +8,18 @@ bool health_check_covers(const health_criteria *check, const char *cluster_name,
                          const json_t *labels);
 
 /* HealthCheckSucceeded; absent while the Machine cannot be judged. */
-condition health_judge(pass *p, const health_criteria *check, const machine *m,
+condition health_judge(reconcile_context *ctx, const health_criteria *check, const machine *m,
                        cluster_view cluster, const node_search *found);
 
 static inline bool health_is_good(condition judged)
 {
-    return judged.status == TRUTH_TRUE && g_strcmp0(judged.reason, REASON_WITHIN_TIMEOUT) != 0;
+    return judged.status == CONDITION_TRUE && g_strcmp0(judged.reason, REASON_WITHIN_TIMEOUT) != 0;
 }
 
 /* Whether a live read of the Nodes bears out that it fails a health check. The cache alone is no
  * ground for remediation. Unless the read is there, the pass is pending. */
-bool health_failure_is_confirmed(pass *p, const summary *its_machine);
+bool health_failure_is_confirmed(reconcile_context *ctx, const summary *its_machine);
 
 /* Sets the condition from every check that covers the Machine. */
-void health_report(pass *p, machine *m, cluster_view cluster, const node_search *found);
+void health_report(reconcile_context *ctx, machine *m, cluster_view cluster,
+                   const node_search *found);

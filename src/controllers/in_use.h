@@ -5,7 +5,7 @@
 #include "controllers/common.h"
 
 /* Adds the finalizers, and takes each from an object that is being deleted and is not needed. */
-void in_use_protect(pass *p, capi_cluster *own);
+void in_use_protect(reconcile_context *ctx, capi_cluster *obj);
 
 /* Takes them all. Settled once that is done. */
-verdict in_use_release(pass *p, capi_cluster *own);
+reconcile_result in_use_release(reconcile_context *ctx, capi_cluster *obj);

@@ -7,92 +7,93 @@
 #include "api/names.h"
 #include "controllers/controllers.h"
 #include "controllers/deployment.h"
-#include "controllers/pool_member.h"
-#include "controllers/set.h"
+#include "controllers/machine_pool_member.h"
+#include "controllers/machine_set.h"
 
-static const summary *owner_of(const machine_pass *mp, const api_kind *kind)
+static const summary *owner_of(const machine_scope *self, const api_kind *kind)
 {
-    owner_ref ref = meta_controller(&mp->m->meta);
-    const summary *owner = ref.kind == kind ? pass_peek(mp->p, kind, ref.name) : NULL;
+    owner_ref ref = meta_controller(&self->m->meta);
+    const summary *owner = ref.kind == kind ? ctx_peek(self->ctx, kind, ref.name) : NULL;
     return owner != NULL && g_strcmp0(owner->uid, ref.uid) == 0 ? owner : NULL;
 }
 
-static void inherit(machine_pass *mp, const json_t *labels, const machine_template *template)
+static void inherit(machine_scope *self, const json_t *labels, const machine_template *template)
 {
     machine_spec wanted = template->spec;
     wanted.node_deletion_timeout =
         some_int(int_or(wanted.node_deletion_timeout, DEFAULT_NODE_DELETION_TIMEOUT));
-    machine_spec_update_in_place(&mp->m->spec, &wanted);
-    mp->labels = labels;
-    mp->annotations = template->annotations;
-    meta_inherit(&mp->m->meta, mp->labels, mp->annotations);
+    machine_spec_update_in_place(&self->m->spec, &wanted);
+    self->labels = labels;
+    self->annotations = template->annotations;
+    meta_inherit(&self->m->meta, self->labels, self->annotations);
 }
 
-static void follow_set(machine_pass *mp)
+static void follow_set(machine_scope *self)
 {
-    const set_traits *set = mp->set->traits;
+    const machine_set_indexed_fields *set = self->set->indexed;
     if (!set->paused)
-        inherit(mp, labels_from_set(mp->p, mp->set->name, set), &set->template);
+        inherit(self, labels_from_set(self->ctx, self->set->name, set), &set->template);
 
-    const summary *deployment = pass_peek(mp->p, &machine_deployment_kind, set->deployment);
+    const summary *deployment = ctx_peek(self->ctx, &machine_deployment_kind, set->deployment);
     if (deployment == NULL)
         return;
-    const deployment_traits *traits = deployment->traits;
-    mp->up_to_date = truth_of(set_matches(mp->p, mp->set, &traits->wanted, traits->rollout_after));
-    mp->is_superseded = set->revision < traits->revision;
+    const deployment_indexed_fields *indexed = deployment->indexed;
+    self->up_to_date = condition_status_of(
+        machine_set_matches(self->ctx, self->set, &indexed->wanted, indexed->rollout_after));
+    self->is_superseded = set->revision < indexed->revision;
 }
 
-static void follow_owner(machine_pass *mp)
+static void follow_owner(machine_scope *self)
 {
-    object_meta *meta = &mp->m->meta;
-    const summary *pool = owner_of(mp, &machine_pool_kind);
-    mp->set = owner_of(mp, &machine_set_kind);
-    mp->is_pooled = meta_label(meta, LABEL_POOL) != NULL;
-    if (mp->set != NULL) {
-        follow_set(mp);
+    object_meta *meta = &self->m->meta;
+    const summary *pool = owner_of(self, &machine_pool_kind);
+    self->set = owner_of(self, &machine_set_kind);
+    self->is_pooled = meta_label(meta, LABEL_POOL) != NULL;
+    if (self->set != NULL) {
+        follow_set(self);
     } else if (pool != NULL) {
-        const machine_template *template = &((const pool_traits *)pool->traits)->template;
-        inherit(mp, labels_from_pool(mp->p, pool->name, template), template);
-        mp->up_to_date =
-            truth_of(!meta->deleting && meta_annotation(meta, ANNOTATION_OUTDATED) == NULL &&
-                     pool_runs_version(template, mp->m->spec.version));
+        const machine_template *template = &((const pool_indexed_fields *)pool->indexed)->template;
+        inherit(self, labels_from_pool(self->ctx, pool->name, template), template);
+        self->up_to_date = condition_status_of(!meta->deleting &&
+                                               meta_annotation(meta, ANNOTATION_OUTDATED) == NULL &&
+                                               pool_runs_version(template, self->m->spec.version));
     } else if (meta_controller(meta).kind == NULL && meta_label(meta, LABEL_SET) == NULL) {
-        belong_to_cluster(meta, mp->cluster);
+        belong_to_cluster(meta, self->cluster);
     }
 }
 
 /* Its set or pool then makes another, whether or not a health check covers it. */
-static void give_way_if_lost(const machine_pass *mp)
+static void give_way_if_lost(const machine_scope *self)
 {
-    const object_meta *meta = &mp->m->meta;
-    if (!instance_is_gone(mp->infrastructure) || (mp->set == NULL && !mp->is_pooled) ||
+    const object_meta *meta = &self->m->meta;
+    if (!instance_is_gone(self->infrastructure) || (self->set == NULL && !self->is_pooled) ||
         meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL)
         return;
-    pass_delete(mp->p, meta);
-    pass_event(mp->p, true, CONDITION_INSTANCE_GONE,
-               "Deleted the Machine, as its instance is gone");
+    ctx_delete(self->ctx, meta);
+    ctx_event(self->ctx, true, CONDITION_INSTANCE_GONE,
+              "Deleted the Machine, as its instance is gone");
 }
 
-static verdict reconcile(pass *p, void *record)
+static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
     machine *m = record;
-    machine_pass mp = {.p = p, .m = m, .cluster = cluster_named(p, m->spec.cluster_name)};
-    if (report_pause(p, &m->meta, mp.cluster))
-        return verdict_paused(p);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
-    if (mp.cluster.object == NULL && !m->meta.deleting)
-        return cluster_missing(p, m->spec.cluster_name);
+    machine_scope self = {.ctx = ctx, .m = m, .cluster = cluster_named(ctx, m->spec.cluster_name)};
+    if (report_pause(ctx, &m->meta, self.cluster))
+        return result_paused(ctx);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
+    if (self.cluster.object == NULL && !m->meta.deleting)
+        return cluster_missing(ctx, m->spec.cluster_name);
 
-    follow_owner(&mp);
-    keep_finalizer(p, &m->meta, FINALIZER_MACHINE);
-    machine_find_providers(&mp);
+    follow_owner(&self);
+    keep_finalizer(ctx, &m->meta, FINALIZER_MACHINE);
+    machine_find_providers(&self);
     if (m->meta.deleting)
-        return machine_report(&mp, machine_retire(&mp));
-    machine_follow_providers(&mp);
-    machine_follow_node(&mp);
-    give_way_if_lost(&mp);
-    return machine_report(&mp, verdict_settled());
+        return machine_report(&self, machine_retire(&self));
+    machine_follow_providers(&self);
+    machine_follow_node(&self);
+    give_way_if_lost(&self);
+    return machine_report(&self, result_settled());
 }
 
 const controller machine_controller = {"machine", &machine_kind, reconcile};

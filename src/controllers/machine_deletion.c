@@ -8,64 +8,66 @@
 /* The least time that is given to deleting a Node, however long the drain took. */
 #define NODE_DELETION_ATTEMPT SECONDS(10)
 
-static bool is_another_machines(const machine_pass *mp, const char *provider_id)
+static bool is_another_machines(const machine_scope *self, const char *provider_id)
 {
-    const kube_node *node = find_node(mp->p, mp->m->spec.cluster_name, provider_id, NULL).node;
+    const kube_node *node =
+        find_node(self->ctx, self->m->spec.cluster_name, provider_id, NULL).node;
     const char *holder =
         node != NULL ? meta_annotation(&node->meta, NODE_ANNOTATION_MACHINE) : NULL;
-    const machine *other = pass_get(mp->p, &machine_kind, holder);
-    return other != NULL && !g_str_equal(holder, mp->m->meta.name) &&
+    const machine *other = ctx_get(self->ctx, &machine_kind, holder);
+    return other != NULL && !g_str_equal(holder, self->m->meta.name) &&
            g_strcmp0(other->spec.provider_id, provider_id) == 0;
 }
 
 /* An instance can run before its Machine has been told of it. */
-static const char *unreported_provider_id(const machine_pass *mp)
+static const char *unreported_provider_id(const machine_scope *self)
 {
-    if (mp->infrastructure == NULL)
+    if (self->infrastructure == NULL)
         return NULL;
-    const char *provider_id = report_of(mp->p, mp->infrastructure, ROLE_MACHINE).provider_id;
+    const char *provider_id = report_of(self->ctx, self->infrastructure, ROLE_MACHINE).provider_id;
     /* drover's own providers refuse a second object for an instance, and never end it for that. */
     bool is_refused =
-        rules_of(mp->infrastructure->kind) != NULL && is_another_machines(mp, provider_id);
+        rules_of(self->infrastructure->kind) != NULL && is_another_machines(self, provider_id);
     return is_refused ? NULL : provider_id;
 }
 
-static gate_subject subject_of(const machine_pass *mp)
+static gate_subject subject_of(const machine_scope *self)
 {
-    const machine *m = mp->m;
+    const machine *m = self->m;
     const char *provider_id =
-        m->spec.provider_id != NULL ? m->spec.provider_id : unreported_provider_id(mp);
+        m->spec.provider_id != NULL ? m->spec.provider_id : unreported_provider_id(self);
     return (gate_subject){.cluster_name = m->spec.cluster_name,
                           .provider_id = provider_id,
                           .machine = m,
-                          .object = mp->infrastructure};
+                          .object = self->infrastructure};
 }
 
 /* With a `problem` in it, there may be a Node that cannot be seen. */
-static node_search node_to_retire(const machine_pass *mp, gate_subject subject)
+static node_search node_to_retire(const machine_scope *self, gate_subject subject)
 {
-    if (gate_control_plane_is_going(mp->p, subject.cluster_name))
+    if (gate_control_plane_is_going(self->ctx, subject.cluster_name))
         return (node_search){0};
     /* The cache will do once there is nothing left for this controller to end. */
-    if (mp->infrastructure == NULL || mp->infrastructure->deleting ||
-        instance_is_gone(mp->infrastructure))
-        return find_node(mp->p, subject.cluster_name, subject.provider_id, mp->m->node_name);
-    return gate_find_node(mp->p, subject);
+    if (self->infrastructure == NULL || self->infrastructure->deleting ||
+        instance_is_gone(self->infrastructure))
+        return find_node(self->ctx, subject.cluster_name, subject.provider_id, self->m->node_name);
+    return gate_find_node(self->ctx, subject);
 }
 
-static verdict await_hook(const machine_pass *mp, const char *prefix, const char *reason,
-                          const char *old_condition)
+static reconcile_result await_hook(const machine_scope *self, const char *prefix,
+                                   const char *reason, const char *old_condition)
 {
-    const char *hook = machine_hook(mp->m, prefix);
-    verdict state = hook != NULL ? verdict_waiting(mp->p, reason, "waiting for the hook %s", hook)
-                                 : verdict_settled();
-    report_deprecated(mp->p, &mp->m->meta, condition_of(old_condition, state));
+    const char *hook = machine_hook(self->m, prefix);
+    reconcile_result state =
+        hook != NULL ? result_waiting(self->ctx, reason, "waiting for the hook %s", hook)
+                     : result_settled();
+    report_deprecated(self->ctx, &self->m->meta, condition_of(old_condition, state));
     return state;
 }
 
 typedef struct {
     const char *done_condition, *skip_annotation, *reason;
-    verdict (*run)(const drain *d);
+    reconcile_result (*run)(const drain *d);
 } node_step;
 
 static const node_step eviction = {CONDITION_DRAINED, ANNOTATION_SKIP_DRAIN, "DrainingNode",
@@ -73,134 +75,137 @@ static const node_step eviction = {CONDITION_DRAINED, ANNOTATION_SKIP_DRAIN, "Dr
 static const node_step detachment = {"VolumeDetachSucceeded", ANNOTATION_SKIP_VOLUMES,
                                      "WaitingForVolumeDetach", drain_volumes};
 
-static verdict take_step(const machine_pass *mp, const node_step *step, instant *started,
-                         optional_int timeout)
+static reconcile_result take_step(const machine_scope *self, const node_step *step,
+                                  instant *started, optional_int timeout)
 {
-    pass *p = mp->p;
-    object_meta *meta = &mp->m->meta;
-    const node_search *found = &mp->found;
+    reconcile_context *ctx = self->ctx;
+    object_meta *meta = &self->m->meta;
+    const node_search *found = &self->found;
     bool is_done =
-        condition_get(meta, CONDITIONS_DEPRECATED, step->done_condition).status == TRUTH_TRUE;
+        condition_get(meta, CONDITIONS_DEPRECATED, step->done_condition).status == CONDITION_TRUE;
     bool was_uncordoned = step == &eviction && found->node != NULL && !found->node->unschedulable;
     if (meta_annotation(meta, step->skip_annotation) != NULL ||
         (found->node == NULL && found->access.problem == NULL) || (is_done && !was_uncordoned))
-        return verdict_settled();
+        return result_settled();
 
     if (*started == 0)
-        *started = pass_now(p);
-    verdict state = verdict_settled();
-    if (has_timed_out(p, *started, timeout))
-        pass_event(p, true, "TimedOut", "Gave up %s after %d s", step->reason, timeout.value);
+        *started = ctx_now(ctx);
+    reconcile_result state = result_settled();
+    if (has_timed_out(ctx, *started, timeout))
+        ctx_event(ctx, true, "TimedOut", "Gave up %s after %d s", step->reason, timeout.value);
     else if (found->node == NULL)
-        state = verdict_waiting(p, step->reason, "%s", found->access.problem);
+        state = result_waiting(ctx, step->reason, "%s", found->access.problem);
     else
-        state = step->run(&(drain){.p = p,
+        state = step->run(&(drain){.ctx = ctx,
                                    .labels = meta_labels(meta),
-                                   .cluster = mp->cluster,
+                                   .cluster = self->cluster,
                                    .nodes = found->access.cluster,
                                    .node = found->node});
-    report_deprecated(p, meta,
-                      condition_of(step->done_condition, pass_sure(p) ? state : verdict_unsure(p)));
+    report_deprecated(ctx, meta,
+                      condition_of(step->done_condition,
+                                   ctx_reads_complete(ctx) ? state : result_incomplete(ctx)));
     return state;
 }
 
 /* A Node whose instance is gone has no Pods left to move, and no budget can hold it. */
-static void note_instance_gone(const machine_pass *mp)
+static void note_instance_gone(const machine_scope *self)
 {
-    if (instance_is_gone(mp->infrastructure))
-        report(mp->p, &mp->m->meta, (condition){CONDITION_INSTANCE_GONE, TRUTH_TRUE});
+    if (instance_is_gone(self->infrastructure))
+        report(self->ctx, &self->m->meta, (condition){CONDITION_INSTANCE_GONE, CONDITION_TRUE});
 }
 
 /* Steps 1 to 4 of a deletion: all that must happen while the instance still runs. */
-static verdict release_node(const machine_pass *mp)
+static reconcile_result release_node(const machine_scope *self)
 {
-    machine *m = mp->m;
-    verdict state =
-        await_hook(mp, HOOK_PRE_DRAIN, REASON_PRE_DRAIN_HOOK, "PreDrainDeleteHookSucceeded");
+    machine *m = self->m;
+    reconcile_result state =
+        await_hook(self, HOOK_PRE_DRAIN, REASON_PRE_DRAIN_HOOK, "PreDrainDeleteHookSucceeded");
 
     /* With nothing left to end, a cluster that cannot be seen is no reason to wait. */
     bool is_over =
-        instance_is_gone(&m->meta) || (mp->infrastructure == NULL && mp->found.node == NULL);
+        instance_is_gone(&m->meta) || (self->infrastructure == NULL && self->found.node == NULL);
     if (is_settled(state) && !is_over)
-        state = take_step(mp, &eviction, &m->drain_started, m->spec.drain_timeout);
+        state = take_step(self, &eviction, &m->drain_started, m->spec.drain_timeout);
     if (is_settled(state) && !is_over)
-        state = take_step(mp, &detachment, &m->volume_wait_started, m->spec.volume_timeout);
+        state = take_step(self, &detachment, &m->volume_wait_started, m->spec.volume_timeout);
     if (is_settled(state))
-        state = await_hook(mp, HOOK_PRE_TERMINATE, REASON_PRE_TERMINATE_HOOK,
+        state = await_hook(self, HOOK_PRE_TERMINATE, REASON_PRE_TERMINATE_HOOK,
                            CONDITION_PRE_TERMINATE_HOOKS);
     return state;
 }
 
 /* Another provider ends an instance as soon as its object is deleted, so that takes a permit. */
-static verdict delete_infrastructure(const machine_pass *mp, gate_subject subject)
+static reconcile_result delete_infrastructure(const machine_scope *self, gate_subject subject)
 {
-    verdict state = mp->infrastructure != NULL && !mp->infrastructure->deleting
-                        ? gate_request(mp->p, subject)
-                        : verdict_settled();
+    reconcile_result state = self->infrastructure != NULL && !self->infrastructure->deleting
+                                 ? gate_request(self->ctx, subject)
+                                 : result_settled();
     return is_settled(state)
-               ? await_deletion(mp->p, mp->infrastructure, "WaitingForInfrastructureDeletion")
+               ? await_deletion(self->ctx, self->infrastructure, "WaitingForInfrastructureDeletion")
                : state;
 }
 
-bool gives_up_on_nodes(pass *p, const object_meta *own, const machine_spec *spec)
+bool gives_up_on_nodes(reconcile_context *ctx, const object_meta *obj, const machine_spec *spec)
 {
-    instant first_try = tree_int(pass_notes(p), "nodeDeletionStarted", pass_now(p));
-    tree_set(pass_notes(p), "nodeDeletionStarted", json_integer(first_try));
+    instant first_try = tree_int(ctx_scratch(ctx), "nodeDeletionStarted", ctx_now(ctx));
+    tree_set(ctx_scratch(ctx), "nodeDeletionStarted", json_integer(first_try));
     int timeout = int_or(spec->node_deletion_timeout, DEFAULT_NODE_DELETION_TIMEOUT);
-    return timeout > 0 &&
-           pass_reached(p, MAX(own->deleted + SECONDS(timeout), first_try + NODE_DELETION_ATTEMPT));
+    return timeout > 0 && ctx_reached(ctx, MAX(obj->deleted + SECONDS(timeout),
+                                               first_try + NODE_DELETION_ATTEMPT));
 }
 
-static verdict delete_node(const machine_pass *mp, gate_subject subject)
+static reconcile_result delete_node(const machine_scope *self, gate_subject subject)
 {
-    pass *p = mp->p;
-    const node_search *found = &mp->found;
+    reconcile_context *ctx = self->ctx;
+    const node_search *found = &self->found;
     if ((found->node == NULL && found->access.problem == NULL) ||
-        gives_up_on_nodes(p, &mp->m->meta, &mp->m->spec))
-        return verdict_settled();
+        gives_up_on_nodes(ctx, &self->m->meta, &self->m->spec))
+        return result_settled();
     if (found->node == NULL)
-        return verdict_waiting(p, "DeletingNode", "%s", found->access.problem);
-    verdict state = gate_request(p, subject);
+        return result_waiting(ctx, "DeletingNode", "%s", found->access.problem);
+    reconcile_result state = gate_request(ctx, subject);
     if (is_settled(state))
-        pass_delete(p, found->node);
-    return either(state,
-                  verdict_waiting(p, "DeletingNode", "deleting Node %s", found->node->meta.name));
+        ctx_delete(ctx, found->node);
+    return first_unsettled(
+        state, result_waiting(ctx, "DeletingNode", "deleting Node %s", found->node->meta.name));
 }
 
-verdict machine_retire(machine_pass *mp)
+reconcile_result machine_retire(machine_scope *self)
 {
-    pass *p = mp->p;
-    if (!meta_has_finalizer(&mp->m->meta, FINALIZER_MACHINE))
-        return verdict_settled();
-    gate_subject subject = subject_of(mp);
-    mp->found = node_to_retire(mp, subject);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
+    reconcile_context *ctx = self->ctx;
+    if (!meta_has_finalizer(&self->m->meta, FINALIZER_MACHINE))
+        return result_settled();
+    gate_subject subject = subject_of(self);
+    self->found = node_to_retire(self, subject);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
 
     /* Both must still be known once the instance's object is gone. */
-    if (mp->m->spec.provider_id == NULL && mp->found.node != NULL)
-        mp->m->spec.provider_id = mp->found.node->provider_id;
-    note_instance_gone(mp);
+    if (self->m->spec.provider_id == NULL && self->found.node != NULL)
+        self->m->spec.provider_id = self->found.node->provider_id;
+    note_instance_gone(self);
 
-    bool is_cordoned = mp->found.node == NULL || mp->found.node->unschedulable;
-    bool was_waiting = condition_status(&mp->m->meta, "Deleting") == TRUTH_TRUE;
-    verdict state = release_node(mp);
+    bool is_cordoned = self->found.node == NULL || self->found.node->unschedulable;
+    bool was_waiting = condition_get_status(&self->m->meta, "Deleting") == CONDITION_TRUE;
+    reconcile_result state = release_node(self);
     /* A Machine that nothing holds up is gone before any of its statuses would be read, except by
      * drover's own providers, which ask the gate again. */
-    bool is_awaited = mp->is_pooled || instance_is_gone(&mp->m->meta) ||
-                      (mp->infrastructure != NULL && rules_of(mp->infrastructure->kind) != NULL);
+    bool is_awaited =
+        self->is_pooled || instance_is_gone(&self->m->meta) ||
+        (self->infrastructure != NULL && rules_of(self->infrastructure->kind) != NULL);
     if (!was_waiting && (is_settled(state) ? !is_awaited : !is_cordoned))
-        pass_defer_status(p, SECONDS(30));
+        ctx_defer_status(ctx, SECONDS(30));
     if (is_settled(state))
-        state = delete_infrastructure(mp, subject);
+        state = delete_infrastructure(self, subject);
     if (!is_settled(state))
         return state;
 
-    pass_begin_independent(p);
-    verdict bootstrap = await_deletion(p, mp->bootstrap, "WaitingForBootstrapDeletion");
-    state = either(bootstrap, delete_node(mp, subject));
-    pass_end_independent(p);
+    ctx_begin_independent(ctx);
+    reconcile_result bootstrap =
+        await_deletion(ctx, self->bootstrap, "WaitingForBootstrapDeletion");
+    state = first_unsettled(bootstrap, delete_node(self, subject));
+    ctx_end_independent(ctx);
     if (is_settled(state))
-        meta_remove_finalizer(&mp->m->meta, FINALIZER_MACHINE);
+        meta_remove_finalizer(&self->m->meta, FINALIZER_MACHINE);
     return state;
 }

@@ -51,9 +51,9 @@ static void mirror_map(kube_node *node, const json_t *wanted, const char *record
     record_keys(node, record, wanted);
 }
 
-static json_t *filtered(pass *p, const json_t *map, bool (*keeps)(const char *key))
+static json_t *filtered(reconcile_context *ctx, const json_t *map, bool (*keeps)(const char *key))
 {
-    json_t *kept = arena_tree(pass_arena(p), json_object());
+    json_t *kept = arena_tree(ctx_arena(ctx), json_object());
     tree_each_member(key, value, map) {
         if (keeps(key))
             json_object_set(kept, key, value);
@@ -61,16 +61,16 @@ static json_t *filtered(pass *p, const json_t *map, bool (*keeps)(const char *ke
     return kept;
 }
 
-static void mirror_taints(pass *p, kube_node *node, const json_t *taints)
+static void mirror_taints(reconcile_context *ctx, kube_node *node, const json_t *taints)
 {
     bool is_first_time = meta_annotation(&node->meta, NODE_ANNOTATION_TAINTS) == NULL;
-    json_t *enforced = arena_tree(pass_arena(p), json_object());
+    json_t *enforced = arena_tree(ctx_arena(ctx), json_object());
     tree_each(entry, taints) {
         bool always = false;
         node_taint taint = node_taint_of(entry, &always);
         if (always)
             json_object_set_new(enforced,
-                                arena_printf(pass_arena(p), "%s:%s", taint.key, taint.effect),
+                                arena_printf(ctx_arena(ctx), "%s:%s", taint.key, taint.effect),
                                 json_true());
         if (always || is_first_time)
             node_set_taint(node, taint, true);
@@ -97,29 +97,29 @@ void claim_node(kube_node *draft, const char *namespace, const char *cluster_nam
     node_set_taint(draft, (node_taint){TAINT_UNINITIALIZED, NULL, "NoSchedule"}, false);
 }
 
-void machine_follow_node(machine_pass *mp)
+void machine_follow_node(machine_scope *self)
 {
-    pass *p = mp->p;
-    machine *m = mp->m;
-    mp->found = machine_find_node(p, m);
-    const kube_node *node = mp->found.node;
+    reconcile_context *ctx = self->ctx;
+    machine *m = self->m;
+    self->found = machine_find_node(ctx, m);
+    const kube_node *node = self->found.node;
     if (node == NULL)
         return;
     m->node_name = node->meta.name;
     m->node_info = node->info;
-    if (mp->is_pooled && node->kubelet_version != NULL && *node->kubelet_version == 'v')
+    if (self->is_pooled && node->kubelet_version != NULL && *node->kubelet_version == 'v')
         m->spec.version = node->kubelet_version;
 
-    json_t *labels = filtered(p, meta_labels(&m->meta), label_reaches_node);
-    if (mp->interruptible)
+    json_t *labels = filtered(ctx, meta_labels(&m->meta), label_reaches_node);
+    if (self->interruptible)
         json_object_set_new(labels, LABEL_INTERRUPTIBLE, json_string(""));
-    kube_node *draft = pass_edit(p, node);
+    kube_node *draft = ctx_edit(ctx, node);
     claim_node(draft, m->meta.namespace, m->spec.cluster_name, meta_controller(&m->meta));
     meta_set_annotation(&draft->meta, NODE_ANNOTATION_MACHINE, m->meta.name);
     mirror_map(draft, labels, NODE_ANNOTATION_LABELS, meta_set_label);
-    mirror_map(draft, filtered(p, meta_annotations(&m->meta), annotation_reaches_node),
+    mirror_map(draft, filtered(ctx, meta_annotations(&m->meta), annotation_reaches_node),
                NODE_ANNOTATION_ANNOTATIONS, meta_set_annotation);
-    mirror_taints(p, draft, m->spec.taints);
+    mirror_taints(ctx, draft, m->spec.taints);
     node_set_taint(draft, (node_taint){TAINT_OUTDATED, NULL, "PreferNoSchedule"},
-                   mp->is_superseded);
+                   self->is_superseded);
 }

@@ -11,5 +11,5 @@ typedef struct {
 } node_search;
 
 /* `known_name`, which may be NULL, chooses among Nodes with the same provider ID. */
-node_search find_node(pass *p, const char *cluster_name, const char *provider_id,
+node_search find_node(reconcile_context *ctx, const char *cluster_name, const char *provider_id,
                       const char *known_name);

@@ -49,45 +49,47 @@ static bool applies(const machine_set *set, const char *check)
     return true;
 }
 
-static verdict check_skew(pass *p, const machine_set *set, const char *control_plane)
+static reconcile_result check_skew(reconcile_context *ctx, const machine_set *set,
+                                   const char *control_plane)
 {
     const machine_spec *spec = &set->spec.template.spec;
     if (spec->version == NULL)
-        return verdict_settled();
+        return result_settled();
     gint64 behind = version_of(control_plane).parts[1] - version_of(spec->version).parts[1];
     if ((behind < 0 || behind > MOST_MINORS_BEHIND) && applies(set, "KubernetesVersionSkew"))
-        return verdict_failed(
-            p, REASON,
+        return result_failed(
+            ctx, REASON,
             "KubernetesVersionSkew: a worker at %s may be neither ahead of the control plane "
             "(%s) nor more than %d minor versions behind it",
             spec->version, control_plane, MOST_MINORS_BEHIND);
     if (behind != 0 && g_strcmp0(spec->bootstrap.kind, "KubeadmConfigTemplate") == 0 &&
         applies(set, "KubeadmVersionSkew"))
-        return verdict_failed(p, REASON,
-                              "KubeadmVersionSkew: kubeadm %s cannot join a control plane at %s",
-                              spec->version, control_plane);
-    return verdict_settled();
+        return result_failed(ctx, REASON,
+                             "KubeadmVersionSkew: kubeadm %s cannot join a control plane at %s",
+                             spec->version, control_plane);
+    return result_settled();
 }
 
-verdict preflight_check(pass *p, const machine_set *set, cluster_view cluster)
+reconcile_result preflight_check(reconcile_context *ctx, const machine_set *set,
+                                 cluster_view cluster)
 {
     /* On the embedded store a control plane is only described: nothing reports what it runs. */
-    if (pass_is_standalone(p))
-        return verdict_settled();
-    const object_meta *object = referenced(p, cluster.traits->control_plane);
+    if (ctx_is_standalone(ctx))
+        return result_settled();
+    const object_meta *object = referenced(ctx, cluster.indexed->control_plane);
     if (object == NULL)
-        return ref_kind(cluster.traits->control_plane) == NULL
-                   ? verdict_settled()
-                   : reference_missing(p, cluster.traits->control_plane);
-    provider_report control_plane = report_of(p, object, ROLE_CONTROL_PLANE);
+        return ref_kind(cluster.indexed->control_plane) == NULL
+                   ? result_settled()
+                   : reference_missing(ctx, cluster.indexed->control_plane);
+    provider_report control_plane = report_of(ctx, object, ROLE_CONTROL_PLANE);
     if (control_plane.version == NULL)
-        return verdict_settled();
+        return result_settled();
 
     const char *running = control_plane.running_version;
     bool is_changing =
         running == NULL || is_older(version_of(running), version_of(control_plane.version));
-    if (is_changing && !cluster.traits->preexisting && applies(set, "ControlPlaneIsStable"))
-        return verdict_waiting(p, REASON, "ControlPlaneIsStable: %s %s is not at %s yet",
-                               object->kind->name, object->name, control_plane.version);
-    return check_skew(p, set, control_plane.version);
+    if (is_changing && !cluster.indexed->preexisting && applies(set, "ControlPlaneIsStable"))
+        return result_waiting(ctx, REASON, "ControlPlaneIsStable: %s %s is not at %s yet",
+                              object->kind->name, object->name, control_plane.version);
+    return check_skew(ctx, set, control_plane.version);
 }

@@ -4,4 +4,5 @@
 #include "controllers/common.h"
 
 /* Settled when it can. */
-verdict preflight_check(pass *p, const machine_set *set, cluster_view cluster);
+reconcile_result preflight_check(reconcile_context *ctx, const machine_set *set,
+                                 cluster_view cluster);

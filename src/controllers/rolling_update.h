@@ -1,36 +1,37 @@
 /* Runs the rollout decision (rollout/rollout.h) in a pass, for any group of machines. Its state is
- * an annotation of `own`, the pass's object. */
+ * an annotation of `obj`, the pass's object. */
 #pragma once
 #include "api/condition.h"
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 #include "rollout/rollout.h"
 
 /* Sets the times, `state`, and `policy` from the annotations of `group`. Fails if one is malformed.
  */
-verdict rolling_update_read(pass *p, const object_meta *own, const object_meta *group,
-                            rollout_input *input);
+reconcile_result rolling_update_read(reconcile_context *ctx, const object_meta *obj,
+                                     const object_meta *group, rollout_input *input);
 
 /* Only the state, for a group that has no policy. */
-rollout_state rolling_update_state(pass *p, const object_meta *own);
+rollout_state rolling_update_state(reconcile_context *ctx, const object_meta *obj);
 
 /* Settled while the cluster's Nodes are in view, and have been for long enough to judge by. */
-verdict await_nodes_in_view(pass *p, const char *cluster_name);
+reconcile_result await_nodes_in_view(reconcile_context *ctx, const char *cluster_name);
 
 /* A Machine as a member, whose `source` is the summary. It is not `broken`. */
 rollout_member rollout_member_of(const summary *its_machine, const char *revision);
 
 /* Decides, stores the state, and has the pass run again in time. First it sets `ready_since` where
  * that matters, so each member's `source` must be its Machine's summary or NULL. */
-rollout_decision rolling_update_decide(pass *p, object_meta *own, rollout_input *input);
+rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
+                                       rollout_input *input);
 
 /* The decision's reason to wait, in words. Settled for WAIT_NONE. */
-verdict rolling_update_verdict(pass *p, const rollout_decision *decision);
+reconcile_result rolling_update_result(reconcile_context *ctx, const rollout_decision *decision);
 
 /* Sets the conditions Progressing and RolledBack, and sends their events. Returns `waiting`, which
  * is what the group waits for, or a failure once the deadline has passed or a rollback is over. */
-verdict rolling_update_report(pass *p, object_meta *own, condition_list list,
-                              const rollout_input *input, const rollout_decision *decision,
-                              verdict waiting);
+reconcile_result rolling_update_report(reconcile_context *ctx, object_meta *obj,
+                                       condition_list list, const rollout_input *input,
+                                       const rollout_decision *decision, reconcile_result waiting);
 
 /* Stops the deadline's clock while the object is not reconciled. */
-void rolling_update_pause(pass *p, object_meta *own, condition_list list);
+void rolling_update_pause(reconcile_context *ctx, object_meta *obj, condition_list list);

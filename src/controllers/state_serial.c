@@ -3,8 +3,8 @@
  * and after each spell of work; first in the state, and then in the Lease. So a state that is
  * behind its Lease is not the latest, and of two copies in use at once only one can act. */
 #include "api/kubernetes/lease.h"
-#include "api/memo.h"
 #include "api/names.h"
+#include "api/state_annotation.h"
 #include "controllers/cluster_members.h"
 #include "controllers/fleet.h"
 
@@ -27,29 +27,29 @@ static const record_field serial_fields[] = {
 };
 static const record_type serial_record = RECORD_TYPE(state_serial, serial_fields);
 
-static state_serial serial_of(pass *p, const capi_cluster *own)
+static state_serial serial_of(reconcile_context *ctx, const capi_cluster *obj)
 {
     state_serial found;
-    record_read(&serial_record, memo_read(pass_arena(p), &own->meta, ANNOTATION_STATE_SERIAL),
-                &found);
-    const char *uid = meta_annotation(&own->meta, ANNOTATION_WORKLOAD_UID);
+    record_read(&serial_record,
+                state_annotation_read(ctx_arena(ctx), &obj->meta, ANNOTATION_STATE_SERIAL), &found);
+    const char *uid = meta_annotation(&obj->meta, ANNOTATION_WORKLOAD_UID);
     if (found.lease != NULL && g_strcmp0(found.workload_uid, uid) == 0)
         return found;
-    return (state_serial){.lease = arena_printf(pass_arena(p), "drover-%s", own->meta.uid),
+    return (state_serial){.lease = arena_printf(ctx_arena(ctx), "drover-%s", obj->meta.uid),
                           .workload_uid = uid};
 }
 
-static const char *this_writer(pass *p)
+static const char *this_writer(reconcile_context *ctx)
 {
-    json_t *notes = pass_notes(p);
+    json_t *notes = ctx_scratch(ctx);
     if (tree_get(notes, "writer") == NULL)
-        tree_set(notes, "writer", json_sprintf("%08x%08x", pass_random(p), pass_random(p)));
+        tree_set(notes, "writer", json_sprintf("%08x%08x", ctx_random(ctx), ctx_random(ctx)));
     return tree_string(notes, "writer");
 }
 
-static bool is_held(pass *p, const kube_lease *lease)
+static bool is_held(reconcile_context *ctx, const kube_lease *lease)
 {
-    return lease != NULL && g_strcmp0(lease->holder, this_writer(p)) == 0;
+    return lease != NULL && g_strcmp0(lease->holder, this_writer(ctx)) == 0;
 }
 
 static bool is_level(state_serial state, const kube_lease *lease)
@@ -59,150 +59,152 @@ static bool is_level(state_serial state, const kube_lease *lease)
                : state.serial == 0;
 }
 
-static bool is_behind(pass *p, state_serial state, const kube_lease *lease)
+static bool is_behind(reconcile_context *ctx, state_serial state, const kube_lease *lease)
 {
     /* The Lease goes with the fleet, and is not there before the first serial has reached it. */
     if (lease == NULL)
         return state.serial > 1;
     /* Replacing the Cluster with kubectl drops its annotations. */
-    if (state.serial == 0 && is_held(p, lease))
+    if (state.serial == 0 && is_held(ctx, lease))
         return false;
     return lease->transitions >= state.serial && !is_level(state, lease);
 }
 
 /* It names one Lease at one moment, so an annotation that is left in place accepts nothing else. */
-static const char *acceptance_of(pass *p, state_serial state, const kube_lease *lease)
+static const char *acceptance_of(reconcile_context *ctx, state_serial state,
+                                 const kube_lease *lease)
 {
-    return lease != NULL ? arena_printf(pass_arena(p), "%d", lease->transitions)
-                         : arena_printf(pass_arena(p), "%d-without-lease", state.serial);
+    return lease != NULL ? arena_printf(ctx_arena(ctx), "%d", lease->transitions)
+                         : arena_printf(ctx_arena(ctx), "%d-without-lease", state.serial);
 }
 
-static verdict outdated(pass *p, const capi_cluster *own, state_serial state,
-                        const kube_lease *lease)
+static reconcile_result outdated(reconcile_context *ctx, const capi_cluster *obj,
+                                 state_serial state, const kube_lease *lease)
 {
     const char *finding =
         lease != NULL
-            ? arena_printf(pass_arena(p), "another copy of it has changed the fleet, at serial %d",
+            ? arena_printf(ctx_arena(ctx), "another copy of it has changed the fleet, at serial %d",
                            lease->transitions)
             : "the fleet's Lease has gone, as it does when another copy deletes the fleet";
-    return verdict_failed(p, REASON_STATE_OUTDATED,
-                          "this state is at serial %d, and %s (Lease %s/%s in the workload "
-                          "cluster). Nothing is created, deleted or forgotten with it. Use the "
-                          "latest state; if that is lost, annotate Cluster %s with %s: \"%s\"",
-                          state.serial, finding, LEASE_NAMESPACE, state.lease, own->meta.name,
-                          ANNOTATION_ACCEPT_STATE, acceptance_of(p, state, lease));
+    return result_failed(ctx, REASON_STATE_OUTDATED,
+                         "this state is at serial %d, and %s (Lease %s/%s in the workload "
+                         "cluster). Nothing is created, deleted or forgotten with it. Use the "
+                         "latest state; if that is lost, annotate Cluster %s with %s: \"%s\"",
+                         state.serial, finding, LEASE_NAMESPACE, state.lease, obj->meta.name,
+                         ANNOTATION_ACCEPT_STATE, acceptance_of(ctx, state, lease));
 }
 
-static bool is_next_serial_owed(pass *p, int serial)
+static bool is_next_serial_owed(reconcile_context *ctx, int serial)
 {
-    return tree_int(pass_notes(p), "serialOwed", 0) > serial;
+    return tree_int(ctx_scratch(ctx), "serialOwed", 0) > serial;
 }
 
 /* Whether work has been done that the serial does not show yet. */
-static bool has_unrecorded_work(pass *p, int serial)
+static bool has_unrecorded_work(reconcile_context *ctx, int serial)
 {
-    fence_status fence = fence_get(p);
+    fence_status fence = fence_get(ctx);
     /* A command is about to exit, whereas a manager can wait for the end of a spell of work. */
-    GTimeSpan quiet = pass_is_standalone(p) ? MILLISECONDS(100) : SPELL_ENDS_AFTER;
+    GTimeSpan quiet = ctx_is_standalone(ctx) ? MILLISECONDS(100) : SPELL_ENDS_AFTER;
     if (fence.first_use != 0 &&
-        pass_reached(p, MIN(fence.last_use + quiet, fence.first_use + LONGEST_UNRECORDED))) {
+        ctx_reached(ctx, MIN(fence.last_use + quiet, fence.first_use + LONGEST_UNRECORDED))) {
         /* The write may fail, so what is owed is kept. */
-        tree_set(pass_notes(p), "serialOwed", json_integer(serial + 1));
-        fence_forget_uses(p);
+        tree_set(ctx_scratch(ctx), "serialOwed", json_integer(serial + 1));
+        fence_forget_uses(ctx);
     }
-    return is_next_serial_owed(p, serial) || fence_get(p).first_use != 0;
+    return is_next_serial_owed(ctx, serial) || fence_get(ctx).first_use != 0;
 }
 
 /* The serial with which this spell of work begins, or 0 between spells. */
-static gint64 spell_serial(pass *p, int serial, bool has_work)
+static gint64 spell_serial(reconcile_context *ctx, int serial, bool has_work)
 {
-    json_t *notes = pass_notes(p);
-    bool is_requested = fence_get(p).is_requested;
+    json_t *notes = ctx_scratch(ctx);
+    bool is_requested = fence_get(ctx).is_requested;
     if (has_work || is_requested)
-        tree_set(notes, "lastWork", json_integer(pass_now(p)));
-    if (pass_reached(p, tree_int(notes, "lastWork", 0) + SPELL_ENDS_AFTER))
+        tree_set(notes, "lastWork", json_integer(ctx_now(ctx)));
+    if (ctx_reached(ctx, tree_int(notes, "lastWork", 0) + SPELL_ENDS_AFTER))
         tree_set(notes, "spell", NULL);
     else if (is_requested && tree_get(notes, "spell") == NULL)
         tree_set(notes, "spell", json_integer(serial + 1));
     return tree_int(notes, "spell", 0);
 }
 
-static void write_serial(pass *p, capi_cluster *own, workload *nodes, state_serial state,
-                         const kube_lease *lease)
+static void write_serial(reconcile_context *ctx, capi_cluster *obj, workload *nodes,
+                         state_serial state, const kube_lease *lease)
 {
     json_auto_t *tree = record_to_tree(&serial_record, &state);
-    memo_write(&own->meta, ANNOTATION_STATE_SERIAL, tree);
-    pass_checkpoint(p);
+    state_annotation_write(&obj->meta, ANNOTATION_STATE_SERIAL, tree);
+    ctx_checkpoint(ctx);
     kube_lease *draft = lease != NULL
-                            ? pass_edit_unchanged(p, lease)
-                            : object_new(pass_arena(p), &lease_kind, LEASE_NAMESPACE, state.lease);
+                            ? ctx_edit_unchanged(ctx, lease)
+                            : object_new(ctx_arena(ctx), &lease_kind, LEASE_NAMESPACE, state.lease);
     draft->holder = state.writer;
     draft->transitions = state.serial;
-    meta_set_label(&draft->meta, LABEL_CLUSTER, own->meta.name);
+    meta_set_label(&draft->meta, LABEL_CLUSTER, obj->meta.name);
     if (lease == NULL)
-        workload_create(p, nodes, draft);
+        workload_create(ctx, nodes, draft);
 }
 
-fleet_check state_serial_check(pass *p, capi_cluster *own, workload *nodes)
+fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, workload *nodes)
 {
-    state_serial state = serial_of(p, own);
+    state_serial state = serial_of(ctx, obj);
     const GError *error = NULL;
     const kube_lease *lease =
-        workload_poll(p, nodes, &lease_kind, LEASE_NAMESPACE, state.lease, &error);
-    if (error != NULL || !pass_sure(p))
-        return state_serial_unknown(p, own, error != NULL ? error->message : "");
-    if (lease == NULL && own->meta.deleting && !cluster_has_machines(p, own))
+        workload_poll(ctx, nodes, &lease_kind, LEASE_NAMESPACE, state.lease, &error);
+    if (error != NULL || !ctx_reads_complete(ctx))
+        return state_serial_unknown(ctx, obj, error != NULL ? error->message : "");
+    if (lease == NULL && obj->meta.deleting && !cluster_has_machines(ctx, obj))
         return (fleet_check){.fence = FENCE_OPEN};
 
-    bool was_behind = is_behind(p, state, lease);
-    const char *accepted = meta_annotation(&own->meta, ANNOTATION_ACCEPT_STATE);
-    bool is_latest = !was_behind || g_strcmp0(accepted, acceptance_of(p, state, lease)) == 0;
-    tree_set(pass_notes(p), "isLatest", json_boolean(is_latest));
+    bool was_behind = is_behind(ctx, state, lease);
+    const char *accepted = meta_annotation(&obj->meta, ANNOTATION_ACCEPT_STATE);
+    bool is_latest = !was_behind || g_strcmp0(accepted, acceptance_of(ctx, state, lease)) == 0;
+    tree_set(ctx_scratch(ctx), "isLatest", json_boolean(is_latest));
     if (!is_latest)
-        return (fleet_check){.fence = FENCE_CLOSED, .why = outdated(p, own, state, lease)};
-    if (pass_fencing(p) != FENCING_ON)
+        return (fleet_check){.fence = FENCE_CLOSED, .why = outdated(ctx, obj, state, lease)};
+    if (ctx_fencing(ctx) != FENCING_ON)
         return (fleet_check){.fence = FENCE_OPEN};
 
-    bool has_work = has_unrecorded_work(p, state.serial);
-    gint64 spell = spell_serial(p, state.serial, has_work);
-    bool is_open = spell != 0 && !was_behind && is_held(p, lease) && lease->transitions >= spell;
-    bool is_due = is_next_serial_owed(p, state.serial) || (spell != 0 && !is_open);
+    bool has_work = has_unrecorded_work(ctx, state.serial);
+    gint64 spell = spell_serial(ctx, state.serial, has_work);
+    bool is_open = spell != 0 && !was_behind && is_held(ctx, lease) && lease->transitions >= spell;
+    bool is_due = is_next_serial_owed(ctx, state.serial) || (spell != 0 && !is_open);
     if (lease != NULL ? lease->transitions >= state.serial && (is_due || !is_level(state, lease))
                       : state.serial == 0 && is_due) {
         state.serial = (lease != NULL ? lease->transitions : 0) + 1;
-        state.writer = this_writer(p);
+        state.writer = this_writer(ctx);
     }
     if (!is_level(state, lease))
-        write_serial(p, own, nodes, state, lease);
+        write_serial(ctx, obj, nodes, state, lease);
     fleet_check checked = {.fence = is_open ? FENCE_OPEN : FENCE_ON_REQUEST};
     if (has_work)
-        checked.recording = verdict_waiting(p, "RecordingState", "the state's serial is going up");
+        checked.recording = result_waiting(ctx, "RecordingState", "the state's serial is going up");
     return checked;
 }
 
-void state_serial_forget_check(pass *p)
+void state_serial_forget_check(reconcile_context *ctx)
 {
-    tree_set(pass_notes(p), "isLatest", NULL);
+    tree_set(ctx_scratch(ctx), "isLatest", NULL);
 }
 
-fleet_check state_serial_unknown(pass *p, const capi_cluster *own, const char *problem)
+fleet_check state_serial_unknown(reconcile_context *ctx, const capi_cluster *obj,
+                                 const char *problem)
 {
-    verdict why = verdict_waiting(p, REASON_WORKLOAD_UNREACHABLE, "%s", problem);
-    const json_t *is_latest = tree_get(pass_notes(p), "isLatest");
+    reconcile_result why = result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "%s", problem);
+    const json_t *is_latest = tree_get(ctx_scratch(ctx), "isLatest");
     if (json_is_false(is_latest))
         return (fleet_check){.fence = FENCE_CLOSED, .why = why};
     /* Deletions go on, so that a drain's timeout still frees a fleet whose cluster has died. */
-    bool may_be_old = is_latest == NULL && serial_of(p, own).serial > 0;
+    bool may_be_old = is_latest == NULL && serial_of(ctx, obj).serial > 0;
     return (fleet_check){.fence = may_be_old ? FENCE_UNVERIFIED : FENCE_OPEN, .why = why};
 }
 
-verdict state_serial_remove(pass *p, const capi_cluster *own)
+reconcile_result state_serial_remove(reconcile_context *ctx, const capi_cluster *obj)
 {
-    state_serial state = serial_of(p, own);
-    workload *nodes = state.serial > 0 ? pass_workload(p, own->meta.name).cluster : NULL;
+    state_serial state = serial_of(ctx, obj);
+    workload *nodes = state.serial > 0 ? ctx_workload(ctx, obj->meta.name).cluster : NULL;
     const GError *error = NULL;
     const kube_lease *lease =
-        nodes != NULL ? workload_poll(p, nodes, &lease_kind, LEASE_NAMESPACE, state.lease, &error)
+        nodes != NULL ? workload_poll(ctx, nodes, &lease_kind, LEASE_NAMESPACE, state.lease, &error)
                       : NULL;
-    return await_deletion(p, lease != NULL ? &lease->meta : NULL, "DeletingLease");
+    return await_deletion(ctx, lease != NULL ? &lease->meta : NULL, "DeletingLease");
 }

@@ -3,64 +3,67 @@
 
 struct barrier {
     engine *engine;
-    run *held;
+    effect_batch *held;
     expectation expected;
 };
 
-static topic object_topic(const expectation *expected)
+static watch_key object_watch_key(const expectation *expected)
 {
-    return table_topic(expected->table, FACET_OBJECT, expected->namespace, expected->name);
+    return informer_watch_key(expected->informer, INDEX_OBJECT, expected->namespace,
+                              expected->name);
 }
 
-static topic state_topic(const table *source)
+static watch_key state_watch_key(const informer *source)
 {
-    return table_topic(source, FACET_STATE, NULL, NULL);
+    return informer_watch_key(source, INDEX_STATE, NULL, NULL);
 }
 
 static bool holds(const expectation *expected)
 {
     if (expected->uid == NULL)
-        return expected->table->seen >= expected->version;
-    const entry *object = table_find(expected->table, expected->namespace, expected->name);
+        return expected->informer->seen >= expected->version;
+    const cache_entry *object =
+        informer_find(expected->informer, expected->namespace, expected->name);
     return object == NULL || !g_str_equal(object->summary.uid, expected->uid) ||
            (expected->or_deleting && object->summary.deleting);
 }
 
-barrier *barrier_raise(engine *owner, run *held, expectation expected)
+barrier *barrier_raise(engine *owner, effect_batch *held, expectation expected)
 {
     if (holds(&expected))
         return NULL;
     barrier *self = g_new(barrier, 1);
     *self = (barrier){owner, held, expected};
-    multimap_add(owner->barriers, object_topic(&expected), self);
-    multimap_add(owner->barriers, state_topic(expected.table), self);
+    multimap_add(owner->barriers, object_watch_key(&expected), self);
+    multimap_add(owner->barriers, state_watch_key(expected.informer), self);
     return self;
 }
 
 void barrier_free(barrier *self)
 {
-    multimap_remove(self->engine->barriers, object_topic(&self->expected), self);
-    multimap_remove(self->engine->barriers, state_topic(self->expected.table), self);
+    multimap_remove(self->engine->barriers, object_watch_key(&self->expected), self);
+    multimap_remove(self->engine->barriers, state_watch_key(self->expected.informer), self);
     g_free(self);
 }
 
-static void lift(engine *owner, topic key, bool force)
+static void lift(engine *owner, watch_key key, bool force)
 {
     /* Backwards, as lifting one moves the last into its place. */
     for (guint i = multimap_get(owner->barriers, key)->count; i-- > 0;) {
         barrier *self = multimap_get(owner->barriers, key)->items[i];
         if (force || holds(&self->expected))
-            run_barrier_lifted(self->held, self);
+            effect_batch_barrier_lifted(self->held, self);
     }
 }
 
-void barriers_check(engine *owner, const entry *changed)
+void barriers_check(engine *owner, const cache_entry *changed)
 {
     const summary *names = &changed->summary;
-    lift(owner, table_topic(changed->table, FACET_OBJECT, names->namespace, names->name), false);
+    lift(owner, informer_watch_key(changed->informer, INDEX_OBJECT, names->namespace, names->name),
+         false);
 }
 
-void barriers_check_table(engine *owner, const table *source, bool force)
+void barriers_check_informer(engine *owner, const informer *source, bool force)
 {
-    lift(owner, state_topic(source), force);
+    lift(owner, state_watch_key(source), force);
 }

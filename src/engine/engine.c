@@ -3,14 +3,14 @@
 
 #define SWEEP_PERIOD MINUTES(1)
 
-void engine_publish(void *self, topic changed)
+void engine_publish(void *self, watch_key changed)
 {
     const bucket *subscribers = multimap_get(((engine *)self)->subscribers, changed);
     for (guint i = 0; i < subscribers->count; i++)
-        task_wake(subscribers->items[i]);
+        queue_item_wake(subscribers->items[i]);
 }
 
-bool engine_has_subscribers(void *self, topic wanted)
+bool engine_has_subscribers(void *self, watch_key wanted)
 {
     return multimap_get(((engine *)self)->subscribers, wanted)->count > 0;
 }
@@ -33,22 +33,22 @@ const controller *controller_of(const engine *self, const api_kind *kind)
     return NULL;
 }
 
-static void wake_object(engine *self, entry *object)
+static void wake_object(engine *self, cache_entry *object)
 {
-    const controller *by = object->task == NULL ? controller_of(self, object->summary.kind) : NULL;
+    const controller *by = object->item == NULL ? controller_of(self, object->summary.kind) : NULL;
     if (by != NULL)
-        object->task = task_new(self, object, by);
-    if (object->task != NULL)
-        task_wake(object->task);
+        object->item = queue_item_new(self, object, by);
+    if (object->item != NULL)
+        queue_item_wake(object->item);
 }
 
-static void on_changed(void *data, entry *object, const json_t *tree, bool gone)
+static void on_changed(void *data, cache_entry *object, const json_t *tree, bool gone)
 {
     engine *self = data;
-    if (tree != NULL && object->table->site == self->home) {
+    if (tree != NULL && object->informer->cache == self->home) {
         if (gone)
-            g_clear_pointer(&object->task, task_free);
-        else if (!object->table->listing || object->table->was_synced)
+            g_clear_pointer(&object->item, queue_item_free);
+        else if (!object->informer->listing || object->informer->was_synced)
             wake_object(self, object);
         if (self->options.observer.changed != NULL)
             self->options.observer.changed(self->options.observer.data, object->summary.kind, tree,
@@ -57,46 +57,46 @@ static void on_changed(void *data, entry *object, const json_t *tree, bool gone)
     barriers_check(self, object);
 }
 
-static void start_tasks(engine *self, const table *source)
+static void start_items(engine *self, const informer *source)
 {
-    g_autoptr(GPtrArray) all = table_entries(source);
-    array_each(entry, object, all) {
-        if (object->task == NULL)
+    g_autoptr(GPtrArray) all = informer_entries(source);
+    array_each(cache_entry, object, all) {
+        if (object->item == NULL)
             wake_object(self, object);
     }
 }
 
-static void on_synced(void *data, table *source)
+static void on_synced(void *data, informer *source)
 {
     engine *self = data;
-    if (source->site == self->home && controller_of(self, source->kind) != NULL)
-        start_tasks(self, source);
-    barriers_check_table(self, source, false);
+    if (source->cache == self->home && controller_of(self, source->kind) != NULL)
+        start_items(self, source);
+    barriers_check_informer(self, source, false);
 }
 
-table_listener engine_listener(engine *self)
+informer_listener engine_listener(engine *self)
 {
-    return (table_listener){engine_publish, on_changed, on_synced, self};
+    return (informer_listener){engine_publish, on_changed, on_synced, self};
 }
 
-void engine_close_site(engine *self, site *place)
+void engine_close_cache(engine *self, cluster_cache *cache)
 {
-    for (guint i = 0; i < place->tables->len; i++)
-        barriers_check_table(self, place->tables->pdata[i], true);
-    site_close(place);
+    for (guint i = 0; i < cache->informers->len; i++)
+        barriers_check_informer(self, cache->informers->pdata[i], true);
+    cluster_cache_close(cache);
 }
 
 void engine_add_controller(engine *self, const controller *added)
 {
     g_assert(controller_of(self, added->kind) == NULL);
     g_ptr_array_add(self->controllers, (void *)added);
-    start_tasks(self, site_table(self->home, added->kind));
+    start_items(self, cluster_cache_informer(self->home, added->kind));
 }
 
 static void sweep(void *data)
 {
     engine *self = data;
-    site_sweep(self->home);
+    cluster_cache_sweep(self->home);
     workloads_sweep(self);
     self->sweep = loop_after(self->options.events, SWEEP_PERIOD, sweep, self);
 }
@@ -104,7 +104,7 @@ static void sweep(void *data)
 engine *engine_new(const engine_options *options)
 {
     if (options->standalone)
-        tables_keep_many_trees();
+        informers_keep_many_trees();
     engine *self = g_new(engine, 1);
     *self = (engine){
         .options = *options,
@@ -114,11 +114,12 @@ engine *engine_new(const engine_options *options)
         .subscribers = multimap_new(),
         .barriers = multimap_new(),
         .workloads = workloads_new(),
-        .shared_sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)site_close),
+        .shared_caches =
+            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cluster_cache_close),
         .sweep = loop_after(options->events, SWEEP_PERIOD, sweep, self),
     };
-    self->home =
-        site_new(options->objects, false, options->namespace, self->queries, engine_listener(self));
+    self->home = cluster_cache_new(options->objects, false, options->namespace, self->queries,
+                                   engine_listener(self));
     for (const controller *const *each = options->controllers; *each != NULL; each++) {
         self->is_fenced |= (*each)->keeps_fence && options->fencing != FENCING_OFF;
         if ((*each)->keeps_fence || options->fencing != FENCING_CHECK_ONLY)
@@ -127,39 +128,39 @@ engine *engine_new(const engine_options *options)
     return self;
 }
 
-static void each_task(const engine *self, void (*visit)(task *, void *), void *data)
+static void each_item(const engine *self, void (*visit)(queue_item *, void *), void *data)
 {
     array_each(const controller, by, self->controllers) {
         GHashTableIter each;
-        g_hash_table_iter_init(&each, site_find_table(self->home, by->kind)->entries);
+        g_hash_table_iter_init(&each, cluster_cache_find_informer(self->home, by->kind)->entries);
         for (void *object; g_hash_table_iter_next(&each, &object, NULL);) {
-            if (((entry *)object)->task != NULL)
-                visit(((entry *)object)->task, data);
+            if (((cache_entry *)object)->item != NULL)
+                visit(((cache_entry *)object)->item, data);
         }
     }
 }
 
-static void free_task(task *ended, void *data G_GNUC_UNUSED)
+static void free_item(queue_item *ended, void *data G_GNUC_UNUSED)
 {
     ended->subscription_count = 0; /* All subscriptions go at once. */
-    task_free(ended);
+    queue_item_free(ended);
 }
 
 void engine_free(engine *self)
 {
     if (self == NULL)
         return;
-    while (self->runs.head != NULL) {
-        task *owner = run_task(self->runs.head->data);
-        run_abandon(g_steal_pointer(&owner->run));
+    while (self->batches.head != NULL) {
+        queue_item *owner = effect_batch_item(self->batches.head->data);
+        effect_batch_abandon(g_steal_pointer(&owner->batch));
         if (owner->object == NULL)
-            task_free(owner);
+            queue_item_free(owner);
     }
-    each_task(self, free_task, NULL);
+    each_item(self, free_item, NULL);
 
     g_hash_table_unref(self->workloads);
-    g_hash_table_unref(self->shared_sites);
-    site_close(self->home);
+    g_hash_table_unref(self->shared_caches);
+    cluster_cache_close(self->home);
     queries_free(self->queries);
 
     loop_cancel(self->options.events, &self->turn);
@@ -178,26 +179,26 @@ engine_stats engine_get_stats(const engine *self)
     stats.reads = queries_reads(self->queries);
     stats.synced = true;
     array_each(const controller, by, self->controllers)
-        stats.synced &= site_find_table(self->home, by->kind)->was_synced;
+        stats.synced &= cluster_cache_find_informer(self->home, by->kind)->was_synced;
     stats.quiet = stats.synced && self->active == 0;
     return stats;
 }
 
 typedef struct {
-    void (*visit)(void *data, const summary *object, verdict last);
+    void (*visit)(void *data, const summary *object, reconcile_result last);
     void *data;
-} verdict_visitor;
+} result_visitor;
 
-static void visit_unsettled(task *each, void *data)
+static void visit_unsettled(queue_item *each, void *data)
 {
-    const verdict_visitor *visitor = data;
-    if (each->last.state == VERDICT_WAITING || each->last.state == VERDICT_FAILED)
+    const result_visitor *visitor = data;
+    if (each->last.state == RESULT_WAITING || each->last.state == RESULT_FAILED)
         visitor->visit(visitor->data, &each->object->summary, each->last);
 }
 
 void engine_each_unsettled(const engine *self,
-                           void (*visit)(void *data, const summary *object, verdict last),
+                           void (*visit)(void *data, const summary *object, reconcile_result last),
                            void *data)
 {
-    each_task(self, visit_unsettled, &(verdict_visitor){visit, data});
+    each_item(self, visit_unsettled, &(result_visitor){visit, data});
 }

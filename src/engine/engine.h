@@ -10,7 +10,7 @@ typedef struct engine engine;
 /* Any of these may be NULL. They must not free the engine. */
 typedef struct {
     /* After each pass that was not discarded. A pass with effects is never reported as settled. */
-    void (*passed)(void *data, const object_meta *object, verdict result);
+    void (*reconciled)(void *data, const object_meta *object, reconcile_result result);
 
     /* After each change to a cached object of the store; the tree is borrowed. */
     void (*changed)(void *data, const api_kind *kind, const json_t *object, bool gone);
@@ -56,12 +56,12 @@ typedef struct {
     bool synced; /* Each controller's kind has been listed. */
     bool quiet;  /* Synced, with no pass due or pending, and no effect or status outstanding. */
     size_t objects, unsettled, failed; /* Objects with a controller, by their last verdict. */
-    guint64 passes, writes, failed_writes, reads, mutations;
+    guint64 reconciles, writes, failed_writes, reads, mutations;
 } engine_stats;
 
 engine_stats engine_get_stats(const engine *self);
 
 /* Visits each object whose last verdict was waiting or failed, in no particular order. */
 void engine_each_unsettled(const engine *self,
-                           void (*visit)(void *data, const summary *object, verdict last),
+                           void (*visit)(void *data, const summary *object, reconcile_result last),
                            void *data);

@@ -6,22 +6,22 @@
 
 struct fence {
     fence_status status;
-    verdict why; /* Its strings are interned. */
-    task *cluster;
+    reconcile_result why; /* Its strings are interned. */
+    queue_item *cluster;
 };
 
 /* Every pass depends on what it is told. Only those that were held back wait for the opening. */
-static topic verdict_topic(const fence *self)
+static watch_key result_watch_key(const fence *self)
 {
-    return topic_of(self, 0, NULL, NULL);
+    return watch_key_of(self, 0, NULL, NULL);
 }
 
-static topic opening_topic(const fence *self)
+static watch_key opening_watch_key(const fence *self)
 {
-    return topic_of(self, 1, NULL, NULL);
+    return watch_key_of(self, 1, NULL, NULL);
 }
 
-static fence *fence_of(task *cluster)
+static fence *fence_of(queue_item *cluster)
 {
     if (cluster->fence == NULL) {
         cluster->fence = g_new0(fence, 1);
@@ -39,100 +39,100 @@ void fence_free(fence *self)
     g_free(self);
 }
 
-fencing pass_fencing(const pass *p)
+fencing ctx_fencing(const reconcile_context *ctx)
 {
-    return p->engine->options.fencing;
+    return ctx->engine->options.fencing;
 }
 
-fence_status fence_get(pass *p)
+fence_status fence_get(reconcile_context *ctx)
 {
-    return fence_of(p->task)->status;
+    return fence_of(ctx->item)->status;
 }
 
-static bool lets_passes_run(fence_state state)
+static bool allows_reconciles(fence_state state)
 {
     return state == FENCE_ON_REQUEST || state == FENCE_OPEN;
 }
 
-void fence_set(pass *p, fence_state state, verdict why)
+void fence_set(reconcile_context *ctx, fence_state state, reconcile_result why)
 {
-    fence *self = fence_of(p->task);
+    fence *self = fence_of(ctx->item);
     fence_state before = self->status.state;
-    verdict old = self->why;
+    reconcile_result old = self->why;
     self->status.state = state;
     self->status.is_requested &= state != FENCE_OPEN;
     self->why = why;
     self->why.reason = shared_text(why.reason);
     self->why.message = shared_text(why.message);
 
-    bool is_news = state != before && !(lets_passes_run(state) && lets_passes_run(before));
+    bool is_news = state != before && !(allows_reconciles(state) && allows_reconciles(before));
     if (is_news || old.reason != self->why.reason)
-        engine_publish(p->engine, verdict_topic(self));
+        engine_publish(ctx->engine, result_watch_key(self));
     if (state != before)
-        engine_publish(p->engine, opening_topic(self));
+        engine_publish(ctx->engine, opening_watch_key(self));
     shared_text_release(old.reason);
     shared_text_release(old.message);
 }
 
-void fence_forget_uses(pass *p)
+void fence_forget_uses(reconcile_context *ctx)
 {
-    fence_status *status = &fence_of(p->task)->status;
+    fence_status *status = &fence_of(ctx->item)->status;
     status->first_use = status->last_use = 0;
 }
 
-bool pass_is_fenced(const pass *p)
+bool ctx_is_fenced(const reconcile_context *ctx)
 {
-    return p->engine->is_fenced;
+    return ctx->engine->is_fenced;
 }
 
-static verdict reason_of(pass *p, const fence *self)
+static reconcile_result reason_of(reconcile_context *ctx, const fence *self)
 {
-    verdict why = self->why;
-    why.reason = arena_copy(p->memory, why.reason);
-    why.message = arena_copy(p->memory, why.message);
+    reconcile_result why = self->why;
+    why.reason = arena_copy(ctx->memory, why.reason);
+    why.message = arena_copy(ctx->memory, why.message);
     return why;
 }
 
-bool fence_enter(pass *p)
+bool fence_enter(reconcile_context *ctx)
 {
-    const char *name = tree_string(p->own->tree, "spec.clusterName");
-    if (!p->engine->is_fenced || p->own->kind == &cluster_kind)
+    const char *name = tree_string(ctx->obj->tree, "spec.clusterName");
+    if (!ctx->engine->is_fenced || ctx->obj->kind == &cluster_kind)
         return true;
-    const entry *cluster = (const entry *)pass_peek(
-        p, &cluster_kind, name != NULL ? name : meta_label(p->own, LABEL_CLUSTER));
-    if (cluster == NULL || cluster->task == NULL)
-        return !p->pending;
+    const cache_entry *cluster = (const cache_entry *)ctx_peek(
+        ctx, &cluster_kind, name != NULL ? name : meta_label(ctx->obj, LABEL_CLUSTER));
+    if (cluster == NULL || cluster->item == NULL)
+        return !ctx->pending;
 
-    p->fence = fence_of(cluster->task);
-    pass_subscribe(p, verdict_topic(p->fence));
-    if (p->fence->status.state == FENCE_CLOSED)
-        pass_refuse(p, reason_of(p, p->fence));
-    return p->fence->status.state != FENCE_CHECKING;
+    ctx->fence = fence_of(cluster->item);
+    ctx_subscribe(ctx, result_watch_key(ctx->fence));
+    if (ctx->fence->status.state == FENCE_CLOSED)
+        ctx_refuse(ctx, reason_of(ctx, ctx->fence));
+    return ctx->fence->status.state != FENCE_CHECKING;
 }
 
-void fence_check_change(pass *p)
+void fence_check_change(reconcile_context *ctx)
 {
-    if (p->fence != NULL && p->fence->status.state == FENCE_UNVERIFIED && !p->own->deleting)
-        pass_refuse(p, reason_of(p, p->fence));
+    if (ctx->fence != NULL && ctx->fence->status.state == FENCE_UNVERIFIED && !ctx->obj->deleting)
+        ctx_refuse(ctx, reason_of(ctx, ctx->fence));
 }
 
-bool fence_admits_effects(pass *p)
+bool fence_admits_effects(reconcile_context *ctx)
 {
-    fence *self = p->fence;
+    fence *self = ctx->fence;
     if (self == NULL)
         return true;
     fence_status *status = &self->status;
     if (status->state == FENCE_ON_REQUEST) {
-        pass_subscribe(p, opening_topic(self));
+        ctx_subscribe(ctx, opening_watch_key(self));
         if (!status->is_requested)
-            task_wake(self->cluster);
+            queue_item_wake(self->cluster);
         status->is_requested = true;
         return false;
     }
-    status->last_use = p->now;
+    status->last_use = ctx->now;
     if (status->first_use == 0) {
-        status->first_use = p->now;
-        task_wake(self->cluster);
+        status->first_use = ctx->now;
+        queue_item_wake(self->cluster);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /* A fence around each Cluster's objects, which the Cluster's controller opens once it knows that
  * the fleet is where it should be. The engine applies it to every pass of those objects. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 
 typedef enum {
     FENCE_CHECKING,   /* Their passes wait. Every process starts here. */
@@ -27,13 +27,13 @@ typedef enum {
     FENCING_OFF,        /* For a projection of a fleet into a simulated world. */
 } fencing;
 
-fencing pass_fencing(const pass *p);
+fencing ctx_fencing(const reconcile_context *ctx);
 
 /* False if this process does not run the Cluster's controller. */
-bool pass_is_fenced(const pass *p);
+bool ctx_is_fenced(const reconcile_context *ctx);
 
 /* These are for the Cluster's own pass, and act at once, even if that pass is discarded. */
 
-fence_status fence_get(pass *p);
-void fence_set(pass *p, fence_state state, verdict why);
-void fence_forget_uses(pass *p);
+fence_status fence_get(reconcile_context *ctx);
+void fence_set(reconcile_context *ctx, fence_state state, reconcile_result why);
+void fence_forget_uses(reconcile_context *ctx);

@@ -9,8 +9,8 @@ typedef struct {
     effect *ready; /* Or else: */
     object_meta *draft;
     const object_meta *original; /* NULL when the draft is to be created. */
-    site *site;
-    guint batch;
+    cluster_cache *cache;
+    guint parallel_group;
     bool guarded;
 } intent;
 
@@ -26,27 +26,27 @@ GArray *intents_new(void)
     return intents;
 }
 
-static guint next_batch(pass *p)
+static guint next_batch(reconcile_context *ctx)
 {
-    return p->independent ? p->batch : ++p->batch;
+    return ctx->independent ? ctx->parallel_group : ++ctx->parallel_group;
 }
 
-void pass_begin_independent(pass *p)
+void ctx_begin_independent(reconcile_context *ctx)
 {
-    p->batch++;
-    p->independent = true;
+    ctx->parallel_group++;
+    ctx->independent = true;
 }
 
-void pass_end_independent(pass *p)
+void ctx_end_independent(reconcile_context *ctx)
 {
-    p->independent = false;
+    ctx->independent = false;
 }
 
 /* A copy that outlives the pass. It takes over the body. */
 static effect *keep_effect(effect wanted)
 {
-    if (wanted.site != NULL)
-        site_ref(wanted.site);
+    if (wanted.cache != NULL)
+        cluster_cache_ref(wanted.cache);
     wanted.reply_key = g_strdup(wanted.reply_key);
     wanted.description = g_strdup(wanted.description);
     wanted.request.namespace = g_strdup(wanted.request.namespace);
@@ -55,22 +55,22 @@ static effect *keep_effect(effect wanted)
     return g_memdup2(&wanted, sizeof wanted);
 }
 
-static void add_ready(pass *p, effect *ready)
+static void add_ready(reconcile_context *ctx, effect *ready)
 {
-    g_array_append_vals(p->intents, &(intent){.ready = ready}, 1);
+    g_array_append_vals(ctx->intents, &(intent){.ready = ready}, 1);
 }
 
-void pass_add_effect(pass *p, effect wanted)
+void ctx_add_effect(reconcile_context *ctx, effect wanted)
 {
-    wanted.batch = next_batch(p);
-    add_ready(p, keep_effect(wanted));
+    wanted.parallel_group = next_batch(ctx);
+    add_ready(ctx, keep_effect(wanted));
 }
 
-static const char *describe(pass *p, const char *verb, const store_request *request)
+static const char *describe(reconcile_context *ctx, const char *verb, const store_request *request)
 {
     const char *title =
-        arena_text(p->memory, object_title(request->kind, request->namespace, request->name));
-    return arena_printf(p->memory, "%s %s", verb, title);
+        arena_text(ctx->memory, object_title(request->kind, request->namespace, request->name));
+    return arena_printf(ctx->memory, "%s %s", verb, title);
 }
 
 /* Paths only, as values can be secret. */
@@ -89,16 +89,16 @@ static void list_fields(GString *text, const char *prefix, const json_t *patch)
 }
 
 /* Takes over `patch`. */
-static effect *patch_effect(pass *p, site *place, const object_meta *object, store_verb verb,
-                            json_t *patch)
+static effect *patch_effect(reconcile_context *ctx, cluster_cache *cache, const object_meta *object,
+                            store_verb verb, json_t *patch)
 {
     store_request request = {verb,         object->kind, object->namespace,
                              object->name, patch,        object->uid};
-    g_autoptr(GString) description = g_string_new(describe(p, "patch", &request));
+    g_autoptr(GString) description = g_string_new(describe(ctx, "patch", &request));
     list_fields(g_string_append_c(description, ':'), "", patch);
     tree_set_string(patch, "metadata.uid", object->uid);
     return keep_effect((effect){.description = description->str,
-                                .site = place,
+                                .cache = cache,
                                 .request = request,
                                 .version = g_ascii_strtoull(object->resource_version, NULL, 10)});
 }
@@ -120,84 +120,87 @@ static patch_pair split_patch(json_t *patch)
 }
 
 /* Its own object is always patched at the version that the pass decided on. */
-static effect *own_patch(pass *p, store_verb verb, json_t *patch)
+static effect *obj_patch(reconcile_context *ctx, store_verb verb, json_t *patch)
 {
-    effect *write = patch_effect(p, p->engine->home, p->own, verb, patch);
+    effect *write = patch_effect(ctx, ctx->engine->home, ctx->obj, verb, patch);
     write->guarded = true;
-    write->after = p->own_patch;
-    write->batch = ++p->batch;
-    p->own_patch = write;
+    write->after = ctx->obj_patch;
+    write->parallel_group = ++ctx->parallel_group;
+    ctx->obj_patch = write;
     return write;
 }
 
-void pass_checkpoint(pass *p)
+void ctx_checkpoint(reconcile_context *ctx)
 {
-    json_t *state = arena_tree(p->memory, tree_draft(p->own->tree));
-    record_write_edits(p->own->kind->record, p->own, p->own_as_read, state);
-    patch_pair patches = split_patch(patch_between(p->own_written, state));
+    json_t *state = arena_tree(ctx->memory, tree_draft(ctx->obj->tree));
+    record_write_edits(ctx->obj->kind->record, ctx->obj, ctx->obj_as_read, state);
+    patch_pair patches = split_patch(patch_between(ctx->obj_written, state));
     if (patches.main != NULL)
-        add_ready(p, own_patch(p, STORE_PATCH, patches.main));
+        add_ready(ctx, obj_patch(ctx, STORE_PATCH, patches.main));
     if (patches.status != NULL)
-        add_ready(p, own_patch(p, STORE_PATCH_STATUS, patches.status));
-    p->own_written = state;
+        add_ready(ctx, obj_patch(ctx, STORE_PATCH_STATUS, patches.status));
+    ctx->obj_written = state;
 }
 
-static site *site_of_record(const pass *p, const void *record)
+static cluster_cache *cluster_cache_of_record(const reconcile_context *ctx, const void *record)
 {
-    site *place = g_hash_table_lookup(p->sites, record);
-    return place != NULL ? place : p->engine->home;
+    cluster_cache *cache = g_hash_table_lookup(ctx->caches, record);
+    return cache != NULL ? cache : ctx->engine->home;
 }
 
-static void *edit(pass *p, const void *record, bool guarded)
+static void *edit(reconcile_context *ctx, const void *record, bool guarded)
 {
     const object_meta *original = record;
-    if (g_str_equal(original->uid, p->own->uid))
-        return p->own;
-    for (guint i = 0; i < p->intents->len; i++) {
-        intent *earlier = &g_array_index(p->intents, intent, i);
+    if (g_str_equal(original->uid, ctx->obj->uid))
+        return ctx->obj;
+    for (guint i = 0; i < ctx->intents->len; i++) {
+        intent *earlier = &g_array_index(ctx->intents, intent, i);
         if (earlier->original != NULL && g_str_equal(earlier->draft->uid, original->uid)) {
             earlier->guarded |= guarded;
             return earlier->draft;
         }
     }
-    intent added = {.draft = object_draft(p->memory, original),
+    intent added = {.draft = object_draft(ctx->memory, original),
                     .original = original,
-                    .site = site_of_record(p, record),
-                    .batch = next_batch(p),
+                    .cache = cluster_cache_of_record(ctx, record),
+                    .parallel_group = next_batch(ctx),
                     .guarded = guarded};
-    g_hash_table_insert(p->sites, added.draft, added.site);
-    g_array_append_val(p->intents, added);
+    g_hash_table_insert(ctx->caches, added.draft, added.cache);
+    g_array_append_val(ctx->intents, added);
     return added.draft;
 }
 
-void *pass_edit(pass *p, const void *record)
+void *ctx_edit(reconcile_context *ctx, const void *record)
 {
-    return edit(p, record, false);
+    return edit(ctx, record, false);
 }
 
-void *pass_edit_unchanged(pass *p, const void *record)
+void *ctx_edit_unchanged(reconcile_context *ctx, const void *record)
 {
-    return edit(p, record, true);
+    return edit(ctx, record, true);
 }
 
-void pass_create(pass *p, void *record)
+void ctx_create(reconcile_context *ctx, void *record)
 {
-    fence_check_change(p);
-    intent creation = {.draft = record, .site = site_of_record(p, record), .batch = next_batch(p)};
-    g_array_append_val(p->intents, creation);
+    fence_check_change(ctx);
+    intent creation = {.draft = record,
+                       .cache = cluster_cache_of_record(ctx, record),
+                       .parallel_group = next_batch(ctx)};
+    g_array_append_val(ctx->intents, creation);
 }
 
-static void add_delete(pass *p, site *place, store_request request, guint64 version)
+static void add_delete(reconcile_context *ctx, cluster_cache *cache, store_request request,
+                       guint64 version)
 {
-    fence_check_change(p);
+    fence_check_change(ctx);
     request.verb = STORE_DELETE;
-    pass_add_effect(p, (effect){.description = describe(p, "delete", &request),
-                                .site = place,
-                                .request = request,
-                                .version = version});
+    ctx_add_effect(ctx, (effect){.description = describe(ctx, "delete", &request),
+                                 .cache = cache,
+                                 .request = request,
+                                 .version = version});
 }
 
-void pass_delete(pass *p, const void *record)
+void ctx_delete(reconcile_context *ctx, const void *record)
 {
     const object_meta *object = record;
     store_request request = {.kind = object->kind,
@@ -205,43 +208,44 @@ void pass_delete(pass *p, const void *record)
                              .name = object->name,
                              .uid = object->uid};
     if (object->kind == &node_kind)
-        pass_require_permit(p, ((const kube_node *)record)->provider_id);
+        ctx_require_permit(ctx, ((const kube_node *)record)->provider_id);
     if (!object->deleting)
-        add_delete(p, site_of_record(p, record), request, object_version(object->tree));
+        add_delete(ctx, cluster_cache_of_record(ctx, record), request,
+                   object_version(object->tree));
 }
 
-void pass_delete_summary(pass *p, const summary *object)
+void ctx_delete_summary(reconcile_context *ctx, const summary *object)
 {
-    const entry *cached = (const entry *)object;
+    const cache_entry *cached = (const cache_entry *)object;
     store_request request = {.kind = object->kind,
                              .namespace = object->namespace,
                              .name = object->name,
                              .uid = object->uid};
     g_assert(object->kind != &node_kind); /* Its permit goes by a field of its record. */
     if (!object->deleting)
-        add_delete(p, cached->table->site, request, cached->version);
+        add_delete(ctx, cached->informer->cache, request, cached->version);
 }
 
-void pass_event(pass *p, bool warning, const char *reason, const char *format, ...)
+void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    json_t *event = event_record_new(p->own, warning, reason, message, p->now, pass_random(p));
-    pass_add_effect(p, (effect){
-                           .type = EFFECT_EVENT,
-                           .site = p->engine->home,
-                           .request = {STORE_CREATE, &event_kind, p->own->namespace,
-                                       tree_string(event, "metadata.name"), event},
-                       });
+    json_t *event = event_record_new(ctx->obj, warning, reason, message, ctx->now, ctx_random(ctx));
+    ctx_add_effect(ctx, (effect){
+                            .type = EFFECT_EVENT,
+                            .cache = ctx->engine->home,
+                            .request = {STORE_CREATE, &event_kind, ctx->obj->namespace,
+                                        tree_string(event, "metadata.name"), event},
+                        });
 }
 
-void pass_mutate(pass *p, mutation wanted)
+void ctx_mutate(reconcile_context *ctx, mutation wanted)
 {
     g_assert(wanted.action != NULL);
-    fence_check_change(p);
+    fence_check_change(ctx);
     effect call = {
         .type = EFFECT_MUTATION,
         .tolerant = wanted.tolerant,
@@ -249,19 +253,19 @@ void pass_mutate(pass *p, mutation wanted)
         .description = wanted.description,
         .action = g_intern_string(wanted.action),
         .request.body = wanted.request,
-        .service = engine_service(p->engine, wanted.service),
+        .service = engine_service(ctx->engine, wanted.service),
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(wanted.topics) && wanted.topics[i] != NULL; i++)
-        call.outdates[i] = topic_of(call.service, 0, wanted.topics[i], NULL);
-    pass_add_effect(p, call);
+    for (size_t i = 0; i < G_N_ELEMENTS(wanted.watch_keys) && wanted.watch_keys[i] != NULL; i++)
+        call.outdates[i] = watch_key_of(call.service, 0, wanted.watch_keys[i], NULL);
+    ctx_add_effect(ctx, call);
 }
 
-void pass_defer_status(pass *p, GTimeSpan at_most)
+void ctx_defer_status(reconcile_context *ctx, GTimeSpan at_most)
 {
-    p->status_delay = at_most;
+    ctx->status_delay = at_most;
 }
 
-static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
+static void compile_draft(reconcile_context *ctx, const intent *wanted, GPtrArray *effects)
 {
     const object_meta *draft = wanted->draft;
     record_write_edits(draft->kind->record, draft, wanted->original, draft->tree);
@@ -269,9 +273,9 @@ static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
         store_request request = {STORE_CREATE, draft->kind, draft->namespace, draft->name,
                                  json_incref(draft->tree)};
         g_ptr_array_add(effects,
-                        keep_effect((effect){.batch = wanted->batch,
-                                             .site = wanted->site,
-                                             .description = describe(p, "create", &request),
+                        keep_effect((effect){.parallel_group = wanted->parallel_group,
+                                             .cache = wanted->cache,
+                                             .description = describe(ctx, "create", &request),
                                              .request = request}));
         return;
     }
@@ -280,46 +284,47 @@ static void compile_draft(pass *p, const intent *wanted, GPtrArray *effects)
     effect *first = NULL;
     if (patches.main != NULL) {
         bool guarded = wanted->guarded || patch_touches_list(wanted->original->tree, patches.main);
-        first = patch_effect(p, wanted->site, draft, STORE_PATCH, patches.main);
+        first = patch_effect(ctx, wanted->cache, draft, STORE_PATCH, patches.main);
         first->guarded = guarded;
-        first->batch = wanted->batch;
+        first->parallel_group = wanted->parallel_group;
         g_ptr_array_add(effects, first);
     }
     if (patches.status != NULL) {
-        effect *second = patch_effect(p, wanted->site, draft, STORE_PATCH_STATUS, patches.status);
+        effect *second =
+            patch_effect(ctx, wanted->cache, draft, STORE_PATCH_STATUS, patches.status);
         second->guarded = true;
         second->after = first;
-        second->batch = first != NULL ? ++p->batch : wanted->batch;
+        second->parallel_group = first != NULL ? ++ctx->parallel_group : wanted->parallel_group;
         g_ptr_array_add(effects, second);
     }
 }
 
-effect *pass_compile(pass *p, bool only_status, GPtrArray *effects)
+effect *ctx_compile(reconcile_context *ctx, bool only_status, GPtrArray *effects)
 {
     if (only_status) {
-        p->own_written = p->own_as_read->tree;
-        p->own_patch = NULL;
+        ctx->obj_written = ctx->obj_as_read->tree;
+        ctx->obj_patch = NULL;
     }
-    for (guint i = 0; i < p->intents->len && !only_status; i++) {
-        intent *wanted = &g_array_index(p->intents, intent, i);
+    for (guint i = 0; i < ctx->intents->len && !only_status; i++) {
+        intent *wanted = &g_array_index(ctx->intents, intent, i);
         if (wanted->ready != NULL)
             g_ptr_array_add(effects, g_steal_pointer(&wanted->ready));
         else
-            compile_draft(p, wanted, effects);
+            compile_draft(ctx, wanted, effects);
     }
 
-    record_write_edits(p->own->kind->record, p->own, p->own_as_read, p->own->tree);
-    record_add_counters(p->own->kind->record, p->own->tree);
-    patch_pair patches = split_patch(patch_between(p->own_written, p->own->tree));
+    record_write_edits(ctx->obj->kind->record, ctx->obj, ctx->obj_as_read, ctx->obj->tree);
+    record_add_counters(ctx->obj->kind->record, ctx->obj->tree);
+    patch_pair patches = split_patch(patch_between(ctx->obj_written, ctx->obj->tree));
     json_auto_t *rest = patches.main, *status = patches.status;
     if (rest != NULL && !only_status) {
-        g_ptr_array_add(effects, own_patch(p, STORE_PATCH, g_steal_pointer(&rest)));
-        if (p->own->deleting && tree_get(p->own->tree, "metadata.finalizers") == NULL)
+        g_ptr_array_add(effects, obj_patch(ctx, STORE_PATCH, g_steal_pointer(&rest)));
+        if (ctx->obj->deleting && tree_get(ctx->obj->tree, "metadata.finalizers") == NULL)
             return NULL;
     }
     if (status == NULL)
         return NULL;
-    effect *write = own_patch(p, STORE_PATCH_STATUS, g_steal_pointer(&status));
+    effect *write = obj_patch(ctx, STORE_PATCH_STATUS, g_steal_pointer(&status));
     write->is_own_status = true;
     return write;
 }

@@ -1,21 +1,21 @@
 /* What the engine's own files share. */
 #pragma once
+#include "engine/cluster_cache.h"
 #include "engine/engine.h"
-#include "engine/site.h"
 
-typedef struct run run;
+typedef struct effect_batch effect_batch;
 typedef struct fence fence;
 
 /* An object with a controller, and where it stands with the queue. */
-struct task {
+struct queue_item {
     engine *engine;
-    entry *object; /* NULL once the object is gone; the task then ends with its run. */
+    cache_entry *object; /* NULL once the object is gone; the task then ends with its run. */
     const controller *controller;
-    topic *subscriptions; /* Sorted. */
+    watch_key *subscriptions; /* Sorted. */
     guint subscription_count;
 
     GList in_queue, in_deferred; /* `data` is set while it is a member. */
-    run *run;                    /* Effects under way, or waiting for the cache to show them. */
+    effect_batch *batch;         /* Effects under way, or waiting for the cache to show them. */
     timer *alarm;
     GTimeSpan alarm_at;
     GTimeSpan rests_until;     /* Coalesces the passes of an object that scans many. */
@@ -24,12 +24,12 @@ struct task {
     bool woken, pending, flush_status;
     bool counted_active;
 
-    verdict last; /* Its strings are interned. */
+    reconcile_result last; /* Its strings are interned. */
     char *failure;
     int failures, failed_generation;
     GTimeSpan retry_at;
     bool is_held; /* No pass at all until `retry_at`, as not even a status can be written. */
-    json_t *notes;
+    json_t *scratch;
     GHashTable *replies;
     fence *fence; /* Of a Cluster. */
 };
@@ -37,14 +37,14 @@ struct task {
 struct engine {
     engine_options options;
     GPtrArray *controllers;
-    site *home;
+    cluster_cache *home;
     queries *queries;
     multimap *subscribers;
     multimap *barriers;
-    GHashTable *workloads;    /* By "namespace/name". */
-    GHashTable *shared_sites; /* By the store that `workload_for` gave. */
+    GHashTable *workloads;     /* By "namespace/name". */
+    GHashTable *shared_caches; /* By the store that `workload_for` gave. */
     bool is_fenced;
-    GQueue runs;
+    GQueue batches;
 
     GQueue queue, deferred;
     timer *turn, *lull, *sweep;
@@ -64,13 +64,13 @@ typedef enum {
 
 typedef struct effect {
     effect_type type;
-    guint batch; /* Neighbours with the same one run side by side. */
+    guint parallel_group; /* Neighbours with the same one run side by side. */
     bool tolerant;
     bool is_own_status;
     const char *reply_key;
     const char *description;
 
-    site *site;
+    cluster_cache *cache;
     store_request request;
     guint64 version; /* Of the object as the pass saw it. */
     bool guarded;    /* The patch holds only at that version, or at what `after` left. */
@@ -78,95 +78,100 @@ typedef struct effect {
 
     service *service;
     const char *action; /* Interned. */
-    topic outdates[3];
+    watch_key outdates[3];
 
-    run *run;
+    effect_batch *batch;
     int attempts;
     GError *error;
 } effect;
 
-struct pass {
+struct reconcile_context {
     engine *engine;
-    task *task;
+    queue_item *item;
     arena *memory;
     instant now;
-    object_meta *own;
-    const object_meta *own_as_read;
-    const json_t *own_written; /* The object as of the last checkpoint. */
-    const effect *own_patch;
+    object_meta *obj;
+    const object_meta *obj_as_read;
+    const json_t *obj_written; /* The object as of the last checkpoint. */
+    const effect *obj_patch;
 
     GArray *subscriptions;
-    GHashTable *sites; /* Of the records that it has read. */
+    GHashTable *caches; /* Of the records that it has read. */
     size_t scanned;
     instant alarm;
     bool pending;
-    verdict refusal; /* Unless it is settled, the pass writes only its own status. */
+    reconcile_result refusal; /* Unless it is settled, the pass writes only its own status. */
     json_t *permits;
     fence *fence; /* Around its object, if there is one. */
     bool read_replies;
 
     GArray *intents;
-    guint batch;
+    guint parallel_group;
     bool independent;
     GTimeSpan status_delay;
 };
 
 /* engine.c */
-table_listener engine_listener(engine *self);
-void engine_publish(void *self, topic changed);
-bool engine_has_subscribers(void *self, topic wanted);
+informer_listener engine_listener(engine *self);
+void engine_publish(void *self, watch_key changed);
+bool engine_has_subscribers(void *self, watch_key wanted);
 const controller *controller_of(const engine *self, const api_kind *kind);
 service *engine_service(const engine *self, const char *name);
-void engine_close_site(engine *self, site *place);
+void engine_close_cache(engine *self, cluster_cache *cache);
 
 /* task.c */
-task *task_new(engine *owner, entry *object, const controller *by);
-void task_free(task *self);
-void task_wake(task *self);
-void task_keep_reply(task *self, const char *key, answer reply);
+queue_item *queue_item_new(engine *owner, cache_entry *object, const controller *by);
+void queue_item_free(queue_item *self);
+void queue_item_wake(queue_item *self);
+void queue_item_keep_reply(queue_item *self, const char *key, query_result reply);
 void engine_resume(engine *self);
 
 /* Around each request of a run to a store. Passes wait while too many are unanswered. */
-void engine_note_request(engine *self, const site *to);
-void engine_note_reply(engine *self, const site *from);
+void engine_note_request(engine *self, const cluster_cache *to);
+void engine_note_reply(engine *self, const cluster_cache *from);
 
 typedef struct {
     const effect *failed; /* NULL if all went well. */
     bool was_stale;       /* It failed because the pass saw an old state, which is over now. */
     bool changed_nothing;
     bool only_status;
-} run_outcome;
+} batch_outcome;
 
-void task_run_ended(task *self, run_outcome outcome);
+void queue_item_batch_ended(queue_item *self, batch_outcome outcome);
 
 /* pass.c */
-verdict verdict_write_failed(const char *message);
-void pass_refuse(pass *p, verdict why);
-void pass_subscribe(pass *p, topic wanted);
-table *pass_table(pass *p, site *place, const api_kind *kind);
-const summary *pass_peek_at(pass *p, site *place, const api_kind *kind, const char *name);
-summary_list pass_scan_key_at(pass *p, site *place, const api_kind *kind, const char *key);
-answer pass_read_live(pass *p, site *place, live_read wanted, GTimeSpan period, bool optional);
-const void *pass_decode(pass *p, site *place, const api_kind *kind, json_t *tree);
-const char *secret_value(pass *p, const json_t *secret, const char *key, size_t *length);
+reconcile_result result_write_failed(const char *message);
+void ctx_refuse(reconcile_context *ctx, reconcile_result why);
+void ctx_subscribe(reconcile_context *ctx, watch_key wanted);
+informer *ctx_informer(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind);
+const summary *ctx_peek_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                           const char *name);
+summary_list ctx_scan_key_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                             const char *key);
+query_result ctx_read_live(reconcile_context *ctx, cluster_cache *cache, live_read wanted,
+                           GTimeSpan period, bool optional);
+const void *ctx_decode(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                       json_t *tree);
+const char *secret_value(reconcile_context *ctx, const json_t *secret, const char *key,
+                         size_t *length);
 
 /* intent.c */
 GArray *intents_new(void);
-void pass_add_effect(pass *p, effect wanted);
+void ctx_add_effect(reconcile_context *ctx, effect wanted);
 
 /* Appends the pass's effects to `effects`, and returns the patch of its own status, if any. */
-effect *pass_compile(pass *p, bool only_status, GPtrArray *effects);
+effect *ctx_compile(reconcile_context *ctx, bool only_status, GPtrArray *effects);
 
-/* run.c: takes over `effects`, sets the task's `run`, and ends with task_run_ended. */
-void run_start(task *by, GPtrArray *effects);
-task *run_task(const run *self);
-writes_under_way run_writes(const run *self);
-void run_abandon(run *self);
+/* run.c: takes over `effects`, sets the task's `batch`, and ends with queue_item_batch_ended. */
+void effect_batch_start(queue_item *by, GPtrArray *effects);
+queue_item *effect_batch_item(const effect_batch *self);
+writes_under_way effect_batch_writes(const effect_batch *self);
+void effect_batch_abandon(effect_batch *self);
 void effect_free(void *data);
 
 /* barrier.c: holds a run until the cache shows a write. */
 typedef struct {
-    table *table;
+    informer *informer;
     const char *namespace, *name;
     guint64 version;  /* Wait for this version, */
     const char *uid;  /* or if set, for that object to go, */
@@ -175,26 +180,27 @@ typedef struct {
 
 typedef struct barrier barrier;
 
-/* NULL if it holds already. Otherwise run_barrier_lifted follows, unless the barrier is freed. */
-barrier *barrier_raise(engine *owner, run *held, expectation expected);
+/* NULL if it holds already. Otherwise effect_batch_barrier_lifted follows, unless the barrier is
+ * freed. */
+barrier *barrier_raise(engine *owner, effect_batch *held, expectation expected);
 void barrier_free(barrier *self);
-void barriers_check(engine *owner, const entry *changed);
+void barriers_check(engine *owner, const cache_entry *changed);
 
 /* For a table that has been listed again, or with `force`, one that is going. */
-void barriers_check_table(engine *owner, const table *source, bool force);
-void run_barrier_lifted(run *self, barrier *lifted);
+void barriers_check_informer(engine *owner, const informer *source, bool force);
+void effect_batch_barrier_lifted(effect_batch *self, barrier *lifted);
 
 /* fence.c */
 void fence_free(fence *self);
 
 /* False if the pass must wait. A closed fence lets it run, and refuses it. */
-bool fence_enter(pass *p);
+bool fence_enter(reconcile_context *ctx);
 
 /* Before anything is created, deleted, or changed in a cloud. */
-void fence_check_change(pass *p);
+void fence_check_change(reconcile_context *ctx);
 
 /* For a pass that writes more than its status. False if it must wait. */
-bool fence_admits_effects(pass *p);
+bool fence_admits_effects(reconcile_context *ctx);
 
 /* workload.c */
 GHashTable *workloads_new(void);

@@ -1,30 +1,30 @@
 #include "engine/multimap.h"
 
-G_STATIC_ASSERT(sizeof(void *) >= sizeof(topic));
+G_STATIC_ASSERT(sizeof(void *) >= sizeof(watch_key));
 
 struct multimap {
     GHashTable *buckets;
 };
 
-static topic mix(topic hash, guint64 value)
+static watch_key mix(watch_key hash, guint64 value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;
 }
 
-static topic mix_text(topic hash, const char *text)
+static watch_key mix_text(watch_key hash, const char *text)
 {
     for (; text != NULL && *text != '\0'; text++)
         hash = mix(hash, (guchar)*text);
     return mix(hash, 0x100);
 }
 
-topic topic_of(const void *scope, gint64 facet, const char *first, const char *second)
+watch_key watch_key_of(const void *scope, gint64 index, const char *first, const char *second)
 {
-    return mix_text(mix_text(mix(mix(1, (guintptr)scope), (guint64)facet), first), second);
+    return mix_text(mix_text(mix(mix(1, (guintptr)scope), (guint64)index), first), second);
 }
 
-static void *key_of(topic key)
+static void *key_of(watch_key key)
 {
     return GSIZE_TO_POINTER(key); // NOLINT(performance-no-int-to-ptr): never dereferenced.
 }
@@ -48,7 +48,7 @@ void multimap_free(multimap *map)
     g_free(map);
 }
 
-void multimap_add(multimap *map, topic key, void *item)
+void multimap_add(multimap *map, watch_key key, void *item)
 {
     bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
     guint count = list != NULL ? list->count : 0;
@@ -62,7 +62,7 @@ void multimap_add(multimap *map, topic key, void *item)
     list->count = count + 1;
 }
 
-void multimap_remove(multimap *map, topic key, const void *item)
+void multimap_remove(multimap *map, watch_key key, const void *item)
 {
     bucket *list = g_hash_table_lookup(map->buckets, key_of(key));
     g_assert(list != NULL);
@@ -77,7 +77,7 @@ void multimap_remove(multimap *map, topic key, const void *item)
     }
 }
 
-const bucket *multimap_get(const multimap *map, topic key)
+const bucket *multimap_get(const multimap *map, watch_key key)
 {
     static const bucket empty;
     const bucket *list = g_hash_table_lookup(map->buckets, key_of(key));

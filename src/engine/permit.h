@@ -1,14 +1,14 @@
 /* Permits to end machines. Only the gate (controllers/gate.h) grants them, and each lasts for one
  * pass. Whatever ends an instance or deletes a Node requires one. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 
 /* The subject of a permit to have a managed pool's cloud choose, drain and end nodes by itself. */
 #define PERMIT_MANAGED_POOL "managed pool"
 
 /* `provider_id` is compared without regard to case. Without its permit the pass is refused: none of
  * its effects run, and its verdict is a failure. */
-bool pass_require_permit(pass *p, const char *provider_id);
+bool ctx_require_permit(reconcile_context *ctx, const char *provider_id);
 
 /* For the gate alone, which tools/check_includes.py enforces. */
-void pass_grant_permit(pass *p, const char *provider_id);
+void ctx_grant_permit(reconcile_context *ctx, const char *provider_id);

@@ -3,8 +3,8 @@
 struct queries {
     loop *events;
     query_listener listener;
-    GHashTable *all;    /* By service and request. */
-    multimap *by_topic; /* Subjects and causes. */
+    GHashTable *all;        /* By service and request. */
+    multimap *by_watch_key; /* Subjects and causes. */
     guint64 reads;
 };
 
@@ -13,10 +13,10 @@ struct query {
     service *source;
     json_t *request;
     guint hash;
-    GArray *topics;
+    GArray *watch_keys;
     GArray *periods; /* Subscribers are told apart by theirs, so the shortest is always known. */
 
-    answer latest;
+    query_result latest;
     int failures;
     bool reading, overtaken, refresh_wanted;
     instant sent;
@@ -24,19 +24,19 @@ struct query {
     GTimeSpan alarm_at;
 };
 
-static void clear_answer(query *asked)
+static void clear_result(query *asked)
 {
     json_decref(asked->latest.value);
     if (asked->latest.error != NULL)
         g_error_free((GError *)asked->latest.error);
-    asked->latest = (answer){0};
+    asked->latest = (query_result){0};
 }
 
 static void free_query(query *asked)
 {
-    clear_answer(asked);
+    clear_result(asked);
     json_decref(asked->request);
-    g_array_unref(asked->topics);
+    g_array_unref(asked->watch_keys);
     g_array_unref(asked->periods);
     g_free(asked);
 }
@@ -46,15 +46,15 @@ static void drop_query(void *data)
     query *asked = data;
     queries *self = g_steal_pointer(&asked->owner);
     loop_cancel(self->events, &asked->alarm);
-    for (guint i = 0; i < asked->topics->len; i++)
-        multimap_remove(self->by_topic, g_array_index(asked->topics, topic, i), asked);
+    for (guint i = 0; i < asked->watch_keys->len; i++)
+        multimap_remove(self->by_watch_key, g_array_index(asked->watch_keys, watch_key, i), asked);
     if (!asked->reading)
         free_query(asked);
 }
 
-static topic subscription_of(const query *asked, GTimeSpan period)
+static watch_key subscription_of(const query *asked, GTimeSpan period)
 {
-    return topic_of(asked, period, NULL, NULL);
+    return watch_key_of(asked, period, NULL, NULL);
 }
 
 static void publish(const query *asked)
@@ -111,14 +111,14 @@ static void on_alarm(void *data)
         start_read(asked);
 }
 
-static bool is_same_answer(answer old, const json_t *value, const GError *error)
+static bool is_same_result(query_result old, const json_t *value, const GError *error)
 {
     if (error != NULL) /* Messages can hold request IDs. */
         return old.error != NULL && old.error->code == error->code;
     return tree_equal(old.value, value);
 }
 
-static void on_answer(void *data, json_t *result, const GError *error)
+static void on_result(void *data, json_t *result, const GError *error)
 {
     query *asked = data;
     asked->reading = false;
@@ -132,10 +132,10 @@ static void on_answer(void *data, json_t *result, const GError *error)
     }
 
     json_t *value = result != NULL ? result : json_null();
-    if (!is_same_answer(asked->latest, value, error)) {
-        clear_answer(asked);
-        asked->latest = error != NULL ? (answer){.error = g_error_copy(error)}
-                                      : (answer){.value = json_incref(value)};
+    if (!is_same_result(asked->latest, value, error)) {
+        clear_result(asked);
+        asked->latest = error != NULL ? (query_result){.error = g_error_copy(error)}
+                                      : (query_result){.value = json_incref(value)};
         publish(asked);
     }
     asked->latest.when = asked->sent;
@@ -156,7 +156,7 @@ static void start_read(query *asked)
     asked->overtaken = asked->refresh_wanted = false;
     asked->sent = loop_now(asked->owner->events);
     asked->owner->reads++;
-    asked->source->read(asked->source, asked->request, (completion){on_answer, asked});
+    asked->source->read(asked->source, asked->request, (completion){on_result, asked});
 }
 
 /* For arrays of topics and of periods, which are both 64 bits wide. */
@@ -170,23 +170,23 @@ static bool add_once(GArray *array, guint64 value)
     return true;
 }
 
-static bool file_under(query *asked, topic key)
+static bool file_under(query *asked, watch_key key)
 {
-    bool is_new = add_once(asked->topics, key);
+    bool is_new = add_once(asked->watch_keys, key);
     if (is_new)
-        multimap_add(asked->owner->by_topic, key, asked);
+        multimap_add(asked->owner->by_watch_key, key, asked);
     return is_new;
 }
 
-query *queries_ask(queries *self, service *source, json_t *request, topic subject, GTimeSpan period,
-                   topic *subscription)
+query *queries_request(queries *self, service *source, json_t *request, watch_key subject,
+                       GTimeSpan period, watch_key *subscription)
 {
     query wanted = {self, source, request, tree_hash(request)};
     query *asked = g_hash_table_lookup(self->all, &wanted);
     if (asked == NULL) {
         asked = g_memdup2(&wanted, sizeof wanted);
         asked->request = tree_copy(request);
-        asked->topics = g_array_new(false, false, sizeof(topic));
+        asked->watch_keys = g_array_new(false, false, sizeof(watch_key));
         asked->periods = g_array_new(false, false, sizeof(GTimeSpan));
         g_hash_table_add(self->all, asked);
     }
@@ -203,7 +203,7 @@ query *queries_ask(queries *self, service *source, json_t *request, topic subjec
     return asked;
 }
 
-answer query_answer(const query *asked)
+query_result query_latest_result(const query *asked)
 {
     return asked->latest;
 }
@@ -216,21 +216,21 @@ static void refresh(query *asked)
         set_alarm(asked, loop_uptime(asked->owner->events) + MILLISECONDS(10));
 }
 
-void query_link(query *asked, topic cause)
+void query_link(query *asked, watch_key cause)
 {
     /* The cause may have come between the read and now. */
     if (file_under(asked, cause))
         refresh(asked);
 }
 
-bool queries_linked(const queries *self, topic cause)
+bool queries_linked(const queries *self, watch_key cause)
 {
-    return multimap_get(self->by_topic, cause)->count > 0;
+    return multimap_get(self->by_watch_key, cause)->count > 0;
 }
 
-void queries_refresh(queries *self, topic cause)
+void queries_refresh(queries *self, watch_key cause)
 {
-    const bucket *linked = multimap_get(self->by_topic, cause);
+    const bucket *linked = multimap_get(self->by_watch_key, cause);
     for (guint i = 0; i < linked->count; i++)
         refresh(linked->items[i]);
 }
@@ -238,13 +238,13 @@ void queries_refresh(queries *self, topic cause)
 static void outdate(query *asked)
 {
     asked->overtaken = asked->reading;
-    clear_answer(asked);
+    clear_result(asked);
     publish(asked);
 }
 
-void queries_outdate(queries *self, topic subject)
+void queries_outdate(queries *self, watch_key subject)
 {
-    const bucket *related = multimap_get(self->by_topic, subject);
+    const bucket *related = multimap_get(self->by_watch_key, subject);
     for (guint i = 0; i < related->count; i++)
         outdate(related->items[i]);
 }
@@ -302,6 +302,6 @@ queries *queries_new(loop *events, query_listener listener)
 void queries_free(queries *self)
 {
     g_hash_table_unref(self->all);
-    multimap_free(self->by_topic);
+    multimap_free(self->by_watch_key);
     g_free(self);
 }

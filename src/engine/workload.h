@@ -1,7 +1,7 @@
-/* A workload cluster, as a pass sees it. Its summaries and records work with pass_open, pass_edit
- * and pass_delete like any others. */
+/* A workload cluster, as a pass sees it. Its summaries and records work with ctx_open, ctx_edit
+ * and ctx_delete like any others. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 
 typedef struct workload workload;
 
@@ -13,20 +13,21 @@ typedef struct {
 
 /* The cluster of that name in the pass's namespace. If it is unreachable, or is not the one that
  * the Cluster has recorded, the pass stays sure: Nodes are then unknown, never absent. */
-workload_access pass_workload(pass *p, const char *cluster_name);
+workload_access ctx_workload(reconcile_context *ctx, const char *cluster_name);
 
 /* For the Cluster's controller: whichever cluster answers, and the UID of its kube-system. */
-workload_access pass_any_workload(pass *p, const char *cluster_name);
-const char *workload_uid(pass *p, const workload *cluster);
+workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_name);
+const char *workload_uid(reconcile_context *ctx, const workload *cluster);
 
 /* Whether the cached Nodes are those of a list read for this decision. If not, one is read,
  * and the pass is pending. A watch can go silent, so ask before doing harm on the cache's word. */
-bool workload_read_nodes_live(pass *p, workload *cluster);
+bool workload_read_nodes_live(reconcile_context *ctx, workload *cluster);
 
 /* Nodes and VolumeAttachments are cached. */
-const summary *workload_node(pass *p, workload *cluster, const char *name);
-summary_list workload_nodes_with_id(pass *p, workload *cluster, const char *provider_id);
-summary_list workload_attachments(pass *p, workload *cluster, const char *node_name);
+const summary *workload_node(reconcile_context *ctx, workload *cluster, const char *name);
+summary_list workload_nodes_with_id(reconcile_context *ctx, workload *cluster,
+                                    const char *provider_id);
+summary_list workload_attachments(reconcile_context *ctx, workload *cluster, const char *node_name);
 
 /* Anything else is read on demand, and again when one of the objects that were read changes. */
 typedef struct {
@@ -34,18 +35,19 @@ typedef struct {
     size_t count;
 } record_list;
 
-const void *workload_get(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
-                         const char *name);
-record_list workload_list(pass *p, workload *cluster, const api_kind *kind, const char *namespace);
+const void *workload_get(reconcile_context *ctx, workload *cluster, const api_kind *kind,
+                         const char *namespace, const char *name);
+record_list workload_list(reconcile_context *ctx, workload *cluster, const api_kind *kind,
+                          const char *namespace);
 
 /* Never from before drover last wrote to the Node, and so never from before its cordon. */
-record_list workload_pods_on(pass *p, workload *cluster, const char *node_name);
+record_list workload_pods_on(reconcile_context *ctx, workload *cluster, const char *node_name);
 
 /* As workload_get, but read only each minute, and a failure leaves the pass sure. */
-const void *workload_poll(pass *p, workload *cluster, const api_kind *kind, const char *namespace,
-                          const char *name, const GError **error);
+const void *workload_poll(reconcile_context *ctx, workload *cluster, const api_kind *kind,
+                          const char *namespace, const char *name, const GError **error);
 
-void workload_create(pass *p, workload *cluster, void *record);
+void workload_create(reconcile_context *ctx, workload *cluster, void *record);
 
-/* A tolerant effect, whose outcome pass_reply gives under the Pod's UID. */
-void workload_evict(pass *p, const object_meta *pod, int grace_seconds);
+/* A tolerant effect, whose outcome ctx_reply gives under the Pod's UID. */
+void workload_evict(reconcile_context *ctx, const object_meta *pod, int grace_seconds);

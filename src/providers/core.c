@@ -13,7 +13,7 @@ static const provider_kind kinds[] = {
     {&cluster_kind, &cluster_rules, &cluster_controller},
     {&machine_deployment_kind, &machine_deployment_rules, &deployment_controller,
      .replacing_paths = (const char *const[]){TEMPLATE_PATHS, "spec.rollout.after", NULL}},
-    {&machine_set_kind, &machine_set_rules, &set_controller},
+    {&machine_set_kind, &machine_set_rules, &machine_set_controller},
     {&machine_kind, &machine_rules, &machine_controller},
     {&machine_pool_kind, &machine_pool_rules, &pool_controller,
      .replacing_paths = (const char *const[]){TEMPLATE_PATHS, NULL}},

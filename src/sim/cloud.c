@@ -60,10 +60,10 @@ void cloud_set_handle(void *self, const http_request *request, http_response *re
     g_string_append(response->body, "This request is for none of the simulated clouds.\n");
 }
 
-void cloud_set_furnish(cloud_set *self, json_t *object)
+void cloud_set_populate(cloud_set *self, json_t *object)
 {
     for (; self != NULL; self = self->next) {
-        if (self->cloud->furnish != NULL)
-            self->cloud->furnish(self->state, object);
+        if (self->cloud->populate != NULL)
+            self->cloud->populate(self->state, object);
     }
 }

@@ -15,7 +15,7 @@ typedef struct simulated_cloud {
     /* Optional. Called with each cluster or control-plane object that the fake provider serves,
      * of any provider, to fill in what a real one would have built, such as subnets. It edits
      * `object` in place, and must change nothing the second time. */
-    void (*furnish)(void *cloud, json_t *object);
+    void (*populate)(void *cloud, json_t *object);
 
     /* Whether a request is for this cloud, on a server that has one address for all. */
     bool (*serves)(const http_request *request);
@@ -37,4 +37,4 @@ void cloud_set_route(cloud_set *self, http_client *network);
 /* An http_handler for a server that has one address for all clouds. */
 void cloud_set_handle(void *self, const http_request *request, http_response *response);
 
-void cloud_set_furnish(cloud_set *self, json_t *object);
+void cloud_set_populate(cloud_set *self, json_t *object);

@@ -94,7 +94,7 @@ static bool awaits_drain(const machine *m)
 {
     condition last_step =
         condition_get(&m->meta, CONDITIONS_DEPRECATED, CONDITION_PRE_TERMINATE_HOOKS);
-    return m->node_name != NULL && !(m->meta.deleting && last_step.status == TRUTH_TRUE);
+    return m->node_name != NULL && !(m->meta.deleting && last_step.status == CONDITION_TRUE);
 }
 
 static bool may_delete(const lookup *done, owner_ref owner, GError **error)

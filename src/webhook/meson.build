@@ -1,8 +1,8 @@
 sources += files(
   'certificate.c',
+  'certificate_rotator.c',
   'drain_guard.c',
   'endpoint.c',
-  'keeper.c',
   'review.c',
   'server.c',
 )

@@ -126,21 +126,21 @@ static void grow(G_GNUC_UNUSED service *self, G_GNUC_UNUSED json_t *request, com
     reply_later(done, test.is_broken ? NULL : json_true(), ERROR_FORBIDDEN);
 }
 
-static answer ask_size(pass *p)
+static query_result ask_size(reconcile_context *ctx)
 {
-    return pass_ask(p, (question){.service = "cloud",
-                                  .request = json_pack("{ss}", "get", "size"),
-                                  .topic = "size",
-                                  .period = MINUTES(1)});
+    return ctx_query(ctx, (query_spec){.service = "cloud",
+                                       .request = json_pack("{ss}", "get", "size"),
+                                       .watch_key = "size",
+                                       .period = MINUTES(1)});
 }
 
-static void request_growth(pass *p)
+static void request_growth(reconcile_context *ctx)
 {
-    pass_mutate(p, (mutation){.service = "cloud",
-                              .request = json_object(),
-                              .description = "Grow",
-                              .action = "Grow",
-                              .topics = {"size"}});
+    ctx_mutate(ctx, (mutation){.service = "cloud",
+                               .request = json_object(),
+                               .description = "Grow",
+                               .action = "Grow",
+                               .watch_keys = {"size"}});
 }
 
 /* The fixture */
@@ -150,7 +150,7 @@ static void run_for(GTimeSpan duration)
     virtual_loop_run_for(test.events, duration);
 }
 
-static void start(verdict (*reconcile)(pass *p, void *record))
+static void start(reconcile_result (*reconcile)(reconcile_context *ctx, void *record))
 {
     test.under_test = (controller){.name = "widget", .kind = WIDGET, .reconcile = reconcile};
     test.controllers[0] = &test.under_test;
@@ -186,28 +186,28 @@ static void run_in_fixture(const void *body)
     state_file_close(test.file);
 }
 
-static void keep_verdict(void *kept, G_GNUC_UNUSED const summary *object, verdict last)
+static void keep_result(void *kept, G_GNUC_UNUSED const summary *object, reconcile_result last)
 {
-    *(verdict *)kept = last;
+    *(reconcile_result *)kept = last;
 }
 
-static verdict last_verdict(void)
+static reconcile_result last_result(void)
 {
-    verdict last = verdict_settled();
-    engine_each_unsettled(test.running, keep_verdict, &last);
+    reconcile_result last = result_settled();
+    engine_each_unsettled(test.running, keep_result, &last);
     return last;
 }
 
 /* The cache */
 
-static verdict mirror_part(pass *p, void *record)
+static reconcile_result mirror_part(reconcile_context *ctx, void *record)
 {
     object_meta *widget = record;
-    const object_meta *part = pass_get(p, PART, "shared");
+    const object_meta *part = ctx_get(ctx, PART, "shared");
     test.reconciles++;
     tree_set(widget->tree, "status.seen",
              json_integer(part != NULL ? tree_int(part->tree, "spec.value", 0) : 0));
-    return verdict_settled();
+    return result_settled();
 }
 
 static void test_reads_subscribe(void)
@@ -230,37 +230,37 @@ static void test_reads_subscribe(void)
     g_assert_true(engine_get_stats(test.running).quiet);
 }
 
-static verdict await_noon(pass *p, G_GNUC_UNUSED void *record)
+static reconcile_result await_noon(reconcile_context *ctx, G_GNUC_UNUSED void *record)
 {
     instant noon = instant_parse("2030-01-07T12:00:00Z");
-    return pass_reached(p, noon) ? verdict_settled()
-                                 : verdict_until(verdict_waiting(p, "Early", "too early"), noon);
+    return ctx_reached(ctx, noon) ? result_settled()
+                                  : result_until(result_waiting(ctx, "Early", "too early"), noon);
 }
 
 static void test_timed_wait(void)
 {
     start(await_noon);
     run_for(MINUTES(12 * 60 - 1));
-    g_assert_cmpint(last_verdict().cause, ==, CAUSE_CLOCK);
-    g_assert_cmpstr(instant_format(last_verdict().until).text, ==, "2030-01-07T12:00:00Z");
+    g_assert_cmpint(last_result().cause, ==, CAUSE_CLOCK);
+    g_assert_cmpstr(instant_format(last_result().until).text, ==, "2030-01-07T12:00:00Z");
     run_for(MINUTES(1) + SECONDS(1));
-    g_assert_true(is_settled(last_verdict()));
+    g_assert_true(is_settled(last_result()));
 }
 
 /* Barriers, and writes in doubt */
 
 /* The names are random, so a reconcile that missed its own last write would make one too many. */
-static verdict make_parts(pass *p, void *record)
+static reconcile_result make_parts(reconcile_context *ctx, void *record)
 {
     const object_meta *widget = record;
-    if ((gint64)pass_scan_all(p, PART).count < tree_int(widget->tree, "spec.size", 0)) {
-        const char *name = arena_printf(pass_arena(p), "part-%u", pass_random(p));
-        object_meta *part = object_new(pass_arena(p), PART, widget->namespace, name);
+    if ((gint64)ctx_scan_all(ctx, PART).count < tree_int(widget->tree, "spec.size", 0)) {
+        const char *name = arena_printf(ctx_arena(ctx), "part-%u", ctx_random(ctx));
+        object_meta *part = object_new(ctx_arena(ctx), PART, widget->namespace, name);
         part->api_version = GROUP "/v1";
         tree_set_string(part->tree, "apiVersion", part->api_version);
-        pass_create(p, part);
+        ctx_create(ctx, part);
     }
-    return verdict_settled();
+    return result_settled();
 }
 
 static void test_barrier(void)
@@ -295,7 +295,7 @@ static void assert_recovers_from(delivery fate, int creates)
     run_for(MINUTES(10));
     g_assert_cmpuint(count_parts(), ==, 3);
     g_assert_cmpint(test.creates_sent, ==, creates);
-    g_assert_true(is_settled(last_verdict()));
+    g_assert_true(is_settled(last_result()));
 }
 
 static void test_lost_reply(void)
@@ -308,13 +308,13 @@ static void test_lost_request(void)
     assert_recovers_from(REQUEST_LOST, 4);
 }
 
-static verdict copy_size(G_GNUC_UNUSED pass *p, void *record)
+static reconcile_result copy_size(G_GNUC_UNUSED reconcile_context *ctx, void *record)
 {
     object_meta *widget = record;
     gint64 size = tree_int(widget->tree, "spec.size", 0);
     if (tree_get(widget->tree, "spec.copy") == NULL && size != 3)
         tree_set(widget->tree, "spec.copy", json_integer(size));
-    return verdict_settled();
+    return result_settled();
 }
 
 static void test_stale_patch(void)
@@ -333,15 +333,15 @@ static void test_stale_patch(void)
 /* Queries and mutations */
 
 /* It does not check that its read was complete, so only the engine holds its mutation back. */
-static verdict grow_to_size(pass *p, void *record)
+static reconcile_result grow_to_size(reconcile_context *ctx, void *record)
 {
     object_meta *widget = record;
-    json_int_t size = json_integer_value(ask_size(p).value);
+    json_int_t size = json_integer_value(ask_size(ctx).value);
     test.reconciles++;
     tree_set(widget->tree, "status.size", json_integer(size));
     if (size < tree_int(widget->tree, "spec.size", 0))
-        request_growth(p);
-    return verdict_settled();
+        request_growth(ctx);
+    return result_settled();
 }
 
 static void test_pending_read(void)
@@ -361,7 +361,7 @@ static void test_failed_read(void)
     test.is_broken = true;
     start(grow_to_size);
     run_for(MINUTES(5));
-    g_assert_cmpint(last_verdict().cause, ==, CAUSE_READ_FAILED);
+    g_assert_cmpint(last_result().cause, ==, CAUSE_READ_FAILED);
     g_assert_cmpint(stored_number("a", "status.size"), ==, 0);
     g_assert_cmpint(test.mutations, ==, 0);
     test.is_broken = false;
@@ -396,13 +396,13 @@ static void test_mutation_outdates(void)
     g_assert_cmpint(stored_number("a", "status.size"), ==, 3);
 }
 
-static verdict grow_then_note(pass *p, void *record)
+static reconcile_result grow_then_note(reconcile_context *ctx, void *record)
 {
     object_meta *widget = record;
     if (tree_get(widget->tree, "spec.grown") == NULL)
-        request_growth(p);
+        request_growth(ctx);
     tree_set(widget->tree, "spec.grown", json_integer(1));
-    return verdict_settled();
+    return result_settled();
 }
 
 static void test_effects_stop_at_failure(void)
@@ -411,13 +411,13 @@ static void test_effects_stop_at_failure(void)
     start(grow_then_note);
     run_for(MINUTES(10));
     g_assert_cmpint(stored_number("a", "spec.grown"), ==, -1);
-    g_assert_cmpint(last_verdict().cause, ==, CAUSE_WRITE_FAILED);
+    g_assert_cmpint(last_result().cause, ==, CAUSE_WRITE_FAILED);
     g_assert_cmpint(test.mutations, >, 5);
     g_assert_cmpint(test.mutations, <, 15);
     test.is_broken = false;
     run_for(MINUTES(6));
     g_assert_cmpint(stored_number("a", "spec.grown"), ==, 1);
-    g_assert_true(is_settled(last_verdict()));
+    g_assert_true(is_settled(last_result()));
 }
 
 static void test_free_drops_effects(void)

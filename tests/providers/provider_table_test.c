@@ -1,7 +1,7 @@
 /* Each row of each provider's table agrees with what it points to. */
 #include "api/edits.h"
 #include "api/provider_table.h"
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 #include "schema/schema.h"
 
 static void assert_are_fields(const api_kind *kind, const char *const *paths)

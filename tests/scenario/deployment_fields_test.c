@@ -67,7 +67,7 @@ static json_t *parse(const char *yaml)
     return yaml_parse(yaml, strlen(yaml), NULL);
 }
 
-static const char *apply(rig *r, const struct field_case *change)
+static const char *apply(fixture *f, const struct field_case *change)
 {
     json_auto_t *deployment = parse(
         "{apiVersion: cluster.x-k8s.io/v1alpha4, kind: MachineDeployment, metadata: {name: web},"
@@ -82,32 +82,32 @@ static const char *apply(rig *r, const struct field_case *change)
     if (change != NULL)
         tree_set(deployment, change->path, parse(change->value));
     g_autofree char *text = tree_dump(deployment);
-    return rig_refusal(r, text);
+    return fixture_refusal(f, text);
 }
 
 static void test_field(const void *row)
 {
     const struct field_case *c = row;
-    g_autoptr(rig) r = web_new();
-    g_assert_null(apply(r, NULL));
-    rig_settle(r);
-    const web_extremes *seen = web_trace(r);
-    const char *refusal = apply(r, c);
+    g_autoptr(fixture) f = web_new();
+    g_assert_null(apply(f, NULL));
+    fixture_settle(f);
+    const web_extremes *seen = web_trace(f);
+    const char *refusal = apply(f, c);
     if (c->effect == REFUSED) {
         g_assert_nonnull(strstr(refusal, c->text));
         return;
     }
     g_assert_cmpstr(refusal, ==, NULL);
-    rig_run_for(r, MINUTES(3));
+    fixture_run_for(f, MINUTES(3));
     if (c->effect != SHOWS)
         g_assert_cmpint(seen->deleted, ==, c->effect == REPLACES ? 2 : 0);
     if (c->kind == NULL)
         return;
-    tree_each(object, rig_list(r, c->kind)) {
+    tree_each(object, fixture_list(f, c->kind)) {
         g_autofree char *value = tree_dump(tree_get(object, c->at));
         g_assert_nonnull(strstr(value, c->text));
     }
-    g_assert_cmpuint(rig_count(r, c->kind), >, 0);
+    g_assert_cmpuint(fixture_count(f, c->kind), >, 0);
 }
 
 static void assert_has_cases(const schema *shape, const char *path)
@@ -138,10 +138,10 @@ static void assert_written(const schema *shape, const json_t *value)
 
 static void every_status_field_is_written(void)
 {
-    g_autoptr(rig) r = web_deployed(2, "");
-    web_set_node_ready(r, web_machine(r, 0), "False");
-    rig_run(r);
-    json_auto_t *old = api_convert(rig_get(r, WEB), "v1alpha4", &(admission_context){0}, NULL);
+    g_autoptr(fixture) f = web_deployed(2, "");
+    web_set_node_ready(f, web_machine(f, 0), "False");
+    fixture_run(f);
+    json_auto_t *old = api_convert(fixture_get(f, WEB), "v1alpha4", &(admission_context){0}, NULL);
     const schema *status = schema_field(schema_find("MachineDeployment", "v1alpha4"), "status");
     assert_written(status, tree_get(old, "status"));
     assert_written(schema_field(status, "conditions")->items,

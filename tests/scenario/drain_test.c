@@ -4,62 +4,63 @@
 #include "web.h"
 
 typedef struct {
-    rig *r;
+    fixture *f;
     const char *machine, *node;
 } scene;
 
 static scene one_machine(void)
 {
-    rig *r = web_deployed(1, "");
-    return (scene){r, web_machine(r, 0), web_node_name(r, web_machine(r, 0))};
+    fixture *f = web_deployed(1, "");
+    return (scene){f, web_machine(f, 0), web_node_name(f, web_machine(f, 0))};
 }
 
 static void end_scene(scene *s)
 {
-    rig_free(s->r);
+    fixture_free(s->f);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(scene, end_scene)
 
 static void scale_to_zero(const scene *s)
 {
-    rig_patch(s->r, WEB, "spec: {replicas: 0}");
-    rig_run_for(s->r, MINUTES(5));
+    fixture_patch(s->f, WEB, "spec: {replicas: 0}");
+    fixture_run_for(s->f, MINUTES(5));
 }
 
 static void assert_held(const scene *s, const char *reason, const char *mention)
 {
-    g_assert_cmpstr(web_condition(s->r, s->machine, "Deleting", "reason"), ==, reason);
-    g_assert_nonnull(strstr(web_condition(s->r, s->machine, "Deleting", "message"), mention));
-    const json_t *instance = json_array_get(rig_list(s->r, "LabMachine." INFRASTRUCTURE_GROUP), 0);
+    g_assert_cmpstr(web_condition(s->f, s->machine, "Deleting", "reason"), ==, reason);
+    g_assert_nonnull(strstr(web_condition(s->f, s->machine, "Deleting", "message"), mention));
+    const json_t *instance =
+        json_array_get(fixture_list(s->f, "LabMachine." INFRASTRUCTURE_GROUP), 0);
     g_assert_nonnull(instance);
     g_assert_null(tree_get(instance, "metadata.deletionTimestamp"));
 }
 
 static void assert_goes(const scene *s)
 {
-    rig_settle(s->r);
-    g_assert_null(rig_get(s->r, s->machine));
-    g_assert_cmpuint(rig_count(s->r, "nodes"), ==, 0);
+    fixture_settle(s->f);
+    g_assert_null(fixture_get(s->f, s->machine));
+    g_assert_cmpuint(fixture_count(s->f, "nodes"), ==, 0);
 }
 
 static void add_guarded_pod(const scene *s)
 {
-    rig_add_pod(s->r, "db-0", s->node, "db");
-    rig_add_budget(s->r, "db", 1);
+    fixture_add_pod(s->f, "db-0", s->node, "db");
+    fixture_add_budget(s->f, "db", 1);
 }
 
 static void attach_volume(const scene *s)
 {
-    rig_apply(s->r,
-              "{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: va},"
-              " spec: {nodeName: %s, source: {persistentVolumeName: data}}, status: {attached: "
-              "true}}\n---\n"
-              "{apiVersion: v1, kind: PersistentVolume, metadata: {name: data},"
-              " spec: {claimRef: {namespace: default, name: claim}, csi: {driver: disk, "
-              "volumeHandle: d1}}}",
-              s->node);
-    rig_patch_status(s->r, web_node(s->r, s->machine),
-                     "volumesAttached: [{name: 'kubernetes.io/csi/disk^d1'}]");
+    fixture_apply(s->f,
+                  "{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: va},"
+                  " spec: {nodeName: %s, source: {persistentVolumeName: data}}, status: {attached: "
+                  "true}}\n---\n"
+                  "{apiVersion: v1, kind: PersistentVolume, metadata: {name: data},"
+                  " spec: {claimRef: {namespace: default, name: claim}, csi: {driver: disk, "
+                  "volumeHandle: d1}}}",
+                  s->node);
+    fixture_patch_status(s->f, web_node(s->f, s->machine),
+                         "volumesAttached: [{name: 'kubernetes.io/csi/disk^d1'}]");
 }
 
 static void budget_holds_the_drain_and_is_named(void)
@@ -68,7 +69,7 @@ static void budget_holds_the_drain_and_is_named(void)
     add_guarded_pod(&s);
     scale_to_zero(&s);
     assert_held(&s, "DrainingNode", "default/db-0: PodDisruptionBudget default/db ");
-    rig_patch(s.r, "pdb/db", "spec: {minAvailable: 0}");
+    fixture_patch(s.f, "pdb/db", "spec: {minAvailable: 0}");
     assert_goes(&s);
 }
 
@@ -77,23 +78,23 @@ static void timeout_added_late_frees_a_drain_across_a_restart(void)
     g_auto(scene) s = one_machine();
     add_guarded_pod(&s);
     scale_to_zero(&s);
-    rig_restart(s.r);
-    rig_patch(s.r, WEB, "spec: {template: {spec: {deletion: {nodeDrainTimeoutSeconds: 420}}}}");
-    rig_run_for(s.r, SECONDS(110));
+    fixture_restart(s.f);
+    fixture_patch(s.f, WEB, "spec: {template: {spec: {deletion: {nodeDrainTimeoutSeconds: 420}}}}");
+    fixture_run_for(s.f, SECONDS(110));
     assert_held(&s, "DrainingNode", "db-0");
-    rig_run_for(s.r, SECONDS(40));
-    g_assert_null(rig_get(s.r, s.machine));
+    fixture_run_for(s.f, SECONDS(40));
+    g_assert_null(fixture_get(s.f, s.machine));
 }
 
 static void finished_drain_stays_finished(void)
 {
     g_auto(scene) s = one_machine();
-    web_annotate(s.r, s.machine, HOOK_PRE_TERMINATE "/backup", "");
+    web_annotate(s.f, s.machine, HOOK_PRE_TERMINATE "/backup", "");
     scale_to_zero(&s);
     assert_held(&s, "WaitingForPreTerminateHook", "/backup");
     add_guarded_pod(&s);
-    rig_restart(s.r);
-    web_annotate(s.r, s.machine, HOOK_PRE_TERMINATE "/backup", NULL);
+    fixture_restart(s.f);
+    web_annotate(s.f, s.machine, HOOK_PRE_TERMINATE "/backup", NULL);
     assert_goes(&s);
 }
 
@@ -101,12 +102,12 @@ static void drain_is_not_skipped_when_the_instance_was_deleted_first(void)
 {
     g_auto(scene) s = one_machine();
     const char *instance =
-        rig_name(s.r, json_array_get(rig_list(s.r, "LabMachine." INFRASTRUCTURE_GROUP), 0));
+        fixture_name(s.f, json_array_get(fixture_list(s.f, "LabMachine." INFRASTRUCTURE_GROUP), 0));
     add_guarded_pod(&s);
-    rig_delete(s.r, instance);
-    rig_delete(s.r, s.machine);
-    rig_run_for(s.r, SECONDS(2));
-    g_assert_cmpstr(web_condition(s.r, s.machine, "Deleting", "reason"), ==, "DrainingNode");
+    fixture_delete(s.f, instance);
+    fixture_delete(s.f, s.machine);
+    fixture_run_for(s.f, SECONDS(2));
+    g_assert_cmpstr(web_condition(s.f, s.machine, "Deleting", "reason"), ==, "DrainingNode");
 }
 
 static void attached_volume_holds_until_detached(void)
@@ -115,10 +116,10 @@ static void attached_volume_holds_until_detached(void)
     attach_volume(&s);
     scale_to_zero(&s);
     assert_held(&s, "WaitingForVolumeDetach", "volume data");
-    rig_delete(s.r, "volumeattachment/va");
-    rig_run_for(s.r, MINUTES(1));
+    fixture_delete(s.f, "volumeattachment/va");
+    fixture_run_for(s.f, MINUTES(1));
     assert_held(&s, "WaitingForVolumeDetach", "disk^d1");
-    rig_patch_status(s.r, web_node(s.r, s.machine), "volumesAttached: null");
+    fixture_patch_status(s.f, web_node(s.f, s.machine), "volumesAttached: null");
     assert_goes(&s);
 }
 
@@ -127,9 +128,10 @@ static void volume_of_a_skipped_pod_is_ignored(void)
     g_auto(scene) s = one_machine();
     attach_volume(&s);
     add_guarded_pod(&s);
-    rig_patch(s.r, "pod/db-0",
-              "{metadata: {labels: {" LABEL_DRAIN
-              ": Skip}}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: claim}}]}}");
+    fixture_patch(
+        s.f, "pod/db-0",
+        "{metadata: {labels: {" LABEL_DRAIN
+        ": Skip}}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: claim}}]}}");
     scale_to_zero(&s);
     assert_goes(&s);
 }
@@ -138,21 +140,21 @@ static void unreachable_node_with_a_stuck_pod_and_a_volume_goes(void)
 {
     g_auto(scene) s = one_machine();
     attach_volume(&s);
-    rig_add_pod(s.r, "stuck", s.node, "app");
-    rig_patch(s.r, "pod/stuck", "metadata: {finalizers: [example.com/never]}");
-    web_set_node_ready(s.r, s.machine, "Unknown");
+    fixture_add_pod(s.f, "stuck", s.node, "app");
+    fixture_patch(s.f, "pod/stuck", "metadata: {finalizers: [example.com/never]}");
+    web_set_node_ready(s.f, s.machine, "Unknown");
     scale_to_zero(&s);
     assert_goes(&s);
-    g_assert_nonnull(tree_get(rig_get(s.r, "pod/stuck"), "metadata.deletionTimestamp"));
+    g_assert_nonnull(tree_get(fixture_get(s.f, "pod/stuck"), "metadata.deletionTimestamp"));
 }
 
 static void unreachable_cluster_ends_no_instance(void)
 {
     g_auto(scene) s = one_machine();
-    store_link_cut(rig_simulation(s.r)->nodes_link, ERROR_UNAUTHORIZED);
+    store_link_cut(fixture_simulation(s.f)->nodes_link, ERROR_UNAUTHORIZED);
     scale_to_zero(&s);
     assert_held(&s, "DrainingNode", "cannot see the Nodes");
-    store_link_restore(rig_simulation(s.r)->nodes_link);
+    store_link_restore(fixture_simulation(s.f)->nodes_link);
     assert_goes(&s);
 }
 
@@ -163,39 +165,39 @@ static void rules_order_skip_and_wait(void)
                                            {"job", "behavior: WaitCompleted"}};
     g_auto(scene) s = one_machine();
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
-        rig_add_pod(s.r, rules[i][0], s.node, rules[i][0]);
-        rig_apply(
-            s.r,
+        fixture_add_pod(s.f, rules[i][0], s.node, rules[i][0]);
+        fixture_apply(
+            s.f,
             "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDrainRule, metadata: {name: %s},"
             " spec: {drain: {%s}, pods: [{selector: {matchLabels: {app: %s}}}]}}",
             rules[i][0], rules[i][1], rules[i][0]);
     }
-    rig_add_pod(s.r, "first", s.node, "first");
+    fixture_add_pod(s.f, "first", s.node, "first");
     scale_to_zero(&s);
     assert_held(&s, "DrainingNode", "default/job: it must run to completion");
-    g_assert_null(rig_get(s.r, "pod/first"));
-    g_assert_nonnull(rig_get(s.r, "pod/last"));
+    g_assert_null(fixture_get(s.f, "pod/first"));
+    g_assert_nonnull(fixture_get(s.f, "pod/last"));
 
-    web_annotate(s.r, s.machine, HOOK_PRE_TERMINATE "/look", "");
-    rig_patch_status(s.r, "pod/job", "phase: Succeeded");
-    rig_run_for(s.r, MINUTES(5));
+    web_annotate(s.f, s.machine, HOOK_PRE_TERMINATE "/look", "");
+    fixture_patch_status(s.f, "pod/job", "phase: Succeeded");
+    fixture_run_for(s.f, MINUTES(5));
     assert_held(&s, "WaitingForPreTerminateHook", "/look");
-    g_assert_null(rig_get(s.r, "pod/last"));
-    g_assert_nonnull(rig_get(s.r, "pod/kept"));
+    g_assert_null(fixture_get(s.f, "pod/last"));
+    g_assert_nonnull(fixture_get(s.f, "pod/kept"));
 }
 
 static void node_name_taken_by_another_instance_is_left_alone(void)
 {
     g_auto(scene) s = one_machine();
-    const char *node = web_node(s.r, s.machine);
-    rig_delete(s.r, node);
-    rig_apply(
-        s.r, "{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {providerID: 'other:///1'}}",
+    const char *node = web_node(s.f, s.machine);
+    fixture_delete(s.f, node);
+    fixture_apply(
+        s.f, "{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {providerID: 'other:///1'}}",
         s.node);
     scale_to_zero(&s);
-    g_assert_null(rig_get(s.r, s.machine));
-    g_assert_nonnull(rig_get(s.r, node));
-    g_assert_false(tree_bool(rig_get(s.r, node), "spec.unschedulable"));
+    g_assert_null(fixture_get(s.f, s.machine));
+    g_assert_nonnull(fixture_get(s.f, node));
+    g_assert_false(tree_bool(fixture_get(s.f, node), "spec.unschedulable"));
 }
 
 int main(int argc, char **argv)

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
-#include "app/drive.h"
+#include "app/converge.h"
 #include "app/plan/plan.h"
-#include "rig.h"
+#include "fixture.h"
 
 #define CORE "apiVersion: cluster.x-k8s.io/v1beta2"
 #define INFRA "infrastructure.cluster.x-k8s.io"
@@ -124,20 +124,20 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
     seen->running--;
 }
 
-static int count_serving(rig *r)
+static int count_serving(fixture *f)
 {
     int serving = 0;
-    tree_each(node, rig_list(r, "nodes")) {
+    tree_each(node, fixture_list(f, "nodes")) {
         const json_t *ready = tree_find(tree_get(node, "status.conditions"), "type", "Ready");
         serving += tree_is(ready, "status", "True") && !tree_bool(node, "spec.unschedulable");
     }
     return serving;
 }
 
-static void note_serving(rig *r, void *data)
+static void note_serving(fixture *f, void *data)
 {
     measure *seen = data;
-    seen->least_serving = MIN(seen->least_serving, count_serving(r));
+    seen->least_serving = MIN(seen->least_serving, count_serving(f));
 }
 
 static json_t *predict(fleet from, change *edit)
@@ -172,24 +172,24 @@ static void test_seed(const void *data)
     g_autoptr(change) earlier = change_of(old_text), edit = change_of(new_text);
     g_random_set_seed(seed); /* The plans' dice. */
 
-    g_autoptr(rig) r = rig_new(seed);
-    simulation *sim = rig_simulation(r);
-    rig_apply(r, "%s", old_text);
-    rig_run(r);
+    g_autoptr(fixture) f = fixture_new(seed);
+    simulation *sim = fixture_simulation(f);
+    fixture_apply(f, "%s", old_text);
+    fixture_run(f);
     json_auto_t *from_files = predict((fleet){.earlier = earlier}, edit);
     json_auto_t *from_store =
         predict((fleet){.events = sim->events, .objects = sim->objects}, edit);
 
     json_auto_t *fresh = json_object();
-    measure seen = {fresh, before.replicas, 0, before.replicas, count_serving(r)};
+    measure seen = {fresh, before.replicas, 0, before.replicas, count_serving(f)};
     world_observe(sim->shared, &(world_observer){on_launched, on_ended, &seen});
-    rig_on_change(r, note_serving, &seen);
-    rig_apply(r, "%s", new_text);
-    rig_run(r);
-    rig_settle(r);
-    rig_on_change(r, NULL, NULL);
+    fixture_on_change(f, note_serving, &seen);
+    fixture_apply(f, "%s", new_text);
+    fixture_run(f);
+    fixture_settle(f);
+    fixture_on_change(f, NULL, NULL);
 
-    g_assert_cmpint(count_serving(r), ==, after.replicas);
+    g_assert_cmpint(count_serving(f), ==, after.replicas);
     assert_foretold(from_files, &seen);
     assert_foretold(from_store, &seen);
 }
@@ -245,18 +245,18 @@ static void test_sample(const void *data)
         assert_sample_tells((fleet){.earlier = earlier}, edit);
         return;
     }
-    g_autoptr(rig) r = rig_new(seed);
-    simulation *sim = rig_simulation(r);
-    virtual_loop_jump(sim->events, g_get_real_time() - G_TIME_SPAN_DAY - rig_now(r));
-    rig_apply(r, "%s", old_text);
-    rig_run(r);
+    g_autoptr(fixture) f = fixture_new(seed);
+    simulation *sim = fixture_simulation(f);
+    virtual_loop_jump(sim->events, g_get_real_time() - G_TIME_SPAN_DAY - fixture_now(f));
+    fixture_apply(f, "%s", old_text);
+    fixture_run(f);
     assert_sample_tells((fleet){.events = sim->events, .objects = sim->objects}, edit);
 }
 
-static verdict reconcile_for_ever(G_GNUC_UNUSED pass *p, void *record)
+static reconcile_result reconcile_for_ever(G_GNUC_UNUSED reconcile_context *ctx, void *record)
 {
     meta_set_int_annotation(record, "turns", meta_int_annotation(record, "turns", 0) + 1);
-    return verdict_settled();
+    return result_settled();
 }
 
 static void test_spinning(void)
@@ -272,7 +272,7 @@ static void test_spinning(void)
     embedded_import(run->objects, top);
     session_start(run);
     engine_add_controller(run->running, &spinner);
-    g_assert_false(drive(run, (drive_options){0}, &error));
+    g_assert_false(run_until_converged(run, (converge_options){0}, &error));
     g_assert_nonnull(strstr(error->message, "keep undoing each other's writes"));
 }
 

@@ -1,25 +1,25 @@
 /* Deployments of EC2 instances in a cluster that lists no failure domains. */
 #include "api/names.h"
-#include "aws_rig.h"
+#include "aws_fixture.h"
 
 #define SUBNETS                                                                         \
     "[{id: subnet-1a, availabilityZone: eu-west-1a}, {id: subnet-1b}, {id: subnet-2b}," \
     " {id: subnet-1c}, {id: subnet-3b, isPublic: true}, {id: subnet-3c, isPublic: true}]"
 
-static aws_rig *deployed(int replicas, const char *template, const char *spread)
+static aws_fixture *deployed(int replicas, const char *template, const char *spread)
 {
-    aws_rig *aws = aws_rig_new(1);
-    rig_patch(aws->rig, "awsc/shop", "spec: {network: {subnets: " SUBNETS "}}");
+    aws_fixture *aws = aws_fixture_new(1);
+    fixture_patch(aws->fixture, "awsc/shop", "spec: {network: {subnets: " SUBNETS "}}");
     aws_add_deployment(aws, 0, template);
     if (spread != NULL)
-        web_annotate(aws->rig, WEB, ANNOTATION_SPREAD, spread);
-    rig_patch(aws->rig, WEB, "spec: {replicas: %d}", replicas);
+        web_annotate(aws->fixture, WEB, ANNOTATION_SPREAD, spread);
+    fixture_patch(aws->fixture, WEB, "spec: {replicas: %d}", replicas);
     aws_settle(aws);
     return aws;
 }
 
 /* The number of instances in zones a, b and c, such as "2 2 2". */
-static const char *by_zone(aws_rig *aws)
+static const char *by_zone(aws_fixture *aws)
 {
     const char *path = "placement.availabilityZone";
     return arena_printf(aws->memory, "%d %d %d", aws_count_alive(aws, path, AWS_REGION "a"),
@@ -27,9 +27,9 @@ static const char *by_zone(aws_rig *aws)
                         aws_count_alive(aws, path, AWS_REGION "c"));
 }
 
-static void change(aws_rig *aws, const char *patch)
+static void change(aws_fixture *aws, const char *patch)
 {
-    rig_patch(aws->rig, WEB, "%s", patch);
+    fixture_patch(aws->fixture, WEB, "%s", patch);
     aws_settle(aws);
 }
 
@@ -51,7 +51,7 @@ static const struct zones_case {
 static void test_zones(const void *row)
 {
     const struct zones_case *c = row;
-    g_autoptr(aws_rig) aws = deployed(6, c->template, c->spread);
+    g_autoptr(aws_fixture) aws = deployed(6, c->template, c->spread);
     g_assert_cmpstr(by_zone(aws), ==, c->zones);
     change(aws, UPGRADE);
     g_assert_cmpstr(by_zone(aws), ==, c->zones);
@@ -60,15 +60,15 @@ static void test_zones(const void *row)
 
 static void named_failure_domain_wins(void)
 {
-    g_autoptr(aws_rig) aws = deployed(0, "", NULL);
+    g_autoptr(aws_fixture) aws = deployed(0, "", NULL);
     change(aws, "spec: {replicas: 3, template: {spec: {failureDomain: eu-west-1b}}}");
     g_assert_cmpstr(by_zone(aws), ==, "0 3 0");
 }
 
 /* As 0.1.0 left it: in the first subnet's zone, with no record of a default. */
-static aws_rig *deployed_in_one_zone(int replicas)
+static aws_fixture *deployed_in_one_zone(int replicas)
 {
-    aws_rig *aws = deployed(replicas, "", "false");
+    aws_fixture *aws = deployed(replicas, "", "false");
     change(aws, "metadata: {annotations: {" ANNOTATION_SPREAD
                 ": null, " ANNOTATION_SPREAD_BY_DEFAULT ": null}}");
     return aws;
@@ -76,7 +76,7 @@ static aws_rig *deployed_in_one_zone(int replicas)
 
 static void existing_deployment_keeps_its_zone(void)
 {
-    g_autoptr(aws_rig) aws = deployed_in_one_zone(2);
+    g_autoptr(aws_fixture) aws = deployed_in_one_zone(2);
     change(aws, "spec: {replicas: 0}");
     change(aws, "spec: {replicas: 3}");
     change(aws, UPGRADE);
@@ -85,7 +85,7 @@ static void existing_deployment_keeps_its_zone(void)
 
 static void spread_that_is_turned_on_counts_the_machines_that_run(void)
 {
-    g_autoptr(aws_rig) aws = deployed_in_one_zone(3);
+    g_autoptr(aws_fixture) aws = deployed_in_one_zone(3);
     change(aws, "metadata: {annotations: {" ANNOTATION_SPREAD ": 'true'}}");
     g_assert_cmpint(aws->launched, ==, 3);
     change(aws, "spec: {replicas: 5}");
@@ -96,7 +96,7 @@ static void spread_that_is_turned_on_counts_the_machines_that_run(void)
 
 static void spread_deployment_that_loses_its_record_stays_spread(void)
 {
-    g_autoptr(aws_rig) aws = deployed(3, "", NULL);
+    g_autoptr(aws_fixture) aws = deployed(3, "", NULL);
     change(aws, "metadata: {annotations: {" ANNOTATION_SPREAD_BY_DEFAULT ": null}}");
     change(aws, UPGRADE);
     g_assert_cmpstr(by_zone(aws), ==, "1 1 1");
@@ -105,7 +105,7 @@ static void spread_deployment_that_loses_its_record_stays_spread(void)
 /* The user learns of the instances only once the deployment has made its Machines. */
 static void adopt_and_upgrade(const char *zones, const char *expected)
 {
-    g_autoptr(aws_rig) aws = deployed(0, "", NULL);
+    g_autoptr(aws_fixture) aws = deployed(0, "", NULL);
     for (const char *zone = zones; *zone != '\0'; zone++)
         aws_meddle_ec2(aws,
                        "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
@@ -115,8 +115,8 @@ static void adopt_and_upgrade(const char *zones, const char *expected)
                        "&TagSpecification.1.Tag.2.Key=drover:owner"
                        "&TagSpecification.1.Tag.2.Value=shop/default/web",
                        *zone);
-    rig_patch(aws->rig, WEB, "spec: {replicas: 3}");
-    rig_run(aws->rig);
+    fixture_patch(aws->fixture, WEB, "spec: {replicas: 3}");
+    fixture_run(aws->fixture);
     change(aws, "metadata: {annotations: {" ANNOTATION_ADOPT ": 'true'}}");
     g_assert_cmpint(aws->launched, ==, 3);
     change(aws, "metadata: {annotations: {" ANNOTATION_ADOPT ": null}}");

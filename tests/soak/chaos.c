@@ -28,7 +28,7 @@ static void set_faults(trial *t, bool are_on)
     }
     network_set_faults(t->sim->network, are_on && draw(t, 2) ? draw_faults(t) : none);
     if (t->about->upset_cloud != NULL)
-        t->about->upset_cloud(t->fixture, are_on && draw(t, 2) ? t->random : NULL);
+        t->about->upset_cloud(t->setup, are_on && draw(t, 2) ? t->random : NULL);
 }
 
 void begin_faults(trial *t)
@@ -47,8 +47,8 @@ void crash(trial *t)
     run_to_next_effects(t);
     disturb(t, "crash");
     simulation_stop(t->sim);
-    rig_run_for(t->r,
-                SECONDS(1 + draw(t, 20))); /* As long as a Lease makes the next leader wait. */
+    fixture_run_for(t->f,
+                    SECONDS(1 + draw(t, 20))); /* As long as a Lease makes the next leader wait. */
     simulation_start(t->sim);
 }
 
@@ -66,7 +66,7 @@ void cut_off(trial *t)
     store_link_cut(link, draw(t, 2) ? ERROR_UNAUTHORIZED : ERROR_UNCERTAIN);
     if (draw(t, 2))
         resize_at_random(t);
-    rig_run_for(t->r, SECONDS(draw(t, 60)));
+    fixture_run_for(t->f, SECONDS(draw(t, 60)));
     store_link_restore(link);
 }
 
@@ -88,7 +88,7 @@ void reclaim_instance(trial *t)
         narrate(t, "%s is reclaimed", each->provider_id);
         checker_note_disruption(&t->checker, each);
         each->is_reclaimed = true;
-        t->about->reclaim(t->fixture, each->provider_id);
+        t->about->reclaim(t->setup, each->provider_id);
     }
 }
 
@@ -99,22 +99,22 @@ void flap_node(trial *t)
         return;
     narrate(t, "Node %s is not Ready", harmed->node_name);
     checker_note_disruption(&t->checker, harmed);
-    set_node_ready(t->r, harmed->node_name, false);
-    rig_run_for(t->r, SECONDS(1 + draw(t, 25)));
+    set_node_ready(t->f, harmed->node_name, false);
+    fixture_run_for(t->f, SECONDS(1 + draw(t, 25)));
     if (one_in(t, 2))
         silence_watches(t, t->sim->nodes_link);
-    rig_run_for(t->r, SECONDS(draw(t, one_in(t, 3) ? 90 : 20)));
+    fixture_run_for(t->f, SECONDS(draw(t, one_in(t, 3) ? 90 : 20)));
     if (harmed->is_running) {
         narrate(t, "Node %s recovers", harmed->node_name);
-        set_node_ready(t->r, harmed->node_name, true);
+        set_node_ready(t->f, harmed->node_name, true);
     }
 }
 
 void block_or_allow_drains(trial *t)
 {
-    bool blocks = rig_count(t->r, "PodDisruptionBudget.policy") == 0;
+    bool blocks = fixture_count(t->f, "PodDisruptionBudget.policy") == 0;
     disturb(t, blocks ? "a budget forbids every eviction" : "the budget is lifted");
-    forbid_evictions(t->r, blocks);
+    forbid_evictions(t->f, blocks);
 }
 
 static void silence_either_link(trial *t)

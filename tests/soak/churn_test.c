@@ -13,19 +13,19 @@ enum {
     MOST_GROWTH_PER_ROLL = 512, /* Bytes. One Machine is some 20,000. */
 };
 
-static gint64 heap_after(const scenario *about, rig *r, void *fixture, int first, int rolls)
+static gint64 heap_after(const scenario *about, fixture *f, void *setup, int first, int rolls)
 {
     for (int revision = first; revision < first + rolls; revision++) {
         /* The simulated AWS keeps an image for each version, and AKS takes none twice. */
-        about->revise(r, scenario_has(about, HAS_PACING) ? revision % 8 : revision, false);
-        rig_run(r);
+        about->revise(f, scenario_has(about, HAS_PACING) ? revision % 8 : revision, false);
+        fixture_run(f);
         /* The store keeps its last thousand, which would take long to reach. */
-        tree_each(event, rig_list(r, "events"))
-            embedded_forget(rig_simulation(r)->objects, &event_kind, "default",
+        tree_each(event, fixture_list(f, "events"))
+            embedded_forget(fixture_simulation(f)->objects, &event_kind, "default",
                             tree_string(event, "metadata.name"));
-        rig_forget(r);
+        fixture_forget(f);
         if (about->forget != NULL)
-            about->forget(fixture);
+            about->forget(setup);
     }
     struct mallinfo2 heap = mallinfo2();
     return (gint64)(heap.uordblks + heap.hblkhd);
@@ -34,17 +34,17 @@ static gint64 heap_after(const scenario *about, rig *r, void *fixture, int first
 static void test_churn(const void *data)
 {
     const scenario *about = data;
-    void *fixture = NULL;
-    rig *r = about->create(1, (group_shape){REPLICAS, 1, 0}, &fixture);
-    simulation_start(rig_simulation(r));
-    gint64 before = heap_after(about, r, fixture, 1, ROLLS_TO_FILL);
-    instant began = rig_now(r);
-    gint64 after = heap_after(about, r, fixture, 1 + ROLLS_TO_FILL, ROLLS_MEASURED);
+    void *setup = NULL;
+    fixture *f = about->create(1, (group_shape){REPLICAS, 1, 0}, &setup);
+    simulation_start(fixture_simulation(f));
+    gint64 before = heap_after(about, f, setup, 1, ROLLS_TO_FILL);
+    instant began = fixture_now(f);
+    gint64 after = heap_after(about, f, setup, 1 + ROLLS_TO_FILL, ROLLS_MEASURED);
     g_test_message("%" G_GINT64_FORMAT " KiB, and %" G_GINT64_FORMAT " after %s", before / 1024,
-                   after / 1024, duration_format(rig_now(r) - began).text);
+                   after / 1024, duration_format(fixture_now(f) - began).text);
     g_assert_cmpint(before, >, 0); /* The sanitizers have a heap of their own. */
     g_assert_cmpint((after - before) / ROLLS_MEASURED, <=, MOST_GROWTH_PER_ROLL);
-    about->free(fixture);
+    about->free(setup);
 }
 
 int main(int argc, char **argv)

@@ -182,7 +182,7 @@ static void on_booted(void *data, const world_instance *instance)
 
 static void check_drained(const invariant_checker *self, const member *ended)
 {
-    json_auto_t *pod = pod_on_node(rig_simulation(self->rig)->nodes, ended->node_name);
+    json_auto_t *pod = pod_on_node(fixture_simulation(self->fixture)->nodes, ended->node_name);
     GTimeSpan node_age = fleet_now(self->fleet) - ended->registered;
     require(pod == NULL || node_age <= LIVE_READ_LASTS + self->about->ending_takes,
             "%s was ended undrained, %s after its Node registered", ended->provider_id,
@@ -228,9 +228,9 @@ void checker_check_at_rest(invariant_checker *self, group_shape shape)
     require(running == shape.replicas && serving == shape.replicas,
             "at rest, %d instances run and %d serve, for %d replicas", running, serving,
             shape.replicas);
-    int nodes = (int)rig_count(self->rig, "nodes");
+    int nodes = (int)fixture_count(self->fixture, "nodes");
     if (self->about->provider_machine != NULL) {
-        int provided = (int)rig_count(self->rig, self->about->provider_machine);
+        int provided = (int)fixture_count(self->fixture, self->about->provider_machine);
         require(self->machines == running && provided == running &&
                     (nodes == running || self->has_lost_objects),
                 "at rest, %d instances have %d Machines, %d provider's machines and %d Nodes",
@@ -267,28 +267,28 @@ void checker_lift_limits(invariant_checker *self)
 
 void checker_look_away(invariant_checker *self)
 {
-    embedded_observe(rig_simulation(self->rig)->objects, NULL, NULL);
+    embedded_observe(fixture_simulation(self->fixture)->objects, NULL, NULL);
 }
 
 void checker_look_again(invariant_checker *self)
 {
-    const json_t *machines = rig_list(self->rig, "machines");
+    const json_t *machines = fixture_list(self->fixture, "machines");
     self->machines = (int)json_array_size(machines);
     fleet_each(each, self->fleet) {
         const json_t *machine = tree_find(machines, "spec.providerID", each->provider_id);
         if (self->about->provider_machine != NULL)
             each->is_wanted = machine != NULL && !is_deleting(machine);
     }
-    embedded_observe(rig_simulation(self->rig)->objects, on_object_changed, self);
+    embedded_observe(fixture_simulation(self->fixture)->objects, on_object_changed, self);
 }
 
-void checker_start(invariant_checker *self, const scenario *about, rig *r, group_shape shape)
+void checker_start(invariant_checker *self, const scenario *about, fixture *f, group_shape shape)
 {
-    simulation *sim = rig_simulation(r);
+    simulation *sim = fixture_simulation(f);
     fleet_model *fleet = fleet_model_new(sim->events);
     *self = (invariant_checker){
         .about = about,
-        .rig = r,
+        .fixture = f,
         .fleet = fleet,
         .rollout =
             {.about = about, .fleet = fleet, .edited = NEVER, .paused = NEVER, .imbalance = 1},
@@ -306,8 +306,8 @@ void checker_start(invariant_checker *self, const scenario *about, rig *r, group
 
 void checker_stop(invariant_checker *self)
 {
-    rig_on_change(self->rig, NULL, NULL);
-    world_observe(rig_simulation(self->rig)->shared, &(world_observer){0});
+    fixture_on_change(self->fixture, NULL, NULL);
+    world_observe(fixture_simulation(self->fixture)->shared, &(world_observer){0});
     fleet_model_free(self->fleet);
     json_decref(self->launched_for);
     g_regex_unref(self->revision_pattern);

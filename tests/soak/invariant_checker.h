@@ -4,7 +4,7 @@
 
 typedef struct {
     const scenario *about;
-    rig *rig;
+    fixture *fixture;
     fleet_model *fleet;
     rollout_record rollout;
 
@@ -24,7 +24,7 @@ typedef struct {
     GRegex *revision_pattern;
 } invariant_checker;
 
-void checker_start(invariant_checker *self, const scenario *about, rig *r, group_shape shape);
+void checker_start(invariant_checker *self, const scenario *about, fixture *f, group_shape shape);
 void checker_stop(invariant_checker *self);
 
 /* Checks the group as one that has converged on `shape`, whose limits then hold alone. */

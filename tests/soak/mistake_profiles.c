@@ -28,7 +28,7 @@ static void delete_with_any_cascade(trial *t, const char *object)
     if (policy == CASCADE_FOREGROUND && !scenario_has(t->about, HAS_OWN_PROVIDER))
         policy = CASCADE_BACKGROUND;
     narrate(t, "delete %s --cascade=%s", object, names[policy]);
-    rig_delete_cascading(t->r, object, policy);
+    fixture_delete_cascading(t->f, object, policy);
 }
 
 static void delete_one_machine(trial *t)
@@ -38,10 +38,10 @@ static void delete_one_machine(trial *t)
         return;
     bool takes_providers = scenario_has(t->about, HAS_OWN_PROVIDER) && one_in(t, 2);
     const json_t *objects =
-        rig_list(t->r, takes_providers ? t->about->provider_machine : "machines");
+        fixture_list(t->f, takes_providers ? t->about->provider_machine : "machines");
     checker_note_disruption(&t->checker, doomed);
     delete_with_any_cascade(
-        t, rig_name(t->r, tree_find(objects, "spec.providerID", doomed->provider_id)));
+        t, fixture_name(t->f, tree_find(objects, "spec.providerID", doomed->provider_id)));
 }
 
 static bool may_be_deleted(const trial *t, const json_t *object)
@@ -49,7 +49,7 @@ static bool may_be_deleted(const trial *t, const json_t *object)
     bool is_anothers_machine = tree_is(object, "kind", "LabMachine");
     return kind_of_object(object) != &event_kind &&
            tree_get(object, "metadata.deletionTimestamp") == NULL &&
-           !(is_anothers_machine && rig_count(t->r, "machines") > 0);
+           !(is_anothers_machine && fixture_count(t->f, "machines") > 0);
 }
 
 static bool delete_any_object(trial *t)
@@ -61,8 +61,8 @@ static bool delete_any_object(trial *t)
     }
     int count = (int)json_array_size(candidates);
     if (count > 0)
-        delete_with_any_cascade(t,
-                                rig_name(t->r, json_array_get(candidates, (size_t)draw(t, count))));
+        delete_with_any_cascade(
+            t, fixture_name(t->f, json_array_get(candidates, (size_t)draw(t, count))));
     return count > 0;
 }
 
@@ -85,7 +85,7 @@ void run_deletions(trial *t)
         else if (!is_hurried && one_in(t, 3))
             run_a_while(t);
     }
-    rig_run_for(t->r, MINUTES(draw(t, 10)));
+    fixture_run_for(t->f, MINUTES(draw(t, 10)));
     settle(t);
     while (delete_any_object(t)) /* Those that drover made meanwhile. */
         ;
@@ -93,7 +93,7 @@ void run_deletions(trial *t)
     assert_nothing_is_left(t);
     json_auto_t *all = list_every_object(t->sim->objects);
     tree_each(object, all)
-        require(kind_of_object(object) == &event_kind, "%s never goes", rig_name(t->r, object));
+        require(kind_of_object(object) == &event_kind, "%s never goes", fixture_name(t->f, object));
 }
 
 /* The wrong place, or an old state */
@@ -101,7 +101,7 @@ void run_deletions(trial *t)
 /* The operator goes on editing, and nothing at all may come of it. */
 static void assert_nothing_happens(trial *t)
 {
-    size_t mutations = json_array_size(rig_mutations(t->r));
+    size_t mutations = json_array_size(fixture_mutations(t->f));
     t->checker.is_frozen = true;
     t->checker.rollout.is_undisturbed = false;
     for (int steps = 1 + draw(t, 3); steps > 0; steps--) {
@@ -112,10 +112,10 @@ static void assert_nothing_happens(trial *t)
             crash(t);
         else
             resize_at_random(t);
-        rig_run_for(t->r, SECONDS(draw(t, 400)));
+        fixture_run_for(t->f, SECONDS(draw(t, 400)));
     }
     t->checker.is_frozen = false;
-    const char *first = json_string_value(json_array_get(rig_mutations(t->r), mutations));
+    const char *first = json_string_value(json_array_get(fixture_mutations(t->f), mutations));
     require(first == NULL, "the cloud was called while the world was unknown: %s", first);
 }
 
@@ -134,9 +134,9 @@ static bool perhaps_delete_in_vain(trial *t)
         return false;
     narrate(t, "the group is deleted");
     checker_lift_limits(&t->checker);
-    rig_delete(t->r, t->about->group);
+    fixture_delete(t->f, t->about->group);
     t->checker.is_frozen = true;
-    rig_run_for(t->r, MINUTES(15));
+    fixture_run_for(t->f, MINUTES(15));
     t->checker.is_frozen = false;
     return true;
 }
@@ -159,7 +159,7 @@ static void swap_cluster(trial *t, bool is_swapped)
     narrate(t,
             is_swapped ? "another workload cluster answers" : "the right workload cluster answers");
     checker_note_silence(&t->checker, is_swapped ? NEVER / 2 : 0);
-    rig_swap_workload_cluster(t->r, is_swapped);
+    fixture_swap_workload_cluster(t->f, is_swapped);
 }
 
 void run_wrong_cluster(trial *t)
@@ -175,19 +175,19 @@ void run_wrong_cluster(trial *t)
     swap_cluster(t, true);
     if (one_in(t, 2))
         resize_at_random(t);
-    rig_run_for(t->r, SECONDS(90));
+    fixture_run_for(t->f, SECONDS(90));
     if (route == 0)
         simulation_start(t->sim);
     else if (route == 1)
         store_link_restore(t->sim->nodes_link);
-    rig_run_for(t->r, route == 0 ? 0 : TIME_TO_NOTICE);
+    fixture_run_for(t->f, route == 0 ? 0 : TIME_TO_NOTICE);
     stay_in_wrong_place(t, swap_cluster);
 }
 
 static void swap_account(trial *t, bool is_swapped)
 {
     narrate(t, is_swapped ? "the credentials reach another account" : "the credentials are right");
-    t->about->swap_account(t->r, t->fixture, is_swapped);
+    t->about->swap_account(t->f, t->setup, is_swapped);
 }
 
 void run_wrong_account(trial *t)
@@ -197,7 +197,7 @@ void run_wrong_account(trial *t)
     if (is_stopped)
         simulation_stop(t->sim);
     swap_account(t, true);
-    rig_run_for(t->r, MINUTES(3)); /* Long enough for a silent watch to bring the news. */
+    fixture_run_for(t->f, MINUTES(3)); /* Long enough for a silent watch to bring the news. */
     if (is_stopped)
         simulation_start(t->sim);
     stay_in_wrong_place(t, swap_account);
@@ -213,9 +213,9 @@ void run_silent_watch(trial *t)
             flap_node(t);
         else
             resize(t, MIN(replicas + 1 + draw(t, 2), 50));
-        rig_run_for(t->r, SECONDS(draw(t, 40)));
+        fixture_run_for(t->f, SECONDS(draw(t, 40)));
         silence_watches(t, t->sim->nodes_link);
-        rig_run_for(t->r, SECONDS(30 + draw(t, 55)));
+        fixture_run_for(t->f, SECONDS(30 + draw(t, 55)));
         if (one_in(t, 4))
             revise_anew(t, false);
         else
@@ -228,9 +228,9 @@ void run_silent_watch(trial *t)
 static void restore(trial *t, const json_t *backup)
 {
     simulation_stop(t->sim);
-    rig_run_for(t->r, SECONDS(1));
+    fixture_run_for(t->f, SECONDS(1));
     checker_look_away(&t->checker);
-    rig_restore(t->r, backup);
+    fixture_restore(t->f, backup);
     checker_look_again(&t->checker);
     t->checker.rollout.is_checked = false;
     simulation_start(t->sim);
@@ -247,13 +247,13 @@ static void apply_again(trial *t)
 static void accept_old_state(trial *t)
 {
     end_faults(t);
-    rig_run_for(t->r, MINUTES(6));
-    const char *cluster = rig_name(t->r, json_array_get(rig_list(t->r, "clusters"), 0));
-    const char *refusal = web_condition(t->r, cluster, "FleetVerified", "message");
+    fixture_run_for(t->f, MINUTES(6));
+    const char *cluster = fixture_name(t->f, json_array_get(fixture_list(t->f, "clusters"), 0));
+    const char *refusal = web_condition(t->f, cluster, "FleetVerified", "message");
     g_auto(GStrv) pieces =
         g_regex_split_simple("with (drover/\\S+): \"(.*)\"$", refusal != NULL ? refusal : "", 0, 0);
     require(g_strv_length(pieces) > 2, "an old state is not refused with a way out: %s", refusal);
-    web_annotate(t->r, cluster, pieces[1], pieces[2]);
+    web_annotate(t->f, cluster, pieces[1], pieces[2]);
     t->checker.has_lost_objects = true;
 }
 
@@ -265,9 +265,9 @@ void run_old_state(trial *t)
                    t->checker.rollout.was_resized;
     bool is_in_use = is_busy && one_in(t, 2);
     narrate(t, "a backup is taken");
-    const json_t *old = rig_back_up(t->r);
+    const json_t *old = fixture_back_up(t->f);
     if (is_busy && !is_in_use)
-        rig_restart(t->r);
+        fixture_restart(t->f);
     const member *newest = t->checker.fleet->first;
     if (one_in(t, 2))
         revise_anew(t, false);
@@ -281,8 +281,8 @@ void run_old_state(trial *t)
 
     run_to_next_effects(t);
     simulation_stop(t->sim);
-    rig_run_for(t->r, SECONDS(1));
-    const json_t *latest = rig_back_up(t->r);
+    fixture_run_for(t->f, SECONDS(1));
+    const json_t *latest = fixture_back_up(t->f);
     narrate(t, "the backup is restored");
     restore(t, old);
     assert_nothing_happens(t);
@@ -304,12 +304,12 @@ void run_old_state(trial *t)
 void run_rename(trial *t)
 {
     build_busy_group(t);
-    json_auto_t *copy = tree_copy(rig_get(t->r, t->about->cloud_pool));
+    json_auto_t *copy = tree_copy(fixture_get(t->f, t->about->cloud_pool));
     tree_set(copy, "metadata", json_pack("{ss ss}", "namespace", "default", "name", "web2"));
     tree_set(copy, "status", NULL);
     tree_set(copy, "spec.providerID", NULL);
     tree_set(copy, "spec.providerIDList", NULL);
-    json_auto_t *pool = tree_copy(rig_get(t->r, t->about->group));
+    json_auto_t *pool = tree_copy(fixture_get(t->f, t->about->group));
     tree_set(pool, "metadata", json_pack("{ss}", "name", "web"));
     tree_set(pool, "status", NULL);
     tree_set(pool, "spec.providerIDList", NULL);
@@ -318,15 +318,15 @@ void run_rename(trial *t)
 
     narrate(t, "the pool's object is renamed");
     t->checker.rollout.is_undisturbed = false;
-    rig_apply(t->r, "%s", copy_text);
-    bool is_refused = rig_refusal(t->r, pool_text) != NULL;
+    fixture_apply(t->f, "%s", copy_text);
+    bool is_refused = fixture_refusal(t->f, pool_text) != NULL;
     take_random_steps(t, 2);
-    rig_run_for(t->r, MINUTES(draw(t, 30)));
+    fixture_run_for(t->f, MINUTES(draw(t, 30)));
 
     narrate(t, "the rename is undone");
     if (!is_refused)
-        rig_patch(t->r, t->about->group,
-                  "spec: {template: {spec: {infrastructureRef: {name: web}}}}");
-    rig_delete(t->r, rig_name(t->r, copy));
+        fixture_patch(t->f, t->about->group,
+                      "spec: {template: {spec: {infrastructureRef: {name: web}}}}");
+    fixture_delete(t->f, fixture_name(t->f, copy));
     carry_on_or_delete(t);
 }

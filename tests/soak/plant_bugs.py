@@ -25,15 +25,15 @@ BUGS = {
         "silent-watch", "controllers/gate.c",
         "else if (found.access.cluster != NULL)\n", "else if (false)\n"),
     "the gate gives a permit to whoever asks": (
-        "deletions", "controllers/gate.c", "return grant(p, state, subject.provider_id);",
-        "return grant(p, verdict_settled(), subject.provider_id);"),
+        "deletions", "controllers/gate.c", "return grant(ctx, state, subject.provider_id);",
+        "return grant(ctx, result_settled(), subject.provider_id);"),
     "remediation believes the cache": (
-        "silent-watch", "controllers/health.c", "!workload_read_nodes_live(p, found.access.cluster)", "false"),
+        "silent-watch", "controllers/health.c", "!workload_read_nodes_live(ctx, found.access.cluster)", "false"),
     "a drain does not wait": ("faults", "controllers/drain.c", "if (named == NULL)\n", "if (true)\n"),
     "no write barrier": ("faults", "engine/barrier.c", "if (holds(&expected))", "if (true)"),
     "no client token": (
-        "faults", "providers/aws/controllers/machine_launch.c", "first_uid ? first_uid : own->meta.uid",
-        'first_uid ? first_uid : arena_printf(pass_arena(mp->p), "%u", pass_random(mp->p))'),
+        "faults", "providers/aws/controllers/machine_launch.c", "first_uid ? first_uid : obj->meta.uid",
+        'first_uid ? first_uid : arena_printf(ctx_arena(self->ctx), "%u", ctx_random(self->ctx))'),
     "leaving machines use no surge": (
         "faults", "rollout/rollout.c", "- (gint64)d->in->member_count;", "- c->new - c->old;"),
     "new machines count before they are available": (

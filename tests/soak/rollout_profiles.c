@@ -80,7 +80,7 @@ static group_policies draw_policies(const trial *t)
 static void pause_a_while(trial *t)
 {
     set_paused(t, true);
-    rig_run_for(t->r, MINUTES(draw(t, 9)));
+    fixture_run_for(t->f, MINUTES(draw(t, 9)));
     set_paused(t, false);
 }
 
@@ -95,7 +95,7 @@ static void interfere(trial *t)
         else if (choice == 1)
             pause_a_while(t);
         else if (choice == 2)
-            rig_run_for(t->r, SECONDS(draw(t, 600)));
+            fixture_run_for(t->f, SECONDS(draw(t, 600)));
         else
             cause_any_fault(t);
         run_a_while(t);
@@ -105,7 +105,7 @@ static void interfere(trial *t)
 void run_policies(trial *t)
 {
     build_group(t, draw_policies(t));
-    rig_run_for(t->r, MINUTES(draw(t, 30)));
+    fixture_run_for(t->f, MINUTES(draw(t, 30)));
     if (one_in(t, 6) && scenario_has(t->about, HAS_PACING))
         restart_rollout(t);
     else
@@ -144,17 +144,17 @@ void run_bad_image(trial *t)
     interfere(t);
     if (policies.auto_rollback || one_in(t, 2)) {
         end_faults(t);
-        forbid_evictions(t->r, false);
+        forbid_evictions(t->f, false);
         /* The deadline runs only while the window is open. */
         int patience = policies.window_lasts > 0 ? 150 : 40;
         while (patience-- > 0 && !t->checker.rollout.was_reported_overdue)
-            rig_run_for(t->r, MINUTES(1));
+            fixture_run_for(t->f, MINUTES(1));
         require(t->checker.rollout.was_reported_overdue || t->checker.rollout.was_emptied,
                 "a rollout that cannot progress never reported its deadline");
     }
     if (policies.auto_rollback && !t->checker.rollout.was_emptied) {
         for (int minutes = 0; minutes < 180 && !is_back_on_good_revision(t); minutes++)
-            rig_run_for(t->r, MINUTES(1));
+            fixture_run_for(t->f, MINUTES(1));
         require(is_back_on_good_revision(t), "a broken revision was not rolled back");
     }
     revise(t, t->checker.rollout.rollback_target, false);
@@ -181,12 +181,12 @@ void run_max_age(trial *t)
     policies.max_age = MAX(upgraded, MINUTES(60)) + MINUTES(draw(t, 30));
     policies.canary = one_in(t, 4) ? MINUTES(10) : 0;
     set_policies(t, policies);
-    rig_run_for(t->r, policies.max_age - MINUTES(15));
+    fixture_run_for(t->f, policies.max_age - MINUTES(15));
     for (int steps = one_in(t, 3) ? 3 : 0; steps > 0; steps--)
         cause_any_fault(t);
     end_faults(t);
-    forbid_evictions(t->r, false);
-    rig_run_for(t->r, MINUTES(40 + shape.replicas));
+    forbid_evictions(t->f, false);
+    fixture_run_for(t->f, MINUTES(40 + shape.replicas));
     fleet_each(each, fleet)
         require(!each->is_running || each->launched > upgraded, "%s outlives the maximum age",
                 each->provider_id);
@@ -205,16 +205,16 @@ void run_stopped_for_good(trial *t)
     revise_anew(t, one_in(t, 5));
     if (one_in(t, 2))
         take_random_steps(t, 3);
-    rig_run_for(t->r, SECONDS(draw(t, 2) ? draw(t, 300) : 0));
+    fixture_run_for(t->f, SECONDS(draw(t, 2) ? draw(t, 300) : 0));
     run_to_next_effects(t);
 
     narrate(t, "drover stops");
     simulation_stop(t->sim);
     t->checker.rollout.is_undisturbed = false;
-    rig_run_for(t->r, SECONDS(2)); /* For the requests that it had sent. */
+    fixture_run_for(t->f, SECONDS(2)); /* For the requests that it had sent. */
     const fleet_model *fleet = t->checker.fleet;
     int serving = fleet_count_serving(fleet, 0);
-    rig_run_for(t->r, MINUTES(10 * 60));
+    fixture_run_for(t->f, MINUTES(10 * 60));
     require(fleet_count_serving(fleet, 0) >= serving || !scenario_has(t->about, HAS_PACING),
             "%d machines served when drover stopped, and now %d do", serving,
             fleet_count_serving(fleet, 0));

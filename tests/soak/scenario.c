@@ -3,68 +3,68 @@
 #include <string.h>
 
 #include "api/names.h"
-#include "aws_rig.h"
-#include "azure_rig.h"
+#include "aws_fixture.h"
+#include "azure_fixture.h"
 
 #define POOL "mp/web"
 
-static rig *stopped(rig *r)
+static fixture *stopped(fixture *f)
 {
-    simulation_stop(rig_simulation(r));
-    return r;
+    simulation_stop(fixture_simulation(f));
+    return f;
 }
 
 /* Half of the pools have one. */
-static void perhaps_add_pool_health_check(rig *r, guint32 seed)
+static void perhaps_add_pool_health_check(fixture *f, guint32 seed)
 {
     if (seed / 10 % 2 == 0)
         return;
-    rig_apply(
-        r, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
+    fixture_apply(
+        f, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
            " spec: {clusterName: shop, selector: {matchLabels: {" LABEL_POOL ": web}},"
            "  checks: {nodeStartupTimeoutSeconds: 300, unhealthyNodeConditions: ["
            "   {type: Ready, status: 'False', timeoutSeconds: 60},"
            "   {type: Ready, status: Unknown, timeoutSeconds: 60}]}}}");
 }
 
-static void shape_deployment(rig *r, group_shape shape)
+static void shape_deployment(fixture *f, group_shape shape)
 {
-    rig_patch(r, WEB, "spec: {" ROLLING("%d", "%d") "}", shape.surge, shape.unavailable);
-    web_add_health_check(r, "");
+    fixture_patch(f, WEB, "spec: {" ROLLING("%d", "%d") "}", shape.surge, shape.unavailable);
+    web_add_health_check(f, "");
 }
 
 /* A deployment of any provider */
 
-static rig *create_generic(guint32 seed, group_shape shape, void **fixture)
+static fixture *create_generic(guint32 seed, group_shape shape, void **setup)
 {
-    rig *r = *fixture = stopped(web_seeded(seed));
-    web_create(r, "web", shape.replicas, "");
-    shape_deployment(r, shape);
-    return r;
+    fixture *f = *setup = stopped(web_seeded(seed));
+    web_create(f, "web", shape.replicas, "");
+    shape_deployment(f, shape);
+    return f;
 }
 
-static void free_generic(void *fixture)
+static void free_generic(void *setup)
 {
-    rig_free(fixture);
+    fixture_free(setup);
 }
 
-static void revise_generic(rig *r, int revision, bool broken)
+static void revise_generic(fixture *f, int revision, bool broken)
 {
-    rig_patch(r, WEB,
-              "spec: {template: {spec: {version: v1.34.%d, infrastructureRef: {name: %s}}}}",
-              revision, broken ? "broken" : "v1");
+    fixture_patch(f, WEB,
+                  "spec: {template: {spec: {version: v1.34.%d, infrastructureRef: {name: %s}}}}",
+                  revision, broken ? "broken" : "v1");
 }
 
 /* AWS */
 
-static rig *create_ec2(guint32 seed, group_shape shape, void **fixture)
+static fixture *create_ec2(guint32 seed, group_shape shape, void **setup)
 {
-    aws_rig *aws = *fixture = aws_rig_new(seed);
-    stopped(aws->rig);
+    aws_fixture *aws = *setup = aws_fixture_new(seed);
+    stopped(aws->fixture);
     aws_add_template(aws, "broken", "ami: {id: ami-broken}");
     aws_add_deployment(aws, shape.replicas, "");
-    shape_deployment(aws->rig, shape);
-    return aws->rig;
+    shape_deployment(aws->fixture, shape);
+    return aws->fixture;
 }
 
 /* Refresh preferences are percentages, so the shape of an Auto Scaling pool is read as tenths more
@@ -86,40 +86,40 @@ static group_shape limits_of_asg(group_shape shape)
                          .unavailable = (shape.replicas * percent_fewer(shape) + 99) / 100};
 }
 
-static rig *create_asg(guint32 seed, group_shape shape, void **fixture)
+static fixture *create_asg(guint32 seed, group_shape shape, void **setup)
 {
-    aws_rig *aws = *fixture = aws_rig_new(seed);
-    stopped(aws->rig);
+    aws_fixture *aws = *setup = aws_fixture_new(seed);
+    stopped(aws->fixture);
     g_autofree char *spec = g_strdup_printf(
         "maxSize: 60, refreshPreferences: {minHealthyPercentage: %d, maxHealthyPercentage: %d}",
         100 - percent_fewer(shape), 100 + percent_more(shape));
     aws_add_pool(aws, "web", shape.replicas, spec);
-    perhaps_add_pool_health_check(aws->rig, seed);
-    return aws->rig;
+    perhaps_add_pool_health_check(aws->fixture, seed);
+    return aws->fixture;
 }
 
-static void free_aws(void *fixture)
+static void free_aws(void *setup)
 {
-    aws_rig_free(fixture);
+    aws_fixture_free(setup);
 }
 
-static void forget_aws(void *fixture)
+static void forget_aws(void *setup)
 {
-    aws_rig *aws = fixture;
+    aws_fixture *aws = setup;
     json_array_clear(aws->calls);
     arena_free(aws->memory);
     aws->memory = arena_new();
 }
 
-static void revise_asg(rig *r, int revision, bool broken)
+static void revise_asg(fixture *f, int revision, bool broken)
 {
-    rig_patch(r, AWS_POOL, "spec: {awsLaunchTemplate: {ami: {id: ami-%s%d}}}",
-              broken ? "broken" : "0", revision);
+    fixture_patch(f, AWS_POOL, "spec: {awsLaunchTemplate: {ami: {id: ami-%s%d}}}",
+                  broken ? "broken" : "0", revision);
 }
 
-static void upset_aws(void *fixture, GRand *random)
+static void upset_aws(void *setup, GRand *random)
 {
-    aws_faults *odds = ((aws_rig *)fixture)->faults;
+    aws_faults *odds = ((aws_fixture *)setup)->faults;
     *odds = (aws_faults){0};
     if (random != NULL)
         *odds = (aws_faults){.lag = SECONDS(g_rand_int_range(random, 0, 30)),
@@ -127,80 +127,81 @@ static void upset_aws(void *fixture, GRand *random)
                              .page_size = g_rand_int_range(random, 0, 3)};
 }
 
-static void reclaim_ec2(void *fixture, const char *provider_id)
+static void reclaim_ec2(void *setup, const char *provider_id)
 {
-    sim_aws_reclaim(((aws_rig *)fixture)->cloud, AWS_REGION, strrchr(provider_id, '/') + 1);
+    sim_aws_reclaim(((aws_fixture *)setup)->cloud, AWS_REGION, strrchr(provider_id, '/') + 1);
 }
 
-static void add_aws_identity(rig *r)
+static void add_aws_identity(fixture *f)
 {
-    rig_apply(r, "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: drover-system},"
-                 " stringData: {AccessKeyID: FLEET, SecretAccessKey: secret}}\n---\n"
-                 "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: me},"
-                 " spec: {secretRef: login, allowedNamespaces: {}}}");
-    rig_patch(r, "awscluster/shop",
-              "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: me}}");
+    fixture_apply(
+        f, "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: drover-system},"
+           " stringData: {AccessKeyID: FLEET, SecretAccessKey: secret}}\n---\n"
+           "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: me},"
+           " spec: {secretRef: login, allowedNamespaces: {}}}");
+    fixture_patch(f, "awscluster/shop",
+                  "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: me}}");
 }
 
-static void swap_aws_account(rig *r, G_GNUC_UNUSED void *fixture, bool is_swapped)
+static void swap_aws_account(fixture *f, G_GNUC_UNUSED void *setup, bool is_swapped)
 {
-    rig_patch(r, "secret/drover-system/login", "stringData: {AccessKeyID: %s}",
-              is_swapped ? "STRANGER" : "FLEET");
+    fixture_patch(f, "secret/drover-system/login", "stringData: {AccessKeyID: %s}",
+                  is_swapped ? "STRANGER" : "FLEET");
 }
 
-static size_t count_aws(void *fixture)
+static size_t count_aws(void *setup)
 {
-    return aws_count_resources(fixture, "group") + aws_count_resources(fixture, "template") +
-           aws_count_resources(fixture, "secret");
+    return aws_count_resources(setup, "group") + aws_count_resources(setup, "template") +
+           aws_count_resources(setup, "secret");
 }
 
 /* Azure */
 
-static rig *create_scale_set(guint32 seed, group_shape shape, void **fixture)
+static fixture *create_scale_set(guint32 seed, group_shape shape, void **setup)
 {
-    azure_rig *azure = *fixture = azure_rig_new(seed, false);
-    stopped(azure->r);
+    azure_fixture *azure = *setup = azure_fixture_new(seed, false);
+    stopped(azure->f);
     g_autofree char *spec = g_strdup_printf(
         "orchestrationMode: %s, strategy: {rollingUpdate: {maxSurge: %d, maxUnavailable: %d}}",
         seed % 2 == 0 ? "Uniform" : "Flexible", shape.surge, shape.unavailable);
     azure_add_set(azure, "web", shape.replicas, spec);
-    perhaps_add_pool_health_check(azure->r, seed);
-    return azure->r;
+    perhaps_add_pool_health_check(azure->f, seed);
+    return azure->f;
 }
 
-static rig *create_aks(guint32 seed, group_shape shape, void **fixture)
+static fixture *create_aks(guint32 seed, group_shape shape, void **setup)
 {
-    azure_rig *azure = *fixture = azure_rig_new(seed, true);
-    stopped(azure->r);
+    azure_fixture *azure = *setup = azure_fixture_new(seed, true);
+    stopped(azure->f);
     azure_add_aks_pool(azure, "web", shape.replicas, "");
-    return azure->r;
+    return azure->f;
 }
 
-static void free_azure(void *fixture)
+static void free_azure(void *setup)
 {
-    azure_rig_free(fixture);
+    azure_fixture_free(setup);
 }
 
-static void revise_scale_set(rig *r, int revision, bool broken)
+static void revise_scale_set(fixture *f, int revision, bool broken)
 {
-    rig_patch(r, "amp/web",
-              "spec: {template: {image: {id: '" GROUP_ID "/Microsoft.Compute/images/%s%d'}}}",
-              broken ? "broken" : "good", revision);
+    fixture_patch(f, "amp/web",
+                  "spec: {template: {image: {id: '" GROUP_ID "/Microsoft.Compute/images/%s%d'}}}",
+                  broken ? "broken" : "good", revision);
 }
 
 /* AKS takes no downgrade, so a revision that goes back changes only the label. */
-static void revise_aks(rig *r, int revision, G_GNUC_UNUSED bool broken)
+static void revise_aks(fixture *f, int revision, G_GNUC_UNUSED bool broken)
 {
     g_autofree char *version = g_strdup_printf("v1.33.%d", 100 + revision);
-    rig_patch(r, "ammp/web", "spec: {nodeLabels: {revision: r%d}}", revision);
+    fixture_patch(f, "ammp/web", "spec: {nodeLabels: {revision: r%d}}", revision);
     if (revision % 2 == 0 &&
-        strverscmp(version, tree_string(rig_get(r, POOL), "spec.template.spec.version")) > 0)
-        rig_patch(r, POOL, "spec: {template: {spec: {version: %s}}}", version);
+        strverscmp(version, tree_string(fixture_get(f, POOL), "spec.template.spec.version")) > 0)
+        fixture_patch(f, POOL, "spec: {template: {spec: {version: %s}}}", version);
 }
 
-static void upset_azure(void *fixture, GRand *random)
+static void upset_azure(void *setup, GRand *random)
 {
-    sim_azure_faults *odds = ((azure_rig *)fixture)->faults;
+    sim_azure_faults *odds = ((azure_fixture *)setup)->faults;
     bool is_swapped = odds->other_account;
     *odds = (sim_azure_faults){0};
     if (random != NULL)
@@ -212,39 +213,40 @@ static void upset_azure(void *fixture, GRand *random)
     odds->other_account = is_swapped;
 }
 
-static void reclaim_vm(void *fixture, const char *provider_id)
+static void reclaim_vm(void *setup, const char *provider_id)
 {
-    sim_azure_evict(((azure_rig *)fixture)->cloud, provider_id);
+    sim_azure_evict(((azure_fixture *)setup)->cloud, provider_id);
 }
 
-static const char *azure_cluster_of(rig *r)
+static const char *azure_cluster_of(fixture *f)
 {
-    return rig_count(r, "azureclusters") > 0 ? "azurecluster/shop"
-                                             : "azuremanagedcontrolplane/shop";
+    return fixture_count(f, "azureclusters") > 0 ? "azurecluster/shop"
+                                                 : "azuremanagedcontrolplane/shop";
 }
 
-static void add_azure_identity(rig *r)
+static void add_azure_identity(fixture *f)
 {
-    rig_apply(r, "{apiVersion: v1, kind: Secret, metadata: {name: login},"
-                 " stringData: {clientSecret: secret}}\n---\n"
-                 "{apiVersion: " INFRASTRUCTURE_GROUP "/v1beta1, kind: AzureClusterIdentity,"
-                 " metadata: {name: me}, spec: {type: ServicePrincipal, tenantID: t, clientID: c,"
-                 " clientSecret: {name: login}, allowedNamespaces: {}}}");
-    rig_patch(r, azure_cluster_of(r), "spec: {identityRef: {name: me}}");
+    fixture_apply(f,
+                  "{apiVersion: v1, kind: Secret, metadata: {name: login},"
+                  " stringData: {clientSecret: secret}}\n---\n"
+                  "{apiVersion: " INFRASTRUCTURE_GROUP "/v1beta1, kind: AzureClusterIdentity,"
+                  " metadata: {name: me}, spec: {type: ServicePrincipal, tenantID: t, clientID: c,"
+                  " clientSecret: {name: login}, allowedNamespaces: {}}}");
+    fixture_patch(f, azure_cluster_of(f), "spec: {identityRef: {name: me}}");
 }
 
 /* A token that has been given out stays one of its tenant, so drover starts again. */
-static void swap_azure_account(rig *r, void *fixture, bool is_swapped)
+static void swap_azure_account(fixture *f, void *setup, bool is_swapped)
 {
-    ((azure_rig *)fixture)->faults->other_account = is_swapped;
-    if (rig_simulation(r)->running != NULL)
-        rig_restart(r);
+    ((azure_fixture *)setup)->faults->other_account = is_swapped;
+    if (fixture_simulation(f)->running != NULL)
+        fixture_restart(f);
 }
 
-static size_t count_azure(void *fixture)
+static size_t count_azure(void *setup)
 {
-    return (size_t)(azure_call_arm(fixture, "GET", SET_ID("web"), NULL) != NULL) +
-           (size_t)(azure_call_arm(fixture, "GET", POOL_ID("web"), NULL) != NULL);
+    return (size_t)(azure_call_arm(setup, "GET", SET_ID("web"), NULL) != NULL) +
+           (size_t)(azure_call_arm(setup, "GET", POOL_ID("web"), NULL) != NULL);
 }
 
 const scenario scenarios[] = {

@@ -1,6 +1,6 @@
 /* The kinds of group that the simulation runs, behind one interface. */
 #pragma once
-#include "rig.h"
+#include "fixture.h"
 
 typedef struct {
     int replicas, surge, unavailable;
@@ -26,13 +26,13 @@ typedef struct {
     bool launches_by_machine;     /* An instance is reported under the name of its Machine. */
     GTimeSpan ending_takes;       /* From the call that ends an instance to the cloud's report. */
 
-    /* Returns a rig with the group's objects, on which drover has not started. `fixture` is for the
+    /* Returns a rig with the group's objects, on which drover has not started. `setup` is for the
      * functions below. */
-    rig *(*create)(guint32 seed, group_shape shape, void **fixture);
-    void (*free)(void *fixture);
+    fixture *(*create)(guint32 seed, group_shape shape, void **setup);
+    void (*free)(void *setup);
 
     /* Changes what instances are made from. The Nodes of a broken revision never become Ready. */
-    void (*revise)(rig *r, int revision, bool broken);
+    void (*revise)(fixture *f, int revision, bool broken);
 
     /* A regular expression that finds the revision in an instance's "VERSION IMAGE". */
     const char *revision_pattern;
@@ -43,20 +43,20 @@ typedef struct {
     group_shape (*limits)(group_shape shape);
 
     /* Sets the faults of its cloud, drawn from `random`, or with NULL none. */
-    void (*upset_cloud)(void *fixture, GRand *random);
-    void (*reclaim)(void *fixture, const char *provider_id);
+    void (*upset_cloud)(void *setup, GRand *random);
+    void (*reclaim)(void *setup, const char *provider_id);
 
     /* Gives the cluster an identity object with a Secret. */
-    void (*add_identity)(rig *r);
+    void (*add_identity)(fixture *f);
 
     /* Makes that identity reach another, empty account, or the fleet's again. */
-    void (*swap_account)(rig *r, void *fixture, bool is_swapped);
+    void (*swap_account)(fixture *f, void *setup, bool is_swapped);
 
     /* How many cloud resources other than instances are left. */
-    size_t (*count_resources)(void *fixture);
+    size_t (*count_resources)(void *setup);
 
     /* Drops what the fixture has recorded of the cloud. */
-    void (*forget)(void *fixture);
+    void (*forget)(void *setup);
 } scenario;
 
 extern const scenario scenarios[];

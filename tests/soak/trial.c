@@ -45,31 +45,31 @@ void narrate(const trial *t, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *step = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    log_line(LEVEL_INFO, NULL, "=== %s: %s", instant_format(rig_now(t->r)).text, step);
+    log_line(LEVEL_INFO, NULL, "=== %s: %s", instant_format(fixture_now(t->f)).text, step);
 }
 
 void trial_start(trial *t, group_shape shape)
 {
     t->shape = shape;
-    t->r = t->about->create(t->seed, shape, &t->fixture);
-    t->sim = rig_simulation(t->r);
+    t->f = t->about->create(t->seed, shape, &t->setup);
+    t->sim = fixture_simulation(t->f);
     narrate(t, "%d replicas, surge %d, unavailable %d", shape.replicas, shape.surge,
             shape.unavailable);
-    t->about->revise(t->r, 0, false);
+    t->about->revise(t->f, 0, false);
     /* By default a Node that cannot be deleted within 10 s is left, and here none may be. */
-    rig_patch(t->r, t->about->group,
-              "spec: {template: {spec: {deletion: {nodeDeletionTimeoutSeconds: 0}}}}");
+    fixture_patch(t->f, t->about->group,
+                  "spec: {template: {spec: {deletion: {nodeDeletionTimeoutSeconds: 0}}}}");
     if (t->about->add_identity != NULL)
-        t->about->add_identity(t->r);
+        t->about->add_identity(t->f);
     t->pods = scheduler_new(t->sim->nodes);
-    checker_start(&t->checker, t->about, t->r, shape);
+    checker_start(&t->checker, t->about, t->f, shape);
 }
 
 void trial_end(trial *t)
 {
     checker_stop(&t->checker);
     scheduler_free(t->pods);
-    t->about->free(t->fixture);
+    t->about->free(t->setup);
 }
 
 /* The operator's edits */
@@ -80,7 +80,7 @@ void revise(trial *t, int revision, bool broken)
     t->revision = revision;
     t->is_broken = broken && scenario_has(t->about, HAS_PACING);
     rollout_note_edit(&t->checker.rollout, t->is_broken ? REVISION_BROKEN : revision);
-    t->about->revise(t->r, revision, broken);
+    t->about->revise(t->f, revision, broken);
 }
 
 void revise_anew(trial *t, bool broken)
@@ -93,7 +93,7 @@ void resize(trial *t, int replicas)
     narrate(t, "%d replicas", replicas);
     t->shape.replicas = replicas;
     checker_note_resize(&t->checker, t->shape);
-    rig_patch(t->r, t->about->group, "spec: {replicas: %d}", replicas);
+    fixture_patch(t->f, t->about->group, "spec: {replicas: %d}", replicas);
 }
 
 void resize_at_random(trial *t)
@@ -110,9 +110,9 @@ void set_paused(trial *t, bool is_paused)
     t->checker.rollout.pauses += is_paused;
     t->checker.rollout.paused = is_paused ? fleet_now(t->checker.fleet) : NEVER;
     if (t->about->cloud_pool == NULL)
-        rig_patch(t->r, t->about->group, "spec: {paused: %s}", is_paused ? "true" : "false");
+        fixture_patch(t->f, t->about->group, "spec: {paused: %s}", is_paused ? "true" : "false");
     else
-        web_annotate(t->r, t->about->group, "drover/rollout-paused", is_paused ? "true" : NULL);
+        web_annotate(t->f, t->about->group, "drover/rollout-paused", is_paused ? "true" : NULL);
 }
 
 /* As `drover rollout restart` does. */
@@ -120,11 +120,11 @@ void restart_rollout(trial *t)
 {
     narrate(t, "rollout restart");
     rollout_note_restart(&t->checker.rollout);
-    time_text now = instant_format(rig_now(t->r));
+    time_text now = instant_format(fixture_now(t->f));
     if (t->about->cloud_pool == NULL)
-        rig_patch(t->r, t->about->group, "spec: {rollout: {after: '%s'}}", now.text);
+        fixture_patch(t->f, t->about->group, "spec: {rollout: {after: '%s'}}", now.text);
     else
-        web_annotate(t->r, t->about->group, "drover/restarted-at", now.text);
+        web_annotate(t->f, t->about->group, "drover/restarted-at", now.text);
 }
 
 static json_t *seconds_or_null(GTimeSpan duration, const char *unit)
@@ -163,16 +163,16 @@ void set_policies(trial *t, group_policies policies)
     int min_ready = (int)(policies.min_ready / SECONDS(1));
     narrate(t, "minReadySeconds %d, %.260s", min_ready, text);
     t->checker.rollout.policies = policies;
-    rig_patch(t->r, t->about->group,
-              "{metadata: {annotations: %s}, spec: {template: {spec: {minReadySeconds: %d}}}}",
-              text, min_ready);
+    fixture_patch(t->f, t->about->group,
+                  "{metadata: {annotations: %s}, spec: {template: {spec: {minReadySeconds: %d}}}}",
+                  text, min_ready);
 }
 
 /* Waiting */
 
-static guint64 count_effects(rig *r)
+static guint64 count_effects(fixture *f)
 {
-    return rig_writes(r) + json_array_size(rig_mutations(r));
+    return fixture_writes(f) + json_array_size(fixture_mutations(f));
 }
 
 typedef struct {
@@ -180,33 +180,33 @@ typedef struct {
     instant latest;
 } effects_goal;
 
-static bool has_had_effects(rig *r, void *data)
+static bool has_had_effects(fixture *f, void *data)
 {
     const effects_goal *goal = data;
-    return count_effects(r) >= goal->effects || rig_now(r) >= goal->latest;
+    return count_effects(f) >= goal->effects || fixture_now(f) >= goal->latest;
 }
 
 void run_to_next_effects(trial *t)
 {
-    effects_goal goal = {.effects = count_effects(t->r) + 1 + (guint64)draw(t, 8),
-                         .latest = rig_now(t->r) + SECONDS(30)};
-    rig_run_until(t->r, has_had_effects, &goal);
+    effects_goal goal = {.effects = count_effects(t->f) + 1 + (guint64)draw(t, 8),
+                         .latest = fixture_now(t->f) + SECONDS(30)};
+    fixture_run_until(t->f, has_had_effects, &goal);
 }
 
 void run_a_while(trial *t)
 {
-    rig_run_for(t->r, MILLISECONDS(draw(t, 2) ? draw(t, 200) : draw(t, 90000)));
+    fixture_run_for(t->f, MILLISECONDS(draw(t, 2) ? draw(t, 200) : draw(t, 90000)));
 }
 
 void settle(trial *t)
 {
     narrate(t, "no more faults");
     end_faults(t);
-    forbid_evictions(t->r, false);
-    for (guint64 seen = G_MAXUINT64; seen != count_effects(t->r);) {
-        rig_settle(t->r);
-        seen = count_effects(t->r);
-        rig_run_for(t->r, MINUTES(11)); /* Longer than any cloud read goes unrefreshed. */
+    forbid_evictions(t->f, false);
+    for (guint64 seen = G_MAXUINT64; seen != count_effects(t->f);) {
+        fixture_settle(t->f);
+        seen = count_effects(t->f);
+        fixture_run_for(t->f, MINUTES(11)); /* Longer than any cloud read goes unrefreshed. */
     }
 }
 
@@ -225,13 +225,13 @@ void assert_nothing_is_left(trial *t)
     const scenario *about = t->about;
     int running = fleet_count_running(t->checker.fleet);
     require(running == 0, "%d instances outlive the fleet's objects", running);
-    g_assert_null(rig_get(t->r, about->group));
-    g_assert_cmpuint(rig_count(t->r, "machines"), ==, 0);
+    g_assert_null(fixture_get(t->f, about->group));
+    g_assert_cmpuint(fixture_count(t->f, "machines"), ==, 0);
     if (about->provider_machine != NULL)
-        g_assert_cmpuint(rig_count(t->r, about->provider_machine), ==, 0);
+        g_assert_cmpuint(fixture_count(t->f, about->provider_machine), ==, 0);
     if (about->count_resources != NULL &&
         !(t->checker.has_lost_objects && about->cloud_pool == NULL))
-        g_assert_cmpuint(about->count_resources(t->fixture), ==, 0);
+        g_assert_cmpuint(about->count_resources(t->setup), ==, 0);
 }
 
 void delete_group(trial *t)
@@ -244,10 +244,10 @@ void delete_group(trial *t)
     begin_faults(t);
     /* Until drover has written to a pool, the cloud's is the user's to delete. */
     bool is_unclaimed = t->about->cloud_pool != NULL &&
-                        tree_get(rig_get(t->r, t->about->group), "metadata.finalizers") == NULL;
-    rig_delete(t->r, t->about->group);
+                        tree_get(fixture_get(t->f, t->about->group), "metadata.finalizers") == NULL;
+    fixture_delete(t->f, t->about->group);
     if (is_unclaimed)
-        rig_delete(t->r, t->about->cloud_pool);
+        fixture_delete(t->f, t->about->cloud_pool);
     crash(t);
     settle(t);
     assert_nothing_is_left(t);

@@ -9,8 +9,8 @@ typedef struct {
     GRand *random;
 
     /* From trial_start on. */
-    void *fixture;
-    rig *r;
+    void *setup;
+    fixture *f;
     simulation *sim;
     scheduler *pods;
     invariant_checker checker;

@@ -55,22 +55,22 @@ void scheduler_free(scheduler *self)
     g_free(self);
 }
 
-void forbid_evictions(rig *r, bool is_forbidden)
+void forbid_evictions(fixture *f, bool is_forbidden)
 {
     static const char budget[] = "PodDisruptionBudget.policy/app";
     if (is_forbidden)
-        rig_add_budget(r, "app", 1000);
-    else if (rig_get(r, budget) != NULL)
-        rig_delete(r, budget);
+        fixture_add_budget(f, "app", 1000);
+    else if (fixture_get(f, budget) != NULL)
+        fixture_delete(f, budget);
 }
 
-void set_node_ready(rig *r, const char *node_name, bool is_ready)
+void set_node_ready(fixture *f, const char *node_name, bool is_ready)
 {
     g_autofree char *node = g_strconcat("node/", node_name, NULL);
-    rig_patch_status(
-        r, node,
+    fixture_patch_status(
+        f, node,
         "conditions: [{type: Ready, status: '%s', lastTransitionTime: '%s'},"
         " {type: MemoryPressure, status: 'False'}, {type: DiskPressure, status: 'False'},"
         " {type: PIDPressure, status: 'False'}]",
-        is_ready ? "True" : "False", instant_format(rig_now(r)).text);
+        is_ready ? "True" : "False", instant_format(fixture_now(f)).text);
 }

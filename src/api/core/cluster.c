@@ -20,34 +20,34 @@ static const record_field cluster_fields[] = {
     FIELD(capi_cluster, failure_domains, "status.failureDomains"),
 };
 
-static const record_field trait_fields[] = {
-    TRAIT(cluster_traits, paused),
-    TRAIT(cluster_traits, provisioned),
-    TRAIT(cluster_traits, initialized),
-    TRAIT(cluster_traits, preexisting),
-    TRAIT(cluster_traits, ready_since),
-    NESTED(cluster_traits, infrastructure, "infrastructure", &object_ref_record),
-    NESTED(cluster_traits, control_plane, "control_plane", &object_ref_record),
-    TRAIT(cluster_traits, failure_domains),
-    TRAIT(cluster_traits, workload_uid),
-    TRAIT(cluster_traits, cloud_account),
+static const record_field indexed_fields[] = {
+    INDEXED_FIELD(cluster_indexed_fields, paused),
+    INDEXED_FIELD(cluster_indexed_fields, provisioned),
+    INDEXED_FIELD(cluster_indexed_fields, initialized),
+    INDEXED_FIELD(cluster_indexed_fields, preexisting),
+    INDEXED_FIELD(cluster_indexed_fields, ready_since),
+    NESTED(cluster_indexed_fields, infrastructure, "infrastructure", &object_ref_record),
+    NESTED(cluster_indexed_fields, control_plane, "control_plane", &object_ref_record),
+    INDEXED_FIELD(cluster_indexed_fields, failure_domains),
+    INDEXED_FIELD(cluster_indexed_fields, workload_uid),
+    INDEXED_FIELD(cluster_indexed_fields, cloud_account),
 };
 
-static void summarize(arena *memory, const void *record, void *traits)
+static void summarize(arena *memory, const void *record, void *indexed)
 {
     const capi_cluster *cluster = record;
     condition built = condition_get(&cluster->meta, CONDITIONS, "InfrastructureReady");
     condition started = condition_get(&cluster->meta, CONDITIONS, "ControlPlaneInitialized");
-    bool is_ready = built.status == TRUTH_TRUE && started.status == TRUTH_TRUE;
+    bool is_ready = built.status == CONDITION_TRUE && started.status == CONDITION_TRUE;
 
     json_t *names = arena_tree(memory, json_array());
     tree_each(domain, cluster->failure_domains)
         json_array_append(names, tree_get(domain, "name"));
 
-    *(cluster_traits *)traits = (cluster_traits){
+    *(cluster_indexed_fields *)indexed = (cluster_indexed_fields){
         .paused = cluster->paused,
         .provisioned = cluster->provisioned,
-        .initialized = cluster->initialized || started.status == TRUTH_TRUE,
+        .initialized = cluster->initialized || started.status == CONDITION_TRUE,
         .preexisting = g_strcmp0(started.reason, REASON_PREEXISTING) == 0,
         .ready_since = is_ready ? MAX(built.since, started.since) : 0,
         .infrastructure = cluster->infrastructure,
@@ -65,6 +65,6 @@ const api_kind cluster_kind = {
     "v1beta2",
     {"cl"},
     .record = &(const record_type)RECORD_TYPE(capi_cluster, cluster_fields),
-    .traits = &(const record_type)RECORD_TYPE(cluster_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(cluster_indexed_fields, indexed_fields),
     .summarize = summarize,
 };

@@ -1,7 +1,7 @@
 /* The part of a Cluster that workers need. */
 #pragma once
+#include "api/core/contract.h"
 #include "api/core/kinds.h"
-#include "api/core/provider.h"
 
 typedef struct {
     object_meta meta;
@@ -37,4 +37,4 @@ typedef struct {
     object_ref infrastructure, control_plane;
     json_t *failure_domains;                  /* Their names. */
     const char *workload_uid, *cloud_account; /* As recorded; NULL until they are. */
-} cluster_traits;
+} cluster_indexed_fields;

@@ -7,7 +7,7 @@
 unhealthy_condition unhealthy_condition_of(const json_t *entry)
 {
     return (unhealthy_condition){tree_string(entry, "type"),
-                                 truth_parse(tree_string(entry, "status")),
+                                 condition_status_parse(tree_string(entry, "status")),
                                  (int)tree_int(entry, "timeoutSeconds", 0)};
 }
 
@@ -51,9 +51,9 @@ static const record_field check_fields[] = {
     FIELD(health_check, targets, "status.targets"),
 };
 
-static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
 {
-    *(health_criteria *)traits = ((const health_check *)record)->criteria;
+    *(health_criteria *)indexed = ((const health_check *)record)->criteria;
 }
 
 const api_kind health_check_kind = {
@@ -63,6 +63,6 @@ const api_kind health_check_kind = {
     "v1beta2",
     {"mhc", "mhcs"},
     .record = &(const record_type)RECORD_TYPE(health_check, check_fields),
-    .traits = &criteria_record,
+    .indexed = &criteria_record,
     .summarize = summarize,
 };

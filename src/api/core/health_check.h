@@ -1,7 +1,7 @@
 /* MachineHealthCheck. */
 #pragma once
+#include "api/core/contract.h"
 #include "api/core/kinds.h"
-#include "api/core/provider.h"
 
 /* All that it takes to judge one machine; also the kind's traits. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const char *type;
-    truth status;
+    condition_status status;
     int timeout;
 } unhealthy_condition;
 

@@ -60,7 +60,8 @@ const char *machine_unmet_gate(const machine *m)
 {
     tree_each(gate, m->spec.readiness_gates) {
         const char *type = tree_string(gate, "conditionType");
-        if (condition_status(&m->meta, type) != truth_of(!tree_is(gate, "polarity", "Negative")))
+        if (condition_get_status(&m->meta, type) !=
+            condition_status_of(!tree_is(gate, "polarity", "Negative")))
             return type;
     }
     return NULL;
@@ -92,34 +93,43 @@ static const record_field machine_fields[] = {
     FIELD(machine, failure_message, "status.deprecated.v1beta1.failureMessage"),
 };
 
-static const record_field trait_fields[] = {
-    TRAIT(machine_traits, ready),         TRAIT(machine_traits, available),
-    TRAIT(machine_traits, up_to_date),    TRAIT(machine_traits, outdated),
-    TRAIT(machine_traits, has_node),      TRAIT(machine_traits, node_ready),
-    TRAIT(machine_traits, unhealthy),     TRAIT(machine_traits, marked),
-    TRAIT(machine_traits, control_plane), TRAIT(machine_traits, failure_domain),
-    TRAIT(machine_traits, check_exempt),  TRAIT(machine_traits, check_passed),
-    TRAIT(machine_traits, check_failed),  TRAIT(machine_traits, remediation_requested),
-    TRAIT(machine_traits, remediation),   TRAIT(machine_traits, remediated_externally),
-    TRAIT(machine_traits, awaits_hook),   TRAIT(machine_traits, replace),
+static const record_field indexed_fields[] = {
+    INDEXED_FIELD(machine_indexed_fields, ready),
+    INDEXED_FIELD(machine_indexed_fields, available),
+    INDEXED_FIELD(machine_indexed_fields, up_to_date),
+    INDEXED_FIELD(machine_indexed_fields, outdated),
+    INDEXED_FIELD(machine_indexed_fields, has_node),
+    INDEXED_FIELD(machine_indexed_fields, node_ready),
+    INDEXED_FIELD(machine_indexed_fields, unhealthy),
+    INDEXED_FIELD(machine_indexed_fields, marked),
+    INDEXED_FIELD(machine_indexed_fields, control_plane),
+    INDEXED_FIELD(machine_indexed_fields, failure_domain),
+    INDEXED_FIELD(machine_indexed_fields, check_exempt),
+    INDEXED_FIELD(machine_indexed_fields, check_passed),
+    INDEXED_FIELD(machine_indexed_fields, check_failed),
+    INDEXED_FIELD(machine_indexed_fields, remediation_requested),
+    INDEXED_FIELD(machine_indexed_fields, remediation),
+    INDEXED_FIELD(machine_indexed_fields, remediated_externally),
+    INDEXED_FIELD(machine_indexed_fields, awaits_hook),
+    INDEXED_FIELD(machine_indexed_fields, replace),
 };
 
-static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
 {
     const machine *m = record;
     const object_meta *meta = &m->meta;
     condition check = condition_get(meta, CONDITIONS, "HealthCheckSucceeded");
     condition remediated = condition_get(meta, CONDITIONS, "OwnerRemediated");
     const char *step = meta->deleting ? condition_get(meta, CONDITIONS, "Deleting").reason : NULL;
-    *(machine_traits *)traits = (machine_traits){
-        .ready = condition_status(meta, "Ready") == TRUTH_TRUE,
-        .available = condition_status(meta, "Available") == TRUTH_TRUE,
-        .up_to_date = condition_status(meta, "UpToDate") == TRUTH_TRUE,
-        .outdated = condition_status(meta, "UpToDate") == TRUTH_FALSE,
+    *(machine_indexed_fields *)indexed = (machine_indexed_fields){
+        .ready = condition_get_status(meta, "Ready") == CONDITION_TRUE,
+        .available = condition_get_status(meta, "Available") == CONDITION_TRUE,
+        .up_to_date = condition_get_status(meta, "UpToDate") == CONDITION_TRUE,
+        .outdated = condition_get_status(meta, "UpToDate") == CONDITION_FALSE,
         .has_node = m->node_name != NULL,
-        .node_ready = condition_status(meta, "NodeReady") == TRUTH_TRUE,
-        .unhealthy = m->node_name == NULL || check.status == TRUTH_FALSE ||
-                     condition_status(meta, "NodeHealthy") == TRUTH_FALSE,
+        .node_ready = condition_get_status(meta, "NodeReady") == CONDITION_TRUE,
+        .unhealthy = m->node_name == NULL || check.status == CONDITION_FALSE ||
+                     condition_get_status(meta, "NodeHealthy") == CONDITION_FALSE,
         .marked = meta_annotation(meta, ANNOTATION_DELETE_MACHINE) != NULL,
         .replace = meta_annotation(meta, ANNOTATION_REPLACE) != NULL,
         .awaits_hook = g_strcmp0(step, REASON_PRE_DRAIN_HOOK) == 0 ||
@@ -129,11 +139,12 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *tra
         .check_exempt = meta_annotation(meta, ANNOTATION_PAUSED) != NULL ||
                         meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL,
         .check_passed =
-            check.status == TRUTH_TRUE && g_strcmp0(check.reason, REASON_WITHIN_TIMEOUT) != 0,
-        .check_failed = check.status == TRUTH_FALSE,
+            check.status == CONDITION_TRUE && g_strcmp0(check.reason, REASON_WITHIN_TIMEOUT) != 0,
+        .check_failed = check.status == CONDITION_FALSE,
         .remediation_requested = meta_annotation(meta, ANNOTATION_REMEDIATE_MACHINE) != NULL,
-        .remediation = remediated.status == TRUTH_FALSE ? remediated.reason : NULL,
-        .remediated_externally = condition_status(meta, "ExternallyRemediated") != TRUTH_ABSENT,
+        .remediation = remediated.status == CONDITION_FALSE ? remediated.reason : NULL,
+        .remediated_externally =
+            condition_get_status(meta, "ExternallyRemediated") != CONDITION_ABSENT,
     };
 }
 
@@ -144,6 +155,6 @@ const api_kind machine_kind = {
     "v1beta2",
     {"ma"},
     .record = &(const record_type)RECORD_TYPE(machine, machine_fields),
-    .traits = &(const record_type)RECORD_TYPE(machine_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(machine_indexed_fields, indexed_fields),
     .summarize = summarize,
 };

@@ -1,7 +1,7 @@
 /* Machine, and the template of one that sets, deployments and pools hold. */
 #pragma once
+#include "api/core/contract.h"
 #include "api/core/kinds.h"
-#include "api/core/provider.h"
 
 /* The reason of HealthCheckSucceeded while a bad sign has not lasted long enough to count. */
 #define REASON_WITHIN_TIMEOUT "WithinTimeout"
@@ -82,4 +82,4 @@ typedef struct {
     bool remediation_requested; /* By annotation. */
     const char *remediation;    /* The reason of OwnerRemediated while that is false. */
     bool remediated_externally;
-} machine_traits;
+} machine_indexed_fields;

@@ -25,7 +25,7 @@ int deployment_unavailable(const machine_deployment *deployment)
 }
 
 static const record_field deployment_fields[] = {
-    NESTED(machine_deployment, spec, "spec", &set_spec_record),
+    NESTED(machine_deployment, spec, "spec", &machine_set_spec_record),
     FIELD(machine_deployment, paused, "spec.paused"),
     FIELD(machine_deployment, strategy, "spec.rollout.strategy.type"),
     FIELD(machine_deployment, max_surge, "spec.rollout.strategy.rollingUpdate.maxSurge"),
@@ -40,16 +40,16 @@ static const record_field deployment_fields[] = {
     COUNTER(machine_deployment, unavailable, "status.deprecated.v1beta1.unavailableReplicas"),
 };
 
-static const record_field trait_fields[] = {
-    NESTED(deployment_traits, wanted, "wanted", &machine_spec_record),
-    TRAIT(deployment_traits, revision),
-    TRAIT(deployment_traits, rollout_after),
+static const record_field indexed_fields[] = {
+    NESTED(deployment_indexed_fields, wanted, "wanted", &machine_spec_record),
+    INDEXED_FIELD(deployment_indexed_fields, revision),
+    INDEXED_FIELD(deployment_indexed_fields, rollout_after),
 };
 
-static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
 {
     const machine_deployment *deployment = record;
-    *(deployment_traits *)traits = (deployment_traits){
+    *(deployment_indexed_fields *)indexed = (deployment_indexed_fields){
         .wanted = deployment->spec.template.spec,
         .revision = (int)meta_int_annotation(&deployment->meta, ANNOTATION_REVISION, 0),
         .rollout_after = deployment->rollout_after,
@@ -63,6 +63,6 @@ const api_kind machine_deployment_kind = {
     "v1beta2",
     {"md"},
     .record = &(const record_type)RECORD_TYPE(machine_deployment, deployment_fields),
-    .traits = &(const record_type)RECORD_TYPE(deployment_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(deployment_indexed_fields, indexed_fields),
     .summarize = summarize,
 };

@@ -3,7 +3,7 @@
 
 typedef struct {
     object_meta meta;
-    set_spec spec;
+    machine_set_spec spec;
     bool paused;
     const char *strategy;
     json_t *max_surge, *max_unavailable;
@@ -26,4 +26,4 @@ typedef struct {
     machine_spec wanted;
     int revision;
     instant rollout_after;
-} deployment_traits;
+} deployment_indexed_fields;

@@ -24,13 +24,13 @@ static const record_field pool_fields[] = {
     FIELD(machine_pool, failure_message, "status.deprecated.v1beta1.failureMessage"),
 };
 
-static const record_field trait_fields[] = {
-    NESTED(pool_traits, template, "template", &machine_template_record),
+static const record_field indexed_fields[] = {
+    NESTED(pool_indexed_fields, template, "template", &machine_template_record),
 };
 
-static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
 {
-    ((pool_traits *)traits)->template = ((const machine_pool *)record)->template;
+    ((pool_indexed_fields *)indexed)->template = ((const machine_pool *)record)->template;
 }
 
 const api_kind machine_pool_kind = {
@@ -40,6 +40,6 @@ const api_kind machine_pool_kind = {
     "v1beta2",
     {"mp"},
     .record = &(const record_type)RECORD_TYPE(machine_pool, pool_fields),
-    .traits = &(const record_type)RECORD_TYPE(pool_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(pool_indexed_fields, indexed_fields),
     .summarize = summarize,
 };

@@ -26,4 +26,4 @@ bool pool_is_sized_externally(const machine_pool *pool);
 
 typedef struct {
     machine_template template;
-} pool_traits;
+} pool_indexed_fields;

@@ -10,13 +10,13 @@ typedef struct {
     machine_template template;
     const char *delete_order;
     const char *name_template;
-} set_spec;
+} machine_set_spec;
 
-extern const record_type set_spec_record;
+extern const record_type machine_set_spec_record;
 
 typedef struct {
     object_meta meta;
-    set_spec spec;
+    machine_set_spec spec;
 
     group_status status;
     const char *selector_text;
@@ -29,4 +29,4 @@ typedef struct {
     int revision;
     instant restarted; /* The rollout.after that it was made for. */
     bool paused;
-} set_traits;
+} machine_set_indexed_fields;

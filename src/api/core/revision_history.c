@@ -5,12 +5,12 @@
 #include "api/names.h"
 
 static const record_field entry_fields[] = {
-    TRAIT(revision_entry, id),
-    TRAIT(revision_entry, number),
-    TRAIT(revision_entry, created),
+    INDEXED_FIELD(revision_entry, id),
+    INDEXED_FIELD(revision_entry, number),
+    INDEXED_FIELD(revision_entry, created),
     FIELD(revision_entry, group_fields, "group"),
     FIELD(revision_entry, provider_fields, "provider"),
-    TRAIT(revision_entry, resolved),
+    INDEXED_FIELD(revision_entry, resolved),
 };
 static const record_type entry_record = RECORD_TYPE(revision_entry, entry_fields);
 

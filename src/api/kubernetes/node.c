@@ -2,32 +2,33 @@
 
 #define TAINTS "spec.taints"
 
-truth node_health(const kube_node *node, condition *culprit)
+condition_status node_health(const kube_node *node, condition *culprit)
 {
     static const condition healthy[] = {
-        {"Ready", TRUTH_TRUE},
-        {"MemoryPressure", TRUTH_FALSE},
-        {"DiskPressure", TRUTH_FALSE},
-        {"PIDPressure", TRUTH_FALSE},
+        {"Ready", CONDITION_TRUE},
+        {"MemoryPressure", CONDITION_FALSE},
+        {"DiskPressure", CONDITION_FALSE},
+        {"PIDPressure", CONDITION_FALSE},
     };
-    truth health = TRUTH_TRUE;
+    condition_status health = CONDITION_TRUE;
     for (size_t i = 0; i < G_N_ELEMENTS(healthy); i++) {
         condition found = condition_get(&node->meta, CONDITIONS, healthy[i].type);
         if (found.status == healthy[i].status)
             continue;
-        truth verdict = found.status <= TRUTH_UNKNOWN ? TRUTH_UNKNOWN : TRUTH_FALSE;
-        if (health == TRUTH_TRUE || verdict == TRUTH_FALSE)
+        condition_status reconcile_result =
+            found.status <= CONDITION_UNKNOWN ? CONDITION_UNKNOWN : CONDITION_FALSE;
+        if (health == CONDITION_TRUE || reconcile_result == CONDITION_FALSE)
             *culprit = found;
-        if (verdict == TRUTH_FALSE)
-            return TRUTH_FALSE;
-        health = verdict;
+        if (reconcile_result == CONDITION_FALSE)
+            return CONDITION_FALSE;
+        health = reconcile_result;
     }
     return health;
 }
 
 bool node_is_unreachable(const kube_node *node)
 {
-    return condition_status(&node->meta, "Ready") == TRUTH_UNKNOWN;
+    return condition_get_status(&node->meta, "Ready") == CONDITION_UNKNOWN;
 }
 
 static json_t *find_taint(const kube_node *node, node_taint taint, size_t *index)
@@ -82,16 +83,16 @@ static const record_field node_fields[] = {
     FIELD(kube_node, attached_volumes, "status.volumesAttached"),
 };
 
-static const record_field trait_fields[] = {
-    TRAIT(node_traits, ready),
-    TRAIT(node_traits, kubelet_version),
+static const record_field indexed_fields[] = {
+    INDEXED_FIELD(node_indexed_fields, ready),
+    INDEXED_FIELD(node_indexed_fields, kubelet_version),
 };
 
-static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *traits)
+static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
 {
     const kube_node *node = record;
-    *(node_traits *)traits =
-        (node_traits){condition_status(&node->meta, "Ready") == TRUTH_TRUE, node->kubelet_version};
+    *(node_indexed_fields *)indexed = (node_indexed_fields){
+        condition_get_status(&node->meta, "Ready") == CONDITION_TRUE, node->kubelet_version};
 }
 
 static const char *provider_id_of(arena *memory G_GNUC_UNUSED, const void *record)
@@ -121,7 +122,7 @@ const api_kind node_kind = {
     {"no"},
     .cluster_scoped = true,
     .record = &(const record_type)RECORD_TYPE(kube_node, node_fields),
-    .traits = &(const record_type)RECORD_TYPE(node_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(node_indexed_fields, indexed_fields),
     .summarize = summarize,
     .lookup_key = provider_id_of,
     .trim = trim,

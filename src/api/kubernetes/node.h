@@ -14,10 +14,10 @@ typedef struct {
 typedef struct {
     bool ready;
     const char *kubelet_version;
-} node_traits;
+} node_indexed_fields;
 
 /* Ready, and under no pressure. Unless true, `culprit` is the condition to blame. */
-truth node_health(const kube_node *node, condition *culprit);
+condition_status node_health(const kube_node *node, condition *culprit);
 
 /* Whether its kubelet has stopped reporting. */
 bool node_is_unreachable(const kube_node *node);

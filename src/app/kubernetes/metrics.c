@@ -10,13 +10,13 @@ static void describe(GString *out, const char *name, const char *help)
                            g_str_has_suffix(name, "_total") ? "counter" : "gauge");
 }
 
-static void count_unsettled(void *data, const summary *object, verdict last)
+static void count_unsettled(void *data, const summary *object, reconcile_result last)
 {
     g_autofree char *reason = g_strdup(last.reason != NULL ? last.reason : "");
     g_strcanon(reason, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
     g_autofree char *labels =
         g_strdup_printf("kind=\"%s\",state=\"%s\",reason=\"%s\"", object->kind->name,
-                        last.state == VERDICT_FAILED ? "failed" : "waiting", reason);
+                        last.state == RESULT_FAILED ? "failed" : "waiting", reason);
     json_int_t before = json_integer_value(json_object_get(data, labels));
     json_object_set_new(data, labels, json_integer(before + 1));
 }
@@ -62,7 +62,7 @@ void metrics_write(GString *out, const engine *running, webhook_stats webhooks,
         {"drover_leader", running != NULL, "Whether this replica runs the controllers."},
         {"drover_synced", work.synced, "Whether every controller's kind has been listed."},
         {"drover_objects", (double)work.objects, "Objects that a controller looks after."},
-        {"drover_passes_total", (double)work.passes, "Runs of a reconciler."},
+        {"drover_passes_total", (double)work.reconciles, "Runs of a reconciler."},
         {"drover_writes_total", (double)work.writes, "Writes to API servers."},
         {"drover_failed_writes_total", (double)work.failed_writes, "Writes that failed."},
         {"drover_reads_total", (double)work.reads, "Reads that the cache could not serve."},

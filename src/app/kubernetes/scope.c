@@ -1,6 +1,6 @@
 #include "app/kubernetes/scope.h"
 
-#include "app/parts.h"
+#include "app/clients.h"
 #include "base/suggest.h"
 #include "schema/format.h"
 

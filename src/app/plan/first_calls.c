@@ -1,11 +1,11 @@
 /* The calls that a real cloud would get first, found by a run that only reads. */
 #include "api/core/kinds.h"
-#include "app/drive.h"
+#include "app/converge.h"
 #include "app/plan/plan.h"
 #include "app/real_world.h"
 
 /* Whether the projection made that call for that group too. */
-static bool was_foreseen(const change_plan *plan, const cloud_call *call)
+static bool was_planned(const change_plan *plan, const cloud_call *call)
 {
     array_each(const planned_group, group, plan->groups) {
         if (g_str_equal(group->key.title, call->group.title))
@@ -18,7 +18,7 @@ static void note_first_call(void *data, const cloud_call *call)
 {
     change_plan *plan = data;
     json_array_append_new(plan->first_calls, json_string(call->description));
-    if (call->group.kind != &machine_pool_kind || was_foreseen(plan, call) || plan->is_uncertain)
+    if (call->group.kind != &machine_pool_kind || was_planned(plan, call) || plan->is_uncertain)
         return;
     plan_add_note(plan, arena_printf(plan->memory,
                                      "%s has work that the projection does not show, such as drift "
@@ -47,9 +47,9 @@ void plan_add_first_calls(change_plan *plan, session *real)
         loop_run(real->events);
         engine_stats stats = engine_get_stats(real->running);
         bool is_still =
-            stats.passes + stats.writes == last && real_world_open_reads(real->real) == 0;
+            stats.reconciles + stats.writes == last && real_world_open_reads(real->real) == 0;
         still = is_still ? still + 1 : 0;
-        last = stats.passes + stats.writes;
+        last = stats.reconciles + stats.writes;
     }
     g_autoptr(GString) failures = g_string_new(NULL);
     describe_unsettled(real->running, FAILED_READS, failures);

@@ -65,9 +65,9 @@ static json_t *group_to_json(const planned_group *group)
     array_each(const field_edit, cause, group->causes)
         json_array_append_new(causes, json_string(cause->path));
     for (const moment *at = machines->steps; at < machines->steps + machines->step_count; at++)
-        json_array_append_new(steps,
-                              json_pack("{si si si si}", "seconds", at->seconds, "old", at->mix.old,
-                                        "new", at->mix.fresh, "unavailable", at->mix.unavailable));
+        json_array_append_new(steps, json_pack("{si si si si}", "seconds", at->seconds, "old",
+                                               at->mix.old, "new", at->mix.up_to_date,
+                                               "unavailable", at->mix.unavailable));
     json_object_update_new(
         tree, json_pack("{so so so so* so* ss*}", "causes", causes, "causeDetails",
                         edits_to_json(group->causes), "reachesNoExistingMachine",

@@ -1,7 +1,7 @@
 /* What a change would do. */
 #pragma once
 #include "api/edits.h"
-#include "app/plan/origin.h"
+#include "app/plan/baseline.h"
 
 typedef enum {
     PLAN_CREATE,

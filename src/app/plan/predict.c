@@ -6,9 +6,9 @@
 #include "api/kubernetes/kinds.h"
 #include "api/provider_table.h"
 #include "api/references.h"
-#include "app/drive.h"
+#include "app/converge.h"
+#include "app/plan/machine_counter.h"
 #include "app/plan/plan.h"
-#include "app/plan/tally.h"
 
 typedef struct {
     arena *memory; /* The plan's. */
@@ -194,7 +194,7 @@ static void count_call(void *data, const cloud_call *call)
     json_object_set_new(calls, call->action, json_integer(count + 1));
 }
 
-static void note_waiting(void *data, const summary *object, verdict last)
+static void note_waiting(void *data, const summary *object, reconcile_result last)
 {
     const prediction *self = data;
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);
@@ -235,12 +235,13 @@ static void finish_group(const prediction *self, planned_group *group)
         g_ptr_array_add(self->plan->groups, group);
 }
 
-static void finish_groups(const prediction *self, GHashTable *scores)
+static void finish_groups(const prediction *self, GHashTable *by_group)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(scores);
+    g_autoptr(GList) all = g_hash_table_get_values(by_group);
     for (const GList *link = all; link != NULL; link = link->next) {
-        object_key key = ((const score *)link->data)->group;
-        group_for(self, key.kind, key.namespace, key.name)->machines = score_forecast(link->data);
+        object_key key = ((const change_counts *)link->data)->group;
+        group_for(self, key.kind, key.namespace, key.name)->machines =
+            change_counts_forecast(link->data);
     }
     for (GTreeNode *at = g_tree_node_first(self->groups); at != NULL; at = g_tree_node_next(at))
         finish_group(self, g_tree_node_value(at));
@@ -259,14 +260,14 @@ static void examine_fleet(prediction *self, const json_t *before)
                                      : json_array());
 }
 
-static bool run_to_the_end(prediction *self, origin *start, GError **error)
+static bool run_to_the_end(prediction *self, baseline *start, GError **error)
 {
     session *copy = start->copy;
     g_autoptr(GError) problem = NULL;
-    origin_set_identities_aside(start, true);
+    baseline_set_identities_aside(start, true);
     copy->on_mutation = count_call;
     copy->mutation_data = self;
-    bool finishes = carry_on(copy, self->planned, NULL, &problem);
+    bool finishes = resume_change(copy, self->planned, NULL, &problem);
     copy->on_mutation = NULL;
     if (error_is(problem, ERROR_CANCELLED)) {
         g_propagate_error(error, g_steal_pointer(&problem));
@@ -277,7 +278,7 @@ static bool run_to_the_end(prediction *self, origin *start, GError **error)
     return true;
 }
 
-static change_plan *plan_new(const change *planned, const origin *start)
+static change_plan *plan_new(const change *planned, const baseline *start)
 {
     arena *memory = arena_new();
     change_plan *plan = arena_array(memory, change_plan, 1);
@@ -285,7 +286,7 @@ static change_plan *plan_new(const change *planned, const origin *start)
         .memory = memory,
         .objects = arena_list(memory),
         .groups = arena_list(memory),
-        .is_uncertain = start->is_doubtful,
+        .is_uncertain = start->is_uncertain,
         .ignored = arena_tree(memory, json_incref(planned->ignored)),
         .notes = arena_tree(memory, json_incref(start->notes)),
     };
@@ -295,10 +296,10 @@ static change_plan *plan_new(const change *planned, const origin *start)
 /* NULL with no error if it went by samples, and they were not telling. */
 static change_plan *predict(fleet from, change *planned, GError **error)
 {
-    g_autoptr(origin) start = origin_open(from, planned, error);
+    g_autoptr(baseline) start = baseline_open(from, planned, error);
     if (start == NULL)
         return NULL;
-    miniatures_shrink(start->samples);
+    sample_set_shrink(start->samples);
     session *copy = start->copy;
     g_autoptr(change_plan) plan = plan_new(planned, start);
     g_autoptr(GHashTable) changed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -310,19 +311,19 @@ static change_plan *predict(fleet from, change *planned, GError **error)
                        .changed = changed,
                        .groups = groups,
                        .calls = arena_tree(plan->memory, json_object())};
-    g_autoptr(tally) counted = tally_new(copy->sim);
+    g_autoptr(machine_counter) counted = machine_counter_new(copy->sim);
     const json_t *before = snapshot(&self);
     if (!change_make(planned, 0, copy->events, copy->objects, error) || !session_check(copy, error))
         return NULL;
     examine_fleet(&self, before);
-    miniatures_follow_change(start->samples);
+    sample_set_follow_change(start->samples);
     if (!run_to_the_end(&self, start, error))
         return NULL;
-    g_autoptr(GHashTable) scores = tally_result(counted);
-    if (!miniatures_enlarge(start->samples, plan->problem == NULL && !plan->is_uncertain,
-                            loop_now(copy->events), scores, self.calls))
+    g_autoptr(GHashTable) by_group = machine_counter_result(counted);
+    if (!sample_set_extrapolate(start->samples, plan->problem == NULL && !plan->is_uncertain,
+                                loop_now(copy->events), by_group, self.calls))
         return NULL;
-    finish_groups(&self, scores);
+    finish_groups(&self, by_group);
     return g_steal_pointer(&plan);
 }
 

@@ -4,31 +4,31 @@
 #include "cli/input.h"
 #include "cli/options.h"
 
-static exit_status carry_out_files(step_type type, GError **error)
+static exit_status apply_files(step_type type, GError **error)
 {
-    if (given.files == NULL)
+    if (flags.files == NULL)
         return usage_error(error, "name the manifests with -f");
-    if (!given_options_agree(error))
+    if (!flags_agree(error))
         return STATUS_USAGE;
-    exit_on_interruption(given.timeout);
+    exit_on_interruption(flags.timeout);
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
-        namespace ? change_from_files(given.files, type, namespace, error) : NULL;
-    return wanted != NULL ? carry_out(wanted, error) : STATUS_FAILED;
+        namespace ? change_from_files(flags.files, type, namespace, error) : NULL;
+    return wanted != NULL ? apply_with_flags(wanted, error) : STATUS_FAILED;
 }
 
 static exit_status run_apply(G_GNUC_UNUSED char **arguments, GError **error)
 {
-    return carry_out_files(STEP_APPLY, error);
+    return apply_files(STEP_APPLY, error);
 }
 
 static exit_status run_delete(G_GNUC_UNUSED char **arguments, GError **error)
 {
-    return carry_out_files(STEP_DELETE, error);
+    return apply_files(STEP_DELETE, error);
 }
 
 static const GOptionEntry watch_options[] = {
-    {"watch", 'w', 0, G_OPTION_ARG_NONE, &given.watch,
+    {"watch", 'w', 0, G_OPTION_ARG_NONE, &flags.watch,
      "Stay, and keep the fleet healthy until interrupted"},
     {NULL},
 };

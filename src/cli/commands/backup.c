@@ -5,7 +5,7 @@
 #include "store/embedded/state_file.h"
 
 static const GOptionEntry own_options[] = {
-    {"state", 0, 0, G_OPTION_ARG_FILENAME, &given.state,
+    {"state", 0, 0, G_OPTION_ARG_FILENAME, &flags.state,
      "The state file to copy (default .drover/state.db)", "FILE"},
     {0},
 };
@@ -14,9 +14,9 @@ static exit_status run(char **arguments, GError **error)
 {
     if (g_strv_length(arguments) != 1)
         return usage_error(error, "name the file to write");
-    if (!state_file_back_up(given_state_path(), arguments[0], error))
+    if (!state_file_back_up(flags_state_path(), arguments[0], error))
         return STATUS_FAILED;
-    say_line(stdout, TONE_GOOD, "Copied %s to %s.", given_state_path(), arguments[0]);
+    say_line(stdout, TONE_GOOD, "Copied %s to %s.", flags_state_path(), arguments[0]);
     return STATUS_DONE;
 }
 

@@ -1,6 +1,6 @@
 /* drover demo */
-#include "app/drive.h"
-#include "app/plan/tally.h"
+#include "app/converge.h"
+#include "app/plan/machine_counter.h"
 #include "base/embedded.h"
 #include "cli/changes.h"
 #include "cli/command.h"
@@ -50,10 +50,10 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
     return fflush(stdout) == 0;
 }
 
-static void sum_up(const struct scene *scene, GHashTable *scores)
+static void sum_up(const struct scene *scene, GHashTable *by_group)
 {
     if (scene->is_rolled_back) {
-        const score *tried = g_hash_table_lookup(scores, CANARY_GROUP);
+        const change_counts *tried = g_hash_table_lookup(by_group, CANARY_GROUP);
         say_line(stdout, TONE_GOOD,
                  "Rolled back. Of web's %d machines, %d were replaced, and never fewer than %d "
                  "were available.",
@@ -61,9 +61,9 @@ static void sum_up(const struct scene *scene, GHashTable *scores)
         return;
     }
     int added = 0, replaced = 0;
-    g_autoptr(GList) groups = g_hash_table_get_values(scores);
+    g_autoptr(GList) groups = g_hash_table_get_values(by_group);
     for (const GList *link = groups; link != NULL; link = link->next) {
-        const score *group = link->data;
+        const change_counts *group = link->data;
         added += group->added;
         replaced += MIN(group->added, group->removed);
     }
@@ -80,19 +80,19 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     if (wanted == NULL || (scene->shows_plan && !show_plan(scene, wanted, error)))
         return false;
 
-    g_autoptr(tally) counted = tally_new(stage->sim);
+    g_autoptr(machine_counter) counted = machine_counter_new(stage->sim);
     g_autoptr(GError) problem = NULL;
     if (!change_make(wanted, 0, stage->events, stage->objects, error))
         return false;
-    bool finished = drive(stage, (drive_options){.output = &console}, &problem);
+    bool finished = run_until_converged(stage, (converge_options){.output = &console}, &problem);
     json_auto_t *web = embedded_get(stage->objects, &machine_deployment_kind, "default", "web");
-    bool was_rolled_back =
-        !finished && condition_status(&(object_meta){.tree = web}, "RolledBack") == TRUTH_TRUE;
+    bool was_rolled_back = !finished && condition_get_status(&(object_meta){.tree = web},
+                                                             "RolledBack") == CONDITION_TRUE;
     if (scene->is_rolled_back ? !was_rolled_back : !finished)
         return fail(error, ERROR_FAILED, "%s",
                     finished ? "the bad image was not stopped" : problem->message);
-    g_autoptr(GHashTable) scores = tally_result(counted);
-    sum_up(scene, scores);
+    g_autoptr(GHashTable) by_group = machine_counter_result(counted);
+    sum_up(scene, by_group);
     return true;
 }
 

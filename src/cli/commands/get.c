@@ -157,9 +157,9 @@ static exit_status run_get(char **arguments, GError **error)
         return usage_error(error, "name a kind, and at most one object");
     int format = choice_of("--output", output,
                            (const char *[]){"table", "wide", "name", "json", "yaml", NULL}, error);
-    if (format < 0 || !given_options_agree(error))
+    if (format < 0 || !flags_agree(error))
         return STATUS_USAGE;
-    g_autoptr(connection) source = connection_open(given_store(), false, error);
+    g_autoptr(connection) source = connection_open(flags_store(), false, error);
     if (source == NULL)
         return STATUS_FAILED;
     g_auto(GStrv) parts = g_strsplit(*arguments[0] != '\0' ? arguments[0] : "/", "/", 2);

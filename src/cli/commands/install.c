@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "api/rules.h"
+#include "app/clients.h"
 #include "app/kubernetes/installation.h"
 #include "app/kubernetes/takeover.h"
-#include "app/parts.h"
 #include "base/yaml.h"
 #include "cli/command.h"
 #include "cli/options.h"

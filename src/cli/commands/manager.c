@@ -2,10 +2,10 @@
 #include <signal.h>
 #include <string.h>
 
+#include "app/clients.h"
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/metrics.h"
 #include "app/kubernetes/scope.h"
-#include "app/parts.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/options.h"
@@ -14,8 +14,8 @@
 #include "store/kube/kube_store.h"
 #include "store/kube/lease.h"
 #include "webhook/certificate.h"
+#include "webhook/certificate_rotator.h"
 #include "webhook/endpoint.h"
-#include "webhook/keeper.h"
 
 #define RETRY_PERIOD SECONDS(2)
 
@@ -54,13 +54,13 @@ typedef struct {
     kube_connector workloads;
     http_server *health;
     webhook_server *webhooks;
-    keeper *installation;
+    certificate_rotator *installation;
     kube_lease *lease;
     char *identity; /* Of the store. */
     timer *identity_retry, *review;
     bool surveyed, stopping;
     char *complaint; /* The last that was logged about the installation. */
-    term current;
+    term up_to_date;
 } manager;
 
 static const char *health_address(void)
@@ -93,7 +93,7 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
         return false;
     log_controllers(controllers);
     const api_server *server = self->server;
-    term *next = &self->current;
+    term *next = &self->up_to_date;
     next->controllers = g_ptr_array_ref(controllers);
     next->objects = kube_store_new(server->events, server->http, config, (kube_options){0});
     next->services = services_new(server->events, server->http, false);
@@ -113,7 +113,7 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
 /* Whoever installed a kind's CRD reconciles it, except in a namespace that was set aside. */
 static bool may_reconcile(const manager *self, const api_kind *kind)
 {
-    return keeper_owns(self->installation, kind) ||
+    return certificate_rotator_owns(self->installation, kind) ||
            (chosen_scope.namespace != NULL && is_core_kind(kind));
 }
 
@@ -151,11 +151,11 @@ static void review_term(void *data)
     g_autoptr(GPtrArray) permitted = permitted_controllers(self);
     bool in_office = self->surveyed && self->identity != NULL && !self->stopping &&
                      permitted->pdata[0] != NULL && kube_lease_is_held(self->lease);
-    if (in_office && same_items(self->current.controllers, permitted))
+    if (in_office && same_items(self->up_to_date.controllers, permitted))
         return;
-    if (self->current.running != NULL)
+    if (self->up_to_date.running != NULL)
         log_line(LEVEL_INFO, NULL, "stopping the controllers");
-    end_term(&self->current);
+    end_term(&self->up_to_date);
     g_autoptr(GError) error = NULL;
     if (in_office && !begin_term(self, permitted, &error)) {
         log_line(LEVEL_ERROR, NULL, "%s", error->message);
@@ -168,7 +168,7 @@ static void review_term(void *data)
 static bool is_ready(const manager *self)
 {
     return self->surveyed &&
-           (keeper_is_installed(self->installation) || chosen_scope.namespace != NULL);
+           (certificate_rotator_is_installed(self->installation) || chosen_scope.namespace != NULL);
 }
 
 static char *find_complaint(const manager *self)
@@ -178,8 +178,8 @@ static char *find_complaint(const manager *self)
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
         const api_kind *kind = (*each)->kind;
         bool expected = scope_names(&chosen_scope, kind) ||
-                        (self->current.running != NULL &&
-                         g_ptr_array_find(self->current.controllers, *each, NULL));
+                        (self->up_to_date.running != NULL &&
+                         g_ptr_array_find(self->up_to_date.controllers, *each, NULL));
         if (expected && !may_reconcile(self, kind))
             return g_strdup_printf("leaving %s alone, as its CRD is not drover's: "
                                    "`drover install --controllers` takes it over",
@@ -256,8 +256,9 @@ static void on_health_request(void *data, const http_request *request, http_resp
     g_autofree char *path = g_strndup(request->url, strcspn(request->url, "?"));
     if (g_str_equal(path, "/metrics")) {
         tree_set_string(response->headers, "content-type", METRICS_MEDIA_TYPE);
-        metrics_write(response->body, self->current.running, webhook_server_stats(self->webhooks),
-                      keeper_certificate_expiry(self->installation));
+        metrics_write(response->body, self->up_to_date.running,
+                      webhook_server_stats(self->webhooks),
+                      certificate_rotator_certificate_expiry(self->installation));
     } else if (g_str_equal(path, "/healthz") || (g_str_equal(path, "/readyz") && is_ready(self))) {
         g_string_append(response->body, "ok\n");
     } else if (g_str_equal(path, "/readyz")) {
@@ -297,8 +298,8 @@ static bool start(manager *self, GTimeSpan rotation_period, GError **error)
     log_line(LEVEL_INFO, NULL, "drover " DROVER_VERSION " manages %s", title);
     real_loop_on_signal(events, SIGTERM, on_signal, self);
     real_loop_on_signal(events, SIGINT, on_signal, self);
-    self->installation =
-        keeper_new(self->server->client, self->webhooks, rotation_period, on_surveyed, self);
+    self->installation = certificate_rotator_new(self->server->client, self->webhooks,
+                                                 rotation_period, on_surveyed, self);
     read_identity(self);
     start_campaign(self);
     return true;
@@ -311,7 +312,7 @@ static void manager_clear(manager *self)
     if (self->lease != NULL)
         kube_lease_release(self->lease);
     kube_lease_free(self->lease);
-    keeper_free(self->installation);
+    certificate_rotator_free(self->installation);
     http_server_free(self->health);
     webhook_server_free(self->webhooks);
     api_server_close(self->server);

@@ -9,7 +9,7 @@
 #include "api/meta.h"
 #include "api/names.h"
 #include "app/kubernetes/api_server.h"
-#include "app/kubernetes/cargo.h"
+#include "app/kubernetes/move_set.h"
 #include "app/secret_files.h"
 #include "app/session.h"
 #include "cli/changes.h"
@@ -26,9 +26,9 @@ static char *target_kubeconfig;
 static const GOptionEntry own_options[] = {
     {"to-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &target_kubeconfig,
      "The cluster to move to, where drover is installed and running", "FILE"},
-    {"state", 0, 0, G_OPTION_ARG_FILENAME, &given.state,
+    {"state", 0, 0, G_OPTION_ARG_FILENAME, &flags.state,
      "The state file to move from (default .drover/state.db)", "FILE"},
-    {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.workload_kubeconfig,
+    {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &flags.workload_kubeconfig,
      "To check first that this state is the fleet's latest", "FILE"},
     {0},
 };
@@ -89,7 +89,7 @@ static bool patch(const move *self, const json_t *object, const char *subresourc
 
 static bool open_file(move *self, GError **error)
 {
-    self->file = state_file_open(given_state_path(), STATE_REMAINS, error);
+    self->file = state_file_open(flags_state_path(), STATE_REMAINS, error);
     if (self->file == NULL)
         return false;
     const char *moved = state_file_setting(self->file, SETTING_MOVED);
@@ -100,22 +100,23 @@ static bool open_file(move *self, GError **error)
         return fail(error, ERROR_INVALID,
                     "this fleet is simulated, and a manager would build it in the real cloud");
     state_file_close(self->file);
-    self->file = state_file_open(given_state_path(), STATE_WRITE, error);
+    self->file = state_file_open(flags_state_path(), STATE_WRITE, error);
     return self->file != NULL;
 }
 
 static bool load(move *self, GError **error)
 {
     loop *events = self->server->events;
-    if (given.files != NULL &&
-        (self->at_hand = change_from_files(given.files, STEP_APPLY, NULL, error)) == NULL)
+    if (flags.files != NULL &&
+        (self->at_hand = change_from_files(flags.files, STEP_APPLY, NULL, error)) == NULL)
         return false;
     secret_source secrets = secret_files(self->at_hand);
     self->embedded = embedded_store_new(self->file, events, SPACE_OBJECTS, &secrets, error);
     if (self->embedded == NULL || !secret_files_check(events, self->embedded, secrets, error))
         return false;
-    self->objects = cargo_load(events, self->embedded, secrets,
-                               state_file_setting(self->file, SETTING_IDENTITY), &console, error);
+    self->objects =
+        move_set_load(events, self->embedded, secrets,
+                      state_file_setting(self->file, SETTING_IDENTITY), &console, error);
     return self->objects != NULL;
 }
 
@@ -124,15 +125,15 @@ static bool load(move *self, GError **error)
 /* A cluster or cloud that only the manager can reach is left for it to check. */
 static bool verify_fleet(const move *self, GError **error)
 {
-    state_file *copy = state_file_open(given_state_path(), STATE_COPY, error);
+    state_file *copy = state_file_open(flags_state_path(), STATE_COPY, error);
     session_options options = {.only_reads = true,
                                .secrets = secret_files(self->at_hand),
-                               .workload_kubeconfig = given.workload_kubeconfig};
+                               .workload_kubeconfig = flags.workload_kubeconfig};
     g_autoptr(session) checking = copy != NULL ? session_open(copy, options, error) : NULL;
     g_autoptr(GError) problem = NULL;
     if (checking == NULL || session_check(checking, &problem))
         return checking != NULL;
-    if (error_is(problem, ERROR_CONFLICT) || given.workload_kubeconfig != NULL)
+    if (error_is(problem, ERROR_CONFLICT) || flags.workload_kubeconfig != NULL)
         return fail(error, problem->code, "%s", problem->message);
     say_line(stderr, TONE_BUSY,
              "The manager will check the fleet, as that cannot be done from here: %s",
@@ -150,7 +151,7 @@ static bool provide_kind(const move *self, const json_t *object, GError **error)
         return false;
     if (crd != NULL)
         return true;
-    crd = cargo_open_crd(object);
+    crd = move_set_open_crd(object);
     if (crd == NULL)
         return fail(error, ERROR_NO_SUCH_KIND,
                     "the cluster has no CRD for %s: run `drover install`, or install its provider",
@@ -184,7 +185,7 @@ static bool can_share(const json_t *copy, const json_t *object)
 
 static bool rehearse(const move *self, const json_t *object, GError **error)
 {
-    json_auto_t *copy = NULL, *unpacked = cargo_unpack(object, NULL);
+    json_auto_t *copy = NULL, *unpacked = move_set_unpack(object, NULL);
     if (!find_copy(self, object, &copy, error))
         return false;
     if (copy != NULL && (is_our_copy(copy, object) || can_share(copy, object)))
@@ -221,7 +222,7 @@ static bool carry_status(const move *self, const json_t *object, const json_t *c
 
 static bool carry(const move *self, const json_t *object, GError **error)
 {
-    json_auto_t *copy = NULL, *unpacked = cargo_unpack(object, self->new_uids);
+    json_auto_t *copy = NULL, *unpacked = move_set_unpack(object, self->new_uids);
     if (!find_copy(self, object, &copy, error))
         return false;
     if (copy == NULL &&

@@ -8,32 +8,32 @@
 
 static char *output, *fail_on;
 
-static change_plan *foresee_from_files(change *wanted, const char *namespace, GError **error)
+static change_plan *plan_from_files(change *wanted, const char *namespace, GError **error)
 {
     say_line(stderr, TONE_FAINT, "Using the fleet that the --from files describe");
-    g_autoptr(change) earlier = change_from_files(given.from, STEP_APPLY, namespace, error);
+    g_autoptr(change) earlier = change_from_files(flags.from, STEP_APPLY, namespace, error);
     return earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
 }
 
 static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
 {
-    if (given.files == NULL)
+    if (flags.files == NULL)
         return usage_error(error, "name the manifests with -f");
-    if (!given_options_agree(error) ||
+    if (!flags_agree(error) ||
         choice_of("--output", output, (const char *[]){"text", "json", "markdown", NULL}, error) <
             0 ||
         choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
         return STATUS_USAGE;
 
-    exit_on_interruption(given.timeout);
+    exit_on_interruption(flags.timeout);
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
-        namespace ? change_from_files(given.files, STEP_APPLY, namespace, error) : NULL;
+        namespace ? change_from_files(flags.files, STEP_APPLY, namespace, error) : NULL;
     if (wanted == NULL)
         return STATUS_FAILED;
-    catch_interruptions(given.timeout);
-    apply_options options = given_apply_options();
-    g_autoptr(change_plan) plan = given.from ? foresee_from_files(wanted, namespace, error)
+    catch_interruptions(flags.timeout);
+    apply_options options = flags_apply_options();
+    g_autoptr(change_plan) plan = flags.from ? plan_from_files(wanted, namespace, error)
                                              : change_predict(wanted, &options, error);
     if (plan == NULL || is_interrupted(error))
         return STATUS_FAILED;

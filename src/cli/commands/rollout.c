@@ -5,9 +5,9 @@
 #include "api/edits.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "app/drive.h"
-#include "app/follow.h"
+#include "app/converge.h"
 #include "app/group.h"
+#include "app/wait.h"
 #include "base/patch.h"
 #include "cli/changes.h"
 #include "cli/input.h"
@@ -29,14 +29,14 @@ typedef struct {
     json_t *live;
     object_meta *edited; /* A copy of `live`, as its kind's record. */
     change *wanted;
-} subject;
+} rollout_target;
 
 static void collect(void *matches, json_t *object)
 {
     json_array_append(matches, object);
 }
 
-static bool find_subject(subject *self, GError **error)
+static bool find_subject(rollout_target *self, GError **error)
 {
     json_t *matches = arena_tree(self->memory, json_array());
     if (!connection_each(self->source, self->kind, self->name, collect, matches, error))
@@ -54,7 +54,7 @@ static bool find_subject(subject *self, GError **error)
     return true;
 }
 
-static void add_patch(const subject *self, const json_t *live, object_meta *edited)
+static void add_patch(const rollout_target *self, const json_t *live, object_meta *edited)
 {
     json_t *patch = patch_between(live, object_encode(edited));
     change_add(self->wanted,
@@ -62,7 +62,7 @@ static void add_patch(const subject *self, const json_t *live, object_meta *edit
                       arena_tree(self->memory, patch != NULL ? patch : json_object())});
 }
 
-static json_t *fetch(const subject *self, provider_reference ref, GError **error)
+static json_t *fetch(const rollout_target *self, provider_reference ref, GError **error)
 {
     store_request request = {STORE_GET, ref.kind, self->edited->namespace, ref.name};
     return arena_tree(self->memory,
@@ -70,7 +70,7 @@ static json_t *fetch(const subject *self, provider_reference ref, GError **error
 }
 
 /* An editable copy of a pool's provider object, whose tree as it is stored is put in `live`. */
-static object_meta *fetch_provider(const subject *self, json_t **live, GError **error)
+static object_meta *fetch_provider(const rollout_target *self, json_t **live, GError **error)
 {
     provider_reference ref = references_of(self->live).items[0];
     *live = fetch(self, ref, error);
@@ -80,12 +80,12 @@ static object_meta *fetch_provider(const subject *self, json_t **live, GError **
 }
 
 /* NULL for a deployment, and for a pool of a provider that is not drover's. */
-static const pool_capabilities *capabilities_of(const subject *self)
+static const pool_capabilities *capabilities_of(const rollout_target *self)
 {
     return pool_capabilities_of(references_of(self->live).items[0].kind);
 }
 
-static bool check_has_revisions(const subject *self, GError **error)
+static bool check_has_revisions(const rollout_target *self, GError **error)
 {
     const pool_capabilities *can = capabilities_of(self);
     return self->kind == &machine_deployment_kind || (can != NULL && !can->managed) ||
@@ -114,7 +114,7 @@ static int compare_revisions(const void *a, const void *b)
 }
 
 /* A deployment's sets are revisions too, also those from before it kept a record. */
-static bool add_sets(const subject *self, GArray *revisions, GError **error)
+static bool add_sets(const rollout_target *self, GArray *revisions, GError **error)
 {
     json_t *all = store_list(self->source->events, self->source->objects, &machine_set_kind,
                              self->edited->namespace, error);
@@ -136,7 +136,7 @@ static bool add_sets(const subject *self, GArray *revisions, GError **error)
     return all != NULL;
 }
 
-static bool read_history(const subject *self, history *found, GError **error)
+static bool read_history(const rollout_target *self, history *found, GError **error)
 {
     GArray *revisions = arena_own(self->memory, g_array_new(false, false, sizeof(revision)),
                                   (GDestroyNotify)g_array_unref);
@@ -162,7 +162,7 @@ static bool read_history(const subject *self, history *found, GError **error)
     return true;
 }
 
-static json_t *with_fields(const subject *self, const json_t *object, const json_t *fields)
+static json_t *with_fields(const rollout_target *self, const json_t *object, const json_t *fields)
 {
     json_t *copy = arena_tree(self->memory, tree_copy(object));
     revision_fields_restore(fields, copy);
@@ -171,7 +171,7 @@ static json_t *with_fields(const subject *self, const json_t *object, const json
 }
 
 /* From revision `a`, or with NULL from the objects as they are, to `b`. */
-static GPtrArray *edits_to(const subject *self, const history *all, const revision_entry *a,
+static GPtrArray *edits_to(const rollout_target *self, const history *all, const revision_entry *a,
                            const revision_entry *b)
 {
     GPtrArray *edits =
@@ -187,7 +187,7 @@ static GPtrArray *edits_to(const subject *self, const history *all, const revisi
     return edits;
 }
 
-static void add_revision(const subject *self, grid *rows, const history *all, guint index)
+static void add_revision(const rollout_target *self, grid *rows, const history *all, guint index)
 {
     const revision *shown = &g_array_index(all->revisions, revision, index);
     const GPtrArray *edits =
@@ -212,7 +212,7 @@ static void add_revision(const subject *self, grid *rows, const history *all, gu
     }
 }
 
-static bool show_history(subject *self, GError **error)
+static bool show_history(rollout_target *self, GError **error)
 {
     history all;
     if (!read_history(self, &all, error))
@@ -230,7 +230,8 @@ static bool show_history(subject *self, GError **error)
 
 /* Changes */
 
-static bool would_replace(const subject *self, const history *all, const revision_entry *entry)
+static bool would_replace(const rollout_target *self, const history *all,
+                          const revision_entry *entry)
 {
     array_each(field_edit, edit, edits_to(self, all, NULL, entry)) {
         if (all->provider != NULL || edit_may_replace(self->kind, edit->path))
@@ -239,7 +240,7 @@ static bool would_replace(const subject *self, const history *all, const revisio
     return false;
 }
 
-static const revision_entry *revision_to_restore(const subject *self, const history *all,
+static const revision_entry *revision_to_restore(const rollout_target *self, const history *all,
                                                  GError **error)
 {
     for (guint i = all->revisions->len; i-- > 0;) {
@@ -266,7 +267,7 @@ static const revision_entry *revision_to_restore(const subject *self, const hist
     return NULL;
 }
 
-static bool undo(subject *self, GError **error)
+static bool undo(rollout_target *self, GError **error)
 {
     history all;
     const revision_entry *entry =
@@ -300,7 +301,7 @@ static bool undo(subject *self, GError **error)
     return true;
 }
 
-static bool restart(subject *self, GError **error)
+static bool restart(rollout_target *self, GError **error)
 {
     instant now = state_now(self->source->file);
     if (!check_has_revisions(self, error))
@@ -317,7 +318,7 @@ static bool restart(subject *self, GError **error)
 }
 
 /* Another provider's pool has only Cluster API's own pause, which also stops its scaling. */
-static bool set_paused(subject *self, bool paused, GError **error)
+static bool set_paused(rollout_target *self, bool paused, GError **error)
 {
     const char *value = paused ? "true" : NULL;
     bool is_own_pool = capabilities_of(self) != NULL;
@@ -338,13 +339,13 @@ static bool set_paused(subject *self, bool paused, GError **error)
     return true;
 }
 
-static bool pause_rollout(subject *self, GError **error)
+static bool pause_rollout(rollout_target *self, GError **error)
 {
     self->wanted->only_holds = true;
     return set_paused(self, true, error);
 }
 
-static bool resume_rollout(subject *self, GError **error)
+static bool resume_rollout(rollout_target *self, GError **error)
 {
     return set_paused(self, false, error);
 }
@@ -352,28 +353,28 @@ static bool resume_rollout(subject *self, GError **error)
 /* Status */
 
 /* A state file is a snapshot, so it is opened anew for each look. */
-static bool look_again(const subject *first, progress *shown, bool *is_busy, GError **error)
+static bool look_again(const rollout_target *first, progress *shown, bool *is_busy, GError **error)
 {
-    bool is_driven = first->source->file == NULL || lock_is_held(given_state_path());
+    bool is_driven = first->source->file == NULL || lock_is_held(flags_state_path());
     g_autoptr(arena) memory = arena_new();
     g_autoptr(connection) fresh =
-        first->source->file != NULL ? connection_open(given_store(), false, error) : NULL;
-    subject now = {memory, first->source->file != NULL ? fresh : first->source, first->kind,
-                   first->name};
+        first->source->file != NULL ? connection_open(flags_store(), false, error) : NULL;
+    rollout_target now = {memory, first->source->file != NULL ? fresh : first->source, first->kind,
+                          first->name};
     if (now.source == NULL || !find_subject(&now, error) ||
-        !follow_group(shown, now.live, is_busy, error))
+        !check_group(shown, now.live, is_busy, error))
         return false;
     return !*is_busy || is_driven ||
            fail(error, ERROR_FAILED,
                 "the rollout is unfinished, and no apply is running; 'drover apply' carries on");
 }
 
-static bool await_rollout(subject *self, GError **error)
+static bool await_rollout(rollout_target *self, GError **error)
 {
     g_autoptr(progress) shown = progress_new();
     GTimeSpan began = g_get_monotonic_time();
     bool is_sound = true;
-    catch_interruptions(given.timeout);
+    catch_interruptions(flags.timeout);
     for (bool is_busy = true; is_sound && is_busy;) {
         is_busy = false;
         is_sound = look_again(self, shown, &is_busy, error) && !is_interrupted(error);
@@ -390,7 +391,7 @@ static bool await_rollout(subject *self, GError **error)
 static const char *const action_names[] = {"status", "history", "undo", "pause",
                                            "resume", "restart", NULL};
 static const struct action {
-    bool (*run)(subject *self, GError **error);
+    bool (*run)(rollout_target *self, GError **error);
     bool only_reads;
 } actions[] = {
     {await_rollout, .only_reads = true},
@@ -424,7 +425,7 @@ static exit_status run_rollout(char **arguments, GError **error)
         return usage_error(error,
                            "name an action and a KIND/NAME, as in 'drover rollout status md/web'");
     int index = choice_of("the action", arguments[0], action_names, error);
-    if (index < 0 || !given_options_agree(error))
+    if (index < 0 || !flags_agree(error))
         return STATUS_USAGE;
     if (to_revision != 0 && actions[index].run != undo)
         return usage_error(error, "--to-revision is for undo, not for %s", arguments[0]);
@@ -434,15 +435,15 @@ static exit_status run_rollout(char **arguments, GError **error)
                            parts[0]);
 
     g_autoptr(change) wanted = change_new();
-    g_autoptr(connection) source = connection_open(given_store(), false, error);
-    subject self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
+    g_autoptr(connection) source = connection_open(flags_store(), false, error);
+    rollout_target self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
     if (source != NULL && actions[index].only_reads)
         connection_announce(source, &console);
     if (source == NULL || !find_subject(&self, error) || !actions[index].run(&self, error) ||
         !borrow_secrets(wanted, self.edited->namespace, error))
         return STATUS_FAILED;
     g_clear_pointer(&source, connection_close);
-    return wanted->steps->len > 0 ? carry_out(wanted, error) : STATUS_DONE;
+    return wanted->steps->len > 0 ? apply_with_flags(wanted, error) : STATUS_DONE;
 }
 
 static const GOptionEntry rollout_options[] = {

@@ -45,11 +45,11 @@ static exit_status run_simulator(char **arguments, GError **error)
 {
     if (address == NULL || arguments[0] != NULL)
         return usage_error(error, "give an address, as in --listen 127.0.0.1:8700");
-    if (given.kubeconfig == NULL) {
+    if (flags.kubeconfig == NULL) {
         g_autoptr(loop) events = real_loop_new();
         return serve(events, NULL, error) ? STATUS_DONE : STATUS_FAILED;
     }
-    g_autoptr(connection) cluster = connection_open(given_store(), true, error);
+    g_autoptr(connection) cluster = connection_open(flags_store(), true, error);
     if (cluster == NULL)
         return STATUS_FAILED;
     say_line(stderr, TONE_FAINT, "Instances join the %s", cluster->title);
@@ -59,7 +59,7 @@ static exit_status run_simulator(char **arguments, GError **error)
 static const GOptionEntry simulator_options[] = {
     {"listen", 0, 0, G_OPTION_ARG_STRING, &address, "Where to serve; port 0 picks a free one",
      "HOST:PORT"},
-    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &given.kubeconfig,
+    {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &flags.kubeconfig,
      "A test cluster in which instances become Nodes", "FILE"},
     {NULL},
 };

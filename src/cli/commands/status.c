@@ -6,7 +6,7 @@
 #include "api/references.h"
 #include "api/rules.h"
 #include "app/connection.h"
-#include "app/drive.h"
+#include "app/converge.h"
 #include "app/group.h"
 #include "cli/changes.h"
 #include "cli/command.h"
@@ -103,9 +103,9 @@ static void note_group(void *data, json_t *tree)
         added->trouble = unreported_trouble(&group);
     added->is_ready = added->trouble == NULL;
     added->figures = arena_printf(self->memory, "%d/%d ready", group.ready, group.desired);
-    if (group.current < group.total)
-        added->figures =
-            arena_printf(self->memory, "%s, %d old", added->figures, group.total - group.current);
+    if (group.up_to_date < group.total)
+        added->figures = arena_printf(self->memory, "%s, %d old", added->figures,
+                                      group.total - group.up_to_date);
     if (group.template->version != NULL)
         added->figures =
             arena_printf(self->memory, "%s, %s", added->figures, group.template->version);
@@ -137,7 +137,7 @@ static void note_machine(void *data, json_t *tree)
     g_autoptr(arena) scratch = arena_new();
     const machine *m = object_decode(scratch, &machine_kind, tree);
     branch *added = add_branch(self, scratch, &m->meta, m->spec.cluster_name);
-    added->is_ready &= condition_status(&m->meta, "Ready") == TRUTH_TRUE;
+    added->is_ready &= condition_get_status(&m->meta, "Ready") == CONDITION_TRUE;
     added->figures = arena_copy(self->memory, m->phase != NULL ? m->phase : "Pending");
 }
 
@@ -238,7 +238,7 @@ static int add_trees(const survey *self)
 
 static grid *take_status(const char *wanted, bool announces, GError **error)
 {
-    g_autoptr(connection) source = connection_open(given_store(), false, error);
+    g_autoptr(connection) source = connection_open(flags_store(), false, error);
     if (source == NULL)
         return NULL;
     if (announces)
@@ -267,22 +267,22 @@ static exit_status run_status(char **arguments, GError **error)
 {
     if (g_strv_length(arguments) > 1)
         return usage_error(error, "name at most one Cluster, group or Machine");
-    if (!given_options_agree(error))
+    if (!flags_agree(error))
         return STATUS_USAGE;
     const char *slash = arguments[0] != NULL ? strrchr(arguments[0], '/') : NULL;
     int lines = 0;
-    if (given.watch)
-        catch_interruptions(given.timeout);
+    if (flags.watch)
+        catch_interruptions(flags.timeout);
     for (bool is_first = true; !is_interrupted(NULL); is_first = false) {
         g_autoptr(grid) rows =
             take_status(slash != NULL ? slash + 1 : arguments[0], is_first, error);
         if (rows == NULL)
             return STATUS_FAILED;
-        if (given.watch && terminal_is_live(stdout))
+        if (flags.watch && terminal_is_live(stdout))
             grid_redraw(rows, stdout, &lines);
         else
             grid_print(rows, stdout);
-        if (!given.watch || fflush(stdout) != 0)
+        if (!flags.watch || fflush(stdout) != 0)
             break;
         g_usleep(SECONDS(2));
     }
@@ -290,7 +290,7 @@ static exit_status run_status(char **arguments, GError **error)
 }
 
 static const GOptionEntry status_options[] = {
-    {"watch", 'w', 0, G_OPTION_ARG_NONE, &given.watch, "Look again every two seconds"},
+    {"watch", 'w', 0, G_OPTION_ARG_NONE, &flags.watch, "Look again every two seconds"},
     {NULL},
 };
 

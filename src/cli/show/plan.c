@@ -96,8 +96,8 @@ static void print_chart(const page *self, const forecast *machines)
         bool is_start = at == machines->steps;
         grid_add(chart, TONE_FAINT, "%s",
                  is_start ? "before" : duration_format(SECONDS(at->seconds)).text);
-        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.fresh + mix.unavailable);
-        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.fresh);
+        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date + mix.unavailable);
+        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date);
         grid_add(chart, TONE_PLAIN, "%s", bar);
         grid_end_row(chart);
     }

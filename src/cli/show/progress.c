@@ -28,7 +28,7 @@ static struct {
 char *mix_bar(machine_mix mix, int most, int width)
 {
     static const char *const shades[] = {"█", "▒", "░"};
-    const int counts[] = {mix.fresh, mix.old, mix.unavailable};
+    const int counts[] = {mix.up_to_date, mix.old, mix.unavailable};
     GString *bar = g_string_new(NULL);
     gint64 machines = 0, cells = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
@@ -67,14 +67,15 @@ static void add_row(grid *frame, const group_progress *group)
 {
     /* Status does not say which machines are the unready ones; mostly they are the new. */
     int unready = group->total - group->ready;
-    int fresh = MAX(group->current - unready, 0);
+    int fresh = MAX(group->up_to_date - unready, 0);
     g_autofree char *bar = mix_bar((machine_mix){group->ready - fresh, fresh, unready},
                                    MAX(group->total, group->desired), BAR_WIDTH);
     grid_add(frame, TONE_STRONG, "%s", group->label);
     grid_add(frame, TONE_PLAIN, "%d", group->total);
     grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d",
-             group->total - group->current);
-    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d", group->current);
+             group->total - group->up_to_date);
+    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d",
+             group->up_to_date);
     grid_add(frame, TONE_PLAIN, "%d/%d", group->ready, group->desired);
     int room = MIN(group->desired + 1, BAR_WIDTH) - (int)g_utf8_strlen(bar, -1);
     grid_add(frame, tone_of(group), "%s%*s", bar, MAX(room, 0), "");
@@ -110,7 +111,7 @@ static void print_line(const group_progress *group, GTimeSpan elapsed)
 {
     int stride = MAX(MAX(group->desired, group->total) / STEPS_SHOWN, 1);
     g_autofree char *step = g_strdup_printf(
-        "%d %d %d %d %d", (group->total - group->current) / stride, group->current / stride,
+        "%d %d %d %d %d", (group->total - group->up_to_date) / stride, group->up_to_date / stride,
         stride > 1 ? 0 : group->ready, is_done(group), group->is_failing);
     GTimeSpan now = g_get_monotonic_time();
     last_line *last = last_line_of(group);
@@ -121,7 +122,8 @@ static void print_line(const group_progress *group, GTimeSpan elapsed)
     g_autofree char *machines =
         group->key.kind == &machine_pool_kind
             ? g_strdup_printf("machines %d", group->total)
-            : g_strdup_printf("old %d  new %d", group->total - group->current, group->current);
+            : g_strdup_printf("old %d  new %d", group->total - group->up_to_date,
+                              group->up_to_date);
     say_line(stderr, TONE_PLAIN, "%9s  %-*s  %-12s  ready %d/%d  %s", duration_format(elapsed).text,
              screen.label_width, group->label, machines, group->ready, group->desired,
              state_of(group));

@@ -3,121 +3,124 @@
 #include "controllers/rolling_update.h"
 
 /* Its cloud chooses and drains the nodes, so all that drover decides is when an upgrade starts. */
-static verdict update_managed(pool_reconciler *r)
+static reconcile_result update_managed(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
+    pool_scope *self = &r->shared;
     rollout_input input = {0};
-    if (pp->group.exists && pp->target.id != NULL &&
-        g_strcmp0(pp->target.id, pp->group.revision) != 0) {
-        pp->rolled = rolling_update_read(pp->p, pp->own, &pp->context.pool->meta, &input);
+    if (self->group.exists && self->target.id != NULL &&
+        g_strcmp0(self->target.id, self->group.revision) != 0) {
+        self->rolled = rolling_update_read(self->ctx, self->obj, &self->context.pool->meta, &input);
         rollout_decision held = {.wait = rollout_window(&input.policy, input.now)};
-        pass_reached(pp->p, held.wait.until);
-        pp->rolled =
-            either(pp->rolled, input.policy.paused ? verdict_on_hold(pp->p, "the upgrade is paused")
-                                                   : rolling_update_verdict(pp->p, &held));
+        ctx_reached(self->ctx, held.wait.until);
+        self->rolled = first_unsettled(
+            self->rolled, input.policy.paused ? result_on_hold(self->ctx, "the upgrade is paused")
+                                              : rolling_update_result(self->ctx, &held));
     }
-    pp->is_decided = true;
-    bool may_upgrade = pp->target.id != NULL && is_settled(pp->rolled);
-    if (pp->group.exists || is_settled(pp->resolved))
-        pp->ensured = r->driver->ensure(pp, may_upgrade ? &pp->target : NULL, pp->size);
-    return either(either(pp->ensured, pp->group.busy), either(pp->resolved, pp->rolled));
+    self->is_decided = true;
+    bool may_upgrade = self->target.id != NULL && is_settled(self->rolled);
+    if (self->group.exists || is_settled(self->resolved))
+        self->ensured = r->driver->ensure(self, may_upgrade ? &self->target : NULL, self->size);
+    return first_unsettled(first_unsettled(self->ensured, self->group.busy),
+                           first_unsettled(self->resolved, self->rolled));
 }
 
 static void choose_size(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
-    pp->size = MAX(int_or(pp->context.pool->replicas, 1), 0);
-    if (pp->sized_externally && pp->group.exists) {
-        pp->size = r->can->rolls_when_autoscaled ? pool_external_size(r) : pp->group.capacity;
-        pool_follow_size(pp->p, pp->context.pool, pp->size);
+    pool_scope *self = &r->shared;
+    self->size = MAX(int_or(self->context.pool->replicas, 1), 0);
+    if (self->sized_externally && self->group.exists) {
+        self->size = r->can->rolls_when_autoscaled ? pool_external_size(r) : self->group.capacity;
+        pool_follow_size(self->ctx, self->context.pool, self->size);
     }
 }
 
 /* Two objects of one MachinePool would each run its full size. */
-static verdict check_is_the_pools(const pool_pass *pp)
+static reconcile_result check_is_the_pools(const pool_scope *self)
 {
-    const machine_pool *pool = pp->context.pool;
-    const object_meta *former = pool_former_infrastructure(pp->p, pool);
+    const machine_pool *pool = self->context.pool;
+    const object_meta *former = pool_former_infrastructure(self->ctx, pool);
     if (former != NULL)
-        return g_str_equal(former->uid, pp->own->uid) ? verdict_settled()
-                                                      : pool_refuse_reference(pp->p, pool, former);
+        return g_str_equal(former->uid, self->obj->uid)
+                   ? result_settled()
+                   : pool_refuse_reference(self->ctx, pool, former);
     object_ref ref = pool->template.spec.infrastructure;
-    if (ref_kind(ref) != pp->own->kind || g_strcmp0(ref.name, pp->own->name) != 0)
-        return verdict_on_hold(pp->p, "MachinePool %s no longer refers to it", pool->meta.name);
-    return verdict_settled();
+    if (ref_kind(ref) != self->obj->kind || g_strcmp0(ref.name, self->obj->name) != 0)
+        return result_on_hold(self->ctx, "MachinePool %s no longer refers to it", pool->meta.name);
+    return result_settled();
 }
 
-static verdict advance(pool_reconciler *r)
+static reconcile_result advance(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
-    pass *p = pp->p;
-    if (pp->context.pool == NULL)
-        return pool_awaits_owners(p, &pp->context);
-    verdict state = check_is_the_pools(pp);
-    if (!is_settled(state) || !is_settled(state = r->driver->observe(pp)))
+    pool_scope *self = &r->shared;
+    reconcile_context *ctx = self->ctx;
+    if (self->context.pool == NULL)
+        return pool_awaits_owners(ctx, &self->context);
+    reconcile_result state = check_is_the_pools(self);
+    if (!is_settled(state) || !is_settled(state = r->driver->observe(self)))
         return state;
     pool_sync_members(r);
     choose_size(r);
 
-    pp->target = (pool_revision){.object = pp->own, .pool = pp->context.pool};
-    pp->resolved = r->driver->resolve(pp, &pp->target);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
-    if (!is_settled(pp->resolved))
-        pp->target.id = NULL;
+    self->target = (pool_revision){.object = self->obj, .pool = self->context.pool};
+    self->resolved = r->driver->resolve(self, &self->target);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
+    if (!is_settled(self->resolved))
+        self->target.id = NULL;
     return r->can->managed ? update_managed(r) : pool_update(r);
 }
 
 /* The group is deleted whole once every member has been drained. Until then each ends as soon as it
  * is empty, and none is launched in its place. */
-static verdict retire(pool_reconciler *r)
+static reconcile_result retire(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
-    verdict state = r->driver->observe(pp);
+    pool_scope *self = &r->shared;
+    reconcile_result state = r->driver->observe(self);
     if (!is_settled(state))
         return state;
-    if (!pp->group.is_foreign) {
+    if (!self->group.is_foreign) {
         pool_sync_members(r);
-        pp->ended = pool_end_members(r, false, 0);
+        self->ended = pool_end_members(r, false, 0);
         if (!r->all_permitted) {
-            pp->ended = either(pool_end_members(r, true, G_MAXINT), pp->ended);
-            if (r->driver->end != NULL && !pp->group.is_deleting)
-                pp->ensured = r->driver->ensure(pp, NULL, MIN(pp->group.capacity, r->active));
-            return pp->ensured.state == VERDICT_FAILED ? pp->ensured : pp->ended;
+            self->ended = first_unsettled(pool_end_members(r, true, G_MAXINT), self->ended);
+            if (r->driver->end != NULL && !self->group.is_deleting)
+                self->ensured = r->driver->ensure(self, NULL, MIN(self->group.capacity, r->active));
+            return self->ensured.state == RESULT_FAILED ? self->ensured : self->ended;
         }
     }
-    state = r->driver->destroy(pp);
-    if (pp->group.is_foreign)
+    state = r->driver->destroy(self);
+    if (self->group.is_foreign)
         pool_abandon_members(r);
-    if (is_settled(state) && pass_sure(pp->p))
-        meta_remove_finalizer(pp->own, r->driver->finalizer);
+    if (is_settled(state) && ctx_reads_complete(self->ctx))
+        meta_remove_finalizer(self->obj, r->driver->finalizer);
     return state;
 }
 
-verdict pool_reconcile(pass *p, void *record, const pool_driver *driver)
+reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver)
 {
-    object_meta *own = record;
+    object_meta *obj = record;
     pool_reconciler r = {
-        .shared = {.p = p,
-                   .own = own,
-                   .cloud = arena_alloc(pass_arena(p), 1, driver->context_size),
-                   .context = pool_context_of(p, own)},
+        .shared = {.ctx = ctx,
+                   .obj = obj,
+                   .cloud = arena_alloc(ctx_arena(ctx), 1, driver->context_size),
+                   .context = pool_context_of(ctx, obj)},
         .driver = driver,
-        .can = pool_capabilities_of(own->kind),
+        .can = pool_capabilities_of(obj->kind),
     };
-    pool_pass *pp = &r.shared;
-    if (pp->context.paused) {
-        rolling_update_pause(p, own, CONDITIONS_OLD_FORM);
-        return verdict_paused(p);
+    pool_scope *self = &r.shared;
+    if (self->context.paused) {
+        rolling_update_pause(ctx, obj, CONDITIONS_OLD_FORM);
+        return result_paused(ctx);
     }
-    if (own->deleting && !meta_has_finalizer(own, driver->finalizer))
-        return verdict_settled();
-    pp->sized_externally = pp->context.pool != NULL && pool_is_sized_externally(pp->context.pool);
+    if (obj->deleting && !meta_has_finalizer(obj, driver->finalizer))
+        return result_settled();
+    self->sized_externally =
+        self->context.pool != NULL && pool_is_sized_externally(self->context.pool);
     /* They stay as they are unless the pass gets as far as listing the members. */
-    pp->provider_ids = report_of(p, own, ROLE_POOL).provider_ids;
+    self->provider_ids = report_of(ctx, obj, ROLE_POOL).provider_ids;
 
-    verdict state = pass_conclude(p, own->deleting ? retire(&r) : advance(&r));
-    driver->report(pp, state);
-    condition_set(own, CONDITIONS_OLD_FORM, condition_of("Settled", state), pass_now(p));
+    reconcile_result state = ctx_conclude(ctx, obj->deleting ? retire(&r) : advance(&r));
+    driver->report(self, state);
+    condition_set(obj, CONDITIONS_OLD_FORM, condition_of("Settled", state), ctx_now(ctx));
     return state;
 }

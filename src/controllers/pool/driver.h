@@ -7,7 +7,7 @@
  * ensure (with no revision), and report.
  * What the kind can do is declared in its kind_rules (pool_capabilities, api/core/policy.h). */
 #pragma once
-#include "controllers/pool_member.h"
+#include "controllers/machine_pool_member.h"
 #include "rollout/rollout.h"
 
 typedef enum {
@@ -52,7 +52,7 @@ typedef struct {
 
     /* Not settled while the cloud changes the group by itself. Drains go on, and `ensure` is
      * called with the capacity as it is, but nothing is added or chosen for removal. */
-    verdict busy;
+    reconcile_result busy;
 } pool_group;
 
 /* What instances are made from. */
@@ -68,10 +68,10 @@ typedef struct {
 } pool_revision;
 
 typedef struct {
-    pass *p;
-    object_meta *own;     /* The kind's record. */
+    reconcile_context *ctx;
+    object_meta *obj;     /* The kind's record. */
     void *cloud;          /* The driver's own: `context_size` bytes, zeroed for each pass. */
-    pool_context context; /* Unless `own` is being deleted, it has a MachinePool. */
+    pool_context context; /* Unless `obj` is being deleted, it has a MachinePool. */
     pool_group group;
 
     /* The size that is wanted, without the surge; 0 on deletion. It is set before resolve, which
@@ -91,12 +91,13 @@ typedef struct {
     bool is_decided;           /* Whether the pass got as far as the next three. */
     rollout_decision decision; /* Zeroed for a managed pool. */
     json_t *provider_ids;      /* For spec.providerIDList; NULL for none. Also set on deletion. */
-    verdict resolved, ensured, ended, rolled; /* `rolled` is the decision's reason to wait. */
-} pool_pass;
+    reconcile_result resolved, ensured, ended,
+        rolled; /* `rolled` is the decision's reason to wait. */
+} pool_scope;
 
-#define pool_each_member(each, pp)                   \
-    for (pool_member * (each) = (pp)->group.members; \
-         (each) < (pp)->group.members + (pp)->group.member_count; (each)++)
+#define pool_each_member(each, self)                   \
+    for (pool_member * (each) = (self)->group.members; \
+         (each) < (self)->group.members + (self)->group.member_count; (each)++)
 
 typedef struct {
     size_t context_size;
@@ -104,43 +105,43 @@ typedef struct {
     const api_kind *instance_kind; /* NULL for a managed pool. */
 
     /* Reaches the cloud, claims the group, and fills `group`. Unless it is settled, only report
-     * follows. It must cope with missing owners while `own` is being deleted. */
-    verdict (*observe)(pool_pass *pp);
+     * follows. It must cope with missing owners while `obj` is being deleted. */
+    reconcile_result (*observe)(pool_scope *self);
 
     /* A new record of `instance_kind`, with its name, spec and finalizer. The controller adds the
      * owner and the cluster's and the pool's labels, and creates it. */
-    object_meta *(*new_object)(pool_pass *pp, const pool_member *member);
+    object_meta *(*new_object)(pool_scope *self, const pool_member *member);
 
     /* Whether an object that no member has is sure to have lost its instance. Lists can lag. */
-    bool (*is_gone)(pool_pass *pp, const summary *object);
+    bool (*is_gone)(pool_scope *self, const summary *object);
 
     /* Sets the `id` and `resolved` of what the spec asks for. If it does not settle, the group
      * still scales and drains, and nothing is replaced. */
-    verdict (*resolve)(pool_pass *pp, pool_revision *target);
+    reconcile_result (*resolve)(pool_scope *self, pool_revision *target);
 
     /* Creates the group, or brings its settings up to date, so that it launches `revision` and
      * wants `capacity` instances. The capacity never rises before the revision is in place, and is
      * never below the active members. A NULL revision leaves the group's as it is. The revision
      * changes only while every member has its object.
      * A managed pool gets its `size`, and a revision only when its cloud may start to upgrade. */
-    verdict (*ensure)(pool_pass *pp, const pool_revision *revision, int capacity);
+    reconcile_result (*ensure)(pool_scope *self, const pool_revision *revision, int capacity);
 
     /* Optional: keeps the cloud from ending a held member, whose drain has not finished. */
-    verdict (*hold)(pool_pass *pp, const pool_member *member);
+    reconcile_result (*hold)(pool_scope *self, const pool_member *member);
 
     /* Ends a member for which this pass has a permit. With `shrink` the capacity falls by one, and
      * otherwise the cloud may launch another. NULL if the instance's object does that itself. */
-    verdict (*end)(pool_pass *pp, const pool_member *member, bool shrink);
+    reconcile_result (*end)(pool_scope *self, const pool_member *member, bool shrink);
 
     /* Deletes the group and all that was made for it. The pass has a permit for each member.
      * Settled once nothing is left. */
-    verdict (*destroy)(pool_pass *pp);
+    reconcile_result (*destroy)(pool_scope *self);
 
     /* Writes the kind's own status, and asks for faster reads while `state` is not settled. Called
      * last in each pass that is not paused. The controller sets Settled, Progressing and
      * RolledBack. */
-    void (*report)(pool_pass *pp, verdict state);
+    void (*report)(pool_scope *self, reconcile_result state);
 } pool_driver;
 
 /* The body of the kind's reconciler. */
-verdict pool_reconcile(pass *p, void *record, const pool_driver *driver);
+reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver);

@@ -4,14 +4,14 @@
 #include "controllers/pool/driver.h"
 
 typedef struct {
-    pool_pass shared;
+    pool_scope shared;
     const pool_driver *driver;
     const pool_capabilities *can;
     int active; /* Members that are part of the capacity. */
     bool all_have_objects;
-    verdict departed;   /* Waiting while objects without a member remain. */
-    bool all_permitted; /* The pass has a permit for each member that it has asked about. */
-    bool is_ending;     /* An active member is being ended, so the capacity is about to fall. */
+    reconcile_result departed; /* Waiting while objects without a member remain. */
+    bool all_permitted;        /* The pass has a permit for each member that it has asked about. */
+    bool is_ending; /* An active member is being ended, so the capacity is about to fall. */
 
     /* Of a pool that an autoscaler sizes: see surge.c. */
     int surge;
@@ -25,7 +25,7 @@ void pool_sync_members(pool_reconciler *r);
 
 /* Has each member that is leaving drained, asks the gate, and ends or holds it. Without `may_end`,
  * it only asks. Up to `shrink` of them take the capacity down with them. */
-verdict pool_end_members(pool_reconciler *r, bool may_end, int shrink);
+reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink);
 
 /* Deletes the objects of a group that is somebody else's, and spares its Nodes. */
 void pool_abandon_members(pool_reconciler *r);
@@ -41,4 +41,4 @@ void pool_store_surge(pool_reconciler *r, int change);
 /* update.c */
 
 /* Carries out one rollout decision for a pool that is not managed. */
-verdict pool_update(pool_reconciler *r);
+reconcile_result pool_update(pool_reconciler *r);

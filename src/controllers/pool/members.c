@@ -6,136 +6,141 @@
 #include "controllers/gate.h"
 #include "controllers/pool/internal.h"
 
-static const char *pool_label_of(const pool_pass *pp)
+static const char *pool_label_of(const pool_scope *self)
 {
-    const char *name = meta_owner(pp->own, &machine_pool_kind).name;
-    return arena_text(pass_arena(pp->p), name_as_label(name != NULL ? name : ""));
+    const char *name = meta_owner(self->obj, &machine_pool_kind).name;
+    return arena_text(ctx_arena(self->ctx), name_as_label(name != NULL ? name : ""));
 }
 
 static void create_object(pool_reconciler *r, const pool_member *member)
 {
-    pool_pass *pp = &r->shared;
-    object_meta *made = r->driver->new_object(pp, member);
-    meta_set_label(made, LABEL_CLUSTER, pp->context.cluster_name);
-    meta_set_label(made, LABEL_POOL, pool_label_of(pp));
-    meta_set_owner(made, pp->own, false);
-    pass_create(pp->p, made);
+    pool_scope *self = &r->shared;
+    object_meta *made = r->driver->new_object(self, member);
+    meta_set_label(made, LABEL_CLUSTER, self->context.cluster_name);
+    meta_set_label(made, LABEL_POOL, pool_label_of(self));
+    meta_set_owner(made, self->obj, false);
+    ctx_create(self->ctx, made);
 }
 
 /* A Machine drains its Node, and then deletes the object. */
-static void delete_machine_or_object(pass *p, const summary *object, const summary *its_machine)
+static void delete_machine_or_object(reconcile_context *ctx, const summary *object,
+                                     const summary *its_machine)
 {
     const summary *first = its_machine != NULL ? its_machine : object;
     if (first != NULL && !first->deleting)
-        pass_delete_summary(p, first);
+        ctx_delete_summary(ctx, first);
 }
 
 /* The pool's objects that no member has. */
 static summary_list departed_objects(const pool_reconciler *r)
 {
-    const pool_pass *pp = &r->shared;
+    const pool_scope *self = &r->shared;
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    pool_each_member(each, pp)
+    pool_each_member(each, self)
         g_hash_table_add(listed, (void *)each->object);
     summary_list objects =
-        pass_scan_labelled(pp->p, r->driver->instance_kind, LABEL_POOL, pool_label_of(pp));
+        ctx_scan_labelled(self->ctx, r->driver->instance_kind, LABEL_POOL, pool_label_of(self));
     summary_list departed = {.items = objects.items};
     list_each(object, objects) {
         if (g_hash_table_contains(listed, object))
             continue;
-        const char *owner = meta_owner(pass_open(pp->p, object), pp->own->kind).name;
-        if (owner == NULL || g_str_equal(owner, pp->own->name))
+        const char *owner = meta_owner(ctx_open(self->ctx, object), self->obj->kind).name;
+        if (owner == NULL || g_str_equal(owner, self->obj->name))
             departed.items[departed.count++] = object;
     }
     return departed;
 }
 
-static bool gets_machines(const pool_pass *pp)
+static bool gets_machines(const pool_scope *self)
 {
-    return pp->context.pool != NULL && !pp->group.is_deleting && may_still_create(pp->p);
+    return self->context.pool != NULL && !self->group.is_deleting && may_still_create(self->ctx);
 }
 
 void pool_sync_members(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
-    pass *p = pp->p;
+    pool_scope *self = &r->shared;
+    reconcile_context *ctx = self->ctx;
     if (r->can->managed) {
-        pp->provider_ids = pp->group.provider_ids;
+        self->provider_ids = self->group.provider_ids;
         return;
     }
     json_auto_t *provider_ids = json_object();
     r->all_have_objects = true;
-    pass_begin_independent(p);
-    pool_each_member(each, pp) {
-        each->machine = each->object != NULL ? pool_machine(p, each->object->name) : NULL;
-        each->leaving = each->state >= INSTANCE_HELD || pp->own->deleting ||
+    ctx_begin_independent(ctx);
+    pool_each_member(each, self) {
+        each->machine = each->object != NULL ? pool_machine(ctx, each->object->name) : NULL;
+        each->leaving = each->state >= INSTANCE_HELD || self->obj->deleting ||
                         (each->object != NULL && each->object->deleting) ||
                         (each->machine != NULL && each->machine->deleting);
         r->active += each->state == INSTANCE_ACTIVE;
         json_object_set_new(provider_ids, each->provider_id, json_true());
-        if (each->object == NULL && each->state != INSTANCE_ENDING && gets_machines(pp)) {
+        if (each->object == NULL && each->state != INSTANCE_ENDING && gets_machines(self)) {
             create_object(r, each);
             r->all_have_objects = false;
         }
     }
     summary_list departed = departed_objects(r);
     list_each(object, departed) {
-        const char *id = report_of(p, pass_open(p, object), ROLE_MACHINE).provider_id;
-        if (object->deleting || pp->own->deleting || r->driver->is_gone(pp, object))
-            delete_machine_or_object(p, object, pool_machine(p, object->name));
+        const char *id = report_of(ctx, ctx_open(ctx, object), ROLE_MACHINE).provider_id;
+        if (object->deleting || self->obj->deleting || r->driver->is_gone(self, object))
+            delete_machine_or_object(ctx, object, pool_machine(ctx, object->name));
         else if (id != NULL) /* A Node whose ID leaves the list is deleted, and lists can lag. */
             json_object_set_new(provider_ids, id, json_true());
     }
-    pass_end_independent(p);
+    ctx_end_independent(ctx);
     if (departed.count > 0)
-        r->departed = verdict_waiting(
-            p, "InstanceLeaving", "waiting for the objects of %zu instances to go", departed.count);
-    pp->provider_ids = json_object_size(provider_ids) > 0
-                           ? arena_tree(pass_arena(p), tree_sorted_keys(provider_ids))
-                           : NULL;
+        r->departed =
+            result_waiting(ctx, "InstanceLeaving", "waiting for the objects of %zu instances to go",
+                           departed.count);
+    self->provider_ids = json_object_size(provider_ids) > 0
+                             ? arena_tree(ctx_arena(ctx), tree_sorted_keys(provider_ids))
+                             : NULL;
 }
 
 /* A Machine that is on its way is waited for, as it brings the pool's hooks and timeouts. */
-static bool awaits_machine(const pool_pass *pp, const pool_member *member)
+static bool awaits_machine(const pool_scope *self, const pool_member *member)
 {
-    return member->machine == NULL && gets_machines(pp) &&
-           (member->object == NULL || !(member->object->deleting || pp->own->deleting));
+    return member->machine == NULL && gets_machines(self) &&
+           (member->object == NULL || !(member->object->deleting || self->obj->deleting));
 }
 
-static verdict await_drain(const pool_pass *pp, const pool_member *member)
+static reconcile_result await_drain(const pool_scope *self, const pool_member *member)
 {
-    pass *p = pp->p;
-    if (awaits_machine(pp, member))
-        return verdict_waiting(p, "Draining", "%s has no Machine yet", member->id);
-    return gate_request(p, (gate_subject){
-                               .cluster_name = pp->context.cluster_name,
-                               .provider_id = member->provider_id,
-                               .machine = member->machine ? pass_open(p, member->machine) : NULL,
-                               .object = member->object ? pass_open(p, member->object) : NULL,
-                               .drain_timeout = pp->context.pool != NULL
-                                                    ? pp->context.pool->template.spec.drain_timeout
-                                                    : (optional_int){0},
-                           });
+    reconcile_context *ctx = self->ctx;
+    if (awaits_machine(self, member))
+        return result_waiting(ctx, "Draining", "%s has no Machine yet", member->id);
+    return gate_request(ctx,
+                        (gate_subject){
+                            .cluster_name = self->context.cluster_name,
+                            .provider_id = member->provider_id,
+                            .machine = member->machine ? ctx_open(ctx, member->machine) : NULL,
+                            .object = member->object ? ctx_open(ctx, member->object) : NULL,
+                            .drain_timeout = self->context.pool != NULL
+                                                 ? self->context.pool->template.spec.drain_timeout
+                                                 : (optional_int){0},
+                        });
 }
 
-static verdict end_member(pool_reconciler *r, pool_member *member, bool may_end, bool shrink)
+static reconcile_result end_member(pool_reconciler *r, pool_member *member, bool may_end,
+                                   bool shrink)
 {
-    pool_pass *pp = &r->shared;
-    verdict ending = verdict_waiting(pp->p, "InstanceEnding", "%s is ending", member->id);
+    pool_scope *self = &r->shared;
+    reconcile_result ending =
+        result_waiting(self->ctx, "InstanceEnding", "%s is ending", member->id);
     if (member->state == INSTANCE_ENDING)
         return ending;
-    verdict drain = await_drain(pp, member);
+    reconcile_result drain = await_drain(self, member);
     if (!is_settled(drain)) {
         r->all_permitted = false;
         bool holds = may_end && member->state == INSTANCE_HELD && r->driver->hold != NULL;
-        verdict held = holds ? r->driver->hold(pp, member) : drain;
-        return held.state == VERDICT_FAILED ? held : drain;
+        reconcile_result held = holds ? r->driver->hold(self, member) : drain;
+        return held.state == RESULT_FAILED ? held : drain;
     }
     if (!may_end)
         return ending;
-    verdict ended = r->driver->end(pp, member, shrink);
-    r->is_ending |= member->state == INSTANCE_ACTIVE && ended.state != VERDICT_FAILED;
-    return either(ended, ending);
+    reconcile_result ended = r->driver->end(self, member, shrink);
+    r->is_ending |= member->state == INSTANCE_ACTIVE && ended.state != RESULT_FAILED;
+    return first_unsettled(ended, ending);
 }
 
 typedef struct {
@@ -153,45 +158,46 @@ static int earliest_first(const void *a, const void *b)
 
 /* Those that began to leave first take the capacity down with them, and the rest are replaced. A
  * read may not show what has been taken yet, so a later one must never come before them. */
-verdict pool_end_members(pool_reconciler *r, bool may_end, int shrink)
+reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink)
 {
-    pool_pass *pp = &r->shared;
+    pool_scope *self = &r->shared;
     g_autoptr(GArray) leavers = g_array_new(false, false, sizeof(leaver));
-    pass_begin_independent(pp->p);
-    pool_each_member(each, pp) {
+    ctx_begin_independent(self->ctx);
+    pool_each_member(each, self) {
         if (!each->leaving)
             continue;
-        if (!awaits_machine(pp, each))
-            delete_machine_or_object(pp->p, each->object, each->machine);
+        if (!awaits_machine(self, each))
+            delete_machine_or_object(self->ctx, each->object, each->machine);
         const summary *first = each->machine != NULL ? each->machine : each->object;
         leaver entry = {.member = each, .since = G_MAXINT64};
         if (first != NULL && first->deleting)
-            entry.since = ((const object_meta *)pass_open(pp->p, first))->deleted;
+            entry.since = ((const object_meta *)ctx_open(self->ctx, first))->deleted;
         g_array_append_val(leavers, entry);
     }
-    pass_end_independent(pp->p);
-    verdict state = verdict_settled();
+    ctx_end_independent(self->ctx);
+    reconcile_result state = result_settled();
     r->all_permitted = true;
     if (may_end && r->driver->end == NULL)
         return state;
     g_array_sort(leavers, earliest_first);
     for (guint i = 0; i < leavers->len; i++) {
         pool_member *each = g_array_index(leavers, leaver, i).member;
-        verdict own = end_member(r, each, may_end, each->state == INSTANCE_ACTIVE && shrink-- > 0);
-        state = own.state == VERDICT_FAILED ? own : either(state, own);
+        reconcile_result obj =
+            end_member(r, each, may_end, each->state == INSTANCE_ACTIVE && shrink-- > 0);
+        state = obj.state == RESULT_FAILED ? obj : first_unsettled(state, obj);
     }
     return state;
 }
 
 void pool_abandon_members(pool_reconciler *r)
 {
-    pool_pass *pp = &r->shared;
-    if (pp->context.pool != NULL)
-        ((machine_pool *)pass_edit(pp->p, pp->context.pool))->node_refs = NULL;
+    pool_scope *self = &r->shared;
+    if (self->context.pool != NULL)
+        ((machine_pool *)ctx_edit(self->ctx, self->context.pool))->node_refs = NULL;
     if (r->driver->instance_kind == NULL)
         return;
-    pp->group.member_count = 0;
+    self->group.member_count = 0;
     summary_list objects = departed_objects(r);
     list_each(object, objects)
-        pass_delete_summary(pp->p, object);
+        ctx_delete_summary(self->ctx, object);
 }

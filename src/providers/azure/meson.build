@@ -22,7 +22,7 @@ sources += files(
   'client/work.c',
   'controllers/access.c',
   'controllers/account.c',
-  'controllers/design.c',
+  'controllers/desired_model.c',
   'controllers/machine_pool.c',
   'controllers/managed_pool.c',
   'controllers/ownership.c',

@@ -12,7 +12,7 @@ static namespaced_name client_secret_of(const void *record)
     const azure_login *login = &identity->login;
     bool has_password = login->type != NULL && g_str_has_suffix(login->type, "ServicePrincipal");
     return (namespaced_name){
-        .namespace = given_or(login->secret_namespace, identity->meta.namespace),
+        .namespace = nonempty_or(login->secret_namespace, identity->meta.namespace),
         .name = has_password ? login->secret_name : NULL,
     };
 }

@@ -21,11 +21,11 @@ bool fake_is_broken(const object_meta *object)
     return spec != NULL && strstr(spec, "broken") != NULL;
 }
 
-const char *fake_host_name(pass *p, const object_meta *object)
+const char *fake_host_name(reconcile_context *ctx, const object_meta *object)
 {
     if (g_str_equal(object->namespace, "default"))
         return object->name;
-    return arena_printf(pass_arena(p), "%s.%s", object->name, object->namespace);
+    return arena_printf(ctx_arena(ctx), "%s.%s", object->name, object->namespace);
 }
 
 /* Secrets, and the objects that they belong to */
@@ -38,28 +38,28 @@ static json_t *secret_values(const char *name)
                      "clientSecret", "simulated");
 }
 
-static void make_up_secret(pass *p, const object_meta *owner, const char *namespace,
+static void make_up_secret(reconcile_context *ctx, const object_meta *owner, const char *namespace,
                            const char *name)
 {
-    if (pass_get_in(p, &secret_kind, namespace, name) != NULL)
+    if (ctx_get_in(ctx, &secret_kind, namespace, name) != NULL)
         return;
-    object_meta *secret = object_new(pass_arena(p), &secret_kind, namespace, name);
+    object_meta *secret = object_new(ctx_arena(ctx), &secret_kind, namespace, name);
     meta_set_label(secret, LABEL_CLUSTER, meta_label(owner, LABEL_CLUSTER));
     meta_set_annotation(secret, ANNOTATION_SIMULATED, "true");
     if (g_str_equal(namespace, owner->namespace))
         meta_set_owner(secret, owner, true);
     tree_set(secret->tree, "stringData", secret_values(name));
-    pass_create(p, secret);
+    ctx_create(ctx, secret);
 }
 
 /* Manifests keep a password out of their files, and a simulated cloud takes any. */
-static verdict reconcile_identity(pass *p, void *record)
+static reconcile_result reconcile_identity(reconcile_context *ctx, void *record)
 {
     const object_meta *identity = record;
     namespaced_name secret = provider_kind_of(identity->kind)->login_secret(record);
     if (secret.name != NULL)
-        make_up_secret(p, identity, secret.namespace, secret.name);
-    return verdict_settled();
+        make_up_secret(ctx, identity, secret.namespace, secret.name);
+    return result_settled();
 }
 
 controller fake_identity_controller(const api_kind *kind)
@@ -74,87 +74,89 @@ json_t *fake_recall(const json_t *secret)
     return json_pack("{so}", "stringData", secret_values(tree_string(secret, "metadata.name")));
 }
 
-static verdict reconcile_bootstrap(pass *p, void *record)
+static reconcile_result reconcile_bootstrap(reconcile_context *ctx, void *record)
 {
     object_meta *config = record;
     if (config->deleting || tree_string(config->tree, "status.dataSecretName") != NULL)
-        return verdict_settled();
+        return result_settled();
 
-    make_up_secret(p, config, config->namespace, config->name);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
+    make_up_secret(ctx, config, config->namespace, config->name);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
     tree_set_string(config->tree, "status.dataSecretName", config->name);
     tree_set(config->tree, "status.ready", json_true());
     tree_set(config->tree, "status.initialization.dataSecretCreated", json_true());
-    return verdict_settled();
+    return result_settled();
 }
 
 /* Infrastructure machines */
 
-static verdict retire_machine(pass *p, object_meta *infra, const fake_instance *instance)
+static reconcile_result retire_machine(reconcile_context *ctx, object_meta *infra,
+                                       const fake_instance *instance)
 {
     if (meta_has_finalizer(infra, FAKE_FINALIZER)) {
-        if (!pass_reached(p, infra->deleted + SHUTDOWN_TIME))
-            return verdict_waiting(p, "InstanceStopping", "the instance is shutting down");
-        fake_act(p, "Terminate", instance);
+        if (!ctx_reached(ctx, infra->deleted + SHUTDOWN_TIME))
+            return result_waiting(ctx, "InstanceStopping", "the instance is shutting down");
+        fake_act(ctx, "Terminate", instance);
     }
     meta_remove_finalizer(infra, FAKE_FINALIZER);
-    return verdict_settled();
+    return result_settled();
 }
 
-static void launch_machine(pass *p, object_meta *infra, fake_instance *instance)
+static void launch_machine(reconcile_context *ctx, object_meta *infra, fake_instance *instance)
 {
     meta_add_finalizer(infra, FAKE_FINALIZER);
-    pass_checkpoint(p);
-    instance->launched = pass_now(p);
-    fake_act(p, "Launch", instance);
+    ctx_checkpoint(ctx);
+    instance->launched = ctx_now(ctx);
+    fake_act(ctx, "Launch", instance);
     meta_set_annotation(infra, ANNOTATION_LAUNCHED, instant_format(instance->launched).text);
     tree_set_string(infra->tree, "spec.providerID", instance->provider_id);
     instance->provider_id = tree_string(infra->tree, "spec.providerID");
 }
 
-static verdict reconcile_machine(pass *p, void *record)
+static reconcile_result reconcile_machine(reconcile_context *ctx, void *record)
 {
     object_meta *infra = record;
-    provider_report report = provider_read(pass_arena(p), infra, ROLE_MACHINE, CONTRACT_ANY);
+    provider_report report = provider_read(ctx_arena(ctx), infra, ROLE_MACHINE, CONTRACT_ANY);
     fake_instance instance = {
         .group = infra->name,
-        .node_name = fake_host_name(p, infra),
+        .node_name = fake_host_name(ctx, infra),
         .provider_id = report.provider_id != NULL
                            ? report.provider_id
-                           : arena_printf(pass_arena(p), "simulated:///%s", infra->uid),
+                           : arena_printf(ctx_arena(ctx), "simulated:///%s", infra->uid),
         .launched = instant_parse(meta_annotation(infra, ANNOTATION_LAUNCHED)),
     };
     if (infra->deleting)
-        return retire_machine(p, infra, &instance);
+        return retire_machine(ctx, infra, &instance);
     if (report.done)
-        return verdict_settled();
+        return result_settled();
 
-    const machine *owner = pass_get(p, &machine_kind, meta_owner(infra, &machine_kind).name);
+    const machine *owner = ctx_get(ctx, &machine_kind, meta_owner(infra, &machine_kind).name);
     if (owner == NULL || owner->spec.data_secret_name == NULL)
-        return verdict_waiting(p, "WaitingForMachine", "it has no Machine with bootstrap data yet");
+        return result_waiting(ctx, "WaitingForMachine",
+                              "it has no Machine with bootstrap data yet");
     if (instance.launched == 0)
-        launch_machine(p, infra, &instance);
-    if (!pass_reached(p, instance.launched + BOOT_TIME))
-        return verdict_waiting(p, "InstanceBooting", "the instance is booting");
+        launch_machine(ctx, infra, &instance);
+    if (!ctx_reached(ctx, instance.launched + BOOT_TIME))
+        return result_waiting(ctx, "InstanceBooting", "the instance is booting");
 
     instance.version = owner->spec.version;
     instance.is_broken = fake_is_broken(infra);
-    fake_act(p, "Boot", &instance);
+    fake_act(ctx, "Boot", &instance);
     fake_report_ready(infra);
-    return verdict_settled();
+    return result_settled();
 }
 
 /* Clusters and control planes. Some kinds are both, so each reports as both. */
 
-static verdict reconcile_cluster(pass *p, void *record)
+static reconcile_result reconcile_cluster(reconcile_context *ctx, void *record)
 {
     object_meta *cluster = record;
     if (cluster->deleting)
-        return verdict_settled();
-    const json_t *cluster_fields = fake_cluster_fields(p, cluster);
+        return result_settled();
+    const json_t *cluster_fields = fake_cluster_fields(ctx, cluster);
     if (cluster_fields == NULL)
-        return verdict_unsure(p);
+        return result_incomplete(ctx);
 
     json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(cluster_fields, "spec"),
                                        "status", tree_get(cluster_fields, "status"));
@@ -164,12 +166,12 @@ static verdict reconcile_cluster(pass *p, void *record)
     tree_set(cluster->tree, "status.initialization.controlPlaneInitialized", json_true());
     tree_set(cluster->tree, "status.externalManagedControlPlane", json_true());
     tree_set_string(cluster->tree, "status.version", tree_string(cluster->tree, "spec.version"));
-    return verdict_settled();
+    return result_settled();
 }
 
 controller fake_controller(const api_kind *kind, provider_role role)
 {
-    static verdict (*const reconcilers[])(pass *, void *) = {
+    static reconcile_result (*const reconcilers[])(reconcile_context *, void *) = {
         [ROLE_BOOTSTRAP] = reconcile_bootstrap,   [ROLE_MACHINE] = reconcile_machine,
         [ROLE_POOL] = fake_reconcile_pool,        [ROLE_CLUSTER] = reconcile_cluster,
         [ROLE_CONTROL_PLANE] = reconcile_cluster,

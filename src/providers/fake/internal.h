@@ -15,16 +15,16 @@ typedef struct {
 } fake_instance;
 
 /* service.c: `action` is "Launch", "Boot" or "Terminate", and each is harmless to repeat. */
-void fake_act(pass *p, const char *action, const fake_instance *instance);
+void fake_act(reconcile_context *ctx, const char *action, const fake_instance *instance);
 
 /* The fields that the clouds add to a cluster object, as a patch; NULL while that is pending. */
-const json_t *fake_cluster_fields(pass *p, const object_meta *object);
+const json_t *fake_cluster_fields(reconcile_context *ctx, const object_meta *object);
 
 /* fake_service.c */
 void fake_report_ready(object_meta *object);
 bool fake_is_broken(const object_meta *object);
 
 /* Unique among the objects of all namespaces. */
-const char *fake_host_name(pass *p, const object_meta *object);
+const char *fake_host_name(reconcile_context *ctx, const object_meta *object);
 
-verdict fake_reconcile_pool(pass *p, void *record);
+reconcile_result fake_reconcile_pool(reconcile_context *ctx, void *record);

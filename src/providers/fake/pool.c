@@ -7,7 +7,7 @@
 #define LAUNCH_COUNT "status.simulatedLaunches"
 
 typedef struct {
-    pass *p;
+    reconcile_context *ctx;
     object_meta *infra;
     json_t *instances;
     const char *version;
@@ -29,7 +29,7 @@ static const char *model_of(arena *memory, const object_meta *infra, const machi
 
 static void act_on(const pool *self, const char *action, const json_t *instance)
 {
-    fake_act(self->p, action,
+    fake_act(self->ctx, action,
              &(fake_instance){
                  .group = self->infra->name,
                  .node_name = tree_string(instance, "name"),
@@ -64,7 +64,7 @@ static void retire_surplus(pool *self)
     tree_each(instance, self->instances)
         serving += is_serving(instance);
 
-    json_t *kept = arena_tree(pass_arena(self->p), json_array());
+    json_t *kept = arena_tree(ctx_arena(self->ctx), json_array());
     tree_each(instance, self->instances) {
         bool goes = is_current(self, instance) ? current > self->wanted
                                                : !is_serving(instance) || serving > self->wanted;
@@ -89,10 +89,10 @@ static void launch_missing(const pool *self)
         tree_set(self->infra->tree, LAUNCH_COUNT, json_integer(number));
         json_t *instance =
             json_pack("{so so ss ss* sb ss}", "name",
-                      json_sprintf("%s-%d", fake_host_name(self->p, self->infra), number),
+                      json_sprintf("%s-%d", fake_host_name(self->ctx, self->infra), number),
                       "providerID", json_sprintf("simulated:///%s/%d", self->infra->uid, number),
                       "model", self->model, "version", self->version, "broken", is_broken,
-                      "launched", instant_format(pass_now(self->p)).text);
+                      "launched", instant_format(ctx_now(self->ctx)).text);
         json_array_append_new(self->instances, instance);
         act_on(self, "Launch", instance);
     }
@@ -105,7 +105,7 @@ static int boot_due(const pool *self)
     tree_each(instance, self->instances) {
         if (tree_bool(instance, "booted"))
             continue;
-        if (pass_reached(self->p, instant_parse(tree_string(instance, "launched")) + BOOT_TIME)) {
+        if (ctx_reached(self->ctx, instant_parse(tree_string(instance, "launched")) + BOOT_TIME)) {
             act_on(self, "Boot", instance);
             tree_set(instance, "booted", json_true());
         } else {
@@ -126,24 +126,25 @@ static void publish(const pool *self)
     fake_report_ready(self->infra);
 }
 
-verdict fake_reconcile_pool(pass *p, void *record)
+reconcile_result fake_reconcile_pool(reconcile_context *ctx, void *record)
 {
     object_meta *infra = record;
-    pool self = {p, infra, arena_tree(pass_arena(p), tree_copy(tree_get(infra->tree, INSTANCES)))};
+    pool self = {ctx, infra,
+                 arena_tree(ctx_arena(ctx), tree_copy(tree_get(infra->tree, INSTANCES)))};
     if (infra->deleting) {
         retire_surplus(&self);
         tree_set(infra->tree, INSTANCES, NULL);
         meta_remove_finalizer(infra, FAKE_FINALIZER);
-        return verdict_settled();
+        return result_settled();
     }
     const machine_pool *owner =
-        pass_get(p, &machine_pool_kind, meta_owner(infra, &machine_pool_kind).name);
+        ctx_get(ctx, &machine_pool_kind, meta_owner(infra, &machine_pool_kind).name);
     if (owner == NULL || owner->template.spec.data_secret_name == NULL)
-        return verdict_waiting(p, "WaitingForPool",
-                               "it has no MachinePool with bootstrap data yet");
+        return result_waiting(ctx, "WaitingForPool",
+                              "it has no MachinePool with bootstrap data yet");
 
     self.version = owner->template.spec.version;
-    self.model = model_of(pass_arena(p), infra, &owner->template.spec);
+    self.model = model_of(ctx_arena(ctx), infra, &owner->template.spec);
     self.wanted = int_or(owner->replicas, 1);
     meta_add_finalizer(infra, FAKE_FINALIZER);
     boot_due(&self);
@@ -153,6 +154,6 @@ verdict fake_reconcile_pool(pass *p, void *record)
     publish(&self);
 
     bool is_done = booting == 0 && count_current(&self) == (int)json_array_size(self.instances);
-    return is_done ? verdict_settled()
-                   : verdict_waiting(p, "InstancesBooting", "new instances are not serving yet");
+    return is_done ? result_settled()
+                   : result_waiting(ctx, "InstancesBooting", "new instances are not serving yet");
 }

@@ -6,8 +6,8 @@ typedef struct {
     world *shared;
     instant started;
     json_t *running; /* Provider IDs of the instances that were launched since then. */
-    void (*furnish)(void *data, json_t *object);
-    void *furnish_data;
+    void (*populate)(void *data, json_t *object);
+    void *populate_data;
     GQueue replies;
     timer *replying;
 } fake_service;
@@ -27,23 +27,23 @@ static const record_field instance_fields[] = {
 };
 static const record_type instance_record = RECORD_TYPE(fake_instance, instance_fields);
 
-void fake_act(pass *p, const char *action, const fake_instance *instance)
+void fake_act(reconcile_context *ctx, const char *action, const fake_instance *instance)
 {
     json_t *request = record_to_tree(&instance_record, instance);
     tree_set_string(request, "action", action);
-    const char *description = arena_printf(pass_arena(p), "%s %s", action, instance->node_name);
-    pass_mutate(p, (mutation){.service = FAKE_PROVIDER,
-                              .request = request,
-                              .description = description,
-                              .action = action});
+    const char *description = arena_printf(ctx_arena(ctx), "%s %s", action, instance->node_name);
+    ctx_mutate(ctx, (mutation){.service = FAKE_PROVIDER,
+                               .request = request,
+                               .description = description,
+                               .action = action});
 }
 
-const json_t *fake_cluster_fields(pass *p, const object_meta *object)
+const json_t *fake_cluster_fields(reconcile_context *ctx, const object_meta *object)
 {
     json_t *request = json_pack("{ss ss s{ss ss} sO*}", "apiVersion", object->api_version, "kind",
                                 object->kind->name, "metadata", "namespace", object->namespace,
                                 "name", object->name, "spec", tree_get(object->tree, "spec"));
-    return pass_ask(p, (question){FAKE_PROVIDER, request, .period = MINUTES(24 * 60)}).value;
+    return ctx_query(ctx, (query_spec){FAKE_PROVIDER, request, .period = MINUTES(24 * 60)}).value;
 }
 
 static void send_replies(fake_service *self, const GError *error)
@@ -73,7 +73,7 @@ static void read_cluster_fields(service *base, json_t *request, completion done)
 {
     fake_service *self = (fake_service *)base;
     json_t *object = tree_copy(request);
-    self->furnish(self->furnish_data, object);
+    self->populate(self->populate_data, object);
     reply_soon(self, (reply){done, object});
 }
 
@@ -110,7 +110,7 @@ static void free_service(service *base)
     g_free(self);
 }
 
-service *fake_service_new(world *shared, void (*furnish)(void *data, json_t *object), void *data)
+service *fake_service_new(world *shared, void (*populate)(void *data, json_t *object), void *data)
 {
     fake_service *self = g_new(fake_service, 1);
     *self = (fake_service){
@@ -118,8 +118,8 @@ service *fake_service_new(world *shared, void (*furnish)(void *data, json_t *obj
         .shared = shared,
         .started = loop_now(world_loop(shared)),
         .running = json_object(),
-        .furnish = furnish,
-        .furnish_data = data,
+        .populate = populate,
+        .populate_data = data,
     };
     return &self->base;
 }

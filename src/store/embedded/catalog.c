@@ -51,7 +51,7 @@ static void free_place(void *data)
 
 static void free_entry(void *data)
 {
-    entry *found = data;
+    catalog_entry *found = data;
     g_free(found->key);
     g_free(found->uid);
     g_free(found->owners);
@@ -83,7 +83,7 @@ static GTree *shelf_of(catalog *self, const api_kind *kind)
     return shelf;
 }
 
-static void index_by_owner(catalog *self, entry *found, bool is_added)
+static void index_by_owner(catalog *self, catalog_entry *found, bool is_added)
 {
     g_auto(GStrv) owners = g_strsplit(found->owners, " ", -1);
     for (char **uid = owners; *uid != NULL; uid++) {
@@ -99,11 +99,12 @@ static void index_by_owner(catalog *self, entry *found, bool is_added)
     }
 }
 
-static entry *add_entry(catalog *self, const api_kind *kind, const char *key, const char *uid,
-                        const char *owners)
+static catalog_entry *add_entry(catalog *self, const api_kind *kind, const char *key,
+                                const char *uid, const char *owners)
 {
-    entry *added = g_new(entry, 1);
-    *added = (entry){kind, g_strdup(key), g_strdup(uid), g_strdup(owners), .recency.data = added};
+    catalog_entry *added = g_new(catalog_entry, 1);
+    *added = (catalog_entry){kind, g_strdup(key), g_strdup(uid), g_strdup(owners),
+                             .recency.data = added};
     g_tree_insert(shelf_of(self, kind), added->key, added);
     g_hash_table_replace(self->by_uid, added->uid, added);
     index_by_owner(self, added, true);
@@ -114,7 +115,8 @@ static entry *add_entry(catalog *self, const api_kind *kind, const char *key, co
 
 static void load_row(void *data, const object_row *row)
 {
-    entry *added = add_entry(data, kind_of(row->group, row->kind), row->key, row->uid, row->owners);
+    catalog_entry *added =
+        add_entry(data, kind_of(row->group, row->kind), row->key, row->uid, row->owners);
     added->text = g_ref_string_new(row->body);
 }
 
@@ -145,13 +147,14 @@ void catalog_free(catalog *self)
     g_free(self);
 }
 
-entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace, const char *name)
+catalog_entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace,
+                            const char *name)
 {
     g_autofree char *key = key_of(kind, namespace, name);
     return g_tree_lookup(shelf_of(self, kind), key);
 }
 
-entry *catalog_find_uid(const catalog *self, const char *uid)
+catalog_entry *catalog_find_uid(const catalog *self, const char *uid)
 {
     return uid != NULL ? g_hash_table_lookup(self->by_uid, uid) : NULL;
 }
@@ -180,7 +183,7 @@ json_t *catalog_dependents(const catalog *self, const char *uid)
         entries_with_prefix(g_hash_table_lookup(self->dependents, uid), "");
     json_t *uids = json_array();
     for (guint i = 0; i < owned->len; i++)
-        json_array_append_new(uids, json_string(((entry *)owned->pdata[i])->uid));
+        json_array_append_new(uids, json_string(((catalog_entry *)owned->pdata[i])->uid));
     return uids;
 }
 
@@ -209,7 +212,7 @@ json_t *entry_text_parse(const char *text)
     return tree;
 }
 
-static const char *text_of(entry *found)
+static const char *text_of(catalog_entry *found)
 {
     if (found->text == NULL) {
         g_autofree char *text = tree_dump(found->tree);
@@ -218,7 +221,7 @@ static const char *text_of(entry *found)
     return found->text;
 }
 
-static void drop_tree(catalog *self, entry *found)
+static void drop_tree(catalog *self, catalog_entry *found)
 {
     if (found->tree != NULL)
         g_queue_unlink(&self->recent, &found->recency);
@@ -226,26 +229,26 @@ static void drop_tree(catalog *self, entry *found)
 }
 
 /* Takes over `tree`. */
-static void keep_tree(catalog *self, entry *found, json_t *tree)
+static void keep_tree(catalog *self, catalog_entry *found, json_t *tree)
 {
     drop_tree(self, found);
     found->tree = tree;
     g_queue_push_head_link(&self->recent, &found->recency);
     if (self->recent.length > EMBEDDED_TREES_KEPT) {
-        entry *coldest = g_queue_peek_tail(&self->recent);
+        catalog_entry *coldest = g_queue_peek_tail(&self->recent);
         text_of(coldest);
         drop_tree(self, coldest);
     }
 }
 
-json_t *catalog_open(catalog *self, entry *found)
+json_t *catalog_open(catalog *self, catalog_entry *found)
 {
     json_t *tree = found->tree != NULL ? json_incref(found->tree) : entry_text_parse(found->text);
     keep_tree(self, found, json_incref(tree));
     return tree;
 }
 
-static void note_unsaved(catalog *self, const entry *found)
+static void note_unsaved(catalog *self, const catalog_entry *found)
 {
     if (!state_file_is_durable(self->file))
         return;
@@ -265,12 +268,12 @@ static char *owners_of(const json_t *tree)
     return g_string_free(owners, false);
 }
 
-entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree)
+catalog_entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree)
 {
     g_autofree char *key =
         key_of(kind, tree_string(tree, "metadata.namespace"), tree_string(tree, "metadata.name"));
     g_autofree char *owners = owners_of(tree);
-    entry *found = g_tree_lookup(shelf_of(self, kind), key);
+    catalog_entry *found = g_tree_lookup(shelf_of(self, kind), key);
     if (found == NULL) {
         found = add_entry(self, kind, key, tree_string(tree, "metadata.uid"), owners);
     } else if (!g_str_equal(found->owners, owners)) {
@@ -287,7 +290,7 @@ entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree)
     return found;
 }
 
-void catalog_remove(catalog *self, entry *found)
+void catalog_remove(catalog *self, catalog_entry *found)
 {
     note_unsaved(self, found);
     drop_tree(self, found);
@@ -303,7 +306,7 @@ void catalog_save(catalog *self)
     for (GTreeNode *node = g_tree_node_first(self->unsaved); node; node = g_tree_node_next(node)) {
         const place *changed = g_tree_node_key(node);
         object_row row = {self->space, changed->kind->group, changed->kind->name, changed->key};
-        entry *found = g_tree_lookup(shelf_of(self, changed->kind), changed->key);
+        catalog_entry *found = g_tree_lookup(shelf_of(self, changed->kind), changed->key);
         if (found != NULL) {
             row.uid = found->uid;
             row.owners = found->owners;

@@ -17,14 +17,15 @@ typedef struct {
     char *text; /* A GRefString. */
 
     GList recency;
-} entry;
+} catalog_entry;
 
 /* A file that can be written is read whole, and any other kind by kind. */
 catalog *catalog_new(state_file *file, const char *space);
 void catalog_free(catalog *self);
 
-entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace, const char *name);
-entry *catalog_find_uid(const catalog *self, const char *uid);
+catalog_entry *catalog_find(catalog *self, const api_kind *kind, const char *namespace,
+                            const char *name);
+catalog_entry *catalog_find_uid(const catalog *self, const char *uid);
 
 /* A new array of UIDs, and not of entries, as removing one dependent may remove another. */
 json_t *catalog_dependents(const catalog *self, const char *uid);
@@ -34,11 +35,11 @@ GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespa
 GPtrArray *catalog_kinds(const catalog *self);
 
 /* A new reference to a tree that is never edited. */
-json_t *catalog_open(catalog *self, entry *found);
+json_t *catalog_open(catalog *self, catalog_entry *found);
 
 /* Adds or replaces an object, keeping a reference to `tree`. */
-entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree);
-void catalog_remove(catalog *self, entry *found);
+catalog_entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree);
+void catalog_remove(catalog *self, catalog_entry *found);
 
 /* Puts the rows that changed since last time. */
 void catalog_save(catalog *self);

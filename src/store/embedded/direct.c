@@ -6,7 +6,7 @@
 
 json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name)
 {
-    entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
+    catalog_entry *found = catalog_find(as_embedded(base)->objects, kind, namespace, name);
     return found != NULL ? embedded_open(as_embedded(base), found) : NULL;
 }
 
@@ -23,7 +23,7 @@ void embedded_each_mentioning(store *base, const api_kind *kind, const char *tex
                               object_visitor visit, void *data)
 {
     g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, NULL);
-    array_each(entry, found, entries) {
+    array_each(catalog_entry, found, entries) {
         if (found->text != NULL && strstr(found->text, text) == NULL)
             continue;
         bool is_open = found->tree != NULL || found->values != NULL;
@@ -82,14 +82,14 @@ void embedded_import(store *base, const json_t *object)
     tree_set(copy, "metadata.resourceVersion",
              json_sprintf("%" G_GUINT64_FORMAT, state_file_next_version(self->file)));
     json_t *values = kind == &secret_kind ? secret_seal(self, copy) : NULL;
-    entry *added = catalog_put(self->objects, kind, copy);
+    catalog_entry *added = catalog_put(self->objects, kind, copy);
     json_decref(added->values);
     added->values = values;
     embedded_announce(self, kind, NULL, copy);
     state_file_end_turn_soon(self->file);
 }
 
-static void forget(catalog *objects, entry *found)
+static void forget(catalog *objects, catalog_entry *found)
 {
     if (found == NULL)
         return;

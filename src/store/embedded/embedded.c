@@ -132,7 +132,7 @@ static void enqueue_objects(embedded *self, store_watch *watch)
     g_autoptr(GPtrArray) entries =
         catalog_list(self->objects, watch->watcher.kind, watch->namespace);
     for (guint i = 0; i < entries->len; i++) {
-        entry *found = entries->pdata[i];
+        catalog_entry *found = entries->pdata[i];
         delivery next = {TELL_CHANGED, watch};
         if (found->tree != NULL || found->values != NULL)
             next.tree = embedded_open(self, found);

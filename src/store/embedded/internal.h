@@ -35,7 +35,7 @@ json_t *embedded_perform(embedded *self, const store_request *request, GError **
 json_t *embedded_write(embedded *self, const api_kind *kind, json_t *old, json_t *object);
 
 /* Removes the object, or marks it if finalizers or a kubelet have yet to let it go. */
-void embedded_delete(embedded *self, entry *found, int grace_seconds);
+void embedded_delete(embedded *self, catalog_entry *found, int grace_seconds);
 
 /* eviction.c */
 bool pod_is_running(const json_t *pod);
@@ -47,7 +47,7 @@ bool embedded_may_evict(embedded *self, const json_t *pod, GError **error);
 json_t *secret_seal(const embedded *self, json_t *secret);
 
 /* The object, and if it is a Secret, those of its values that are known. A new reference. */
-json_t *embedded_open(embedded *self, entry *found);
+json_t *embedded_open(embedded *self, catalog_entry *found);
 
 /* Makes a Secret's values known, if they are not. */
-bool embedded_recall(embedded *self, entry *found, GError **error);
+bool embedded_recall(embedded *self, catalog_entry *found, GError **error);

@@ -20,7 +20,7 @@ static bool may_go(const json_t *object)
 }
 
 /* Drops references to owners that are gone; an object that would be left with none goes too. */
-static void release_from_owners(embedded *self, entry *found)
+static void release_from_owners(embedded *self, catalog_entry *found)
 {
     json_auto_t *old = catalog_open(self->objects, found);
     json_auto_t *living = json_array();
@@ -37,14 +37,14 @@ static void release_from_owners(embedded *self, entry *found)
     json_decref(embedded_write(self, found->kind, old, object));
 }
 
-static void remove_object(embedded *self, entry *found, json_t *last)
+static void remove_object(embedded *self, catalog_entry *found, json_t *last)
 {
     const api_kind *kind = found->kind;
     json_auto_t *uids = catalog_dependents(self->objects, found->uid);
     catalog_remove(self->objects, found);
     embedded_announce(self, kind, last, NULL);
     tree_each(uid, uids) {
-        entry *dependent = catalog_find_uid(self->objects, json_string_value(uid));
+        catalog_entry *dependent = catalog_find_uid(self->objects, json_string_value(uid));
         if (dependent != NULL)
             release_from_owners(self, dependent);
     }
@@ -66,7 +66,7 @@ static bool gains_dead_owner(const embedded *self, const api_kind *kind, const j
 json_t *embedded_write(embedded *self, const api_kind *kind, json_t *old, json_t *object)
 {
     json_auto_t *values = kind == &secret_kind ? secret_seal(self, object) : NULL;
-    entry *found = catalog_find_uid(self->objects, tree_string(object, "metadata.uid"));
+    catalog_entry *found = catalog_find_uid(self->objects, tree_string(object, "metadata.uid"));
     bool changes = !tree_equal(old, object);
     if (changes)
         stamp_version(self, object);
@@ -97,7 +97,7 @@ static gint64 grace_of(const api_kind *kind, const json_t *object, int asked)
                      : tree_int(object, "spec.terminationGracePeriodSeconds", USUAL_GRACE_SECONDS);
 }
 
-void embedded_delete(embedded *self, entry *found, int grace_seconds)
+void embedded_delete(embedded *self, catalog_entry *found, int grace_seconds)
 {
     json_auto_t *old = catalog_open(self->objects, found);
     gint64 grace = grace_of(found->kind, old, grace_seconds);

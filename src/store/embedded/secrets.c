@@ -44,7 +44,7 @@ json_t *secret_seal(const embedded *self, json_t *secret)
     return values;
 }
 
-json_t *embedded_open(embedded *self, entry *found)
+json_t *embedded_open(embedded *self, catalog_entry *found)
 {
     json_auto_t *object = catalog_open(self->objects, found);
     if (found->values == NULL)
@@ -54,7 +54,7 @@ json_t *embedded_open(embedded *self, entry *found)
     return whole;
 }
 
-bool embedded_recall(embedded *self, entry *found, GError **error)
+bool embedded_recall(embedded *self, catalog_entry *found, GError **error)
 {
     if (found->kind != &secret_kind || found->values != NULL)
         return true;

@@ -207,8 +207,8 @@ static void count_generation(json_t *object, json_t *old)
     }
 }
 
-static json_t *patch(embedded *self, const store_request *request, entry *found, json_t *old,
-                     GError **error)
+static json_t *patch(embedded *self, const store_request *request, catalog_entry *found,
+                     json_t *old, GError **error)
 {
     /* Values that cannot be recalled are replaced by those of the patch, or else stay unknown. */
     embedded_recall(self, found, NULL);
@@ -245,7 +245,7 @@ static json_t *patch_status(embedded *self, const store_request *request, json_t
 
 /* Deleting */
 
-static void delete_or_evict(embedded *self, const store_request *request, entry *found,
+static void delete_or_evict(embedded *self, const store_request *request, catalog_entry *found,
                             const json_t *old, GError **error)
 {
     admission_context context = context_of(self);
@@ -266,7 +266,8 @@ json_t *embedded_perform(embedded *self, const store_request *request, GError **
     if (request->verb == STORE_CREATE)
         return create(self, request, error);
 
-    entry *found = catalog_find(self->objects, request->kind, request->namespace, request->name);
+    catalog_entry *found =
+        catalog_find(self->objects, request->kind, request->namespace, request->name);
     if (found == NULL) {
         refuse(request, ERROR_NOT_FOUND, "was not found", error);
         return NULL;

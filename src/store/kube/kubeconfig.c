@@ -20,7 +20,7 @@ typedef struct {
     arena *memory;
     const json_t *fields;
     const char *folder;
-} entry;
+} kubeconfig_entry;
 
 static const char *text_of(const json_t *fields, const char *key)
 {
@@ -85,7 +85,7 @@ static const json_t *find_named(const json_t *merged, const char *section, const
 
 /* Values */
 
-static bool find_file(entry from, const char *key, const char **path, GError **error)
+static bool find_file(kubeconfig_entry from, const char *key, const char **path, GError **error)
 {
     const char *given = text_of(from.fields, key);
     if (given == NULL)
@@ -107,7 +107,7 @@ static bool read_file(arena *memory, const char *path, const char **text, GError
 }
 
 /* From "<key>-data", or else from the file that `key` names. */
-static bool read_pem(entry from, const char *key, const char **pem, GError **error)
+static bool read_pem(kubeconfig_entry from, const char *key, const char **pem, GError **error)
 {
     const char *path = NULL;
     const char *encoded = text_of(from.fields, arena_printf(from.memory, "%s-data", key));
@@ -140,7 +140,7 @@ static bool read_server(kubeconfig *config, const char *server, GError **error)
     return true;
 }
 
-static bool read_cluster(kubeconfig *config, entry cluster, GError **error)
+static bool read_cluster(kubeconfig *config, kubeconfig_entry cluster, GError **error)
 {
     http_transport *transport = &config->transport;
     transport->server_name = text_of(cluster.fields, "tls-server-name");
@@ -182,9 +182,9 @@ static json_t *plugin_variables(const kubeconfig *config, const json_t *plugin)
     return variables;
 }
 
-static bool read_plugin(kubeconfig *config, entry user, GError **error)
+static bool read_plugin(kubeconfig *config, kubeconfig_entry user, GError **error)
 {
-    entry plugin = {user.memory, tree_get(user.fields, "exec"), user.folder};
+    kubeconfig_entry plugin = {user.memory, tree_get(user.fields, "exec"), user.folder};
     if (plugin.fields == NULL)
         return true;
     if (user.folder == NULL)
@@ -207,7 +207,7 @@ static bool read_plugin(kubeconfig *config, entry user, GError **error)
     return true;
 }
 
-static void read_headers(json_t *headers, entry user)
+static void read_headers(json_t *headers, kubeconfig_entry user)
 {
     const char *token = text_of(user.fields, "token"), *name = text_of(user.fields, "username");
     if (token != NULL) {
@@ -223,7 +223,7 @@ static void read_headers(json_t *headers, entry user)
     tree_set(headers, "impersonate-group", json_incref(tree_get(user.fields, "as-groups")));
 }
 
-static bool read_user(kubeconfig *config, entry user, GError **error)
+static bool read_user(kubeconfig *config, kubeconfig_entry user, GError **error)
 {
     http_transport *transport = &config->transport;
     if (tree_get(user.fields, "auth-provider") != NULL)
@@ -241,14 +241,15 @@ static bool read_user(kubeconfig *config, entry user, GError **error)
 }
 
 static bool read_named(kubeconfig *config, const json_t *merged, const json_t *context,
-                       const char *key, bool (*read)(kubeconfig *, entry, GError **),
+                       const char *key, bool (*read)(kubeconfig *, kubeconfig_entry, GError **),
                        GError **error)
 {
     const char *name = text_of(context, key);
     const json_t *item = find_named(merged, arena_printf(config->memory, "%ss", key), name, error);
     if (item == NULL)
         return false;
-    if (read(config, (entry){config->memory, tree_get(item, key), tree_string(item, FOLDER_KEY)},
+    if (read(config,
+             (kubeconfig_entry){config->memory, tree_get(item, key), tree_string(item, FOLDER_KEY)},
              error))
         return true;
     g_prefix_error(error, "%s \"%s\": ", key, name);

@@ -2,7 +2,7 @@
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 
-#include "azure_rig.h"
+#include "azure_fixture.h"
 #include "azure_wire.h"
 #include "providers/azure/client/reply.h"
 

@@ -1,6 +1,6 @@
 /* The client and the simulator against Azure's recorded and documented replies, which lie beside
  * the repository. */
-#include "azure_rig.h"
+#include "azure_fixture.h"
 #include "azure_wire.h"
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/target.h"
@@ -249,13 +249,13 @@ static void check_essentials(const json_t *real, const json_t *simulated)
 }
 
 typedef struct {
-    azure_rig *a;
+    azure_fixture *a;
     json_t *shapes;
     char *poll_urls[2]; /* The simulator's, for the last operation. */
     int count;
 } replay;
 
-static void replay_exchange(replay *r, const json_t *exchange)
+static void replay_exchange(replay *f, const json_t *exchange)
 {
     static const char *const announcing[] = {"azure-asyncoperation", "location"};
     const char *method = tree_string(exchange, "request.method"),
@@ -263,9 +263,9 @@ static void replay_exchange(replay *r, const json_t *exchange)
     const json_t *real = tree_get(exchange, "response");
     azure_reading reading = reading_for(method, url, NULL);
     if (reading == READ_PROGRESS || reading == READ_LOCATION)
-        url = r->poll_urls[reading == READ_LOCATION];
+        url = f->poll_urls[reading == READ_LOCATION];
     if (tree_is(real, "body.status", "Succeeded") || reading == READ_STARTED)
-        rig_run_for(r->a->r, MINUTES(5));
+        fixture_run_for(f->a->f, MINUTES(5));
 
     json_auto_t *headers =
         json_pack("{ss ss sO*}", "authorization", "Bearer x", "host", "management.azure.com",
@@ -276,7 +276,7 @@ static void replay_exchange(replay *r, const json_t *exchange)
     tree_set(tree_get(exchange, "request.body"), "properties.orchestratorVersion", NULL);
     g_autofree char *sent = tree_dump(tree_get(exchange, "request.body"));
     http_response response = {200, reply_headers, text};
-    simulated_azure.handle(r->a->cloud,
+    simulated_azure.handle(f->a->cloud,
                            &(http_request){method, strchr(url + strlen("https://"), '/'), headers,
                                            sent, sent ? strlen(sent) : 0},
                            &response);
@@ -288,17 +288,17 @@ static void replay_exchange(replay *r, const json_t *exchange)
         g_assert_cmpint(header != NULL, ==,
                         tree_get(tree_get(real, "headers"), announcing[i]) != NULL);
         if (header != NULL)
-            g_test_queue_free(r->poll_urls[i] = g_strdup(header));
+            g_test_queue_free(f->poll_urls[i] = g_strdup(header));
     }
     json_auto_t *body = tree_parse(text->str, text->len, NULL);
     check_essentials(tree_get(real, "body"), body);
     json_auto_t *shape = json_object();
     add_shape(shape, "", body);
     tree_each_member(entry, present, shape) {
-        if (json_object_get(r->shapes, entry) == NULL)
+        if (json_object_get(f->shapes, entry) == NULL)
             g_error("Azure never sends %s", entry);
     }
-    r->count++;
+    f->count++;
 }
 
 /* The recordings that start from nothing, less the requests that drover never makes. */
@@ -316,20 +316,20 @@ static void test_simulator_agrees(void)
     json_auto_t *shapes = json_object();
     each_file("recorded", learn_shapes, shapes);
     each_file("spec-examples/aks-2025-08-01", learn_shapes, shapes);
-    replay r = {.shapes = shapes};
+    replay f = {.shapes = shapes};
     for (size_t i = 0; i < G_N_ELEMENTS(recordings); i++) {
-        g_autoptr(azure_rig) a = azure_rig_new(1, false);
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
         a->drains_by_itself = true;
-        r.a = a;
+        f.a = a;
         json_auto_t *file = load("recorded", recordings[i].file);
         tree_each(exchange, tree_get(file, "exchanges")) {
             g_autofree char *line = g_strconcat(tree_string(exchange, "request.method"), " ",
                                                 tree_string(exchange, "request.url"), NULL);
             if (!matches(recordings[i].left_out, line))
-                replay_exchange(&r, exchange);
+                replay_exchange(&f, exchange);
         }
     }
-    g_test_message("%d exchanges replayed", r.count);
+    g_test_message("%d exchanges replayed", f.count);
 }
 
 static void skip(void)

@@ -3,7 +3,7 @@
 
 #include "api/kubernetes/kinds.h"
 #include "api/publish.h"
-#include "aws_rig.h"
+#include "aws_fixture.h"
 #include "providers/aws/api/kinds.h"
 #include "store/call.h"
 
@@ -176,7 +176,7 @@ static const struct scene {
      }},
 };
 
-static bool has_effect(aws_rig *self, const effect *wanted)
+static bool has_effect(aws_fixture *self, const effect *wanted)
 {
     tree_each(call, self->calls) {
         if (tree_is(call, "action", wanted->action) &&
@@ -189,9 +189,9 @@ static bool has_effect(aws_rig *self, const effect *wanted)
 static void fields_reach_aws(const void *row)
 {
     const struct scene *scene = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_pool(self, "web", 1, scene->spec);
-    rig_run_for(self->rig, MINUTES(2));
+    fixture_run_for(self->fixture, MINUTES(2));
     for (const effect *each = scene->effects; each->field != NULL; each++) {
         if (!has_effect(self, each))
             g_test_fail_printf("%s: no %s with %s", each->field, each->action, each->text);
@@ -216,11 +216,11 @@ static const struct preference {
 static void preferences_pace_a_rollout(const void *row)
 {
     const struct preference *c = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "");
-    rig_patch(self->rig, AWS_POOL,
-              "spec: {refreshPreferences: {%s}, awsLaunchTemplate: {instanceType: c5.large}}",
-              c->spec);
-    rig_run_for(self->rig, MINUTES(3));
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, "");
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {refreshPreferences: {%s}, awsLaunchTemplate: {instanceType: c5.large}}",
+                  c->spec);
+    fixture_run_for(self->fixture, MINUTES(3));
     g_assert_cmpint(self->launched - 4, ==, c->launched);
     g_assert_cmpint(self->ended, ==, c->ended);
 }
@@ -258,14 +258,14 @@ static const struct refusal {
 
 static void bad_fields_are_refused_by_name(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++) {
         const struct refusal *c = &refusals[i];
         const char *base = g_str_equal(c->kind, "AWSMachine")
                                ? "instanceType: m5.large"
                                : "awsLaunchTemplate: {instanceType: m5.large}";
-        const char *message = rig_refusal(
-            self->rig,
+        const char *message = fixture_refusal(
+            self->fixture,
             arena_printf(self->memory,
                          "{" AWS_VERSION ", kind: %s, metadata: {name: bad}, spec: {%s, %s}}",
                          c->kind, base, c->spec));
@@ -338,28 +338,28 @@ static void strike_written(json_t *leaves, const char *path, const json_t *value
     }
 }
 
-static void note_status(rig *r, void *leaves)
+static void note_status(fixture *f, void *leaves)
 {
-    strike_written(leaves, "", tree_get(rig_get(r, AWS_POOL), "status"));
+    strike_written(leaves, "", tree_get(fixture_get(f, AWS_POOL), "status"));
 }
 
 static void every_output_is_written(void)
 {
     json_auto_t *unwritten = leaves_of("status");
-    g_autoptr(aws_rig) self = aws_rig_new(1);
-    rig_on_change(self->rig, note_status, unwritten);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    fixture_on_change(self->fixture, note_status, unwritten);
     aws_add_pool(self, "web", 1, "awsLaunchTemplate: {rootVolume: {size: 8, deviceName: wrong}}");
     aws_await_reason(self, AWS_POOL, "InvalidConfiguration");
-    rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {rootVolume: null}}");
+    fixture_patch(self->fixture, AWS_POOL, "spec: {awsLaunchTemplate: {rootVolume: null}}");
     aws_settle(self);
 
-    const json_t *pool = rig_get(self->rig, AWS_POOL);
+    const json_t *pool = fixture_get(self->fixture, AWS_POOL);
     g_assert_cmpstr(tree_string(pool, "spec.providerID"), ==,
                     tree_string(aws_resource(self, "group", "web"), "AutoScalingGroupARN"));
     g_assert_true(tree_contains(
         tree_get(pool, "spec.providerIDList"),
-        tree_string(json_array_get(rig_list(self->rig, "nodes"), 0), "spec.providerID")));
-    rig_delete(self->rig, "mp/web");
+        tree_string(json_array_get(fixture_list(self->fixture, "nodes"), 0), "spec.providerID")));
+    fixture_delete(self->fixture, "mp/web");
     aws_settle(self);
     tree_each_member(field, unused, unwritten)
         g_test_fail_printf("status.%s was never written", field);
@@ -385,15 +385,15 @@ static const struct identity_case {
 static void each_link_of_an_identity_is_checked(const void *row)
 {
     const struct identity_case *c = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     json_auto_t *namespace =
         json_pack("{ss ss s{ss s{ss}}}", "apiVersion", "v1", "kind", "Namespace", "metadata",
                   "name", "default", "labels", "team", "shop");
     json_decref(store_call(
-        rig_simulation(self->rig)->events, rig_simulation(self->rig)->objects,
+        fixture_simulation(self->fixture)->events, fixture_simulation(self->fixture)->objects,
         &(store_request){STORE_CREATE, &namespace_kind, "", "default", namespace}, NULL));
-    rig_apply(
-        self->rig,
+    fixture_apply(
+        self->fixture,
         "{apiVersion: v1, kind: Secret, metadata: {name: keys, namespace: drover-system},"
         " stringData: {AccessKeyID: \"STATIC\\n\", SecretAccessKey: s}}\n---\n"
         "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: keys},"
@@ -404,13 +404,13 @@ static void each_link_of_an_identity_is_checked(const void *row)
         "900,"
         " policyARNs: ['arn:aws:iam::aws:policy/Narrow'], sourceIdentityRef: {kind: %s}}}",
         c->allowed, c->source);
-    rig_run_for(self->rig, SECONDS(1));
+    fixture_run_for(self->fixture, SECONDS(1));
     json_array_clear(self->calls); /* The Cluster has asked for its account with other keys. */
-    rig_patch(self->rig, "awsc/shop",
-              "spec: {identityRef: {kind: AWSClusterRoleIdentity, name: inner}}");
+    fixture_patch(self->fixture, "awsc/shop",
+                  "spec: {identityRef: {kind: AWSClusterRoleIdentity, name: inner}}");
     aws_add_pool(self, "web", 1, "");
-    rig_run_for(self->rig, MINUTES(2));
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, c->refusal);
+    fixture_run_for(self->fixture, MINUTES(2));
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, c->refusal);
     if (c->refusal != NULL) {
         g_assert_cmpuint(aws_count_calls(self, NULL), ==, 0);
         return;

@@ -1,20 +1,20 @@
 /* AWSMachine and AWSMachineTemplate, under a MachineDeployment. */
 #include <string.h>
 
-#include "aws_rig.h"
+#include "aws_fixture.h"
 
-static json_t *first_of(aws_rig *self, const char *kind)
+static json_t *first_of(aws_fixture *self, const char *kind)
 {
-    return json_array_get(rig_list(self->rig, kind), 0);
+    return json_array_get(fixture_list(self->fixture, kind), 0);
 }
 
-static const char *first_machine(aws_rig *self)
+static const char *first_machine(aws_fixture *self)
 {
-    rig_run_for(self->rig, SECONDS(1));
-    return rig_name(self->rig, first_of(self, "awsm"));
+    fixture_run_for(self->fixture, SECONDS(1));
+    return fixture_name(self->fixture, first_of(self, "awsm"));
 }
 
-static char *user_data_of(aws_rig *self, gsize *length)
+static char *user_data_of(aws_fixture *self, gsize *length)
 {
     const char *encoded = tree_string(aws_last_call(self, "RunInstances"), "params.UserData");
     g_autofree guchar *bytes = g_base64_decode(encoded, length);
@@ -24,26 +24,27 @@ static char *user_data_of(aws_rig *self, gsize *length)
 
 static void a_deployment_makes_rolls_and_ends_instances(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 3, "");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "m5.large"), ==, 3);
-    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, WEB), "status.availableReplicas", 0), ==,
+                    3);
     g_assert_nonnull(
         tree_find(tree_get(first_of(self, "machines"), "status.addresses"), "type", "InternalIP"));
 
     aws_add_template(self, "v2", "instanceType: g5.2xlarge");
-    rig_patch(self->rig, WEB, "spec: {template: {spec: {infrastructureRef: {name: v2}}}}");
+    fixture_patch(self->fixture, WEB, "spec: {template: {spec: {infrastructureRef: {name: v2}}}}");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "g5.2xlarge"), ==, 3);
-    const json_t *capacity = tree_get(rig_get(self->rig, "awsmt/v2"), "status.capacity");
+    const json_t *capacity = tree_get(fixture_get(self->fixture, "awsmt/v2"), "status.capacity");
     g_assert_cmpstr(tree_string(capacity, "cpu"), ==, "8");
     g_assert_cmpstr(json_string_value(json_object_get(capacity, "nvidia.com/gpu")), ==, "1");
-    g_assert_cmpstr(web_condition(self->rig, "awsmt/v2", "InstancesAccountedFor", "status"), ==,
+    g_assert_cmpstr(web_condition(self->fixture, "awsmt/v2", "InstancesAccountedFor", "status"), ==,
                     "True");
 
-    rig_delete(self->rig, "awsc/shop");
-    rig_delete(self->rig, "cluster/shop");
+    fixture_delete(self->fixture, "awsc/shop");
+    fixture_delete(self->fixture, "cluster/shop");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 6);
     g_assert_cmpint(self->ended, ==, 6);
@@ -52,7 +53,7 @@ static void a_deployment_makes_rolls_and_ends_instances(void)
 
 static void one_instance_whatever_happens(const void *spec)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     *self->faults = (aws_faults){.lag = SECONDS(30), .unanswered = "RunInstances"};
     aws_add_deployment(self, 1, spec);
     aws_await_calls(self, "RunInstances", 2);
@@ -61,8 +62,8 @@ static void one_instance_whatever_happens(const void *spec)
     self->faults->image_releases = 1;
     self->faults->unanswered = NULL;
     aws_set_bootstrap_data(self, "#cloud-config\nruncmd: [join second-token]\n");
-    rig_patch(self->rig, "awsc/shop", "spec: {network: {subnets: [{id: subnet-1b}]}}");
-    rig_restart(self->rig);
+    fixture_patch(self->fixture, "awsc/shop", "spec: {network: {subnets: [{id: subnet-1b}]}}");
+    fixture_restart(self->fixture);
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 1);
     g_assert_cmpint(aws_count_alive(self, "_tags.Name", "custom"), ==, 1);
@@ -71,12 +72,12 @@ static void one_instance_whatever_happens(const void *spec)
 
 static void deleting_mid_launch_leaks_nothing(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     *self->faults = (aws_faults){.lag = SECONDS(30), .unanswered = "RunInstances"};
     aws_add_deployment(self, 1, "");
     aws_await_calls(self, "RunInstances", 1);
-    rig_restart(self->rig);
-    rig_delete(self->rig, WEB);
+    fixture_restart(self->fixture);
+    fixture_delete(self->fixture, WEB);
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 1);
     g_assert_cmpint(self->ended, ==, 1);
@@ -85,52 +86,55 @@ static void deleting_mid_launch_leaks_nothing(void)
 
 static void an_instance_that_only_its_launch_showed_is_ended(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     *self->faults = (aws_faults){.lag = SECONDS(90)};
     aws_add_deployment(self, 1, "");
     aws_await_calls(self, "RunInstances", 1);
-    rig_run_for(self->rig, SECONDS(1));
-    simulation_stop(rig_simulation(self->rig));
-    const char *name = rig_name(self->rig, json_array_get(rig_list(self->rig, "awsmachines"), 0));
-    rig_patch_status(self->rig, name, "instanceState: running");
-    rig_delete(self->rig, WEB);
-    simulation_start(rig_simulation(self->rig));
+    fixture_run_for(self->fixture, SECONDS(1));
+    simulation_stop(fixture_simulation(self->fixture));
+    const char *name =
+        fixture_name(self->fixture, json_array_get(fixture_list(self->fixture, "awsmachines"), 0));
+    fixture_patch_status(self->fixture, name, "instanceState: running");
+    fixture_delete(self->fixture, WEB);
+    simulation_start(fixture_simulation(self->fixture));
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 1);
 }
 
 static void a_machine_whose_instance_ended_is_replaced(const void *minutes_away)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 2, "spotMarketOptions: {}");
     aws_settle(self);
     const char *lost = first_machine(self);
-    simulation_stop(rig_simulation(self->rig));
+    simulation_stop(fixture_simulation(self->fixture));
     sim_aws_reclaim(self->cloud, AWS_REGION,
                     tree_string(first_of(self, "awsm"), "spec.instanceID"));
-    rig_run_for(self->rig, MINUTES(GPOINTER_TO_INT(minutes_away)));
+    fixture_run_for(self->fixture, MINUTES(GPOINTER_TO_INT(minutes_away)));
 
     /* EC2 forgets ended instances when it next changes. */
     aws_meddle_ec2(self, "CreateTags");
-    rig_run_for(self->rig, SECONDS(5));
-    simulation_start(rig_simulation(self->rig));
-    rig_run_for(self->rig, MINUTES(4));
-    g_assert_null(rig_get(self->rig, lost));
+    fixture_run_for(self->fixture, SECONDS(5));
+    simulation_start(fixture_simulation(self->fixture));
+    fixture_run_for(self->fixture, MINUTES(4));
+    g_assert_null(fixture_get(self->fixture, lost));
     g_assert_cmpint(self->launched, ==, 3);
-    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 2);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, WEB), "status.availableReplicas", 0), ==,
+                    2);
 }
 
 static void a_deleted_awsmachine_is_drained_first(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, "");
     aws_settle(self);
-    rig_add_pod(self->rig, "app", tree_string(first_of(self, "nodes"), "metadata.name"), "shop");
-    rig_add_budget(self->rig, "shop", 1);
-    rig_delete(self->rig, first_machine(self));
-    rig_run_for(self->rig, MINUTES(20));
+    fixture_add_pod(self->fixture, "app", tree_string(first_of(self, "nodes"), "metadata.name"),
+                    "shop");
+    fixture_add_budget(self->fixture, "shop", 1);
+    fixture_delete(self->fixture, first_machine(self));
+    fixture_run_for(self->fixture, MINUTES(20));
     g_assert_cmpint(self->ended, ==, 0);
-    rig_delete(self->rig, "pdb/shop");
+    fixture_delete(self->fixture, "pdb/shop");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 1);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -138,19 +142,19 @@ static void a_deleted_awsmachine_is_drained_first(void)
 
 static void the_wrong_account_is_never_taken_for_an_empty_one(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 2, "");
     aws_settle(self);
     self->faults->other_account = true;
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     json_array_clear(self->calls);
-    rig_delete(self->rig, WEB);
-    rig_run_for(self->rig, MINUTES(30));
-    g_assert_cmpuint(rig_count(self->rig, "awsm"), ==, 2);
+    fixture_delete(self->fixture, WEB);
+    fixture_run_for(self->fixture, MINUTES(30));
+    g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
     g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
 
     self->faults->other_account = false;
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 2);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -158,18 +162,19 @@ static void the_wrong_account_is_never_taken_for_an_empty_one(void)
 
 static void trouble_with_the_api_leaves_machines_ready(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, "");
     aws_settle(self);
     self->faults->denied = (const char *const[]){"DescribeInstances", NULL};
     aws_await_reason(self, first_machine(self), "AWSAccessDenied");
-    rig_run(self->rig);
-    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 1);
+    fixture_run(self->fixture);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, WEB), "status.availableReplicas", 0), ==,
+                    1);
 }
 
 static void user_data_is_protected(const void *backend)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     g_autoptr(GString) data = g_string_new("#cloud-config\n# first-token ");
     g_autoptr(GRand) noise = g_rand_new_with_seed(1);
     while (data->len < 20000)
@@ -205,7 +210,7 @@ static const char *const plain[][3] = {
 static void user_data_is_plain_when_asked(const void *row)
 {
     const char *const *c = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, c[1]);
     aws_settle(self);
     gsize length = 0;
@@ -226,14 +231,14 @@ static const char *const unusable[][4] = {
 static void a_launch_is_refused_with_the_cause(const void *row)
 {
     const char *const *c = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     if (c[2] != NULL)
-        rig_patch(self->rig, "secret/join", "stringData: %s", c[2]);
+        fixture_patch(self->fixture, "secret/join", "stringData: %s", c[2]);
     aws_add_deployment(self, 1, c[1]);
-    rig_run_for(self->rig, MINUTES(1));
+    fixture_run_for(self->fixture, MINUTES(1));
     g_assert_nonnull(
-        strstr(web_condition(self->rig, first_machine(self), "Ready", "message"), c[3]));
-    rig_delete(self->rig, WEB);
+        strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"), c[3]));
+    fixture_delete(self->fixture, WEB);
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 0);
     g_assert_cmpuint(aws_count_resources(self, "secret"), ==, 0);
@@ -264,7 +269,7 @@ static const char *const effects[][2] = {
 static void a_field_reaches_the_launch(const void *row)
 {
     const char *const *c = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, c[0]);
     aws_settle(self);
     g_assert_true(aws_was_sent(self, "RunInstances", c[1]));
@@ -272,21 +277,22 @@ static void a_field_reaches_the_launch(const void *row)
 
 static void a_machine_goes_to_its_failure_domain(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 0, "");
-    rig_patch(self->rig, WEB, "spec: {replicas: 1, template: {spec: {failureDomain: eu-west-1b}}}");
+    fixture_patch(self->fixture, WEB,
+                  "spec: {replicas: 1, template: {spec: {failureDomain: eu-west-1b}}}");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1b"), ==, 1);
 }
 
 static void some_fields_change_in_place(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1,
                        "additionalTags: {old: x}, additionalSecurityGroups: [{id: sg-old}]");
     aws_settle(self);
-    rig_patch(
-        self->rig, first_machine(self),
+    fixture_patch(
+        self->fixture, first_machine(self),
         "spec: {additionalTags: {old: null, new: x}, additionalSecurityGroups: [{id: sg-new}],"
         " privateDnsName: {enableResourceNameDnsARecord: true}}");
     aws_settle(self);
@@ -300,7 +306,7 @@ static void some_fields_change_in_place(void)
     g_assert_cmpint(self->launched, ==, 1);
 }
 
-static void leave_instances_behind(aws_rig *self, const char *maker, int count)
+static void leave_instances_behind(aws_fixture *self, const char *maker, int count)
 {
     for (int i = 0; i < count; i++)
         aws_meddle_ec2(
@@ -315,82 +321,84 @@ static void leave_instances_behind(aws_rig *self, const char *maker, int count)
 
 static void a_lost_store_builds_no_second_fleet(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     leave_instances_behind(self, "lost", 5);
     aws_add_deployment(self, 6, "");
-    rig_run(self->rig);
-    g_assert_cmpstr(rig_waiting_reason(self->rig, first_machine(self)), ==, "OwnedByAnotherStore");
-    g_assert_nonnull(strstr(web_condition(self->rig, first_machine(self), "Ready", "message"),
+    fixture_run(self->fixture);
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, first_machine(self)), ==,
+                    "OwnedByAnotherStore");
+    g_assert_nonnull(strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"),
                             "MachineDeployment web with drover/adopt"));
     g_assert_cmpint(self->launched, ==, 5);
 
-    web_annotate(self->rig, WEB, "drover/adopt", "true");
+    web_annotate(self->fixture, WEB, "drover/adopt", "true");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 6);
     g_assert_cmpint(aws_count_alive(self, "_tags.drover:store", "lost"), ==, 0);
-    rig_delete(self->rig, WEB);
+    fixture_delete(self->fixture, WEB);
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 6);
 }
 
 static void strays_are_reported_and_never_ended(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     leave_instances_behind(self, "lost", 1);
     aws_add_deployment(self, 0, "");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     g_assert_nonnull(
-        strstr(web_condition(self->rig, "awsmt/v1", "InstancesAccountedFor", "message"),
+        strstr(web_condition(self->fixture, "awsmt/v1", "InstancesAccountedFor", "message"),
                tree_string(json_array_get(aws_alive(self), 0), "instanceId")));
-    rig_delete(self->rig, "cluster/shop");
+    fixture_delete(self->fixture, "cluster/shop");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 0);
 }
 
 static void naming_a_strangers_instance_does_not_end_it(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, "");
     aws_settle(self);
     aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=c5.large");
     const json_t *stranger = tree_find(aws_alive(self), "instanceType", "c5.large");
-    rig_patch(self->rig, first_machine(self), "spec: {providerID: 'aws:///eu-west-1a/%s'}",
-              tree_string(stranger, "instanceId"));
+    fixture_patch(self->fixture, first_machine(self), "spec: {providerID: 'aws:///eu-west-1a/%s'}",
+                  tree_string(stranger, "instanceId"));
     aws_await_reason(self, first_machine(self), "OwnedByAnother");
-    rig_delete(self->rig, WEB);
+    fixture_delete(self->fixture, WEB);
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 1);
 }
 
 /* A deployment of one, and two more instances that its store launched and has forgotten. */
-static aws_rig *with_own_strays(void)
+static aws_fixture *with_own_strays(void)
 {
-    aws_rig *self = aws_rig_new(1);
+    aws_fixture *self = aws_fixture_new(1);
     aws_add_deployment(self, 1, "ami: {id: ami-1}");
     aws_settle(self);
     const char *maker = tree_string(json_array_get(aws_alive(self), 0), "_tags.drover:store");
     leave_instances_behind(self, arena_copy(self->memory, maker), 2);
-    rig_restart(self->rig);
-    rig_run(self->rig);
+    fixture_restart(self->fixture);
+    fixture_run(self->fixture);
     g_assert_cmpint(self->ended, ==, 0);
     return self;
 }
 
 static void an_old_state_adopts_the_instances_that_it_lacks(void)
 {
-    g_autoptr(aws_rig) self = with_own_strays();
-    rig_patch(self->rig, WEB, "spec: {replicas: 3}");
+    g_autoptr(aws_fixture) self = with_own_strays();
+    fixture_patch(self->fixture, WEB, "spec: {replicas: 3}");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 3);
-    g_assert_cmpint(tree_int(rig_get(self->rig, WEB), "status.availableReplicas", 0), ==, 3);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, WEB), "status.availableReplicas", 0), ==,
+                    3);
 }
 
 static void an_old_state_drains_its_surplus_away(void)
 {
-    g_autoptr(aws_rig) self = with_own_strays();
-    rig_patch(self->rig, WEB, "spec: {replicas: 2}");
-    web_annotate(self->rig, "cluster/shop", "drover/accept-old-state", "7");
-    rig_run(self->rig);
+    g_autoptr(aws_fixture) self = with_own_strays();
+    fixture_patch(self->fixture, WEB, "spec: {replicas: 2}");
+    web_annotate(self->fixture, "cluster/shop", "drover/accept-old-state", "7");
+    fixture_run(self->fixture);
     g_assert_cmpint(self->launched, ==, 3);
     g_assert_cmpint(self->ended, ==, 1);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -398,37 +406,37 @@ static void an_old_state_drains_its_surplus_away(void)
 
 static void deleting_a_deployment_ends_its_strays(void)
 {
-    g_autoptr(aws_rig) self = with_own_strays();
-    rig_delete(self->rig, WEB);
+    g_autoptr(aws_fixture) self = with_own_strays();
+    fixture_delete(self->fixture, WEB);
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 3);
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
 /* A Machine and an AWSMachine called "lone". */
-static void claim_instance(aws_rig *self, const char *id, const char *spec)
+static void claim_instance(aws_fixture *self, const char *id, const char *spec)
 {
-    rig_apply(
-        self->rig,
+    fixture_apply(
+        self->fixture,
         "{" AWS_VERSION ", kind: AWSMachine, metadata: {name: lone}, spec: {"
         " instanceType: m5.large, providerID: 'aws:///eu-west-1a/%s', %s}}\n---\n"
         "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: lone}, spec: {"
         " clusterName: shop, bootstrap: {dataSecretName: join}, infrastructureRef: {"
         "  apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSMachine, name: lone}}}",
         id, spec);
-    rig_run_for(self->rig, MINUTES(2));
+    fixture_run_for(self->fixture, MINUTES(2));
 }
 
 static void a_second_object_for_an_instance_is_refused(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 1, "");
     aws_settle(self);
     const json_t *first = first_of(self, "awsm");
     claim_instance(self, tree_string(first, "spec.instanceID"), "");
-    g_assert_nonnull(strstr(web_condition(self->rig, "awsm/lone", "Ready", "message"),
+    g_assert_nonnull(strstr(web_condition(self->fixture, "awsm/lone", "Ready", "message"),
                             tree_string(first, "metadata.name")));
-    rig_delete(self->rig, "machine/lone");
+    fixture_delete(self->fixture, "machine/lone");
     aws_settle(self);
     g_assert_cmpint(self->launched - self->ended, ==, 1);
     g_assert_cmpuint(aws_count_calls(self, "TerminateInstances"), ==, 0);
@@ -436,19 +444,19 @@ static void a_second_object_for_an_instance_is_refused(void)
 
 static void somebody_elses_instance_is_taken_only_as_it_is(const void *spec)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     bool is_taken = *(const char *)spec == '\0';
     aws_meddle_ec2(self, "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
                          "&SecurityGroupId.1=sg-node&TagSpecification.1.ResourceType=instance"
                          "&TagSpecification.1.Tag.1.Value=owned&TagSpecification.1.Tag.1.Key="
                          "sigs.k8s.io/cluster-api-provider-aws/cluster/shop");
     claim_instance(self, tree_string(json_array_get(aws_alive(self), 0), "instanceId"), spec);
-    g_assert_cmpstr(rig_waiting_reason(self->rig, "awsm/lone"), ==,
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, "awsm/lone"), ==,
                     is_taken ? NULL : "OwnedByAnother");
-    rig_delete(self->rig, "machine/lone");
+    fixture_delete(self->fixture, "machine/lone");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, is_taken);
-    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, is_taken ? 2 : 0);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, is_taken ? 2 : 0);
 }
 
 int main(int argc, char **argv)

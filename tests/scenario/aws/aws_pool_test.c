@@ -1,97 +1,99 @@
 /* AWSMachinePool: sizing, draining, ownership, deletion and cost. */
 #include <string.h>
 
-#include "aws_rig.h"
+#include "aws_fixture.h"
 
 #define OWNED_TAG "sigs.k8s.io/cluster-api-provider-aws/cluster/"
 
-static json_t *group_of(aws_rig *self)
+static json_t *group_of(aws_fixture *self)
 {
     return aws_resource(self, "group", "web");
 }
 
-static const char *first_instance(aws_rig *self)
+static const char *first_instance(aws_fixture *self)
 {
     return arena_printf(self->memory, "%s",
                         tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
 }
 
-static void assert_all_gone(aws_rig *self)
+static void assert_all_gone(aws_fixture *self)
 {
     g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==,
                      0);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
-    g_assert_cmpuint(rig_count(self->rig, "awsmp") + rig_count(self->rig, "awsm"), ==, 0);
-    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 0);
+    g_assert_cmpuint(fixture_count(self->fixture, "awsmp") + fixture_count(self->fixture, "awsm"),
+                     ==, 0);
+    g_assert_cmpuint(fixture_count(self->fixture, "machines"), ==, 0);
 }
 
 static void a_pool_comes_up_with_a_machine_for_each_instance(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
-    const json_t *pool = rig_get(self->rig, AWS_POOL);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
+    const json_t *pool = fixture_get(self->fixture, AWS_POOL);
     g_assert_cmpint(self->launched, ==, 3);
-    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 3);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "status.readyReplicas", 0), ==, 3);
+    g_assert_cmpuint(fixture_count(self->fixture, "machines"), ==, 3);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "status.readyReplicas", 0), ==,
+                    3);
     g_assert_cmpuint(json_array_size(tree_get(pool, "spec.providerIDList")), ==, 3);
     g_assert_cmpstr(tree_string(json_array_get(tree_get(pool, "status.instances"), 0), "version"),
                     ==, "v1.33.2");
     g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a,subnet-1b");
     g_assert_cmpint(aws_count_alive(self, "keyName", "shop-key"), ==, 3);
-    g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Ready", "status"), ==, "True");
+    g_assert_cmpstr(web_condition(self->fixture, AWS_POOL, "Ready", "status"), ==, "True");
 }
 
-static void keep_four_pods(rig *r, G_GNUC_UNUSED void *data)
+static void keep_four_pods(fixture *f, G_GNUC_UNUSED void *data)
 {
     int up = 0;
-    tree_each(pod, rig_list(r, "pods"))
+    tree_each(pod, fixture_list(f, "pods"))
         up += tree_get(pod, "metadata.deletionTimestamp") == NULL;
     g_assert_cmpint(up, >=, 4);
 }
 
-static const char *open_node(aws_rig *self)
+static const char *open_node(aws_fixture *self)
 {
-    tree_each(node, rig_list(self->rig, "nodes")) {
+    tree_each(node, fixture_list(self->fixture, "nodes")) {
         if (!tree_bool(node, "spec.unschedulable"))
             return tree_string(node, "metadata.name");
     }
     g_assert_not_reached();
 }
 
-static void put_a_pod_on_each_node(aws_rig *self, int min_available)
+static void put_a_pod_on_each_node(aws_fixture *self, int min_available)
 {
-    tree_each(node, rig_list(self->rig, "nodes"))
-        rig_add_pod(self->rig, tree_string(node, "metadata.name"),
-                    tree_string(node, "metadata.name"), "shop");
-    rig_add_budget(self->rig, "shop", min_available);
+    tree_each(node, fixture_list(self->fixture, "nodes"))
+        fixture_add_pod(self->fixture, tree_string(node, "metadata.name"),
+                        tree_string(node, "metadata.name"), "shop");
+    fixture_add_budget(self->fixture, "shop", min_available);
 }
 
 static void scaling_in_respects_a_budget(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(5, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(5, "");
     put_a_pod_on_each_node(self, 4);
-    rig_on_change(self->rig, keep_four_pods, NULL);
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
+    fixture_on_change(self->fixture, keep_four_pods, NULL);
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
 
     /* Far longer than any hook would wait. */
-    rig_run_for(self->rig, MINUTES(30));
+    fixture_run_for(self->fixture, MINUTES(30));
     g_assert_cmpint(self->ended, ==, 1);
-    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    fixture_add_pod(self->fixture, "moved", open_node(self), "shop");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 2);
     g_assert_cmpint(self->launched, ==, 5);
     g_assert_cmpint(self->undrained, ==, 0);
-    g_assert_cmpuint(rig_count(self->rig, "nodes"), ==, 3);
+    g_assert_cmpuint(fixture_count(self->fixture, "nodes"), ==, 3);
 }
 
 static void scaling_in_takes_the_marked_and_keeps_zones_even(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(6, "minSize: 6");
-    const char *marked = web_machine(self->rig, 2);
-    web_annotate(self->rig, marked, "cluster.x-k8s.io/delete-machine", "yes");
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
-    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(6, "minSize: 6");
+    const char *marked = web_machine(self->fixture, 2);
+    web_annotate(self->fixture, marked, "cluster.x-k8s.io/delete-machine", "yes");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 2}");
+    fixture_patch(self->fixture, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
     aws_settle(self);
-    g_assert_null(rig_get(self->rig, marked));
+    g_assert_null(fixture_get(self->fixture, marked));
     g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1a"), ==, 1);
     g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1b"), ==, 1);
     g_assert_cmpstr(tree_string(group_of(self), "MaxSize"), ==, "2");
@@ -101,28 +103,28 @@ static void scaling_in_takes_the_marked_and_keeps_zones_even(void)
 
 static void a_stale_read_does_not_let_the_group_choose(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "");
-    const char *only = web_machine(self->rig, 0);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
+    const char *only = web_machine(self->fixture, 0);
     self->faults->lag = SECONDS(30);
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
-    rig_run_for(self->rig, SECONDS(5));
-    rig_restart(self->rig);
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
+    fixture_run_for(self->fixture, SECONDS(5));
+    fixture_restart(self->fixture);
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 2}");
     aws_settle(self);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
     g_assert_false(aws_was_sent(self, "UpdateAutoScalingGroup", "DesiredCapacity=2"));
-    g_assert_nonnull(rig_get(self->rig, only));
+    g_assert_nonnull(fixture_get(self->fixture, only));
 }
 
 /* Stale reads keep drover from letting go of what the group holds, and so widen each window. */
 static void growing_again_leaves_room_for_what_is_ending(void)
 {
     for (int replicas = 3; replicas <= 5; replicas += 2) {
-        g_autoptr(aws_rig) self = aws_rig_with_pool(3, "minSize: 0");
+        g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "minSize: 0");
         self->faults->lag = SECONDS(30);
-        rig_patch(self->rig, "mp/web", "spec: {replicas: 0}");
+        fixture_patch(self->fixture, "mp/web", "spec: {replicas: 0}");
         aws_await_calls(self, "TerminateInstanceInAutoScalingGroup", 3);
-        rig_patch(self->rig, "mp/web", "spec: {replicas: %d}", replicas);
+        fixture_patch(self->fixture, "mp/web", "spec: {replicas: %d}", replicas);
         aws_settle(self);
         g_assert_cmpuint(json_array_size(aws_alive(self)), ==, replicas);
         g_assert_cmpint(self->most_alive, ==, replicas);
@@ -131,11 +133,11 @@ static void growing_again_leaves_room_for_what_is_ending(void)
 
 static void an_instance_ends_before_its_replacement_is_launched(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
     self->faults->lag = SECONDS(30);
-    const char *machines[] = {web_machine(self->rig, 0), web_machine(self->rig, 1)};
-    rig_delete(self->rig, machines[0]);
-    rig_delete(self->rig, machines[1]);
+    const char *machines[] = {web_machine(self->fixture, 0), web_machine(self->fixture, 1)};
+    fixture_delete(self->fixture, machines[0]);
+    fixture_delete(self->fixture, machines[1]);
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 5);
     g_assert_cmpint(self->most_alive, ==, 3);
@@ -144,13 +146,13 @@ static void an_instance_ends_before_its_replacement_is_launched(void)
 
 static void scaling_in_chooses_only_when_nodes_can_be_seen(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
-    store *nodes = rig_simulation(self->rig)->nodes_link;
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
+    store *nodes = fixture_simulation(self->fixture)->nodes_link;
     store_link_cut(nodes, ERROR_UNAUTHORIZED);
-    rig_run_for(self->rig, MINUTES(1));
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 1}");
-    rig_run_for(self->rig, MINUTES(5));
-    tree_each(each, rig_list(self->rig, "machines"))
+    fixture_run_for(self->fixture, MINUTES(1));
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 1}");
+    fixture_run_for(self->fixture, MINUTES(5));
+    tree_each(each, fixture_list(self->fixture, "machines"))
         g_assert_null(tree_get(each, "metadata.deletionTimestamp"));
     store_link_restore(nodes);
     aws_settle(self);
@@ -159,41 +161,42 @@ static void scaling_in_chooses_only_when_nodes_can_be_seen(void)
 
 static void a_stale_read_does_not_lower_the_capacity_twice(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
-    const char *other = web_machine(self->rig, 0);
-    web_annotate(self->rig, web_machine(self->rig, 2), "cluster.x-k8s.io/delete-machine", "yes");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
+    const char *other = web_machine(self->fixture, 0);
+    web_annotate(self->fixture, web_machine(self->fixture, 2), "cluster.x-k8s.io/delete-machine",
+                 "yes");
     self->faults->lag = SECONDS(60);
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
-    rig_run_for(self->rig, SECONDS(10));
-    rig_delete(self->rig, other);
-    rig_run_for(self->rig, SECONDS(10));
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 2}");
+    fixture_run_for(self->fixture, SECONDS(10));
+    fixture_delete(self->fixture, other);
+    fixture_run_for(self->fixture, SECONDS(10));
     g_assert_cmpuint(aws_count_calls(self, "TerminateInstanceInAutoScalingGroup"), ==, 2);
     g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 2);
 }
 
 static void a_drain_that_is_held_up_does_not_hold_up_growth(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
     put_a_pod_on_each_node(self, 2);
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 1}");
-    rig_run_for(self->rig, MINUTES(1));
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 4}");
-    rig_run_for(self->rig, MINUTES(2));
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 1}");
+    fixture_run_for(self->fixture, MINUTES(1));
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 4}");
+    fixture_run_for(self->fixture, MINUTES(2));
     g_assert_cmpint(self->launched, ==, 4 + 1); /* The surge makes room for the one that drains. */
     g_assert_cmpint(self->ended, ==, 0);
 }
 
 static void an_autoscalers_victim_is_held_until_it_is_drained(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
-    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
+    web_annotate(self->fixture, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
     put_a_pod_on_each_node(self, 3);
     aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=2");
-    rig_run_for(self->rig, MINUTES(20));
+    fixture_run_for(self->fixture, MINUTES(20));
     g_assert_cmpint(self->ended, ==, 0);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 2);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "spec.replicas", 0), ==, 2);
 
-    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    fixture_add_pod(self->fixture, "moved", open_node(self), "shop");
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 1);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -201,39 +204,39 @@ static void an_autoscalers_victim_is_held_until_it_is_drained(void)
 
 static void an_autoscaled_pool_follows_new_bounds(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
-    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
-    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 5, maxSize: 10}");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
+    web_annotate(self->fixture, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    fixture_patch(self->fixture, AWS_POOL, "spec: {minSize: 5, maxSize: 10}");
     aws_settle(self);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 5);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "spec.replicas", 0), ==, 5);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 5);
 
-    rig_patch(self->rig, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
+    fixture_patch(self->fixture, AWS_POOL, "spec: {minSize: 1, maxSize: 2}");
     aws_settle(self);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, 2);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "spec.replicas", 0), ==, 2);
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
 static void replicas_out_of_bounds_change_nothing(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 200}");
-    rig_run(self->rig);
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "ReplicasOutOfBounds");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 200}");
+    fixture_run(self->fixture);
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, "ReplicasOutOfBounds");
     g_assert_cmpint(self->launched + self->ended, ==, 2);
 }
 
 static void outside_changes_are_repaired(void)
 {
-    g_autoptr(aws_rig) self =
-        aws_rig_with_pool(2, "suspendProcesses: {processes: {azRebalance: true}}");
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(2, "suspendProcesses: {processes: {azRebalance: true}}");
     aws_meddle_scaling(
         self,
         "UpdateAutoScalingGroup&AutoScalingGroupName=web&DesiredCapacity=4&DefaultCooldown=7");
     aws_meddle_scaling(self, "ResumeProcesses&AutoScalingGroupName=web");
     aws_meddle_scaling(
         self, "SuspendProcesses&AutoScalingGroupName=web&ScalingProcesses.member.1=HealthCheck");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     const json_t *suspended = tree_get(group_of(self), "SuspendedProcesses");
     g_assert_cmpuint(json_array_size(suspended), ==, 1);
     g_assert_nonnull(tree_find(suspended, "ProcessName", "AZRebalance"));
@@ -244,24 +247,24 @@ static void outside_changes_are_repaired(void)
 
 static void a_pool_with_launches_suspended_launches_nothing(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_pool(self, "web", 2, "minSize: 1, suspendProcesses: {all: true}");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     g_assert_cmpint(self->launched, ==, 0);
     g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 2);
 }
 
 static void only_its_own_tags_and_unlisted_hooks_are_removed(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(
         1, "additionalTags: {team: a, old: b}, refreshPreferences: {disable: true},"
            " lifecycleHooks: [{name: logs, lifecycleTransition: "
            "'autoscaling:EC2_INSTANCE_TERMINATING'}]");
     aws_meddle_scaling(self,
                        "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=audit");
-    rig_patch(self->rig, AWS_POOL,
-              "spec: {additionalTags: {team: c, old: null}, lifecycleHooks: null}");
-    rig_run(self->rig);
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {additionalTags: {team: c, old: null}, lifecycleHooks: null}");
+    fixture_run(self->fixture);
     g_assert_nonnull(tree_get(group_of(self), "_tags.audit"));
     g_assert_null(tree_get(group_of(self), "_hooks.logs"));
     g_assert_nonnull(tree_get(group_of(self), "_hooks.drover-drain"));
@@ -274,13 +277,14 @@ static void only_its_own_tags_and_unlisted_hooks_are_removed(void)
 
 static void replace_one(const void *kind)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
     put_a_pod_on_each_node(self, 2);
-    const char *name = tree_string(json_array_get(rig_list(self->rig, kind), 0), "metadata.name");
-    rig_delete(self->rig, arena_printf(self->memory, "%s/%s", (const char *)kind, name));
-    rig_run_for(self->rig, MINUTES(3));
+    const char *name =
+        tree_string(json_array_get(fixture_list(self->fixture, kind), 0), "metadata.name");
+    fixture_delete(self->fixture, arena_printf(self->memory, "%s/%s", (const char *)kind, name));
+    fixture_run_for(self->fixture, MINUTES(3));
     g_assert_cmpint(self->ended, ==, 0);
-    rig_add_pod(self->rig, "moved", open_node(self), "shop");
+    fixture_add_pod(self->fixture, "moved", open_node(self), "shop");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 3);
     g_assert_cmpint(self->ended, ==, 1);
@@ -289,42 +293,43 @@ static void replace_one(const void *kind)
 
 static void a_reclaimed_instance_loses_its_machine_and_node(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "awsLaunchTemplate: {spotMarketOptions: {}}");
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(2, "awsLaunchTemplate: {spotMarketOptions: {}}");
     g_assert_true(
-        tree_bool(json_array_get(rig_list(self->rig, "awsm"), 0), "status.interruptible"));
+        tree_bool(json_array_get(fixture_list(self->fixture, "awsm"), 0), "status.interruptible"));
     sim_aws_reclaim(self->cloud, AWS_REGION, first_instance(self));
-    rig_run_for(self->rig, MINUTES(2));
+    fixture_run_for(self->fixture, MINUTES(2));
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 3);
-    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 2);
-    g_assert_cmpuint(rig_count(self->rig, "nodes"), ==, 2);
+    g_assert_cmpuint(fixture_count(self->fixture, "machines"), ==, 2);
+    g_assert_cmpuint(fixture_count(self->fixture, "nodes"), ==, 2);
 }
 
 static void a_launch_failure_is_a_condition(const void *spec)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_pool(self, "web", 1, spec);
     aws_await_reason(self, AWS_POOL,
                      strstr(spec, "scarce") != NULL ? "LaunchFailed" : "AWSRefused");
-    rig_run_for(self->rig, SECONDS(5));
-    const char *message = web_condition(self->rig, AWS_POOL, "Ready", "message");
+    fixture_run_for(self->fixture, SECONDS(5));
+    const char *message = web_condition(self->fixture, AWS_POOL, "Ready", "message");
     g_assert_true(strstr(message, "scarce") != NULL || strstr(message, "missing") != NULL);
 
-    rig_patch(self->rig, AWS_POOL,
-              "spec: {awsLaunchTemplate: {instanceType: m5.large, iamInstanceProfile: ok}}");
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {awsLaunchTemplate: {instanceType: m5.large, iamInstanceProfile: ok}}");
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 1);
 }
 
 static void scaling_in_names_the_right_that_it_lacks(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
     self->faults->denied =
         (const char *const[]){"TerminateInstanceInAutoScalingGroup", "CompleteLifecycleAction",
                               "DescribeScalingActivities", NULL};
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 2}");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 2}");
     aws_await_reason(self, AWS_POOL, "AWSAccessDenied");
-    rig_run_for(self->rig, MINUTES(10));
+    fixture_run_for(self->fixture, MINUTES(10));
     g_assert_cmpint(self->ended, ==, 0);
     self->faults->denied++; /* The rest only make it slower. */
     aws_settle(self);
@@ -334,16 +339,17 @@ static void scaling_in_names_the_right_that_it_lacks(void)
 
 static void deletion_works_in_this_order(const void *order)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "minSize: 2, awsLaunchTemplate: {name: other}");
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(2, "minSize: 2, awsLaunchTemplate: {name: other}");
     put_a_pod_on_each_node(self, 0);
     g_auto(GStrv) steps = g_strsplit(order, " ", -1);
     for (char **step = steps; *step != NULL; step++) {
         if (g_str_equal(*step, "wait"))
-            rig_run_for(self->rig, MINUTES(1));
+            fixture_run_for(self->fixture, MINUTES(1));
         else if (g_str_equal(*step, "restart"))
-            rig_restart(self->rig);
-        else if (rig_get(self->rig, *step) != NULL)
-            rig_delete(self->rig, *step);
+            fixture_restart(self->fixture);
+        else if (fixture_get(self->fixture, *step) != NULL)
+            fixture_delete(self->fixture, *step);
     }
     aws_settle(self);
     assert_all_gone(self);
@@ -353,12 +359,12 @@ static void deletion_works_in_this_order(const void *order)
 
 static void deletion_ends_each_instance_when_it_is_empty(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "minSize: 3");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "minSize: 3");
     put_a_pod_on_each_node(self, 1);
-    rig_delete(self->rig, "mp/web");
-    rig_run_for(self->rig, MINUTES(10));
+    fixture_delete(self->fixture, "mp/web");
+    fixture_run_for(self->fixture, MINUTES(10));
     g_assert_cmpint(self->ended, ==, 2);
-    rig_delete(self->rig, "pdb/shop");
+    fixture_delete(self->fixture, "pdb/shop");
     aws_settle(self);
     assert_all_gone(self);
     g_assert_cmpint(self->launched, ==, 3);
@@ -367,18 +373,18 @@ static void deletion_ends_each_instance_when_it_is_empty(void)
 
 static void a_group_that_reads_do_not_show_yet_is_not_leaked(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     self->faults->lag = SECONDS(30);
     aws_add_pool(self, "web", 2, "");
     aws_await_calls(self, "CreateAutoScalingGroup", 1);
-    rig_restart(self->rig);
-    rig_delete(self->rig, "mp/web");
+    fixture_restart(self->fixture);
+    fixture_delete(self->fixture, "mp/web");
     aws_settle(self);
     assert_all_gone(self);
 }
 
 /* As Cluster API's own provider makes them, with the spec of aws_add_pool. */
-static void make_upstream_group(aws_rig *self, const char *cluster)
+static void make_upstream_group(aws_fixture *self, const char *cluster)
 {
     g_autofree char *digest = g_compute_checksum_for_string(
         G_CHECKSUM_SHA256, "#cloud-config\nruncmd: [join first-token]\n", -1);
@@ -411,49 +417,49 @@ static void make_upstream_group(aws_rig *self, const char *cluster)
         "&LaunchTemplate.LaunchTemplateName=web&LaunchTemplate.Version=$Latest"
         "&Tags.member.1.Key=%s&Tags.member.1.Value=owned",
         tags[0][0]);
-    rig_run_for(self->rig, MINUTES(1));
+    fixture_run_for(self->fixture, MINUTES(1));
     aws_meddle_ec2(self, "CreateLaunchTemplateVersion&LaunchTemplateName=web&%s", data->str);
 }
 
 static void an_upstream_group_is_adopted_as_it_is(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     make_upstream_group(self, "shop");
     aws_add_pool(self, "web", 2, "awsLaunchTemplate: {name: ignored-upstream, ami: {id: ami-1}}");
     aws_settle(self);
-    rig_restart(self->rig);
-    rig_run(self->rig);
-    g_assert_cmpuint(rig_count_mutations(self->rig, "CreateLaunchTemplate"), ==, 0);
-    g_assert_cmpuint(rig_count_mutations(self->rig, "UpdateAutoScalingGroup"), ==, 1);
+    fixture_restart(self->fixture);
+    fixture_run(self->fixture);
+    g_assert_cmpuint(fixture_count_mutations(self->fixture, "CreateLaunchTemplate"), ==, 0);
+    g_assert_cmpuint(fixture_count_mutations(self->fixture, "UpdateAutoScalingGroup"), ==, 1);
     g_assert_cmpstr(tree_string(group_of(self), "LaunchTemplate.Version"), ==, "2");
-    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, 2);
+    g_assert_cmpuint(fixture_count(self->fixture, "machines"), ==, 2);
 
     aws_set_bootstrap_data(self, "second token");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 1);
     g_assert_null(tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"),
                            "params.LaunchTemplateData.KeyName"));
     g_assert_cmpint(self->ended, ==, 0);
 }
 
-static void assert_refused_and_left_alone(aws_rig *self, const char *reason)
+static void assert_refused_and_left_alone(aws_fixture *self, const char *reason)
 {
-    size_t mutations = json_array_size(rig_mutations(self->rig));
-    rig_run(self->rig);
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, reason);
-    g_assert_cmpstr(tree_string(rig_get(self->rig, AWS_POOL), "status.failureReason"), ==,
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
+    fixture_run(self->fixture);
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, reason);
+    g_assert_cmpstr(tree_string(fixture_get(self->fixture, AWS_POOL), "status.failureReason"), ==,
                     "InvalidConfiguration");
-    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
 }
 
 static void another_clusters_group_is_refused(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     make_upstream_group(self, "other");
     aws_add_pool(self, "web", 5, "");
-    web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+    web_annotate(self->fixture, AWS_POOL, "drover/adopt", "true");
     assert_refused_and_left_alone(self, "OwnedByAnother");
-    rig_delete(self->rig, "mp/web");
+    fixture_delete(self->fixture, "mp/web");
     aws_settle(self);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 2);
     g_assert_cmpuint(aws_count_resources(self, "template"), ==, 1);
@@ -472,19 +478,20 @@ static const struct take_over_case {
 static void a_take_over_that_changes_more_than_tags_must_be_asked_for(const void *row)
 {
     const struct take_over_case *c = row;
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     make_upstream_group(self, "shop");
     for (int is_asked = 0; is_asked <= 1; is_asked++) {
         aws_add_pool(self, "web", c->replicas, "awsLaunchTemplate: {ami: {id: ami-1}}");
-        rig_patch(self->rig, AWS_POOL, "spec: {%s}", c->spec);
+        fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", c->spec);
         assert_refused_and_left_alone(self, "OwnedByAnother");
-        g_assert_nonnull(strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), c->change));
+        g_assert_nonnull(
+            strstr(web_condition(self->fixture, AWS_POOL, "Ready", "message"), c->change));
         if (is_asked)
-            web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+            web_annotate(self->fixture, AWS_POOL, "drover/adopt", "true");
         else
-            rig_delete(self->rig, "mp/web");
+            fixture_delete(self->fixture, "mp/web");
         aws_settle(self);
-        g_assert_cmpint(json_array_size(rig_mutations(self->rig)) > 0, ==, is_asked);
+        g_assert_cmpint(json_array_size(fixture_mutations(self->fixture)) > 0, ==, is_asked);
     }
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, c->replicas);
     g_assert_cmpint(self->undrained, ==, 0);
@@ -492,43 +499,43 @@ static void a_take_over_that_changes_more_than_tags_must_be_asked_for(const void
 
 static void the_wrong_account_is_never_taken_for_an_empty_one(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
     self->faults->other_account = true;
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     json_array_clear(self->calls);
-    rig_delete(self->rig, "mp/web");
-    rig_run_for(self->rig, MINUTES(30));
-    g_assert_cmpuint(rig_count(self->rig, "awsm"), ==, 2);
+    fixture_delete(self->fixture, "mp/web");
+    fixture_run_for(self->fixture, MINUTES(30));
+    g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
     g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
     self->faults->other_account = false;
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     aws_settle(self);
     assert_all_gone(self);
 }
 
 static void another_stores_group_is_adopted_only_when_asked(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
     aws_meddle_scaling(
         self, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key=drover:store"
               "&Tags.member.1.Value=lost");
     assert_refused_and_left_alone(self, "OwnedByAnotherStore");
     g_assert_nonnull(
-        strstr(web_condition(self->rig, AWS_POOL, "Ready", "message"), "drover/adopt"));
+        strstr(web_condition(self->fixture, AWS_POOL, "Ready", "message"), "drover/adopt"));
 
-    web_annotate(self->rig, AWS_POOL, "drover/adopt", "true");
+    web_annotate(self->fixture, AWS_POOL, "drover/adopt", "true");
     aws_settle(self);
     g_assert_cmpstr(tree_string(group_of(self), "_tags.drover:store"), !=, "lost");
-    g_assert_null(tree_get(rig_get(self->rig, AWS_POOL), "status.failureReason"));
+    g_assert_null(tree_get(fixture_get(self->fixture, AWS_POOL), "status.failureReason"));
     g_assert_cmpint(self->launched + self->ended, ==, 2);
 }
 
 static void two_pools_cannot_share_a_template(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
     aws_add_pool(self, "second", 1, "awsLaunchTemplate: {name: web, instanceType: c5.large}");
     aws_await_reason(self, "awsmp/second", "OwnedByAnother");
-    rig_delete(self->rig, "mp/second");
+    fixture_delete(self->fixture, "mp/second");
     aws_settle(self);
     g_assert_cmpstr(tree_string(aws_resource(self, "template", "web"), "latestVersionNumber"), ==,
                     "1");
@@ -536,25 +543,25 @@ static void two_pools_cannot_share_a_template(void)
 
 static void idle_pools_are_cheap(const void *count)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(1);
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
     for (int i = 0; i < GPOINTER_TO_INT(count); i++)
         aws_add_pool(self, arena_printf(self->memory, "pool-%d", i), 1, "");
     aws_settle(self);
-    rig_run(self->rig);
-    guint64 writes = rig_writes(self->rig);
-    size_t mutations = json_array_size(rig_mutations(self->rig)), most = 0, all = 0;
+    fixture_run(self->fixture);
+    guint64 writes = fixture_writes(self->fixture);
+    size_t mutations = json_array_size(fixture_mutations(self->fixture)), most = 0, all = 0;
     int hours = g_test_thorough() ? 24 : 1;
     for (int hour = 0; hour < hours; hour++) {
         json_array_clear(self->calls);
-        rig_run_for(self->rig, MINUTES(60));
+        fixture_run_for(self->fixture, MINUTES(60));
         most = MAX(most, aws_count_calls(self, NULL));
         all += aws_count_calls(self, NULL);
     }
     g_test_message("%d idle pools: %zu calls in %d hours, at most %zu in one",
                    GPOINTER_TO_INT(count), all, hours, most);
     g_assert_cmpuint(most, <=, 240);
-    g_assert_cmpuint(rig_writes(self->rig), ==, writes);
-    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+    g_assert_cmpuint(fixture_writes(self->fixture), ==, writes);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
 }
 
 int main(int argc, char **argv)

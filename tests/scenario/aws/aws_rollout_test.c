@@ -1,44 +1,45 @@
 /* AWSMachinePool: launch template versions, and replacing instances. */
 #include <string.h>
 
-#include "aws_rig.h"
+#include "aws_fixture.h"
 
 #define SURGING "refreshPreferences: {instanceWarmup: 10}"
 #define ENDING_FIRST                                                                            \
     "refreshPreferences: {instanceWarmup: 10, minHealthyPercentage: 75, maxHealthyPercentage: " \
     "100}"
 
-static json_t *group_of(aws_rig *self)
+static json_t *group_of(aws_fixture *self)
 {
     return aws_resource(self, "group", "web");
 }
 
-static size_t count_versions(aws_rig *self)
+static size_t count_versions(aws_fixture *self)
 {
     return json_array_size(tree_get(aws_resource(self, "template", "web"), "_versions"));
 }
 
-static void edit_template(aws_rig *self, const char *fields)
+static void edit_template(aws_fixture *self, const char *fields)
 {
-    rig_patch(self->rig, AWS_POOL, "spec: {awsLaunchTemplate: {%s}}", fields);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {awsLaunchTemplate: {%s}}", fields);
 }
 
-static void assert_at_rest(aws_rig *self, int replicas)
+static void assert_at_rest(aws_fixture *self, int replicas)
 {
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, replicas);
-    g_assert_cmpuint(rig_count(self->rig, "machines"), ==, replicas);
+    g_assert_cmpuint(fixture_count(self->fixture, "machines"), ==, replicas);
     g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, replicas);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "spec.replicas", 0), ==, replicas);
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "spec.replicas", 0), ==,
+                    replicas);
     g_assert_cmpuint(json_array_size(tree_get(group_of(self), "SuspendedProcesses")), ==, 0);
     g_assert_cmpint(self->undrained, ==, 0);
 }
 
-static void forbid_evictions(aws_rig *self)
+static void forbid_evictions(aws_fixture *self)
 {
-    tree_each(node, rig_list(self->rig, "nodes"))
-        rig_add_pod(self->rig, tree_string(node, "metadata.name"),
-                    tree_string(node, "metadata.name"), "shop");
-    rig_add_budget(self->rig, "shop", (int)rig_count(self->rig, "nodes"));
+    tree_each(node, fixture_list(self->fixture, "nodes"))
+        fixture_add_pod(self->fixture, tree_string(node, "metadata.name"),
+                        tree_string(node, "metadata.name"), "shop");
+    fixture_add_budget(self->fixture, "shop", (int)fixture_count(self->fixture, "nodes"));
 }
 
 static const char *const nothings[][2] = {
@@ -68,52 +69,52 @@ static const char *const nothings[][2] = {
 
 static void one_version_and_no_replacement(const void *spec)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, spec);
-    size_t mutations = json_array_size(rig_mutations(self->rig));
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, spec);
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
     for (int i = 0; i < 3; i++) {
-        rig_restart(self->rig);
-        rig_run_for(self->rig, MINUTES(6));
+        fixture_restart(self->fixture);
+        fixture_run_for(self->fixture, MINUTES(6));
     }
     g_assert_cmpuint(count_versions(self), ==, 1);
-    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
     g_assert_cmpint(self->launched, ==, 1);
 }
 
 static void spelling_a_default_out_changes_nothing(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, "");
-    size_t mutations = json_array_size(rig_mutations(self->rig));
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
     for (size_t i = 1; !g_str_equal(nothings[i][0], "spot"); i++) {
-        rig_patch(self->rig, AWS_POOL, "spec: {%s}", nothings[i][1]);
+        fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", nothings[i][1]);
         aws_settle(self);
     }
-    g_assert_cmpuint(json_array_size(rig_mutations(self->rig)), ==, mutations);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
 }
 
 static void tokens_rotate_without_replacing_anything(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
     const char *form = tree_string(aws_last_call(self, "CreateLaunchTemplate"), "text");
     form = strstr(form, "&LaunchTemplateData");
-    simulation_stop(rig_simulation(self->rig));
+    simulation_stop(fixture_simulation(self->fixture));
     for (int i = 2; i < 300; i++)
         aws_meddle_ec2(
             self,
             "CreateLaunchTemplateVersion&LaunchTemplateName=web&LaunchTemplateData.KeyName=k");
     aws_meddle_ec2(self, "CreateLaunchTemplateVersion%sX=", form);
-    simulation_start(rig_simulation(self->rig));
+    simulation_start(fixture_simulation(self->fixture));
     g_assert_cmpuint(count_versions(self), ==, 300);
 
     for (int i = 1; i <= 50; i++) {
         aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
-        rig_run_for(self->rig, SECONDS(10));
+        fixture_run_for(self->fixture, SECONDS(10));
     }
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 50);
     g_assert_true(aws_was_sent(self, "CreateLaunchTemplateVersion",
                                "LaunchTemplateData.UserData=dG9rZW4gNTA="));
     g_assert_cmpuint(count_versions(self), ==, 4);
 
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "_template_version", "350"), ==, 1);
     g_assert_cmpint(self->ended, ==, 0);
@@ -141,12 +142,13 @@ static const char *const changes[][3] = {
 static void a_change_survives_a_crash(const void *row)
 {
     const char *const *change = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, SURGING);
-    rig_apply(self->rig,
-              "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
-    rig_patch(self->rig, change[1], "spec: %s", change[2]);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, SURGING);
+    fixture_apply(
+        self->fixture,
+        "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+    fixture_patch(self->fixture, change[1], "spec: %s", change[2]);
     aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     aws_settle(self);
     assert_at_rest(self, 2);
     g_assert_cmpint(self->launched, ==, 4);
@@ -156,13 +158,13 @@ static void a_change_survives_a_crash(const void *row)
 
 static void tags_change_in_place(const void *object)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "");
     self->faults->lag = SECONDS(20);
-    rig_patch(self->rig, object, "spec: {additionalTags: {team: shop, brief: x}}");
-    rig_run_for(self->rig, SECONDS(45));
-    rig_restart(self->rig);
-    rig_patch(self->rig, object, "spec: {additionalTags: {team: bank, brief: null}}");
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 4}");
+    fixture_patch(self->fixture, object, "spec: {additionalTags: {team: shop, brief: x}}");
+    fixture_run_for(self->fixture, SECONDS(45));
+    fixture_restart(self->fixture);
+    fixture_patch(self->fixture, object, "spec: {additionalTags: {team: bank, brief: null}}");
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 4}");
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "_tags.team", "bank"), ==, 4);
     g_assert_cmpint(aws_count_alive(self, "_tags.brief", "x"), ==, 0);
@@ -188,9 +190,9 @@ static const struct limits_case {
 static void a_rollout_uses_its_limits_and_no_more(const void *row)
 {
     const struct limits_case *c = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(10, c->spec);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(10, c->spec);
     const char *max_size = arena_copy(self->memory, tree_string(group_of(self), "MaxSize"));
-    const web_extremes *seen = web_trace(self->rig);
+    const web_extremes *seen = web_trace(self->fixture);
     edit_template(self, "instanceType: c5.large");
     aws_settle(self);
     assert_at_rest(self, 10);
@@ -203,12 +205,12 @@ static void a_rollout_uses_its_limits_and_no_more(const void *row)
 static void a_rollout_leaves_aws_nothing_to_rebalance(void)
 {
     for (int replicas = 2; replicas <= 7; replicas++) {
-        g_autoptr(aws_rig) self = aws_rig_with_pool(
+        g_autoptr(aws_fixture) self = aws_fixture_with_pool(
             replicas, SURGING ", subnets: [{id: subnet-1a}, {id: subnet-1b}, {id: subnet-1c}]");
         edit_template(self, "instanceType: c5.large");
         aws_settle(self);
-        simulation_stop(rig_simulation(self->rig));
-        rig_run_for(self->rig, MINUTES(30));
+        simulation_stop(fixture_simulation(self->fixture));
+        fixture_run_for(self->fixture, MINUTES(30));
         assert_at_rest(self, replicas);
         g_assert_cmpint(self->ended, ==, replicas);
     }
@@ -216,12 +218,14 @@ static void a_rollout_leaves_aws_nothing_to_rebalance(void)
 
 static void the_warm_up_comes_before_each_step(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, "refreshPreferences: {instanceWarmup: 1200}");
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(2, "refreshPreferences: {instanceWarmup: 1200}");
     edit_template(self, "instanceType: c5.large");
     for (int ended = 0; ended < 2; ended++) {
-        rig_run_for(self->rig, MINUTES(20));
+        fixture_run_for(self->fixture, MINUTES(20));
         g_assert_cmpint(self->ended, ==, ended);
-        g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Progressing", "status"), !=, "False");
+        g_assert_cmpstr(web_condition(self->fixture, AWS_POOL, "Progressing", "status"), !=,
+                        "False");
     }
     aws_settle(self);
     assert_at_rest(self, 2);
@@ -229,29 +233,30 @@ static void the_warm_up_comes_before_each_step(void)
 
 static void a_long_hook_is_no_lack_of_progress(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(
         2, "lifecycleHooks: [{name: logs, heartbeatTimeout: 30m, defaultResult: CONTINUE,"
            " lifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING'}]");
     edit_template(self, "instanceType: c5.large");
     for (int minute = 0; minute < 80; minute++) {
-        rig_run_for(self->rig, MINUTES(1));
-        g_assert_cmpstr(web_condition(self->rig, AWS_POOL, "Progressing", "status"), !=, "False");
+        fixture_run_for(self->fixture, MINUTES(1));
+        g_assert_cmpstr(web_condition(self->fixture, AWS_POOL, "Progressing", "status"), !=,
+                        "False");
     }
     assert_at_rest(self, 2);
 }
 
 static void an_autoscaler_keeps_its_size_through_a_rollout(const void *growth)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, SURGING);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, SURGING);
     int size = 4 + GPOINTER_TO_INT(growth);
-    web_annotate(self->rig, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
-    const web_extremes *seen = web_trace(self->rig);
+    web_annotate(self->fixture, "mp/web", "cluster.x-k8s.io/replicas-managed-by", "autoscaler");
+    const web_extremes *seen = web_trace(self->fixture);
     edit_template(self, "instanceType: c5.large");
-    rig_run_for(self->rig, SECONDS(25));
+    fixture_run_for(self->fixture, SECONDS(25));
     g_assert_cmpint(tree_int(group_of(self), "DesiredCapacity", 0), ==, 5);
     aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=%d",
                        size + 1);
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     aws_settle(self);
     assert_at_rest(self, size);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, size);
@@ -284,11 +289,11 @@ static const struct placement_case {
 static void drover_moves_instances_itself(const void *row)
 {
     const struct placement_case *c = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(6, c->before);
-    const web_extremes *seen = web_trace(self->rig);
-    rig_patch(self->rig, AWS_POOL, "spec: {%s}", c->after);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(6, c->before);
+    const web_extremes *seen = web_trace(self->fixture);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", c->after);
     aws_settle(self);
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     assert_at_rest(self, 6);
     g_assert_cmpint(aws_count_alive(self, c->path, c->value), ==, c->matching);
     g_assert_cmpint(self->ended, ==, c->replaced);
@@ -297,19 +302,19 @@ static void drover_moves_instances_itself(const void *row)
     g_assert_cmpint(seen->fewest_serving, ==, 6);
 
     /* No protection is left behind. */
-    simulation_stop(rig_simulation(self->rig));
+    simulation_stop(fixture_simulation(self->fixture));
     aws_meddle_scaling(self, "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=0");
-    rig_run_for(self->rig, MINUTES(10));
+    fixture_run_for(self->fixture, MINUTES(10));
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
 }
 
 static void aws_moves_instances_that_nobody_guards(const void *edit)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "");
-    simulation_stop(rig_simulation(self->rig));
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, "");
+    simulation_stop(fixture_simulation(self->fixture));
     aws_meddle_scaling(self, "UpdateAutoScalingGroup&AutoScalingGroupName=web&%s",
                        (const char *)edit);
-    rig_run_for(self->rig, MINUTES(60));
+    fixture_run_for(self->fixture, MINUTES(60));
     g_assert_cmpint(self->undrained, >=, 2);
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 4);
 }
@@ -323,22 +328,22 @@ static const char *const interrupted[][2] = {
 
 static void a_rollout_stops_when_drover_does(const void *edit)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, SURGING);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, SURGING);
     forbid_evictions(self);
-    rig_patch(self->rig, AWS_POOL, "spec: {%s}", (const char *)edit);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", (const char *)edit);
     aws_await_reason(self, AWS_POOL, "Draining");
-    simulation_stop(rig_simulation(self->rig));
-    rig_run_for(self->rig, MINUTES(600));
+    simulation_stop(fixture_simulation(self->fixture));
+    fixture_run_for(self->fixture, MINUTES(600));
     g_assert_cmpint(self->ended, ==, 0);
     g_assert_cmpint(self->launched, ==, 5);
 }
 
 static void a_second_edit_wins(const void *seconds_apart)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
-    const web_extremes *seen = web_trace(self->rig);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
+    const web_extremes *seen = web_trace(self->fixture);
     edit_template(self, "instanceType: c5.large");
-    rig_run_for(self->rig, SECONDS(GPOINTER_TO_INT(seconds_apart)));
+    fixture_run_for(self->fixture, SECONDS(GPOINTER_TO_INT(seconds_apart)));
     self->faults->lag = SECONDS(30);
     edit_template(self, "instanceType: r5.large");
     aws_settle(self);
@@ -350,10 +355,10 @@ static void a_second_edit_wins(const void *seconds_apart)
 
 static void a_token_that_rotates_does_not_disturb_a_rollout(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
     edit_template(self, "instanceType: c5.large");
     for (int i = 0; i < 8; i++) {
-        rig_run_for(self->rig, SECONDS(20));
+        fixture_run_for(self->fixture, SECONDS(20));
         aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
     }
     aws_settle(self);
@@ -364,7 +369,7 @@ static void a_token_that_rotates_does_not_disturb_a_rollout(void)
 
 static void a_newly_published_image_rolls(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(1, SURGING);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, SURGING);
     self->faults->image_releases = 1;
     aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
     aws_settle(self);
@@ -388,15 +393,15 @@ static const struct bad_case {
 static void going_back_replaces_only_the_bad(const void *row)
 {
     const struct bad_case *c = row;
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, c->preferences);
-    const web_extremes *seen = web_trace(self->rig);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, c->preferences);
+    const web_extremes *seen = web_trace(self->fixture);
     edit_template(self, c->edit);
     aws_await_reason(self, AWS_POOL, c->reason);
     for (int i = 0; i < 5; i++) {
         aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
-        rig_run_for(self->rig, MINUTES(20));
+        fixture_run_for(self->fixture, MINUTES(20));
     }
-    rig_restart(self->rig);
+    fixture_restart(self->fixture);
     edit_template(self, "ami: null, instanceType: m5.large, iamInstanceProfile: null");
     aws_settle(self);
     assert_at_rest(self, 4);
@@ -406,14 +411,14 @@ static void going_back_replaces_only_the_bad(const void *row)
 
 static void a_rollback_launches_the_former_image_with_the_latest_token(void)
 {
-    g_autoptr(aws_rig) self =
-        aws_rig_with_pool(2, SURGING ", awsLaunchTemplate: {ami: {id: ami-good}}");
-    web_annotate(self->rig, "mp/web", "drover/auto-rollback", "true");
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(2, SURGING ", awsLaunchTemplate: {ami: {id: ami-good}}");
+    web_annotate(self->fixture, "mp/web", "drover/auto-rollback", "true");
     edit_template(self, "ami: {id: ami-broken}");
     aws_await_reason(self, AWS_POOL, "RolledBack");
     aws_set_bootstrap_data(self, "token 50");
-    rig_patch(self->rig, "mp/web", "spec: {replicas: 3}");
-    rig_run(self->rig);
+    fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
+    fixture_run(self->fixture);
     assert_at_rest(self, 3);
     g_assert_cmpint(aws_count_alive(self, "imageId", "ami-good"), ==, 3);
     g_assert_cmpint(self->launched, ==, 4);
@@ -425,13 +430,15 @@ static void a_rollback_launches_the_former_image_with_the_latest_token(void)
 
 static void a_held_rollout_counts_what_runs(const void *spec)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(2, spec);
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, spec);
     edit_template(self, "instanceType: c5.large");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     g_assert_cmpuint(count_versions(self), ==, 2);
     g_assert_cmpint(self->launched, ==, 2);
-    g_assert_cmpint(tree_int(rig_get(self->rig, "mp/web"), "status.upToDateReplicas", 0), ==, 0);
-    rig_patch(self->rig, AWS_POOL, "spec: {refreshPreferences: null, suspendProcesses: null}");
+    g_assert_cmpint(tree_int(fixture_get(self->fixture, "mp/web"), "status.upToDateReplicas", 0),
+                    ==, 0);
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {refreshPreferences: null, suspendProcesses: null}");
     aws_settle(self);
     assert_at_rest(self, 2);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 2);
@@ -439,14 +446,14 @@ static void a_held_rollout_counts_what_runs(const void *spec)
 
 static void somebody_elses_refresh_is_drained_and_not_doubled(const void *preferences)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, "refreshPreferences: {disable: true}");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, "refreshPreferences: {disable: true}");
     edit_template(self, "instanceType: c5.large");
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     aws_meddle_scaling(self, "StartInstanceRefresh&AutoScalingGroupName=web&%s",
                        (const char *)preferences);
-    rig_patch(self->rig, AWS_POOL, "spec: {refreshPreferences: null}");
+    fixture_patch(self->fixture, AWS_POOL, "spec: {refreshPreferences: null}");
     aws_settle(self);
-    rig_run(self->rig);
+    fixture_run(self->fixture);
     assert_at_rest(self, 3);
     g_assert_true(
         tree_is(json_array_get(tree_get(group_of(self), "_refreshes"), 0), "Status", "Successful"));
@@ -455,15 +462,17 @@ static void somebody_elses_refresh_is_drained_and_not_doubled(const void *prefer
 
 static void a_rollout_keeps_to_its_window(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(4, "refreshPreferences: {instanceWarmup: 720}");
-    web_annotate(self->rig, "mp/web", "drover/maintenance-window",
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(4, "refreshPreferences: {instanceWarmup: 720}");
+    web_annotate(self->fixture, "mp/web", "drover/maintenance-window",
                  "Mon 01:00-01:30; Mon 03:00-06:00");
     edit_template(self, "instanceType: c5.large");
-    rig_run_for(self->rig, MINUTES(50));
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "OutsideMaintenanceWindow");
+    fixture_run_for(self->fixture, MINUTES(50));
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==,
+                    "OutsideMaintenanceWindow");
     g_assert_cmpint(self->launched, ==, 4);
 
-    rig_run_for(self->rig, MINUTES(120));
+    fixture_run_for(self->fixture, MINUTES(120));
     g_assert_cmpint(self->launched, ==, 7);
     aws_settle(self);
     g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 4);
@@ -472,26 +481,26 @@ static void a_rollout_keeps_to_its_window(void)
 
 static void a_canary_goes_first(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
-    web_annotate(self->rig, "mp/web", "drover/canary", "30m");
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
+    web_annotate(self->fixture, "mp/web", "drover/canary", "30m");
     edit_template(self, "instanceType: c5.large");
-    rig_run_for(self->rig, MINUTES(29));
-    g_assert_cmpstr(rig_waiting_reason(self->rig, AWS_POOL), ==, "CanaryOnTrial");
+    fixture_run_for(self->fixture, MINUTES(29));
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, "CanaryOnTrial");
     g_assert_cmpint(self->launched, ==, 4);
     g_assert_cmpint(self->ended, ==, 0);
-    rig_run_for(self->rig, MINUTES(10));
+    fixture_run_for(self->fixture, MINUTES(10));
     assert_at_rest(self, 3);
     g_assert_cmpint(self->ended, ==, 3);
 }
 
 static void old_machines_are_replaced_within_the_limits(void)
 {
-    g_autoptr(aws_rig) self = aws_rig_with_pool(3, SURGING);
-    const web_extremes *seen = web_trace(self->rig);
-    web_annotate(self->rig, "mp/web", "drover/max-machine-age", "2h");
-    rig_run_for(self->rig, MINUTES(110));
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
+    const web_extremes *seen = web_trace(self->fixture);
+    web_annotate(self->fixture, "mp/web", "drover/max-machine-age", "2h");
+    fixture_run_for(self->fixture, MINUTES(110));
     g_assert_cmpint(self->ended, ==, 0);
-    rig_run_for(self->rig, MINUTES(30));
+    fixture_run_for(self->fixture, MINUTES(30));
     g_assert_cmpint(self->ended, ==, 3);
     g_assert_cmpint(seen->fewest_serving, ==, 3);
     assert_at_rest(self, 3);
@@ -499,11 +508,11 @@ static void old_machines_are_replaced_within_the_limits(void)
 
 static void a_life_under_faults(const void *seed)
 {
-    g_autoptr(aws_rig) self = aws_rig_new(GPOINTER_TO_UINT(seed));
+    g_autoptr(aws_fixture) self = aws_fixture_new(GPOINTER_TO_UINT(seed));
     g_autoptr(GRand) dice = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
     *self->faults =
         (aws_faults){SECONDS(g_rand_int_range(dice, 0, 30)), .throttled = 15, .page_size = 1};
-    network_set_faults(rig_simulation(self->rig)->network,
+    network_set_faults(fixture_simulation(self->fixture)->network,
                        (faults){MILLISECONDS(20), MILLISECONDS(300), 3, 0, 5, 10});
     aws_add_pool(self, "web", 4, g_rand_boolean(dice) ? ENDING_FIRST : SURGING);
     aws_settle(self);
@@ -511,17 +520,17 @@ static void a_life_under_faults(const void *seed)
     const char *const steps[][2] = {{AWS_POOL, "awsLaunchTemplate: {instanceType: c5.large}"},
                                     {"mp/web", "replicas: 2"}};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        rig_patch(self->rig, steps[i][0], "spec: {%s}", steps[i][1]);
+        fixture_patch(self->fixture, steps[i][0], "spec: {%s}", steps[i][1]);
         for (int crash = 0; crash < 4; crash++) {
-            rig_run_for(self->rig, MILLISECONDS(g_rand_int_range(dice, 0, 60000)));
-            rig_restart(self->rig);
+            fixture_run_for(self->fixture, MILLISECONDS(g_rand_int_range(dice, 0, 60000)));
+            fixture_restart(self->fixture);
         }
         aws_settle(self);
     }
     assert_at_rest(self, 2);
     g_assert_cmpuint(count_versions(self), ==, 2);
     g_assert_cmpint(self->launched, ==, 8);
-    rig_delete(self->rig, "mp/web");
+    fixture_delete(self->fixture, "mp/web");
     aws_settle(self);
     g_assert_cmpuint(aws_count_resources(self, "group") + aws_count_resources(self, "template"), ==,
                      0);

@@ -1,52 +1,53 @@
 /* AKS agent pools from creation to deletion. */
-#include "azure_rig.h"
+#include "azure_fixture.h"
 
 #define WEB POOL_ID("web")
 
-static azure_rig *running_pool(int replicas, const char *spec)
+static azure_fixture *running_pool(int replicas, const char *spec)
 {
-    azure_rig *a = azure_rig_new(1, true);
+    azure_fixture *a = azure_fixture_new(1, true);
     azure_add_aks_pool(a, "web", replicas, spec);
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
     return a;
 }
 
-static json_t *in_aks(azure_rig *a)
+static json_t *in_aks(azure_fixture *a)
 {
     return tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties");
 }
 
 /* Settles, and says how many writes that took. */
-static size_t writes_for(azure_rig *a, const char *object, const char *patch)
+static size_t writes_for(azure_fixture *a, const char *object, const char *patch)
 {
-    size_t before = json_array_size(rig_mutations(a->r));
-    rig_patch(a->r, object, "%s", patch);
+    size_t before = json_array_size(fixture_mutations(a->f));
+    fixture_patch(a->f, object, "%s", patch);
     azure_settle(a);
-    rig_run_for(a->r, MINUTES(30));
-    return json_array_size(rig_mutations(a->r)) - before;
+    fixture_run_for(a->f, MINUTES(30));
+    return json_array_size(fixture_mutations(a->f)) - before;
 }
 
 static void test_creation_and_scaling(void)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "osDiskSizeGB: 0");
+    g_autoptr(azure_fixture) a = running_pool(2, "osDiskSizeGB: 0");
     assert_holds(in_aks(a), "{count: 2, mode: User, vmSize: Standard_D2s_v3, osDiskSizeGB: 128,"
                             " orchestratorVersion: 1.33.0, vnetSubnetID: null}");
-    assert_holds(rig_get(a->r, "ammp/web"),
+    assert_holds(fixture_get(a->f, "ammp/web"),
                  "status: {ready: true, replicas: 2, errorReason: null}");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 4}"), ==, 1);
-    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 4}");
+    assert_holds(fixture_get(a->f, "mp/web"), "status: {readyReplicas: 4}");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 0}"), ==, 1);
-    assert_holds(rig_get(a->r, "ammp/web"),
+    assert_holds(fixture_get(a->f, "ammp/web"),
                  "{spec: {providerIDList: null}, status: {replicas: 0}}");
-    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 0);
+    g_assert_cmpuint(fixture_count(a->f, "nodes"), ==, 0);
 }
 
 static void test_every_field(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
-    rig_patch(a->r, "amcp/shop",
-              "spec: {virtualNetwork: {name: net, resourceGroup: wires, subnet: {name: nodes}}}");
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
+    fixture_patch(
+        a->f, "amcp/shop",
+        "spec: {virtualNetwork: {name: net, resourceGroup: wires, subnet: {name: nodes}}}");
     azure_add_aks_pool(
         a, "named-otherwise", 1,
         "name: web, osDiskSizeGB: 64, osDiskType: Ephemeral, osType: Windows, maxPods: 30,"
@@ -79,24 +80,24 @@ static void test_every_field(void)
         " vnetSubnetID: "
         "/subscriptions/sub/resourceGroups/wires/providers/Microsoft.Network/virtualNetworks/net/"
         "subnets/nodes}");
-    assert_holds(rig_get(a->r, "ammp/named-otherwise"), "spec: {subnetName: nodes}");
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    assert_holds(fixture_get(a->f, "ammp/named-otherwise"), "spec: {subnetName: nodes}");
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
 }
 
 static void test_idle_cost(const void *size)
 {
-    g_autoptr(azure_rig) a = running_pool(GPOINTER_TO_INT(size), "");
+    g_autoptr(azure_fixture) a = running_pool(GPOINTER_TO_INT(size), "");
     sim_azure_faults before = *a->faults;
-    guint64 writes = rig_writes(a->r);
-    rig_run_for(a->r, 10 * MINUTES(2));
+    guint64 writes = fixture_writes(a->f);
+    fixture_run_for(a->f, 10 * MINUTES(2));
     g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * (2 + 1)); /* 1: the tenant. */
     g_assert_cmpint(a->faults->writes, ==, before.writes);
-    g_assert_cmpuint(rig_writes(a->r), ==, writes);
+    g_assert_cmpuint(fixture_writes(a->f), ==, writes);
 }
 
 static void test_others_changes_stay(void)
 {
-    g_autoptr(azure_rig) a = running_pool(
+    g_autoptr(azure_fixture) a = running_pool(
         2, "scaleSetPriority: Spot, spotMaxPrice: -1, scaling: {minSize: 0, maxSize: 9}");
     json_auto_t *body =
         json_pack("{s{si sO}}", "properties", "count", 5, "tags", tree_get(in_aks(a), "tags"));
@@ -104,8 +105,8 @@ static void test_others_changes_stay(void)
     g_autofree char *text = tree_dump(body);
     azure_call_arm(a, "PUT", WEB, text);
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
-    assert_holds(rig_get(a->r, "mp/web"),
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
+    assert_holds(fixture_get(a->f, "mp/web"),
                  "{metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: 'true'}},"
                  " spec: {replicas: 5}, status: {readyReplicas: 5}}");
 
@@ -122,9 +123,9 @@ static void test_others_changes_stay(void)
 
 static void test_removal_settles(void)
 {
-    g_autoptr(azure_rig) a = running_pool(1, "nodeLabels: {a: b}, additionalTags: {team: a}, "
-                                             "taints: [{key: k, value: v, effect: NoSchedule},"
-                                             " {key: l, value: v, effect: NoSchedule}]");
+    g_autoptr(azure_fixture) a = running_pool(1, "nodeLabels: {a: b}, additionalTags: {team: a}, "
+                                                 "taints: [{key: k, value: v, effect: NoSchedule},"
+                                                 " {key: l, value: v, effect: NoSchedule}]");
     g_assert_cmpuint(writes_for(a, "ammp/web",
                                 "spec: {taints: [{key: l, value: v, effect: NoSchedule},"
                                 " {key: k, value: v, effect: NoSchedule}]}"),
@@ -137,34 +138,34 @@ static void test_removal_settles(void)
 
 static void test_versions(void)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "");
+    g_autoptr(azure_fixture) a = running_pool(2, "");
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.10}}}"), ==,
                      1);
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.33.9}}}"), ==,
                      0);
-    rig_patch_status(a->r, "amcp/shop", "autoUpgradeVersion: v1.34.2");
+    fixture_patch_status(a->f, "amcp/shop", "autoUpgradeVersion: v1.34.2");
     azure_settle(a);
     assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.2");
 
-    rig_patch(a->r, "mp/web", "spec: {replicas: 3, template: {spec: {version: v1.35.0}}}");
-    rig_run(a->r);
-    g_assert_cmpstr(rig_waiting_reason(a->r, "ammp/web"), ==, "WaitingForControlPlane");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3, template: {spec: {version: v1.35.0}}}");
+    fixture_run(a->f);
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "ammp/web"), ==, "WaitingForControlPlane");
     assert_holds(in_aks(a), "{count: 3, orchestratorVersion: 1.34.2}");
     g_assert_cmpuint(writes_for(a, "amcp/shop", "spec: {version: v1.35.0}"), ==, 1);
-    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 3);
+    g_assert_cmpuint(fixture_count(a->f, "nodes"), ==, 3);
 }
 
 static void test_window(void)
 {
-    g_autoptr(azure_rig) a = running_pool(1, "");
-    rig_patch(a->r, "mp/web",
-              "{metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}},"
-              " spec: {replicas: 2, template: {spec: {version: v1.34.0}}}}");
-    rig_run_for(a->r, MINUTES(120));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "ammp/web"), ==, "OutsideMaintenanceWindow");
+    g_autoptr(azure_fixture) a = running_pool(1, "");
+    fixture_patch(a->f, "mp/web",
+                  "{metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}},"
+                  " spec: {replicas: 2, template: {spec: {version: v1.34.0}}}}");
+    fixture_run_for(a->f, MINUTES(120));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "ammp/web"), ==, "OutsideMaintenanceWindow");
     assert_holds(in_aks(a), "{count: 2, orchestratorVersion: 1.33.0}");
-    assert_holds(rig_get(a->r, "ammp/web"), "status: {ready: true}");
-    rig_settle(a->r);
+    assert_holds(fixture_get(a->f, "ammp/web"), "status: {ready: true}");
+    fixture_settle(a->f);
     assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.0");
 }
 
@@ -173,7 +174,7 @@ static void test_policies_are_refused(void)
     static const char *const policies[] = {
         "canary: 1h",     "max-machine-age: 24h",        "auto-rollback: 'true'",
         "spread: 'true'", "revision-history-limit: '2'", "restarted-at: '2030-01-07T00:00:00Z'"};
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
         g_autofree char *pool = g_strdup_printf(
             "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: web,"
@@ -181,41 +182,41 @@ static void test_policies_are_refused(void)
             " clusterName: shop, bootstrap: {dataSecretName: ''}, infrastructureRef: {name: web,"
             " apiGroup: infrastructure.cluster.x-k8s.io, kind: AzureManagedMachinePool}}}}}",
             policies[i]);
-        g_assert_nonnull(strstr(rig_refusal(a->r, pool), "cannot be honoured"));
+        g_assert_nonnull(strstr(fixture_refusal(a->f, pool), "cannot be honoured"));
     }
 }
 
 static void test_pause_holds_failed_upgrade(void)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "");
+    g_autoptr(azure_fixture) a = running_pool(2, "");
     a->faults->failures = 1;
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
-    rig_run_for(a->r, SECONDS(30));
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/rollout-paused: 'true'}}");
-    rig_run_for(a->r, MINUTES(60));
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    fixture_run_for(a->f, SECONDS(30));
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/rollout-paused: 'true'}}");
+    fixture_run_for(a->f, MINUTES(60));
     assert_holds(in_aks(a), "{provisioningState: Failed, currentOrchestratorVersion: 1.33.0}");
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/rollout-paused: null}}");
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/rollout-paused: null}}");
     azure_settle(a);
     assert_holds(in_aks(a), "{provisioningState: Succeeded, currentOrchestratorVersion: 1.34.0}");
 }
 
 static void test_refusal(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_add_aks_pool(a, "web", 1, "sku: Huge");
-    rig_run_for(a->r, MINUTES(60));
-    const json_t *status = tree_get(rig_get(a->r, "ammp/web"), "status");
+    fixture_run_for(a->f, MINUTES(60));
+    const json_t *status = tree_get(fixture_get(a->f, "ammp/web"), "status");
     assert_holds(status, "{ready: false, errorReason: AzureRefused}");
     g_assert_nonnull(strstr(tree_string(status, "errorMessage"), "InvalidParameter: vmSize"));
     g_assert_cmpint(a->faults->writes, <, 12);
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
-    g_assert_cmpuint(rig_count(a->r, "ammp"), ==, 0);
+    g_assert_cmpuint(fixture_count(a->f, "ammp"), ==, 0);
 }
 
 static void test_failure_and_conflict(void)
 {
-    g_autoptr(azure_rig) a = running_pool(1, "");
+    g_autoptr(azure_fixture) a = running_pool(1, "");
     a->faults->conflicts = 2;
     a->faults->failures = 1;
     g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 2}"), ==, 4);
@@ -225,14 +226,14 @@ static void test_failure_and_conflict(void)
 
 static void test_take_over(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_call_arm(a, "PUT", WEB,
                    "properties: {count: 2, vmSize: Standard_D2s_v3, mode: System, upgradeSettings: "
                    "{maxSurge: 33%}}");
     azure_add_aks_pool(a, "other", 2, "name: web, sku: Standard_D4s_v3");
-    rig_run(a->r);
-    assert_holds(rig_get(a->r, "ammp/other"), "status: {errorReason: ImmutableFieldDiffers}");
-    rig_delete(a->r, "mp/other");
+    fixture_run(a->f);
+    assert_holds(fixture_get(a->f, "ammp/other"), "status: {errorReason: ImmutableFieldDiffers}");
+    fixture_delete(a->f, "mp/other");
     azure_add_aks_pool(a, "web", 2, "mode: System");
     azure_settle(a);
     assert_holds(in_aks(a),
@@ -241,42 +242,43 @@ static void test_take_over(void)
     g_assert_cmpint(a->ended, ==, 0);
 
     azure_add_aks_pool(a, "twin", 0, "name: web");
-    rig_run(a->r);
-    assert_holds(rig_get(a->r, "ammp/twin"), "status: {errorReason: OwnedElsewhere}");
-    rig_delete(a->r, "mp/twin");
+    fixture_run(a->f);
+    assert_holds(fixture_get(a->f, "ammp/twin"), "status: {errorReason: OwnedElsewhere}");
+    fixture_delete(a->f, "mp/twin");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 0);
 }
 
 static void test_two_pools(void)
 {
-    g_autoptr(azure_rig) a = running_pool(1, "");
+    g_autoptr(azure_fixture) a = running_pool(1, "");
     azure_add_aks_pool(a, "api", 1, "");
     azure_settle(a);
-    tree_each(pool, rig_list(a->r, "mp")) {
+    tree_each(pool, fixture_list(a->f, "mp")) {
         g_autofree char *prefix = g_strdup_printf("aks-%s-", tree_string(pool, "metadata.name"));
         const json_t *nodes = tree_get(pool, "status.nodeRefs");
         g_assert_cmpuint(json_array_size(nodes), ==, 1);
         g_assert_true(g_str_has_prefix(tree_string(json_array_get(nodes, 0), "name"), prefix));
     }
-    rig_delete(a->r, "mp/api");
+    fixture_delete(a->f, "mp/api");
     azure_settle(a);
     g_assert_null(azure_call_arm(a, "GET", POOL_ID("api"), NULL));
-    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, 1);
+    g_assert_cmpuint(fixture_count(a->f, "nodes"), ==, 1);
 }
 
 static void test_deleting_drains(const void *object)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "");
+    g_autoptr(azure_fixture) a = running_pool(2, "");
     a->drains_by_itself = false;
-    rig_add_pod(a->r, "db",
-                tree_string(json_array_get(rig_list(a->r, "nodes"), 0), "metadata.name"), "db");
-    rig_add_budget(a->r, "db", 1);
-    rig_delete(a->r, object);
-    rig_delete(a->r, "mp/web");
-    rig_run_for(a->r, MINUTES(20));
+    fixture_add_pod(a->f, "db",
+                    tree_string(json_array_get(fixture_list(a->f, "nodes"), 0), "metadata.name"),
+                    "db");
+    fixture_add_budget(a->f, "db", 1);
+    fixture_delete(a->f, object);
+    fixture_delete(a->f, "mp/web");
+    fixture_run_for(a->f, MINUTES(20));
     g_assert_cmpint(a->ended, ==, 0);
-    rig_add_budget(a->r, "db", 0);
+    fixture_add_budget(a->f, "db", 0);
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 2);
 }
@@ -284,25 +286,25 @@ static void test_deleting_drains(const void *object)
 /* The autoscaler has added a node since the pool was last read. */
 static void test_deleting_drains_newest(void)
 {
-    g_autoptr(azure_rig) a = running_pool(0, "scaling: {minSize: 0, maxSize: 3}");
+    g_autoptr(azure_fixture) a = running_pool(0, "scaling: {minSize: 0, maxSize: 3}");
     a->drains_by_itself = false;
     a->faults->operation_seconds = 1;
-    rig_run_for(a->r, MINUTES(2) - rig_now(a->r) % MINUTES(2) + SECONDS(10));
+    fixture_run_for(a->f, MINUTES(2) - fixture_now(a->f) % MINUTES(2) + SECONDS(10));
     azure_call_arm(a, "PUT", WEB, "properties: {count: 1}");
-    rig_run_for(a->r, SECONDS(20));
+    fixture_run_for(a->f, SECONDS(20));
     g_assert_cmpint(azure_serving(a), ==, 1);
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 1);
 }
 
 static void test_shrinking_unseen(void)
 {
-    g_autoptr(azure_rig) a = running_pool(2, "");
-    store *nodes = rig_simulation(a->r)->nodes_link;
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    store *nodes = fixture_simulation(a->f)->nodes_link;
     store_link_cut(nodes, ERROR_UNAUTHORIZED);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
-    rig_run_for(a->r, MINUTES(10));
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 1}");
+    fixture_run_for(a->f, MINUTES(10));
     assert_holds(in_aks(a), "count: 2");
     store_link_restore(nodes);
     azure_settle(a);
@@ -311,14 +313,15 @@ static void test_shrinking_unseen(void)
 
 static void test_last_system_pool(void)
 {
-    g_autoptr(azure_rig) a = running_pool(1, "mode: System");
-    const char *refusal = rig_refusal(a->r, "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4,"
-                                            " kind: AzureManagedMachinePool, metadata: {name: web},"
-                                            " spec: {mode: User, sku: Standard_D2s_v3}}");
+    g_autoptr(azure_fixture) a = running_pool(1, "mode: System");
+    const char *refusal =
+        fixture_refusal(a->f, "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4,"
+                              " kind: AzureManagedMachinePool, metadata: {name: web},"
+                              " spec: {mode: User, sku: Standard_D2s_v3}}");
     g_assert_nonnull(strstr(refusal, "last System pool"));
-    rig_delete(a->r, "mp/web");
-    rig_run_for(a->r, MINUTES(10));
-    assert_holds(rig_get(a->r, "ammp/web"), "metadata: {name: web, deletionTimestamp: null}");
+    fixture_delete(a->f, "mp/web");
+    fixture_run_for(a->f, MINUTES(10));
+    assert_holds(fixture_get(a->f, "ammp/web"), "metadata: {name: web, deletionTimestamp: null}");
 
     azure_add_aks_pool(a, "next", 1, "mode: System");
     azure_settle(a);
@@ -327,16 +330,16 @@ static void test_last_system_pool(void)
     /* AKS keeps its last System pool, and that must not hold up the Cluster. */
     azure_add_aks_pool(a, "user", 1, "");
     azure_settle(a);
-    rig_delete(a->r, "cluster/shop");
+    fixture_delete(a->f, "cluster/shop");
     azure_settle(a);
-    g_assert_cmpuint(rig_count(a->r, "ammp") + rig_count(a->r, "clusters"), ==, 0);
+    g_assert_cmpuint(fixture_count(a->f, "ammp") + fixture_count(a->f, "clusters"), ==, 0);
     g_assert_cmpint(a->launched - a->ended, ==, 1);
     g_assert_cmpint(azure_serving(a), ==, 1);
 }
 
 static void test_scale_set_joins_aks(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_add_set(a, "web", 1, "");
     azure_settle(a);
     const json_t *set =
@@ -352,11 +355,11 @@ static void test_scale_set_joins_aks(void)
 
 static void test_no_downgrade(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_add_aks_pool(a, "web", 1, "");
     azure_settle(a);
     g_assert_null(azure_condition_reason(a, "ammp/web", "VersionApplied"));
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.32.0}}}");
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.32.0}}}");
     azure_settle(a);
     g_assert_cmpstr(azure_condition_reason(a, "ammp/web", "VersionApplied"), ==, "NoDowngrade");
     g_assert_cmpint(a->launched, ==, 1);

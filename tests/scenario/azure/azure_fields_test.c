@@ -1,6 +1,6 @@
 /* What each field of the Azure kinds does: in Azure, in the status, or at admission. */
 #include "api/admission.h"
-#include "azure_rig.h"
+#include "azure_fixture.h"
 #include "base/patch.h"
 #include "base/yaml.h"
 
@@ -151,43 +151,44 @@ static const struct mapping {
      "amp/web", "metadata: {annotations: {windowsServerVersion: windows-2019}}"},
 };
 
-static azure_rig *pool_with(const char *spec, const char *object, const char *patch)
+static azure_fixture *pool_with(const char *spec, const char *object, const char *patch)
 {
-    azure_rig *a = azure_rig_new(1, false);
+    azure_fixture *a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, spec);
     if (object != NULL)
-        rig_patch(a->r, object, "%s", patch);
-    rig_run(a->r);
+        fixture_patch(a->f, object, "%s", patch);
+    fixture_run(a->f);
     return a;
 }
 
 static void test_mapping(const void *row)
 {
     const struct mapping *c = row;
-    g_autoptr(azure_rig) a = pool_with(c->spec, c->object, c->patch);
-    rig_settle(a->r);
+    g_autoptr(azure_fixture) a = pool_with(c->spec, c->object, c->patch);
+    fixture_settle(a->f);
     g_autofree char *wanted = g_strdup_printf("{%s}", c->in_azure);
     assert_holds(azure_call_arm(a, "GET", WEB, NULL), wanted);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
 }
 
 static void test_features_switch_off(void)
 {
-    g_autoptr(azure_rig) a =
+    g_autoptr(azure_fixture) a =
         pool_with("identity: SystemAssigned, template: {terminateNotificationTimeout: 7, "
                   "dataDisks: [{nameSuffix: a, diskSizeGB: 8}],"
                   " vmExtensions: [{name: E, publisher: P, version: '1'}]}",
                   NULL, NULL);
-    rig_restart(a->r);
+    fixture_restart(a->f);
     azure_settle(a);
     g_assert_cmpuint(
-        rig_count_mutations(
-            a->r, "AssignRole "
+        fixture_count_mutations(
+            a->f, "AssignRole "
                   "/subscriptions/sub/providers/Microsoft.Authorization/roleDefinitions/b24988ac"),
         ==, 1);
-    rig_patch(a->r, "amp/web",
-              "spec: {identity: None, template: {terminateNotificationTimeout: null, dataDisks: "
-              "null, vmExtensions: null}}");
+    fixture_patch(
+        a->f, "amp/web",
+        "spec: {identity: None, template: {terminateNotificationTimeout: null, dataDisks: "
+        "null, vmExtensions: null}}");
     azure_settle(a);
     assert_holds(
         azure_call_arm(a, "GET", WEB, NULL),
@@ -225,12 +226,12 @@ static const struct mapping failures[] = {
 static void test_failure(const void *row)
 {
     const struct mapping *c = row;
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, c->spec);
     if (c->object != NULL)
-        rig_patch(a->r, c->object, "%s", c->patch);
-    rig_run_for(a->r, SECONDS(10));
-    const char *message = tree_string(rig_get(a->r, "amp/web"), "status.failureMessage");
+        fixture_patch(a->f, c->object, "%s", c->patch);
+    fixture_run_for(a->f, SECONDS(10));
+    const char *message = tree_string(fixture_get(a->f, "amp/web"), "status.failureMessage");
     g_assert_nonnull(message);
     g_assert_nonnull(strstr(message, c->in_azure));
     g_assert_cmpint(a->launched, ==, 0);
@@ -238,15 +239,15 @@ static void test_failure(const void *row)
 
 static void test_refused_change_takes_nothing(void)
 {
-    g_autoptr(azure_rig) a =
+    g_autoptr(azure_fixture) a =
         pool_with("strategy: {rollingUpdate: {maxUnavailable: 1}}", NULL, NULL);
-    rig_patch(a->r, "amp/web", "spec: {template: {spotVMOptions: {}}}");
-    rig_run_for(a->r, MINUTES(50));
-    g_assert_nonnull(strstr(tree_string(rig_get(a->r, "amp/web"), "status.failureMessage"),
+    fixture_patch(a->f, "amp/web", "spec: {template: {spotVMOptions: {}}}");
+    fixture_run_for(a->f, MINUTES(50));
+    g_assert_nonnull(strstr(tree_string(fixture_get(a->f, "amp/web"), "status.failureMessage"),
                             "PropertyChangeNotAllowed"));
-    rig_patch(a->r, "amp/web", "spec: {template: {spotVMOptions: null}}");
+    fixture_patch(a->f, "amp/web", "spec: {template: {spotVMOptions: null}}");
     azure_settle(a);
-    assert_holds(rig_get(a->r, "amp/web"), "status: {failureReason: null}");
+    assert_holds(fixture_get(a->f, "amp/web"), "status: {failureReason: null}");
     g_assert_cmpint(a->ended, ==, 0);
 }
 
@@ -354,10 +355,10 @@ typedef struct {
     json_t *seen;
 } walk;
 
-static void note_objects(rig *r, void *data)
+static void note_objects(fixture *f, void *data)
 {
     walk *w = data;
-    tree_each(object, rig_list(r, w->kind)) {
+    tree_each(object, fixture_list(f, w->kind)) {
         json_auto_t *old = api_convert(object, w->version, &(admission_context){0}, NULL);
         note_paths(w->seen, "", old);
     }
@@ -396,8 +397,8 @@ static void test_walk_pool_machine(void)
         return;
     json_auto_t *seen = json_object();
     walk w = {"ampm", "v1alpha4", seen};
-    g_autoptr(azure_rig) a = pool_with("", NULL, NULL);
-    rig_on_change(a->r, note_objects, &w);
+    g_autoptr(azure_fixture) a = pool_with("", NULL, NULL);
+    fixture_on_change(a->f, note_objects, &w);
     sim_azure_set_state(a->cloud, INSTANCE("web", "0"), "Failed");
     azure_settle(a);
     assert_all_seen(schema, "", seen);
@@ -409,20 +410,20 @@ static void test_walk_managed_pool(void)
     tree_each(version, tree_get(definition, "spec.versions")) {
         json_auto_t *seen = json_object();
         walk w = {"ammp", tree_string(version, "name"), seen};
-        g_autoptr(azure_rig) a = azure_rig_new(1, true);
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
         azure_add_aks_pool(a, "web", 1, "osDiskSizeGB: 0");
-        rig_on_change(a->r, note_objects, &w);
+        fixture_on_change(a->f, note_objects, &w);
         azure_settle(a);
-        rig_apply(a->r,
-                  "{apiVersion: " INFRASTRUCTURE_GROUP
-                  "/%s, kind: AzureManagedMachinePool, metadata: {name: web},"
-                  " spec: {mode: System, sku: Standard_D2s_v3, osDiskSizeGB: 0}}",
-                  w.version);
+        fixture_apply(a->f,
+                      "{apiVersion: " INFRASTRUCTURE_GROUP
+                      "/%s, kind: AzureManagedMachinePool, metadata: {name: web},"
+                      " spec: {mode: System, sku: Standard_D2s_v3, osDiskSizeGB: 0}}",
+                      w.version);
         azure_settle(a);
         assert_holds(azure_call_arm(a, "GET", POOL_ID("web"), NULL),
                      "properties: {mode: System, vmSize: Standard_D2s_v3, osDiskSizeGB: 128}");
-        rig_patch(a->r, "mp/web", "spec: {replicas: 0}");
-        rig_run(a->r);
+        fixture_patch(a->f, "mp/web", "spec: {replicas: 0}");
+        fixture_run(a->f);
         assert_all_seen(tree_get(version, "schema.openAPIV3Schema"), "", seen);
     }
 }

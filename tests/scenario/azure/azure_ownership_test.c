@@ -1,7 +1,7 @@
 /* Whose a scale set is, who may reach it, and what outlives a restart or a take-over. */
 #include "api/kubernetes/kinds.h"
-#include "azure_rig.h"
-#include "base/given.h"
+#include "azure_fixture.h"
+#include "base/nonempty.h"
 #include "store/call.h"
 
 #define WEB SET_ID("web")
@@ -11,7 +11,7 @@
     "{publisher: cncf-upstream, offer: capi, sku: ubuntu-2204-gen1, version: 133.0.20250101}"
 
 /* A set of three as another controller left it. */
-static void make_set(azure_rig *a, const char *tags)
+static void make_set(azure_fixture *a, const char *tags)
 {
     g_autofree char *body =
         g_strdup_printf("{location: westeurope, tags: {%s}, sku: {name: Standard_D2s_v3, capacity: "
@@ -26,41 +26,42 @@ static void make_set(azure_rig *a, const char *tags)
                         "/service}]}}]}}]}}}}",
                         tags);
     azure_call_arm(a, "PUT", WEB, body);
-    rig_run_for(a->r, MINUTES(1));
+    fixture_run_for(a->f, MINUTES(1));
 }
 
-static void add_inherited_pool(azure_rig *a)
+static void add_inherited_pool(azure_fixture *a)
 {
-    simulation_stop(rig_simulation(a->r));
+    simulation_stop(fixture_simulation(a->f));
     azure_add_set(a, "web", 3, "");
-    rig_patch_status(a->r, "amp/web", "image: {marketplace: " OLD_IMAGE "}");
+    fixture_patch_status(a->f, "amp/web", "image: {marketplace: " OLD_IMAGE "}");
 }
 
 static void test_take_over(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     make_set(a, OWNED);
     add_inherited_pool(a);
-    rig_patch(a->r, "amp/web",
-              "metadata: {finalizers: [machinepool.cluster.x-k8s.io],"
-              " annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}");
-    rig_apply(a->r, "{" INFRA
-                    ", kind: AzureMachinePoolMachine, metadata: {name: web-0, labels: {shop: owned,"
-                    " cluster.x-k8s.io/cluster-name: shop, cluster.x-k8s.io/pool-name: web,"
-                    " azuremachinepool.infrastructure.cluster.x-k8s.io/machine-pool: web}},"
-                    " spec: {instanceID: '0', providerID: '" INSTANCE("web", "0") "'}}");
-    const char *uid = tree_string(rig_get(a->r, "ampm/web-0"), "metadata.uid");
-    simulation_start(rig_simulation(a->r));
+    fixture_patch(a->f, "amp/web",
+                  "metadata: {finalizers: [machinepool.cluster.x-k8s.io],"
+                  " annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}");
+    fixture_apply(a->f,
+                  "{" INFRA
+                  ", kind: AzureMachinePoolMachine, metadata: {name: web-0, labels: {shop: owned,"
+                  " cluster.x-k8s.io/cluster-name: shop, cluster.x-k8s.io/pool-name: web,"
+                  " azuremachinepool.infrastructure.cluster.x-k8s.io/machine-pool: web}},"
+                  " spec: {instanceID: '0', providerID: '" INSTANCE("web", "0") "'}}");
+    const char *uid = tree_string(fixture_get(a->f, "ampm/web-0"), "metadata.uid");
+    simulation_start(fixture_simulation(a->f));
     azure_settle(a);
     g_assert_cmpint(a->launched, ==, 3);
     g_assert_cmpint(a->ended, ==, 0);
-    assert_holds(rig_mutations(a->r), "[PatchScaleSet web]");
-    g_assert_cmpstr(tree_string(rig_get(a->r, "ampm/web-0"), "metadata.uid"), ==, uid);
-    assert_holds(rig_get(a->r, "amp/web"),
+    assert_holds(fixture_mutations(a->f), "[PatchScaleSet web]");
+    g_assert_cmpstr(tree_string(fixture_get(a->f, "ampm/web-0"), "metadata.uid"), ==, uid);
+    assert_holds(fixture_get(a->f, "amp/web"),
                  "metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: null}}");
 
     /* Its first real change keeps what others put into the model. */
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 3);
     assert_holds(tree_get(azure_call_arm(a, "GET", WEB, NULL), "properties.virtualMachineProfile"),
@@ -72,7 +73,7 @@ static void test_take_over(void)
 
 static void test_take_over_mid_rollout(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     make_set(a, OWNED);
     azure_call_arm(a, "PATCH", WEB,
                    "{sku: {capacity: 4}, properties: {virtualMachineProfile: {storageProfile: {"
@@ -81,42 +82,42 @@ static void test_take_over_mid_rollout(void)
                   "providerID: 'azure://" WEB "', template: {image: {id: /images/new}}");
     azure_watch(a);
     azure_settle(a);
-    g_assert_nonnull(rig_get(a->r, "ampm/web-3"));
+    g_assert_nonnull(fixture_get(a->f, "ampm/web-3"));
     g_assert_cmpint(a->ended, ==, 3);
     g_assert_cmpint(a->least_serving, ==, 3);
 }
 
 static void test_not_ours(const void *tags)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     make_set(a, tags);
     azure_add_set(a, "web", 1, "");
-    rig_run(a->r);
-    const json_t *status = tree_get(rig_get(a->r, "amp/web"), "status");
+    fixture_run(a->f);
+    const json_t *status = tree_get(fixture_get(a->f, "amp/web"), "status");
     assert_holds(status, "failureReason: OwnedElsewhere");
     g_assert_nonnull(strstr(tree_string(status, "failureMessage"), "drover/adopt: \"true\""));
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 0);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 0);
 
     azure_add_set(a, "web", 3, "template: {image: {marketplace: " OLD_IMAGE "}}");
-    rig_patch(a->r, "amp/web", "metadata: {annotations: {drover/adopt: 'true'}}");
+    fixture_patch(a->f, "amp/web", "metadata: {annotations: {drover/adopt: 'true'}}");
     azure_settle(a);
-    rig_patch(a->r, "amp/web", "metadata: {annotations: {drover/adopt: null}}");
+    fixture_patch(a->f, "amp/web", "metadata: {annotations: {drover/adopt: null}}");
     azure_settle(a);
     g_assert_cmpint(a->launched, ==, 3);
     g_assert_cmpint(a->ended, ==, 0);
 }
 
-static const char *failure_of(azure_rig *a, const char *object)
+static const char *failure_of(azure_fixture *a, const char *object)
 {
-    const json_t *status = tree_get(rig_get(a->r, object), "status");
-    return given_or(tree_string(status, "failureMessage"), tree_string(status, "errorMessage"));
+    const json_t *status = tree_get(fixture_get(a->f, object), "status");
+    return nonempty_or(tree_string(status, "failureMessage"), tree_string(status, "errorMessage"));
 }
 
-static void assert_refused(azure_rig *a, const char *object, const char *words)
+static void assert_refused(azure_fixture *a, const char *object, const char *words)
 {
-    g_assert_cmpstr(rig_waiting_reason(a->r, object), ==, "OwnedElsewhere");
+    g_assert_cmpstr(fixture_waiting_reason(a->f, object), ==, "OwnedElsewhere");
     if (strstr(failure_of(a, object), words) == NULL)
         g_error("\"%s\" is not in: %s", words, failure_of(a, object));
 }
@@ -142,7 +143,7 @@ static const struct difference {
      "enableAutoScaling is false, and would be true"},
 };
 
-static void add_pool(azure_rig *a, bool is_aks, int replicas, const char *spec)
+static void add_pool(azure_fixture *a, bool is_aks, int replicas, const char *spec)
 {
     (is_aks ? azure_add_aks_pool : azure_add_set)(a, "web", replicas, spec);
 }
@@ -151,29 +152,29 @@ static void test_somebody_elses(const void *row)
 {
     const struct difference *c = row;
     const char *object = c->is_aks ? "ammp/web" : "amp/web";
-    g_autoptr(azure_rig) a = azure_rig_new(1, c->is_aks);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, c->is_aks);
     if (c->is_aks)
         azure_call_arm(a, "PUT", POOL_ID("web"),
                        "properties: {count: 3, vmSize: Standard_D2s_v3, " SAME_LABELS "}");
     else
         make_set(a, OWNED);
     add_pool(a, c->is_aks, c->replicas, c->spec);
-    rig_run(a->r);
+    fixture_run(a->f);
     if (c->words == NULL) {
-        rig_settle(a->r);
-        assert_holds(rig_mutations(a->r),
+        fixture_settle(a->f);
+        assert_holds(fixture_mutations(a->f),
                      c->is_aks ? "['UpdateAgentPool web: tags']" : "[PatchScaleSet web]");
         g_assert_null(sim_azure_custom_data_digest(a->cloud, c->is_aks ? POOL_ID("web") : WEB));
         return;
     }
     assert_refused(a, object, c->words);
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 0);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 0);
     g_assert_cmpint(azure_serving(a), ==, 3);
 
     add_pool(a, c->is_aks, c->replicas, c->spec);
-    rig_patch(a->r, object, "metadata: {annotations: {drover/adopt: 'true'}}");
+    fixture_patch(a->f, object, "metadata: {annotations: {drover/adopt: 'true'}}");
     azure_settle(a);
     g_assert_cmpint(azure_serving(a), ==, c->replicas);
 }
@@ -181,55 +182,55 @@ static void test_somebody_elses(const void *row)
 /* The object has its finalizer and its place by the time that somebody else makes the pool. */
 static void test_made_by_another_meanwhile(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_add_aks_pool(a, "web", 1, "");
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.35.0}}}");
-    rig_run(a->r);
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.35.0}}}");
+    fixture_run(a->f);
     azure_call_arm(a, "PUT", POOL_ID("web"), "properties: {count: 3, vmSize: Standard_D2s_v3}");
-    rig_run_for(a->r, MINUTES(5));
+    fixture_run_for(a->f, MINUTES(5));
     assert_refused(a, "ammp/web", "orchestratorVersion is 1.33.0, and would be 1.35.0");
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
     g_assert_cmpint(azure_serving(a), ==, 3);
 }
 
 static void test_recorded_by_upstream(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_call_arm(a, "PUT", POOL_ID("web"), "properties: {count: 3, vmSize: Standard_D2s_v3}");
-    rig_run_for(a->r, MINUTES(2));
-    g_autofree char *spec =
-        g_strdup_printf("providerIDList: ['%s']",
-                        tree_string(json_array_get(rig_list(a->r, "nodes"), 2), "spec.providerID"));
+    fixture_run_for(a->f, MINUTES(2));
+    g_autofree char *spec = g_strdup_printf(
+        "providerIDList: ['%s']",
+        tree_string(json_array_get(fixture_list(a->f, "nodes"), 2), "spec.providerID"));
     azure_add_aks_pool(a, "web", 4, spec);
-    rig_patch(a->r, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}");
+    fixture_patch(a->f, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}");
     azure_add_aks_pool(a, "twin", 3, "name: web");
-    rig_run(a->r);
+    fixture_run(a->f);
     assert_refused(a, "ammp/twin", "AzureManagedMachinePool default/web");
-    rig_delete(a->r, "mp/twin");
-    rig_patch(a->r, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: null}}");
+    fixture_delete(a->f, "mp/twin");
+    fixture_patch(a->f, "ammp/web", "metadata: {annotations: {cluster.x-k8s.io/paused: null}}");
     azure_settle(a);
     g_assert_cmpint(azure_serving(a), ==, 4);
 }
 
-static void assert_rival_is_refused(azure_rig *a, const char *kind, const char *rival,
+static void assert_rival_is_refused(azure_fixture *a, const char *kind, const char *rival,
                                     const char *owner)
 {
     g_autofree char *object = g_strconcat(kind, "/", rival, NULL);
     g_autofree char *pool = g_strconcat("mp/", rival, NULL);
-    rig_patch(a->r, object, "metadata: {annotations: {drover/adopt: 'true'}}");
-    rig_run(a->r);
+    fixture_patch(a->f, object, "metadata: {annotations: {drover/adopt: 'true'}}");
+    fixture_run(a->f);
     assert_refused(a, object, owner);
-    rig_delete(a->r, pool);
+    fixture_delete(a->f, pool);
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
     g_assert_cmpint(azure_serving(a), ==, 2);
 }
 
 static void test_windows_names_collide(void)
 {
     const char *windows = "template: {osDisk: {osType: Windows}}";
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "payroll-pool0", 2, windows);
     azure_settle(a);
     azure_add_set(a, "builds-pool0", 1, windows);
@@ -238,50 +239,50 @@ static void test_windows_names_collide(void)
 
 static void test_rival_in_another_namespace(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, true);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     azure_add_aks_pool(a, "web", 2, "");
     azure_settle(a);
     static const char *const objects[] = {"cluster/shop", "amcp/shop", "ammp/web", "mp/web"};
     for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
-        const json_t *original = rig_get(a->r, objects[i]);
+        const json_t *original = fixture_get(a->f, objects[i]);
         json_auto_t *copy = json_pack(
             "{sO sO s{sO ss} so}", "apiVersion", tree_get(original, "apiVersion"), "kind",
             tree_get(original, "kind"), "metadata", "name", tree_get(original, "metadata.name"),
             "namespace", "other", "spec", tree_copy(tree_get(original, "spec")));
         g_autofree char *text = tree_dump(copy);
-        rig_apply(a->r, "%s", text);
+        fixture_apply(a->f, "%s", text);
     }
-    rig_patch(a->r, "mp/other/web", "spec: {providerIDList: null}");
+    fixture_patch(a->f, "mp/other/web", "spec: {providerIDList: null}");
     assert_rival_is_refused(a, "ammp", "other/web", "AzureManagedMachinePool default/web");
 }
 
 static void test_renamed(const void *is_aks)
 {
     const char *kind = is_aks ? "AzureManagedMachinePool" : "AzureMachinePool";
-    g_autoptr(azure_rig) a = azure_rig_new(1, is_aks != NULL);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, is_aks != NULL);
     add_pool(a, is_aks != NULL, 2, "");
     azure_settle(a);
-    rig_apply(a->r, "{" INFRA ", kind: %s, metadata: {name: next}, spec: {%s}}", kind,
-              is_aks ? "name: web, mode: User, sku: Standard_D2s_v3"
-                     : "location: westeurope, template: {vmSize: Standard_D2s_v3,"
-                       " osDisk: {osType: Linux}}");
-    json_auto_t *pool = tree_copy(rig_get(a->r, "mp/web"));
+    fixture_apply(a->f, "{" INFRA ", kind: %s, metadata: {name: next}, spec: {%s}}", kind,
+                  is_aks ? "name: web, mode: User, sku: Standard_D2s_v3"
+                         : "location: westeurope, template: {vmSize: Standard_D2s_v3,"
+                           " osDisk: {osType: Linux}}");
+    json_auto_t *pool = tree_copy(fixture_get(a->f, "mp/web"));
     tree_set_string(pool, "spec.template.spec.infrastructureRef.name", "next");
     g_autofree char *text = tree_dump(pool);
-    g_assert_nonnull(strstr(rig_refusal(a->r, text), "web has 2 instances"));
+    g_assert_nonnull(strstr(fixture_refusal(a->f, text), "web has 2 instances"));
 
-    embedded_import(rig_simulation(a->r)->objects, pool); /* As with no webhook. */
-    rig_run_for(a->r, MINUTES(60));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), ==, "InfrastructureRefChanged");
+    embedded_import(fixture_simulation(a->f)->objects, pool); /* As with no webhook. */
+    fixture_run_for(a->f, MINUTES(60));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "mp/web"), ==, "InfrastructureRefChanged");
     g_assert_cmpint(a->launched, ==, 2);
     g_assert_cmpint(azure_serving(a), ==, 2);
 }
 
 /* Leaves the objects as release 0.1.0 would have. */
-static void forget_account(azure_rig *a, const char *object)
+static void forget_account(azure_fixture *a, const char *object)
 {
-    rig_patch(a->r, object, "metadata: {annotations: {drover/cloud-account: null}}");
-    rig_patch(a->r, "cluster/shop", "metadata: {annotations: {drover/cloud-account: null}}");
+    fixture_patch(a->f, object, "metadata: {annotations: {drover/cloud-account: null}}");
+    fixture_patch(a->f, "cluster/shop", "metadata: {annotations: {drover/cloud-account: null}}");
 }
 
 static const struct mistake {
@@ -301,25 +302,25 @@ static void test_wrong_account(const void *row)
     const struct mistake *c = row;
     for (int run = 0; run < 4; run++) {
         bool is_aks = run % 2, deletes = run / 2;
-        g_autoptr(azure_rig) a = azure_rig_new(1, is_aks);
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, is_aks);
         bool *fault = (bool *)((char *)a->faults + c->fault);
         a->faults->subscription_forbidden = deletes;
         add_pool(a, is_aks, 2, "");
         azure_settle(a);
         if (c->restarts)
-            simulation_stop(rig_simulation(a->r));
+            simulation_stop(fixture_simulation(a->f));
         if (c->is_unrecorded)
             forget_account(a, is_aks ? "ammp/web" : "amp/web");
         *fault = true;
         if (c->restarts)
-            simulation_start(rig_simulation(a->r));
-        rig_run_for(a->r, MINUTES(3));
+            simulation_start(fixture_simulation(a->f));
+        fixture_run_for(a->f, MINUTES(3));
         if (deletes)
-            rig_delete(a->r, "mp/web");
-        rig_run_for(a->r, MINUTES(30));
+            fixture_delete(a->f, "mp/web");
+        fixture_run_for(a->f, MINUTES(30));
         g_assert_cmpint(a->faults->writes_to_other_account, ==, 0);
         g_assert_cmpint(azure_serving(a), ==, 2);
-        g_assert_cmpuint(rig_count(a->r, is_aks ? "ammp" : "amp"), ==, 1);
+        g_assert_cmpuint(fixture_count(a->f, is_aks ? "ammp" : "amp"), ==, 1);
 
         *fault = false;
         azure_settle(a);
@@ -332,7 +333,7 @@ static void test_wrong_account(const void *row)
 #define ON_SUBSCRIPTION "[{properties: {scope: /subscriptions/sub}}]"
 #define ROLE_NAME "name: 11111111-2222-3333-4444-555555555555"
 
-static json_t *assignments(azure_rig *a)
+static json_t *assignments(azure_fixture *a)
 {
     const char *list = "/subscriptions/sub/providers/Microsoft.Authorization/roleAssignments";
     return tree_get(azure_call_arm(a, "GET", list, NULL), "value");
@@ -340,39 +341,39 @@ static json_t *assignments(azure_rig *a)
 
 static void test_role_goes(const void *with_pool)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, "identity: SystemAssigned");
     azure_settle(a);
     assert_holds(assignments(a), ON_GROUP);
     if (with_pool != NULL)
-        rig_delete(a->r, "mp/web");
+        fixture_delete(a->f, "mp/web");
     else
-        rig_patch(a->r, "amp/web", "spec: {identity: None}");
+        fixture_patch(a->f, "amp/web", "spec: {identity: None}");
     azure_settle(a);
     assert_holds(assignments(a), "[]");
 }
 
 /* A pool whose role is on the subscription, recorded as release 0.1.0 did, with drover stopped. */
-static azure_rig *pool_with_old_role(const char *name)
+static azure_fixture *pool_with_old_role(const char *name)
 {
-    azure_rig *a = azure_rig_new(1, false);
+    azure_fixture *a = azure_fixture_new(1, false);
     g_autofree char *spec = g_strdup_printf(
         "identity: SystemAssigned, systemAssignedIdentityRole: {scope: /subscriptions/sub, %s}",
         name);
     azure_add_set(a, "web", 1, spec);
     azure_settle(a);
-    simulation_stop(rig_simulation(a->r));
-    rig_patch(a->r, "amp/web",
-              "{metadata: {annotations: {drover/azure-role: '%s'}},"
-              " spec: {systemAssignedIdentityRole: {scope: null}}}",
-              json_string_value(json_array_get(rig_mutations(a->r), 1)));
+    simulation_stop(fixture_simulation(a->f));
+    fixture_patch(a->f, "amp/web",
+                  "{metadata: {annotations: {drover/azure-role: '%s'}},"
+                  " spec: {systemAssignedIdentityRole: {scope: null}}}",
+                  json_string_value(json_array_get(fixture_mutations(a->f), 1)));
     return a;
 }
 
 static void test_old_role_is_narrowed(const void *name)
 {
-    g_autoptr(azure_rig) a = pool_with_old_role(name);
-    simulation_start(rig_simulation(a->r));
+    g_autoptr(azure_fixture) a = pool_with_old_role(name);
+    simulation_start(fixture_simulation(a->f));
     azure_settle(a);
     assert_holds(assignments(a), ON_GROUP);
     g_assert_cmpint(a->launched, ==, 1);
@@ -380,71 +381,73 @@ static void test_old_role_is_narrowed(const void *name)
 
 static void test_old_role_is_kept(void)
 {
-    g_autoptr(azure_rig) a = pool_with_old_role("");
-    rig_patch(a->r, "amp/web", "spec: {systemAssignedIdentityRole: {scope: /subscriptions/SUB/}}");
-    simulation_start(rig_simulation(a->r));
+    g_autoptr(azure_fixture) a = pool_with_old_role("");
+    fixture_patch(a->f, "amp/web",
+                  "spec: {systemAssignedIdentityRole: {scope: /subscriptions/SUB/}}");
+    simulation_start(fixture_simulation(a->f));
     azure_settle(a);
     assert_holds(assignments(a), ON_SUBSCRIPTION);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 2);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 2);
 }
 
 static void test_role_cannot_be_removed(void)
 {
-    g_autoptr(azure_rig) a = pool_with_old_role("");
+    g_autoptr(azure_fixture) a = pool_with_old_role("");
     a->faults->role_removal_forbidden = true;
-    simulation_start(rig_simulation(a->r));
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    simulation_start(fixture_simulation(a->f));
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
     g_assert_cmpstr(azure_condition_reason(a, "amp/web", "OldRolesRemoved"), ==, "AzureRefused");
     g_assert_cmpint(azure_serving(a), ==, 2);
-    rig_delete(a->r, "mp/web");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
-    g_assert_cmpuint(rig_count(a->r, "amp"), ==, 0);
+    g_assert_cmpuint(fixture_count(a->f, "amp"), ==, 0);
     g_assert_cmpuint(json_array_size(assignments(a)), ==, 2);
 }
 
 static void test_adopted_by_another(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 2, "");
     azure_settle(a);
     azure_call_arm(a, "PATCH", WEB,
                    "tags: {" OWNED ", drover-store: other, drover-owner: default/web}");
-    rig_run(a->r);
-    rig_add_pod(a->r, "app", "web000000", "app");
-    rig_delete(a->r, "mp/web");
+    fixture_run(a->f);
+    fixture_add_pod(a->f, "app", "web000000", "app");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
-    g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "ampm"), ==, 0);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(fixture_count(a->f, "amp") + fixture_count(a->f, "ampm"), ==, 0);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
     g_assert_cmpint(a->ended, ==, 0);
     g_assert_cmpint(azure_serving(a), ==, 2);
-    g_assert_nonnull(rig_get(a->r, "pod/app"));
+    g_assert_nonnull(fixture_get(a->f, "pod/app"));
 }
 
 static void test_cluster_points_elsewhere(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, "");
     azure_settle(a);
-    rig_patch(a->r, "azurecluster/shop", "spec: {resourceGroup: other}");
-    rig_run(a->r);
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "PlacementChanged");
-    rig_delete(a->r, "mp/web");
+    fixture_patch(a->f, "azurecluster/shop", "spec: {resourceGroup: other}");
+    fixture_run(a->f);
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, "PlacementChanged");
+    fixture_delete(a->f, "mp/web");
     azure_settle(a);
     g_assert_cmpint(a->launched, ==, 1);
     g_assert_cmpint(a->ended, ==, 1);
 }
 
-static void use_identity(azure_rig *a, const char *namespace, const char *spec)
+static void use_identity(azure_fixture *a, const char *namespace, const char *spec)
 {
-    rig_apply(a->r,
-              "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: %s}, stringData: "
-              "{clientSecret: hush}}\n---\n"
-              "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: me, namespace: %s},"
-              " spec: {tenantID: t, clientID: c, clientSecret: {name: login}, %s}}",
-              namespace, namespace, spec);
-    rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: me, namespace: %s}}",
-              namespace);
+    fixture_apply(
+        a->f,
+        "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: %s}, stringData: "
+        "{clientSecret: hush}}\n---\n"
+        "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: me, namespace: %s},"
+        " spec: {tenantID: t, clientID: c, clientSecret: {name: login}, %s}}",
+        namespace, namespace, spec);
+    fixture_patch(a->f, "azurecluster/shop", "spec: {identityRef: {name: me, namespace: %s}}",
+                  namespace);
 }
 
 static const struct identity_case {
@@ -462,13 +465,13 @@ static const struct identity_case {
 static void test_identity(const void *row)
 {
     const struct identity_case *c = row;
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     use_identity(a, "admin", c->spec);
     azure_add_set(a, "web", 1, "");
-    rig_run(a->r);
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, c->reason);
+    fixture_run(a->f);
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, c->reason);
     g_assert_cmpint(a->faults->reads > 0, ==, c->reason == NULL);
-    g_autofree char *text = tree_dump(rig_get(a->r, "amp/web"));
+    g_autofree char *text = tree_dump(fixture_get(a->f, "amp/web"));
     g_assert_null(strstr(text, "hush"));
 }
 
@@ -477,18 +480,19 @@ static void test_identity_reach(const void *namespace)
     static const char *const reaches[] = {"clientSecret: {name: login, namespace: vault}",
                                           "certPath: no.pem"};
     for (size_t i = 0; i < G_N_ELEMENTS(reaches); i++) {
-        g_autoptr(azure_rig) a = azure_rig_new(1, false);
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
         use_identity(a, "vault", "type: ServicePrincipal");
-        rig_apply(
-            a->r,
+        fixture_apply(
+            a->f,
             "{" INFRA ", kind: AzureClusterIdentity, metadata: {name: far, namespace: %s},"
             " spec: {type: ServicePrincipal, tenantID: t, clientID: c, allowedNamespaces: {}, %s}}",
             (const char *)namespace, reaches[i]);
-        rig_patch(a->r, "azurecluster/shop", "spec: {identityRef: {name: far, namespace: %s}}",
-                  (const char *)namespace);
+        fixture_patch(a->f, "azurecluster/shop", "spec: {identityRef: {name: far, namespace: %s}}",
+                      (const char *)namespace);
         azure_add_set(a, "web", 1, "");
-        rig_run(a->r);
-        bool is_refused = g_strcmp0(rig_waiting_reason(a->r, "amp/web"), "IdentityNotAllowed") == 0;
+        fixture_run(a->f);
+        bool is_refused =
+            g_strcmp0(fixture_waiting_reason(a->f, "amp/web"), "IdentityNotAllowed") == 0;
         g_assert_cmpint(is_refused, ==, g_str_equal(namespace, "default"));
         g_assert_cmpint(a->launched, ==, !is_refused && i == 0);
     }
@@ -496,28 +500,28 @@ static void test_identity_reach(const void *namespace)
 
 static void test_deletion_in_any_order(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     use_identity(a, "default", "type: ServicePrincipal, allowedNamespaces: {}");
     azure_add_set(a, "web", 2, "");
     azure_settle(a);
-    rig_delete(a->r, "azurecluster/shop");
-    rig_delete(a->r, "azureclusteridentity/me");
-    rig_delete(a->r, "secret/join");
-    rig_delete(a->r, "secret/login");
-    rig_run(a->r);
-    rig_restart(a->r);
-    rig_delete(a->r, "cluster/shop");
+    fixture_delete(a->f, "azurecluster/shop");
+    fixture_delete(a->f, "azureclusteridentity/me");
+    fixture_delete(a->f, "secret/join");
+    fixture_delete(a->f, "secret/login");
+    fixture_run(a->f);
+    fixture_restart(a->f);
+    fixture_delete(a->f, "cluster/shop");
     azure_settle(a);
     g_assert_cmpint(a->ended, ==, 2);
-    g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "clusters"), ==, 0);
-    g_assert_null(rig_get(a->r, "azureclusteridentity/me"));
-    g_assert_null(rig_get(a->r, "secret/login"));
+    g_assert_cmpuint(fixture_count(a->f, "amp") + fixture_count(a->f, "clusters"), ==, 0);
+    g_assert_null(fixture_get(a->f, "azureclusteridentity/me"));
+    g_assert_null(fixture_get(a->f, "secret/login"));
 }
 
-static json_t *cloud_config(azure_rig *a)
+static json_t *cloud_config(azure_fixture *a)
 {
     json_auto_t *secret =
-        store_call(rig_simulation(a->r)->events, rig_simulation(a->r)->objects,
+        store_call(fixture_simulation(a->f)->events, fixture_simulation(a->f)->objects,
                    &(store_request){STORE_GET, &secret_kind, "default", "web-azure-json"}, NULL);
     const json_t *data = tree_get(secret, "data");
     gsize length = 0;
@@ -530,11 +534,12 @@ static json_t *cloud_config(azure_rig *a)
 
 static void test_cloud_config(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     use_identity(a, "default", "type: ServicePrincipal, allowedNamespaces: {}");
     azure_add_set(a, "web", 0, "");
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {bootstrap: {dataSecretName: not-yet}}}}");
-    rig_run(a->r);
+    fixture_patch(a->f, "mp/web",
+                  "spec: {template: {spec: {bootstrap: {dataSecretName: not-yet}}}}");
+    fixture_run(a->f);
     assert_holds(cloud_config(a),
                  "{cloud: AzurePublicCloud, tenantId: t, subscriptionId: sub, resourceGroup: Shop, "
                  "location: westeurope,"
@@ -544,60 +549,62 @@ static void test_cloud_config(void)
                  "aadClientSecret: hush,"
                  " useManagedIdentityExtension: false, useInstanceMetadata: true}");
 
-    rig_patch(
-        a->r, "amp/web",
+    fixture_patch(
+        a->f, "amp/web",
         "spec: {identity: UserAssigned, userAssignedIdentities: [{providerID: 'azure://" GROUP_ID
         "/Microsoft.ManagedIdentity/userAssignedIdentities/nodes'}]}");
-    rig_run(a->r);
+    fixture_run(a->f);
     assert_holds(cloud_config(a), "{aadClientSecret: null, useManagedIdentityExtension: true}");
     g_assert_true(g_uuid_string_is_valid(tree_string(cloud_config(a), "userAssignedIdentityID")));
 
-    rig_patch(a->r, "secret/web-azure-json",
-              "{metadata: {labels: {shop: null}}, stringData: {worker-node-azure.json: '{\"mine\": "
-              "1}'}}");
-    rig_run(a->r);
+    fixture_patch(
+        a->f, "secret/web-azure-json",
+        "{metadata: {labels: {shop: null}}, stringData: {worker-node-azure.json: '{\"mine\": "
+        "1}'}}");
+    fixture_run(a->f);
     assert_holds(cloud_config(a), "mine: 1");
 }
 
 static void test_cloud_config_overrides(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 0, "");
-    rig_patch(a->r, "azurecluster/shop",
-              "spec: {cloudProviderConfigOverrides: {"
-              "backOffs: {cloudProviderBackoff: true, cloudProviderBackoffJitter: 1200m},"
-              "rateLimits: [{name: defaultRateLimit, config: {cloudProviderRateLimitBucket: 5}},"
-              " {name: diskRateLimit, config: {cloudProviderRateLimitQPS: '0.5'}}]}}");
-    rig_run(a->r);
+    fixture_patch(
+        a->f, "azurecluster/shop",
+        "spec: {cloudProviderConfigOverrides: {"
+        "backOffs: {cloudProviderBackoff: true, cloudProviderBackoffJitter: 1200m},"
+        "rateLimits: [{name: defaultRateLimit, config: {cloudProviderRateLimitBucket: 5}},"
+        " {name: diskRateLimit, config: {cloudProviderRateLimitQPS: '0.5'}}]}}");
+    fixture_run(a->f);
     assert_holds(
         cloud_config(a),
         "{cloudProviderBackoff: true, cloudProviderBackoffJitter: 1.2, vmType: vmss,"
         " cloudProviderRateLimitBucket: 5, diskRateLimit: {cloudProviderRateLimitQPS: 0.5}}");
 }
 
-static bool has_operation(rig *r, void *object)
+static bool has_operation(fixture *f, void *object)
 {
-    return tree_get(rig_get(r, object), "status.longRunningOperationStates") != NULL;
+    return tree_get(fixture_get(f, object), "status.longRunningOperationStates") != NULL;
 }
 
 static void test_operation_resumes(const void *spec)
 {
     bool is_flexible = *(const char *)spec != '\0';
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, spec);
-    rig_run_until(a->r, has_operation, "amp/web");
-    assert_holds(rig_get(a->r, "amp/web"),
+    fixture_run_until(a->f, has_operation, "amp/web");
+    assert_holds(fixture_get(a->f, "amp/web"),
                  "status: {longRunningOperationStates: [{type: PUT, serviceName: scalesets,"
                  " name: web, resourceGroup: Shop}]}");
-    rig_restart(a->r);
+    fixture_restart(a->f);
     azure_settle(a);
 
-    const char *object = rig_name(a->r, json_array_get(rig_list(a->r, "ampm"), 0));
+    const char *object = fixture_name(a->f, json_array_get(fixture_list(a->f, "ampm"), 0));
     a->faults->operation_seconds = 200;
-    rig_delete(a->r, object);
-    rig_run_until(a->r, has_operation, (char *)object);
+    fixture_delete(a->f, object);
+    fixture_run_until(a->f, has_operation, (char *)object);
     const json_t *entry =
-        json_array_get(tree_get(rig_get(a->r, object), "status.longRunningOperationStates"), 0);
+        json_array_get(tree_get(fixture_get(a->f, object), "status.longRunningOperationStates"), 0);
     assert_holds(entry, "{type: DELETE, serviceName: scalesetvms}");
     g_autofree char *standard =
         g_strdelimit(g_strdelimit(g_strdup(tree_string(entry, "data")), "-", '+'), "_", '/');
@@ -611,13 +618,13 @@ static void test_operation_resumes(const void *spec)
     g_assert_true(
         g_str_has_prefix(tree_string(data, "token.asyncURL"), "https://management.azure.com/"));
 
-    rig_restart(a->r);
-    rig_run_for(a->r, MINUTES(1));
-    g_assert_true(has_operation(a->r, (char *)object));
+    fixture_restart(a->f);
+    fixture_run_for(a->f, MINUTES(1));
+    g_assert_true(has_operation(a->f, (char *)object));
     azure_settle(a);
     g_assert_cmpint(a->launched, ==, 2);
-    g_assert_cmpuint(rig_count_mutations(a->r, "CreateScaleSet"), ==, 1);
-    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 1);
+    g_assert_cmpuint(fixture_count_mutations(a->f, "CreateScaleSet"), ==, 1);
+    g_assert_cmpuint(fixture_count_mutations(a->f, "DeleteInstance"), ==, 1);
 }
 
 static void fail_if_reached(G_GNUC_UNUSED void *data, const http_request *request,
@@ -635,20 +642,21 @@ static void test_useless_operations_go(void)
         "\"https://management.azure.com/subscriptions/s/providers/p/locations/l/operations/"
         "old?api-version=1\"}",
     };
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
-    network_route(rig_simulation(a->r)->network, "other.test", fail_if_reached, NULL);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
+    network_route(fixture_simulation(a->f)->network, "other.test", fail_if_reached, NULL);
     azure_add_set(a, "web", 1, "");
     azure_settle(a);
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
         g_autofree char *data = g_base64_encode((const guchar *)entries[i], strlen(entries[i]));
-        rig_patch_status(a->r, "amp/web",
-                         "longRunningOperationStates: [{type: PUT, serviceName: scalesets, name: "
-                         "web, data: '%s'}]",
-                         data);
+        fixture_patch_status(
+            a->f, "amp/web",
+            "longRunningOperationStates: [{type: PUT, serviceName: scalesets, name: "
+            "web, data: '%s'}]",
+            data);
         azure_settle(a);
-        g_assert_false(has_operation(a->r, "amp/web"));
+        g_assert_false(has_operation(a->f, "amp/web"));
     }
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /* Scale sets from creation to deletion: size, rollouts, repair and policies. */
-#include "azure_rig.h"
+#include "azure_fixture.h"
 
 #define WEB SET_ID("web")
 #define NEW_IMAGE "spec: {template: {image: {id: /images/new}}}"
@@ -7,9 +7,9 @@
 #define BAD_IMAGE "spec: {template: {image: {id: /images/broken}}}"
 #define FLEXIBLE "orchestrationMode: Flexible"
 
-static azure_rig *running_set(int replicas, const char *spec)
+static azure_fixture *running_set(int replicas, const char *spec)
 {
-    azure_rig *a = azure_rig_new(1, false);
+    azure_fixture *a = azure_fixture_new(1, false);
     azure_add_set(a, "web", replicas, spec);
     azure_settle(a);
     g_assert_cmpint(azure_serving(a), ==, replicas);
@@ -17,33 +17,33 @@ static azure_rig *running_set(int replicas, const char *spec)
     return a;
 }
 
-static int count_latest(azure_rig *a, bool latest)
+static int count_latest(azure_fixture *a, bool latest)
 {
     int count = 0;
-    tree_each(object, rig_list(a->r, "ampm"))
+    tree_each(object, fixture_list(a->f, "ampm"))
         count += tree_get(object, "status.latestModelApplied") == json_boolean(latest);
     return count;
 }
 
-static void assert_size(azure_rig *a, int size)
+static void assert_size(azure_fixture *a, int size)
 {
     g_assert_cmpint(a->launched - a->ended, ==, size);
     g_assert_cmpint(azure_serving(a), ==, size);
     g_assert_cmpint(count_latest(a, true), ==, size);
-    g_assert_cmpuint(rig_count(a->r, "machines"), ==, size);
-    g_assert_cmpuint(rig_count(a->r, "nodes"), ==, size);
-    g_assert_cmpuint(json_array_size(tree_get(rig_get(a->r, "mp/web"), "spec.providerIDList")), ==,
-                     size);
+    g_assert_cmpuint(fixture_count(a->f, "machines"), ==, size);
+    g_assert_cmpuint(fixture_count(a->f, "nodes"), ==, size);
+    g_assert_cmpuint(json_array_size(tree_get(fixture_get(a->f, "mp/web"), "spec.providerIDList")),
+                     ==, size);
     g_assert_cmpint(tree_int(azure_call_arm(a, "GET", WEB, NULL), "sku.capacity", -1), ==, size);
 }
 
 static void test_creation(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
+    g_autoptr(azure_fixture) a = running_set(2, "");
     assert_size(a, 2);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
     assert_holds(
-        rig_get(a->r, "amp/web"),
+        fixture_get(a->f, "amp/web"),
         "{spec: {providerIDList: ['" INSTANCE("web", "0") "', '" INSTANCE(
             "web",
             "1") "']},"
@@ -51,7 +51,7 @@ static void test_creation(void)
                  "v1.33.0,"
                  " longRunningOperationStates: null, image: {computeGallery: {version: 1.33.0}}}}");
     assert_holds(
-        rig_get(a->r, "ampm/web-1"),
+        fixture_get(a->f, "ampm/web-1"),
         "{spec: {instanceID: '1', providerID: '" INSTANCE(
             "web",
             "1") "'},"
@@ -62,26 +62,26 @@ static void test_creation(void)
 
 static void test_scaling(const void *spec)
 {
-    g_autoptr(azure_rig) a = running_set(2, spec);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
+    g_autoptr(azure_fixture) a = running_set(2, spec);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
     azure_settle(a);
     assert_size(a, 5);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 0}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 0}");
     azure_settle(a);
     assert_size(a, 0);
     g_assert_cmpint(a->launched, ==, 5);
-    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteInstance"), ==, 5);
+    g_assert_cmpuint(fixture_count_mutations(a->f, "DeleteInstance"), ==, 5);
 }
 
 static void test_idle_cost(const void *size)
 {
-    g_autoptr(azure_rig) a = running_set(GPOINTER_TO_INT(size), "");
+    g_autoptr(azure_fixture) a = running_set(GPOINTER_TO_INT(size), "");
     sim_azure_faults before = *a->faults;
-    guint64 writes = rig_writes(a->r);
-    rig_run_for(a->r, 10 * MINUTES(2));
+    guint64 writes = fixture_writes(a->f);
+    fixture_run_for(a->f, 10 * MINUTES(2));
     g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * (2 + 1)); /* 1: the tenant. */
     g_assert_cmpint(a->faults->writes, ==, before.writes);
-    g_assert_cmpuint(rig_writes(a->r), ==, writes);
+    g_assert_cmpuint(fixture_writes(a->f), ==, writes);
     g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);
 }
 
@@ -113,11 +113,11 @@ static const struct change {
 static void test_change(const void *row)
 {
     const struct change *c = row;
-    g_autoptr(azure_rig) a = running_set(3, "");
-    rig_apply(a->r,
-              "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
-    rig_patch(a->r, c->object, "%s", c->patch);
-    rig_run_for(a->r, SECONDS(5));
+    g_autoptr(azure_fixture) a = running_set(3, "");
+    fixture_apply(
+        a->f, "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+    fixture_patch(a->f, c->object, "%s", c->patch);
+    fixture_run_for(a->f, SECONDS(5));
     g_assert_cmpint(count_latest(a, false), ==, c->replaces ? 3 : 0);
     azure_settle(a);
     assert_size(a, 3);
@@ -140,8 +140,8 @@ static const struct limits {
 static void test_limits(const void *row)
 {
     const struct limits *c = row;
-    g_autoptr(azure_rig) a = running_set(6, c->spec);
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    g_autoptr(azure_fixture) a = running_set(6, c->spec);
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     azure_settle(a);
     assert_size(a, 6);
     g_assert_cmpint(a->launched, ==, 12);
@@ -153,38 +153,39 @@ static void test_delete_policy(const void *policy)
 {
     g_autofree char *spec =
         g_strdup_printf("strategy: {rollingUpdate: {deletePolicy: %s}}", (const char *)policy);
-    g_autoptr(azure_rig) a = running_set(1, spec);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    g_autoptr(azure_fixture) a = running_set(1, spec);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 1}");
     azure_settle(a);
     assert_size(a, 1);
     if (!g_str_equal(policy, "Random"))
         g_assert_nonnull(
-            rig_get(a->r, g_str_equal(policy, "Oldest") ? "ampm/web-1" : "ampm/web-0"));
+            fixture_get(a->f, g_str_equal(policy, "Oldest") ? "ampm/web-1" : "ampm/web-0"));
 }
 
 static void test_marked_goes_first(const void *object)
 {
-    g_autoptr(azure_rig) a = running_set(3, "");
-    rig_patch(a->r, object, "metadata: {annotations: {cluster.x-k8s.io/delete-machine: 'yes'}}");
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    g_autoptr(azure_fixture) a = running_set(3, "");
+    fixture_patch(a->f, object,
+                  "metadata: {annotations: {cluster.x-k8s.io/delete-machine: 'yes'}}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
     assert_size(a, 2);
-    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_null(fixture_get(a->f, "ampm/web-1"));
     g_assert_cmpint(a->launched, ==, 3);
 }
 
 static void test_bad_image(void)
 {
-    g_autoptr(azure_rig) a = running_set(3, "");
-    rig_patch(a->r, "amp/web", BAD_IMAGE);
-    rig_run_for(a->r, MINUTES(120));
+    g_autoptr(azure_fixture) a = running_set(3, "");
+    fixture_patch(a->f, "amp/web", BAD_IMAGE);
+    fixture_run_for(a->f, MINUTES(120));
     g_assert_cmpint(a->ended, ==, 0);
     g_assert_cmpint(a->launched, ==, 4);
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "ProgressDeadlineExceeded");
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, "ProgressDeadlineExceeded");
 
-    rig_patch(a->r, "amp/web", "spec: {template: {image: null}}");
+    fixture_patch(a->f, "amp/web", "spec: {template: {image: null}}");
     azure_settle(a);
     assert_size(a, 3);
     g_assert_cmpint(a->ended, ==, 1);
@@ -193,15 +194,15 @@ static void test_bad_image(void)
 
 static void test_revision_lost_in_rollout(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: 1h}}");
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_run_for(a->r, MINUTES(10));
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: null}}");
-    rig_run_for(a->r, SECONDS(10));
-    rig_patch(a->r, "ampm/web-1", "metadata: {annotations: {drover/azure-model: null}}");
+    g_autoptr(azure_fixture) a = running_set(2, OLD_IMAGE);
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/canary: 1h}}");
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_run_for(a->f, MINUTES(10));
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/canary: null}}");
+    fixture_run_for(a->f, SECONDS(10));
+    fixture_patch(a->f, "ampm/web-1", "metadata: {annotations: {drover/azure-model: null}}");
     azure_settle(a);
-    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_null(fixture_get(a->f, "ampm/web-1"));
     assert_size(a, 2);
 }
 
@@ -211,10 +212,10 @@ static void test_two_edits(void)
         {"mp/web", "spec: {template: {spec: {version: v1.34.0}}}"}, {"amp/web", NEW_IMAGE}};
     static const int gaps[] = {3, 50};
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(gaps); i++) {
-        g_autoptr(azure_rig) a = running_set(3, "template: {image: {id: /images/old}}");
-        rig_patch(a->r, edits[i % 2][0], "%s", edits[i % 2][1]);
-        rig_run_for(a->r, SECONDS(gaps[i / 2]));
-        rig_patch(a->r, edits[1 - i % 2][0], "%s", edits[1 - i % 2][1]);
+        g_autoptr(azure_fixture) a = running_set(3, "template: {image: {id: /images/old}}");
+        fixture_patch(a->f, edits[i % 2][0], "%s", edits[i % 2][1]);
+        fixture_run_for(a->f, SECONDS(gaps[i / 2]));
+        fixture_patch(a->f, edits[1 - i % 2][0], "%s", edits[1 - i % 2][1]);
         azure_settle(a);
         assert_size(a, 3);
         g_assert_cmpint(a->least_serving, ==, 3);
@@ -228,35 +229,37 @@ static void test_two_edits(void)
 
 static void test_halted(const void *power)
 {
-    g_autoptr(azure_rig) a =
+    g_autoptr(azure_fixture) a =
         running_set(3, "template: {spotVMOptions: {evictionPolicy: Deallocate}}");
     if (g_str_equal(power, "evicted"))
         sim_azure_evict(a->cloud, INSTANCE("web", "1"));
     else
         sim_azure_set_power(a->cloud, INSTANCE("web", "1"), power);
-    rig_run_for(a->r, MINUTES(4));
+    fixture_run_for(a->f, MINUTES(4));
     g_assert_cmpstr(azure_condition_reason(a, "ampm/web-1", "InstanceRunning"), ==,
                     "InstanceStopped");
-    assert_holds(rig_get(a->r, "ampm/web-1"), "status: {ready: false, failureReason: null}");
+    assert_holds(fixture_get(a->f, "ampm/web-1"), "status: {ready: false, failureReason: null}");
     g_assert_cmpint(a->launched, ==, 3);
-    rig_restart(a->r);
+    fixture_restart(a->f);
     azure_settle(a);
     assert_size(a, 3);
-    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_null(fixture_get(a->f, "ampm/web-1"));
     g_assert_cmpint(a->launched, ==, 4);
 }
 
 static void test_evicted_and_deleted(void)
 {
-    g_autoptr(azure_rig) a = running_set(3, "template: {spotVMOptions: {evictionPolicy: Delete}}");
-    rig_patch(a->r, "machine/web-1",
-              "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: x}}");
+    g_autoptr(azure_fixture) a =
+        running_set(3, "template: {spotVMOptions: {evictionPolicy: Delete}}");
+    fixture_patch(
+        a->f, "machine/web-1",
+        "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: x}}");
     sim_azure_evict(a->cloud, INSTANCE("web", "1"));
-    rig_run(a->r);
-    assert_holds(rig_get(a->r, "ampm/web-1"),
+    fixture_run(a->f);
+    assert_holds(fixture_get(a->f, "ampm/web-1"),
                  "status: {ready: false, failureReason: InstanceNotFound}");
-    rig_patch(
-        a->r, "machine/web-1",
+    fixture_patch(
+        a->f, "machine/web-1",
         "metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/look: null}}");
     azure_settle(a);
     assert_size(a, 3);
@@ -265,52 +268,52 @@ static void test_evicted_and_deleted(void)
 
 static void test_failed_for_a_moment(void)
 {
-    g_autoptr(azure_rig) a = running_set(4, "");
+    g_autoptr(azure_fixture) a = running_set(4, "");
     sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Failed");
-    rig_run_for(a->r, MINUTES(2) + SECONDS(5));
-    assert_holds(rig_get(a->r, "ampm/web-2"), "status: {provisioningState: Failed}");
+    fixture_run_for(a->f, MINUTES(2) + SECONDS(5));
+    assert_holds(fixture_get(a->f, "ampm/web-2"), "status: {provisioningState: Failed}");
     sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Succeeded");
-    rig_run_for(a->r, MINUTES(30));
+    fixture_run_for(a->f, MINUTES(30));
     assert_size(a, 4);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
 }
 
 static void test_failed_but_serving(void)
 {
-    g_autoptr(azure_rig) a = running_set(4, "");
+    g_autoptr(azure_fixture) a = running_set(4, "");
     sim_azure_set_state(a->cloud, INSTANCE("web", "2"), "Failed");
     azure_settle(a);
     assert_size(a, 4);
-    g_assert_null(rig_get(a->r, "ampm/web-2"));
+    g_assert_null(fixture_get(a->f, "ampm/web-2"));
     g_assert_cmpint(a->ended, ==, 1);
     g_assert_cmpint(a->least_serving, ==, 4);
 }
 
 static void test_one_of_four_fails(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     a->faults->failures = 1;
     azure_add_set(a, "web", 4, "");
-    rig_run_for(a->r, MINUTES(3));
-    assert_holds(rig_get(a->r, "amp/web"),
+    fixture_run_for(a->f, MINUTES(3));
+    assert_holds(fixture_get(a->f, "amp/web"),
                  "status: {provisioningState: Failed, ready: true, replicas: 3}");
     azure_settle(a);
     assert_size(a, 4);
-    g_assert_null(rig_get(a->r, "ampm/web-0"));
+    g_assert_null(fixture_get(a->f, "ampm/web-0"));
     g_assert_cmpint(a->ended, ==, 1);
-    g_assert_cmpuint(rig_count_mutations(a->r, "DeleteScaleSet"), ==, 0);
+    g_assert_cmpuint(fixture_count_mutations(a->f, "DeleteScaleSet"), ==, 0);
 }
 
 static void test_launches_keep_failing(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "");
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     for (int minute = 0; minute < 12 * 60; minute++) {
-        tree_each(object, rig_list(a->r, "ampm")) {
+        tree_each(object, fixture_list(a->f, "ampm")) {
             if (tree_is(object, "status.provisioningState", "Creating"))
                 a->faults->failures = 1;
         }
-        rig_run_for(a->r, SECONDS(30));
+        fixture_run_for(a->f, SECONDS(30));
     }
     g_assert_cmpint(a->launched, >, 5);
     g_assert_cmpint(a->launched, <, 14); /* Without a back-off there would be sixty. */
@@ -319,14 +322,14 @@ static void test_launches_keep_failing(void)
 
 static void test_shrinking_unseen(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    store *nodes = rig_simulation(a->r)->nodes_link;
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    store *nodes = fixture_simulation(a->f)->nodes_link;
     store_link_cut(nodes, ERROR_UNAUTHORIZED);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
-    rig_run_for(a->r, MINUTES(3));
-    tree_each(each, rig_list(a->r, "machines"))
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 1}");
+    fixture_run_for(a->f, MINUTES(3));
+    tree_each(each, fixture_list(a->f, "machines"))
         g_assert_null(tree_get(each, "metadata.deletionTimestamp"));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "WorkloadUnreachable");
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, "WorkloadUnreachable");
 
     store_link_restore(nodes);
     azure_settle(a);
@@ -335,38 +338,39 @@ static void test_shrinking_unseen(void)
 
 static void test_unready_node_goes_first(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "strategy: {rollingUpdate: {deletePolicy: Oldest}}");
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    g_autoptr(azure_fixture) a =
+        running_set(1, "strategy: {rollingUpdate: {deletePolicy: Oldest}}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
-    rig_patch(a->r, "mp/web",
-              "spec: {template: {spec: {readinessGates: [{conditionType: Unmet}]}}}");
-    rig_patch_status(a->r, "node/web000001", "conditions: [{type: Ready, status: 'False'}]");
-    rig_run_for(a->r, MINUTES(1));
+    fixture_patch(a->f, "mp/web",
+                  "spec: {template: {spec: {readinessGates: [{conditionType: Unmet}]}}}");
+    fixture_patch_status(a->f, "node/web000001", "conditions: [{type: Ready, status: 'False'}]");
+    fixture_run_for(a->f, MINUTES(1));
 
-    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
-    rig_run_for(a->r, MINUTES(5));
-    g_assert_nonnull(rig_get(a->r, "machine/web-0"));
-    g_assert_null(rig_get(a->r, "machine/web-1"));
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 1}");
+    fixture_run_for(a->f, MINUTES(5));
+    g_assert_nonnull(fixture_get(a->f, "machine/web-0"));
+    g_assert_null(fixture_get(a->f, "machine/web-1"));
 }
 
 static void test_outside_autoscaler(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
+    g_autoptr(azure_fixture) a = running_set(2, "");
     g_autofree char *before = g_strdup(sim_azure_custom_data_digest(a->cloud, WEB));
-    rig_patch(a->r, "mp/web",
-              "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: autoscaler}}");
+    fixture_patch(a->f, "mp/web",
+                  "metadata: {annotations: {cluster.x-k8s.io/replicas-managed-by: autoscaler}}");
     azure_call_arm(a, "PATCH", WEB, "sku: {capacity: 5}");
-    rig_patch(a->r, "secret/join", "stringData: {value: token-2}");
+    fixture_patch(a->f, "secret/join", "stringData: {value: token-2}");
     azure_settle(a);
     g_autofree char *wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "dG9rZW4tMg==", -1);
     g_assert_cmpstr(before, !=, wanted);
     g_assert_cmpstr(sim_azure_custom_data_digest(a->cloud, WEB), ==, wanted);
     assert_size(a, 5);
 
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 1}");
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 1}");
     azure_settle(a);
-    assert_holds(rig_get(a->r, "mp/web"), "spec: {replicas: 5}");
+    assert_holds(fixture_get(a->f, "mp/web"), "spec: {replicas: 5}");
     g_assert_cmpint(count_latest(a, false), ==, 5);
     g_assert_cmpint(a->launched, ==, 5);
     g_assert_cmpint(a->ended, ==, 0);
@@ -374,11 +378,11 @@ static void test_outside_autoscaler(void)
 
 static void test_token_rides_along(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "");
-    rig_patch(a->r, "secret/join", "stringData: {value: token-2}");
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    fixture_patch(a->f, "secret/join", "stringData: {value: token-2}");
     azure_settle(a);
     g_assert_cmpint(a->faults->writes, ==, 1);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 2}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
     azure_settle(a);
     g_autofree char *wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "dG9rZW4tMg==", -1);
     g_assert_cmpstr(sim_azure_custom_data_digest(a->cloud, WEB), ==, wanted);
@@ -387,102 +391,103 @@ static void test_token_rides_along(void)
 
 static void test_tags(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "additionalTags: {team: a, cost: b}");
+    g_autoptr(azure_fixture) a = running_set(1, "additionalTags: {team: a, cost: b}");
     json_auto_t *body =
         json_pack("{sO}", "tags", tree_get(azure_call_arm(a, "GET", WEB, NULL), "tags"));
     tree_set_string(body, "tags.policy", "added");
     g_autofree char *text = tree_dump(body);
     azure_call_arm(a, "PATCH", WEB, text);
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 1);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
 
-    rig_patch(a->r, "amp/web", "spec: {additionalTags: {team: null}}");
+    fixture_patch(a->f, "amp/web", "spec: {additionalTags: {team: null}}");
     azure_settle(a);
-    g_assert_cmpuint(json_array_size(rig_mutations(a->r)), ==, 2);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 2);
     assert_holds(azure_call_arm(a, "GET", WEB, NULL), "tags: {policy: added, cost: b, team: null}");
 }
 
 static void test_two_pools(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 1, "");
     azure_add_set(a, "api", 1, "");
     azure_settle(a);
-    assert_holds(rig_get(a->r, "mp/web"),
+    assert_holds(fixture_get(a->f, "mp/web"),
                  "{spec: {providerIDList: ['" INSTANCE(
                      "web", "0") "']},"
                                  " status: {nodeRefs: [{name: web000000}]}}");
-    assert_holds(rig_get(a->r, "mp/api"),
+    assert_holds(fixture_get(a->f, "mp/api"),
                  "{spec: {providerIDList: ['" INSTANCE(
                      "api", "0") "']},"
                                  " status: {nodeRefs: [{name: api000000}]}}");
-    rig_delete(a->r, "mp/api");
+    fixture_delete(a->f, "mp/api");
     azure_settle(a);
     assert_size(a, 1);
 }
 
 static void test_deleting_drains(const void *object)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    rig_add_pod(a->r, "db", "web000000", "db");
-    rig_add_budget(a->r, "db", 1);
-    rig_delete(a->r, object);
-    rig_run_for(a->r, MINUTES(20));
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    fixture_add_pod(a->f, "db", "web000000", "db");
+    fixture_add_budget(a->f, "db", 1);
+    fixture_delete(a->f, object);
+    fixture_run_for(a->f, MINUTES(20));
     g_assert_cmpint(a->ended, ==, 0);
-    rig_add_budget(a->r, "db", 0);
+    fixture_add_budget(a->f, "db", 0);
     azure_settle(a);
-    g_assert_null(rig_get(a->r, "ampm/web-0"));
+    g_assert_null(fixture_get(a->f, "ampm/web-0"));
     g_assert_cmpint(a->ended, ==, g_str_equal(object, "mp/web") ? 2 : 1);
 }
 
 static void test_older_drain_timeout(const void *object)
 {
-    g_autoptr(azure_rig) a = running_set(1, "");
-    rig_apply(a->r, "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4, kind: AzureMachinePool,"
-                    " metadata: {name: web}, spec: {location: westeurope, nodeDrainTimeout: 10m,"
-                    " template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
-                    " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}}");
-    rig_add_pod(a->r, "db", "web000000", "db");
-    rig_add_budget(a->r, "db", 1);
-    rig_delete(a->r, object);
-    rig_run_for(a->r, MINUTES(10));
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    fixture_apply(a->f,
+                  "{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4, kind: AzureMachinePool,"
+                  " metadata: {name: web}, spec: {location: westeurope, nodeDrainTimeout: 10m,"
+                  " template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
+                  " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}}");
+    fixture_add_pod(a->f, "db", "web000000", "db");
+    fixture_add_budget(a->f, "db", 1);
+    fixture_delete(a->f, object);
+    fixture_run_for(a->f, MINUTES(10));
     g_assert_cmpint(a->ended, ==, 0);
     a->drains_by_itself = true;
-    rig_run_for(a->r, MINUTES(2));
+    fixture_run_for(a->f, MINUTES(2));
     g_assert_cmpint(a->ended, ==, 1);
 }
 
 static void test_deletion(const void *spec)
 {
     for (int seconds = 0; seconds <= 120; seconds += 30) {
-        g_autoptr(azure_rig) a = azure_rig_new(1, false);
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
         azure_add_set(a, "web", 3, spec);
-        rig_run_for(a->r, SECONDS(seconds));
-        rig_delete(a->r, "mp/web");
+        fixture_run_for(a->f, SECONDS(seconds));
+        fixture_delete(a->f, "mp/web");
         azure_settle(a);
         g_assert_cmpint(a->launched, <=, 3);
         g_assert_cmpint(a->ended, ==, a->launched);
         g_assert_null(azure_call_arm(a, "GET", WEB, NULL));
-        g_assert_cmpuint(rig_count(a->r, "amp") + rig_count(a->r, "ampm") + rig_count(a->r, "mp") +
-                             rig_count(a->r, "machines"),
+        g_assert_cmpuint(fixture_count(a->f, "amp") + fixture_count(a->f, "ampm") +
+                             fixture_count(a->f, "mp") + fixture_count(a->f, "machines"),
                          ==, 0);
         g_assert_cmpint(azure_serving(a), ==, 0);
-        g_assert_null(rig_get(a->r, "secret/web-azure-json"));
+        g_assert_null(fixture_get(a->f, "secret/web-azure-json"));
     }
 }
 
 static void test_deletion_waits_for_no_sweep(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    rig_run_for(a->r, MINUTES(2) - rig_now(a->r) % MINUTES(2) + SECONDS(10));
-    rig_delete(a->r, "mp/web");
-    rig_run_for(a->r, MINUTES(1));
-    g_assert_null(rig_get(a->r, "mp/web"));
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    fixture_run_for(a->f, MINUTES(2) - fixture_now(a->f) % MINUTES(2) + SECONDS(10));
+    fixture_delete(a->f, "mp/web");
+    fixture_run_for(a->f, MINUTES(1));
+    g_assert_null(fixture_get(a->f, "mp/web"));
 }
 
 static void test_set_vanishes(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
+    g_autoptr(azure_fixture) a = running_set(2, "");
     a->drains_by_itself = true;
     azure_call_arm(a, "DELETE", WEB, NULL);
     azure_settle(a);
@@ -492,35 +497,35 @@ static void test_set_vanishes(void)
 
 static void test_window(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    rig_patch(a->r, "mp/web",
-              "metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}}");
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_run_for(a->r, MINUTES(60));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "OutsideMaintenanceWindow");
-    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
-    rig_run_for(a->r, MINUTES(60));
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    fixture_patch(a->f, "mp/web",
+                  "metadata: {annotations: {drover/maintenance-window: '03:00-05:00'}}");
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_run_for(a->f, MINUTES(60));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, "OutsideMaintenanceWindow");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_run_for(a->f, MINUTES(60));
     g_assert_cmpint(a->launched, ==, 3);
     g_assert_cmpint(a->ended, ==, 0);
-    rig_settle(a->r);
+    fixture_settle(a->f);
     assert_size(a, 3);
 }
 
 static void test_canary(void)
 {
-    g_autoptr(azure_rig) a =
+    g_autoptr(azure_fixture) a =
         running_set(4, "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 1}}");
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/canary: 30m}}");
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_run_for(a->r, MINUTES(29));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "amp/web"), ==, "CanaryOnTrial");
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/canary: 30m}}");
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_run_for(a->f, MINUTES(29));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), ==, "CanaryOnTrial");
     g_assert_cmpint(a->launched, ==, 5);
     g_assert_cmpint(a->ended, ==, 0);
-    rig_settle(a->r);
+    fixture_settle(a->f);
     assert_size(a, 4);
 }
 
-static int count_with_image(azure_rig *a, const char *id)
+static int count_with_image(azure_fixture *a, const char *id)
 {
     int count = 0;
     tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
@@ -528,36 +533,36 @@ static int count_with_image(azure_rig *a, const char *id)
     return count;
 }
 
-static void annotate(azure_rig *a, const char *annotations)
+static void annotate(azure_fixture *a, const char *annotations)
 {
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {%s}}", annotations);
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {%s}}", annotations);
 }
 
 static void test_growth_is_no_canary(void)
 {
-    g_autoptr(azure_rig) a = running_set(3, OLD_IMAGE);
+    g_autoptr(azure_fixture) a = running_set(3, OLD_IMAGE);
     annotate(a, "drover/canary: 2h");
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
-    rig_run_for(a->r, MINUTES(115));
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
+    fixture_run_for(a->f, MINUTES(115));
     g_assert_cmpint(count_with_image(a, "/images/new"), ==, 1);
     g_assert_cmpint(count_with_image(a, "/images/old"), ==, 5);
-    rig_restart(a->r);
-    rig_settle(a->r);
+    fixture_restart(a->f);
+    fixture_settle(a->f);
     assert_size(a, 5);
     g_assert_cmpint(count_with_image(a, "/images/new"), ==, 5);
 }
 
 static void test_automatic_rollback(void)
 {
-    g_autoptr(azure_rig) a =
+    g_autoptr(azure_fixture) a =
         running_set(4, OLD_IMAGE ", strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 2}}");
     annotate(a, "drover/auto-rollback: 'true'");
-    rig_patch(a->r, "amp/web",
-              "spec: {template: {image: {id: /images/broken},"
-              " vmExtensions: [{name: A, publisher: B, version: '1'}]}}");
-    rig_run_for(a->r, MINUTES(60));
-    g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), ==, "RolledBack");
+    fixture_patch(a->f, "amp/web",
+                  "spec: {template: {image: {id: /images/broken},"
+                  " vmExtensions: [{name: A, publisher: B, version: '1'}]}}");
+    fixture_run_for(a->f, MINUTES(60));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "mp/web"), ==, "RolledBack");
     g_assert_cmpint(a->least_serving, ==, 4);
     g_assert_cmpint(a->launched, ==, 6);
     g_assert_cmpint(a->ended, ==, 2);
@@ -565,35 +570,35 @@ static void test_automatic_rollback(void)
                  "{storageProfile: {imageReference: {id: /images/old}},"
                  " extensionProfile: {extensions: []}}");
 
-    rig_patch(a->r, "mp/web", "spec: {replicas: 5}");
-    rig_run(a->r);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
+    fixture_run(a->f);
     g_assert_cmpint(count_with_image(a, "/images/old"), ==, 5);
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     azure_settle(a);
     assert_size(a, 5);
 }
 
 static void test_restart(void)
 {
-    g_autoptr(azure_rig) a = running_set(3, "");
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/restarted-at: '%s'}}",
-              instant_format(rig_now(a->r)).text);
+    g_autoptr(azure_fixture) a = running_set(3, "");
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/restarted-at: '%s'}}",
+                  instant_format(fixture_now(a->f)).text);
     azure_settle(a);
     assert_size(a, 3);
     g_assert_cmpint(a->ended, ==, 3);
     g_assert_cmpint(a->least_serving, ==, 3);
-    g_assert_cmpuint(rig_count_mutations(a->r, "UpdateScaleSet"), ==, 0);
+    g_assert_cmpuint(fixture_count_mutations(a->f, "UpdateScaleSet"), ==, 0);
 }
 
 static void test_paused_rollout(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
+    g_autoptr(azure_fixture) a = running_set(2, OLD_IMAGE);
     annotate(a, "drover/rollout-paused: 'true'");
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
-    rig_run_for(a->r, MINUTES(60));
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_run_for(a->f, MINUTES(60));
     g_assert_cmpint(count_with_image(a, "/images/old"), ==, 3);
-    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 3, upToDateReplicas: 0}");
+    assert_holds(fixture_get(a->f, "mp/web"), "status: {readyReplicas: 3, upToDateReplicas: 0}");
     annotate(a, "drover/rollout-paused: null");
     azure_settle(a);
     g_assert_cmpint(count_with_image(a, "/images/new"), ==, 3);
@@ -601,33 +606,33 @@ static void test_paused_rollout(void)
 
 static void test_version_is_what_runs(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, OLD_IMAGE);
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {version: v1.34.1}}}");
-    rig_run(a->r);
-    assert_holds(rig_get(a->r, "amp/web"), "status: {version: v1.33.0}");
-    assert_holds(rig_get(a->r, "mp/web"), "status: {readyReplicas: 2, upToDateReplicas: 0}");
+    g_autoptr(azure_fixture) a = running_set(2, OLD_IMAGE);
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.34.1}}}");
+    fixture_run(a->f);
+    assert_holds(fixture_get(a->f, "amp/web"), "status: {version: v1.33.0}");
+    assert_holds(fixture_get(a->f, "mp/web"), "status: {readyReplicas: 2, upToDateReplicas: 0}");
 }
 
 static void test_long_minimum_ready_time(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    rig_patch(a->r, "mp/web", "spec: {template: {spec: {minReadySeconds: 900}}}");
-    rig_run_for(a->r, MINUTES(20));
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {minReadySeconds: 900}}}");
+    fixture_run_for(a->f, MINUTES(20));
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     for (int minute = 0; minute < 45; minute++) {
-        rig_run_for(a->r, MINUTES(1));
-        g_assert_cmpstr(rig_waiting_reason(a->r, "mp/web"), !=, "ProgressDeadlineExceeded");
+        fixture_run_for(a->f, MINUTES(1));
+        g_assert_cmpstr(fixture_waiting_reason(a->f, "mp/web"), !=, "ProgressDeadlineExceeded");
     }
     g_assert_cmpint(count_with_image(a, "/images/new"), ==, 2);
 }
 
 static void test_maximum_age(void)
 {
-    g_autoptr(azure_rig) a = running_set(2, "");
-    rig_patch(a->r, "mp/web", "metadata: {annotations: {drover/max-machine-age: 2h}}");
-    rig_run_for(a->r, MINUTES(100));
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/max-machine-age: 2h}}");
+    fixture_run_for(a->f, MINUTES(100));
     g_assert_cmpint(a->launched, ==, 2);
-    rig_run_for(a->r, MINUTES(30));
+    fixture_run_for(a->f, MINUTES(30));
     assert_size(a, 2);
     g_assert_cmpint(a->ended, ==, 2);
     g_assert_cmpint(a->least_serving, ==, 2);
@@ -635,13 +640,13 @@ static void test_maximum_age(void)
 
 static void test_spread(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     azure_add_set(a, "web", 6, "strategy: {rollingUpdate: {deletePolicy: Random}}");
-    rig_patch(a->r, "mp/web",
-              "{metadata: {annotations: {drover/spread: 'true'}}, spec: {failureDomains: ['1', "
-              "'2', '3']}}");
+    fixture_patch(a->f, "mp/web",
+                  "{metadata: {annotations: {drover/spread: 'true'}}, spec: {failureDomains: ['1', "
+                  "'2', '3']}}");
     azure_settle(a);
-    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
     azure_settle(a);
     json_auto_t *zones = json_object();
     tree_each(instance, tree_get(azure_call_arm(a, "GET", WEB "/virtualMachines", NULL), "value"))
@@ -653,53 +658,53 @@ static void test_spread(void)
 
 static void test_health_check(void)
 {
-    g_autoptr(azure_rig) a = running_set(3, "");
-    rig_apply(
-        a->r,
+    g_autoptr(azure_fixture) a = running_set(3, "");
+    fixture_apply(
+        a->f,
         "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
         " spec: {clusterName: shop, selector: {matchLabels: {cluster.x-k8s.io/pool-name: web}},"
         " checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: "
         "60}]}}}");
-    world_leave(rig_simulation(a->r)->shared, "web000001");
+    world_leave(fixture_simulation(a->f)->shared, "web000001");
     azure_settle(a);
     assert_size(a, 3);
-    g_assert_null(rig_get(a->r, "ampm/web-1"));
+    g_assert_null(fixture_get(a->f, "ampm/web-1"));
     g_assert_cmpint(a->ended, ==, 1);
 }
 
 static void test_pause(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "");
-    rig_patch(a->r, "cluster/shop", "spec: {paused: true}");
-    rig_patch(a->r, "mp/web", "spec: {replicas: 3}");
-    rig_delete(a->r, "ampm/web-0");
-    rig_run(a->r);
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    fixture_patch(a->f, "cluster/shop", "spec: {paused: true}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_delete(a->f, "ampm/web-0");
+    fixture_run(a->f);
     g_assert_cmpint(a->faults->writes, ==, 1);
-    rig_patch(a->r, "cluster/shop", "spec: {paused: false}");
+    fixture_patch(a->f, "cluster/shop", "spec: {paused: false}");
     azure_settle(a);
     assert_size(a, 3);
 }
 
 static void test_instances_are_reported(void)
 {
-    g_autoptr(azure_rig) a = running_set(1, "");
-    assert_holds(rig_get(a->r, "amp/web"),
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    assert_holds(fixture_get(a->f, "amp/web"),
                  "status: {instances: [{instanceID: '0', instanceName: web000000, version: v1.33.0,"
                  " provisioningState: Succeeded, latestModelApplied: true}]}");
-    rig_patch(a->r, "amp/web", BAD_IMAGE);
-    rig_run_for(a->r, MINUTES(2));
-    assert_holds(rig_get(a->r, "amp/web"),
+    fixture_patch(a->f, "amp/web", BAD_IMAGE);
+    fixture_run_for(a->f, MINUTES(2));
+    assert_holds(fixture_get(a->f, "amp/web"),
                  "status: {instances: [{latestModelApplied: false}, {latestModelApplied: true}]}");
 }
 
 static guint64 passes_of_rollout(int size)
 {
-    g_autoptr(azure_rig) a = running_set(size, "");
-    const engine *running = rig_simulation(a->r)->running;
-    guint64 before = engine_get_stats(running).passes;
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    g_autoptr(azure_fixture) a = running_set(size, "");
+    const engine *running = fixture_simulation(a->f)->running;
+    guint64 before = engine_get_stats(running).reconciles;
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     azure_settle(a);
-    return engine_get_stats(running).passes - before;
+    return engine_get_stats(running).reconciles - before;
 }
 
 static void test_passes_are_linear(void)
@@ -709,11 +714,11 @@ static void test_passes_are_linear(void)
 
 static void test_large_pool(void)
 {
-    g_autoptr(azure_rig) a = azure_rig_new(1, false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
     int size = g_test_thorough() ? 100 : 30;
     azure_add_set(a, "web", size, "strategy: {rollingUpdate: {maxSurge: 50%}}");
     azure_settle(a);
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     azure_settle(a);
     assert_size(a, size);
     g_assert_cmpint(a->launched, ==, 2 * size);
@@ -726,23 +731,23 @@ static void test_large_pool(void)
 static void test_rough_rollout(const void *seed)
 {
     g_autoptr(GRand) dice = g_rand_new_with_seed(GPOINTER_TO_UINT(seed));
-    g_autoptr(azure_rig) a = azure_rig_new(GPOINTER_TO_UINT(seed), false);
+    g_autoptr(azure_fixture) a = azure_fixture_new(GPOINTER_TO_UINT(seed), false);
     azure_add_set(a, "web", 4, GPOINTER_TO_UINT(seed) % 2 ? FLEXIBLE : "");
     azure_settle(a);
     azure_watch(a);
     a->faults->page_size = 2;
     a->faults->location_only = g_rand_boolean(dice);
     a->faults->polls_forbidden = g_rand_int_range(dice, 0, 4) == 0;
-    network_set_faults(rig_simulation(a->r)->network,
+    network_set_faults(fixture_simulation(a->f)->network,
                        (faults){MILLISECONDS(50), SECONDS(2), 5, 5, 5, 10});
-    rig_patch(a->r, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
     for (int i = 0; i < 25; i++) {
-        rig_run_for(a->r, SECONDS(g_rand_int_range(dice, 1, 60)));
+        fixture_run_for(a->f, SECONDS(g_rand_int_range(dice, 1, 60)));
         a->faults->conflicts = g_rand_int_range(dice, 0, 5) == 0;
         if (g_rand_int_range(dice, 0, 3) == 0)
-            rig_restart(a->r);
+            fixture_restart(a->f);
     }
-    network_set_faults(rig_simulation(a->r)->network, (faults){MILLISECONDS(50)});
+    network_set_faults(fixture_simulation(a->f)->network, (faults){MILLISECONDS(50)});
     azure_settle(a);
     assert_size(a, 4);
     g_assert_cmpint(a->least_serving, ==, 4);

@@ -29,7 +29,7 @@ const api_kind aws_control_plane_kind = {
 const char *aws_cluster_group(const aws_cluster *cluster, const char *role)
 {
     const char *override = tree_string(cluster->group_overrides, role);
-    return given_or(override, tree_string(tree_get(cluster->groups, role), "id"));
+    return nonempty_or(override, tree_string(tree_get(cluster->groups, role), "id"));
 }
 
 void aws_cluster_set_group(aws_cluster *cluster, const char *role, const char *id)
@@ -47,8 +47,8 @@ bool aws_tags_reserve_for_pods(const json_t *tags)
 aws_subnet aws_subnet_of(const json_t *entry)
 {
     return (aws_subnet){
-        .id = given_or(tree_string(entry, "resourceID"), tree_string(entry, "id")),
-        .zone = given_or(tree_string(entry, "availabilityZone"), NULL),
+        .id = nonempty_or(tree_string(entry, "resourceID"), tree_string(entry, "id")),
+        .zone = nonempty_or(tree_string(entry, "availabilityZone"), NULL),
         .is_public = tree_bool(entry, "isPublic"),
         .is_ipv6 = tree_bool(entry, "isIpv6"),
         .is_edge = tree_is(entry, "zoneType", "local-zone") ||

@@ -69,7 +69,8 @@ aws_reference aws_reference_of(const json_t *entry)
 {
     const char *id = tree_string(entry, "id");
     json_t *filters = tree_get(entry, "filters");
-    return (aws_reference){is_given(id) ? id : NULL, json_array_size(filters) > 0 ? filters : NULL};
+    return (aws_reference){is_nonempty(id) ? id : NULL,
+                           json_array_size(filters) > 0 ? filters : NULL};
 }
 
 aws_filter aws_filter_of(const json_t *entry)
@@ -129,14 +130,14 @@ static void check_volume(const review *r, const char *path, const json_t *entry)
 
 static void check_market(const review *r, const char *path, const aws_instance_spec *spec)
 {
-    bool reserved = is_given(spec->reservation_id);
-    if (spec->spot != NULL && is_given(spec->market) && !g_str_equal(spec->market, "Spot"))
+    bool reserved = is_nonempty(spec->reservation_id);
+    if (spec->spot != NULL && is_nonempty(spec->market) && !g_str_equal(spec->market, "Spot"))
         reject_field(r, path, "marketType", "must be Spot when spotMarketOptions is set");
     if (reserved && aws_instance_is_spot(spec))
         reject_field(r, path, "capacityReservationId", "cannot be used for spot instances");
     if (!reserved && g_strcmp0(spec->market, "CapacityBlock") == 0)
         reject_field(r, path, "capacityReservationId", "is required for a CapacityBlock");
-    if (reserved && is_given(spec->reservation_preference) &&
+    if (reserved && is_nonempty(spec->reservation_preference) &&
         !g_str_equal(spec->reservation_preference, "CapacityReservationsOnly"))
         reject_field(r, path, "capacityReservationPreference",
                      "must be CapacityReservationsOnly when capacityReservationId is set");
@@ -153,14 +154,14 @@ void aws_check_instance(const review *r, const char *path)
     for (size_t i = 0; i < json_array_size(spec.data_volumes); i++) {
         const char *place = arena_printf(memory, "%s.nonRootVolumes[%zu]", path, i);
         check_volume(r, place, json_array_get(spec.data_volumes, i));
-        if (!is_given(aws_volume_of(json_array_get(spec.data_volumes, i)).device))
+        if (!is_nonempty(aws_volume_of(json_array_get(spec.data_volumes, i)).device))
             reject_field(r, place, "deviceName", "is required");
     }
     for (size_t i = 0; i < json_array_size(spec.security_groups); i++)
         aws_check_reference(r, arena_printf(memory, "%s.additionalSecurityGroups[%zu]", path, i),
                             json_array_get(spec.security_groups, i));
 
-    if (is_given(spec.lookup.format) &&
+    if (is_nonempty(spec.lookup.format) &&
         arena_text(memory, aws_image_name(spec.lookup.format, "", "")) == NULL)
         reject_field(r, path, "imageLookupFormat", "may use only {{.BaseOS}} and {{.K8sVersion}}");
     if (aws_instance_reads_tags(&spec))

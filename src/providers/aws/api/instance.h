@@ -1,7 +1,7 @@
 /* What a pool's launch template and an AWSMachine both say about an instance. */
 #pragma once
 #include "api/rules.h"
-#include "base/given.h"
+#include "base/nonempty.h"
 #include "providers/aws/api/kinds.h"
 
 typedef struct {

@@ -115,7 +115,7 @@ static void check_spec(const review *r, const char *path)
                       "drover does not allocate dedicated hosts: name one in hostID");
     if (!tree_is(spec, "tenancy", "host"))
         forbid(r, path, "hostID", "needs tenancy: host");
-    if (!is_given(tree_string(spec, "placementGroupName")))
+    if (!is_nonempty(tree_string(spec, "placementGroupName")))
         forbid(r, path, "placementGroupPartition", "needs a placementGroupName");
     if (tree_bool(spec, "cloudInit.insecureSkipSecretsManager"))
         forbid(r, path, "cloudInit.secureSecretsBackend",
@@ -156,9 +156,9 @@ static void check_machine_update(const review *r)
 {
     json_auto_t *before = fixed_part(r->old);
     json_auto_t *after = fixed_part(r->object);
-    json_auto_t *either = json_copy(before);
-    json_object_update(either, after);
-    tree_each_member(field, value, either) {
+    json_auto_t *first_unsettled = json_copy(before);
+    json_object_update(first_unsettled, after);
+    tree_each_member(field, value, first_unsettled) {
         g_autofree char *path = g_strconcat("spec.", field, NULL);
         if (!tree_equal(json_object_get(before, field), json_object_get(after, field)))
             review_reject(r, path, "cannot be changed: replace the machine");

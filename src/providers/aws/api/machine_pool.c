@@ -101,7 +101,7 @@ json_t *aws_pool_suspended_processes(const aws_machine_pool *pool)
 static int seconds_or(const char *duration, int usual)
 {
     GTimeSpan span = 0;
-    if (!is_given(duration) || !duration_parse(duration, &span) || span == 0)
+    if (!is_nonempty(duration) || !duration_parse(duration, &span) || span == 0)
         return usual;
     return (int)CLAMP(span / G_TIME_SPAN_SECOND, -1, G_MAXINT / 2);
 }
@@ -119,13 +119,13 @@ json_t *aws_pool_instance(const char *id, const char *version)
 aws_hook aws_hook_of(const json_t *entry)
 {
     return (aws_hook){
-        .name = given_or(tree_string(entry, "name"), ""),
+        .name = nonempty_or(tree_string(entry, "name"), ""),
         .transition = tree_string(entry, "lifecycleTransition"),
-        .default_result = given_or(tree_string(entry, "defaultResult"), "ABANDON"),
+        .default_result = nonempty_or(tree_string(entry, "defaultResult"), "ABANDON"),
         .timeout = seconds_or(tree_string(entry, "heartbeatTimeout"), USUAL_HOOK_TIMEOUT),
-        .target = given_or(tree_string(entry, "notificationTargetARN"), NULL),
-        .role = given_or(tree_string(entry, "roleARN"), NULL),
-        .metadata = given_or(tree_string(entry, "notificationMetadata"), NULL),
+        .target = nonempty_or(tree_string(entry, "notificationTargetARN"), NULL),
+        .role = nonempty_or(tree_string(entry, "roleARN"), NULL),
+        .metadata = nonempty_or(tree_string(entry, "notificationMetadata"), NULL),
     };
 }
 
@@ -187,7 +187,7 @@ static void check_range(const review *r, const char *path, int least, int most)
 
 static void check_refresh(const review *r, const aws_refresh_preferences *refresh)
 {
-    if (is_given(refresh->strategy) && !g_str_equal(refresh->strategy, "Rolling"))
+    if (is_nonempty(refresh->strategy) && !g_str_equal(refresh->strategy, "Rolling"))
         review_reject(r, REFRESH ".strategy", "must be Rolling");
     check_range(r, REFRESH ".instanceWarmup", 0, G_MAXINT);
     check_range(r, REFRESH ".minHealthyPercentage", 0, 100);
@@ -204,7 +204,7 @@ static void check_types(const review *r, const aws_machine_pool *pool)
     if (json_array_size(types) > MOST_INSTANCE_TYPES)
         review_reject(r, "spec.mixedInstancesPolicy.overrides", "has more than %d instance types",
                       MOST_INSTANCE_TYPES);
-    if (json_array_size(types) == 0 && !is_given(pool->instance.type))
+    if (json_array_size(types) == 0 && !is_nonempty(pool->instance.type))
         review_warn(r, TEMPLATE ".instanceType",
                     "AWS will refuse the group: set it, or mixedInstancesPolicy.overrides");
     if (json_object_size(pool->mixed_policy) > 0 && aws_instance_is_spot(&pool->instance))
@@ -217,10 +217,10 @@ static void check_types(const review *r, const aws_machine_pool *pool)
 static void check_names(const review *r, const aws_machine_pool *pool)
 {
     const char *own = tree_string(r->object, "metadata.name");
-    if (is_given(pool->template_name) &&
+    if (is_nonempty(pool->template_name) &&
         !pattern_matches("^[A-Za-z0-9()./_-]{3,128}\\z", pool->template_name))
         review_reject(r, TEMPLATE ".name", "must be 3 to 128 letters, digits and ()./_-");
-    if (!is_given(pool->template_name) && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
+    if (!is_nonempty(pool->template_name) && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
         review_reject(r, TEMPLATE ".name", "is required unless the pool's has 3 to 128 characters");
     if (tree_get(r->object, TEMPLATE ".versionNumber") != NULL)
         review_warn(r, TEMPLATE ".versionNumber",
@@ -258,7 +258,7 @@ static void check_pool_update(const review *r)
     const char *name = tree_string(r->object, TEMPLATE ".name");
     const json_t *annotations = tree_get(r->old, "metadata.annotations");
     const char *in_use = json_string_value(json_object_get(annotations, ANNOTATION_AWS_TEMPLATE));
-    if (is_given(name) && in_use != NULL && !g_str_equal(name, in_use) &&
+    if (is_nonempty(name) && in_use != NULL && !g_str_equal(name, in_use) &&
         !tree_is(r->old, TEMPLATE ".name", name))
         review_reject(r, TEMPLATE ".name", "cannot be changed: the group uses %s", in_use);
 }

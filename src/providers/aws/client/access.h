@@ -5,11 +5,11 @@
 
 /* Settled once `aws` is filled. Each identity on the way must allow `namespace`. An unset
  * reference means drover's own credentials. */
-verdict aws_access_of(pass *p, const char *namespace, const char *region, aws_identity_ref identity,
-                      aws_access *aws);
+reconcile_result aws_access_of(reconcile_context *ctx, const char *namespace, const char *region,
+                               aws_identity_ref identity, aws_access *aws);
 
 /* Settled once `*account` is the ID of the account that the keys belong to. */
-verdict aws_identify(const aws_access *aws, const char **account);
+reconcile_result aws_identify(const aws_access *aws, const char **account);
 
 bool aws_arn_is_in(const char *arn, const char *account);
 
@@ -17,4 +17,4 @@ bool aws_arn_is_in(const char *arn, const char *account);
 void aws_require_account(aws_access *aws, const char *account);
 
 /* Adds the records of the identities and the Secret that `ref` leads to. */
-void aws_credential_records(pass *p, aws_identity_ref ref, GPtrArray *records);
+void aws_credential_records(reconcile_context *ctx, aws_identity_ref ref, GPtrArray *records);

@@ -52,13 +52,13 @@ static int by_id(const void *a, const void *b)
     return strcmp(((const asg_member *)a)->id, ((const asg_member *)b)->id);
 }
 
-static void read_members(pass *p, const json_t *instances, asg_group *group)
+static void read_members(reconcile_context *ctx, const json_t *instances, asg_group *group)
 {
-    group->members = arena_array(pass_arena(p), asg_member, json_array_size(instances));
+    group->members = arena_array(ctx_arena(ctx), asg_member, json_array_size(instances));
     tree_each(entry, instances) {
         group->members[group->member_count++] = (asg_member){
             .id = text_of(entry, "InstanceId"),
-            .provider_id = ec2_provider_id(p, text_of(entry, "AvailabilityZone"),
+            .provider_id = ec2_provider_id(ctx, text_of(entry, "AvailabilityZone"),
                                            text_of(entry, "InstanceId")),
             .zone = text_of(entry, "AvailabilityZone"),
             .type = tree_string(entry, "InstanceType"),
@@ -106,33 +106,34 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
     };
 }
 
-static verdict ask_group(const aws_access *aws, const char *name, aws_poll poll, json_t **items)
+static reconcile_result ask_group(const aws_access *aws, const char *name, aws_poll poll,
+                                  json_t **items)
 {
-    aws_query query = {LIST_GROUPS, name, .topic = aws_topic(aws, "group", name), poll};
+    aws_query query = {LIST_GROUPS, name, .watch_key = aws_watch_key(aws, "group", name), poll};
     return aws_list(aws, query, items);
 }
 
-verdict asg_find(const aws_access *aws, const char *name, const asg_group **found)
+reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found)
 {
     json_t *items = NULL;
-    verdict state = ask_group(aws, name, POLL_GROUP, &items);
+    reconcile_result state = ask_group(aws, name, POLL_GROUP, &items);
     const json_t *entry = json_array_get(items, 0);
     *found = NULL;
     if (entry == NULL)
         return state;
 
-    arena *memory = pass_arena(aws->p);
+    arena *memory = ctx_arena(aws->ctx);
     asg_group *group = arena_array(memory, asg_group, 1);
     *group = (asg_group){
         .name = name,
         .arn = tree_string(entry, "AutoScalingGroupARN"),
-        .status = is_given(tree_string(entry, "Status")) ? tree_string(entry, "Status") : NULL,
+        .status = is_nonempty(tree_string(entry, "Status")) ? tree_string(entry, "Status") : NULL,
         .settings = read_settings(memory, entry),
         .template_name = tree_string(template_of(entry), "LaunchTemplateName"),
         .tags = tree_get(entry, "tags"),
         .suspended = column_of(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
     };
-    read_members(aws->p, tree_get(entry, "Instances"), group);
+    read_members(aws->ctx, tree_get(entry, "Instances"), group);
     *found = group;
     return state;
 }
@@ -148,10 +149,10 @@ static aws_change change_of(const aws_access *aws, const char *action, const cha
                             const char *part, json_t *params)
 {
     tree_set_string(params, "AutoScalingGroupName", name);
-    return (aws_change){AWS_AUTOSCALING, action, name, params, {aws_topic(aws, part, name)}};
+    return (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, part, name)}};
 }
 
-static verdict change_group(const aws_access *aws, aws_change change)
+static reconcile_result change_group(const aws_access *aws, aws_change change)
 {
     asg_watch(aws, change.subject);
     return aws_make(aws, change).state;
@@ -222,8 +223,8 @@ static json_t *hook_params(const aws_hook *hook)
     return params;
 }
 
-verdict asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
-                   const json_t *tags, const aws_hook *hooks, size_t hook_count)
+reconcile_result asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
+                            const json_t *tags, const aws_hook *hooks, size_t hook_count)
 {
     json_t *params = params_of(settings);
     tree_set(params, "Tags", tag_list_of(name, tags));
@@ -231,7 +232,7 @@ verdict asg_create(const aws_access *aws, const char *name, const asg_settings *
         json_array_append_new(tree_ensure_array(params, "LifecycleHookSpecificationList"),
                               hook_params(&hooks[i]));
     aws_change change = change_of(aws, "CreateAutoScalingGroup", name, "group", params);
-    change.topics[1] = aws_topic(aws, "hooks", name);
+    change.watch_keys[1] = aws_watch_key(aws, "hooks", name);
     change.harmless = ERROR_EXISTS;
     return change_group(aws, change);
 }
@@ -253,9 +254,10 @@ static json_t *changed_params(const asg_group *group, const asg_settings *wanted
     return params;
 }
 
-const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted)
+const char *asg_difference(reconcile_context *ctx, const asg_group *group,
+                           const asg_settings *wanted)
 {
-    json_t *params = arena_tree(pass_arena(p), changed_params(group, wanted));
+    json_t *params = arena_tree(ctx_arena(ctx), changed_params(group, wanted));
     return json_object_iter_key(json_object_iter(params));
 }
 
@@ -263,53 +265,56 @@ static void require_all_permits(const aws_access *aws, const asg_group *group)
 {
     for (size_t i = 0; i < group->member_count; i++) {
         if (group->members[i].state != MEMBER_ENDING)
-            pass_require_permit(aws->p, group->members[i].provider_id);
+            ctx_require_permit(aws->ctx, group->members[i].provider_id);
     }
 }
 
-verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted)
+reconcile_result asg_update(const aws_access *aws, const asg_group *group,
+                            const asg_settings *wanted)
 {
     json_auto_t *params = changed_params(group, wanted);
     if (json_object_size(params) == 0)
-        return verdict_settled();
+        return result_settled();
     if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
         require_all_permits(aws, group);
     return change_group(
         aws, change_of(aws, "UpdateAutoScalingGroup", group->name, "group", json_incref(params)));
 }
 
-verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect)
+reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
+                             bool protect)
 {
-    verdict state = verdict_settled();
+    reconcile_result state = result_settled();
     for (size_t first = 0; first < json_array_size(ids); first += MOST_PROTECTED) {
         json_t *params = json_pack("{sb s[]}", "ProtectedFromScaleIn", protect, "InstanceIds");
         for (size_t i = first; i < first + MOST_PROTECTED; i++)
             json_array_append(tree_get(params, "InstanceIds"), json_array_get(ids, i));
-        state = either(state, change_group(aws, change_of(aws, "SetInstanceProtection", group->name,
-                                                          "group", params)));
+        state = first_unsettled(state, change_group(aws, change_of(aws, "SetInstanceProtection",
+                                                                   group->name, "group", params)));
     }
     return state;
 }
 
-static verdict edit_tags(const aws_access *aws, const char *action, const char *name,
-                         const json_t *tags)
+static reconcile_result edit_tags(const aws_access *aws, const char *action, const char *name,
+                                  const json_t *tags)
 {
     if (json_object_size(tags) == 0)
-        return verdict_settled();
+        return result_settled();
     json_t *params = json_pack("{so}", "Tags", tag_list_of(name, tags));
     return change_group(
-        aws, (aws_change){AWS_AUTOSCALING, action, name, params, {aws_topic(aws, "group", name)}});
+        aws,
+        (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, "group", name)}});
 }
 
-verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)
+reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)
 {
-    verdict removal = edit_tags(aws, "DeleteTags", group->name, changes.remove);
-    return either(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
+    reconcile_result removal = edit_tags(aws, "DeleteTags", group->name, changes.remove);
+    return first_unsettled(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
 }
 
 /* An empty list would mean every process. */
-static verdict edit_processes(const aws_access *aws, const char *action, const char *name,
-                              const json_t *processes, const json_t *except)
+static reconcile_result edit_processes(const aws_access *aws, const char *action, const char *name,
+                                       const json_t *processes, const json_t *except)
 {
     json_auto_t *chosen = json_array();
     tree_each(each, processes) {
@@ -317,20 +322,21 @@ static verdict edit_processes(const aws_access *aws, const char *action, const c
             json_array_append(chosen, each);
     }
     if (json_array_size(chosen) == 0)
-        return verdict_settled();
+        return result_settled();
     json_t *params = json_pack("{sO}", "ScalingProcesses", chosen);
     return change_group(aws, change_of(aws, action, name, "group", params));
 }
 
-verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes)
+reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
+                                  const json_t *processes)
 {
-    verdict first =
+    reconcile_result first =
         edit_processes(aws, "SuspendProcesses", group->name, processes, group->suspended);
-    return either(first,
-                  edit_processes(aws, "ResumeProcesses", group->name, group->suspended, processes));
+    return first_unsettled(
+        first, edit_processes(aws, "ResumeProcesses", group->name, group->suspended, processes));
 }
 
-verdict asg_delete(const aws_access *aws, const asg_group *group)
+reconcile_result asg_delete(const aws_access *aws, const asg_group *group)
 {
     require_all_permits(aws, group);
     json_t *params = json_pack("{sb}", "ForceDelete", true);
@@ -338,37 +344,39 @@ verdict asg_delete(const aws_access *aws, const asg_group *group)
                         change_of(aws, "DeleteAutoScalingGroup", group->name, "group", params));
 }
 
-verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
-                      bool shrink)
+reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
+                               const asg_member *member, bool shrink)
 {
-    pass_require_permit(aws->p, member->provider_id);
+    ctx_require_permit(aws->ctx, member->provider_id);
     aws_change change = {
         .api = AWS_AUTOSCALING,
         .action = "TerminateInstanceInAutoScalingGroup",
         .subject = member->id,
         .params =
             json_pack("{sssb}", "InstanceId", member->id, "ShouldDecrementDesiredCapacity", shrink),
-        .topics = {aws_topic(aws, "group", group->name)},
+        .watch_keys = {aws_watch_key(aws, "group", group->name)},
         .hold = AWS_READS_LAG,
-        .key = aws_topic(aws, "terminate", member->id),
+        .key = aws_watch_key(aws, "terminate", member->id),
         .once = true,
         .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
     };
     return aws_make(aws, change).state;
 }
 
-static verdict ask_about(const aws_access *aws, aws_listing_id listing, const asg_group *group,
-                         const char *part, aws_poll poll, json_t **items)
+static reconcile_result ask_about(const aws_access *aws, aws_listing_id listing,
+                                  const asg_group *group, const char *part, aws_poll poll,
+                                  json_t **items)
 {
     json_t *params = json_pack("{ss}", "AutoScalingGroupName", group->name);
-    aws_query query = {listing, .params = params, aws_topic(aws, part, group->name), poll};
+    aws_query query = {listing, .params = params, aws_watch_key(aws, part, group->name), poll};
     return aws_list(aws, query, items);
 }
 
-verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const char **failure)
+reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *group,
+                                    const char **failure)
 {
     json_t *activities = NULL;
-    verdict state =
+    reconcile_result state =
         ask_about(aws, LIST_LATEST_ACTIVITIES, group, "activities", POLL_GROUP, &activities);
     *failure = NULL;
     tree_each(activity, activities) {
@@ -387,8 +395,8 @@ static bool has_setting(const json_t *actual, const char *name, const char *want
     return g_str_equal(text_of(actual, name), wanted != NULL ? wanted : "");
 }
 
-static verdict keep_hook(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                         const json_t *actual, bool *differs)
+static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
+                                  const aws_hook *hook, const json_t *actual, bool *differs)
 {
     bool notifies_alike = has_setting(actual, "NotificationTargetARN", hook->target) &&
                           (hook->role == NULL || has_setting(actual, "RoleARN", hook->role)) &&
@@ -400,7 +408,7 @@ static verdict keep_hook(const aws_access *aws, const asg_group *group, const aw
     if (has_setting(actual, "LifecycleTransition", hook->transition) &&
         has_setting(actual, "DefaultResult", hook->default_result) &&
         aws_number(actual, "HeartbeatTimeout") == hook->timeout && (is_own || notifies_alike))
-        return verdict_settled();
+        return result_settled();
     *differs = true;
 
     /* Putting a hook leaves what it does not mention, so one that loses a setting is made anew. */
@@ -416,20 +424,20 @@ static verdict keep_hook(const aws_access *aws, const asg_group *group, const aw
         .state;
 }
 
-verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
+reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
 {
     json_t *hooks = NULL;
-    verdict state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
+    reconcile_result state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
     if (hooks != NULL)
-        *names = column_of(pass_arena(aws->p), hooks, "LifecycleHookName");
+        *names = column_of(ctx_arena(aws->ctx), hooks, "LifecycleHookName");
     return state;
 }
 
-verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
-                       size_t count)
+reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
+                                const aws_hook *hooks, size_t count)
 {
     json_t *actual = NULL;
-    verdict state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
+    reconcile_result state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
     if (actual == NULL)
         return state;
 
@@ -437,16 +445,16 @@ verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_
     json_auto_t *wanted = json_array();
     for (size_t i = 0; i < count; i++) {
         const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
-        state = either(state, keep_hook(aws, group, &hooks[i], found, &differs));
+        state = first_unsettled(state, keep_hook(aws, group, &hooks[i], found, &differs));
         json_array_append_new(wanted, json_string(hooks[i].name));
     }
-    tree_each(name, column_of(pass_arena(aws->p), actual, "LifecycleHookName")) {
+    tree_each(name, column_of(ctx_arena(aws->ctx), actual, "LifecycleHookName")) {
         if (tree_contains(wanted, json_string_value(name)))
             continue;
         aws_change removal = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
                                        json_pack("{sO}", "LifecycleHookName", name));
         removal.harmless = ERROR_INVALID;
-        state = either(state, aws_make(aws, removal).state);
+        state = first_unsettled(state, aws_make(aws, removal).state);
         differs = true;
     }
     if (differs)
@@ -467,30 +475,32 @@ static aws_change action_on(const aws_access *aws, const char *action, const asg
     return change;
 }
 
-verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                 const char *instance_id)
+reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                          const char *instance_id)
 {
     aws_change change = action_on(aws, "RecordLifecycleActionHeartbeat", group, hook, instance_id);
-    change.topics[0] = NULL;
+    change.watch_keys[0] = NULL;
     return aws_make(aws, change).state;
 }
 
-verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const asg_member *member)
+reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                             const asg_member *member)
 {
     if (g_str_equal(hook->transition, AWS_TERMINATING))
-        pass_require_permit(aws->p, member->provider_id);
+        ctx_require_permit(aws->ctx, member->provider_id);
     aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, member->id);
     tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
     return aws_make(aws, change).state;
 }
 
-verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing)
+reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group,
+                                   bool *is_refreshing)
 {
     static const char *const unfinished[] = {"Pending",    "InProgress",         "Baking",
                                              "Cancelling", "RollbackInProgress", NULL};
     json_t *items = NULL;
-    verdict state = ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
+    reconcile_result state =
+        ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
     *is_refreshing = g_strv_contains(unfinished, text_of(json_array_get(items, 0), "Status"));
     if (*is_refreshing)
         ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);

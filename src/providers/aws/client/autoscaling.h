@@ -47,50 +47,56 @@ typedef struct {
 } asg_group;
 
 /* Settled once `*found` is set, to NULL if there is none. */
-verdict asg_find(const aws_access *aws, const char *name, const asg_group **found);
+reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found);
 
 /* Has the group read every few seconds for as long as passes go on asking. */
 void asg_watch(const aws_access *aws, const char *name);
 
 /* The name of a parameter that asg_update would send, or NULL. */
-const char *asg_difference(pass *p, const asg_group *group, const asg_settings *wanted);
+const char *asg_difference(reconcile_context *ctx, const asg_group *group,
+                           const asg_settings *wanted);
 
 /* These return the state of their change, which is settled also when there is none to make. */
-verdict asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
-                   const json_t *tags, const aws_hook *hooks, size_t hook_count);
+reconcile_result asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
+                            const json_t *tags, const aws_hook *hooks, size_t hook_count);
 
 /* A capacity below the members lets the group choose among them, so it needs all their permits. */
-verdict asg_update(const aws_access *aws, const asg_group *group, const asg_settings *wanted);
-verdict asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
-verdict asg_suspend_only(const aws_access *aws, const asg_group *group, const json_t *processes);
+reconcile_result asg_update(const aws_access *aws, const asg_group *group,
+                            const asg_settings *wanted);
+reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
+reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
+                                  const json_t *processes);
 
 /* Sets or lifts the protection from scale-in and rebalancing of an array of instance IDs. */
-verdict asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids, bool protect);
+reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
+                             bool protect);
 
 /* Ends its instances at once. This and the next need the permits of what they end. */
-verdict asg_delete(const aws_access *aws, const asg_group *group);
+reconcile_result asg_delete(const aws_access *aws, const asg_group *group);
 
-verdict asg_terminate(const aws_access *aws, const asg_group *group, const asg_member *member,
-                      bool shrink);
+reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
+                               const asg_member *member, bool shrink);
 
 /* `*failure` is why the latest launch failed, or NULL if it did not. */
-verdict asg_launch_failure(const aws_access *aws, const asg_group *group, const char **failure);
+reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *group,
+                                    const char **failure);
 
 /* Hooks */
 
-verdict asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
+reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
 
 /* Removes all that are not in `hooks`. */
-verdict asg_keep_hooks(const aws_access *aws, const asg_group *group, const aws_hook *hooks,
-                       size_t count);
+reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
+                                const aws_hook *hooks, size_t count);
 
 /* Keeps an instance waiting on a hook; call it in every pass. */
-verdict asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                 const char *instance_id);
+reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                          const char *instance_id);
 
 /* Lets it go on, which at a termination hook needs its permit. */
-verdict asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                    const asg_member *member);
+reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
+                             const asg_member *member);
 
 /* Whether somebody's instance refresh is replacing its instances. */
-verdict asg_is_refreshing(const aws_access *aws, const asg_group *group, bool *is_refreshing);
+reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group,
+                                   bool *is_refreshing);

@@ -4,27 +4,27 @@
 #include <string.h>
 
 /* What finds nothing is asked again soon, as somebody is likely to be making it. */
-static verdict look_up(const aws_access *aws, aws_listing_id listing, json_t *params, aws_poll poll,
-                       json_t **items)
+static reconcile_result look_up(const aws_access *aws, aws_listing_id listing, json_t *params,
+                                aws_poll poll, json_t **items)
 {
     json_auto_t *asked = params;
-    verdict state =
+    reconcile_result state =
         aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = poll}, items);
     if (is_settled(state) && json_array_size(*items) == 0)
         aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = POLL_IDLE}, items);
     return state;
 }
 
-verdict ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type)
+reconcile_result ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type)
 {
     json_t *items = NULL;
-    verdict state = look_up(aws, LIST_INSTANCE_TYPES, json_pack("{s[s]}", "InstanceType", name),
-                            POLL_RARELY, &items);
+    reconcile_result state = look_up(
+        aws, LIST_INSTANCE_TYPES, json_pack("{s[s]}", "InstanceType", name), POLL_RARELY, &items);
     const json_t *entry = json_array_get(items, 0);
     if (entry == NULL)
         return items == NULL ? state
-                             : verdict_failed(aws->p, "InvalidConfiguration",
-                                              "%s has no instance type %s", aws->region, name);
+                             : result_failed(aws->ctx, "InvalidConfiguration",
+                                             "%s has no instance type %s", aws->region, name);
     *type = (ec2_type){
         .is_arm = tree_contains(tree_get(entry, "processorInfo.supportedArchitectures"), "arm64"),
         .cpus = aws_number(entry, "vCpuInfo.defaultVCpus"),
@@ -56,8 +56,8 @@ static bool is_newer(const json_t *image, const json_t *other)
                       : g_strcmp0(tree_string(image, "imageId"), tree_string(other, "imageId")) > 0;
 }
 
-verdict ec2_find_image(const aws_access *aws, const char *owner, const char *pattern, bool is_arm,
-                       const char **id)
+reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
+                                bool is_arm, const char **id)
 {
     const char *processor = is_arm ? "arm64" : "x86_64";
     const char *const filters[][2] = {{"owner-id", owner},
@@ -68,20 +68,20 @@ verdict ec2_find_image(const aws_access *aws, const char *owner, const char *pat
     json_t *params = json_object(), *images = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
         add_filter(params, filters[i][0], json_pack("[s]", filters[i][1]));
-    verdict state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
+    reconcile_result state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
 
     const json_t *newest = NULL;
     tree_each(image, images)
         newest = is_newer(image, newest) ? image : newest;
     *id = tree_string(newest, "imageId");
     if (images != NULL && *id == NULL)
-        return verdict_failed(aws->p, "ImageNotFound", "account %s has no %s image named %s in %s",
-                              owner, processor, pattern, aws->region);
+        return result_failed(aws->ctx, "ImageNotFound", "account %s has no %s image named %s in %s",
+                             owner, processor, pattern, aws->region);
     return state;
 }
 
-verdict ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
-                           bool is_arm, const char **id)
+reconcile_result ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
+                                    bool is_arm, const char **id)
 {
     static const struct {
         const char *family, *path[2];
@@ -98,24 +98,24 @@ verdict ec2_find_eks_image(const aws_access *aws, const char *family, const char
         chosen--;
     g_auto(GStrv) numbers = g_strsplit(version + (*version == 'v'), ".", 3);
     const char *name = arena_printf(
-        pass_arena(aws->p), "/aws/service/eks/optimized-ami/%s.%s/%s/recommended/image_id",
+        ctx_arena(aws->ctx), "/aws/service/eks/optimized-ami/%s.%s/%s/recommended/image_id",
         numbers[0] ? numbers[0] : "", numbers[0] && numbers[1] ? numbers[1] : "",
         families[chosen].path[is_arm]);
 
     json_t *found = NULL;
-    verdict state =
+    reconcile_result state =
         look_up(aws, LIST_PARAMETER, json_pack("{ss}", "Name", name), POLL_LOOK_UP, &found);
     *id = tree_string(json_array_get(found, 0), "Value");
     if (found != NULL && *id == NULL)
-        return verdict_failed(aws->p, "ImageNotFound", "SSM has no %s: see ami.eksLookupType",
-                              name);
+        return result_failed(aws->ctx, "ImageNotFound", "SSM has no %s: see ami.eksLookupType",
+                             name);
     return state;
 }
 
-verdict ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root)
+reconcile_result ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root)
 {
     json_t *images = NULL;
-    verdict state =
+    reconcile_result state =
         look_up(aws, LIST_IMAGES, json_pack("{s[s]}", "ImageId", image_id), POLL_RARELY, &images);
     const json_t *image = json_array_get(images, 0);
     const char *device = tree_string(image, "rootDeviceName");
@@ -124,10 +124,10 @@ verdict ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root 
     return state;
 }
 
-verdict ec2_find_security_groups(const aws_access *aws, const json_t *filters, json_t *ids)
+reconcile_result ec2_find_security_groups(const aws_access *aws, const json_t *filters, json_t *ids)
 {
     json_t *groups = NULL;
-    verdict state =
+    reconcile_result state =
         look_up(aws, LIST_SECURITY_GROUPS, params_of_filters(filters), POLL_LOOK_UP, &groups);
     tree_each(group, groups)
         json_object_set_new(ids, tree_string(group, "groupId"), json_object());
@@ -154,15 +154,15 @@ static void add_subnets(subnet_list *subnets, const json_t *found, const char *v
     qsort(subnets->items + first, subnets->count - first, sizeof(aws_subnet), by_id);
 }
 
-verdict ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *ids,
-                         const char *vpc_id, subnet_list *subnets)
+reconcile_result ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *ids,
+                                  const char *vpc_id, subnet_list *subnets)
 {
     json_t *params = params_of_filters(filters), *found = NULL;
     if (filters == NULL)
         add_filter(params, "subnet-id", tree_copy(ids));
-    verdict state =
+    reconcile_result state =
         look_up(aws, LIST_SUBNETS, params, filters ? POLL_LOOK_UP : POLL_RARELY, &found);
-    *subnets = (subnet_list){arena_array(pass_arena(aws->p), aws_subnet, json_array_size(found))};
+    *subnets = (subnet_list){arena_array(ctx_arena(aws->ctx), aws_subnet, json_array_size(found))};
     add_subnets(subnets, found, vpc_id, true);
     add_subnets(subnets, found, vpc_id, false);
     return state;

@@ -8,25 +8,26 @@ typedef struct {
     int cpus, memory_mib, nvidia_gpus;
 } ec2_type;
 
-verdict ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type);
+reconcile_result ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type);
 
 /* The newest image of an owner whose name matches a pattern. */
-verdict ec2_find_image(const aws_access *aws, const char *owner, const char *pattern, bool is_arm,
-                       const char **id);
+reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
+                                bool is_arm, const char **id);
 
 /* The EKS-optimised image of a family, which may be NULL, for a version such as "v1.33.2". */
-verdict ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
-                           bool is_arm, const char **id);
+reconcile_result ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
+                                    bool is_arm, const char **id);
 
 typedef struct {
     const char *device; /* NULL if the image is not to be seen. */
     int size;
 } ec2_root;
 
-verdict ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root);
+reconcile_result ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root);
 
 /* Adds the IDs that match a list of aws_filter to the keys of `ids`. */
-verdict ec2_find_security_groups(const aws_access *aws, const json_t *filters, json_t *ids);
+reconcile_result ec2_find_security_groups(const aws_access *aws, const json_t *filters,
+                                          json_t *ids);
 
 typedef struct {
     aws_subnet *items;
@@ -34,5 +35,5 @@ typedef struct {
 } subnet_list;
 
 /* By ID, those in `vpc_id` first. Takes a list of aws_filter, or else one of IDs. */
-verdict ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *ids,
-                         const char *vpc_id, subnet_list *subnets);
+reconcile_result ec2_find_subnets(const aws_access *aws, const json_t *filters, json_t *ids,
+                                  const char *vpc_id, subnet_list *subnets);

@@ -11,9 +11,9 @@ bool ec2_has_ended(const ec2_instance *instance)
            g_strcmp0(instance->state, "shutting-down") == 0;
 }
 
-const char *ec2_provider_id(pass *p, const char *zone, const char *instance_id)
+const char *ec2_provider_id(reconcile_context *ctx, const char *zone, const char *instance_id)
 {
-    return arena_printf(pass_arena(p), "aws:///%s/%s", zone, instance_id);
+    return arena_printf(ctx_arena(ctx), "aws:///%s/%s", zone, instance_id);
 }
 
 static json_t *addresses_of(const json_t *entry)
@@ -25,7 +25,7 @@ static json_t *addresses_of(const json_t *entry)
     };
     json_t *addresses = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (is_given(tree_string(entry, kinds[i][1])))
+        if (is_nonempty(tree_string(entry, kinds[i][1])))
             json_array_append_new(addresses,
                                   aws_address(kinds[i][0], tree_string(entry, kinds[i][1])));
     }
@@ -73,11 +73,11 @@ static int by_id(const void *a, const void *b)
     return strcmp(((const ec2_instance *)a)->id, ((const ec2_instance *)b)->id);
 }
 
-static instance_list instances_of(pass *p, const json_t *entries)
+static instance_list instances_of(reconcile_context *ctx, const json_t *entries)
 {
-    instance_list list = {arena_array(pass_arena(p), ec2_instance, json_array_size(entries))};
+    instance_list list = {arena_array(ctx_arena(ctx), ec2_instance, json_array_size(entries))};
     tree_each(entry, entries) {
-        ec2_instance instance = instance_of(pass_arena(p), entry);
+        ec2_instance instance = instance_of(ctx_arena(ctx), entry);
         if (instance.id != NULL && instance.zone != NULL)
             list.items[list.count++] = instance;
     }
@@ -85,19 +85,21 @@ static instance_list instances_of(pass *p, const json_t *entries)
     return list;
 }
 
-static verdict find(const aws_access *aws, aws_query query, instance_list *found)
+static reconcile_result find(const aws_access *aws, aws_query query, instance_list *found)
 {
     json_t *entries = NULL;
-    verdict state = aws_list(aws, query, &entries);
-    *found = instances_of(aws->p, entries);
+    reconcile_result state = aws_list(aws, query, &entries);
+    *found = instances_of(aws->ctx, entries);
     return state;
 }
 
-verdict ec2_find(const aws_access *aws, const char *id, aws_poll poll, const ec2_instance **found)
+reconcile_result ec2_find(const aws_access *aws, const char *id, aws_poll poll,
+                          const ec2_instance **found)
 {
     instance_list list;
-    aws_query query = {LIST_INSTANCES_BY_ID, id, .topic = aws_topic(aws, "instance", id), poll};
-    verdict state = find(aws, query, &list);
+    aws_query query = {LIST_INSTANCES_BY_ID, id, .watch_key = aws_watch_key(aws, "instance", id),
+                       poll};
+    reconcile_result state = find(aws, query, &list);
     *found = list.count > 0 ? list.items : NULL;
     return state;
 }
@@ -114,7 +116,8 @@ static json_t *living(void)
                      "pending", "running", "stopping", "stopped");
 }
 
-verdict ec2_find_of_machine(const aws_access *aws, const char *machine_tag, instance_list *found)
+reconcile_result ec2_find_of_machine(const aws_access *aws, const char *machine_tag,
+                                     instance_list *found)
 {
     return find(aws,
                 (aws_query){LIST_INSTANCES_BY_MACHINE, machine_tag, living(), .poll = POLL_BUSY},
@@ -130,21 +133,21 @@ static json_t *living_with_tag(const char *key, const char *value)
     return params;
 }
 
-verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
-                        instance_list *found)
+reconcile_result ec2_find_tagged(const aws_access *aws, const char *key, const char *value,
+                                 aws_poll poll, instance_list *found)
 {
     aws_query query = {.listing = LIST_INSTANCES,
                        .params = living_with_tag(key, value),
-                       .topic = aws_topic(aws, "fleet", ""),
+                       .watch_key = aws_watch_key(aws, "fleet", ""),
                        .poll = poll};
     return find(aws, query, found);
 }
 
-verdict ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found)
+reconcile_result ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found)
 {
     aws_query query = {.listing = LIST_INSTANCES_IN_FULL,
                        .params = living_with_tag("aws:autoscaling:groupName", group),
-                       .topic = aws_topic(aws, "members", group),
+                       .watch_key = aws_watch_key(aws, "members", group),
                        .poll = POLL_BUSY};
     return find(aws, query, found);
 }
@@ -185,14 +188,15 @@ static void put_hardware(json_t *params, const aws_machine *machine)
     aws_put_text(params, "Placement.HostId", machine->host_id);
     if (g_strcmp0(machine->tenancy, "host") == 0)
         aws_put_text(params, "Placement.Affinity", machine->host_affinity);
-    if (is_given(machine->confidential_compute))
+    if (is_nonempty(machine->confidential_compute))
         aws_put_text(params, "CpuOptions.AmdSevSnp",
                      g_str_equal(machine->confidential_compute, "Disabled") ? "disabled"
                                                                             : "enabled");
     aws_put_text(params, "CpuOptions.NestedVirtualization", machine->nested_virtualization);
 }
 
-verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_instance **launched)
+reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
+                         const ec2_instance **launched)
 {
     const aws_machine *machine = launch->machine;
     json_t *params = launch_data_of(&machine->instance, &launch->facts);
@@ -210,10 +214,10 @@ verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_insta
     aws_outcome outcome =
         aws_make(aws, (aws_change){AWS_EC2, "RunInstances", machine->meta.name, params,
                                    .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS});
-    instance_list made = instances_of(aws->p, tree_get(outcome.reply, "instancesSet"));
+    instance_list made = instances_of(aws->ctx, tree_get(outcome.reply, "instancesSet"));
     *launched = made.count > 0 ? made.items : NULL;
     if (is_settled(outcome.state) && *launched == NULL)
-        return aws_under_way(aws->p, "RunInstances");
+        return aws_under_way(aws->ctx, "RunInstances");
     return outcome.state;
 }
 
@@ -221,26 +225,26 @@ static aws_change change_of(const aws_access *aws, const char *action, const cha
                             json_t *params)
 {
     ec2_watch(aws, id);
-    return (aws_change){AWS_EC2, action, id, params, {aws_topic(aws, "instance", id)}};
+    return (aws_change){AWS_EC2, action, id, params, {aws_watch_key(aws, "instance", id)}};
 }
 
-verdict ec2_terminate(const aws_access *aws, const char *provider_id)
+reconcile_result ec2_terminate(const aws_access *aws, const char *provider_id)
 {
     const char *id = aws_instance_id_of(provider_id);
-    pass_require_permit(aws->p, provider_id);
+    ctx_require_permit(aws->ctx, provider_id);
     aws_change change =
         change_of(aws, "TerminateInstances", id, json_pack("{s[s]}", "InstanceId", id));
-    change.topics[1] = aws_topic(aws, "fleet", "");
+    change.watch_keys[1] = aws_watch_key(aws, "fleet", "");
     change.harmless = ERROR_NOT_FOUND;
     return aws_make(aws, change).state;
 }
 
-verdict ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
-                                const json_t *groups)
+reconcile_result ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
+                                         const json_t *groups)
 {
     if (instance->interface_id == NULL || json_object_size(groups) == 0 ||
         tree_equal(groups, instance->security_groups))
-        return verdict_settled();
+        return result_settled();
     json_t *params = json_pack("{ssso}", "NetworkInterfaceId", instance->interface_id,
                                "SecurityGroupId", tree_sorted_keys(groups));
     return aws_make(aws, change_of(aws, "ModifyNetworkInterfaceAttribute", instance->id, params))
@@ -269,31 +273,32 @@ bool ec2_has_dns_records(const ec2_instance *instance, const aws_instance_spec *
     return json_object_size(changes) == 0;
 }
 
-verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
-                            const aws_instance_spec *spec)
+reconcile_result ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
+                                     const aws_instance_spec *spec)
 {
     json_auto_t *params = dns_changes(instance, spec);
     if (json_object_size(params) == 0)
-        return verdict_settled();
+        return result_settled();
     tree_set_string(params, "InstanceId", instance->id);
     return aws_make(aws, change_of(aws, "ModifyPrivateDnsNameOptions", instance->id,
                                    json_incref(params)))
         .state;
 }
 
-static verdict edit_tags(const aws_access *aws, const char *action, json_t *ids, const char *topic,
-                         const json_t *tags)
+static reconcile_result edit_tags(const aws_access *aws, const char *action, json_t *ids,
+                                  const char *watch_key, const json_t *tags)
 {
     if (json_object_size(tags) == 0)
-        return verdict_settled();
+        return result_settled();
     json_t *params = json_pack("{sOso}", "ResourceId", ids, "Tag", aws_tag_list(tags));
     const char *subject = json_string_value(json_array_get(ids, 0));
-    return aws_make(aws, (aws_change){AWS_EC2, action, subject, params, {topic}}).state;
+    return aws_make(aws, (aws_change){AWS_EC2, action, subject, params, {watch_key}}).state;
 }
 
-verdict ec2_retag(const aws_access *aws, json_t *ids, const char *topic, tag_changes changes)
+reconcile_result ec2_retag(const aws_access *aws, json_t *ids, const char *watch_key,
+                           tag_changes changes)
 {
-    verdict removal = edit_tags(aws, "DeleteTags", ids, topic, changes.remove);
-    verdict addition = edit_tags(aws, "CreateTags", ids, topic, changes.set);
-    return either(addition, removal);
+    reconcile_result removal = edit_tags(aws, "DeleteTags", ids, watch_key, changes.remove);
+    reconcile_result addition = edit_tags(aws, "CreateTags", ids, watch_key, changes.set);
+    return first_unsettled(addition, removal);
 }

@@ -26,24 +26,26 @@ typedef struct {
 
 bool ec2_has_ended(const ec2_instance *instance);
 bool ec2_has_dns_records(const ec2_instance *instance, const aws_instance_spec *spec);
-const char *ec2_provider_id(pass *p, const char *zone, const char *instance_id);
+const char *ec2_provider_id(reconcile_context *ctx, const char *zone, const char *instance_id);
 
 /* Each is settled once its result is set; `*found` to NULL if there is none. */
-verdict ec2_find(const aws_access *aws, const char *id, aws_poll poll, const ec2_instance **found);
+reconcile_result ec2_find(const aws_access *aws, const char *id, aws_poll poll,
+                          const ec2_instance **found);
 
 /* Has it read every few seconds for as long as passes go on asking. */
 void ec2_watch(const aws_access *aws, const char *id);
 
 /* Those that have not ended, by the value of AWS_TAG_MACHINE. */
-verdict ec2_find_of_machine(const aws_access *aws, const char *machine_tag, instance_list *found);
+reconcile_result ec2_find_of_machine(const aws_access *aws, const char *machine_tag,
+                                     instance_list *found);
 
 /* The same by any tag, whose value may end in "*". They have only ID, zone, type and tags. */
-verdict ec2_find_tagged(const aws_access *aws, const char *key, const char *value, aws_poll poll,
-                        instance_list *found);
+reconcile_result ec2_find_tagged(const aws_access *aws, const char *key, const char *value,
+                                 aws_poll poll, instance_list *found);
 
 /* Those of an Auto Scaling group that have not ended, read every few seconds. Their topic is
  * the group's "members". */
-verdict ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found);
+reconcile_result ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found);
 
 /* NULL if the list lacks it. */
 const ec2_instance *ec2_pick(instance_list list, const char *id);
@@ -60,14 +62,17 @@ typedef struct {
 } ec2_launch;
 
 /* Settled once `*launched` is set. */
-verdict ec2_run(const aws_access *aws, const ec2_launch *launch, const ec2_instance **launched);
+reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
+                         const ec2_instance **launched);
 
 /* These return the state of their change, which is settled also when there is none to make. */
-verdict ec2_terminate(const aws_access *aws, const char *provider_id); /* Needs its permit. */
-verdict ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
-                                const json_t *groups);
-verdict ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
-                            const aws_instance_spec *spec);
+reconcile_result ec2_terminate(const aws_access *aws,
+                               const char *provider_id); /* Needs its permit. */
+reconcile_result ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
+                                         const json_t *groups);
+reconcile_result ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,
+                                     const aws_instance_spec *spec);
 
-/* For any EC2 resources. `topic` names the reads that show them. */
-verdict ec2_retag(const aws_access *aws, json_t *ids, const char *topic, tag_changes changes);
+/* For any EC2 resources. `watch_key` names the reads that show them. */
+reconcile_result ec2_retag(const aws_access *aws, json_t *ids, const char *watch_key,
+                           tag_changes changes);

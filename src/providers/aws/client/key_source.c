@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/given.h"
+#include "base/nonempty.h"
 #include "base/tree.h"
 #include "cloud/login.h"
 
@@ -22,7 +22,7 @@ static json_t *keys_source(const char *id, const char *secret, const char *token
 static json_t *web_source(const char *role, const char *session, const char *file, GError **error)
 {
     json_t *source = json_pack("{ssss s{ssss}}", "type", "web", "tokenFile", file, "params",
-                               "RoleArn", role, "RoleSessionName", given_or(session, "drover"));
+                               "RoleArn", role, "RoleSessionName", nonempty_or(session, "drover"));
     if (source == NULL)
         fail(error, ERROR_INVALID, "a web identity needs both a token file and a role ARN");
     return source;
@@ -77,8 +77,8 @@ static json_t *instance_source(char **environment, GError **error)
         fail(error, ERROR_UNAUTHORIZED, "none are set: see AWS_PROFILE or AWS_ACCESS_KEY_ID");
         return NULL;
     }
-    const char *url = given_or(login_variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
-                               "http://169.254.169.254");
+    const char *url = nonempty_or(login_variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
+                                  "http://169.254.169.254");
     int length = (int)strlen(url) - g_str_has_suffix(url, "/");
     return json_pack("{ss ss#}", "type", "instance", "url", url, length);
 }
@@ -129,7 +129,7 @@ static json_t *load_profiles(char **environment)
     const char *home = login_variable(environment, "HOME");
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *usual = home ? g_build_filename(home, ".aws", files[i].name, NULL) : NULL;
-        const char *path = given_or(login_variable(environment, files[i].variable), usual);
+        const char *path = nonempty_or(login_variable(environment, files[i].variable), usual);
         read_profiles(profiles, path, files[i].is_config);
     }
     return profiles;
@@ -186,7 +186,7 @@ static json_t *role_signer(char **environment, const json_t *profiles, const cha
 
 static json_t *role_source(const json_t *profile, json_t *signer)
 {
-    const char *session = given_or(tree_string(profile, "role_session_name"), "drover");
+    const char *session = nonempty_or(tree_string(profile, "role_session_name"), "drover");
     return json_pack("{ss so s{ss ss ss* ss*}}", "type", "role", "source", signer, "params",
                      "RoleArn", tree_string(profile, "role_arn"), "RoleSessionName", session,
                      "ExternalId", tree_string(profile, "external_id"), "DurationSeconds",
@@ -229,7 +229,7 @@ json_t *key_source_find(char **environment, GError **error)
     json_auto_t *profiles = load_profiles(environment);
     const char *chosen = login_variable(environment, "AWS_PROFILE");
     if (chosen != NULL || names_a_source(json_object_get(profiles, "default")))
-        return profile_source(environment, profiles, given_or(chosen, "default"), 0, error);
+        return profile_source(environment, profiles, nonempty_or(chosen, "default"), 0, error);
 
     g_autofree char *agent = container_url(environment);
     return agent != NULL ? container_source(environment, error)

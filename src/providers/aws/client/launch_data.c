@@ -13,7 +13,7 @@ static json_t *volume_params(const json_t *entry, const char *device)
     aws_put_text(params, "Ebs.VolumeType", volume.type);
     aws_put_number(params, "Ebs.Iops", volume.iops);
     aws_put_number(params, "Ebs.Throughput", volume.throughput);
-    aws_put_flag(params, "Ebs.Encrypted", volume.encrypted || is_given(volume.key));
+    aws_put_flag(params, "Ebs.Encrypted", volume.encrypted || is_nonempty(volume.key));
     aws_put_text(params, "Ebs.KmsKeyId", volume.key);
     return params;
 }

@@ -15,9 +15,11 @@ enum {
     MOST_DELETED = 200,
 };
 
-static verdict ask_template(const aws_access *aws, const char *name, aws_poll poll, json_t **items)
+static reconcile_result ask_template(const aws_access *aws, const char *name, aws_poll poll,
+                                     json_t **items)
 {
-    aws_query query = {LIST_TEMPLATES, name, .topic = aws_topic(aws, "template", name), poll};
+    aws_query query = {LIST_TEMPLATES, name, .watch_key = aws_watch_key(aws, "template", name),
+                       poll};
     return aws_list(aws, query, items);
 }
 
@@ -27,13 +29,13 @@ void template_watch(const aws_access *aws, const char *name)
     ask_template(aws, name, POLL_BUSY, &items);
 }
 
-static const char *digest_of(pass *p, const json_t *tree)
+static const char *digest_of(reconcile_context *ctx, const json_t *tree)
 {
-    return arena_printf(pass_arena(p), "%.*s", DIGEST_LENGTH, digest_of_tree(tree).text);
+    return arena_printf(ctx_arena(ctx), "%.*s", DIGEST_LENGTH, digest_of_tree(tree).text);
 }
 
 /* Of all tags, only the name of the bootstrap Secret makes a revision. */
-static const char *revision_of(pass *p, const json_t *settings)
+static const char *revision_of(reconcile_context *ctx, const json_t *settings)
 {
     json_auto_t *untagged = json_copy((json_t *)settings);
     json_object_del(untagged, "Tags");
@@ -41,17 +43,17 @@ static const char *revision_of(pass *p, const json_t *settings)
         if (g_str_has_suffix(key, "bootstrap-data-secret"))
             json_object_set(untagged, "Secret", value);
     }
-    return digest_of(p, untagged);
+    return digest_of(ctx, untagged);
 }
 
-static const char *described(pass *p, const json_t *version, const char *label)
+static const char *described(reconcile_context *ctx, const json_t *version, const char *label)
 {
-    const char *description = given_or(tree_string(version, "versionDescription"), "");
+    const char *description = nonempty_or(tree_string(version, "versionDescription"), "");
     const char *found = g_str_has_prefix(description, MARK) ? strstr(description, label) : NULL;
     if (found == NULL)
         return NULL;
     found += strlen(label);
-    return arena_printf(pass_arena(p), "%.*s", (int)strcspn(found, " "), found);
+    return arena_printf(ctx_arena(ctx), "%.*s", (int)strcspn(found, " "), found);
 }
 
 static int number_of(const json_t *version)
@@ -65,77 +67,79 @@ static int newest_first(const void *a, const void *b)
 }
 
 /* Versions from before drover's first are one range, so that adopting a group replaces nothing. */
-static version_range range_ending_in(pass *p, const json_t *version, int first_of_drover)
+static version_range range_ending_in(reconcile_context *ctx, const json_t *version,
+                                     int first_of_drover)
 {
-    const char *since = described(p, version, SINCE);
+    const char *since = described(ctx, version, SINCE);
     json_t *settings =
-        arena_tree(pass_arena(p), launch_data_normalized(tree_get(version, "launchTemplateData")));
+        arena_tree(ctx_arena(ctx), launch_data_normalized(tree_get(version, "launchTemplateData")));
     int last = number_of(version), first = last < first_of_drover ? 0 : last;
     return (version_range){
         .first = since != NULL ? (int)MIN(g_ascii_strtoull(since, NULL, 10), (guint64)last) : first,
         .last = last,
-        .revision = given_or(described(p, version, REVISION), revision_of(p, settings)),
+        .revision = nonempty_or(described(ctx, version, REVISION), revision_of(ctx, settings)),
         .settings = settings,
-        .settings_digest = described(p, version, MARK),
+        .settings_digest = described(ctx, version, MARK),
         .data_digest = tree_string(version, "launchTemplateData.userData"),
     };
 }
 
-static void read_ranges(pass *p, launch_template *template)
+static void read_ranges(reconcile_context *ctx, launch_template *template)
 {
     size_t count = 0, room = json_array_size(template->versions);
-    json_t **sorted = arena_array(pass_arena(p), json_t *, room);
+    json_t **sorted = arena_array(ctx_arena(ctx), json_t *, room);
     int first_of_drover = G_MAXINT;
     tree_each(version, template->versions) {
         sorted[count++] = version;
-        if (described(p, version, MARK) != NULL)
+        if (described(ctx, version, MARK) != NULL)
             first_of_drover = MIN(first_of_drover, number_of(version));
     }
     qsort((void *)sorted, count, sizeof(json_t *), newest_first);
-    template->ranges = arena_array(pass_arena(p), version_range, room);
+    template->ranges = arena_array(ctx_arena(ctx), version_range, room);
     int below = template->latest + 1;
     for (size_t i = 0; i < count; i++) {
         if (number_of(sorted[i]) >= below)
             continue;
-        template->ranges[template->range_count] = range_ending_in(p, sorted[i], first_of_drover);
+        template->ranges[template->range_count] = range_ending_in(ctx, sorted[i], first_of_drover);
         below = template->ranges[template->range_count++].first;
     }
 }
 
-static verdict ask_versions(const aws_access *aws, const launch_template *template, aws_poll poll,
-                            json_t **items)
+static reconcile_result ask_versions(const aws_access *aws, const launch_template *template,
+                                     aws_poll poll, json_t **items)
 {
     aws_query query = {.listing = LIST_TEMPLATE_VERSIONS,
                        .params = json_pack("{ss}", "LaunchTemplateId", template->id),
-                       .topic = aws_topic(aws, "template", template->name),
+                       .watch_key = aws_watch_key(aws, "template", template->name),
                        .poll = poll};
     return aws_list(aws, query, items);
 }
 
 /* A version never changes, so only the template is read often. */
-static verdict read_versions(const aws_access *aws, launch_template *template)
+static reconcile_result read_versions(const aws_access *aws, launch_template *template)
 {
-    verdict state = ask_versions(aws, template, POLL_RARELY, &template->versions);
+    reconcile_result state = ask_versions(aws, template, POLL_RARELY, &template->versions);
     if (!is_settled(state))
         return state;
-    read_ranges(aws->p, template);
+    read_ranges(aws->ctx, template);
     if (template->range_count > 0 && template->ranges[0].last == template->latest)
         return state;
     template_watch(aws, template->name);
     ask_versions(aws, template, POLL_BUSY, &template->versions);
-    return aws_under_way(aws->p, "reading the launch template");
+    return aws_under_way(aws->ctx, "reading the launch template");
 }
 
-verdict template_find(const aws_access *aws, const char *name, const launch_template **found)
+reconcile_result template_find(const aws_access *aws, const char *name,
+                               const launch_template **found)
 {
     json_t *items = NULL;
-    verdict state = ask_template(aws, name, POLL_IDLE, &items);
+    reconcile_result state = ask_template(aws, name, POLL_IDLE, &items);
     const json_t *entry = json_array_get(items, 0);
     *found = NULL;
     if (tree_string(entry, "launchTemplateId") == NULL)
         return state;
 
-    launch_template *template = arena_array(pass_arena(aws->p), launch_template, 1);
+    launch_template *template = arena_array(ctx_arena(aws->ctx), launch_template, 1);
     *template = (launch_template){tree_string(entry, "launchTemplateId"), name,
                                   tree_get(entry, "tags"), aws_number(entry, "latestVersionNumber"),
                                   aws_number(entry, "defaultVersionNumber")};
@@ -165,25 +169,26 @@ static json_t *settings_of(const template_content *content)
     return settings;
 }
 
-const char *template_revision(pass *p, const template_content *content)
+const char *template_revision(reconcile_context *ctx, const template_content *content)
 {
     json_auto_t *settings = settings_of(content);
-    return revision_of(p, settings);
+    return revision_of(ctx, settings);
 }
 
 /* Either test alone would replace instances for nothing: the digest when a release of drover spells
  * a request differently, the fields when AWS reports one differently than it was sent. */
-void template_recognize(pass *p, const launch_template *template, const template_content *content)
+void template_recognize(reconcile_context *ctx, const launch_template *template,
+                        const template_content *content)
 {
     json_auto_t *settings = settings_of(content);
-    const char *digest = digest_of(p, settings), *revision = revision_of(p, settings);
+    const char *digest = digest_of(ctx, settings), *revision = revision_of(ctx, settings);
 
     /* Old releases of Cluster API's provider did not name the Secret. */
     json_object_del(settings, "Tags");
-    const char *without_secret = revision_of(p, settings);
+    const char *without_secret = revision_of(ctx, settings);
     for (size_t i = 0; i < template->range_count; i++) {
         version_range *range = &template->ranges[i];
-        const char *actual = revision_of(p, range->settings);
+        const char *actual = revision_of(ctx, range->settings);
         if (g_strcmp0(range->settings_digest, digest) == 0 || g_str_equal(actual, revision) ||
             g_str_equal(actual, without_secret))
             range->revision = revision;
@@ -209,57 +214,64 @@ bool template_has_data(const launch_template *template, const template_content *
                       json_object_get(tree_get(latest->settings, "Tags"), wanted->data_digest_tag));
 }
 
-template_difference template_compare(pass *p, const launch_template *template,
+template_difference template_compare(reconcile_context *ctx, const launch_template *template,
                                      const template_content *wanted)
 {
     const version_range *latest = &template->ranges[0];
     json_auto_t *settings = settings_of(wanted);
-    template_recognize(p, template, wanted);
-    if (!g_str_equal(latest->revision, revision_of(p, settings)))
+    template_recognize(ctx, template, wanted);
+    if (!g_str_equal(latest->revision, revision_of(ctx, settings)))
         return TEMPLATE_NEW_REVISION;
 
     json_auto_t *tags = json_copy(tree_get(latest->settings, "Tags"));
     json_object_del(tags, wanted->data_digest_tag);
-    bool has_tags = g_strcmp0(latest->settings_digest, digest_of(p, settings)) == 0 ||
+    bool has_tags = g_strcmp0(latest->settings_digest, digest_of(ctx, settings)) == 0 ||
                     tree_equal(tags, tree_get(settings, "Tags"));
     return has_tags && template_has_data(template, wanted) ? TEMPLATE_SAME : TEMPLATE_NEW_DATA;
 }
 
-static json_t *version_params(pass *p, const template_content *content, const char *since)
+static json_t *version_params(reconcile_context *ctx, const template_content *content,
+                              const char *since)
 {
     json_auto_t *settings = settings_of(content);
     return json_pack("{soso}", "VersionDescription",
-                     json_sprintf(MARK "%s" REVISION "%s%s", digest_of(p, settings),
-                                  revision_of(p, settings), since),
+                     json_sprintf(MARK "%s" REVISION "%s%s", digest_of(ctx, settings),
+                                  revision_of(ctx, settings), since),
                      "LaunchTemplateData", data_of(content));
 }
 
-static verdict write_template(const aws_access *aws, const char *action, const char *name,
-                              json_t *params, error_code harmless)
+static reconcile_result write_template(const aws_access *aws, const char *action, const char *name,
+                                       json_t *params, error_code harmless)
 {
     template_watch(aws, name);
-    aws_change change = {
-        AWS_EC2, action, name, params, {aws_topic(aws, "template", name)}, .harmless = harmless};
-    verdict state = aws_make(aws, change).state;
+    aws_change change = {AWS_EC2,
+                         action,
+                         name,
+                         params,
+                         {aws_watch_key(aws, "template", name)},
+                         .harmless = harmless};
+    reconcile_result state = aws_make(aws, change).state;
     if (!is_settled(state))
         return state;
-    return aws_under_way(aws->p, arena_printf(pass_arena(aws->p), "%s %s", action, name));
+    return aws_under_way(aws->ctx, arena_printf(ctx_arena(aws->ctx), "%s %s", action, name));
 }
 
-verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
-                        const template_content *content)
+reconcile_result template_create(const aws_access *aws, const char *name, const json_t *tags,
+                                 const template_content *content)
 {
-    json_t *params = version_params(aws->p, content, "");
+    json_t *params = version_params(aws->ctx, content, "");
     tree_set_string(params, "LaunchTemplateName", name);
     launch_data_add_tags(params, "launch-template", tags);
     return write_template(aws, "CreateLaunchTemplate", name, params, ERROR_EXISTS);
 }
 
-verdict template_add_version(const aws_access *aws, const launch_template *template,
-                             const template_content *content, template_difference difference)
+reconcile_result template_add_version(const aws_access *aws, const launch_template *template,
+                                      const template_content *content,
+                                      template_difference difference)
 {
     g_autofree char *since = g_strdup_printf(SINCE "%d", template->ranges[0].first);
-    json_t *params = version_params(aws->p, content, difference == TEMPLATE_NEW_DATA ? since : "");
+    json_t *params =
+        version_params(aws->ctx, content, difference == TEMPLATE_NEW_DATA ? since : "");
     tree_set_string(params, "LaunchTemplateId", template->id);
 
     /* One token for whatever follows the version that was read: neither a lost reply nor a stale
@@ -268,7 +280,8 @@ verdict template_add_version(const aws_access *aws, const launch_template *templ
     return write_template(aws, "CreateLaunchTemplateVersion", template->name, params, ERROR_EXISTS);
 }
 
-verdict template_prune(const aws_access *aws, const launch_template *template, const json_t *needed)
+reconcile_result template_prune(const aws_access *aws, const launch_template *template,
+                                const json_t *needed)
 {
     json_auto_t *surplus = json_array();
     tree_each(version, template->versions) {
@@ -279,7 +292,7 @@ verdict template_prune(const aws_access *aws, const launch_template *template, c
             json_array_append(surplus, tree_get(version, "versionNumber"));
     }
     if (json_array_size(surplus) == 0)
-        return verdict_settled();
+        return result_settled();
     json_t *versions = NULL;
     ask_versions(aws, template, POLL_GROUP, &versions);
     json_t *params =
@@ -288,18 +301,18 @@ verdict template_prune(const aws_access *aws, const launch_template *template, c
                                       "DeleteLaunchTemplateVersions",
                                       template->name,
                                       params,
-                                      {aws_topic(aws, "template", template->name)},
+                                      {aws_watch_key(aws, "template", template->name)},
                                       MINUTES(5)})
         .state;
 }
 
-verdict template_delete(const aws_access *aws, const launch_template *template)
+reconcile_result template_delete(const aws_access *aws, const launch_template *template)
 {
     return aws_make(aws, (aws_change){AWS_EC2,
                                       "DeleteLaunchTemplate",
                                       template->name,
                                       json_pack("{ss}", "LaunchTemplateId", template->id),
-                                      {aws_topic(aws, "template", template->name)},
+                                      {aws_watch_key(aws, "template", template->name)},
                                       .harmless = ERROR_NOT_FOUND})
         .state;
 }

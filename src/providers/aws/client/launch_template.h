@@ -26,7 +26,8 @@ typedef struct {
 } launch_template;
 
 /* Settled once `*found` is set, to NULL if there is none. */
-verdict template_find(const aws_access *aws, const char *name, const launch_template **found);
+reconcile_result template_find(const aws_access *aws, const char *name,
+                               const launch_template **found);
 
 typedef struct {
     const aws_instance_spec *spec;
@@ -40,10 +41,11 @@ typedef struct {
 } template_content;
 
 /* The same for contents that differ only in tags and user data. */
-const char *template_revision(pass *p, const template_content *content);
+const char *template_revision(reconcile_context *ctx, const template_content *content);
 
 /* Gives the revision of `content` to the versions that hold it, whoever wrote them. */
-void template_recognize(pass *p, const launch_template *template, const template_content *content);
+void template_recognize(reconcile_context *ctx, const launch_template *template,
+                        const template_content *content);
 
 /* The range that a version is in, or NULL. */
 const version_range *template_range_of(const launch_template *template, int version);
@@ -55,22 +57,23 @@ typedef enum {
 } template_difference;
 
 /* With the latest version. */
-template_difference template_compare(pass *p, const launch_template *template,
+template_difference template_compare(reconcile_context *ctx, const launch_template *template,
                                      const template_content *wanted);
 
 bool template_has_data(const launch_template *template, const template_content *wanted);
 
 /* These two are never settled: the next read that shows their result ends the need for them. */
-verdict template_create(const aws_access *aws, const char *name, const json_t *tags,
-                        const template_content *content);
-verdict template_add_version(const aws_access *aws, const launch_template *template,
-                             const template_content *content, template_difference difference);
+reconcile_result template_create(const aws_access *aws, const char *name, const json_t *tags,
+                                 const template_content *content);
+reconcile_result template_add_version(const aws_access *aws, const launch_template *template,
+                                      const template_content *content,
+                                      template_difference difference);
 
 /* Keeps the default version, the newest few, and those whose numbers are in `needed`. */
-verdict template_prune(const aws_access *aws, const launch_template *template,
-                       const json_t *needed);
+reconcile_result template_prune(const aws_access *aws, const launch_template *template,
+                                const json_t *needed);
 
-verdict template_delete(const aws_access *aws, const launch_template *template);
+reconcile_result template_delete(const aws_access *aws, const launch_template *template);
 
 /* Has it read every few seconds for as long as passes go on asking. */
 void template_watch(const aws_access *aws, const char *name);

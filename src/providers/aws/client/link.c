@@ -29,7 +29,7 @@ typedef struct {
     char *action; /* NULL unless it is an API call. */
     retry *sending;
     process *running;
-} errand;
+} link_request;
 
 aws_link *aws_link_new(loop *events, http_client *http, char **environment)
 {
@@ -45,17 +45,17 @@ aws_link *aws_link_new(loop *events, http_client *http, char **environment)
     return self;
 }
 
-static errand *begin(aws_link *self, completion done)
+static link_request *begin(aws_link *self, completion done)
 {
-    errand *work = g_new(errand, 1);
-    *work = (errand){.place.data = work, .link = self, .done = done};
+    link_request *work = g_new(link_request, 1);
+    *work = (link_request){.place.data = work, .link = self, .done = done};
     g_queue_push_tail_link(&self->open, &work->place);
     return work;
 }
 
 static void finish(void *data, json_t *result, const GError *error)
 {
-    errand *work = data;
+    link_request *work = data;
     g_queue_unlink(&work->link->open, &work->place);
     complete(work->done, result, error);
     g_free(work->action);
@@ -66,7 +66,7 @@ void aws_link_free(aws_link *self)
 {
     g_autoptr(GError) cancelled = NULL;
     fail(&cancelled, ERROR_CANCELLED, "the AWS client has stopped");
-    for (errand *work; (work = g_queue_peek_head(&self->open)) != NULL;) {
+    for (link_request *work; (work = g_queue_peek_head(&self->open)) != NULL;) {
         retry_cancel(&work->sending);
         process_cancel(&work->running);
         finish(work, NULL, cancelled);
@@ -77,7 +77,7 @@ void aws_link_free(aws_link *self)
 
 static void on_call_response(void *data, const http_response *response, const GError *error)
 {
-    errand *work = data;
+    link_request *work = data;
     g_autoptr(GError) failure = error != NULL ? g_error_copy(error) : NULL;
     json_auto_t *result = NULL;
     if (failure == NULL) {
@@ -101,7 +101,7 @@ void aws_link_call(aws_link *self, const aws_call *call, const json_t *keys, boo
     aws_put_text((json_t *)request.headers, "x-amz-security-token",
                  tree_string(keys, "SessionToken"));
 
-    errand *work = begin(self, done);
+    link_request *work = begin(self, done);
     work->api = call->api;
     work->action = g_strdup(call->action);
     retry_policy policy = {self->events, self->http, aws_accept, repeatable, CALL_ATTEMPTS};
@@ -134,14 +134,14 @@ void aws_link_fetch(aws_link *self, const char *method, const char *url, const j
         .reply_limit = FETCH_LIMIT,
         .transport.proxy = "",
     };
-    errand *work = begin(self, done);
+    link_request *work = begin(self, done);
     retry_policy policy = {self->events, self->http, accept_plain, true, FETCH_ATTEMPTS};
     work->sending = retry_send(&policy, &request, on_fetch_response, work);
 }
 
 void aws_link_run(aws_link *self, const char *const *argv, completion done)
 {
-    errand *work = begin(self, done);
+    link_request *work = begin(self, done);
     work->running =
         process_run_json(self->events, argv, NULL, MINUTES(1), (completion){finish, work});
 }

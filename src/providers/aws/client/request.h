@@ -1,7 +1,7 @@
 /* How a pass reads from AWS and changes it. A refusal never makes the pass unsure and stops no
  * other effect: it comes back as a verdict, so that one broken thing does not halt the rest. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 #include "providers/aws/client/listing.h"
 
 /* How long after a change a read may still not show it, even if an earlier read did. */
@@ -9,7 +9,7 @@
 
 /* A region and the keys for it; see access.h. */
 typedef struct {
-    pass *p;
+    reconcile_context *ctx;
     const char *region;
     json_t *tree;
 } aws_access;
@@ -27,19 +27,19 @@ typedef struct {
     aws_listing_id listing;
     const char *key;
     json_t *params; /* Taken over. */
-    const char *topic;
+    const char *watch_key;
     aws_poll poll;
 } aws_query;
 
 /* Settled once `*items` is set to an array, which is empty for what AWS says it does not have. */
-verdict aws_list(const aws_access *aws, aws_query query, json_t **items);
+reconcile_result aws_list(const aws_access *aws, aws_query query, json_t **items);
 
 typedef struct {
     aws_api api;
     const char *action;
     const char *subject;
     json_t *params; /* Taken over. */
-    const char *topics[3];
+    const char *watch_keys[3];
 
     /* Reads lag, so a change that was accepted is not sent again for this long; 0 means 30 s. It is
      * the same change if it has the same `key`, or without one, the same parameters. */
@@ -51,16 +51,16 @@ typedef struct {
 } aws_change;
 
 typedef struct {
-    verdict state;       /* Settled if AWS accepted it within its hold. */
-    json_t *reply;       /* NULL unless it really was accepted. */
-    const GError *error; /* The last refusal, if any. */
+    reconcile_result state; /* Settled if AWS accepted it within its hold. */
+    json_t *reply;          /* NULL unless it really was accepted. */
+    const GError *error;    /* The last refusal, if any. */
 } aws_outcome;
 
 aws_outcome aws_make(const aws_access *aws, aws_change change);
 
 /* The verdict of a change that is on its way, or that reads do not show yet. */
-verdict aws_under_way(pass *p, const char *what);
-bool aws_is_under_way(verdict state);
+reconcile_result aws_under_way(reconcile_context *ctx, const char *what);
+bool aws_is_under_way(reconcile_result state);
 
 /* The name under which reads of one resource are outdated. */
-const char *aws_topic(const aws_access *aws, const char *kind, const char *name);
+const char *aws_watch_key(const aws_access *aws, const char *kind, const char *name);

@@ -19,7 +19,7 @@ enum {
     GZIP_WINDOW = 16 + MAX_WBITS,
 };
 
-GBytes *user_data_compressed(pass *p, const char *bytes, size_t length)
+GBytes *user_data_compressed(reconcile_context *ctx, const char *bytes, size_t length)
 {
     z_stream stream = {.next_in = (const Bytef *)bytes, .avail_in = (uInt)length};
     int status = deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
@@ -30,7 +30,7 @@ GBytes *user_data_compressed(pass *p, const char *bytes, size_t length)
     deflate(&stream, Z_FINISH);
     GBytes *result = g_bytes_new_take(compressed, stream.total_out);
     deflateEnd(&stream);
-    return arena_own(pass_arena(p), result, (GDestroyNotify)g_bytes_unref);
+    return arena_own(ctx_arena(ctx), result, (GDestroyNotify)g_bytes_unref);
 }
 
 bool user_data_can_be_parked(const char *bytes)
@@ -49,21 +49,22 @@ static size_t piece_size(parked_data place)
     return is_parameter(place) ? PARAMETER_PIECE : SECRET_PIECE;
 }
 
-static const char *piece_name(pass *p, parked_data place, int index)
+static const char *piece_name(reconcile_context *ctx, parked_data place, int index)
 {
-    return arena_printf(pass_arena(p), "%s%c%d", place.prefix, is_parameter(place) ? '/' : '-',
+    return arena_printf(ctx_arena(ctx), "%s%c%d", place.prefix, is_parameter(place) ? '/' : '-',
                         index);
 }
 
 /* The name follows from the content, so a piece that exists is the right one. */
-parked_data user_data_place(pass *p, const char *backend, const char *uid, GBytes *compressed)
+parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *uid,
+                            GBytes *compressed)
 {
     bool in_ssm = g_strcmp0(backend, "ssm-parameter-store") == 0;
     g_autofree char *digest =
         g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)uid, strlen(uid),
                                 g_bytes_get_data(compressed, NULL), g_bytes_get_size(compressed));
     parked_data place = {
-        arena_printf(pass_arena(p), "%s%.32s", in_ssm ? PARAMETER_PREFIX : SECRET_PREFIX, digest)};
+        arena_printf(ctx_arena(ctx), "%s%.32s", in_ssm ? PARAMETER_PREFIX : SECRET_PREFIX, digest)};
     place.count = (int)((g_bytes_get_size(compressed) + piece_size(place) - 1) / piece_size(place));
     return place;
 }
@@ -87,31 +88,31 @@ static aws_change parking_of(parked_data place, const char *name, const char *va
     return change;
 }
 
-verdict user_data_park(const aws_access *aws, parked_data place, GBytes *compressed,
-                       const json_t *tags)
+reconcile_result user_data_park(const aws_access *aws, parked_data place, GBytes *compressed,
+                                const json_t *tags)
 {
     size_t length = 0;
     const guchar *bytes = g_bytes_get_data(compressed, &length);
-    verdict state = verdict_settled();
+    reconcile_result state = result_settled();
     for (int i = 0; i < place.count; i++) {
         size_t start = (size_t)i * piece_size(place);
         g_autofree char *value =
             g_base64_encode(bytes + start, MIN(length - start, piece_size(place)));
-        verdict piece =
-            aws_make(aws, parking_of(place, piece_name(aws->p, place, i), value, tags)).state;
-        state = either(state, piece);
+        reconcile_result piece =
+            aws_make(aws, parking_of(place, piece_name(aws->ctx, place, i), value, tags)).state;
+        state = first_unsettled(state, piece);
     }
     return state;
 }
 
-verdict user_data_discard(const aws_access *aws, parked_data place)
+reconcile_result user_data_discard(const aws_access *aws, parked_data place)
 {
     /* The place comes from a spec, which must not be a way to delete other secrets. */
-    verdict state = verdict_settled();
+    reconcile_result state = result_settled();
     if (!is_parameter(place) && !g_str_has_prefix(place.prefix, SECRET_PREFIX))
         return state;
     for (int i = 0; i < MIN(place.count, MOST_PIECES); i++) {
-        const char *name = piece_name(aws->p, place, i);
+        const char *name = piece_name(aws->ctx, place, i);
         aws_change change =
             is_parameter(place)
                 ? (aws_change){AWS_SSM, "DeleteParameter", name, json_pack("{ss}", "Name", name)}
@@ -120,18 +121,18 @@ verdict user_data_discard(const aws_access *aws, parked_data place)
                       json_pack("{sssb}", "SecretId", name, "ForceDeleteWithoutRecovery", true)};
         change.hold = MINUTES(60);
         change.harmless = ERROR_NOT_FOUND;
-        verdict piece = aws_make(aws, change).state;
-        state = either(state, piece);
+        reconcile_result piece = aws_make(aws, change).state;
+        state = first_unsettled(state, piece);
     }
     return state;
 }
 
 const char *user_data_stub(const aws_access *aws, parked_data place)
 {
-    arena *memory = pass_arena(aws->p);
+    arena *memory = ctx_arena(aws->ctx);
     json_auto_t *names = json_array();
     for (int i = 0; i < place.count; i++)
-        json_array_append_new(names, json_string(piece_name(aws->p, place, i)));
+        json_array_append_new(names, json_string(piece_name(aws->ctx, place, i)));
     const char *url =
         aws_endpoint(memory, is_parameter(place) ? AWS_SSM : AWS_SECRETS_MANAGER, aws->region);
     g_autofree char *list = tree_dump(names);

@@ -10,18 +10,19 @@ typedef struct {
 } parked_data;
 
 /* Gzipped; it lasts for the pass. */
-GBytes *user_data_compressed(pass *p, const char *bytes, size_t length);
+GBytes *user_data_compressed(reconcile_context *ctx, const char *bytes, size_t length);
 
 /* Whether the boot stub can hand such data to cloud-init: cloud-config, or a script. */
 bool user_data_can_be_parked(const char *bytes);
 
 /* The place for this compressed data of the machine with that UID. */
-parked_data user_data_place(pass *p, const char *backend, const char *uid, GBytes *compressed);
+parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *uid,
+                            GBytes *compressed);
 
 /* Settled once all pieces are there, or are gone. */
-verdict user_data_park(const aws_access *aws, parked_data place, GBytes *compressed,
-                       const json_t *tags);
-verdict user_data_discard(const aws_access *aws, parked_data place);
+reconcile_result user_data_park(const aws_access *aws, parked_data place, GBytes *compressed,
+                                const json_t *tags);
+reconcile_result user_data_discard(const aws_access *aws, parked_data place);
 
 /* The user data that fetches it. */
 const char *user_data_stub(const aws_access *aws, parked_data place);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/given.h"
 #include "base/message.h"
+#include "base/nonempty.h"
 #include "base/xml.h"
 #include "cloud/login.h"
 
@@ -223,7 +223,7 @@ int aws_number(const json_t *reply, const char *path)
 
 void aws_put_text(json_t *params, const char *path, const char *text)
 {
-    if (is_given(text))
+    if (is_nonempty(text))
         tree_set_string(params, path, text);
 }
 

@@ -9,84 +9,87 @@
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/strays.h"
 
-static bool serves(const cluster_traits *cluster)
+static bool serves(const cluster_indexed_fields *cluster)
 {
     return ref_kind(aws_cluster_ref(cluster)) != NULL;
 }
 
 /* With whatever account the credentials reach. */
-static verdict sign_in(pass *p, cluster_view cluster, aws_access *aws, const char **account)
+static reconcile_result sign_in(reconcile_context *ctx, cluster_view cluster, aws_access *aws,
+                                const char **account)
 {
-    object_ref ref = aws_cluster_ref(cluster.traits);
-    const aws_cluster *found = (const aws_cluster *)referenced(p, ref);
+    object_ref ref = aws_cluster_ref(cluster.indexed);
+    const aws_cluster *found = (const aws_cluster *)referenced(ctx, ref);
     if (found == NULL)
-        return reference_missing(p, ref);
-    verdict state = aws_access_of(p, found->meta.namespace, found->region, found->identity, aws);
+        return reference_missing(ctx, ref);
+    reconcile_result state =
+        aws_access_of(ctx, found->meta.namespace, found->region, found->identity, aws);
     return is_settled(state) ? aws_identify(aws, account) : state;
 }
 
-static verdict identify(pass *p, cluster_view cluster, const char **name)
+static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, const char **name)
 {
     aws_access aws = {0};
     const char *account = NULL;
-    verdict state = sign_in(p, cluster, &aws, &account);
+    reconcile_result state = sign_in(ctx, cluster, &aws, &account);
     if (is_settled(state))
-        *name = aws_account_name(p, account, aws.region);
+        *name = aws_account_name(ctx, account, aws.region);
     return state;
 }
 
-static verdict finds_fleet(pass *p, cluster_view cluster)
+static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster)
 {
     aws_access aws = {0};
     const char *account = NULL, *missing = NULL, *name = cluster.object->name;
-    verdict state = sign_in(p, cluster, &aws, &account);
+    reconcile_result state = sign_in(ctx, cluster, &aws, &account);
     if (!is_settled(state))
         return state;
     aws_require_account(&aws, account);
 
     /* A group's ARN names its region and its account. */
-    const char *here = arena_printf(pass_arena(p), ":autoscaling:%s:%s:", aws.region, account);
-    summary_list pools = pass_scan_labelled(p, &aws_machine_pool_kind, LABEL_CLUSTER, name);
+    const char *here = arena_printf(ctx_arena(ctx), ":autoscaling:%s:%s:", aws.region, account);
+    summary_list pools = ctx_scan_labelled(ctx, &aws_machine_pool_kind, LABEL_CLUSTER, name);
     list_each(each, pools) {
-        const aws_machine_pool *pool = pass_open(p, each);
-        if (!is_given(pool->provider_id) || !meta_has_finalizer(&pool->meta, FINALIZER_AWS_POOL))
+        const aws_machine_pool *pool = ctx_open(ctx, each);
+        if (!is_nonempty(pool->provider_id) || !meta_has_finalizer(&pool->meta, FINALIZER_AWS_POOL))
             continue;
         if (strstr(pool->provider_id, here) != NULL)
-            return verdict_settled();
+            return result_settled();
         missing = pool->provider_id;
     }
-    summary_list machines = pass_scan_labelled(p, &aws_machine_kind, LABEL_CLUSTER, name);
+    summary_list machines = ctx_scan_labelled(ctx, &aws_machine_kind, LABEL_CLUSTER, name);
     list_each(each, machines) {
-        const aws_machine *own = pass_open(p, each);
-        const char *id = aws_instance_id_of(own->provider_id);
+        const aws_machine *obj = ctx_open(ctx, each);
+        const char *id = aws_instance_id_of(obj->provider_id);
         const ec2_instance *instance = NULL;
-        if (id == NULL || !meta_has_finalizer(&own->meta, FINALIZER_AWS_MACHINE))
+        if (id == NULL || !meta_has_finalizer(&obj->meta, FINALIZER_AWS_MACHINE))
             continue;
-        state = either(state, ec2_find(&aws, id, POLL_GROUP, &instance));
+        state = first_unsettled(state, ec2_find(&aws, id, POLL_GROUP, &instance));
         if (instance != NULL)
-            return verdict_settled();
+            return result_settled();
         missing = id;
     }
     if (!is_settled(state) || missing == NULL)
         return state;
-    return verdict_failed(p, "WrongCloudAccount",
-                          "account %s has none of the fleet's resources in %s, such as %s", account,
-                          aws.region, missing);
+    return result_failed(ctx, "WrongCloudAccount",
+                         "account %s has none of the fleet's resources in %s, such as %s", account,
+                         aws.region, missing);
 }
 
-static verdict list_pool_instances(pass *p, cluster_view cluster, json_t *provider_ids)
+static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view cluster,
+                                            json_t *provider_ids)
 {
     aws_access aws = {0};
     const char *account = NULL;
-    verdict state = sign_in(p, cluster, &aws, &account);
+    reconcile_result state = sign_in(ctx, cluster, &aws, &account);
     if (!is_settled(state))
         return state;
     summary_list pools =
-        pass_scan_labelled(p, &aws_machine_pool_kind, LABEL_CLUSTER, cluster.object->name);
+        ctx_scan_labelled(ctx, &aws_machine_pool_kind, LABEL_CLUSTER, cluster.object->name);
     list_each(each, pools) {
-        const aws_machine_pool *pool = pass_open(p, each);
+        const aws_machine_pool *pool = ctx_open(ctx, each);
         const asg_group *group = NULL;
-        state = either(state, asg_find(&aws, each->name, &group));
+        state = first_unsettled(state, asg_find(&aws, each->name, &group));
         bool is_recorded = group != NULL && g_strcmp0(group->arn, pool->provider_id) == 0;
         for (size_t i = 0; is_recorded && i < group->member_count; i++)
             json_array_append_new(provider_ids, json_string(group->members[i].provider_id));
@@ -94,11 +97,12 @@ static verdict list_pool_instances(pass *p, cluster_view cluster, json_t *provid
     return state;
 }
 
-static void credentials(pass *p, cluster_view cluster, GPtrArray *records)
+static void credentials(reconcile_context *ctx, cluster_view cluster, GPtrArray *records)
 {
-    const aws_cluster *found = (const aws_cluster *)referenced(p, aws_cluster_ref(cluster.traits));
+    const aws_cluster *found =
+        (const aws_cluster *)referenced(ctx, aws_cluster_ref(cluster.indexed));
     if (found != NULL)
-        aws_credential_records(p, found->identity, records);
+        aws_credential_records(ctx, found->identity, records);
 }
 
 const cloud_account aws_account = {

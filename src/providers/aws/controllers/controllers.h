@@ -1,6 +1,6 @@
 /* The reconcilers of the AWS kinds. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 
 extern const cloud_account aws_account;
 

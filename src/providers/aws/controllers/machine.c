@@ -6,139 +6,146 @@
 #include "api/names.h"
 #include "controllers/gate.h"
 #include "providers/aws/controllers/controllers.h"
-#include "providers/aws/controllers/ingredients.h"
+#include "providers/aws/controllers/resolved_references.h"
 
 #define GIVE_UP_LOOKING_AFTER MINUTES(10)
 
-static const char *instance_id_of(const aws_machine *own)
+static const char *instance_id_of(const aws_machine *obj)
 {
-    return is_given(own->provider_id) ? aws_instance_id_of(own->provider_id) : NULL;
+    return is_nonempty(obj->provider_id) ? aws_instance_id_of(obj->provider_id) : NULL;
 }
 
-static bool has_reported(const aws_machine *own, const char *id)
+static bool has_reported(const aws_machine *obj, const char *id)
 {
-    return own->state != NULL && g_strcmp0(own->instance_id, id) == 0;
+    return obj->state != NULL && g_strcmp0(obj->instance_id, id) == 0;
 }
 
-static verdict report_gone(const aws_machine_pass *mp, verdict why)
+static reconcile_result report_gone(const aws_machine_scope *self, reconcile_result why)
 {
     condition gone = {.type = CONDITION_INSTANCE_GONE,
-                      .status = TRUTH_TRUE,
+                      .status = CONDITION_TRUE,
                       .reason = why.reason,
                       .message = why.message};
-    condition_set(&mp->own->meta, CONDITIONS_OLD_FORM, gone, pass_now(mp->p));
+    condition_set(&self->obj->meta, CONDITIONS_OLD_FORM, gone, ctx_now(self->ctx));
     return why;
 }
 
-static verdict report_instance(const aws_machine_pass *mp, const ec2_instance *instance)
+static reconcile_result report_instance(const aws_machine_scope *self, const ec2_instance *instance)
 {
-    pass *p = mp->p;
-    aws_machine *own = mp->own;
-    own->provider_id = ec2_provider_id(p, instance->zone, instance->id);
-    own->instance_id = instance->id;
-    meta_set_annotation(&own->meta, ANNOTATION_FAILURE_DOMAIN, instance->zone);
-    own->state = instance->state;
-    own->interruptible = instance->is_spot;
-    own->ready = g_strcmp0(instance->state, "running") == 0;
+    reconcile_context *ctx = self->ctx;
+    aws_machine *obj = self->obj;
+    obj->provider_id = ec2_provider_id(ctx, instance->zone, instance->id);
+    obj->instance_id = instance->id;
+    meta_set_annotation(&obj->meta, ANNOTATION_FAILURE_DOMAIN, instance->zone);
+    obj->state = instance->state;
+    obj->interruptible = instance->is_spot;
+    obj->ready = g_strcmp0(instance->state, "running") == 0;
     if (json_array_size(instance->addresses) > 0)
-        own->addresses = instance->addresses;
-    if (own->ready)
-        return verdict_settled();
+        obj->addresses = instance->addresses;
+    if (obj->ready)
+        return result_settled();
 
     if (ec2_has_ended(instance)) {
-        own->failure_reason = "UpdateError";
-        own->failure_message =
-            arena_printf(pass_arena(p), "instance %s has ended: %s", instance->id,
+        obj->failure_reason = "UpdateError";
+        obj->failure_message =
+            arena_printf(ctx_arena(ctx), "instance %s has ended: %s", instance->id,
                          instance->state_reason ? instance->state_reason : "no cause is known");
-        return report_gone(mp,
-                           verdict_waiting(p, "InstanceTerminated", "%s", own->failure_message));
+        return report_gone(self,
+                           result_waiting(ctx, "InstanceTerminated", "%s", obj->failure_message));
     }
     if (g_strcmp0(instance->state, "pending") != 0)
-        return verdict_waiting(p, "InstanceStopped", "instance %s is stopped", instance->id);
-    ec2_watch(&mp->scope.aws, instance->id);
-    return verdict_waiting(p, "InstanceNotReady", "instance %s is starting", instance->id);
+        return result_waiting(ctx, "InstanceStopped", "instance %s is stopped", instance->id);
+    ec2_watch(&self->scope.aws, instance->id);
+    return result_waiting(ctx, "InstanceNotReady", "instance %s is starting", instance->id);
 }
 
 /* EC2 forgets an instance an hour after its end, and may not show a new one yet. */
-static verdict report_missing(const aws_machine_pass *mp, const char *id)
+static reconcile_result report_missing(const aws_machine_scope *self, const char *id)
 {
-    pass *p = mp->p;
-    aws_machine *own = mp->own;
-    condition last = condition_get(&own->meta, CONDITIONS_OLD_FORM, "InstanceReady");
-    instant since = last.since != 0 ? last.since : pass_now(p);
-    if (!instance_is_gone(&own->meta) && !pass_reached(p, since + GIVE_UP_LOOKING_AFTER)) {
-        ec2_watch(&mp->scope.aws, id);
-        return verdict_waiting(p, "InstanceNotReady", "EC2 does not show instance %s yet", id);
+    reconcile_context *ctx = self->ctx;
+    aws_machine *obj = self->obj;
+    condition last = condition_get(&obj->meta, CONDITIONS_OLD_FORM, "InstanceReady");
+    instant since = last.since != 0 ? last.since : ctx_now(ctx);
+    if (!instance_is_gone(&obj->meta) && !ctx_reached(ctx, since + GIVE_UP_LOOKING_AFTER)) {
+        ec2_watch(&self->scope.aws, id);
+        return result_waiting(ctx, "InstanceNotReady", "EC2 does not show instance %s yet", id);
     }
-    own->ready = false;
-    verdict missing = verdict_waiting(p, "InstanceNotFound", "EC2 has no instance %s", id);
-    return has_reported(own, id) && mp->scope.is_account_confirmed ? report_gone(mp, missing)
-                                                                   : missing;
+    obj->ready = false;
+    reconcile_result missing =
+        result_waiting(ctx, "InstanceNotFound", "EC2 has no instance %s", id);
+    return has_reported(obj, id) && self->scope.is_account_confirmed ? report_gone(self, missing)
+                                                                     : missing;
 }
 
-static verdict keep_tags(const aws_machine_pass *mp, const ec2_instance *instance)
+static reconcile_result keep_tags(const aws_machine_scope *self, const ec2_instance *instance)
 {
-    const aws_access *aws = &mp->scope.aws;
-    arena *memory = pass_arena(mp->p);
-    aws_machine *own = mp->own;
-    json_t *applied = memo_read(memory, &own->meta, ANNOTATION_AWS_TAGS);
-    tag_changes changes = tags_compare(memory, instance->tags, machine_tags(mp),
-                                       instance_tags(mp->p, &own->instance, applied));
+    const aws_access *aws = &self->scope.aws;
+    arena *memory = ctx_arena(self->ctx);
+    aws_machine *obj = self->obj;
+    json_t *applied = state_annotation_read(memory, &obj->meta, ANNOTATION_AWS_TAGS);
+    tag_changes changes = tags_compare(memory, instance->tags, machine_tags(self),
+                                       instance_tags(self->ctx, &obj->instance, applied));
     if (tags_differ(changes)) {
         ec2_watch(aws, instance->id);
-        return ec2_retag(aws, instance->parts, aws_topic(aws, "instance", instance->id), changes);
+        return ec2_retag(aws, instance->parts, aws_watch_key(aws, "instance", instance->id),
+                         changes);
     }
-    memo_write(&own->meta, ANNOTATION_AWS_TAGS, scope_extra_tags(&mp->scope, own->tags));
-    return verdict_settled();
+    state_annotation_write(&obj->meta, ANNOTATION_AWS_TAGS,
+                           scope_extra_tags(&self->scope, obj->tags));
+    return result_settled();
 }
 
 /* Groups that others have added stay. */
-static verdict keep_security_groups(const aws_machine_pass *mp, const ec2_instance *instance)
+static reconcile_result keep_security_groups(const aws_machine_scope *self,
+                                             const ec2_instance *instance)
 {
-    arena *memory = pass_arena(mp->p);
-    aws_machine *own = mp->own;
+    arena *memory = ctx_arena(self->ctx);
+    aws_machine *obj = self->obj;
     json_t *wanted = NULL;
-    verdict state =
-        resolve_security_groups(&mp->scope, &own->instance, own->group_overrides, &wanted);
+    reconcile_result state =
+        resolve_security_groups(&self->scope, &obj->instance, obj->group_overrides, &wanted);
     if (!is_settled(state))
         return state;
-    tag_changes changes = tags_compare(memory, instance->security_groups, wanted,
-                                       memo_read(memory, &own->meta, ANNOTATION_AWS_GROUPS));
+    tag_changes changes =
+        tags_compare(memory, instance->security_groups, wanted,
+                     state_annotation_read(memory, &obj->meta, ANNOTATION_AWS_GROUPS));
     if (!tags_differ(changes))
-        memo_write(&own->meta, ANNOTATION_AWS_GROUPS, wanted);
+        state_annotation_write(&obj->meta, ANNOTATION_AWS_GROUPS, wanted);
     json_t *groups = tags_changed(memory, instance->security_groups, changes);
-    return ec2_set_security_groups(&mp->scope.aws, instance, groups);
+    return ec2_set_security_groups(&self->scope.aws, instance, groups);
 }
 
-static verdict maintain(const aws_machine_pass *mp, const ec2_instance *instance)
+static reconcile_result maintain(const aws_machine_scope *self, const ec2_instance *instance)
 {
-    verdict state = report_instance(mp, instance);
-    bool has_booted = mp->owner->node_name != NULL || ec2_has_ended(instance);
-    verdict upkeep = has_booted ? machine_discard_user_data(mp) : verdict_settled();
-    if (mp->own->ready) {
-        verdict groups = keep_security_groups(mp, instance);
-        scope_report(mp->p, &mp->own->meta, "SecurityGroupsReady", groups);
-        upkeep = either(upkeep, either(groups, keep_tags(mp, instance)));
-        upkeep = either(upkeep, ec2_set_dns_records(&mp->scope.aws, instance, &mp->own->instance));
+    reconcile_result state = report_instance(self, instance);
+    bool has_booted = self->owner->node_name != NULL || ec2_has_ended(instance);
+    reconcile_result upkeep = has_booted ? machine_discard_user_data(self) : result_settled();
+    if (self->obj->ready) {
+        reconcile_result groups = keep_security_groups(self, instance);
+        scope_report(self->ctx, &self->obj->meta, "SecurityGroupsReady", groups);
+        upkeep = first_unsettled(upkeep, first_unsettled(groups, keep_tags(self, instance)));
+        upkeep = first_unsettled(
+            upkeep, ec2_set_dns_records(&self->scope.aws, instance, &self->obj->instance));
     }
-    scope_report(mp->p, &mp->own->meta, "InstanceReady", state);
-    return either(state, upkeep);
+    scope_report(self->ctx, &self->obj->meta, "InstanceReady", state);
+    return first_unsettled(state, upkeep);
 }
 
-static bool is_named_by(pass *p, const aws_machine *own, const ec2_instance *instance)
+static bool is_named_by(reconcile_context *ctx, const aws_machine *obj,
+                        const ec2_instance *instance)
 {
-    return tree_is(instance->tags, AWS_TAG_MACHINE, machine_tag_of(p, own));
+    return tree_is(instance->tags, AWS_TAG_MACHINE, machine_tag_of(ctx, obj));
 }
 
 /* Of two objects that name one instance, it belongs to a pool's, or else to the one that its tags
  * name, or else to the older. */
-static bool has_better_claim(pass *p, const aws_machine *first, const aws_machine *second,
-                             const ec2_instance *instance)
+static bool has_better_claim(reconcile_context *ctx, const aws_machine *first,
+                             const aws_machine *second, const ec2_instance *instance)
 {
     if (meta_label(&first->meta, LABEL_POOL) != NULL)
         return true;
-    if (is_named_by(p, first, instance) != is_named_by(p, second, instance))
-        return is_named_by(p, first, instance);
+    if (is_named_by(ctx, first, instance) != is_named_by(ctx, second, instance))
+        return is_named_by(ctx, first, instance);
     if (first->meta.created != second->meta.created)
         return first->meta.created < second->meta.created;
     return strcmp(first->meta.name, second->meta.name) < 0;
@@ -146,196 +153,200 @@ static bool has_better_claim(pass *p, const aws_machine *first, const aws_machin
 
 /* Settled if the instance is this object's to change and to end. Sets `is_open` if the object has
  * yet to take it over from whoever made it. */
-static verdict check_claim(const aws_machine_pass *mp, const ec2_instance *instance, bool *is_open)
+static reconcile_result check_claim(const aws_machine_scope *self, const ec2_instance *instance,
+                                    bool *is_open)
 {
-    pass *p = mp->p;
-    const aws_machine *own = mp->own;
-    summary_list rivals = pass_scan_key(p, &aws_machine_kind, instance->id);
+    reconcile_context *ctx = self->ctx;
+    const aws_machine *obj = self->obj;
+    summary_list rivals = ctx_scan_key(ctx, &aws_machine_kind, instance->id);
     list_each(each, rivals) {
         const aws_machine *other =
-            g_str_equal(each->name, own->meta.name) ? NULL : pass_open(p, each);
+            g_str_equal(each->name, obj->meta.name) ? NULL : ctx_open(ctx, each);
         if (other != NULL && other->provider_id != NULL &&
-            has_better_claim(p, other, own, instance))
-            return verdict_failed(p, "OwnedByAnother", "instance %s belongs to AWSMachine %s",
-                                  instance->id, each->name);
+            has_better_claim(ctx, other, obj, instance))
+            return result_failed(ctx, "OwnedByAnother", "instance %s belongs to AWSMachine %s",
+                                 instance->id, each->name);
     }
-    *is_open = !has_reported(own, instance->id) && !is_named_by(p, own, instance) &&
-               !asks_to_adopt(&own->meta) &&
-               scope_claim(&mp->scope, instance->tags, NULL) == CLAIM_OPEN;
-    return scope_admit(&mp->scope, instance->tags, NULL,
-                       arena_printf(pass_arena(p), "instance %s", instance->id), &own->meta);
+    *is_open = !has_reported(obj, instance->id) && !is_named_by(ctx, obj, instance) &&
+               !asks_to_adopt(&obj->meta) &&
+               scope_claim(&self->scope, instance->tags, NULL) == CLAIM_OPEN;
+    return scope_admit(&self->scope, instance->tags, NULL,
+                       arena_printf(ctx_arena(ctx), "instance %s", instance->id), &obj->meta);
 }
 
-static verdict admit(const aws_machine_pass *mp, const ec2_instance *instance)
+static reconcile_result admit(const aws_machine_scope *self, const ec2_instance *instance)
 {
-    const aws_machine *own = mp->own;
+    const aws_machine *obj = self->obj;
     bool is_open = false;
     json_t *groups = NULL;
-    verdict state = check_claim(mp, instance, &is_open);
+    reconcile_result state = check_claim(self, instance, &is_open);
     if (is_settled(state) && is_open)
-        state = resolve_security_groups(&mp->scope, &own->instance, own->group_overrides, &groups);
+        state =
+            resolve_security_groups(&self->scope, &obj->instance, obj->group_overrides, &groups);
     if (!is_settled(state) || !is_open)
         return state;
 
-    const char *resource = arena_printf(pass_arena(mp->p), "instance %s", instance->id);
-    if (tags_differ(tags_compare(pass_arena(mp->p), instance->security_groups, groups, NULL)))
-        return scope_refuse_change(&mp->scope, resource, "its security groups");
-    if (!ec2_has_dns_records(instance, &own->instance))
-        return scope_refuse_change(&mp->scope, resource, "its DNS records");
+    const char *resource = arena_printf(ctx_arena(self->ctx), "instance %s", instance->id);
+    if (tags_differ(tags_compare(ctx_arena(self->ctx), instance->security_groups, groups, NULL)))
+        return scope_refuse_change(&self->scope, resource, "its security groups");
+    if (!ec2_has_dns_records(instance, &obj->instance))
+        return scope_refuse_change(&self->scope, resource, "its DNS records");
     return state;
 }
 
-static verdict without_instance(const aws_machine_pass *mp, verdict why)
+static reconcile_result without_instance(const aws_machine_scope *self, reconcile_result why)
 {
     /* A read that failed says nothing of an instance that was seen running. */
-    if (!mp->own->ready || g_str_has_prefix(why.reason != NULL ? why.reason : "", "Instance"))
-        scope_report(mp->p, &mp->own->meta, "InstanceReady", why);
+    if (!self->obj->ready || g_str_has_prefix(why.reason != NULL ? why.reason : "", "Instance"))
+        scope_report(self->ctx, &self->obj->meta, "InstanceReady", why);
     return why;
 }
 
-static verdict advance(aws_machine_pass *mp, cluster_view cluster)
+static reconcile_result advance(aws_machine_scope *self, cluster_view cluster)
 {
-    pass *p = mp->p;
-    aws_machine *own = mp->own;
-    if (mp->owner == NULL)
-        return verdict_waiting(p, "WaitingForMachine", "no Machine refers to it");
-    if (cluster.object != NULL && !cluster.traits->provisioned)
-        return without_instance(mp, verdict_waiting(p, "WaitingForClusterInfrastructure",
-                                                    "the cluster's infrastructure is not ready"));
-    verdict state = scope_open(p, &own->meta, cluster, &mp->scope);
+    reconcile_context *ctx = self->ctx;
+    aws_machine *obj = self->obj;
+    if (self->owner == NULL)
+        return result_waiting(ctx, "WaitingForMachine", "no Machine refers to it");
+    if (cluster.object != NULL && !cluster.indexed->provisioned)
+        return without_instance(self, result_waiting(ctx, "WaitingForClusterInfrastructure",
+                                                     "the cluster's infrastructure is not ready"));
+    reconcile_result state = scope_open(ctx, &obj->meta, cluster, &self->scope);
     if (!is_settled(state))
-        return without_instance(mp, state);
-    scope_commit(&mp->scope, FINALIZER_AWS_MACHINE);
+        return without_instance(self, state);
+    scope_commit(&self->scope, FINALIZER_AWS_MACHINE);
 
-    const char *id = instance_id_of(own);
+    const char *id = instance_id_of(obj);
     const ec2_instance *instance = NULL;
     if (id == NULL) {
-        state = machine_provide(mp, &instance);
+        state = machine_provide(self, &instance);
         if (instance == NULL)
-            return without_instance(mp, state);
-        if (scope_claim(&mp->scope, instance->tags, NULL) == CLAIM_OTHER_STORE)
-            meta_set_annotation(&own->meta, ANNOTATION_ADOPT, "true");
-        return without_instance(mp, report_instance(mp, instance));
+            return without_instance(self, state);
+        if (scope_claim(&self->scope, instance->tags, NULL) == CLAIM_OTHER_STORE)
+            meta_set_annotation(&obj->meta, ANNOTATION_ADOPT, "true");
+        return without_instance(self, report_instance(self, instance));
     }
     /* A Node that stops being Ready is the first sign that its instance has ended. */
-    bool is_suspect = mp->owner->node_name != NULL &&
-                      condition_status(&mp->owner->meta, "NodeReady") != TRUTH_TRUE;
-    state = ec2_find(&mp->scope.aws, id, is_suspect ? POLL_GROUP : POLL_IDLE, &instance);
+    bool is_suspect = self->owner->node_name != NULL &&
+                      condition_get_status(&self->owner->meta, "NodeReady") != CONDITION_TRUE;
+    state = ec2_find(&self->scope.aws, id, is_suspect ? POLL_GROUP : POLL_IDLE, &instance);
     if (instance == NULL)
-        return without_instance(mp, is_settled(state) ? report_missing(mp, id) : state);
-    if (!is_settled(state = admit(mp, instance)))
+        return without_instance(self, is_settled(state) ? report_missing(self, id) : state);
+    if (!is_settled(state = admit(self, instance)))
         return state;
-    mp->scope.is_account_confirmed = true;
-    scope_commit(&mp->scope, FINALIZER_AWS_MACHINE);
-    return maintain(mp, instance);
+    self->scope.is_account_confirmed = true;
+    scope_commit(&self->scope, FINALIZER_AWS_MACHINE);
+    return maintain(self, instance);
 }
 
-static verdict end_instance(const aws_machine_pass *mp)
+static reconcile_result end_instance(const aws_machine_scope *self)
 {
-    pass *p = mp->p;
-    aws_machine *own = mp->own;
-    const char *id = instance_id_of(own);
+    reconcile_context *ctx = self->ctx;
+    aws_machine *obj = self->obj;
+    const char *id = instance_id_of(obj);
     const ec2_instance *instance = NULL;
-    verdict state = id != NULL ? ec2_find(&mp->scope.aws, id, POLL_BUSY, &instance)
-                               : machine_search(mp, &instance);
+    reconcile_result state = id != NULL ? ec2_find(&self->scope.aws, id, POLL_BUSY, &instance)
+                                        : machine_search(self, &instance);
     if (!is_settled(state))
         return state;
     if (instance == NULL) {
         /* That one reply has shown it running does not mean that every read does yet. */
-        bool may_run = (id != NULL || meta_annotation(&own->meta, ANNOTATION_AWS_LAUNCH) != NULL) &&
-                       !ec2_has_ended(&(ec2_instance){.state = own->state});
-        if (may_run && !pass_reached(p, own->meta.deleted + AWS_READS_LAG))
-            return verdict_waiting(p, "Deleting", "making sure that it has no instance");
-        if (id != NULL && !mp->scope.is_account_confirmed)
-            return verdict_waiting(
-                p, "WrongCloudAccount",
+        bool may_run = (id != NULL || meta_annotation(&obj->meta, ANNOTATION_AWS_LAUNCH) != NULL) &&
+                       !ec2_has_ended(&(ec2_instance){.state = obj->state});
+        if (may_run && !ctx_reached(ctx, obj->meta.deleted + AWS_READS_LAG))
+            return result_waiting(ctx, "Deleting", "making sure that it has no instance");
+        if (id != NULL && !self->scope.is_account_confirmed)
+            return result_waiting(
+                ctx, "WrongCloudAccount",
                 "account %s has no instance %s, and is not known to be the fleet's",
-                mp->scope.account, id);
+                self->scope.account, id);
         return state;
     }
     bool is_open = false;
-    if (!is_settled(check_claim(mp, instance, &is_open)) || is_open ||
+    if (!is_settled(check_claim(self, instance, &is_open)) || is_open ||
         g_strcmp0(instance->state, "terminated") == 0)
         return state;
 
-    own->provider_id = ec2_provider_id(p, instance->zone, instance->id);
-    own->instance_id = instance->id;
-    own->state = instance->state;
-    verdict ending = verdict_waiting(p, "Deleting", "instance %s is ending", instance->id);
+    obj->provider_id = ec2_provider_id(ctx, instance->zone, instance->id);
+    obj->instance_id = instance->id;
+    obj->state = instance->state;
+    reconcile_result ending =
+        result_waiting(ctx, "Deleting", "instance %s is ending", instance->id);
     if (ec2_has_ended(instance))
         return ending;
-    state = gate_request(p, (gate_subject){.cluster_name = mp->cluster_name,
-                                           .provider_id = own->provider_id,
-                                           .machine = mp->owner,
-                                           .object = &own->meta});
-    return is_settled(state) ? either(ec2_terminate(&mp->scope.aws, own->provider_id), ending)
-                             : state;
+    state = gate_request(ctx, (gate_subject){.cluster_name = self->cluster_name,
+                                             .provider_id = obj->provider_id,
+                                             .machine = self->owner,
+                                             .object = &obj->meta});
+    return is_settled(state)
+               ? first_unsettled(ec2_terminate(&self->scope.aws, obj->provider_id), ending)
+               : state;
 }
 
-static verdict retire(aws_machine_pass *mp, cluster_view cluster)
+static reconcile_result retire(aws_machine_scope *self, cluster_view cluster)
 {
-    verdict state = scope_open(mp->p, &mp->own->meta, cluster, &mp->scope);
+    reconcile_result state = scope_open(self->ctx, &self->obj->meta, cluster, &self->scope);
     if (!is_settled(state))
         return state;
-    verdict data = machine_discard_user_data(mp);
-    return either(end_instance(mp), data);
+    reconcile_result data = machine_discard_user_data(self);
+    return first_unsettled(end_instance(self), data);
 }
 
 /* Its pool follows the instance from here on, so it is read only until it runs. */
-static verdict advance_member(aws_machine_pass *mp, cluster_view cluster)
+static reconcile_result advance_member(aws_machine_scope *self, cluster_view cluster)
 {
-    const char *id = instance_id_of(mp->own);
-    if (id == NULL || mp->own->ready || mp->own->failure_reason != NULL)
-        return verdict_settled();
+    const char *id = instance_id_of(self->obj);
+    if (id == NULL || self->obj->ready || self->obj->failure_reason != NULL)
+        return result_settled();
     const ec2_instance *instance = NULL;
-    verdict state = scope_open(mp->p, &mp->own->meta, cluster, &mp->scope);
+    reconcile_result state = scope_open(self->ctx, &self->obj->meta, cluster, &self->scope);
     if (is_settled(state))
-        state = ec2_find(&mp->scope.aws, id, POLL_IDLE, &instance);
+        state = ec2_find(&self->scope.aws, id, POLL_IDLE, &instance);
     if (is_settled(state))
-        state = instance != NULL ? report_instance(mp, instance) : report_missing(mp, id);
-    scope_report(mp->p, &mp->own->meta, "InstanceReady", state);
-    scope_report(mp->p, &mp->own->meta, "Ready", state);
+        state = instance != NULL ? report_instance(self, instance) : report_missing(self, id);
+    scope_report(self->ctx, &self->obj->meta, "InstanceReady", state);
+    scope_report(self->ctx, &self->obj->meta, "Ready", state);
     return state;
 }
 
-static verdict retire_member(const aws_machine_pass *mp, const char *pool_name)
+static reconcile_result retire_member(const aws_machine_scope *self, const char *pool_name)
 {
-    const aws_machine_pool *pool = pass_get(mp->p, &aws_machine_pool_kind, pool_name);
-    if (pool != NULL && tree_contains(pool->provider_ids, mp->own->provider_id))
-        return verdict_waiting(mp->p, "Deleting", "its instance is still in the group");
-    return verdict_settled();
+    const aws_machine_pool *pool = ctx_get(self->ctx, &aws_machine_pool_kind, pool_name);
+    if (pool != NULL && tree_contains(pool->provider_ids, self->obj->provider_id))
+        return result_waiting(self->ctx, "Deleting", "its instance is still in the group");
+    return result_settled();
 }
 
-static verdict reconcile(pass *p, void *record)
+static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
-    aws_machine *own = record;
-    object_meta *meta = &own->meta;
-    aws_machine_pass mp = {p, own};
+    aws_machine *obj = record;
+    object_meta *meta = &obj->meta;
+    aws_machine_scope self = {ctx, obj};
     const char *pool_name = meta_owner(meta, &aws_machine_pool_kind).name;
     bool is_member = pool_name != NULL || meta_label(meta, LABEL_POOL) != NULL;
     if (!is_member)
-        mp.owner = pass_get(p, &machine_kind, meta_owner(meta, &machine_kind).name);
-    mp.cluster_name =
-        mp.owner != NULL ? mp.owner->spec.cluster_name : meta_label(meta, LABEL_CLUSTER);
-    cluster_view cluster = cluster_named(p, mp.cluster_name);
-    if (cluster.traits->paused || meta_annotation(meta, ANNOTATION_PAUSED) != NULL)
-        return verdict_paused(p);
+        self.owner = ctx_get(ctx, &machine_kind, meta_owner(meta, &machine_kind).name);
+    self.cluster_name =
+        self.owner != NULL ? self.owner->spec.cluster_name : meta_label(meta, LABEL_CLUSTER);
+    cluster_view cluster = cluster_named(ctx, self.cluster_name);
+    if (cluster.indexed->paused || meta_annotation(meta, ANNOTATION_PAUSED) != NULL)
+        return result_paused(ctx);
     if (is_member && !meta->deleting)
-        return advance_member(&mp, cluster);
+        return advance_member(&self, cluster);
     if (meta->deleting && !meta_has_finalizer(meta, FINALIZER_AWS_MACHINE))
-        return verdict_settled();
+        return result_settled();
 
-    verdict state = !meta->deleting     ? advance(&mp, cluster)
-                    : pool_name != NULL ? retire_member(&mp, pool_name)
-                                        : retire(&mp, cluster);
+    reconcile_result state = !meta->deleting     ? advance(&self, cluster)
+                             : pool_name != NULL ? retire_member(&self, pool_name)
+                                                 : retire(&self, cluster);
     if (meta->deleting && is_settled(state)) {
         meta_remove_finalizer(meta, FINALIZER_AWS_MACHINE);
         return state;
     }
     /* Health checks and rollouts go by Ready, which trouble with AWS's API must not make false. */
-    bool is_up =
-        !meta->deleting && own->ready && condition_status(meta, "InstanceReady") == TRUTH_TRUE;
-    scope_report(p, meta, "Ready", is_up ? verdict_settled() : state);
+    bool is_up = !meta->deleting && obj->ready &&
+                 condition_get_status(meta, "InstanceReady") == CONDITION_TRUE;
+    scope_report(ctx, meta, "Ready", is_up ? result_settled() : state);
     return state;
 }
 

@@ -5,25 +5,25 @@
 #include "providers/aws/controllers/scope.h"
 
 typedef struct {
-    pass *p;
-    aws_machine *own;
+    reconcile_context *ctx;
+    aws_machine *obj;
     const machine *owner; /* NULL only during deletion. */
     const char *cluster_name;
     aws_scope scope;
-} aws_machine_pass;
+} aws_machine_scope;
 
 /* The value of AWS_TAG_MACHINE on its instance. */
-const char *machine_tag_of(pass *p, const aws_machine *own);
+const char *machine_tag_of(reconcile_context *ctx, const aws_machine *obj);
 
 /* The tags that its instance should have. */
-json_t *machine_tags(const aws_machine_pass *mp);
+json_t *machine_tags(const aws_machine_scope *self);
 
 /* The instance that was launched for it, if any, found by its tags. */
-verdict machine_search(const aws_machine_pass *mp, const ec2_instance **found);
+reconcile_result machine_search(const aws_machine_scope *self, const ec2_instance **found);
 
 /* Gives it an instance: one that was launched already, one to adopt, or a new one. Settled once
  * `*instance` is set. */
-verdict machine_provide(const aws_machine_pass *mp, const ec2_instance **instance);
+reconcile_result machine_provide(const aws_machine_scope *self, const ec2_instance **instance);
 
 /* Settled once no bootstrap data of it waits in AWS. */
-verdict machine_discard_user_data(const aws_machine_pass *mp);
+reconcile_result machine_discard_user_data(const aws_machine_scope *self);

@@ -23,11 +23,12 @@ static const record_field note_fields[] = {
 };
 static const record_type note_record = RECORD_TYPE(placement_note, note_fields);
 
-static placement_note read_note(const asg_pass *ap)
+static placement_note read_note(const asg_scope *ap)
 {
     placement_note note;
     record_read(&note_record,
-                memo_read(pass_arena(ap->p), &ap->own->meta, ANNOTATION_AWS_PLACEMENT), &note);
+                state_annotation_read(ctx_arena(ap->ctx), &ap->obj->meta, ANNOTATION_AWS_PLACEMENT),
+                &note);
     return note;
 }
 
@@ -41,40 +42,40 @@ static int on_demand_share(const asg_settings *settings)
     return int_or(settings->distribution.on_demand_percentage, 100);
 }
 
-static const char *placement_of(pass *p, const asg_settings *settings)
+static const char *placement_of(reconcile_context *ctx, const asg_settings *settings)
 {
     json_auto_t *parts =
         json_pack("{sisi}", "base", on_demand_base(settings), "share", on_demand_share(settings));
     tree_each(subnet, settings->subnets)
         json_object_set_new(parts, json_string_value(subnet), json_true());
-    return arena_printf(pass_arena(p), "%.16s", digest_of_tree(parts).text);
+    return arena_printf(ctx_arena(ctx), "%.16s", digest_of_tree(parts).text);
 }
 
-bool asg_awaits_placement(const asg_pass *ap)
+bool asg_awaits_placement(const asg_scope *ap)
 {
-    return !g_str_equal(placement_of(ap->p, &ap->wanted),
-                        placement_of(ap->p, &ap->group->settings));
+    return !g_str_equal(placement_of(ap->ctx, &ap->wanted),
+                        placement_of(ap->ctx, &ap->group->settings));
 }
 
-static void begin(const asg_pass *ap, placement_note note)
+static void begin(const asg_scope *ap, placement_note note)
 {
     const asg_settings *present = &ap->group->settings, *wanted = &ap->wanted;
-    if (g_strcmp0(note.placement, placement_of(ap->p, wanted)) != 0) {
-        note.placement = placement_of(ap->p, wanted);
-        note.since = pass_now(ap->p);
+    if (g_strcmp0(note.placement, placement_of(ap->ctx, wanted)) != 0) {
+        note.placement = placement_of(ap->ctx, wanted);
+        note.since = ctx_now(ap->ctx);
     }
     if (!note.protects && (on_demand_base(present) != on_demand_base(wanted) ||
                            on_demand_share(present) != on_demand_share(wanted))) {
         note.protects = true;
-        note.protected = arena_tree(pass_arena(ap->p), json_array());
-        pool_each_member(each, ap->pp) {
+        note.protected = arena_tree(ctx_arena(ap->ctx), json_array());
+        pool_each_member(each, ap->self) {
             if (each->protected)
                 json_array_append_new(note.protected, json_string(each->id));
         }
     }
     json_auto_t *tree = record_to_tree(&note_record, &note);
-    memo_write(&ap->own->meta, ANNOTATION_AWS_PLACEMENT, tree);
-    pass_checkpoint(ap->p);
+    state_annotation_write(&ap->obj->meta, ANNOTATION_AWS_PLACEMENT, tree);
+    ctx_checkpoint(ap->ctx);
 }
 
 /* The places that a group of the wanted size has left, as its members take them. */
@@ -84,12 +85,12 @@ typedef struct {
     int on_demand, spot;
 } vacancies;
 
-static vacancies vacancies_of(const asg_pass *ap, subnet_list subnets, bool has_new_share)
+static vacancies vacancies_of(const asg_scope *ap, subnet_list subnets, bool has_new_share)
 {
-    json_t *taken = arena_tree(pass_arena(ap->p), json_object());
+    json_t *taken = arena_tree(ctx_arena(ap->ctx), json_object());
     for (size_t i = 0; i < subnets.count; i++)
         json_object_set_new(taken, subnets.items[i].zone, json_integer(0));
-    int size = ap->pp->size, zones = MAX((int)json_object_size(taken), 1);
+    int size = ap->self->size, zones = MAX((int)json_object_size(taken), 1);
     int base = MIN(on_demand_base(&ap->wanted), size);
     int on_demand = base + ((size - base) * on_demand_share(&ap->wanted) + 99) / 100;
     return (vacancies){
@@ -99,7 +100,7 @@ static vacancies vacancies_of(const asg_pass *ap, subnet_list subnets, bool has_
         .on_demand = has_new_share ? on_demand : size,
         /* Without a mixed policy, the launch template says how instances are bought. */
         .spot =
-            has_new_share && !aws_instance_is_spot(&ap->own->instance) ? size - on_demand : size,
+            has_new_share && !aws_instance_is_spot(&ap->obj->instance) ? size - on_demand : size,
     };
 }
 
@@ -117,10 +118,10 @@ static bool take_place(vacancies *left, const ec2_instance *instance, bool regar
 }
 
 /* Later launches take their places first. Sets `is_moving` unless all others find one too. */
-static void displace(asg_pass *ap, instant since, instance_list running, vacancies left)
+static void displace(asg_scope *ap, instant since, instance_list running, vacancies left)
 {
     for (int is_earlier = 0; is_earlier <= 1; is_earlier++) {
-        pool_each_member(each, ap->pp) {
+        pool_each_member(each, ap->self) {
             const ec2_instance *instance = ec2_pick(running, each->id);
             if (each->state != INSTANCE_ACTIVE || instance == NULL ||
                 (instance->launched <= since) != is_earlier)
@@ -133,29 +134,29 @@ static void displace(asg_pass *ap, instant since, instance_list running, vacanci
     }
 }
 
-verdict asg_resolve_placement(asg_pass *ap)
+reconcile_result asg_resolve_placement(asg_scope *ap)
 {
     placement_note note = read_note(ap);
-    pool_each_member(each, ap->pp)
+    pool_each_member(each, ap->self)
         each->protected &= !note.protects || tree_contains(note.protected, each->id);
     if (asg_awaits_placement(ap)) {
         begin(ap, note);
         ap->is_moving = true;
-        return verdict_settled();
+        return result_settled();
     }
     if (note.placement == NULL)
-        return verdict_settled();
+        return result_settled();
 
     const aws_access *aws = &ap->scope.aws;
     instance_list running = {0};
     subnet_list subnets = {0};
-    verdict state = ec2_find_of_group(aws, ap->group->name, &running);
-    state = either(state, ec2_find_subnets(aws, NULL, ap->wanted.subnets, NULL, &subnets));
-    pool_each_member(each, ap->pp) {
+    reconcile_result state = ec2_find_of_group(aws, ap->group->name, &running);
+    state = first_unsettled(state, ec2_find_subnets(aws, NULL, ap->wanted.subnets, NULL, &subnets));
+    pool_each_member(each, ap->self) {
         bool is_unseen =
             each->state == INSTANCE_ACTIVE && !each->leaving && ec2_pick(running, each->id) == NULL;
         if (is_unseen)
-            state = either(state, aws_under_way(ap->p, "listing the group's instances"));
+            state = first_unsettled(state, aws_under_way(ap->ctx, "listing the group's instances"));
     }
     ap->is_moving = !is_settled(state);
     displace(ap, note.since, running, vacancies_of(ap, subnets, note.protects));
@@ -163,21 +164,21 @@ verdict asg_resolve_placement(asg_pass *ap)
 }
 
 /* Whether drover is taking members away, which can leave the zones uneven. */
-static bool is_rolling(const asg_pass *ap)
+static bool is_rolling(const asg_scope *ap)
 {
-    bool removes = ap->pp->decision.counts.to_replace > 0;
-    pool_each_member(each, ap->pp)
+    bool removes = ap->self->decision.counts.to_replace > 0;
+    pool_each_member(each, ap->self)
         removes |= each->leaving && each->state == INSTANCE_ACTIVE;
-    return removes && ap->pp->mode == ROLLOUT_ROLLING && !ap->is_refreshing;
+    return removes && ap->self->mode == ROLLOUT_ROLLING && !ap->is_refreshing;
 }
 
-static bool holds_rebalancing(const asg_pass *ap)
+static bool holds_rebalancing(const asg_scope *ap)
 {
-    json_auto_t *by_spec = aws_pool_suspended_processes(ap->own);
+    json_auto_t *by_spec = aws_pool_suspended_processes(ap->obj);
     return is_suspended(ap, AWS_REBALANCING) && !tree_contains(by_spec, AWS_REBALANCING);
 }
 
-bool asg_must_suspend_rebalancing(asg_pass *ap)
+bool asg_must_suspend_rebalancing(asg_scope *ap)
 {
     placement_note note = read_note(ap);
     if (!is_rolling(ap) && holds_rebalancing(ap) && note.placement == NULL) {
@@ -187,26 +188,26 @@ bool asg_must_suspend_rebalancing(asg_pass *ap)
     return is_rolling(ap) || ap->is_moving;
 }
 
-verdict asg_guard_placement(const asg_pass *ap)
+reconcile_result asg_guard_placement(const asg_scope *ap)
 {
     placement_note note = read_note(ap);
     bool awaits_update = asg_awaits_placement(ap);
     if (note.placement == NULL || (ap->is_moving && !awaits_update))
-        return ap->is_moving && ap->pp->decision.counts.to_replace == 0
-                   ? aws_under_way(ap->p, "checking that the zones are even")
-                   : verdict_settled();
+        return ap->is_moving && ap->self->decision.counts.to_replace == 0
+                   ? aws_under_way(ap->ctx, "checking that the zones are even")
+                   : result_settled();
 
     json_auto_t *ids = json_array();
-    pool_each_member(each, ap->pp) {
+    pool_each_member(each, ap->self) {
         const asg_member *instance = each->instance;
         if (note.protects && each->state == INSTANCE_ACTIVE && !each->leaving && !each->protected &&
             instance->is_protected != awaits_update)
             json_array_append_new(ids, json_string(each->id));
     }
-    verdict state = asg_protect(&ap->scope.aws, ap->group, ids, awaits_update);
+    reconcile_result state = asg_protect(&ap->scope.aws, ap->group, ids, awaits_update);
     if (json_array_size(ids) > 0 || (awaits_update && !is_suspended(ap, AWS_REBALANCING)))
-        return either(state, aws_under_way(ap->p, "changing how the group rebalances"));
+        return first_unsettled(state, aws_under_way(ap->ctx, "changing how the group rebalances"));
     if (!awaits_update && (is_rolling(ap) || !holds_rebalancing(ap)))
-        meta_set_annotation(&ap->own->meta, ANNOTATION_AWS_PLACEMENT, NULL);
+        meta_set_annotation(&ap->obj->meta, ANNOTATION_AWS_PLACEMENT, NULL);
     return state;
 }

@@ -7,28 +7,28 @@ enum {
 };
 
 /* One call for the instances that need the same changes as the first. Later passes do the rest. */
-static verdict retag_instances(const asg_pass *ap, const json_t *applied)
+static reconcile_result retag_instances(const asg_scope *ap, const json_t *applied)
 {
-    pass *p = ap->p;
-    arena *memory = pass_arena(p);
+    reconcile_context *ctx = ap->ctx;
+    arena *memory = ctx_arena(ctx);
     const aws_access *aws = &ap->scope.aws;
-    json_t *wanted = scope_extra_tags(&ap->scope, ap->own->tags);
-    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", ap->own->meta.name));
-    wanted = instance_tags(p, &ap->own->instance, wanted);
-    applied = instance_tags(p, &ap->own->instance, applied);
+    json_t *wanted = scope_extra_tags(&ap->scope, ap->obj->tags);
+    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", ap->obj->meta.name));
+    wanted = instance_tags(ctx, &ap->obj->instance, wanted);
+    applied = instance_tags(ctx, &ap->obj->instance, applied);
 
     instance_list running = {0};
-    verdict state = ec2_find_of_group(aws, ap->group->name, &running);
+    reconcile_result state = ec2_find_of_group(aws, ap->group->name, &running);
     json_t *ids = arena_tree(memory, json_array());
     tag_changes first = {0};
-    pool_each_member(each, ap->pp) {
+    pool_each_member(each, ap->self) {
         const ec2_instance *instance = ec2_pick(running, each->id);
         if (each->state > INSTANCE_STANDBY || each->leaving)
             continue;
         tag_changes changes =
             tags_compare(memory, instance != NULL ? instance->tags : NULL, wanted, applied);
         if (tags_differ(changes))
-            state = either(state, aws_under_way(p, "tagging the group's instances"));
+            state = first_unsettled(state, aws_under_way(ctx, "tagging the group's instances"));
         if (instance == NULL || !tags_differ(changes))
             continue;
         first = json_array_size(ids) == 0 ? changes : first;
@@ -36,43 +36,45 @@ static verdict retag_instances(const asg_pass *ap, const json_t *applied)
             json_array_size(ids) < MOST_RETAGGED)
             json_array_extend(ids, instance->parts);
     }
-    return either(ec2_retag(aws, ids, aws_topic(aws, "members", ap->group->name), first), state);
+    return first_unsettled(
+        ec2_retag(aws, ids, aws_watch_key(aws, "members", ap->group->name), first), state);
 }
 
-verdict asg_ensure_tags(const asg_pass *ap)
+reconcile_result asg_ensure_tags(const asg_scope *ap)
 {
     const aws_access *aws = &ap->scope.aws;
-    arena *memory = pass_arena(ap->p);
-    object_meta *meta = &ap->own->meta;
-    json_t *wanted = scope_tags(&ap->scope, ap->own->tags, meta->name);
-    json_t *extra = scope_extra_tags(&ap->scope, ap->own->tags);
-    json_t *applied = tags_merged(memory, memo_read(memory, meta, ANNOTATION_AWS_TAGS), NULL);
+    arena *memory = ctx_arena(ap->ctx);
+    object_meta *meta = &ap->obj->meta;
+    json_t *wanted = scope_tags(&ap->scope, ap->obj->tags, meta->name);
+    json_t *extra = scope_extra_tags(&ap->scope, ap->obj->tags);
+    json_t *applied =
+        tags_merged(memory, state_annotation_read(memory, meta, ANNOTATION_AWS_TAGS), NULL);
 
     /* Each key is recorded before it is set anywhere, so that a later edit can still remove it. */
     if (!tree_equal(applied, extra) && ap->group != NULL)
         meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, "true");
     applied = tags_merged(memory, applied, extra);
-    memo_write(meta, ANNOTATION_AWS_TAGS, applied);
-    pass_checkpoint(ap->p);
+    state_annotation_write(meta, ANNOTATION_AWS_TAGS, applied);
+    ctx_checkpoint(ap->ctx);
 
     const launch_template *template = ap->template;
     tag_changes of_template = tags_compare(memory, template->tags, wanted, applied), of_group = {0};
-    verdict state = ec2_retag(aws, arena_tree(memory, json_pack("[s]", template->id)),
-                              aws_topic(aws, "template", template->name), of_template);
+    reconcile_result state = ec2_retag(aws, arena_tree(memory, json_pack("[s]", template->id)),
+                                       aws_watch_key(aws, "template", template->name), of_template);
     if (tags_differ(of_template))
         template_watch(aws, template->name);
     if (ap->group != NULL) {
         of_group = tags_compare(memory, ap->group->tags, wanted, applied);
-        state = either(state, asg_retag(aws, ap->group, of_group));
+        state = first_unsettled(state, asg_retag(aws, ap->group, of_group));
     }
     if (ap->group != NULL && meta_annotation(meta, ANNOTATION_AWS_RETAGGING) != NULL)
-        state = either(state, retag_instances(ap, applied));
+        state = first_unsettled(state, retag_instances(ap, applied));
 
     /* Until the group has the latest version, it launches instances with the former tags. */
     bool is_pinned = ap->group == NULL || g_strcmp0(ap->group->settings.template_version,
                                                     ap->wanted.template_version) == 0;
     if (is_settled(state) && is_pinned && !tags_differ(of_template) && !tags_differ(of_group)) {
-        memo_write(meta, ANNOTATION_AWS_TAGS, extra);
+        state_annotation_write(meta, ANNOTATION_AWS_TAGS, extra);
         meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, NULL);
     }
     return state;

@@ -1,7 +1,7 @@
 /* A pool's revisions, and the launch template that holds them. */
 #include "base/digest.h"
-#include "providers/aws/controllers/ingredients.h"
 #include "providers/aws/controllers/pool.h"
+#include "providers/aws/controllers/resolved_references.h"
 
 /* What look-ups found is stored with a revision, so that going back gives the same instances. */
 static const record_field facts_fields[] = {
@@ -12,117 +12,121 @@ static const record_field facts_fields[] = {
 };
 static const record_type facts_record = RECORD_TYPE(launch_facts, facts_fields);
 
-const char *asg_template_name(const asg_pass *ap)
+const char *asg_template_name(const asg_scope *ap)
 {
-    const char *recorded = meta_annotation(&ap->own->meta, ANNOTATION_AWS_TEMPLATE);
-    return given_or(ap->group != NULL ? ap->group->template_name : NULL,
-                    given_or(recorded, given_or(ap->own->template_name, ap->own->meta.name)));
+    const char *recorded = meta_annotation(&ap->obj->meta, ANNOTATION_AWS_TEMPLATE);
+    return nonempty_or(
+        ap->group != NULL ? ap->group->template_name : NULL,
+        nonempty_or(recorded, nonempty_or(ap->obj->template_name, ap->obj->meta.name)));
 }
 
-static verdict content_of(const asg_pass *ap, const pool_revision *revision,
-                          template_content *content)
+static reconcile_result content_of(const asg_scope *ap, const pool_revision *revision,
+                                   template_content *content)
 {
-    pass *p = ap->p;
+    reconcile_context *ctx = ap->ctx;
     const aws_machine_pool *source = revision->object;
-    const char *namespace = ap->own->meta.namespace;
+    const char *namespace = ap->obj->meta.namespace;
     bootstrap_data data;
-    verdict state = bootstrap_data_of(p, namespace, &revision->pool->template.spec, &data);
+    reconcile_result state =
+        bootstrap_data_of(ctx, namespace, &revision->pool->template.spec, &data);
     if (!is_settled(state))
         return state;
     if (data.length > LONGEST_USER_DATA)
-        return verdict_failed(p, "InvalidConfiguration",
-                              "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
-                              data.secret_name, data.length, LONGEST_USER_DATA);
+        return result_failed(ctx, "InvalidConfiguration",
+                             "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
+                             data.secret_name, data.length, LONGEST_USER_DATA);
 
     const aws_instance_spec *spec = &source->instance;
-    json_t *tags = scope_tags(&ap->scope, ap->own->tags, NULL);
+    json_t *tags = scope_tags(&ap->scope, ap->obj->tags, NULL);
     *content = (template_content){
         .spec = spec,
         .enclave = source->enclave,
-        .instance_tags = instance_tags(p, spec, tags),
+        .instance_tags = instance_tags(ctx, spec, tags),
         .volume_tags = tags,
-        .data_digest_tag = instance_tag_key(p, spec, AWS_PROVIDER "/bootstrap-data-hash"),
+        .data_digest_tag = instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-hash"),
         .user_data = data.bytes,
         .user_data_length = data.length,
     };
     record_read(&facts_record, revision->resolved, &content->facts);
     json_object_update_new(
         content->instance_tags,
-        json_pack("{so ss}", instance_tag_key(p, spec, AWS_PROVIDER "/bootstrap-data-secret"),
+        json_pack("{so ss}", instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-secret"),
                   json_sprintf("%s/%s", namespace, data.secret_name), content->data_digest_tag,
                   digest_of_bytes(data.bytes, data.length).text));
     return state;
 }
 
-static bool is_ours(const asg_pass *ap, const launch_template *template)
+static bool is_ours(const asg_scope *ap, const launch_template *template)
 {
-    return scope_claim(&ap->scope, template->tags, ap->own->meta.name) == CLAIM_OURS;
+    return scope_claim(&ap->scope, template->tags, ap->obj->meta.name) == CLAIM_OURS;
 }
 
 /* A template that is taken over keeps its SSH key, which its maker did not inherit from the
  * cluster. */
-static const char *kept_key(const asg_pass *ap)
+static const char *kept_key(const asg_scope *ap)
 {
-    const char *kept = meta_annotation(&ap->own->meta, ANNOTATION_AWS_KEPT_KEY);
+    const char *kept = meta_annotation(&ap->obj->meta, ANNOTATION_AWS_KEPT_KEY);
     if (kept != NULL || ap->template == NULL || is_ours(ap, ap->template))
         return kept;
-    return given_or(tree_string(ap->template->ranges[0].settings, "KeyName"), "");
+    return nonempty_or(tree_string(ap->template->ranges[0].settings, "KeyName"), "");
 }
 
 /* Sets `template`, and what the spec asks for. */
-static verdict resolve_target(asg_pass *ap, pool_revision *target, template_content *content)
+static reconcile_result resolve_target(asg_scope *ap, pool_revision *target,
+                                       template_content *content)
 {
-    const aws_machine_pool *own = ap->own;
-    const aws_instance_spec *spec = &own->instance;
+    const aws_machine_pool *obj = ap->obj;
+    const aws_instance_spec *spec = &obj->instance;
     const char *name = asg_template_name(ap);
-    verdict state = template_find(&ap->scope.aws, name, &ap->template);
+    reconcile_result state = template_find(&ap->scope.aws, name, &ap->template);
     if (ap->template != NULL)
         state =
-            scope_admit(&ap->scope, ap->template->tags, own->meta.name,
-                        arena_printf(pass_arena(ap->p), "launch template %s", name), &own->meta);
+            scope_admit(&ap->scope, ap->template->tags, obj->meta.name,
+                        arena_printf(ctx_arena(ap->ctx), "launch template %s", name), &obj->meta);
 
     launch_facts facts = {0};
-    json_t *types = arena_tree(pass_arena(ap->p), aws_pool_instance_types(own));
-    const char *type = given_or(spec->type, json_string_value(json_array_get(types, 0)));
-    const machine_pool *pool = ap->pp->context.pool;
-    state = either(state, resolve_security_groups(&ap->scope, spec, NULL, &facts.security_groups));
-    state =
-        either(state, resolve_launch(&ap->scope, spec, type, pool->template.spec.version, &facts));
+    json_t *types = arena_tree(ctx_arena(ap->ctx), aws_pool_instance_types(obj));
+    const char *type = nonempty_or(spec->type, json_string_value(json_array_get(types, 0)));
+    const machine_pool *pool = ap->self->context.pool;
+    state = first_unsettled(
+        state, resolve_security_groups(&ap->scope, spec, NULL, &facts.security_groups));
+    state = first_unsettled(
+        state, resolve_launch(&ap->scope, spec, type, pool->template.spec.version, &facts));
     if (spec->ssh_key == NULL && kept_key(ap) != NULL)
         facts.ssh_key = kept_key(ap);
     if (!is_settled(state))
         return state;
-    target->object = own;
+    target->object = obj;
     target->pool = pool;
-    target->resolved = arena_tree(pass_arena(ap->p), record_to_tree(&facts_record, &facts));
+    target->resolved = arena_tree(ctx_arena(ap->ctx), record_to_tree(&facts_record, &facts));
     return content_of(ap, target, content);
 }
 
-static verdict refuse_change(const asg_pass *ap, const template_content *content)
+static reconcile_result refuse_change(const asg_scope *ap, const template_content *content)
 {
     if (ap->template == NULL || is_ours(ap, ap->template))
-        return verdict_settled();
+        return result_settled();
     const char *resource =
-        arena_printf(pass_arena(ap->p), "launch template %s", ap->template->name);
-    if (template_compare(ap->p, ap->template, content) == TEMPLATE_NEW_REVISION)
+        arena_printf(ctx_arena(ap->ctx), "launch template %s", ap->template->name);
+    if (template_compare(ap->ctx, ap->template, content) == TEMPLATE_NEW_REVISION)
         return scope_refuse_change(&ap->scope, resource, "the instances that it makes");
     if (!template_has_data(ap->template, content))
         return scope_refuse_change(&ap->scope, resource, "its user data");
-    return verdict_settled();
+    return result_settled();
 }
 
-verdict asg_check_template_unchanged(asg_pass *ap)
+reconcile_result asg_check_template_unchanged(asg_scope *ap)
 {
     pool_revision target = {0};
     template_content content = {0};
-    verdict state = resolve_target(ap, &target, &content);
+    reconcile_result state = resolve_target(ap, &target, &content);
     return is_settled(state) ? refuse_change(ap, &content) : state;
 }
 
 /* The version that the group launches, which for a group that others made may have no number. */
-static int version_in_use(const asg_pass *ap)
+static int version_in_use(const asg_scope *ap)
 {
-    const char *version = given_or(ap->group->settings.template_version, "$Default");
+    const char *version = nonempty_or(ap->group->settings.template_version, "$Default");
     if (g_str_equal(version, "$Default"))
         return ap->template->default_version;
     return g_str_equal(version, "$Latest")
@@ -131,18 +135,18 @@ static int version_in_use(const asg_pass *ap)
 }
 
 /* Until drover has changed a template that it took over, all instances count as made from it. */
-static const version_range *range_of(const asg_pass *ap, const char *template_id, int version)
+static const version_range *range_of(const asg_scope *ap, const char *template_id, int version)
 {
     bool is_same = g_strcmp0(template_id, ap->template->id) == 0;
     return template_range_of(ap->template, is_same ? version : 0);
 }
 
-static void name_revisions(const asg_pass *ap)
+static void name_revisions(const asg_scope *ap)
 {
     const version_range *launched =
         range_of(ap, ap->group->settings.template_id, version_in_use(ap));
-    ap->pp->group.revision = launched != NULL ? launched->revision : NULL;
-    pool_each_member(each, ap->pp) {
+    ap->self->group.revision = launched != NULL ? launched->revision : NULL;
+    pool_each_member(each, ap->self) {
         const asg_member *instance = each->instance;
         const version_range *range =
             range_of(ap, instance->template_id, instance->template_version);
@@ -150,23 +154,23 @@ static void name_revisions(const asg_pass *ap)
     }
 }
 
-verdict asg_resolve_revision(asg_pass *ap, pool_revision *target)
+reconcile_result asg_resolve_revision(asg_scope *ap, pool_revision *target)
 {
-    aws_machine_pool *own = ap->own;
+    aws_machine_pool *obj = ap->obj;
     template_content content = {0};
-    verdict state = resolve_target(ap, target, &content);
+    reconcile_result state = resolve_target(ap, target, &content);
     const launch_template *template = ap->template;
-    if (is_settled(state) && template != NULL && ap->group == NULL && !asks_to_adopt(&own->meta) &&
-        g_strcmp0(template->id, own->template_id) != 0)
+    if (is_settled(state) && template != NULL && ap->group == NULL && !asks_to_adopt(&obj->meta) &&
+        g_strcmp0(template->id, obj->template_id) != 0)
         state = refuse_change(ap, &content);
     if (is_settled(state))
-        target->id = template_revision(ap->p, &content);
+        target->id = template_revision(ap->ctx, &content);
     if (is_settled(state) && template != NULL) {
-        template_recognize(ap->p, template, &content);
-        own->template_id = template->id;
-        own->template_version = arena_printf(pass_arena(ap->p), "%d", template->latest);
-        if (own->instance.ssh_key == NULL)
-            meta_set_annotation(&own->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(ap));
+        template_recognize(ap->ctx, template, &content);
+        obj->template_id = template->id;
+        obj->template_version = arena_printf(ctx_arena(ap->ctx), "%d", template->latest);
+        if (obj->instance.ssh_key == NULL)
+            meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(ap));
     }
     if (template != NULL && ap->group != NULL)
         name_revisions(ap);
@@ -174,7 +178,7 @@ verdict asg_resolve_revision(asg_pass *ap, pool_revision *target)
 }
 
 /* The last version of a range tells the revision of all its members. */
-static verdict prune(const asg_pass *ap)
+static reconcile_result prune(const asg_scope *ap)
 {
     json_auto_t *needed = json_array();
     if (ap->group != NULL)
@@ -182,7 +186,7 @@ static verdict prune(const asg_pass *ap)
     for (size_t i = 0; i < ap->template->range_count; i++) {
         const version_range *range = &ap->template->ranges[i];
         bool is_used = false;
-        pool_each_member(each, ap->pp) {
+        pool_each_member(each, ap->self) {
             int version = ((const asg_member *)each->instance)->template_version;
             is_used |= range->first <= version && version <= range->last;
         }
@@ -192,23 +196,24 @@ static verdict prune(const asg_pass *ap)
     return template_prune(&ap->scope.aws, ap->template, needed);
 }
 
-verdict asg_ensure_template(asg_pass *ap, const pool_revision *revision)
+reconcile_result asg_ensure_template(asg_scope *ap, const pool_revision *revision)
 {
-    pass *p = ap->p;
+    reconcile_context *ctx = ap->ctx;
     const aws_access *aws = &ap->scope.aws;
     const launch_template *template = ap->template;
     template_content content = {0};
-    verdict state = either(ap->template_state, content_of(ap, revision, &content));
+    reconcile_result state =
+        first_unsettled(ap->template_state, content_of(ap, revision, &content));
     if (!is_settled(state))
         return state;
-    meta_set_annotation(&ap->own->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(ap));
-    pass_checkpoint(p);
+    meta_set_annotation(&ap->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(ap));
+    ctx_checkpoint(ctx);
     if (template == NULL)
         return template_create(aws, asg_template_name(ap),
-                               scope_tags(&ap->scope, ap->own->tags, ap->own->meta.name), &content);
+                               scope_tags(&ap->scope, ap->obj->tags, ap->obj->meta.name), &content);
 
     /* Pruning comes first, as a template can be too full to take another version. */
-    template_difference difference = template_compare(p, template, &content);
+    template_difference difference = template_compare(ctx, template, &content);
     state = prune(ap);
     bool follows_latest =
         ap->group != NULL && g_strcmp0(ap->group->settings.template_version, "$Latest") == 0;
@@ -217,19 +222,19 @@ verdict asg_ensure_template(asg_pass *ap, const pool_revision *revision)
 
     /* A group that follows the latest version is pinned before it gets a new one. */
     ap->wanted.template_id = template->id;
-    ap->wanted.template_version = arena_printf(pass_arena(p), "%d", template->latest);
-    return difference == TEMPLATE_SAME ? state : aws_under_way(p, "pinning the group's version");
+    ap->wanted.template_version = arena_printf(ctx_arena(ctx), "%d", template->latest);
+    return difference == TEMPLATE_SAME ? state : aws_under_way(ctx, "pinning the group's version");
 }
 
-verdict asg_remove_template(const asg_pass *ap)
+reconcile_result asg_remove_template(const asg_scope *ap)
 {
     const launch_template *template = NULL;
-    verdict state = template_find(&ap->scope.aws, asg_template_name(ap), &template);
+    reconcile_result state = template_find(&ap->scope.aws, asg_template_name(ap), &template);
     if (template == NULL)
         return state;
-    claim found = scope_claim(&ap->scope, template->tags, ap->own->meta.name);
+    claim found = scope_claim(&ap->scope, template->tags, ap->obj->meta.name);
     bool was_used =
-        g_strcmp0(template->id, ap->own->template_id) == 0 || ap->own->provider_id != NULL;
+        g_strcmp0(template->id, ap->obj->template_id) == 0 || ap->obj->provider_id != NULL;
     return found == CLAIM_OURS || (found == CLAIM_OPEN && was_used)
                ? template_delete(&ap->scope.aws, template)
                : state;

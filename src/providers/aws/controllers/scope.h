@@ -1,14 +1,14 @@
 /* Where an object's AWS resources are, how they are tagged, and which of them it may touch. */
 #pragma once
-#include "controllers/pool_member.h"
+#include "controllers/machine_pool_member.h"
 #include "providers/aws/client/access.h"
 
 #define TAG_STORE "drover:store"
 #define TAG_OWNER "drover:owner"
 
 typedef struct {
-    pass *p;
-    object_meta *own;
+    reconcile_context *ctx;
+    object_meta *obj;
     aws_access aws;
     const char *cluster_name; /* As tags spell it. */
     aws_identity_ref identity;
@@ -21,13 +21,14 @@ typedef struct {
 } aws_scope;
 
 /* The Cluster's reference to its AWSManagedControlPlane or AWSCluster. Unset if it has neither. */
-object_ref aws_cluster_ref(const cluster_traits *cluster);
+object_ref aws_cluster_ref(const cluster_indexed_fields *cluster);
 
 /* As a Cluster records it. */
-const char *aws_account_name(pass *p, const char *account, const char *region);
+const char *aws_account_name(reconcile_context *ctx, const char *account, const char *region);
 
 /* Settled once `scope` is filled. An object that is being deleted goes by what it remembers. */
-verdict scope_open(pass *p, object_meta *own, cluster_view cluster, aws_scope *scope);
+reconcile_result scope_open(reconcile_context *ctx, object_meta *obj, cluster_view cluster,
+                            aws_scope *scope);
 
 /* Notes the scope in annotations and adds the finalizer, before any later effect. */
 void scope_commit(const aws_scope *scope, const char *finalizer);
@@ -42,8 +43,9 @@ json_t *scope_extra_tags(const aws_scope *scope, const json_t *own_tags);
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner);
 
 /* How a key or a map of tags must be spelt on an instance with this spec. */
-const char *instance_tag_key(pass *p, const aws_instance_spec *spec, const char *key);
-json_t *instance_tags(pass *p, const aws_instance_spec *spec, const json_t *tags);
+const char *instance_tag_key(reconcile_context *ctx, const aws_instance_spec *spec,
+                             const char *key);
+json_t *instance_tags(reconcile_context *ctx, const aws_instance_spec *spec, const json_t *tags);
 
 typedef enum {
     CLAIM_OURS,
@@ -56,11 +58,13 @@ typedef enum {
 claim scope_claim(const aws_scope *scope, const json_t *tags, const char *owner);
 
 /* Settled unless its tags forbid using a resource. `adopter` is where drover/adopt would go. */
-verdict scope_admit(const aws_scope *scope, const json_t *tags, const char *owner,
-                    const char *resource, const object_meta *adopter);
+reconcile_result scope_admit(const aws_scope *scope, const json_t *tags, const char *owner,
+                             const char *resource, const object_meta *adopter);
 
 /* The refusal of somebody else's resource, of which `change` would be changed. */
-verdict scope_refuse_change(const aws_scope *scope, const char *resource, const char *change);
+reconcile_result scope_refuse_change(const aws_scope *scope, const char *resource,
+                                     const char *change);
 
 /* A condition of the older form. A change that is under way does not make a true one false. */
-void scope_report(pass *p, object_meta *own, const char *type, verdict state);
+void scope_report(reconcile_context *ctx, object_meta *obj, const char *type,
+                  reconcile_result state);

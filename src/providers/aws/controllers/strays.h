@@ -4,11 +4,13 @@
 #include "providers/aws/controllers/scope.h"
 
 /* Those of any store, by their deployment, set or lone Machine, or by "*" for the whole cluster. */
-verdict strays_find(const aws_scope *scope, const char *owner, aws_poll poll, instance_list *found);
+reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll poll,
+                             instance_list *found);
 
 /* A sentence that counts them and names the first few. */
 const char *strays_describe(const aws_scope *scope, instance_list strays);
 
 /* Settled once this store has none. Those of a `deployment` are drained and ended. With NULL, those
  * of the whole cluster are only waited for. */
-verdict strays_remove(pass *p, cluster_view cluster, const char *deployment);
+reconcile_result strays_remove(reconcile_context *ctx, cluster_view cluster,
+                               const char *deployment);

@@ -12,7 +12,7 @@ typedef struct {
     instant when;
     char *kind, *key;
     json_t *resource; /* NULL for a removal. */
-} change;
+} resource_change;
 
 json_t *sim_reject(sim_call *call, const char *code, const char *format, ...)
 {
@@ -81,7 +81,7 @@ void account_load(sim_aws *self)
 
 static void change_free(void *data)
 {
-    change *self = data;
+    resource_change *self = data;
     g_free(self->kind);
     g_free(self->key);
     json_decref(self->resource);
@@ -103,8 +103,8 @@ static const char *key_of(sim_call *call, const char *name)
 static json_t *catch_up(sim_call *call)
 {
     sim_aws *self = call->cloud;
-    for (change *next; (next = g_queue_peek_head(&self->unseen)) != NULL &&
-                       next->when + self->faults.lag <= call->now;) {
+    for (resource_change *next; (next = g_queue_peek_head(&self->unseen)) != NULL &&
+                                next->when + self->faults.lag <= call->now;) {
         set_resource(self->visible, next->kind, next->key, next->resource);
         change_free(g_queue_pop_head(&self->unseen));
     }
@@ -121,8 +121,8 @@ void account_put(sim_call *call, const char *kind, const char *name, json_t *res
     sim_aws *self = call->cloud;
     const char *key = key_of(call, name);
     world_save(self->shared, arena_printf(call->memory, PREFIX "%s/%s", kind, key), resource);
-    change *made = g_new(change, 1);
-    *made = (change){call->now, g_strdup(kind), g_strdup(key), tree_copy(resource)};
+    resource_change *made = g_new(resource_change, 1);
+    *made = (resource_change){call->now, g_strdup(kind), g_strdup(key), tree_copy(resource)};
     g_queue_push_tail(&self->unseen, made);
     set_resource(self->present, kind, key, resource);
     catch_up(call);

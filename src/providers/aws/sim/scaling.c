@@ -1,6 +1,6 @@
 /* What an Auto Scaling group does over time: launching, ending, waiting on hooks, rebalancing and
  * refreshing. */
-#include "base/given.h"
+#include "base/nonempty.h"
 #include "providers/aws/sim/compute.h"
 
 #define INVALID "ValidationError"
@@ -38,8 +38,8 @@ static json_t *members_of(sim_call *call, const json_t *group)
 /* Sorts by age, which is the order in which they are loaded. */
 static const char *member_name(sim_call *call, const json_t *instance)
 {
-    return arena_printf(call->memory, "%s/%s", given_or(tree_string(instance, "launchTime"), ""),
-                        given_or(tree_string(instance, "instanceId"), ""));
+    return arena_printf(call->memory, "%s/%s", nonempty_or(tree_string(instance, "launchTime"), ""),
+                        nonempty_or(tree_string(instance, "instanceId"), ""));
 }
 
 static void save_member(sim_call *call, const json_t *group, json_t *member)

@@ -237,7 +237,7 @@ static json_t *invent_subnets(arena *memory, const char *region)
 }
 
 /* A cluster that lists subnets describes a network that exists, and is left as it is. */
-static void furnish(G_GNUC_UNUSED void *cloud, json_t *object)
+static void populate(G_GNUC_UNUSED void *cloud, json_t *object)
 {
     static const char *const roles[] = {"node", "lb", "node-eks-additional"};
     const api_kind *kind = kind_of_object(object);
@@ -283,6 +283,6 @@ const simulated_cloud simulated_aws = {
     .start = start,
     .handle = handle,
     .free = stop,
-    .furnish = furnish,
+    .populate = populate,
     .serves = serves,
 };

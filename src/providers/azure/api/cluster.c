@@ -73,18 +73,18 @@ const api_kind azure_identity_kind = {
 
 const char *azure_cluster_group(const azure_cluster *cluster)
 {
-    return given_or(cluster->group, cluster->meta.name);
+    return nonempty_or(cluster->group, cluster->meta.name);
 }
 
 static azure_network network_of_aks(arena *memory, const azure_cluster *cluster)
 {
     const char *name = cluster->meta.name, *group = azure_cluster_group(cluster);
-    const char *subnet = given_or(cluster->subnet, name);
+    const char *subnet = nonempty_or(cluster->subnet, name);
     return (azure_network){
-        .group = given_or(cluster->node_group, arena_printf(memory, "MC_%s_%s_%s", group, name,
-                                                            given_or(cluster->location, ""))),
-        .name = given_or(cluster->network, name),
-        .network_group = given_or(cluster->network_group, group),
+        .group = nonempty_or(cluster->node_group, arena_printf(memory, "MC_%s_%s_%s", group, name,
+                                                               nonempty_or(cluster->location, ""))),
+        .name = nonempty_or(cluster->network, name),
+        .network_group = nonempty_or(cluster->network_group, group),
         .only_subnet = subnet,
         .first_subnet = subnet,
         .balancer = "kubernetes",
@@ -103,12 +103,12 @@ static void choose_subnet(arena *memory, const azure_cluster *cluster, azure_net
     }
     const char *name = cluster->meta.name;
     network->first_subnet =
-        given_or(tree_string(first, "name"), arena_printf(memory, "%s-node-subnet", name));
+        nonempty_or(tree_string(first, "name"), arena_printf(memory, "%s-node-subnet", name));
     network->only_subnet = count <= 1 ? network->first_subnet : NULL;
-    network->security_group = given_or(tree_string(first, "securityGroup.name"),
-                                       arena_printf(memory, "%s-node-nsg", name));
-    network->route_table = given_or(tree_string(first, "routeTable.name"),
-                                    arena_printf(memory, "%s-node-routetable", name));
+    network->security_group = nonempty_or(tree_string(first, "securityGroup.name"),
+                                          arena_printf(memory, "%s-node-nsg", name));
+    network->route_table = nonempty_or(tree_string(first, "routeTable.name"),
+                                       arena_printf(memory, "%s-node-routetable", name));
 }
 
 azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster)
@@ -117,16 +117,16 @@ azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster)
         return network_of_aks(memory, cluster);
     azure_network network = {
         .group = azure_cluster_group(cluster),
-        .name = given_or(cluster->network, arena_printf(memory, "%s-vnet", cluster->meta.name)),
-        .network_group = given_or(cluster->network_group, azure_cluster_group(cluster)),
-        .balancer = given_or(cluster->balancer, NULL),
+        .name = nonempty_or(cluster->network, arena_printf(memory, "%s-vnet", cluster->meta.name)),
+        .network_group = nonempty_or(cluster->network_group, azure_cluster_group(cluster)),
+        .balancer = nonempty_or(cluster->balancer, NULL),
     };
     if (network.balancer != NULL)
         network.backend_pool =
-            given_or(cluster->backend_pool,
-                     arena_printf(memory, "%s-outboundBackendPool", network.balancer));
+            nonempty_or(cluster->backend_pool,
+                        arena_printf(memory, "%s-outboundBackendPool", network.balancer));
     tree_each(range, cluster->address_ranges)
-        network.has_ipv6 |= strchr(given_or(json_string_value(range), ""), ':') != NULL;
+        network.has_ipv6 |= strchr(nonempty_or(json_string_value(range), ""), ':') != NULL;
     choose_subnet(memory, cluster, &network);
     return network;
 }

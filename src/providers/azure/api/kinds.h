@@ -1,7 +1,7 @@
 /* The Azure kinds, and the names that drover shares with the provider that defined them. */
 #pragma once
 #include "api/kind.h"
-#include "base/given.h"
+#include "base/nonempty.h"
 
 extern const api_kind azure_machine_pool_kind;
 extern const api_kind azure_pool_machine_kind;

@@ -147,10 +147,12 @@ static const record_field instance_fields[] = {
 };
 const record_type azure_pool_instance_record = RECORD_TYPE(azure_pool_instance, instance_fields);
 
-static const record_field trait_fields[] = {
-    TRAIT(azure_pool_traits, placement),     TRAIT(azure_pool_traits, account),
-    TRAIT(azure_pool_traits, model),         TRAIT(azure_pool_traits, paused),
-    TRAIT(azure_pool_traits, drain_seconds),
+static const record_field indexed_fields[] = {
+    INDEXED_FIELD(azure_pool_indexed_fields, placement),
+    INDEXED_FIELD(azure_pool_indexed_fields, account),
+    INDEXED_FIELD(azure_pool_indexed_fields, model),
+    INDEXED_FIELD(azure_pool_indexed_fields, paused),
+    INDEXED_FIELD(azure_pool_indexed_fields, drain_seconds),
 };
 
 /* Only v1alpha4 has the field, so it is among what conversion has kept. */
@@ -162,9 +164,9 @@ static int drain_seconds_of(const object_meta *pool)
     return (int)json_integer_value(seconds);
 }
 
-static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)
+static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *indexed)
 {
-    *(azure_pool_traits *)traits = (azure_pool_traits){
+    *(azure_pool_indexed_fields *)indexed = (azure_pool_indexed_fields){
         .placement = meta_annotation(record, ANNOTATION_AZURE_PLACEMENT),
         .account = meta_annotation(record, ANNOTATION_CLOUD_ACCOUNT),
         .model = meta_annotation(record, ANNOTATION_AZURE_MODEL),
@@ -180,7 +182,7 @@ const api_kind azure_machine_pool_kind = {
     "v1beta1",
     {"amp"},
     .record = &(const record_type)RECORD_TYPE(azure_machine_pool, pool_fields),
-    .traits = &(const record_type)RECORD_TYPE(azure_pool_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(azure_pool_indexed_fields, indexed_fields),
     .summarize = summarize,
 };
 

@@ -112,4 +112,4 @@ typedef struct {
     const char *placement, *account, *model;
     bool paused;
     int drain_seconds; /* 0 for no limit. */
-} azure_pool_traits;
+} azure_pool_indexed_fields;

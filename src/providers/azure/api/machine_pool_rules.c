@@ -84,9 +84,9 @@ static void check_template(const review *r, const azure_template *template)
     int notice = int_or(template->termination_notice_minutes, 5);
     if (notice < 5 || notice > 15)
         review_reject(r, TEMPLATE ".terminateNotificationTimeout", "must be from 5 to 15 minutes");
-    if (is_given(template->only_interface.subnet) && json_array_size(template->interfaces) > 0)
+    if (is_nonempty(template->only_interface.subnet) && json_array_size(template->interfaces) > 0)
         review_reject(r, TEMPLATE ".subnetName", "cannot be used with networkInterfaces");
-    if (is_given(template->ssh_key)) {
+    if (is_nonempty(template->ssh_key)) {
         g_autofree char *key = azure_decode_ssh_key(template->ssh_key);
         if (key == NULL)
             review_reject(r, TEMPLATE ".sshPublicKey",

@@ -16,24 +16,27 @@ static const record_field machine_fields[] = {
     FIELD(azure_pool_machine, failure_message, "status.failureMessage"),
 };
 
-static const record_field trait_fields[] = {
-    TRAIT(azure_pool_machine_traits, model),   TRAIT(azure_pool_machine_traits, ready),
-    TRAIT(azure_pool_machine_traits, failed),  TRAIT(azure_pool_machine_traits, gone),
-    TRAIT(azure_pool_machine_traits, marked),  TRAIT(azure_pool_machine_traits, steady),
-    TRAIT(azure_pool_machine_traits, version),
+static const record_field indexed_fields[] = {
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, model),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, ready),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, failed),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, gone),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, marked),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, steady),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, version),
 };
 
 bool azure_pool_machine_is_steady(const azure_pool_machine *self)
 {
     return g_strcmp0(self->state, "Succeeded") == 0 && !self->meta.deleting &&
-           condition_status(&self->meta, CONDITION_RUNNING) == TRUTH_TRUE &&
-           condition_status(&self->meta, CONDITION_BOOTSTRAPPED) != TRUTH_FALSE;
+           condition_get_status(&self->meta, CONDITION_RUNNING) == CONDITION_TRUE &&
+           condition_get_status(&self->meta, CONDITION_BOOTSTRAPPED) != CONDITION_FALSE;
 }
 
-static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *traits)
+static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *indexed)
 {
     const azure_pool_machine *self = record;
-    *(azure_pool_machine_traits *)traits = (azure_pool_machine_traits){
+    *(azure_pool_machine_indexed_fields *)indexed = (azure_pool_machine_indexed_fields){
         .model = meta_annotation(&self->meta, ANNOTATION_AZURE_MODEL),
         .version = self->version,
         .steady = azure_pool_machine_is_steady(self),
@@ -62,7 +65,7 @@ const api_kind azure_pool_machine_kind = {
     "v1beta1",
     {"ampm"},
     .record = &(const record_type)RECORD_TYPE(azure_pool_machine, machine_fields),
-    .traits = &(const record_type)RECORD_TYPE(azure_pool_machine_traits, trait_fields),
+    .indexed = &(const record_type)RECORD_TYPE(azure_pool_machine_indexed_fields, indexed_fields),
     .summarize = summarize,
     .lookup_key = pool_of,
 };

@@ -28,4 +28,4 @@ typedef struct {
     const char *model; /* What it was made from, once that is known. */
     const char *version;
     bool steady, ready, failed, gone, marked;
-} azure_pool_machine_traits;
+} azure_pool_machine_indexed_fields;

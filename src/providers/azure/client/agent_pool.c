@@ -20,39 +20,42 @@ static const record_field pool_fields[] = {
 };
 static const record_type pool_record = RECORD_TYPE(agent_pool, pool_fields);
 
-bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool)
+bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool closely,
+                     agent_pool *pool)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     *pool = (agent_pool){0};
-    record_read(&pool_record, tree_get(azure_read_target(p, target, closely), "properties"), pool);
+    record_read(&pool_record, tree_get(azure_read_target(ctx, target, closely), "properties"),
+                pool);
     if (pool->properties == NULL)
-        return pass_sure(p);
+        return ctx_reads_complete(ctx);
 
     azure_call list = {
         .reading = READ_AKS_NODES,
         .path = azure_path(memory, arena_printf(memory, "%s/machines", target->id), AKS_API)};
-    const json_t *machines = azure_ask(p, target, list, azure_sweep_period(0, closely));
+    const json_t *machines = azure_ask(ctx, target, list, azure_sweep_period(0, closely));
     json_auto_t *ids = json_object();
     tree_each_member(id, present, machines)
         json_object_set(ids, azure_provider_id(memory, id), present);
     if (machines != NULL)
         pool->provider_ids = arena_tree(memory, tree_sorted_keys(ids));
-    return pass_sure(p);
+    return ctx_reads_complete(ctx);
 }
 
-bool agent_pool_is_last_system_pool(pass *p, const azure_target *target, const agent_pool *pool)
+bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *target,
+                                    const agent_pool *pool)
 {
     if (g_strcmp0(pool->mode, "System") != 0)
         return false;
     g_autofree char *siblings = g_path_get_dirname(target->id);
-    azure_call list = {.reading = READ_LIST, .path = azure_path(pass_arena(p), siblings, AKS_API)};
-    tree_each(other, azure_ask(p, target, list, azure_sweep_period(0, true))) {
+    azure_call list = {.reading = READ_LIST, .path = azure_path(ctx_arena(ctx), siblings, AKS_API)};
+    tree_each(other, azure_ask(ctx, target, list, azure_sweep_period(0, true))) {
         if (tree_is(other, "properties.mode", "System") &&
             !tree_is(other, "name", target->at.name) &&
             !tree_is(other, "properties.provisioningState", "Deleting"))
             return false;
     }
-    return pass_sure(p);
+    return ctx_reads_complete(ctx);
 }
 
 static bool same_word(const char *wanted, const char *actual, const char *usual)
@@ -97,13 +100,13 @@ static void respell_sysctls(json_t *properties)
     }
 }
 
-static json_t *new_properties(const agent_pool_design *design)
+static json_t *new_properties(const agent_pool_desired_model *desired)
 {
-    json_t *properties = record_to_tree(&aks_shape_record, &design->pool->shape);
+    json_t *properties = record_to_tree(&aks_shape_record, &desired->pool->shape);
     respell_sysctls(properties);
-    tree_set_string(properties, "vmSize", design->pool->size);
+    tree_set_string(properties, "vmSize", desired->pool->size);
     tree_set_string(properties, "type", "VirtualMachineScaleSets");
-    tree_set_string(properties, "vnetSubnetID", design->subnet_id);
+    tree_set_string(properties, "vnetSubnetID", desired->subnet_id);
     return properties;
 }
 
@@ -147,15 +150,15 @@ static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const j
 
 /* Labels and taints are always there, as leaving them out would not clear them. */
 static json_t *changeable_properties(arena *memory, const agent_pool *actual,
-                                     const agent_pool_design *design)
+                                     const agent_pool_desired_model *desired)
 {
-    const azure_managed_pool *pool = design->pool;
+    const azure_managed_pool *pool = desired->pool;
     bool autoscales = pool->scaling != NULL;
     json_t *wanted = json_pack(
-        "{ss si sb ss* ss* so so sO* so*}", "mode", pool->mode, "count", design->count,
-        "enableAutoScaling", autoscales, "orchestratorVersion", design->version, "scaleDownMode",
+        "{ss si sb ss* ss* so so sO* so*}", "mode", pool->mode, "count", desired->count,
+        "enableAutoScaling", autoscales, "orchestratorVersion", desired->version, "scaleDownMode",
         pool->scale_down_mode, "nodeLabels", labels_for(pool, actual->properties), "nodeTaints",
-        taints_for(memory, pool, actual->properties), "tags", design->tags, "spotMaxPrice",
+        taints_for(memory, pool, actual->properties), "tags", desired->tags, "spotMaxPrice",
         azure_price(pool->max_price));
     tree_set(wanted, "minCount", autoscales ? json_integer(pool->min_size.value) : json_null());
     tree_set(wanted, "maxCount", autoscales ? json_integer(pool->max_size.value) : json_null());
@@ -175,10 +178,10 @@ static bool is_in_place(const json_t *wanted, const json_t *actual)
            tree_is(wanted, "", "Delete");
 }
 
-void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
-                        json_t *changes)
+void agent_pool_compare(arena *memory, const agent_pool *actual,
+                        const agent_pool_desired_model *desired, json_t *changes)
 {
-    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+    tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
         const json_t *found = tree_get(actual->properties, key);
         if (!g_str_equal(key, "tags") && !is_in_place(value, found))
             json_array_append_new(changes, azure_describe_change(key, found, value));
@@ -186,33 +189,33 @@ void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_poo
 }
 
 bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
-                              const agent_pool_design *design)
+                              const agent_pool_desired_model *desired)
 {
-    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+    tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
         if (!is_in_place(value, tree_get(actual->properties, key)))
             return false;
     }
     return g_strcmp0(actual->state, "Succeeded") == 0;
 }
 
-bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design)
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired)
 {
-    const azure_managed_pool *pool = design->pool;
-    int most = pool->scaling != NULL ? MIN(design->count, pool->max_size.value) : design->count;
-    return actual->properties != NULL && (most < actual->count || design->version != NULL ||
+    const azure_managed_pool *pool = desired->pool;
+    int most = pool->scaling != NULL ? MIN(desired->count, pool->max_size.value) : desired->count;
+    return actual->properties != NULL && (most < actual->count || desired->version != NULL ||
                                           g_strcmp0(actual->state, "Succeeded") != 0);
 }
 
-azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
-                             const agent_pool_design *design)
+azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
+                             const agent_pool *actual, const agent_pool_desired_model *desired)
 {
-    arena *memory = pass_arena(p);
-    if (agent_pool_may_lose_nodes(actual, design))
-        pass_require_permit(p, PERMIT_MANAGED_POOL);
+    arena *memory = ctx_arena(ctx);
+    if (agent_pool_may_lose_nodes(actual, desired))
+        ctx_require_permit(ctx, PERMIT_MANAGED_POOL);
     bool is_new = actual->properties == NULL;
-    json_t *properties = is_new ? new_properties(design) : writable_properties(actual);
+    json_t *properties = is_new ? new_properties(desired) : writable_properties(actual);
     g_autoptr(GString) changed = g_string_new(NULL);
-    tree_each_member(key, value, changeable_properties(memory, actual, design)) {
+    tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
         if (!is_in_place(value, tree_get(actual->properties, key)))
             g_string_append_printf(changed, "%s%s", changed->len > 0 ? ", " : ": ", key);
         tree_set(properties, key, json_is_null(value) ? NULL : json_incref(value));
@@ -229,11 +232,12 @@ azure_write agent_pool_write(pass *p, const azure_target *target, const agent_po
     };
 }
 
-azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual)
+azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,
+                              const agent_pool *actual)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     tree_each(id, actual->provider_ids)
-        pass_require_permit(p, json_string_value(id));
+        ctx_require_permit(ctx, json_string_value(id));
     return (azure_write){arena_printf(memory, "DeleteAgentPool %s", target->at.name),
                          {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)},
                          .action = "DeleteAgentPool"};

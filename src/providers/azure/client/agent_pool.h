@@ -13,10 +13,12 @@ typedef struct {
 } agent_pool;
 
 /* Two reads. False if the pass is unsure. Asking again `closely` keeps the answers fresher. */
-bool agent_pool_read(pass *p, const azure_target *target, bool closely, agent_pool *pool);
+bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool closely,
+                     agent_pool *pool);
 
 /* Whether its cluster has no other System pool that is staying. */
-bool agent_pool_is_last_system_pool(pass *p, const azure_target *target, const agent_pool *pool);
+bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *target,
+                                    const agent_pool *pool);
 
 typedef struct {
     const azure_managed_pool *pool;
@@ -24,26 +26,27 @@ typedef struct {
     const char *version;   /* NULL leaves it as it is, or to AKS. */
     const char *subnet_id; /* Likewise. */
     json_t *tags;          /* All of them. */
-} agent_pool_design;
+} agent_pool_desired_model;
 
 /* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
 const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
 
 /* Adds a sentence to `changes` for each setting but the tags that the write would change. */
-void agent_pool_compare(arena *memory, const agent_pool *actual, const agent_pool_design *design,
-                        json_t *changes);
+void agent_pool_compare(arena *memory, const agent_pool *actual,
+                        const agent_pool_desired_model *desired, json_t *changes);
 
 /* Whether the pool needs no write. One that has failed does: AKS then takes up what is left. */
 bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
-                              const agent_pool_design *design);
+                              const agent_pool_desired_model *desired);
 
 /* Whether AKS may drain and end nodes if it is sent the design. */
-bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_design *design);
+bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired);
 
 /* The write that makes the pool what is wanted, keeping all that AKS or others have added. If the
  * pool may lose nodes, it requires PERMIT_MANAGED_POOL. */
-azure_write agent_pool_write(pass *p, const azure_target *target, const agent_pool *actual,
-                             const agent_pool_design *design);
+azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
+                             const agent_pool *actual, const agent_pool_desired_model *desired);
 
 /* Requires the permit of each node, as AKS deletes a pool without regard to disruption budgets. */
-azure_write agent_pool_delete(pass *p, const azure_target *target, const agent_pool *actual);
+azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,
+                              const agent_pool *actual);

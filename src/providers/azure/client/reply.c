@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/given.h"
 #include "base/message.h"
+#include "base/nonempty.h"
 
 enum {
     LONGEST_PROBLEM = 1000
@@ -53,7 +53,7 @@ static const json_t *error_in(const json_t *body)
 
 static const char *code_in(const json_t *body)
 {
-    return given_or(tree_string(error_in(body), "code"), tree_string(body, "error"));
+    return nonempty_or(tree_string(error_in(body), "code"), tree_string(body, "error"));
 }
 
 /* "Code: words", or NULL. */
@@ -63,10 +63,10 @@ static char *problem_in(const json_t *body)
     if (code == NULL)
         return NULL;
     const char *words =
-        given_or(tree_string(error_in(body), "message"), tree_string(body, "error_description"));
+        nonempty_or(tree_string(error_in(body), "message"), tree_string(body, "error_description"));
     const char *detail =
         tree_string(json_array_get(tree_get(error_in(body), "details"), 0), "message");
-    g_autofree char *text = g_strjoin(" ", given_or(words, "no reason given"), detail, NULL);
+    g_autofree char *text = g_strjoin(" ", nonempty_or(words, "no reason given"), detail, NULL);
 
     /* What follows differs each time, and would rewrite a condition with every attempt. */
     char *trace = strstr(text, "Trace ID:");
@@ -113,17 +113,17 @@ bool azure_accept(const http_response *response, GError **error)
     json_auto_t *body = body_of(response);
     g_autofree char *problem = problem_in(body);
     return fail(error, class_of(response->status, code_in(body)), "%s (HTTP %d)",
-                given_or(problem, "an answer that is not Azure's"), response->status);
+                nonempty_or(problem, "an answer that is not Azure's"), response->status);
 }
 
 json_t *azure_read_tenant(const http_response *response)
 {
     json_auto_t *body = body_of(response);
-    const char *challenge = given_or(tree_string(response->headers, "www-authenticate"), "");
+    const char *challenge = nonempty_or(tree_string(response->headers, "www-authenticate"), "");
     g_auto(GStrv) parts = g_regex_split_simple(
         "authorization_uri=\"https?://[^/\"]+/([0-9a-f-]{36})", challenge, G_REGEX_CASELESS, 0);
     const char *tenant = g_strv_length(parts) > 1 ? parts[1] : tree_string(body, "tenantId");
-    g_autofree char *lower = is_given(tenant) ? g_ascii_strdown(tenant, -1) : NULL;
+    g_autofree char *lower = is_nonempty(tenant) ? g_ascii_strdown(tenant, -1) : NULL;
     return json_string(lower);
 }
 
@@ -151,13 +151,13 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
     if (of_location && code / 100 == 2)
         found.state = code == 202 ? OPERATION_RUNNING : OPERATION_SUCCEEDED;
     else if (of_location && code != 403 && code != 404)
-        found = (azure_progress){OPERATION_FAILED, given_or(problem, "no reason given")};
+        found = (azure_progress){OPERATION_FAILED, nonempty_or(problem, "no reason given")};
     else if (code / 100 != 2 || status == NULL)
         found.state = OPERATION_LOST;
     else if (is_word(status, "Succeeded"))
         found.state = OPERATION_SUCCEEDED;
     else if (is_word(status, "Failed") || is_word(status, "Canceled"))
-        found = (azure_progress){OPERATION_FAILED, given_or(problem, status)};
+        found = (azure_progress){OPERATION_FAILED, nonempty_or(problem, status)};
     return record_to_tree(&azure_progress_record, &found);
 }
 
@@ -189,8 +189,8 @@ static const char *status_in(const json_t *view, const char *prefix)
 static const char *bootstrap_state(const json_t *view)
 {
     tree_each(extension, tree_get(view, "extensions")) {
-        if (g_str_has_suffix(given_or(tree_string(extension, "name"), ""), ".Bootstrapping"))
-            return given_or(status_in(extension, "ProvisioningState/"), "creating");
+        if (g_str_has_suffix(nonempty_or(tree_string(extension, "name"), ""), ".Bootstrapping"))
+            return nonempty_or(status_in(extension, "ProvisioningState/"), "creating");
     }
     return NULL;
 }
@@ -201,19 +201,19 @@ bool azure_add_instance(json_t *all, const json_t *item)
     const json_t *view = tree_get(properties, "instanceView");
     g_autofree char *image = azure_image_key(tree_get(properties, "storageProfile.imageReference"));
     azure_instance instance = {
-        .id = given_or(tree_string(item, "instanceId"), tree_string(item, "name")),
-        .name = given_or(tree_string(properties, "osProfile.computerName"),
-                         tree_string(view, "computerName")),
-        .state = given_or(tree_string(properties, "provisioningState"), "Creating"),
+        .id = nonempty_or(tree_string(item, "instanceId"), tree_string(item, "name")),
+        .name = nonempty_or(tree_string(properties, "osProfile.computerName"),
+                            tree_string(view, "computerName")),
+        .state = nonempty_or(tree_string(properties, "provisioningState"), "Creating"),
         .power = status_in(view, "PowerState/"),
-        .size = given_or(tree_string(properties, "hardwareProfile.vmSize"),
-                         tree_string(item, "sku.name")),
+        .size = nonempty_or(tree_string(properties, "hardwareProfile.vmSize"),
+                            tree_string(item, "sku.name")),
         .zone = json_string_value(json_array_get(tree_get(item, "zones"), 0)),
-        .image = given_or(image, NULL),
+        .image = nonempty_or(image, NULL),
         .bootstrap = bootstrap_state(view),
         .created = instant_parse(tree_string(properties, "timeCreated")),
     };
-    return is_given(instance.id) &&
+    return is_nonempty(instance.id) &&
            json_object_set_new(all, instance.id,
                                record_to_tree(&azure_instance_record, &instance)) == 0;
 }
@@ -242,7 +242,7 @@ bool azure_add_aks_node(json_t *all, const json_t *item)
 
 static const char *capability(const json_t *capabilities, const char *name)
 {
-    return given_or(tree_string(tree_find(capabilities, "name", name), "value"), "");
+    return nonempty_or(tree_string(tree_find(capabilities, "name", name), "value"), "");
 }
 
 bool azure_add_size(json_t *all, const json_t *item)

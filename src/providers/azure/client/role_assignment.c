@@ -26,13 +26,13 @@ role_assignment role_assignment_complete(arena *memory, const azure_target *targ
                                          role_assignment given)
 {
     const char *subscription = arena_printf(memory, "/subscriptions/%s", target->at.subscription);
-    if (!is_given(given.scope))
+    if (!is_nonempty(given.scope))
         given.scope = arena_printf(memory, "%s/resourceGroups/%s", subscription, target->at.group);
-    if (!is_given(given.definition))
+    if (!is_nonempty(given.definition))
         given.definition = arena_printf(
             memory, "%s/providers/Microsoft.Authorization/roleDefinitions/" CONTRIBUTOR,
             subscription);
-    if (!is_given(given.name))
+    if (!is_nonempty(given.name))
         given.name =
             arena_copy(memory, digest_as_uuid(digest_of_text(describe(memory, &given))).text);
     return given;

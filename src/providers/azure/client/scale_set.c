@@ -35,19 +35,20 @@ static const char *instance_list_path(arena *memory, const azure_target *target,
                       arena_printf(memory, "%s&$filter=%s", query, escaped(memory, filter)));
 }
 
-bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set *set)
+bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool closely,
+                    scale_set *set)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     *set = (scale_set){0};
-    record_read(&set_record, azure_read_target(p, target, closely), set);
+    record_read(&set_record, azure_read_target(ctx, target, closely), set);
     if (set->resource == NULL)
-        return pass_sure(p);
+        return ctx_reads_complete(ctx);
 
     bool flexible = g_strcmp0(set->orchestration, "Flexible") == 0;
     azure_call list = {.reading = READ_INSTANCES,
                        .path = instance_list_path(memory, target, flexible)};
-    set->instances = azure_ask(p, target, list, azure_sweep_period(set->capacity, closely));
-    return pass_sure(p);
+    set->instances = azure_ask(ctx, target, list, azure_sweep_period(set->capacity, closely));
+    return ctx_reads_complete(ctx);
 }
 
 bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance)
@@ -77,12 +78,13 @@ static const char *instance_resource(arena *memory, const azure_target *target, 
                              "Microsoft.Compute/virtualMachines/%s", id);
 }
 
-bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id)
+bool scale_set_lacks_instance(reconcile_context *ctx, const azure_target *target, const char *id)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     azure_call get = {.path =
                           azure_path(memory, instance_resource(memory, target, id), COMPUTE_API)};
-    return azure_ask(p, target, get, azure_sweep_period(0, false)) == NULL && pass_sure(p);
+    return azure_ask(ctx, target, get, azure_sweep_period(0, false)) == NULL &&
+           ctx_reads_complete(ctx);
 }
 
 const char *scale_set_provider_id(arena *memory, const azure_target *target,
@@ -97,18 +99,19 @@ static bool lacks_login(const json_t *body, bool is_new)
     return keys != NULL ? tree_get(json_array_get(keys, 0), "keyData") == NULL : is_new;
 }
 
-static void require_all_permits(pass *p, const azure_target *target, const scale_set *set)
+static void require_all_permits(reconcile_context *ctx, const azure_target *target,
+                                const scale_set *set)
 {
     tree_each_member(id, entry, set->instances)
-        pass_require_permit(p, scale_set_provider_id(pass_arena(p), target, id));
+        ctx_require_permit(ctx, scale_set_provider_id(ctx_arena(ctx), target, id));
 }
 
-azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
-                            scale_set_change change)
+azure_write scale_set_write(reconcile_context *ctx, const azure_target *target,
+                            const scale_set *set, scale_set_change change)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     if (int_or(change.capacity, G_MAXINT) < (int)json_object_size(set->instances))
-        require_all_permits(p, target, set); /* Azure would choose which. */
+        require_all_permits(ctx, target, set); /* Azure would choose which. */
     json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";
@@ -135,19 +138,21 @@ azure_write scale_set_write(pass *p, const azure_target *target, const scale_set
     };
 }
 
-azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set)
+azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,
+                             const scale_set *set)
 {
-    arena *memory = pass_arena(p);
-    require_all_permits(p, target, set);
+    arena *memory = ctx_arena(ctx);
+    require_all_permits(ctx, target, set);
     return (azure_write){arena_printf(memory, "DeleteScaleSet %s", target->at.name),
                          {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)},
                          .action = "DeleteScaleSet"};
 }
 
-azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id)
+azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target *target,
+                                      const char *id)
 {
-    arena *memory = pass_arena(p);
-    pass_require_permit(p, scale_set_provider_id(memory, target, id));
+    arena *memory = ctx_arena(ctx);
+    ctx_require_permit(ctx, scale_set_provider_id(memory, target, id));
     const char *query = target->at.flexible ? COMPUTE_API "&forceDeletion=true" : COMPUTE_API;
     return (azure_write){arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
                          {.method = "DELETE",
@@ -155,10 +160,10 @@ azure_write scale_set_delete_instance(pass *p, const azure_target *target, const
                          .action = "DeleteInstance"};
 }
 
-bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,
-                     azure_size *size)
+bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
+                     const char *name, azure_size *size)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     const char *filter = escaped(memory, arena_printf(memory, "location eq '%s'", location));
     const char *path =
         azure_path(memory,
@@ -167,16 +172,16 @@ bool azure_find_size(pass *p, const azure_target *target, const char *location, 
                    arena_printf(memory, "2021-07-01&$filter=%s", filter));
     azure_call list = {.reading = READ_SIZES, .path = path, .may_be_forbidden = true};
     g_autofree char *key = g_ascii_strdown(name, -1);
-    const json_t *found = json_object_get(azure_look_up(p, target, list), key);
+    const json_t *found = json_object_get(azure_look_up(ctx, target, list), key);
     record_read(&azure_size_record, found, size);
     return found != NULL;
 }
 
-const char *azure_find_image_version(pass *p, const azure_target *target, const char *location,
-                                     const char *publisher, const char *offer, const char *sku,
-                                     const char *prefix)
+const char *azure_find_image_version(reconcile_context *ctx, const azure_target *target,
+                                     const char *location, const char *publisher, const char *offer,
+                                     const char *sku, const char *prefix)
 {
-    arena *memory = pass_arena(p);
+    arena *memory = ctx_arena(ctx);
     const char *id =
         arena_printf(memory,
                      "/subscriptions/%s/providers/Microsoft.Compute/locations/%s/publishers/%s/"
@@ -184,7 +189,7 @@ const char *azure_find_image_version(pass *p, const azure_target *target, const 
                      target->at.subscription, location, publisher, offer, sku);
     azure_call list = {.reading = READ_LIST, .path = azure_path(memory, id, COMPUTE_API)};
     const char *newest = NULL;
-    tree_each(image, azure_look_up(p, target, list)) {
+    tree_each(image, azure_look_up(ctx, target, list)) {
         const char *version = tree_string(image, "name");
         if (version != NULL && g_str_has_prefix(version, prefix) && g_strcmp0(version, newest) > 0)
             newest = version;
@@ -192,8 +197,9 @@ const char *azure_find_image_version(pass *p, const azure_target *target, const 
     return newest;
 }
 
-const char *azure_find_client_id(pass *p, const azure_target *target, const char *identity_id)
+const char *azure_find_client_id(reconcile_context *ctx, const azure_target *target,
+                                 const char *identity_id)
 {
-    azure_call get = {.path = azure_path(pass_arena(p), identity_id, "2023-01-31")};
-    return tree_string(azure_look_up(p, target, get), "properties.clientId");
+    azure_call get = {.path = azure_path(ctx_arena(ctx), identity_id, "2023-01-31")};
+    return tree_string(azure_look_up(ctx, target, get), "properties.clientId");
 }

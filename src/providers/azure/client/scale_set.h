@@ -13,7 +13,8 @@ typedef struct {
 
 /* Two reads, shared by all who ask. False if the pass is unsure. Asking again `closely` keeps the
  * answers fresher, for as long as the set is changing. */
-bool scale_set_read(pass *p, const azure_target *target, bool closely, scale_set *set);
+bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool closely,
+                    scale_set *set);
 
 /* False if it is not listed. */
 bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance);
@@ -22,7 +23,7 @@ bool scale_set_instance(const scale_set *set, const char *id, azure_instance *in
 size_t scale_set_count_other_images(const scale_set *set);
 
 /* Asks about that instance alone, as a list can lag. */
-bool scale_set_lacks_instance(pass *p, const azure_target *target, const char *id);
+bool scale_set_lacks_instance(reconcile_context *ctx, const azure_target *target, const char *id);
 
 const char *scale_set_provider_id(arena *memory, const azure_target *target,
                                   const char *instance_id);
@@ -38,21 +39,24 @@ typedef struct {
 /* Each of these requires the permit of every instance that the write could end. */
 
 /* Creates the set if `set` does not exist, and fails if another writer has come between. */
-azure_write scale_set_write(pass *p, const azure_target *target, const scale_set *set,
-                            scale_set_change change);
-azure_write scale_set_delete(pass *p, const azure_target *target, const scale_set *set);
-azure_write scale_set_delete_instance(pass *p, const azure_target *target, const char *id);
+azure_write scale_set_write(reconcile_context *ctx, const azure_target *target,
+                            const scale_set *set, scale_set_change change);
+azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,
+                             const scale_set *set);
+azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target *target,
+                                      const char *id);
 
 /* Rare look-ups. */
 
 /* False if the region does not list the size, or the role may not ask. */
-bool azure_find_size(pass *p, const azure_target *target, const char *location, const char *name,
-                     azure_size *size);
+bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
+                     const char *name, azure_size *size);
 
 /* The newest version of a marketplace image that starts with `prefix`, or NULL. */
-const char *azure_find_image_version(pass *p, const azure_target *target, const char *location,
-                                     const char *publisher, const char *offer, const char *sku,
-                                     const char *prefix);
+const char *azure_find_image_version(reconcile_context *ctx, const azure_target *target,
+                                     const char *location, const char *publisher, const char *offer,
+                                     const char *sku, const char *prefix);
 
 /* The client ID of a user-assigned identity, or NULL. */
-const char *azure_find_client_id(pass *p, const azure_target *target, const char *identity_id);
+const char *azure_find_client_id(reconcile_context *ctx, const azure_target *target,
+                                 const char *identity_id);

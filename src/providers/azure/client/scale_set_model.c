@@ -42,22 +42,22 @@ static const record_field plain_fields[] = {
 };
 static const record_type plain_record = RECORD_TYPE(azure_machine_pool, plain_fields);
 
-static void add_placement(json_t *model, const scale_set_design *design)
+static void add_placement(json_t *model, const scale_set_desired_model *desired)
 {
     json_auto_t *zones = json_object();
-    tree_each(zone, design->zones)
+    tree_each(zone, desired->zones)
         json_object_set(zones, json_string_value(zone), zone);
     if (json_object_size(zones) > 0)
         tree_set(model, "zones", tree_sorted_keys(zones));
     if (json_object_size(zones) > 1)
-        tree_set(model, "properties.zoneBalance", tree_copy(design->pool->zone_balance));
+        tree_set(model, "properties.zoneBalance", tree_copy(desired->pool->zone_balance));
 
     tree_set_string(model, "sku.tier", "Standard");
     tree_set(model, "properties.singlePlacementGroup", json_false());
-    if (azure_pool_is_flexible(design->pool)) {
+    if (azure_pool_is_flexible(desired->pool)) {
         tree_set_string(model, PROFILE ".networkProfile.networkApiVersion", "2020-11-01");
         tree_set(model, "properties.platformFaultDomainCount",
-                 json_integer(int_or(design->pool->fault_domains, 1)));
+                 json_integer(int_or(desired->pool->fault_domains, 1)));
     } else {
         tree_set(model, "properties.overprovision", json_false());
         tree_set_string(model, "properties.upgradePolicy.mode", "Manual");
@@ -92,10 +92,10 @@ static int free_lun(const json_t *disks, int from)
     return from;
 }
 
-static void add_storage(arena *memory, json_t *model, const scale_set_design *design)
+static void add_storage(arena *memory, json_t *model, const scale_set_desired_model *desired)
 {
-    const azure_template *template = &design->pool->template;
-    const azure_image *image = &design->image;
+    const azure_template *template = &desired->pool->template;
+    const azure_image *image = &desired->image;
     tree_set(model, IMAGE, image_reference(memory, image));
     if (image->has_plan)
         tree_set(model, "plan",
@@ -113,23 +113,23 @@ static void add_storage(arena *memory, json_t *model, const scale_set_design *de
         }
         json_t *made = record_to_tree(&disk_record, &disk);
         tree_set_string(made, "createOption", "Empty");
-        tree_set(made, "name", json_sprintf("%s_%s", design->target->at.name, disk.name_suffix));
+        tree_set(made, "name", json_sprintf("%s_%s", desired->target->at.name, disk.name_suffix));
         json_array_append_new(tree_ensure_array(model, PROFILE ".storageProfile.dataDisks"), made);
         if (template->ultra_ssd == NULL && g_strcmp0(disk.storage.type, "UltraSSD_LRS") == 0)
             tree_set(model, ULTRA_SSD, json_true());
     }
 }
 
-static void add_login(json_t *model, const scale_set_design *design)
+static void add_login(json_t *model, const scale_set_desired_model *desired)
 {
     json_t *profile = tree_ensure_object(model, OS_PROFILE);
-    tree_set_string(profile, "computerNamePrefix", design->target->at.name);
+    tree_set_string(profile, "computerNamePrefix", desired->target->at.name);
     tree_set_string(profile, "adminUsername", ADMIN);
-    if (azure_pool_is_windows(design->pool)) {
+    if (azure_pool_is_windows(desired->pool)) {
         tree_set(profile, "windowsConfiguration.enableAutomaticUpdates", json_false());
         return;
     }
-    const char *encoded = design->pool->template.ssh_key;
+    const char *encoded = desired->pool->template.ssh_key;
     g_autofree char *key = encoded != NULL ? azure_decode_ssh_key(encoded) : NULL;
     tree_set(profile, "linuxConfiguration",
              json_pack("{sb s{s[{ss ss*}]}}", "disablePasswordAuthentication", true, "ssh",
@@ -143,19 +143,19 @@ static json_t *address(json_t *name, const char *version, const char *subnet, bo
                      "privateIPAddressVersion", version, "subnet", "id", subnet);
 }
 
-static bool add_interface(arena *memory, json_t *all, const scale_set_design *design,
+static bool add_interface(arena *memory, json_t *all, const scale_set_desired_model *desired,
                           azure_interface wanted, GError **error)
 {
-    const azure_network *network = &design->network;
-    const azure_placement *at = &design->target->at;
+    const azure_network *network = &desired->network;
+    const azure_placement *at = &desired->target->at;
     size_t index = json_array_size(all);
-    const char *name = given_or(wanted.subnet, network->only_subnet);
+    const char *name = nonempty_or(wanted.subnet, network->only_subnet);
     if (name == NULL)
         return fail(error, ERROR_INVALID,
                     "spec.template.networkInterfaces[%zu].subnetName is needed, as the cluster has "
                     "several subnets for nodes",
                     index);
-    const char *subnet = azure_subnet_id(memory, design->target, network, name);
+    const char *subnet = azure_subnet_id(memory, desired->target, network, name);
     json_t *addresses = json_array();
     for (int i = 0; i < MAX(wanted.addresses, 1); i++)
         json_array_append_new(addresses,
@@ -171,7 +171,7 @@ static bool add_interface(arena *memory, json_t *all, const scale_set_design *de
                  json_pack("[{ss}]", "id", pool));
     }
     bool accelerated =
-        wanted.accelerated ? json_is_true(wanted.accelerated) : design->size_is_accelerated;
+        wanted.accelerated ? json_is_true(wanted.accelerated) : desired->size_is_accelerated;
     json_array_append_new(
         all, json_pack("{so s{sb sb sb so}}", "name", json_sprintf("%s-nic-%zu", at->name, index),
                        "properties", "primary", index == 0, "enableIPForwarding", true,
@@ -179,19 +179,19 @@ static bool add_interface(arena *memory, json_t *all, const scale_set_design *de
     return true;
 }
 
-static bool add_network(arena *memory, json_t *model, const scale_set_design *design,
+static bool add_network(arena *memory, json_t *model, const scale_set_desired_model *desired,
                         GError **error)
 {
-    const azure_template *template = &design->pool->template;
+    const azure_template *template = &desired->pool->template;
     json_t *all = tree_ensure_array(model, INTERFACES);
     tree_each(entry, template->interfaces) {
         azure_interface wanted;
         record_read(&azure_interface_record, entry, &wanted);
-        if (!add_interface(memory, all, design, wanted, error))
+        if (!add_interface(memory, all, desired, wanted, error))
             return false;
     }
     return json_array_size(all) > 0 ||
-           add_interface(memory, all, design, template->only_interface, error);
+           add_interface(memory, all, desired, template->only_interface, error);
 }
 
 static void add_identity(arena *memory, json_t *model, const azure_machine_pool *pool)
@@ -241,31 +241,31 @@ static json_t *bootstrap_extension(const azure_machine_pool *pool)
     return record_to_tree(&extension_record, &extension);
 }
 
-static void add_extensions(json_t *model, const scale_set_design *design)
+static void add_extensions(json_t *model, const scale_set_desired_model *desired)
 {
-    const azure_template *template = &design->pool->template;
+    const azure_template *template = &desired->pool->template;
     tree_each(entry, template->extensions) {
         azure_extension extension;
         record_read(&azure_extension_record, entry, &extension);
         json_array_append_new(tree_ensure_array(model, EXTENSIONS),
                               record_to_tree(&extension_record, &extension));
     }
-    bool is_public = azure_cloud_named(design->target->at.environment) == azure_cloud_named(NULL);
+    bool is_public = azure_cloud_named(desired->target->at.environment) == azure_cloud_named(NULL);
     if (json_is_false(template->disable_bootstrap_extension) && is_public)
         json_array_append_new(tree_ensure_array(model, EXTENSIONS),
-                              bootstrap_extension(design->pool));
+                              bootstrap_extension(desired->pool));
 }
 
-json_t *scale_set_model(arena *memory, const scale_set_design *design, GError **error)
+json_t *scale_set_model(arena *memory, const scale_set_desired_model *desired, GError **error)
 {
-    json_t *model = arena_tree(memory, record_to_tree(&plain_record, design->pool));
-    add_placement(model, design);
-    add_storage(memory, model, design);
-    add_login(model, design);
-    add_identity(memory, model, design->pool);
-    add_lifecycle(model, &design->pool->template);
-    add_extensions(model, design);
-    return add_network(memory, model, design, error) ? model : NULL;
+    json_t *model = arena_tree(memory, record_to_tree(&plain_record, desired->pool));
+    add_placement(model, desired);
+    add_storage(memory, model, desired);
+    add_login(model, desired);
+    add_identity(memory, model, desired->pool);
+    add_lifecycle(model, &desired->pool->template);
+    add_extensions(model, desired);
+    return add_network(memory, model, desired, error) ? model : NULL;
 }
 
 static bool has_all(const json_t *list, const json_t *wanted)
@@ -287,7 +287,8 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
     g_autofree char *actual = azure_image_key(set->image);
     g_autofree char *wanted = azure_image_key(tree_get(model, IMAGE));
     const json_t *zones = tree_get(model, "zones");
-    const char *size = given_or(set->size, "unset"), *wanted_size = tree_string(model, "sku.name");
+    const char *size = nonempty_or(set->size, "unset"),
+               *wanted_size = tree_string(model, "sku.name");
     if (!g_str_equal(actual, wanted))
         json_array_append_new(changes,
                               json_sprintf("image is %s, and would be %s", actual, wanted));
@@ -380,15 +381,16 @@ static bool wants_ultra_disk(const azure_template *template)
     return json_is_true(template->ultra_ssd);
 }
 
-bool scale_set_fits_size(const scale_set_design *design, const azure_size *size, GError **error)
+bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_size *size,
+                         GError **error)
 {
-    const azure_template *template = &design->pool->template;
-    bool has_ultra_disk = size->ultra_disk || (json_array_size(design->zones) > 0 &&
-                                               has_all(size->ultra_disk_zones, design->zones));
+    const azure_template *template = &desired->pool->template;
+    bool has_ultra_disk = size->ultra_disk || (json_array_size(desired->zones) > 0 &&
+                                               has_all(size->ultra_disk_zones, desired->zones));
     const char *lacks = NULL;
     if (size->cpus < 2 || size->memory_gb < 2)
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
-    else if (!has_all(size->zones, design->zones))
+    else if (!has_all(size->zones, desired->zones))
         lacks = "a place in each of the MachinePool's failureDomains";
     else if (template->os_disk.storage.ephemeral != NULL && !size->ephemeral_disk)
         lacks = "an ephemeral disk for osDisk.diffDiskSettings";
@@ -397,5 +399,5 @@ bool scale_set_fits_size(const scale_set_design *design, const azure_size *size,
     else if (wants_ultra_disk(template) && !has_ultra_disk)
         lacks = "Ultra disks";
     return lacks == NULL || fail(error, ERROR_INVALID, "spec.template.vmSize: in %s, %s lacks %s",
-                                 design->pool->location, template->size, lacks);
+                                 desired->pool->location, template->size, lacks);
 }

@@ -10,12 +10,12 @@ typedef struct {
     azure_image image;
     json_t *zones;
     bool size_is_accelerated; /* For interfaces that leave it to the size. */
-} scale_set_design;
+} scale_set_desired_model;
 
 /* The set's body, without its capacity, tags and custom data. A pool is rolled when a digest of
  * this changes, so what it gives for a design must stay the same from one release to the next.
  * Fails, naming the field, if an interface has no subnet. */
-json_t *scale_set_model(arena *memory, const scale_set_design *design, GError **error);
+json_t *scale_set_model(arena *memory, const scale_set_desired_model *desired, GError **error);
 
 /* Adds a sentence to `changes` for each of the image, the size and the zones that differs, which
  * is all that upstream compares. */
@@ -32,4 +32,5 @@ void scale_set_model_fit(json_t *model, const scale_set *set, const json_t *own_
 json_t *scale_set_model_extensions(arena *memory, const json_t *model);
 
 /* Fails, naming the field, if the size cannot do what the design asks. */
-bool scale_set_fits_size(const scale_set_design *design, const azure_size *size, GError **error);
+bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_size *size,
+                         GError **error);

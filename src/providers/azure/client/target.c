@@ -91,52 +91,53 @@ json_t *azure_request(const azure_target *target, azure_call call)
     return record_to_tree(&azure_call_record, &call);
 }
 
-static json_t *value_of(answer given)
+static json_t *value_of(query_result given)
 {
     return json_is_null(given.value) ? NULL : given.value;
 }
 
-json_t *azure_ask(pass *p, const azure_target *target, azure_call call, GTimeSpan period)
+json_t *azure_ask(reconcile_context *ctx, const azure_target *target, azure_call call,
+                  GTimeSpan period)
 {
-    return value_of(
-        pass_ask(p, (question){AZURE_SERVICE, azure_request(target, call), target->id, period}));
+    return value_of(ctx_query(
+        ctx, (query_spec){AZURE_SERVICE, azure_request(target, call), target->id, period}));
 }
 
-json_t *azure_look_up(pass *p, const azure_target *target, azure_call call)
+json_t *azure_look_up(reconcile_context *ctx, const azure_target *target, azure_call call)
 {
-    return value_of(pass_ask(
-        p, (question){AZURE_SERVICE, azure_request(target, call), .period = G_TIME_SPAN_DAY}));
+    return value_of(ctx_query(
+        ctx, (query_spec){AZURE_SERVICE, azure_request(target, call), .period = G_TIME_SPAN_DAY}));
 }
 
-static const char *path_of(pass *p, const azure_target *target)
+static const char *path_of(reconcile_context *ctx, const azure_target *target)
 {
-    return azure_path(pass_arena(p), target->id,
+    return azure_path(ctx_arena(ctx), target->id,
                       target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API);
 }
 
-json_t *azure_read_target(pass *p, const azure_target *target, bool closely)
+json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bool closely)
 {
-    azure_call get = {.path = path_of(p, target)};
-    return azure_ask(p, target, get, azure_sweep_period(0, closely));
+    azure_call get = {.path = path_of(ctx, target)};
+    return azure_ask(ctx, target, get, azure_sweep_period(0, closely));
 }
 
-bool azure_exists_in_tenant(pass *p, azure_target target, const char *tenant)
+bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant)
 {
     target.tenant = tenant;
-    azure_call get = {.path = path_of(p, &target), .only_in_tenant = true};
-    return azure_ask(p, &target, get, azure_sweep_period(0, false)) != NULL;
+    azure_call get = {.path = path_of(ctx, &target), .only_in_tenant = true};
+    return azure_ask(ctx, &target, get, azure_sweep_period(0, false)) != NULL;
 }
 
-answer azure_ask_tenant(pass *p, const azure_target *target)
+query_result azure_ask_tenant(reconcile_context *ctx, const azure_target *target)
 {
     json_t *request =
-        azure_request(target, azure_tenant_call(pass_arena(p), target->at.subscription));
-    return pass_ask(
-        p, (question){AZURE_SERVICE, request, .period = SECONDS(IDLE_SECONDS), .optional = true});
+        azure_request(target, azure_tenant_call(ctx_arena(ctx), target->at.subscription));
+    return ctx_query(ctx, (query_spec){AZURE_SERVICE, request, .period = SECONDS(IDLE_SECONDS),
+                                       .optional = true});
 }
 
-const char *azure_usual_subscription(pass *p)
+const char *azure_usual_subscription(reconcile_context *ctx)
 {
     return json_string_value(
-        azure_look_up(p, &(azure_target){0}, (azure_call){.reading = READ_SETTINGS}));
+        azure_look_up(ctx, &(azure_target){0}, (azure_call){.reading = READ_SETTINGS}));
 }

@@ -1,6 +1,6 @@
 /* One pool's resource in Azure, and how a pass asks about it. */
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 #include "providers/azure/api/cluster.h"
 #include "providers/azure/client/call.h"
 
@@ -40,20 +40,21 @@ GTimeSpan azure_sweep_period(int instances, bool closely);
 
 /* The answer, or NULL if there is no such thing or the pass is unsure. Writes to the target
  * outdate what was asked with azure_ask, and not what was asked with azure_look_up. */
-json_t *azure_ask(pass *p, const azure_target *target, azure_call call, GTimeSpan period);
-json_t *azure_look_up(pass *p, const azure_target *target, azure_call call);
+json_t *azure_ask(reconcile_context *ctx, const azure_target *target, azure_call call,
+                  GTimeSpan period);
+json_t *azure_look_up(reconcile_context *ctx, const azure_target *target, azure_call call);
 
 /* The scale set or the agent pool itself. */
-json_t *azure_read_target(pass *p, const azure_target *target, bool closely);
+json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bool closely);
 
 /* Whether the resource exists. The read fails unless it is made in that tenant. */
-bool azure_exists_in_tenant(pass *p, azure_target target, const char *tenant);
+bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant);
 
 /* The tenant that Azure reports for the target's subscription. Its failure leaves the pass sure. */
-answer azure_ask_tenant(pass *p, const azure_target *target);
+query_result azure_ask_tenant(reconcile_context *ctx, const azure_target *target);
 
 /* The subscription that the environment names, or NULL. */
-const char *azure_usual_subscription(pass *p);
+const char *azure_usual_subscription(reconcile_context *ctx);
 
 /* A new request for the service. */
 json_t *azure_request(const azure_target *target, azure_call call);

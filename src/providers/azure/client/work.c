@@ -14,30 +14,30 @@ enum {
 };
 
 /* What an object's passes tell each other. Losing it in a restart costs one early retry. */
-static json_t *notes_of(pass *p)
+static json_t *notes_of(reconcile_context *ctx)
 {
-    return tree_ensure_object(pass_notes(p), "azureWork");
+    return tree_ensure_object(ctx_scratch(ctx), "azureWork");
 }
 
-static void note_failure(pass *p, const char *problem, bool refused)
+static void note_failure(reconcile_context *ctx, const char *problem, bool refused)
 {
-    json_t *notes = notes_of(p);
+    json_t *notes = notes_of(ctx);
     int failures = (int)tree_int(notes, "failures", 0) + 1;
     GTimeSpan pause =
         backoff_after(failures, SECONDS(FIRST_BACKOFF_SECONDS), MINUTES(LONGEST_BACKOFF_MINUTES));
     tree_set(notes, "failures", json_integer(failures));
-    tree_set(notes, "notBefore", json_integer(pass_now(p) + pause));
+    tree_set(notes, "notBefore", json_integer(ctx_now(ctx) + pause));
     tree_set_string(notes, "problem", problem);
     tree_set(notes, "refused", json_boolean(refused));
 }
 
-static void note_success(pass *p)
+static void note_success(reconcile_context *ctx)
 {
-    json_t *notes = notes_of(p);
+    json_t *notes = notes_of(ctx);
     tree_set(notes, "failures", NULL);
     tree_set(notes, "problem", NULL);
     tree_set(notes, "refused", NULL);
-    tree_set(notes, "notBefore", json_integer(pass_now(p) + SECONDS(REPEAT_SECONDS)));
+    tree_set(notes, "notBefore", json_integer(ctx_now(ctx) + SECONDS(REPEAT_SECONDS)));
     tree_set_string(notes, "last", tree_string(notes, "description"));
 }
 
@@ -45,8 +45,8 @@ static const char *poll_url(const json_t *token, azure_reading *reading)
 {
     azure_operation operation;
     record_read(&azure_operation_record, token, &operation);
-    *reading = is_given(operation.progress_url) ? READ_PROGRESS : READ_LOCATION;
-    return given_or(operation.progress_url, given_or(operation.location_url, NULL));
+    *reading = is_nonempty(operation.progress_url) ? READ_PROGRESS : READ_LOCATION;
+    return nonempty_or(operation.progress_url, nonempty_or(operation.location_url, NULL));
 }
 
 static bool needs_a_change(const GError *error)
@@ -55,73 +55,74 @@ static bool needs_a_change(const GError *error)
            error_is(error, ERROR_FORBIDDEN) || error_is(error, ERROR_UNAUTHORIZED);
 }
 
-static void note_reply(pass *p)
+static void note_reply(reconcile_context *ctx)
 {
-    json_t *notes = notes_of(p);
-    answer reply = pass_reply(p, REPLY_KEY);
+    json_t *notes = notes_of(ctx);
+    query_result reply = ctx_reply(ctx, REPLY_KEY);
     if ((reply.value == NULL && reply.error == NULL) || reply.when == tree_int(notes, "seen", 0))
         return;
     tree_set(notes, "seen", json_integer(reply.when));
     if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
-        note_failure(p, reply.error->message, needs_a_change(reply.error));
+        note_failure(ctx, reply.error->message, needs_a_change(reply.error));
     else if (reply.error == NULL && poll_url(reply.value, &(azure_reading){0}) != NULL)
         tree_set(notes, "started", tree_copy(reply.value));
     else
-        note_success(p);
+        note_success(ctx);
 }
 
 /* Whether the operation is still running. */
-static bool poll_operation(pass *p, const azure_target *target, const json_t *token)
+static bool poll_operation(reconcile_context *ctx, const azure_target *target, const json_t *token)
 {
-    json_t *notes = notes_of(p);
+    json_t *notes = notes_of(ctx);
     azure_reading reading = READ_PROGRESS;
     const char *url = poll_url(token, &reading);
     if (url == NULL || tree_is(notes, "ended", url))
         return false;
     json_t *request = azure_request(target, (azure_call){.reading = (int)reading, .path = url});
-    answer polled = pass_ask(
-        p, (question){AZURE_SERVICE, request, .period = SECONDS(POLL_SECONDS), .optional = true});
+    query_result polled =
+        ctx_query(ctx, (query_spec){AZURE_SERVICE, request, .period = SECONDS(POLL_SECONDS),
+                                    .optional = true});
     azure_progress progress;
     record_read(&azure_progress_record, polled.value, &progress);
     if (progress.state == OPERATION_RUNNING)
         return true;
 
     if (progress.state == OPERATION_FAILED)
-        note_failure(p, progress.problem, false);
+        note_failure(ctx, progress.problem, false);
     else
-        note_success(p);
+        note_success(ctx);
     tree_set_string(notes, "ended", url);
     tree_set(notes, "started", NULL);
     return false;
 }
 
-static const char *noted(pass *p, const char *key)
+static const char *noted(reconcile_context *ctx, const char *key)
 {
-    return arena_copy(pass_arena(p), tree_string(notes_of(p), key));
+    return arena_copy(ctx_arena(ctx), tree_string(notes_of(ctx), key));
 }
 
-azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *target,
+azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                              const char *future_service, const char *name)
 {
-    note_reply(p);
-    azure_future future = azure_future_get(pass_arena(p), own, future_service);
-    json_t *started = arena_tree(pass_arena(p), json_incref(tree_get(notes_of(p), "started")));
+    note_reply(ctx);
+    azure_future future = azure_future_get(ctx_arena(ctx), obj, future_service);
+    json_t *started = arena_tree(ctx_arena(ctx), json_incref(tree_get(notes_of(ctx), "started")));
     if (started != NULL) {
         const char *type = tree_is(started, "method", "DELETE") ? "DELETE" : "PUT";
         future = (azure_future){future_service, name, target->at.group, type, started};
     }
-    bool running = poll_operation(p, target, future.token);
+    bool running = poll_operation(ctx, target, future.token);
     if (!running)
         future.token = NULL;
     if (!running || started != NULL)
-        azure_future_set(own, future);
-    return (azure_work){running, noted(p, "problem"), tree_bool(notes_of(p), "refused"),
-                        noted(p, "last"), noted(p, "description")};
+        azure_future_set(obj, future);
+    return (azure_work){running, noted(ctx, "problem"), tree_bool(notes_of(ctx), "refused"),
+                        noted(ctx, "last"), noted(ctx, "description")};
 }
 
-void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
+void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted)
 {
-    json_t *notes = notes_of(p);
+    json_t *notes = notes_of(ctx);
     azure_call call = wanted.call;
     call.reading = READ_STARTED;
     json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
@@ -131,33 +132,34 @@ void azure_work_start(pass *p, const azure_target *target, azure_write wanted)
     bool has_failed = tree_int(notes, "failures", 0) > 0;
     bool same_resource = g_strcmp0(tree_string(notes, "etag"), call.if_match) == 0;
     if (tree_is(notes, "digest", digest.text) && (has_failed || same_resource) &&
-        !pass_reached(p, tree_int(notes, "notBefore", 0)))
+        !ctx_reached(ctx, tree_int(notes, "notBefore", 0)))
         return;
-    if (!pass_sure(p))
+    if (!ctx_reads_complete(ctx))
         return;
 
     tree_set_string(notes, "digest", digest.text);
     tree_set_string(notes, "etag", call.if_match);
     tree_set_string(notes, "description", wanted.description);
     tree_set(notes, "notBefore", NULL);
-    pass_mutate(p, (mutation){AZURE_SERVICE,
-                              azure_request(target, call),
-                              wanted.description,
-                              {target->id},
-                              REPLY_KEY,
-                              .tolerant = true,
-                              .action = wanted.action});
+    ctx_mutate(ctx, (mutation){AZURE_SERVICE,
+                               azure_request(target, call),
+                               wanted.description,
+                               {target->id},
+                               REPLY_KEY,
+                               .tolerant = true,
+                               .action = wanted.action});
 }
 
-verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing)
+reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
+                                   const char *reason, const char *doing)
 {
-    json_t *notes = notes_of(p);
+    json_t *notes = notes_of(ctx);
     bool is_trying_again = work->running || tree_get(notes, "notBefore") == NULL;
     if (work->problem == NULL)
-        return verdict_waiting(p, reason, "%s", doing);
+        return result_waiting(ctx, reason, "%s", doing);
     if (work->refused && !is_trying_again)
-        return verdict_failed(p, "AzureRefused", "%s: %s", doing, work->problem);
-    return verdict_waiting(p, reason, "%s; the last attempt ended in %s", doing, work->problem);
+        return result_failed(ctx, "AzureRefused", "%s: %s", doing, work->problem);
+    return result_waiting(ctx, reason, "%s; the last attempt ended in %s", doing, work->problem);
 }
 
 static char *describe_value(const json_t *value)

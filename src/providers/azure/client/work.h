@@ -18,15 +18,16 @@ typedef struct {
 } azure_work;
 
 /* Keeps the object's status.longRunningOperationStates entry for `service` and `name`. */
-azure_work azure_work_follow(pass *p, object_meta *own, const azure_target *target,
+azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                              const char *future_service, const char *name);
 
 /* Sends the write, unless it is the last one again and its back-off has not run out. Call
  * azure_work_follow first. */
-void azure_work_start(pass *p, const azure_target *target, azure_write wanted);
+void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted);
 
 /* The verdict of a pass that wants a write: failed if Azure refuses it, and otherwise waiting. */
-verdict azure_work_verdict(pass *p, const azure_work *work, const char *reason, const char *doing);
+reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
+                                   const char *reason, const char *doing);
 
 /* "count is 10, and would be 2", as a new string. Either value may be NULL. */
 json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted);

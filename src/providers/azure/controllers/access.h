@@ -4,34 +4,39 @@
 #include "providers/azure/client/target.h"
 
 /* The AzureCluster or AzureManagedControlPlane of the pool's Cluster. Settled once it is found. */
-verdict azure_cluster_of(pass *p, const pool_context *context, const azure_cluster **cluster);
+reconcile_result azure_cluster_of(reconcile_context *ctx, const pool_context *context,
+                                  const azure_cluster **cluster);
 
 /* Completes `wanted`, which has the resource's group and name, from the cluster. Fails if the
  * pool has a resource somewhere else already. Settled once `target` is filled. */
-verdict azure_locate(pass *p, const object_meta *own, const azure_cluster *cluster,
-                     azure_placement wanted, azure_target *target);
+reconcile_result azure_locate(reconcile_context *ctx, const object_meta *obj,
+                              const azure_cluster *cluster, azure_placement wanted,
+                              azure_target *target);
 
 /* The same from a pool's recorded placement and account, without the cluster's objects. */
-verdict azure_return_to(pass *p, const object_meta *own, const char *placement, const char *account,
-                        azure_target *target);
+reconcile_result azure_return_to(reconcile_context *ctx, const object_meta *obj,
+                                 const char *placement, const char *account, azure_target *target);
 
-/* For the pool's own pass, or its Cluster's. Either is `own`, whose deletion lets a recorded login
+/* For the pool's own pass, or its Cluster's. Either is `obj`, whose deletion lets a recorded login
  * stand in for an identity that is gone. */
-verdict azure_return_to_pool(pass *p, const object_meta *own, const object_meta *pool,
-                             azure_target *target);
+reconcile_result azure_return_to_pool(reconcile_context *ctx, const object_meta *obj,
+                                      const object_meta *pool, azure_target *target);
 
 /* A pool that is being deleted goes back to where it was, whatever its cluster says now. */
 bool azure_is_placed_and_deleting(const object_meta *pool);
 
 /* Adds the records of the AzureClusterIdentity and the Secret that `cluster` signs in with. */
-void azure_list_credentials(pass *p, const azure_cluster *cluster, GPtrArray *records);
+void azure_list_credentials(reconcile_context *ctx, const azure_cluster *cluster,
+                            GPtrArray *records);
 
 /* "azure/CLOUD/SUBSCRIPTION/TENANT", as a Cluster records it. */
-const char *azure_account_name(pass *p, const azure_placement *at, const char *tenant);
+const char *azure_account_name(reconcile_context *ctx, const azure_placement *at,
+                               const char *tenant);
 
-verdict azure_reconcile_pool(pass *p, object_meta *own, const pool_driver *driver);
+reconcile_result azure_reconcile_pool(reconcile_context *ctx, object_meta *obj,
+                                      const pool_driver *driver);
 
 /* Whether a failed verdict is one that somebody must act on, and so goes into a failure field. */
-bool azure_needs_attention(verdict reached);
+bool azure_needs_attention(reconcile_result reached);
 
-void azure_report(pass *p, object_meta *own, condition wanted);
+void azure_report(reconcile_context *ctx, object_meta *obj, condition wanted);

@@ -8,4 +8,4 @@ extern const cloud_account azure_account;
 /* Settled once the pool has recorded a tenant, to which the client then holds every call. A pool
  * that had none takes the one that Azure reports, unless it had a resource that is not there.
  */
-verdict azure_pin_tenant(pass *p, object_meta *pool, azure_target *target);
+reconcile_result azure_pin_tenant(reconcile_context *ctx, object_meta *pool, azure_target *target);

@@ -1,5 +1,5 @@
 #pragma once
-#include "engine/pass.h"
+#include "engine/reconcile.h"
 
 extern const controller azure_machine_pool_controller;
 extern const controller azure_pool_machine_controller;

@@ -43,110 +43,110 @@ static bool names_resource(const object_meta *pool, const azure_resource *found)
 
 azure_owner azure_owner_of(const azure_resource *found)
 {
-    const object_meta *own = found->pool->own;
+    const object_meta *obj = found->pool->obj;
     if (!found->pool->group.exists)
         return OWNER_NONE;
-    if (azure_is_foreign(found->target, own->namespace, own->name, found->tags))
+    if (azure_is_foreign(found->target, obj->namespace, obj->name, found->tags))
         return OWNER_OTHER;
-    bool was_upstreams = meta_has_finalizer(own, found->finalizer) &&
-                         meta_annotation(own, ANNOTATION_AZURE_PLACEMENT) == NULL;
-    bool is_recorded = found->target->at.claimed || was_upstreams || names_resource(own, found);
+    bool was_upstreams = meta_has_finalizer(obj, found->finalizer) &&
+                         meta_annotation(obj, ANNOTATION_AZURE_PLACEMENT) == NULL;
+    bool is_recorded = found->target->at.claimed || was_upstreams || names_resource(obj, found);
     return is_recorded || azure_is_stamped(found->target, found->tags) ? OWNER_SELF : OWNER_UNKNOWN;
 }
 
 /* The object that the resource's tags name, if it is in this store and still manages it. */
-static const object_meta *tagged_owner(pass *p, const azure_resource *found)
+static const object_meta *tagged_owner(reconcile_context *ctx, const azure_resource *found)
 {
-    g_auto(GStrv) parts = g_strsplit(given_or(tree_string(found->tags, TAG_OWNER), ""), "/", 2);
+    g_auto(GStrv) parts = g_strsplit(nonempty_or(tree_string(found->tags, TAG_OWNER), ""), "/", 2);
     const object_meta *pool = g_strv_length(parts) == 2
-                                  ? pass_get_in(p, found->pool->own->kind, parts[0], parts[1])
+                                  ? ctx_get_in(ctx, found->pool->obj->kind, parts[0], parts[1])
                                   : NULL;
     azure_placement at;
     if (pool == NULL || !azure_placement_parse(
-                            pass_arena(p), meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT), &at))
+                            ctx_arena(ctx), meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT), &at))
         return NULL;
-    azure_target theirs = azure_target_at(pass_arena(p), &at, &(azure_credentials){0});
+    azure_target theirs = azure_target_at(ctx_arena(ctx), &at, &(azure_credentials){0});
     return azure_is_same_resource(&theirs, found->target) && azure_is_stamped(&theirs, found->tags)
                ? pool
                : NULL;
 }
 
 /* An object that records a resource which has no tags of drover's, as one of upstream's does. */
-static const object_meta *untagged_owner(pass *p, const azure_resource *found)
+static const object_meta *untagged_owner(reconcile_context *ctx, const azure_resource *found)
 {
-    summary_list pools = pass_list_everywhere(p, found->pool->own->kind);
+    summary_list pools = ctx_list_everywhere(ctx, found->pool->obj->kind);
     list_each(each, pools) {
-        if (!g_str_equal(each->uid, found->pool->own->uid) &&
-            names_resource(pass_open(p, each), found))
-            return pass_open(p, each);
+        if (!g_str_equal(each->uid, found->pool->obj->uid) &&
+            names_resource(ctx_open(ctx, each), found))
+            return ctx_open(ctx, each);
     }
     return NULL;
 }
 
-static verdict check_take_over(pass *p, const azure_resource *found, azure_owner owner,
-                               const json_t *changes)
+static reconcile_result check_take_over(reconcile_context *ctx, const azure_resource *found,
+                                        azure_owner owner, const json_t *changes)
 {
     const char *id = found->target->id;
     const object_meta *rival =
-        owner == OWNER_OTHER ? tagged_owner(p, found) : untagged_owner(p, found);
-    if (!pass_sure(p))
-        return verdict_unsure(p);
+        owner == OWNER_OTHER ? tagged_owner(ctx, found) : untagged_owner(ctx, found);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
     if (rival != NULL)
-        return verdict_failed(p, "OwnedElsewhere",
-                              "%s belongs to %s %s/%s, which still exists; keep that object, or "
-                              "give this pool a name of its own in Azure",
-                              id, rival->kind->name, rival->namespace, rival->name);
-    if (asks_to_adopt(found->pool->own))
-        return verdict_settled();
+        return result_failed(ctx, "OwnedElsewhere",
+                             "%s belongs to %s %s/%s, which still exists; keep that object, or "
+                             "give this pool a name of its own in Azure",
+                             id, rival->kind->name, rival->namespace, rival->name);
+    if (asks_to_adopt(found->pool->obj))
+        return result_settled();
     if (owner == OWNER_OTHER)
-        return verdict_failed(p, "OwnedElsewhere",
-                              "%s belongs to %s of %s; if that is gone for good, " HOW_TO_ADOPT, id,
-                              given_or(tree_string(found->tags, TAG_OWNER), "a pool"),
-                              azure_is_stamped(found->target, found->tags)
-                                  ? "this store"
-                                  : "another state file or management cluster");
+        return result_failed(ctx, "OwnedElsewhere",
+                             "%s belongs to %s of %s; if that is gone for good, " HOW_TO_ADOPT, id,
+                             nonempty_or(tree_string(found->tags, TAG_OWNER), "a pool"),
+                             azure_is_stamped(found->target, found->tags)
+                                 ? "this store"
+                                 : "another state file or management cluster");
     g_autoptr(GString) listed = g_string_new(NULL);
     tree_each(change, changes)
         g_string_append_printf(listed, "%s%s", listed->len > 0 ? "; " : "",
                                json_string_value(change));
     if (listed->len == 0)
-        return verdict_settled();
-    return verdict_failed(p, "OwnedElsewhere",
-                          "%s exists, and differs from this object: %s. Make the manifest match "
-                          "it, or to change it, " HOW_TO_ADOPT,
-                          id, listed->str);
+        return result_settled();
+    return result_failed(ctx, "OwnedElsewhere",
+                         "%s exists, and differs from this object: %s. Make the manifest match "
+                         "it, or to change it, " HOW_TO_ADOPT,
+                         id, listed->str);
 }
 
-verdict azure_claim(const azure_resource *found, const json_t *changes)
+reconcile_result azure_claim(const azure_resource *found, const json_t *changes)
 {
-    pool_pass *pp = found->pool;
+    pool_scope *self = found->pool;
     azure_owner owner = azure_owner_of(found);
     bool is_anothers = owner == OWNER_OTHER || owner == OWNER_UNKNOWN;
-    pp->group.is_foreign = is_anothers && pp->own->deleting;
-    verdict state = is_anothers && !pp->own->deleting
-                        ? check_take_over(pp->p, found, owner, changes)
-                        : verdict_settled();
+    self->group.is_foreign = is_anothers && self->obj->deleting;
+    reconcile_result state = is_anothers && !self->obj->deleting
+                                 ? check_take_over(self->ctx, found, owner, changes)
+                                 : result_settled();
     if (!is_settled(state))
         return state;
     found->target->at.claimed =
-        pp->group.exists && !pp->group.is_foreign && tree_get(found->tags, TAG_STORE) == NULL;
-    azure_placement_record(pp->own, &found->target->at);
-    keep_finalizer(pp->p, pp->own, found->finalizer);
-    pass_checkpoint(pp->p);
+        self->group.exists && !self->group.is_foreign && tree_get(found->tags, TAG_STORE) == NULL;
+    azure_placement_record(self->obj, &found->target->at);
+    keep_finalizer(self->ctx, self->obj, found->finalizer);
+    ctx_checkpoint(self->ctx);
     return state;
 }
 
-json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
-                       const json_t *wanted)
+json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_target *target,
+                       const json_t *actual, const json_t *wanted)
 {
-    arena *memory = pass_arena(p);
-    const json_t *last_applied = memo_read(memory, own, ANNOTATION_AZURE_TAGS);
+    arena *memory = ctx_arena(ctx);
+    const json_t *last_applied = state_annotation_read(memory, obj, ANNOTATION_AZURE_TAGS);
     tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
     if (!tags_differ(changes))
-        memo_write(own, ANNOTATION_AZURE_TAGS, wanted);
+        state_annotation_write(obj, ANNOTATION_AZURE_TAGS, wanted);
 
     json_t *tags = tags_changed(memory, actual, changes);
     tree_set_string(tags, TAG_STORE, target->at.store);
-    tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", own->namespace, own->name));
+    tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", obj->namespace, obj->name));
     return tags;
 }

@@ -1,6 +1,6 @@
 /* Whose a scale set or an AKS pool is, and when a pool's object may take one over. */
 #pragma once
-#include "controllers/pool_member.h"
+#include "controllers/machine_pool_member.h"
 #include "providers/azure/controllers/access.h"
 
 typedef enum {
@@ -12,7 +12,7 @@ typedef enum {
 
 /* What a pool's object found at its place. */
 typedef struct {
-    pool_pass *pool;       /* Its group says whether the resource exists. */
+    pool_scope *pool;      /* Its group says whether the resource exists. */
     const char *finalizer; /* Of the object's kind. */
     azure_target *target;
     const json_t *tags;
@@ -25,7 +25,7 @@ azure_owner azure_owner_of(const azure_resource *found);
  * before any later effect. `changes` is a list of sentences on what the object would change beside
  * tags, and counts only for OWNER_UNKNOWN. An object that is being deleted takes nothing over:
  * its group is marked as foreign instead. */
-verdict azure_claim(const azure_resource *found, const json_t *changes);
+reconcile_result azure_claim(const azure_resource *found, const json_t *changes);
 
 /* Whether the tags of a resource say that another store, or another pool, has it. */
 bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
@@ -35,5 +35,5 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
 bool azure_is_stamped(const azure_target *target, const json_t *tags);
 
 /* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */
-json_t *azure_tags_for(pass *p, object_meta *own, const azure_target *target, const json_t *actual,
-                       const json_t *wanted);
+json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_target *target,
+                       const json_t *actual, const json_t *wanted);

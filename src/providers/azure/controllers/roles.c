@@ -3,18 +3,18 @@
 #include <string.h>
 
 #include "providers/azure/client/role_assignment.h"
-#include "providers/azure/controllers/scale_set_pass.h"
+#include "providers/azure/controllers/scale_set_scope.h"
 
-static const char *given_name(const scale_set_pass *s)
+static const char *given_name(const scale_set_scope *s)
 {
-    return given_or(s->own->role_name, s->own->old_role_name);
+    return nonempty_or(s->obj->role_name, s->obj->old_role_name);
 }
 
 /* A list to be edited. Release 0.1.0 wrote one assignment, as a sentence. */
-static json_t *recorded_assignments(scale_set_pass *s)
+static json_t *recorded_assignments(scale_set_scope *s)
 {
-    arena *memory = pass_arena(s->p);
-    const char *text = given_or(meta_annotation(&s->own->meta, ANNOTATION_AZURE_ROLE), "");
+    arena *memory = ctx_arena(s->ctx);
+    const char *text = nonempty_or(meta_annotation(&s->obj->meta, ANNOTATION_AZURE_ROLE), "");
     g_auto(GStrv) parts = g_regex_split_simple("^AssignRole (\\S+) to (\\S+) on (.+)$", text, 0, 0);
     json_auto_t *listed = tree_parse(text, strlen(text), NULL);
     if (g_strv_length(parts) > 3) {
@@ -36,76 +36,76 @@ static json_t *recorded_assignments(scale_set_pass *s)
     return whole;
 }
 
-static bool has_succeeded(const scale_set_pass *s, azure_write write)
+static bool has_succeeded(const scale_set_scope *s, azure_write write)
 {
     return g_strcmp0(s->work.last, write.description) == 0;
 }
 
-static verdict assign(scale_set_pass *s, role_assignment *wanted)
+static reconcile_result assign(scale_set_scope *s, role_assignment *wanted)
 {
-    azure_write write = role_assignment_create(pass_arena(s->p), wanted);
+    azure_write write = role_assignment_create(ctx_arena(s->ctx), wanted);
     wanted->confirmed |= has_succeeded(s, write);
     if (wanted->confirmed)
-        return verdict_settled();
-    pass_checkpoint(s->p);
-    azure_work_start(s->p, &s->target, write);
-    return azure_work_verdict(s->p, &s->work, "AssigningRole", "giving its identity a role");
+        return result_settled();
+    ctx_checkpoint(s->ctx);
+    azure_work_start(s->ctx, &s->target, write);
+    return azure_work_result(s->ctx, &s->work, "AssigningRole", "giving its identity a role");
 }
 
 /* A principal that may assign roles and not remove them must still be able to run its pools. So a
  * refusal is reported in `refusal` and tried again, and holds nothing up. */
-static verdict remove_assignment(scale_set_pass *s, const role_assignment *old,
-                                 const char **refusal)
+static reconcile_result remove_assignment(scale_set_scope *s, const role_assignment *old,
+                                          const char **refusal)
 {
-    azure_write write = role_assignment_delete(pass_arena(s->p), old);
+    azure_write write = role_assignment_delete(ctx_arena(s->ctx), old);
     bool is_refused = s->work.refused && g_strcmp0(s->work.sent, write.description) == 0;
     if (is_refused)
-        *refusal = arena_printf(pass_arena(s->p), "role assignment %s on %s is left in Azure: %s",
+        *refusal = arena_printf(ctx_arena(s->ctx), "role assignment %s on %s is left in Azure: %s",
                                 old->name, old->scope, s->work.problem);
-    if (!is_refused || !s->own->meta.deleting)
-        azure_work_start(s->p, &s->target, write);
-    return is_refused ? verdict_settled()
-                      : azure_work_verdict(s->p, &s->work, "RemovingRole",
-                                           "removing a role that its identity no longer needs");
+    if (!is_refused || !s->obj->meta.deleting)
+        azure_work_start(s->ctx, &s->target, write);
+    return is_refused ? result_settled()
+                      : azure_work_result(s->ctx, &s->work, "RemovingRole",
+                                          "removing a role that its identity no longer needs");
 }
 
-static void record_assignments(scale_set_pass *s, const json_t *old, const role_assignment *wanted)
+static void record_assignments(scale_set_scope *s, const json_t *old, const role_assignment *wanted)
 {
     json_auto_t *all = tree_copy(old);
     /* A name from the spec may be that of somebody else's assignment, until Azure accepts it. */
-    if (wanted != NULL && (wanted->confirmed || !is_given(given_name(s))))
+    if (wanted != NULL && (wanted->confirmed || !is_nonempty(given_name(s))))
         json_array_append_new(all, record_to_tree(&role_assignment_record, wanted));
     g_autofree char *text = json_array_size(all) > 0 ? tree_dump_sorted(all) : NULL;
-    meta_set_annotation(&s->own->meta, ANNOTATION_AZURE_ROLE, text);
+    meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_ROLE, text);
 }
 
 /* Those that are neither `wanted` nor removed by now. If `wanted` is recorded, it becomes that. */
-static json_t *old_assignments(scale_set_pass *s, role_assignment *wanted)
+static json_t *old_assignments(scale_set_scope *s, role_assignment *wanted)
 {
-    json_t *old = arena_tree(pass_arena(s->p), json_array());
+    json_t *old = arena_tree(ctx_arena(s->ctx), json_array());
     tree_each(entry, recorded_assignments(s)) {
         role_assignment each;
         record_read(&role_assignment_record, entry, &each);
         if (wanted != NULL && role_assignments_match(&each, wanted))
             *wanted = each;
-        else if (!has_succeeded(s, role_assignment_delete(pass_arena(s->p), &each)))
+        else if (!has_succeeded(s, role_assignment_delete(ctx_arena(s->ctx), &each)))
             json_array_append(old, entry);
     }
     return old;
 }
 
-verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
+reconcile_result scale_set_sync_roles(scale_set_scope *s, const azure_machine_pool *spec)
 {
-    const azure_machine_pool *own = s->own;
+    const azure_machine_pool *obj = s->obj;
     role_assignment role = {.name = given_name(s),
-                            .definition = own->role_definition,
+                            .definition = obj->role_definition,
                             .principal = s->set.principal,
-                            .scope = own->role_scope},
+                            .scope = obj->role_scope},
                     *wanted = NULL;
     if (role.principal != NULL && g_strcmp0(spec->identity, "SystemAssigned") != 0)
-        return verdict_settled(); /* The instances keep their role while they have the identity. */
+        return result_settled(); /* The instances keep their role while they have the identity. */
     if (role.principal != NULL) {
-        role = role_assignment_complete(pass_arena(s->p), &s->target, role);
+        role = role_assignment_complete(ctx_arena(s->ctx), &s->target, role);
         wanted = &role;
     }
     json_t *old = old_assignments(s, wanted);
@@ -113,7 +113,8 @@ verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
 
     /* The new role comes before the old one goes, unless it needs the old one's name. */
     json_t *namesake = wanted != NULL ? tree_find(old, "name", wanted->name) : NULL;
-    verdict state = wanted != NULL && namesake == NULL ? assign(s, wanted) : verdict_settled();
+    reconcile_result state =
+        wanted != NULL && namesake == NULL ? assign(s, wanted) : result_settled();
     const char *refusal = NULL;
     if (is_settled(state) && json_array_size(old) > 0) {
         role_assignment next;
@@ -121,13 +122,13 @@ verdict scale_set_sync_roles(scale_set_pass *s, const azure_machine_pool *spec)
         state = remove_assignment(s, &next, &refusal);
     }
     record_assignments(s, old, wanted);
-    azure_report(s->p, &s->own->meta,
+    azure_report(s->ctx, &s->obj->meta,
                  (condition){.type = "OldRolesRemoved",
-                             .status = refusal != NULL ? TRUTH_FALSE : TRUTH_ABSENT,
+                             .status = refusal != NULL ? CONDITION_FALSE : CONDITION_ABSENT,
                              .reason = "AzureRefused",
                              .message = refusal,
                              .severity = "Warning"});
-    if (refusal != NULL && own->meta.deleting) /* The condition goes with the object. */
-        pass_event(s->p, true, "RoleNotRemoved", "%s", refusal);
+    if (refusal != NULL && obj->meta.deleting) /* The condition goes with the object. */
+        ctx_event(s->ctx, true, "RoleNotRemoved", "%s", refusal);
     return state;
 }

@@ -37,7 +37,7 @@ static bool is_busy(const sim_azure *cloud, const char *fleet_id)
     return false;
 }
 
-static void carry_out(sim_azure *cloud, json_t *fleet, const json_t *operation)
+static void apply_with_flags(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
     bool fails = tree_is(operation, "status", "Failed"), one_to_fail = fails;
     tree_each_member(id, instance, sim_fleet_instances(fleet)) {
@@ -90,7 +90,7 @@ static void on_due(void *data)
     tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
     json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
     if (fleet != NULL)
-        carry_out(cloud, fleet, operation);
+        apply_with_flags(cloud, fleet, operation);
     save(cloud, tree_string(operation, "name"), operation);
     forget_old_operations(cloud);
 }

@@ -1,0 +1,249 @@
+#include "app/converge.h"
+
+#include <string.h>
+
+#define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
+#define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */
+#define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
+
+enum {
+    CAUSES_SHOWN = 8,
+    STEPS_PER_LOOK = 1024,
+
+    /* Far more than sound reconcilers need between two ticks. */
+    MOST_RECONCILES = 20000,
+    MOST_RECONCILES_PER_OBJECT = 200,
+};
+
+/* What is not settled */
+
+typedef struct {
+    GPtrArray *lines;
+    unsettled_choice which;
+} description;
+
+static void describe(void *data, const summary *object, reconcile_result last)
+{
+    const description *wanted = data;
+    if ((wanted->which >= FAILURES && last.state != RESULT_FAILED) ||
+        (wanted->which == FAILED_READS && last.cause == CAUSE_WRITE_FAILED))
+        return;
+    /* The first character only sorts: failures, then groups, then the rest. */
+    g_autofree char *title = object_title(object->kind, object->namespace, object->name);
+    int rank = (last.state == RESULT_FAILED ? 0 : 2) + !is_group_kind(object->kind);
+    g_ptr_array_add(wanted->lines,
+                    g_strdup_printf("%d%s: %s: %s", rank, title, last.reason, last.message));
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void describe_unsettled(const engine *running, unsettled_choice which, GString *text)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    engine_each_unsettled(running, describe, &(description){lines, which});
+    g_ptr_array_sort(lines, compare_lines);
+    for (guint i = 0; i < MIN(lines->len, CAUSES_SHOWN); i++)
+        g_string_append_printf(text, "\n%s", (const char *)lines->pdata[i] + 1);
+    if (lines->len > CAUSES_SHOWN)
+        g_string_append_printf(text, "\nand %u more", lines->len - CAUSES_SHOWN);
+}
+
+typedef struct {
+    arena *memory;
+    const progress *groups;
+    json_t *busy, *failing; /* Sets of group titles. */
+    bool has_work;          /* Something is unsettled, and not because a person holds it. */
+    bool awaits_clock;
+} unsettled_counts;
+
+static void count_unsettled(void *data, const summary *object, reconcile_result last)
+{
+    unsettled_counts *counted = data;
+    object_key group = progress_group_of(counted->groups, counted->memory, object);
+    bool is_in_held_group = is_group_kind(object->kind) && progress_is_held(counted->groups, group);
+    if (last.state == RESULT_WAITING && (is_in_held_group || last.cause == CAUSE_PAUSED))
+        return;
+    counted->has_work = true;
+    counted->awaits_clock |= last.cause == CAUSE_CLOCK;
+    if (group.kind != NULL)
+        json_object_set_new(last.state == RESULT_FAILED ? counted->failing : counted->busy,
+                            group.title, json_true());
+}
+
+/* Watching the engine */
+
+typedef struct {
+    session *run;
+    converge_options options;
+    GTimeSpan began, last_activity, failing_since, last_count;
+    guint64 activity, reconciles_at_tick;
+    size_t most_objects;
+    timer *tick;
+    guint gone; /* How many steps are known to need no more waiting. */
+    int calm_ticks;
+    bool has_ended;
+    GError *error;
+} watch;
+
+static bool deletions_are_done(watch *self)
+{
+    const GPtrArray *steps = self->options.until->steps;
+    for (; self->gone < steps->len; self->gone++) {
+        const step *next = steps->pdata[self->gone];
+        json_auto_t *left =
+            embedded_get(self->run->objects, next->kind, next->namespace, next->name);
+        if (next->stage == self->options.stage && left != NULL)
+            return false;
+    }
+    return true;
+}
+
+static bool give_up(watch *self, const char *why, unsettled_choice which)
+{
+    g_autoptr(GString) message = g_string_new(why);
+    describe_unsettled(self->run->running, which, message);
+    return !fail(&self->error, ERROR_FAILED, "%s", message->str);
+}
+
+/* Groups that are sound get to finish before another's failure ends the run. */
+static bool ends_after_count(watch *self, GTimeSpan now)
+{
+    json_auto_t *busy = json_object(), *failing = json_object();
+    g_autoptr(arena) memory = arena_new();
+    unsettled_counts counted = {
+        .memory = memory, .groups = self->run->groups, .busy = busy, .failing = failing};
+    engine_each_unsettled(self->run->running, count_unsettled, &counted);
+    tree_each_member(title, value, failing)
+        json_object_del(busy, title);
+
+    if (!counted.has_work && self->options.until != NULL)
+        return give_up(self, "cannot finish while paused:", ALL_UNSETTLED);
+    if (!counted.has_work)
+        return true;
+    if (self->failing_since != 0 && now - self->failing_since >= LASTING &&
+        json_object_size(busy) == 0)
+        return give_up(self, "cannot finish:", FAILURES);
+    if (now - self->last_activity >= STALL && !counted.awaits_clock)
+        return give_up(self, "cannot finish, as nothing is happening:", ALL_UNSETTLED);
+    if (self->run->sim != NULL && now - self->began >= PROJECTION_LIMIT)
+        return give_up(self, "not finished after 90 simulated days:", ALL_UNSETTLED);
+    return false;
+}
+
+static void note_activity(watch *self, engine_stats stats, GTimeSpan now)
+{
+    bool has_acted = stats.writes + stats.mutations != self->activity;
+    self->activity = stats.writes + stats.mutations;
+    self->last_activity = has_acted ? now : self->last_activity;
+    self->calm_ticks = stats.quiet && !has_acted ? self->calm_ticks + 1 : 0;
+    if (stats.failed == 0 || self->failing_since == 0)
+        self->failing_since = stats.failed > 0 ? now : 0;
+}
+
+static bool has_ended(watch *self, GTimeSpan now)
+{
+    const GError *failure = state_file_failure(self->run->file);
+    if (failure != NULL)
+        return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
+    if (is_interrupted(&self->error) || self->options.for_ever)
+        return self->error != NULL;
+    if (self->options.until != NULL && deletions_are_done(self))
+        return true;
+
+    engine_stats stats = engine_get_stats(self->run->running);
+    note_activity(self, stats, now);
+
+    /* One look could fall between a change in the cloud or the store and the engine's seeing it. */
+    bool is_calm = self->calm_ticks >= 2;
+    bool has_stalled = now - self->last_activity >= STALL;
+    if (is_calm && stats.unsettled == 0) {
+        return self->options.until == NULL ||
+               (has_stalled &&
+                give_up(self, "a finalizer that nobody removes holds up the deletion", FAILURES));
+    }
+    if (now - self->last_count < SECONDS(5) || !(is_calm || has_stalled || stats.failed > 0))
+        return false;
+    self->last_count = now;
+    return ends_after_count(self, now);
+}
+
+static void on_tick(void *data)
+{
+    watch *self = data;
+    loop *events = self->run->events;
+    GTimeSpan now = loop_uptime(events);
+    if (self->options.output != NULL && now - self->began > SECONDS(2))
+        self->options.output->progress(self->run->groups, now - self->began, false);
+    self->tick = NULL;
+    self->reconciles_at_tick = engine_get_stats(self->run->running).reconciles;
+    self->has_ended = has_ended(self, now);
+    if (self->has_ended) {
+        loop_stop(events);
+        return;
+    }
+    GTimeSpan interval = self->run->sim != NULL ? SECONDS(1) : MILLISECONDS(100);
+    if (self->run->sim != NULL && !self->options.for_ever && now - self->last_activity > MINUTES(5))
+        interval = MINUTES(1);
+    self->tick = loop_after(events, interval, on_tick, self);
+}
+
+static bool is_spinning(watch *self)
+{
+    engine_stats stats = engine_get_stats(self->run->running);
+    self->most_objects = MAX(self->most_objects, stats.objects);
+    return stats.reconciles - self->reconciles_at_tick >
+               MOST_RECONCILES + MOST_RECONCILES_PER_OBJECT * self->most_objects &&
+           give_up(self, "cannot finish, as controllers keep undoing each other's writes:",
+                   ALL_UNSETTLED);
+}
+
+/* Reconcilers that wake each other without pause stop the virtual clock, and with it the ticks. */
+static void run_simulation(watch *self)
+{
+    for (guint steps = 1; !self->has_ended; steps++) {
+        virtual_loop_step(self->run->events, G_MAXINT64);
+        self->has_ended = self->has_ended || is_interrupted(&self->error) ||
+                          (steps % STEPS_PER_LOOK == 0 && is_spinning(self));
+    }
+}
+
+bool run_until_converged(session *self, converge_options options, GError **error)
+{
+    GTimeSpan now = loop_uptime(self->events);
+    watch watching = {self, options, now, now};
+    session_start(self);
+    watching.reconciles_at_tick = engine_get_stats(self->running).reconciles;
+    watching.tick = loop_after(self->events, MILLISECONDS(100), on_tick, &watching);
+    if (self->sim != NULL)
+        run_simulation(&watching);
+    while (!watching.has_ended)
+        loop_run(self->events);
+    loop_cancel(self->events, &watching.tick);
+
+    if (options.output != NULL)
+        options.output->progress(self->groups, loop_uptime(self->events) - now, true);
+    if (watching.error != NULL)
+        g_propagate_error(error, watching.error);
+    return watching.error == NULL;
+}
+
+bool resume_change(session *self, change *made, const reporter *output, GError **error)
+{
+    converge_options options = {.output = output,
+                                .until = change_is(made, STEP_DELETE) ? made : NULL};
+    if (!run_until_converged(self, options, error))
+        return false;
+    for (options.stage = 1; options.until != NULL && options.stage < STAGE_COUNT; options.stage++) {
+        if (!change_make(made, options.stage, self->events, self->objects, error))
+            return false;
+        if (output != NULL)
+            output->stage_made(made, options.stage);
+        if (!run_until_converged(self, (converge_options){.until = made, .stage = options.stage},
+                                 error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Running a session's engine until its work is done, or clearly will not be. */
+#pragma once
+#include "app/interrupt.h"
+#include "app/reporter.h"
+#include "app/session.h"
+
+typedef struct {
+    const reporter *output; /* NULL shows nothing. */
+    bool for_ever;          /* Ends only when interrupted. */
+    const change *until;    /* Optional deletions: ends when the objects of `stage` are gone. */
+    int stage;
+} converge_options;
+
+/* Starts the engine if need be. The error is ERROR_CANCELLED after Ctrl-C or --timeout, and
+ * otherwise names what failed or still waits. */
+bool run_until_converged(session *self, converge_options options, GError **error);
+
+/* Drives a change whose first stage has been made through all of its stages. */
+bool resume_change(session *self, change *made, const reporter *output, GError **error);
+
+typedef enum {
+    ALL_UNSETTLED,
+    FAILURES,
+    FAILED_READS, /* Where nothing may be written, a write that failed says nothing. */
+} unsettled_choice;
+
+/* Appends a line for each of those objects, up to a few. */
+void describe_unsettled(const engine *running, unsettled_choice which, GString *text);

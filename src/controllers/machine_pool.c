@@ -1,0 +1,299 @@
+/* MachinePool: passes bootstrap data to a provider's pool, and reports on what that makes. */
+#include "controllers/machine_pool.h"
+
+#include "api/names.h"
+#include "api/rules.h"
+#include "controllers/controllers.h"
+#include "controllers/rolling_update.h"
+
+typedef struct {
+    reconcile_context *ctx;
+    machine_pool *obj;
+    const object_meta *bootstrap, *infrastructure;
+    bool is_former; /* The reference names another object than `infrastructure`. */
+    provider_report reported;
+    summary_list machines;
+} machine_pool_scope;
+
+/* Unless another pool has it, in which case this one must neither use it nor delete it. */
+static const object_meta *provider_of(reconcile_context *ctx, const machine_pool *pool,
+                                      object_ref ref)
+{
+    const object_meta *provider = referenced(ctx, ref);
+    owner_ref owner = provider != NULL ? meta_controller(provider) : (owner_ref){0};
+    return owner.kind == &machine_pool_kind && g_strcmp0(owner.name, pool->meta.name) != 0
+               ? NULL
+               : provider;
+}
+
+static reconcile_result provider_missing(reconcile_context *ctx, object_ref ref)
+{
+    const object_meta *taken = referenced(ctx, ref);
+    if (taken == NULL)
+        return reference_missing(ctx, ref);
+    return result_failed(ctx, "OwnedByAnother", "%s %s belongs to MachinePool %s", ref.kind,
+                         ref.name, meta_controller(taken).name);
+}
+
+static reconcile_result await_provider(reconcile_context *ctx, const object_meta *provider,
+                                       const provider_report *reported, const char *reason)
+{
+    if (reported->done)
+        return result_settled();
+    const char *message = provider_condition(ctx, "Ready", provider, reported).message;
+    return result_waiting(ctx, reason, "%s",
+                          message != NULL ? message : "its provider is not done");
+}
+
+static reconcile_result follow_bootstrap(const machine_pool_scope *self)
+{
+    machine_pool *obj = self->obj;
+    machine_spec *spec = &obj->template.spec;
+    if (ref_kind(spec->bootstrap) == NULL) {
+        obj->bootstrapped = true;
+        return result_settled();
+    }
+    if (self->bootstrap == NULL)
+        return provider_missing(self->ctx, spec->bootstrap);
+
+    control_provider(self->ctx, &obj->meta, self->bootstrap, obj->cluster_name);
+    provider_report reported = report_of(self->ctx, self->bootstrap, ROLE_BOOTSTRAP);
+    if (reported.done && reported.data_secret_name != NULL) {
+        spec->data_secret_name = reported.data_secret_name;
+        obj->bootstrapped = true;
+    }
+    return await_provider(self->ctx, self->bootstrap, &reported, "WaitingForDataSecret");
+}
+
+static reconcile_result follow_infrastructure(const machine_pool_scope *self)
+{
+    machine_pool *obj = self->obj;
+    const provider_report *reported = &self->reported;
+    if (self->infrastructure == NULL)
+        return provider_missing(self->ctx, obj->template.spec.infrastructure);
+
+    control_provider(self->ctx, &obj->meta, self->infrastructure, obj->cluster_name);
+    obj->provisioned = reported->done;
+    obj->failure_reason = reported->failure_reason;
+    obj->failure_message = reported->failure_message;
+    /* An empty list beside a count that is not 0 is a provider halfway through an update. */
+    bool has_ids = json_array_size(reported->provider_ids) > 0;
+    if (reported->done && (has_ids || int_or(reported->replicas, 0) == 0))
+        obj->provider_ids = has_ids ? reported->provider_ids : NULL;
+    return await_provider(self->ctx, self->infrastructure, reported, "WaitingForInfrastructure");
+}
+
+/* Absent unless drover's controller of pools runs the provider, as others' mean something else. */
+static condition condition_of_provider(const machine_pool_scope *self, const char *type)
+{
+    condition found = {0};
+    if (self->infrastructure != NULL && pool_capabilities_of(self->infrastructure->kind) != NULL)
+        found = condition_get(self->infrastructure, CONDITIONS_OLD_FORM, type);
+    found.type = type;
+    return found;
+}
+
+/* A provider is "done" once the pool exists. What it has left to do, such as a rollout, and what it
+ * has given up on, is only in its condition Settled. */
+static reconcile_result await_provider_work(const machine_pool_scope *self)
+{
+    const object_meta *provider = self->infrastructure;
+    condition found = condition_of_provider(self, "Settled");
+    if (provider == NULL || found.status != CONDITION_FALSE || found.reason == NULL ||
+        found.message == NULL)
+        return result_settled();
+    const char *word =
+        provider_condition(self->ctx, found.type, provider, &(provider_report){.ready = found})
+            .reason;
+    reconcile_result said =
+        result_waiting(self->ctx, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
+                       provider->kind->name, provider->name, found.message);
+    if (g_strcmp0(found.severity, "Error") == 0)
+        said.state = RESULT_FAILED;
+    if (g_str_equal(said.reason, result_paused(self->ctx).reason))
+        said.cause = CAUSE_PAUSED;
+    return said;
+}
+
+static reconcile_result retire(const machine_pool_scope *self)
+{
+    reconcile_context *ctx = self->ctx;
+    reconcile_result state =
+        await_deletion(ctx, self->infrastructure, "WaitingForInfrastructureDeletion");
+    state =
+        first_unsettled(state, await_deletion(ctx, self->bootstrap, "WaitingForBootstrapDeletion"));
+    if (!is_settled(state))
+        return state;
+    list_each(each, self->machines)
+        ctx_delete_summary(ctx, each);
+    state = machine_counts_result(ctx, machine_counts_of(self->machines), 0);
+    if (is_settled(state))
+        state = pool_remove_nodes(ctx, self->obj);
+    if (is_settled(state))
+        meta_remove_finalizer(&self->obj->meta, FINALIZER_POOL);
+    return state;
+}
+
+static const char *phase_of(const machine_pool *obj, int replicas)
+{
+    if (obj->meta.deleting)
+        return "Deleting";
+    if (condition_get_status(&obj->meta, "Progressing") == CONDITION_FALSE ||
+        condition_get_status(&obj->meta, "RolledBack") == CONDITION_TRUE)
+        return "Failed";
+    if (!obj->provisioned && obj->node_refs != NULL)
+        return "Provisioned";
+    if (!obj->provisioned)
+        return obj->bootstrapped ? "Provisioning" : "Pending";
+    if (obj->status.nodes_ready == replicas)
+        return "Running";
+    if (pool_is_sized_externally(obj))
+        return "Scaling";
+    return obj->status.nodes_ready < replicas ? "ScalingUp" : "ScalingDown";
+}
+
+/* Without Machines, the Nodes are all there is to count. */
+static reconcile_result count(const machine_pool_scope *self, int replicas)
+{
+    machine_pool *obj = self->obj;
+    bool has_machines = self->reported.machine_kind != NULL;
+    int outdated = 0, nodes_ready = pool_follow_nodes(self->ctx, obj, has_machines, &outdated);
+    int listed = (int)json_array_size(obj->provider_ids);
+    nodes_ready = nodes_ready >= 0 ? nodes_ready : MIN(obj->status.nodes_ready, listed);
+    machine_counts counts = {.all = listed,
+                             .ready = nodes_ready,
+                             .available = nodes_ready,
+                             .up_to_date = listed - outdated};
+    if (has_machines)
+        counts = machine_counts_of(self->machines);
+
+    obj->status = (group_status){obj->status.observed_generation,
+                                 listed,
+                                 counts.ready,
+                                 counts.available,
+                                 counts.up_to_date,
+                                 nodes_ready,
+                                 nodes_ready};
+    obj->unavailable = listed - nodes_ready;
+    reconcile_result state = machine_counts_result(self->ctx, counts, replicas);
+    if (counts.available != replicas)
+        state = first_unsettled(state,
+                                result_waiting(self->ctx, "WaitingForNodes",
+                                               "%d of %d Nodes are Ready", nodes_ready, replicas));
+    return state;
+}
+
+/* drover's own controller of pools keeps the deadline, and the MachinePool repeats what it says. */
+static bool mirror_progress(const machine_pool_scope *self)
+{
+    condition progress = condition_of_provider(self, "Progressing");
+    condition rolled_back = condition_of_provider(self, "RolledBack");
+    if (progress.status == CONDITION_ABSENT)
+        return false;
+    /* The older form keeps no reason while it is true, so it says Unknown instead. */
+    progress.reason = progress.reason != NULL ? progress.reason : "Complete";
+    if (g_str_equal(progress.reason, progress.type))
+        progress.status = CONDITION_TRUE;
+    rolled_back.status = rolled_back.status != CONDITION_ABSENT ? CONDITION_TRUE : CONDITION_ABSENT;
+    report(self->ctx, &self->obj->meta, progress);
+    report(self->ctx, &self->obj->meta, rolled_back);
+    meta_set_annotation(&self->obj->meta, ANNOTATION_ROLLOUT_STATE, NULL);
+    return true;
+}
+
+/* Of any other pool, all that is known is how many of its machines serve. */
+static reconcile_result track_progress(const machine_pool_scope *self, int replicas,
+                                       reconcile_result state)
+{
+    machine_pool *obj = self->obj;
+    const machine_spec *spec = &obj->template.spec;
+    rollout_input input = {
+        .limits.replicas = replicas + !obj->provisioned,
+        .delays.min_ready = SECONDS(int_or(spec->min_ready, 0)),
+        .mode = ROLLOUT_ON_DELETE,
+        .target = spec->version != NULL ? spec->version : "",
+        .member_count = (size_t)CLAMP(obj->status.ready, 0, replicas),
+    };
+    reconcile_result policy = rolling_update_read(self->ctx, &obj->meta, &obj->meta, &input);
+    if (!is_settled(policy))
+        return policy;
+    input.policy = (rollout_policy){.deadline = input.policy.deadline};
+    rollout_member *members = arena_array(ctx_arena(self->ctx), rollout_member, input.member_count);
+    for (int i = 0; i < (int)input.member_count; i++)
+        members[i] = (rollout_member){
+            .revision = input.target, .ready = true, .available = i < obj->status.available};
+    input.members = members;
+    rollout_decision decision = rolling_update_decide(self->ctx, &obj->meta, &input);
+    return rolling_update_report(self->ctx, &obj->meta, CONDITIONS, &input, &decision, state);
+}
+
+static reconcile_result advance(const machine_pool_scope *self, int replicas)
+{
+    reconcile_context *ctx = self->ctx;
+    object_meta *meta = &self->obj->meta;
+    reconcile_result bootstrap = follow_bootstrap(self),
+                     infrastructure = follow_infrastructure(self);
+    reconcile_result counted = count(self, replicas), work = await_provider_work(self);
+    reconcile_result state =
+        first_unsettled(first_unsettled(bootstrap, infrastructure), first_unsettled(work, counted));
+    state = ctx_conclude(ctx, work.state == RESULT_FAILED ? work : state);
+    if (!ctx_reads_complete(ctx))
+        return state;
+    report_deprecated(ctx, meta, condition_of("BootstrapReady", bootstrap));
+    report_deprecated(ctx, meta, condition_of("InfrastructureReady", infrastructure));
+    report_deprecated(ctx, meta, condition_of("ReplicasReady", counted));
+
+    if (!mirror_progress(self))
+        state = track_progress(self, replicas, state);
+    return self->is_former ? pool_refuse_reference(ctx, self->obj, self->infrastructure) : state;
+}
+
+static reconcile_result reconcile(reconcile_context *ctx, void *record)
+{
+    machine_pool *obj = record;
+    cluster_view cluster = cluster_named(ctx, obj->cluster_name);
+    if (report_pause(ctx, &obj->meta, cluster)) {
+        rolling_update_pause(ctx, &obj->meta, CONDITIONS);
+        return result_paused(ctx);
+    }
+    if (is_orphaning(&obj->meta)) {
+        meta_remove_finalizer(&obj->meta, FINALIZER_POOL);
+        return result_settled();
+    }
+    if (cluster.object == NULL && !obj->meta.deleting)
+        return cluster_missing(ctx, obj->cluster_name);
+    belong_to_cluster(&obj->meta, cluster);
+    keep_finalizer(ctx, &obj->meta, FINALIZER_POOL);
+
+    const machine_spec *spec = &obj->template.spec;
+    const object_meta *former = pool_former_infrastructure(ctx, obj);
+    machine_pool_scope self = {
+        .ctx = ctx,
+        .obj = obj,
+        .bootstrap = provider_of(ctx, obj, spec->bootstrap),
+        .infrastructure = former != NULL ? former : provider_of(ctx, obj, spec->infrastructure),
+        .is_former = former != NULL,
+        .machines = pool_machines(ctx, obj),
+    };
+    if (self.infrastructure != NULL)
+        self.reported = report_of(ctx, self.infrastructure, ROLE_POOL);
+    /* Also while deleting, as the provider drains an instance through its Machine. */
+    if (self.reported.machine_kind != NULL)
+        pool_follow_instances(ctx, obj,
+                              kind_of(spec->infrastructure.group, self.reported.machine_kind),
+                              self.machines);
+
+    int replicas = MAX(int_or(obj->replicas, 1), 0);
+    reconcile_result state = result_incomplete(ctx);
+    if (ctx_reads_complete(ctx))
+        state = obj->meta.deleting ? ctx_conclude(ctx, retire(&self)) : advance(&self, replicas);
+    obj->status.observed_generation = obj->meta.generation;
+    obj->phase = phase_of(obj, replicas);
+    report(ctx, &obj->meta, condition_of("Settled", state));
+    report_deprecated(ctx, &obj->meta, condition_of("Ready", state));
+    if (state.state == RESULT_WAITING)
+        ctx_defer_status(ctx, SECONDS(2));
+    return state;
+}
+
+const controller pool_controller = {"machinepool", &machine_pool_kind, reconcile};

@@ -1,0 +1,204 @@
+#include "engine/cluster_cache.h"
+
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+
+/* A watch that caches nothing, and only says when an answer is worth reading again. Answers are
+ * also read on their period, and it is that read which reports any trouble. */
+typedef struct {
+    cluster_cache *cache;
+    const api_kind *kind;
+    store_watch *watch;
+} change_signal;
+
+watch_key cluster_cache_subject(const cluster_cache *self, const api_kind *kind,
+                                const char *namespace, const char *name)
+{
+    return watch_key_of(self, (gint64)(guintptr)kind, kind->cluster_scoped ? "" : namespace, name);
+}
+
+static watch_key subject_of_object(const cluster_cache *self, const api_kind *kind,
+                                   const json_t *object)
+{
+    return cluster_cache_subject(self, kind, tree_string(object, "metadata.namespace"),
+                                 tree_string(object, "metadata.name"));
+}
+
+static watch_key signal_watch_key(const change_signal *signal)
+{
+    return watch_key_of(signal, 0, NULL, NULL);
+}
+
+static void on_signal(void *data, json_t *object, bool gone G_GNUC_UNUSED)
+{
+    const change_signal *signal = data;
+    queries_refresh(signal->cache->queries, subject_of_object(signal->cache, signal->kind, object));
+}
+
+static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
+                             provider_contract contract G_GNUC_UNUSED)
+{
+    const change_signal *signal = data;
+    queries_refresh(signal->cache->queries, signal_watch_key(signal));
+}
+
+static const change_signal *signal_for(cluster_cache *self, const api_kind *kind)
+{
+    array_each(const change_signal, signal, self->signals) {
+        if (signal->kind == kind)
+            return signal;
+    }
+    change_signal *signal = g_new(change_signal, 1);
+    *signal = (change_signal){self, kind};
+    signal->watch = store_start_watch(
+        self->objects, &(store_watcher){
+                           .kind = kind,
+                           .namespace = kind->cluster_scoped ? NULL : self->namespace,
+                           .label = kind == &secret_kind ? LABEL_CLUSTER : NULL,
+                           .changes_only = true,
+                           .changed = on_signal,
+                           .synced = on_signal_synced,
+                           .data = signal,
+                       });
+    g_ptr_array_add(self->signals, signal);
+    return signal;
+}
+
+static void free_signal(void *data)
+{
+    change_signal *signal = data;
+    store_stop_watch(signal->cache->objects, signal->watch);
+    g_free(signal);
+}
+
+void cluster_cache_sweep(cluster_cache *self)
+{
+    for (guint i = self->signals->len; i-- > 0;) {
+        if (!queries_linked(self->queries, signal_watch_key(self->signals->pdata[i])))
+            g_ptr_array_remove_index(self->signals, i);
+    }
+}
+
+typedef struct {
+    const api_kind *kind;
+    completion done;
+} live_call;
+
+static void on_live_read(void *data, json_t *result, const GError *error)
+{
+    g_autofree live_call *call = data;
+    if (error != NULL && !error_is(error, ERROR_NOT_FOUND)) {
+        complete(call->done, NULL, error);
+        return;
+    }
+    json_auto_t *objects = json_array();
+    if (error == NULL && json_is_object(result))
+        json_array_append_new(objects, object_trimmed(call->kind, result));
+    tree_each(object, result)
+        json_array_append_new(objects, object_trimmed(call->kind, object));
+    complete(call->done, objects, NULL);
+}
+
+static void read_live(service *live, json_t *request, completion done)
+{
+    const cluster_cache *self = (const cluster_cache *)live;
+    store_request read = {
+        .kind = kind_of(tree_string(request, "group"), tree_string(request, "kind")),
+        .namespace = tree_string(request, "namespace"),
+        .name = tree_string(request, "name"),
+        .field_selector = tree_string(request, "fields"),
+    };
+    read.verb = read.name != NULL ? STORE_GET : STORE_LIST;
+    live_call *call = g_new(live_call, 1);
+    *call = (live_call){read.kind, done};
+    store_send(self->objects, &read, (completion){on_live_read, call});
+}
+
+query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan period,
+                           watch_key *subscription)
+{
+    json_auto_t *request = json_pack("{ss ss ss* ss* ss*}", "group", wanted.kind->group, "kind",
+                                     wanted.kind->name, "namespace", wanted.namespace, "name",
+                                     wanted.name, "fields", wanted.field_selector);
+    watch_key subject =
+        wanted.node_name != NULL
+            ? cluster_cache_subject(self, &node_kind, NULL, wanted.node_name)
+            : cluster_cache_subject(self, wanted.kind, wanted.namespace, wanted.name);
+    query *asked =
+        queries_request(self->queries, &self->live, request, subject, period, subscription);
+
+    /* Only these change in ways that somebody is waiting for. */
+    const json_t *objects = query_latest_result(asked).value;
+    bool is_awaited = wanted.kind == &secret_kind || wanted.kind == &pod_kind ||
+                      wanted.kind == &disruption_budget_kind;
+    if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
+        return asked;
+    query_link(asked, signal_watch_key(signal_for(self, wanted.kind)));
+    tree_each(object, objects)
+        query_link(asked, subject_of_object(self, wanted.kind, object));
+    return asked;
+}
+
+informer *cluster_cache_find_informer(const cluster_cache *self, const api_kind *kind)
+{
+    array_each(informer, found, self->informers) {
+        if (found->kind == kind)
+            return found;
+    }
+    return NULL;
+}
+
+informer *cluster_cache_informer(cluster_cache *self, const api_kind *kind)
+{
+    informer *found = cluster_cache_find_informer(self, kind);
+    if (found == NULL) {
+        found = informer_new(self, queries_loop(self->queries), self->objects, kind,
+                             self->namespace, self->listener);
+        g_ptr_array_add(self->informers, found);
+    }
+    return found;
+}
+
+static void free_informer(void *data)
+{
+    informer_free(data);
+}
+
+cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *namespace,
+                                 queries *answers, informer_listener listener)
+{
+    cluster_cache *self = g_rc_box_new(cluster_cache);
+    *self = (cluster_cache){
+        .live = {.name = "store", .read = read_live},
+        .objects = objects,
+        .owns_store = owns_store,
+        .namespace = namespace,
+        .queries = answers,
+        .listener = listener,
+        .informers = g_ptr_array_new_with_free_func(free_informer),
+        .signals = g_ptr_array_new_with_free_func(free_signal),
+    };
+    return self;
+}
+
+cluster_cache *cluster_cache_ref(cluster_cache *self)
+{
+    return g_rc_box_acquire(self);
+}
+
+void cluster_cache_unref(cluster_cache *self)
+{
+    if (self != NULL)
+        g_rc_box_release(self);
+}
+
+void cluster_cache_close(cluster_cache *self)
+{
+    queries_drop_service(self->queries, &self->live);
+    g_clear_pointer(&self->signals, g_ptr_array_unref);
+    g_clear_pointer(&self->informers, g_ptr_array_unref);
+    store *objects = g_steal_pointer(&self->objects);
+    if (self->owns_store)
+        store_free(objects);
+    cluster_cache_unref(self);
+}

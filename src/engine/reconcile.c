@@ -1,0 +1,400 @@
+/* What a pass reads, and its verdict. */
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "engine/internal.h"
+
+reconcile_result result_settled(void)
+{
+    return (reconcile_result){RESULT_SETTLED};
+}
+
+static reconcile_result explain(reconcile_context *ctx, result_state state, const char *reason,
+                                char *message)
+{
+    return (reconcile_result){.state = state,
+                              .reason = arena_copy(ctx->memory, reason),
+                              .message = arena_text(ctx->memory, message)};
+}
+
+reconcile_result result_waiting(reconcile_context *ctx, const char *reason, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return explain(ctx, RESULT_WAITING, reason, message);
+}
+
+reconcile_result result_until(reconcile_result waiting, instant until)
+{
+    waiting.cause = CAUSE_CLOCK;
+    waiting.until = until;
+    return waiting;
+}
+
+reconcile_result result_on_hold(reconcile_context *ctx, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    reconcile_result paused =
+        explain(ctx, RESULT_WAITING, "Paused", g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+    paused.cause = CAUSE_PAUSED;
+    return paused;
+}
+
+reconcile_result result_failed(reconcile_context *ctx, const char *reason, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return explain(ctx, RESULT_FAILED, reason, message);
+}
+
+bool ctx_reads_complete(const reconcile_context *ctx)
+{
+    return !ctx->pending && is_settled(ctx->refusal);
+}
+
+reconcile_result result_incomplete(reconcile_context *ctx)
+{
+    return ctx->pending || is_settled(ctx->refusal) ? (reconcile_result){RESULT_PENDING}
+                                                    : ctx->refusal;
+}
+
+reconcile_result result_write_failed(const char *message)
+{
+    return (reconcile_result){.state = RESULT_FAILED,
+                              .reason = "WriteFailed",
+                              .message = message,
+                              .cause = CAUSE_WRITE_FAILED};
+}
+
+reconcile_result ctx_conclude(reconcile_context *ctx, reconcile_result reached)
+{
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
+    if (ctx->item->failure != NULL && reached.state != RESULT_PENDING)
+        return result_write_failed(arena_copy(ctx->memory, ctx->item->failure));
+    return reached;
+}
+
+arena *ctx_arena(reconcile_context *ctx)
+{
+    return ctx->memory;
+}
+
+const object_meta *ctx_object(const reconcile_context *ctx)
+{
+    return ctx->obj;
+}
+
+instant ctx_now(const reconcile_context *ctx)
+{
+    return ctx->now;
+}
+
+guint32 ctx_random(reconcile_context *ctx)
+{
+    return loop_random(ctx->engine->options.events);
+}
+
+const char *ctx_store_identity(const reconcile_context *ctx)
+{
+    const char *moved_from = meta_annotation(ctx->obj, ANNOTATION_STORE_IDENTITY);
+    return moved_from != NULL ? moved_from : ctx->engine->options.store_identity;
+}
+
+bool ctx_is_standalone(const reconcile_context *ctx)
+{
+    return ctx->engine->options.standalone;
+}
+
+const controller *ctx_controller(const reconcile_context *ctx, const api_kind *kind)
+{
+    return controller_of(ctx->engine, kind);
+}
+
+const controller *const *ctx_controllers(const reconcile_context *ctx)
+{
+    return ctx->engine->options.controllers;
+}
+
+bool ctx_reached(reconcile_context *ctx, instant when)
+{
+    if (when <= ctx->now)
+        return true;
+    if (ctx->alarm == 0 || when < ctx->alarm)
+        ctx->alarm = when;
+    return false;
+}
+
+json_t *ctx_scratch(reconcile_context *ctx)
+{
+    if (ctx->item->scratch == NULL)
+        ctx->item->scratch = json_object();
+    return ctx->item->scratch;
+}
+
+void ctx_subscribe(reconcile_context *ctx, watch_key wanted)
+{
+    g_array_append_val(ctx->subscriptions, wanted);
+}
+
+void ctx_refuse(reconcile_context *ctx, reconcile_result why)
+{
+    ctx->refusal = first_unsettled(ctx->refusal, why);
+}
+
+static void note_failure(reconcile_context *ctx, const char *failure)
+{
+    ctx_refuse(ctx, (reconcile_result){.state = RESULT_FAILED,
+                                       .reason = "ReadFailed",
+                                       .message = failure,
+                                       .cause = CAUSE_READ_FAILED});
+}
+
+informer *ctx_informer(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind)
+{
+    informer *source = cluster_cache_informer(cache, kind);
+    if (informer_is_current(source))
+        return source;
+
+    /* A watch that once worked is likely back in a moment, which is not worth a condition. */
+    ctx_subscribe(ctx, informer_watch_key(source, INDEX_STATE, NULL, NULL));
+    ctx_subscribe(ctx, informer_watch_key(source, INDEX_LISTED, NULL, NULL));
+    if (source->trouble != NULL &&
+        (!source->was_synced || error_is(source->trouble, ERROR_NO_SUCH_KIND)))
+        note_failure(ctx, arena_printf(ctx->memory, "cannot read %s: %s", kind->plural,
+                                       source->trouble->message));
+    else
+        ctx->pending = true;
+    return NULL;
+}
+
+static const void *read_from(reconcile_context *ctx, cluster_cache *cache, const void *record)
+{
+    if (cache != ctx->engine->home)
+        g_hash_table_insert(ctx->caches, (void *)record, cache);
+    return record;
+}
+
+const void *ctx_decode(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                       json_t *tree)
+{
+    return tree != NULL ? read_from(ctx, cache, object_decode(ctx->memory, kind, tree)) : NULL;
+}
+
+const void *ctx_open(reconcile_context *ctx, const summary *object)
+{
+    if (object == NULL)
+        return NULL;
+    cache_entry *cached = (cache_entry *)object;
+    ctx_subscribe(
+        ctx, informer_watch_key(cached->informer, INDEX_OBJECT, object->namespace, object->name));
+    return read_from(ctx, cached->informer->cache, cache_entry_open(ctx->memory, cached));
+}
+
+static const summary *find(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                           const char *namespace, const char *name)
+{
+    const informer *source = kind != NULL && name != NULL ? ctx_informer(ctx, cache, kind) : NULL;
+    if (source == NULL)
+        return NULL;
+    const cache_entry *found = informer_find(source, namespace, name);
+    return found != NULL ? &found->summary : NULL;
+}
+
+static void subscribe_to_name(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                              informer_index about, const char *namespace, const char *name)
+{
+    if (kind != NULL && name != NULL)
+        ctx_subscribe(
+            ctx, informer_watch_key(cluster_cache_informer(cache, kind), about, namespace, name));
+}
+
+static json_t *read_secret(reconcile_context *ctx, const char *namespace, const char *name)
+{
+    if (name == NULL)
+        return NULL;
+    live_read wanted = {&secret_kind, namespace, name};
+    return json_array_get(ctx_read_live(ctx, ctx->engine->home, wanted, MINUTES(1), false).value,
+                          0);
+}
+
+const void *ctx_get_in(reconcile_context *ctx, const api_kind *kind, const char *namespace,
+                       const char *name)
+{
+    cluster_cache *home = ctx->engine->home;
+    if (kind == &secret_kind)
+        return ctx_decode(ctx, home, kind, read_secret(ctx, namespace, name));
+    subscribe_to_name(ctx, home, kind, INDEX_OBJECT, namespace, name);
+    return ctx_open(ctx, find(ctx, home, kind, namespace, name));
+}
+
+const void *ctx_get(reconcile_context *ctx, const api_kind *kind, const char *name)
+{
+    return ctx_get_in(ctx, kind, ctx->obj->namespace, name);
+}
+
+const summary *ctx_peek_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                           const char *name)
+{
+    subscribe_to_name(ctx, cache, kind, INDEX_SUMMARY, ctx->obj->namespace, name);
+    return find(ctx, cache, kind, ctx->obj->namespace, name);
+}
+
+const summary *ctx_peek(reconcile_context *ctx, const api_kind *kind, const char *name)
+{
+    return ctx_peek_at(ctx, ctx->engine->home, kind, name);
+}
+
+static summary_list scan(reconcile_context *ctx, const informer *source, watch_key index)
+{
+    summary_list list = {0};
+    const bucket *filed = multimap_get(source->indexes, index);
+    list.items = arena_alloc(ctx->memory, filed->count, sizeof(void *));
+    if (ctx_informer(ctx, source->cache, source->kind) == NULL)
+        return list;
+
+    /* An index is known by a hash, which must never show one namespace another's objects. */
+    const char *namespace =
+        source->kind->cluster_scoped ? NULL : ctx->item->object->summary.namespace;
+    for (guint i = 0; i < filed->count; i++) {
+        const summary *object = filed->items[i];
+        if (namespace == NULL || object->namespace == namespace)
+            list.items[list.count++] = object;
+    }
+    ctx_subscribe(ctx, index);
+    ctx->scanned += list.count;
+    return list;
+}
+
+static summary_list scan_index(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                               informer_index about, const char *value)
+{
+    const informer *source = cluster_cache_informer(cache, kind);
+    return scan(ctx, source, informer_watch_key(source, about, ctx->obj->namespace, value));
+}
+
+summary_list ctx_scan_all(reconcile_context *ctx, const api_kind *kind)
+{
+    return scan_index(ctx, ctx->engine->home, kind, INDEX_ALL, NULL);
+}
+
+summary_list ctx_list_everywhere(reconcile_context *ctx, const api_kind *kind)
+{
+    const informer *source = ctx_informer(ctx, ctx->engine->home, kind);
+    GPtrArray *all = source != NULL ? informer_entries(source) : g_ptr_array_sized_new(1);
+    arena_own(ctx->memory, all, (GDestroyNotify)g_ptr_array_unref);
+    return (summary_list){.items = (const summary **)all->pdata, .count = all->len};
+}
+
+summary_list ctx_scan_controlled(reconcile_context *ctx, const api_kind *kind, const char *uid)
+{
+    return scan_index(ctx, ctx->engine->home, kind, INDEX_CONTROLLER, uid);
+}
+
+summary_list ctx_scan_key_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                             const char *key)
+{
+    return scan_index(ctx, cache, kind, INDEX_LOOKUP, key);
+}
+
+summary_list ctx_scan_key(reconcile_context *ctx, const api_kind *kind, const char *key)
+{
+    return ctx_scan_key_at(ctx, ctx->engine->home, kind, key);
+}
+
+summary_list ctx_scan_labelled(reconcile_context *ctx, const api_kind *kind, const char *label,
+                               const char *value)
+{
+    const informer *source = cluster_cache_informer(ctx->engine->home, kind);
+    return scan(ctx, source, informer_label_watch_key(source, ctx->obj->namespace, label, value));
+}
+
+provider_contract ctx_contract(reconcile_context *ctx, const api_kind *kind)
+{
+    return cluster_cache_informer(ctx->engine->home, kind)->contract;
+}
+
+writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object)
+{
+    const cache_entry *cached = (const cache_entry *)object;
+    if (cached->item == NULL || cached->item->batch == NULL)
+        return (writes_under_way){0};
+    ctx_subscribe(
+        ctx, informer_watch_key(cached->informer, INDEX_WRITING, object->namespace, object->name));
+    return effect_batch_writes(cached->item->batch);
+}
+
+/* A copy, as the query goes if this pass replaces its workload cluster's connection. */
+static query_result take_result(reconcile_context *ctx, query_result given, bool optional)
+{
+    arena_tree(ctx->memory, json_incref(given.value));
+    if (given.error != NULL)
+        given.error =
+            arena_own(ctx->memory, g_error_copy(given.error), (GDestroyNotify)g_error_free);
+    if (given.error != NULL && !optional)
+        note_failure(ctx, given.error->message);
+    ctx->pending |= given.value == NULL && given.error == NULL;
+    return given;
+}
+
+query_result ctx_read_live(reconcile_context *ctx, cluster_cache *cache, live_read wanted,
+                           GTimeSpan period, bool optional)
+{
+    watch_key subscription = 0;
+    const query *asked = cluster_cache_query(cache, wanted, period, &subscription);
+    ctx_subscribe(ctx, subscription);
+    return take_result(ctx, query_latest_result(asked), optional);
+}
+
+query_result ctx_query(reconcile_context *ctx, query_spec asked)
+{
+    service *source = engine_service(ctx->engine, asked.service);
+    watch_key subscription = 0;
+    const query *sent =
+        queries_request(ctx->engine->queries, source, arena_tree(ctx->memory, asked.request),
+                        watch_key_of(source, 0, asked.watch_key, NULL),
+                        asked.period > 0 ? asked.period : MINUTES(10), &subscription);
+    ctx_subscribe(ctx, subscription);
+    return take_result(ctx, query_latest_result(sent), asked.optional);
+}
+
+query_result ctx_reply(reconcile_context *ctx, const char *reply_key)
+{
+    GHashTable *replies = ctx->item->replies;
+    const query_result *kept = replies != NULL ? g_hash_table_lookup(replies, reply_key) : NULL;
+    ctx->read_replies = true;
+    return kept != NULL ? *kept : (query_result){0};
+}
+
+const char *secret_value(reconcile_context *ctx, const json_t *secret, const char *key,
+                         size_t *length)
+{
+    const char *encoded = json_string_value(json_object_get(tree_get(secret, "data"), key));
+    if (encoded == NULL)
+        return NULL;
+    gsize size = 0;
+    g_autofree guchar *bytes = g_base64_decode(encoded, &size);
+    if (length != NULL)
+        *length = size;
+    return arena_text(ctx->memory,
+                      g_string_free(g_string_new_len((char *)bytes, (gssize)size), false));
+}
+
+bool ctx_secret_is_readable(reconcile_context *ctx, const char *name)
+{
+    live_read wanted = {&secret_kind, ctx->obj->namespace, name};
+    return name != NULL &&
+           json_array_size(ctx_read_live(ctx, ctx->engine->home, wanted, MINUTES(1), true).value) >
+               0;
+}
+
+const char *ctx_secret(reconcile_context *ctx, const char *namespace, const char *name,
+                       const char *key, size_t *length)
+{
+    return secret_value(ctx, read_secret(ctx, namespace, name), key, length);
+}

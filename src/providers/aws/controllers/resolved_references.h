@@ -1,0 +1,30 @@
+/* What a spec leaves to look-ups and to its cluster. Each function is settled once its result is
+ * set. */
+#pragma once
+#include "providers/aws/api/machine.h"
+#include "providers/aws/api/machine_pool.h"
+#include "providers/aws/client/launch_data.h"
+#include "providers/aws/controllers/scope.h"
+
+/* `overrides` replaces the cluster's groups by role, and may be NULL. The result is an object whose
+ * keys are the IDs. */
+reconcile_result resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
+                                         const json_t *overrides, json_t **groups);
+
+/* All but the security groups. `sized_like` is the type whose processor the image must suit. */
+reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec *spec,
+                                const char *sized_like, const char *kubernetes_version,
+                                launch_facts *facts);
+
+/* An array of IDs. `failure_domains` are the MachinePool's. */
+reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *pool,
+                                      const json_t *failure_domains, json_t **ids);
+
+/* `zone` is the Machine's failure domain, and may be NULL. */
+reconcile_result resolve_machine_subnet(const aws_scope *scope, const aws_machine *obj,
+                                        const char *zone, aws_subnet *subnet);
+
+/* Appends to `zones` each zone for which resolve_machine_subnet finds a subnet. It appends none if
+ * the spec ties the machine to one zone. */
+reconcile_result resolve_machine_zones(const aws_scope *scope, const aws_machine *spec,
+                                       json_t *zones);

@@ -1,0 +1,256 @@
+/* From the objects around an AzureMachinePool to what its instances are made from. */
+#include <string.h>
+
+#include "api/core/revision_history.h"
+#include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "base/digest.h"
+#include "cloud/tags.h"
+#include "providers/azure/api/cloud_config.h"
+#include "providers/azure/controllers/scale_set_scope.h"
+
+#define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
+
+enum {
+    DIGEST_LENGTH = 16
+};
+
+/* The reference images of these releases are in the marketplace, and not in the gallery. */
+static const struct {
+    const char *first, *last;
+} marketplace_releases[] = {
+    {"1.27.14", "1.27.16"},
+    {"1.28.1", "1.28.12"},
+    {"1.29.1", "1.29.7"},
+    {"1.30.0", "1.30.3"},
+};
+
+static const char *pool_version(const scale_set_scope *s)
+{
+    const char *version = s->pool->context.pool->template.spec.version;
+    return version != NULL ? version + (*version == 'v') : NULL;
+}
+
+static const char *reference_image_name(const scale_set_scope *s)
+{
+    if (!azure_pool_is_windows(s->obj))
+        return "capi-ubun2-2404";
+    const char *release = meta_annotation(&s->obj->meta, ANNOTATION_WINDOWS_VERSION);
+    bool has_year = release != NULL && g_str_has_prefix(release, "windows-");
+    return arena_printf(ctx_arena(s->ctx), "capi-win-%s-containerd",
+                        has_year ? release + strlen("windows-") : "2022");
+}
+
+static azure_image reference_image(scale_set_scope *s, const char *version)
+{
+    azure_image listed = {.publisher = "cncf-upstream", .offer = "capi", .sku = "ubuntu-2204-gen1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(marketplace_releases) && !azure_pool_is_windows(s->obj);
+         i++) {
+        if (strverscmp(version, marketplace_releases[i].first) >= 0 &&
+            strverscmp(version, marketplace_releases[i].last) <= 0)
+            listed.version = azure_find_image_version(
+                s->ctx, &s->target, s->obj->location, listed.publisher, listed.offer, listed.sku,
+                arena_printf(ctx_arena(s->ctx), "1%s.", version + strlen("1.")));
+    }
+    if (listed.version != NULL)
+        return listed;
+    return (azure_image){
+        .gallery = REFERENCE_GALLERY, .name = reference_image_name(s), .version = version};
+}
+
+/* A default is chosen once for each version and then kept, also one that upstream chose: another
+ * choice would replace every instance. */
+static json_t *default_image(scale_set_scope *s, const char *version, const char *purpose)
+{
+    arena *memory = ctx_arena(s->ctx);
+    object_meta *meta = &s->obj->meta;
+    json_t *image =
+        json_object_get(state_annotation_read(memory, meta, ANNOTATION_AZURE_IMAGE), purpose);
+    if (meta_annotation(meta, ANNOTATION_AZURE_MODEL) == NULL && s->set.resource != NULL)
+        image = s->obj->image;
+    revision_history history =
+        image == NULL ? revision_history_read(memory, meta) : (revision_history){0};
+    for (size_t i = 0; i < history.count && image == NULL; i++) {
+        if (tree_is(history.entries[i].resolved, "defaultFor", purpose))
+            image = tree_get(history.entries[i].resolved, "image");
+    }
+    if (image == NULL) {
+        azure_image chosen = reference_image(s, version);
+        image = arena_tree(memory, azure_image_tree(&chosen));
+    }
+    state_annotation_write(meta, ANNOTATION_AZURE_IMAGE,
+                           arena_tree(memory, json_pack("{sO}", purpose, image)));
+    return image;
+}
+
+static json_t *image_of(const pool_revision *revision)
+{
+    json_t *named = ((const azure_machine_pool *)revision->object)->template.image;
+    return named != NULL ? named : tree_get(revision->resolved, "image");
+}
+
+reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *revision,
+                                    bool for_writing, json_t **model)
+{
+    arena *memory = ctx_arena(s->ctx);
+    const azure_machine_pool *spec = revision->object;
+    scale_set_desired_model desired = {.pool = spec,
+                                       .target = &s->target,
+                                       .network = azure_cluster_network(memory, s->cluster),
+                                       .image = azure_image_read(image_of(revision)),
+                                       .zones = revision->pool->failure_domains};
+    azure_size size = {0};
+    g_autoptr(GError) error = NULL;
+
+    /* Of a size that the list lacks, Azure is the judge. */
+    if (for_writing &&
+        azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, &size) &&
+        !scale_set_fits_size(&desired, &size, &error))
+        return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
+    if (!ctx_reads_complete(s->ctx))
+        return result_incomplete(s->ctx);
+    desired.size_is_accelerated = size.accelerated_networking;
+    *model = scale_set_model(memory, &desired, &error);
+    if (*model == NULL)
+        return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
+    if (for_writing)
+        scale_set_model_fit(
+            *model, &s->set,
+            state_annotation_read(memory, &s->obj->meta, ANNOTATION_AZURE_EXTENSIONS));
+    return result_settled();
+}
+
+/* Fills in all of `wanted` but its id. */
+static reconcile_result model_of_spec(scale_set_scope *s, json_t **model)
+{
+    arena *memory = ctx_arena(s->ctx);
+    const char *version = pool_version(s);
+    s->wanted = (pool_revision){.object = s->obj, .pool = s->pool->context.pool};
+    if (s->obj->template.image == NULL && version == NULL)
+        return result_failed(s->ctx, "NoImage",
+                             "give spec.template.image, or a version in the MachinePool");
+    if (azure_pool_is_flexible(s->obj) && version != NULL && strverscmp(version, "1.26") < 0)
+        return result_failed(s->ctx, "InvalidTemplate",
+                             "spec.orchestrationMode: Flexible needs Kubernetes 1.26 or later");
+    if (s->obj->template.image == NULL) {
+        const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
+        s->wanted.resolved = arena_tree(memory, json_pack("{ss sO}", "defaultFor", purpose, "image",
+                                                          default_image(s, version, purpose)));
+    }
+    return scale_set_model_of(s, &s->wanted, false, model);
+}
+
+reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes)
+{
+    json_t *model = NULL;
+    reconcile_result state = model_of_spec(s, &model);
+    if (!is_settled(state))
+        return state;
+    int replicas = int_or(s->pool->context.pool->replicas, 1);
+    if (!tree_is(json_object_get(s->set.tags, owned_tag(s)), "", "owned"))
+        json_array_append_new(
+            changes, json_sprintf("it is not of Cluster %s", s->pool->context.cluster_name));
+    if (replicas != s->set.capacity && !s->pool->sized_externally)
+        json_array_append_new(
+            changes, json_sprintf("capacity is %d, and would be %d", s->set.capacity, replicas));
+    scale_set_compare(&s->set, model, changes);
+    size_t outdated = scale_set_count_other_images(&s->set);
+    if (outdated > 0)
+        json_array_append_new(changes,
+                              json_sprintf("%zu instances have another image than the set, "
+                                           "and would be replaced",
+                                           outdated));
+    if (s->set.principal != NULL && g_strcmp0(s->obj->identity, "SystemAssigned") == 0)
+        json_array_append_new(changes, json_string("its identity would be assigned a role"));
+    return state;
+}
+
+/* The bootstrap data itself is left out, as join tokens rotate. */
+static const char *digest_of(const scale_set_scope *s, const json_t *model)
+{
+    const machine_spec *spec = &s->pool->context.pool->template.spec;
+    json_auto_t *sources = json_pack("[O s? s?]", model, pool_version(s), spec->data_secret_name);
+    return arena_printf(ctx_arena(s->ctx), "%.*s", DIGEST_LENGTH, digest_of_tree(sources).text);
+}
+
+void scale_set_resolve(scale_set_scope *s)
+{
+    reconcile_context *ctx = s->ctx;
+    pool_group *group = &s->pool->group;
+    json_t *model = NULL;
+    group->revision = tree_string(json_object_get(s->set.tags, TAG_MODEL), "");
+    s->resolved = s->pool->context.pool->template.spec.data_secret_name != NULL
+                      ? model_of_spec(s, &model)
+                      : result_waiting(ctx, "WaitingForBootstrapData",
+                                       "there is no bootstrap data Secret yet");
+    if (is_settled(s->resolved) && scale_set_loses_zone(&s->set, model))
+        s->resolved =
+            result_failed(ctx, "InvalidTemplate",
+                          "the MachinePool's spec.failureDomains lacks a zone of the scale set, "
+                          "and Azure can only add zones");
+    if (!is_settled(s->resolved))
+        return;
+    s->wanted.id = digest_of(s, model);
+    s->obj->image = image_of(&s->wanted);
+    meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_MODEL, s->wanted.id);
+
+    /* A set with no tag is upstream's, and is taken at its word as far as upstream would look. One
+     * with the right tag may have been edited since. */
+    if (group->exists && (group->revision == NULL || g_str_equal(group->revision, s->wanted.id))) {
+        json_auto_t *changes = json_array();
+        scale_set_compare(&s->set, model, changes);
+        group->revision = json_array_size(changes) == 0 ? s->wanted.id : REVISION_UNKNOWN;
+    }
+}
+
+static azure_cloud_config cloud_config_of(scale_set_scope *s)
+{
+    arena *memory = ctx_arena(s->ctx);
+    const azure_credentials *login = &s->target.credentials;
+    azure_cloud_config config = {azure_cloud_named(login->environment)->name,
+                                 login->tenant,
+                                 s->target.at.subscription,
+                                 s->obj->location,
+                                 azure_cluster_network(memory, s->cluster),
+                                 .overrides = s->cluster->config_overrides,
+                                 .uses_managed_identity = s->obj->identity != NULL &&
+                                                          !g_str_equal(s->obj->identity, "None")};
+    const char *identity =
+        json_string_value(json_array_get(azure_pool_identities(memory, s->obj), 0));
+    if (identity != NULL)
+        config.managed_identity = azure_find_client_id(s->ctx, &s->target, identity);
+    if (!config.uses_managed_identity)
+        config.client = login->client;
+    if (!config.uses_managed_identity && login->proof == PROOF_SECRET) {
+        gsize length = 0;
+        g_autofree char *secret = (char *)g_base64_decode(login->secret, &length);
+        config.client_secret = g_strstrip(arena_printf(memory, "%.*s", (int)length, secret));
+    }
+    return config;
+}
+
+/* The usual KubeadmConfigs mount this Secret, so it comes before the bootstrap data. */
+void scale_set_write_cloud_config(scale_set_scope *s)
+{
+    reconcile_context *ctx = s->ctx;
+    const object_meta *pool = &s->obj->meta;
+    const char *cluster = s->pool->context.cluster_name;
+    const char *name = arena_printf(ctx_arena(ctx), "%s-azure-json", pool->name);
+    const object_meta *found = ctx_get(ctx, &secret_kind, name);
+    if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
+        return; /* The user's own. */
+
+    azure_cloud_config config = cloud_config_of(s);
+    if (!ctx_reads_complete(ctx))
+        return;
+    object_meta *secret = found != NULL
+                              ? ctx_edit(ctx, found)
+                              : object_new(ctx_arena(ctx), &secret_kind, pool->namespace, name);
+    azure_cloud_config_store(&config, secret);
+    if (found == NULL) {
+        meta_set_label(secret, cluster, "owned");
+        meta_set_label(secret, LABEL_CLUSTER, cluster);
+        meta_set_owner(secret, pool, true);
+        ctx_create(ctx, secret);
+    }
+}

@@ -1,0 +1,61 @@
+/* A rig with a Cluster "shop" in eu-west-1, a bootstrap Secret "join", and an eye on the simulated
+ * AWS. If DROVER_AWS_REQUESTS names a file, each request of drover's is appended to it. */
+#pragma once
+#include "providers/aws/sim/sim_aws.h"
+#include "web.h"
+
+#define AWS_POOL "awsmp/web"
+#define AWS_REGION "eu-west-1"
+#define AWS_VERSION "apiVersion: infrastructure.cluster.x-k8s.io/v1beta2"
+
+typedef struct {
+    fixture *fixture;
+    sim_aws *cloud;
+    aws_faults *faults;
+    arena *memory;
+    json_t *calls; /* drover's: action, params, text (the decoded body) and signer (the key ID). */
+
+    int launched, ended, most_alive;
+    int undrained; /* Ended on request with a Node that was not cordoned, or still had Pods. */
+    bool is_meddling;
+} aws_fixture;
+
+aws_fixture *aws_fixture_new(guint32 seed);
+void aws_fixture_free(aws_fixture *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(aws_fixture, aws_fixture_free)
+
+/* A MachinePool and an AWSMachinePool of that name. `spec` is merged into the latter's. */
+void aws_add_pool(aws_fixture *self, const char *name, int replicas, const char *spec);
+
+/* A rig on which the pool "web" has settled. */
+aws_fixture *aws_fixture_with_pool(int replicas, const char *spec);
+
+/* An AWSMachineTemplate, and the deployment "web" of it. `spec` is more fields, in flow style. */
+void aws_add_template(aws_fixture *self, const char *name, const char *spec);
+void aws_add_deployment(aws_fixture *self, int replicas, const char *spec);
+
+void aws_set_bootstrap_data(aws_fixture *self, const char *text);
+
+/* fixture_settle, once a change has had time to be noticed. */
+void aws_settle(aws_fixture *self);
+void aws_await_reason(aws_fixture *self, const char *object, const char *reason);
+void aws_await_calls(aws_fixture *self, const char *action, size_t count);
+
+/* NULL counts all of them. */
+size_t aws_count_calls(aws_fixture *self, const char *action);
+json_t *aws_last_call(aws_fixture *self, const char *action);
+
+/* Whether some call of that action had "Name=value" among its parameters. */
+bool aws_was_sent(aws_fixture *self, const char *action, const char *param);
+
+/* A call by somebody else, which must succeed. `form` is a Query body without its Version. */
+void aws_meddle_ec2(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
+void aws_meddle_scaling(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
+
+/* As sim_aws_resources has it, or NULL. */
+json_t *aws_resource(aws_fixture *self, const char *kind, const char *name);
+size_t aws_count_resources(aws_fixture *self, const char *kind);
+
+/* Instances that have not ended, and of those, the ones with `text` at `path`. */
+json_t *aws_alive(aws_fixture *self);
+int aws_count_alive(aws_fixture *self, const char *path, const char *text);

@@ -1,0 +1,48 @@
+/* Azure pools on the rig, with a watch on what must hold whatever a test does: no instance with a
+ * Ready Node is deleted before that Node is cordoned and empty. */
+#pragma once
+#include "fixture.h"
+#include "providers/azure/sim/sim_azure.h"
+
+#define GROUP_ID "/subscriptions/sub/resourceGroups/Shop/providers"
+#define SET_ID(name) GROUP_ID "/Microsoft.Compute/virtualMachineScaleSets/" name
+#define POOL_ID(name) GROUP_ID "/Microsoft.ContainerService/managedClusters/shop/agentPools/" name
+#define INSTANCE(set, id)                                                         \
+    "azure:///subscriptions/sub/resourceGroups/shop/providers/Microsoft.Compute/" \
+    "virtualMachineScaleSets/" set "/virtualMachines/" id
+
+typedef struct {
+    fixture *f;
+    sim_azure *cloud;
+    sim_azure_faults *faults;
+    int launched, ended;
+    int most_instances, least_serving; /* Since azure_watch. Serving: Ready and not cordoned. */
+    bool drains_by_itself;             /* AKS does, out of the simulator's sight. */
+} azure_fixture;
+
+/* With the Cluster "shop" in the group "Shop", as an AzureCluster or as an AKS cluster. */
+azure_fixture *azure_fixture_new(guint32 seed, bool is_aks);
+void azure_fixture_free(azure_fixture *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(azure_fixture, azure_fixture_free)
+
+/* A MachinePool with its AzureMachinePool and bootstrap Secret, or with its
+ * AzureManagedMachinePool. `spec` is YAML to merge into the latter's spec. No time passes. */
+void azure_add_set(azure_fixture *self, const char *name, int replicas, const char *spec);
+void azure_add_aks_pool(azure_fixture *self, const char *name, int replicas, const char *spec);
+
+/* Runs until all is settled and stays so. */
+void azure_settle(azure_fixture *self);
+
+/* Starts the extremes afresh. */
+void azure_watch(azure_fixture *self);
+int azure_serving(azure_fixture *self);
+
+/* A request from somebody else, with a YAML body or none. The reply lasts as long as the test;
+ * it is NULL for a 404, and any other refusal fails the test. */
+json_t *azure_call_arm(azure_fixture *self, const char *method, const char *id, const char *body);
+
+const char *azure_condition_reason(azure_fixture *self, const char *object, const char *type);
+
+/* Fails unless `tree` has all that the YAML has. Lists must be as long, and null means absent. */
+#define assert_holds(tree, yaml) g_assert_cmpstr(first_difference(tree, yaml), ==, NULL)
+const char *first_difference(const json_t *tree, const char *yaml);
