@@ -1,5 +1,5 @@
-/* Azure pools on the rig, with a watch on what must hold whatever a test does: no instance with a
- * Ready Node is deleted before that Node is cordoned and empty. */
+/* Azure pools on the fixture. Every test checks that no instance with a Ready Node is deleted
+ * before that Node is cordoned and empty. */
 #pragma once
 #include "fixture.h"
 #include "providers/azure/sim/sim_azure.h"
@@ -17,7 +17,7 @@ typedef struct {
     sim_azure_faults *faults;
     int launched, ended;
     int most_instances, least_serving; /* Since azure_watch. Serving: Ready and not cordoned. */
-    bool drains_by_itself;             /* AKS does, out of the simulator's sight. */
+    bool drains_by_itself; /* AKS drains its nodes, which the simulator does not model. */
 } azure_fixture;
 
 /* With the Cluster "shop" in the group "Shop", as an AzureCluster or as an AKS cluster. */
@@ -33,7 +33,7 @@ void azure_add_aks_pool(azure_fixture *self, const char *name, int replicas, con
 /* Runs until all is settled and stays so. */
 void azure_settle(azure_fixture *self);
 
-/* Starts the extremes afresh. */
+/* Resets most_instances and least_serving. */
 void azure_watch(azure_fixture *self);
 int azure_serving(azure_fixture *self);
 

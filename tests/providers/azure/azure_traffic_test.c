@@ -224,7 +224,7 @@ static void learn_shapes(const json_t *file, G_GNUC_UNUSED const char *name, voi
         add_shape(shapes, "", tree_get(response, "body"));
 }
 
-/* What drover reads of a reply: if Azure's has it, the simulator's must. */
+/* Fields that drover reads: if Azure's reply has one, the simulator's must too. */
 static void check_essentials(const json_t *real, const json_t *simulated)
 {
     static const char *const paths[] = {"id",

@@ -79,7 +79,8 @@ static void test_idle_cost(const void *size)
     sim_azure_faults before = *a->faults;
     guint64 writes = fixture_writes(a->f);
     fixture_run_for(a->f, 10 * MINUTES(2));
-    g_assert_cmpint(a->faults->reads - before.reads, ==, 10 * (2 + 1)); /* 1: the tenant. */
+    g_assert_cmpint(a->faults->reads - before.reads, ==,
+                    10 * (2 + 1)); /* The 1 is the tenant's read. */
     g_assert_cmpint(a->faults->writes, ==, before.writes);
     g_assert_cmpuint(fixture_writes(a->f), ==, writes);
     g_assert_cmpint(a->faults->refused_as_too_many, ==, 0);

@@ -23,7 +23,7 @@ static const record_field config_fields[] = {
 };
 static const record_type config_record = RECORD_TYPE(azure_cloud_config, config_fields);
 
-/* The file has the same names, but numbers where the spec has quantities. */
+/* azure.json has the spec's names for these settings, but numbers in place of quantities. */
 static void add_settings(json_t *section, const json_t *settings)
 {
     tree_each_member(name, value, settings)

@@ -22,14 +22,14 @@ typedef struct {
     bool initialized;
 } azure_cluster;
 
-/* Where a cluster's own instances go. What a hand-written object leaves out has the name that
- * the cluster's provider would have given it. */
+/* The network of a cluster's instances. A name that the cluster's object leaves out gets
+ * upstream's default. */
 typedef struct {
-    const char *group; /* Of scale sets. */
+    const char *group; /* The resource group of scale sets. */
     const char *name, *network_group;
     const char *only_subnet; /* NULL if there are several for nodes. */
     const char *first_subnet, *security_group, *route_table;
-    const char *balancer, *backend_pool; /* NULL without one. */
+    const char *balancer, *backend_pool; /* NULL without an outbound load balancer. */
     bool has_ipv6;
 } azure_network;
 
@@ -50,17 +50,18 @@ typedef struct {
     json_t *allowed_namespaces;
 } azure_identity;
 
-/* Where a pool's resource is and how it is reached. It is kept in an annotation, so that the pool
- * can be deleted after its cluster's objects, and is never made again in another place. */
+/* Where a pool's resource is, and which identity reaches it. It is kept in an annotation, so
+ * that the pool can be deleted after its cluster's objects, and is never created again in another
+ * place. */
 typedef struct {
     const char *environment, *subscription, *group, *name;
     const char *cluster;     /* The Cluster's name. */
-    const char *aks_cluster; /* Of an agent pool. */
+    const char *aks_cluster; /* NULL for a scale set. */
     bool flexible;
-    const char *store; /* The identity in the resource's tag. */
+    const char *store; /* The store identity that the resource is tagged with. */
     bool claimed;      /* The pool has taken over a resource that does not have that tag yet. */
     const char *identity_name, *identity_namespace;
-    azure_login login; /* Only of an identity that, with its Secret, is in the pool's namespace. */
+    azure_login login; /* Set only if the identity and its Secret are in the pool's namespace. */
 } azure_placement;
 
 /* False if `text`, which may be NULL, is not a whole placement. */

@@ -13,7 +13,7 @@ static json_t *decode(arena *memory, const char *data)
     g_autofree char *text = (char *)g_base64_decode(standard, &length);
     json_t *decoded = arena_tree(memory, tree_parse(text, length, NULL));
 
-    /* Before the Go SDK's tokens there were AutoRest's futures. */
+    /* Upstream before v1.11 stored an AutoRest future, and not the Go SDK's token. */
     const char *url = tree_string(decoded, "pollingURI");
     if (url == NULL)
         return tree_get(decoded, "token");

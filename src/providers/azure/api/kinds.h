@@ -7,7 +7,7 @@ extern const api_kind azure_machine_pool_kind;
 extern const api_kind azure_pool_machine_kind;
 extern const api_kind azure_managed_pool_kind;
 
-/* These are only read. */
+/* drover only reads these kinds. */
 extern const api_kind azure_cluster_kind;
 extern const api_kind azure_control_plane_kind;
 extern const api_kind azure_identity_kind;

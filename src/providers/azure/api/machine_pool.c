@@ -155,7 +155,8 @@ static const record_field indexed_fields[] = {
     INDEXED_FIELD(azure_pool_indexed_fields, drain_seconds),
 };
 
-/* Only v1alpha4 has the field, so it is among what conversion has kept. */
+/* Only v1alpha4 has nodeDrainTimeout, so it is among the fields that conversion has set
+ * aside. */
 static int drain_seconds_of(const object_meta *pool)
 {
     json_auto_t *kept = convert_leftovers(pool->tree);

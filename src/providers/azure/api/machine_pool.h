@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const char *subnet;
     int addresses;
-    json_t *accelerated; /* NULL leaves it to the size. */
+    json_t *accelerated; /* NULL: on if the VM size supports it. */
 } azure_interface;
 
 typedef struct {
@@ -31,7 +31,8 @@ typedef struct {
 /* Any of the four ways to name an image. */
 typedef struct {
     const char *id;
-    const char *gallery, *name, *subscription, *group; /* Without the last two: a community's. */
+    const char *gallery, *name, *subscription,
+        *group; /* A community gallery has no subscription and no group. */
     const char *publisher, *offer, *sku;
     const char *version;
     bool has_plan; /* The three marketplace names are also its purchase plan. */
@@ -50,7 +51,7 @@ typedef struct {
     json_t *image;
     azure_disk os_disk;
     json_t *data_disks, *interfaces, *extensions;
-    azure_interface only_interface; /* The older way to write one. */
+    azure_interface only_interface; /* From the fields that preceded networkInterfaces. */
     const char *ssh_key;            /* In base64. */
     optional_int termination_notice_minutes;
     json_t *spot, *max_price;
@@ -107,7 +108,7 @@ char *azure_decode_ssh_key(const char *encoded);
 json_t *azure_decimal(const json_t *quantity);
 json_t *azure_price(const json_t *quantity);
 
-/* What its instances' objects need, so that they need not open it. */
+/* What AzureMachinePoolMachines read of their pool, without decoding it. */
 typedef struct {
     const char *placement, *account, *model;
     bool paused;

@@ -152,7 +152,7 @@ static void check_pool(const review *r)
 
 static void check_pool_update(const review *r)
 {
-    /* Azure cannot change the first three of a scale set that exists. */
+    /* Azure cannot change a scale set's location, orchestration mode or operating system. */
     review_immutable(r, "spec.location");
     review_immutable(r, "spec.orchestrationMode");
     review_immutable(r, TEMPLATE ".osDisk.osType");

@@ -3,8 +3,8 @@
 #include "api/meta.h"
 #include "providers/azure/api/kinds.h"
 
-/* What AKS takes only when it creates the pool, beside the size. Trees are NULL where AKS may
- * choose. */
+/* The settings, besides the VM size, that are fixed when AKS creates the pool. NULL leaves the
+ * choice to AKS. */
 typedef struct {
     const char *os_type, *disk_type, *kubelet_disk_type, *priority, *public_ip_prefix;
     int disk_gb, max_pods;
@@ -12,7 +12,7 @@ typedef struct {
     json_t *kubelet_config, *linux_config;
 } aks_shape;
 
-/* Its paths are the same below the spec and below the pool's properties in Azure. */
+/* The same paths hold below the spec and below the pool's properties in Azure. */
 extern const record_type aks_shape_record;
 
 typedef struct {

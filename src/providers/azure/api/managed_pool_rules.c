@@ -142,7 +142,8 @@ static const char *cluster_of(const json_t *object)
     return json_string_value(json_object_get(tree_get(object, "metadata.labels"), LABEL_CLUSTER));
 }
 
-/* False as well where that cannot be known, or the pool has not joined a cluster that stays. */
+/* False if other objects cannot be listed, or if the pool's Cluster is unknown or being
+ * deleted. */
 static bool is_last_system_pool(const review *r, const json_t *pool)
 {
     const admission_context *context = r->context;
@@ -203,7 +204,7 @@ static void check_delete(const review *r)
                       "this is the cluster's last System pool; add another, or delete the Cluster");
 }
 
-/* Such a cluster exists already, and so has a System pool. */
+/* An externally managed cluster exists already, and so has a System pool. */
 static bool has_outside_cluster(const review *r)
 {
     json_auto_t *planes = r->context->list(r->context->data, &azure_control_plane_kind,
@@ -215,7 +216,8 @@ static bool has_outside_cluster(const review *r)
     return false;
 }
 
-/* A pool in a file seldom has its cluster's label yet, and without one may belong to any. */
+/* Warns of a cluster with no System pool. A pool that lacks the cluster label, as most in files
+ * do, may belong to any cluster. */
 static void survey(const review *pools, size_t count)
 {
     if (has_outside_cluster(pools))

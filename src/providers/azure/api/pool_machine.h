@@ -16,7 +16,7 @@ typedef struct {
 /* The name of its AzureMachinePool, or NULL. This is also its lookup key. */
 const char *azure_pool_machine_pool(const azure_pool_machine *self);
 
-/* The reason of a failure that leaves nothing to replace: Azure no longer has the instance. */
+/* The failure reason when Azure no longer has the instance. */
 #define FAILURE_INSTANCE_GONE "InstanceNotFound"
 #define CONDITION_RUNNING "InstanceRunning"
 #define CONDITION_BOOTSTRAPPED "BootstrapSucceeded"
@@ -25,7 +25,7 @@ const char *azure_pool_machine_pool(const azure_pool_machine *self);
 bool azure_pool_machine_is_steady(const azure_pool_machine *self);
 
 typedef struct {
-    const char *model; /* What it was made from, once that is known. */
+    const char *model; /* The instance's revision; NULL until it is known. */
     const char *version;
     bool steady, ready, failed, gone, marked;
 } azure_pool_machine_indexed_fields;

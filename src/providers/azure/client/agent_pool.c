@@ -33,7 +33,7 @@ bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool cl
     azure_call list = {
         .reading = READ_AKS_NODES,
         .path = azure_path(memory, arena_printf(memory, "%s/machines", target->id), AKS_API)};
-    const json_t *machines = azure_ask(ctx, target, list, azure_sweep_period(0, closely));
+    const json_t *machines = azure_query(ctx, target, list, azure_sweep_period(0, closely));
     json_auto_t *ids = json_object();
     tree_each_member(id, present, machines)
         json_object_set(ids, azure_provider_id(memory, id), present);
@@ -49,7 +49,7 @@ bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *
         return false;
     g_autofree char *siblings = g_path_get_dirname(target->id);
     azure_call list = {.reading = READ_LIST, .path = azure_path(ctx_arena(ctx), siblings, AKS_API)};
-    tree_each(other, azure_ask(ctx, target, list, azure_sweep_period(0, true))) {
+    tree_each(other, azure_query(ctx, target, list, azure_sweep_period(0, true))) {
         if (tree_is(other, "properties.mode", "System") &&
             !tree_is(other, "name", target->at.name) &&
             !tree_is(other, "properties.provisioningState", "Deleting"))
@@ -131,7 +131,7 @@ static json_t *labels_for(const azure_managed_pool *pool, const json_t *actual)
     return labels;
 }
 
-/* Those that the pool has keep their order, so that order alone is never a change. */
+/* Taints that the pool has keep their order, so that order alone is never a change. */
 static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const json_t *actual)
 {
     const json_t *wanted = azure_managed_pool_taints(memory, pool);
@@ -148,7 +148,7 @@ static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const j
     return taints;
 }
 
-/* Labels and taints are always there, as leaving them out would not clear them. */
+/* Labels and taints are sent even when empty, as leaving them out would not clear them. */
 static json_t *changeable_properties(arena *memory, const agent_pool *actual,
                                      const agent_pool_desired_model *desired)
 {

@@ -1,4 +1,4 @@
-/* An AKS agent pool, as a pass reads and changes it. */
+/* Reads and writes of an AKS agent pool. */
 #pragma once
 #include "providers/azure/api/managed_pool.h"
 #include "providers/azure/client/work.h"
@@ -6,13 +6,14 @@
 typedef struct {
     json_t *properties; /* NULL if there is no such pool. */
     const char *state, *etag, *size, *mode, *power;
-    const char *version, *running_version; /* With no "v". The first may lack its patch. */
+    const char *version, *running_version; /* With no "v". `version` may lack its patch number. */
     int count;
     json_t *tags;
     json_t *provider_ids; /* Sorted. */
 } agent_pool;
 
-/* Two reads. False if the pass is unsure. Asking again `closely` keeps the answers fresher. */
+/* Reads the pool and its machines. False if the reconcile's reads are incomplete. `closely`
+ * shortens the refresh period. */
 bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool closely,
                      agent_pool *pool);
 
@@ -23,9 +24,9 @@ bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *
 typedef struct {
     const azure_managed_pool *pool;
     int count;
-    const char *version;   /* NULL leaves it as it is, or to AKS. */
-    const char *subnet_id; /* Likewise. */
-    json_t *tags;          /* All of them. */
+    const char *version;   /* NULL keeps the version, or lets AKS choose. */
+    const char *subnet_id; /* NULL lets AKS choose. */
+    json_t *tags;          /* The complete set. */
 } agent_pool_desired_model;
 
 /* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
@@ -35,11 +36,12 @@ const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool
 void agent_pool_compare(arena *memory, const agent_pool *actual,
                         const agent_pool_desired_model *desired, json_t *changes);
 
-/* Whether the pool needs no write. One that has failed does: AKS then takes up what is left. */
+/* Whether the pool needs no write. A Failed pool needs one, which makes AKS resume its
+ * operation. */
 bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
                               const agent_pool_desired_model *desired);
 
-/* Whether AKS may drain and end nodes if it is sent the design. */
+/* Whether writing `desired` may make AKS drain and delete nodes. */
 bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired);
 
 /* The write that makes the pool what is wanted, keeping all that AKS or others have added. If the

@@ -1,4 +1,4 @@
-/* The requests that passes make of the Azure service. Only this folder sees them. */
+/* The requests that reconcilers make of the Azure service. */
 #pragma once
 #include "providers/azure/client/credentials.h"
 
@@ -32,15 +32,15 @@ typedef struct {
     bool only_if_absent;
     bool may_be_forbidden; /* A refusal reads as null too. */
 
-    /* Azure wants a login for each scale set. One that nobody keeps is put in as the body is
-     * sent, so that passes stay repeatable. */
+    /* Azure requires an SSH key or a password for each scale set. The service adds a random one
+     * as it sends the body, so that reconciles stay deterministic. */
     bool needs_login;
 
     /* If set, nothing is created or reported absent unless the subscription is of this tenant. */
     const char *tenant;
-    bool only_in_tenant; /* Nor is this call made at all. */
+    bool only_in_tenant; /* Check `tenant` before this call too. */
 
-    bool for_deletion; /* Keeps a read from sharing an answer from before the deletion began. */
+    bool for_deletion; /* Keeps the query from sharing a result from before the deletion began. */
 } azure_call;
 
 extern const record_type azure_call_record;

@@ -135,5 +135,5 @@ char *azure_unusable_password(void)
     if (RAND_bytes(bytes, sizeof bytes) != 1)
         g_error("cannot generate a password");
     g_autofree char *encoded = base64url(bytes, sizeof bytes);
-    return g_strconcat("Aa1!", encoded, NULL); /* One of each class, whatever follows. */
+    return g_strconcat("Aa1!", encoded, NULL); /* The prefix has each required class. */
 }

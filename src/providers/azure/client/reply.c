@@ -44,7 +44,7 @@ static const record_field size_fields[] = {
 };
 const record_type azure_size_record = RECORD_TYPE(azure_size, size_fields);
 
-/* Compute wraps its errors, AKS does not, and the directory has OAuth's form. */
+/* Compute wraps its errors, AKS does not, and Entra ID uses OAuth's form. */
 static const json_t *error_in(const json_t *body)
 {
     const json_t *wrapped = tree_get(body, "error");
@@ -68,7 +68,7 @@ static char *problem_in(const json_t *body)
         tree_string(json_array_get(tree_get(error_in(body), "details"), 0), "message");
     g_autofree char *text = g_strjoin(" ", nonempty_or(words, "no reason given"), detail, NULL);
 
-    /* What follows differs each time, and would rewrite a condition with every attempt. */
+    /* The trace ID differs each time, and would rewrite a condition with every attempt. */
     char *trace = strstr(text, "Trace ID:");
     if (trace != NULL)
         *trace = '\0';

@@ -1,5 +1,5 @@
-/* What Azure's replies mean. Lists are cut down to what passes read, so that they are small to
- * keep and equal until something that matters has changed. */
+/* Parses Azure's replies. Lists are cut down to what reconcilers read, so that they are small to
+ * keep and stay equal until something that matters has changed. */
 #pragma once
 #include "api/record.h"
 #include "base/error.h"
@@ -12,7 +12,7 @@ bool azure_accept(const http_response *response, GError **error);
  * request with no token. A new string, or NULL if the reply names none. */
 json_t *azure_read_tenant(const http_response *response);
 
-/* Work that Azure goes on with after its reply. With neither URL, it was done at once. */
+/* A long-running operation. With neither URL to poll, the write was done at once. */
 typedef struct {
     const char *method, *url; /* Of the request. */
     const char *progress_url, *location_url;
@@ -25,7 +25,7 @@ typedef enum {
     OPERATION_RUNNING,
     OPERATION_SUCCEEDED,
     OPERATION_FAILED,
-    OPERATION_LOST, /* Expired, or not ours to read: only the resource's own state can tell. */
+    OPERATION_LOST, /* Expired or forbidden: only the resource's own state can tell the outcome. */
 } azure_progress_state;
 
 typedef struct {
@@ -35,13 +35,14 @@ typedef struct {
 
 extern const record_type azure_progress_record;
 
-/* The answer to a poll of either kind, or NULL if the reply says nothing about the operation. */
+/* The azure_progress in a poll's reply, or NULL if the reply says nothing about the
+ * operation. */
 json_t *azure_read_progress(const http_response *response, bool of_location);
 
 typedef struct {
     const char *id;    /* Its number in a Uniform set, its name in a Flexible one. */
-    const char *name;  /* As it calls itself. */
-    const char *state; /* Of provisioning. */
+    const char *name;  /* Its host name. */
+    const char *state; /* Its provisioning state. */
     const char *power; /* "running", "stopped", "deallocated"...; NULL when not known. */
     const char *size, *zone;
     const char *image;     /* From azure_image_key. */
@@ -53,7 +54,7 @@ extern const record_type azure_instance_record;
 
 bool azure_instance_is_halted(const azure_instance *instance);
 
-/* Provisioned, bootstrapped and not halted: there is no more to say of it. */
+/* Whether the instance is provisioned, bootstrapped and not halted. */
 bool azure_instance_is_steady(const azure_instance *instance);
 
 typedef struct {
@@ -64,7 +65,7 @@ typedef struct {
 
 extern const record_type azure_size_record;
 
-/* Each adds one item of a list to `all`, and fails if it cannot be told what the item is. */
+/* Each adds one item of a list to `all`, and fails if the item cannot be identified. */
 bool azure_add_instance(json_t *all, const json_t *item);
 bool azure_add_aks_node(json_t *all, const json_t *item);
 bool azure_add_size(json_t *all, const json_t *item);

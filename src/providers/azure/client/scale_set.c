@@ -47,7 +47,7 @@ bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool clo
     bool flexible = g_strcmp0(set->orchestration, "Flexible") == 0;
     azure_call list = {.reading = READ_INSTANCES,
                        .path = instance_list_path(memory, target, flexible)};
-    set->instances = azure_ask(ctx, target, list, azure_sweep_period(set->capacity, closely));
+    set->instances = azure_query(ctx, target, list, azure_sweep_period(set->capacity, closely));
     return ctx_reads_complete(ctx);
 }
 
@@ -83,7 +83,7 @@ bool scale_set_lacks_instance(reconcile_context *ctx, const azure_target *target
     arena *memory = ctx_arena(ctx);
     azure_call get = {.path =
                           azure_path(memory, instance_resource(memory, target, id), COMPUTE_API)};
-    return azure_ask(ctx, target, get, azure_sweep_period(0, false)) == NULL &&
+    return azure_query(ctx, target, get, azure_sweep_period(0, false)) == NULL &&
            ctx_reads_complete(ctx);
 }
 
@@ -111,7 +111,7 @@ azure_write scale_set_write(reconcile_context *ctx, const azure_target *target,
 {
     arena *memory = ctx_arena(ctx);
     if (int_or(change.capacity, G_MAXINT) < (int)json_object_size(set->instances))
-        require_all_permits(ctx, target, set); /* Azure would choose which. */
+        require_all_permits(ctx, target, set); /* Azure would choose which to delete. */
     json_t *body = arena_tree(memory, change.model ? tree_copy(change.model) : json_object());
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";

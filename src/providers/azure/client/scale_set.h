@@ -1,4 +1,4 @@
-/* A virtual machine scale set, as a pass reads and changes it. */
+/* Reads and writes of a virtual machine scale set. */
 #pragma once
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/work.h"
@@ -11,8 +11,8 @@ typedef struct {
     json_t *instances; /* By ID; see scale_set_instance. */
 } scale_set;
 
-/* Two reads, shared by all who ask. False if the pass is unsure. Asking again `closely` keeps the
- * answers fresher, for as long as the set is changing. */
+/* Reads the scale set and its instances; equal queries are shared. False if the reconcile's
+ * reads are incomplete. `closely` shortens the refresh period. */
 bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool closely,
                     scale_set *set);
 
@@ -22,7 +22,7 @@ bool scale_set_instance(const scale_set *set, const char *id, azure_instance *in
 /* How many of its instances have another image than its model. */
 size_t scale_set_count_other_images(const scale_set *set);
 
-/* Asks about that instance alone, as a list can lag. */
+/* Reads that instance directly, as a list can lag. */
 bool scale_set_lacks_instance(reconcile_context *ctx, const azure_target *target, const char *id);
 
 const char *scale_set_provider_id(arena *memory, const azure_target *target,
@@ -32,13 +32,14 @@ const char *scale_set_provider_id(arena *memory, const azure_target *target,
 typedef struct {
     json_t *model; /* From scale_set_model. */
     optional_int capacity;
-    json_t *tags;            /* All of them. */
+    json_t *tags;            /* The complete set. */
     const char *custom_data; /* In base64. */
 } scale_set_change;
 
 /* Each of these requires the permit of every instance that the write could end. */
 
-/* Creates the set if `set` does not exist, and fails if another writer has come between. */
+/* Creates the scale set if it does not exist. The write fails if it has changed since it was
+ * read. */
 azure_write scale_set_write(reconcile_context *ctx, const azure_target *target,
                             const scale_set *set, scale_set_change change);
 azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,

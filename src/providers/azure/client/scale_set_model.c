@@ -22,7 +22,7 @@ static const record_field extension_fields[] = {
 };
 static const record_type extension_record = RECORD_TYPE(azure_extension, extension_fields);
 
-/* What carries over as it is. */
+/* The fields that are copied from the spec unchanged. */
 static const record_field plain_fields[] = {
     FIELD(azure_machine_pool, location, "location"),
     FIELD(azure_machine_pool, template.size, "sku.name"),
@@ -221,7 +221,8 @@ static void add_lifecycle(json_t *model, const azure_template *template)
         tree_set_string(profile, "evictionPolicy", "Delete");
 }
 
-/* It makes an instance count as provisioned only once its bootstrap data has run to the end. */
+/* With this extension, an instance counts as provisioned only once its bootstrap data has
+ * run. */
 static json_t *bootstrap_extension(const azure_machine_pool *pool)
 {
     static const char on_linux[] = "for second in $(seq 300); do test -f "

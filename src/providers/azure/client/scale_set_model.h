@@ -9,12 +9,12 @@ typedef struct {
     azure_network network;
     azure_image image;
     json_t *zones;
-    bool size_is_accelerated; /* For interfaces that leave it to the size. */
+    bool size_is_accelerated; /* The default for interfaces that set no acceleratedNetworking. */
 } scale_set_desired_model;
 
-/* The set's body, without its capacity, tags and custom data. A pool is rolled when a digest of
- * this changes, so what it gives for a design must stay the same from one release to the next.
- * Fails, naming the field, if an interface has no subnet. */
+/* The scale set's body, without capacity, tags and custom data. A pool is rolled when the digest
+ * of this changes, so the result must stay the same from one release to the next. Fails, naming the
+ * field, if an interface has no subnet. */
 json_t *scale_set_model(arena *memory, const scale_set_desired_model *desired, GError **error);
 
 /* Adds a sentence to `changes` for each of the image, the size and the zones that differs, which
@@ -31,6 +31,6 @@ void scale_set_model_fit(json_t *model, const scale_set *set, const json_t *own_
 /* An object whose keys name the model's extensions. */
 json_t *scale_set_model_extensions(arena *memory, const json_t *model);
 
-/* Fails, naming the field, if the size cannot do what the design asks. */
+/* Fails, naming the field, if the VM size lacks something that `desired` needs. */
 bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_size *size,
                          GError **error);

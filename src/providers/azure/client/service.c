@@ -25,7 +25,7 @@ typedef struct {
     azure_tokens *tokens;
     azure_throttle *throttle;
     GQueue jobs;
-    char *ssh_key; /* Made when first needed, as that takes a moment. */
+    char *ssh_key; /* Generated on first use, which is slow. */
 } azure_service;
 
 /* One call: it waits for its bucket, gets a token, and sends, once for each page. */
@@ -102,7 +102,8 @@ static void on_tenant(void *data, json_t *tenant, const GError *error)
         start(self);
 }
 
-/* In another account every resource is absent, and any can be created. */
+/* In another tenant every resource looks absent and any can be created, so neither is believed
+ * until the tenant has been checked. */
 static void check_tenant(job *self)
 {
     g_auto(GStrv) parts = g_strsplit(self->call.path, "/", 4);
@@ -259,7 +260,7 @@ static void on_token(void *data, json_t *token, const GError *error)
                             body ? strlen(body) : 0,
                             .timeout = SECONDS(TIMEOUT_SECONDS)};
 
-    /* Each write names the state it wants, so that sending it twice does no more than once. */
+    /* Each write carries the desired state, so sending it twice is harmless. */
     const azure_options *options = &self->owner->options;
     retry_policy policy = {options->events, options->http, azure_accept, .idempotent = true};
     self->exchange = retry_send(&policy, &request, on_response, self);
@@ -366,7 +367,7 @@ static void release(service *base)
 {
     azure_service *self = (azure_service *)base;
     azure_tokens_free(self->tokens);
-    /* Newest first: a check of the tenant ends the job that waits for it. */
+    /* Newest first, as cancelling a tenant check also ends the job that waits for it. */
     while (!g_queue_is_empty(&self->jobs))
         give_up(g_queue_peek_tail(&self->jobs), ERROR_CANCELLED, "the Azure client has stopped");
     azure_throttle_free(self->throttle);

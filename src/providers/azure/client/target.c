@@ -86,7 +86,7 @@ GTimeSpan azure_sweep_period(int instances, bool closely)
 json_t *azure_request(const azure_target *target, azure_call call)
 {
     call.credentials = target->credentials;
-    call.for_deletion = target->is_going;
+    call.for_deletion = target->is_deleting;
     call.tenant = call.reading != READ_TENANT ? target->tenant : NULL;
     return record_to_tree(&azure_call_record, &call);
 }
@@ -96,8 +96,8 @@ static json_t *value_of(query_result given)
     return json_is_null(given.value) ? NULL : given.value;
 }
 
-json_t *azure_ask(reconcile_context *ctx, const azure_target *target, azure_call call,
-                  GTimeSpan period)
+json_t *azure_query(reconcile_context *ctx, const azure_target *target, azure_call call,
+                    GTimeSpan period)
 {
     return value_of(ctx_query(
         ctx, (query_spec){AZURE_SERVICE, azure_request(target, call), target->id, period}));
@@ -118,17 +118,17 @@ static const char *path_of(reconcile_context *ctx, const azure_target *target)
 json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bool closely)
 {
     azure_call get = {.path = path_of(ctx, target)};
-    return azure_ask(ctx, target, get, azure_sweep_period(0, closely));
+    return azure_query(ctx, target, get, azure_sweep_period(0, closely));
 }
 
 bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant)
 {
     target.tenant = tenant;
     azure_call get = {.path = path_of(ctx, &target), .only_in_tenant = true};
-    return azure_ask(ctx, &target, get, azure_sweep_period(0, false)) != NULL;
+    return azure_query(ctx, &target, get, azure_sweep_period(0, false)) != NULL;
 }
 
-query_result azure_ask_tenant(reconcile_context *ctx, const azure_target *target)
+query_result azure_query_tenant(reconcile_context *ctx, const azure_target *target)
 {
     json_t *request =
         azure_request(target, azure_tenant_call(ctx_arena(ctx), target->at.subscription));

@@ -1,4 +1,4 @@
-/* One pool's resource in Azure, and how a pass asks about it. */
+/* One pool's resource in Azure, and the queries about it. */
 #pragma once
 #include "engine/reconcile.h"
 #include "providers/azure/api/cluster.h"
@@ -11,8 +11,8 @@ typedef struct {
     azure_placement at;
     azure_credentials credentials;
     const char *id;     /* Of the scale set or the agent pool. */
-    const char *tenant; /* The subscription's, as recorded; NULL until it is. */
-    bool is_going;      /* Its pool is being deleted, so no instance may be overlooked. */
+    const char *tenant; /* The recorded tenant of the subscription, or NULL. */
+    bool is_deleting;   /* The pool is being deleted, so lists must be read afresh. */
 } azure_target;
 
 azure_target azure_target_at(arena *memory, const azure_placement *at,
@@ -38,10 +38,10 @@ const char *azure_provider_id(arena *memory, const char *id);
  * charges a list by its length, so larger pools are read less often. */
 GTimeSpan azure_sweep_period(int instances, bool closely);
 
-/* The answer, or NULL if there is no such thing or the pass is unsure. Writes to the target
- * outdate what was asked with azure_ask, and not what was asked with azure_look_up. */
-json_t *azure_ask(reconcile_context *ctx, const azure_target *target, azure_call call,
-                  GTimeSpan period);
+/* The query's result, or NULL if the resource is absent or the read is incomplete. A write to
+ * the target invalidates the results of azure_query, and not those of azure_look_up. */
+json_t *azure_query(reconcile_context *ctx, const azure_target *target, azure_call call,
+                    GTimeSpan period);
 json_t *azure_look_up(reconcile_context *ctx, const azure_target *target, azure_call call);
 
 /* The scale set or the agent pool itself. */
@@ -50,8 +50,8 @@ json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bo
 /* Whether the resource exists. The read fails unless it is made in that tenant. */
 bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant);
 
-/* The tenant that Azure reports for the target's subscription. Its failure leaves the pass sure. */
-query_result azure_ask_tenant(reconcile_context *ctx, const azure_target *target);
+/* The tenant that Azure reports for the target's subscription. The query is optional. */
+query_result azure_query_tenant(reconcile_context *ctx, const azure_target *target);
 
 /* The subscription that the environment names, or NULL. */
 const char *azure_usual_subscription(reconcile_context *ctx);

@@ -1,4 +1,4 @@
-/* Which requests must wait, because Azure has said so or a bucket of its is nearly empty. */
+/* Which requests must wait, because Azure has said so or a rate limit is nearly used up. */
 #pragma once
 #include "io/http.h"
 #include "io/loop.h"

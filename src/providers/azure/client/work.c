@@ -13,32 +13,32 @@ enum {
     REPEAT_SECONDS = 60, /* Azure's reads can lag behind a write that succeeded. */
 };
 
-/* What an object's passes tell each other. Losing it in a restart costs one early retry. */
-static json_t *notes_of(reconcile_context *ctx)
+/* The state of the object's writes. Losing it in a restart costs one early retry. */
+static json_t *scratch_of(reconcile_context *ctx)
 {
     return tree_ensure_object(ctx_scratch(ctx), "azureWork");
 }
 
-static void note_failure(reconcile_context *ctx, const char *problem, bool refused)
+static void record_failure(reconcile_context *ctx, const char *problem, bool refused)
 {
-    json_t *notes = notes_of(ctx);
-    int failures = (int)tree_int(notes, "failures", 0) + 1;
+    json_t *scratch = scratch_of(ctx);
+    int failures = (int)tree_int(scratch, "failures", 0) + 1;
     GTimeSpan pause =
         backoff_after(failures, SECONDS(FIRST_BACKOFF_SECONDS), MINUTES(LONGEST_BACKOFF_MINUTES));
-    tree_set(notes, "failures", json_integer(failures));
-    tree_set(notes, "notBefore", json_integer(ctx_now(ctx) + pause));
-    tree_set_string(notes, "problem", problem);
-    tree_set(notes, "refused", json_boolean(refused));
+    tree_set(scratch, "failures", json_integer(failures));
+    tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + pause));
+    tree_set_string(scratch, "problem", problem);
+    tree_set(scratch, "refused", json_boolean(refused));
 }
 
-static void note_success(reconcile_context *ctx)
+static void record_success(reconcile_context *ctx)
 {
-    json_t *notes = notes_of(ctx);
-    tree_set(notes, "failures", NULL);
-    tree_set(notes, "problem", NULL);
-    tree_set(notes, "refused", NULL);
-    tree_set(notes, "notBefore", json_integer(ctx_now(ctx) + SECONDS(REPEAT_SECONDS)));
-    tree_set_string(notes, "last", tree_string(notes, "description"));
+    json_t *scratch = scratch_of(ctx);
+    tree_set(scratch, "failures", NULL);
+    tree_set(scratch, "problem", NULL);
+    tree_set(scratch, "refused", NULL);
+    tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + SECONDS(REPEAT_SECONDS)));
+    tree_set_string(scratch, "last", tree_string(scratch, "description"));
 }
 
 static const char *poll_url(const json_t *token, azure_reading *reading)
@@ -55,28 +55,28 @@ static bool needs_a_change(const GError *error)
            error_is(error, ERROR_FORBIDDEN) || error_is(error, ERROR_UNAUTHORIZED);
 }
 
-static void note_reply(reconcile_context *ctx)
+static void record_reply(reconcile_context *ctx)
 {
-    json_t *notes = notes_of(ctx);
+    json_t *scratch = scratch_of(ctx);
     query_result reply = ctx_reply(ctx, REPLY_KEY);
-    if ((reply.value == NULL && reply.error == NULL) || reply.when == tree_int(notes, "seen", 0))
+    if ((reply.value == NULL && reply.error == NULL) || reply.when == tree_int(scratch, "seen", 0))
         return;
-    tree_set(notes, "seen", json_integer(reply.when));
+    tree_set(scratch, "seen", json_integer(reply.when));
     if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
-        note_failure(ctx, reply.error->message, needs_a_change(reply.error));
+        record_failure(ctx, reply.error->message, needs_a_change(reply.error));
     else if (reply.error == NULL && poll_url(reply.value, &(azure_reading){0}) != NULL)
-        tree_set(notes, "started", tree_copy(reply.value));
+        tree_set(scratch, "started", tree_copy(reply.value));
     else
-        note_success(ctx);
+        record_success(ctx);
 }
 
 /* Whether the operation is still running. */
 static bool poll_operation(reconcile_context *ctx, const azure_target *target, const json_t *token)
 {
-    json_t *notes = notes_of(ctx);
+    json_t *scratch = scratch_of(ctx);
     azure_reading reading = READ_PROGRESS;
     const char *url = poll_url(token, &reading);
-    if (url == NULL || tree_is(notes, "ended", url))
+    if (url == NULL || tree_is(scratch, "ended", url))
         return false;
     json_t *request = azure_request(target, (azure_call){.reading = (int)reading, .path = url});
     query_result polled =
@@ -88,25 +88,25 @@ static bool poll_operation(reconcile_context *ctx, const azure_target *target, c
         return true;
 
     if (progress.state == OPERATION_FAILED)
-        note_failure(ctx, progress.problem, false);
+        record_failure(ctx, progress.problem, false);
     else
-        note_success(ctx);
-    tree_set_string(notes, "ended", url);
-    tree_set(notes, "started", NULL);
+        record_success(ctx);
+    tree_set_string(scratch, "ended", url);
+    tree_set(scratch, "started", NULL);
     return false;
 }
 
-static const char *noted(reconcile_context *ctx, const char *key)
+static const char *scratch_text(reconcile_context *ctx, const char *key)
 {
-    return arena_copy(ctx_arena(ctx), tree_string(notes_of(ctx), key));
+    return arena_copy(ctx_arena(ctx), tree_string(scratch_of(ctx), key));
 }
 
 azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                              const char *future_service, const char *name)
 {
-    note_reply(ctx);
+    record_reply(ctx);
     azure_future future = azure_future_get(ctx_arena(ctx), obj, future_service);
-    json_t *started = arena_tree(ctx_arena(ctx), json_incref(tree_get(notes_of(ctx), "started")));
+    json_t *started = arena_tree(ctx_arena(ctx), json_incref(tree_get(scratch_of(ctx), "started")));
     if (started != NULL) {
         const char *type = tree_is(started, "method", "DELETE") ? "DELETE" : "PUT";
         future = (azure_future){future_service, name, target->at.group, type, started};
@@ -116,31 +116,32 @@ azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azu
         future.token = NULL;
     if (!running || started != NULL)
         azure_future_set(obj, future);
-    return (azure_work){running, noted(ctx, "problem"), tree_bool(notes_of(ctx), "refused"),
-                        noted(ctx, "last"), noted(ctx, "description")};
+    return (azure_work){running, scratch_text(ctx, "problem"),
+                        tree_bool(scratch_of(ctx), "refused"), scratch_text(ctx, "last"),
+                        scratch_text(ctx, "description")};
 }
 
 void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted)
 {
-    json_t *notes = notes_of(ctx);
+    json_t *scratch = scratch_of(ctx);
     azure_call call = wanted.call;
     call.reading = READ_STARTED;
     json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
     hex_digest digest = digest_of_tree(whole);
 
     /* A write that succeeded is wanted again rightly once the resource has moved on. */
-    bool has_failed = tree_int(notes, "failures", 0) > 0;
-    bool same_resource = g_strcmp0(tree_string(notes, "etag"), call.if_match) == 0;
-    if (tree_is(notes, "digest", digest.text) && (has_failed || same_resource) &&
-        !ctx_reached(ctx, tree_int(notes, "notBefore", 0)))
+    bool has_failed = tree_int(scratch, "failures", 0) > 0;
+    bool same_resource = g_strcmp0(tree_string(scratch, "etag"), call.if_match) == 0;
+    if (tree_is(scratch, "digest", digest.text) && (has_failed || same_resource) &&
+        !ctx_reached(ctx, tree_int(scratch, "notBefore", 0)))
         return;
     if (!ctx_reads_complete(ctx))
         return;
 
-    tree_set_string(notes, "digest", digest.text);
-    tree_set_string(notes, "etag", call.if_match);
-    tree_set_string(notes, "description", wanted.description);
-    tree_set(notes, "notBefore", NULL);
+    tree_set_string(scratch, "digest", digest.text);
+    tree_set_string(scratch, "etag", call.if_match);
+    tree_set_string(scratch, "description", wanted.description);
+    tree_set(scratch, "notBefore", NULL);
     ctx_mutate(ctx, (mutation){AZURE_SERVICE,
                                azure_request(target, call),
                                wanted.description,
@@ -153,8 +154,8 @@ void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_
 reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
                                    const char *reason, const char *doing)
 {
-    json_t *notes = notes_of(ctx);
-    bool is_trying_again = work->running || tree_get(notes, "notBefore") == NULL;
+    json_t *scratch = scratch_of(ctx);
+    bool is_trying_again = work->running || tree_get(scratch, "notBefore") == NULL;
     if (work->problem == NULL)
         return result_waiting(ctx, reason, "%s", doing);
     if (work->refused && !is_trying_again)

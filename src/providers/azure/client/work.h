@@ -1,5 +1,5 @@
-/* The writes of one object to Azure: one at a time, each followed to its end, also across a
- * restart, and none repeated in a hurry. */
+/* An object's writes to Azure. They go one at a time, with back-off, and each operation is
+ * polled to its end, also across a restart. */
 #pragma once
 #include "providers/azure/client/target.h"
 
@@ -12,12 +12,12 @@ typedef struct {
 typedef struct {
     bool running;
     const char *problem; /* Why the last write failed, until another has succeeded. */
-    bool refused;        /* Sending that one again is not expected to help. */
+    bool refused;        /* Repeating the write is not expected to help. */
     const char *last;    /* The description of the last write that succeeded. */
     const char *sent;    /* The description of the last write, whatever came of it. */
 } azure_work;
 
-/* Keeps the object's status.longRunningOperationStates entry for `service` and `name`. */
+/* Polls the object's operation, and updates its entry in status.longRunningOperationStates. */
 azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                              const char *future_service, const char *name);
 
@@ -25,7 +25,8 @@ azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azu
  * azure_work_follow first. */
 void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted);
 
-/* The verdict of a pass that wants a write: failed if Azure refuses it, and otherwise waiting. */
+/* The result of a reconcile that wants a write: failed if Azure refuses it, and otherwise
+ * waiting. */
 reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
                                    const char *reason, const char *doing);
 

@@ -17,7 +17,8 @@ static const struct {
     {"UserAssignedMSI", PROOF_MANAGED_IDENTITY},
 };
 
-/* Tenants cannot write to these, so an identity in one may name any Secret or file. */
+/* Tenants cannot write to these namespaces, so an identity in one may name any Secret or
+ * file. */
 static const char *const trusted_namespaces[] = {SYSTEM_NAMESPACE, "capz-system", NULL};
 
 reconcile_result azure_cluster_of(reconcile_context *ctx, const pool_context *context,
@@ -64,15 +65,15 @@ static reconcile_result credentials_of(reconcile_context *ctx, const azure_place
     return result_settled();
 }
 
-/* Whether it names no file of drover's, and no Secret of a namespace other than the identity's. */
+/* Whether the login names no local file, and no Secret outside `namespace`. */
 static bool keeps_to_its_namespace(const azure_login *login, const char *namespace)
 {
     return !is_nonempty(login->certificate_path) &&
            g_str_equal(nonempty_or(login->secret_namespace, namespace), namespace);
 }
 
-/* Anybody who can edit a pool can edit its placement. So what is recorded of an identity counts
- * only for a deletion, and only if it reaches no further than the pool's own namespace. */
+/* Anybody who can edit a pool can edit its placement annotation. So a recorded login is used
+ * only for a deletion, and only if it stays within the pool's own namespace. */
 static bool stays_within(const azure_placement *at, const azure_login *login, const char *namespace)
 {
     return g_strcmp0(at->identity_namespace, namespace) == 0 &&
@@ -140,7 +141,8 @@ const char *azure_account_name(reconcile_context *ctx, const azure_placement *at
                         subscription, tenant);
 }
 
-/* The Cluster's record comes first, as that is where an operator accepts another account. */
+/* The Cluster's annotation wins over the pool's, as that is where an operator accepts another
+ * account. */
 static const char *recorded_tenant(reconcile_context *ctx, const azure_placement *at,
                                    const char *pools_account)
 {
@@ -240,7 +242,7 @@ reconcile_result azure_locate(reconcile_context *ctx, const object_meta *obj,
 reconcile_result azure_reconcile_pool(reconcile_context *ctx, object_meta *obj,
                                       const pool_driver *driver)
 {
-    /* Upstream's note to clusterctl, which nobody else would take away. */
+    /* Upstream sets this for clusterctl, and is no longer there to remove it. */
     meta_set_annotation(obj, ANNOTATION_BLOCK_MOVE, NULL);
     return pool_reconcile(ctx, obj, driver);
 }

@@ -13,16 +13,16 @@ reconcile_result azure_locate(reconcile_context *ctx, const object_meta *obj,
                               const azure_cluster *cluster, azure_placement wanted,
                               azure_target *target);
 
-/* The same from a pool's recorded placement and account, without the cluster's objects. */
+/* Fills `target` from a recorded placement and account, without the cluster's objects. */
 reconcile_result azure_return_to(reconcile_context *ctx, const object_meta *obj,
                                  const char *placement, const char *account, azure_target *target);
 
-/* For the pool's own pass, or its Cluster's. Either is `obj`, whose deletion lets a recorded login
- * stand in for an identity that is gone. */
+/* Fills `target` from the pool's annotations. `obj` is the object being reconciled; while it is
+ * being deleted, a recorded login replaces an identity that is gone. */
 reconcile_result azure_return_to_pool(reconcile_context *ctx, const object_meta *obj,
                                       const object_meta *pool, azure_target *target);
 
-/* A pool that is being deleted goes back to where it was, whatever its cluster says now. */
+/* Such a pool uses its recorded placement, whatever its cluster says now. */
 bool azure_is_placed_and_deleting(const object_meta *pool);
 
 /* Adds the records of the AzureClusterIdentity and the Secret that `cluster` signs in with. */
@@ -36,7 +36,7 @@ const char *azure_account_name(reconcile_context *ctx, const azure_placement *at
 reconcile_result azure_reconcile_pool(reconcile_context *ctx, object_meta *obj,
                                       const pool_driver *driver);
 
-/* Whether a failed verdict is one that somebody must act on, and so goes into a failure field. */
+/* Whether somebody must act on a failed result, which then goes into the failure fields. */
 bool azure_needs_attention(reconcile_result reached);
 
 void azure_report(reconcile_context *ctx, object_meta *obj, condition wanted);

@@ -24,7 +24,7 @@ static bool has_had_resource(reconcile_context *ctx, const object_meta *pool)
 static reconcile_result read_tenant(reconcile_context *ctx, const azure_target *target,
                                     const char **tenant)
 {
-    query_result said = azure_ask_tenant(ctx, target);
+    query_result said = azure_query_tenant(ctx, target);
     *tenant = json_string_value(said.value);
     if (said.error == NULL)
         return *tenant != NULL ? result_settled() : result_incomplete(ctx);
@@ -106,7 +106,7 @@ static summary_list pools_of(reconcile_context *ctx, cluster_view cluster)
 static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta *pool,
                                        azure_target *target)
 {
-    /* The deletion of the Cluster is that of its pools, which may then use a recorded login. */
+    /* While the Cluster or the pool is being deleted, a recorded login may be used. */
     return azure_return_to_pool(ctx, pool->deleting ? pool : ctx_object(ctx), pool, target);
 }
 

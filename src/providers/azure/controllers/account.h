@@ -5,7 +5,6 @@
 
 extern const cloud_account azure_account;
 
-/* Settled once the pool has recorded a tenant, to which the client then holds every call. A pool
- * that had none takes the one that Azure reports, unless it had a resource that is not there.
- */
+/* Settled once the pool has recorded a tenant, which the client then checks. A pool with no
+ * record takes the tenant that Azure reports, unless it had a resource that is missing there. */
 reconcile_result azure_pin_tenant(reconcile_context *ctx, object_meta *pool, azure_target *target);

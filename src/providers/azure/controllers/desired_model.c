@@ -1,4 +1,4 @@
-/* From the objects around an AzureMachinePool to what its instances are made from. */
+/* Resolves an AzureMachinePool, its MachinePool and its cluster into the desired model. */
 #include <string.h>
 
 #include "api/core/revision_history.h"
@@ -58,8 +58,8 @@ static azure_image reference_image(scale_set_scope *s, const char *version)
         .gallery = REFERENCE_GALLERY, .name = reference_image_name(s), .version = version};
 }
 
-/* A default is chosen once for each version and then kept, also one that upstream chose: another
- * choice would replace every instance. */
+/* The default image is chosen once for each version and then kept, also if upstream chose it:
+ * another choice would replace every instance. */
 static json_t *default_image(scale_set_scope *s, const char *version, const char *purpose)
 {
     arena *memory = ctx_arena(s->ctx);
@@ -102,7 +102,7 @@ reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *rev
     azure_size size = {0};
     g_autoptr(GError) error = NULL;
 
-    /* Of a size that the list lacks, Azure is the judge. */
+    /* A VM size that is not listed is left for Azure to accept or refuse. */
     if (for_writing &&
         azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, &size) &&
         !scale_set_fits_size(&desired, &size, &error))
@@ -194,8 +194,8 @@ void scale_set_resolve(scale_set_scope *s)
     s->obj->image = image_of(&s->wanted);
     meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_MODEL, s->wanted.id);
 
-    /* A set with no tag is upstream's, and is taken at its word as far as upstream would look. One
-     * with the right tag may have been edited since. */
+    /* A scale set with no revision tag is upstream's, and one with the right tag may have been
+     * edited since. Either is up to date if its image, size and zones match. */
     if (group->exists && (group->revision == NULL || g_str_equal(group->revision, s->wanted.id))) {
         json_auto_t *changes = json_array();
         scale_set_compare(&s->set, model, changes);
@@ -229,7 +229,7 @@ static azure_cloud_config cloud_config_of(scale_set_scope *s)
     return config;
 }
 
-/* The usual KubeadmConfigs mount this Secret, so it comes before the bootstrap data. */
+/* The usual KubeadmConfigs mount this Secret, so it is written before bootstrap data exists. */
 void scale_set_write_cloud_config(scale_set_scope *s)
 {
     reconcile_context *ctx = s->ctx;
@@ -238,7 +238,7 @@ void scale_set_write_cloud_config(scale_set_scope *s)
     const char *name = arena_printf(ctx_arena(ctx), "%s-azure-json", pool->name);
     const object_meta *found = ctx_get(ctx, &secret_kind, name);
     if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
-        return; /* The user's own. */
+        return; /* The user manages this Secret. */
 
     azure_cloud_config config = cloud_config_of(s);
     if (!ctx_reads_complete(ctx))

@@ -89,16 +89,17 @@ static size_t count_objects(const scale_set_scope *s)
     return ctx_scan_key(s->ctx, &azure_pool_machine_kind, s->obj->meta.name).count;
 }
 
-/* The object of a steady instance reads nothing from Azure until it is told that there is news. */
+/* The object of a steady instance reads nothing from Azure until its state is cleared. */
 static void wake_object(reconcile_context *ctx, const summary *object)
 {
     if (indexed_fields_of(object)->steady)
         ((azure_pool_machine *)ctx_edit(ctx, ctx_open(ctx, object)))->state = NULL;
 }
 
-/* drover changes a set's model only while every instance has an object, so one that is new to it
- * has the set's revision. After a take-over, or with an old state, a rollout may be half done, and
- * then the image tells. It is not asked if Azure spells it differently on every instance. */
+/* drover changes the model only while every instance has an object, so a newly seen instance has
+ * the scale set's revision. After a take-over or with an old state, a rollout may be half done, so
+ * an instance with another image is outdated. If all differ, Azure only spells the image
+ * otherwise. */
 static const char *revision_of_new(const scale_set_scope *s, const azure_instance *instance)
 {
     g_autofree char *image = azure_image_key(s->set.image);
@@ -181,19 +182,19 @@ static bool is_gone(pool_scope *self, const summary *object)
 
 /* The group */
 
-/* Capacity that has no instance yet. Soon after a write the list may just be behind; later it
- * means that Azure has given up on them, or has evicted them. */
+/* Whether instances may still be on their way. Soon after a write the list may just lag behind
+ * the capacity; later, Azure has given up on the missing ones or has evicted them. */
 static bool awaits_instances(scale_set_scope *s)
 {
     const pool_group *group = &s->pool->group;
-    json_t *notes = ctx_scratch(s->ctx);
+    json_t *scratch = ctx_scratch(s->ctx);
     bool is_busy = s->work.running || (group->exists && !azure_is_at_rest(s->set.state));
     if (is_busy || (int)group->member_count >= s->set.capacity) {
-        tree_set(notes, "shortSince", NULL);
+        tree_set(scratch, "shortSince", NULL);
         return is_busy;
     }
-    instant since = tree_int(notes, "shortSince", ctx_now(s->ctx));
-    tree_set(notes, "shortSince", json_integer(since));
+    instant since = tree_int(scratch, "shortSince", ctx_now(s->ctx));
+    tree_set(scratch, "shortSince", json_integer(since));
     return !ctx_reached(s->ctx, since + MINUTES(1) + 2 * azure_sweep_period(s->set.capacity, true));
 }
 
@@ -208,7 +209,8 @@ static void describe_group(scale_set_scope *s)
                                         "Azure is working on the scale set");
         s->is_changing = true;
     } else if (!group->exists && count_objects(s) > 0) {
-        /* A set that is made again counts from 0 again, and its instances would inherit them. */
+        /* A new scale set numbers its instances from 0, so they would inherit the old
+         * objects. */
         group->busy = result_waiting(s->ctx, "ScaleSetMissing",
                                      "the scale set is gone; its objects go first");
     }
@@ -226,7 +228,7 @@ static reconcile_result observe(pool_scope *self)
                                  : locate(s);
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
         return state;
-    s->target.is_going = self->obj->deleting;
+    s->target.is_deleting = self->obj->deleting;
     s->work = azure_work_follow(ctx, self->obj, &s->target, FUTURE_OF_SET, s->target.at.name);
     if (!scale_set_read(ctx, &s->target, false, &s->set))
         return result_incomplete(ctx);
@@ -279,7 +281,7 @@ static reconcile_result destroy(pool_scope *self)
 
 /* Status */
 
-/* Sets the count of those that are Ready, and the lowest version that a Node runs. */
+/* Also sets the number of Ready Nodes, and the lowest version that a Node runs. */
 static void report_members(const scale_set_scope *s)
 {
     const pool_scope *self = s->pool;
@@ -338,7 +340,7 @@ static void report_status(pool_scope *self, reconcile_result state)
 {
     scale_set_scope *s = self->cloud;
     azure_machine_pool *obj = (azure_machine_pool *)self->obj;
-    if (s->is_changing || s->target.is_going || self->decision.counts.leaving > 0)
+    if (s->is_changing || s->target.is_deleting || self->decision.counts.leaving > 0)
         scale_set_read(self->ctx, &s->target, true, &s->set);
     if (self->is_decided && ctx_reads_complete(self->ctx)) {
         report_members(s);

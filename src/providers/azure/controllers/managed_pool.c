@@ -34,7 +34,7 @@ static bool exceeds(const char *version, const char *limit)
            !(g_str_has_prefix(version, limit) && version[strlen(limit)] == '.');
 }
 
-/* No failure, as AKS may have upgraded the pool by itself. */
+/* A version below the pool's is no failure, as AKS may have upgraded the pool by itself. */
 static void report_downgrade(const aks_scope *s, const char *wanted, const char *current)
 {
     bool is_lower = wanted != NULL && current != NULL && exceeds(current, wanted);
@@ -85,7 +85,7 @@ static reconcile_result locate(aks_scope *s)
     return azure_locate(s->ctx, &s->obj->meta, s->control_plane, wanted, &s->target);
 }
 
-/* A pool with no tags of drover's may be taken by its name, as a cluster is born with one. */
+/* An untagged pool may be taken over by its name, as every AKS cluster is created with one. */
 static reconcile_result claim(aks_scope *s)
 {
     const azure_managed_pool *obj = s->obj;
@@ -135,7 +135,7 @@ static reconcile_result observe(pool_scope *self)
                                  : locate(s);
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
         return state;
-    s->target.is_going = self->obj->deleting;
+    s->target.is_deleting = self->obj->deleting;
     s->work =
         azure_work_follow(ctx, self->obj, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
     if (!agent_pool_read(ctx, &s->target, false, &s->actual))
@@ -177,7 +177,7 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
     return result_settled();
 }
 
-/* NULL for a cluster that has a network of AKS's own making. */
+/* NULL if AKS manages the cluster's network. */
 static const char *choose_subnet(aks_scope *s)
 {
     const azure_cluster *plane = s->control_plane;
@@ -215,7 +215,7 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
         .subnet_id = choose_subnet(s),
         .tags = azure_tags_for(ctx, self->obj, &s->target, s->actual.tags, s->obj->tags),
     };
-    /* Any write would have AKS take up an upgrade that it has not finished. */
+    /* Any write would make AKS resume an unfinished upgrade. */
     bool holds_upgrade =
         revision == NULL && g_strcmp0(self->group.revision, current_version(s)) != 0;
     if (!is_settled(self->group.busy) || holds_upgrade)

@@ -24,7 +24,7 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
            !(azure_is_stamped(target, tags) && tree_is(tags, TAG_OWNER, owner));
 }
 
-/* An object of either kind says which resource is its own in the provider IDs of its spec. */
+/* Whether the provider IDs in the pool's spec are those of the resource. */
 static bool names_resource(const object_meta *pool, const azure_resource *found)
 {
     const char *named = pool->kind == &azure_machine_pool_kind
@@ -71,7 +71,7 @@ static const object_meta *tagged_owner(reconcile_context *ctx, const azure_resou
                : NULL;
 }
 
-/* An object that records a resource which has no tags of drover's, as one of upstream's does. */
+/* Another object that records the untagged resource, as upstream's objects do. */
 static const object_meta *untagged_owner(reconcile_context *ctx, const azure_resource *found)
 {
     summary_list pools = ctx_list_everywhere(ctx, found->pool->obj->kind);

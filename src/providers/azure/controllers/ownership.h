@@ -1,4 +1,4 @@
-/* Whose a scale set or an AKS pool is, and when a pool's object may take one over. */
+/* Who owns a scale set or an AKS pool, and when a pool's object may take one over. */
 #pragma once
 #include "controllers/machine_pool_member.h"
 #include "providers/azure/controllers/access.h"
@@ -10,7 +10,7 @@ typedef enum {
     OWNER_UNKNOWN, /* Somebody made it without drover. */
 } azure_owner;
 
-/* What a pool's object found at its place. */
+/* The resource that a pool's object has found under its name. */
 typedef struct {
     pool_scope *pool;      /* Its group says whether the resource exists. */
     const char *finalizer; /* Of the object's kind. */
@@ -27,11 +27,11 @@ azure_owner azure_owner_of(const azure_resource *found);
  * its group is marked as foreign instead. */
 reconcile_result azure_claim(const azure_resource *found, const json_t *changes);
 
-/* Whether the tags of a resource say that another store, or another pool, has it. */
+/* Whether the tags name another store or another pool as the owner. */
 bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
                       const json_t *tags);
 
-/* Whether drover has ever tagged the resource as the target's store's. */
+/* Whether the tags name the target's store as the owner. */
 bool azure_is_stamped(const azure_target *target, const json_t *tags);
 
 /* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */

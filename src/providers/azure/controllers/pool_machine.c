@@ -1,7 +1,6 @@
-/* The reconciler of AzureMachinePoolMachines. All of a pool's share its two reads.
- *
- * Each change to those would wake every one, so one whose instance is steady reads nothing. Its
- * pool watches for it, and clears its provisioning state when there is news. */
+/* The reconciler of AzureMachinePoolMachines, which share their pool's two queries. A change to
+ * those would wake them all, so the object of a steady instance makes no query. The pool clears
+ * that object's provisioning state when the instance changes. */
 #include <string.h>
 
 #include "api/kubernetes/node.h"
@@ -35,7 +34,7 @@ static const azure_pool_indexed_fields *pool_indexed_fields_of(const instance_sc
     return s->pool->indexed;
 }
 
-/* An object whose provider ID is not of its pool's set stands for no instance. */
+/* False if the object's provider ID names no instance of its pool's scale set. */
 static bool is_of_set(const instance_scope *s)
 {
     const char *expected = scale_set_provider_id(ctx_arena(s->ctx), &s->target, s->id);
@@ -49,7 +48,7 @@ static reconcile_result find_instance(instance_scope *s)
                         pool_indexed_fields_of(s)->account, &s->target);
     if (!is_settled(state) || azure_pool_machine_is_steady(s->obj))
         return state;
-    s->target.is_going = s->pool->deleting; /* To share the reads of the pool. */
+    s->target.is_deleting = s->pool->deleting; /* To share the reads of the pool. */
     if (!scale_set_read(s->ctx, &s->target, false, &s->set))
         return result_incomplete(s->ctx);
     s->id = arena_text(ctx_arena(s->ctx), g_path_get_basename(s->obj->provider_id));
@@ -238,7 +237,8 @@ static reconcile_result retire(instance_scope *s)
     return azure_work_result(ctx, &work, "Deleting", "deleting the instance");
 }
 
-/* A Machine knows only the timeout of its MachinePool, so it is told when this one has passed. */
+/* A Machine knows only its MachinePool's drain timeout. Once the AzureMachinePool's has passed,
+ * the Machine is told to skip the drain. */
 static void limit_drain(const instance_scope *s)
 {
     int seconds = pool_indexed_fields_of(s)->drain_seconds;
@@ -267,7 +267,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     if (meta->deleting && !meta_has_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE))
         return result_settled();
     if (s.pool == NULL || obj->provider_id == NULL) {
-        if (meta->deleting) /* With no pool there is no way to the instance. */
+        if (meta->deleting) /* Without its pool, the instance cannot be reached. */
             meta_remove_finalizer(meta, FINALIZER_AZURE_POOL_MACHINE);
         return result_waiting(ctx, "WaitingForPool", "it belongs to no AzureMachinePool");
     }

@@ -10,7 +10,7 @@ static const char *given_name(const scale_set_scope *s)
     return nonempty_or(s->obj->role_name, s->obj->old_role_name);
 }
 
-/* A list to be edited. Release 0.1.0 wrote one assignment, as a sentence. */
+/* Returns an editable list. Release 0.1.0 recorded one assignment, as a sentence. */
 static json_t *recorded_assignments(scale_set_scope *s)
 {
     arena *memory = ctx_arena(s->ctx);
@@ -79,7 +79,8 @@ static void record_assignments(scale_set_scope *s, const json_t *old, const role
     meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_ROLE, text);
 }
 
-/* Those that are neither `wanted` nor removed by now. If `wanted` is recorded, it becomes that. */
+/* The recorded assignments that are left to remove. One that matches `wanted` is copied
+ * there. */
 static json_t *old_assignments(scale_set_scope *s, role_assignment *wanted)
 {
     json_t *old = arena_tree(ctx_arena(s->ctx), json_array());
@@ -128,7 +129,7 @@ reconcile_result scale_set_sync_roles(scale_set_scope *s, const azure_machine_po
                              .reason = "AzureRefused",
                              .message = refusal,
                              .severity = "Warning"});
-    if (refusal != NULL && obj->meta.deleting) /* The condition goes with the object. */
+    if (refusal != NULL && obj->meta.deleting) /* The condition is about to vanish. */
         ctx_event(s->ctx, true, "RoleNotRemoved", "%s", refusal);
     return state;
 }

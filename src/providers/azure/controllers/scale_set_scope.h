@@ -1,4 +1,4 @@
-/* What the parts of the scale-set driver share in one pass over an AzureMachinePool. */
+/* What the files of the scale-set driver share in one reconcile of an AzureMachinePool. */
 #pragma once
 #include "providers/azure/client/scale_set_model.h"
 #include "providers/azure/controllers/ownership.h"
@@ -16,13 +16,13 @@ typedef struct {
     scale_set set;
     azure_work work;
 
-    pool_revision wanted; /* By the spec. It has an id if `resolved` is settled. */
+    pool_revision wanted; /* What the spec asks for. It has an id if `resolved` is settled. */
     reconcile_result resolved;
-    bool is_enrolling; /* Some instance's object does not say yet what it was made from. */
-    bool is_changing;  /* The set is worth reading more often. */
+    bool is_enrolling; /* Some instance's object does not record its revision yet. */
+    bool is_changing;  /* The scale set should be read more often. */
 } scale_set_scope;
 
-/* design.c */
+/* desired_model.c */
 
 /* Sets `wanted` and `resolved`, and the revision of the group. */
 void scale_set_resolve(scale_set_scope *s);

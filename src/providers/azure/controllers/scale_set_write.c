@@ -10,8 +10,8 @@ enum {
     LARGEST_CUSTOM_DATA = 65535
 };
 
-/* A capacity that crosses the deletion of an instance would add one too many. An instance's object
- * waits for the pool's write in turn. */
+/* A capacity written while an instance is being deleted would add one too many. In turn, an
+ * instance's deletion waits for the pool's write. */
 static bool is_deleting_instances(const pool_scope *self)
 {
     pool_each_member(each, self) {
@@ -98,8 +98,8 @@ reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revisio
         change.capacity = some_int(listed + add);
     reconcile_result state = revision != NULL ? add_model(s, revision, &change) : result_settled();
 
-    /* New bootstrap data rides along with the next write, unless somebody else adds instances. The
-     * write that takes a set over changes nothing but its tags. */
+    /* New bootstrap data goes with the next write, or at once if an autoscaler adds instances.
+     * The write that takes a scale set over changes nothing but its tags. */
     bool has_new_tags = !tree_equal(change.tags, s->set.tags);
     bool is_due = change.model != NULL || change.capacity.is_set;
     if (is_settled(state) && revision != NULL &&

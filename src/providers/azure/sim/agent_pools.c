@@ -123,7 +123,7 @@ static void mark_as_spot(json_t *pool)
     tree_set_string(pool, "scaleSetEvictionPolicy", "Delete");
 }
 
-/* What is left out stays as it was; what is empty or the default is not shown. */
+/* A PUT keeps what it leaves out, and a GET omits what is empty or the default. */
 static json_t *merged(sim_call *call, const json_t *before)
 {
     static const char *const collections[] = {"nodeLabels", "nodeTaints", "tags",

@@ -48,7 +48,8 @@ static char *storage_key(const char *prefix, const json_t *fleet)
     return g_ascii_strdown(key, -1);
 }
 
-/* Each has its own key, so that a change to one does not rewrite all. They sort by age. */
+/* Each instance is stored under its own key, so that one change does not rewrite all. The keys
+ * sort by age. */
 static void keep_instance(sim_azure *cloud, const json_t *fleet, const json_t *instance,
                           bool exists)
 {
@@ -106,7 +107,7 @@ void sim_fleet_touch(json_t *fleet)
              json_sprintf("\"%" G_GINT64_FORMAT "\"", count_up(fleet, "changes") + 1));
 }
 
-/* The reference images carry the Kubernetes version in their own. */
+/* A reference image's version contains the Kubernetes version. */
 static json_t *kubelet_version(const json_t *resource)
 {
     const char *of_pool = tree_string(resource, "properties.orchestratorVersion");
@@ -145,7 +146,7 @@ static void name_instance(json_t *fleet, json_t *instance)
     const char *subscription = tree_string(fleet, "subscription"),
                *group = tree_string(fleet, "group");
 
-    /* Azure is careless with the case of a group's name, and Kubernetes is not. */
+    /* Azure returns a group's name in any case, and Kubernetes spells it in lower case. */
     tree_set_string(instance, "id", id);
     tree_set(instance, "number", json_integer(number));
     tree_set(
@@ -160,7 +161,7 @@ static void name_instance(json_t *fleet, json_t *instance)
                       number));
 }
 
-/* Counts one more in the zone that it returns. */
+/* Returns the zone with the fewest instances, and counts one more there. */
 static const char *take_emptiest_zone(json_t *counts)
 {
     const char *best = NULL;

@@ -90,7 +90,7 @@ static bool may_change(sim_call *call, const json_t *before, const json_t *after
     return true;
 }
 
-/* Even a PUT keeps what it leaves out. */
+/* Like a PATCH, a PUT keeps what it leaves out. */
 static json_t *merged(sim_call *call)
 {
     static const char *const replaced[] = {"tags", "identity",
@@ -110,7 +110,8 @@ static json_t *merged(sim_call *call)
     return arena_tree(call->memory, set);
 }
 
-/* Azure never shows these again, and the simulator does not keep them. */
+/* Azure never returns custom data, passwords or protected settings. Returns the digest of the
+ * custom data. */
 static const char *take_secrets(sim_call *call, json_t *set)
 {
     const char *data = tree_string(set, OS_PROFILE ".customData");

@@ -29,7 +29,7 @@ typedef struct {
 
 sim_azure_faults *sim_azure_get_faults(sim_azure *self);
 
-/* Things that happen to an instance without a request. Each fails the run if it has none. */
+/* Events that befall an instance without a request. Each aborts if there is no such instance. */
 void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state);
 void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state);
 void sim_azure_evict(sim_azure *self, const char *provider_id);

@@ -62,7 +62,7 @@ bool sim_preconditions_hold(sim_call *call, const char *etag);
 /* operations.c */
 
 /* Sets the headers of a new operation on the call's fleet, and returns it. When it is due, the
- * instances that were launched with it boot, and those that were doomed with it end. */
+ * instances that it launches boot, and those that it deletes end. */
 json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet);
 void sim_operations_resume(sim_azure *cloud);
 void sim_operations_stop(sim_azure *cloud);
