@@ -1,4 +1,5 @@
-/* The write barrier: an object gets no new pass until the cache shows what its last one did. */
+/* The write barrier: an object is not reconciled again until the cache shows its last writes. It
+ * does for every controller what expectations do for Kubernetes' ReplicaSet controller. */
 #include "engine/internal.h"
 
 struct barrier {

@@ -3,8 +3,8 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 
-/* A watch that caches nothing, and only says when an answer is worth reading again. Answers are
- * also read on their period, and it is that read which reports any trouble. */
+/* A watch that caches nothing, and only says when to repeat a live read. It reports no errors: live
+ * reads are also repeated periodically, and report their own. */
 typedef struct {
     cluster_cache *cache;
     const api_kind *kind;
@@ -124,19 +124,19 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
         wanted.node_name != NULL
             ? cluster_cache_subject(self, &node_kind, NULL, wanted.node_name)
             : cluster_cache_subject(self, wanted.kind, wanted.namespace, wanted.name);
-    query *asked =
+    query *read =
         queries_request(self->queries, &self->live, request, subject, period, subscription);
 
-    /* Only these change in ways that somebody is waiting for. */
-    const json_t *objects = query_latest_result(asked).value;
+    /* Only these kinds have changes that a reconciler waits for. */
+    const json_t *objects = query_latest_result(read).value;
     bool is_awaited = wanted.kind == &secret_kind || wanted.kind == &pod_kind ||
                       wanted.kind == &disruption_budget_kind;
     if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
-        return asked;
-    query_link(asked, signal_watch_key(signal_for(self, wanted.kind)));
+        return read;
+    query_link(read, signal_watch_key(signal_for(self, wanted.kind)));
     tree_each(object, objects)
-        query_link(asked, subject_of_object(self, wanted.kind, object));
-    return asked;
+        query_link(read, subject_of_object(self, wanted.kind, object));
+    return read;
 }
 
 informer *cluster_cache_find_informer(const cluster_cache *self, const api_kind *kind)
@@ -165,7 +165,7 @@ static void free_informer(void *data)
 }
 
 cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *namespace,
-                                 queries *answers, informer_listener listener)
+                                 queries *live_reads, informer_listener listener)
 {
     cluster_cache *self = g_rc_box_new(cluster_cache);
     *self = (cluster_cache){
@@ -173,7 +173,7 @@ cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *na
         .objects = objects,
         .owns_store = owns_store,
         .namespace = namespace,
-        .queries = answers,
+        .queries = live_reads,
         .listener = listener,
         .informers = g_ptr_array_new_with_free_func(free_informer),
         .signals = g_ptr_array_new_with_free_func(free_signal),

@@ -1,11 +1,12 @@
-/* One store as the engine sees it: tables for the kinds that it caches, and reads on demand for
- * the rest. Reference-counted, as effects can outlive a workload cluster's connection. */
+/* The cache of one cluster, be it the management cluster or a workload cluster: informers for the
+ * cached kinds, and live reads for the rest. It is reference-counted, as effects can outlive a
+ * workload cluster's connection. */
 #pragma once
 #include "engine/informer.h"
 #include "engine/query.h"
 
 struct cluster_cache {
-    service live;   /* Reads on demand. First, so that it leads back to its site. */
+    service live;   /* Does the live reads. First, so that it can be cast to its cache. */
     store *objects; /* NULL once closed. */
     bool owns_store;
     const char *namespace;
@@ -15,11 +16,11 @@ struct cluster_cache {
 };
 
 cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *namespace,
-                                 queries *answers, informer_listener listener);
+                                 queries *live_reads, informer_listener listener);
 cluster_cache *cluster_cache_ref(cluster_cache *self);
 void cluster_cache_unref(cluster_cache *self);
 
-/* Stops its watches, frees its tables and drops the caller's reference. */
+/* Stops its watches, frees its informers and drops the caller's reference. */
 void cluster_cache_close(cluster_cache *self);
 
 /* Starts caching the kind if need be. */
@@ -31,16 +32,16 @@ typedef struct {
     const char *namespace;
     const char *name; /* NULL for a list. */
     const char *field_selector;
-    const char *node_name; /* Optional: a write to that Node outdates the answer. */
+    const char *node_name; /* Optional: a write to that Node outdates the result. */
 } live_read;
 
-/* The answer is an array of objects, which is read again when one of them changes. */
+/* The result is an array of objects, and is read again when one of them changes. */
 query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan period,
                            watch_key *subscription);
 
-/* What a write to that object outdates. */
+/* The watch key of the queries that a write to that object outdates. */
 watch_key cluster_cache_subject(const cluster_cache *self, const api_kind *kind,
                                 const char *namespace, const char *name);
 
-/* Ends the watches that no answer needs any more. */
+/* Stops the watches that no query needs any more. */
 void cluster_cache_sweep(cluster_cache *self);

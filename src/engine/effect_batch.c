@@ -1,4 +1,5 @@
-/* Carries out the effects of one pass: in order, settling every doubt, and behind the barrier. */
+/* Carries out the effects of one reconcile, in order. The batch ends when the outcome of every
+ * write is known and the cache shows it. */
 #include "base/log.h"
 #include "engine/internal.h"
 
@@ -73,10 +74,10 @@ static void advance(effect_batch *self)
 
     g_autoptr(GPtrArray) effects G_GNUC_UNUSED =
         g_ptr_array_ref(self->effects); /* For `outcome`. */
-    queue_item *owner = self->item;
+    queue_item *item = self->item;
     batch_outcome outcome = self->outcome;
     effect_batch_abandon(self);
-    queue_item_batch_ended(owner, outcome);
+    queue_item_batch_ended(item, outcome);
 }
 
 void effect_batch_barrier_lifted(effect_batch *self, barrier *lifted)
@@ -115,40 +116,40 @@ static void expect_object(const effect *self, const json_t *object)
 
 static void record_outcome(effect *self, json_t *result, const GError *error, bool was_stale)
 {
-    effect_batch *owner = self->batch;
+    effect_batch *batch = self->batch;
     if (self->reply_key != NULL) {
         json_t *value = result != NULL ? result : json_null();
-        queue_item_keep_reply(owner->item, self->reply_key,
-                              (query_result){error == NULL ? value : NULL, error, owner->sent});
+        queue_item_keep_reply(batch->item, self->reply_key,
+                              (query_result){error == NULL ? value : NULL, error, batch->sent});
     }
     if (error == NULL)
         return;
-    owner->outcome.changed_nothing = false;
-    owner->engine->stats.failed_writes += self->type == EFFECT_STORE;
-    log_line(was_stale || self->tolerant ? LEVEL_DEBUG : LEVEL_WARNING, owner->title, "%s: %s",
+    batch->outcome.changed_nothing = false;
+    batch->engine->stats.failed_writes += self->type == EFFECT_STORE;
+    log_line(was_stale || self->tolerant ? LEVEL_DEBUG : LEVEL_WARNING, batch->title, "%s: %s",
              self->description, error->message);
-    if (self->tolerant || (owner->outcome.failed != NULL && was_stale))
+    if (self->tolerant || (batch->outcome.failed != NULL && was_stale))
         return;
     if (self->error != error) {
         g_clear_error(&self->error);
         self->error = g_error_copy(error);
     }
-    owner->outcome.failed = self;
-    owner->outcome.was_stale = was_stale;
+    batch->outcome.failed = self;
+    batch->outcome.was_stale = was_stale;
 }
 
-/* False when the run has been abandoned, and perhaps freed. */
+/* Counts a completion. False if the batch has been abandoned, and perhaps freed. */
 static bool arrive(effect *self)
 {
-    effect_batch *owner = self->batch;
-    owner->in_flight--;
-    if (owner->engine == NULL) {
-        if (owner->in_flight == 0)
-            free_batch(owner);
+    effect_batch *batch = self->batch;
+    batch->in_flight--;
+    if (batch->engine == NULL) {
+        if (batch->in_flight == 0)
+            free_batch(batch);
         return false;
     }
     if (self->type == EFFECT_STORE)
-        engine_note_reply(owner->engine, self->cache);
+        engine_note_reply(batch->engine, self->cache);
     return true;
 }
 
@@ -184,12 +185,12 @@ static void retry_unknown_outcomes(void *data)
 
 static void try_later(effect *self)
 {
-    effect_batch *owner = self->batch;
-    g_ptr_array_add(owner->unknown_outcomes, self);
+    effect_batch *batch = self->batch;
+    g_ptr_array_add(batch->unknown_outcomes, self);
     GTimeSpan delay = backoff_after(++self->attempts, MILLISECONDS(250), SECONDS(15));
-    if (owner->alarm == NULL)
-        owner->alarm =
-            loop_after(owner->engine->options.events, delay, retry_unknown_outcomes, owner);
+    if (batch->alarm == NULL)
+        batch->alarm =
+            loop_after(batch->engine->options.events, delay, retry_unknown_outcomes, batch);
 }
 
 static void resolve_unknown_outcome(effect *self, json_t *object)
@@ -202,7 +203,7 @@ static void resolve_unknown_outcome(effect *self, json_t *object)
         expect(self, (expectation){.uid = self->request.uid});
 
     if (is_create && was_uncertain && object == NULL && self->attempts + 1 < CREATE_ATTEMPTS) {
-        /* Under the same name, in case the first try is still on its way. */
+        /* Retry under the same name, in case the first attempt is still on its way. */
         g_clear_error(&self->error);
         try_later(self);
         return;
@@ -226,7 +227,8 @@ static void on_looked_up(void *data, json_t *object, const GError *error)
     advance(self->batch);
 }
 
-/* A live read says what became of a write, and what the cache must show before the next pass. */
+/* A live read tells what became of a write, and so what the cache must show before the batch
+ * ends. */
 static void look_up(effect *self)
 {
     const store_request *write = &self->request;
@@ -245,7 +247,7 @@ static void note_success(effect *self, json_t *result)
     if (!is_patch || object_version(result) != self->version)
         self->batch->outcome.changed_nothing = false;
     self->version = object_version(result);
-    /* While a busy server's watches lag, thousands of runs wait for their barriers. */
+    /* Free the body now: while a busy server's watches lag, thousands of batches wait. */
     g_clear_pointer(&self->request.body, tree_release);
     record_outcome(self, result, NULL, false);
 }
@@ -293,14 +295,14 @@ static void on_mutated(void *data, json_t *result, const GError *error)
 
 static void send_mutation(effect *self)
 {
-    effect_batch *owner = self->batch;
-    const engine_observer *observer = &owner->engine->options.observer;
-    if (observer->mutating != NULL && owner->item->object != NULL)
-        observer->mutating(observer->data, &owner->item->object->summary, self->service->name,
+    effect_batch *batch = self->batch;
+    const engine_observer *observer = &batch->engine->options.observer;
+    if (observer->mutating != NULL && batch->item->object != NULL)
+        observer->mutating(observer->data, &batch->item->object->summary, self->service->name,
                            self->action, self->description);
-    owner->in_flight++;
-    owner->outcome.changed_nothing = false;
-    owner->engine->stats.mutations++;
+    batch->in_flight++;
+    batch->outcome.changed_nothing = false;
+    batch->engine->stats.mutations++;
     self->service->mutate(self->service, self->request.body, (completion){on_mutated, self});
 }
 
@@ -327,14 +329,14 @@ static void send_effect(effect *self)
     send_to_store(self, &self->request, on_written);
 }
 
-void effect_batch_start(queue_item *by, GPtrArray *effects)
+void effect_batch_start(queue_item *item, GPtrArray *effects)
 {
-    const summary *object = &by->object->summary;
+    const summary *object = &item->object->summary;
     effect_batch *self = g_new(effect_batch, 1);
     *self = (effect_batch){
         .in_engine = {.data = self},
-        .engine = by->engine,
-        .item = by,
+        .engine = item->engine,
+        .item = item,
         .title = object_title(object->kind, object->namespace, object->name),
         .effects = effects,
         .unknown_outcomes = g_ptr_array_new(),
@@ -345,8 +347,8 @@ void effect_batch_start(queue_item *by, GPtrArray *effects)
         each->batch = self;
         self->outcome.only_status &= each->is_own_status || each->type == EFFECT_EVENT;
     }
-    g_queue_push_tail_link(&by->engine->batches, &self->in_engine);
-    by->batch = self;
+    g_queue_push_tail_link(&item->engine->batches, &self->in_engine);
+    item->batch = self;
     advance(self);
 }
 

@@ -1,4 +1,4 @@
-/* Wires tables, queries and tasks together. */
+/* Connects informers and queries to the work queue. */
 #include "engine/internal.h"
 
 #define SWEEP_PERIOD MINUTES(1)

@@ -1,4 +1,5 @@
-/* Runs controllers over a store: one cache, one queue, one thread. */
+/* Runs controllers over a store, like controller-runtime's Manager, but with one cache, one work
+ * queue and one thread for all of them. */
 #pragma once
 #include "engine/fence.h"
 #include "engine/service.h"
@@ -9,7 +10,8 @@ typedef struct engine engine;
 
 /* Any of these may be NULL. They must not free the engine. */
 typedef struct {
-    /* After each pass that was not discarded. A pass with effects is never reported as settled. */
+    /* After each reconcile that was not discarded. One with effects is never reported as
+     * settled. */
     void (*reconciled)(void *data, const object_meta *object, reconcile_result result);
 
     /* After each change to a cached object of the store; the tree is borrowed. */
@@ -42,7 +44,7 @@ typedef struct {
     engine_observer observer;
 } engine_options;
 
-/* Starts watching at once; passes run from the loop. */
+/* Starts watching at once; reconciles run from the loop. */
 engine *engine_new(const engine_options *options);
 
 /* Stops at once, as a crash would: effects that were not sent yet never are. */
@@ -54,14 +56,14 @@ void engine_add_controller(engine *self, const controller *added);
 
 typedef struct {
     bool synced; /* Each controller's kind has been listed. */
-    bool quiet;  /* Synced, with no pass due or pending, and no effect or status outstanding. */
-    size_t objects, unsettled, failed; /* Objects with a controller, by their last verdict. */
+    bool quiet;  /* Synced, with no reconcile due or pending, and no write outstanding. */
+    size_t objects, unsettled, failed; /* Objects with a controller, by their last result. */
     guint64 reconciles, writes, failed_writes, reads, mutations;
 } engine_stats;
 
 engine_stats engine_get_stats(const engine *self);
 
-/* Visits each object whose last verdict was waiting or failed, in no particular order. */
+/* Visits each object whose last result was waiting or failed, in no particular order. */
 void engine_each_unsettled(const engine *self,
                            void (*visit)(void *data, const summary *object, reconcile_result last),
                            void *data);

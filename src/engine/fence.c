@@ -10,8 +10,9 @@ struct fence {
     queue_item *cluster;
 };
 
-/* Every pass depends on what it is told. Only those that were held back wait for the opening. */
-static watch_key result_watch_key(const fence *self)
+/* Every object behind the fence subscribes to its status, and only those held back to its
+ * opening. */
+static watch_key status_watch_key(const fence *self)
 {
     return watch_key_of(self, 0, NULL, NULL);
 }
@@ -67,7 +68,7 @@ void fence_set(reconcile_context *ctx, fence_state state, reconcile_result why)
 
     bool is_news = state != before && !(allows_reconciles(state) && allows_reconciles(before));
     if (is_news || old.reason != self->why.reason)
-        engine_publish(ctx->engine, result_watch_key(self));
+        engine_publish(ctx->engine, status_watch_key(self));
     if (state != before)
         engine_publish(ctx->engine, opening_watch_key(self));
     shared_text_release(old.reason);
@@ -104,7 +105,7 @@ bool fence_enter(reconcile_context *ctx)
         return !ctx->pending;
 
     ctx->fence = fence_of(cluster->item);
-    ctx_subscribe(ctx, result_watch_key(ctx->fence));
+    ctx_subscribe(ctx, status_watch_key(ctx->fence));
     if (ctx->fence->status.state == FENCE_CLOSED)
         ctx_refuse(ctx, reason_of(ctx, ctx->fence));
     return ctx->fence->status.state != FENCE_CHECKING;

@@ -1,12 +1,13 @@
-/* A fence around each Cluster's objects, which the Cluster's controller opens once it knows that
- * the fleet is where it should be. The engine applies it to every pass of those objects. */
+/* A fence around each Cluster's objects. The Cluster controller opens it once it has verified the
+ * fleet's workload cluster, cloud account and state. The engine checks it in every reconcile of
+ * those objects. */
 #pragma once
 #include "engine/reconcile.h"
 
 typedef enum {
-    FENCE_CHECKING,   /* Their passes wait. Every process starts here. */
+    FENCE_CHECKING,   /* The objects are not reconciled. Every process starts here. */
     FENCE_CLOSED,     /* They write only their status, which says why. */
-    FENCE_ON_REQUEST, /* A pass with other effects asks for the fence to open, and waits. */
+    FENCE_ON_REQUEST, /* A reconcile with other effects requests an opening, and waits. */
     FENCE_UNVERIFIED, /* Only those that are being deleted may create, delete or mutate. */
     FENCE_OPEN,
 } fence_state;
@@ -15,8 +16,8 @@ typedef struct {
     fence_state state;
     bool is_requested;
 
-    /* Of the passes with effects that have gone through since fence_forget_uses, or 0. The first
-     * of them gives the Cluster a pass. */
+    /* When the first and the last reconcile with effects went through since fence_forget_uses, or
+     * 0. The first one requeues the Cluster. */
     instant first_use, last_use;
 } fence_status;
 
@@ -32,7 +33,7 @@ fencing ctx_fencing(const reconcile_context *ctx);
 /* False if this process does not run the Cluster's controller. */
 bool ctx_is_fenced(const reconcile_context *ctx);
 
-/* These are for the Cluster's own pass, and act at once, even if that pass is discarded. */
+/* These are for the Cluster's reconciler. They act at once, even if the reconcile is discarded. */
 
 fence_status fence_get(reconcile_context *ctx);
 void fence_set(reconcile_context *ctx, fence_state state, reconcile_result why);

@@ -6,14 +6,14 @@
 typedef struct {
     store base;
     loop *events;
-    store *target; /* NULL once freed, while answers are still owed. */
+    store *target; /* NULL once freed, while completions are still to come. */
     bool owns_target;
     void (*moved)(void *data);
     void *data;
 
     char *uid;
     GQueue held;      /* Reads, oldest first. */
-    guint64 checks;   /* How many have been sent. */
+    guint64 checks;   /* How many reads of kube-system have been sent. */
     bool is_checking; /* Whatever arrives meanwhile shares the next check. */
     timer *next_check;
     GPtrArray *watches;
@@ -24,14 +24,14 @@ typedef struct {
     completion done;
     json_t *result;
     GError *error;
-    guint64 check; /* The first that can vouch for it. */
+    guint64 check; /* The number of the first check that can verify it. */
 } held_read;
 
 struct store_watch {
     identified_store *owner;
     store_watcher client;
     store_watch *inner;
-    guint64 check; /* The first that can vouch for its snapshot, or 0 if none is held. */
+    guint64 check; /* The first check that can verify its list, or 0 if none is held. */
     guint64 version;
     provider_contract contract;
     timer *restart;
@@ -131,7 +131,7 @@ static void on_troubled(void *data, const GError *error)
     store_watch *watch = data;
     if (error != NULL)
         watch->check = 0;
-    /* The end of trouble is told with the snapshot. */
+    /* While a list is held, the recovery is reported with it. */
     if (watch->check == 0)
         watcher_tell_trouble(&watch->client, error);
 }
@@ -192,7 +192,7 @@ static void stop_watch(store *base, store_watch *watch)
 
 /* Checks */
 
-/* Settles what check number `last` can vouch for. */
+/* Releases, or fails, the reads and lists that check number `last` covers. */
 static void conclude(identified_store *self, guint64 last, const GError *failure)
 {
     for (held_read *read; (read = g_queue_peek_head(&self->held)) != NULL && read->check <= last;)

@@ -9,5 +9,5 @@
 store *identified_store_new(loop *events, store *target, bool owns_target,
                             void (*moved)(void *data), void *data);
 
-/* Of the cluster that all it has reported came from; NULL until it has reported something. */
+/* The UID of the cluster that all results so far came from, or NULL before the first result. */
 const char *identified_store_uid(const store *self);

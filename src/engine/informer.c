@@ -11,10 +11,10 @@
 
 static const char *const indexed_labels[] = {LABEL_CLUSTER, LABEL_DEPLOYMENT, LABEL_POOL, NULL};
 
-/* Most objects are read just after they change, and change again soon, so those last used stay
- * trees, and are packed only when they have to make room. */
+/* Most objects are read just after they change, and change again soon. So the most recently used
+ * stay decoded, and an object is compressed only when it is evicted from this list. */
 static GQueue recent;
-static guint trees_kept = 256; /* The four objects of each pass with a write in flight. */
+static guint trees_kept = 256; /* Four objects for each write that may be in flight. */
 
 void informers_keep_many_trees(void)
 {
@@ -158,7 +158,7 @@ static void free_entry(void *data)
     g_free(object);
 }
 
-/* Files the entry under `indexes`, and tells those who scan them or the ones it had. */
+/* Moves the entry to `indexes`, and notifies the subscribers of its old and new indexes. */
 static void refile(cache_entry *object, const watch_key indexes[static MOST_INDEXES])
 {
     informer *self = object->informer;
@@ -199,11 +199,11 @@ static shared_tree *hold_indexed_fields(arena *memory, const object_meta *meta)
     return shared_hold(arena_tree(memory, record_to_tree(kind->indexed, indexed)), kind->indexed);
 }
 
-static bool replace_shared(shared_tree **held, shared_tree *fresh)
+static bool replace_shared(shared_tree **held, shared_tree *replacement)
 {
-    bool differs = *held != fresh;
+    bool differs = *held != replacement;
     shared_release(*held);
-    *held = fresh;
+    *held = replacement;
     return differs;
 }
 
@@ -224,19 +224,19 @@ static void summarize(arena *memory, cache_entry *object, const object_meta *met
                 informer_label_watch_key(self, meta->namespace, indexed_labels[i], value);
     }
 
-    summary *facts = &object->summary;
+    summary *cached = &object->summary;
     bool differs =
-        facts->deleting != meta->deleting || memcmp(indexes, object->indexes, sizeof indexes) != 0;
+        cached->deleting != meta->deleting || memcmp(indexes, object->indexes, sizeof indexes) != 0;
     differs |= replace_shared(&object->labels, shared_hold(meta_labels(meta), NULL));
     differs |= replace_shared(&object->indexed, hold_indexed_fields(memory, meta));
     if (!differs)
         return;
 
-    shared_text_release(facts->controller_uid);
-    facts->controller_uid = shared_text(owner);
-    facts->deleting = meta->deleting;
-    facts->labels = object->labels != NULL ? object->labels->tree : NULL;
-    facts->indexed = object->indexed != NULL ? object->indexed->record : NULL;
+    shared_text_release(cached->controller_uid);
+    cached->controller_uid = shared_text(owner);
+    cached->deleting = meta->deleting;
+    cached->labels = object->labels != NULL ? object->labels->tree : NULL;
+    cached->indexed = object->indexed != NULL ? object->indexed->record : NULL;
     refile(object, indexes);
 }
 

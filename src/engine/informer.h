@@ -11,10 +11,10 @@ typedef struct informer informer;
 typedef struct queue_item queue_item;
 typedef struct cluster_cache cluster_cache;
 
-/* What about a table can be subscribed to. The last four are also its indexes. */
+/* What a watch key of an informer stands for. The last four are also the informer's indexes. */
 typedef enum {
-    INDEX_STATE,  /* Trouble began or ended. */
-    INDEX_LISTED, /* A snapshot is complete. */
+    INDEX_STATE,  /* The watch began to fail, or recovered. */
+    INDEX_LISTED, /* A list is complete. */
     INDEX_OBJECT,
     INDEX_SUMMARY,
     INDEX_WRITING,
@@ -29,15 +29,15 @@ enum {
 };
 
 typedef struct {
-    summary summary; /* First, so that a summary leads back to its entry. */
+    summary summary; /* First, so that a summary can be cast to its entry. */
     informer *informer;
     queue_item *item; /* Set by the engine if the kind has a controller. */
     guint64 version;
 
-    packed *text;              /* NULL until the tree is first put to rest. */
+    packed *text;              /* NULL until `record` is first evicted. */
     const object_meta *record; /* NULL unless it was used lately. */
     GList recency;
-    guint snapshot; /* The last that mentioned it. */
+    guint snapshot; /* The number of the last list that had the object. */
     shared_tree *labels, *indexed;
     watch_key indexes[MOST_INDEXES]; /* 0 where there is none. */
     char names[];
@@ -56,10 +56,10 @@ struct informer {
     const api_kind *kind;
     cluster_cache *cache;
     provider_contract contract;
-    bool listing; /* Also until the first snapshot. */
+    bool listing; /* Also true before the first list. */
     bool was_synced;
     GError *trouble;
-    guint64 seen; /* Every change up to this version is in the table. */
+    guint64 seen; /* Every change up to this resourceVersion is cached. */
 
     loop *events;
     GTimeSpan watch_began, listing_began, listed; /* Uptimes. */
@@ -85,8 +85,8 @@ static inline bool informer_is_current(const informer *self)
     return !self->listing && self->trouble == NULL;
 }
 
-/* Whether it has just been listed, by a request sent at the uptime `since` or later, and so owes
- * nothing to a watch that may have gone silent. If not, it is listed again under a new watch. */
+/* Whether the cache comes from a recent list that was requested at the uptime `since` or later, and
+ * so does not depend on a watch that may have gone silent. If not, this starts a relist. */
 bool informer_is_live(informer *self, GTimeSpan since);
 
 cache_entry *informer_find(const informer *self, const char *namespace, const char *name);
@@ -94,7 +94,7 @@ cache_entry *informer_find(const informer *self, const char *namespace, const ch
 /* A new array of all entries, by namespace and name. */
 GPtrArray *informer_entries(const informer *self);
 
-/* `value` is a name, a UID or a key, as the facet has it. */
+/* `value` is a name, a UID or a lookup key, depending on `about`. */
 watch_key informer_watch_key(const informer *self, informer_index about, const char *namespace,
                              const char *value);
 watch_key informer_label_watch_key(const informer *self, const char *namespace, const char *label,
@@ -103,8 +103,8 @@ watch_key informer_label_watch_key(const informer *self, const char *namespace, 
 /* The kind's record, which lasts as long as `memory`. */
 const object_meta *cache_entry_open(arena *memory, cache_entry *object);
 
-/* A new reference to `object`, or to a draft of it, without what no pass reads. */
+/* A new reference to `object`, or to a draft of it without the fields that no reconciler reads. */
 json_t *object_trimmed(const api_kind *kind, json_t *object);
 
-/* Spends memory on speed: the embedded store shares its trees, and waits for no network. */
+/* Evicts fewer decoded objects. For the embedded store, which holds the same trees anyway. */
 void informers_keep_many_trees(void);

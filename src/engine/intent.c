@@ -1,4 +1,5 @@
-/* What a pass means to do, and how that becomes effects: edits turn into the least patches. */
+/* Records what a reconcile intends, and compiles that into effects. Edits become minimal
+ * patches. */
 #include "api/kubernetes/event.h"
 #include "api/kubernetes/node.h"
 #include "base/patch.h"
@@ -6,7 +7,7 @@
 #include "engine/permit.h"
 
 typedef struct {
-    effect *ready; /* Or else: */
+    effect *ready; /* NULL for an edit or a create, which the other fields describe. */
     object_meta *draft;
     const object_meta *original; /* NULL when the draft is to be created. */
     cluster_cache *cache;
@@ -26,7 +27,7 @@ GArray *intents_new(void)
     return intents;
 }
 
-static guint next_batch(reconcile_context *ctx)
+static guint next_group(reconcile_context *ctx)
 {
     return ctx->independent ? ctx->parallel_group : ++ctx->parallel_group;
 }
@@ -42,7 +43,7 @@ void ctx_end_independent(reconcile_context *ctx)
     ctx->independent = false;
 }
 
-/* A copy that outlives the pass. It takes over the body. */
+/* A copy that outlives the reconcile. It takes over the body. */
 static effect *keep_effect(effect wanted)
 {
     if (wanted.cache != NULL)
@@ -62,7 +63,7 @@ static void add_ready(reconcile_context *ctx, effect *ready)
 
 void ctx_add_effect(reconcile_context *ctx, effect wanted)
 {
-    wanted.parallel_group = next_batch(ctx);
+    wanted.parallel_group = next_group(ctx);
     add_ready(ctx, keep_effect(wanted));
 }
 
@@ -119,8 +120,8 @@ static patch_pair split_patch(json_t *patch)
     return pair;
 }
 
-/* Its own object is always patched at the version that the pass decided on. */
-static effect *obj_patch(reconcile_context *ctx, store_verb verb, json_t *patch)
+/* The reconciled object is always patched at the resourceVersion that the reconcile read. */
+static effect *patch_own_object(reconcile_context *ctx, store_verb verb, json_t *patch)
 {
     effect *write = patch_effect(ctx, ctx->engine->home, ctx->obj, verb, patch);
     write->guarded = true;
@@ -136,13 +137,13 @@ void ctx_checkpoint(reconcile_context *ctx)
     record_write_edits(ctx->obj->kind->record, ctx->obj, ctx->obj_as_read, state);
     patch_pair patches = split_patch(patch_between(ctx->obj_written, state));
     if (patches.main != NULL)
-        add_ready(ctx, obj_patch(ctx, STORE_PATCH, patches.main));
+        add_ready(ctx, patch_own_object(ctx, STORE_PATCH, patches.main));
     if (patches.status != NULL)
-        add_ready(ctx, obj_patch(ctx, STORE_PATCH_STATUS, patches.status));
+        add_ready(ctx, patch_own_object(ctx, STORE_PATCH_STATUS, patches.status));
     ctx->obj_written = state;
 }
 
-static cluster_cache *cluster_cache_of_record(const reconcile_context *ctx, const void *record)
+static cluster_cache *cache_of(const reconcile_context *ctx, const void *record)
 {
     cluster_cache *cache = g_hash_table_lookup(ctx->caches, record);
     return cache != NULL ? cache : ctx->engine->home;
@@ -162,8 +163,8 @@ static void *edit(reconcile_context *ctx, const void *record, bool guarded)
     }
     intent added = {.draft = object_draft(ctx->memory, original),
                     .original = original,
-                    .cache = cluster_cache_of_record(ctx, record),
-                    .parallel_group = next_batch(ctx),
+                    .cache = cache_of(ctx, record),
+                    .parallel_group = next_group(ctx),
                     .guarded = guarded};
     g_hash_table_insert(ctx->caches, added.draft, added.cache);
     g_array_append_val(ctx->intents, added);
@@ -183,9 +184,8 @@ void *ctx_edit_unchanged(reconcile_context *ctx, const void *record)
 void ctx_create(reconcile_context *ctx, void *record)
 {
     fence_check_change(ctx);
-    intent creation = {.draft = record,
-                       .cache = cluster_cache_of_record(ctx, record),
-                       .parallel_group = next_batch(ctx)};
+    intent creation = {
+        .draft = record, .cache = cache_of(ctx, record), .parallel_group = next_group(ctx)};
     g_array_append_val(ctx->intents, creation);
 }
 
@@ -210,8 +210,7 @@ void ctx_delete(reconcile_context *ctx, const void *record)
     if (object->kind == &node_kind)
         ctx_require_permit(ctx, ((const kube_node *)record)->provider_id);
     if (!object->deleting)
-        add_delete(ctx, cluster_cache_of_record(ctx, record), request,
-                   object_version(object->tree));
+        add_delete(ctx, cache_of(ctx, record), request, object_version(object->tree));
 }
 
 void ctx_delete_summary(reconcile_context *ctx, const summary *object)
@@ -221,7 +220,7 @@ void ctx_delete_summary(reconcile_context *ctx, const summary *object)
                              .namespace = object->namespace,
                              .name = object->name,
                              .uid = object->uid};
-    g_assert(object->kind != &node_kind); /* Its permit goes by a field of its record. */
+    g_assert(object->kind != &node_kind); /* A Node's permit needs its record. */
     if (!object->deleting)
         add_delete(ctx, cached->informer->cache, request, cached->version);
 }
@@ -318,13 +317,13 @@ effect *ctx_compile(reconcile_context *ctx, bool only_status, GPtrArray *effects
     patch_pair patches = split_patch(patch_between(ctx->obj_written, ctx->obj->tree));
     json_auto_t *rest = patches.main, *status = patches.status;
     if (rest != NULL && !only_status) {
-        g_ptr_array_add(effects, obj_patch(ctx, STORE_PATCH, g_steal_pointer(&rest)));
+        g_ptr_array_add(effects, patch_own_object(ctx, STORE_PATCH, g_steal_pointer(&rest)));
         if (ctx->obj->deleting && tree_get(ctx->obj->tree, "metadata.finalizers") == NULL)
             return NULL;
     }
     if (status == NULL)
         return NULL;
-    effect *write = obj_patch(ctx, STORE_PATCH_STATUS, g_steal_pointer(&status));
+    effect *write = patch_own_object(ctx, STORE_PATCH_STATUS, g_steal_pointer(&status));
     write->is_own_status = true;
     return write;
 }

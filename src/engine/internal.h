@@ -1,4 +1,7 @@
-/* What the engine's own files share. */
+/* What the engine's files share. An informer's change requeues the items that subscribe to it
+ * (work_queue.c). A reconcile reads (reconcile.c) and records intents, which are compiled into
+ * effects (intent.c). These run as a batch (effect_batch.c), and the item is not reconciled again
+ * until the cache shows them (barrier.c). */
 #pragma once
 #include "engine/cluster_cache.h"
 #include "engine/engine.h"
@@ -6,10 +9,10 @@
 typedef struct effect_batch effect_batch;
 typedef struct fence fence;
 
-/* An object with a controller, and where it stands with the queue. */
+/* The work queue's state for one object that has a controller. */
 struct queue_item {
     engine *engine;
-    cache_entry *object; /* NULL once the object is gone; the task then ends with its run. */
+    cache_entry *object; /* NULL once the object is gone; the item then ends with its batch. */
     const controller *controller;
     watch_key *subscriptions; /* Sorted. */
     guint subscription_count;
@@ -18,9 +21,9 @@ struct queue_item {
     effect_batch *batch;         /* Effects under way, or waiting for the cache to show them. */
     timer *alarm;
     GTimeSpan alarm_at;
-    GTimeSpan rests_until;     /* Coalesces the passes of an object that scans many. */
-    GTimeSpan status_due;      /* Of a deferred status; 0 when there is none. */
-    GTimeSpan live_read_asked; /* By the first of the passes that have been pending since; or 0. */
+    GTimeSpan rests_until;     /* Rate-limits an object that scans many others. */
+    GTimeSpan status_due;      /* When a deferred status must be written; or 0. */
+    GTimeSpan live_read_asked; /* When it began to wait for a live list of Nodes; or 0. */
     bool woken, pending, flush_status;
     bool counted_active;
 
@@ -28,10 +31,10 @@ struct queue_item {
     char *failure;
     int failures, failed_generation;
     GTimeSpan retry_at;
-    bool is_held; /* No pass at all until `retry_at`, as not even a status can be written. */
+    bool is_held; /* Not reconciled until `retry_at`, as even its status cannot be written. */
     json_t *scratch;
     GHashTable *replies;
-    fence *fence; /* Of a Cluster. */
+    fence *fence; /* Set for a Cluster. */
 };
 
 struct engine {
@@ -51,7 +54,7 @@ struct engine {
     GTimeSpan last_busy;
     guint writes_in_flight; /* To the home store. */
     guint workload_writes, paused_at_writes;
-    timer *pause; /* No pass runs while it is set. */
+    timer *pause; /* Nothing is reconciled while it is set. */
     size_t active;
     engine_stats stats;
 };
@@ -64,7 +67,7 @@ typedef enum {
 
 typedef struct effect {
     effect_type type;
-    guint parallel_group; /* Neighbours with the same one run side by side. */
+    guint parallel_group; /* Adjacent effects of one group run concurrently. */
     bool tolerant;
     bool is_own_status;
     const char *reply_key;
@@ -72,8 +75,8 @@ typedef struct effect {
 
     cluster_cache *cache;
     store_request request;
-    guint64 version; /* Of the object as the pass saw it. */
-    bool guarded;    /* The patch holds only at that version, or at what `after` left. */
+    guint64 version; /* The resourceVersion that the reconcile read. */
+    bool guarded;    /* The patch requires that version, or the one that `after` left. */
     const struct effect *after;
 
     service *service;
@@ -96,13 +99,13 @@ struct reconcile_context {
     const effect *obj_patch;
 
     GArray *subscriptions;
-    GHashTable *caches; /* Of the records that it has read. */
+    GHashTable *caches; /* The cluster cache of each record from a workload cluster. */
     size_t scanned;
     instant alarm;
     bool pending;
-    reconcile_result refusal; /* Unless it is settled, the pass writes only its own status. */
+    reconcile_result refusal; /* Unless it is settled, only the status is written. */
     json_t *permits;
-    fence *fence; /* Around its object, if there is one. */
+    fence *fence; /* The fence of the object's Cluster, or NULL. */
     bool read_replies;
 
     GArray *intents;
@@ -119,27 +122,27 @@ const controller *controller_of(const engine *self, const api_kind *kind);
 service *engine_service(const engine *self, const char *name);
 void engine_close_cache(engine *self, cluster_cache *cache);
 
-/* task.c */
+/* work_queue.c */
 queue_item *queue_item_new(engine *owner, cache_entry *object, const controller *by);
 void queue_item_free(queue_item *self);
 void queue_item_wake(queue_item *self);
 void queue_item_keep_reply(queue_item *self, const char *key, query_result reply);
 void engine_resume(engine *self);
 
-/* Around each request of a run to a store. Passes wait while too many are unanswered. */
+/* Count a batch's requests to a store. Reconciles wait while too many are in flight. */
 void engine_note_request(engine *self, const cluster_cache *to);
 void engine_note_reply(engine *self, const cluster_cache *from);
 
 typedef struct {
     const effect *failed; /* NULL if all went well. */
-    bool was_stale;       /* It failed because the pass saw an old state, which is over now. */
+    bool was_stale;       /* It failed on a stale read, and the cache has caught up since. */
     bool changed_nothing;
     bool only_status;
 } batch_outcome;
 
 void queue_item_batch_ended(queue_item *self, batch_outcome outcome);
 
-/* pass.c */
+/* reconcile.c */
 reconcile_result result_write_failed(const char *message);
 void ctx_refuse(reconcile_context *ctx, reconcile_result why);
 void ctx_subscribe(reconcile_context *ctx, watch_key wanted);
@@ -159,17 +162,18 @@ const char *secret_value(reconcile_context *ctx, const json_t *secret, const cha
 GArray *intents_new(void);
 void ctx_add_effect(reconcile_context *ctx, effect wanted);
 
-/* Appends the pass's effects to `effects`, and returns the patch of its own status, if any. */
+/* Appends the reconcile's effects to `effects`, and returns the patch of its own status, if any. */
 effect *ctx_compile(reconcile_context *ctx, bool only_status, GPtrArray *effects);
 
-/* run.c: takes over `effects`, sets the task's `batch`, and ends with queue_item_batch_ended. */
-void effect_batch_start(queue_item *by, GPtrArray *effects);
+/* effect_batch.c: takes over `effects`, sets the item's `batch`, and ends by calling
+ * queue_item_batch_ended. */
+void effect_batch_start(queue_item *item, GPtrArray *effects);
 queue_item *effect_batch_item(const effect_batch *self);
 writes_under_way effect_batch_writes(const effect_batch *self);
 void effect_batch_abandon(effect_batch *self);
 void effect_free(void *data);
 
-/* barrier.c: holds a run until the cache shows a write. */
+/* barrier.c: keeps a batch from ending until the cache shows a write. */
 typedef struct {
     informer *informer;
     const char *namespace, *name;
@@ -180,26 +184,26 @@ typedef struct {
 
 typedef struct barrier barrier;
 
-/* NULL if it holds already. Otherwise effect_batch_barrier_lifted follows, unless the barrier is
- * freed. */
+/* NULL if the expectation is met already. Otherwise effect_batch_barrier_lifted is called when it
+ * is, unless the barrier is freed first. */
 barrier *barrier_raise(engine *owner, effect_batch *held, expectation expected);
 void barrier_free(barrier *self);
 void barriers_check(engine *owner, const cache_entry *changed);
 
-/* For a table that has been listed again, or with `force`, one that is going. */
+/* For an informer that has relisted or, with `force`, one that is about to be freed. */
 void barriers_check_informer(engine *owner, const informer *source, bool force);
 void effect_batch_barrier_lifted(effect_batch *self, barrier *lifted);
 
 /* fence.c */
 void fence_free(fence *self);
 
-/* False if the pass must wait. A closed fence lets it run, and refuses it. */
+/* False if the reconcile must wait. Behind a closed fence it runs, but writes only its status. */
 bool fence_enter(reconcile_context *ctx);
 
-/* Before anything is created, deleted, or changed in a cloud. */
+/* Call before recording a create, a delete or a mutation. */
 void fence_check_change(reconcile_context *ctx);
 
-/* For a pass that writes more than its status. False if it must wait. */
+/* For a reconcile that writes more than its status. False if it must wait. */
 bool fence_admits_effects(reconcile_context *ctx);
 
 /* workload.c */

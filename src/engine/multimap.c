@@ -19,9 +19,9 @@ static watch_key mix_text(watch_key hash, const char *text)
     return mix(hash, 0x100);
 }
 
-watch_key watch_key_of(const void *scope, gint64 index, const char *first, const char *second)
+watch_key watch_key_of(const void *scope, gint64 number, const char *first, const char *second)
 {
-    return mix_text(mix_text(mix(mix(1, (guintptr)scope), (guint64)index), first), second);
+    return mix_text(mix_text(mix(mix(1, (guintptr)scope), (guint64)number), first), second);
 }
 
 static void *key_of(watch_key key)

@@ -2,11 +2,12 @@
 #pragma once
 #include <glib.h>
 
-/* A 64-bit hash of what is meant. Pointers go into it, so nothing may depend on its order. */
+/* A 64-bit hash that names something to index or to subscribe to. Pointers go into it, so nothing
+ * may depend on its order. */
 typedef guint64 watch_key;
 
 /* Either string may be NULL. */
-watch_key watch_key_of(const void *scope, gint64 index, const char *first, const char *second);
+watch_key watch_key_of(const void *scope, gint64 number, const char *first, const char *second);
 
 typedef struct {
     guint count, capacity;

@@ -1,4 +1,4 @@
-/* Trees at rest: text, compressed against recent objects of the same kind, which it resembles. */
+/* Trees as JSON text, compressed against recent objects of the same kind, which they resemble. */
 #pragma once
 #include <glib.h>
 #include <jansson.h>

@@ -14,101 +14,101 @@ struct query {
     json_t *request;
     guint hash;
     GArray *watch_keys;
-    GArray *periods; /* Subscribers are told apart by theirs, so the shortest is always known. */
+    GArray *periods; /* Each has its own watch key, to find the shortest still in use. */
 
     query_result latest;
     int failures;
-    bool reading, overtaken, refresh_wanted;
+    bool reading, is_read_outdated, refresh_wanted;
     instant sent;
     timer *alarm;
     GTimeSpan alarm_at;
 };
 
-static void clear_result(query *asked)
+static void clear_result(query *entry)
 {
-    json_decref(asked->latest.value);
-    if (asked->latest.error != NULL)
-        g_error_free((GError *)asked->latest.error);
-    asked->latest = (query_result){0};
+    json_decref(entry->latest.value);
+    if (entry->latest.error != NULL)
+        g_error_free((GError *)entry->latest.error);
+    entry->latest = (query_result){0};
 }
 
-static void free_query(query *asked)
+static void free_query(query *entry)
 {
-    clear_result(asked);
-    json_decref(asked->request);
-    g_array_unref(asked->watch_keys);
-    g_array_unref(asked->periods);
-    g_free(asked);
+    clear_result(entry);
+    json_decref(entry->request);
+    g_array_unref(entry->watch_keys);
+    g_array_unref(entry->periods);
+    g_free(entry);
 }
 
 static void drop_query(void *data)
 {
-    query *asked = data;
-    queries *self = g_steal_pointer(&asked->owner);
-    loop_cancel(self->events, &asked->alarm);
-    for (guint i = 0; i < asked->watch_keys->len; i++)
-        multimap_remove(self->by_watch_key, g_array_index(asked->watch_keys, watch_key, i), asked);
-    if (!asked->reading)
-        free_query(asked);
+    query *entry = data;
+    queries *self = g_steal_pointer(&entry->owner);
+    loop_cancel(self->events, &entry->alarm);
+    for (guint i = 0; i < entry->watch_keys->len; i++)
+        multimap_remove(self->by_watch_key, g_array_index(entry->watch_keys, watch_key, i), entry);
+    if (!entry->reading)
+        free_query(entry);
 }
 
-static watch_key subscription_of(const query *asked, GTimeSpan period)
+static watch_key subscription_of(const query *entry, GTimeSpan period)
 {
-    return watch_key_of(asked, period, NULL, NULL);
+    return watch_key_of(entry, period, NULL, NULL);
 }
 
-static void publish(const query *asked)
+static void publish(const query *entry)
 {
-    query_listener listener = asked->owner->listener;
-    for (guint i = 0; i < asked->periods->len; i++)
+    query_listener listener = entry->owner->listener;
+    for (guint i = 0; i < entry->periods->len; i++)
         listener.publish(listener.data,
-                         subscription_of(asked, g_array_index(asked->periods, GTimeSpan, i)));
+                         subscription_of(entry, g_array_index(entry->periods, GTimeSpan, i)));
 }
 
 /* 0 when nobody subscribes. */
-static GTimeSpan shortest_period(const query *asked)
+static GTimeSpan shortest_period(const query *entry)
 {
-    query_listener listener = asked->owner->listener;
+    query_listener listener = entry->owner->listener;
     GTimeSpan shortest = 0;
-    for (guint i = 0; i < asked->periods->len; i++) {
-        GTimeSpan period = g_array_index(asked->periods, GTimeSpan, i);
+    for (guint i = 0; i < entry->periods->len; i++) {
+        GTimeSpan period = g_array_index(entry->periods, GTimeSpan, i);
         if ((shortest == 0 || period < shortest) &&
-            listener.has_subscribers(listener.data, subscription_of(asked, period)))
+            listener.has_subscribers(listener.data, subscription_of(entry, period)))
             shortest = period;
     }
     return shortest;
 }
 
-static void start_read(query *asked);
+static void start_read(query *entry);
 static void on_alarm(void *data);
 
-static GTimeSpan next_multiple(const query *asked, GTimeSpan period)
+static GTimeSpan next_multiple(const query *entry, GTimeSpan period)
 {
-    return (loop_uptime(asked->owner->events) / period + 1) * period;
+    return (loop_uptime(entry->owner->events) / period + 1) * period;
 }
 
-static void set_alarm(query *asked, GTimeSpan at)
+static void set_alarm(query *entry, GTimeSpan at)
 {
-    loop *events = asked->owner->events;
-    if (asked->alarm != NULL && asked->alarm_at <= at)
+    loop *events = entry->owner->events;
+    if (entry->alarm != NULL && entry->alarm_at <= at)
         return;
-    loop_cancel(events, &asked->alarm);
-    asked->alarm_at = at;
-    asked->alarm = loop_after(events, MAX(at - loop_uptime(events), 0), on_alarm, asked);
+    loop_cancel(events, &entry->alarm);
+    entry->alarm_at = at;
+    entry->alarm = loop_after(events, MAX(at - loop_uptime(events), 0), on_alarm, entry);
 }
 
 static void on_alarm(void *data)
 {
-    query *asked = data;
-    asked->alarm = NULL;
-    GTimeSpan period = shortest_period(asked);
+    query *entry = data;
+    entry->alarm = NULL;
+    GTimeSpan period = shortest_period(entry);
     if (period == 0)
-        g_hash_table_remove(asked->owner->all, asked);
-    else if (asked->failures == 0 && !asked->refresh_wanted &&
-             asked->alarm_at % period != 0) /* Set for a subscriber that has since left. */
-        set_alarm(asked, next_multiple(asked, period));
-    else if (!asked->reading)
-        start_read(asked);
+        g_hash_table_remove(entry->owner->all, entry);
+    else if (entry->failures == 0 && !entry->refresh_wanted &&
+             entry->alarm_at % period != 0) /* Set for a subscriber that has since left. */
+        set_alarm(entry, next_multiple(entry, period));
+    else if (!entry->reading)
+        start_read(entry);
 }
 
 static bool is_same_result(query_result old, const json_t *value, const GError *error)
@@ -120,46 +120,46 @@ static bool is_same_result(query_result old, const json_t *value, const GError *
 
 static void on_result(void *data, json_t *result, const GError *error)
 {
-    query *asked = data;
-    asked->reading = false;
-    if (asked->owner == NULL) {
-        free_query(asked);
+    query *entry = data;
+    entry->reading = false;
+    if (entry->owner == NULL) {
+        free_query(entry);
         return;
     }
-    if (asked->overtaken) {
-        start_read(asked);
+    if (entry->is_read_outdated) {
+        start_read(entry);
         return;
     }
 
     json_t *value = result != NULL ? result : json_null();
-    if (!is_same_result(asked->latest, value, error)) {
-        clear_result(asked);
-        asked->latest = error != NULL ? (query_result){.error = g_error_copy(error)}
+    if (!is_same_result(entry->latest, value, error)) {
+        clear_result(entry);
+        entry->latest = error != NULL ? (query_result){.error = g_error_copy(error)}
                                       : (query_result){.value = json_incref(value)};
-        publish(asked);
+        publish(entry);
     }
-    asked->latest.when = asked->sent;
-    asked->failures = error != NULL ? asked->failures + 1 : 0;
+    entry->latest.when = entry->sent;
+    entry->failures = error != NULL ? entry->failures + 1 : 0;
 
-    GTimeSpan now = loop_uptime(asked->owner->events), period = shortest_period(asked);
-    set_alarm(asked, next_multiple(asked, period != 0 ? period : SECONDS(10)));
+    GTimeSpan now = loop_uptime(entry->owner->events), period = shortest_period(entry);
+    set_alarm(entry, next_multiple(entry, period != 0 ? period : SECONDS(10)));
     if (error != NULL)
-        set_alarm(asked, now + backoff_after(asked->failures, SECONDS(1), G_TIME_SPAN_HOUR));
-    if (asked->refresh_wanted)
-        set_alarm(asked, now + MILLISECONDS(50));
+        set_alarm(entry, now + backoff_after(entry->failures, SECONDS(1), G_TIME_SPAN_HOUR));
+    if (entry->refresh_wanted)
+        set_alarm(entry, now + MILLISECONDS(50));
 }
 
-static void start_read(query *asked)
+static void start_read(query *entry)
 {
-    loop_cancel(asked->owner->events, &asked->alarm);
-    asked->reading = true;
-    asked->overtaken = asked->refresh_wanted = false;
-    asked->sent = loop_now(asked->owner->events);
-    asked->owner->reads++;
-    asked->source->read(asked->source, asked->request, (completion){on_result, asked});
+    loop_cancel(entry->owner->events, &entry->alarm);
+    entry->reading = true;
+    entry->is_read_outdated = entry->refresh_wanted = false;
+    entry->sent = loop_now(entry->owner->events);
+    entry->owner->reads++;
+    entry->source->read(entry->source, entry->request, (completion){on_result, entry});
 }
 
-/* For arrays of topics and of periods, which are both 64 bits wide. */
+/* For arrays of watch keys and of periods, which are both 64 bits wide. */
 static bool add_once(GArray *array, guint64 value)
 {
     for (guint i = 0; i < array->len; i++) {
@@ -170,11 +170,11 @@ static bool add_once(GArray *array, guint64 value)
     return true;
 }
 
-static bool file_under(query *asked, watch_key key)
+static bool file_under(query *entry, watch_key key)
 {
-    bool is_new = add_once(asked->watch_keys, key);
+    bool is_new = add_once(entry->watch_keys, key);
     if (is_new)
-        multimap_add(asked->owner->by_watch_key, key, asked);
+        multimap_add(entry->owner->by_watch_key, key, entry);
     return is_new;
 }
 
@@ -182,45 +182,45 @@ query *queries_request(queries *self, service *source, json_t *request, watch_ke
                        GTimeSpan period, watch_key *subscription)
 {
     query wanted = {self, source, request, tree_hash(request)};
-    query *asked = g_hash_table_lookup(self->all, &wanted);
-    if (asked == NULL) {
-        asked = g_memdup2(&wanted, sizeof wanted);
-        asked->request = tree_copy(request);
-        asked->watch_keys = g_array_new(false, false, sizeof(watch_key));
-        asked->periods = g_array_new(false, false, sizeof(GTimeSpan));
-        g_hash_table_add(self->all, asked);
+    query *entry = g_hash_table_lookup(self->all, &wanted);
+    if (entry == NULL) {
+        entry = g_memdup2(&wanted, sizeof wanted);
+        entry->request = tree_copy(request);
+        entry->watch_keys = g_array_new(false, false, sizeof(watch_key));
+        entry->periods = g_array_new(false, false, sizeof(GTimeSpan));
+        g_hash_table_add(self->all, entry);
     }
-    file_under(asked, subject);
-    add_once(asked->periods, (guint64)period);
-    *subscription = subscription_of(asked, period);
+    file_under(entry, subject);
+    add_once(entry->periods, (guint64)period);
+    *subscription = subscription_of(entry, period);
 
-    if (asked->reading)
-        return asked;
-    if (asked->latest.when == 0)
-        start_read(asked);
+    if (entry->reading)
+        return entry;
+    if (entry->latest.when == 0)
+        start_read(entry);
     else
-        set_alarm(asked, next_multiple(asked, period));
-    return asked;
+        set_alarm(entry, next_multiple(entry, period));
+    return entry;
 }
 
-query_result query_latest_result(const query *asked)
+query_result query_latest_result(const query *entry)
 {
-    return asked->latest;
+    return entry->latest;
 }
 
-/* After a short wait, so that a burst of causes makes one read. */
-static void refresh(query *asked)
+/* Waits a little, so that a burst of causes makes one read. */
+static void refresh(query *entry)
 {
-    asked->refresh_wanted = true;
-    if (!asked->reading)
-        set_alarm(asked, loop_uptime(asked->owner->events) + MILLISECONDS(10));
+    entry->refresh_wanted = true;
+    if (!entry->reading)
+        set_alarm(entry, loop_uptime(entry->owner->events) + MILLISECONDS(10));
 }
 
-void query_link(query *asked, watch_key cause)
+void query_link(query *entry, watch_key cause)
 {
     /* The cause may have come between the read and now. */
-    if (file_under(asked, cause))
-        refresh(asked);
+    if (file_under(entry, cause))
+        refresh(entry);
 }
 
 bool queries_linked(const queries *self, watch_key cause)
@@ -235,11 +235,11 @@ void queries_refresh(queries *self, watch_key cause)
         refresh(linked->items[i]);
 }
 
-static void outdate(query *asked)
+static void outdate(query *entry)
 {
-    asked->overtaken = asked->reading;
-    clear_result(asked);
-    publish(asked);
+    entry->is_read_outdated = entry->reading;
+    clear_result(entry);
+    publish(entry);
 }
 
 void queries_outdate(queries *self, watch_key subject)
@@ -253,15 +253,15 @@ void queries_outdate_service(queries *self, const service *source)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->all);
-    for (void *asked; g_hash_table_iter_next(&each, &asked, NULL);) {
-        if (((const query *)asked)->source == source)
-            outdate(asked);
+    for (void *entry; g_hash_table_iter_next(&each, &entry, NULL);) {
+        if (((const query *)entry)->source == source)
+            outdate(entry);
     }
 }
 
-static gboolean is_of_service(void *key G_GNUC_UNUSED, void *asked, void *source)
+static gboolean is_of_service(void *key G_GNUC_UNUSED, void *entry, void *source)
 {
-    return ((const query *)asked)->source == source;
+    return ((const query *)entry)->source == source;
 }
 
 void queries_drop_service(queries *self, const service *source)
@@ -279,9 +279,9 @@ guint64 queries_reads(const queries *self)
     return self->reads;
 }
 
-static guint hash_query(const void *asked)
+static guint hash_query(const void *entry)
 {
-    return ((const query *)asked)->hash;
+    return ((const query *)entry)->hash;
 }
 
 static gboolean same_query(const void *a, const void *b)

@@ -1,4 +1,4 @@
-/* Answers from services, kept and refreshed for as long as some pass subscribes to them. */
+/* The results of queries to services, cached and refreshed while some object subscribes to them. */
 #pragma once
 #include "engine/multimap.h"
 #include "engine/reconcile.h"
@@ -19,23 +19,23 @@ void queries_free(queries *self);
 loop *queries_loop(const queries *self);
 guint64 queries_reads(const queries *self);
 
-/* Starts a read if there is no answer. `subscription` is what the asker must subscribe to. */
+/* Starts a read if there is no result. The caller must subscribe to `subscription`. */
 query *queries_request(queries *self, service *source, json_t *request, watch_key subject,
                        GTimeSpan period, watch_key *subscription);
 
 /* Borrowed until the loop runs again. */
-query_result query_latest_result(const query *asked);
+query_result query_latest_result(const query *entry);
 
-/* Has queries_refresh(cause) reach this query too. */
-void query_link(query *asked, watch_key cause);
+/* Makes queries_refresh(cause) refresh this query too. */
+void query_link(query *entry, watch_key cause);
 bool queries_linked(const queries *self, watch_key cause);
 
-/* Reads again; the old answers stand meanwhile. */
+/* Repeats the queries linked to `cause`. Their old results stand meanwhile. */
 void queries_refresh(queries *self, watch_key cause);
 
-/* The answers on that subject are pending again, and those on their way do not count. */
+/* Makes the queries about `subject` pending again, and discards their reads in flight. */
 void queries_outdate(queries *self, watch_key subject);
 void queries_outdate_service(queries *self, const service *source);
 
-/* Before `source` goes. */
+/* Call before freeing `source`. */
 void queries_drop_service(queries *self, const service *source);

@@ -1,4 +1,4 @@
-/* What a pass reads, and its verdict. */
+/* The reads of a reconcile, and its result. */
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "engine/internal.h"
@@ -258,7 +258,7 @@ static summary_list scan(reconcile_context *ctx, const informer *source, watch_k
     if (ctx_informer(ctx, source->cache, source->kind) == NULL)
         return list;
 
-    /* An index is known by a hash, which must never show one namespace another's objects. */
+    /* Indexes are keyed by a hash, and a collision must never show another namespace's objects. */
     const char *namespace =
         source->kind->cluster_scoped ? NULL : ctx->item->object->summary.namespace;
     for (guint i = 0; i < filed->count; i++) {
@@ -329,38 +329,38 @@ writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object)
     return effect_batch_writes(cached->item->batch);
 }
 
-/* A copy, as the query goes if this pass replaces its workload cluster's connection. */
-static query_result take_result(reconcile_context *ctx, query_result given, bool optional)
+/* Copies the result, as the query is freed if this reconcile reconnects its workload cluster. */
+static query_result take_result(reconcile_context *ctx, query_result result, bool optional)
 {
-    arena_tree(ctx->memory, json_incref(given.value));
-    if (given.error != NULL)
-        given.error =
-            arena_own(ctx->memory, g_error_copy(given.error), (GDestroyNotify)g_error_free);
-    if (given.error != NULL && !optional)
-        note_failure(ctx, given.error->message);
-    ctx->pending |= given.value == NULL && given.error == NULL;
-    return given;
+    arena_tree(ctx->memory, json_incref(result.value));
+    if (result.error != NULL)
+        result.error =
+            arena_own(ctx->memory, g_error_copy(result.error), (GDestroyNotify)g_error_free);
+    if (result.error != NULL && !optional)
+        note_failure(ctx, result.error->message);
+    ctx->pending |= result.value == NULL && result.error == NULL;
+    return result;
 }
 
 query_result ctx_read_live(reconcile_context *ctx, cluster_cache *cache, live_read wanted,
                            GTimeSpan period, bool optional)
 {
     watch_key subscription = 0;
-    const query *asked = cluster_cache_query(cache, wanted, period, &subscription);
+    const query *read = cluster_cache_query(cache, wanted, period, &subscription);
     ctx_subscribe(ctx, subscription);
-    return take_result(ctx, query_latest_result(asked), optional);
+    return take_result(ctx, query_latest_result(read), optional);
 }
 
-query_result ctx_query(reconcile_context *ctx, query_spec asked)
+query_result ctx_query(reconcile_context *ctx, query_spec spec)
 {
-    service *source = engine_service(ctx->engine, asked.service);
+    service *source = engine_service(ctx->engine, spec.service);
     watch_key subscription = 0;
     const query *sent =
-        queries_request(ctx->engine->queries, source, arena_tree(ctx->memory, asked.request),
-                        watch_key_of(source, 0, asked.watch_key, NULL),
-                        asked.period > 0 ? asked.period : MINUTES(10), &subscription);
+        queries_request(ctx->engine->queries, source, arena_tree(ctx->memory, spec.request),
+                        watch_key_of(source, 0, spec.watch_key, NULL),
+                        spec.period > 0 ? spec.period : MINUTES(10), &subscription);
     ctx_subscribe(ctx, subscription);
-    return take_result(ctx, query_latest_result(sent), asked.optional);
+    return take_result(ctx, query_latest_result(sent), spec.optional);
 }
 
 query_result ctx_reply(reconcile_context *ctx, const char *reply_key)

@@ -1,8 +1,11 @@
-/* One run of a reconciler: it reads, records effects, and gives a verdict. It does no I/O.
+/* What a reconciler can do. One reconcile reads through its context, records effects, and returns a
+ * result. It does no I/O: the engine carries out the effects afterwards.
  *
- * Whatever it reads, misses included, runs it again when it changes. A read that cannot be answered
- * looks like a miss and makes the pass unsure: if it is pending the whole pass is discarded, and if
- * it failed only the object's own status is written. Everything returned lasts for the pass. */
+ * Where controller-runtime has Watches and Owns, a read is its own subscription: the object is
+ * reconciled again when anything that it read changes, or something that it missed appears. A read
+ * that has no result looks like a miss, and leaves the reads incomplete. If that read is still
+ * pending, the whole reconcile is discarded; if it failed, only the object's status is written.
+ * Whatever these functions return lasts until the reconcile ends. */
 #pragma once
 #include "api/meta.h"
 #include "base/error.h"
@@ -39,22 +42,23 @@ typedef struct controller {
     const char *name; /* As --controllers spells it. */
     const api_kind *kind;
 
-    /* `record` is the kind's struct, and the pass's own copy: what differs when this returns is
-     * written after the other effects, metadata and spec first and then the status. Its tree is a
-     * draft (base/tree.h), so replace a member that is a subtree, and never edit it. */
+    /* `record` is a private copy of the object, as the kind's struct. Changes to it are written
+     * after the other effects: metadata and spec first, then the status. Its tree is a draft
+     * (base/tree.h), so replace a member that is a subtree, and never edit it in place. */
     reconcile_result (*reconcile)(reconcile_context *ctx, void *record);
 
     /* For a provider whose objects stand for resources in a cloud account. */
     const cloud_account *account;
-    bool keeps_fence; /* The Cluster's: see engine/fence.h. */
+    bool keeps_fence; /* Set by the Cluster controller: see engine/fence.h. */
 
     /* Optional, for a kind of machine template. Appends to `names` the failure domains in which
-     * that Cluster's subnets can hold the template's machines. It runs in a MachineSet's pass. */
+     * that Cluster's subnets can hold the template's machines. The MachineSet controller calls
+     * it. */
     reconcile_result (*failure_domains)(reconcile_context *ctx, const void *template,
                                         const char *cluster_name, json_t *names);
 } controller;
 
-/* Verdicts */
+/* Results */
 
 reconcile_result result_settled(void);
 reconcile_result result_waiting(reconcile_context *ctx, const char *reason, const char *format, ...)
@@ -82,24 +86,25 @@ static inline reconcile_result first_unsettled(reconcile_result first, reconcile
     return is_settled(first) ? second : first;
 }
 
-/* Whether every read so far was answered. */
+/* Whether every read so far has had a result. */
 bool ctx_reads_complete(const reconcile_context *ctx);
 
-/* The verdict of a pass that is not sure: pending, or failed with the read's error. */
+/* What to return when the reads are incomplete: pending, or failed with the read's error. */
 reconcile_result result_incomplete(reconcile_context *ctx);
 
-/* What to report in conditions: `reached`, unless the pass is unsure or its last effects failed.
- * After such a failure, passes write only their own status until a back-off has run out. */
+/* The result to report in conditions: `reached`, unless the reads are incomplete or the last
+ * effects failed. After such a failure, only the object's status is written until a back-off
+ * ends. */
 reconcile_result ctx_conclude(reconcile_context *ctx, reconcile_result reached);
 
-/* Surroundings */
+/* The context */
 
 arena *ctx_arena(reconcile_context *ctx);
 const object_meta *ctx_object(const reconcile_context *ctx);
 instant ctx_now(const reconcile_context *ctx);
 guint32 ctx_random(reconcile_context *ctx);
 
-/* Tags what this store makes in a cloud, so that another store leaves it alone. */
+/* The value that tags this store's cloud resources, so that another store leaves them alone. */
 const char *ctx_store_identity(const reconcile_context *ctx);
 
 /* Whether the store is the embedded one, on which no other controller acts. */
@@ -108,18 +113,18 @@ bool ctx_is_standalone(const reconcile_context *ctx);
 /* The controller that this process runs for `kind`, or NULL. */
 const controller *ctx_controller(const reconcile_context *ctx, const api_kind *kind);
 
-/* All that it was started with, ending in NULL. */
+/* All controllers that the engine was started with, ending in NULL. */
 const controller *const *ctx_controllers(const reconcile_context *ctx);
 
-/* Whether `when` has come. If not, there will be a pass when it does. */
+/* Whether `when` has come. If not, the object is requeued for then, as with RequeueAfter. */
 bool ctx_reached(reconcile_context *ctx, instant when);
 
-/* An object for notes to this object's later passes. It does not survive a restart. */
+/* A JSON object that this object's later reconciles see too. It does not survive a restart. */
 json_t *ctx_scratch(reconcile_context *ctx);
 
-/* Cached objects, in the namespace of the pass's object unless the kind is cluster-scoped */
+/* Cached objects, in the reconciled object's namespace unless the kind is cluster-scoped */
 
-/* What a scan knows of an object without opening it. */
+/* What the cache knows of an object without decoding it. */
 typedef struct {
     const api_kind *kind;
     const char *namespace, *name, *uid;
@@ -127,7 +132,7 @@ typedef struct {
     instant created;
     bool deleting;
     const json_t *labels; /* Equal maps are the same pointer. */
-    const void *indexed;  /* The kind's traits struct, if it has one. */
+    const void *indexed;  /* The kind's indexed fields, if it has any. */
 } summary;
 
 /* In no particular order. The array is the caller's to sort or shorten. */
@@ -147,11 +152,11 @@ const void *ctx_get(reconcile_context *ctx, const api_kind *kind, const char *na
 const void *ctx_get_in(reconcile_context *ctx, const api_kind *kind, const char *namespace,
                        const char *name);
 
-/* These run the pass again only when a summary changes, which is far less often. */
+/* These requeue the object only when a summary changes, which is far less often. */
 const summary *ctx_peek(reconcile_context *ctx, const api_kind *kind, const char *name);
 summary_list ctx_scan_all(reconcile_context *ctx, const api_kind *kind);
 
-/* In every namespace that is cached. A change to them runs no pass again. */
+/* Lists every cached namespace, and subscribes to nothing. */
 summary_list ctx_list_everywhere(reconcile_context *ctx, const api_kind *kind);
 
 /* Those that `uid` controls, or with NULL, those that have no controller. */
@@ -164,17 +169,18 @@ summary_list ctx_scan_labelled(reconcile_context *ctx, const api_kind *kind, con
 /* Those whose kind's lookup_key is `key`. */
 summary_list ctx_scan_key(reconcile_context *ctx, const api_kind *kind, const char *key);
 
-/* The record behind a summary from this pass, be it of the store or of a workload cluster. */
+/* The record behind a summary that this reconcile got from the store or a workload cluster. */
 const void *ctx_open(reconcile_context *ctx, const summary *object);
 
-/* The contract of a provider kind that this pass has read. */
+/* The contract of a provider kind that this reconcile has read. */
 provider_contract ctx_contract(reconcile_context *ctx, const api_kind *kind);
 
 typedef struct {
     int creates, deletes, mutations;
 } writes_under_way;
 
-/* What that object's own last pass is still doing. The cache may show some of it already. */
+/* The effects of that object's last reconcile, if it is still waiting for them. The cache may show
+ * some of them already. */
 writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object);
 
 /* The decoded value of one key of a Secret, with a NUL after it, read on demand and kept fresh.
@@ -182,76 +188,77 @@ writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object);
 const char *ctx_secret(reconcile_context *ctx, const char *namespace, const char *name,
                        const char *key, size_t *length);
 
-/* Whether a Secret of the object's namespace exists and can be read. The pass stays sure if not. */
+/* Whether a Secret in the object's namespace exists and can be read. A failure to read it leaves
+ * the reads complete. */
 bool ctx_secret_is_readable(reconcile_context *ctx, const char *name);
 
-/* Effects. They run in order after the pass, and stop at the first failure. */
+/* Effects. They run in order after the reconcile, and stop at the first failure. */
 
-/* A copy of a record that this pass read. What differs at the end of the pass is written, at this
- * place in the order. Asking twice gives the same copy. */
+/* An editable copy of a record that this reconcile read. The changes that it has when the reconcile
+ * ends are written at this place in the order. A second call gives the same copy. */
 void *ctx_edit(reconcile_context *ctx, const void *record);
 
 /* The same, but the write fails if the object has changed since it was read. */
 void *ctx_edit_unchanged(reconcile_context *ctx, const void *record);
 
-/* Writes the changes made so far to the pass's own object, before any later effect. */
+/* Writes the changes made so far to the reconciled object, before any later effect. */
 void ctx_checkpoint(reconcile_context *ctx);
 
-/* `record` comes from object_new or object_decode, and is encoded at the end of the pass. A name
- * that is taken is a failure. */
+/* `record` comes from object_new or object_decode, and is encoded at the end of the reconcile. A
+ * name that is taken is a failure. */
 void ctx_create(reconcile_context *ctx, void *record);
 
 /* An object that is already gone counts as deleted. */
 void ctx_delete(reconcile_context *ctx, const void *record);
 void ctx_delete_summary(reconcile_context *ctx, const summary *object);
 
-/* Effects recorded between these two run side by side, and do not stop each other. */
+/* Effects recorded between these two run concurrently, and do not stop each other. */
 void ctx_begin_independent(reconcile_context *ctx);
 void ctx_end_independent(reconcile_context *ctx);
 
-/* An Event about the pass's object, once the effects before it have succeeded. A pass that
+/* Sends an Event about the object, once the effects before it have succeeded. A reconcile that
  * writes nothing else sends none. */
 void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* Nothing depends on this pass's status, so it may wait for a lull in the engine's writes, and be
- * overtaken meanwhile. */
+/* Says that nothing depends on this status. Its write may then wait for a lull in the engine's
+ * writes, and a later status may replace it meanwhile. */
 void ctx_defer_status(reconcile_context *ctx, GTimeSpan at_most);
 
-/* Services (engine/service.h). Requests are taken over by the pass. */
+/* Services (engine/service.h). These functions take over `request`. */
 
 typedef struct {
     const char *service;
-    json_t *request;       /* Equal requests share one answer, across objects. */
-    const char *watch_key; /* A mutation that names it makes the answer pending again. */
+    json_t *request;       /* Equal requests share one result, across objects. */
+    const char *watch_key; /* A mutation that names this key makes the query pending again. */
 
-    /* The answer is read again at each multiple of the shortest period that anybody asks for, so
-     * that reads fall together. Meanwhile the old answer stands, and an equal one wakes nobody. */
+    /* The query is repeated at each multiple of its subscribers' shortest period, so that reads
+     * fall together. Meanwhile the old result stands, and an equal one requeues nobody. */
     GTimeSpan period;
-    bool optional; /* Its failure leaves the pass sure. */
+    bool optional; /* Its failure leaves the reads complete. */
 } query_spec;
 
-/* Neither is set while it is pending. Never edit `value`. */
+/* Neither `value` nor `error` is set while the query is pending. Never edit `value`. */
 typedef struct {
     json_t *value; /* JSON null if the service gave no result. */
     const GError *error;
     instant when; /* When the request was sent. */
 } query_result;
 
-query_result ctx_query(reconcile_context *ctx, query_spec asked);
+query_result ctx_query(reconcile_context *ctx, query_spec spec);
 
 typedef struct {
     const char *service;
     json_t *request;
     const char *description;   /* For logs and plans: "CreateGroup web". No secrets. */
-    const char *watch_keys[3]; /* The reads that it outdates, whether or not it succeeds. */
+    const char *watch_keys[3]; /* The queries that it outdates, even if it fails. */
     const char *reply_key;     /* Optional: keeps the outcome for ctx_reply. */
-    bool tolerant;             /* Its failure stops nothing; the next pass judges the reply. */
+    bool tolerant;             /* Its failure stops no later effect: see ctx_reply. */
     const char *action;        /* What a plan counts it as: "CreateGroup". */
 } mutation;
 
 void ctx_mutate(reconcile_context *ctx, mutation wanted);
 
-/* The outcome of the last mutation with that key, if any. It is kept until a pass settles without
- * asking for it, and does not survive a restart. */
+/* The outcome of the last mutation with that key, if any. It is kept until a reconcile settles
+ * without calling this function, and does not survive a restart. */
 query_result ctx_reply(reconcile_context *ctx, const char *reply_key);

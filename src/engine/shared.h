@@ -1,4 +1,4 @@
-/* Immutable trees of which there is one copy for all who hold an equal one. */
+/* Interned trees: all who hold an equal tree share one immutable copy. */
 #pragma once
 #include "api/record.h"
 

@@ -1,14 +1,14 @@
-/* When each object gets its pass, and the one place that owns retry policy. */
+/* The work queue: when each object is reconciled, and how failed writes are retried. */
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "engine/internal.h"
 
 enum {
-    /* Beyond this, a pass would only queue writes that are stale by the time they are sent. */
+    /* With more, a reconcile would only queue writes that are stale when they are sent. */
     MOST_WRITES_IN_FLIGHT = 64,
     RECONCILES_PER_TURN = 64,
-    QUIET_RETRIES = 5, /* Of a write that lost a race. */
+    QUIET_RETRIES = 5, /* Conflicts that are retried without a back-off. */
 };
 
 #define LULL SECONDS(1)
@@ -44,17 +44,17 @@ static void count_activity(queue_item *self)
     self->counted_active = is_active;
 }
 
-static void set_result(queue_item *self, reconcile_result fresh)
+static void set_result(queue_item *self, reconcile_result result)
 {
     engine_stats *stats = &self->engine->stats;
     stats->unsettled +=
-        (size_t)(fresh.state != RESULT_SETTLED) - (size_t)(self->last.state != RESULT_SETTLED);
+        (size_t)(result.state != RESULT_SETTLED) - (size_t)(self->last.state != RESULT_SETTLED);
     stats->failed +=
-        (size_t)(fresh.state == RESULT_FAILED) - (size_t)(self->last.state == RESULT_FAILED);
+        (size_t)(result.state == RESULT_FAILED) - (size_t)(self->last.state == RESULT_FAILED);
     reconcile_result old = self->last;
-    self->last = fresh;
-    self->last.reason = shared_text(fresh.reason);
-    self->last.message = shared_text(fresh.message);
+    self->last = result;
+    self->last.reason = shared_text(result.reason);
+    self->last.message = shared_text(result.message);
     shared_text_release(old.reason);
     shared_text_release(old.message);
 }
@@ -65,7 +65,7 @@ static int compare_watch_keys(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Touches only the difference, as thousands of objects can share one topic. */
+/* Touches only the difference, as thousands of objects can share one watch key. */
 static void resubscribe(queue_item *self, watch_key *wanted, guint count)
 {
     if (count > 0)
@@ -142,7 +142,7 @@ static void on_lull(void *data)
     }
 }
 
-/* Whether this pass's status is left for a later one. */
+/* Whether this status is left for a later reconcile to write. */
 static bool defers_status(queue_item *self, GTimeSpan at_most)
 {
     engine *owner = self->engine;
@@ -162,7 +162,7 @@ static bool defers_status(queue_item *self, GTimeSpan at_most)
 static void forget_failure(queue_item *self)
 {
     if (self->failure != NULL)
-        self->woken = true; /* Its condition must go too. */
+        self->woken = true; /* The failure must leave its conditions too. */
     g_clear_pointer(&self->failure, g_free);
     self->failures = 0;
     self->retry_at = 0;
@@ -281,7 +281,7 @@ static void reconcile_item(queue_item *self)
 
     GPtrArray *effects = result.state != RESULT_PENDING ? choose_effects(self, &ctx) : NULL;
     self->pending = effects == NULL;
-    if (self->pending) /* It keeps the answers that it did not get as far as asking for. */
+    if (self->pending) /* Queries that it did not reach this time must stay subscribed. */
         g_array_append_vals(subscriptions, self->subscriptions, self->subscription_count);
     resubscribe(self, (watch_key *)(void *)subscriptions->data, subscriptions->len);
     if (ctx.alarm != 0)
@@ -329,7 +329,8 @@ static void end_pause(void *data)
     engine_resume(owner);
 }
 
-/* Workload clusters hold passes back too, but only briefly: one that hangs must not stop all. */
+/* Requests to workload clusters also hold reconciles back, but only briefly, so that one cluster
+ * that hangs does not stop the others. */
 void engine_note_request(engine *self, const cluster_cache *to)
 {
     if (to == self->home) {
@@ -349,7 +350,7 @@ void engine_note_reply(engine *self, const cluster_cache *from)
     engine_resume(self);
 }
 
-/* A race that was lost is no failure to report, so its object only waits. */
+/* A write that failed on a stale read is retried, but not reported as a failure. */
 static void back_off(queue_item *self, batch_outcome outcome)
 {
     GTimeSpan now = uptime(self->engine);
@@ -393,7 +394,7 @@ void queue_item_batch_ended(queue_item *self, batch_outcome outcome)
     /* A patch that the store ignores would otherwise be sent for ever. */
     if (!outcome.changed_nothing || self->woken)
         queue_item_wake(self);
-    /* Its objects are still at hand as trees, so it goes before those that have yet to begin. */
+    /* The objects that it read are still decoded, so it goes to the front of the queue. */
     if (self->in_queue.data != NULL && outcome.failed == NULL) {
         g_queue_unlink(&self->engine->queue, &self->in_queue);
         g_queue_push_head_link(&self->engine->queue, &self->in_queue);

@@ -12,7 +12,7 @@
 struct workload {
     engine *engine;
     cluster_cache *cache; /* NULL while there is no connection. */
-    bool is_nonempty;     /* Then the site is shared, and the engine's. */
+    bool is_shared;       /* `cache` belongs to the engine's shared caches. */
     hex_digest digest;    /* Of the kubeconfig that was last tried. */
     char *refusal;
     instant troubled_since, recovered;
@@ -25,7 +25,7 @@ static watch_key connection_watch_key(const workload *self)
 
 static void disconnect(workload *self)
 {
-    if (self->cache != NULL && !self->is_nonempty)
+    if (self->cache != NULL && !self->is_shared)
         engine_close_cache(self->engine, self->cache);
     self->cache = NULL;
     self->digest = (hex_digest){0};
@@ -96,7 +96,7 @@ static void reconnect(workload *self, const char *kubeconfig)
     engine_publish(owner, connection_watch_key(self));
 }
 
-/* Why there is no connection, or NULL. One that works outlasts trouble with its Secret. */
+/* Why there is no connection, or NULL. A working one is kept even if its Secret cannot be read. */
 static const char *follow_secret(reconcile_context *ctx, workload *self, const char *cluster_name)
 {
     if (self->engine->options.connect == NULL)
@@ -129,13 +129,13 @@ static workload *workload_of(reconcile_context *ctx, const char *cluster_name)
     self = g_new0(workload, 1);
     self->engine = owner;
     const engine_options *options = &owner->options;
-    store *given =
+    store *borrowed =
         options->workload_for != NULL
             ? options->workload_for(options->workload_data, ctx->obj->namespace, cluster_name)
             : NULL;
-    self->is_nonempty = given != NULL;
-    if (given != NULL)
-        self->cache = shared_cache(owner, given);
+    self->is_shared = borrowed != NULL;
+    if (borrowed != NULL)
+        self->cache = shared_cache(owner, borrowed);
     g_hash_table_insert(owner->workloads, g_steal_pointer(&key), self);
     return self;
 }
@@ -144,7 +144,7 @@ workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_nam
 {
     workload *self = workload_of(ctx, cluster_name);
     ctx_subscribe(ctx, connection_watch_key(self));
-    const char *problem = self->is_nonempty ? NULL : follow_secret(ctx, self, cluster_name);
+    const char *problem = self->is_shared ? NULL : follow_secret(ctx, self, cluster_name);
 
     if (problem == NULL) {
         const informer *nodes = cluster_cache_informer(self->cache, &node_kind);

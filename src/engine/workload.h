@@ -1,26 +1,28 @@
-/* A workload cluster, as a pass sees it. Its summaries and records work with ctx_open, ctx_edit
- * and ctx_delete like any others. */
+/* A workload cluster, as a reconcile sees it. Its summaries and records work with ctx_open,
+ * ctx_edit and ctx_delete like any others. */
 #pragma once
 #include "engine/reconcile.h"
 
 typedef struct workload workload;
 
 typedef struct {
-    workload *cluster;   /* NULL unless its Nodes are in view. */
-    const char *problem; /* Why they are not. */
-    instant since; /* Since when they have not been; or if they are, when a gap last ended, or 0. */
+    workload *cluster;   /* NULL unless it is reachable. */
+    const char *problem; /* Why it is unreachable. */
+    instant
+        since; /* When it became unreachable, or reachable again; 0 if it never was unreachable. */
 } workload_access;
 
-/* The cluster of that name in the pass's namespace. If it is unreachable, or is not the one that
- * the Cluster has recorded, the pass stays sure: Nodes are then unknown, never absent. */
+/* The cluster of that name in the object's namespace. If it is unreachable, or is not the one that
+ * the Cluster has recorded, the reads stay complete: its Nodes are then unknown, never absent. */
 workload_access ctx_workload(reconcile_context *ctx, const char *cluster_name);
 
 /* For the Cluster's controller: whichever cluster answers, and the UID of its kube-system. */
 workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_name);
 const char *workload_uid(reconcile_context *ctx, const workload *cluster);
 
-/* Whether the cached Nodes are those of a list read for this decision. If not, one is read,
- * and the pass is pending. A watch can go silent, so ask before doing harm on the cache's word. */
+/* Whether the cached Nodes come from a list that was read for this decision. If not, a list is
+ * started and the reconcile is pending. A watch can go silent, so call this before destroying
+ * anything because of what the cache shows. */
 bool workload_read_nodes_live(reconcile_context *ctx, workload *cluster);
 
 /* Nodes and VolumeAttachments are cached. */
@@ -40,10 +42,10 @@ const void *workload_get(reconcile_context *ctx, workload *cluster, const api_ki
 record_list workload_list(reconcile_context *ctx, workload *cluster, const api_kind *kind,
                           const char *namespace);
 
-/* Never from before drover last wrote to the Node, and so never from before its cordon. */
+/* The list is never older than drover's last write to the Node, such as its cordon. */
 record_list workload_pods_on(reconcile_context *ctx, workload *cluster, const char *node_name);
 
-/* As workload_get, but read only each minute, and a failure leaves the pass sure. */
+/* As workload_get, but read only once a minute, and a failure leaves the reads complete. */
 const void *workload_poll(reconcile_context *ctx, workload *cluster, const api_kind *kind,
                           const char *namespace, const char *name, const GError **error);
 
