@@ -39,6 +39,6 @@ static inline void *array_cursor_next(array_cursor *cursor)
     return has_more ? cursor->items->pdata[cursor->index++] : NULL;
 }
 
-/* NULL for NULL. */
+/* The copy of NULL is NULL. */
 char *arena_copy(arena *memory, const char *text);
 char *arena_printf(arena *memory, const char *format, ...) G_GNUC_PRINTF(2, 3);

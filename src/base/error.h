@@ -35,7 +35,7 @@ typedef struct {
     void *data;
 } completion;
 
-/* For work whose outcome is of no interest. */
+/* A completion that ignores the outcome. */
 #define UNHEEDED ((completion){0})
 
 static inline void complete(completion done, json_t *result, const GError *error)

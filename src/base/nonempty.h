@@ -1,4 +1,4 @@
-/* Settings, for which the empty string is as good as none. */
+/* For settings, where an empty string means unset. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

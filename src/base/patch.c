@@ -12,7 +12,7 @@ static json_t *with_member(json_t *patch, const char *key, json_t *value)
     return patch;
 }
 
-/* A map that goes loses only the keys that we knew of: another writer may have added more. */
+/* Labels and annotations are removed key by key, as another writer may have added more. */
 static json_t *removal_of(const char *key, const json_t *old)
 {
     bool is_shared_map = g_str_equal(key, "labels") || g_str_equal(key, "annotations");

@@ -45,5 +45,5 @@ void recycle_tree_blocks(void)
     if (IS_SANITIZED) /* The sanitizer has to see each free. */
         return;
     json_set_alloc_funcs(take, put_back);
-    mallopt(M_MXFAST, 0); /* Or each buffer that a socket needs would first sweep the fast bins. */
+    mallopt(M_MXFAST, 0); /* Otherwise each large allocation first sweeps the fast bins. */
 }

@@ -16,10 +16,10 @@ typedef struct {
     const char *at, *end;
     char **variables;
     unsigned marks;
-    variable_mark doubt; /* Within the placeholder being read. */
+    variable_mark doubt; /* A doubtful value in the placeholder being read. */
     const char *line_start;
     int line;
-    text_position placeholder; /* Of the outermost one being read. */
+    text_position placeholder; /* Where the outermost placeholder being read starts. */
     substitution result;
 } scanner;
 
@@ -137,7 +137,7 @@ static bool transform(scanner *s, GString *value, int depth, bool is_used)
     return true;
 }
 
-/* 0 for a value that means what it says. */
+/* The mark that a value needs, or 0 if YAML reads it as it is written. */
 static mark_type doubt_about(const char *value)
 {
     const char *start = value + strspn(value, " \t\r\n");
@@ -202,7 +202,8 @@ static void copy_until(scanner *s, const char *stop)
     s->at = stop;
 }
 
-/* Such a placeholder stands for whole lines of YAML, and a word in its place would not parse. */
+/* A placeholder alone on its line stands for whole lines of YAML, so a mark there would not
+ * parse. */
 static bool fills_its_line(const scanner *s)
 {
     const char *next = s->at;
@@ -212,8 +213,7 @@ static bool fills_its_line(const scanner *s)
            (next == s->end || *next == '\n');
 }
 
-/* `start` is where the placeholder's value begins. Its line breaks stay, and so all line numbers.
- */
+/* `start` is where the placeholder's value begins. Its line breaks stay, to keep line numbers. */
 static void leave_mark(scanner *s, size_t start)
 {
     GString *text = s->result.text;

@@ -21,7 +21,7 @@ typedef struct {
     GString *text;
     GArray *faults;      /* Of placeholder_fault: one for each unset variable or bad placeholder. */
     GArray *added_lines; /* The lines of `text` that began inside a value, in order. */
-    bool has_marks;      /* Or would have, if all were asked for. */
+    bool has_marks;      /* Whether `text` would hold a mark if every type were asked for. */
 } substitution;
 
 /* A value that YAML reads as nothing leaves no trace in the tree. To find its field, the text is

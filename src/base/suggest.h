@@ -14,5 +14,5 @@ void suggestion_offer(suggestion *self, const char *candidate);
 /* The best of a list that ends in NULL, or NULL. */
 const char *suggest(const char *typed, const char *const *candidates);
 
-/* Stricter: whether they differ by case and at most two letters. */
+/* Whether the two differ by at most two edits, ignoring case. Stricter than a suggestion. */
 bool is_slip_for(const char *typed, const char *meant);

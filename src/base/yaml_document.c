@@ -34,11 +34,11 @@ int yaml_count_lines(const char *text, size_t length)
     return lines;
 }
 
-/* Blames the current event. */
+/* Fails at the position of the current event. */
 #define refuse(r, code, ...) \
     (*(r)->where = position_of(r, (r)->event.start_mark), fail((r)->error, code, __VA_ARGS__))
 
-/* After its leading spaces. */
+/* Leading spaces do not count. */
 static bool line_starts_with(const yaml_document *document, size_t line, const char *text)
 {
     const char *at = document->text, *end = at + document->length;
@@ -182,7 +182,7 @@ static json_t *read_sequence(reader *r, int depth)
     return NULL;
 }
 
-/* As most keys are. */
+/* Most keys are plain words, which can be taken without a copy. */
 static bool is_plain_word(const yaml_event_t *event)
 {
     if (event->type != YAML_SCALAR_EVENT || event->data.scalar.anchor != NULL ||

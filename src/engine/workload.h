@@ -8,8 +8,7 @@ typedef struct workload workload;
 typedef struct {
     workload *cluster;   /* NULL unless it is reachable. */
     const char *problem; /* Why it is unreachable. */
-    instant
-        since; /* When it became unreachable, or reachable again; 0 if it never was unreachable. */
+    instant since;       /* When it last became unreachable or recovered; 0 if it never has. */
 } workload_access;
 
 /* The cluster of that name in the object's namespace. If it is unreachable, or is not the one that

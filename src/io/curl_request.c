@@ -68,7 +68,7 @@ static bool is_loopback(const char *host)
            (g_str_has_prefix(host, "127.") && g_hostname_is_ip_address(host));
 }
 
-/* libcurl verifies the name in the URL, so that name goes there and the address goes aside. */
+/* libcurl verifies the name in the URL. So the URL gets that name, and CONNECT_TO the address. */
 static bool set_server_name(curl_request *self, CURL *handle, CURLU *url, const char *name,
                             GError **error)
 {

@@ -11,7 +11,7 @@ typedef struct http_server http_server;
 http_server *http_server_new(loop *events, const char *address, http_handler handler, void *data,
                              GError **error);
 
-/* Not from its handler. */
+/* Do not call this from the server's handler. */
 void http_server_free(http_server *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_server, http_server_free)
 

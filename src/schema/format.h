@@ -3,10 +3,10 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *name; /* In schemas/. */
+    const char *name; /* As schemas/ spells it. */
     bool (*accepts)(const char *text);
     const char *wanted;  /* Completes "must be ...". */
-    const char *pattern; /* What CRDs say instead; may be NULL. */
+    const char *pattern; /* The regular expression for CRDs; may be NULL. */
 } text_format;
 
 /* NULL if there is none of that name. */

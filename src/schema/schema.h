@@ -22,7 +22,7 @@ typedef struct schema schema;
 
 struct schema {
     schema_type type;
-    const char *name; /* As a field of its parent. */
+    const char *name; /* Its name as a field of its parent. */
     const char *about;
     bool required;
 
@@ -32,7 +32,7 @@ struct schema {
     const char *pattern;
     json_t *choices;
     json_t *fallback;  /* The default. */
-    bool has_defaults; /* Somewhere below. */
+    bool has_defaults; /* Some field below it has a default. */
 
     const schema *items; /* Of a list or a map. */
     const text_format *key_format;

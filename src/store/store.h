@@ -57,7 +57,7 @@ typedef struct {
     void *data;
 } store_watcher;
 
-/* For stores. Only `changed` must be set. */
+/* Stores call a watcher through these, as only its `changed` must be set. */
 static inline void watcher_tell_listing(const store_watcher *self)
 {
     if (self->listing != NULL)
@@ -77,8 +77,8 @@ static inline void watcher_tell_trouble(const store_watcher *self, const GError 
         self->troubled(self->data, error);
 }
 
-/* How many objects the embedded store keeps parsed, and so may those who share its trees: the five
- * of each of some 13,000 machines. */
+/* How many objects the embedded store keeps parsed: five for each of some 13,000 machines. The
+ * engine's cache shares those trees, and so keeps as many. */
 enum {
     EMBEDDED_TREES_KEPT = 65536
 };
@@ -110,14 +110,15 @@ static inline store_watch *store_start_watch(store *self, const store_watcher *w
     return self->methods->watch(self, watcher);
 }
 
-/* Not from the watch's own callbacks. */
+/* Do not call this from the watch's own callbacks. */
 static inline void store_stop_watch(store *self, store_watch *watch)
 {
     if (watch != NULL)
         self->methods->unwatch(self, watch);
 }
 
-/* Ends its watches, and completes open requests with ERROR_CANCELLED. Not from its callbacks. */
+/* Ends its watches, and completes open requests with ERROR_CANCELLED. Do not call this from the
+ * store's callbacks. */
 static inline void store_free(store *self)
 {
     if (self != NULL)

@@ -30,7 +30,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(keyring, keyring_clear)
 /* Replaces a ring that cannot serve `host` at `now`. Returns whether it did. */
 bool keyring_repair(keyring *ring, const char *host, instant now);
 
-/* Of a ring that needs no repair. */
+/* These three need a ring that needs no repair. */
 instant keyring_rotated_at(const keyring *ring);
 instant keyring_expiry(const keyring *ring);
 void keyring_rotate(keyring *ring, const char *host, instant now);

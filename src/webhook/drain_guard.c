@@ -22,7 +22,7 @@ typedef struct {
     char *review_uid;
     kube_call *call;
 
-    /* Borrowed, once `call` is over. */
+    /* The outcome, borrowed while `answered` runs. */
     json_t *machine;
     const GError *error;
 } lookup;

@@ -87,7 +87,7 @@ static void on_request(void *data, const http_request *request, http_response *r
     json_auto_t *asked = objects_parse(request->body, request->body_length, 2, &error);
     guint kinds_before = kinds_made_up();
     json_auto_t *answer = answer_review(self, asked, is_conversion);
-    kinds_forget_since(kinds_before); /* Or any caller could fill the memory with names. */
+    kinds_forget_since(kinds_before); /* Otherwise a caller could fill memory with kinds. */
     if (self->must_wait) {
         response->status = HTTP_STATUS_LATER;
     } else if (answer == NULL) {

@@ -247,7 +247,7 @@ static void test_timed_wait(void)
     g_assert_true(is_settled(last_result()));
 }
 
-/* Barriers, and writes in doubt */
+/* Barriers, and writes with an unknown outcome */
 
 /* The names are random, so a reconcile that missed its own last write would make one too many. */
 static reconcile_result make_parts(reconcile_context *ctx, void *record)

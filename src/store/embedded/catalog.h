@@ -19,7 +19,7 @@ typedef struct {
     GList recency;
 } catalog_entry;
 
-/* A file that can be written is read whole, and any other kind by kind. */
+/* A writable file is read whole at once. A read-only one is read a kind at a time, on demand. */
 catalog *catalog_new(state_file *file, const char *space);
 void catalog_free(catalog *self);
 
@@ -41,7 +41,7 @@ json_t *catalog_open(catalog *self, catalog_entry *found);
 catalog_entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree);
 void catalog_remove(catalog *self, catalog_entry *found);
 
-/* Puts the rows that changed since last time. */
+/* Writes the rows that have changed since the last save to the state file. */
 void catalog_save(catalog *self);
 
 /* A new tree from an entry's text. */

@@ -14,7 +14,7 @@ typedef enum {
     TELL_CHANGED,
     TELL_GONE,
     TELL_SYNCED,
-    FREE_WATCH, /* After all that was queued for it. */
+    FREE_WATCH, /* Queued behind the watch's other deliveries. */
 } delivery_type;
 
 typedef struct {

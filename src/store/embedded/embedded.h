@@ -24,7 +24,8 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
 json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name);
 json_t *embedded_list(store *base, const api_kind *kind, const char *namespace);
 
-/* Visits a kind's objects one at a time; or, quickly, at least those whose JSON has `text`. */
+/* Visit a kind's objects one at a time. The second skips, without parsing them, most of those whose
+ * JSON lacks `text`. */
 typedef void (*object_visitor)(void *data, json_t *object);
 void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data);
 void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
@@ -33,8 +34,8 @@ void embedded_each_mentioning(store *base, const api_kind *kind, const char *tex
 /* A new array of the kinds that have objects, by name. Not for a file opened with STATE_READ. */
 GPtrArray *embedded_kinds(store *base);
 
-/* Visits a kind's committed objects in that order, straight from the file and one at a time. The
- * request may narrow them by namespace and name. */
+/* Visits a kind's committed objects by namespace and name, straight from the file. `wanted` may
+ * narrow them to a namespace or a name. */
 bool embedded_scan(state_file *file, const char *space, const store_request *wanted,
                    object_visitor visit, void *data, GError **error);
 

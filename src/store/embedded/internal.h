@@ -12,7 +12,7 @@ typedef struct {
     commit_member membership;
     GPtrArray *watches;
     GQueue waiting;   /* Deliveries of this turn. */
-    GQueue committed; /* Those that may be made. */
+    GQueue committed; /* Deliveries whose turn has been committed. */
     change_observer observer;
     void *observer_data;
 } embedded;

@@ -76,7 +76,7 @@ bool embedded_recall(embedded *self, catalog_entry *found, GError **error)
         }
     }
     const char *file = annotation(secret, ANNOTATION_SECRET_SOURCE);
-    /* One that a controller made is read without its values, and so is made again. */
+    /* A Secret that a controller made is returned without its values, so that it is made again. */
     if (file == NULL && meta_controller(&(object_meta){secret}).kind != NULL)
         return true;
     return fail(

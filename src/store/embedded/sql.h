@@ -15,7 +15,7 @@ struct state_file {
     guint64 version;
     GError *failure;
     bool is_scrubbed; /* Its Secrets are redacted, and no older form of them is left. */
-    bool has_changes; /* And so a transaction is open. */
+    bool has_changes; /* A write transaction is open. */
 
     loop *events;
     GPtrArray *members;

@@ -86,7 +86,7 @@ static void send_again(void *data)
     pump(self);
 }
 
-/* How long until a refused call is repeated, or -1. Only what had no effect is. */
+/* How long to wait before a refused call is repeated, or -1. Only a call that had no effect is. */
 static GTimeSpan pause_before_repeat(kube_call *call, const http_response *response)
 {
     if (response->status == 401 && !call->reauthenticated) {
@@ -243,7 +243,8 @@ void kube_call_cancel(kube_call **call)
         kube_client *self = (*call)->client;
         bool frees_a_place = (*call)->queue == &self->in_flight;
         call_free(g_steal_pointer(call));
-        /* Not at once: whoever cancels may be about to free the client, to stop its writes. */
+        /* The next call is sent later: the caller may be about to free the client, to stop its
+         * writes. */
         if (frees_a_place && self->refill == NULL)
             self->refill = loop_after(self->events, 0, refill, self);
     }

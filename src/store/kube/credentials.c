@@ -25,7 +25,7 @@ static void replace(kube_credentials *self, json_t *current, GTimeSpan lifetime)
     self->good_until = loop_uptime(self->events) + lifetime;
 }
 
-/* While the file is being replaced, the token before it serves. */
+/* A file that is empty or unreadable is being replaced, so the previous token stays in use. */
 static void read_token_file(kube_credentials *self)
 {
     g_autofree char *token = NULL;

@@ -10,10 +10,10 @@ kube_credentials *kube_credentials_new(loop *events, const kubeconfig *config,
                                        completion refreshed);
 void kube_credentials_free(kube_credentials *self);
 
-/* If not, a plugin is running. */
+/* Refreshes them if they have expired. False while a plugin is running. */
 bool kube_credentials_ready(kube_credentials *self);
 
-/* Adds them to a request, and returns their version. */
+/* Adds the credentials to a request, and returns their version. */
 guint kube_credentials_apply(const kube_credentials *self, json_t *headers,
                              http_transport *transport);
 

@@ -89,13 +89,14 @@ static void on_claimed(void *data, json_t *record, const GError *error)
 {
     kube_lease *self = data;
     self->call = NULL;
-    /* Holders side by side can renew at the same moment, and would then do so each time. */
+    /* Jitter, or holders with different scopes that once renewed together would always conflict. */
     if (self->scope != NULL && error_is(error, ERROR_CONFLICT))
         self->next_try =
             loop_after(self->events, loop_random(self->events) % MILLISECONDS(200), campaign, self);
     else
         try_later(self, error);
-    /* The time runs from when the request left, as it may for whoever waits to take over. */
+    /* The deadline counts from when the request left, as a rival's wait may have begun that
+     * early. */
     GTimeSpan left = self->claimed_at + RENEW_DEADLINE - loop_uptime(self->events);
     if (error != NULL || left <= 0)
         return;
@@ -274,7 +275,8 @@ void kube_lease_release(kube_lease *self)
     stop_campaign(self);
     if (!was_held)
         return;
-    /* A test in place of a resource version, which a renewal in flight may have moved on. */
+    /* A JSON Patch test guards this, as a renewal in flight may have changed the
+     * resourceVersion. */
     json_auto_t *patch =
         self->scope != NULL
             ? json_pack("{s{s{sn}}}", "metadata", "annotations", self->share_key)

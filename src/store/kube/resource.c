@@ -8,7 +8,7 @@ static void add_step(GString *path, const char *step)
         return;
     g_string_append_c(path, '/');
     if (g_str_equal(step, ".") || g_str_equal(step, ".."))
-        g_string_append(path, "%25"); /* Now it names nothing, where it would have climbed. */
+        g_string_append(path, "%25"); /* A dot segment must not climb the path. */
     /* The server decodes a path before it splits it, so a slash is escaped twice. */
     size_t start = path->len;
     g_string_append_uri_escaped(path, step, NULL, false);

@@ -11,5 +11,5 @@ typedef struct kube_watch kube_watch;
 kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
                            const store_watcher *watcher, bool metadata_only);
 
-/* Not from its own callbacks. */
+/* Do not call this from the watch's own callbacks. */
 void kube_watch_free(kube_watch *self);
