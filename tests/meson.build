@@ -11,6 +11,7 @@ unit_tests = [
   'providers/azure/azure_client',
   'providers/azure/azure_traffic',
   'providers/provider_table',
+  'rollout/projection',
   'rollout/rollout',
   'scenario/aws/aws_fields',
   'scenario/aws/aws_machine',

@@ -48,7 +48,8 @@ static void note_launches(decider *d, rollout_backoff *backoff)
     int launches = 0, missing = in->limits.replicas;
     instant newest = backoff->newest_lost;
     each_member(each, in) {
-        missing -= each->available && !each->leaving && class_of(d, each) != OUTDATED;
+        if (each->available && !each->leaving && class_of(d, each) != OUTDATED)
+            missing -= weight_of(each);
         if (each->leaving && is_new(d, each))
             newest = MAX(newest, each->created);
     }
@@ -58,9 +59,10 @@ static void note_launches(decider *d, rollout_backoff *backoff)
                                      .last_failed_join = backoff->last_failed_join};
     if (missing <= 0 || newest <= in->state.backoff.newest_lost) /* A scale-down is no loss. */
         return;
-    each_member(each, in)
-        launches +=
-            is_new(d, each) && each->created > backoff->newest_lost && each->created <= newest;
+    each_member(each, in) {
+        if (is_new(d, each) && each->created > backoff->newest_lost && each->created <= newest)
+            launches += weight_of(each);
+    }
     launches = MIN(launches, in->limits.replicas);
     gint64 limit = 2LL * in->limits.replicas + 5;
     gint64 leaked = MIN(quiet, G_TIME_SPAN_DAY) / G_TIME_SPAN_SECOND * limit /

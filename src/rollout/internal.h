@@ -14,11 +14,18 @@ typedef struct {
     const rollout_input *in;
     rollout_decision out;
     guint8 *classes; /* A member_class for each member. */
+    GPtrArray *removed;
 } decider;
 
 #define each_member(each, in)                          \
     for (const rollout_member *(each) = (in)->members; \
          (each) < (in)->members + (in)->member_count; (each)++)
+
+/* How many machines a member stands for. */
+static inline int weight_of(const rollout_member *member)
+{
+    return 1 + member->copies;
+}
 
 static inline bool same_text(const char *a, const char *b)
 {

@@ -1,6 +1,7 @@
 sources += files(
   'backoff.c',
   'progress.c',
+  'projection.c',
   'rollout.c',
   'victims.c',
 )

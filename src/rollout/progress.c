@@ -19,9 +19,9 @@ static work_left work_left_at(const decider *d, instant when)
         bool stays = in->mode == ROLLOUT_ON_DELETE ||
                      (is_current(d, each) && !rollout_is_expired(in, each, when));
         bool is_live = stays && !each->leaving;
-        to_go += !stays;
-        to_stay += stays;
-        available += is_live && each->available;
+        to_go += weight_of(each) * !stays;
+        to_stay += weight_of(each) * stays;
+        available += weight_of(each) * (is_live && each->available);
         any_starting |= is_live && !each->available;
         any_ready |= is_live && !each->available && each->ready;
         any_leaving |= each->leaving;

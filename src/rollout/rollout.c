@@ -66,8 +66,10 @@ static const char *last_good_revision(const decider *d)
     gint64 best_score = -1;
     for (const char *const *each = d->in->earlier; each != NULL && *each != NULL; each++) {
         gint64 score = 0;
-        each_member(member, d->in)
-            score += member->available && !member->leaving && same_text(member->revision, *each);
+        each_member(member, d->in) {
+            if (member->available && !member->leaving && same_text(member->revision, *each))
+                score += weight_of(member);
+        }
         if (score > 0)
             score += G_MAXUINT32;
         if (same_text(*each, d->out.state.completed[0]))
@@ -117,10 +119,11 @@ static void classify(decider *d)
                             has_come(d, each->created + in->policy.max_age));
         if (!each->leaving)
             d->classes[each - in->members] = is_outdated ? OUTDATED : UP_TO_DATE;
-        counts->leaving += each->leaving;
-        counts->up_to_date += !each->leaving && !is_outdated;
-        counts->outdated += !each->leaving && is_outdated;
-        counts->to_replace += is_outdated;
+        int weight = weight_of(each);
+        counts->leaving += weight * each->leaving;
+        counts->up_to_date += weight * (!each->leaving && !is_outdated);
+        counts->outdated += weight * (!each->leaving && is_outdated);
+        counts->to_replace += weight * is_outdated;
     }
 }
 
@@ -142,10 +145,11 @@ static void count_new(const decider *d, const rollout_member *member, member_cou
     instant warm_at = member->ready_since + d->in->delays.warmup;
     bool is_available = member->available && !member->marked;
     bool is_warm = d->in->delays.warmup == 0 || warm_at <= d->in->now;
-    c->new ++;
-    c->new_pending += member->name == NULL;
-    c->new_available += is_available;
-    c->new_warm += is_available && is_warm;
+    int weight = weight_of(member);
+    c->new += weight;
+    c->new_pending += weight * (member->name == NULL);
+    c->new_available += weight * is_available;
+    c->new_warm += weight * (is_available && is_warm);
     if (is_available && !is_warm && (c->warm_at == 0 || warm_at < c->warm_at))
         c->warm_at = warm_at;
     if (member->ready && (c->canary == NULL || member->ready_since < c->canary->ready_since))
@@ -159,15 +163,16 @@ static member_counts count_members(const decider *d)
         if (class_of(d, each) == GOING)
             continue;
         bool current = class_of(d, each) == UP_TO_DATE || is_current(d, each);
-        c.current_available += current && each->available;
+        int weight = weight_of(each);
+        c.current_available += weight * (current && each->available);
         c.any_not_ready |= current && !each->ready && (each->name != NULL || each->unhealthy);
-        c.superseded += !current;
+        c.superseded += weight * !current;
         if (class_of(d, each) == UP_TO_DATE) {
             count_new(d, each, &c);
         } else {
-            c.old++;
-            c.old_pending += each->name == NULL;
-            c.old_available += each->available && !each->marked;
+            c.old += weight;
+            c.old_pending += weight * (each->name == NULL);
+            c.old_available += weight * (each->available && !each->marked);
         }
     }
     return c;
@@ -276,8 +281,9 @@ static void choose_additions(decider *d, const member_counts *c, step s, const c
                     has_come(d, since + d->in->policy.deadline / 2);
     bool is_growing = (s.add_old > 0 || c->old_pending > 0) && !is_stuck;
     bool adds_old = grows_on != NULL && (is_growing || s.add_new + c->new_pending == 0);
-    gint64 room =
-        (gint64)d->in->limits.replicas + d->in->limits.surge - (gint64)d->in->member_count;
+    const rollout_counts *all = &d->out.counts;
+    gint64 room = (gint64)d->in->limits.replicas + d->in->limits.surge -
+                  (all->up_to_date + all->outdated + all->leaving);
     d->out.revision = adds_old ? grows_on : d->out.goal;
     d->out.add = (int)MAX(MIN(adds_old ? s.add_old : s.add_new, room), 0);
 }
@@ -396,5 +402,7 @@ const rollout_member **rollout_victims(arena *memory, const rollout_input *input
     decider d = {.memory = memory, .in = input, .out.goal = input->target};
     classify(&d);
     remove_victims(&d, STAYING, count);
-    return d.out.remove != NULL ? d.out.remove : arena_array(memory, const rollout_member *, 1);
+    GPtrArray *victims = d.removed != NULL ? d.removed : arena_list(memory);
+    g_ptr_array_add(victims, NULL);
+    return (const rollout_member **)victims->pdata;
 }

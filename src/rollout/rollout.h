@@ -15,6 +15,11 @@ typedef struct {
     instant ready_since; /* Read only for the canary and the warm-up. 0 counts as long ago. */
     int revision_number; /* Of outdated members that serve, the lowest goes first. */
 
+    /* It stands for this many more that are just like it, and is in `remove` once for each of them
+     * that goes. Not for a decision in which it is removed as broken, or as marked at a scale-down.
+     */
+    int copies;
+
     bool joined;    /* It has a Node. */
     bool ready;     /* Its Machine is Ready. */
     bool available; /* It has been Ready for minReadySeconds. */

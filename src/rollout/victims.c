@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
     const rollout_member *member;
     gint64 need, order;
+    int taken; /* Of the machines that it stands for. */
 } candidate;
 
 typedef struct {
@@ -115,11 +116,18 @@ static bool gives_before(const zone *a, const zone *b, bool cloud_refills)
     return goes_before(a->heap, b->heap);
 }
 
+static void list_removal(decider *d, const rollout_member *member)
+{
+    if (d->removed == NULL)
+        d->removed = arena_list(d->memory);
+    g_ptr_array_add(d->removed, (void *)member);
+    d->out.remove = (const rollout_member **)d->removed->pdata;
+    d->out.remove_count = d->removed->len;
+}
+
 void remove_member(decider *d, const rollout_member *member)
 {
-    if (d->out.remove == NULL)
-        d->out.remove = arena_array(d->memory, const rollout_member *, d->in->member_count + 1);
-    d->out.remove[d->out.remove_count++] = member;
+    list_removal(d, member);
     d->classes[member - d->in->members] = GOING;
 }
 
@@ -133,8 +141,8 @@ void remove_victims(decider *d, member_class classes, int count)
         if ((class_of(d, each) & (classes | UP_TO_DATE)) == 0)
             continue;
         zone *z = zone_of(d, zones, each);
-        z->population++;
-        z->renewed += class_of(d, each) == UP_TO_DATE;
+        z->population += weight_of(each);
+        z->renewed += weight_of(each) * (class_of(d, each) == UP_TO_DATE);
         if ((class_of(d, each) & classes) != 0)
             z->heap[z->count++] = candidate_of(d, each);
     }
@@ -154,9 +162,13 @@ void remove_victims(decider *d, member_class classes, int count)
         }
         if (best == NULL)
             return;
-        remove_member(d, best->heap->member);
         best->population--;
         best->renewed++;
+        if (++best->heap->taken < weight_of(best->heap->member)) {
+            list_removal(d, best->heap->member);
+            continue;
+        }
+        remove_member(d, best->heap->member);
         best->heap[0] = best->heap[--best->count];
         sift_down(best, 0);
     }
@@ -171,7 +183,7 @@ void choose_zones(decider *d)
     int *populations = arena_array(d->memory, int, count);
     each_member(each, d->in) {
         for (guint i = 0; i < count && class_of(d, each) == UP_TO_DATE; i++)
-            populations[i] += same_text(zones[i], each->zone);
+            populations[i] += weight_of(each) * same_text(zones[i], each->zone);
     }
     d->out.add_zones = arena_array(d->memory, const char *, (size_t)d->out.add);
     for (int added = 0; added < d->out.add; added++) {
