@@ -28,7 +28,8 @@ static void check_metadata(const review *r, const json_t *metadata)
                       ANNOTATIONS_LIMIT >> 10);
 }
 
-/* The stored form of a reference has no namespace, so a foreign one shows among the leftovers. */
+/* A stored reference has no namespace field, so a reference to another namespace is found among the
+ * values that conversion set aside. */
 static void check_reference_namespaces(const review *r, const char *own)
 {
     json_auto_t *leftovers = own != NULL ? convert_leftovers(r->object) : NULL;

@@ -24,7 +24,7 @@ typedef enum {
     CONDITIONS_OLD_FORM,   /* status.conditions of the providers' kinds. */
 } condition_list;
 
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that it is spelt.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order of its initialisers.
 typedef struct {
     const char *type;
     condition_status status;

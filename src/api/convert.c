@@ -5,7 +5,7 @@
 #include "api/names.h"
 #include "schema/schema.h"
 
-/* One conversion to or from the stored version. Places are those of the version being made. */
+/* One conversion to or from the stored version. Paths are those of the target version. */
 typedef struct {
     conversion about;
     bool is_up;
@@ -125,7 +125,7 @@ static bool is_hollow(const json_t *value)
     return json_is_object(value) || json_is_null(value);
 }
 
-/* Takes out the fields that the version being made lacks. */
+/* Removes the fields that the target version lacks. */
 static void prune(step *s, const tree_place *at, const schema *shape, json_t *value)
 {
     if (shape->type == SCHEMA_LIST && shape->items->type == SCHEMA_OBJECT) {

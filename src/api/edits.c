@@ -79,7 +79,8 @@ static void compare_at(const comparison *self, const char *path, const json_t *b
 
 GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *after)
 {
-    /* Bootstrap and control-plane kinds carry scripts and files, and Secrets who knows what. */
+    /* Values are shown only for the core and infrastructure groups. Bootstrap and control-plane
+     * kinds carry scripts and files, which may hold secrets. */
     const api_kind *kind = kind_of_object(after);
     comparison self = {.memory = memory,
                        .edits = arena_list(memory),

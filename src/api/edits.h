@@ -14,6 +14,6 @@ GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *afte
 /* The same for just the machine templates of two deployments or sets. */
 GPtrArray *template_edits_between(arena *memory, const json_t *before, const json_t *after);
 
-/* For a deployment: whether an edit there replaces machines. For a pool, its infrastructure or its
- * bootstrap data, where the provider decides: whether it can. */
+/* For a MachineDeployment: whether an edit at `path` replaces machines. For a pool, its
+ * infrastructure or its bootstrap data, the provider decides, so: whether it might. */
 bool edit_may_replace(const api_kind *kind, const char *path);

@@ -39,7 +39,8 @@ static bool is_autoscaled(const json_t *object)
            json_object_get(annotations, ANNOTATION_REPLICAS_MANAGED_BY) != NULL;
 }
 
-/* Generators leave other text, lists and mappings empty to say that there is none. */
+/* Null is a mistake only in a number, a switch, a duration, a version or one of the known
+ * annotations. Generators write null for other strings, lists and maps to mean "none". */
 static bool needs_value(const inspection *self, const tree_place *at)
 {
     if (has_key(at->parent, "annotations"))
@@ -91,7 +92,8 @@ static bool is_ssh_key(const tree_place *at)
     return key_contains(at->key != NULL ? at : at->parent, "ssh");
 }
 
-/* Whether "" is a value like any other there. drover does not know that of other kinds' fields. */
+/* Whether "" is an ordinary value at `at`. That is assumed for kinds that drover has no schema
+ * for. */
 static bool takes_empty_text(const inspection *self, const tree_place *at)
 {
     if (has_key(at->parent, "metadata"))
@@ -106,7 +108,7 @@ static bool is_blank(const char *text)
     return text != NULL && text[strspn(text, " \t\r\n")] == '\0';
 }
 
-/* Replaces what is known of that field already, which follows from this. */
+/* Replaces the field's earlier faults, which are only consequences of the variable's. */
 static void reject(const inspection *self, const char *path, const char *name, const char *cause)
 {
     for (size_t i = self->faults->count; i > 0; i--) {

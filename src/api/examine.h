@@ -8,5 +8,6 @@
  * Status is left alone. */
 void examine(const kind_rules *rules, const api_version *written, bool is_checked, const review *r);
 
-/* Moves faults found at the stored version into `faults`, but for echoes of those already there. */
+/* Moves faults found at the stored version into `faults`, except those that only follow from one
+ * that is already there. */
 void examine_add_faults(fault_list *faults, fault_list *found, const api_version *written);

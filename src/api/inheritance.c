@@ -11,7 +11,7 @@ static const char *const maps[] = {"labels", "annotations"};
 static void (*const setters[])(object_meta *, const char *, const char *) = {meta_set_label,
                                                                              meta_set_annotation};
 
-/* These are never dropped, so most children have nothing to remember. */
+/* A parent never drops these keys. They are not recorded, so most children need no annotation. */
 static bool is_permanent(const char *key)
 {
     static const char *const keys[] = {

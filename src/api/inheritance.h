@@ -13,5 +13,5 @@ bool meta_has_inherited(const object_meta *child, const json_t *labels, const js
  * the keys that upstream's controllers handed down. */
 void metadata_condense(json_t *metadata);
 
-/* Whether managedFields, as JSON text, can hold any such keys. */
+/* Whether managedFields, as JSON text, names one of upstream's controllers that hand keys down. */
 bool managed_fields_hand_down(const char *text, size_t length);

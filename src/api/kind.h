@@ -15,18 +15,20 @@ typedef struct api_kind {
     const char *short_names[2];
     bool cluster_scoped;
 
-    /* The struct that a pass sees. It starts with an object_meta, which the table leaves out. */
+    /* The struct that a reconciler sees. It starts with an object_meta, which the field table
+     * leaves out. */
     const record_type *record;
 
-    /* Optional: the few facts that scans need, kept decoded. Objects with equal traits share one
-     * copy, so leave out what is unique to an object. `summarize` fills a zeroed struct. */
+    /* Optional: the few fields that scans need, which the cache keeps decoded. Objects with equal
+     * indexed fields share one copy, so leave out what is unique to an object. `summarize` fills a
+     * zeroed struct. */
     const record_type *indexed;
     void (*summarize)(arena *memory, const void *record, void *indexed);
 
     /* Optional: a value by which objects can be looked up, such as a Node's provider ID. */
     const char *(*lookup_key)(arena *memory, const void *record);
 
-    /* Optional: drops from a draft what no pass reads, before the object is cached. */
+    /* Optional: drops from a draft what no reconciler reads, before the object is cached. */
     void (*trim)(json_t *object);
 } api_kind;
 
@@ -34,7 +36,8 @@ typedef struct api_kind {
  * and lasts until it is forgotten. */
 const api_kind *kind_of(const char *group, const char *name) __attribute__((returns_nonnull));
 
-/* Forgets those made up since kinds_made_up returned `count`. Nothing may still refer to them. */
+/* Frees the kinds that were made up since kinds_made_up returned `count`. Nothing may still refer
+ * to them. */
 guint kinds_made_up(void);
 void kinds_forget_since(guint count);
 

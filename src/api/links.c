@@ -8,7 +8,7 @@
 #include "api/manifest_rules.h"
 #include "base/suggest.h"
 
-/* Past these, looking further would take quadratic time. */
+/* Without these limits, the search for hints would take quadratic time. */
 enum {
     MOST_NAMES_COMPARED = 100,
     MOST_NAMES_SUGGESTED = 1000,
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     manifest *from;
     const char *path;
-    guint first_term, label_count, wanted_count; /* The selector wants the first labels. */
+    guint first_term, label_count, wanted_count; /* The first labels are the selector's. */
 } selection;
 
 struct links {

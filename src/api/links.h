@@ -8,10 +8,10 @@ typedef struct links links;
 links *links_new(void);
 void links_free(links *self);
 
-/* Later notes are about `m`, which must outlive `self`, as must each `path`. */
+/* Makes `m` the current object. It must outlive `self`, as must each `path`. */
 void links_begin(links *self, manifest *m);
 
-/* The object names another in its namespace. */
+/* Records that the current object refers to another in its namespace. */
 void links_note_reference(links *self, const char *path, const api_kind *kind, const char *name);
 
 /* The object picks machines with the selector at `path`, and gives its own these labels, which

@@ -14,7 +14,7 @@ typedef struct {
     const char *name;
     char *text;
     substitution filled;
-    const char *warned_version; /* Interned; a file is told of an old version once. */
+    const char *warned_version; /* Interned. A file gets one warning for an old version. */
 } source;
 
 typedef struct {
@@ -173,7 +173,7 @@ static void add_tree(manifest_set *set, source *from, const yaml_document *docum
     }
 }
 
-/* The next document of the marked text, if it is the twin of `document` and can be read. */
+/* The marked text's version of `document`, or NULL if it has none that can be read. */
 static json_t *read_marked(yaml_stream *marked, const yaml_document *document)
 {
     while (!yaml_stream_ended(marked) && marked->rest.line <= document->line) {

@@ -62,6 +62,6 @@ const manifest *manifests_get(const manifest_set *set, size_t index);
  * For g_free. */
 char *manifests_report(const manifest_set *set, bool with_warnings);
 
-/* One such line, and its part from the kind onwards. For g_free. */
+/* One line of the report, and the same without the position and severity. For g_free. */
 char *manifest_fault_line(const manifest *m, const fault *found);
 char *manifest_describe_fault(const manifest *m, const fault *found);

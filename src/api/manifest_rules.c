@@ -84,7 +84,7 @@ static bool is_surveyed(const api_kind *kind)
     return false;
 }
 
-/* In a repository, a Secret that SOPS has encrypted is as it should be. */
+/* A Secret that SOPS has encrypted is valid in a repository, though it cannot be applied. */
 static void check_secret(json_t *tree, manifest_purpose purpose, fault_list *faults)
 {
     if (purpose == MANIFESTS_TO_CONVERT ||

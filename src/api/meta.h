@@ -23,7 +23,7 @@ extern const record_type bare_record;
 /* The kind's record for `tree`, which must outlive it. */
 void *object_decode(arena *memory, const api_kind *kind, json_t *tree);
 
-/* The same as a counted reference, which keeps `tree`. */
+/* As object_decode, but the record is reference-counted and holds a reference to `tree`. */
 const object_meta *object_open(const api_kind *kind, json_t *tree);
 const object_meta *object_retain(const object_meta *opened);
 void object_release(const void *opened);

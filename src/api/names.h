@@ -47,13 +47,14 @@
 #define FINALIZER_MACHINE "machine.cluster.x-k8s.io"
 #define FINALIZER_POOL "machinepool.cluster.x-k8s.io"
 
-/* On what a Cluster's machines need in order to be drained and ended, until the last has gone. */
+/* On the Secrets and provider objects that are needed to drain and terminate a Cluster's machines,
+ * until the last machine has gone. */
 #define FINALIZER_IN_USE "drover/in-use-protection"
 
 #define TAINT_UNINITIALIZED "node.cluster.x-k8s.io/uninitialized"
 #define TAINT_OUTDATED "node.cluster.x-k8s.io/outdated-revision"
 
-/* drover's own. The first two hold the fields that v1beta2 has no place for. */
+/* drover's own annotations. The first two hold v1beta1 fields that v1beta2 lacks. */
 #define ANNOTATION_PREFIX "drover/"
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
@@ -71,7 +72,7 @@
 #define ANNOTATION_WINDOW "drover/maintenance-window"
 #define ANNOTATION_SPREAD "drover/spread"
 
-/* What drover notes for itself. */
+/* State that drover's controllers record for themselves. */
 #define ANNOTATION_INHERITED "drover/inherited-keys"
 #define ANNOTATION_MADE_FOR_RESTART "drover/made-for-restart"
 #define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
@@ -88,7 +89,8 @@
 #define ANNOTATION_SIMULATED "drover/simulated"
 #define ANNOTATION_ORIGINAL_UID "drover/original-uid"
 
-/* On a Cluster: where its fleet is, how recent its state is, and what it signs in with. */
+/* On a Cluster: its workload cluster and cloud account, the serial number of its state, and the
+ * credentials that it uses. */
 #define ANNOTATION_WORKLOAD_UID "drover/workload-cluster-uid"
 #define ANNOTATION_CLOUD_ACCOUNT "drover/cloud-account"
 #define ANNOTATION_STATE_SERIAL "drover/state-serial"

@@ -132,7 +132,8 @@ static void collect_changes(const record_type *type, const char *record, const c
 void record_write_edits(const record_type *type, const void *record, const void *as_read,
                         json_t *tree)
 {
-    /* Two sweeps, as a member may point into a value that another member replaces. */
+    /* All changes are collected before any is made, as a member may point into a value that another
+     * member replaces. */
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(field_change));
     collect_changes(type, record, as_read, tree, "", changes);
     for (guint i = 0; i < changes->len; i++) {

@@ -55,11 +55,11 @@ void record_read(const record_type *type, const json_t *tree, void *record);
 /* Stores each member that differs from what `tree` reads as, and leaves all else alone. */
 void record_write(const record_type *type, const void *record, json_t *tree);
 
-/* The same for just those members that are no longer as they were read. */
+/* As record_write, for only the members that differ from the record `as_read`. */
 void record_write_edits(const record_type *type, const void *record, const void *as_read,
                         json_t *tree);
 
-/* Stores 0 for each counter that is absent. For whoever owns the status. */
+/* Stores 0 for each counter that is absent. Only the controller that owns the status calls it. */
 void record_add_counters(const record_type *type, json_t *tree);
 
 /* A new tree that holds just this record. */

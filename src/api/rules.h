@@ -21,7 +21,7 @@ void review_warn(const review *r, const char *path, const char *format, ...) G_G
 /* Sets the field if it is absent. Takes over `value`. */
 void review_default(const review *r, const char *path, json_t *value);
 
-/* Rejects an update that changes the field; or one that does so once it has a value. */
+/* Each rejects an update that changes the field. The second allows it while the field is unset. */
 void review_immutable(const review *r, const char *path);
 void review_immutable_once_set(const review *r, const char *path);
 

@@ -1,4 +1,4 @@
-/* What an object must still know after a restart, as a JSON object in one of its annotations. */
+/* A controller's state that must survive a restart, kept as a JSON object in an annotation. */
 #pragma once
 #include "api/meta.h"
 

@@ -226,5 +226,5 @@ def test_links_lead_somewhere(page):
 
 def test_troubleshooting_has_every_reason_for_failing():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
-    reasons = set(re.findall(r'verdict_failed\(\s*[^,]+,\s*"(\w+)"', source))
+    reasons = set(re.findall(r'result_failed\(\s*[^,]+,\s*"(\w+)"', source))
     assert reasons and not reasons - set(re.findall(r"`(\w+)`", PAGES["troubleshooting.md"].read_text()))

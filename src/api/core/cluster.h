@@ -21,19 +21,20 @@ bool cluster_has_endpoint(const capi_cluster *cluster);
 /* The reason of ControlPlaneInitialized for a cluster that no provider makes. */
 #define REASON_PREEXISTING "AlreadyExists"
 
-/* False, for one of these reasons, when the fleet is not where the Cluster has recorded it. */
+/* This condition is False, for one of the first three reasons, when the workload cluster, the cloud
+ * account or the state's serial is not the one that the Cluster has recorded. */
 #define CONDITION_FLEET_VERIFIED "FleetVerified"
 #define REASON_WRONG_CLUSTER "WrongWorkloadCluster"
 #define REASON_WRONG_ACCOUNT "WrongCloudAccount"
 #define REASON_STATE_OUTDATED "StateOutdated"
-#define REASON_WORKLOAD_UNREACHABLE "WorkloadUnreachable" /* It is Unknown then. */
+#define REASON_WORKLOAD_UNREACHABLE "WorkloadUnreachable" /* The status is Unknown. */
 
-/* Most passes need only these. */
+/* Most reconcilers need only these fields of a Cluster. */
 typedef struct {
     bool paused;
     bool provisioned, initialized;
-    bool preexisting;    /* It describes a cluster that runs without it, and will outlive it. */
-    instant ready_since; /* When the later of the two became true; 0 until both are. */
+    bool preexisting;    /* The cluster was made without this object, and will outlive it. */
+    instant ready_since; /* Since when it is provisioned and initialized; 0 until then. */
     object_ref infrastructure, control_plane;
     json_t *failure_domains;                  /* Their names. */
     const char *workload_uid, *cloud_account; /* As recorded; NULL until they are. */

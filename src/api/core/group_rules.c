@@ -80,7 +80,7 @@ static bool default_group(const review *r, const group_parts *group)
     return true;
 }
 
-/* Returns whether it did. */
+/* Adds the label to the selector and to the template. False if `value` is no valid label value. */
 static bool select_and_label(const group_parts *group, const char *key, const char *value)
 {
     if (value == NULL || !is_label_value(value))
@@ -243,8 +243,8 @@ static void suspect_misspelt_setting(const review *r, const char *key, const cha
                       nearest.best);
 }
 
-/* A safeguard that a group cannot honour must not pass for one. `pool` is a MachinePool's reference
- * to its provider, and NULL for a deployment. */
+/* Rejects a policy that the group cannot honour, as its user would rely on it in vain. `pool` is a
+ * MachinePool's infrastructureRef, and NULL for a deployment. */
 static void check_policy_scope(const review *r, const char *path, policy_scope scope,
                                const json_t *pool)
 {
@@ -339,7 +339,8 @@ static void check_pool_update(const review *r)
     const json_t *before = tree_get(r->old, path), *after = tree_get(r->object, path);
     const char *kind = tree_string(before, "kind"), *name = tree_string(before, "name");
     size_t instances = json_array_size(tree_get(r->old, "spec.providerIDList"));
-    /* The way back from a change that got past admission is open. */
+    /* If a changed reference got past admission and the controller refused it, it may be changed
+     * back. */
     bool was_refused = tree_is(tree_find(tree_get(r->old, "status.conditions"), "type", "Settled"),
                                "reason", REASON_REFERENCE_CHANGED);
     if (instances > 0 && kind != NULL && name != NULL && !was_refused &&

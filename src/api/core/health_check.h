@@ -3,7 +3,7 @@
 #include "api/core/contract.h"
 #include "api/core/kinds.h"
 
-/* All that it takes to judge one machine; also the kind's traits. */
+/* What is needed to check one Machine. These are also the kind's indexed fields. */
 typedef struct {
     const char *cluster_name;
     json_t *selector;

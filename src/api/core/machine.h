@@ -3,10 +3,10 @@
 #include "api/core/contract.h"
 #include "api/core/kinds.h"
 
-/* The reason of HealthCheckSucceeded while a bad sign has not lasted long enough to count. */
+/* The reason of HealthCheckSucceeded while an unhealthy condition has not reached its timeout. */
 #define REASON_WITHIN_TIMEOUT "WithinTimeout"
 
-/* Reasons of Deleting. */
+/* Reasons of the Deleting condition. */
 #define REASON_PRE_DRAIN_HOOK "WaitingForPreDrainHook"
 #define REASON_PRE_TERMINATE_HOOK "WaitingForPreTerminateHook"
 
@@ -72,8 +72,8 @@ typedef struct {
     bool ready, available, up_to_date, outdated;
     bool has_node, node_ready;
     bool unhealthy; /* No Node, an unhealthy one, or a failed health check. */
-    bool marked;    /* Annotated to go first. */
-    bool replace;   /* Annotated to count as outdated. */
+    bool marked;    /* Has the delete-machine annotation. */
+    bool replace;   /* Has the drover/replace annotation. */
     bool awaits_hook;
     bool control_plane;
     const char *failure_domain;

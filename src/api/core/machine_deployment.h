@@ -18,7 +18,7 @@ typedef struct {
 
 bool deployment_is_on_delete(const machine_deployment *deployment);
 
-/* In machines, before the rule that they cannot both be 0. */
+/* maxSurge and maxUnavailable in machines. Rounding may make both 0; the caller handles that. */
 int deployment_surge(const machine_deployment *deployment);
 int deployment_unavailable(const machine_deployment *deployment);
 

@@ -2,7 +2,8 @@
 #include "api/core/group.h"
 #include "api/core/machine.h"
 
-/* Of Settled, while the object that infrastructureRef used to name still has instances. */
+/* The reason of the Settled condition while the object that infrastructureRef used to name still
+ * has instances. */
 #define REASON_REFERENCE_CHANGED "InfrastructureRefChanged"
 
 typedef struct {

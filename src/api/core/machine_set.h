@@ -2,7 +2,7 @@
 #include "api/core/group.h"
 #include "api/core/machine.h"
 
-/* What a deployment hands down to its sets. */
+/* The spec that a MachineDeployment hands down to its MachineSets. */
 typedef struct {
     const char *cluster_name;
     optional_int replicas;

@@ -1,4 +1,4 @@
-/* The names of a set's Machines, and of a deployment's sets. */
+/* The names of a MachineSet's Machines, and of a MachineDeployment's MachineSets. */
 #pragma once
 #include "base/error.h"
 

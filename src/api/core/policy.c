@@ -58,7 +58,7 @@ static bool parse_auto_rollback(const char *value, rollout_policy *policy, GErro
     return parse_switch(value, &policy->auto_rollback, error);
 }
 
-/* Much less than an hour, and a slip of the unit would replace machines as fast as they boot. */
+/* The minimum is an hour, as a wrong unit would otherwise replace machines as fast as they boot. */
 static bool parse_max_age(const char *value, rollout_policy *policy, GError **error)
 {
     return parse_span(value, G_TIME_SPAN_HOUR, &policy->max_age, error);

@@ -24,12 +24,12 @@ bool policy_read(const object_meta *group, rollout_policy *policy, GError **erro
 
 /* What a provider's pool kind can do. Its kind_rules point to this. */
 typedef struct pool_capabilities {
-    /* Its cloud drains and replaces the nodes, so of the policies only the deadline and the window
-     * apply. The rest is for other pools. */
+    /* The cloud drains and replaces the nodes, so of the policies only the deadline and the window
+     * apply. The members below matter only when this is false. */
     bool managed;
 
     bool always_spreads;  /* Its cloud would replace instances to even the zones out. */
-    bool replaces_marked; /* A member that is annotated to go first is replaced. */
+    bool replaces_marked; /* A member with the delete-machine annotation is replaced. */
     bool grows_on_target; /* It cannot launch an earlier revision while a rollout is held. */
 
     /* It is also rolled and repaired while an autoscaler owns its size. */
@@ -40,14 +40,14 @@ typedef struct pool_capabilities {
     const char *const *revision_fields;
 } pool_capabilities;
 
-/* NULL unless drover's controller of pools runs that kind, which may be NULL. */
+/* NULL unless drover's pool controller runs `kind`. `kind` may be NULL. */
 const pool_capabilities *pool_capabilities_of(const api_kind *kind);
 
 /* The groups that can honour a policy. */
 typedef enum {
     FOR_ANY_GROUP,
     FOR_OWN_GROUPS,   /* Deployments, and pools of drover's own providers. */
-    FOR_PACED_GROUPS, /* Those of them that are not managed. */
+    FOR_PACED_GROUPS, /* The same, without managed pools. */
     FOR_OWN_POOLS,
     FOR_PACED_POOLS,
 } policy_scope;

@@ -1,5 +1,5 @@
-/* The revisions of a group, kept in one annotation for `drover rollout history` and `undo`. A
- * deployment has it itself, and a pool on its provider's object. */
+/* The revisions of a group, kept in one annotation for `drover rollout history` and `undo`. The
+ * annotation is on a MachineDeployment itself, and on a MachinePool's infrastructure object. */
 #pragma once
 #include "api/meta.h"
 
@@ -29,6 +29,7 @@ const revision_entry *revision_history_find(revision_history history, const char
 revision_history revision_history_record(arena *memory, object_meta *holder, revision_entry current,
                                          int limit, const char *pinned);
 
-/* The map of `paths`, which end in NULL, in `object`; and the way back. */
+/* The first returns the values of `paths`, which end in NULL, by path. The second writes such a map
+ * into `object`. */
 json_t *revision_fields_of(arena *memory, const json_t *object, const char *const *paths);
 void revision_fields_restore(const json_t *fields, json_t *object);

@@ -6,7 +6,7 @@
 void default_cluster_label(const review *r, const json_t *spec);
 void check_cluster_name(const review *r, const json_t *spec);
 
-/* And these a Machine's spec, or that of a template. */
+/* These take a Machine's spec, or that of a template. */
 void default_machine_spec(json_t *spec);
 void check_machine_spec(const review *r, const json_t *spec, const char *path);
 void check_bootstrap_source(const review *r, const json_t *spec, const char *path);
@@ -14,7 +14,8 @@ void check_bootstrap_source(const review *r, const json_t *spec, const char *pat
 /* `name` is the object's, or NULL. */
 void check_name_is_label(const review *r, const char *name);
 
-/* For the warning that its object is not in the input. `path` is kept. */
+/* Records a reference, so that `validate` can warn if its object is not in the input. `path` must
+ * outlive the check. */
 void note_reference(const review *r, const json_t *reference, const char *path);
 
 /* False if it is malformed. */

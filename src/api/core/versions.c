@@ -148,7 +148,7 @@ static const field_codec failure_domains = {domains_up, domains_down};
 #define PROMOTED(field) {"v1beta2." field, field}
 // clang-format on
 
-/* Old names leave before new ones arrive, as some are the same. */
+/* The DEPRECATED rows come first, as the PROMOTED rows reuse some of their names. */
 static const field_move status[] = {
     DEPRECATED("conditions"),
     DEPRECATED("readyReplicas"),
@@ -260,8 +260,8 @@ const field_move cluster_moves[] = {
     {0},
 };
 
-/* Going down takes a well-formed annotation away, so one that is met on the way up was put there
- * by the writer, and wins. */
+/* Converting down removes a well-formed annotation. So one that is found when converting up was set
+ * by the object's writer, and wins over the field. */
 static void field_to_annotation(json_t *object, const char *field, const char *key, gint64 absent,
                                 gint64 implied)
 {

@@ -15,13 +15,13 @@ condition_status node_health(const kube_node *node, condition *culprit)
         condition found = condition_get(&node->meta, CONDITIONS, healthy[i].type);
         if (found.status == healthy[i].status)
             continue;
-        condition_status reconcile_result =
+        condition_status status =
             found.status <= CONDITION_UNKNOWN ? CONDITION_UNKNOWN : CONDITION_FALSE;
-        if (health == CONDITION_TRUE || reconcile_result == CONDITION_FALSE)
+        if (health == CONDITION_TRUE || status == CONDITION_FALSE)
             *culprit = found;
-        if (reconcile_result == CONDITION_FALSE)
+        if (status == CONDITION_FALSE)
             return CONDITION_FALSE;
-        health = reconcile_result;
+        health = status;
     }
     return health;
 }

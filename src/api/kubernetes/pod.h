@@ -1,4 +1,4 @@
-/* Pods, and what stands between them and the end of their Node: budgets and volumes. */
+/* Pods, and the other kinds that a drain reads: disruption budgets and volumes. */
 #pragma once
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"

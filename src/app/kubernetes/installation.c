@@ -90,8 +90,9 @@ static void fill_deployment(const installation *self, json_t *deployment)
         json_array_append_new(arguments, json_sprintf("--namespace=%s", self->scope->namespace));
 }
 
-/* Only where drover deletes Machines. Left without rules rather than out, as the manager's own
- * write of its caBundle would keep a later install from removing it. */
+/* The drain webhook has rules only where drover reconciles Machines. Otherwise it is kept with no
+ * rules: the manager writes its caBundle, and that field ownership would keep a later install from
+ * removing the webhook. */
 static void fill_drain_webhook(const installation *self, json_t *configuration)
 {
     json_t *webhook = json_array_get(tree_get(configuration, "webhooks"), 1);

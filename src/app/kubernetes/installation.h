@@ -3,8 +3,8 @@
 #include "app/kubernetes/scope.h"
 
 typedef struct {
-    const char *image;       /* Set for a Deployment in the cluster, */
-    const char *webhook_url; /* or this for a manager that runs elsewhere. */
+    const char *image;       /* Set for a Deployment in the cluster. */
+    const char *webhook_url; /* Set for a manager that runs elsewhere. */
     const manager_scope *scope;
     GStrv api_versions; /* To serve besides the stored one; NULL for all. */
     GPtrArray *kinds;   /* Those whose CRDs are to be drover's. */

@@ -30,7 +30,7 @@ static void restore_metadata(json_t *secret, secret_source files)
     }
 }
 
-/* A new tree, or NULL if it stays behind. */
+/* A new tree with the Secret's values, or NULL if they cannot be read and it is not moved. */
 static json_t *read_secret(loop *events, store *embedded, secret_source files, const json_t *listed,
                            const reporter *output)
 {
@@ -65,7 +65,8 @@ static json_t *read_all(loop *events, store *embedded, secret_source files, cons
     return objects;
 }
 
-/* A deletion cannot be carried over, and a launch is safer finished by whoever began it. */
+/* Refuses a fleet with a deletion or a launch under way. A deletionTimestamp cannot be copied, and
+ * a launch is safest finished by the process that began it. */
 static bool check_at_rest(const json_t *objects, GError **error)
 {
     g_autoptr(GString) busy = g_string_new(NULL);
@@ -80,7 +81,8 @@ static bool check_at_rest(const json_t *objects, GError **error)
            fail(error, ERROR_CONFLICT, "let `drover apply` finish first:%s", busy->str);
 }
 
-/* The cluster exists already. No provider on the other side may set out to build it. */
+/* Marks a Cluster's provider objects as externally managed. The cluster exists already, so no
+ * provider on the API server may try to build it. */
 static void disown_providers(const json_t *cluster, const json_t *by_title)
 {
     provider_references references = references_of(cluster);
@@ -93,7 +95,7 @@ static void disown_providers(const json_t *cluster, const json_t *by_title)
             continue;
         if (meta_annotation(&(object_meta){provider}, ANNOTATION_MANAGED_BY) == NULL)
             set_annotation(provider, ANNOTATION_MANAGED_BY, "external");
-        if (to.role == ROLE_CONTROL_PLANE) /* Their providers know only this one. */
+        if (to.role == ROLE_CONTROL_PLANE) /* Control-plane providers ignore managed-by. */
             set_annotation(provider, ANNOTATION_PAUSED, "");
     }
 }
@@ -120,7 +122,8 @@ static void mark(json_t *objects, const char *identity)
     }
 }
 
-/* Creation times start afresh, but their order decides which machine is the oldest. */
+/* The API server assigns new creation times. Objects are created in their old order, which decides
+ * which machine is the oldest. */
 static int compare_arrival(const void *a, const void *b)
 {
     const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;

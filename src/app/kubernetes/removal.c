@@ -19,7 +19,7 @@ static bool delete_if_present(api_server *server, const char *path, GError **err
     return found == NULL || reply != NULL;
 }
 
-/* The test makes the index safe. */
+/* The patch's "test" operation makes it fail if the list has changed since it was read. */
 static bool remove_finalizer(api_server *server, kube_resource resource, const json_t *object,
                              size_t index, GError **error)
 {
@@ -51,8 +51,9 @@ static bool release_kind(api_server *server, kube_resource resource, int *count,
     return listed != NULL;
 }
 
-/* A Cluster can name an object of any provider, and a provider has its CRDs labelled. At the
- * storage version they can be read while a conversion webhook is down. */
+/* A Cluster can refer to an object of any provider, whose CRDs are known by their group or their
+ * contract label. Objects are listed at the storage version, which works while a conversion webhook
+ * is down. */
 static bool release_provider_kinds(api_server *server, int *count, GError **error)
 {
     g_autoptr(GString) all = kube_path((kube_resource){&crd_kind, "v1"}, NULL, NULL, NULL);

@@ -80,7 +80,7 @@ bool scope_includes(const manager_scope *scope, const api_kind *kind)
     return scope->controllers == NULL || scope_names(scope, kind);
 }
 
-bool scope_includes_family(const manager_scope *scope, const api_kind *kind)
+bool scope_includes_provider(const manager_scope *scope, const api_kind *kind)
 {
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
         if (g_str_equal(provider_name_of((*each)->kind), provider_name_of(kind)) &&

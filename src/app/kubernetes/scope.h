@@ -11,14 +11,14 @@ bool scope_check(const manager_scope *scope, GError **error);
 
 bool is_core_kind(const api_kind *kind);
 
-/* Whether --controllers has the kind, its controller or its family. */
+/* Whether --controllers names the kind, its controller or its provider. */
 bool scope_names(const manager_scope *scope, const api_kind *kind);
 
-/* The same, but true for every kind when --controllers was not given. */
+/* As scope_names, but true for every kind when --controllers was not given. */
 bool scope_includes(const manager_scope *scope, const api_kind *kind);
 
-/* Whether it includes a controller of the kind's family. */
-bool scope_includes_family(const manager_scope *scope, const api_kind *kind);
+/* Whether the scope includes any controller of the kind's provider. */
+bool scope_includes_provider(const manager_scope *scope, const api_kind *kind);
 
 /* A new tree, as in store/kube/lease.h; NULL if the scope is everything. */
 json_t *scope_for_lease(const manager_scope *scope);

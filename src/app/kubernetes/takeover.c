@@ -106,7 +106,8 @@ bool takeover_check(api_server *server, GError **error)
 
 /* CRDs */
 
-/* The server prunes what a schema lacks, on reading too. */
+/* Adds to `schema` the fields that only `existing` has. The API server prunes what a schema lacks,
+ * on reads too. */
 static void keep_fields(json_t *schema, const json_t *existing)
 {
     static const char open_key[] = "x-kubernetes-preserve-unknown-fields";
@@ -131,7 +132,7 @@ static void keep_metadata(json_t *crd, const json_t *existing)
     json_t *metadata = tree_copy(tree_get(existing, "metadata"));
     json_object_update_recursive(metadata, tree_get(crd, "metadata"));
     json_object_del(metadata, "managedFields");
-    /* Or cert-manager would put upstream's certificate back. */
+    /* With this annotation, cert-manager would put upstream's certificate back. */
     json_object_del(tree_get(metadata, "annotations"), "cert-manager.io/inject-ca-from");
     tree_set(crd, "metadata", metadata);
 }

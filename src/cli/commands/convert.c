@@ -51,7 +51,8 @@ static const char *referred_version(void *seen, const api_kind *kind)
     return rules_of(kind) != NULL ? version_for(rules_of(kind)) : g_hash_table_lookup(seen, kind);
 }
 
-/* A file is meant to be kept, so it gets no record of the version that it came from. */
+/* Removes the conversion annotation, which does not belong in a file, and warns of each field that
+ * is lost with it. */
 static void drop_leftovers(const manifest *m, json_t *object, GHashTable *seen)
 {
     json_auto_t *leftovers = convert_leftovers(object);

@@ -78,10 +78,11 @@ static bool may_take_over(const api_kind *kind)
 static bool is_needed(const api_kind *kind)
 {
     return controller_for(kind) != NULL ? scope_includes(&chosen_scope, kind)
-                                        : scope_includes_family(&chosen_scope, kind);
+                                        : scope_includes_provider(&chosen_scope, kind);
 }
 
-/* Without a server to ask, any CRD may be somebody else's. */
+/* Fills `kinds` with those whose CRDs are to be written, and `existing` with their present CRDs.
+ * Without a server to ask, every CRD is assumed to be another program's. */
 static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing, GError **error)
 {
     bool takes_core = false;

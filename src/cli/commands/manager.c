@@ -42,12 +42,13 @@ static const GOptionEntry own_options[] = {
     {0},
 };
 
-/* All that writes on behalf of the controllers, so that it can be dropped at once. */
+/* One term as the leader: everything that writes for the controllers, so that it can be stopped at
+ * once when the Lease is lost. */
 typedef struct {
     GPtrArray *controllers, *services;
     store *objects;
     engine *running;
-} term;
+} leader_term;
 
 typedef struct {
     api_server *server;
@@ -60,7 +61,7 @@ typedef struct {
     timer *identity_retry, *review;
     bool surveyed, stopping;
     char *complaint; /* The last that was logged about the installation. */
-    term up_to_date;
+    leader_term term;
 } manager;
 
 static const char *health_address(void)
@@ -68,9 +69,9 @@ static const char *health_address(void)
     return options.health_address != NULL ? options.health_address : ":9440";
 }
 
-/* Terms of office */
+/* Leadership */
 
-static void end_term(term *ending)
+static void end_term(leader_term *ending)
 {
     g_clear_pointer(&ending->running, engine_free);
     g_clear_pointer(&ending->services, g_ptr_array_unref);
@@ -93,7 +94,7 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
         return false;
     log_controllers(controllers);
     const api_server *server = self->server;
-    term *next = &self->up_to_date;
+    leader_term *next = &self->term;
     next->controllers = g_ptr_array_ref(controllers);
     next->objects = kube_store_new(server->events, server->http, config, (kube_options){0});
     next->services = services_new(server->events, server->http, false);
@@ -110,7 +111,8 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
     return true;
 }
 
-/* Whoever installed a kind's CRD reconciles it, except in a namespace that was set aside. */
+/* A kind is reconciled by whoever installed its CRD. With --namespace, drover also reconciles the
+ * core kinds there, beside the manager that installed them. */
 static bool may_reconcile(const manager *self, const api_kind *kind)
 {
     return certificate_rotator_owns(self->installation, kind) ||
@@ -143,7 +145,7 @@ static void on_review_due(void *data)
     review_term(data);
 }
 
-/* Makes what runs match what may run. */
+/* Starts, restarts or stops the controllers, to match the Lease and the CRDs that are drover's. */
 static void review_term(void *data)
 {
     manager *self = data;
@@ -151,11 +153,11 @@ static void review_term(void *data)
     g_autoptr(GPtrArray) permitted = permitted_controllers(self);
     bool in_office = self->surveyed && self->identity != NULL && !self->stopping &&
                      permitted->pdata[0] != NULL && kube_lease_is_held(self->lease);
-    if (in_office && same_items(self->up_to_date.controllers, permitted))
+    if (in_office && same_items(self->term.controllers, permitted))
         return;
-    if (self->up_to_date.running != NULL)
+    if (self->term.running != NULL)
         log_line(LEVEL_INFO, NULL, "stopping the controllers");
-    end_term(&self->up_to_date);
+    end_term(&self->term);
     g_autoptr(GError) error = NULL;
     if (in_office && !begin_term(self, permitted, &error)) {
         log_line(LEVEL_ERROR, NULL, "%s", error->message);
@@ -163,7 +165,7 @@ static void review_term(void *data)
     }
 }
 
-/* What a term depends on */
+/* What the controllers wait for: the installation, the store's identity and the Lease */
 
 static bool is_ready(const manager *self)
 {
@@ -177,9 +179,9 @@ static char *find_complaint(const manager *self)
         return g_strdup("drover is not installed in this cluster: waiting for `drover install`");
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
         const api_kind *kind = (*each)->kind;
-        bool expected = scope_names(&chosen_scope, kind) ||
-                        (self->up_to_date.running != NULL &&
-                         g_ptr_array_find(self->up_to_date.controllers, *each, NULL));
+        bool expected =
+            scope_names(&chosen_scope, kind) ||
+            (self->term.running != NULL && g_ptr_array_find(self->term.controllers, *each, NULL));
         if (expected && !may_reconcile(self, kind))
             return g_strdup_printf("leaving %s alone, as its CRD is not drover's: "
                                    "`drover install --controllers` takes it over",
@@ -256,8 +258,7 @@ static void on_health_request(void *data, const http_request *request, http_resp
     g_autofree char *path = g_strndup(request->url, strcspn(request->url, "?"));
     if (g_str_equal(path, "/metrics")) {
         tree_set_string(response->headers, "content-type", METRICS_MEDIA_TYPE);
-        metrics_write(response->body, self->up_to_date.running,
-                      webhook_server_stats(self->webhooks),
+        metrics_write(response->body, self->term.running, webhook_server_stats(self->webhooks),
                       certificate_rotator_certificate_expiry(self->installation));
     } else if (g_str_equal(path, "/healthz") || (g_str_equal(path, "/readyz") && is_ready(self))) {
         g_string_append(response->body, "ok\n");

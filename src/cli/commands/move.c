@@ -18,7 +18,8 @@
 #include "cli/options.h"
 #include "cli/show/terminal.h"
 
-/* For the manager's watches, which are not ordered against each other, to show it everything. */
+/* Time for the manager's watches to show every moved object, as they are not ordered against each
+ * other. */
 #define SETTLING_TIME SECONDS(2)
 
 static char *target_kubeconfig;
@@ -120,7 +121,7 @@ static bool load(move *self, GError **error)
     return self->objects != NULL;
 }
 
-/* Checks, while nothing is at stake */
+/* Checks that come before the state file is retired */
 
 /* A cluster or cloud that only the manager can reach is left for it to check. */
 static bool verify_fleet(const move *self, GError **error)
@@ -242,7 +243,8 @@ static bool carry_all(const move *self, bool only_clusters, GError **error)
     return true;
 }
 
-/* Counts the Clusters that are held for the move, and with `release`, lets them go. */
+/* Counts the Clusters that are paused for the move, and with `release`, restores their
+ * spec.paused. */
 static int held_clusters(const move *self, bool release, GError **error)
 {
     int held = 0;

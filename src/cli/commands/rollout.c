@@ -36,7 +36,7 @@ static void collect(void *matches, json_t *object)
     json_array_append(matches, object);
 }
 
-static bool find_subject(rollout_target *self, GError **error)
+static bool find_target(rollout_target *self, GError **error)
 {
     json_t *matches = arena_tree(self->memory, json_array());
     if (!connection_each(self->source, self->kind, self->name, collect, matches, error))
@@ -113,7 +113,8 @@ static int compare_revisions(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* A deployment's sets are revisions too, also those from before it kept a record. */
+/* A deployment's MachineSets count as revisions too, including those that are older than its
+ * history annotation. */
 static bool add_sets(const rollout_target *self, GArray *revisions, GError **error)
 {
     json_t *all = store_list(self->source->events, self->source->objects, &machine_set_kind,
@@ -283,7 +284,7 @@ static bool undo(rollout_target *self, GError **error)
             return false;
         }
     }
-    /* A later restart would rule out the machines that the revision still has. */
+    /* A restart later than the revision would make its remaining machines outdated. */
     if (instant_parse(tree_string(restored, "spec.rollout.after")) > entry->created)
         tree_set(restored, "spec.rollout.after", NULL);
     meta_set_annotation(&(object_meta){.tree = restored}, ANNOTATION_RESTARTED_AT, NULL);
@@ -361,7 +362,7 @@ static bool look_again(const rollout_target *first, progress *shown, bool *is_bu
         first->source->file != NULL ? connection_open(flags_store(), false, error) : NULL;
     rollout_target now = {memory, first->source->file != NULL ? fresh : first->source, first->kind,
                           first->name};
-    if (now.source == NULL || !find_subject(&now, error) ||
+    if (now.source == NULL || !find_target(&now, error) ||
         !check_group(shown, now.live, is_busy, error))
         return false;
     return !*is_busy || is_driven ||
@@ -402,7 +403,7 @@ static const struct action {
     {restart},
 };
 
-/* The files lend their Secrets' values, and nothing of theirs is applied. */
+/* Reads the files of -f only for the values of their Secrets. Nothing in them is applied. */
 static bool borrow_secrets(change *wanted, const char *namespace, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
@@ -439,7 +440,7 @@ static exit_status run_rollout(char **arguments, GError **error)
     rollout_target self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
     if (source != NULL && actions[index].only_reads)
         connection_announce(source, &console);
-    if (source == NULL || !find_subject(&self, error) || !actions[index].run(&self, error) ||
+    if (source == NULL || !find_target(&self, error) || !actions[index].run(&self, error) ||
         !borrow_secrets(wanted, self.edited->namespace, error))
         return STATUS_FAILED;
     g_clear_pointer(&source, connection_close);

@@ -78,7 +78,8 @@ static void note_cluster(void *data, json_t *tree)
         added->figures = arena_copy(self->memory, cluster->phase);
 }
 
-/* For a group whose conditions find no fault. An old set is sound while its machines are. */
+/* Why a group is not ready although its conditions report no fault, or NULL. An old MachineSet
+ * counts as ready while its machines are available. */
 static const char *unreported_trouble(const group_view *group)
 {
     if (!group->is_observed)

@@ -5,7 +5,7 @@
 #include "cli/show/terminal.h"
 
 #define FRAME_TIME MILLISECONDS(80)
-#define REMINDER_TIME SECONDS(15) /* For a line that only has a new reason. */
+#define REMINDER_TIME SECONDS(15) /* Between lines that differ only in their reason. */
 
 enum {
     BAR_WIDTH = 20,
@@ -67,8 +67,8 @@ static void add_row(grid *frame, const group_progress *group)
 {
     /* Status does not say which machines are the unready ones; mostly they are the new. */
     int unready = group->total - group->ready;
-    int fresh = MAX(group->up_to_date - unready, 0);
-    g_autofree char *bar = mix_bar((machine_mix){group->ready - fresh, fresh, unready},
+    int ready_new = MAX(group->up_to_date - unready, 0);
+    g_autofree char *bar = mix_bar((machine_mix){group->ready - ready_new, ready_new, unready},
                                    MAX(group->total, group->desired), BAR_WIDTH);
     grid_add(frame, TONE_STRONG, "%s", group->label);
     grid_add(frame, TONE_PLAIN, "%d", group->total);
@@ -88,7 +88,7 @@ static void draw(const GPtrArray *groups, GTimeSpan elapsed)
     g_autoptr(grid) frame = grid_new();
     grid_add_heading(frame, (const char *[]){"GROUP", "ALL", "OLD", "NEW", "READY", "",
                                              duration_format(elapsed).text, NULL});
-    /* The busy come first, as the window may not hold all. */
+    /* Unfinished groups come first, as the window may be too small for all. */
     for (int done = false; done <= true; done++) {
         array_each(const group_progress, group, groups) {
             if (is_done(group) == done)

@@ -112,7 +112,7 @@ void report_sarif(const manifest_set *set)
                          "results", each_fault(set, sarif_result)));
 }
 
-/* XML has no way to write most control characters, nor these two. */
+/* XML has no way to write most control characters, nor U+FFFE and U+FFFF. */
 static char *xml_text(const char *text)
 {
     g_autofree char *visible = printable(text);

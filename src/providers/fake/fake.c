@@ -52,7 +52,7 @@ static void make_up_secret(reconcile_context *ctx, const object_meta *owner, con
     ctx_create(ctx, secret);
 }
 
-/* Manifests keep a password out of their files, and a simulated cloud takes any. */
+/* Manifests usually leave out the Secret with the password, and a simulated cloud accepts any. */
 static reconcile_result reconcile_identity(reconcile_context *ctx, void *record)
 {
     const object_meta *identity = record;
@@ -154,12 +154,12 @@ static reconcile_result reconcile_cluster(reconcile_context *ctx, void *record)
     object_meta *cluster = record;
     if (cluster->deleting)
         return result_settled();
-    const json_t *cluster_fields = fake_cluster_fields(ctx, cluster);
-    if (cluster_fields == NULL)
+    const json_t *fields = fake_cluster_fields(ctx, cluster);
+    if (fields == NULL)
         return result_incomplete(ctx);
 
-    json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(cluster_fields, "spec"),
-                                       "status", tree_get(cluster_fields, "status"));
+    json_auto_t *additions = json_pack("{sO* sO*}", "spec", tree_get(fields, "spec"), "status",
+                                       tree_get(fields, "status"));
     patch_apply(cluster->tree, additions);
     fake_report_ready(cluster);
     tree_set(cluster->tree, "status.initialized", json_true());

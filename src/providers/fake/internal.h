@@ -1,4 +1,5 @@
-/* What the parts of the fake provider share. As an outside party, it spells its own fields. */
+/* What the files of the fake provider share. Like any third-party provider, it spells its own field
+ * paths. */
 #pragma once
 #include "providers/fake/fake.h"
 
@@ -20,7 +21,7 @@ void fake_act(reconcile_context *ctx, const char *action, const fake_instance *i
 /* The fields that the clouds add to a cluster object, as a patch; NULL while that is pending. */
 const json_t *fake_cluster_fields(reconcile_context *ctx, const object_meta *object);
 
-/* fake_service.c */
+/* fake.c */
 void fake_report_ready(object_meta *object);
 bool fake_is_broken(const object_meta *object);
 

@@ -40,7 +40,7 @@ static void act_on(const pool *self, const char *action, const json_t *instance)
              });
 }
 
-static bool is_current(const pool *self, const json_t *instance)
+static bool is_up_to_date(const pool *self, const json_t *instance)
 {
     return tree_is(instance, "model", self->model);
 }
@@ -50,29 +50,29 @@ static bool is_serving(const json_t *instance)
     return tree_bool(instance, "booted") && !tree_bool(instance, "broken");
 }
 
-static int count_current(const pool *self)
+static int count_up_to_date(const pool *self)
 {
     int count = 0;
     tree_each(instance, self->instances)
-        count += is_current(self, instance);
+        count += is_up_to_date(self, instance);
     return count;
 }
 
 static void retire_surplus(pool *self)
 {
-    int serving = 0, current = count_current(self);
+    int serving = 0, current = count_up_to_date(self);
     tree_each(instance, self->instances)
         serving += is_serving(instance);
 
     json_t *kept = arena_tree(ctx_arena(self->ctx), json_array());
     tree_each(instance, self->instances) {
-        bool goes = is_current(self, instance) ? current > self->wanted
-                                               : !is_serving(instance) || serving > self->wanted;
+        bool goes = is_up_to_date(self, instance) ? current > self->wanted
+                                                  : !is_serving(instance) || serving > self->wanted;
         if (!goes) {
             json_array_append(kept, instance);
             continue;
         }
-        current -= is_current(self, instance);
+        current -= is_up_to_date(self, instance);
         serving -= is_serving(instance);
         act_on(self, "Terminate", instance);
     }
@@ -82,7 +82,7 @@ static void retire_surplus(pool *self)
 static void launch_missing(const pool *self)
 {
     int room = self->wanted + 1 - (int)json_array_size(self->instances);
-    int missing = self->wanted - count_current(self);
+    int missing = self->wanted - count_up_to_date(self);
     bool is_broken = fake_is_broken(self->infra);
     for (int i = 0; i < MIN(room, missing); i++) {
         int number = (int)tree_int(self->infra->tree, LAUNCH_COUNT, 0) + 1;
@@ -153,7 +153,7 @@ reconcile_result fake_reconcile_pool(reconcile_context *ctx, void *record)
     int booting = boot_due(&self);
     publish(&self);
 
-    bool is_done = booting == 0 && count_current(&self) == (int)json_array_size(self.instances);
+    bool is_done = booting == 0 && count_up_to_date(&self) == (int)json_array_size(self.instances);
     return is_done ? result_settled()
                    : result_waiting(ctx, "InstancesBooting", "new instances are not serving yet");
 }

@@ -1,11 +1,11 @@
-/* The fake provider's "cloud", through which its passes reach the world. */
+/* The fake provider's "cloud", through which its reconcilers reach the simulated world. */
 #include "providers/fake/internal.h"
 
 typedef struct {
     service base;
     world *shared;
     instant started;
-    json_t *running; /* Provider IDs of the instances that were launched since then. */
+    json_t *running; /* Provider IDs of the instances launched since `started`. */
     void (*populate)(void *data, json_t *object);
     void *populate_data;
     GQueue replies;
