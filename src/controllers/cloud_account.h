@@ -2,14 +2,14 @@
 #pragma once
 #include "controllers/common.h"
 
-/* Each function is called in the Cluster's pass. */
+/* Each function is called in the Cluster's reconcile. */
 struct cloud_account {
     /* Whether the Cluster refers to one of this provider's cluster objects. */
     bool (*serves)(const cluster_indexed_fields *cluster);
 
     /* Settled once `account` names what the Cluster's credentials reach now, in words for people,
      * such as "cloud/account/region"; or is NULL, as the Cluster has nothing of this provider's. A
-     * failed read must leave the pass sure. */
+     * failed read must leave the reconcile's reads complete. */
     reconcile_result (*identify)(reconcile_context *ctx, cluster_view cluster,
                                  const char **account);
 
@@ -25,8 +25,9 @@ struct cloud_account {
     /* Adds the records of the identities and Secrets that the Cluster signs in with. */
     void (*credentials)(reconcile_context *ctx, cluster_view cluster, GPtrArray *records);
 
-    /* Optional, and also for a deployment's pass. Settled when no instance runs that has this
-     * store's tags but no object. `deployment` narrows that to one deployment's, or is NULL. */
+    /* Optional, and also called in a deployment's reconcile. Settled when no instance runs that has
+     * this store's tags but no object. `deployment` narrows that to one deployment's, or is
+     * NULL. */
     reconcile_result (*remove_strays)(reconcile_context *ctx, cluster_view cluster,
                                       const char *deployment);
 };

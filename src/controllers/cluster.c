@@ -12,29 +12,29 @@ typedef struct {
 } cluster_scope;
 
 /* Workers first, while there is still a control plane and a network to delete them from. */
-static reconcile_result retire(const cluster_scope *cp)
+static reconcile_result retire(const cluster_scope *self)
 {
-    reconcile_context *ctx = cp->ctx;
-    reconcile_result state = cluster_delete_workers(ctx, cp->obj);
+    reconcile_context *ctx = self->ctx;
+    reconcile_result state = cluster_delete_workers(ctx, self->obj);
     if (is_settled(state))
-        state = fleet_remove_strays(ctx, cluster_named(ctx, cp->obj->meta.name), NULL);
+        state = fleet_remove_strays(ctx, cluster_named(ctx, self->obj->meta.name), NULL);
     if (is_settled(state))
-        state = state_serial_remove(ctx, cp->obj);
+        state = state_serial_remove(ctx, self->obj);
     if (!is_settled(state)) {
-        in_use_protect(ctx, cp->obj);
+        in_use_protect(ctx, self->obj);
         return state;
     }
-    state = in_use_release(ctx, cp->obj);
+    state = in_use_release(ctx, self->obj);
 
     bool owns_providers = !ctx_is_standalone(ctx);
     if (is_settled(state) && owns_providers)
-        state = await_deletion(ctx, cp->control_plane, "WaitingForControlPlaneDeletion");
+        state = await_deletion(ctx, self->control_plane, "WaitingForControlPlaneDeletion");
     if (is_settled(state))
-        state = cluster_delete_control_plane_machines(ctx, cp->obj);
+        state = cluster_delete_control_plane_machines(ctx, self->obj);
     if (is_settled(state) && owns_providers)
-        state = await_deletion(ctx, cp->infrastructure, "WaitingForInfrastructureDeletion");
+        state = await_deletion(ctx, self->infrastructure, "WaitingForInfrastructureDeletion");
     if (is_settled(state))
-        meta_remove_finalizer(&cp->obj->meta, FINALIZER_CLUSTER);
+        meta_remove_finalizer(&self->obj->meta, FINALIZER_CLUSTER);
     return state;
 }
 
@@ -44,50 +44,54 @@ static bool needs_no_provider(object_ref ref, const object_meta *object)
            (object != NULL && meta_annotation(object, ANNOTATION_MANAGED_BY) != NULL);
 }
 
-static bool is_preexisting(const cluster_scope *cp)
+static bool is_preexisting(const cluster_scope *self)
 {
-    const capi_cluster *obj = cp->obj;
-    if (ctx_is_standalone(cp->ctx))
+    const capi_cluster *obj = self->obj;
+    if (ctx_is_standalone(self->ctx))
         return true;
-    return needs_no_provider(obj->infrastructure, cp->infrastructure) &&
-           needs_no_provider(obj->control_plane, cp->control_plane) &&
-           (cp->control_plane != NULL || !cluster_control_plane_machines(cp->ctx, obj).exists);
+    return needs_no_provider(obj->infrastructure, self->infrastructure) &&
+           needs_no_provider(obj->control_plane, self->control_plane) &&
+           (self->control_plane != NULL || !cluster_control_plane_machines(self->ctx, obj).exists);
 }
 
 /* Fills `ready`, and returns whether the provider is done. */
-static bool follow(const cluster_scope *cp, object_ref ref, const object_meta *provider,
+static bool follow(const cluster_scope *self, object_ref ref, const object_meta *provider,
                    provider_role role, condition *ready)
 {
-    capi_cluster *obj = cp->obj;
+    capi_cluster *obj = self->obj;
     if (provider == NULL) {
-        *ready = condition_of(ready->type, ref_kind(ref) != NULL ? reference_missing(cp->ctx, ref)
+        *ready = condition_of(ready->type, ref_kind(ref) != NULL ? reference_missing(self->ctx, ref)
                                                                  : result_settled());
         return ref_kind(ref) == NULL;
     }
-    if (!ctx_is_standalone(cp->ctx))
-        control_provider(cp->ctx, &obj->meta, provider, obj->meta.name);
-    provider_report reported = report_of(cp->ctx, provider, role);
+    if (!ctx_is_standalone(self->ctx))
+        control_provider(self->ctx, &obj->meta, provider, obj->meta.name);
+    provider_report reported = report_of(self->ctx, provider, role);
     if (!cluster_has_endpoint(obj) && reported.endpoint != NULL)
         obj->endpoint = reported.endpoint;
     if (role == ROLE_CLUSTER)
         obj->failure_domains = reported.failure_domains;
-    *ready = provider_condition(cp->ctx, ready->type, provider, &reported);
+    *ready = provider_condition(self->ctx, ready->type, provider, &reported);
     return reported.done;
 }
 
-static reconcile_result follow_providers(const cluster_scope *cp)
+static reconcile_result follow_providers(const cluster_scope *self)
 {
-    reconcile_context *ctx = cp->ctx;
-    capi_cluster *obj = cp->obj;
+    reconcile_context *ctx = self->ctx;
+    capi_cluster *obj = self->obj;
     condition built = {"InfrastructureReady"}, serving = {"ControlPlaneReady"};
-    obj->provisioned |= follow(cp, obj->infrastructure, cp->infrastructure, ROLE_CLUSTER, &built);
-    bool started = follow(cp, obj->control_plane, cp->control_plane, ROLE_CONTROL_PLANE, &serving);
+    obj->provisioned |=
+        follow(self, obj->infrastructure, self->infrastructure, ROLE_CLUSTER, &built);
+    bool started =
+        follow(self, obj->control_plane, self->control_plane, ROLE_CONTROL_PLANE, &serving);
     if (ref_kind(obj->control_plane) == NULL)
-        started = cluster_control_plane_machines(cp->ctx, obj).has_node;
+        started = cluster_control_plane_machines(self->ctx, obj).has_node;
 
-    /* Losing an object or its annotation does not make the control plane one that goes with it. */
-    bool preexisting =
-        is_preexisting(cp) || (cluster_named(ctx, obj->meta.name).indexed->preexisting && !started);
+    /* A preexisting cluster stays so when it loses an object or its managed-by annotation.
+     * Otherwise deleting the Cluster would skip the drains, as if the control plane were going
+     * too. */
+    bool preexisting = is_preexisting(self) ||
+                       (cluster_named(ctx, obj->meta.name).indexed->preexisting && !started);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
     obj->provisioned |= preexisting;
@@ -115,11 +119,11 @@ static reconcile_result follow_providers(const cluster_scope *cp)
     return state;
 }
 
-/* Its credentials may go before it does, once it has no machines. */
-static bool is_released(const cluster_scope *cp, reconcile_result refusal)
+/* A Cluster with no machines may be deleted unverified, as its credentials may be gone. */
+static bool is_released(const cluster_scope *self, reconcile_result refusal)
 {
     return g_strcmp0(refusal.reason, REASON_STATE_OUTDATED) != 0 &&
-           !cluster_has_machines(cp->ctx, cp->obj);
+           !cluster_has_machines(self->ctx, self->obj);
 }
 
 static reconcile_result reconcile(reconcile_context *ctx, void *record)
@@ -134,14 +138,14 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     fleet_check checked = fleet_verify(ctx, obj);
     reconcile_result refusal = checked.fence == FENCE_CLOSED ? checked.why : result_settled();
 
-    cluster_scope cp = {ctx, obj, referenced(ctx, obj->infrastructure),
-                        referenced(ctx, obj->control_plane)};
+    cluster_scope self = {ctx, obj, referenced(ctx, obj->infrastructure),
+                          referenced(ctx, obj->control_plane)};
     reconcile_result state = refusal;
     if (!obj->meta.deleting) {
-        state = first_unsettled(refusal, follow_providers(&cp));
+        state = first_unsettled(refusal, follow_providers(&self));
         in_use_protect(ctx, obj);
-    } else if (is_settled(refusal) || is_released(&cp, refusal)) {
-        state = retire(&cp);
+    } else if (is_settled(refusal) || is_released(&self, refusal)) {
+        state = retire(&self);
     }
     fleet_conclude(ctx, obj, checked);
     state = ctx_conclude(ctx, state);

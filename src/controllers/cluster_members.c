@@ -21,8 +21,8 @@ static summary_list members(reconcile_context *ctx, const capi_cluster *obj, con
     return chosen;
 }
 
-/* Those of drover's own providers that still stand for something in a cloud, though they may have
- * lost their owner. */
+/* The objects of drover's own providers that still have a finalizer, and so may still have cloud
+ * resources, even if they have lost their owner. */
 static summary_list cloud_objects(reconcile_context *ctx, const capi_cluster *obj)
 {
     for (const controller *const *each = ctx_controllers(ctx); *each != NULL; each++) {

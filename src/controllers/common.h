@@ -42,7 +42,8 @@ condition provider_condition(reconcile_context *ctx, const char *type, const obj
 /* Settled when the templates that `spec` names exist. */
 reconcile_result templates_exist(reconcile_context *ctx, const machine_spec *spec);
 
-/* Has a condition only while `spec` names a failure domain that the Cluster does not list. */
+/* Sets FailureDomainKnown=False while `spec` names a failure domain that the Cluster does not list,
+ * and otherwise removes the condition. */
 void report_failure_domain(reconcile_context *ctx, object_meta *obj, const machine_spec *spec,
                            cluster_view cluster);
 
@@ -56,7 +57,7 @@ bool instance_is_gone(const object_meta *provider);
 /* Whether a step of a deletion has used up its timeout. Without one, it never has. */
 bool has_timed_out(reconcile_context *ctx, instant started, optional_int timeout);
 
-/* Deletes it if need be. Settled once it is gone. */
+/* Deletes the object, which may be NULL. Settled once it is gone. */
 reconcile_result await_deletion(reconcile_context *ctx, const object_meta *object,
                                 const char *reason);
 

@@ -1,4 +1,4 @@
-/* MachineDeployment: decides how many machines each of its sets should have. */
+/* MachineDeployment: decides how many machines each of its MachineSets should have. */
 #include "controllers/deployment.h"
 
 #include "api/core/revision_history.h"
@@ -49,7 +49,7 @@ static void record_revision(const deployment_scope *self, const member_set *memb
                             self->decision.state.completed[0]);
 }
 
-/* Upstream keeps no empty set, so `undo` needs a record of its own. It starts from the sets. */
+/* Empty MachineSets are deleted, so `undo` needs its own history. That is seeded from the sets. */
 static void record_history(const deployment_scope *self)
 {
     bool is_first = meta_annotation(&self->obj->meta, ANNOTATION_REVISIONS) == NULL;
@@ -62,14 +62,14 @@ static void record_history(const deployment_scope *self)
             record_revision(self, member, copy);
         }
     }
-    /* Most passes are steps of a rollout, which have nothing new to record. */
+    /* Most reconciles are steps of a rollout, which have nothing new to record. */
     bool is_step = self->decision.progress == PROGRESS_RUNNING && !self->input.spec_changed &&
                    g_strcmp0(self->input.state.target, self->input.target) == 0;
     if (self->target != NULL && (is_first || !is_step))
         record_revision(self, self->target, self->obj->meta.tree);
 }
 
-/* Templates go with their Cluster. They are shared, so one that is missing is not our concern. */
+/* Templates are owned by their Cluster, as deployments share them. A missing one is skipped. */
 static void claim_templates(const deployment_scope *self)
 {
     const machine_spec *spec = &self->obj->spec.template.spec;

@@ -10,7 +10,7 @@ typedef struct {
     int replicas; /* The size that it is to have. */
     summary_list machines;
     machine_counts counts;
-    writes_under_way unseen; /* Of its own pass. The cache may not show them yet. */
+    writes_under_way unseen; /* The set's own writes, which the cache may not show yet. */
 
     const rollout_member *members; /* Its part of the decision's input. */
     size_t member_count;
@@ -65,5 +65,5 @@ void deployment_save(deployment_scope *self);
 /* Deletes empty old sets beyond the history limit. */
 void deployment_prune(const deployment_scope *self);
 
-/* Writes the status, and returns the final verdict. */
+/* Writes the status, and returns the final result. */
 reconcile_result deployment_report(deployment_scope *self, reconcile_result state);

@@ -1,4 +1,4 @@
-/* Puts a deployment's sets to the rollout decision as one group, and sizes them by its answer. */
+/* Presents a deployment's MachineSets to the rollout decision as one group, and resizes them. */
 #include "api/names.h"
 #include "controllers/deployment.h"
 #include "controllers/spread.h"
@@ -60,7 +60,7 @@ static size_t count_members(const member_set *member)
 static void list_members(const deployment_scope *self, const member_set *member,
                          rollout_member *out)
 {
-    /* Two sets can be made alike, and only one of them is kept. */
+    /* When two sets have the same template, the machines of one of them are replaced. */
     bool is_twin = set_with_id(self, member->id) != member;
     size_t made = member->machines.count;
     int missing = member->replicas - member->counts.live;
@@ -100,7 +100,7 @@ static void describe_group(deployment_scope *self)
     if (obj->paused || deployment_is_on_delete(obj))
         input->mode = obj->paused ? ROLLOUT_PAUSED : ROLLOUT_ON_DELETE;
 
-    /* A template that cannot be made freezes the rollout, as Nodes that cannot be seen do. */
+    /* A template that cannot be made freezes the rollout, as an unreachable cluster does. */
     bool may_replace = self->counts.outdated > 0 || self->counts.to_replace > 0 ||
                        input->state.rolled_back_to != NULL || input->policy.max_age != 0;
     input->unreachable = (self->target == NULL && !obj->paused) ||
@@ -110,13 +110,15 @@ static void describe_group(deployment_scope *self)
         recover_state(self);
     if (input->state.rolled_back_to != NULL && g_strcmp0(input->state.target, input->target) == 0)
         self->current = set_with_id(self, input->state.rolled_back_to);
-    /* It is the set that launches machines and sees them fail. */
+    /* The back-off is stored on the MachineSet, which is what creates Machines and sees them
+     * fail. */
     if (self->current != NULL && self->current->set != NULL)
         input->state.backoff = rolling_update_state(self->ctx, &self->current->set->meta).backoff;
 }
 
-/* A set chooses its own victims. It would give up a machine that is starting before an outdated
- * one, and one that it has yet to make before a marked one. So those are deleted by name. */
+/* Lowering a set's replicas lets it choose the victims. It would remove a starting machine before
+ * an expired one, and cancel a creation before removing a marked one. So those are deleted by
+ * name. */
 static void remove_from(const deployment_scope *self, member_set *member,
                         const rollout_member *victim)
 {

@@ -7,7 +7,7 @@
 #include "base/nonempty.h"
 #include "controllers/deployment.h"
 
-/* How long a restore may take to bring back the set of Machines that it has brought back. */
+/* A restore from a backup may bring Machines back before their MachineSet. It gets this long. */
 #define RESTORE_GRACE MINUTES(2)
 
 bool machine_set_matches(reconcile_context *ctx, const summary *set, const machine_spec *wanted,
@@ -16,7 +16,8 @@ bool machine_set_matches(reconcile_context *ctx, const summary *set, const machi
     const machine_set_indexed_fields *indexed = set->indexed;
     if (machine_spec_difference(&indexed->template.spec, wanted) != NULL)
         return false;
-    /* The server stamps creation by its own clock, so a set also says what it was made for. */
+    /* The API server's clock may be behind ours, so a set also records the restart it was made
+     * for. */
     return rollout_after == 0 || !ctx_reached(ctx, rollout_after) ||
            set->created >= rollout_after ||
            indexed->restarted / G_TIME_SPAN_SECOND == rollout_after / G_TIME_SPAN_SECOND;
@@ -202,7 +203,7 @@ static json_t *annotations_for_sets(const deployment_scope *self)
     return annotations;
 }
 
-static void hand_down(const deployment_scope *self, machine_set *set)
+static void propagate_in_place(const deployment_scope *self, machine_set *set)
 {
     const machine_set_spec *spec = &self->obj->spec;
     arena *memory = ctx_arena(self->ctx);
@@ -252,7 +253,7 @@ static void save_set(const deployment_scope *self, const member_set *member, mac
 {
     object_meta *meta = &draft->meta;
     rollout_limits limits = self->input.limits;
-    hand_down(self, draft);
+    propagate_in_place(self, draft);
     draft->spec.replicas = some_int(member->replicas);
     meta_set_int_annotation(meta, ANNOTATION_DESIRED_REPLICAS, limits.replicas);
     meta_set_int_annotation(meta, ANNOTATION_MAX_REPLICAS, limits.replicas + limits.surge);

@@ -1,4 +1,4 @@
-/* What a deployment says of itself. */
+/* A MachineDeployment's status and conditions. */
 #include "api/names.h"
 #include "api/selector.h"
 #include "controllers/deployment.h"
@@ -76,11 +76,11 @@ static void report_availability(const deployment_scope *self)
     report_deprecated(self->ctx, obj, old_form);
     old_form.type = "Ready";
     report_deprecated(self->ctx, obj, old_form);
-    bool machine_set_is_ready =
+    bool is_set_ready =
         self->current != NULL && self->current->counts.nodes_ready >= self->current->replicas;
-    report_deprecated(self->ctx, obj,
-                      (condition){"MachineSetReady", condition_status_of(machine_set_is_ready),
-                                  "WaitingForMachines"});
+    report_deprecated(
+        self->ctx, obj,
+        (condition){"MachineSetReady", condition_status_of(is_set_ready), "WaitingForMachines"});
 }
 
 static void report_rolling_out(const deployment_scope *self)
@@ -91,7 +91,8 @@ static void report_rolling_out(const deployment_scope *self)
     if (to_replace > 0)
         rolling.message =
             arena_printf(ctx_arena(self->ctx), "%d machines are still to be replaced", to_replace);
-    /* Sets read the reason: an old one repairs no machine that is being replaced. */
+    /* An old MachineSet reads this reason: it remediates machines only while the rollout is
+     * held. */
     if (to_replace > 0 && (decision->is_held || decision->goal == NULL))
         rolling.reason = "OnHold";
     report(self->ctx, &self->obj->meta, rolling);
@@ -127,7 +128,8 @@ reconcile_result deployment_report(deployment_scope *self, reconcile_result stat
     report_selector(self);
     report_failure_domain(ctx, &obj->meta, &obj->spec.template.spec, self->cluster);
     if (state.state == RESULT_WAITING &&
-        !self->decision.rolls_back) /* Its cause is said only once. */
+        /* A rollback's cause is known only in this reconcile, so that status is written at once. */
+        !self->decision.rolls_back)
         ctx_defer_status(ctx, SECONDS(2));
     return state;
 }

@@ -5,7 +5,7 @@
 #include "api/selector.h"
 #include "controllers/machine_counts.h"
 
-/* A refusal can also pass with no event that we would see. */
+/* What blocks an eviction can end with no watch event, so evictions are also retried on a timer. */
 #define EVICTION_RETRY SECONDS(10)
 
 typedef enum {
@@ -99,7 +99,7 @@ record_list drain_skipped_pods(const drain *d)
     return skipped;
 }
 
-/* Reading the budgets is what brings a new pass when one of them eases. */
+/* Reading the budgets is what triggers a reconcile when one of them allows a disruption again. */
 static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
 {
     record_list budgets =
@@ -132,7 +132,7 @@ static const char *evict(const drain *d, const kube_pod *pod)
 
 reconcile_result drain_pods(const drain *d)
 {
-    /* Pods are listed only once the cordon shows, so that the list is the last word. */
+    /* Pods are listed only once the cordon shows, so that no new Pod can be missed. */
     if (!d->node->unschedulable) {
         ((kube_node *)ctx_edit(d->ctx, d->node))->unschedulable = true;
         return result_waiting(d->ctx, "DrainingNode", "cordoning Node %s", d->node->meta.name);

@@ -82,7 +82,8 @@ static reconcile_result verify_account(reconcile_context *ctx, capi_cluster *obj
     if (recorded == NULL) /* A new fleet has nothing to lose, and its objects report the trouble. */
         return has_worker_instances(ctx, obj) ? identified : result_settled();
 
-    /* A failure to ask again closes nothing, as the clients check each new key themselves. */
+    /* A failed re-check keeps the last known account, as the clients check each new key
+     * themselves. */
     if (is_settled(identified))
         tree_set_string(ctx_scratch(ctx), "account", account);
     account = tree_string(ctx_scratch(ctx), "account");
@@ -203,7 +204,7 @@ void fleet_conclude(reconcile_context *ctx, capi_cluster *obj, fleet_check check
         return;
     fence_state before = fence_get(ctx).state;
     if (!ctx_reads_complete(ctx) && !is_wrong_place(checked.why)) {
-        /* A read that fails takes back nothing that is known. */
+        /* A failed read leaves an earlier finding in place. */
         if (before == FENCE_OPEN || before == FENCE_UNVERIFIED || before == FENCE_CLOSED)
             return;
         checked = closed(written);

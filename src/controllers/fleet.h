@@ -12,10 +12,12 @@ typedef struct {
         recording; /* Unsettled while the state's serial is behind what has been done. */
 } fleet_check;
 
-/* Makes the records that are missing. */
+/* Compares the Cluster's records with where its credentials lead, and makes any that are
+ * missing. */
 fleet_check fleet_verify(reconcile_context *ctx, capi_cluster *obj);
 
-/* Sets the fence and the condition. Call it last: it needs to know whether the pass can write. */
+/* Sets the fence and the condition. Call it last: it needs to know whether the reconcile can
+ * write. */
 void fleet_conclude(reconcile_context *ctx, capi_cluster *obj, fleet_check checked);
 
 /* The provider whose cloud the Cluster is in, if one of this process's. */
@@ -31,7 +33,7 @@ reconcile_result fleet_remove_strays(reconcile_context *ctx, cluster_view cluste
 /* `nodes` is the right workload cluster. */
 fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, workload *nodes);
 
-/* For when another cluster has answered, so that losing sight of that one opens nothing. */
+/* For when another cluster has answered, so that its becoming unreachable opens no fence. */
 void state_serial_forget_check(reconcile_context *ctx);
 
 /* For when the workload cluster cannot be asked, for that reason. */

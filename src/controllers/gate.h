@@ -7,17 +7,17 @@ typedef struct {
     const char *provider_id;
     const machine *machine;     /* NULL if it has none. */
     const object_meta *object;  /* The provider's object for it, or for its pool. May be NULL. */
-    optional_int drain_timeout; /* Without a Machine: from the deletion of the pass's object. */
+    optional_int drain_timeout; /* Without a Machine: from the deletion of the reconciled object. */
     bool has_left_pool;         /* Only its Node is to go, as its provider no longer lists it. */
 } gate_subject;
 
-/* Settled, with a permit for this pass, if the instance may end and its Node be deleted:
+/* Settled, with a permit for this reconcile, if the instance may end and its Node be deleted:
  * - its drain has finished, or the user's timeout or annotation waives it;
  * - the control plane is being deleted, or has never run;
  * - a live read shows that it has no Node; or
  * - drover's own provider has confirmed that the instance is gone.
  * Otherwise it deletes the Machine, which then drains the Node, or without a Machine it drains the
- * Node itself. Ask in the pass that ends the instance, as the answer can change. */
+ * Node itself. Ask in the reconcile that ends the instance, as the answer can change. */
 reconcile_result gate_request(reconcile_context *ctx, gate_subject subject);
 
 /* Settled, with PERMIT_MANAGED_POOL, for a change in which the cloud chooses and drains nodes. */

@@ -1,4 +1,4 @@
-/* MachineHealthCheck: counts the unhealthy, and hands them over for repair while few enough are. */
+/* MachineHealthCheck: marks unhealthy Machines for remediation, unless too many are unhealthy. */
 #include "api/names.h"
 #include "controllers/controllers.h"
 #include "controllers/health.h"

@@ -60,8 +60,8 @@ static void keep_own_objects(protection *self)
 }
 
 /* Credentials can be shared, so each Cluster lists in an annotation those that it uses (true) and
- * those that it is giving up (false). Whoever gives one up that no other uses takes the finalizer.
- * The two steps keep a pair of Clusters from each leaving that to the other. */
+ * those that it is giving up (false). Whoever gives one up that no other uses removes the
+ * finalizer. The two steps keep a pair of Clusters from each leaving that to the other. */
 
 static const char *key_of(reconcile_context *ctx, const object_meta *object)
 {

@@ -62,8 +62,8 @@ static void follow_owner(machine_scope *self)
     }
 }
 
-/* Its set or pool then makes another, whether or not a health check covers it. */
-static void give_way_if_lost(const machine_scope *self)
+/* Deletes a Machine whose instance is gone, even with no health check. Its group replaces it. */
+static void delete_if_instance_gone(const machine_scope *self)
 {
     const object_meta *meta = &self->m->meta;
     if (!instance_is_gone(self->infrastructure) || (self->set == NULL && !self->is_pooled) ||
@@ -92,7 +92,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
         return machine_report(&self, machine_retire(&self));
     machine_follow_providers(&self);
     machine_follow_node(&self);
-    give_way_if_lost(&self);
+    delete_if_instance_gone(&self);
     return machine_report(&self, result_settled());
 }
 

@@ -8,13 +8,13 @@ static inline node_search machine_find_node(reconcile_context *ctx, const machin
     return find_node(ctx, m->spec.cluster_name, m->spec.provider_id, m->node_name);
 }
 
-/* Says whose a Node is, and opens it to Pods. */
+/* Annotates a Node with its cluster and owner, and removes the `uninitialized` taint. */
 void claim_node(kube_node *draft, const char *namespace, const char *cluster_name, owner_ref owner);
 
 /* Whether the node deletion timeout has passed. Ask only when about to delete Nodes. */
 bool gives_up_on_nodes(reconcile_context *ctx, const object_meta *obj, const machine_spec *spec);
 
-/* One pass over one Machine. */
+/* One reconcile of one Machine. */
 typedef struct {
     reconcile_context *ctx;
     machine *m;

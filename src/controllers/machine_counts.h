@@ -21,7 +21,7 @@ typedef struct {
 machine_counts machine_counts_of(summary_list machines);
 void machine_counts_add(machine_counts *sum, machine_counts more);
 
-/* Settled when exactly `replicas` Machines are available. Or names one that is in the way. */
+/* Settled when exactly `replicas` Machines are available. Otherwise it names one that is not. */
 reconcile_result machine_counts_result(reconcile_context *ctx, machine_counts counts, int replicas);
 
 /* The counters, and the conditions that sets and deployments both have. `state` says why. */

@@ -42,7 +42,7 @@ static gate_subject subject_of(const machine_scope *self)
                           .object = self->infrastructure};
 }
 
-/* With a `problem` in it, there may be a Node that cannot be seen. */
+/* If the result has a `problem`, a Node may exist although none was found. */
 static node_search node_to_retire(const machine_scope *self, gate_subject subject)
 {
     if (gate_control_plane_is_going(self->ctx, subject.cluster_name))
@@ -121,7 +121,7 @@ static reconcile_result release_node(const machine_scope *self)
     reconcile_result state =
         await_hook(self, HOOK_PRE_DRAIN, REASON_PRE_DRAIN_HOOK, "PreDrainDeleteHookSucceeded");
 
-    /* With nothing left to end, a cluster that cannot be seen is no reason to wait. */
+    /* With nothing left to end, an unreachable cluster is no reason to wait. */
     bool is_over =
         instance_is_gone(&m->meta) || (self->infrastructure == NULL && self->found.node == NULL);
     if (is_settled(state) && !is_over)
@@ -180,7 +180,7 @@ reconcile_result machine_retire(machine_scope *self)
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
 
-    /* Both must still be known once the instance's object is gone. */
+    /* The provider ID, and that the instance is gone, must outlast the infrastructure object. */
     if (self->m->spec.provider_id == NULL && self->found.node != NULL)
         self->m->spec.provider_id = self->found.node->provider_id;
     note_instance_gone(self);
@@ -188,8 +188,8 @@ reconcile_result machine_retire(machine_scope *self)
     bool is_cordoned = self->found.node == NULL || self->found.node->unschedulable;
     bool was_waiting = condition_get_status(&self->m->meta, "Deleting") == CONDITION_TRUE;
     reconcile_result state = release_node(self);
-    /* A Machine that nothing holds up is gone before any of its statuses would be read, except by
-     * drover's own providers, which ask the gate again. */
+    /* A Machine that nothing blocks is gone within moments, so its status writes are deferred. But
+     * drover's own providers read that status when they ask the gate. */
     bool is_awaited =
         self->is_pooled || instance_is_gone(&self->m->meta) ||
         (self->infrastructure != NULL && rules_of(self->infrastructure->kind) != NULL);

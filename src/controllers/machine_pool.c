@@ -15,7 +15,7 @@ typedef struct {
     summary_list machines;
 } machine_pool_scope;
 
-/* Unless another pool has it, in which case this one must neither use it nor delete it. */
+/* NULL if another MachinePool controls the object: this one must neither use nor delete it. */
 static const object_meta *provider_of(reconcile_context *ctx, const machine_pool *pool,
                                       object_ref ref)
 {
@@ -83,7 +83,8 @@ static reconcile_result follow_infrastructure(const machine_pool_scope *self)
     return await_provider(self->ctx, self->infrastructure, reported, "WaitingForInfrastructure");
 }
 
-/* Absent unless drover's controller of pools runs the provider, as others' mean something else. */
+/* A condition of the infrastructure object. Absent unless drover's pool controller reconciles it,
+ * as another provider's condition of the same type may mean something else. */
 static condition condition_of_provider(const machine_pool_scope *self, const char *type)
 {
     condition found = {0};
@@ -201,7 +202,7 @@ static bool mirror_progress(const machine_pool_scope *self)
     return true;
 }
 
-/* Of any other pool, all that is known is how many of its machines serve. */
+/* The progress deadline for another provider's pool, of which only the counts are known. */
 static reconcile_result track_progress(const machine_pool_scope *self, int replicas,
                                        reconcile_result state)
 {

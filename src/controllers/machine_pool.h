@@ -10,7 +10,7 @@ void pool_follow_instances(reconcile_context *ctx, const machine_pool *pool,
 
 /* Finds the Nodes of the pool's provider IDs and fills its references to them. Where no Machines do
  * it, also claims the Nodes and removes retired ones. Returns how many are Ready, or -1 if the
- * cluster cannot be seen. Adds those with an older kubelet to `*outdated`. */
+ * cluster is unreachable. Adds those with an older kubelet to `*outdated`. */
 int pool_follow_nodes(reconcile_context *ctx, machine_pool *pool, bool has_machines, int *outdated);
 
 /* Once the instances are gone. Settled when their Nodes are too, or it is time to give up. */

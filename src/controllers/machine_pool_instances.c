@@ -69,8 +69,9 @@ static reconcile_result delete_node(reconcile_context *ctx, const machine_pool *
                            result_waiting(ctx, "DeletingNodes", "deleting Node %s", node->name));
 }
 
-/* A Node that is still Ready has an instance, whatever a list says, so it stays for now. So does
- * any Node while the provider is busy, as the pool's list is not kept up to date then. */
+/* Deletes the Nodes that have left the pool's provider IDs. One that is Ready still has an
+ * instance, so it stays. All stay while the provider is not ready, as the IDs are not updated
+ * then. */
 static void retire_nodes(reconcile_context *ctx, const machine_pool *pool, workload *nodes,
                          json_t *after)
 {

@@ -33,7 +33,7 @@ void machine_find_providers(machine_scope *self)
         find_provider(self, self->m->spec.infrastructure, &self->infrastructure_ready);
 }
 
-/* Only for a Machine that is still being made: one that was lost later is never made again. */
+/* Only for a Machine that is still being made: an object that is lost later is never recreated. */
 static void clone_template(machine_scope *self, object_ref template_ref, object_ref ref,
                            condition *ready)
 {
@@ -73,9 +73,9 @@ static provider_report follow(machine_scope *self, const object_meta *provider, 
     return reported;
 }
 
-/* Field ownership would double the size of every later write, watch event and conversion. It can be
- * dropped only by an update, so this rides on the first ones. */
-static void lighten(const machine_scope *self)
+/* managedFields would double the size of every later write, watch event and conversion. Only an
+ * update can drop it, so that is done in the Machine's first updates. */
+static void drop_managed_fields(const machine_scope *self)
 {
     if (self->set != NULL && !ctx_is_standalone(self->ctx))
         meta_drop_field_ownership(&self->m->meta);
@@ -90,7 +90,7 @@ static void follow_bootstrap(machine_scope *self)
         if (reported.done && reported.data_secret_name != NULL &&
             m->spec.data_secret_name == NULL) {
             m->spec.data_secret_name = reported.data_secret_name;
-            lighten(self);
+            drop_managed_fields(self);
         }
     } else if (ref_kind(m->spec.bootstrap) == NULL) {
         self->bootstrap_ready.status = CONDITION_TRUE;
@@ -108,7 +108,7 @@ static void follow_infrastructure(machine_scope *self)
     if (reported.provider_id == NULL || !(reported.done || m->provisioned))
         return;
     if (m->spec.provider_id == NULL)
-        lighten(self);
+        drop_managed_fields(self);
     m->provisioned = true;
     m->spec.provider_id = reported.provider_id;
     m->addresses = reported.addresses;

@@ -10,7 +10,7 @@
 #include "controllers/spread.h"
 
 enum {
-    /* The rest follow in later passes, which see any change of mind. */
+    /* The rest follow in later reconciles, which see any change to the spec. */
     MOST_WRITES_PER_RECONCILE = 250
 };
 
@@ -169,8 +169,10 @@ static void remove_machines(reconcile_context *ctx, const machine_set *set,
         ctx_event(ctx, false, "SuccessfulDelete", "Deleted %zu Machines", count);
 }
 
-/* Settled once the set is in a state to count its Machines. */
-static reconcile_result take_charge(reconcile_context *ctx, machine_set *set, cluster_view cluster)
+/* Sets the owner and the finalizer, and adopts orphans. Settled once its Machines can be
+ * counted. */
+static reconcile_result claim_machines(reconcile_context *ctx, machine_set *set,
+                                       cluster_view cluster)
 {
     if (cluster.object == NULL)
         return cluster_missing(ctx, set->spec.cluster_name);
@@ -182,7 +184,7 @@ static reconcile_result take_charge(reconcile_context *ctx, machine_set *set, cl
     return result_settled();
 }
 
-/* Returns what keeps it from making the Machines that it lacks. `awaited` is any other wait. */
+/* Returns why the set cannot create the Machines that it lacks. `awaited` gets any other wait. */
 static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster_view cluster,
                                summary_list machines, machine_counts counts,
                                reconcile_result *awaited)
@@ -192,7 +194,7 @@ static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster
         return result_settled();
     }
     reconcile_result obstacle =
-        set->meta.deleting ? result_settled() : take_charge(ctx, set, cluster);
+        set->meta.deleting ? result_settled() : claim_machines(ctx, set, cluster);
     if (!is_settled(obstacle))
         return obstacle;
 

@@ -1,4 +1,4 @@
-/* What the parts of the set reconciler share. */
+/* What the parts of the MachineSet reconciler share. */
 #pragma once
 #include "api/core/machine_set.h"
 #include "controllers/machine_counts.h"
@@ -24,7 +24,7 @@ static inline rollout_delete_order delete_order_named(const char *name)
 const char *template_description(reconcile_context *ctx, const machine_spec *spec);
 
 /* A set as a group of one revision, which replaces nothing. Its members are `machines`, in that
- * order. Its deployment asks the same question, to learn which machines the set will give up. */
+ * order. Its deployment uses this too, to learn which machines the set will remove. */
 rollout_input machine_set_as_group(reconcile_context *ctx, const machine_set *set,
                                    cluster_view cluster, summary_list machines);
 

@@ -1,11 +1,11 @@
-/* A set's part in remediation: choosing among the machines that a health check has given up on. */
+/* A MachineSet's part in remediation: choosing which of the unhealthy Machines to delete now. */
 #include "api/core/machine_deployment.h"
 #include "controllers/health.h"
 #include "controllers/machine_set.h"
 #include "controllers/preflight.h"
 #include "engine/workload.h"
 
-/* Those that a user asked for, then the newest. */
+/* Machines whose remediation a user asked for come first, then the newest. */
 static int compare_urgency(const void *a, const void *b)
 {
     const summary *first = (*(const rollout_member *const *)a)->source,
@@ -25,7 +25,7 @@ static bool is_being_replaced(const machine_set *set, const machine_deployment *
            condition_get_status(&deployment->meta, "RolledBack") != CONDITION_TRUE;
 }
 
-/* Settled if a deleted machine would be replaced, and its illness is not only in our view of it. */
+/* Settled if a deleted machine would be replaced, and the workload cluster is reachable. */
 static reconcile_result may_repair(reconcile_context *ctx, const machine_set *set,
                                    const machine_deployment *deployment, cluster_view cluster)
 {
@@ -68,7 +68,7 @@ void machine_set_choose_repairs(reconcile_context *ctx, const machine_set *set,
     g_ptr_array_sort(sick, compare_urgency);
     array_each(rollout_member, each, sick) {
         if (is_settled(allowed) && in_flight++ < most) {
-            /* One that has recovered is about to say so in its own status. */
+            /* A Machine that has recovered is spared, though its status does not say so yet. */
             each->broken = health_failure_is_confirmed(ctx, each->source);
             each->replace |= indexed_fields_of(each->source)->remediation_requested;
         } else {

@@ -48,7 +48,7 @@ static void report_node(const machine_scope *self)
     }
 }
 
-/* The first thing that is wrong. */
+/* The Ready condition, with the message of the first check that fails. */
 static condition readiness(const machine_scope *self)
 {
     static const char *const parts[] = {"BootstrapConfigReady", "InfrastructureReady",
@@ -61,7 +61,7 @@ static condition readiness(const machine_scope *self)
         if (part.status == CONDITION_FALSE || part.status == CONDITION_UNKNOWN)
             return (condition){"Ready", part.status, NULL, part.message};
     }
-    /* Until its writes go through, its Node may still be closed to Pods. */
+    /* Until its writes go through, its Node may still have the `uninitialized` taint. */
     reconcile_result written = ctx_conclude(self->ctx, result_settled());
     if (!is_settled(written) && condition_get_status(&m->meta, "Ready") != CONDITION_TRUE)
         return (condition){"Ready", CONDITION_FALSE, NULL, written.message};
@@ -150,7 +150,7 @@ static reconcile_result report_life(machine_scope *self)
     if (!is_settled(state))
         available.message = concluded.message;
     report(ctx, meta, available);
-    /* The steps on the way are overtaken within moments, and most never need a write. */
+    /* Intermediate statuses are superseded within moments, so most never need to be written. */
     if (decisive_facts(self->m) == before)
         ctx_defer_status(ctx, SECONDS(30));
     return concluded;

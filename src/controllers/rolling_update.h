@@ -1,5 +1,5 @@
-/* Runs the rollout decision (rollout/rollout.h) in a pass, for any group of machines. Its state is
- * an annotation of `obj`, the pass's object. */
+/* Runs the rollout decision (rollout/rollout.h) in a reconcile, for any group of machines. Its
+ * state is an annotation of `obj`, the reconciled object. */
 #pragma once
 #include "api/condition.h"
 #include "engine/reconcile.h"
@@ -13,13 +13,13 @@ reconcile_result rolling_update_read(reconcile_context *ctx, const object_meta *
 /* Only the state, for a group that has no policy. */
 rollout_state rolling_update_state(reconcile_context *ctx, const object_meta *obj);
 
-/* Settled while the cluster's Nodes are in view, and have been for long enough to judge by. */
+/* Settled while the workload cluster is reachable, and has been for long enough to judge by. */
 reconcile_result await_nodes_in_view(reconcile_context *ctx, const char *cluster_name);
 
 /* A Machine as a member, whose `source` is the summary. It is not `broken`. */
 rollout_member rollout_member_of(const summary *its_machine, const char *revision);
 
-/* Decides, stores the state, and has the pass run again in time. First it sets `ready_since` where
+/* Decides, stores the state, and schedules the next reconcile. First it sets `ready_since` where
  * that matters, so each member's `source` must be its Machine's summary or NULL. */
 rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
                                        rollout_input *input);

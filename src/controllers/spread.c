@@ -38,7 +38,7 @@ void spread_record_default(reconcile_context *ctx, machine_deployment *obj, bool
     }
 }
 
-/* A cluster that no provider makes has nobody to list its failure domains. */
+/* A preexisting cluster has no provider to list its failure domains, so its subnets decide. */
 static bool network_decides(const reconcile_context *ctx, const machine_set *set,
                             cluster_view cluster)
 {

@@ -4,7 +4,7 @@
 #include "controllers/machine_counts.h"
 
 /* Records on `obj` whether it is spread when its manifest does not say. A new deployment is. One
- * that already has machines is spread only if they are, as their volumes cannot change zone.
+ * that already has machines is spread only if they span zones, as their volumes cannot change zone.
  * `machines` are those of its current set. */
 void spread_record_default(reconcile_context *ctx, machine_deployment *obj, bool is_new,
                            summary_list machines);

@@ -1,6 +1,6 @@
 /* Telling the latest state of a fleet from an old copy of it. The Cluster has a serial, and so has
  * a Lease in the workload cluster, which no backup of the state holds. The serial goes up before
- * and after each spell of work; first in the state, and then in the Lease. So a state that is
+ * and after each burst of work, first in the state, and then in the Lease. So a state that is
  * behind its Lease is not the latest, and of two copies in use at once only one can act. */
 #include "api/kubernetes/lease.h"
 #include "api/names.h"
@@ -10,7 +10,7 @@
 
 #define LEASE_NAMESPACE "kube-system"
 #define LONGEST_UNRECORDED SECONDS(30)
-#define SPELL_ENDS_AFTER SECONDS(5)
+#define BURST_ENDS_AFTER SECONDS(5)
 
 typedef struct {
     const char *lease;        /* Its name, which stays when the Cluster is moved. */
@@ -41,10 +41,10 @@ static state_serial serial_of(reconcile_context *ctx, const capi_cluster *obj)
 
 static const char *this_writer(reconcile_context *ctx)
 {
-    json_t *notes = ctx_scratch(ctx);
-    if (tree_get(notes, "writer") == NULL)
-        tree_set(notes, "writer", json_sprintf("%08x%08x", ctx_random(ctx), ctx_random(ctx)));
-    return tree_string(notes, "writer");
+    json_t *scratch = ctx_scratch(ctx);
+    if (tree_get(scratch, "writer") == NULL)
+        tree_set(scratch, "writer", json_sprintf("%08x%08x", ctx_random(ctx), ctx_random(ctx)));
+    return tree_string(scratch, "writer");
 }
 
 static bool is_held(reconcile_context *ctx, const kube_lease *lease)
@@ -103,8 +103,8 @@ static bool is_next_serial_owed(reconcile_context *ctx, int serial)
 static bool has_unrecorded_work(reconcile_context *ctx, int serial)
 {
     fence_status fence = fence_get(ctx);
-    /* A command is about to exit, whereas a manager can wait for the end of a spell of work. */
-    GTimeSpan quiet = ctx_is_standalone(ctx) ? MILLISECONDS(100) : SPELL_ENDS_AFTER;
+    /* A command is about to exit, whereas a manager can wait for the end of a burst of work. */
+    GTimeSpan quiet = ctx_is_standalone(ctx) ? MILLISECONDS(100) : BURST_ENDS_AFTER;
     if (fence.first_use != 0 &&
         ctx_reached(ctx, MIN(fence.last_use + quiet, fence.first_use + LONGEST_UNRECORDED))) {
         /* The write may fail, so what is owed is kept. */
@@ -114,18 +114,18 @@ static bool has_unrecorded_work(reconcile_context *ctx, int serial)
     return is_next_serial_owed(ctx, serial) || fence_get(ctx).first_use != 0;
 }
 
-/* The serial with which this spell of work begins, or 0 between spells. */
-static gint64 spell_serial(reconcile_context *ctx, int serial, bool has_work)
+/* The serial with which this burst of work begins, or 0 between bursts. */
+static gint64 burst_serial(reconcile_context *ctx, int serial, bool has_work)
 {
-    json_t *notes = ctx_scratch(ctx);
+    json_t *scratch = ctx_scratch(ctx);
     bool is_requested = fence_get(ctx).is_requested;
     if (has_work || is_requested)
-        tree_set(notes, "lastWork", json_integer(ctx_now(ctx)));
-    if (ctx_reached(ctx, tree_int(notes, "lastWork", 0) + SPELL_ENDS_AFTER))
-        tree_set(notes, "spell", NULL);
-    else if (is_requested && tree_get(notes, "spell") == NULL)
-        tree_set(notes, "spell", json_integer(serial + 1));
-    return tree_int(notes, "spell", 0);
+        tree_set(scratch, "lastWork", json_integer(ctx_now(ctx)));
+    if (ctx_reached(ctx, tree_int(scratch, "lastWork", 0) + BURST_ENDS_AFTER))
+        tree_set(scratch, "burst", NULL);
+    else if (is_requested && tree_get(scratch, "burst") == NULL)
+        tree_set(scratch, "burst", json_integer(serial + 1));
+    return tree_int(scratch, "burst", 0);
 }
 
 static void write_serial(reconcile_context *ctx, capi_cluster *obj, workload *nodes,
@@ -165,9 +165,9 @@ fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, worklo
         return (fleet_check){.fence = FENCE_OPEN};
 
     bool has_work = has_unrecorded_work(ctx, state.serial);
-    gint64 spell = spell_serial(ctx, state.serial, has_work);
-    bool is_open = spell != 0 && !was_behind && is_held(ctx, lease) && lease->transitions >= spell;
-    bool is_due = is_next_serial_owed(ctx, state.serial) || (spell != 0 && !is_open);
+    gint64 burst = burst_serial(ctx, state.serial, has_work);
+    bool is_open = burst != 0 && !was_behind && is_held(ctx, lease) && lease->transitions >= burst;
+    bool is_due = is_next_serial_owed(ctx, state.serial) || (burst != 0 && !is_open);
     if (lease != NULL ? lease->transitions >= state.serial && (is_due || !is_level(state, lease))
                       : state.serial == 0 && is_due) {
         state.serial = (lease != NULL ? lease->transitions : 0) + 1;

@@ -156,8 +156,8 @@ static int earliest_first(const void *a, const void *b)
     return g_strcmp0(first->member->id, second->member->id);
 }
 
-/* Those that began to leave first take the capacity down with them, and the rest are replaced. A
- * read may not show what has been taken yet, so a later one must never come before them. */
+/* The members that began to leave first lower the capacity, and the cloud replaces the rest. The
+ * order must be stable: a read may not show yet that an earlier call has lowered the capacity. */
 reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink)
 {
     pool_scope *self = &r->shared;
@@ -182,9 +182,9 @@ reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink)
     g_array_sort(leavers, earliest_first);
     for (guint i = 0; i < leavers->len; i++) {
         pool_member *each = g_array_index(leavers, leaver, i).member;
-        reconcile_result obj =
+        reconcile_result result =
             end_member(r, each, may_end, each->state == INSTANCE_ACTIVE && shrink-- > 0);
-        state = obj.state == RESULT_FAILED ? obj : first_unsettled(state, obj);
+        state = result.state == RESULT_FAILED ? result : first_unsettled(state, result);
     }
     return state;
 }
