@@ -112,6 +112,11 @@ static bool is_under_any(const char *path, const char *const *parents)
     return false;
 }
 
+bool edit_updates_machines(const api_kind *kind, const char *path)
+{
+    return is_under_any(path, provider_kind_of(kind)->updating_paths);
+}
+
 bool edit_may_replace(const api_kind *kind, const char *path)
 {
     static const char *const never[] = {"metadata", "spec.providerIDList", NULL};

@@ -17,3 +17,6 @@ GPtrArray *template_edits_between(arena *memory, const json_t *before, const jso
 /* For a MachineDeployment: whether an edit at `path` replaces machines. For a pool, its
  * infrastructure or its bootstrap data, the provider decides, so: whether it might. */
 bool edit_may_replace(const api_kind *kind, const char *path);
+
+/* For a group or a pool's infrastructure: whether an edit there reaches machines in place. */
+bool edit_updates_machines(const api_kind *kind, const char *path);

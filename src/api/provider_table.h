@@ -23,6 +23,7 @@ typedef struct {
      * are not under `in_place_paths`. */
     const char *const *replacing_paths;
     const char *const *in_place_paths;
+    const char *const *updating_paths; /* Edits under these reach running machines in place. */
 
     /* A condition that is False when the cloud has, without failing, kept something other than what
      * the spec asks for. `apply` reports it at the end. */

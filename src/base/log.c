@@ -14,6 +14,13 @@ void log_configure(log_level least, bool as_json)
     log_as_json = as_json;
 }
 
+log_level log_set_level(log_level least)
+{
+    log_level before = least_level;
+    least_level = least;
+    return before;
+}
+
 bool log_wants(log_level level)
 {
     return level >= least_level;

@@ -13,6 +13,9 @@ typedef enum {
 
 /* Until this is called, warnings and errors are logged as text. */
 void log_configure(log_level least, bool as_json);
+
+/* Returns the level that it replaces. */
+log_level log_set_level(log_level least);
 bool log_wants(log_level level);
 
 /* `object` names what the line is about, as "Machine default/web-1", and may be NULL. */

@@ -120,6 +120,13 @@ bool health_failure_is_confirmed(reconcile_context *ctx, const summary *its_mach
            CONDITION_FALSE;
 }
 
+bool health_is_in_question(reconcile_context *ctx, const machine *m, cluster_view cluster,
+                           const node_search *found)
+{
+    condition judged = judge_by_all(ctx, m, cluster, found);
+    return judged.status != CONDITION_ABSENT && !health_is_good(judged);
+}
+
 void health_report(reconcile_context *ctx, machine *m, cluster_view cluster,
                    const node_search *found)
 {

@@ -20,6 +20,10 @@ static inline bool health_is_good(condition judged)
  * ground for remediation. Unless the read is there, the pass is pending. */
 bool health_failure_is_confirmed(reconcile_context *ctx, const summary *its_machine);
 
+/* Whether a check that covers the Machine fails, or has seen a bad sign. */
+bool health_is_in_question(reconcile_context *ctx, const machine *m, cluster_view cluster,
+                           const node_search *found);
+
 /* Sets the condition from every check that covers the Machine. */
 void health_report(reconcile_context *ctx, machine *m, cluster_view cluster,
                    const node_search *found);

@@ -4,6 +4,7 @@
 
 #include "api/core/machine.h"
 #include "api/names.h"
+#include "controllers/observation.h"
 #include "engine/workload.h"
 
 #define PROGRESSING "Progressing"
@@ -132,6 +133,7 @@ rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
                                        rollout_input *input)
 {
     set_ready_times(ctx, input);
+    observe_input(ctx, input);
     rollout_decision decision = rollout_decide(ctx_arena(ctx), input);
     write_state(obj, &decision.state);
     if (decision.recheck_at != 0)

@@ -62,7 +62,8 @@ static void look_up(effect *self);
 static void advance(effect_batch *self)
 {
     while (self->in_flight == 0 && self->unknown_outcomes->len == 0 &&
-           self->outcome.failed == NULL && self->next < self->effects->len) {
+           self->outcome.failed == NULL && !self->item->is_stopped &&
+           self->next < self->effects->len) {
         guint parallel_group = ((effect *)self->effects->pdata[self->next])->parallel_group;
         self->sent = loop_now(self->engine->options.events);
         while (self->next < self->effects->len &&
@@ -300,8 +301,12 @@ static void send_mutation(effect *self)
     if (observer->mutating != NULL && batch->item->object != NULL)
         observer->mutating(observer->data, &batch->item->object->summary, self->service->name,
                            self->action, self->description);
-    batch->in_flight++;
     batch->outcome.changed_nothing = false;
+    if (batch->engine->options.fencing == FENCING_READ_ONLY) {
+        batch->item->is_stopped = true;
+        return;
+    }
+    batch->in_flight++;
     batch->engine->stats.mutations++;
     self->service->mutate(self->service, self->request.body, (completion){on_mutated, self});
 }

@@ -103,7 +103,7 @@ static void sweep(void *data)
 
 engine *engine_new(const engine_options *options)
 {
-    if (options->standalone)
+    if (options->standalone || options->rehearse != NULL)
         informers_keep_many_trees();
     engine *self = g_new(engine, 1);
     *self = (engine){

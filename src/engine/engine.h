@@ -42,6 +42,11 @@ typedef struct {
     void *workload_data;
 
     engine_observer observer;
+
+    /* Optional, for a rehearsal (engine/rehearsal.h): runs in place of each controller, and may
+     * call it. It gets the observer's data. Nothing is then put off to spare a server. */
+    reconcile_result (*rehearse)(void *data, reconcile_context *ctx, const controller *by,
+                                 void *record);
 } engine_options;
 
 /* Starts watching at once; reconciles run from the loop. */

@@ -120,7 +120,7 @@ void fence_check_change(reconcile_context *ctx)
 bool fence_admits_effects(reconcile_context *ctx)
 {
     fence *self = ctx->fence;
-    if (self == NULL)
+    if (self == NULL || ctx_fencing(ctx) == FENCING_READ_ONLY)
         return true;
     fence_status *status = &self->status;
     if (status->state == FENCE_ON_REQUEST) {

@@ -5,6 +5,7 @@
 #pragma once
 #include "engine/cluster_cache.h"
 #include "engine/engine.h"
+#include "engine/rehearsal.h"
 
 typedef struct effect_batch effect_batch;
 typedef struct fence fence;
@@ -26,6 +27,7 @@ struct queue_item {
     GTimeSpan live_read_asked; /* When it began to wait for a live list of Nodes; or 0. */
     bool woken, pending, flush_status;
     bool counted_active;
+    bool is_stopped; /* At a mutation that a read-only engine does not send. */
 
     reconcile_result last; /* Its strings are interned. */
     char *failure;
@@ -112,6 +114,9 @@ struct reconcile_context {
     guint parallel_group;
     bool independent;
     GTimeSpan status_delay;
+
+    group_observation *observation;
+    bool discards_effects;
 };
 
 /* engine.c */

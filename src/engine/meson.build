@@ -12,6 +12,7 @@ sources += files(
   'permit.c',
   'query.c',
   'reconcile.c',
+  'rehearsal.c',
   'shared.c',
   'work_queue.c',
   'workload.c',

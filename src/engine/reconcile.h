@@ -12,6 +12,8 @@
 
 typedef struct reconcile_context reconcile_context;
 typedef struct cloud_account cloud_account;
+typedef struct machine_size machine_size;
+typedef struct pool_driver pool_driver;
 
 typedef enum {
     RESULT_SETTLED,
@@ -56,6 +58,13 @@ typedef struct controller {
      * it. */
     reconcile_result (*failure_domains)(reconcile_context *ctx, const void *template,
                                         const char *cluster_name, json_t *names);
+
+    /* Optional, for a kind of machine template, in a plan. Sets `size` if the cloud tells it. A
+     * failure must leave the reconcile's reads complete. */
+    void (*machine_size)(reconcile_context *ctx, const void *template, const char *cluster_name,
+                         machine_size *size);
+
+    const pool_driver *pool_driver; /* For a provider's kind of pool. */
 } controller;
 
 /* Results */

@@ -112,9 +112,9 @@ static void set_alarm(queue_item *self, GTimeSpan at)
 
 void queue_item_wake(queue_item *self)
 {
-    self->woken = true;
+    self->woken = !self->is_stopped;
     count_activity(self);
-    if (self->batch != NULL || self->in_queue.data != NULL)
+    if (self->is_stopped || self->batch != NULL || self->in_queue.data != NULL)
         return;
     GTimeSpan earliest = MAX(self->rests_until, self->is_held ? self->retry_at : 0);
     if (earliest > uptime(self->engine)) {
@@ -148,7 +148,7 @@ static bool defers_status(queue_item *self, GTimeSpan at_most)
     engine *owner = self->engine;
     GTimeSpan now = uptime(owner);
     GTimeSpan due = self->status_due != 0 ? MIN(self->status_due, now + at_most) : now + at_most;
-    if (due <= now || self->flush_status)
+    if (due <= now || self->flush_status || owner->options.rehearse != NULL)
         return false;
 
     self->status_due = due;
@@ -195,6 +195,8 @@ static GPtrArray *choose_effects(queue_item *self, reconcile_context *ctx)
     engine *owner = self->engine;
     bool is_backing_off = backs_off(self, ctx);
     GPtrArray *effects = g_ptr_array_new_with_free_func(effect_free);
+    if (ctx->discards_effects)
+        return effects;
     effect *status = ctx_compile(ctx, is_backing_off || !ctx_reads_complete(ctx), effects);
     bool acts = has_substance(effects);
     if (acts && !fence_admits_effects(ctx)) {
@@ -271,10 +273,13 @@ static void reconcile_item(queue_item *self)
     owner->stats.reconciles++;
 
     reconcile_result result = {RESULT_PENDING};
-    if (ctx_informer(&ctx, owner->home, kind) != NULL && fence_enter(&ctx))
-        result = self->controller->reconcile(&ctx, ctx.obj);
-    else
+    const engine_options *options = &owner->options;
+    if (ctx_informer(&ctx, owner->home, kind) == NULL || !fence_enter(&ctx))
         ctx.pending = true;
+    else if (options->rehearse != NULL)
+        result = options->rehearse(options->observer.data, &ctx, self->controller, ctx.obj);
+    else
+        result = self->controller->reconcile(&ctx, ctx.obj);
     /* A reconciler that has looked at the failure can say more about it than ctx_conclude. */
     if (ctx.pending || result.state != RESULT_FAILED)
         result = ctx_conclude(&ctx, result);
@@ -288,8 +293,9 @@ static void reconcile_item(queue_item *self)
         set_alarm(self, uptime(owner) + MIN(ctx.alarm - ctx.now, LONGEST_SLEEP));
     if (!self->pending) {
         self->live_read_asked = 0;
-        self->rests_until =
-            uptime(owner) + (GTimeSpan)(ctx.scanned / 8 * 8) * REST_PER_OBJECT_SCANNED;
+        if (options->rehearse == NULL)
+            self->rests_until =
+                uptime(owner) + (GTimeSpan)(ctx.scanned / 8 * 8) * REST_PER_OBJECT_SCANNED;
         conclude(self, &ctx, result, effects);
     }
     if (self->woken)
@@ -309,7 +315,8 @@ static void take_turn(void *data)
     for (int i = 0; i < RECONCILES_PER_TURN && has_work(owner); i++) {
         queue_item *next = owner->queue.head->data;
         leave(&owner->queue, &next->in_queue);
-        if (next->batch == NULL) /* It may have woken itself just before its effects began. */
+        /* It may have woken itself just before its effects began. */
+        if (next->batch == NULL && !next->is_stopped)
             reconcile_item(next);
     }
     owner->turn = NULL;

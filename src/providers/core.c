@@ -2,6 +2,7 @@
 #include "api/core/kinds.h"
 #include "api/core/rules.h"
 #include "api/kubernetes/kinds.h"
+#include "api/names.h"
 #include "api/provider_table.h"
 #include "controllers/controllers.h"
 
@@ -9,14 +10,26 @@
     "spec.template.spec.version", "spec.template.spec.failureDomain", \
         "spec.template.spec.infrastructureRef", "spec.template.spec.bootstrap"
 
+static const char *const updating_paths[] = {
+    "spec.template.metadata",      "spec.template.spec.minReadySeconds",
+    "spec.template.spec.deletion", "spec.template.spec.readinessGates",
+    "spec.template.spec.taints",   NULL,
+};
+
 static const provider_kind kinds[] = {
     {&cluster_kind, &cluster_rules, &cluster_controller},
     {&machine_deployment_kind, &machine_deployment_rules, &deployment_controller,
-     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, "spec.rollout.after", NULL}},
-    {&machine_set_kind, &machine_set_rules, &machine_set_controller},
+     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, "spec.rollout.after", NULL},
+     .updating_paths = updating_paths},
+    {&machine_set_kind, &machine_set_rules, &machine_set_controller,
+     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, NULL},
+     .updating_paths = updating_paths},
     {&machine_kind, &machine_rules, &machine_controller},
     {&machine_pool_kind, &machine_pool_rules, &pool_controller,
-     .replacing_paths = (const char *const[]){TEMPLATE_PATHS, NULL}},
+     .replacing_paths =
+         (const char *const[]){TEMPLATE_PATHS, "spec.failureDomains",
+                               "metadata.annotations." ANNOTATION_RESTARTED_AT, NULL},
+     .updating_paths = updating_paths},
     {&health_check_kind, &health_check_rules, &health_check_controller},
     {&drain_rule_kind, &drain_rule_rules},
 

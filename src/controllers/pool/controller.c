@@ -2,13 +2,18 @@
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
 
+static bool has_upgrade(const pool_scope *self)
+{
+    return self->group.exists && self->target.id != NULL &&
+           g_strcmp0(self->target.id, self->group.revision) != 0;
+}
+
 /* Its cloud chooses and drains the nodes, so all that drover decides is when an upgrade starts. */
 static reconcile_result update_managed(pool_reconciler *r)
 {
     pool_scope *self = &r->shared;
     rollout_input input = {0};
-    if (self->group.exists && self->target.id != NULL &&
-        g_strcmp0(self->target.id, self->group.revision) != 0) {
+    if (has_upgrade(self)) {
         self->rolled = rolling_update_read(self->ctx, self->obj, &self->context.pool->meta, &input);
         rollout_decision held = {.wait = rollout_window(&input.policy, input.now)};
         ctx_reached(self->ctx, held.wait.until);
@@ -22,6 +27,23 @@ static reconcile_result update_managed(pool_reconciler *r)
         self->ensured = r->driver->ensure(self, may_upgrade ? &self->target : NULL, self->size);
     return first_unsettled(first_unsettled(self->ensured, self->group.busy),
                            first_unsettled(self->resolved, self->rolled));
+}
+
+/* For a plan. The rollout decision reports the input of a pool that gets that far. */
+static void complete_observation(const pool_reconciler *r, group_observation *seen)
+{
+    const pool_scope *self = &r->shared;
+    seen->obstacle = self->resolved;
+    seen->is_sized_externally = self->sized_externally;
+    seen->capacity = some_int(self->group.capacity);
+    seen->is_managed = r->can->managed;
+    if (!seen->is_managed)
+        return;
+    rollout_input input = {.limits = rollout_limits_of(self->size, self->surge, self->unavailable),
+                           .member_count = (size_t)self->group.capacity};
+    rolling_update_read(self->ctx, self->obj, &self->context.pool->meta, &input);
+    observe_input(self->ctx, &input);
+    seen->upgrades = has_upgrade(self);
 }
 
 static void choose_size(pool_reconciler *r)
@@ -67,7 +89,22 @@ static reconcile_result advance(pool_reconciler *r)
         return result_incomplete(ctx);
     if (!is_settled(self->resolved))
         self->target.id = NULL;
-    return r->can->managed ? update_managed(r) : pool_update(r);
+    state = r->can->managed ? update_managed(r) : pool_update(r);
+    if (ctx_observation(ctx) != NULL)
+        complete_observation(r, ctx_observation(ctx));
+    return state;
+}
+
+/* For a plan: all that the cloud has goes, unless it is somebody else's. */
+static void observe_deletion(const pool_reconciler *r)
+{
+    const pool_scope *self = &r->shared;
+    rollout_input input = {.now = ctx_now(self->ctx), .target = ""};
+    if (!self->group.is_foreign)
+        input.member_count =
+            r->can->managed ? (size_t)self->group.capacity : self->group.member_count;
+    ctx_observation(self->ctx)->is_managed = true; /* A count is all that there is to say. */
+    observe_input(self->ctx, &input);
 }
 
 /* The group is deleted whole once every member has been drained. Until then each ends as soon as it
@@ -78,6 +115,10 @@ static reconcile_result retire(pool_reconciler *r)
     reconcile_result state = r->driver->observe(self);
     if (!is_settled(state))
         return state;
+    if (ctx_observation(self->ctx) != NULL) {
+        observe_deletion(r);
+        return state;
+    }
     if (!self->group.is_foreign) {
         pool_sync_members(r);
         self->ended = pool_end_members(r, false, 0);

@@ -8,7 +8,7 @@
  * What the kind can do is declared in its kind_rules (pool_capabilities, api/core/policy.h). */
 #pragma once
 #include "controllers/machine_pool_member.h"
-#include "rollout/rollout.h"
+#include "controllers/observation.h"
 
 typedef enum {
     INSTANCE_ACTIVE,  /* Starting or running, and part of the capacity. */
@@ -83,8 +83,9 @@ typedef struct {
     int surge, unavailable;
     rollout_delays delays; /* All but min_ready. */
     rollout_delete_order order;
-    rollout_mode mode;  /* ROLLOUT_ON_DELETE if the spec turns replacements off. */
-    bool keeps_members; /* The spec forbids ending instances, so none is chosen for removal. */
+    rollout_mode mode;    /* ROLLOUT_ON_DELETE if the spec turns replacements off. */
+    bool ignores_version; /* The spec names its image, so a version alone replaces nothing. */
+    bool keeps_members;   /* The spec forbids ending instances, so none is chosen for removal. */
 
     /* Set by the controller, for ensure and report. */
     pool_revision target;      /* Its id is NULL if resolve did not settle. */
@@ -99,7 +100,7 @@ typedef struct {
     for (pool_member * (each) = (self)->group.members; \
          (each) < (self)->group.members + (self)->group.member_count; (each)++)
 
-typedef struct {
+struct pool_driver {
     size_t context_size;
     const char *finalizer;         /* Added by observe, and removed by the controller. */
     const api_kind *instance_kind; /* NULL for a managed pool. */
@@ -114,6 +115,10 @@ typedef struct {
 
     /* Whether an object that no member has is sure to have lost its instance. Lists can lag. */
     bool (*is_gone)(pool_scope *self, const summary *object);
+
+    /* The part of resolve that needs only `obj` and `size`: it sets the limits, from `surge` to
+     * `keeps_members`. A plan that does not read the cloud calls it alone, with no `cloud`. */
+    void (*set_limits)(pool_scope *self);
 
     /* Sets the `id` and `resolved` of what the spec asks for. If it does not settle, the group
      * still scales and drains, and nothing is replaced. */
@@ -141,7 +146,7 @@ typedef struct {
      * last in each pass that is not paused. The controller sets Settled, Progressing and
      * RolledBack. */
     void (*report)(pool_scope *self, reconcile_result state);
-} pool_driver;
+};
 
 /* The body of the kind's reconciler. */
 reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver);

@@ -40,5 +40,8 @@ void pool_store_surge(pool_reconciler *r, int change);
 
 /* update.c */
 
+/* Fills in all of the decision's input that comes from the pool's spec and its limits. */
+void pool_describe(const pool_reconciler *r, rollout_input *in);
+
 /* Carries out one rollout decision for a pool that is not managed. */
 reconcile_result pool_update(pool_reconciler *r);

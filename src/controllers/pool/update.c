@@ -83,6 +83,14 @@ static rollout_member member_of(const pool_reconciler *r, const pool_member *lis
                      (listed->failed || (indexed->remediation != NULL &&
                                          health_failure_is_confirmed(self->ctx, listed->machine)));
         made.broken = has_failed && !indexed->node_ready;
+    } else if (ctx_observation(self->ctx) != NULL) {
+        /* A plan does not wait for the Machine, which would only repeat what the Node says. */
+        const kube_node *node =
+            find_node(self->ctx, self->context.cluster_name, listed->provider_id, NULL).node;
+        made.joined = node != NULL;
+        made.ready = made.available =
+            made.joined && condition_get_status(&node->meta, "Ready") == CONDITION_TRUE;
+        made.unhealthy = !made.ready;
     }
     made.name = listed->object != NULL ? listed->object->name : listed->id;
     made.revision = listed->revision;
@@ -121,7 +129,7 @@ static void list_members(const pool_reconciler *r, update *u)
     u->input.member_count = count;
 }
 
-static void describe_pool(const pool_reconciler *r, rollout_input *in)
+void pool_describe(const pool_reconciler *r, rollout_input *in)
 {
     const pool_scope *self = &r->shared;
     const machine_pool *pool = self->context.pool;
@@ -230,7 +238,7 @@ reconcile_result pool_update(pool_reconciler *r)
         self->resolved = first_unsettled(policy, self->resolved);
     }
     keep_history(r, &u);
-    describe_pool(r, &u.input);
+    pool_describe(r, &u.input);
     list_members(r, &u);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);

@@ -15,13 +15,20 @@ static const char *const pool_in_place_paths[] = {
     "spec.lifecycleHooks",    NULL,
 };
 
+/* What a pool's launch template and its group take from the cluster. */
+static const char *const cluster_replacing_paths[] = {
+    "spec.sshKeyName",        "spec.imageLookupFormat", "spec.imageLookupOrg",
+    "spec.imageLookupBaseOS", "spec.network",           NULL,
+};
+
 static const provider_kind kinds[] = {
     {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
-     .in_place_paths = pool_in_place_paths},
+     .in_place_paths = pool_in_place_paths,
+     .updating_paths = (const char *const[]){"spec.additionalTags", NULL}},
     {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller, .is_machine = true},
     {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
-    {&aws_cluster_kind, &aws_cluster_rules},
-    {&aws_control_plane_kind},
+    {&aws_cluster_kind, &aws_cluster_rules, .replacing_paths = cluster_replacing_paths},
+    {&aws_control_plane_kind, .replacing_paths = cluster_replacing_paths},
     {&aws_controller_identity_kind, &aws_controller_identity_rules},
     {&aws_role_identity_kind, &aws_role_identity_rules},
     {&aws_static_identity_kind, &aws_static_identity_rules},

@@ -25,8 +25,11 @@ static const provider_kind kinds[] = {
      .secret_verbs = (const char *const[]){"create", "patch", NULL}},
     {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
     {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,
-     .in_place_paths = (const char *const[]){"spec", NULL}, .warning_condition = "VersionApplied"},
-    {&azure_cluster_kind},
+     .in_place_paths = (const char *const[]){"spec", NULL},
+     .updating_paths =
+         (const char *const[]){"spec.taints", "spec.nodeLabels", "spec.additionalTags", NULL},
+     .warning_condition = "VersionApplied"},
+    {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
     {&azure_control_plane_kind},
     {&azure_identity_kind, .login_secret = client_secret_of},
     {0},

@@ -315,5 +315,6 @@ const controller aws_pool_controller = {
     .name = "awsmachinepool",
     .kind = &aws_machine_pool_kind,
     .reconcile = reconcile,
+    .pool_driver = &driver,
     .account = &aws_account,
 };

@@ -376,5 +376,6 @@ const controller azure_machine_pool_controller = {
     .name = "azuremachinepool",
     .kind = &azure_machine_pool_kind,
     .reconcile = reconcile,
+    .pool_driver = &driver,
     .account = &azure_account,
 };

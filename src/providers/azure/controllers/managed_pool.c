@@ -310,4 +310,5 @@ const controller azure_managed_pool_controller = {
     .name = "azuremanagedmachinepool",
     .kind = &azure_managed_pool_kind,
     .reconcile = reconcile,
+    .pool_driver = &driver,
 };
