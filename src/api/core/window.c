@@ -81,6 +81,15 @@ static void merge_hours(weekly_hours hours, GTimeZone *zone, instant now, window
     }
 }
 
+/* NULL if there is none. GLib reads a zone's file again unless somebody still holds that zone. */
+static GTimeZone *zone_named(const char *name)
+{
+    static GTimeZone *held;
+    GTimeZone *zone = g_time_zone_new_identifier(name);
+    g_clear_pointer(&held, g_time_zone_unref);
+    return held = zone;
+}
+
 static bool merge_window(const char *text, instant now, window_state *state, GError **error)
 {
     static GRegex *shape;
@@ -103,7 +112,7 @@ static bool merge_window(const char *text, instant now, window_state *state, GEr
         hours.closes += MINUTES_IN_DAY;
 
     g_autofree char *zone_name = g_match_info_fetch(match, 4);
-    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier(*zone_name != '\0' ? zone_name : "UTC");
+    GTimeZone *zone = zone_named(*zone_name != '\0' ? zone_name : "UTC");
     /* GLib also takes POSIX rules, in which UTC+2 lies west of Greenwich. */
     bool is_rule = strchr(zone_name, '/') == NULL && strpbrk(zone_name, "0123456789") != NULL;
     if (zone == NULL || is_rule)
