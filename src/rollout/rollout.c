@@ -388,7 +388,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
         return d.out;
     }
     /* A window that is shorter than the deadline must not hide a revision that never serves. */
-    bool is_untried = c.new > 0 && c.current_available == 0;
+    bool is_untried = (c.new > 0 || state->backoff.failed_joins > 0) && c.current_available == 0;
     track_progress(&d, is_new_goal,
                    input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
                        (hold.reason == WAIT_WINDOW && !is_untried) ||

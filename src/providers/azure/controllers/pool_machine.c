@@ -277,7 +277,10 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     if (is_settled(reached))
         reached = meta->deleting ? retire(&s) : observe(&s);
     reached = ctx_conclude(ctx, reached);
-    azure_report(ctx, meta, condition_of("Ready", reached));
+    /* Health checks and rollouts go by Ready, which trouble with an API must not make false. */
+    if (is_settled(ctx_conclude(ctx, result_settled())) ||
+        condition_get_status(meta, "Ready") != CONDITION_TRUE)
+        azure_report(ctx, meta, condition_of("Ready", reached));
     return reached;
 }
 
