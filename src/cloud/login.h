@@ -1,4 +1,4 @@
-/* What both clients need to get credentials. */
+/* What the cloud clients share to get credentials. */
 #pragma once
 #include "base/error.h"
 

@@ -11,7 +11,8 @@ typedef struct {
 } tag_changes;
 
 /* What turns `actual` into `wanted`. Tags that are not in `last_applied` are never removed.
- * Keep that in a memo, written only once the cloud shows it, or a crash would lose a removal. */
+ * Keep `last_applied` in a state annotation, written only once the cloud shows it, or a crash would
+ * lose a removal. */
 tag_changes tags_compare(arena *memory, const json_t *actual, const json_t *wanted,
                          const json_t *last_applied);
 bool tags_differ(tag_changes changes);

@@ -16,7 +16,7 @@ typedef struct {
 } store_link;
 
 typedef struct {
-    store_link *link; /* NULL once the link is gone, while the target still owes its answer. */
+    store_link *link; /* NULL once the link is gone, while the target has yet to reply. */
     GList place;
     arena *memory;
     store_request request;

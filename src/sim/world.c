@@ -68,7 +68,6 @@ void world_save(world *self, const char *key, const json_t *value)
         self->storage.save(self->storage.data, key, value);
 }
 
-/* Ready comes first. */
 static json_t *node_status(const world *self, const char *ready, const char *reason)
 {
     static const char *const pressures[] = {"MemoryPressure", "DiskPressure", "PIDPressure"};
@@ -123,7 +122,7 @@ static void update_if_changed(void *data, json_t *node, const GError *error)
     send_about_node(report, STORE_PATCH_STATUS, patch, end_report);
 }
 
-/* As a kubelet does, it tries again. */
+/* A registration that fails is tried again, as a kubelet would. */
 static void after_registering(void *data, json_t *node, const GError *error)
 {
     node_report *report = data;

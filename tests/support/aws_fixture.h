@@ -1,5 +1,6 @@
-/* A rig with a Cluster "shop" in eu-west-1, a bootstrap Secret "join", and an eye on the simulated
- * AWS. If DROVER_AWS_REQUESTS names a file, each request of drover's is appended to it. */
+/* A fixture with a Cluster "shop" in eu-west-1, a bootstrap Secret "join", and a record of the
+ * calls to the simulated AWS. If DROVER_AWS_REQUESTS names a file, each request of drover's is
+ * appended to it. */
 #pragma once
 #include "providers/aws/sim/sim_aws.h"
 #include "web.h"
@@ -27,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(aws_fixture, aws_fixture_free)
 /* A MachinePool and an AWSMachinePool of that name. `spec` is merged into the latter's. */
 void aws_add_pool(aws_fixture *self, const char *name, int replicas, const char *spec);
 
-/* A rig on which the pool "web" has settled. */
+/* A fixture on which the pool "web" has settled. */
 aws_fixture *aws_fixture_with_pool(int replicas, const char *spec);
 
 /* An AWSMachineTemplate, and the deployment "web" of it. `spec` is more fields, in flow style. */

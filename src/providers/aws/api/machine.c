@@ -156,9 +156,9 @@ static void check_machine_update(const review *r)
 {
     json_auto_t *before = fixed_part(r->old);
     json_auto_t *after = fixed_part(r->object);
-    json_auto_t *first_unsettled = json_copy(before);
-    json_object_update(first_unsettled, after);
-    tree_each_member(field, value, first_unsettled) {
+    json_auto_t *both = json_copy(before);
+    json_object_update(both, after);
+    tree_each_member(field, value, both) {
         g_autofree char *path = g_strconcat("spec.", field, NULL);
         if (!tree_equal(json_object_get(before, field), json_object_get(after, field)))
             review_reject(r, path, "cannot be changed: replace the machine");

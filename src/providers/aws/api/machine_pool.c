@@ -265,11 +265,11 @@ static void check_pool_update(const review *r)
 
 static void check_room(const review *r, const machine_pool *pool)
 {
-    aws_machine_pool own = {0};
-    record_read(&pool_record, r->object, &own);
+    aws_machine_pool obj = {0};
+    record_read(&pool_record, r->object, &obj);
     int replicas = int_or(pool->replicas, 1);
-    if (replicas < own.min_size || replicas > own.max_size)
-        review_warn(r, replicas < own.min_size ? "spec.minSize" : "spec.maxSize",
+    if (replicas < obj.min_size || replicas > obj.max_size)
+        review_warn(r, replicas < obj.min_size ? "spec.minSize" : "spec.maxSize",
                     "rules out the size of MachinePool %.253s, whose replicas is %d",
                     pool->meta.name, replicas);
 }

@@ -106,8 +106,8 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
     };
 }
 
-static reconcile_result ask_group(const aws_access *aws, const char *name, aws_poll poll,
-                                  json_t **items)
+static reconcile_result query_group(const aws_access *aws, const char *name, aws_poll poll,
+                                    json_t **items)
 {
     aws_query query = {LIST_GROUPS, name, .watch_key = aws_watch_key(aws, "group", name), poll};
     return aws_list(aws, query, items);
@@ -116,7 +116,7 @@ static reconcile_result ask_group(const aws_access *aws, const char *name, aws_p
 reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found)
 {
     json_t *items = NULL;
-    reconcile_result state = ask_group(aws, name, POLL_GROUP, &items);
+    reconcile_result state = query_group(aws, name, POLL_GROUP, &items);
     const json_t *entry = json_array_get(items, 0);
     *found = NULL;
     if (entry == NULL)
@@ -141,7 +141,7 @@ reconcile_result asg_find(const aws_access *aws, const char *name, const asg_gro
 void asg_watch(const aws_access *aws, const char *name)
 {
     json_t *items = NULL;
-    ask_group(aws, name, POLL_BUSY, &items);
+    query_group(aws, name, POLL_BUSY, &items);
 }
 
 /* Names the group in `params`, and outdates the reads of `part` of it. */
@@ -202,7 +202,7 @@ static json_t *params_of(const asg_settings *settings)
     return params;
 }
 
-/* Instances get their tags from the launch template. */
+/* These tags do not propagate, as instances get theirs from the launch template. */
 static json_t *tag_list_of(const char *name, const json_t *tags)
 {
     json_t *list = aws_tag_list(tags);
@@ -363,9 +363,9 @@ reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
     return aws_make(aws, change).state;
 }
 
-static reconcile_result ask_about(const aws_access *aws, aws_listing_id listing,
-                                  const asg_group *group, const char *part, aws_poll poll,
-                                  json_t **items)
+static reconcile_result query_about(const aws_access *aws, aws_listing_id listing,
+                                    const asg_group *group, const char *part, aws_poll poll,
+                                    json_t **items)
 {
     json_t *params = json_pack("{ss}", "AutoScalingGroupName", group->name);
     aws_query query = {listing, .params = params, aws_watch_key(aws, part, group->name), poll};
@@ -377,7 +377,7 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
 {
     json_t *activities = NULL;
     reconcile_result state =
-        ask_about(aws, LIST_LATEST_ACTIVITIES, group, "activities", POLL_GROUP, &activities);
+        query_about(aws, LIST_LATEST_ACTIVITIES, group, "activities", POLL_GROUP, &activities);
     *failure = NULL;
     tree_each(activity, activities) {
         if (!g_str_has_prefix(text_of(activity, "Description"), "Launching"))
@@ -402,7 +402,7 @@ static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
                           (hook->role == NULL || has_setting(actual, "RoleARN", hook->role)) &&
                           has_setting(actual, "NotificationMetadata", hook->metadata);
 
-    /* Whom drover's own hooks notify besides is not its concern. */
+    /* A notification target that somebody has added to one of drover's hooks stays. */
     bool is_own =
         g_str_equal(hook->name, AWS_DRAIN_HOOK) || g_str_equal(hook->name, AWS_READY_HOOK);
     if (has_setting(actual, "LifecycleTransition", hook->transition) &&
@@ -427,7 +427,7 @@ static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
 reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
 {
     json_t *hooks = NULL;
-    reconcile_result state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
+    reconcile_result state = query_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
     if (hooks != NULL)
         *names = column_of(ctx_arena(aws->ctx), hooks, "LifecycleHookName");
     return state;
@@ -437,7 +437,7 @@ reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
                                 const aws_hook *hooks, size_t count)
 {
     json_t *actual = NULL;
-    reconcile_result state = ask_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
+    reconcile_result state = query_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
     if (actual == NULL)
         return state;
 
@@ -458,7 +458,7 @@ reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
         differs = true;
     }
     if (differs)
-        ask_about(aws, LIST_HOOKS, group, "hooks", POLL_BUSY, &actual);
+        query_about(aws, LIST_HOOKS, group, "hooks", POLL_BUSY, &actual);
     return state;
 }
 
@@ -500,9 +500,9 @@ reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group
                                              "Cancelling", "RollbackInProgress", NULL};
     json_t *items = NULL;
     reconcile_result state =
-        ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
+        query_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
     *is_refreshing = g_strv_contains(unfinished, text_of(json_array_get(items, 0), "Status"));
     if (*is_refreshing)
-        ask_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
+        query_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
     return state;
 }

@@ -1,4 +1,4 @@
-/* Auto Scaling groups, as a pass sees and changes them. */
+/* Auto Scaling groups, as a reconciler reads and changes them. */
 #pragma once
 #include "cloud/tags.h"
 #include "providers/aws/api/machine_pool.h"
@@ -49,7 +49,7 @@ typedef struct {
 /* Settled once `*found` is set, to NULL if there is none. */
 reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found);
 
-/* Has the group read every few seconds for as long as passes go on asking. */
+/* Has the group read every few seconds for as long as each reconcile calls this. */
 void asg_watch(const aws_access *aws, const char *name);
 
 /* The name of a parameter that asg_update would send, or NULL. */
@@ -71,9 +71,10 @@ reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
 reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
                              bool protect);
 
-/* Ends its instances at once. This and the next need the permits of what they end. */
+/* Ends all of the group's instances at once, and so needs all their permits. */
 reconcile_result asg_delete(const aws_access *aws, const asg_group *group);
 
+/* Needs the member's permit. With `shrink`, the desired capacity falls by one. */
 reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
                                const asg_member *member, bool shrink);
 
@@ -85,15 +86,15 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
 
 reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
 
-/* Removes all that are not in `hooks`. */
+/* Puts each of `hooks` on the group, and deletes all others. */
 reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
                                 const aws_hook *hooks, size_t count);
 
-/* Keeps an instance waiting on a hook; call it in every pass. */
+/* Keeps an instance waiting on a hook; call it in every reconcile. */
 reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                           const char *instance_id);
 
-/* Lets it go on, which at a termination hook needs its permit. */
+/* Completes the lifecycle action. At a termination hook, that needs the member's permit. */
 reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                              const asg_member *member);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What finds nothing is asked again soon, as somebody is likely to be making it. */
+/* A look-up that finds nothing is repeated soon, as somebody is likely creating the resource. */
 static reconcile_result look_up(const aws_access *aws, aws_listing_id listing, json_t *params,
                                 aws_poll poll, json_t **items)
 {

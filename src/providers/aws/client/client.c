@@ -27,14 +27,14 @@ typedef struct {
 typedef struct {
     const char *key; /* NULL unless batched. */
     completion done;
-} asker;
+} caller;
 
 typedef struct {
     client *owner;
     json_t *request;
     const aws_listing *listing; /* NULL for a mutation. */
     char *shared;               /* Its name in `gathering`. */
-    GArray *askers;
+    GArray *callers;
     json_t *keys, *params, *items;
     int pages;
     bool renewed;
@@ -42,7 +42,7 @@ typedef struct {
 
 static void dispatch_soon(client *self, GTimeSpan delay);
 
-static void answer_askers(const job *work, json_t *result, const GError *error)
+static void complete_callers(const job *work, json_t *result, const GError *error)
 {
     json_auto_t *by_key = json_object();
     tree_each(key, work->keys)
@@ -51,8 +51,8 @@ static void answer_askers(const job *work, json_t *result, const GError *error)
         json_array_append(json_object_get(by_key, tree_string(item, work->listing->key_path)),
                           item);
 
-    for (guint i = 0; i < work->askers->len; i++) {
-        const asker *each = &g_array_index(work->askers, asker, i);
+    for (guint i = 0; i < work->callers->len; i++) {
+        const caller *each = &g_array_index(work->callers, caller, i);
         bool has_share = each->key != NULL && error == NULL;
         complete(each->done, has_share ? json_object_get(by_key, each->key) : result, error);
     }
@@ -60,12 +60,12 @@ static void answer_askers(const job *work, json_t *result, const GError *error)
 
 static void job_end(job *work, json_t *result, const GError *error)
 {
-    answer_askers(work, result, error);
+    complete_callers(work, result, error);
     json_decref(work->request);
     json_decref(work->keys);
     json_decref(work->params);
     json_decref(work->items);
-    g_array_unref(work->askers);
+    g_array_unref(work->callers);
     g_free(work->shared);
     g_free(work);
 }
@@ -175,7 +175,7 @@ static job *job_new(client *self, json_t *request, const aws_listing *listing)
 {
     job *work = g_new(job, 1);
     *work = (job){self, json_incref(request), listing, .items = json_array(),
-                  .askers = g_array_new(false, false, sizeof(asker))};
+                  .callers = g_array_new(false, false, sizeof(caller))};
     g_queue_push_tail(&self->queued, work);
     return work;
 }
@@ -202,16 +202,16 @@ static void client_read(service *base, json_t *request, completion done)
 {
     client *self = (client *)base;
     const aws_listing *listing = aws_listing_get((aws_listing_id)tree_int(request, "listing", 0));
-    asker added = {tree_string(request, "key"), done};
+    caller added = {tree_string(request, "key"), done};
     job *work = added.key ? batch_for(self, request, listing) : job_new(self, request, listing);
-    g_array_append_val(work->askers, added);
+    g_array_append_val(work->callers, added);
     dispatch_soon(self, MILLISECONDS(GATHER_MILLISECONDS));
 }
 
 static void client_mutate(service *base, json_t *request, completion done)
 {
     client *self = (client *)base;
-    g_array_append_vals(job_new(self, request, NULL)->askers, &(asker){.done = done}, 1);
+    g_array_append_vals(job_new(self, request, NULL)->callers, &(caller){.done = done}, 1);
     dispatch_soon(self, 0);
 }
 

@@ -1,4 +1,4 @@
-/* EC2 instances, as a pass sees and changes them. */
+/* EC2 instances, as a reconciler reads and changes them. */
 #pragma once
 #include "cloud/tags.h"
 #include "providers/aws/api/machine.h"
@@ -32,19 +32,19 @@ const char *ec2_provider_id(reconcile_context *ctx, const char *zone, const char
 reconcile_result ec2_find(const aws_access *aws, const char *id, aws_poll poll,
                           const ec2_instance **found);
 
-/* Has it read every few seconds for as long as passes go on asking. */
+/* Has the instance read every few seconds for as long as each reconcile calls this. */
 void ec2_watch(const aws_access *aws, const char *id);
 
-/* Those that have not ended, by the value of AWS_TAG_MACHINE. */
+/* The live instances with that value of AWS_TAG_MACHINE. */
 reconcile_result ec2_find_of_machine(const aws_access *aws, const char *machine_tag,
                                      instance_list *found);
 
-/* The same by any tag, whose value may end in "*". They have only ID, zone, type and tags. */
+/* The live instances with any tag, whose value may end in "*". They have only ID, zone, type and
+ * tags. */
 reconcile_result ec2_find_tagged(const aws_access *aws, const char *key, const char *value,
                                  aws_poll poll, instance_list *found);
 
-/* Those of an Auto Scaling group that have not ended, read every few seconds. Their topic is
- * the group's "members". */
+/* An Auto Scaling group's live instances, read every few seconds under the watch key "members". */
 reconcile_result ec2_find_of_group(const aws_access *aws, const char *group, instance_list *found);
 
 /* NULL if the list lacks it. */

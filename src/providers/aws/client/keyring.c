@@ -209,7 +209,7 @@ static void fetch_container(holder *self, GError **error)
                    (completion){on_keys_text, self});
 }
 
-static void ask_metadata(holder *self, const char *role, completion done)
+static void query_metadata(holder *self, const char *role, completion done)
 {
     g_autofree char *url = g_strconcat(tree_string(self->fetching, "url"),
                                        "/latest/meta-data/iam/security-credentials/", role, NULL);
@@ -224,7 +224,7 @@ static void on_instance_role(void *data, json_t *text, const GError *error)
     }
     g_autofree char *line = g_strdup(json_string_value(text));
     g_autofree char *role = g_uri_escape_string(g_strstrip(line), "+=,@", false);
-    ask_metadata(data, role, (completion){on_keys_text, data});
+    query_metadata(data, role, (completion){on_keys_text, data});
 }
 
 static void on_instance_session(void *data, json_t *token, const GError *error)
@@ -235,7 +235,7 @@ static void on_instance_session(void *data, json_t *token, const GError *error)
         return;
     }
     json_object_set(self->session, "x-aws-ec2-metadata-token", token);
-    ask_metadata(self, "", (completion){on_instance_role, self});
+    query_metadata(self, "", (completion){on_instance_role, self});
 }
 
 static void fetch_instance(holder *self, G_GNUC_UNUSED GError **error)

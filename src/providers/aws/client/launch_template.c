@@ -15,8 +15,8 @@ enum {
     MOST_DELETED = 200,
 };
 
-static reconcile_result ask_template(const aws_access *aws, const char *name, aws_poll poll,
-                                     json_t **items)
+static reconcile_result query_template(const aws_access *aws, const char *name, aws_poll poll,
+                                       json_t **items)
 {
     aws_query query = {LIST_TEMPLATES, name, .watch_key = aws_watch_key(aws, "template", name),
                        poll};
@@ -26,7 +26,7 @@ static reconcile_result ask_template(const aws_access *aws, const char *name, aw
 void template_watch(const aws_access *aws, const char *name)
 {
     json_t *items = NULL;
-    ask_template(aws, name, POLL_BUSY, &items);
+    query_template(aws, name, POLL_BUSY, &items);
 }
 
 static const char *digest_of(reconcile_context *ctx, const json_t *tree)
@@ -105,8 +105,8 @@ static void read_ranges(reconcile_context *ctx, launch_template *template)
     }
 }
 
-static reconcile_result ask_versions(const aws_access *aws, const launch_template *template,
-                                     aws_poll poll, json_t **items)
+static reconcile_result query_versions(const aws_access *aws, const launch_template *template,
+                                       aws_poll poll, json_t **items)
 {
     aws_query query = {.listing = LIST_TEMPLATE_VERSIONS,
                        .params = json_pack("{ss}", "LaunchTemplateId", template->id),
@@ -118,14 +118,14 @@ static reconcile_result ask_versions(const aws_access *aws, const launch_templat
 /* A version never changes, so only the template is read often. */
 static reconcile_result read_versions(const aws_access *aws, launch_template *template)
 {
-    reconcile_result state = ask_versions(aws, template, POLL_RARELY, &template->versions);
+    reconcile_result state = query_versions(aws, template, POLL_RARELY, &template->versions);
     if (!is_settled(state))
         return state;
     read_ranges(aws->ctx, template);
     if (template->range_count > 0 && template->ranges[0].last == template->latest)
         return state;
     template_watch(aws, template->name);
-    ask_versions(aws, template, POLL_BUSY, &template->versions);
+    query_versions(aws, template, POLL_BUSY, &template->versions);
     return aws_under_way(aws->ctx, "reading the launch template");
 }
 
@@ -133,7 +133,7 @@ reconcile_result template_find(const aws_access *aws, const char *name,
                                const launch_template **found)
 {
     json_t *items = NULL;
-    reconcile_result state = ask_template(aws, name, POLL_IDLE, &items);
+    reconcile_result state = query_template(aws, name, POLL_IDLE, &items);
     const json_t *entry = json_array_get(items, 0);
     *found = NULL;
     if (tree_string(entry, "launchTemplateId") == NULL)
@@ -294,7 +294,7 @@ reconcile_result template_prune(const aws_access *aws, const launch_template *te
     if (json_array_size(surplus) == 0)
         return result_settled();
     json_t *versions = NULL;
-    ask_versions(aws, template, POLL_GROUP, &versions);
+    query_versions(aws, template, POLL_GROUP, &versions);
     json_t *params =
         json_pack("{sssO}", "LaunchTemplateId", template->id, "LaunchTemplateVersion", surplus);
     return aws_make(aws, (aws_change){AWS_EC2,

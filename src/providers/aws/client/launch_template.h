@@ -11,7 +11,7 @@ typedef struct {
     int first, last;
     const char *revision;
 
-    /* Of the last one. */
+    /* Of the version `last`. */
     json_t *settings;
     const char *settings_digest, *data_digest;
 } version_range;
@@ -56,7 +56,7 @@ typedef enum {
     TEMPLATE_NEW_REVISION,
 } template_difference;
 
-/* With the latest version. */
+/* Compares `wanted` with the latest version. */
 template_difference template_compare(reconcile_context *ctx, const launch_template *template,
                                      const template_content *wanted);
 
@@ -75,5 +75,5 @@ reconcile_result template_prune(const aws_access *aws, const launch_template *te
 
 reconcile_result template_delete(const aws_access *aws, const launch_template *template);
 
-/* Has it read every few seconds for as long as passes go on asking. */
+/* Has the template read every few seconds for as long as each reconcile calls this. */
 void template_watch(const aws_access *aws, const char *name);

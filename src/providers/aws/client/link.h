@@ -1,4 +1,4 @@
-/* The client's way out: single exchanges with AWS and with the sources of credentials. */
+/* Single exchanges with AWS and with the sources of credentials. */
 #pragma once
 #include "io/loop.h"
 #include "providers/aws/client/wire.h"

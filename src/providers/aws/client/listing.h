@@ -43,7 +43,7 @@ const aws_listing *aws_listing_get(aws_listing_id id);
 /* New parameters for a first page. Either of `params` and `keys` may be NULL. */
 json_t *aws_listing_params(const aws_listing *listing, const json_t *params, json_t *keys);
 
-/* Appends the items of one page. False for any other reply, which must not pass for none. */
+/* Appends the items of one page. False for any other reply, which is not an empty list. */
 bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items);
 
 /* The cursor of the next page, or NULL. */

@@ -1,5 +1,6 @@
-/* How a pass reads from AWS and changes it. A refusal never makes the pass unsure and stops no
- * other effect: it comes back as a verdict, so that one broken thing does not halt the rest. */
+/* How a reconciler reads from AWS and changes it. A refusal comes back as a result. It leaves the
+ * reconcile's reads complete and stops no other effect, so one broken thing does not halt the rest.
+ */
 #pragma once
 #include "engine/reconcile.h"
 #include "providers/aws/client/listing.h"
@@ -14,7 +15,7 @@ typedef struct {
     json_t *tree;
 } aws_access;
 
-/* How often a read is repeated. Asking again with a shorter one hastens it. */
+/* How often a read is repeated. Of several queries for one read, the shortest period counts. */
 typedef enum {
     POLL_BUSY,    /* Something is under way. */
     POLL_GROUP,   /* Well within the time for which a hook holds an instance. */
@@ -58,7 +59,7 @@ typedef struct {
 
 aws_outcome aws_make(const aws_access *aws, aws_change change);
 
-/* The verdict of a change that is on its way, or that reads do not show yet. */
+/* The result for a change that is on its way, or that reads do not show yet. */
 reconcile_result aws_under_way(reconcile_context *ctx, const char *what);
 bool aws_is_under_way(reconcile_result state);
 

@@ -9,7 +9,7 @@ typedef struct {
     int count;
 } parked_data;
 
-/* Gzipped; it lasts for the pass. */
+/* The gzipped bytes, which last for the reconcile. */
 GBytes *user_data_compressed(reconcile_context *ctx, const char *bytes, size_t length);
 
 /* Whether the boot stub can hand such data to cloud-init: cloud-config, or a script. */
@@ -24,5 +24,5 @@ reconcile_result user_data_park(const aws_access *aws, parked_data place, GBytes
                                 const json_t *tags);
 reconcile_result user_data_discard(const aws_access *aws, parked_data place);
 
-/* The user data that fetches it. */
+/* The user data: a boot hook that fetches the pieces. */
 const char *user_data_stub(const aws_access *aws, parked_data place);

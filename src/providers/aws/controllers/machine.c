@@ -250,7 +250,7 @@ static reconcile_result end_instance(const aws_machine_scope *self)
     if (!is_settled(state))
         return state;
     if (instance == NULL) {
-        /* That one reply has shown it running does not mean that every read does yet. */
+        /* Reads lag, so an instance that one reply has shown can be missing from the next. */
         bool may_run = (id != NULL || meta_annotation(&obj->meta, ANNOTATION_AWS_LAUNCH) != NULL) &&
                        !ec2_has_ended(&(ec2_instance){.state = obj->state});
         if (may_run && !ctx_reached(ctx, obj->meta.deleted + AWS_READS_LAG))
@@ -292,7 +292,7 @@ static reconcile_result retire(aws_machine_scope *self, cluster_view cluster)
     return first_unsettled(end_instance(self), data);
 }
 
-/* Its pool follows the instance from here on, so it is read only until it runs. */
+/* A pool member's instance is read only until it runs. From then on, the pool follows it. */
 static reconcile_result advance_member(aws_machine_scope *self, cluster_view cluster)
 {
     const char *id = instance_id_of(self->obj);

@@ -1,4 +1,4 @@
-/* One pass over an AWSMachine that is not a pool's, as its parts share it. */
+/* What the parts of the AWSMachine reconciler share, for a machine that is not a pool's. */
 #pragma once
 #include "api/core/machine.h"
 #include "providers/aws/client/ec2.h"
@@ -21,9 +21,10 @@ json_t *machine_tags(const aws_machine_scope *self);
 /* The instance that was launched for it, if any, found by its tags. */
 reconcile_result machine_search(const aws_machine_scope *self, const ec2_instance **found);
 
-/* Gives it an instance: one that was launched already, one to adopt, or a new one. Settled once
+/* Gives the machine an instance: one that was launched already, one to adopt, or a new one. Settled
+ * once
  * `*instance` is set. */
 reconcile_result machine_provide(const aws_machine_scope *self, const ec2_instance **instance);
 
-/* Settled once no bootstrap data of it waits in AWS. */
+/* Settled once none of the machine's bootstrap data waits in AWS. */
 reconcile_result machine_discard_user_data(const aws_machine_scope *self);

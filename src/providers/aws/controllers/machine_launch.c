@@ -80,7 +80,7 @@ static reconcile_result mark_if_outdated(const aws_machine_scope *self,
     return state;
 }
 
-/* Siblings adopt side by side, so each first notes its choice, and keeps it only if it then finds
+/* Siblings adopt side by side, so each first records its choice, and keeps it only if it then finds
  * itself alone with it. Of several, the first by name waits for the others to give way. */
 static reconcile_result confirm_choice(const aws_machine_scope *self, const char *id,
                                        const ec2_instance **instance)

@@ -22,7 +22,7 @@ static void report_capacity(const aws_scope *scope, aws_machine_template *obj)
         aws_template_set_gpus(obj, type.nvidia_gpus);
 }
 
-/* Returns whether there are any. */
+/* Returns whether the cluster has stray instances. */
 static bool report_strays(const aws_scope *scope)
 {
     reconcile_context *ctx = scope->ctx;

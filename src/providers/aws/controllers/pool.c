@@ -17,9 +17,9 @@ static const instance_state instance_states[] = {
     [MEMBER_HELD_AT_END] = INSTANCE_HELD,  [MEMBER_ENDING] = INSTANCE_ENDING,
 };
 
-static const summary *object_of(const asg_scope *ap, const asg_member *instance)
+static const summary *object_of(const asg_scope *asg, const asg_member *instance)
 {
-    summary_list objects = ctx_scan_key(ap->ctx, &aws_machine_kind, instance->id);
+    summary_list objects = ctx_scan_key(asg->ctx, &aws_machine_kind, instance->id);
     list_each(each, objects) {
         if (json_object_get(each->labels, LABEL_POOL) != NULL)
             return each;
@@ -27,10 +27,10 @@ static const summary *object_of(const asg_scope *ap, const asg_member *instance)
     return NULL;
 }
 
-static void describe_group(const asg_scope *ap)
+static void describe_group(const asg_scope *asg)
 {
-    const asg_group *group = ap->group;
-    pool_member *members = arena_array(ctx_arena(ap->ctx), pool_member, group->member_count);
+    const asg_group *group = asg->group;
+    pool_member *members = arena_array(ctx_arena(asg->ctx), pool_member, group->member_count);
     for (size_t i = 0; i < group->member_count; i++) {
         const asg_member *instance = &group->members[i];
         members[i] = (pool_member){.instance = instance,
@@ -38,62 +38,62 @@ static void describe_group(const asg_scope *ap)
                                    .provider_id = instance->provider_id,
                                    .zone = instance->zone,
                                    .state = instance_states[instance->state],
-                                   .object = object_of(ap, instance),
+                                   .object = object_of(asg, instance),
                                    .protected = instance->is_protected};
     }
-    ap->self->group = (pool_group){.exists = true,
-                                   .is_deleting = group->status != NULL,
-                                   .capacity = asg_capacity(ap),
-                                   .members = members,
-                                   .member_count = group->member_count};
-    ap->obj->provider_id = group->arn;
-    ap->obj->group_status = group->status;
-    ap->obj->ready = true;
+    asg->pool->group = (pool_group){.exists = true,
+                                    .is_deleting = group->status != NULL,
+                                    .capacity = asg_capacity(asg),
+                                    .members = members,
+                                    .member_count = group->member_count};
+    asg->obj->provider_id = group->arn;
+    asg->obj->group_status = group->status;
+    asg->obj->ready = true;
 }
 
-static reconcile_result admit_group(asg_scope *ap)
+static reconcile_result admit_group(asg_scope *asg)
 {
-    const object_meta *meta = &ap->obj->meta;
-    const char *resource = arena_printf(ctx_arena(ap->ctx), "Auto Scaling group %s", meta->name);
-    reconcile_result state = scope_admit(&ap->scope, ap->group->tags, meta->name, resource, meta);
-    claim found = scope_claim(&ap->scope, ap->group->tags, meta->name);
-    bool is_recorded = g_strcmp0(ap->group->arn, ap->obj->provider_id) == 0;
+    const object_meta *meta = &asg->obj->meta;
+    const char *resource = arena_printf(ctx_arena(asg->ctx), "Auto Scaling group %s", meta->name);
+    reconcile_result state = scope_admit(&asg->scope, asg->group->tags, meta->name, resource, meta);
+    claim found = scope_claim(&asg->scope, asg->group->tags, meta->name);
+    bool is_recorded = g_strcmp0(asg->group->arn, asg->obj->provider_id) == 0;
     if (!is_settled(state) || found == CLAIM_OURS || (found == CLAIM_OPEN && is_recorded))
         return state;
     if (meta->deleting)
-        return result_failed(ap->ctx, "OwnedByAnother", "%s was never taken over", resource);
-    return asks_to_adopt(meta) ? state : asg_check_group_unchanged(ap);
+        return result_failed(asg->ctx, "OwnedByAnother", "%s was never taken over", resource);
+    return asks_to_adopt(meta) ? state : asg_check_group_unchanged(asg);
 }
 
 static reconcile_result observe(pool_scope *self)
 {
-    asg_scope *ap = self->cloud;
-    *ap = (asg_scope){.ctx = self->ctx, .self = self, .obj = (aws_machine_pool *)self->obj};
+    asg_scope *asg = self->cloud;
+    *asg = (asg_scope){.ctx = self->ctx, .pool = self, .obj = (aws_machine_pool *)self->obj};
     reconcile_result state = scope_open(
-        self->ctx, self->obj, cluster_named(self->ctx, self->context.cluster_name), &ap->scope);
+        self->ctx, self->obj, cluster_named(self->ctx, self->context.cluster_name), &asg->scope);
     if (is_settled(state))
-        state = asg_find(&ap->scope.aws, self->obj->name, &ap->group);
+        state = asg_find(&asg->scope.aws, self->obj->name, &asg->group);
     if (!is_settled(state))
         return state;
 
-    if (ap->group != NULL && !is_settled(state = admit_group(ap))) {
-        ap->group = NULL;
+    if (asg->group != NULL && !is_settled(state = admit_group(asg))) {
+        asg->group = NULL;
         self->group.is_foreign = self->obj->deleting;
         return self->obj->deleting ? result_settled() : state;
     }
-    if (ap->group != NULL) {
-        ap->scope.is_account_confirmed = true;
-        describe_group(ap);
-    } else if (ap->obj->provider_id != NULL && meta_has_finalizer(self->obj, FINALIZER_AWS_POOL) &&
-               !ap->scope.is_account_confirmed &&
-               !aws_arn_is_in(ap->obj->provider_id, ap->scope.account)) {
+    if (asg->group != NULL) {
+        asg->scope.is_account_confirmed = true;
+        describe_group(asg);
+    } else if (asg->obj->provider_id != NULL && meta_has_finalizer(self->obj, FINALIZER_AWS_POOL) &&
+               !asg->scope.is_account_confirmed &&
+               !aws_arn_is_in(asg->obj->provider_id, asg->scope.account)) {
         return result_failed(self->ctx, "WrongCloudAccount",
-                             "account %s does not have its group, %s", ap->scope.account,
-                             ap->obj->provider_id);
+                             "account %s does not have its group, %s", asg->scope.account,
+                             asg->obj->provider_id);
     }
     if (!self->obj->deleting)
-        scope_commit(&ap->scope, FINALIZER_AWS_POOL);
-    ap->is_observed = true;
+        scope_commit(&asg->scope, FINALIZER_AWS_POOL);
+    asg->is_observed = true;
     return state;
 }
 
@@ -118,10 +118,9 @@ static bool is_gone(pool_scope *self, const summary *object)
            ctx_reached(self->ctx, object->created + AWS_READS_LAG);
 }
 
-static void set_limits(const asg_scope *ap)
+static void set_limits(pool_scope *self)
 {
-    pool_scope *self = ap->self;
-    const aws_machine_pool *obj = ap->obj;
+    const aws_machine_pool *obj = (const aws_machine_pool *)self->obj;
     json_auto_t *suspended = aws_pool_suspended_processes(obj);
     self->surge = aws_pool_surge(obj, self->size);
     self->unavailable = aws_pool_unavailable(obj, self->size);
@@ -138,51 +137,51 @@ static void set_limits(const asg_scope *ap)
 
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
-    asg_scope *ap = self->cloud;
-    reconcile_result size = asg_resolve_size(ap);
-    set_limits(ap);
-    ap->template_state = asg_resolve_revision(ap, target);
-    asg_resolve_settings(ap);
-    ap->group_state = size;
-    if (ap->group != NULL) {
-        reconcile_result placement = asg_resolve_placement(ap);
-        self->group.busy = first_unsettled(asg_await_rest(ap), placement);
+    asg_scope *asg = self->cloud;
+    reconcile_result size = asg_resolve_size(asg);
+    set_limits(self);
+    asg->template_state = asg_resolve_revision(asg, target);
+    asg_resolve_settings(asg);
+    asg->group_state = size;
+    if (asg->group != NULL) {
+        reconcile_result placement = asg_resolve_placement(asg);
+        self->group.busy = first_unsettled(asg_await_rest(asg), placement);
     }
-    return first_unsettled(ap->template_state, size);
+    return first_unsettled(asg->template_state, size);
 }
 
 /* Each step goes on whatever became of the others, so that what AWS refuses stops nothing else. */
 static reconcile_result ensure(pool_scope *self, const pool_revision *revision, int capacity)
 {
-    asg_scope *ap = self->cloud;
+    asg_scope *asg = self->cloud;
     if (self->group.is_deleting)
-        return ap->group_state =
+        return asg->group_state =
                    result_waiting(self->ctx, "ASGDeletionInProgress",
                                   "somebody is deleting the group; it will be made anew");
     if (self->obj->deleting)
-        return ap->group != NULL ? asg_ensure_capacity(ap, capacity, false) : result_settled();
+        return asg->group != NULL ? asg_ensure_capacity(asg, capacity, false) : result_settled();
     reconcile_result template =
-        revision != NULL ? asg_ensure_template(ap, revision) : result_settled();
+        revision != NULL ? asg_ensure_template(asg, revision) : result_settled();
     reconcile_result group = template;
-    if (ap->group != NULL) {
+    if (asg->group != NULL) {
         bool may_grow = revision == NULL || g_strcmp0(self->group.revision, revision->id) == 0;
-        group = asg_ensure_settings(ap);
+        group = asg_ensure_settings(asg);
         group = first_unsettled(
-            group, asg_ensure_capacity(ap, capacity, may_grow && !asg_awaits_placement(ap)));
+            group, asg_ensure_capacity(asg, capacity, may_grow && !asg_awaits_placement(asg)));
     } else if (revision != NULL && is_settled(template)) {
-        group = asg_create_group(ap, capacity);
+        group = asg_create_group(asg, capacity);
     }
     if (revision != NULL && is_settled(template))
-        group = first_unsettled(group, asg_ensure_tags(ap));
-    ap->template_state = first_unsettled(ap->template_state, template);
-    ap->group_state = first_unsettled(ap->group_state, group);
-    return first_unsettled(first_unsettled(template, group), asg_check_launches(ap));
+        group = first_unsettled(group, asg_ensure_tags(asg));
+    asg->template_state = first_unsettled(asg->template_state, template);
+    asg->group_state = first_unsettled(asg->group_state, group);
+    return first_unsettled(first_unsettled(template, group), asg_check_launches(asg));
 }
 
 static reconcile_result hold(pool_scope *self, const pool_member *member)
 {
-    const asg_scope *ap = self->cloud;
-    return asg_hold(&ap->scope.aws, ap->group, &drain_hook, member->id);
+    const asg_scope *asg = self->cloud;
+    return asg_hold(&asg->scope.aws, asg->group, &drain_hook, member->id);
 }
 
 static reconcile_result end(pool_scope *self, const pool_member *member, bool shrink)
@@ -191,33 +190,33 @@ static reconcile_result end(pool_scope *self, const pool_member *member, bool sh
 }
 
 /* A new group can be missing from a read, also after another read has shown it. */
-static bool may_be_unseen(const asg_scope *ap)
+static bool may_be_unseen(const asg_scope *asg)
 {
-    const aws_machine_pool *obj = ap->obj;
+    const aws_machine_pool *obj = asg->obj;
     condition ready = condition_get(&obj->meta, CONDITIONS_OLD_FORM, "ASGReady");
     instant made_by = obj->provider_id != NULL && ready.since != 0
                           ? MIN(ready.since, obj->meta.deleted)
                           : obj->meta.deleted;
     return obj->group_status == NULL &&
            meta_annotation(&obj->meta, ANNOTATION_AWS_TEMPLATE) != NULL &&
-           !ctx_reached(ap->ctx, made_by + AWS_READS_LAG);
+           !ctx_reached(asg->ctx, made_by + AWS_READS_LAG);
 }
 
 static reconcile_result destroy(pool_scope *self)
 {
-    const asg_scope *ap = self->cloud;
-    const aws_access *aws = &ap->scope.aws;
-    if (ap->group != NULL) {
-        meta_set_annotation(self->obj, ANNOTATION_AWS_TEMPLATE, asg_template_name(ap));
+    const asg_scope *asg = self->cloud;
+    const aws_access *aws = &asg->scope.aws;
+    if (asg->group != NULL) {
+        meta_set_annotation(self->obj, ANNOTATION_AWS_TEMPLATE, asg_template_name(asg));
         ctx_checkpoint(self->ctx);
         return first_unsettled(
-            self->group.is_deleting ? result_settled() : asg_delete(aws, ap->group),
+            self->group.is_deleting ? result_settled() : asg_delete(aws, asg->group),
             result_waiting(self->ctx, "ASGDeletionInProgress", "the group is being deleted"));
     }
-    if (!may_be_unseen(ap))
-        return asg_remove_template(ap);
+    if (!may_be_unseen(asg))
+        return asg_remove_template(asg);
     asg_watch(aws, self->obj->name);
-    template_watch(aws, asg_template_name(ap));
+    template_watch(aws, asg_template_name(asg));
     return result_waiting(self->ctx, "ASGDeletionInProgress", "making sure that no group was made");
 }
 
@@ -254,7 +253,7 @@ static reconcile_result up_to_date(const pool_scope *self)
 static void report_status(pool_scope *self, reconcile_result state)
 {
     reconcile_context *ctx = self->ctx;
-    const asg_scope *ap = self->cloud;
+    const asg_scope *asg = self->cloud;
     aws_machine_pool *obj = (aws_machine_pool *)self->obj;
 
     /* Other controllers take these as final, so they are only for what the user must change. */
@@ -263,32 +262,32 @@ static void report_status(pool_scope *self, reconcile_result state)
                                          g_str_equal(state.reason, "InvalidConfiguration"));
     obj->failure_reason = is_refused ? "InvalidConfiguration" : NULL;
     obj->failure_message = is_refused ? state.message : NULL;
-    if (ap->is_observed) {
+    if (asg->is_observed) {
         obj->machine_kind = aws_machine_kind.name;
         obj->provider_ids = self->provider_ids;
         obj->replicas = (int)json_array_size(self->provider_ids);
         obj->instances = self->group.member_count > 0 ? instances_of(self) : NULL;
     }
-    if (ap->group != NULL && !is_settled(state) && state.cause == CAUSE_OTHER)
-        asg_watch(&ap->scope.aws, obj->meta.name);
+    if (asg->group != NULL && !is_settled(state) && state.cause == CAUSE_OTHER)
+        asg_watch(&asg->scope.aws, obj->meta.name);
 
-    if (ap->is_observed && !obj->meta.deleting)
-        scope_report(ctx, self->obj, "LaunchTemplateReady", ap->template_state);
-    if (ap->group == NULL || obj->meta.deleting) {
+    if (asg->is_observed && !obj->meta.deleting)
+        scope_report(ctx, self->obj, "LaunchTemplateReady", asg->template_state);
+    if (asg->group == NULL || obj->meta.deleting) {
         scope_report(ctx, self->obj, "ASGReady", state);
         scope_report(ctx, self->obj, "Ready", state);
         return;
     }
-    reconcile_result launches = asg_check_launches(ap), size = result_settled();
-    if (ap->group->active < self->size && !is_suspended(ap, "Launch"))
-        size = result_waiting(ctx, "Scaling", "it has %d of %d instances", ap->group->active,
+    reconcile_result launches = asg_check_launches(asg), size = result_settled();
+    if (asg->group->active < self->size && !is_suspended(asg, "Launch"))
+        size = result_waiting(ctx, "Scaling", "it has %d of %d instances", asg->group->active,
                               self->size);
-    scope_report(ctx, self->obj, "ASGReady", ap->group_state);
+    scope_report(ctx, self->obj, "ASGReady", asg->group_state);
     scope_report(ctx, self->obj, "InstancesReady",
                  first_unsettled(launches, first_unsettled(size, self->ended)));
     scope_report(ctx, self->obj, "InstancesUpToDate", up_to_date(self));
     scope_report(ctx, self->obj, "Ready",
-                 first_unsettled(first_unsettled(ap->template_state, ap->group_state), launches));
+                 first_unsettled(first_unsettled(asg->template_state, asg->group_state), launches));
 }
 
 static const pool_driver driver = {

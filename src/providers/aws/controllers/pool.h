@@ -1,4 +1,4 @@
-/* What the parts of the Auto Scaling driver share in one pass over an AWSMachinePool. */
+/* What the parts of the Auto Scaling driver share in one reconcile of an AWSMachinePool. */
 #pragma once
 #include "controllers/pool/driver.h"
 #include "providers/aws/client/autoscaling.h"
@@ -9,7 +9,7 @@
 
 typedef struct {
     reconcile_context *ctx;
-    pool_scope *self;
+    pool_scope *pool;
     aws_machine_pool *obj;
     aws_scope scope;
     bool is_observed;
@@ -17,7 +17,7 @@ typedef struct {
     const launch_template *template; /* NULL if there is none, or it could not be read. */
 
     asg_settings wanted; /* The group's settings, with the spec's on top as far as it resolves. */
-    reconcile_result subnets; /* Of looking them up. */
+    reconcile_result subnets; /* The result of looking them up. */
     bool is_refreshing;       /* Somebody else's instance refresh is running. */
     bool is_moving;           /* Members are being replaced for their subnet or purchase option. */
     int shrinking; /* Active members that are to end now, with their share of the capacity. */
@@ -25,9 +25,9 @@ typedef struct {
     reconcile_result template_state, group_state; /* For the conditions. */
 } asg_scope;
 
-static inline bool is_suspended(const asg_scope *ap, const char *process)
+static inline bool is_suspended(const asg_scope *asg, const char *process)
 {
-    return ap->group != NULL && tree_contains(ap->group->suspended, process);
+    return asg->group != NULL && tree_contains(asg->group->suspended, process);
 }
 
 /* All false until the member has a Machine. */
@@ -39,69 +39,69 @@ static inline const machine_indexed_fields *indexed_fields_of(const pool_member 
 
 /* pool_template.c */
 
-const char *asg_template_name(const asg_scope *ap);
+const char *asg_template_name(const asg_scope *asg);
 
 /* Sets `template`, the target, and the revisions of the group and its members. */
-reconcile_result asg_resolve_revision(asg_scope *ap, pool_revision *target);
+reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target);
 
 /* Settled once the latest version holds `revision`, and is the one in `wanted`. */
-reconcile_result asg_ensure_template(asg_scope *ap, const pool_revision *revision);
+reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revision);
 
 /* Settled if taking the template over would change at most its tags. */
-reconcile_result asg_check_template_unchanged(asg_scope *ap);
+reconcile_result asg_check_template_unchanged(asg_scope *asg);
 
-reconcile_result asg_remove_template(const asg_scope *ap);
+reconcile_result asg_remove_template(const asg_scope *asg);
 
 /* pool_group.c */
 
 extern const aws_hook drain_hook;
 
 /* Sets `wanted`, all but its sizes and its template version, and `subnets`. */
-void asg_resolve_settings(asg_scope *ap);
+void asg_resolve_settings(asg_scope *asg);
 
 /* Settled if taking the group over would change at most its tags. */
-reconcile_result asg_check_group_unchanged(asg_scope *ap);
+reconcile_result asg_check_group_unchanged(asg_scope *asg);
 
 /* Sets `is_refreshing`. Not settled while AWS replaces instances by itself. */
-reconcile_result asg_await_rest(asg_scope *ap);
+reconcile_result asg_await_rest(asg_scope *asg);
 
-reconcile_result asg_create_group(asg_scope *ap, int capacity);
+reconcile_result asg_create_group(asg_scope *asg, int capacity);
 
-/* All but the sizes and the tags. */
-reconcile_result asg_ensure_settings(asg_scope *ap);
+/* Updates the group's hooks, processes and settings, but not its sizes or tags. */
+reconcile_result asg_ensure_settings(asg_scope *asg);
 
 /* pool_capacity.c */
 
 /* The desired capacity, or more if reads may not show a growth yet. */
-int asg_capacity(const asg_scope *ap);
+int asg_capacity(const asg_scope *asg);
 
 /* Corrects the size to the spec's bounds. */
-reconcile_result asg_resolve_size(const asg_scope *ap);
+reconcile_result asg_resolve_size(const asg_scope *asg);
 
 /* Records a growth before it is asked for. */
-void asg_note_growth(const asg_scope *ap, int capacity);
+void asg_record_growth(const asg_scope *asg, int capacity);
 
-reconcile_result asg_ensure_capacity(const asg_scope *ap, int capacity, bool may_grow);
-reconcile_result asg_end_member(asg_scope *ap, const asg_member *member, bool shrink);
+reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow);
+reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool shrink);
 
 /* Not settled, with AWS's reason, if the group lacks instances and its last launch failed. */
-reconcile_result asg_check_launches(const asg_scope *ap);
+reconcile_result asg_check_launches(const asg_scope *asg);
 
 /* pool_placement.c */
 
 /* Sets `is_moving`, and `replace` on the members that new subnets or a new spot share displace. */
-reconcile_result asg_resolve_placement(asg_scope *ap);
+reconcile_result asg_resolve_placement(asg_scope *asg);
 
 /* Whether the group has yet to get the wanted subnets and spot share. */
-bool asg_awaits_placement(const asg_scope *ap);
+bool asg_awaits_placement(const asg_scope *asg);
 
 /* True from the start of a rollout or a scale-in until the zones are even again. */
-bool asg_must_suspend_rebalancing(asg_scope *ap);
+bool asg_must_suspend_rebalancing(asg_scope *asg);
 
 /* Settled once AWS cannot move members by itself, or no longer needs to be kept from it. */
-reconcile_result asg_guard_placement(const asg_scope *ap);
+reconcile_result asg_guard_placement(const asg_scope *asg);
 
 /* pool_tags.c */
 
-/* Of the template, the group and its instances. */
-reconcile_result asg_ensure_tags(const asg_scope *ap);
+/* Retags the template, the group and its instances. */
+reconcile_result asg_ensure_tags(const asg_scope *asg);

@@ -13,23 +13,24 @@ typedef struct {
     instant since;         /* Later launches are where AWS had room, and stay. */
     bool protects;
     json_t *protected; /* The IDs of the members that somebody else had protected. */
-} placement_note;
+} placement_state;
 
-static const record_field note_fields[] = {
-    FIELD(placement_note, placement, "placement"),
-    FIELD(placement_note, since, "since"),
-    FIELD(placement_note, protects, "protects"),
-    FIELD(placement_note, protected, "protected"),
+static const record_field placement_fields[] = {
+    FIELD(placement_state, placement, "placement"),
+    FIELD(placement_state, since, "since"),
+    FIELD(placement_state, protects, "protects"),
+    FIELD(placement_state, protected, "protected"),
 };
-static const record_type note_record = RECORD_TYPE(placement_note, note_fields);
+static const record_type placement_record = RECORD_TYPE(placement_state, placement_fields);
 
-static placement_note read_note(const asg_scope *ap)
+static placement_state read_placement(const asg_scope *asg)
 {
-    placement_note note;
-    record_read(&note_record,
-                state_annotation_read(ctx_arena(ap->ctx), &ap->obj->meta, ANNOTATION_AWS_PLACEMENT),
-                &note);
-    return note;
+    placement_state stored;
+    record_read(
+        &placement_record,
+        state_annotation_read(ctx_arena(asg->ctx), &asg->obj->meta, ANNOTATION_AWS_PLACEMENT),
+        &stored);
+    return stored;
 }
 
 static int on_demand_base(const asg_settings *settings)
@@ -51,31 +52,31 @@ static const char *placement_of(reconcile_context *ctx, const asg_settings *sett
     return arena_printf(ctx_arena(ctx), "%.16s", digest_of_tree(parts).text);
 }
 
-bool asg_awaits_placement(const asg_scope *ap)
+bool asg_awaits_placement(const asg_scope *asg)
 {
-    return !g_str_equal(placement_of(ap->ctx, &ap->wanted),
-                        placement_of(ap->ctx, &ap->group->settings));
+    return !g_str_equal(placement_of(asg->ctx, &asg->wanted),
+                        placement_of(asg->ctx, &asg->group->settings));
 }
 
-static void begin(const asg_scope *ap, placement_note note)
+static void begin(const asg_scope *asg, placement_state stored)
 {
-    const asg_settings *present = &ap->group->settings, *wanted = &ap->wanted;
-    if (g_strcmp0(note.placement, placement_of(ap->ctx, wanted)) != 0) {
-        note.placement = placement_of(ap->ctx, wanted);
-        note.since = ctx_now(ap->ctx);
+    const asg_settings *present = &asg->group->settings, *wanted = &asg->wanted;
+    if (g_strcmp0(stored.placement, placement_of(asg->ctx, wanted)) != 0) {
+        stored.placement = placement_of(asg->ctx, wanted);
+        stored.since = ctx_now(asg->ctx);
     }
-    if (!note.protects && (on_demand_base(present) != on_demand_base(wanted) ||
-                           on_demand_share(present) != on_demand_share(wanted))) {
-        note.protects = true;
-        note.protected = arena_tree(ctx_arena(ap->ctx), json_array());
-        pool_each_member(each, ap->self) {
+    if (!stored.protects && (on_demand_base(present) != on_demand_base(wanted) ||
+                             on_demand_share(present) != on_demand_share(wanted))) {
+        stored.protects = true;
+        stored.protected = arena_tree(ctx_arena(asg->ctx), json_array());
+        pool_each_member(each, asg->pool) {
             if (each->protected)
-                json_array_append_new(note.protected, json_string(each->id));
+                json_array_append_new(stored.protected, json_string(each->id));
         }
     }
-    json_auto_t *tree = record_to_tree(&note_record, &note);
-    state_annotation_write(&ap->obj->meta, ANNOTATION_AWS_PLACEMENT, tree);
-    ctx_checkpoint(ap->ctx);
+    json_auto_t *tree = record_to_tree(&placement_record, &stored);
+    state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_PLACEMENT, tree);
+    ctx_checkpoint(asg->ctx);
 }
 
 /* The places that a group of the wanted size has left, as its members take them. */
@@ -85,14 +86,14 @@ typedef struct {
     int on_demand, spot;
 } vacancies;
 
-static vacancies vacancies_of(const asg_scope *ap, subnet_list subnets, bool has_new_share)
+static vacancies vacancies_of(const asg_scope *asg, subnet_list subnets, bool has_new_share)
 {
-    json_t *taken = arena_tree(ctx_arena(ap->ctx), json_object());
+    json_t *taken = arena_tree(ctx_arena(asg->ctx), json_object());
     for (size_t i = 0; i < subnets.count; i++)
         json_object_set_new(taken, subnets.items[i].zone, json_integer(0));
-    int size = ap->self->size, zones = MAX((int)json_object_size(taken), 1);
-    int base = MIN(on_demand_base(&ap->wanted), size);
-    int on_demand = base + ((size - base) * on_demand_share(&ap->wanted) + 99) / 100;
+    int size = asg->pool->size, zones = MAX((int)json_object_size(taken), 1);
+    int base = MIN(on_demand_base(&asg->wanted), size);
+    int on_demand = base + ((size - base) * on_demand_share(&asg->wanted) + 99) / 100;
     return (vacancies){
         .taken = taken,
         .per_zone = size / zones,
@@ -100,7 +101,7 @@ static vacancies vacancies_of(const asg_scope *ap, subnet_list subnets, bool has
         .on_demand = has_new_share ? on_demand : size,
         /* Without a mixed policy, the launch template says how instances are bought. */
         .spot =
-            has_new_share && !aws_instance_is_spot(&ap->obj->instance) ? size - on_demand : size,
+            has_new_share && !aws_instance_is_spot(&asg->obj->instance) ? size - on_demand : size,
     };
 }
 
@@ -118,96 +119,98 @@ static bool take_place(vacancies *left, const ec2_instance *instance, bool regar
 }
 
 /* Later launches take their places first. Sets `is_moving` unless all others find one too. */
-static void displace(asg_scope *ap, instant since, instance_list running, vacancies left)
+static void displace(asg_scope *asg, instant since, instance_list running, vacancies left)
 {
     for (int is_earlier = 0; is_earlier <= 1; is_earlier++) {
-        pool_each_member(each, ap->self) {
+        pool_each_member(each, asg->pool) {
             const ec2_instance *instance = ec2_pick(running, each->id);
             if (each->state != INSTANCE_ACTIVE || instance == NULL ||
                 (instance->launched <= since) != is_earlier)
                 continue;
             each->replace =
-                !tree_contains(ap->wanted.subnets, instance->subnet) ||
+                !tree_contains(asg->wanted.subnets, instance->subnet) ||
                 (each->leaving ? is_earlier : !take_place(&left, instance, !is_earlier));
-            ap->is_moving |= each->replace;
+            asg->is_moving |= each->replace;
         }
     }
 }
 
-reconcile_result asg_resolve_placement(asg_scope *ap)
+reconcile_result asg_resolve_placement(asg_scope *asg)
 {
-    placement_note note = read_note(ap);
-    pool_each_member(each, ap->self)
-        each->protected &= !note.protects || tree_contains(note.protected, each->id);
-    if (asg_awaits_placement(ap)) {
-        begin(ap, note);
-        ap->is_moving = true;
+    placement_state stored = read_placement(asg);
+    pool_each_member(each, asg->pool)
+        each->protected &= !stored.protects || tree_contains(stored.protected, each->id);
+    if (asg_awaits_placement(asg)) {
+        begin(asg, stored);
+        asg->is_moving = true;
         return result_settled();
     }
-    if (note.placement == NULL)
+    if (stored.placement == NULL)
         return result_settled();
 
-    const aws_access *aws = &ap->scope.aws;
+    const aws_access *aws = &asg->scope.aws;
     instance_list running = {0};
     subnet_list subnets = {0};
-    reconcile_result state = ec2_find_of_group(aws, ap->group->name, &running);
-    state = first_unsettled(state, ec2_find_subnets(aws, NULL, ap->wanted.subnets, NULL, &subnets));
-    pool_each_member(each, ap->self) {
+    reconcile_result state = ec2_find_of_group(aws, asg->group->name, &running);
+    state =
+        first_unsettled(state, ec2_find_subnets(aws, NULL, asg->wanted.subnets, NULL, &subnets));
+    pool_each_member(each, asg->pool) {
         bool is_unseen =
             each->state == INSTANCE_ACTIVE && !each->leaving && ec2_pick(running, each->id) == NULL;
         if (is_unseen)
-            state = first_unsettled(state, aws_under_way(ap->ctx, "listing the group's instances"));
+            state =
+                first_unsettled(state, aws_under_way(asg->ctx, "listing the group's instances"));
     }
-    ap->is_moving = !is_settled(state);
-    displace(ap, note.since, running, vacancies_of(ap, subnets, note.protects));
+    asg->is_moving = !is_settled(state);
+    displace(asg, stored.since, running, vacancies_of(asg, subnets, stored.protects));
     return state;
 }
 
 /* Whether drover is taking members away, which can leave the zones uneven. */
-static bool is_rolling(const asg_scope *ap)
+static bool is_rolling(const asg_scope *asg)
 {
-    bool removes = ap->self->decision.counts.to_replace > 0;
-    pool_each_member(each, ap->self)
+    bool removes = asg->pool->decision.counts.to_replace > 0;
+    pool_each_member(each, asg->pool)
         removes |= each->leaving && each->state == INSTANCE_ACTIVE;
-    return removes && ap->self->mode == ROLLOUT_ROLLING && !ap->is_refreshing;
+    return removes && asg->pool->mode == ROLLOUT_ROLLING && !asg->is_refreshing;
 }
 
-static bool holds_rebalancing(const asg_scope *ap)
+static bool holds_rebalancing(const asg_scope *asg)
 {
-    json_auto_t *by_spec = aws_pool_suspended_processes(ap->obj);
-    return is_suspended(ap, AWS_REBALANCING) && !tree_contains(by_spec, AWS_REBALANCING);
+    json_auto_t *by_spec = aws_pool_suspended_processes(asg->obj);
+    return is_suspended(asg, AWS_REBALANCING) && !tree_contains(by_spec, AWS_REBALANCING);
 }
 
-bool asg_must_suspend_rebalancing(asg_scope *ap)
+bool asg_must_suspend_rebalancing(asg_scope *asg)
 {
-    placement_note note = read_note(ap);
-    if (!is_rolling(ap) && holds_rebalancing(ap) && note.placement == NULL) {
-        begin(ap, note);
-        ap->is_moving = true;
+    placement_state stored = read_placement(asg);
+    if (!is_rolling(asg) && holds_rebalancing(asg) && stored.placement == NULL) {
+        begin(asg, stored);
+        asg->is_moving = true;
     }
-    return is_rolling(ap) || ap->is_moving;
+    return is_rolling(asg) || asg->is_moving;
 }
 
-reconcile_result asg_guard_placement(const asg_scope *ap)
+reconcile_result asg_guard_placement(const asg_scope *asg)
 {
-    placement_note note = read_note(ap);
-    bool awaits_update = asg_awaits_placement(ap);
-    if (note.placement == NULL || (ap->is_moving && !awaits_update))
-        return ap->is_moving && ap->self->decision.counts.to_replace == 0
-                   ? aws_under_way(ap->ctx, "checking that the zones are even")
+    placement_state stored = read_placement(asg);
+    bool awaits_update = asg_awaits_placement(asg);
+    if (stored.placement == NULL || (asg->is_moving && !awaits_update))
+        return asg->is_moving && asg->pool->decision.counts.to_replace == 0
+                   ? aws_under_way(asg->ctx, "checking that the zones are even")
                    : result_settled();
 
     json_auto_t *ids = json_array();
-    pool_each_member(each, ap->self) {
+    pool_each_member(each, asg->pool) {
         const asg_member *instance = each->instance;
-        if (note.protects && each->state == INSTANCE_ACTIVE && !each->leaving && !each->protected &&
-            instance->is_protected != awaits_update)
+        if (stored.protects && each->state == INSTANCE_ACTIVE && !each->leaving &&
+            !each->protected && instance->is_protected != awaits_update)
             json_array_append_new(ids, json_string(each->id));
     }
-    reconcile_result state = asg_protect(&ap->scope.aws, ap->group, ids, awaits_update);
-    if (json_array_size(ids) > 0 || (awaits_update && !is_suspended(ap, AWS_REBALANCING)))
-        return first_unsettled(state, aws_under_way(ap->ctx, "changing how the group rebalances"));
-    if (!awaits_update && (is_rolling(ap) || !holds_rebalancing(ap)))
-        meta_set_annotation(&ap->obj->meta, ANNOTATION_AWS_PLACEMENT, NULL);
+    reconcile_result state = asg_protect(&asg->scope.aws, asg->group, ids, awaits_update);
+    if (json_array_size(ids) > 0 || (awaits_update && !is_suspended(asg, AWS_REBALANCING)))
+        return first_unsettled(state, aws_under_way(asg->ctx, "changing how the group rebalances"));
+    if (!awaits_update && (is_rolling(asg) || !holds_rebalancing(asg)))
+        meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_PLACEMENT, NULL);
     return state;
 }

@@ -6,22 +6,23 @@ enum {
     MOST_RETAGGED = 900 /* A call takes 1,000 resources, and an instance has several. */
 };
 
-/* One call for the instances that need the same changes as the first. Later passes do the rest. */
-static reconcile_result retag_instances(const asg_scope *ap, const json_t *applied)
+/* One call for the instances that need the same changes as the first. Later reconciles do the rest.
+ */
+static reconcile_result retag_instances(const asg_scope *asg, const json_t *applied)
 {
-    reconcile_context *ctx = ap->ctx;
+    reconcile_context *ctx = asg->ctx;
     arena *memory = ctx_arena(ctx);
-    const aws_access *aws = &ap->scope.aws;
-    json_t *wanted = scope_extra_tags(&ap->scope, ap->obj->tags);
-    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", ap->obj->meta.name));
-    wanted = instance_tags(ctx, &ap->obj->instance, wanted);
-    applied = instance_tags(ctx, &ap->obj->instance, applied);
+    const aws_access *aws = &asg->scope.aws;
+    json_t *wanted = scope_extra_tags(&asg->scope, asg->obj->tags);
+    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", asg->obj->meta.name));
+    wanted = instance_tags(ctx, &asg->obj->instance, wanted);
+    applied = instance_tags(ctx, &asg->obj->instance, applied);
 
     instance_list running = {0};
-    reconcile_result state = ec2_find_of_group(aws, ap->group->name, &running);
+    reconcile_result state = ec2_find_of_group(aws, asg->group->name, &running);
     json_t *ids = arena_tree(memory, json_array());
     tag_changes first = {0};
-    pool_each_member(each, ap->self) {
+    pool_each_member(each, asg->pool) {
         const ec2_instance *instance = ec2_pick(running, each->id);
         if (each->state > INSTANCE_STANDBY || each->leaving)
             continue;
@@ -37,42 +38,42 @@ static reconcile_result retag_instances(const asg_scope *ap, const json_t *appli
             json_array_extend(ids, instance->parts);
     }
     return first_unsettled(
-        ec2_retag(aws, ids, aws_watch_key(aws, "members", ap->group->name), first), state);
+        ec2_retag(aws, ids, aws_watch_key(aws, "members", asg->group->name), first), state);
 }
 
-reconcile_result asg_ensure_tags(const asg_scope *ap)
+reconcile_result asg_ensure_tags(const asg_scope *asg)
 {
-    const aws_access *aws = &ap->scope.aws;
-    arena *memory = ctx_arena(ap->ctx);
-    object_meta *meta = &ap->obj->meta;
-    json_t *wanted = scope_tags(&ap->scope, ap->obj->tags, meta->name);
-    json_t *extra = scope_extra_tags(&ap->scope, ap->obj->tags);
+    const aws_access *aws = &asg->scope.aws;
+    arena *memory = ctx_arena(asg->ctx);
+    object_meta *meta = &asg->obj->meta;
+    json_t *wanted = scope_tags(&asg->scope, asg->obj->tags, meta->name);
+    json_t *extra = scope_extra_tags(&asg->scope, asg->obj->tags);
     json_t *applied =
         tags_merged(memory, state_annotation_read(memory, meta, ANNOTATION_AWS_TAGS), NULL);
 
     /* Each key is recorded before it is set anywhere, so that a later edit can still remove it. */
-    if (!tree_equal(applied, extra) && ap->group != NULL)
+    if (!tree_equal(applied, extra) && asg->group != NULL)
         meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, "true");
     applied = tags_merged(memory, applied, extra);
     state_annotation_write(meta, ANNOTATION_AWS_TAGS, applied);
-    ctx_checkpoint(ap->ctx);
+    ctx_checkpoint(asg->ctx);
 
-    const launch_template *template = ap->template;
+    const launch_template *template = asg->template;
     tag_changes of_template = tags_compare(memory, template->tags, wanted, applied), of_group = {0};
     reconcile_result state = ec2_retag(aws, arena_tree(memory, json_pack("[s]", template->id)),
                                        aws_watch_key(aws, "template", template->name), of_template);
     if (tags_differ(of_template))
         template_watch(aws, template->name);
-    if (ap->group != NULL) {
-        of_group = tags_compare(memory, ap->group->tags, wanted, applied);
-        state = first_unsettled(state, asg_retag(aws, ap->group, of_group));
+    if (asg->group != NULL) {
+        of_group = tags_compare(memory, asg->group->tags, wanted, applied);
+        state = first_unsettled(state, asg_retag(aws, asg->group, of_group));
     }
-    if (ap->group != NULL && meta_annotation(meta, ANNOTATION_AWS_RETAGGING) != NULL)
-        state = first_unsettled(state, retag_instances(ap, applied));
+    if (asg->group != NULL && meta_annotation(meta, ANNOTATION_AWS_RETAGGING) != NULL)
+        state = first_unsettled(state, retag_instances(asg, applied));
 
     /* Until the group has the latest version, it launches instances with the former tags. */
-    bool is_pinned = ap->group == NULL || g_strcmp0(ap->group->settings.template_version,
-                                                    ap->wanted.template_version) == 0;
+    bool is_pinned = asg->group == NULL || g_strcmp0(asg->group->settings.template_version,
+                                                     asg->wanted.template_version) == 0;
     if (is_settled(state) && is_pinned && !tags_differ(of_template) && !tags_differ(of_group)) {
         state_annotation_write(meta, ANNOTATION_AWS_TAGS, extra);
         meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, NULL);

@@ -12,20 +12,20 @@ static const record_field facts_fields[] = {
 };
 static const record_type facts_record = RECORD_TYPE(launch_facts, facts_fields);
 
-const char *asg_template_name(const asg_scope *ap)
+const char *asg_template_name(const asg_scope *asg)
 {
-    const char *recorded = meta_annotation(&ap->obj->meta, ANNOTATION_AWS_TEMPLATE);
+    const char *recorded = meta_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE);
     return nonempty_or(
-        ap->group != NULL ? ap->group->template_name : NULL,
-        nonempty_or(recorded, nonempty_or(ap->obj->template_name, ap->obj->meta.name)));
+        asg->group != NULL ? asg->group->template_name : NULL,
+        nonempty_or(recorded, nonempty_or(asg->obj->template_name, asg->obj->meta.name)));
 }
 
-static reconcile_result content_of(const asg_scope *ap, const pool_revision *revision,
+static reconcile_result content_of(const asg_scope *asg, const pool_revision *revision,
                                    template_content *content)
 {
-    reconcile_context *ctx = ap->ctx;
+    reconcile_context *ctx = asg->ctx;
     const aws_machine_pool *source = revision->object;
-    const char *namespace = ap->obj->meta.namespace;
+    const char *namespace = asg->obj->meta.namespace;
     bootstrap_data data;
     reconcile_result state =
         bootstrap_data_of(ctx, namespace, &revision->pool->template.spec, &data);
@@ -37,7 +37,7 @@ static reconcile_result content_of(const asg_scope *ap, const pool_revision *rev
                              data.secret_name, data.length, LONGEST_USER_DATA);
 
     const aws_instance_spec *spec = &source->instance;
-    json_t *tags = scope_tags(&ap->scope, ap->obj->tags, NULL);
+    json_t *tags = scope_tags(&asg->scope, asg->obj->tags, NULL);
     *content = (template_content){
         .spec = spec,
         .enclave = source->enclave,
@@ -56,186 +56,187 @@ static reconcile_result content_of(const asg_scope *ap, const pool_revision *rev
     return state;
 }
 
-static bool is_ours(const asg_scope *ap, const launch_template *template)
+static bool is_ours(const asg_scope *asg, const launch_template *template)
 {
-    return scope_claim(&ap->scope, template->tags, ap->obj->meta.name) == CLAIM_OURS;
+    return scope_claim(&asg->scope, template->tags, asg->obj->meta.name) == CLAIM_OURS;
 }
 
 /* A template that is taken over keeps its SSH key, which its maker did not inherit from the
  * cluster. */
-static const char *kept_key(const asg_scope *ap)
+static const char *kept_key(const asg_scope *asg)
 {
-    const char *kept = meta_annotation(&ap->obj->meta, ANNOTATION_AWS_KEPT_KEY);
-    if (kept != NULL || ap->template == NULL || is_ours(ap, ap->template))
+    const char *kept = meta_annotation(&asg->obj->meta, ANNOTATION_AWS_KEPT_KEY);
+    if (kept != NULL || asg->template == NULL || is_ours(asg, asg->template))
         return kept;
-    return nonempty_or(tree_string(ap->template->ranges[0].settings, "KeyName"), "");
+    return nonempty_or(tree_string(asg->template->ranges[0].settings, "KeyName"), "");
 }
 
 /* Sets `template`, and what the spec asks for. */
-static reconcile_result resolve_target(asg_scope *ap, pool_revision *target,
+static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
                                        template_content *content)
 {
-    const aws_machine_pool *obj = ap->obj;
+    const aws_machine_pool *obj = asg->obj;
     const aws_instance_spec *spec = &obj->instance;
-    const char *name = asg_template_name(ap);
-    reconcile_result state = template_find(&ap->scope.aws, name, &ap->template);
-    if (ap->template != NULL)
+    const char *name = asg_template_name(asg);
+    reconcile_result state = template_find(&asg->scope.aws, name, &asg->template);
+    if (asg->template != NULL)
         state =
-            scope_admit(&ap->scope, ap->template->tags, obj->meta.name,
-                        arena_printf(ctx_arena(ap->ctx), "launch template %s", name), &obj->meta);
+            scope_admit(&asg->scope, asg->template->tags, obj->meta.name,
+                        arena_printf(ctx_arena(asg->ctx), "launch template %s", name), &obj->meta);
 
     launch_facts facts = {0};
-    json_t *types = arena_tree(ctx_arena(ap->ctx), aws_pool_instance_types(obj));
+    json_t *types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(obj));
     const char *type = nonempty_or(spec->type, json_string_value(json_array_get(types, 0)));
-    const machine_pool *pool = ap->self->context.pool;
+    const machine_pool *pool = asg->pool->context.pool;
     state = first_unsettled(
-        state, resolve_security_groups(&ap->scope, spec, NULL, &facts.security_groups));
+        state, resolve_security_groups(&asg->scope, spec, NULL, &facts.security_groups));
     state = first_unsettled(
-        state, resolve_launch(&ap->scope, spec, type, pool->template.spec.version, &facts));
-    if (spec->ssh_key == NULL && kept_key(ap) != NULL)
-        facts.ssh_key = kept_key(ap);
+        state, resolve_launch(&asg->scope, spec, type, pool->template.spec.version, &facts));
+    if (spec->ssh_key == NULL && kept_key(asg) != NULL)
+        facts.ssh_key = kept_key(asg);
     if (!is_settled(state))
         return state;
     target->object = obj;
     target->pool = pool;
-    target->resolved = arena_tree(ctx_arena(ap->ctx), record_to_tree(&facts_record, &facts));
-    return content_of(ap, target, content);
+    target->resolved = arena_tree(ctx_arena(asg->ctx), record_to_tree(&facts_record, &facts));
+    return content_of(asg, target, content);
 }
 
-static reconcile_result refuse_change(const asg_scope *ap, const template_content *content)
+static reconcile_result refuse_change(const asg_scope *asg, const template_content *content)
 {
-    if (ap->template == NULL || is_ours(ap, ap->template))
+    if (asg->template == NULL || is_ours(asg, asg->template))
         return result_settled();
     const char *resource =
-        arena_printf(ctx_arena(ap->ctx), "launch template %s", ap->template->name);
-    if (template_compare(ap->ctx, ap->template, content) == TEMPLATE_NEW_REVISION)
-        return scope_refuse_change(&ap->scope, resource, "the instances that it makes");
-    if (!template_has_data(ap->template, content))
-        return scope_refuse_change(&ap->scope, resource, "its user data");
+        arena_printf(ctx_arena(asg->ctx), "launch template %s", asg->template->name);
+    if (template_compare(asg->ctx, asg->template, content) == TEMPLATE_NEW_REVISION)
+        return scope_refuse_change(&asg->scope, resource, "the instances that it makes");
+    if (!template_has_data(asg->template, content))
+        return scope_refuse_change(&asg->scope, resource, "its user data");
     return result_settled();
 }
 
-reconcile_result asg_check_template_unchanged(asg_scope *ap)
+reconcile_result asg_check_template_unchanged(asg_scope *asg)
 {
     pool_revision target = {0};
     template_content content = {0};
-    reconcile_result state = resolve_target(ap, &target, &content);
-    return is_settled(state) ? refuse_change(ap, &content) : state;
+    reconcile_result state = resolve_target(asg, &target, &content);
+    return is_settled(state) ? refuse_change(asg, &content) : state;
 }
 
 /* The version that the group launches, which for a group that others made may have no number. */
-static int version_in_use(const asg_scope *ap)
+static int version_in_use(const asg_scope *asg)
 {
-    const char *version = nonempty_or(ap->group->settings.template_version, "$Default");
+    const char *version = nonempty_or(asg->group->settings.template_version, "$Default");
     if (g_str_equal(version, "$Default"))
-        return ap->template->default_version;
+        return asg->template->default_version;
     return g_str_equal(version, "$Latest")
-               ? ap->template->latest
+               ? asg->template->latest
                : (int)MIN(g_ascii_strtoull(version, NULL, 10), G_MAXINT);
 }
 
 /* Until drover has changed a template that it took over, all instances count as made from it. */
-static const version_range *range_of(const asg_scope *ap, const char *template_id, int version)
+static const version_range *range_of(const asg_scope *asg, const char *template_id, int version)
 {
-    bool is_same = g_strcmp0(template_id, ap->template->id) == 0;
-    return template_range_of(ap->template, is_same ? version : 0);
+    bool is_same = g_strcmp0(template_id, asg->template->id) == 0;
+    return template_range_of(asg->template, is_same ? version : 0);
 }
 
-static void name_revisions(const asg_scope *ap)
+static void name_revisions(const asg_scope *asg)
 {
     const version_range *launched =
-        range_of(ap, ap->group->settings.template_id, version_in_use(ap));
-    ap->self->group.revision = launched != NULL ? launched->revision : NULL;
-    pool_each_member(each, ap->self) {
+        range_of(asg, asg->group->settings.template_id, version_in_use(asg));
+    asg->pool->group.revision = launched != NULL ? launched->revision : NULL;
+    pool_each_member(each, asg->pool) {
         const asg_member *instance = each->instance;
         const version_range *range =
-            range_of(ap, instance->template_id, instance->template_version);
+            range_of(asg, instance->template_id, instance->template_version);
         each->revision = range != NULL ? range->revision : NULL;
     }
 }
 
-reconcile_result asg_resolve_revision(asg_scope *ap, pool_revision *target)
+reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
 {
-    aws_machine_pool *obj = ap->obj;
+    aws_machine_pool *obj = asg->obj;
     template_content content = {0};
-    reconcile_result state = resolve_target(ap, target, &content);
-    const launch_template *template = ap->template;
-    if (is_settled(state) && template != NULL && ap->group == NULL && !asks_to_adopt(&obj->meta) &&
+    reconcile_result state = resolve_target(asg, target, &content);
+    const launch_template *template = asg->template;
+    if (is_settled(state) && template != NULL && asg->group == NULL && !asks_to_adopt(&obj->meta) &&
         g_strcmp0(template->id, obj->template_id) != 0)
-        state = refuse_change(ap, &content);
+        state = refuse_change(asg, &content);
     if (is_settled(state))
-        target->id = template_revision(ap->ctx, &content);
+        target->id = template_revision(asg->ctx, &content);
     if (is_settled(state) && template != NULL) {
-        template_recognize(ap->ctx, template, &content);
+        template_recognize(asg->ctx, template, &content);
         obj->template_id = template->id;
-        obj->template_version = arena_printf(ctx_arena(ap->ctx), "%d", template->latest);
+        obj->template_version = arena_printf(ctx_arena(asg->ctx), "%d", template->latest);
         if (obj->instance.ssh_key == NULL)
-            meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(ap));
+            meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(asg));
     }
-    if (template != NULL && ap->group != NULL)
-        name_revisions(ap);
+    if (template != NULL && asg->group != NULL)
+        name_revisions(asg);
     return state;
 }
 
 /* The last version of a range tells the revision of all its members. */
-static reconcile_result prune(const asg_scope *ap)
+static reconcile_result prune(const asg_scope *asg)
 {
     json_auto_t *needed = json_array();
-    if (ap->group != NULL)
-        json_array_append_new(needed, json_sprintf("%d", version_in_use(ap)));
-    for (size_t i = 0; i < ap->template->range_count; i++) {
-        const version_range *range = &ap->template->ranges[i];
+    if (asg->group != NULL)
+        json_array_append_new(needed, json_sprintf("%d", version_in_use(asg)));
+    for (size_t i = 0; i < asg->template->range_count; i++) {
+        const version_range *range = &asg->template->ranges[i];
         bool is_used = false;
-        pool_each_member(each, ap->self) {
+        pool_each_member(each, asg->pool) {
             int version = ((const asg_member *)each->instance)->template_version;
             is_used |= range->first <= version && version <= range->last;
         }
         if (is_used)
             json_array_append_new(needed, json_sprintf("%d", range->last));
     }
-    return template_prune(&ap->scope.aws, ap->template, needed);
+    return template_prune(&asg->scope.aws, asg->template, needed);
 }
 
-reconcile_result asg_ensure_template(asg_scope *ap, const pool_revision *revision)
+reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revision)
 {
-    reconcile_context *ctx = ap->ctx;
-    const aws_access *aws = &ap->scope.aws;
-    const launch_template *template = ap->template;
+    reconcile_context *ctx = asg->ctx;
+    const aws_access *aws = &asg->scope.aws;
+    const launch_template *template = asg->template;
     template_content content = {0};
     reconcile_result state =
-        first_unsettled(ap->template_state, content_of(ap, revision, &content));
+        first_unsettled(asg->template_state, content_of(asg, revision, &content));
     if (!is_settled(state))
         return state;
-    meta_set_annotation(&ap->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(ap));
+    meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(asg));
     ctx_checkpoint(ctx);
     if (template == NULL)
-        return template_create(aws, asg_template_name(ap),
-                               scope_tags(&ap->scope, ap->obj->tags, ap->obj->meta.name), &content);
+        return template_create(aws, asg_template_name(asg),
+                               scope_tags(&asg->scope, asg->obj->tags, asg->obj->meta.name),
+                               &content);
 
     /* Pruning comes first, as a template can be too full to take another version. */
     template_difference difference = template_compare(ctx, template, &content);
-    state = prune(ap);
+    state = prune(asg);
     bool follows_latest =
-        ap->group != NULL && g_strcmp0(ap->group->settings.template_version, "$Latest") == 0;
+        asg->group != NULL && g_strcmp0(asg->group->settings.template_version, "$Latest") == 0;
     if (difference != TEMPLATE_SAME && !follows_latest)
         return template_add_version(aws, template, &content, difference);
 
     /* A group that follows the latest version is pinned before it gets a new one. */
-    ap->wanted.template_id = template->id;
-    ap->wanted.template_version = arena_printf(ctx_arena(ctx), "%d", template->latest);
+    asg->wanted.template_id = template->id;
+    asg->wanted.template_version = arena_printf(ctx_arena(ctx), "%d", template->latest);
     return difference == TEMPLATE_SAME ? state : aws_under_way(ctx, "pinning the group's version");
 }
 
-reconcile_result asg_remove_template(const asg_scope *ap)
+reconcile_result asg_remove_template(const asg_scope *asg)
 {
     const launch_template *template = NULL;
-    reconcile_result state = template_find(&ap->scope.aws, asg_template_name(ap), &template);
+    reconcile_result state = template_find(&asg->scope.aws, asg_template_name(asg), &template);
     if (template == NULL)
         return state;
-    claim found = scope_claim(&ap->scope, template->tags, ap->obj->meta.name);
+    claim found = scope_claim(&asg->scope, template->tags, asg->obj->meta.name);
     bool was_used =
-        g_strcmp0(template->id, ap->obj->template_id) == 0 || ap->obj->provider_id != NULL;
+        g_strcmp0(template->id, asg->obj->template_id) == 0 || asg->obj->provider_id != NULL;
     return found == CLAIM_OURS || (found == CLAIM_OPEN && was_used)
-               ? template_delete(&ap->scope.aws, template)
+               ? template_delete(&asg->scope.aws, template)
                : state;
 }

@@ -30,7 +30,7 @@ const char *aws_account_name(reconcile_context *ctx, const char *account, const 
 reconcile_result scope_open(reconcile_context *ctx, object_meta *obj, cluster_view cluster,
                             aws_scope *scope);
 
-/* Notes the scope in annotations and adds the finalizer, before any later effect. */
+/* Records the scope in annotations and adds the finalizer, before any later effect. */
 void scope_commit(const aws_scope *scope, const char *finalizer);
 
 /* The value of TAG_OWNER for the resources of the pool, deployment or lone machine `owner`. */

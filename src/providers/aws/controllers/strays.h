@@ -3,14 +3,15 @@
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/scope.h"
 
-/* Those of any store, by their deployment, set or lone Machine, or by "*" for the whole cluster. */
+/* Finds the strays of any store, by their deployment, set or lone Machine, or by "*" for the whole
+ * cluster. */
 reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll poll,
                              instance_list *found);
 
 /* A sentence that counts them and names the first few. */
 const char *strays_describe(const aws_scope *scope, instance_list strays);
 
-/* Settled once this store has none. Those of a `deployment` are drained and ended. With NULL, those
- * of the whole cluster are only waited for. */
+/* Settled once this store has no strays. The strays of a `deployment` are drained and ended. With
+ * NULL, those of the whole cluster are only waited for. */
 reconcile_result strays_remove(reconcile_context *ctx, cluster_view cluster,
                                const char *deployment);

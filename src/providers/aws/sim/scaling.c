@@ -281,7 +281,7 @@ static json_t *in_crowded_zone(sim_call *call, const json_t *group, int lead)
     return chosen;
 }
 
-/* Of those that a refresh is to replace. */
+/* Ends the oldest of the members that a refresh is to replace. */
 static void end_oldest(sim_call *call, json_t *group, int count)
 {
     tree_each(member, members_of(call, group)) {
