@@ -47,6 +47,7 @@ test_support = files(
   'support/azure_wire.c',
   'support/garbage_collector.c',
   'support/fixture.c',
+  'support/store_link.c',
 )
 support = declare_dependency(
   link_with: static_library('support', test_support, dependencies: internals, build_by_default: false),

@@ -174,8 +174,8 @@ static void start_world(assembly *self)
     world_storage storage = {state_file_load_values, state_file_save_value, self->file};
     shown->shared = world_new(shown->events, shown->nodes, &storage);
     shown->network = network_new(shown->events);
-    shown->objects_link = store_link_new(shown->events, shown->objects);
-    shown->nodes_link = store_link_new(shown->events, shown->nodes);
+    shown->objects_link = shown->objects;
+    shown->nodes_link = shown->nodes;
     self->kubelets = kubelet_new(shown->events, shown->nodes);
     self->fake_service = fake_service_new(shown->shared, populate, self);
     self->clouds = cloud_set_new(shown->shared);
@@ -220,8 +220,6 @@ void simulation_free(simulation *shown)
     kubelet_free(self->kubelets);
     http_client_free(shown->network);
     world_free(shown->shared);
-    store_free(shown->objects_link);
-    store_free(shown->nodes_link);
     store_free(shown->objects);
     store_free(shown->nodes);
     loop_free(shown->events);

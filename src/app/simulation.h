@@ -4,7 +4,6 @@
 #include "engine/engine.h"
 #include "sim/cloud.h"
 #include "sim/network.h"
-#include "sim/store_link.h"
 #include "sim/virtual_loop.h"
 #include "store/embedded/embedded.h"
 
@@ -31,7 +30,7 @@ typedef struct {
     world *shared;
     http_client *network;
 
-    /* How the engine reaches `objects` and `nodes`: see sim/store_link.h for their faults. */
+    /* How the engine reaches `objects` and `nodes`. A test may put a faulty link between. */
     store *objects_link;
     store *nodes_link;
     engine *running; /* NULL while stopped. */

@@ -3,7 +3,6 @@ sources += files(
   'faults.c',
   'kubelet.c',
   'network.c',
-  'store_link.c',
   'virtual_loop.c',
   'world.c',
 )

@@ -1,10 +1,10 @@
 /* The engine alone, with made-up kinds, a reconciler for each test, and a scripted cloud. */
 #include "base/yaml.h"
 #include "engine/engine.h"
-#include "sim/store_link.h"
 #include "sim/virtual_loop.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
+#include "store_link.h"
 
 #define GROUP "test.example"
 #define WIDGET kind_of(GROUP, "Widget")

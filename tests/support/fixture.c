@@ -66,6 +66,8 @@ fixture *fixture_new(guint32 seed)
         seed, instant_parse("2030-01-07T00:00:00Z"),
         .observer = {.changed = on_changed, .mutating = on_mutating, .data = self}};
     self->sim = simulation_new(self->file, &options, NULL);
+    self->sim->objects_link = store_link_new(self->sim->events, self->sim->objects);
+    self->sim->nodes_link = store_link_new(self->sim->events, self->sim->nodes);
     simulation_start(self->sim);
     return self;
 }
@@ -77,7 +79,8 @@ void fixture_free(fixture *self)
     json_decref(self->cached);
     simulation_stop(self->sim);
     garbage_collector_free(self->collector);
-    store_link_redirect(self->sim->nodes_link, self->sim->nodes);
+    store_free(self->sim->objects_link);
+    store_free(self->sim->nodes_link);
     store_free(self->other_cluster);
     simulation_free(self->sim);
     state_file_close(self->file);

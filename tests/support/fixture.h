@@ -9,6 +9,7 @@
 #pragma once
 #include "app/simulation.h"
 #include "garbage_collector.h"
+#include "store_link.h"
 
 typedef struct fixture fixture;
 

@@ -1,4 +1,4 @@
-#include "sim/store_link.h"
+#include "store_link.h"
 
 /* How long the real client waits on a stream that brings nothing. */
 #define SILENCE_TOLERATED SECONDS(90)
