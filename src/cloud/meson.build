@@ -1,6 +1,6 @@
 sources += files(
-  'login.c',
   'retry.c',
   'tags.c',
   'tenancy.c',
+  'token_cache.c',
 )

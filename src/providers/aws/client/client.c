@@ -15,9 +15,7 @@ enum {
 typedef struct {
     service base;
     loop *events;
-    char **environment;
-    aws_link *link;
-    keyring *keys;
+    keyring keys; /* With the link and the environment, which the client owns. */
     GQueue queued;
     GHashTable *gathering; /* The queued jobs that have room for more keys, by what they share. */
     int in_flight;
@@ -105,7 +103,7 @@ static void on_result(void *data, json_t *result, const GError *error)
     job *work = data;
     if (error_is(error, ERROR_UNAUTHORIZED) && !work->renewed) {
         work->renewed = true;
-        keyring_distrust(work->owner->keys);
+        token_cache_renew_all(work->owner->keys.cache);
         job_send(work);
     } else if (error == NULL && work->listing != NULL) {
         on_page(work, result);
@@ -133,14 +131,14 @@ static void on_keys(void *data, json_t *keys, const GError *error)
         .action = work->listing ? work->listing->action : tree_string(request, "action"),
         .params = work->params,
     };
-    aws_link_call(work->owner->link, &call, keys, !tree_bool(request, "once"),
+    aws_link_call(work->owner->keys.link, &call, keys, !tree_bool(request, "once"),
                   (completion){on_result, work});
 }
 
 static void job_send(job *work)
 {
-    keyring_get(work->owner->keys, tree_get(work->request, "access.source"),
-                tree_string(work->request, "access.region"), (completion){on_keys, work});
+    token_cache_get(work->owner->keys.cache, tree_get(work->request, "access"),
+                    (completion){on_keys, work});
 }
 
 static void stop_gathering(job *work)
@@ -220,13 +218,13 @@ static void client_free(service *base)
     client *self = (client *)base;
     g_autoptr(GError) cancelled = NULL;
     fail(&cancelled, ERROR_CANCELLED, "the AWS client has stopped");
-    aws_link_free(self->link);
+    aws_link_free(self->keys.link);
     g_hash_table_unref(self->gathering);
     while (!g_queue_is_empty(&self->queued))
         job_end(g_queue_pop_head(&self->queued), NULL, cancelled);
     loop_cancel(self->events, &self->dispatch);
-    keyring_free(self->keys);
-    g_strfreev(self->environment);
+    token_cache_free(self->keys.cache);
+    g_strfreev(self->keys.environment);
     g_free(self);
 }
 
@@ -236,10 +234,10 @@ service *aws_client_new(const aws_client_options *options)
     *self = (client){
         .base = {"aws", client_read, client_mutate, client_free},
         .events = options->events,
-        .environment = g_strdupv(options->environment),
+        .keys = {.events = options->events, .environment = g_strdupv(options->environment)},
         .gathering = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    self->link = aws_link_new(self->events, options->http, self->environment);
-    self->keys = keyring_new(self->events, self->link, self->environment);
+    self->keys.link = aws_link_new(self->events, options->http, self->keys.environment);
+    self->keys.cache = token_cache_new(self->events, MINUTES(15), keyring_fetch, &self->keys);
     return &self->base;
 }

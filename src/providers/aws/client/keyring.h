@@ -1,18 +1,15 @@
-/* Signing keys: fetched (see key_source.h), shared, and renewed before they expire. */
+/* Fetches signing keys from their sources (see key_source.h). */
 #pragma once
+#include "cloud/token_cache.h"
 #include "providers/aws/client/link.h"
 
-typedef struct keyring keyring;
+typedef struct {
+    loop *events;
+    aws_link *link;
+    char **environment;
+    token_cache *cache;
+} keyring;
 
-/* Borrows all three. */
-keyring *keyring_new(loop *events, aws_link *link, char **environment);
-
-/* Free the link first, which ends the fetches under way. */
-void keyring_free(keyring *self);
-
-/* Completes with keys for aws_link_call, at once if they are at hand. Roles are assumed in
- * `region`. */
-void keyring_get(keyring *self, json_t *source, const char *region, completion done);
-
-/* AWS has refused some keys: fetch all of them anew when they are next wanted. */
-void keyring_distrust(keyring *self);
+/* A token_fetcher for a keyring, which gives keys for aws_link_call. `access` is {region, source},
+ * and roles are assumed in that region. */
+void keyring_fetch(void *ring, token_entry *entry, json_t *access, arena *memory);

@@ -22,7 +22,7 @@ enum {
 typedef struct {
     service base;
     azure_options options;
-    azure_tokens *tokens;
+    token_cache *tokens;
     azure_throttle *throttle;
     GQueue jobs;
     char *ssh_key; /* Generated on first use, which is slow. */
@@ -34,6 +34,7 @@ typedef struct {
     azure_service *owner;
     arena *memory;
     azure_call call;
+    json_t *identity; /* Its credentials, as the token cache knows them. */
     completion done;
     const char *manager; /* The only address that the token may go to. */
     const char *url, *bucket;
@@ -225,7 +226,7 @@ static void on_response(void *data, const http_response *response, const GError 
         read_success(self, response);
     } else if (error_is(error, ERROR_UNAUTHORIZED) && !self->token_renewed) {
         self->token_renewed = true;
-        azure_tokens_forget(owner->tokens, &self->call.credentials);
+        token_cache_forget(owner->tokens, self->identity);
         start(self);
     } else if (error_is(error, ERROR_THROTTLED) && self->call.reading == READ_INSTANCES &&
                self->requeues++ < MOST_LIST_REQUEUES) {
@@ -287,7 +288,7 @@ static void start(void *data)
         else if (delay > 0)
             self->pause = loop_after(owner->options.events, delay, start, self);
         else
-            azure_tokens_get(owner->tokens, &self->call.credentials, (completion){on_token, self});
+            token_cache_get(owner->tokens, self->identity, (completion){on_token, self});
     }
 }
 
@@ -354,6 +355,8 @@ static void submit(service *base, json_t *request, completion done)
     job *made = arena_array(memory, job, 1);
     *made = (job){.link.data = made, .owner = self, .memory = memory, .done = done};
     record_read(&azure_call_record, arena_tree(memory, tree_copy(request)), &made->call);
+    made->identity =
+        arena_tree(memory, record_to_tree(&azure_credentials_record, &made->call.credentials));
     if (made->call.method == NULL)
         made->call.method = "GET";
     if (made->call.needs_login)
@@ -366,7 +369,7 @@ static void submit(service *base, json_t *request, completion done)
 static void release(service *base)
 {
     azure_service *self = (azure_service *)base;
-    azure_tokens_free(self->tokens);
+    token_cache_free(self->tokens);
     /* Newest first, as cancelling a tenant check also ends the job that waits for it. */
     while (!g_queue_is_empty(&self->jobs))
         give_up(g_queue_peek_tail(&self->jobs), ERROR_CANCELLED, "the Azure client has stopped");
@@ -385,8 +388,8 @@ service *azure_service_new(const azure_options *options)
         .base = {AZURE_SERVICE, submit, submit, release},
         .options = {options->events, options->http, g_strdupv(options->environment),
                     g_strdup(options->endpoint), g_strdup(options->token)},
-        .tokens = azure_tokens_new(&self->options),
         .throttle = azure_throttle_new(options->events),
     };
+    self->tokens = azure_tokens_new(&self->options);
     return &self->base;
 }

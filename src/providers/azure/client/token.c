@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/digest.h"
 #include "cloud/login.h"
 #include "cloud/retry.h"
 #include "io/process.h"
@@ -19,20 +18,11 @@ enum {
     REPLY_LIMIT = 1 << 20,
 };
 
-struct azure_tokens {
-    const azure_options *options;
-    GHashTable *logins; /* By a digest of their credentials. */
-};
-
 typedef struct {
     const azure_options *options;
-    json_t *token;
-    GTimeSpan renew_at; /* On the loop's steady clock. */
-    GError *failure;
-    GArray *waiting; /* Of completions. While there are any, one of the next three is set. */
+    token_entry *entry;
     retry *exchange;
     process *helper;
-    timer *delivery;
 } login;
 
 char *azure_address(const azure_options *options, const char *variable, const char *usual)
@@ -42,27 +32,19 @@ char *azure_address(const azure_options *options, const char *variable, const ch
     return g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
 }
 
-static void deliver(void *data)
+static void give_up(login *self, error_code code, const char *why)
 {
-    login *self = data;
-    self->delivery = NULL;
-    g_autoptr(GError) failure = g_steal_pointer(&self->failure);
-    json_auto_t *token = failure == NULL ? json_incref(self->token) : NULL;
-    g_prefix_error(&failure, "cannot log in to Azure: ");
-    login_answer_all(self->waiting, token, failure);
+    g_autoptr(GError) error = NULL;
+    fail(&error, code, "cannot log in to Azure: %s", why);
+    token_cache_fill(self->entry, NULL, 0, error);
 }
 
-static void keep_token(login *self, json_t *token, gint64 lifetime_seconds)
+static void deliver(login *self, json_t *token, gint64 lifetime_seconds)
 {
-    if (!json_is_string(token)) {
-        fail(&self->failure, ERROR_FAILED, "the reply holds no token");
-        return;
-    }
-    GTimeSpan lifetime = SECONDS(CLAMP(lifetime_seconds, 0, 24 * 3600));
-    json_decref(self->token);
-    self->token = json_incref(token);
-    self->renew_at = loop_uptime(self->options->events) + lifetime -
-                     MIN(lifetime / 2, SECONDS(RENEWAL_MARGIN_SECONDS));
+    if (json_is_string(token))
+        token_cache_fill(self->entry, token, SECONDS(CLAMP(lifetime_seconds, 0, 24 * 3600)), NULL);
+    else
+        give_up(self, ERROR_FAILED, "the reply holds no token");
 }
 
 static void on_reply(void *data, const http_response *response, const GError *error)
@@ -71,16 +53,14 @@ static void on_reply(void *data, const http_response *response, const GError *er
     self->exchange = NULL;
     if (error != NULL) {
         /* Whatever went wrong here, the call that needed the token was never sent. */
-        fail(&self->failure,
-             response && response->status / 100 == 4 ? ERROR_UNAUTHORIZED : ERROR_FAILED, "%s",
-             error->message);
+        give_up(self, response && response->status / 100 == 4 ? ERROR_UNAUTHORIZED : ERROR_FAILED,
+                error->message);
     } else {
         json_auto_t *reply = tree_parse(response->body->str, response->body->len, NULL);
         const char *as_text = tree_string(reply, "expires_in"); /* From the metadata service. */
-        keep_token(self, tree_get(reply, "access_token"),
-                   as_text ? g_ascii_strtoll(as_text, NULL, 10) : tree_int(reply, "expires_in", 0));
+        deliver(self, tree_get(reply, "access_token"),
+                as_text ? g_ascii_strtoll(as_text, NULL, 10) : tree_int(reply, "expires_in", 0));
     }
-    deliver(self);
 }
 
 static void on_cli_output(void *data, json_t *output, const GError *error)
@@ -88,15 +68,15 @@ static void on_cli_output(void *data, json_t *output, const GError *error)
     login *self = data;
     self->helper = NULL;
     if (error != NULL) {
-        fail(&self->failure, ERROR_UNAUTHORIZED,
-             "%s; run `az login`, or give the cluster an identityRef", error->message);
+        g_autofree char *why = g_strconcat(
+            error->message, "; run `az login`, or give the cluster an identityRef", NULL);
+        give_up(self, ERROR_UNAUTHORIZED, why);
     } else {
         /* Older versions give only a local time with no zone: ask those again soon. */
         gint64 now = loop_now(self->options->events) / SECONDS(1);
         gint64 end = tree_int(output, "expires_on", now + RENEWAL_MARGIN_SECONDS);
-        keep_token(self, tree_get(output, "accessToken"), MAX(end, now) - now);
+        deliver(self, tree_get(output, "accessToken"), MAX(end, now) - now);
     }
-    deliver(self);
 }
 
 static void send_request(login *self, http_request request)
@@ -224,89 +204,38 @@ static azure_credentials from_environment(arena *memory, const azure_options *op
     return found;
 }
 
-/* Whether an answer is on its way. */
-static bool start_login(login *self, azure_credentials credentials)
-{
-    g_autoptr(arena) memory = arena_new();
-    if (credentials.proof == PROOF_AMBIENT)
-        credentials = from_environment(memory, self->options, credentials.environment);
-    const char *resource =
-        arena_printf(memory, "%s/", azure_cloud_named(credentials.environment)->manager);
-    if (credentials.proof == PROOF_MANAGED_IDENTITY)
-        ask_metadata_service(self, &credentials, resource);
-    else if (credentials.proof == PROOF_CLI)
-        ask_cli(self, resource);
-    else
-        return ask_directory(self, &credentials, resource, &self->failure);
-    return true;
-}
-
-static void login_free(void *data)
+static void cancel_login(void *data)
 {
     login *self = data;
     retry_cancel(&self->exchange);
     process_cancel(&self->helper);
-    loop_cancel(self->options->events, &self->delivery);
-    json_decref(self->token);
-    g_clear_error(&self->failure);
-    g_array_unref(self->waiting);
     g_free(self);
 }
 
-static bool is_fresh(const login *self)
+static void log_in(void *options, token_entry *entry, json_t *source, arena *memory)
 {
-    return loop_uptime(self->options->events) < self->renew_at;
+    login *self = arena_own(memory, g_new(login, 1), cancel_login);
+    *self = (login){.options = options, .entry = entry};
+    azure_credentials credentials;
+    record_read(&azure_credentials_record, source, &credentials);
+    if (credentials.proof == PROOF_AMBIENT)
+        credentials = from_environment(memory, self->options, credentials.environment);
+    const char *resource =
+        arena_printf(memory, "%s/", azure_cloud_named(credentials.environment)->manager);
+
+    g_autoptr(GError) error = NULL;
+    if (self->options->token != NULL)
+        deliver(self, arena_tree(memory, json_string(self->options->token)), G_MAXINT);
+    else if (credentials.proof == PROOF_MANAGED_IDENTITY)
+        ask_metadata_service(self, &credentials, resource);
+    else if (credentials.proof == PROOF_CLI)
+        ask_cli(self, resource);
+    else if (!ask_directory(self, &credentials, resource, &error))
+        give_up(self, (error_code)error->code, error->message);
 }
 
-static gboolean is_spent(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *data)
+token_cache *azure_tokens_new(const azure_options *options)
 {
-    const login *each = value;
-    return each->waiting->len == 0 && !is_fresh(each);
-}
-
-static login *login_for(azure_tokens *self, const azure_credentials *credentials)
-{
-    json_auto_t *tree = record_to_tree(&azure_credentials_record, credentials);
-    g_autofree char *key = g_strdup(digest_of_tree(tree).text);
-    login *found = g_hash_table_lookup(self->logins, key);
-    if (found == NULL) {
-        g_hash_table_foreach_remove(self->logins, is_spent, NULL);
-        found = g_new(login, 1);
-        *found = (login){self->options, .waiting = g_array_new(false, false, sizeof(completion))};
-        g_hash_table_insert(self->logins, g_steal_pointer(&key), found);
-    }
-    return found;
-}
-
-void azure_tokens_get(azure_tokens *self, const azure_credentials *credentials, completion done)
-{
-    login *current = login_for(self, credentials);
-    g_array_append_val(current->waiting, done);
-    if (current->waiting->len > 1)
-        return;
-    if (self->options->token != NULL && current->token == NULL)
-        current->token = json_string(self->options->token);
-    if (self->options->token != NULL || is_fresh(current) || !start_login(current, *credentials))
-        current->delivery = loop_after(self->options->events, 0, deliver, current);
-}
-
-void azure_tokens_forget(azure_tokens *self, const azure_credentials *credentials)
-{
-    login_for(self, credentials)->renew_at = 0;
-}
-
-azure_tokens *azure_tokens_new(const azure_options *options)
-{
-    azure_tokens *self = g_new(azure_tokens, 1);
-    *self =
-        (azure_tokens){options, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free)};
-    return self;
-}
-
-void azure_tokens_free(azure_tokens *self)
-{
-    if (self == NULL)
-        return;
-    g_hash_table_unref(self->logins);
-    g_free(self);
+    return token_cache_new(options->events, SECONDS(RENEWAL_MARGIN_SECONDS), log_in,
+                           (void *)options);
 }
