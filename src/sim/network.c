@@ -6,7 +6,7 @@
 #include "base/tree.h"
 
 typedef struct {
-    char *hosts;
+    const char *hosts;
     http_handler handler;
     void *data;
 } route;
@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     http_client base;
     loop *events;
-    GArray *routes;
+    arena *memory;
+    GPtrArray *routes;
     GHashTable *exchanges;
     faults odds;
 } network;
@@ -80,8 +81,7 @@ static void reach_client(void *data)
 
 static const route *route_to(const network *self, const char *host)
 {
-    for (guint i = 0; i < self->routes->len; i++) {
-        const route *candidate = &g_array_index(self->routes, route, i);
+    array_each(const route, candidate, self->routes) {
         if (g_pattern_match_simple(candidate->hosts, host))
             return candidate;
     }
@@ -163,20 +163,19 @@ static void free_network(http_client *base)
 {
     network *self = (network *)base;
     g_hash_table_destroy(self->exchanges);
-    for (guint i = 0; i < self->routes->len; i++)
-        g_free(g_array_index(self->routes, route, i).hosts);
-    g_array_unref(self->routes);
-    g_free(self);
+    arena_free(self->memory);
 }
 
 http_client *network_new(loop *events)
 {
     static const http_client_methods methods = {send_request, cancel_exchange, free_network};
-    network *self = g_new(network, 1);
+    arena *memory = arena_new();
+    network *self = arena_array(memory, network, 1);
     *self = (network){
         .base = {&methods},
         .events = events,
-        .routes = g_array_new(false, false, sizeof(route)),
+        .memory = memory,
+        .routes = arena_list(memory),
         .exchanges = g_hash_table_new_full(NULL, NULL, free_exchange, NULL),
     };
     return &self->base;
@@ -184,8 +183,10 @@ http_client *network_new(loop *events)
 
 void network_route(http_client *self, const char *hosts, http_handler handler, void *data)
 {
-    route added = {g_strdup(hosts), handler, data};
-    g_array_append_val(((network *)self)->routes, added);
+    arena *memory = ((network *)self)->memory;
+    route *added = arena_array(memory, route, 1);
+    *added = (route){arena_copy(memory, hosts), handler, data};
+    g_ptr_array_add(((network *)self)->routes, added);
 }
 
 void network_set_faults(http_client *self, faults odds)

@@ -59,7 +59,11 @@ void world_use_new_account(world *self)
 
 json_t *world_load(world *self, const char *prefix)
 {
-    return self->storage.load ? self->storage.load(self->storage.data, prefix) : json_object();
+    json_auto_t *kept = self->storage.load ? self->storage.load(self->storage.data, prefix) : NULL;
+    json_t *found = json_object();
+    tree_each_member(key, value, kept)
+        json_object_set_new(found, key + strlen(prefix), tree_copy(value));
+    return found;
 }
 
 void world_save(world *self, const char *key, const json_t *value)

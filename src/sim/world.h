@@ -26,7 +26,8 @@ loop *world_loop(const world *self);
 const char *world_account(const world *self);
 void world_use_new_account(world *self);
 
-/* Keep one resource under one key, such as "PROVIDER/instance/ID". */
+/* Keep one resource under one key, such as "PROVIDER/instance/ID". Loading gives a new object of
+ * those with the prefix, by the rest of their keys. */
 json_t *world_load(world *self, const char *prefix);
 void world_save(world *self, const char *key, const json_t *value);
 

@@ -129,7 +129,7 @@ static void upset_aws(void *setup, GRand *random)
 
 static void reclaim_ec2(void *setup, const char *provider_id)
 {
-    sim_aws_reclaim(((aws_fixture *)setup)->cloud, AWS_REGION, strrchr(provider_id, '/') + 1);
+    aws_reclaim(setup, strrchr(provider_id, '/') + 1);
 }
 
 static void add_aws_identity(fixture *f)

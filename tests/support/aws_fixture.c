@@ -240,6 +240,20 @@ void aws_meddle_scaling(aws_fixture *self, const char *form, ...)
     va_end(arguments);
 }
 
+G_GNUC_PRINTF(2, 3)
+static void simulate(aws_fixture *self, const char *form, ...)
+{
+    va_list arguments;
+    va_start(arguments, form);
+    meddle(self, "", form, arguments);
+    va_end(arguments);
+}
+
+void aws_reclaim(aws_fixture *self, const char *instance_id)
+{
+    simulate(self, "SimulateSpotReclaim&InstanceId=%s", instance_id);
+}
+
 json_t *aws_resource(aws_fixture *self, const char *kind, const char *name)
 {
     return json_object_get(sim_aws_resources(self->cloud, kind),

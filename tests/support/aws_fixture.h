@@ -53,6 +53,9 @@ bool aws_was_sent(aws_fixture *self, const char *action, const char *param);
 void aws_meddle_ec2(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 void aws_meddle_scaling(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 
+/* Takes a spot instance back. */
+void aws_reclaim(aws_fixture *self, const char *instance_id);
+
 /* As sim_aws_resources has it, or NULL. */
 json_t *aws_resource(aws_fixture *self, const char *kind, const char *name);
 size_t aws_count_resources(aws_fixture *self, const char *kind);

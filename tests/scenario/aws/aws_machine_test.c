@@ -108,8 +108,7 @@ static void a_machine_whose_instance_ended_is_replaced(const void *minutes_away)
     aws_settle(self);
     const char *lost = first_machine(self);
     simulation_stop(fixture_simulation(self->fixture));
-    sim_aws_reclaim(self->cloud, AWS_REGION,
-                    tree_string(first_of(self, "awsm"), "spec.instanceID"));
+    aws_reclaim(self, tree_string(first_of(self, "awsm"), "spec.instanceID"));
     fixture_run_for(self->fixture, MINUTES(GPOINTER_TO_INT(minutes_away)));
 
     /* EC2 forgets ended instances when it next changes. */

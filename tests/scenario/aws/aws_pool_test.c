@@ -297,7 +297,7 @@ static void a_reclaimed_instance_loses_its_machine_and_node(void)
         aws_fixture_with_pool(2, "awsLaunchTemplate: {spotMarketOptions: {}}");
     g_assert_true(
         tree_bool(json_array_get(fixture_list(self->fixture, "awsm"), 0), "status.interruptible"));
-    sim_aws_reclaim(self->cloud, AWS_REGION, first_instance(self));
+    aws_reclaim(self, first_instance(self));
     fixture_run_for(self->fixture, MINUTES(2));
     aws_settle(self);
     g_assert_cmpint(self->launched, ==, 3);

@@ -33,12 +33,6 @@ static member_state state_of(const char *name)
     return MEMBER_ASIDE;
 }
 
-static const char *text_of(const json_t *tree, const char *path)
-{
-    const char *text = tree_string(tree, path);
-    return text != NULL ? text : "";
-}
-
 static json_t *column_of(arena *memory, const json_t *rows, const char *field)
 {
     json_t *values = arena_tree(memory, json_array());
@@ -57,10 +51,10 @@ static void read_members(reconcile_context *ctx, const json_t *instances, asg_gr
     group->members = arena_array(ctx_arena(ctx), asg_member, json_array_size(instances));
     tree_each(entry, instances) {
         group->members[group->member_count++] = (asg_member){
-            .id = text_of(entry, "InstanceId"),
-            .provider_id = ec2_provider_id(ctx, text_of(entry, "AvailabilityZone"),
-                                           text_of(entry, "InstanceId")),
-            .zone = text_of(entry, "AvailabilityZone"),
+            .id = aws_text(entry, "InstanceId"),
+            .provider_id = ec2_provider_id(ctx, aws_text(entry, "AvailabilityZone"),
+                                           aws_text(entry, "InstanceId")),
+            .zone = aws_text(entry, "AvailabilityZone"),
             .type = tree_string(entry, "InstanceType"),
             .state = state_of(tree_string(entry, "LifecycleState")),
             .template_id = tree_string(entry, "LaunchTemplate.LaunchTemplateId"),
@@ -80,7 +74,7 @@ static const json_t *template_of(const json_t *entry)
 static asg_settings read_settings(arena *memory, const json_t *entry)
 {
     json_t *subnets = arena_tree(memory, json_array());
-    g_auto(GStrv) ids = g_strsplit(text_of(entry, "VPCZoneIdentifier"), ",", -1);
+    g_auto(GStrv) ids = g_strsplit(aws_text(entry, "VPCZoneIdentifier"), ",", -1);
     for (char **id = ids; *id != NULL; id++)
         json_array_append_new(subnets, json_string(g_strstrip(*id)));
 
@@ -97,12 +91,11 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
         .template_version = tree_string(template_of(entry), "Version"),
         .is_mixed = tree_get(entry, MIXED_TEMPLATE) != NULL,
         .instance_types = column_of(memory, tree_get(entry, OVERRIDES), "InstanceType"),
-        .distribution = {shares, tree_string(shares, "OnDemandAllocationStrategy"),
-                         tree_string(shares, "SpotAllocationStrategy"),
-                         some_int(aws_number(shares, "OnDemandBaseCapacity")),
-                         some_int(tree_get(shares, ON_DEMAND_SHARE) != NULL
-                                      ? aws_number(shares, ON_DEMAND_SHARE)
-                                      : 100)},
+        .on_demand_strategy = tree_string(shares, "OnDemandAllocationStrategy"),
+        .spot_strategy = tree_string(shares, "SpotAllocationStrategy"),
+        .on_demand_base = aws_number(shares, "OnDemandBaseCapacity"),
+        .on_demand_share =
+            tree_get(shares, ON_DEMAND_SHARE) != NULL ? aws_number(shares, ON_DEMAND_SHARE) : 100,
     };
 }
 
@@ -127,7 +120,7 @@ reconcile_result asg_find(const aws_access *aws, const char *name, const asg_gro
     *group = (asg_group){
         .name = name,
         .arn = tree_string(entry, "AutoScalingGroupARN"),
-        .status = is_nonempty(tree_string(entry, "Status")) ? tree_string(entry, "Status") : NULL,
+        .status = nonempty_or(tree_string(entry, "Status"), NULL),
         .settings = read_settings(memory, entry),
         .template_name = tree_string(template_of(entry), "LaunchTemplateName"),
         .tags = tree_get(entry, "tags"),
@@ -140,8 +133,7 @@ reconcile_result asg_find(const aws_access *aws, const char *name, const asg_gro
 
 void asg_watch(const aws_access *aws, const char *name)
 {
-    json_t *items = NULL;
-    query_group(aws, name, POLL_BUSY, &items);
+    query_group(aws, name, POLL_BUSY, NULL);
 }
 
 /* Names the group in `params`, and outdates the reads of `part` of it. */
@@ -152,10 +144,11 @@ static aws_change change_of(const aws_access *aws, const char *action, const cha
     return (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, part, name)}};
 }
 
-static reconcile_result change_group(const aws_access *aws, aws_change change)
+static reconcile_result change_group(const aws_access *aws, const char *action, const char *name,
+                                     json_t *params)
 {
-    asg_watch(aws, change.subject);
-    return aws_make(aws, change).state;
+    asg_watch(aws, name);
+    return aws_make(aws, change_of(aws, action, name, "group", params));
 }
 
 static void put_source(json_t *params, const asg_settings *settings)
@@ -168,15 +161,13 @@ static void put_source(json_t *params, const asg_settings *settings)
     tree_each(type, settings->instance_types)
         json_array_append_new(tree_ensure_array(params, OVERRIDES),
                               json_pack("{sO}", "InstanceType", type));
-    const aws_distribution *shares = &settings->distribution;
-    aws_put_text(params, DISTRIBUTION ".OnDemandAllocationStrategy", shares->on_demand_strategy);
-    aws_put_text(params, DISTRIBUTION ".SpotAllocationStrategy", shares->spot_strategy);
+
+    aws_put_text(params, DISTRIBUTION ".OnDemandAllocationStrategy", settings->on_demand_strategy);
+    aws_put_text(params, DISTRIBUTION ".SpotAllocationStrategy", settings->spot_strategy);
 
     /* An update keeps what it does not mention, so the defaults of these two are spelt out. */
-    tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity",
-             json_integer(int_or(shares->on_demand_base, 0)));
-    tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE,
-             json_integer(int_or(shares->on_demand_percentage, 100)));
+    tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity", json_integer(settings->on_demand_base));
+    tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE, json_integer(settings->on_demand_share));
 }
 
 static json_t *joined_in_order(const json_t *ids)
@@ -234,17 +225,18 @@ reconcile_result asg_create(const aws_access *aws, const char *name, const asg_s
     aws_change change = change_of(aws, "CreateAutoScalingGroup", name, "group", params);
     change.watch_keys[1] = aws_watch_key(aws, "hooks", name);
     change.harmless = ERROR_EXISTS;
-    return change_group(aws, change);
+    asg_watch(aws, name);
+    return aws_make(aws, change);
 }
 
 /* Sending only what differs cannot undo what an autoscaler did a moment ago. */
 static json_t *changed_params(const asg_group *group, const asg_settings *wanted)
 {
     asg_settings actual = group->settings;
-    if (wanted->distribution.on_demand_strategy == NULL)
-        actual.distribution.on_demand_strategy = NULL;
-    if (wanted->distribution.spot_strategy == NULL)
-        actual.distribution.spot_strategy = NULL;
+    if (wanted->on_demand_strategy == NULL)
+        actual.on_demand_strategy = NULL;
+    if (wanted->spot_strategy == NULL)
+        actual.spot_strategy = NULL;
     json_auto_t *present = params_of(&actual);
     json_t *params = params_of(wanted);
     tree_each_member(name, value, params) {
@@ -277,8 +269,7 @@ reconcile_result asg_update(const aws_access *aws, const asg_group *group,
         return result_settled();
     if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
         require_all_permits(aws, group);
-    return change_group(
-        aws, change_of(aws, "UpdateAutoScalingGroup", group->name, "group", json_incref(params)));
+    return change_group(aws, "UpdateAutoScalingGroup", group->name, json_incref(params));
 }
 
 reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
@@ -289,8 +280,8 @@ reconcile_result asg_protect(const aws_access *aws, const asg_group *group, cons
         json_t *params = json_pack("{sb s[]}", "ProtectedFromScaleIn", protect, "InstanceIds");
         for (size_t i = first; i < first + MOST_PROTECTED; i++)
             json_array_append(tree_get(params, "InstanceIds"), json_array_get(ids, i));
-        state = first_unsettled(state, change_group(aws, change_of(aws, "SetInstanceProtection",
-                                                                   group->name, "group", params)));
+        state =
+            first_unsettled(state, change_group(aws, "SetInstanceProtection", group->name, params));
     }
     return state;
 }
@@ -301,7 +292,8 @@ static reconcile_result edit_tags(const aws_access *aws, const char *action, con
     if (json_object_size(tags) == 0)
         return result_settled();
     json_t *params = json_pack("{so}", "Tags", tag_list_of(name, tags));
-    return change_group(
+    asg_watch(aws, name);
+    return aws_make(
         aws,
         (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, "group", name)}});
 }
@@ -324,7 +316,7 @@ static reconcile_result edit_processes(const aws_access *aws, const char *action
     if (json_array_size(chosen) == 0)
         return result_settled();
     json_t *params = json_pack("{sO}", "ScalingProcesses", chosen);
-    return change_group(aws, change_of(aws, action, name, "group", params));
+    return change_group(aws, action, name, params);
 }
 
 reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
@@ -340,8 +332,7 @@ reconcile_result asg_delete(const aws_access *aws, const asg_group *group)
 {
     require_all_permits(aws, group);
     json_t *params = json_pack("{sb}", "ForceDelete", true);
-    return change_group(aws,
-                        change_of(aws, "DeleteAutoScalingGroup", group->name, "group", params));
+    return change_group(aws, "DeleteAutoScalingGroup", group->name, params);
 }
 
 reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
@@ -360,15 +351,15 @@ reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
         .once = true,
         .harmless = shrink ? ERROR_FAILED : ERROR_INVALID, /* The group has noticed its end. */
     };
-    return aws_make(aws, change).state;
+    return aws_make(aws, change);
 }
 
 static reconcile_result query_about(const aws_access *aws, aws_listing_id listing,
-                                    const asg_group *group, const char *part, aws_poll poll,
+                                    const char *group, const char *part, aws_poll poll,
                                     json_t **items)
 {
-    json_t *params = json_pack("{ss}", "AutoScalingGroupName", group->name);
-    aws_query query = {listing, .params = params, aws_watch_key(aws, part, group->name), poll};
+    json_t *params = json_pack("{ss}", "AutoScalingGroupName", group);
+    aws_query query = {listing, .params = params, aws_watch_key(aws, part, group), poll};
     return aws_list(aws, query, items);
 }
 
@@ -376,15 +367,15 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
                                     const char **failure)
 {
     json_t *activities = NULL;
-    reconcile_result state =
-        query_about(aws, LIST_LATEST_ACTIVITIES, group, "activities", POLL_GROUP, &activities);
+    reconcile_result state = query_about(aws, LIST_LATEST_ACTIVITIES, group->name, "activities",
+                                         POLL_GROUP, &activities);
     *failure = NULL;
     tree_each(activity, activities) {
-        if (!g_str_has_prefix(text_of(activity, "Description"), "Launching"))
+        if (!g_str_has_prefix(aws_text(activity, "Description"), "Launching"))
             continue;
         if (tree_is(activity, "StatusCode", "Failed") ||
             tree_is(activity, "StatusCode", "Cancelled"))
-            *failure = text_of(activity, "StatusMessage");
+            *failure = aws_text(activity, "StatusMessage");
         break;
     }
     return state;
@@ -392,11 +383,25 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
 
 static bool has_setting(const json_t *actual, const char *name, const char *wanted)
 {
-    return g_str_equal(text_of(actual, name), wanted != NULL ? wanted : "");
+    return g_str_equal(aws_text(actual, name), nonempty_or(wanted, ""));
+}
+
+static reconcile_result change_hook(const aws_access *aws, aws_change change)
+{
+    query_about(aws, LIST_HOOKS, change.subject, "hooks", POLL_BUSY, NULL);
+    return aws_make(aws, change);
+}
+
+static reconcile_result delete_hook(const aws_access *aws, const asg_group *group, const char *name)
+{
+    aws_change change = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
+                                  json_pack("{ss}", "LifecycleHookName", name));
+    change.harmless = ERROR_INVALID;
+    return change_hook(aws, change);
 }
 
 static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
-                                  const aws_hook *hook, const json_t *actual, bool *differs)
+                                  const aws_hook *hook, const json_t *actual)
 {
     bool notifies_alike = has_setting(actual, "NotificationTargetARN", hook->target) &&
                           (hook->role == NULL || has_setting(actual, "RoleARN", hook->role)) &&
@@ -409,25 +414,21 @@ static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
         has_setting(actual, "DefaultResult", hook->default_result) &&
         aws_number(actual, "HeartbeatTimeout") == hook->timeout && (is_own || notifies_alike))
         return result_settled();
-    *differs = true;
 
     /* Putting a hook leaves what it does not mention, so one that loses a setting is made anew. */
     bool loses = (hook->target == NULL && !has_setting(actual, "NotificationTargetARN", NULL)) ||
                  (hook->metadata == NULL && !has_setting(actual, "NotificationMetadata", NULL));
-    if (loses && !is_own) {
-        json_t *params = json_pack("{ss}", "LifecycleHookName", hook->name);
-        return aws_make(aws, change_of(aws, "DeleteLifecycleHook", group->name, "hooks", params))
-            .state;
-    }
-    return aws_make(aws,
-                    change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)))
-        .state;
+    if (loses && !is_own)
+        return delete_hook(aws, group, hook->name);
+    return change_hook(aws,
+                       change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)));
 }
 
 reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
 {
     json_t *hooks = NULL;
-    reconcile_result state = query_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &hooks);
+    reconcile_result state =
+        query_about(aws, LIST_HOOKS, group->name, "hooks", POLL_RARELY, &hooks);
     if (hooks != NULL)
         *names = column_of(ctx_arena(aws->ctx), hooks, "LifecycleHookName");
     return state;
@@ -437,28 +438,22 @@ reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
                                 const aws_hook *hooks, size_t count)
 {
     json_t *actual = NULL;
-    reconcile_result state = query_about(aws, LIST_HOOKS, group, "hooks", POLL_RARELY, &actual);
+    reconcile_result state =
+        query_about(aws, LIST_HOOKS, group->name, "hooks", POLL_RARELY, &actual);
     if (actual == NULL)
         return state;
 
-    bool differs = false;
     json_auto_t *wanted = json_array();
     for (size_t i = 0; i < count; i++) {
         const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
-        state = first_unsettled(state, keep_hook(aws, group, &hooks[i], found, &differs));
+        state = first_unsettled(state, keep_hook(aws, group, &hooks[i], found));
         json_array_append_new(wanted, json_string(hooks[i].name));
     }
-    tree_each(name, column_of(ctx_arena(aws->ctx), actual, "LifecycleHookName")) {
-        if (tree_contains(wanted, json_string_value(name)))
-            continue;
-        aws_change removal = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
-                                       json_pack("{sO}", "LifecycleHookName", name));
-        removal.harmless = ERROR_INVALID;
-        state = first_unsettled(state, aws_make(aws, removal).state);
-        differs = true;
+    tree_each(hook, actual) {
+        const char *name = aws_text(hook, "LifecycleHookName");
+        if (!tree_contains(wanted, name))
+            state = first_unsettled(state, delete_hook(aws, group, name));
     }
-    if (differs)
-        query_about(aws, LIST_HOOKS, group, "hooks", POLL_BUSY, &actual);
     return state;
 }
 
@@ -480,7 +475,7 @@ reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const a
 {
     aws_change change = action_on(aws, "RecordLifecycleActionHeartbeat", group, hook, instance_id);
     change.watch_keys[0] = NULL;
-    return aws_make(aws, change).state;
+    return aws_make(aws, change);
 }
 
 reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
@@ -490,7 +485,7 @@ reconcile_result asg_release(const aws_access *aws, const asg_group *group, cons
         ctx_require_permit(aws->ctx, member->provider_id);
     aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, member->id);
     tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
-    return aws_make(aws, change).state;
+    return aws_make(aws, change);
 }
 
 reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group,
@@ -500,9 +495,9 @@ reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group
                                              "Cancelling", "RollbackInProgress", NULL};
     json_t *items = NULL;
     reconcile_result state =
-        query_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_GROUP, &items);
-    *is_refreshing = g_strv_contains(unfinished, text_of(json_array_get(items, 0), "Status"));
+        query_about(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_GROUP, &items);
+    *is_refreshing = g_strv_contains(unfinished, aws_text(json_array_get(items, 0), "Status"));
     if (*is_refreshing)
-        query_about(aws, LIST_LATEST_REFRESH, group, "refresh", POLL_BUSY, &items);
+        query_about(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_BUSY, NULL);
     return state;
 }

@@ -31,7 +31,8 @@ typedef struct {
     const char *template_id, *template_version;
     bool is_mixed;
     json_t *instance_types;
-    aws_distribution distribution; /* Strategies that it leaves unset are left to AWS. */
+    const char *on_demand_strategy, *spot_strategy; /* NULL leaves it to AWS. */
+    int on_demand_base, on_demand_share;
 } asg_settings;
 
 typedef struct {

@@ -11,7 +11,7 @@ static reconcile_result look_up(const aws_access *aws, aws_listing_id listing, j
     reconcile_result state =
         aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = poll}, items);
     if (is_settled(state) && json_array_size(*items) == 0)
-        aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = POLL_IDLE}, items);
+        aws_list(aws, (aws_query){listing, .params = json_incref(asked), .poll = POLL_IDLE}, NULL);
     return state;
 }
 

@@ -211,14 +211,14 @@ reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
         launch_data_add_tags(params, "network-interface", launch->tags);
 
     /* A mismatch means that an earlier launch worked, and its instance will show up by its tags. */
-    aws_outcome outcome =
+    query_result last;
+    reconcile_result state =
         aws_make(aws, (aws_change){AWS_EC2, "RunInstances", machine->meta.name, params,
-                                   .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS});
-    instance_list made = instances_of(aws->ctx, tree_get(outcome.reply, "instancesSet"));
-    *launched = made.count > 0 ? made.items : NULL;
-    if (is_settled(outcome.state) && *launched == NULL)
-        return aws_under_way(aws->ctx, "RunInstances");
-    return outcome.state;
+                                   .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS, .last = &last});
+    instance_list made = instances_of(aws->ctx, tree_get(last.value, "instancesSet"));
+    *launched = is_settled(state) && made.count > 0 ? made.items : NULL;
+    return *launched != NULL ? state
+                             : first_unsettled(state, aws_under_way(aws->ctx, "RunInstances"));
 }
 
 static aws_change change_of(const aws_access *aws, const char *action, const char *id,
@@ -236,7 +236,7 @@ reconcile_result ec2_terminate(const aws_access *aws, const char *provider_id)
         change_of(aws, "TerminateInstances", id, json_pack("{s[s]}", "InstanceId", id));
     change.watch_keys[1] = aws_watch_key(aws, "fleet", "");
     change.harmless = ERROR_NOT_FOUND;
-    return aws_make(aws, change).state;
+    return aws_make(aws, change);
 }
 
 reconcile_result ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
@@ -247,8 +247,7 @@ reconcile_result ec2_set_security_groups(const aws_access *aws, const ec2_instan
         return result_settled();
     json_t *params = json_pack("{ssso}", "NetworkInterfaceId", instance->interface_id,
                                "SecurityGroupId", tree_sorted_keys(groups));
-    return aws_make(aws, change_of(aws, "ModifyNetworkInterfaceAttribute", instance->id, params))
-        .state;
+    return aws_make(aws, change_of(aws, "ModifyNetworkInterfaceAttribute", instance->id, params));
 }
 
 static void put_if_other(json_t *params, const char *name, json_t *wanted, bool actual)
@@ -280,9 +279,8 @@ reconcile_result ec2_set_dns_records(const aws_access *aws, const ec2_instance *
     if (json_object_size(params) == 0)
         return result_settled();
     tree_set_string(params, "InstanceId", instance->id);
-    return aws_make(aws, change_of(aws, "ModifyPrivateDnsNameOptions", instance->id,
-                                   json_incref(params)))
-        .state;
+    return aws_make(
+        aws, change_of(aws, "ModifyPrivateDnsNameOptions", instance->id, json_incref(params)));
 }
 
 static reconcile_result edit_tags(const aws_access *aws, const char *action, json_t *ids,
@@ -292,7 +290,7 @@ static reconcile_result edit_tags(const aws_access *aws, const char *action, jso
         return result_settled();
     json_t *params = json_pack("{sOso}", "ResourceId", ids, "Tag", aws_tag_list(tags));
     const char *subject = json_string_value(json_array_get(ids, 0));
-    return aws_make(aws, (aws_change){AWS_EC2, action, subject, params, {watch_key}}).state;
+    return aws_make(aws, (aws_change){AWS_EC2, action, subject, params, {watch_key}});
 }
 
 reconcile_result ec2_retag(const aws_access *aws, json_t *ids, const char *watch_key,

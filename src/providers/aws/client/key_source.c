@@ -137,10 +137,10 @@ static json_t *load_profiles(char **environment)
 
 static bool names_a_source(const json_t *profile)
 {
-    static const char *const keys[] = {"role_arn", "aws_access_key_id", "credential_process",
-                                       "sso_session", "sso_start_url"};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        if (tree_get(profile, keys[i]) != NULL)
+    static const char *const keys[] = {"role_arn",    "aws_access_key_id", "credential_process",
+                                       "sso_session", "sso_start_url",     NULL};
+    tree_each_member(key, value, profile) {
+        if (g_strv_contains(keys, key))
             return true;
     }
     return false;

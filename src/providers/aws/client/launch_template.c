@@ -25,8 +25,7 @@ static reconcile_result query_template(const aws_access *aws, const char *name, 
 
 void template_watch(const aws_access *aws, const char *name)
 {
-    json_t *items = NULL;
-    query_template(aws, name, POLL_BUSY, &items);
+    query_template(aws, name, POLL_BUSY, NULL);
 }
 
 static const char *digest_of(reconcile_context *ctx, const json_t *tree)
@@ -48,7 +47,7 @@ static const char *revision_of(reconcile_context *ctx, const json_t *settings)
 
 static const char *described(reconcile_context *ctx, const json_t *version, const char *label)
 {
-    const char *description = nonempty_or(tree_string(version, "versionDescription"), "");
+    const char *description = aws_text(version, "versionDescription");
     const char *found = g_str_has_prefix(description, MARK) ? strstr(description, label) : NULL;
     if (found == NULL)
         return NULL;
@@ -240,20 +239,18 @@ static json_t *version_params(reconcile_context *ctx, const template_content *co
                      "LaunchTemplateData", data_of(content));
 }
 
-static reconcile_result write_template(const aws_access *aws, const char *action, const char *name,
-                                       json_t *params, error_code harmless)
+static aws_change change_of(const aws_access *aws, const char *action, const char *name,
+                            json_t *params)
 {
-    template_watch(aws, name);
-    aws_change change = {AWS_EC2,
-                         action,
-                         name,
-                         params,
-                         {aws_watch_key(aws, "template", name)},
-                         .harmless = harmless};
-    reconcile_result state = aws_make(aws, change).state;
-    if (!is_settled(state))
-        return state;
-    return aws_under_way(aws->ctx, arena_printf(ctx_arena(aws->ctx), "%s %s", action, name));
+    return (aws_change){AWS_EC2, action, name, params, {aws_watch_key(aws, "template", name)}};
+}
+
+static reconcile_result write_template(const aws_access *aws, aws_change change)
+{
+    template_watch(aws, change.subject);
+    change.harmless = ERROR_EXISTS;
+    const char *what = arena_printf(ctx_arena(aws->ctx), "%s %s", change.action, change.subject);
+    return first_unsettled(aws_make(aws, change), aws_under_way(aws->ctx, what));
 }
 
 reconcile_result template_create(const aws_access *aws, const char *name, const json_t *tags,
@@ -262,7 +259,7 @@ reconcile_result template_create(const aws_access *aws, const char *name, const 
     json_t *params = version_params(aws->ctx, content, "");
     tree_set_string(params, "LaunchTemplateName", name);
     launch_data_add_tags(params, "launch-template", tags);
-    return write_template(aws, "CreateLaunchTemplate", name, params, ERROR_EXISTS);
+    return write_template(aws, change_of(aws, "CreateLaunchTemplate", name, params));
 }
 
 reconcile_result template_add_version(const aws_access *aws, const launch_template *template,
@@ -277,7 +274,8 @@ reconcile_result template_add_version(const aws_access *aws, const launch_templa
     /* One token for whatever follows the version that was read: neither a lost reply nor a stale
      * read can add a second, whose description would rest on the wrong version. */
     tree_set(params, "ClientToken", json_sprintf("%s-after-%d", template->id, template->latest));
-    return write_template(aws, "CreateLaunchTemplateVersion", template->name, params, ERROR_EXISTS);
+    return write_template(aws,
+                          change_of(aws, "CreateLaunchTemplateVersion", template->name, params));
 }
 
 reconcile_result template_prune(const aws_access *aws, const launch_template *template,
@@ -293,26 +291,18 @@ reconcile_result template_prune(const aws_access *aws, const launch_template *te
     }
     if (json_array_size(surplus) == 0)
         return result_settled();
-    json_t *versions = NULL;
-    query_versions(aws, template, POLL_GROUP, &versions);
+    query_versions(aws, template, POLL_GROUP, NULL);
     json_t *params =
         json_pack("{sssO}", "LaunchTemplateId", template->id, "LaunchTemplateVersion", surplus);
-    return aws_make(aws, (aws_change){AWS_EC2,
-                                      "DeleteLaunchTemplateVersions",
-                                      template->name,
-                                      params,
-                                      {aws_watch_key(aws, "template", template->name)},
-                                      MINUTES(5)})
-        .state;
+    aws_change change = change_of(aws, "DeleteLaunchTemplateVersions", template->name, params);
+    change.hold = MINUTES(5);
+    return aws_make(aws, change);
 }
 
 reconcile_result template_delete(const aws_access *aws, const launch_template *template)
 {
-    return aws_make(aws, (aws_change){AWS_EC2,
-                                      "DeleteLaunchTemplate",
-                                      template->name,
-                                      json_pack("{ss}", "LaunchTemplateId", template->id),
-                                      {aws_watch_key(aws, "template", template->name)},
-                                      .harmless = ERROR_NOT_FOUND})
-        .state;
+    aws_change change = change_of(aws, "DeleteLaunchTemplate", template->name,
+                                  json_pack("{ss}", "LaunchTemplateId", template->id));
+    change.harmless = ERROR_NOT_FOUND;
+    return aws_make(aws, change);
 }

@@ -52,7 +52,8 @@ reconcile_result aws_list(const aws_access *aws, aws_query query, json_t **items
         return result_of(aws->ctx, got.error);
     if (got.error == NULL && got.value == NULL)
         return result_incomplete(aws->ctx);
-    *items = got.error == NULL ? got.value : arena_tree(ctx_arena(aws->ctx), json_array());
+    if (items != NULL)
+        *items = got.error == NULL ? got.value : arena_tree(ctx_arena(aws->ctx), json_array());
     return result_settled();
 }
 
@@ -63,24 +64,26 @@ static const char *key_of(arena *memory, const aws_change *change)
     return arena_printf(memory, "%s %.16s", change->action, digest_of_tree(change->params).text);
 }
 
-aws_outcome aws_make(const aws_access *aws, aws_change change)
+reconcile_result aws_make(const aws_access *aws, aws_change change)
 {
     reconcile_context *ctx = aws->ctx;
     arena *memory = ctx_arena(ctx);
     arena_tree(memory, change.params);
     const char *key = key_of(memory, &change);
     query_result last = ctx_reply(ctx, key);
+    if (change.last != NULL)
+        *change.last = last;
 
     bool is_harmless = change.harmless != ERROR_FAILED && error_is(last.error, change.harmless);
     bool was_accepted = last.error != NULL ? is_harmless : last.value != NULL;
     GTimeSpan hold = change.hold != 0 ? change.hold : USUAL_HOLD;
     if (was_accepted && !ctx_reached(ctx, last.when + hold))
-        return (aws_outcome){result_settled(), last.error == NULL ? last.value : NULL};
+        return result_settled();
 
     const char *description = arena_printf(memory, "%s %s", change.action, change.subject);
-    aws_outcome outcome = {aws_under_way(ctx, description)};
+    reconcile_result outcome = aws_under_way(ctx, description);
     if (last.error != NULL && !is_harmless) {
-        outcome = (aws_outcome){result_of(ctx, last.error), .error = last.error};
+        outcome = result_of(ctx, last.error);
         bool may_be_done = change.once && error_is(last.error, ERROR_UNCERTAIN);
         GTimeSpan pause = needs_somebody(last.error) ? RETRY_REFUSED_AFTER : RETRY_PASSING_AFTER;
         if (!ctx_reached(ctx, last.when + (may_be_done ? hold : pause)))
@@ -92,7 +95,7 @@ aws_outcome aws_make(const aws_access *aws, aws_change change)
     ctx_mutate(ctx, (mutation){"aws",
                                request,
                                description,
-                               {change.watch_keys[0], change.watch_keys[1], change.watch_keys[2]},
+                               {change.watch_keys[0], change.watch_keys[1]},
                                key,
                                .tolerant = true,
                                .action = change.action});

@@ -32,7 +32,8 @@ typedef struct {
     aws_poll poll;
 } aws_query;
 
-/* Settled once `*items` is set to an array, which is empty for what AWS says it does not have. */
+/* Settled once `*items` is set to an array, which is empty for what AWS says it does not have.
+ * `items` is NULL for a query that only hastens a read. */
 reconcile_result aws_list(const aws_access *aws, aws_query query, json_t **items);
 
 typedef struct {
@@ -40,7 +41,7 @@ typedef struct {
     const char *action;
     const char *subject;
     json_t *params; /* Taken over. */
-    const char *watch_keys[3];
+    const char *watch_keys[2];
 
     /* Reads lag, so a change that was accepted is not sent again for this long; 0 means 30 s. It is
      * the same change if it has the same `key`, or without one, the same parameters. */
@@ -49,15 +50,11 @@ typedef struct {
 
     bool once;           /* Repeating it would do it twice. */
     error_code harmless; /* A refusal that means it was done already; ERROR_FAILED for none. */
+    query_result *last;  /* Optional: gets the outcome of the last attempt. */
 } aws_change;
 
-typedef struct {
-    reconcile_result state; /* Settled if AWS accepted it within its hold. */
-    json_t *reply;          /* NULL unless it really was accepted. */
-    const GError *error;    /* The last refusal, if any. */
-} aws_outcome;
-
-aws_outcome aws_make(const aws_access *aws, aws_change change);
+/* Settled if AWS has accepted the change within its hold. */
+reconcile_result aws_make(const aws_access *aws, aws_change change);
 
 /* The result for a change that is on its way, or that reads do not show yet. */
 reconcile_result aws_under_way(reconcile_context *ctx, const char *what);

@@ -98,9 +98,8 @@ reconcile_result user_data_park(const aws_access *aws, parked_data place, GBytes
         size_t start = (size_t)i * piece_size(place);
         g_autofree char *value =
             g_base64_encode(bytes + start, MIN(length - start, piece_size(place)));
-        reconcile_result piece =
-            aws_make(aws, parking_of(place, piece_name(aws->ctx, place, i), value, tags)).state;
-        state = first_unsettled(state, piece);
+        aws_change change = parking_of(place, piece_name(aws->ctx, place, i), value, tags);
+        state = first_unsettled(state, aws_make(aws, change));
     }
     return state;
 }
@@ -121,8 +120,7 @@ reconcile_result user_data_discard(const aws_access *aws, parked_data place)
                       json_pack("{sssb}", "SecretId", name, "ForceDeleteWithoutRecovery", true)};
         change.hold = MINUTES(60);
         change.harmless = ERROR_NOT_FOUND;
-        reconcile_result piece = aws_make(aws, change).state;
-        state = first_unsettled(state, piece);
+        state = first_unsettled(state, aws_make(aws, change));
     }
     return state;
 }

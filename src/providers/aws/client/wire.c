@@ -83,13 +83,11 @@ const char *aws_endpoint(arena *memory, aws_api api, const char *region)
 
 static const char *url_of(arena *memory, const aws_call *call, char **environment)
 {
-    const char *names[] = {apis[call->api].variable, "AWS_ENDPOINT_URL"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *url = login_variable(environment, names[i]);
-        if (url != NULL)
-            return g_str_has_suffix(url, "/") ? url : arena_printf(memory, "%s/", url);
-    }
-    return aws_endpoint(memory, call->api, call->region);
+    const char *url = nonempty_or(login_variable(environment, apis[call->api].variable),
+                                  login_variable(environment, "AWS_ENDPOINT_URL"));
+    if (url == NULL)
+        return aws_endpoint(memory, call->api, call->region);
+    return g_str_has_suffix(url, "/") ? url : arena_printf(memory, "%s/", url);
 }
 
 /* As AWS's own SDKs do it, with a plus for a space. */
@@ -193,8 +191,7 @@ bool aws_accept(const http_response *response, GError **error)
         code = strchr(code, '#') + 1;
 
     /* Only the first line: later ones can quote the signed request, session token and all. */
-    const char *said = find_text(reply, "Message");
-    said = said != NULL ? said : "";
+    const char *said = nonempty_or(find_text(reply, "Message"), "");
     g_autofree char *line =
         g_utf8_make_valid(said, (gssize)MIN(strcspn(said, "\n"), LONGEST_COMPLAINT));
     return fail(error, class_of(code, response->status), "%.80s: %s", code, line);
@@ -212,12 +209,15 @@ json_t *aws_result_of(aws_api api, const char *action, const GString *body, GErr
     return json_is_object(result) ? json_incref(result) : json_object();
 }
 
+const char *aws_text(const json_t *reply, const char *path)
+{
+    return nonempty_or(tree_string(reply, path), "");
+}
+
 int aws_number(const json_t *reply, const char *path)
 {
-    const char *text = tree_string(reply, path);
     gint64 number = 0;
-    if (text != NULL)
-        g_ascii_string_to_signed(text, 10, 0, G_MAXINT / 2, &number, NULL);
+    g_ascii_string_to_signed(aws_text(reply, path), 10, 0, G_MAXINT / 2, &number, NULL);
     return (int)number;
 }
 

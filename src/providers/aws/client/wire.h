@@ -33,6 +33,9 @@ bool aws_accept(const http_response *response, GError **error);
 /* A new tree of an accepted reply, without its wrappers. In XML every value is a string. */
 json_t *aws_result_of(aws_api api, const char *action, const GString *body, GError **error);
 
+/* A value of an XML reply, or "". */
+const char *aws_text(const json_t *reply, const char *path);
+
 /* A decimal value of an XML reply, or 0. */
 int aws_number(const json_t *reply, const char *path);
 

@@ -33,7 +33,7 @@ static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, c
     const char *account = NULL;
     reconcile_result state = sign_in(ctx, cluster, &aws, &account);
     if (is_settled(state))
-        *name = aws_account_name(ctx, account, aws.region);
+        *name = arena_printf(ctx_arena(ctx), "aws/%s/%s", account, aws.region);
     return state;
 }
 

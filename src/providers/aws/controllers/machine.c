@@ -10,11 +10,6 @@
 
 #define GIVE_UP_LOOKING_AFTER MINUTES(10)
 
-static const char *instance_id_of(const aws_machine *obj)
-{
-    return is_nonempty(obj->provider_id) ? aws_instance_id_of(obj->provider_id) : NULL;
-}
-
 static bool has_reported(const aws_machine *obj, const char *id)
 {
     return obj->state != NULL && g_strcmp0(obj->instance_id, id) == 0;
@@ -216,7 +211,7 @@ static reconcile_result advance(aws_machine_scope *self, cluster_view cluster)
         return without_instance(self, state);
     scope_commit(&self->scope, FINALIZER_AWS_MACHINE);
 
-    const char *id = instance_id_of(obj);
+    const char *id = aws_instance_id_of(obj->provider_id);
     const ec2_instance *instance = NULL;
     if (id == NULL) {
         state = machine_provide(self, &instance);
@@ -243,7 +238,7 @@ static reconcile_result end_instance(const aws_machine_scope *self)
 {
     reconcile_context *ctx = self->ctx;
     aws_machine *obj = self->obj;
-    const char *id = instance_id_of(obj);
+    const char *id = aws_instance_id_of(obj->provider_id);
     const ec2_instance *instance = NULL;
     reconcile_result state = id != NULL ? ec2_find(&self->scope.aws, id, POLL_BUSY, &instance)
                                         : machine_search(self, &instance);
@@ -295,7 +290,7 @@ static reconcile_result retire(aws_machine_scope *self, cluster_view cluster)
 /* A pool member's instance is read only until it runs. From then on, the pool follows it. */
 static reconcile_result advance_member(aws_machine_scope *self, cluster_view cluster)
 {
-    const char *id = instance_id_of(self->obj);
+    const char *id = aws_instance_id_of(self->obj->provider_id);
     if (id == NULL || self->obj->ready || self->obj->failure_reason != NULL)
         return result_settled();
     const ec2_instance *instance = NULL;

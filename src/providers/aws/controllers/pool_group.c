@@ -24,7 +24,10 @@ void asg_resolve_settings(asg_scope *asg)
     wanted->warmup = aws_pool_seconds(obj->warmup);
     wanted->rebalance = obj->rebalance;
     wanted->instance_types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(obj));
-    wanted->distribution = obj->distribution;
+    wanted->on_demand_strategy = obj->distribution.on_demand_strategy;
+    wanted->spot_strategy = obj->distribution.spot_strategy;
+    wanted->on_demand_base = int_or(obj->distribution.on_demand_base, 0);
+    wanted->on_demand_share = int_or(obj->distribution.on_demand_percentage, 100);
     wanted->is_mixed =
         json_array_size(wanted->instance_types) > 0 || obj->distribution.given != NULL;
 

@@ -33,20 +33,10 @@ static placement_state read_placement(const asg_scope *asg)
     return stored;
 }
 
-static int on_demand_base(const asg_settings *settings)
-{
-    return int_or(settings->distribution.on_demand_base, 0);
-}
-
-static int on_demand_share(const asg_settings *settings)
-{
-    return int_or(settings->distribution.on_demand_percentage, 100);
-}
-
 static const char *placement_of(reconcile_context *ctx, const asg_settings *settings)
 {
     json_auto_t *parts =
-        json_pack("{sisi}", "base", on_demand_base(settings), "share", on_demand_share(settings));
+        json_pack("{sisi}", "base", settings->on_demand_base, "share", settings->on_demand_share);
     tree_each(subnet, settings->subnets)
         json_object_set_new(parts, json_string_value(subnet), json_true());
     return arena_printf(ctx_arena(ctx), "%.16s", digest_of_tree(parts).text);
@@ -65,8 +55,8 @@ static void begin(const asg_scope *asg, placement_state stored)
         stored.placement = placement_of(asg->ctx, wanted);
         stored.since = ctx_now(asg->ctx);
     }
-    if (!stored.protects && (on_demand_base(present) != on_demand_base(wanted) ||
-                             on_demand_share(present) != on_demand_share(wanted))) {
+    if (!stored.protects && (present->on_demand_base != wanted->on_demand_base ||
+                             present->on_demand_share != wanted->on_demand_share)) {
         stored.protects = true;
         stored.protected = arena_tree(ctx_arena(asg->ctx), json_array());
         pool_each_member(each, asg->pool) {
@@ -92,8 +82,8 @@ static vacancies vacancies_of(const asg_scope *asg, subnet_list subnets, bool ha
     for (size_t i = 0; i < subnets.count; i++)
         json_object_set_new(taken, subnets.items[i].zone, json_integer(0));
     int size = asg->pool->size, zones = MAX((int)json_object_size(taken), 1);
-    int base = MIN(on_demand_base(&asg->wanted), size);
-    int on_demand = base + ((size - base) * on_demand_share(&asg->wanted) + 99) / 100;
+    int base = MIN(asg->wanted.on_demand_base, size);
+    int on_demand = base + ((size - base) * asg->wanted.on_demand_share + 99) / 100;
     return (vacancies){
         .taken = taken,
         .per_zone = size / zones,

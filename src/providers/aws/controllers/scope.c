@@ -36,11 +36,6 @@ object_ref aws_cluster_ref(const cluster_indexed_fields *cluster)
                                                                   : (object_ref){0};
 }
 
-const char *aws_account_name(reconcile_context *ctx, const char *account, const char *region)
-{
-    return arena_printf(ctx_arena(ctx), "aws/%s/%s", account, region);
-}
-
 /* The Cluster's record comes first, as that is where an operator accepts another account. */
 static reconcile_result bind_account(aws_scope *scope, cluster_view cluster, const json_t *place)
 {

@@ -23,9 +23,6 @@ typedef struct {
 /* The Cluster's reference to its AWSManagedControlPlane or AWSCluster. Unset if it has neither. */
 object_ref aws_cluster_ref(const cluster_indexed_fields *cluster);
 
-/* As a Cluster records it. */
-const char *aws_account_name(reconcile_context *ctx, const char *account, const char *region);
-
 /* Settled once `scope` is filled. An object that is being deleted goes by what it remembers. */
 reconcile_result scope_open(reconcile_context *ctx, object_meta *obj, cluster_view cluster,
                             aws_scope *scope);

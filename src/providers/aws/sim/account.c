@@ -8,12 +8,6 @@ enum {
     MOST_TAGS = 50
 };
 
-typedef struct {
-    instant when;
-    char *kind, *key;
-    json_t *resource; /* NULL for a removal. */
-} resource_change;
-
 json_t *sim_reject(sim_call *call, const char *code, const char *format, ...)
 {
     va_list arguments;
@@ -72,25 +66,16 @@ void account_load(sim_aws *self)
     self->present = json_object();
     json_auto_t *kept = world_load(self->shared, PREFIX);
     tree_each_member(path, resource, kept) {
-        g_auto(GStrv) parts = g_strsplit(path + strlen(PREFIX), "/", 2);
+        g_auto(GStrv) parts = g_strsplit(path, "/", 2);
         if (g_strv_length(parts) == 2)
             set_resource(self->present, parts[0], parts[1], resource);
     }
     self->visible = tree_copy(self->present);
 }
 
-static void change_free(void *data)
-{
-    resource_change *self = data;
-    g_free(self->kind);
-    g_free(self->key);
-    json_decref(self->resource);
-    g_free(self);
-}
-
 void account_clear(sim_aws *self)
 {
-    g_queue_clear_full(&self->unseen, change_free);
+    g_queue_clear_full(&self->unseen, tree_release);
     json_decref(self->present);
     json_decref(self->visible);
 }
@@ -103,10 +88,11 @@ static const char *key_of(sim_call *call, const char *name)
 static json_t *catch_up(sim_call *call)
 {
     sim_aws *self = call->cloud;
-    for (resource_change *next; (next = g_queue_peek_head(&self->unseen)) != NULL &&
-                                next->when + self->faults.lag <= call->now;) {
-        set_resource(self->visible, next->kind, next->key, next->resource);
-        change_free(g_queue_pop_head(&self->unseen));
+    for (json_t *next; (next = g_queue_peek_head(&self->unseen)) != NULL &&
+                       tree_int(next, "when", 0) + self->faults.lag <= call->now;) {
+        set_resource(self->visible, tree_string(next, "kind"), tree_string(next, "key"),
+                     tree_get(next, "resource"));
+        json_decref(g_queue_pop_head(&self->unseen));
     }
     return self->visible;
 }
@@ -121,9 +107,9 @@ void account_put(sim_call *call, const char *kind, const char *name, json_t *res
     sim_aws *self = call->cloud;
     const char *key = key_of(call, name);
     world_save(self->shared, arena_printf(call->memory, PREFIX "%s/%s", kind, key), resource);
-    resource_change *made = g_new(resource_change, 1);
-    *made = (resource_change){call->now, g_strdup(kind), g_strdup(key), tree_copy(resource)};
-    g_queue_push_tail(&self->unseen, made);
+    g_queue_push_tail(&self->unseen,
+                      json_pack("{sI ss ss so*}", "when", (json_int_t)call->now, "kind", kind,
+                                "key", key, "resource", tree_copy(resource)));
     set_resource(self->present, kind, key, resource);
     catch_up(call);
 }

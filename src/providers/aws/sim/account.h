@@ -2,6 +2,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/digest.h"
+#include "base/nonempty.h"
 #include "base/tree.h"
 #include "providers/aws/sim/sim_aws.h"
 
@@ -12,7 +13,7 @@ struct sim_aws {
     aws_faults faults;
     json_t *present; /* By kind, then by "region/name". */
     json_t *visible; /* The same, as lagging reads see it. */
-    GQueue unseen;   /* Changes on their way from the one to the other. */
+    GQueue unseen;   /* Changes on their way to `visible`: {when, kind, key, resource}. */
     timer *tick;
     aws_call_observer observe;
     void *observer_data;
@@ -22,6 +23,7 @@ typedef struct {
     sim_aws *cloud;
     arena *memory;
     const char *region;
+    const char *action; /* "" if the request names none. */
     json_t *params;
     instant now;
     const char *code, *message; /* Of a refusal. */

@@ -201,8 +201,9 @@ static json_t *describe_groups(sim_call *call)
     return sim_page(call, found, "AutoScalingGroups", MOST_NAMES);
 }
 
-static json_t *edit_tags(sim_call *call, bool adding)
+static json_t *edit_tags(sim_call *call)
 {
+    bool adding = g_str_equal(call->action, "CreateOrUpdateTags");
     tree_each(tag, tree_get(call->params, "Tags")) {
         json_t *group = account_get(call, "group", tree_string(tag, "ResourceId"));
         json_auto_t *list = json_pack("[O]", tag);
@@ -217,18 +218,9 @@ static json_t *edit_tags(sim_call *call, bool adding)
     return json_object();
 }
 
-static json_t *create_tags(sim_call *call)
+static json_t *edit_processes(sim_call *call)
 {
-    return edit_tags(call, true);
-}
-
-static json_t *delete_tags(sim_call *call)
-{
-    return edit_tags(call, false);
-}
-
-static json_t *edit_processes(sim_call *call, bool suspending)
-{
+    bool suspending = g_str_equal(call->action, "SuspendProcesses");
     static const char *const processes[] = {
         "Launch",      "Terminate",       "AddToLoadBalancer", "AlarmNotification", "AZRebalance",
         "HealthCheck", "InstanceRefresh", "ReplaceUnhealthy",  "ScheduledActions",
@@ -245,16 +237,6 @@ static json_t *edit_processes(sim_call *call, bool suspending)
     }
     tree_set(group, "SuspendedProcesses", suspended);
     return saved(call, group);
-}
-
-static json_t *suspend_processes(sim_call *call)
-{
-    return edit_processes(call, true);
-}
-
-static json_t *resume_processes(sim_call *call)
-{
-    return edit_processes(call, false);
 }
 
 static json_t *put_lifecycle_hook(sim_call *call)
@@ -307,10 +289,10 @@ const sim_action sim_group_actions[] = {
     {"SetDesiredCapacity", update_group},
     {"DeleteAutoScalingGroup", delete_group},
     {"DescribeAutoScalingGroups", describe_groups},
-    {"CreateOrUpdateTags", create_tags},
-    {"DeleteTags", delete_tags},
-    {"SuspendProcesses", suspend_processes},
-    {"ResumeProcesses", resume_processes},
+    {"CreateOrUpdateTags", edit_tags},
+    {"DeleteTags", edit_tags},
+    {"SuspendProcesses", edit_processes},
+    {"ResumeProcesses", edit_processes},
     {"PutLifecycleHook", put_lifecycle_hook},
     {"DeleteLifecycleHook", delete_lifecycle_hook},
     {"DescribeLifecycleHooks", describe_hooks},

@@ -235,13 +235,6 @@ static json_t *reservation_of(const char *owner, const json_t *instance)
                      owner, "instancesSet", sim_with_tag_set(instance));
 }
 
-static json_t *launch_anew(sim_call *call, const char *subnet)
-{
-    const json_t *name = tree_find(sim_tags_for(call->params, "instance"), "Key", "Name");
-    const char *owner = tree_string(name, "Value");
-    return sim_launch(call, call->params, subnet, owner != NULL ? owner : "");
-}
-
 static json_t *run_instances(sim_call *call)
 {
     const char *token = sim_text(call, "ClientToken");
@@ -265,7 +258,11 @@ static json_t *run_instances(sim_call *call)
     if (earlier != NULL && !tree_is(earlier, "request", digest.text))
         return sim_reject(call, "IdempotentParameterMismatch", "The token was used differently.");
     json_t *instance = account_get(call, "instance", tree_string(earlier, "instance"));
-    if (instance == NULL && (instance = launch_anew(call, subnet)) == NULL)
+    const json_t *name = tree_find(sim_tags_for(call->params, "instance"), "Key", "Name");
+    if (instance == NULL)
+        instance =
+            sim_launch(call, call->params, subnet, nonempty_or(tree_string(name, "Value"), ""));
+    if (instance == NULL)
         return NULL;
     if (token != NULL) {
         json_auto_t *use = json_pack("{sssO}", "request", digest.text, "instance",
@@ -357,8 +354,9 @@ static json_t *modify_dns_options(sim_call *call)
 }
 
 /* The tags of volumes and interfaces are accepted and forgotten. */
-static json_t *edit_tags(sim_call *call, bool adding)
+static json_t *edit_tags(sim_call *call)
 {
+    bool adding = g_str_equal(call->action, "CreateTags");
     tree_each(entry, tree_get(call->params, "ResourceId")) {
         const char *id = json_is_string(entry) ? json_string_value(entry) : "";
         if (g_str_has_prefix(id, "vol-") || g_str_has_prefix(id, "eni-"))
@@ -380,23 +378,13 @@ static json_t *edit_tags(sim_call *call, bool adding)
     return done();
 }
 
-static json_t *create_tags(sim_call *call)
-{
-    return edit_tags(call, true);
-}
-
-static json_t *delete_tags(sim_call *call)
-{
-    return edit_tags(call, false);
-}
-
 const sim_action sim_instance_actions[] = {
     {"RunInstances", run_instances},
     {"DescribeInstances", describe_instances},
     {"TerminateInstances", terminate_instances},
     {"ModifyNetworkInterfaceAttribute", modify_interface},
     {"ModifyPrivateDnsNameOptions", modify_dns_options},
-    {"CreateTags", create_tags},
-    {"DeleteTags", delete_tags},
+    {"CreateTags", edit_tags},
+    {"DeleteTags", edit_tags},
     {0},
 };

@@ -1,6 +1,5 @@
 /* What an Auto Scaling group does over time: launching, ending, waiting on hooks, rebalancing and
  * refreshing. */
-#include "base/nonempty.h"
 #include "providers/aws/sim/compute.h"
 
 #define INVALID "ValidationError"
@@ -281,21 +280,6 @@ static json_t *in_crowded_zone(sim_call *call, const json_t *group, int lead)
     return chosen;
 }
 
-/* Ends the oldest of the members that a refresh is to replace. */
-static void end_oldest(sim_call *call, json_t *group, int count)
-{
-    tree_each(member, members_of(call, group)) {
-        if (may_be_chosen(member) && tree_bool(member, "_replace") && count-- > 0)
-            begin_termination(call, group, member);
-    }
-}
-
-static void scale_in(sim_call *call, json_t *group, int count)
-{
-    for (json_t *member; count-- > 0 && (member = in_crowded_zone(call, group, 0)) != NULL;)
-        begin_termination(call, group, member);
-}
-
 static json_t *active_refresh(const json_t *group)
 {
     json_t *latest = json_array_get(tree_get(group, "_refreshes"), 0);
@@ -305,8 +289,9 @@ static json_t *active_refresh(const json_t *group)
 static void step_capacity(sim_call *call, json_t *group)
 {
     int staying = count_staying(call, group), capacity = capacity_of(group);
-    if (!is_suspended(group, "Terminate"))
-        scale_in(call, group, staying - capacity);
+    int surplus = is_suspended(group, "Terminate") ? 0 : staying - capacity;
+    for (json_t *member; surplus-- > 0 && (member = in_crowded_zone(call, group, 0)) != NULL;)
+        begin_termination(call, group, member);
     if (staying >= capacity || is_suspended(group, "Launch") ||
         call->now < tree_int(group, "_retry_at", 0))
         return;
@@ -352,8 +337,12 @@ static void replace_batch(sim_call *call, json_t *group, json_t *refresh)
     int surge = sim_number(group, "_surge", 0);
     bool launches_first = (most > 100 || least == 100) && surge == 0;
     tree_set(group, "_surge", json_integer(launches_first ? batch : 0));
-    if (!launches_first)
-        end_oldest(call, group, surge > 0 ? surge : batch);
+    int ending = surge > 0 ? surge : batch;
+    tree_each(member, members_of(call, group)) {
+        if (!launches_first && may_be_chosen(member) && tree_bool(member, "_replace") &&
+            ending-- > 0)
+            begin_termination(call, group, member);
+    }
     tree_set(refresh, "_moved", json_integer(call->now));
     if (remaining == 0)
         end_refresh(call, group, "Successful", NULL);
@@ -532,8 +521,9 @@ static json_t *set_protection(sim_call *call)
     return json_object();
 }
 
-static json_t *answer_hook(sim_call *call, bool completing)
+static json_t *answer_hook(sim_call *call)
 {
+    bool completing = g_str_equal(call->action, "CompleteLifecycleAction");
     json_t *group = sim_group_named(call);
     json_t *member = member_named(call, group, sim_text(call, "InstanceId"));
     const char *name = sim_text(call, "LifecycleHookName");
@@ -554,22 +544,12 @@ static json_t *answer_hook(sim_call *call, bool completing)
     return json_object();
 }
 
-static json_t *complete_action(sim_call *call)
-{
-    return answer_hook(call, true);
-}
-
-static json_t *record_heartbeat(sim_call *call)
-{
-    return answer_hook(call, false);
-}
-
 const sim_action sim_member_actions[] = {
     {"StartInstanceRefresh", start_refresh},
     {"CancelInstanceRefresh", cancel_refresh},
     {"TerminateInstanceInAutoScalingGroup", terminate_member},
     {"SetInstanceProtection", set_protection},
-    {"CompleteLifecycleAction", complete_action},
-    {"RecordLifecycleActionHeartbeat", record_heartbeat},
+    {"CompleteLifecycleAction", answer_hook},
+    {"RecordLifecycleActionHeartbeat", answer_hook},
     {0},
 };

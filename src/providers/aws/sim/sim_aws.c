@@ -54,17 +54,6 @@ static const struct {
     [PROTOCOL_JSON] = {"ThrottlingException", "AccessDeniedException"},
 };
 
-static const struct {
-    const char *code;
-    int status;
-} statuses[] = {
-    {"RequestLimitExceeded", 503},
-    {"Unavailable", 503},
-    {"AccessDenied", 403},
-    {"UnauthorizedOperation", 403},
-    {"InsufficientInstanceCapacity", 500},
-};
-
 static sim_call call_begin(sim_aws *self, arena *memory, const char *region)
 {
     return (sim_call){self, memory, region, .now = loop_now(world_loop(self->shared))};
@@ -98,8 +87,8 @@ static const char *region_of(arena *memory, const http_request *request)
     return is_named ? arena_copy(memory, parts[2]) : "us-east-1";
 }
 
-/* Fills the call's parameters and `*action`, which is "" if the request names none. */
-static const api *read_request(sim_call *call, const http_request *request, const char **action)
+/* Fills the call's action and parameters. */
+static const api *read_request(sim_call *call, const http_request *request)
 {
     const char *body = request->body != NULL ? request->body : "";
     const char *target = tree_string(request->headers, "x-amz-target");
@@ -108,9 +97,7 @@ static const api *read_request(sim_call *call, const http_request *request, cons
                                                 : protocol_read_form(body, request->body_length));
     const char *name = dot != NULL ? arena_printf(call->memory, "%.*s", (int)(dot - target), target)
                                    : sim_text(call, "Version");
-    *action = dot != NULL ? dot + 1 : sim_text(call, "Action");
-    if (*action == NULL)
-        *action = "";
+    call->action = nonempty_or(dot != NULL ? dot + 1 : sim_text(call, "Action"), "");
 
     const api *found = apis;
     while (found->name != NULL && g_strcmp0(found->name, name) != 0)
@@ -118,8 +105,9 @@ static const api *read_request(sim_call *call, const http_request *request, cons
     return found;
 }
 
-static json_t *serve(sim_call *call, const api *served, const char *action)
+static json_t *serve(sim_call *call, const api *served)
 {
+    const char *action = call->action;
     const aws_faults *faults = &call->cloud->faults;
     if (served->name != NULL && faults->throttled > 0 &&
         (int)(loop_random(world_loop(call->cloud->shared)) % 100) < faults->throttled)
@@ -139,11 +127,11 @@ static json_t *serve(sim_call *call, const api *served, const char *action)
 
 static int status_of(const char *code)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++) {
-        if (g_str_equal(statuses[i].code, code))
-            return statuses[i].status;
-    }
-    return 400;
+    if (g_str_equal(code, "RequestLimitExceeded") || g_str_equal(code, "Unavailable"))
+        return 503;
+    if (g_str_equal(code, "AccessDenied") || g_str_equal(code, "UnauthorizedOperation"))
+        return 403;
+    return g_str_equal(code, "InsufficientInstanceCapacity") ? 500 : 400;
 }
 
 static sim_aws *account_new(world *shared, const char *name)
@@ -176,14 +164,14 @@ static void handle(void *cloud, const http_request *request, http_response *resp
     sim_aws *self = cloud;
     g_autoptr(arena) memory = arena_new();
     sim_call call = call_begin(self, memory, region_of(memory, request));
-    const char *action = NULL;
-    const api *served = read_request(&call, request, &action);
+    const api *served = read_request(&call, request);
+    const char *action = call.action;
     if (self->observe != NULL)
         self->observe(self->observer_data, action, call.params, request);
     if (served->name != NULL)
         call.cloud = account_reached(self, request);
 
-    const json_t *reply = serve(&call, served, action);
+    const json_t *reply = serve(&call, served);
     if (g_strcmp0(self->faults.unanswered, action) == 0)
         reply = sim_reject(&call, "Unavailable", "The server is overloaded.");
     if (!g_str_has_prefix(action, "Describe"))
@@ -202,14 +190,6 @@ static void handle(void *cloud, const http_request *request, http_response *resp
 aws_faults *sim_aws_faults(sim_aws *self)
 {
     return &self->faults;
-}
-
-void sim_aws_reclaim(sim_aws *self, const char *region, const char *instance_id)
-{
-    g_autoptr(arena) memory = arena_new();
-    sim_call call = call_begin(self, memory, region);
-    sim_terminate(&call, instance_id, false);
-    keep_ticking(self);
 }
 
 const json_t *sim_aws_resources(sim_aws *self, const char *kind)

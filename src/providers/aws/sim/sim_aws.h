@@ -4,7 +4,8 @@
  * Any well-formed image, subnet, security group, key or profile exists, unless its name has
  * "missing" in it. An instance type with "scarce" in it has no capacity, and an image with "broken"
  * in it gives Nodes that never become Ready. Keys whose ID has "STRANGER" in it belong to a second
- * account, which starts empty. */
+ * account, which starts empty. Action=SimulateSpotReclaim takes an instance back, with no hook to
+ * delay it. */
 #pragma once
 #include "sim/cloud.h"
 
@@ -29,9 +30,6 @@ typedef struct {
 
 /* May be edited at any time. */
 aws_faults *sim_aws_faults(sim_aws *self);
-
-/* Takes a spot instance back, with no hook to delay it. Over HTTP: Action=SimulateSpotReclaim. */
-void sim_aws_reclaim(sim_aws *self, const char *region, const char *instance_id);
 
 /* The present resources of a kind ("group", "template", "instance" or "secret") by
  * "region/name", in the form of AWS's replies. Members that start with "_" are private. */

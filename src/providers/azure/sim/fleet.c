@@ -75,8 +75,8 @@ void sim_fleet_save(sim_azure *cloud, const json_t *fleet)
 
 json_t *sim_fleets_load(world *shared)
 {
-    json_t *fleets = sim_load(shared, FLEET_KEYS);
-    json_auto_t *instances = sim_load(shared, INSTANCE_KEYS);
+    json_t *fleets = world_load(shared, FLEET_KEYS);
+    json_auto_t *instances = world_load(shared, INSTANCE_KEYS);
     tree_each_member(key, instance, instances) {
         g_autofree char *fleet = g_path_get_dirname(key);
         json_object_set(sim_fleet_instances(json_object_get(fleets, fleet)),

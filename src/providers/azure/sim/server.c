@@ -315,23 +315,14 @@ sim_azure_faults *sim_azure_get_faults(sim_azure *self)
     return &self->faults;
 }
 
-json_t *sim_load(world *shared, const char *prefix)
-{
-    json_auto_t *kept = world_load(shared, prefix);
-    json_t *by_id = json_object();
-    tree_each_member(key, value, kept)
-        json_object_set_new(by_id, key + strlen(prefix), tree_copy(value));
-    return by_id;
-}
-
 static void *start(world *shared)
 {
     sim_azure *self = g_new(sim_azure, 1);
     *self = (sim_azure){
         .shared = shared,
         .fleets = sim_fleets_load(shared),
-        .operations = sim_load(shared, "azure/operation/"),
-        .roles = sim_load(shared, "azure/role/"),
+        .operations = world_load(shared, "azure/operation/"),
+        .roles = world_load(shared, "azure/role/"),
         .buckets = json_object(),
         .tenant_seed = world_account(shared),
     };

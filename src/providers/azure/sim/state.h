@@ -40,9 +40,6 @@ typedef void (*sim_route)(sim_call *call);
 
 /* server.c */
 
-/* A new object of what the world has kept, by the part of each key after `prefix`. */
-json_t *sim_load(world *shared, const char *prefix);
-
 /* Takes over `body`, which may be NULL. */
 void sim_reply(sim_call *call, int status, json_t *body);
 void sim_reply_list(sim_call *call, json_t *items);
