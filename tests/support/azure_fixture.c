@@ -4,6 +4,7 @@
 
 #include "base/patch.h"
 #include "base/yaml.h"
+#include "providers/azure/sim/state.h"
 
 #define INFRA "apiVersion: infrastructure.cluster.x-k8s.io/v1beta1"
 
@@ -89,7 +90,7 @@ azure_fixture *azure_fixture_new(guint32 seed, bool is_aks)
     *self = (azure_fixture){fixture_new(seed)};
     simulation *sim = fixture_simulation(self->f);
     self->cloud = simulation_cloud(sim, &simulated_azure);
-    self->faults = sim_azure_get_faults(self->cloud);
+    self->faults = &self->cloud->faults;
     world_observe(sim->shared, &(world_observer){on_launched, on_ended, self});
     network_set_faults(sim->network,
                        (faults){.latency = MILLISECONDS(20), .jitter = MILLISECONDS(30)});
@@ -191,4 +192,44 @@ const char *first_difference(const json_t *tree, const char *yaml)
     char *found = differ(tree, parse(yaml), "");
     g_test_queue_free(found);
     return found;
+}
+
+static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t **owner)
+{
+    tree_each_member(key, fleet, cloud->fleets) {
+        json_t *instance =
+            json_object_get(sim_fleet_instances(fleet), strrchr(provider_id, '/') + 1);
+        *owner = fleet;
+        if (tree_is(instance, "providerID", provider_id))
+            return instance;
+    }
+    g_error("the simulated Azure has no instance %s", provider_id);
+}
+
+void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state)
+{
+    json_t *fleet = NULL;
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    sim_fleet_set_state(self, fleet, instance, provisioning_state);
+    tree_set_string(sim_fleet_resource(fleet), STATE, provisioning_state);
+    sim_fleet_save(self, fleet);
+}
+
+void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state)
+{
+    json_t *fleet = NULL;
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    sim_fleet_set_power(self, fleet, instance, power_state);
+}
+
+void sim_azure_evict(sim_azure *self, const char *provider_id)
+{
+    json_t *fleet = NULL;
+    json_t *instance = instance_with(self, provider_id, &fleet);
+    sim_fleet_evict(self, fleet, instance);
+}
+
+const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id)
+{
+    return tree_string(sim_fleet_find(self, set_id), "customData");
 }

@@ -37,6 +37,14 @@ void azure_settle(azure_fixture *self);
 void azure_watch(azure_fixture *self);
 int azure_serving(azure_fixture *self);
 
+/* Events that befall an instance without a request. Each aborts if there is no such instance. */
+void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state);
+void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state);
+void sim_azure_evict(sim_azure *self, const char *provider_id);
+
+/* The SHA-256 of the base64 custom data that a set would give a new instance. Borrowed. */
+const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id);
+
 /* A request from somebody else, with a YAML body or none. The reply lasts as long as the test;
  * it is NULL for a 404, and any other refusal fails the test. */
 json_t *azure_call_arm(azure_fixture *self, const char *method, const char *id, const char *body);

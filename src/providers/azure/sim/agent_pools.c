@@ -42,15 +42,8 @@ void sim_get_pool(sim_call *call)
 
 static json_t *pools_of_cluster(sim_call *call)
 {
-    const char *end =
-        g_strrstr(arena_text(call->memory, g_ascii_strdown(call->path, -1)), "/agentpools");
-    size_t length = strlen(call->path) - strlen(end) + strlen("/agentpools");
-    json_t *pools = json_array();
-    tree_each_member(id, fleet, call->cloud->fleets) {
-        if (g_ascii_strncasecmp(id, call->path, length) == 0)
-            json_array_append(pools, sim_fleet_resource(fleet));
-    }
-    return pools;
+    g_autofree char *pools = call->id != NULL ? g_path_get_dirname(call->id) : g_strdup(call->path);
+    return sim_fleets_below(call->cloud, pools);
 }
 
 void sim_list_pools(sim_call *call)

@@ -21,20 +21,16 @@ static const struct size {
 
 static json_t *describe_size(const struct size *size)
 {
-    const char *const has[][2] = {
-        {"vCPUs", size->cpus},
-        {"MemoryGB", size->memory_gb},
-        {"AcceleratedNetworkingEnabled", size->is_modern},
-        {"EphemeralOSDiskSupported", size->is_modern},
-        {"EncryptionAtHostSupported", size->is_modern},
-        {"UltraSSDAvailable", size->is_modern},
-    };
-    json_t *sku = json_pack("{ss ss s[{s[sss]}]}", "resourceType", "virtualMachines", "name",
-                            size->name, "locationInfo", "zones", "1", "2", "3");
-    for (size_t i = 0; i < G_N_ELEMENTS(has); i++)
-        json_array_append_new(tree_ensure_array(sku, "capabilities"),
-                              json_pack("{ss ss}", "name", has[i][0], "value", has[i][1]));
-    return sku;
+    static const char *const features[] = {"AcceleratedNetworkingEnabled",
+                                           "EphemeralOSDiskSupported", "EncryptionAtHostSupported",
+                                           "UltraSSDAvailable"};
+    json_t *has = json_pack("[{ss ss} {ss ss}]", "name", "vCPUs", "value", size->cpus, "name",
+                            "MemoryGB", "value", size->memory_gb);
+    for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
+        json_array_append_new(has,
+                              json_pack("{ss ss}", "name", features[i], "value", size->is_modern));
+    return json_pack("{ss ss s[{s[sss]}] so}", "resourceType", "virtualMachines", "name",
+                     size->name, "locationInfo", "zones", "1", "2", "3", "capabilities", has);
 }
 
 void sim_list_sizes(sim_call *call)

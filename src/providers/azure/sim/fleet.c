@@ -32,13 +32,22 @@ json_t *sim_fleet_find(sim_azure *cloud, const char *id)
     return json_object_get(cloud->fleets, key);
 }
 
+json_t *sim_fleets_below(const sim_azure *cloud, const char *path)
+{
+    json_t *resources = json_array();
+    tree_each_member(id, fleet, cloud->fleets) {
+        if (g_ascii_strncasecmp(id, path, strlen(path)) == 0)
+            json_array_append(resources, sim_fleet_resource(fleet));
+    }
+    return resources;
+}
+
 json_t *sim_fleet_new(sim_call *call, const char *type)
 {
     json_t *fleet =
         json_pack("{s{ss ss ss} ss ss s{}}", "resource", "name", call->name, "id", call->id, "type",
                   type, "subscription", call->subscription, "group", call->group, "instances");
-    json_object_set_new(call->cloud->fleets,
-                        arena_text(call->memory, g_ascii_strdown(call->id, -1)), fleet);
+    json_object_set_new(call->cloud->fleets, sim_lower(call->memory, call->id), fleet);
     return fleet;
 }
 
@@ -153,8 +162,7 @@ static void name_instance(json_t *fleet, json_t *instance)
         instance, "resourceID",
         json_sprintf(form, "", subscription, arena_text(memory, g_ascii_strup(group, -1)), below));
     tree_set(instance, "providerID",
-             json_sprintf(form, "azure://", subscription,
-                          arena_text(memory, g_ascii_strdown(group, -1)), below));
+             json_sprintf(form, "azure://", subscription, sim_lower(memory, group), below));
     tree_set(
         instance, "node",
         computer_name(is_aks ? set : tree_string(resource, PROFILE ".osProfile.computerNamePrefix"),
@@ -261,44 +269,4 @@ void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
     else
         sim_fleet_set_power(cloud, fleet, instance, "deallocated");
     sim_fleet_save(cloud, fleet);
-}
-
-static json_t *instance_with(sim_azure *cloud, const char *provider_id, json_t **owner)
-{
-    tree_each_member(key, fleet, cloud->fleets) {
-        json_t *instance =
-            json_object_get(sim_fleet_instances(fleet), strrchr(provider_id, '/') + 1);
-        *owner = fleet;
-        if (tree_is(instance, "providerID", provider_id))
-            return instance;
-    }
-    g_error("the simulated Azure has no instance %s", provider_id);
-}
-
-void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state)
-{
-    json_t *fleet = NULL;
-    json_t *instance = instance_with(self, provider_id, &fleet);
-    sim_fleet_set_state(self, fleet, instance, provisioning_state);
-    tree_set_string(sim_fleet_resource(fleet), STATE, provisioning_state);
-    sim_fleet_save(self, fleet);
-}
-
-void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state)
-{
-    json_t *fleet = NULL;
-    json_t *instance = instance_with(self, provider_id, &fleet);
-    sim_fleet_set_power(self, fleet, instance, power_state);
-}
-
-void sim_azure_evict(sim_azure *self, const char *provider_id)
-{
-    json_t *fleet = NULL;
-    json_t *instance = instance_with(self, provider_id, &fleet);
-    sim_fleet_evict(self, fleet, instance);
-}
-
-const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id)
-{
-    return tree_string(sim_fleet_find(self, set_id), "customData");
 }

@@ -171,8 +171,7 @@ static void simulate_eviction(sim_call *call, json_t *instance)
 void sim_act_on_instance(sim_call *call)
 {
     json_t *instance = require_instance(call);
-    const char *action =
-        arena_text(call->memory, g_ascii_strdown(strrchr(call->path, '/') + 1, -1));
+    const char *action = sim_lower(call->memory, strrchr(call->path, '/') + 1);
     if (instance == NULL)
         return;
     if (g_str_equal(action, "simulateeviction")) {

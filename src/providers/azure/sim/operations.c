@@ -5,13 +5,6 @@ enum {
     KEPT_MINUTES = 60,
 };
 
-typedef struct {
-    GList link;
-    sim_azure *cloud;
-    json_t *operation;
-    timer *pending;
-} alarm_clock;
-
 static instant now_in(const sim_azure *cloud)
 {
     return loop_now(world_loop(cloud->shared));
@@ -37,7 +30,7 @@ static bool is_busy(const sim_azure *cloud, const char *fleet_id)
     return false;
 }
 
-static void apply_with_flags(sim_azure *cloud, json_t *fleet, const json_t *operation)
+static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
     bool fails = tree_is(operation, "status", "Failed"), one_to_fail = fails;
     tree_each_member(id, instance, sim_fleet_instances(fleet)) {
@@ -67,57 +60,44 @@ static void apply_with_flags(sim_azure *cloud, json_t *fleet, const json_t *oper
     sim_fleet_save(cloud, fleet);
 }
 
-static void forget_old_operations(sim_azure *cloud)
+static void complete_operation(sim_azure *cloud, json_t *operation)
 {
-    tree_each_member(id, operation, cloud->operations) {
-        if (!is_running(operation) &&
-            tree_int(operation, "due", 0) + MINUTES(KEPT_MINUTES) < now_in(cloud)) {
-            save(cloud, id, NULL);
-            json_object_del(cloud->operations, id);
-        }
-    }
-}
-
-static void on_due(void *data)
-{
-    g_autofree alarm_clock *alarm = data;
-    sim_azure *cloud = alarm->cloud;
-    json_t *operation = alarm->operation;
-    g_queue_unlink(&cloud->timers, &alarm->link);
-
     bool fails = cloud->faults.failures > 0;
     cloud->faults.failures -= fails;
     tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
     json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
     if (fleet != NULL)
-        apply_with_flags(cloud, fleet, operation);
+        apply_operation(cloud, fleet, operation);
     save(cloud, tree_string(operation, "name"), operation);
-    forget_old_operations(cloud);
 }
 
-static void set_alarm(sim_azure *cloud, json_t *operation)
+static void on_due(void *data)
 {
-    alarm_clock *alarm = g_new(alarm_clock, 1);
-    *alarm = (alarm_clock){.link.data = alarm, .cloud = cloud, .operation = operation};
-    GTimeSpan delay = MAX(0, tree_int(operation, "due", 0) - now_in(cloud));
-    alarm->pending = loop_after(world_loop(cloud->shared), delay, on_due, alarm);
-    g_queue_push_tail_link(&cloud->timers, &alarm->link);
+    sim_azure *cloud = data;
+    cloud->alarm = NULL;
+    tree_each_member(id, operation, cloud->operations) {
+        instant due = tree_int(operation, "due", 0);
+        if (is_running(operation) && due <= now_in(cloud)) {
+            complete_operation(cloud, operation);
+        } else if (due + MINUTES(KEPT_MINUTES) < now_in(cloud)) {
+            save(cloud, id, NULL);
+            json_object_del(cloud->operations, id);
+        }
+    }
+    sim_operations_schedule(cloud);
 }
 
-void sim_operations_resume(sim_azure *cloud)
+void sim_operations_schedule(sim_azure *cloud)
 {
+    instant next = G_MAXINT64;
     tree_each_member(id, operation, cloud->operations) {
         if (is_running(operation))
-            set_alarm(cloud, operation);
+            next = MIN(next, tree_int(operation, "due", 0));
     }
-}
-
-void sim_operations_stop(sim_azure *cloud)
-{
-    while (!g_queue_is_empty(&cloud->timers)) {
-        g_autofree alarm_clock *alarm = g_queue_pop_head_link(&cloud->timers)->data;
-        loop_cancel(world_loop(cloud->shared), &alarm->pending);
-    }
+    loop_cancel(world_loop(cloud->shared), &cloud->alarm);
+    if (next < G_MAXINT64)
+        cloud->alarm =
+            loop_after(world_loop(cloud->shared), MAX(0, next - now_in(cloud)), on_due, cloud);
 }
 
 static void ask_for_patience(sim_call *call)
@@ -161,7 +141,7 @@ json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_flee
         (json_int_t)now, "due", (json_int_t)now + SECONDS(seconds), "deletesFleet", deletes_fleet);
     json_object_set_new(cloud->operations, id, operation);
     save(cloud, id, operation);
-    set_alarm(cloud, operation);
+    sim_operations_schedule(cloud);
     announce(call, id);
     return operation;
 }

@@ -3,14 +3,9 @@
 
 #include "providers/azure/sim/state.h"
 
-static const char *lower(sim_call *call, const char *text)
-{
-    return arena_text(call->memory, g_ascii_strdown(text, -1));
-}
-
 static void keep(sim_call *call, json_t *assignment)
 {
-    const char *name = lower(call, call->name);
+    const char *name = sim_lower(call->memory, call->name);
     world_save(call->cloud->shared, arena_printf(call->memory, "azure/role/%s", name), assignment);
     if (assignment != NULL)
         json_object_set(call->cloud->roles, name, assignment);
@@ -22,10 +17,10 @@ static void keep(sim_call *call, json_t *assignment)
 static const char *grant_of(sim_call *call, const json_t *assignment)
 {
     const char *role = tree_string(assignment, "properties.roleDefinitionId");
-    return lower(call, arena_printf(call->memory, "%s %s %s",
-                                    arena_text(call->memory, g_path_get_basename(role)),
-                                    tree_string(assignment, "properties.principalId"),
-                                    tree_string(assignment, "properties.scope")));
+    return sim_lower(call->memory, arena_printf(call->memory, "%s %s %s",
+                                                arena_text(call->memory, g_path_get_basename(role)),
+                                                tree_string(assignment, "properties.principalId"),
+                                                tree_string(assignment, "properties.scope")));
 }
 
 static bool may_assign(sim_call *call, const json_t *wanted)
@@ -61,7 +56,7 @@ void sim_assign_role(sim_call *call)
 
 void sim_remove_role(sim_call *call)
 {
-    json_t *found = json_object_get(call->cloud->roles, lower(call, call->name));
+    json_t *found = json_object_get(call->cloud->roles, sim_lower(call->memory, call->name));
     if (call->cloud->faults.role_removal_forbidden) {
         sim_refuse(call, 403, "AuthorizationFailed", "The role may not delete role assignments.");
     } else if (found == NULL || g_ascii_strcasecmp(tree_string(found, "id"), call->path) != 0) {

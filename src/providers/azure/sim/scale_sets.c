@@ -28,12 +28,7 @@ void sim_get_set(sim_call *call)
 
 void sim_list_sets(sim_call *call)
 {
-    json_t *sets = json_array();
-    tree_each_member(id, fleet, call->cloud->fleets) {
-        if (g_ascii_strncasecmp(id, call->path, strlen(call->path)) == 0)
-            json_array_append(sets, sim_fleet_resource(fleet));
-    }
-    sim_reply_list(call, sets);
+    sim_reply_list(call, sim_fleets_below(call->cloud, call->path));
 }
 
 static bool refuse_parameter(sim_call *call, const char *path)

@@ -310,11 +310,6 @@ static bool serves(const http_request *request)
                                 request->url, G_REGEX_CASELESS, 0);
 }
 
-sim_azure_faults *sim_azure_get_faults(sim_azure *self)
-{
-    return &self->faults;
-}
-
 static void *start(world *shared)
 {
     sim_azure *self = g_new(sim_azure, 1);
@@ -326,7 +321,7 @@ static void *start(world *shared)
         .buckets = json_object(),
         .tenant_seed = world_account(shared),
     };
-    sim_operations_resume(self);
+    sim_operations_schedule(self);
     return self;
 }
 
@@ -338,7 +333,7 @@ static void stop(void *data)
         stop(self->other_account);
         world_free(other);
     }
-    sim_operations_stop(self);
+    loop_cancel(world_loop(self->shared), &self->alarm);
     json_decref(self->roles);
     json_decref(self->fleets);
     json_decref(self->operations);

@@ -26,13 +26,3 @@ typedef struct {
     int reads, writes, logins, refused_as_too_many;
     int writes_to_other_account;
 } sim_azure_faults;
-
-sim_azure_faults *sim_azure_get_faults(sim_azure *self);
-
-/* Events that befall an instance without a request. Each aborts if there is no such instance. */
-void sim_azure_set_state(sim_azure *self, const char *provider_id, const char *provisioning_state);
-void sim_azure_set_power(sim_azure *self, const char *provider_id, const char *power_state);
-void sim_azure_evict(sim_azure *self, const char *provider_id);
-
-/* The SHA-256 of the base64 custom data that a set would give a new instance. Borrowed. */
-const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id);

@@ -15,7 +15,7 @@ struct sim_azure {
     json_t *operations; /* By ID. */
     json_t *roles;      /* Role assignments, by name in lower case. */
     json_t *buckets;
-    GQueue timers;
+    timer *alarm; /* For the next operation that is due. */
     sim_azure_faults faults;
     const char *tenant_seed;
     sim_azure *other_account; /* Made when first used, in a world of its own. */
@@ -61,8 +61,7 @@ bool sim_preconditions_hold(sim_call *call, const char *etag);
 /* Sets the headers of a new operation on the call's fleet, and returns it. When it is due, the
  * instances that it launches boot, and those that it deletes end. */
 json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet);
-void sim_operations_resume(sim_azure *cloud);
-void sim_operations_stop(sim_azure *cloud);
+void sim_operations_schedule(sim_azure *cloud);
 void sim_poll_operation(sim_call *call);
 
 /* fleet.c */
@@ -70,7 +69,8 @@ void sim_poll_operation(sim_call *call);
 json_t *sim_fleets_load(world *shared);
 json_t *sim_fleet_new(sim_call *call, const char *type);
 json_t *sim_fleet_find(sim_azure *cloud, const char *id);
-void sim_fleet_save(sim_azure *cloud, const json_t *fleet); /* All but its instances. */
+json_t *sim_fleets_below(const sim_azure *cloud, const char *path); /* Their resources. */
+void sim_fleet_save(sim_azure *cloud, const json_t *fleet);         /* All but its instances. */
 void sim_fleet_remove(sim_azure *cloud, json_t *fleet);
 json_t *sim_fleet_resource(const json_t *fleet);
 json_t *sim_fleet_instances(const json_t *fleet);
@@ -131,3 +131,8 @@ void sim_log_in(sim_call *call);
 
 /* A UUID that is the same for the same text. */
 const char *sim_uuid(arena *memory, const char *text);
+
+static inline const char *sim_lower(arena *memory, const char *text)
+{
+    return arena_text(memory, g_ascii_strdown(text, -1));
+}
