@@ -22,8 +22,8 @@ static void read_as_future(arena *memory, const uint8_t *bytes, size_t length)
 {
     g_autofree char *data = g_base64_encode(bytes, length);
     json_t *object = json_pack("{s{s[{ss ss}]}}", "status", "longRunningOperationStates",
-                               "serviceName", FUTURE_OF_SET, "data", data);
-    azure_future_get(memory, &(object_meta){arena_tree(memory, object)}, FUTURE_OF_SET);
+                               "serviceName", "data", data);
+    azure_future_get(memory, &(object_meta){arena_tree(memory, object)});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

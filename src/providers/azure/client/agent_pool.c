@@ -220,16 +220,14 @@ azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
             g_string_append_printf(changed, "%s%s", changed->len > 0 ? ", " : ": ", key);
         tree_set(properties, key, json_is_null(value) ? NULL : json_incref(value));
     }
-    return (azure_write){
-        arena_printf(memory, "%sAgentPool %s%s", is_new ? "Create" : "Update", target->at.name,
-                     is_new ? "" : changed->str),
-        {.method = "PUT",
-         .path = azure_path(memory, target->id, AKS_API),
-         .body = arena_tree(memory, json_pack("{so}", "properties", properties)),
-         .if_match = actual->etag,
-         .only_if_absent = is_new},
-        .action = is_new ? "CreateAgentPool" : "UpdateAgentPool",
-    };
+    azure_call call = {.method = "PUT",
+                       .path = azure_target_path(memory, target),
+                       .body = arena_tree(memory, json_pack("{so}", "properties", properties)),
+                       .if_match = actual->etag,
+                       .only_if_absent = is_new};
+    return azure_write_of(memory, is_new ? "CreateAgentPool" : "UpdateAgentPool",
+                          arena_printf(memory, "%s%s", target->at.name, is_new ? "" : changed->str),
+                          call);
 }
 
 azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,
@@ -238,7 +236,6 @@ azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target
     arena *memory = ctx_arena(ctx);
     tree_each(id, actual->provider_ids)
         ctx_require_permit(ctx, json_string_value(id));
-    return (azure_write){arena_printf(memory, "DeleteAgentPool %s", target->at.name),
-                         {.method = "DELETE", .path = azure_path(memory, target->id, AKS_API)},
-                         .action = "DeleteAgentPool"};
+    azure_call call = {.method = "DELETE", .path = azure_target_path(memory, target)};
+    return azure_write_of(memory, "DeleteAgentPool", target->at.name, call);
 }

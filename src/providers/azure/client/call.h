@@ -15,7 +15,7 @@ typedef enum {
     READ_INSTANCES, /* A list, as azure_instance records by the last part of their IDs. */
     READ_AKS_NODES, /* A list, as the ARM IDs of its machines. */
     READ_SIZES,     /* A list, as azure_size records by their names in lower case. */
-    READ_STARTED,   /* A write, as an azure_operation. */
+    READ_STARTED,   /* A write, as the token of its operation. */
     READ_PROGRESS,  /* An Azure-AsyncOperation URL, as an azure_progress. */
     READ_LOCATION,  /* A Location URL, likewise. */
     READ_TENANT,    /* A subscription, as the ID of its tenant. */

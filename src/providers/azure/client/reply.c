@@ -9,14 +9,6 @@ enum {
     LONGEST_PROBLEM = 1000
 };
 
-static const record_field operation_fields[] = {
-    FIELD(azure_operation, method, "method"),
-    FIELD(azure_operation, url, "origURL"),
-    FIELD(azure_operation, progress_url, "asyncURL"),
-    FIELD(azure_operation, location_url, "locURL"),
-};
-const record_type azure_operation_record = RECORD_TYPE(azure_operation, operation_fields);
-
 static const record_field progress_fields[] = {
     FIELD(azure_progress, state, "state"),
     FIELD(azure_progress, problem, "problem"),
@@ -129,9 +121,15 @@ json_t *azure_read_tenant(const http_response *response)
 
 json_t *azure_read_started(const char *method, const char *url, const http_response *response)
 {
-    azure_operation started = {method, url, tree_string(response->headers, "azure-asyncoperation"),
-                               tree_string(response->headers, "location")};
-    return record_to_tree(&azure_operation_record, &started);
+    return json_pack("{ss ss ss* ss*}", "method", method, "origURL", url, "asyncURL",
+                     tree_string(response->headers, "azure-asyncoperation"), "locURL",
+                     tree_string(response->headers, "location"));
+}
+
+const char *azure_poll_url(const json_t *token)
+{
+    return nonempty_or(tree_string(token, "asyncURL"),
+                       nonempty_or(tree_string(token, "locURL"), NULL));
 }
 
 static bool is_word(const char *text, const char *word)

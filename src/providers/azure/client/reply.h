@@ -12,14 +12,11 @@ bool azure_accept(const http_response *response, GError **error);
  * request with no token. A new string, or NULL if the reply names none. */
 json_t *azure_read_tenant(const http_response *response);
 
-/* A long-running operation. With neither URL to poll, the write was done at once. */
-typedef struct {
-    const char *method, *url; /* Of the request. */
-    const char *progress_url, *location_url;
-} azure_operation;
-
-extern const record_type azure_operation_record;
+/* A write's reply as a new token, in the form that an azure_future stores. */
 json_t *azure_read_started(const char *method, const char *url, const http_response *response);
+
+/* NULL if the write was done at once. */
+const char *azure_poll_url(const json_t *token);
 
 typedef enum {
     OPERATION_RUNNING,

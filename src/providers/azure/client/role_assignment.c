@@ -67,15 +67,13 @@ azure_write role_assignment_create(arena *memory, const role_assignment *assignm
     json_t *body =
         json_pack("{s{ss ss ss}}", "properties", "principalId", assignment->principal,
                   "roleDefinitionId", assignment->definition, "principalType", "ServicePrincipal");
-    return (azure_write){
-        arena_printf(memory, "AssignRole %s", describe(memory, assignment)),
-        {.method = "PUT", .path = path_of(memory, assignment), .body = arena_tree(memory, body)},
-        .action = "AssignRole"};
+    azure_call call = {
+        .method = "PUT", .path = path_of(memory, assignment), .body = arena_tree(memory, body)};
+    return azure_write_of(memory, "AssignRole", describe(memory, assignment), call);
 }
 
 azure_write role_assignment_delete(arena *memory, const role_assignment *assignment)
 {
-    return (azure_write){arena_printf(memory, "RemoveRole %s", describe(memory, assignment)),
-                         {.method = "DELETE", .path = path_of(memory, assignment)},
-                         .action = "RemoveRole"};
+    azure_call call = {.method = "DELETE", .path = path_of(memory, assignment)};
+    return azure_write_of(memory, "RemoveRole", describe(memory, assignment), call);
 }

@@ -39,6 +39,7 @@ bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool clo
                     scale_set *set)
 {
     arena *memory = ctx_arena(ctx);
+
     *set = (scale_set){0};
     record_read(&set_record, azure_read_target(ctx, target, closely), set);
     if (set->resource == NULL)
@@ -49,13 +50,6 @@ bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool clo
                        .path = instance_list_path(memory, target, flexible)};
     set->instances = azure_query(ctx, target, list, azure_sweep_period(set->capacity, closely));
     return ctx_reads_complete(ctx);
-}
-
-bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance)
-{
-    const json_t *entry = json_object_get(set->instances, id);
-    record_read(&azure_instance_record, entry, instance);
-    return entry != NULL;
 }
 
 size_t scale_set_count_other_images(const scale_set *set)
@@ -116,26 +110,22 @@ azure_write scale_set_write(reconcile_context *ctx, const azure_target *target,
     bool is_new = set->resource == NULL;
     const char *doing = change.model != NULL ? "Update" : "Patch";
     const char *action = arena_printf(memory, "%sScaleSet", is_new ? "Create" : doing);
-    const char *description = arena_printf(memory, "%s %s", action, target->at.name);
+    const char *subject = target->at.name;
     if (change.capacity.is_set) {
         tree_set(body, "sku.capacity", json_integer(change.capacity.value));
         if (change.model == NULL)
             tree_set_string(body, "sku.name", set->size);
-        description =
-            arena_printf(memory, "%s to %d instances", description, change.capacity.value);
+        subject = arena_printf(memory, "%s to %d instances", subject, change.capacity.value);
     }
     tree_set(body, "tags", json_incref(change.tags));
     tree_set_string(body, OS_PROFILE ".customData", change.custom_data);
-    return (azure_write){
-        description,
-        {.method = change.model != NULL ? "PUT" : "PATCH",
-         .path = azure_path(memory, target->id, COMPUTE_API),
-         .body = body,
-         .if_match = set->etag,
-         .only_if_absent = is_new,
-         .needs_login = lacks_login(body, is_new)},
-        .action = action,
-    };
+    azure_call call = {.method = change.model != NULL ? "PUT" : "PATCH",
+                       .path = azure_target_path(memory, target),
+                       .body = body,
+                       .if_match = set->etag,
+                       .only_if_absent = is_new,
+                       .needs_login = lacks_login(body, is_new)};
+    return azure_write_of(memory, action, subject, call);
 }
 
 azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,
@@ -143,9 +133,8 @@ azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,
 {
     arena *memory = ctx_arena(ctx);
     require_all_permits(ctx, target, set);
-    return (azure_write){arena_printf(memory, "DeleteScaleSet %s", target->at.name),
-                         {.method = "DELETE", .path = azure_path(memory, target->id, COMPUTE_API)},
-                         .action = "DeleteScaleSet"};
+    azure_call call = {.method = "DELETE", .path = azure_target_path(memory, target)};
+    return azure_write_of(memory, "DeleteScaleSet", target->at.name, call);
 }
 
 azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target *target,
@@ -154,10 +143,10 @@ azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target
     arena *memory = ctx_arena(ctx);
     ctx_require_permit(ctx, scale_set_provider_id(memory, target, id));
     const char *query = target->at.flexible ? COMPUTE_API "&forceDeletion=true" : COMPUTE_API;
-    return (azure_write){arena_printf(memory, "DeleteInstance %s/%s", target->at.name, id),
-                         {.method = "DELETE",
-                          .path = azure_path(memory, instance_resource(memory, target, id), query)},
-                         .action = "DeleteInstance"};
+    const char *path = azure_path(memory, instance_resource(memory, target, id), query);
+    return azure_write_of(memory, "DeleteInstance",
+                          arena_printf(memory, "%s/%s", target->at.name, id),
+                          (azure_call){.method = "DELETE", .path = path});
 }
 
 bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,

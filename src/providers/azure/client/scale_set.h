@@ -8,16 +8,13 @@ typedef struct {
     const char *state, *etag, *size, *orchestration, *principal;
     int capacity;
     json_t *tags, *zones, *image;
-    json_t *instances; /* By ID; see scale_set_instance. */
+    json_t *instances; /* azure_instance records, by ID. */
 } scale_set;
 
 /* Reads the scale set and its instances; equal queries are shared. False if the reconcile's
  * reads are incomplete. `closely` shortens the refresh period. */
 bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool closely,
                     scale_set *set);
-
-/* False if it is not listed. */
-bool scale_set_instance(const scale_set *set, const char *id, azure_instance *instance);
 
 /* How many of its instances have another image than its model. */
 size_t scale_set_count_other_images(const scale_set *set);

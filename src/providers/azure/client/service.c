@@ -23,7 +23,7 @@ typedef struct {
     service base;
     azure_options options;
     token_cache *tokens;
-    azure_throttle *throttle;
+    azure_throttle throttle;
     GQueue jobs;
     char *ssh_key; /* Generated on first use, which is slow. */
 } azure_service;
@@ -154,11 +154,9 @@ static void read_success(job *self, const http_response *response)
 {
     if (self->call.reading == READ_STARTED) {
         json_t *started = azure_read_started(self->call.method, self->url, response);
-        azure_operation operation;
-        record_read(&azure_operation_record, started, &operation);
-        const char *poll = operation.progress_url ? operation.progress_url : operation.location_url;
+        const char *poll = azure_poll_url(started);
         if (poll != NULL)
-            azure_throttle_hold(self->owner->throttle, poll, retry_after(response));
+            azure_throttle_hold(&self->owner->throttle, poll, retry_after(response));
         finish(self, started, NULL);
         return;
     }
@@ -211,7 +209,7 @@ static void on_response(void *data, const http_response *response, const GError 
     self->exchange = NULL;
     json_t *progress = NULL;
     if (response != NULL) {
-        azure_throttle_learn(owner->throttle, self->bucket, response);
+        azure_throttle_learn(&owner->throttle, self->bucket, response);
         if (is_poll(self))
             progress = azure_read_progress(response, self->call.reading == READ_LOCATION);
     }
@@ -220,7 +218,7 @@ static void on_response(void *data, const http_response *response, const GError 
 
     self->is_absent = means_absent(self, error);
     if (progress != NULL) {
-        azure_throttle_hold(owner->throttle, self->url, retry_after(response));
+        azure_throttle_hold(&owner->throttle, self->url, retry_after(response));
         finish(self, progress, NULL);
     } else if (error == NULL && response != NULL) {
         read_success(self, response);
@@ -277,11 +275,11 @@ static void start(void *data)
         report_progress(self, OPERATION_LOST);
     } else if (path == NULL) {
         give_up(self, ERROR_FAILED, "Azure's list goes on at another host, which is not followed");
-    } else if (azure_throttle_delay(owner->throttle, self->url) > 0) {
+    } else if (azure_throttle_delay(&owner->throttle, self->url) > 0) {
         report_progress(self, OPERATION_RUNNING); /* Azure has asked not to be polled yet. */
     } else {
         self->bucket = arena_text(self->memory, azure_bucket_of(self->call.method, path));
-        GTimeSpan delay = azure_throttle_delay(owner->throttle, self->bucket);
+        GTimeSpan delay = azure_throttle_delay(&owner->throttle, self->bucket);
         bool lists = self->call.reading == READ_INSTANCES;
         if (delay > SECONDS(lists ? LONGEST_LIST_QUEUE_SECONDS : LONGEST_QUEUE_SECONDS))
             give_up(self, ERROR_THROTTLED, "Azure has asked for a pause in requests");
@@ -328,10 +326,8 @@ static void begin(void *data)
         give_up(self, ERROR_INVALID, "a name in the resource's ID is empty or only dots");
     } else {
         self->manager =
-            arena_text(self->memory, options->endpoint
-                                         ? azure_address(options, NULL, options->endpoint)
-                                         : azure_address(options, "AZURE_RESOURCE_MANAGER_ENDPOINT",
-                                                         cloud->manager));
+            arena_text(self->memory,
+                       azure_address(options, "AZURE_RESOURCE_MANAGER_ENDPOINT", cloud->manager));
         self->url = is_poll(self) ? call->path
                                   : arena_printf(self->memory, "%s%s", self->manager, call->path);
         if ((call->only_if_absent || call->only_in_tenant) && call->tenant != NULL)
@@ -373,9 +369,9 @@ static void release(service *base)
     /* Newest first, as cancelling a tenant check also ends the job that waits for it. */
     while (!g_queue_is_empty(&self->jobs))
         give_up(g_queue_peek_tail(&self->jobs), ERROR_CANCELLED, "the Azure client has stopped");
-    azure_throttle_free(self->throttle);
+    json_decref(self->throttle.holds);
     g_strfreev(self->options.environment);
-    g_free((char *)self->options.endpoint);
+
     g_free((char *)self->options.token);
     g_free(self->ssh_key);
     g_free(self);
@@ -387,8 +383,8 @@ service *azure_service_new(const azure_options *options)
     *self = (azure_service){
         .base = {AZURE_SERVICE, submit, submit, release},
         .options = {options->events, options->http, g_strdupv(options->environment),
-                    g_strdup(options->endpoint), g_strdup(options->token)},
-        .throttle = azure_throttle_new(options->events),
+                    g_strdup(options->token)},
+        .throttle = {.events = options->events, .holds = json_object()},
     };
     self->tokens = azure_tokens_new(&self->options);
     return &self->base;

@@ -8,9 +8,8 @@
 typedef struct {
     loop *events;
     http_client *http;
-    char **environment;   /* As g_get_environ gives it, for the AZURE_ variables; may be NULL. */
-    const char *endpoint; /* Optional: comes before AZURE_RESOURCE_MANAGER_ENDPOINT. */
-    const char *token;    /* Optional: used for every identity, so that nobody logs in. */
+    char **environment; /* As g_get_environ gives it, for the AZURE_ variables; may be NULL. */
+    const char *token;  /* Optional: used for every identity, so that nobody logs in. */
 } azure_options;
 
 /* Copies the strings. The loop and the client must outlive the service. */

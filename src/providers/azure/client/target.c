@@ -109,22 +109,21 @@ json_t *azure_look_up(reconcile_context *ctx, const azure_target *target, azure_
         ctx, (query_spec){AZURE_SERVICE, azure_request(target, call), .period = G_TIME_SPAN_DAY}));
 }
 
-static const char *path_of(reconcile_context *ctx, const azure_target *target)
+const char *azure_target_path(arena *memory, const azure_target *target)
 {
-    return azure_path(ctx_arena(ctx), target->id,
-                      target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API);
+    return azure_path(memory, target->id, target->at.aks_cluster != NULL ? AKS_API : COMPUTE_API);
 }
 
 json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bool closely)
 {
-    azure_call get = {.path = path_of(ctx, target)};
+    azure_call get = {.path = azure_target_path(ctx_arena(ctx), target)};
     return azure_query(ctx, target, get, azure_sweep_period(0, closely));
 }
 
 bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant)
 {
     target.tenant = tenant;
-    azure_call get = {.path = path_of(ctx, &target), .only_in_tenant = true};
+    azure_call get = {.path = azure_target_path(ctx_arena(ctx), &target), .only_in_tenant = true};
     return azure_query(ctx, &target, get, azure_sweep_period(0, false)) != NULL;
 }
 

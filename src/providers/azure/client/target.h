@@ -29,6 +29,7 @@ const char *azure_subnet_id(arena *memory, const azure_target *target, const azu
 
 /* `query` starts with the API version, and is escaped already. */
 const char *azure_path(arena *memory, const char *id, const char *query);
+const char *azure_target_path(arena *memory, const azure_target *target);
 
 /* The ID that a Node has for that resource: Kubernetes spells its group in lower case. NULL if
  * `id` is not that of a Compute resource. */

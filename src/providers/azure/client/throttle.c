@@ -11,26 +11,6 @@ enum {
     INSTANCES_LISTED_PER_SECOND = 6,
 };
 
-struct azure_throttle {
-    loop *events;
-    json_t *holds; /* When each ends, on the steady clock. */
-};
-
-azure_throttle *azure_throttle_new(loop *events)
-{
-    azure_throttle *self = g_new(azure_throttle, 1);
-    *self = (azure_throttle){events, json_object()};
-    return self;
-}
-
-void azure_throttle_free(azure_throttle *self)
-{
-    if (self == NULL)
-        return;
-    json_decref(self->holds);
-    g_free(self);
-}
-
 char *azure_bucket_of(const char *method, const char *path)
 {
     g_autofree char *resource = g_ascii_strdown(path, (gssize)strcspn(path, "?"));

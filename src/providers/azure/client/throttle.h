@@ -3,10 +3,10 @@
 #include "io/http.h"
 #include "io/loop.h"
 
-typedef struct azure_throttle azure_throttle;
-
-azure_throttle *azure_throttle_new(loop *events);
-void azure_throttle_free(azure_throttle *self);
+typedef struct {
+    loop *events;
+    json_t *holds; /* When each ends, on the steady clock. */
+} azure_throttle;
 
 /* Reads of one provider in one subscription share a bucket, and its lists of instances another;
  * writes have one for each resource. For g_free. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/nonempty.h"
 #include "cloud/login.h"
 #include "cloud/retry.h"
 #include "io/process.h"
@@ -27,8 +28,7 @@ typedef struct {
 
 char *azure_address(const azure_options *options, const char *variable, const char *usual)
 {
-    const char *given = variable != NULL ? login_variable(options->environment, variable) : NULL;
-    const char *url = given != NULL ? given : usual;
+    const char *url = nonempty_or(login_variable(options->environment, variable), usual);
     return g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
 }
 

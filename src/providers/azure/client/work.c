@@ -41,14 +41,6 @@ static void record_success(reconcile_context *ctx)
     tree_set_string(scratch, "last", tree_string(scratch, "description"));
 }
 
-static const char *poll_url(const json_t *token, azure_reading *reading)
-{
-    azure_operation operation;
-    record_read(&azure_operation_record, token, &operation);
-    *reading = is_nonempty(operation.progress_url) ? READ_PROGRESS : READ_LOCATION;
-    return nonempty_or(operation.progress_url, nonempty_or(operation.location_url, NULL));
-}
-
 static bool needs_a_change(const GError *error)
 {
     return error_is(error, ERROR_INVALID) || error_is(error, ERROR_NOT_FOUND) ||
@@ -64,7 +56,7 @@ static void record_reply(reconcile_context *ctx)
     tree_set(scratch, "seen", json_integer(reply.when));
     if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
         record_failure(ctx, reply.error->message, needs_a_change(reply.error));
-    else if (reply.error == NULL && poll_url(reply.value, &(azure_reading){0}) != NULL)
+    else if (reply.error == NULL && azure_poll_url(reply.value) != NULL)
         tree_set(scratch, "started", tree_copy(reply.value));
     else
         record_success(ctx);
@@ -74,11 +66,11 @@ static void record_reply(reconcile_context *ctx)
 static bool poll_operation(reconcile_context *ctx, const azure_target *target, const json_t *token)
 {
     json_t *scratch = scratch_of(ctx);
-    azure_reading reading = READ_PROGRESS;
-    const char *url = poll_url(token, &reading);
+    const char *url = azure_poll_url(token);
+    int reading = tree_is(token, "asyncURL", nonempty_or(url, "")) ? READ_PROGRESS : READ_LOCATION;
     if (url == NULL || tree_is(scratch, "ended", url))
         return false;
-    json_t *request = azure_request(target, (azure_call){.reading = (int)reading, .path = url});
+    json_t *request = azure_request(target, (azure_call){.reading = reading, .path = url});
     query_result polled =
         ctx_query(ctx, (query_spec){AZURE_SERVICE, request, .period = SECONDS(POLL_SECONDS),
                                     .optional = true});
@@ -102,30 +94,42 @@ static const char *scratch_text(reconcile_context *ctx, const char *key)
 }
 
 azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
-                             const char *future_service, const char *name)
+                             const char *name)
 {
     record_reply(ctx);
-    azure_future future = azure_future_get(ctx_arena(ctx), obj, future_service);
+    azure_future future = azure_future_get(ctx_arena(ctx), obj);
     json_t *started = arena_tree(ctx_arena(ctx), json_incref(tree_get(scratch_of(ctx), "started")));
     if (started != NULL) {
         const char *type = tree_is(started, "method", "DELETE") ? "DELETE" : "PUT";
-        future = (azure_future){future_service, name, target->at.group, type, started};
+        future = (azure_future){name, target->at.group, type, started};
     }
     bool running = poll_operation(ctx, target, future.token);
     if (!running)
         future.token = NULL;
     if (!running || started != NULL)
         azure_future_set(obj, future);
-    return (azure_work){running, scratch_text(ctx, "problem"),
-                        tree_bool(scratch_of(ctx), "refused"), scratch_text(ctx, "last"),
+    return (azure_work){ctx,
+                        target,
+                        running,
+                        scratch_text(ctx, "problem"),
+                        tree_bool(scratch_of(ctx), "refused"),
+                        scratch_text(ctx, "last"),
                         scratch_text(ctx, "description")};
 }
 
-void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted)
+azure_write azure_write_of(arena *memory, const char *action, const char *subject, azure_call call)
 {
+    call.reading = READ_STARTED;
+    return (azure_write){.action = action,
+                         .description = arena_printf(memory, "%s %s", action, subject),
+                         .call = call};
+}
+
+void azure_work_start(const azure_work *work, azure_write wanted)
+{
+    reconcile_context *ctx = work->ctx;
     json_t *scratch = scratch_of(ctx);
     azure_call call = wanted.call;
-    call.reading = READ_STARTED;
     json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
     hex_digest digest = digest_of_tree(whole);
 
@@ -143,17 +147,17 @@ void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_
     tree_set_string(scratch, "description", wanted.description);
     tree_set(scratch, "notBefore", NULL);
     ctx_mutate(ctx, (mutation){AZURE_SERVICE,
-                               azure_request(target, call),
+                               azure_request(work->target, call),
                                wanted.description,
-                               {target->id},
+                               {work->target->id},
                                REPLY_KEY,
                                .tolerant = true,
                                .action = wanted.action});
 }
 
-reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
-                                   const char *reason, const char *doing)
+reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing)
 {
+    reconcile_context *ctx = work->ctx;
     json_t *scratch = scratch_of(ctx);
     bool is_trying_again = work->running || tree_get(scratch, "notBefore") == NULL;
     if (work->problem == NULL)

@@ -4,12 +4,16 @@
 #include "providers/azure/client/target.h"
 
 typedef struct {
-    const char *description; /* For logs and plans. */
+    const char *action;      /* What a plan counts it as: "DeleteInstance". */
+    const char *description; /* For logs and plans: the action and its subject. */
     azure_call call;
-    const char *action; /* The first word of the description. */
 } azure_write;
 
+azure_write azure_write_of(arena *memory, const char *action, const char *subject, azure_call call);
+
 typedef struct {
+    reconcile_context *ctx;
+    const azure_target *target;
     bool running;
     const char *problem; /* Why the last write failed, until another has succeeded. */
     bool refused;        /* Repeating the write is not expected to help. */
@@ -19,16 +23,14 @@ typedef struct {
 
 /* Polls the object's operation, and updates its entry in status.longRunningOperationStates. */
 azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
-                             const char *future_service, const char *name);
+                             const char *name);
 
-/* Sends the write, unless it is the last one again and its back-off has not run out. Call
- * azure_work_follow first. */
-void azure_work_start(reconcile_context *ctx, const azure_target *target, azure_write wanted);
+/* Sends the write, unless it is the last one again and its back-off has not run out. */
+void azure_work_start(const azure_work *work, azure_write wanted);
 
 /* The result of a reconcile that wants a write: failed if Azure refuses it, and otherwise
  * waiting. */
-reconcile_result azure_work_result(reconcile_context *ctx, const azure_work *work,
-                                   const char *reason, const char *doing);
+reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing);
 
 /* "count is 10, and would be 2", as a new string. Either value may be NULL. */
 json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted);

@@ -10,12 +10,10 @@
 /* Whether the pool has had a resource in Azure, and has not asked for it to be deleted. */
 static bool has_had_resource(reconcile_context *ctx, const object_meta *pool)
 {
-    bool is_set = pool->kind == &azure_machine_pool_kind;
-    const char *operation =
-        azure_future_get(ctx_arena(ctx), pool, is_set ? FUTURE_OF_SET : FUTURE_OF_AGENT_POOL).type;
+    const char *operation = azure_future_get(ctx_arena(ctx), pool).type;
     if (operation != NULL)
         return !g_str_equal(operation, "DELETE");
-    if (is_set)
+    if (pool->kind == &azure_machine_pool_kind)
         return ((const azure_machine_pool *)pool)->provider_id != NULL;
     const azure_managed_pool *managed = (const azure_managed_pool *)pool;
     return json_array_size(managed->provider_ids) > 0 || json_is_true(managed->ready);
@@ -87,20 +85,16 @@ static const azure_cluster *described_by(reconcile_context *ctx, cluster_view cl
         ctx, ref_kind(ref) == &azure_cluster_kind ? ref : cluster.indexed->control_plane);
 }
 
-static summary_list pools_of(reconcile_context *ctx, cluster_view cluster)
+static GPtrArray *pools_of(reconcile_context *ctx, cluster_view cluster)
 {
-    const char *name = cluster.object->name;
-    const summary_list lists[] = {
-        ctx_scan_labelled(ctx, &azure_machine_pool_kind, LABEL_CLUSTER, name),
-        ctx_scan_labelled(ctx, &azure_managed_pool_kind, LABEL_CLUSTER, name),
-    };
-    summary_list all = {
-        arena_array(ctx_arena(ctx), const summary *, lists[0].count + lists[1].count)};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        list_each(pool, lists[i])
-            all.items[all.count++] = pool;
+    const api_kind *kinds[] = {&azure_machine_pool_kind, &azure_managed_pool_kind};
+    GPtrArray *pools = arena_list(ctx_arena(ctx));
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        summary_list found = ctx_scan_labelled(ctx, kinds[i], LABEL_CLUSTER, cluster.object->name);
+        list_each(pool, found)
+            g_ptr_array_add(pools, (void *)pool);
     }
-    return all;
+    return pools;
 }
 
 static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta *pool,
@@ -113,8 +107,8 @@ static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta
 /* A Cluster with no Azure pool needs no credentials of drover's, and so names no account. */
 static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, const char **account)
 {
-    summary_list pools = pools_of(ctx, cluster);
-    if (pools.count == 0)
+    const GPtrArray *pools = pools_of(ctx, cluster);
+    if (pools->len == 0)
         return result_settled();
     const azure_cluster *described = described_by(ctx, cluster);
     azure_target target = {0};
@@ -124,7 +118,7 @@ static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, c
             ? azure_locate(ctx, ctx_object(ctx), described, anywhere, &target)
             : result_waiting(ctx, "WaitingForClusterInfrastructure",
                              "its AzureCluster or AzureManagedControlPlane is missing");
-    list_each(pool, pools) {
+    array_each(const summary, pool, pools) {
         if (state.state == RESULT_WAITING &&
             is_settled(return_to_pool(ctx, ctx_open(ctx, pool), &target)))
             state = result_settled();
@@ -139,8 +133,7 @@ static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, c
 static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster)
 {
     reconcile_result state = result_settled();
-    summary_list pools = pools_of(ctx, cluster);
-    list_each(each, pools) {
+    array_each(const summary, each, pools_of(ctx, cluster)) {
         const object_meta *pool = ctx_open(ctx, each);
         if (meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT) == NULL ||
             !has_had_resource(ctx, pool))
@@ -161,8 +154,7 @@ static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster
 static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view cluster,
                                             json_t *provider_ids)
 {
-    summary_list pools = pools_of(ctx, cluster);
-    list_each(each, pools) {
+    array_each(const summary, each, pools_of(ctx, cluster)) {
         azure_target target;
         agent_pool managed;
         scale_set set;
@@ -182,7 +174,7 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
 static void credentials(reconcile_context *ctx, cluster_view cluster, GPtrArray *records)
 {
     const azure_cluster *described = described_by(ctx, cluster);
-    if (described != NULL && pools_of(ctx, cluster).count > 0)
+    if (described != NULL && pools_of(ctx, cluster)->len > 0)
         azure_list_credentials(ctx, described, records);
 }
 

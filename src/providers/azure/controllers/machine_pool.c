@@ -3,7 +3,6 @@
 
 #include "api/core/name_template.h"
 #include "api/names.h"
-#include "providers/azure/api/future.h"
 #include "providers/azure/api/pool_machine.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
@@ -205,8 +204,8 @@ static void describe_group(scale_set_scope *s)
     group->capacity = list_members(s);
     if (awaits_instances(s)) {
         group->capacity += MAX(s->set.capacity - (int)group->member_count, 0);
-        group->busy = azure_work_result(s->ctx, &s->work, "WaitingForAzure",
-                                        "Azure is working on the scale set");
+        group->busy =
+            azure_work_result(&s->work, "WaitingForAzure", "Azure is working on the scale set");
         s->is_changing = true;
     } else if (!group->exists && count_objects(s) > 0) {
         /* A new scale set numbers its instances from 0, so they would inherit the old
@@ -229,7 +228,7 @@ static reconcile_result observe(pool_scope *self)
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
         return state;
     s->target.is_deleting = self->obj->deleting;
-    s->work = azure_work_follow(ctx, self->obj, &s->target, FUTURE_OF_SET, s->target.at.name);
+    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
     if (!scale_set_read(ctx, &s->target, false, &s->set))
         return result_incomplete(ctx);
     self->group.exists = s->set.resource != NULL;
@@ -268,8 +267,8 @@ static reconcile_result destroy(pool_scope *self)
         bool may_grow =
             (int)self->group.member_count < s->set.capacity && !is_settled(self->group.busy);
         if (!s->work.running && !self->group.is_deleting && !may_grow)
-            azure_work_start(ctx, &s->target, scale_set_delete(ctx, &s->target, &s->set));
-        return azure_work_result(ctx, &s->work, "ScaleSetDeleting", "deleting the scale set");
+            azure_work_start(&s->work, scale_set_delete(ctx, &s->target, &s->set));
+        return azure_work_result(&s->work, "ScaleSetDeleting", "deleting the scale set");
     }
     reconcile_result state =
         self->group.is_foreign ? result_settled() : scale_set_sync_roles(s, s->obj);

@@ -3,7 +3,6 @@
 
 #include "api/names.h"
 #include "controllers/gate.h"
-#include "providers/azure/api/future.h"
 #include "providers/azure/client/agent_pool.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
@@ -120,7 +119,7 @@ static reconcile_result await_aks(const aks_scope *s)
     bool is_working = s->pool->group.exists && !azure_is_at_rest(s->actual.state);
     if (!is_working && !s->work.running)
         return result_settled();
-    return azure_work_result(s->ctx, &s->work,
+    return azure_work_result(&s->work,
                              is_working ? nonempty_or(s->actual.state, "Updating") : "Updating",
                              "AKS is working on the pool");
 }
@@ -136,8 +135,7 @@ static reconcile_result observe(pool_scope *self)
     if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
         return state;
     s->target.is_deleting = self->obj->deleting;
-    s->work =
-        azure_work_follow(ctx, self->obj, &s->target, FUTURE_OF_AGENT_POOL, s->target.at.name);
+    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
     if (!agent_pool_read(ctx, &s->target, false, &s->actual))
         return result_incomplete(ctx);
 
@@ -198,10 +196,9 @@ static reconcile_result write_pool(aks_scope *s, const agent_pool_desired_model 
     if (!is_settled(permit))
         return permit;
     s->is_changing = true;
-    azure_work_start(ctx, &s->target, agent_pool_write(ctx, &s->target, &s->actual, desired));
-    return s->pool->group.exists
-               ? azure_work_result(ctx, &s->work, "Updating", "updating the pool")
-               : azure_work_result(ctx, &s->work, "Creating", "creating the pool");
+    azure_work_start(&s->work, agent_pool_write(ctx, &s->target, &s->actual, desired));
+    return s->pool->group.exists ? azure_work_result(&s->work, "Updating", "updating the pool")
+                                 : azure_work_result(&s->work, "Creating", "creating the pool");
 }
 
 static reconcile_result ensure(pool_scope *self, const pool_revision *revision, int capacity)
@@ -271,8 +268,8 @@ static reconcile_result destroy(pool_scope *self)
     ctx_end_independent(ctx);
     if (!is_settled(drained))
         return drained;
-    azure_work_start(ctx, &s->target, agent_pool_delete(ctx, &s->target, &s->actual));
-    return azure_work_result(ctx, &s->work, "Deleting", "deleting the pool");
+    azure_work_start(&s->work, agent_pool_delete(ctx, &s->target, &s->actual));
+    return azure_work_result(&s->work, "Deleting", "deleting the pool");
 }
 
 static void report_status(pool_scope *self, reconcile_result state)

@@ -7,7 +7,6 @@
 #include "api/names.h"
 #include "controllers/gate.h"
 #include "engine/workload.h"
-#include "providers/azure/api/future.h"
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/pool_machine.h"
 #include "providers/azure/client/scale_set.h"
@@ -54,7 +53,9 @@ static reconcile_result find_instance(instance_scope *s)
     s->id = arena_text(ctx_arena(s->ctx), g_path_get_basename(s->obj->provider_id));
     if (s->set.resource == NULL && s->target.tenant == NULL)
         return result_waiting(s->ctx, "WaitingForPool", "its pool has not been found in Azure yet");
-    s->is_listed = is_of_set(s) && scale_set_instance(&s->set, s->id, &s->instance);
+    const json_t *entry = is_of_set(s) ? json_object_get(s->set.instances, s->id) : NULL;
+    record_read(&azure_instance_record, entry, &s->instance);
+    s->is_listed = entry != NULL;
     return state;
 }
 
@@ -219,7 +220,7 @@ static reconcile_result retire(instance_scope *s)
     reconcile_result drained = request_permit(s);
     if (!is_settled(drained))
         return drained;
-    azure_work work = azure_work_follow(ctx, meta, &s->target, FUTURE_OF_INSTANCE, s->id);
+    azure_work work = azure_work_follow(ctx, meta, &s->target, s->id);
 
     /* The object stays for as long as the instance is listed, or the pool would make it again. */
     if (has_gone) {
@@ -232,9 +233,9 @@ static reconcile_result retire(instance_scope *s)
         return result_waiting(ctx, "Deleting", "it goes with its scale set");
     if (!work.running && g_strcmp0(s->instance.state, "Deleting") != 0 &&
         ctx_under_way(ctx, s->pool).mutations == 0)
-        azure_work_start(ctx, &s->target, scale_set_delete_instance(ctx, &s->target, s->id));
+        azure_work_start(&work, scale_set_delete_instance(ctx, &s->target, s->id));
     scale_set_read(ctx, &s->target, true, &s->set);
-    return azure_work_result(ctx, &work, "Deleting", "deleting the instance");
+    return azure_work_result(&work, "Deleting", "deleting the instance");
 }
 
 /* A Machine knows only its MachinePool's drain timeout. Once the AzureMachinePool's has passed,

@@ -48,8 +48,8 @@ static reconcile_result assign(scale_set_scope *s, role_assignment *wanted)
     if (wanted->confirmed)
         return result_settled();
     ctx_checkpoint(s->ctx);
-    azure_work_start(s->ctx, &s->target, write);
-    return azure_work_result(s->ctx, &s->work, "AssigningRole", "giving its identity a role");
+    azure_work_start(&s->work, write);
+    return azure_work_result(&s->work, "AssigningRole", "giving its identity a role");
 }
 
 /* A principal that may assign roles and not remove them must still be able to run its pools. So a
@@ -63,9 +63,9 @@ static reconcile_result remove_assignment(scale_set_scope *s, const role_assignm
         *refusal = arena_printf(ctx_arena(s->ctx), "role assignment %s on %s is left in Azure: %s",
                                 old->name, old->scope, s->work.problem);
     if (!is_refused || !s->obj->meta.deleting)
-        azure_work_start(s->ctx, &s->target, write);
+        azure_work_start(&s->work, write);
     return is_refused ? result_settled()
-                      : azure_work_result(s->ctx, &s->work, "RemovingRole",
+                      : azure_work_result(&s->work, "RemovingRole",
                                           "removing a role that its identity no longer needs");
 }
 

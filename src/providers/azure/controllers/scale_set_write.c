@@ -111,8 +111,8 @@ reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revisio
         return revision != NULL ? scale_set_sync_roles(s, revision->object) : state;
 
     s->is_changing = true;
-    azure_work_start(ctx, &s->target, scale_set_write(ctx, &s->target, &s->set, change));
+    azure_work_start(&s->work, scale_set_write(ctx, &s->target, &s->set, change));
     return self->group.exists
-               ? azure_work_result(ctx, &s->work, "ScaleSetUpdating", "updating the scale set")
-               : azure_work_result(ctx, &s->work, "ScaleSetCreating", "creating the scale set");
+               ? azure_work_result(&s->work, "ScaleSetUpdating", "updating the scale set")
+               : azure_work_result(&s->work, "ScaleSetCreating", "creating the scale set");
 }
