@@ -25,6 +25,7 @@ sources += files(
   'controllers/desired_model.c',
   'controllers/machine_pool.c',
   'controllers/managed_pool.c',
+  'controllers/observation.c',
   'controllers/ownership.c',
   'controllers/pool_machine.c',
   'controllers/roles.c',

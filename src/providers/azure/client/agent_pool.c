@@ -17,6 +17,8 @@ static const record_field pool_fields[] = {
     FIELD(agent_pool, running_version, "currentOrchestratorVersion"),
     FIELD(agent_pool, count, "count"),
     FIELD(agent_pool, tags, "tags"),
+    FIELD(agent_pool, max_surge, "upgradeSettings.maxSurge"),
+    FIELD(agent_pool, max_unavailable, "upgradeSettings.maxUnavailable"),
 };
 static const record_type pool_record = RECORD_TYPE(agent_pool, pool_fields);
 
@@ -178,24 +180,16 @@ static bool is_in_place(const json_t *wanted, const json_t *actual)
            tree_is(wanted, "", "Delete");
 }
 
-void agent_pool_compare(arena *memory, const agent_pool *actual,
-                        const agent_pool_desired_model *desired, json_t *changes)
+json_t *agent_pool_changes(arena *memory, const agent_pool *actual,
+                           const agent_pool_desired_model *desired)
 {
+    json_t *changes = arena_tree(memory, json_array());
     tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
         const json_t *found = tree_get(actual->properties, key);
-        if (!g_str_equal(key, "tags") && !is_in_place(value, found))
-            json_array_append_new(changes, azure_describe_change(key, found, value));
+        if (!is_in_place(value, found))
+            azure_add_change(changes, key, found, value);
     }
-}
-
-bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
-                              const agent_pool_desired_model *desired)
-{
-    tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
-        if (!is_in_place(value, tree_get(actual->properties, key)))
-            return false;
-    }
-    return g_strcmp0(actual->state, "Succeeded") == 0;
+    return changes;
 }
 
 bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired)

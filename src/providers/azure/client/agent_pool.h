@@ -9,7 +9,8 @@ typedef struct {
     const char *version, *running_version; /* With no "v". `version` may lack its patch number. */
     int count;
     json_t *tags;
-    json_t *provider_ids; /* Sorted. */
+    const char *max_surge, *max_unavailable; /* Of an upgrade: a number or a percentage. */
+    json_t *provider_ids;                    /* Sorted. */
 } agent_pool;
 
 /* Reads the pool and its machines. False if the reconcile's reads are incomplete. `closely`
@@ -26,20 +27,15 @@ typedef struct {
     int count;
     const char *version;   /* NULL keeps the version, or lets AKS choose. */
     const char *subnet_id; /* NULL lets AKS choose. */
-    json_t *tags;          /* The complete set. */
+    json_t *tags;          /* The complete set, or NULL to keep them. */
 } agent_pool_desired_model;
 
 /* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
 const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
 
-/* Adds a sentence to `changes` for each setting but the tags that the write would change. */
-void agent_pool_compare(arena *memory, const agent_pool *actual,
-                        const agent_pool_desired_model *desired, json_t *changes);
-
-/* Whether the pool needs no write. A Failed pool needs one, which makes AKS resume its
- * operation. */
-bool agent_pool_is_up_to_date(arena *memory, const agent_pool *actual,
-                              const agent_pool_desired_model *desired);
+/* The settings that a write would change, as from azure_add_change. */
+json_t *agent_pool_changes(arena *memory, const agent_pool *actual,
+                           const agent_pool_desired_model *desired);
 
 /* Whether writing `desired` may make AKS drain and delete nodes. */
 bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired);

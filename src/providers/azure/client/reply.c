@@ -1,5 +1,6 @@
 #include "providers/azure/client/reply.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/message.h"
@@ -26,7 +27,7 @@ const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_f
 
 static const record_field size_fields[] = {
     FIELD(azure_size, cpus, "cpus"),
-    FIELD(azure_size, memory_gb, "memory"),
+    FIELD(azure_size, memory_mib, "memory"),
     FIELD(azure_size, accelerated_networking, "acceleratedNetworking"),
     FIELD(azure_size, ephemeral_disk, "ephemeralDisk"),
     FIELD(azure_size, host_encryption, "hostEncryption"),
@@ -256,9 +257,10 @@ bool azure_add_size(json_t *all, const json_t *item)
             json_array_extend(ultra_zones,
                               tree_get(detail, tree_get(detail, "name") ? "name" : "Name"));
     }
+    double memory_gb = fmax(g_ascii_strtod(capability(has, "MemoryGB"), NULL), 0);
     azure_size size = {
         .cpus = (int)g_ascii_strtoll(capability(has, "vCPUs"), NULL, 10),
-        .memory_gb = (int)g_ascii_strtoll(capability(has, "MemoryGB"), NULL, 10),
+        .memory_mib = (int)fmin(memory_gb * 1024, G_MAXINT),
         .accelerated_networking = is_word(capability(has, "AcceleratedNetworkingEnabled"), "true"),
         .ephemeral_disk = is_word(capability(has, "EphemeralOSDiskSupported"), "true"),
         .host_encryption = is_word(capability(has, "EncryptionAtHostSupported"), "true"),

@@ -55,7 +55,7 @@ bool azure_instance_is_halted(const azure_instance *instance);
 bool azure_instance_is_steady(const azure_instance *instance);
 
 typedef struct {
-    int cpus, memory_gb;
+    int cpus, memory_mib;
     bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk;
     json_t *zones, *ultra_disk_zones;
 } azure_size;

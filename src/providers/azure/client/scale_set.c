@@ -150,7 +150,7 @@ azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target
 }
 
 bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
-                     const char *name, azure_size *size)
+                     const char *name, bool optional, azure_size *size)
 {
     arena *memory = ctx_arena(ctx);
     const char *filter = escaped(memory, arena_printf(memory, "location eq '%s'", location));
@@ -161,7 +161,9 @@ bool azure_find_size(reconcile_context *ctx, const azure_target *target, const c
                    arena_printf(memory, "2021-07-01&$filter=%s", filter));
     azure_call list = {.reading = READ_SIZES, .path = path, .may_be_forbidden = true};
     g_autofree char *key = g_ascii_strdown(name, -1);
-    const json_t *found = json_object_get(azure_look_up(ctx, target, list), key);
+    query_spec query = {AZURE_SERVICE, azure_request(target, list), .period = G_TIME_SPAN_DAY,
+                        .optional = optional};
+    const json_t *found = json_object_get(ctx_query(ctx, query).value, key);
     record_read(&azure_size_record, found, size);
     return found != NULL;
 }

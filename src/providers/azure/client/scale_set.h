@@ -46,9 +46,9 @@ azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target
 
 /* Rare look-ups. */
 
-/* False if the region does not list the size, or the role may not ask. */
+/* False if the region does not list the size, the role may not ask, or an `optional` read fails. */
 bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
-                     const char *name, azure_size *size);
+                     const char *name, bool optional, azure_size *size);
 
 /* The newest version of a marketplace image that starts with `prefix`, or NULL. */
 const char *azure_find_image_version(reconcile_context *ctx, const azure_target *target,

@@ -288,16 +288,14 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
     g_autofree char *actual = azure_image_key(set->image);
     g_autofree char *wanted = azure_image_key(tree_get(model, IMAGE));
     const json_t *zones = tree_get(model, "zones");
-    const char *size = nonempty_or(set->size, "unset"),
-               *wanted_size = tree_string(model, "sku.name");
+    json_auto_t *images = json_pack("[ss]", actual, wanted);
     if (!g_str_equal(actual, wanted))
-        json_array_append_new(changes,
-                              json_sprintf("image is %s, and would be %s", actual, wanted));
-    if (g_ascii_strcasecmp(size, wanted_size) != 0)
-        json_array_append_new(changes,
-                              json_sprintf("vmSize is %s, and would be %s", size, wanted_size));
+        azure_add_change(changes, "image", json_array_get(images, 0), json_array_get(images, 1));
+    if (g_ascii_strcasecmp(nonempty_or(set->size, ""), tree_string(model, "sku.name")) != 0)
+        azure_add_change(changes, "vmSize", tree_get(set->resource, "sku.name"),
+                         tree_get(model, "sku.name"));
     if (!has_all(set->zones, zones) || !has_all(zones, set->zones))
-        json_array_append_new(changes, azure_describe_change("zones", set->zones, zones));
+        azure_add_change(changes, "zones", set->zones, zones);
 }
 
 static bool lists_id(const json_t *list, const char *id)
@@ -389,7 +387,7 @@ bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_siz
     bool has_ultra_disk = size->ultra_disk || (json_array_size(desired->zones) > 0 &&
                                                has_all(size->ultra_disk_zones, desired->zones));
     const char *lacks = NULL;
-    if (size->cpus < 2 || size->memory_gb < 2)
+    if (size->cpus < 2 || size->memory_mib < 2048)
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
     else if (!has_all(size->zones, desired->zones))
         lacks = "a place in each of the MachinePool's failureDomains";

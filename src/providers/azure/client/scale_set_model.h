@@ -17,7 +17,7 @@ typedef struct {
  * field, if an interface has no subnet. */
 json_t *scale_set_model(arena *memory, const scale_set_desired_model *desired, GError **error);
 
-/* Adds a sentence to `changes` for each of the image, the size and the zones that differs, which
+/* Calls azure_add_change for each of the image, the size and the zones that differs, which
  * is all that upstream compares. */
 void scale_set_compare(const scale_set *set, const json_t *model, json_t *changes);
 

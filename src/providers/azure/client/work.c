@@ -170,14 +170,15 @@ reconcile_result azure_work_result(const azure_work *work, const char *reason, c
 static char *describe_value(const json_t *value)
 {
     if (value == NULL || json_is_null(value))
-        return g_strdup("unset");
+        return NULL;
     return json_is_string(value) ? g_strdup(json_string_value(value)) : tree_dump_sorted(value);
 }
 
-json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted)
+void azure_add_change(json_t *changes, const char *name, const json_t *actual, const json_t *wanted)
 {
     g_autofree char *before = describe_value(actual), *after = describe_value(wanted);
-    return json_sprintf("%s is %s, and would be %s", name, before, after);
+    json_array_append_new(
+        changes, json_pack("{ss ss* ss*}", "name", name, "actual", before, "wanted", after));
 }
 
 bool azure_is_at_rest(const char *state)

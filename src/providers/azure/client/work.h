@@ -32,8 +32,10 @@ void azure_work_start(const azure_work *work, azure_write wanted);
  * waiting. */
 reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing);
 
-/* "count is 10, and would be 2", as a new string. Either value may be NULL. */
-json_t *azure_describe_change(const char *name, const json_t *actual, const json_t *wanted);
+/* Appends {"name", "actual", "wanted"} to `changes`, with the values as text. Either may be NULL.
+ */
+void azure_add_change(json_t *changes, const char *name, const json_t *actual,
+                      const json_t *wanted);
 
 /* Whether a provisioning state is one in which nothing is under way. */
 bool azure_is_at_rest(const char *state);

@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "cloud/tags.h"
 #include "providers/azure/api/cloud_config.h"
+#include "providers/azure/controllers/observation.h"
 #include "providers/azure/controllers/scale_set_scope.h"
 
 #define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
@@ -104,7 +105,7 @@ reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *rev
 
     /* A VM size that is not listed is left for Azure to accept or refuse. */
     if (for_writing &&
-        azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, &size) &&
+        azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, false, &size) &&
         !scale_set_fits_size(&desired, &size, &error))
         return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
     if (!ctx_reads_complete(s->ctx))
@@ -192,6 +193,11 @@ void scale_set_resolve(scale_set_scope *s)
         return;
     s->wanted.id = digest_of(s, model);
     s->obj->image = image_of(&s->wanted);
+    azure_observe_sizes(ctx, &s->target, s->obj->location, s->set.size, s->obj->template.size);
+    if (ctx_observation(ctx) != NULL && s->wanted.resolved != NULL)
+        ctx_observation(ctx)->image =
+            arena_text(ctx_arena(ctx),
+                       azure_image_key(tree_get(model, PROFILE ".storageProfile.imageReference")));
     meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_MODEL, s->wanted.id);
 
     /* A scale set with no revision tag is upstream's, and one with the right tag may have been
@@ -199,6 +205,7 @@ void scale_set_resolve(scale_set_scope *s)
     if (group->exists && (group->revision == NULL || g_str_equal(group->revision, s->wanted.id))) {
         json_auto_t *changes = json_array();
         scale_set_compare(&s->set, model, changes);
+        azure_observe_drift(ctx, changes);
         group->revision = json_array_size(changes) == 0 ? s->wanted.id : REVISION_UNKNOWN;
     }
 }

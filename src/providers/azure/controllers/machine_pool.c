@@ -243,10 +243,9 @@ static reconcile_result observe(pool_scope *self)
     return ctx_reads_complete(ctx) ? state : result_incomplete(ctx);
 }
 
-static reconcile_result resolve(pool_scope *self, pool_revision *target)
+static void set_limits(pool_scope *self)
 {
-    const scale_set_scope *s = self->cloud;
-    const azure_machine_pool *obj = s->obj;
+    const azure_machine_pool *obj = (const azure_machine_pool *)self->obj;
     int surge = obj->max_surge != NULL ? count_or_percent(obj->max_surge, self->size, true) : 1;
     self->surge = MIN(surge, MAX(LARGEST_SET - self->size, 1));
     self->unavailable = count_or_percent(obj->max_unavailable, self->size, false);
@@ -254,6 +253,12 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
     self->order = g_strcmp0(obj->delete_policy, "Newest") == 0 ? DELETE_NEWEST : DELETE_OLDEST;
     if (g_strcmp0(obj->delete_policy, "Random") == 0)
         self->order = DELETE_ANY;
+}
+
+static reconcile_result resolve(pool_scope *self, pool_revision *target)
+{
+    const scale_set_scope *s = self->cloud;
+    set_limits(self);
     target->id = s->wanted.id;
     target->resolved = s->wanted.resolved;
     return s->resolved;
@@ -360,6 +365,7 @@ static const pool_driver driver = {
     .observe = observe,
     .new_object = new_object,
     .is_gone = is_gone,
+    .set_limits = set_limits,
     .resolve = resolve,
     .ensure = scale_set_ensure,
     .destroy = destroy,

@@ -6,6 +6,7 @@
 #include "providers/azure/client/agent_pool.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
+#include "providers/azure/controllers/observation.h"
 #include "providers/azure/controllers/ownership.h"
 
 typedef struct {
@@ -102,15 +103,17 @@ static reconcile_result claim(aks_scope *s)
         return result_failed(s->ctx, "ImmutableFieldDiffers",
                              "spec.%s differs from pool %s in AKS, which cannot change it", misfit,
                              s->target.at.name);
-    json_auto_t *changes = json_array();
+
     agent_pool_desired_model desired = {
         .pool = obj,
         .count =
             obj->scaling != NULL ? s->actual.count : int_or(s->pool->context.pool->replicas, 1),
         .version = needs_upgrade(s) ? wanted_version(s) : NULL,
     };
-    if (owner == OWNER_UNKNOWN)
-        agent_pool_compare(ctx_arena(s->ctx), &s->actual, &desired, changes);
+    if (owner == OWNER_SELF && azure_is_stamped(&s->target, found.tags))
+        desired.tags = azure_tags_for(s->ctx, &s->obj->meta, &s->target, found.tags, obj->tags);
+    const json_t *changes = agent_pool_changes(ctx_arena(s->ctx), &s->actual, &desired);
+    azure_observe_drift(s->ctx, changes);
     return azure_claim(&found, changes);
 }
 
@@ -153,6 +156,24 @@ static reconcile_result observe(pool_scope *self)
     return claim(s);
 }
 
+/* AKS rounds both percentages up. */
+static int upgrade_limit(const char *limit, int size)
+{
+    json_auto_t *value =
+        strchr(limit, '%') ? json_string(limit) : json_integer(g_ascii_strtoll(limit, NULL, 10));
+    return count_or_percent(value, size, true);
+}
+
+/* The limits are AKS's own, and only a plan uses them. */
+static void set_limits(pool_scope *self)
+{
+    const aks_scope *s = self->cloud;
+    agent_pool actual = s != NULL ? s->actual : (agent_pool){0};
+    self->sized_externally = ((const azure_managed_pool *)self->obj)->scaling != NULL;
+    self->surge = upgrade_limit(nonempty_or(actual.max_surge, "10%"), self->size);
+    self->unavailable = upgrade_limit(nonempty_or(actual.max_unavailable, "0"), self->size);
+}
+
 /* The revision of an AKS pool is its version. With the autoscaler on, the count is AKS's. */
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
@@ -163,6 +184,8 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
                             self->sized_externally ? "true" : NULL);
     if (self->sized_externally && !self->group.exists)
         self->size = CLAMP(self->size, s->obj->min_size.value, s->obj->max_size.value);
+    set_limits(self);
+    azure_observe_sizes(self->ctx, &s->target, plane->location, s->actual.size, s->obj->size);
 
     const char *wanted = wanted_version(s);
     const char *limit = later_of(plane->version, plane->auto_upgrade_version);
@@ -222,7 +245,9 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
     if (capacity == 0 && g_strcmp0(s->obj->mode, "System") == 0)
         return result_failed(ctx, "InvalidSize",
                              "the MachinePool's spec.replicas must be 1 or more for a System pool");
-    if (!agent_pool_is_up_to_date(ctx_arena(ctx), &s->actual, &desired))
+    /* A write makes AKS resume what a Failed pool has left to do. */
+    if (json_array_size(agent_pool_changes(ctx_arena(ctx), &s->actual, &desired)) > 0 ||
+        g_strcmp0(s->actual.state, "Succeeded") != 0)
         return write_pool(s, &desired);
 
     int listed = (int)json_array_size(self->provider_ids);
@@ -292,6 +317,7 @@ static const pool_driver driver = {
     .context_size = sizeof(aks_scope),
     .finalizer = FINALIZER_AZURE_MANAGED_POOL,
     .observe = observe,
+    .set_limits = set_limits,
     .resolve = resolve,
     .ensure = ensure,
     .destroy = destroy,

@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "cloud/tags.h"
+#include "controllers/observation.h"
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
 
@@ -83,6 +84,15 @@ static const object_meta *untagged_owner(reconcile_context *ctx, const azure_res
     return NULL;
 }
 
+const char *azure_describe_change(arena *memory, const json_t *change)
+{
+    if (json_is_string(change))
+        return json_string_value(change);
+    return arena_printf(memory, "%s is %s, and would be %s", tree_string(change, "name"),
+                        nonempty_or(tree_string(change, "actual"), "unset"),
+                        nonempty_or(tree_string(change, "wanted"), "unset"));
+}
+
 static reconcile_result check_take_over(reconcile_context *ctx, const azure_resource *found,
                                         azure_owner owner, const json_t *changes)
 {
@@ -108,7 +118,7 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
     g_autoptr(GString) listed = g_string_new(NULL);
     tree_each(change, changes)
         g_string_append_printf(listed, "%s%s", listed->len > 0 ? "; " : "",
-                               json_string_value(change));
+                               azure_describe_change(ctx_arena(ctx), change));
     if (listed->len == 0)
         return result_settled();
     return result_failed(ctx, "OwnedElsewhere",
@@ -128,6 +138,10 @@ reconcile_result azure_claim(const azure_resource *found, const json_t *changes)
                                  : result_settled();
     if (!is_settled(state))
         return state;
+    if (ctx_observation(self->ctx) != NULL)
+        ctx_observation(self->ctx)->adopts =
+            self->group.exists && !self->obj->deleting &&
+            (is_anothers || !azure_is_stamped(found->target, found->tags));
     found->target->at.claimed =
         self->group.exists && !self->group.is_foreign && tree_get(found->tags, TAG_STORE) == NULL;
     azure_placement_record(self->obj, &found->target->at);

@@ -21,8 +21,11 @@ typedef struct {
 
 azure_owner azure_owner_of(const azure_resource *found);
 
+/* A change is a sentence, or comes from azure_add_change. */
+const char *azure_describe_change(arena *memory, const json_t *change);
+
 /* Settled if the object may manage the resource, and then stores the finalizer and the placement
- * before any later effect. `changes` is a list of sentences on what the object would change beside
+ * before any later effect. `changes` lists what the object would change beside
  * tags, and counts only for OWNER_UNKNOWN. An object that is being deleted takes nothing over:
  * its group is marked as foreign instead. */
 reconcile_result azure_claim(const azure_resource *found, const json_t *changes);
