@@ -12,23 +12,6 @@ typedef struct {
     json_t *leftovers;
 } step;
 
-const char *annotation_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(tree_get(object, "metadata.annotations"), key));
-}
-
-void annotate(json_t *object, const char *key, const char *value)
-{
-    if (value != NULL) {
-        json_object_set_new(tree_ensure_object(object, "metadata.annotations"), key,
-                            json_string(value));
-        return;
-    }
-    json_t *annotations = tree_get(object, "metadata.annotations");
-    if (json_object_del(annotations, key) == 0 && json_object_size(annotations) == 0)
-        json_object_del(tree_get(object, "metadata"), "annotations");
-}
-
 static json_t *seconds_from(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
     GTimeSpan duration = 0;
@@ -178,12 +161,6 @@ json_t *convert_leftovers(const json_t *object)
     return json_incref(tree_get(data, "drover"));
 }
 
-static void set_version(json_t *object, const api_kind *kind, const char *version)
-{
-    g_autofree char *text = kind_api_version(kind, version);
-    tree_set_string(object, "apiVersion", text);
-}
-
 /* Returns what was lost, as a new map or NULL. */
 static json_t *run_step(json_t *object, const kind_rules *rules, const api_version *old, bool is_up,
                         const admission_context *context)
@@ -198,7 +175,7 @@ static json_t *run_step(json_t *object, const kind_rules *rules, const api_versi
     if (is_up && old->up != NULL)
         old->up(object);
     prune(&s, &root, schema_find(rules->kind->name, target), object);
-    set_version(object, rules->kind, target);
+    tree_set(object, "apiVersion", json_sprintf("%s/%s", rules->kind->group, target));
     return s.leftovers;
 }
 

@@ -4,6 +4,7 @@
  * {"drover": {PATH: [value as converted, value as it was]}}. On the way back a value is restored
  * only if it is still as converted, so an edit made in between wins. */
 #pragma once
+#include "api/meta.h"
 #include "api/rules.h"
 
 struct conversion {
@@ -30,7 +31,3 @@ json_t *convert_leftovers(const json_t *object);
 
 /* The path at `version` of the field that the stored version has at `path`. For g_free. */
 char *convert_path_down(const api_version *version, const char *path);
-
-/* One annotation of any object. NULL is absent; setting it takes an emptied map along. */
-const char *annotation_of(const json_t *object, const char *key);
-void annotate(json_t *object, const char *key, const char *value);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "api/convert.h"
 #include "api/kubernetes/kinds.h"
+#include "api/meta.h"
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "base/path.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/kubernetes/kinds.h"
+#include "api/meta.h"
 #include "api/names.h"
 #include "api/rules.h"
 #include "base/substitute.h"
@@ -34,9 +35,8 @@ static const schema *shape_at(const schema *root, const tree_place *at)
 /* Charts write `replicas: null` to leave the size to an autoscaler. */
 static bool is_autoscaled(const json_t *object)
 {
-    const json_t *annotations = tree_get(object, "metadata.annotations");
-    return json_object_get(annotations, ANNOTATION_AUTOSCALER_MIN) != NULL ||
-           json_object_get(annotations, ANNOTATION_REPLICAS_MANAGED_BY) != NULL;
+    return annotation_of(object, ANNOTATION_AUTOSCALER_MIN) != NULL ||
+           annotation_of(object, ANNOTATION_REPLICAS_MANAGED_BY) != NULL;
 }
 
 /* Null is a mistake only in a number, a switch, a duration, a version or one of the known

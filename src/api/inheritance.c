@@ -43,12 +43,6 @@ static const char *const upstream_managers[] = {"capi-machinedeployment", "capi-
                                                 "capi-machineset-metadata",
                                                 "machinepool-controller", NULL};
 
-static bool hands_down(const json_t *entry)
-{
-    const char *manager = tree_string(entry, "manager");
-    return manager != NULL && g_strv_contains(upstream_managers, manager);
-}
-
 bool managed_fields_hand_down(const char *text, size_t length)
 {
     const char *const *manager = upstream_managers;
@@ -61,7 +55,8 @@ void metadata_condense(json_t *metadata)
 {
     json_auto_t *inherited = json_object();
     tree_each(entry, tree_get(metadata, "managedFields")) {
-        if (!hands_down(entry))
+        const char *manager = tree_string(entry, "manager");
+        if (manager == NULL || !g_strv_contains(upstream_managers, manager))
             continue;
         const json_t *owned[] = {tree_get(entry, "fieldsV1.f:metadata.f:labels"),
                                  tree_get(entry, "fieldsV1.f:metadata.f:annotations")};

@@ -37,23 +37,17 @@ struct links {
     GStringChunk *strings;
 };
 
-links *links_new(void)
+links *links_new(arena *memory)
 {
-    links *self = g_new(links, 1);
-    *self = (links){g_ptr_array_new(), g_array_new(false, false, sizeof(reference)),
-                    g_array_new(false, false, sizeof(selection)), g_ptr_array_new(),
-                    g_string_chunk_new(4096)};
+    GDestroyNotify free_array = (GDestroyNotify)g_array_unref;
+    links *self = arena_array(memory, links, 1);
+    self->objects = arena_list(memory);
+    self->references = arena_own(memory, g_array_new(false, false, sizeof(reference)), free_array);
+    self->selections = arena_own(memory, g_array_new(false, false, sizeof(selection)), free_array);
+    self->terms = arena_list(memory);
+    self->strings =
+        arena_own(memory, g_string_chunk_new(4096), (GDestroyNotify)g_string_chunk_free);
     return self;
-}
-
-void links_free(links *self)
-{
-    g_ptr_array_unref(self->objects);
-    g_array_unref(self->references);
-    g_array_unref(self->selections);
-    g_ptr_array_unref(self->terms);
-    g_string_chunk_free(self->strings);
-    g_free(self);
 }
 
 void links_begin(links *self, manifest *m)
@@ -105,12 +99,7 @@ G_GNUC_PRINTF(3, 4) static void warn(manifest *m, const char *path, const char *
     va_end(arguments);
 }
 
-/* Manifests by name, for one kind and namespace. */
-static GHashTable *names_in(GHashTable *groups, const api_kind *kind, const char *namespace)
-{
-    return g_hash_table_lookup(groups, &(manifest){.kind = kind, .namespace = namespace});
-}
-
+/* For each kind and namespace, its manifests by name. */
 static GHashTable *index_names(const links *self, fault_class for_repeats)
 {
     GHashTable *groups = g_hash_table_new_full(manifest_group_hash, manifest_group_equal, NULL,
@@ -151,7 +140,8 @@ static void report_references(const links *self, GHashTable *groups)
     int absences = 0;
     for (guint i = 0; i < self->references->len; i++) {
         const reference *wanted = &g_array_index(self->references, reference, i);
-        GHashTable *names = names_in(groups, wanted->kind, wanted->from->namespace);
+        GHashTable *names = g_hash_table_lookup(
+            groups, &(manifest){.kind = wanted->kind, .namespace = wanted->from->namespace});
         bool is_present = names != NULL && g_hash_table_contains(names, wanted->name);
         if (is_present && wanted->kind == &cluster_kind)
             beside_its_cluster = wanted->from;

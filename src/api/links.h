@@ -5,8 +5,7 @@
 
 typedef struct links links;
 
-links *links_new(void);
-void links_free(links *self);
+links *links_new(arena *memory);
 
 /* Makes `m` the current object. It must outlive `self`, as must each `path`. */
 void links_begin(links *self, manifest *m);

@@ -9,10 +9,9 @@
 #include "base/substitute.h"
 #include "base/text.h"
 
-/* A file's text is kept, so that a fault can be traced to its line. */
+/* One file. Its text lasts as long as the set, so that a fault can be traced to its line. */
 typedef struct {
     const char *name;
-    char *text;
     substitution filled;
     const char *warned_version; /* Interned. A file gets one warning for an old version. */
 } source;
@@ -25,23 +24,14 @@ typedef struct {
 } manifest_entry;
 
 struct manifest_set {
+    arena *memory;
     manifest_options options;
-    char **environment;
     GStringChunk *strings;
-    GPtrArray *sources;
     GPtrArray *entries;
     links *links;
     size_t faults, values;
     bool is_full;
 };
-
-static void source_free(void *pointer)
-{
-    source *gone = pointer;
-    g_free(gone->text);
-    substitution_clear(&gone->filled);
-    g_free(gone);
-}
 
 static void entry_free(void *pointer)
 {
@@ -54,15 +44,14 @@ static void entry_free(void *pointer)
 
 manifest_set *manifests_new(manifest_options options)
 {
-    manifest_set *set = g_new(manifest_set, 1);
-    *set = (manifest_set){options,
-                          g_get_environ(),
-                          g_string_chunk_new(4096),
-                          g_ptr_array_new_with_free_func(source_free),
-                          g_ptr_array_new_with_free_func(entry_free),
-                          links_new()};
+    arena *memory = arena_new();
+    manifest_set *set = arena_array(memory, manifest_set, 1);
+    *set = (manifest_set){.memory = memory, .options = options, .links = links_new(memory)};
+    set->strings = arena_own(memory, g_string_chunk_new(4096), (GDestroyNotify)g_string_chunk_free);
+    set->entries = arena_list(memory);
+    g_ptr_array_set_free_func(set->entries, entry_free);
     if (options.variables == NULL)
-        set->options.variables = set->environment;
+        set->options.variables = arena_own(memory, g_get_environ(), (GDestroyNotify)g_strfreev);
     if (options.namespace == NULL && options.purpose != MANIFESTS_TO_CONVERT)
         set->options.namespace = "default";
     return set;
@@ -70,14 +59,8 @@ manifest_set *manifests_new(manifest_options options)
 
 void manifests_free(manifest_set *set)
 {
-    if (set == NULL)
-        return;
-    links_free(set->links);
-    g_ptr_array_unref(set->entries);
-    g_ptr_array_unref(set->sources);
-    g_string_chunk_free(set->strings);
-    g_strfreev(set->environment);
-    g_free(set);
+    if (set != NULL)
+        arena_free(set->memory);
 }
 
 static const char *keep_text(manifest_set *set, const char *text)
@@ -95,7 +78,7 @@ static manifest_entry *add_entry(manifest_set *set, const char *file, int line)
 
 static void add_unreadable(manifest_set *set, const char *file, text_position at, const char *cause)
 {
-    manifest *added = &add_entry(set, file, at.line)->visible;
+    manifest *added = &add_entry(set, keep_text(set, file), at.line)->visible;
     faults_add(&added->faults, FAULT_SYNTAX, "", "%s", cause);
     added->faults.items[0].position = at;
     set->faults++;
@@ -217,20 +200,21 @@ static yaml_stream stream_of(const substitution *filled)
 /* Takes over `text`. */
 static void load_source(manifest_set *set, const char *file, char *text, size_t length)
 {
-    source *from = g_new(source, 1);
-    *from = (source){keep_text(set, file), text};
-    g_ptr_array_add(set->sources, from);
+    source *from = arena_array(set->memory, source, 1);
+    from->name = keep_text(set, file);
     if (set->options.no_substitution || memchr(text, '$', length) == NULL) {
-        read_documents(set, from, yaml_stream_of(text, length), (yaml_stream){0});
+        read_documents(set, from, yaml_stream_of(arena_text(set->memory, text), length),
+                       (yaml_stream){0});
         return;
     }
 
     unsigned marks = set->options.purpose == MANIFESTS_TO_DELETE ? MARK_UNSET : 0;
     from->filled = substitute(text, length, set->options.variables, marks);
+    arena_own(set->memory, &from->filled, (GDestroyNotify)substitution_clear);
     g_auto(substitution) marked = {0};
     if (from->filled.has_marks)
         marked = substitute(text, length, set->options.variables, marks | MARK_DOUBTFUL);
-    g_clear_pointer(&from->text, g_free);
+    g_free(text);
     for (guint i = 0; i < from->filled.faults->len; i++) {
         const placeholder_fault *found = &g_array_index(from->filled.faults, placeholder_fault, i);
         add_unreadable(set, from->name, found->position, found->message);
@@ -252,8 +236,7 @@ static void load_file(manifest_set *set, const char *path)
     if (text != NULL)
         load_source(set, path, text, length);
     else
-        add_unreadable(set, keep_text(set, path), (text_position){0},
-                       error->message + strlen(path) + strlen(": "));
+        add_unreadable(set, path, (text_position){0}, error->message + strlen(path) + strlen(": "));
 }
 
 static int compare_names(const void *a, const void *b)
@@ -274,7 +257,7 @@ static void find_files(manifest_set *set, const char *folder, GPtrArray *files)
     g_autoptr(GError) error = NULL;
     g_autoptr(GDir) listing = g_dir_open(folder, 0, &error);
     if (listing == NULL) {
-        add_unreadable(set, keep_text(set, folder), (text_position){0}, error->message);
+        add_unreadable(set, folder, (text_position){0}, error->message);
         return;
     }
     for (const char *name; (name = g_dir_read_name(listing)) != NULL;) {
@@ -295,10 +278,9 @@ void manifests_load(manifest_set *set, const char *path)
     else
         g_ptr_array_add(files, g_strdup(path));
     if (files->len == 0)
-        add_unreadable(set, keep_text(set, path), (text_position){0},
-                       "holds no .yaml, .yml or .json file");
+        add_unreadable(set, path, (text_position){0}, "holds no .yaml, .yml or .json file");
     g_ptr_array_sort(files, compare_names);
-    for (guint i = 0; i < files->len && has_room(set, keep_text(set, files->pdata[i])); i++)
+    for (guint i = 0; i < files->len && has_room(set, files->pdata[i]); i++)
         load_file(set, files->pdata[i]);
 }
 
@@ -329,7 +311,7 @@ bool manifests_check(manifest_set *set)
 {
     links_report(set->links,
                  set->options.purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING);
-    manifests_survey((manifest *const *)set->entries->pdata, set->entries->len);
+    manifests_survey(set->entries);
 
     json_auto_t *outline = NULL;
     const char *outlined = NULL;
@@ -385,8 +367,7 @@ char *manifest_fault_line(const manifest *m, const fault *found)
 char *manifests_report(const manifest_set *set, bool with_warnings)
 {
     GString *report = g_string_new(NULL);
-    for (size_t i = 0; i < manifests_count(set); i++) {
-        const manifest *m = manifests_get(set, i);
+    array_each(const manifest, m, set->entries) {
         for (size_t j = 0; j < m->faults.count; j++) {
             if (!with_warnings && m->faults.items[j].class == FAULT_WARNING)
                 continue;

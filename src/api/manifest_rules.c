@@ -171,16 +171,16 @@ gboolean manifest_group_equal(const void *a, const void *b)
 static json_t *list_group(void *groups, const api_kind *kind, const char *namespace)
 {
     const manifest key = {.kind = kind, .namespace = namespace != NULL ? namespace : ""};
-    const GPtrArray *group = g_hash_table_lookup(groups, &key);
     json_t *objects = json_array();
-    for (guint i = 0; group != NULL && i < group->len; i++)
-        json_array_append(objects, ((manifest *)group->pdata[i])->object);
+    array_each(manifest, m, g_hash_table_lookup(groups, &key))
+        json_array_append(objects, m->object);
     return objects;
 }
 
-static void survey_group(const GPtrArray *group, const admission_context *context)
+static void survey_group(void *first, void *manifests, void *context)
 {
-    const kind_rules *rules = rules_of(((manifest *)group->pdata[0])->kind);
+    const GPtrArray *group = manifests;
+    const kind_rules *rules = rules_of(((manifest *)first)->kind);
     if (rules == NULL || rules->survey == NULL)
         return;
     g_autofree fault_list *found = g_new0(fault_list, group->len);
@@ -194,24 +194,17 @@ static void survey_group(const GPtrArray *group, const admission_context *contex
     }
 }
 
-void manifests_survey(manifest *const *all, size_t count)
+void manifests_survey(const GPtrArray *manifests)
 {
     g_autoptr(GHashTable) groups = g_hash_table_new_full(manifest_group_hash, manifest_group_equal,
                                                          NULL, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GPtrArray) in_order = g_ptr_array_new();
-    for (size_t i = 0; i < count; i++) {
-        if (all[i]->object == NULL || !is_surveyed(all[i]->kind))
+    array_each(manifest, m, manifests) {
+        if (m->object == NULL || !is_surveyed(m->kind))
             continue;
-        GPtrArray *group = g_hash_table_lookup(groups, all[i]);
-        if (group == NULL) {
-            group = g_ptr_array_new();
-            g_hash_table_insert(groups, all[i], group);
-            g_ptr_array_add(in_order, group);
-        }
-        g_ptr_array_add(group, all[i]);
+        if (!g_hash_table_contains(groups, m))
+            g_hash_table_insert(groups, m, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(groups, m), m);
     }
-
-    const admission_context input = {.list = list_group, .data = groups};
-    for (guint i = 0; i < in_order->len; i++)
-        survey_group(in_order->pdata[i], &input);
+    g_hash_table_foreach(groups, survey_group,
+                         &(admission_context){.list = list_group, .data = groups});
 }

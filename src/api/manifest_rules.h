@@ -13,7 +13,7 @@ void manifest_drop_irrelevant_faults(manifest *m, manifest_purpose purpose);
 void manifest_fill_namespace(json_t *tree, const char *namespace);
 
 /* Runs each kind's survey. */
-void manifests_survey(manifest *const *all, size_t count);
+void manifests_survey(const GPtrArray *manifests);
 
 /* For tables of manifests by kind and namespace. */
 guint manifest_group_hash(const void *m);

@@ -97,6 +97,23 @@ guint64 object_version(const json_t *object)
     return version != NULL ? g_ascii_strtoull(version, NULL, 10) : 0;
 }
 
+const char *annotation_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(tree_get(object, "metadata.annotations"), key));
+}
+
+void annotate(json_t *object, const char *key, const char *value)
+{
+    if (value != NULL) {
+        json_object_set_new(tree_ensure_object(object, "metadata.annotations"), key,
+                            json_string(value));
+        return;
+    }
+    json_t *annotations = tree_get(object, "metadata.annotations");
+    if (json_object_del(annotations, key) == 0 && json_object_size(annotations) == 0)
+        json_object_del(tree_get(object, "metadata"), "annotations");
+}
+
 json_t *meta_labels(const object_meta *meta)
 {
     return tree_get(meta->tree, "metadata.labels");
@@ -114,7 +131,7 @@ const char *meta_label(const object_meta *meta, const char *key)
 
 const char *meta_annotation(const object_meta *meta, const char *key)
 {
-    return json_string_value(json_object_get(meta_annotations(meta), key));
+    return annotation_of(meta->tree, key);
 }
 
 static void set_in_map(json_t *tree, const char *path, const char *key, const char *value)
@@ -140,9 +157,9 @@ gint64 meta_int_annotation(const object_meta *meta, const char *key, gint64 abse
 {
     const char *text = meta_annotation(meta, key);
     gint64 value = absent;
-    if (text != NULL && g_ascii_string_to_signed(text, 10, G_MININT, G_MAXINT, &value, NULL))
-        return value;
-    return absent;
+    if (text != NULL)
+        g_ascii_string_to_signed(text, 10, G_MININT, G_MAXINT, &value, NULL);
+    return value;
 }
 
 void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value)

@@ -43,6 +43,11 @@ char *object_title(const api_kind *kind, const char *namespace, const char *name
 /* An object's resource version as a number; 0 when it has none. */
 guint64 object_version(const json_t *object);
 
+/* One annotation of an object's tree; NULL is absent. `annotate` is for a tree that shares nothing,
+ * and removes the map when it removes the last key. */
+const char *annotation_of(const json_t *object, const char *key);
+void annotate(json_t *object, const char *key, const char *value);
+
 /* Borrowed maps of strings, or NULL. */
 json_t *meta_labels(const object_meta *meta);
 json_t *meta_annotations(const object_meta *meta);

@@ -1,20 +1,15 @@
 #include "api/provider_table.h"
 
 typedef struct {
-    const provider_table *provider;
-    const provider_kind *row;
-} registration;
-
-typedef struct {
-    GHashTable *by_kind;
+    GHashTable *rows, *providers;           /* By kind. */
     GPtrArray *kinds, *rules, *controllers; /* Each ends in NULL. */
 } registry;
 
 static void register_kind(registry *self, const provider_table *provider, const provider_kind *row)
 {
-    registration added = {.provider = provider, .row = row};
-    if (!g_hash_table_insert(self->by_kind, (void *)row->kind, g_memdup2(&added, sizeof added)))
+    if (!g_hash_table_insert(self->rows, (void *)row->kind, (void *)row))
         g_error("%s is listed twice", row->kind->name);
+    g_hash_table_insert(self->providers, (void *)row->kind, (void *)provider);
     g_ptr_array_add(self->kinds, (void *)row->kind);
     if (row->rules != NULL)
         g_ptr_array_add(self->rules, (void *)row->rules);
@@ -25,9 +20,10 @@ static void register_kind(registry *self, const provider_table *provider, const 
 static const registry *get_registry(void)
 {
     static registry all;
-    if (all.by_kind != NULL)
+    if (all.rows != NULL)
         return &all;
-    all = (registry){.by_kind = g_hash_table_new(NULL, NULL),
+    all = (registry){.rows = g_hash_table_new(NULL, NULL),
+                     .providers = g_hash_table_new(NULL, NULL),
                      .kinds = g_ptr_array_new(),
                      .rules = g_ptr_array_new(),
                      .controllers = g_ptr_array_new()};
@@ -44,14 +40,13 @@ static const registry *get_registry(void)
 const provider_kind *provider_kind_of(const api_kind *kind)
 {
     static const provider_kind unlisted;
-    const registration *found = g_hash_table_lookup(get_registry()->by_kind, kind);
-    return found != NULL ? found->row : &unlisted;
+    const provider_kind *row = g_hash_table_lookup(get_registry()->rows, kind);
+    return row != NULL ? row : &unlisted;
 }
 
 const provider_table *provider_table_of(const api_kind *kind)
 {
-    const registration *found = g_hash_table_lookup(get_registry()->by_kind, kind);
-    return found != NULL ? found->provider : NULL;
+    return g_hash_table_lookup(get_registry()->providers, kind);
 }
 
 const api_kind *const *kind_list(void)

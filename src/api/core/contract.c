@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/names.h"
+#include "base/nonempty.h"
 
 static const record_field object_ref_fields[] = {
     FIELD(object_ref, group, "apiGroup"),
@@ -70,7 +71,6 @@ static const record_field report_fields[] = {
     FIELD(provider_report, machine_kind, "status.infrastructureMachineKind"),
     FIELD(provider_report, endpoint, "spec.controlPlaneEndpoint"),
     FIELD(provider_report, failure_domains, "status.failureDomains"),
-    FIELD(provider_report, hosts_no_machines, "status.externalManagedControlPlane"),
     FIELD(provider_report, version, "spec.version"),
     FIELD(provider_report, running_version, "status.version"),
 };
@@ -95,23 +95,16 @@ static bool is_done(const json_t *tree, provider_role role, provider_contract co
            (contract != CONTRACT_V1BETA1 && tree_bool(tree, flags[role].v1beta2));
 }
 
-/* The older contract has a map by name, and the newer a list. */
-static json_t *failure_domain_list(arena *memory, json_t *domains)
+json_t *failure_domains_as_list(const json_t *by_name)
 {
-    if (!json_is_object(domains))
-        return json_array_size(domains) > 0 ? domains : NULL;
-    json_t *list = arena_tree(memory, json_array());
-    tree_each(name, arena_tree(memory, tree_sorted_keys(domains))) {
+    json_t *list = json_array();
+    json_auto_t *names = tree_sorted_keys(by_name);
+    tree_each(name, names) {
         json_t *domain = json_pack("{sO}", "name", name);
-        json_object_update(domain, json_object_get(domains, json_string_value(name)));
+        json_object_update_missing(domain, json_object_get(by_name, json_string_value(name)));
         json_array_append_new(list, domain);
     }
-    return json_array_size(list) > 0 ? list : NULL;
-}
-
-static const char *unless_empty(const char *text)
-{
-    return text != NULL && *text != '\0' ? text : NULL;
+    return list;
 }
 
 provider_report provider_read(arena *memory, const object_meta *object, provider_role role,
@@ -123,20 +116,23 @@ provider_report provider_read(arena *memory, const object_meta *object, provider
         report.failure_domain = tree_string(object->tree, "spec.failureDomain");
     if (report.failure_domain == NULL)
         report.failure_domain = meta_annotation(object, ANNOTATION_FAILURE_DOMAIN);
-    report.failure_domain = unless_empty(report.failure_domain);
-    report.provider_id = unless_empty(report.provider_id);
-    report.data_secret_name = unless_empty(report.data_secret_name);
-    report.machine_kind = unless_empty(report.machine_kind);
-    report.failure_domains = failure_domain_list(memory, report.failure_domains);
-    if (unless_empty(tree_string(report.endpoint, "host")) == NULL)
+    report.failure_domain = nonempty_or(report.failure_domain, NULL);
+    report.provider_id = nonempty_or(report.provider_id, NULL);
+    report.data_secret_name = nonempty_or(report.data_secret_name, NULL);
+    report.machine_kind = nonempty_or(report.machine_kind, NULL);
+    if (json_is_object(report.failure_domains))
+        report.failure_domains =
+            arena_tree(memory, failure_domains_as_list(report.failure_domains));
+    if (json_array_size(report.failure_domains) == 0)
+        report.failure_domains = NULL;
+    if (!is_nonempty(tree_string(report.endpoint, "host")))
         report.endpoint = NULL;
 
     report.ready = condition_get(object, CONDITIONS, "Ready");
     if (report.ready.status == CONDITION_ABSENT)
         report.ready.status = condition_status_of(report.done);
-    if (unless_empty(report.ready.reason) == NULL)
+    if (!is_nonempty(report.ready.reason))
         report.ready.reason = report.ready.status == CONDITION_TRUE ? "Ready" : "NotReady";
-    if (unless_empty(report.ready.message) == NULL)
-        report.ready.message = report.failure_message;
+    report.ready.message = nonempty_or(report.ready.message, report.failure_message);
     return report;
 }

@@ -45,9 +45,11 @@ typedef struct {
 
     json_t *endpoint;        /* NULL until it has a host. */
     json_t *failure_domains; /* In a Cluster's form. */
-    bool hosts_no_machines;  /* A managed control plane. */
     const char *version, *running_version;
 } provider_report;
+
+/* A new list in v1beta2's form, from the map that older versions have. */
+json_t *failure_domains_as_list(const json_t *by_name);
 
 provider_report provider_read(arena *memory, const object_meta *object, provider_role role,
                               provider_contract contract);

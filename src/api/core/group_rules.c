@@ -272,7 +272,7 @@ static void check_policy_annotation(const review *r, const char *key, const char
     g_autoptr(GError) error = NULL;
     if (known->key == NULL)
         suspect_misspelt_setting(r, key, path);
-    else if (!known->parse(value, &(rollout_policy){0}, &error))
+    else if (!policy_parse(known, value, &(rollout_policy){0}, &error))
         review_reject(r, path, "%s", error->message);
     else if (!g_str_equal(value, "false"))
         check_policy_scope(r, path, known->scope, pool);

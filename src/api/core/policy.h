@@ -57,10 +57,21 @@ typedef struct {
     const char *example;
     const char *description;
     policy_scope scope;
-
-    /* Stores `value` in `policy`, or says what is wrong with it. */
-    bool (*parse)(const char *value, rollout_policy *policy, GError **error);
+    enum {
+        POLICY_SWITCH,
+        POLICY_COUNT,
+        POLICY_SECONDS,
+        POLICY_DURATION,
+        POLICY_WINDOW,
+        POLICY_TIME
+    } format;
+    size_t offset; /* Of its member in rollout_policy. */
+    gint64 least;  /* For a number or a duration. */
 } policy_annotation;
 
 /* Ends in an empty entry. */
 extern const policy_annotation policy_annotations[];
+
+/* Stores `value` in `policy`, or says what is wrong with it. */
+bool policy_parse(const policy_annotation *known, const char *value, rollout_policy *policy,
+                  GError **error);

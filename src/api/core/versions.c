@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "api/core/contract.h"
 #include "api/names.h"
 
 /* A new reference with the kind and name of another. Takes over `first_value`, if any. */
@@ -116,16 +117,7 @@ static const field_codec machine_phase = {unchanged, phase_down};
 
 static json_t *domains_up(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
-    if (!json_is_object(old))
-        return NULL;
-    json_t *domains = json_array();
-    json_auto_t *names = tree_sorted_keys(old);
-    tree_each(name, names) {
-        json_t *domain = json_pack("{sO}", "name", name);
-        json_object_update_missing(domain, json_object_get(old, json_string_value(name)));
-        json_array_append_new(domains, domain);
-    }
-    return domains;
+    return json_is_object(old) ? failure_domains_as_list(old) : NULL;
 }
 
 static json_t *domains_down(const json_t *stored, const conversion *c G_GNUC_UNUSED)

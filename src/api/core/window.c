@@ -50,27 +50,23 @@ static int minutes_of(const GMatchInfo *match, int group)
     return (int)(hours * 60 + g_ascii_strtoll(colon + 1, NULL, 10));
 }
 
-/* A time that the clocks skip means the moment after the gap. */
-static instant local_time(GTimeZone *zone, GDate day, int minutes)
+/* `day` counts from 1970. A time that the clocks skip means the moment after the gap. */
+static instant local_time(GTimeZone *zone, gint64 day, int minutes)
 {
-    g_date_add_days(&day, (guint)(minutes / MINUTES_IN_DAY));
-    g_autoptr(GDateTime) time =
-        g_date_time_new(zone, g_date_get_year(&day), g_date_get_month(&day), g_date_get_day(&day),
-                        minutes % MINUTES_IN_DAY / 60, minutes % 60, 0);
+    g_autoptr(GDateTime) date =
+        g_date_time_new_from_unix_utc((day * MINUTES_IN_DAY + minutes) * 60);
+    g_autoptr(GDateTime) time = g_date_time_new(
+        zone, g_date_time_get_year(date), g_date_time_get_month(date),
+        g_date_time_get_day_of_month(date), minutes % MINUTES_IN_DAY / 60, minutes % 60, 0);
     return SECONDS(g_date_time_to_unix(time));
 }
 
 static void merge_hours(weekly_hours hours, GTimeZone *zone, instant now, window_state *state)
 {
-    g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(now / G_TIME_SPAN_SECOND);
-    GDate day;
-    g_date_clear(&day, 1);
-    g_date_set_dmy(&day, g_date_time_get_day_of_month(utc), g_date_time_get_month(utc),
-                   g_date_time_get_year(utc));
     /* The local date is within a day of UTC's, and an open window may have begun the day before. */
-    g_date_subtract_days(&day, 2);
-    for (int i = 0; i < 11; i++, g_date_add_days(&day, 1)) {
-        if ((hours.days & 1U << (g_date_get_weekday(&day) - G_DATE_MONDAY)) == 0)
+    gint64 today = now / G_TIME_SPAN_DAY;
+    for (gint64 day = today - 2; day <= today + 8; day++) {
+        if ((hours.days & 1U << (day + 3) % 7) == 0) /* Day 0 was a Thursday. */
             continue;
         instant opens = local_time(zone, day, hours.opens);
         instant closes = local_time(zone, day, hours.closes);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/meta.h"
+#include "api/convert.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"
 #include "webhook/endpoint.h"
@@ -62,9 +62,7 @@ char *title_of_object(const json_t *object)
 
 GString *path_of_object(const json_t *object, bool with_name, const char *subresource)
 {
-    const char *api_version = tree_string(object, "apiVersion");
-    const char *slash = strchr(api_version, '/');
-    kube_resource resource = {kind_of_object(object), slash != NULL ? slash + 1 : api_version};
+    kube_resource resource = {kind_of_object(object), version_of_object(object)};
     return kube_path(resource, tree_string(object, "metadata.namespace"),
                      with_name ? tree_string(object, "metadata.name") : NULL, subresource);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/convert.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
@@ -11,11 +12,6 @@
 #include "app/kubernetes/api_server.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
-
-static void set_annotation(json_t *object, const char *key, const char *value)
-{
-    meta_set_annotation(&(object_meta){object}, key, value);
-}
 
 /* A state file keeps few of a Secret's labels and annotations, so they come from its manifest. */
 static void restore_metadata(json_t *secret, secret_source files)
@@ -44,8 +40,8 @@ static json_t *read_secret(loop *events, store *embedded, secret_source files, c
     }
     json_t *secret = tree_copy(whole);
     restore_metadata(secret, files);
-    set_annotation(secret, ANNOTATION_SECRET_SOURCE, NULL);
-    set_annotation(secret, ANNOTATION_LAST_APPLIED, NULL);
+    annotate(secret, ANNOTATION_SECRET_SOURCE, NULL);
+    annotate(secret, ANNOTATION_LAST_APPLIED, NULL);
     return secret;
 }
 
@@ -93,10 +89,10 @@ static void disown_providers(const json_t *cluster, const json_t *by_title)
         json_t *provider = json_object_get(by_title, title);
         if (provider == NULL)
             continue;
-        if (meta_annotation(&(object_meta){provider}, ANNOTATION_MANAGED_BY) == NULL)
-            set_annotation(provider, ANNOTATION_MANAGED_BY, "external");
+        if (annotation_of(provider, ANNOTATION_MANAGED_BY) == NULL)
+            annotate(provider, ANNOTATION_MANAGED_BY, "external");
         if (to.role == ROLE_CONTROL_PLANE) /* Control-plane providers ignore managed-by. */
-            set_annotation(provider, ANNOTATION_PAUSED, "");
+            annotate(provider, ANNOTATION_PAUSED, "");
     }
 }
 
@@ -106,18 +102,18 @@ static void mark(json_t *objects, const char *identity)
     tree_each(object, objects) {
         g_autofree char *title = title_of_object(object);
         json_object_set(by_title, title, object);
-        set_annotation(object, ANNOTATION_STORE_IDENTITY, identity);
+        annotate(object, ANNOTATION_STORE_IDENTITY, identity);
         /* drover's Cluster controller puts it back, and another would never take it off. */
         meta_remove_finalizer(&(object_meta){.tree = object}, FINALIZER_IN_USE);
         if (g_str_equal(kind_of_object(object)->group, INFRASTRUCTURE_GROUP))
-            set_annotation(object, ANNOTATION_ORIGINAL_UID, tree_string(object, "metadata.uid"));
+            annotate(object, ANNOTATION_ORIGINAL_UID, tree_string(object, "metadata.uid"));
     }
     tree_each(object, objects) {
         if (kind_of_object(object) != &cluster_kind)
             continue;
         disown_providers(object, by_title);
-        set_annotation(object, ANNOTATION_MOVING,
-                       tree_bool(object, "spec.paused") ? "paused" : "running");
+        annotate(object, ANNOTATION_MOVING,
+                 tree_bool(object, "spec.paused") ? "paused" : "running");
         tree_set(object, "spec.paused", json_true());
     }
 }
@@ -155,8 +151,8 @@ static json_t *put_in_order(json_t *objects)
     }
     g_ptr_array_sort(sorted, compare_arrival);
     json_t *ordered = json_array();
-    for (guint i = 0; i < sorted->len; i++)
-        place(ordered, unplaced, tree_string(sorted->pdata[i], "metadata.uid"));
+    array_each(json_t, object, sorted)
+        place(ordered, unplaced, tree_string(object, "metadata.uid"));
     return ordered;
 }
 
@@ -200,7 +196,7 @@ json_t *move_set_open_crd(const json_t *object)
     const api_kind *kind = kind_of_object(object);
     if (kind_by_alias(kind->name) != kind || rules_of(kind) != NULL)
         return NULL;
-    const char *version = strchr(tree_string(object, "apiVersion"), '/') + 1;
+    const char *version = version_of_object(object);
     json_t *crd =
         json_pack("{ss ss}", "apiVersion", "apiextensions.k8s.io/v1", "kind", crd_kind.name);
     tree_set(crd, "metadata.name", json_sprintf("%s.%s", kind->plural, kind->group));

@@ -59,11 +59,6 @@ static bool is_cluster(const json_t *object)
     return kind_of_object(object) == &cluster_kind;
 }
 
-static const char *annotation(const json_t *object, const char *key)
-{
-    return meta_annotation(&(object_meta){(json_t *)object}, key);
-}
-
 static bool find_copy(const move *self, const json_t *object, json_t **copy, GError **error)
 {
     g_autoptr(GString) path = path_of_object(object, true, NULL);
@@ -72,8 +67,8 @@ static bool find_copy(const move *self, const json_t *object, json_t **copy, GEr
 
 static bool is_our_copy(const json_t *copy, const json_t *object)
 {
-    return g_strcmp0(annotation(copy, ANNOTATION_STORE_IDENTITY),
-                     annotation(object, ANNOTATION_STORE_IDENTITY)) == 0;
+    return g_strcmp0(annotation_of(copy, ANNOTATION_STORE_IDENTITY),
+                     annotation_of(object, ANNOTATION_STORE_IDENTITY)) == 0;
 }
 
 static bool patch(const move *self, const json_t *object, const char *subresource,
@@ -252,7 +247,7 @@ static int held_clusters(const move *self, bool release, GError **error)
         json_auto_t *copy = NULL;
         if (is_cluster(object) && !find_copy(self, object, &copy, error))
             return -1;
-        const char *before = annotation(copy, ANNOTATION_MOVING);
+        const char *before = annotation_of(copy, ANNOTATION_MOVING);
         if (before == NULL)
             continue;
         held++;

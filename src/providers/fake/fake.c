@@ -69,7 +69,7 @@ controller fake_identity_controller(const api_kind *kind)
 
 json_t *fake_recall(const json_t *secret)
 {
-    if (json_object_get(tree_get(secret, "metadata.annotations"), ANNOTATION_SIMULATED) == NULL)
+    if (annotation_of(secret, ANNOTATION_SIMULATED) == NULL)
         return NULL;
     return json_pack("{so}", "stringData", secret_values(tree_string(secret, "metadata.name")));
 }
