@@ -60,13 +60,9 @@ GPtrArray *command_options(const command *chosen)
 
 char *command_synopsis(const command *chosen)
 {
-    GString *text = g_string_new("drover ");
-    g_string_append(text, chosen->name);
-    if (chosen->arguments != NULL)
-        g_string_append_printf(text, " %s", chosen->arguments);
-    if (chosen->options[0] != NULL)
-        g_string_append(text, " [OPTION...]");
-    return g_string_free(text, false);
+    return g_strdup_printf("drover %s%s%s%s", chosen->name, chosen->arguments ? " " : "",
+                           chosen->arguments ? chosen->arguments : "",
+                           chosen->options[0] ? " [OPTION...]" : "");
 }
 
 char *option_synopsis(const GOptionEntry *entry)
@@ -106,8 +102,8 @@ static void suggest_option(const GPtrArray *options, GError **error)
         return;
     g_autofree char *flag = g_strndup(typed, strcspn(typed, "="));
     suggestion nearest = {.typed = flag + strspn(flag, "-")};
-    for (guint i = 0; i < options->len; i++)
-        suggestion_offer(&nearest, ((const GOptionEntry *)options->pdata[i])->long_name);
+    array_each(const GOptionEntry, entry, options)
+        suggestion_offer(&nearest, entry->long_name);
     g_autofree char *hint = did_you_mean("--", nearest.best);
     g_clear_error(error);
     usage_error(error, "unknown option '%s'%s", flag, hint);
@@ -116,8 +112,7 @@ static void suggest_option(const GPtrArray *options, GError **error)
 /* An empty variable in a script must not choose the default namespace, store or cluster. */
 static bool check_values(const GPtrArray *options, GError **error)
 {
-    for (guint i = 0; i < options->len; i++) {
-        const GOptionEntry *entry = options->pdata[i];
+    array_each(const GOptionEntry, entry, options) {
         bool is_text = entry->arg == G_OPTION_ARG_STRING || entry->arg == G_OPTION_ARG_FILENAME;
         if (is_text && g_strcmp0(*(char **)entry->arg_data, "") == 0)
             return fail(error, ERROR_INVALID, "--%s is empty; give a value, or leave it out",
@@ -149,5 +144,8 @@ exit_status command_run(const command *chosen, char **words, GError **error)
     }
     if (!check_values(options, error))
         return STATUS_USAGE;
-    return chosen->run(rest + (g_strcmp0(rest[1], "--") == 0 ? 2 : 1), error);
+    char **arguments = rest + (g_strcmp0(rest[1], "--") == 0 ? 2 : 1);
+    if (chosen->arguments == NULL && *arguments != NULL)
+        return usage_error(error, "%s takes no arguments", chosen->name);
+    return chosen->run(arguments, error);
 }

@@ -1,7 +1,7 @@
 /* A subcommand. The table in cli/commands/table.c drives dispatch, help, the man page and
  * completions. */
 #pragma once
-#include <glib.h>
+#include "base/arena.h"
 
 typedef enum {
     STATUS_DONE = 0,
@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *arguments; /* For the usage line: "KIND [NAME]". May be NULL. */
+    const char *arguments; /* For the usage line: "KIND [NAME]". NULL if it takes none. */
     const char *summary;   /* One line. */
     const char *examples;  /* One command a line. */
 

@@ -3,14 +3,6 @@
 
 #include "cli/command.h"
 
-static void print_option_words(const command *each)
-{
-    g_autoptr(GPtrArray) options = command_options(each);
-    for (guint i = 0; i < options->len; i++)
-        printf("--%s ", ((const GOptionEntry *)options->pdata[i])->long_name);
-    printf("--help");
-}
-
 static void print_bash(void)
 {
     printf("_drover() {\n    local word=${COMP_WORDS[COMP_CWORD]} words=\n"
@@ -20,8 +12,10 @@ static void print_bash(void)
     printf("--version' ;;\n");
     for (const command *const *each = command_list(); *each != NULL; each++) {
         printf("    *:%s:-*) words='", (*each)->name);
-        print_option_words(*each);
-        printf("' ;;\n");
+        g_autoptr(GPtrArray) options = command_options(*each);
+        array_each(const GOptionEntry, entry, options)
+            printf("--%s ", entry->long_name);
+        printf("--help' ;;\n");
     }
     printf("    esac\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$word\")\n}\n"
            "complete -o default -F _drover drover\n");
@@ -44,10 +38,8 @@ static void print_zsh(void)
     for (const command *const *each = command_list(); *each != NULL; each++) {
         g_autoptr(GPtrArray) options = command_options(*each);
         printf("    *:%s:-*) choices=(\n", (*each)->name);
-        for (guint i = 0; i < options->len; i++) {
-            const GOptionEntry *entry = options->pdata[i];
+        array_each(const GOptionEntry, entry, options)
             print_described("--", entry->long_name, entry->description);
-        }
         printf("    ) ;;\n");
     }
     printf("    *) _files; return ;;\nesac\n_describe drover choices\n");
@@ -60,8 +52,7 @@ static void print_fish(void)
         printf("complete -c drover -f -n __fish_use_subcommand -a %s -d %s\n", (*each)->name,
                summary);
         g_autoptr(GPtrArray) options = command_options(*each);
-        for (guint i = 0; i < options->len; i++) {
-            const GOptionEntry *entry = options->pdata[i];
+        array_each(const GOptionEntry, entry, options) {
             g_autofree char *description = g_shell_quote(entry->description);
             printf("complete -c drover -n '__fish_seen_subcommand_from %s' -l %s%s -d %s\n",
                    (*each)->name, entry->long_name, entry->arg_description != NULL ? " -r" : "",

@@ -96,10 +96,8 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     return true;
 }
 
-static exit_status run_demo(char **arguments, GError **error)
+static exit_status run_demo(G_GNUC_UNUSED char **arguments, GError **error)
 {
-    if (arguments[0] != NULL)
-        return usage_error(error, "the demo takes no arguments");
     g_autoptr(session) stage =
         session_open(state_file_new(), (session_options){.simulated = true}, error);
     if (stage == NULL)

@@ -5,8 +5,7 @@
 static void print_options(const GPtrArray *options)
 {
     g_autoptr(grid) rows = grid_new();
-    for (guint i = 0; i < options->len; i++) {
-        const GOptionEntry *entry = options->pdata[i];
+    array_each(const GOptionEntry, entry, options) {
         g_autofree char *synopsis = option_synopsis(entry);
         grid_add(rows, TONE_PLAIN, "  %s%s", entry->short_name != '\0' ? "" : "    ", synopsis);
         grid_add(rows, TONE_PLAIN, "%s", entry->description);

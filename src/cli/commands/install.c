@@ -42,10 +42,8 @@ static bool is_known_version(const char *name)
     return false;
 }
 
-static bool check_options(char **arguments, GStrv versions, GError **error)
+static bool check_options(GStrv versions, GError **error)
 {
-    if (arguments[0] != NULL)
-        return fail(error, ERROR_INVALID, "install takes no arguments");
     if (options.image != NULL && options.webhook_url != NULL)
         return fail(error, ERROR_INVALID, "give --image or --webhook-url, not both");
     if (options.image == NULL && options.webhook_url == NULL && !options.print)
@@ -206,11 +204,11 @@ static bool install(api_server *server, installation *wanted, GError **error)
     return true;
 }
 
-static exit_status run(char **arguments, GError **error)
+static exit_status run(G_GNUC_UNUSED char **arguments, GError **error)
 {
     g_auto(GStrv) versions =
         options.api_versions ? g_strsplit(options.api_versions, ",", -1) : NULL;
-    if (!check_options(arguments, versions, error))
+    if (!check_options(versions, error))
         return STATUS_USAGE;
     bool is_offline = options.print && options.kubeconfig == NULL;
     g_autoptr(api_server) server = is_offline ? NULL : api_server_open(options.kubeconfig, error);

@@ -6,6 +6,7 @@
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/metrics.h"
 #include "app/kubernetes/scope.h"
+#include "base/digest.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/options.h"
@@ -237,8 +238,7 @@ static char *holder_identity(const manager *self)
         boot = g_uuid_string_random();
     g_autofree char *place = g_strdup_printf("%s %s %s %d", boot, network ? network : "",
                                              health_address(), http_server_port(self->health));
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, place, -1);
-    return g_strdup_printf("%s_%.16s", g_get_host_name(), digest);
+    return g_strdup_printf("%s_%.16s", g_get_host_name(), digest_of_text(place).text);
 }
 
 static void start_campaign(manager *self)
@@ -334,11 +334,9 @@ static bool configure_log(GError **error)
     return level >= 0;
 }
 
-static exit_status run(char **arguments, GError **error)
+static exit_status run(G_GNUC_UNUSED char **arguments, GError **error)
 {
     GTimeSpan period = DEFAULT_ROTATION_PERIOD;
-    if (arguments[0] != NULL)
-        return usage_error(error, "manager takes no arguments");
     if (options.rotation != NULL && (!duration_parse(options.rotation, &period) ||
                                      period < SECONDS(1) || period > LONGEST_ROTATION_PERIOD))
         return usage_error(error, "--rotate-certificate: expected a duration from 1s to 2880h");

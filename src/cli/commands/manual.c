@@ -12,14 +12,6 @@ static void print_roff(const char *text)
     printf("\\&%s\n", line->str);
 }
 
-static void print_option(const GOptionEntry *entry)
-{
-    g_autofree char *synopsis = option_synopsis(entry);
-    printf(".TP\n.B\n");
-    print_roff(synopsis);
-    print_roff(entry->description);
-}
-
 static void print_command(const command *each)
 {
     g_autofree char *usage = command_synopsis(each);
@@ -28,8 +20,12 @@ static void print_command(const command *each)
     print_roff(each->summary);
 
     g_autoptr(GPtrArray) options = command_options(each);
-    for (guint i = 0; i < options->len; i++)
-        print_option(options->pdata[i]);
+    array_each(const GOptionEntry, entry, options) {
+        g_autofree char *synopsis = option_synopsis(entry);
+        printf(".TP\n.B\n");
+        print_roff(synopsis);
+        print_roff(entry->description);
+    }
 
     g_auto(GStrv) examples = g_strsplit(each->examples, "\n", -1);
     printf(".PP\n.EX\n");
@@ -38,10 +34,8 @@ static void print_command(const command *each)
     printf(".EE\n");
 }
 
-static exit_status run_manual(char **arguments, GError **error)
+static exit_status run_manual(G_GNUC_UNUSED char **arguments, G_GNUC_UNUSED GError **error)
 {
-    if (arguments[0] != NULL)
-        return usage_error(error, "manual takes no arguments");
     printf(
         ".TH DROVER 1 \"\" \"drover %s\"\n"
         ".SH NAME\n"

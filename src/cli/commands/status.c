@@ -37,11 +37,6 @@ typedef struct {
     grid *rows;
 } survey;
 
-static void free_list(void *list)
-{
-    g_ptr_array_unref(list);
-}
-
 static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
                           const char *cluster)
 {
@@ -58,7 +53,7 @@ static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
         .cluster_key =
             arena_printf(self->memory, "%s/%s", meta->namespace, cluster != NULL ? cluster : ""),
         .created = meta->created,
-        .children = arena_own(self->memory, g_ptr_array_new(), free_list),
+        .children = arena_list(self->memory),
     };
     added->is_ready = added->trouble == NULL;
     g_ptr_array_add(self->branches, added);
@@ -66,16 +61,6 @@ static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
     if (is_root)
         g_hash_table_insert(self->index, (char *)added->cluster_key, added);
     return added;
-}
-
-static void note_cluster(void *data, json_t *tree)
-{
-    survey *self = data;
-    g_autoptr(arena) scratch = arena_new();
-    const capi_cluster *cluster = object_decode(scratch, &cluster_kind, tree);
-    branch *added = add_branch(self, scratch, &cluster->meta, cluster->meta.name);
-    if (cluster->phase != NULL)
-        added->figures = arena_copy(self->memory, cluster->phase);
 }
 
 /* Why a group is not ready although its conditions report no fault, or NULL. An old MachineSet
@@ -91,10 +76,8 @@ static const char *unreported_trouble(const group_view *group)
     return group->is_held ? "old machines stay until they are deleted" : "machines are changing";
 }
 
-static void note_group(void *data, json_t *tree)
+static void note_group(survey *self, arena *scratch, json_t *tree)
 {
-    survey *self = data;
-    g_autoptr(arena) scratch = arena_new();
     group_view group = group_view_of(scratch, tree);
     if (group.meta->kind == &machine_set_kind && group.total == 0 && group.desired == 0 &&
         meta_controller(group.meta).kind != NULL)
@@ -117,56 +100,54 @@ static void note_group(void *data, json_t *tree)
         g_ptr_array_add(self->kinds, (void *)infrastructure.kind);
 }
 
-static void note_provider_pool(void *data, json_t *tree)
-{
-    g_autoptr(arena) scratch = arena_new();
-    const object_meta *pool = object_decode(scratch, kind_of_object(tree), tree);
-    add_branch(data, scratch, pool, meta_label(pool, LABEL_CLUSTER));
-}
-
-static void note_if_troubled(void *data, json_t *tree)
-{
-    g_autoptr(arena) scratch = arena_new();
-    const object_meta *object = object_decode(scratch, kind_of_object(tree), tree);
-    if (trouble_of(scratch, object) != NULL)
-        add_branch(data, scratch, object, meta_label(object, LABEL_CLUSTER));
-}
-
-static void note_machine(void *data, json_t *tree)
+static void note_object(void *data, json_t *tree)
 {
     survey *self = data;
+    const api_kind *kind = kind_of_object(tree);
     g_autoptr(arena) scratch = arena_new();
-    const machine *m = object_decode(scratch, &machine_kind, tree);
-    branch *added = add_branch(self, scratch, &m->meta, m->spec.cluster_name);
-    added->is_ready &= condition_get_status(&m->meta, "Ready") == CONDITION_TRUE;
-    added->figures = arena_copy(self->memory, m->phase != NULL ? m->phase : "Pending");
+    const object_meta *meta = object_decode(scratch, kind, tree);
+    if (kind == &cluster_kind) {
+        const char *phase = ((const capi_cluster *)meta)->phase;
+        add_branch(self, scratch, meta, meta->name)->figures =
+            arena_copy(self->memory, phase != NULL ? phase : "");
+    } else if (kind == &machine_kind) {
+        const machine *m = (const machine *)meta;
+        branch *added = add_branch(self, scratch, meta, m->spec.cluster_name);
+        added->is_ready &= condition_get_status(meta, "Ready") == CONDITION_TRUE;
+        added->figures = arena_copy(self->memory, m->phase != NULL ? m->phase : "Pending");
+    } else if (kind == &machine_deployment_kind || kind == &machine_set_kind ||
+               kind == &machine_pool_kind) {
+        note_group(self, scratch, tree);
+    } else if (g_ptr_array_find(self->kinds, kind, NULL) || trouble_of(scratch, meta) != NULL) {
+        add_branch(self, scratch, meta, meta_label(meta, LABEL_CLUSTER));
+    }
 }
 
 /* A server need not have every kind. */
-static bool visit_kind(survey *self, const api_kind *kind, object_visitor visit, GError **error)
+static bool visit_kind(survey *self, const api_kind *kind, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    return connection_each(self->source, kind, NULL, visit, self, &problem) ||
+    return connection_each(self->source, kind, NULL, note_object, self, &problem) ||
            error_is(problem, ERROR_NO_SUCH_KIND) ||
            fail(error, ERROR_FAILED, "%s", problem->message);
 }
 
 static bool gather(survey *self, GError **error)
 {
-    bool is_read = visit_kind(self, &cluster_kind, note_cluster, error) &&
-                   visit_kind(self, &machine_deployment_kind, note_group, error) &&
-                   visit_kind(self, &machine_set_kind, note_group, error) &&
-                   visit_kind(self, &machine_pool_kind, note_group, error) &&
-                   visit_kind(self, &health_check_kind, note_if_troubled, error);
+    bool is_read = visit_kind(self, &cluster_kind, error) &&
+                   visit_kind(self, &machine_deployment_kind, error) &&
+                   visit_kind(self, &machine_set_kind, error) &&
+                   visit_kind(self, &machine_pool_kind, error) &&
+                   visit_kind(self, &health_check_kind, error);
     for (guint i = 0; i < self->kinds->len && is_read; i++)
-        is_read = visit_kind(self, self->kinds->pdata[i], note_provider_pool, error);
+        is_read = visit_kind(self, self->kinds->pdata[i], error);
 
     /* Templates report the instances that carry drover's tags and belong to no object. */
     for (const kind_rules *const *rules = rules_list(); *rules != NULL && is_read; rules++) {
         if (g_str_has_suffix((*rules)->kind->name, "Template"))
-            is_read = visit_kind(self, (*rules)->kind, note_if_troubled, error);
+            is_read = visit_kind(self, (*rules)->kind, error);
     }
-    return is_read && visit_kind(self, &machine_kind, note_machine, error);
+    return is_read && visit_kind(self, &machine_kind, error);
 }
 
 static void add_row(const survey *self, const branch *shown, const char *lead)
@@ -230,9 +211,9 @@ static int add_trees(const survey *self)
             g_ptr_array_add(roots, each);
         g_hash_table_add(earlier, each);
     }
-    for (guint i = 0; i < roots->len; i++) {
-        add_row(self, roots->pdata[i], "");
-        add_children(self, roots->pdata[i], "");
+    array_each(branch, root, roots) {
+        add_row(self, root, "");
+        add_children(self, root, "");
     }
     return (int)roots->len;
 }
@@ -245,10 +226,9 @@ static grid *take_status(const char *wanted, bool announces, GError **error)
     if (announces)
         connection_announce(source, &console);
     g_autoptr(arena) memory = arena_new();
-    g_autoptr(GPtrArray) branches = g_ptr_array_new(), kinds = g_ptr_array_new();
     g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(grid) rows = grid_new();
-    survey self = {memory, source, wanted, branches, index, kinds, rows};
+    survey self = {memory, source, wanted, arena_list(memory), index, arena_list(memory), rows};
     if (!gather(&self, error))
         return NULL;
     grid_add_heading(rows, (const char *[]){"NAME", "STATE", "AGE", "WHY", NULL});

@@ -11,10 +11,8 @@ static const GOptionEntry own_options[] = {
     {0},
 };
 
-static exit_status run(char **arguments, GError **error)
+static exit_status run(G_GNUC_UNUSED char **arguments, GError **error)
 {
-    if (arguments[0] != NULL)
-        return usage_error(error, "uninstall takes no arguments");
     g_autoptr(api_server) server = api_server_open(kubeconfig_path, error);
     int released = server != NULL ? installation_remove(server, error) : -1;
     if (released < 0)

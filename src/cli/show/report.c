@@ -1,9 +1,8 @@
 #include "cli/show/report.h"
 
-#include <stdio.h>
-
 #include "api/meta.h"
 #include "base/log.h"
+#include "cli/show/terminal.h"
 
 static const struct {
     const char *id, *summary;
@@ -42,16 +41,8 @@ void report_text(const manifest_set *set)
     g_autofree char *lines = manifests_report(set, true);
     report_counts n = report_count(set);
     printf("%s%d valid, %d invalid, %d skipped; %d error%s, %d warning%s\n", lines, n.valid,
-           n.invalid, n.skipped, n.errors, n.errors == 1 ? "" : "s", n.warnings,
-           n.warnings == 1 ? "" : "s");
-}
-
-/* Takes over `tree`. */
-static void print_json(json_t *tree)
-{
-    (void)json_dumpf(tree, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    (void)putchar('\n');
-    json_decref(tree);
+           n.invalid, n.skipped, n.errors, plural_ending(n.errors), n.warnings,
+           plural_ending(n.warnings));
 }
 
 static json_t *each_fault(const manifest_set *set,
@@ -79,9 +70,10 @@ static json_t *json_fault(const manifest *m, const fault *found)
 void report_json(const manifest_set *set)
 {
     report_counts n = report_count(set);
-    print_json(json_pack("{s{si si si si si} so}", "summary", "valid", n.valid, "invalid",
-                         n.invalid, "skipped", n.skipped, "errors", n.errors, "warnings",
-                         n.warnings, "faults", each_fault(set, json_fault)));
+    json_auto_t *report = json_pack("{s{si si si si si} so}", "summary", "valid", n.valid,
+                                    "invalid", n.invalid, "skipped", n.skipped, "errors", n.errors,
+                                    "warnings", n.warnings, "faults", each_fault(set, json_fault));
+    print_json(report);
 }
 
 static json_t *sarif_result(const manifest *m, const fault *found)
@@ -106,10 +98,11 @@ void report_sarif(const manifest_set *set)
                                                "shortDescription", "text", classes[i].summary));
     json_t *driver =
         json_pack("{ss ss so}", "name", "drover", "version", DROVER_VERSION, "rules", rules);
-    print_json(json_pack("{ss ss s[{s{so} ss so}]}", "$schema",
-                         "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
-                         "runs", "tool", "driver", driver, "columnKind", "unicodeCodePoints",
-                         "results", each_fault(set, sarif_result)));
+    json_auto_t *report = json_pack("{ss ss s[{s{so} ss so}]}", "$schema",
+                                    "https://json.schemastore.org/sarif-2.1.0.json", "version",
+                                    "2.1.0", "runs", "tool", "driver", driver, "columnKind",
+                                    "unicodeCodePoints", "results", each_fault(set, sarif_result));
+    print_json(report);
 }
 
 /* XML has no way to write most control characters, nor U+FFFE and U+FFFF. */
@@ -124,9 +117,6 @@ static char *xml_text(const char *text)
 
 static void print_junit_faults(const manifest *m, const char *element, bool warnings)
 {
-    size_t errors = faults_errors(&m->faults);
-    if ((warnings ? m->faults.count - errors : errors) == 0)
-        return;
     bool is_open = false;
     for (size_t i = 0; i < m->faults.count; i++) {
         const fault *found = &m->faults.items[i];
@@ -141,7 +131,8 @@ static void print_junit_faults(const manifest *m, const char *element, bool warn
         is_open = true;
         printf("%s\n", text);
     }
-    printf("</%s>", element);
+    if (is_open)
+        printf("</%s>", element);
 }
 
 static void print_junit_case(const manifest *m)
