@@ -1,7 +1,5 @@
 #include "api/manifest_rules.h"
 
-#include <string.h>
-
 #include "api/convert.h"
 #include "api/empty_values.h"
 #include "api/examine.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "api/convert.h"
 #include "base/substitute.h"
 #include "base/suggest.h"
 

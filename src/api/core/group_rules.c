@@ -1,7 +1,6 @@
 /* The rules of the kinds that keep a number of machines: deployments, sets and pools. */
 #include <string.h>
 
-#include "api/convert.h"
 #include "api/core/kinds.h"
 #include "api/core/machine_pool.h"
 #include "api/core/name_template.h"

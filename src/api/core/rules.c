@@ -8,7 +8,6 @@
 #include "api/core/versions.h"
 #include "api/names.h"
 #include "api/selector.h"
-#include "schema/format.h"
 
 #define STARTUP_TIMEOUT "spec.checks.nodeStartupTimeoutSeconds"
 #define MOST_UNHEALTHY "spec.remediation.triggerIf.unhealthyLessThanOrEqualTo"

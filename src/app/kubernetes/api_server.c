@@ -1,7 +1,5 @@
 #include "app/kubernetes/api_server.h"
 
-#include <string.h>
-
 #include "api/convert.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"

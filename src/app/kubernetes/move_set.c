@@ -1,7 +1,5 @@
 #include "app/kubernetes/move_set.h"
 
-#include <string.h>
-
 #include "api/convert.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"

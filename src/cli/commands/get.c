@@ -1,6 +1,5 @@
 /* drover get */
 #include "api/kubernetes/kinds.h"
-#include "api/meta.h"
 #include "app/connection.h"
 #include "base/yaml.h"
 #include "cli/changes.h"

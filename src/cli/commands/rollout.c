@@ -6,7 +6,6 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "app/converge.h"
-#include "app/group.h"
 #include "app/wait.h"
 #include "base/patch.h"
 #include "cli/changes.h"
