@@ -20,11 +20,7 @@ static reconcile_result retire(const cluster_scope *self)
         state = fleet_remove_strays(ctx, cluster_named(ctx, self->obj->meta.name), NULL);
     if (is_settled(state))
         state = state_serial_remove(ctx, self->obj);
-    if (!is_settled(state)) {
-        in_use_protect(ctx, self->obj);
-        return state;
-    }
-    state = in_use_release(ctx, self->obj);
+    state = first_unsettled(state, in_use_update(ctx, self->obj, is_settled(state)));
 
     bool owns_providers = !ctx_is_standalone(ctx);
     if (is_settled(state) && owns_providers)
@@ -143,7 +139,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     reconcile_result state = refusal;
     if (!obj->meta.deleting) {
         state = first_unsettled(refusal, follow_providers(&self));
-        in_use_protect(ctx, obj);
+        in_use_update(ctx, obj, false);
     } else if (is_settled(refusal) || is_released(&self, refusal)) {
         state = retire(&self);
     }

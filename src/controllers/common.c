@@ -50,9 +50,12 @@ bool may_still_create(reconcile_context *ctx)
     return !tree_bool(ctx_scratch(ctx), "cannotCreate");
 }
 
-bool is_orphaning(const object_meta *obj)
+bool release_if_orphaning(object_meta *obj, const char *finalizer)
 {
-    return obj->deleting && meta_has_finalizer(obj, "orphan");
+    if (!obj->deleting || !meta_has_finalizer(obj, "orphan"))
+        return false;
+    meta_remove_finalizer(obj, finalizer);
+    return true;
 }
 
 void belong_to_cluster(object_meta *object, cluster_view cluster)
@@ -76,6 +79,19 @@ reconcile_result reference_missing(reconcile_context *ctx, object_ref ref)
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
     return result_waiting(ctx, "DoesNotExist", "%s %s does not exist", ref.kind, ref.name);
+}
+
+reconcile_result find_provider(reconcile_context *ctx, object_ref ref, const object_meta **found)
+{
+    const object_meta *obj = ctx_object(ctx), *provider = referenced(ctx, ref);
+    if (provider == NULL)
+        return reference_missing(ctx, ref);
+    owner_ref owner = meta_controller(provider);
+    if (owner.kind == obj->kind && g_strcmp0(owner.name, obj->name) != 0)
+        return result_failed(ctx, "OwnedByAnother", "%s %s belongs to %s %s", ref.kind, ref.name,
+                             owner.kind->name, owner.name);
+    *found = provider;
+    return result_settled();
 }
 
 provider_report report_of(reconcile_context *ctx, const object_meta *provider, provider_role role)

@@ -24,8 +24,8 @@ void keep_finalizer(reconcile_context *ctx, object_meta *obj, const char *finali
  * and then takes no new object, so trying again would hold up the deletion for ever. */
 bool may_still_create(reconcile_context *ctx);
 
-/* Whether the user asked for the object to go and its children to stay. */
-bool is_orphaning(const object_meta *obj);
+/* Whether the object is to go and its children to stay. If so, removes the finalizer. */
+bool release_if_orphaning(object_meta *obj, const char *finalizer);
 
 /* Makes the Cluster an owner of `object`, so that they go, and are moved, together. */
 void belong_to_cluster(object_meta *object, cluster_view cluster);
@@ -34,6 +34,10 @@ void belong_to_cluster(object_meta *object, cluster_view cluster);
 const object_meta *referenced(reconcile_context *ctx, object_ref ref);
 reconcile_result reference_missing(reconcile_context *ctx, object_ref ref);
 provider_report report_of(reconcile_context *ctx, const object_meta *provider, provider_role role);
+
+/* Settled once `*found` is the object of the reference. Fails if another Machine or pool
+ * controls that, as it must then be neither used nor deleted. */
+reconcile_result find_provider(reconcile_context *ctx, object_ref ref, const object_meta **found);
 
 /* A provider's Ready condition under another type, with a message that names the object. */
 condition provider_condition(reconcile_context *ctx, const char *type, const object_meta *provider,

@@ -16,21 +16,13 @@ static reconcile_result retire(const deployment_scope *self)
             meta_remove_finalizer(&self->obj->meta, FINALIZER_DEPLOYMENT);
         return strays;
     }
-    reconcile_result state = result_settled();
     each_set(member, self) {
         /* A timeout added now must still reach a Machine whose drain is stuck. */
         machine_set *draft = ctx_edit(self->ctx, member->set);
         machine_spec_update_in_place(&draft->spec.template.spec, &self->obj->spec.template.spec);
         ctx_delete(self->ctx, member->set);
-        if (is_settled(state)) {
-            rollout_input group =
-                machine_set_as_group(self->ctx, member->set, self->cluster, member->machines);
-            group.limits.replicas = 0;
-            rollout_decision emptying = rollout_decide(ctx_arena(self->ctx), &group);
-            state = rolling_update_result(self->ctx, &emptying);
-        }
     }
-    return first_unsettled(state,
+    return first_unsettled(machine_counts_result(self->ctx, self->counts, 0),
                            result_waiting(self->ctx, "Deleting", "waiting for its sets to go"));
 }
 
@@ -126,10 +118,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
         rolling_update_pause(ctx, &obj->meta, CONDITIONS);
         return result_paused(ctx);
     }
-    if (is_orphaning(&obj->meta)) {
-        meta_remove_finalizer(&obj->meta, FINALIZER_DEPLOYMENT);
+    if (release_if_orphaning(&obj->meta, FINALIZER_DEPLOYMENT))
         return result_settled();
-    }
 
     reconcile_result state = rolling_update_read(ctx, &obj->meta, &obj->meta, &self.input);
     state = first_unsettled(state, deployment_gather(&self));

@@ -50,13 +50,7 @@ static void recover_state(deployment_scope *self)
 }
 
 /* A set's members are its Machines as they will be once it has reached its size: those that it will
- * give up are leaving, and those that it has yet to make have no name. */
-static size_t count_members(const member_set *member)
-{
-    int to_make = MAX(member->replicas - member->counts.live, member->unseen.creates);
-    return member->machines.count + (size_t)to_make;
-}
-
+ * remove are leaving, and those that it has yet to create have no name. */
 static void list_members(const deployment_scope *self, const member_set *member,
                          rollout_member *out)
 {
@@ -171,7 +165,8 @@ void deployment_decide(deployment_scope *self)
     each_set(member, self) {
         if (!machine_set_may_create(self, member))
             member->replicas = MIN(member->replicas, member->counts.live);
-        member->member_count = count_members(member);
+        int to_create = MAX(member->replicas - member->counts.live, member->unseen.creates);
+        member->member_count = member->machines.count + (size_t)to_create;
         input->member_count += member->member_count;
     }
     rollout_member *next = arena_array(ctx_arena(self->ctx), rollout_member, input->member_count);

@@ -152,11 +152,8 @@ reconcile_result deployment_add_set(deployment_scope *self)
 static const char *template_hash(reconcile_context *ctx, const machine_spec *spec,
                                  name_suffix suffix)
 {
-    const char *parts[] = {spec->version, spec->infrastructure.name, spec->bootstrap.name};
-    guint hash = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        hash = hash * 31 + (parts[i] != NULL ? g_str_hash(parts[i]) : 0);
-    return arena_printf(ctx_arena(ctx), "%u-%s", hash, suffix.text);
+    return arena_printf(ctx_arena(ctx), "%u-%s", g_str_hash(template_description(ctx, spec)),
+                        suffix.text);
 }
 
 static machine_set *new_set(const deployment_scope *self)

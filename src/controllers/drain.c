@@ -20,16 +20,16 @@ typedef struct {
     int order;
 } pod_plan;
 
-static record_list rules_for_machine(const drain *d)
+static GPtrArray *rules_for_machine(const drain *d)
 {
     summary_list all = ctx_scan_all(d->ctx, &drain_rule_kind);
     sort_summaries(all, compare_names);
-    record_list rules = {arena_alloc(ctx_arena(d->ctx), all.count, sizeof(void *))};
+    GPtrArray *rules = arena_list(ctx_arena(d->ctx));
     const json_t *cluster_labels = d->cluster.object != NULL ? d->cluster.object->labels : NULL;
     list_each(each, all) {
         const drain_rule *rule = ctx_open(d->ctx, each);
         if (drain_rule_covers_machine(rule, d->labels, cluster_labels))
-            rules.items[rules.count++] = rule;
+            g_ptr_array_add(rules, (void *)rule);
     }
     return rules;
 }
@@ -52,7 +52,7 @@ static bool stays_with_node(const drain *d, const kube_pod *pod)
     return pod_is_mirror(pod);
 }
 
-static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
+static pod_plan plan_for(const drain *d, const GPtrArray *rules, const kube_pod *pod)
 {
     const char *wish = meta_label(&pod->meta, LABEL_DRAIN);
     if (stays_with_node(d, pod) || (wish != NULL && g_ascii_strcasecmp(wish, "skip") == 0))
@@ -60,8 +60,7 @@ static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
     if (wish != NULL && g_ascii_strcasecmp(wish, "wait-completed") == 0)
         return (pod_plan){pod, pod_is_finished(pod) ? POD_SKIP : POD_AWAIT};
 
-    for (size_t i = 0; i < rules.count; i++) {
-        const drain_rule *rule = rules.items[i];
+    array_each(const drain_rule, rule, rules) {
         const object_meta *namespace =
             workload_get(d->ctx, d->nodes, &namespace_kind, NULL, pod->meta.namespace);
         if (!drain_rule_covers_pod(rule, meta_labels(&pod->meta),
@@ -75,27 +74,27 @@ static pod_plan plan_for(const drain *d, record_list rules, const kube_pod *pod)
     return (pod_plan){pod, POD_EVICT};
 }
 
-static pod_plan *plan_pods(const drain *d, size_t *count)
+/* The plans for the Pods that must go. Adds the others to `skipped`, which may be NULL. */
+static GPtrArray *plan_pods(const drain *d, GPtrArray *skipped)
 {
     arena *memory = ctx_arena(d->ctx);
     record_list pods = workload_pods_on(d->ctx, d->nodes, d->node->meta.name);
-    record_list rules = pods.count > 0 ? rules_for_machine(d) : (record_list){0};
+    GPtrArray *rules = pods.count > 0 ? rules_for_machine(d) : NULL, *going = arena_list(memory);
     pod_plan *plans = arena_array(memory, pod_plan, pods.count);
-    for (size_t i = 0; i < pods.count; i++)
+    for (size_t i = 0; i < pods.count; i++) {
         plans[i] = plan_for(d, rules, pods.items[i]);
-    *count = pods.count;
-    return plans;
+        if (plans[i].action != POD_SKIP)
+            g_ptr_array_add(going, &plans[i]);
+        else if (skipped != NULL)
+            g_ptr_array_add(skipped, (void *)plans[i].pod);
+    }
+    return going;
 }
 
-record_list drain_skipped_pods(const drain *d)
+GPtrArray *drain_skipped_pods(const drain *d)
 {
-    size_t count = 0;
-    const pod_plan *plans = plan_pods(d, &count);
-    record_list skipped = {arena_alloc(ctx_arena(d->ctx), count, sizeof(void *))};
-    for (size_t i = 0; i < count; i++) {
-        if (plans[i].action == POD_SKIP)
-            skipped.items[skipped.count++] = plans[i].pod;
-    }
+    GPtrArray *skipped = arena_list(ctx_arena(d->ctx));
+    plan_pods(d, skipped);
     return skipped;
 }
 
@@ -137,21 +136,16 @@ reconcile_result drain_pods(const drain *d)
         ((kube_node *)ctx_edit(d->ctx, d->node))->unschedulable = true;
         return result_waiting(d->ctx, "DrainingNode", "cordoning Node %s", d->node->meta.name);
     }
-    size_t count = 0;
-    const pod_plan *plans = plan_pods(d, &count);
-    int order = G_MAXINT, left = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (plans[i].action != POD_SKIP) {
-            order = MIN(order, plans[i].order);
-            left++;
-        }
-    }
+    const GPtrArray *plans = plan_pods(d, NULL);
+    int order = G_MAXINT, left = (int)plans->len;
+    array_each(const pod_plan, plan, plans)
+        order = MIN(order, plan->order);
 
     const kube_pod *named = NULL;
     const char *obstacle = NULL;
     ctx_begin_independent(d->ctx);
-    for (const pod_plan *plan = plans; plan < plans + count; plan++) {
-        if (plan->action == POD_SKIP || plan->order != order)
+    array_each(const pod_plan, plan, plans) {
+        if (plan->order != order)
             continue;
         const char *refusal = plan->action == POD_AWAIT ? "it must run to completion" : NULL;
         if (plan->action == POD_EVICT && !plan->pod->meta.deleting)

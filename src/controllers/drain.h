@@ -21,4 +21,4 @@ reconcile_result drain_volumes(const drain *d);
 bool drain_node_is_unreachable(const drain *d);
 
 /* The Pods that a drain leaves where they are. */
-record_list drain_skipped_pods(const drain *d);
+GPtrArray *drain_skipped_pods(const drain *d);

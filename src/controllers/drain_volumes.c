@@ -2,26 +2,18 @@
 #include "controllers/drain.h"
 
 /* The Pods that stay keep their volumes to the end. */
-static bool is_kept(const persistent_volume *volume, record_list staying)
+static bool is_kept(const persistent_volume *volume, const GPtrArray *staying)
 {
-    for (size_t i = 0; volume != NULL && i < staying.count; i++) {
-        if (pod_uses_claim(staying.items[i], volume->claim_namespace, volume->claim_name))
+    array_each(const kube_pod, pod, staying) {
+        if (volume != NULL && pod_uses_claim(pod, volume->claim_namespace, volume->claim_name))
             return true;
     }
     return false;
 }
 
-static reconcile_result awaiting(const drain *d, const char *volume)
+static bool is_kept_by_name(const drain *d, const char *attached_name, const GPtrArray *staying)
 {
-    if (!ctx_reads_complete(d->ctx))
-        return result_incomplete(d->ctx);
-    return result_waiting(d->ctx, "WaitingForVolumeDetach",
-                          "volume %s is still attached to Node %s", volume, d->node->meta.name);
-}
-
-static bool is_kept_by_name(const drain *d, const char *attached_name, record_list staying)
-{
-    if (staying.count == 0)
+    if (staying->len == 0)
         return false;
     record_list volumes = workload_list(d->ctx, d->nodes, &persistent_volume_kind, NULL);
     for (size_t i = 0; i < volumes.count; i++) {
@@ -32,31 +24,43 @@ static bool is_kept_by_name(const drain *d, const char *attached_name, record_li
     return false;
 }
 
-reconcile_result drain_volumes(const drain *d)
+/* The name of a volume that must still be detached, or NULL. */
+static const char *attached_volume(const drain *d)
 {
     reconcile_context *ctx = d->ctx;
     summary_list attachments = workload_attachments(ctx, d->nodes, d->node->meta.name);
     if ((attachments.count == 0 && json_array_size(d->node->attached_volumes) == 0) ||
         drain_node_is_unreachable(d))
-        return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
+        return NULL;
 
-    record_list staying = drain_skipped_pods(d);
+    const GPtrArray *staying = drain_skipped_pods(d);
     json_t *accounted = arena_tree(ctx_arena(ctx), json_array());
     list_each(each, attachments) {
         const char *name = ((const volume_attachment *)ctx_open(ctx, each))->volume_name;
         const persistent_volume *volume =
-            name != NULL && staying.count > 0
+            name != NULL && staying->len > 0
                 ? workload_get(ctx, d->nodes, &persistent_volume_kind, NULL, name)
                 : NULL;
         if (!is_kept(volume, staying))
-            return awaiting(d, name != NULL ? name : each->name);
+            return name != NULL ? name : each->name;
         json_array_append_new(accounted,
                               json_string(persistent_volume_attached_name(ctx_arena(ctx), volume)));
     }
     tree_each(entry, d->node->attached_volumes) {
         const char *name = attached_volume_name(entry);
         if (name != NULL && !tree_contains(accounted, name) && !is_kept_by_name(d, name, staying))
-            return awaiting(d, name);
+            return name;
     }
-    return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
+    return NULL;
+}
+
+reconcile_result drain_volumes(const drain *d)
+{
+    const char *volume = attached_volume(d);
+    if (!ctx_reads_complete(d->ctx))
+        return result_incomplete(d->ctx);
+    if (volume == NULL)
+        return result_settled();
+    return result_waiting(d->ctx, "WaitingForVolumeDetach",
+                          "volume %s is still attached to Node %s", volume, d->node->meta.name);
 }

@@ -100,47 +100,41 @@ static reconcile_result verify_account(reconcile_context *ctx, capi_cluster *obj
 
 /* Workload cluster */
 
-static bool has_node_with_id(reconcile_context *ctx, workload *nodes, const char *provider_id)
+static bool has_any_node(reconcile_context *ctx, workload *nodes, const json_t *provider_ids)
 {
-    return provider_id != NULL && workload_nodes_with_id(ctx, nodes, provider_id).count > 0;
-}
-
-/* A cloud can replace all of a pool's instances while drover is away. */
-static bool holds_replacements(reconcile_context *ctx, const capi_cluster *obj, workload *nodes)
-{
-    cluster_view cluster = cluster_named(ctx, obj->meta.name);
-    const cloud_account *provider = fleet_provider(ctx, cluster);
-    json_auto_t *provider_ids = json_array();
-    if (provider != NULL && provider->list_pool_instances != NULL)
-        provider->list_pool_instances(ctx, cluster, provider_ids);
     tree_each(id, provider_ids) {
-        if (has_node_with_id(ctx, nodes, json_string_value(id)))
+        if (workload_nodes_with_id(ctx, nodes, json_string_value(id)).count > 0)
             return true;
     }
     return false;
 }
 
-/* True as well if the fleet has never had a Node. */
+/* Whether the cluster has a Node of the fleet. True as well if the fleet has never had one. */
 static bool holds_fleet(reconcile_context *ctx, const capi_cluster *obj, workload *nodes)
 {
     bool had_nodes = false;
     summary_list machines = ctx_scan_labelled(ctx, &machine_kind, LABEL_CLUSTER, obj->meta.name);
     list_each(each, machines) {
         const machine *m = ctx_open(ctx, each);
-        if (has_node_with_id(ctx, nodes, m->spec.provider_id))
+        if (m->spec.provider_id != NULL &&
+            workload_nodes_with_id(ctx, nodes, m->spec.provider_id).count > 0)
             return true;
         had_nodes |= m->node_name != NULL;
     }
     summary_list pools = ctx_scan_labelled(ctx, &machine_pool_kind, LABEL_CLUSTER, obj->meta.name);
     list_each(each, pools) {
         const machine_pool *pool = ctx_open(ctx, each);
-        tree_each(id, pool->provider_ids) {
-            if (has_node_with_id(ctx, nodes, json_string_value(id)))
-                return true;
-        }
+        if (has_any_node(ctx, nodes, pool->provider_ids))
+            return true;
         had_nodes |= json_array_size(pool->node_refs) > 0;
     }
-    return !had_nodes || holds_replacements(ctx, obj, nodes);
+    /* A cloud can replace all of a pool's instances while drover is away. */
+    cluster_view cluster = cluster_named(ctx, obj->meta.name);
+    const cloud_account *provider = fleet_provider(ctx, cluster);
+    json_auto_t *replacements = json_array();
+    if (had_nodes && provider != NULL && provider->list_pool_instances != NULL)
+        provider->list_pool_instances(ctx, cluster, replacements);
+    return !had_nodes || has_any_node(ctx, nodes, replacements);
 }
 
 static reconcile_result verify_workload(reconcile_context *ctx, capi_cluster *obj, workload *nodes)

@@ -75,46 +75,42 @@ static void withdraw_requests(reconcile_context *ctx, const health_check *check,
     }
 }
 
-typedef struct {
-    int healthy;
-    record_list sick;
-} examination;
-
 /* In a mass failure, Machines report one by one. So before anything is handed over, every target
- * is judged afresh, or the first few would be remediated as if they were alone. */
-static examination examine(reconcile_context *ctx, const health_check *check, cluster_view cluster,
-                           summary_list targets)
+ * is judged afresh, or the first few would be remediated as if they were alone. Returns how many
+ * are healthy, and adds those that are to be handed over to `sick`. */
+static int examine(reconcile_context *ctx, const health_check *check, cluster_view cluster,
+                   summary_list targets, GPtrArray *sick)
 {
     bool is_needed = false;
-    examination result = {.sick = {arena_alloc(ctx_arena(ctx), targets.count, sizeof(void *))}};
+    int reported_healthy = 0, healthy = 0;
     list_each(target, targets) {
         is_needed |= awaits_handover(target);
-        result.healthy += !target->deleting && indexed_fields_of(target)->check_passed;
+        reported_healthy += !target->deleting && indexed_fields_of(target)->check_passed;
     }
     if (!is_needed)
-        return result;
+        return reported_healthy;
 
-    result.healthy = 0;
     list_each(target, targets) {
         const machine *m = ctx_open(ctx, target);
         node_search found = machine_find_node(ctx, m);
         condition judged = health_judge(ctx, &check->criteria, m, cluster, &found);
-        result.healthy += !target->deleting && health_is_good(judged);
+        healthy += !target->deleting && health_is_good(judged);
         if (judged.status == CONDITION_FALSE && awaits_handover(target))
-            result.sick.items[result.sick.count++] = m;
+            g_ptr_array_add(sick, (void *)target);
     }
-    return result;
+    return healthy;
 }
 
 static reconcile_result remediate(reconcile_context *ctx, health_check *check, cluster_view cluster)
 {
     summary_list targets = targets_of(ctx, check);
-    examination found = examine(ctx, check, cluster, targets);
+    GPtrArray *sick = arena_list(ctx_arena(ctx));
+    int healthy = examine(ctx, check, cluster, targets, sick);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
 
     check->expected = (int)targets.count;
-    check->healthy = found.healthy;
+    check->healthy = healthy;
     check->targets = targets.count > 0 ? arena_tree(ctx_arena(ctx), json_array()) : NULL;
     list_each(target, targets)
         json_array_append_new(check->targets, json_string(target->name));
@@ -137,10 +133,9 @@ static reconcile_result remediate(reconcile_context *ctx, health_check *check, c
     report_deprecated(ctx, &check->meta, allowed);
 
     reconcile_result state = result_settled();
-    for (size_t i = 0; is_allowed && i < found.sick.count && is_settled(state); i++) {
-        const machine *m = found.sick.items[i];
-        if (health_failure_is_confirmed(ctx, ctx_peek(ctx, &machine_kind, m->meta.name)))
-            state = hand_over(ctx, check, m);
+    array_each(const summary, each, sick) {
+        if (is_allowed && is_settled(state) && health_failure_is_confirmed(ctx, each))
+            state = hand_over(ctx, check, ctx_open(ctx, each));
     }
     return state;
 }

@@ -132,33 +132,22 @@ static void keep_credentials(protection *self)
     }
 }
 
-static bool keep(protection *self)
+reconcile_result in_use_update(reconcile_context *ctx, capi_cluster *obj, bool releases_all)
 {
-    self->is_done = true;
-    keep_credentials(self);
-    keep_own_objects(self);
+    protection self = {.ctx = ctx, .obj = obj, .releases_all = releases_all, .is_done = true};
+    keep_credentials(&self);
+    keep_own_objects(&self);
     condition delayed = {.type = "DeletionDelayed"};
-    if (self->delayed != NULL)
-        delayed =
-            (condition){.type = delayed.type,
-                        .status = CONDITION_TRUE,
-                        .reason = "InUse",
-                        .message = arena_printf(ctx_arena(self->ctx),
-                                                "%s %s stays until the last machine has gone",
-                                                self->delayed->kind->name, self->delayed->name)};
-    if (ctx_reads_complete(self->ctx))
-        report(self->ctx, &self->obj->meta, delayed);
-    return self->is_done;
-}
-
-void in_use_protect(reconcile_context *ctx, capi_cluster *obj)
-{
-    keep(&(protection){.ctx = ctx, .obj = obj});
-}
-
-reconcile_result in_use_release(reconcile_context *ctx, capi_cluster *obj)
-{
-    return keep(&(protection){.ctx = ctx, .obj = obj, .releases_all = true})
+    if (self.delayed != NULL) {
+        delayed.status = CONDITION_TRUE;
+        delayed.reason = "InUse";
+        delayed.message =
+            arena_printf(ctx_arena(ctx), "%s %s stays until the last machine has gone",
+                         self.delayed->kind->name, self.delayed->name);
+    }
+    if (ctx_reads_complete(ctx))
+        report(ctx, &obj->meta, delayed);
+    return self.is_done
                ? result_settled()
                : result_waiting(ctx, "ReleasingObjects", "letting go of what its machines needed");
 }

@@ -4,8 +4,6 @@
 #pragma once
 #include "controllers/common.h"
 
-/* Adds the finalizers, and removes each from an object that is being deleted and is not needed. */
-void in_use_protect(reconcile_context *ctx, capi_cluster *obj);
-
-/* Removes them all. Settled once that is done. */
-reconcile_result in_use_release(reconcile_context *ctx, capi_cluster *obj);
+/* Adds the finalizers, and removes each from an object that is being deleted and is not needed;
+ * with `releases_all`, from every object. Settled once none is left to remove. */
+reconcile_result in_use_update(reconcile_context *ctx, capi_cluster *obj, bool releases_all);

@@ -10,30 +10,11 @@ typedef struct {
     reconcile_context *ctx;
     machine_pool *obj;
     const object_meta *bootstrap, *infrastructure;
+    reconcile_result bootstrap_found, infrastructure_found;
     bool is_former; /* The reference names another object than `infrastructure`. */
     provider_report reported;
     summary_list machines;
 } machine_pool_scope;
-
-/* NULL if another MachinePool controls the object: this one must neither use nor delete it. */
-static const object_meta *provider_of(reconcile_context *ctx, const machine_pool *pool,
-                                      object_ref ref)
-{
-    const object_meta *provider = referenced(ctx, ref);
-    owner_ref owner = provider != NULL ? meta_controller(provider) : (owner_ref){0};
-    return owner.kind == &machine_pool_kind && g_strcmp0(owner.name, pool->meta.name) != 0
-               ? NULL
-               : provider;
-}
-
-static reconcile_result provider_missing(reconcile_context *ctx, object_ref ref)
-{
-    const object_meta *taken = referenced(ctx, ref);
-    if (taken == NULL)
-        return reference_missing(ctx, ref);
-    return result_failed(ctx, "OwnedByAnother", "%s %s belongs to MachinePool %s", ref.kind,
-                         ref.name, meta_controller(taken).name);
-}
 
 static reconcile_result await_provider(reconcile_context *ctx, const object_meta *provider,
                                        const provider_report *reported, const char *reason)
@@ -49,12 +30,9 @@ static reconcile_result follow_bootstrap(const machine_pool_scope *self)
 {
     machine_pool *obj = self->obj;
     machine_spec *spec = &obj->template.spec;
-    if (ref_kind(spec->bootstrap) == NULL) {
-        obj->bootstrapped = true;
-        return result_settled();
-    }
+    obj->bootstrapped |= ref_kind(spec->bootstrap) == NULL;
     if (self->bootstrap == NULL)
-        return provider_missing(self->ctx, spec->bootstrap);
+        return self->bootstrap_found;
 
     control_provider(self->ctx, &obj->meta, self->bootstrap, obj->cluster_name);
     provider_report reported = report_of(self->ctx, self->bootstrap, ROLE_BOOTSTRAP);
@@ -70,7 +48,7 @@ static reconcile_result follow_infrastructure(const machine_pool_scope *self)
     machine_pool *obj = self->obj;
     const provider_report *reported = &self->reported;
     if (self->infrastructure == NULL)
-        return provider_missing(self->ctx, obj->template.spec.infrastructure);
+        return self->infrastructure_found;
 
     control_provider(self->ctx, &obj->meta, self->infrastructure, obj->cluster_name);
     obj->provisioned = reported->done;
@@ -257,10 +235,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
         rolling_update_pause(ctx, &obj->meta, CONDITIONS);
         return result_paused(ctx);
     }
-    if (is_orphaning(&obj->meta)) {
-        meta_remove_finalizer(&obj->meta, FINALIZER_POOL);
+    if (release_if_orphaning(&obj->meta, FINALIZER_POOL))
         return result_settled();
-    }
     if (cluster.object == NULL && !obj->meta.deleting)
         return cluster_missing(ctx, obj->cluster_name);
     belong_to_cluster(&obj->meta, cluster);
@@ -271,11 +247,14 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     machine_pool_scope self = {
         .ctx = ctx,
         .obj = obj,
-        .bootstrap = provider_of(ctx, obj, spec->bootstrap),
-        .infrastructure = former != NULL ? former : provider_of(ctx, obj, spec->infrastructure),
+        .infrastructure = former,
         .is_former = former != NULL,
-        .machines = pool_machines(ctx, obj),
+        .machines = ctx_scan_controlled(ctx, &machine_kind, obj->meta.uid),
     };
+    if (ref_kind(spec->bootstrap) != NULL)
+        self.bootstrap_found = find_provider(ctx, spec->bootstrap, &self.bootstrap);
+    if (former == NULL)
+        self.infrastructure_found = find_provider(ctx, spec->infrastructure, &self.infrastructure);
     if (self.infrastructure != NULL)
         self.reported = report_of(ctx, self.infrastructure, ROLE_POOL);
     /* Also while deleting, as the provider drains an instance through its Machine. */

@@ -1,4 +1,5 @@
 /* The Machines and Nodes of a pool's instances. */
+#include "api/core/name_template.h"
 #include "api/inheritance.h"
 #include "api/names.h"
 #include "controllers/gate.h"
@@ -24,8 +25,8 @@ static void create_machine(reconcile_context *ctx, const machine_pool *pool,
 void pool_follow_instances(reconcile_context *ctx, const machine_pool *pool,
                            const api_kind *instance_kind, summary_list machines)
 {
-    summary_list instances =
-        ctx_scan_labelled(ctx, instance_kind, LABEL_POOL, pool_label(ctx, pool));
+    summary_list instances = ctx_scan_labelled(
+        ctx, instance_kind, LABEL_POOL, arena_text(ctx_arena(ctx), name_as_label(pool->meta.name)));
     ctx_begin_independent(ctx);
     list_each(instance, instances) {
         if (!tree_is(json_object_get(instance->labels, LABEL_CLUSTER), "", pool->cluster_name))

@@ -96,16 +96,6 @@ const summary *pool_machine(reconcile_context *ctx, const char *name)
     return ctx_peek(ctx, &machine_kind, name);
 }
 
-summary_list pool_machines(reconcile_context *ctx, const machine_pool *pool)
-{
-    return ctx_scan_controlled(ctx, &machine_kind, pool->meta.uid);
-}
-
-const char *pool_label(reconcile_context *ctx, const machine_pool *pool)
-{
-    return arena_text(ctx_arena(ctx), name_as_label(pool->meta.name));
-}
-
 json_t *labels_from_pool(reconcile_context *ctx, const char *pool_name,
                          const machine_template *template)
 {

@@ -41,10 +41,6 @@ void pool_follow_size(reconcile_context *ctx, const machine_pool *pool, int size
 /* The Machine of an instance's object, which has the same name; NULL if there is none yet. Deleting
  * it drains the Node and then deletes the instance's object. */
 const summary *pool_machine(reconcile_context *ctx, const char *name);
-summary_list pool_machines(reconcile_context *ctx, const machine_pool *pool);
-
-/* The value of the pool-name label on the instances' objects. */
-const char *pool_label(reconcile_context *ctx, const machine_pool *pool);
 
 /* The labels that a pool's Machines get from it. */
 json_t *labels_from_pool(reconcile_context *ctx, const char *pool_name,

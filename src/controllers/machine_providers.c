@@ -3,34 +3,18 @@
 #include "api/names.h"
 #include "controllers/machine.h"
 
-static bool is_another_machines(const machine_scope *self, const object_meta *provider)
-{
-    owner_ref owner = meta_controller(provider);
-    return owner.kind == &machine_kind && g_strcmp0(owner.name, self->m->meta.name) != 0;
-}
-
-/* An object that another Machine controls is never touched, least of all deleted. */
-static const object_meta *find_provider(const machine_scope *self, object_ref ref, condition *ready)
-{
-    const object_meta *provider = referenced(self->ctx, ref);
-    if (provider == NULL && ref_kind(ref) != NULL) {
-        *ready = condition_of(ready->type, reference_missing(self->ctx, ref));
-    } else if (provider != NULL && is_another_machines(self, provider)) {
-        *ready = condition_of(ready->type, result_failed(self->ctx, "OwnedByAnother",
-                                                         "%s %s belongs to Machine %s", ref.kind,
-                                                         ref.name, meta_controller(provider).name));
-        return NULL;
-    }
-    return provider;
-}
-
 void machine_find_providers(machine_scope *self)
 {
-    self->bootstrap_ready = (condition){"BootstrapConfigReady"};
-    self->infrastructure_ready = (condition){"InfrastructureReady"};
-    self->bootstrap = find_provider(self, self->m->spec.bootstrap, &self->bootstrap_ready);
-    self->infrastructure =
-        find_provider(self, self->m->spec.infrastructure, &self->infrastructure_ready);
+    const machine_spec *spec = &self->m->spec;
+    self->bootstrap_ready =
+        (condition){"BootstrapConfigReady", CONDITION_TRUE, "DataSecretProvided"};
+    if (ref_kind(spec->bootstrap) != NULL)
+        self->bootstrap_ready =
+            condition_of(self->bootstrap_ready.type,
+                         find_provider(self->ctx, spec->bootstrap, &self->bootstrap));
+    self->infrastructure_ready =
+        condition_of("InfrastructureReady",
+                     find_provider(self->ctx, spec->infrastructure, &self->infrastructure));
 }
 
 /* Only for a Machine that is still being made: an object that is lost later is never recreated. */
@@ -92,9 +76,6 @@ static void follow_bootstrap(machine_scope *self)
             m->spec.data_secret_name = reported.data_secret_name;
             drop_managed_fields(self);
         }
-    } else if (ref_kind(m->spec.bootstrap) == NULL) {
-        self->bootstrap_ready.status = CONDITION_TRUE;
-        self->bootstrap_ready.reason = "DataSecretProvided";
     }
     m->bootstrapped |= m->spec.data_secret_name != NULL;
 }

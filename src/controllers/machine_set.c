@@ -239,10 +239,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     cluster_view cluster = cluster_named(ctx, set->spec.cluster_name);
     if (report_pause(ctx, &set->meta, cluster))
         return result_paused(ctx);
-    if (is_orphaning(&set->meta)) {
-        meta_remove_finalizer(&set->meta, FINALIZER_SET);
+    if (release_if_orphaning(&set->meta, FINALIZER_SET))
         return result_settled();
-    }
     summary_list machines = ctx_scan_controlled(ctx, &machine_kind, set->meta.uid);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);

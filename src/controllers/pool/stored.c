@@ -19,7 +19,7 @@ static void set_limits(pool_reconciler *r)
 static void list_members(const pool_scope *self, const char *current, rollout_input *input)
 {
     const machine_pool *pool = self->context.pool;
-    summary_list machines = pool_machines(self->ctx, pool);
+    summary_list machines = ctx_scan_controlled(self->ctx, &machine_kind, pool->meta.uid);
     size_t count = machines.count > 0 ? machines.count : json_array_size(pool->provider_ids);
     rollout_member *members = arena_array(ctx_arena(self->ctx), rollout_member, count);
     for (size_t i = 0; i < machines.count; i++) {

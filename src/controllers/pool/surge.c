@@ -1,17 +1,9 @@
 /* Beside an autoscaler, the group's capacity is the autoscaler's size plus drover's surge. Only a
  * record tells the two apart: how many instances drover has added, less those that it has retired.
  * A retired one stays in the capacity until it is ended, so those are listed too. */
-#include <string.h>
-
 #include "api/names.h"
+#include "api/state_annotation.h"
 #include "controllers/pool/internal.h"
-
-static json_t *read_record(const pool_scope *self)
-{
-    const char *text = meta_annotation(self->obj, ANNOTATION_SURGE);
-    return text != NULL ? arena_tree(ctx_arena(self->ctx), tree_parse(text, strlen(text), NULL))
-                        : NULL;
-}
 
 /* Adds the active members that have begun to leave to the retired. */
 static void note_leavers(pool_reconciler *r)
@@ -28,7 +20,7 @@ static void note_leavers(pool_reconciler *r)
 int pool_external_size(pool_reconciler *r)
 {
     pool_scope *self = &r->shared;
-    const json_t *record = read_record(self);
+    const json_t *record = state_annotation_read(ctx_arena(self->ctx), self->obj, ANNOTATION_SURGE);
     int capacity = self->group.capacity;
     /* A change is stored before it is asked for, and counts once the capacity shows it. */
     gint64 change = tree_int(record, "change", 0), asked = tree_int(record, "capacity", 0);
@@ -55,7 +47,8 @@ void pool_store_surge(pool_reconciler *r, int change)
     bool is_at_rest = decision->counts.to_replace + decision->counts.leaving == 0 &&
                       decision->counts.up_to_date == self->size && decision->remove_count == 0;
     if (r->retired != NULL && !is_at_rest) {
-        const json_t *before = read_record(self);
+        const json_t *before =
+            state_annotation_read(ctx_arena(self->ctx), self->obj, ANNOTATION_SURGE);
         size_t retired = json_object_size(r->retired);
         note_leavers(r);
         /* Until its instances are there, a growth may yet turn out to have been refused. */
