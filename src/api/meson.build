@@ -38,7 +38,6 @@ sources += files(
   'record.c',
   'references.c',
   'rules.c',
-  'sanitize.c',
   'selector.c',
   'state_annotation.c',
 )

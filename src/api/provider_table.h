@@ -32,8 +32,6 @@ typedef struct {
     /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
     const char *const *secret_verbs;
 
-    bool is_machine; /* Each object is the infrastructure of one Machine. */
-
     /* For an identity: the Secret with its password, which a simulation makes up when it is absent.
      * The name is NULL if the identity needs none. */
     namespaced_name (*login_secret)(const void *record);

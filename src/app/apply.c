@@ -102,37 +102,15 @@ static bool has_clusters(const change *wanted, store *objects, GError **error)
     return true;
 }
 
-static bool make_and_check(session *copy, change *wanted, GError **error)
-{
-    return precheck_in_use(wanted, copy->events, copy->objects, error) &&
-           change_make(wanted, 0, copy->events, copy->objects, error) &&
-           has_clusters(wanted, copy->objects, error) && session_check(copy, error);
-}
-
-/* A real cloud that is out of reach only costs the plan its exact first calls. */
 static change_plan *predict_embedded(const target *self, GError **error)
 {
     change *wanted = self->wanted;
-    if (is_simulated(self))
-        return plan_predict((fleet){self->exists ? self->path : NULL}, wanted, error);
-    g_autoptr(session) real = open_copy(self, error);
-    if (real == NULL)
+    g_autoptr(session) copy = open_copy(self, error);
+    if (copy == NULL || !precheck_in_use(wanted, copy->events, copy->objects, error))
         return NULL;
-    fleet from = {.events = real->events, .objects = real->objects, .all_namespaces = true};
-    change_plan *plan = plan_predict(from, wanted, error);
-    g_autoptr(GError) problem = NULL;
-    if (plan == NULL)
-        return NULL;
-    if (make_and_check(real, wanted, &problem)) {
-        plan_add_first_calls(plan, real);
-    } else if (error_is(problem, ERROR_CONFLICT)) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        g_clear_pointer(&plan, plan_free);
-    } else {
-        g_prefix_error(&problem, "the real cloud was not read, and apply would refuse: ");
-        plan_add_note(plan, problem->message);
-    }
-    return plan;
+    g_autoptr(change_plan) plan = plan_from_state(copy, wanted, true, error);
+    return plan != NULL && has_clusters(wanted, copy->objects, error) ? g_steal_pointer(&plan)
+                                                                      : NULL;
 }
 
 /* To read only. NULL if the change is refused at once. */
@@ -150,22 +128,8 @@ static connection *open_checked(const target *self, GError **error)
 static change_plan *predict_on_server(const target *self, GError **error)
 {
     g_autoptr(connection) server = open_checked(self, error);
-    if (server == NULL)
-        return NULL;
-    return plan_predict((fleet){.events = server->events, .objects = server->objects}, self->wanted,
-                        error);
-}
-
-static bool rehearse_on_server(const target *self, GError **error)
-{
-    change *wanted = self->wanted;
-    g_autoptr(connection) server = open_checked(self, error);
-    if (server == NULL)
-        return false;
-    fleet from = {.events = server->events, .objects = server->objects, .only_changed = true};
-    g_autoptr(baseline) start = baseline_open(from, wanted, error);
-    return start != NULL &&
-           change_make(wanted, 0, start->copy->events, start->copy->objects, error);
+    return server != NULL ? plan_from_server(server->events, server->objects, self->wanted, error)
+                          : NULL;
 }
 
 change_plan *change_predict(change *wanted, const apply_options *options, GError **error)
@@ -184,7 +148,9 @@ change_plan *change_predict(change *wanted, const apply_options *options, GError
 static bool approve(const target *self, change_plan *plan, GError **error)
 {
     g_autoptr(change_plan) shown = plan;
-    return shown != NULL && !is_interrupted(error) && self->options.approve(shown, error);
+    return shown != NULL && !is_interrupted(error) &&
+           (self->options.approve == NULL || self->wanted->only_holds ||
+            self->options.approve(shown, error));
 }
 
 static void report_warnings(const target *self, loop *events, store *objects)
@@ -221,10 +187,7 @@ static bool apply_on_server(const target *self, GError **error)
     if (self->options.watch)
         return fail(error, ERROR_INVALID,
                     "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    bool is_approved = self->options.approve == NULL || wanted->only_holds
-                           ? rehearse_on_server(self, error)
-                           : approve(self, predict_on_server(self, error), error);
-    if (!may_begin(is_approved, error))
+    if (!may_begin(approve(self, predict_on_server(self, error), error), error))
         return false;
     g_autoptr(connection) server = connection_open(self->options.store, true, error);
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
@@ -240,13 +203,7 @@ static bool apply_on_server(const target *self, GError **error)
 
 static bool is_cleared(const target *self, GError **error)
 {
-    if (self->wanted->only_holds)
-        return true;
-    g_autoptr(session) copy = open_copy(self, error);
-    if (copy == NULL || !make_and_check(copy, self->wanted, error))
-        return false;
-    g_clear_pointer(&copy, session_close);
-    return self->options.approve == NULL || approve(self, predict_embedded(self, error), error);
+    return self->wanted->only_holds || approve(self, predict_embedded(self, error), error);
 }
 
 static session *open_for_good(const target *self, state_file *locked, GError **error)

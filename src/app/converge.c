@@ -25,8 +25,7 @@ typedef struct {
 static void describe(void *data, const summary *object, reconcile_result last)
 {
     const description *wanted = data;
-    if ((wanted->which >= FAILURES && last.state != RESULT_FAILED) ||
-        (wanted->which == FAILED_READS && last.cause == CAUSE_WRITE_FAILED))
+    if (wanted->which == FAILURES && last.state != RESULT_FAILED)
         return;
     /* The first character only sorts: failures, then groups, then the rest. */
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);

@@ -21,7 +21,6 @@ bool resume_change(session *self, change *made, const reporter *output, GError *
 typedef enum {
     ALL_UNSETTLED,
     FAILURES,
-    FAILED_READS, /* Where nothing may be written, a write that failed says nothing. */
 } unsettled_choice;
 
 /* Appends a line for each of those objects, up to a few. */

@@ -4,84 +4,29 @@
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
 #include "app/clients.h"
-#include "app/interrupt.h"
 #include "io/real_http.h"
-#include "store/call.h"
 #include "store/kube/kube_store.h"
 
 struct real_world {
     kube_connector connector;
     bool tolerates_outage;
     GPtrArray *services;
-    GPtrArray *guards; /* Stand before the services when it only reads. */
-    int open_reads;
     const char *workload_kubeconfig;
     store *workload; /* From that file. */
     char *workload_cluster;
 };
 
-/* A service that passes reads on, and holds mutations back for ever. */
-typedef struct {
-    service base;
-    real_world *owner;
-    service *guarded;
-    GArray *held;
-} guard;
-
-typedef struct {
-    real_world *owner;
-    completion done;
-} counted_read;
-
-static void on_read(void *data, json_t *result, const GError *error)
-{
-    g_autofree counted_read *read = data;
-    read->owner->open_reads--;
-    complete(read->done, result, error);
-}
-
-static void pass_read_on(service *base, json_t *request, completion done)
-{
-    guard *self = (guard *)base;
-    counted_read read = {self->owner, done};
-    self->owner->open_reads++;
-    self->guarded->read(self->guarded, request,
-                        (completion){on_read, g_memdup2(&read, sizeof read)});
-}
-
-static void hold_mutation(service *base, G_GNUC_UNUSED json_t *request, completion done)
-{
-    g_array_append_val(((guard *)base)->held, done);
-}
-
-static void free_guard(service *base)
-{
-    guard *self = (guard *)base;
-    g_autoptr(GError) cancelled = NULL;
-    fail(&cancelled, ERROR_CANCELLED, "this was only a rehearsal");
-    for (guint i = 0; i < self->held->len; i++)
-        complete(g_array_index(self->held, completion, i), NULL, cancelled);
-    g_array_unref(self->held);
-    g_free(self);
-}
-
 real_world *real_world_new(loop *events, session_options options)
 {
-    bool only_reads = options.only_reads;
     real_world *self = g_new(real_world, 1);
-    *self = (real_world){{events, real_http_new(events), {only_reads}},
-                         options.tolerates_outage,
-                         .workload_kubeconfig = options.workload_kubeconfig,
-                         .guards = g_ptr_array_new()};
+    *self = (real_world){
+        .connector = {.events = events,
+                      .http = real_http_new(events),
+                      .options.read_only = options.only_reads},
+        .tolerates_outage = options.tolerates_outage,
+        .workload_kubeconfig = options.workload_kubeconfig,
+    };
     self->services = services_new(events, self->connector.http, false);
-    for (service **each = (service **)self->services->pdata; only_reads && *each != NULL; each++) {
-        guard added = {{(*each)->name, pass_read_on, hold_mutation, free_guard},
-                       self,
-                       *each,
-                       g_array_new(false, false, sizeof(completion))};
-        g_ptr_array_add(self->guards, g_memdup2(&added, sizeof added));
-    }
-    g_ptr_array_add(self->guards, NULL);
     return self;
 }
 
@@ -90,18 +35,10 @@ void real_world_free(real_world *self)
     if (self == NULL)
         return;
     g_ptr_array_unref(self->services);
-    for (service **each = (service **)self->guards->pdata; *each != NULL; each++)
-        (*each)->free(*each);
-    g_ptr_array_unref(self->guards);
     store_free(self->workload);
     http_client_free(self->connector.http);
     g_free(self->workload_cluster);
     g_free(self);
-}
-
-int real_world_open_reads(const real_world *self)
-{
-    return self->open_reads;
 }
 
 static store *workload_for(void *data, const char *namespace, const char *cluster)
@@ -118,10 +55,9 @@ static store *connect_by_secret(void *data, const char *text, GError **error)
 
 void real_world_equip(real_world *self, engine_options *options)
 {
-    const GPtrArray *services = self->connector.options.read_only ? self->guards : self->services;
     options->controllers = controller_list();
     options->fencing = self->connector.options.read_only ? FENCING_READ_ONLY : FENCING_ON;
-    options->services = (service *const *)services->pdata;
+    options->services = (service *const *)self->services->pdata;
     options->workload_for = workload_for;
     options->connect = connect_by_secret;
     options->workload_data = self;
@@ -205,17 +141,9 @@ static bool is_verified(const real_world *self, const json_t *tree, GError **err
                 found.message);
 }
 
-bool real_world_verify(real_world *self, engine_options options, GError **error)
+bool real_world_is_verified(const real_world *self, store *objects, GError **error)
 {
-    options.fencing = FENCING_CHECK_ONLY;
-    options.observer = (engine_observer){0};
-    g_autoptr(engine) checking = engine_new(&options);
-    while (!engine_get_stats(checking).quiet) {
-        if (is_interrupted(error))
-            return false;
-        await_time(options.events, MILLISECONDS(5));
-    }
-    json_auto_t *clusters = embedded_list(options.objects, &cluster_kind, NULL);
+    json_auto_t *clusters = embedded_list(objects, &cluster_kind, NULL);
     tree_each(cluster, clusters) {
         if (!is_verified(self, cluster, error))
             return false;

@@ -8,12 +8,9 @@ void real_world_free(real_world *self);
 /* Refuses kinds that nobody would reconcile, and Clusters that have no kubeconfig. */
 bool real_world_check(real_world *self, store *objects, GError **error);
 
-/* Has the Clusters' controller check where their fleets are, on a copy of the state. The wrong
- * workload cluster, the wrong account and an old state are ERROR_CONFLICT. */
-bool real_world_verify(real_world *self, engine_options options, GError **error);
+/* What the Clusters' controller has found, once it has run. The wrong workload cluster, the wrong
+ * account and an old state are ERROR_CONFLICT. */
+bool real_world_is_verified(const real_world *self, store *objects, GError **error);
 
 /* Fills in the controllers, services and workload clusters, which last as long as `self`. */
 void real_world_equip(real_world *self, engine_options *options);
-
-/* How many reads of clouds are under way; counted only when it only reads. */
-int real_world_open_reads(const real_world *self);

@@ -1,10 +1,13 @@
 #include "app/session.h"
 
 #include "app/connection.h"
+#include "app/interrupt.h"
 #include "app/real_world.h"
 #include "app/secret_files.h"
 #include "io/real_loop.h"
-#include "providers/fake/fake.h"
+#include "store/call.h"
+
+#define LONGEST_READING MINUTES(5)
 
 static void on_reconciled(void *data, const object_meta *object, reconcile_result result)
 {
@@ -16,22 +19,9 @@ static void on_changed(void *data, const api_kind *kind, const json_t *object, b
     progress_note_object(((session *)data)->groups, kind, object, gone);
 }
 
-static void on_mutating(void *data, const summary *object, const char *service_name,
-                        const char *action, const char *description)
-{
-    const session *self = data;
-    if (self->on_mutation != NULL && !g_str_equal(service_name, FAKE_PROVIDER)) {
-        g_autoptr(arena) memory = arena_new();
-        cloud_call call = {.group = progress_group_of(self->groups, memory, object),
-                           .action = action,
-                           .description = description};
-        self->on_mutation(self->mutation_data, &call);
-    }
-}
-
 static engine_observer observer_of(session *self)
 {
-    return (engine_observer){on_reconciled, on_changed, on_mutating, self};
+    return (engine_observer){.reconciled = on_reconciled, .changed = on_changed, .data = self};
 }
 
 session *session_open(state_file *file, session_options options, GError **error)
@@ -41,11 +31,10 @@ session *session_open(state_file *file, session_options options, GError **error)
     self->secrets = options.secrets;
     self->groups = progress_new();
     if (options.simulated) {
-        simulation_options wanted = {g_random_int(),
-                                     options.start ? options.start : state_now(file),
-                                     options.secrets,
-                                     observer_of(self),
-                                     options.projects_machines,
+        simulation_options wanted = {.seed = g_random_int(),
+                                     .start = state_now(file),
+                                     .secrets = options.secrets,
+                                     .observer = observer_of(self),
                                      .invents_logins = true};
         self->sim = simulation_new(file, &wanted, error);
         self->events = self->sim != NULL ? self->sim->events : NULL;
@@ -75,14 +64,15 @@ void session_close(session *self)
     g_free(self);
 }
 
-static engine_options real_engine_options(session *self)
+engine_options session_engine_options(session *self)
 {
+    if (self->sim != NULL)
+        return simulation_engine_options(self->sim);
     engine_options options = {
         .events = self->events,
         .objects = self->objects,
         .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
         .standalone = true,
-        .observer = observer_of(self),
     };
     real_world_equip(self->real, &options);
     return options;
@@ -90,13 +80,30 @@ static engine_options real_engine_options(session *self)
 
 bool session_check(session *self, GError **error)
 {
-    if ((self->real != NULL && !real_world_check(self->real, self->objects, error)) ||
-        !secret_files_check(self->events, self->objects, self->secrets, error))
-        return false;
-    if (self->real == NULL)
-        return true;
-    engine_options options = real_engine_options(self);
-    return options.fencing != FENCING_READ_ONLY || real_world_verify(self->real, options, error);
+    return (self->real == NULL || real_world_check(self->real, self->objects, error)) &&
+           secret_files_check(self->events, self->objects, self->secrets, error);
+}
+
+bool session_verify(session *self, GError **error)
+{
+    engine_options options = session_engine_options(self);
+    g_autoptr(engine) checking = engine_new(&options);
+    return await_quiet(checking, self->events, error) &&
+           real_world_is_verified(self->real, self->objects, error);
+}
+
+bool await_quiet(const engine *running, loop *events, GError **error)
+{
+    GTimeSpan began = loop_uptime(events);
+    while (!engine_get_stats(running).quiet) {
+        if (is_interrupted(error))
+            return false;
+        if (loop_uptime(events) - began > LONGEST_READING)
+            return fail(error, ERROR_FAILED, "the fleet could not be read within %s",
+                        duration_format(LONGEST_READING).text);
+        await_time(events, MILLISECONDS(1));
+    }
+    return true;
 }
 
 void session_start(session *self)
@@ -108,7 +115,8 @@ void session_start(session *self)
         self->running = self->sim->running;
         return;
     }
-    engine_options options = real_engine_options(self);
+    engine_options options = session_engine_options(self);
+    options.observer = observer_of(self);
     self->running = engine_new(&options);
 }
 

@@ -6,18 +6,11 @@
 
 typedef struct {
     bool simulated;
-    bool projects_machines; /* See simulation_options. */
     bool only_reads; /* Of real clouds and clusters: a mutation is observed, and never sent. */
     bool tolerates_outage; /* Of the workload cluster: machines can be deleted after it is gone. */
-    instant start;         /* Of a simulation; 0 carries on from the file's last time. */
     secret_source secrets;
     const char *workload_kubeconfig; /* A path, or NULL. Borrowed. */
 } session_options;
-
-typedef struct {
-    object_key group; /* Its kind is NULL if the object belongs to none. */
-    const char *action, *description;
-} cloud_call;
 
 typedef struct real_world real_world;
 
@@ -32,10 +25,6 @@ typedef struct {
     /* One of these is set. */
     simulation *sim;
     real_world *real;
-
-    /* Optional: told of each mutation. */
-    void (*on_mutation)(void *data, const cloud_call *call);
-    void *mutation_data;
 } session;
 
 /* Takes over `file`, also when it fails. */
@@ -43,9 +32,18 @@ session *session_open(state_file *file, session_options options, GError **error)
 void session_close(session *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(session, session_close)
 
-/* Whether the objects as they now are can be run. Call it before starting. A session that only
- * reads the real world also checks that each fleet is where its Cluster has recorded it. */
+/* Whether the objects as they now are can be run. Call it before starting. */
 bool session_check(session *self, GError **error);
+
+/* For a session that only reads the real world: whether each fleet is where its Cluster has
+ * recorded it. See real_world_is_verified. */
+bool session_verify(session *self, GError **error);
+
+/* For an engine of the caller's own, in place of session_start. It has no observer. */
+engine_options session_engine_options(session *self);
+
+/* Runs the loop until an engine that only reads has no read or write left to wait for. */
+bool await_quiet(const engine *running, loop *events, GError **error);
 
 void session_start(session *self);
 void session_stop(session *self);

@@ -1,7 +1,6 @@
 #include "app/simulation.h"
 
 #include "api/kubernetes/kinds.h"
-#include "api/names.h"
 #include "api/references.h"
 #include "app/clients.h"
 #include "providers/fake/fake.h"
@@ -27,14 +26,6 @@ typedef struct {
 void *simulation_cloud(simulation *self, const simulated_cloud *cloud)
 {
     return cloud_set_state(((assembly *)self)->clouds, cloud);
-}
-
-static reconcile_result reconcile_projected(reconcile_context *ctx, void *record)
-{
-    const object_meta *infra = record;
-    return meta_label(infra, LABEL_POOL) != NULL
-               ? controller_for(infra->kind)->reconcile(ctx, record)
-               : fake_controller(infra->kind, ROLE_MACHINE).reconcile(ctx, record);
 }
 
 static void add_fake(assembly *self, controller added)
@@ -113,16 +104,30 @@ static json_t *recall(void *data, const json_t *secret)
     return derived != NULL || others.recall == NULL ? derived : others.recall(others.data, secret);
 }
 
+engine_options simulation_engine_options(simulation *shown)
+{
+    assembly *self = (assembly *)shown;
+    self->clients = services_new(shown->events, shown->network, true);
+    g_ptr_array_add(self->services, self->fake_service);
+    g_ptr_array_extend(self->services, self->clients, NULL, NULL);
+    return (engine_options){
+        .events = shown->events,
+        .objects = shown->objects_link,
+        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
+        .standalone = true,
+        .controllers = controller_list(),
+        .services = (service *const *)self->services->pdata,
+        .workload_for = the_workload,
+        .workload_data = shown,
+    };
+}
+
 void simulation_start(simulation *shown)
 {
     assembly *self = (assembly *)shown;
-    for (const controller *const *known = controller_list(); *known != NULL; known++) {
-        const api_kind *kind = (*known)->kind;
-        if (!self->options.projects_machines || !provider_kind_of(kind)->is_machine)
-            g_ptr_array_add(self->controllers, (void *)*known);
-        else if (!has_fake(self, kind))
-            add_fake(self, (controller){(*known)->name, kind, reconcile_projected});
-    }
+    engine_options options = simulation_engine_options(shown);
+    for (const controller *const *known = options.controllers; *known != NULL; known++)
+        g_ptr_array_add(self->controllers, (void *)*known);
     for (const api_kind *const *kind = kind_list(); *kind != NULL; kind++) {
         if (self->options.invents_logins && provider_kind_of(*kind)->login_secret != NULL &&
             !has_fake(self, *kind))
@@ -132,22 +137,9 @@ void simulation_start(simulation *shown)
     g_ptr_array_add(self->controllers, NULL);
     self->enlisted = self->fakes->len;
 
-    self->clients = services_new(shown->events, shown->network, true);
-    g_ptr_array_add(self->services, self->fake_service);
-    g_ptr_array_extend(self->services, self->clients, NULL, NULL);
-
-    shown->running = engine_new(&(engine_options){
-        .events = shown->events,
-        .objects = shown->objects_link,
-        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
-        .standalone = true,
-        .fencing = self->options.projects_machines ? FENCING_OFF : FENCING_ON,
-        .controllers = (const controller *const *)self->controllers->pdata,
-        .services = (service *const *)self->services->pdata,
-        .workload_for = the_workload,
-        .workload_data = shown,
-        .observer = {on_reconciled, on_changed, on_mutating, self},
-    });
+    options.controllers = (const controller *const *)self->controllers->pdata;
+    options.observer = (engine_observer){on_reconciled, on_changed, on_mutating, self};
+    shown->running = engine_new(&options);
 }
 
 void simulation_stop(simulation *shown)

@@ -15,12 +15,7 @@ typedef struct {
     instant start;
     secret_source secrets;    /* For Secrets that the fake provider did not make. Optional. */
     engine_observer observer; /* Optional. */
-
-    /* For a copy of a real fleet, whose instances the simulated clouds do not have: the fake
-     * provider serves the machines outside pools, also of kinds that drover has a controller for.
-     */
-    bool projects_machines;
-    bool invents_logins; /* For identities whose Secret is missing. */
+    bool invents_logins;      /* For identities whose Secret is missing. */
 } simulation_options;
 
 typedef struct {
@@ -44,6 +39,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
 /* Starts an engine, with new cloud clients. Stopping is abrupt, as a crash is. */
 void simulation_start(simulation *shown);
 void simulation_stop(simulation *shown);
+
+/* For an engine of the caller's own, in place of simulation_start. It has no observer, and no fake
+ * provider. */
+engine_options simulation_engine_options(simulation *shown);
 
 /* Gives an embedded store a kube-system Namespace with that UID, in place of any that it has. */
 void simulation_identify_cluster(store *cluster, const char *uid);

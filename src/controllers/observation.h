@@ -34,6 +34,7 @@ struct group_observation {
     const char *image; /* What a look-up has found. */
     bool adopts;       /* The cloud's group exists, and is not yet this store's. */
     machine_size size_before, size_after;
+    int may_replace_more; /* If any member ends: to even out zones that the cloud chooses. */
 };
 
 /* These two do nothing outside a plan. */

@@ -121,8 +121,8 @@ engine *engine_new(const engine_options *options)
     self->home = cluster_cache_new(options->objects, false, options->namespace, self->queries,
                                    engine_listener(self));
     for (const controller *const *each = options->controllers; *each != NULL; each++) {
-        self->is_fenced |= (*each)->keeps_fence && options->fencing != FENCING_OFF;
-        if ((*each)->keeps_fence || options->fencing != FENCING_CHECK_ONLY)
+        self->is_fenced |= (*each)->keeps_fence;
+        if ((*each)->keeps_fence || options->fencing != FENCING_READ_ONLY)
             engine_add_controller(self, *each);
     }
     return self;

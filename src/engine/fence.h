@@ -23,9 +23,10 @@ typedef struct {
 
 typedef enum {
     FENCING_ON,
-    FENCING_READ_ONLY,  /* For a rehearsal, which can record nothing in the workload cluster. */
-    FENCING_CHECK_ONLY, /* The same, and no controller runs but the Cluster's. */
-    FENCING_OFF,        /* For a projection of a fleet into a simulated world. */
+
+    /* For a copy of the state. Nothing is recorded in the workload cluster, and each object stops
+     * at its first mutation, which is not sent. Only the Cluster's controller starts by itself. */
+    FENCING_READ_ONLY,
 } fencing;
 
 fencing ctx_fencing(const reconcile_context *ctx);

@@ -46,7 +46,7 @@ def test_published_pools_converge(here, path):
 @pytest.mark.parametrize("example, size", [("azure-scale-set.yaml", 3), ("aks-pool.yaml", 2)])
 def test_example_from_plan_to_deletion(here, example, size):
     path = EXAMPLES / example
-    assert here.plan(path)["summary"]["create"] == size
+    assert here.plan(path, "--cloud=simulated")["summary"]["create"] == size
     here.apply(path)
     here.apply(path)
     assert here.plan(path)["summary"] == {"create": 0, "replace": 0, "delete": 0, "updateInPlace": 0}

@@ -6,7 +6,15 @@ import pytest
 
 from workspace import document, fleet
 
-SLOW = {"drover/maintenance-window": "Mon 22:00-23:00"}  # Keeps the plan from going by a sample.
+
+@pytest.fixture
+def silent_kubeconfig(here):
+    """Of a server that takes connections, and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        yield here.write([document("v1", "Config", "", **{
+            "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+            "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{silent.getsockname()[1]}"}}],
+            "users": [{"name": "u", "user": {"token": "t"}}]})], "config")
 
 
 def ending(process):
@@ -33,9 +41,10 @@ def test_at_the_prompt(here, number):
 
 
 @pytest.mark.parametrize("command", ["plan", "apply"])
-def test_in_the_plan(here, command):
-    source = here.write(fleet(replicas=3000, annotations=SLOW))
-    assert "timed out" in ending(here.start(command, "-f", source, "--cloud=simulated", "--timeout=50ms"))
+def test_in_the_plan(here, silent_kubeconfig, command):
+    source = here.write(fleet()[:1])
+    process = here.start(command, "-f", source, "--workload-kubeconfig", silent_kubeconfig, "--timeout=1s")
+    assert "timed out" in ending(process)
     assert not here.state.exists()
 
 
@@ -43,11 +52,6 @@ def test_while_reading_standard_input(here):
     assert "timed out after 1s" in ending(here.start("apply", "-f", "-", "--cloud=simulated", "--timeout=1s"))
 
 
-def test_while_a_server_does_not_answer(here):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        here.write([document("v1", "Config", "", **{
-            "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-            "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{silent.getsockname()[1]}"}}],
-            "users": [{"name": "u", "user": {"token": "t"}}]})], "config")
-        process = here.start("apply", "-f", here.write(fleet()), "--kubeconfig=config", "--yes", "--timeout=1s")
-        assert "timed out after 1s" in ending(process)
+def test_while_a_server_does_not_answer(here, silent_kubeconfig):
+    process = here.start("apply", "-f", here.write(fleet()), "--kubeconfig", silent_kubeconfig, "--yes", "--timeout=1s")
+    assert "timed out after 1s" in ending(process)

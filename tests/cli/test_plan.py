@@ -45,10 +45,13 @@ def test_edits_that_reach_no_machine(plan_after):
         ("ToyMachineTemplate default/one", "spec.template.spec.image"), ("Secret default/join", "data")]
 
 
-def test_a_rollout_that_would_stall(plan_after):
-    plan = plan_after(fleet(image="broken"))
-    assert not plan["finishes"] and "ProgressDeadlineExceeded" in plan["problem"]
-    assert plan["groups"][0]["causes"] and plan["groups"][0]["minAvailable"] == 3
+def test_a_rollout_that_could_not_start(here):
+    here.apply(fleet())
+    edited = fleet(image="two")
+    del edited[2]  # The new template.
+    plan = here.plan(edited, status=1)
+    assert not plan["finishes"] and "ToyMachineTemplate two does not exist" in plan["problem"]
+    assert plan["groups"][0]["causes"] and plan["summary"] == summary(replace=3)
 
 
 @pytest.mark.parametrize("edited, on_change, on_replace", [
@@ -71,22 +74,21 @@ def test_markdown(here):
     assert "v1.33.0 → v1.34.0" in text and "▒▒▒░" in text
 
 
-def test_a_pools_cause_and_cloud_calls(here):
+def test_a_pools_cause(here):
     source = EXAMPLES / "aws-pool.yaml"
     (here.folder / "new.yaml").write_text(source.read_text().replace("m6i.large", "m6i.xlarge"))
     (group,) = here.plan("new.yaml", "--from", source)["groups"]
     assert group["causes"] == ["spec.awsLaunchTemplate.instanceType"] and group["replace"] == 3
-    assert group["cloudCalls"]["TerminateInstanceInAutoScalingGroup"] == 3
 
 
 def test_a_first_plan_needs_no_state_and_makes_none(here):
-    assert here.plan(fleet())["summary"] == summary(create=3)
+    assert here.plan(fleet(), "--cloud=simulated")["summary"] == summary(create=3)
     assert not here.state.parent.exists()
 
 
-def test_a_starting_point_that_cannot_be_built_hides_no_replacement(here):
+def test_older_files_that_were_paused_hide_no_replacement(here):
     paused = fleet()
     paused[0]["spec"]["paused"] = True
     older = here.write(paused, "older.yaml")
     plan = here.plan(fleet(version="v1.34.0"), "--from", older, "--fail-on", "replace", status=3)
-    assert plan["uncertain"] and "may be replacements" in plan["notes"][0]
+    assert plan["summary"] == summary(replace=3)

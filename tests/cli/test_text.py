@@ -45,8 +45,8 @@ def test_no_command_lets_it_drive_the_terminal(here):
     template["metadata"]["name"] = deployment["spec"]["template"]["spec"]["infrastructureRef"]["name"] = "next"
     template["spec"]["template"]["spec"]["ami"] = {"id": f"missing{PRINTABLE}\x9b2J"}  # The refusal repeats it.
     deployment["spec"]["template"]["metadata"] = {"annotations": {"note": AWKWARD}}
-    shown = [here.run("plan", "-f", here.write(objects)), here.apply(objects, status=1), here.run("status"),
-             here.run("rollout", "history", "md/batch"), here.run("get", "events"),
+    shown = [here.run("plan", "-f", here.write(objects), status=1), here.apply(objects, status=1),
+             here.run("status"), here.run("rollout", "history", "md/batch"), here.run("get", "events"),
              here.run("get", "awsmachines", "-o", "wide"), here.run("get", "md", "-o", "yaml")]
     for done in shown[:3]:
         assert "c&d=e/../f" in done.stdout + done.stderr

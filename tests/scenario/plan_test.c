@@ -140,11 +140,11 @@ static void note_serving(fixture *f, void *data)
     seen->least_serving = MIN(seen->least_serving, count_serving(f));
 }
 
-static json_t *predict(fleet from, change *edit)
+/* Takes over `made`. */
+static json_t *as_json(change_plan *made)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(change_plan) plan = plan_predict(from, edit, &error);
-    g_assert_no_error(error);
+    g_autoptr(change_plan) plan = made;
+    g_assert_nonnull(plan);
     g_assert_cmpstr(plan->problem, ==, NULL);
     return plan_to_json(plan);
 }
@@ -176,9 +176,8 @@ static void test_seed(const void *data)
     simulation *sim = fixture_simulation(f);
     fixture_apply(f, "%s", old_text);
     fixture_run(f);
-    json_auto_t *from_files = predict((fleet){.earlier = earlier}, edit);
-    json_auto_t *from_store =
-        predict((fleet){.events = sim->events, .objects = sim->objects}, edit);
+    json_auto_t *from_files = as_json(plan_from_files(earlier, edit, false, NULL));
+    json_auto_t *from_store = as_json(plan_from_server(sim->events, sim->objects, edit, NULL));
 
     json_auto_t *fresh = json_object();
     measure seen = {fresh, before.replicas, 0, before.replicas, count_serving(f)};
@@ -192,65 +191,6 @@ static void test_seed(const void *data)
     g_assert_cmpint(count_serving(f), ==, after.replicas);
     assert_foretold(from_files, &seen);
     assert_foretold(from_store, &seen);
-}
-
-/* Samples */
-
-static char *deployment_of(GRand *dice)
-{
-    static const int sizes[] = {0, 3, 9, 9, 9, 14};
-    static const char *const extras[][2] = {
-        {"name: web}", "name: web, annotations: {drover/canary: 5m}}"},
-        {"maxSurge: 2", "maxSurge: 30%"},
-        {"version: v1.", "minReadySeconds: 20, version: v1."},
-    };
-    shape drawn = draw(dice);
-    drawn.replicas = sizes[g_rand_int_range(dice, 0, G_N_ELEMENTS(sizes))];
-    g_autofree char *plain = manifests_of(&families[0], drawn);
-    GString *text = g_string_new(plain);
-    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++) {
-        if (g_rand_boolean(dice))
-            g_string_replace(text, extras[i][0], extras[i][1], 0);
-    }
-    return g_string_free(text, false);
-}
-
-/* All but the times, which are only a guide. */
-static json_t *figures_of(fleet from, int most_simulated, change *edit)
-{
-    from.most_simulated = most_simulated;
-    json_t *plan = predict(from, edit);
-    tree_each(group, tree_get(plan, "groups")) {
-        json_object_del(group, "seconds");
-        json_object_del(group, "steps");
-    }
-    return plan;
-}
-
-static void assert_sample_tells(fleet from, change *edit)
-{
-    json_auto_t *sampled = figures_of(from, 7, edit), *whole = figures_of(from, G_MAXINT, edit);
-    g_autofree char *got = tree_dump_sorted(sampled), *wanted = tree_dump_sorted(whole);
-    g_assert_cmpstr(got, ==, wanted);
-}
-
-static void test_sample(const void *data)
-{
-    guint32 seed = GPOINTER_TO_UINT(data);
-    g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-    g_autofree char *old_text = deployment_of(dice), *new_text = deployment_of(dice);
-    g_autoptr(change) earlier = change_of(old_text), edit = change_of(new_text);
-    g_random_set_seed(seed);
-    if (seed % 2 == 0) {
-        assert_sample_tells((fleet){.earlier = earlier}, edit);
-        return;
-    }
-    g_autoptr(fixture) f = fixture_new(seed);
-    simulation *sim = fixture_simulation(f);
-    virtual_loop_jump(sim->events, g_get_real_time() - G_TIME_SPAN_DAY - fixture_now(f));
-    fixture_apply(f, "%s", old_text);
-    fixture_run(f);
-    assert_sample_tells((fleet){.events = sim->events, .objects = sim->objects}, edit);
 }
 
 static reconcile_result reconcile_for_ever(G_GNUC_UNUSED reconcile_context *ctx, void *record)
@@ -283,8 +223,6 @@ int main(int argc, char **argv)
         g_autofree char *name =
             g_strdup_printf("/plan/%s/%u", families[seed % G_N_ELEMENTS(families)].kind, seed);
         g_test_add_data_func(name, GUINT_TO_POINTER(seed), test_seed);
-        g_autofree char *sample = g_strdup_printf("/plan/sample/%u", seed);
-        g_test_add_data_func(sample, GUINT_TO_POINTER(seed), test_sample);
     }
     g_test_add_func("/plan/ends-when-a-controller-spins", test_spinning);
     return g_test_run();

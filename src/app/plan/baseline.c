@@ -1,182 +1,50 @@
-#include "app/plan/baseline.h"
-
+/* The copy that a plan starts from, for a fleet that has no state file. */
+#include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "api/references.h"
-#include "api/sanitize.h"
-#include "app/converge.h"
-#include "app/group.h"
-#include "app/secret_files.h"
+#include "app/plan/internal.h"
 #include "store/call.h"
 
-/* The starting point is built in the past, so that the plan itself starts now. */
-#define BUILDING_TIME (30 * G_TIME_SPAN_MINUTE)
-
-enum {
-    MOST_SIMULATED = 100
-};
-
-void baseline_free(baseline *self)
+static session *empty_copy(GError **error)
 {
-    if (self == NULL)
-        return;
-    sample_set_free(self->samples);
-    session_close(self->copy);
-    json_decref(self->notes);
-    g_free(self);
+    return session_open(state_file_new(), (session_options){.simulated = true}, error);
 }
 
-static baseline *baseline_new(fleet from, state_file *file, session_options options, GError **error)
+/* The record of an object that is not stored yet, with the UID that a store would give it. */
+static void *make_up(arena *memory, const api_kind *kind, const char *namespace, const char *name)
 {
-    g_autoptr(baseline) self = g_new0(baseline, 1);
-    options.simulated = true;
-    self->notes = json_array();
-    self->copy = session_open(file, options, error);
-    if (self->copy == NULL)
-        return NULL;
-    self->samples = sample_set_new(self->copy->objects, self->copy->sim->nodes,
-                                   from.most_simulated != 0 ? from.most_simulated : MOST_SIMULATED);
-    return g_steal_pointer(&self);
+    g_autofree char *api_version = kind_api_version(kind, kind->version ? kind->version : "v1");
+    g_autofree char *uid = g_uuid_string_random();
+    json_t *tree =
+        json_pack("{ss ss s{ss ss ss si}}", "apiVersion", api_version, "kind", kind->name,
+                  "metadata", "namespace", namespace, "name", name, "uid", uid, "generation", 1);
+    return object_decode(memory, kind, arena_tree(memory, tree));
 }
 
-static baseline *baseline_of_simulated(fleet from, const change *planned, GError **error)
+static bool has_object(store *objects, const api_kind *kind, const char *namespace,
+                       const char *name)
 {
-    state_file *copy = from.simulated != NULL ? state_file_open(from.simulated, STATE_COPY, error)
-                                              : state_file_new();
-    session_options options = {.secrets = secret_files(planned)};
-    baseline *self = copy != NULL ? baseline_new(from, copy, options, error) : NULL;
-    if (self != NULL)
-        self->is_exact = true;
-    return self;
+    json_auto_t *found = embedded_get(objects, kind, namespace, name);
+    return found != NULL;
 }
 
-static baseline *baseline_in_the_past(fleet from, bool projects_machines, GError **error)
-{
-    session_options options = {.projects_machines = projects_machines,
-                               .start = g_get_real_time() - BUILDING_TIME};
-    return baseline_new(from, state_file_new(), options, error);
-}
-
-void baseline_set_identities_aside(baseline *self, bool aside)
-{
-    store *objects = self->copy->objects;
-    json_auto_t *clusters = self->is_exact ? NULL : embedded_list(objects, &cluster_kind, NULL);
-    tree_each(cluster, clusters) {
-        provider_references found = references_of(cluster);
-        for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
-            if (found.items[i].kind == NULL)
-                continue;
-            json_auto_t *stored =
-                embedded_get(objects, found.items[i].kind,
-                             tree_string(cluster, "metadata.namespace"), found.items[i].name);
-            json_auto_t *edited = tree_copy(stored);
-            if (edited != NULL && sanitize_set_identity_aside(edited, aside))
-                embedded_import(objects, edited);
-        }
-    }
-}
-
-static void note_if_unbuilt(void *data, json_t *tree)
-{
-    baseline *self = data;
-    g_autoptr(arena) memory = arena_new();
-    group_view group = group_view_of(memory, tree);
-    if (group.total >= group.desired)
-        return;
-    self->is_uncertain = true;
-    json_array_append_new(self->notes, json_sprintf("%s %s could not be simulated as it is now, so "
-                                                    "machines shown as new may be replacements",
-                                                    group.meta->kind->name, group.meta->name));
-}
-
-static void build(baseline *self)
-{
-    g_autoptr(GError) problem = NULL;
-    baseline_set_identities_aside(self, true);
-    sample_set_begin_building(self->samples);
-    if (!run_until_converged(self->copy, (converge_options){0}, &problem))
-        json_array_append_new(self->notes, json_sprintf("the starting point %s", problem->message));
-    session_stop(self->copy);
-    embedded_each(self->copy->objects, &machine_pool_kind, note_if_unbuilt, self);
-    embedded_each(self->copy->objects, &machine_deployment_kind, note_if_unbuilt, self);
-    sample_set_end_building(self->samples);
-    baseline_set_identities_aside(self, false);
-    virtual_loop_jump(self->copy->events, g_get_real_time() - loop_now(self->copy->events));
-}
-
-/* From files */
-
-static void assume(GHashTable *made_up, const change *const known[2], const api_kind *kind,
-                   const char *namespace, const char *name)
-{
-    if (kind == NULL || name == NULL || *name == '\0' ||
-        change_find(known[0], kind, namespace, name) ||
-        change_find(known[1], kind, namespace, name))
-        return;
-    g_hash_table_insert(made_up, object_title(kind, namespace, name),
-                        placeholder_new(kind, namespace, name));
-}
-
-static void assume_for_groups(GHashTable *made_up, const change *const known[2],
-                              const change *files)
-{
-    g_autoptr(arena) memory = arena_new();
-    array_each(const step, next, files->steps) {
-        if (!is_group_kind(next->kind))
-            continue;
-        group_view group = group_view_of(memory, next->body);
-        assume(made_up, known, &cluster_kind, next->namespace, group.cluster);
-        assume(made_up, known, &secret_kind, next->namespace, group.template->data_secret_name);
-        provider_references found = references_of(next->body);
-        for (size_t j = 0; j < G_N_ELEMENTS(found.items); j++) {
-            if (found.items[j].role != ROLE_POOL)
-                assume(made_up, known, found.items[j].kind, next->namespace, found.items[j].name);
-        }
-    }
-}
-
-static baseline *baseline_of_files(fleet from, const change *planned, GError **error)
-{
-    change *earlier = from.earlier;
-    const change *const known[] = {earlier, planned};
-    g_autoptr(GHashTable) made_up =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tree_release);
-    assume_for_groups(made_up, known, earlier);
-    assume_for_groups(made_up, known, planned);
-
-    g_autoptr(baseline) self = baseline_in_the_past(from, g_hash_table_size(made_up) > 0, error);
-    if (self == NULL)
-        return NULL;
-    g_autoptr(GList) titles = g_list_sort(g_hash_table_get_keys(made_up), (GCompareFunc)g_strcmp0);
-    for (GList *title = titles; title != NULL; title = title->next) {
-        embedded_import(self->copy->objects, g_hash_table_lookup(made_up, title->data));
-        json_array_append_new(
-            self->notes,
-            json_sprintf("%s is in none of the files, and is taken to exist", (char *)title->data));
-    }
-    if (!change_make(earlier, 0, self->copy->events, self->copy->objects, error))
-        return NULL;
-    build(self);
-    return g_steal_pointer(&self);
-}
-
-/* From a real fleet */
+/* From an API server */
 
 typedef struct {
-    fleet from;
-    const change *planned;
-    baseline *target;
+    loop *events;
+    store *server, *copy;
     json_t *listings; /* By "namespace/Kind.group", objects by name. */
     GError *error;    /* The first. Nothing is read after it. */
-} gathering;
+} copier;
 
-static json_t *listing_of(gathering *self, const api_kind *kind, const char *namespace)
+static json_t *listing_of(copier *self, const api_kind *kind, const char *namespace)
 {
     g_autofree char *key = g_strdup_printf("%s/%s.%s", namespace, kind->name, kind->group);
     if (json_object_get(self->listings, key) == NULL && self->error == NULL) {
         json_auto_t *objects =
-            store_list(self->from.events, self->from.objects, kind, namespace, &self->error);
+            store_list(self->events, self->server, kind, namespace, &self->error);
         json_t *by_name = json_object();
         tree_each(object, objects)
             json_object_set(by_name, tree_string(object, "metadata.name"), object);
@@ -185,192 +53,202 @@ static json_t *listing_of(gathering *self, const api_kind *kind, const char *nam
     return json_object_get(self->listings, key);
 }
 
-static bool is_taken(const gathering *self, const api_kind *kind, const char *namespace,
-                     const char *name)
+static void copy_object(const copier *self, const json_t *object)
 {
-    json_auto_t *taken = embedded_get(self->target->copy->objects, kind, namespace, name);
-    return taken != NULL;
+    if (object != NULL &&
+        !has_object(self->copy, kind_of_object(object), tree_string(object, "metadata.namespace"),
+                    tree_string(object, "metadata.name")))
+        embedded_import(self->copy, object);
 }
 
-/* `adapt` may be NULL. */
-static void take(gathering *self, const json_t *object, void (*adapt)(json_t *object))
-{
-    if (object == NULL ||
-        is_taken(self, kind_of_object(object), tree_string(object, "metadata.namespace"),
-                 tree_string(object, "metadata.name")))
-        return;
-    json_auto_t *sanitized = tree_copy(object);
-    if (adapt != NULL)
-        adapt(sanitized);
-    embedded_import(self->target->copy->objects, sanitized);
-}
-
-static void take_referenced(gathering *self, const json_t *referrer, const char *namespace,
-                            void (*adapt)(json_t *object))
+static void copy_referenced(copier *self, const json_t *referrer, const char *namespace)
 {
     provider_references found = references_of(referrer);
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         provider_reference ref = found.items[i];
         if (ref.kind != NULL)
-            take(self, json_object_get(listing_of(self, ref.kind, namespace), ref.name), adapt);
+            copy_object(self, json_object_get(listing_of(self, ref.kind, namespace), ref.name));
     }
 }
 
-/* Only the Secrets that the change is about are ever read. */
-static void make_up_secret(gathering *self, const char *namespace, const char *name)
+/* At the version that it is written in, as only its server can convert another project's kind. */
+static void copy_planned(copier *self, const step *next)
 {
-    json_auto_t *secret =
-        name && *name != '\0' ? placeholder_new(&secret_kind, namespace, name) : NULL;
-    take(self, secret, NULL);
-}
-
-static void take_planned(gathering *self, const step *next)
-{
+    g_autoptr(arena) memory = arena_new();
     g_autoptr(GError) problem = NULL;
-    store_request request = {STORE_GET, next->kind, next->namespace, next->name,
+    store_request request = {.verb = STORE_GET,
+                             .kind = next->kind,
+                             .namespace = next->namespace,
+                             .name = next->name,
                              .version =
                                  next->type == STEP_APPLY ? merge_version_of(next->body) : NULL};
-    json_auto_t *live = store_call(self->from.events, self->from.objects, &request, &problem);
-    bool is_unreadable = error_is(problem, ERROR_FAILED) || error_is(problem, ERROR_FORBIDDEN);
-    if (next->kind == &secret_kind && is_unreadable) {
-        make_up_secret(self, next->namespace, next->name);
-    } else if (problem != NULL && !error_is(problem, ERROR_NOT_FOUND)) {
+    json_t *live = arena_tree(memory, store_call(self->events, self->server, &request, &problem));
+    /* A Secret that the user may not read is shown as changed. */
+    if (next->kind == &secret_kind &&
+        (error_is(problem, ERROR_FAILED) || error_is(problem, ERROR_FORBIDDEN)))
+        live = ((object_meta *)make_up(memory, next->kind, next->namespace, next->name))->tree;
+    else if (problem != NULL && !error_is(problem, ERROR_NOT_FOUND))
         self->error = g_steal_pointer(&problem);
-    } else if (live != NULL) {
-        json_object_set(tree_ensure_object(self->listings, "planned"), next->title, live);
-    }
+    copy_object(self, live);
 }
 
-/* Puts what the change is about, at the version that it is written in, in place of what a listing
- * gave; and takes those of them that nothing refers to. */
-static void prefer_planned(gathering *self)
+static void copy_namespace(copier *self, const char *namespace)
 {
-    tree_each_member(title, live, json_object_get(self->listings, "planned")) {
-        const api_kind *kind = kind_of_object(live);
-        const char *namespace = tree_string(live, "metadata.namespace");
-        if (kind->version == NULL && namespace != NULL && !self->from.only_changed)
-            json_object_set(listing_of(self, kind, namespace), tree_string(live, "metadata.name"),
-                            live);
-        else if (kind == &secret_kind || kind == &namespace_kind)
-            take(self, live, NULL);
-    }
-}
-
-static void take_pool(gathering *self, json_t *tree, const char *namespace)
-{
-    g_autoptr(arena) memory = arena_new();
-    const machine_spec *template = group_view_of(memory, tree).template;
-    take_referenced(self, tree, namespace, sanitize_forget_history);
-    if (ref_kind(template->bootstrap) == NULL &&
-        !change_find(self->planned, &secret_kind, namespace,
-                     template->data_secret_name ? template->data_secret_name : ""))
-        make_up_secret(self, namespace, template->data_secret_name);
-}
-
-static void take_clusters_and_pools(gathering *self, const char *namespace)
-{
-    tree_each_member(name, cluster, listing_of(self, &cluster_kind, namespace)) {
-        take(self, cluster, sanitize_forget_place);
-        take_referenced(self, cluster, namespace, sanitize_release);
-    }
-    tree_each_member(name, pool, listing_of(self, &machine_pool_kind, namespace)) {
-        take(self, pool, sanitize_forget_history);
-        take_pool(self, pool, namespace);
-    }
-}
-
-static void take_machine(gathering *self, json_t *tree)
-{
-    g_autoptr(arena) memory = arena_new();
-    const machine *m = object_decode(memory, &machine_kind, tree);
-    if (meta_label(&m->meta, LABEL_POOL) != NULL ||
-        meta_label(&m->meta, LABEL_CONTROL_PLANE) != NULL)
-        return;
-    take(self, tree, NULL);
-    take_referenced(self, tree, m->meta.namespace, sanitize_release);
-    if (m->node_name != NULL && m->spec.provider_id != NULL) {
-        bool is_down = condition_get_status(&m->meta, "NodeHealthy") != CONDITION_TRUE;
-        world_join(self->target->copy->sim->shared,
-                   &(world_instance){m->node_name, m->spec.provider_id, m->spec.version,
-                                     is_down ? "broken" : NULL});
-    }
-}
-
-static void take_deployments(gathering *self, const char *namespace)
-{
-    const api_kind *const kinds[] = {&machine_deployment_kind, &machine_set_kind,
-                                     &health_check_kind};
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        tree_each_member(name, object, listing_of(self, kinds[i], namespace)) {
-            take(self, object, NULL);
-            take_referenced(self, object, namespace, sanitize_release);
+    const api_kind *const referrers[] = {&cluster_kind, &machine_deployment_kind, &machine_set_kind,
+                                         &machine_pool_kind};
+    for (size_t i = 0; i < G_N_ELEMENTS(referrers); i++) {
+        tree_each_member(name, object, listing_of(self, referrers[i], namespace)) {
+            copy_object(self, object);
+            copy_referenced(self, object, namespace);
         }
     }
-    tree_each_member(name, tree, listing_of(self, &machine_kind, namespace))
-        take_machine(self, tree);
+    tree_each_member(name, object, listing_of(self, &machine_kind, namespace))
+        copy_object(self, object);
 }
 
-static json_t *namespaces_of(gathering *self)
+session *baseline_of_server(loop *events, store *server, const change *planned, GError **error)
 {
-    json_t *namespaces = json_object();
-    array_each(const step, next, self->planned->steps) {
+    g_autoptr(session) copy = empty_copy(error);
+    if (copy == NULL)
+        return NULL;
+    json_auto_t *listings = json_object(), *namespaces = json_object();
+    copier self = {.events = events, .server = server, .copy = copy->objects, .listings = listings};
+    array_each(const step, next, planned->steps) {
+        if (self.error == NULL)
+            copy_planned(&self, next);
         if (*next->namespace != '\0')
             json_object_set_new(namespaces, next->namespace, json_true());
     }
-    json_auto_t *clusters =
-        self->from.all_namespaces
-            ? store_list(self->from.events, self->from.objects, &cluster_kind, NULL, &self->error)
-            : NULL;
-    tree_each(cluster, clusters)
-        json_object_set_new(namespaces, tree_string(cluster, "metadata.namespace"), json_true());
-    return namespaces;
-}
-
-static void take_fleet(gathering *self)
-{
-    json_auto_t *namespaces = namespaces_of(self);
     tree_each_member(namespace, present, namespaces)
-        take_clusters_and_pools(self, namespace);
-    if (self->error == NULL)
-        build(self->target);
-    tree_each_member(namespace, present, namespaces)
-        take_deployments(self, namespace);
+        copy_namespace(&self, namespace);
 
     /* The files may refer to what exists already, and is not in use yet. */
-    array_each(const step, next, self->planned->steps) {
-        if (next->type == STEP_APPLY && next->kind == &machine_pool_kind)
-            take_pool(self, next->body, next->namespace);
-        else if (next->type == STEP_APPLY)
-            take_referenced(self, next->body, next->namespace, sanitize_release);
+    array_each(const step, next, planned->steps) {
+        if (next->type == STEP_APPLY)
+            copy_referenced(&self, next->body, next->namespace);
+    }
+    if (self.error == NULL)
+        return g_steal_pointer(&copy);
+    g_propagate_error(error, self.error);
+    return NULL;
+}
+
+/* From older files */
+
+typedef struct {
+    arena *memory;
+    store *objects;
+    const change *planned;
+    json_t *notes;
+    instant now;
+} builder;
+
+static void assume(const builder *self, const api_kind *kind, const char *namespace,
+                   const char *name)
+{
+    if (kind == NULL || name == NULL || *name == '\0' ||
+        has_object(self->objects, kind, namespace, name) ||
+        change_find(self->planned, kind, namespace, name))
+        return;
+    embedded_import(self->objects, object_encode(make_up(self->memory, kind, namespace, name)));
+    g_autofree char *title = object_title(kind, namespace, name);
+    json_array_append_new(self->notes,
+                          json_sprintf("%s is in none of the files, and is taken to exist", title));
+}
+
+static void assume_for_groups(const builder *self, const change *files)
+{
+    array_each(const step, next, files->steps) {
+        if (!is_group_kind(next->kind) || next->type != STEP_APPLY)
+            continue;
+        group_view group = group_view_of(self->memory, next->body);
+        assume(self, &cluster_kind, next->namespace, group.cluster);
+        assume(self, &secret_kind, next->namespace, group.template->data_secret_name);
+        provider_references found = references_of(next->body);
+        for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
+            if (found.items[i].role != ROLE_POOL)
+                assume(self, found.items[i].kind, next->namespace, found.items[i].name);
+        }
     }
 }
 
-static baseline *baseline_of_real(fleet from, const change *planned, GError **error)
+static void build_set(const builder *self, machine_set *set)
 {
-    g_autoptr(baseline) self = baseline_in_the_past(from, true, error);
-    if (self == NULL)
-        return NULL;
-    json_auto_t *listings = json_object();
-    gathering gather = {from, planned, self, listings};
-    for (guint i = 0; i < planned->steps->len && gather.error == NULL; i++)
-        take_planned(&gather, planned->steps->pdata[i]);
-    prefer_planned(&gather);
-    if (!from.only_changed && gather.error == NULL)
-        take_fleet(&gather);
-    tree_each_member(title, live, json_object_get(listings, "planned"))
-        take(&gather, live, NULL);
+    set->status.replicas = int_or(set->spec.replicas, 1);
+    embedded_import(self->objects, object_encode(set));
 
-    if (gather.error != NULL) {
-        g_propagate_error(error, gather.error);
-        return NULL;
+    machine *sample = make_up(self->memory, &machine_kind, set->meta.namespace, "");
+    sample->node_name = "node";
+    tree_set_string(sample->meta.tree, "metadata.creationTimestamp",
+                    instant_format(self->now).text);
+    meta_set_owner(&sample->meta, &set->meta, true);
+    const char *const conditions[] = {"Ready", "Available"};
+    for (size_t i = 0; i < G_N_ELEMENTS(conditions); i++)
+        condition_set(&sample->meta, CONDITIONS,
+                      (condition){.type = conditions[i], .status = CONDITION_TRUE}, self->now);
+    const json_t *alike = object_encode(sample);
+    for (int i = 0; i < set->status.replicas; i++) {
+        json_auto_t *each = tree_draft(alike);
+        tree_set(each, "metadata.name", json_sprintf("%s-%d", set->meta.uid, i));
+        tree_set(each, "metadata.uid", json_sprintf("%s-%d", set->meta.uid, i));
+        embedded_import(self->objects, each);
     }
-    return g_steal_pointer(&self);
 }
 
-baseline *baseline_open(fleet from, const change *planned, GError **error)
+static void build_deployment(const builder *self, machine_deployment *deployment)
 {
-    if (from.earlier != NULL)
-        return baseline_of_files(from, planned, error);
-    return from.objects != NULL ? baseline_of_real(from, planned, error)
-                                : baseline_of_simulated(from, planned, error);
+    const object_meta *meta = &deployment->meta;
+    machine_set *set = make_up(self->memory, &machine_set_kind, meta->namespace, meta->uid);
+    set->spec = deployment->spec;
+    meta_set_owner(&set->meta, meta, true);
+    /* Made for the restart that the files ask for, so that any later one replaces its machines. */
+    if (deployment->rollout_after != 0 && deployment->rollout_after <= self->now)
+        tree_set_string(set->meta.tree, "metadata.creationTimestamp",
+                        instant_format(deployment->rollout_after).text);
+    build_set(self, set);
+    deployment->status.replicas = set->status.replicas;
+    embedded_import(self->objects, object_encode(deployment));
+}
+
+static void build_pool(const builder *self, machine_pool *pool)
+{
+    pool->status.replicas = int_or(pool->replicas, 1);
+    pool->provider_ids = arena_tree(self->memory, json_array());
+    for (int i = 0; i < pool->status.replicas; i++)
+        json_array_append_new(pool->provider_ids, json_sprintf("%s-%d", pool->meta.uid, i));
+    embedded_import(self->objects, object_encode(pool));
+}
+
+/* Gives a group all the machines that it asks for. */
+static void build_group(const builder *self, const step *made)
+{
+    json_auto_t *stored = embedded_get(self->objects, made->kind, made->namespace, made->name);
+    void *record =
+        object_decode(self->memory, made->kind, arena_tree(self->memory, tree_copy(stored)));
+    if (made->kind == &machine_deployment_kind)
+        build_deployment(self, record);
+    else if (made->kind == &machine_set_kind)
+        build_set(self, record);
+    else
+        build_pool(self, record);
+}
+
+session *baseline_of_files(change *earlier, const change *planned, json_t *notes, GError **error)
+{
+    g_autoptr(session) copy = empty_copy(error);
+    if (copy == NULL || !change_make(earlier, 0, copy->events, copy->objects, error))
+        return NULL;
+    g_autoptr(arena) memory = arena_new();
+    const builder self = {.memory = memory,
+                          .objects = copy->objects,
+                          .planned = planned,
+                          .notes = notes,
+                          .now = loop_now(copy->events)};
+    assume_for_groups(&self, earlier);
+    assume_for_groups(&self, planned);
+    array_each(const step, made, earlier->steps) {
+        if (is_group_kind(made->kind))
+            build_group(&self, made);
+    }
+    return g_steal_pointer(&copy);
 }

@@ -7,9 +7,13 @@ void plan_free(change_plan *plan)
         arena_free(plan->memory);
 }
 
-void plan_add_note(change_plan *plan, const char *text)
+machine_changes planned_changes(const planned_group *group)
 {
-    json_array_append_new(plan->notes, json_string(text));
+    projection_counts counts = group->machines.counts;
+    return (machine_changes){.create = counts.create,
+                             .replace = counts.replace,
+                             .remove = counts.remove,
+                             .update_in_place = group->update_in_place};
 }
 
 bool plan_replaces_machines(const change_plan *plan)
@@ -32,8 +36,12 @@ bool plan_removes_machines(const change_plan *plan)
 
 bool plan_changes_anything(const change_plan *plan)
 {
-    return plan->objects->len > 0 || json_array_size(plan->first_calls) > 0 ||
-           machine_changes_any(plan->summary);
+    machine_changes sums = plan->summary;
+    bool changes = plan->objects->len > 0 || json_array_size(plan->first_calls) > 0 ||
+                   sums.create + sums.replace + sums.remove + sums.update_in_place > 0;
+    array_each(const planned_group, group, plan->groups)
+        changes |= group->drift->len > 0 || group->is_adopted;
+    return changes;
 }
 
 static json_t *key_to_json(object_key key)
@@ -60,26 +68,28 @@ static json_t *changes_to_json(machine_changes changes)
 
 static json_t *group_to_json(const planned_group *group)
 {
-    const forecast *machines = &group->machines;
+    const rollout_projection *machines = &group->machines;
     json_t *tree = key_to_json(group->key), *causes = json_array(), *steps = json_array();
     array_each(const field_edit, cause, group->causes)
         json_array_append_new(causes, json_string(cause->path));
-    for (const moment *at = machines->steps; at < machines->steps + machines->step_count; at++)
-        json_array_append_new(steps, json_pack("{si si si si}", "seconds", at->seconds, "old",
-                                               at->mix.old, "new", at->mix.up_to_date,
-                                               "unavailable", at->mix.unavailable));
+    for (const projection_step *at = machines->steps; at < machines->steps + machines->step_count;
+         at++)
+        json_array_append_new(steps, json_pack("{si si si si}", "seconds",
+                                               (int)(at->after / SECONDS(1)), "old", at->old, "new",
+                                               at->fresh, "unavailable", at->unavailable));
     json_object_update_new(
         tree, json_pack("{so so so so* so* ss*}", "causes", causes, "causeDetails",
                         edits_to_json(group->causes), "reachesNoExistingMachine",
                         edits_to_json(group->unreached), "templateChanges",
                         edits_to_json(group->template_edits), "pacedByCloud",
                         group->is_paced_by_cloud ? json_true() : NULL, "waiting", group->waiting));
-    json_object_update_new(tree, changes_to_json(machines->changes));
-    json_object_update_new(tree, json_pack("{si si si si si so sO}", "machinesBefore",
-                                           machines->before, "machinesAfter", machines->after,
-                                           "peakMachines", machines->peak, "minAvailable",
-                                           machines->least_available, "seconds", machines->seconds,
-                                           "steps", steps, "cloudCalls", group->calls));
+    json_object_update_new(tree, changes_to_json(planned_changes(group)));
+    json_object_update_new(tree,
+                           json_pack("{si si si si si so so}", "machinesBefore", machines->before,
+                                     "machinesAfter", machines->after, "peakMachines",
+                                     machines->peak, "minAvailable", machines->least_available,
+                                     "seconds", (int)(machines->duration / SECONDS(1)), "steps",
+                                     steps, "drift", edits_to_json(group->drift)));
     return tree;
 }
 

@@ -1,7 +1,9 @@
-/* What a change would do. */
+/* What a change would do, starting from what is there. */
 #pragma once
 #include "api/edits.h"
-#include "app/plan/baseline.h"
+#include "app/session.h"
+#include "controllers/observation.h"
+#include "rollout/projection.h"
 
 typedef enum {
     PLAN_CREATE,
@@ -15,47 +17,78 @@ typedef struct {
     GPtrArray *edits; /* Of field_edit, for PLAN_CHANGE. */
 } planned_object;
 
+/* A deployment, a pool, or a MachineSet or Machine that has no owner. */
 typedef struct {
     object_key key;
-    forecast machines;
-    bool is_edited; /* The change touches the group, or what its machines are made from. */
+    rollout_projection machines; /* Its names are those of Machines, or else of instances. */
+    int update_in_place;
+    int may_replace_more; /* Beyond the counts, should its cloud leave the zones uneven. */
+    machine_size size_before, size_after; /* Of one machine. Zero unless the cloud says. */
+
+    bool is_edited;    /* The change touches the group, or what its machines are made from. */
+    bool is_deleted;   /* It goes, by itself or with its Cluster. */
+    bool is_under_way; /* A rollout had begun before this change. */
+    bool is_adopted;   /* It takes over a cloud's group that exists, with `machines.before`. */
     bool is_paced_by_cloud;
+    bool is_unread;      /* Its cloud or its Nodes could not be read: the counts are the state's. */
+    const char *image;   /* What a look-up has found, or NULL. */
     const char *waiting; /* What it ends up waiting for, or NULL. */
-    json_t *calls;       /* Counts of calls to the cloud, by action. */
 
     /* Of field_edit. */
     GPtrArray *causes;         /* Edits that replace machines. */
     GPtrArray *template_edits; /* What differs inside a new template. May be NULL. */
     GPtrArray *unreached;      /* Edits that reach no existing machine. */
+    GPtrArray *drift;          /* `path` is in words; `old` is the cloud's, `value` the files'. */
 } planned_group;
 
 typedef struct {
+    int create, replace, remove, update_in_place;
+} machine_changes;
+
+/* What a plan has read. */
+typedef enum {
+    PLAN_REFRESHED,   /* The state file, the cloud and the Nodes. */
+    PLAN_FROM_STATE,  /* The state file alone. */
+    PLAN_FROM_SERVER, /* An API server, with what its manager has recorded of the cloud. */
+    PLAN_FROM_FILES,  /* Older manifests. */
+} plan_basis;
+
+typedef struct {
     arena *memory;
+    plan_basis basis;
     machine_changes summary;
     GPtrArray *objects; /* Of planned_object, in the order of the change. */
-    GPtrArray *groups;  /* Of planned_group, by title: those that the change affects. */
+    GPtrArray *groups;  /* Of planned_group, by title: those that change, wait or have drifted. */
 
-    bool is_uncertain;   /* More machines may be replaced than it shows. */
-    const char *problem; /* Why the change would not finish, or NULL. */
+    bool is_uncertain;   /* Something could not be read, so more may happen than it shows. */
+    const char *problem; /* What could not be read, or why the change would not finish; or NULL. */
 
     /* Arrays of strings. `first_calls` is NULL unless a real cloud was read. */
     json_t *not_in_files, *ignored, *notes, *first_calls;
 } change_plan;
 
-/* Makes the change on a copy, and runs the reconcilers to the end. A change that is refused is an
- * error, whereas one that would not finish is a plan that says so. */
-change_plan *plan_predict(fleet from, change *planned, GError **error);
+/* These make the change on a copy. A change that is refused is an error, whereas one that would not
+ * finish is a plan that has a `problem`. */
+
+/* `copy` is a session that only reads, on a copy of the state file, with the change not yet made.
+ * The wrong workload cluster, the wrong account and an old state are ERROR_CONFLICT. */
+change_plan *plan_from_state(session *copy, change *planned, bool refresh, GError **error);
+
+/* It only gets and lists, and of Secrets only those that the change is about. */
+change_plan *plan_from_server(loop *events, store *server, change *planned, GError **error);
+
+/* Clusters and templates that no file has are taken to exist. With `prune`, the groups that only
+ * `earlier` has are deleted. */
+change_plan *plan_from_files(change *earlier, change *planned, bool prune, GError **error);
+
 void plan_free(change_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(change_plan, plan_free)
 
-/* Adds the calls that `real`, which only reads and has the change made, would send first. */
-void plan_add_first_calls(change_plan *plan, session *real);
-
-void plan_add_note(change_plan *plan, const char *text);
+machine_changes planned_changes(const planned_group *group);
 
 bool plan_changes_anything(const change_plan *plan);
 
-/* Each is also true if the change sets out to, although it is not seen to get that far. */
+/* Each is also true if the change sets out to, although something holds it back. */
 bool plan_replaces_machines(const change_plan *plan);
 bool plan_removes_machines(const change_plan *plan);
 

@@ -1,6 +1,6 @@
 /* drover demo */
+#include "api/names.h"
 #include "app/converge.h"
-#include "app/plan/machine_counter.h"
 #include "base/embedded.h"
 #include "cli/changes.h"
 #include "cli/command.h"
@@ -8,8 +8,6 @@
 #include "cli/show/terminal.h"
 
 extern const embedded_file demo_files[];
-
-#define CANARY_GROUP "MachineDeployment default/web"
 
 enum {
     SPEED = 90 /* Simulated seconds to a real one, when somebody is watching. */
@@ -42,7 +40,7 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
 {
     g_autoptr(change) earlier = change_for(scene - 1, error);
     g_autoptr(change_plan) plan =
-        earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
+        earlier != NULL ? plan_from_files(earlier, wanted, false, error) : NULL;
     if (plan == NULL)
         return false;
     plan_print(plan, stdout);
@@ -50,24 +48,45 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
     return fflush(stdout) == 0;
 }
 
-static void sum_up(const struct scene *scene, GHashTable *by_group)
+/* What a scene does to the Machines. Those that both come and go in it are left out. */
+typedef struct {
+    json_t *added; /* A set of names. */
+    int removed;
+    int web_available, web_least_available;
+} scene_counts;
+
+static bool serves_web(const json_t *m)
 {
-    if (scene->is_rolled_back) {
-        const change_counts *tried = g_hash_table_lookup(by_group, CANARY_GROUP);
+    const object_meta meta = {.tree = (json_t *)m};
+    return g_strcmp0(meta_label(&meta, LABEL_DEPLOYMENT), "web") == 0 &&
+           tree_get(m, "metadata.deletionTimestamp") == NULL &&
+           condition_get_status(&meta, "Available") == CONDITION_TRUE;
+}
+
+static void count_change(void *data, const api_kind *kind, const json_t *old, const json_t *object)
+{
+    scene_counts *counts = data;
+    if (kind != &machine_kind)
+        return;
+    if (old == NULL)
+        json_object_set_new(counts->added, tree_string(object, "metadata.name"), json_true());
+    if (object == NULL)
+        counts->removed += json_object_del(counts->added, tree_string(old, "metadata.name")) != 0;
+    counts->web_available += serves_web(object) - serves_web(old);
+    counts->web_least_available = MIN(counts->web_least_available, counts->web_available);
+}
+
+static void sum_up(const struct scene *scene, const scene_counts *counts, int web_before)
+{
+    int added = (int)json_object_size(counts->added), replaced = MIN(added, counts->removed);
+    if (scene->is_rolled_back)
         say_line(stdout, TONE_GOOD,
                  "Rolled back. Of web's %d machines, %d were replaced, and never fewer than %d "
                  "were available.",
-                 tried->before, MIN(tried->added, tried->removed), tried->least_available);
-        return;
-    }
-    int added = 0, replaced = 0;
-    g_autoptr(GList) groups = g_hash_table_get_values(by_group);
-    for (const GList *link = groups; link != NULL; link = link->next) {
-        const change_counts *group = link->data;
-        added += group->added;
-        replaced += MIN(group->added, group->removed);
-    }
-    say_line(stdout, TONE_GOOD, "%d machines created, %d replaced.", added - replaced, replaced);
+                 web_before, replaced, counts->web_least_available);
+    else
+        say_line(stdout, TONE_GOOD, "%d machines created, %d replaced.", added - replaced,
+                 replaced);
 }
 
 static bool play(session *stage, const struct scene *scene, GError **error)
@@ -80,19 +99,26 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     if (wanted == NULL || (scene->shows_plan && !show_plan(scene, wanted, error)))
         return false;
 
-    g_autoptr(machine_counter) counted = machine_counter_new(stage->sim);
+    json_auto_t *added = json_object(),
+                *machines = embedded_list(stage->objects, &machine_kind, NULL);
+    int web_before = 0;
+    tree_each(each, machines)
+        web_before += serves_web(each);
+    scene_counts counts = {
+        .added = added, .web_available = web_before, .web_least_available = web_before};
     g_autoptr(GError) problem = NULL;
     if (!change_make(wanted, 0, stage->events, stage->objects, error))
         return false;
+    embedded_observe(stage->objects, count_change, &counts);
     bool finished = run_until_converged(stage, (converge_options){.output = &console}, &problem);
+    embedded_observe(stage->objects, NULL, NULL);
     json_auto_t *web = embedded_get(stage->objects, &machine_deployment_kind, "default", "web");
     bool was_rolled_back = !finished && condition_get_status(&(object_meta){.tree = web},
                                                              "RolledBack") == CONDITION_TRUE;
     if (scene->is_rolled_back ? !was_rolled_back : !finished)
         return fail(error, ERROR_FAILED, "%s",
                     finished ? "the bad image was not stopped" : problem->message);
-    g_autoptr(GHashTable) by_group = machine_counter_result(counted);
-    sum_up(scene, by_group);
+    sum_up(scene, &counts, web_before);
     return true;
 }
 

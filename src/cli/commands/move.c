@@ -127,7 +127,8 @@ static bool verify_fleet(const move *self, GError **error)
                                .workload_kubeconfig = flags.workload_kubeconfig};
     g_autoptr(session) checking = copy != NULL ? session_open(copy, options, error) : NULL;
     g_autoptr(GError) problem = NULL;
-    if (checking == NULL || session_check(checking, &problem))
+    if (checking == NULL ||
+        (session_check(checking, &problem) && session_verify(checking, &problem)))
         return checking != NULL;
     if (error_is(problem, ERROR_CONFLICT) || flags.workload_kubeconfig != NULL)
         return fail(error, problem->code, "%s", problem->message);

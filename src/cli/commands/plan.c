@@ -8,11 +8,11 @@
 
 static char *output, *fail_on;
 
-static change_plan *plan_from_files(change *wanted, const char *namespace, GError **error)
+static change_plan *plan_from_older_files(change *wanted, const char *namespace, GError **error)
 {
     say_line(stderr, TONE_FAINT, "Using the fleet that the --from files describe");
     g_autoptr(change) earlier = change_from_files(flags.from, STEP_APPLY, namespace, error);
-    return earlier != NULL ? plan_predict((fleet){.earlier = earlier}, wanted, error) : NULL;
+    return earlier != NULL ? plan_from_files(earlier, wanted, true, error) : NULL;
 }
 
 static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
@@ -33,7 +33,7 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         return STATUS_FAILED;
     catch_interruptions(flags.timeout);
     apply_options options = flags_apply_options();
-    g_autoptr(change_plan) plan = flags.from ? plan_from_files(wanted, namespace, error)
+    g_autoptr(change_plan) plan = flags.from ? plan_from_older_files(wanted, namespace, error)
                                              : change_predict(wanted, &options, error);
     if (plan == NULL || is_interrupted(error))
         return STATUS_FAILED;
@@ -46,6 +46,10 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
     else
         plan_print(plan, stdout);
 
+    if (plan->problem != NULL) {
+        fail(error, ERROR_FAILED, "%s", plan->problem);
+        return STATUS_FAILED;
+    }
     if (fail_on == NULL)
         return STATUS_DONE;
     bool matches =

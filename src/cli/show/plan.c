@@ -84,18 +84,18 @@ static void print_objects(const page *self, const change_plan *plan)
                  json_string_value(title));
 }
 
-static void print_chart(const page *self, const forecast *machines)
+static void print_chart(const page *self, const rollout_projection *machines)
 {
     g_autoptr(grid) chart = grid_new();
     grid_add_heading(chart,
                      (const char *[]){"     ", "TIME", "MACHINES", "AVAILABLE", MIX_LEGEND, NULL});
-    for (const moment *at = machines->steps; at < machines->steps + machines->step_count; at++) {
-        machine_mix mix = at->mix;
+    for (const projection_step *at = machines->steps; at < machines->steps + machines->step_count;
+         at++) {
+        machine_mix mix = {at->old, at->fresh, at->unavailable};
         g_autofree char *bar = mix_bar(mix, machines->peak, CHART_WIDTH);
         grid_add(chart, TONE_PLAIN, "%s", "");
         bool is_start = at == machines->steps;
-        grid_add(chart, TONE_FAINT, "%s",
-                 is_start ? "before" : duration_format(SECONDS(at->seconds)).text);
+        grid_add(chart, TONE_FAINT, "%s", is_start ? "before" : duration_format(at->after).text);
         grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date + mix.unavailable);
         grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date);
         grid_add(chart, TONE_PLAIN, "%s", bar);
@@ -115,23 +115,13 @@ static void print_edits_of(const page *self, const char *label, const char *grou
     }
 }
 
-static void print_calls(const page *self, const json_t *calls)
-{
-    const char *separator = "";
-    say(self->out, TONE_FAINT, "    %-9s ", "calls");
-    tree_each_member(action, count, calls) {
-        say(self->out, TONE_PLAIN, "%s%s × %d", separator, action, (int)json_integer_value(count));
-        separator = ", ";
-    }
-    (void)fputc('\n', self->out);
-}
-
 static void print_group(const page *self, const planned_group *group)
 {
     const char *title = group->key.title;
-    const forecast *machines = &group->machines;
+    const rollout_projection *machines = &group->machines;
     say(self->out, TONE_STRONG, "%s: ", title);
-    say_line(self->out, tone_of(machines->changes), "%s", counts_text(self, machines->changes));
+    say_line(self->out, tone_of(planned_changes(group)), "%s",
+             counts_text(self, planned_changes(group)));
     print_edits_of(self, "because", title, group->causes);
     print_edits_of(self, "with", title, group->template_edits);
     array_each(const field_edit, edit, group->unreached) {
@@ -143,17 +133,20 @@ static void print_group(const page *self, const planned_group *group)
         say(self->out, TONE_FAINT, "    %-9s ", "stops at");
         say_line(self->out, TONE_BUSY, "%s", group->waiting);
     }
-    if (json_object_size(group->calls) > 0)
-        print_calls(self, group->calls);
-    if (machines->step_count < 2)
+    array_each(const field_edit, found, group->drift) {
+        say(self->out, TONE_FAINT, "    %-9s ", "drift");
+        say_line(self->out, TONE_BUSY, "%s: %s in the cloud, %s in the files", found->path,
+                 value_text(self->memory, found->old), value_text(self->memory, found->value));
+    }
+    if (machines->counts.create + machines->counts.replace + machines->counts.remove == 0)
         return;
     say(self->out, TONE_FAINT, "    %-9s ", "machines");
     say_line(self->out, TONE_PLAIN, "%d → %d; at most %d, and at least %d available",
              machines->before, machines->after, machines->peak, machines->least_available);
-    if (machines->changes.replace > 0 && group->is_paced_by_cloud)
+    if (machines->counts.replace > 0 && group->is_paced_by_cloud)
         say_line(self->out, TONE_FAINT,
                  "    %-9s these are outer bounds: the cloud paces this pool's upgrade itself", "");
-    else if (machines->changes.replace > 0)
+    else if (machines->counts.replace > 0)
         print_chart(self, machines);
 }
 
@@ -187,7 +180,7 @@ static void print_body(const page *self, const change_plan *plan)
     tree_each(note, plan->notes)
         print_paragraph(self, TONE_BUSY, "Note: ", json_string_value(note));
     if (plan->problem != NULL)
-        print_paragraph(self, TONE_BAD, "In simulation: ", plan->problem);
+        print_paragraph(self, TONE_BAD, "Problem: ", plan->problem);
 }
 
 static const char *headline(const page *self, const change_plan *plan)
@@ -216,11 +209,11 @@ static const char *as_code(const page *self, const char *text)
 
 static void print_markdown_row(const page *self, const planned_group *group)
 {
-    const forecast *machines = &group->machines;
+    const rollout_projection *machines = &group->machines;
     (void)fprintf(self->out, "| `%s` | %d | %d | %d | %d | %d | %d |",
-                  as_code(self, group->key.title), machines->changes.create,
-                  machines->changes.replace, machines->changes.remove,
-                  machines->changes.update_in_place, machines->peak, machines->least_available);
+                  as_code(self, group->key.title), machines->counts.create,
+                  machines->counts.replace, machines->counts.remove, group->update_in_place,
+                  machines->peak, machines->least_available);
     array_each(const field_edit, cause, group->causes)
         (void)fprintf(self->out, " `%s`", as_code(self, cause->path));
     (void)fputs(" |\n", self->out);

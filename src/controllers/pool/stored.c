@@ -72,8 +72,9 @@ reconcile_result pool_observe_stored(reconcile_context *ctx, const machine_pool 
         self->size = r.active;
         set_limits(&r);
     }
-    bool is_new_revision =
-        (edited.of_version && !self->ignores_version) || (edited.of_others && !r.can->managed);
+    bool is_new_revision = r.can->managed
+                               ? edited.of_version && !edited.downgrades
+                               : edited.of_others || (edited.of_version && !self->ignores_version);
     self->target.id = is_new_revision ? "next" : current;
     pool_describe(&r, &input);
     observe_input(ctx, &input);

@@ -4,6 +4,7 @@
 
 typedef struct {
     bool of_version; /* The MachinePool has another Kubernetes version. */
+    bool downgrades; /* That version is an earlier one, to which no managed pool goes back. */
     bool of_others;  /* Something else has changed that can replace instances. */
 } pool_edits;
 

@@ -25,7 +25,7 @@ static const provider_kind kinds[] = {
     {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
      .in_place_paths = pool_in_place_paths,
      .updating_paths = (const char *const[]){"spec.additionalTags", NULL}},
-    {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller, .is_machine = true},
+    {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller},
     {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
     {&aws_cluster_kind, &aws_cluster_rules, .replacing_paths = cluster_replacing_paths},
     {&aws_control_plane_kind, .replacing_paths = cluster_replacing_paths},

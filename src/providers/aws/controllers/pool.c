@@ -297,6 +297,7 @@ static const pool_driver driver = {
     .observe = observe,
     .new_object = new_object,
     .is_gone = is_gone,
+    .set_limits = set_limits,
     .resolve = resolve,
     .ensure = ensure,
     .hold = hold,

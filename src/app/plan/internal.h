@@ -1,0 +1,58 @@
+/* What the parts of the planner share. */
+#pragma once
+#include "app/plan/plan.h"
+
+typedef struct {
+    planned_group shown;
+    bool existed;     /* Before the change, */
+    int stored_size;  /* when its spec asked for this many machines, */
+    int stored_count; /* and its status counted this many. */
+
+    GPtrArray *provider_edits; /* Of a pool's infrastructure object. May be NULL. */
+    bool updates_machines;     /* An edit or a drift reaches its machines in place. */
+    bool is_sized_externally;
+    bool is_counted;      /* `shown.machines` is set. */
+    const char *obstacle; /* Why it could not be read, or would not finish. */
+} group_record;
+
+typedef struct {
+    arena *memory; /* The plan's. */
+    change_plan *plan;
+    change *planned;
+    session *copy;
+    GHashTable *changed; /* Each planned_object, by title. */
+    GTree *groups;       /* Each group_record, by title, whether or not the change affects it. */
+} planner;
+
+/* baseline.c: a copy to plan on, as a simulated session. */
+
+session *baseline_of_server(loop *events, store *server, const change *planned, GError **error);
+
+/* Appends to `notes` what it takes to exist. */
+session *baseline_of_files(change *earlier, const change *planned, json_t *notes, GError **error);
+
+/* explain.c */
+
+/* Makes the change on the copy, and lists the objects, the groups, and the edits of each. */
+bool explain_change(planner *self, GError **error);
+
+/* NULL if there is no such group. */
+group_record *find_group(const planner *self, const api_kind *kind, const char *namespace,
+                         const char *name);
+
+/* rehearsal.c */
+
+/* Runs the controllers, and counts each group that is not counted yet and whose controller gets as
+ * far as its decision. Unless it `refreshes`, they read nothing but the copy. */
+bool rehearse(planner *shared, bool refreshes, GError **error);
+
+/* count.c. These run in the group's reconcile. */
+
+/* From the reconcile's observation. */
+void count_observed(const planner *self, reconcile_context *ctx, group_record *group);
+
+/* For a group that goes with all of its Machines. */
+void count_deleted(const planner *self, reconcile_context *ctx, group_record *group);
+
+/* Keeps the first result that says why the group would not finish. */
+void note_obstacle(const planner *self, group_record *group, reconcile_result result);
