@@ -16,7 +16,7 @@ from manual import PAGES, Command, Reader, blocks, commands
 
 # Each command must match a pattern of one of these two tables. The first match counts.
 NOT_RUN = {
-    r"make |(\S+ )?(build/)?(tests|bench|tools)/": "builds, tests or measures drover itself",
+    r"make |(\w+=\S+ )*(\S+ )?(build/)?(tests|bench|tools)/": "builds, tests or measures drover itself",
     r"sudo ": "changes the computer",
     r"aws |describe\(\)|export .*\$\((describe|az) ": "needs a cloud account",
     r"kubectl .* rollout status ": "the lab runs no Pods",
