@@ -11,7 +11,7 @@ typedef struct {
     instant (*now)(loop *self);
     GTimeSpan (*uptime)(loop *self);
     guint32 (*random)(loop *self);
-    timer *(*after)(loop *self, GTimeSpan delay, timer_callback call, void *data);
+    timer *(*after)(loop *self, timer **slot, GTimeSpan delay, timer_callback call, void *data);
     void (*cancel)(loop *self, timer *pending);
     void (*run)(loop *self);
     void (*stop)(loop *self);
@@ -39,11 +39,11 @@ static inline guint32 loop_random(loop *self)
     return self->methods->random(self);
 }
 
-/* Calls once. The timer is gone by then, so the callback must forget it. Timers with no delay run
- * in the order in which they were set, and do not starve I/O. */
+/* Calls once. The timer that it returns is gone by then. Timers with no delay run in the order in
+ * which they were set, and do not starve I/O. */
 static inline timer *loop_after(loop *self, GTimeSpan delay, timer_callback call, void *data)
 {
-    return self->methods->after(self, delay, call, data);
+    return self->methods->after(self, NULL, delay, call, data);
 }
 
 /* Cancels `*pending` if it is set, and clears it. */
@@ -51,6 +51,23 @@ static inline void loop_cancel(loop *self, timer **pending)
 {
     if (*pending != NULL)
         self->methods->cancel(self, g_steal_pointer(pending));
+}
+
+/* As loop_after, replacing the timer in `*slot`. The slot is cleared before the call, and must
+ * not move until then. */
+static inline void loop_schedule(loop *self, timer **slot, GTimeSpan delay, timer_callback call,
+                                 void *data)
+{
+    loop_cancel(self, slot);
+    *slot = self->methods->after(self, slot, delay, call, data);
+}
+
+/* As loop_schedule, but a timer that is already in `*slot` stands. */
+static inline void loop_ensure(loop *self, timer **slot, GTimeSpan delay, timer_callback call,
+                               void *data)
+{
+    if (*slot == NULL)
+        loop_schedule(self, slot, delay, call, data);
 }
 
 /* Runs until loop_stop. It can be run again afterwards. */

@@ -57,7 +57,6 @@ static void finish(process *self)
 static void on_deadline(void *data)
 {
     process *self = data;
-    self->deadline = NULL;
     if (self->error == NULL)
         fail(&self->error, ERROR_FAILED, "did not finish in time");
     finish(self);
@@ -67,10 +66,9 @@ static void on_deadline(void *data)
 static void await_exit(void *data)
 {
     process *self = data;
-    self->next_step = NULL;
     int status = 0;
     if (waitpid(self->pid, &status, WNOHANG) == 0) {
-        self->next_step = loop_after(self->events, MILLISECONDS(5), await_exit, self);
+        loop_schedule(self->events, &self->next_step, MILLISECONDS(5), await_exit, self);
         return;
     }
     self->pid = 0;
@@ -123,7 +121,7 @@ process *process_run_json(loop *events, const char *const *argv, const json_t *e
         fail(&self->error, ERROR_FAILED, "%s", cause->message);
         timeout = 0;
     }
-    self->deadline = loop_after(events, timeout, on_deadline, self);
+    loop_schedule(events, &self->deadline, timeout, on_deadline, self);
     return self;
 }
 

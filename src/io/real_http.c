@@ -133,8 +133,9 @@ static bool deliver_stream(real_http *self, http_exchange *exchange)
     return g_steal_pointer(&self->delivering) != NULL;
 }
 
-static void deliver(real_http *self)
+static void deliver(void *data)
 {
+    real_http *self = data;
     GList *link = NULL;
     while ((link = g_queue_pop_head_link(&self->ready)) != NULL) {
         http_exchange *exchange = g_steal_pointer(&link->data);
@@ -146,13 +147,6 @@ static void deliver(real_http *self)
             exchange_free(exchange);
         }
     }
-}
-
-static void on_delivery_due(void *data)
-{
-    real_http *self = data;
-    self->delivery = NULL;
-    deliver(self);
 }
 
 static void advance(real_http *self, curl_socket_t socket, int activity)
@@ -173,9 +167,7 @@ static void on_socket_ready(evutil_socket_t socket, short what, void *data)
 
 static void on_curl_timer(void *data)
 {
-    real_http *self = data;
-    self->curl_timer = NULL;
-    advance(self, CURL_SOCKET_TIMEOUT, 0);
+    advance(data, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static int set_curl_timer(G_GNUC_UNUSED CURLM *multi, long milliseconds, void *data)
@@ -183,8 +175,8 @@ static int set_curl_timer(G_GNUC_UNUSED CURLM *multi, long milliseconds, void *d
     real_http *self = data;
     loop_cancel(self->events, &self->curl_timer);
     if (milliseconds >= 0)
-        self->curl_timer =
-            loop_after(self->events, MILLISECONDS(milliseconds), on_curl_timer, self);
+        loop_schedule(self->events, &self->curl_timer, MILLISECONDS(milliseconds), on_curl_timer,
+                      self);
     return 0;
 }
 
@@ -234,8 +226,7 @@ static http_exchange *real_send(http_client *base, const http_request *request, 
     } else {
         exchange->finished = true;
         mark_ready(exchange);
-        if (self->delivery == NULL)
-            self->delivery = loop_after(self->events, 0, on_delivery_due, self);
+        loop_ensure(self->events, &self->delivery, 0, deliver, self);
     }
     return exchange;
 }

@@ -16,6 +16,7 @@ struct timer {
     GQueue *queue;
     struct event *event; /* NULL without a delay. */
     guint64 turn;
+    timer **slot; /* May be NULL. */
     timer_callback call;
     void *data;
 };
@@ -37,10 +38,11 @@ static void timer_free(timer *pending)
 
 static void fire(timer *due)
 {
-    timer_callback call = due->call;
-    void *data = due->data;
+    timer fired = *due;
     timer_free(due);
-    call(data);
+    if (fired.slot != NULL)
+        *fired.slot = NULL;
+    fired.call(fired.data);
 }
 
 static void schedule_turn(real_loop *self)
@@ -88,10 +90,11 @@ static guint32 real_random(G_GNUC_UNUSED loop *base)
     return g_random_int();
 }
 
-static timer *real_after(loop *base, GTimeSpan delay, timer_callback call, void *data)
+static timer *real_after(loop *base, timer **slot, GTimeSpan delay, timer_callback call, void *data)
 {
     real_loop *self = (real_loop *)base;
     timer *made = timer_new(delay > 0 ? &self->delayed : &self->immediate, call, data);
+    made->slot = slot;
     if (delay > 0) {
         made->event = evtimer_new(self->events, on_delay_over, made);
         struct timeval span = {delay / SECONDS(1), delay % SECONDS(1)};

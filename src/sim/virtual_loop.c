@@ -5,6 +5,7 @@ struct timer {
     guint64 serial;
     timer_callback call;
     void *data;
+    timer **slot; /* May be NULL. */
 };
 
 typedef struct {
@@ -55,6 +56,8 @@ bool virtual_loop_step(loop *base, GTimeSpan limit)
     let_pass(self, next->due - self->uptime);
     timer due = *next;
     g_tree_remove(self->timers, next);
+    if (due.slot != NULL)
+        *due.slot = NULL;
     due.call(due.data);
     return true;
 }
@@ -93,11 +96,11 @@ static guint32 roll_dice(loop *self)
     return g_rand_int(as_virtual(self)->dice);
 }
 
-static timer *set_timer(loop *base, GTimeSpan delay, timer_callback call, void *data)
+static timer *set_timer(loop *base, timer **slot, GTimeSpan delay, timer_callback call, void *data)
 {
     virtual_loop *self = as_virtual(base);
     timer *pending = g_new(timer, 1);
-    *pending = (timer){self->uptime + MAX(delay, 0), self->next_serial++, call, data};
+    *pending = (timer){self->uptime + MAX(delay, 0), self->next_serial++, call, data, slot};
     g_tree_insert(self->timers, pending, NULL);
     return pending;
 }

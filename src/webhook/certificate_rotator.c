@@ -46,8 +46,7 @@ static void start_survey(void *data);
 
 static void survey_after(certificate_rotator *self, GTimeSpan delay)
 {
-    loop_cancel(self->events, &self->next_survey);
-    self->next_survey = loop_after(self->events, delay, start_survey, self);
+    loop_schedule(self->events, &self->next_survey, delay, start_survey, self);
 }
 
 static void on_reply(void *data, json_t *reply, const GError *error)
@@ -213,7 +212,6 @@ static void on_configuration(certificate_rotator *self, json_t *configuration)
 static void start_survey(void *data)
 {
     certificate_rotator *self = data;
-    self->next_survey = NULL;
     self->outdated = false;
     self->kind_index = 0;
     read_object(self, WEBHOOK_CONFIGURATION_PATH, on_configuration);

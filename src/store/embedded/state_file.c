@@ -327,7 +327,6 @@ bool state_file_set(state_file *self, const char *name, const char *value, GErro
 static void end_turn(void *data)
 {
     state_file *self = data;
-    self->turn_end = NULL;
     commit(self);
     array_each(const commit_member, member, self->members)
         member->release(member->data);
@@ -335,8 +334,8 @@ static void end_turn(void *data)
 
 void state_file_end_turn_soon(state_file *self)
 {
-    if (self->turn_end == NULL && self->events != NULL)
-        self->turn_end = loop_after(self->events, 0, end_turn, self);
+    if (self->events != NULL)
+        loop_ensure(self->events, &self->turn_end, 0, end_turn, self);
 }
 
 void state_file_join(state_file *self, loop *events, commit_member *member)

@@ -41,7 +41,7 @@ struct kube_call {
     completion done;
 };
 
-static void pump(kube_client *self);
+static void pump(void *data);
 
 static void move_to(kube_call *call, GQueue *queue)
 {
@@ -79,7 +79,6 @@ static void send_again(void *data)
 {
     kube_call *call = data;
     kube_client *self = call->client;
-    call->pause = NULL;
     move_to(call, NULL);
     call->queue = call->request.urgent ? &self->urgent : &self->waiting;
     g_queue_push_head_link(call->queue, &call->link);
@@ -131,7 +130,7 @@ static void on_reply(void *data, const http_response *response, const GError *fa
     call->exchange = NULL;
     GTimeSpan pause = response != NULL ? pause_before_repeat(call, response) : -1;
     if (pause >= 0) {
-        call->pause = loop_after(self->events, pause, send_again, call);
+        loop_schedule(self->events, &call->pause, pause, send_again, call);
         return;
     }
     g_autoptr(GError) error = NULL;
@@ -166,8 +165,10 @@ static void transmit(kube_client *self, kube_call *call, GQueue *queue)
     call->exchange = http_send(self->http, &request, on_reply, call);
 }
 
-static void pump(kube_client *self)
+/* Sends the calls that wait, as far as there is room. */
+static void pump(void *data)
 {
+    kube_client *self = data;
     if (self->urgent.length + self->waiting.length == 0 ||
         !kube_credentials_ready(self->credentials))
         return;
@@ -188,10 +189,8 @@ static void on_credentials(void *data, G_GNUC_UNUSED json_t *result, const GErro
     }
 }
 
-static void refuse_write(void *data)
+static void refuse_write(void *call)
 {
-    kube_call *call = data;
-    call->pause = NULL;
     g_autoptr(GError) error = NULL;
     fail(&error, ERROR_FORBIDDEN, "this command only reads from the API server");
     finish(call, NULL, error);
@@ -222,19 +221,12 @@ kube_call *kube_client_send(kube_client *self, const kube_request *request, comp
     };
     if (self->read_only && !g_str_equal(request->method, "GET")) {
         move_to(call, &self->uncounted);
-        call->pause = loop_after(self->events, 0, refuse_write, call);
+        loop_schedule(self->events, &call->pause, 0, refuse_write, call);
     } else {
         move_to(call, request->urgent ? &self->urgent : &self->waiting);
         pump(self);
     }
     return call;
-}
-
-static void refill(void *data)
-{
-    kube_client *self = data;
-    self->refill = NULL;
-    pump(self);
 }
 
 void kube_call_cancel(kube_call **call)
@@ -245,8 +237,8 @@ void kube_call_cancel(kube_call **call)
         call_free(g_steal_pointer(call));
         /* The next call is sent later: the caller may be about to free the client, to stop its
          * writes. */
-        if (frees_a_place && self->refill == NULL)
-            self->refill = loop_after(self->events, 0, refill, self);
+        if (frees_a_place)
+            loop_ensure(self->events, &self->refill, 0, pump, self);
     }
 }
 

@@ -61,7 +61,6 @@ static kube_resolution try_to_send(kube_store *self, const store_request *reques
 static void release_held(void *data)
 {
     kube_store *self = data;
-    self->release = NULL;
     for (guint left = self->held.length; left > 0; left--) {
         held_request *held = g_queue_pop_head(&self->held);
         g_autoptr(GError) error = NULL;
@@ -77,8 +76,8 @@ static void release_held(void *data)
 
 static void schedule_release(kube_store *self)
 {
-    if (self->release == NULL && !g_queue_is_empty(&self->held))
-        self->release = loop_after(self->events, 0, release_held, self);
+    if (!g_queue_is_empty(&self->held))
+        loop_ensure(self->events, &self->release, 0, release_held, self);
 }
 
 static void hold(kube_store *self, const store_request *request, completion done)
@@ -148,7 +147,6 @@ static void run_watch(store_watch *watch, kube_resource resource)
 static void review_watch(void *data)
 {
     store_watch *watch = data;
-    watch->review = NULL;
     kube_resource resource;
     g_autoptr(GError) error = NULL;
     kube_resolution outcome =
@@ -157,7 +155,7 @@ static void review_watch(void *data)
         run_watch(watch, resource);
     } else if (outcome == RESOLUTION_FAILED) {
         g_clear_pointer(&watch->running, kube_watch_free);
-        watch->review = loop_after(watch->store->events, RESOLVE_PERIOD, review_watch, watch);
+        loop_schedule(watch->store->events, &watch->review, RESOLVE_PERIOD, review_watch, watch);
         watch->troubled = true;
         pass_on_trouble(watch, error);
     }
@@ -165,8 +163,7 @@ static void review_watch(void *data)
 
 static void schedule_review(store_watch *watch)
 {
-    loop_cancel(watch->store->events, &watch->review);
-    watch->review = loop_after(watch->store->events, 0, review_watch, watch);
+    loop_schedule(watch->store->events, &watch->review, 0, review_watch, watch);
 }
 
 static store_watch *kube_start_watch(store *base, const store_watcher *watcher)

@@ -68,7 +68,7 @@ static void try_later(kube_lease *self, const GError *error)
 {
     if (error != NULL && !error_is(error, ERROR_CONFLICT) && !error_is(error, ERROR_EXISTS))
         log_line(LEVEL_WARNING, self->title, "%s", error->message);
-    self->next_try = loop_after(self->events, RETRY_PERIOD, campaign, self);
+    loop_schedule(self->events, &self->next_try, RETRY_PERIOD, campaign, self);
 }
 
 static void stand_down(kube_lease *self, const char *why)
@@ -78,10 +78,8 @@ static void stand_down(kube_lease *self, const char *why)
     self->changed(self->data);
 }
 
-static void on_deadline(void *data)
+static void on_deadline(void *self)
 {
-    kube_lease *self = data;
-    self->deadline = NULL;
     stand_down(self, "the lease could not be renewed in time");
 }
 
@@ -91,8 +89,8 @@ static void on_claimed(void *data, json_t *record, const GError *error)
     self->call = NULL;
     /* Jitter, or holders with different scopes that once renewed together would always conflict. */
     if (self->scope != NULL && error_is(error, ERROR_CONFLICT))
-        self->next_try =
-            loop_after(self->events, loop_random(self->events) % MILLISECONDS(200), campaign, self);
+        loop_schedule(self->events, &self->next_try, loop_random(self->events) % MILLISECONDS(200),
+                      campaign, self);
     else
         try_later(self, error);
     /* The deadline counts from when the request left, as a rival's wait may have begun that
@@ -102,8 +100,7 @@ static void on_claimed(void *data, json_t *record, const GError *error)
         return;
     observe(self, record);
     bool was_held = kube_lease_is_held(self);
-    loop_cancel(self->events, &self->deadline);
-    self->deadline = loop_after(self->events, left, on_deadline, self);
+    loop_schedule(self->events, &self->deadline, left, on_deadline, self);
     self->has_reported_rival = false;
     if (!was_held) {
         log_line(LEVEL_INFO, self->title, "now the leader, as %s", self->identity);
@@ -229,7 +226,6 @@ static void on_read(void *data, json_t *record, const GError *error)
 static void campaign(void *data)
 {
     kube_lease *self = data;
-    self->next_try = NULL;
     kube_request request = request_for("GET", self->path, NULL);
     self->call = kube_client_send(self->client, &request, (completion){on_read, self});
 }

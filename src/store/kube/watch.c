@@ -52,7 +52,7 @@ static void try_again(kube_watch *self)
         pause = backoff_after(self->failures - 1, FIRST_PAUSE, LONGEST_PAUSE);
         pause -= loop_random(self->events) % (pause / 4);
     }
-    self->next = loop_after(self->events, pause, attempt, self);
+    loop_schedule(self->events, &self->next, pause, attempt, self);
 }
 
 /* Trouble ends only after a new list, so that nobody takes old state for current. */
@@ -87,8 +87,9 @@ static void mind_silence(void *data)
 {
     kube_watch *self = data;
     GTimeSpan left = self->heard + LONGEST_SILENCE - loop_uptime(self->events);
-    self->next = left > 0 ? loop_after(self->events, left, mind_silence, self) : NULL;
-    if (left <= 0) {
+    if (left > 0) {
+        loop_schedule(self->events, &self->next, left, mind_silence, self);
+    } else {
         close_stream(self);
         try_again(self);
     }
@@ -96,7 +97,6 @@ static void mind_silence(void *data)
 
 static void on_opened(kube_watch *self)
 {
-    loop_cancel(self->events, &self->next);
     self->opened = self->heard;
     mind_silence(self);
     if (self->troubled) {
@@ -130,10 +130,8 @@ static void on_stream_end(void *data, G_GNUC_UNUSED json_t *result, const GError
         try_again(self);
 }
 
-static void on_opening_timeout(void *data)
+static void on_opening_timeout(void *self)
 {
-    kube_watch *self = data;
-    self->next = NULL;
     g_autoptr(GError) error = NULL;
     fail(&error, ERROR_FAILED, "the API server did not answer a watch in time");
     on_failure(self, error);
@@ -154,7 +152,7 @@ static void open_stream(kube_watch *self)
                             .impatient = true,
                             .on_data = on_stream_data};
     self->call = kube_client_send(self->client, &request, (completion){on_stream_end, self});
-    self->next = loop_after(self->events, OPENING_TIMEOUT, on_opening_timeout, self);
+    loop_schedule(self->events, &self->next, OPENING_TIMEOUT, on_opening_timeout, self);
 }
 
 static void on_page(void *data, json_t *items, bool first)
@@ -183,7 +181,6 @@ static void on_listed(void *data, json_t *version, const GError *error)
 static void attempt(void *data)
 {
     kube_watch *self = data;
-    self->next = NULL;
     if (self->version != NULL) {
         open_stream(self);
         return;
