@@ -25,6 +25,16 @@ typedef enum {
 /* Sets `error`, if it is wanted, and returns false. */
 bool fail(GError **error, error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* The same, for a function that returns a pointer. */
+#define fail_null(error, code, ...) (fail(error, code, __VA_ARGS__), NULL)
+
+#define error_new(code, ...) g_error_new(DROVER_ERROR, code, __VA_ARGS__)
+
+static inline GError *error_copy(const GError *error)
+{
+    return error != NULL ? g_error_copy(error) : NULL;
+}
+
 /* False for NULL. */
 bool error_is(const GError *error, error_code code);
 

@@ -14,7 +14,6 @@ json_t *message_parse(const char *text, size_t length, GError **error)
 {
     if (length <= MESSAGE_VALUE_LIMIT || message_count_values(text, length) <= MESSAGE_VALUE_LIMIT)
         return tree_parse(text, length, error);
-    fail(error, ERROR_LIMIT, "more than the limit of %d values in one message",
-         MESSAGE_VALUE_LIMIT);
-    return NULL;
+    return fail_null(error, ERROR_LIMIT, "more than the limit of %d values in one message",
+                     MESSAGE_VALUE_LIMIT);
 }

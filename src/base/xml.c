@@ -76,10 +76,8 @@ static void on_doctype(void *data, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED
 
 json_t *xml_parse(const char *text, size_t length, const char *const *item_names, GError **error)
 {
-    if (length > G_MAXINT) {
-        fail(error, ERROR_LIMIT, "XML longer than 2 GiB");
-        return NULL;
-    }
+    if (length > G_MAXINT)
+        return fail_null(error, ERROR_LIMIT, "XML longer than 2 GiB");
     g_autoptr(GString) characters = g_string_new(NULL);
     reader self = {.parser = XML_ParserCreate(NULL), .item_names = item_names, .text = characters};
     XML_SetUserData(self.parser, &self);

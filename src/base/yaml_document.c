@@ -37,6 +37,7 @@ int yaml_count_lines(const char *text, size_t length)
 /* Fails at the position of the current event. */
 #define refuse(r, code, ...) \
     (*(r)->where = position_of(r, (r)->event.start_mark), fail((r)->error, code, __VA_ARGS__))
+#define refuse_value(r, why) (refuse(r, ERROR_INVALID, why), NULL)
 
 /* Leading spaces do not count. */
 static bool line_starts_with(const yaml_document *document, size_t line, const char *text)
@@ -113,26 +114,21 @@ static json_t *read_binary(reader *r, const char *base64)
     g_autofree char *text = (char *)g_base64_decode(base64, &length);
     if (g_utf8_validate_len(text, length, NULL))
         return json_stringn_nocheck(text, length);
-    refuse(r, ERROR_INVALID, "a !!binary value must decode to text");
-    return NULL;
+    return refuse_value(r, "a !!binary value must decode to text");
 }
 
 static json_t *read_scalar(reader *r)
 {
     const char *text = (const char *)r->event.data.scalar.value;
     size_t length = r->event.data.scalar.length;
-    if (r->event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE && strlen(text) != length) {
-        refuse(r, ERROR_INVALID, "a string cannot hold a NUL character");
-        return NULL;
-    }
+    if (r->event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE && strlen(text) != length)
+        return refuse_value(r, "a string cannot hold a NUL character");
     if (has_tag(&r->event, "tag:yaml.org,2002:binary"))
         return read_binary(r, text);
     if (!is_unquoted(&r->event))
         return json_stringn_nocheck(text, length);
-    if (yaml_scalar_is_not_finite(text)) {
-        refuse(r, ERROR_INVALID, "YAML reads this as infinity or not-a-number; quote it");
-        return NULL;
-    }
+    if (yaml_scalar_is_not_finite(text))
+        return refuse_value(r, "YAML reads this as infinity or not-a-number; quote it");
     json_t *resolved = yaml_scalar_resolve(text);
     return resolved != NULL ? resolved : json_stringn_nocheck(text, length);
 }
@@ -160,11 +156,8 @@ static json_t *read_alias(reader *r, int depth)
 {
     const char *name = (const char *)r->event.data.alias.anchor;
     const json_t *target = json_object_get(r->anchors, name);
-    if (target == NULL) {
-        refuse(r, ERROR_INVALID,
-               "an alias with no anchor before it; quote text that starts with *");
-        return NULL;
-    }
+    if (target == NULL)
+        return refuse_value(r, "an alias with no anchor before it; quote text that starts with *");
     return charge_alias(r, target, depth) ? tree_copy(target) : NULL;
 }
 
@@ -198,10 +191,8 @@ static char *read_key(reader *r, int depth)
     const yaml_event_t *event = &r->event;
     if (is_plain_word(event))
         return (char *)g_steal_pointer(&r->event.data.scalar.value);
-    if (event->type != YAML_SCALAR_EVENT && event->type != YAML_ALIAS_EVENT) {
-        refuse(r, ERROR_INVALID, "a key must be text; is this a {{ template }} not yet rendered?");
-        return NULL;
-    }
+    if (event->type != YAML_SCALAR_EVENT && event->type != YAML_ALIAS_EVENT)
+        return refuse_value(r, "a key must be text; is this a {{ template }} not yet rendered?");
     json_auto_t *key = read_value(r, depth);
     if (key == NULL)
         return NULL;
@@ -211,8 +202,7 @@ static char *read_key(reader *r, int depth)
         return g_strdup_printf("%g", json_real_value(key));
     if (json_is_integer(key) || json_is_boolean(key))
         return tree_dump(key);
-    refuse(r, ERROR_INVALID, "a key must be text, and YAML reads this one as none; quote it");
-    return NULL;
+    return refuse_value(r, "a key must be text, and YAML reads this one as none; quote it");
 }
 
 /* As in kubectl, `<<` overrides the keys above it, and the first of several mappings wins.
@@ -315,9 +305,8 @@ static json_t *read_only_document(reader *r)
         return NULL;
     if (r->event.type == YAML_STREAM_END_EVENT)
         return g_steal_pointer(&tree);
-    refuse(r, ERROR_INVALID,
-           "another document must start with ---, and lines must end in LF or CRLF");
-    return NULL;
+    return refuse_value(r,
+                        "another document must start with ---, and lines must end in LF or CRLF");
 }
 
 json_t *yaml_read_document(yaml_stream *stream, const yaml_document *document, text_position *where,

@@ -155,10 +155,8 @@ static struct evconnlistener *listen_at(loop *events, const char *host, const ch
 static struct evconnlistener *listen_on(loop *events, const char *address, GError **error)
 {
     const char *colon = strrchr(address, ':');
-    if (colon == NULL || !g_ascii_string_to_unsigned(colon + 1, 10, 0, G_MAXUINT16, NULL, NULL)) {
-        fail(error, ERROR_INVALID, "cannot listen on %s: expected HOST:PORT", address);
-        return NULL;
-    }
+    if (colon == NULL || !g_ascii_string_to_unsigned(colon + 1, 10, 0, G_MAXUINT16, NULL, NULL))
+        return fail_null(error, ERROR_INVALID, "cannot listen on %s: expected HOST:PORT", address);
     g_autofree char *host = g_strndup(address, (size_t)(colon - address));
     g_strstrip(g_strdelimit(host, "[]", ' '));
     struct evconnlistener *listener = listen_at(events, *host ? host : "::", colon + 1);

@@ -168,8 +168,7 @@ static void stop_watch(store *base, store_watch *watch)
 static void free_store(store *base)
 {
     embedded *self = as_embedded(base);
-    g_autoptr(GError) cancelled = NULL;
-    fail(&cancelled, ERROR_CANCELLED, "the store was closed");
+    g_autoptr(GError) cancelled = error_new(ERROR_CANCELLED, "the store was closed");
     while (self->watches->len > 0)
         stop_watch(base, self->watches->pdata[0]);
     do {

@@ -17,12 +17,14 @@ static const char *const server_metadata[] = {
     "managedFields",
 };
 
-static bool refuse(const store_request *request, error_code code, const char *cause, GError **error)
+/* Sets `error`, naming the request's object, and returns NULL. */
+static json_t *refuse(const store_request *request, error_code code, const char *cause,
+                      GError **error)
 {
     const char *name = request->name ? request->name : tree_string(request->body, "metadata.name");
     g_autofree char *title = object_title(
         request->kind, request->namespace ? request->namespace : "", name != NULL ? name : "");
-    return fail(error, code, "%s %s", title, cause);
+    return fail_null(error, code, "%s %s", title, cause);
 }
 
 /* Admission */
@@ -53,8 +55,9 @@ static void drop_empty_metadata(json_t *object)
     }
 }
 
-static bool admit(embedded *self, const store_request *request, json_t *object, const json_t *old,
-                  GError **error)
+/* Defaults and checks `object`, and returns it; or NULL. */
+static json_t *admit(embedded *self, const store_request *request, json_t *object, json_t *old,
+                     GError **error)
 {
     tree_each(reference, tree_get(object, "metadata.ownerReferences")) {
         const char *uid = tree_string(reference, "uid");
@@ -63,9 +66,9 @@ static bool admit(embedded *self, const store_request *request, json_t *object, 
     }
     admission_context context = context_of(self);
     if (!api_admit(object, old, &context, error))
-        return false;
+        return NULL;
     drop_empty_metadata(object);
-    return true;
+    return object;
 }
 
 /* Reading */
@@ -130,34 +133,29 @@ static json_t *create(embedded *self, const store_request *request, GError **err
         json_object_del(object, "status");
 
     const char *name = tree_string(object, "metadata.name");
-    if (name == NULL || *name == '\0' || strchr(name, '/') != NULL) {
-        refuse(request, ERROR_INVALID, "needs a name, without a slash", error);
-        return NULL;
-    }
+    if (name == NULL || *name == '\0' || strchr(name, '/') != NULL)
+        return refuse(request, ERROR_INVALID, "needs a name, without a slash", error);
     const char *namespace = tree_string(object, "metadata.namespace");
-    if (namespace != NULL && is_terminating(self, namespace)) {
-        refuse(request, ERROR_FORBIDDEN, "is in a namespace that is being deleted", error);
-        return NULL;
-    }
-    if (catalog_find(self->objects, kind, namespace, name)) {
-        refuse(request, ERROR_EXISTS, "already exists", error);
-        return NULL;
-    }
+    if (namespace != NULL && is_terminating(self, namespace))
+        return refuse(request, ERROR_FORBIDDEN, "is in a namespace that is being deleted", error);
+    if (catalog_find(self->objects, kind, namespace, name))
+        return refuse(request, ERROR_EXISTS, "already exists", error);
     return admit(self, request, object, NULL, error) ? embedded_write(self, kind, NULL, object)
                                                      : NULL;
 }
 
 /* Patching */
 
-static bool meets_preconditions(const store_request *request, const json_t *old, GError **error)
+/* How the object differs from what the request requires, or NULL. */
+static const char *failed_precondition(const store_request *request, const json_t *old)
 {
     const char *uid = request->body ? tree_string(request->body, "metadata.uid") : request->uid;
     const char *version = tree_string(request->body, "metadata.resourceVersion");
     if (uid != NULL && !tree_is(old, "metadata.uid", uid))
-        return refuse(request, ERROR_CONFLICT, "has been replaced by another of that name", error);
+        return "has been replaced by another of that name";
     if (version != NULL && !tree_is(old, "metadata.resourceVersion", version))
-        return refuse(request, ERROR_CONFLICT, "has changed since it was read", error);
-    return true;
+        return "has changed since it was read";
+    return NULL;
 }
 
 static void restore(json_t *object, const json_t *old, const char *key)
@@ -219,10 +217,9 @@ static json_t *patch(embedded *self, const store_request *request, catalog_entry
     json_auto_t *object = tree_copy(patched); /* Admission edits it anywhere. */
     restore_identity(object, old);
 
-    if (tree_get(old, "metadata.deletionTimestamp") != NULL && gains_finalizer(old, object)) {
-        refuse(request, ERROR_INVALID, "is being deleted, and can take no new finalizer", error);
-        return NULL;
-    }
+    if (tree_get(old, "metadata.deletionTimestamp") != NULL && gains_finalizer(old, object))
+        return refuse(request, ERROR_INVALID, "is being deleted, and can take no new finalizer",
+                      error);
     if (!admit(self, request, object, old, error))
         return NULL;
     restore(object, old, "status");
@@ -259,25 +256,23 @@ json_t *embedded_perform(embedded *self, const store_request *request, GError **
 {
     if (request->verb == STORE_LIST)
         return list(self, request);
-    if (request->verb != STORE_GET && state_file_is_read_only(self->file)) {
-        refuse(request, ERROR_FORBIDDEN, "is in a state file that was opened to be read", error);
-        return NULL;
-    }
+    if (request->verb != STORE_GET && state_file_is_read_only(self->file))
+        return refuse(request, ERROR_FORBIDDEN, "is in a state file that was opened to be read",
+                      error);
     if (request->verb == STORE_CREATE)
         return create(self, request, error);
 
     catalog_entry *found =
         catalog_find(self->objects, request->kind, request->namespace, request->name);
-    if (found == NULL) {
-        refuse(request, ERROR_NOT_FOUND, "was not found", error);
-        return NULL;
-    }
+    if (found == NULL)
+        return refuse(request, ERROR_NOT_FOUND, "was not found", error);
     if (request->verb == STORE_GET)
         return embedded_recall(self, found, error) ? embedded_open(self, found) : NULL;
 
     json_auto_t *old = catalog_open(self->objects, found);
-    if (!meets_preconditions(request, old, error))
-        return NULL;
+    const char *conflict = failed_precondition(request, old);
+    if (conflict != NULL)
+        return refuse(request, ERROR_CONFLICT, conflict, error);
     if (request->verb == STORE_PATCH)
         return patch(self, request, found, old, error);
     if (request->verb == STORE_PATCH_STATUS)

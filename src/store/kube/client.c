@@ -191,8 +191,8 @@ static void on_credentials(void *data, G_GNUC_UNUSED json_t *result, const GErro
 
 static void refuse_write(void *call)
 {
-    g_autoptr(GError) error = NULL;
-    fail(&error, ERROR_FORBIDDEN, "this command only reads from the API server");
+    g_autoptr(GError) error =
+        error_new(ERROR_FORBIDDEN, "this command only reads from the API server");
     finish(call, NULL, error);
 }
 
@@ -261,8 +261,8 @@ void kube_client_free(kube_client *self)
 {
     if (self == NULL)
         return;
-    g_autoptr(GError) error = NULL;
-    fail(&error, ERROR_CANCELLED, "the connection to the API server was closed");
+    g_autoptr(GError) error =
+        error_new(ERROR_CANCELLED, "the connection to the API server was closed");
     /* What has not been sent goes first, so that nothing moves up and is sent after all. */
     GQueue *queues[] = {&self->waiting, &self->urgent, &self->in_flight, &self->uncounted};
     for (size_t i = 0; i < G_N_ELEMENTS(queues); i++) {

@@ -204,8 +204,7 @@ static void on_catalog_change(void *data)
 static void kube_free(store *base)
 {
     kube_store *self = (kube_store *)base;
-    g_autoptr(GError) error = NULL;
-    fail(&error, ERROR_CANCELLED, "the store was closed");
+    g_autoptr(GError) error = error_new(ERROR_CANCELLED, "the store was closed");
     while (!g_queue_is_empty(&self->watches))
         kube_stop_watch(base, g_queue_peek_head(&self->watches));
     held_request *held = NULL;

@@ -263,10 +263,8 @@ static kubeconfig *read_current_context(json_t *merged, GError **error)
     config->memory = memory;
     config->headers = arena_tree(memory, json_object());
     config->context = text_of(arena_tree(memory, json_incref(merged)), "current-context");
-    if (config->context == NULL) {
-        fail(error, ERROR_INVALID, "current-context: is not set");
-        return NULL;
-    }
+    if (config->context == NULL)
+        return fail_null(error, ERROR_INVALID, "current-context: is not set");
     const json_t *named = find_named(merged, "contexts", config->context, error);
     const json_t *context = tree_get(named, "context");
     config->namespace = text_of(context, "namespace");

@@ -132,8 +132,8 @@ static void on_stream_end(void *data, G_GNUC_UNUSED json_t *result, const GError
 
 static void on_opening_timeout(void *self)
 {
-    g_autoptr(GError) error = NULL;
-    fail(&error, ERROR_FAILED, "the API server did not answer a watch in time");
+    g_autoptr(GError) error =
+        error_new(ERROR_FAILED, "the API server did not answer a watch in time");
     on_failure(self, error);
 }
 
