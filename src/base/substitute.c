@@ -213,7 +213,7 @@ static bool fills_its_line(const scanner *s)
            (next == s->end || *next == '\n');
 }
 
-/* `start` is where the placeholder's value begins. Its line breaks stay, to keep line numbers. */
+/* `start` is where the placeholder's value begins. Its newlines stay, to keep line numbers. */
 static void leave_mark(scanner *s, size_t start)
 {
     GString *text = s->result.text;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 enum {
@@ -138,6 +139,14 @@ void tree_set_string(json_t *root, const char *path, const char *text)
     tree_set(root, path, json_string(text));
 }
 
+void tree_keep_only(json_t *object, const char *const *keys)
+{
+    tree_each_member(key, value, object) {
+        if (!g_strv_contains(keys, key))
+            json_object_del(object, key);
+    }
+}
+
 __attribute__((nonnull(2))) static json_t *ensure(json_t *root, const char *path, json_type type)
 {
     json_t *found = tree_unshare(root, path);
@@ -172,7 +181,7 @@ bool tree_contains(const json_t *array, const char *text)
     return tree_find(array, "", text) != NULL;
 }
 
-static int compare_keys(const void *a, const void *b)
+int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -182,11 +191,11 @@ json_t *tree_sorted_keys(const json_t *object)
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     tree_each_member(key, value, object)
         g_ptr_array_add(keys, (char *)key);
-    g_ptr_array_sort(keys, compare_keys);
+    g_ptr_array_sort(keys, compare_strings);
 
     json_t *sorted = json_array();
-    for (guint i = 0; i < keys->len; i++)
-        json_array_append_new(sorted, json_string_nocheck(keys->pdata[i]));
+    array_each(const char, key, keys)
+        json_array_append_new(sorted, json_string_nocheck(key));
     return sorted;
 }
 

@@ -31,6 +31,9 @@ json_t *tree_unshare_item(json_t *array, size_t index);
 void tree_set(json_t *root, const char *path, json_t *value);
 void tree_set_string(json_t *root, const char *path, const char *text);
 
+/* Removes the members of an unshared object whose keys are not in `keys`, which ends in NULL. */
+void tree_keep_only(json_t *object, const char *const *keys);
+
 /* The object or array at `path`, unshared, or made if absent. Borrowed. */
 json_t *tree_ensure_object(json_t *root, const char *path);
 json_t *tree_ensure_array(json_t *root, const char *path);
@@ -41,6 +44,9 @@ bool tree_contains(const json_t *array, const char *text);
 
 /* The keys of an object in ascending order, as a new array. */
 json_t *tree_sorted_keys(const json_t *object);
+
+/* For g_ptr_array_sort of strings. */
+int compare_strings(const void *a, const void *b);
 
 /* Unlike json_equal, two NULLs are equal. */
 bool tree_equal(const json_t *a, const json_t *b);

@@ -208,31 +208,26 @@ static schema compile(const compiler *c, const json_t *source)
     return shape;
 }
 
-typedef struct compiled {
-    const char *kind, *version;
-    schema root;
-    struct compiled *next;
-} compiled;
-
 const schema *schema_find(const char *kind, const char *version)
 {
     static arena *memory;
-    static compiled *latest;
-    for (const compiled *each = latest; each != NULL; each = each->next) {
-        if (g_str_equal(each->kind, kind) && g_str_equal(each->version, version))
-            return &each->root;
+    static GHashTable *compiled; /* By "kind/version". */
+    if (memory == NULL) {
+        memory = arena_new();
+        compiled = g_hash_table_new(g_str_hash, g_str_equal);
     }
-    if (schema_setting(kind, "fields") == NULL)
-        return NULL;
+    g_autofree char *key = g_strconcat(kind, "/", version, NULL);
+    schema *root = g_hash_table_lookup(compiled, key);
+    if (root != NULL || schema_setting(kind, "fields") == NULL)
+        return root;
 
-    memory = memory != NULL ? memory : arena_new();
-    const compiler c = {g_intern_string(kind), g_intern_string(version), memory};
-    compiled *made = arena_array(memory, compiled, 1);
-    *made = (compiled){c.kind, c.version, compile_named(&c, "Resource"), latest};
-    add_fields(&c, &made->root, schema_setting(kind, "fields"));
-    made->root.about = json_string_value(schema_setting(kind, "about"));
-    latest = made;
-    return &made->root;
+    const compiler c = {.kind = kind, .version = version, .memory = memory};
+    root = arena_array(memory, schema, 1);
+    *root = compile_named(&c, "Resource");
+    add_fields(&c, root, schema_setting(kind, "fields"));
+    root->about = json_string_value(schema_setting(kind, "about"));
+    g_hash_table_insert(compiled, g_steal_pointer(&key), root);
+    return root;
 }
 
 const schema *schema_field(const schema *object, const char *name)

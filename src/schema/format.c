@@ -108,7 +108,7 @@ static bool is_quantity(const char *text)
     return pattern_matches(QUANTITY, text);
 }
 
-/* As in Go, line breaks do not count: the base64 command wraps its output. */
+/* As in Go, newlines do not count: the base64 command wraps its output. */
 static bool is_base64(const char *text)
 {
     size_t digits = 0, padding = 0;

@@ -246,7 +246,7 @@ static kube_watch *watch_ours(certificate_rotator *self, const api_kind *kind,
                              .changed = on_changed,
                              .synced = on_synced,
                              .data = self};
-    return kube_watch_new(self->client, (kube_resource){kind, "v1"}, &watcher, true);
+    return kube_watch_new(self->client, (kube_resource){kind, "v1"}, &watcher, WATCH_METADATA_ONLY);
 }
 
 certificate_rotator *certificate_rotator_new(kube_client *client, webhook_server *webhooks,

@@ -118,14 +118,8 @@ const api_kind *review_kind(const json_t *review)
 /* Conversion */
 
 /* The server checks or takes these, and puts the rest back as it was. */
-static void trim_metadata(json_t *metadata)
-{
-    static const char *const kept[] = {"name", "namespace", "uid", "labels", "annotations", NULL};
-    tree_each_member(key, value, metadata) {
-        if (!g_strv_contains(kept, key))
-            json_object_del(metadata, key);
-    }
-}
+static const char *const kept_metadata[] = {"name",   "namespace",   "uid",
+                                            "labels", "annotations", NULL};
 
 json_t *review_conversion(json_t *review, const admission_context *context)
 {
@@ -136,7 +130,7 @@ json_t *review_conversion(json_t *review, const admission_context *context)
 
     json_t *objects = tree_ensure_array(review, "request.objects");
     tree_each(object, objects) {
-        trim_metadata(tree_get(object, "metadata"));
+        tree_keep_only(tree_get(object, "metadata"), kept_metadata);
         g_autoptr(GError) error = NULL;
         if (!api_convert_in_place(object, slash + 1, context, &error))
             return answer_to(review, json_pack("{s{ss so*}}", "result", "status", "Failure",

@@ -51,12 +51,13 @@ static void drop_request(http_client *self, http_exchange *exchange)
     g_ptr_array_remove(((stage *)self)->open, exchange);
 }
 
+static const char config_text[] =
+    "{current-context: c, contexts: [{name: c, context: {cluster: k}}],"
+    " clusters: [{name: k, cluster: {server: api}}]}";
+
 static store *open_store(stage *s, kube_options options)
 {
-    return kube_connect(&(kube_connector){s->events, &s->http, options},
-                        "{current-context: c, contexts: [{name: c, context: {cluster: k}}],"
-                        " clusters: [{name: k, cluster: {server: api}}]}",
-                        NULL);
+    return kube_connect(&(kube_connector){s->events, &s->http, options}, config_text, NULL);
 }
 
 static void set_up(stage *s, G_GNUC_UNUSED const void *data)
@@ -324,10 +325,12 @@ static void on_leadership(void *data)
 
 static void test_lease(stage *s, G_GNUC_UNUSED const void *data)
 {
+    kube_client *client =
+        kube_client_new(s->events, &s->http, kubeconfig_parse(config_text, NULL), false);
     for (int i = 0; i < 20; i++) /* These never end, and the lease must not wait for them. */
-        request(s, STORE_DELETE, &machine_kind, "a");
-    kube_lease *lease = kube_lease_new(kube_store_client(s->objects),
-                                       (lease_candidate){"ns", "l", "me"}, on_leadership, s);
+        kube_client_send(client, &(kube_request){.method = "DELETE", .path = "/a"}, UNHEEDED);
+    kube_lease *lease =
+        kube_lease_new(client, (lease_candidate){"ns", "l", "me"}, on_leadership, s);
     for (int seconds = 0; seconds <= 16; seconds += 2) {
         g_assert_cmpuint(s->open->len, <=, 17);
         reply(s, "GET */leases/l", 200,
@@ -342,6 +345,7 @@ static void test_lease(stage *s, G_GNUC_UNUSED const void *data)
     g_assert_false(kube_lease_is_held(lease));
     assert_heard(s, "changed changed");
     kube_lease_free(lease);
+    kube_client_free(client);
 }
 
 int main(int argc, char **argv)

@@ -3,16 +3,12 @@
 #include <string.h>
 
 #include "api/kubernetes/kinds.h"
+#include "base/nonempty.h"
 #include "store/store.h"
 
 enum {
     EVENTS_KEPT = 1000, /* An API server lets them expire. */
 };
-
-typedef struct {
-    const api_kind *kind;
-    char *key;
-} place;
 
 struct catalog {
     state_file *file;
@@ -22,31 +18,12 @@ struct catalog {
     GHashTable *dependents; /* An owner's UID to a GTree of entries by UID. */
     GQueue recent;          /* Entries with a tree, the last used first. */
     GQueue events;          /* Their entries, oldest first. */
-    GTree *unsaved;         /* Of places. */
+    GTree *unsaved;         /* "Kind group key" to the kind. */
 };
 
 static int compare_text(const void *a, const void *b, G_GNUC_UNUSED void *unused)
 {
     return strcmp(a, b);
-}
-
-static int compare_kinds(const api_kind *a, const api_kind *b)
-{
-    int by_name = strcmp(a->name, b->name);
-    return by_name != 0 ? by_name : strcmp(a->group, b->group);
-}
-
-static int compare_places(const void *a, const void *b, G_GNUC_UNUSED void *unused)
-{
-    const place *first = a, *second = b;
-    return first->kind != second->kind ? compare_kinds(first->kind, second->kind)
-                                       : strcmp(first->key, second->key);
-}
-
-static void free_place(void *data)
-{
-    g_free(((place *)data)->key);
-    g_free(data);
 }
 
 static void free_entry(void *data)
@@ -130,7 +107,7 @@ catalog *catalog_new(state_file *file, const char *space)
         .by_uid = g_hash_table_new(g_str_hash, g_str_equal),
         .dependents =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_tree_destroy),
-        .unsaved = g_tree_new_full(compare_places, NULL, free_place, NULL),
+        .unsaved = g_tree_new_full(compare_text, NULL, g_free, NULL),
     };
     if (!state_file_is_read_only(file))
         state_file_each_row(file, &(object_row){space}, load_row, self);
@@ -172,8 +149,7 @@ static GPtrArray *entries_with_prefix(GTree *entries, const char *prefix)
 
 GPtrArray *catalog_list(catalog *self, const api_kind *kind, const char *namespace)
 {
-    bool is_whole = namespace == NULL || *namespace == '\0';
-    g_autofree char *prefix = is_whole ? g_strdup("") : key_of(kind, namespace, "");
+    g_autofree char *prefix = is_nonempty(namespace) ? key_of(kind, namespace, "") : g_strdup("");
     return entries_with_prefix(shelf_of(self, kind), prefix);
 }
 
@@ -182,14 +158,16 @@ json_t *catalog_dependents(const catalog *self, const char *uid)
     g_autoptr(GPtrArray) owned =
         entries_with_prefix(g_hash_table_lookup(self->dependents, uid), "");
     json_t *uids = json_array();
-    for (guint i = 0; i < owned->len; i++)
-        json_array_append_new(uids, json_string(((catalog_entry *)owned->pdata[i])->uid));
+    array_each(const catalog_entry, found, owned)
+        json_array_append_new(uids, json_string(found->uid));
     return uids;
 }
 
-static int compare_kind_pointers(const void *a, const void *b)
+static int compare_kinds(const void *a, const void *b)
 {
-    return compare_kinds(*(const api_kind *const *)a, *(const api_kind *const *)b);
+    const api_kind *first = *(const api_kind *const *)a, *second = *(const api_kind *const *)b;
+    int by_name = strcmp(first->name, second->name);
+    return by_name != 0 ? by_name : strcmp(first->group, second->group);
 }
 
 GPtrArray *catalog_kinds(const catalog *self)
@@ -201,7 +179,7 @@ GPtrArray *catalog_kinds(const catalog *self)
         if (g_tree_nnodes(shelf) > 0)
             g_ptr_array_add(kinds, kind);
     }
-    g_ptr_array_sort(kinds, compare_kind_pointers);
+    g_ptr_array_sort(kinds, compare_kinds);
     return kinds;
 }
 
@@ -250,11 +228,10 @@ json_t *catalog_open(catalog *self, catalog_entry *found)
 
 static void note_unsaved(catalog *self, const catalog_entry *found)
 {
-    if (!state_file_is_durable(self->file))
-        return;
-    place *changed = g_new(place, 1);
-    *changed = (place){found->kind, g_strdup(found->key)};
-    g_tree_insert(self->unsaved, changed, NULL);
+    const api_kind *kind = found->kind;
+    if (state_file_is_durable(self->file))
+        g_tree_insert(self->unsaved, g_strjoin(" ", kind->name, kind->group, found->key, NULL),
+                      (void *)kind);
 }
 
 static char *owners_of(const json_t *tree)
@@ -304,9 +281,11 @@ void catalog_remove(catalog *self, catalog_entry *found)
 void catalog_save(catalog *self)
 {
     for (GTreeNode *node = g_tree_node_first(self->unsaved); node; node = g_tree_node_next(node)) {
-        const place *changed = g_tree_node_key(node);
-        object_row row = {self->space, changed->kind->group, changed->kind->name, changed->key};
-        catalog_entry *found = g_tree_lookup(shelf_of(self, changed->kind), changed->key);
+        const api_kind *kind = g_tree_node_value(node);
+        const char *key =
+            (char *)g_tree_node_key(node) + strlen(kind->name) + strlen(kind->group) + 2;
+        object_row row = {self->space, kind->group, kind->name, key};
+        catalog_entry *found = g_tree_lookup(shelf_of(self, kind), key);
         if (found != NULL) {
             row.uid = found->uid;
             row.owners = found->owners;

@@ -14,8 +14,8 @@ json_t *embedded_list(store *base, const api_kind *kind, const char *namespace)
 {
     g_autoptr(GPtrArray) entries = catalog_list(as_embedded(base)->objects, kind, namespace);
     json_t *objects = json_array();
-    for (guint i = 0; i < entries->len; i++)
-        json_array_append_new(objects, embedded_open(as_embedded(base), entries->pdata[i]));
+    array_each(catalog_entry, found, entries)
+        json_array_append_new(objects, embedded_open(as_embedded(base), found));
     return objects;
 }
 

@@ -1,5 +1,6 @@
 /* Requests take effect at once, in memory. Their outcomes, and the changes that watchers see, wait
  * in one queue until the turn is committed. */
+#include "base/nonempty.h"
 #include "store/embedded/internal.h"
 
 struct store_watch {
@@ -100,8 +101,7 @@ static void release_commit(void *data)
 
 void embedded_announce(embedded *self, const api_kind *kind, json_t *old, json_t *object)
 {
-    for (guint i = 0; i < self->watches->len; i++) {
-        store_watch *watch = self->watches->pdata[i];
+    array_each(store_watch, watch, self->watches) {
         if (watch->watcher.kind != kind)
             continue;
         bool stays = is_in_view(watch, object);
@@ -131,8 +131,7 @@ static void enqueue_objects(embedded *self, store_watch *watch)
 {
     g_autoptr(GPtrArray) entries =
         catalog_list(self->objects, watch->watcher.kind, watch->namespace);
-    for (guint i = 0; i < entries->len; i++) {
-        catalog_entry *found = entries->pdata[i];
+    array_each(catalog_entry, found, entries) {
         delivery next = {TELL_CHANGED, watch};
         if (found->tree != NULL || found->values != NULL)
             next.tree = embedded_open(self, found);
@@ -145,9 +144,8 @@ static void enqueue_objects(embedded *self, store_watch *watch)
 static store_watch *start_watch(store *base, const store_watcher *watcher)
 {
     embedded *self = as_embedded(base);
-    bool has_namespace = watcher->namespace != NULL && *watcher->namespace != '\0';
     store_watch *watch = g_new(store_watch, 1);
-    *watch = (store_watch){*watcher, has_namespace ? g_strdup(watcher->namespace) : NULL,
+    *watch = (store_watch){*watcher, g_strdup(nonempty_or(watcher->namespace, NULL)),
                            g_strdup(watcher->label)};
     g_ptr_array_add(self->watches, watch);
 

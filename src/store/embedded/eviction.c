@@ -1,6 +1,6 @@
 /* Disruption budgets. No controller keeps their status here, so it is worked out when needed. */
-#include <stdlib.h>
 
+#include "api/core/group.h"
 #include "api/kubernetes/kinds.h"
 #include "api/selector.h"
 #include "store/embedded/internal.h"
@@ -23,19 +23,10 @@ static bool covers(const json_t *budget, const json_t *pod)
     return selector != NULL && selector_matches(selector, tree_get(pod, "metadata.labels"));
 }
 
-/* A number, or a percentage of `total` that is rounded up. */
-static gint64 amount_of(const json_t *amount, gint64 total)
-{
-    if (!json_is_string(amount))
-        return json_integer_value(amount);
-    gint64 percent = g_ascii_strtoll(json_string_value(amount), NULL, 10);
-    return (CLAMP(percent, 0, 100) * total + 99) / 100;
-}
-
 static bool budget_allows(const json_t *budget, const json_t *pods, const json_t *leaving,
                           GError **error)
 {
-    gint64 total = 0, healthy = 0;
+    int total = 0, healthy = 0;
     tree_each(pod, pods) {
         if (covers(budget, pod)) {
             total++;
@@ -43,12 +34,11 @@ static bool budget_allows(const json_t *budget, const json_t *pods, const json_t
         }
     }
     const json_t *most_missing = tree_get(budget, "spec.maxUnavailable");
-    gint64 needed = most_missing != NULL ? total - amount_of(most_missing, total)
-                                         : amount_of(tree_get(budget, "spec.minAvailable"), total);
+    int needed = most_missing != NULL
+                     ? total - count_or_percent(most_missing, total, true)
+                     : count_or_percent(tree_get(budget, "spec.minAvailable"), total, true);
     return healthy - is_healthy(leaving) >= needed ||
-           fail(error, ERROR_THROTTLED,
-                "the disruption budget %s needs %" G_GINT64_FORMAT
-                " healthy pods and has %" G_GINT64_FORMAT,
+           fail(error, ERROR_THROTTLED, "the disruption budget %s needs %d healthy pods and has %d",
                 tree_string(budget, "metadata.name"), needed, healthy);
 }
 

@@ -30,13 +30,12 @@ static const char *const kept_labels[] = {LABEL_CLUSTER, NULL};
 /* Also kept are markers, such as the label `<cluster>: owned` on a Secret that a provider made. */
 static const char *const kept_values[] = {"", "true", "false", "owned", NULL};
 
-static void keep_only(json_t *secret, const char *path, const char *const *keys, bool has_markers)
+static void keep_keys_and_markers(json_t *secret, const char *path, const char *const *keys)
 {
-    json_t *members = tree_get(secret, path);
     json_auto_t *kept = json_object();
-    tree_each_member(key, value, members) {
-        bool is_marker = has_markers && json_is_string(value) &&
-                         g_strv_contains(kept_values, json_string_value(value));
+    tree_each_member(key, value, tree_get(secret, path)) {
+        bool is_marker =
+            json_is_string(value) && g_strv_contains(kept_values, json_string_value(value));
         if (is_marker || g_strv_contains(keys, key))
             json_object_set(kept, key, value);
     }
@@ -45,13 +44,10 @@ static void keep_only(json_t *secret, const char *path, const char *const *keys,
 
 void secret_redact(json_t *secret)
 {
-    tree_each_member(key, value, secret) {
-        if (!g_strv_contains(kept_fields, key))
-            json_object_del(secret, key);
-    }
-    keep_only(secret, "metadata", kept_metadata, false);
-    keep_only(secret, "metadata.labels", kept_labels, true);
-    keep_only(secret, "metadata.annotations", kept_annotations, true);
+    tree_keep_only(secret, kept_fields);
+    tree_keep_only(tree_unshare(secret, "metadata"), kept_metadata);
+    keep_keys_and_markers(secret, "metadata.labels", kept_labels);
+    keep_keys_and_markers(secret, "metadata.annotations", kept_annotations);
 }
 
 char *row_redact(const object_row *row)

@@ -27,11 +27,6 @@ static char *digest_of(const embedded *self, const json_t *values)
                                      text, -1);
 }
 
-static const char *annotation(const json_t *secret, const char *key)
-{
-    return json_string_value(json_object_get(tree_get(secret, "metadata.annotations"), key));
-}
-
 json_t *secret_seal(const embedded *self, json_t *secret)
 {
     bool has_values = tree_get(secret, "data") != NULL || tree_get(secret, "stringData") != NULL;
@@ -59,7 +54,8 @@ bool embedded_recall(embedded *self, catalog_entry *found, GError **error)
     if (found->kind != &secret_kind || found->values != NULL)
         return true;
     json_auto_t *secret = catalog_open(self->objects, found);
-    const char *digest = annotation(secret, ANNOTATION_SECRET_DIGEST);
+    const object_meta meta = {.tree = secret};
+    const char *digest = meta_annotation(&meta, ANNOTATION_SECRET_DIGEST);
     if (digest == NULL)
         return true;
 
@@ -75,9 +71,9 @@ bool embedded_recall(embedded *self, catalog_entry *found, GError **error)
             return true;
         }
     }
-    const char *file = annotation(secret, ANNOTATION_SECRET_SOURCE);
+    const char *file = meta_annotation(&meta, ANNOTATION_SECRET_SOURCE);
     /* A Secret that a controller made is returned without its values, so that it is made again. */
-    if (file == NULL && meta_controller(&(object_meta){secret}).kind != NULL)
+    if (file == NULL && meta_controller(&meta).kind != NULL)
         return true;
     return fail(
         error, ERROR_FAILED,

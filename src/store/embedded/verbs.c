@@ -160,10 +160,7 @@ static const char *failed_precondition(const store_request *request, const json_
 
 static void restore(json_t *object, const json_t *old, const char *key)
 {
-    if (json_object_get(old, key) != NULL)
-        json_object_set(object, key, json_object_get(old, key));
-    else
-        json_object_del(object, key);
+    tree_set(object, key, json_incref(json_object_get(old, key)));
 }
 
 static void restore_identity(json_t *object, const json_t *old)
@@ -232,11 +229,10 @@ static json_t *patch_status(embedded *self, const store_request *request, json_t
 {
     json_auto_t *object = tree_draft(old);
     const json_t *changes = json_object_get(request->body, "status");
-    if (json_is_null(changes)) {
+    if (json_is_null(changes))
         json_object_del(object, "status");
-    } else if (changes != NULL) {
+    else if (changes != NULL)
         patch_apply(tree_ensure_object(object, "status"), changes);
-    }
     return embedded_write(self, request->kind, old, object);
 }
 

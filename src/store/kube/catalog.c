@@ -193,10 +193,10 @@ static kube_resolution look_up(kube_catalog *self, kube_resource *resource, GErr
     const api_kind *kind = resource->kind;
     g_autofree char *name = g_strconcat(kind->plural, ".", kind->group, NULL);
     definition *crd = g_hash_table_lookup(self->definitions, name);
-    if (crd == NULL && self->trouble != NULL)
+    if (self->trouble != NULL && (crd == NULL || !self->synced))
         return fail_with(self->trouble, error);
     if (!self->synced)
-        return self->trouble != NULL ? fail_with(self->trouble, error) : RESOLUTION_PENDING;
+        return RESOLUTION_PENDING;
     if (crd == NULL) {
         fail(error, ERROR_NO_SUCH_KIND, "the CRD %s is not installed", name);
         return RESOLUTION_FAILED;
@@ -221,8 +221,8 @@ kube_resolution kube_catalog_resolve(kube_catalog *self, const api_kind *kind,
                                  .synced = on_synced,
                                  .troubled = on_troubled,
                                  .data = self};
-        self->watch =
-            kube_watch_new(self->client, (kube_resource){&crd_kind, "v1"}, &watcher, true);
+        self->watch = kube_watch_new(self->client, (kube_resource){&crd_kind, "v1"}, &watcher,
+                                     WATCH_METADATA_ONLY);
     }
     return look_up(self, resource, error);
 }

@@ -27,11 +27,10 @@ struct store_watch {
     GList link;
     kube_store *store;
     store_watcher watcher;
-    char *namespace, *label;
     kube_resource resource;
     kube_watch *running;
     timer *review;
-    bool troubled;
+    bool has_failed;
 };
 
 /* Requests */
@@ -98,50 +97,17 @@ static void kube_send(store *base, const store_request *request, completion done
 
 /* Watches */
 
-static void pass_on_listing(void *data)
-{
-    watcher_tell_listing(&((store_watch *)data)->watcher);
-}
-
-static void pass_on_change(void *data, json_t *object, bool gone)
-{
-    const store_watcher *watcher = &((store_watch *)data)->watcher;
-    watcher->changed(watcher->data, object, gone);
-}
-
-static void pass_on_trouble(void *data, const GError *error)
-{
-    watcher_tell_trouble(&((store_watch *)data)->watcher, error);
-}
-
-static void pass_on_sync(void *data, guint64 version, provider_contract contract)
-{
-    store_watch *watch = data;
-    watcher_tell_synced(&watch->watcher, version, contract);
-    if (watch->troubled) {
-        watch->troubled = false;
-        pass_on_trouble(watch, NULL);
-    }
-}
-
 static void run_watch(store_watch *watch, kube_resource resource)
 {
     if (watch->running != NULL && g_str_equal(resource.version, watch->resource.version) &&
         resource.contract == watch->resource.contract)
         return;
-    watch->troubled |= watch->running != NULL; /* The one before may have left trouble standing. */
+    /* A watch before this one may have left trouble standing too. */
+    bool was_troubled = watch->has_failed || watch->running != NULL;
     kube_watch_free(watch->running);
-    store_watcher relay = {resource.kind,
-                           watch->namespace,
-                           watch->label,
-                           watch->watcher.changes_only,
-                           pass_on_listing,
-                           pass_on_change,
-                           pass_on_sync,
-                           pass_on_trouble,
-                           watch};
     watch->resource = resource;
-    watch->running = kube_watch_new(watch->store->client, resource, &relay, false);
+    watch->running = kube_watch_new(watch->store->client, resource, &watch->watcher,
+                                    was_troubled ? WATCH_AFTER_TROUBLE : 0);
 }
 
 static void review_watch(void *data)
@@ -156,8 +122,8 @@ static void review_watch(void *data)
     } else if (outcome == RESOLUTION_FAILED) {
         g_clear_pointer(&watch->running, kube_watch_free);
         loop_schedule(watch->store->events, &watch->review, RESOLVE_PERIOD, review_watch, watch);
-        watch->troubled = true;
-        pass_on_trouble(watch, error);
+        watch->has_failed = true;
+        watcher_tell_trouble(&watch->watcher, error);
     }
 }
 
@@ -170,11 +136,9 @@ static store_watch *kube_start_watch(store *base, const store_watcher *watcher)
 {
     kube_store *self = (kube_store *)base;
     store_watch *watch = g_new(store_watch, 1);
-    *watch = (store_watch){.link.data = watch,
-                           .store = self,
-                           .watcher = *watcher,
-                           .namespace = g_strdup(watcher->namespace),
-                           .label = g_strdup(watcher->label)};
+    *watch = (store_watch){.link.data = watch, .store = self, .watcher = *watcher};
+    watch->watcher.namespace = g_intern_string(watcher->namespace);
+    watch->watcher.label = g_intern_string(watcher->label);
     g_queue_push_tail_link(&self->watches, &watch->link);
     schedule_review(watch);
     return watch;
@@ -186,8 +150,6 @@ static void kube_stop_watch(store *base, store_watch *watch)
     g_queue_unlink(&self->watches, &watch->link);
     kube_watch_free(watch->running);
     loop_cancel(self->events, &watch->review);
-    g_free(watch->namespace);
-    g_free(watch->label);
     g_free(watch);
 }
 
@@ -227,11 +189,6 @@ store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_
                          .client = kube_client_new(events, http, config, options.read_only)};
     self->catalog = kube_catalog_new(self->client, on_catalog_change, self);
     return &self->base;
-}
-
-kube_client *kube_store_client(store *objects)
-{
-    return ((kube_store *)objects)->client;
 }
 
 store *kube_connect(void *connector, const char *kubeconfig_text, GError **error)

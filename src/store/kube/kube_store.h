@@ -10,9 +10,6 @@ typedef struct {
 /* Takes over `config`. `events` and `http` must outlive the store. */
 store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_options options);
 
-/* For requests that the store's verbs do not cover. Borrowed. */
-kube_client *kube_store_client(store *objects);
-
 typedef struct {
     loop *events;
     http_client *http;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/nonempty.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/yaml.h"
@@ -24,8 +25,7 @@ typedef struct {
 
 static const char *text_of(const json_t *fields, const char *key)
 {
-    const char *text = tree_string(fields, key);
-    return text != NULL && *text != '\0' ? text : NULL;
+    return nonempty_or(tree_string(fields, key), NULL);
 }
 
 /* Merging */

@@ -34,8 +34,7 @@ static void list_all(kube_client *client, kube_resource resource, const store_re
 static json_t *delete_options(const store_request *request)
 {
     json_t *options = json_object();
-    if (request->uid != NULL)
-        tree_set_string(options, "preconditions.uid", request->uid);
+    tree_set_string(options, "preconditions.uid", request->uid);
     if (request->grace_seconds > 0)
         tree_set(options, "gracePeriodSeconds", json_integer(request->grace_seconds));
     return options;

@@ -30,7 +30,7 @@ struct kube_watch {
     GTimeSpan heard;  /* Uptime. */
     GTimeSpan opened; /* Uptime; 0 until the stream is open. */
     int failures;
-    bool troubled;
+    bool troubled, inherits_trouble;
 };
 
 static void attempt(void *data);
@@ -66,9 +66,8 @@ static void on_failure(kube_watch *self, const GError *error)
         g_clear_pointer(&self->version, g_free);
     try_again(self);
     if (!passing) {
-        self->troubled = self->watcher.troubled != NULL;
-        if (self->troubled)
-            self->watcher.troubled(self->watcher.data, error);
+        self->troubled = true;
+        watcher_tell_trouble(&self->watcher, error);
     }
 }
 
@@ -99,10 +98,9 @@ static void on_opened(kube_watch *self)
 {
     self->opened = self->heard;
     mind_silence(self);
-    if (self->troubled) {
-        self->troubled = false;
-        self->watcher.troubled(self->watcher.data, NULL);
-    }
+    if (self->troubled)
+        watcher_tell_trouble(&self->watcher, NULL);
+    self->troubled = false;
 }
 
 static void on_stream_data(void *data, const char *bytes, size_t length)
@@ -158,8 +156,8 @@ static void open_stream(kube_watch *self)
 static void on_page(void *data, json_t *items, bool first)
 {
     const store_watcher *watcher = &((kube_watch *)data)->watcher;
-    if (first && watcher->listing != NULL)
-        watcher->listing(watcher->data);
+    if (first)
+        watcher_tell_listing(watcher);
     tree_each(item, items)
         watcher->changed(watcher->data, item, false);
 }
@@ -174,8 +172,11 @@ static void on_listed(void *data, json_t *version, const GError *error)
     }
     self->version = g_strdup(json_string_value(version));
     open_stream(self);
-    self->watcher.synced(self->watcher.data, g_ascii_strtoull(self->version, NULL, 10),
-                         self->resource.contract);
+    watcher_tell_synced(&self->watcher, g_ascii_strtoull(self->version, NULL, 10),
+                        self->resource.contract);
+    if (self->inherits_trouble)
+        watcher_tell_trouble(&self->watcher, NULL);
+    self->inherits_trouble = false;
 }
 
 static void attempt(void *data)
@@ -191,7 +192,7 @@ static void attempt(void *data)
 }
 
 kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
-                           const store_watcher *watcher, bool metadata_only)
+                           const store_watcher *watcher, watch_flags flags)
 {
     GString *path = kube_path(resource, watcher->namespace, NULL, NULL);
     kube_path_add(path, "labelSelector", watcher->label);
@@ -201,7 +202,8 @@ kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
         .events = kube_client_loop(client),
         .resource = resource,
         .watcher = *watcher,
-        .metadata_only = metadata_only || watcher->changes_only,
+        .metadata_only = (flags & WATCH_METADATA_ONLY) != 0 || watcher->changes_only,
+        .inherits_trouble = (flags & WATCH_AFTER_TROUBLE) != 0,
         .path = g_string_free(path, false),
         .stream = {on_event, self},
     };

@@ -6,10 +6,14 @@
 
 typedef struct kube_watch kube_watch;
 
-/* Copies `watcher`, whose kind it ignores and whose `listing` and `troubled` may be NULL. With
- * `metadata_only`, objects have nothing else. */
+typedef enum {
+    WATCH_METADATA_ONLY = 1 << 0, /* Objects have nothing but their metadata. */
+    WATCH_AFTER_TROUBLE = 1 << 1, /* The first list ends trouble that was reported before. */
+} watch_flags;
+
+/* Copies `watcher`, whose kind it ignores. */
 kube_watch *kube_watch_new(kube_client *client, kube_resource resource,
-                           const store_watcher *watcher, bool metadata_only);
+                           const store_watcher *watcher, watch_flags flags);
 
 /* Do not call this from the watch's own callbacks. */
 void kube_watch_free(kube_watch *self);
