@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#include "base/tree.h"
 #include "rollout/internal.h"
 
 #define JOIN_TIME MINUTES(2)
@@ -324,34 +323,6 @@ static projection_counts counts_of(int launched, int ended)
         .create = launched - replaced, .replace = replaced, .remove = ended - replaced};
 }
 
-/* The machines that stay in a zone beyond its share, and one that the cloud may misplace. */
-static int count_uneven(const model *self, const rollout_input *start)
-{
-    if (!start->policy.spread || start->zones != NULL || start->mode != ROLLOUT_ROLLING ||
-        self->ended == 0 || start->limits.replicas < 2)
-        return 0;
-    g_autoptr(GHashTable) ending = g_hash_table_new(NULL, NULL);
-    array_each(char, name, self->ending)
-        g_hash_table_add(ending, name);
-    json_auto_t *staying = json_object();
-    each_member(each, start) {
-        if (each->zone != NULL)
-            json_object_set_new(
-                staying, each->zone,
-                json_integer(json_integer_value(json_object_get(staying, each->zone)) +
-                             !g_hash_table_contains(ending, each->name)));
-    }
-    int zones = (int)json_object_size(staying), size = start->limits.replicas, above = 0;
-    if (zones < 2)
-        return 0;
-    int roomy = size % zones; /* So many zones may hold one more. */
-    tree_each_member(zone, count, staying) {
-        int excess = (int)json_integer_value(count) - size / zones;
-        above += excess > 0 ? excess - (roomy-- > 0) : 0;
-    }
-    return above + (self->launched > 0);
-}
-
 static void choose_steps(rollout_projection *out, const GArray *all)
 {
     size_t count = out->step_count = MIN(all->len, PROJECTION_STEPS);
@@ -386,7 +357,6 @@ rollout_projection rollout_project(arena *memory, const rollout_input *input)
     rollout_projection *out = &self.out;
     out->counts = counts_of(self.launched, self.ended);
     out->after = out->before + self.launched - self.ended;
-    out->may_replace = count_uneven(&self, input);
     choose_steps(out, steps);
     g_ptr_array_add(self.ending, NULL);
     out->ending = (const char **)self.ending->pdata;

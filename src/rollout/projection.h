@@ -21,11 +21,6 @@ enum {
 
 typedef struct {
     projection_counts counts;
-
-    /* How many more may be replaced, if the zones are evened out afterwards. Only where a cloud
-     * chooses the zones, which cannot be foreseen. */
-    int may_replace;
-
     int before, after, peak, least_available;
     GTimeSpan duration; /* With the waits for windows and canaries. */
     bool is_bound;      /* The cloud sets the pace: `peak` and `least_available` are its limits. */

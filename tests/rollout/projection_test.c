@@ -120,20 +120,6 @@ static void test_waits_count_in_the_duration(void)
     g_assert_cmpint(held.duration, ==, plain + MINUTES(20) + HOURS(2));
 }
 
-static void test_uneven_zones(void)
-{
-    g_autoptr(arena) memory = arena_new();
-    rollout_input input = group_of(memory, "3b! 6b", (rollout_input){.policy.spread = true});
-    for (size_t i = 0; i < input.member_count; i++)
-        ((rollout_member *)input.members)[i].zone = (const char *[]){"x", "y", "z"}[i / 3];
-    input.limits = (rollout_limits){9, 1, 0};
-    g_assert_cmpint(rollout_project(memory, &input).may_replace, ==, 0);
-    input.limits.replicas = 6;
-    g_assert_cmpint(rollout_project(memory, &input).may_replace, ==, 2);
-    input.target = "c";
-    g_assert_cmpint(rollout_project(memory, &input).may_replace, ==, 1);
-}
-
 /* A decision on members with copies must be the one on as many single members. */
 static void test_copies_change_no_decision(void)
 {
@@ -214,7 +200,6 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/projection/waits-count-in-the-duration", test_waits_count_in_the_duration);
     g_test_add_func("/projection/copies-change-no-decision", test_copies_change_no_decision);
-    g_test_add_func("/projection/uneven-zones", test_uneven_zones);
     g_test_add_func("/projection/managed", test_managed);
     return g_test_run();
 }
