@@ -239,11 +239,6 @@ static void load_file(manifest_set *set, const char *path)
         add_unreadable(set, path, (text_position){0}, error->message + strlen(path) + strlen(": "));
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool is_manifest_name(const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -279,7 +274,7 @@ void manifests_load(manifest_set *set, const char *path)
         g_ptr_array_add(files, g_strdup(path));
     if (files->len == 0)
         add_unreadable(set, path, (text_position){0}, "holds no .yaml, .yml or .json file");
-    g_ptr_array_sort(files, compare_names);
+    g_ptr_array_sort(files, compare_strings);
     for (guint i = 0; i < files->len && has_room(set, files->pdata[i]); i++)
         load_file(set, files->pdata[i]);
 }

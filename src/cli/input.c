@@ -34,32 +34,26 @@ manifest_set *input_load(char **paths, manifest_options options)
     return set;
 }
 
-static void refuse_kind(const char *alias, GError **error)
-{
-    suggestion nearest = {.typed = alias};
-    for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++)
-        suggestion_offer(&nearest, (*rules)->kind->name);
-    if (nearest.best != NULL)
-        fail(error, ERROR_INVALID, "no schema for \"%s\"; did you mean %s?", alias, nearest.best);
-    else
-        fail(error, ERROR_INVALID, "no schema for \"%s\"; `drover explain` lists the kinds", alias);
-}
-
 const kind_rules *input_kind(const char *alias, const char **version, GError **error)
 {
     const kind_rules *rules = rules_of(kind_by_alias(alias));
     if (rules == NULL) {
-        refuse_kind(alias, error);
-        return NULL;
+        suggestion nearest = {.typed = alias};
+        for (const kind_rules *const *known = rules_list(); *known != NULL; known++)
+            suggestion_offer(&nearest, (*known)->kind->name);
+        if (nearest.best != NULL)
+            return fail_null(error, ERROR_INVALID, "no schema for \"%s\"; did you mean %s?", alias,
+                             nearest.best);
+        return fail_null(error, ERROR_INVALID,
+                         "no schema for \"%s\"; `drover explain` lists the kinds", alias);
     }
     const char *name = wanted_version != NULL ? wanted_version : rules->kind->version;
     const char *slash = strchr(name, '/');
     const api_version *found = rules_version(rules, slash != NULL ? slash + 1 : name);
     if (found == NULL) {
         g_autofree char *known = rules_version_names(rules);
-        fail(error, ERROR_INVALID, "%s has no version \"%s\"; use one of %s", rules->kind->name,
-             name, known);
-        return NULL;
+        return fail_null(error, ERROR_INVALID, "%s has no version \"%s\"; use one of %s",
+                         rules->kind->name, name, known);
     }
     *version = found->name;
     return rules;

@@ -25,20 +25,17 @@ char *name_template_render(const char *template, const char *set_name, const cha
     g_autoptr(GString) name = g_string_new(NULL);
     for (const char *open; (open = strstr(template, "{{")) != NULL;) {
         const char *close = strstr(open + 2, "}}");
-        if (close == NULL) {
-            fail(error, ERROR_INVALID, "has a {{ that is never closed");
-            return NULL;
-        }
+        if (close == NULL)
+            return fail_null(error, ERROR_INVALID, "has a {{ that is never closed");
         g_autofree char *action = g_strstrip(g_strndup(open + 2, (size_t)(close - open - 2)));
         const char *value = g_str_equal(action, ".machineSet.name") ? set_name
                             : g_str_equal(action, ".cluster.name")  ? cluster_name
                             : g_str_equal(action, ".random")        ? random
                                                                     : NULL;
-        if (value == NULL) {
-            fail(error, ERROR_INVALID,
-                 "{{ %s }} is none of .machineSet.name, .cluster.name and .random", action);
-            return NULL;
-        }
+        if (value == NULL)
+            return fail_null(error, ERROR_INVALID,
+                             "{{ %s }} is none of .machineSet.name, .cluster.name and .random",
+                             action);
         g_string_append(g_string_append_len(name, template, open - template), value);
         template = close + 2;
     }

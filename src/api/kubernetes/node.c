@@ -105,10 +105,7 @@ static void trim(json_t *object)
 {
     static const char *const kept[] = {"conditions", "nodeInfo", "volumesAttached", NULL};
     json_t *status = tree_unshare(object, "status");
-    tree_each_member(key, value, status) {
-        if (!g_strv_contains(kept, key))
-            json_object_del(status, key);
-    }
+    tree_keep_only(status, kept);
     json_t *conditions = tree_unshare(status, "conditions");
     for (size_t i = 0; i < json_array_size(conditions); i++)
         json_object_del(tree_unshare_item(conditions, i), "lastHeartbeatTime");

@@ -53,8 +53,8 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
 static json_t *secret_verbs_of(const GPtrArray *kinds)
 {
     json_auto_t *verbs = json_object();
-    for (guint i = 0; i < kinds->len; i++) {
-        const char *const *verb = provider_kind_of(kinds->pdata[i])->secret_verbs;
+    array_each(const api_kind, kind, kinds) {
+        const char *const *verb = provider_kind_of(kind)->secret_verbs;
         for (; verb != NULL && *verb != NULL; verb++)
             json_object_set_new(verbs, *verb, json_true());
     }

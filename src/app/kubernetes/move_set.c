@@ -158,11 +158,9 @@ json_t *move_set_load(loop *events, store *embedded, secret_source files, const 
                       const reporter *output, GError **error)
 {
     json_auto_t *objects = read_all(events, embedded, files, output);
-    if (tree_find(objects, "kind", cluster_kind.name) == NULL) {
-        fail(error, ERROR_NOT_FOUND,
-             "the state file holds no Cluster, so there is nothing to move");
-        return NULL;
-    }
+    if (tree_find(objects, "kind", cluster_kind.name) == NULL)
+        return fail_null(error, ERROR_NOT_FOUND,
+                         "the state file holds no Cluster, so there is nothing to move");
     if (!check_at_rest(objects, error))
         return NULL;
     mark(objects, identity);

@@ -103,10 +103,9 @@ static kube_lease *take_lease(api_server *server, GError **error)
     if (kube_lease_is_held(lease))
         return lease;
     kube_lease_free(lease);
-    fail(error, ERROR_CONFLICT,
-         "a manager still holds the Lease " SYSTEM_NAMESPACE "/" MANAGER_LEASE
-         "; stop it, and run this again");
-    return NULL;
+    return fail_null(error, ERROR_CONFLICT,
+                     "a manager still holds the Lease " SYSTEM_NAMESPACE "/" MANAGER_LEASE
+                     "; stop it, and run this again");
 }
 
 int installation_remove(api_server *server, GError **error)

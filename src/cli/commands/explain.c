@@ -78,10 +78,10 @@ static const schema *find_field(const schema *shape, const char *path, GError **
         for (size_t i = 0; i < object->field_count; i++)
             suggestion_offer(&nearest, object->fields[i].name);
         if (nearest.best != NULL)
-            fail(error, ERROR_INVALID, "no field \"%s\"; did you mean \"%s\"?", name, nearest.best);
-        else
-            fail(error, ERROR_INVALID, "no field \"%s\" at this version; see --api-version", name);
-        return NULL;
+            return fail_null(error, ERROR_INVALID, "no field \"%s\"; did you mean \"%s\"?", name,
+                             nearest.best);
+        return fail_null(error, ERROR_INVALID, "no field \"%s\" at this version; see --api-version",
+                         name);
     }
     return shape;
 }

@@ -59,7 +59,7 @@ typedef struct {
     certificate_rotator *installation;
     kube_lease *lease;
     char *identity; /* Of the store. */
-    timer *identity_retry, *review;
+    timer *review;
     bool surveyed, stopping;
     char *complaint; /* The last that was logged about the installation. */
     leader_term term;
@@ -138,14 +138,6 @@ static bool same_items(const GPtrArray *a, const GPtrArray *b)
            memcmp(a->pdata, b->pdata, a->len * sizeof(void *)) == 0;
 }
 
-static void review_term(void *data);
-
-static void on_review_due(void *data)
-{
-    ((manager *)data)->review = NULL;
-    review_term(data);
-}
-
 /* Starts, restarts or stops the controllers, to match the Lease and the CRDs that are drover's. */
 static void review_term(void *data)
 {
@@ -162,7 +154,7 @@ static void review_term(void *data)
     g_autoptr(GError) error = NULL;
     if (in_office && !begin_term(self, permitted, &error)) {
         log_line(LEVEL_ERROR, NULL, "%s", error->message);
-        self->review = loop_after(self->server->events, RETRY_PERIOD, on_review_due, self);
+        loop_schedule(self->server->events, &self->review, RETRY_PERIOD, review_term, self);
     }
 }
 
@@ -216,14 +208,13 @@ static void on_identity(void *data, json_t *namespace, const GError *error)
         return;
     }
     log_line(LEVEL_WARNING, NULL, "cannot read the cluster's identity: %s", error->message);
-    self->identity_retry = loop_after(self->server->events, RETRY_PERIOD, read_identity, self);
+    loop_after(self->server->events, RETRY_PERIOD, read_identity, self);
 }
 
 /* The UID of kube-system lasts as long as the cluster, whatever happens to drover's own objects. */
 static void read_identity(void *data)
 {
     manager *self = data;
-    self->identity_retry = NULL;
     kube_client_send(self->server->client, &(kube_request){"GET", "/api/v1/namespaces/kube-system"},
                      (completion){on_identity, self});
 }

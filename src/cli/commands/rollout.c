@@ -248,23 +248,21 @@ static const revision_entry *revision_to_restore(const rollout_target *self, con
         /* Restoring a pool's fields does not take back what a look-up has found since. */
         bool is_newest = i + 1 == all->revisions->len;
         if (all->provider != NULL && !is_newest &&
-            (to_revision == 0 || entry->number == to_revision) &&
-            !would_replace(self, all, entry)) {
-            fail(error, ERROR_CONFLICT,
-                 "revision %d differs only in what undo cannot restore, such as the image that a "
-                 "look-up found; name that in the manifest",
-                 entry->number);
-            return NULL;
-        }
+            (to_revision == 0 || entry->number == to_revision) && !would_replace(self, all, entry))
+            return fail_null(
+                error, ERROR_CONFLICT,
+                "revision %d differs only in what undo cannot restore, such as the image that a "
+                "look-up found; name that in the manifest",
+                entry->number);
         if (to_revision != 0 ? entry->number == to_revision : would_replace(self, all, entry))
             return entry;
     }
     if (to_revision != 0)
-        fail(error, ERROR_NOT_FOUND,
-             "revision %d is not kept; 'drover rollout history' lists those that are", to_revision);
-    else
-        fail(error, ERROR_NOT_FOUND, "%s has no earlier revision to go back to", self->name);
-    return NULL;
+        return fail_null(error, ERROR_NOT_FOUND,
+                         "revision %d is not kept; 'drover rollout history' lists those that are",
+                         to_revision);
+    return fail_null(error, ERROR_NOT_FOUND, "%s has no earlier revision to go back to",
+                     self->name);
 }
 
 static bool undo(rollout_target *self, GError **error)

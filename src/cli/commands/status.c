@@ -234,10 +234,9 @@ static grid *take_status(const char *wanted, bool announces, GError **error)
     grid_add_heading(rows, (const char *[]){"NAME", "STATE", "AGE", "WHY", NULL});
     if (add_trees(&self) > 0)
         return g_steal_pointer(&rows);
-    if (wanted != NULL) {
-        fail(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'", wanted);
-        return NULL;
-    }
+    if (wanted != NULL)
+        return fail_null(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'",
+                         wanted);
     grid_add(rows, TONE_FAINT, "(none%s)",
              source->namespace != NULL ? " in this namespace; -A looks in all" : "");
     grid_end_row(rows);

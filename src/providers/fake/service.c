@@ -57,16 +57,13 @@ static void send_replies(fake_service *self, const GError *error)
 
 static void on_replies_due(void *data)
 {
-    fake_service *self = data;
-    self->replying = NULL;
-    send_replies(self, NULL);
+    send_replies(data, NULL);
 }
 
 static void reply_soon(fake_service *self, reply next)
 {
     g_queue_push_tail(&self->replies, g_memdup2(&next, sizeof next));
-    if (self->replying == NULL)
-        self->replying = loop_after(world_loop(self->shared), 0, on_replies_due, self);
+    loop_ensure(world_loop(self->shared), &self->replying, 0, on_replies_due, self);
 }
 
 static void read_cluster_fields(service *base, json_t *request, completion done)
@@ -102,8 +99,7 @@ static void act(service *base, json_t *request, completion done)
 static void free_service(service *base)
 {
     fake_service *self = (fake_service *)base;
-    g_autoptr(GError) cancelled = NULL;
-    fail(&cancelled, ERROR_CANCELLED, "the simulation has ended");
+    g_autoptr(GError) cancelled = error_new(ERROR_CANCELLED, "the simulation has ended");
     send_replies(self, cancelled);
     loop_cancel(world_loop(self->shared), &self->replying);
     json_decref(self->running);
