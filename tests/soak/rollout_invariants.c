@@ -98,16 +98,19 @@ static bool may_go_first(const rollout_record *self)
            (self->about->cloud_pool == NULL && self->limits.unavailable > 0);
 }
 
+/* Machines that expire one by one are each a rollout of their own. */
 static bool may_even_zones(const rollout_record *self, const member *removed)
 {
-    return self->about->evens_zones && self->replaced_for_zones == 0 &&
-           !is_expired(self, removed) &&
-           (self->was_resized || self->target != self->rollback_target);
+    int rollouts =
+        (self->was_resized || self->target != self->rollback_target) + self->replaced_for_age;
+    return self->about->evens_zones && self->replaced_for_zones < rollouts &&
+           !is_expired(self, removed);
 }
 
 static void check_replacement(rollout_record *self, const member *removed)
 {
     self->replaced++;
+    self->replaced_for_age += is_expired(self, removed);
     check_window(self);
     if (!scenario_has(self->about, HAS_PACING))
         return;

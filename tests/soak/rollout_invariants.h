@@ -29,7 +29,7 @@ typedef struct {
 
     bool has_completed, was_reported_overdue;
     gint64 closed_stretch; /* Counts the times that the window has closed. */
-    int replaced, replaced_while_closed, replaced_for_zones;
+    int replaced, replaced_while_closed, replaced_for_age, replaced_for_zones;
     int imbalance; /* Between zones, when last at rest. */
 } rollout_record;
 

@@ -308,6 +308,16 @@ static void drover_moves_instances_itself(const void *row)
     g_assert_cmpuint(json_array_size(aws_alive(self)), ==, 0);
 }
 
+static void a_zone_with_no_capacity_costs_at_most_the_surge(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(8, SURGING);
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {subnets: [{id: subnet-1a}, {id: subnet-scarce-b}]}");
+    aws_await_calls(self, "ResumeProcesses", 1);
+    g_assert_cmpint(self->ended, ==, 4 + 1);
+    g_assert_cmpint(self->undrained, ==, 0);
+}
+
 static void aws_moves_instances_that_nobody_guards(const void *edit)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(4, "");
@@ -557,6 +567,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
         add_case("limits", limits[i].name, &limits[i], a_rollout_uses_its_limits_and_no_more);
     ADD_TEST(a_rollout_leaves_aws_nothing_to_rebalance);
+    ADD_TEST(a_zone_with_no_capacity_costs_at_most_the_surge);
     ADD_TEST(the_warm_up_comes_before_each_step);
     ADD_TEST(a_long_hook_is_no_lack_of_progress);
     add_case("autoscaler", "idle", GINT_TO_POINTER(0),
