@@ -86,7 +86,7 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
 
 static bool ask_to_approve(const change_plan *plan, GError **error)
 {
-    plan_print(plan, stdout);
+    plan_print(plan, flags.verbose, stdout);
     if (plan_removes_machines(plan)) {
         char reply[16] = "";
         say(stderr, TONE_STRONG, "Go ahead? [y/N] ");

@@ -16,6 +16,7 @@ typedef struct {
     char *workload_kubeconfig;
     gboolean yes;
     gboolean watch;
+    gboolean verbose;
     GTimeSpan timeout; /* 0 for none. */
 } shared_options;
 

@@ -8,6 +8,7 @@
 
 #define JOIN_TIME MINUTES(2)
 #define DRAIN_TIME SECONDS(30)
+#define STARTUP_TIME MINUTES(5) /* The longest that a machine is expected to take. */
 
 /* The creation time of launched machines: later than any other, and never past a maximum age. */
 #define AGELESS (G_MAXINT64 / 2)
@@ -104,6 +105,12 @@ static void count_machine(model *self, const model_machine *counted, int by)
         self->mix.old += by;
 }
 
+/* A Node that has just registered is unhealthy too, for a while. */
+static bool is_stuck(const model *self, const rollout_member *member)
+{
+    return member->joined && member->unhealthy && self->began - member->created > STARTUP_TIME;
+}
+
 /* Also makes it available if it has been Ready for long enough. */
 static void schedule(model *self, model_machine *m)
 {
@@ -115,7 +122,7 @@ static void schedule(model *self, model_machine *m)
     if (member->leaving)
         m->due = in->now + DRAIN_TIME;
     else if (!member->ready)
-        m->due = member->joined && member->unhealthy ? 0 : in->now + JOIN_TIME;
+        m->due = is_stuck(self, member) ? 0 : in->now + JOIN_TIME;
     else if (!member->available)
         m->due = available_at;
     else

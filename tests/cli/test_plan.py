@@ -71,7 +71,31 @@ def test_markdown(here):
     older = here.write(fleet(), "older.yaml")
     text = here.run("plan", "-f", here.write(fleet(version="v1.34.0")), "--from", older, "-o", "markdown").stdout
     assert "| `MachineDeployment default/web` | 0 | 3 | 0 | 0 | 4 | 3 | `spec.template.spec.version` |" in text
-    assert "v1.33.0 → v1.34.0" in text and "▒▒▒░" in text
+    assert "v1.33.0 → v1.34.0" in text and "WARNING" not in text
+
+
+def test_markdown_shows_warnings_unfolded_and_users_text_as_text(here):
+    hostile = "x\n```\n</details>\x1b[31m"
+    edited = fleet(image="two", template_name="one")
+    edited[-1]["metadata"]["annotations"] = {"note": hostile}
+    older = here.write(fleet(), "older.yaml")
+    text = here.run("plan", "-f", here.write(edited), "--from", older, "-o", "markdown").stdout
+    assert "reaches no existing machine" in text.split("<details>")[0]
+    lines = [line.strip() for line in text.splitlines()]
+    assert lines.count("```") == 1 and lines.count("</details>") == 1 and "\x1b" not in text
+
+
+def test_text_names_machines_gives_whole_values_and_charts_on_request(here):
+    here.apply(fleet())
+    names = here.plan(fleet(version="v1.34.0"))["groups"][0]["ending"]
+    edited = fleet(version="v1.34.0")
+    edited[-1]["metadata"]["annotations"] = {"note": "long " * 40 + "end"}
+    path = here.write(edited)
+    done = here.run("plan", "-f", path)
+    assert len(names) == 3 and all(name in done.stdout for name in names)
+    assert "long " * 40 + "end" in done.stdout and "▒" not in done.stdout
+    assert done.stdout.endswith("\nPlan: 3 machines to replace.\n") and len(done.stderr.splitlines()) == 1
+    assert "▒▒▒░" in here.run("plan", "-f", path, "--verbose").stdout
 
 
 def test_a_pools_cause(here):

@@ -16,6 +16,24 @@ machine_changes planned_changes(const planned_group *group)
                              .update_in_place = group->update_in_place};
 }
 
+static bool add_capacity(group_capacity *sum, int machines, machine_size size)
+{
+    sum->cpus += (gint64)machines * size.cpus;
+    sum->memory_mib += (gint64)machines * size.memory_mib;
+    return machines == 0 || size.cpus > 0;
+}
+
+/* Machines that are not replaced keep their size. */
+bool planned_capacity(const planned_group *group, group_capacity *before, group_capacity *after)
+{
+    const rollout_projection *machines = &group->machines;
+    int kept = MAX(machines->before - machines->counts.replace - machines->counts.remove, 0);
+    *before = *after = (group_capacity){0};
+    return add_capacity(before, machines->before, group->size_before) &&
+           add_capacity(after, kept, group->size_before) &&
+           add_capacity(after, machines->after - kept, group->size_after);
+}
+
 bool plan_replaces_machines(const change_plan *plan)
 {
     bool replaces = plan->summary.replace > 0;
@@ -66,6 +84,17 @@ static json_t *changes_to_json(machine_changes changes)
                      "delete", changes.remove, "updateInPlace", changes.update_in_place);
 }
 
+/* NULL if it is not known. */
+static json_t *capacity_to_json(const planned_group *group)
+{
+    group_capacity before, after;
+    if (!planned_capacity(group, &before, &after))
+        return NULL;
+    return json_pack("{sI sI sI sI}", "vcpusBefore", (json_int_t)before.cpus, "vcpusAfter",
+                     (json_int_t)after.cpus, "memoryMiBBefore", (json_int_t)before.memory_mib,
+                     "memoryMiBAfter", (json_int_t)after.memory_mib);
+}
+
 static json_t *group_to_json(const planned_group *group)
 {
     const rollout_projection *machines = &group->machines;
@@ -90,6 +119,13 @@ static json_t *group_to_json(const planned_group *group)
                                      machines->peak, "minAvailable", machines->least_available,
                                      "seconds", (int)(machines->duration / SECONDS(1)), "steps",
                                      steps, "drift", edits_to_json(group->drift)));
+    json_t *ending = json_array();
+    for (const char **name = machines->ending; *name != NULL; name++)
+        json_array_append_new(ending, json_string(*name));
+    json_object_update_new(tree, json_pack("{so si so* ss* so*}", "ending", ending,
+                                           "mayReplaceMore", group->may_replace_more, "capacity",
+                                           capacity_to_json(group), "image", group->image,
+                                           "adopted", group->is_adopted ? json_true() : NULL));
     return tree;
 }
 
@@ -106,9 +142,10 @@ json_t *plan_to_json(const change_plan *plan)
         tree_set(tree, "changes", edits_to_json(object->edits));
         json_array_append_new(objects, tree);
     }
-    return json_pack("{so so so sO sO sO sb sb ss* sO*}", "summary", changes_to_json(plan->summary),
-                     "groups", groups, "objects", objects, "notInFiles", plan->not_in_files,
-                     "ignored", plan->ignored, "notes", plan->notes, "uncertain",
-                     plan->is_uncertain, "finishes", plan->problem == NULL, "problem",
-                     plan->problem, "firstCloudCalls", plan->first_calls);
+    return json_pack("{so so so sO sO sO sb sb ss* sO* sb}", "summary",
+                     changes_to_json(plan->summary), "groups", groups, "objects", objects,
+                     "notInFiles", plan->not_in_files, "ignored", plan->ignored, "notes",
+                     plan->notes, "uncertain", plan->is_uncertain, "finishes",
+                     plan->problem == NULL, "problem", plan->problem, "firstCloudCalls",
+                     plan->first_calls, "refreshed", plan->basis == PLAN_REFRESHED);
 }

@@ -86,6 +86,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(change_plan, plan_free)
 
 machine_changes planned_changes(const planned_group *group);
 
+/* Of all of a group's machines together. */
+typedef struct {
+    gint64 cpus, memory_mib;
+} group_capacity;
+
+/* False if the size of any of those machines is not known. */
+bool planned_capacity(const planned_group *group, group_capacity *before, group_capacity *after);
+
 bool plan_changes_anything(const change_plan *plan);
 
 /* Each is also true if the change sets out to, although something holds it back. */

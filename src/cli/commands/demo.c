@@ -43,7 +43,7 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
         earlier != NULL ? plan_from_files(earlier, wanted, false, error) : NULL;
     if (plan == NULL)
         return false;
-    plan_print(plan, stdout);
+    plan_print(plan, false, stdout);
     putchar('\n');
     return fflush(stdout) == 0;
 }

@@ -42,9 +42,9 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
     if (tree != NULL)
         print_json(tree);
     else if (g_strcmp0(output, "markdown") == 0)
-        plan_print_markdown(plan, stdout);
+        plan_print_markdown(plan, flags.verbose, stdout);
     else
-        plan_print(plan, stdout);
+        plan_print(plan, flags.verbose, stdout);
 
     if (plan->problem != NULL) {
         fail(error, ERROR_FAILED, "%s", plan->problem);
@@ -63,6 +63,8 @@ static const GOptionEntry plan_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "text, json or markdown", "FORMAT"},
     {"fail-on", 0, 0, G_OPTION_ARG_STRING, &fail_on,
      "Exit with 3 on any change, or on a replacement", "change|replace"},
+    {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
+     "Also chart each rollout, and list every machine and call"},
     {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Give up after this long", "DURATION"},
     {NULL},
 };

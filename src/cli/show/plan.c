@@ -5,9 +5,10 @@
 #include "cli/show/terminal.h"
 
 enum {
-    LONGEST_VALUE = 60,
+    LONGEST_LINE = 100, /* An edit that is longer gets a line for each value. */
     CHART_WIDTH = 30,
     MOST_CALLS = 10,
+    MOST_NAMES = 10,
 };
 
 /* Markdown shows the body in a fenced block, where nothing of a user's is markup. No line of the
@@ -15,18 +16,20 @@ enum {
 typedef struct {
     FILE *out;
     arena *memory;
+    bool verbose;
 } page;
+
+/* Values */
 
 static const char *value_text(arena *memory, const json_t *value)
 {
     if (value == NULL || json_is_null(value))
         return "(none)";
-    char *text = arena_text(memory, json_is_string(value) ? g_strdup(json_string_value(value))
-                                                          : tree_dump(value));
-    if (g_utf8_strlen(text, -1) <= LONGEST_VALUE)
-        return text;
-    return arena_printf(memory, "%.*s…",
-                        (int)(g_utf8_offset_to_pointer(text, LONGEST_VALUE) - text), text);
+    const char *text = json_string_value(value);
+    if (text == NULL)
+        return arena_text(memory, tree_dump(value));
+    bool has_plain_ends = *text != '\0' && *text != ' ' && !g_str_has_suffix(text, " ");
+    return has_plain_ends ? text : arena_printf(memory, "\"%s\"", text);
 }
 
 const char *edit_format(arena *memory, const field_edit *edit)
@@ -37,18 +40,48 @@ const char *edit_format(arena *memory, const field_edit *edit)
                         value_text(memory, edit->value));
 }
 
-static const char *counts_text(const page *self, machine_changes changes)
+static const char *drift_text(const page *self, const field_edit *found)
 {
-    static const char *const words[] = {"to create", "to replace", "to delete",
-                                        "to update in place"};
-    const int counts[] = {changes.create, changes.replace, changes.remove, changes.update_in_place};
+    if (found->old == NULL && found->value == NULL)
+        return arena_printf(self->memory, "%s: not as in the files", found->path);
+    return arena_printf(self->memory, "%s: %s in the cloud, %s in the files", found->path,
+                        value_text(self->memory, found->old),
+                        value_text(self->memory, found->value));
+}
+
+static const char *unreached_text(const page *self, const field_edit *edit)
+{
+    return arena_printf(self->memory, "%s in %s reaches no existing machine", edit->path,
+                        edit->object);
+}
+
+#define UNREAD_TEXT "its cloud or its Nodes could not be read, so more may happen than is shown"
+
+/* Counts */
+
+static int adopted_by(const planned_group *group)
+{
+    return group->is_adopted ? group->machines.before : 0;
+}
+
+static const char *counts_text(const page *self, machine_changes changes, int adopted)
+{
+    const struct {
+        int count;
+        const char *action;
+    } parts[] = {{adopted, "adopt"},
+                 {changes.create, "create"},
+                 {changes.replace, "replace"},
+                 {changes.remove, "delete"},
+                 {changes.update_in_place, "update in place"}};
     GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        int count = counts[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        int count = parts[i].count;
         if (count > 0 && text->len > 0)
-            g_string_append_printf(text, ", %d %s", count, words[i]);
+            g_string_append_printf(text, ", %d to %s", count, parts[i].action);
         else if (count > 0)
-            g_string_append_printf(text, "%d machine%s %s", count, plural_ending(count), words[i]);
+            g_string_append_printf(text, "%d machine%s to %s", count, plural_ending(count),
+                                   parts[i].action);
     }
     if (text->len == 0)
         g_string_append(text, "no machine changes");
@@ -62,7 +95,30 @@ static tone tone_of(machine_changes changes)
     return changes.replace > 0 ? TONE_BUSY : TONE_GOOD;
 }
 
-static void print_objects(const page *self, const change_plan *plan)
+static const char *gibibytes(const page *self, gint64 mebibytes, bool has_sign)
+{
+    return arena_printf(self->memory, has_sign ? "%+.*f" : "%.*f", mebibytes % 1024 != 0,
+                        (double)mebibytes / 1024);
+}
+
+/* What changes */
+
+static void print_edit(const page *self, const field_edit *edit)
+{
+    const char *text = edit_format(self->memory, edit);
+    if (g_utf8_strlen(text, -1) <= LONGEST_LINE || (edit->old == NULL && edit->value == NULL)) {
+        say_line(self->out, TONE_PLAIN, "    %s", text);
+        return;
+    }
+    say_line(self->out, TONE_PLAIN, "    %s:", edit->path);
+    if (edit->old != NULL)
+        say_line(self->out, TONE_BAD, "      - %s", value_text(self->memory, edit->old));
+    if (edit->value != NULL)
+        say_line(self->out, TONE_GOOD, "      + %s", value_text(self->memory, edit->value));
+}
+
+/* Returns whether there were any. */
+static bool print_objects(const page *self, const change_plan *plan)
 {
     static const struct {
         tone manner;
@@ -74,7 +130,7 @@ static void print_objects(const page *self, const change_plan *plan)
         say_line(self->out, marks[object->action].manner, "%c %s", marks[object->action].sign,
                  object->key.title);
         array_each(const field_edit, edit, object->edits)
-            say_line(self->out, TONE_PLAIN, "    %s", edit_format(self->memory, edit));
+            print_edit(self, edit);
     }
     tree_each(title, plan->not_in_files)
         say_line(self->out, TONE_FAINT, "  %s is not in the files, and stays",
@@ -82,6 +138,69 @@ static void print_objects(const page *self, const change_plan *plan)
     tree_each(title, plan->ignored)
         say_line(self->out, TONE_FAINT, "  %s is ignored: drover does not act on this kind",
                  json_string_value(title));
+    return plan->objects->len + json_array_size(plan->not_in_files) +
+               json_array_size(plan->ignored) >
+           0;
+}
+
+/* What that does */
+
+G_GNUC_PRINTF(4, 5)
+static void print_fact(const page *self, const char *label, tone manner, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    say(self->out, TONE_FAINT, "    %-9s ", label);
+    say_line(self->out, manner, "%s", text);
+}
+
+static void print_causes(const page *self, const char *label, const planned_group *group,
+                         const GPtrArray *edits)
+{
+    array_each(const field_edit, edit, edits) {
+        bool is_elsewhere = edit->object != NULL && !g_str_equal(edit->object, group->key.title);
+        print_fact(self, label, TONE_PLAIN, "%s%s%s", edit_format(self->memory, edit),
+                   is_elsewhere ? " in " : "", is_elsewhere ? edit->object : "");
+    }
+}
+
+static void print_reasons(const page *self, const planned_group *group)
+{
+    if (group->is_adopted)
+        print_fact(self, "adopts", TONE_BUSY, "a group that already exists in the cloud");
+    if (group->is_deleted)
+        print_fact(self, "because", TONE_PLAIN, "the group is deleted");
+    if (group->is_under_way)
+        print_fact(self, "because", TONE_PLAIN, "a rollout is already under way");
+    print_causes(self, "because", group, group->causes);
+    print_causes(self, "with", group, group->template_edits);
+    array_each(const field_edit, found, group->drift)
+        print_fact(self, "drift", TONE_BUSY, "%s", drift_text(self, found));
+    if (group->image != NULL)
+        print_fact(self, "image", TONE_PLAIN, "%s, found by look-up", group->image);
+}
+
+static void print_capacity(const page *self, const planned_group *group)
+{
+    group_capacity before, after;
+    if (!planned_capacity(group, &before, &after) ||
+        (before.cpus == after.cpus && before.memory_mib == after.memory_mib))
+        return;
+    print_fact(self, "capacity", TONE_PLAIN,
+               "%" G_GINT64_FORMAT " → %" G_GINT64_FORMAT " vCPUs, %s → %s GiB of memory",
+               before.cpus, after.cpus, gibibytes(self, before.memory_mib, false),
+               gibibytes(self, after.memory_mib, false));
+}
+
+static void print_ending(const page *self, const char *const *names)
+{
+    guint count = g_strv_length((char **)names);
+    if (count == 0 || (count > MOST_NAMES && !self->verbose))
+        return;
+    g_autofree char *list = g_strjoinv(", ", (char **)names);
+    print_fact(self, "ends", TONE_PLAIN, "%s", list);
 }
 
 static void print_chart(const page *self, const rollout_projection *machines)
@@ -89,66 +208,129 @@ static void print_chart(const page *self, const rollout_projection *machines)
     g_autoptr(grid) chart = grid_new();
     grid_add_heading(chart,
                      (const char *[]){"     ", "TIME", "MACHINES", "AVAILABLE", MIX_LEGEND, NULL});
-    for (const projection_step *at = machines->steps; at < machines->steps + machines->step_count;
-         at++) {
-        machine_mix mix = {at->old, at->fresh, at->unavailable};
-        g_autofree char *bar = mix_bar(mix, machines->peak, CHART_WIDTH);
+    for (size_t i = 0; i < machines->step_count; i++) {
+        projection_step at = machines->steps[i];
+        g_autofree char *bar =
+            mix_bar((machine_mix){at.old, at.fresh, at.unavailable}, machines->peak, CHART_WIDTH);
         grid_add(chart, TONE_PLAIN, "%s", "");
-        bool is_start = at == machines->steps;
-        grid_add(chart, TONE_FAINT, "%s", is_start ? "before" : duration_format(at->after).text);
-        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date + mix.unavailable);
-        grid_add(chart, TONE_PLAIN, "%d", mix.old + mix.up_to_date);
+        grid_add(chart, TONE_FAINT, "%s", i == 0 ? "before" : duration_format(at.after).text);
+        grid_add(chart, TONE_PLAIN, "%d", at.old + at.fresh + at.unavailable);
+        grid_add(chart, TONE_PLAIN, "%d", at.old + at.fresh);
         grid_add(chart, TONE_PLAIN, "%s", bar);
         grid_end_row(chart);
     }
     grid_print(chart, self->out);
 }
 
-static void print_edits_of(const page *self, const char *label, const char *group,
-                           const GPtrArray *edits)
+static void print_effects(const page *self, const planned_group *group)
 {
-    array_each(const field_edit, edit, edits) {
-        bool is_own = g_str_equal(edit->object, group);
-        say(self->out, TONE_FAINT, "    %-9s ", label);
-        say_line(self->out, TONE_PLAIN, "%s%s%s", edit_format(self->memory, edit),
-                 is_own ? "" : " in ", is_own ? "" : edit->object);
-    }
+    const rollout_projection *machines = &group->machines;
+    projection_counts counts = machines->counts;
+    if (counts.replace > 0)
+        print_fact(self, "machines", TONE_PLAIN, "%d → %d; at most %d, and at least %d available%s",
+                   machines->before, machines->after, machines->peak, machines->least_available,
+                   machines->is_bound ? ", by the cloud's upgrade settings" : "");
+    else if (counts.create + counts.remove > 0)
+        print_fact(self, "machines", TONE_PLAIN, "%d → %d", machines->before, machines->after);
+    if (group->may_replace_more > 0)
+        print_fact(self, "may also", TONE_BUSY, "replace up to %d more, to even the zones out",
+                   group->may_replace_more);
+    print_capacity(self, group);
+    print_ending(self, machines->ending);
+    if (machines->held_until != 0)
+        print_fact(self, "starts", TONE_BUSY, "when its window opens, at %s",
+                   instant_format(machines->held_until).text);
+    if (counts.replace > 0)
+        print_fact(self, "takes", TONE_PLAIN, "about %s", age_format(machines->duration).text);
+    if (self->verbose && machines->step_count > 1)
+        print_chart(self, machines);
 }
 
 static void print_group(const page *self, const planned_group *group)
 {
-    const char *title = group->key.title;
-    const rollout_projection *machines = &group->machines;
-    say(self->out, TONE_STRONG, "%s: ", title);
-    say_line(self->out, tone_of(planned_changes(group)), "%s",
-             counts_text(self, planned_changes(group)));
-    print_edits_of(self, "because", title, group->causes);
-    print_edits_of(self, "with", title, group->template_edits);
-    array_each(const field_edit, edit, group->unreached) {
-        say(self->out, TONE_FAINT, "    %-9s ", "note");
-        say_line(self->out, TONE_BUSY, "%s in %s reaches no existing machine", edit->path,
-                 edit->object);
-    }
-    if (group->waiting != NULL) {
-        say(self->out, TONE_FAINT, "    %-9s ", "stops at");
-        say_line(self->out, TONE_BUSY, "%s", group->waiting);
-    }
-    array_each(const field_edit, found, group->drift) {
-        say(self->out, TONE_FAINT, "    %-9s ", "drift");
-        say_line(self->out, TONE_BUSY, "%s: %s in the cloud, %s in the files", found->path,
-                 value_text(self->memory, found->old), value_text(self->memory, found->value));
-    }
-    if (machines->counts.create + machines->counts.replace + machines->counts.remove == 0)
-        return;
-    say(self->out, TONE_FAINT, "    %-9s ", "machines");
-    say_line(self->out, TONE_PLAIN, "%d → %d; at most %d, and at least %d available",
-             machines->before, machines->after, machines->peak, machines->least_available);
-    if (machines->counts.replace > 0 && group->is_paced_by_cloud)
-        say_line(self->out, TONE_FAINT,
-                 "    %-9s these are outer bounds: the cloud paces this pool's upgrade itself", "");
-    else if (machines->counts.replace > 0)
-        print_chart(self, machines);
+    machine_changes changes = planned_changes(group);
+    say(self->out, TONE_STRONG, "%s: ", group->key.title);
+    say_line(self->out, tone_of(changes), "%s", counts_text(self, changes, adopted_by(group)));
+    print_reasons(self, group);
+    print_effects(self, group);
+    array_each(const field_edit, edit, group->unreached)
+        print_fact(self, "note", TONE_BUSY, "%s", unreached_text(self, edit));
+    if (group->waiting != NULL)
+        print_fact(self, "stops at", TONE_BUSY, "%s", group->waiting);
+    if (group->is_unread)
+        print_fact(self, "warning", TONE_BAD, UNREAD_TEXT);
 }
+
+static void print_first_calls(const page *self, const json_t *calls)
+{
+    size_t count = json_array_size(calls), shown = self->verbose ? count : MIN(count, MOST_CALLS);
+    say_line(self->out, TONE_STRONG, "First calls to the real cloud:%s", count == 0 ? " none" : "");
+    for (size_t i = 0; i < shown; i++)
+        say_line(self->out, TONE_PLAIN, "    %s", json_string_value(json_array_get(calls, i)));
+    if (count > shown)
+        say_line(self->out, TONE_FAINT, "    and %zu more", count - shown);
+}
+
+/* Each part is followed by an empty line. */
+static void print_body(const page *self, const change_plan *plan)
+{
+    if (print_objects(self, plan))
+        (void)fputc('\n', self->out);
+    array_each(const planned_group, group, plan->groups) {
+        print_group(self, group);
+        (void)fputc('\n', self->out);
+    }
+    if (plan->first_calls != NULL) {
+        print_first_calls(self, plan->first_calls);
+        (void)fputc('\n', self->out);
+    }
+}
+
+/* The summary line */
+
+/* Empty unless the sizes of all machines that come or go are known. */
+static const char *capacity_sentence(const page *self, const change_plan *plan)
+{
+    group_capacity more = {0};
+    array_each(const planned_group, group, plan->groups) {
+        group_capacity before, after;
+        projection_counts counts = group->machines.counts;
+        if (counts.create + counts.replace + counts.remove == 0)
+            continue;
+        if (!planned_capacity(group, &before, &after))
+            return "";
+        more.cpus += after.cpus - before.cpus;
+        more.memory_mib += after.memory_mib - before.memory_mib;
+    }
+    if (more.cpus == 0 && more.memory_mib == 0)
+        return "";
+    return arena_printf(self->memory, " %+" G_GINT64_FORMAT " vCPUs, %s GiB of memory.", more.cpus,
+                        gibibytes(self, more.memory_mib, true));
+}
+
+static const char *summary_text(const page *self, const change_plan *plan)
+{
+    int adopted = 0, drifted = 0;
+    array_each(const planned_group, group, plan->groups) {
+        adopted += adopted_by(group);
+        drifted += group->drift->len > 0;
+    }
+    GString *text = g_string_new(NULL);
+    const char *counts =
+        plan_changes_anything(plan) ? counts_text(self, plan->summary, adopted) : "no changes";
+    if (plan->is_uncertain)
+        g_string_printf(text, "incomplete; %s in what could be read.", counts);
+    else
+        g_string_printf(text, "%s%s.", counts, plan->problem ? "; it would not finish" : "");
+    g_string_append(text, capacity_sentence(self, plan));
+    if (drifted > 0)
+        g_string_append_printf(text, " Drift in %d group%s.", drifted, plural_ending(drifted));
+    if (plan->basis == PLAN_FROM_STATE)
+        g_string_append(text, " From the state alone: the cloud was not read.");
+    return arena_text(self->memory, g_string_free(text, false));
+}
+
+/* In a terminal */
 
 static void print_paragraph(const page *self, tone manner, const char *label, const char *text)
 {
@@ -157,82 +339,98 @@ static void print_paragraph(const page *self, tone manner, const char *label, co
         say_line(self->out, manner, "%s%s", line == lines ? label : "    ", *line);
 }
 
-static void print_first_calls(const page *self, const json_t *calls)
-{
-    size_t count = json_array_size(calls);
-    say_line(self->out, TONE_STRONG, "First calls to the real cloud:%s", count == 0 ? " none" : "");
-    for (size_t i = 0; i < MIN(count, MOST_CALLS); i++)
-        say_line(self->out, TONE_PLAIN, "    %s", json_string_value(json_array_get(calls, i)));
-    if (count > MOST_CALLS)
-        say_line(self->out, TONE_FAINT, "    and %zu more", count - MOST_CALLS);
-}
-
-static void print_body(const page *self, const change_plan *plan)
-{
-    print_objects(self, plan);
-    array_each(const planned_group, group, plan->groups) {
-        (void)fputc('\n', self->out);
-        print_group(self, group);
-    }
-    (void)fputc('\n', self->out);
-    if (plan->first_calls != NULL)
-        print_first_calls(self, plan->first_calls);
-    tree_each(note, plan->notes)
-        print_paragraph(self, TONE_BUSY, "Note: ", json_string_value(note));
-    if (plan->problem != NULL)
-        print_paragraph(self, TONE_BAD, "Problem: ", plan->problem);
-}
-
-static const char *headline(const page *self, const change_plan *plan)
-{
-    const char *counts =
-        plan_changes_anything(plan) ? counts_text(self, plan->summary) : "no changes";
-    return arena_printf(self->memory, "%s%s", counts,
-                        plan->problem == NULL ? "" : "; it would not finish");
-}
-
-void plan_print(const change_plan *plan, FILE *out)
+void plan_print(const change_plan *plan, bool verbose, FILE *out)
 {
     g_autoptr(arena) memory = arena_new();
-    const page self = {out, memory};
+    const page self = {.out = out, .memory = memory, .verbose = verbose};
     print_body(&self, plan);
+    tree_each(note, plan->notes)
+        print_paragraph(&self, TONE_BUSY, "Note: ", json_string_value(note));
+    if (plan->problem != NULL)
+        print_paragraph(&self, TONE_BAD, "Problem: ", plan->problem);
     say(out, TONE_STRONG, "Plan: ");
-    say_line(out, tone_of(plan->summary), "%s.", headline(&self, plan));
+    say_line(out, plan->problem != NULL ? TONE_BAD : tone_of(plan->summary), "%s",
+             summary_text(&self, plan));
     (void)fflush(out);
 }
 
-/* For a code span in a table's cell. */
-static const char *as_code(const page *self, const char *text)
+/* In Markdown */
+
+/* A code span, in which nothing is markup. A bar would still end a table's cell. */
+static const char *as_code(const page *self, const char *text, bool is_in_table)
 {
-    return g_strdelimit(arena_text(self->memory, printable(text)), "`|", '?');
+    char *plain = arena_text(self->memory, printable(text));
+    g_strdelimit(plain, "`", '\'');
+    if (is_in_table)
+        g_strdelimit(plain, "|", '?');
+    return arena_printf(self->memory, "`%s`", plain);
 }
 
-static void print_markdown_row(const page *self, const planned_group *group)
+static void add_warning(const page *self, GString *warnings, const planned_group *group,
+                        const char *text)
 {
-    const rollout_projection *machines = &group->machines;
-    (void)fprintf(self->out, "| `%s` | %d | %d | %d | %d | %d | %d |",
-                  as_code(self, group->key.title), machines->counts.create,
-                  machines->counts.replace, machines->counts.remove, group->update_in_place,
-                  machines->peak, machines->least_available);
-    array_each(const field_edit, cause, group->causes)
-        (void)fprintf(self->out, " `%s`", as_code(self, cause->path));
-    (void)fputs(" |\n", self->out);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    g_string_append(warnings, "> -");
+    if (group != NULL)
+        g_string_append_printf(warnings, " %s:", as_code(self, group->key.title, false));
+    for (char **line = lines; *line != NULL; line++) {
+        if (*g_strstrip(*line) != '\0')
+            g_string_append_printf(warnings, " %s", as_code(self, *line, false));
+    }
+    g_string_append_c(warnings, '\n');
 }
 
-void plan_print_markdown(const change_plan *plan, FILE *out)
+/* What a reviewer must see without unfolding anything. */
+static void print_markdown_warnings(const page *self, const change_plan *plan)
+{
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    if (plan->problem != NULL)
+        add_warning(self, warnings, NULL, plan->problem);
+    array_each(const planned_group, group, plan->groups) {
+        if (group->is_unread)
+            add_warning(self, warnings, group, UNREAD_TEXT);
+        if (group->waiting != NULL)
+            add_warning(self, warnings, group,
+                        arena_printf(self->memory, "stops at %s", group->waiting));
+        array_each(const field_edit, found, group->drift)
+            add_warning(self, warnings, group, drift_text(self, found));
+        array_each(const field_edit, edit, group->unreached)
+            add_warning(self, warnings, group, unreached_text(self, edit));
+    }
+    tree_each(note, plan->notes)
+        add_warning(self, warnings, NULL, json_string_value(note));
+    if (warnings->len > 0)
+        (void)fprintf(self->out, "> [!WARNING]\n%s\n", warnings->str);
+}
+
+static void print_markdown_table(const page *self, const change_plan *plan)
+{
+    (void)fputs("| Group | Create | Replace | Delete | In place | Peak | Least available | "
+                "Replaced because of |\n"
+                "|---|--:|--:|--:|--:|--:|--:|---|\n",
+                self->out);
+    array_each(const planned_group, group, plan->groups) {
+        machine_changes changes = planned_changes(group);
+        (void)fprintf(self->out, "| %s | %d | %d | %d | %d | %d | %d |",
+                      as_code(self, group->key.title, true), changes.create, changes.replace,
+                      changes.remove, changes.update_in_place, group->machines.peak,
+                      group->machines.least_available);
+        array_each(const field_edit, cause, group->causes)
+            (void)fprintf(self->out, " %s", as_code(self, cause->path, true));
+        (void)fputs(" |\n", self->out);
+    }
+    (void)fputc('\n', self->out);
+}
+
+void plan_print_markdown(const change_plan *plan, bool verbose, FILE *out)
 {
     g_autoptr(arena) memory = arena_new();
-    const page self = {out, memory};
-    (void)fprintf(out, "### drover plan: %s\n\n", headline(&self, plan));
-    if (plan->groups->len > 0) {
-        (void)fputs("| Group | Create | Replace | Delete | In place | Peak | Least available | "
-                    "Replaced because of |\n"
-                    "|---|--:|--:|--:|--:|--:|--:|---|\n",
-                    out);
-        array_each(const planned_group, group, plan->groups)
-            print_markdown_row(&self, group);
-    }
-    (void)fputs("\n<details><summary>Details</summary>\n\n```diff\n", out);
+    const page self = {.out = out, .memory = memory, .verbose = verbose};
+    (void)fprintf(out, "### drover plan: %s\n\n", summary_text(&self, plan));
+    print_markdown_warnings(&self, plan);
+    if (plan->groups->len > 0)
+        print_markdown_table(&self, plan);
+    (void)fputs("<details><summary>Details</summary>\n\n```diff\n", out);
     print_body(&self, plan);
     (void)fputs("```\n\n</details>\n", out);
 }

@@ -4,8 +4,9 @@
 
 #include "app/plan/plan.h"
 
-void plan_print(const change_plan *plan, FILE *out);
-void plan_print_markdown(const change_plan *plan, FILE *out);
+/* `verbose` adds each rollout's chart, and lists every name and call. */
+void plan_print(const change_plan *plan, bool verbose, FILE *out);
+void plan_print_markdown(const change_plan *plan, bool verbose, FILE *out);
 
 /* "path: old → new" */
 const char *edit_format(arena *memory, const field_edit *edit);
