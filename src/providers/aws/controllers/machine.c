@@ -304,10 +304,24 @@ static reconcile_result advance_member(aws_machine_scope *self, cluster_view clu
     return state;
 }
 
-static reconcile_result retire_member(const aws_machine_scope *self, const char *pool_name)
+/* A list of the group can lag and miss a new instance, whose Node would be deleted while it ran. */
+static bool may_be_unlisted(aws_machine_scope *self, cluster_view cluster)
+{
+    const char *id = aws_instance_id_of(self->obj->provider_id);
+    const ec2_instance *instance = NULL;
+    if (id == NULL || ctx_reached(self->ctx, self->obj->meta.created + AWS_READS_LAG))
+        return false;
+    if (is_settled(scope_open(self->ctx, &self->obj->meta, cluster, &self->scope)))
+        ec2_find(&self->scope.aws, id, POLL_BUSY, &instance);
+    return instance == NULL || !ec2_has_ended(instance);
+}
+
+static reconcile_result retire_member(aws_machine_scope *self, cluster_view cluster,
+                                      const char *pool_name)
 {
     const aws_machine_pool *pool = ctx_get(self->ctx, &aws_machine_pool_kind, pool_name);
-    if (pool != NULL && tree_contains(pool->provider_ids, self->obj->provider_id))
+    if ((pool != NULL && tree_contains(pool->provider_ids, self->obj->provider_id)) ||
+        may_be_unlisted(self, cluster))
         return result_waiting(self->ctx, "Deleting", "its instance is still in the group");
     return result_settled();
 }
@@ -332,7 +346,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
         return result_settled();
 
     reconcile_result state = !meta->deleting     ? advance(&self, cluster)
-                             : pool_name != NULL ? retire_member(&self, pool_name)
+                             : pool_name != NULL ? retire_member(&self, cluster, pool_name)
                                                  : retire(&self, cluster);
     if (meta->deleting && is_settled(state)) {
         meta_remove_finalizer(meta, FINALIZER_AWS_MACHINE);
