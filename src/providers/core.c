@@ -28,7 +28,7 @@ static const provider_kind kinds[] = {
     {&machine_pool_kind, &machine_pool_rules, &pool_controller,
      .replacing_paths =
          (const char *const[]){TEMPLATE_PATHS, "spec.failureDomains",
-                               "metadata.annotations." ANNOTATION_RESTARTED_AT, NULL},
+                               ("metadata.annotations." ANNOTATION_RESTARTED_AT), NULL},
      .updating_paths = updating_paths},
     {&health_check_kind, &health_check_rules, &health_check_controller},
     {&drain_rule_kind, &drain_rule_rules},
