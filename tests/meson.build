@@ -28,6 +28,7 @@ unit_tests = [
   'scenario/gate',
   'scenario/health',
   'scenario/plan',
+  'scenario/plan_drift',
   'scenario/policy',
   'scenario/pool',
   'scenario/pool_policy',

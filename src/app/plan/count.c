@@ -42,7 +42,10 @@ static rollout_input with_expectations(reconcile_context *ctx, const rollout_inp
     for (size_t i = 0; i < input.member_count; i++) {
         rollout_member *each = &members[i];
         *each = observed->members[i];
-        each->unhealthy &= each->joined;
+        bool has_had_time = each->joined && each->created + input.policy.deadline <= input.now;
+        each->unhealthy = has_had_time && !each->available &&
+                          (each->unhealthy ||
+                           (each->source != NULL && !indexed_fields_of(each->source)->node_ready));
         each->broken |=
             each->source != NULL && !each->replace && is_to_be_remediated(ctx, each->source);
     }
