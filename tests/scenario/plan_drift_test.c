@@ -163,7 +163,8 @@ static void test_new_image(void)
 static void test_template_edited_by_hand(void)
 {
     g_autoptr(aws_fixture) aws = stopped_pool(3);
-    aws_meddle_ec2(aws, "CreateLaunchTemplateVersion&LaunchTemplateName=web&SourceVersion=1&"
+    aws_meddle_ec2(aws, "CreateLaunchTemplateVersion&LaunchTemplateName=web&"
+                        "LaunchTemplateData.ImageId=ami-0123456789abcdef0&"
                         "LaunchTemplateData.InstanceType=m5.4xlarge");
     aws_meddle_scaling(aws, "UpdateAutoScalingGroup&AutoScalingGroupName=web&"
                             "LaunchTemplate.LaunchTemplateName=web&LaunchTemplate.Version=2");

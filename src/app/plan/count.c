@@ -8,13 +8,24 @@
 
 void note_obstacle(const planner *self, group_record *group, reconcile_result result)
 {
-    if (group == NULL || group->obstacle != NULL || is_settled(result))
+    if (group == NULL || is_settled(result))
         return;
-    const char *text = arena_printf(self->memory, "%s: %s", result.reason, result.message);
-    group->shown.waiting = text;
-    group->shown.is_unread = result.cause == CAUSE_READ_FAILED;
+    group->shown.is_unread |= group->is_counted && result.cause == CAUSE_READ_FAILED;
+    if (group->obstacle != NULL)
+        return;
+    group->shown.waiting = arena_printf(self->memory, "%s: %s", result.reason, result.message);
     if (result.cause != CAUSE_PAUSED)
-        group->obstacle = text;
+        group->obstacle = group->shown.waiting;
+}
+
+void note_member_failure(const planner *self, group_record *group, reconcile_result result)
+{
+    if (group == NULL || group->is_counted || is_settled(result)) {
+        note_obstacle(self, group, result);
+        return;
+    }
+    group->shown.is_unread |= result.cause == CAUSE_READ_FAILED;
+    group->member_failure = arena_printf(self->memory, "%s: %s", result.reason, result.message);
 }
 
 /* Members */
@@ -179,6 +190,10 @@ void count_observed(const planner *self, reconcile_context *ctx, group_record *g
     group->is_sized_externally = seen->is_sized_externally;
     list_drift(self, group, seen);
     note_obstacle(self, group, seen->obstacle);
+    bool may_be_cured = shown->machines.counts.replace + shown->machines.counts.remove > 0;
+    if (group->member_failure != NULL && group->obstacle == NULL &&
+        (shown->is_unread || !may_be_cured))
+        group->obstacle = shown->waiting = group->member_failure;
     note_wait(self, ctx, group);
 }
 

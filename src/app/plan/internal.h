@@ -11,8 +11,9 @@ typedef struct {
     GPtrArray *provider_edits; /* Of a pool's infrastructure object. May be NULL. */
     bool updates_machines;     /* An edit or a drift reaches its machines in place. */
     bool is_sized_externally;
-    bool is_counted;      /* `shown.machines` is set. */
-    const char *obstacle; /* Why it could not be read, or would not finish. */
+    bool is_counted;            /* `shown.machines` is set. */
+    const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
+    const char *obstacle;       /* Why it could not be read, or would not finish. */
 } group_record;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     session *copy;
     GHashTable *changed; /* Each planned_object, by title. */
     GTree *groups;       /* Each group_record, by title, whether or not the change affects it. */
+    int machine_count;   /* Of all groups, by their status. */
 } planner;
 
 /* baseline.c: a copy to plan on, as a simulated session. */
@@ -56,3 +58,6 @@ void count_deleted(const planner *self, reconcile_context *ctx, group_record *gr
 
 /* Keeps the first result that says why the group would not finish. */
 void note_obstacle(const planner *self, group_record *group, reconcile_result result);
+
+/* The same, for the result of one of its machines' provider objects. */
+void note_member_failure(const planner *self, group_record *group, reconcile_result result);

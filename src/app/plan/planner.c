@@ -88,7 +88,7 @@ static void finish_group(const planner *self, group_record *group)
 static const char *describe_problems(const planner *self)
 {
     g_autoptr(GString) text =
-        g_string_new(self->plan->is_uncertain ? "not all could be read:" : "cannot finish:");
+        g_string_new(self->plan->is_uncertain ? "the plan is incomplete:" : "cannot finish:");
     int count = 0;
     each_record(group, self)
     {
@@ -123,9 +123,12 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
                     .groups = groups};
     if (!explain_change(&self, error))
         return false;
+    each_record(group, &self) self.machine_count += group->stored_count;
     if (plan->basis == PLAN_REFRESHED &&
         !(session_check(copy, error) && rehearse(&self, true, error)))
         return false;
+    each_record(group, &self) group->shown.is_unread |=
+        !group->is_counted && group->obstacle != NULL;
     if (has_uncounted_groups(&self) && !rehearse(&self, false, error))
         return false;
     each_record(group, &self) finish_group(&self, group);

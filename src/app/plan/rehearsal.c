@@ -2,7 +2,7 @@
  * rounds, and a round ends when the engine has nothing left to read or write:
  *
  * 1. The Clusters check where their fleets are.
- * 2. Machines whose status no longer fits their Nodes catch up, and health checks judge them.
+ * 2. Machines catch up with their instances and their Nodes, and health checks judge them.
  * 3. Deployments and pools take their first decision, which is what gets counted.
  * 4. MachineSets make their first Machines, which go on up to their first call to the cloud.
  *
@@ -21,6 +21,10 @@
 #include "controllers/pool/stored.h"
 #include "controllers/preflight.h"
 #include "providers/fake/fake.h"
+
+enum {
+    MOST_MACHINES_READ = 500
+};
 
 typedef struct {
     planner *planner;
@@ -80,14 +84,11 @@ static reconcile_result skip(reconcile_context *ctx)
 }
 
 /* Writes fail only because the workload cluster is read-only. */
-static void note_failure(const rehearsal *self, reconcile_context *ctx, group_record *group,
-                         reconcile_result result)
+static reconcile_result failure_of(reconcile_context *ctx, reconcile_result result)
 {
-    reconcile_result concluded = ctx_conclude(ctx, result);
-    if (concluded.state == RESULT_PENDING || concluded.cause == CAUSE_WRITE_FAILED)
-        return;
-    if (concluded.state == RESULT_FAILED || concluded.cause == CAUSE_READ_FAILED)
-        note_obstacle(self->planner, group, concluded);
+    result = ctx_conclude(ctx, result);
+    bool is_failure = result.state == RESULT_FAILED || result.cause == CAUSE_READ_FAILED;
+    return is_failure && result.cause != CAUSE_WRITE_FAILED ? result : result_settled();
 }
 
 static group_record *group_of_member(const rehearsal *self, reconcile_context *ctx)
@@ -99,9 +100,12 @@ static group_record *group_of_member(const rehearsal *self, reconcile_context *c
 
 /* Machines */
 
-static bool is_as_recorded(reconcile_context *ctx, const machine *m, cluster_view cluster)
+/* In a large fleet, a Machine whose Node is healthy is taken at its word. */
+static bool is_as_recorded(const rehearsal *self, reconcile_context *ctx, const machine *m,
+                           cluster_view cluster)
 {
-    if (condition_get_status(&m->meta, "Available") != CONDITION_TRUE)
+    if (self->planner->machine_count <= MOST_MACHINES_READ ||
+        condition_get_status(&m->meta, "Available") != CONDITION_TRUE)
         return false;
     node_search found = machine_find_node(ctx, m);
     condition culprit = {0};
@@ -115,7 +119,8 @@ static bool is_worth_following(rehearsal *self, const machine *m)
     const char *set = meta_controller(&m->meta).name;
     if (self->lists_calls || !self->is_deciding || has_title(self->done, &m->meta))
         return true;
-    return set != NULL && add_once(self->done, &machine_kind, m->meta.namespace, set) &&
+    return m->spec.provider_id == NULL && set != NULL &&
+           add_once(self->done, &machine_kind, m->meta.namespace, set) &&
            add_once(self->done, &machine_kind, m->meta.namespace, m->meta.name);
 }
 
@@ -123,7 +128,7 @@ static reconcile_result rehearse_machine(rehearsal *self, reconcile_context *ctx
                                          const controller *by, machine *m)
 {
     cluster_view cluster = cluster_named(ctx, m->spec.cluster_name);
-    if (m->meta.deleting || cluster.indexed->paused || is_as_recorded(ctx, m, cluster) ||
+    if (m->meta.deleting || cluster.indexed->paused || is_as_recorded(self, ctx, m, cluster) ||
         ctx_conclude(ctx, result_settled()).state == RESULT_PENDING || !is_worth_following(self, m))
         return skip(ctx);
     await_providers(self, &m->meta);
@@ -137,18 +142,20 @@ static bool launches(const group_record *group)
     return group->shown.machines.counts.create + group->shown.machines.counts.replace > 0;
 }
 
-/* Counts the group if its controller has decided, and otherwise notes what it waits for. */
+/* Counts the group if its controller has decided, and otherwise notes what kept it from that. */
 static void conclude(const rehearsal *self, reconcile_context *ctx, group_record *group,
                      reconcile_result result)
 {
     if (ctx_reads_complete(ctx) && ctx_observation(ctx)->input != NULL) {
-        if (self->refreshes && group->shown.waiting != NULL && !group->shown.is_unread)
+        if (self->refreshes) /* An earlier reconcile may have had to wait. */
             group->obstacle = group->shown.waiting = NULL;
         count_observed(self->planner, ctx, group);
-    } else if (ctx_reads_complete(ctx) && !group->shown.is_deleted) {
-        note_obstacle(self->planner, group, result);
+        note_obstacle(self->planner, group, failure_of(ctx, result));
+        return;
     }
-    note_failure(self, ctx, group, result);
+    result = ctx_conclude(ctx, result);
+    if (result.state != RESULT_PENDING && !group->shown.is_deleted)
+        note_obstacle(self->planner, group, result);
 }
 
 /* What would keep a MachineSet with this spec from getting its machines. */
@@ -229,7 +236,7 @@ static reconcile_result rehearse_owned_set(rehearsal *self, reconcile_context *c
     reconcile_result result = by->reconcile(ctx, set);
     if (ctx_reads_complete(ctx))
         add_once(self->done, set->meta.kind, set->meta.namespace, set->meta.name);
-    note_failure(self, ctx, group, result);
+    note_obstacle(self->planner, group, failure_of(ctx, result));
     return result;
 }
 
@@ -246,7 +253,7 @@ static reconcile_result rehearse_driver(rehearsal *self, reconcile_context *ctx,
         ctx_set_observation(ctx, NULL);
     reconcile_result result = by->reconcile(ctx, obj);
     if (group->is_counted)
-        note_failure(self, ctx, group, result);
+        note_obstacle(self->planner, group, failure_of(ctx, result));
     else
         conclude(self, ctx, group, result);
     if (obj->deleting || (group->is_counted && !self->lists_calls))
@@ -273,6 +280,12 @@ static reconcile_result rehearse_stored_pool(const rehearsal *self, reconcile_co
         result = cluster_missing(ctx, pool->cluster_name);
     else if (!report_pause(ctx, &pool->meta, cluster))
         result = pool_observe_stored(ctx, pool, edited);
+    /* Its driver has never seen it, as when another MachinePool has the provider's object. */
+    if (self->planner->plan->basis == PLAN_REFRESHED && is_settled(result) &&
+        controller_for(provider->kind) != NULL)
+        note_obstacle(self->planner, group,
+                      result_waiting(ctx, "NotOwned", "%s %s does not belong to it",
+                                     provider->kind->name, provider->name));
     conclude(self, ctx, group, result);
 
     /* On a server, all that is known of the cloud is what the manager could read of it. */
@@ -339,7 +352,7 @@ static reconcile_result rehearse_object(void *data, reconcile_context *ctx, cons
     if (obj->deleting || !has_title(self->awaited, obj))
         return skip(ctx);
     reconcile_result result = by->reconcile(ctx, record);
-    note_failure(self, ctx, group_of_member(self, ctx), result);
+    note_member_failure(self->planner, group_of_member(self, ctx), failure_of(ctx, result));
     return result;
 }
 
