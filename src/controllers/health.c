@@ -131,7 +131,7 @@ void health_report(reconcile_context *ctx, machine *m, cluster_view cluster,
                    const node_search *found)
 {
     condition judged = judge_by_all(ctx, m, cluster, found);
-    /* Out of sight is neither better nor worse. */
+    /* While the workload cluster is unreachable, the condition stays as it is. */
     if (!ctx_reads_complete(ctx) ||
         (judged.status == CONDITION_ABSENT && found->access.problem != NULL))
         return;

@@ -1,5 +1,5 @@
-/* Judging one Machine by a health check. A Machine does this for itself, so the verdict rides on a
- * status write that it makes anyway; the check's own pass only decides what to do about it. */
+/* Judging one Machine by a health check. A Machine does this for itself, so the result needs no
+ * status write of its own. The MachineHealthCheck's reconcile only decides what to do about it. */
 #pragma once
 #include "api/core/health_check.h"
 #include "controllers/machine.h"
@@ -17,7 +17,7 @@ static inline bool health_is_good(condition judged)
 }
 
 /* Whether a live read of the Nodes bears out that it fails a health check. The cache alone is no
- * ground for remediation. Unless the read is there, the pass is pending. */
+ * ground for remediation. Until that read has come back, the reconcile is pending. */
 bool health_failure_is_confirmed(reconcile_context *ctx, const summary *its_machine);
 
 /* Whether a check that covers the Machine fails, or has seen a bad sign. */

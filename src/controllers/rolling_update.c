@@ -11,7 +11,7 @@
 #define ROLLED_BACK "RolledBack"
 #define OVERDUE "ProgressDeadlineExceeded"
 
-/* For Machines to report again, after their Nodes have been out of view. */
+/* How long Machines get to report again once their workload cluster is reachable. */
 #define RECOVERY SECONDS(30)
 
 static const record_field state_fields[] = {
@@ -110,7 +110,7 @@ rollout_member rollout_member_of(const summary *its_machine, const char *revisio
     };
 }
 
-/* Opening every Machine would be slow, so those are left out that must have warmed up long ago. */
+/* Opening every Machine would be slow, so those that must have warmed up long ago are skipped. */
 static void set_ready_times(reconcile_context *ctx, rollout_input *input)
 {
     const rollout_delays *delays = &input->delays;
@@ -253,7 +253,7 @@ reconcile_result rolling_update_report(reconcile_context *ctx, object_meta *obj,
         return state;
     }
 
-    /* The cause is known only as the way back begins, so the message is handed on. */
+    /* The cause is known only when the rollback starts, so later reconciles keep its message. */
     const char *message = arena_copy(ctx_arena(ctx), condition_get(obj, list, ROLLED_BACK).message);
     if (message == NULL || decision->rolls_back)
         message = arena_printf(ctx_arena(ctx),
@@ -270,7 +270,7 @@ reconcile_result rolling_update_report(reconcile_context *ctx, object_meta *obj,
                               .reason = OVERDUE,
                               .message = message},
                   ctx_now(ctx));
-    /* Failing only at the end lets `apply` see the way back through. */
+    /* Failing only at the end lets `apply` wait for the rollback to finish. */
     if (decision->rolls_back)
         state.state = RESULT_WAITING;
     return first_unsettled(state, result_failed(ctx, ROLLED_BACK, "%s", message));

@@ -11,7 +11,7 @@ static bool is_new(const decider *d, const rollout_member *member)
             same_text(member->revision, d->out.revision));
 }
 
-/* A machine whose Node registers and is given up on within the hour has not joined either. */
+/* A machine whose Node registers and is remediated within the hour has not joined either. */
 static void note_failed_joins(decider *d, rollout_backoff *backoff)
 {
     bool has_failed = false, has_joined = false;
@@ -41,7 +41,7 @@ static GTimeSpan launch_delay(const rollout_backoff *backoff)
 }
 
 /* Launches are counted only when a new machine is lost, so that a healthy rollout stores nothing.
- * They leak away at their limit a day, so that the odd loss in a large group never adds up. */
+ * The count decays by its limit each day, so that the odd loss in a large group never adds up. */
 static void note_launches(decider *d, rollout_backoff *backoff)
 {
     const rollout_input *in = d->in;
@@ -64,10 +64,11 @@ static void note_launches(decider *d, rollout_backoff *backoff)
             launches += weight_of(each);
     }
     launches = MIN(launches, in->limits.replicas);
+    /* With 10 replicas the limit is 25, and 12 quiet hours take 12 off the count. */
     gint64 limit = 2LL * in->limits.replicas + 5;
-    gint64 leaked = MIN(quiet, G_TIME_SPAN_DAY) / G_TIME_SPAN_SECOND * limit /
-                    (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
-    backoff->launches = (int)MIN(MAX(backoff->launches - leaked, 0) + launches, 2 * limit);
+    gint64 decayed = MIN(quiet, G_TIME_SPAN_DAY) / G_TIME_SPAN_SECOND * limit /
+                     (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
+    backoff->launches = (int)MIN(MAX(backoff->launches - decayed, 0) + launches, 2 * limit);
     backoff->overruns = backoff->launches > limit ? backoff->overruns + 1 : 0;
     backoff->last_loss = in->now;
     backoff->newest_lost = newest;

@@ -32,8 +32,7 @@ static inline bool same_text(const char *a, const char *b)
     return a == b || g_strcmp0(a, b) == 0;
 }
 
-/* Whether it is of the goal, and was made since any restart. Going back gives the restart up too.
- */
+/* Whether a member is of the goal and was made since any restart, which a rollback cancels. */
 static inline bool is_current(const decider *d, const rollout_member *member)
 {
     return same_text(member->revision, d->out.goal) &&

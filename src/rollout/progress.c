@@ -8,8 +8,7 @@ typedef struct {
     GTimeSpan excused; /* Waits that the manifest asks for, of those that may be under way. */
 } work_left;
 
-/* With ages as they were `when`: machines that expire later must not hide a finished replacement.
- */
+/* Ages are taken as of `when`, so that later expiries do not hide a finished replacement. */
 static work_left work_left_at(const decider *d, instant when)
 {
     const rollout_input *in = d->in;
@@ -57,8 +56,8 @@ void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
     bool has_progressed =
         (in->policy.max_age != 0 ? work_left_at(d, state->progress_at) : left).remaining <
         state->remaining;
-    /* Storing each step would cost a write for each machine. So the deadline can be a quarter late.
-     */
+    /* Storing each step would cost a write for each machine, so progress is stored at most once in
+     * a quarter of the deadline, which can make the deadline that much late. */
     if (is_starting ||
         (has_progressed && has_come(d, state->progress_at + in->policy.deadline / 4))) {
         state->remaining = left.remaining;

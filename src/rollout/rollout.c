@@ -5,7 +5,8 @@
 #include "api/core/window.h"
 #include "rollout/internal.h"
 
-/* Of the members that are staying. "New" ones are up to date, and "old" ones are outdated. */
+/* Counts of the members that are staying. "New" ones are up to date, and "old" ones are outdated.
+ * "Pending" ones do not exist yet, and "warm" ones are available and past their warm-up. */
 typedef struct {
     int new, new_available, new_warm, new_pending;
     int old, old_available, old_pending;
@@ -16,7 +17,7 @@ typedef struct {
     const rollout_member *canary; /* The new one that has been Ready the longest. */
 } member_counts;
 
-/* What the limits and the policy allow. */
+/* How many members the limits and the policy allow to be added and removed now. */
 typedef struct {
     int add_new, add_old;
     int remove_new, remove_old, remove_any;
@@ -59,7 +60,8 @@ static void note_completed(rollout_state *state, const char *revision)
     state->completed[0] = revision;
 }
 
-/* The earlier revision to trust, or NULL: one that serves now, and then the last good one. */
+/* The earlier revision to grow on or go back to, or NULL. One with available members wins, then the
+ * one that completed last, then the one with the most available members, then the newest. */
 static const char *last_good_revision(const decider *d)
 {
     const char *best = NULL;
@@ -132,6 +134,7 @@ static void classify(decider *d)
 static void remove_outside_limits(decider *d)
 {
     const rollout_input *in = d->in;
+    /* By how much the size has fallen since the last decision. */
     int fewer = MIN(in->state.replicas, d->out.counts.up_to_date + d->out.counts.outdated) -
                 in->limits.replicas;
     each_member(each, in) {
@@ -178,7 +181,7 @@ static member_counts count_members(const decider *d)
     return c;
 }
 
-/* Pace */
+/* Holds: what keeps a rollout below its limits */
 
 static rollout_wait await_canary(decider *d, const member_counts *c)
 {
@@ -195,7 +198,7 @@ static rollout_wait await_canary(decider *d, const member_counts *c)
                           .until = passes};
 }
 
-/* Why outdated members are not replaced at the full pace. */
+/* Why outdated members are not replaced as fast as the limits allow, or WAIT_NONE. */
 static rollout_wait hold_of(decider *d, const member_counts *c)
 {
     const rollout_input *in = d->in;
@@ -205,7 +208,8 @@ static rollout_wait hold_of(decider *d, const member_counts *c)
         return (rollout_wait){.reason = WAIT_NONE};
     if (in->mode == ROLLOUT_PAUSED)
         return (rollout_wait){.reason = WAIT_PAUSED};
-    if (d->out.state.rolled_back_to != NULL && c->superseded > 0) /* Going back is repair. */
+    /* A rollback waits for neither a canary nor a window. */
+    if (d->out.state.rolled_back_to != NULL && c->superseded > 0)
         return (rollout_wait){.reason = WAIT_NONE};
 
     rollout_wait canary = await_canary(d, c), window = rollout_window(&in->policy, in->now);
@@ -228,12 +232,20 @@ static const char *growth_revision(const decider *d, const member_counts *c, rol
     return last_good_revision(d);
 }
 
-/* With 10 replicas, a surge of 3 and 2 unavailable, 13 may exist and 8 must serve. Each new member
- * that becomes available frees one old, and each old one that is gone makes room for one new. */
+/* The arithmetic of a rolling update. At most replicas + surge members may exist (the ceiling), and
+ * at least replicas - unavailable must be available (the floor).
+ *
+ * With 10 replicas, a surge of 3 and 2 unavailable, the ceiling is 13 and the floor 8. From 10 old
+ * members, 3 new ones are added and 2 old ones may go. From then on, each new member that becomes
+ * available lets one more old one go, and each old one that is gone makes room for a new one. The
+ * ceiling is applied to additions in choose_additions. */
 static step step_of(const decider *d, const member_counts *c, rollout_wait hold, bool grows_old)
 {
     const rollout_input *in = d->in;
     int replicas = in->limits.replicas, surge = in->limits.surge, live = c->new + c->old;
+
+    /* A group that is not rolling out only scales. While the cluster is unreachable, it may cancel
+     * members that do not exist yet, but remove no others. */
     int missing = MAX(replicas - live, 0);
     step s = {.add_new = grows_old ? 0 : missing, .add_old = grows_old ? missing : 0};
     if (in->mode == ROLLOUT_ON_DELETE || c->old == 0 || replicas == 0)
@@ -244,25 +256,32 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
         hold.reason == WAIT_UNREACHABLE)
         return s;
 
+    /* How many new and old members are to stay. By default the old fill the places that the new
+     * have not taken, so a closed window finishes the replacements under way and starts no other.
+     */
     int new = MIN(c->new, replicas), keep_old = replicas - new;
     if (hold.reason == WAIT_NONE) {
         s.add_new = replicas - new;
         keep_old = 0;
     } else if (is_canary(hold)) {
+        /* The canary is one extra member, or with no surge takes the place of an old one. */
         int total = replicas + (surge > 0);
         new = MAX(MIN(new, total - c->old), 1);
         keep_old = total - new;
         s.add_new = MAX(s.add_new, new - c->new);
         s.add_old = grows_old ? MAX(keep_old - c->old, 0) : 0;
     } else if (hold.reason == WAIT_PAUSED && c->new_available < replicas) {
+        /* A pause also keeps the old members that the surge has room for. */
         keep_old = MAX(keep_old, MIN(replicas + surge - new, replicas));
     }
 
-    /* Old members count here whether or not they are available: when all look unhealthy at once,
-     * the fault is more likely in our view of them. The unavailable go first, so whatever is left
-     * for the others is availability to spare. */
+    /* What is above the floor may go: with 8 old members, 1 warm new one and a floor of 8, that is
+     * 1. Old members count whether or not they are available, since when all look unhealthy at
+     * once, our view of them is the likelier fault. The unavailable ones are removed first, so an
+     * available one goes only if the floor can spare it. */
     int floor = replicas - in->limits.unavailable;
     s.remove_old = MIN(c->old + MIN(c->new_warm, new) - floor, c->old - keep_old);
+    /* Until a member of the goal is available, no old one that is available goes for it. */
     if (c->current_available == 0 && surge > 0 && !in->trusts_target)
         s.remove_old = MIN(s.remove_old, c->old - MIN(c->old_available, replicas));
     s.remove_old = CLAMP(s.remove_old, 0, c->old);
@@ -272,8 +291,9 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     return s;
 }
 
-/* A group launches one revision at a time, so growth comes first and the canary after it. But the
- * last good revision may be one that can no longer be had, and the canary the way out. */
+/* A group launches one revision at a time, so growth comes first and the canary after it. But if
+ * the last good revision cannot be launched any more, the canary is the way out, so it gets its
+ * turn after half a deadline without progress. */
 static void choose_additions(decider *d, const member_counts *c, step s, const char *grows_on)
 {
     instant since = d->out.state.progress_at;
@@ -281,6 +301,7 @@ static void choose_additions(decider *d, const member_counts *c, step s, const c
                     has_come(d, since + d->in->policy.deadline / 2);
     bool is_growing = (s.add_old > 0 || c->old_pending > 0) && !is_stuck;
     bool adds_old = grows_on != NULL && (is_growing || s.add_new + c->new_pending == 0);
+    /* Leaving members still exist, so they count against the ceiling. */
     const rollout_counts *all = &d->out.counts;
     gint64 room = (gint64)d->in->limits.replicas + d->in->limits.surge -
                   (all->up_to_date + all->outdated + all->leaving);
@@ -288,7 +309,7 @@ static void choose_additions(decider *d, const member_counts *c, step s, const c
     d->out.add = (int)MAX(MIN(adds_old ? s.add_old : s.add_new, room), 0);
 }
 
-/* The oldest member that is in the way. */
+/* Waits for the oldest member that is starting or leaving. */
 static rollout_wait await_members(const decider *d)
 {
     const rollout_member *oldest = NULL;
@@ -317,7 +338,7 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
         return;
     }
     out->wait = hold.reason != WAIT_NONE ? hold : await_members(d);
-    /* Nobody waits with a paused group, so first it must have the members that it asks for. */
+    /* `apply` returns once a group is paused, so the group must first reach its size. */
     if (hold.reason == WAIT_PAUSED &&
         c->new + c->old - c->new_pending - c->old_pending < d->in->limits.replicas)
         out->wait.reason = WAIT_SCALING;
@@ -331,8 +352,8 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
             (rollout_wait){.reason = is_warming ? WAIT_WARMUP : WAIT_SCALING, .until = c->warm_at};
 }
 
-/* Only the new machines' own failure speaks against a revision: not a slow drain, and not a
- * cluster that cannot be seen. */
+/* Only the new machines' own failure counts against a revision: not a slow drain, and not an
+ * unreachable cluster. */
 static void consider_rollback(decider *d, const member_counts *c)
 {
     rollout_state *state = &d->out.state;
@@ -360,7 +381,8 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     remove_outside_limits(&d);
     member_counts c = count_members(&d);
 
-    /* A group that is first seen with its size and one revision has been through its rollout. */
+    /* A group with no stored state that has its size, all of the goal, has completed its
+     * rollout. */
     int replicas = input->limits.replicas;
     bool was_at_rest = input->state.target == NULL && !input->spec_changed &&
                        c.current_available > 0 && c.new + c.old == replicas;
@@ -381,6 +403,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     choose_zones(&d);
     d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
 
+    /* A group with no deadline, such as a MachineSet, stores only its back-off. */
     if (input->policy.deadline == 0) {
         bool backs_off = state->backoff.failed_joins > 0 || state->backoff.launches > 0;
         *state =

@@ -1,8 +1,8 @@
 /* The rollout decision: what a group of machines should add and remove next, or why it waits.
  *
  * It is a pure function in O(n + removals * log n), with no clock, no store and no engine. A caller
- * carries out one decision, stores its state, and asks again when a member changes or at
- * `recheck_at`. A revision is any text that is equal for machines that are made alike. */
+ * applies one decision, stores its state, and asks again when a member changes or at `recheck_at`.
+ * A revision is any text that is equal for machines that are made alike. */
 #pragma once
 #include "api/core/policy.h"
 
@@ -23,8 +23,9 @@ typedef struct {
     bool joined;    /* It has a Node. */
     bool ready;     /* Its Machine is Ready. */
     bool available; /* It has been Ready for minReadySeconds. */
-    bool unhealthy; /* It goes before others that are not available. One that does not exist yet
-                     * and is unhealthy speaks against its revision once the deadline passes. */
+    /* It goes before others that are not available. One that does not exist yet and is unhealthy
+     * counts against its revision once the deadline passes. */
+    bool unhealthy;
     bool leaving;   /* It is being drained or ended, and still counts against the surge. */
     bool marked;    /* It goes before all others, when any must go. */
     bool protected; /* It goes after all others. */
@@ -36,7 +37,7 @@ typedef struct {
     int replicas, surge, unavailable;
 } rollout_limits;
 
-/* Limits under which a rollout can always move: with neither surge nor slack, one may be down. */
+/* Limits under which a rollout can always move: if both are 0, one member may be unavailable. */
 rollout_limits rollout_limits_of(int replicas, int surge, int unavailable);
 
 /* Waits that the manifest asks for. They do not count against the progress deadline. */
@@ -67,7 +68,7 @@ enum {
 typedef struct {
     int failed_joins;
     instant last_failed_join;
-    int launches; /* Counted when a machine leaves within an hour of its own. It leaks away. */
+    int launches; /* Counted when a machine leaves within an hour of its own. It decays. */
     int overruns; /* How often in a row `launches` rose while it was far above the size. */
     instant last_loss;
     instant newest_lost; /* When the newest of the lost machines was made. */
@@ -102,7 +103,7 @@ typedef struct {
     const char *target; /* The revision that the spec asks for. Never NULL. */
     instant restarted;  /* Members that were made before it are outdated. May be 0. */
     bool spec_changed;  /* Restarts the deadline. A new target or size does so anyway. */
-    bool unreachable;   /* The Nodes cannot be seen, so there is no telling which members serve. */
+    bool unreachable;   /* The Nodes cannot be read, so members' health is not known. */
     bool awaits_hook; /* A hook with no timeout holds a leaving member, which stops the deadline. */
 
     /* Members that serve go as `unavailable` allows, even before one of the target has served. */
@@ -111,7 +112,7 @@ typedef struct {
     /* Earlier revisions that the group can still make, newest first, ending in NULL. May be NULL.
      */
     const char *const *earlier;
-    bool grows_on_target; /* It can go back to those, but not make them beside the target. */
+    bool grows_on_target; /* It can roll back to `earlier` ones, but cannot grow on them. */
 
     /* With policy.spread, the zones to fill evenly, ending in NULL. NULL if a cloud chooses. */
     const char *const *zones;
@@ -146,13 +147,13 @@ typedef struct {
 } rollout_wait;
 
 typedef enum {
-    PROGRESS_COMPLETE, /* The group has arrived. A later repair does not change that. */
+    PROGRESS_COMPLETE, /* The rollout has finished. A later repair does not change that. */
     PROGRESS_RUNNING,
     PROGRESS_ON_HOLD,
     PROGRESS_OVERDUE,
 } rollout_progress;
 
-/* Of the members before the decision is carried out. */
+/* Of the members before the decision is applied. */
 typedef struct {
     int up_to_date, outdated; /* Of those that are not leaving. */
     int leaving;
@@ -174,7 +175,7 @@ typedef struct {
     rollout_wait wait;
     rollout_progress progress;
     bool rolls_back; /* This decision gives the target up. The next one starts on the way back. */
-    bool is_held;    /* Outdated members are not being replaced at the full pace. */
+    bool is_held;    /* Outdated members are not being replaced as fast as the limits allow. */
     rollout_counts counts;
     instant recheck_at; /* When the clock alone may change the decision; 0 for never. */
 } rollout_decision;

@@ -49,6 +49,7 @@ static candidate candidate_of(const decider *d, const rollout_member *member)
     /* Of members that do not serve, a later revision is the likelier never to have worked. */
     gint64 revision =
         member->available ? member->revision_number : -(gint64)member->revision_number;
+    /* `need` packs three keys: the rank, then outdated before up to date, then the revision. */
     gint64 tier = rank_of(member) * 2 + (class_of(d, member) == UP_TO_DATE);
     candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
     /* Of those that wait out minReadySeconds, an old one has served and only flickered. */
@@ -83,7 +84,7 @@ static void sift_down(zone *z, size_t at)
     }
 }
 
-/* Adds it if need be. Without spread, all members are in one zone. */
+/* The member's zone, which is added if it is new. Without spread, all members are in one zone. */
 static zone *zone_of(const decider *d, GArray *zones, const rollout_member *member)
 {
     const char *name = d->in->policy.spread ? member->zone : NULL;

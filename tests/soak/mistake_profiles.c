@@ -203,7 +203,8 @@ void run_wrong_account(trial *t)
     stay_in_wrong_place(t, swap_account);
 }
 
-/* Nodes join and recover unseen, and the group shrinks or is edited while drover is deaf. */
+/* Nodes join and recover unseen, and the group shrinks or is edited while drover's watches are
+ * silent. */
 void run_silent_watch(trial *t)
 {
     build_busy_group(t);
@@ -260,7 +261,7 @@ static void accept_old_state(trial *t)
 void run_old_state(trial *t)
 {
     build_busy_group(t);
-    /* A copy that is taken in the middle of a spell of work is told apart once that is over. */
+    /* A copy that is taken in the middle of a burst of work is told apart once that is over. */
     bool is_busy = !t->checker.rollout.is_undisturbed || t->checker.rollout.edited != NEVER ||
                    t->checker.rollout.was_resized;
     bool is_in_use = is_busy && one_in(t, 2);

@@ -109,7 +109,7 @@ void run_policies(trial *t)
     if (one_in(t, 6) && scenario_has(t->about, HAS_PACING))
         restart_rollout(t);
     else
-        revise(t, t->newest_revision += 2, false); /* An even one is an upgrade for AKS too. */
+        revise(t, t->newest_revision += 2, false); /* An even revision is an upgrade for AKS too. */
     if (one_in(t, 3))
         resize(t, MIN(t->shape.replicas + 1 + draw(t, 3), 50));
     interfere(t);

@@ -26,8 +26,8 @@ typedef struct {
     bool launches_by_machine;     /* An instance is reported under the name of its Machine. */
     GTimeSpan ending_takes;       /* From the call that ends an instance to the cloud's report. */
 
-    /* Returns a rig with the group's objects, on which drover has not started. `setup` is for the
-     * functions below. */
+    /* Returns a fixture with the group's objects, on which drover has not started. `setup` is for
+     * the functions below. */
     fixture *(*create)(guint32 seed, group_shape shape, void **setup);
     void (*free)(void *setup);
 

@@ -2,10 +2,10 @@
  *
  * The controller owns pausing, the members' objects and Machines, the provider IDs, the size, the
  * history, the rollout decision, the gate and the order of deletion. A driver only talks to its
- * cloud. In each pass the controller calls observe, resolve, end (for each member that is leaving),
- * ensure and report; for a pool that is being deleted, observe, then destroy or else end and
- * ensure (with no revision), and report.
- * What the kind can do is declared in its kind_rules (pool_capabilities, api/core/policy.h). */
+ * cloud. In each reconcile the controller calls observe, resolve, end (for each member that is
+ * leaving), ensure and report; for a pool that is being deleted, observe, then destroy or else end
+ * and ensure (with no revision), and report. What the kind can do is declared in its kind_rules
+ * (pool_capabilities, api/core/policy.h). */
 #pragma once
 #include "controllers/machine_pool_member.h"
 #include "controllers/observation.h"
@@ -70,7 +70,7 @@ typedef struct {
 typedef struct {
     reconcile_context *ctx;
     object_meta *obj;     /* The kind's record. */
-    void *cloud;          /* The driver's own: `context_size` bytes, zeroed for each pass. */
+    void *cloud;          /* The driver's own: `context_size` bytes, zeroed for each reconcile. */
     pool_context context; /* Unless `obj` is being deleted, it has a MachinePool. */
     pool_group group;
 
@@ -89,7 +89,7 @@ typedef struct {
 
     /* Set by the controller, for ensure and report. */
     pool_revision target;      /* Its id is NULL if resolve did not settle. */
-    bool is_decided;           /* Whether the pass got as far as the next three. */
+    bool is_decided;           /* Whether the reconcile got as far as the next three. */
     rollout_decision decision; /* Zeroed for a managed pool. */
     json_t *provider_ids;      /* For spec.providerIDList; NULL for none. Also set on deletion. */
     reconcile_result resolved, ensured, ended,
@@ -134,16 +134,17 @@ struct pool_driver {
     /* Optional: keeps the cloud from ending a held member, whose drain has not finished. */
     reconcile_result (*hold)(pool_scope *self, const pool_member *member);
 
-    /* Ends a member for which this pass has a permit. With `shrink` the capacity falls by one, and
-     * otherwise the cloud may launch another. NULL if the instance's object does that itself. */
+    /* Ends a member for which this reconcile has a permit. With `shrink` the capacity falls by one,
+     * and otherwise the cloud may launch another. NULL if the instance's object does that
+     * itself. */
     reconcile_result (*end)(pool_scope *self, const pool_member *member, bool shrink);
 
-    /* Deletes the group and all that was made for it. The pass has a permit for each member.
+    /* Deletes the group and all that was made for it. The reconcile has a permit for each member.
      * Settled once nothing is left. */
     reconcile_result (*destroy)(pool_scope *self);
 
     /* Writes the kind's own status, and asks for faster reads while `state` is not settled. Called
-     * last in each pass that is not paused. The controller sets Settled, Progressing and
+     * last in each reconcile that is not paused. The controller sets Settled, Progressing and
      * RolledBack. */
     void (*report)(pool_scope *self, reconcile_result state);
 };

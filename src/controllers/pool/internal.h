@@ -10,7 +10,7 @@ typedef struct {
     int active; /* Members that are part of the capacity. */
     bool all_have_objects;
     reconcile_result departed; /* Waiting while objects without a member remain. */
-    bool all_permitted;        /* The pass has a permit for each member that it has asked about. */
+    bool all_permitted;        /* There is a permit for each member that was asked about. */
     bool is_ending; /* An active member is being ended, so the capacity is about to fall. */
 
     /* Of a pool that an autoscaler sizes: see surge.c. */
@@ -43,5 +43,5 @@ void pool_store_surge(pool_reconciler *r, int change);
 /* Fills in all of the decision's input that comes from the pool's spec and its limits. */
 void pool_describe(const pool_reconciler *r, rollout_input *in);
 
-/* Carries out one rollout decision for a pool that is not managed. */
+/* Takes and applies one rollout decision for a pool that is not managed. */
 reconcile_result pool_update(pool_reconciler *r);

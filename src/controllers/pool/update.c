@@ -1,4 +1,4 @@
-/* Puts a pool to the rollout decision, and carries that out. */
+/* Presents a pool to the rollout decision, and applies the result. */
 #include "api/names.h"
 #include "controllers/health.h"
 #include "controllers/pool/internal.h"
@@ -155,7 +155,7 @@ void pool_describe(const pool_reconciler *r, rollout_input *in)
         in->target = targets[i];
 }
 
-/* Carrying it out */
+/* Applying the decision */
 
 /* Returns by how much the capacity is to change, for instances that do not exist yet. */
 static int retire_chosen(pool_reconciler *r, const update *u)
@@ -164,7 +164,7 @@ static int retire_chosen(pool_reconciler *r, const update *u)
     const rollout_decision *decision = &self->decision;
     /* Members above the capacity are the cloud's to end, and it has not said which. */
     bool may_choose = is_settled(self->group.busy) && r->active <= self->group.capacity;
-    /* Nothing is given up for a revision that the cloud has yet to accept. */
+    /* No member is removed for the sake of a revision that the cloud has yet to accept. */
     int spare = g_strcmp0(self->group.revision, decision->revision) == 0
                     ? G_MAXINT
                     : decision->counts.up_to_date + decision->counts.outdated - self->size;
@@ -221,7 +221,7 @@ static void annotate_outdated(const pool_scope *self, const rollout_input *in)
 }
 
 /* Each step goes on whatever became of the others, so that a revision that the cloud refuses stops
- * no drain. Ending comes before resizing, which must not cross it. */
+ * no drain. Instances are ended before the group is resized, as both change its capacity. */
 reconcile_result pool_update(pool_reconciler *r)
 {
     pool_scope *self = &r->shared;
@@ -250,7 +250,8 @@ reconcile_result pool_update(pool_reconciler *r)
 
     int change = is_hands_off(r) && self->group.exists ? 0 : retire_chosen(r, &u);
     pool_store_surge(r, change);
-    /* A cloud replaces an instance that leaves its capacity as it is, even if drover then stops. */
+    /* If an instance ends and the capacity stays, the cloud replaces it at once. In these cases it
+     * must not: the decision says whether and when to launch another. */
     bool always_shrinks = r->retired != NULL || self->decision.state.backoff.failed_joins > 0 ||
                           self->decision.state.backoff.overruns > 0 ||
                           g_strcmp0(self->group.revision, self->decision.revision) != 0;
