@@ -28,6 +28,7 @@ static const record_field state_fields[] = {
     FIELD(rollout_state, backoff.overruns, "overruns"),
     FIELD(rollout_state, backoff.last_loss, "lastLoss"),
     FIELD(rollout_state, backoff.newest_lost, "newestLost"),
+    FIELD(rollout_state, backoff.growth_losses, "growthLosses"),
 };
 static const record_type state_record = RECORD_TYPE(rollout_state, state_fields);
 

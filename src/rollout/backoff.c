@@ -4,6 +4,10 @@
 #define INFANCY G_TIME_SPAN_HOUR
 #define LONGEST_WAIT (2 * G_TIME_SPAN_HOUR)
 
+enum {
+    EXCUSED_LOSSES = 2 /* Of the last good revision, before its growth backs off too. */
+};
+
 static bool is_new(const decider *d, const rollout_member *member)
 {
     return member->name != NULL && d->in->now - member->created < INFANCY &&
@@ -47,11 +51,14 @@ static void note_launches(decider *d, rollout_backoff *backoff)
     const rollout_input *in = d->in;
     int launches = 0, missing = in->limits.replicas;
     instant newest = backoff->newest_lost;
+    bool is_growth_lost = false;
     each_member(each, in) {
         if (each->available && !each->leaving && class_of(d, each) != OUTDATED)
             missing -= weight_of(each);
-        if (each->leaving && is_new(d, each))
+        if (each->leaving && is_new(d, each) && each->created > backoff->newest_lost) {
             newest = MAX(newest, each->created);
+            is_growth_lost |= !same_text(each->revision, d->out.goal);
+        }
     }
     GTimeSpan quiet = in->now - backoff->last_loss;
     if (quiet > launch_delay(backoff) + (missing > 0 ? 2 * INFANCY : INFANCY))
@@ -72,20 +79,27 @@ static void note_launches(decider *d, rollout_backoff *backoff)
     backoff->overruns = backoff->launches > limit ? backoff->overruns + 1 : 0;
     backoff->last_loss = in->now;
     backoff->newest_lost = newest;
+    backoff->growth_losses += is_growth_lost;
 }
 
-rollout_wait update_backoff(decider *d)
+void update_backoff(decider *d)
 {
-    rollout_backoff *backoff = &d->out.state.backoff;
-    note_failed_joins(d, backoff);
-    note_launches(d, backoff);
+    note_failed_joins(d, &d->out.state.backoff);
+    note_launches(d, &d->out.state.backoff);
+}
+
+rollout_wait backoff_wait(decider *d, const char *revision)
+{
+    const rollout_backoff *backoff = &d->out.state.backoff;
     instant joins =
         backoff->last_failed_join + backoff_after(backoff->failed_joins, SECONDS(30), LONGEST_WAIT);
     instant launches = backoff->last_loss + launch_delay(backoff);
-    /* A canary that fails to join does not hold up growth on the last good revision. */
-    if (backoff->failed_joins > 0 && same_text(d->out.revision, d->out.goal) && !has_come(d, joins))
+    /* A failing canary does not hold up growth on the last good revision. */
+    bool is_goal = same_text(revision, d->out.goal);
+    if (backoff->failed_joins > 0 && is_goal && !has_come(d, joins))
         return (rollout_wait){.reason = WAIT_JOIN_BACKOFF, .until = joins};
-    if (backoff->overruns > 0 && !has_come(d, launches))
+    if (backoff->overruns > 0 && (is_goal || backoff->growth_losses > EXCUSED_LOSSES) &&
+        !has_come(d, launches))
         return (rollout_wait){.reason = WAIT_LAUNCH_BACKOFF, .until = launches};
     return (rollout_wait){.reason = WAIT_NONE};
 }

@@ -65,8 +65,11 @@ void choose_zones(decider *d);
 
 /* backoff.c */
 
-/* Takes note of what this decision removes, and says whether launches must wait. */
-rollout_wait update_backoff(decider *d);
+/* Counts the new members that this decision removes, or that have left. */
+void update_backoff(decider *d);
+
+/* Until when launches of that revision must wait, or WAIT_NONE. */
+rollout_wait backoff_wait(decider *d, const char *revision);
 
 /* progress.c */
 

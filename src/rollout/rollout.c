@@ -293,12 +293,13 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
 
 /* A group launches one revision at a time, so growth comes first and the canary after it. But if
  * the last good revision cannot be launched any more, the canary is the way out, so it gets its
- * turn after half a deadline without progress. */
+ * turn after half a deadline without progress, unless it is backing off. */
 static void choose_additions(decider *d, const member_counts *c, step s, const char *grows_on)
 {
     instant since = d->out.state.progress_at;
     bool is_stuck = c->new == c->new_pending &&since != 0 && s.add_new + c->new_pending > 0 &&
-                    has_come(d, since + d->in->policy.deadline / 2);
+                    has_come(d, since + d->in->policy.deadline / 2) &&
+                    backoff_wait(d, d->out.goal).reason == WAIT_NONE;
     bool is_growing = (s.add_old > 0 || c->old_pending > 0) && !is_stuck;
     bool adds_old = grows_on != NULL && (is_growing || s.add_new + c->new_pending == 0);
     /* Leaving members still exist, so they count against the ceiling. */
@@ -399,7 +400,8 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     remove_victims(&d, OUTDATED, s.remove_old);
     remove_victims(&d, UP_TO_DATE, s.remove_new);
     choose_additions(&d, &c, s, grows_on);
-    choose_wait(&d, &c, hold, update_backoff(&d));
+    update_backoff(&d);
+    choose_wait(&d, &c, hold, backoff_wait(&d, d.out.revision));
     choose_zones(&d);
     d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
 

@@ -72,6 +72,7 @@ typedef struct {
     int overruns; /* How often in a row `launches` rose while it was far above the size. */
     instant last_loss;
     instant newest_lost; /* When the newest of the lost machines was made. */
+    int growth_losses;   /* How many of the losses were of the last good revision. */
 } rollout_backoff;
 
 /* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at

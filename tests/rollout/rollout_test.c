@@ -320,6 +320,63 @@ static void test_runaway_backs_off_and_recovers(void)
     g_assert_cmpint(g->last.state.backoff.launches, ==, 0);
 }
 
+/* Each machine of `revision` that is launched meanwhile is lost a minute later: to a health check,
+ * or else to somebody who deletes it. */
+static void lose_new_machines(group *g, const char *revision, bool by_health_check, GTimeSpan span)
+{
+    for (instant start = g->input.now; g->input.now < start + span; run_for(g, MINUTES(1))) {
+        for (size_t i = 0; i < g->input.member_count; i++) {
+            rollout_member *each = &g->members[i];
+            if (each->created < start || each->leaving || !g_str_equal(each->revision, revision))
+                continue;
+            each->broken = by_health_check;
+            if (!by_health_check)
+                start_draining(g, i);
+        }
+    }
+}
+
+static group *group_with_bad_canary(arena *memory)
+{
+    group *g = group_new(memory, (rollout_limits){3, 1, 0}, (rollout_policy){.canary = HOURS(2)});
+    run_for(g, HOURS(2));
+    g->input.target = "bad";
+    return g;
+}
+
+static void test_failing_canary_stops_no_growth(const void *by_health_check)
+{
+    g_autoptr(arena) memory = arena_new();
+    group *g = group_with_bad_canary(memory);
+    lose_new_machines(g, "bad", by_health_check != NULL, HOURS(3));
+    rollout_wait backoff = g->last.wait;
+    g_assert_cmpint(backoff.reason, ==, by_health_check ? WAIT_JOIN_BACKOFF : WAIT_LAUNCH_BACKOFF);
+    g_assert_cmpint(backoff.until, >, g->input.now + MINUTES(20));
+
+    /* The first loss of an old machine counts as progress, and the second does not. */
+    for (int losses = 0; losses < 2; losses++) {
+        start_draining(g, 0);
+        run_for(g, MINUTES(6));
+        g_assert_cmpint(count(g, "a", true), ==, 3);
+    }
+    g->input.limits.replicas = 5;
+    run_for(g, MINUTES(5));
+    g_assert_cmpint(count(g, "a", true), ==, 5);
+    g_assert_cmpint(count(g, "bad", false), ==, 0);
+    run_for(g, g->last.wait.until - g->input.now + MINUTES(1));
+    g_assert_cmpint(count(g, "bad", false), ==, 1);
+}
+
+static void test_growth_that_does_not_last_backs_off_during_a_canary(void)
+{
+    g_autoptr(arena) memory = arena_new();
+    group *g = group_with_bad_canary(memory);
+    g->input.limits.replicas = 5;
+    lose_new_machines(g, "a", false, HOURS(7));
+    g_assert_cmpint(g->last.wait.reason, ==, WAIT_LAUNCH_BACKOFF);
+    g_assert_cmpint(g->launched, <, 50);
+}
+
 static void test_group_with_no_state_at_rest_has_completed(void)
 {
     g_autoptr(arena) memory = arena_new();
@@ -405,6 +462,12 @@ int main(int argc, char **argv)
     g_test_add_func("/time-with-no-controller-does-not-count",
                     test_time_with_no_controller_does_not_count);
     g_test_add_func("/runaway-backs-off-and-recovers", test_runaway_backs_off_and_recovers);
+    g_test_add_data_func("/canary-that-fails-to-join-stops-no-growth", "",
+                         test_failing_canary_stops_no_growth);
+    g_test_add_data_func("/canary-that-keeps-going-stops-no-growth", NULL,
+                         test_failing_canary_stops_no_growth);
+    g_test_add_func("/growth-that-does-not-last-backs-off-during-a-canary",
+                    test_growth_that_does_not_last_backs_off_during_a_canary);
     g_test_add_func("/group-with-no-state-at-rest-has-completed",
                     test_group_with_no_state_at_rest_has_completed);
     g_test_add_func("/any-rollout-keeps-its-bounds-and-ends",
