@@ -2,12 +2,7 @@
 
 #include "api/names.h"
 #include "api/rules.h"
-
-static bool is_control_plane(const summary *member)
-{
-    return member->kind == &machine_kind &&
-           ((const machine_indexed_fields *)member->indexed)->control_plane;
-}
+#include "controllers/machine_counts.h"
 
 static summary_list members(reconcile_context *ctx, const capi_cluster *obj, const api_kind *kind,
                             bool control_plane)
@@ -15,7 +10,7 @@ static summary_list members(reconcile_context *ctx, const capi_cluster *obj, con
     summary_list all = ctx_scan_labelled(ctx, kind, LABEL_CLUSTER, obj->meta.name);
     summary_list chosen = {.items = all.items};
     list_each(member, all) {
-        if (is_control_plane(member) == control_plane)
+        if (kind != &machine_kind || indexed_fields_of(member)->control_plane == control_plane)
             chosen.items[chosen.count++] = member;
     }
     return chosen;
@@ -46,7 +41,7 @@ control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,
     summary_list machines = members(ctx, obj, &machine_kind, true);
     control_plane_machines found = {.exists = machines.count > 0};
     list_each(each, machines)
-        found.has_node |= ((const machine_indexed_fields *)each->indexed)->has_node;
+        found.has_node |= indexed_fields_of(each)->has_node;
     return found;
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "api/rules.h"
+#include "base/nonempty.h"
 
 cluster_view cluster_named(reconcile_context *ctx, const char *name)
 {
@@ -171,8 +172,7 @@ reconcile_result await_deletion(reconcile_context *ctx, const object_meta *objec
         return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
     ctx_delete(ctx, object);
     condition ready = condition_get(object, CONDITIONS, "Ready");
-    bool explains =
-        ready.status == CONDITION_FALSE && ready.message != NULL && *ready.message != '\0';
+    bool explains = ready.status == CONDITION_FALSE && is_nonempty(ready.message);
     return result_waiting(ctx, reason, "waiting for %s %s to go%s%s", object->kind->name,
                           object->name, explains ? ": " : "", explains ? ready.message : "");
 }

@@ -18,8 +18,7 @@ bool machine_set_matches(reconcile_context *ctx, const summary *set, const machi
         return false;
     /* The API server's clock may be behind ours, so a set also records the restart it was made
      * for. */
-    return rollout_after == 0 || !ctx_reached(ctx, rollout_after) ||
-           set->created >= rollout_after ||
+    return !ctx_reached(ctx, rollout_after) || set->created >= rollout_after ||
            indexed->restarted / G_TIME_SPAN_SECOND == rollout_after / G_TIME_SPAN_SECOND;
 }
 
@@ -59,7 +58,7 @@ static const char *id_of(reconcile_context *ctx, const machine_spec *spec, insta
 static instant restart_due(const deployment_scope *self)
 {
     instant after = self->obj->rollout_after;
-    return after != 0 && ctx_reached(self->ctx, after) ? after : 0;
+    return ctx_reached(self->ctx, after) ? after : 0;
 }
 
 const char *deployment_target_id(const deployment_scope *self)

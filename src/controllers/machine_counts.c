@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "controllers/rolling_update.h"
+
 int compare_names(const void *a, const void *b)
 {
     return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
@@ -70,13 +72,8 @@ reconcile_result machine_counts_result(reconcile_context *ctx, machine_counts co
         return result_waiting(ctx, counts.all < replicas ? "ScalingUp" : "ScalingDown",
                               "going from %d machines to %d", counts.all, replicas);
     }
-    const machine *m = ctx_open(ctx, counts.laggard);
-    condition cause =
-        condition_get(&m->meta, CONDITIONS, m->meta.deleting ? "Deleting" : "Available");
-    bool explains = cause.message != NULL && *cause.message != '\0';
-    const char *usual = m->meta.deleting ? "it is being deleted" : "it is starting";
-    return result_waiting(ctx, m->meta.deleting ? "WaitingForMachineDeletion" : "WaitingForMachine",
-                          "Machine %s: %s", m->meta.name, explains ? cause.message : usual);
+    rollout_member laggard = rollout_member_of(counts.laggard, NULL);
+    return await_member(ctx, &laggard);
 }
 
 static condition all_machines(reconcile_context *ctx, const char *type, const char *quality,

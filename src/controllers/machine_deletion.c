@@ -107,14 +107,7 @@ static reconcile_result take_step(const machine_scope *self, const node_step *st
     return state;
 }
 
-/* A Node whose instance is gone has no Pods left to move, and no budget can hold it. */
-static void note_instance_gone(const machine_scope *self)
-{
-    if (instance_is_gone(self->infrastructure))
-        report(self->ctx, &self->m->meta, (condition){CONDITION_INSTANCE_GONE, CONDITION_TRUE});
-}
-
-/* Steps 1 to 4 of a deletion: all that must happen while the instance still runs. */
+/* The hooks, the drain and the volumes: all that must happen while the instance still runs. */
 static reconcile_result release_node(const machine_scope *self)
 {
     machine *m = self->m;
@@ -183,7 +176,8 @@ reconcile_result machine_retire(machine_scope *self)
     /* The provider ID, and that the instance is gone, must outlast the infrastructure object. */
     if (self->m->spec.provider_id == NULL && self->found.node != NULL)
         self->m->spec.provider_id = self->found.node->provider_id;
-    note_instance_gone(self);
+    if (instance_is_gone(self->infrastructure))
+        report(ctx, &self->m->meta, (condition){CONDITION_INSTANCE_GONE, CONDITION_TRUE});
 
     bool is_cordoned = self->found.node == NULL || self->found.node->unschedulable;
     bool was_waiting = condition_get_status(&self->m->meta, "Deleting") == CONDITION_TRUE;

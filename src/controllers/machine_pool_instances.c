@@ -106,11 +106,9 @@ int pool_follow_nodes(reconcile_context *ctx, machine_pool *pool, bool has_machi
             continue;
         const summary *node = matches.items[0];
         json_array_append_new(references, node_reference(node->name, node->uid));
-        ready += ((const node_indexed_fields *)node->indexed)->ready;
-        *outdated +=
-            !has_machines &&
-            !pool_runs_version(&pool->template,
-                               ((const node_indexed_fields *)node->indexed)->kubelet_version);
+        const node_indexed_fields *indexed = node->indexed;
+        ready += indexed->ready;
+        *outdated += !has_machines && !pool_runs_version(&pool->template, indexed->kubelet_version);
         if (!has_machines)
             claim_node(ctx_edit(ctx, ctx_open(ctx, node)), pool->meta.namespace, pool->cluster_name,
                        (owner_ref){&machine_pool_kind, pool->meta.name});

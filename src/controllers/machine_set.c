@@ -169,21 +169,6 @@ static void remove_machines(reconcile_context *ctx, const machine_set *set,
         ctx_event(ctx, false, "SuccessfulDelete", "Deleted %zu Machines", count);
 }
 
-/* Sets the owner and the finalizer, and adopts orphans. Settled once its Machines can be
- * counted. */
-static reconcile_result claim_machines(reconcile_context *ctx, machine_set *set,
-                                       cluster_view cluster)
-{
-    if (cluster.object == NULL)
-        return cluster_missing(ctx, set->spec.cluster_name);
-    if (meta_controller(&set->meta).kind == NULL)
-        belong_to_cluster(&set->meta, cluster);
-    keep_finalizer(ctx, &set->meta, FINALIZER_SET);
-    if (adopt_machines(ctx, set) > 0)
-        return result_waiting(ctx, "Adopting", "adopting Machines that have no owner");
-    return result_settled();
-}
-
 /* Returns why the set cannot create the Machines that it lacks. `awaited` gets any other wait. */
 static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster_view cluster,
                                summary_list machines, machine_counts counts,
@@ -193,17 +178,21 @@ static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster
         meta_remove_finalizer(&set->meta, FINALIZER_SET);
         return result_settled();
     }
-    reconcile_result obstacle =
-        set->meta.deleting ? result_settled() : claim_machines(ctx, set, cluster);
-    if (!is_settled(obstacle))
-        return obstacle;
+    if (!set->meta.deleting && cluster.object == NULL)
+        return cluster_missing(ctx, set->spec.cluster_name);
+    if (meta_controller(&set->meta).kind == NULL)
+        belong_to_cluster(&set->meta, cluster);
+    keep_finalizer(ctx, &set->meta, FINALIZER_SET);
+    if (!set->meta.deleting && adopt_machines(ctx, set) > 0)
+        return result_waiting(ctx, "Adopting", "adopting Machines that have no owner");
 
     rollout_input group = machine_set_as_group(ctx, set, cluster, machines);
     group.state = rolling_update_state(ctx, &set->meta);
     if (counts.live <= group.limits.replicas && counts.remediating > 0)
         machine_set_choose_repairs(ctx, set, cluster, &group);
-    if (counts.all < group.limits.replicas)
-        obstacle = prepare_to_grow(ctx, set, cluster, &group);
+    reconcile_result obstacle = counts.all < group.limits.replicas
+                                    ? prepare_to_grow(ctx, set, cluster, &group)
+                                    : result_settled();
 
     rollout_decision decision = rolling_update_decide(ctx, &set->meta, &group);
     *awaited = rolling_update_result(ctx, &decision);

@@ -1,9 +1,8 @@
 #include "controllers/rolling_update.h"
 
-#include <string.h>
-
-#include "api/core/machine.h"
 #include "api/names.h"
+#include "api/state_annotation.h"
+#include "base/nonempty.h"
 #include "controllers/observation.h"
 #include "engine/workload.h"
 
@@ -13,6 +12,9 @@
 
 /* How long Machines get to report again once their workload cluster is reachable. */
 #define RECOVERY SECONDS(30)
+
+static const condition on_hold = {
+    .type = PROGRESSING, .status = CONDITION_UNKNOWN, .reason = "OnHold"};
 
 static const record_field state_fields[] = {
     FIELD(rollout_state, target, "target"),
@@ -34,16 +36,14 @@ static const record_type state_record = RECORD_TYPE(rollout_state, state_fields)
 
 rollout_state rolling_update_state(reconcile_context *ctx, const object_meta *obj)
 {
-    const char *text = meta_annotation(obj, ANNOTATION_ROLLOUT_STATE);
-    json_t *tree =
-        text != NULL ? arena_tree(ctx_arena(ctx), tree_parse(text, strlen(text), NULL)) : NULL;
+    json_t *tree = state_annotation_read(ctx_arena(ctx), obj, ANNOTATION_ROLLOUT_STATE);
     rollout_state state = {0};
     record_read(&state_record, tree, &state);
     for (size_t i = 0; i < ROLLOUT_COMPLETED_KEPT; i++)
         state.completed[i] = json_string_value(json_array_get(tree_get(tree, "completed"), i));
 
     /* Version 0.1.0 kept a back-off in annotations of its own. */
-    if (text == NULL && meta_annotation(obj, ANNOTATION_FAILED_JOINS) != NULL) {
+    if (tree == NULL && meta_annotation(obj, ANNOTATION_FAILED_JOINS) != NULL) {
         state.target =
             arena_copy(ctx_arena(ctx), meta_annotation(obj, ANNOTATION_FAILED_JOIN_TEMPLATE));
         state.backoff.failed_joins = (int)meta_int_annotation(obj, ANNOTATION_FAILED_JOINS, 0);
@@ -142,18 +142,15 @@ rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
     return decision;
 }
 
-static reconcile_result await_member(reconcile_context *ctx, const rollout_member *member)
+reconcile_result await_member(reconcile_context *ctx, const rollout_member *member)
 {
-    const object_meta *meta = member->source != NULL ? ctx_open(ctx, member->source) : NULL;
+    const object_meta *meta = ctx_open(ctx, member->source);
+    const char *type = member->leaving ? "Deleting" : "Available";
     const char *why =
-        meta != NULL
-            ? condition_get(meta, CONDITIONS, member->leaving ? "Deleting" : "Available").message
-            : NULL;
-    if (why == NULL || *why == '\0')
-        why = member->leaving ? "it is being deleted" : "it is starting";
+        nonempty_or(meta != NULL ? condition_get(meta, CONDITIONS, type).message : NULL,
+                    member->leaving ? "it is being deleted" : "it is starting");
     return result_waiting(ctx, member->leaving ? "WaitingForMachineDeletion" : "WaitingForMachine",
-                          "%s %s: %s", meta != NULL ? "Machine" : "instance",
-                          meta != NULL ? meta->name : member->name, why);
+                          "%s %s: %s", meta != NULL ? "Machine" : "instance", member->name, why);
 }
 
 static reconcile_result describe(reconcile_context *ctx, const rollout_decision *decision)
@@ -219,7 +216,7 @@ static reconcile_result report_progress(reconcile_context *ctx, object_meta *obj
                                     remaining == 1 ? "" : "s");
     condition said = {.type = PROGRESSING, .status = CONDITION_TRUE, .reason = "Complete"};
     if (decision->progress == PROGRESS_ON_HOLD) {
-        said = (condition){.type = PROGRESSING, .status = CONDITION_UNKNOWN, .reason = "OnHold"};
+        said = on_hold;
     } else if (decision->progress == PROGRESS_RUNNING) {
         /* The older form keeps no message while true. */
         said = (condition){.type = PROGRESSING,
@@ -232,11 +229,7 @@ static reconcile_result report_progress(reconcile_context *ctx, object_meta *obj
                                 waiting.message != NULL ? waiting.message : "cause unknown");
         if (condition_get(obj, list, PROGRESSING).status != CONDITION_FALSE)
             ctx_event(ctx, true, OVERDUE, "%s", waiting.message);
-        said = (condition){.type = PROGRESSING,
-                           .status = CONDITION_FALSE,
-                           .reason = OVERDUE,
-                           .message = waiting.message,
-                           .severity = "Error"};
+        said = condition_of(PROGRESSING, waiting);
     }
     condition_set(obj, list, said, ctx_now(ctx));
     return waiting;
@@ -248,9 +241,8 @@ reconcile_result rolling_update_report(reconcile_context *ctx, object_meta *obj,
 {
     reconcile_result state = report_progress(ctx, obj, list, input, decision, waiting);
     const char *fallback = decision->state.rolled_back_to;
-    condition said = {.type = ROLLED_BACK};
     if (fallback == NULL) {
-        condition_set(obj, list, said, ctx_now(ctx));
+        condition_set(obj, list, (condition){.type = ROLLED_BACK}, ctx_now(ctx));
         return state;
     }
 
@@ -283,7 +275,5 @@ void rolling_update_pause(reconcile_context *ctx, object_meta *obj, condition_li
     if (rolling_update_state(ctx, obj).progress_at == 0)
         return;
     tree_set(ctx_scratch(ctx), "runningSince", NULL);
-    condition_set(obj, list,
-                  (condition){.type = PROGRESSING, .status = CONDITION_UNKNOWN, .reason = "OnHold"},
-                  ctx_now(ctx));
+    condition_set(obj, list, on_hold, ctx_now(ctx));
 }

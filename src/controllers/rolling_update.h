@@ -1,8 +1,7 @@
 /* Runs the rollout decision (rollout/rollout.h) in a reconcile, for any group of machines. Its
  * state is an annotation of `obj`, the reconciled object. */
 #pragma once
-#include "api/condition.h"
-#include "engine/reconcile.h"
+#include "controllers/common.h"
 #include "rollout/rollout.h"
 
 /* Sets the times, `state`, and `policy` from the annotations of `group`. Fails if one is malformed.
@@ -23,6 +22,9 @@ rollout_member rollout_member_of(const summary *its_machine, const char *revisio
  * that matters, so each member's `source` must be its Machine's summary or NULL. */
 rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
                                        rollout_input *input);
+
+/* A wait for that member to become available, or to go, with what its Machine says of it. */
+reconcile_result await_member(reconcile_context *ctx, const rollout_member *member);
 
 /* The decision's reason to wait, in words. Settled for WAIT_NONE. */
 reconcile_result rolling_update_result(reconcile_context *ctx, const rollout_decision *decision);

@@ -1,6 +1,7 @@
 #include "controllers/spread.h"
 
 #include "api/names.h"
+#include "controllers/machine_pool_member.h"
 
 /* The controller of the infrastructure template, if it can list failure domains. */
 static const controller *provider_of(const reconcile_context *ctx, const machine_spec *spec)
@@ -29,8 +30,7 @@ void spread_record_default(reconcile_context *ctx, machine_deployment *obj, bool
         return;
     bool was_spread = meta_annotation(&obj->meta, ANNOTATION_SPREAD_BY_DEFAULT) != NULL;
     /* A deployment that adopts instances is new only to this store. */
-    bool adopts = g_strcmp0(meta_annotation(&obj->meta, ANNOTATION_ADOPT), "true") == 0 &&
-                  spec->failure_domain == NULL && machines.count > 1;
+    bool adopts = asks_to_adopt(&obj->meta) && spec->failure_domain == NULL && machines.count > 1;
     bool is_spread = ((is_new || was_spread) && !adopts) || span_failure_domains(machines);
     if (is_spread != was_spread) {
         meta_set_annotation(&obj->meta, ANNOTATION_SPREAD_BY_DEFAULT, is_spread ? "true" : NULL);

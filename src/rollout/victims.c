@@ -24,8 +24,8 @@ typedef struct {
     const char *name;
     int population;
     int renewed; /* Its up-to-date members, and those that the victims so far make room for. */
-    candidate *heap;
     size_t count;
+    candidate heap[];
 } zone;
 
 static rank rank_of(const rollout_member *member)
@@ -85,28 +85,20 @@ static void sift_down(zone *z, size_t at)
 }
 
 /* The member's zone, which is added if it is new. Without spread, all members are in one zone. */
-static zone *zone_of(const decider *d, GArray *zones, const rollout_member *member)
+static zone *zone_of(const decider *d, GPtrArray *zones, const rollout_member *member)
 {
     const char *name = d->in->policy.spread ? member->zone : NULL;
-    for (guint i = 0; i < zones->len; i++) {
-        if (same_text(g_array_index(zones, zone, i).name, name))
-            return &g_array_index(zones, zone, i);
+    array_each(zone, z, zones) {
+        if (same_text(z->name, name))
+            return z;
     }
+    zone *added = g_malloc(sizeof(zone) + d->in->member_count * sizeof(candidate));
     /* A zone that is no longer listed is emptied first. */
     bool is_unlisted =
         d->in->zones != NULL && (name == NULL || !g_strv_contains(d->in->zones, name));
-    zone added = {
-        .name = name,
-        .population = is_unlisted ? G_MAXINT / 2 : 0,
-        .heap = g_new(candidate, d->in->member_count),
-    };
-    g_array_append_val(zones, added);
-    return &g_array_index(zones, zone, zones->len - 1);
-}
-
-static void clear_zone(void *z)
-{
-    g_free(((zone *)z)->heap);
+    *added = (zone){.name = name, .population = is_unlisted ? G_MAXINT / 2 : 0};
+    g_ptr_array_add(zones, added);
+    return added;
 }
 
 /* A cloud launches into its emptiest zone, so room is made where up-to-date members are fewest.
@@ -139,8 +131,7 @@ void remove_victims(decider *d, member_class classes, int count)
 {
     if (count <= 0)
         return;
-    g_autoptr(GArray) zones = g_array_new(false, false, sizeof(zone));
-    g_array_set_clear_func(zones, clear_zone);
+    g_autoptr(GPtrArray) zones = g_ptr_array_new_with_free_func(g_free);
     each_member(each, d->in) {
         if ((class_of(d, each) & (classes | UP_TO_DATE)) == 0)
             continue;
@@ -150,8 +141,7 @@ void remove_victims(decider *d, member_class classes, int count)
         if ((class_of(d, each) & classes) != 0)
             z->heap[z->count++] = candidate_of(d, each);
     }
-    for (guint i = 0; i < zones->len; i++) {
-        zone *z = &g_array_index(zones, zone, i);
+    array_each(zone, z, zones) {
         for (size_t at = z->count / 2; at-- > 0;)
             sift_down(z, at);
     }
@@ -159,10 +149,9 @@ void remove_victims(decider *d, member_class classes, int count)
         classes == OUTDATED && d->in->zones == NULL && d->in->mode == ROLLOUT_ROLLING;
     for (; count > 0; count--) {
         zone *best = NULL;
-        for (guint i = 0; i < zones->len; i++) {
-            zone *z = &g_array_index(zones, zone, i);
-            best =
-                z->count > 0 && (best == NULL || gives_before(z, best, cloud_refills)) ? z : best;
+        array_each(zone, z, zones) {
+            if (z->count > 0 && (best == NULL || gives_before(z, best, cloud_refills)))
+                best = z;
         }
         if (best == NULL)
             return;

@@ -1,6 +1,7 @@
 /* Presents a pool to the rollout decision, and applies the result. */
 #include "api/names.h"
 #include "controllers/health.h"
+#include "controllers/machine_counts.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
 
@@ -118,8 +119,7 @@ static void list_members(const pool_reconciler *r, update *u)
         if (each->state != INSTANCE_STANDBY) {
             u->listed[count] = each;
             u->input.awaits_hook |=
-                each->machine != NULL &&
-                ((const machine_indexed_fields *)each->machine->indexed)->awaits_hook;
+                each->machine != NULL && indexed_fields_of(each->machine)->awaits_hook;
             members[count++] = member_of(r, each);
         }
     }
@@ -208,7 +208,7 @@ static void annotate_outdated(const pool_scope *self, const rollout_input *in)
         bool is_outdated =
             g_strcmp0(each->revision, in->target) != 0 || each->created < in->restarted;
         if (its_machine == NULL || each->leaving ||
-            ((const machine_indexed_fields *)its_machine->indexed)->outdated == is_outdated)
+            indexed_fields_of(its_machine)->outdated == is_outdated)
             continue;
         const object_meta *opened = ctx_open(self->ctx, its_machine);
         if ((meta_annotation(opened, ANNOTATION_OUTDATED) != NULL) == is_outdated)
@@ -271,11 +271,10 @@ reconcile_result pool_update(pool_reconciler *r)
         self->rolled,
         self->ended,
         r->departed};
+    /* The first failure, or else the first wait. */
     reconcile_result state = result_settled();
-    for (size_t i = G_N_ELEMENTS(steps); i-- > 0;)
-        state = state.state == RESULT_FAILED && steps[i].state != RESULT_FAILED
-                    ? state
-                    : first_unsettled(steps[i], state);
+    for (size_t i = 0; i < G_N_ELEMENTS(steps) && state.state != RESULT_FAILED; i++)
+        state = steps[i].state == RESULT_FAILED ? steps[i] : first_unsettled(state, steps[i]);
     state = ctx_conclude(ctx, state);
     reconcile_result tracked = rolling_update_report(ctx, self->obj, CONDITIONS_OLD_FORM, &u.input,
                                                      &self->decision, state);
