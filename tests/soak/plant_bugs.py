@@ -35,7 +35,7 @@ BUGS = {
         "faults", "providers/aws/controllers/machine_launch.c", "first_uid ? first_uid : obj->meta.uid",
         'first_uid ? first_uid : arena_printf(ctx_arena(self->ctx), "%u", ctx_random(self->ctx))'),
     "leaving machines use no surge": (
-        "faults", "rollout/rollout.c", "- (gint64)d->in->member_count;", "- c->new - c->old;"),
+        "faults", "rollout/rollout.c", "all->outdated + all->leaving);", "all->outdated);"),
     "new machines count before they are available": (
         "faults", "rollout/rollout.c", "MIN(c->new_warm, new) - floor", "new - floor"),
     "a canary passes as soon as it is Ready": (
