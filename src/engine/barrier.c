@@ -59,9 +59,7 @@ static void lift(engine *owner, watch_key key, bool force)
 
 void barriers_check(engine *owner, const cache_entry *changed)
 {
-    const summary *names = &changed->summary;
-    lift(owner, informer_watch_key(changed->informer, INDEX_OBJECT, names->namespace, names->name),
-         false);
+    lift(owner, cache_entry_watch_key(changed, INDEX_OBJECT), false);
 }
 
 void barriers_check_informer(engine *owner, const informer *source, bool force)

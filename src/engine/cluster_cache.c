@@ -2,6 +2,7 @@
 
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "engine/internal.h"
 
 /* A watch that caches nothing, and only says when to repeat a live read. It reports no errors: live
  * reads are also repeated periodically, and report their own. */
@@ -32,14 +33,15 @@ static watch_key signal_watch_key(const change_signal *signal)
 static void on_signal(void *data, json_t *object, bool gone G_GNUC_UNUSED)
 {
     const change_signal *signal = data;
-    queries_refresh(signal->cache->queries, subject_of_object(signal->cache, signal->kind, object));
+    queries_refresh(signal->cache->engine->queries,
+                    subject_of_object(signal->cache, signal->kind, object));
 }
 
 static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
                              provider_contract contract G_GNUC_UNUSED)
 {
     const change_signal *signal = data;
-    queries_refresh(signal->cache->queries, signal_watch_key(signal));
+    queries_refresh(signal->cache->engine->queries, signal_watch_key(signal));
 }
 
 static const change_signal *signal_for(cluster_cache *self, const api_kind *kind)
@@ -74,7 +76,7 @@ static void free_signal(void *data)
 void cluster_cache_sweep(cluster_cache *self)
 {
     for (guint i = self->signals->len; i-- > 0;) {
-        if (!queries_linked(self->queries, signal_watch_key(self->signals->pdata[i])))
+        if (!queries_linked(self->engine->queries, signal_watch_key(self->signals->pdata[i])))
             g_ptr_array_remove_index(self->signals, i);
     }
 }
@@ -125,7 +127,7 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
             ? cluster_cache_subject(self, &node_kind, NULL, wanted.node_name)
             : cluster_cache_subject(self, wanted.kind, wanted.namespace, wanted.name);
     query *read =
-        queries_request(self->queries, &self->live, request, subject, period, subscription);
+        queries_request(self->engine->queries, &self->live, request, subject, period, subscription);
 
     /* Only these kinds have changes that a reconciler waits for. */
     const json_t *objects = query_latest_result(read).value;
@@ -152,30 +154,21 @@ informer *cluster_cache_informer(cluster_cache *self, const api_kind *kind)
 {
     informer *found = cluster_cache_find_informer(self, kind);
     if (found == NULL) {
-        found = informer_new(self, queries_loop(self->queries), self->objects, kind,
-                             self->namespace, self->listener);
+        found = informer_new(self, kind);
         g_ptr_array_add(self->informers, found);
     }
     return found;
 }
 
-static void free_informer(void *data)
-{
-    informer_free(data);
-}
-
-cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *namespace,
-                                 queries *live_reads, informer_listener listener)
+cluster_cache *cluster_cache_new(engine *owner, store *objects, const char *namespace)
 {
     cluster_cache *self = g_rc_box_new(cluster_cache);
     *self = (cluster_cache){
         .live = {.name = "store", .read = read_live},
         .objects = objects,
-        .owns_store = owns_store,
+        .engine = owner,
         .namespace = namespace,
-        .queries = live_reads,
-        .listener = listener,
-        .informers = g_ptr_array_new_with_free_func(free_informer),
+        .informers = g_ptr_array_new_with_free_func((GDestroyNotify)informer_free),
         .signals = g_ptr_array_new_with_free_func(free_signal),
     };
     return self;
@@ -194,11 +187,11 @@ void cluster_cache_unref(cluster_cache *self)
 
 void cluster_cache_close(cluster_cache *self)
 {
-    queries_drop_service(self->queries, &self->live);
+    queries_drop_service(self->engine->queries, &self->live);
     g_clear_pointer(&self->signals, g_ptr_array_unref);
     g_clear_pointer(&self->informers, g_ptr_array_unref);
     store *objects = g_steal_pointer(&self->objects);
-    if (self->owns_store)
+    if (self != self->engine->home)
         store_free(objects);
     cluster_cache_unref(self);
 }

@@ -8,15 +8,13 @@
 struct cluster_cache {
     service live;   /* Does the live reads. First, so that it can be cast to its cache. */
     store *objects; /* NULL once closed. */
-    bool owns_store;
+    engine *engine;
     const char *namespace;
-    queries *queries;
-    informer_listener listener;
     GPtrArray *informers, *signals;
 };
 
-cluster_cache *cluster_cache_new(store *objects, bool owns_store, const char *namespace,
-                                 queries *live_reads, informer_listener listener);
+/* Takes over `objects`, unless this becomes the engine's `home`. */
+cluster_cache *cluster_cache_new(engine *owner, store *objects, const char *namespace);
 cluster_cache *cluster_cache_ref(cluster_cache *self);
 void cluster_cache_unref(cluster_cache *self);
 

@@ -50,8 +50,8 @@ void effect_batch_abandon(effect_batch *self)
     engine *owner = g_steal_pointer(&self->engine);
     g_queue_unlink(&owner->batches, &self->in_engine);
     loop_cancel(owner->options.events, &self->alarm);
-    for (guint i = 0; i < self->barriers->len; i++)
-        barrier_free(self->barriers->pdata[i]);
+    array_each(barrier, raised, self->barriers)
+        barrier_free(raised);
     if (self->in_flight == 0)
         free_batch(self);
 }
@@ -73,8 +73,8 @@ static void advance(effect_batch *self)
     if (self->in_flight > 0 || self->unknown_outcomes->len > 0 || self->barriers->len > 0)
         return;
 
-    g_autoptr(GPtrArray) effects G_GNUC_UNUSED =
-        g_ptr_array_ref(self->effects); /* For `outcome`. */
+    /* `outcome` points into the effects. */
+    g_autoptr(GPtrArray) effects G_GNUC_UNUSED = g_ptr_array_ref(self->effects);
     queue_item *item = self->item;
     batch_outcome outcome = self->outcome;
     effect_batch_abandon(self);
@@ -90,15 +90,14 @@ void effect_batch_barrier_lifted(effect_batch *self, barrier *lifted)
 
 static void expect(const effect *self, expectation expected)
 {
-    if (self->cache->objects == NULL)
-        return;
     const store_request *request = &self->request;
-    expected.informer = cluster_cache_find_informer(self->cache, request->kind);
+    if (self->cache->objects != NULL)
+        expected.informer = cluster_cache_find_informer(self->cache, request->kind);
+    if (expected.informer == NULL)
+        return;
     expected.namespace = request->namespace;
     expected.name = request->name;
-    barrier *raised = expected.informer != NULL
-                          ? barrier_raise(self->batch->engine, self->batch, expected)
-                          : NULL;
+    barrier *raised = barrier_raise(self->batch->engine, self->batch, expected);
     if (raised != NULL)
         g_ptr_array_add(self->batch->barriers, raised);
 }
@@ -159,8 +158,8 @@ static void send_to_store(effect *self, const store_request *request,
 {
     engine *owner = self->batch->engine;
     if (self->cache->objects == NULL) {
-        g_autoptr(GError) error = NULL;
-        fail(&error, ERROR_CANCELLED, "the connection to the cluster was replaced");
+        g_autoptr(GError) error =
+            error_new(ERROR_CANCELLED, "the connection to the cluster was replaced");
         record_outcome(self, NULL, error, true);
         return;
     }
@@ -173,7 +172,6 @@ static void send_to_store(effect *self, const store_request *request,
 static void retry_unknown_outcomes(void *data)
 {
     effect_batch *self = data;
-    self->alarm = NULL;
     while (self->unknown_outcomes->len > 0) {
         effect *uncertain = g_ptr_array_steal_index(self->unknown_outcomes, 0);
         if (uncertain->error == NULL)
@@ -189,9 +187,7 @@ static void try_later(effect *self)
     effect_batch *batch = self->batch;
     g_ptr_array_add(batch->unknown_outcomes, self);
     GTimeSpan delay = backoff_after(++self->attempts, MILLISECONDS(250), SECONDS(15));
-    if (batch->alarm == NULL)
-        batch->alarm =
-            loop_after(batch->engine->options.events, delay, retry_unknown_outcomes, batch);
+    loop_ensure(batch->engine->options.events, &batch->alarm, delay, retry_unknown_outcomes, batch);
 }
 
 static void resolve_unknown_outcome(effect *self, json_t *object)
@@ -278,18 +274,13 @@ static void on_written(void *data, json_t *result, const GError *error)
     advance(self->batch);
 }
 
-static void outdate_reads(const effect *self)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(self->outdates) && self->outdates[i] != 0; i++)
-        queries_outdate(self->batch->engine->queries, self->outdates[i]);
-}
-
 static void on_mutated(void *data, json_t *result, const GError *error)
 {
     effect *self = data;
     if (!arrive(self))
         return;
-    outdate_reads(self);
+    for (size_t i = 0; i < G_N_ELEMENTS(self->outdates) && self->outdates[i] != 0; i++)
+        queries_outdate(self->batch->engine->queries, self->outdates[i]);
     record_outcome(self, result, error, false);
     advance(self->batch);
 }
@@ -339,7 +330,7 @@ void effect_batch_start(queue_item *item, GPtrArray *effects)
     const summary *object = &item->object->summary;
     effect_batch *self = g_new(effect_batch, 1);
     *self = (effect_batch){
-        .in_engine = {.data = self},
+        .in_engine = {.data = item},
         .engine = item->engine,
         .item = item,
         .title = object_title(object->kind, object->namespace, object->name),
@@ -355,11 +346,6 @@ void effect_batch_start(queue_item *item, GPtrArray *effects)
     g_queue_push_tail_link(&item->engine->batches, &self->in_engine);
     item->batch = self;
     advance(self);
-}
-
-queue_item *effect_batch_item(const effect_batch *self)
-{
-    return self->item;
 }
 
 writes_under_way effect_batch_writes(const effect_batch *self)

@@ -3,16 +3,16 @@
 
 #define SWEEP_PERIOD MINUTES(1)
 
-void engine_publish(void *self, watch_key changed)
+void engine_publish(engine *self, watch_key changed)
 {
-    const bucket *subscribers = multimap_get(((engine *)self)->subscribers, changed);
+    const bucket *subscribers = multimap_get(self->subscribers, changed);
     for (guint i = 0; i < subscribers->count; i++)
         queue_item_wake(subscribers->items[i]);
 }
 
-bool engine_has_subscribers(void *self, watch_key wanted)
+bool engine_has_subscribers(const engine *self, watch_key wanted)
 {
-    return multimap_get(((engine *)self)->subscribers, wanted)->count > 0;
+    return multimap_get(self->subscribers, wanted)->count > 0;
 }
 
 service *engine_service(const engine *self, const char *name)
@@ -42,9 +42,8 @@ static void wake_object(engine *self, cache_entry *object)
         queue_item_wake(object->item);
 }
 
-static void on_changed(void *data, cache_entry *object, const json_t *tree, bool gone)
+void engine_note_change(engine *self, cache_entry *object, const json_t *tree, bool gone)
 {
-    engine *self = data;
     if (tree != NULL && object->informer->cache == self->home) {
         if (gone)
             g_clear_pointer(&object->item, queue_item_free);
@@ -66,23 +65,17 @@ static void start_items(engine *self, const informer *source)
     }
 }
 
-static void on_synced(void *data, informer *source)
+void engine_note_synced(engine *self, const informer *source)
 {
-    engine *self = data;
     if (source->cache == self->home && controller_of(self, source->kind) != NULL)
         start_items(self, source);
     barriers_check_informer(self, source, false);
 }
 
-informer_listener engine_listener(engine *self)
-{
-    return (informer_listener){engine_publish, on_changed, on_synced, self};
-}
-
 void engine_close_cache(engine *self, cluster_cache *cache)
 {
-    for (guint i = 0; i < cache->informers->len; i++)
-        barriers_check_informer(self, cache->informers->pdata[i], true);
+    array_each(const informer, source, cache->informers)
+        barriers_check_informer(self, source, true);
     cluster_cache_close(cache);
 }
 
@@ -109,8 +102,6 @@ engine *engine_new(const engine_options *options)
     *self = (engine){
         .options = *options,
         .controllers = g_ptr_array_new(),
-        .queries = queries_new(options->events,
-                               (query_listener){engine_publish, engine_has_subscribers, self}),
         .subscribers = multimap_new(),
         .barriers = multimap_new(),
         .workloads = workloads_new(),
@@ -118,8 +109,8 @@ engine *engine_new(const engine_options *options)
             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cluster_cache_close),
         .sweep = loop_after(options->events, SWEEP_PERIOD, sweep, self),
     };
-    self->home = cluster_cache_new(options->objects, false, options->namespace, self->queries,
-                                   engine_listener(self));
+    self->queries = queries_new(self);
+    self->home = cluster_cache_new(self, options->objects, options->namespace);
     for (const controller *const *each = options->controllers; *each != NULL; each++) {
         self->is_fenced |= (*each)->keeps_fence;
         if ((*each)->keeps_fence || options->fencing != FENCING_READ_ONLY)
@@ -128,22 +119,19 @@ engine *engine_new(const engine_options *options)
     return self;
 }
 
-static void each_item(const engine *self, void (*visit)(queue_item *, void *), void *data)
+/* A new array, in no particular order. */
+static GPtrArray *items_of(const engine *self)
 {
+    GPtrArray *items = g_ptr_array_new();
     array_each(const controller, by, self->controllers) {
         GHashTableIter each;
         g_hash_table_iter_init(&each, cluster_cache_find_informer(self->home, by->kind)->entries);
         for (void *object; g_hash_table_iter_next(&each, &object, NULL);) {
             if (((cache_entry *)object)->item != NULL)
-                visit(((cache_entry *)object)->item, data);
+                g_ptr_array_add(items, ((cache_entry *)object)->item);
         }
     }
-}
-
-static void free_item(queue_item *ended, void *data G_GNUC_UNUSED)
-{
-    ended->subscription_count = 0; /* All subscriptions go at once. */
-    queue_item_free(ended);
+    return items;
 }
 
 void engine_free(engine *self)
@@ -151,12 +139,16 @@ void engine_free(engine *self)
     if (self == NULL)
         return;
     while (self->batches.head != NULL) {
-        queue_item *owner = effect_batch_item(self->batches.head->data);
-        effect_batch_abandon(g_steal_pointer(&owner->batch));
-        if (owner->object == NULL)
-            queue_item_free(owner);
+        queue_item *item = self->batches.head->data;
+        effect_batch_abandon(g_steal_pointer(&item->batch));
+        if (item->object == NULL)
+            queue_item_free(item);
     }
-    each_item(self, free_item, NULL);
+    g_autoptr(GPtrArray) items = items_of(self);
+    array_each(queue_item, item, items) {
+        item->subscription_count = 0; /* All subscriptions go at once. */
+        queue_item_free(item);
+    }
 
     g_hash_table_unref(self->workloads);
     g_hash_table_unref(self->shared_caches);
@@ -176,7 +168,6 @@ void engine_free(engine *self)
 engine_stats engine_get_stats(const engine *self)
 {
     engine_stats stats = self->stats;
-    stats.reads = queries_reads(self->queries);
     stats.synced = true;
     array_each(const controller, by, self->controllers)
         stats.synced &= cluster_cache_find_informer(self->home, by->kind)->was_synced;
@@ -184,21 +175,13 @@ engine_stats engine_get_stats(const engine *self)
     return stats;
 }
 
-typedef struct {
-    void (*visit)(void *data, const summary *object, reconcile_result last);
-    void *data;
-} result_visitor;
-
-static void visit_unsettled(queue_item *each, void *data)
-{
-    const result_visitor *visitor = data;
-    if (each->last.state == RESULT_WAITING || each->last.state == RESULT_FAILED)
-        visitor->visit(visitor->data, &each->object->summary, each->last);
-}
-
 void engine_each_unsettled(const engine *self,
                            void (*visit)(void *data, const summary *object, reconcile_result last),
                            void *data)
 {
-    each_item(self, visit_unsettled, &(result_visitor){visit, data});
+    g_autoptr(GPtrArray) items = items_of(self);
+    array_each(const queue_item, item, items) {
+        if (item->last.state == RESULT_WAITING || item->last.state == RESULT_FAILED)
+            visit(data, &item->object->summary, item->last);
+    }
 }

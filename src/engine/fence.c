@@ -35,8 +35,7 @@ void fence_free(fence *self)
 {
     if (self == NULL)
         return;
-    shared_text_release(self->why.reason);
-    shared_text_release(self->why.message);
+    result_intern(&self->why, result_settled());
     g_free(self);
 }
 
@@ -59,20 +58,16 @@ void fence_set(reconcile_context *ctx, fence_state state, reconcile_result why)
 {
     fence *self = fence_of(ctx->item);
     fence_state before = self->status.state;
-    reconcile_result old = self->why;
+    bool has_new_reason = g_strcmp0(why.reason, self->why.reason) != 0;
     self->status.state = state;
     self->status.is_requested &= state != FENCE_OPEN;
-    self->why = why;
-    self->why.reason = shared_text(why.reason);
-    self->why.message = shared_text(why.message);
+    result_intern(&self->why, why);
 
     bool is_news = state != before && !(allows_reconciles(state) && allows_reconciles(before));
-    if (is_news || old.reason != self->why.reason)
+    if (is_news || has_new_reason)
         engine_publish(ctx->engine, status_watch_key(self));
     if (state != before)
         engine_publish(ctx->engine, opening_watch_key(self));
-    shared_text_release(old.reason);
-    shared_text_release(old.message);
 }
 
 void fence_forget_uses(reconcile_context *ctx)

@@ -54,8 +54,8 @@ static void send_check(void *data);
 
 static guint64 request_check(identified_store *self)
 {
-    if (!self->is_checking && self->next_check == NULL)
-        self->next_check = loop_after(self->events, 0, send_check, self);
+    if (!self->is_checking)
+        loop_ensure(self->events, &self->next_check, 0, send_check, self);
     return self->checks + 1;
 }
 
@@ -83,7 +83,7 @@ static void on_read(void *data, json_t *result, const GError *error)
         return;
     }
     read->result = json_incref(result);
-    read->error = error != NULL ? g_error_copy(error) : NULL;
+    read->error = error_copy(error);
     read->check = request_check(self);
     g_queue_push_tail(&self->held, read);
 }
@@ -145,7 +145,6 @@ static void connect_watch(void *data)
     relay.synced = on_synced;
     relay.troubled = on_troubled;
     relay.data = watch;
-    watch->restart = NULL;
     watch->inner = store_start_watch(watch->owner->target, &relay);
 }
 
@@ -160,7 +159,7 @@ static void restart_watch(store_watch *watch, const GError *why)
 {
     disconnect_watch(watch);
     GTimeSpan pause = backoff_after(++watch->failures, MILLISECONDS(200), SECONDS(10));
-    watch->restart = loop_after(watch->owner->events, pause, connect_watch, watch);
+    loop_schedule(watch->owner->events, &watch->restart, pause, connect_watch, watch);
     watcher_tell_trouble(&watch->client, why);
 }
 
@@ -208,8 +207,8 @@ static void conclude(identified_store *self, guint64 last, const GError *failure
 
 static bool awaits_check(const identified_store *self)
 {
-    for (guint i = 0; i < self->watches->len; i++) {
-        if (((const store_watch *)self->watches->pdata[i])->check != 0)
+    array_each(const store_watch, watch, self->watches) {
+        if (watch->check != 0)
             return true;
     }
     return self->held.length > 0;
@@ -248,7 +247,6 @@ static void on_checked(void *data, json_t *namespace, const GError *error)
 static void send_check(void *data)
 {
     identified_store *self = data;
-    self->next_check = NULL;
     self->is_checking = true;
     self->checks++;
     store_request request = {.verb = STORE_GET,
@@ -265,8 +263,7 @@ static void free_store(store *base)
         stop_watch(base, self->watches->pdata[0]);
     loop_cancel(self->events, &self->next_check);
     store *target = g_steal_pointer(&self->target);
-    g_autoptr(GError) closed = NULL;
-    fail(&closed, ERROR_CANCELLED, "the connection was closed");
+    g_autoptr(GError) closed = error_new(ERROR_CANCELLED, "the connection was closed");
     conclude(self, G_MAXUINT64, closed);
     if (self->owns_target)
         store_free(target);

@@ -5,6 +5,7 @@
 #include "api/inheritance.h"
 #include "api/names.h"
 #include "base/log.h"
+#include "engine/internal.h"
 
 #define LIVE_FOR SECONDS(5)
 #define LONGEST_REST SECONDS(30)
@@ -124,14 +125,13 @@ GPtrArray *informer_entries(const informer *self)
 static void publish(const informer *self, watch_key changed)
 {
     if (changed != 0)
-        self->listener.publish(self->listener.data, changed);
+        engine_publish(self->cache->engine, changed);
 }
 
-static void publish_about(const cache_entry *object, informer_index about)
+watch_key cache_entry_watch_key(const cache_entry *object, informer_index about)
 {
     const summary *names = &object->summary;
-    publish(object->informer,
-            informer_watch_key(object->informer, about, names->namespace, names->name));
+    return informer_watch_key(object->informer, about, names->namespace, names->name);
 }
 
 static cache_entry *add_entry(informer *self, const object_meta *meta)
@@ -174,18 +174,18 @@ static void refile(cache_entry *object, const watch_key indexes[static MOST_INDE
         object->indexes[i] = indexes[i];
         publish(self, indexes[i]);
     }
-    publish_about(object, INDEX_SUMMARY);
+    publish(self, cache_entry_watch_key(object, INDEX_SUMMARY));
 }
 
 static void remove_entry(cache_entry *object, const json_t *last)
 {
     informer *self = object->informer;
     refile(object, (watch_key[MOST_INDEXES]){0});
-    publish_about(object, INDEX_OBJECT);
+    publish(self, cache_entry_watch_key(object, INDEX_OBJECT));
     g_hash_table_steal(self->entries, object);
     g_autoptr(arena) memory = arena_new();
-    self->listener.changed(self->listener.data, object,
-                           last != NULL ? last : cache_entry_open(memory, object)->tree, true);
+    engine_note_change(self->cache->engine, object,
+                       last != NULL ? last : cache_entry_open(memory, object)->tree, true);
     free_entry(object);
 }
 
@@ -264,9 +264,9 @@ static void update_entry(informer *self, cache_entry *object, json_t *reported)
     keep_record(object, meta);
     if (matters) {
         summarize(memory, object, meta);
-        publish_about(object, INDEX_OBJECT);
+        publish(self, cache_entry_watch_key(object, INDEX_OBJECT));
     }
-    self->listener.changed(self->listener.data, object, matters ? tree : NULL, false);
+    engine_note_change(self->cache->engine, object, matters ? tree : NULL, false);
 }
 
 static void on_changed(void *data, json_t *reported, bool gone)
@@ -306,7 +306,7 @@ static void on_synced(void *data, guint64 version, provider_contract contract)
         if (object->snapshot != self->snapshot)
             remove_entry(object, NULL);
         else if (contract != self->contract)
-            publish_about(object, INDEX_OBJECT);
+            publish(self, cache_entry_watch_key(object, INDEX_OBJECT));
     }
     self->seen = version;
     self->contract = contract;
@@ -318,7 +318,7 @@ static void on_synced(void *data, guint64 version, provider_contract contract)
     self->was_synced = true;
     g_clear_error(&self->trouble);
     publish(self, informer_watch_key(self, INDEX_LISTED, NULL, NULL));
-    self->listener.synced(self->listener.data, self);
+    engine_note_synced(self->cache->engine, self);
 }
 
 static void on_troubled(void *data, const GError *error)
@@ -331,17 +331,16 @@ static void on_troubled(void *data, const GError *error)
     if (error != NULL)
         log_line(LEVEL_WARNING, NULL, "cannot watch %s: %s", self->kind->plural, error->message);
     g_clear_error(&self->trouble);
-    self->trouble = error != NULL ? g_error_copy(error) : NULL;
+    self->trouble = error_copy(error);
     publish(self, informer_watch_key(self, INDEX_STATE, NULL, NULL));
 }
 
 static void relist(void *data)
 {
     informer *self = data;
-    self->relist = NULL;
     self->watch_began = loop_uptime(self->events);
-    store_stop_watch(self->source, self->watch);
-    self->watch = store_start_watch(self->source, &self->watcher);
+    store_stop_watch(self->cache->objects, self->watch);
+    self->watch = store_start_watch(self->cache->objects, &self->watcher);
 }
 
 bool informer_is_live(informer *self, GTimeSpan since)
@@ -354,39 +353,36 @@ bool informer_is_live(informer *self, GTimeSpan since)
     /* A large kind takes long to list, and must not be listed all the time. */
     GTimeSpan rest = MIN(3 * (self->listed - self->listing_began), LONGEST_REST);
     self->is_relisting = true;
-    self->relist = loop_after(self->events, MAX(rest - age, 0), relist, self);
+    loop_schedule(self->events, &self->relist, MAX(rest - age, 0), relist, self);
     return false;
 }
 
-informer *informer_new(cluster_cache *cache, loop *events, store *source, const api_kind *kind,
-                       const char *namespace, informer_listener listener)
+informer *informer_new(cluster_cache *cache, const api_kind *kind)
 {
     informer *self = g_new(informer, 1);
     *self = (informer){
         .kind = kind,
         .cache = cache,
         .listing = true,
-        .events = events,
-        .source = source,
+        .events = cache->engine->options.events,
         .watcher = {.kind = kind,
-                    .namespace = kind->cluster_scoped ? NULL : namespace,
+                    .namespace = kind->cluster_scoped ? NULL : cache->namespace,
                     .listing = on_listing,
                     .changed = on_changed,
                     .synced = on_synced,
                     .troubled = on_troubled,
                     .data = self},
-        .listener = listener,
         .entries = g_hash_table_new_full(hash_summary, same_summary, free_entry, NULL),
         .indexes = multimap_new(),
     };
-    self->watch = store_start_watch(source, &self->watcher);
+    self->watch = store_start_watch(cache->objects, &self->watcher);
     return self;
 }
 
 void informer_free(informer *self)
 {
     loop_cancel(self->events, &self->relist);
-    store_stop_watch(self->source, self->watch);
+    store_stop_watch(self->cache->objects, self->watch);
     g_hash_table_unref(self->entries);
     multimap_free(self->indexes);
     packer_clear(&self->packer);

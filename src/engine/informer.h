@@ -43,15 +43,6 @@ typedef struct {
     char names[];
 } cache_entry;
 
-typedef struct {
-    void (*publish)(void *data, watch_key changed);
-
-    /* `tree` is NULL when only the version moved. A gone entry is freed afterwards. */
-    void (*changed)(void *data, cache_entry *object, const json_t *tree, bool gone);
-    void (*synced)(void *data, informer *source);
-    void *data;
-} informer_listener;
-
 struct informer {
     const api_kind *kind;
     cluster_cache *cache;
@@ -66,18 +57,15 @@ struct informer {
     timer *relist;
     bool is_relisting;
 
-    store *source;
     store_watcher watcher;
     store_watch *watch;
-    informer_listener listener;
     GHashTable *entries;
     multimap *indexes;
     packer packer;
     guint snapshot;
 };
 
-informer *informer_new(cluster_cache *cache, loop *events, store *source, const api_kind *kind,
-                       const char *namespace, informer_listener listener);
+informer *informer_new(cluster_cache *cache, const api_kind *kind);
 void informer_free(informer *self);
 
 static inline bool informer_is_current(const informer *self)
@@ -99,6 +87,9 @@ watch_key informer_watch_key(const informer *self, informer_index about, const c
                              const char *value);
 watch_key informer_label_watch_key(const informer *self, const char *namespace, const char *label,
                                    const char *value);
+
+/* For INDEX_OBJECT, INDEX_SUMMARY or INDEX_WRITING. */
+watch_key cache_entry_watch_key(const cache_entry *object, informer_index about);
 
 /* The kind's record, which lasts as long as `memory`. */
 const object_meta *cache_entry_open(arena *memory, cache_entry *object);

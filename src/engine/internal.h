@@ -49,7 +49,7 @@ struct engine {
     GHashTable *workloads;     /* By "namespace/name". */
     GHashTable *shared_caches; /* By the store that `workload_for` gave. */
     bool is_fenced;
-    GQueue batches;
+    GQueue batches; /* The items that have one. */
 
     GQueue queue, deferred;
     timer *turn, *lull, *sweep;
@@ -120,9 +120,14 @@ struct reconcile_context {
 };
 
 /* engine.c */
-informer_listener engine_listener(engine *self);
-void engine_publish(void *self, watch_key changed);
-bool engine_has_subscribers(void *self, watch_key wanted);
+/* Requeues the items that subscribe to `changed`. */
+void engine_publish(engine *self, watch_key changed);
+bool engine_has_subscribers(const engine *self, watch_key wanted);
+
+/* For informers. `tree` is NULL when only the version moved. A gone entry is freed afterwards. */
+void engine_note_change(engine *self, cache_entry *object, const json_t *tree, bool gone);
+void engine_note_synced(engine *self, const informer *source);
+
 const controller *controller_of(const engine *self, const api_kind *kind);
 service *engine_service(const engine *self, const char *name);
 void engine_close_cache(engine *self, cluster_cache *cache);
@@ -132,7 +137,6 @@ queue_item *queue_item_new(engine *owner, cache_entry *object, const controller 
 void queue_item_free(queue_item *self);
 void queue_item_wake(queue_item *self);
 void queue_item_keep_reply(queue_item *self, const char *key, query_result reply);
-void engine_resume(engine *self);
 
 /* Count a batch's requests to a store. Reconciles wait while too many are in flight. */
 void engine_note_request(engine *self, const cluster_cache *to);
@@ -149,13 +153,17 @@ void queue_item_batch_ended(queue_item *self, batch_outcome outcome);
 
 /* reconcile.c */
 reconcile_result result_write_failed(const char *message);
+
+/* Replaces `*held` with a copy of `result` whose strings are interned. */
+void result_intern(reconcile_result *held, reconcile_result result);
+
 void ctx_refuse(reconcile_context *ctx, reconcile_result why);
 void ctx_subscribe(reconcile_context *ctx, watch_key wanted);
 informer *ctx_informer(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind);
 const summary *ctx_peek_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
                            const char *name);
-summary_list ctx_scan_key_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
-                             const char *key);
+summary_list ctx_scan_index(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                            informer_index about, const char *value);
 query_result ctx_read_live(reconcile_context *ctx, cluster_cache *cache, live_read wanted,
                            GTimeSpan period, bool optional);
 const void *ctx_decode(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
@@ -173,7 +181,6 @@ effect *ctx_compile(reconcile_context *ctx, bool only_status, GPtrArray *effects
 /* effect_batch.c: takes over `effects`, sets the item's `batch`, and ends by calling
  * queue_item_batch_ended. */
 void effect_batch_start(queue_item *item, GPtrArray *effects);
-queue_item *effect_batch_item(const effect_batch *self);
 writes_under_way effect_batch_writes(const effect_batch *self);
 void effect_batch_abandon(effect_batch *self);
 void effect_free(void *data);

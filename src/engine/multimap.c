@@ -32,18 +32,12 @@ static void *key_of(watch_key key)
 multimap *multimap_new(void)
 {
     multimap *map = g_new(multimap, 1);
-    map->buckets = g_hash_table_new(NULL, NULL);
+    map->buckets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return map;
-}
-
-static void free_bucket(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
-{
-    g_free(value);
 }
 
 void multimap_free(multimap *map)
 {
-    g_hash_table_foreach(map->buckets, free_bucket, NULL);
     g_hash_table_unref(map->buckets);
     g_free(map);
 }
@@ -54,6 +48,7 @@ void multimap_add(multimap *map, watch_key key, void *item)
     guint count = list != NULL ? list->count : 0;
     if (list == NULL || count == list->capacity) {
         guint capacity = MAX(count * 2, 2);
+        g_hash_table_steal(map->buckets, key_of(key));
         list = g_realloc(list, sizeof *list + capacity * sizeof(void *));
         list->capacity = capacity;
         g_hash_table_insert(map->buckets, key_of(key), list);
@@ -71,10 +66,8 @@ void multimap_remove(multimap *map, watch_key key, const void *item)
         at++;
     g_assert(at < list->count);
     list->items[at] = list->items[--list->count];
-    if (list->count == 0) {
+    if (list->count == 0)
         g_hash_table_remove(map->buckets, key_of(key));
-        g_free(list);
-    }
 }
 
 const bucket *multimap_get(const multimap *map, watch_key key)

@@ -1,11 +1,12 @@
 #include "engine/query.h"
 
+#include "engine/internal.h"
+
 struct queries {
+    engine *engine;
     loop *events;
-    query_listener listener;
     GHashTable *all;        /* By service and request. */
     multimap *by_watch_key; /* Subjects and causes. */
-    guint64 reads;
 };
 
 struct query {
@@ -24,17 +25,22 @@ struct query {
     GTimeSpan alarm_at;
 };
 
-static void clear_result(query *entry)
+query_result query_result_copy(query_result result)
 {
-    json_decref(entry->latest.value);
-    if (entry->latest.error != NULL)
-        g_error_free((GError *)entry->latest.error);
-    entry->latest = (query_result){0};
+    return (query_result){
+        .value = json_incref(result.value), .error = error_copy(result.error), .when = result.when};
+}
+
+void query_result_clear(query_result *result)
+{
+    json_decref(result->value);
+    g_clear_error((GError **)&result->error);
+    *result = (query_result){0};
 }
 
 static void free_query(query *entry)
 {
-    clear_result(entry);
+    query_result_clear(&entry->latest);
     json_decref(entry->request);
     g_array_unref(entry->watch_keys);
     g_array_unref(entry->periods);
@@ -59,21 +65,19 @@ static watch_key subscription_of(const query *entry, GTimeSpan period)
 
 static void publish(const query *entry)
 {
-    query_listener listener = entry->owner->listener;
     for (guint i = 0; i < entry->periods->len; i++)
-        listener.publish(listener.data,
-                         subscription_of(entry, g_array_index(entry->periods, GTimeSpan, i)));
+        engine_publish(entry->owner->engine,
+                       subscription_of(entry, g_array_index(entry->periods, GTimeSpan, i)));
 }
 
 /* 0 when nobody subscribes. */
 static GTimeSpan shortest_period(const query *entry)
 {
-    query_listener listener = entry->owner->listener;
     GTimeSpan shortest = 0;
     for (guint i = 0; i < entry->periods->len; i++) {
         GTimeSpan period = g_array_index(entry->periods, GTimeSpan, i);
         if ((shortest == 0 || period < shortest) &&
-            listener.has_subscribers(listener.data, subscription_of(entry, period)))
+            engine_has_subscribers(entry->owner->engine, subscription_of(entry, period)))
             shortest = period;
     }
     return shortest;
@@ -92,15 +96,13 @@ static void set_alarm(query *entry, GTimeSpan at)
     loop *events = entry->owner->events;
     if (entry->alarm != NULL && entry->alarm_at <= at)
         return;
-    loop_cancel(events, &entry->alarm);
     entry->alarm_at = at;
-    entry->alarm = loop_after(events, MAX(at - loop_uptime(events), 0), on_alarm, entry);
+    loop_schedule(events, &entry->alarm, MAX(at - loop_uptime(events), 0), on_alarm, entry);
 }
 
 static void on_alarm(void *data)
 {
     query *entry = data;
-    entry->alarm = NULL;
     GTimeSpan period = shortest_period(entry);
     if (period == 0)
         g_hash_table_remove(entry->owner->all, entry);
@@ -133,9 +135,9 @@ static void on_result(void *data, json_t *result, const GError *error)
 
     json_t *value = result != NULL ? result : json_null();
     if (!is_same_result(entry->latest, value, error)) {
-        clear_result(entry);
-        entry->latest = error != NULL ? (query_result){.error = g_error_copy(error)}
-                                      : (query_result){.value = json_incref(value)};
+        query_result_clear(&entry->latest);
+        entry->latest = query_result_copy(
+            (query_result){.value = error == NULL ? value : NULL, .error = error});
         publish(entry);
     }
     entry->latest.when = entry->sent;
@@ -155,7 +157,7 @@ static void start_read(query *entry)
     entry->reading = true;
     entry->is_read_outdated = entry->refresh_wanted = false;
     entry->sent = loop_now(entry->owner->events);
-    entry->owner->reads++;
+    entry->owner->engine->stats.reads++;
     entry->source->read(entry->source, entry->request, (completion){on_result, entry});
 }
 
@@ -238,7 +240,7 @@ void queries_refresh(queries *self, watch_key cause)
 static void outdate(query *entry)
 {
     entry->is_read_outdated = entry->reading;
-    clear_result(entry);
+    query_result_clear(&entry->latest);
     publish(entry);
 }
 
@@ -269,16 +271,6 @@ void queries_drop_service(queries *self, const service *source)
     g_hash_table_foreach_remove(self->all, is_of_service, (void *)source);
 }
 
-loop *queries_loop(const queries *self)
-{
-    return self->events;
-}
-
-guint64 queries_reads(const queries *self)
-{
-    return self->reads;
-}
-
 static guint hash_query(const void *entry)
 {
     return ((const query *)entry)->hash;
@@ -290,12 +282,13 @@ static gboolean same_query(const void *a, const void *b)
     return first->source == second->source && tree_equal(first->request, second->request);
 }
 
-queries *queries_new(loop *events, query_listener listener)
+queries *queries_new(engine *owner)
 {
     queries *self = g_new(queries, 1);
-    *self =
-        (queries){events, listener, g_hash_table_new_full(hash_query, same_query, drop_query, NULL),
-                  multimap_new()};
+    *self = (queries){.engine = owner,
+                      .events = owner->options.events,
+                      .all = g_hash_table_new_full(hash_query, same_query, drop_query, NULL),
+                      .by_watch_key = multimap_new()};
     return self;
 }
 

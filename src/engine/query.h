@@ -1,23 +1,17 @@
 /* The results of queries to services, cached and refreshed while some object subscribes to them. */
 #pragma once
+#include "engine/engine.h"
 #include "engine/multimap.h"
-#include "engine/reconcile.h"
-#include "engine/service.h"
-#include "io/loop.h"
 
 typedef struct queries queries;
 typedef struct query query;
 
-typedef struct {
-    void (*publish)(void *data, watch_key changed);
-    bool (*has_subscribers)(void *data, watch_key wanted);
-    void *data;
-} query_listener;
-
-queries *queries_new(loop *events, query_listener listener);
+queries *queries_new(engine *owner);
 void queries_free(queries *self);
-loop *queries_loop(const queries *self);
-guint64 queries_reads(const queries *self);
+
+/* Results that own their value and their error. */
+query_result query_result_copy(query_result result);
+void query_result_clear(query_result *result);
 
 /* Starts a read if there is no result. The caller must subscribe to `subscription`. */
 query *queries_request(queries *self, service *source, json_t *request, watch_key subject,

@@ -8,21 +8,17 @@ reconcile_result result_settled(void)
     return (reconcile_result){RESULT_SETTLED};
 }
 
-static reconcile_result explain(reconcile_context *ctx, result_state state, const char *reason,
-                                char *message)
-{
-    return (reconcile_result){.state = state,
-                              .reason = arena_copy(ctx->memory, reason),
-                              .message = arena_text(ctx->memory, message)};
-}
-
-reconcile_result result_waiting(reconcile_context *ctx, const char *reason, const char *format, ...)
+reconcile_result result_new(reconcile_context *ctx, result_state state, result_cause cause,
+                            const char *reason, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = g_strdup_vprintf(format, arguments);
+    const char *message = arena_text(ctx->memory, g_strdup_vprintf(format, arguments));
     va_end(arguments);
-    return explain(ctx, RESULT_WAITING, reason, message);
+    return (reconcile_result){.state = state,
+                              .cause = cause,
+                              .reason = arena_copy(ctx->memory, reason),
+                              .message = message};
 }
 
 reconcile_result result_until(reconcile_result waiting, instant until)
@@ -32,24 +28,13 @@ reconcile_result result_until(reconcile_result waiting, instant until)
     return waiting;
 }
 
-reconcile_result result_on_hold(reconcile_context *ctx, const char *format, ...)
+void result_intern(reconcile_result *held, reconcile_result result)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    reconcile_result paused =
-        explain(ctx, RESULT_WAITING, "Paused", g_strdup_vprintf(format, arguments));
-    va_end(arguments);
-    paused.cause = CAUSE_PAUSED;
-    return paused;
-}
-
-reconcile_result result_failed(reconcile_context *ctx, const char *reason, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return explain(ctx, RESULT_FAILED, reason, message);
+    result.reason = shared_text(result.reason);
+    result.message = shared_text(result.message);
+    shared_text_release(held->reason);
+    shared_text_release(held->message);
+    *held = result;
 }
 
 bool ctx_reads_complete(const reconcile_context *ctx)
@@ -149,10 +134,7 @@ void ctx_refuse(reconcile_context *ctx, reconcile_result why)
 
 static void note_failure(reconcile_context *ctx, const char *failure)
 {
-    ctx_refuse(ctx, (reconcile_result){.state = RESULT_FAILED,
-                                       .reason = "ReadFailed",
-                                       .message = failure,
-                                       .cause = CAUSE_READ_FAILED});
+    ctx_refuse(ctx, result_new(ctx, RESULT_FAILED, CAUSE_READ_FAILED, "ReadFailed", "%s", failure));
 }
 
 informer *ctx_informer(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind)
@@ -191,36 +173,31 @@ const void *ctx_open(reconcile_context *ctx, const summary *object)
     if (object == NULL)
         return NULL;
     cache_entry *cached = (cache_entry *)object;
-    ctx_subscribe(
-        ctx, informer_watch_key(cached->informer, INDEX_OBJECT, object->namespace, object->name));
+    ctx_subscribe(ctx, cache_entry_watch_key(cached, INDEX_OBJECT));
     return read_from(ctx, cached->informer->cache, cache_entry_open(ctx->memory, cached));
 }
 
+/* Subscribes to `about` that name, whether or not there is such an object. */
 static const summary *find(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
-                           const char *namespace, const char *name)
+                           informer_index about, const char *namespace, const char *name)
 {
-    const informer *source = kind != NULL && name != NULL ? ctx_informer(ctx, cache, kind) : NULL;
-    if (source == NULL)
+    if (kind == NULL || name == NULL)
         return NULL;
-    const cache_entry *found = informer_find(source, namespace, name);
+    const informer *source = cluster_cache_informer(cache, kind);
+    ctx_subscribe(ctx, informer_watch_key(source, about, namespace, name));
+    const cache_entry *found =
+        ctx_informer(ctx, cache, kind) != NULL ? informer_find(source, namespace, name) : NULL;
     return found != NULL ? &found->summary : NULL;
 }
 
-static void subscribe_to_name(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
-                              informer_index about, const char *namespace, const char *name)
-{
-    if (kind != NULL && name != NULL)
-        ctx_subscribe(
-            ctx, informer_watch_key(cluster_cache_informer(cache, kind), about, namespace, name));
-}
-
-static json_t *read_secret(reconcile_context *ctx, const char *namespace, const char *name)
+static json_t *read_secret(reconcile_context *ctx, const char *namespace, const char *name,
+                           bool optional)
 {
     if (name == NULL)
         return NULL;
-    live_read wanted = {&secret_kind, namespace, name};
-    return json_array_get(ctx_read_live(ctx, ctx->engine->home, wanted, MINUTES(1), false).value,
-                          0);
+    live_read wanted = {.kind = &secret_kind, .namespace = namespace, .name = name};
+    query_result found = ctx_read_live(ctx, ctx->engine->home, wanted, MINUTES(1), optional);
+    return json_array_get(found.value, 0);
 }
 
 const void *ctx_get_in(reconcile_context *ctx, const api_kind *kind, const char *namespace,
@@ -228,9 +205,8 @@ const void *ctx_get_in(reconcile_context *ctx, const api_kind *kind, const char 
 {
     cluster_cache *home = ctx->engine->home;
     if (kind == &secret_kind)
-        return ctx_decode(ctx, home, kind, read_secret(ctx, namespace, name));
-    subscribe_to_name(ctx, home, kind, INDEX_OBJECT, namespace, name);
-    return ctx_open(ctx, find(ctx, home, kind, namespace, name));
+        return ctx_decode(ctx, home, kind, read_secret(ctx, namespace, name, false));
+    return ctx_open(ctx, find(ctx, home, kind, INDEX_OBJECT, namespace, name));
 }
 
 const void *ctx_get(reconcile_context *ctx, const api_kind *kind, const char *name)
@@ -241,8 +217,7 @@ const void *ctx_get(reconcile_context *ctx, const api_kind *kind, const char *na
 const summary *ctx_peek_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
                            const char *name)
 {
-    subscribe_to_name(ctx, cache, kind, INDEX_SUMMARY, ctx->obj->namespace, name);
-    return find(ctx, cache, kind, ctx->obj->namespace, name);
+    return find(ctx, cache, kind, INDEX_SUMMARY, ctx->obj->namespace, name);
 }
 
 const summary *ctx_peek(reconcile_context *ctx, const api_kind *kind, const char *name)
@@ -271,8 +246,8 @@ static summary_list scan(reconcile_context *ctx, const informer *source, watch_k
     return list;
 }
 
-static summary_list scan_index(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
-                               informer_index about, const char *value)
+summary_list ctx_scan_index(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
+                            informer_index about, const char *value)
 {
     const informer *source = cluster_cache_informer(cache, kind);
     return scan(ctx, source, informer_watch_key(source, about, ctx->obj->namespace, value));
@@ -280,7 +255,7 @@ static summary_list scan_index(reconcile_context *ctx, cluster_cache *cache, con
 
 summary_list ctx_scan_all(reconcile_context *ctx, const api_kind *kind)
 {
-    return scan_index(ctx, ctx->engine->home, kind, INDEX_ALL, NULL);
+    return ctx_scan_index(ctx, ctx->engine->home, kind, INDEX_ALL, NULL);
 }
 
 summary_list ctx_list_everywhere(reconcile_context *ctx, const api_kind *kind)
@@ -293,18 +268,12 @@ summary_list ctx_list_everywhere(reconcile_context *ctx, const api_kind *kind)
 
 summary_list ctx_scan_controlled(reconcile_context *ctx, const api_kind *kind, const char *uid)
 {
-    return scan_index(ctx, ctx->engine->home, kind, INDEX_CONTROLLER, uid);
-}
-
-summary_list ctx_scan_key_at(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
-                             const char *key)
-{
-    return scan_index(ctx, cache, kind, INDEX_LOOKUP, key);
+    return ctx_scan_index(ctx, ctx->engine->home, kind, INDEX_CONTROLLER, uid);
 }
 
 summary_list ctx_scan_key(reconcile_context *ctx, const api_kind *kind, const char *key)
 {
-    return ctx_scan_key_at(ctx, ctx->engine->home, kind, key);
+    return ctx_scan_index(ctx, ctx->engine->home, kind, INDEX_LOOKUP, key);
 }
 
 summary_list ctx_scan_labelled(reconcile_context *ctx, const api_kind *kind, const char *label,
@@ -324,8 +293,7 @@ writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object)
     const cache_entry *cached = (const cache_entry *)object;
     if (cached->item == NULL || cached->item->batch == NULL)
         return (writes_under_way){0};
-    ctx_subscribe(
-        ctx, informer_watch_key(cached->informer, INDEX_WRITING, object->namespace, object->name));
+    ctx_subscribe(ctx, cache_entry_watch_key(cached, INDEX_WRITING));
     return effect_batch_writes(cached->item->batch);
 }
 
@@ -333,9 +301,7 @@ writes_under_way ctx_under_way(reconcile_context *ctx, const summary *object)
 static query_result take_result(reconcile_context *ctx, query_result result, bool optional)
 {
     arena_tree(ctx->memory, json_incref(result.value));
-    if (result.error != NULL)
-        result.error =
-            arena_own(ctx->memory, g_error_copy(result.error), (GDestroyNotify)g_error_free);
+    result.error = arena_own(ctx->memory, error_copy(result.error), (GDestroyNotify)g_error_free);
     if (result.error != NULL && !optional)
         note_failure(ctx, result.error->message);
     ctx->pending |= result.value == NULL && result.error == NULL;
@@ -387,14 +353,11 @@ const char *secret_value(reconcile_context *ctx, const json_t *secret, const cha
 
 bool ctx_secret_is_readable(reconcile_context *ctx, const char *name)
 {
-    live_read wanted = {&secret_kind, ctx->obj->namespace, name};
-    return name != NULL &&
-           json_array_size(ctx_read_live(ctx, ctx->engine->home, wanted, MINUTES(1), true).value) >
-               0;
+    return read_secret(ctx, ctx->obj->namespace, name, true) != NULL;
 }
 
 const char *ctx_secret(reconcile_context *ctx, const char *namespace, const char *name,
                        const char *key, size_t *length)
 {
-    return secret_value(ctx, read_secret(ctx, namespace, name), key, length);
+    return secret_value(ctx, read_secret(ctx, namespace, name, false), key, length);
 }

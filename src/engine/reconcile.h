@@ -70,19 +70,24 @@ typedef struct controller {
 /* Results */
 
 reconcile_result result_settled(void);
-reconcile_result result_waiting(reconcile_context *ctx, const char *reason, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+
+/* Copies `reason`, and formats the message, into the reconcile's memory. */
+reconcile_result result_new(reconcile_context *ctx, result_state state, result_cause cause,
+                            const char *reason, const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+#define result_waiting(ctx, reason, ...) \
+    result_new(ctx, RESULT_WAITING, CAUSE_OTHER, reason, __VA_ARGS__)
 
 /* Marks a wait that the clock will end, so that `apply` does not take it for a stall. */
 reconcile_result result_until(reconcile_result waiting, instant until);
 
 /* A wait that only a person ends. `apply` does not wait with it. */
-reconcile_result result_on_hold(reconcile_context *ctx, const char *format, ...)
-    G_GNUC_PRINTF(2, 3);
+#define result_on_hold(ctx, ...) \
+    result_new(ctx, RESULT_WAITING, CAUSE_PAUSED, "Paused", __VA_ARGS__)
 
 /* Waiting will not help: somebody must change something. */
-reconcile_result result_failed(reconcile_context *ctx, const char *reason, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+#define result_failed(ctx, reason, ...) \
+    result_new(ctx, RESULT_FAILED, CAUSE_OTHER, reason, __VA_ARGS__)
 
 static inline bool is_settled(reconcile_result state)
 {

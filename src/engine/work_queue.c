@@ -16,6 +16,8 @@ enum {
 #define REST_PER_OBJECT_SCANNED 100 /* Microseconds. */
 #define LONGEST_SLEEP MINUTES(10)   /* Bounds the harm of a jump in the wall clock. */
 
+static void resume(void *data);
+
 static GTimeSpan uptime(const engine *owner)
 {
     return loop_uptime(owner->options.events);
@@ -51,12 +53,7 @@ static void set_result(queue_item *self, reconcile_result result)
         (size_t)(result.state != RESULT_SETTLED) - (size_t)(self->last.state != RESULT_SETTLED);
     stats->failed +=
         (size_t)(result.state == RESULT_FAILED) - (size_t)(self->last.state == RESULT_FAILED);
-    reconcile_result old = self->last;
-    self->last = result;
-    self->last.reason = shared_text(result.reason);
-    self->last.message = shared_text(result.message);
-    shared_text_release(old.reason);
-    shared_text_release(old.message);
+    result_intern(&self->last, result);
 }
 
 static int compare_watch_keys(const void *a, const void *b)
@@ -93,10 +90,8 @@ static void resubscribe(queue_item *self, watch_key *wanted, guint count)
     self->subscription_count = distinct;
 }
 
-static void on_alarm(void *data)
+static void on_alarm(void *self)
 {
-    queue_item *self = data;
-    self->alarm = NULL;
     queue_item_wake(self);
 }
 
@@ -105,9 +100,8 @@ static void set_alarm(queue_item *self, GTimeSpan at)
     if (self->alarm != NULL && self->alarm_at <= at)
         return;
     loop *events = self->engine->options.events;
-    loop_cancel(events, &self->alarm);
     self->alarm_at = at;
-    self->alarm = loop_after(events, MAX(at - loop_uptime(events), 0), on_alarm, self);
+    loop_schedule(events, &self->alarm, MAX(at - loop_uptime(events), 0), on_alarm, self);
 }
 
 void queue_item_wake(queue_item *self)
@@ -122,16 +116,15 @@ void queue_item_wake(queue_item *self)
         return;
     }
     join(&self->engine->queue, &self->in_queue, self);
-    engine_resume(self->engine);
+    resume(self->engine);
 }
 
 static void on_lull(void *data)
 {
     engine *owner = data;
-    owner->lull = NULL;
     GTimeSpan left = owner->last_busy + LULL - uptime(owner);
     if (left > 0) {
-        owner->lull = loop_after(owner->options.events, left, on_lull, owner);
+        loop_schedule(owner->options.events, &owner->lull, left, on_lull, owner);
         return;
     }
     while (owner->deferred.head != NULL) {
@@ -154,8 +147,7 @@ static bool defers_status(queue_item *self, GTimeSpan at_most)
     self->status_due = due;
     set_alarm(self, due);
     join(&owner->deferred, &self->in_deferred, self);
-    if (owner->lull == NULL)
-        owner->lull = loop_after(owner->options.events, LULL, on_lull, owner);
+    loop_ensure(owner->options.events, &owner->lull, LULL, on_lull, owner);
     return true;
 }
 
@@ -170,8 +162,8 @@ static void forget_failure(queue_item *self)
 
 static bool has_substance(const GPtrArray *effects)
 {
-    for (guint i = 0; i < effects->len; i++) {
-        if (((const effect *)effects->pdata[i])->type != EFFECT_EVENT)
+    array_each(const effect, each, effects) {
+        if (each->type != EFFECT_EVENT)
             return true;
     }
     return false;
@@ -291,7 +283,7 @@ static void reconcile_item(queue_item *self)
     resubscribe(self, (watch_key *)(void *)subscriptions->data, subscriptions->len);
     if (ctx.alarm != 0)
         set_alarm(self, uptime(owner) + MIN(ctx.alarm - ctx.now, LONGEST_SLEEP));
-    if (!self->pending) {
+    if (effects != NULL) {
         self->live_read_asked = 0;
         if (options->rehearse == NULL)
             self->rests_until =
@@ -320,20 +312,14 @@ static void take_turn(void *data)
             reconcile_item(next);
     }
     owner->turn = NULL;
-    engine_resume(owner);
+    resume(owner);
 }
 
-void engine_resume(engine *self)
+static void resume(void *data)
 {
+    engine *self = data;
     if (self->turn == NULL && has_work(self))
         self->turn = loop_after(self->options.events, 0, take_turn, self);
-}
-
-static void end_pause(void *data)
-{
-    engine *owner = data;
-    owner->pause = NULL;
-    engine_resume(owner);
 }
 
 /* Requests to workload clusters also hold reconciles back, but only briefly, so that one cluster
@@ -344,7 +330,7 @@ void engine_note_request(engine *self, const cluster_cache *to)
         self->writes_in_flight++;
     } else if (++self->workload_writes % MOST_WRITES_IN_FLIGHT == 0 && self->pause == NULL) {
         self->paused_at_writes = self->workload_writes;
-        self->pause = loop_after(self->options.events, WORKLOAD_PATIENCE, end_pause, self);
+        loop_schedule(self->options.events, &self->pause, WORKLOAD_PATIENCE, resume, self);
     }
 }
 
@@ -354,7 +340,7 @@ void engine_note_reply(engine *self, const cluster_cache *from)
         self->writes_in_flight--;
     else if (--self->workload_writes < self->paused_at_writes)
         loop_cancel(self->options.events, &self->pause);
-    engine_resume(self);
+    resume(self);
 }
 
 /* A write that failed on a stale read is retried, but not reported as a failure. */
@@ -395,9 +381,7 @@ void queue_item_batch_ended(queue_item *self, batch_outcome outcome)
         self->is_held = false;
     }
 
-    const summary *object = &self->object->summary;
-    engine_publish(self->engine, informer_watch_key(self->object->informer, INDEX_WRITING,
-                                                    object->namespace, object->name));
+    engine_publish(self->engine, cache_entry_watch_key(self->object, INDEX_WRITING));
     /* A patch that the store ignores would otherwise be sent for ever. */
     if (!outcome.changed_nothing || self->woken)
         queue_item_wake(self);
@@ -409,12 +393,9 @@ void queue_item_batch_ended(queue_item *self, batch_outcome outcome)
     count_activity(self);
 }
 
-static void free_reply(void *data)
+static void free_reply(void *reply)
 {
-    query_result *reply = data;
-    json_decref(reply->value);
-    if (reply->error != NULL)
-        g_error_free((GError *)reply->error);
+    query_result_clear(reply);
     g_free(reply);
 }
 
@@ -422,8 +403,7 @@ void queue_item_keep_reply(queue_item *self, const char *key, query_result reply
 {
     if (self->replies == NULL)
         self->replies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_reply);
-    json_incref(reply.value);
-    reply.error = reply.error != NULL ? g_error_copy(reply.error) : NULL;
+    reply = query_result_copy(reply);
     g_hash_table_replace(self->replies, g_strdup(key), g_memdup2(&reply, sizeof reply));
 }
 

@@ -59,13 +59,12 @@ void workloads_sweep(engine *self)
 static void on_moved(void *data)
 {
     cluster_cache *cache = data;
-    queries_outdate_service(cache->queries, &cache->live);
+    queries_outdate_service(cache->engine->queries, &cache->live);
 }
 
 static cluster_cache *open_cache(engine *owner, store *objects, bool owns_store)
 {
-    cluster_cache *cache =
-        cluster_cache_new(NULL, true, NULL, owner->queries, engine_listener(owner));
+    cluster_cache *cache = cluster_cache_new(owner, NULL, NULL);
     cache->objects =
         identified_store_new(owner->options.events, objects, owns_store, on_moved, cache);
     return cache;
@@ -211,12 +210,12 @@ const summary *workload_node(reconcile_context *ctx, workload *cluster, const ch
 summary_list workload_nodes_with_id(reconcile_context *ctx, workload *cluster,
                                     const char *provider_id)
 {
-    return ctx_scan_key_at(ctx, cluster->cache, &node_kind, provider_id);
+    return ctx_scan_index(ctx, cluster->cache, &node_kind, INDEX_LOOKUP, provider_id);
 }
 
 summary_list workload_attachments(reconcile_context *ctx, workload *cluster, const char *node_name)
 {
-    return ctx_scan_key_at(ctx, cluster->cache, &volume_attachment_kind, node_name);
+    return ctx_scan_index(ctx, cluster->cache, &volume_attachment_kind, INDEX_LOOKUP, node_name);
 }
 
 const void *workload_get(reconcile_context *ctx, workload *cluster, const api_kind *kind,
