@@ -24,6 +24,7 @@ sources += files(
   'controllers/machine_template.c',
   'controllers/pool.c',
   'controllers/pool_capacity.c',
+  'controllers/pool_drift.c',
   'controllers/pool_group.c',
   'controllers/pool_placement.c',
   'controllers/pool_tags.c',

@@ -229,28 +229,23 @@ reconcile_result asg_create(const aws_access *aws, const char *name, const asg_s
     return aws_make(aws, change);
 }
 
-/* Sending only what differs cannot undo what an autoscaler did a moment ago. */
-static json_t *changed_params(const asg_group *group, const asg_settings *wanted)
+asg_difference asg_compare(reconcile_context *ctx, const asg_group *group,
+                           const asg_settings *wanted)
 {
     asg_settings actual = group->settings;
     if (wanted->on_demand_strategy == NULL)
         actual.on_demand_strategy = NULL;
     if (wanted->spot_strategy == NULL)
         actual.spot_strategy = NULL;
-    json_auto_t *present = params_of(&actual);
-    json_t *params = params_of(wanted);
-    tree_each_member(name, value, params) {
-        if (tree_equal(value, json_object_get(present, name)))
-            json_object_del(params, name);
+    asg_difference found = {.present = arena_tree(ctx_arena(ctx), params_of(&actual)),
+                            .wanted = arena_tree(ctx_arena(ctx), params_of(wanted))};
+    tree_each_member(name, value, found.wanted) {
+        if (tree_equal(value, json_object_get(found.present, name))) {
+            json_object_del(found.present, name);
+            json_object_del(found.wanted, name);
+        }
     }
-    return params;
-}
-
-const char *asg_difference(reconcile_context *ctx, const asg_group *group,
-                           const asg_settings *wanted)
-{
-    json_t *params = arena_tree(ctx_arena(ctx), changed_params(group, wanted));
-    return json_object_iter_key(json_object_iter(params));
+    return found;
 }
 
 static void require_all_permits(const aws_access *aws, const asg_group *group)
@@ -264,7 +259,8 @@ static void require_all_permits(const aws_access *aws, const asg_group *group)
 reconcile_result asg_update(const aws_access *aws, const asg_group *group,
                             const asg_settings *wanted)
 {
-    json_auto_t *params = changed_params(group, wanted);
+    /* Sending only what differs cannot undo what an autoscaler did a moment ago. */
+    json_t *params = asg_compare(aws->ctx, group, wanted).wanted;
     if (json_object_size(params) == 0)
         return result_settled();
     if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))

@@ -53,8 +53,12 @@ reconcile_result asg_find(const aws_access *aws, const char *name, const asg_gro
 /* Has the group read every few seconds for as long as each reconcile calls this. */
 void asg_watch(const aws_access *aws, const char *name);
 
-/* The name of a parameter that asg_update would send, or NULL. */
-const char *asg_difference(reconcile_context *ctx, const asg_group *group,
+/* The parameters of UpdateAutoScalingGroup that differ, as the group has them and as wanted. */
+typedef struct {
+    json_t *present, *wanted;
+} asg_difference;
+
+asg_difference asg_compare(reconcile_context *ctx, const asg_group *group,
                            const asg_settings *wanted);
 
 /* These return the state of their change, which is settled also when there is none to make. */

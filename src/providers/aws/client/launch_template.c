@@ -160,7 +160,7 @@ static json_t *data_of(const template_content *content)
     return data;
 }
 
-static json_t *settings_of(const template_content *content)
+json_t *template_settings(const template_content *content)
 {
     json_auto_t *data = data_of(content);
     json_t *settings = launch_data_normalized(data);
@@ -170,7 +170,7 @@ static json_t *settings_of(const template_content *content)
 
 const char *template_revision(reconcile_context *ctx, const template_content *content)
 {
-    json_auto_t *settings = settings_of(content);
+    json_auto_t *settings = template_settings(content);
     return revision_of(ctx, settings);
 }
 
@@ -179,7 +179,7 @@ const char *template_revision(reconcile_context *ctx, const template_content *co
 void template_recognize(reconcile_context *ctx, const launch_template *template,
                         const template_content *content)
 {
-    json_auto_t *settings = settings_of(content);
+    json_auto_t *settings = template_settings(content);
     const char *digest = digest_of(ctx, settings), *revision = revision_of(ctx, settings);
 
     /* Old releases of Cluster API's provider did not name the Secret. */
@@ -217,7 +217,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
                                      const template_content *wanted)
 {
     const version_range *latest = &template->ranges[0];
-    json_auto_t *settings = settings_of(wanted);
+    json_auto_t *settings = template_settings(wanted);
     template_recognize(ctx, template, wanted);
     if (!g_str_equal(latest->revision, revision_of(ctx, settings)))
         return TEMPLATE_NEW_REVISION;
@@ -232,7 +232,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
 static json_t *version_params(reconcile_context *ctx, const template_content *content,
                               const char *since)
 {
-    json_auto_t *settings = settings_of(content);
+    json_auto_t *settings = template_settings(content);
     return json_pack("{soso}", "VersionDescription",
                      json_sprintf(MARK "%s" REVISION "%s%s", digest_of(ctx, settings),
                                   revision_of(ctx, settings), since),

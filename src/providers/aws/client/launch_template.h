@@ -40,6 +40,9 @@ typedef struct {
     size_t user_data_length;
 } template_content;
 
+/* A new tree in the form of a version_range's `settings`. */
+json_t *template_settings(const template_content *content);
+
 /* The same for contents that differ only in tags and user data. */
 const char *template_revision(reconcile_context *ctx, const template_content *content);
 

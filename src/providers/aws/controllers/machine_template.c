@@ -86,10 +86,20 @@ static reconcile_result failure_domains(reconcile_context *ctx, const void *temp
     return is_settled(state) ? resolve_machine_zones(&scope, sample, names) : state;
 }
 
+static void size_of(reconcile_context *ctx, const void *template, const char *cluster_name,
+                    machine_size *size)
+{
+    aws_machine *sample = (aws_machine *)provider_clone(ctx_arena(ctx), template, "sample");
+    aws_scope scope;
+    if (is_settled(scope_open(ctx, &sample->meta, cluster_named(ctx, cluster_name), &scope)))
+        *size = scope_machine_size(&scope, sample->instance.type);
+}
+
 const controller aws_template_controller = {
     .name = "awsmachinetemplate",
     .kind = &aws_machine_template_kind,
     .reconcile = reconcile,
     .account = &aws_account,
     .failure_domains = failure_domains,
+    .machine_size = size_of,
 };

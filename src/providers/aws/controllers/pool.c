@@ -129,6 +129,7 @@ static void set_limits(pool_scope *self)
         .warmup = SECONDS(int_or(obj->refresh.warmup, aws_pool_seconds(obj->warmup))),
         .end = aws_pool_hook_time(obj, AWS_TERMINATING),
     };
+    self->ignores_version = is_nonempty(obj->instance.image_id);
     self->keeps_members = tree_contains(suspended, "Terminate");
     if (obj->refresh.disabled || self->keeps_members || tree_contains(suspended, "Launch") ||
         tree_contains(suspended, "InstanceRefresh"))
@@ -147,6 +148,8 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
         reconcile_result placement = asg_resolve_placement(asg);
         self->group.busy = first_unsettled(asg_await_rest(asg), placement);
     }
+    if (ctx_observation(self->ctx) != NULL)
+        asg_observe(asg, ctx_observation(self->ctx));
     return first_unsettled(asg->template_state, size);
 }
 

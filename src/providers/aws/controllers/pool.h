@@ -101,6 +101,18 @@ bool asg_must_suspend_rebalancing(asg_scope *asg);
 /* Settled once AWS cannot move members by itself, or no longer needs to be kept from it. */
 reconcile_result asg_guard_placement(const asg_scope *asg);
 
+/* How many members may be replaced only because AWS has left the zones uneven. */
+static inline int asg_most_evened(const asg_scope *asg)
+{
+    return MAX(asg->pool->surge, 1);
+}
+
+/* pool_drift.c, in a plan only */
+
+void asg_observe(const asg_scope *asg, group_observation *seen);
+void asg_observe_template(const asg_scope *asg, const version_range *launched,
+                          const template_content *content);
+
 /* pool_tags.c */
 
 /* Retags the template, the group and its instances. */

@@ -60,7 +60,8 @@ static const char *first_change(const asg_scope *asg)
     wanted.max_size = obj->max_size;
     if (!asg->pool->sized_externally)
         wanted.desired = int_or(asg->pool->context.pool->replicas, 1);
-    return asg_difference(asg->ctx, asg->group, &wanted);
+    return json_object_iter_key(
+        json_object_iter(asg_compare(asg->ctx, asg->group, &wanted).wanted));
 }
 
 static aws_hook *wanted_hooks(const asg_scope *asg, size_t *count)

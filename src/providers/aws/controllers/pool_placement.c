@@ -11,14 +11,14 @@
 typedef struct {
     const char *placement; /* A digest of what is wanted. */
     instant since;         /* Later launches are where AWS had room, and stay. */
+    optional_int keep;     /* Later launches displace no earlier member below this many. */
     bool protects;
     json_t *protected; /* The IDs of the members that somebody else had protected. */
 } placement_state;
 
 static const record_field placement_fields[] = {
-    FIELD(placement_state, placement, "placement"),
-    FIELD(placement_state, since, "since"),
-    FIELD(placement_state, protects, "protects"),
+    FIELD(placement_state, placement, "placement"), FIELD(placement_state, since, "since"),
+    FIELD(placement_state, keep, "keep"),           FIELD(placement_state, protects, "protects"),
     FIELD(placement_state, protected, "protected"),
 };
 static const record_type placement_record = RECORD_TYPE(placement_state, placement_fields);
@@ -31,6 +31,12 @@ static placement_state read_placement(const asg_scope *asg)
         state_annotation_read(ctx_arena(asg->ctx), &asg->obj->meta, ANNOTATION_AWS_PLACEMENT),
         &stored);
     return stored;
+}
+
+static void write_placement(const asg_scope *asg, placement_state stored)
+{
+    json_auto_t *tree = record_to_tree(&placement_record, &stored);
+    state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_PLACEMENT, tree);
 }
 
 static const char *placement_of(reconcile_context *ctx, const asg_settings *settings)
@@ -48,12 +54,13 @@ bool asg_awaits_placement(const asg_scope *asg)
                         placement_of(asg->ctx, &asg->group->settings));
 }
 
-static void begin(const asg_scope *asg, placement_state stored)
+static placement_state begin(const asg_scope *asg, placement_state stored)
 {
     const asg_settings *present = &asg->group->settings, *wanted = &asg->wanted;
     if (g_strcmp0(stored.placement, placement_of(asg->ctx, wanted)) != 0) {
         stored.placement = placement_of(asg->ctx, wanted);
         stored.since = ctx_now(asg->ctx);
+        stored.keep = (optional_int){0};
     }
     if (!stored.protects && (present->on_demand_base != wanted->on_demand_base ||
                              present->on_demand_share != wanted->on_demand_share)) {
@@ -64,9 +71,9 @@ static void begin(const asg_scope *asg, placement_state stored)
                 json_array_append_new(stored.protected, json_string(each->id));
         }
     }
-    json_auto_t *tree = record_to_tree(&placement_record, &stored);
-    state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_PLACEMENT, tree);
+    write_placement(asg, stored);
     ctx_checkpoint(asg->ctx);
+    return stored;
 }
 
 /* The places that a group of the wanted size has left, as its members take them. */
@@ -74,6 +81,7 @@ typedef struct {
     json_t *taken;     /* By zone. */
     int per_zone, odd; /* `odd` of the zones hold one more. */
     int on_demand, spot;
+
 } vacancies;
 
 static vacancies vacancies_of(const asg_scope *asg, subnet_list subnets, bool has_new_share)
@@ -88,6 +96,7 @@ static vacancies vacancies_of(const asg_scope *asg, subnet_list subnets, bool ha
         .taken = taken,
         .per_zone = size / zones,
         .odd = size % zones,
+
         .on_demand = has_new_share ? on_demand : size,
         /* Without a mixed policy, the launch template says how instances are bought. */
         .spot =
@@ -108,21 +117,41 @@ static bool take_place(vacancies *left, const ec2_instance *instance, bool regar
     return true;
 }
 
-/* Later launches take their places first. Sets `is_moving` unless all others find one too. */
-static void displace(asg_scope *asg, instant since, instance_list running, vacancies left)
+/* Members that were launched since the change stay, and take their places first. */
+static vacancies after_later_launches(const asg_scope *asg, instant since, instance_list running,
+                                      vacancies left)
 {
-    for (int is_earlier = 0; is_earlier <= 1; is_earlier++) {
-        pool_each_member(each, asg->pool) {
-            const ec2_instance *instance = ec2_pick(running, each->id);
-            if (each->state != INSTANCE_ACTIVE || instance == NULL ||
-                (instance->launched <= since) != is_earlier)
-                continue;
-            each->replace =
-                !tree_contains(asg->wanted.subnets, instance->subnet) ||
-                (each->leaving ? is_earlier : !take_place(&left, instance, !is_earlier));
-            asg->is_moving |= each->replace;
-        }
+    pool_each_member(each, asg->pool) {
+        const ec2_instance *instance = ec2_pick(running, each->id);
+        if (each->state == INSTANCE_ACTIVE && !each->leaving && instance != NULL &&
+            instance->launched > since && tree_contains(asg->wanted.subnets, instance->subnet))
+            take_place(&left, instance, true);
     }
+    return left;
+}
+
+/* Sets `replace` on members outside the wanted subnets, and on up to `most` earlier members that
+ * find no place. Returns how many earlier members stay, and counts those others in `*displaced`. */
+static int displace(asg_scope *asg, instant since, instance_list running, vacancies left, int most,
+                    int *displaced)
+{
+    int staying = 0;
+    *displaced = 0;
+    pool_each_member(each, asg->pool) {
+        const ec2_instance *instance = ec2_pick(running, each->id);
+        if (each->state != INSTANCE_ACTIVE || instance == NULL)
+            continue;
+        bool is_earlier = instance->launched <= since;
+        each->replace =
+            !tree_contains(asg->wanted.subnets, instance->subnet) || (is_earlier && each->leaving);
+        if (is_earlier && !each->replace) {
+            each->replace = !take_place(&left, instance, *displaced == most);
+            *displaced += each->replace;
+            staying += !each->replace;
+        }
+        asg->is_moving |= each->replace;
+    }
+    return staying;
 }
 
 reconcile_result asg_resolve_placement(asg_scope *asg)
@@ -131,9 +160,11 @@ reconcile_result asg_resolve_placement(asg_scope *asg)
     pool_each_member(each, asg->pool)
         each->protected &= !stored.protects || tree_contains(stored.protected, each->id);
     if (asg_awaits_placement(asg)) {
-        begin(asg, stored);
+        stored = begin(asg, stored);
         asg->is_moving = true;
-        return result_settled();
+        /* No member is displaced before the group is updated, but a plan must see who will be. */
+        if (ctx_observation(asg->ctx) == NULL)
+            return result_settled();
     }
     if (stored.placement == NULL)
         return result_settled();
@@ -152,7 +183,20 @@ reconcile_result asg_resolve_placement(asg_scope *asg)
                 first_unsettled(state, aws_under_way(asg->ctx, "listing the group's instances"));
     }
     asg->is_moving = !is_settled(state);
-    displace(asg, stored.since, running, vacancies_of(asg, subnets, stored.protects));
+
+    /* The change itself displaces some members, which a plan foresees. Launches that AWS puts in a
+     * full zone displace a few more, and not the whole zone if another has no capacity. */
+    int displaced = 0;
+    vacancies left = vacancies_of(asg, subnets, stored.protects);
+    int staying = displace(asg, stored.since, running, left, G_MAXINT, &displaced);
+    if (!stored.keep.is_set && is_settled(state)) {
+        stored.keep = some_int(staying - asg_most_evened(asg));
+        write_placement(asg, stored);
+    }
+    left = after_later_launches(asg, stored.since, running,
+                                vacancies_of(asg, subnets, stored.protects));
+    displace(asg, stored.since, running, left,
+             displaced + MAX(staying - int_or(stored.keep, staying), 0), &displaced);
     return state;
 }
 

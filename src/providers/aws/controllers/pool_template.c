@@ -141,10 +141,8 @@ static const version_range *range_of(const asg_scope *asg, const char *template_
     return template_range_of(asg->template, is_same ? version : 0);
 }
 
-static void name_revisions(const asg_scope *asg)
+static void name_revisions(const asg_scope *asg, const version_range *launched)
 {
-    const version_range *launched =
-        range_of(asg, asg->group->settings.template_id, version_in_use(asg));
     asg->pool->group.revision = launched != NULL ? launched->revision : NULL;
     pool_each_member(each, asg->pool) {
         const asg_member *instance = each->instance;
@@ -172,8 +170,13 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
         if (obj->instance.ssh_key == NULL)
             meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(asg));
     }
-    if (template != NULL && asg->group != NULL)
-        name_revisions(asg);
+    if (template == NULL || asg->group == NULL)
+        return state;
+    const version_range *launched =
+        range_of(asg, asg->group->settings.template_id, version_in_use(asg));
+    name_revisions(asg, launched);
+    if (is_settled(state) && launched != NULL && ctx_observation(asg->ctx) != NULL)
+        asg_observe_template(asg, launched, &content);
     return state;
 }
 

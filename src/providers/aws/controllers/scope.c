@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "cloud/tags.h"
+#include "providers/aws/client/catalogue.h"
 
 static const char *tag_name_of(reconcile_context *ctx, const aws_cluster *cluster,
                                const char *cluster_name)
@@ -181,6 +182,14 @@ reconcile_result scope_refuse_change(const aws_scope *scope, const char *resourc
                          "%s was made by somebody else, and taking it over would change %s; to do "
                          "that, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
                          resource, change, scope->obj->kind->name, scope->obj->name);
+}
+
+machine_size scope_machine_size(const aws_scope *scope, const char *type)
+{
+    ec2_type found = {0};
+    if (is_nonempty(type))
+        ec2_describe_type(&scope->aws, type, &found);
+    return (machine_size){.cpus = found.cpus, .memory_mib = found.memory_mib};
 }
 
 void scope_report(reconcile_context *ctx, object_meta *obj, const char *type,

@@ -1,6 +1,7 @@
 /* Where an object's AWS resources are, how they are tagged, and which of them it may touch. */
 #pragma once
 #include "controllers/machine_pool_member.h"
+#include "controllers/observation.h"
 #include "providers/aws/client/access.h"
 
 #define TAG_STORE "drover:store"
@@ -61,6 +62,9 @@ reconcile_result scope_admit(const aws_scope *scope, const json_t *tags, const c
 /* The refusal of somebody else's resource, of which `change` would be changed. */
 reconcile_result scope_refuse_change(const aws_scope *scope, const char *resource,
                                      const char *change);
+
+/* All zero if AWS does not tell it. `type` may be NULL. */
+machine_size scope_machine_size(const aws_scope *scope, const char *type);
 
 /* A condition of the older form. A change that is under way does not make a true one false. */
 void scope_report(reconcile_context *ctx, object_meta *obj, const char *type,

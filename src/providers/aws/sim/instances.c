@@ -55,7 +55,7 @@ static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
         return sim_reject(call, "MissingParameter", "An image and an instance type are required.");
     if (sim_is_missing(subnet))
         return sim_reject(call, "InvalidSubnetID.NotFound", "Subnet %s does not exist.", subnet);
-    if (strstr(type, "scarce") != NULL)
+    if (strstr(type, "scarce") != NULL || strstr(subnet, "scarce") != NULL)
         return sim_reject(call, "InsufficientInstanceCapacity", "There is no %s capacity in %s.",
                           type, sim_zone_of(call, subnet));
 

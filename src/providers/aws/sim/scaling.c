@@ -1,5 +1,7 @@
 /* What an Auto Scaling group does over time: launching, ending, waiting on hooks, rebalancing and
  * refreshing. */
+#include <string.h>
+
 #include "providers/aws/sim/compute.h"
 
 #define INVALID "ValidationError"
@@ -169,7 +171,7 @@ static void step_member(sim_call *call, json_t *group, json_t *member)
     expire_waits(call, group, member);
 }
 
-/* `staying` counts members by zone. */
+/* `staying` counts members by zone. A subnet with no capacity is the last resort. */
 static const char *emptiest_subnet(sim_call *call, const json_t *group, const json_t *staying)
 {
     g_auto(GStrv) subnets = g_strsplit(tree_string(group, "VPCZoneIdentifier"), ",", -1);
@@ -177,6 +179,7 @@ static const char *emptiest_subnet(sim_call *call, const json_t *group, const js
     json_int_t fewest = G_MAXINT;
     for (char **subnet = subnets; *subnet != NULL; subnet++) {
         json_int_t count = json_integer_value(json_object_get(staying, sim_zone_of(call, *subnet)));
+        count += strstr(*subnet, "scarce") != NULL ? G_MAXINT / 2 : 0;
         best = count < fewest ? *subnet : best;
         fewest = MIN(fewest, count);
     }

@@ -2,10 +2,10 @@
  * checks no signatures.
  *
  * Any well-formed image, subnet, security group, key or profile exists, unless its name has
- * "missing" in it. An instance type with "scarce" in it has no capacity, and an image with "broken"
- * in it gives Nodes that never become Ready. Keys whose ID has "STRANGER" in it belong to a second
- * account, which starts empty. Action=SimulateSpotReclaim takes an instance back, with no hook to
- * delay it. */
+ * "missing" in it. An instance type or a subnet with "scarce" in it has no capacity, and an image
+ * with "broken" in it gives Nodes that never become Ready. Keys whose ID has "STRANGER" in it
+ * belong to a second account, which starts empty. Action=SimulateSpotReclaim takes an instance
+ * back, with no hook to delay it. */
 #pragma once
 #include "sim/cloud.h"
 
