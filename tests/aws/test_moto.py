@@ -241,7 +241,8 @@ def boot(account, instance, root):
     served = json.dumps({**keys, "Token": keys["SessionToken"]}, default=str)
     with serving(lambda path: served if path.endswith("/nodes") else "nodes") as url:
         subprocess.run([sys.executable, "-I", "-S", "-c", hook], check=True, timeout=60, env={
-            "AWS_EC2_METADATA_SERVICE_ENDPOINT": url, "AWS_ENDPOINT_URL": account.url, "DROVER_ROOT": str(root)})
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": url, "AWS_ENDPOINT_URL": account.url, "DROVER_ROOT": str(root),
+            "INSTANCE_ID": instance["InstanceId"]})
 
 
 @pytest.mark.parametrize("backend, script", [("secrets-manager", None), ("ssm-parameter-store", "#!/bin/sh\njoin\n")])
@@ -255,10 +256,15 @@ def test_a_deployment_whose_user_data_is_protected(here, account, backend, scrip
         until(lambda: ready(here, "awsm", 1))
     instance, = account.running()
     boot(account, instance, here.folder / "node")
-    written, = (path for path in (here.folder / "node").rglob("*") if path.is_file())
-    assert written.read_text() == data["value"]
-    assert (written.parent.name, written.stat().st_mode & 0o777) == (
-        ("scripts", 0o700) if script else ("cloud.cfg.d", 0o600))
+    node = here.folder / "node"
+    written = node / (f"var/lib/cloud/instances/{instance['InstanceId']}/scripts/drover" if script
+                      else "etc/cloud/cloud.cfg.d/99-drover.cfg")
+    assert (written.read_text(), written.stat().st_mode & 0o777) == (data["value"], 0o700 if script else 0o600)
+
+    # image-builder's datasource needs this file, and cloud-init makes the link "instance" only after the hook.
+    expected = node / "etc/secret-userdata.txt"
+    assert yaml.safe_load(expected.read_text()) == {}
+    assert {path for path in node.rglob("*") if path.is_file()} == {written, expected}
 
     here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
     assert account.running() == []

@@ -48,8 +48,24 @@ def test_other_peoples_pools_converge(here, path):
     assert all(each["status"]["launchTemplateVersion"] == "1" for each in here.get("awsmp"))
 
 
-@pytest.mark.parametrize("version", ["v1alpha4", "v1beta1", "v1beta2"])
+@pytest.mark.parametrize("version", ["v1alpha3", "v1alpha4", "v1beta1", "v1beta2"])
 def test_each_version_is_read_and_a_version_number_is_called_idle(here, version):
     spec = {"minSize": 1, "maxSize": 2, "awsLaunchTemplate": {"instanceType": "m5.large", "versionNumber": 3}}
     result = here.run("validate", here.write([document(f"{INFRA}/{version}", "AWSMachinePool", "web", spec=spec)]))
     assert "versionNumber: setting it does nothing" in result.stdout + result.stderr
+
+
+def test_the_network_of_a_v1alpha3_cluster_is_converted(here):
+    network = {"subnets": [{"id": "subnet-1a"}]}
+    old = document(f"{INFRA}/v1alpha3", "AWSCluster", "shop", spec={"region": "eu-west-1", "networkSpec": network})
+    [new] = yaml.safe_load_all(here.run("convert", "--to", "v1beta2", here.write([old])).stdout)
+    assert new["spec"] == {"region": "eu-west-1", "network": network}
+
+
+def test_amazon_linux_2_is_called_missing_from_1_33(here):
+    text = (EXAMPLES / "aws-pool.yaml").read_text().replace("AmazonLinux2023", "AmazonLinux")
+    (here.folder / "old.yaml").write_text(text)
+    for version, is_missing in (("v1.32.9", False), ("v1.33.0", True)):
+        here.variables["KUBERNETES_VERSION"] = version
+        result = here.run("validate", "old.yaml")
+        assert ("no Amazon Linux 2 image" in result.stdout + result.stderr) == is_missing

@@ -254,6 +254,29 @@ void aws_reclaim(aws_fixture *self, const char *instance_id)
     simulate(self, "SimulateSpotReclaim&InstanceId=%s", instance_id);
 }
 
+void aws_swap_account(aws_fixture *self, bool is_swapped)
+{
+    self->faults->other_account = is_swapped;
+    fixture_restart(self->fixture);
+    json_array_clear(self->calls);
+}
+
+void aws_forget_account(aws_fixture *self, const char *kind)
+{
+    simulation_stop(fixture_simulation(self->fixture));
+    fixture_patch(self->fixture, "cluster/shop",
+                  "metadata: {annotations: {drover/cloud-account: null}}");
+    tree_each(object, fixture_list(self->fixture, kind))
+        fixture_patch(self->fixture, fixture_name(self->fixture, object),
+                      "metadata: {annotations: {drover/aws-place: '{\"region\": \"" AWS_REGION
+                      "\", \"cluster\": \"shop\"}'}}");
+}
+
+void aws_remove_security_groups(aws_fixture *self)
+{
+    fixture_patch(self->fixture, "awsc/shop", "spec: {network: {securityGroupOverrides: null}}");
+}
+
 json_t *aws_resource(aws_fixture *self, const char *kind, const char *name)
 {
     return json_object_get(sim_aws_resources(self->cloud, kind),

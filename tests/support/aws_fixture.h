@@ -53,6 +53,16 @@ bool aws_was_sent(aws_fixture *self, const char *action, const char *param);
 void aws_meddle_ec2(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 void aws_meddle_scaling(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 
+/* Restarts drover with keys of another account, or with the fleet's own. */
+void aws_swap_account(aws_fixture *self, bool is_swapped);
+
+/* Removes the fleet's account from the Cluster and from each object of `kind`, as release 0.1.0
+ * recorded none. Leaves drover stopped. */
+void aws_forget_account(aws_fixture *self, const char *kind);
+
+/* From the AWSCluster. */
+void aws_remove_security_groups(aws_fixture *self);
+
 /* Takes a spot instance back. */
 void aws_reclaim(aws_fixture *self, const char *instance_id);
 

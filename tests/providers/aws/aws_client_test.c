@@ -95,6 +95,13 @@ static void serve_api(void *data, const http_request *request, http_response *re
     g_string_assign(response->body, next.body);
 }
 
+static void throttle(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const http_request *request,
+                     http_response *response)
+{
+    response->status = 503;
+    g_string_assign(response->body, "<R><Code>RequestLimitExceeded</Code></R>");
+}
+
 static bench *bench_new(const char *variables)
 {
     bench *self = g_new(bench, 1);
@@ -103,6 +110,7 @@ static bench *bench_new(const char *variables)
     self->network = network_new(self->events);
     network_route(self->network, "sts.*", serve_sts, self);
     network_route(self->network, "127.0.0.1*", serve_nearby, self);
+    network_route(self->network, "throttled.test", throttle, NULL);
     network_route(self->network, "*", serve_api, self);
     g_auto(GStrv) environment = g_strsplit(variables, " ", -1);
     if (g_environ_getenv(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT") == NULL)
@@ -192,7 +200,11 @@ static const struct chain_case {
      "[default]\nrole_arn=r\nsource_profile=b\n[profile b]\nrole_arn=r\nsource_profile=default",
      .complaint = "circle"},
     {"/keys/unknown-profile", "AWS_PROFILE=typo", .complaint = "profile typo"},
+    {"/keys/default-profile", "AWS_DEFAULT_PROFILE=ops", NULL,
+     "[ops]\nAWS_ACCESS_KEY_ID=FILE\nAWS_SECRET_ACCESS_KEY=s", "FILE"},
     {"/keys/single-sign-on", "", "[default]\nsso_session=work", .complaint = "export-credentials"},
+    {"/keys/console-login", "AWS_EC2_METADATA_SERVICE_ENDPOINT=http://127.0.0.1:1",
+     "[default]\nlogin_session=me", .complaint = "export-credentials"},
     {"/keys/container",
      "AWS_CONTAINER_CREDENTIALS_FULL_URI=http://127.0.0.1:1/k "
      "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=@/token",
@@ -374,6 +386,18 @@ static void a_call_that_must_not_repeat_does_not(void)
                     "Action=Act&Version=2011-01-01&Name=a+b%26c%3D%C3%A9%2A");
 }
 
+static void throttled_launches_hold_up_no_read(void)
+{
+    g_autoptr(bench) self = bench_new(KEYS " AWS_ENDPOINT_URL_EC2=http://throttled.test");
+    json_auto_t *launch = json_pack("{so si ss}", "access", access_in("eu-west-1"), "api", AWS_EC2,
+                                    "action", "RunInstances");
+    for (int i = 0; i < 300; i++)
+        self->aws->mutate(self->aws, launch, UNHEEDED);
+    ask(self, "eu-west-1", "web");
+    run_for(self, SECONDS(1));
+    g_assert_cmpint(self->answers, ==, 1);
+}
+
 static void freeing_cancels_whatever_is_open(void)
 {
     for (int milliseconds = 0; milliseconds < 900; milliseconds += 150) {
@@ -425,6 +449,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(replies); i++)
         g_test_add_data_func(replies[i].name, &replies[i], a_read_is_whole_or_fails);
     ADD_TEST(a_call_that_must_not_repeat_does_not);
+    ADD_TEST(throttled_launches_hold_up_no_read);
     ADD_TEST(freeing_cancels_whatever_is_open);
     ADD_TEST(xml_becomes_a_tree);
     return g_test_run();

@@ -144,19 +144,117 @@ static void the_wrong_account_is_never_taken_for_an_empty_one(void)
     g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_deployment(self, 2, "");
     aws_settle(self);
-    self->faults->other_account = true;
-    fixture_restart(self->fixture);
-    json_array_clear(self->calls);
+    aws_swap_account(self, true);
     fixture_delete(self->fixture, WEB);
     fixture_run_for(self->fixture, MINUTES(30));
     g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
     g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
 
-    self->faults->other_account = false;
-    fixture_restart(self->fixture);
+    aws_swap_account(self, false);
     aws_settle(self);
     g_assert_cmpint(self->ended, ==, 2);
     g_assert_cmpint(self->undrained, ==, 0);
+}
+
+static void a_fleet_with_no_recorded_account_is_refused_in_the_wrong_one(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_add_deployment(self, 2, "");
+    aws_settle(self);
+    aws_forget_account(self, "awsm");
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
+    aws_swap_account(self, true);
+    fixture_patch(self->fixture, WEB, "spec: {replicas: 3}");
+    fixture_run_for(self->fixture, MINUTES(30));
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, WEB), ==, "WrongCloudAccount");
+    g_assert_null(web_annotation(self->fixture, "cluster/shop", "drover/cloud-account"));
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
+    g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
+
+    aws_swap_account(self, false);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(self->ended, ==, 0);
+}
+
+static void nothing_is_launched_without_a_security_group(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_remove_security_groups(self);
+    aws_add_deployment(self, 1, "");
+    fixture_run(self->fixture);
+    g_assert_cmpint(self->launched, ==, 0);
+    g_assert_nonnull(strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"),
+                            "securityGroupOverrides"));
+}
+
+static void a_token_that_a_failed_launch_used_up_is_replaced(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    self->faults->lacks_capacity = true;
+    aws_add_deployment(self, 1, "");
+    aws_await_calls(self, "RunInstances", 1);
+    aws_set_bootstrap_data(self, "#cloud-config\nruncmd: [join second-token]\n");
+    self->faults->lacks_capacity = false;
+    fixture_run_for(self->fixture, MINUTES(1));
+    g_assert_nonnull(strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"),
+                            "IdempotentParameterMismatch"));
+    fixture_run_for(self->fixture, MINUTES(5));
+    g_assert_cmpint(self->launched, ==, 1);
+    g_assert_cmpuint(fixture_count(self->fixture, "nodes"), ==, 1);
+}
+
+static void a_token_whose_instance_ended_unseen_is_replaced(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    self->faults->unanswered = "RunInstances";
+    aws_add_deployment(self, 1, "");
+    aws_await_calls(self, "RunInstances", 1);
+    aws_reclaim(self, tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
+    self->faults->unanswered = NULL;
+    fixture_run_for(self->fixture, MINUTES(6));
+    g_assert_cmpint(self->launched, ==, 2);
+    g_assert_cmpuint(fixture_count(self->fixture, "nodes"), ==, 1);
+}
+
+static void a_new_profile_is_tried_again_soon(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_add_deployment(self, 1, "iamInstanceProfile: recent");
+    for (int second = 0; second < 20; second++) {
+        fixture_run_for(self->fixture, SECONDS(1));
+        g_assert_cmpuint(engine_get_stats(fixture_simulation(self->fixture)->running).failed, ==,
+                         0);
+    }
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
+static void a_group_that_stays_unknown_is_a_failure(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_add_deployment(self, 1, "additionalSecurityGroups: [{id: sg-missing}]");
+    fixture_run_for(self->fixture, MINUTES(2));
+    g_assert_cmpuint(engine_get_stats(fixture_simulation(self->fixture)->running).failed, >, 0);
+    g_assert_nonnull(strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"),
+                            "sg-missing"));
+    g_assert_cmpuint(aws_count_calls(self, "RunInstances"), <=, 6);
+}
+
+static void a_large_deployment_keeps_within_the_filter_limit(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_add_deployment(self, 210, "cloudInit: {insecureSkipSecretsManager: true}");
+    aws_await_calls(self, "RunInstances", 1);
+    fixture_restart(self->fixture);
+    fixture_run_for(self->fixture, SECONDS(1));
+    size_t most = 0;
+    tree_each(call, self->calls) {
+        size_t values = 0;
+        tree_each(filter, tree_get(call, "params.Filter"))
+            values += json_array_size(tree_get(filter, "Value"));
+        most = MAX(most, values);
+    }
+    g_assert_cmpuint(most, ==, 200);
 }
 
 static void trouble_with_the_api_leaves_machines_ready(void)
@@ -339,6 +437,35 @@ static void a_lost_store_builds_no_second_fleet(void)
     g_assert_cmpint(self->ended, ==, 6);
 }
 
+static void an_upstream_deployment_is_not_doubled(void)
+{
+    static const char *const machines[] = {"web-x7k2p-aaaaa", "web-x7k2p-bbbbb",
+                                           "web-large-x7k2p-ccccc"};
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    for (size_t i = 0; i < G_N_ELEMENTS(machines); i++)
+        aws_meddle_ec2(
+            self,
+            "RunInstances&MinCount=1&MaxCount=1&ImageId=ami-1&InstanceType=m5.large"
+            "&TagSpecification.1.ResourceType=instance&TagSpecification.1.Tag.1.Value=owned"
+            "&TagSpecification.1.Tag.1.Key=sigs.k8s.io/cluster-api-provider-aws/cluster/shop"
+            "&TagSpecification.1.Tag.2.Key=MachineName&TagSpecification.1.Tag.2.Value=default/%s",
+            machines[i]);
+    aws_add_deployment(self, 3, "");
+    fixture_run(self->fixture);
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_nonnull(strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"),
+                            "MachineDeployment web with drover/adopt"));
+
+    web_annotate(self->fixture, WEB, "drover/adopt", "true");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 4);
+    fixture_delete(self->fixture, WEB);
+    aws_settle(self);
+    g_assert_cmpint(self->ended, ==, 3);
+    g_assert_cmpint(aws_count_alive(self, "_tags.MachineName", "default/web-large-x7k2p-ccccc"), ==,
+                    1);
+}
+
 static void strays_are_reported_and_never_ended(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_new(1);
@@ -500,5 +627,13 @@ int main(int argc, char **argv)
     ADD_TEST(a_lost_store_builds_no_second_fleet);
     ADD_TEST(strays_are_reported_and_never_ended);
     ADD_TEST(naming_a_strangers_instance_does_not_end_it);
+    ADD_TEST(a_fleet_with_no_recorded_account_is_refused_in_the_wrong_one);
+    ADD_TEST(nothing_is_launched_without_a_security_group);
+    ADD_TEST(a_token_that_a_failed_launch_used_up_is_replaced);
+    ADD_TEST(a_token_whose_instance_ended_unseen_is_replaced);
+    ADD_TEST(a_new_profile_is_tried_again_soon);
+    ADD_TEST(a_group_that_stays_unknown_is_a_failure);
+    ADD_TEST(a_large_deployment_keeps_within_the_filter_limit);
+    ADD_TEST(an_upstream_deployment_is_not_doubled);
     return g_test_run();
 }

@@ -500,15 +500,12 @@ static void a_take_over_that_changes_more_than_tags_must_be_asked_for(const void
 static void the_wrong_account_is_never_taken_for_an_empty_one(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
-    self->faults->other_account = true;
-    fixture_restart(self->fixture);
-    json_array_clear(self->calls);
+    aws_swap_account(self, true);
     fixture_delete(self->fixture, "mp/web");
     fixture_run_for(self->fixture, MINUTES(30));
     g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
     g_assert_cmpuint(aws_count_calls(self, NULL), ==, aws_count_calls(self, "GetCallerIdentity"));
-    self->faults->other_account = false;
-    fixture_restart(self->fixture);
+    aws_swap_account(self, false);
     aws_settle(self);
     assert_all_gone(self);
 }
@@ -539,6 +536,171 @@ static void two_pools_cannot_share_a_template(void)
     aws_settle(self);
     g_assert_cmpstr(tree_string(aws_resource(self, "template", "web"), "latestVersionNumber"), ==,
                     "1");
+}
+
+static void a_pool_of_the_same_name_in_another_namespace_is_refused(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
+    fixture_apply(
+        self->fixture,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: shop, namespace: "
+        "other},"
+        " spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, "
+        "name: shop}}}\n---\n"
+        "{" AWS_VERSION
+        ", kind: AWSCluster, metadata: {name: shop, namespace: other}, spec: {region: " AWS_REGION
+        "}}\n---\n"
+        "{apiVersion: v1, kind: Secret, metadata: {name: join, namespace: other}, stringData: "
+        "{value: x}}\n---\n"
+        "{" AWS_VERSION ", kind: AWSMachinePool, metadata: {name: web, namespace: other,"
+        " annotations: {drover/adopt: 'true'}}, spec: {maxSize: 9, awsLaunchTemplate: "
+        "{instanceType: c5.large}}}\n---\n"
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: web, "
+        "namespace: other},"
+        " spec: {clusterName: shop, replicas: 5, template: {spec: {clusterName: shop, version: "
+        "v1.33.2,"
+        " bootstrap: {dataSecretName: join}, infrastructureRef: {apiGroup: "
+        "infrastructure.cluster.x-k8s.io,"
+        " kind: AWSMachinePool, name: web}}}}}");
+    aws_await_reason(self, "awsmp/other/web", "OwnedByAnother");
+    fixture_run(self->fixture);
+    g_assert_nonnull(strstr(web_condition(self->fixture, "awsmp/other/web", "Ready", "message"),
+                            "belongs to default/web"));
+    fixture_delete(self->fixture, "mp/other/web");
+    aws_settle(self);
+    g_assert_null(fixture_get(self->fixture, "awsmp/other/web"));
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
+    g_assert_cmpuint(fixture_count(self->fixture, "nodes"), ==, 2);
+}
+
+static void a_fleet_with_no_recorded_account_is_refused_in_the_wrong_one(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "");
+    aws_forget_account(self, "awsmp");
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
+    aws_swap_account(self, true);
+    fixture_run_for(self->fixture, MINUTES(10));
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, "WrongCloudAccount");
+    fixture_delete(self->fixture, "mp/web");
+    fixture_run_for(self->fixture, MINUTES(30));
+    g_assert_null(web_annotation(self->fixture, "cluster/shop", "drover/cloud-account"));
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
+    g_assert_cmpuint(fixture_count(self->fixture, "awsm"), ==, 2);
+
+    aws_swap_account(self, false);
+    aws_settle(self);
+    assert_all_gone(self);
+}
+
+static void no_pool_is_made_without_a_security_group(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_remove_security_groups(self);
+    aws_add_pool(self, "web", 1, "");
+    assert_refused_and_left_alone(self, "InvalidConfiguration");
+    g_assert_nonnull(strstr(web_condition(self->fixture, AWS_POOL, "Ready", "message"),
+                            "securityGroupOverrides"));
+}
+
+static void a_pool_keeps_the_security_groups_that_no_spec_names(const void *is_adopted)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    if (is_adopted) {
+        make_upstream_group(self, "shop");
+        aws_remove_security_groups(self);
+    }
+    aws_add_pool(self, "web", 2, "awsLaunchTemplate: {ami: {id: ami-1}}");
+    web_annotate(self->fixture, AWS_POOL, "drover/adopt", "true");
+    aws_settle(self);
+    aws_remove_security_groups(self);
+    fixture_run(self->fixture);
+    g_assert_cmpint(self->launched, ==, 2);
+
+    fixture_patch(self->fixture, AWS_POOL,
+                  "spec: {awsLaunchTemplate: {additionalSecurityGroups: [{id: sg-2}]}}");
+    aws_settle(self);
+    const json_t *groups = tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"),
+                                    "params.LaunchTemplateData.SecurityGroupId");
+    g_assert_true(tree_contains(groups, "sg-node") && tree_contains(groups, "sg-2"));
+}
+
+static void a_zone_adds_no_public_subnet_and_takes_none_away(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, "availabilityZones: [eu-west-1a]");
+    g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a");
+
+    /* Release 0.1.0 gave such a pool the public one too. */
+    aws_meddle_scaling(
+        self,
+        "UpdateAutoScalingGroup&AutoScalingGroupName=web&VPCZoneIdentifier=subnet-1a,subnet-2a");
+    fixture_run(self->fixture);
+    g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a,subnet-2a");
+}
+
+static void many_tags_are_set_and_removed(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
+    size_t before = json_object_size(tree_get(group_of(self), "_tags"));
+    g_autoptr(GString) tags = g_string_new(NULL);
+    for (int i = 0; i < 44; i++)
+        g_string_append_printf(tags, "key%d: x, ", i);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {additionalTags: {%s}}", tags->str);
+    aws_settle(self);
+    g_assert_cmpuint(json_object_size(tree_get(group_of(self), "_tags")), ==, before + 44);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {additionalTags: null}");
+    aws_settle(self);
+    g_assert_cmpuint(json_object_size(tree_get(group_of(self), "_tags")), ==, before);
+    g_assert_nonnull(fixture_refusal(
+        self->fixture,
+        arena_printf(
+            self->memory,
+            "{" AWS_VERSION
+            ", kind: AWSCluster, metadata: {name: full}, spec: {additionalTags: {%s more: x}}}",
+            tags->str)));
+}
+
+static void a_new_profile_is_tried_again_soon(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    aws_add_pool(self, "web", 1, "awsLaunchTemplate: {iamInstanceProfile: recent}");
+    fixture_run_for(self->fixture, SECONDS(30));
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
+static const struct image_case {
+    const char *name, *version, *spec;
+    const char *reason, *parameter;
+} images[] = {
+    {"/image/eks-1.32", "v1.32.9", "", .parameter = "/1.32/amazon-linux-2/"},
+    {"/image/eks-1.33", "v1.33.0", "", .parameter = "/1.33/amazon-linux-2023/x86_64/standard/"},
+    {"/image/withdrawn", "v1.33.0", "awsLaunchTemplate: {ami: {eksLookupType: AmazonLinux}}",
+     "ImageNotFound"},
+    {"/image/deprecated", "v1.33.0", "awsLaunchTemplate: {imageLookupBaseOS: deprecated}"},
+    {"/image/two-architectures", "v1.33.0",
+     "mixedInstancesPolicy: {overrides: [{instanceType: m6i.large}, {instanceType: m6g.large}]}",
+     "InvalidConfiguration"},
+};
+
+static void an_eks_pool_gets_an_image_that_can_run(const void *row)
+{
+    const struct image_case *c = row;
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    fixture_apply(
+        self->fixture,
+        "{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: AWSManagedControlPlane,"
+        " metadata: {name: shop}, spec: {region: " AWS_REGION "}}");
+    fixture_patch(self->fixture, "cluster/shop",
+                  "spec: {controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: "
+                  "AWSManagedControlPlane, name: shop}}");
+    aws_add_pool(self, "web", 1, c->spec);
+    fixture_patch(self->fixture, "mp/web", "spec: {template: {spec: {version: %s}}}", c->version);
+    fixture_run(self->fixture);
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, AWS_POOL), ==, c->reason);
+    g_assert_cmpint(self->launched, ==, c->reason == NULL);
+    if (c->parameter != NULL)
+        g_assert_nonnull(
+            strstr(tree_string(aws_last_call(self, "GetParameter"), "params.Name"), c->parameter));
 }
 
 static void idle_pools_are_cheap(const void *count)
@@ -609,6 +771,18 @@ int main(int argc, char **argv)
     ADD_TEST(the_wrong_account_is_never_taken_for_an_empty_one);
     ADD_TEST(another_stores_group_is_adopted_only_when_asked);
     ADD_TEST(two_pools_cannot_share_a_template);
+    ADD_TEST(a_pool_of_the_same_name_in_another_namespace_is_refused);
+    ADD_TEST(a_fleet_with_no_recorded_account_is_refused_in_the_wrong_one);
+    ADD_TEST(no_pool_is_made_without_a_security_group);
+    ADD_TEST(a_zone_adds_no_public_subnet_and_takes_none_away);
+    ADD_TEST(many_tags_are_set_and_removed);
+    ADD_TEST(a_new_profile_is_tried_again_soon);
+    g_test_add_data_func("/kept-groups/adopted", "yes",
+                         a_pool_keeps_the_security_groups_that_no_spec_names);
+    g_test_add_data_func("/kept-groups/own", NULL,
+                         a_pool_keeps_the_security_groups_that_no_spec_names);
+    for (size_t i = 0; i < G_N_ELEMENTS(images); i++)
+        g_test_add_data_func(images[i].name, &images[i], an_eks_pool_gets_an_image_that_can_run);
     g_test_add_data_func("/idle/1", GINT_TO_POINTER(1), idle_pools_are_cheap);
     g_test_add_data_func("/idle/100", GINT_TO_POINTER(100), idle_pools_are_cheap);
     return g_test_run();

@@ -54,12 +54,13 @@ static const char *const nothings[][2] = {
      " imageLookupFormat: '', imageLookupBaseOS: '', capacityReservationId: '', versionNumber: 7}"},
     {"lists",
      "awsLaunchTemplate: {additionalSecurityGroups: [{}, {id: sg-node}], nonRootVolumes: []}"},
-    {"options", "awsLaunchTemplate: {instanceMetadataOptions: {}, enclaveOptions: {enabled: false},"
+    {"options", "awsLaunchTemplate: {enclaveOptions: {enabled: false},"
                 " marketType: OnDemand, capacityReservationPreference: Open}"},
-    {"dns", "awsLaunchTemplate: {privateDnsName: {enableResourceNameDnsARecord: false, "
-            "hostnameType: ip-name}}"},
+    {"dns", "awsLaunchTemplate: {privateDnsName: {enableResourceNameDnsARecord: false}}"},
     {"spot", "awsLaunchTemplate: {spotMarketOptions: {maxPrice: ''}}"},
     {"spot-market", "awsLaunchTemplate: {marketType: Spot}"},
+    {"metadata",
+     "awsLaunchTemplate: {instanceMetadataOptions: {}, privateDnsName: {hostnameType: ip-name}}"},
     {"ipv6", "awsLaunchTemplate: {instanceMetadataOptions: {httpProtocolIpv6: enabled}}"},
     {"metadata-tags",
      "awsLaunchTemplate: {instanceMetadataOptions: {instanceMetadataTags: enabled}}"},
@@ -134,6 +135,9 @@ static const char *const changes[][3] = {
     {"metadata", AWS_POOL,
      "{awsLaunchTemplate: {instanceMetadataOptions: {httpTokens: required}}}"},
     {"dns", AWS_POOL, "{awsLaunchTemplate: {privateDnsName: {hostnameType: resource-name}}}"},
+    {"hop-limit", AWS_POOL,
+     "{awsLaunchTemplate: {instanceMetadataOptions: {httpPutResponseHopLimit: 1}}}"},
+    {"ip-name", AWS_POOL, "{awsLaunchTemplate: {privateDnsName: {hostnameType: ip-name}}}"},
     {"enclave", AWS_POOL, "{awsLaunchTemplate: {enclaveOptions: {enabled: true}}}"},
     {"version", "mp/web", "{template: {spec: {version: v1.34.0}}}"},
     {"secret-name", "mp/web", "{template: {spec: {bootstrap: {dataSecretName: other}}}}"},
@@ -377,6 +381,29 @@ static void a_token_that_rotates_does_not_disturb_a_rollout(void)
     g_assert_cmpint(self->most_alive, ==, 4);
 }
 
+static void optional_tokens_override_the_images_default(void)
+{
+    g_autoptr(aws_fixture) self =
+        aws_fixture_with_pool(1, "awsLaunchTemplate: {ami: {eksLookupType: AmazonLinux2023}}");
+    g_assert_cmpint(aws_count_alive(self, "metadataOptions.httpTokens", "required"), ==, 1);
+    edit_template(self, "instanceMetadataOptions: {httpTokens: optional}");
+    aws_settle(self);
+    g_assert_cmpint(aws_count_alive(self, "metadataOptions.httpTokens", "optional"), ==, 1);
+}
+
+static void a_deleted_version_does_not_block_the_next(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
+    aws_set_bootstrap_data(self, "second token");
+    fixture_run(self->fixture);
+    simulation_stop(fixture_simulation(self->fixture));
+    aws_meddle_ec2(self,
+                   "DeleteLaunchTemplateVersions&LaunchTemplateName=web&LaunchTemplateVersion.1=2");
+    simulation_start(fixture_simulation(self->fixture));
+    fixture_run_for(self->fixture, MINUTES(6));
+    g_assert_cmpstr(tree_string(group_of(self), "LaunchTemplate.Version"), ==, "3");
+}
+
 static void a_newly_published_image_rolls(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, SURGING);
@@ -588,6 +615,8 @@ int main(int argc, char **argv)
     add_case("two-edits", "a-second-apart", GINT_TO_POINTER(1), a_second_edit_wins);
     add_case("two-edits", "mid-rollout", GINT_TO_POINTER(70), a_second_edit_wins);
     ADD_TEST(a_token_that_rotates_does_not_disturb_a_rollout);
+    ADD_TEST(optional_tokens_override_the_images_default);
+    ADD_TEST(a_deleted_version_does_not_block_the_next);
     ADD_TEST(a_newly_published_image_rolls);
     for (size_t i = 0; i < G_N_ELEMENTS(bad_edits); i++)
         add_case("bad", bad_edits[i].name, &bad_edits[i], going_back_replaces_only_the_bad);

@@ -128,9 +128,11 @@ static void check_controller_identity(const review *r)
         review_reject(r, "metadata.name", "must be default");
 }
 
-const kind_rules aws_cluster_rules = {&aws_cluster_kind, AWS_VERSIONS, .check = check_cluster,
-                                      .check_update = check_cluster_update};
-const kind_rules aws_controller_identity_rules = {&aws_controller_identity_kind, AWS_VERSIONS,
+static const field_move cluster_moves[] = {{"spec.networkSpec", "spec.network"}, {0}};
+
+const kind_rules aws_cluster_rules = {&aws_cluster_kind, AWS_VERSIONS(.moves = cluster_moves),
+                                      .check = check_cluster, .check_update = check_cluster_update};
+const kind_rules aws_controller_identity_rules = {&aws_controller_identity_kind, AWS_VERSIONS(),
                                                   .check = check_controller_identity};
-const kind_rules aws_role_identity_rules = {&aws_role_identity_kind, AWS_VERSIONS};
-const kind_rules aws_static_identity_rules = {&aws_static_identity_kind, AWS_VERSIONS};
+const kind_rules aws_role_identity_rules = {&aws_role_identity_kind, AWS_VERSIONS()};
+const kind_rules aws_static_identity_rules = {&aws_static_identity_kind, AWS_VERSIONS()};

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    MOST_TAGS = 50,
+    MOST_TAGS = 44, /* AWS allows 50, and drover sets at least six, of which one is Name. */
     LONGEST_TAG_KEY = 128,
     LONGEST_TAG_VALUE = 256,
 };
@@ -97,6 +97,12 @@ char *aws_image_name(const char *format, const char *base_os, const char *kubern
     return g_strdup(name->str);
 }
 
+bool aws_eks_has_al2(const char *kubernetes_version)
+{
+    const char *minor = strchr(kubernetes_version, '.');
+    return minor == NULL || g_ascii_strtoll(minor + 1, NULL, 10) < 33;
+}
+
 static void reject_field(const review *r, const char *path, const char *field, const char *why)
 {
     g_autofree char *full = g_strconcat(path, ".", field, NULL);
@@ -179,8 +185,9 @@ static bool is_tag_text(const char *text, size_t longest)
 void aws_check_tags(const review *r, const char *path)
 {
     const json_t *tags = tree_get(r->object, path);
-    if (json_object_size(tags) > MOST_TAGS) {
-        review_reject(r, path, "has more than %d tags", MOST_TAGS);
+    if (json_object_size(tags) - (json_object_get(tags, "Name") != NULL) > MOST_TAGS) {
+        review_reject(r, path, "has more than %d tags, and AWS allows 50 with drover's own",
+                      MOST_TAGS);
         return;
     }
     tree_each_member(key, value, tags) {

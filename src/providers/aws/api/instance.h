@@ -65,17 +65,18 @@ aws_filter aws_filter_of(const json_t *entry);
  * other action. */
 char *aws_image_name(const char *format, const char *base_os, const char *kubernetes_version);
 
+/* Whether EKS has Amazon Linux 2 images for a version such as "v1.33.2". */
+bool aws_eks_has_al2(const char *kubernetes_version);
+
 /* Rules for the object at `path`. */
 void aws_check_instance(const review *r, const char *path);
 void aws_check_reference(const review *r, const char *path, const json_t *entry);
 void aws_check_tags(const review *r, const char *path);
 void aws_check_ignition(const review *r, const char *path);
 
-/* The versions of every AWS kind, whose fields never moved. */
-#define AWS_VERSIONS                                                     \
-    {                                                                    \
-        {"v1alpha4", .file_only = true}, {"v1beta1", .file_only = true}, \
-        {                                                                \
-            "v1beta2"                                                    \
-        }                                                                \
-    }
+/* The versions of every AWS kind. The arguments, if any, are v1alpha3's moves. */
+// clang-format off
+#define AWS_VERSIONS(...) \
+    {{"v1alpha3", .file_only = true, __VA_ARGS__}, {"v1alpha4", .file_only = true}, \
+     {"v1beta1", .file_only = true}, {"v1beta2"}}
+// clang-format on

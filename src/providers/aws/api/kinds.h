@@ -22,10 +22,12 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_AWS_PLACE "drover/aws-place"
 #define ANNOTATION_AWS_TEMPLATE "drover/aws-launch-template"
 #define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
+#define ANNOTATION_AWS_KEPT_GROUPS "drover/aws-kept-security-groups"
 #define ANNOTATION_AWS_GROWTH "drover/aws-growing-to"
 #define ANNOTATION_AWS_PLACEMENT "drover/aws-placement"
 #define ANNOTATION_AWS_RETAGGING "drover/aws-retagging"
 #define ANNOTATION_AWS_LAUNCH "drover/aws-launched-in"
+#define ANNOTATION_AWS_ATTEMPT "drover/aws-launch-attempt"
 #define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"
 
 /* The lifecycle hook that drover puts on a group. */

@@ -167,7 +167,7 @@ static void check_machine_update(const review *r)
 
 const kind_rules aws_machine_rules = {
     &aws_machine_kind,
-    AWS_VERSIONS,
+    AWS_VERSIONS(),
     .check = check_machine,
     .check_update = check_machine_update,
 };
@@ -190,7 +190,7 @@ static void check_template_update(const review *r)
 
 const kind_rules aws_machine_template_rules = {
     &aws_machine_template_kind,
-    AWS_VERSIONS,
+    AWS_VERSIONS(),
     .check = check_template,
     .check_update = check_template_update,
 };

@@ -263,18 +263,23 @@ static void check_pool_update(const review *r)
         review_reject(r, TEMPLATE ".name", "cannot be changed: the group uses %s", in_use);
 }
 
-static void check_room(const review *r, const machine_pool *pool)
+static void check_against_pool(const review *r, const machine_pool *pool)
 {
     aws_machine_pool obj = {0};
     record_read(&pool_record, r->object, &obj);
     int replicas = int_or(pool->replicas, 1);
-    if (replicas < obj.min_size || replicas > obj.max_size)
+    const char *family = obj.instance.eks_image, *version = pool->template.spec.version;
+    if (is_nonempty(family) && strstr(family, "2023") == NULL &&
+        !is_nonempty(obj.instance.image_id) && version != NULL && !aws_eks_has_al2(version))
+        review_warn(r, TEMPLATE ".ami.eksLookupType",
+                    "EKS has no Amazon Linux 2 image for %.64s: use AmazonLinux2023", version);
+    if (!pool_is_sized_externally(pool) && (replicas < obj.min_size || replicas > obj.max_size))
         review_warn(r, replicas < obj.min_size ? "spec.minSize" : "spec.maxSize",
                     "rules out the size of MachinePool %.253s, whose replicas is %d",
                     pool->meta.name, replicas);
 }
 
-static void survey_sizes(const review *group, size_t count)
+static void survey_pools(const review *group, size_t count)
 {
     g_autoptr(arena) memory = arena_new();
     g_autoptr(GHashTable) users = g_hash_table_new(g_str_hash, g_str_equal);
@@ -284,14 +289,14 @@ static void survey_sizes(const review *group, size_t count)
         machine_pool *pool = object_decode(memory, &machine_pool_kind, tree);
         const object_ref *used = &pool->template.spec.infrastructure;
         if (g_strcmp0(used->kind, aws_machine_pool_kind.name) == 0 && used->name != NULL &&
-            pool->meta.name != NULL && !pool_is_sized_externally(pool))
+            pool->meta.name != NULL)
             g_hash_table_insert(users, (char *)used->name, pool);
     }
     for (size_t i = 0; i < count; i++) {
         const char *name = tree_string(group[i].object, "metadata.name");
         const machine_pool *pool = name != NULL ? g_hash_table_lookup(users, name) : NULL;
         if (pool != NULL)
-            check_room(&group[i], pool);
+            check_against_pool(&group[i], pool);
     }
 }
 
@@ -302,8 +307,8 @@ static const pool_capabilities capabilities = {
 };
 
 const kind_rules aws_machine_pool_rules = {
-    &aws_machine_pool_kind, AWS_VERSIONS,
+    &aws_machine_pool_kind, AWS_VERSIONS(),
     .check = check_pool,    .check_update = check_pool_update,
-    .survey = survey_sizes, .surveyed_with = &machine_pool_kind,
+    .survey = survey_pools, .surveyed_with = &machine_pool_kind,
     .pool = &capabilities,
 };

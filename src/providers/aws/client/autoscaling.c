@@ -13,7 +13,8 @@
 #define ON_DEMAND_SHARE "OnDemandPercentageAboveBaseCapacity"
 
 enum {
-    MOST_PROTECTED = 50 /* In one call. */
+    MOST_PROTECTED = 50, /* In one call. */
+    MOST_TAGS_EDITED = 25,
 };
 
 static member_state state_of(const char *name)
@@ -268,14 +269,22 @@ reconcile_result asg_update(const aws_access *aws, const asg_group *group,
     return change_group(aws, "UpdateAutoScalingGroup", group->name, json_incref(params));
 }
 
+/* A new array of up to `most` items from `first` on. */
+static json_t *slice_of(const json_t *array, size_t first, size_t most)
+{
+    json_t *slice = json_array();
+    for (size_t i = first; i < first + most; i++)
+        json_array_append(slice, json_array_get(array, i));
+    return slice;
+}
+
 reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
                              bool protect)
 {
     reconcile_result state = result_settled();
     for (size_t first = 0; first < json_array_size(ids); first += MOST_PROTECTED) {
-        json_t *params = json_pack("{sb s[]}", "ProtectedFromScaleIn", protect, "InstanceIds");
-        for (size_t i = first; i < first + MOST_PROTECTED; i++)
-            json_array_append(tree_get(params, "InstanceIds"), json_array_get(ids, i));
+        json_t *params = json_pack("{sb so}", "ProtectedFromScaleIn", protect, "InstanceIds",
+                                   slice_of(ids, first, MOST_PROTECTED));
         state =
             first_unsettled(state, change_group(aws, "SetInstanceProtection", group->name, params));
     }
@@ -285,13 +294,16 @@ reconcile_result asg_protect(const aws_access *aws, const asg_group *group, cons
 static reconcile_result edit_tags(const aws_access *aws, const char *action, const char *name,
                                   const json_t *tags)
 {
-    if (json_object_size(tags) == 0)
-        return result_settled();
-    json_t *params = json_pack("{so}", "Tags", tag_list_of(name, tags));
-    asg_watch(aws, name);
-    return aws_make(
-        aws,
-        (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, "group", name)}});
+    json_auto_t *list = tag_list_of(name, tags);
+    reconcile_result state = result_settled();
+    for (size_t first = 0; first < json_array_size(list); first += MOST_TAGS_EDITED) {
+        json_t *params = json_pack("{so}", "Tags", slice_of(list, first, MOST_TAGS_EDITED));
+        aws_change change = {
+            AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, "group", name)}};
+        asg_watch(aws, name);
+        state = first_unsettled(state, aws_make(aws, change));
+    }
+    return state;
 }
 
 reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)

@@ -16,19 +16,25 @@ from typing import Any, Dict, List
 
 METADATA = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254")
 CONFIG = "etc/cloud/cloud.cfg.d/99-drover.cfg"
-SCRIPT = "var/lib/cloud/instance/scripts/drover"
+SCRIPT = "var/lib/cloud/instances/{}/scripts/drover"  # The link "instance" may not exist yet.
+
+# The datasource of image-builder's images runs boot hooks itself, and then reads this file.
+EXPECTED, INERT = "etc/secret-userdata.txt", b"## template: jinja\n#cloud-config\n{}\n"
 
 
-def role_keys() -> Any:
+def metadata(name: str) -> str:
     def ask(method: str, path: str, header: str, value: str) -> str:
         request = urllib.request.Request(METADATA + path, method=method, headers={header: value})
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         return str(direct.open(request, timeout=5).read().decode())
 
     token = ask("PUT", "/latest/api/token", "x-aws-ec2-metadata-token-ttl-seconds", "60")
-    path = "/latest/meta-data/iam/security-credentials/"
-    role = ask("GET", path, "x-aws-ec2-metadata-token", token).strip()
-    return json.loads(ask("GET", path + role, "x-aws-ec2-metadata-token", token))
+    return ask("GET", "/latest/meta-data/" + name, "x-aws-ec2-metadata-token", token)
+
+
+def role_keys() -> Any:
+    path = "iam/security-credentials/"
+    return json.loads(metadata(path + metadata(path).strip()))
 
 
 def call(url: str, region: str, target: str, params: Dict[str, Any]) -> Any:
@@ -71,16 +77,25 @@ def fetch(url: str, region: str, name: str) -> bytes:
     raise SystemExit("drover: the instance profile cannot read " + name)
 
 
+def write(path: str, mode: int, data: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+        file.write(data)
+
+
 def main(url: str, region: str, names: List[str]) -> None:
     root = os.environ.get("DROVER_ROOT", "/")
-    if any(os.path.exists(os.path.join(root, path)) for path in (CONFIG, SCRIPT)):
+    instance = os.environ.get("INSTANCE_ID") or metadata("instance-id")
+    config, script, expected = (os.path.join(root, path) for path in (CONFIG, SCRIPT.format(instance), EXPECTED))
+    if not os.path.exists(expected):
+        write(expected, 0o600, INERT)
+    if os.path.exists(config) or os.path.exists(script):
         return  # Boot hooks run at every boot.
     url = os.environ.get("AWS_ENDPOINT_URL", url)
     data = gzip.decompress(b"".join(fetch(url, region, name) for name in names))
 
     # cloud-init reads its configuration again after the boot hooks, and runs the scripts last.
-    path, mode = (SCRIPT, 0o700) if data.startswith(b"#!") else (CONFIG, 0o600)
-    path = os.path.join(root, path)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-        file.write(data)
+    if data.startswith(b"#!"):
+        write(script, 0o700, data)
+    else:
+        write(config, 0o600, data)

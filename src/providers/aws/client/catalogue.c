@@ -68,7 +68,16 @@ reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const 
     json_t *params = json_object(), *images = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
         add_filter(params, filters[i][0], json_pack("[s]", filters[i][1]));
+    json_auto_t *wider = json_copy(params);
     reconcile_result state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
+
+    /* A search hides deprecated images, which still launch. Without one, a pool could not even take
+     * a new join token. */
+    if (is_settled(state) && json_array_size(images) == 0) {
+        aws_put_flag(wider, "IncludeDeprecated", true);
+        images = NULL;
+        state = look_up(aws, LIST_IMAGES, json_incref(wider), POLL_LOOK_UP, &images);
+    }
 
     const json_t *newest = NULL;
     tree_each(image, images)
@@ -93,6 +102,7 @@ reconcile_result ec2_find_eks_image(const aws_access *aws, const char *family, c
         {"AmazonLinux2023GPU",
          {"amazon-linux-2023/x86_64/nvidia", "amazon-linux-2023/arm64/nvidia"}},
     };
+    family = nonempty_or(family, aws_eks_has_al2(version) ? "AmazonLinux" : "AmazonLinux2023");
     size_t chosen = G_N_ELEMENTS(families) - 1;
     while (chosen > 0 && g_strcmp0(families[chosen].family, family) != 0)
         chosen--;

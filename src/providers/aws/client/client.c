@@ -8,6 +8,8 @@
 
 enum {
     MOST_IN_FLIGHT = 8, /* AWS throttles by account, and others share it. */
+    MOST_LAUNCHES_IN_FLIGHT =
+        4, /* AWS allows about two a second, and reads must not wait for them. */
     MOST_PAGES = 1000,
     GATHER_MILLISECONDS = 20,
 };
@@ -16,9 +18,9 @@ typedef struct {
     service base;
     loop *events;
     keyring keys; /* With the link and the environment, which the client owns. */
-    GQueue queued;
+    GQueue queued, queued_launches;
     GHashTable *gathering; /* The queued jobs that have room for more keys, by what they share. */
-    int in_flight;
+    int in_flight, launches_in_flight;
     timer *dispatch;
 } client;
 
@@ -35,7 +37,7 @@ typedef struct {
     GArray *callers;
     json_t *keys, *params, *items;
     int pages;
-    bool renewed;
+    bool renewed, is_launch;
 } job;
 
 static void dispatch_soon(client *self, GTimeSpan delay);
@@ -72,6 +74,7 @@ static void job_finish(job *work, json_t *result, const GError *error)
 {
     client *self = work->owner;
     self->in_flight--;
+    self->launches_in_flight -= work->is_launch;
     job_end(work, result, error);
     if (!error_is(error, ERROR_CANCELLED))
         dispatch_soon(self, 0);
@@ -148,24 +151,34 @@ static void stop_gathering(job *work)
     g_clear_pointer(&work->shared, g_free);
 }
 
+static job *next_job(client *self)
+{
+    if (self->in_flight == MOST_IN_FLIGHT)
+        return NULL;
+    job *launch = self->launches_in_flight < MOST_LAUNCHES_IN_FLIGHT
+                      ? g_queue_pop_head(&self->queued_launches)
+                      : NULL;
+    return launch != NULL ? launch : g_queue_pop_head(&self->queued);
+}
+
 static void dispatch(void *data)
 {
     client *self = data;
     self->dispatch = NULL;
-    while (self->in_flight < MOST_IN_FLIGHT && !g_queue_is_empty(&self->queued)) {
-        job *work = g_queue_pop_head(&self->queued);
+    for (job *work; (work = next_job(self)) != NULL;) {
         json_t *params = tree_get(work->request, "params");
         stop_gathering(work);
         work->params = work->listing != NULL ? aws_listing_params(work->listing, params, work->keys)
                                              : json_incref(params);
         self->in_flight++;
+        self->launches_in_flight += work->is_launch;
         job_send(work);
     }
 }
 
 static void dispatch_soon(client *self, GTimeSpan delay)
 {
-    if (self->dispatch == NULL && !g_queue_is_empty(&self->queued))
+    if (self->dispatch == NULL && self->queued.length + self->queued_launches.length > 0)
         self->dispatch = loop_after(self->events, delay, dispatch, self);
 }
 
@@ -174,7 +187,8 @@ static job *job_new(client *self, json_t *request, const aws_listing *listing)
     job *work = g_new(job, 1);
     *work = (job){self, json_incref(request), listing, .items = json_array(),
                   .callers = g_array_new(false, false, sizeof(caller))};
-    g_queue_push_tail(&self->queued, work);
+    work->is_launch = tree_is(request, "action", "RunInstances");
+    g_queue_push_tail(work->is_launch ? &self->queued_launches : &self->queued, work);
     return work;
 }
 
@@ -222,6 +236,8 @@ static void client_free(service *base)
     g_hash_table_unref(self->gathering);
     while (!g_queue_is_empty(&self->queued))
         job_end(g_queue_pop_head(&self->queued), NULL, cancelled);
+    while (!g_queue_is_empty(&self->queued_launches))
+        job_end(g_queue_pop_head(&self->queued_launches), NULL, cancelled);
     loop_cancel(self->events, &self->dispatch);
     token_cache_free(self->keys.cache);
     g_strfreev(self->keys.environment);

@@ -196,7 +196,7 @@ static void put_hardware(json_t *params, const aws_machine *machine)
 }
 
 reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
-                         const ec2_instance **launched)
+                         const ec2_instance **launched, bool *is_spent)
 {
     const aws_machine *machine = launch->machine;
     json_t *params = launch_data_of(&machine->instance, &launch->facts);
@@ -210,11 +210,18 @@ reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
     if (json_array_size(machine->interfaces) == 0)
         launch_data_add_tags(params, "network-interface", launch->tags);
 
-    /* A mismatch means that an earlier launch worked, and its instance will show up by its tags. */
+    /* A token that is refused as used may have launched an instance, which its tags will show. */
     query_result last;
     reconcile_result state =
         aws_make(aws, (aws_change){AWS_EC2, "RunInstances", machine->meta.name, params,
-                                   .hold = AWS_READS_LAG, .harmless = ERROR_EXISTS, .last = &last});
+                                   .hold = AWS_READS_LAG + SECONDS(15), .harmless = ERROR_EXISTS,
+                                   .must_find = true, .last = &last});
+    if (error_is(last.error, ERROR_EXISTS)) {
+        *is_spent = !is_settled(state);
+        return result_waiting(aws->ctx, "AWSRefused",
+                              "%s; launching anew unless an instance shows up",
+                              last.error->message);
+    }
     instance_list made = instances_of(aws->ctx, tree_get(last.value, "instancesSet"));
     *launched = is_settled(state) && made.count > 0 ? made.items : NULL;
     return *launched != NULL ? state

@@ -61,9 +61,10 @@ typedef struct {
     const char *token; /* Launches with one token yield one instance. */
 } ec2_launch;
 
-/* Settled once `*launched` is set. */
+/* Settled once `*launched` is set. Sets `is_spent` if AWS refused the token as used, so long ago
+ * that reads would show an instance that it had launched. */
 reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
-                         const ec2_instance **launched);
+                         const ec2_instance **launched, bool *is_spent);
 
 /* These return the state of their change, which is settled also when there is none to make. */
 reconcile_result ec2_terminate(const aws_access *aws,

@@ -110,10 +110,11 @@ static void read_profiles(json_t *profiles, const char *path, bool is_config)
         if (mark == NULL || *line == '#' || *line == ';')
             continue;
         *mark = '\0';
+        g_autofree char *key = g_strchomp(g_ascii_strdown(line, -1));
         if (*line == '[')
             profile = profile_of(profiles, line + 1, is_config);
         else if (*g_strchug(mark + 1) != '\0')
-            json_object_set_new(profile, g_strchomp(line), json_string(mark + 1));
+            json_object_set_new(profile, key, json_string(mark + 1));
     }
 }
 
@@ -138,7 +139,8 @@ static json_t *load_profiles(char **environment)
 static bool names_a_source(const json_t *profile)
 {
     static const char *const keys[] = {"role_arn",    "aws_access_key_id", "credential_process",
-                                       "sso_session", "sso_start_url",     NULL};
+                                       "sso_session", "sso_start_url",     "login_session",
+                                       NULL};
     tree_each_member(key, value, profile) {
         if (g_strv_contains(keys, key))
             return true;
@@ -227,7 +229,8 @@ json_t *key_source_find(char **environment, GError **error)
                           login_variable(environment, "AWS_ROLE_SESSION_NAME"), token_file, error);
 
     json_auto_t *profiles = load_profiles(environment);
-    const char *chosen = login_variable(environment, "AWS_PROFILE");
+    const char *chosen = nonempty_or(login_variable(environment, "AWS_PROFILE"),
+                                     login_variable(environment, "AWS_DEFAULT_PROFILE"));
     if (chosen != NULL || names_a_source(json_object_get(profiles, "default")))
         return profile_source(environment, profiles, nonempty_or(chosen, "default"), 0, error);
 

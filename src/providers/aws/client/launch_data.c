@@ -83,18 +83,14 @@ void launch_data_add_tags(json_t *data, const char *resource, const json_t *tags
                           json_pack("{ssso}", "ResourceType", resource, "Tag", aws_tag_list(tags)));
 }
 
+/* HttpTokens, the hop limit and HostnameType have no default of their own: the image, the account
+ * or the subnet decides. */
 static bool is_default(const char *name, const char *value)
 {
     static const char *const defaults[][2] = {
-        {"HttpEndpoint", "enabled"},
-        {"HttpTokens", "optional"},
-        {"HttpProtocolIpv6", "disabled"},
-        {"HttpPutResponseHopLimit", "1"},
-        {"InstanceMetadataTags", "disabled"},
-        {"HostnameType", "ip-name"},
-        {"CapacityReservationPreference", "open"},
-        {"SpotInstanceType", "one-time"},
-        {"InstanceInterruptionBehavior", "terminate"},
+        {"HttpEndpoint", "enabled"},          {"HttpProtocolIpv6", "disabled"},
+        {"InstanceMetadataTags", "disabled"}, {"CapacityReservationPreference", "open"},
+        {"SpotInstanceType", "one-time"},     {"InstanceInterruptionBehavior", "terminate"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++) {
         if (g_str_equal(name, defaults[i][0]))

@@ -262,6 +262,23 @@ reconcile_result template_create(const aws_access *aws, const char *name, const 
     return write_template(aws, change_of(aws, "CreateLaunchTemplate", name, params));
 }
 
+/* One token for whatever follows the version that was read: neither a lost reply nor a stale read
+ * can add a second, whose description would rest on the wrong version. But a version that somebody
+ * has deleted has used that token up, so it changes once reads have had time to show its result. */
+static const char *version_token(reconcile_context *ctx, const launch_template *template)
+{
+    json_t *last = tree_ensure_object(ctx_scratch(ctx), "awsVersionToken");
+    const char *token = arena_printf(ctx_arena(ctx), "%s-after-%d", template->id, template->latest);
+    if (!tree_is(last, "token", token))
+        json_object_update_new(
+            last, json_pack("{ss sI}", "token", token, "since", (json_int_t)ctx_now(ctx)));
+    instant since = tree_int(last, "since", 0);
+    gint64 lags = (ctx_now(ctx) - since) / (2 * AWS_READS_LAG);
+    return lags > 0 ? arena_printf(ctx_arena(ctx), "%s-%" G_GINT64_FORMAT, token,
+                                   since / SECONDS(1) + lags)
+                    : token;
+}
+
 reconcile_result template_add_version(const aws_access *aws, const launch_template *template,
                                       const template_content *content,
                                       template_difference difference)
@@ -271,9 +288,7 @@ reconcile_result template_add_version(const aws_access *aws, const launch_templa
         version_params(aws->ctx, content, difference == TEMPLATE_NEW_DATA ? since : "");
     tree_set_string(params, "LaunchTemplateId", template->id);
 
-    /* One token for whatever follows the version that was read: neither a lost reply nor a stale
-     * read can add a second, whose description would rest on the wrong version. */
-    tree_set(params, "ClientToken", json_sprintf("%s-after-%d", template->id, template->latest));
+    tree_set_string(params, "ClientToken", version_token(aws->ctx, template));
     return write_template(aws,
                           change_of(aws, "CreateLaunchTemplateVersion", template->name, params));
 }

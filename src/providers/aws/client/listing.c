@@ -26,7 +26,8 @@ static const char *const instance_fields[] = {
     NULL,
 };
 
-/* EC2 is asked by filter, since one unknown name or ID in a parameter fails the whole call. */
+/* EC2 is asked by filter, since one unknown name or ID in a parameter fails the whole call. A call
+ * takes 200 filter values, and a search by machine spends four on the states. */
 static const aws_listing listings[] = {
     [LIST_GROUPS] = {AWS_AUTOSCALING, "DescribeAutoScalingGroups", "AutoScalingGroups", 100,
                      .key_name = "AutoScalingGroupNames", "AutoScalingGroupName", 100,
@@ -56,7 +57,7 @@ static const aws_listing listings[] = {
     [LIST_INSTANCES_BY_ID] = {AWS_EC2, "DescribeInstances", "reservationSet", 1000,
                               .key_name = "instance-id", "instanceId", 200, instance_fields},
     [LIST_INSTANCES_BY_MACHINE] = {AWS_EC2, "DescribeInstances", "reservationSet", 1000,
-                                   .key_name = "tag:" AWS_TAG_MACHINE, "tags." AWS_TAG_MACHINE, 200,
+                                   .key_name = "tag:" AWS_TAG_MACHINE, "tags." AWS_TAG_MACHINE, 196,
                                    instance_fields},
     [LIST_IMAGES] = {AWS_EC2, "DescribeImages", "imagesSet",
                      KEPT("imageId", "creationDate", "rootDeviceName", "blockDeviceMapping")},

@@ -5,7 +5,9 @@
 #define UNDER_WAY "Updating"
 #define USUAL_HOLD SECONDS(30)
 #define RETRY_PASSING_AFTER SECONDS(15)
-#define RETRY_REFUSED_AFTER MINUTES(2)
+#define SHORTEST_PAUSE SECONDS(5)
+#define LONGEST_PAUSE MINUTES(2)
+#define REFUSAL_LASTS_AFTER SECONDS(35)
 
 static const struct {
     GTimeSpan period;
@@ -64,6 +66,31 @@ static const char *key_of(arena *memory, const aws_change *change)
     return arena_printf(memory, "%s %.16s", change->action, digest_of_tree(change->params).text);
 }
 
+/* For how long AWS had been refusing a change when it last did; negative if it did not. */
+static GTimeSpan refused_for(reconcile_context *ctx, const char *key, const aws_change *change,
+                             query_result last)
+{
+    json_t *first = tree_ensure_object(ctx_scratch(ctx), "awsFirstRefusals");
+    if (!needs_somebody(last.error) &&
+        !(change->must_find && error_is(last.error, ERROR_NOT_FOUND))) {
+        json_object_del(first, key);
+        return -1;
+    }
+    if (json_object_get(first, key) == NULL)
+        json_object_set_new(first, key, json_integer(last.when));
+    return MAX(last.when - json_integer_value(json_object_get(first, key)), 0);
+}
+
+/* IAM takes some seconds to spread a new profile, which AWS meanwhile refuses as invalid. */
+static reconcile_result result_of_refusal(reconcile_context *ctx, const GError *error,
+                                          GTimeSpan lasted)
+{
+    if (lasted < 0 || error_is(error, ERROR_FORBIDDEN) || error_is(error, ERROR_UNAUTHORIZED))
+        return result_of(ctx, error);
+    return lasted < REFUSAL_LASTS_AFTER ? result_waiting(ctx, "AWSRefused", "%s", error->message)
+                                        : result_failed(ctx, "AWSRefused", "%s", error->message);
+}
+
 reconcile_result aws_make(const aws_access *aws, aws_change change)
 {
     reconcile_context *ctx = aws->ctx;
@@ -74,6 +101,7 @@ reconcile_result aws_make(const aws_access *aws, aws_change change)
     if (change.last != NULL)
         *change.last = last;
 
+    GTimeSpan lasted = refused_for(ctx, key, &change, last);
     bool is_harmless = change.harmless != ERROR_FAILED && error_is(last.error, change.harmless);
     bool was_accepted = last.error != NULL ? is_harmless : last.value != NULL;
     GTimeSpan hold = change.hold != 0 ? change.hold : USUAL_HOLD;
@@ -83,9 +111,10 @@ reconcile_result aws_make(const aws_access *aws, aws_change change)
     const char *description = arena_printf(memory, "%s %s", change.action, change.subject);
     reconcile_result outcome = aws_under_way(ctx, description);
     if (last.error != NULL && !is_harmless) {
-        outcome = result_of(ctx, last.error);
+        outcome = result_of_refusal(ctx, last.error, lasted);
         bool may_be_done = change.once && error_is(last.error, ERROR_UNCERTAIN);
-        GTimeSpan pause = needs_somebody(last.error) ? RETRY_REFUSED_AFTER : RETRY_PASSING_AFTER;
+        GTimeSpan pause =
+            lasted < 0 ? RETRY_PASSING_AFTER : CLAMP(lasted, SHORTEST_PAUSE, LONGEST_PAUSE);
         if (!ctx_reached(ctx, last.when + (may_be_done ? hold : pause)))
             return outcome;
     }

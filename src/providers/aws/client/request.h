@@ -50,7 +50,8 @@ typedef struct {
 
     bool once;           /* Repeating it would do it twice. */
     error_code harmless; /* A refusal that means it was done already; ERROR_FAILED for none. */
-    query_result *last;  /* Optional: gets the outcome of the last attempt. */
+    bool must_find; /* What it names and AWS does not find is a refusal, and no passing fault. */
+    query_result *last; /* Optional: gets the outcome of the last attempt. */
 } aws_change;
 
 /* Settled if AWS has accepted the change within its hold. */

@@ -107,6 +107,22 @@ static reconcile_result confirm_choice(const aws_machine_scope *self, const char
                : first_unsettled(state, result_waiting(ctx, "Adopting", "adopting %s", id));
 }
 
+static reconcile_result admit_stray(const aws_machine_scope *self, const ec2_instance *stray,
+                                    object_ref group)
+{
+    const object_meta *adopter = referenced(self->ctx, group);
+    if (adopter == NULL || asks_to_adopt(&self->obj->meta))
+        adopter = &self->obj->meta;
+    if (scope_claim(&self->scope, stray->tags, NULL) == CLAIM_OPEN && !asks_to_adopt(adopter))
+        return result_failed(
+            self->ctx, "OwnedByAnother",
+            "Cluster API's provider runs instance %s for a deployment of this name; "
+            "to take such instances over, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+            stray->id, adopter->kind->name, adopter->name);
+    return scope_admit(&self->scope, stray->tags, group.name,
+                       arena_printf(ctx_arena(self->ctx), "instance %s", stray->id), adopter);
+}
+
 /* Settled, with no instance, if its group has no stray instance that it could take. */
 static reconcile_result adopt_stray(const aws_machine_scope *self, const ec2_instance **instance)
 {
@@ -119,13 +135,12 @@ static reconcile_result adopt_stray(const aws_machine_scope *self, const ec2_ins
     object_ref group = group_of(self);
     instance_list strays;
     reconcile_result state = strays_find(&self->scope, group.name, POLL_GROUP, &strays);
+    if (strays.count == 0 && ref_kind(group) == &machine_deployment_kind)
+        state = first_unsettled(state, strays_find_upstream(&self->scope, group.name, &strays));
     size_t start = g_str_hash(obj->name);
     for (size_t i = 0; i < strays.count && is_settled(state); i++) {
         const ec2_instance *each = &strays.items[(start + i) % strays.count], *latest = NULL;
-        const object_meta *adopter = referenced(ctx, group);
-        state = scope_admit(&self->scope, each->tags, group.name,
-                            arena_printf(ctx_arena(ctx), "instance %s", each->id),
-                            adopter != NULL && !asks_to_adopt(obj) ? adopter : obj);
+        state = admit_stray(self, each, group);
         /* The list can still show an instance that has ended, and whose object has just gone. */
         if (is_settled(state) && may_take(self, each))
             state = ec2_find(&self->scope.aws, each->id, POLL_BUSY, &latest);
@@ -215,14 +230,22 @@ static reconcile_result choose_subnet(const aws_machine_scope *self, ec2_launch 
     return state;
 }
 
+/* The UID, and after a token has been used up with no instance to show for it, also the time. */
+static const char *client_token(const aws_machine_scope *self)
+{
+    const aws_machine *obj = self->obj;
+    const char *first_uid = meta_annotation(&obj->meta, ANNOTATION_ORIGINAL_UID);
+    const char *uid = first_uid ? first_uid : obj->meta.uid;
+    const char *attempt = meta_annotation(&obj->meta, ANNOTATION_AWS_ATTEMPT);
+    return attempt != NULL ? arena_printf(ctx_arena(self->ctx), "%s-%.20s", uid, attempt) : uid;
+}
+
 static reconcile_result launch_instance(const aws_machine_scope *self,
                                         const ec2_instance **instance)
 {
     aws_machine *obj = self->obj;
     const aws_instance_spec *spec = &obj->instance;
-    const char *first_uid = meta_annotation(&obj->meta, ANNOTATION_ORIGINAL_UID);
-    ec2_launch launch = {obj, .tags = machine_tags(self),
-                         .token = first_uid ? first_uid : obj->meta.uid};
+    ec2_launch launch = {obj, .tags = machine_tags(self), .token = client_token(self)};
     bootstrap_data data;
     reconcile_result state =
         bootstrap_data_of(self->ctx, obj->meta.namespace, &self->owner->spec, &data);
@@ -231,6 +254,9 @@ static reconcile_result launch_instance(const aws_machine_scope *self,
     state = first_unsettled(state, resolve_security_groups(&self->scope, spec, obj->group_overrides,
                                                            &launch.facts.security_groups));
     state = first_unsettled(state, choose_subnet(self, &launch));
+    if (is_settled(state) &&
+        json_object_size(launch.facts.security_groups) + json_array_size(obj->interfaces) == 0)
+        state = refuse_without_groups(&self->scope);
     if (is_settled(state))
         state = prepare_user_data(self, &data, &launch);
     if (!is_settled(state))
@@ -242,7 +268,11 @@ static reconcile_result launch_instance(const aws_machine_scope *self,
 
     meta_set_annotation(&obj->meta, ANNOTATION_AWS_LAUNCH, launch.subnet_id);
     ctx_checkpoint(self->ctx);
-    state = ec2_run(&self->scope.aws, &launch, instance);
+    bool is_spent = false;
+    state = ec2_run(&self->scope.aws, &launch, instance, &is_spent);
+    if (is_spent)
+        meta_set_annotation(&obj->meta, ANNOTATION_AWS_ATTEMPT,
+                            instant_format(ctx_now(self->ctx)).text);
     if (!is_settled(state) && !aws_is_under_way(state))
         state.reason = "InstanceProvisionFailed";
     return state;

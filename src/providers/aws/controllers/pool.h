@@ -16,6 +16,8 @@ typedef struct {
     const asg_group *group;          /* NULL if there is none. */
     const launch_template *template; /* NULL if there is none, or it could not be read. */
 
+    json_t *kept_groups; /* The template's security groups that no spec names. */
+
     asg_settings wanted; /* The group's settings, with the spec's on top as far as it resolves. */
     reconcile_result subnets; /* The result of looking them up. */
     bool is_refreshing;       /* Somebody else's instance refresh is running. */

@@ -32,8 +32,8 @@ void asg_resolve_settings(asg_scope *asg)
         json_array_size(wanted->instance_types) > 0 || obj->distribution.given != NULL;
 
     json_t *subnets = NULL;
-    asg->subnets =
-        resolve_pool_subnets(&asg->scope, obj, asg->pool->context.pool->failure_domains, &subnets);
+    asg->subnets = resolve_pool_subnets(&asg->scope, obj, asg->pool->context.pool->failure_domains,
+                                        wanted->subnets, &subnets);
     if (is_settled(asg->subnets))
         wanted->subnets = subnets;
 }

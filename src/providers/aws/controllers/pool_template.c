@@ -71,6 +71,26 @@ static const char *kept_key(const asg_scope *asg)
     return nonempty_or(tree_string(asg->template->ranges[0].settings, "KeyName"), "");
 }
 
+/* While the cluster names no group for its nodes, a template keeps the groups that no spec names:
+ * always if somebody else made it, and otherwise if it would be left with none. Cluster API's
+ * provider has these groups only in the cluster's status. NULL if it keeps none. */
+static json_t *kept_groups(const asg_scope *asg, const json_t *named)
+{
+    arena *memory = ctx_arena(asg->ctx);
+    if (aws_cluster_group(asg->scope.cluster, "node") != NULL)
+        return NULL;
+    json_t *kept = state_annotation_read(memory, &asg->obj->meta, ANNOTATION_AWS_KEPT_GROUPS);
+    if (json_object_size(kept) > 0 || asg->template == NULL ||
+        (is_ours(asg, asg->template) && json_object_size(named) > 0))
+        return kept;
+    kept = arena_tree(memory, json_object());
+    tree_each(id, tree_get(asg->template->ranges[0].settings, "SecurityGroupId")) {
+        if (json_object_get(named, json_string_value(id)) == NULL)
+            json_object_set_new(kept, json_string_value(id), json_object());
+    }
+    return kept;
+}
+
 /* Sets `template`, and what the spec asks for. */
 static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
                                        template_content *content)
@@ -95,6 +115,14 @@ static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
     if (spec->ssh_key == NULL && kept_key(asg) != NULL)
         facts.ssh_key = kept_key(asg);
     if (!is_settled(state))
+        return state;
+    asg->kept_groups = kept_groups(asg, facts.security_groups);
+    json_object_update(facts.security_groups, asg->kept_groups);
+    if (json_object_size(facts.security_groups) == 0 && asg->template == NULL)
+        return refuse_without_groups(&asg->scope);
+    if (!is_nonempty(spec->image_id))
+        json_array_append_new(types, json_string(type));
+    if (!is_settled(state = check_architectures(&asg->scope, types)))
         return state;
     target->object = obj;
     target->pool = pool;
@@ -167,6 +195,8 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
         template_recognize(asg->ctx, template, &content);
         obj->template_id = template->id;
         obj->template_version = arena_printf(ctx_arena(asg->ctx), "%d", template->latest);
+        state_annotation_write(&obj->meta, ANNOTATION_AWS_KEPT_GROUPS,
+                               json_object_size(asg->kept_groups) > 0 ? asg->kept_groups : NULL);
         if (obj->instance.ssh_key == NULL)
             meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(asg));
     }

@@ -38,6 +38,29 @@ reconcile_result resolve_security_groups(const aws_scope *scope, const aws_insta
     return state;
 }
 
+reconcile_result refuse_without_groups(const aws_scope *scope)
+{
+    return result_failed(scope->ctx, INVALID,
+                         "its instances would have no security group: set "
+                         "spec.network.securityGroupOverrides.node of %s %s",
+                         scope->cluster->meta.kind->name, scope->cluster->meta.name);
+}
+
+reconcile_result check_architectures(const aws_scope *scope, const json_t *types)
+{
+    const char *by_is_arm[2] = {0};
+    tree_each(name, json_array_size(types) > 1 ? types : NULL) {
+        ec2_type type;
+        if (is_settled(ec2_describe_type(&scope->aws, json_string_value(name), &type)))
+            by_is_arm[type.is_arm] = json_string_value(name);
+    }
+    if (by_is_arm[false] == NULL || by_is_arm[true] == NULL)
+        return result_settled();
+    return result_failed(scope->ctx, INVALID,
+                         "one image cannot serve both %s, which is x86_64, and %s, which is arm64",
+                         by_is_arm[false], by_is_arm[true]);
+}
+
 static reconcile_result resolve_image(const aws_scope *scope, const aws_instance_spec *spec,
                                       const char *sized_like, const char *version, const char **id)
 {
@@ -167,6 +190,22 @@ static reconcile_result add_suitable(const aws_scope *scope, subnet_list subnets
     return json_array_size(ids) > before ? result_settled() : no_subnet(scope, type, zone);
 }
 
+/* With no `type` a zone adds its private subnets, and a group keeps any others that it has there.
+ */
+static reconcile_result add_of_zone(const aws_scope *scope, subnet_list subnets, const char *type,
+                                    const char *zone, const json_t *in_use, json_t *ids)
+{
+    size_t before = json_array_size(ids);
+    for (size_t i = 0; i < subnets.count && type == NULL; i++) {
+        const aws_subnet *each = &subnets.items[i];
+        if (tree_contains(in_use, each->id) && suits(each, "all", zone) &&
+            !suits(each, "private", zone))
+            json_array_append_new(ids, json_string(each->id));
+    }
+    reconcile_result state = add_suitable(scope, subnets, nonempty_or(type, "private"), zone, ids);
+    return json_array_size(ids) > before ? result_settled() : state;
+}
+
 /* The filters of all entries make one search. */
 static reconcile_result add_listed(const aws_scope *scope, const json_t *references, json_t *ids)
 {
@@ -190,7 +229,8 @@ static reconcile_result add_listed(const aws_scope *scope, const json_t *referen
 }
 
 reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *pool,
-                                      const json_t *failure_domains, json_t **ids)
+                                      const json_t *failure_domains, const json_t *in_use,
+                                      json_t **ids)
 {
     *ids = arena_tree(ctx_arena(scope->ctx), json_array());
     if (json_array_size(pool->subnets) > 0)
@@ -202,8 +242,8 @@ reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_
         return add_suitable(scope, subnets, "private", NULL, *ids);
     reconcile_result state = fill_zones(scope, subnets);
     tree_each(zone, zones)
-        state = first_unsettled(
-            state, add_suitable(scope, subnets, pool->subnet_type, json_string_value(zone), *ids));
+        state = first_unsettled(state, add_of_zone(scope, subnets, pool->subnet_type,
+                                                   json_string_value(zone), in_use, *ids));
     return state;
 }
 

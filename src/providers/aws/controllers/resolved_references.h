@@ -11,14 +11,22 @@
 reconcile_result resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
                                          const json_t *overrides, json_t **groups);
 
+/* The refusal to launch with no security group, as EC2 would use the VPC's default one. */
+reconcile_result refuse_without_groups(const aws_scope *scope);
+
+/* Failed if two of an array of instance types cannot run the same image. */
+reconcile_result check_architectures(const aws_scope *scope, const json_t *types);
+
 /* All but the security groups. `sized_like` is the type whose processor the image must suit. */
 reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec *spec,
                                 const char *sized_like, const char *kubernetes_version,
                                 launch_facts *facts);
 
-/* An array of IDs. `failure_domains` are the MachinePool's. */
+/* An array of IDs. `failure_domains` are the MachinePool's, and `in_use` the subnets of its group.
+ */
 reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *pool,
-                                      const json_t *failure_domains, json_t **ids);
+                                      const json_t *failure_domains, const json_t *in_use,
+                                      json_t **ids);
 
 /* `zone` is the Machine's failure domain, and may be NULL. */
 reconcile_result resolve_machine_subnet(const aws_scope *scope, const aws_machine *obj,

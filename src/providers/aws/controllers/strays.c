@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "controllers/gate.h"
+#include "schema/format.h"
 
 enum {
     MOST_NAMED = 20
@@ -27,6 +28,28 @@ reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll
     for (size_t i = 0; i < fleet.count; i++) {
         if (!has_object(scope->ctx, &fleet.items[i]))
             found->items[found->count++] = fleet.items[i];
+    }
+    return state;
+}
+
+/* No tag names their deployment, but a Machine's name is the deployment's and two suffixes. */
+reconcile_result strays_find_upstream(const aws_scope *scope, const char *deployment,
+                                      instance_list *found)
+{
+    const char *pattern =
+        arena_printf(ctx_arena(scope->ctx), "%s/%s-*", scope->obj->namespace, deployment);
+    instance_list named;
+    reconcile_result state =
+        ec2_find_tagged(&scope->aws, AWS_TAG_MACHINE, pattern, POLL_GROUP, &named);
+    *found = (instance_list){.items = named.items};
+    for (size_t i = 0; i < named.count; i++) {
+        const ec2_instance *each = &named.items[i];
+        const char *name = nonempty_or(tree_string(each->tags, AWS_TAG_MACHINE), "");
+        if (scope_claim(scope, each->tags, NULL) == CLAIM_OPEN &&
+            g_pattern_match_simple(pattern, name) &&
+            pattern_matches("^[a-z0-9]{5,10}-[a-z0-9]{5}$", name + strlen(pattern) - 1) &&
+            !has_object(scope->ctx, each))
+            found->items[found->count++] = *each;
     }
     return state;
 }

@@ -8,6 +8,11 @@
 reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll poll,
                              instance_list *found);
 
+/* The instances that Cluster API's own provider launched for a deployment, and that have no object.
+ */
+reconcile_result strays_find_upstream(const aws_scope *scope, const char *deployment,
+                                      instance_list *found);
+
 /* A sentence that counts them and names the first few. */
 const char *strays_describe(const aws_scope *scope, instance_list strays);
 

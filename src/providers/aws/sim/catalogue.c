@@ -50,9 +50,10 @@ static json_t *describe_images(sim_call *call)
         json_array_append_new(images, image_entry(call, id, 0));
     }
     const char *pattern = first_value(call, "name"), *processor = first_value(call, "architecture");
-    for (int release = 0; pattern != NULL && !sim_is_missing(pattern) &&
-                          release <= call->cloud->faults.image_releases;
-         release++) {
+    bool is_shown = pattern != NULL && !sim_is_missing(pattern) &&
+                    (strstr(pattern, "deprecated") == NULL ||
+                     tree_is(call->params, "IncludeDeprecated", "true"));
+    for (int release = 0; is_shown && release <= call->cloud->faults.image_releases; release++) {
         char *name = arena_printf(call->memory, "%s-%s-%d", pattern,
                                   processor != NULL ? processor : "x86_64", release);
         const char *id = sim_image_named(call, g_strdelimit(name, "*?", 'v'));

@@ -8,6 +8,7 @@
 
 enum {
     MOST_NAMES = 100,
+    MOST_TAGS_EDITED = 25,
     USUAL_PAGE = 50,
     LARGEST_GROUP = 10000,
 };
@@ -204,6 +205,8 @@ static json_t *describe_groups(sim_call *call)
 static json_t *edit_tags(sim_call *call)
 {
     bool adding = g_str_equal(call->action, "CreateOrUpdateTags");
+    if (json_array_size(tree_get(call->params, "Tags")) > MOST_TAGS_EDITED)
+        return sim_reject(call, INVALID, "A call takes at most %d tags.", MOST_TAGS_EDITED);
     tree_each(tag, tree_get(call->params, "Tags")) {
         json_t *group = account_get(call, "group", tree_string(tag, "ResourceId"));
         json_auto_t *list = json_pack("[O]", tag);

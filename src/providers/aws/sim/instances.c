@@ -6,12 +6,13 @@
 #define STARTING_TAKES SECONDS(5)
 #define JOINING_TAKES SECONDS(25)
 #define STOPPING_TAKES SECONDS(10)
+#define PROFILE_SPREADS_IN SECONDS(10)
 #define REMEMBERED_FOR MINUTES(60)
 
 enum {
     LONGEST_USER_DATA = 16384,
     LONGEST_CLIENT_TOKEN = 64,
-    MOST_FILTER_VALUES = 200,
+    MOST_FILTER_VALUES = 200, /* In all filters of one request. */
 };
 
 bool sim_check_launch(sim_call *call, const json_t *data)
@@ -25,6 +26,24 @@ bool sim_check_launch(sim_call *call, const json_t *data)
     if (image != NULL && !g_str_has_prefix(image, "ami-"))
         return sim_reject(call, "InvalidAMIID.Malformed", "%s is not an image ID.", image);
     return true;
+}
+
+static const json_t *security_groups_of(const json_t *data)
+{
+    const json_t *interface = json_array_get(tree_get(data, "NetworkInterface"), 0);
+    return tree_get(interface != NULL ? interface : data, "SecurityGroupId");
+}
+
+/* A profile with "recent" in its name counts as made when it is first used. */
+static bool is_unknown_yet(sim_call *call, const char *profile)
+{
+    if (profile == NULL || strstr(profile, "recent") == NULL)
+        return false;
+    json_auto_t *made = json_pack("{sI}", "made", (json_int_t)call->now);
+    if (account_get(call, "profile", profile) == NULL)
+        account_put(call, "profile", profile, made);
+    return call->now <
+           tree_int(account_get(call, "profile", profile), "made", 0) + PROFILE_SPREADS_IN;
 }
 
 bool sim_check_references(sim_call *call, const json_t *data)
@@ -43,6 +62,13 @@ bool sim_check_references(sim_call *call, const json_t *data)
             return sim_reject(call, named[i].code, "%s %s does not exist.", named[i].param,
                               tree_string(data, named[i].param));
     }
+    tree_each(id, security_groups_of(data)) {
+        if (sim_is_missing(json_string_value(id)))
+            return sim_reject(call, "InvalidGroup.NotFound", "Security group %s does not exist.",
+                              json_string_value(id));
+    }
+    if (is_unknown_yet(call, tree_string(data, "IamInstanceProfile.Name")))
+        return sim_reject(call, "InvalidParameterValue", "Invalid IAM Instance Profile name");
     return true;
 }
 
@@ -55,7 +81,8 @@ static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
         return sim_reject(call, "MissingParameter", "An image and an instance type are required.");
     if (sim_is_missing(subnet))
         return sim_reject(call, "InvalidSubnetID.NotFound", "Subnet %s does not exist.", subnet);
-    if (strstr(type, "scarce") != NULL || strstr(subnet, "scarce") != NULL)
+    if (call->cloud->faults.lacks_capacity || strstr(type, "scarce") != NULL ||
+        strstr(subnet, "scarce") != NULL)
         return sim_reject(call, "InsufficientInstanceCapacity", "There is no %s capacity in %s.",
                           type, sim_zone_of(call, subnet));
 
@@ -93,6 +120,8 @@ static json_t *group_set(const json_t *ids)
     json_t *set = json_array();
     tree_each(id, ids)
         json_array_append_new(set, json_pack("{sO}", "groupId", id));
+    if (json_array_size(set) == 0)
+        json_array_append_new(set, json_pack("{ss}", "groupId", "sg-default"));
     return set;
 }
 
@@ -151,7 +180,12 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
 
     const json_t *interface = json_array_get(tree_get(data, "NetworkInterface"), 0);
     give_address(call, instance, tree_is(interface, "AssociatePublicIpAddress", "true"));
-    attach_parts(instance, tree_get(interface != NULL ? interface : data, "SecurityGroupId"));
+    attach_parts(instance, security_groups_of(data));
+    bool wants_tokens =
+        strstr(sim_image_name(call, tree_string(data, "ImageId")), "linux-2023") != NULL;
+    tree_set_string(instance, "metadataOptions.httpTokens",
+                    nonempty_or(tree_string(data, "MetadataOptions.HttpTokens"),
+                                wants_tokens ? "required" : "optional"));
     set_dns_options(instance, tree_get(data, "PrivateDnsNameOptions"));
     tree_set_string(instance, "instanceLifecycle",
                     tree_string(data, "InstanceMarketOptions.MarketType"));
@@ -262,15 +296,19 @@ static json_t *run_instances(sim_call *call)
     if (instance == NULL)
         instance =
             sim_launch(call, call->params, subnet, nonempty_or(tree_string(name, "Value"), ""));
-    if (instance == NULL)
-        return NULL;
-    if (token != NULL) {
-        json_auto_t *use = json_pack("{sssO}", "request", digest.text, "instance",
+    if (has_ended(instance))
+        return sim_reject(call, "IdempotentInstanceTerminated", "The token's instance has ended.");
+
+    /* A launch that finds no capacity uses its token up too. */
+    if (token != NULL && (instance != NULL || g_str_has_prefix(call->code, "Insufficient"))) {
+        json_auto_t *use = json_pack("{ss sO*}", "request", digest.text, "instance",
                                      tree_get(instance, "instanceId"));
         account_put(call, "token", key, use);
-        tree_set_string(instance, "_token", key);
-        save(call, instance);
     }
+    if (instance == NULL)
+        return NULL;
+    tree_set_string(instance, "_token", token != NULL ? key : NULL);
+    save(call, instance);
     return reservation_of(call->cloud->id, instance);
 }
 
@@ -289,10 +327,11 @@ static json_t *describe_instances(sim_call *call)
                                          "tag:aws:autoscaling:groupName",
                                          "_owner",
                                          NULL};
-    tree_each(filter, tree_get(call->params, "Filter")) {
-        if (json_array_size(tree_get(filter, "Value")) > MOST_FILTER_VALUES)
-            return sim_reject(call, "FilterLimitExceeded", "A filter has too many values.");
-    }
+    size_t values = 0;
+    tree_each(filter, tree_get(call->params, "Filter"))
+        values += json_array_size(tree_get(filter, "Value"));
+    if (values > MOST_FILTER_VALUES)
+        return sim_reject(call, "FilterLimitExceeded", "The filters have too many values.");
     const json_t *required = tree_get(call->params, "InstanceId");
     const json_t *ids = required != NULL ? required : sim_filter(call, "instance-id");
     json_t *candidates =

@@ -9,6 +9,7 @@ enum {
     LONGEST_PARAMETER = 4096,
     LONGEST_SECRET = 65536 / 3 * 4,
     SHORTEST_TOKEN = 32,
+    LAST_MINOR_WITH_AL2 = 32,
 };
 
 static json_t *assume_role(sim_call *call)
@@ -62,6 +63,10 @@ static json_t *get_parameter(sim_call *call)
     const char *name = sim_text(call, "Name");
     if (name == NULL || !g_str_has_prefix(name, EKS_IMAGES))
         return sim_reject(call, "ParameterNotFound", "Only EKS's image parameters can be read.");
+    const char *minor = strchr(name, '.');
+    if (strstr(name, "/amazon-linux-2023/") == NULL && minor != NULL &&
+        g_ascii_strtoll(minor + 1, NULL, 10) > LAST_MINOR_WITH_AL2)
+        return sim_reject(call, "ParameterNotFound", "There is no such image for this version.");
     const char *image = arena_printf(call->memory, "eks-%s-%d", name + strlen(EKS_IMAGES),
                                      call->cloud->faults.image_releases);
     return json_pack("{s{ssssss}}", "Parameter", "Name", name, "Type", "String", "Value",

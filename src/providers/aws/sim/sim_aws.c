@@ -216,7 +216,8 @@ static json_t *invent_subnets(arena *memory, const char *region)
     return subnets;
 }
 
-/* A cluster that lists subnets describes a network that exists, and is left as it is. */
+/* A cluster that lists subnets describes a network that exists. It gets no security groups, unless
+ * it is an EKS cluster that names none. */
 static void populate(G_GNUC_UNUSED void *cloud, json_t *object)
 {
     static const char *const roles[] = {"node", "lb", "node-eks-additional"};
@@ -225,9 +226,12 @@ static void populate(G_GNUC_UNUSED void *cloud, json_t *object)
         return;
     g_autoptr(arena) memory = arena_new();
     aws_cluster *cluster = object_decode(memory, kind, object);
-    if (cluster->region == NULL || json_array_size(cluster->subnets) > 0)
+    bool has_subnets = json_array_size(cluster->subnets) > 0;
+    if (cluster->region == NULL ||
+        (has_subnets && (kind == &aws_cluster_kind || aws_cluster_group(cluster, "node") != NULL)))
         return;
-    cluster->subnets = invent_subnets(memory, cluster->region);
+    if (!has_subnets)
+        cluster->subnets = invent_subnets(memory, cluster->region);
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
         aws_cluster_set_group(cluster, roles[i], arena_printf(memory, "sg-%017zu", i + 1));
     object_encode(cluster);

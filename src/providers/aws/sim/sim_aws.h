@@ -3,9 +3,10 @@
  *
  * Any well-formed image, subnet, security group, key or profile exists, unless its name has
  * "missing" in it. An instance type or a subnet with "scarce" in it has no capacity, and an image
- * with "broken" in it gives Nodes that never become Ready. Keys whose ID has "STRANGER" in it
- * belong to a second account, which starts empty. Action=SimulateSpotReclaim takes an instance
- * back, with no hook to delay it. */
+ * with "broken" in it gives Nodes that never become Ready. A search hides an image with
+ * "deprecated" in it, and a profile with "recent" in it is refused for its first 10 s. Keys whose
+ * ID has "STRANGER" in it belong to a second account, which starts empty.
+ * Action=SimulateSpotReclaim takes an instance back, with no hook to delay it. */
 #pragma once
 #include "sim/cloud.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     int throttled;             /* Percentage of calls. */
     int page_size;             /* Fewer items a page than were asked for. */
     int image_releases;        /* Newer images that each look-up finds. */
+    bool lacks_capacity;       /* For any instance type. */
     const char *const *denied; /* Actions that the caller's policy lacks; ends in NULL. */
     const char *unanswered;    /* An action that is carried out, but answered with a 503. */
 

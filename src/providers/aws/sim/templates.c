@@ -80,10 +80,15 @@ static void save(sim_call *call, json_t *template)
     account_put(call, "template", tree_string(template, "launchTemplateName"), template);
 }
 
-/* The version that an earlier call with the same client token made, if any. */
+/* The version that an earlier call with the same client token made, even if it was the last to be
+ * deleted. */
 static json_t *repeated_version(sim_call *call, const json_t *template)
 {
-    return tree_find(tree_get(template, "_versions"), "_token", sim_text(call, "ClientToken"));
+    const char *token = sim_text(call, "ClientToken");
+    json_t *version = tree_find(tree_get(template, "_versions"), "_token", token);
+    return version != NULL || !tree_is(template, "_deleted._token", token)
+               ? version
+               : tree_get(template, "_deleted");
 }
 
 static json_t *add_version(sim_call *call, json_t *template)
@@ -217,6 +222,8 @@ static json_t *delete_versions(sim_call *call)
         if (is_named)
             json_array_append_new(is_default ? refused : deleted,
                                   json_pack("{ss}", "versionNumber", number));
+        if (is_named && !is_default)
+            json_object_set(template, "_deleted", version);
         if (!is_named || is_default) {
             json_array_append(kept, version);
             tree_set_string(template, "latestVersionNumber", number);
