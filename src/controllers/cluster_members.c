@@ -49,6 +49,7 @@ bool cluster_has_machines(reconcile_context *ctx, const capi_cluster *obj)
 {
     return members(ctx, obj, &machine_kind, false).count > 0 ||
            members(ctx, obj, &machine_pool_kind, false).count > 0 ||
+           members(ctx, obj, &machine_deployment_kind, false).count > 0 ||
            cloud_objects(ctx, obj).count > 0;
 }
 

@@ -9,7 +9,8 @@ typedef struct {
 control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,
                                                       const capi_cluster *obj);
 
-/* Whether a worker, a pool, or a provider's object for either is left. */
+/* Whether a worker, a pool, or a provider's object for either is left. A deployment counts too:
+ * after its last Machine has gone, it still looks in the cloud for instances that have none. */
 bool cluster_has_machines(reconcile_context *ctx, const capi_cluster *obj);
 
 /* These delete what nothing else will, and are settled once all have gone. */

@@ -61,7 +61,7 @@ bool release_if_orphaning(object_meta *obj, const char *finalizer)
 
 void belong_to_cluster(object_meta *object, cluster_view cluster)
 {
-    if (cluster.object == NULL || object->deleting)
+    if (cluster.object == NULL || cluster.object->deleting || object->deleting)
         return;
     object_meta owner = {.kind = &cluster_kind,
                          .api_version = CLUSTER_GROUP "/v1beta2",

@@ -27,7 +27,8 @@ bool may_still_create(reconcile_context *ctx);
 /* Whether the object is to go and its children to stay. If so, removes the finalizer. */
 bool release_if_orphaning(object_meta *obj, const char *finalizer);
 
-/* Makes the Cluster an owner of `object`, so that they go, and are moved, together. */
+/* Makes the Cluster an owner of `object`, so that they go, and are moved, together. Not once
+ * either is being deleted, as that would undo an orphaning deletion. */
 void belong_to_cluster(object_meta *object, cluster_view cluster);
 
 /* The object of a reference, or NULL. */

@@ -136,6 +136,19 @@ static void machines_that_never_get_ready_are_replaced_ever_more_slowly(void)
     g_assert_cmpint(web_count_from(f, "v2"), ==, 1);
 }
 
+static void check_that_its_cluster_orphans_stays_so(void)
+{
+    g_autoptr(fixture) f = web_deployed(1, "");
+    web_add_health_check(f, "");
+    fixture_settle(f);
+    fixture_delete_cascading(f, "cluster/lab", CASCADE_ORPHAN);
+    fixture_run_for(f, MINUTES(5));
+    g_assert_null(fixture_get(f, "cluster/lab"));
+    const json_t *check = json_array_get(fixture_list(f, "machinehealthchecks"), 0);
+    g_assert_nonnull(check);
+    g_assert_cmpuint(json_array_size(tree_get(check, "metadata.ownerReferences")), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -146,5 +159,6 @@ int main(int argc, char **argv)
     ADD_TEST(deleted_node_is_remediated_unless_exempt);
     ADD_TEST(external_remediation_is_requested_and_withdrawn);
     ADD_TEST(machines_that_never_get_ready_are_replaced_ever_more_slowly);
+    ADD_TEST(check_that_its_cluster_orphans_stays_so);
     return g_test_run();
 }
