@@ -64,5 +64,11 @@ foreach path : unit_tests
     env: {'G_TEST_SRCDIR': meson.project_source_root(), 'AWS_EC2_METADATA_DISABLED': 'true'})
 endforeach
 
+# drover with a planted bug, for the tests that hold `apply` to its plan. --wrap needs whole objects.
+if not get_option('b_lto')
+  executable('undercounting_drover', '../src/cli/main.c', 'planted/undercount.c', dependencies: internals,
+    link_args: ['-Wl,--wrap=plan_from_state', '-Wl,--wrap=plan_from_server'])
+endif
+
 subdir('fuzz')
 subdir('soak')

@@ -49,6 +49,8 @@ def objection(source: str, header: str) -> str | None:
 def faults_of_line(source: str, line: str) -> Iterator[str]:
     if "ctx_grant_permit(" in line and Path(source).stem not in ("gate", "permit"):
         yield "only the gate may grant a permit"
+    if "ctx_exempt_removal(" in line and Path(source).stem not in ("members", "removal_limit"):
+        yield "only the pool controller may exempt a removal"
     header = re.match(r'\s*#\s*include "([^"]*)"', line)
     if header and (why := objection(source, header[1])):
         yield f"may not include {header[1]}: {why}"

@@ -13,6 +13,7 @@ sources += files(
   'core/machine_pool.c',
   'core/machine_set.c',
   'core/name_template.c',
+  'core/planned_removals.c',
   'core/policy.c',
   'core/revision_history.c',
   'core/rules.c',

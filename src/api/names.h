@@ -89,6 +89,12 @@
 #define ANNOTATION_SIMULATED "drover/simulated"
 #define ANNOTATION_ORIGINAL_UID "drover/original-uid"
 
+/* Between `apply --kubeconfig` and a manager: see api/core/planned_removals.h. */
+#define ANNOTATION_PLANNED_REMOVALS "drover/planned-removals"
+#define ANNOTATION_COUNTED_REMOVALS "drover/counted-removals"
+#define ANNOTATION_OBSERVED "drover/observed"
+#define ANNOTATION_APPLY_SET "drover/apply-set" /* Which files a group on a server is from. */
+
 /* On a Cluster: its workload cluster and cloud account, the serial number of its state, and the
  * credentials that it uses. */
 #define ANNOTATION_WORKLOAD_UID "drover/workload-cluster-uid"

@@ -2,9 +2,12 @@
 
 #include "api/provider_table.h"
 #include "app/converge.h"
+#include "app/manager_limits.h"
 #include "app/precheck.h"
 #include "app/secret_files.h"
+#include "app/selection.h"
 #include "app/wait.h"
+#include "engine/removal_limit.h"
 #include "store/call.h"
 
 typedef struct {
@@ -14,6 +17,7 @@ typedef struct {
     const char *path; /* Of the state file, */
     bool exists;      /* if it exists. */
     const char *cloud;
+    json_t *allowances; /* By group title: how many machines the plan has shown ending. */
 } target;
 
 static target target_of(change *wanted, const apply_options *options)
@@ -46,6 +50,9 @@ static bool settle_cloud(target *self, const state_file *file, GError **error)
                     "the machines of %s are simulated, and join no real cluster.\nLeave out "
                     "--workload-kubeconfig, or for real machines use another --state.",
                     self->path);
+    self->wanted->store_name = arena_printf(
+        self->wanted->memory, "state file %s (%s cloud)",
+        file != NULL ? state_file_setting(file, SETTING_IDENTITY) : "that is new", self->cloud);
     g_autofree char *title = state_title(self->path, self->cloud);
     self->output->notice(NOTICE_CONTEXT, "Using %s%s", title,
                          self->exists ? "" : ", which does not exist yet");
@@ -102,55 +109,90 @@ static bool has_clusters(const change *wanted, store *objects, GError **error)
     return true;
 }
 
-static change_plan *predict_embedded(const target *self, GError **error)
+/* Carries out --prune and --only. */
+static bool select_groups(const target *self, loop *events, store *objects, GError **error)
 {
     change *wanted = self->wanted;
+    bool is_shared = self->options.store.kubeconfig != NULL;
+    if (change_is(wanted, STEP_APPLY) && (is_shared || self->options.prune) &&
+        !change_find_absent_groups(wanted, events, objects, is_shared, self->options.prune, error))
+        return false;
+    return self->options.only == NULL || change_select(wanted, self->options.only, error);
+}
+
+static change_plan *plan_on_state_file(const target *self, GError **error)
+{
+    change *wanted = self->wanted;
+    secret_files_note(wanted);
     g_autoptr(session) copy = open_copy(self, error);
-    if (copy == NULL || !precheck_in_use(wanted, copy->events, copy->objects, error))
+    if (copy == NULL || !select_groups(self, copy->events, copy->objects, error) ||
+        !precheck_in_use(wanted, copy->events, copy->objects, error))
         return NULL;
-    g_autoptr(change_plan) plan = plan_from_state(copy, wanted, true, error);
+    g_autoptr(change_plan) plan = plan_from_state(copy, wanted, !self->options.no_refresh, error);
     return plan != NULL && has_clusters(wanted, copy->objects, error) ? g_steal_pointer(&plan)
                                                                       : NULL;
 }
 
-/* To read only. NULL if the change is refused at once. */
-static connection *open_checked(const target *self, GError **error)
+static change_plan *plan_on_server(const target *self, GError **error)
 {
+    change *wanted = self->wanted;
     g_autoptr(connection) server = connection_open(self->options.store, false, error);
     if (server == NULL)
         return NULL;
     connection_announce(server, self->output);
-    bool passes = precheck_verified(self->wanted, server->events, server->objects, error) &&
-                  precheck_in_use(self->wanted, server->events, server->objects, error);
-    return passes ? g_steal_pointer(&server) : NULL;
+    wanted->store_name = arena_copy(wanted->memory, server->title);
+    if (!select_groups(self, server->events, server->objects, error) ||
+        !change_read_field_owners(wanted, server->events, server->objects, error) ||
+        !precheck_verified(wanted, server->events, server->objects, error) ||
+        !precheck_in_use(wanted, server->events, server->objects, error))
+        return NULL;
+    change_plan *plan = plan_from_server(server->events, server->objects, wanted, error);
+    if (plan != NULL) /* Most objects on a server that the files lack are somebody else's. */
+        plan->not_in_files = arena_tree(plan->memory, json_incref(wanted->absent_groups));
+    return plan;
 }
 
-static change_plan *predict_on_server(const target *self, GError **error)
+/* A state file must have been through settle_cloud. */
+static change_plan *make_plan(const target *self, GError **error)
 {
-    g_autoptr(connection) server = open_checked(self, error);
-    return server != NULL ? plan_from_server(server->events, server->objects, self->wanted, error)
-                          : NULL;
+    g_autoptr(change_plan) plan = self->options.store.kubeconfig != NULL
+                                      ? plan_on_server(self, error)
+                                      : plan_on_state_file(self, error);
+    if (plan == NULL)
+        return NULL;
+    array_each(const planned_group, group, plan->groups) {
+        if (group->is_edited && !change_covers(self->wanted, group->key.title)) {
+            fail(error, ERROR_CONFLICT,
+                 "%s is made from an object that this would change; name it with --only too",
+                 group->key.title);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&plan);
 }
 
 change_plan *change_predict(change *wanted, const apply_options *options, GError **error)
 {
     target self = target_of(wanted, options);
-    if (options->store.kubeconfig != NULL)
-        return predict_on_server(&self, error);
     g_autoptr(state_file) file = NULL;
-    if (!open_if_present(&self, STATE_READ, &file, error) || !settle_cloud(&self, file, error))
+    if (options->store.kubeconfig == NULL &&
+        (!open_if_present(&self, STATE_READ, &file, error) || !settle_cloud(&self, file, error)))
         return NULL;
-    secret_files_note(wanted);
-    return predict_embedded(&self, error);
+    return make_plan(&self, error);
 }
 
-/* Takes over `plan`, which may be NULL after a failure. */
-static bool approve(const target *self, change_plan *plan, GError **error)
+/* The part of a command that changes nothing. NULL if the change may not begin. */
+static change_plan *approved_plan(const target *self, GError **error)
 {
-    g_autoptr(change_plan) shown = plan;
-    return shown != NULL && !is_interrupted(error) &&
-           (self->options.approve == NULL || self->wanted->only_holds ||
-            self->options.approve(shown, error));
+    g_autoptr(change_plan) plan = make_plan(self, error);
+    bool is_approved =
+        plan != NULL && !is_interrupted(NULL) && self->options.approve(self->wanted, plan, error);
+    g_autoptr(GError) interruption = NULL;
+    if (!is_interrupted(&interruption))
+        return is_approved ? g_steal_pointer(&plan) : NULL;
+    g_clear_error(error);
+    fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
+    return NULL;
 }
 
 static void report_warnings(const target *self, loop *events, store *objects)
@@ -168,42 +210,44 @@ static void report_warnings(const target *self, loop *events, store *objects)
     }
 }
 
-/* Ends the part of a command that changes nothing, which `has_passed` or has set `error`. */
-static bool may_begin(bool has_passed, GError **error)
+static bool make_stage(const target *self, int stage, loop *events, store *objects, GError **error)
 {
-    if (has_passed && !is_interrupted(error))
-        return true;
-    g_autoptr(GError) interruption = NULL;
-    if (is_interrupted(&interruption)) {
-        g_clear_error(error);
-        fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
-    }
-    return false;
+    if (!change_make(self->wanted, stage, events, objects, error))
+        return false;
+    self->output->stage_made(self->wanted, stage);
+    return true;
 }
 
+/* After a failure the limits stay, and lapse by themselves. */
 static bool apply_on_server(const target *self, GError **error)
 {
     change *wanted = self->wanted;
     if (self->options.watch)
         return fail(error, ERROR_INVALID,
                     "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    if (!may_begin(approve(self, predict_on_server(self, error), error), error))
-        return false;
     g_autoptr(connection) server = connection_open(self->options.store, true, error);
-    for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        if (server == NULL || !change_make(wanted, stage, server->events, server->objects, error))
-            return false;
-        self->output->stage_made(wanted, stage);
-        if (!wanted->only_holds && !wait_for_change(server, wanted, stage, self->output, error))
-            return false;
+    if (server == NULL)
+        return false;
+    if (wanted->only_holds) {
+        connection_announce(server, self->output);
+        return make_stage(self, 0, server->events, server->objects, error);
     }
+    g_autoptr(change_plan) plan = approved_plan(self, error);
+    if (plan == NULL)
+        return false;
+    GPtrArray *groups = manager_limits_of(wanted, plan);
+    if (!manager_limits_place(server, groups, false, error) ||
+        !make_stage(self, 0, server->events, server->objects, error) ||
+        !manager_limits_place(server, groups, true, error) ||
+        !wait_for_change(server, wanted, groups, self->output, error))
+        return false;
+    if (change_has_later_stage(wanted) &&
+        (!make_stage(self, 1, server->events, server->objects, error) ||
+         !wait_for_change(server, wanted, groups, self->output, error)))
+        return false;
+    manager_limits_lift(server, groups);
     report_warnings(self, server->events, server->objects);
     return true;
-}
-
-static bool is_cleared(const target *self, GError **error)
-{
-    return self->wanted->only_holds || approve(self, predict_embedded(self, error), error);
 }
 
 static session *open_for_good(const target *self, state_file *locked, GError **error)
@@ -219,17 +263,6 @@ static session *open_for_good(const target *self, state_file *locked, GError **e
     if (!state_file_set(file, SETTING_CLOUD, self->cloud, error))
         return NULL;
     return session_open(g_steal_pointer(&file), options_for(self), error);
-}
-
-static void report_absentees(const target *self, store *objects)
-{
-    change *wanted = self->wanted;
-    json_auto_t *titles = self->options.approve == NULL && change_is(wanted, STEP_APPLY)
-                              ? change_absentees(wanted, objects)
-                              : NULL;
-    tree_each(title, titles)
-        self->output->notice(NOTICE_DETAIL, "%s is not in the files, and stays",
-                             json_string_value(title));
 }
 
 static void report_done(const target *self, const session *run, GTimeSpan began)
@@ -248,10 +281,25 @@ static void report_done(const target *self, const session *run, GTimeSpan began)
                          change_is(self->wanted, STEP_DELETE) ? "left" : "ready");
 }
 
+static int allowance_of(const void *data, const char *group)
+{
+    return (int)json_integer_value(json_object_get(((const target *)data)->allowances, group));
+}
+
+/* A group that is to be pruned must not hold up the others, however broken it is. */
+static bool is_frozen(const void *data, const char *group)
+{
+    const change *wanted = ((const target *)data)->wanted;
+    return !change_covers(wanted, group) || change_is_yet_to_delete(wanted, group);
+}
+
 static bool keep_watch(const target *self, session *run, GError **error)
 {
     g_autoptr(GError) ending = NULL;
     self->output->notice(NOTICE_CONTEXT, "Keeping the fleet healthy until interrupted.");
+    engine_limit_removals(
+        run->running,
+        (removal_limits){.is_frozen = self->options.only ? is_frozen : NULL, .data = self});
     if (run->sim != NULL)
         virtual_loop_pace(run->events, 1);
     run_until_converged(run, (converge_options){.output = self->output, .for_ever = true}, &ending);
@@ -262,13 +310,20 @@ static bool run_engine(const target *self, session *run, GError **error)
 {
     GTimeSpan began = loop_uptime(run->events);
     g_autoptr(GError) problem = NULL;
+    session_start(run);
+    engine_limit_removals(
+        run->running,
+        (removal_limits){.allowance = allowance_of,
+                         .is_frozen = self->options.only || self->options.prune ? is_frozen : NULL,
+                         .data = self,
+                         .allows_repairs = self->options.watch});
     if (resume_change(run, self->wanted, self->output, &problem)) {
         report_warnings(self, run->events, run->objects);
         report_done(self, run, began);
     } else if (error_is(problem, ERROR_CANCELLED)) {
         return fail(error, ERROR_FAILED, "%s; the same command carries on from here",
                     problem->message);
-    } else if (self->options.watch) {
+    } else if (self->options.watch && !error_is(problem, ERROR_LIMIT)) {
         self->output->notice(NOTICE_PROBLEM, "%s", g_strdelimit(problem->message, "\n", ' '));
     } else {
         return fail(error, ERROR_FAILED, "%s", problem->message);
@@ -276,20 +331,26 @@ static bool run_engine(const target *self, session *run, GError **error)
     return !self->options.watch || keep_watch(self, run, error);
 }
 
+static bool note_allowances(target *self, GError **error)
+{
+    g_autoptr(change_plan) plan = approved_plan(self, error);
+    self->allowances = arena_tree(self->wanted->memory, json_object());
+    array_each(const planned_group, group, plan != NULL ? plan->groups : NULL)
+        json_object_set_new(self->allowances, group->key.title,
+                            json_integer(planned_group_removals(group)));
+    return plan != NULL;
+}
+
 static bool apply_embedded(target *self, GError **error)
 {
     change *wanted = self->wanted;
     g_autoptr(state_file) locked = NULL;
-    secret_files_note(wanted);
     if (!open_if_present(self, STATE_WRITE, &locked, error) || !settle_cloud(self, locked, error) ||
-        !may_begin(is_cleared(self, error), error))
+        (!wanted->only_holds && !note_allowances(self, error)))
         return false;
-
     g_autoptr(session) run = open_for_good(self, g_steal_pointer(&locked), error);
-    if (run == NULL || !change_make(wanted, 0, run->events, run->objects, error))
+    if (run == NULL || !make_stage(self, 0, run->events, run->objects, error))
         return false;
-    self->output->stage_made(wanted, 0);
-    report_absentees(self, run->objects);
     return wanted->only_holds || (session_check(run, error) && run_engine(self, run, error));
 }
 

@@ -8,13 +8,17 @@ typedef struct {
     const char *cloud; /* "real" or "simulated". NULL: the state file's, or else "real". */
     const char *workload_kubeconfig; /* A path, or NULL. */
     bool watch;                      /* Keep the fleet healthy afterwards, until interrupted. */
+    bool prune;                      /* Delete the groups that have left the files. */
+    char *const *only;               /* Optional: "KIND/NAME" of each group to touch. */
+    bool no_refresh;                 /* Plan from the state alone. */
 
-    /* Sees the plan before anything is changed, and may refuse it. NULL: no plan is made. */
-    bool (*approve)(const change_plan *plan, GError **error);
+    /* Sees the plan before anything is changed, and may refuse it. */
+    bool (*approve)(const change *wanted, const change_plan *plan, GError **error);
     const reporter *output;
 } apply_options;
 
-/* Rehearses the change, has it approved, makes it, and waits for the machines. */
+/* Plans the change, has the plan approved, makes the change, and waits for the machines. No group
+ * loses more machines than the plan has shown. */
 bool change_apply(change *wanted, const apply_options *options, GError **error);
 
 /* Only the plan. */

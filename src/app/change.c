@@ -13,8 +13,11 @@
 change *change_new(void)
 {
     change *self = g_new(change, 1);
-    *self = (change){arena_new(), g_ptr_array_new(), json_array(),
-                     g_hash_table_new(g_str_hash, g_str_equal)};
+    *self = (change){.memory = arena_new(),
+                     .steps = g_ptr_array_new(),
+                     .ignored = json_array(),
+                     .by_title = g_hash_table_new(g_str_hash, g_str_equal)};
+    self->absent_groups = arena_tree(self->memory, json_array());
     return self;
 }
 
@@ -34,6 +37,8 @@ void change_add(change *self, step added)
     step *kept = arena_array(self->memory, step, 1);
     *kept = added;
     kept->title = arena_text(self->memory, object_title(added.kind, added.namespace, added.name));
+    if (self->steps->len == 0)
+        self->type = added.type;
     g_ptr_array_add(self->steps, kept);
     g_hash_table_insert(self->by_title, (char *)kept->title, kept);
 }
@@ -41,13 +46,40 @@ void change_add(change *self, step added)
 const step *change_find(const change *self, const api_kind *kind, const char *namespace,
                         const char *name)
 {
+    if (kind == NULL || name == NULL)
+        return NULL;
     g_autofree char *title = object_title(kind, namespace, name);
     return g_hash_table_lookup(self->by_title, title);
 }
 
 bool change_is(const change *self, step_type type)
 {
-    return self->steps->len > 0 && ((const step *)self->steps->pdata[0])->type == type;
+    return self->type == type;
+}
+
+bool change_covers(const change *self, const char *group_title)
+{
+    return self->only == NULL || json_object_get(self->only, group_title) != NULL;
+}
+
+const step *change_deletion_of(const change *self, const char *title)
+{
+    const step *found = g_hash_table_lookup(self->by_title, title);
+    return found != NULL && found->type == STEP_DELETE ? found : NULL;
+}
+
+bool change_has_later_stage(const change *self)
+{
+    bool found = false;
+    array_each(const step, each, self->steps)
+        found |= each->stage > self->stage;
+    return found;
+}
+
+bool change_is_yet_to_delete(const change *self, const char *title)
+{
+    const step *deletion = change_deletion_of(self, title);
+    return deletion != NULL && deletion->stage > self->stage;
 }
 
 typedef struct {
@@ -63,13 +95,18 @@ static void note_if_absent(void *data, json_t *object)
     const char *title = arena_text(memory, object_title(meta->kind, meta->namespace, meta->name));
     bool was_applied = meta_annotation(meta, ANNOTATION_LAST_APPLIED) != NULL ||
                        meta_annotation(meta, ANNOTATION_SECRET_SOURCE) != NULL;
-    if (was_applied && !g_hash_table_contains(search->files->by_title, title))
+    owner_ref owner = meta_controller(meta);
+    const step *of_owner = change_find(search->files, owner.kind, meta->namespace, owner.name);
+    if (was_applied && !g_hash_table_contains(search->files->by_title, title) &&
+        (of_owner == NULL || of_owner->type != STEP_DELETE))
         json_array_append_new(search->titles, json_string(title));
 }
 
 json_t *change_absentees(const change *self, store *embedded)
 {
     absence search = {self, json_array()};
+    if (self->only != NULL) /* What --only has left out is still in the files. */
+        return search.titles;
     g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
     for (guint i = 0; i < kinds->len; i++) {
         embedded_each_mentioning(embedded, kinds->pdata[i],
@@ -100,7 +137,7 @@ static bool matters(const api_kind *kind, GHashTable *referenced)
            g_str_has_prefix(kind->group, "controlplane.");
 }
 
-/* What machines are made from is there before they are, and stays until they have gone. */
+/* The objects that machines are made from are applied before the groups, and deleted after them. */
 static int rank_of(const api_kind *kind)
 {
     if (kind == &namespace_kind)
@@ -139,6 +176,7 @@ change *change_from_manifests(manifest_set *set, step_type type, char **report, 
              is_valid ? "no objects" : "faults");
         return NULL;
     }
+    self->type = type;
     g_autoptr(GHashTable) referenced = referenced_kinds(set);
     for (int rank = 0; rank <= 2; rank++)
         add_documents(self, set, type, rank, referenced);
@@ -148,7 +186,7 @@ change *change_from_manifests(manifest_set *set, step_type type, char **report, 
 static bool make_step(step *next, loop *events, store *objects, GError **error)
 {
     if (next->type == STEP_APPLY)
-        return merge_apply(events, objects, next->body, &next->outcome, error);
+        return merge_apply(events, objects, next->body, next->also_applied, &next->outcome, error);
 
     g_autoptr(GError) problem = NULL;
     store_request request = {STORE_DELETE, next->kind, next->namespace, next->name};
@@ -164,8 +202,29 @@ static bool make_step(step *next, loop *events, store *objects, GError **error)
     return false;
 }
 
+bool change_read_field_owners(change *self, loop *events, store *server, GError **error)
+{
+    array_each(step, each, self->steps) {
+        if (each->type != STEP_APPLY || *each->kind->group == '\0')
+            continue;
+        g_autoptr(GError) problem = NULL;
+        store_request request = {.verb = STORE_GET,
+                                 .kind = each->kind,
+                                 .namespace = each->namespace,
+                                 .name = each->name,
+                                 .version = merge_version_of(each->body)};
+        json_auto_t *live = store_call(events, server, &request, &problem);
+        if (live == NULL && !error_is(problem, ERROR_NOT_FOUND) &&
+            !error_is(problem, ERROR_NO_SUCH_KIND))
+            return fail(error, ERROR_FAILED, "%s: %s", each->title, problem->message);
+        each->also_applied = arena_tree(self->memory, merge_applied_server_side(live));
+    }
+    return true;
+}
+
 bool change_make(change *self, int stage, loop *events, store *objects, GError **error)
 {
+    self->stage = stage;
     array_each(step, next, self->steps) {
         if (next->stage != stage || make_step(next, events, objects, error))
             continue;

@@ -14,25 +14,34 @@ typedef struct {
     const api_kind *kind;
     const char *namespace, *name;
     json_t *body; /* The manifest, or the patch. */
-    int stage;    /* A stage begins when all of the one before is carried out. */
+    int stage;    /* 0 or 1. Stage 1 begins once stage 0 has converged. */
     const char *file;
     int line;
 
     const char *title;
-    merge_outcome outcome; /* Of the last time that it was made. A deletion is a change. */
+    const json_t *also_applied; /* See merge_apply. */
+    merge_outcome outcome;      /* Of the last time that it was made. A deletion is a change. */
 } step;
-
-enum {
-    STAGE_COUNT = 2
-};
 
 typedef struct change {
     arena *memory;
     GPtrArray *steps;
+    step_type type;  /* Of the first step that was added. */
     json_t *ignored; /* Titles of the objects in the files that drover does not act on. */
     GHashTable *by_title;
-    bool only_holds;             /* It removes no machine, and leaves nothing to wait for. */
+    bool only_holds;             /* A pause: it needs no plan, and no wait. */
     const struct change *lender; /* Optional: other files, for the values of Secrets. */
+    int stage;                   /* The latest that has been made. */
+
+    /* The paths of the files as they were typed, and whether one of them is standard input. */
+    const char *source;
+    bool is_piped;
+
+    /* Set as it is planned: see app/selection.h. */
+    const char *store_name; /* Tells the store from all others. */
+    const char *apply_set;  /* On a server only. */
+    json_t *only;           /* With --only, the set of the chosen groups' titles. */
+    json_t *absent_groups;  /* The titles of groups that have left the files, and stay. */
 } change;
 
 change *change_new(void);
@@ -49,12 +58,25 @@ change *change_from_manifests(manifest_set *set, step_type type, char **report, 
 /* Makes the steps of one stage, and stops at the first that fails. */
 bool change_make(change *self, int stage, loop *events, store *objects, GError **error);
 
-/* NULL if no step is about that object. */
+/* Reads from a server's managedFields which fields of each object were once in its file. */
+bool change_read_field_owners(change *self, loop *events, store *server, GError **error);
+
+/* NULL if no step is about that object. `kind` and `name` may be NULL. */
 const step *change_find(const change *self, const api_kind *kind, const char *namespace,
                         const char *name);
 
-/* The steps of a change are all of one type. */
+/* The steps are all of one type, except for the deletions of --prune. */
 bool change_is(const change *self, step_type type);
+
+/* False for a group that --only leaves out. */
+bool change_covers(const change *self, const char *group_title);
+
+/* The step that deletes the object with that title, or NULL. */
+const step *change_deletion_of(const change *self, const char *title);
+
+/* Whether there are steps after the latest stage that has been made; and one to delete `title`. */
+bool change_has_later_stage(const change *self);
+bool change_is_yet_to_delete(const change *self, const char *title);
 
 /* A new array: the titles of the objects that were once applied, and are not in the change. */
 json_t *change_absentees(const change *self, store *embedded);

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#define LASTING MINUTES(1) /* How long a failure gets to pass by itself. */
+#include "engine/removal_limit.h"
+
+#define LASTING MINUTES(1) /* How long a failure may last before the run ends. */
 #define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */
 #define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
 
@@ -10,12 +12,12 @@ enum {
     CAUSES_SHOWN = 8,
     STEPS_PER_LOOK = 1024,
 
-    /* Far more than sound reconcilers need between two ticks. */
+    /* Far more reconciles than correct controllers need between two ticks. */
     MOST_RECONCILES = 20000,
     MOST_RECONCILES_PER_OBJECT = 200,
 };
 
-/* What is not settled */
+/* Describing the objects that are not settled */
 
 typedef struct {
     GPtrArray *lines;
@@ -94,7 +96,7 @@ static bool deletions_are_done(watch *self)
         const step *next = steps->pdata[self->gone];
         json_auto_t *left =
             embedded_get(self->run->objects, next->kind, next->namespace, next->name);
-        if (next->stage == self->options.stage && left != NULL)
+        if (next->stage == self->options.until->stage && left != NULL)
             return false;
     }
     return true;
@@ -107,7 +109,7 @@ static bool give_up(watch *self, const char *why, unsettled_choice which)
     return !fail(&self->error, ERROR_FAILED, "%s", message->str);
 }
 
-/* Groups that are sound get to finish before another's failure ends the run. */
+/* Healthy groups get to finish before another's failure ends the run. */
 static bool ends_after_count(watch *self, GTimeSpan now)
 {
     json_auto_t *busy = json_object(), *failing = json_object();
@@ -147,6 +149,10 @@ static bool has_ended(watch *self, GTimeSpan now)
     const GError *failure = state_file_failure(self->run->file);
     if (failure != NULL)
         return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
+    const char *excess = engine_exceeded_limit(self->run->running);
+    if (excess != NULL)
+        return !fail(&self->error, ERROR_LIMIT,
+                     "stopped, as %s.\nRun the command again for a new plan.", excess);
     if (is_interrupted(&self->error) || self->options.for_ever)
         return self->error != NULL;
     if (self->options.until != NULL && deletions_are_done(self))
@@ -155,7 +161,7 @@ static bool has_ended(watch *self, GTimeSpan now)
     engine_stats stats = engine_get_stats(self->run->running);
     note_activity(self, stats, now);
 
-    /* One look could fall between a change in the cloud or the store and the engine's seeing it. */
+    /* One tick could fall between a change in the cloud or the store and the engine's seeing it. */
     bool is_calm = self->calm_ticks >= 2;
     bool has_stalled = now - self->last_activity >= STALL;
     if (is_calm && stats.unsettled == 0) {
@@ -235,14 +241,13 @@ bool resume_change(session *self, change *made, const reporter *output, GError *
                                 .until = change_is(made, STEP_DELETE) ? made : NULL};
     if (!run_until_converged(self, options, error))
         return false;
-    for (options.stage = 1; options.until != NULL && options.stage < STAGE_COUNT; options.stage++) {
-        if (!change_make(made, options.stage, self->events, self->objects, error))
-            return false;
-        if (output != NULL)
-            output->stage_made(made, options.stage);
-        if (!run_until_converged(self, (converge_options){.until = made, .stage = options.stage},
-                                 error))
-            return false;
-    }
-    return true;
+    if (!change_has_later_stage(made))
+        return true;
+    if (!change_make(made, 1, self->events, self->objects, error))
+        return false;
+    if (output != NULL)
+        output->stage_made(made, 1);
+    /* Pruned groups take time to go, whereas the last objects of a deletion go at once. */
+    options = (converge_options){.output = options.until == NULL ? output : NULL, .until = made};
+    return run_until_converged(self, options, error);
 }

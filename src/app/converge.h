@@ -7,15 +7,14 @@
 typedef struct {
     const reporter *output; /* NULL shows nothing. */
     bool for_ever;          /* Ends only when interrupted. */
-    const change *until;    /* Optional deletions: ends when the objects of `stage` are gone. */
-    int stage;
+    const change *until;    /* Optional: ends when the objects of its latest stage are gone. */
 } converge_options;
 
 /* Starts the engine if need be. The error is ERROR_CANCELLED after Ctrl-C or --timeout, and
  * otherwise names what failed or still waits. */
 bool run_until_converged(session *self, converge_options options, GError **error);
 
-/* Drives a change whose first stage has been made through all of its stages. */
+/* For a change whose first stage has been made: runs until that has converged, then the next. */
 bool resume_change(session *self, change *made, const reporter *output, GError **error);
 
 typedef enum {

@@ -35,7 +35,7 @@ static group_view view_of(const object_meta *meta, const char *cluster, optional
     };
 }
 
-/* Only the older form of its conditions has a severity. A failed read or write is tried again. */
+/* Only the v1beta1 form of a condition has a severity. A failed read or write is tried again. */
 static bool pool_has_failed(const object_meta *pool)
 {
     condition ready = condition_get(pool, CONDITIONS_DEPRECATED, "Ready");
@@ -144,7 +144,7 @@ static const char *describe_condition(arena *memory, const object_meta *object, 
 
 const char *trouble_of(arena *memory, const object_meta *object)
 {
-    /* The most telling first. */
+    /* The conditions that explain most come first. */
     static const struct {
         const char *type;
         condition_status normal;

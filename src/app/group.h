@@ -1,4 +1,4 @@
-/* A deployment, pool or set, as the commands show it. */
+/* A MachineDeployment, MachinePool or MachineSet, as the commands show it. */
 #pragma once
 #include "api/core/machine.h"
 
@@ -11,7 +11,7 @@ typedef struct {
     int observed_generation;
     bool is_observed;  /* The status is for the present spec. */
     bool is_held;      /* It is paused, or waits for its old machines to be deleted by hand. */
-    bool is_settled;   /* As far as its controller says. */
+    bool is_settled;   /* Its condition Settled is not False. */
     condition failure; /* Has a reason after its deadline, a rollback, or its provider's failure. */
 } group_view;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/admission.h"
+#include "api/convert.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
@@ -33,9 +34,7 @@ json_t *merge_intent(const json_t *written)
 
 const char *merge_version_of(const json_t *written)
 {
-    const char *api_version = tree_string(written, "apiVersion");
-    const char *slash = strrchr(api_version, '/');
-    return g_intern_string(slash != NULL ? slash + 1 : api_version);
+    return g_intern_string(version_of_object(written));
 }
 
 /* A Secret's values have no place in an annotation. */
@@ -61,6 +60,61 @@ static json_t *last_applied(const json_t *live)
         tree_is(last, "apiVersion", tree_string(live, "apiVersion")))
         return g_steal_pointer(&last);
     return api_convert(last, kind->version, NULL, NULL);
+}
+
+/* The part of `live` that a FieldsV1 tree names. A list counts as a whole. */
+static json_t *named_fields(const json_t *live, const json_t *fields)
+{
+    if (!json_is_object(live))
+        return tree_copy(live);
+    json_t *named = json_object();
+    tree_each_member(field, inner, fields) {
+        const json_t *value =
+            g_str_has_prefix(field, "f:") ? json_object_get(live, field + 2) : NULL;
+        if (value != NULL)
+            json_object_set_new(named, field + 2, named_fields(value, inner));
+    }
+    return named;
+}
+
+/* These tools apply whole files. Other managers own fields that never were in one. */
+static bool applies_files(const json_t *entry)
+{
+    static const char *const managers[] = {
+        "kustomize-controller", "helm-controller", "argocd-controller", "helm", "kubectl", NULL};
+    const char *manager = tree_string(entry, "manager");
+    return tree_is(entry, "operation", "Apply") && tree_get(entry, "subresource") == NULL &&
+           manager != NULL && g_strv_contains(managers, manager);
+}
+
+/* Of the metadata only settings are kept, as such tools add labels and annotations of their own. */
+static json_t *applied_by(const json_t *live, const json_t *entry)
+{
+    bool converts = !tree_is(live, "apiVersion", tree_string(entry, "apiVersion"));
+    json_auto_t *as_applied = converts ? api_convert(live, version_of_object(entry), NULL, NULL)
+                                       : json_incref((json_t *)live);
+    if (as_applied == NULL)
+        return NULL;
+    json_auto_t *named = named_fields(as_applied, tree_get(entry, "fieldsV1"));
+    json_auto_t *applied =
+        json_pack("{sO sO sO*}", "apiVersion", tree_get(entry, "apiVersion"), "kind",
+                  tree_get(live, "kind"), "spec", tree_get(named, "spec"));
+    tree_each_member(key, value, tree_get(named, "metadata.annotations")) {
+        if (g_str_has_prefix(key, ANNOTATION_PREFIX) || g_str_has_prefix(key, CLUSTER_GROUP "/"))
+            annotate(applied, key, json_string_value(value));
+    }
+    return converts ? api_convert(applied, version_of_object(live), NULL, NULL)
+                    : g_steal_pointer(&applied);
+}
+
+json_t *merge_applied_server_side(const json_t *live)
+{
+    json_t *all = json_object();
+    tree_each(entry, tree_get(live, "metadata.managedFields")) {
+        json_auto_t *applied = applies_files(entry) ? applied_by(live, entry) : NULL;
+        json_object_update_recursive(all, applied);
+    }
+    return all;
 }
 
 /* Whether `live` is `wanted` but for added fields, such as defaults in the items of a list. */
@@ -97,7 +151,8 @@ static json_t *three_way(const json_t *last, const json_t *wanted, const json_t 
 static void patch_member(json_t *patch, const char *key, const json_t *last, const json_t *wanted,
                          const json_t *live)
 {
-    /* Others' labels outlast ours, whereas defaults go with the structure that they filled. */
+    /* A removed map keeps the keys that others have added, but a removed struct loses its defaults.
+     */
     bool is_shared = g_str_equal(key, "metadata") || g_str_equal(key, "labels") ||
                      g_str_equal(key, "annotations") || g_str_equal(key, "spec");
     bool descends =
@@ -146,13 +201,14 @@ static bool find_live(loop *events, store *objects, store_request request, json_
     return false;
 }
 
-/* A file can be a dump, with what the controllers had recorded when it was made. Where a fleet is
- * may be set on purpose, but leaving it out does not make the fleet forget. */
+/* A file can be a dump, with what drover had recorded when the dump was made. A file may set the
+ * fleet's cluster, account and identity on purpose, but leaving them out does not remove them. */
 static void keep_records(json_t *patch)
 {
-    static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL, ANNOTATION_CREDENTIALS,
-                                                  ANNOTATION_ROLLOUT_STATE, ANNOTATION_REVISIONS,
-                                                  NULL};
+    static const char *const controllers_own[] = {
+        ANNOTATION_STATE_SERIAL, ANNOTATION_CREDENTIALS,      ANNOTATION_ROLLOUT_STATE,
+        ANNOTATION_REVISIONS,    ANNOTATION_PLANNED_REMOVALS, ANNOTATION_COUNTED_REMOVALS,
+        ANNOTATION_OBSERVED,     ANNOTATION_APPLY_SET,        NULL};
     static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
                                           ANNOTATION_STORE_IDENTITY, NULL};
     json_t *annotations = tree_unshare(patch, "metadata.annotations");
@@ -165,9 +221,11 @@ static void keep_records(json_t *patch)
         tree_set(patch, "metadata.annotations", NULL);
 }
 
-static json_t *patch_for(const json_t *intent, const json_t *live)
+static json_t *patch_for(const json_t *intent, const json_t *live, const json_t *also_applied)
 {
-    json_auto_t *last = last_applied(live);
+    json_auto_t *last = also_applied != NULL ? tree_copy(also_applied) : json_object();
+    json_auto_t *annotated = last_applied(live);
+    json_object_update_recursive(last, annotated);
     json_t *patch = three_way(last, intent, live);
     for (size_t i = 0; i < G_N_ELEMENTS(shared_lists); i++)
         tree_set(patch, shared_lists[i], NULL);
@@ -177,8 +235,8 @@ static json_t *patch_for(const json_t *intent, const json_t *live)
     return patch;
 }
 
-bool merge_apply(loop *events, store *objects, const json_t *written, merge_outcome *outcome,
-                 GError **error)
+bool merge_apply(loop *events, store *objects, const json_t *written, const json_t *also_applied,
+                 merge_outcome *outcome, GError **error)
 {
     json_auto_t *intent = merge_intent(written);
     remember(intent);
@@ -195,7 +253,7 @@ bool merge_apply(loop *events, store *objects, const json_t *written, merge_outc
                     title);
     }
 
-    json_auto_t *body = live != NULL ? patch_for(intent, live) : json_incref(intent);
+    json_auto_t *body = live != NULL ? patch_for(intent, live, also_applied) : json_incref(intent);
     request.verb = live != NULL ? STORE_PATCH : STORE_CREATE;
     request.body = body;
     json_auto_t *stored = json_object_size(body) > 0 ? store_call(events, objects, &request, error)

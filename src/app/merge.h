@@ -18,6 +18,11 @@ json_t *merge_intent(const json_t *written);
 /* For store_request.version: drover cannot convert other people's kinds, so their server must. */
 const char *merge_version_of(const json_t *written);
 
-/* Runs the loop until it is done. `outcome` may be NULL. */
-bool merge_apply(loop *events, store *objects, const json_t *written, merge_outcome *outcome,
-                 GError **error);
+/* A new tree: the fields of `live` that Flux, Argo CD, Helm or kubectl have applied server-side,
+ * according to its managedFields. */
+json_t *merge_applied_server_side(const json_t *live);
+
+/* Runs the loop until it is done. The fields of `also_applied` count as having been in the manifest
+ * last time. It and `outcome` may be NULL. */
+bool merge_apply(loop *events, store *objects, const json_t *written, const json_t *also_applied,
+                 merge_outcome *outcome, GError **error);

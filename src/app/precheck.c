@@ -56,13 +56,7 @@ static bool check_clusters(const change *wanted, loop *events, store *objects, c
     return clusters != NULL;
 }
 
-static const step *step_for(const precheck *self, const api_kind *kind, const char *namespace,
-                            const char *name)
-{
-    return kind != NULL && name != NULL ? change_find(self->wanted, kind, namespace, name) : NULL;
-}
-
-/* What is in use */
+/* Objects that machines still need */
 
 static const step *deleted_credentials(const precheck *self, const object_meta *cluster)
 {
@@ -81,10 +75,12 @@ static const step *deleted_necessity(const precheck *self, const capi_cluster *c
 {
     const char *namespace = cluster->meta.namespace;
     const step *candidates[] = {
-        step_for(self, &secret_kind, namespace,
-                 arena_printf(self->memory, "%s-kubeconfig", cluster->meta.name)),
-        step_for(self, ref_kind(cluster->infrastructure), namespace, cluster->infrastructure.name),
-        step_for(self, ref_kind(cluster->control_plane), namespace, cluster->control_plane.name),
+        change_find(self->wanted, &secret_kind, namespace,
+                    arena_printf(self->memory, "%s-kubeconfig", cluster->meta.name)),
+        change_find(self->wanted, ref_kind(cluster->infrastructure), namespace,
+                    cluster->infrastructure.name),
+        change_find(self->wanted, ref_kind(cluster->control_plane), namespace,
+                    cluster->control_plane.name),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         if (candidates[i] != NULL)
@@ -96,16 +92,17 @@ static const step *deleted_necessity(const precheck *self, const capi_cluster *c
 static bool goes(const precheck *self, const object_meta *object)
 {
     owner_ref owner = meta_controller(object);
-    return object->deleting || step_for(self, object->kind, object->namespace, object->name) ||
-           step_for(self, owner.kind, object->namespace, owner.name) ||
-           step_for(self, &machine_deployment_kind, object->namespace,
-                    meta_label(object, LABEL_DEPLOYMENT));
+    return object->deleting ||
+           change_find(self->wanted, object->kind, object->namespace, object->name) ||
+           change_find(self->wanted, owner.kind, object->namespace, owner.name) ||
+           change_find(self->wanted, &machine_deployment_kind, object->namespace,
+                       meta_label(object, LABEL_DEPLOYMENT));
 }
 
 static bool keeps_necessities(const precheck *self, const capi_cluster *cluster, GError **error)
 {
     const step *needed = goes(self, &cluster->meta) ? NULL : deleted_necessity(self, cluster);
-    const api_kind *const kinds[] = {&machine_pool_kind, &machine_kind};
+    const api_kind *const kinds[] = {&machine_deployment_kind, &machine_pool_kind, &machine_kind};
     for (size_t i = 0; needed != NULL && i < G_N_ELEMENTS(kinds); i++) {
         json_t *members = list(self, kinds[i], cluster->meta.namespace, error);
         if (members == NULL)
@@ -131,7 +128,7 @@ bool precheck_in_use(const change *wanted, loop *events, store *objects, GError 
            check_clusters(wanted, events, objects, keeps_necessities, error);
 }
 
-/* Where the fleet is */
+/* The Cluster's condition FleetVerified */
 
 static bool belongs_to(const precheck *self, const step *each, const object_meta *cluster)
 {

@@ -6,6 +6,6 @@
  * ended: their Cluster's kubeconfig, credentials, or infrastructure or control-plane object. */
 bool precheck_in_use(const change *wanted, loop *events, store *objects, GError **error);
 
-/* Fails if a manager has found that the fleet is not where it was. An apply may be the cure for
+/* Fails if a manager has found the wrong cluster, account or state. An apply may be the cure for
  * that, and a pause does no harm, so both pass. */
 bool precheck_verified(const change *wanted, loop *events, store *objects, GError **error);

@@ -19,7 +19,7 @@ progress *progress_new(void);
 void progress_free(progress *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(progress, progress_free)
 
-/* Objects other than deployments, pools and sets of their own are ignored. Without a verdict, a
+/* Objects other than deployments, pools and standalone MachineSets are ignored. Without a result, a
  * group's conditions say what it waits for. */
 void progress_note_object(progress *self, const api_kind *kind, const json_t *object, bool gone);
 void progress_note_result(progress *self, const object_meta *object, reconcile_result result);

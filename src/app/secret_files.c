@@ -6,6 +6,7 @@
 #include "api/meta.h"
 #include "api/names.h"
 #include "api/rules.h"
+#include "app/group.h"
 #include "store/call.h"
 
 /* Adds a file's Secrets to `found` by name, each as a list of the candidates. The digest decides,
@@ -87,22 +88,39 @@ static void collect_strings(json_t *strings, const json_t *tree, const char *ski
     }
 }
 
-/* A new set of all that may be the name of a Secret which the controllers will read. */
-static json_t *mentioned_names(store *embedded, bool only_deletes)
+/* Whether the object is of a group that --prune deletes, or that --only leaves out. */
+static bool makes_no_machines(const change *at_hand, json_t *object)
 {
+    if (at_hand == NULL || !change_is(at_hand, STEP_APPLY))
+        return false;
+    g_autoptr(arena) memory = arena_new();
+    const char *namespace = tree_string(object, "metadata.namespace");
+    object_key group = group_in_labels(memory, namespace, tree_get(object, "metadata.labels"));
+    if (group.kind == NULL)
+        group = object_key_of(memory, kind_of_object(object), namespace,
+                              tree_string(object, "metadata.name"));
+    return is_group_kind(group.kind) &&
+           (!change_covers(at_hand, group.title) || change_deletion_of(at_hand, group.title));
+}
+
+/* A new set of every string that could name a Secret which the controllers will read. */
+static json_t *mentioned_names(store *embedded, const change *at_hand)
+{
+    bool only_deletes = at_hand != NULL && change_is(at_hand, STEP_DELETE);
     json_t *names = json_object();
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
         json_auto_t *objects = embedded_list(embedded, (*rules)->kind, NULL);
-        tree_each(object, objects)
-            collect_strings(names, tree_get(object, "spec"),
-                            only_deletes ? "dataSecretName" : NULL);
+        tree_each(object, objects) {
+            if (!makes_no_machines(at_hand, object))
+                collect_strings(names, tree_get(object, "spec"),
+                                only_deletes ? "dataSecretName" : NULL);
+        }
     }
     return names;
 }
 
 bool secret_files_check(loop *events, store *embedded, secret_source files, GError **error)
 {
-    bool only_deletes = files.data != NULL && change_is(files.data, STEP_DELETE);
     json_auto_t *secrets = embedded_list(embedded, &secret_kind, NULL), *mentioned = NULL;
     tree_each(tree, secrets) {
         g_autoptr(GError) problem = NULL;
@@ -111,7 +129,7 @@ bool secret_files_check(loop *events, store *embedded, secret_source files, GErr
         json_auto_t *whole = store_call(events, embedded, &request, &problem);
         if (whole != NULL)
             continue;
-        mentioned = mentioned != NULL ? mentioned : mentioned_names(embedded, only_deletes);
+        mentioned = mentioned != NULL ? mentioned : mentioned_names(embedded, files.data);
         if (json_object_get(mentioned, request.name) != NULL)
             return fail(error, ERROR_FAILED, "%s", problem->message);
     }

@@ -1,15 +1,19 @@
 #include "app/wait.h"
 
 #include "api/core/kinds.h"
-#include "app/converge.h"
-#include "app/group.h"
+#include "api/core/policy.h"
+#include "api/names.h"
+#include "api/references.h"
+#include "app/interrupt.h"
+#include "app/manager_limits.h"
 #include "store/call.h"
 
 #define POLL_PERIOD MILLISECONDS(500)
-#define PATIENCE MINUTES(2) /* For a manager to take notice. */
+#define PATIENCE MINUTES(2)          /* For a manager to take notice. */
+#define PROVIDER_PATIENCE MINUTES(5) /* A provider must first read its cloud. */
 
-/* A pool's provider does not say which spec it has seen, and must first ask its cloud. */
-#define PROVIDER_DELAY SECONDS(15)
+/* Other providers than drover's do not say which spec they have seen. */
+#define OTHER_PROVIDER_DELAY SECONDS(15)
 
 bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error)
 {
@@ -26,75 +30,138 @@ bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error)
 
 typedef struct {
     connection *server;
+    const change *made;
+    GPtrArray *groups;
     progress *shown;
-    GTimeSpan began;
-    json_t *generations; /* By title: each group's, when it was first looked at. */
-    bool has_changed, is_busy;
+    GTimeSpan waited;
+
+    /* Sets of group titles. A pool's spec changes again with each instance that comes or goes, so
+     * it is enough that its controller, and its provider, have each been up to date once. */
+    json_t *noticed, *observed;
+    bool is_busy;
 } waiter;
 
-/* Of the change, that is. A pool's spec changes again with each instance that comes or goes. */
-static bool has_been_noticed(const waiter *self, const step *made, const group_view *group)
-{
-    if (json_object_get(self->generations, made->title) == NULL)
-        json_object_set_new(self->generations, made->title, json_integer(group->meta->generation));
-    return group->observed_generation >=
-           json_integer_value(json_object_get(self->generations, made->title));
-}
-
-static bool look_at(waiter *self, const step *made, GError **error)
+/* NULL with no error if the object is absent, or if the server is busy. */
+static json_t *fetch(waiter *self, arena *memory, const api_kind *kind, const char *namespace,
+                     const char *name, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    store_request request = {STORE_GET, made->kind, made->namespace, made->name};
-    json_auto_t *live = store_call(self->server->events, self->server->objects, &request, &problem);
-    if (error_is(problem, ERROR_NOT_FOUND) && made->type == STEP_DELETE)
-        return true;
-    if (live == NULL) {
+    store_request request = {.verb = STORE_GET, .kind = kind, .namespace = namespace, .name = name};
+    json_t *live = store_call(self->server->events, self->server->objects, &request, &problem);
+    if (error_is(problem, ERROR_UNCERTAIN) || error_is(problem, ERROR_THROTTLED))
         self->is_busy = true;
-        return error_is(problem, ERROR_UNCERTAIN) || error_is(problem, ERROR_THROTTLED) ||
-               fail(error, ERROR_FAILED, "%s", problem->message);
-    }
-    self->is_busy |= made->type == STEP_DELETE;
-    if (!is_group_kind(made->kind))
-        return true;
-
-    g_autoptr(arena) memory = arena_new();
-    GTimeSpan waited = loop_uptime(self->server->events) - self->began;
-    if (made->kind == &machine_pool_kind && made->type != STEP_DELETE && self->has_changed &&
-        waited < PROVIDER_DELAY) {
-        self->is_busy = true;
-        return true;
-    }
-    group_view view = group_view_of(memory, live);
-    if (!has_been_noticed(self, made, &view) && waited > PATIENCE && !view.is_held &&
-        made->type != STEP_DELETE)
-        return fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?",
-                    made->title);
-    return check_group(self->shown, live, &self->is_busy, error);
+    else if (live == NULL && !error_is(problem, ERROR_NOT_FOUND))
+        fail(error, ERROR_FAILED, "%s", problem->message);
+    return arena_tree(memory, live);
 }
 
-bool wait_for_change(connection *server, const change *made, int stage, const reporter *output,
-                     GError **error)
+/* Whether the status of a MachinePool says what its provider makes of the change. */
+static bool reflects_provider(waiter *self, arena *memory, const limited_group *group,
+                              const group_view *pool, GError **error)
+{
+    provider_reference ref = references_of(pool->meta->tree).items[0];
+    bool has_had_time = !group->is_changed || self->waited >= OTHER_PROVIDER_DELAY;
+    if (pool_capabilities_of(ref.kind) == NULL)
+        return has_had_time;
+    json_t *tree = fetch(self, memory, ref.kind, group->key.namespace, ref.name, error);
+    if (tree == NULL)
+        return *error == NULL && !group_has_arrived(pool);
+    const object_meta *provider = object_decode(memory, ref.kind, tree);
+    condition settled = condition_get(provider, CONDITIONS_OLD_FORM, "Settled");
+    if (settled.status == CONDITION_ABSENT) /* Upstream's provider runs it, or nobody does yet. */
+        return has_had_time;
+    if (condition_get_status(pool->meta, "Paused") == CONDITION_TRUE ||
+        meta_annotation(provider, ANNOTATION_PAUSED) != NULL)
+        return true;
+
+    g_autofree char *evidence = planned_removals_observed(&group->limit, provider->generation);
+    if (g_strcmp0(meta_annotation(provider, ANNOTATION_OBSERVED), evidence) == 0)
+        json_object_set_new(self->observed, group->key.title, json_true());
+    bool is_late = self->waited > PROVIDER_PATIENCE;
+    if (json_object_get(self->observed, group->key.title) == NULL)
+        return is_late &&
+               fail(error, ERROR_FAILED, "%s %s has not taken up the change: %s", ref.kind->name,
+                    ref.name,
+                    settled.message ? settled.message : "is an up-to-date manager running?");
+    if (is_late && pool->failure.reason != NULL)
+        return true;
+    return settled.status == CONDITION_TRUE
+               ? pool->failure.reason == NULL
+               : g_strcmp0(condition_get(pool->meta, CONDITIONS, "Settled").reason,
+                           settled.reason) == 0;
+}
+
+static void look_at_group(waiter *self, limited_group *group, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    object_key key = group->key;
+    json_t *live = fetch(self, memory, key.kind, key.namespace, key.name, error);
+    if (live == NULL && *error == NULL && !self->is_busy && !group->is_deleted)
+        fail(error, ERROR_FAILED, "%s has been deleted meanwhile", key.title);
+    if (live == NULL ||
+        !manager_limits_check(self->server, self->groups, group,
+                              object_decode(memory, key.kind, live), error) ||
+        !is_group_kind(key.kind))
+        return;
+
+    group_view view = group_view_of(memory, live);
+    if (group->is_deleted && !view.meta->deleting) /* Its turn has not come. */
+        return;
+    if (view.is_observed)
+        json_object_set_new(self->noticed, key.title, json_true());
+    if (json_object_get(self->noticed, key.title) == NULL && self->waited > PATIENCE &&
+        !view.is_held && !group->is_deleted) {
+        fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?", key.title);
+    } else if (key.kind == &machine_pool_kind && !group->is_deleted &&
+               !reflects_provider(self, memory, group, &view, error)) {
+        self->is_busy = true;
+    } else {
+        check_group(self->shown, live, &self->is_busy, error);
+    }
+}
+
+/* Sets `is_busy` anew, or `error`. */
+static void look(waiter *self, GError **error)
+{
+    self->is_busy = false;
+    array_each(limited_group, group, self->groups) {
+        if (*error == NULL)
+            look_at_group(self, group, error);
+    }
+    g_autoptr(arena) memory = arena_new();
+    array_each(const step, each, self->made->steps) {
+        if (*error == NULL && !self->is_busy && each->type == STEP_DELETE &&
+            each->stage == self->made->stage &&
+            fetch(self, memory, each->kind, each->namespace, each->name, error) != NULL)
+            self->is_busy = true;
+    }
+}
+
+bool wait_for_change(connection *server, const change *made, GPtrArray *groups,
+                     const reporter *output, GError **error)
 {
     g_autoptr(progress) shown = progress_new();
-    json_auto_t *generations = json_object();
-    waiter self = {server, shown, loop_uptime(server->events), generations};
-    for (guint i = 0; i < made->steps->len; i++)
-        self.has_changed |= ((const step *)made->steps->pdata[i])->outcome != MERGE_UNCHANGED;
-    bool is_sound = true;
+    json_auto_t *noticed = json_object(), *observed = json_object();
+    waiter self = {.server = server,
+                   .made = made,
+                   .groups = groups,
+                   .shown = shown,
+                   .noticed = noticed,
+                   .observed = observed};
+    GTimeSpan began = loop_uptime(server->events);
+    GError *problem = NULL;
 
-    /* A status can be whole for a moment, before the machines' own have caught up with the spec. */
-    for (int calm = 0; is_sound && calm < (stage == 0 ? 3 : 1);
+    /* A group's status can look complete for a moment, before its Machines have caught up. */
+    for (int calm = 0; problem == NULL && calm < (made->stage == 0 ? 3 : 1);
          calm = self.is_busy ? 0 : calm + 1) {
         await_time(server->events, POLL_PERIOD);
-        self.is_busy = false;
-        for (guint i = 0; i < made->steps->len && is_sound; i++) {
-            const step *next = made->steps->pdata[i];
-            if (next->stage == stage && (next->type == STEP_DELETE || is_group_kind(next->kind)))
-                is_sound = look_at(&self, next, error);
-        }
-        output->progress(shown, loop_uptime(server->events) - self.began, false);
-        is_sound = is_sound && !is_interrupted(error);
+        self.waited = loop_uptime(server->events) - began;
+        if (!is_interrupted(&problem))
+            look(&self, &problem);
+        output->progress(shown, self.waited, false);
     }
-    output->progress(shown, loop_uptime(server->events) - self.began, true);
-    return is_sound;
+    output->progress(shown, self.waited, true);
+    if (problem != NULL)
+        g_propagate_error(error, problem);
+    return problem == NULL;
 }

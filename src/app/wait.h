@@ -1,11 +1,12 @@
-/* Waiting for a rollout that somebody else's engine carries out. */
+/* Waiting for a rollout that another process carries out. */
 #pragma once
 #include "app/connection.h"
 
-/* Notes the group in `shown`. Sets `*is_busy` while there is more to wait for, and fails once it
- * has failed. */
+/* Notes the group in `shown`. Sets `*is_busy` while there is more to wait for, and fails once the
+ * group has failed. */
 bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error);
 
-/* Shows progress until the stage's groups have arrived, or its objects are gone. */
-bool wait_for_change(connection *server, const change *made, int stage, const reporter *output,
-                     GError **error);
+/* Shows progress until the groups have converged, and the objects that the change's latest stage
+ * deletes are gone. `groups` is from manager_limits_of, and their limits are kept up meanwhile. */
+bool wait_for_change(connection *server, const change *made, GPtrArray *groups,
+                     const reporter *output, GError **error);

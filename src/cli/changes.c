@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "app/interrupt.h"
+#include "app/saved_plan.h"
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/show/plan.h"
@@ -81,25 +82,53 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
     g_autofree char *report = NULL;
     change *made = change_from_manifests(set, type, &report, error);
     (void)fputs(report, stderr);
+    for (guint i = 0; made != NULL && i < paths->len; i++) {
+        g_autofree char *path = g_canonicalize_filename(paths->pdata[i], "/.");
+        made->source = arena_printf(made->memory, "%s%s\n", i > 0 ? made->source : "", path);
+        made->is_piped |= g_str_equal(paths->pdata[i], "-");
+    }
     return made;
 }
 
-static bool ask_to_approve(const change_plan *plan, GError **error)
+bool plan_matches_fail_on(const change_plan *plan)
+{
+    if (flags.fail_on == NULL)
+        return false;
+    if (plan->is_uncertain || plan_replaces_machines(plan))
+        return true;
+    if (g_str_equal(flags.fail_on, "remove"))
+        return plan->summary.remove > 0;
+    return g_str_equal(flags.fail_on, "change") && plan_changes_anything(plan);
+}
+
+static bool ask(GError **error)
+{
+    char reply[16] = "";
+    say(stderr, TONE_STRONG, "Go ahead? [y/N] ");
+    bool has_reply = await_input(STDIN_FILENO) && fgets(reply, sizeof reply, stdin) != NULL;
+    if (!has_reply || !isatty(STDIN_FILENO))
+        (void)fputc('\n', stderr);
+    g_strstrip(reply);
+    return g_ascii_strcasecmp(reply, "y") == 0 || g_ascii_strcasecmp(reply, "yes") == 0 ||
+           fail(error, ERROR_FAILED, "nothing was changed%s",
+                has_reply ? "" : "; to go ahead unasked, give --yes");
+}
+
+static bool has_matched;
+
+static bool approve(const change *wanted, const change_plan *plan, GError **error)
 {
     plan_print(plan, flags.verbose, stdout);
-    if (plan_removes_machines(plan)) {
-        char reply[16] = "";
-        say(stderr, TONE_STRONG, "Go ahead? [y/N] ");
-        bool has_reply = await_input(STDIN_FILENO) && fgets(reply, sizeof reply, stdin) != NULL;
-        if (!has_reply || !isatty(STDIN_FILENO))
-            (void)fputc('\n', stderr);
-        if (is_interrupted(error))
-            return false;
-        g_strstrip(reply);
-        if (g_ascii_strcasecmp(reply, "y") != 0 && g_ascii_strcasecmp(reply, "yes") != 0)
-            return fail(error, ERROR_FAILED, "nothing was changed%s",
-                        has_reply ? "" : "; to go ahead unasked, give --yes");
-    }
+    (void)fflush(stdout);
+    json_auto_t *present = flags.saved_plan != NULL ? saved_plan_new(wanted, plan) : NULL;
+    if (present != NULL && !saved_plan_check(flags.saved_plan, present, error))
+        return false;
+    has_matched = plan_matches_fail_on(plan);
+    if (has_matched)
+        return fail(error, ERROR_FAILED, "the plan matches --fail-on %s; nothing was changed",
+                    flags.fail_on);
+    if (!flags.yes && present == NULL && plan_removes_machines(plan) && !ask(error))
+        return false;
     (void)fputc('\n', stdout);
     return true;
 }
@@ -111,7 +140,10 @@ apply_options flags_apply_options(void)
         .cloud = flags.cloud,
         .workload_kubeconfig = flags.workload_kubeconfig,
         .watch = flags.watch,
-        .approve = flags.yes ? NULL : ask_to_approve,
+        .prune = flags.prune,
+        .only = flags.only,
+        .no_refresh = flags.no_refresh,
+        .approve = approve,
         .output = &console,
     };
 }
@@ -120,5 +152,47 @@ exit_status apply_with_flags(change *wanted, GError **error)
 {
     apply_options options = flags_apply_options();
     catch_interruptions(flags.timeout);
-    return change_apply(wanted, &options, error) ? STATUS_DONE : STATUS_FAILED;
+    if (change_apply(wanted, &options, error))
+        return STATUS_DONE;
+    return has_matched ? STATUS_MATCHED : STATUS_FAILED;
+}
+
+/* Saved plans */
+
+static json_t *strings_to_json(char *const *strings, guint count)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(array, json_string(strings[i]));
+    return array;
+}
+
+bool save_plan(const change *wanted, const change_plan *plan, const char *path, GError **error)
+{
+    json_auto_t *saved = saved_plan_new(wanted, plan);
+    tree_set(saved, "flags",
+             json_pack("{so so sb ss* ss*}", "files",
+                       strings_to_json((char **)flags.files->pdata, flags.files->len), "only",
+                       strings_to_json(flags.only, flags.only ? g_strv_length(flags.only) : 0),
+                       "prune", flags.prune, "namespace", flags.namespace, "cloud", flags.cloud));
+    return saved_plan_write(saved, path, error);
+}
+
+bool load_plan(const char *path, GError **error)
+{
+    flags.saved_plan = saved_plan_read(path, error);
+    const json_t *saved = tree_get(flags.saved_plan, "flags");
+    tree_each(file, flags.files == NULL ? tree_get(saved, "files") : NULL)
+        take_path("--filename", json_is_string(file) ? json_string_value(file) : "", NULL, NULL);
+    g_autoptr(GStrvBuilder) only = g_strv_builder_new();
+    tree_each(group, tree_get(saved, "only"))
+        g_strv_builder_add(only, json_string_value(group));
+    if (json_array_size(tree_get(saved, "only")) > 0)
+        flags.only = g_strv_builder_end(only);
+    flags.prune = tree_bool(saved, "prune");
+    if (flags.namespace == NULL)
+        flags.namespace = g_strdup(tree_string(saved, "namespace"));
+    if (flags.cloud == NULL)
+        flags.cloud = g_strdup(tree_string(saved, "cloud"));
+    return flags.saved_plan != NULL;
 }

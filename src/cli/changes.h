@@ -16,5 +16,12 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
 /* As the flags set them. */
 apply_options flags_apply_options(void);
 
-/* Applies the change as the flags say: shows the plan and asks, unless --yes. */
+/* A plan that is uncertain matches every gate. */
+bool plan_matches_fail_on(const change_plan *plan);
+
+/* A saved plan carries the flags that chose its objects, and loading it sets them again. */
+bool save_plan(const change *wanted, const change_plan *plan, const char *path, GError **error);
+bool load_plan(const char *path, GError **error);
+
+/* Applies the change as the flags say: shows the plan, and asks unless --yes or --plan. */
 exit_status apply_with_flags(change *wanted, GError **error);

@@ -7,7 +7,7 @@ typedef enum {
     STATUS_DONE = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
-    STATUS_MATCHED = 3, /* plan --fail-on */
+    STATUS_MATCHED = 3, /* --fail-on */
 } exit_status;
 
 typedef struct {

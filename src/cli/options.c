@@ -64,6 +64,17 @@ const GOptionEntry changing_options[] = {
     {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Stop waiting after this long", "DURATION"},
     {NULL},
 };
+
+const GOptionEntry planning_options[] = {
+    {"prune", 0, 0, G_OPTION_ARG_NONE, &flags.prune, "Delete the groups that have left the files"},
+    {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.only,
+     "Touch no group but this one; may be repeated", "KIND/NAME"},
+    {"fail-on", 0, 0, G_OPTION_ARG_STRING, &flags.fail_on,
+     "Exit with 3 if anything would change, or a machine be replaced, or end", "change|replace|remove"},
+    {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
+     "Also chart each rollout, and list every machine and call"},
+    {NULL},
+};
 // clang-format on
 
 manager_scope chosen_scope;
@@ -99,6 +110,9 @@ bool flags_agree(GError **error)
         return fail(error, ERROR_INVALID,
                     "--cloud and --workload-kubeconfig are for the embedded store; with "
                     "--kubeconfig, the manager there reaches clouds and clusters");
+    if (choice_of("--fail-on", flags.fail_on, (const char *[]){"change", "replace", "remove", NULL},
+                  error) < 0)
+        return false;
     return choice_of("--cloud", flags.cloud, (const char *[]){"real", "simulated", NULL}, error) >=
            0;
 }

@@ -17,7 +17,12 @@ typedef struct {
     gboolean yes;
     gboolean watch;
     gboolean verbose;
-    GTimeSpan timeout; /* 0 for none. */
+    gboolean prune;
+    gboolean no_refresh;
+    char **only;
+    char *fail_on;
+    json_t *saved_plan; /* Of --plan. */
+    GTimeSpan timeout;  /* 0 for none. */
 } shared_options;
 
 extern shared_options flags;
@@ -28,6 +33,7 @@ extern const GOptionEntry listing_options[];  /* -A */
 extern const GOptionEntry file_options[];     /* -f PATH... */
 extern const GOptionEntry cloud_options[];    /* --cloud, --workload-kubeconfig */
 extern const GOptionEntry changing_options[]; /* --yes, --timeout */
+extern const GOptionEntry planning_options[]; /* --prune, --only, --fail-on, --verbose */
 extern const GOptionEntry scope_options[];    /* --controllers, -n, for chosen_scope */
 
 /* For an option table: -f and --from, and the paths that follow either. */

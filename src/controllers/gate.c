@@ -1,9 +1,11 @@
 #include "controllers/gate.h"
 
+#include "api/core/policy.h"
 #include "api/names.h"
 #include "base/nonempty.h"
 #include "controllers/drain.h"
 #include "engine/permit.h"
+#include "engine/removal_limit.h"
 
 /* Deleting a Cluster ends its control plane only if a provider or its own Machines run that. */
 bool gate_control_plane_is_going(reconcile_context *ctx, const char *cluster_name)
@@ -129,19 +131,27 @@ static reconcile_result grant(reconcile_context *ctx, reconcile_result state,
 
 reconcile_result gate_request(reconcile_context *ctx, gate_subject subject)
 {
-    reconcile_result state =
-        subject.machine != NULL ? await_machine(ctx, subject.machine) : result_settled();
+    /* The engine counts a Machine against a plan's limit as it is deleted. */
+    reconcile_result state = result_settled();
+    if (subject.machine != NULL)
+        state = await_machine(ctx, subject.machine);
+    else if (subject.provider_id != NULL && pool_capabilities_of(ctx_object(ctx)->kind) != NULL)
+        state = ctx_count_removal(ctx, subject.provider_id);
     if (is_settled(state) && !needs_no_drain(ctx, subject) && !is_waived(ctx, subject))
         state = await_empty_node(ctx, subject);
     return grant(ctx, state, subject.provider_id);
 }
 
-reconcile_result gate_delegate(reconcile_context *ctx, const char *cluster_name)
+reconcile_result gate_delegate(reconcile_context *ctx, const char *cluster_name, int nodes,
+                               int spared)
 {
     workload_access access = ctx_workload(ctx, cluster_name);
     reconcile_result state =
         access.cluster != NULL
             ? result_settled()
             : result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "%s", access.problem);
+    /* The cloud does not say which nodes it will choose, so they go by number. */
+    for (int i = nodes; i > spared && access.cluster != NULL; i--)
+        state = ctx_count_removal(ctx, arena_printf(ctx_arena(ctx), "node %d of the pool", i));
     return grant(ctx, state, PERMIT_MANAGED_POOL);
 }

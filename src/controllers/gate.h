@@ -20,8 +20,10 @@ typedef struct {
  * Node itself. Ask in the reconcile that ends the instance, as the answer can change. */
 reconcile_result gate_request(reconcile_context *ctx, gate_subject subject);
 
-/* Settled, with PERMIT_MANAGED_POOL, for a change in which the cloud chooses and drains nodes. */
-reconcile_result gate_delegate(reconcile_context *ctx, const char *cluster_name);
+/* Settled, with PERMIT_MANAGED_POOL, for a change in which the cloud chooses and drains nodes. Of
+ * the pool's `nodes`, all but `spared` count against a plan's limit (engine/removal_limit.h). */
+reconcile_result gate_delegate(reconcile_context *ctx, const char *cluster_name, int nodes,
+                               int spared);
 
 /* The gate's own tests, for the Machine that does the draining. Neither grants anything. */
 

@@ -105,6 +105,7 @@ engine *engine_new(const engine_options *options)
         .subscribers = multimap_new(),
         .barriers = multimap_new(),
         .workloads = workloads_new(),
+        .removals = json_object(),
         .shared_caches =
             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cluster_cache_close),
         .sweep = loop_after(options->events, SWEEP_PERIOD, sweep, self),
@@ -161,6 +162,8 @@ void engine_free(engine *self)
     loop_cancel(self->options.events, &self->sweep);
     multimap_free(self->subscribers);
     multimap_free(self->barriers);
+    json_decref(self->removals);
+    g_free(self->exceeded_limit);
     g_ptr_array_unref(self->controllers);
     g_free(self);
 }

@@ -209,7 +209,7 @@ void ctx_delete(reconcile_context *ctx, const void *record)
                              .uid = object->uid};
     if (object->kind == &node_kind)
         ctx_require_permit(ctx, ((const kube_node *)record)->provider_id);
-    if (!object->deleting)
+    if (!object->deleting && removal_limit_admits(ctx, object))
         add_delete(ctx, cache_of(ctx, record), request, object_version(object->tree));
 }
 
@@ -221,12 +221,15 @@ void ctx_delete_summary(reconcile_context *ctx, const summary *object)
                              .name = object->name,
                              .uid = object->uid};
     g_assert(object->kind != &node_kind); /* A Node's permit needs its record. */
-    if (!object->deleting)
+    if (!object->deleting &&
+        removal_limit_admits(ctx, cache_entry_open(ctx->memory, (cache_entry *)cached)))
         add_delete(ctx, cached->informer->cache, request, cached->version);
 }
 
 void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const char *format, ...)
 {
+    if (!is_settled(ctx->over_limit)) /* It may tell of a deletion that was left out. */
+        return;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);

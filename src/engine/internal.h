@@ -6,6 +6,7 @@
 #include "engine/cluster_cache.h"
 #include "engine/engine.h"
 #include "engine/rehearsal.h"
+#include "engine/removal_limit.h"
 
 typedef struct effect_batch effect_batch;
 typedef struct fence fence;
@@ -50,6 +51,9 @@ struct engine {
     GHashTable *shared_caches; /* By the store that `workload_for` gave. */
     bool is_fenced;
     GQueue batches; /* The items that have one. */
+    removal_limits limits;
+    json_t *removals; /* A ledger for each limited group, by UID. */
+    char *exceeded_limit;
 
     GQueue queue, deferred;
     timer *turn, *lull, *sweep;
@@ -107,7 +111,9 @@ struct reconcile_context {
     bool pending;
     reconcile_result refusal; /* Unless it is settled, only the status is written. */
     json_t *permits;
-    fence *fence; /* The fence of the object's Cluster, or NULL. */
+    json_t *removals, *exempt;   /* See removal_limit.c. */
+    reconcile_result over_limit; /* Unless it is settled, a removal has been left out. */
+    fence *fence;                /* The fence of the object's Cluster, or NULL. */
     bool read_replies;
 
     GArray *intents;
@@ -217,6 +223,15 @@ void fence_check_change(reconcile_context *ctx);
 
 /* For a reconcile that writes more than its status. False if it must wait. */
 bool fence_admits_effects(reconcile_context *ctx);
+
+/* removal_limit.c */
+bool removal_limit_freezes(reconcile_context *ctx);
+
+/* Counts the deletion of a Machine, or of its infrastructure. False if it must be left out. */
+bool removal_limit_admits(reconcile_context *ctx, const object_meta *object);
+
+/* For a reconcile whose effects are about to run. */
+void removal_limit_commit(reconcile_context *ctx);
 
 /* workload.c */
 GHashTable *workloads_new(void);

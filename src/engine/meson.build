@@ -13,6 +13,7 @@ sources += files(
   'query.c',
   'reconcile.c',
   'rehearsal.c',
+  'removal_limit.c',
   'shared.c',
   'work_queue.c',
   'workload.c',

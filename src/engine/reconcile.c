@@ -62,7 +62,7 @@ reconcile_result ctx_conclude(reconcile_context *ctx, reconcile_result reached)
         return result_incomplete(ctx);
     if (ctx->item->failure != NULL && reached.state != RESULT_PENDING)
         return result_write_failed(arena_copy(ctx->memory, ctx->item->failure));
-    return reached;
+    return first_unsettled(ctx->over_limit, reached);
 }
 
 arena *ctx_arena(reconcile_context *ctx)

@@ -196,6 +196,8 @@ static GPtrArray *choose_effects(queue_item *self, reconcile_context *ctx)
         g_ptr_array_unref(effects);
         return NULL;
     }
+    if (!is_backing_off && ctx_reads_complete(ctx))
+        removal_limit_commit(ctx);
     if (acts)
         owner->last_busy = uptime(owner);
     else if (!is_backing_off && ctx_reads_complete(ctx) && (status == NULL || !self->is_held))
@@ -266,7 +268,9 @@ static void reconcile_item(queue_item *self)
 
     reconcile_result result = {RESULT_PENDING};
     const engine_options *options = &owner->options;
-    if (ctx_informer(&ctx, owner->home, kind) == NULL || !fence_enter(&ctx))
+    if (removal_limit_freezes(&ctx))
+        result = result_settled();
+    else if (ctx_informer(&ctx, owner->home, kind) == NULL || !fence_enter(&ctx))
         ctx.pending = true;
     else if (options->rehearse != NULL)
         result = options->rehearse(options->observer.data, &ctx, self->controller, ctx.obj);

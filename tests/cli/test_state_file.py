@@ -45,6 +45,10 @@ def assert_whole(here, version, replicas=8):
     assert sorted(key.rsplit("/", 1)[1] for (key,) in running) == sorted(each.rsplit("/", 1)[1] for each in ids)
 
 
+def await_first_write(process):
+    assert any(line.startswith(("created", "changed", "unchanged")) for line in process.stdout)
+
+
 def test_kills_lose_and_double_nothing(here):
     dice = random.Random(1)
     began = time.monotonic()
@@ -56,7 +60,7 @@ def test_kills_lose_and_double_nothing(here):
         source = aws_fleet(here, f"v1.33.{patch}")
         for _ in range(3):
             victim = here.start("apply", "-f", source, "--yes")
-            victim.stdout.readline()
+            await_first_write(victim)
             time.sleep(dice.uniform(0, patience))
             victim.kill()
             victim.communicate()
@@ -69,7 +73,7 @@ def test_it_resumes_after_ctrl_c(here):
     for _ in range(10):  # On a busy computer, the signal can come after the work is done.
         shutil.rmtree(here.state.parent, ignore_errors=True)
         victim = here.start("apply", "-f", here.write(fleet(replicas=150)), "--cloud", "simulated", "--yes")
-        victim.stdout.readline()
+        await_first_write(victim)
         victim.send_signal(signal.SIGINT)
         err = victim.communicate()[1]
         if "ready 150/150" not in err:

@@ -48,12 +48,13 @@ class Workspace:
         self.folder = folder
         self.state = folder / ".drover" / "state.db"
         self.variables = {}
+        self.program = DROVER
 
     def start(self, *arguments, **options):
         sanitizers = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         environment = {"HOME": str(self.folder), **sanitizers, **ISOLATION, **self.variables}
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([DROVER, *map(str, arguments)], cwd=self.folder, env=environment, text=True,
+        return subprocess.Popen([self.program, *map(str, arguments)], cwd=self.folder, env=environment, text=True,
                                 **{**streams, **options})
 
     def run(self, *arguments, status=0, stdin="", **options):

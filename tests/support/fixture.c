@@ -151,7 +151,7 @@ static const char *apply_one(fixture *self, const manifest *document)
 {
     g_autoptr(GError) error = NULL;
     if (!merge_apply(self->sim->events, store_of(self, document->kind), document->written, NULL,
-                     &error))
+                     NULL, &error))
         return arena_printf(self->memory, "%s", error->message);
     json_auto_t *status = json_pack("{sO*}", "status", tree_get(document->written, "status"));
     if (json_object_size(status) > 0) {

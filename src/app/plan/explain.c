@@ -196,8 +196,10 @@ static void examine_cluster(const planner *self, planned_group *group, const jso
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         const planned_object *edited =
             changed_object(self, found.items[i].kind, group->key.namespace, found.items[i].name);
+        guint causes = group->causes->len;
         if (edited != NULL && provider_kind_of(edited->key.kind)->replacing_paths != NULL)
             add_causes(self, group, edited->key, edited->edits);
+        group->is_edited |= group->causes->len > causes;
     }
 }
 
@@ -238,8 +240,11 @@ bool explain_change(planner *self, GError **error)
     array_each(const step, next, self->planned->steps)
         json_object_set(before, next->title, stored(self, next->kind, next->namespace, next->name));
     each_group(self, note_existing);
-    if (!change_make(self->planned, 0, self->copy->events, self->copy->objects, error))
-        return false;
+    /* The second stage of an apply deletes the groups that it prunes. */
+    for (int stage = 0; stage <= change_is(self->planned, STEP_APPLY); stage++) {
+        if (!change_make(self->planned, stage, self->copy->events, self->copy->objects, error))
+            return false;
+    }
 
     array_each(const step, made, self->planned->steps)
         list_object(self, made, json_object_get(before, made->title));

@@ -94,6 +94,12 @@ typedef struct {
 /* False if the size of any of those machines is not known. */
 bool planned_capacity(const planned_group *group, group_capacity *before, group_capacity *after);
 
+/* The most machines that the plan shows the group losing, to which `apply` holds it. */
+static inline int planned_group_removals(const planned_group *group)
+{
+    return group->machines.counts.replace + group->machines.counts.remove + group->may_replace_more;
+}
+
 bool plan_changes_anything(const change_plan *plan);
 
 /* Each is also true if the change sets out to, although something holds it back. */

@@ -64,6 +64,8 @@ static void drop_size_edit(const planner *self, planned_group *group)
 static void finish_group(const planner *self, group_record *group)
 {
     planned_group *shown = &group->shown;
+    if (!shown->is_edited && !change_covers(self->planned, shown->key.title))
+        return;
     if (!group->is_counted)
         count_as_stored(self, group);
     projection_counts counts = shown->machines.counts;

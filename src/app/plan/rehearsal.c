@@ -20,6 +20,7 @@
 #include "controllers/machine_set.h"
 #include "controllers/pool/stored.h"
 #include "controllers/preflight.h"
+#include "engine/removal_limit.h"
 #include "providers/fake/fake.h"
 
 enum {
@@ -419,6 +420,11 @@ static bool decide(rehearsal *self, GError **error)
     return run_round(self, error);
 }
 
+static bool is_left_out(const void *planned, const char *group)
+{
+    return !change_covers(planned, group);
+}
+
 static engine *start_engine(rehearsal *self)
 {
     static const controller *const none[] = {NULL};
@@ -433,7 +439,11 @@ static engine *start_engine(rehearsal *self)
     }
     options.rehearse = rehearse_object;
     options.observer = (engine_observer){.mutating = note_call, .data = self};
-    return engine_new(&options);
+    engine *running = engine_new(&options);
+    const change *planned = self->planner->planned;
+    if (planned->only != NULL)
+        engine_limit_removals(running, (removal_limits){.is_frozen = is_left_out, .data = planned});
+    return running;
 }
 
 bool rehearse(planner *shared, bool refreshes, GError **error)

@@ -17,8 +17,14 @@ static exit_status apply_files(step_type type, GError **error)
     return wanted != NULL ? apply_with_flags(wanted, error) : STATUS_FAILED;
 }
 
+static char *plan_path;
+
 static exit_status run_apply(G_GNUC_UNUSED char **arguments, GError **error)
 {
+    if (plan_path != NULL && (flags.prune || flags.only != NULL))
+        return usage_error(error, "give --prune and --only to 'drover plan'; --plan repeats them");
+    if (plan_path != NULL && !load_plan(plan_path, error))
+        return STATUS_FAILED;
     return apply_files(STEP_APPLY, error);
 }
 
@@ -27,7 +33,9 @@ static exit_status run_delete(G_GNUC_UNUSED char **arguments, GError **error)
     return apply_files(STEP_DELETE, error);
 }
 
-static const GOptionEntry watch_options[] = {
+static const GOptionEntry apply_only_options[] = {
+    {"plan", 0, 0, G_OPTION_ARG_FILENAME, &plan_path,
+     "Carry out a plan that 'drover plan --out' has saved, unasked", "FILE"},
     {"watch", 'w', 0, G_OPTION_ARG_NONE, &flags.watch,
      "Stay, and keep the fleet healthy until interrupted"},
     {NULL},
@@ -35,13 +43,15 @@ static const GOptionEntry watch_options[] = {
 
 const command apply_command = {
     .name = "apply",
-    .arguments = "-f PATH...",
+    .arguments = "-f PATH... | --plan FILE",
     .summary = "Make the machines match the manifests",
     .examples = "drover apply -f examples/deployment.yaml --cloud simulated\n"
                 "drover apply -f fleet/ --workload-kubeconfig prod.kubeconfig\n"
+                "drover apply -f fleet/ --only md/web --fail-on remove\n"
+                "drover apply --plan web.plan\n"
                 "drover apply -f fleet/ --kubeconfig management.kubeconfig --yes --timeout 30m",
     .options = {file_options, input_options, store_options, cloud_options, changing_options,
-                watch_options},
+                planning_options, apply_only_options},
     .run = run_apply,
 };
 

@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "cli/show/terminal.h"
 
-static char *output, *fail_on;
+static char *output, *out_path;
 
 static change_plan *plan_from_older_files(change *wanted, const char *namespace, GError **error)
 {
@@ -21,9 +21,13 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         return usage_error(error, "name the manifests with -f");
     if (!flags_agree(error) ||
         choice_of("--output", output, (const char *[]){"text", "json", "markdown", NULL}, error) <
-            0 ||
-        choice_of("--fail-on", fail_on, (const char *[]){"change", "replace", NULL}, error) < 0)
+            0)
         return STATUS_USAGE;
+    if (flags.from != NULL && (out_path != NULL || flags.only != NULL))
+        return usage_error(error, "--out and --only need a fleet, and --from has only files");
+    if (flags.no_refresh && out_path != NULL)
+        return usage_error(error,
+                           "a plan to be applied must read the cloud; leave out --no-refresh");
 
     exit_on_interruption(flags.timeout);
     g_autofree char *namespace = default_namespace(error);
@@ -50,21 +54,19 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         fail(error, ERROR_FAILED, "%s", plan->problem);
         return STATUS_FAILED;
     }
-    if (fail_on == NULL)
-        return STATUS_DONE;
-    bool matches =
-        g_str_equal(fail_on, "change") ? plan_changes_anything(plan) : plan_replaces_machines(plan);
-    return matches ? STATUS_MATCHED : STATUS_DONE;
+    if (out_path != NULL && !save_plan(wanted, plan, out_path, error))
+        return STATUS_FAILED;
+    return plan_matches_fail_on(plan) ? STATUS_MATCHED : STATUS_DONE;
 }
 
 static const GOptionEntry plan_options[] = {
     {"from", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, take_path,
      "Start from what these older manifests describe", "PATH..."},
     {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "text, json or markdown", "FORMAT"},
-    {"fail-on", 0, 0, G_OPTION_ARG_STRING, &fail_on,
-     "Exit with 3 on any change, or on a replacement", "change|replace"},
-    {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
-     "Also chart each rollout, and list every machine and call"},
+    {"out", 0, 0, G_OPTION_ARG_FILENAME, &out_path, "Save the plan for 'drover apply --plan'",
+     "FILE"},
+    {"no-refresh", 0, 0, G_OPTION_ARG_NONE, &flags.no_refresh,
+     "Plan from the state alone, without reading the cloud"},
     {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Give up after this long", "DURATION"},
     {NULL},
 };
@@ -73,9 +75,10 @@ const command plan_command = {
     .name = "plan",
     .arguments = "-f PATH...",
     .summary = "Show what applying the manifests would do, and change nothing",
-    .examples = "drover plan -f fleet/\n"
+    .examples = "drover plan -f fleet/ --prune --out fleet.plan\n"
                 "drover plan -f fleet/ --kubeconfig management.kubeconfig --fail-on replace\n"
                 "drover plan -f fleet/ --from ../main/fleet/ -o markdown",
-    .options = {file_options, plan_options, input_options, store_options, cloud_options},
+    .options = {file_options, plan_options, planning_options, input_options, store_options,
+                cloud_options},
     .run = run_plan,
 };

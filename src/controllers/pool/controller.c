@@ -1,4 +1,6 @@
 /* The one reconciler of every cloud's pool kind. */
+#include "api/core/planned_removals.h"
+#include "api/names.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
 
@@ -137,6 +139,23 @@ static reconcile_result retire(pool_reconciler *r)
     return state;
 }
 
+/* Tells a waiting `apply` that the status is about its change. Metadata is written before the
+ * status, so this waits for a reconcile that finds the stored status right already. */
+static void publish_observed(const pool_scope *self, condition settled)
+{
+    arena *memory = ctx_arena(self->ctx);
+    const machine_pool *pool = self->context.pool;
+    planned_removals limit =
+        pool != NULL ? planned_removals_read(memory, &pool->meta) : (planned_removals){0};
+    condition stored = condition_get(self->obj, CONDITIONS_OLD_FORM, settled.type);
+    if (!limit.is_applied)
+        meta_set_annotation(self->obj, ANNOTATION_OBSERVED, NULL);
+    else if (stored.status == settled.status && g_strcmp0(stored.reason, settled.reason) == 0)
+        meta_set_annotation(
+            self->obj, ANNOTATION_OBSERVED,
+            arena_text(memory, planned_removals_observed(&limit, self->obj->generation)));
+}
+
 reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver)
 {
     object_meta *obj = record;
@@ -162,6 +181,7 @@ reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool
 
     reconcile_result state = ctx_conclude(ctx, obj->deleting ? retire(&r) : advance(&r));
     driver->report(self, state);
+    publish_observed(self, condition_of("Settled", state));
     condition_set(obj, CONDITIONS_OLD_FORM, condition_of("Settled", state), ctx_now(ctx));
     return state;
 }

@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "controllers/gate.h"
 #include "controllers/pool/internal.h"
+#include "engine/removal_limit.h"
 
 static const char *pool_label_of(const pool_scope *self)
 {
@@ -72,6 +73,8 @@ void pool_sync_members(pool_reconciler *r)
         each->leaving = each->state >= INSTANCE_HELD || self->obj->deleting ||
                         (each->object != NULL && each->object->deleting) ||
                         (each->machine != NULL && each->machine->deleting);
+        if (each->machine != NULL && each->state >= INSTANCE_HELD)
+            ctx_exempt_removal(ctx, each->machine->name);
         r->active += each->state == INSTANCE_ACTIVE;
         json_object_set_new(provider_ids, each->provider_id, json_true());
         if (each->object == NULL && each->state != INSTANCE_ENDING && gets_machines(self)) {
@@ -82,6 +85,7 @@ void pool_sync_members(pool_reconciler *r)
     summary_list departed = departed_objects(r);
     list_each(object, departed) {
         const char *id = report_of(ctx, ctx_open(ctx, object), ROLE_MACHINE).provider_id;
+        ctx_exempt_removal(ctx, object->name);
         if (object->deleting || self->obj->deleting || r->driver->is_gone(self, object))
             delete_machine_or_object(ctx, object, pool_machine(ctx, object->name));
         else if (id != NULL) /* A Node whose ID leaves the list is deleted, and lists can lag. */
@@ -198,6 +202,8 @@ void pool_abandon_members(pool_reconciler *r)
         return;
     self->group.member_count = 0;
     summary_list objects = departed_objects(r);
-    list_each(object, objects)
+    list_each(object, objects) {
+        ctx_exempt_removal(self->ctx, object->name);
         ctx_delete_summary(self->ctx, object);
+    }
 }

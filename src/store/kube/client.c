@@ -116,7 +116,11 @@ static json_t *read_reply(const kube_call *call, const http_response *response, 
         (call->request.reply == REPLY_UNWANTED && *body->str == '{'))
         return NULL;
     g_autoptr(GError) cause = NULL;
-    json_t *reply = objects_parse(body->str, body->len, call->request.reply == REPLY_LIST, &cause);
+    /* A single object that is read keeps its managedFields, which `apply` needs. */
+    bool is_list = call->request.reply == REPLY_LIST;
+    json_t *reply = !is_list && g_str_equal(call->request.method, "GET")
+                        ? message_parse(body->str, body->len, &cause)
+                        : objects_parse(body->str, body->len, is_list, &cause);
     if (!json_is_object(reply))
         fail(error, ERROR_UNCERTAIN, "the API server's reply: %s",
              cause != NULL ? cause->message : "not a JSON object");

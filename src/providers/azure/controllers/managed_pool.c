@@ -210,12 +210,21 @@ static const char *choose_subnet(aks_scope *s)
     return azure_subnet_id(ctx_arena(s->ctx), &s->target, &network, s->obj->subnet);
 }
 
+/* An upgrade spares none, and any write resumes an upgrade that AKS has not finished. */
+static int spared_nodes(const aks_scope *s, const agent_pool_desired_model *desired)
+{
+    if (desired->version != NULL || g_strcmp0(s->pool->group.revision, current_version(s)) != 0)
+        return 0;
+    return s->obj->scaling != NULL ? MIN(desired->count, s->obj->max_size.value) : desired->count;
+}
+
 static reconcile_result write_pool(aks_scope *s, const agent_pool_desired_model *desired)
 {
     reconcile_context *ctx = s->ctx;
-    reconcile_result permit = agent_pool_may_lose_nodes(&s->actual, desired)
-                                  ? gate_delegate(ctx, s->target.at.cluster)
-                                  : result_settled();
+    reconcile_result permit =
+        agent_pool_may_lose_nodes(&s->actual, desired)
+            ? gate_delegate(ctx, s->target.at.cluster, s->actual.count, spared_nodes(s, desired))
+            : result_settled();
     if (!is_settled(permit))
         return permit;
     s->is_changing = true;
