@@ -86,7 +86,7 @@ static void on_response(void *data, const http_response *response, const GError 
     self->failures += error != NULL;
     if (error != NULL && may_repeat(self, response, error)) {
         GTimeSpan delay = retry_after(response) + jittered_backoff(self);
-        self->pause = loop_after(self->policy.events, delay, attempt, self);
+        loop_schedule(self->policy.events, &self->pause, delay, attempt, self);
         return;
     }
     arena *memory = self->memory;
@@ -97,7 +97,7 @@ static void on_response(void *data, const http_response *response, const GError 
 static void attempt(void *data)
 {
     retry *self = data;
-    self->pause = NULL;
+
     self->exchange = http_send(self->policy.http, &self->request, on_response, self);
 }
 

@@ -164,7 +164,7 @@ static job *next_job(client *self)
 static void dispatch(void *data)
 {
     client *self = data;
-    self->dispatch = NULL;
+
     for (job *work; (work = next_job(self)) != NULL;) {
         json_t *params = tree_get(work->request, "params");
         stop_gathering(work);
@@ -178,8 +178,8 @@ static void dispatch(void *data)
 
 static void dispatch_soon(client *self, GTimeSpan delay)
 {
-    if (self->dispatch == NULL && self->queued.length + self->queued_launches.length > 0)
-        self->dispatch = loop_after(self->events, delay, dispatch, self);
+    if (self->queued.length + self->queued_launches.length > 0)
+        loop_ensure(self->events, &self->dispatch, delay, dispatch, self);
 }
 
 static job *job_new(client *self, json_t *request, const aws_listing *listing)
@@ -230,8 +230,7 @@ static void client_mutate(service *base, json_t *request, completion done)
 static void client_free(service *base)
 {
     client *self = (client *)base;
-    g_autoptr(GError) cancelled = NULL;
-    fail(&cancelled, ERROR_CANCELLED, "the AWS client has stopped");
+    g_autoptr(GError) cancelled = error_new(ERROR_CANCELLED, "the AWS client has stopped");
     aws_link_free(self->keys.link);
     g_hash_table_unref(self->gathering);
     while (!g_queue_is_empty(&self->queued))

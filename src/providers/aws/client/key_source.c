@@ -60,11 +60,10 @@ static char *container_url(char **environment)
 static json_t *container_source(char **environment, GError **error)
 {
     g_autofree char *url = container_url(environment);
-    if (url == NULL || !may_carry_token(url)) {
-        fail(error, ERROR_INVALID,
-             "AWS_CONTAINER_CREDENTIALS_FULL_URI must be https, or name the loopback or an agent");
-        return NULL;
-    }
+    if (url == NULL || !may_carry_token(url))
+        return fail_null(
+            error, ERROR_INVALID,
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI must be https, or name the loopback or an agent");
     return json_pack("{ssss ss* ss*}", "type", "container", "url", url, "token",
                      login_variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN"), "tokenFile",
                      login_variable(environment, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"));
@@ -73,10 +72,9 @@ static json_t *container_source(char **environment, GError **error)
 static json_t *instance_source(char **environment, GError **error)
 {
     const char *disabled = login_variable(environment, "AWS_EC2_METADATA_DISABLED");
-    if (disabled != NULL && g_ascii_strcasecmp(disabled, "true") == 0) {
-        fail(error, ERROR_UNAUTHORIZED, "none are set: see AWS_PROFILE or AWS_ACCESS_KEY_ID");
-        return NULL;
-    }
+    if (disabled != NULL && g_ascii_strcasecmp(disabled, "true") == 0)
+        return fail_null(error, ERROR_UNAUTHORIZED,
+                         "none are set: see AWS_PROFILE or AWS_ACCESS_KEY_ID");
     const char *url = nonempty_or(login_variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
                                   "http://169.254.169.254");
     int length = (int)strlen(url) - g_str_has_suffix(url, "/");
@@ -158,10 +156,9 @@ static json_t *own_source(const json_t *profile, GError **error)
                            tree_string(profile, "aws_session_token"), error);
     if (command != NULL)
         return json_pack("{ssss}", "type", "process", "command", command);
-    fail(error, ERROR_INVALID,
-         "it has no keys, role or credential_process; for single sign-on, name "
-         "`aws configure export-credentials --format process` as a credential_process");
-    return NULL;
+    return fail_null(error, ERROR_INVALID,
+                     "it has no keys, role or credential_process; for single sign-on, name "
+                     "`aws configure export-credentials --format process` as a credential_process");
 }
 
 static json_t *profile_source(char **environment, const json_t *profiles, const char *name,
@@ -182,8 +179,8 @@ static json_t *role_signer(char **environment, const json_t *profiles, const cha
         return container_source(environment, error);
     if (tree_is(profile, "credential_source", "Ec2InstanceMetadata"))
         return instance_source(environment, error);
-    fail(error, ERROR_INVALID, "role_arn needs a source_profile or a credential_source");
-    return NULL;
+    return fail_null(error, ERROR_INVALID,
+                     "role_arn needs a source_profile or a credential_source");
 }
 
 static json_t *role_source(const json_t *profile, json_t *signer)

@@ -37,7 +37,7 @@ static void give_up(key_fetch *self, const GError *error)
 
 static void refuse(key_fetch *self, const char *why)
 {
-    g_autoptr(GError) error = g_error_new_literal(DROVER_ERROR, ERROR_UNAUTHORIZED, why);
+    g_autoptr(GError) error = error_new(ERROR_UNAUTHORIZED, "%s", why);
     give_up(self, error);
 }
 

@@ -64,8 +64,7 @@ static void finish(void *data, json_t *result, const GError *error)
 
 void aws_link_free(aws_link *self)
 {
-    g_autoptr(GError) cancelled = NULL;
-    fail(&cancelled, ERROR_CANCELLED, "the AWS client has stopped");
+    g_autoptr(GError) cancelled = error_new(ERROR_CANCELLED, "the AWS client has stopped");
     for (link_request *work; (work = g_queue_peek_head(&self->open)) != NULL;) {
         retry_cancel(&work->sending);
         process_cancel(&work->running);
@@ -78,7 +77,7 @@ void aws_link_free(aws_link *self)
 static void on_call_response(void *data, const http_response *response, const GError *error)
 {
     link_request *work = data;
-    g_autoptr(GError) failure = error != NULL ? g_error_copy(error) : NULL;
+    g_autoptr(GError) failure = error_copy(error);
     json_auto_t *result = NULL;
     if (failure == NULL) {
         result = aws_result_of(work->api, work->action, response->body, &failure);

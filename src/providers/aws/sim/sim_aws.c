@@ -66,7 +66,7 @@ static void tick(void *data)
     sim_aws *self = data;
     g_autoptr(arena) memory = arena_new();
     sim_call call = call_begin(self, memory, NULL);
-    self->tick = NULL;
+
     bool changing = account_step(&call, "instance", sim_instance_step);
     if (account_step(&call, "group", sim_group_step) || changing)
         keep_ticking(self);
@@ -74,8 +74,7 @@ static void tick(void *data)
 
 static void keep_ticking(sim_aws *self)
 {
-    if (self->tick == NULL)
-        self->tick = loop_after(world_loop(self->shared), TICK, tick, self);
+    loop_ensure(world_loop(self->shared), &self->tick, TICK, tick, self);
 }
 
 /* From "... Credential=KEY/DATE/REGION/SERVICE/aws4_request". */
