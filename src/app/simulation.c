@@ -45,7 +45,6 @@ static bool has_fake(const assembly *self, const api_kind *kind)
 static void enlist_fakes(void *data)
 {
     assembly *self = data;
-    self->enlisting = NULL;
     while (self->enlisted < self->fakes->len)
         engine_add_controller(self->shown.running, self->fakes->pdata[self->enlisted++]);
 }
@@ -58,8 +57,7 @@ static void find_unserved_kinds(assembly *self, const json_t *object)
         if (kind == NULL || controller_for(kind) != NULL || has_fake(self, kind))
             continue;
         add_fake(self, fake_controller(kind, found.items[i].role));
-        if (self->enlisting == NULL)
-            self->enlisting = loop_after(self->shown.events, 0, enlist_fakes, self);
+        loop_ensure(self->shown.events, &self->enlisting, 0, enlist_fakes, self);
     }
 }
 

@@ -25,7 +25,6 @@ static bool is_unreachable(const kubelet *self, const char *node_name)
 static void finish_pods(void *data)
 {
     kubelet *self = data;
-    self->sweep = NULL;
     json_auto_t *pods = embedded_list(self->cluster, &pod_kind, NULL);
     json_auto_t *finished = json_pack("{s{ss}}", "status", "phase", "Succeeded");
     tree_each(pod, pods) {
@@ -43,8 +42,8 @@ static void finish_pods(void *data)
 static void on_changed(void *data, json_t *pod, bool gone)
 {
     kubelet *self = data;
-    if (!gone && is_terminating(pod) && self->sweep == NULL)
-        self->sweep = loop_after(self->events, SECONDS(2), finish_pods, self);
+    if (!gone && is_terminating(pod))
+        loop_ensure(self->events, &self->sweep, SECONDS(2), finish_pods, self);
 }
 
 kubelet *kubelet_new(loop *events, store *cluster)

@@ -62,7 +62,6 @@ static void reach_client(void *data)
     http_exchange *exchange = data;
     size_t limit = exchange->request.reply_limit;
     g_autoptr(GError) error = NULL;
-    exchange->next_step = NULL;
 
     if (exchange->fate == FATE_REFUSED) {
         fail(&error, ERROR_FAILED, "cannot connect to %s", exchange->host);
@@ -103,7 +102,7 @@ static void reach_server(void *data)
         server->handler(server->data, &exchange->request, &exchange->response);
 
     GTimeSpan delay = faults_draw_delay(&self->odds, self->events);
-    exchange->next_step = loop_after(self->events, delay, reach_client, exchange);
+    loop_schedule(self->events, &exchange->next_step, delay, reach_client, exchange);
 }
 
 static void copy_request(http_exchange *exchange, const http_request *request)
@@ -149,7 +148,7 @@ static http_exchange *send_request(http_client *base, const http_request *reques
     };
     copy_request(exchange, request);
     GTimeSpan delay = faults_draw_delay(&self->odds, self->events);
-    exchange->next_step = loop_after(self->events, delay, reach_server, exchange);
+    loop_schedule(self->events, &exchange->next_step, delay, reach_server, exchange);
     g_hash_table_add(self->exchanges, exchange);
     return exchange;
 }

@@ -33,11 +33,6 @@ void embedded_each_mentioning(store *base, const api_kind *kind, const char *tex
     }
 }
 
-void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data)
-{
-    embedded_each_mentioning(base, kind, "", visit, data);
-}
-
 GPtrArray *embedded_kinds(store *base)
 {
     g_assert(!state_file_is_read_only(as_embedded(base)->file));

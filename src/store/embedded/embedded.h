@@ -24,10 +24,8 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
 json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name);
 json_t *embedded_list(store *base, const api_kind *kind, const char *namespace);
 
-/* Visit a kind's objects one at a time. The second skips, without parsing them, most of those whose
- * JSON lacks `text`. */
+/* Visits a kind's objects one at a time. Most of those whose JSON lacks `text` are skipped. */
 typedef void (*object_visitor)(void *data, json_t *object);
-void embedded_each(store *base, const api_kind *kind, object_visitor visit, void *data);
 void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
                               object_visitor visit, void *data);
 

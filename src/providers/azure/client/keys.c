@@ -84,11 +84,10 @@ char *azure_sign_assertion(GBytes *bundle, const char *client, const char *audie
 {
     g_autoptr(EVP_PKEY) key = NULL;
     g_autoptr(X509) certificate = NULL;
-    if (g_bytes_get_size(bundle) == 0 || !open_bundle(bundle, &key, &certificate)) {
-        fail(error, ERROR_INVALID,
-             "expected a certificate and its RSA key, as PEM or PKCS#12 with no password");
-        return NULL;
-    }
+    if (g_bytes_get_size(bundle) == 0 || !open_bundle(bundle, &key, &certificate))
+        return fail_null(
+            error, ERROR_INVALID,
+            "expected a certificate and its RSA key, as PEM or PKCS#12 with no password");
     guchar digest[EVP_MAX_MD_SIZE];
     unsigned digest_length = 0;
     X509_digest(certificate, EVP_sha1(), digest, &digest_length);
