@@ -145,7 +145,7 @@ workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_nam
     ctx_subscribe(ctx, connection_watch_key(self));
     const char *problem = self->is_shared ? NULL : follow_secret(ctx, self, cluster_name);
 
-    if (problem == NULL) {
+    if (self->cache != NULL) {
         const informer *nodes = cluster_cache_informer(self->cache, &node_kind);
         ctx_subscribe(ctx, informer_watch_key(nodes, INDEX_STATE, NULL, NULL));
         if (informer_is_current(nodes)) {
