@@ -8,7 +8,6 @@
 
 #define JOIN_TIME MINUTES(2)
 #define DRAIN_TIME SECONDS(30)
-#define STARTUP_TIME MINUTES(5) /* The longest that a machine is expected to take. */
 
 /* The creation time of launched machines: later than any other, and never past a maximum age. */
 #define AGELESS (G_MAXINT64 / 2)
@@ -33,6 +32,7 @@ typedef struct {
     int launched, ended;
     GPtrArray *ending;
     projection_step mix;
+    int warming; /* Of the fresh ones in `mix`. */
     GArray *steps;
     rollout_projection out;
 } model;
@@ -97,18 +97,14 @@ static void list_members(model *self)
 
 static void count_machine(model *self, const model_machine *counted, int by)
 {
-    if (!counted->member.available || counted->member.leaving)
+    if (!counted->member.available || counted->member.leaving) {
         self->mix.unavailable += by;
-    else if (counted->is_launched)
+    } else if (counted->is_launched) {
         self->mix.fresh += by;
-    else
+        self->warming += by * (counted->due != 0);
+    } else {
         self->mix.old += by;
-}
-
-/* A Node that has just registered is unhealthy too, for a while. */
-static bool is_stuck(const model *self, const rollout_member *member)
-{
-    return member->joined && member->unhealthy && self->began - member->created > STARTUP_TIME;
+    }
 }
 
 /* Also makes it available if it has been Ready for long enough. */
@@ -122,7 +118,7 @@ static void schedule(model *self, model_machine *m)
     if (member->leaving)
         m->due = in->now + DRAIN_TIME;
     else if (!member->ready)
-        m->due = is_stuck(self, member) ? 0 : in->now + JOIN_TIME;
+        m->due = member->joined && member->unhealthy ? 0 : in->now + JOIN_TIME;
     else if (!member->available)
         m->due = available_at;
     else
@@ -171,7 +167,8 @@ static void note_step(model *self)
     projection_step *last = &g_array_index(self->steps, projection_step, self->steps->len - 1);
     now.after = self->in.now - self->began;
     self->out.peak = MAX(self->out.peak, now.old + now.fresh + now.unavailable);
-    self->out.least_available = MIN(self->out.least_available, now.old + now.fresh);
+    /* With other boot times, a machine that is warming up by now might not have joined yet. */
+    self->out.least_available = MIN(self->out.least_available, now.old + now.fresh - self->warming);
     if (now.old == last->old && now.fresh == last->fresh && now.unavailable == last->unavailable)
         return;
     if (self->steps->len > 1 && last->after == now.after)
@@ -258,6 +255,8 @@ static rollout_decision begin(model *self)
     model_machine *all = arena_array(self->memory, model_machine, in->member_count);
     for (size_t i = 0; i < in->member_count; i++) {
         all[i].member = in->members[i];
+        if (!all[i].member.available && all[i].member.ready_since == 0)
+            all[i].member.ready_since = in->now;
         if (all[i].member.name != NULL)
             count_machine(self, &all[i], 1);
     }
@@ -306,6 +305,7 @@ static rollout_decision run_to_the_end(model *self)
     rollout_decision last = begin(self);
     self->out.held_until = last.wait.reason == WAIT_WINDOW ? last.wait.until : 0;
     while (true) {
+        last = decide_again(self, &last);
         if (last.add == 0 && last.remove_count == 0 && !last.rolls_back) {
             instant next = next_event(self, &last);
             /* Nominal times must not trip the deadline. Only a group that is stuck runs into it. */
@@ -317,7 +317,6 @@ static rollout_decision run_to_the_end(model *self)
                 return last;
             advance(self, next);
         }
-        last = decide_again(self, &last);
     }
 }
 

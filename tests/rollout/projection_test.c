@@ -9,7 +9,8 @@
 static const char *const earlier[] = {"a", NULL};
 
 /* "3a 2b? a-": each word is a number, a revision, and then + asked for, ? starting, x unhealthy,
- * - leaving, ! marked or p protected. They are named m0, m1, ..., and were made a second apart. */
+ * r Ready but not available, - leaving, ! marked or p protected. They are named m0, m1, ..., and
+ * were made a second apart. */
 static rollout_input group_of(arena *memory, const char *text, rollout_input input)
 {
     GArray *members = arena_own(memory, g_array_new(false, false, sizeof(rollout_member)),
@@ -27,7 +28,7 @@ static rollout_input group_of(arena *memory, const char *text, rollout_input inp
                 .created = noon - HOURS(24) + SECONDS(members->len),
                 .joined = strpbrk(flags, "+?") == NULL,
                 .ready = serves,
-                .available = serves,
+                .available = serves && strchr(flags, 'r') == NULL,
                 .unhealthy = !serves,
                 .leaving = strchr(flags, '-') != NULL,
                 .marked = strchr(flags, '!') != NULL,
@@ -65,6 +66,8 @@ static const struct projection_case {
     {"deleted", "2a b", {0, 1, 0}, {0, 0, 3}, 3, 0},
     {"scale-down-by-name", "20b b! 20b", {39, 1, 0}, {0, 0, 2}, 41, 39, .input.order = DELETE_NEWEST, .ending = "m20 m40"},
     {"under-way", "2a a- b b+", {4, 1, 0}, {0, 3, 0}, 5, 3},
+    {"ready-one-becomes-available", "3a br", {3, 1, 0}, {0, 2, 1}, 4, 3},
+    {"warm-up-hides-no-dip", "3a", {3, 1, 1}, {0, 3, 0}, 4, 2, .input.delays.warmup = MINUTES(5)},
     {"asked-for-and-given-up", "2b 2b+", {2, 1, 0}, {0, 0, 0}, 2, 2},
     {"paused", "3a", {4, 1, 0}, {1, 0, 0}, 4, 3, WAIT_PAUSED, {.mode = ROLLOUT_PAUSED}},
     {"on-delete", "3a", {3, 1, 0}, {0, 0, 0}, 3, 3, WAIT_NONE, {.mode = ROLLOUT_ON_DELETE}},

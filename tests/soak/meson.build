@@ -14,3 +14,8 @@ test('simulation', simulation_test, protocol: 'tap', timeout: 600)
 
 # It reads the C library's heap, so `make soak` runs it, without the sanitizers.
 executable('churn_test', 'churn_test.c', 'scenario.c', dependencies: support, build_by_default: false)
+
+test('plan_oracle',
+  executable('plan_oracle_test', 'plan_oracle_test.c', 'scenario.c', 'workload.c',
+    dependencies: support, build_by_default: false),
+  protocol: 'tap', timeout: 600)
