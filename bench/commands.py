@@ -1,11 +1,13 @@
 """Times drover's commands."""
 import os
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 UPGRADE = {"KUBERNETES_VERSION": "v1.34.1"}
+ROLL = r"^Plan: \d+ machines to replace\."
 
 
 def timed(drover: str, command: str, folder: Path, variables: dict[str, str] | None = None) -> float:
@@ -14,7 +16,7 @@ def timed(drover: str, command: str, folder: Path, variables: dict[str, str] | N
     done = subprocess.run([drover, *command.split()], cwd=folder, env={**os.environ, **(variables or {})},
                           capture_output=True, text=True)
     seconds = round(time.monotonic() - began, 2)
-    if done.returncode != 0 or (command.startswith("plan") and not done.stdout.endswith(" machines to replace.\n")):
+    if done.returncode != 0 or (command.startswith("plan") and not re.search(ROLL, done.stdout, re.M)):
         sys.exit(f"{command} went wrong:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return seconds
 
