@@ -300,6 +300,26 @@ static void test_instance_gone(void)
     assert_summary(plan, (machine_changes){.replace = 1});
 }
 
+/* With a state that knows one of the three instances. */
+static void test_instances_adopted(void)
+{
+    g_autoptr(aws_fixture) aws = aws_fixture_new(1);
+    aws_add_deployment(aws, 1, "");
+    aws_settle(aws);
+    json_t *earlier = fixture_back_up(aws->fixture);
+    fixture_patch(aws->fixture, "md/web", "spec: {replicas: 3}");
+    aws_settle(aws);
+    json_t *cluster = fixture_get(aws->fixture, "cluster/shop");
+    fixture_restore(aws->fixture, earlier);
+    stop(aws->fixture);
+    embedded_import(fixture_simulation(aws->fixture)->objects, cluster);
+    fixture_patch(aws->fixture, "md/web", "spec: {replicas: 4}");
+    g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
+    assert_summary(plan, (machine_changes){.create = 1});
+    g_assert_true(only_group(plan)->is_adopted);
+    assert_comes_true(aws, plan);
+}
+
 static void fail_a_node(aws_fixture *aws, GTimeSpan ago)
 {
     stop(aws->fixture);
@@ -385,6 +405,7 @@ int main(int argc, char **argv)
     g_test_add_func("/drift/pool/autoscaled", test_autoscaled);
     g_test_add_func("/drift/pool/under-way", test_under_way);
     g_test_add_func("/drift/pool/adoption", test_adoption);
+    g_test_add_func("/drift/deployment/instances-adopted", test_instances_adopted);
     g_test_add_func("/drift/deployment/instance-gone", test_instance_gone);
     g_test_add_data_func("/drift/deployment/node-failed-just-now", GINT_TO_POINTER(1),
                          test_node_failed);

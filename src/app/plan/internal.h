@@ -11,6 +11,7 @@ typedef struct {
     GPtrArray *provider_edits; /* Of a pool's infrastructure object. May be NULL. */
     bool updates_machines;     /* An edit or a drift reaches its machines in place. */
     bool is_sized_externally;
+    int adopted;                /* New Machines that would take over an instance that is running. */
     bool is_counted;            /* `shown.machines` is set. */
     const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
     const char *obstacle;       /* Why it could not be read, or would not finish. */

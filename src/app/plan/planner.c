@@ -61,6 +61,16 @@ static void drop_size_edit(const planner *self, planned_group *group)
     group->is_edited = group->causes->len + group->unreached->len > 0;
 }
 
+/* The projection has launched a machine for each instance that is adopted. */
+static void count_adopted(planned_group *group, int adopted)
+{
+    rollout_projection *machines = &group->machines;
+    adopted = MIN(adopted, machines->counts.create);
+    machines->counts.create -= adopted;
+    machines->before += adopted;
+    group->is_adopted |= adopted > 0;
+}
+
 static void finish_group(const planner *self, group_record *group)
 {
     planned_group *shown = &group->shown;
@@ -68,6 +78,7 @@ static void finish_group(const planner *self, group_record *group)
         return;
     if (!group->is_counted)
         count_as_stored(self, group);
+    count_adopted(shown, group->adopted);
     projection_counts counts = shown->machines.counts;
     if (group->updates_machines && group->is_counted)
         shown->update_in_place = MAX(shown->machines.before - counts.replace - counts.remove, 0);

@@ -37,8 +37,9 @@ typedef struct {
     bool is_deciding;
 
     /* Sets of titles. */
-    json_t *awaited; /* Provider objects that a Cluster, a pool or a Machine depends on. */
-    json_t *done;    /* What is tried only once, and has been. */
+    json_t *awaited;    /* Provider objects that a Cluster, a pool or a Machine depends on. */
+    json_t *unlaunched; /* Those of them that the rehearsal has seen without an instance. */
+    json_t *done;       /* What is tried only once, and has been. */
 } rehearsal;
 
 static bool add_once(json_t *titles, const api_kind *kind, const char *namespace, const char *name)
@@ -114,26 +115,30 @@ static bool is_as_recorded(const rehearsal *self, reconcile_context *ctx, const 
            !health_is_in_question(ctx, m, cluster, &found);
 }
 
-/* Of a MachineSet's new Machines, one is enough to find what is wrong with all of them. */
-static bool is_worth_following(rehearsal *self, const machine *m)
-{
-    const char *set = meta_controller(&m->meta).name;
-    if (self->lists_calls || !self->is_deciding || has_title(self->done, &m->meta))
-        return true;
-    return m->spec.provider_id == NULL && set != NULL &&
-           add_once(self->done, &machine_kind, m->meta.namespace, set) &&
-           add_once(self->done, &machine_kind, m->meta.namespace, m->meta.name);
-}
-
 static reconcile_result rehearse_machine(rehearsal *self, reconcile_context *ctx,
                                          const controller *by, machine *m)
 {
     cluster_view cluster = cluster_named(ctx, m->spec.cluster_name);
     if (m->meta.deleting || cluster.indexed->paused || is_as_recorded(self, ctx, m, cluster) ||
-        ctx_conclude(ctx, result_settled()).state == RESULT_PENDING || !is_worth_following(self, m))
+        ctx_conclude(ctx, result_settled()).state == RESULT_PENDING)
         return skip(ctx);
     await_providers(self, &m->meta);
     return by->reconcile(ctx, m);
+}
+
+/* No launch is ever sent, so an object that comes by an instance has adopted it. */
+static reconcile_result rehearse_provider(rehearsal *self, reconcile_context *ctx,
+                                          const controller *by, object_meta *obj)
+{
+    group_record *group = group_of_member(self, ctx);
+    g_autofree char *title = object_title(obj->kind, obj->namespace, obj->name);
+    if (report_of(ctx, obj, ROLE_MACHINE).provider_id == NULL && self->is_deciding)
+        json_object_set_new(self->unlaunched, title, json_true());
+    else if (json_object_del(self->unlaunched, title) == 0 && group != NULL)
+        group->adopted++;
+    reconcile_result result = by->reconcile(ctx, obj);
+    note_member_failure(self->planner, group, failure_of(ctx, result));
+    return result;
 }
 
 /* Groups */
@@ -352,9 +357,7 @@ static reconcile_result rehearse_object(void *data, reconcile_context *ctx, cons
         return by->reconcile(ctx, record);
     if (obj->deleting || !has_title(self->awaited, obj))
         return skip(ctx);
-    reconcile_result result = by->reconcile(ctx, record);
-    note_member_failure(self->planner, group_of_member(self, ctx), failure_of(ctx, result));
-    return result;
+    return rehearse_provider(self, ctx, by, obj);
 }
 
 /* Rounds */
@@ -450,13 +453,14 @@ bool rehearse(planner *shared, bool refreshes, GError **error)
 {
     g_autoptr(GPtrArray) to_start = g_ptr_array_new();
     g_autoptr(GHashTable) started = g_hash_table_new(NULL, NULL);
-    json_auto_t *awaited = json_object(), *done = json_object();
+    json_auto_t *awaited = json_object(), *unlaunched = json_object(), *done = json_object();
     rehearsal self = {.planner = shared,
                       .refreshes = refreshes,
                       .lists_calls = refreshes && shared->copy->real != NULL,
                       .to_start = to_start,
                       .started = started,
                       .awaited = awaited,
+                      .unlaunched = unlaunched,
                       .done = done};
     if (self.lists_calls)
         shared->plan->first_calls = arena_tree(shared->memory, json_array());
