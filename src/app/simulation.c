@@ -76,12 +76,11 @@ static void on_reconciled(void *data, const object_meta *object, reconcile_resul
         observer->reconciled(observer->data, object, result);
 }
 
-static void on_mutating(void *data, const summary *object, const char *service_name,
-                        const char *action, const char *description)
+static void on_mutating(void *data, const summary *object, const char *description)
 {
     const engine_observer *observer = &((assembly *)data)->options.observer;
     if (observer->mutating != NULL)
-        observer->mutating(observer->data, object, service_name, action, description);
+        observer->mutating(observer->data, object, description);
 }
 
 static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,

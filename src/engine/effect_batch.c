@@ -290,8 +290,7 @@ static void send_mutation(effect *self)
     effect_batch *batch = self->batch;
     const engine_observer *observer = &batch->engine->options.observer;
     if (observer->mutating != NULL && batch->item->object != NULL)
-        observer->mutating(observer->data, &batch->item->object->summary, self->service->name,
-                           self->action, self->description);
+        observer->mutating(observer->data, &batch->item->object->summary, self->description);
     batch->outcome.changed_nothing = false;
     if (batch->engine->options.fencing == FENCING_READ_ONLY) {
         batch->item->is_stopped = true;

@@ -18,8 +18,7 @@ typedef struct {
     void (*changed)(void *data, const api_kind *kind, const json_t *object, bool gone);
 
     /* Before each mutation is handed to its service. */
-    void (*mutating)(void *data, const summary *object, const char *service, const char *action,
-                     const char *description);
+    void (*mutating)(void *data, const summary *object, const char *description);
     void *data;
 } engine_observer;
 

@@ -246,14 +246,12 @@ void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const c
 
 void ctx_mutate(reconcile_context *ctx, mutation wanted)
 {
-    g_assert(wanted.action != NULL);
     fence_check_change(ctx);
     effect call = {
         .type = EFFECT_MUTATION,
         .tolerant = wanted.tolerant,
         .reply_key = wanted.reply_key,
         .description = wanted.description,
-        .action = g_intern_string(wanted.action),
         .request.body = wanted.request,
         .service = engine_service(ctx->engine, wanted.service),
     };

@@ -86,7 +86,6 @@ typedef struct effect {
     const struct effect *after;
 
     service *service;
-    const char *action; /* Interned. */
     watch_key outdates[3];
 
     effect_batch *batch;

@@ -268,7 +268,6 @@ typedef struct {
     const char *watch_keys[3]; /* The queries that it outdates, even if it fails. */
     const char *reply_key;     /* Optional: keeps the outcome for ctx_reply. */
     bool tolerant;             /* Its failure stops no later effect: see ctx_reply. */
-    const char *action;        /* What a plan counts it as: "CreateGroup". */
 } mutation;
 
 void ctx_mutate(reconcile_context *ctx, mutation wanted);

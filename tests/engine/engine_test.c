@@ -139,7 +139,6 @@ static void request_growth(reconcile_context *ctx)
     ctx_mutate(ctx, (mutation){.service = "cloud",
                                .request = json_object(),
                                .description = "Grow",
-                               .action = "Grow",
                                .watch_keys = {"size"}});
 }
 

@@ -27,9 +27,7 @@ struct fixture {
     void *check_data;
 };
 
-static void on_mutating(void *data, G_GNUC_UNUSED const summary *object,
-                        G_GNUC_UNUSED const char *service_name, G_GNUC_UNUSED const char *action,
-                        const char *description)
+static void on_mutating(void *data, G_GNUC_UNUSED const summary *object, const char *description)
 {
     json_array_append_new(((fixture *)data)->mutations, json_string(description));
 }

@@ -362,9 +362,7 @@ static reconcile_result rehearse_object(void *data, reconcile_context *ctx, cons
 
 /* Rounds */
 
-static void note_call(void *data, G_GNUC_UNUSED const summary *object,
-                      G_GNUC_UNUSED const char *service_name, G_GNUC_UNUSED const char *action,
-                      const char *description)
+static void note_call(void *data, G_GNUC_UNUSED const summary *object, const char *description)
 {
     json_t *calls = ((const rehearsal *)data)->planner->plan->first_calls;
     if (calls != NULL)

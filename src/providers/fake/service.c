@@ -32,10 +32,8 @@ void fake_act(reconcile_context *ctx, const char *action, const fake_instance *i
     json_t *request = record_to_tree(&instance_record, instance);
     tree_set_string(request, "action", action);
     const char *description = arena_printf(ctx_arena(ctx), "%s %s", action, instance->node_name);
-    ctx_mutate(ctx, (mutation){.service = FAKE_PROVIDER,
-                               .request = request,
-                               .description = description,
-                               .action = action});
+    ctx_mutate(
+        ctx, (mutation){.service = FAKE_PROVIDER, .request = request, .description = description});
 }
 
 const json_t *fake_cluster_fields(reconcile_context *ctx, const object_meta *object)

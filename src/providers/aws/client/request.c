@@ -126,8 +126,7 @@ reconcile_result aws_make(const aws_access *aws, aws_change change)
                                description,
                                {change.watch_keys[0], change.watch_keys[1]},
                                key,
-                               .tolerant = true,
-                               .action = change.action});
+                               .tolerant = true});
     return outcome;
 }
 

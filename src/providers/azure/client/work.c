@@ -120,8 +120,7 @@ azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azu
 azure_write azure_write_of(arena *memory, const char *action, const char *subject, azure_call call)
 {
     call.reading = READ_STARTED;
-    return (azure_write){.action = action,
-                         .description = arena_printf(memory, "%s %s", action, subject),
+    return (azure_write){.description = arena_printf(memory, "%s %s", action, subject),
                          .call = call};
 }
 
@@ -151,8 +150,7 @@ void azure_work_start(const azure_work *work, azure_write wanted)
                                wanted.description,
                                {work->target->id},
                                REPLY_KEY,
-                               .tolerant = true,
-                               .action = wanted.action});
+                               .tolerant = true});
 }
 
 reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing)

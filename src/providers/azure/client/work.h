@@ -4,7 +4,6 @@
 #include "providers/azure/client/target.h"
 
 typedef struct {
-    const char *action;      /* What a plan counts it as: "DeleteInstance". */
     const char *description; /* For logs and plans: the action and its subject. */
     azure_call call;
 } azure_write;
