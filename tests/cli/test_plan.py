@@ -116,3 +116,22 @@ def test_older_files_that_were_paused_hide_no_replacement(here):
     older = here.write(paused, "older.yaml")
     plan = here.plan(fleet(version="v1.34.0"), "--from", older, "--fail-on", "replace", status=3)
     assert plan["summary"] == summary(replace=3)
+
+
+@pytest.mark.parametrize("example", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_a_clusters_tags_reach_running_instances(here, example):
+    here.apply(EXAMPLES / example)
+    text = (EXAMPLES / example).read_text()
+    (here.folder / "new.yaml").write_text(text.replace("  region:", "  additionalTags: {team: b}\n  region:"))
+    plan = here.plan("new.yaml")
+    assert plan["summary"] == summary(in_place=3) and not plan["groups"][0]["drift"]
+
+
+def test_the_machines_of_a_deleted_file_are_counted(here):
+    plan = here.plan(fleet()[:3], "--from", here.write(fleet(), "older.yaml"), "--fail-on", "remove", status=3)
+    assert plan["summary"] == summary(delete=3)
+
+
+def test_what_apply_would_refuse_fails_the_plan(here):
+    assert "needs a controller" in here.run("plan", "-f", here.write(fleet()), status=1).stderr
+    assert here.plan(fleet(), "--no-refresh")["summary"] == summary(create=3)

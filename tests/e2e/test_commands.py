@@ -59,6 +59,24 @@ def test_the_everyday_commands(fleet):
     assert not fleet.api.get("Machine", fleet.ns)["items"]
 
 
+def test_plan_only_reads_and_leaves_secrets_alone(fleet):
+    def requests():
+        entries = map(json.loads, fleet.lab.plane.audit_log.read_text().split("\n")[:-1])
+        return [entry for entry in entries if entry.get("userAgent", "").startswith("drover")]
+
+    fleet.deploy(2, rolling(1, 0))
+    fleet.lab.manager.stop_cleanly()
+    try:
+        before = len(requests())
+        plan = json.loads(drover(fleet, "plan", "-f", "-", "-o", "json", stdin=manifest(fleet, 3, "v2")))
+        made = [entry for entry in requests()[before:] if entry["verb"] != "watch"]
+    finally:
+        fleet.lab.manager.start()
+    assert plan["summary"] == {"create": 1, "replace": 2, "delete": 0, "updateInPlace": 0}
+    assert made and {entry["verb"] for entry in made} <= {"get", "list"}
+    assert "secrets" not in {dig(entry, "objectRef.resource") for entry in made}
+
+
 @pytest.mark.skipif(not UPSTREAM, reason="needs upstream's manager in $UPSTREAM_BIN")
 def test_plan_foretells_upstream_and_writes_nothing():
     with Lab() as lab:
@@ -92,12 +110,12 @@ def test_a_server_whose_certificate_is_not_trusted_is_refused(lab, tmp_path):
 def test_the_real_cloud_path_against_the_simulator(lab, tmp_path):
     kubeconfig = str(lab.plane.kubeconfig_file("lab"))
 
-    def run(command, *flags, **variables):
+    def run(command, *flags, status=0, **variables):
         result = subprocess.run([drover_binary(), command, "-f", EXAMPLES / "aws-deployment.yaml", *flags,
                                  "--workload-kubeconfig", kubeconfig], cwd=tmp_path,
                                 env={"HOME": str(tmp_path), "JOIN_TOKEN": MARK, **cloud, **variables},
                                 capture_output=True, text=True, timeout=300)
-        assert result.returncode == 0, result.stdout + result.stderr
+        assert result.returncode == status, result.stdout + result.stderr
         return result.stdout
 
     def instances():
@@ -114,5 +132,8 @@ def test_the_real_cloud_path_against_the_simulator(lab, tmp_path):
         assert plan["summary"]["replace"] == len(first) > 0 and plan["firstCloudCalls"] and not plan["notes"]
         assert (tmp_path / ".drover" / "state.db").read_bytes() == state
         assert json.loads(run("plan", "-o", "json"))["firstCloudCalls"] == [] and instances() == first
+        unreachable = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+        run("plan", "--fail-on", "change", status=1, **unreachable)
+        assert "no changes" in run("plan", "--no-refresh", **unreachable)
         run("delete", "--yes")
         assert not instances()

@@ -165,6 +165,14 @@ static void examine_set(const planner *self, json_t *tree)
     add_template_edits(self, group, tree, deployment);
 }
 
+static bool reaches_machines(const planned_object *edited)
+{
+    bool reaches = false;
+    array_each(const field_edit, edit, edited->edits)
+        reaches |= edit_updates_machines(edited->key.kind, edit->path);
+    return reaches;
+}
+
 /* For the group itself, or for a pool's infrastructure: machines follow the edits of those. */
 static void examine_followed(const planner *self, group_record *group, const planned_object *edited)
 {
@@ -173,8 +181,7 @@ static void examine_followed(const planner *self, group_record *group, const pla
     group->shown.is_edited = true;
     group->shown.is_deleted |= is_deleted(edited);
     add_causes(self, &group->shown, edited->key, edited->edits);
-    array_each(const field_edit, edit, edited->edits)
-        group->updates_machines |= edit_updates_machines(edited->key.kind, edit->path);
+    group->updates_machines |= reaches_machines(edited);
 }
 
 /* For a template or bootstrap data, which only new machines are made from. */
@@ -189,17 +196,23 @@ static void examine_source(const planner *self, planned_group *group, const plan
     }
 }
 
-/* A pool's instances take some of their settings from the Cluster's own provider objects. */
-static void examine_cluster(const planner *self, planned_group *group, const json_t *cluster)
+/* Machines take some of their settings from the Cluster's own provider objects. Only a pool makes a
+ * new revision of them. */
+static void examine_cluster(const planner *self, group_record *group, const json_t *cluster)
 {
+    planned_group *shown = &group->shown;
     provider_references found = references_of(cluster);
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         const planned_object *edited =
-            changed_object(self, found.items[i].kind, group->key.namespace, found.items[i].name);
-        guint causes = group->causes->len;
-        if (edited != NULL && provider_kind_of(edited->key.kind)->replacing_paths != NULL)
-            add_causes(self, group, edited->key, edited->edits);
-        group->is_edited |= group->causes->len > causes;
+            changed_object(self, found.items[i].kind, shown->key.namespace, found.items[i].name);
+        if (edited == NULL)
+            continue;
+        if (shown->key.kind == &machine_pool_kind &&
+            provider_kind_of(edited->key.kind)->replacing_paths != NULL)
+            add_causes(self, shown, edited->key, edited->edits);
+        group->updates_machines |= reaches_machines(edited);
+        shown->is_edited |= group->updates_machines ||
+                            (shown->key.kind == &machine_pool_kind && shown->causes->len > 0);
     }
 }
 
@@ -230,8 +243,8 @@ static void examine_group(const planner *self, json_t *tree)
     }
     const char *secret = group_view_of(self->memory, tree).template->data_secret_name;
     examine_source(self, &group->shown, changed_object(self, &secret_kind, key.namespace, secret));
-    if (key.kind == &machine_pool_kind && cluster != NULL)
-        examine_cluster(self, &group->shown, cluster);
+    if (cluster != NULL)
+        examine_cluster(self, group, cluster);
 }
 
 bool explain_change(planner *self, GError **error)

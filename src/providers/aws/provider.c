@@ -21,14 +21,17 @@ static const char *const cluster_replacing_paths[] = {
     "spec.imageLookupBaseOS", "spec.network",           NULL,
 };
 
+static const char *const tag_paths[] = {"spec.additionalTags", NULL};
+
 static const provider_kind kinds[] = {
     {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
-     .in_place_paths = pool_in_place_paths,
-     .updating_paths = (const char *const[]){"spec.additionalTags", NULL}},
+     .in_place_paths = pool_in_place_paths, .updating_paths = tag_paths},
     {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller},
     {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
-    {&aws_cluster_kind, &aws_cluster_rules, .replacing_paths = cluster_replacing_paths},
-    {&aws_control_plane_kind, .replacing_paths = cluster_replacing_paths},
+    {&aws_cluster_kind, &aws_cluster_rules, .replacing_paths = cluster_replacing_paths,
+     .updating_paths = tag_paths},
+    {&aws_control_plane_kind, .replacing_paths = cluster_replacing_paths,
+     .updating_paths = tag_paths},
     {&aws_controller_identity_kind, &aws_controller_identity_rules},
     {&aws_role_identity_kind, &aws_role_identity_rules},
     {&aws_static_identity_kind, &aws_static_identity_rules},
