@@ -6,6 +6,7 @@
 #include "app/plan/plan.h"
 #include "aws_fixture.h"
 #include "azure_fixture.h"
+#include "providers/aws/api/kinds.h"
 
 #define NO_CHANGE NULL
 
@@ -177,6 +178,50 @@ static void test_template_edited_by_hand(void)
     g_assert_cmpstr(json_string_value(found->old), ==, "m5.4xlarge");
     g_assert_cmpstr(json_string_value(found->value), ==, "m5.large");
     assert_comes_true(aws, plan);
+}
+
+static void test_group_edited_by_hand(void)
+{
+    static const char *const drifts[][3] = {
+        {"maximum size", "7", "10"},
+        {"suspended process", "HealthCheck", NULL},
+        {"lifecycle hook", "audit", NULL},
+        {"tag team", "bank", "shop"},
+    };
+    g_autoptr(aws_fixture) aws = aws_fixture_with_pool(2, "additionalTags: {team: shop}");
+    stop(aws->fixture);
+    aws_meddle_scaling(aws, "UpdateAutoScalingGroup&AutoScalingGroupName=web&MaxSize=7");
+    aws_meddle_scaling(
+        aws, "SuspendProcesses&AutoScalingGroupName=web&ScalingProcesses.member.1=HealthCheck");
+    aws_meddle_scaling(aws, "PutLifecycleHook&AutoScalingGroupName=web&LifecycleHookName=audit&"
+                            "LifecycleTransition=autoscaling:EC2_INSTANCE_TERMINATING");
+    aws_meddle_scaling(aws, "CreateOrUpdateTags&Tags.member.1.ResourceId=web&Tags.member.1.Key="
+                            "team&Tags.member.1.Value=bank");
+    g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
+    g_assert_cmpint(only_group(plan)->drift->len, ==, G_N_ELEMENTS(drifts));
+    for (size_t i = 0; i < G_N_ELEMENTS(drifts); i++) {
+        const field_edit *found = drift_in(plan, drifts[i][0]);
+        g_assert_cmpstr(json_string_value(found->old), ==, drifts[i][1]);
+        g_assert_cmpstr(json_string_value(found->value), ==, drifts[i][2]);
+    }
+    assert_comes_true(aws, plan);
+}
+
+/* AWS puts the first new instance in the other zone, which costs one more. */
+static void test_subnet_swapped(void)
+{
+    g_autoptr(aws_fixture) aws = stopped_pool(6);
+    const char *patch =
+        "{\"spec\": {\"subnets\": [{\"id\": \"subnet-1a\"}, {\"id\": \"subnet-9b\"}]}}";
+    g_autoptr(change_plan) plan = make_plan(aws->fixture, &aws_machine_pool_kind, patch, true);
+    assert_summary(plan, (machine_changes){.replace = 3});
+    g_assert_cmpint(only_group(plan)->may_replace_more, ==, 1);
+    g_assert_cmpint(only_group(plan)->drift->len, ==, 0);
+    g_assert_cmpint(only_group(plan)->size_after.cpus, ==, 2);
+    fixture_patch(aws->fixture, AWS_POOL, "%s", patch);
+    simulation_start(fixture_simulation(aws->fixture));
+    aws_settle(aws);
+    g_assert_cmpint(aws->ended, ==, 3 + 1);
 }
 
 static void assert_unread(aws_fixture *aws, const char *cause)
@@ -398,6 +443,8 @@ int main(int argc, char **argv)
     g_test_add_func("/drift/pool/an-edit-is-no-drift", test_an_edit_is_no_drift);
     g_test_add_func("/drift/pool/new-image", test_new_image);
     g_test_add_func("/drift/pool/template-edited-by-hand", test_template_edited_by_hand);
+    g_test_add_func("/drift/pool/group-edited-by-hand", test_group_edited_by_hand);
+    g_test_add_func("/drift/pool/subnet-swapped", test_subnet_swapped);
     g_test_add_func("/drift/pool/unreachable", test_unreachable);
     g_test_add_func("/drift/pool/throttled", test_throttled);
     g_test_add_func("/drift/pool/forbidden", test_forbidden);
