@@ -1,7 +1,9 @@
 """A manager keeps to the plan of `apply --kubeconfig`, which waits for evidence and prunes only its own groups."""
 import json
 import subprocess
+from pathlib import Path
 
+import pytest
 import yaml
 
 from lab import Lab
@@ -13,8 +15,8 @@ from lab.simulator import EXAMPLES, kubeconfig_secrets, simulator
 LIMIT = "drover/planned-removals"
 
 
-def start(lab, folder, *arguments):
-    return subprocess.Popen([drover_binary(), *arguments, "--kubeconfig", lab.plane.kubeconfig_file("lab")],
+def start(lab, folder, *arguments, program=None):
+    return subprocess.Popen([program or drover_binary(), *arguments, "--kubeconfig", lab.plane.kubeconfig_file("lab")],
                             cwd=folder, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                             stderr=subprocess.STDOUT)
 
@@ -28,8 +30,9 @@ def finish(process, status=0, stdin=""):
 def write(fleet, folder, *extras, **sizes):
     folder.mkdir(exist_ok=True)
     (folder / "fleet.yaml").write_text(yaml.safe_dump_all(
-        {"apiVersion": f"{CORE}/v1beta2", "kind": "MachineDeployment", "metadata": {"name": name, "namespace": fleet.ns},
-         "spec": fleet.deployment_spec(size, *extras)} for name, size in sizes.items()))
+        {"apiVersion": f"{CORE}/v1beta2", "kind": "MachineDeployment",
+         "metadata": {"name": name, "namespace": fleet.ns}, "spec": fleet.deployment_spec(size, *extras)}
+        for name, size in sizes.items()))
 
 
 def apply(fleet, folder, *flags):
@@ -56,6 +59,19 @@ def test_the_manager_keeps_to_a_plan_that_the_world_has_overtaken(fleet, tmp_pat
 
     assert "3 machines to delete" in finish(apply(fleet, tmp_path, "--yes"))
     assert len(fleet.settle(2)) == 2 and LIMIT not in annotations(fleet.get("MachineDeployment", "web"))
+
+
+def test_the_manager_keeps_to_a_plan_that_undercounts(fleet, tmp_path):
+    planted = Path(drover_binary()).parent / "tests" / "undercounting_drover"  # See tests/planted/undercount.c.
+    if not planted.exists():
+        pytest.skip("needs the sanitized build")
+    first = names(fleet.deploy(3))
+    write(fleet, tmp_path, nest("template.spec.infrastructureRef.name", "v2"), web=3)
+    output = finish(start(fleet.lab, tmp_path, "apply", "-f", "fleet.yaml", "--yes", program=planted), status=1)
+    assert "Plan: 1 machine to replace" in output and "the plan showed 1 of the machines" in output
+    fleet.stays(lambda: len(first & names(m for m in fleet.machines() if not deleting(m))) == 2, "two old machines")
+    finish(apply(fleet, tmp_path, "--yes"))
+    fleet.settle(3, "v2")
 
 
 def test_a_killed_apply_leaves_a_group_that_repairs_itself_and_follows_edits(fleet, tmp_path):
