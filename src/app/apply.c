@@ -30,7 +30,7 @@ static target target_of(change *wanted, const apply_options *options)
 
 static bool is_simulated(const target *self)
 {
-    return g_str_equal(self->cloud, "simulated");
+    return g_strcmp0(self->cloud, "simulated") == 0;
 }
 
 /* `file` may be NULL. */

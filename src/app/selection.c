@@ -17,7 +17,7 @@ static bool select_group(change *self, const char *typed, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(typed, "/", 2);
     const api_kind *kind = g_strv_length(parts) == 2 ? kind_by_alias(parts[0]) : NULL;
-    if (!is_group_kind(kind))
+    if (kind == NULL || !is_group_kind(kind))
         return fail(error, ERROR_INVALID,
                     "--only takes a group, such as md/web or mp/batch, not '%s'", typed);
     bool is_found = false;
