@@ -178,6 +178,14 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: azure-identity-token, mountPath: /var/run/secrets/azure/tokens, readOnly: true}
+      # For an AzureClusterIdentity of type WorkloadIdentity.
+      volumes:
+      - name: azure-identity-token
+        projected:
+          sources:
+          - serviceAccountToken: {audience: "api://AzureADTokenExchange", path: azure-identity-token}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -139,10 +139,13 @@ static reconcile_result count(const machine_pool_scope *self, int replicas)
     int outdated = 0, nodes_ready = pool_follow_nodes(self->ctx, obj, has_machines, &outdated);
     int listed = (int)json_array_size(obj->provider_ids);
     nodes_ready = nodes_ready >= 0 ? nodes_ready : MIN(obj->status.nodes_ready, listed);
+    /* A managed pool may list instances that it has scaled away and keeps switched off. */
+    if (!has_machines && self->reported.done && rules_of(self->infrastructure->kind) != NULL)
+        listed = MIN(listed, MAX(int_or(self->reported.replicas, listed), nodes_ready));
     machine_counts counts = {.all = listed,
                              .ready = nodes_ready,
                              .available = nodes_ready,
-                             .up_to_date = listed - outdated};
+                             .up_to_date = MAX(listed - outdated, 0)};
     if (has_machines)
         counts = machine_counts_of(self->machines);
 

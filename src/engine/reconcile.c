@@ -302,7 +302,12 @@ static query_result take_result(reconcile_context *ctx, query_result result, boo
 {
     arena_tree(ctx->memory, json_incref(result.value));
     result.error = arena_own(ctx->memory, error_copy(result.error), (GDestroyNotify)g_error_free);
-    if (result.error != NULL && !optional)
+    if (error_is(result.error, ERROR_THROTTLED) && !optional)
+        ctx_refuse(ctx, (reconcile_result){.state = RESULT_WAITING,
+                                           .reason = "Throttled",
+                                           .message = result.error->message,
+                                           .cause = CAUSE_READ_FAILED});
+    else if (result.error != NULL && !optional)
         note_failure(ctx, result.error->message);
     ctx->pending |= result.value == NULL && result.error == NULL;
     return result;

@@ -74,7 +74,8 @@ def test_apply_with_the_az_login_and_then_a_lost_state_file(tmp_path):
         first = apply("first.db")
         assert first.returncode == 0, first.stderr
         assert (tmp_path / "asked").read_text().split() == [
-            "account", "get-access-token", "--output", "json", "--resource", "https://management.azure.com/"]
+            "account", "get-access-token", "--output", "json", "--resource", "https://management.azure.com/",
+            "--subscription", "00000000-0000-0000-0000-000000000000"]
         second = apply("second.db")
         assert second.returncode == 1 and "drover/adopt" in second.stderr, second.stderr
         assert len(lab.api.get("Node")["items"]) == 3

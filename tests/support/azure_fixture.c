@@ -84,6 +84,73 @@ static void add_cluster(fixture *f, bool is_aks)
                  " subnets: [{name: nodes, role: node}]}");
 }
 
+static const char *documented_role(void)
+{
+    static char *manual;
+    if (manual == NULL) {
+        g_autofree char *path = g_test_build_filename(G_TEST_DIST, "docs", "azure.md", NULL);
+        g_assert_true(g_file_get_contents(path, &manual, NULL, NULL));
+    }
+    return strstr(manual, "## Least role");
+}
+
+/* "Microsoft.Network/virtualNetworks/subnets" for the ID of a subnet, or the path of a list. */
+static const char *type_of(sim_call *call, const char *id)
+{
+    const char *provider = g_strrstr(id, "/providers/");
+    if (provider == NULL)
+        return "Microsoft.Resources/subscriptions";
+    g_auto(GStrv) parts = g_strsplit(provider + strlen("/providers/"), "/", -1);
+    GString *type = g_string_new(parts[0]);
+    for (guint i = 1; i < g_strv_length(parts); i += 2)
+        g_string_append_printf(type, "/%s", parts[i]);
+    return arena_text(call->memory, g_string_free(type, false));
+}
+
+static bool needs(sim_call *call, const char *id, const char *verb, const char *refusal)
+{
+    const char *action = arena_printf(call->memory, "%s/%s", type_of(call, id), verb);
+    const azure_fixture *self = call->cloud->authorize_data;
+    g_autofree char *quoted = g_strdup_printf("`%s`", action);
+    if (g_getenv("G_TEST_SRCDIR") != NULL && strstr(documented_role(), quoted) == NULL)
+        g_error("the role in docs/azure.md lacks %s", action);
+    return g_strcmp0(action, self->denied_action) != 0 ||
+           sim_refuse(call, 403, refusal, "The client may not perform '%s' on '%s'.", action, id);
+}
+
+/* A write also needs an action on each resource that its body names, even if that is unchanged. */
+static bool may_link(sim_call *call, const char *name, const json_t *value)
+{
+    const char *id = g_str_has_prefix(name, "/subscriptions/") ? name : json_string_value(value);
+    const char *verb = NULL;
+    if (id != NULL && strstr(id, "/providers/Microsoft.Network/") != NULL)
+        verb = g_str_has_suffix(type_of(call, id), "/applicationSecurityGroups")
+                   ? "joinIpConfiguration/action"
+                   : "join/action";
+    else if (id != NULL && strstr(id, "/providers/Microsoft.ManagedIdentity/") != NULL)
+        verb = "assign/action";
+    else if (id != NULL && strstr(id, "/providers/Microsoft.Compute/") != NULL)
+        verb = "read";
+    bool allowed = verb == NULL || needs(call, id, verb, "LinkedAuthorizationFailed");
+    tree_each(item, value)
+        allowed = allowed && may_link(call, "", item);
+    tree_each_member(key, member, value)
+        allowed = allowed && may_link(call, key, member);
+    return allowed;
+}
+
+static bool authorize(sim_call *call)
+{
+    const char *method = call->request->method;
+    const char *verb = *method == 'G' ? "read" : *method == 'D' ? "delete" : "write";
+    if (!tree_is(call->request->headers, "authorization", "Bearer simulated"))
+        return true; /* Another writer, which may do anything. */
+    return needs(call, call->path, verb, "AuthorizationFailed") &&
+           (!g_hash_table_contains(call->query, "$expand") ||
+            needs(call, call->path, "instanceView/read", "AuthorizationFailed")) &&
+           may_link(call, "", call->body);
+}
+
 azure_fixture *azure_fixture_new(guint32 seed, bool is_aks)
 {
     azure_fixture *self = g_new(azure_fixture, 1);
@@ -91,6 +158,8 @@ azure_fixture *azure_fixture_new(guint32 seed, bool is_aks)
     simulation *sim = fixture_simulation(self->f);
     self->cloud = simulation_cloud(sim, &simulated_azure);
     self->faults = &self->cloud->faults;
+    self->cloud->authorize = authorize;
+    self->cloud->authorize_data = self;
     world_observe(sim->shared, &(world_observer){on_launched, on_ended, self});
     network_set_faults(sim->network,
                        (faults){.latency = MILLISECONDS(20), .jitter = MILLISECONDS(30)});
@@ -161,6 +230,12 @@ json_t *azure_call_arm(azure_fixture *self, const char *method, const char *id, 
     if (response.status >= 300)
         g_error("%s %s: %s", method, id, reply->str);
     return for_this_test(tree_parse(reply->str, reply->len, NULL));
+}
+
+const char *azure_condition_message(azure_fixture *self, const char *object, const char *type)
+{
+    const json_t *conditions = tree_get(fixture_get(self->f, object), "status.conditions");
+    return tree_string(tree_find(conditions, "type", type), "message");
 }
 
 const char *azure_condition_reason(azure_fixture *self, const char *object, const char *type)

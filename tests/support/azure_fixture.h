@@ -1,5 +1,6 @@
-/* Azure pools on the fixture. Every test checks that no instance with a Ready Node is deleted
- * before that Node is cordoned and empty. */
+/* Azure pools on the fixture. Two invariants are checked in every test: no instance with a Ready
+ * Node is deleted before that Node is cordoned and empty, and the role in docs/azure.md allows
+ * every request that drover sends. The second needs G_TEST_SRCDIR, which `make test` sets. */
 #pragma once
 #include "fixture.h"
 #include "providers/azure/sim/sim_azure.h"
@@ -15,6 +16,7 @@ typedef struct {
     fixture *f;
     sim_azure *cloud;
     sim_azure_faults *faults;
+    const char *denied_action; /* Optional: an action that drover's role lacks. */
     int launched, ended;
     int most_instances, least_serving; /* Since azure_watch. Serving: Ready and not cordoned. */
     bool drains_by_itself; /* AKS drains its nodes, which the simulator does not model. */
@@ -50,6 +52,10 @@ const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id);
 json_t *azure_call_arm(azure_fixture *self, const char *method, const char *id, const char *body);
 
 const char *azure_condition_reason(azure_fixture *self, const char *object, const char *type);
+const char *azure_condition_message(azure_fixture *self, const char *object, const char *type);
+
+#define assert_mentions(text, words) \
+    g_assert_cmpstr((text) != NULL && strstr(text, words) != NULL ? (words) : (text), ==, words)
 
 /* Fails unless `tree` has all that the YAML has. Lists must be as long, and null means absent. */
 #define assert_holds(tree, yaml) g_assert_cmpstr(first_difference(tree, yaml), ==, NULL)

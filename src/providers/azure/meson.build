@@ -14,6 +14,7 @@ sources += files(
   'client/reply.c',
   'client/role_assignment.c',
   'client/scale_set.c',
+  'client/scale_set_merge.c',
   'client/scale_set_model.c',
   'client/service.c',
   'client/target.c',

@@ -51,7 +51,9 @@ static void check_instance(const json_t *read, const json_t *given)
     record_read(&azure_instance_record, read, &instance);
     const char *state = tree_string(given, "properties.provisioningState");
     g_autofree char *text = tree_dump(given);
-    g_assert_cmpstr(instance.state, ==, state != NULL ? state : "Creating");
+    if (state == NULL)
+        state = strstr(text, "ProvisioningState/succeeded") != NULL ? "Succeeded" : "Creating";
+    g_assert_cmpstr(instance.state, ==, state);
     g_assert_cmpint(instance.power != NULL, ==, strstr(text, "PowerState/") != NULL);
     g_assert_cmpint(instance.name != NULL, ==, strstr(text, "\"computerName\"") != NULL);
     g_assert_cmpint(instance.image != NULL, ==, strstr(text, "imageReference") != NULL);

@@ -366,6 +366,151 @@ static void test_no_downgrade(void)
     g_assert_cmpint(a->launched, ==, 1);
 }
 
+static const struct misfit {
+    const char *spec, *words;
+} misfits[] = {
+    {"enableFIPS: true", "enableFIPS is false"},
+    {"enableEncryptionAtHost: true", "enableEncryptionAtHost is false"},
+    {"osDiskType: Ephemeral", "osDiskType is Managed"},
+    {"subnetName: other", "vnetSubnetID is unset"},
+    {"enableNodePublicIP: true", "enableNodePublicIP is false"},
+    {"kubeletConfig: {podMaxPids: 8}", "kubeletConfig is {\"podMaxPids\":9}"},
+    {"linuxOSConfig: {sysctls: {netIpv4TCPFinTimeout: 9}}", "linuxOSConfig is unset"},
+    {"availabilityZones: ['1']", "availabilityZones is [\"1\",\"2\"]"},
+    {"availabilityZones: ['2', '1'], enableUltraSSD: false, kubeletConfig: {podMaxPids: 9}", NULL},
+};
+
+static void test_immutable_fields_are_compared(void)
+{
+    for (const struct misfit *c = misfits; c < misfits + G_N_ELEMENTS(misfits); c++) {
+        g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
+        azure_call_arm(a, "PUT", WEB,
+                       "properties: {vmSize: Standard_D2s_v3, availabilityZones: ['1', '2'],"
+                       " kubeletConfig: {podMaxPids: 9}}");
+        azure_add_aks_pool(a, "web", 1, c->spec);
+        fixture_run(a->f);
+        const char *message = tree_string(fixture_get(a->f, "ammp/web"), "status.errorMessage");
+        if (c->words != NULL)
+            assert_mentions(message, c->words);
+        g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, c->words == NULL);
+    }
+}
+
+/* Release 0.1.0 admitted a new price, and took over pools that differ in such fields. */
+static void test_managed_misfit_still_scales(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(1, "scaleSetPriority: Spot, spotMaxPrice: '0.05'");
+    json_auto_t *edited = tree_copy(fixture_get(a->f, "ammp/web"));
+    tree_set_string(edited, "spec.spotMaxPrice", "0.07");
+    embedded_import(fixture_simulation(a->f)->objects, edited);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 2}"), ==, 1);
+    assert_mentions(azure_condition_message(a, "ammp/web", "SpecApplied"), "spotMaxPrice is 0.05");
+}
+
+static void test_scales_or_upgrades(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(1, "");
+    g_assert_cmpuint(
+        writes_for(a, "mp/web", "spec: {replicas: 2, template: {spec: {version: v1.34.0}}}"), ==,
+        2);
+    assert_holds(in_aks(a), "{count: 2, currentOrchestratorVersion: 1.34.0}");
+    g_assert_cmpint(a->ended, ==, 1);
+    fixture_patch(a->f, "amcp/shop", "spec: {version: v1.34.1}");
+    g_assert_cmpuint(
+        writes_for(a, "mp/web", "spec: {replicas: 1, template: {spec: {version: v1.34.1}}}"), ==,
+        2);
+    g_assert_cmpint(a->launched, ==, 4);
+}
+
+static void test_real_control_plane(void)
+{
+    const char *cluster = GROUP_ID "/Microsoft.ContainerService/managedClusters/shop";
+    g_autoptr(azure_fixture) a = running_pool(1, "");
+    azure_call_arm(a, "PUT", cluster, "properties: {kubernetesVersion: 1.33.0}");
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    fixture_run_for(a->f, MINUTES(5));
+    g_assert_cmpstr(fixture_waiting_reason(a->f, "ammp/web"), ==, "WaitingForControlPlane");
+    g_assert_cmpint(a->faults->writes, ==, 2);
+    azure_call_arm(a, "PUT", cluster, "properties: {kubernetesVersion: 1.34.0}");
+    azure_settle(a);
+    assert_holds(in_aks(a), "currentOrchestratorVersion: 1.34.0");
+}
+
+static void test_cluster_may_not_be_read(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(1, "");
+    a->denied_action = "Microsoft.ContainerService/managedClusters/read";
+    fixture_restart(a->f);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}"), ==,
+                     1);
+}
+
+static void test_no_such_cluster(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
+    fixture_apply(a->f, "{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1,"
+                        " kind: AzureManagedControlPlane, metadata: {name: missing},"
+                        " spec: {subscriptionID: sub, resourceGroupName: Shop}}");
+    fixture_patch(a->f, "cluster/shop", "spec: {controlPlaneRef: {name: missing}}");
+    azure_add_aks_pool(a, "web", 1, "");
+    fixture_run_for(a->f, MINUTES(1));
+    assert_holds(fixture_get(a->f, "ammp/web"), "status: {errorReason: NotAnAKSCluster}");
+    g_assert_cmpint(a->faults->writes, ==, 0);
+}
+
+static void test_abort_is_respected(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    fixture_patch(a->f, "mp/web", "spec: {template: {spec: {version: v1.34.0}}}");
+    fixture_run_for(a->f, SECONDS(30));
+    azure_call_arm(a, "POST", WEB "/abort", NULL);
+    fixture_run_for(a->f, MINUTES(30));
+    fixture_restart(a->f);
+    fixture_run_for(a->f, MINUTES(30));
+    assert_holds(in_aks(a), "{provisioningState: Canceled, currentOrchestratorVersion: 1.33.0}");
+    assert_holds(fixture_get(a->f, "ammp/web"), "status: {errorReason: OperationCanceled}");
+    g_assert_cmpuint(writes_for(a, "mp/web",
+                                "spec: {template: {spec: {version: v1.33.0}},"
+                                " replicas: 3}"),
+                     ==, 1);
+}
+
+#define SUBNETS GROUP_ID "/Microsoft.Network/virtualNetworks/net/subnets"
+
+static void test_pod_subnet(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
+    azure_call_arm(a, "PUT", POOL_ID("system"),
+                   "properties: {mode: System, vmSize: Standard_D2s_v3,"
+                   " vnetSubnetID: " SUBNETS "/nodes, podSubnetID: " SUBNETS "/pods}");
+    azure_add_aks_pool(a, "web", 1, "");
+    azure_settle(a);
+    assert_holds(in_aks(a), "{vnetSubnetID: " SUBNETS "/nodes, podSubnetID: " SUBNETS "/pods}");
+}
+
+static void test_deallocating_scale_down(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(4, "scaleDownMode: Deallocate");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 2}"), ==, 1);
+    assert_holds(fixture_get(a->f, "mp/web"), "status: {replicas: 2, readyReplicas: 2}");
+    g_assert_cmpuint(fixture_count(a->f, "nodes"), ==, 4);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 3}"), ==, 1);
+    assert_holds(fixture_get(a->f, "mp/web"), "status: {replicas: 3, readyReplicas: 3}");
+    fixture_delete(a->f, "mp/web");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 4);
+}
+
+static void test_write_without_effect(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(1, "");
+    a->faults->ignores_tags = true;
+    fixture_patch(a->f, "ammp/web", "spec: {additionalTags: {team: a}}");
+    fixture_run_for(a->f, MINUTES(120));
+    g_assert_cmpint(a->faults->writes, <, 15);
+    assert_mentions(azure_condition_message(a, "ammp/web", "Ready"), "does not show");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -391,5 +536,15 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/last-system-pool", test_last_system_pool);
     g_test_add_func("/aks/scale-set-joins", test_scale_set_joins_aks);
     g_test_add_func("/aks/no-downgrade", test_no_downgrade);
+    g_test_add_func("/aks/immutable/compared", test_immutable_fields_are_compared);
+    g_test_add_func("/aks/immutable/still-scales", test_managed_misfit_still_scales);
+    g_test_add_func("/aks/scales-or-upgrades", test_scales_or_upgrades);
+    g_test_add_func("/aks/cluster/real-version", test_real_control_plane);
+    g_test_add_func("/aks/cluster/may-not-be-read", test_cluster_may_not_be_read);
+    g_test_add_func("/aks/cluster/missing", test_no_such_cluster);
+    g_test_add_func("/aks/abort-is-respected", test_abort_is_respected);
+    g_test_add_func("/aks/pod-subnet", test_pod_subnet);
+    g_test_add_func("/aks/deallocating-scale-down", test_deallocating_scale_down);
+    g_test_add_func("/aks/write-without-effect", test_write_without_effect);
     return g_test_run();
 }

@@ -82,7 +82,7 @@ static const struct mapping {
      " {nameSuffix: b, diskSizeGB: 9, lun: 0, managedDisk: {storageAccountType: UltraSSD_LRS}}]}",
      "properties: {additionalCapabilities: {ultraSSDEnabled: true}, virtualMachineProfile: "
      "{storageProfile: {dataDisks: ["
-     " {name: web_a, lun: 1, diskSizeGB: 8, createOption: Empty, caching: None}, {name: web_b, "
+     " {name: null, lun: 1, diskSizeGB: 8, createOption: Empty, caching: None}, {"
      "lun: 0}]}}}"},
     {"interfaces",
      "template: {networkInterfaces: [{privateIPConfigs: 2}, {subnetName: back, "
@@ -104,6 +104,13 @@ static const struct mapping {
      "azurecluster/shop",
      "spec: {networkSpec: {vnet: {cidrBlocks: [10.0.0.0/8, 'fd00::/48']}, nodeOutboundLB: {name: "
      "out, backendPool: {name: all}}}}"},
+    {"unnamed-balancer", "",
+     "tags: {drover-model: 04ffeb9f16313ee2}, " PROFILE(
+         "networkProfile: {networkInterfaceConfigurations: [{properties: {ipConfigurations: [{"
+         "properties: {loadBalancerBackendAddressPools: [{id: " GROUP_ID
+         "/Microsoft.Network/loadBalancers/shop/backendAddressPools/"
+         "shop-outboundBackendPool}]}}]}}]}"),
+     "azurecluster/shop", "spec: {networkSpec: {nodeOutboundLB: {frontendIPsCount: 1}}}"},
     {"slow-size", "template: {vmSize: Standard_B2s}",
      PROFILE("networkProfile: {networkInterfaceConfigurations: [{properties: "
              "{enableAcceleratedNetworking: false}}]}")},
@@ -118,7 +125,7 @@ static const struct mapping {
      "template: {spotVMOptions: {maxPrice: '0.04'}, osDisk: {diffDiskSettings: {option: Local, "
      "placement: ResourceDisk}}}",
      PROFILE("evictionPolicy: Delete, billingProfile: {maxPrice: 0.04}, storageProfile: {osDisk: "
-             "{diffDiskSettings: {option: Local, placement: ResourceDisk}}}")},
+             "{caching: ReadOnly, diffDiskSettings: {option: Local, placement: ResourceDisk}}}")},
     {"no-diagnostics", "template: {diagnostics: {boot: {storageAccountType: Disabled}}}",
      PROFILE("diagnosticsProfile: {bootDiagnostics: {enabled: false}}")},
     {"own-diagnostics",
@@ -210,6 +217,7 @@ static const struct mapping failures[] = {
     {"no-ultra-disk",
      "template: {vmSize: Standard_B2s, additionalCapabilities: {ultraSSDEnabled: true}}",
      "Ultra disks"},
+    {"arm-on-default-image", "template: {vmSize: Standard_D2ps_v5}", "set spec.template.image"},
     {"no-such-zone", "", "failureDomains", "mp/web", "spec: {failureDomains: ['7']}"},
     {"unknown-size", "template: {vmSize: Huge}", "InvalidParameter: sku.name"},
     {"old-flexible", "orchestrationMode: Flexible", "1.26", "mp/web",
@@ -241,11 +249,11 @@ static void test_refused_change_takes_nothing(void)
 {
     g_autoptr(azure_fixture) a =
         pool_with("strategy: {rollingUpdate: {maxUnavailable: 1}}", NULL, NULL);
-    fixture_patch(a->f, "amp/web", "spec: {template: {spotVMOptions: {}}}");
+    fixture_patch(a->f, "amp/web", "spec: {platformFaultDomainCount: 3}");
     fixture_run_for(a->f, MINUTES(50));
     g_assert_nonnull(strstr(tree_string(fixture_get(a->f, "amp/web"), "status.failureMessage"),
                             "PropertyChangeNotAllowed"));
-    fixture_patch(a->f, "amp/web", "spec: {template: {spotVMOptions: null}}");
+    fixture_patch(a->f, "amp/web", "spec: {platformFaultDomainCount: null}");
     azure_settle(a);
     assert_holds(fixture_get(a->f, "amp/web"), "status: {failureReason: null}");
     g_assert_cmpint(a->ended, ==, 0);
@@ -254,6 +262,15 @@ static void test_refused_change_takes_nothing(void)
 #define SET                                                                                \
     "{kind: AzureMachinePool, spec: {location: a, template: {vmSize: b, osDisk: {osType: " \
     "Linux}}}}"
+#define LIVE_SET_WITH(status)                                                                      \
+    "{kind: AzureMachinePool, status: {" status "}, spec: {providerID: 'azure:///a', location: a," \
+    " platformFaultDomainCount: 1, template: {vmSize: b, spotVMOptions: {evictionPolicy: Delete}," \
+    " osDisk: {osType: Linux, managedDisk: {storageAccountType: Premium_LRS}}, dataDisks: ["       \
+    " {nameSuffix: a, diskSizeGB: 4, managedDisk: {storageAccountType: Premium_LRS}}]}}}"
+#define LIVE_SET LIVE_SET_WITH("")
+#define STUCK_SET                                                              \
+    LIVE_SET_WITH("conditions: [{type: ScaleSetModelUpdated, status: 'False'," \
+                  " lastTransitionTime: '2030-01-07T00:00:00Z'}]")
 #define AKS "{kind: AzureManagedMachinePool, spec: {mode: User, sku: a}}"
 
 static const struct admission {
@@ -289,6 +306,21 @@ static const struct admission {
     {SET, true, "location: b", "spec.location"},
     {SET, true, "orchestrationMode: Flexible", "orchestrationMode"},
     {SET, true, "template: {vmSize: c}", NULL},
+    {SET, false, "orchestrationMode: Flexible, identity: SystemAssigned", "spec.identity"},
+    {SET, true, "template: {spotVMOptions: {}}", NULL},
+    {LIVE_SET, true, "template: {spotVMOptions: null}", "spotVMOptions: Azure cannot change"},
+    {LIVE_SET, true, "template: {spotVMOptions: {evictionPolicy: Deallocate}}", "evictionPolicy"},
+    {LIVE_SET, true, "template: {spotVMOptions: {maxPrice: '0.1'}}", NULL},
+    {LIVE_SET, true, "platformFaultDomainCount: 2", "platformFaultDomainCount"},
+    {LIVE_SET, true, "template: {osDisk: {managedDisk: {storageAccountType: Standard_LRS}}}",
+     "osDisk.managedDisk.storageAccountType"},
+    {LIVE_SET, true,
+     "template: {dataDisks: [{nameSuffix: a, diskSizeGB: 4,"
+     " managedDisk: {storageAccountType: Standard_LRS}}]}",
+     "dataDisks[0].managedDisk.storageAccountType"},
+    {STUCK_SET, true, "template: {spotVMOptions: null}", NULL},
+    {"{kind: AzureManagedMachinePool, spec: {mode: User, sku: a, scaleSetPriority: Spot}}", true,
+     "spotMaxPrice: '0.05'", "spotMaxPrice"},
     {AKS, false, "name: Has-Dash", "spec.name"},
     {AKS, false, "name: toolong, osType: Windows", "spec.name"},
     {AKS, false, "mode: System, osType: Windows", "spec.osType"},

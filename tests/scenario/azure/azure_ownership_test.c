@@ -71,6 +71,85 @@ static void test_take_over(void)
                  "[{id: /service}]}}]}}]}}");
 }
 
+#define NETWORK GROUP_ID "/Microsoft.Network"
+#define IDENTITIES GROUP_ID "/Microsoft.ManagedIdentity/userAssignedIdentities"
+#define THEIR_LOGIN                                                                     \
+    "computerNamePrefix: theirs, adminUsername: azureuser, linuxConfiguration: {ssh: {" \
+    " publicKeys: [{path: /home/azureuser/.ssh/authorized_keys, keyData: ssh-rsa AAAAold}]}}"
+#define THEIR_ADDRESS                                                                              \
+    "applicationSecurityGroups: [{id: " NETWORK "/applicationSecurityGroups/a}],"                  \
+    " loadBalancerBackendAddressPools: [{id: " NETWORK "/loadBalancers/k/backendAddressPools/k}]," \
+    " applicationGatewayBackendAddressPools: [{id: " NETWORK                                       \
+    "/applicationGateways/g/backendAddressPools/g}]"
+#define THEIR_INTERFACE                                                \
+    "networkSecurityGroup: {id: " NETWORK "/networkSecurityGroups/f}," \
+    " dnsSettings: {dnsServers: [10.0.0.4]}"
+
+static void test_others_settings_stay(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
+    azure_call_arm(
+        a, "PUT", WEB,
+        "{location: westeurope, sku: {name: Standard_D2s_v3, capacity: 1}, identity: {"
+        " type: 'SystemAssigned, UserAssigned', userAssignedIdentities: {" IDENTITIES
+        "/watch: {}}},"
+        " properties: {virtualMachineProfile: {osProfile: {" THEIR_LOGIN "},"
+        " securityProfile: {encryptionAtHost: true},"
+        " storageProfile: {imageReference: {id: /old}, dataDisks: [{lun: 7, diskSizeGB: 9}]},"
+        " networkProfile: {networkInterfaceConfigurations: [{name: front, properties: "
+        "{" THEIR_INTERFACE ", ipConfigurations: [{name: ipconfig1, properties: {" THEIR_ADDRESS
+        "}}]}},"
+        " {name: back}]}}}}");
+    azure_add_set(
+        a, "web", 1,
+        "identity: UserAssigned, userAssignedIdentities: [{providerID: " IDENTITIES
+        "/ours}], template: {sshPublicKey: '', networkInterfaces: [{privateIPConfigs: 2}],"
+        " dataDisks: [{nameSuffix: a, diskSizeGB: 8}]}");
+    fixture_patch(a->f, "amp/web", "metadata: {annotations: {drover/adopt: 'true'}}");
+    azure_settle(a);
+    const json_t *set = azure_call_arm(a, "GET", WEB, NULL);
+    g_assert_cmpuint(json_object_size(tree_get(set, "identity.userAssignedIdentities")), ==, 2);
+    assert_holds(tree_get(set, "properties.virtualMachineProfile"),
+                 "{storageProfile: {dataDisks: [{lun: 0}, {lun: 7}]}, networkProfile: {"
+                 " networkInterfaceConfigurations: [{properties: {ipConfigurations: ["
+                 " {name: ipconfig1}, {name: ipconfig1-1}]}}, {name: back}]}}");
+
+    fixture_patch(a->f, "amp/web",
+                  "spec: {identity: None, userAssignedIdentities: null,"
+                  " template: {dataDisks: null, networkInterfaces: [{subnetName: other}]}}");
+    azure_settle(a);
+    assert_holds(
+        azure_call_arm(a, "GET", WEB, NULL),
+        "{identity: {type: 'SystemAssigned, UserAssigned', userAssignedIdentities: {" IDENTITIES
+        "/watch: {}, " IDENTITIES "/ours: null}},"
+        " properties: {virtualMachineProfile: {osProfile: {" THEIR_LOGIN "},"
+        " securityProfile: {encryptionAtHost: true}, storageProfile: {dataDisks: [{lun: 7}]},"
+        " networkProfile: {networkInterfaceConfigurations: [{name: front, properties: "
+        "{" THEIR_INTERFACE ", ipConfigurations: [{name: ipconfig1, properties: {" THEIR_ADDRESS
+        ", subnet: {id: " NETWORK "/virtualNetworks/net/subnets/other}}}]}}, {name: back}]}}}}");
+}
+
+/* Release 0.1.0 recorded only extensions, and the first run after it has an edit to apply. */
+static void test_removal_without_a_record(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
+    azure_add_set(
+        a, "web", 1,
+        "identity: SystemAssigned, template: {dataDisks: [{nameSuffix: a, diskSizeGB: 8}]}");
+    azure_settle(a);
+    simulation_stop(fixture_simulation(a->f));
+    fixture_patch(a->f, "amp/web",
+                  "{metadata: {annotations: {drover/azure-extensions: '{}'}},"
+                  " spec: {identity: None, template: {dataDisks: null, sshPublicKey: null}}}");
+    simulation_start(fixture_simulation(a->f));
+    azure_settle(a);
+    const json_t *set = azure_call_arm(a, "GET", WEB, NULL);
+    assert_holds(set, "{identity: null,"
+                      " properties: {virtualMachineProfile: {storageProfile: {dataDisks: []}}}}");
+    g_autofree char *text = tree_dump(set);
+    g_assert_null(strstr(text, "AAAAtest"));
+}
+
 static void test_take_over_mid_rollout(void)
 {
     g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
@@ -580,6 +659,7 @@ static void test_cloud_config_overrides(void)
         cloud_config(a),
         "{cloudProviderBackoff: true, cloudProviderBackoffJitter: 1.2, vmType: vmss,"
         " cloudProviderRateLimitBucket: 5, diskRateLimit: {cloudProviderRateLimitQPS: 0.5}}");
+    g_assert_true(g_uuid_string_is_valid(tree_string(cloud_config(a), "tenantId")));
 }
 
 static bool has_operation(fixture *f, void *object)
@@ -639,7 +719,8 @@ static void test_useless_operations_go(void)
         "not even JSON",
         "{\"token\": {\"asyncURL\": \"https://other.test/op\"}}",
         "{\"pollingURI\": "
-        "\"https://management.azure.com/subscriptions/s/providers/p/locations/l/operations/"
+        "\"https://management.azure.com/subscriptions/s/providers/Microsoft.Compute/locations/l/"
+        "operations/"
         "old?api-version=1\"}",
     };
     g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
@@ -663,6 +744,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/take-over/at-rest", test_take_over);
+    g_test_add_func("/take-over/others-settings-stay", test_others_settings_stay);
+    g_test_add_func("/take-over/removal-without-a-record", test_removal_without_a_record);
     g_test_add_func("/take-over/mid-rollout", test_take_over_mid_rollout);
     g_test_add_data_func("/not-ours/untagged", "", test_not_ours);
     g_test_add_data_func("/not-ours/other-store",

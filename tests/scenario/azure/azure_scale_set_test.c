@@ -534,7 +534,7 @@ static int count_with_image(azure_fixture *a, const char *id)
     return count;
 }
 
-static void annotate(azure_fixture *a, const char *annotations)
+static void annotate_pool(azure_fixture *a, const char *annotations)
 {
     fixture_patch(a->f, "mp/web", "metadata: {annotations: {%s}}", annotations);
 }
@@ -542,7 +542,7 @@ static void annotate(azure_fixture *a, const char *annotations)
 static void test_growth_is_no_canary(void)
 {
     g_autoptr(azure_fixture) a = running_set(3, OLD_IMAGE);
-    annotate(a, "drover/canary: 2h");
+    annotate_pool(a, "drover/canary: 2h");
     fixture_patch(a->f, "amp/web", NEW_IMAGE);
     fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
     fixture_run_for(a->f, MINUTES(115));
@@ -558,7 +558,7 @@ static void test_automatic_rollback(void)
 {
     g_autoptr(azure_fixture) a =
         running_set(4, OLD_IMAGE ", strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 2}}");
-    annotate(a, "drover/auto-rollback: 'true'");
+    annotate_pool(a, "drover/auto-rollback: 'true'");
     fixture_patch(a->f, "amp/web",
                   "spec: {template: {image: {id: /images/broken},"
                   " vmExtensions: [{name: A, publisher: B, version: '1'}]}}");
@@ -594,13 +594,13 @@ static void test_restart(void)
 static void test_paused_rollout(void)
 {
     g_autoptr(azure_fixture) a = running_set(2, OLD_IMAGE);
-    annotate(a, "drover/rollout-paused: 'true'");
+    annotate_pool(a, "drover/rollout-paused: 'true'");
     fixture_patch(a->f, "amp/web", NEW_IMAGE);
     fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
     fixture_run_for(a->f, MINUTES(60));
     g_assert_cmpint(count_with_image(a, "/images/old"), ==, 3);
     assert_holds(fixture_get(a->f, "mp/web"), "status: {readyReplicas: 3, upToDateReplicas: 0}");
-    annotate(a, "drover/rollout-paused: null");
+    annotate_pool(a, "drover/rollout-paused: null");
     azure_settle(a);
     g_assert_cmpint(count_with_image(a, "/images/new"), ==, 3);
 }
@@ -756,6 +756,122 @@ static void test_rough_rollout(const void *seed)
     g_assert_cmpint(a->launched, ==, 8);
 }
 
+static void test_refused_model_still_scales(const void *patch)
+{
+    g_autoptr(azure_fixture) a = running_set(3, OLD_IMAGE);
+    fixture_patch(a->f, "amp/web", "%s", (const char *)patch);
+    fixture_patch(a->f, "secret/join", "stringData: {value: token-2}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
+    sim_azure_set_power(a->cloud, INSTANCE("web", "1"), "stopped");
+    fixture_run_for(a->f, MINUTES(60));
+    g_assert_cmpint(azure_serving(a), ==, 5);
+    g_assert_cmpint(a->launched, ==, 6);
+    g_assert_cmpint(count_latest(a, false), ==, 5);
+    g_assert_nonnull(tree_string(fixture_get(a->f, "amp/web"), "status.failureReason"));
+    g_autofree char *wanted = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "dG9rZW4tMg==", -1);
+    g_assert_cmpstr(sim_azure_custom_data_digest(a->cloud, WEB), ==, wanted);
+}
+
+static void test_quota(void)
+{
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    a->faults->vcpu_quota = 4;
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 5}");
+    fixture_run_for(a->f, MINUTES(60));
+    assert_holds(fixture_get(a->f, "amp/web"), "status: {failureReason: AzureRefused}");
+    assert_mentions(tree_string(fixture_get(a->f, "amp/web"), "status.failureMessage"), "quota");
+    g_assert_cmpint(a->faults->writes, <, 14);
+    a->faults->vcpu_quota = 0;
+    azure_settle(a);
+    assert_size(a, 5);
+}
+
+static void test_flexible_pages(void)
+{
+    g_autoptr(azure_fixture) a = running_set(51, FLEXIBLE);
+    fixture_delete(a->f, "mp/web");
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 51);
+}
+
+static void test_terse_lists(void)
+{
+    g_autoptr(azure_fixture) a = running_set(1, FLEXIBLE);
+    a->faults->terse_lists = true;
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    assert_size(a, 1);
+    assert_holds(fixture_list(a->f, "ampm"), "[{status: {provisioningState: Succeeded}}]");
+}
+
+static void test_replacements_fail_alike(void)
+{
+    g_autoptr(azure_fixture) a = running_set(2, "");
+    a->faults->extension_fails = true;
+    sim_azure_set_state(a->cloud, INSTANCE("web", "1"), "Failed");
+    fixture_run_for(a->f, MINUTES(4));
+    assert_mentions(azure_condition_message(a, "ampm/web-1", "InstanceRunning"),
+                    "An extension has failed.");
+    fixture_run_for(a->f, MINUTES(12 * 60));
+    g_assert_cmpint(a->launched, <, 24); /* Without a back-off there would be a hundred. */
+    g_assert_cmpint(a->least_serving, ==, 2);
+}
+
+/* An autoscaler's new instance takes the ID of an evicted one between two listings. */
+static void test_reused_id_is_another_instance(void)
+{
+    g_autoptr(azure_fixture) a =
+        running_set(2, "template: {spotVMOptions: {evictionPolicy: Delete}}");
+    a->faults->reuses_ids = true;
+    annotate_pool(a, "cluster.x-k8s.io/replicas-managed-by: autoscaler");
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    fixture_run_for(a->f, MINUTES(2) - fixture_now(a->f) % MINUTES(2) - SECONDS(20));
+    sim_azure_evict(a->cloud, INSTANCE("web", "1"));
+    azure_call_arm(a, "PATCH", WEB, "sku: {capacity: 2}");
+    fixture_run_for(a->f, MINUTES(10));
+    assert_holds(fixture_get(a->f, "ampm/web-1"),
+                 "status: {latestModelApplied: true, ready: true}");
+    g_assert_cmpint(a->ended, ==, 1);
+}
+
+static void test_reused_ids_in_rollout(void)
+{
+    g_autoptr(azure_fixture) a =
+        running_set(3, "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}");
+    a->faults->reuses_ids = true;
+    a->faults->operation_seconds = 1;
+    fixture_patch(a->f, "amp/web", NEW_IMAGE);
+    azure_settle(a);
+    assert_size(a, 3);
+    g_assert_cmpint(a->launched, ==, 6);
+}
+
+static void test_subscription_in_capitals(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, false);
+    fixture_patch(a->f, "azurecluster/shop", "spec: {subscriptionID: SUB}");
+    azure_add_set(a, "web", 1, "");
+    azure_settle(a);
+    assert_size(a, 1);
+}
+
+static void test_throttled_is_waiting(const void *seconds)
+{
+    g_autoptr(azure_fixture) a = running_set(1, "");
+    a->faults->throttled = 2;
+    a->faults->retry_after_seconds = GPOINTER_TO_INT(seconds);
+    fixture_restart(a->f);
+    for (int i = 0; i < 40; i++) {
+        fixture_run_for(a->f, SECONDS(10));
+        g_assert_cmpstr(fixture_waiting_reason(a->f, "amp/web"), !=, "ReadFailed");
+    }
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 2}");
+    azure_settle(a);
+    assert_size(a, 2);
+}
+
 static void add(const char *group, const char *name, const void *row, GTestDataFunc test)
 {
     g_autofree char *path = g_strdup_printf("/set/%s/%s", group, name);
@@ -818,6 +934,20 @@ int main(int argc, char **argv)
     g_test_add_func("/set/pause", test_pause);
     g_test_add_func("/set/instances-are-reported", test_instances_are_reported);
     g_test_add_func("/set/passes-are-linear", test_passes_are_linear);
+    add("refused-model", "by-azure",
+        "spec: {template: {osDisk: {managedDisk: {storageAccountType: Premium_LRS}}}}",
+        test_refused_model_still_scales);
+    add("refused-model", "by-size", "spec: {template: {vmSize: Standard_B1s}}",
+        test_refused_model_still_scales);
+    g_test_add_func("/set/quota", test_quota);
+    g_test_add_func("/set/flexible/pages", test_flexible_pages);
+    g_test_add_func("/set/flexible/terse-lists", test_terse_lists);
+    g_test_add_func("/set/failed/replacements-alike", test_replacements_fail_alike);
+    g_test_add_func("/set/reused-id/by-autoscaler", test_reused_id_is_another_instance);
+    g_test_add_func("/set/reused-id/in-rollout", test_reused_ids_in_rollout);
+    g_test_add_func("/set/subscription-in-capitals", test_subscription_in_capitals);
+    add("throttled", "90", GINT_TO_POINTER(90), test_throttled_is_waiting);
+    add("throttled", "1200", GINT_TO_POINTER(1200), test_throttled_is_waiting);
     g_test_add_func("/set/large", test_large_pool);
     for (guint seed = 1; seed <= (g_test_thorough() ? 200U : 4U); seed++) {
         g_autofree char *name = g_strdup_printf("%u", seed);

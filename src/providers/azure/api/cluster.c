@@ -18,6 +18,7 @@ static const record_field cluster_fields[] = {
     FIELD(azure_cluster, address_ranges, "spec.networkSpec.vnet.cidrBlocks"),
     FIELD(azure_cluster, config_overrides, "spec.cloudProviderConfigOverrides"),
     FIELD(azure_cluster, subnets, "spec.networkSpec.subnets"),
+    FIELD(azure_cluster, outbound, "spec.networkSpec.nodeOutboundLB"),
     FIELD(azure_cluster, balancer, "spec.networkSpec.nodeOutboundLB.name"),
     FIELD(azure_cluster, backend_pool, "spec.networkSpec.nodeOutboundLB.backendPool.name"),
 };
@@ -119,7 +120,9 @@ azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster)
         .group = azure_cluster_group(cluster),
         .name = nonempty_or(cluster->network, arena_printf(memory, "%s-vnet", cluster->meta.name)),
         .network_group = nonempty_or(cluster->network_group, azure_cluster_group(cluster)),
-        .balancer = nonempty_or(cluster->balancer, NULL),
+        .balancer =
+            cluster->outbound != NULL ? nonempty_or(cluster->balancer, cluster->meta.name) : NULL,
+        .balancer_is_unnamed = !is_nonempty(cluster->balancer),
     };
     if (network.balancer != NULL)
         network.backend_pool =

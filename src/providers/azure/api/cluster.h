@@ -12,7 +12,7 @@ typedef struct {
     const char *network, *network_group;
 
     /* AzureCluster */
-    json_t *subnets, *address_ranges, *config_overrides;
+    json_t *subnets, *address_ranges, *config_overrides, *outbound;
     const char *balancer, *backend_pool;
 
     /* AzureManagedControlPlane */
@@ -30,7 +30,7 @@ typedef struct {
     const char *only_subnet; /* NULL if there are several for nodes. */
     const char *first_subnet, *security_group, *route_table;
     const char *balancer, *backend_pool; /* NULL without an outbound load balancer. */
-    bool has_ipv6;
+    bool balancer_is_unnamed, has_ipv6;
 } azure_network;
 
 azure_network azure_cluster_network(arena *memory, const azure_cluster *cluster);

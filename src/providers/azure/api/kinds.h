@@ -31,5 +31,6 @@ extern const api_kind azure_identity_kind;
 #define ANNOTATION_AZURE_PLACEMENT "drover/azure-placement"
 #define ANNOTATION_AZURE_MODEL "drover/azure-model"
 #define ANNOTATION_AZURE_IMAGE "drover/azure-default-image"
-#define ANNOTATION_AZURE_EXTENSIONS "drover/azure-extensions"
+#define ANNOTATION_AZURE_PARTS "drover/azure-extensions" /* See scale_set_merge.h. */
+#define ANNOTATION_AZURE_VM_ID "drover/azure-vm-id"
 #define ANNOTATION_AZURE_ROLE "drover/azure-role"

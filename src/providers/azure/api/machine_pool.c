@@ -197,6 +197,19 @@ bool azure_pool_is_flexible(const azure_machine_pool *pool)
     return g_strcmp0(pool->orchestration, "Flexible") == 0;
 }
 
+const char *azure_pool_set_name(arena *memory, const azure_machine_pool *pool)
+{
+    enum {
+        LONGEST_WINDOWS_NAME = 9,
+        WINDOWS_NAME_TAIL = 5,
+    };
+    const char *name = pool->meta.name;
+    size_t length = strlen(name);
+    if (!azure_pool_is_windows(pool) || length <= LONGEST_WINDOWS_NAME)
+        return name;
+    return arena_printf(memory, "win-%s", name + length - WINDOWS_NAME_TAIL);
+}
+
 json_t *azure_pool_identities(arena *memory, const azure_machine_pool *pool)
 {
     json_t *ids = arena_tree(memory, json_array());

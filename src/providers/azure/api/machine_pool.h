@@ -98,6 +98,9 @@ extern const record_type azure_pool_instance_record;
 bool azure_pool_is_windows(const azure_machine_pool *pool);
 bool azure_pool_is_flexible(const azure_machine_pool *pool);
 
+/* The name of its scale set. Windows allows only short host names, which start with this one. */
+const char *azure_pool_set_name(arena *memory, const azure_machine_pool *pool);
+
 /* The ARM IDs of its user-assigned identities, as an array. */
 json_t *azure_pool_identities(arena *memory, const azure_machine_pool *pool);
 

@@ -3,6 +3,7 @@
 #include "api/core/kinds.h"
 #include "api/core/policy.h"
 #include "api/names.h"
+#include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
 #include "providers/azure/api/rules.h"
 #include "schema/format.h"
@@ -189,6 +190,10 @@ static void check_update(const review *r)
         if (!tree_equal(before, after))
             review_immutable(r, path);
     }
+    json_auto_t *old_price = azure_price(tree_get(r->old, "spec.spotMaxPrice"));
+    json_auto_t *price = azure_price(tree_get(r->object, "spec.spotMaxPrice"));
+    if (MAX(json_real_value(old_price), 0) != MAX(json_real_value(price), 0))
+        review_immutable(r, "spec.spotMaxPrice");
     review_immutable(r, "spec.sku");
     review_immutable_once_set(r, "spec.name");
     review_immutable_once_set(r, "spec.subnetName");

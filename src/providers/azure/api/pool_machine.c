@@ -24,6 +24,7 @@ static const record_field indexed_fields[] = {
     INDEXED_FIELD(azure_pool_machine_indexed_fields, marked),
     INDEXED_FIELD(azure_pool_machine_indexed_fields, steady),
     INDEXED_FIELD(azure_pool_machine_indexed_fields, version),
+    INDEXED_FIELD(azure_pool_machine_indexed_fields, vm_id),
 };
 
 bool azure_pool_machine_is_steady(const azure_pool_machine *self)
@@ -39,6 +40,7 @@ static void summarize(G_GNUC_UNUSED arena *memory, const void *record, void *ind
     *(azure_pool_machine_indexed_fields *)indexed = (azure_pool_machine_indexed_fields){
         .model = meta_annotation(&self->meta, ANNOTATION_AZURE_MODEL),
         .version = self->version,
+        .vm_id = meta_annotation(&self->meta, ANNOTATION_AZURE_VM_ID),
         .steady = azure_pool_machine_is_steady(self),
         .ready = json_is_true(self->ready),
         .failed = self->failure_reason != NULL,

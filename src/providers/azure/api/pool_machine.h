@@ -26,6 +26,6 @@ bool azure_pool_machine_is_steady(const azure_pool_machine *self);
 
 typedef struct {
     const char *model; /* The instance's revision; NULL until it is known. */
-    const char *version;
+    const char *version, *vm_id;
     bool steady, ready, failed, gone, marked;
 } azure_pool_machine_indexed_fields;

@@ -44,14 +44,19 @@ bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool cl
     return ctx_reads_complete(ctx);
 }
 
+const json_t *agent_pool_list(reconcile_context *ctx, const azure_target *target)
+{
+    g_autofree char *all = g_path_get_dirname(target->id);
+    azure_call list = {.reading = READ_LIST, .path = azure_path(ctx_arena(ctx), all, AKS_API)};
+    return azure_query(ctx, target, list, azure_sweep_period(0, true));
+}
+
 bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *target,
                                     const agent_pool *pool)
 {
     if (g_strcmp0(pool->mode, "System") != 0)
         return false;
-    g_autofree char *siblings = g_path_get_dirname(target->id);
-    azure_call list = {.reading = READ_LIST, .path = azure_path(ctx_arena(ctx), siblings, AKS_API)};
-    tree_each(other, azure_query(ctx, target, list, azure_sweep_period(0, true))) {
+    tree_each(other, agent_pool_list(ctx, target)) {
         if (tree_is(other, "properties.mode", "System") &&
             !tree_is(other, "name", target->at.name) &&
             !tree_is(other, "properties.provisioningState", "Deleting"))
@@ -60,32 +65,15 @@ bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *
     return ctx_reads_complete(ctx);
 }
 
-static bool same_word(const char *wanted, const char *actual, const char *usual)
+const char *aks_control_plane_version(reconcile_context *ctx, const azure_target *target)
 {
-    return wanted == NULL || g_ascii_strcasecmp(wanted, actual != NULL ? actual : usual) == 0;
-}
-
-const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted)
-{
-    const aks_shape *shape = &wanted->shape;
-    aks_shape found;
-    record_read(&aks_shape_record, actual->properties, &found);
-    if (!same_word(wanted->size, actual->size, ""))
-        return "sku";
-    if (!same_word(shape->os_type, found.os_type, "Linux"))
-        return "osType";
-    if (!same_word(shape->priority != NULL ? shape->priority : "Regular", found.priority,
-                   "Regular"))
-        return "scaleSetPriority";
-    if (shape->disk_gb != 0 && shape->disk_gb != found.disk_gb)
-        return "osDiskSizeGB";
-    if (shape->max_pods != 0 && shape->max_pods != found.max_pods)
-        return "maxPods";
-    tree_each(zone, shape->zones) {
-        if (!tree_contains(found.zones, json_string_value(zone)))
-            return "availabilityZones";
-    }
-    return NULL;
+    arena *memory = ctx_arena(ctx);
+    const char *id =
+        azure_resource_id(memory, target->at.subscription, target->at.group,
+                          "Microsoft.ContainerService/managedClusters/%s", target->at.aks_cluster);
+    azure_call get = {.path = azure_path(memory, id, AKS_API), .may_be_forbidden = true};
+    return tree_string(azure_query(ctx, target, get, azure_sweep_period(0, false)),
+                       "properties.currentKubernetesVersion");
 }
 
 /* Azure writes Tcp and Ip where the spec has TCP and IP. */
@@ -102,14 +90,66 @@ static void respell_sysctls(json_t *properties)
     }
 }
 
-static json_t *new_properties(const agent_pool_desired_model *desired)
+/* What AKS takes only when it creates the pool. */
+static json_t *fixed_properties(const agent_pool_desired_model *desired)
 {
     json_t *properties = record_to_tree(&aks_shape_record, &desired->pool->shape);
     respell_sysctls(properties);
     tree_set_string(properties, "vmSize", desired->pool->size);
-    tree_set_string(properties, "type", "VirtualMachineScaleSets");
     tree_set_string(properties, "vnetSubnetID", desired->subnet_id);
+    tree_set(properties, "spotMaxPrice", azure_price(desired->pool->max_price));
     return properties;
+}
+
+/* A cluster's pools are all in one network, and either all have a subnet for Pods or none has. */
+static json_t *new_properties(const agent_pool_desired_model *desired)
+{
+    static const char *const shared[] = {"vnetSubnetID", "podSubnetID", "podIPAllocationMode"};
+    json_t *properties = fixed_properties(desired);
+    tree_set_string(properties, "type", "VirtualMachineScaleSets");
+    for (size_t i = 0; i < G_N_ELEMENTS(shared); i++) {
+        if (tree_get(properties, shared[i]) == NULL)
+            tree_set(properties, shared[i], tree_copy(tree_get(desired->system_pool, shared[i])));
+    }
+    return properties;
+}
+
+/* AKS leaves out what is false or the default, changes the case of IDs, and keeps prices to five
+ * decimals. What the spec leaves out is AKS's choice. */
+static bool fits(const json_t *wanted, const json_t *actual)
+{
+    bool all_fit =
+        json_array_size(wanted) == 0 || json_array_size(wanted) == json_array_size(actual);
+    tree_each(item, wanted)
+        all_fit &= tree_contains(actual, json_string_value(item));
+    tree_each_member(key, value, wanted)
+        all_fit &= fits(value, json_object_get(actual, key));
+    if (json_is_object(wanted) || json_is_array(wanted))
+        return all_fit;
+    if (actual == NULL)
+        return json_is_false(wanted) || json_real_value(wanted) < 0 ||
+               tree_is(wanted, "", "Regular");
+    if (json_is_string(wanted))
+        return g_ascii_strcasecmp(json_string_value(wanted),
+                                  nonempty_or(json_string_value(actual), "")) == 0;
+    if (json_is_real(wanted))
+        return fabs(json_number_value(wanted) - json_number_value(actual)) < 1e-5;
+    return tree_equal(wanted, actual);
+}
+
+json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
+                           const agent_pool_desired_model *desired)
+{
+    json_t *misfits = arena_tree(memory, json_array());
+    json_auto_t *wanted = fixed_properties(desired);
+    if (desired->pool->shape.priority == NULL)
+        tree_set_string(wanted, "scaleSetPriority", "Regular");
+    tree_each_member(key, value, wanted) {
+        const json_t *found = tree_get(actual->properties, key);
+        if (!fits(value, found))
+            azure_add_change(misfits, key, found, value);
+    }
+    return misfits;
 }
 
 static json_t *writable_properties(const agent_pool *actual)
@@ -157,21 +197,18 @@ static json_t *changeable_properties(arena *memory, const agent_pool *actual,
     const azure_managed_pool *pool = desired->pool;
     bool autoscales = pool->scaling != NULL;
     json_t *wanted = json_pack(
-        "{ss si sb ss* ss* so so sO* so*}", "mode", pool->mode, "count", desired->count,
+        "{ss si sb ss* ss* so so sO*}", "mode", pool->mode, "count", desired->count,
         "enableAutoScaling", autoscales, "orchestratorVersion", desired->version, "scaleDownMode",
         pool->scale_down_mode, "nodeLabels", labels_for(pool, actual->properties), "nodeTaints",
-        taints_for(memory, pool, actual->properties), "tags", desired->tags, "spotMaxPrice",
-        azure_price(pool->max_price));
+        taints_for(memory, pool, actual->properties), "tags", desired->tags);
     tree_set(wanted, "minCount", autoscales ? json_integer(pool->min_size.value) : json_null());
     tree_set(wanted, "maxCount", autoscales ? json_integer(pool->max_size.value) : json_null());
     return arena_tree(memory, wanted);
 }
 
-/* AKS leaves out what is empty or the default, and keeps prices to five decimals. */
+/* AKS leaves out what is empty or the default. */
 static bool is_in_place(const json_t *wanted, const json_t *actual)
 {
-    if (json_is_real(wanted))
-        return fabs(json_number_value(wanted) - json_number_value(actual)) < 1e-5;
     if (actual != NULL)
         return tree_equal(wanted, actual);
     if (json_is_object(wanted) || json_is_array(wanted))

@@ -18,6 +18,12 @@ typedef struct {
 bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool closely,
                      agent_pool *pool);
 
+/* The resources of all pools of the target's cluster. NULL if there is no such cluster. */
+const json_t *agent_pool_list(reconcile_context *ctx, const azure_target *target);
+
+/* What the target's cluster runs, with no "v". NULL if the role may not read the cluster. */
+const char *aks_control_plane_version(reconcile_context *ctx, const azure_target *target);
+
 /* Whether its cluster has no other System pool that is staying. */
 bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *target,
                                     const agent_pool *pool);
@@ -25,13 +31,15 @@ bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *
 typedef struct {
     const azure_managed_pool *pool;
     int count;
-    const char *version;   /* NULL keeps the version, or lets AKS choose. */
-    const char *subnet_id; /* NULL lets AKS choose. */
-    json_t *tags;          /* The complete set, or NULL to keep them. */
+    const char *version;       /* NULL keeps the version, or lets AKS choose. */
+    const char *subnet_id;     /* NULL lets AKS choose. */
+    json_t *tags;              /* The complete set, or NULL to keep them. */
+    const json_t *system_pool; /* For a new pool: the properties of one that exists, or NULL. */
 } agent_pool_desired_model;
 
-/* The field of the spec that differs from a pool that exists, where AKS cannot change it. */
-const char *agent_pool_misfit(const agent_pool *actual, const azure_managed_pool *wanted);
+/* The properties that differ and that AKS cannot change, as from azure_add_change. */
+json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
+                           const agent_pool_desired_model *desired);
 
 /* The settings that a write would change, as from azure_add_change. */
 json_t *agent_pool_changes(arena *memory, const agent_pool *actual,

@@ -30,7 +30,7 @@ typedef struct {
     json_t *body;
     const char *if_match;
     bool only_if_absent;
-    bool may_be_forbidden; /* A refusal reads as null too. */
+    bool may_be_forbidden; /* A 403 reads as JSON false. */
 
     /* Azure requires an SSH key or a password for each scale set. The service adds a random one
      * as it sends the body, so that reconciles stay deterministic. */

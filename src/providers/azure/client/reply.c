@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "base/nonempty.h"
+#include "schema/format.h"
 
 enum {
     LONGEST_PROBLEM = 1000
@@ -13,6 +14,7 @@ enum {
 static const record_field progress_fields[] = {
     FIELD(azure_progress, state, "state"),
     FIELD(azure_progress, problem, "problem"),
+    FIELD(azure_progress, lasting, "lasting"),
 };
 const record_type azure_progress_record = RECORD_TYPE(azure_progress, progress_fields);
 
@@ -21,7 +23,8 @@ static const record_field instance_fields[] = {
     FIELD(azure_instance, state, "state"),     FIELD(azure_instance, power, "power"),
     FIELD(azure_instance, size, "size"),       FIELD(azure_instance, zone, "zone"),
     FIELD(azure_instance, image, "image"),     FIELD(azure_instance, bootstrap, "bootstrap"),
-    FIELD(azure_instance, created, "created"),
+    FIELD(azure_instance, created, "created"), FIELD(azure_instance, vm_id, "vmID"),
+    FIELD(azure_instance, problem, "problem"),
 };
 const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_fields);
 
@@ -32,6 +35,7 @@ static const record_field size_fields[] = {
     FIELD(azure_size, ephemeral_disk, "ephemeralDisk"),
     FIELD(azure_size, host_encryption, "hostEncryption"),
     FIELD(azure_size, ultra_disk, "ultraDisk"),
+    FIELD(azure_size, is_arm, "arm"),
     FIELD(azure_size, zones, "zones"),
     FIELD(azure_size, ultra_disk_zones, "ultraDiskZones"),
 };
@@ -70,7 +74,25 @@ static char *problem_in(const json_t *body)
     return g_utf8_make_valid(whole, (gssize)strnlen(whole, LONGEST_PROBLEM));
 }
 
-static error_code class_of(int status, const char *code)
+/* Compute reports these as 409, like a busy resource, or as a failed operation. */
+static bool is_lasting(const char *problem)
+{
+    return problem != NULL &&
+           pattern_matches(
+               "^(\\w*Quota\\w*|OperationNotAllowed: .*[Qq]uota.*|PropertyChangeNotAllowed|"
+               "SkuNotAvailable|MissingSubscriptionRegistration|ScopeLocked|"
+               "ReadOnlyDisabledSubscription|\\w*ImageNotFound)(:.*)?$",
+               problem);
+}
+
+/* Refusals that time resolves, though they may come as 400. */
+static bool is_passing(const char *problem)
+{
+    return problem != NULL &&
+           pattern_matches("^(PrincipalNotFound:|OperationNotAllowed: .*in.progress).*$", problem);
+}
+
+static error_code class_of(int status, const char *code, const char *problem)
 {
     switch (status) {
     case 401:
@@ -86,11 +108,15 @@ static error_code class_of(int status, const char *code)
         return ERROR_UNCERTAIN;
     case 409:
     case 412:
-        return g_strcmp0(code, "RoleAssignmentExists") == 0 ? ERROR_EXISTS : ERROR_CONFLICT;
+        if (g_strcmp0(code, "RoleAssignmentExists") == 0)
+            return ERROR_EXISTS;
+        return is_lasting(problem) ? ERROR_INVALID : ERROR_CONFLICT;
     case 429:
         return ERROR_THROTTLED;
     default:
-        return status >= 500 ? ERROR_UNCERTAIN : ERROR_INVALID;
+        if (status >= 500)
+            return ERROR_UNCERTAIN;
+        return is_passing(problem) ? ERROR_CONFLICT : ERROR_INVALID;
     }
 }
 
@@ -105,7 +131,7 @@ bool azure_accept(const http_response *response, GError **error)
         return true;
     json_auto_t *body = body_of(response);
     g_autofree char *problem = problem_in(body);
-    return fail(error, class_of(response->status, code_in(body)), "%s (HTTP %d)",
+    return fail(error, class_of(response->status, code_in(body), problem), "%s (HTTP %d)",
                 nonempty_or(problem, "an answer that is not Azure's"), response->status);
 }
 
@@ -157,6 +183,7 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
         found.state = OPERATION_SUCCEEDED;
     else if (is_word(status, "Failed") || is_word(status, "Canceled"))
         found = (azure_progress){OPERATION_FAILED, nonempty_or(problem, status)};
+    found.lasting = is_lasting(found.problem);
     return record_to_tree(&azure_progress_record, &found);
 }
 
@@ -194,16 +221,41 @@ static const char *bootstrap_state(const json_t *view)
     return NULL;
 }
 
+/* A list may give the state only in the instance view, as in "failed/AllocationFailed". */
+static char *provisioning_state(const json_t *properties, const json_t *view)
+{
+    const char *text = nonempty_or(tree_string(properties, "provisioningState"),
+                                   nonempty_or(status_in(view, "ProvisioningState/"), "Creating"));
+    char *state = g_strndup(text, strcspn(text, "/"));
+    *state = g_ascii_toupper(*state);
+    return state;
+}
+
+/* The first error of the instance, or else of one of its extensions. */
+static char *problem_of_instance(const json_t *view)
+{
+    const json_t *status = tree_find(tree_get(view, "statuses"), "level", "Error");
+    tree_each(extension, tree_get(view, "extensions")) {
+        if (status == NULL)
+            status = tree_find(tree_get(extension, "statuses"), "level", "Error");
+    }
+    return problem_in(status);
+}
+
 bool azure_add_instance(json_t *all, const json_t *item)
 {
     const json_t *properties = tree_get(item, "properties");
     const json_t *view = tree_get(properties, "instanceView");
     g_autofree char *image = azure_image_key(tree_get(properties, "storageProfile.imageReference"));
+    g_autofree char *state = provisioning_state(properties, view);
+    g_autofree char *problem = problem_of_instance(view);
     azure_instance instance = {
+        .vm_id = tree_string(properties, "vmId"),
         .id = nonempty_or(tree_string(item, "instanceId"), tree_string(item, "name")),
         .name = nonempty_or(tree_string(properties, "osProfile.computerName"),
                             tree_string(view, "computerName")),
-        .state = nonempty_or(tree_string(properties, "provisioningState"), "Creating"),
+        .state = state,
+        .problem = problem,
         .power = status_in(view, "PowerState/"),
         .size = nonempty_or(tree_string(properties, "hardwareProfile.vmSize"),
                             tree_string(item, "sku.name")),
@@ -265,6 +317,7 @@ bool azure_add_size(json_t *all, const json_t *item)
         .ephemeral_disk = is_word(capability(has, "EphemeralOSDiskSupported"), "true"),
         .host_encryption = is_word(capability(has, "EncryptionAtHostSupported"), "true"),
         .ultra_disk = is_word(capability(has, "UltraSSDAvailable"), "true"),
+        .is_arm = is_word(capability(has, "CpuArchitectureType"), "Arm64"),
         .zones = tree_get(place, "zones"),
         .ultra_disk_zones = ultra_zones,
     };

@@ -28,6 +28,7 @@ typedef enum {
 typedef struct {
     int state;           /* An azure_progress_state. */
     const char *problem; /* Why it failed. */
+    bool lasting;        /* Trying again will not help. */
 } azure_progress;
 
 extern const record_type azure_progress_record;
@@ -44,10 +45,19 @@ typedef struct {
     const char *size, *zone;
     const char *image;     /* From azure_image_key. */
     const char *bootstrap; /* The state of the bootstrap extension, if it has one. */
+    const char *vm_id;     /* Unique, whereas a Uniform set may use an `id` again. */
+    const char *problem;   /* Azure's message, if it reports an error. */
     instant created;
 } azure_instance;
 
 extern const record_type azure_instance_record;
+
+/* Whether the instance has only taken over the ID of the one that had `vm_id`, which may be NULL.
+ */
+static inline bool azure_instance_is_successor(const azure_instance *instance, const char *vm_id)
+{
+    return vm_id != NULL && instance->vm_id != NULL && !g_str_equal(vm_id, instance->vm_id);
+}
 
 bool azure_instance_is_halted(const azure_instance *instance);
 
@@ -56,7 +66,7 @@ bool azure_instance_is_steady(const azure_instance *instance);
 
 typedef struct {
     int cpus, memory_mib;
-    bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk;
+    bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk, is_arm;
     json_t *zones, *ultra_disk_zones;
 } azure_size;
 

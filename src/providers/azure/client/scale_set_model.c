@@ -1,9 +1,5 @@
 #include "providers/azure/client/scale_set_model.h"
 
-#define IMAGE PROFILE ".storageProfile.imageReference"
-#define INTERFACES PROFILE ".networkProfile.networkInterfaceConfigurations"
-#define EXTENSIONS PROFILE ".extensionProfile.extensions"
-#define ULTRA_SSD "properties.additionalCapabilities.ultraSSDEnabled"
 #define ADMIN "capi"
 
 static const record_field disk_fields[] = {
@@ -114,7 +110,7 @@ static void add_storage(arena *memory, json_t *model, const scale_set_desired_mo
         json_t *made = record_to_tree(&disk_record, &disk);
         tree_set_string(made, "createOption", "Empty");
         tree_set(made, "name", json_sprintf("%s_%s", desired->target->at.name, disk.name_suffix));
-        json_array_append_new(tree_ensure_array(model, PROFILE ".storageProfile.dataDisks"), made);
+        json_array_append_new(tree_ensure_array(model, DATA_DISKS), made);
         if (template->ultra_ssd == NULL && g_strcmp0(disk.storage.type, "UltraSSD_LRS") == 0)
             tree_set(model, ULTRA_SSD, json_true());
     }
@@ -298,77 +294,6 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
         azure_add_change(changes, "zones", set->zones, zones);
 }
 
-static bool lists_id(const json_t *list, const char *id)
-{
-    tree_each(item, list) {
-        if (id != NULL && g_ascii_strcasecmp(tree_string(item, "id"), id) == 0)
-            return true;
-    }
-    return id == NULL;
-}
-
-/* The cloud provider puts a set's instances behind the load balancers of Services. */
-static void keep_backend_pools(json_t *interface, const json_t *actual)
-{
-    static const char *const lists[] = {"properties.loadBalancerBackendAddressPools",
-                                        "properties.applicationGatewayBackendAddressPools"};
-    tree_each(wanted, tree_get(interface, "properties.ipConfigurations")) {
-        const json_t *before = tree_find(tree_get(actual, "properties.ipConfigurations"), "name",
-                                         tree_string(wanted, "name"));
-        for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-            tree_each(pool, tree_get(before, lists[i])) {
-                if (!lists_id(tree_get(wanted, lists[i]), tree_string(pool, "id")))
-                    json_array_append(tree_ensure_array(wanted, lists[i]), pool);
-            }
-        }
-    }
-}
-
-/* Azure keeps what a PUT leaves out. */
-static void switch_off_the_rest(json_t *model, const json_t *actual)
-{
-    static const struct {
-        const char *path, *off;
-    } features[] = {
-        {"identity", "{\"type\": \"None\"}"},
-        {ULTRA_SSD, "false"},
-        {EXTENSIONS, "[]"},
-        {PROFILE ".storageProfile.dataDisks", "[]"},
-        {PROFILE ".priority", "\"Regular\""},
-        {PROFILE ".billingProfile.maxPrice", "-1"},
-        {PROFILE ".securityProfile.encryptionAtHost", "false"},
-        {PROFILE ".scheduledEventsProfile.terminateNotificationProfile.enable", "false"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
-        const char *path = features[i].path;
-        if (tree_get(model, path) == NULL && tree_get(actual, path) != NULL)
-            tree_set(model, path, json_loads(features[i].off, JSON_DECODE_ANY, NULL));
-    }
-}
-
-void scale_set_model_fit(json_t *model, const scale_set *set, const json_t *own_extensions)
-{
-    tree_each(interface, tree_get(model, INTERFACES)) {
-        keep_backend_pools(interface, tree_find(tree_get(set->resource, INTERFACES), "name",
-                                                tree_string(interface, "name")));
-    }
-    tree_each(extension, tree_get(set->resource, EXTENSIONS)) {
-        const char *name = tree_string(extension, "name");
-        if (json_object_get(own_extensions, name) == NULL &&
-            tree_find(tree_get(model, EXTENSIONS), "name", name) == NULL)
-            json_array_append(tree_ensure_array(model, EXTENSIONS), extension);
-    }
-    switch_off_the_rest(model, set->resource);
-}
-
-json_t *scale_set_model_extensions(arena *memory, const json_t *model)
-{
-    json_t *names = arena_tree(memory, json_object());
-    tree_each(extension, tree_get(model, EXTENSIONS))
-        json_object_set_new(names, tree_string(extension, "name"), json_string(""));
-    return names;
-}
-
 static bool wants_ultra_disk(const azure_template *template)
 {
     tree_each(entry, template->data_disks) {
@@ -389,6 +314,8 @@ bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_siz
     const char *lacks = NULL;
     if (size->cpus < 2 || size->memory_mib < 2048)
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
+    else if (size->is_arm && template->image == NULL)
+        lacks = "an x64 processor, which the default image needs; set spec.template.image";
     else if (!has_all(size->zones, desired->zones))
         lacks = "a place in each of the MachinePool's failureDomains";
     else if (template->os_disk.storage.ephemeral != NULL && !size->ephemeral_disk)

@@ -3,6 +3,13 @@
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/client/scale_set.h"
 
+/* Paths in the body of a scale set. */
+#define IMAGE PROFILE ".storageProfile.imageReference"
+#define DATA_DISKS PROFILE ".storageProfile.dataDisks"
+#define INTERFACES PROFILE ".networkProfile.networkInterfaceConfigurations"
+#define EXTENSIONS PROFILE ".extensionProfile.extensions"
+#define ULTRA_SSD "properties.additionalCapabilities.ultraSSDEnabled"
+
 typedef struct {
     const azure_machine_pool *pool;
     const azure_target *target;
@@ -23,13 +30,6 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
 
 /* Whether the set has a zone that the model lacks. Azure can only add zones. */
 bool scale_set_loses_zone(const scale_set *set, const json_t *model);
-
-/* Fits a model to a set that exists: keeps what other writers added to it, and switches off what
- * the model no longer has. `own_extensions` has the names of those that were ever ours. */
-void scale_set_model_fit(json_t *model, const scale_set *set, const json_t *own_extensions);
-
-/* An object whose keys name the model's extensions. */
-json_t *scale_set_model_extensions(arena *memory, const json_t *model);
 
 /* Fails, naming the field, if the VM size lacks something that `desired` needs. */
 bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_size *size,

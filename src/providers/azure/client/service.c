@@ -11,11 +11,15 @@
 #include "providers/azure/client/throttle.h"
 #include "providers/azure/client/token.h"
 
+#define URL_SYNTAX \
+    "%" G_URI_RESERVED_CHARS_GENERIC_DELIMITERS G_URI_RESERVED_CHARS_SUBCOMPONENT_DELIMITERS
+
 enum {
     MOST_PAGES = 1000,
-    LONGEST_QUEUE_SECONDS = 60,       /* A longer hold is reported instead of waited out. */
-    LONGEST_LIST_QUEUE_SECONDS = 200, /* The largest set takes 167 s to pay for. */
-    MOST_LIST_REQUEUES = 3,
+    /* A longer hold is reported instead of waited out. The largest list takes 167 s to pay for. */
+    LONGEST_READ_QUEUE_SECONDS = 200,
+    LONGEST_WRITE_QUEUE_SECONDS = 60,
+    MOST_REQUEUES = 3,
     TIMEOUT_SECONDS = 90,
 };
 
@@ -145,7 +149,8 @@ static void read_page(job *self, const json_t *page)
     } else if (++self->pages >= MOST_PAGES) {
         give_up(self, ERROR_LIMIT, "Azure's list goes on past the limit of 1,000 pages");
     } else {
-        self->url = arena_copy(self->memory, next);
+        /* The link may repeat a filter with raw spaces. Escapes that it has are left alone. */
+        self->url = arena_text(self->memory, g_uri_escape_string(next, URL_SYNTAX, false));
         start(self);
     }
 }
@@ -174,8 +179,6 @@ static void read_success(job *self, const http_response *response)
 
 static bool means_absent(const job *self, const GError *error)
 {
-    if (error_is(error, ERROR_FORBIDDEN))
-        return self->call.may_be_forbidden;
     bool wants_it_there = *self->call.method == 'P'; /* PUT and PATCH. */
     return error_is(error, ERROR_NOT_FOUND) && self->pages == 0 && !wants_it_there &&
            self->call.reading != READ_TENANT;
@@ -226,9 +229,11 @@ static void on_response(void *data, const http_response *response, const GError 
         self->token_renewed = true;
         token_cache_forget(owner->tokens, self->identity);
         start(self);
-    } else if (error_is(error, ERROR_THROTTLED) && self->call.reading == READ_INSTANCES &&
-               self->requeues++ < MOST_LIST_REQUEUES) {
+    } else if (error_is(error, ERROR_THROTTLED) && self->call.reading != READ_STARTED &&
+               self->requeues++ < MOST_REQUEUES) {
         start(self);
+    } else if (error_is(error, ERROR_FORBIDDEN) && self->call.may_be_forbidden) {
+        finish(self, json_false(), NULL);
     } else if (self->is_absent && self->call.tenant != NULL && !is_poll(self)) {
         check_tenant(self);
     } else {
@@ -280,8 +285,8 @@ static void start(void *data)
     } else {
         self->bucket = arena_text(self->memory, azure_bucket_of(self->call.method, path));
         GTimeSpan delay = azure_throttle_delay(&owner->throttle, self->bucket);
-        bool lists = self->call.reading == READ_INSTANCES;
-        if (delay > SECONDS(lists ? LONGEST_LIST_QUEUE_SECONDS : LONGEST_QUEUE_SECONDS))
+        bool writes = self->call.reading == READ_STARTED;
+        if (delay > SECONDS(writes ? LONGEST_WRITE_QUEUE_SECONDS : LONGEST_READ_QUEUE_SECONDS))
             give_up(self, ERROR_THROTTLED, "Azure has asked for a pause in requests");
         else if (delay > 0)
             self->pause = loop_after(owner->options.events, delay, start, self);

@@ -22,6 +22,8 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
 {
     azure_target target = {*at, *credentials};
     target.credentials.environment = at->environment;
+    if (credentials->proof == PROOF_AMBIENT)
+        target.credentials.subscription = at->subscription;
     if (at->aks_cluster != NULL)
         target.id = azure_resource_id(memory, at->subscription, at->group,
                                       "Microsoft.ContainerService/managedClusters/%s/agentPools/%s",
@@ -69,8 +71,9 @@ const char *azure_provider_id(arena *memory, const char *id)
         return NULL;
     bool is_machine = g_ascii_strcasecmp(parts[TYPE], "virtualMachines") == 0;
     g_autofree char *group = g_utf8_strdown(parts[GROUP], -1);
+    g_autofree char *subscription = g_ascii_strdown(parts[SUBSCRIPTION], -1);
     const char *resource =
-        azure_resource_id(memory, parts[SUBSCRIPTION], group, "Microsoft.Compute/%s/%s",
+        azure_resource_id(memory, subscription, group, "Microsoft.Compute/%s/%s",
                           is_machine ? "virtualMachines" : "virtualMachineScaleSets", parts[NAME]);
     if (count > INSTANCE)
         return arena_printf(memory, "azure://%s/virtualMachines/%s", resource, parts[INSTANCE]);

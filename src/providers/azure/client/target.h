@@ -31,8 +31,8 @@ const char *azure_subnet_id(arena *memory, const azure_target *target, const azu
 const char *azure_path(arena *memory, const char *id, const char *query);
 const char *azure_target_path(arena *memory, const azure_target *target);
 
-/* The ID that a Node has for that resource: Kubernetes spells its group in lower case. NULL if
- * `id` is not that of a Compute resource. */
+/* The ID that a Node has for that resource: Kubernetes spells its subscription and group in lower
+ * case. NULL if `id` is not that of a Compute resource. */
 const char *azure_provider_id(arena *memory, const char *id);
 
 /* How often a pool of that many instances is read while it changes, or while it is idle. Azure

@@ -106,10 +106,18 @@ static void ask_metadata_service(login *self, const azure_credentials *credentia
     send_request(self, (http_request){"GET", url->str, headers, .transport.proxy = ""});
 }
 
-static void ask_cli(login *self, const char *resource)
+static void ask_cli(login *self, const char *resource, const char *subscription)
 {
-    const char *const argv[] = {"az",   "account",    "get-access-token", "--output",
-                                "json", "--resource", resource,           NULL};
+    const char *const argv[] = {"az",
+                                "account",
+                                "get-access-token",
+                                "--output",
+                                "json",
+                                "--resource",
+                                resource,
+                                subscription != NULL ? "--subscription" : NULL,
+                                subscription,
+                                NULL};
     self->helper = process_run_json(self->options->events, argv, NULL, SECONDS(CLI_TIMEOUT_SECONDS),
                                     (completion){on_cli_output, self});
 }
@@ -218,6 +226,7 @@ static void log_in(void *options, token_entry *entry, json_t *source, arena *mem
     *self = (login){.options = options, .entry = entry};
     azure_credentials credentials;
     record_read(&azure_credentials_record, source, &credentials);
+    const char *subscription = credentials.subscription;
     if (credentials.proof == PROOF_AMBIENT)
         credentials = from_environment(memory, self->options, credentials.environment);
     const char *resource =
@@ -229,7 +238,7 @@ static void log_in(void *options, token_entry *entry, json_t *source, arena *mem
     else if (credentials.proof == PROOF_MANAGED_IDENTITY)
         ask_metadata_service(self, &credentials, resource);
     else if (credentials.proof == PROOF_CLI)
-        ask_cli(self, resource);
+        ask_cli(self, resource, subscription);
     else if (!ask_directory(self, &credentials, resource, &error))
         give_up(self, (error_code)error->code, error->message);
 }

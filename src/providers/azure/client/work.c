@@ -29,6 +29,8 @@ static void record_failure(reconcile_context *ctx, const char *problem, bool ref
     tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + pause));
     tree_set_string(scratch, "problem", problem);
     tree_set(scratch, "refused", json_boolean(refused));
+    json_object_set_new(tree_ensure_object(scratch, "failed"), tree_string(scratch, "digest"),
+                        json_boolean(refused));
 }
 
 static void record_success(reconcile_context *ctx)
@@ -37,7 +39,10 @@ static void record_success(reconcile_context *ctx)
     tree_set(scratch, "failures", NULL);
     tree_set(scratch, "problem", NULL);
     tree_set(scratch, "refused", NULL);
-    tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + SECONDS(REPEAT_SECONDS)));
+    tree_set(scratch, "failed", NULL);
+    GTimeSpan pause = backoff_after((int)tree_int(scratch, "repeats", 0) + 1,
+                                    SECONDS(REPEAT_SECONDS), MINUTES(LONGEST_BACKOFF_MINUTES));
+    tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + pause));
     tree_set_string(scratch, "last", tree_string(scratch, "description"));
 }
 
@@ -80,7 +85,7 @@ static bool poll_operation(reconcile_context *ctx, const azure_target *target, c
         return true;
 
     if (progress.state == OPERATION_FAILED)
-        record_failure(ctx, progress.problem, false);
+        record_failure(ctx, progress.problem, progress.lasting);
     else
         record_success(ctx);
     tree_set_string(scratch, "ended", url);
@@ -117,6 +122,24 @@ azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azu
                         scratch_text(ctx, "description")};
 }
 
+static hex_digest digest_of_write(azure_write write)
+{
+    json_auto_t *whole = json_pack("[s s O?]", write.call.method, write.call.path, write.call.body);
+    return digest_of_tree(whole);
+}
+
+bool azure_work_was_refused(reconcile_context *ctx, azure_write write)
+{
+    const json_t *failed = tree_get(scratch_of(ctx), "failed");
+    return failed != NULL && tree_bool(failed, digest_of_write(write).text);
+}
+
+void azure_work_is_done(reconcile_context *ctx)
+{
+    tree_set(scratch_of(ctx), "digest", NULL);
+    tree_set(scratch_of(ctx), "repeats", NULL);
+}
+
 azure_write azure_write_of(arena *memory, const char *action, const char *subject, azure_call call)
 {
     call.reading = READ_STARTED;
@@ -129,20 +152,15 @@ void azure_work_start(const azure_work *work, azure_write wanted)
     reconcile_context *ctx = work->ctx;
     json_t *scratch = scratch_of(ctx);
     azure_call call = wanted.call;
-    json_auto_t *whole = json_pack("[s s O?]", call.method, call.path, call.body);
-    hex_digest digest = digest_of_tree(whole);
-
-    /* A write that succeeded is wanted again rightly once the resource has moved on. */
-    bool has_failed = tree_int(scratch, "failures", 0) > 0;
-    bool same_resource = g_strcmp0(tree_string(scratch, "etag"), call.if_match) == 0;
-    if (tree_is(scratch, "digest", digest.text) && (has_failed || same_resource) &&
-        !ctx_reached(ctx, tree_int(scratch, "notBefore", 0)))
-        return;
-    if (!ctx_reads_complete(ctx))
+    hex_digest digest = digest_of_write(wanted);
+    bool has_failed = json_object_get(tree_get(scratch, "failed"), digest.text) != NULL;
+    bool is_repeat = !has_failed && tree_is(scratch, "digest", digest.text);
+    if (((has_failed || is_repeat) && !ctx_reached(ctx, tree_int(scratch, "notBefore", 0))) ||
+        !ctx_reads_complete(ctx))
         return;
 
+    tree_set(scratch, "repeats", json_integer(is_repeat ? tree_int(scratch, "repeats", 0) + 1 : 0));
     tree_set_string(scratch, "digest", digest.text);
-    tree_set_string(scratch, "etag", call.if_match);
     tree_set_string(scratch, "description", wanted.description);
     tree_set(scratch, "notBefore", NULL);
     ctx_mutate(ctx, (mutation){AZURE_SERVICE,
@@ -158,6 +176,9 @@ reconcile_result azure_work_result(const azure_work *work, const char *reason, c
     reconcile_context *ctx = work->ctx;
     json_t *scratch = scratch_of(ctx);
     bool is_trying_again = work->running || tree_get(scratch, "notBefore") == NULL;
+    if (work->problem == NULL && tree_int(scratch, "repeats", 0) > 1)
+        return result_waiting(ctx, reason, "%s; Azure has accepted %s, and does not show it", doing,
+                              work->sent);
     if (work->problem == NULL)
         return result_waiting(ctx, reason, "%s", doing);
     if (work->refused && !is_trying_again)

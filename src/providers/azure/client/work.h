@@ -24,8 +24,15 @@ typedef struct {
 azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                              const char *name);
 
-/* Sends the write, unless it is the last one again and its back-off has not run out. */
+/* Sends the write, unless it is backing off: because it has failed, or because it succeeded and is
+ * wanted again straight away. */
 void azure_work_start(const azure_work *work, azure_write wanted);
+
+/* Records that the resource needs no write, so that the last one may be sent again at any time. */
+void azure_work_is_done(reconcile_context *ctx);
+
+/* Whether Azure has refused this very write, and accepted no other since. */
+bool azure_work_was_refused(reconcile_context *ctx, azure_write write);
 
 /* The result of a reconcile that wants a write: failed if Azure refuses it, and otherwise
  * waiting. */

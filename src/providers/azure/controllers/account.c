@@ -30,6 +30,8 @@ static reconcile_result read_tenant(reconcile_context *ctx, const azure_target *
                                            target->at.subscription, said.error->message);
     if (error_is(said.error, ERROR_THROTTLED) || error_is(said.error, ERROR_UNCERTAIN))
         state.state = RESULT_WAITING;
+    if (error_is(said.error, ERROR_THROTTLED))
+        state.reason = "Throttled";
     return state;
 }
 

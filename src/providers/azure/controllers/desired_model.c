@@ -103,6 +103,10 @@ reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *rev
     azure_size size = {0};
     g_autoptr(GError) error = NULL;
 
+    /* Release 0.1.0 ignored such a balancer, and a new digest would replace every instance. */
+    if (!for_writing && desired.network.balancer_is_unnamed)
+        desired.network.balancer = NULL;
+
     /* A VM size that is not listed is left for Azure to accept or refuse. */
     if (for_writing &&
         azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, false, &size) &&
@@ -114,10 +118,6 @@ reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *rev
     *model = scale_set_model(memory, &desired, &error);
     if (*model == NULL)
         return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
-    if (for_writing)
-        scale_set_model_fit(
-            *model, &s->set,
-            state_annotation_read(memory, &s->obj->meta, ANNOTATION_AZURE_EXTENSIONS));
     return result_settled();
 }
 
@@ -196,8 +196,7 @@ void scale_set_resolve(scale_set_scope *s)
     azure_observe_sizes(ctx, &s->target, s->obj->location, s->set.size, s->obj->template.size);
     if (ctx_observation(ctx) != NULL && s->wanted.resolved != NULL)
         ctx_observation(ctx)->image =
-            arena_text(ctx_arena(ctx),
-                       azure_image_key(tree_get(model, PROFILE ".storageProfile.imageReference")));
+            arena_text(ctx_arena(ctx), azure_image_key(tree_get(model, IMAGE)));
     meta_set_annotation(&s->obj->meta, ANNOTATION_AZURE_MODEL, s->wanted.id);
 
     /* A scale set with no revision tag is upstream's, and one with the right tag may have been
@@ -215,7 +214,7 @@ static azure_cloud_config cloud_config_of(scale_set_scope *s)
     arena *memory = ctx_arena(s->ctx);
     const azure_credentials *login = &s->target.credentials;
     azure_cloud_config config = {azure_cloud_named(login->environment)->name,
-                                 login->tenant,
+                                 nonempty_or(login->tenant, s->target.tenant),
                                  s->target.at.subscription,
                                  s->obj->location,
                                  azure_cluster_network(memory, s->cluster),

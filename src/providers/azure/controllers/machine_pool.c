@@ -9,23 +9,11 @@
 #include "providers/azure/controllers/scale_set_scope.h"
 
 enum {
-    LONGEST_WINDOWS_NAME = 9,
-    WINDOWS_NAME_TAIL = 5,
     LARGEST_SET = 1000,
     MOST_REPORTED = 100, /* A longer list would be written again at each step of a rollout. */
 };
 
 /* Finding the set */
-
-/* Windows allows short host names, and those start with the set's name. */
-static const char *set_name(const scale_set_scope *s)
-{
-    const char *name = s->obj->meta.name;
-    size_t length = strlen(name);
-    if (!azure_pool_is_windows(s->obj) || length <= LONGEST_WINDOWS_NAME)
-        return name;
-    return arena_printf(ctx_arena(s->ctx), "win-%s", name + length - WINDOWS_NAME_TAIL);
-}
 
 static reconcile_result locate(scale_set_scope *s)
 {
@@ -35,7 +23,7 @@ static reconcile_result locate(scale_set_scope *s)
     if (!is_settled(state))
         return state;
     azure_placement wanted = {.group = azure_cluster_network(ctx_arena(s->ctx), s->cluster).group,
-                              .name = set_name(s),
+                              .name = azure_pool_set_name(ctx_arena(s->ctx), s->obj),
                               .cluster = context->cluster_name,
                               .flexible = azure_pool_is_flexible(s->obj)};
     return azure_locate(s->ctx, &s->obj->meta, s->cluster, wanted, &s->target);
@@ -108,10 +96,10 @@ static const char *revision_of_new(const scale_set_scope *s, const azure_instanc
     return has_model ? s->pool->group.revision : REVISION_UNKNOWN;
 }
 
-static pool_member member_of(scale_set_scope *s, const azure_instance *instance, const char *prefix)
+static pool_member member_of(scale_set_scope *s, const azure_instance *instance,
+                             const summary *object, const char *prefix)
 {
     reconcile_context *ctx = s->ctx;
-    const summary *object = ctx_peek(ctx, &azure_pool_machine_kind, object_name(s, instance->id));
     const azure_pool_machine_indexed_fields *indexed = indexed_fields_of(object);
     pool_member member = {
         .instance = instance,
@@ -127,12 +115,25 @@ static pool_member member_of(scale_set_scope *s, const azure_instance *instance,
     };
     if (!azure_instance_is_steady(instance))
         wake_object(ctx, object);
+    if (object != NULL && indexed->vm_id == NULL && instance->vm_id != NULL)
+        meta_set_annotation(ctx_edit(ctx, ctx_open(ctx, object)), ANNOTATION_AZURE_VM_ID,
+                            instance->vm_id);
     if (object != NULL && indexed->model == NULL && member.revision != NULL) {
         meta_set_annotation(ctx_edit(ctx, ctx_open(ctx, object)), ANNOTATION_AZURE_MODEL,
                             member.revision);
         s->is_enrolling = true;
     }
     return member;
+}
+
+/* An instance that has taken over an ID would inherit the object or the Machine of that name. */
+static bool awaits_its_name(const scale_set_scope *s, const azure_instance *instance,
+                            const summary *object)
+{
+    if (object != NULL)
+        return azure_instance_is_successor(instance, indexed_fields_of(object)->vm_id);
+    const summary *its_machine = pool_machine(s->ctx, object_name(s, instance->id));
+    return its_machine != NULL && its_machine->deleting;
 }
 
 /* Returns how many are active. */
@@ -148,7 +149,10 @@ static int list_members(scale_set_scope *s)
     ctx_begin_independent(s->ctx);
     tree_each_member(id, entry, s->set.instances) {
         record_read(&azure_instance_record, entry, instance);
-        pool_member member = member_of(s, instance++, prefix);
+        const summary *object = ctx_peek(s->ctx, &azure_pool_machine_kind, object_name(s, id));
+        if (awaits_its_name(s, instance, object))
+            continue;
+        pool_member member = member_of(s, instance++, object, prefix);
         group->members[group->member_count++] = member;
         active += member.state == INSTANCE_ACTIVE;
     }
@@ -168,6 +172,8 @@ static object_meta *new_object(pool_scope *self, const pool_member *member)
     meta_set_label(&made->meta, LABEL_AZURE_POOL,
                    arena_text(memory, name_as_label(self->obj->name)));
     meta_set_annotation(&made->meta, ANNOTATION_AZURE_MODEL, member->revision);
+    meta_set_annotation(&made->meta, ANNOTATION_AZURE_VM_ID,
+                        ((const azure_instance *)member->instance)->vm_id);
     meta_add_finalizer(&made->meta, FINALIZER_AZURE_POOL_MACHINE);
     s->is_enrolling = true;
     return &made->meta;
@@ -187,7 +193,8 @@ static bool awaits_instances(scale_set_scope *s)
 {
     const pool_group *group = &s->pool->group;
     json_t *scratch = ctx_scratch(s->ctx);
-    bool is_busy = s->work.running || (group->exists && !azure_is_at_rest(s->set.state));
+    bool is_busy = s->work.running || (group->exists && !azure_is_at_rest(s->set.state)) ||
+                   group->member_count < json_object_size(s->set.instances);
     if (is_busy || (int)group->member_count >= s->set.capacity) {
         tree_set(scratch, "shortSince", NULL);
         return is_busy;

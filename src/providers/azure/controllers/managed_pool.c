@@ -85,6 +85,37 @@ static reconcile_result locate(aks_scope *s)
     return azure_locate(s->ctx, &s->obj->meta, s->control_plane, wanted, &s->target);
 }
 
+/* NULL if AKS manages the cluster's network. */
+static const char *choose_subnet(aks_scope *s)
+{
+    const azure_cluster *plane = s->control_plane;
+    if (s->obj->subnet == NULL && !s->pool->group.exists)
+        s->obj->subnet = plane->subnet;
+    if (s->obj->subnet == NULL)
+        return NULL;
+    azure_network network = azure_cluster_network(ctx_arena(s->ctx), plane);
+    return azure_subnet_id(ctx_arena(s->ctx), &s->target, &network, s->obj->subnet);
+}
+
+/* A pool that drover manages already must go on scaling, so there a difference is only a warning.
+ */
+static reconcile_result
+check_immutable_fields(const aks_scope *s, const agent_pool_desired_model *desired, bool is_managed)
+{
+    arena *memory = ctx_arena(s->ctx);
+    const json_t *misfit = json_array_get(agent_pool_misfits(memory, &s->actual, desired), 0);
+    const char *why = misfit != NULL
+                          ? arena_printf(memory, "AKS cannot change this in pool %s: %s",
+                                         s->target.at.name, azure_describe_change(memory, misfit))
+                          : NULL;
+    if (why != NULL && !is_managed)
+        return result_failed(s->ctx, "ImmutableFieldDiffers", "%s", why);
+    azure_report(s->ctx, &s->obj->meta,
+                 (condition){"SpecApplied", why != NULL ? CONDITION_FALSE : CONDITION_ABSENT,
+                             "ImmutableFieldDiffers", why, "Warning"});
+    return result_settled();
+}
+
 /* An untagged pool may be taken over by its name, as every AKS cluster is created with one. */
 static reconcile_result claim(aks_scope *s)
 {
@@ -98,19 +129,18 @@ static reconcile_result claim(aks_scope *s)
     if (obj->meta.deleting || owner == OWNER_NONE ||
         (owner == OWNER_OTHER && !asks_to_adopt(&obj->meta)))
         return azure_claim(&found, NULL);
-    const char *misfit = agent_pool_misfit(&s->actual, obj);
-    if (misfit != NULL)
-        return result_failed(s->ctx, "ImmutableFieldDiffers",
-                             "spec.%s differs from pool %s in AKS, which cannot change it", misfit,
-                             s->target.at.name);
-
     agent_pool_desired_model desired = {
         .pool = obj,
         .count =
             obj->scaling != NULL ? s->actual.count : int_or(s->pool->context.pool->replicas, 1),
         .version = needs_upgrade(s) ? wanted_version(s) : NULL,
+        .subnet_id = choose_subnet(s),
     };
-    if (owner == OWNER_SELF && azure_is_stamped(&s->target, found.tags))
+    bool is_managed = owner == OWNER_SELF && azure_is_stamped(&s->target, found.tags);
+    reconcile_result state = check_immutable_fields(s, &desired, is_managed);
+    if (!is_settled(state))
+        return state;
+    if (is_managed)
         desired.tags = azure_tags_for(s->ctx, &s->obj->meta, &s->target, found.tags, obj->tags);
     const json_t *changes = agent_pool_changes(ctx_arena(s->ctx), &s->actual, &desired);
     azure_observe_drift(s->ctx, changes);
@@ -195,19 +225,14 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
         return result_waiting(self->ctx, "WaitingForControlPlane",
                               "version %s is above %s, which AzureManagedControlPlane %s has",
                               wanted, limit, plane->meta.name);
+    const char *running =
+        needs_upgrade(s) ? aks_control_plane_version(self->ctx, &s->target) : NULL;
+    if (exceeds(wanted, running))
+        return result_waiting(self->ctx, "WaitingForControlPlane",
+                              "version %s is above %s, which AKS cluster %s runs; raise that with "
+                              "`az aks upgrade --control-plane-only`",
+                              wanted, running, plane->meta.name);
     return result_settled();
-}
-
-/* NULL if AKS manages the cluster's network. */
-static const char *choose_subnet(aks_scope *s)
-{
-    const azure_cluster *plane = s->control_plane;
-    if (s->obj->subnet == NULL && !s->pool->group.exists)
-        s->obj->subnet = plane->subnet;
-    if (s->obj->subnet == NULL)
-        return NULL;
-    azure_network network = azure_cluster_network(ctx_arena(s->ctx), plane);
-    return azure_subnet_id(ctx_arena(s->ctx), &s->target, &network, s->obj->subnet);
 }
 
 /* An upgrade spares none, and any write resumes an upgrade that AKS has not finished. */
@@ -218,9 +243,14 @@ static int spared_nodes(const aks_scope *s, const agent_pool_desired_model *desi
     return s->obj->scaling != NULL ? MIN(desired->count, s->obj->max_size.value) : desired->count;
 }
 
-static reconcile_result write_pool(aks_scope *s, const agent_pool_desired_model *desired)
+static reconcile_result write_pool(aks_scope *s, agent_pool_desired_model *desired)
 {
     reconcile_context *ctx = s->ctx;
+    const json_t *others = s->pool->group.exists ? NULL : agent_pool_list(ctx, &s->target);
+    if (!s->pool->group.exists && others == NULL)
+        return result_failed(ctx, "NotAnAKSCluster", "resource group %s has no AKS cluster %s",
+                             s->target.at.group, s->target.at.aks_cluster);
+    desired->system_pool = tree_get(tree_find(others, "properties.mode", "System"), "properties");
     reconcile_result permit =
         agent_pool_may_lose_nodes(&s->actual, desired)
             ? gate_delegate(ctx, s->target.at.cluster, s->actual.count, spared_nodes(s, desired))
@@ -237,10 +267,16 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
 {
     aks_scope *s = self->cloud;
     reconcile_context *ctx = self->ctx;
+    /* AKS scales or upgrades a pool, and not both at once. A pool shrinks before its upgrade and
+     * grows after it, so that the fewest nodes are replaced. A refused upgrade holds up no growth.
+     */
+    bool scales = self->group.exists && capacity != s->actual.count;
+    bool upgrades = revision != NULL && needs_upgrade(s) &&
+                    !(scales && (capacity < s->actual.count || s->work.refused));
     agent_pool_desired_model desired = {
         .pool = s->obj,
-        .count = capacity,
-        .version = revision != NULL && needs_upgrade(s) ? revision->id : NULL,
+        .count = scales && upgrades ? s->actual.count : capacity,
+        .version = upgrades ? revision->id : NULL,
         .subnet_id = choose_subnet(s),
         .tags = azure_tags_for(ctx, self->obj, &s->target, s->actual.tags, s->obj->tags),
     };
@@ -256,8 +292,13 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
                              "the MachinePool's spec.replicas must be 1 or more for a System pool");
     /* A write makes AKS resume what a Failed pool has left to do. */
     if (json_array_size(agent_pool_changes(ctx_arena(ctx), &s->actual, &desired)) > 0 ||
-        g_strcmp0(s->actual.state, "Succeeded") != 0)
+        g_strcmp0(s->actual.state, "Failed") == 0)
         return write_pool(s, &desired);
+    azure_work_is_done(ctx);
+    if (g_strcmp0(s->actual.state, "Canceled") == 0)
+        return result_failed(ctx, "OperationCanceled",
+                             "somebody aborted the pool's last operation; any edit resumes it, as "
+                             "does `az aks nodepool update`");
 
     int listed = (int)json_array_size(self->provider_ids);
     s->is_ready = true;
@@ -314,6 +355,9 @@ static void report_status(pool_scope *self, reconcile_result state)
         agent_pool_read(self->ctx, &s->target, true, &s->actual);
     obj->provider_ids = self->provider_ids;
     obj->replicas = (int)json_array_size(self->provider_ids);
+    /* Deallocated instances stay in the list, so that their Nodes are kept for a restart. */
+    if (g_strcmp0(obj->scale_down_mode, "Deallocate") == 0 && self->group.exists)
+        obj->replicas = MIN(obj->replicas, self->group.capacity);
     obj->ready = json_boolean(s->is_ready);
     obj->error_reason = azure_needs_attention(state) ? state.reason : NULL;
     obj->error_message = azure_needs_attention(state) ? state.message : NULL;

@@ -26,6 +26,7 @@ typedef struct {
     const char *id;
     azure_instance instance;
     bool is_listed;
+    bool has_successor; /* Another instance has its ID now. */
 } instance_scope;
 
 static const azure_pool_indexed_fields *pool_indexed_fields_of(const instance_scope *s)
@@ -55,7 +56,9 @@ static reconcile_result find_instance(instance_scope *s)
         return result_waiting(s->ctx, "WaitingForPool", "its pool has not been found in Azure yet");
     const json_t *entry = is_of_set(s) ? json_object_get(s->set.instances, s->id) : NULL;
     record_read(&azure_instance_record, entry, &s->instance);
-    s->is_listed = entry != NULL;
+    s->has_successor = azure_instance_is_successor(
+        &s->instance, meta_annotation(&s->obj->meta, ANNOTATION_AZURE_VM_ID));
+    s->is_listed = entry != NULL && !s->has_successor;
     return state;
 }
 
@@ -63,7 +66,7 @@ static bool is_gone(instance_scope *s)
 {
     if (!is_of_set(s))
         return true;
-    bool is_confirmed = !s->is_listed && (s->set.resource == NULL ||
+    bool is_confirmed = !s->is_listed && (s->set.resource == NULL || s->has_successor ||
                                           scale_set_lacks_instance(s->ctx, &s->target, s->id));
     azure_report(
         s->ctx, &s->obj->meta,
@@ -75,7 +78,8 @@ static reconcile_result judge_instance(instance_scope *s)
 {
     const azure_instance *instance = &s->instance;
     if (g_str_equal(instance->state, "Failed"))
-        return result_waiting(s->ctx, "InstanceFailed", "Azure reports the instance as Failed");
+        return result_waiting(s->ctx, "InstanceFailed", "Azure reports the instance as Failed: %s",
+                              nonempty_or(instance->problem, "no reason given"));
     if (g_str_equal(instance->state, "Creating"))
         return result_waiting(s->ctx, "InstanceCreating", "Azure is creating the instance");
     if (azure_instance_is_halted(instance))
@@ -187,8 +191,12 @@ static reconcile_result observe(instance_scope *s)
 /* Deleting this object directly drains the Node too. */
 static reconcile_result request_permit(instance_scope *s)
 {
+    /* The object may spell the subscription in capitals, which its Node does not. */
+    const char *provider_id = is_of_set(s)
+                                  ? scale_set_provider_id(ctx_arena(s->ctx), &s->target, s->id)
+                                  : s->obj->provider_id;
     gate_subject instance = {.cluster_name = s->target.at.cluster,
-                             .provider_id = s->obj->provider_id,
+                             .provider_id = provider_id,
                              .machine = ctx_get(s->ctx, &machine_kind, s->obj->meta.name),
                              .object = &s->obj->meta};
     reconcile_result state = gate_request(s->ctx, instance);

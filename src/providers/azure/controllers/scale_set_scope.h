@@ -30,7 +30,7 @@ void scale_set_resolve(scale_set_scope *s);
 /* Lists what managing the set, which exists, would change beside its tags. */
 reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes);
 
-/* Settled once `model` is filled. Only one `for_writing` is fitted to the size and to the set. */
+/* Settled once `model` is filled. Only one `for_writing` is checked against the size. */
 reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *revision,
                                     bool for_writing, json_t **model);
 

@@ -46,7 +46,7 @@ types:
     id: string | The resource ID of the disk encryption set.
   ManagedDisk:
     .: How the disk is stored.
-    storageAccountType: string | Its tier, such as Premium_LRS.
+    storageAccountType: string | Its tier, such as Premium_LRS. It cannot change.
     diskEncryptionSet: EncryptionSet
     securityProfile@v1beta1+:
       .: Encryption for a confidential virtual machine.
@@ -82,7 +82,7 @@ types:
     subnetName@v1alpha4+: string | The subnet of the only interface, in place of networkInterfaces.
     acceleratedNetworking: bool | The same setting of the only interface, in place of networkInterfaces.
     spotVMOptions:
-      .: Even if empty, makes the instances Spot, which cost less and can be evicted.
+      .: Even if empty, makes the instances Spot, which cost less and can be evicted. It cannot be added or removed later.
       maxPrice: quantity | The most to pay, in US dollars an hour; -1 for no limit.
       evictionPolicy@v1beta1+: enum=Deallocate,Delete | What Azure does to an evicted instance.
     terminateNotificationTimeout: int64 | Minutes of notice, from 5 to 15, that an instance gets before it is deleted.
@@ -119,7 +119,7 @@ fields:
     location!: string | The Azure region. It cannot change.
     template!: Template
     orchestrationMode@v1beta1+: enum=Flexible,Uniform default=Uniform | Flexible makes each instance an ordinary virtual machine. It cannot change.
-    platformFaultDomainCount@v1beta1+: int32 | How many fault domains to spread over.
+    platformFaultDomainCount@v1beta1+: int32 | How many fault domains to spread over. It cannot change.
     zoneBalance@v1beta1+: bool | Whether Azure must keep zones even. It needs two zones or more.
     additionalTags: AzureTags
     identity: enum=None,SystemAssigned,UserAssigned default=None | The sort of managed identity that instances have.

@@ -86,7 +86,7 @@ fields:
     kubeletDiskType@v1beta1+: enum=OS,Temporary | The disk for images and emptyDir volumes. It cannot change.
     subnetName@v1beta1+: string | A subnet of the control plane's virtualNetwork, by default its own. It cannot change.
     scaleSetPriority@v1beta1+: enum=Regular,Spot | Spot nodes cost less and can be evicted. It cannot change.
-    spotMaxPrice@v1beta1+: quantity | The most to pay for a Spot node, in US dollars an hour; -1 for no limit.
+    spotMaxPrice@v1beta1+: quantity | The most to pay for a Spot node, in US dollars an hour; -1 for no limit. It cannot change.
     enableNodePublicIP@v1beta1+: bool | Whether each node has a public address. It cannot change.
     nodePublicIPPrefixID@v1beta1+: string | The resource ID of the range that those come from. It cannot change.
     enableUltraSSD@v1beta1+: bool | Whether Ultra disks can be attached. It cannot change.

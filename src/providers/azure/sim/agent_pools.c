@@ -19,19 +19,59 @@ static const char *node_group(sim_call *call)
     return arena_printf(call->memory, "MC_%s_%s_anywhere", call->group, call->member);
 }
 
+static const char *cluster_key(sim_call *call)
+{
+    const char *key =
+        arena_printf(call->memory, "/%s/%s/%s", call->subscription, call->group, call->member);
+    return sim_lower(call->memory, key);
+}
+
+static const char *cluster_version(sim_call *call)
+{
+    return tree_string(json_object_get(call->cloud->clusters, cluster_key(call)),
+                       "kubernetesVersion");
+}
+
+static bool require_cluster(sim_call *call)
+{
+    return !g_str_equal(call->member, "missing") ||
+           sim_refuse(call, 404, "ResourceNotFound", "There is no such AKS cluster.");
+}
+
 void sim_get_aks_cluster(sim_call *call)
 {
-    sim_reply(call, 200,
-              json_pack("{ss ss ss ss s{ss ss ss}}", "id", call->path, "name", call->member, "type",
-                        "Microsoft.ContainerService/ManagedClusters", "location", "anywhere",
-                        "properties", "provisioningState", "Succeeded", "kubernetesVersion",
-                        USUAL_VERSION, "nodeResourceGroup", node_group(call)));
+    if (require_cluster(call))
+        sim_reply(call, 200,
+                  json_pack("{ss ss ss ss s{ss ss* ss* ss}}", "id", call->path, "name",
+                            call->member, "type", "Microsoft.ContainerService/ManagedClusters",
+                            "location", "anywhere", "properties", "provisioningState", "Succeeded",
+                            "kubernetesVersion", cluster_version(call), "currentKubernetesVersion",
+                            cluster_version(call), "nodeResourceGroup", node_group(call)));
+}
+
+void sim_write_aks_cluster(sim_call *call)
+{
+    json_t *properties = tree_get(call->body, "properties");
+    json_object_set(call->cloud->clusters, cluster_key(call), properties);
+    world_save(call->cloud->shared,
+               arena_printf(call->memory, "azure/cluster%s", cluster_key(call)), properties);
+    sim_get_aks_cluster(call);
 }
 
 static bool require_pool(sim_call *call)
 {
     return call->fleet != NULL ||
            sim_refuse(call, 404, "NotFound", "There is no pool named %s.", call->name);
+}
+
+void sim_abort_pool(sim_call *call)
+{
+    if (!require_pool(call))
+        return;
+    sim_operations_cancel(call);
+    tree_set_string(sim_fleet_resource(call->fleet), STATE, "Canceled");
+    sim_fleet_save(call->cloud, call->fleet);
+    sim_reply(call, 204, NULL);
 }
 
 void sim_get_pool(sim_call *call)
@@ -48,7 +88,8 @@ static json_t *pools_of_cluster(sim_call *call)
 
 void sim_list_pools(sim_call *call)
 {
-    sim_reply_list(call, pools_of_cluster(call));
+    if (require_cluster(call))
+        sim_reply_list(call, pools_of_cluster(call));
 }
 
 void sim_list_pool_machines(sim_call *call)
@@ -94,6 +135,7 @@ static bool is_idle(sim_call *call)
 {
     const json_t *pool = sim_fleet_resource(call->fleet);
     return pool == NULL || tree_is(pool, STATE, "Succeeded") || tree_is(pool, STATE, "Failed") ||
+           tree_is(pool, STATE, "Canceled") ||
            sim_refuse(call, 409, "OperationNotAllowed", "Another operation is in progress.");
 }
 
@@ -145,11 +187,27 @@ static json_t *merged(sim_call *call, const json_t *before)
     return pool;
 }
 
+static bool fits_cluster(sim_call *call, const json_t *pool)
+{
+    const char *limit = cluster_version(call);
+    if (limit != NULL && strverscmp(tree_string(pool, "orchestratorVersion"), limit) > 0)
+        return sim_refuse(call, 400, "NodePoolMcVersionIncompatible",
+                          "A pool cannot be above its control plane, which runs %s.", limit);
+    tree_each(other, arena_tree(call->memory, pools_of_cluster(call))) {
+        if ((tree_get(other, "properties.podSubnetID") == NULL) !=
+            (tree_get(pool, "podSubnetID") == NULL))
+            return sim_refuse(call, 400, "InvalidParameter",
+                              "All of a cluster's pools have a podSubnetID, or none.");
+    }
+    return true;
+}
+
 static bool is_valid(sim_call *call, const json_t *before, const json_t *pool)
 {
-    static const char *const fixed[] = {"vmSize",       "osDiskSizeGB",     "osType",
-                                        "osDiskType",   "maxPods",          "scaleSetPriority",
-                                        "vnetSubnetID", "availabilityZones"};
+    static const char *const fixed[] = {
+        "vmSize",       "osDiskSizeGB",     "osType",       "osDiskType",
+        "maxPods",      "scaleSetPriority", "vnetSubnetID", "availabilityZones",
+        "spotMaxPrice", "podSubnetID",      "enableFIPS",   "enableEncryptionAtHost"};
     bool is_system = tree_is(pool, "mode", "System");
     gint64 count = tree_int(pool, "count", -1);
     const char *size = tree_string(pool, "vmSize"),
@@ -168,6 +226,9 @@ static bool is_valid(sim_call *call, const json_t *before, const json_t *pool)
     }
     if (strverscmp(version, tree_string(before, "orchestratorVersion")) < 0)
         return sim_refuse(call, 400, "OperationNotAllowed", "A pool cannot be downgraded.");
+    if (!tree_is(before, "orchestratorVersion", version) && tree_int(before, "count", 0) != count)
+        return sim_refuse(call, 400, "OperationNotAllowed",
+                          "A pool cannot be scaled and upgraded at once.");
     return is_system || may_stop_being_system(call);
 }
 
@@ -191,9 +252,13 @@ static const char *state_during(const json_t *before, const json_t *pool)
 void sim_write_pool(sim_call *call)
 {
     const json_t *before = tree_get(sim_fleet_resource(call->fleet), "properties");
+    if (before != NULL && call->cloud->faults.ignores_tags)
+        tree_set(call->body, "properties.tags", NULL);
     json_t *pool = merged(call, before);
-    if (!sim_preconditions_hold(call, tree_string(before, "eTag")) || !is_idle(call) ||
-        !is_valid(call, before, pool) || !sim_spend(call, "/PutAgentPool", call->id, 1))
+    if (!require_cluster(call) || !sim_preconditions_hold(call, tree_string(before, "eTag")) ||
+        !is_idle(call) || !is_valid(call, before, pool) || !fits_cluster(call, pool) ||
+        !sim_quota_allows(call, tree_string(pool, "vmSize"), tree_int(pool, "count", 0)) ||
+        !sim_spend(call, "/PutAgentPool", call->id, 1))
         return;
 
     const char *state = state_during(before, pool);

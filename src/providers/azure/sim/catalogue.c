@@ -1,4 +1,6 @@
-/* What a pool only looks up or logs in to. None of it has state. */
+/* What a pool only looks up or logs in to. */
+#include <string.h>
+
 #include "providers/azure/sim/state.h"
 
 enum {
@@ -17,6 +19,7 @@ static const struct size {
     {"Standard_D2s_v3", "2", "8", "True"},   {"Standard_D4s_v3", "4", "16", "True"},
     {"Standard_D2ds_v5", "2", "8", "True"},  {"Standard_D4ds_v5", "4", "16", "True"},
     {"Standard_D8ds_v5", "8", "32", "True"}, {"Standard_E4ds_v5", "4", "32", "True"},
+    {"Standard_D2ps_v5", "2", "8", "True"},
 };
 
 static json_t *describe_size(const struct size *size)
@@ -24,13 +27,44 @@ static json_t *describe_size(const struct size *size)
     static const char *const features[] = {"AcceleratedNetworkingEnabled",
                                            "EphemeralOSDiskSupported", "EncryptionAtHostSupported",
                                            "UltraSSDAvailable"};
-    json_t *has = json_pack("[{ss ss} {ss ss}]", "name", "vCPUs", "value", size->cpus, "name",
-                            "MemoryGB", "value", size->memory_gb);
+    json_t *has =
+        json_pack("[{ss ss} {ss ss} {ss ss}]", "name", "vCPUs", "value", size->cpus, "name",
+                  "MemoryGB", "value", size->memory_gb, "name", "CpuArchitectureType", "value",
+                  strchr(size->name, 'p') ? "Arm64" : "x64");
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         json_array_append_new(has,
                               json_pack("{ss ss}", "name", features[i], "value", size->is_modern));
     return json_pack("{ss ss s[{s[sss]}] so}", "resourceType", "virtualMachines", "name",
                      size->name, "locationInfo", "zones", "1", "2", "3", "capabilities", has);
+}
+
+static gint64 vcpus_of(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        if (g_strcmp0(name, sizes[i].name) == 0)
+            return g_ascii_strtoll(sizes[i].cpus, NULL, 10);
+    }
+    return 0;
+}
+
+static gint64 vcpus_in_use(const sim_azure *cloud)
+{
+    gint64 used = 0;
+    tree_each_member(key, fleet, cloud->fleets) {
+        const char *of_pool = tree_string(fleet, "resource.properties.vmSize");
+        tree_each_member(id, instance, sim_fleet_instances(fleet))
+            used += vcpus_of(of_pool != NULL ? of_pool : tree_string(instance, "size"));
+    }
+    return used;
+}
+
+bool sim_quota_allows(sim_call *call, const char *size, gint64 count)
+{
+    int quota = call->cloud->faults.vcpu_quota;
+    gint64 more = count - (gint64)json_object_size(sim_fleet_instances(call->fleet));
+    return quota == 0 || more <= 0 || vcpus_in_use(call->cloud) + more * vcpus_of(size) <= quota ||
+           sim_refuse(call, 409, "OperationNotAllowed",
+                      "That would exceed the approved Total Regional Cores quota of %d.", quota);
 }
 
 void sim_list_sizes(sim_call *call)

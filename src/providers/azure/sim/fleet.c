@@ -138,11 +138,21 @@ static json_t *computer_name(const char *prefix, gint64 number)
     return json_sprintf("%s%s", prefix, digits);
 }
 
-static void name_instance(json_t *fleet, json_t *instance)
+static gint64 lowest_free_id(const json_t *fleet)
+{
+    for (int id = 0;; id++) {
+        g_autofree char *key = g_strdup_printf("%d", id);
+        if (json_object_get(sim_fleet_instances(fleet), key) == NULL)
+            return id;
+    }
+}
+
+static void name_instance(const sim_azure *cloud, json_t *fleet, json_t *instance)
 {
     g_autoptr(arena) memory = arena_new();
     const json_t *resource = sim_fleet_resource(fleet);
-    gint64 number = count_up(fleet, "launches");
+    gint64 serial = count_up(fleet, "launches");
+    gint64 number = cloud->faults.reuses_ids ? lowest_free_id(fleet) : serial;
     bool is_aks = sim_fleet_is_aks(fleet), is_flexible = sim_fleet_is_flexible(fleet);
     const char *set = tree_string(fleet, is_aks ? "set" : "resource.name");
     const char *id = is_flexible ? arena_printf(memory, "%s_%08x", set, (guint)number * 2654435761U)
@@ -157,12 +167,13 @@ static void name_instance(json_t *fleet, json_t *instance)
 
     /* Azure returns a group's name in any case, and Kubernetes spells it in lower case. */
     tree_set_string(instance, "id", id);
-    tree_set(instance, "number", json_integer(number));
+    tree_set(instance, "number", json_integer(serial));
     tree_set(
         instance, "resourceID",
         json_sprintf(form, "", subscription, arena_text(memory, g_ascii_strup(group, -1)), below));
     tree_set(instance, "providerID",
-             json_sprintf(form, "azure://", subscription, sim_lower(memory, group), below));
+             json_sprintf(form, "azure://", sim_lower(memory, subscription),
+                          sim_lower(memory, group), below));
     tree_set(
         instance, "node",
         computer_name(is_aks ? set : tree_string(resource, PROFILE ".osProfile.computerNamePrefix"),
@@ -206,7 +217,7 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation, con
         kubelet_version(resource), "extensions",
         tree_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
     tree_set_string(instance, "zone", zone);
-    name_instance(fleet, instance);
+    name_instance(cloud, fleet, instance);
     json_object_set_new(sim_fleet_instances(fleet), tree_string(instance, "id"), instance);
     keep_instance(cloud, fleet, instance, true);
     world_report_launch(cloud->shared, tree_string(resource, "name"),
@@ -222,10 +233,14 @@ void sim_fleet_doom(sim_azure *cloud, const json_t *fleet, const json_t *operati
 
 void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64 count)
 {
+    bool deallocates = tree_is(fleet, "resource.properties.scaleDownMode", "Deallocate");
     tree_each_member(id, instance, sim_fleet_instances(fleet)) {
         if (tree_is(instance, "state", "Deleting"))
             continue;
-        if (count-- <= 0)
+        bool stays = count-- > 0;
+        if (deallocates && stays == tree_is(instance, "power", "deallocated"))
+            sim_fleet_set_power(cloud, fleet, instance, stays ? "running" : "deallocated");
+        else if (!deallocates && !stays)
             sim_fleet_doom(cloud, fleet, operation, instance);
     }
     json_auto_t *zones = count_by_zone(fleet);

@@ -5,6 +5,7 @@
 enum {
     DELETE_SECONDS = 20,
     POWER_SECONDS = 5,
+    FLEXIBLE_PAGE_SIZE = 50,
 };
 
 static json_t *status_code(const char *kind, const char *value)
@@ -19,6 +20,11 @@ static json_t *view_of(const json_t *instance)
     json_t *view = json_pack("{ss s[oo]}", "computerName", tree_string(instance, "node"),
                              "statuses", status_code("ProvisioningState", state),
                              status_code("PowerState", tree_string(instance, "power")));
+    if (g_str_equal(state, "Failed"))
+        json_array_set_new(tree_get(view, "statuses"), 0,
+                           json_pack("{ss ss ss}", "code",
+                                     "ProvisioningState/failed/VMExtensionProvisioningError",
+                                     "level", "Error", "message", "An extension has failed."));
     tree_each(extension, tree_get(instance, "extensions")) {
         json_array_append_new(tree_ensure_array(view, "extensions"),
                               json_pack("{ss* s[o]}", "name", tree_string(extension, "name"),
@@ -39,6 +45,10 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
         "computerName", tree_string(instance, "node"), "timeCreated",
         tree_string(instance, "created"));
     tree_set_string(machine, "properties.storageProfile.imageReference.exactVersion", "1.0.0");
+    tree_set_string(machine, "properties.vmId",
+                    sim_uuid(call->memory, arena_printf(call->memory, "%s %d %s", id,
+                                                        (int)tree_int(instance, "number", 0),
+                                                        tree_string(instance, "created"))));
     if (g_strcmp0(g_hash_table_lookup(call->query, "$expand"), "instanceView") == 0)
         tree_set(machine, "properties.instanceView", view_of(instance));
     tree_set(machine, "zones", json_pack("[s]", tree_string(instance, "zone")));
@@ -65,9 +75,13 @@ static void list_instances(sim_call *call, const json_t *fleet)
         !sim_spend(call, "/HighCostGetVMScaleSet", call->subscription, MAX(count, 1)))
         return;
     json_t *machines = json_array();
-    tree_each_member(id, instance, sim_fleet_instances(fleet))
-        json_array_append_new(machines, describe(call, fleet, instance));
-    sim_reply_list(call, machines);
+    tree_each_member(id, instance, sim_fleet_instances(fleet)) {
+        json_t *machine = describe(call, fleet, instance);
+        if (call->cloud->faults.terse_lists)
+            tree_set(machine, STATE, NULL);
+        json_array_append_new(machines, machine);
+    }
+    sim_reply_pages(call, machines, sim_fleet_is_flexible(fleet) ? FLEXIBLE_PAGE_SIZE : G_MAXINT);
 }
 
 void sim_list_instances(sim_call *call)

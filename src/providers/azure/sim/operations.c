@@ -42,7 +42,8 @@ static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *opera
         } else if (ends || one_to_fail) {
             sim_fleet_set_state(cloud, fleet, instance, "Failed");
         } else {
-            sim_fleet_set_state(cloud, fleet, instance, "Succeeded");
+            sim_fleet_set_state(cloud, fleet, instance,
+                                cloud->faults.extension_fails ? "Failed" : "Succeeded");
             sim_fleet_set_power(cloud, fleet, instance, "running");
         }
         one_to_fail = false;
@@ -85,6 +86,23 @@ static void on_due(void *data)
         }
     }
     sim_operations_schedule(cloud);
+}
+
+void sim_operations_cancel(sim_call *call)
+{
+    tree_each_member(id, operation, call->cloud->operations) {
+        if (is_running(operation) &&
+            tree_is(operation, "fleet", tree_string(call->fleet, "resource.id"))) {
+            tree_set_string(operation, "status", "Canceled");
+            save(call->cloud, id, operation);
+        }
+    }
+    tree_each_member(id, instance, sim_fleet_instances(call->fleet)) {
+        if (tree_is(instance, "state", "Creating"))
+            sim_fleet_end(call->cloud, call->fleet, id, false);
+        else
+            sim_fleet_set_state(call->cloud, call->fleet, instance, "Succeeded");
+    }
 }
 
 void sim_operations_schedule(sim_azure *cloud)

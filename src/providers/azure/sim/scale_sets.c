@@ -71,15 +71,39 @@ static bool is_valid(sim_call *call, const json_t *set)
     return call->fleet != NULL || has_login(set) || refuse_parameter(call, "adminPassword");
 }
 
+static bool has_valid_parts(sim_call *call, const json_t *set)
+{
+    const json_t *storage = tree_get(set, PROFILE ".storageProfile");
+    const char *identity = tree_string(set, "identity.type");
+    tree_each(disk, tree_get(call->body, PROFILE ".storageProfile.dataDisks")) {
+        if (tree_get(disk, "name") != NULL)
+            return refuse_parameter(call, "dataDisk.name");
+    }
+    if (tree_get(storage, "osDisk.diffDiskSettings") != NULL &&
+        !tree_is(storage, "osDisk.caching", "ReadOnly"))
+        return refuse_parameter(call, "osDisk.caching");
+    if (tree_is(set, "properties.orchestrationMode", "Flexible") && identity != NULL &&
+        strstr(identity, "SystemAssigned") != NULL)
+        return refuse_parameter(call, "identity.type");
+    return true;
+}
+
 static bool may_change(sim_call *call, const json_t *before, const json_t *after)
 {
-    static const char *const fixed[] = {"location", "properties.orchestrationMode",
-                                        PROFILE ".priority", OS_PROFILE ".adminUsername"};
+    static const char *const fixed[] = {
+        "location",
+        "properties.orchestrationMode",
+        "properties.platformFaultDomainCount",
+        PROFILE ".priority",
+        PROFILE ".storageProfile.osDisk.managedDisk.storageAccountType",
+        OS_PROFILE ".adminUsername",
+        OS_PROFILE ".computerNamePrefix",
+    };
     if (tree_is(before, STATE, "Deleting"))
         return sim_refuse(call, 409, "OperationNotAllowed", "The scale set is being deleted.");
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
         if (!tree_equal(tree_get(before, fixed[i]), tree_get(after, fixed[i])))
-            return sim_refuse(call, 400, "PropertyChangeNotAllowed", "%s cannot be changed.",
+            return sim_refuse(call, 409, "PropertyChangeNotAllowed", "%s cannot be changed.",
                               fixed[i]);
     }
     return true;
@@ -153,9 +177,12 @@ void sim_write_set(sim_call *call)
     const json_t *before = sim_fleet_resource(call->fleet);
     if (g_str_equal(call->request->method, "PATCH") && !sim_require_set(call))
         return;
+    if (before != NULL && call->cloud->faults.ignores_tags)
+        tree_set(call->body, "tags", NULL);
     json_t *set = merged(call);
     if (!sim_preconditions_hold(call, tree_string(before, "etag")) || !is_valid(call, set) ||
-        (before != NULL && !may_change(call, before, set)) ||
+        !has_valid_parts(call, set) || (before != NULL && !may_change(call, before, set)) ||
+        !sim_quota_allows(call, tree_string(set, "sku.name"), tree_int(set, "sku.capacity", 0)) ||
         !sim_spend(call, "/CreateVMScaleSet", call->id, 1))
         return;
 

@@ -39,6 +39,8 @@ static const struct route {
     {"DELETE", MEMBER, sim_delete_instance},
     {"POST", MEMBER ACTION, sim_act_on_instance},
     {"GET", AKS, sim_get_aks_cluster},
+    {"PUT", AKS, sim_write_aks_cluster},
+    {"POST", POOL "/abort", sim_abort_pool},
     {"GET", AKS "/agentPools", sim_list_pools},
     {"GET", POOL, sim_get_pool},
     {"PUT", POOL, sim_write_pool},
@@ -87,6 +89,11 @@ static const record_field fault_fields[] = {
     FIELD(sim_azure_faults, wrong_tenant, "wrongTenant"),
     FIELD(sim_azure_faults, other_account, "otherAccount"),
     FIELD(sim_azure_faults, location_only, "locationOnly"),
+    FIELD(sim_azure_faults, extension_fails, "extensionFails"),
+    FIELD(sim_azure_faults, reuses_ids, "reusesIDs"),
+    FIELD(sim_azure_faults, terse_lists, "terseLists"),
+    FIELD(sim_azure_faults, ignores_tags, "ignoresTags"),
+    COUNTER(sim_azure_faults, vcpu_quota, "vCPUQuota"),
     COUNTER(sim_azure_faults, reads, "reads"),
     COUNTER(sim_azure_faults, writes, "writes"),
     COUNTER(sim_azure_faults, logins, "logins"),
@@ -128,22 +135,25 @@ const char *sim_origin(const sim_call *call)
 
 void sim_reply_list(sim_call *call, json_t *items)
 {
-    int size = call->cloud->faults.page_size;
-    if (size <= 0) {
-        sim_reply(call, 200, json_pack("{so}", "value", items));
-        return;
-    }
+    sim_reply_pages(call, items, G_MAXINT);
+}
+
+void sim_reply_pages(sim_call *call, json_t *items, int page_size)
+{
     arena_tree(call->memory, items);
     const char *token = g_hash_table_lookup(call->query, "$skiptoken");
     size_t next = token != NULL ? g_ascii_strtoull(token, NULL, 10) : 0;
+    if (call->cloud->faults.page_size > 0)
+        page_size = token != NULL ? call->cloud->faults.page_size : 0;
     json_t *page = json_pack("{s[]}", "value");
-    for (; token != NULL && size > 0 && next < json_array_size(items); size--)
+    for (; page_size > 0 && next < json_array_size(items); page_size--)
         json_array_append(tree_get(page, "value"), json_array_get(items, next++));
     if (next < json_array_size(items)) {
         const char *url = call->request->url, *old = strstr(url, "&$skiptoken=");
-        int length = (int)(old != NULL ? (size_t)(old - url) : strlen(url));
+        g_autoptr(GString) link = g_string_new_len(url, old != NULL ? old - url : -1);
+        g_string_replace(link, "%20", " ", 0); /* Azure repeats a filter with its spaces raw. */
         tree_set(page, "nextLink",
-                 json_sprintf("%s%.*s&$skiptoken=%zu", sim_origin(call), length, url, next));
+                 json_sprintf("%s%s&$skiptoken=%zu", sim_origin(call), link->str, next));
     }
     sim_reply(call, 200, page);
 }
@@ -239,7 +249,7 @@ static bool admit(sim_call *call)
         return sim_refuse(call, 409, "OperationNotAllowed", "Another operation is in progress.");
     if (call->request->body_length > 0 && !json_is_object(call->body))
         return sim_refuse(call, 400, "InvalidRequestContent", "The body is not a JSON object.");
-    return true;
+    return call->cloud->authorize == NULL || call->cloud->authorize(call);
 }
 
 static const char *captured(sim_call *call, const GMatchInfo *match, const char *name)
@@ -291,7 +301,8 @@ static void handle(void *data, const http_request *request, http_response *respo
     g_autofree char *path = g_uri_unescape_segment(request->url, mark, "/");
     g_autoptr(GHashTable) query =
         g_uri_parse_params(mark + (*mark == '?'), -1, "&", G_URI_PARAMS_WWW_FORM, NULL);
-    bool readable = path != NULL && query != NULL && g_utf8_validate(path, -1, NULL);
+    bool readable = path != NULL && query != NULL && g_utf8_validate(path, -1, NULL) &&
+                    strchr(request->url, ' ') == NULL;
     sim_call call = {account_for(data, request), memory, request, response,
                      readable ? path : "",       query};
     if (request->body_length > 0)
@@ -318,6 +329,7 @@ static void *start(world *shared)
         .fleets = sim_fleets_load(shared),
         .operations = world_load(shared, "azure/operation/"),
         .roles = world_load(shared, "azure/role/"),
+        .clusters = world_load(shared, "azure/cluster"),
         .buckets = json_object(),
         .tenant_seed = world_account(shared),
     };
@@ -337,6 +349,7 @@ static void stop(void *data)
     json_decref(self->roles);
     json_decref(self->fleets);
     json_decref(self->operations);
+    json_decref(self->clusters);
     json_decref(self->buckets);
     g_free(self);
 }

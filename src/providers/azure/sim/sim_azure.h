@@ -1,5 +1,6 @@
 /* Azure Resource Manager as far as worker pools use it: scale sets, their instances, AKS pools,
- * and logins. Any group, network, image or AKS cluster that a request names is taken to exist. */
+ * and logins. Any group, network, image or AKS cluster that a request names is taken to exist, but
+ * for the AKS cluster "missing". An AKS cluster has a version only once somebody has PUT one. */
 #pragma once
 #include "sim/cloud.h"
 
@@ -21,6 +22,11 @@ typedef struct {
     bool wrong_tenant;         /* Requests get a 401, as with a token of another tenant. */
     bool other_account;        /* Requests go to another tenant, which is empty at first. */
     bool location_only;        /* Operations have no Azure-AsyncOperation header. */
+    bool extension_fails;      /* New instances boot and join, and are reported as Failed. */
+    bool reuses_ids;           /* A new instance of a Uniform set gets the lowest free ID. */
+    bool terse_lists;          /* A listed instance has its state only in its instance view. */
+    bool ignores_tags;         /* An update succeeds, and leaves the tags as they were. */
+    int vcpu_quota;            /* For the whole subscription. 0: no limit. */
 
     /* Counters. */
     int reads, writes, logins, refused_as_too_many;

@@ -9,20 +9,26 @@
 #define PROFILE "properties.virtualMachineProfile"
 #define STATE "properties.provisioningState"
 
+typedef struct sim_call sim_call;
+
 struct sim_azure {
     world *shared;
     json_t *fleets;     /* By ID in lower case. */
     json_t *operations; /* By ID. */
     json_t *roles;      /* Role assignments, by name in lower case. */
+    json_t *clusters;   /* The properties of AKS clusters, by ID in lower case. */
     json_t *buckets;
     timer *alarm; /* For the next operation that is due. */
     sim_azure_faults faults;
+    bool (*authorize)(
+        sim_call *call); /* Optional. Answers, and returns false, to deny a request. */
+    void *authorize_data;
     const char *tenant_seed;
     sim_azure *other_account; /* Made when first used, in a world of its own. */
 };
 
 /* One request. */
-typedef struct {
+struct sim_call {
     sim_azure *cloud;
     arena *memory;
     const http_request *request;
@@ -34,7 +40,7 @@ typedef struct {
     /* The parts of the path, as far as it has them. `id` is that of the fleet. */
     const char *subscription, *group, *id, *name, *member;
     json_t *fleet;
-} sim_call;
+};
 
 typedef void (*sim_route)(sim_call *call);
 
@@ -43,6 +49,7 @@ typedef void (*sim_route)(sim_call *call);
 /* Takes over `body`, which may be NULL. */
 void sim_reply(sim_call *call, int status, json_t *body);
 void sim_reply_list(sim_call *call, json_t *items);
+void sim_reply_pages(sim_call *call, json_t *items, int page_size);
 void sim_set_header(sim_call *call, const char *name, const char *value);
 
 /* In the shape that the provider uses. Returns false. */
@@ -61,6 +68,7 @@ bool sim_preconditions_hold(sim_call *call, const char *etag);
 /* Sets the headers of a new operation on the call's fleet, and returns it. When it is due, the
  * instances that it launches boot, and those that it deletes end. */
 json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_fleet);
+void sim_operations_cancel(sim_call *call); /* Those on the call's fleet. */
 void sim_operations_schedule(sim_azure *cloud);
 void sim_poll_operation(sim_call *call);
 
@@ -109,6 +117,8 @@ void sim_act_on_instance(sim_call *call);
 
 /* agent_pools.c */
 void sim_get_aks_cluster(sim_call *call);
+void sim_write_aks_cluster(sim_call *call);
+void sim_abort_pool(sim_call *call);
 void sim_get_pool(sim_call *call);
 void sim_list_pools(sim_call *call);
 void sim_list_pool_machines(sim_call *call);
@@ -122,6 +132,7 @@ void sim_remove_role(sim_call *call);
 void sim_list_roles(sim_call *call);
 
 /* catalogue.c */
+bool sim_quota_allows(sim_call *call, const char *size, gint64 count); /* As sim_spend. */
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
 void sim_get_identity(sim_call *call);
