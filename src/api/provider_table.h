@@ -13,6 +13,12 @@ typedef struct {
     const char *namespace, *name;
 } namespaced_name;
 
+/* A kind of a third operator, to whose objects a kind's former provider handed its work. */
+typedef struct {
+    const char *group, *kind;
+    const char *(*conflict)(const json_t *object); /* Why it would undo drover's work, or NULL. */
+} delegate_kind;
+
 /* One kind of a provider. Only `kind` is required. Lists end in NULL. */
 typedef struct {
     const api_kind *kind;
@@ -31,6 +37,8 @@ typedef struct {
 
     /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
     const char *const *secret_verbs;
+
+    const delegate_kind *delegate; /* `install` checks its objects before taking the kind over. */
 
     /* For an identity: the Secret with its password, which a simulation makes up when it is absent.
      * The name is NULL if the identity needs none. */

@@ -10,6 +10,7 @@ from lab.api import CORE, INFRA, dig, nest, wait
 from lab.fleet import REVISION, Fleet, annotations, labels, names, rolling
 from lab.managers import UPSTREAM_FILES, Drover, add_crds, drover_binary, upstream_crds
 from lab.provider import provider_crds
+from lab.simulator import open_crd
 from lab.trace import Trace
 
 UPSTREAM = os.environ.get("UPSTREAM_BIN")
@@ -42,6 +43,11 @@ def test_printed_objects_are_accepted_and_hold_no_secret(lab):
                                                         if "Webhook" not in kind and "Custom" not in kind))
     assert (result.returncode, result.stderr) == (0, "")  # Pod security would warn here.
     assert dig(objects["Deployment"], "spec.template.spec.securityContext.runAsNonRoot")
+    pod = dig(objects["Deployment"], "spec.template.spec")
+    [mount], [volume] = pod["containers"][0]["volumeMounts"], pod["volumes"]
+    token = dig(volume, "projected.sources")[0]["serviceAccountToken"]
+    assert (f"{mount['mountPath']}/{token['path']}", token["audience"]) == (
+        "/var/run/secrets/azure/tokens/azure-identity-token", "api://AzureADTokenExchange")
 
 
 def test_gitops_beside_another_provider():
@@ -73,6 +79,39 @@ def test_gitops_beside_another_provider():
             fleet.keeps(machines, 2)
         fleet.settle(2)
         manager.stop_cleanly()
+
+
+def test_take_over_of_aks_pools_names_what_their_provider_left():
+    operator, hooks = "containerservice.azure.com", "ValidatingWebhookConfiguration"
+    pools = f"/apis/{operator}/v1beta1/namespaces/default/managedclustersagentpools"
+    owner = {"apiVersion": f"{INFRA}/v1beta1", "kind": "AzureManagedMachinePool", "name": "web", "uid": "1"}
+
+    def add_pool(name, **metadata):
+        lab.api.call("POST", pools, {"apiVersion": f"{operator}/v1beta1", "kind": "ManagedClustersAgentPool",
+                                     "metadata": {"name": name, **metadata}})
+
+    def webhook(plural):
+        return {"name": f"{plural}.{INFRA}", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "clientConfig": {"url": "https://127.0.0.1:9"}, "rules": [{
+                    "apiGroups": [INFRA], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": [plural]}]}
+
+    with Lab() as lab:
+        add_crds(lab.api, [open_crd("AzureManagedMachinePool"), open_crd("ManagedClustersAgentPool", operator)])
+        add_pool("managed", ownerReferences=[owner])
+        add_pool("skipped", ownerReferences=[owner], annotations={"serviceoperator.azure.com/reconcile-policy": "skip"})
+        add_pool("unrelated")
+        lab.api.create(hooks, None, {
+            "metadata": {"name": "capz", "labels": {f"{CORE}/provider": "infrastructure-azure"}},
+            "webhooks": [webhook("azuremanagedmachinepools"), webhook("azureclusters")]})
+        manager = Drover(lab.plane, drover_binary())
+        refused = manager.try_install("--controllers=azure")
+        _, pool, hook = refused.stderr.strip().splitlines()
+        assert refused.returncode == 1 and "default/managed" in pool and "reconcile-policy=skip" in pool
+        assert f"azuremanagedmachinepools.{INFRA} from validatingwebhookconfiguration/capz" in hook
+
+        lab.api.call("DELETE", pools + "/managed")
+        lab.api.patch(hooks, None, "capz", {"webhooks": [webhook("azureclusters")]})
+        manager.install("--controllers=azure")
 
 
 @pytest.mark.skipif(not UPSTREAM_FILES.exists(), reason="needs upstream's CRDs in $UPSTREAM_CRDS")

@@ -104,6 +104,50 @@ bool takeover_check(api_server *server, GError **error)
                 obstacles->str, clouds->str);
 }
 
+/* A provider that is told to stop its controller for a kind also stops serving that kind's
+ * webhooks, and their entries then refuse every write. */
+static bool find_provider_webhooks(api_server *server, const api_kind *kind, const char *type,
+                                   GString *obstacles, GError **error)
+{
+    g_autofree char *path =
+        g_strdup_printf("/apis/admissionregistration.k8s.io/v1/%swebhookconfigurations"
+                        "?labelSelector=" CLUSTER_GROUP "/provider",
+                        type);
+    json_auto_t *list = NULL;
+    if (!api_server_find(server, path, &list, error))
+        return false;
+    tree_each(configuration, tree_get(list, "items")) {
+        tree_each(webhook, tree_get(configuration, "webhooks")) {
+            bool names_kind = false;
+            tree_each(rule, tree_get(webhook, "rules"))
+                names_kind |= tree_contains(tree_get(rule, "resources"), kind->plural);
+            if (names_kind)
+                g_string_append_printf(obstacles,
+                                       "\nremove the webhook %s from %swebhookconfiguration/%s",
+                                       tree_string(webhook, "name"), type,
+                                       tree_string(configuration, "metadata.name"));
+        }
+    }
+    return true;
+}
+
+bool takeover_check_provider(api_server *server, const api_kind *kind, GString *obstacles,
+                             GError **error)
+{
+    const delegate_kind *delegate = provider_kind_of(kind)->delegate;
+    json_auto_t *list = NULL;
+    if (delegate != NULL &&
+        !list_stored(server, kind_of(delegate->group, delegate->kind), &list, error))
+        return false;
+    tree_each(object, tree_get(list, "items")) {
+        const char *conflict = delegate->conflict(object);
+        if (conflict != NULL)
+            add_object(obstacles, delegate->kind, object, conflict);
+    }
+    return find_provider_webhooks(server, kind, "mutating", obstacles, error) &&
+           find_provider_webhooks(server, kind, "validating", obstacles, error);
+}
+
 /* CRDs */
 
 /* Adds to `schema` the fields that only `existing` has. The API server prunes what a schema lacks,

@@ -84,6 +84,7 @@ static bool is_needed(const api_kind *kind)
 static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing, GError **error)
 {
     bool takes_core = false;
+    g_autoptr(GString) obstacles = g_string_new(NULL);
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
         const api_kind *kind = (*rules)->kind;
         json_auto_t *crd = NULL;
@@ -94,12 +95,19 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
             g_ptr_array_add(kinds, (void *)kind);
             json_object_set(existing, kind->name, crd);
             takes_core |= is_foreign && is_core_kind(kind);
+            if (is_foreign && crd != NULL && !is_core_kind(kind) &&
+                !takeover_check_provider(server, kind, obstacles, error))
+                return false;
         } else if (crd != NULL && !is_core_kind(kind) && controller_for(kind) != NULL &&
                    chosen_scope.controllers == NULL) {
             say_line(stderr, TONE_PLAIN,
                      "Leaving %s to whoever installed it; --controllers takes it.", kind->name);
         }
     }
+    if (obstacles->len > 0)
+        return fail(error, ERROR_CONFLICT,
+                    "cannot take over from the other provider, so nothing was changed:%s",
+                    obstacles->str);
     return server == NULL || !takes_core || takeover_check(server, error);
 }
 

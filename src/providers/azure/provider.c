@@ -6,6 +6,8 @@
 #include "providers/azure/controllers/controllers.h"
 #include "providers/azure/sim/sim_azure.h"
 
+#define ASO_POLICY "serviceoperator.azure.com/reconcile-policy"
+
 static namespaced_name client_secret_of(const void *record)
 {
     const azure_identity *identity = record;
@@ -16,6 +18,20 @@ static namespaced_name client_secret_of(const void *record)
         .name = has_password ? login->secret_name : NULL,
     };
 }
+
+static const char *agent_pool_conflict(const json_t *object)
+{
+    const json_t *policy = json_object_get(tree_get(object, "metadata.annotations"), ASO_POLICY);
+    if (tree_is(policy, "", "skip") || tree_find(tree_get(object, "metadata.ownerReferences"),
+                                                 "kind", azure_managed_pool_kind.name) == NULL)
+        return NULL;
+    return "would have Azure Service Operator rewrite its AKS pool every hour, and delete it with "
+           "the object: annotate it with " ASO_POLICY "=skip";
+}
+
+static const delegate_kind aso_agent_pool = {.group = "containerservice.azure.com",
+                                             .kind = "ManagedClustersAgentPool",
+                                             .conflict = agent_pool_conflict};
 
 static const provider_kind kinds[] = {
     {&azure_machine_pool_kind, &azure_machine_pool_rules, &azure_machine_pool_controller,
@@ -28,7 +44,7 @@ static const provider_kind kinds[] = {
      .in_place_paths = (const char *const[]){"spec", NULL},
      .updating_paths =
          (const char *const[]){"spec.taints", "spec.nodeLabels", "spec.additionalTags", NULL},
-     .warning_condition = "VersionApplied"},
+     .warning_condition = "VersionApplied", .delegate = &aso_agent_pool},
     {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
     {&azure_control_plane_kind},
     {&azure_identity_kind, .login_secret = client_secret_of},

@@ -36,15 +36,16 @@ def simulator(lab, binary=None):
     assert status == 0, process.log.read_text(errors="replace")[-6000:]
 
 
+def open_crd(kind, group=INFRA):
+    plural = kind.lower() + "s"
+    return {"metadata": {"name": f"{plural}.{group}", "labels": {f"{CORE}/v1beta1": "v1beta1"}}, "spec": {
+        "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1beta1", "served": True, "storage": True, "schema": {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+
+
 def add_azure_cluster_crds(lab):
     """They stand in for those of the provider that builds Azure clusters."""
-    def open_crd(kind):
-        plural = kind.lower() + "s"
-        return {"metadata": {"name": f"{plural}.{INFRA}", "labels": {f"{CORE}/v1beta1": "v1beta1"}}, "spec": {
-            "group": INFRA, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1beta1", "served": True, "storage": True, "schema": {
-                "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
-
     add_crds(lab.api, [open_crd(kind) for kind in ("AzureCluster", "AzureManagedControlPlane")])
 
 
