@@ -3,6 +3,7 @@ sources += files(
   'certificate_rotator.c',
   'drain_guard.c',
   'endpoint.c',
+  'live_lists.c',
   'review.c',
   'server.c',
 )

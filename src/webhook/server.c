@@ -10,6 +10,7 @@
 #include "webhook/certificate.h"
 #include "webhook/drain_guard.h"
 #include "webhook/endpoint.h"
+#include "webhook/live_lists.h"
 #include "webhook/review.h"
 
 struct webhook_server {
@@ -18,6 +19,8 @@ struct webhook_server {
     kube_catalog *catalog;
     GHashTable *foreign; /* Kinds. */
     drain_guard *guard;
+    live_lists *lists;
+    const char *review_uid; /* Of the review at hand. */
     bool has_own_namespace;
     bool must_wait; /* The review at hand needs something that is still being read. */
     webhook_stats stats;
@@ -30,6 +33,14 @@ static const char *provider_version(void *data, const api_kind *kind)
     kube_resolution outcome = kube_catalog_resolve(self->catalog, kind, &resource, NULL);
     self->must_wait |= outcome == RESOLUTION_PENDING;
     return outcome == RESOLUTION_READY ? resource.version : NULL;
+}
+
+static json_t *list_objects(void *data, const api_kind *kind, const char *namespace)
+{
+    webhook_server *self = data;
+    json_t *items = NULL;
+    self->must_wait |= !live_lists_get(self->lists, self->review_uid, kind, namespace, &items);
+    return items;
 }
 
 static bool has_path(const http_request *request, const char *path)
@@ -57,7 +68,9 @@ static bool is_guarded(const webhook_server *self, const api_kind *kind)
 
 static json_t *answer_review(webhook_server *self, json_t *asked, bool is_conversion)
 {
-    admission_context context = {.provider_version = provider_version, .data = self};
+    admission_context context = {
+        .provider_version = provider_version, .list = list_objects, .data = self};
+    self->review_uid = tree_string(asked, "request.uid");
     if (is_conversion)
         return review_conversion(asked, &context);
 
@@ -115,6 +128,7 @@ webhook_server *webhook_server_new(kube_client *client, const char *address, boo
     self->foreign = g_hash_table_new(NULL, NULL);
     self->catalog = kube_catalog_new(client, resume, self);
     self->guard = drain_guard_new(client, resume, self);
+    self->lists = live_lists_new(client, resume, self);
     self->has_own_namespace = has_own_namespace;
     self->http = http_server_new(self->events, address, on_request, self, error);
     g_auto(key_pair) interim = key_pair_issue("drover.invalid", loop_now(self->events));
@@ -129,6 +143,7 @@ void webhook_server_free(webhook_server *self)
     if (self == NULL)
         return;
     drain_guard_free(self->guard);
+    live_lists_free(self->lists);
     kube_catalog_free(self->catalog);
     http_server_free(self->http);
     g_hash_table_unref(self->foreign);

@@ -47,6 +47,10 @@ def test_scale_set_and_aks_pool():
         refused = lab.plane.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=yaml.dump(old))
         assert "spec.sku" in refused.stderr
 
+        kubectl("patch", "ammp", "render", "--type=merge", "-p", '{"spec": {"mode": "System"}}')
+        for words in ["delete"], ["patch", "--type=merge", "-p", '{"spec": {"mode": "User"}}']:
+            assert "last System pool" in lab.plane.kubectl(*words, "ammp/render").stderr
+
         kubectl("delete", "ampm", "batch-0", "--timeout=240s")
         wait(lambda: {dig(obj, "metadata.name") for obj in items("ampm")} == {"batch-1", "batch-2", "batch-3"},
              "the replacement", 240, period=1)
