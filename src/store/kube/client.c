@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "store/call.h"
 #include "store/kube/credentials.h"
+#include "store/kube/resource.h"
 #include "store/kube/status.h"
 
 enum {
@@ -116,9 +117,10 @@ static json_t *read_reply(const kube_call *call, const http_response *response, 
         (call->request.reply == REPLY_UNWANTED && *body->str == '{'))
         return NULL;
     g_autoptr(GError) cause = NULL;
-    /* A single object that is read keeps its managedFields, which `apply` needs. */
+    /* A single whole object keeps its managedFields, which `apply` needs. Lists, and the engine's
+     * many writes, which ask only for metadata, are parsed without them. */
     bool is_list = call->request.reply == REPLY_LIST;
-    json_t *reply = !is_list && g_str_equal(call->request.method, "GET")
+    json_t *reply = !is_list && !g_str_equal(call->request.accept, ACCEPT_METADATA)
                         ? message_parse(body->str, body->len, &cause)
                         : objects_parse(body->str, body->len, is_list, &cause);
     if (!json_is_object(reply))
