@@ -171,11 +171,13 @@ static bool add_proof(const login *self, GString *form, const azure_credentials 
     return true;
 }
 
-static bool ask_directory(login *self, const azure_credentials *credentials, const char *resource,
+static void ask_directory(login *self, const azure_credentials *credentials, const char *resource,
                           GError **error)
 {
-    if (credentials->tenant == NULL || credentials->client == NULL)
-        return fail(error, ERROR_UNAUTHORIZED, "the tenant ID or the client ID is not set");
+    if (credentials->tenant == NULL || credentials->client == NULL) {
+        fail(error, ERROR_UNAUTHORIZED, "the tenant ID or the client ID is not set");
+        return;
+    }
     g_autofree char *host = azure_address(self->options, "AZURE_AUTHORITY_HOST",
                                           azure_cloud_named(credentials->environment)->login);
     g_autofree char *tenant = g_uri_escape_string(credentials->tenant, NULL, false);
@@ -185,10 +187,9 @@ static bool ask_directory(login *self, const azure_credentials *credentials, con
     add_parameter(form, "client_id", credentials->client);
     add_parameter(form, "scope", scope);
     if (!add_proof(self, form, credentials, url, error))
-        return false;
+        return;
     json_auto_t *headers = json_pack("{ss}", "content-type", "application/x-www-form-urlencoded");
     send_request(self, (http_request){"POST", url, headers, form->str, form->len});
-    return true;
 }
 
 /* The variables that Azure's own tools read. The metadata service is never tried on a guess. */
@@ -239,7 +240,9 @@ static void log_in(void *options, token_entry *entry, json_t *source, arena *mem
         ask_metadata_service(self, &credentials, resource);
     else if (credentials.proof == PROOF_CLI)
         ask_cli(self, resource, subscription);
-    else if (!ask_directory(self, &credentials, resource, &error))
+    else
+        ask_directory(self, &credentials, resource, &error);
+    if (error != NULL)
         give_up(self, (error_code)error->code, error->message);
 }
 
