@@ -140,7 +140,8 @@ static reconcile_result count(const machine_pool_scope *self, int replicas)
     int listed = (int)json_array_size(obj->provider_ids);
     nodes_ready = nodes_ready >= 0 ? nodes_ready : MIN(obj->status.nodes_ready, listed);
     /* A managed pool may list instances that it has scaled away and keeps switched off. */
-    if (!has_machines && self->reported.done && rules_of(self->infrastructure->kind) != NULL)
+    if (!has_machines && self->infrastructure != NULL && self->reported.done &&
+        rules_of(self->infrastructure->kind) != NULL)
         listed = MIN(listed, MAX(int_or(self->reported.replicas, listed), nodes_ready));
     machine_counts counts = {.all = listed,
                              .ready = nodes_ready,

@@ -140,7 +140,7 @@ bool takeover_check_provider(api_server *server, const api_kind *kind, GString *
         !list_stored(server, kind_of(delegate->group, delegate->kind), &list, error))
         return false;
     tree_each(object, tree_get(list, "items")) {
-        const char *conflict = delegate->conflict(object);
+        const char *conflict = delegate != NULL ? delegate->conflict(object) : NULL;
         if (conflict != NULL)
             add_object(obstacles, delegate->kind, object, conflict);
     }
