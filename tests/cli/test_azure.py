@@ -63,6 +63,16 @@ def test_example_from_plan_to_deletion(here, example, size):
     assert here.get("machinepools") == []
 
 
+def test_reference_into_the_experimental_group(here):
+    objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
+    old = {"apiVersion": f"exp.{INFRA}/v1alpha3", "kind": "AzureManagedMachinePool"}
+    objects["AzureManagedMachinePool"].update(old, spec={"mode": "User", "sku": "Standard_D4ds_v5"})
+    objects["MachinePool"]["apiVersion"] = f"exp.{CORE}/v1alpha3"
+    objects["MachinePool"]["spec"]["template"]["spec"]["infrastructureRef"] = {**old, "name": "render"}
+    here.apply(list(objects.values()))
+    assert here.get("machinepools")[0]["status"]["readyReplicas"] == 2
+
+
 def with_identity(objects, **spec):
     next(obj for obj in objects if obj["kind"] == "AzureCluster")["spec"]["identityRef"] = {"name": "me"}
     return [*objects, document("v1", "Secret", "login", stringData={"clientSecret": "hush-0451"}),

@@ -16,14 +16,27 @@ static json_t *pick(const json_t *reference, const char *first_key, json_t *firs
     return picked;
 }
 
+/* A kind that has left its group is stored under the new one, so references must follow it. */
+static json_t *current_group(const char *group, const char *kind)
+{
+    for (const kind_rules *const *each = rules_list();
+         g_str_has_prefix(group, "exp.") && *each != NULL; each++) {
+        if (g_strcmp0((*each)->former_group, group) == 0 &&
+            g_strcmp0((*each)->kind->name, kind) == 0)
+            return json_string((*each)->kind->group);
+    }
+    return json_string_nocheck(group);
+}
+
 static json_t *reference_up(const json_t *old, const conversion *c G_GNUC_UNUSED)
 {
     if (!json_is_object(old) || tree_get(old, "apiGroup") != NULL)
         return NULL;
     const char *text = tree_string(old, "apiVersion");
     const char *slash = text != NULL ? strchr(text, '/') : NULL;
+    g_autofree char *group = slash != NULL ? g_strndup(text, (size_t)(slash - text)) : NULL;
     return pick(old, "apiGroup",
-                slash != NULL ? json_stringn_nocheck(text, (size_t)(slash - text)) : NULL);
+                group != NULL ? current_group(group, tree_string(old, "kind")) : NULL);
 }
 
 static const char *version_for(const api_kind *kind, const conversion *c)
