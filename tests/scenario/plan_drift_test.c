@@ -365,6 +365,23 @@ static void test_instances_adopted(void)
     assert_comes_true(aws, plan);
 }
 
+/* Of a large fleet, only the machines whose Nodes are in trouble are looked up. */
+static void test_large_fleet(void)
+{
+    g_autoptr(aws_fixture) aws = deployment_of_three();
+    stop(aws->fixture);
+    fixture_patch_status(aws->fixture, "md/web", "status: {replicas: 1000}");
+    size_t before = aws_count_calls(aws, "DescribeInstances");
+    g_autoptr(change_plan) healthy = plan_unchanged(aws->fixture);
+    assert_summary(healthy, (machine_changes){0});
+    g_assert_cmpuint(aws_count_calls(aws, "DescribeInstances"), ==, before);
+
+    aws_reclaim(aws, tree_string(json_array_get(aws_alive(aws), 0), "instanceId"));
+    fixture_run_for(aws->fixture, MINUTES(5));
+    g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
+    assert_summary(plan, (machine_changes){.replace = 1});
+}
+
 static void fail_a_node(aws_fixture *aws, GTimeSpan ago)
 {
     stop(aws->fixture);
@@ -453,6 +470,7 @@ int main(int argc, char **argv)
     g_test_add_func("/drift/pool/under-way", test_under_way);
     g_test_add_func("/drift/pool/adoption", test_adoption);
     g_test_add_func("/drift/deployment/instances-adopted", test_instances_adopted);
+    g_test_add_func("/drift/deployment/large-fleet", test_large_fleet);
     g_test_add_func("/drift/deployment/instance-gone", test_instance_gone);
     g_test_add_data_func("/drift/deployment/node-failed-just-now", GINT_TO_POINTER(1),
                          test_node_failed);
