@@ -15,7 +15,7 @@ static bool is_another_machines(const machine_scope *self, const char *provider_
     const char *holder =
         node != NULL ? meta_annotation(&node->meta, NODE_ANNOTATION_MACHINE) : NULL;
     const machine *other = ctx_get(self->ctx, &machine_kind, holder);
-    return other != NULL && !g_str_equal(holder, self->m->meta.name) &&
+    return other != NULL && !g_str_equal(other->meta.name, self->m->meta.name) &&
            g_strcmp0(other->spec.provider_id, provider_id) == 0;
 }
 

@@ -1,6 +1,5 @@
 /* A Machine's bootstrap and infrastructure objects: making them, and reading what they report. */
 #include "api/inheritance.h"
-#include "api/names.h"
 #include "controllers/machine.h"
 
 void machine_find_providers(machine_scope *self)

@@ -1,7 +1,5 @@
 #include "controllers/preflight.h"
 
-#include <string.h>
-
 #include "api/names.h"
 
 #define REASON "PreflightCheckFailed"

@@ -1,6 +1,4 @@
 /* Which members go first, and which zones new ones go to. */
-#include <string.h>
-
 #include "rollout/internal.h"
 
 typedef enum {
@@ -53,11 +51,10 @@ static candidate candidate_of(const decider *d, const rollout_member *member)
     gint64 tier = rank_of(member) * 2 + (class_of(d, member) == UP_TO_DATE);
     candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
     /* Of those that wait out minReadySeconds, an old one has served and only flickered. */
-    if (rank_of(member) == RANK_NOT_AVAILABLE)
-        made.order = -member->created;
-    else if (in->order == DELETE_OLDEST || rollout_is_expired(in, member, in->now))
+    bool is_waiting = rank_of(member) == RANK_NOT_AVAILABLE;
+    if (!is_waiting && (in->order == DELETE_OLDEST || rollout_is_expired(in, member, in->now)))
         made.order = member->created;
-    else if (in->order == DELETE_NEWEST)
+    else if (is_waiting || in->order == DELETE_NEWEST)
         made.order = -member->created;
     return made;
 }
