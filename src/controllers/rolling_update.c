@@ -22,6 +22,8 @@ static const record_field state_fields[] = {
     FIELD(rollout_state, restarted, "restarted"),
     FIELD(rollout_state, canary_passed, "canaryPassed"),
     FIELD(rollout_state, replicas, "replicas"),
+    FIELD(rollout_state, was_rolling, "wasRolling"),
+    FIELD(rollout_state, finish_at, "finishAt"),
     FIELD(rollout_state, remaining, "remaining"),
     FIELD(rollout_state, progress_at, "lastProgress"),
     FIELD(rollout_state, backoff.failed_joins, "failedJoins"),

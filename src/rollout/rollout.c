@@ -95,6 +95,8 @@ static bool follow_spec(decider *d)
         state->canary_passed = !is_restart && same_text(state->completed[0], in->target);
         state->rolled_back_to = NULL;
         state->backoff = (rollout_backoff){0};
+        state->was_rolling = false;
+        state->finish_at = 0;
     }
     if (!in->policy.auto_rollback)
         state->rolled_back_to = NULL;
@@ -223,6 +225,21 @@ static bool is_canary(rollout_wait hold)
     return hold.reason == WAIT_CANARY_READY || hold.reason == WAIT_CANARY_TRIAL;
 }
 
+/* An old member that went inside the window is replaced even if its drain outlasts the window.
+ * Filling its place on the old revision would cost one more replacement in the next window. */
+static void note_unfinished(decider *d, const member_counts *c, rollout_wait hold)
+{
+    const rollout_input *in = d->in;
+    rollout_state *state = &d->out.state;
+    int missing = MIN(in->limits.replicas, in->state.replicas) - c->new - c->old;
+    if (state->was_rolling)
+        state->finish_at = c->new + MIN(missing, in->limits.unavailable);
+    if (hold.reason != WAIT_WINDOW || missing <= 0 || c->new >= state->finish_at)
+        state->finish_at = 0;
+    state->was_rolling = in->policy.window != NULL && hold.reason == WAIT_NONE &&
+                         in->mode == ROLLOUT_ROLLING && c->superseded > 0;
+}
+
 /* The revision that a held group grows on, or NULL for the goal. */
 static const char *growth_revision(const decider *d, const member_counts *c, rollout_wait hold)
 {
@@ -247,7 +264,8 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     /* A group that is not rolling out only scales. While the cluster is unreachable, it may cancel
      * members that do not exist yet, but remove no others. */
     int missing = MAX(replicas - live, 0);
-    step s = {.add_new = grows_old ? 0 : missing, .add_old = grows_old ? missing : 0};
+    step s = {.add_new = grows_old ? CLAMP(d->out.state.finish_at - c->new, 0, missing) : missing};
+    s.add_old = missing - s.add_new;
     if (in->mode == ROLLOUT_ON_DELETE || c->old == 0 || replicas == 0)
         s.remove_any = live - replicas;
     if (hold.reason == WAIT_UNREACHABLE)
@@ -394,6 +412,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     }
 
     rollout_wait hold = hold_of(&d, &c);
+    note_unfinished(&d, &c, hold);
     const char *grows_on = growth_revision(&d, &c, hold);
     step s = step_of(&d, &c, hold, grows_on != NULL);
     remove_victims(&d, STAYING, s.remove_any);

@@ -75,8 +75,8 @@ typedef struct {
     int growth_losses;   /* How many of the losses were of the last good revision. */
 } rollout_backoff;
 
-/* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at
- * the start and the end of a rollout, and between them at most four times in a deadline. */
+/* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at the
+ * start and the end of a rollout or a window, and between them at most four times in a deadline. */
 typedef struct {
     const char *target;
     const char *completed[ROLLOUT_COMPLETED_KEPT]; /* The last good revision first. */
@@ -84,6 +84,10 @@ typedef struct {
     instant restarted;
     bool canary_passed;
     int replicas;
+
+    bool was_rolling; /* It was replacing members inside a maintenance window. */
+    int finish_at; /* Once that has closed: the up-to-date members that it is to finish with, or 0.
+                    */
 
     int remaining;       /* Machines left to add or remove at the last progress; 0 at rest. */
     instant progress_at; /* 0 while the deadline's clock is stopped. */

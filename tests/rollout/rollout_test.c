@@ -211,6 +211,14 @@ static int count(const group *g, const char *revision, bool only_available)
     return found;
 }
 
+static int count_staying(const group *g)
+{
+    int found = 0;
+    for (size_t i = 0; i < g->input.member_count; i++)
+        found += !g->members[i].leaving;
+    return found;
+}
+
 /* At rest on revision "a". */
 static group *group_new(arena *memory, rollout_limits limits, rollout_policy policy)
 {
@@ -276,6 +284,23 @@ static void test_short_window_does_not_hide_a_bad_revision(void)
     run_for(g, HOURS(2));
     g_assert_cmpint(g->launched, ==, 1);
     g_assert_cmpint(count(g, "bad", false), ==, 0);
+}
+
+static void test_replacements_that_outlast_the_window_finish(void)
+{
+    g_autoptr(arena) memory = arena_new();
+    group *g =
+        group_new(memory, (rollout_limits){5, 0, 2}, (rollout_policy){.window = "13:00-13:05"});
+    g->drain = MINUTES(8);
+    g->input.target = "b";
+    run_for(g, MINUTES(64));
+    g->input.limits.replicas = 6;
+    run_for(g, HOURS(1));
+    g_assert_cmpint(count(g, "b", true), ==, 2);
+    g_assert_cmpint(count(g, "a", true), ==, 4);
+    run_for(g, HOURS(48));
+    g_assert_cmpint(count(g, "b", true), ==, 6);
+    g_assert_cmpint(g->removed, ==, 6);
 }
 
 static void test_waits_of_the_manifest_are_excused(void)
@@ -405,6 +430,7 @@ static void roll_at_random(guint32 seed)
     const char *target = g->input.target = is_bad ? "bad" : "b";
     g->input.grows_on_target = g_rand_boolean(random);
     instant first_ready = 0;
+    int begun = 0; /* Replacements that were still to be launched when the window closed. */
     for (int step = 0; step < 500; step++, let_time_pass(g, SECONDS(20))) {
         if (step < 200 && g_rand_int_range(random, 0, 60) == 0)
             replicas = g_rand_int_range(random, 1, 13);
@@ -428,7 +454,12 @@ static void roll_at_random(guint32 seed)
         if (is_on_trial)
             g_assert_cmpint(count(g, NULL, true), >=, MIN(serving, replicas - (surge == 0)));
         if ((is_on_trial || is_closed) && !g->input.grows_on_target && old_serving > 0)
-            g_assert_cmpint(count(g, target, false), <=, MAX(made, is_on_trial && !is_closed));
+            g_assert_cmpint(count(g, target, false), <=,
+                            MAX(made + (is_closed ? begun : 0), is_on_trial && !is_closed));
+        if (is_closed)
+            begun -= MIN(count(g, target, false) - made, begun);
+        else
+            begun = is_on_trial ? 0 : CLAMP(replicas - count_staying(g), 0, limits.unavailable);
     }
     g_assert_cmpint(count(g, is_bad ? "a" : "b", true), ==, replicas);
     g_assert_cmpint(count(g, NULL, false), ==, replicas);
@@ -458,6 +489,8 @@ int main(int argc, char **argv)
                     test_bad_revision_is_rolled_back_until_a_restart);
     g_test_add_func("/short-window-does-not-hide-a-bad-revision",
                     test_short_window_does_not_hide_a_bad_revision);
+    g_test_add_func("/replacements-that-outlast-the-window-finish",
+                    test_replacements_that_outlast_the_window_finish);
     g_test_add_func("/waits-of-the-manifest-are-excused", test_waits_of_the_manifest_are_excused);
     g_test_add_func("/time-with-no-controller-does-not-count",
                     test_time_with_no_controller_does_not_count);
