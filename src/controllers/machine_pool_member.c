@@ -85,12 +85,6 @@ reconcile_result bootstrap_data_of(reconcile_context *ctx, const char *namespace
     return result_settled();
 }
 
-void pool_follow_size(reconcile_context *ctx, const machine_pool *pool, int size)
-{
-    if (int_or(pool->replicas, -1) != size)
-        ((machine_pool *)ctx_edit(ctx, pool))->replicas = some_int(size);
-}
-
 const summary *pool_machine(reconcile_context *ctx, const char *name)
 {
     return ctx_peek(ctx, &machine_kind, name);

@@ -35,9 +35,6 @@ typedef struct {
 reconcile_result bootstrap_data_of(reconcile_context *ctx, const char *namespace,
                                    const machine_spec *spec, bootstrap_data *data);
 
-/* Copies a size that something outside has chosen into the MachinePool. */
-void pool_follow_size(reconcile_context *ctx, const machine_pool *pool, int size);
-
 /* The Machine of an instance's object, which has the same name; NULL if there is none yet. Deleting
  * it drains the Node and then deletes the instance's object. */
 const summary *pool_machine(reconcile_context *ctx, const char *name);

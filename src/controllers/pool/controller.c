@@ -54,7 +54,9 @@ static void choose_size(pool_reconciler *r)
     self->size = MAX(int_or(self->context.pool->replicas, 1), 0);
     if (self->sized_externally && self->group.exists) {
         self->size = r->can->rolls_when_autoscaled ? pool_external_size(r) : self->group.capacity;
-        pool_follow_size(self->ctx, self->context.pool, self->size);
+        if (int_or(self->context.pool->replicas, -1) != self->size)
+            ((machine_pool *)ctx_edit(self->ctx, self->context.pool))->replicas =
+                some_int(self->size);
     }
 }
 
@@ -176,7 +178,7 @@ reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool
         return result_settled();
     self->sized_externally =
         self->context.pool != NULL && pool_is_sized_externally(self->context.pool);
-    /* They stay as they are unless the pass gets as far as listing the members. */
+    /* They stay as they are unless the reconcile gets as far as listing the members. */
     self->provider_ids = report_of(ctx, obj, ROLE_POOL).provider_ids;
 
     reconcile_result state = ctx_conclude(ctx, obj->deleting ? retire(&r) : advance(&r));
