@@ -211,12 +211,13 @@ static int count(const group *g, const char *revision, bool only_available)
     return found;
 }
 
-static int count_staying(const group *g)
+/* The places that a rollout has emptied and not filled yet. */
+static int count_unfilled(const group *g)
 {
-    int found = 0;
+    int missing = g->input.limits.replicas;
     for (size_t i = 0; i < g->input.member_count; i++)
-        found += !g->members[i].leaving;
-    return found;
+        missing -= !g->members[i].leaving;
+    return CLAMP(missing, 0, g->input.limits.unavailable);
 }
 
 /* At rest on revision "a". */
@@ -456,10 +457,8 @@ static void roll_at_random(guint32 seed)
         if ((is_on_trial || is_closed) && !g->input.grows_on_target && old_serving > 0)
             g_assert_cmpint(count(g, target, false), <=,
                             MAX(made + (is_closed ? begun : 0), is_on_trial && !is_closed));
-        if (is_closed)
-            begun -= MIN(count(g, target, false) - made, begun);
-        else
-            begun = is_on_trial ? 0 : CLAMP(replicas - count_staying(g), 0, limits.unavailable);
+        begun = is_closed ? MAX(begun - (count(g, target, false) - made), 0)
+                          : !is_on_trial * count_unfilled(g);
     }
     g_assert_cmpint(count(g, is_bad ? "a" : "b", true), ==, replicas);
     g_assert_cmpint(count(g, NULL, false), ==, replicas);
