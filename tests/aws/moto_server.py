@@ -1,13 +1,16 @@
 """moto's server, with two faults of moto 5.1 mended that keep any client from following a rollout.
 
 It cannot launch from a later template version that has user data, and it reports each instance with
-the template's default version rather than its own."""
+the template's default version rather than its own. It also wants a signature on
+AssumeRoleWithWebIdentity, which never has one."""
 from moto.autoscaling.models import InstanceState
 from moto.ec2.models.launch_templates import LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
 from moto.server import main
+from moto.sts.responses import TokenResponse
 
 make_member, report_template = InstanceState.__init__, InstanceState.launch_template.fget
+authorize = TokenResponse._authenticate_and_authorize_normal_action
 
 
 def remember_version(self, *arguments, **options):
@@ -21,6 +24,12 @@ def user_data(self):
     return parse_user_data(data) if type(data) is str else data
 
 
+def authorize_unless_web_identity(self, resource):
+    if self._get_action() != "AssumeRoleWithWebIdentity":
+        authorize(self, resource)
+
+
+TokenResponse._authenticate_and_authorize_normal_action = authorize_unless_web_identity
 InstanceState.__init__ = remember_version
 InstanceState.launch_template = property(lambda self: {**report_template(self), "Version": self.version})
 LaunchTemplateVersion.user_data = property(user_data)

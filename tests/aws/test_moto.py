@@ -50,11 +50,11 @@ class Account:
         iam.create_instance_profile(InstanceProfileName="nodes")
         self.subnet = ec2.describe_subnets()["Subnets"][0]["SubnetId"]
         self.group = ec2.describe_security_groups()["SecurityGroups"][0]["GroupId"]
-        self.let_unchecked(0)
+        self.enforce_policies()
 
-    def let_unchecked(self, calls):
+    def enforce_policies(self):
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            urllib.request.Request(self.url + "/moto-api/reset-auth", b"%d" % calls, {"content-type": "text/plain"}))
+            urllib.request.Request(self.url + "/moto-api/reset-auth", b"0", {"content-type": "text/plain"}))
 
     @staticmethod
     def add_user(iam, name, policy):
@@ -286,9 +286,6 @@ def test_sources_of_credentials(here, account, source):
         "web identity": {"AWS_ACCESS_KEY_ID": "", "AWS_ROLE_ARN": account.roles["drover"],
                          "AWS_WEB_IDENTITY_TOKEN_FILE": "token"},
         "wrong secret": {"AWS_SECRET_ACCESS_KEY": "wrong"}}[source]
-    if source == "web identity":
-        # That call is never signed, and moto does not know it. apply signs in to check the account, and again to act.
-        account.let_unchecked(4)
     with applying(here, pool_of(account)):
         if source == "wrong secret":
             until(lambda: "SignatureDoesNotMatch" in json.dumps(here.get("cluster") + here.get("awsmp")))
