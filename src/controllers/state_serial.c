@@ -11,6 +11,7 @@
 #define LEASE_NAMESPACE "kube-system"
 #define LONGEST_UNRECORDED SECONDS(30)
 #define BURST_ENDS_AFTER SECONDS(5)
+#define LONGEST_CHECK SECONDS(30)
 
 typedef struct {
     const char *lease;        /* Its name, which stays when the Cluster is moved. */
@@ -184,18 +185,23 @@ fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, worklo
 void state_serial_forget_check(reconcile_context *ctx)
 {
     tree_set(ctx_scratch(ctx), "isLatest", NULL);
+    tree_set(ctx_scratch(ctx), "unknownSince", NULL);
 }
 
 fleet_check state_serial_unknown(reconcile_context *ctx, const capi_cluster *obj,
                                  const char *problem)
 {
     reconcile_result why = result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "%s", problem);
-    const json_t *is_latest = tree_get(ctx_scratch(ctx), "isLatest");
-    if (json_is_false(is_latest))
-        return (fleet_check){.fence = FENCE_CLOSED, .why = why};
-    /* Deletions go on, so that a drain's timeout still frees a fleet whose cluster has died. */
-    bool may_be_old = is_latest == NULL && serial_of(ctx, obj).serial > 0;
-    return (fleet_check){.fence = may_be_old ? FENCE_UNVERIFIED : FENCE_OPEN, .why = why};
+    json_t *scratch = ctx_scratch(ctx);
+    const json_t *is_latest = tree_get(scratch, "isLatest");
+    if (json_is_true(is_latest) || (is_latest == NULL && serial_of(ctx, obj).serial == 0))
+        return (fleet_check){.fence = FENCE_OPEN, .why = why};
+
+    /* Deletions go on in the end, so that a drain's timeout frees a fleet whose cluster died. */
+    instant since = tree_int(scratch, "unknownSince", ctx_now(ctx));
+    tree_set(scratch, "unknownSince", json_integer(since));
+    bool has_given_up = is_latest == NULL && ctx_reached(ctx, since + LONGEST_CHECK);
+    return (fleet_check){.fence = has_given_up ? FENCE_UNVERIFIED : FENCE_CLOSED, .why = why};
 }
 
 reconcile_result state_serial_remove(reconcile_context *ctx, const capi_cluster *obj)

@@ -7,6 +7,8 @@
 static void assert_are_fields(const api_kind *kind, const char *const *paths)
 {
     for (; paths != NULL && *paths != NULL; paths++) {
+        if (g_str_has_prefix(*paths, "metadata.annotations.")) /* Any key is a field of a map. */
+            continue;
         const schema *shape = schema_find(kind->name, kind->version);
         g_auto(GStrv) names = g_strsplit(*paths, ".", -1);
         for (char **name = names; *name != NULL && shape != NULL; name++)
@@ -25,6 +27,8 @@ static void test_row(const void *data)
     g_assert_true(row->controller == NULL || row->controller->kind == kind);
     g_assert_true(row->controller == NULL || row->rules != NULL);
     g_assert_true(row->rules == NULL || schema_find(kind->name, kind->version) != NULL);
+    if (row->rules == NULL) /* The kind is another project's, and has no schema here. */
+        return;
     assert_are_fields(kind, row->replacing_paths);
     assert_are_fields(kind, row->in_place_paths);
 }

@@ -1,5 +1,6 @@
 /* MachinePool, with a provider that has no Machines. The clouds' tests cover those that do. */
 #include "api/names.h"
+#include "app/manager_limits.h"
 #include "app/wait.h"
 #include "web.h"
 
@@ -137,9 +138,10 @@ static bool follow_pool(fixture *f, GError **error)
 {
     g_autoptr(change) made = change_new();
     change_add(made, (step){STEP_APPLY, kind_by_alias("mp"), "default", "pool"});
+    GPtrArray *groups = manager_limits_of(made, &(change_plan){.groups = arena_list(made->memory)});
     simulation *sim = fixture_simulation(f);
-    return wait_for_change(&(connection){.events = sim->events, .objects = sim->objects}, made, 0,
-                           &(reporter){.progress = show_nothing}, error);
+    return wait_for_change(&(connection){.events = sim->events, .objects = sim->objects}, made,
+                           groups, &(reporter){.progress = show_nothing}, error);
 }
 
 typedef struct {
