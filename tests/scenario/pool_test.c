@@ -140,8 +140,9 @@ static bool follow_pool(fixture *f, GError **error)
     change_add(made, (step){STEP_APPLY, kind_by_alias("mp"), "default", "pool"});
     GPtrArray *groups = manager_limits_of(made, &(change_plan){.groups = arena_list(made->memory)});
     simulation *sim = fixture_simulation(f);
-    return wait_for_change(&(connection){.events = sim->events, .objects = sim->objects}, made,
-                           groups, &(reporter){.progress = show_nothing}, error);
+    connection server = {.events = sim->events, .objects = sim->objects};
+    return manager_limits_place(&server, groups, true, error) &&
+           wait_for_change(&server, made, groups, &(reporter){.progress = show_nothing}, error);
 }
 
 typedef struct {
