@@ -1,6 +1,7 @@
 /* The real engine, reconcilers and cloud clients under random edits, faults and mistakes. A seed is
  * a whole run, and chooses the scenario and the profile. DROVER_SEEDS=FIRST:COUNT[:STRIDE] chooses
- * the seeds, DROVER_PROFILE gives them all one profile, and with --verbose each step is printed. */
+ * the seeds, DROVER_SCENARIO and DROVER_PROFILE override their choices, and with --verbose each
+ * step is printed. */
 #include "base/log.h"
 #include "base/recycle.h"
 #include "profiles.h"
@@ -28,9 +29,63 @@ static const profile profiles[] = {
     {"rename", run_rename, HAS_POOL},
 };
 
-static const scenario *scenario_of(guint32 seed)
+typedef struct {
+    guint32 seed;
+    const char *scenario, *profile; /* If NULL, the seed chooses. */
+} test_run;
+
+static const test_run once_failed[] = {
+    {232, "asg", "silent-watch"},
+    {249, "aks", "faults"},
+    {276, "ec2", "bad-image"},
+    {407, "asg", "bad-image"},
+    {537, "asg", "bad-image"},
+    {542, "asg", "wrong-cluster"},
+    {592, "asg", "policies"},
+    {772, "asg", "wrong-account"},
+    {777, "asg", "rename"},
+    {826, "ec2", "old-state"},
+    {853, "scale-set", "policies"},
+    {941, "ec2", "faults"},
+    {1353, "scale-set", "max-age"},
+    {2117, "asg", "silent-watch"},
+    {2195, "deployment", "max-age"},
+    {2516, "ec2", "old-state"},
+    {2605, "deployment", "policies"},
+    {2802, "asg", "policies"},
+    {3487, "asg", "policies"},
+    {3686, "ec2", "old-state"},
+    {4192, "asg", "faults"},
+    {4372, "asg", "bad-image"},
+    {4827, "asg", "bad-image"},
+    {4898, "scale-set", "wrong-cluster"},
+    {4927, "asg", "max-age"},
+    {5163, "scale-set", "stopped"},
+    {5642, "asg", "max-age"},
+    {8006, "ec2", "deletions"},
+    {9807, "asg", "wrong-account"},
+    {9926, "ec2", "old-state"},
+    {11177, "asg", "rename"},
+    {11572, "asg", "faults"},
+    {11642, "asg", "policies"},
+    {12822, "asg", "bad-image"},
+    {16022, "asg", "faults"},
+    {32893, "scale-set", "faults"},
+    {43632, "asg", "bad-image"},
+    {59053, "scale-set", "faults"},
+    {69478, "scale-set", "wrong-account"},
+    {93296, "ec2", "wrong-cluster"},
+};
+
+static const scenario *scenario_of(const test_run *run)
 {
-    return &scenarios[seed % scenario_count];
+    if (run->scenario == NULL)
+        return &scenarios[run->seed % scenario_count];
+    for (size_t i = 0; i < scenario_count; i++) {
+        if (g_str_equal(scenarios[i].name, run->scenario))
+            return &scenarios[i];
+    }
+    g_error("there is no scenario '%s'", run->scenario);
 }
 
 static const profile *profile_named(const char *name)
@@ -43,37 +98,32 @@ static const profile *profile_named(const char *name)
 }
 
 /* The first stands in for one that does not apply to the scenario. */
-static const profile *profile_of(guint32 seed)
+static const profile *profile_of(const test_run *run)
 {
-    const char *name = g_getenv("DROVER_PROFILE");
-    const profile *drawn = name != NULL ? profile_named(name)
-                                        : &profiles[seed / scenario_count % G_N_ELEMENTS(profiles)];
-    return scenario_has(scenario_of(seed), drawn->needs) ? drawn : &profiles[0];
+    const profile *drawn = run->profile != NULL
+                               ? profile_named(run->profile)
+                               : &profiles[run->seed / scenario_count % G_N_ELEMENTS(profiles)];
+    return scenario_has(scenario_of(run), drawn->needs) ? drawn : &profiles[0];
 }
 
 static void run_seed(const void *data)
 {
-    guint32 seed = GPOINTER_TO_UINT(data);
-    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    trial t = {.about = scenario_of(seed), .seed = seed, .random = random};
-    profile_of(seed)->run(&t);
+    const test_run *run = data;
+    g_autoptr(GRand) random = g_rand_new_with_seed(run->seed);
+    trial t = {.about = scenario_of(run), .seed = run->seed, .random = random};
+    profile_of(run)->run(&t);
     trial_end(&t);
 }
 
-static void add_seed(guint seed)
+static void add_run(const char *folder, test_run run)
 {
-    g_autofree char *name =
-        g_strdup_printf("/%u-%s-%s", seed, scenario_of(seed)->name, profile_of(seed)->name);
-    g_test_add_data_func(name, GUINT_TO_POINTER(seed), run_seed);
+    g_autofree char *name = g_strdup_printf("%s/%u-%s-%s", folder, run.seed,
+                                            scenario_of(&run)->name, profile_of(&run)->name);
+    g_test_add_data_func_full(name, g_memdup2(&run, sizeof run), run_seed, g_free);
 }
 
 int main(int argc, char **argv)
 {
-    static const guint once_failed[] = {4827,  4372,  5163,  232,   249,   276,   407,   537,
-                                        542,   592,   772,   777,   826,   853,   941,   1353,
-                                        2117,  2195,  2516,  2605,  2802,  3487,  3686,  4192,
-                                        4898,  5642,  9807,  11177, 11572, 11642, 12822, 16022,
-                                        32893, 43632, 59053, 69478, 93296, 8006,  4927,  9926};
     recycle_tree_blocks();
     g_test_init(&argc, &argv, NULL);
     log_configure(g_test_verbose() ? LEVEL_DEBUG : LEVEL_OFF, false);
@@ -85,8 +135,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; given[i] != NULL; i++)
         *parts[i] = (guint)g_ascii_strtoull(given[i], NULL, 10);
     for (guint i = 0; i < count; i++)
-        add_seed(first + i * stride);
+        add_run("", (test_run){first + i * stride, g_getenv("DROVER_SCENARIO"),
+                               g_getenv("DROVER_PROFILE")});
     for (size_t i = 0; range == NULL && i < G_N_ELEMENTS(once_failed); i++)
-        add_seed(once_failed[i]);
+        add_run("/once-failed", once_failed[i]);
     return g_test_run();
 }
