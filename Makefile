@@ -54,6 +54,7 @@ interop: sanitized interop-aws | packages-interop
 
 interop-aws: sanitized kubernetes
 	@tools/install_moto.sh
+	@tools/install_cloud_init.sh
 	@ninja -C build-test $(foreach name,fields machine pool rollout,tests/aws_$(name)_test)
 	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws
 
