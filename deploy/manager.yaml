@@ -213,8 +213,8 @@ webhooks:
     expression: >-
       !(request.resource.resource in ['machines', 'machinesets'] &&
       request.userInfo.username == 'system:serviceaccount:drover-system:drover')
-# Keeps another provider's machine from being deleted before its Node is drained. It changes no
-# object, and is here so that one configuration holds all of drover's webhooks.
+# Refuses deletions that would cost machines: see src/webhook/drain_guard.h. It changes no object,
+# and is here so that one configuration holds all of drover's webhooks.
 - name: drain.drover.cluster.x-k8s.io
   admissionReviewVersions: [v1]
   failurePolicy: Fail
@@ -225,11 +225,18 @@ webhooks:
     resources: ["*"]
     operations: [DELETE]
     scope: Namespaced
+  - apiGroups: [cluster.x-k8s.io]
+    apiVersions: ["*"]
+    resources: [clusters]
+    operations: [DELETE]
+    scope: Namespaced
   matchConditions:
   - name: not-deleted-by-the-manager
     expression: request.userInfo.username != 'system:serviceaccount:drover-system:drover'
-  - name: controlled-by-a-machine
+  - name: orphans-a-cluster-or-is-controlled-by-a-machine
     expression: >-
+      request.resource.resource == 'clusters' ?
+      has(request.options.propagationPolicy) && request.options.propagationPolicy == 'Orphan' :
       oldObject != null && has(oldObject.metadata.ownerReferences) &&
       oldObject.metadata.ownerReferences.exists(owner,
       owner.kind == 'Machine' && has(owner.controller) && owner.controller)

@@ -113,8 +113,21 @@ static bool may_delete(const lookup *done, owner_ref owner, GError **error)
                 m->meta.deleting ? ", which is being deleted" : " instead");
 }
 
+static bool orphans_a_cluster(const json_t *request)
+{
+    return tree_is(request, "kind.group", CLUSTER_GROUP) &&
+           tree_is(request, "kind.kind", "Cluster") &&
+           tree_is(request, "options.propagationPolicy", "Orphan");
+}
+
 guard_decision drain_guard_check(drain_guard *self, const json_t *request, GError **error)
 {
+    if (orphans_a_cluster(request)) {
+        fail(error, ERROR_FORBIDDEN,
+             "a Cluster deletes its workers even with --cascade=orphan; "
+             "to keep their instances, use 'drover delete --orphan'");
+        return GUARD_REFUSES;
+    }
     const json_t *object = tree_get(request, "oldObject");
     const char *review_uid = tree_string(request, "uid");
     const char *namespace = tree_string(object, "metadata.namespace");

@@ -1,5 +1,6 @@
 /* Another provider ends an instance as soon as its machine object is deleted, and does not ask the
- * gate. So admission refuses that deletion until the object's Machine has drained its Node. */
+ * gate. So admission refuses that deletion until the object's Machine has drained its Node.
+ * It also refuses to orphan a Cluster's dependents, as the Cluster would still delete them. */
 #pragma once
 #include "store/kube/client.h"
 

@@ -62,7 +62,8 @@ static void count(webhook_stats *stats, bool is_conversion, const json_t *answer
 /* drover's own providers ask the gate themselves, and another core manager keeps its own order. */
 static bool is_guarded(const webhook_server *self, const api_kind *kind)
 {
-    return (controller_for(kind) == NULL || g_hash_table_contains(self->foreign, kind)) &&
+    return (kind == &cluster_kind || controller_for(kind) == NULL ||
+            g_hash_table_contains(self->foreign, kind)) &&
            (self->has_own_namespace || !g_hash_table_contains(self->foreign, &machine_kind));
 }
 

@@ -166,3 +166,12 @@ def test_only_leaves_another_groups_unfinished_work_alone(here):
     here.apply(two_groups({"replicas": 4}), "--only", "md/web")
     assert len(of("web", here.machines())) == 4 and of("batch", here.machines()) == stuck
     assert all(each in here.get("ms") for each in sets)
+
+
+@pytest.mark.skipif(not UNDERCOUNTING.exists(), reason="needs the sanitized build")
+def test_the_limit_holds_under_watch_until_the_apply_is_done(here):
+    here.apply(fleet())
+    here.program = UNDERCOUNTING
+    first = here.machines()
+    assert "the plan showed 1 of the machines" in here.apply(fleet(version="v1.34.0"), "--watch", status=1).stderr
+    assert len(first & here.machines()) == 2

@@ -83,6 +83,15 @@ def test_the_kubeconfig_outlives_the_last_machine(fleet):
              "the Secret to go", period=0.2)
 
 
+def test_a_cluster_cannot_be_deleted_in_the_belief_that_its_workers_stay(fleet):
+    machines = fleet.deploy(1)
+    command = "-n", fleet.ns, "delete", "cluster", CLUSTER, "--wait=false"
+    assert "even with --cascade=orphan" in fleet.lab.plane.kubectl(*command, "--cascade=orphan").stderr
+    fleet.keeps(machines)
+    assert fleet.lab.plane.kubectl(*command).returncode == 0
+    wait(lambda: not fleet.all("Machine"), "the fleet to go")
+
+
 def test_commands_refuse_the_wrong_place_and_an_old_state(split_lab, tmp_path):
     right, wrong = (plane.kubeconfig_file("lab") for plane in (split_lab.plane, split_lab.workload))
     example = (EXAMPLES / "aws-deployment.yaml").read_text()
