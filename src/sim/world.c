@@ -16,6 +16,7 @@ struct world {
     world_storage storage;
     world_observer observer;
     char *account;
+    world_api_server api_server;
 };
 
 /* What a Node's status is to become. It holds no pointer to the world, which it may outlive. */
@@ -55,6 +56,19 @@ void world_use_new_account(world *self)
 {
     g_free(self->account);
     self->account = g_uuid_string_random();
+}
+
+world_api_server world_get_api_server(const world *self)
+{
+    if (self->api_server.url != NULL)
+        return self->api_server;
+    return (world_api_server){.url = "https://127.0.0.1:9",
+                              .ca_data = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg=="};
+}
+
+void world_set_api_server(world *self, world_api_server server)
+{
+    self->api_server = server;
 }
 
 json_t *world_load(world *self, const char *prefix)

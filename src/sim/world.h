@@ -26,6 +26,18 @@ loop *world_loop(const world *self);
 const char *world_account(const world *self);
 void world_use_new_account(world *self);
 
+/* Where a managed cluster says that its API server is. Unless it is set, that is a closed port of
+ * the loopback address. */
+typedef struct {
+    const char *url;
+    const char *ca_data; /* PEM, in base64. */
+} world_api_server;
+
+world_api_server world_get_api_server(const world *self);
+
+/* Borrows the strings. */
+void world_set_api_server(world *self, world_api_server server);
+
 /* Keep one resource under one key, such as "PROVIDER/instance/ID". Loading gives a new object of
  * those with the prefix, by the rest of their keys. */
 json_t *world_load(world *self, const char *prefix);

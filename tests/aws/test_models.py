@@ -5,14 +5,14 @@ import os
 import re
 import subprocess
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import botocore.serialize
 import botocore.session
 from workspace import DROVER, ROOT
 
 SERVICES = {"2016-11-15": "ec2", "2011-01-01": "autoscaling", "2011-06-15": "sts", "AmazonSSM": "ssm",
-            "secretsmanager": "secretsmanager"}
+            "secretsmanager": "secretsmanager", "eks": "eks"}
 PROGRAMS = {"aws_fields": [], "aws_machine": [], "aws_pool": ["-s", "/idle"], "aws_rollout": ["-s", "/faults"]}
 
 # The values of these are the user's, and the tests make some up.
@@ -51,8 +51,31 @@ def read(form, prefix, shape, is_ec2):
     return items
 
 
+def check_rest(request, model):
+    url = urlsplit(request["url"])
+    (operation, found), = [
+        (each, found) for each in map(model.operation_model, model.operation_names)
+        if each.http["method"] == request["method"]
+        and (found := re.fullmatch(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", each.http["requestUri"]), url.path))]
+    body, query = json.loads(request["body"] or "{}"), parse_qsl(url.query)
+    params = dict(body)
+    for name, member in operation.input_shape.members.items():
+        spelt, place = member.serialization.get("name"), member.serialization.get("location")
+        values = [value for key, value in query if key == spelt and place == "querystring"]
+        if place == "uri":
+            params[name] = unquote(found[spelt])
+        elif values:
+            params[name] = values if member.type_name == "list" else scalar(values[0], member)
+    again = botocore.serialize.create_serializer(model.protocol).serialize_to_request(params, operation)
+    assert again["url_path"] == url.path and json.loads(again["body"] or "{}") == body
+    assert set(again["query_string"]) == {key for key, _ in query}
+    return operation.name
+
+
 def check(request, models):
     """Reads a request by the model, has botocore validate it and write it again, and returns its action."""
+    if request["url"] != "/":
+        return check_rest(request, models["eks"])
     if "target" in request:
         api, action = request["target"].split(".")
         sent = json.loads(request["body"])

@@ -98,3 +98,13 @@ def test_look_ups_roles_and_secrets(simulator):
     secrets.create_secret(Name="s", SecretBinary=b"v")
     secrets.delete_secret(SecretId="s")
     assert refusal(secrets.delete_secret, SecretId="s") == "ResourceNotFoundException"
+
+
+def test_eks_clusters(simulator):
+    eks = client("eks", simulator)
+    cluster = eks.describe_cluster(name="shop")["cluster"]
+    assert cluster["status"] == "ACTIVE" and cluster["endpoint"].startswith("https://127.0.0.1:")
+    assert cluster["kubernetesNetworkConfig"] == {"ipFamily": "ipv4", "serviceIpv4Cidr": "10.100.0.0/16"}
+    assert cluster["resourcesVpcConfig"]["clusterSecurityGroupId"].startswith("sg-")
+    assert "serviceIpv6Cidr" in eks.describe_cluster(name="shop-ipv6")["cluster"]["kubernetesNetworkConfig"]
+    assert refusal(eks.describe_cluster, name="missing") == "ResourceNotFoundException"

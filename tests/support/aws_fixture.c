@@ -8,9 +8,9 @@ static void log_request(const http_request *request)
     const char *path = g_getenv("DROVER_AWS_REQUESTS");
     if (path == NULL)
         return;
-    json_auto_t *entry =
-        json_pack("{ss* ss%}", "target", tree_string(request->headers, "x-amz-target"), "body",
-                  request->body, request->body_length);
+    json_auto_t *entry = json_pack(
+        "{ss ss ss* ss%}", "method", request->method, "url", request->url, "target",
+        tree_string(request->headers, "x-amz-target"), "body", request->body, request->body_length);
     g_autofree char *line = tree_dump(entry);
     FILE *file = fopen(path, "a");
     g_assert_nonnull(file);

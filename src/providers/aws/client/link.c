@@ -94,11 +94,14 @@ void aws_link_call(aws_link *self, const aws_call *call, const json_t *keys, boo
     g_autoptr(arena) memory = arena_new();
     http_request request = aws_request_of(memory, call, self->environment);
     request.transport.ca_pem = self->ca_pem;
-    request.signature.signer = keys != NULL ? &aws_sigv4 : NULL;
     request.signature.key_id = tree_string(keys, "AccessKeyId");
     request.signature.secret = tree_string(keys, "SecretAccessKey");
     aws_put_text((json_t *)request.headers, "x-amz-security-token",
                  tree_string(keys, "SessionToken"));
+    if (keys != NULL && aws_api_is_rest(call->api))
+        sigv4_add_headers(memory, &request, loop_now(self->events));
+    else if (keys != NULL)
+        request.signature.signer = &aws_sigv4;
 
     link_request *work = begin(self, done);
     work->api = call->api;

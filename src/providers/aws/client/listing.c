@@ -68,6 +68,9 @@ static const aws_listing listings[] = {
                       KEPT("subnetId", "availabilityZone", "vpcId")},
     [LIST_SECURITY_GROUPS] = {AWS_EC2, "DescribeSecurityGroups", "securityGroupInfo",
                               KEPT("groupId")},
+    [LIST_EKS_CLUSTER] = {AWS_EKS, "DescribeCluster", "cluster",
+                          KEPT("status", "version", "endpoint", "certificateAuthority.data",
+                               "kubernetesNetworkConfig", "resourcesVpcConfig")},
     [LIST_PARAMETER] = {AWS_SSM, "GetParameter", "Parameter", KEPT("Value")},
     [LIST_CALLER] = {AWS_STS, "GetCallerIdentity", "", KEPT("Account")},
 };
@@ -123,7 +126,7 @@ static void keep_item(const aws_listing *listing, const json_t *item, json_t *it
 bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items)
 {
     const json_t *found = tree_get(page, listing->items);
-    if (json_is_object(found) && (listing->api == AWS_SSM || listing->api == AWS_STS)) {
+    if (json_is_object(found) && listing->api != AWS_EC2 && listing->api != AWS_AUTOSCALING) {
         keep_item(listing, found, items);
         return true;
     }

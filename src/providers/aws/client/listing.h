@@ -17,6 +17,7 @@ typedef enum {
     LIST_INSTANCE_TYPES,
     LIST_SUBNETS,
     LIST_SECURITY_GROUPS,
+    LIST_EKS_CLUSTER,
     LIST_PARAMETER,
     LIST_CALLER,
 } aws_listing_id;

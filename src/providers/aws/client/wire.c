@@ -24,6 +24,15 @@ static const struct {
     [AWS_SSM] = {"ssm", "AWS_ENDPOINT_URL_SSM", .target = "AmazonSSM"},
     [AWS_SECRETS_MANAGER] = {"secretsmanager", "AWS_ENDPOINT_URL_SECRETS_MANAGER",
                              .target = "secretsmanager"},
+    [AWS_EKS] = {"eks", "AWS_ENDPOINT_URL_EKS"},
+};
+
+/* The actions of REST APIs. {NAME} is a parameter. The others go into the body of a POST, and
+ * otherwise into the query. */
+static const struct route {
+    const char *action, *method, *path;
+} routes[] = {
+    {"DescribeCluster", "GET", "clusters/{name}"},
 };
 
 static const struct {
@@ -51,7 +60,7 @@ static const struct {
     {"IdempotentParameterMismatch", ERROR_EXISTS},
     {"IdempotentInstanceTerminated", ERROR_EXISTS},
     {"*InProgress", ERROR_CONFLICT},
-    {"ResourceInUse", ERROR_CONFLICT},
+    {"ResourceInUse*", ERROR_CONFLICT},
     {"IncorrectInstanceState", ERROR_CONFLICT},
     {"Insufficient*", ERROR_FAILED},
     {"TagLimitExceeded", ERROR_INVALID},
@@ -132,8 +141,70 @@ static char *form_of(const aws_call *call)
     return g_string_free(form, false);
 }
 
+bool aws_api_is_rest(aws_api api)
+{
+    return apis[api].version == NULL && apis[api].target == NULL;
+}
+
+/* Removes from `params` those that it uses. */
+static void append_path(GString *url, const char *path, json_t *params)
+{
+    g_auto(GStrv) pieces = g_strsplit_set(path, "{}", -1);
+    for (size_t i = 0; pieces[i] != NULL; i++) {
+        if (i % 2 == 0) {
+            g_string_append(url, pieces[i]);
+        } else {
+            g_string_append_uri_escaped(url, aws_text(params, pieces[i]), NULL, false);
+            json_object_del(params, pieces[i]);
+        }
+    }
+}
+
+static void append_query(GString *url, const char *name, const json_t *value)
+{
+    tree_each(item, value)
+        append_query(url, name, item);
+    if (json_is_array(value))
+        return;
+    g_autofree char *literal = json_is_string(value) ? NULL : tree_dump(value);
+    g_string_append_printf(url, "%c%s=", strchr(url->str, '?') != NULL ? '&' : '?', name);
+    g_string_append_uri_escaped(url, literal != NULL ? literal : json_string_value(value), NULL,
+                                false);
+}
+
+static http_request rest_request_of(arena *memory, const aws_call *call, char **environment)
+{
+    const struct route *route = routes;
+    while (!g_str_equal(route->action, call->action)) {
+        route++;
+        g_assert(route < routes + G_N_ELEMENTS(routes));
+    }
+    json_auto_t *params = call->params != NULL ? tree_draft(call->params) : json_object();
+    json_t *headers = arena_tree(memory, json_object());
+    GString *url = g_string_new(url_of(memory, call, environment));
+    append_path(url, route->path, params);
+    const char *body = "";
+    if (g_str_equal(route->method, "POST")) {
+        tree_set_string(headers, "content-type", "application/json");
+        body = arena_text(memory, tree_dump(params));
+    } else {
+        tree_each_member(name, value, params)
+            append_query(url, name, value);
+    }
+    return (http_request){
+        .method = route->method,
+        .url = arena_text(memory, g_string_free(url, false)),
+        .headers = headers,
+        .body = body,
+        .body_length = strlen(body),
+        .signature = {.region = call->region, .service = apis[call->api].name},
+    };
+}
+
 http_request aws_request_of(arena *memory, const aws_call *call, char **environment)
 {
+    if (aws_api_is_rest(call->api))
+        return rest_request_of(memory, call, environment);
     const char *target = apis[call->api].target;
     json_t *headers = arena_tree(memory, json_object());
     tree_set_string(headers, "content-type",
@@ -185,12 +256,16 @@ bool aws_accept(const http_response *response, GError **error)
     const GString *body = response->body;
     json_auto_t *reply = body->str[0] == '{' ? message_parse(body->str, body->len, NULL)
                                              : xml_parse(body->str, body->len, item_names, NULL);
-    const char *type = tree_string(reply, "__type");
-    const char *code = type != NULL ? type : find_text(reply, "Code");
-    if (code == NULL)
+    const char *type =
+        nonempty_or(tree_string(response->headers, "x-amzn-errortype"),
+                    nonempty_or(tree_string(reply, "__type"), find_text(reply, "Code")));
+    if (type == NULL)
         return fail(error, class_of(NULL, response->status), "HTTP status %d", response->status);
-    if (strchr(code, '#') != NULL)
-        code = strchr(code, '#') + 1;
+
+    /* A type may be spelt "NAMESPACE#Code" or "Code:URL". */
+    if (strchr(type, '#') != NULL)
+        type = strchr(type, '#') + 1;
+    g_autofree char *code = g_utf8_make_valid(type, (gssize)strcspn(type, ":"));
 
     /* Only the first line: later ones can quote the signed request, session token and all. */
     const char *said = nonempty_or(find_text(reply, "Message"), "");
@@ -201,7 +276,7 @@ bool aws_accept(const http_response *response, GError **error)
 
 json_t *aws_result_of(aws_api api, const char *action, const GString *body, GError **error)
 {
-    if (apis[api].target != NULL)
+    if (apis[api].version == NULL)
         return body->len > 0 ? message_parse(body->str, body->len, error) : json_object();
     json_auto_t *reply = xml_parse(body->str, body->len, item_names, error);
     if (reply == NULL)

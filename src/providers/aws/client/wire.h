@@ -9,6 +9,7 @@ typedef enum {
     AWS_STS,
     AWS_SSM,
     AWS_SECRETS_MANAGER,
+    AWS_EKS,
 } aws_api;
 
 typedef struct {
@@ -23,6 +24,9 @@ bool aws_region_is_valid(const char *region);
 
 /* The public URL of a service in a valid region. */
 const char *aws_endpoint(arena *memory, aws_api api, const char *region);
+
+/* Whether the API names its actions by method and path, and has its results unwrapped. */
+bool aws_api_is_rest(aws_api api);
 
 /* A request that lacks only its keys. `environment` may override the endpoint. */
 http_request aws_request_of(arena *memory, const aws_call *call, char **environment);

@@ -38,7 +38,13 @@ typedef struct {
 /* Each ends in an empty entry. */
 extern const sim_action sim_catalogue_actions[], sim_instance_actions[], sim_template_actions[],
     sim_group_actions[], sim_member_actions[], sim_sts_actions[], sim_ssm_actions[],
-    sim_secret_actions[];
+    sim_secret_actions[], sim_eks_actions[];
+
+/* Fills the call's action and parameters from a request to EKS. */
+void sim_eks_read_request(sim_call *call, const http_request *request);
+
+/* As DescribeCluster shows it, borrowed; or NULL after a refusal. */
+json_t *sim_eks_cluster(sim_call *call, const char *name);
 
 /* Always NULL. */
 json_t *sim_reject(sim_call *call, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -11,6 +11,13 @@ enum {
     LONGEST_LIST = 1000,
 };
 
+const char *protocol_content_type(aws_protocol protocol)
+{
+    if (protocol == PROTOCOL_REST)
+        return "application/json";
+    return protocol == PROTOCOL_JSON ? "application/x-amz-json-1.1" : "text/xml";
+}
+
 static bool is_index(const char *step, guint64 *index)
 {
     return g_ascii_string_to_unsigned(step, 10, 1, LONGEST_LIST, index, NULL);
@@ -91,7 +98,7 @@ static void write_element(GString *body, const char *name, const json_t *value, 
 
 static void write_document(GString *body, aws_protocol protocol, const char *root, json_t *content)
 {
-    if (protocol == PROTOCOL_JSON) {
+    if (protocol == PROTOCOL_JSON || protocol == PROTOCOL_REST) {
         g_autofree char *text = tree_dump(content);
         g_string_append(body, text);
     } else {
@@ -118,7 +125,9 @@ void protocol_write_reply(GString *body, aws_protocol protocol, const char *acti
 void protocol_write_refusal(GString *body, aws_protocol protocol, const char *code,
                             const char *message)
 {
-    if (protocol == PROTOCOL_JSON)
+    if (protocol == PROTOCOL_REST)
+        write_document(body, protocol, NULL, json_pack("{ss}", "message", message));
+    else if (protocol == PROTOCOL_JSON)
         write_document(body, protocol, NULL,
                        json_pack("{ssss}", "__type", code, "Message", message));
     else if (protocol == PROTOCOL_EC2)

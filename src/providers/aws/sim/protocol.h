@@ -1,4 +1,4 @@
-/* The server's side of AWS's Query and JSON protocols. */
+/* The server's side of AWS's Query, JSON and REST protocols. */
 #pragma once
 #include "base/error.h"
 
@@ -6,7 +6,10 @@ typedef enum {
     PROTOCOL_EC2,
     PROTOCOL_QUERY,
     PROTOCOL_JSON,
+    PROTOCOL_REST, /* JSON, with a refusal's code in a header. */
 } aws_protocol;
+
+const char *protocol_content_type(aws_protocol protocol);
 
 /* A new tree of strings from a form, nested by the dots in its names. Numbers index arrays. NULL if
  * it is malformed. */

@@ -46,12 +46,15 @@ static const api apis[] = {
     {NULL, PROTOCOL_QUERY, {own_actions}},
 };
 
+static const api eks_api = {"eks", PROTOCOL_REST, {sim_eks_actions}};
+
 static const struct {
     const char *throttled, *denied;
 } codes[] = {
     [PROTOCOL_EC2] = {"RequestLimitExceeded", "UnauthorizedOperation"},
     [PROTOCOL_QUERY] = {"Throttling", "AccessDenied"},
     [PROTOCOL_JSON] = {"ThrottlingException", "AccessDeniedException"},
+    [PROTOCOL_REST] = {"TooManyRequestsException", "AccessDeniedException"},
 };
 
 static sim_call call_begin(sim_aws *self, arena *memory, const char *region)
@@ -86,9 +89,18 @@ static const char *region_of(arena *memory, const http_request *request)
     return is_named ? arena_copy(memory, parts[2]) : "us-east-1";
 }
 
+static bool is_for_eks(const http_request *request)
+{
+    return g_str_has_prefix(request->url, "/clusters/") || g_str_has_prefix(request->url, "/tags/");
+}
+
 /* Fills the call's action and parameters. */
 static const api *read_request(sim_call *call, const http_request *request)
 {
+    if (is_for_eks(request)) {
+        sim_eks_read_request(call, request);
+        return &eks_api;
+    }
     const char *body = request->body != NULL ? request->body : "";
     const char *target = tree_string(request->headers, "x-amz-target");
     const char *dot = target != NULL && g_str_is_ascii(target) ? strchr(target, '.') : NULL;
@@ -122,6 +134,23 @@ static json_t *serve(sim_call *call, const api *served)
         }
     }
     return sim_reject(call, "InvalidAction", "The simulator has no action '%s'.", action);
+}
+
+static int rest_status_of(const char *code)
+{
+    static const struct {
+        const char *code;
+        int status;
+    } statuses[] = {{"AccessDeniedException", 403},
+                    {"ResourceNotFoundException", 404},
+                    {"ResourceInUseException", 409},
+                    {"TooManyRequestsException", 429},
+                    {"Unavailable", 503}};
+    for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++) {
+        if (g_str_equal(statuses[i].code, code))
+            return statuses[i].status;
+    }
+    return 400;
 }
 
 static int status_of(const char *code)
@@ -176,12 +205,13 @@ static void handle(void *cloud, const http_request *request, http_response *resp
     if (!g_str_has_prefix(action, "Describe"))
         keep_ticking(call.cloud);
 
-    tree_set_string(response->headers, "content-type",
-                    served->protocol == PROTOCOL_JSON ? "application/x-amz-json-1.1" : "text/xml");
+    tree_set_string(response->headers, "content-type", protocol_content_type(served->protocol));
     if (reply != NULL) {
         protocol_write_reply(response->body, served->protocol, action, reply);
     } else {
-        response->status = status_of(call.code);
+        bool is_rest = served->protocol == PROTOCOL_REST;
+        response->status = is_rest ? rest_status_of(call.code) : status_of(call.code);
+        tree_set_string(response->headers, "x-amzn-errortype", is_rest ? call.code : NULL);
         protocol_write_refusal(response->body, served->protocol, call.code, call.message);
     }
 }
@@ -256,7 +286,8 @@ static void stop(void *cloud)
 
 static bool serves(const http_request *request)
 {
-    return g_str_equal(request->method, "POST") && g_str_equal(request->url, "/");
+    return is_for_eks(request) ||
+           (g_str_equal(request->method, "POST") && g_str_equal(request->url, "/"));
 }
 
 const simulated_cloud simulated_aws = {

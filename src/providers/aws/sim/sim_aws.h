@@ -1,11 +1,12 @@
-/* The simulated AWS: EC2, Auto Scaling, STS, SSM and Secrets Manager in their wire formats. It
+/* The simulated AWS: EC2, Auto Scaling, STS, SSM, Secrets Manager and EKS in their wire formats. It
  * checks no signatures.
  *
- * Any well-formed image, subnet, security group, key or profile exists, unless its name has
- * "missing" in it. An instance type or a subnet with "scarce" in it has no capacity, and an image
- * with "broken" in it gives Nodes that never become Ready. A search hides an image with
+ * Any well-formed image, subnet, security group, key, profile or EKS cluster exists, unless its
+ * name has "missing" in it. An instance type or a subnet with "scarce" in it has no capacity, and
+ * an image with "broken" in it gives Nodes that never become Ready. A search hides an image with
  * "deprecated" in it, and a profile with "recent" in it is refused for its first 10 s. Keys whose
  * ID has "STRANGER" in it belong to a second account, which starts empty.
+ * An EKS cluster with "ipv6" in its name has IPv6 Services.
  * Action=SimulateSpotReclaim takes an instance back, with no hook to delay it. */
 #pragma once
 #include "sim/cloud.h"
@@ -24,6 +25,8 @@ typedef struct {
     bool lacks_capacity;       /* For any instance type. */
     const char *const *denied; /* Actions that the caller's policy lacks; ends in NULL. */
     const char *unanswered;    /* An action that is carried out, but answered with a 503. */
+    const char *eks_version;   /* Of all EKS clusters, such as "1.33". */
+    bool eks_is_creating;      /* They have no endpoint yet. */
 
     /* All keys belong to the second account. Real keys never change their account, so a client need
      * not notice before it fetches keys again: restart it whenever this changes. */
