@@ -1,5 +1,6 @@
 #include "base/substitute.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,13 +96,36 @@ static bool keep_part(GString *value, const char *offset, const char *length)
     return true;
 }
 
-static bool trim(GString *value, const GString *part, bool from_start)
+/* Whether `pattern` matches the text before `cut`, or else the text from there on. */
+static bool part_matches(const GString *value, const char *pattern, size_t cut, bool is_prefix)
 {
-    if (from_start && g_str_has_prefix(value->str, part->str))
-        g_string_erase(value, 0, (gssize)strlen(part->str));
-    else if (!from_start && g_str_has_suffix(value->str, part->str))
-        g_string_truncate(value, value->len - strlen(part->str));
-    return strpbrk(part->str, "*?[") == NULL;
+    if (!is_prefix)
+        return fnmatch(pattern, value->str + cut, 0) == 0;
+    g_autofree char *prefix = g_strndup(value->str, cut);
+    return fnmatch(pattern, prefix, 0) == 0;
+}
+
+static bool trim(GString *value, const GString *pattern, bool is_prefix, bool is_longest)
+{
+    if (value->len * pattern->len > TEXT_FILE_LIMIT)
+        return false;
+    for (size_t i = 0; i <= value->len; i++) {
+        size_t cut = is_prefix == is_longest ? value->len - i : i;
+        if (part_matches(value, pattern->str, cut, is_prefix)) {
+            g_string_erase(value, is_prefix ? 0 : (gssize)cut, is_prefix ? (gssize)cut : -1);
+            break;
+        }
+    }
+    return true;
+}
+
+/* `anchor` is '#' for the start of the value, and '%' for its end. */
+static void replace_end(GString *value, char anchor, const char *old, const char *new)
+{
+    if (anchor == '#' && g_str_has_prefix(value->str, old))
+        g_string_prepend(g_string_erase(value, 0, (gssize)strlen(old)), new);
+    else if (anchor == '%' && g_str_has_suffix(value->str, old))
+        g_string_append(g_string_truncate(value, value->len - strlen(old)), new);
 }
 
 /* Reads what follows a variable's name, other than a default, and applies it to `value`. */
@@ -128,12 +152,15 @@ static bool transform(scanner *s, GString *value, int depth, bool is_used)
         (accept(s, mark) && !read_argument(s, second, "}", depth, is_used)))
         return false;
     if (!takes_two)
-        return trim(value, first, *mark == '#');
+        return trim(value, first, *mark == '#', is_doubled);
     if (*mark == ':')
         return keep_part(value, first->str, second->str);
     if (*first->str == '\0' || value->len * second->len > TEXT_FILE_LIMIT)
         return false;
-    g_string_replace(value, first->str, second->str, is_doubled ? 0 : 1);
+    if (!is_doubled && (*first->str == '#' || *first->str == '%'))
+        replace_end(value, *first->str, first->str + 1, second->str);
+    else
+        g_string_replace(value, first->str, second->str, is_doubled ? 0 : 1);
     return true;
 }
 
@@ -184,7 +211,10 @@ static bool expand(scanner *s, GString *out, int depth, bool is_used)
 
     bool is_unset = given == NULL && !has_default;
     if (is_used && is_unset && (s->marks & MARK_UNSET) == 0)
-        report(s, "${%.80s} is not set, and has no default", name);
+        report(s,
+               "${%.80s} is not set, and has no default; to leave it as it is, write $${%.80s} or "
+               "use --no-substitution",
+               name, name);
     else if (is_used && !is_taken)
         note_doubt(s, is_unset ? MARK_UNSET : doubt_about(value->str), name);
     if (wants_length)

@@ -4,7 +4,9 @@
  *   ${V:=d}  ${V=d}  ${V:-d}     d if V is unset or empty; d may hold placeholders
  *   ${V^^} ${V^} ${V,,} ${V,}    upper or lower case, of all or of the first letter
  *   ${V/a/b} ${V//a/b}           the first a, or each, replaced
- *   ${V#a} ${V%a}                without the prefix or suffix a, which has no wildcards
+ *   ${V/#a/b} ${V/%a/b}          an a at the start, or at the end, replaced
+ *   ${V#p} ${V%p}                without the shortest prefix or suffix that the pattern p matches
+ *   ${V##p} ${V%%p}              without the longest
  *   ${V:2} ${V:2:5} ${#V}        a part; the length
  *   $$                           one $
  *

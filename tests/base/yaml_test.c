@@ -86,7 +86,8 @@ static void test_positions(void)
     g_assert_cmpint(yaml_locate(outline, "spec.absent.deeper").line, ==, 3);
 }
 
-static char *variables[] = {"V=ab-ab", "EMPTY=", "LINES=1\n2\n3", NULL};
+static char *variables[] = {"V=ab-ab", "K=v1.33.5",     "URL=https://a/b",
+                            "EMPTY=",  "LINES=1\n2\n3", NULL};
 
 static const struct reading fillings[] = {
     {"plain", "${V} ${ V }", "ab-ab ab-ab"},
@@ -98,7 +99,14 @@ static const struct reading fillings[] = {
     {"case", "${V^^} ${V^} ${V,,}", "AB-AB Ab-ab ab-ab"},
     {"replace", "${V/ab/x} ${V//ab/x} ${V/-}", "x-ab x-x abab"},
     {"parts", "${V#ab} ${V%ab} ${V:3} ${V:1:2} ${#V}", "-ab ab- ab b- 5"},
-    {"unset", "a\n ${U} ${U}", "!2:2 ${U} is not set, and has no default"},
+    {"shortest-match", "${K%.*} ${K#*.} ${URL#*/} ${K#*} ${K%.?}", "v1.33 33.5 /a/b v1.33.5 v1.33"},
+    {"longest-match", "${K%%.*} ${K##*.} ${URL##*/} ${K##[a-z]}", "v1 5 b 1.33.5"},
+    {"no-match", "${K%-*} ${K##*-} ${K#[} ${K%}", "v1.33.5 v1.33.5 v1.33.5 v1.33.5"},
+    {"anchored", "${V/#ab/x} ${V/%ab/x} ${V/#b/x} ${K/#v/} ${V/%/!}",
+     "x-ab ab-x ab-ab 1.33.5 ab-ab!"},
+    {"unset", "a\n ${U} ${U}",
+     "!2:2 ${U} is not set, and has no default; to leave it as it is, write $${U} or use "
+     "--no-substitution"},
     {"unclosed", "${V:=a\n}", "!1:1 a malformed placeholder on line 1; write $${ for a literal ${"},
 };
 
