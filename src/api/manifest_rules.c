@@ -55,11 +55,13 @@ void manifest_fill_namespace(json_t *tree, const char *namespace)
     json_t *metadata = tree_get(tree, "metadata");
     if (!json_is_object(metadata))
         return;
-    const json_t *given = tree_get(metadata, "namespace");
-    if (given != NULL && !tree_is(given, "", ""))
-        return;
+    /* kustomize gives a namespace to every kind that it does not know, and a server drops it. */
     const api_kind *kind = kind_of_object(tree);
-    tree_set_string(metadata, "namespace", kind != NULL && kind->cluster_scoped ? NULL : namespace);
+    const json_t *given = tree_get(metadata, "namespace");
+    if (kind != NULL && kind->cluster_scoped && json_is_string(given))
+        tree_set(metadata, "namespace", NULL);
+    else if ((kind == NULL || !kind->cluster_scoped) && (given == NULL || tree_is(given, "", "")))
+        tree_set_string(metadata, "namespace", namespace);
 }
 
 /* No store takes a status from a file, so only its shape has to be right. */

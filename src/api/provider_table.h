@@ -54,6 +54,10 @@ typedef struct {
     /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
     struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
     const struct simulated_cloud *simulator; /* Optional. */
+
+    /* Optional, for an instance whose Node does not join: this cloud's usual causes, and the
+     * command that shows the console. NULL for a provider ID that is not of this cloud's form. */
+    const char *(*join_hint)(arena *memory, const char *provider_id);
 } provider_table;
 
 /* Every provider, the core first, ending in NULL. Defined in src/providers. */

@@ -321,8 +321,10 @@ static bool run_engine(const target *self, session *run, GError **error)
         report_warnings(self, run->events, run->objects);
         report_done(self, run, began);
     } else if (error_is(problem, ERROR_CANCELLED)) {
-        return fail(error, ERROR_FAILED, "%s; the same command carries on from here",
-                    problem->message);
+        g_autoptr(GString) causes = g_string_new(NULL);
+        describe_unsettled(run->running, ALL_UNSETTLED, causes);
+        return fail(error, ERROR_FAILED, "%s; the same command carries on from here%s",
+                    problem->message, causes->str);
     } else if (self->options.watch && !error_is(problem, ERROR_LIMIT)) {
         self->output->notice(NOTICE_PROBLEM, "%s", g_strdelimit(problem->message, "\n", ' '));
     } else {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/provider_table.h"
 #include "engine/removal_limit.h"
 
 #define LASTING MINUTES(1) /* How long a failure may last before the run ends. */
@@ -20,36 +21,65 @@ enum {
 /* Describing the objects that are not settled */
 
 typedef struct {
-    GPtrArray *lines;
-    unsettled_choice which;
+    int rank; /* Failures come first, then groups, then the rest. */
+    bool has_failed;
+    const char *line, *message;
+    const char *cloud_reason; /* The kind and the reason, if a cloud's provider reconciles it. */
+} cause;
+
+typedef struct {
+    arena *memory;
+    GPtrArray *causes;
 } description;
 
 static void describe(void *data, const summary *object, reconcile_result last)
 {
-    const description *wanted = data;
-    if (wanted->which == FAILURES && last.state != RESULT_FAILED)
-        return;
-    /* The first character only sorts: failures, then groups, then the rest. */
+    const description *all = data;
+    const provider_table *provider = provider_table_of(object->kind);
     g_autofree char *title = object_title(object->kind, object->namespace, object->name);
-    int rank = (last.state == RESULT_FAILED ? 0 : 2) + !is_group_kind(object->kind);
-    g_ptr_array_add(wanted->lines,
-                    g_strdup_printf("%d%s: %s: %s", rank, title, last.reason, last.message));
+    cause *found = arena_array(all->memory, cause, 1);
+    *found = (cause){
+        .rank = (last.state == RESULT_FAILED ? 0 : 2) + !is_group_kind(object->kind),
+        .has_failed = last.state == RESULT_FAILED,
+        .line = arena_printf(all->memory, "%s: %s: %s", title, last.reason, last.message),
+        .message = arena_printf(all->memory, "%s", last.message),
+    };
+    if (provider != NULL && provider->client_new != NULL)
+        found->cloud_reason = arena_printf(all->memory, "%s %s", object->kind->name, last.reason);
+    g_ptr_array_add(all->causes, found);
 }
 
-static int compare_lines(const void *a, const void *b)
+static int compare_causes(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    const cause *first = *(const cause *const *)a, *second = *(const cause *const *)b;
+    return first->rank != second->rank ? first->rank - second->rank
+                                       : strcmp(first->line, second->line);
 }
 
 void describe_unsettled(const engine *running, unsettled_choice which, GString *text)
 {
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    engine_each_unsettled(running, describe, &(description){lines, which});
-    g_ptr_array_sort(lines, compare_lines);
-    for (guint i = 0; i < MIN(lines->len, CAUSES_SHOWN); i++)
-        g_string_append_printf(text, "\n%s", (const char *)lines->pdata[i] + 1);
-    if (lines->len > CAUSES_SHOWN)
-        g_string_append_printf(text, "\nand %u more", lines->len - CAUSES_SHOWN);
+    g_autoptr(arena) memory = arena_new();
+    GPtrArray *causes = arena_list(memory);
+    engine_each_unsettled(running, describe, &(description){memory, causes});
+    g_ptr_array_sort(causes, compare_causes);
+
+    /* However many objects wait, each reason that a cloud's objects give is shown once. */
+    g_autoptr(GHashTable) reasons = g_hash_table_new(g_str_hash, g_str_equal);
+    int shown = 0, left_out = 0;
+    array_each(const cause, each, causes) {
+        bool is_chosen = which == ALL_UNSETTLED || each->has_failed;
+        bool is_news = each->cloud_reason != NULL &&
+                       g_hash_table_add(reasons, (void *)each->cloud_reason) &&
+                       strstr(text->str, each->message) == NULL;
+        if (is_news || (is_chosen && shown < CAUSES_SHOWN)) {
+            g_string_append_printf(text, "\n%s", each->line);
+            shown++;
+        } else {
+            left_out += is_chosen;
+        }
+    }
+    if (left_out > 0)
+        g_string_append_printf(text, "\nand %d more", left_out);
 }
 
 typedef struct {
@@ -109,6 +139,21 @@ static bool give_up(watch *self, const char *why, unsettled_choice which)
     return !fail(&self->error, ERROR_FAILED, "%s", message->str);
 }
 
+/* For a deletion in which nothing is left for drover's controllers to do. */
+static bool give_up_on_finalizers(watch *self)
+{
+    g_autoptr(GString) message = g_string_new("cannot finish, as nobody removes these finalizers:");
+    array_each(const step, each, self->options.until->steps) {
+        json_auto_t *left =
+            embedded_get(self->run->objects, each->kind, each->namespace, each->name);
+        if (each->type != STEP_DELETE || each->stage != self->options.until->stage)
+            continue;
+        tree_each(finalizer, tree_get(left, "metadata.finalizers"))
+            g_string_append_printf(message, "\n%s: %s", each->title, json_string_value(finalizer));
+    }
+    return give_up(self, message->str, FAILURES);
+}
+
 /* Healthy groups get to finish before another's failure ends the run. */
 static bool ends_after_count(watch *self, GTimeSpan now)
 {
@@ -164,11 +209,8 @@ static bool has_ended(watch *self, GTimeSpan now)
     /* One tick could fall between a change in the cloud or the store and the engine's seeing it. */
     bool is_calm = self->calm_ticks >= 2;
     bool has_stalled = now - self->last_activity >= STALL;
-    if (is_calm && stats.unsettled == 0) {
-        return self->options.until == NULL ||
-               (has_stalled &&
-                give_up(self, "a finalizer that nobody removes holds up the deletion", FAILURES));
-    }
+    if (is_calm && stats.unsettled == 0)
+        return self->options.until == NULL || (has_stalled && give_up_on_finalizers(self));
     if (now - self->last_count < SECONDS(5) || !(is_calm || has_stalled || stats.failed > 0))
         return false;
     self->last_count = now;

@@ -22,5 +22,6 @@ typedef enum {
     FAILURES,
 } unsettled_choice;
 
-/* Appends a line for each of those objects, up to a few. */
+/* Appends a line for each of those objects, up to a few, and one for each further reason that a
+ * cloud's objects give. */
 void describe_unsettled(const engine *running, unsettled_choice which, GString *text);

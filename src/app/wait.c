@@ -28,6 +28,20 @@ bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error)
                 view.failure.message);
 }
 
+bool is_wait_interrupted(const progress *shown, GError **error)
+{
+    g_autoptr(GError) interruption = NULL;
+    if (!is_interrupted(&interruption))
+        return false;
+    g_autoptr(GString) message = g_string_new(interruption->message);
+    g_autoptr(GPtrArray) groups = progress_groups(shown);
+    array_each(const group_progress, group, groups) {
+        if (group->waiting != NULL && !group->has_arrived)
+            g_string_append_printf(message, "\n%s: %s", group->key.title, group->waiting);
+    }
+    return !fail(error, ERROR_CANCELLED, "%s", message->str);
+}
+
 typedef struct {
     connection *server;
     const change *made;
@@ -156,7 +170,7 @@ bool wait_for_change(connection *server, const change *made, GPtrArray *groups,
          calm = self.is_busy ? 0 : calm + 1) {
         await_time(server->events, POLL_PERIOD);
         self.waited = loop_uptime(server->events) - began;
-        if (!is_interrupted(&problem))
+        if (!is_wait_interrupted(shown, &problem))
             look(&self, &problem);
         output->progress(shown, self.waited, false);
     }

@@ -6,6 +6,9 @@
  * group has failed. */
 bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error);
 
+/* As is_interrupted, with a line in the error for what each group was waiting for. */
+bool is_wait_interrupted(const progress *shown, GError **error);
+
 /* Shows progress until the groups have converged, and the objects that the change's latest stage
  * deletes are gone. `groups` is from manager_limits_of, and their limits are kept up meanwhile. */
 bool wait_for_change(connection *server, const change *made, GPtrArray *groups,

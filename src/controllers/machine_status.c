@@ -1,9 +1,14 @@
 /* A Machine's conditions and phase, and whether they are worth a write at once. */
+#include "api/provider_table.h"
+#include "base/nonempty.h"
 #include "controllers/health.h"
 #include "controllers/machine.h"
 
 /* How long the last view of a Node is trusted once its cluster is out of reach. */
 #define CONNECTION_GRACE MINUTES(5)
+
+/* Most Nodes have joined well before this. */
+#define JOIN_HINT_AFTER MINUTES(5)
 
 static void report_node_as(const machine_scope *self, condition_status status, const char *reason,
                            const char *message)
@@ -18,6 +23,46 @@ static const char *describe(const machine_scope *self, condition cause)
     return arena_printf(ctx_arena(self->ctx), "Node %s has %s %s%s%s", self->found.node->meta.name,
                         cause.type, condition_status_text(cause.status), explains ? ": " : "",
                         explains ? cause.message : "");
+}
+
+/* The provider ID of an instance that has started and has no Node, or NULL. */
+static const char *unjoined_instance(const machine_scope *self)
+{
+    const machine *m = self->m;
+    if (m->node_name != NULL || self->infrastructure == NULL)
+        return NULL;
+    /* A pool's Machine is made for an instance that runs, but may not have copied its ID yet. */
+    const char *id = m->spec.provider_id == NULL && self->is_pooled
+                         ? report_of(self->ctx, self->infrastructure, ROLE_MACHINE).provider_id
+                         : m->spec.provider_id;
+    node_search found = find_node(self->ctx, m->spec.cluster_name, id, NULL);
+    return found.access.cluster != NULL && found.node == NULL && found.ambiguity == NULL ? id
+                                                                                         : NULL;
+}
+
+/* NULL unless the Node is overdue. The age is told in steps that double, as each new message costs
+ * a write. */
+static const char *join_hint(const machine_scope *self)
+{
+    const object_meta *meta = &self->m->meta;
+    instant started =
+        MAX(meta->created, condition_get(meta, CONDITIONS, "InfrastructureReady").since);
+    GTimeSpan age = JOIN_HINT_AFTER;
+    const char *id = ctx_reached(self->ctx, started + age) ? unjoined_instance(self) : NULL;
+    if (id == NULL)
+        return NULL;
+    while (ctx_reached(self->ctx, started + 2 * age))
+        age *= 2;
+
+    arena *memory = ctx_arena(self->ctx);
+    const provider_table *provider = provider_table_of(self->infrastructure->kind);
+    const char *more =
+        provider != NULL && provider->join_hint != NULL ? provider->join_hint(memory, id) : NULL;
+    return arena_printf(memory,
+                        "its instance started more than %s ago, and no Node has joined. Look for "
+                        "an expired join token, no route to the API server, or a Node without "
+                        "its provider ID%s%s",
+                        duration_format(age).text, more != NULL ? ". " : "", nonempty_or(more, ""));
 }
 
 static void report_node(const machine_scope *self)
@@ -44,7 +89,8 @@ static void report_node(const machine_scope *self)
         report_node_as(self, CONDITION_FALSE, "NodeDeleted",
                        arena_printf(ctx_arena(self->ctx), "Node %s is gone", m->node_name));
     } else {
-        report_node_as(self, CONDITION_UNKNOWN, "NodeDoesNotExist", "waiting for its Node to join");
+        report_node_as(self, CONDITION_UNKNOWN, "NodeDoesNotExist",
+                       nonempty_or(join_hint(self), "waiting for its Node to join"));
     }
 }
 
@@ -58,8 +104,13 @@ static condition readiness(const machine_scope *self)
         return (condition){"Ready", CONDITION_FALSE, NULL, "it is being deleted"};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         condition part = condition_get(&m->meta, CONDITIONS, parts[i]);
-        if (part.status == CONDITION_FALSE || part.status == CONDITION_UNKNOWN)
-            return (condition){"Ready", part.status, NULL, part.message};
+        if (part.status != CONDITION_FALSE && part.status != CONDITION_UNKNOWN)
+            continue;
+        /* Some providers call an instance ready only once its Node has joined. */
+        const char *hint = g_str_equal(parts[i], "InfrastructureReady") ? join_hint(self) : NULL;
+        if (hint != NULL)
+            part.message = arena_printf(ctx_arena(self->ctx), "%s; %s", part.message, hint);
+        return (condition){"Ready", part.status, NULL, part.message};
     }
     /* Until its writes go through, its Node may still have the `uninitialized` taint. */
     reconcile_result written = ctx_conclude(self->ctx, result_settled());

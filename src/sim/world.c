@@ -161,9 +161,10 @@ void world_join(world *self, const world_instance *instance)
 {
     if (self->observer.booted != NULL)
         self->observer.booted(self->observer.data, instance);
-    if (self->nodes == NULL)
+    const char *image = instance->image != NULL ? instance->image : "";
+    if (self->nodes == NULL || strstr(image, "nokubelet") != NULL)
         return;
-    bool is_broken = instance->image != NULL && strstr(instance->image, "broken") != NULL;
+    bool is_broken = strstr(image, "broken") != NULL;
     json_t *status = is_broken ? node_status(self, "False", "KubeletNotReady")
                                : node_status(self, "True", "KubeletReady");
     tree_set_string(status, "nodeInfo.kubeletVersion", instance->kubelet_version);

@@ -47,7 +47,7 @@ typedef struct {
     const char *node_name;
     const char *provider_id;
     const char *kubelet_version;
-    const char *image; /* One with "broken" in it gives a Node that never becomes Ready. */
+    const char *image; /* With "broken" in it the Node is never Ready; with "nokubelet", absent. */
 } world_instance;
 
 /* An instance has booted: its Node registers, with the uninitialized taint. Harmless to repeat. */

@@ -119,6 +119,22 @@ def test_objects_left_out_are_listed_and_stay(here):
     assert len(here.machines()) == 3
 
 
+def test_a_cluster_scoped_object_loses_the_namespace_that_kustomize_gave_it(here):
+    identity = document("infrastructure.cluster.x-k8s.io/v1beta2", "AWSClusterControllerIdentity", "default", spec={})
+    identity["metadata"]["namespace"] = "default"
+    here.apply([identity])
+    out = here.apply([identity]).stdout
+    assert "not in the files" not in out and "default/default" not in out
+
+
+def test_a_deletion_names_the_finalizer_that_holds_it(here):
+    documents = fleet()
+    documents[2]["metadata"]["finalizers"] = ["example.com/tidy"]
+    here.apply(documents)
+    err = here.run("delete", "-f", "fleet.yaml", "--yes", status=1).stderr
+    assert "ToyMachineTemplate default/one: example.com/tidy" in err
+
+
 def test_a_rollout_that_cannot_finish_says_why(here):
     here.apply(fleet())
     first = here.machines()

@@ -4,7 +4,7 @@ import re
 import pytest
 import yaml
 
-from samples import MANIFESTS, sample_files, variables_for
+from samples import MANIFESTS, objects_in, rendered, sample_files, variables_for
 from workspace import EXAMPLES, INFRA, document
 
 POOLS = [path for path in sample_files() if path.parent.name == "aws" and "kind: AWSMachinePool" in path.read_text()]
@@ -32,6 +32,39 @@ def test_a_bad_image_shows_as_a_failure(here):
     assert "ProgressDeadlineExceeded" in here.run("rollout", "status", "mp/frontend", status=1).stderr
     here.apply(EXAMPLES / "aws-pool.yaml")
     here.run("rollout", "status", "mp/frontend")
+
+
+def example_with(name, **fields):
+    """The example's objects by kind, with those fields in the spec of its instances."""
+    objects = {each["kind"]: each for each in objects_in(rendered(EXAMPLES / name))}
+    pool, template = objects.get("AWSMachinePool"), objects.get("AWSMachineTemplate")
+    (pool["spec"]["awsLaunchTemplate"] if pool else template["spec"]["template"]["spec"]).update(fields)
+    return objects
+
+
+def last_message(here, objects):
+    return here.apply(list(objects.values()), status=1).stderr.rsplit("drover: ", 1)[1]
+
+
+@pytest.mark.parametrize("name", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_an_instance_that_never_joins_gets_a_hint(here, name):
+    message = last_message(here, example_with(name, ami={"id": "ami-nokubelet"}))
+    assert re.search(r"started more than \d+m0s ago.*join token.*security groups", message)
+    instance = re.search(r"`aws ec2 get-console-output --output text --region eu-west-1 --instance-id (\S+)`", message)
+    assert instance[1] in [each["spec"]["instanceID"] for each in here.get("awsm")]
+
+
+@pytest.mark.parametrize("name", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_the_last_message_has_what_aws_refused(here, name):
+    assert "scarce" in last_message(here, example_with(name, instanceType="m5.scarce"))
+
+
+def test_a_refusal_is_shown_behind_a_machine_that_waits_for_something_else(here):
+    objects = example_with("aws-deployment.yaml", ami={"id": "ami-broken"})
+    last_message(here, objects)
+    objects["AWSCluster"]["spec"]["network"]["subnets"] = [{"id": "subnet-scarce"}]
+    objects["MachineDeployment"]["spec"]["replicas"] = 12
+    assert last_message(here, objects).count("InsufficientInstanceCapacity") == 1
 
 
 @pytest.mark.parametrize("path", POOLS, ids=[path.name for path in POOLS])

@@ -63,6 +63,17 @@ def test_example_from_plan_to_deletion(here, example, size):
     assert here.get("machinepools") == []
 
 
+@pytest.mark.parametrize("mode, command", [
+    ("Uniform", r"az serial-console connect --subscription '[-0]+' -g 'depot' -n 'batch' --instance-id '0'"),
+    ("Flexible", r"az vm boot-diagnostics get-boot-log --ids '/subscriptions/\S+/virtualMachines/batch_\w+'")])
+def test_an_instance_that_never_joins_gets_a_hint(here, mode, command):
+    objects = objects_in(rendered(SET))
+    objects[-1]["spec"]["orchestrationMode"] = mode
+    objects[-1]["spec"]["template"]["image"] = {"id": "/images/nokubelet"}
+    message = here.apply(objects, status=1).stderr.rsplit("drover: ", 1)[1]
+    assert re.search(rf"started more than \d+m0s ago.*join token.*outbound access.*`{command}`", message)
+
+
 def test_reference_into_the_experimental_group(here):
     objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
     old = {"apiVersion": f"exp.{INFRA}/v1alpha3", "kind": "AzureManagedMachinePool"}

@@ -1,7 +1,9 @@
 """Azure pools under `apply` and under the manager, with a real API server, against `drover simulator`."""
 import json
 import re
+import signal
 import subprocess
+import urllib.request
 
 import yaml
 
@@ -83,3 +85,17 @@ def test_apply_with_the_az_login_and_then_a_lost_state_file(tmp_path):
         second = apply("second.db")
         assert second.returncode == 1 and "drover/adopt" in second.stderr, second.stderr
         assert len(lab.api.get("Node")["items"]) == 3
+
+
+def test_a_timeout_still_tells_what_azure_refused(tmp_path):
+    with Lab() as lab, simulator(lab) as cloud, open(tmp_path / "log", "w") as log:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(urllib.request.Request(
+            cloud["AZURE_RESOURCE_MANAGER_ENDPOINT"] + "/simulator/azure/faults", b'{"conflicts": 99}', method="PUT"))
+        with subprocess.Popen([drover_binary(), "apply", "-f", EXAMPLES / "azure-scale-set.yaml", "--yes",
+                               "--workload-kubeconfig", lab.plane.kubeconfig_file("lab"), "--timeout", "300s"],
+                              cwd=tmp_path, env=cloud, stdout=log, stderr=log) as apply:
+            try:
+                wait(lambda: "HTTP 409" in (tmp_path / "log").read_text(), "the refusal", 120)
+            finally:
+                apply.send_signal(signal.SIGALRM)
+        assert re.search("drover: timed out.*HTTP 409", (tmp_path / "log").read_text(), re.S)

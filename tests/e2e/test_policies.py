@@ -35,6 +35,8 @@ def test_deadline_fails_status_and_undo_recovers(fleet):
     assert status.returncode == 1 and name_of(stuck) in status.stderr
     assert "infrastructureRef" in rollout(fleet, "history").stdout
     set_policy(fleet, "progress-deadline-seconds", None)
+    wait(lambda: dig(fleet.deployment(), "status.phase") != "Failed", "the longer deadline")
+    assert name_of(stuck) in rollout(fleet, "status", "--timeout=3s").stderr.split("timed out")[1]
     undo = rollout(fleet, "undo", "--yes")
     assert undo.returncode == 0, undo.stderr
     assert names(fleet.settle(2, "v1")) == names(old)

@@ -375,7 +375,7 @@ static bool await_rollout(rollout_target *self, GError **error)
     catch_interruptions(flags.timeout);
     for (bool is_busy = true; is_sound && is_busy;) {
         is_busy = false;
-        is_sound = look_again(self, shown, &is_busy, error) && !is_interrupted(error);
+        is_sound = look_again(self, shown, &is_busy, error) && !is_wait_interrupted(shown, error);
         progress_show(shown, g_get_monotonic_time() - began, false);
         g_usleep(is_sound && is_busy ? MILLISECONDS(500) : 0);
     }

@@ -47,10 +47,25 @@ static service *client_new(loop *events, http_client *http, bool simulated)
         &(aws_client_options){.events = events, .http = http, .environment = environment});
 }
 
+/* A zone's name starts with its region's, as in eu-west-1a or us-west-2-lax-1a. */
+static const char *join_hint(arena *memory, const char *provider_id)
+{
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^aws:///([a-z-]+\\d+)[a-z0-9-]*/(i-\\w+)\\z", provider_id, 0, 0);
+    if (g_strv_length(parts) < 3)
+        return NULL;
+    return arena_printf(memory,
+                        "On AWS, also check its security groups, and that its role may join the "
+                        "cluster or read the bootstrap data. For its console, run `aws ec2 "
+                        "get-console-output --output text --region %s --instance-id %s`",
+                        parts[1], parts[2]);
+}
+
 const provider_table aws_provider = {
     .name = "aws",
     .title = "AWS",
     .kinds = kinds,
     .client_new = client_new,
     .simulator = &simulated_aws,
+    .join_hint = join_hint,
 };

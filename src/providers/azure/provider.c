@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "api/provider_table.h"
 #include "providers/azure/api/cluster.h"
 #include "providers/azure/api/kinds.h"
@@ -60,10 +62,33 @@ static service *client_new(loop *events, http_client *http, bool simulated)
                                               .token = simulated ? "simulated" : NULL});
 }
 
+/* `az` reads the boot log of a virtual machine, but not that of a Uniform set's instance. */
+static const char *console_command(arena *memory, const char *id)
+{
+    g_auto(GStrv) parts = g_strsplit(id, "/", -1);
+    if (g_strv_length(parts) != 11)
+        return arena_printf(memory, "az vm boot-diagnostics get-boot-log --ids '%s'", id);
+    return arena_printf(memory,
+                        "az serial-console connect --subscription '%s' -g '%s' -n '%s' "
+                        "--instance-id '%s'",
+                        parts[2], parts[4], parts[8], parts[10]);
+}
+
+static const char *join_hint(arena *memory, const char *provider_id)
+{
+    if (!g_regex_match_simple("^azure:///subscriptions(/[\\w.()-]+)+\\z", provider_id, 0, 0))
+        return NULL;
+    return arena_printf(memory,
+                        "On Azure, also check that its subnet has outbound access, and that the "
+                        "cluster runs cloud-provider-azure. For its console, run `%s`",
+                        console_command(memory, provider_id + strlen("azure://")));
+}
+
 const provider_table azure_provider = {
     .name = "azure",
     .title = "Azure",
     .kinds = kinds,
     .client_new = client_new,
     .simulator = &simulated_azure,
+    .join_hint = join_hint,
 };
