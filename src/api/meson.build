@@ -2,6 +2,7 @@ sources += files(
   'admission.c',
   'condition.c',
   'convert.c',
+  'core/bootstrap_state.c',
   'core/cluster.c',
   'core/contract.c',
   'core/drain_rule.c',

@@ -81,6 +81,7 @@
 #define ANNOTATION_SURGE "drover/surge"
 #define ANNOTATION_OUTDATED "drover/outdated"
 #define ANNOTATION_REVISIONS "drover/revisions"
+#define ANNOTATION_BOOTSTRAP_STATE "drover/bootstrap-state"
 #define ANNOTATION_ROLLED_BACK "drover/rolled-back"
 #define ANNOTATION_FAILED_JOINS "drover/failed-joins"
 #define ANNOTATION_LAST_FAILED_JOIN "drover/last-failed-join"

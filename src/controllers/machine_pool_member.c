@@ -5,6 +5,8 @@
 #include "api/core/name_template.h"
 #include "api/names.h"
 
+#define TIME_TO_JOIN MINUTES(10)
+
 pool_context pool_context_of(reconcile_context *ctx, const object_meta *obj)
 {
     pool_context context = {
@@ -81,6 +83,11 @@ reconcile_result bootstrap_data_of(reconcile_context *ctx, const char *namespace
     if (bytes == NULL)
         return result_waiting(ctx, "WaitingForBootstrapData",
                               "Secret %s is missing, or has no key \"value\"", name);
+    instant expires = instant_parse(ctx_secret(ctx, namespace, name, DATA_KEY_EXPIRES, NULL));
+    if (expires != 0 && expires < ctx_now(ctx) + TIME_TO_JOIN)
+        return result_waiting(ctx, "WaitingForBootstrapData",
+                              "the token in Secret %s, good until %s, has yet to be renewed", name,
+                              instant_format(expires).text);
     *data = (bootstrap_data){name, bytes, length};
     return result_settled();
 }

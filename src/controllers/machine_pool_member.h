@@ -31,7 +31,11 @@ typedef struct {
     size_t length;
 } bootstrap_data;
 
-/* Settled once `data` is filled. `spec` is of a Machine, or of a pool's template. */
+/* An optional key of a data Secret: when the token in the data ends. */
+#define DATA_KEY_EXPIRES "expires"
+
+/* Settled once `data` is filled, which it is not if its token would end before a machine has
+ * joined. `spec` is of a Machine, or of a pool's template. */
 reconcile_result bootstrap_data_of(reconcile_context *ctx, const char *namespace,
                                    const machine_spec *spec, bootstrap_data *data);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'bootstrap.c',
   'cluster.c',
   'cluster_members.c',
   'common.c',

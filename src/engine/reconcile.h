@@ -11,6 +11,7 @@
 #include "base/error.h"
 
 typedef struct reconcile_context reconcile_context;
+typedef struct bootstrap_driver bootstrap_driver;
 typedef struct cloud_account cloud_account;
 typedef struct machine_size machine_size;
 typedef struct pool_driver pool_driver;
@@ -64,7 +65,8 @@ typedef struct controller {
     void (*machine_size)(reconcile_context *ctx, const void *template, const char *cluster_name,
                          machine_size *size);
 
-    const pool_driver *pool_driver; /* For a provider's kind of pool. */
+    const pool_driver *pool_driver;           /* For a provider's kind of pool. */
+    const bootstrap_driver *bootstrap_driver; /* For a kind of bootstrap config. */
 } controller;
 
 /* Results */

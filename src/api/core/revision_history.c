@@ -35,6 +35,12 @@ const revision_entry *revision_history_find(revision_history history, const char
     return NULL;
 }
 
+const char *revision_data_secret_name(const revision_entry *entry)
+{
+    return tree_string(json_object_get(entry->group_fields, "spec.template.spec.bootstrap"),
+                       "dataSecretName");
+}
+
 revision_history revision_history_record(arena *memory, object_meta *holder, revision_entry current,
                                          int limit, const char *pinned)
 {

@@ -24,6 +24,9 @@ revision_history revision_history_read(arena *memory, const object_meta *holder)
 /* NULL if it is not kept. */
 const revision_entry *revision_history_find(revision_history history, const char *id);
 
+/* The bootstrap data's Secret in a pool's revision, or NULL. */
+const char *revision_data_secret_name(const revision_entry *entry);
+
 /* Makes `current` the newest, and keeps `limit` others (at least one) and the one with the id
  * `pinned`, which may be NULL. A number of 0 stands for the next. */
 revision_history revision_history_record(arena *memory, object_meta *holder, revision_entry current,

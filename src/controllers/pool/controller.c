@@ -1,6 +1,7 @@
 /* The one reconciler of every cloud's pool kind. */
 #include "api/core/planned_removals.h"
 #include "api/names.h"
+#include "controllers/bootstrap.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
 
@@ -91,12 +92,21 @@ static reconcile_result advance(pool_reconciler *r)
     self->resolved = r->driver->resolve(self, &self->target);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
+    pool_bootstrap bootstrap = pool_bootstrap_of(ctx, self->context.pool);
+    reconcile_result unready = first_unsettled(bootstrap.config, bootstrap.data);
+    if (!ctx_reads_complete(ctx) || (ctx_observation(ctx) != NULL && !is_settled(unready)))
+        return unready;
+    /* An instance that was launched now would be outdated at once, or could not join. */
+    if (!is_settled(bootstrap.data)) {
+        self->resolved = self->resolved.state == RESULT_FAILED ? self->resolved : unready;
+        self->group.busy = first_unsettled(self->group.busy, unready);
+    }
     if (!is_settled(self->resolved))
         self->target.id = NULL;
     state = r->can->managed ? update_managed(r) : pool_update(r);
     if (ctx_observation(ctx) != NULL)
         complete_observation(r, ctx_observation(ctx));
-    return state;
+    return state.state == RESULT_FAILED ? state : first_unsettled(bootstrap.config, state);
 }
 
 /* For a plan: all that the cloud has goes, unless it is somebody else's. */

@@ -57,8 +57,7 @@ static void keep_history(const pool_reconciler *r, update *u)
     u->input.earlier = earlier;
     for (size_t i = 1; i < u->history.count; i++) {
         const revision_entry *entry = &u->history.entries[i];
-        const char *secret =
-            tree_string(json_object_get(entry->group_fields, pool_fields[1]), "dataSecretName");
+        const char *secret = revision_data_secret_name(entry);
         if (g_strcmp0(secret, self->context.pool->template.spec.data_secret_name) == 0 ||
             ctx_secret_is_readable(self->ctx, secret))
             *earlier++ = entry->id;
