@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "providers/azure/api/machine_pool.h"
+#include "providers/azure/api/vm_template.h"
 
 static const record_field config_fields[] = {
     FIELD(azure_cloud_config, cloud, "cloud"),

@@ -3,7 +3,6 @@
 #include "api/core/kinds.h"
 #include "api/core/policy.h"
 #include "api/names.h"
-#include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
 #include "providers/azure/api/rules.h"
 #include "schema/format.h"
@@ -120,7 +119,7 @@ static void check(const review *r)
     check_shape(r, &pool->shape);
     check_kubelet(r, pool->shape.kubelet_config);
     check_linux(r, &pool->shape);
-    azure_check_tags(r);
+    azure_check_tags(r, "spec.additionalTags");
     azure_check_price(r, "spec.spotMaxPrice");
     tree_each_member(key, value, pool->labels) {
         if (g_str_has_prefix(key, AKS_PREFIX))

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/permit.h"
-#include "providers/azure/api/machine_pool.h"
+#include "providers/azure/api/vm_template.h"
 
 static const record_field pool_fields[] = {
     FIELD(agent_pool, properties, ""),

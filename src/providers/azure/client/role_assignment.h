@@ -1,4 +1,4 @@
-/* The role assignments of a scale set's system-assigned identity. */
+/* The role assignments of a system-assigned identity. */
 #pragma once
 #include "providers/azure/client/work.h"
 

@@ -2,27 +2,19 @@
 #pragma once
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/client/scale_set.h"
+#include "providers/azure/client/vm_profile.h"
 
 /* Paths in the body of a scale set. */
 #define IMAGE PROFILE ".storageProfile.imageReference"
 #define DATA_DISKS PROFILE ".storageProfile.dataDisks"
 #define INTERFACES PROFILE ".networkProfile.networkInterfaceConfigurations"
 #define EXTENSIONS PROFILE ".extensionProfile.extensions"
-#define ULTRA_SSD "properties.additionalCapabilities.ultraSSDEnabled"
-
-typedef struct {
-    const azure_machine_pool *pool;
-    const azure_target *target;
-    azure_network network;
-    azure_image image;
-    json_t *zones;
-    bool size_is_accelerated; /* The default for interfaces that set no acceleratedNetworking. */
-} scale_set_desired_model;
 
 /* The scale set's body, without capacity, tags and custom data. A pool is rolled when the digest
  * of this changes, so the result must stay the same from one release to the next. Fails, naming the
  * field, if an interface has no subnet. */
-json_t *scale_set_model(arena *memory, const scale_set_desired_model *desired, GError **error);
+json_t *scale_set_model(arena *memory, const azure_machine_pool *pool, const vm_profile *desired,
+                        GError **error);
 
 /* Calls azure_add_change for each of the image, the size and the zones that differs, which
  * is all that upstream compares. */
@@ -30,7 +22,3 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
 
 /* Whether the set has a zone that the model lacks. Azure can only add zones. */
 bool scale_set_loses_zone(const scale_set *set, const json_t *model);
-
-/* Fails, naming the field, if the VM size lacks something that `desired` needs. */
-bool scale_set_fits_size(const scale_set_desired_model *desired, const azure_size *size,
-                         GError **error);

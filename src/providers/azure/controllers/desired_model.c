@@ -2,61 +2,19 @@
 #include <string.h>
 
 #include "api/core/revision_history.h"
-#include "api/kubernetes/kinds.h"
-#include "api/names.h"
+#include "api/state_annotation.h"
 #include "base/digest.h"
-#include "cloud/tags.h"
-#include "providers/azure/api/cloud_config.h"
 #include "providers/azure/controllers/observation.h"
 #include "providers/azure/controllers/scale_set_scope.h"
 
-#define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
-
 enum {
     DIGEST_LENGTH = 16
-};
-
-/* The reference images of these releases are in the marketplace, and not in the gallery. */
-static const struct {
-    const char *first, *last;
-} marketplace_releases[] = {
-    {"1.27.14", "1.27.16"},
-    {"1.28.1", "1.28.12"},
-    {"1.29.1", "1.29.7"},
-    {"1.30.0", "1.30.3"},
 };
 
 static const char *pool_version(const scale_set_scope *s)
 {
     const char *version = s->pool->context.pool->template.spec.version;
     return version != NULL ? version + (*version == 'v') : NULL;
-}
-
-static const char *reference_image_name(const scale_set_scope *s)
-{
-    if (!azure_pool_is_windows(s->obj))
-        return "capi-ubun2-2404";
-    const char *release = meta_annotation(&s->obj->meta, ANNOTATION_WINDOWS_VERSION);
-    bool has_year = release != NULL && g_str_has_prefix(release, "windows-");
-    return arena_printf(ctx_arena(s->ctx), "capi-win-%s-containerd",
-                        has_year ? release + strlen("windows-") : "2022");
-}
-
-static azure_image reference_image(scale_set_scope *s, const char *version)
-{
-    azure_image listed = {.publisher = "cncf-upstream", .offer = "capi", .sku = "ubuntu-2204-gen1"};
-    for (size_t i = 0; i < G_N_ELEMENTS(marketplace_releases) && !azure_pool_is_windows(s->obj);
-         i++) {
-        if (strverscmp(version, marketplace_releases[i].first) >= 0 &&
-            strverscmp(version, marketplace_releases[i].last) <= 0)
-            listed.version = azure_find_image_version(
-                s->ctx, &s->target, s->obj->location, listed.publisher, listed.offer, listed.sku,
-                arena_printf(ctx_arena(s->ctx), "1%s.", version + strlen("1.")));
-    }
-    if (listed.version != NULL)
-        return listed;
-    return (azure_image){
-        .gallery = REFERENCE_GALLERY, .name = reference_image_name(s), .version = version};
 }
 
 /* The default image is chosen once for each version and then kept, also if upstream chose it:
@@ -76,7 +34,7 @@ static json_t *default_image(scale_set_scope *s, const char *version, const char
             image = tree_get(history.entries[i].resolved, "image");
     }
     if (image == NULL) {
-        azure_image chosen = reference_image(s, version);
+        azure_image chosen = azure_reference_image(&s->settings, version);
         image = arena_tree(memory, azure_image_tree(&chosen));
     }
     state_annotation_write(meta, ANNOTATION_AZURE_IMAGE,
@@ -95,27 +53,26 @@ reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *rev
 {
     arena *memory = ctx_arena(s->ctx);
     const azure_machine_pool *spec = revision->object;
-    scale_set_desired_model desired = {.pool = spec,
-                                       .target = &s->target,
-                                       .network = azure_cluster_network(memory, s->cluster),
-                                       .image = azure_image_read(image_of(revision)),
-                                       .zones = revision->pool->failure_domains};
-    azure_size size = {0};
+    vm_profile desired = {.template = &spec->template,
+                          .template_path = "spec.template",
+                          .identity = &spec->identity,
+                          .location = spec->location,
+                          .target = &s->target,
+                          .network = azure_cluster_network(memory, s->cluster),
+                          .image = azure_image_read(image_of(revision)),
+                          .zones = revision->pool->failure_domains};
     g_autoptr(GError) error = NULL;
 
     /* Release 0.1.0 ignored such a balancer, and a new digest would replace every instance. */
     if (!for_writing && desired.network.balancer_is_unnamed)
         desired.network.balancer = NULL;
 
-    /* A VM size that is not listed is left for Azure to accept or refuse. */
-    if (for_writing &&
-        azure_find_size(s->ctx, &s->target, spec->location, spec->template.size, false, &size) &&
-        !scale_set_fits_size(&desired, &size, &error))
-        return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
+    reconcile_result state = for_writing ? azure_fit_to_size(s->ctx, &desired) : result_settled();
     if (!ctx_reads_complete(s->ctx))
         return result_incomplete(s->ctx);
-    desired.size_is_accelerated = size.accelerated_networking;
-    *model = scale_set_model(memory, &desired, &error);
+    if (!is_settled(state))
+        return state;
+    *model = scale_set_model(memory, spec, &desired, &error);
     if (*model == NULL)
         return result_failed(s->ctx, "InvalidTemplate", "%s", error->message);
     return result_settled();
@@ -134,7 +91,8 @@ static reconcile_result model_of_spec(scale_set_scope *s, json_t **model)
         return result_failed(s->ctx, "InvalidTemplate",
                              "spec.orchestrationMode: Flexible needs Kubernetes 1.26 or later");
     if (s->obj->template.image == NULL) {
-        const char *purpose = arena_printf(memory, "%s %s", reference_image_name(s), version);
+        const char *purpose =
+            arena_printf(memory, "%s %s", azure_reference_image_name(&s->settings), version);
         s->wanted.resolved = arena_tree(memory, json_pack("{ss sO}", "defaultFor", purpose, "image",
                                                           default_image(s, version, purpose)));
     }
@@ -148,7 +106,7 @@ reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes)
     if (!is_settled(state))
         return state;
     int replicas = int_or(s->pool->context.pool->replicas, 1);
-    if (!tree_is(json_object_get(s->set.tags, owned_tag(s)), "", "owned"))
+    if (!azure_is_of_cluster(&s->target, s->set.tags))
         json_array_append_new(
             changes, json_sprintf("it is not of Cluster %s", s->pool->context.cluster_name));
     if (replicas != s->set.capacity && !s->pool->sized_externally)
@@ -161,7 +119,7 @@ reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes)
                               json_sprintf("%zu instances have another image than the set, "
                                            "and would be replaced",
                                            outdated));
-    if (s->set.principal != NULL && g_strcmp0(s->obj->identity, "SystemAssigned") == 0)
+    if (s->set.principal != NULL && g_strcmp0(s->obj->identity.type, "SystemAssigned") == 0)
         json_array_append_new(changes, json_string("its identity would be assigned a role"));
     return state;
 }
@@ -206,57 +164,5 @@ void scale_set_resolve(scale_set_scope *s)
         scale_set_compare(&s->set, model, changes);
         azure_observe_drift(ctx, changes);
         group->revision = json_array_size(changes) == 0 ? s->wanted.id : REVISION_UNKNOWN;
-    }
-}
-
-static azure_cloud_config cloud_config_of(scale_set_scope *s)
-{
-    arena *memory = ctx_arena(s->ctx);
-    const azure_credentials *login = &s->target.credentials;
-    azure_cloud_config config = {azure_cloud_named(login->environment)->name,
-                                 nonempty_or(login->tenant, s->target.tenant),
-                                 s->target.at.subscription,
-                                 s->obj->location,
-                                 azure_cluster_network(memory, s->cluster),
-                                 .overrides = s->cluster->config_overrides,
-                                 .uses_managed_identity = s->obj->identity != NULL &&
-                                                          !g_str_equal(s->obj->identity, "None")};
-    const char *identity =
-        json_string_value(json_array_get(azure_pool_identities(memory, s->obj), 0));
-    if (identity != NULL)
-        config.managed_identity = azure_find_client_id(s->ctx, &s->target, identity);
-    if (!config.uses_managed_identity)
-        config.client = login->client;
-    if (!config.uses_managed_identity && login->proof == PROOF_SECRET) {
-        gsize length = 0;
-        g_autofree char *secret = (char *)g_base64_decode(login->secret, &length);
-        config.client_secret = g_strstrip(arena_printf(memory, "%.*s", (int)length, secret));
-    }
-    return config;
-}
-
-/* The usual KubeadmConfigs mount this Secret, so it is written before bootstrap data exists. */
-void scale_set_write_cloud_config(scale_set_scope *s)
-{
-    reconcile_context *ctx = s->ctx;
-    const object_meta *pool = &s->obj->meta;
-    const char *cluster = s->pool->context.cluster_name;
-    const char *name = arena_printf(ctx_arena(ctx), "%s-azure-json", pool->name);
-    const object_meta *found = ctx_get(ctx, &secret_kind, name);
-    if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
-        return; /* The user manages this Secret. */
-
-    azure_cloud_config config = cloud_config_of(s);
-    if (!ctx_reads_complete(ctx))
-        return;
-    object_meta *secret = found != NULL
-                              ? ctx_edit(ctx, found)
-                              : object_new(ctx_arena(ctx), &secret_kind, pool->namespace, name);
-    azure_cloud_config_store(&config, secret);
-    if (found == NULL) {
-        meta_set_label(secret, cluster, "owned");
-        meta_set_label(secret, LABEL_CLUSTER, cluster);
-        meta_set_owner(secret, pool, true);
-        ctx_create(ctx, secret);
     }
 }

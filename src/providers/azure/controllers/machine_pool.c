@@ -243,7 +243,14 @@ static reconcile_result observe(pool_scope *self)
     if (!is_settled(state) || self->group.is_foreign)
         return state;
     if (!self->obj->deleting) {
-        scale_set_write_cloud_config(s);
+        s->settings = (vm_settings){.ctx = ctx,
+                                    .obj = self->obj,
+                                    .template = &s->obj->template,
+                                    .identity = &s->obj->identity,
+                                    .cluster = s->cluster,
+                                    .target = &s->target,
+                                    .location = s->obj->location};
+        azure_write_cloud_config(&s->settings);
         scale_set_resolve(s);
     }
     describe_group(s);
@@ -282,8 +289,9 @@ static reconcile_result destroy(pool_scope *self)
             azure_work_start(&s->work, scale_set_delete(ctx, &s->target, &s->set));
         return azure_work_result(&s->work, "ScaleSetDeleting", "deleting the scale set");
     }
-    reconcile_result state =
-        self->group.is_foreign ? result_settled() : scale_set_sync_roles(s, s->obj);
+    reconcile_result state = self->group.is_foreign
+                                 ? result_settled()
+                                 : azure_sync_roles(&s->work, self->obj, &s->obj->identity, NULL);
     if (is_settled(state) && count_objects(s) > 0)
         return result_waiting(ctx, "InstanceLeaving",
                               "waiting for the objects of its instances to go");

@@ -8,13 +8,26 @@
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
 
-#define TAG_STORE "drover-store"
-#define TAG_OWNER "drover-owner"
+#define TAG_CLUSTER_PREFIX "sigs.k8s.io_cluster-api-provider-azure_cluster_"
 #define HOW_TO_ADOPT "annotate this object with " ANNOTATION_ADOPT ": \"true\""
 
 bool azure_is_stamped(const azure_target *target, const json_t *tags)
 {
     return tree_is(tags, TAG_STORE, target->at.store);
+}
+
+bool azure_is_of_cluster(const azure_target *target, const json_t *tags)
+{
+    g_autofree char *key = g_strconcat(TAG_CLUSTER_PREFIX, target->at.cluster, NULL);
+    return tree_is(json_object_get(tags, key), "", "owned");
+}
+
+void azure_add_worker_tags(json_t *tags, const azure_target *target)
+{
+    json_object_update_new(tags,
+                           json_pack("{s+s s+s ss ss}", TAG_CLUSTER_PREFIX, target->at.cluster,
+                                     "owned", "kubernetes.io_cluster_", target->at.cluster, "owned",
+                                     TAG_ROLE, "node", "Name", target->at.name));
 }
 
 bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,

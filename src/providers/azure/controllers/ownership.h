@@ -3,6 +3,10 @@
 #include "controllers/machine_pool_member.h"
 #include "providers/azure/controllers/access.h"
 
+#define TAG_STORE "drover-store"
+#define TAG_OWNER "drover-owner"
+#define TAG_ROLE "sigs.k8s.io_cluster-api-provider-azure_role"
+
 typedef enum {
     OWNER_NONE,    /* There is no such resource. */
     OWNER_SELF,    /* Its tags name the object, or it has none and the object records it. */
@@ -36,6 +40,12 @@ bool azure_is_foreign(const azure_target *target, const char *namespace, const c
 
 /* Whether the tags name the target's store as the owner. */
 bool azure_is_stamped(const azure_target *target, const json_t *tags);
+
+/* Whether the tags have the one by which upstream knows the resources of the target's Cluster. */
+bool azure_is_of_cluster(const azure_target *target, const json_t *tags);
+
+/* Adds the tags that upstream gives a worker's virtual machine or scale set. */
+void azure_add_worker_tags(json_t *tags, const azure_target *target);
 
 /* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */
 json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_target *target,

@@ -2,6 +2,8 @@
 #pragma once
 #include "providers/azure/client/scale_set_model.h"
 #include "providers/azure/controllers/ownership.h"
+#include "providers/azure/controllers/roles.h"
+#include "providers/azure/controllers/vm_settings.h"
 
 /* The revision that a set gives new instances. */
 #define TAG_MODEL "drover-model"
@@ -15,6 +17,7 @@ typedef struct {
     azure_target target;
     scale_set set;
     azure_work work;
+    vm_settings settings; /* Unless the pool is being deleted. */
 
     pool_revision wanted; /* What the spec asks for. It has an id if `resolved` is settled. */
     reconcile_result resolved;
@@ -34,17 +37,5 @@ reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes);
 reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *revision,
                                     bool for_writing, json_t **model);
 
-void scale_set_write_cloud_config(scale_set_scope *s);
-
-/* roles.c: gives the set's identity its role, and removes assignments that are no longer needed. */
-reconcile_result scale_set_sync_roles(scale_set_scope *s, const azure_machine_pool *spec);
-
 /* scale_set_write.c: the driver's `ensure`. */
 reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revision, int capacity);
-
-/* The tag by which a cluster's resources are known. */
-static inline const char *owned_tag(const scale_set_scope *s)
-{
-    return arena_printf(ctx_arena(s->ctx), "sigs.k8s.io_cluster-api-provider-azure_cluster_%s",
-                        s->target.at.cluster);
-}

@@ -8,10 +8,6 @@
 
 #define TAG_CUSTOM_DATA "capz-custom-data-hash"
 
-enum {
-    LARGEST_CUSTOM_DATA = 65535
-};
-
 /* A capacity written while an instance is being deleted would add one too many. In turn, an
  * instance's deletion waits for the pool's write. */
 static bool is_deleting_instances(const pool_scope *self)
@@ -34,14 +30,7 @@ static json_t *tags_of(scale_set_scope *s, const pool_revision *revision)
     arena *memory = ctx_arena(s->ctx);
     json_t *tags = azure_tags_for(s->ctx, &s->obj->meta, &s->target, s->set.tags,
                                   tags_merged(memory, s->cluster->tags, s->obj->tags));
-    const char *const obj[][2] = {
-        {owned_tag(s), "owned"},
-        {arena_printf(memory, "kubernetes.io_cluster_%s", s->target.at.cluster), "owned"},
-        {"sigs.k8s.io_cluster-api-provider-azure_role", "node"},
-        {"Name", s->target.at.name},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(obj); i++)
-        json_object_set_new(tags, obj[i][0], json_string(obj[i][1]));
+    azure_add_worker_tags(tags, &s->target);
     if (revision != NULL)
         tree_set_string(tags, TAG_MODEL, revision->id);
     return tags;
@@ -51,18 +40,10 @@ static json_t *tags_of(scale_set_scope *s, const pool_revision *revision)
 static reconcile_result add_custom_data(scale_set_scope *s, const pool_revision *revision,
                                         scale_set_change *change)
 {
-    reconcile_context *ctx = s->ctx;
-    bootstrap_data data;
-    reconcile_result state =
-        bootstrap_data_of(ctx, s->obj->meta.namespace, &revision->pool->template.spec, &data);
+    const char *encoded = NULL;
+    reconcile_result state = azure_custom_data(s->ctx, &revision->pool->template.spec, &encoded);
     if (!is_settled(state))
         return state;
-    if (data.length > LARGEST_CUSTOM_DATA)
-        return result_failed(ctx, "BootstrapDataTooLarge",
-                             "Secret %s holds %zu bytes, and Azure takes %d", data.secret_name,
-                             data.length, LARGEST_CUSTOM_DATA);
-    char *encoded =
-        arena_text(ctx_arena(ctx), g_base64_encode((const guchar *)data.bytes, data.length));
     hex_digest digest = digest_of_text(encoded);
     if (change->model != NULL || !tree_is(s->set.tags, TAG_CUSTOM_DATA, digest.text))
         change->custom_data = encoded;
@@ -130,6 +111,14 @@ static bool growth_without_model(scale_set_scope *s, const pool_revision *revisi
     return true;
 }
 
+/* The identity is that of the revision, and its role is the one that the spec has now. */
+static reconcile_result sync_roles(scale_set_scope *s, const azure_machine_pool *revision)
+{
+    azure_vm_identity identity = s->obj->identity;
+    identity.type = revision->identity.type;
+    return azure_sync_roles(&s->work, &s->obj->meta, &identity, s->set.principal);
+}
+
 reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revision, int capacity)
 {
     scale_set_scope *s = self->cloud;
@@ -161,7 +150,7 @@ reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revisio
         return state;
     if (!is_due && !has_new_tags && change.custom_data == NULL) {
         azure_work_is_done(ctx);
-        return revision != NULL ? scale_set_sync_roles(s, revision->object) : state;
+        return revision != NULL ? sync_roles(s, revision->object) : state;
     }
 
     /* If Azure refuses both the model and the growth, they take turns. */
