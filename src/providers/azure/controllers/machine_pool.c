@@ -26,6 +26,13 @@ static reconcile_result locate(scale_set_scope *s)
                               .name = azure_pool_set_name(ctx_arena(s->ctx), s->obj),
                               .cluster = context->cluster_name,
                               .flexible = azure_pool_is_flexible(s->obj)};
+    s->settings = (vm_settings){.ctx = s->ctx,
+                                .obj = &s->obj->meta,
+                                .template = &s->obj->template,
+                                .identity = &s->obj->identity,
+                                .cluster = s->cluster,
+                                .target = &s->target,
+                                .location = s->obj->location};
     return azure_locate(s->ctx, &s->obj->meta, s->cluster, wanted, &s->target);
 }
 
@@ -243,13 +250,6 @@ static reconcile_result observe(pool_scope *self)
     if (!is_settled(state) || self->group.is_foreign)
         return state;
     if (!self->obj->deleting) {
-        s->settings = (vm_settings){.ctx = ctx,
-                                    .obj = self->obj,
-                                    .template = &s->obj->template,
-                                    .identity = &s->obj->identity,
-                                    .cluster = s->cluster,
-                                    .target = &s->target,
-                                    .location = s->obj->location};
         azure_write_cloud_config(&s->settings);
         scale_set_resolve(s);
     }
