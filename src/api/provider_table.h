@@ -3,6 +3,7 @@
 #pragma once
 #include "api/rules.h"
 
+struct cloud_preflight;
 struct controller;
 struct http_client;
 struct loop;
@@ -54,6 +55,7 @@ typedef struct {
     /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
     struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
     const struct simulated_cloud *simulator; /* Optional. */
+    const struct cloud_preflight *preflight; /* Optional. */
 
     /* Optional, for an instance whose Node does not join: this cloud's usual causes, and the
      * command that shows the console. NULL for a provider ID that is not of this cloud's form. */

@@ -124,6 +124,7 @@ static change_plan *plan_on_state_file(const target *self, GError **error)
 {
     change *wanted = self->wanted;
     secret_files_note(wanted);
+    wanted->skips_preflight = self->options.skip_preflight;
     g_autoptr(session) copy = open_copy(self, error);
     if (copy == NULL || !select_groups(self, copy->events, copy->objects, error) ||
         !precheck_in_use(wanted, copy->events, copy->objects, error))

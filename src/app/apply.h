@@ -11,6 +11,7 @@ typedef struct {
     bool prune;                      /* Delete the groups that have left the files. */
     char *const *only;               /* Optional: "KIND/NAME" of each group to touch. */
     bool no_refresh;                 /* Plan from the state alone. */
+    bool skip_preflight;
 
     /* Sees the plan before anything is changed, and may refuse it. */
     bool (*approve)(const change *wanted, const change_plan *plan, GError **error);

@@ -29,7 +29,8 @@ typedef struct change {
     step_type type;  /* Of the first step that was added. */
     json_t *ignored; /* Titles of the objects in the files that drover does not act on. */
     GHashTable *by_title;
-    bool only_holds;             /* A pause: it needs no plan, and no wait. */
+    bool only_holds; /* A pause: it needs no plan, and no wait. */
+    bool skips_preflight;
     const struct change *lender; /* Optional: other files, for the values of Secrets. */
     int stage;                   /* The latest that has been made. */
 

@@ -20,6 +20,7 @@ sources += files(
   'plan/explain.c',
   'plan/plan.c',
   'plan/planner.c',
+  'plan/preflight.c',
   'plan/rehearsal.c',
   'precheck.c',
   'progress.c',

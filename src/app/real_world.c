@@ -4,7 +4,9 @@
 #include "api/kubernetes/kinds.h"
 #include "api/references.h"
 #include "app/clients.h"
+#include "base/nonempty.h"
 #include "io/real_http.h"
+#include "store/call.h"
 #include "store/kube/kube_store.h"
 
 struct real_world {
@@ -51,6 +53,26 @@ static store *workload_for(void *data, const char *namespace, const char *cluste
 static store *connect_by_secret(void *data, const char *text, GError **error)
 {
     return kube_connect(&((real_world *)data)->connector, text, error);
+}
+
+char *real_world_server_version(real_world *self, store *objects, const char *namespace,
+                                const char *cluster, GError **error)
+{
+    store *given = workload_for(self, namespace, cluster);
+    if (given != NULL)
+        return kube_store_server_version(given, error);
+    g_autofree char *name = g_strconcat(cluster, "-kubeconfig", NULL);
+    store_request get = {
+        .verb = STORE_GET, .kind = &secret_kind, .namespace = namespace, .name = name};
+    json_auto_t *secret = store_call(self->connector.events, objects, &get, error);
+    if (secret == NULL)
+        return NULL;
+    gsize length = 0;
+    g_autofree guchar *bytes =
+        g_base64_decode(nonempty_or(tree_string(secret, "data.value"), ""), &length);
+    g_autofree char *text = g_strndup((const char *)bytes, length);
+    g_autoptr(store) connected = kube_connect(&self->connector, nonempty_or(text, ""), error);
+    return connected != NULL ? kube_store_server_version(connected, error) : NULL;
 }
 
 void real_world_equip(real_world *self, engine_options *options)

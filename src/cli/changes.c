@@ -120,6 +120,8 @@ static bool approve(const change *wanted, const change_plan *plan, GError **erro
 {
     plan_print(plan, flags.verbose, stdout);
     (void)fflush(stdout);
+    if (!plan_passes_preflight(plan, error))
+        return false;
     json_auto_t *present = flags.saved_plan != NULL ? saved_plan_new(wanted, plan) : NULL;
     if (present != NULL && !saved_plan_check(flags.saved_plan, present, error))
         return false;
@@ -143,6 +145,7 @@ apply_options flags_apply_options(void)
         .prune = flags.prune,
         .only = flags.only,
         .no_refresh = flags.no_refresh,
+        .skip_preflight = flags.skip_preflight,
         .approve = approve,
         .output = &console,
     };

@@ -71,6 +71,8 @@ const GOptionEntry planning_options[] = {
      "Touch no group but this one; may be repeated", "KIND/NAME"},
     {"fail-on", 0, 0, G_OPTION_ARG_STRING, &flags.fail_on,
      "Exit with 3 if anything would change, or a machine be replaced, or end", "change|replace|remove"},
+    {"skip-preflight", 0, 0, G_OPTION_ARG_NONE, &flags.skip_preflight,
+     "Do not check permissions, images, quota and the like"},
     {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
      "Also chart each rollout, and list every machine and call"},
     {NULL},

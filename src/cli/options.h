@@ -18,7 +18,7 @@ typedef struct {
     gboolean watch;
     gboolean verbose;
     gboolean prune;
-    gboolean no_refresh;
+    gboolean no_refresh, skip_preflight;
     char **only;
     char *fail_on;
     json_t *saved_plan; /* Of --plan. */

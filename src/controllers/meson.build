@@ -1,5 +1,6 @@
 sources += files(
   'bootstrap.c',
+  'cloud_preflight.c',
   'cluster.c',
   'cluster_members.c',
   'common.c',

@@ -35,6 +35,7 @@ struct group_observation {
     bool adopts;       /* The cloud's group exists, and is not yet this store's. */
     machine_size size_before, size_after;
     int may_replace_more; /* If any member ends: to even out zones that the cloud chooses. */
+    json_t *launch;       /* For its provider's preflight: see controllers/cloud_preflight.h. */
 };
 
 /* These two do nothing outside a plan. */

@@ -36,9 +36,9 @@ static bool is_older(version a, version b)
     return false;
 }
 
-static bool applies(const machine_set *set, const char *check)
+static bool applies(const object_meta *group, const char *check)
 {
-    const char *skipped = meta_annotation(&set->meta, ANNOTATION_SKIP_PREFLIGHT);
+    const char *skipped = meta_annotation(group, ANNOTATION_SKIP_PREFLIGHT);
     g_auto(GStrv) names = g_strsplit(skipped != NULL ? skipped : "", ",", 0);
     for (char **name = names; *name != NULL; name++) {
         if (g_str_equal(g_strstrip(*name), check) || g_str_equal(*name, "All"))
@@ -47,25 +47,44 @@ static bool applies(const machine_set *set, const char *check)
     return true;
 }
 
+static gint64 minors_behind(const machine_spec *spec, const char *control_plane)
+{
+    return spec->version != NULL
+               ? version_of(control_plane).parts[1] - version_of(spec->version).parts[1]
+               : 0;
+}
+
+const char *kubelet_skew(arena *memory, const object_meta *group, const machine_spec *spec,
+                         const char *control_plane)
+{
+    gint64 behind = minors_behind(spec, control_plane);
+    if ((behind >= 0 && behind <= MOST_MINORS_BEHIND) || !applies(group, "KubernetesVersionSkew"))
+        return NULL;
+    return arena_printf(memory,
+                        "KubernetesVersionSkew: a worker at %s may be neither ahead of the control "
+                        "plane (%s) nor more than %d minor versions behind it",
+                        spec->version, control_plane, MOST_MINORS_BEHIND);
+}
+
+const char *kubeadm_skew(arena *memory, const object_meta *group, const machine_spec *spec,
+                         const char *control_plane)
+{
+    if (minors_behind(spec, control_plane) == 0 ||
+        g_strcmp0(spec->bootstrap.kind, "KubeadmConfigTemplate") != 0 ||
+        !applies(group, "KubeadmVersionSkew"))
+        return NULL;
+    return arena_printf(memory, "KubeadmVersionSkew: kubeadm %s cannot join a control plane at %s",
+                        spec->version, control_plane);
+}
+
 static reconcile_result check_skew(reconcile_context *ctx, const machine_set *set,
                                    const char *control_plane)
 {
     const machine_spec *spec = &set->spec.template.spec;
-    if (spec->version == NULL)
-        return result_settled();
-    gint64 behind = version_of(control_plane).parts[1] - version_of(spec->version).parts[1];
-    if ((behind < 0 || behind > MOST_MINORS_BEHIND) && applies(set, "KubernetesVersionSkew"))
-        return result_failed(
-            ctx, REASON,
-            "KubernetesVersionSkew: a worker at %s may be neither ahead of the control plane "
-            "(%s) nor more than %d minor versions behind it",
-            spec->version, control_plane, MOST_MINORS_BEHIND);
-    if (behind != 0 && g_strcmp0(spec->bootstrap.kind, "KubeadmConfigTemplate") == 0 &&
-        applies(set, "KubeadmVersionSkew"))
-        return result_failed(ctx, REASON,
-                             "KubeadmVersionSkew: kubeadm %s cannot join a control plane at %s",
-                             spec->version, control_plane);
-    return result_settled();
+    const char *skew = kubelet_skew(ctx_arena(ctx), &set->meta, spec, control_plane);
+    if (skew == NULL)
+        skew = kubeadm_skew(ctx_arena(ctx), &set->meta, spec, control_plane);
+    return skew != NULL ? result_failed(ctx, REASON, "%s", skew) : result_settled();
 }
 
 reconcile_result preflight_check(reconcile_context *ctx, const machine_set *set,
@@ -86,7 +105,7 @@ reconcile_result preflight_check(reconcile_context *ctx, const machine_set *set,
     const char *running = control_plane.running_version;
     bool is_changing =
         running == NULL || is_older(version_of(running), version_of(control_plane.version));
-    if (is_changing && !cluster.indexed->preexisting && applies(set, "ControlPlaneIsStable"))
+    if (is_changing && !cluster.indexed->preexisting && applies(&set->meta, "ControlPlaneIsStable"))
         return result_waiting(ctx, REASON, "ControlPlaneIsStable: %s %s is not at %s yet",
                               object->kind->name, object->name, control_plane.version);
     return check_skew(ctx, set, control_plane.version);

@@ -188,6 +188,8 @@ void count_observed(const planner *self, reconcile_context *ctx, group_record *g
     shown->size_before = seen->size_before;
     shown->size_after = seen->size_after;
     group->is_sized_externally = seen->is_sized_externally;
+    group->launch = arena_tree(self->memory, json_incref(seen->launch));
+    group->is_unresolved = seen->obstacle.state == RESULT_FAILED;
     list_drift(self, group, seen);
     note_obstacle(self, group, seen->obstacle);
     bool may_be_cured = shown->machines.counts.replace + shown->machines.counts.remove > 0;

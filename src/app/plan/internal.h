@@ -15,6 +15,9 @@ typedef struct {
     bool is_counted;            /* `shown.machines` is set. */
     const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
     const char *obstacle;       /* Why it could not be read, or would not finish. */
+
+    json_t *launch;     /* A pool's, from its observation. */
+    bool is_unresolved; /* No machine can be made from its spec. */
 } group_record;
 
 typedef struct {
@@ -48,6 +51,14 @@ group_record *find_group(const planner *self, const api_kind *kind, const char *
 /* Runs the controllers, and counts each group that is not counted yet and whose controller gets as
  * far as its decision. Unless it `refreshes`, they read nothing but the copy. */
 bool rehearse(planner *shared, bool refreshes, GError **error);
+
+/* The MachineSet of that deployment that has most machines, or NULL. */
+const machine_set *largest_machine_set(reconcile_context *ctx, const object_meta *deployment);
+
+/* preflight.c */
+
+/* Sets the plan's `preflight`, once the groups' counts are final. */
+bool run_preflight(planner *shared, GError **error);
 
 /* count.c. These run in the group's reconcile. */
 

@@ -1,6 +1,10 @@
 /* The questions that a plan answers, and its JSON form. */
 #include "app/plan/plan.h"
 
+enum {
+    FAILURES_SHOWN = 8
+};
+
 void plan_free(change_plan *plan)
 {
     if (plan != NULL)
@@ -60,6 +64,49 @@ bool plan_changes_anything(const change_plan *plan)
     array_each(const planned_group, group, plan->groups)
         changes |= group->drift->len > 0 || group->is_adopted;
     return changes;
+}
+
+char *preflight_result_text(const preflight_result *result)
+{
+    GString *text = g_string_new(result->field.object);
+    if (result->others > 0)
+        g_string_append_printf(text, " and %d more", result->others);
+    if (result->field.path != NULL)
+        g_string_append_printf(text, ": %s", result->field.path);
+    g_string_append_printf(text, "%s%s", text->len > 0 ? ": " : "", result->message);
+    return g_string_free(text, false);
+}
+
+bool plan_passes_preflight(const change_plan *plan, GError **error)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    int count = 0;
+    array_each(const preflight_result, result, plan->preflight) {
+        if (result->status != PREFLIGHT_FAILED || count++ >= FAILURES_SHOWN)
+            continue;
+        g_autofree char *text = preflight_result_text(result);
+        g_string_append_printf(lines, "\n%s", text);
+    }
+    if (count > FAILURES_SHOWN)
+        g_string_append_printf(lines, "\nand %d more", count - FAILURES_SHOWN);
+    return count == 0 || fail(error, ERROR_FAILED,
+                              "the preflight failed, and nothing was changed:%s", lines->str);
+}
+
+static json_t *preflight_to_json(const GPtrArray *results)
+{
+    static const char *const statuses[] = {[PREFLIGHT_FAILED] = "failed",
+                                           [PREFLIGHT_WARNING] = "warning",
+                                           [PREFLIGHT_NOT_MADE] = "notMade",
+                                           [PREFLIGHT_PASSED] = "passed"};
+    json_t *list = json_array();
+    array_each(const preflight_result, result, results)
+        json_array_append_new(
+            list, json_pack("{ss ss ss* ss* ss* so*}", "check", result->check, "status",
+                            statuses[result->status], "object", result->field.object, "field",
+                            result->field.path, "message", result->message, "otherObjects",
+                            result->others > 0 ? json_integer(result->others) : NULL));
+    return list;
 }
 
 static json_t *key_to_json(object_key key)
@@ -142,10 +189,11 @@ json_t *plan_to_json(const change_plan *plan)
         tree_set(tree, "changes", edits_to_json(object->edits));
         json_array_append_new(objects, tree);
     }
-    return json_pack("{so so so sO sO sO sb sb ss* sO* sb}", "summary",
-                     changes_to_json(plan->summary), "groups", groups, "objects", objects,
-                     "notInFiles", plan->not_in_files, "ignored", plan->ignored, "notes",
-                     plan->notes, "uncertain", plan->is_uncertain, "finishes",
-                     plan->problem == NULL, "problem", plan->problem, "firstCloudCalls",
-                     plan->first_calls, "refreshed", plan->basis == PLAN_REFRESHED);
+    return json_pack(
+        "{so so so sO sO sO sb sb ss* sO* sb so}", "summary", changes_to_json(plan->summary),
+        "groups", groups, "objects", objects, "notInFiles", plan->not_in_files, "ignored",
+        plan->ignored, "notes", plan->notes, "uncertain", plan->is_uncertain, "finishes",
+        plan->problem == NULL && plan_passes_preflight(plan, NULL), "problem", plan->problem,
+        "firstCloudCalls", plan->first_calls, "refreshed", plan->basis == PLAN_REFRESHED,
+        "preflight", preflight_to_json(plan->preflight));
 }

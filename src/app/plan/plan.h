@@ -2,6 +2,7 @@
 #pragma once
 #include "api/edits.h"
 #include "app/session.h"
+#include "controllers/cloud_preflight.h"
 #include "controllers/observation.h"
 #include "rollout/projection.h"
 
@@ -60,8 +61,9 @@ typedef struct {
     GPtrArray *objects; /* Of planned_object, in the order of the change. */
     GPtrArray *groups;  /* Of planned_group, by title: those that change, wait or have drifted. */
 
-    bool is_uncertain;   /* Something could not be read, so more may happen than it shows. */
-    const char *problem; /* What could not be read, or why the change would not finish; or NULL. */
+    bool is_uncertain;    /* Something could not be read, so more may happen than it shows. */
+    const char *problem;  /* What could not be read, or why the change would not finish; or NULL. */
+    GPtrArray *preflight; /* Of preflight_result, the worst first. NULL if none was made. */
 
     /* Arrays of strings. `first_calls` is NULL unless a real cloud was read. */
     json_t *not_in_files, *ignored, *notes, *first_calls;
@@ -99,6 +101,12 @@ static inline int planned_group_removals(const planned_group *group)
 {
     return group->machines.counts.replace + group->machines.counts.remove + group->may_replace_more;
 }
+
+/* "OBJECT: FIELD: cause", as far as the result has them. For g_free. */
+char *preflight_result_text(const preflight_result *result);
+
+/* Fails, with the failed checks, if `apply` must refuse the plan. `error` may be NULL. */
+bool plan_passes_preflight(const change_plan *plan, GError **error);
 
 bool plan_changes_anything(const change_plan *plan);
 

@@ -146,7 +146,7 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
         return false;
     each_record(group, &self) finish_group(&self, group);
     plan->problem = describe_problems(&self);
-    return true;
+    return plan->basis != PLAN_REFRESHED || planned->skips_preflight || run_preflight(&self, error);
 }
 
 static change_plan *plan_new(plan_basis basis, const change *planned)

@@ -185,17 +185,23 @@ static void observe_size(reconcile_context *ctx, const machine_spec *spec, machi
         provider->machine_size(ctx, template, spec->cluster_name, size);
 }
 
-/* Of a deployment's machines as most of them are, and as they are to be. */
-static void observe_sizes(reconcile_context *ctx, const machine_deployment *deployment)
+const machine_set *largest_machine_set(reconcile_context *ctx, const object_meta *deployment)
 {
-    group_observation *seen = ctx_observation(ctx);
-    summary_list sets = ctx_scan_controlled(ctx, &machine_set_kind, deployment->meta.uid);
+    summary_list sets = ctx_scan_controlled(ctx, &machine_set_kind, deployment->uid);
     const machine_set *largest = NULL;
     list_each(each, sets) {
         const machine_set *set = ctx_open(ctx, each);
         if (largest == NULL || machine_set_replicas(set) > machine_set_replicas(largest))
             largest = set;
     }
+    return largest;
+}
+
+/* Of a deployment's machines as most of them are, and as they are to be. */
+static void observe_sizes(reconcile_context *ctx, const machine_deployment *deployment)
+{
+    group_observation *seen = ctx_observation(ctx);
+    const machine_set *largest = largest_machine_set(ctx, &deployment->meta);
     if (largest != NULL)
         observe_size(ctx, &largest->spec.template.spec, &seen->size_before);
     observe_size(ctx, &deployment->spec.template.spec, &seen->size_after);

@@ -54,6 +54,8 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         fail(error, ERROR_FAILED, "%s", plan->problem);
         return STATUS_FAILED;
     }
+    if (!plan_passes_preflight(plan, error))
+        return STATUS_FAILED;
     if (out_path != NULL && !save_plan(wanted, plan, out_path, error))
         return STATUS_FAILED;
     return plan_matches_fail_on(plan) ? STATUS_MATCHED : STATUS_DONE;

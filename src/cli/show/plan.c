@@ -9,6 +9,7 @@ enum {
     CHART_WIDTH = 30,
     MOST_CALLS = 10,
     MOST_NAMES = 10,
+    MOST_FINDINGS = 10,
 };
 
 /* Markdown shows the body in a fenced block, where nothing of a user's is markup. No line of the
@@ -271,6 +272,40 @@ static void print_first_calls(const page *self, const json_t *calls)
         say_line(self->out, TONE_FAINT, "    and %zu more", count - shown);
 }
 
+static const struct {
+    const char *label;
+    tone manner;
+} statuses[] = {[PREFLIGHT_FAILED] = {"failed", TONE_BAD},
+                [PREFLIGHT_WARNING] = {"warning", TONE_BUSY},
+                [PREFLIGHT_NOT_MADE] = {"not made", TONE_PLAIN}};
+
+static const char *finding_text(const page *self, const preflight_result *result)
+{
+    return arena_printf(self->memory, "%s: %s", result->check,
+                        arena_text(self->memory, preflight_result_text(result)));
+}
+
+/* One line for all that passed, and one for each other result. */
+static void print_preflight(const page *self, const GPtrArray *results)
+{
+    g_autoptr(GString) passed = g_string_new(NULL);
+    array_each(const preflight_result, result, results) {
+        if (result->status == PREFLIGHT_PASSED)
+            g_string_append_printf(passed, "%s%s", passed->len > 0 ? ", " : " passed ",
+                                   result->check);
+    }
+    say(self->out, TONE_STRONG, "Preflight:");
+    say_line(self->out, TONE_GOOD, "%s", passed->str);
+    int count = 0;
+    array_each(const preflight_result, result, results) {
+        if (result->status != PREFLIGHT_PASSED && (count++ < MOST_FINDINGS || self->verbose))
+            print_fact(self, statuses[result->status].label, statuses[result->status].manner, "%s",
+                       finding_text(self, result));
+    }
+    if (count > MOST_FINDINGS && !self->verbose)
+        say_line(self->out, TONE_FAINT, "    and %d more", count - MOST_FINDINGS);
+}
+
 /* Each part is followed by an empty line. */
 static void print_body(const page *self, const change_plan *plan)
 {
@@ -282,6 +317,10 @@ static void print_body(const page *self, const change_plan *plan)
     }
     if (plan->first_calls != NULL) {
         print_first_calls(self, plan->first_calls);
+        (void)fputc('\n', self->out);
+    }
+    if (plan->preflight != NULL && plan->preflight->len > 0) {
+        print_preflight(self, plan->preflight);
         (void)fputc('\n', self->out);
     }
 }
@@ -325,6 +364,8 @@ static const char *summary_text(const page *self, const change_plan *plan)
     g_string_append(text, capacity_sentence(self, plan));
     if (drifted > 0)
         g_string_append_printf(text, " Drift in %d group%s.", drifted, plural_ending(drifted));
+    if (!plan_passes_preflight(plan, NULL))
+        g_string_append(text, " The preflight failed.");
     if (plan->basis == PLAN_FROM_STATE)
         g_string_append(text, " From the state alone: the cloud was not read.");
     return arena_text(self->memory, g_string_free(text, false));
@@ -349,8 +390,8 @@ void plan_print(const change_plan *plan, bool verbose, FILE *out)
     if (plan->problem != NULL)
         print_paragraph(&self, TONE_BAD, "Problem: ", plan->problem);
     say(out, TONE_STRONG, "Plan: ");
-    say_line(out, plan->problem != NULL ? TONE_BAD : tone_of(plan->summary), "%s",
-             summary_text(&self, plan));
+    bool finishes = plan->problem == NULL && plan_passes_preflight(plan, NULL);
+    say_line(out, finishes ? tone_of(plan->summary) : TONE_BAD, "%s", summary_text(&self, plan));
     (void)fflush(out);
 }
 
@@ -386,6 +427,13 @@ static void print_markdown_warnings(const page *self, const change_plan *plan)
     g_autoptr(GString) warnings = g_string_new(NULL);
     if (plan->problem != NULL)
         add_warning(self, warnings, NULL, plan->problem);
+    int findings = 0;
+    array_each(const preflight_result, result, plan->preflight) {
+        if (result->status <= PREFLIGHT_WARNING && findings++ < MOST_FINDINGS)
+            add_warning(self, warnings, NULL,
+                        arena_printf(self->memory, "preflight %s: %s",
+                                     statuses[result->status].label, finding_text(self, result)));
+    }
     array_each(const planned_group, group, plan->groups) {
         if (group->is_unread)
             add_warning(self, warnings, group, UNREAD_TEXT);

@@ -95,6 +95,15 @@ static void kube_send(store *base, const store_request *request, completion done
         hold(self, request, done);
 }
 
+char *kube_store_server_version(store *self, GError **error)
+{
+    kube_request get = {.method = "GET", .path = "/version"};
+    json_auto_t *reply = kube_client_fetch(((kube_store *)self)->client, &get, error);
+    if (reply != NULL && tree_string(reply, "gitVersion") == NULL)
+        fail(error, ERROR_FAILED, "the API server's /version has no gitVersion");
+    return g_strdup(tree_string(reply, "gitVersion"));
+}
+
 /* Watches */
 
 static void run_watch(store_watch *watch, kube_resource resource)

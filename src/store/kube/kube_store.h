@@ -19,3 +19,7 @@ typedef struct {
 /* For engine_options.connect, with a kube_connector as its data: a store from the text of a
  * kubeconfig Secret. */
 store *kube_connect(void *connector, const char *kubeconfig_text, GError **error);
+
+/* For commands: runs the loop until the server has told its version, which is for g_free. `self`
+ * is from kube_store_new or kube_connect. */
+char *kube_store_server_version(store *self, GError **error);
