@@ -11,7 +11,7 @@
 #define LEASE_NAMESPACE "kube-system"
 #define LONGEST_UNRECORDED SECONDS(30)
 #define BURST_ENDS_AFTER SECONDS(5)
-#define LONGEST_CHECK SECONDS(30)
+#define LONGEST_CONNECTING SECONDS(30)
 
 typedef struct {
     const char *lease;        /* Its name, which stays when the Cluster is moved. */
@@ -145,6 +145,16 @@ static void write_serial(reconcile_context *ctx, capi_cluster *obj, workload *no
         workload_create(ctx, nodes, draft);
 }
 
+/* For when the Lease cannot be read. */
+static fleet_check by_last_check(reconcile_context *ctx, const capi_cluster *obj,
+                                 const char *problem)
+{
+    const json_t *is_latest = tree_get(ctx_scratch(ctx), "isLatest");
+    bool is_open = is_latest != NULL ? json_is_true(is_latest) : serial_of(ctx, obj).serial == 0;
+    return (fleet_check){.fence = is_open ? FENCE_OPEN : FENCE_CLOSED,
+                         .why = result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "%s", problem)};
+}
+
 fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, workload *nodes)
 {
     state_serial state = serial_of(ctx, obj);
@@ -152,7 +162,7 @@ fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, worklo
     const kube_lease *lease =
         workload_poll(ctx, nodes, &lease_kind, LEASE_NAMESPACE, state.lease, &error);
     if (error != NULL || !ctx_reads_complete(ctx))
-        return state_serial_unknown(ctx, obj, error != NULL ? error->message : "");
+        return by_last_check(ctx, obj, error != NULL ? error->message : "");
     if (lease == NULL && obj->meta.deleting && !cluster_has_machines(ctx, obj))
         return (fleet_check){.fence = FENCE_OPEN};
 
@@ -185,23 +195,22 @@ fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, worklo
 void state_serial_forget_check(reconcile_context *ctx)
 {
     tree_set(ctx_scratch(ctx), "isLatest", NULL);
-    tree_set(ctx_scratch(ctx), "unknownSince", NULL);
+    tree_set(ctx_scratch(ctx), "unreachableSince", NULL);
 }
 
+/* Deletions go on in the end, so that a drain's timeout frees a fleet whose cluster has died. */
 fleet_check state_serial_unknown(reconcile_context *ctx, const capi_cluster *obj,
                                  const char *problem)
 {
-    reconcile_result why = result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "%s", problem);
+    fleet_check checked = by_last_check(ctx, obj, problem);
     json_t *scratch = ctx_scratch(ctx);
-    const json_t *is_latest = tree_get(scratch, "isLatest");
-    if (json_is_true(is_latest) || (is_latest == NULL && serial_of(ctx, obj).serial == 0))
-        return (fleet_check){.fence = FENCE_OPEN, .why = why};
-
-    /* Deletions go on in the end, so that a drain's timeout frees a fleet whose cluster died. */
-    instant since = tree_int(scratch, "unknownSince", ctx_now(ctx));
-    tree_set(scratch, "unknownSince", json_integer(since));
-    bool has_given_up = is_latest == NULL && ctx_reached(ctx, since + LONGEST_CHECK);
-    return (fleet_check){.fence = has_given_up ? FENCE_UNVERIFIED : FENCE_CLOSED, .why = why};
+    if (checked.fence == FENCE_OPEN || tree_get(scratch, "isLatest") != NULL)
+        return checked;
+    instant since = tree_int(scratch, "unreachableSince", ctx_now(ctx));
+    tree_set(scratch, "unreachableSince", json_integer(since));
+    if (ctx_reached(ctx, since + LONGEST_CONNECTING))
+        checked.fence = FENCE_UNVERIFIED;
+    return checked;
 }
 
 reconcile_result state_serial_remove(reconcile_context *ctx, const capi_cluster *obj)

@@ -34,6 +34,28 @@ static work_left work_left_at(const decider *d, instant when)
     };
 }
 
+/* Machines need not be replaced in the order in which they expired. So a new machine that serves
+ * is progress too, as long as the group is whole. */
+static bool has_renewed_since(const rollout_input *in, instant since)
+{
+    int available = 0;
+    bool any_new = false;
+    each_member(each, in) {
+        available += weight_of(each) * (each->available && !each->leaving);
+        any_new |= each->available && !each->leaving && each->created > since;
+    }
+    return any_new && available >= in->limits.replicas;
+}
+
+static bool has_progressed(const decider *d, work_left left)
+{
+    const rollout_state *state = &d->out.state;
+    if (d->in->policy.max_age == 0)
+        return left.remaining < state->remaining;
+    return work_left_at(d, state->progress_at).remaining < state->remaining ||
+           has_renewed_since(d->in, state->progress_at);
+}
+
 void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
 {
     const rollout_input *in = d->in;
@@ -53,13 +75,10 @@ void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
     }
 
     bool is_starting = is_new_goal || state->progress_at == 0;
-    bool has_progressed =
-        (in->policy.max_age != 0 ? work_left_at(d, state->progress_at) : left).remaining <
-        state->remaining;
     /* Storing each step would cost a write for each machine, so progress is stored at most once in
      * a quarter of the deadline, which can make the deadline that much late. */
     if (is_starting ||
-        (has_progressed && has_come(d, state->progress_at + in->policy.deadline / 4))) {
+        (has_progressed(d, left) && has_come(d, state->progress_at + in->policy.deadline / 4))) {
         state->remaining = left.remaining;
         state->progress_at = in->now;
     }

@@ -276,8 +276,9 @@ void checker_look_again(invariant_checker *self)
     self->machines = (int)json_array_size(machines);
     fleet_each(each, self->fleet) {
         const json_t *machine = tree_find(machines, "spec.providerID", each->provider_id);
-        if (self->about->provider_machine != NULL)
-            each->is_wanted = machine != NULL && !is_deleting(machine);
+        /* An instance that the restored state does not know goes on serving. */
+        if (machine != NULL)
+            each->is_wanted = !is_deleting(machine);
     }
     embedded_observe(fixture_simulation(self->fixture)->objects, on_object_changed, self);
 }

@@ -200,19 +200,21 @@ reconcile_result asg_resolve_placement(asg_scope *asg)
     return state;
 }
 
-/* Whether drover is taking members away, which can leave the zones uneven. */
-static bool is_rolling(const asg_scope *asg)
-{
-    bool removes = asg->pool->decision.counts.to_replace > 0;
-    pool_each_member(each, asg->pool)
-        removes |= each->leaving && each->state == INSTANCE_ACTIVE;
-    return removes && asg->pool->mode == ROLLOUT_ROLLING && !asg->is_refreshing;
-}
-
 static bool holds_rebalancing(const asg_scope *asg)
 {
     json_auto_t *by_spec = aws_pool_suspended_processes(asg->obj);
     return is_suspended(asg, AWS_REBALANCING) && !tree_contains(by_spec, AWS_REBALANCING);
+}
+
+/* Whether drover is taking members away, or has yet to fill their places. Either can leave the
+ * zones uneven. */
+static bool is_rolling(const asg_scope *asg)
+{
+    bool removes = asg->pool->decision.counts.to_replace > 0 ||
+                   (holds_rebalancing(asg) && asg->group->settings.desired < asg->pool->size);
+    pool_each_member(each, asg->pool)
+        removes |= each->leaving && each->state == INSTANCE_ACTIVE;
+    return removes && asg->pool->mode == ROLLOUT_ROLLING && !asg->is_refreshing;
 }
 
 bool asg_must_suspend_rebalancing(asg_scope *asg)
