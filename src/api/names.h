@@ -79,6 +79,7 @@
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
 #define ANNOTATION_SURGE "drover/surge"
+#define ANNOTATION_RETIRING "drover/retiring"
 #define ANNOTATION_OUTDATED "drover/outdated"
 #define ANNOTATION_REVISIONS "drover/revisions"
 #define ANNOTATION_BOOTSTRAP_STATE "drover/bootstrap-state"

@@ -32,9 +32,9 @@ typedef struct {
     const char *const *in_place_paths;
     const char *const *updating_paths; /* Edits under these reach running machines in place. */
 
-    /* A condition that is False when the cloud has, without failing, kept something other than what
-     * the spec asks for. `apply` reports it at the end. */
-    const char *warning_condition;
+    /* Conditions that are False when the cloud has, without failing, kept something other than what
+     * the spec asks for, or is in trouble. `apply` reports them at the end. */
+    const char *const *warning_conditions;
 
     /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
     const char *const *secret_verbs;

@@ -199,15 +199,17 @@ static change_plan *approved_plan(const target *self, GError **error)
 static void report_warnings(const target *self, loop *events, store *objects)
 {
     array_each(const step, each, self->wanted->steps) {
-        const char *type = provider_kind_of(each->kind)->warning_condition;
-        if (type == NULL || each->type != STEP_APPLY)
+        const char *const *types = provider_kind_of(each->kind)->warning_conditions;
+        if (types == NULL || each->type != STEP_APPLY)
             continue;
         store_request request = {STORE_GET, each->kind, each->namespace, each->name};
         json_auto_t *live = store_call(events, objects, &request, NULL);
-        condition applied = condition_get(&(object_meta){live}, CONDITIONS_OLD_FORM, type);
-        if (applied.status == CONDITION_FALSE)
-            self->output->notice(NOTICE_WARNING, "%s: %s: %s", each->title, applied.reason,
-                                 applied.message);
+        for (; *types != NULL; types++) {
+            condition found = condition_get(&(object_meta){live}, CONDITIONS_OLD_FORM, *types);
+            if (found.status == CONDITION_FALSE)
+                self->output->notice(NOTICE_WARNING, "%s: %s: %s", each->title, found.reason,
+                                     found.message);
+        }
     }
 }
 

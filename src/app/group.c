@@ -165,8 +165,8 @@ const char *trouble_of(arena *memory, const object_meta *object)
     const char *trouble = NULL;
     for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
         trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
-    if (trouble == NULL)
-        trouble = describe_condition(
-            memory, object, provider_kind_of(object->kind)->warning_condition, CONDITION_TRUE);
+    for (const char *const *type = provider_kind_of(object->kind)->warning_conditions;
+         trouble == NULL && type != NULL && *type != NULL; type++)
+        trouble = describe_condition(memory, object, *type, CONDITION_TRUE);
     return trouble == NULL && object->deleting ? "Deleting" : trouble;
 }

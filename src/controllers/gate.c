@@ -36,9 +36,10 @@ static bool skips_drain(const object_meta *object)
 static bool is_waived(reconcile_context *ctx, gate_subject subject)
 {
     const machine *m = subject.machine;
+    instant started = subject.drain_started != 0 ? subject.drain_started : ctx_object(ctx)->deleted;
     if (m == NULL)
         return skips_drain(subject.object) || skips_drain(ctx_object(ctx)) ||
-               has_timed_out(ctx, ctx_object(ctx)->deleted, subject.drain_timeout);
+               has_timed_out(ctx, started, subject.drain_timeout);
     return skips_drain(&m->meta) || has_timed_out(ctx, m->drain_started, m->spec.drain_timeout);
 }
 

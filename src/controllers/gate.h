@@ -7,7 +7,8 @@ typedef struct {
     const char *provider_id;
     const machine *machine;     /* NULL if it has none. */
     const object_meta *object;  /* The provider's object for it, or for its pool. May be NULL. */
-    optional_int drain_timeout; /* Without a Machine: from the deletion of the reconciled object. */
+    optional_int drain_timeout; /* Without a Machine. */
+    instant drain_started;      /* 0: when the reconciled object was deleted. */
     bool has_left_pool;         /* Only its Node is to go, as its provider no longer lists it. */
 } gate_subject;
 

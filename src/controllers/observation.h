@@ -30,6 +30,7 @@ struct group_observation {
     bool is_managed, upgrades;
 
     /* Set by a driver. */
+    int batch; /* How many nodes its cloud replaces at once; 0 for all that the limits allow. */
     GPtrArray *drift;
     const char *image; /* What a look-up has found. */
     bool adopts;       /* The cloud's group exists, and is not yet this store's. */

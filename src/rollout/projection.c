@@ -394,7 +394,7 @@ rollout_projection rollout_project_managed(arena *memory, const managed_rollout 
         return out;
 
     rollout_wait window = rollout_window(&pool->policy, pool->now);
-    int at_once = MAX(limits.surge + limits.unavailable, 1);
+    int at_once = pool->batch > 0 ? pool->batch : MAX(limits.surge + limits.unavailable, 1);
     out.held_until = window.reason == WAIT_WINDOW ? window.until : 0;
     out.duration = MAX(out.duration, out.held_until - pool->now) +
                    (outdated + at_once - 1) / at_once * (JOIN_TIME + DRAIN_TIME);

@@ -55,6 +55,7 @@ typedef struct {
     int nodes;             /* How many it has. */
     bool upgrades;         /* The cloud is to replace or reimage every node. */
     rollout_limits limits; /* The size, and the cloud's own settings for an upgrade, in nodes. */
+    int batch;             /* How many it replaces at once; 0 for all that the limits allow. */
 } managed_rollout;
 
 rollout_projection rollout_project_managed(arena *memory, const managed_rollout *pool);

@@ -25,9 +25,11 @@ bool policy_read(const object_meta *group, rollout_policy *policy, GError **erro
 /* What a provider's pool kind can do. Its kind_rules point to this. */
 typedef struct pool_capabilities {
     /* The cloud drains and replaces the nodes, so of the policies only the deadline and the window
-     * apply. The members below matter only when this is false. */
+     * apply. */
     bool managed;
+    bool replaces_only_to_upgrade; /* No edit but a later Kubernetes version replaces its nodes. */
 
+    /* The rest matter only for a pool that is not managed. */
     bool always_spreads;  /* Its cloud would replace instances to even the zones out. */
     bool replaces_marked; /* A member with the delete-machine annotation is replaced. */
     bool grows_on_target; /* It cannot launch an earlier revision while a rollout is held. */

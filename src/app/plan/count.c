@@ -171,7 +171,8 @@ void count_observed(const planner *self, reconcile_context *ctx, group_record *g
                                 .policy = seen->input->policy,
                                 .nodes = (int)seen->input->member_count,
                                 .upgrades = seen->upgrades,
-                                .limits = seen->input->limits};
+                                .limits = seen->input->limits,
+                                .batch = seen->batch};
         keep_projection(self, group, rollout_project_managed(ctx_arena(ctx), &pool));
     } else {
         rollout_input input = with_expectations(ctx, seen->input);

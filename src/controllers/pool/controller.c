@@ -11,7 +11,7 @@ static bool has_upgrade(const pool_scope *self)
            g_strcmp0(self->target.id, self->group.revision) != 0;
 }
 
-/* Its cloud chooses and drains the nodes, so all that drover decides is when an upgrade starts. */
+/* Its cloud chooses and drains the nodes, so of an upgrade drover decides only when it starts. */
 static reconcile_result update_managed(pool_reconciler *r)
 {
     pool_scope *self = &r->shared;
@@ -25,10 +25,15 @@ static reconcile_result update_managed(pool_reconciler *r)
                                               : rolling_update_result(self->ctx, &held));
     }
     self->is_decided = true;
+    if (r->driver->end != NULL)
+        self->ended = pool_scale_in(r);
     bool may_upgrade = self->target.id != NULL && is_settled(self->rolled);
     if (self->group.exists || is_settled(self->resolved))
         self->ensured = r->driver->ensure(self, may_upgrade ? &self->target : NULL, self->size);
-    return first_unsettled(first_unsettled(self->ensured, self->group.busy),
+    reconcile_result work = self->ensured.state == RESULT_FAILED
+                                ? self->ensured
+                                : first_unsettled(self->ended, self->ensured);
+    return first_unsettled(first_unsettled(work, self->group.busy),
                            first_unsettled(self->resolved, self->rolled));
 }
 

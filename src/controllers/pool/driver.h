@@ -46,7 +46,7 @@ typedef struct {
     int capacity;
     const char *revision; /* What it launches now, or NULL. May be set as late as in resolve. */
 
-    pool_member *members; /* In a stable order. None for a managed pool. */
+    pool_member *members; /* In a stable order. A managed pool has them only for `end`. */
     size_t member_count;
     json_t *provider_ids; /* Of a managed pool. */
 
@@ -136,7 +136,7 @@ struct pool_driver {
 
     /* Ends a member for which this reconcile has a permit. With `shrink` the capacity falls by one,
      * and otherwise the cloud may launch another. NULL if the instance's object does that
-     * itself. */
+     * itself, or if a managed pool's cloud honours disruption budgets when it shrinks. */
     reconcile_result (*end)(pool_scope *self, const pool_member *member, bool shrink);
 
     /* Deletes the group and all that was made for it. The reconcile has a permit for each member.

@@ -30,6 +30,11 @@ reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink);
 /* Deletes the objects of a group that is somebody else's, and spares its Nodes. */
 void pool_abandon_members(pool_reconciler *r);
 
+/* scale_in.c */
+
+/* Drains and ends the members that a managed pool has above its size. */
+reconcile_result pool_scale_in(pool_reconciler *r);
+
 /* surge.c */
 
 /* The size that an autoscaler has chosen: the capacity without what drover has added to it. */

@@ -72,9 +72,9 @@ reconcile_result pool_observe_stored(reconcile_context *ctx, const machine_pool 
         self->size = r.active;
         set_limits(&r);
     }
-    bool is_new_revision = r.can->managed
-                               ? edited.of_version && !edited.downgrades
-                               : edited.of_others || (edited.of_version && !self->ignores_version);
+    bool takes_version = !self->ignores_version && !(r.can->managed && edited.downgrades);
+    bool is_new_revision = (edited.of_version && takes_version) ||
+                           (edited.of_others && !r.can->replaces_only_to_upgrade);
     self->target.id = is_new_revision ? "next" : current;
     pool_describe(&r, &input);
     observe_input(ctx, &input);

@@ -46,7 +46,8 @@ static const provider_kind kinds[] = {
      .in_place_paths = (const char *const[]){"spec", NULL},
      .updating_paths =
          (const char *const[]){"spec.taints", "spec.nodeLabels", "spec.additionalTags", NULL},
-     .warning_condition = "VersionApplied", .delegate = &aso_agent_pool},
+     .warning_conditions = (const char *const[]){"VersionApplied", "SpecApplied", NULL},
+     .delegate = &aso_agent_pool},
     {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
     {&azure_control_plane_kind},
     {&azure_identity_kind, .login_secret = client_secret_of},

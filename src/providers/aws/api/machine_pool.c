@@ -157,7 +157,7 @@ int aws_pool_unavailable(const aws_machine_pool *pool, int size)
     return size - percent_rounded_up(size, int_or(pool->refresh.min_healthy, 100));
 }
 
-static void check_hooks(const review *r, const json_t *hooks)
+void aws_check_hooks(const review *r, const json_t *hooks)
 {
     if (json_array_size(hooks) > MOST_HOOKS) {
         review_reject(r, "spec.lifecycleHooks", "has more than %d hooks", MOST_HOOKS);
@@ -246,7 +246,7 @@ static void check_pool(const review *r)
 
     check_names(r, &pool);
     check_types(r, &pool);
-    check_hooks(r, pool.hooks);
+    aws_check_hooks(r, pool.hooks);
     check_refresh(r, &pool.refresh);
     aws_check_instance(r, TEMPLATE);
     aws_check_tags(r, "spec.additionalTags");

@@ -76,3 +76,6 @@ typedef struct {
 
 /* With its defaults filled in. */
 aws_hook aws_hook_of(const json_t *entry);
+
+/* Rules for spec.lifecycleHooks. */
+void aws_check_hooks(const review *r, const json_t *hooks);

@@ -194,13 +194,13 @@ static json_t *params_of(const asg_settings *settings)
     return params;
 }
 
-/* These tags do not propagate, as instances get theirs from the launch template. */
-static json_t *tag_list_of(const char *name, const json_t *tags)
+static json_t *tag_list_of(const char *name, const json_t *tags, bool propagate)
 {
     json_t *list = aws_tag_list(tags);
     tree_each(tag, list)
-        json_object_update_new(tag, json_pack("{sssssb}", "ResourceId", name, "ResourceType",
-                                              "auto-scaling-group", "PropagateAtLaunch", false));
+        json_object_update_new(tag,
+                               json_pack("{sssssb}", "ResourceId", name, "ResourceType",
+                                         "auto-scaling-group", "PropagateAtLaunch", propagate));
     return list;
 }
 
@@ -219,7 +219,7 @@ reconcile_result asg_create(const aws_access *aws, const char *name, const asg_s
                             const json_t *tags, const aws_hook *hooks, size_t hook_count)
 {
     json_t *params = params_of(settings);
-    tree_set(params, "Tags", tag_list_of(name, tags));
+    tree_set(params, "Tags", tag_list_of(name, tags, false));
     for (size_t i = 0; i < hook_count; i++)
         json_array_append_new(tree_ensure_array(params, "LifecycleHookSpecificationList"),
                               hook_params(&hooks[i]));
@@ -292,9 +292,9 @@ reconcile_result asg_protect(const aws_access *aws, const asg_group *group, cons
 }
 
 static reconcile_result edit_tags(const aws_access *aws, const char *action, const char *name,
-                                  const json_t *tags)
+                                  const json_t *tags, bool propagate)
 {
-    json_auto_t *list = tag_list_of(name, tags);
+    json_auto_t *list = tag_list_of(name, tags, propagate);
     reconcile_result state = result_settled();
     for (size_t first = 0; first < json_array_size(list); first += MOST_TAGS_EDITED) {
         json_t *params = json_pack("{so}", "Tags", slice_of(list, first, MOST_TAGS_EDITED));
@@ -306,10 +306,12 @@ static reconcile_result edit_tags(const aws_access *aws, const char *action, con
     return state;
 }
 
-reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes)
+reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes,
+                           bool propagate)
 {
-    reconcile_result removal = edit_tags(aws, "DeleteTags", group->name, changes.remove);
-    return first_unsettled(edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set), removal);
+    reconcile_result removal = edit_tags(aws, "DeleteTags", group->name, changes.remove, propagate);
+    return first_unsettled(
+        edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set, propagate), removal);
 }
 
 /* An empty list would mean every process. */
@@ -443,7 +445,7 @@ reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, j
 }
 
 reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
-                                const aws_hook *hooks, size_t count)
+                                const aws_hook *hooks, size_t count, const json_t *removable)
 {
     json_t *actual = NULL;
     reconcile_result state =
@@ -459,7 +461,7 @@ reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
     }
     tree_each(hook, actual) {
         const char *name = aws_text(hook, "LifecycleHookName");
-        if (!tree_contains(wanted, name))
+        if (!tree_contains(wanted, name) && tree_contains(removable, name))
             state = first_unsettled(state, delete_hook(aws, group, name));
     }
     return state;

@@ -68,7 +68,10 @@ reconcile_result asg_create(const aws_access *aws, const char *name, const asg_s
 /* A capacity below the members lets the group choose among them, so it needs all their permits. */
 reconcile_result asg_update(const aws_access *aws, const asg_group *group,
                             const asg_settings *wanted);
-reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes);
+
+/* Tags that `propagate` are also given to each instance that the group launches. */
+reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_changes changes,
+                           bool propagate);
 reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
                                   const json_t *processes);
 
@@ -91,9 +94,9 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
 
 reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
 
-/* Puts each of `hooks` on the group, and deletes all others. */
+/* Puts each of `hooks` on the group, and deletes the others whose names are in `removable`. */
 reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
-                                const aws_hook *hooks, size_t count);
+                                const aws_hook *hooks, size_t count, const json_t *removable);
 
 /* Keeps an instance waiting on a hook; call it in every reconcile. */
 reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,

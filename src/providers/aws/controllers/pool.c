@@ -27,10 +27,9 @@ static const summary *object_of(const asg_scope *asg, const asg_member *instance
     return NULL;
 }
 
-static void describe_group(const asg_scope *asg)
+pool_group aws_pool_group_of(reconcile_context *ctx, const asg_group *group)
 {
-    const asg_group *group = asg->group;
-    pool_member *members = arena_array(ctx_arena(asg->ctx), pool_member, group->member_count);
+    pool_member *members = arena_array(ctx_arena(ctx), pool_member, group->member_count);
     for (size_t i = 0; i < group->member_count; i++) {
         const asg_member *instance = &group->members[i];
         members[i] = (pool_member){.instance = instance,
@@ -38,14 +37,22 @@ static void describe_group(const asg_scope *asg)
                                    .provider_id = instance->provider_id,
                                    .zone = instance->zone,
                                    .state = instance_states[instance->state],
-                                   .object = object_of(asg, instance),
                                    .protected = instance->is_protected};
     }
-    asg->pool->group = (pool_group){.exists = true,
-                                    .is_deleting = group->status != NULL,
-                                    .capacity = asg_capacity(asg),
-                                    .members = members,
-                                    .member_count = group->member_count};
+    return (pool_group){.exists = true,
+                        .is_deleting = group->status != NULL,
+                        .capacity = group->settings.desired,
+                        .members = members,
+                        .member_count = group->member_count};
+}
+
+static void describe_group(const asg_scope *asg)
+{
+    const asg_group *group = asg->group;
+    asg->pool->group = aws_pool_group_of(asg->ctx, group);
+    asg->pool->group.capacity = asg_capacity(asg);
+    pool_each_member(each, asg->pool)
+        each->object = object_of(asg, each->instance);
     asg->obj->provider_id = group->arn;
     asg->obj->group_status = group->status;
     asg->obj->ready = true;
@@ -139,7 +146,7 @@ static void set_limits(pool_scope *self)
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
     asg_scope *asg = self->cloud;
-    reconcile_result size = asg_resolve_size(asg);
+    reconcile_result size = aws_bound_size(self, asg->obj->min_size, asg->obj->max_size);
     set_limits(self);
     asg->template_state = asg_resolve_revision(asg, target);
     asg_resolve_settings(asg);
@@ -178,7 +185,8 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
         group = first_unsettled(group, asg_ensure_tags(asg));
     asg->template_state = first_unsettled(asg->template_state, template);
     asg->group_state = first_unsettled(asg->group_state, group);
-    return first_unsettled(first_unsettled(template, group), asg_check_launches(asg));
+    return first_unsettled(first_unsettled(template, group),
+                           aws_check_launches(&asg->scope, asg->group));
 }
 
 static reconcile_result hold(pool_scope *self, const pool_member *member)
@@ -217,7 +225,8 @@ static reconcile_result destroy(pool_scope *self)
             result_waiting(self->ctx, "ASGDeletionInProgress", "the group is being deleted"));
     }
     if (!may_be_unseen(asg))
-        return asg_remove_template(asg);
+        return aws_remove_template(&asg->scope, asg_template_name(asg), asg->obj->template_id,
+                                   asg->obj->provider_id != NULL);
     asg_watch(aws, self->obj->name);
     template_watch(aws, asg_template_name(asg));
     return result_waiting(self->ctx, "ASGDeletionInProgress", "making sure that no group was made");
@@ -281,7 +290,8 @@ static void report_status(pool_scope *self, reconcile_result state)
         scope_report(ctx, self->obj, "Ready", state);
         return;
     }
-    reconcile_result launches = asg_check_launches(asg), size = result_settled();
+    reconcile_result launches = aws_check_launches(&asg->scope, asg->group),
+                     size = result_settled();
     if (asg->group->active < self->size && !is_suspended(asg, "Launch"))
         size = result_waiting(ctx, "Scaling", "it has %d of %d instances", asg->group->active,
                               self->size);

@@ -1,9 +1,6 @@
 /* What the parts of the Auto Scaling driver share in one reconcile of an AWSMachinePool. */
 #pragma once
-#include "controllers/pool/driver.h"
-#include "providers/aws/client/autoscaling.h"
-#include "providers/aws/client/launch_template.h"
-#include "providers/aws/controllers/scope.h"
+#include "providers/aws/controllers/pool_common.h"
 
 #define AWS_REBALANCING "AZRebalance" /* The process that evens the zones out. */
 
@@ -52,8 +49,6 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
 /* Settled if taking the template over would change at most its tags. */
 reconcile_result asg_check_template_unchanged(asg_scope *asg);
 
-reconcile_result asg_remove_template(const asg_scope *asg);
-
 /* pool_group.c */
 
 extern const aws_hook drain_hook;
@@ -77,17 +72,8 @@ reconcile_result asg_ensure_settings(asg_scope *asg);
 /* The desired capacity, or more if reads may not show a growth yet. */
 int asg_capacity(const asg_scope *asg);
 
-/* Corrects the size to the spec's bounds. */
-reconcile_result asg_resolve_size(const asg_scope *asg);
-
-/* Records a growth before it is asked for. */
-void asg_record_growth(const asg_scope *asg, int capacity);
-
 reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow);
 reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool shrink);
-
-/* Not settled, with AWS's reason, if the group lacks instances and its last launch failed. */
-reconcile_result asg_check_launches(const asg_scope *asg);
 
 /* pool_placement.c */
 
@@ -112,8 +98,6 @@ static inline int asg_most_evened(const asg_scope *asg)
 /* pool_drift.c, in a plan only */
 
 void asg_observe(const asg_scope *asg, group_observation *seen);
-void asg_observe_template(const asg_scope *asg, const version_range *launched,
-                          const template_content *content);
 
 /* pool_tags.c */
 

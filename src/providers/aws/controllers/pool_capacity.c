@@ -3,59 +3,55 @@
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/pool.h"
 
-/* Until reads show a growth, a capacity that looks like a smaller growth may be a cut. So each
- * growth is recorded before it is requested. Returns the capacity of an unfinished one, or 0. */
-static int growth_under_way(const asg_scope *asg)
+int aws_growth_under_way(const aws_scope *scope, const asg_group *group)
 {
     const json_t *growth =
-        state_annotation_read(ctx_arena(asg->ctx), &asg->obj->meta, ANNOTATION_AWS_GROWTH);
+        state_annotation_read(ctx_arena(scope->ctx), scope->obj, ANNOTATION_AWS_GROWTH);
     int capacity = (int)tree_int(growth, "capacity", 0);
-    if (capacity > (asg->group != NULL ? asg->group->active : 0) &&
-        !ctx_reached(asg->ctx, instant_parse(tree_string(growth, "at")) + AWS_READS_LAG))
+    if (capacity > (group != NULL ? group->active : 0) &&
+        !ctx_reached(scope->ctx, instant_parse(tree_string(growth, "at")) + AWS_READS_LAG))
         return capacity;
-    meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_GROWTH, NULL);
+    meta_set_annotation(scope->obj, ANNOTATION_AWS_GROWTH, NULL);
     return 0;
 }
 
-void asg_record_growth(const asg_scope *asg, int capacity)
+void aws_record_growth(const aws_scope *scope, const asg_group *group, int capacity)
 {
     json_auto_t *growth =
-        json_pack("{siss}", "capacity", capacity, "at", instant_format(ctx_now(asg->ctx)).text);
-    if (capacity > growth_under_way(asg))
-        state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_GROWTH, growth);
-    ctx_checkpoint(asg->ctx);
+        json_pack("{siss}", "capacity", capacity, "at", instant_format(ctx_now(scope->ctx)).text);
+    if (capacity > aws_growth_under_way(scope, group))
+        state_annotation_write(scope->obj, ANNOTATION_AWS_GROWTH, growth);
+    ctx_checkpoint(scope->ctx);
 }
 
 int asg_capacity(const asg_scope *asg)
 {
-    int growth = growth_under_way(asg);
+    int growth = aws_growth_under_way(&asg->scope, asg->group);
     return MAX(asg->group->settings.desired, growth);
 }
 
-reconcile_result asg_resolve_size(const asg_scope *asg)
+reconcile_result aws_bound_size(pool_scope *pool, int least, int most)
 {
-    pool_scope *pool = asg->pool;
-    const aws_machine_pool *obj = asg->obj;
     int replicas = pool->size;
-    pool->size = CLAMP(replicas, obj->min_size, obj->max_size);
+    pool->size = CLAMP(replicas, least, most);
     if (pool->sized_externally || pool->size == replicas)
         return result_settled();
     pool->size = pool->group.capacity;
-    return result_failed(asg->ctx, "ReplicasOutOfBounds",
+    return result_failed(pool->ctx, "ReplicasOutOfBounds",
                          "MachinePool %s wants %d replicas, but minSize is %d and maxSize %d",
-                         pool->context.pool->meta.name, replicas, obj->min_size, obj->max_size);
+                         pool->context.pool->meta.name, replicas, least, most);
 }
 
 reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow)
 {
     const asg_group *group = asg->group;
     int present = group->settings.desired, asked = asg->pool->group.capacity;
-    int least = growth_under_way(asg) > 0 ? asked : MIN(present, group->active);
+    int least = aws_growth_under_way(&asg->scope, group) > 0 ? asked : MIN(present, group->active);
     asg_settings settings = group->settings;
     if (asg->shrinking == 0)
         settings.desired = CLAMP(capacity, least, may_grow ? G_MAXINT : asked);
     if (settings.desired > present)
-        asg_record_growth(asg, settings.desired);
+        aws_record_growth(&asg->scope, group, settings.desired);
 
     /* The bounds give way to the surge, and to members that are on their way out. */
     settings.min_size =
@@ -89,14 +85,14 @@ reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool s
     return asg_terminate(aws, group, member, true);
 }
 
-reconcile_result asg_check_launches(const asg_scope *asg)
+reconcile_result aws_check_launches(const aws_scope *scope, const asg_group *group)
 {
     const char *failure = NULL;
-    if (asg->group != NULL && asg->group->active < asg->group->settings.desired &&
-        !is_suspended(asg, "Launch"))
-        asg_launch_failure(&asg->scope.aws, asg->group, &failure);
+    if (group != NULL && group->active < group->settings.desired &&
+        !tree_contains(group->suspended, "Launch"))
+        asg_launch_failure(&scope->aws, group, &failure);
     if (failure == NULL)
         return result_settled();
-    return result_waiting(asg->ctx, "LaunchFailed", "AWS could not launch an instance: %s",
+    return result_waiting(scope->ctx, "LaunchFailed", "AWS could not launch an instance: %s",
                           failure);
 }

@@ -7,9 +7,8 @@ static const char *text_of(reconcile_context *ctx, const json_t *value)
                                  : arena_text(ctx_arena(ctx), tree_dump_sorted(value));
 }
 
-/* Reports each leaf that differs, with its path added to `what`. */
-static void observe_trees(reconcile_context *ctx, drift kind, const json_t *in_cloud,
-                          const json_t *in_files)
+void aws_observe_trees(reconcile_context *ctx, drift kind, const json_t *in_cloud,
+                       const json_t *in_files)
 {
     arena *memory = ctx_arena(ctx);
     if (json_is_object(in_cloud) || json_is_object(in_files)) {
@@ -18,8 +17,8 @@ static void observe_trees(reconcile_context *ctx, drift kind, const json_t *in_c
             const char *name = json_string_value(key);
             drift inner = {.what = arena_printf(memory, "%s %s", kind.what, name),
                            .path = kind.path};
-            observe_trees(ctx, inner, json_object_get(in_cloud, name),
-                          json_object_get(in_files, name));
+            aws_observe_trees(ctx, inner, json_object_get(in_cloud, name),
+                              json_object_get(in_files, name));
         }
         return;
     }
@@ -52,9 +51,9 @@ static void observe_settings(const asg_scope *asg)
         wanted.max_size = asg->obj->max_size;
     asg_difference differing = asg_compare(asg->ctx, asg->group, &wanted);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        observe_trees(asg->ctx, settings[i].kind,
-                      tree_get(differing.present, settings[i].parameter),
-                      tree_get(differing.wanted, settings[i].parameter));
+        aws_observe_trees(asg->ctx, settings[i].kind,
+                          tree_get(differing.present, settings[i].parameter),
+                          tree_get(differing.wanted, settings[i].parameter));
 }
 
 /* Reports the names that only one of two arrays has, other than `ignored`. */
@@ -63,11 +62,11 @@ static void observe_names(reconcile_context *ctx, drift kind, const json_t *in_c
 {
     tree_each(each, in_cloud) {
         if (!tree_contains(in_files, json_string_value(each)) && !tree_is(each, "", ignored))
-            observe_trees(ctx, kind, each, NULL);
+            aws_observe_trees(ctx, kind, each, NULL);
     }
     tree_each(each, in_files) {
         if (!tree_contains(in_cloud, json_string_value(each)))
-            observe_trees(ctx, kind, NULL, each);
+            aws_observe_trees(ctx, kind, NULL, each);
     }
 }
 
@@ -83,35 +82,35 @@ static void observe_hooks(const asg_scope *asg)
 }
 
 /* Only a tag that drover has set, and still wants so, can drift. */
-static void observe_tags(const asg_scope *asg)
+void aws_observe_tags(const aws_scope *scope, const json_t *own_tags, const json_t *in_cloud)
 {
-    arena *memory = ctx_arena(asg->ctx);
-    const json_t *applied = state_annotation_read(memory, &asg->obj->meta, ANNOTATION_AWS_TAGS);
-    tree_each_member(key, value, scope_extra_tags(&asg->scope, asg->obj->tags)) {
+    arena *memory = ctx_arena(scope->ctx);
+    const json_t *applied = state_annotation_read(memory, scope->obj, ANNOTATION_AWS_TAGS);
+    tree_each_member(key, value, scope_extra_tags(scope, own_tags)) {
         if (tree_equal(value, json_object_get(applied, key)))
-            observe_trees(
-                asg->ctx,
+            aws_observe_trees(
+                scope->ctx,
                 (drift){arena_printf(memory, "tag %s", key), .path = "spec.additionalTags"},
-                json_object_get(asg->group->tags, key), value);
+                json_object_get(in_cloud, key), value);
     }
 }
 
-void asg_observe_template(const asg_scope *asg, const version_range *launched,
+void aws_observe_template(reconcile_context *ctx, const version_range *launched,
                           const template_content *content)
 {
-    arena *memory = ctx_arena(asg->ctx);
-    if (g_str_equal(launched->revision, template_revision(asg->ctx, content)))
+    arena *memory = ctx_arena(ctx);
+    if (g_str_equal(launched->revision, template_revision(ctx, content)))
         return;
     json_t *present = tags_merged(memory, launched->settings, NULL);
     json_t *wanted = arena_tree(memory, template_settings(content));
-    observe_trees(asg->ctx, (drift){"image"}, tree_get(launched->settings, "ImageId"),
-                  arena_tree(memory, json_string(content->facts.image_id)));
+    aws_observe_trees(ctx, (drift){"image"}, tree_get(launched->settings, "ImageId"),
+                      arena_tree(memory, json_string(content->facts.image_id)));
     for (const char *const *key = (const char *const[]){"ImageId", "Tags", NULL}; *key != NULL;
          key++) {
         json_object_del(present, *key);
         json_object_del(wanted, *key);
     }
-    observe_trees(asg->ctx, (drift){"launch template"}, present, wanted);
+    aws_observe_trees(ctx, (drift){"launch template"}, present, wanted);
 }
 
 void asg_observe(const asg_scope *asg, group_observation *seen)
@@ -136,5 +135,5 @@ void asg_observe(const asg_scope *asg, group_observation *seen)
     observe_names(asg->ctx, (drift){"suspended process", .path = "spec.suspendProcesses"},
                   asg->group->suspended, suspended, AWS_REBALANCING);
     observe_hooks(asg);
-    observe_tags(asg);
+    aws_observe_tags(&asg->scope, obj->tags, asg->group->tags);
 }

@@ -146,7 +146,7 @@ reconcile_result asg_create_group(asg_scope *asg, int capacity)
     settings.min_size = MIN(obj->min_size, settings.desired);
     settings.max_size = obj->max_size;
     obj->provider_id = obj->group_status = NULL;
-    asg_record_growth(asg, settings.desired);
+    aws_record_growth(&asg->scope, NULL, settings.desired);
 
     size_t count = 0;
     const aws_hook *hooks = wanted_hooks(asg, &count);
@@ -186,7 +186,7 @@ static reconcile_result ensure_hooks(const asg_scope *asg)
         meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_REFRESH, NULL);
     else if (serve_ready_hook(asg))
         hooks[count++] = ready_hook;
-    return asg_keep_hooks(&asg->scope.aws, asg->group, hooks, count);
+    return asg_keep_hooks(&asg->scope.aws, asg->group, hooks, count, names);
 }
 
 static reconcile_result ensure_processes(asg_scope *asg)

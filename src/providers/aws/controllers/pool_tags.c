@@ -6,23 +6,42 @@ enum {
     MOST_RETAGGED = 900 /* A call takes 1,000 resources, and an instance has several. */
 };
 
+json_t *aws_begin_tagging(const aws_scope *scope, const json_t *own_tags, bool has_instances)
+{
+    arena *memory = ctx_arena(scope->ctx);
+    json_t *extra = scope_extra_tags(scope, own_tags);
+    json_t *applied =
+        tags_merged(memory, state_annotation_read(memory, scope->obj, ANNOTATION_AWS_TAGS), NULL);
+    if (!tree_equal(applied, extra) && has_instances)
+        meta_set_annotation(scope->obj, ANNOTATION_AWS_RETAGGING, "true");
+    applied = tags_merged(memory, applied, extra);
+    state_annotation_write(scope->obj, ANNOTATION_AWS_TAGS, applied);
+    ctx_checkpoint(scope->ctx);
+    return applied;
+}
+
+void aws_end_tagging(const aws_scope *scope, const json_t *own_tags)
+{
+    state_annotation_write(scope->obj, ANNOTATION_AWS_TAGS, scope_extra_tags(scope, own_tags));
+    meta_set_annotation(scope->obj, ANNOTATION_AWS_RETAGGING, NULL);
+}
+
 /* One call for the instances that need the same changes as the first. Later reconciles do the rest.
  */
-static reconcile_result retag_instances(const asg_scope *asg, const json_t *applied)
+reconcile_result aws_retag_instances(const aws_scope *scope, const pool_scope *pool,
+                                     const char *group, const json_t *wanted, const json_t *applied)
 {
-    reconcile_context *ctx = asg->ctx;
+    reconcile_context *ctx = scope->ctx;
     arena *memory = ctx_arena(ctx);
-    const aws_access *aws = &asg->scope.aws;
-    json_t *wanted = scope_extra_tags(&asg->scope, asg->obj->tags);
-    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", asg->obj->meta.name));
-    wanted = instance_tags(ctx, &asg->obj->instance, wanted);
-    applied = instance_tags(ctx, &asg->obj->instance, applied);
+    const aws_access *aws = &scope->aws;
+    if (meta_annotation(scope->obj, ANNOTATION_AWS_RETAGGING) == NULL)
+        return result_settled();
 
     instance_list running = {0};
-    reconcile_result state = ec2_find_of_group(aws, asg->group->name, &running);
+    reconcile_result state = ec2_find_of_group(aws, group, &running);
     json_t *ids = arena_tree(memory, json_array());
     tag_changes first = {0};
-    pool_each_member(each, asg->pool) {
+    pool_each_member(each, pool) {
         const ec2_instance *instance = ec2_pick(running, each->id);
         if (each->state > INSTANCE_STANDBY || each->leaving)
             continue;
@@ -37,26 +56,24 @@ static reconcile_result retag_instances(const asg_scope *asg, const json_t *appl
             json_array_size(ids) < MOST_RETAGGED)
             json_array_extend(ids, instance->parts);
     }
-    return first_unsettled(
-        ec2_retag(aws, ids, aws_watch_key(aws, "members", asg->group->name), first), state);
+    return first_unsettled(ec2_retag(aws, ids, aws_watch_key(aws, "members", group), first), state);
+}
+
+static reconcile_result retag_instances(const asg_scope *asg, const json_t *applied)
+{
+    json_t *wanted = scope_extra_tags(&asg->scope, asg->obj->tags);
+    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", asg->obj->meta.name));
+    return aws_retag_instances(&asg->scope, asg->pool, asg->group->name,
+                               instance_tags(asg->ctx, &asg->obj->instance, wanted),
+                               instance_tags(asg->ctx, &asg->obj->instance, applied));
 }
 
 reconcile_result asg_ensure_tags(const asg_scope *asg)
 {
     const aws_access *aws = &asg->scope.aws;
     arena *memory = ctx_arena(asg->ctx);
-    object_meta *meta = &asg->obj->meta;
-    json_t *wanted = scope_tags(&asg->scope, asg->obj->tags, meta->name);
-    json_t *extra = scope_extra_tags(&asg->scope, asg->obj->tags);
-    json_t *applied =
-        tags_merged(memory, state_annotation_read(memory, meta, ANNOTATION_AWS_TAGS), NULL);
-
-    /* Each key is recorded before it is set anywhere, so that a later edit can still remove it. */
-    if (!tree_equal(applied, extra) && asg->group != NULL)
-        meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, "true");
-    applied = tags_merged(memory, applied, extra);
-    state_annotation_write(meta, ANNOTATION_AWS_TAGS, applied);
-    ctx_checkpoint(asg->ctx);
+    json_t *wanted = scope_tags(&asg->scope, asg->obj->tags, asg->obj->meta.name);
+    const json_t *applied = aws_begin_tagging(&asg->scope, asg->obj->tags, asg->group != NULL);
 
     const launch_template *template = asg->template;
     tag_changes of_template = tags_compare(memory, template->tags, wanted, applied), of_group = {0};
@@ -66,17 +83,14 @@ reconcile_result asg_ensure_tags(const asg_scope *asg)
         template_watch(aws, template->name);
     if (asg->group != NULL) {
         of_group = tags_compare(memory, asg->group->tags, wanted, applied);
-        state = first_unsettled(state, asg_retag(aws, asg->group, of_group));
-    }
-    if (asg->group != NULL && meta_annotation(meta, ANNOTATION_AWS_RETAGGING) != NULL)
+        state = first_unsettled(state, asg_retag(aws, asg->group, of_group, false));
         state = first_unsettled(state, retag_instances(asg, applied));
+    }
 
     /* Until the group has the latest version, it launches instances with the former tags. */
     bool is_pinned = asg->group == NULL || g_strcmp0(asg->group->settings.template_version,
                                                      asg->wanted.template_version) == 0;
-    if (is_settled(state) && is_pinned && !tags_differ(of_template) && !tags_differ(of_group)) {
-        state_annotation_write(meta, ANNOTATION_AWS_TAGS, extra);
-        meta_set_annotation(meta, ANNOTATION_AWS_RETAGGING, NULL);
-    }
+    if (is_settled(state) && is_pinned && !tags_differ(of_template) && !tags_differ(of_group))
+        aws_end_tagging(&asg->scope, asg->obj->tags);
     return state;
 }

@@ -20,40 +20,43 @@ const char *asg_template_name(const asg_scope *asg)
         nonempty_or(recorded, nonempty_or(asg->obj->template_name, asg->obj->meta.name)));
 }
 
-static reconcile_result content_of(const asg_scope *asg, const pool_revision *revision,
-                                   template_content *content)
+reconcile_result aws_fill_template(const aws_scope *scope, const json_t *own_tags,
+                                   const machine_spec *bootstrap, template_content *content)
 {
-    reconcile_context *ctx = asg->ctx;
-    const aws_machine_pool *source = revision->object;
-    const char *namespace = asg->obj->meta.namespace;
+    reconcile_context *ctx = scope->ctx;
+    const aws_instance_spec *spec = content->spec;
+    content->volume_tags = scope_tags(scope, own_tags, NULL);
+    content->instance_tags = instance_tags(ctx, spec, content->volume_tags);
+    content->data_digest_tag = instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-hash");
+    if (bootstrap == NULL)
+        return result_settled();
+
+    const char *namespace = scope->obj->namespace;
     bootstrap_data data;
-    reconcile_result state =
-        bootstrap_data_of(ctx, namespace, &revision->pool->template.spec, &data);
+    reconcile_result state = bootstrap_data_of(ctx, namespace, bootstrap, &data);
     if (!is_settled(state))
         return state;
     if (data.length > LONGEST_USER_DATA)
         return result_failed(ctx, "InvalidConfiguration",
                              "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
                              data.secret_name, data.length, LONGEST_USER_DATA);
-
-    const aws_instance_spec *spec = &source->instance;
-    json_t *tags = scope_tags(&asg->scope, asg->obj->tags, NULL);
-    *content = (template_content){
-        .spec = spec,
-        .enclave = source->enclave,
-        .instance_tags = instance_tags(ctx, spec, tags),
-        .volume_tags = tags,
-        .data_digest_tag = instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-hash"),
-        .user_data = data.bytes,
-        .user_data_length = data.length,
-    };
-    record_read(&facts_record, revision->resolved, &content->facts);
+    content->user_data = data.bytes;
+    content->user_data_length = data.length;
     json_object_update_new(
         content->instance_tags,
         json_pack("{so ss}", instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-secret"),
                   json_sprintf("%s/%s", namespace, data.secret_name), content->data_digest_tag,
                   digest_of_bytes(data.bytes, data.length).text));
     return state;
+}
+
+static reconcile_result content_of(const asg_scope *asg, const pool_revision *revision,
+                                   template_content *content)
+{
+    const aws_machine_pool *source = revision->object;
+    *content = (template_content){.spec = &source->instance, .enclave = source->enclave};
+    record_read(&facts_record, revision->resolved, &content->facts);
+    return aws_fill_template(&asg->scope, asg->obj->tags, &revision->pool->template.spec, content);
 }
 
 static bool is_ours(const asg_scope *asg, const launch_template *template)
@@ -206,7 +209,7 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
         range_of(asg, asg->group->settings.template_id, version_in_use(asg));
     name_revisions(asg, launched);
     if (is_settled(state) && launched != NULL && ctx_observation(asg->ctx) != NULL)
-        asg_observe_template(asg, launched, &content);
+        aws_observe_template(asg->ctx, launched, &content);
     return state;
 }
 
@@ -260,16 +263,16 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
     return difference == TEMPLATE_SAME ? state : aws_under_way(ctx, "pinning the group's version");
 }
 
-reconcile_result asg_remove_template(const asg_scope *asg)
+reconcile_result aws_remove_template(const aws_scope *scope, const char *name,
+                                     const char *recorded_id, bool was_used)
 {
     const launch_template *template = NULL;
-    reconcile_result state = template_find(&asg->scope.aws, asg_template_name(asg), &template);
+    reconcile_result state = template_find(&scope->aws, name, &template);
     if (template == NULL)
         return state;
-    claim found = scope_claim(&asg->scope, template->tags, asg->obj->meta.name);
-    bool was_used =
-        g_strcmp0(template->id, asg->obj->template_id) == 0 || asg->obj->provider_id != NULL;
+    claim found = scope_claim(scope, template->tags, scope->obj->name);
+    was_used |= g_strcmp0(template->id, recorded_id) == 0;
     return found == CLAIM_OURS || (found == CLAIM_OPEN && was_used)
-               ? template_delete(&asg->scope.aws, template)
+               ? template_delete(&scope->aws, template)
                : state;
 }

@@ -249,7 +249,7 @@ const kind_rules azure_managed_pool_rules = {
     .check = check,
     .check_update = check_update,
     .check_delete = check_delete,
-    .pool = &(const pool_capabilities){.managed = true},
+    .pool = &(const pool_capabilities){.managed = true, .replaces_only_to_upgrade = true},
     .survey = survey,
     .surveyed_with = &azure_control_plane_kind,
 };

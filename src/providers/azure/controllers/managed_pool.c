@@ -3,6 +3,7 @@
 
 #include "api/names.h"
 #include "controllers/gate.h"
+#include "controllers/pool/managed.h"
 #include "providers/azure/client/agent_pool.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
@@ -20,42 +21,15 @@ typedef struct {
     bool is_changing, is_ready;
 } aks_scope;
 
-static const char *later_of(const char *a, const char *b)
-{
-    a = a != NULL ? a + (*a == 'v') : NULL;
-    b = b != NULL ? b + (*b == 'v') : NULL;
-    return a == NULL || (b != NULL && strverscmp(b, a) > 0) ? b : a;
-}
-
-/* "1.30" stands for any of its patches. */
-static bool exceeds(const char *version, const char *limit)
-{
-    return limit != NULL && strverscmp(version, limit) > 0 &&
-           !(g_str_has_prefix(version, limit) && version[strlen(limit)] == '.');
-}
-
-/* A version below the pool's is no failure, as AKS may have upgraded the pool by itself. */
-static void report_downgrade(const aks_scope *s, const char *wanted, const char *current)
-{
-    bool is_lower = wanted != NULL && current != NULL && exceeds(current, wanted);
-    const char *why = is_lower ? arena_printf(ctx_arena(s->ctx),
-                                              "the pool runs %s, and AKS cannot take it back to %s",
-                                              current, wanted)
-                               : NULL;
-    azure_report(s->ctx, &s->obj->meta,
-                 (condition){"VersionApplied", is_lower ? CONDITION_FALSE : CONDITION_ABSENT,
-                             "NoDowngrade", why, "Warning"});
-}
-
 static const char *wanted_version(const aks_scope *s)
 {
-    return later_of(s->pool->context.pool->template.spec.version,
-                    s->control_plane->auto_upgrade_version);
+    return version_later_of(s->pool->context.pool->template.spec.version,
+                            s->control_plane->auto_upgrade_version);
 }
 
 static const char *current_version(const aks_scope *s)
 {
-    return later_of(s->actual.version, s->actual.running_version);
+    return version_later_of(s->actual.version, s->actual.running_version);
 }
 
 static bool needs_upgrade(const aks_scope *s)
@@ -97,8 +71,6 @@ static const char *choose_subnet(aks_scope *s)
     return azure_subnet_id(ctx_arena(s->ctx), &s->target, &network, s->obj->subnet);
 }
 
-/* A pool that drover manages already must go on scaling, so there a difference is only a warning.
- */
 static reconcile_result
 check_immutable_fields(const aks_scope *s, const agent_pool_desired_model *desired, bool is_managed)
 {
@@ -108,12 +80,7 @@ check_immutable_fields(const aks_scope *s, const agent_pool_desired_model *desir
                           ? arena_printf(memory, "AKS cannot change this in pool %s: %s",
                                          s->target.at.name, azure_describe_change(memory, misfit))
                           : NULL;
-    if (why != NULL && !is_managed)
-        return result_failed(s->ctx, "ImmutableFieldDiffers", "%s", why);
-    azure_report(s->ctx, &s->obj->meta,
-                 (condition){"SpecApplied", why != NULL ? CONDITION_FALSE : CONDITION_ABSENT,
-                             "ImmutableFieldDiffers", why, "Warning"});
-    return result_settled();
+    return managed_check_fixed(s->pool, why, is_managed);
 }
 
 /* An untagged pool may be taken over by its name, as every AKS cluster is created with one. */
@@ -218,16 +185,16 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
     azure_observe_sizes(self->ctx, &s->target, plane->location, s->actual.size, s->obj->size);
 
     const char *wanted = wanted_version(s);
-    const char *limit = later_of(plane->version, plane->auto_upgrade_version);
-    report_downgrade(s, wanted, current_version(s));
-    target->id = later_of(wanted, current_version(s));
-    if (needs_upgrade(s) && exceeds(wanted, limit))
+    const char *limit = version_later_of(plane->version, plane->auto_upgrade_version);
+    managed_report_downgrade(self, "AKS", wanted, current_version(s));
+    target->id = version_later_of(wanted, current_version(s));
+    if (needs_upgrade(s) && version_exceeds(wanted, limit))
         return result_waiting(self->ctx, "WaitingForControlPlane",
                               "version %s is above %s, which AzureManagedControlPlane %s has",
                               wanted, limit, plane->meta.name);
     const char *running =
         needs_upgrade(s) ? aks_control_plane_version(self->ctx, &s->target) : NULL;
-    if (exceeds(wanted, running))
+    if (version_exceeds(wanted, running))
         return result_waiting(self->ctx, "WaitingForControlPlane",
                               "version %s is above %s, which AKS cluster %s runs; raise that with "
                               "`az aks upgrade --control-plane-only`",
@@ -331,16 +298,9 @@ static reconcile_result destroy(pool_scope *self)
     if (agent_pool_is_last_system_pool(ctx, &s->target, &s->actual))
         return keep_last_system_pool(s);
 
-    reconcile_result drained = result_settled();
     s->is_changing = true;
-    ctx_begin_independent(ctx);
-    tree_each(id, s->actual.provider_ids) {
-        gate_subject node = {.cluster_name = s->target.at.cluster,
-                             .provider_id = json_string_value(id),
-                             .object = self->obj};
-        drained = first_unsettled(drained, gate_request(ctx, node));
-    }
-    ctx_end_independent(ctx);
+    reconcile_result drained =
+        managed_drain_all(self, s->target.at.cluster, s->actual.provider_ids);
     if (!is_settled(drained))
         return drained;
     azure_work_start(&s->work, agent_pool_delete(ctx, &s->target, &s->actual));
