@@ -33,16 +33,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     g_autoptr(loop) events = virtual_loop_new(0, 1);
     g_autoptr(GString) text = g_string_new_len((const char *)bytes, (gssize)length);
     json_t *body = arena_tree(memory, tree_parse(text->str, text->len, NULL));
-    azure_throttle *throttle = azure_throttle_new(events);
+    azure_throttle throttle = {events, arena_tree(memory, json_object())};
     for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++) {
         g_autoptr(GError) error = NULL;
         http_response response = {statuses[i], tree_get(body, "headers"), text};
         g_assert(azure_accept(&response, &error) || g_utf8_validate(error->message, -1, NULL));
         json_decref(azure_read_progress(&response, i % 2));
         json_decref(azure_read_started("PUT", "/", &response));
-        azure_throttle_learn(throttle, "bucket", &response);
+        azure_throttle_learn(&throttle, "bucket", &response);
     }
-    azure_throttle_free(throttle);
     read_items(memory, body);
     read_as_future(memory, bytes, length);
     return 0;
