@@ -27,6 +27,7 @@ unit_tests = [
   'scenario/fleet',
   'scenario/gate',
   'scenario/health',
+  'scenario/orphan',
   'scenario/plan',
   'scenario/plan_drift',
   'scenario/policy',

@@ -4,6 +4,8 @@
 
 #include "api/convert.h"
 #include "api/examine.h"
+#include "api/meta.h"
+#include "api/names.h"
 #include "schema/schema.h"
 
 enum {
@@ -26,6 +28,21 @@ static void check_metadata(const review *r, const json_t *metadata)
     if (bytes > ANNOTATIONS_LIMIT)
         review_reject(r, "metadata.annotations", "must be at most %d KiB in all",
                       ANNOTATIONS_LIMIT >> 10);
+}
+
+/* A pool that lost the annotation, or got another name in it, would leave its group behind. */
+static void check_imported(const review *r)
+{
+    const char *path = "metadata.annotations[" ANNOTATION_IMPORTED "]";
+    const char *name = annotation_of(r->object, ANNOTATION_IMPORTED);
+    const object_meta old = {.tree = (json_t *)r->old,
+                             .name = tree_string(r->old, "metadata.name")};
+    if (name != NULL && *name == '\0')
+        review_reject(r, path, "must be the name that the group has in the cloud");
+    else if (meta_has_finalizers(&old) && (name != NULL || is_imported(&old)) &&
+             g_strcmp0(name, cloud_name_of(&old)) != 0)
+        review_reject(r, path, "cannot be changed or removed: the pool's group is %.255s",
+                      cloud_name_of(&old));
 }
 
 /* A stored reference has no namespace field, so a reference to another namespace is found among the
@@ -101,6 +118,8 @@ void examine(const kind_rules *rules, const api_version *written, bool is_checke
     const json_t *metadata = tree_get(r->object, "metadata");
     check_metadata(&stage, metadata);
     check_reference_namespaces(&stage, tree_string(metadata, "namespace"));
+    if (rules->pool != NULL)
+        check_imported(&stage);
     if (rules->check != NULL)
         rules->check(&stage);
     if (rules->check_update != NULL && r->old != NULL)
@@ -164,7 +183,8 @@ bool api_admit_delete(const json_t *object, const admission_context *context, GE
 {
     const kind_rules *rules = rules_of(kind_of_object(object));
     g_auto(fault_list) faults = {0};
-    if (rules != NULL && rules->check_delete != NULL)
+    bool ends_machines = !asks_to_orphan(&(object_meta){.tree = (json_t *)object});
+    if (rules != NULL && rules->check_delete != NULL && ends_machines)
         rules->check_delete(
             &(review){(json_t *)object, NULL, context != NULL ? context : &no_context, &faults});
     return faults_pass(&faults, error);

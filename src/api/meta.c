@@ -1,5 +1,7 @@
 #include "api/meta.h"
 
+#include "api/names.h"
+
 #define FINALIZERS "metadata.finalizers"
 #define OWNERS "metadata.ownerReferences"
 
@@ -166,6 +168,21 @@ void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value)
 {
     g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, value);
     meta_set_annotation(meta, key, text);
+}
+
+bool asks_to_orphan(const object_meta *meta)
+{
+    return g_strcmp0(meta_annotation(meta, ANNOTATION_ORPHAN), "true") == 0;
+}
+
+bool is_imported(const object_meta *meta)
+{
+    return meta_annotation(meta, ANNOTATION_IMPORTED) != NULL;
+}
+
+const char *cloud_name_of(const object_meta *meta)
+{
+    return is_imported(meta) ? meta_annotation(meta, ANNOTATION_IMPORTED) : meta->name;
 }
 
 void meta_drop_field_ownership(object_meta *meta)

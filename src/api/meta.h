@@ -62,6 +62,16 @@ void meta_set_annotation(object_meta *meta, const char *key, const char *value);
 gint64 meta_int_annotation(const object_meta *meta, const char *key, gint64 absent);
 void meta_set_int_annotation(object_meta *meta, const char *key, gint64 value);
 
+/* Whether the object is to go, and its machines to stay. */
+bool asks_to_orphan(const object_meta *meta);
+
+/* An imported object stands for a resource that somebody else made, and has its name in an
+ * annotation. drover keeps what the object cannot express of it, and never makes it anew. */
+bool is_imported(const object_meta *meta);
+
+/* That name, or else the object's own. */
+const char *cloud_name_of(const object_meta *meta);
+
 /* Has the API server forget who wrote which field, and stop keeping track. */
 void meta_drop_field_ownership(object_meta *meta);
 

@@ -59,7 +59,9 @@
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
 #define ANNOTATION_ADOPT "drover/adopt"
-#define ANNOTATION_REPLACE "drover/replace" /* On a Machine that counts as outdated. */
+#define ANNOTATION_IMPORTED "drover/imported-from" /* See cloud_name_of in api/meta.h. */
+#define ANNOTATION_ORPHAN "drover/orphan"          /* See engine/orphan.h. */
+#define ANNOTATION_REPLACE "drover/replace"        /* On a Machine that counts as outdated. */
 
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"
@@ -117,3 +119,7 @@
 /* Steps of a Machine's deletion, among its deprecated conditions. */
 #define CONDITION_DRAINED "DrainingSucceeded"
 #define CONDITION_PRE_TERMINATE_HOOKS "PreTerminateDeleteHookSucceeded"
+
+/* Reasons of the condition Settled, on an object that is being orphaned. */
+#define REASON_ORPHANING "Orphaning"
+#define REASON_ORPHAN_FAILED "OrphanFailed"

@@ -82,7 +82,8 @@ static session_options options_for(const target *self)
     return (session_options){.simulated = is_simulated(self),
                              .secrets = secret_files(self->wanted),
                              .workload_kubeconfig = self->options.workload_kubeconfig,
-                             .tolerates_outage = change_is(self->wanted, STEP_DELETE)};
+                             .tolerates_outage =
+                                 change_is(self->wanted, STEP_DELETE) && !self->wanted->orphans};
 }
 
 static session *open_copy(const target *self, GError **error)
@@ -127,7 +128,8 @@ static change_plan *plan_on_state_file(const target *self, GError **error)
     wanted->skips_preflight = self->options.skip_preflight;
     g_autoptr(session) copy = open_copy(self, error);
     if (copy == NULL || !select_groups(self, copy->events, copy->objects, error) ||
-        !precheck_in_use(wanted, copy->events, copy->objects, error))
+        !precheck_in_use(wanted, copy->events, copy->objects, error) ||
+        !precheck_orphan(wanted, copy->events, copy->objects, error))
         return NULL;
     g_autoptr(change_plan) plan = plan_from_state(copy, wanted, !self->options.no_refresh, error);
     return plan != NULL && has_clusters(wanted, copy->objects, error) ? g_steal_pointer(&plan)
@@ -145,7 +147,8 @@ static change_plan *plan_on_server(const target *self, GError **error)
     if (!select_groups(self, server->events, server->objects, error) ||
         !change_read_field_owners(wanted, server->events, server->objects, error) ||
         !precheck_verified(wanted, server->events, server->objects, error) ||
-        !precheck_in_use(wanted, server->events, server->objects, error))
+        !precheck_in_use(wanted, server->events, server->objects, error) ||
+        !precheck_orphan(wanted, server->events, server->objects, error))
         return NULL;
     change_plan *plan = plan_from_server(server->events, server->objects, wanted, error);
     if (plan != NULL) /* Most objects on a server that the files lack are somebody else's. */
@@ -278,10 +281,11 @@ static void report_done(const target *self, const session *run, GTimeSpan began)
             self->output->notice(NOTICE_WARNING, "%s", *line);
     }
     int ready = progress_ready_machines(run->groups);
+    const char *left = self->wanted->orphans ? "still managed" : "left";
     self->output->notice(NOTICE_SUCCESS, "Done in %s%s: %d machine%s %s.",
                          duration_format(loop_uptime(run->events) - began).text,
                          run->sim != NULL ? " of simulated time" : "", ready, ready == 1 ? "" : "s",
-                         change_is(self->wanted, STEP_DELETE) ? "left" : "ready");
+                         change_is(self->wanted, STEP_DELETE) ? left : "ready");
 }
 
 static int allowance_of(const void *data, const char *group)

@@ -5,6 +5,7 @@
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/references.h"
 #include "api/rules.h"
 #include "store/call.h"
@@ -183,7 +184,13 @@ change *change_from_manifests(manifest_set *set, step_type type, char **report, 
     return g_steal_pointer(&self);
 }
 
-static bool make_step(step *next, loop *events, store *objects, GError **error)
+/* Deleting one of these could end machines, so its controller is asked to do that safely. */
+static bool is_orphaned_by_controller(const api_kind *kind)
+{
+    return controller_for(kind) != NULL && !g_str_equal(kind->group, BOOTSTRAP_GROUP);
+}
+
+static bool make_step(const change *self, step *next, loop *events, store *objects, GError **error)
 {
     if (next->type == STEP_APPLY)
         return merge_apply(events, objects, next->body, next->also_applied, &next->outcome, error);
@@ -193,6 +200,10 @@ static bool make_step(step *next, loop *events, store *objects, GError **error)
     if (next->type == STEP_PATCH) {
         request.verb = STORE_PATCH;
         request.body = next->body;
+    } else if (self->orphans && is_orphaned_by_controller(next->kind)) {
+        request.verb = STORE_PATCH;
+        request.body = arena_tree(self->memory, json_pack("{s{s{ss}}}", "metadata", "annotations",
+                                                          ANNOTATION_ORPHAN, "true"));
     }
     json_auto_t *result = store_call(events, objects, &request, &problem);
     next->outcome = result != NULL ? MERGE_CHANGED : MERGE_UNCHANGED;
@@ -226,7 +237,7 @@ bool change_make(change *self, int stage, loop *events, store *objects, GError *
 {
     self->stage = stage;
     array_each(step, next, self->steps) {
-        if (next->stage != stage || make_step(next, events, objects, error))
+        if (next->stage != stage || make_step(self, next, events, objects, error))
             continue;
         if (error != NULL && strstr((*error)->message, next->title) == NULL)
             g_prefix_error(error, "%s: ", next->title);

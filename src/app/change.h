@@ -31,6 +31,7 @@ typedef struct change {
     GHashTable *by_title;
     bool only_holds; /* A pause: it needs no plan, and no wait. */
     bool skips_preflight;
+    bool orphans;                /* A deletion that leaves the machines running. */
     const struct change *lender; /* Optional: other files, for the values of Secrets. */
     int stage;                   /* The latest that has been made. */
 

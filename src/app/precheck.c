@@ -7,6 +7,8 @@
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
+#include "api/references.h"
 #include "store/call.h"
 
 typedef struct {
@@ -126,6 +128,62 @@ bool precheck_in_use(const change *wanted, loop *events, store *objects, GError 
 {
     return !change_is(wanted, STEP_DELETE) ||
            check_clusters(wanted, events, objects, keeps_necessities, error);
+}
+
+/* Orphaning */
+
+static bool refuse_to_orphan(const char *title, const api_kind *kind, GError **error)
+{
+    return fail(error, ERROR_INVALID,
+                "%s cannot be orphaned: drover does not run the kind %s, whose provider ends what "
+                "is deleted; nothing was changed",
+                title, kind->name);
+}
+
+static bool runs_orphaned_groups(const precheck *self, const capi_cluster *cluster, GError **error)
+{
+    const api_kind *const kinds[] = {&machine_deployment_kind, &machine_pool_kind,
+                                     &machine_set_kind, &machine_kind};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        json_t *members = list(self, kinds[i], cluster->meta.namespace, error);
+        if (members == NULL)
+            return false;
+        tree_each(tree, members) {
+            const object_meta *each = object_decode(self->memory, kinds[i], tree);
+            const api_kind *served = references_of(tree).items[0].served;
+            if (tree_is(tree, "spec.clusterName", cluster->meta.name) && served != NULL &&
+                controller_for(served) == NULL && (goes(self, each) || goes(self, &cluster->meta)))
+                return refuse_to_orphan(
+                    arena_text(self->memory, object_title(each->kind, each->namespace, each->name)),
+                    served, error);
+        }
+    }
+    return true;
+}
+
+static bool may_orphan(const precheck *self, const capi_cluster *cluster, GError **error)
+{
+    const step *whole =
+        change_find(self->wanted, &cluster_kind, cluster->meta.namespace, cluster->meta.name);
+    whole = whole != NULL ? whole : deleted_necessity(self, cluster);
+    condition started = condition_get(&cluster->meta, CONDITIONS, "ControlPlaneInitialized");
+    if (whole != NULL && started.reason != NULL && !g_str_equal(started.reason, REASON_PREEXISTING))
+        return fail(error, ERROR_INVALID,
+                    "%s cannot be orphaned: other providers run Cluster %s, and would destroy it. "
+                    "Orphan only its groups; nothing was changed",
+                    whole->title, cluster->meta.name);
+    return runs_orphaned_groups(self, cluster, error);
+}
+
+bool precheck_orphan(const change *wanted, loop *events, store *objects, GError **error)
+{
+    array_each(const step, each, wanted->orphans ? wanted->steps : NULL) {
+        if (g_str_equal(each->kind->group, INFRASTRUCTURE_GROUP) &&
+            provider_table_of(each->kind) == NULL &&
+            !g_str_has_suffix(each->kind->name, "Template"))
+            return refuse_to_orphan(each->title, each->kind, error);
+    }
+    return !wanted->orphans || check_clusters(wanted, events, objects, may_orphan, error);
 }
 
 /* The Cluster's condition FleetVerified */

@@ -9,3 +9,6 @@ bool precheck_in_use(const change *wanted, loop *events, store *objects, GError 
 /* Fails if a manager has found the wrong cluster, account or state. An apply may be the cure for
  * that, and a pause does no harm, so both pass. */
 bool precheck_verified(const change *wanted, loop *events, store *objects, GError **error);
+
+/* Refuses to orphan what another provider would destroy on its deletion. */
+bool precheck_orphan(const change *wanted, loop *events, store *objects, GError **error);

@@ -6,6 +6,7 @@
 #include "api/references.h"
 #include "app/interrupt.h"
 #include "app/manager_limits.h"
+#include "base/nonempty.h"
 #include "store/call.h"
 
 #define POLL_PERIOD MILLISECONDS(500)
@@ -105,6 +106,17 @@ static bool reflects_provider(waiter *self, arena *memory, const limited_group *
                            settled.reason) == 0;
 }
 
+/* A failure may be an earlier command's, so the manager gets time to try again. */
+static void check_orphaning(const waiter *self, const group_view *group, const char *title,
+                            GError **error)
+{
+    condition settled = condition_get(group->meta, CONDITIONS, "Settled");
+    if (self->waited <= PATIENCE || g_strcmp0(settled.reason, REASON_ORPHANING) == 0)
+        return;
+    fail(error, ERROR_FAILED, "%s has not been orphaned: %s", title,
+         nonempty_or(settled.message, "is an up-to-date manager running?"));
+}
+
 static void look_at_group(waiter *self, limited_group *group, GError **error)
 {
     g_autoptr(arena) memory = arena_new();
@@ -119,6 +131,10 @@ static void look_at_group(waiter *self, limited_group *group, GError **error)
         return;
 
     group_view view = group_view_of(memory, live);
+    if (group->is_deleted && self->made->orphans) {
+        check_orphaning(self, &view, key.title, error);
+        return;
+    }
     if (group->is_deleted && !view.meta->deleting) /* Its turn has not come. */
         return;
     if (view.is_observed)

@@ -115,6 +115,20 @@ static reconcile_result follow_providers(const cluster_scope *self)
     return state;
 }
 
+/* The Cluster is deleted only once its workers have been orphaned. */
+static reconcile_result orphan(const cluster_scope *self)
+{
+    if (!is_preexisting(self))
+        return result_failed(
+            self->ctx, REASON_ORPHAN_FAILED,
+            "deleting it would end its control plane; remove the annotation " ANNOTATION_ORPHAN
+            ", and orphan only its groups");
+    reconcile_result state = cluster_delete_workers(self->ctx, self->obj);
+    if (is_settled(state))
+        ctx_delete(self->ctx, self->obj);
+    return state;
+}
+
 /* A Cluster with no machines may be deleted unverified, as its credentials may be gone. */
 static bool is_released(const cluster_scope *self, reconcile_result refusal)
 {
@@ -140,6 +154,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     if (!obj->meta.deleting) {
         state = first_unsettled(refusal, follow_providers(&self));
         in_use_update(ctx, obj, false);
+        if (is_settled(state) && asks_to_orphan(&obj->meta))
+            state = orphan(&self);
     } else if (is_settled(refusal) || is_released(&self, refusal)) {
         state = retire(&self);
     }

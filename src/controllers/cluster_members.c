@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "api/rules.h"
 #include "controllers/machine_counts.h"
+#include "controllers/orphan.h"
 
 static summary_list members(reconcile_context *ctx, const capi_cluster *obj, const api_kind *kind,
                             bool control_plane)
@@ -57,7 +58,11 @@ static reconcile_result delete_all(reconcile_context *ctx, const capi_cluster *o
                                    summary_list doomed, const char *reason)
 {
     list_each(member, doomed) {
-        if (member->controller_uid == NULL || g_str_equal(member->controller_uid, obj->meta.uid))
+        if (member->controller_uid != NULL && !g_str_equal(member->controller_uid, obj->meta.uid))
+            continue;
+        if (asks_to_orphan(&obj->meta))
+            orphan_object(ctx, ctx_open(ctx, member));
+        else
             ctx_delete_summary(ctx, member);
     }
     if (doomed.count == 0)

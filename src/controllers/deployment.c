@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "controllers/controllers.h"
 #include "controllers/fleet.h"
+#include "controllers/orphan.h"
 #include "controllers/spread.h"
 
 static reconcile_result retire(const deployment_scope *self)
@@ -134,4 +135,9 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return deployment_report(&self, state);
 }
 
-const controller deployment_controller = {"machinedeployment", &machine_deployment_kind, reconcile};
+const controller deployment_controller = {
+    .name = "machinedeployment",
+    .kind = &machine_deployment_kind,
+    .reconcile = reconcile,
+    .release = orphan_dependents,
+};

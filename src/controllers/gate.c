@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "base/nonempty.h"
 #include "controllers/drain.h"
+#include "engine/orphan.h"
 #include "engine/permit.h"
 #include "engine/removal_limit.h"
 
@@ -123,6 +124,8 @@ static reconcile_result await_empty_node(reconcile_context *ctx, gate_subject su
 static reconcile_result grant(reconcile_context *ctx, reconcile_result state,
                               const char *provider_id)
 {
+    if (is_settled(state) && ctx_is_being_orphaned(ctx))
+        state = result_waiting(ctx, REASON_ORPHANING, "its group is being orphaned");
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
     if (is_settled(state))

@@ -9,6 +9,7 @@
 #include "controllers/deployment.h"
 #include "controllers/machine_pool_member.h"
 #include "controllers/machine_set.h"
+#include "controllers/orphan.h"
 
 static const summary *owner_of(const machine_scope *self, const api_kind *kind)
 {
@@ -96,4 +97,9 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return machine_report(&self, result_settled());
 }
 
-const controller machine_controller = {"machine", &machine_kind, reconcile};
+const controller machine_controller = {
+    .name = "machine",
+    .kind = &machine_kind,
+    .reconcile = reconcile,
+    .release = orphan_dependents,
+};

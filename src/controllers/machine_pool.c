@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "api/rules.h"
 #include "controllers/controllers.h"
+#include "controllers/orphan.h"
 #include "controllers/rolling_update.h"
 
 typedef struct {
@@ -280,4 +281,9 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return state;
 }
 
-const controller pool_controller = {"machinepool", &machine_pool_kind, reconcile};
+const controller pool_controller = {
+    .name = "machinepool",
+    .kind = &machine_pool_kind,
+    .reconcile = reconcile,
+    .release = orphan_dependents,
+};

@@ -6,6 +6,7 @@
 #include "api/names.h"
 #include "api/selector.h"
 #include "controllers/controllers.h"
+#include "controllers/orphan.h"
 #include "controllers/preflight.h"
 #include "controllers/spread.h"
 
@@ -252,4 +253,9 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return state;
 }
 
-const controller machine_set_controller = {"machineset", &machine_set_kind, reconcile};
+const controller machine_set_controller = {
+    .name = "machineset",
+    .kind = &machine_set_kind,
+    .reconcile = reconcile,
+    .release = orphan_dependents,
+};

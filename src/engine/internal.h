@@ -223,7 +223,18 @@ void fence_check_change(reconcile_context *ctx);
 /* For a reconcile that writes more than its status. False if it must wait. */
 bool fence_admits_effects(reconcile_context *ctx);
 
+/* orphan.c */
+reconcile_result orphan_reconcile(reconcile_context *ctx, const controller *by);
+
 /* removal_limit.c */
+
+/* Subscribes to nothing, as every Machine would otherwise wake for each status of its group. */
+const object_meta *ctx_find_unwatched(reconcile_context *ctx, const api_kind *kind,
+                                      const char *name);
+
+/* The last in the chain of controlling owners, or NULL if the object belongs to no group. */
+const object_meta *ctx_group_of(reconcile_context *ctx, const object_meta *object);
+
 bool removal_limit_freezes(reconcile_context *ctx);
 
 /* Counts the deletion of a Machine, or of its infrastructure. False if it must be left out. */

@@ -8,6 +8,7 @@ sources += files(
   'informer.c',
   'intent.c',
   'multimap.c',
+  'orphan.c',
   'packed.c',
   'permit.c',
   'query.c',

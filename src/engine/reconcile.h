@@ -50,6 +50,10 @@ typedef struct controller {
      * (base/tree.h), so replace a member that is a subtree, and never edit it in place. */
     reconcile_result (*reconcile)(reconcile_context *ctx, void *record);
 
+    /* Optional, for an object that is orphaned (engine/orphan.h). Settled once nothing in the cloud
+     * says that it is drover's, and its dependents have gone. It ends no machine. */
+    reconcile_result (*release)(reconcile_context *ctx, void *record);
+
     /* For a provider whose objects stand for resources in a cloud account. */
     const cloud_account *account;
     bool keeps_fence; /* Set by the Cluster controller: see engine/fence.h. */

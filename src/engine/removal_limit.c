@@ -7,10 +7,10 @@
 
 /* Groups */
 
-/* Subscribes to nothing, as every Machine would otherwise wake for each status of its group. */
-static const object_meta *find(reconcile_context *ctx, const api_kind *kind, const char *name)
+const object_meta *ctx_find_unwatched(reconcile_context *ctx, const api_kind *kind,
+                                      const char *name)
 {
-    const informer *source = kind != NULL ? ctx_informer(ctx, ctx->engine->home, kind) : NULL;
+    const informer *source = kind && name ? ctx_informer(ctx, ctx->engine->home, kind) : NULL;
     cache_entry *found = source != NULL ? informer_find(source, ctx->obj->namespace, name) : NULL;
     return found != NULL ? cache_entry_open(ctx->memory, found) : NULL;
 }
@@ -21,8 +21,7 @@ static bool holds_machines(const api_kind *kind)
            kind == &machine_pool_kind;
 }
 
-/* The last in the chain of controlling owners, or NULL if the object belongs to no group. */
-static const object_meta *group_of(reconcile_context *ctx, const object_meta *object)
+const object_meta *ctx_group_of(reconcile_context *ctx, const object_meta *object)
 {
     enum {
         LONGEST_CHAIN = 4 /* A provider's object, its Machine, MachineSet and MachineDeployment. */
@@ -31,7 +30,7 @@ static const object_meta *group_of(reconcile_context *ctx, const object_meta *ob
         owner_ref owner = meta_controller(object);
         if (!holds_machines(owner.kind))
             return holds_machines(object->kind) ? object : NULL;
-        object = find(ctx, owner.kind, owner.name);
+        object = ctx_find_unwatched(ctx, owner.kind, owner.name);
     }
     return NULL;
 }
@@ -44,7 +43,7 @@ static const char *title_of(reconcile_context *ctx, const object_meta *object)
 bool removal_limit_freezes(reconcile_context *ctx)
 {
     const removal_limits *limits = &ctx->engine->limits;
-    const object_meta *group = limits->is_frozen != NULL ? group_of(ctx, ctx->obj) : NULL;
+    const object_meta *group = limits->is_frozen != NULL ? ctx_group_of(ctx, ctx->obj) : NULL;
     return group != NULL && limits->is_frozen(limits->data, title_of(ctx, group));
 }
 
@@ -59,7 +58,7 @@ typedef struct {
 static group_limit limit_of(reconcile_context *ctx, const object_meta *object)
 {
     const removal_limits *limits = &ctx->engine->limits;
-    const object_meta *group = group_of(ctx, object);
+    const object_meta *group = ctx_group_of(ctx, object);
     if (group == NULL || ctx->engine->options.rehearse != NULL) /* An old plan binds no new one. */
         return (group_limit){0};
     if (limits->allowance != NULL)
@@ -154,7 +153,7 @@ static bool is_infrastructure_of(const object_meta *object, const machine *m)
 static bool is_past_saving(reconcile_context *ctx, const machine *m)
 {
     object_ref ref = m->spec.infrastructure;
-    const object_meta *instance = find(ctx, ref_kind(ref), ref.name);
+    const object_meta *instance = ctx_find_unwatched(ctx, ref_kind(ref), ref.name);
     if (instance == NULL) /* After a restore, a deployment's instance can outlive its object. */
         return m->spec.provider_id == NULL || meta_label(&m->meta, LABEL_POOL) != NULL;
     return instance->deleting ||
@@ -167,7 +166,9 @@ static const machine *machine_ended_by(reconcile_context *ctx, const object_meta
     const machine *m = (const machine *)object;
     if (object->kind != &machine_kind) {
         owner_ref owner = meta_controller(object);
-        m = owner.kind == &machine_kind ? (const machine *)find(ctx, owner.kind, owner.name) : NULL;
+        m = owner.kind == &machine_kind
+                ? (const machine *)ctx_find_unwatched(ctx, owner.kind, owner.name)
+                : NULL;
         if (m == NULL || !is_infrastructure_of(object, m))
             return NULL;
     }
@@ -177,7 +178,7 @@ static const machine *machine_ended_by(reconcile_context *ctx, const object_meta
 
 bool removal_limit_admits(reconcile_context *ctx, const object_meta *object)
 {
-    const machine *m = machine_ended_by(ctx, object);
+    const machine *m = asks_to_orphan(object) ? NULL : machine_ended_by(ctx, object);
     if (m == NULL || meta_label(&m->meta, LABEL_CONTROL_PLANE) != NULL)
         return true;
     group_limit limit = limit_of(ctx, &m->meta);

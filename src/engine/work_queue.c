@@ -274,6 +274,8 @@ static void reconcile_item(queue_item *self)
         ctx.pending = true;
     else if (options->rehearse != NULL)
         result = options->rehearse(options->observer.data, &ctx, self->controller, ctx.obj);
+    else if (asks_to_orphan(ctx.obj) && !self->controller->keeps_fence)
+        result = orphan_reconcile(&ctx, self->controller);
     else
         result = self->controller->reconcile(&ctx, ctx.obj);
     /* A reconciler that has looked at the failure can say more about it than ctx_conclude. */

@@ -1,7 +1,7 @@
 /* Each row of each provider's table agrees with what it points to. */
 #include "api/edits.h"
 #include "api/provider_table.h"
-#include "engine/reconcile.h"
+#include "controllers/pool/driver.h"
 #include "schema/schema.h"
 
 static void assert_are_fields(const api_kind *kind, const char *const *paths)
@@ -27,6 +27,10 @@ static void test_row(const void *data)
     g_assert_true(row->controller == NULL || row->controller->kind == kind);
     g_assert_true(row->controller == NULL || row->rules != NULL);
     g_assert_true(row->rules == NULL || schema_find(kind->name, kind->version) != NULL);
+    if (row->controller != NULL && row->controller->pool_driver != NULL) {
+        g_assert_true(row->controller->release == pool_release);
+        g_assert_nonnull(row->controller->pool_driver->release);
+    }
     if (row->rules == NULL) /* The kind is another project's, and has no schema here. */
         return;
     assert_are_fields(kind, row->replacing_paths);

@@ -8,7 +8,7 @@
 
 void note_obstacle(const planner *self, group_record *group, reconcile_result result)
 {
-    if (group == NULL || is_settled(result))
+    if (group == NULL || is_settled(result) || group->shown.is_orphaned)
         return;
     group->shown.is_unread |= group->is_counted && result.cause == CAUSE_READ_FAILED;
     if (group->obstacle != NULL)

@@ -216,6 +216,18 @@ static void examine_cluster(const planner *self, group_record *group, const json
     }
 }
 
+/* No controller needs to be asked: nothing becomes of its machines. */
+static void count_orphaned(const planner *self, group_record *group)
+{
+    planned_group *shown = &group->shown;
+    shown->is_orphaned = shown->is_deleted = shown->is_edited = group->is_counted = true;
+    shown->machines = (rollout_projection){.before = group->stored_count,
+                                           .after = group->stored_count,
+                                           .peak = group->stored_count,
+                                           .least_available = group->stored_count,
+                                           .ending = arena_array(self->memory, const char *, 1)};
+}
+
 static void examine_group(const planner *self, json_t *tree)
 {
     group_record *group = group_for(self, tree);
@@ -226,6 +238,11 @@ static void examine_group(const planner *self, json_t *tree)
         tree_get(tree, "metadata.deletionTimestamp") != NULL ||
         tree_get(cluster, "metadata.deletionTimestamp") != NULL ||
         is_deleted(changed_object(self, &cluster_kind, key.namespace, cluster_name));
+    if (asks_to_orphan(&(object_meta){.tree = tree}) ||
+        asks_to_orphan(&(object_meta){.tree = (json_t *)cluster})) {
+        count_orphaned(self, group);
+        return;
+    }
     if (key.kind == &machine_kind)
         return;
 

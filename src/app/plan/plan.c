@@ -62,7 +62,7 @@ bool plan_changes_anything(const change_plan *plan)
     bool changes = plan->objects->len > 0 || json_array_size(plan->first_calls) > 0 ||
                    sums.create + sums.replace + sums.remove + sums.update_in_place > 0;
     array_each(const planned_group, group, plan->groups)
-        changes |= group->drift->len > 0 || group->is_adopted;
+        changes |= group->drift->len > 0 || group->is_adopted || group->is_orphaned;
     return changes;
 }
 
@@ -173,6 +173,7 @@ static json_t *group_to_json(const planned_group *group)
                                            "mayReplaceMore", group->may_replace_more, "capacity",
                                            capacity_to_json(group), "image", group->image,
                                            "adopted", group->is_adopted ? json_true() : NULL));
+    tree_set(tree, "orphaned", group->is_orphaned ? json_true() : NULL);
     return tree;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
 
     bool is_edited;    /* The change touches the group, or what its machines are made from. */
     bool is_deleted;   /* It goes, by itself or with its Cluster. */
+    bool is_orphaned;  /* It goes, and its `machines.before` machines stay. */
     bool is_under_way; /* A rollout had begun before this change. */
     bool is_adopted;   /* It takes over a cloud's group that exists, with `machines.before`. */
     bool is_paced_by_cloud;

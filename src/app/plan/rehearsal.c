@@ -460,7 +460,8 @@ bool rehearse(planner *shared, bool refreshes, GError **error)
     json_auto_t *awaited = json_object(), *unlaunched = json_object(), *done = json_object();
     rehearsal self = {.planner = shared,
                       .refreshes = refreshes,
-                      .lists_calls = refreshes && shared->copy->real != NULL,
+                      .lists_calls =
+                          refreshes && shared->copy->real != NULL && !shared->planned->orphans,
                       .to_start = to_start,
                       .started = started,
                       .awaited = awaited,

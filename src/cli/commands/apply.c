@@ -4,6 +4,8 @@
 #include "cli/input.h"
 #include "cli/options.h"
 
+static gboolean orphans;
+
 static exit_status apply_files(step_type type, GError **error)
 {
     if (flags.files == NULL)
@@ -14,7 +16,10 @@ static exit_status apply_files(step_type type, GError **error)
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =
         namespace ? change_from_files(flags.files, type, namespace, error) : NULL;
-    return wanted != NULL ? apply_with_flags(wanted, error) : STATUS_FAILED;
+    if (wanted == NULL)
+        return STATUS_FAILED;
+    wanted->orphans = orphans;
+    return apply_with_flags(wanted, error);
 }
 
 static char *plan_path;
@@ -55,12 +60,20 @@ const command apply_command = {
     .run = run_apply,
 };
 
+static const GOptionEntry delete_only_options[] = {
+    {"orphan", 0, 0, G_OPTION_ARG_NONE, &orphans,
+     "Leave the machines running, and take drover's tags and hooks off them"},
+    {NULL},
+};
+
 const command delete_command = {
     .name = "delete",
     .arguments = "-f PATH...",
     .summary = "Delete the objects in the manifests, and their machines",
     .examples = "drover delete -f examples/deployment.yaml\n"
+                "drover delete -f fleet.yaml --orphan\n"
                 "drover delete -f fleet/batch.yaml --kubeconfig management.kubeconfig --yes",
-    .options = {file_options, input_options, store_options, cloud_options, changing_options},
+    .options = {file_options, input_options, store_options, cloud_options, changing_options,
+                delete_only_options},
     .run = run_delete,
 };

@@ -60,21 +60,25 @@ static const char *unreached_text(const page *self, const field_edit *edit)
 
 /* Counts */
 
-static int adopted_by(const planned_group *group)
+/* Machines that change hands, and go on running. */
+typedef struct {
+    int adopted, orphaned;
+} handovers;
+
+static handovers handovers_of(const planned_group *group)
 {
-    return group->is_adopted ? group->machines.before : 0;
+    return (handovers){.adopted = group->is_adopted ? group->machines.before : 0,
+                       .orphaned = group->is_orphaned ? group->machines.before : 0};
 }
 
-static const char *counts_text(const page *self, machine_changes changes, int adopted)
+static const char *counts_text(const page *self, machine_changes changes, handovers moved)
 {
     const struct {
         int count;
         const char *action;
-    } parts[] = {{adopted, "adopt"},
-                 {changes.create, "create"},
-                 {changes.replace, "replace"},
-                 {changes.remove, "delete"},
-                 {changes.update_in_place, "update in place"}};
+    } parts[] = {{moved.adopted, "adopt"},   {moved.orphaned, "orphan"},
+                 {changes.create, "create"}, {changes.replace, "replace"},
+                 {changes.remove, "delete"}, {changes.update_in_place, "update in place"}};
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         int count = parts[i].count;
@@ -171,7 +175,9 @@ static void print_reasons(const page *self, const planned_group *group)
 {
     if (group->is_adopted)
         print_fact(self, "adopts", TONE_BUSY, "a group that already exists in the cloud");
-    if (group->is_deleted)
+    if (group->is_orphaned)
+        print_fact(self, "orphans", TONE_BUSY, "the machines go on running, without drover");
+    else if (group->is_deleted)
         print_fact(self, "because", TONE_PLAIN, "the group is deleted");
     if (group->is_under_way)
         print_fact(self, "because", TONE_PLAIN, "a rollout is already under way");
@@ -251,7 +257,7 @@ static void print_group(const page *self, const planned_group *group)
 {
     machine_changes changes = planned_changes(group);
     say(self->out, TONE_STRONG, "%s: ", group->key.title);
-    say_line(self->out, tone_of(changes), "%s", counts_text(self, changes, adopted_by(group)));
+    say_line(self->out, tone_of(changes), "%s", counts_text(self, changes, handovers_of(group)));
     print_reasons(self, group);
     print_effects(self, group);
     array_each(const field_edit, edit, group->unreached)
@@ -349,14 +355,16 @@ static const char *capacity_sentence(const page *self, const change_plan *plan)
 
 static const char *summary_text(const page *self, const change_plan *plan)
 {
-    int adopted = 0, drifted = 0;
+    handovers moved = {0};
+    int drifted = 0;
     array_each(const planned_group, group, plan->groups) {
-        adopted += adopted_by(group);
+        moved.adopted += handovers_of(group).adopted;
+        moved.orphaned += handovers_of(group).orphaned;
         drifted += group->drift->len > 0;
     }
     GString *text = g_string_new(NULL);
     const char *counts =
-        plan_changes_anything(plan) ? counts_text(self, plan->summary, adopted) : "no changes";
+        plan_changes_anything(plan) ? counts_text(self, plan->summary, moved) : "no changes";
     if (plan->is_uncertain)
         g_string_printf(text, "incomplete; %s in what could be read.", counts);
     else

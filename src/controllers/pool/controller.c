@@ -90,6 +90,12 @@ static reconcile_result advance(pool_reconciler *r)
     reconcile_result state = check_is_the_pools(self);
     if (!is_settled(state) || !is_settled(state = r->driver->observe(self)))
         return state;
+    if (!self->group.exists && is_imported(self->obj))
+        return result_failed(
+            ctx, "GroupNotFound",
+            "the cloud has no group %s, and drover cannot make an imported one "
+            "anew; for a new group, delete the pool and apply it without " ANNOTATION_IMPORTED,
+            cloud_name_of(self->obj));
     pool_sync_members(r);
     choose_size(r);
 
@@ -173,10 +179,10 @@ static void publish_observed(const pool_scope *self, condition settled)
             arena_text(memory, planned_removals_observed(&limit, self->obj->generation)));
 }
 
-reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver)
+pool_reconciler pool_reconciler_of(reconcile_context *ctx, object_meta *obj,
+                                   const pool_driver *driver)
 {
-    object_meta *obj = record;
-    pool_reconciler r = {
+    return (pool_reconciler){
         .shared = {.ctx = ctx,
                    .obj = obj,
                    .cloud = arena_alloc(ctx_arena(ctx), 1, driver->context_size),
@@ -184,6 +190,12 @@ reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool
         .driver = driver,
         .can = pool_capabilities_of(obj->kind),
     };
+}
+
+reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver)
+{
+    object_meta *obj = record;
+    pool_reconciler r = pool_reconciler_of(ctx, obj, driver);
     pool_scope *self = &r.shared;
     if (self->context.paused) {
         rolling_update_pause(ctx, obj, CONDITIONS_OLD_FORM);

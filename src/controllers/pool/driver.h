@@ -143,6 +143,11 @@ struct pool_driver {
      * Settled once nothing is left. */
     reconcile_result (*destroy)(pool_scope *self);
 
+    /* Called alone, for a pool that is orphaned. Settled once the group, if it is this pool's, has
+     * none of drover's tags and hooks. It keeps its members, and all that it needs to launch more.
+     */
+    reconcile_result (*release)(pool_scope *self);
+
     /* Writes the kind's own status, and asks for faster reads while `state` is not settled. Called
      * last in each reconcile that is not paused. The controller sets Settled, Progressing and
      * RolledBack. */
@@ -151,3 +156,6 @@ struct pool_driver {
 
 /* The body of the kind's reconciler. */
 reconcile_result pool_reconcile(reconcile_context *ctx, void *record, const pool_driver *driver);
+
+/* The `release` of the kind's controller. */
+reconcile_result pool_release(reconcile_context *ctx, void *record);

@@ -18,7 +18,15 @@ typedef struct {
     json_t *retired;
 } pool_reconciler;
 
+/* controller.c */
+
+pool_reconciler pool_reconciler_of(reconcile_context *ctx, object_meta *obj,
+                                   const pool_driver *driver);
+
 /* members.c */
+
+/* The pool's objects that no member has. */
+summary_list pool_departed_objects(const pool_reconciler *r);
 
 /* Finds the members' Machines, makes and deletes their objects, and sets the provider IDs. */
 void pool_sync_members(pool_reconciler *r);

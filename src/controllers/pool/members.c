@@ -32,8 +32,7 @@ static void delete_machine_or_object(reconcile_context *ctx, const summary *obje
         ctx_delete_summary(ctx, first);
 }
 
-/* The pool's objects that no member has. */
-static summary_list departed_objects(const pool_reconciler *r)
+summary_list pool_departed_objects(const pool_reconciler *r)
 {
     const pool_scope *self = &r->shared;
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
@@ -82,7 +81,7 @@ void pool_sync_members(pool_reconciler *r)
             r->all_have_objects = false;
         }
     }
-    summary_list departed = departed_objects(r);
+    summary_list departed = pool_departed_objects(r);
     list_each(object, departed) {
         const char *id = report_of(ctx, ctx_open(ctx, object), ROLE_MACHINE).provider_id;
         ctx_exempt_removal(ctx, object->name);
@@ -201,7 +200,7 @@ void pool_abandon_members(pool_reconciler *r)
     if (r->driver->instance_kind == NULL)
         return;
     self->group.member_count = 0;
-    summary_list objects = departed_objects(r);
+    summary_list objects = pool_departed_objects(r);
     list_each(object, objects) {
         ctx_exempt_removal(self->ctx, object->name);
         ctx_delete_summary(self->ctx, object);

@@ -28,6 +28,7 @@ sources += files(
   'controllers/pool_drift.c',
   'controllers/pool_group.c',
   'controllers/pool_placement.c',
+  'controllers/pool_release.c',
   'controllers/pool_tags.c',
   'controllers/pool_template.c',
   'controllers/resolved_references.c',

@@ -116,6 +116,11 @@ json_t *aws_pool_instance(const char *id, const char *version)
     return json_pack("{ss ss*}", "instanceID", id, "version", version);
 }
 
+bool aws_hook_is_drovers(const char *name)
+{
+    return g_str_equal(name, AWS_DRAIN_HOOK) || g_str_equal(name, AWS_READY_HOOK);
+}
+
 aws_hook aws_hook_of(const json_t *entry)
 {
     return (aws_hook){
@@ -167,7 +172,7 @@ void aws_check_hooks(const review *r, const json_t *hooks)
         const json_t *entry = json_array_get(hooks, i);
         g_autofree char *path = g_strdup_printf("spec.lifecycleHooks[%zu]", i);
         aws_hook hook = aws_hook_of(entry);
-        if (g_str_equal(hook.name, AWS_DRAIN_HOOK) || g_str_equal(hook.name, AWS_READY_HOOK))
+        if (aws_hook_is_drovers(hook.name))
             review_reject(r, path, "the name %s is drover's own", hook.name);
         else if (tree_find(hooks, "name", hook.name) != entry)
             review_reject(r, path, "needs a name of its own");

@@ -74,6 +74,8 @@ typedef struct {
     const char *target, *role, *metadata;
 } aws_hook;
 
+bool aws_hook_is_drovers(const char *name);
+
 /* With its defaults filled in. */
 aws_hook aws_hook_of(const json_t *entry);
 

@@ -402,7 +402,7 @@ static reconcile_result change_hook(const aws_access *aws, aws_change change)
     return aws_make(aws, change);
 }
 
-static reconcile_result delete_hook(const aws_access *aws, const asg_group *group, const char *name)
+reconcile_result asg_delete_hook(const aws_access *aws, const asg_group *group, const char *name)
 {
     aws_change change = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
                                   json_pack("{ss}", "LifecycleHookName", name));
@@ -418,8 +418,7 @@ static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
                           has_setting(actual, "NotificationMetadata", hook->metadata);
 
     /* A notification target that somebody has added to one of drover's hooks stays. */
-    bool is_own =
-        g_str_equal(hook->name, AWS_DRAIN_HOOK) || g_str_equal(hook->name, AWS_READY_HOOK);
+    bool is_own = aws_hook_is_drovers(hook->name);
     if (has_setting(actual, "LifecycleTransition", hook->transition) &&
         has_setting(actual, "DefaultResult", hook->default_result) &&
         aws_number(actual, "HeartbeatTimeout") == hook->timeout && (is_own || notifies_alike))
@@ -429,7 +428,7 @@ static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
     bool loses = (hook->target == NULL && !has_setting(actual, "NotificationTargetARN", NULL)) ||
                  (hook->metadata == NULL && !has_setting(actual, "NotificationMetadata", NULL));
     if (loses && !is_own)
-        return delete_hook(aws, group, hook->name);
+        return asg_delete_hook(aws, group, hook->name);
     return change_hook(aws,
                        change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)));
 }
@@ -462,7 +461,7 @@ reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
     tree_each(hook, actual) {
         const char *name = aws_text(hook, "LifecycleHookName");
         if (!tree_contains(wanted, name) && tree_contains(removable, name))
-            state = first_unsettled(state, delete_hook(aws, group, name));
+            state = first_unsettled(state, asg_delete_hook(aws, group, name));
     }
     return state;
 }

@@ -98,6 +98,8 @@ reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, j
 reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
                                 const aws_hook *hooks, size_t count, const json_t *removable);
 
+reconcile_result asg_delete_hook(const aws_access *aws, const asg_group *group, const char *name);
+
 /* Keeps an instance waiting on a hook; call it in every reconcile. */
 reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
                           const char *instance_id);

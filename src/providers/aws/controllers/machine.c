@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "controllers/gate.h"
+#include "controllers/orphan.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/resolved_references.h"
 
@@ -359,9 +360,50 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return state;
 }
 
+/* An instance that has yet to boot still needs its bootstrap data, so that stays. */
+static reconcile_result untag(aws_machine_scope *self)
+{
+    object_meta *meta = &self->obj->meta;
+    cluster_view cluster = cluster_named(self->ctx, meta_label(meta, LABEL_CLUSTER));
+    const char *id = aws_instance_id_of(self->obj->provider_id);
+    const aws_access *aws = &self->scope.aws;
+    const ec2_instance *instance = NULL;
+    if (cluster.indexed->paused || meta_annotation(meta, ANNOTATION_PAUSED) != NULL)
+        return result_paused(self->ctx);
+    reconcile_result state = scope_open(self->ctx, meta, cluster, &self->scope);
+    if (is_settled(state))
+        state =
+            id != NULL ? ec2_find(aws, id, POLL_BUSY, &instance) : machine_search(self, &instance);
+    if (!is_settled(state))
+        return state;
+    if (instance == NULL && id == NULL && meta_annotation(meta, ANNOTATION_AWS_LAUNCH) != NULL &&
+        !ctx_reached(self->ctx, meta->created + AWS_READS_LAG))
+        return result_waiting(self->ctx, REASON_ORPHANING, "making sure that it has no instance");
+    if (instance == NULL || ec2_has_ended(instance))
+        return machine_discard_user_data(self);
+    if (scope_claim(&self->scope, instance->tags, NULL) != CLAIM_OURS)
+        return state;
+    self->obj->provider_id = ec2_provider_id(self->ctx, instance->zone, instance->id);
+    return first_unsettled(ec2_retag(aws, instance->parts,
+                                     aws_watch_key(aws, "instance", instance->id),
+                                     scope_untagging(&self->scope, instance->tags)),
+                           aws_under_way(self->ctx, "DeleteTags"));
+}
+
+static reconcile_result release(reconcile_context *ctx, void *record)
+{
+    aws_machine_scope self = {.ctx = ctx, .obj = record};
+    object_meta *meta = record;
+    bool has_tags =
+        meta_label(meta, LABEL_POOL) == NULL && meta_has_finalizer(meta, FINALIZER_AWS_MACHINE);
+    return orphan_report(ctx, meta, CONDITIONS_OLD_FORM,
+                         has_tags ? untag(&self) : result_settled());
+}
+
 const controller aws_machine_controller = {
     .name = "awsmachine",
     .kind = &aws_machine_kind,
     .reconcile = reconcile,
+    .release = release,
     .account = &aws_account,
 };

@@ -72,14 +72,20 @@ static reconcile_result admit_group(asg_scope *asg)
     return asks_to_adopt(meta) ? state : asg_check_group_unchanged(asg);
 }
 
-static reconcile_result observe(pool_scope *self)
+reconcile_result asg_open(pool_scope *self)
 {
     asg_scope *asg = self->cloud;
     *asg = (asg_scope){.ctx = self->ctx, .pool = self, .obj = (aws_machine_pool *)self->obj};
     reconcile_result state = scope_open(
         self->ctx, self->obj, cluster_named(self->ctx, self->context.cluster_name), &asg->scope);
-    if (is_settled(state))
-        state = asg_find(&asg->scope.aws, self->obj->name, &asg->group);
+    return is_settled(state) ? asg_find(&asg->scope.aws, cloud_name_of(self->obj), &asg->group)
+                             : state;
+}
+
+static reconcile_result observe(pool_scope *self)
+{
+    asg_scope *asg = self->cloud;
+    reconcile_result state = asg_open(self);
     if (!is_settled(state))
         return state;
 
@@ -316,6 +322,7 @@ static const pool_driver driver = {
     .hold = hold,
     .end = end,
     .destroy = destroy,
+    .release = asg_release_group,
     .report = report_status,
 };
 
@@ -328,6 +335,7 @@ const controller aws_pool_controller = {
     .name = "awsmachinepool",
     .kind = &aws_machine_pool_kind,
     .reconcile = reconcile,
+    .release = pool_release,
     .pool_driver = &driver,
     .account = &aws_account,
 };

@@ -36,6 +36,15 @@ static inline const machine_indexed_fields *indexed_fields_of(const pool_member 
     return member->machine != NULL ? member->machine->indexed : &none;
 }
 
+/* pool.c */
+
+/* Starts the driver's scope afresh. Settled once `scope` and `group` are set, whoever owns that. */
+reconcile_result asg_open(pool_scope *self);
+
+/* pool_release.c */
+
+reconcile_result asg_release_group(pool_scope *self);
+
 /* pool_template.c */
 
 const char *asg_template_name(const asg_scope *asg);
@@ -88,6 +97,9 @@ bool asg_must_suspend_rebalancing(asg_scope *asg);
 
 /* Settled once AWS cannot move members by itself, or no longer needs to be kept from it. */
 reconcile_result asg_guard_placement(const asg_scope *asg);
+
+/* Settled once the group rebalances, and its members are protected, as before a rollout. */
+reconcile_result asg_undo_placement(const asg_scope *asg);
 
 /* How many members may be replaced only because AWS has left the zones uneven. */
 static inline int asg_most_evened(const asg_scope *asg)

@@ -250,3 +250,22 @@ reconcile_result asg_guard_placement(const asg_scope *asg)
         meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_PLACEMENT, NULL);
     return state;
 }
+
+reconcile_result asg_undo_placement(const asg_scope *asg)
+{
+    const asg_group *group = asg->group;
+    placement_state stored = read_placement(asg);
+    json_auto_t *ids = json_array(), *processes = json_array();
+    for (size_t i = 0; i < group->member_count && stored.protects; i++) {
+        const asg_member *each = &group->members[i];
+        if (each->is_protected && each->state <= MEMBER_IN_SERVICE &&
+            !tree_contains(stored.protected, each->id))
+            json_array_append_new(ids, json_string(each->id));
+    }
+    tree_each(each, group->suspended) {
+        if (!tree_is(each, "", AWS_REBALANCING) || !holds_rebalancing(asg))
+            json_array_append(processes, each);
+    }
+    reconcile_result state = asg_protect(&asg->scope.aws, group, ids, false);
+    return first_unsettled(asg_suspend_only(&asg->scope.aws, group, processes), state);
+}

@@ -126,6 +126,12 @@ json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *o
     return tags;
 }
 
+tag_changes scope_untagging(const aws_scope *scope, const json_t *tags)
+{
+    json_auto_t *own = json_pack("{snsn}", TAG_STORE, TAG_OWNER);
+    return tags_compare(ctx_arena(scope->ctx), tags, NULL, own);
+}
+
 const char *instance_tag_key(reconcile_context *ctx, const aws_instance_spec *spec, const char *key)
 {
     if (!aws_instance_reads_tags(spec))

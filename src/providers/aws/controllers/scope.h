@@ -1,5 +1,6 @@
 /* Where an object's AWS resources are, how they are tagged, and which of them it may touch. */
 #pragma once
+#include "cloud/tags.h"
 #include "controllers/machine_pool_member.h"
 #include "controllers/observation.h"
 #include "providers/aws/client/access.h"
@@ -39,6 +40,9 @@ json_t *scope_extra_tags(const aws_scope *scope, const json_t *own_tags);
 
 /* The tags that Cluster API's own provider would set. With an `owner`, drover's are added. */
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner);
+
+/* The changes that take drover's own tags off a resource that has `tags`. */
+tag_changes scope_untagging(const aws_scope *scope, const json_t *tags);
 
 /* How a key or a map of tags must be spelt on an instance with this spec. */
 const char *instance_tag_key(reconcile_context *ctx, const aws_instance_spec *spec,

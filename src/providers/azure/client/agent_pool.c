@@ -261,6 +261,20 @@ azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
                           call);
 }
 
+azure_write agent_pool_retag(reconcile_context *ctx, const azure_target *target,
+                             const agent_pool *actual, json_t *tags)
+{
+    arena *memory = ctx_arena(ctx);
+    json_t *properties = writable_properties(actual);
+    json_object_set(properties, "tags", tags);
+    azure_call call = {.method = "PUT",
+                       .path = azure_target_path(memory, target),
+                       .body = arena_tree(memory, json_pack("{so}", "properties", properties)),
+                       .if_match = actual->etag};
+    return azure_write_of(memory, "UpdateAgentPool",
+                          arena_printf(memory, "%s: tags", target->at.name), call);
+}
+
 azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,
                               const agent_pool *actual)
 {

@@ -53,6 +53,10 @@ bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desire
 azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
                              const agent_pool *actual, const agent_pool_desired_model *desired);
 
+/* Changes nothing but the tags, of a pool whose last operation has succeeded. */
+azure_write agent_pool_retag(reconcile_context *ctx, const azure_target *target,
+                             const agent_pool *actual, json_t *tags);
+
 /* Requires the permit of each node, as AKS deletes a pool without regard to disruption budgets. */
 azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,
                               const agent_pool *actual);

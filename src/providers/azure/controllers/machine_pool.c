@@ -298,6 +298,28 @@ static reconcile_result destroy(pool_scope *self)
     return state;
 }
 
+/* The role of its identity stays, as its instances need that. */
+static reconcile_result release(pool_scope *self)
+{
+    scale_set_scope *s = self->cloud;
+    reconcile_context *ctx = self->ctx;
+    if (meta_annotation(self->obj, ANNOTATION_AZURE_PLACEMENT) == NULL)
+        return result_settled();
+    reconcile_result state = azure_return_to_pool(ctx, self->obj, self->obj, &s->target);
+    if (!is_settled(state))
+        return state;
+    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
+    if (!scale_set_read(ctx, &s->target, true, &s->set))
+        return result_incomplete(ctx);
+    scale_set_change change = {.tags =
+                                   azure_tags_released(ctx, self->obj, &s->target, s->set.tags)};
+    if (change.tags == NULL && !s->work.running)
+        return result_settled();
+    if (!s->work.running && azure_is_at_rest(s->set.state))
+        azure_work_start(&s->work, scale_set_write(ctx, &s->target, &s->set, change));
+    return azure_work_result(&s->work, REASON_ORPHANING, "removing drover's tags");
+}
+
 /* Status */
 
 /* Also sets the number of Ready Nodes, and the lowest version that a Node runs. */
@@ -384,6 +406,7 @@ static const pool_driver driver = {
     .resolve = resolve,
     .ensure = scale_set_ensure,
     .destroy = destroy,
+    .release = release,
     .report = report_status,
 };
 
@@ -396,6 +419,7 @@ const controller azure_machine_pool_controller = {
     .name = "azuremachinepool",
     .kind = &azure_machine_pool_kind,
     .reconcile = reconcile,
+    .release = pool_release,
     .pool_driver = &driver,
     .account = &azure_account,
 };

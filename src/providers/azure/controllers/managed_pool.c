@@ -307,6 +307,32 @@ static reconcile_result destroy(pool_scope *self)
     return azure_work_result(&s->work, "Deleting", "deleting the pool");
 }
 
+static reconcile_result release(pool_scope *self)
+{
+    aks_scope *s = self->cloud;
+    reconcile_context *ctx = self->ctx;
+    if (meta_annotation(self->obj, ANNOTATION_AZURE_PLACEMENT) == NULL)
+        return result_settled();
+    reconcile_result state = azure_return_to_pool(ctx, self->obj, self->obj, &s->target);
+    if (!is_settled(state))
+        return state;
+    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
+    if (!agent_pool_read(ctx, &s->target, true, &s->actual))
+        return result_incomplete(ctx);
+    json_t *tags = azure_tags_released(ctx, self->obj, &s->target, s->actual.tags);
+    if (tags == NULL && !s->work.running)
+        return result_settled();
+    bool is_idle = !s->work.running && azure_is_at_rest(s->actual.state);
+    if (is_idle && g_strcmp0(s->actual.state, "Succeeded") != 0)
+        return result_failed(ctx, REASON_ORPHAN_FAILED,
+                             "the pool is %s, and removing its tags would make AKS resume that "
+                             "operation; first run `az aks nodepool update`",
+                             s->actual.state);
+    if (is_idle)
+        azure_work_start(&s->work, agent_pool_retag(ctx, &s->target, &s->actual, tags));
+    return azure_work_result(&s->work, REASON_ORPHANING, "removing drover's tags");
+}
+
 static void report_status(pool_scope *self, reconcile_result state)
 {
     aks_scope *s = self->cloud;
@@ -334,6 +360,7 @@ static const pool_driver driver = {
     .resolve = resolve,
     .ensure = ensure,
     .destroy = destroy,
+    .release = release,
     .report = report_status,
 };
 
@@ -346,5 +373,6 @@ const controller azure_managed_pool_controller = {
     .name = "azuremanagedmachinepool",
     .kind = &azure_managed_pool_kind,
     .reconcile = reconcile,
+    .release = pool_release,
     .pool_driver = &driver,
 };

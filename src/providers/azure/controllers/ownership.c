@@ -177,3 +177,17 @@ json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_tar
     tree_set(tags, TAG_OWNER, json_sprintf("%s/%s", obj->namespace, obj->name));
     return tags;
 }
+
+json_t *azure_tags_released(reconcile_context *ctx, const object_meta *obj,
+                            const azure_target *target, const json_t *tags)
+{
+    if (!azure_is_stamped(target, tags) ||
+        azure_is_foreign(target, obj->namespace, obj->name, tags))
+        return NULL;
+    json_t *kept = arena_tree(ctx_arena(ctx), json_object());
+    tree_each_member(key, value, tags) {
+        if (!g_str_has_prefix(key, "drover-"))
+            json_object_set(kept, key, value);
+    }
+    return kept;
+}

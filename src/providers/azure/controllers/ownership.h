@@ -50,3 +50,7 @@ void azure_add_worker_tags(json_t *tags, const azure_target *target);
 /* All the tags that the resource should have: those of other writers, `wanted`, and drover's. */
 json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_target *target,
                        const json_t *actual, const json_t *wanted);
+
+/* The tags without drover's own, or NULL if they do not name `obj` in the target's store. */
+json_t *azure_tags_released(reconcile_context *ctx, const object_meta *obj,
+                            const azure_target *target, const json_t *tags);
