@@ -41,6 +41,10 @@ typedef struct {
 
     const delegate_kind *delegate; /* `install` checks its objects before taking the kind over. */
 
+    /* For a control plane: the cloud's credentials sign in to its cluster, so that it needs no
+     * kubeconfig. See cloud_account.workload_login. */
+    bool has_native_login;
+
     /* For an identity: the Secret with its password, which a simulation makes up when it is absent.
      * The name is NULL if the identity needs none. */
     namespaced_name (*login_secret)(const void *record);

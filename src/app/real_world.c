@@ -2,11 +2,10 @@
 
 #include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
+#include "api/provider_table.h"
 #include "api/references.h"
 #include "app/clients.h"
-#include "base/nonempty.h"
 #include "io/real_http.h"
-#include "store/call.h"
 #include "store/kube/kube_store.h"
 
 struct real_world {
@@ -16,7 +15,22 @@ struct real_world {
     const char *workload_kubeconfig;
     store *workload; /* From that file. */
     char *workload_cluster;
+    GHashTable *logins; /* Of known_login, by "NAMESPACE/NAME". */
 };
+
+/* How an engine last connected to a workload cluster. */
+typedef struct {
+    char *kubeconfig;
+    token_source tokens; /* All zero if the kubeconfig has its own credentials. */
+} known_login;
+
+static void known_login_free(void *data)
+{
+    known_login *login = data;
+    g_free(login->kubeconfig);
+    json_decref(login->tokens.request);
+    g_free(login);
+}
 
 real_world *real_world_new(loop *events, session_options options)
 {
@@ -27,6 +41,7 @@ real_world *real_world_new(loop *events, session_options options)
                       .options.read_only = options.only_reads},
         .tolerates_outage = options.tolerates_outage,
         .workload_kubeconfig = options.workload_kubeconfig,
+        .logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_login_free),
     };
     self->services = services_new(events, self->connector.http, false);
     return self;
@@ -40,6 +55,7 @@ void real_world_free(real_world *self)
     store_free(self->workload);
     http_client_free(self->connector.http);
     g_free(self->workload_cluster);
+    g_hash_table_unref(self->logins);
     g_free(self);
 }
 
@@ -50,28 +66,33 @@ static store *workload_for(void *data, const char *namespace, const char *cluste
     return g_strcmp0(title, self->workload_cluster) == 0 ? self->workload : NULL;
 }
 
-static store *connect_by_secret(void *data, const char *text, GError **error)
+static store *connect_to(void *data, const char *cluster, const char *text,
+                         const token_source *tokens, GError **error)
 {
-    return kube_connect(&((real_world *)data)->connector, text, error);
+    real_world *self = data;
+    known_login *login = g_new0(known_login, 1);
+    login->kubeconfig = g_strdup(text);
+    if (tokens != NULL) {
+        login->tokens = *tokens;
+        login->tokens.request = tree_copy(tokens->request);
+    }
+    g_hash_table_insert(self->logins, g_strdup(cluster), login);
+    return kube_connect(&self->connector, text, tokens, error);
 }
 
-char *real_world_server_version(real_world *self, store *objects, const char *namespace,
-                                const char *cluster, GError **error)
+char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
+                                GError **error)
 {
     store *given = workload_for(self, namespace, cluster);
     if (given != NULL)
         return kube_store_server_version(given, error);
-    g_autofree char *name = g_strconcat(cluster, "-kubeconfig", NULL);
-    store_request get = {
-        .verb = STORE_GET, .kind = &secret_kind, .namespace = namespace, .name = name};
-    json_auto_t *secret = store_call(self->connector.events, objects, &get, error);
-    if (secret == NULL)
-        return NULL;
-    gsize length = 0;
-    g_autofree guchar *bytes =
-        g_base64_decode(nonempty_or(tree_string(secret, "data.value"), ""), &length);
-    g_autofree char *text = g_strndup((const char *)bytes, length);
-    g_autoptr(store) connected = kube_connect(&self->connector, nonempty_or(text, ""), error);
+    g_autofree char *key = g_strconcat(namespace, "/", cluster, NULL);
+    const known_login *login = g_hash_table_lookup(self->logins, key);
+    if (login == NULL)
+        return fail_null(error, ERROR_NOT_FOUND, "drover has found no way to sign in to it");
+    g_autoptr(store) connected =
+        kube_connect(&self->connector, login->kubeconfig,
+                     login->tokens.fetch != NULL ? &login->tokens : NULL, error);
     return connected != NULL ? kube_store_server_version(connected, error) : NULL;
 }
 
@@ -81,7 +102,7 @@ void real_world_equip(real_world *self, engine_options *options)
     options->fencing = self->connector.options.read_only ? FENCING_READ_ONLY : FENCING_ON;
     options->services = (service *const *)self->services->pdata;
     options->workload_for = workload_for;
-    options->connect = connect_by_secret;
+    options->connect = connect_to;
     options->workload_data = self;
 }
 
@@ -107,28 +128,55 @@ static bool check_served(store *objects, const api_kind *kind, GError **error)
     return true;
 }
 
-static bool find_kubeconfig(real_world *self, store *objects, const object_meta *cluster,
-                            bool is_alone, GError **error)
+static bool has_secret(store *objects, const capi_cluster *cluster)
 {
-    g_autofree char *secret_name = g_strconcat(cluster->name, "-kubeconfig", NULL);
-    json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->namespace, secret_name);
-    if (self->workload_kubeconfig != NULL && self->workload == NULL &&
-        (is_alone || secret == NULL)) {
-        kube_connector *via = &self->connector;
-        kubeconfig *config = kubeconfig_load(self->workload_kubeconfig, error);
-        if (config == NULL)
-            return false;
-        self->workload_cluster = object_title(&cluster_kind, cluster->namespace, cluster->name);
-        self->workload = kube_store_new(via->events, via->http, config, via->options);
-        return true;
+    g_autofree char *name = g_strconcat(cluster->meta.name, "-kubeconfig", NULL);
+    json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->meta.namespace, name);
+    return secret != NULL;
+}
+
+static bool use_file_for(real_world *self, const capi_cluster *cluster, GError **error)
+{
+    kube_connector *via = &self->connector;
+    kubeconfig *config = kubeconfig_load(self->workload_kubeconfig, error);
+    if (config == NULL) {
+        g_prefix_error(error, "cannot see the Nodes of Cluster %s: ", cluster->meta.name);
+        return false;
     }
-    return secret != NULL ||
-           fail(error, ERROR_INVALID,
-                "%s, or apply a Secret %s with a kubeconfig under the key 'value'",
-                self->workload != NULL
+    self->workload_cluster =
+        object_title(&cluster_kind, cluster->meta.namespace, cluster->meta.name);
+    self->workload = kube_store_new(via->events, via->http, config, via->options);
+    return true;
+}
+
+/* --workload-kubeconfig is for the only Cluster, else for the one that has no other way in, else
+ * for the one that has no Secret. */
+static bool find_kubeconfigs(real_world *self, store *objects, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    GPtrArray *all = arena_list(memory), *needy = arena_list(memory), *native = arena_list(memory);
+    tree_each(tree, arena_tree(memory, embedded_list(objects, &cluster_kind, NULL))) {
+        capi_cluster *cluster = object_decode(memory, &cluster_kind, tree);
+        bool is_native = provider_kind_of(ref_kind(cluster->control_plane))->has_native_login;
+        g_ptr_array_add(all, cluster);
+        if (!has_secret(objects, cluster))
+            g_ptr_array_add(is_native ? native : needy, cluster);
+    }
+    bool has_file = self->workload_kubeconfig != NULL;
+    const GPtrArray *wanting = all->len == 1 ? all : needy->len > 0 ? needy : native;
+    if (has_file && wanting->len == 1)
+        return self->workload != NULL || use_file_for(self, wanting->pdata[0], error);
+    if ((has_file ? wanting : needy)->len == 0)
+        return true;
+    const capi_cluster *left = has_file ? wanting->pdata[1] : needy->pdata[0];
+    return fail(error, ERROR_INVALID,
+                "cannot see the Nodes of Cluster %s: %s, or apply a Secret %s-kubeconfig with a "
+                "kubeconfig under the key 'value'",
+                left->meta.name,
+                has_file
                     ? "--workload-kubeconfig serves one Cluster only; use a state file for each"
                     : "give --workload-kubeconfig",
-                secret_name);
+                left->meta.name);
 }
 
 bool real_world_check(real_world *self, store *objects, GError **error)
@@ -139,16 +187,7 @@ bool real_world_check(real_world *self, store *objects, GError **error)
         if (!check_served(objects, referrers[i], error))
             return false;
     }
-    g_autoptr(arena) memory = arena_new();
-    json_t *clusters = arena_tree(memory, embedded_list(objects, &cluster_kind, NULL));
-    tree_each(tree, clusters) {
-        const object_meta *cluster = object_decode(memory, &cluster_kind, tree);
-        if (!find_kubeconfig(self, objects, cluster, json_array_size(clusters) == 1, error)) {
-            g_prefix_error(error, "cannot see the Nodes of Cluster %s: ", cluster->name);
-            return false;
-        }
-    }
-    return true;
+    return find_kubeconfigs(self, objects, error);
 }
 
 static bool is_verified(const real_world *self, const json_t *tree, GError **error)

@@ -12,9 +12,10 @@ bool real_world_check(real_world *self, store *objects, GError **error);
  * account and an old state are ERROR_CONFLICT. */
 bool real_world_is_verified(const real_world *self, store *objects, GError **error);
 
-/* The version that a Cluster's API server reports, for g_free. */
-char *real_world_server_version(real_world *self, store *objects, const char *namespace,
-                                const char *cluster, GError **error);
+/* The version that a Cluster's API server reports, for g_free. An engine must have looked for
+ * that cluster before. */
+char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
+                                GError **error);
 
 /* Fills in the controllers, services and workload clusters, which last as long as `self`. */
 void real_world_equip(real_world *self, engine_options *options);

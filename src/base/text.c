@@ -47,3 +47,10 @@ char *text_read(const char *path, size_t *length, GError **error)
     *length = bytes->len;
     return g_string_free(g_steal_pointer(&bytes), false);
 }
+
+char *text_base64url(const void *bytes, size_t length)
+{
+    char *text = g_strdelimit(g_strdelimit(g_base64_encode(bytes, length), "+", '-'), "/", '_');
+    *strchrnul(text, '=') = '\0';
+    return text;
+}

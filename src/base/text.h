@@ -9,3 +9,6 @@ enum {
 /* A file's text as UTF-8 without a byte-order mark, for g_free; "-" is standard input. UTF-16 is
  * known by its mark. The error names the file. */
 char *text_read(const char *path, size_t *length, GError **error);
+
+/* In the alphabet for URLs, with no padding. For g_free. */
+char *text_base64url(const void *bytes, size_t length);

@@ -22,6 +22,11 @@ struct cloud_account {
     reconcile_result (*list_pool_instances)(reconcile_context *ctx, cluster_view cluster,
                                             json_t *provider_ids);
 
+    /* Called in any reconcile, for a Cluster whose control plane's kind has_native_login. Settled
+     * once `login` is filled. A failed call to the cloud must leave the reads complete. */
+    reconcile_result (*workload_login)(reconcile_context *ctx, cluster_view cluster,
+                                       workload_login *login);
+
     /* Adds the records of the identities and Secrets that the Cluster signs in with. */
     void (*credentials)(reconcile_context *ctx, cluster_view cluster, GPtrArray *records);
 

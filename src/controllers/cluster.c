@@ -175,4 +175,9 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
 }
 
 const controller cluster_controller = {
-    .name = "cluster", .kind = &cluster_kind, .reconcile = reconcile, .keeps_fence = true};
+    .name = "cluster",
+    .kind = &cluster_kind,
+    .reconcile = reconcile,
+    .keeps_fence = true,
+    .workload_login = fleet_workload_login,
+};

@@ -2,6 +2,7 @@
 
 #include "api/core/machine_pool.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "controllers/cloud_account.h"
 
 static bool has_worker_instances(reconcile_context *ctx, const capi_cluster *obj)
@@ -99,6 +100,17 @@ static reconcile_result verify_account(reconcile_context *ctx, capi_cluster *obj
 }
 
 /* Workload cluster */
+
+reconcile_result fleet_workload_login(reconcile_context *ctx, const char *cluster_name,
+                                      workload_login *login)
+{
+    cluster_view cluster = cluster_named(ctx, cluster_name);
+    const cloud_account *provider = fleet_provider(ctx, cluster);
+    if (provider == NULL ||
+        !provider_kind_of(ref_kind(cluster.indexed->control_plane))->has_native_login)
+        return result_settled();
+    return provider->workload_login(ctx, cluster, login);
+}
 
 static bool has_any_node(reconcile_context *ctx, workload *nodes, const json_t *provider_ids)
 {

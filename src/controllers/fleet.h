@@ -23,6 +23,10 @@ void fleet_conclude(reconcile_context *ctx, capi_cluster *obj, fleet_check check
 /* The provider whose cloud the Cluster is in, if one of this process's. */
 const cloud_account *fleet_provider(reconcile_context *ctx, cluster_view cluster);
 
+/* The Cluster controller's workload_login. */
+reconcile_result fleet_workload_login(reconcile_context *ctx, const char *cluster_name,
+                                      workload_login *login);
+
 /* For a Cluster, or with a name one of its deployments, whose last Machine has gone. Settled once
  * no instance of it is left either, as there can be after an old state was accepted. */
 reconcile_result fleet_remove_strays(reconcile_context *ctx, cluster_view cluster,

@@ -5,6 +5,7 @@
 #include "engine/service.h"
 #include "io/loop.h"
 #include "store/store.h"
+#include "store/token_source.h"
 
 typedef struct engine engine;
 
@@ -35,9 +36,11 @@ typedef struct {
 
     /* Workload clusters. `workload_for` may give a borrowed store for a cluster; clusters that
      * share one share its cache. Otherwise `connect` makes a new one from the text of the
-     * cluster's kubeconfig Secret. Either may be NULL. */
+     * cluster's kubeconfig Secret, or from a workload_login, which may have `tokens`. Its `cluster`
+     * is "NAMESPACE/NAME". Either function may be NULL. */
     store *(*workload_for)(void *data, const char *namespace, const char *cluster);
-    store *(*connect)(void *data, const char *kubeconfig, GError **error);
+    store *(*connect)(void *data, const char *cluster, const char *kubeconfig,
+                      const token_source *tokens, GError **error);
     void *workload_data;
 
     engine_observer observer;

@@ -15,6 +15,7 @@ typedef struct bootstrap_driver bootstrap_driver;
 typedef struct cloud_account cloud_account;
 typedef struct machine_size machine_size;
 typedef struct pool_driver pool_driver;
+typedef struct workload_login workload_login;
 
 typedef enum {
     RESULT_SETTLED,
@@ -57,6 +58,11 @@ typedef struct controller {
     /* For a provider whose objects stand for resources in a cloud account. */
     const cloud_account *account;
     bool keeps_fence; /* Set by the Cluster controller: see engine/fence.h. */
+
+    /* Set by the Cluster controller, and called in any reconcile that needs a workload cluster with
+     * no kubeconfig Secret. Settled with `login` untouched if there is no other way in. */
+    reconcile_result (*workload_login)(reconcile_context *ctx, const char *cluster_name,
+                                       workload_login *login);
 
     /* Optional, for a kind of machine template. Appends to `names` the failure domains in which
      * that Cluster's subnets can hold the template's machines. The MachineSet controller calls

@@ -11,9 +11,12 @@
 
 struct workload {
     engine *engine;
+    const char *key;      /* In the engine's table, which owns it. */
     cluster_cache *cache; /* NULL while there is no connection. */
     bool is_shared;       /* `cache` belongs to the engine's shared caches. */
-    hex_digest digest;    /* Of the kubeconfig that was last tried. */
+    hex_digest digest;    /* Of the login that was last tried. */
+    bool is_from_secret;
+    const char *advice;
     char *refusal;
     instant troubled_since, recovered;
 };
@@ -77,17 +80,40 @@ static cluster_cache *shared_cache(engine *owner, store *objects)
     return g_hash_table_lookup(owner->shared_caches, objects);
 }
 
-static void reconnect(workload *self, const char *kubeconfig)
+const char *workload_kubeconfig_for(reconcile_context *ctx, const char *server, const char *ca_data)
 {
-    hex_digest digest = digest_of_text(kubeconfig);
+    json_auto_t *file =
+        json_pack("{ss s[{ss s{ss}}] s[{ss s{ss* ss*}}]}", "current-context", "cloud", "contexts",
+                  "name", "cloud", "context", "cluster", "cloud", "clusters", "name", "cloud",
+                  "cluster", "server", server, "certificate-authority-data", ca_data);
+    return arena_text(ctx->memory, tree_dump(file));
+}
+
+static void read_token(void *provider, json_t *request, completion done)
+{
+    service *cloud = provider;
+    cloud->read(cloud, request, done);
+}
+
+static void reconnect(workload *self, const workload_login *login)
+{
+    json_auto_t *whole =
+        json_pack("[s O?]", digest_of_text(login->kubeconfig).text, login->token_request);
+    hex_digest digest = digest_of_tree(whole);
     if (g_str_equal(digest.text, self->digest.text))
         return;
     disconnect(self);
     self->digest = digest;
+    self->advice = login->advice;
 
     engine *owner = self->engine;
+    token_source tokens = {.fetch = read_token, .request = login->token_request};
+    if (login->token_service != NULL)
+        tokens.provider = engine_service(owner, login->token_service);
     g_autoptr(GError) error = NULL;
-    store *objects = owner->options.connect(owner->options.workload_data, kubeconfig, &error);
+    store *objects =
+        owner->options.connect(owner->options.workload_data, self->key, login->kubeconfig,
+                               tokens.provider != NULL ? &tokens : NULL, &error);
     if (objects != NULL)
         self->cache = open_cache(owner, objects, true);
     else
@@ -95,8 +121,24 @@ static void reconnect(workload *self, const char *kubeconfig)
     engine_publish(owner, connection_watch_key(self));
 }
 
-/* Why there is no connection, or NULL. A working one is kept even if its Secret cannot be read. */
-static const char *follow_secret(reconcile_context *ctx, workload *self, const char *cluster_name)
+/* Why the cloud's credentials gave no connection; NULL if they did, or cannot be used here. */
+static const char *log_in_natively(reconcile_context *ctx, workload *self, const char *cluster_name)
+{
+    const controller *clusters = ctx_controller(ctx, &cluster_kind);
+    if (clusters == NULL || clusters->workload_login == NULL)
+        return NULL;
+    workload_login login = {0};
+    reconcile_result found = clusters->workload_login(ctx, cluster_name, &login);
+    if (login.kubeconfig == NULL)
+        return found.message;
+    reconnect(self, &login);
+    self->is_from_secret = false;
+    return self->refusal;
+}
+
+/* Why there is no connection, or NULL. A working one is kept even if its Secret or its cloud cannot
+ * be read. A Secret comes first, as somebody has chosen it. */
+static const char *follow_login(reconcile_context *ctx, workload *self, const char *cluster_name)
 {
     if (self->engine->options.connect == NULL)
         return "there is no kubeconfig for it";
@@ -106,15 +148,33 @@ static const char *follow_secret(reconcile_context *ctx, workload *self, const c
         ctx_read_live(ctx, self->engine->home, (live_read){&secret_kind, ctx->obj->namespace, name},
                       period, true);
     const char *kubeconfig = secret_value(ctx, json_array_get(secret.value, 0), "value", NULL);
-    if (kubeconfig != NULL)
-        reconnect(self, kubeconfig);
+    bool is_absent = secret.value != NULL && json_array_size(secret.value) == 0;
+    const char *native_problem = NULL;
+    if (kubeconfig != NULL) {
+        reconnect(self, &(workload_login){.kubeconfig = kubeconfig});
+        self->is_from_secret = true;
+    } else if (is_absent && !(self->is_from_secret && self->cache != NULL)) {
+        native_problem = log_in_natively(ctx, self, cluster_name);
+    }
 
     if (self->cache != NULL)
         return NULL;
+    if (native_problem != NULL)
+        return arena_printf(ctx->memory, "there is no Secret %s, and its cloud gave no way in: %s",
+                            name, native_problem);
     const char *cause = secret.error != NULL ? secret.error->message
                         : kubeconfig != NULL ? self->refusal
                                              : "it is missing, or has no key \"value\"";
     return arena_printf(ctx->memory, "Secret %s: %s", name, cause);
+}
+
+static const char *describe_trouble(reconcile_context *ctx, const workload *self,
+                                    const GError *trouble)
+{
+    bool is_refused = error_is(trouble, ERROR_UNAUTHORIZED) || error_is(trouble, ERROR_FORBIDDEN);
+    if (is_refused && self->advice != NULL)
+        return arena_printf(ctx->memory, "%s; %s", trouble->message, self->advice);
+    return trouble != NULL ? trouble->message : "connecting";
 }
 
 static workload *workload_of(reconcile_context *ctx, const char *cluster_name)
@@ -127,6 +187,7 @@ static workload *workload_of(reconcile_context *ctx, const char *cluster_name)
 
     self = g_new0(workload, 1);
     self->engine = owner;
+    self->key = key;
     const engine_options *options = &owner->options;
     store *borrowed =
         options->workload_for != NULL
@@ -143,7 +204,7 @@ workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_nam
 {
     workload *self = workload_of(ctx, cluster_name);
     ctx_subscribe(ctx, connection_watch_key(self));
-    const char *problem = self->is_shared ? NULL : follow_secret(ctx, self, cluster_name);
+    const char *problem = self->is_shared ? NULL : follow_login(ctx, self, cluster_name);
 
     if (self->cache != NULL) {
         const informer *nodes = cluster_cache_informer(self->cache, &node_kind);
@@ -155,7 +216,7 @@ workload_access ctx_any_workload(reconcile_context *ctx, const char *cluster_nam
         }
         ctx_subscribe(ctx, informer_watch_key(nodes, INDEX_LISTED, NULL, NULL));
         ctx->pending |= nodes->trouble == NULL;
-        problem = nodes->trouble != NULL ? nodes->trouble->message : "connecting";
+        problem = describe_trouble(ctx, self, nodes->trouble);
     }
     if (self->troubled_since == 0 && !ctx->pending)
         self->troubled_since = ctx->now;

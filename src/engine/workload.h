@@ -11,6 +11,20 @@ typedef struct {
     instant since;       /* When it last became unreachable or recovered; 0 if it never has. */
 } workload_access;
 
+/* How to sign in to a workload cluster with its cloud's credentials. */
+struct workload_login {
+    const char *kubeconfig; /* Its text. */
+
+    /* Optional: a read of that service, which gives what a token_source does. */
+    const char *token_service;
+    json_t *token_request;
+    const char *advice; /* What to do if the cluster refuses such a token. A constant. */
+};
+
+/* The text of a kubeconfig with no credentials. `ca_data` is PEM in base64. */
+const char *workload_kubeconfig_for(reconcile_context *ctx, const char *server,
+                                    const char *ca_data);
+
 /* The cluster of that name in the object's namespace. If it is unreachable, or is not the one that
  * the Cluster has recorded, the reads stay complete: its Nodes are then unknown, never absent. */
 workload_access ctx_workload(reconcile_context *ctx, const char *cluster_name);

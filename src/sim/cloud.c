@@ -1,6 +1,7 @@
 #include "sim/cloud.h"
 
 #include "api/provider_table.h"
+#include "base/tree.h"
 #include "sim/network.h"
 
 /* A list, with a link for each cloud. */
@@ -48,8 +49,32 @@ void cloud_set_route(cloud_set *self, http_client *network)
     }
 }
 
+static void review_token(const cloud_set *self, const http_request *request,
+                         http_response *response)
+{
+    json_auto_t *answer = tree_parse(request->body, request->body_length, NULL);
+    const char *token = tree_string(answer, "spec.token");
+    if (token == NULL) {
+        response->status = 400;
+        return;
+    }
+    while (self != NULL && !self->cloud->authenticates(self->state, token))
+        self = self->next;
+    tree_set(answer, "spec", NULL);
+    tree_set(answer, "status", json_pack("{sb}", "authenticated", self != NULL));
+    tree_set_string(answer, "status.user.username", self != NULL ? "drover-simulator" : NULL);
+    g_autofree char *text = tree_dump(answer);
+    tree_set_string(response->headers, "content-type", "application/json");
+    g_string_append(response->body, text);
+}
+
 void cloud_set_handle(void *self, const http_request *request, http_response *response)
 {
+    if (g_str_equal(request->method, "POST") &&
+        g_str_has_prefix(request->url, "/simulator/token-review")) {
+        review_token(self, request, response);
+        return;
+    }
     for (const cloud_set *each = self; each != NULL; each = each->next) {
         if (each->cloud->serves(request)) {
             each->cloud->handle(each->state, request, response);

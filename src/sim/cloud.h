@@ -19,6 +19,9 @@ typedef struct simulated_cloud {
 
     /* Whether a request is for this cloud, on a server that has one address for all. */
     bool (*serves)(const http_request *request);
+
+    /* Whether the API server of a managed cluster in this cloud would accept a bearer token. */
+    bool (*authenticates)(void *cloud, const char *token);
 } simulated_cloud;
 
 typedef struct cloud_set cloud_set;
@@ -34,7 +37,9 @@ void *cloud_set_state(const cloud_set *self, const simulated_cloud *cloud);
 /* Gives each cloud its hosts on a simulated network. */
 void cloud_set_route(cloud_set *self, http_client *network);
 
-/* An http_handler for a server that has one address for all clouds. */
+/* An http_handler for a server that has one address for all clouds. At /simulator/token-review it
+ * is also an API server's authentication webhook, which takes the clouds' tokens for the user
+ * "drover-simulator". */
 void cloud_set_handle(void *self, const http_request *request, http_response *response);
 
 void cloud_set_populate(cloud_set *self, json_t *object);

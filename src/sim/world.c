@@ -60,7 +60,7 @@ void world_use_new_account(world *self)
 
 world_api_server world_get_api_server(const world *self)
 {
-    if (self->api_server.url != NULL)
+    if (self->api_server.url != NULL && self->api_server.ca_data != NULL)
         return self->api_server;
     return (world_api_server){.url = "https://127.0.0.1:9",
                               .ca_data = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg=="};

@@ -57,7 +57,7 @@ static const char config_text[] =
 
 static store *open_store(stage *s, kube_options options)
 {
-    return kube_connect(&(kube_connector){s->events, &s->http, options}, config_text, NULL);
+    return kube_connect(&(kube_connector){s->events, &s->http, options}, config_text, NULL, NULL);
 }
 
 static void set_up(stage *s, G_GNUC_UNUSED const void *data)

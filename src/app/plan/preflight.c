@@ -172,8 +172,8 @@ static void read_version(const preflight *self, const checked_group *group)
     if (!has_skew_check(self, group) || json_object_get(self->versions, cluster) != NULL)
         return;
     g_autoptr(GError) error = NULL;
-    g_autofree char *version = real_world_server_version(
-        copy->real, copy->objects, group->spec.meta->namespace, group->spec.cluster, &error);
+    g_autofree char *version = real_world_server_version(copy->real, group->spec.meta->namespace,
+                                                         group->spec.cluster, &error);
     json_object_set_new(self->versions, cluster,
                         json_pack("{ss* ss*}", "version", version, "problem",
                                   error != NULL ? error->message : NULL));

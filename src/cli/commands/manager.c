@@ -88,6 +88,12 @@ static void log_controllers(const GPtrArray *controllers)
     log_line(LEVEL_INFO, NULL, "starting the controllers:%s", names->str);
 }
 
+static store *connect_workload(void *connector, G_GNUC_UNUSED const char *cluster, const char *text,
+                               const token_source *tokens, GError **error)
+{
+    return kube_connect(connector, text, tokens, error);
+}
+
 static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
 {
     kubeconfig *config = kubeconfig_load(options.kubeconfig, error);
@@ -106,7 +112,7 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
         .namespace = chosen_scope.namespace,
         .controllers = (const controller *const *)controllers->pdata,
         .services = (service *const *)next->services->pdata,
-        .connect = kube_connect,
+        .connect = connect_workload,
         .workload_data = &self->workloads,
     });
     return true;

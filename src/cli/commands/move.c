@@ -4,10 +4,12 @@
  * follows, and only then are the Clusters let go. Running it again finishes a broken-off move. */
 #include <string.h>
 
+#include "api/core/cluster.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/move_set.h"
 #include "app/secret_files.h"
@@ -285,10 +287,17 @@ static bool finish(const move *self, GError **error)
     return false;
 }
 
+static bool has_native_login(json_t *object)
+{
+    g_autoptr(arena) memory = arena_new();
+    const capi_cluster *cluster = object_decode(memory, &cluster_kind, object);
+    return provider_kind_of(ref_kind(cluster->control_plane))->has_native_login;
+}
+
 static void warn_of_unreachable_clusters(const move *self)
 {
     tree_each(object, self->objects) {
-        if (!is_cluster(object))
+        if (!is_cluster(object) || has_native_login(object))
             continue;
         const char *namespace = tree_string(object, "metadata.namespace");
         g_autofree char *name =

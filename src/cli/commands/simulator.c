@@ -1,5 +1,6 @@
 /* drover simulator */
 #include <signal.h>
+#include <string.h>
 
 #include "api/provider_table.h"
 #include "app/connection.h"
@@ -9,6 +10,7 @@
 #include "io/http_server.h"
 #include "io/real_loop.h"
 #include "sim/cloud.h"
+#include "store/kube/kubeconfig.h"
 
 static char *address;
 
@@ -17,10 +19,11 @@ static void stop(void *events)
     loop_stop(events);
 }
 
-static bool serve(loop *events, store *nodes, GError **error)
+static bool serve(loop *events, store *nodes, world_api_server api_server, GError **error)
 {
     g_autoptr(world) shared = world_new(events, nodes, NULL);
     world_use_new_account(shared);
+    world_set_api_server(shared, api_server);
     g_autoptr(cloud_set) clouds = cloud_set_new(shared);
     http_server *server = http_server_new(events, address, cloud_set_handle, clouds, error);
     if (server == NULL)
@@ -47,13 +50,19 @@ static exit_status run_simulator(char **arguments, GError **error)
         return usage_error(error, "give an address, as in --listen 127.0.0.1:8700");
     if (flags.kubeconfig == NULL) {
         g_autoptr(loop) events = real_loop_new();
-        return serve(events, NULL, error) ? STATUS_DONE : STATUS_FAILED;
+        return serve(events, NULL, (world_api_server){0}, error) ? STATUS_DONE : STATUS_FAILED;
     }
     g_autoptr(connection) cluster = connection_open(flags_store(), true, error);
-    if (cluster == NULL)
+    g_autoptr(kubeconfig) config =
+        cluster != NULL ? kubeconfig_load(flags.kubeconfig, error) : NULL;
+    if (config == NULL)
         return STATUS_FAILED;
+    const char *ca = config->transport.ca_pem;
+    g_autofree char *ca_data = ca != NULL ? g_base64_encode((const guchar *)ca, strlen(ca)) : NULL;
+    world_api_server api_server = {.url = config->server, .ca_data = ca_data};
     say_line(stderr, TONE_FAINT, "Instances join the %s", cluster->title);
-    return serve(cluster->events, cluster->objects, error) ? STATUS_DONE : STATUS_FAILED;
+    return serve(cluster->events, cluster->objects, api_server, error) ? STATUS_DONE
+                                                                       : STATUS_FAILED;
 }
 
 static const GOptionEntry simulator_options[] = {

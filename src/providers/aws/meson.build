@@ -9,6 +9,7 @@ sources += files(
   'client/client.c',
   'client/ec2.c',
   'client/eks.c',
+  'client/eks_token.c',
   'client/key_source.c',
   'client/keyring.c',
   'client/launch_data.c',
@@ -55,6 +56,7 @@ schema_files += files(
   'schemas/AWSMachine.yaml',
   'schemas/AWSMachinePool.yaml',
   'schemas/AWSMachineTemplate.yaml',
+  'schemas/AWSManagedControlPlane.yaml',
   'schemas/aws_parts.yaml',
 )
 

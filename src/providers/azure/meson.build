@@ -10,6 +10,7 @@ sources += files(
   'api/vm_rules.c',
   'api/vm_template.c',
   'client/agent_pool.c',
+  'client/aks_login.c',
   'client/call.c',
   'client/credentials.c',
   'client/keys.c',

@@ -49,7 +49,7 @@ static const provider_kind kinds[] = {
      .warning_conditions = (const char *const[]){"VersionApplied", "SpecApplied", NULL},
      .delegate = &aso_agent_pool},
     {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
-    {&azure_control_plane_kind},
+    {&azure_control_plane_kind, .has_native_login = true},
     {&azure_identity_kind, .login_secret = client_secret_of},
     {0},
 };

@@ -7,6 +7,11 @@
 #define PLUGIN_TIMEOUT MINUTES(2)
 #define EXPIRY_MARGIN SECONDS(10)
 
+/* A request to a cloud cannot be cancelled, so it may outlive its owner, which is then NULL. */
+typedef struct {
+    kube_credentials *owner;
+} token_request;
+
 struct kube_credentials {
     loop *events;
     const kubeconfig *config;
@@ -15,6 +20,7 @@ struct kube_credentials {
     guint version;
     GTimeSpan good_until; /* Uptime. */
     process *plugin;
+    token_request *asking;
 };
 
 static void replace(kube_credentials *self, json_t *current, GTimeSpan lifetime)
@@ -57,6 +63,30 @@ static void on_plugin_done(void *data, json_t *output, const GError *failure)
     complete(self->refreshed, NULL, error);
 }
 
+static void on_cloud_token(void *data, json_t *status, const GError *error)
+{
+    g_autofree token_request *request = data;
+    kube_credentials *self = request->owner;
+    if (self == NULL)
+        return;
+    self->asking = NULL;
+    if (error == NULL)
+        replace(self, json_incref(status), lifetime_of(self->events, status));
+
+    /* Whatever went wrong, the requests that wait were not sent, and say nothing of an object. */
+    g_autoptr(GError) failure =
+        error != NULL ? error_new(ERROR_FAILED, "cannot get a token: %s", error->message) : NULL;
+    complete(self->refreshed, NULL, failure);
+}
+
+static void ask_cloud(kube_credentials *self)
+{
+    const token_source *cloud = &self->config->cloud;
+    self->asking = g_new(token_request, 1);
+    self->asking->owner = self;
+    cloud->fetch(cloud->provider, cloud->request, (completion){on_cloud_token, self->asking});
+}
+
 bool kube_credentials_ready(kube_credentials *self)
 {
     const kubeconfig *config = self->config;
@@ -67,7 +97,9 @@ bool kube_credentials_ready(kube_credentials *self)
     if (config->plugin.argv != NULL && self->plugin == NULL)
         self->plugin = process_run_json(self->events, config->plugin.argv, config->plugin.variables,
                                         PLUGIN_TIMEOUT, (completion){on_plugin_done, self});
-    return self->plugin == NULL;
+    if (config->cloud.fetch != NULL && self->asking == NULL)
+        ask_cloud(self);
+    return self->plugin == NULL && self->asking == NULL;
 }
 
 guint kube_credentials_apply(const kube_credentials *self, json_t *headers,
@@ -88,7 +120,8 @@ bool kube_credentials_reject(kube_credentials *self, guint version)
 {
     if (version == self->version)
         self->good_until = 0;
-    return self->config->token_file != NULL || self->config->plugin.argv != NULL;
+    const kubeconfig *config = self->config;
+    return config->token_file != NULL || config->plugin.argv != NULL || config->cloud.fetch != NULL;
 }
 
 kube_credentials *kube_credentials_new(loop *events, const kubeconfig *config, completion refreshed)
@@ -101,6 +134,8 @@ kube_credentials *kube_credentials_new(loop *events, const kubeconfig *config, c
 void kube_credentials_free(kube_credentials *self)
 {
     process_cancel(&self->plugin);
+    if (self->asking != NULL)
+        self->asking->owner = NULL;
     json_decref(self->current);
     g_free(self);
 }

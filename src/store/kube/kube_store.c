@@ -200,9 +200,16 @@ store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_
     return &self->base;
 }
 
-store *kube_connect(void *connector, const char *kubeconfig_text, GError **error)
+store *kube_connect(const kube_connector *with, const char *kubeconfig_text,
+                    const token_source *tokens, GError **error)
 {
-    const kube_connector *with = connector;
     kubeconfig *config = kubeconfig_parse(kubeconfig_text, error);
-    return config != NULL ? kube_store_new(with->events, with->http, config, with->options) : NULL;
+    if (config == NULL)
+        return NULL;
+    /* As with a kubeconfig's own credentials, a token never travels without TLS. */
+    if (tokens != NULL && g_str_has_prefix(config->server, "https:")) {
+        config->cloud = *tokens;
+        config->cloud.request = arena_tree(config->memory, tree_copy(tokens->request));
+    }
+    return kube_store_new(with->events, with->http, config, with->options);
 }

@@ -16,9 +16,9 @@ typedef struct {
     kube_options options;
 } kube_connector;
 
-/* For engine_options.connect, with a kube_connector as its data: a store from the text of a
- * kubeconfig Secret. */
-store *kube_connect(void *connector, const char *kubeconfig_text, GError **error);
+/* A store from the text of a kubeconfig that somebody else controls. `tokens` may be NULL. */
+store *kube_connect(const kube_connector *with, const char *kubeconfig_text,
+                    const token_source *tokens, GError **error);
 
 /* For commands: runs the loop until the server has told its version, which is for g_free. `self`
  * is from kube_store_new or kube_connect. */

@@ -3,6 +3,7 @@
 #pragma once
 #include "base/arena.h"
 #include "io/http.h"
+#include "store/token_source.h"
 
 typedef struct {
     arena *memory;
@@ -16,6 +17,7 @@ typedef struct {
         const char **argv;
         json_t *variables;
     } plugin;
+    token_source cloud; /* Never read from a file: see kube_connect. */
 } kubeconfig;
 
 /* `path` alone, or with NULL: the files of $KUBECONFIG merged, else ~/.kube/config, else the

@@ -22,7 +22,8 @@ Change = collections.namedtuple("Change", "version time kind obj gone")
 class Lab:
     """with Lab() as lab: lab.run(). Leaving the block stops everything."""
 
-    def __init__(self, record=True, contract="v1beta2", separate_workload=False):
+    def __init__(self, record=True, contract="v1beta2", separate_workload=False, cloud_tokens=False):
+        self.cloud_tokens = cloud_tokens
         self.record, self.contract, self.separate_workload = record, contract, separate_workload
         self.history = collections.defaultdict(list)
         self.mirrors = {}
@@ -34,6 +35,7 @@ class Lab:
         self.plane = self.workload = Plane(Path(tempfile.mkdtemp(prefix="drover-lab-")))
         if self.separate_workload:
             self.workload = Plane(Path(tempfile.mkdtemp(dir=self.plane.folder)))
+        self.plane.takes_cloud_tokens = self.cloud_tokens
         self.api = self.plane.api
         self.provider = Provider(self.api, self.workload.api, self.mirrors, self.contract)
         try:

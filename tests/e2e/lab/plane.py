@@ -81,6 +81,8 @@ class Plane:
         self.folder = folder
         self.processes = {}
         self.port = free_port()
+        self.simulator_port = free_port()
+        self.takes_cloud_tokens = False
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
         self.audit_log = folder / "audit.log"
         self.cert, self.key = folder / "tls.crt", folder / "tls.key"
@@ -116,6 +118,15 @@ class Plane:
                                f"--cache-dir={self.folder / 'kubectl'}", *arguments],
                               input=stdin, capture_output=True, text=True, timeout=300)
 
+    def webhook_flags(self):
+        """With these, `drover simulator` judges the tokens that the API server does not know."""
+        if not self.takes_cloud_tokens:
+            return []
+        server = {"server": f"http://127.0.0.1:{self.simulator_port}/simulator/token-review"}
+        config = {"current-context": "simulator", "clusters": [{"name": "simulator", "cluster": server}],
+                  "contexts": [{"name": "simulator", "context": {"cluster": "simulator"}}]}
+        return [f"--authentication-token-webhook-config-file={self.write('webhook.json', json.dumps(config))}"]
+
     def start(self):
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.etcd_url = clients
@@ -138,7 +149,7 @@ class Plane:
             f"--service-account-signing-key-file={self.key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--audit-policy-file={self.write('audit.json', json.dumps(policy))}",
-            f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000"])
+            f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000", *self.webhook_flags()])
         server.wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
 
     def restart_servers(self, pause):

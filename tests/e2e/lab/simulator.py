@@ -8,7 +8,6 @@ from .api import CORE, INFRA
 from .fleet import CLUSTER_LABEL
 from .managers import ROOT, add_crds, drover_binary
 from .marks import MARK
-from .plane import free_port
 
 EXAMPLES = ROOT / "examples"
 AWS_EXAMPLES = [EXAMPLES / "aws-pool.yaml", EXAMPLES / "aws-deployment.yaml"]
@@ -17,7 +16,7 @@ AWS_EXAMPLES = [EXAMPLES / "aws-pool.yaml", EXAMPLES / "aws-deployment.yaml"]
 @contextlib.contextmanager
 def simulator(lab, binary=None):
     """Gives the environment that leads both clouds' clients to it."""
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{lab.plane.simulator_port}"
     url = f"http://{address}"
     process = lab.plane.spawn("simulator", [binary or drover_binary(), "simulator", "--listen", address,
                                             "--kubeconfig", lab.plane.kubeconfig_file("lab")])
@@ -34,6 +33,13 @@ def simulator(lab, binary=None):
         process.child.terminate()
         status = process.child.wait()
     assert status == 0, process.log.read_text(errors="replace")[-6000:]
+
+
+def let_cloud_identities_in(lab):
+    """In a Lab(cloud_tokens=True): as an access entry does on EKS, or a role on AKS."""
+    done = lab.plane.kubectl("create", "clusterrolebinding", "cloud", "--clusterrole=cluster-admin",
+                             "--user=drover-simulator")
+    assert done.returncode == 0, done.stderr
 
 
 def open_crd(kind, group=INFRA):

@@ -132,6 +132,9 @@ static const field_move cluster_moves[] = {{"spec.networkSpec", "spec.network"},
 
 const kind_rules aws_cluster_rules = {&aws_cluster_kind, AWS_VERSIONS(.moves = cluster_moves),
                                       .check = check_cluster, .check_update = check_cluster_update};
+const kind_rules aws_control_plane_rules = {
+    &aws_control_plane_kind, AWS_VERSIONS(.moves = cluster_moves), .check = check_cluster,
+    .check_update = check_cluster_update};
 const kind_rules aws_controller_identity_rules = {&aws_controller_identity_kind, AWS_VERSIONS(),
                                                   .check = check_controller_identity};
 const kind_rules aws_role_identity_rules = {&aws_role_identity_kind, AWS_VERSIONS()};

@@ -57,6 +57,7 @@ typedef struct {
 const api_kind *aws_identity_kind(const char *name);
 
 extern const kind_rules aws_cluster_rules;
+extern const kind_rules aws_control_plane_rules;
 extern const kind_rules aws_controller_identity_rules;
 extern const kind_rules aws_role_identity_rules;
 extern const kind_rules aws_static_identity_rules;

@@ -1,8 +1,10 @@
 /* A read is {access, listing, params, key} and a mutation {access, api, action, params, once},
- * where access is {region, source}. Each becomes a job, which several reads may share. */
+ * and a read of an EKS token {access, eksCluster}, where access is {region, source}. Each becomes a
+ * job, which several reads may share. */
 #include "providers/aws/client/client.h"
 
 #include "base/tree.h"
+#include "providers/aws/client/eks_token.h"
 #include "providers/aws/client/keyring.h"
 #include "providers/aws/client/listing.h"
 
@@ -32,7 +34,7 @@ typedef struct {
 typedef struct {
     client *owner;
     json_t *request;
-    const aws_listing *listing; /* NULL for a mutation. */
+    const aws_listing *listing; /* NULL for a mutation or a token. */
     char *shared;               /* Its name in `gathering`. */
     GArray *callers;
     json_t *keys, *params, *items;
@@ -128,6 +130,13 @@ static void on_keys(void *data, json_t *keys, const GError *error)
         return;
     }
     const json_t *request = work->request;
+    if (tree_string(request, "eksCluster") != NULL) {
+        json_auto_t *token =
+            eks_token_new(keys, tree_string(request, "access.region"),
+                          tree_string(request, "eksCluster"), loop_now(work->owner->events));
+        job_finish(work, token, NULL);
+        return;
+    }
     aws_call call = {
         .api = work->listing ? work->listing->api : (aws_api)tree_int(request, "api", 0),
         .region = tree_string(request, "access.region"),
@@ -210,21 +219,25 @@ static job *batch_for(client *self, json_t *request, const aws_listing *listing)
     return work;
 }
 
+static void submit_alone(service *base, json_t *request, completion done)
+{
+    client *self = (client *)base;
+    g_array_append_vals(job_new(self, request, NULL)->callers, &(caller){.done = done}, 1);
+    dispatch_soon(self, 0);
+}
+
 static void client_read(service *base, json_t *request, completion done)
 {
     client *self = (client *)base;
+    if (tree_get(request, "listing") == NULL) {
+        submit_alone(base, request, done);
+        return;
+    }
     const aws_listing *listing = aws_listing_get((aws_listing_id)tree_int(request, "listing", 0));
     caller added = {tree_string(request, "key"), done};
     job *work = added.key ? batch_for(self, request, listing) : job_new(self, request, listing);
     g_array_append_val(work->callers, added);
     dispatch_soon(self, MILLISECONDS(GATHER_MILLISECONDS));
-}
-
-static void client_mutate(service *base, json_t *request, completion done)
-{
-    client *self = (client *)base;
-    g_array_append_vals(job_new(self, request, NULL)->callers, &(caller){.done = done}, 1);
-    dispatch_soon(self, 0);
 }
 
 static void client_free(service *base)
@@ -247,7 +260,7 @@ service *aws_client_new(const aws_client_options *options)
 {
     client *self = g_new(client, 1);
     *self = (client){
-        .base = {"aws", client_read, client_mutate, client_free},
+        .base = {"aws", client_read, submit_alone, client_free},
         .events = options->events,
         .keys = {.events = options->events, .environment = g_strdupv(options->environment)},
         .gathering = g_hash_table_new(g_str_hash, g_str_equal),

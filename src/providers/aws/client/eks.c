@@ -43,3 +43,19 @@ reconcile_result eks_describe_cluster(const aws_access *aws, const char *name, a
                           "EKS cluster %s is %s, and has no endpoint yet", name,
                           aws_text(entry, "status"));
 }
+
+reconcile_result eks_login(const aws_access *aws, const char *name, workload_login *login)
+{
+    eks_cluster cluster = {0};
+    reconcile_result state = eks_describe_cluster(aws, name, POLL_IDLE, &cluster);
+    if (!is_settled(state))
+        return state;
+    *login = (workload_login){
+        .kubeconfig = workload_kubeconfig_for(aws->ctx, cluster.endpoint, cluster.ca_data),
+        .token_service = "aws",
+        .token_request = arena_tree(ctx_arena(aws->ctx),
+                                    json_pack("{sO ss}", "access", aws->tree, "eksCluster", name)),
+        .advice = "give drover's AWS identity an access entry in the cluster",
+    };
+    return state;
+}

@@ -1,5 +1,6 @@
 /* What workers need to know of an EKS cluster. */
 #pragma once
+#include "engine/workload.h"
 #include "providers/aws/client/request.h"
 
 typedef struct {
@@ -15,3 +16,6 @@ typedef struct {
 /* Settled once `cluster` is filled. It waits for a cluster that is still being created. */
 reconcile_result eks_describe_cluster(const aws_access *aws, const char *name, aws_poll poll,
                                       eks_cluster *cluster);
+
+/* Settled once `login` signs in to the cluster with the keys of `aws`. */
+reconcile_result eks_login(const aws_access *aws, const char *name, workload_login *login);

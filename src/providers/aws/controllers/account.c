@@ -6,6 +6,7 @@
 #include "providers/aws/api/machine_pool.h"
 #include "providers/aws/client/autoscaling.h"
 #include "providers/aws/client/ec2.h"
+#include "providers/aws/client/eks.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/strays.h"
 
@@ -97,6 +98,21 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
     return state;
 }
 
+/* The keys are not held to the fleet's account: the workload cluster's own identity is checked. */
+static reconcile_result log_in_to_eks(reconcile_context *ctx, cluster_view cluster,
+                                      workload_login *login)
+{
+    const aws_cluster *found = (const aws_cluster *)referenced(ctx, cluster.indexed->control_plane);
+    if (found == NULL)
+        return reference_missing(ctx, cluster.indexed->control_plane);
+    aws_access aws = {0};
+    reconcile_result state =
+        aws_access_of(ctx, found->meta.namespace, found->region, found->identity, &aws);
+    return is_settled(state)
+               ? eks_login(&aws, aws_cluster_name(ctx, found, cluster.object->name), login)
+               : state;
+}
+
 static void credentials(reconcile_context *ctx, cluster_view cluster, GPtrArray *records)
 {
     const aws_cluster *found =
@@ -110,6 +126,7 @@ const cloud_account aws_account = {
     .identify = identify,
     .finds_fleet = finds_fleet,
     .list_pool_instances = list_pool_instances,
+    .workload_login = log_in_to_eks,
     .credentials = credentials,
     .remove_strays = strays_remove,
 };

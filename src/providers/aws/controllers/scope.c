@@ -6,8 +6,8 @@
 #include "cloud/tags.h"
 #include "providers/aws/client/catalogue.h"
 
-static const char *tag_name_of(reconcile_context *ctx, const aws_cluster *cluster,
-                               const char *cluster_name)
+const char *aws_cluster_name(reconcile_context *ctx, const aws_cluster *cluster,
+                             const char *cluster_name)
 {
     if (cluster->meta.kind != &aws_control_plane_kind)
         return cluster_name;
@@ -73,7 +73,7 @@ reconcile_result scope_open(reconcile_context *ctx, object_meta *obj, cluster_vi
                                              tree_string(place, "identityName")};
     if (!remembers) {
         region = found->region;
-        scope->cluster_name = tag_name_of(ctx, found, cluster.object->name);
+        scope->cluster_name = aws_cluster_name(ctx, found, cluster.object->name);
     } else if (!obj->deleting && g_strcmp0(region, found->region) != 0) {
         return result_failed(ctx, "InvalidConfiguration",
                              "its resources are in %s, which is no longer the region of %s %s",

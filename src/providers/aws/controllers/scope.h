@@ -25,6 +25,10 @@ typedef struct {
 /* The Cluster's reference to its AWSManagedControlPlane or AWSCluster. Unset if it has neither. */
 object_ref aws_cluster_ref(const cluster_indexed_fields *cluster);
 
+/* The cluster's name in tags and in EKS. `cluster_name` is the Cluster's. */
+const char *aws_cluster_name(reconcile_context *ctx, const aws_cluster *cluster,
+                             const char *cluster_name);
+
 /* Settled once `scope` is filled. An object that is being deleted goes by what it remembers. */
 reconcile_result scope_open(reconcile_context *ctx, object_meta *obj, cluster_view cluster,
                             aws_scope *scope);

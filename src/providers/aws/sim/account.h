@@ -43,6 +43,10 @@ extern const sim_action sim_catalogue_actions[], sim_instance_actions[], sim_tem
 /* Fills the call's action and parameters from a request to EKS. */
 void sim_eks_read_request(sim_call *call, const http_request *request);
 
+/* Whether a token has the form and the age that EKS accepts. Keys with "STRANGER" in their ID have
+ * no access entry. */
+bool sim_eks_authenticates(void *cloud, const char *token);
+
 /* As DescribeCluster shows it, borrowed; or NULL after a refusal. */
 json_t *sim_eks_cluster(sim_call *call, const char *name);
 

@@ -5,6 +5,10 @@
 
 #define VERSION "1.34"
 
+enum {
+    LONGEST_TOKEN = 4096
+};
+
 /* A named group is a parameter, and so is each member of the query and of the body. */
 static const struct {
     const char *action, *method, *pattern;
@@ -89,6 +93,52 @@ json_t *sim_eks_cluster(sim_call *call, const char *name)
         tree_set_string(cluster, "certificateAuthority.data", server.ca_data);
     }
     return arena_tree(call->memory, cluster);
+}
+
+/* NULL unless the token holds a URL of STS. */
+static GHashTable *token_params(const char *token)
+{
+    if (strlen(token) > LONGEST_TOKEN ||
+        !g_regex_match_simple("^k8s-aws-v1\\.[\\w-]+\\z", token, G_REGEX_RAW, 0))
+        return NULL;
+    g_autofree char *encoded = g_strconcat(strchr(token, '.') + 1, "===", NULL);
+    gsize length = 0;
+    g_autofree guchar *bytes =
+        g_base64_decode(g_strdelimit(g_strdelimit(encoded, "-", '+'), "_", '/'), &length);
+    g_autofree char *url = g_strndup((const char *)bytes, length);
+    if (!g_regex_match_simple("^https://sts\\.[a-z0-9-]+\\.amazonaws\\.com(\\.cn)?/\\?", url,
+                              G_REGEX_RAW, 0))
+        return NULL;
+    return g_uri_parse_params(strchr(url, '?') + 1, -1, "&", G_URI_PARAMS_NONE, NULL);
+}
+
+bool sim_eks_authenticates(void *cloud, const char *token)
+{
+    static const char *const patterns[][2] = {
+        {"Action", "GetCallerIdentity"},
+        {"Version", "2011-06-15"},
+        {"X-Amz-Algorithm", "AWS4-HMAC-SHA256"},
+        {"X-Amz-Credential", "*/sts/aws4_request"},
+        {"X-Amz-Date", "????????T??????Z"},
+        {"X-Amz-Expires", "?*"},
+        {"X-Amz-SignedHeaders", "host;x-k8s-aws-id"},
+        {"X-Amz-Signature", "?*"},
+    };
+    g_autoptr(GHashTable) params = token_params(token);
+    if (params == NULL)
+        return false;
+    g_hash_table_remove(params, "X-Amz-Security-Token");
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        const char *value = g_hash_table_lookup(params, patterns[i][0]);
+        if (value == NULL || !g_pattern_match_simple(patterns[i][1], value))
+            return false;
+    }
+    g_autoptr(GDateTime) made =
+        g_date_time_new_from_iso8601(g_hash_table_lookup(params, "X-Amz-Date"), NULL);
+    instant now = loop_now(world_loop(((sim_aws *)cloud)->shared));
+    return g_hash_table_size(params) == G_N_ELEMENTS(patterns) && made != NULL &&
+           now < SECONDS(g_date_time_to_unix(made)) + MINUTES(15) &&
+           strstr(g_hash_table_lookup(params, "X-Amz-Credential"), "STRANGER") == NULL;
 }
 
 static json_t *describe_cluster(sim_call *call)

@@ -299,4 +299,5 @@ const simulated_cloud simulated_aws = {
     .free = stop,
     .populate = populate,
     .serves = serves,
+    .authenticates = sim_eks_authenticates,
 };

@@ -11,15 +11,17 @@
 /* What to make of the reply. A resource or a list that does not exist reads as null. */
 typedef enum {
     READ_RESOURCE,
-    READ_LIST,      /* The items of all pages. */
-    READ_INSTANCES, /* A list, as azure_instance records by the last part of their IDs. */
-    READ_AKS_NODES, /* A list, as the ARM IDs of its machines. */
-    READ_SIZES,     /* A list, as azure_size records by their names in lower case. */
-    READ_STARTED,   /* A write, as the token of its operation. */
-    READ_PROGRESS,  /* An Azure-AsyncOperation URL, as an azure_progress. */
-    READ_LOCATION,  /* A Location URL, likewise. */
-    READ_TENANT,    /* A subscription, as the ID of its tenant. */
-    READ_SETTINGS,  /* No request: the subscription that the environment names. */
+    READ_LIST,       /* The items of all pages. */
+    READ_INSTANCES,  /* A list, as azure_instance records by the last part of their IDs. */
+    READ_AKS_NODES,  /* A list, as the ARM IDs of its machines. */
+    READ_SIZES,      /* A list, as azure_size records by their names in lower case. */
+    READ_STARTED,    /* A write, as the token of its operation. */
+    READ_PROGRESS,   /* An Azure-AsyncOperation URL, as an azure_progress. */
+    READ_LOCATION,   /* A Location URL, likewise. */
+    READ_TENANT,     /* A subscription, as the ID of its tenant. */
+    READ_KUBECONFIG, /* An AKS cluster's credentials: see aks_read_credentials. */
+    READ_TOKEN,      /* No request: the credentials' own token, for a token_source. */
+    READ_SETTINGS,   /* No request: the subscription that the environment names. */
 } azure_reading;
 
 typedef struct {

@@ -8,6 +8,7 @@ static const record_field credential_fields[] = {
     FIELD(azure_credentials, secret, "secret"),
     FIELD(azure_credentials, certificate_path, "certificatePath"),
     FIELD(azure_credentials, subscription, "subscription"),
+    FIELD(azure_credentials, audience, "audience"),
 };
 const record_type azure_credentials_record = RECORD_TYPE(azure_credentials, credential_fields);
 

@@ -18,6 +18,7 @@ typedef struct {
     const char *secret; /* In base64: the client secret, or a certificate with its key. */
     const char *certificate_path;
     const char *subscription; /* Tells the az CLI which of its accounts to use. */
+    const char *audience;     /* Whom the token is for; NULL for Resource Manager. */
 } azure_credentials;
 
 extern const record_type azure_credentials_record;

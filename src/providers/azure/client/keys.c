@@ -7,6 +7,7 @@
 #include <openssl/rand.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/tree.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIGNUM, BN_free)
@@ -22,17 +23,10 @@ enum {
     PASSWORD_BYTES = 48,
 };
 
-static char *base64url(const void *bytes, size_t length)
-{
-    char *text = g_strdelimit(g_strdelimit(g_base64_encode(bytes, length), "+", '-'), "/", '_');
-    *strchrnul(text, '=') = '\0';
-    return text;
-}
-
 static char *encode_part(const json_t *part)
 {
     g_autofree char *text = tree_dump(part);
-    return base64url(text, strlen(text));
+    return text_base64url(text, strlen(text));
 }
 
 static BIO *open_bytes(GBytes *bytes)
@@ -75,7 +69,7 @@ static char *sign(EVP_PKEY *key, const char *text, GError **error)
         fail(error, ERROR_INVALID, "the certificate's key cannot sign");
         return NULL;
     }
-    g_autofree char *encoded = base64url(signature, length);
+    g_autofree char *encoded = text_base64url(signature, length);
     return g_strconcat(text, ".", encoded, NULL);
 }
 
@@ -91,7 +85,7 @@ char *azure_sign_assertion(GBytes *bundle, const char *client, const char *audie
     guchar digest[EVP_MAX_MD_SIZE];
     unsigned digest_length = 0;
     X509_digest(certificate, EVP_sha1(), digest, &digest_length);
-    g_autofree char *thumbprint = base64url(digest, digest_length);
+    g_autofree char *thumbprint = text_base64url(digest, digest_length);
     g_autofree char *id = g_uuid_string_random();
     json_int_t seconds = now / SECONDS(1);
 
@@ -133,6 +127,6 @@ char *azure_unusable_password(void)
     guchar bytes[PASSWORD_BYTES];
     if (RAND_bytes(bytes, sizeof bytes) != 1)
         g_error("cannot generate a password");
-    g_autofree char *encoded = base64url(bytes, sizeof bytes);
+    g_autofree char *encoded = text_base64url(bytes, sizeof bytes);
     return g_strconcat("Aa1!", encoded, NULL); /* The prefix has each required class. */
 }

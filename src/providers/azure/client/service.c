@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "cloud/login.h"
 #include "cloud/retry.h"
+#include "providers/azure/client/aks_login.h"
 #include "providers/azure/client/call.h"
 #include "providers/azure/client/keys.h"
 #include "providers/azure/client/reply.h"
@@ -155,6 +156,15 @@ static void read_page(job *self, const json_t *page)
     }
 }
 
+static void read_kubeconfig(job *self, const json_t *reply)
+{
+    json_t *found = aks_read_credentials(reply);
+    if (found != NULL)
+        finish(self, found, NULL);
+    else
+        give_up(self, ERROR_FAILED, "Azure's reply holds no kubeconfig");
+}
+
 static void read_success(job *self, const http_response *response)
 {
     if (self->call.reading == READ_STARTED) {
@@ -171,6 +181,8 @@ static void read_success(job *self, const http_response *response)
         finish(self, NULL, cause);
     else if (self->items != NULL)
         read_page(self, body);
+    else if (self->call.reading == READ_KUBECONFIG)
+        read_kubeconfig(self, body);
     else if (tree_string(body, "id") != NULL)
         finish(self, json_incref(body), NULL);
     else
@@ -315,6 +327,17 @@ static bool is_plain_path(const char *path)
     return *path == '/' && !g_regex_match_simple("^[^?]*/\\.{0,2}[/?]", path, 0, 0);
 }
 
+/* The cache renews a token minutes before it ends, so the caller is told to ask again soon. */
+static void hand_over_token(void *data, json_t *token, const GError *error)
+{
+    job *self = data;
+    time_text end = instant_format(loop_now(self->owner->options.events) + MINUTES(1));
+    finish(self,
+           error == NULL ? json_pack("{sO ss}", "token", token, "expirationTimestamp", end.text)
+                         : NULL,
+           error);
+}
+
 static void begin(void *data)
 {
     job *self = data;
@@ -327,6 +350,8 @@ static void begin(void *data)
                NULL);
     } else if (cloud == NULL) {
         give_up(self, ERROR_INVALID, "azureEnvironment names no cloud that drover knows");
+    } else if (call->reading == READ_TOKEN) {
+        token_cache_get(self->owner->tokens, self->identity, (completion){hand_over_token, self});
     } else if (!is_poll(self) && !is_plain_path(call->path)) {
         give_up(self, ERROR_INVALID, "a name in the resource's ID is empty or only dots");
     } else {

@@ -182,7 +182,8 @@ static void ask_directory(login *self, const azure_credentials *credentials, con
                                           azure_cloud_named(credentials->environment)->login);
     g_autofree char *tenant = g_uri_escape_string(credentials->tenant, NULL, false);
     g_autofree char *url = g_strdup_printf("%s/%s/oauth2/v2.0/token", host, tenant);
-    g_autofree char *scope = g_strconcat(resource, ".default", NULL);
+    g_autofree char *scope =
+        g_strconcat(resource, g_str_has_suffix(resource, "/") ? "" : "/", ".default", NULL);
     g_autoptr(GString) form = g_string_new("grant_type=client_credentials");
     add_parameter(form, "client_id", credentials->client);
     add_parameter(form, "scope", scope);
@@ -227,11 +228,13 @@ static void log_in(void *options, token_entry *entry, json_t *source, arena *mem
     *self = (login){.options = options, .entry = entry};
     azure_credentials credentials;
     record_read(&azure_credentials_record, source, &credentials);
-    const char *subscription = credentials.subscription;
+    const char *subscription = credentials.subscription, *audience = credentials.audience;
     if (credentials.proof == PROOF_AMBIENT)
         credentials = from_environment(memory, self->options, credentials.environment);
     const char *resource =
-        arena_printf(memory, "%s/", azure_cloud_named(credentials.environment)->manager);
+        audience != NULL
+            ? audience
+            : arena_printf(memory, "%s/", azure_cloud_named(credentials.environment)->manager);
 
     g_autoptr(GError) error = NULL;
     if (self->options->token != NULL)

@@ -1,4 +1,4 @@
-/* Access tokens for Azure Resource Manager: one for each identity, renewed before it ends. */
+/* Access tokens for Azure: one for each identity and audience, renewed before it ends. */
 #pragma once
 #include "cloud/token_cache.h"
 #include "providers/azure/client/credentials.h"

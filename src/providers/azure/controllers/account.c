@@ -5,6 +5,7 @@
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
 #include "providers/azure/client/agent_pool.h"
+#include "providers/azure/client/aks_login.h"
 #include "providers/azure/client/scale_set.h"
 
 /* Whether the pool has had a resource in Azure, and has not asked for it to be deleted. */
@@ -173,6 +174,22 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
     return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
 }
 
+static reconcile_result log_in_to_aks(reconcile_context *ctx, cluster_view cluster,
+                                      workload_login *login)
+{
+    const azure_cluster *found =
+        (const azure_cluster *)referenced(ctx, cluster.indexed->control_plane);
+    if (found == NULL)
+        return reference_missing(ctx, cluster.indexed->control_plane);
+    azure_placement wanted = {.group = azure_cluster_group(found),
+                              .name = "",
+                              .cluster = cluster.object->name,
+                              .aks_cluster = found->meta.name};
+    azure_target target = {0};
+    reconcile_result state = azure_locate(ctx, &found->meta, found, wanted, &target);
+    return is_settled(state) ? aks_login(ctx, &target, login) : state;
+}
+
 static void credentials(reconcile_context *ctx, cluster_view cluster, GPtrArray *records)
 {
     const azure_cluster *described = described_by(ctx, cluster);
@@ -185,5 +202,6 @@ const cloud_account azure_account = {
     .identify = identify,
     .finds_fleet = finds_fleet,
     .list_pool_instances = list_pool_instances,
+    .workload_login = log_in_to_aks,
     .credentials = credentials,
 };

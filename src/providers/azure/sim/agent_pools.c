@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/yaml.h"
 #include "providers/azure/sim/state.h"
 
 #define POOL_TYPE "Microsoft.ContainerService/managedClusters/agentPools"
@@ -47,6 +48,32 @@ void sim_get_aks_cluster(sim_call *call)
                             "location", "anywhere", "properties", "provisioningState", "Succeeded",
                             "kubernetesVersion", cluster_version(call), "currentKubernetesVersion",
                             cluster_version(call), "nodeResourceGroup", node_group(call)));
+}
+
+void sim_list_aks_credentials(sim_call *call)
+{
+    if (!require_cluster(call))
+        return;
+    world_api_server server = world_get_api_server(call->cloud->shared);
+    json_t *user = strstr(call->member, "local") != NULL
+                       ? json_pack("{ss}", "token", AKS_TOKEN)
+                       : json_pack("{s{ss s[sss]}}", "exec", "command", "kubelogin", "args",
+                                   "get-token", "--server-id", AKS_AUDIENCE);
+    json_auto_t *file =
+        json_pack("{ss s[{ss s{ss ss}}] s[{ss s{ss ss}}] s[{ss so}]}", "current-context",
+                  call->member, "clusters", "name", call->member, "cluster", "server", server.url,
+                  "certificate-authority-data", server.ca_data, "contexts", "name", call->member,
+                  "context", "cluster", call->member, "user", "clusterUser", "users", "name",
+                  "clusterUser", "user", user);
+    g_autofree char *text = yaml_dump(file);
+    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+    sim_reply(call, 200,
+              json_pack("{s[{ss ss}]}", "kubeconfigs", "name", "clusterUser", "value", encoded));
+}
+
+bool sim_aks_authenticates(G_GNUC_UNUSED void *cloud, const char *token)
+{
+    return g_str_equal(token, AKS_TOKEN);
 }
 
 void sim_write_aks_cluster(sim_call *call)

@@ -120,6 +120,14 @@ static bool names_a_proof(const http_request *request)
             g_hash_table_contains(form, "client_assertion"));
 }
 
+static bool is_for_aks(const sim_call *call)
+{
+    const http_request *request = call->request;
+    return g_strcmp0(g_hash_table_lookup(call->query, "resource"), AKS_AUDIENCE) == 0 ||
+           (request->body_length > 0 && g_strstr_len(request->body, (gssize)request->body_length,
+                                                     "scope=" AKS_AUDIENCE "%2F.default") != NULL);
+}
+
 void sim_log_in(sim_call *call)
 {
     bool from_metadata = g_str_equal(call->request->method, "GET");
@@ -133,6 +141,7 @@ void sim_log_in(sim_call *call)
     }
     sim_reply(
         call, 200,
-        json_pack("{ss ss so}", "token_type", "Bearer", "access_token", "simulated", "expires_in",
+        json_pack("{ss ss so}", "token_type", "Bearer", "access_token",
+                  is_for_aks(call) ? AKS_TOKEN : "simulated", "expires_in",
                   from_metadata ? json_sprintf("%d", TOKEN_SECONDS) : json_integer(TOKEN_SECONDS)));
 }

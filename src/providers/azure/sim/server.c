@@ -40,6 +40,7 @@ static const struct route {
     {"POST", MEMBER ACTION, sim_act_on_instance},
     {"GET", AKS, sim_get_aks_cluster},
     {"PUT", AKS, sim_write_aks_cluster},
+    {"POST", AKS "/listClusterUserCredential", sim_list_aks_credentials},
     {"POST", POOL "/abort", sim_abort_pool},
     {"GET", AKS "/agentPools", sim_list_pools},
     {"GET", POOL, sim_get_pool},
@@ -226,18 +227,26 @@ static bool challenge(sim_call *call, const char *code, const char *message)
     return sim_refuse(call, 401, code, "%s", message);
 }
 
+static bool is_read(const http_request *request)
+{
+    return g_str_equal(request->method, "GET") ||
+           strstr(request->url, "/listClusterUserCredential?") != NULL;
+}
+
 /* What Resource Manager does before a provider sees the request. */
 static bool admit(sim_call *call)
 {
     sim_azure_faults *faults = &call->cloud->faults;
     const char *authorization = tree_string(call->request->headers, "authorization");
-    bool reads = g_str_equal(call->request->method, "GET");
+    bool reads = is_read(call->request);
     faults->reads += reads;
     faults->writes += !reads;
     if (faults->subscription_unknown)
         return sim_refuse(call, 404, "SubscriptionNotFound", "There is no such subscription.");
     if (authorization == NULL || !g_str_has_prefix(authorization, "Bearer "))
         return challenge(call, "AuthenticationFailed", "There is no bearer token.");
+    if (sim_aks_authenticates(call->cloud, authorization + strlen("Bearer ")))
+        return challenge(call, "InvalidAuthenticationTokenAudience", "The token is for AKS.");
     if (faults->wrong_tenant)
         return challenge(call, "InvalidAuthenticationTokenTenant",
                          "The token is not of the subscription's tenant.");
@@ -290,7 +299,7 @@ static sim_azure *account_for(sim_azure *self, const http_request *request)
         self->other_account = start(world_new(world_loop(self->shared), NULL, NULL));
         self->other_account->tenant_seed = "another account";
     }
-    self->faults.writes_to_other_account += !g_str_equal(request->method, "GET");
+    self->faults.writes_to_other_account += !is_read(request);
     return self->other_account;
 }
 
@@ -362,4 +371,5 @@ const simulated_cloud simulated_azure = {
     .handle = handle,
     .free = stop,
     .serves = serves,
+    .authenticates = sim_aks_authenticates,
 };

@@ -1,6 +1,7 @@
 /* Azure Resource Manager as far as worker pools use it: scale sets, their instances, AKS pools,
  * and logins. Any group, network, image or AKS cluster that a request names is taken to exist, but
- * for the AKS cluster "missing". An AKS cluster has a version only once somebody has PUT one. */
+ * for the AKS cluster "missing". An AKS cluster has a version only once somebody has PUT one, and
+ * uses Microsoft Entra ID unless it has "local" in its name. */
 #pragma once
 #include "sim/cloud.h"
 

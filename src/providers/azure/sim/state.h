@@ -9,6 +9,9 @@
 #define PROFILE "properties.virtualMachineProfile"
 #define STATE "properties.provisioningState"
 
+#define AKS_AUDIENCE "6dae42f8-4368-4678-94ff-3960e28e3630"
+#define AKS_TOKEN "simulated-aks-token"
+
 typedef struct sim_call sim_call;
 
 struct sim_azure {
@@ -118,6 +121,8 @@ void sim_act_on_instance(sim_call *call);
 /* agent_pools.c */
 void sim_get_aks_cluster(sim_call *call);
 void sim_write_aks_cluster(sim_call *call);
+void sim_list_aks_credentials(sim_call *call);
+bool sim_aks_authenticates(void *cloud, const char *token);
 void sim_abort_pool(sim_call *call);
 void sim_get_pool(sim_call *call);
 void sim_list_pools(sim_call *call);
