@@ -1,6 +1,7 @@
 sources += files(
   'bootstrap.c',
   'cloud_preflight.c',
+  'adoption.c',
   'cluster.c',
   'cluster_members.c',
   'common.c',

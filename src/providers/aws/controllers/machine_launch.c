@@ -1,8 +1,8 @@
 /* Gives an AWSMachine its instance, and never a second one. */
 #include <string.h>
 
-#include "api/core/machine_set.h"
 #include "api/names.h"
+#include "controllers/adoption.h"
 #include "providers/aws/client/user_data.h"
 #include "providers/aws/controllers/machine.h"
 #include "providers/aws/controllers/resolved_references.h"
@@ -17,21 +17,9 @@ const char *machine_tag_of(reconcile_context *ctx, const aws_machine *obj)
                         name != NULL ? name : obj->meta.name);
 }
 
-/* What lasts when Machines are made anew under other names: their deployment, or else their set. */
-static object_ref group_of(const aws_machine_scope *self)
-{
-    const object_meta *meta = &self->owner->meta;
-    if (meta_label(meta, LABEL_DEPLOYMENT) != NULL)
-        return (object_ref){CLUSTER_GROUP, machine_deployment_kind.name,
-                            meta_label(meta, LABEL_DEPLOYMENT)};
-    if (meta_label(meta, LABEL_SET) != NULL)
-        return (object_ref){CLUSTER_GROUP, machine_set_kind.name, meta_label(meta, LABEL_SET)};
-    return (object_ref){CLUSTER_GROUP, machine_kind.name, meta->name};
-}
-
 json_t *machine_tags(const aws_machine_scope *self)
 {
-    json_t *tags = scope_tags(&self->scope, self->obj->tags, group_of(self).name);
+    json_t *tags = scope_tags(&self->scope, self->obj->tags, machine_group_of(self->owner).name);
     json_object_set_new(tags, AWS_TAG_MACHINE, json_string(machine_tag_of(self->ctx, self->obj)));
     return instance_tags(self->ctx, &self->obj->instance, tags);
 }
@@ -50,18 +38,11 @@ reconcile_result machine_search(const aws_machine_scope *self, const ec2_instanc
     return state;
 }
 
-/* Only a zone that the user named binds. One that was chosen to spread a set does not. */
 static bool may_take(const aws_machine_scope *self, const ec2_instance *instance)
 {
-    const summary *set = ctx_peek(self->ctx, &machine_set_kind,
-                                  meta_owner(&self->owner->meta, &machine_set_kind).name);
-    const char *zone =
-        set != NULL
-            ? ((const machine_set_indexed_fields *)set->indexed)->template.spec.failure_domain
-            : self->owner->spec.failure_domain;
     bool is_ours = scope_claim(&self->scope, instance->tags, NULL) == CLAIM_OURS;
     return (is_ours || g_strcmp0(instance->type, self->obj->instance.type) == 0) &&
-           (!is_nonempty(zone) || g_str_equal(zone, instance->zone));
+           machine_may_run_in(self->ctx, self->owner, instance->zone);
 }
 
 /* An instance that this store launched may be of any of its group's templates. */
@@ -80,21 +61,15 @@ static reconcile_result mark_if_outdated(const aws_machine_scope *self,
     return state;
 }
 
-/* Siblings adopt side by side, so each first records its choice, and keeps it only if it then finds
- * itself alone with it. Of several, the first by name waits for the others to give way. */
 static reconcile_result confirm_choice(const aws_machine_scope *self, const char *id,
                                        const ec2_instance **instance)
 {
     reconcile_context *ctx = self->ctx;
     object_meta *obj = &self->obj->meta;
-    summary_list rivals = ctx_scan_key(ctx, &aws_machine_kind, id);
-    bool gives_way = false;
-    list_each(each, rivals) {
-        const aws_machine *other = ctx_open(ctx, each);
-        gives_way |= other->provider_id != NULL || strcmp(each->name, obj->name) < 0;
-    }
+    adoption_choice choice = adoption_contest(ctx, obj, id);
+    bool gives_way = choice == CHOICE_LOST;
     reconcile_result state = result_settled();
-    if (!gives_way && rivals.count == 1) {
+    if (choice == CHOICE_WON) {
         state = ec2_find(&self->scope.aws, id, POLL_BUSY, instance);
         if (*instance != NULL && !is_settled(state = mark_if_outdated(self, *instance)))
             *instance = NULL;
@@ -110,9 +85,7 @@ static reconcile_result confirm_choice(const aws_machine_scope *self, const char
 static reconcile_result admit_stray(const aws_machine_scope *self, const ec2_instance *stray,
                                     object_ref group)
 {
-    const object_meta *adopter = referenced(self->ctx, group);
-    if (adopter == NULL || asks_to_adopt(&self->obj->meta))
-        adopter = &self->obj->meta;
+    const object_meta *adopter = adopter_for(self->ctx, &self->obj->meta, group);
     if (scope_claim(&self->scope, stray->tags, NULL) == CLAIM_OPEN && !asks_to_adopt(adopter))
         return result_failed(
             self->ctx, "OwnedByAnother",
@@ -132,7 +105,7 @@ static reconcile_result adopt_stray(const aws_machine_scope *self, const ec2_ins
         return confirm_choice(
             self, arena_copy(ctx_arena(ctx), meta_annotation(obj, ANNOTATION_AWS_ADOPTING)),
             instance);
-    object_ref group = group_of(self);
+    object_ref group = machine_group_of(self->owner);
     instance_list strays;
     reconcile_result state = strays_find(&self->scope, group.name, POLL_GROUP, &strays);
     if (strays.count == 0 && ref_kind(group) == &machine_deployment_kind)

@@ -1,7 +1,6 @@
 /* AWSMachineTemplate: tells the autoscaler what one machine offers, and people of instances that
  * have lost their object. */
-#include "api/core/machine_deployment.h"
-#include "api/names.h"
+#include "controllers/adoption.h"
 #include "providers/aws/client/catalogue.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/resolved_references.h"
@@ -22,58 +21,23 @@ static void report_capacity(const aws_scope *scope, aws_machine_template *obj)
         aws_template_set_gpus(obj, type.nvidia_gpus);
 }
 
-/* Returns whether the cluster has stray instances. */
-static bool report_strays(const aws_scope *scope)
-{
-    reconcile_context *ctx = scope->ctx;
-    instance_list strays;
-    if (!is_settled(strays_find(scope, "*", POLL_IDLE, &strays)))
-        return false;
-    condition found = {CONDITION_ACCOUNTED_FOR, condition_status_of(strays.count == 0),
-                       "StrayInstances", .severity = "Warning"};
-    if (strays.count > 0) {
-        found.message = strays_describe(scope, strays);
-        ctx_event(ctx, true, found.reason, "%s", found.message);
-        strays_find(scope, "*", POLL_GROUP, &strays);
-    }
-    condition_set(scope->obj, CONDITIONS_OLD_FORM, found, ctx_now(ctx));
-    return strays.count > 0;
-}
-
-/* An old state that an operator has accepted knows nothing of later launches. Once a deployment has
- * adopted as many of them as it wants, the rest are its surplus. */
-static reconcile_result remove_surplus(reconcile_context *ctx, const aws_machine_template *obj,
-                                       cluster_view cluster)
-{
-    reconcile_result state = result_settled();
-    if (meta_annotation(ctx_open(ctx, cluster.object), ANNOTATION_ACCEPT_STATE) == NULL)
-        return state;
-    summary_list deployments = ctx_scan_all(ctx, &machine_deployment_kind);
-    list_each(each, deployments) {
-        const machine_deployment *user = ctx_open(ctx, each);
-        if (g_strcmp0(user->spec.template.spec.infrastructure.name, obj->meta.name) == 0 &&
-            g_strcmp0(user->spec.cluster_name, cluster.object->name) == 0 && !user->paused &&
-            meta_annotation(&user->meta, ANNOTATION_PAUSED) == NULL &&
-            user->status.available >= int_or(user->spec.replicas, 1))
-            state = first_unsettled(state, strays_remove(ctx, cluster, each->name));
-    }
-    return state;
-}
-
 static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
     aws_machine_template *obj = record;
-    const char *owner = meta_owner(&obj->meta, &cluster_kind).name;
-    cluster_view cluster =
-        cluster_named(ctx, owner != NULL ? owner : meta_label(&obj->meta, LABEL_CLUSTER));
+    cluster_view cluster;
     aws_scope scope;
-    if (cluster.indexed->provisioned && !cluster.indexed->paused && !obj->meta.deleting &&
-        is_settled(scope_open(ctx, &obj->meta, cluster, &scope))) {
-        report_capacity(&scope, obj);
-        if (report_strays(&scope))
-            return remove_surplus(ctx, obj, cluster);
-    }
-    return result_settled();
+    instance_list strays;
+    if (!template_is_in_use(ctx, &obj->meta, &cluster) ||
+        !is_settled(scope_open(ctx, &obj->meta, cluster, &scope)))
+        return result_settled();
+    report_capacity(&scope, obj);
+    if (!is_settled(strays_find(&scope, "*", POLL_IDLE, &strays)))
+        return result_settled();
+    report_strays(ctx, &obj->meta, strays.count > 0 ? strays_describe(&scope, strays) : NULL);
+    if (strays.count == 0)
+        return result_settled();
+    strays_find(&scope, "*", POLL_GROUP, &strays);
+    return remove_surplus_strays(ctx, &obj->meta, cluster);
 }
 
 static reconcile_result failure_domains(reconcile_context *ctx, const void *template,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "controllers/adoption.h"
 #include "controllers/gate.h"
-#include "schema/format.h"
 
 enum {
     MOST_NAMED = 20
@@ -47,8 +47,7 @@ reconcile_result strays_find_upstream(const aws_scope *scope, const char *deploy
         const char *name = nonempty_or(tree_string(each->tags, AWS_TAG_MACHINE), "");
         if (scope_claim(scope, each->tags, NULL) == CLAIM_OPEN &&
             g_pattern_match_simple(pattern, name) &&
-            pattern_matches("^[a-z0-9]{5,10}-[a-z0-9]{5}$", name + strlen(pattern) - 1) &&
-            !has_object(scope->ctx, each))
+            is_machine_name_of(deployment, strchr(name, '/') + 1) && !has_object(scope->ctx, each))
             found->items[found->count++] = *each;
     }
     return state;
