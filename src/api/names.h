@@ -77,6 +77,7 @@
 /* State that drover's controllers record for themselves. */
 #define ANNOTATION_INHERITED "drover/inherited-keys"
 #define ANNOTATION_MADE_FOR_RESTART "drover/made-for-restart"
+#define ANNOTATION_LAST_RESTART "drover/last-restart" /* That a managed pool has finished. */
 #define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"

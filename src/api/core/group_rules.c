@@ -256,7 +256,8 @@ static void check_policy_scope(const review *r, const char *path, policy_scope s
     if (can == NULL)
         review_reject(
             r, path, "cannot be honoured, as drover does not run the machines of kind %.63s", kind);
-    else if (can->managed && (scope == FOR_PACED_GROUPS || scope == FOR_PACED_POOLS))
+    else if (can->managed &&
+             (scope == FOR_PACED_GROUPS || (scope == FOR_RESTARTABLE_POOLS && !can->restarts)))
         review_reject(
             r, path, "cannot be honoured, as the cloud itself replaces the nodes of kind %s", kind);
 }

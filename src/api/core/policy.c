@@ -76,9 +76,9 @@ const policy_annotation policy_annotations[] = {
      "it.",
      FOR_OWN_POOLS, POLICY_SWITCH, offsetof(rollout_policy, paused)},
     {ANNOTATION_RESTARTED_AT, "2030-01-07T12:00:00Z",
-     "Replaces the machines of a pool that were made before this time. `drover rollout restart` "
-     "sets it.",
-     FOR_PACED_POOLS, POLICY_TIME, offsetof(rollout_policy, restarted)},
+     "Replaces the machines of a pool that were made before this time; a managed pool "
+     "moves to its newest image. `drover rollout restart` sets it.",
+     FOR_RESTARTABLE_POOLS, POLICY_TIME, offsetof(rollout_policy, restarted)},
     {0},
 };
 

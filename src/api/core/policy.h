@@ -27,6 +27,7 @@ typedef struct pool_capabilities {
     /* The cloud drains and replaces the nodes, so of the policies only the deadline and the window
      * apply. */
     bool managed;
+    bool restarts;                 /* A restart gives its nodes the cloud's newest image. */
     bool replaces_only_to_upgrade; /* No edit but a later Kubernetes version replaces its nodes. */
 
     /* The rest matter only for a pool that is not managed. */
@@ -51,7 +52,7 @@ typedef enum {
     FOR_OWN_GROUPS,   /* Deployments, and pools of drover's own providers. */
     FOR_PACED_GROUPS, /* The same, without managed pools. */
     FOR_OWN_POOLS,
-    FOR_PACED_POOLS,
+    FOR_RESTARTABLE_POOLS,
 } policy_scope;
 
 typedef struct {

@@ -302,7 +302,8 @@ static bool undo(rollout_target *self, GError **error)
 static bool restart(rollout_target *self, GError **error)
 {
     instant now = state_now(self->source->file);
-    if (!check_has_revisions(self, error))
+    const pool_capabilities *can = capabilities_of(self);
+    if ((can == NULL || !can->restarts) && !check_has_revisions(self, error))
         return false;
     if (tree_bool(self->live, "spec.paused") ||
         g_strcmp0(meta_annotation(self->edited, ANNOTATION_ROLLOUT_PAUSED), "true") == 0)

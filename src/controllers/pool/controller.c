@@ -8,7 +8,19 @@
 static bool has_upgrade(const pool_scope *self)
 {
     return self->group.exists && self->target.id != NULL &&
-           g_strcmp0(self->target.id, self->group.revision) != 0;
+           (g_strcmp0(self->target.id, self->group.revision) != 0 || self->restarts ||
+            self->replaces_nodes);
+}
+
+instant pool_restart_due(const pool_reconciler *r)
+{
+    const pool_scope *self = &r->shared;
+    instant asked =
+        instant_parse(meta_annotation(&self->context.pool->meta, ANNOTATION_RESTARTED_AT));
+    instant done = instant_parse(meta_annotation(self->obj, ANNOTATION_LAST_RESTART));
+    bool is_due =
+        r->can->restarts && asked / SECONDS(1) > done / SECONDS(1) && ctx_reached(self->ctx, asked);
+    return is_due ? asked : 0;
 }
 
 /* Its cloud chooses and drains the nodes, so of an upgrade drover decides only when it starts. */
@@ -100,6 +112,8 @@ static reconcile_result advance(pool_reconciler *r)
     choose_size(r);
 
     self->target = (pool_revision){.object = self->obj, .pool = self->context.pool};
+    instant restart = pool_restart_due(r);
+    self->restarts = restart != 0 && self->group.exists;
     self->resolved = r->driver->resolve(self, &self->target);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
@@ -112,6 +126,8 @@ static reconcile_result advance(pool_reconciler *r)
         self->resolved = self->resolved.state == RESULT_FAILED ? self->resolved : unready;
         self->group.busy = first_unsettled(self->group.busy, unready);
     }
+    if (restart != 0 && !self->restarts)
+        meta_set_annotation(self->obj, ANNOTATION_LAST_RESTART, instant_format(restart).text);
     if (!is_settled(self->resolved))
         self->target.id = NULL;
     state = r->can->managed ? update_managed(r) : pool_update(r);

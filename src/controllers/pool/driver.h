@@ -87,6 +87,11 @@ typedef struct {
     bool ignores_version; /* The spec names its image, so a version alone replaces nothing. */
     bool keeps_members;   /* The spec forbids ending instances, so none is chosen for removal. */
 
+    /* Of a managed pool. Either makes an upgrade, whatever the revision. */
+    bool restarts; /* Set before resolve, which clears it once the nodes have the newest image. */
+    bool replaces_nodes; /* Set by set_limits or resolve: for an edit, the cloud replaces them all.
+                          */
+
     /* Set by the controller, for ensure and report. */
     pool_revision target;      /* Its id is NULL if resolve did not settle. */
     bool is_decided;           /* Whether the reconcile got as far as the next three. */

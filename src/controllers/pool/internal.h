@@ -58,3 +58,6 @@ void pool_describe(const pool_reconciler *r, rollout_input *in);
 
 /* Takes and applies one rollout decision for a pool that is not managed. */
 reconcile_result pool_update(pool_reconciler *r);
+
+/* The time of a restart that a managed pool has yet to finish, or 0. */
+instant pool_restart_due(const pool_reconciler *r);

@@ -82,6 +82,6 @@ reconcile_result pool_observe_stored(reconcile_context *ctx, const machine_pool 
     group_observation *seen = ctx_observation(ctx);
     seen->is_sized_externally = self->sized_externally;
     seen->is_managed = r.can->managed;
-    seen->upgrades = is_new_revision;
+    seen->upgrades = is_new_revision || self->replaces_nodes || pool_restart_due(&r) != 0;
     return result_settled();
 }
