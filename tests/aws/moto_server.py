@@ -3,6 +3,7 @@
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on
 AssumeRoleWithWebIdentity, which never has one."""
+import moto_iam
 from moto.autoscaling.models import InstanceState
 from moto.ec2.models.launch_templates import LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
@@ -35,4 +36,5 @@ InstanceState.launch_template = property(lambda self: {**report_template(self), 
 LaunchTemplateVersion.user_data = property(user_data)
 
 if __name__ == "__main__":
+    moto_iam.install()
     main()

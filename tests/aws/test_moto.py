@@ -5,6 +5,7 @@ import http.server
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,10 +17,14 @@ from pathlib import Path
 import pytest
 import yaml
 from aws_tools import client, until
+from botocore.exceptions import ClientError
 from lab.plane import Plane
-from workspace import EXAMPLES, ROOT
+from workspace import EXAMPLES, ROOT, document
 
-POLICY, NODE_POLICY = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "aws.md").read_text(), re.S)
+NODE_ROLE, FLEET_ROLE = "workers-4kq7", "drover-fleet"
+MANUAL = (ROOT / "docs" / "aws.md").read_text().replace("NODE_ROLE", NODE_ROLE)
+POLICY, NODE_POLICY = re.findall(r"```json\n(.*?)```", MANUAL, re.S)
+CLOUD_INIT = ROOT / ".tools" / "cloud-init" / "usr" / "lib" / "python3" / "dist-packages"
 WORKLOAD = ("--workload-kubeconfig", "workload")
 TRUST = json.dumps({"Version": "2012-10-17", "Statement": [
     {"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "sts:AssumeRole"}]})
@@ -32,22 +37,18 @@ HEALTHY = [{"type": name, "status": str(name == "Ready")}
            for name in ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure")]
 
 
-def anywhere(policy):
-    """moto judges actions, but neither resources nor conditions."""
-    return json.dumps({"Version": "2012-10-17", "Statement": [
-        {"Effect": "Allow", "Action": each["Action"], "Resource": "*"} for each in json.loads(policy)["Statement"]]})
-
-
 class Account:
     def __init__(self, url):
         self.url = url
         iam, ec2 = client("iam", url), client("ec2", url)
-        self.admin, self.user = self.add_user(iam, "admin", EVERYTHING), self.add_user(iam, "drover", anywhere(POLICY))
+        self.admin, self.user = self.add_user(iam, "admin", EVERYTHING), self.add_user(iam, "drover", POLICY)
         self.roles = {}
-        for name, policy in (("drover", POLICY), ("nodes", NODE_POLICY)):
+        for name, policy in ((FLEET_ROLE, POLICY), (NODE_ROLE, NODE_POLICY), ("admins", EVERYTHING)):
             self.roles[name] = iam.create_role(RoleName=name, AssumeRolePolicyDocument=TRUST)["Role"]["Arn"]
-            iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=anywhere(policy))
-        iam.create_instance_profile(InstanceProfileName="nodes")
+            iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=policy)
+        for profile, role in (("nodes", NODE_ROLE), ("admins", "admins")):
+            iam.create_instance_profile(InstanceProfileName=profile)
+            iam.add_role_to_instance_profile(InstanceProfileName=profile, RoleName=role)
         self.subnet = ec2.describe_subnets()["Subnets"][0]["SubnetId"]
         self.group = ec2.describe_security_groups()["SecurityGroups"][0]["GroupId"]
         self.enforce_policies()
@@ -231,40 +232,46 @@ def test_a_pool_rolls_within_its_limits(here, account, workload):
     assert account.running() == [] and workload.get("Node")["items"] == []
 
 
-def boot(account, instance, root):
-    """Runs an instance's boot hook as the node's role, with `root` for its file system."""
+def boot(account, instance, root, datasource):
+    """Has cloud-init run an instance's user data as the node's role, with `root` for its file system."""
     attribute = account.client("ec2").describe_instance_attribute(InstanceId=instance["InstanceId"],
                                                                   Attribute="userData")
-    mark, hook = base64.b64decode(attribute["UserData"]["Value"]).decode().split("\n", 1)
-    assert mark == "#cloud-boothook" and "kubeadm" not in hook
-    keys = account.client("sts").assume_role(RoleArn=account.roles["nodes"], RoleSessionName="node")["Credentials"]
+    user_data = base64.b64decode(attribute["UserData"]["Value"])
+    assert user_data.startswith(b"#cloud-boothook\n") and b"kubeadm" not in user_data
+    keys = account.client("sts").assume_role(RoleArn=account.roles[NODE_ROLE], RoleSessionName="node")["Credentials"]
     served = json.dumps({**keys, "Token": keys["SessionToken"]}, default=str)
+    kubeadm = root / "bin" / "kubeadm"
+    kubeadm.parent.mkdir(parents=True, exist_ok=True)
+    kubeadm.write_text('#!/bin/sh\necho "$1" >>"$DROVER_ROOT/ran"\n')
+    kubeadm.chmod(0o755)
     with serving(lambda path: served if path.endswith("/nodes") else "nodes") as url:
-        subprocess.run([sys.executable, "-I", "-S", "-c", hook], check=True, timeout=60, env={
-            "AWS_EC2_METADATA_SERVICE_ENDPOINT": url, "AWS_ENDPOINT_URL": account.url, "DROVER_ROOT": str(root),
-            "INSTANCE_ID": instance["InstanceId"]})
+        subprocess.run(["/usr/bin/python3", "-B", Path(__file__).with_name("cloud_init_boot.py"), root, datasource,
+                        instance["InstanceId"]], input=user_data, cwd=root, check=True, timeout=120, env={
+            "PATH": f"{kubeadm.parent}:/usr/bin:/bin", "PYTHONPATH": str(CLOUD_INIT), "DROVER_ROOT": str(root),
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": url, "AWS_ENDPOINT_URL": account.url})
 
 
-@pytest.mark.parametrize("backend, script", [("secrets-manager", None), ("ssm-parameter-store", "#!/bin/sh\njoin\n")])
+@pytest.mark.parametrize("backend, script", [("secrets-manager", None),
+                                             ("ssm-parameter-store", "#!/bin/sh\nkubeadm join\n")])
 def test_a_deployment_whose_user_data_is_protected(here, account, backend, script):
+    node = here.folder / "node"
     documents = account.example("aws-deployment.yaml")
     documents["MachineDeployment"]["spec"]["replicas"] = 1
     documents["AWSMachineTemplate"]["spec"]["template"]["spec"]["cloudInit"] = {"secureSecretsBackend": backend}
     data = documents["Secret"]["stringData"]
-    data["value"] = script + "# " + os.urandom(6000).hex() if script else data["value"]
+    data["value"] = script + "# " + os.urandom(6000).hex() if script else data["value"].replace("/run/", f"{node}/run/")
     with applying(here, documents):
         until(lambda: ready(here, "awsm", 1))
     instance, = account.running()
-    boot(account, instance, here.folder / "node")
-    node = here.folder / "node"
-    written = node / (f"var/lib/cloud/instances/{instance['InstanceId']}/scripts/drover" if script
-                      else "etc/cloud/cloud.cfg.d/99-drover.cfg")
-    assert (written.read_text(), written.stat().st_mode & 0o777) == (data["value"], 0o700 if script else 0o600)
 
-    # image-builder's datasource needs this file, and cloud-init makes the link "instance" only after the hook.
-    expected = node / "etc/secret-userdata.txt"
-    assert yaml.safe_load(expected.read_text()) == {}
-    assert {path for path in node.rglob("*") if path.is_file()} == {written, expected}
+    for datasource in "stock", "image-builder":
+        for _ in "first boot", "reboot":
+            boot(account, instance, node, datasource)
+            assert (node / "ran").read_text() == "join\n"
+        written = node / ("var/lib/cloud/instance/scripts/drover" if script else "etc/cloud/cloud.cfg.d/99-drover.cfg")
+        assert (written.read_text(), written.stat().st_mode & 0o777) == (data["value"], 0o700 if script else 0o600)
+        assert script or f"aws:///eu-west-1a/{instance['InstanceId']}" in (node / "run/join.yaml").read_text()
+        shutil.rmtree(node)
 
     here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
     assert account.running() == []
@@ -279,11 +286,11 @@ def test_sources_of_credentials(here, account, source):
     (here.folder / "token").write_text("a.b.c")
     (here.folder / ".aws").mkdir()
     (here.folder / ".aws" / "config").write_text(
-        f"[default]\nrole_arn = {account.roles['drover']}\nsource_profile = helper\n"
+        f"[default]\nrole_arn = {account.roles[FLEET_ROLE]}\nsource_profile = helper\n"
         "[profile helper]\ncredential_process = cat 'keys.json'\n")
     here.variables |= {
         "process and role": {"AWS_ACCESS_KEY_ID": ""},
-        "web identity": {"AWS_ACCESS_KEY_ID": "", "AWS_ROLE_ARN": account.roles["drover"],
+        "web identity": {"AWS_ACCESS_KEY_ID": "", "AWS_ROLE_ARN": account.roles[FLEET_ROLE],
                          "AWS_WEB_IDENTITY_TOKEN_FILE": "token"},
         "wrong secret": {"AWS_SECRET_ACCESS_KEY": "wrong"}}[source]
     with applying(here, pool_of(account)):
@@ -293,3 +300,37 @@ def test_sources_of_credentials(here, account, source):
             until(lambda: ready(here, "awsmp", 1))
     assert len(account.running()) == (0 if source == "wrong secret" else 3)
     assert account.user[1].encode() not in here.state_bytes()
+
+
+@pytest.mark.parametrize("example", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_the_policy_passes_no_other_role(here, account, example):
+    documents = pool_of(account) if "pool" in example else account.example(example)
+    spec = documents.get("AWSMachinePool", {}).get("spec", {}).get("awsLaunchTemplate")
+    (spec or documents["AWSMachineTemplate"]["spec"]["template"]["spec"])["iamInstanceProfile"] = "admins"
+    with applying(here, documents):
+        until(lambda: "iam:PassRole" in (here.folder / "apply.log").read_text())
+    assert account.running() == []
+
+
+def test_a_role_identity_may_look_up_an_eks_image(here, account):
+    documents = account.example("aws-pool.yaml")
+    documents["identity"] = document(documents["AWSCluster"]["apiVersion"], "AWSClusterRoleIdentity", "fleet", spec={
+        "roleARN": account.roles[FLEET_ROLE], "allowedNamespaces": {},
+        "sourceIdentityRef": {"kind": "AWSClusterControllerIdentity", "name": "default"}})
+    documents["AWSCluster"]["spec"]["identityRef"] = {"kind": "AWSClusterRoleIdentity", "name": "fleet"}
+    with applying(here, documents):  # moto has no such parameter, and says so only to who may read it.
+        until(lambda: "SSM has no /aws/service/eks/" in (here.folder / "apply.log").read_text())
+
+
+def test_the_policies_reach_no_other_secret_parameter_or_role(account):
+    keys = account.client("sts").assume_role(RoleArn=account.roles[NODE_ROLE], RoleSessionName="node")["Credentials"]
+    node = keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"]
+    for caller, service, action, params in [
+            (account.user, "secretsmanager", "delete_secret", {"SecretId": "database"}),
+            (account.user, "ssm", "get_parameter", {"Name": "/database"}),
+            (account.user, "sts", "assume_role", {"RoleArn": account.roles["admins"], "RoleSessionName": "drover"}),
+            (node, "secretsmanager", "get_secret_value", {"SecretId": "database"}),
+            (node, "ssm", "get_parameter", {"Name": "/database"})]:
+        with pytest.raises(ClientError) as refusal:
+            getattr(client(service, account.url, *caller), action)(**params)
+        assert refusal.value.response["ResponseMetadata"]["HTTPStatusCode"] == 403
