@@ -74,6 +74,28 @@ def test_an_instance_that_never_joins_gets_a_hint(here, mode, command):
     assert re.search(rf"started more than \d+m0s ago.*join token.*outbound access.*`{command}`", message)
 
 
+def test_the_default_image_is_called_unfit_for_a_security_type(here):
+    objects = objects_in(rendered(SET))
+    template = objects[-1]["spec"]["template"]
+    template["securityProfile"] = {"securityType": "TrustedLaunch"}
+    assert "generation 2" in here.run("validate", "--strict", here.write(objects), status=1).stdout
+    template["image"] = {"id": "/images/two"}
+    here.run("validate", "--strict", here.write(objects))
+
+
+def test_a_mounted_cloud_config_without_credentials_is_pointed_out(here):
+    objects = objects_in(rendered(SET))
+    assert "CloudConfigWithoutCredentials" not in here.apply(objects).stdout
+    mount = {"path": "/etc/kubernetes/azure.json",
+             "contentFrom": {"secret": {"name": "batch-azure-json", "key": "worker-node-azure.json"}}}
+    objects[-2]["spec"]["template"]["spec"]["bootstrap"] = {
+        "configRef": {"apiGroup": f"bootstrap.{CORE}", "kind": "ToyConfig", "name": "batch"}}
+    objects.insert(0, document(f"bootstrap.{CORE}/v1", "ToyConfig", "batch", spec={"files": [mount]}))
+    assert "CloudConfigWithoutCredentials" in here.apply(objects).stdout
+    objects[-1]["spec"]["identity"] = "SystemAssigned"
+    assert "CloudConfigWithoutCredentials" not in here.apply(objects).stdout
+
+
 def test_reference_into_the_experimental_group(here):
     objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
     old = {"apiVersion": f"exp.{INFRA}/v1alpha3", "kind": "AzureManagedMachinePool"}

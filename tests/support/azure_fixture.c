@@ -86,12 +86,15 @@ static void add_cluster(fixture *f, bool is_aks)
 
 static const char *documented_role(void)
 {
-    static char *manual;
-    if (manual == NULL) {
+    static char *role;
+    if (role == NULL) {
+        g_autofree char *manual = NULL;
         g_autofree char *path = g_test_build_filename(G_TEST_DIST, "docs", "azure.md", NULL);
         g_assert_true(g_file_get_contents(path, &manual, NULL, NULL));
+        const char *start = strstr(manual, "## Least role");
+        role = g_strndup(start, (size_t)(strstr(start, "\n## ") - start));
     }
-    return strstr(manual, "## Least role");
+    return role;
 }
 
 /* "Microsoft.Network/virtualNetworks/subnets" for the ID of a subnet, or the path of a list. */

@@ -40,6 +40,7 @@ static const provider_kind kinds[] = {
      .in_place_paths =
          (const char *const[]){"spec.additionalTags", "spec.systemAssignedIdentityRole",
                                "spec.strategy", NULL},
+     .warning_conditions = (const char *const[]){CONDITION_CLOUD_CONFIG, NULL},
      .secret_verbs = (const char *const[]){"create", "patch", NULL}},
     {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
     {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,

@@ -638,6 +638,20 @@ static void a_zone_adds_no_public_subnet_and_takes_none_away(void)
     g_assert_cmpstr(tree_string(group_of(self), "VPCZoneIdentifier"), ==, "subnet-1a,subnet-2a");
 }
 
+static void removed_overrides_leave_the_group(void)
+{
+    const char *path = "MixedInstancesPolicy.LaunchTemplate.Overrides";
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(
+        1,
+        "mixedInstancesPolicy: {overrides: [{instanceType: c5.large}], instancesDistribution: {}}");
+    g_assert_nonnull(tree_get(group_of(self), path));
+    fixture_patch(self->fixture, AWS_POOL, "spec: {mixedInstancesPolicy: {overrides: null}}");
+    aws_settle(self);
+    g_assert_null(tree_get(group_of(self), path));
+    fixture_run_for(self->fixture, MINUTES(10));
+    g_assert_cmpuint(aws_count_calls(self, "UpdateAutoScalingGroup"), ==, 1);
+}
+
 static void many_tags_are_set_and_removed(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
@@ -775,6 +789,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_fleet_with_no_recorded_account_is_refused_in_the_wrong_one);
     ADD_TEST(no_pool_is_made_without_a_security_group);
     ADD_TEST(a_zone_adds_no_public_subnet_and_takes_none_away);
+    ADD_TEST(removed_overrides_leave_the_group);
     ADD_TEST(many_tags_are_set_and_removed);
     ADD_TEST(a_new_profile_is_tried_again_soon);
     g_test_add_data_func("/kept-groups/adopted", "yes",

@@ -145,7 +145,8 @@ static const struct mapping {
              " {name: CAPZ.Linux.Bootstrapping, properties: {publisher: "
              "Microsoft.Azure.ContainerUpstream, typeHandlerVersion: '1.0'}}]}")},
     {"security",
-     "template: {securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, "
+     "template: {image: {id: /images/two},"
+     " securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, "
      "uefiSettings: {secureBootEnabled: true, vTpmEnabled: false}}}",
      PROFILE("securityProfile: {encryptionAtHost: true, securityType: TrustedLaunch, uefiSettings: "
              "{secureBootEnabled: true, vTpmEnabled: false}}")},
@@ -218,6 +219,8 @@ static const struct mapping failures[] = {
      "template: {vmSize: Standard_B2s, additionalCapabilities: {ultraSSDEnabled: true}}",
      "Ultra disks"},
     {"arm-on-default-image", "template: {vmSize: Standard_D2ps_v5}", "set spec.template.image"},
+    {"generation-2-on-default-image", "template: {vmSize: Standard_D2ds_v6}",
+     "lacks Hyper-V generation 1, which the default image needs; set spec.template.image"},
     {"no-such-zone", "", "failureDomains", "mp/web", "spec: {failureDomains: ['7']}"},
     {"unknown-size", "template: {vmSize: Huge}", "InvalidParameter: sku.name"},
     {"old-flexible", "orchestrationMode: Flexible", "1.26", "mp/web",

@@ -266,6 +266,11 @@ reconcile_result asg_update(const aws_access *aws, const asg_group *group,
         return result_settled();
     if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
         require_all_permits(aws, group);
+
+    /* An empty list is spelt as an empty text. With no list, the group may keep its overrides. */
+    if (wanted->is_mixed && json_array_size(wanted->instance_types) == 0 &&
+        json_array_size(group->settings.instance_types) > 0)
+        tree_set_string(params, OVERRIDES, "");
     return change_group(aws, "UpdateAutoScalingGroup", group->name, json_incref(params));
 }
 

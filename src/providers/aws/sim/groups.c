@@ -4,6 +4,7 @@
 #include "providers/aws/sim/compute.h"
 
 #define INVALID "ValidationError"
+#define OVERRIDES "MixedInstancesPolicy.LaunchTemplate.Overrides"
 #define DISTRIBUTION "MixedInstancesPolicy.InstancesDistribution"
 
 enum {
@@ -43,8 +44,7 @@ static bool resolve_template(sim_call *call, json_t *group)
     const json_t *version = sim_template_version(template, tree_string(spec, "Version"));
     if (version == NULL)
         return sim_reject(call, INVALID, "The launch template or its version does not exist.");
-    if (tree_get(version, "_data.InstanceType") == NULL &&
-        tree_get(group, "MixedInstancesPolicy.LaunchTemplate.Overrides") == NULL)
+    if (tree_get(version, "_data.InstanceType") == NULL && tree_get(group, OVERRIDES) == NULL)
         return sim_reject(call, INVALID, "The launch template has no instance type.");
     if (tree_get(group, "MixedInstancesPolicy") && tree_get(version, "_data.InstanceMarketOptions"))
         return sim_reject(call, INVALID, "A mixed instances policy cannot use market options.");
@@ -56,7 +56,8 @@ static bool resolve_template(sim_call *call, json_t *group)
     return true;
 }
 
-/* A distribution is updated field by field, and is reported whole. */
+/* A distribution is updated field by field, and is reported whole. Overrides that are not mentioned
+ * stay, and an empty list comes as an empty text. */
 static void apply_policy(json_t *group, const json_t *policy)
 {
     json_t *distribution = json_pack(
@@ -64,7 +65,11 @@ static void apply_policy(json_t *group, const json_t *policy)
         "OnDemandPercentageAboveBaseCapacity", "100", "SpotAllocationStrategy", "lowest-price");
     json_object_update(distribution, tree_get(group, DISTRIBUTION));
     json_object_update(distribution, tree_get(policy, "InstancesDistribution"));
+    const json_t *given = tree_get(policy, "LaunchTemplate.Overrides");
+    json_t *overrides =
+        json_is_string(given) ? NULL : tree_copy(given ? given : tree_get(group, OVERRIDES));
     tree_set(group, "MixedInstancesPolicy", tree_copy(policy));
+    tree_set(group, OVERRIDES, overrides);
     tree_set(group, DISTRIBUTION, distribution);
     json_object_del(group, "LaunchTemplate");
 }

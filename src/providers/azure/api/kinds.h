@@ -24,6 +24,8 @@ extern const api_kind azure_identity_kind;
 #define ANNOTATION_DELETE_FOR_MOVE "clusterctl.cluster.x-k8s.io/delete-for-move"
 #define ANNOTATION_BLOCK_MOVE "clusterctl.cluster.x-k8s.io/block-move"
 
+#define CONDITION_CLOUD_CONFIG "CloudConfigReady"
+
 /* Labels and taints that AKS keeps for itself start with this. */
 #define AKS_PREFIX "kubernetes.azure.com"
 

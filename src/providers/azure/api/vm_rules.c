@@ -84,6 +84,9 @@ void azure_check_template(const review *r, const char *path, const azure_templat
     g_autoptr(arena) memory = arena_new();
     section in = {.r = r, .memory = memory, .path = path};
     check_image(in, template->image);
+    if (template->image == NULL && is_nonempty(template->security_type))
+        review_warn(r, arena_printf(memory, "%s.securityProfile.securityType", path),
+                    "needs an image of Hyper-V generation 2, which the default image is not");
     check_os_disk(in, template);
     check_data_disks(in, template->data_disks);
     azure_check_price(r, arena_printf(memory, "%s.spotVMOptions.maxPrice", path));

@@ -36,6 +36,7 @@ static const record_field size_fields[] = {
     FIELD(azure_size, host_encryption, "hostEncryption"),
     FIELD(azure_size, ultra_disk, "ultraDisk"),
     FIELD(azure_size, is_arm, "arm"),
+    FIELD(azure_size, needs_generation_2, "generation2"),
     FIELD(azure_size, zones, "zones"),
     FIELD(azure_size, ultra_disk_zones, "ultraDiskZones"),
 };
@@ -318,6 +319,7 @@ bool azure_add_size(json_t *all, const json_t *item)
         .host_encryption = is_word(capability(has, "EncryptionAtHostSupported"), "true"),
         .ultra_disk = is_word(capability(has, "UltraSSDAvailable"), "true"),
         .is_arm = is_word(capability(has, "CpuArchitectureType"), "Arm64"),
+        .needs_generation_2 = is_word(capability(has, "HyperVGenerations"), "V2"),
         .zones = tree_get(place, "zones"),
         .ultra_disk_zones = ultra_zones,
     };

@@ -67,6 +67,7 @@ bool azure_instance_is_steady(const azure_instance *instance);
 typedef struct {
     int cpus, memory_mib;
     bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk, is_arm;
+    bool needs_generation_2; /* Of Hyper-V, in its image. */
     json_t *zones, *ultra_disk_zones;
 } azure_size;
 

@@ -257,13 +257,14 @@ bool vm_profile_fits_size(const vm_profile *desired, const azure_size *size, GEr
     bool has_ultra_disk =
         size->ultra_disk || (json_array_size(desired->zones) > 0 &&
                              azure_has_zones(size->ultra_disk_zones, desired->zones));
-    g_autofree char *x64 = g_strdup_printf(
-        "an x64 processor, which the default image needs; set %s.image", desired->template_path);
+    g_autofree char *for_image = g_strdup_printf(
+        "%s, which the default image needs; set %s.image",
+        size->is_arm ? "an x64 processor" : "Hyper-V generation 1", desired->template_path);
     const char *lacks = NULL;
     if (size->cpus < 2 || size->memory_mib < 2048)
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
-    else if (size->is_arm && template->image == NULL)
-        lacks = x64;
+    else if ((size->is_arm || size->needs_generation_2) && template->image == NULL)
+        lacks = for_image;
     else if (!azure_has_zones(size->zones, desired->zones))
         lacks = "a place in each of its failureDomains";
     else if (template->os_disk.storage.ephemeral != NULL && !size->ephemeral_disk)

@@ -251,6 +251,9 @@ static reconcile_result observe(pool_scope *self)
         return state;
     if (!self->obj->deleting) {
         azure_write_cloud_config(&s->settings);
+        azure_report(
+            ctx, self->obj,
+            azure_judge_cloud_config(&s->settings, self->context.pool->template.spec.bootstrap));
         scale_set_resolve(s);
     }
     describe_group(s);

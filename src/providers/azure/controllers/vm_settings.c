@@ -103,14 +103,24 @@ static azure_cloud_config cloud_config_of(const vm_settings *s)
     return config;
 }
 
+static const char *cloud_config_name(const vm_settings *s)
+{
+    return arena_printf(ctx_arena(s->ctx), "%s-azure-json", s->obj->name);
+}
+
+static bool is_users(const vm_settings *s, const object_meta *secret)
+{
+    return secret != NULL && g_strcmp0(meta_label(secret, s->target->at.cluster), "owned") != 0;
+}
+
 void azure_write_cloud_config(const vm_settings *s)
 {
     reconcile_context *ctx = s->ctx;
     const char *cluster = s->target->at.cluster;
-    const char *name = arena_printf(ctx_arena(ctx), "%s-azure-json", s->obj->name);
+    const char *name = cloud_config_name(s);
     const object_meta *found = ctx_get(ctx, &secret_kind, name);
-    if (found != NULL && g_strcmp0(meta_label(found, cluster), "owned") != 0)
-        return; /* The user manages this Secret. */
+    if (is_users(s, found))
+        return;
     /* A pool and a template can have one name, and would write it in turns. */
     const api_kind *writer = found != NULL ? meta_controller(found).kind : NULL;
     if (writer != NULL && writer != s->obj->kind)
@@ -129,4 +139,27 @@ void azure_write_cloud_config(const vm_settings *s)
         meta_set_owner(secret, s->obj, true);
         ctx_create(ctx, secret);
     }
+}
+
+/* drover's own credentials can do far more than a node may, so they are never copied. */
+condition azure_judge_cloud_config(const vm_settings *s, object_ref bootstrap)
+{
+    arena *memory = ctx_arena(s->ctx);
+    const char *name = cloud_config_name(s);
+    bool has_credentials = azure_has_identity(s->identity) ||
+                           s->target->credentials.proof == PROOF_SECRET ||
+                           is_users(s, ctx_get(s->ctx, &secret_kind, name));
+    const object_meta *config = has_credentials ? NULL : referenced(s->ctx, bootstrap);
+    g_autofree char *spec = config != NULL ? tree_dump(tree_get(config->tree, "spec")) : NULL;
+    if (spec == NULL || strstr(spec, arena_printf(memory, "\"%s\"", name)) == NULL)
+        return (condition){.type = CONDITION_CLOUD_CONFIG};
+    return (condition){.type = CONDITION_CLOUD_CONFIG,
+                       .status = CONDITION_FALSE,
+                       .reason = "CloudConfigWithoutCredentials",
+                       .message = arena_printf(
+                           memory,
+                           "%s %s gives the nodes Secret %s, in which there is nothing to sign in "
+                           "to Azure with; set spec.identity",
+                           bootstrap.kind, bootstrap.name, name),
+                       .severity = "Warning"};
 }

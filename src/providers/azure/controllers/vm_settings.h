@@ -28,3 +28,7 @@ reconcile_result azure_custom_data(reconcile_context *ctx, const machine_spec *s
 /* Writes the Secret NAME-azure-json. The usual KubeadmConfigs mount it, so it must come before the
  * bootstrap data. */
 void azure_write_cloud_config(const vm_settings *s);
+
+/* A warning if that bootstrap config mounts the Secret, and drover has no credentials to put in
+ * it. Otherwise the condition is absent. */
+condition azure_judge_cloud_config(const vm_settings *s, object_ref bootstrap);

@@ -19,8 +19,13 @@ static const struct size {
     {"Standard_D2s_v3", "2", "8", "True"},   {"Standard_D4s_v3", "4", "16", "True"},
     {"Standard_D2ds_v5", "2", "8", "True"},  {"Standard_D4ds_v5", "4", "16", "True"},
     {"Standard_D8ds_v5", "8", "32", "True"}, {"Standard_E4ds_v5", "4", "32", "True"},
-    {"Standard_D2ps_v5", "2", "8", "True"},
+    {"Standard_D2ps_v5", "2", "8", "True"},  {"Standard_D2ds_v6", "2", "8", "True"},
 };
+
+bool sim_boots_generation_1(const char *size)
+{
+    return !g_str_has_suffix(size, "_v6") && !g_str_has_suffix(size, "ps_v5");
+}
 
 static json_t *describe_size(const struct size *size)
 {
@@ -31,6 +36,8 @@ static json_t *describe_size(const struct size *size)
         json_pack("[{ss ss} {ss ss} {ss ss}]", "name", "vCPUs", "value", size->cpus, "name",
                   "MemoryGB", "value", size->memory_gb, "name", "CpuArchitectureType", "value",
                   strchr(size->name, 'p') ? "Arm64" : "x64");
+    json_array_append_new(has, json_pack("{ss ss}", "name", "HyperVGenerations", "value",
+                                         sim_boots_generation_1(size->name) ? "V1,V2" : "V2"));
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         json_array_append_new(has,
                               json_pack("{ss ss}", "name", features[i], "value", size->is_modern));

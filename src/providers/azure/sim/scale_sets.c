@@ -85,6 +85,13 @@ static bool has_valid_parts(sim_call *call, const json_t *set)
     if (tree_is(set, "properties.orchestrationMode", "Flexible") && identity != NULL &&
         strstr(identity, "SystemAssigned") != NULL)
         return refuse_parameter(call, "identity.type");
+
+    /* The Cluster API project's images are of Hyper-V generation 1. */
+    const char *image = tree_string(storage, "imageReference.communityGalleryImageId");
+    if (image != NULL && strstr(image, "/ClusterAPI-") != NULL &&
+        (!sim_boots_generation_1(tree_string(set, "sku.name")) ||
+         tree_is(set, PROFILE ".securityProfile.securityType", "TrustedLaunch")))
+        return sim_refuse(call, 400, "BadRequest", "This needs an image of Hyper-V generation 2.");
     return true;
 }
 

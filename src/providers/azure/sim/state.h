@@ -137,6 +137,7 @@ void sim_remove_role(sim_call *call);
 void sim_list_roles(sim_call *call);
 
 /* catalogue.c */
+bool sim_boots_generation_1(const char *size);
 bool sim_quota_allows(sim_call *call, const char *size, gint64 count); /* As sim_spend. */
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
