@@ -129,7 +129,7 @@ static bool approve(const change *wanted, const change_plan *plan, GError **erro
     if (has_matched)
         return fail(error, ERROR_FAILED, "the plan matches --fail-on %s; nothing was changed",
                     flags.fail_on);
-    if (!flags.yes && present == NULL && plan_removes_machines(plan) && !ask(error))
+    if (!flags.yes && present == NULL && plan_needs_consent(plan, flags.watch) && !ask(error))
         return false;
     (void)fputc('\n', stdout);
     return true;

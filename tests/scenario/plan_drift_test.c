@@ -343,6 +343,7 @@ static void test_instance_gone(void)
     fixture_run_for(aws->fixture, MINUTES(5));
     g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
     assert_summary(plan, (machine_changes){.replace = 1});
+    g_assert_false(plan_needs_consent(plan, false));
 }
 
 /* With a state that knows one of the three instances. */
@@ -403,6 +404,8 @@ static void test_node_failed(const void *minutes_ago)
     fail_a_node(aws, MINUTES(GPOINTER_TO_INT(minutes_ago)));
     g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
     assert_summary(plan, (machine_changes){.replace = 1});
+    g_assert_true(plan_needs_consent(plan, false));
+    g_assert_false(plan_needs_consent(plan, true));
     assert_comes_true(aws, plan);
 }
 

@@ -73,6 +73,15 @@ static bool is_under_way(const rollout_input *input)
     return input->state.remaining > 0;
 }
 
+static void count_unavoidable(planned_group *group, const rollout_input *input)
+{
+    group->leaving = group->failed = 0;
+    for (size_t i = 0; i < input->member_count; i++) {
+        group->leaving += input->members[i].leaving;
+        group->failed += input->members[i].broken && !input->members[i].leaving;
+    }
+}
+
 /* The projection borrows the names from the reconcile. Those of made-up machines say nothing. */
 static void keep_projection(const planner *self, group_record *group, rollout_projection projected)
 {
@@ -178,6 +187,7 @@ void count_observed(const planner *self, reconcile_context *ctx, group_record *g
         rollout_input input = with_expectations(ctx, seen->input);
         keep_projection(self, group, rollout_project(ctx_arena(ctx), &input));
         shown->is_under_way = is_under_way(&input);
+        count_unavoidable(shown, &input);
     }
     if (shown->is_deleted)
         return;

@@ -46,11 +46,15 @@ bool plan_replaces_machines(const change_plan *plan)
     return replaces;
 }
 
-bool plan_removes_machines(const change_plan *plan)
+bool plan_needs_consent(const change_plan *plan, bool repairs)
 {
-    bool removes = plan_replaces_machines(plan) || plan->is_uncertain || plan->summary.remove > 0;
-    array_each(const planned_group, group, plan->groups)
-        removes |= group->waiting != NULL && group->machines.before > 0 && plan->problem != NULL;
+    bool removes = plan->is_uncertain;
+    array_each(const planned_group, group, plan->groups) {
+        projection_counts counts = group->machines.counts;
+        int excused = group->leaving + (repairs ? group->failed : 0);
+        removes |= group->causes->len > 0 || counts.replace + counts.remove > excused ||
+                   (group->waiting != NULL && group->machines.before > 0 && plan->problem != NULL);
+    }
     array_each(const planned_object, object, plan->objects)
         removes |= object->action == PLAN_DELETE;
     return removes;

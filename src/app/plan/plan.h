@@ -24,6 +24,7 @@ typedef struct {
     rollout_projection machines; /* Its names are those of Machines, or else of instances. */
     int update_in_place;
     int may_replace_more; /* Beyond the counts, should its cloud leave the zones uneven. */
+    int leaving, failed;  /* Of those that end: on their way already; given up by a health check. */
     machine_size size_before, size_after; /* Of one machine. Zero unless the cloud says. */
 
     bool is_edited;    /* The change touches the group, or what its machines are made from. */
@@ -111,9 +112,12 @@ bool plan_passes_preflight(const change_plan *plan, GError **error);
 
 bool plan_changes_anything(const change_plan *plan);
 
-/* Each is also true if the change sets out to, although something holds it back. */
+/* Also true if the change sets out to, although something holds it back. */
 bool plan_replaces_machines(const change_plan *plan);
-bool plan_removes_machines(const change_plan *plan);
+
+/* Whether it may end a machine that would otherwise stay. One whose instance is gone needs no
+ * consent, and with `repairs` neither does one that has failed its health check. */
+bool plan_needs_consent(const change_plan *plan, bool repairs);
 
 /* A new tree, as `drover plan -o json` prints it. */
 json_t *plan_to_json(const change_plan *plan);

@@ -56,7 +56,7 @@ static const char *unreached_text(const page *self, const field_edit *edit)
                         edit->object);
 }
 
-#define UNREAD_TEXT "its cloud or its Nodes could not be read, so more may happen than is shown"
+#define UNREAD_TEXT "these counts come from the state alone, so more may happen than is shown"
 
 /* Counts */
 
