@@ -49,7 +49,7 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [infrastructure.cluster.x-k8s.io]
+- apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
   resources: ["*/finalizers"]
   verbs: [update]
 - apiGroups: [controlplane.cluster.x-k8s.io]
@@ -71,8 +71,8 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   verbs: [list, watch]
-# For rotating the certificate. A like rule for drover's own CRDs is added, and with AzureMachinePool,
-# one to create and patch the Secrets that hold its azure.json.
+# For rotating the certificate. A like rule for drover's own CRDs is added, and one to write the
+# Secrets that hold bootstrap data and azure.json.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [drover]

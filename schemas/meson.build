@@ -7,6 +7,7 @@ schema_files += files(
   'MachinePool.yaml',
   'MachineSet.yaml',
   'Secret.yaml',
+  'bootstrap_parts.yaml',
   'common.yaml',
   'machine_parts.yaml',
 )

@@ -12,6 +12,10 @@ LAYERS: list[str] = re.findall(r"^subdir\('src/(\w+)'\)", (ROOT / "meson.build")
 PROVIDERS: list[str] = re.findall(r"^  '(\w+)',$", (ROOT / "src/providers/meson.build").read_text(), re.MULTILINE)
 PROVIDER_NAME = re.compile("|".join(PROVIDERS), re.IGNORECASE)
 
+# Cluster API's core has the preflight check KubeadmVersionSkew, whoever provides kubeadm's kinds.
+KNOW_VERSION_SKEW = {"api/core/group_rules.c", "app/plan/preflight.c", "controllers/preflight.c",
+                     "controllers/preflight.h"}
+
 # What a provider's folders are, in the terms of the generic layers.
 PROVIDER_FOLDERS = {"api": "api", "client": "cloud", "controllers": "controllers", "sim": "sim"}
 
@@ -55,6 +59,8 @@ def faults_of_line(source: str, line: str) -> Iterator[str]:
     if header and (why := objection(source, header[1])):
         yield f"may not include {header[1]}: {why}"
     without_help_texts = re.sub(r'"(\\.|[^"\\])*"', "", line) if source.startswith("cli/") else line
+    if source in KNOW_VERSION_SKEW:
+        without_help_texts = re.sub("(?i)kubeadm", "", without_help_texts)
     if place_of(source)[1] is None and PROVIDER_NAME.search(without_help_texts):
         yield "generic code names no provider"
 

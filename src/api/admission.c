@@ -124,6 +124,11 @@ void examine(const kind_rules *rules, const api_version *written, bool is_checke
         rules->check(&stage);
     if (rules->check_update != NULL && r->old != NULL)
         rules->check_update(&stage);
+    size_t earlier = found.count;
+    if (rules->check_served != NULL)
+        rules->check_served(&stage);
+    while ((r->links != NULL || stage.context->admits_unserved) && earlier < found.count)
+        found.items[earlier++].class = FAULT_WARNING;
     examine_add_faults(r->faults, &found, written);
 }
 

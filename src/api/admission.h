@@ -12,6 +12,9 @@ typedef struct {
     /* A new array of the stored objects of one kind and namespace, or NULL when not known. */
     json_t *(*list)(void *data, const api_kind *kind, const char *namespace);
     void *data;
+
+    /* Another provider may serve the object, so what only drover lacks is no error. */
+    bool admits_unserved;
 } admission_context;
 
 /* A new tree: `object` at another version of its kind, with nothing lost. */
@@ -21,6 +24,9 @@ json_t *api_convert(const json_t *object, const char *version, const admission_c
 /* The same without the copy. A failure changes nothing. */
 bool api_convert_in_place(json_t *object, const char *version, const admission_context *context,
                           GError **error);
+
+/* Brings an object to its kind's stored version, if drover knows both. */
+void api_convert_to_stored(json_t *object);
 
 /* Fills the defaults of `object`, which is at the stored version, and checks its schema and rules.
  * `old` is NULL on a create. The error is ERROR_INVALID and names every faulty field. */

@@ -253,6 +253,14 @@ bool api_convert_in_place(json_t *object, const char *version, const admission_c
     return true;
 }
 
+void api_convert_to_stored(json_t *object)
+{
+    const api_kind *kind = kind_of_object(object);
+    if (kind != NULL && kind->version != NULL &&
+        !g_str_equal(version_of_object(object), kind->version))
+        api_convert_in_place(object, kind->version, NULL, NULL);
+}
+
 json_t *api_convert(const json_t *object, const char *version, const admission_context *context,
                     GError **error)
 {

@@ -1,5 +1,7 @@
 sources += files(
   'admission.c',
+  'bootstrap/cloud_config.c',
+  'bootstrap/jinja.c',
   'condition.c',
   'convert.c',
   'core/bootstrap_state.c',
@@ -30,6 +32,7 @@ sources += files(
   'kubernetes/lease.c',
   'kubernetes/node.c',
   'kubernetes/pod.c',
+  'kubernetes/secret.c',
   'links.c',
   'manifest.c',
   'manifest_rules.c',

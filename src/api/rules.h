@@ -76,6 +76,10 @@ typedef struct {
     void (*check_update)(const review *r);
     void (*check_delete)(const review *r);
 
+    /* Rejects what is valid, but beyond drover's own controller. A file gets only warnings of it,
+     * as it may be meant for a cluster in which another provider serves the kind. */
+    void (*check_served)(const review *r);
+
     /* Warnings across files: called once for all of this kind's objects in one namespace. Their
      * context lists the input's objects of the kind `surveyed_with`. Keep it linear. */
     void (*survey)(const review *group, size_t count);

@@ -1,5 +1,6 @@
 #include "app/apply.h"
 
+#include "api/core/kinds.h"
 #include "api/provider_table.h"
 #include "app/converge.h"
 #include "app/manager_limits.h"
@@ -80,6 +81,7 @@ static state_file *copy_of(const target *self, GError **error)
 static session_options options_for(const target *self)
 {
     return (session_options){.simulated = is_simulated(self),
+                             .watches = self->options.watch,
                              .secrets = secret_files(self->wanted),
                              .workload_kubeconfig = self->options.workload_kubeconfig,
                              .tolerates_outage =
@@ -144,6 +146,7 @@ static change_plan *plan_on_server(const target *self, GError **error)
         return NULL;
     connection_announce(server, self->output);
     wanted->store_name = arena_copy(wanted->memory, server->title);
+    change_find_foreign(wanted, server->events, server->objects);
     if (!select_groups(self, server->events, server->objects, error) ||
         !change_read_field_owners(wanted, server->events, server->objects, error) ||
         !precheck_verified(wanted, server->events, server->objects, error) ||
@@ -241,6 +244,7 @@ static bool apply_on_server(const target *self, GError **error)
     g_autoptr(change_plan) plan = approved_plan(self, error);
     if (plan == NULL)
         return false;
+    change_restore_foreign(wanted);
     GPtrArray *groups = manager_limits_of(wanted, plan);
     if (!manager_limits_place(server, groups, false, error) ||
         !make_stage(self, 0, server->events, server->objects, error) ||
@@ -300,6 +304,20 @@ static bool is_frozen(const void *data, const char *group)
     return !change_covers(wanted, group) || change_is_yet_to_delete(wanted, group);
 }
 
+/* Under --watch a pool's token is short, and from now on nothing rotates it. */
+static void report_short_tokens(const target *self, const session *run)
+{
+    g_autoptr(arena) memory = arena_new();
+    tree_each(pool, arena_tree(memory, embedded_list(run->objects, &machine_pool_kind, NULL))) {
+        instant expires = pool_token_expiry(memory, run->objects, pool);
+        if (expires != 0)
+            self->output->notice(NOTICE_WARNING,
+                                 "MachinePool %s: its join token ends %s; an apply without --watch "
+                                 "makes it last 30 days",
+                                 tree_string(pool, "metadata.name"), instant_format(expires).text);
+    }
+}
+
 static bool keep_watch(const target *self, session *run, GError **error)
 {
     g_autoptr(GError) ending = NULL;
@@ -310,6 +328,7 @@ static bool keep_watch(const target *self, session *run, GError **error)
     if (run->sim != NULL)
         virtual_loop_pace(run->events, 1);
     run_until_converged(run, (converge_options){.output = self->output, .for_ever = true}, &ending);
+    report_short_tokens(self, run);
     return error_is(ending, ERROR_CANCELLED) || fail(error, ERROR_FAILED, "%s", ending->message);
 }
 

@@ -10,6 +10,7 @@
 #include "api/rules.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
+#include "webhook/endpoint.h"
 
 change *change_new(void)
 {
@@ -161,7 +162,8 @@ static void add_documents(change *self, const manifest_set *set, step_type type,
             continue;
         }
         change_add(self, (step){type, found->kind, found->namespace, found->name, found->written,
-                                type == STEP_DELETE && rank < 2, found->file, found->line});
+                                type == STEP_DELETE && rank < 2, found->file, found->line,
+                                found->version});
     }
 }
 
@@ -213,6 +215,11 @@ static bool make_step(const change *self, step *next, loop *events, store *objec
     return false;
 }
 
+const char *step_server_version(const step *self)
+{
+    return self->is_foreign ? g_intern_string(self->file_version) : merge_version_of(self->body);
+}
+
 bool change_read_field_owners(change *self, loop *events, store *server, GError **error)
 {
     array_each(step, each, self->steps) {
@@ -223,7 +230,7 @@ bool change_read_field_owners(change *self, loop *events, store *server, GError 
                                  .kind = each->kind,
                                  .namespace = each->namespace,
                                  .name = each->name,
-                                 .version = merge_version_of(each->body)};
+                                 .version = step_server_version(each)};
         json_auto_t *live = store_call(events, server, &request, &problem);
         if (live == NULL && !error_is(problem, ERROR_NOT_FOUND) &&
             !error_is(problem, ERROR_NO_SUCH_KIND))
@@ -231,6 +238,35 @@ bool change_read_field_owners(change *self, loop *events, store *server, GError 
         each->also_applied = arena_tree(self->memory, merge_applied_server_side(live));
     }
     return true;
+}
+
+void change_find_foreign(change *self, loop *events, store *server)
+{
+    json_auto_t *is_ours = json_object();
+    array_each(step, each, self->steps) {
+        const api_kind *kind = each->kind;
+        if (each->type != STEP_APPLY || each->file_version == NULL || rules_of(kind) == NULL ||
+            !g_str_equal(kind->group, BOOTSTRAP_GROUP))
+            continue;
+        g_autofree char *name = g_strconcat(kind->plural, ".", kind->group, NULL);
+        if (json_object_get(is_ours, name) == NULL) {
+            json_auto_t *crd = store_call(events, server,
+                                          &(store_request){STORE_GET, &crd_kind, NULL, name}, NULL);
+            json_object_set_new(is_ours, name, json_boolean(crd_is_ours(crd)));
+        }
+        each->is_foreign = json_is_false(json_object_get(is_ours, name));
+    }
+}
+
+void change_restore_foreign(change *self)
+{
+    array_each(step, each, self->steps) {
+        if (!each->is_foreign)
+            continue;
+        each->body =
+            arena_tree(self->memory, api_convert(each->body, each->file_version, NULL, NULL));
+        each->is_foreign = false;
+    }
 }
 
 bool change_make(change *self, int stage, loop *events, store *objects, GError **error)

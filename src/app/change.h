@@ -18,10 +18,16 @@ typedef struct {
     const char *file;
     int line;
 
+    const char *file_version; /* The API version in the file; `body` is at the stored one. */
+    bool is_foreign;          /* See change_find_foreign. */
+
     const char *title;
     const json_t *also_applied; /* See merge_apply. */
     merge_outcome outcome;      /* Of the last time that it was made. A deletion is a change. */
 } step;
+
+/* The API version at which an object that is applied is read from a server. */
+const char *step_server_version(const step *self);
 
 typedef struct change {
     arena *memory;
@@ -82,3 +88,10 @@ bool change_is_yet_to_delete(const change *self, const char *title);
 
 /* A new array: the titles of the objects that were once applied, and are not in the change. */
 json_t *change_absentees(const change *self, store *embedded);
+
+/* Marks the bootstrap objects whose CRDs on `server` are not drover's. Their provider may be older
+ * than drover's stored version, and knows more fields, so they are sent as they were written. */
+void change_find_foreign(change *self, loop *events, store *server);
+
+/* Converts the marked objects back, once they have been planned. */
+void change_restore_foreign(change *self);

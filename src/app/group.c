@@ -1,9 +1,12 @@
 #include "app/group.h"
 
+#include "api/core/bootstrap_state.h"
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/names.h"
 #include "api/provider_table.h"
+#include "api/references.h"
+#include "store/embedded/embedded.h"
 
 bool is_group_kind(const api_kind *kind)
 {
@@ -84,6 +87,15 @@ bool group_has_arrived(const group_view *group)
         group->up_to_date == group->desired || group->meta->kind == &machine_pool_kind;
     return group->is_observed && group->is_settled && !group->meta->deleting &&
            group->total == group->desired && is_current && group->available == group->desired;
+}
+
+instant pool_token_expiry(arena *memory, store *embedded, const json_t *pool)
+{
+    provider_reference ref = references_of(pool).items[1];
+    const char *namespace = tree_string(pool, "metadata.namespace");
+    json_auto_t *config =
+        ref.kind != NULL ? embedded_get(embedded, ref.kind, namespace, ref.name) : NULL;
+    return bootstrap_state_read(memory, &(object_meta){.tree = config}).expires;
 }
 
 char *short_title(const api_kind *kind, const char *namespace, const char *name)

@@ -1,6 +1,7 @@
 /* A MachineDeployment, MachinePool or MachineSet, as the commands show it. */
 #pragma once
 #include "api/core/machine.h"
+#include "store/store.h"
 
 typedef struct {
     const object_meta *meta;
@@ -22,6 +23,9 @@ group_view group_view_of(arena *memory, json_t *object);
 
 /* Whether it has just the machines that it wants, all of them available. */
 bool group_has_arrived(const group_view *group);
+
+/* When the token in a MachinePool's bootstrap data ends; 0 unless drover has made one. */
+instant pool_token_expiry(arena *memory, store *embedded, const json_t *pool);
 
 /* "md/web", or outside the default namespace "md/team/web". For g_free. */
 char *short_title(const api_kind *kind, const char *namespace, const char *name);

@@ -29,13 +29,15 @@ session *session_open(state_file *file, session_options options, GError **error)
     g_autoptr(session) self = g_new0(session, 1);
     self->file = file;
     self->secrets = options.secrets;
+    self->watches = options.watches;
     self->groups = progress_new();
     if (options.simulated) {
         simulation_options wanted = {.seed = g_random_int(),
                                      .start = state_now(file),
                                      .secrets = options.secrets,
                                      .observer = observer_of(self),
-                                     .invents_logins = true};
+                                     .invents_logins = true,
+                                     .one_shot = !options.watches};
         self->sim = simulation_new(file, &wanted, error);
         self->events = self->sim != NULL ? self->sim->events : NULL;
         self->objects = self->sim != NULL ? self->sim->objects : NULL;
@@ -73,6 +75,7 @@ engine_options session_engine_options(session *self)
         .objects = self->objects,
         .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
         .standalone = true,
+        .one_shot = !self->watches,
     };
     real_world_equip(self->real, &options);
     return options;

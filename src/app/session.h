@@ -6,6 +6,7 @@
 
 typedef struct {
     bool simulated;
+    bool watches;    /* The engine goes on running when the objects have settled. */
     bool only_reads; /* Of real clouds and clusters: a mutation is observed, and never sent. */
     bool tolerates_outage; /* Of the workload cluster: machines can be deleted after it is gone. */
     secret_source secrets;
@@ -21,6 +22,7 @@ typedef struct {
     engine *running; /* NULL while stopped. */
     progress *groups;
     secret_source secrets;
+    bool watches;
 
     /* One of these is set. */
     simulation *sim;

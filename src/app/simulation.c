@@ -4,6 +4,7 @@
 #include "api/references.h"
 #include "app/clients.h"
 #include "providers/fake/fake.h"
+#include "sim/cluster_info.h"
 #include "sim/kubelet.h"
 
 typedef struct {
@@ -112,6 +113,7 @@ engine_options simulation_engine_options(simulation *shown)
         .objects = shown->objects_link,
         .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
         .standalone = true,
+        .one_shot = self->options.one_shot,
         .controllers = controller_list(),
         .services = (service *const *)self->services->pdata,
         .workload_for = the_workload,
@@ -157,6 +159,17 @@ void simulation_identify_cluster(store *cluster, const char *uid)
     embedded_import(cluster, namespace);
 }
 
+static void furnish_cluster(store *cluster)
+{
+    json_auto_t *system = embedded_get(cluster, &namespace_kind, NULL, "kube-system");
+    if (system == NULL)
+        simulation_identify_cluster(cluster, SIMULATED_CLUSTER_UID);
+    json_auto_t *maps = embedded_list(cluster, &config_map_kind, "kube-public");
+    json_auto_t *info = json_array_size(maps) == 0 ? simulated_cluster_info() : NULL;
+    if (info != NULL)
+        embedded_import(cluster, info);
+}
+
 static void start_world(assembly *self)
 {
     simulation *shown = &self->shown;
@@ -190,9 +203,8 @@ simulation *simulation_new(state_file *file, const simulation_options *options, 
     shown->nodes = embedded_store_new(file, shown->events, SPACE_WORKLOAD, NULL, error);
     if (shown->nodes == NULL)
         return NULL;
-    json_auto_t *system = embedded_get(shown->nodes, &namespace_kind, NULL, "kube-system");
-    if (system == NULL && !state_file_is_read_only(file))
-        simulation_identify_cluster(shown->nodes, SIMULATED_CLUSTER_UID);
+    if (!state_file_is_read_only(file))
+        furnish_cluster(shown->nodes);
     start_world(self);
     return g_steal_pointer(&shown);
 }

@@ -16,6 +16,7 @@ typedef struct {
     secret_source secrets;    /* For Secrets that the fake provider did not make. Optional. */
     engine_observer observer; /* Optional. */
     bool invents_logins;      /* For identities whose Secret is missing. */
+    bool one_shot;            /* See engine_options. */
 } simulation_options;
 
 typedef struct {

@@ -1,11 +1,11 @@
 /* The one reconciler of every bootstrap config kind that drover serves. */
 #include "controllers/bootstrap.h"
 
-#include <string.h>
-
+#include "api/bootstrap/cloud_config.h"
 #include "api/core/bootstrap_state.h"
 #include "api/core/revision_history.h"
 #include "api/kubernetes/kinds.h"
+#include "api/kubernetes/secret.h"
 #include "api/names.h"
 #include "base/digest.h"
 #include "base/nonempty.h"
@@ -19,14 +19,36 @@ typedef struct {
     const char *secret_name; /* For the status, once the data exists. */
 } bootstrap_reconciler;
 
-/* The data Secret */
+/* Secrets that a spec names */
 
-static void set_key(object_meta *secret, const char *path, const char *text)
+typedef struct {
+    const bootstrap_scope *scope;
+    reconcile_result state;
+} secret_reads;
+
+static const char *read_secret(void *data, const char *name, const char *key, size_t *length)
 {
-    g_autofree char *encoded =
-        text != NULL ? g_base64_encode((const guchar *)text, strlen(text)) : NULL;
-    tree_set_string(secret->tree, path, encoded);
+    secret_reads *reads = data;
+    const bootstrap_scope *self = reads->scope;
+    const char *value = ctx_secret(self->ctx, self->obj->namespace, name, key, length);
+    /* A pool's own provider may be about to write the Secret, so a pool only waits. */
+    if (value == NULL && is_settled(reads->state))
+        reads->state = result_new(self->ctx, self->pool != NULL ? RESULT_WAITING : RESULT_FAILED,
+                                  CAUSE_OTHER, "DataSecretGenerationFailed",
+                                  "Secret %s is missing, or has no key \"%s\"", name, key);
+    return value;
 }
+
+reconcile_result bootstrap_cloud_config(const bootstrap_scope *self, const json_t *spec,
+                                        json_t **config)
+{
+    secret_reads reads = {self};
+    *config = arena_tree(ctx_arena(self->ctx),
+                         cloud_config_of(spec, &(secret_reader){read_secret, &reads}));
+    return reads.state;
+}
+
+/* The data Secret */
 
 static bool is_data_secret_of(const object_meta *secret, const object_meta *config)
 {
@@ -54,10 +76,10 @@ static reconcile_result write_data(bootstrap_reconciler *r, const char *name, bo
                       : object_new(ctx_arena(ctx), &secret_kind, self->obj->namespace, name);
     meta_set_label(secret, LABEL_CLUSTER, self->cluster_name);
     meta_set_owner(secret, self->obj, true);
-    set_key(secret, "data.value", data);
-    set_key(secret, "data.format", r->driver->format);
-    set_key(secret, "data." DATA_KEY_EXPIRES,
-            self->expires != 0 ? instant_format(self->expires).text : NULL);
+    secret_set(secret->tree, "value", data);
+    secret_set(secret->tree, "format", r->driver->format);
+    secret_set(secret->tree, DATA_KEY_EXPIRES,
+               self->expires != 0 ? instant_format(self->expires).text : NULL);
     if (found == NULL) {
         tree_set_string(secret->tree, "type", DATA_SECRET_TYPE);
         ctx_create(ctx, secret);
@@ -194,7 +216,7 @@ static void keep_earlier(bootstrap_reconciler *r, const bootstrap_state *before,
         }
         after->revisions[after->count++] = *each;
         /* Without its Secret a revision is not gone back to, as it would bring an old token. */
-        if (!is_settled(write_revision(r, each)))
+        if (!is_settled(write_revision(r, each)) && after->count > 1)
             delete_data(&r->shared, each->secret_name);
     }
 }

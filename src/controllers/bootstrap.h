@@ -44,6 +44,11 @@ struct bootstrap_driver {
     reconcile_result (*release)(bootstrap_scope *self);
 };
 
+/* For render: sets `config` to cloud_config_of the spec (api/bootstrap/cloud_config.h), with the
+ * values of the Secrets that it names. The reconcile owns it, and it may be edited. */
+reconcile_result bootstrap_cloud_config(const bootstrap_scope *self, const json_t *spec,
+                                        json_t **config);
+
 /* The body of the kind's reconciler. */
 reconcile_result bootstrap_reconcile(reconcile_context *ctx, void *record,
                                      const bootstrap_driver *driver);

@@ -129,10 +129,11 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
     query *read =
         queries_request(self->engine->queries, &self->live, request, subject, period, subscription);
 
-    /* Only these kinds have changes that a reconciler waits for. */
+    /* Only these kinds have changes that a reconciler waits for. A workload cluster's Secrets are
+     * not watched, which would need the right to read them all. */
     const json_t *objects = query_latest_result(read).value;
-    bool is_awaited = wanted.kind == &secret_kind || wanted.kind == &pod_kind ||
-                      wanted.kind == &disruption_budget_kind;
+    bool is_awaited = (wanted.kind == &secret_kind && self == self->engine->home) ||
+                      wanted.kind == &pod_kind || wanted.kind == &disruption_budget_kind;
     if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
         return read;
     query_link(read, signal_watch_key(signal_for(self, wanted.kind)));

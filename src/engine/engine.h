@@ -29,6 +29,7 @@ typedef struct {
     store *objects;
     const char *store_identity;
     bool standalone; /* The store is the embedded one: no other controller acts on it. */
+    bool one_shot;   /* The process exits once the objects have settled. */
     fencing fencing;
     const char *namespace;                /* NULL for all. */
     const controller *const *controllers; /* Ends in NULL. At most one for each kind. */

@@ -173,8 +173,6 @@ query_result ctx_read_live(reconcile_context *ctx, cluster_cache *cache, live_re
                            GTimeSpan period, bool optional);
 const void *ctx_decode(reconcile_context *ctx, cluster_cache *cache, const api_kind *kind,
                        json_t *tree);
-const char *secret_value(reconcile_context *ctx, const json_t *secret, const char *key,
-                         size_t *length);
 
 /* intent.c */
 GArray *intents_new(void);

@@ -1,5 +1,6 @@
 /* The reads of a reconcile, and its result. */
 #include "api/kubernetes/kinds.h"
+#include "api/kubernetes/secret.h"
 #include "api/names.h"
 #include "engine/internal.h"
 
@@ -94,6 +95,11 @@ const char *ctx_store_identity(const reconcile_context *ctx)
 bool ctx_is_standalone(const reconcile_context *ctx)
 {
     return ctx->engine->options.standalone;
+}
+
+bool ctx_is_one_shot(const reconcile_context *ctx)
+{
+    return ctx->engine->options.one_shot;
 }
 
 const controller *ctx_controller(const reconcile_context *ctx, const api_kind *kind)
@@ -342,20 +348,6 @@ query_result ctx_reply(reconcile_context *ctx, const char *reply_key)
     return kept != NULL ? *kept : (query_result){0};
 }
 
-const char *secret_value(reconcile_context *ctx, const json_t *secret, const char *key,
-                         size_t *length)
-{
-    const char *encoded = json_string_value(json_object_get(tree_get(secret, "data"), key));
-    if (encoded == NULL)
-        return NULL;
-    gsize size = 0;
-    g_autofree guchar *bytes = g_base64_decode(encoded, &size);
-    if (length != NULL)
-        *length = size;
-    return arena_text(ctx->memory,
-                      g_string_free(g_string_new_len((char *)bytes, (gssize)size), false));
-}
-
 bool ctx_secret_is_readable(reconcile_context *ctx, const char *name)
 {
     return read_secret(ctx, ctx->obj->namespace, name, true) != NULL;
@@ -364,5 +356,5 @@ bool ctx_secret_is_readable(reconcile_context *ctx, const char *name)
 const char *ctx_secret(reconcile_context *ctx, const char *namespace, const char *name,
                        const char *key, size_t *length)
 {
-    return secret_value(ctx, read_secret(ctx, namespace, name, false), key, length);
+    return secret_get(ctx->memory, read_secret(ctx, namespace, name, false), key, length);
 }

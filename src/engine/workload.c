@@ -3,6 +3,7 @@
 
 #include "api/core/cluster.h"
 #include "api/kubernetes/pod.h"
+#include "api/kubernetes/secret.h"
 #include "base/digest.h"
 #include "engine/identified_store.h"
 #include "engine/internal.h"
@@ -147,7 +148,8 @@ static const char *follow_login(reconcile_context *ctx, workload *self, const ch
     query_result secret =
         ctx_read_live(ctx, self->engine->home, (live_read){&secret_kind, ctx->obj->namespace, name},
                       period, true);
-    const char *kubeconfig = secret_value(ctx, json_array_get(secret.value, 0), "value", NULL);
+    const char *kubeconfig =
+        secret_get(ctx->memory, json_array_get(secret.value, 0), "value", NULL);
     bool is_absent = secret.value != NULL && json_array_size(secret.value) == 0;
     const char *native_problem = NULL;
     if (kubeconfig != NULL) {

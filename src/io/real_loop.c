@@ -1,6 +1,7 @@
 #include "io/real_loop.h"
 
 #include <event2/event.h>
+#include <openssl/rand.h>
 #include <signal.h>
 
 typedef struct {
@@ -85,9 +86,13 @@ static GTimeSpan real_uptime(G_GNUC_UNUSED loop *base)
     return g_get_monotonic_time();
 }
 
+/* Tokens are made from it, so it must not be predictable. */
 static guint32 real_random(G_GNUC_UNUSED loop *base)
 {
-    return g_random_int();
+    guint32 value = 0;
+    if (RAND_bytes((unsigned char *)&value, sizeof value) != 1)
+        g_error("the system has no randomness");
+    return value;
 }
 
 static timer *real_after(loop *base, timer **slot, GTimeSpan delay, timer_callback call, void *data)

@@ -35,6 +35,7 @@ static const provider_kind kinds[] = {
 
     {&namespace_kind},
     {&secret_kind},
+    {&config_map_kind},
     {&event_kind},
     {&node_kind},
     {&pod_kind},

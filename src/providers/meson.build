@@ -2,6 +2,7 @@
 providers = [
   'aws',
   'azure',
+  'kubeadm',
 ]
 
 tables = ['core_provider']

@@ -1,5 +1,6 @@
 sources += files(
   'cloud.c',
+  'cluster_info.c',
   'faults.c',
   'kubelet.c',
   'network.c',

@@ -47,7 +47,11 @@ static const char *version_for(const api_kind *kind, const conversion *c)
                              : NULL;
     if (served != NULL)
         return served;
-    return kind->version != NULL ? kind->version : c->version;
+    /* Cluster API's own bootstrap kinds are released with the core ones, at the same versions. */
+    const kind_rules *rules = rules_of(kind);
+    bool has_same_version = rules != NULL && g_str_equal(kind->group, BOOTSTRAP_GROUP) &&
+                            rules_version(rules, c->version) != NULL;
+    return kind->version != NULL && !has_same_version ? kind->version : c->version;
 }
 
 static json_t *in_own_namespace(json_t *reference, const conversion *c)

@@ -6,6 +6,7 @@
 const api_kind namespace_kind = {
     "", "Namespace", "namespaces", "v1", {"ns"}, .cluster_scoped = true, .record = &bare_record};
 const api_kind secret_kind = {"", "Secret", "secrets", "v1", .record = &bare_record};
+const api_kind config_map_kind = {"", "ConfigMap", "configmaps", "v1", .record = &bare_record};
 const api_kind event_kind = {"", "Event", "events", "v1", {"ev"}, .record = &bare_record};
 const api_kind daemon_set_kind = {"apps", "DaemonSet", "daemonsets",
                                   "v1",   {"ds"},      .record = &bare_record};

@@ -4,6 +4,7 @@
 
 extern const api_kind namespace_kind;
 extern const api_kind secret_kind;
+extern const api_kind config_map_kind;
 extern const api_kind event_kind;
 extern const api_kind node_kind;
 extern const api_kind pod_kind;

@@ -1,4 +1,5 @@
 /* The copy that a plan starts from, for a fleet that has no state file. */
+#include "api/admission.h"
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/kubernetes/kinds.h"
@@ -9,7 +10,10 @@
 
 static session *empty_copy(GError **error)
 {
-    return session_open(state_file_new(), (session_options){.simulated = true}, error);
+    session *copy = session_open(state_file_new(), (session_options){.simulated = true}, error);
+    if (copy != NULL)
+        embedded_admit_unserved(copy->objects);
+    return copy;
 }
 
 /* The record of an object that is not stored yet, with the UID that a store would give it. */
@@ -55,10 +59,13 @@ static json_t *listing_of(copier *self, const api_kind *kind, const char *namesp
 
 static void copy_object(const copier *self, const json_t *object)
 {
-    if (object != NULL &&
-        !has_object(self->copy, kind_of_object(object), tree_string(object, "metadata.namespace"),
-                    tree_string(object, "metadata.name")))
-        embedded_import(self->copy, object);
+    if (object == NULL ||
+        has_object(self->copy, kind_of_object(object), tree_string(object, "metadata.namespace"),
+                   tree_string(object, "metadata.name")))
+        return;
+    json_auto_t *copy = tree_copy(object);
+    api_convert_to_stored(copy);
+    embedded_import(self->copy, copy);
 }
 
 static void copy_referenced(copier *self, const json_t *referrer, const char *namespace)
@@ -81,7 +88,7 @@ static void copy_planned(copier *self, const step *next)
                              .namespace = next->namespace,
                              .name = next->name,
                              .version =
-                                 next->type == STEP_APPLY ? merge_version_of(next->body) : NULL};
+                                 next->type == STEP_APPLY ? step_server_version(next) : NULL};
     json_t *live = arena_tree(memory, store_call(self->events, self->server, &request, &problem));
     /* A Secret that the user may not read is shown as changed. */
     if (next->kind == &secret_kind &&

@@ -228,6 +228,16 @@ static void count_orphaned(const planner *self, group_record *group)
                                            .ending = arena_array(self->memory, const char *, 1)};
 }
 
+/* Whether it is a bootstrap config that drover serves. On a server, another provider may. */
+static bool makes_revisions(const planner *self, object_key config)
+{
+    const controller *by = controller_for(config.kind);
+    return by != NULL && by->bootstrap_driver != NULL &&
+           (self->plan->basis != PLAN_FROM_SERVER ||
+            annotation_of(stored(self, config.kind, config.namespace, config.name),
+                          ANNOTATION_BOOTSTRAP_STATE) != NULL);
+}
+
 static void examine_group(const planner *self, json_t *tree)
 {
     group_record *group = group_for(self, tree);
@@ -251,7 +261,11 @@ static void examine_group(const planner *self, json_t *tree)
     for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
         const planned_object *edited =
             changed_object(self, found.items[i].kind, key.namespace, found.items[i].name);
-        if (found.items[i].role != ROLE_POOL) {
+        if (edited != NULL && key.kind == &machine_pool_kind &&
+            makes_revisions(self, edited->key)) {
+            group->shown.is_edited = true;
+            add_causes(self, &group->shown, edited->key, edited->edits);
+        } else if (found.items[i].role != ROLE_POOL) {
             examine_source(self, &group->shown, edited);
         } else if (edited != NULL) {
             examine_followed(self, group, edited);

@@ -16,8 +16,9 @@ typedef struct {
     const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
     const char *obstacle;       /* Why it could not be read, or would not finish. */
 
-    json_t *launch;     /* A pool's, from its observation. */
-    bool is_unresolved; /* No machine can be made from its spec. */
+    json_t *launch;       /* A pool's, from its observation. */
+    bool is_unresolved;   /* No machine can be made from its spec. */
+    instant token_expiry; /* Of a pool, before the rehearsal. */
 } group_record;
 
 typedef struct {

@@ -122,6 +122,33 @@ static bool has_uncounted_groups(const planner *self)
     return found;
 }
 
+static instant token_expiry(const planner *self, object_key group)
+{
+    store *objects = self->copy->objects;
+    json_auto_t *pool = group.kind == &machine_pool_kind
+                            ? embedded_get(objects, group.kind, group.namespace, group.name)
+                            : NULL;
+    return pool != NULL ? pool_token_expiry(self->memory, objects, pool) : 0;
+}
+
+static void note_token(const planner *self, const group_record *group)
+{
+    instant before = group->token_expiry, after = token_expiry(self, group->shown.key);
+    if (after == 0 || group->shown.is_deleted)
+        return;
+    g_autoptr(GString) note = g_string_new(group->shown.key.title);
+    if (before == 0)
+        g_string_append(note, " gets a join token that lasts until ");
+    else
+        g_string_append_printf(note, ": its join token %s %s",
+                               before > loop_now(self->copy->events) ? "ends" : "ended",
+                               instant_format(before).text);
+    if (after != before)
+        g_string_append_printf(note, "%s%s", before != 0 ? "; applying renews it until " : "",
+                               instant_format(after).text);
+    json_array_append_new(self->plan->notes, json_string(note->str));
+}
+
 /* What a refresh leaves uncounted, such as another provider's pool or a group whose cloud is out of
  * reach, is counted from the objects alone. */
 static bool fill_plan(change_plan *plan, session *copy, change *planned, GError **error)
@@ -137,6 +164,7 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
     if (!explain_change(&self, error))
         return false;
     each_record(group, &self) self.machine_count += group->stored_count;
+    each_record(group, &self) group->token_expiry = token_expiry(&self, group->shown.key);
     if (plan->basis == PLAN_REFRESHED &&
         !(session_check(copy, error) && rehearse(&self, true, error)))
         return false;
@@ -145,6 +173,7 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
     if (has_uncounted_groups(&self) && !rehearse(&self, false, error))
         return false;
     each_record(group, &self) finish_group(&self, group);
+    each_record(group, &self) note_token(&self, group);
     plan->problem = describe_problems(&self);
     return plan->basis != PLAN_REFRESHED || planned->skips_preflight || run_preflight(&self, error);
 }

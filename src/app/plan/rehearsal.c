@@ -16,6 +16,7 @@
 #include "app/real_world.h"
 #include "base/log.h"
 #include "base/nonempty.h"
+#include "controllers/bootstrap.h"
 #include "controllers/health.h"
 #include "controllers/machine_set.h"
 #include "controllers/pool/stored.h"
@@ -320,11 +321,14 @@ static reconcile_result rehearse_group(rehearsal *self, reconcile_context *ctx,
         return obj->kind == &machine_set_kind
                    ? rehearse_owned_set(self, ctx, by, (machine_set *)obj)
                    : skip(ctx);
-    /* A MachinePool's own controller only hands it over to its provider's object. */
+    /* A MachinePool's own controller only hands it over to its provider's object, with bootstrap
+     * data that may need a Secret from that object's first reconcile. */
     if (obj->kind == &machine_pool_kind && self->refreshes) {
         await_providers(self, obj);
         ctx_set_observation(ctx, NULL);
-        return self->is_deciding ? skip(ctx) : by->reconcile(ctx, obj);
+        bool awaits_data = !group->is_counted && !group->shown.is_deleted &&
+                           !is_settled(pool_bootstrap_of(ctx, (machine_pool *)obj).data);
+        return self->is_deciding && !awaits_data ? skip(ctx) : by->reconcile(ctx, obj);
     }
     if (group->is_counted)
         return skip(ctx);

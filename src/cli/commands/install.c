@@ -1,6 +1,7 @@
 /* drover install */
 #include <string.h>
 
+#include "api/core/contract.h"
 #include "api/rules.h"
 #include "app/clients.h"
 #include "app/kubernetes/installation.h"
@@ -65,11 +66,20 @@ static bool check_options(GStrv versions, GError **error)
 
 /* Which CRDs become drover's */
 
+/* The kind that a template without a controller is for, as their CRDs go together; else `kind`. */
+static const api_kind *reconciled_kind(const api_kind *kind)
+{
+    g_autoptr(arena) memory = arena_new();
+    object_ref template = {kind->group, kind->name, ""};
+    return controller_for(kind) == NULL ? ref_kind(ref_to_clone(memory, template, "")) : kind;
+}
+
 static bool may_take_over(const api_kind *kind)
 {
     if (is_core_kind(kind))
         return chosen_scope.namespace == NULL && scope_includes(&chosen_scope, kind);
     /* A kind that drover only reads, such as an infrastructure cluster, stays with its provider. */
+    kind = reconciled_kind(kind);
     return controller_for(kind) != NULL && scope_names(&chosen_scope, kind);
 }
 

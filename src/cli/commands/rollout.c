@@ -1,4 +1,5 @@
 /* drover rollout */
+#include "api/core/bootstrap_state.h"
 #include "api/core/machine_deployment.h"
 #include "api/core/policy.h"
 #include "api/core/revision_history.h"
@@ -265,6 +266,28 @@ static const revision_entry *revision_to_restore(const rollout_target *self, con
                      self->name);
 }
 
+/* drover keeps a pool's earlier bootstrap configs on the config itself. */
+static bool restore_bootstrap(rollout_target *self, provider_reference ref,
+                              const revision_entry *entry, GError **error)
+{
+    json_t *live = ref.kind != NULL ? fetch(self, ref, NULL) : NULL;
+    bootstrap_state state = bootstrap_state_read(self->memory, &(object_meta){.tree = live});
+    for (size_t i = 0; i < state.count; i++) {
+        const bootstrap_revision *kept = &state.revisions[i];
+        if (kept->spec == NULL ||
+            g_strcmp0(kept->secret_name, revision_data_secret_name(entry)) != 0)
+            continue;
+        json_t *restored = arena_tree(self->memory, tree_copy(live));
+        tree_set(restored, "spec", json_incref(kept->spec));
+        add_patch(self, live, object_decode(self->memory, ref.kind, restored));
+        return true;
+    }
+    return state.count == 0 ||
+           fail(error, ERROR_NOT_FOUND,
+                "%s %s no longer has its spec of revision %d; apply that from your files",
+                ref.kind->name, ref.name, entry->number);
+}
+
 static bool undo(rollout_target *self, GError **error)
 {
     history all;
@@ -281,6 +304,8 @@ static bool undo(rollout_target *self, GError **error)
             return false;
         }
     }
+    if (all.provider != NULL && !restore_bootstrap(self, found.items[1], entry, error))
+        return false;
     /* A restart later than the revision would make its remaining machines outdated. */
     if (instant_parse(tree_string(restored, "spec.rollout.after")) > entry->created)
         tree_set(restored, "spec.rollout.after", NULL);

@@ -1,10 +1,11 @@
 /* drover status */
 #include <string.h>
 
+#include "api/core/bootstrap_state.h"
 #include "api/core/cluster.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/references.h"
-#include "api/rules.h"
 #include "app/connection.h"
 #include "app/converge.h"
 #include "app/group.h"
@@ -33,7 +34,7 @@ typedef struct {
     GPtrArray *branches;
     GHashTable *index; /* By UID, and Clusters also by "namespace/name". */
 
-    GPtrArray *kinds; /* Of the pools' infrastructure. */
+    GPtrArray *kinds; /* Of the pools' infrastructure and bootstrap configs. */
     grid *rows;
 } survey;
 
@@ -94,10 +95,31 @@ static void note_group(survey *self, arena *scratch, json_t *tree)
         added->figures =
             arena_printf(self->memory, "%s, %s", added->figures, group.template->version);
 
-    provider_reference infrastructure = references_of(tree).items[0];
-    if (group.meta->kind == &machine_pool_kind && infrastructure.kind != NULL &&
-        !g_ptr_array_find(self->kinds, infrastructure.kind, NULL))
-        g_ptr_array_add(self->kinds, (void *)infrastructure.kind);
+    provider_references found = references_of(tree);
+    for (size_t i = 0; group.meta->kind == &machine_pool_kind && i < G_N_ELEMENTS(found.items);
+         i++) {
+        const api_kind *kind = found.items[i].kind;
+        if (kind != NULL && !g_ptr_array_find(self->kinds, kind, NULL))
+            g_ptr_array_add(self->kinds, (void *)kind);
+    }
+}
+
+/* A pool's config is shown for its token, or its trouble. A Machine repeats its own config's. */
+static void note_bootstrap_config(survey *self, arena *scratch, const object_meta *config)
+{
+    instant expires = bootstrap_state_read(scratch, config).expires;
+    if (meta_controller(config).kind != &machine_pool_kind ||
+        (expires == 0 && trouble_of(scratch, config) == NULL))
+        return;
+    branch *added = add_branch(self, scratch, config, meta_label(config, LABEL_CLUSTER));
+    if (expires == 0)
+        return;
+    bool has_ended = expires <= state_now(self->source->file);
+    added->figures = arena_printf(self->memory, "token %s %s", has_ended ? "ended" : "ends",
+                                  instant_format(expires).text);
+    if (has_ended && added->trouble == NULL)
+        added->trouble = "no new instance can join until drover renews it";
+    added->is_ready = added->trouble == NULL;
 }
 
 static void note_object(void *data, json_t *tree)
@@ -118,6 +140,8 @@ static void note_object(void *data, json_t *tree)
     } else if (kind == &machine_deployment_kind || kind == &machine_set_kind ||
                kind == &machine_pool_kind) {
         note_group(self, scratch, tree);
+    } else if (g_str_equal(kind->group, BOOTSTRAP_GROUP)) {
+        note_bootstrap_config(self, scratch, meta);
     } else if (g_ptr_array_find(self->kinds, kind, NULL) || trouble_of(scratch, meta) != NULL) {
         add_branch(self, scratch, meta, meta_label(meta, LABEL_CLUSTER));
     }
@@ -144,7 +168,8 @@ static bool gather(survey *self, GError **error)
 
     /* Templates report the instances that carry drover's tags and belong to no object. */
     for (const kind_rules *const *rules = rules_list(); *rules != NULL && is_read; rules++) {
-        if (g_str_has_suffix((*rules)->kind->name, "Template"))
+        if (g_str_has_suffix((*rules)->kind->name, "Template") &&
+            controller_for((*rules)->kind) != NULL)
             is_read = visit_kind(self, (*rules)->kind, error);
     }
     return is_read && visit_kind(self, &machine_kind, error);

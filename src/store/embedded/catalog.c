@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/admission.h"
 #include "api/kubernetes/kinds.h"
 #include "base/nonempty.h"
 #include "store/store.h"
@@ -186,7 +187,8 @@ GPtrArray *catalog_kinds(const catalog *self)
 json_t *entry_text_parse(const char *text)
 {
     json_t *tree = tree_parse(text, strlen(text), NULL);
-    g_assert(tree != NULL); /* We wrote it, and its checksum held. */
+    g_assert(tree != NULL);      /* We wrote it, and its checksum held. */
+    api_convert_to_stored(tree); /* An earlier release may have had no schema for its kind. */
     return tree;
 }
 

@@ -181,6 +181,11 @@ static void free_store(store *base)
     g_free(self);
 }
 
+void embedded_admit_unserved(store *base)
+{
+    as_embedded(base)->admits_unserved = true;
+}
+
 store *embedded_store_new(state_file *file, loop *events, const char *space,
                           const secret_source *secrets, GError **error)
 {
@@ -192,6 +197,7 @@ store *embedded_store_new(state_file *file, loop *events, const char *space,
         .events = events,
         .objects = catalog_new(file, space),
         .secrets = secrets != NULL ? *secrets : (secret_source){0},
+        .is_workload = g_str_equal(space, SPACE_WORKLOAD),
         .membership = {prepare_commit, release_commit, self},
         .watches = g_ptr_array_new(),
     };

@@ -19,6 +19,9 @@ typedef struct {
 store *embedded_store_new(state_file *file, loop *events, const char *space,
                           const secret_source *secrets, GError **error);
 
+/* For the copy of a fleet whose kinds other providers may serve: see admission_context. */
+void embedded_admit_unserved(store *base);
+
 /* Reading without the loop, of what may not be committed yet. Both give new references to trees
  * that must not be edited; a list is ordered by namespace and name. */
 json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, const char *name);

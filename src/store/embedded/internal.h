@@ -9,6 +9,8 @@ typedef struct {
     loop *events;
     catalog *objects;
     secret_source secrets;
+    bool is_workload;
+    bool admits_unserved;
     commit_member membership;
     GPtrArray *watches;
     GQueue waiting;   /* Deliveries of this turn. */

@@ -73,7 +73,7 @@ bool embedded_recall(embedded *self, catalog_entry *found, GError **error)
     }
     const char *file = meta_annotation(&meta, ANNOTATION_SECRET_SOURCE);
     /* A Secret that a controller made is returned without its values, so that it is made again. */
-    if (file == NULL && meta_controller(&meta).kind != NULL)
+    if (file == NULL && (meta_controller(&meta).kind != NULL || self->is_workload))
         return true;
     return fail(
         error, ERROR_FAILED,

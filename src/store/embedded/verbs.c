@@ -41,7 +41,7 @@ static json_t *list_for_rules(void *data, const api_kind *kind, const char *name
 
 static admission_context context_of(embedded *self)
 {
-    return (admission_context){provider_version, list_for_rules, self};
+    return (admission_context){provider_version, list_for_rules, self, self->admits_unserved};
 }
 
 static void drop_empty_metadata(json_t *object)
