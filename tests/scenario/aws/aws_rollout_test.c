@@ -516,6 +516,19 @@ static void a_rollout_keeps_to_its_window(void)
     g_assert_cmpint(self->launched, ==, 8);
 }
 
+static void a_protected_instance_holds_up_no_rollout(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
+    aws_meddle_scaling(self,
+                       "SetInstanceProtection&AutoScalingGroupName=web&ProtectedFromScaleIn=true&"
+                       "InstanceIds.member.1=%s",
+                       tree_string(json_array_get(aws_alive(self), 0), "instanceId"));
+    edit_template(self, "instanceType: c5.large");
+    aws_settle(self);
+    assert_at_rest(self, 3);
+    g_assert_cmpint(aws_count_alive(self, "instanceType", "c5.large"), ==, 3);
+}
+
 static void a_canary_goes_first(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(3, SURGING);
@@ -630,6 +643,7 @@ int main(int argc, char **argv)
     add_case("refresh", "launching-first", "Preferences.MinHealthyPercentage=100",
              somebody_elses_refresh_is_drained_and_not_doubled);
     ADD_TEST(a_rollout_keeps_to_its_window);
+    ADD_TEST(a_protected_instance_holds_up_no_rollout);
     ADD_TEST(a_canary_goes_first);
     ADD_TEST(old_machines_are_replaced_within_the_limits);
     for (guint seed = 1; seed <= (g_test_thorough() ? 200 : 6); seed++) {
