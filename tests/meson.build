@@ -33,6 +33,7 @@ unit_tests = [
   'scenario/policy',
   'scenario/pool',
   'scenario/pool_policy',
+  'scenario/preflight',
   'scenario/fixture',
   'scenario/spread',
   'store/embedded_store',
@@ -49,6 +50,7 @@ test_support = files(
   'support/azure_wire.c',
   'support/garbage_collector.c',
   'support/fixture.c',
+  'support/planning.c',
   'support/store_link.c',
 )
 support = declare_dependency(

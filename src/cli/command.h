@@ -17,7 +17,7 @@ typedef struct {
     const char *examples;  /* One command a line. */
 
     /* Tables of options, so that commands can share some. Each ends in an empty entry. */
-    const GOptionEntry *options[8];
+    const GOptionEntry *options[12];
 
     /* `arguments` is what the options left, ending in NULL. An error is printed by the caller. */
     exit_status (*run)(char **arguments, GError **error);

@@ -65,14 +65,18 @@ const GOptionEntry changing_options[] = {
     {NULL},
 };
 
+const GOptionEntry preflight_options[] = {
+    {"skip-preflight", 0, 0, G_OPTION_ARG_NONE, &flags.skip_preflight,
+     "Do not check permissions, images, quota and the like"},
+    {NULL},
+};
+
 const GOptionEntry planning_options[] = {
     {"prune", 0, 0, G_OPTION_ARG_NONE, &flags.prune, "Delete the groups that have left the files"},
     {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.only,
      "Touch no group but this one; may be repeated", "KIND/NAME"},
     {"fail-on", 0, 0, G_OPTION_ARG_STRING, &flags.fail_on,
      "Exit with 3 if anything would change, or a machine be replaced, or end", "change|replace|remove"},
-    {"skip-preflight", 0, 0, G_OPTION_ARG_NONE, &flags.skip_preflight,
-     "Do not check permissions, images, quota and the like"},
     {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
      "Also chart each rollout, and list every machine and call"},
     {NULL},

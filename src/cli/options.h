@@ -28,13 +28,14 @@ typedef struct {
 extern shared_options flags;
 extern manager_scope chosen_scope;
 
-extern const GOptionEntry store_options[];    /* --state, --kubeconfig, -n */
-extern const GOptionEntry listing_options[];  /* -A */
-extern const GOptionEntry file_options[];     /* -f PATH... */
-extern const GOptionEntry cloud_options[];    /* --cloud, --workload-kubeconfig */
-extern const GOptionEntry changing_options[]; /* --yes, --timeout */
-extern const GOptionEntry planning_options[]; /* --prune, --only, --fail-on, --verbose */
-extern const GOptionEntry scope_options[];    /* --controllers, -n, for chosen_scope */
+extern const GOptionEntry store_options[];     /* --state, --kubeconfig, -n */
+extern const GOptionEntry listing_options[];   /* -A */
+extern const GOptionEntry file_options[];      /* -f PATH... */
+extern const GOptionEntry cloud_options[];     /* --cloud, --workload-kubeconfig */
+extern const GOptionEntry changing_options[];  /* --yes, --timeout */
+extern const GOptionEntry preflight_options[]; /* --skip-preflight */
+extern const GOptionEntry planning_options[];  /* --prune, --only, --fail-on, --verbose */
+extern const GOptionEntry scope_options[];     /* --controllers, -n, for chosen_scope */
 
 /* For an option table: -f and --from, and the paths that follow either. */
 gboolean take_path(const char *option, const char *value, void *unused, GError **error);

@@ -24,6 +24,7 @@ typedef struct {
     const json_t *launch; /* Its provider's description of it. It may hold credentials. */
     rollout_projection machines;
     int launched, ended;
+    bool others_launch; /* Other groups may need the room that this one gives back. */
 
     bool is_revised;   /* The change creates it, or edits what its machines are made from. */
     bool is_under_way; /* It has machines of several revisions, so its peak is only an estimate. */

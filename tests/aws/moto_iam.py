@@ -1,10 +1,13 @@
 """Gives moto's IAM the resources and further actions that AWS checks a request for.
 
-By itself moto checks one action, and against the resource "*" unless a role is assumed. Conditions stay unchecked."""
+By itself moto checks one action, and against the resource "*" unless a role is assumed. Conditions stay unchecked.
+moto has no policy simulator, so one is made from its own evaluation of the caller's inline policies."""
 import json
 
+from moto.core.responses import ActionResult
 from moto.ec2.models import ec2_backends
-from moto.iam.access_control import IAMRequestBase
+from moto.iam.access_control import IAMPolicy, IAMRequestBase, PermissionResult
+from moto.iam.responses import IamResponse
 
 check_one = IAMRequestBase.check_action_permitted
 
@@ -69,5 +72,21 @@ def check_all(request, resource):
         check_one(request, each)
 
 
+def simulate_principal_policy(self):
+    kind, *_, name = self._get_param("PolicySourceArn").rpartition(":")[2].split("/")
+    principal = self.backend.get_user(name) if kind == "user" else self.backend.get_role(name)
+    resource, = self._get_param("ResourceArns")
+
+    def decide(action):
+        verdicts = [IAMPolicy(each).is_action_permitted(action, resource) for each in principal.policies.values()]
+        if PermissionResult.DENIED in verdicts:
+            return "explicitDeny"
+        return "allowed" if PermissionResult.PERMITTED in verdicts else "implicitDeny"
+
+    return ActionResult({"EvaluationResults": [{"EvalActionName": action, "EvalDecision": decide(action)}
+                                               for action in self._get_param("ActionNames")]})
+
+
 def install():
+    IamResponse.simulate_principal_policy = simulate_principal_policy
     IAMRequestBase.check_action_permitted = check_all

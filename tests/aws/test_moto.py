@@ -312,6 +312,33 @@ def test_the_policy_passes_no_other_role(here, account, example):
     assert account.running() == []
 
 
+@pytest.mark.parametrize("example", ["aws-pool.yaml", "aws-deployment.yaml"])
+def test_the_preflight(here, account, example):
+    documents = pool_of(account) if "pool" in example else account.example(example)
+    spec = (documents["AWSMachinePool"]["spec"]["awsLaunchTemplate"] if "pool" in example
+            else documents["AWSMachineTemplate"]["spec"]["template"]["spec"])
+
+    def preflight(status):
+        results = here.plan(list(documents.values()), *WORKLOAD, status=status)["preflight"]
+        return {each["check"]: each for each in reversed(results) if each["status"] != "passed"}, len(results)
+
+    others, count = preflight(0)
+    assert {check: each["status"] for check, each in others.items()} == {"quota": "notMade"}  # moto has none for EC2.
+    assert count == 11
+
+    spec |= {"ami": {"id": IMAGE["ami_id"]}, "instanceType": "m6g.large", "iamInstanceProfile": "absent",
+             "additionalSecurityGroups": [{"id": "sg-0badbad0"}]}
+    lacked = "autoscaling:CreateAutoScalingGroup" if "pool" in example else "secretsmanager:CreateSecret"
+    account.client("iam").put_user_policy(UserName="drover", PolicyName="own",
+                                          PolicyDocument=POLICY.replace(lacked, "sts:GetCallerIdentity"))
+    others, _ = preflight(1)
+    assert {check for check, each in others.items() if each["status"] == "failed"} == {
+        "architecture", "instance profile", "security groups", "permissions"}
+    assert others["permissions"]["message"].endswith(lacked)
+    assert account.running() == []
+    assert account.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
+
+
 def test_a_role_identity_may_look_up_an_eks_image(here, account):
     documents = account.example("aws-pool.yaml")
     documents["identity"] = document(documents["AWSCluster"]["apiVersion"], "AWSClusterRoleIdentity", "fleet", spec={

@@ -108,3 +108,26 @@ def test_eks_clusters(simulator):
     assert cluster["resourcesVpcConfig"]["clusterSecurityGroupId"].startswith("sg-")
     assert "serviceIpv6Cidr" in eks.describe_cluster(name="shop-ipv6")["cluster"]["kubernetesNetworkConfig"]
     assert refusal(eks.describe_cluster, name="missing") == "ResourceNotFoundException"
+
+
+def test_what_the_preflight_asks(simulator):
+    ec2, iam = client("ec2", simulator), client("iam", simulator)
+    once = {**LAUNCH, "MinCount": 1, "MaxCount": 1, "SubnetId": "subnet-a"}
+    simulate(simulator, "SimulateFaults&VCPUQuota=3&SubnetAddresses=9&Denied=TerminateInstances")
+    assert refusal(ec2.run_instances, **once, DryRun=True) == "DryRunOperation"
+    assert refusal(ec2.run_instances, **once, DryRun=True, KeyName="missing") == "InvalidKeyPair.NotFound"
+    assert refusal(ec2.run_instances, **{**once, "ImageId": "ami-arm64"}) == "InvalidParameterValue"
+    assert ec2.run_instances(**once)["Instances"][0]["CpuOptions"] == {"CoreCount": 1, "ThreadsPerCore": 2}
+    assert refusal(ec2.run_instances, **once) == "VcpuLimitExceeded"
+    assert ec2.describe_subnets(SubnetIds=["subnet-a"])["Subnets"][0]["AvailableIpAddressCount"] == 8
+    assert ec2.describe_images(ImageIds=["ami-arm64"])["Images"][0]["Architecture"] == "arm64"
+    quota = client("service-quotas", simulator).get_service_quota(ServiceCode="ec2", QuotaCode="L-1216C47A")
+    assert quota["Quota"]["Value"] == 3
+
+    assert refusal(iam.get_instance_profile, InstanceProfileName="missing") == "NoSuchEntity"
+    results = iam.simulate_principal_policy(PolicySourceArn=iam.get_role(RoleName="own")["Role"]["Arn"],
+                                            ActionNames=["ec2:RunInstances", "ec2:TerminateInstances"])
+    allowed, denied = results["EvaluationResults"]
+    assert (allowed["EvalDecision"], denied["EvalDecision"]) == ("allowed", "implicitDeny")
+    assert denied["OrganizationsDecisionDetail"] == {"AllowedByOrganizations": True}
+    assert denied["ResourceSpecificResults"][0]["MissingContextValues"] == ["iam:AWSServiceName"]

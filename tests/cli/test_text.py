@@ -46,8 +46,9 @@ def test_no_command_lets_it_drive_the_terminal(here):
     template["spec"]["template"]["spec"]["ami"] = {"id": f"missing{PRINTABLE}\x9b2J"}  # The refusal repeats it.
     deployment["spec"]["template"]["metadata"] = {"annotations": {"note": AWKWARD}}
     shown = [here.run("plan", "-f", here.write(objects), status=1), here.apply(objects, status=1),
+             here.apply(objects, "--skip-preflight", status=1),
              here.run("status"), here.run("rollout", "history", "md/batch"), here.run("get", "events"),
              here.run("get", "awsmachines", "-o", "wide"), here.run("get", "md", "-o", "yaml")]
-    for done in shown[:3]:
+    for done in shown[:4]:
         assert "c&d=e/../f" in done.stdout + done.stderr
     assert not {"\x1b", "\x9b"} & set("".join(done.stdout + done.stderr for done in shown))

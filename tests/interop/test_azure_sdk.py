@@ -7,8 +7,10 @@ import urllib.request
 import pytest
 from azure.core.exceptions import HttpResponseError, ResourceNotFoundError
 from azure.core.pipeline.policies import SansIOHTTPPolicy
+from azure.mgmt.authorization import AuthorizationManagementClient
 from azure.mgmt.compute import ComputeManagementClient
 from azure.mgmt.containerservice import ContainerServiceClient
+from azure.mgmt.network import NetworkManagementClient
 
 GROUP = "Shop"
 
@@ -25,6 +27,8 @@ class Azure:
                     "headers": {"Authorization": "Bearer test"}}
         self.compute = ComputeManagementClient(NoLogin(), "sub", **settings)
         self.aks = ContainerServiceClient(NoLogin(), "sub", **settings)
+        self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
+        self.authorization = AuthorizationManagementClient(NoLogin(), "sub", **settings)
         self.sets, self.instances = self.compute.virtual_machine_scale_sets, self.compute.virtual_machine_scale_set_vms
         self.misbehave()
 
@@ -118,3 +122,21 @@ def test_agent_pool(azure):
     pools.begin_delete(*where).result()
     with pytest.raises(ResourceNotFoundError):
         pools.get(*where)
+
+
+def test_what_the_preflight_reads(azure):
+    azure.create_set(2)
+    azure.misbehave(vCPUQuota=10, subnetPrefixLength=28, lackedAction="*/delete")
+    usages = {each.name.value: each for each in azure.compute.usage.list("westeurope")}
+    sizes = {each.name: each for each in azure.compute.resource_skus.list()}
+    assert (usages["cores"].current_value, usages["cores"].limit) == (4, 10)
+    assert usages[sizes["Standard_D2s_v3"].family].current_value == 4
+    assert sizes["Standard_M8ms"].restrictions[0].type == "Location"
+    assert ["*/delete"] in [each.not_actions for each in azure.authorization.permissions.list_for_resource_group(GROUP)]
+
+    assert azure.network.subnets.get(GROUP, "net", "nodes").address_prefix == "10.0.0.0/28"
+    assert azure.compute.gallery_images.get(GROUP, "own", "arm64").architecture == "Arm64"
+    assert azure.compute.community_gallery_images.get("westeurope", "public", "node").unique_id.endswith("/node")
+    assert azure.compute.virtual_machine_images.get("westeurope", "p", "o", "s", "1.0.0").architecture == "x64"
+    with pytest.raises(ResourceNotFoundError):
+        azure.network.subnets.get(GROUP, "net", "missing")

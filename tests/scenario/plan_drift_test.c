@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
-#include "app/plan/plan.h"
 #include "aws_fixture.h"
 #include "azure_fixture.h"
+#include "planning.h"
 #include "providers/aws/api/kinds.h"
 
 #define NO_CHANGE NULL
@@ -25,28 +25,7 @@ static change_plan *make_plan(fixture *f, const api_kind *kind, const char *patc
                                 .namespace = "default",
                                 .name = "web",
                                 .body = arena_tree(edit->memory, json_loads(patch, 0, NULL))});
-    simulation *sim = fixture_simulation(f);
-    g_autoptr(state_file) file = state_file_new();
-    g_autoptr(store) objects = embedded_store_new(file, sim->events, SPACE_OBJECTS, NULL, NULL);
-    g_autoptr(GPtrArray) kinds = embedded_kinds(sim->objects);
-    array_each(const api_kind, each, kinds) {
-        json_auto_t *listed = embedded_list(sim->objects, each, NULL);
-        tree_each(object, listed)
-            embedded_import(objects, object);
-    }
-
-    store *link = sim->objects_link;
-    sim->objects_link = objects;
-    session copy = {.file = file, .events = sim->events, .objects = objects, .sim = sim};
-    g_autoptr(GError) error = NULL;
-    change_plan *plan = plan_from_state(&copy, edit, refresh, &error);
-    g_assert_no_error(error);
-    json_auto_t *shown = plan_to_json(plan);
-    g_autofree char *text = tree_dump(shown);
-    g_test_message("%s", text);
-    stop(f);
-    sim->objects_link = link;
-    return plan;
+    return fixture_plan(f, edit, refresh);
 }
 
 static change_plan *plan_unchanged(fixture *f)
@@ -136,17 +115,14 @@ static void test_scaled_by_hand(void)
 static void test_an_edit_is_no_drift(void)
 {
     g_autoptr(aws_fixture) aws = stopped_pool(3);
-    size_t before = json_array_size(aws->calls);
+    json_array_clear(aws->calls);
     g_autoptr(change_plan) plan = make_plan(
         aws->fixture, &machine_pool_kind,
         "{\"spec\": {\"replicas\": 5, \"template\": {\"spec\": {\"version\": \"v1.34.0\"}}}}",
         true);
     assert_summary(plan, (machine_changes){.create = 2, .replace = 3});
     g_assert_cmpint(only_group(plan)->drift->len, ==, 0);
-    for (size_t i = before; i < json_array_size(aws->calls); i++) {
-        const char *action = tree_string(json_array_get(aws->calls, i), "action");
-        g_assert_true(g_str_has_prefix(action, "Describe") || g_str_has_prefix(action, "Get"));
-    }
+    aws_assert_only_reads(aws);
 }
 
 static void test_new_image(void)

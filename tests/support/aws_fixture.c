@@ -196,6 +196,16 @@ json_t *aws_last_call(aws_fixture *self, const char *action)
     return last;
 }
 
+void aws_assert_only_reads(aws_fixture *self)
+{
+    tree_each(call, self->calls) {
+        const char *action = tree_string(call, "action");
+        if (!g_regex_match_simple("^(Describe|Get|Simulate|AssumeRole)", action, 0, 0))
+            g_assert_cmpstr(tree_string(call, "params.DryRun"), ==, "true");
+        g_assert_null(strstr(tree_string(call, "text"), "UserData"));
+    }
+}
+
 bool aws_was_sent(aws_fixture *self, const char *action, const char *param)
 {
     g_autofree char *whole = g_strconcat("&", param, "&", NULL);

@@ -46,6 +46,9 @@ void aws_await_calls(aws_fixture *self, const char *action, size_t count);
 size_t aws_count_calls(aws_fixture *self, const char *action);
 json_t *aws_last_call(aws_fixture *self, const char *action);
 
+/* Fails unless each call on record is a read, or a dry run with no user data. */
+void aws_assert_only_reads(aws_fixture *self);
+
 /* Whether some call of that action had "Name=value" among its parameters. */
 bool aws_was_sent(aws_fixture *self, const char *action, const char *param);
 

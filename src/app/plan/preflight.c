@@ -11,6 +11,7 @@
 #include "store/call.h"
 
 #define CHECK_VERSION_SKEW "version skew"
+#define VERSION_PATH "spec.template.spec.version"
 
 /* A private network may have no route to a service that only the preflight uses. */
 #define LONGEST_CHECKING SECONDS(20)
@@ -179,23 +180,33 @@ static void read_version(const preflight *self, const checked_group *group)
                                   error != NULL ? error->message : NULL));
 }
 
+static bool changes_version(const group_record *group)
+{
+    bool changes = !group->existed;
+    array_each(const field_edit, cause, group->shown.causes)
+        changes |= g_str_equal(cause->path, VERSION_PATH);
+    return changes;
+}
+
+/* Kubernetes does not enforce its limits, so a version that a group already runs is let pass. */
 static void check_version(const preflight *self, reconcile_context *ctx, const checked_group *group)
 {
     g_autofree char *cluster = cluster_title(group);
     const json_t *read = json_object_get(self->versions, cluster);
     const char *running = tree_string(read, "version");
-    if (running == NULL) {
+    if (running == NULL || !g_str_has_prefix(running, "v1.")) {
         preflight_skip(&group->shown, CHECK_VERSION_SKEW, "%s: %s", cluster,
-                       tree_string(read, "problem"));
+                       nonempty_or(tree_string(read, "problem"), "its version is no release's"));
         return;
     }
     const object_meta *meta = group->spec.meta;
     const char *of_kubelet = kubelet_skew(ctx_arena(ctx), meta, group->spec.template, running);
     const char *skew =
         nonempty_or(of_kubelet, kubeadm_skew(ctx_arena(ctx), meta, group->spec.template, running));
-    preflight_field field = {.object = group->shown.title, .path = "spec.template.spec.version"};
+    preflight_field field = {.object = group->shown.title, .path = VERSION_PATH};
     if (skew != NULL)
-        preflight_fault(&group->shown, CHECK_VERSION_SKEW, of_kubelet != NULL, field, "%s", skew);
+        preflight_fault(&group->shown, CHECK_VERSION_SKEW,
+                        of_kubelet != NULL && changes_version(group->record), field, "%s", skew);
     else
         preflight_pass(&group->shown, CHECK_VERSION_SKEW);
 }
@@ -280,8 +291,12 @@ bool run_preflight(planner *shared, GError **error)
         .planner = shared, .groups = groups, .by_title = by_title, .versions = versions};
     g_tree_foreach(shared->groups, choose_group, &self);
     g_ptr_array_sort(groups, binding_first);
+    int launched = 0;
+    array_each(const checked_group, group, groups)
+        launched += group->shown.launched;
     bool has_checks = false;
-    array_each(const checked_group, group, groups) {
+    array_each(checked_group, group, groups) {
+        group->shown.others_launch = launched > group->shown.launched;
         read_version(&self, group);
         has_checks |= group->provider != NULL || has_skew_check(&self, group);
     }

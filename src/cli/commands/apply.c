@@ -56,7 +56,7 @@ const command apply_command = {
                 "drover apply --plan web.plan\n"
                 "drover apply -f fleet/ --kubeconfig management.kubeconfig --yes --timeout 30m",
     .options = {file_options, input_options, store_options, cloud_options, changing_options,
-                planning_options, apply_only_options},
+                planning_options, preflight_options, apply_only_options},
     .run = run_apply,
 };
 

@@ -80,7 +80,7 @@ const command plan_command = {
     .examples = "drover plan -f fleet/ --prune --out fleet.plan\n"
                 "drover plan -f fleet/ --kubeconfig management.kubeconfig --fail-on replace\n"
                 "drover plan -f fleet/ --from ../main/fleet/ -o markdown",
-    .options = {file_options, plan_options, planning_options, input_options, store_options,
-                cloud_options},
+    .options = {file_options, plan_options, planning_options, preflight_options, input_options,
+                store_options, cloud_options},
     .run = run_plan,
 };

@@ -486,6 +486,7 @@ const command rollout_command = {
                 "drover rollout history mp/batch\n"
                 "drover rollout undo md/web --to-revision 3\n"
                 "drover rollout restart md/web --kubeconfig management.kubeconfig --yes",
-    .options = {rollout_options, input_options, store_options, cloud_options, changing_options},
+    .options = {rollout_options, input_options, store_options, cloud_options, changing_options,
+                preflight_options},
     .run = run_rollout,
 };

@@ -67,5 +67,6 @@ const provider_table aws_provider = {
     .kinds = kinds,
     .client_new = client_new,
     .simulator = &simulated_aws,
+    .preflight = &aws_preflight,
     .join_hint = join_hint,
 };

@@ -92,5 +92,6 @@ const provider_table azure_provider = {
     .kinds = kinds,
     .client_new = client_new,
     .simulator = &simulated_azure,
+    .preflight = &azure_preflight,
     .join_hint = join_hint,
 };

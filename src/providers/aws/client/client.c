@@ -112,6 +112,9 @@ static void on_result(void *data, json_t *result, const GError *error)
         job_send(work);
     } else if (error == NULL && work->listing != NULL) {
         on_page(work, result);
+    } else if (work->listing != NULL &&
+               aws_listing_collect_refusal(work->listing, error, work->items)) {
+        job_finish(work, work->items, NULL);
     } else {
         job_finish(work, result, error);
     }

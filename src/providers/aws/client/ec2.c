@@ -195,13 +195,12 @@ static void put_hardware(json_t *params, const aws_machine *machine)
     aws_put_text(params, "CpuOptions.NestedVirtualization", machine->nested_virtualization);
 }
 
-reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
-                         const ec2_instance **launched, bool *is_spent)
+json_t *ec2_launch_params(const ec2_launch *launch)
 {
     const aws_machine *machine = launch->machine;
     json_t *params = launch_data_of(&machine->instance, &launch->facts);
     json_object_update_new(params,
-                           json_pack("{si si ss so}", "MinCount", 1, "MaxCount", 1, "ClientToken",
+                           json_pack("{si si ss* so}", "MinCount", 1, "MaxCount", 1, "ClientToken",
                                      launch->token, "NetworkInterface", interfaces_of(launch)));
     put_hardware(params, machine);
     launch_data_set_user_data(params, launch->user_data, launch->user_data_length);
@@ -209,13 +208,18 @@ reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
     launch_data_add_tags(params, "volume", launch->tags);
     if (json_array_size(machine->interfaces) == 0)
         launch_data_add_tags(params, "network-interface", launch->tags);
+    return params;
+}
 
+reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
+                         const ec2_instance **launched, bool *is_spent)
+{
     /* A token that is refused as used may have launched an instance, which its tags will show. */
     query_result last;
     reconcile_result state =
-        aws_make(aws, (aws_change){AWS_EC2, "RunInstances", machine->meta.name, params,
-                                   .hold = AWS_READS_LAG + SECONDS(15), .harmless = ERROR_EXISTS,
-                                   .must_find = true, .last = &last});
+        aws_make(aws, (aws_change){AWS_EC2, "RunInstances", launch->machine->meta.name,
+                                   ec2_launch_params(launch), .hold = AWS_READS_LAG + SECONDS(15),
+                                   .harmless = ERROR_EXISTS, .must_find = true, .last = &last});
     if (error_is(last.error, ERROR_EXISTS)) {
         *is_spent = !is_settled(state);
         return result_waiting(aws->ctx, "AWSRefused",

@@ -61,6 +61,9 @@ typedef struct {
     const char *token; /* Launches with one token yield one instance. */
 } ec2_launch;
 
+/* New parameters for RunInstances. */
+json_t *ec2_launch_params(const ec2_launch *launch);
+
 /* Settled once `*launched` is set. Sets `is_spent` if AWS refused the token as used, so long ago
  * that reads would show an instance that it had launched. */
 reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,

@@ -160,6 +160,13 @@ static json_t *data_of(const template_content *content)
     return data;
 }
 
+json_t *template_data_to_try(const template_content *content)
+{
+    json_t *data = data_of(content);
+    json_object_del(data, "UserData");
+    return data;
+}
+
 json_t *template_settings(const template_content *content)
 {
     json_auto_t *data = data_of(content);

@@ -43,6 +43,9 @@ typedef struct {
 /* A new tree in the form of a version_range's `settings`. */
 json_t *template_settings(const template_content *content);
 
+/* New LaunchTemplateData for a dry run, which needs no user data. */
+json_t *template_data_to_try(const template_content *content);
+
 /* The same for contents that differ only in tags and user data. */
 const char *template_revision(reconcile_context *ctx, const template_content *content);
 

@@ -72,7 +72,33 @@ static const aws_listing listings[] = {
                           KEPT("status", "version", "endpoint", "certificateAuthority.data",
                                "kubernetesNetworkConfig", "resourcesVpcConfig")},
     [LIST_PARAMETER] = {AWS_SSM, "GetParameter", "Parameter", KEPT("Value")},
-    [LIST_CALLER] = {AWS_STS, "GetCallerIdentity", "", KEPT("Account")},
+    [LIST_CALLER] = {AWS_STS, "GetCallerIdentity", "", KEPT("Account", "Arn")},
+
+    [LIST_IMAGES_BY_ID] = {AWS_EC2, "DescribeImages", "imagesSet", .key_name = "image-id",
+                           "imageId", 200, KEPT("imageId", "architecture")},
+    [LIST_INSTANCE_TYPES_BY_NAME] = {AWS_EC2, "DescribeInstanceTypes", "instanceTypeSet", 100,
+                                     .key_name = "instance-type", "instanceType", 200,
+                                     KEPT("instanceType", "processorInfo.supportedArchitectures",
+                                          "vCpuInfo.defaultVCpus")},
+    [LIST_SUBNETS_BY_ID] = {AWS_EC2, "DescribeSubnets", "subnetSet", .key_name = "subnet-id",
+                            "subnetId", 200,
+                            KEPT("subnetId", "vpcId", "availableIpAddressCount", "ipv6Native")},
+    [LIST_SECURITY_GROUPS_BY_ID] = {AWS_EC2, "DescribeSecurityGroups", "securityGroupInfo",
+                                    .key_name = "group-id", "groupId", 200,
+                                    KEPT("groupId", "vpcId")},
+    [LIST_INSTANCE_SIZES] = {AWS_EC2, "DescribeInstances", "reservationSet", 1000,
+                             KEPT("instanceType", "instanceLifecycle", "placement.tenancy",
+                                  "cpuOptions")},
+    [LIST_QUOTA] = {AWS_SERVICE_QUOTAS, "GetServiceQuota", "Quota", KEPT("QuotaName", "Value")},
+    [LIST_ROLE] = {AWS_IAM, "GetRole", "Role", KEPT("Arn")},
+    [LIST_PROFILE] = {AWS_IAM, "GetInstanceProfile", "InstanceProfile", KEPT("Arn")},
+    [LIST_DECISIONS] = {AWS_IAM, "SimulatePrincipalPolicy", "EvaluationResults",
+                        .first_page_only = true,
+                        KEPT("EvalActionName", "EvalDecision", "MissingContextValues",
+                             "OrganizationsDecisionDetail", "ResourceSpecificResults")},
+    [TRY_RUN_INSTANCES] = {AWS_EC2, "RunInstances", "refusal", .is_dry_run = true},
+    [TRY_CREATE_TEMPLATE] = {AWS_EC2, "CreateLaunchTemplate", "refusal", .is_dry_run = true},
+    [TRY_CREATE_VERSION] = {AWS_EC2, "CreateLaunchTemplateVersion", "refusal", .is_dry_run = true},
 };
 
 const aws_listing *aws_listing_get(aws_listing_id id)
@@ -85,6 +111,7 @@ json_t *aws_listing_params(const aws_listing *listing, const json_t *params, jso
     json_t *all = params != NULL ? tree_copy(params) : json_object();
     bool is_ec2 = listing->api == AWS_EC2;
     aws_put_number(all, is_ec2 ? "MaxResults" : "MaxRecords", listing->page_size);
+    aws_put_flag(all, "DryRun", listing->is_dry_run);
     if (keys != NULL && is_ec2)
         json_array_append_new(tree_ensure_array(all, "Filter"),
                               json_pack("{sssO}", "Name", listing->key_name, "Value", keys));
@@ -125,7 +152,7 @@ static void keep_item(const aws_listing *listing, const json_t *item, json_t *it
 
 bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items)
 {
-    const json_t *found = tree_get(page, listing->items);
+    const json_t *found = listing->is_dry_run ? NULL : tree_get(page, listing->items);
     if (json_is_object(found) && listing->api != AWS_EC2 && listing->api != AWS_AUTOSCALING) {
         keep_item(listing, found, items);
         return true;
@@ -138,6 +165,17 @@ bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t 
             keep_item(listing, instance, items);
     }
     return json_is_array(found) || json_is_string(found);
+}
+
+bool aws_listing_collect_refusal(const aws_listing *listing, const GError *refusal, json_t *items)
+{
+    bool is_denied = error_is(refusal, ERROR_FORBIDDEN);
+    if (!listing->is_dry_run ||
+        !(is_denied || error_is(refusal, ERROR_INVALID) || error_is(refusal, ERROR_NOT_FOUND)))
+        return false;
+    json_array_append_new(items,
+                          json_pack("{ss sb}", "message", refusal->message, "denied", is_denied));
+    return true;
 }
 
 const char *aws_listing_next(const aws_listing *listing, const json_t *page)

@@ -20,6 +20,20 @@ typedef enum {
     LIST_EKS_CLUSTER,
     LIST_PARAMETER,
     LIST_CALLER,
+
+    /* For the preflight. */
+    LIST_IMAGES_BY_ID,
+    LIST_INSTANCE_TYPES_BY_NAME,
+    LIST_SUBNETS_BY_ID,
+    LIST_SECURITY_GROUPS_BY_ID,
+    LIST_INSTANCE_SIZES,
+    LIST_QUOTA,
+    LIST_ROLE,
+    LIST_PROFILE,
+    LIST_DECISIONS,
+    TRY_RUN_INSTANCES,
+    TRY_CREATE_TEMPLATE,
+    TRY_CREATE_VERSION,
 } aws_listing_id;
 
 #define AWS_TAG_MACHINE "MachineName"
@@ -37,6 +51,9 @@ typedef struct {
     size_t most_keys;
 
     const char *const *kept; /* Tags are kept too, as a map under "tags". */
+
+    /* It is sent with DryRun. Its one item has EC2's "message", and whether it was "denied". */
+    bool is_dry_run;
 } aws_listing;
 
 const aws_listing *aws_listing_get(aws_listing_id id);
@@ -46,6 +63,9 @@ json_t *aws_listing_params(const aws_listing *listing, const json_t *params, jso
 
 /* Appends the items of one page. False for any other reply, which is not an empty list. */
 bool aws_listing_collect(const aws_listing *listing, const json_t *page, json_t *items);
+
+/* Appends a dry run's item. False if `refusal`, which may be NULL, is no answer to a dry run. */
+bool aws_listing_collect_refusal(const aws_listing *listing, const GError *refusal, json_t *items);
 
 /* The cursor of the next page, or NULL. */
 const char *aws_listing_next(const aws_listing *listing, const json_t *page);

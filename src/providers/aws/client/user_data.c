@@ -8,10 +8,6 @@
 
 extern const embedded_file boot_stub_files[];
 
-/* Policies for nodes grant access by these names. */
-#define SECRET_PREFIX "aws.cluster.x-k8s.io/"
-#define PARAMETER_PREFIX "/cluster.x-k8s.io/"
-
 enum {
     SECRET_PIECE = 48000,
     PARAMETER_PIECE = 3000, /* Its base64 fits the 4 KB of a standard parameter. */

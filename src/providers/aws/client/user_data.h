@@ -3,6 +3,10 @@
 #pragma once
 #include "providers/aws/client/request.h"
 
+/* Policies for nodes grant access by these names. */
+#define SECRET_PREFIX "aws.cluster.x-k8s.io/"
+#define PARAMETER_PREFIX "/cluster.x-k8s.io/"
+
 /* Where the pieces of one machine's data are. */
 typedef struct {
     const char *prefix;

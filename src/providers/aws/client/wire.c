@@ -24,6 +24,9 @@ static const struct {
     [AWS_SSM] = {"ssm", "AWS_ENDPOINT_URL_SSM", .target = "AmazonSSM"},
     [AWS_SECRETS_MANAGER] = {"secretsmanager", "AWS_ENDPOINT_URL_SECRETS_MANAGER",
                              .target = "secretsmanager"},
+    [AWS_IAM] = {"iam", "AWS_ENDPOINT_URL_IAM", .version = "2010-05-08"},
+    [AWS_SERVICE_QUOTAS] = {"servicequotas", "AWS_ENDPOINT_URL_SERVICE_QUOTAS",
+                            .target = "ServiceQuotasV20190624"},
     [AWS_EKS] = {"eks", "AWS_ENDPOINT_URL_EKS"},
 };
 
@@ -35,12 +38,19 @@ static const struct route {
     {"DescribeCluster", "GET", "clusters/{name}"},
 };
 
-static const struct {
-    const char *region_prefix, *domain;
+/* Each partition has one IAM. */
+static const struct partition {
+    const char *region_prefix, *domain, *iam_region;
+    const char *iam_host; /* NULL if it is named like any service of that region. */
 } partitions[] = {
-    {"cn-", "amazonaws.com.cn"},   {"eusc-", "amazonaws.eu"},      {"us-iso-", "c2s.ic.gov"},
-    {"us-isob-", "sc2s.sgov.gov"}, {"us-isof-", "csp.hci.ic.gov"}, {"eu-isoe-", "cloud.adc-e.uk"},
-    {"", "amazonaws.com"},
+    {"cn-", "amazonaws.com.cn", "cn-north-1"},
+    {"eusc-", "amazonaws.eu", "eusc-de-east-1"},
+    {"us-iso-", "c2s.ic.gov", "us-iso-east-1"},
+    {"us-isob-", "sc2s.sgov.gov", "us-isob-east-1"},
+    {"us-isof-", "csp.hci.ic.gov", "us-isof-south-1"},
+    {"eu-isoe-", "cloud.adc-e.uk", "eu-isoe-west-1"},
+    {"us-gov-", "amazonaws.com", "us-gov-west-1", "iam.us-gov"},
+    {"", "amazonaws.com", "us-east-1", "iam"},
 };
 
 /* The first pattern that matches decides. */
@@ -55,6 +65,7 @@ static const struct {
     {"RequestTimeout*", ERROR_UNCERTAIN},
     {"IDPCommunicationError", ERROR_UNCERTAIN},
     {"*NotFound*", ERROR_NOT_FOUND},
+    {"NoSuch*", ERROR_NOT_FOUND},
     {"*AlreadyExists*", ERROR_EXISTS},
     {"ResourceExistsException", ERROR_EXISTS},
     {"IdempotentParameterMismatch", ERROR_EXISTS},
@@ -84,12 +95,26 @@ bool aws_region_is_valid(const char *region)
            strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-") == length;
 }
 
+static const struct partition *partition_of(const char *region)
+{
+    const struct partition *found = partitions;
+    while (!g_str_has_prefix(region, found->region_prefix))
+        found++;
+    return found;
+}
+
+static const char *serving_region(aws_api api, const char *region)
+{
+    return api == AWS_IAM ? partition_of(region)->iam_region : region;
+}
+
 const char *aws_endpoint(arena *memory, aws_api api, const char *region)
 {
-    size_t i = 0;
-    while (!g_str_has_prefix(region, partitions[i].region_prefix))
-        i++;
-    return arena_printf(memory, "https://%s.%s.%s/", apis[api].name, region, partitions[i].domain);
+    const struct partition *partition = partition_of(region);
+    if (api == AWS_IAM && partition->iam_host != NULL)
+        return arena_printf(memory, "https://%s.%s/", partition->iam_host, partition->domain);
+    return arena_printf(memory, "https://%s.%s.%s/", apis[api].name, serving_region(api, region),
+                        partition->domain);
 }
 
 static const char *url_of(arena *memory, const aws_call *call, char **environment)
@@ -220,7 +245,8 @@ http_request aws_request_of(arena *memory, const aws_call *call, char **environm
         .headers = headers,
         .body = body,
         .body_length = strlen(body),
-        .signature = {.region = call->region, .service = apis[call->api].name},
+        .signature = {.region = serving_region(call->api, call->region),
+                      .service = apis[call->api].name},
     };
 }
 

@@ -9,6 +9,8 @@ typedef enum {
     AWS_STS,
     AWS_SSM,
     AWS_SECRETS_MANAGER,
+    AWS_IAM,
+    AWS_SERVICE_QUOTAS,
     AWS_EKS,
 } aws_api;
 

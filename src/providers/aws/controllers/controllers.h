@@ -3,6 +3,7 @@
 #include "engine/reconcile.h"
 
 extern const cloud_account aws_account;
+extern const struct cloud_preflight aws_preflight;
 
 extern const controller aws_pool_controller;
 extern const controller aws_machine_controller;

@@ -17,6 +17,7 @@ const char *machine_tag_of(reconcile_context *ctx, const aws_machine *obj);
 
 /* The tags that its instance should have. */
 json_t *machine_tags(const aws_machine_scope *self);
+json_t *machine_tags_in(const aws_scope *scope, const aws_machine *obj, const char *group);
 
 /* The instance that was launched for it, if any, found by its tags. */
 reconcile_result machine_search(const aws_machine_scope *self, const ec2_instance **found);

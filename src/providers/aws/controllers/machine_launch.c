@@ -17,11 +17,16 @@ const char *machine_tag_of(reconcile_context *ctx, const aws_machine *obj)
                         name != NULL ? name : obj->meta.name);
 }
 
+json_t *machine_tags_in(const aws_scope *scope, const aws_machine *obj, const char *group)
+{
+    json_t *tags = scope_tags(scope, obj->tags, group);
+    json_object_set_new(tags, AWS_TAG_MACHINE, json_string(machine_tag_of(scope->ctx, obj)));
+    return instance_tags(scope->ctx, &obj->instance, tags);
+}
+
 json_t *machine_tags(const aws_machine_scope *self)
 {
-    json_t *tags = scope_tags(&self->scope, self->obj->tags, machine_group_of(self->owner).name);
-    json_object_set_new(tags, AWS_TAG_MACHINE, json_string(machine_tag_of(self->ctx, self->obj)));
-    return instance_tags(self->ctx, &self->obj->instance, tags);
+    return machine_tags_in(&self->scope, self->obj, machine_group_of(self->owner).name);
 }
 
 reconcile_result machine_search(const aws_machine_scope *self, const ec2_instance **found)
@@ -217,19 +222,13 @@ static reconcile_result launch_instance(const aws_machine_scope *self,
                                         const ec2_instance **instance)
 {
     aws_machine *obj = self->obj;
-    const aws_instance_spec *spec = &obj->instance;
     ec2_launch launch = {obj, .tags = machine_tags(self), .token = client_token(self)};
     bootstrap_data data;
     reconcile_result state =
         bootstrap_data_of(self->ctx, obj->meta.namespace, &self->owner->spec, &data);
-    state = first_unsettled(state, resolve_launch(&self->scope, spec, spec->type,
-                                                  self->owner->spec.version, &launch.facts));
-    state = first_unsettled(state, resolve_security_groups(&self->scope, spec, obj->group_overrides,
-                                                           &launch.facts.security_groups));
+    state = first_unsettled(
+        state, resolve_machine_launch(&self->scope, obj, self->owner->spec.version, &launch.facts));
     state = first_unsettled(state, choose_subnet(self, &launch));
-    if (is_settled(state) &&
-        json_object_size(launch.facts.security_groups) + json_array_size(obj->interfaces) == 0)
-        state = refuse_without_groups(&self->scope);
     if (is_settled(state))
         state = prepare_user_data(self, &data, &launch);
     if (!is_settled(state))

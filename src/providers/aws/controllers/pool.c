@@ -161,8 +161,11 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
         reconcile_result placement = asg_resolve_placement(asg);
         self->group.busy = first_unsettled(asg_await_rest(asg), placement);
     }
-    if (ctx_observation(self->ctx) != NULL)
-        asg_observe(asg, ctx_observation(self->ctx));
+    group_observation *seen = ctx_observation(self->ctx);
+    if (seen != NULL) {
+        asg_observe(asg, seen);
+        seen->launch = asg_describe_launch(asg, seen);
+    }
     return first_unsettled(asg->template_state, size);
 }
 

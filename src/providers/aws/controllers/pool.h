@@ -13,7 +13,8 @@ typedef struct {
     const asg_group *group;          /* NULL if there is none. */
     const launch_template *template; /* NULL if there is none, or it could not be read. */
 
-    json_t *kept_groups; /* The template's security groups that no spec names. */
+    template_content content; /* What the spec asks for, as far as it resolves. */
+    json_t *kept_groups;      /* The template's security groups that no spec names. */
 
     asg_settings wanted; /* The group's settings, with the spec's on top as far as it resolves. */
     reconcile_result subnets; /* The result of looking them up. */
@@ -110,6 +111,10 @@ static inline int asg_most_evened(const asg_scope *asg)
 /* pool_drift.c, in a plan only */
 
 void asg_observe(const asg_scope *asg, group_observation *seen);
+
+/* preflight_description.c */
+
+json_t *asg_describe_launch(const asg_scope *asg, const group_observation *seen);
 
 /* pool_tags.c */
 

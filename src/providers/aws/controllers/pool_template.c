@@ -189,6 +189,7 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
     template_content content = {0};
     reconcile_result state = resolve_target(asg, target, &content);
     const launch_template *template = asg->template;
+    asg->content = content;
     if (is_settled(state) && template != NULL && asg->group == NULL && !asks_to_adopt(&obj->meta) &&
         g_strcmp0(template->id, obj->template_id) != 0)
         state = refuse_change(asg, &content);

@@ -127,6 +127,18 @@ reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec 
     return state;
 }
 
+reconcile_result resolve_machine_launch(const aws_scope *scope, const aws_machine *obj,
+                                        const char *kubernetes_version, launch_facts *facts)
+{
+    const aws_instance_spec *spec = &obj->instance;
+    reconcile_result state = resolve_launch(scope, spec, spec->type, kubernetes_version, facts);
+    state = first_unsettled(
+        state, resolve_security_groups(scope, spec, obj->group_overrides, &facts->security_groups));
+    bool has_groups =
+        json_object_size(facts->security_groups) + json_array_size(obj->interfaces) > 0;
+    return is_settled(state) && !has_groups ? refuse_without_groups(scope) : state;
+}
+
 /* A cluster that is only described may leave its subnets' zones out. */
 static reconcile_result fill_zones(const aws_scope *scope, subnet_list subnets)
 {

@@ -22,6 +22,10 @@ reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec 
                                 const char *sized_like, const char *kubernetes_version,
                                 launch_facts *facts);
 
+/* The same for a single machine, with its security groups. */
+reconcile_result resolve_machine_launch(const aws_scope *scope, const aws_machine *obj,
+                                        const char *kubernetes_version, launch_facts *facts);
+
 /* An array of IDs. `failure_domains` are the MachinePool's, and `in_use` the subnets of its group.
  */
 reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_pool *pool,

@@ -18,6 +18,12 @@ json_t *sim_reject(sim_call *call, const char *code, const char *format, ...)
     return NULL;
 }
 
+bool sim_ends_as_dry_run(sim_call *call)
+{
+    return tree_is(call->params, "DryRun", "true") &&
+           sim_reject(call, "DryRunOperation", "The request would have succeeded.") == NULL;
+}
+
 const char *sim_text(const sim_call *call, const char *param)
 {
     return tree_string(call->params, param);

@@ -11,6 +11,7 @@ struct sim_aws {
     char id[13];       /* The account's twelve digits. */
     sim_aws *stranger; /* A second account behind the same endpoints, made when first reached. */
     aws_faults faults;
+    const char *denied_over_http[2];
     json_t *present; /* By kind, then by "region/name". */
     json_t *visible; /* The same, as lagging reads see it. */
     GQueue unseen;   /* Changes on their way to `visible`: {when, kind, key, resource}. */
@@ -24,6 +25,7 @@ typedef struct {
     arena *memory;
     const char *region;
     const char *action; /* "" if the request names none. */
+    const char *key_id; /* Of the keys that signed it, if it asks whose they are. */
     json_t *params;
     instant now;
     const char *code, *message; /* Of a refusal. */
@@ -38,7 +40,7 @@ typedef struct {
 /* Each ends in an empty entry. */
 extern const sim_action sim_catalogue_actions[], sim_instance_actions[], sim_template_actions[],
     sim_group_actions[], sim_member_actions[], sim_sts_actions[], sim_ssm_actions[],
-    sim_secret_actions[], sim_eks_actions[];
+    sim_secret_actions[], sim_iam_actions[], sim_quota_actions[], sim_eks_actions[];
 
 /* Fills the call's action and parameters from a request to EKS. */
 void sim_eks_read_request(sim_call *call, const http_request *request);
@@ -52,6 +54,9 @@ json_t *sim_eks_cluster(sim_call *call, const char *name);
 
 /* Always NULL. */
 json_t *sim_reject(sim_call *call, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* For a call that has passed its checks: whether it is a dry run, which is then refused as one. */
+bool sim_ends_as_dry_run(sim_call *call);
 
 const char *sim_text(const sim_call *call, const char *param);
 int sim_number(const json_t *tree, const char *path, int absent);

@@ -3,6 +3,8 @@
 
 #include "providers/aws/sim/compute.h"
 
+#define VPC_ID "vpc-00000000000000001"
+
 static const char zone_letters[] = "abc";
 
 const char *sim_zone_of(sim_call *call, const char *subnet)
@@ -26,13 +28,19 @@ const char *sim_image_named(sim_call *call, const char *name)
     return id;
 }
 
+const char *sim_image_architecture(sim_call *call, const char *id)
+{
+    return strstr(sim_image_name(call, id), "arm64") != NULL ? "arm64" : "x86_64";
+}
+
 static json_t *image_entry(sim_call *call, const char *id, int release)
 {
     time_text created = instant_format(instant_parse("2025-01-01T00:00:00Z") + MINUTES(release));
-    return json_pack("{ss ss ss ss ss s[{ss s{si}}]}", "imageId", id, "name",
-                     sim_image_name(call, id), "imageState", "available", "creationDate",
-                     created.text, "rootDeviceName", "/dev/sda1", "blockDeviceMapping",
-                     "deviceName", "/dev/sda1", "ebs", "volumeSize", 8);
+    return json_pack("{ss ss ss ss ss ss s[{ss s{si}}]}", "imageId", id, "architecture",
+                     sim_image_architecture(call, id), "name", sim_image_name(call, id),
+                     "imageState", "available", "creationDate", created.text, "rootDeviceName",
+                     "/dev/sda1", "blockDeviceMapping", "deviceName", "/dev/sda1", "ebs",
+                     "volumeSize", 8);
 }
 
 static const char *first_value(const sim_call *call, const char *filter)
@@ -49,10 +57,16 @@ static json_t *describe_images(sim_call *call)
             return sim_reject(call, "InvalidAMIID.NotFound", "The image does not exist.");
         json_array_append_new(images, image_entry(call, id, 0));
     }
+    bool shows_deprecated = tree_is(call->params, "IncludeDeprecated", "true");
+    tree_each(entry, sim_filter(call, "image-id")) {
+        const char *id = nonempty_or(json_string_value(entry), "missing");
+        if (!sim_is_missing(id) &&
+            (shows_deprecated || !strstr(sim_image_name(call, id), "deprecated")))
+            json_array_append_new(images, image_entry(call, id, 0));
+    }
     const char *pattern = first_value(call, "name"), *processor = first_value(call, "architecture");
     bool is_shown = pattern != NULL && !sim_is_missing(pattern) &&
-                    (strstr(pattern, "deprecated") == NULL ||
-                     tree_is(call->params, "IncludeDeprecated", "true"));
+                    (strstr(pattern, "deprecated") == NULL || shows_deprecated);
     for (int release = 0; is_shown && release <= call->cloud->faults.image_releases; release++) {
         char *name = arena_printf(call->memory, "%s-%s-%d", pattern,
                                   processor != NULL ? processor : "x86_64", release);
@@ -62,14 +76,29 @@ static json_t *describe_images(sim_call *call)
     return json_pack("{sO}", "imagesSet", images);
 }
 
+int sim_cpus_of(const char *type)
+{
+    const char *size = strchr(type, '.') != NULL ? strchr(type, '.') + 1 : "";
+    int multiple = g_ascii_isdigit(*size) ? (int)MIN(g_ascii_strtoull(size, NULL, 10), 112) : 1;
+    return strstr(size, "xlarge") != NULL ? 4 * multiple : 2;
+}
+
+const char *sim_type_architecture(const char *type)
+{
+    const char *generation = type + strspn(type, G_CSET_a_2_z);
+    return generation[strspn(generation, G_CSET_DIGITS)] == 'g' ? "arm64" : "x86_64";
+}
+
+static bool is_type(const char *type)
+{
+    return type != NULL && strchr(type, '.') != NULL && !sim_is_missing(type);
+}
+
 static json_t *type_entry(const char *type)
 {
-    const char *size = strchr(type, '.') + 1;
-    int multiple = g_ascii_isdigit(*size) ? (int)MIN(g_ascii_strtoull(size, NULL, 10), 112) : 1;
-    int cpus = strstr(size, "xlarge") != NULL ? 4 * multiple : 2;
-    bool is_arm = g_regex_match_simple("^[a-z]+[0-9]+g", type, 0, 0);
+    int cpus = sim_cpus_of(type);
     json_t *entry = json_pack("{ss s{s[s]} s{si} s{si}}", "instanceType", type, "processorInfo",
-                              "supportedArchitectures", is_arm ? "arm64" : "x86_64", "vCpuInfo",
+                              "supportedArchitectures", sim_type_architecture(type), "vCpuInfo",
                               "defaultVCpus", cpus, "memoryInfo", "sizeInMiB", cpus * 4096);
     if (*type == 'g' || *type == 'p')
         tree_set(entry, "gpuInfo.gpus",
@@ -82,12 +111,16 @@ static json_t *describe_instance_types(sim_call *call)
     json_auto_t *types = json_array();
     tree_each(entry, tree_get(call->params, "InstanceType")) {
         const char *type = json_string_value(entry);
-        if (type == NULL || strchr(type, '.') == NULL || sim_is_missing(type))
+        if (!is_type(type))
             return sim_reject(call, "InvalidInstanceType", "There is no instance type %s.",
                               type != NULL ? type : "");
         json_array_append_new(types, type_entry(type));
     }
-    return json_pack("{sO}", "instanceTypeSet", types);
+    tree_each(entry, sim_filter(call, "instance-type")) {
+        if (is_type(json_string_value(entry)))
+            json_array_append_new(types, type_entry(json_string_value(entry)));
+    }
+    return sim_page(call, types, "instanceTypeSet", 100);
 }
 
 static bool filters_find_nothing(sim_call *call)
@@ -116,16 +149,23 @@ static json_t *describe_subnets(sim_call *call)
         const char *id = json_is_string(entry) ? json_string_value(entry) : "missing";
         const char *zone = sim_zone_of(call, id);
         if (!sim_is_missing(id) && (zones == NULL || tree_contains(zones, zone)))
-            json_array_append_new(subnets, json_pack("{ssssss}", "subnetId", id, "availabilityZone",
-                                                     zone, "vpcId", "vpc-00000000000000001"));
+            json_array_append_new(subnets,
+                                  json_pack("{ss si ss ss}", "subnetId", id,
+                                            "availableIpAddressCount", sim_free_addresses(call, id),
+                                            "availabilityZone", zone, "vpcId", VPC_ID));
     }
     return json_pack("{so}", "subnetSet", subnets);
 }
 
 static json_t *describe_security_groups(sim_call *call)
 {
-    if (filters_find_nothing(call))
-        return json_pack("{s[]}", "securityGroupInfo");
+    json_auto_t *groups = json_array();
+    tree_each(id, sim_filter(call, "group-id")) {
+        if (!sim_is_missing(json_string_value(id)))
+            json_array_append_new(groups, json_pack("{sO ss}", "groupId", id, "vpcId", VPC_ID));
+    }
+    if (sim_filter(call, "group-id") != NULL || filters_find_nothing(call))
+        return json_pack("{sO}", "securityGroupInfo", groups);
     const char *id = sim_id_for(call, "sg-", digest_of_tree(tree_get(call->params, "Filter")).text);
     return json_pack("{s[{ss}]}", "securityGroupInfo", "groupId", id);
 }

@@ -10,6 +10,15 @@ const char *sim_image_name(sim_call *call, const char *id);
 /* The ID of the image with that name, which is made up if need be. */
 const char *sim_image_named(sim_call *call, const char *name);
 
+const char *sim_image_architecture(sim_call *call, const char *id);
+const char *sim_type_architecture(const char *type);
+int sim_cpus_of(const char *type);
+
+int sim_free_addresses(sim_call *call, const char *subnet);
+
+/* Whether the quota and the subnet have room for `data`'s instance. Refuses the call if not. */
+bool sim_has_room(sim_call *call, const json_t *data, const char *subnet);
+
 /* Whether `data` is well-formed as RunInstances' parameters. Refuses the call if not. */
 bool sim_check_launch(sim_call *call, const json_t *data);
 

@@ -72,15 +72,32 @@ bool sim_check_references(sim_call *call, const json_t *data)
     return true;
 }
 
+/* Auto Scaling launches with a role of its own. */
+static bool may_pass_role(sim_call *call, const json_t *data)
+{
+    const char *const *denied = call->cloud->faults.denied;
+    return data != call->params || tree_get(data, "IamInstanceProfile") == NULL || denied == NULL ||
+           !g_strv_contains(denied, "PassRole") ||
+           sim_reject(
+               call, "UnauthorizedOperation",
+               "The caller is not authorized to perform: iam:PassRole on the profile's role.");
+}
+
 static bool can_launch(sim_call *call, const json_t *data, const char *subnet)
 {
     const char *type = tree_string(data, "InstanceType");
-    if (!sim_check_references(call, data))
+    if (!may_pass_role(call, data) || !sim_check_references(call, data))
         return false;
     if (type == NULL || tree_string(data, "ImageId") == NULL)
         return sim_reject(call, "MissingParameter", "An image and an instance type are required.");
     if (sim_is_missing(subnet))
         return sim_reject(call, "InvalidSubnetID.NotFound", "Subnet %s does not exist.", subnet);
+    if (!g_str_equal(sim_type_architecture(type),
+                     sim_image_architecture(call, tree_string(data, "ImageId"))))
+        return sim_reject(call, "InvalidParameterValue",
+                          "The architectures of %s and of the image differ.", type);
+    if (sim_ends_as_dry_run(call) || !sim_has_room(call, data, subnet))
+        return false;
     if (call->cloud->faults.lacks_capacity || strstr(type, "scarce") != NULL ||
         strstr(subnet, "scarce") != NULL)
         return sim_reject(call, "InsufficientInstanceCapacity", "There is no %s capacity in %s.",
@@ -186,6 +203,9 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
     tree_set_string(instance, "metadataOptions.httpTokens",
                     nonempty_or(tree_string(data, "MetadataOptions.HttpTokens"),
                                 wants_tokens ? "required" : "optional"));
+    tree_set(instance, "cpuOptions",
+             json_pack("{si si}", "coreCount", sim_cpus_of(tree_string(data, "InstanceType")) / 2,
+                       "threadsPerCore", 2));
     set_dns_options(instance, tree_get(data, "PrivateDnsNameOptions"));
     tree_set_string(instance, "instanceLifecycle",
                     tree_string(data, "InstanceMarketOptions.MarketType"));

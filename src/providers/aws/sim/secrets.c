@@ -32,8 +32,11 @@ static json_t *assume_role(sim_call *call)
 static json_t *get_caller_identity(sim_call *call)
 {
     const char *id = call->cloud->id;
-    return json_pack("{ss ss so}", "Account", id, "UserId", "AIDASIMULATED", "Arn",
-                     json_sprintf("arn:aws:iam::%s:user/simulated", id));
+    json_t *arn = g_str_has_prefix(call->key_id, "ASIA")
+                      ? json_sprintf("arn:aws:sts::%s:assumed-role/%s/session", id,
+                                     call->key_id + strlen("ASIA"))
+                      : json_sprintf("arn:aws:iam::%s:user/simulated", id);
+    return json_pack("{ss ss so}", "Account", id, "UserId", "AIDASIMULATED", "Arn", arn);
 }
 
 const sim_action sim_sts_actions[] = {

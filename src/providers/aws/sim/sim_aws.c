@@ -13,6 +13,10 @@ static json_t *simulate_faults(sim_call *call)
     faults->throttled = sim_number(call->params, "Throttled", 0);
     faults->page_size = sim_number(call->params, "PageSize", 0);
     faults->image_releases = MIN(sim_number(call->params, "ImageReleases", 0), 100);
+    faults->vcpu_quota = sim_number(call->params, "VCPUQuota", 0);
+    faults->subnet_addresses = sim_number(call->params, "SubnetAddresses", 0);
+    call->cloud->denied_over_http[0] = g_intern_string(sim_text(call, "Denied"));
+    faults->denied = call->cloud->denied_over_http;
     faults->other_account = tree_is(call->params, "OtherAccount", "true");
     return json_object();
 }
@@ -41,6 +45,8 @@ static const api apis[] = {
      {sim_instance_actions, sim_template_actions, sim_catalogue_actions}},
     {"2011-01-01", PROTOCOL_QUERY, {sim_group_actions, sim_member_actions}},
     {"2011-06-15", PROTOCOL_QUERY, {sim_sts_actions}},
+    {"2010-05-08", PROTOCOL_QUERY, {sim_iam_actions}},
+    {"ServiceQuotasV20190624", PROTOCOL_JSON, {sim_quota_actions}},
     {"AmazonSSM", PROTOCOL_JSON, {sim_ssm_actions}},
     {"secretsmanager", PROTOCOL_JSON, {sim_secret_actions}},
     {NULL, PROTOCOL_QUERY, {own_actions}},
@@ -59,7 +65,8 @@ static const struct {
 
 static sim_call call_begin(sim_aws *self, arena *memory, const char *region)
 {
-    return (sim_call){self, memory, region, .now = loop_now(world_loop(self->shared))};
+    return (sim_call){self, memory, region, .key_id = "",
+                      .now = loop_now(world_loop(self->shared))};
 }
 
 static void keep_ticking(sim_aws *self);
@@ -92,6 +99,14 @@ static const char *region_of(arena *memory, const http_request *request)
 static bool is_for_eks(const http_request *request)
 {
     return g_str_has_prefix(request->url, "/clusters/") || g_str_has_prefix(request->url, "/tags/");
+}
+
+static const char *key_id_of(arena *memory, const http_request *request)
+{
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "Credential=([\\w-]+)/", nonempty_or(tree_string(request->headers, "authorization"), ""),
+        G_REGEX_RAW, 0);
+    return g_strv_length(parts) > 1 ? arena_copy(memory, parts[1]) : "";
 }
 
 /* Fills the call's action and parameters. */
@@ -157,6 +172,10 @@ static int status_of(const char *code)
 {
     if (g_str_equal(code, "RequestLimitExceeded") || g_str_equal(code, "Unavailable"))
         return 503;
+    if (g_str_equal(code, "DryRunOperation"))
+        return 412;
+    if (g_str_equal(code, "NoSuchEntity"))
+        return 404;
     if (g_str_equal(code, "AccessDenied") || g_str_equal(code, "UnauthorizedOperation"))
         return 403;
     return g_str_equal(code, "InsufficientInstanceCapacity") ? 500 : 400;
@@ -194,6 +213,8 @@ static void handle(void *cloud, const http_request *request, http_response *resp
     sim_call call = call_begin(self, memory, region_of(memory, request));
     const api *served = read_request(&call, request);
     const char *action = call.action;
+    if (g_str_equal(action, "GetCallerIdentity"))
+        call.key_id = key_id_of(memory, request);
     if (self->observe != NULL)
         self->observe(self->observer_data, action, call.params, request);
     if (served->name != NULL)

@@ -7,6 +7,7 @@
  * "deprecated" in it, and a profile with "recent" in it is refused for its first 10 s. Keys whose
  * ID has "STRANGER" in it belong to a second account, which starts empty.
  * An EKS cluster with "ipv6" in its name has IPv6 Services.
+ * An image is for x86_64 unless it has "arm64" in it.
  * Action=SimulateSpotReclaim takes an instance back, with no hook to delay it. */
 #pragma once
 #include "sim/cloud.h"
@@ -16,17 +17,22 @@ typedef struct sim_aws sim_aws;
 extern const simulated_cloud simulated_aws;
 
 /* All zero: none. Over HTTP, Action=SimulateFaults sets the numbers, as Lag (in seconds),
- * Throttled, PageSize and ImageReleases, and OtherAccount=true. */
+ * Throttled, PageSize, ImageReleases, VCPUQuota and SubnetAddresses; Denied=ACTION; and
+ * OtherAccount=true. */
 typedef struct {
-    GTimeSpan lag;             /* Reads show the world as it was this long ago. */
-    int throttled;             /* Percentage of calls. */
-    int page_size;             /* Fewer items a page than were asked for. */
-    int image_releases;        /* Newer images that each look-up finds. */
-    bool lacks_capacity;       /* For any instance type. */
-    const char *const *denied; /* Actions that the caller's policy lacks; ends in NULL. */
-    const char *unanswered;    /* An action that is carried out, but answered with a 503. */
-    const char *eks_version;   /* Of all EKS clusters, such as "1.33". */
-    bool eks_is_creating;      /* They have no endpoint yet. */
+    GTimeSpan lag;                  /* Reads show the world as it was this long ago. */
+    int throttled;                  /* Percentage of calls. */
+    int page_size;                  /* Fewer items a page than were asked for. */
+    int image_releases;             /* Newer images that each look-up finds. */
+    bool lacks_capacity;            /* For any instance type. */
+    const char *const *denied;      /* Actions that the caller's policy lacks; ends in NULL. */
+    const char *const *conditional; /* Actions that it allows on a condition, which holds. */
+    bool has_conditional_scp; /* IAM's simulator denies everything, and no real call is denied. */
+    int vcpu_quota;           /* For On-Demand Standard instances. */
+    int subnet_addresses;     /* Of each subnet. */
+    const char *unanswered;   /* An action that is carried out, but answered with a 503. */
+    const char *eks_version;  /* Of all EKS clusters, such as "1.33". */
+    bool eks_is_creating;     /* They have no endpoint yet. */
 
     /* All keys belong to the second account. Real keys never change their account, so a client need
      * not notice before it fetches keys again: restart it whenever this changes. */

@@ -136,6 +136,8 @@ static json_t *create_template(sim_call *call)
     if (name == NULL || !g_regex_match_simple("^[A-Za-z0-9()./_-]{3,128}$", name, 0, 0))
         return sim_reject(call, "InvalidLaunchTemplateName.MalformedException",
                           "A name is 3 to 128 letters, digits and ()./_-");
+    if (sim_ends_as_dry_run(call))
+        return NULL;
     json_t *template = account_get(call, "template", name);
     const json_t *repeated = repeated_version(call, template);
     if (repeated != NULL)
@@ -160,6 +162,8 @@ static json_t *create_version(sim_call *call)
     json_t *template = sim_template_find(call, call->params);
     if (template == NULL)
         return refuse_unknown(call);
+    if (sim_ends_as_dry_run(call))
+        return NULL;
     const json_t *version = repeated_version(call, template);
     if (version != NULL ? !is_same_request(call, version)
                         : (version = add_version(call, template)) == NULL)

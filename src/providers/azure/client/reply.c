@@ -37,6 +37,8 @@ static const record_field size_fields[] = {
     FIELD(azure_size, ultra_disk, "ultraDisk"),
     FIELD(azure_size, is_arm, "arm"),
     FIELD(azure_size, needs_generation_2, "generation2"),
+    FIELD(azure_size, family, "family"),
+    FIELD(azure_size, is_restricted, "restricted"),
     FIELD(azure_size, zones, "zones"),
     FIELD(azure_size, ultra_disk_zones, "ultraDiskZones"),
 };
@@ -320,6 +322,8 @@ bool azure_add_size(json_t *all, const json_t *item)
         .ultra_disk = is_word(capability(has, "UltraSSDAvailable"), "true"),
         .is_arm = is_word(capability(has, "CpuArchitectureType"), "Arm64"),
         .needs_generation_2 = is_word(capability(has, "HyperVGenerations"), "V2"),
+        .family = tree_string(item, "family"),
+        .is_restricted = tree_find(tree_get(item, "restrictions"), "type", "Location") != NULL,
         .zones = tree_get(place, "zones"),
         .ultra_disk_zones = ultra_zones,
     };

@@ -69,6 +69,8 @@ typedef struct {
     bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk, is_arm;
     bool needs_generation_2; /* Of Hyper-V, in its image. */
     json_t *zones, *ultra_disk_zones;
+    const char *family; /* As its quota is named. */
+    bool is_restricted; /* The subscription may not use it in this region. */
 } azure_size;
 
 extern const record_type azure_size_record;

@@ -183,7 +183,7 @@ static void read_success(job *self, const http_response *response)
         read_page(self, body);
     else if (self->call.reading == READ_KUBECONFIG)
         read_kubeconfig(self, body);
-    else if (tree_string(body, "id") != NULL)
+    else if (tree_string(body, "id") != NULL || tree_string(body, "identifier.uniqueId") != NULL)
         finish(self, json_incref(body), NULL);
     else
         give_up(self, ERROR_FAILED, "Azure's reply is not the resource that was asked for");

@@ -274,8 +274,10 @@ static void set_limits(pool_scope *self)
 
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
-    const scale_set_scope *s = self->cloud;
+    scale_set_scope *s = self->cloud;
     set_limits(self);
+    if (ctx_observation(self->ctx) != NULL)
+        ctx_observation(self->ctx)->launch = scale_set_describe_launch(s);
     target->id = s->wanted.id;
     target->resolved = s->wanted.resolved;
     return s->resolved;

@@ -9,6 +9,7 @@
 #include "providers/azure/controllers/controllers.h"
 #include "providers/azure/controllers/observation.h"
 #include "providers/azure/controllers/ownership.h"
+#include "providers/azure/controllers/preflight.h"
 
 typedef struct {
     reconcile_context *ctx;
@@ -171,10 +172,36 @@ static void set_limits(pool_scope *self)
     self->unavailable = upgrade_limit(nonempty_or(actual.max_unavailable, "0"), self->size);
 }
 
+/* For the preflight. A node takes at least one address, and with some networks one for each Pod. */
+static json_t *describe_launch(aks_scope *s)
+{
+    arena *memory = ctx_arena(s->ctx);
+    azure_launch launch = azure_launch_of(s->ctx, &s->target, s->control_plane->location,
+                                          s->obj->size, s->actual.size);
+    launch.exists = s->pool->group.exists;
+    launch.is_spot = g_strcmp0(s->obj->shape.priority, "Spot") == 0;
+    launch.may_restart = launch.exists && g_strcmp0(s->obj->scale_down_mode, "Deallocate") == 0;
+    launch.size_field = "spec.sku";
+    launch.subnet_field = "spec.subnetName";
+    const char *pools = arena_text(memory, g_path_get_dirname(s->target.id));
+    azure_add_action(launch.actions, NEEDED_TO_CHANGE,
+                     "Microsoft.ContainerService/managedClusters/agentPools/write", s->target.id,
+                     launch.exists ? s->target.id : arena_text(memory, g_path_get_dirname(pools)));
+    const char *subnet =
+        launch.exists ? tree_string(s->actual.properties, "vnetSubnetID") : choose_subnet(s);
+    if (subnet != NULL) {
+        json_object_set_new(launch.subnets, subnet, json_integer(1));
+        launch.former_subnets = launch.subnets;
+    }
+    if (subnet != NULL && !launch.exists)
+        azure_add_action(launch.actions, NEEDED_TO_CHANGE, AZURE_JOIN_SUBNET, subnet, subnet);
+    return arena_tree(memory, record_to_tree(&azure_launch_record, &launch));
+}
+
 /* The revision of an AKS pool is its version. With the autoscaler on, the count is AKS's. */
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
-    const aks_scope *s = self->cloud;
+    aks_scope *s = self->cloud;
     const azure_cluster *plane = s->control_plane;
     if (self->sized_externally != pool_is_sized_externally(self->context.pool))
         meta_set_annotation(ctx_edit(self->ctx, self->context.pool), ANNOTATION_REPLICAS_MANAGED_BY,
@@ -183,6 +210,8 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
         self->size = CLAMP(self->size, s->obj->min_size.value, s->obj->max_size.value);
     set_limits(self);
     azure_observe_sizes(self->ctx, &s->target, plane->location, s->actual.size, s->obj->size);
+    if (ctx_observation(self->ctx) != NULL)
+        ctx_observation(self->ctx)->launch = describe_launch(s);
 
     const char *wanted = wanted_version(s);
     const char *limit = version_later_of(plane->version, plane->auto_upgrade_version);

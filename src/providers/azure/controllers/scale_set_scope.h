@@ -37,5 +37,8 @@ reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes);
 reconcile_result scale_set_model_of(scale_set_scope *s, const pool_revision *revision,
                                     bool for_writing, json_t **model);
 
+/* preflight_description.c */
+json_t *scale_set_describe_launch(scale_set_scope *s);
+
 /* scale_set_write.c: the driver's `ensure`. */
 reconcile_result scale_set_ensure(pool_scope *self, const pool_revision *revision, int capacity);

@@ -284,6 +284,7 @@ void sim_write_pool(sim_call *call)
     json_t *pool = merged(call, before);
     if (!require_cluster(call) || !sim_preconditions_hold(call, tree_string(before, "eTag")) ||
         !is_idle(call) || !is_valid(call, before, pool) || !fits_cluster(call, pool) ||
+        !sim_references_allow(call, call->body, tree_int(pool, "count", 0)) ||
         !sim_quota_allows(call, tree_string(pool, "vmSize"), tree_int(pool, "count", 0)) ||
         !sim_spend(call, "/PutAgentPool", call->id, 1))
         return;

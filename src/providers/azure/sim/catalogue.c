@@ -3,8 +3,11 @@
 
 #include "providers/azure/sim/state.h"
 
+#define RESTRICTED_SIZE "Standard_M8ms"
+
 enum {
-    TOKEN_SECONDS = 3599
+    AMPLE_VCPUS = 1000000,
+    TOKEN_SECONDS = 3599,
 };
 
 const char *sim_uuid(arena *memory, const char *text)
@@ -20,6 +23,7 @@ static const struct size {
     {"Standard_D2ds_v5", "2", "8", "True"},  {"Standard_D4ds_v5", "4", "16", "True"},
     {"Standard_D8ds_v5", "8", "32", "True"}, {"Standard_E4ds_v5", "4", "32", "True"},
     {"Standard_D2ps_v5", "2", "8", "True"},  {"Standard_D2ds_v6", "2", "8", "True"},
+    {RESTRICTED_SIZE, "8", "219", "True"},
 };
 
 bool sim_boots_generation_1(const char *size)
@@ -27,7 +31,20 @@ bool sim_boots_generation_1(const char *size)
     return !g_str_has_suffix(size, "_v6") && !g_str_has_suffix(size, "ps_v5");
 }
 
-static json_t *describe_size(const struct size *size)
+/* "standardDDSv5Family" for Standard_D4ds_v5. */
+static const char *family_of(arena *memory, const char *size)
+{
+    GString *family = g_string_new("standard");
+    const char *at = strchrnul(size, '_');
+    for (at += *at == '_'; *at != '\0' && *at != '_'; at++) {
+        if (!g_ascii_isdigit(*at))
+            g_string_append_c(family, g_ascii_toupper(*at));
+    }
+    g_string_append_printf(family, "%sFamily", at + (*at == '_'));
+    return arena_text(memory, g_string_free(family, false));
+}
+
+static json_t *describe_size(arena *memory, const struct size *size)
 {
     static const char *const features[] = {"AcceleratedNetworkingEnabled",
                                            "EphemeralOSDiskSupported", "EncryptionAtHostSupported",
@@ -41,7 +58,12 @@ static json_t *describe_size(const struct size *size)
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         json_array_append_new(has,
                               json_pack("{ss ss}", "name", features[i], "value", size->is_modern));
-    return json_pack("{ss ss s[{s[sss]}] so}", "resourceType", "virtualMachines", "name",
+    json_t *restrictions = json_array();
+    if (g_str_equal(size->name, RESTRICTED_SIZE))
+        json_array_append_new(restrictions, json_pack("{ss ss}", "type", "Location", "reasonCode",
+                                                      "NotAvailableForSubscription"));
+    return json_pack("{ss so ss ss s[{s[sss]}] so}", "family", family_of(memory, size->name),
+                     "restrictions", restrictions, "resourceType", "virtualMachines", "name",
                      size->name, "locationInfo", "zones", "1", "2", "3", "capabilities", has);
 }
 
@@ -54,31 +76,71 @@ static gint64 vcpus_of(const char *name)
     return 0;
 }
 
-static gint64 vcpus_in_use(const sim_azure *cloud)
+/* With no `family`, of all. */
+static gint64 vcpus_in_use(sim_call *call, const char *family)
 {
     gint64 used = 0;
-    tree_each_member(key, fleet, cloud->fleets) {
+    tree_each_member(key, fleet, call->cloud->fleets) {
         const char *of_pool = tree_string(fleet, "resource.properties.vmSize");
-        tree_each_member(id, instance, sim_fleet_instances(fleet))
-            used += vcpus_of(of_pool != NULL ? of_pool : tree_string(instance, "size"));
+        tree_each_member(id, instance, sim_fleet_instances(fleet)) {
+            const char *size = of_pool != NULL ? of_pool : tree_string(instance, "size");
+            if (family == NULL ||
+                (size != NULL && g_str_equal(family, family_of(call->memory, size))))
+                used += vcpus_of(size);
+        }
     }
     return used;
 }
 
+static bool is_within(sim_call *call, const char *family, int quota, gint64 more)
+{
+    return quota == 0 || more <= 0 || vcpus_in_use(call, family) + more <= quota ||
+           sim_refuse(call, 409, "OperationNotAllowed",
+                      "That would exceed the approved %s Cores quota of %d.",
+                      family != NULL ? family : "Total Regional", quota);
+}
+
 bool sim_quota_allows(sim_call *call, const char *size, gint64 count)
 {
-    int quota = call->cloud->faults.vcpu_quota;
-    gint64 more = count - (gint64)json_object_size(sim_fleet_instances(call->fleet));
-    return quota == 0 || more <= 0 || vcpus_in_use(call->cloud) + more * vcpus_of(size) <= quota ||
-           sim_refuse(call, 409, "OperationNotAllowed",
-                      "That would exceed the approved Total Regional Cores quota of %d.", quota);
+    const sim_azure_faults *faults = &call->cloud->faults;
+    gint64 more =
+        (count - (gint64)json_object_size(sim_fleet_instances(call->fleet))) * vcpus_of(size);
+    if (g_strcmp0(size, RESTRICTED_SIZE) == 0)
+        return sim_refuse(call, 409, "SkuNotAvailable", "%s is not available here.", size);
+    return size == NULL ||
+           (is_within(call, NULL, faults->vcpu_quota, more) &&
+            is_within(call, family_of(call->memory, size), faults->family_vcpu_quota, more));
+}
+
+static void add_usage(json_t *usages, const char *name, const char *title, gint64 used, int quota)
+{
+    json_array_append_new(usages,
+                          json_pack("{ss sI si s{ss ss}}", "unit", "Count", "currentValue",
+                                    (json_int_t)used, "limit", quota > 0 ? quota : AMPLE_VCPUS,
+                                    "name", "value", name, "localizedValue", title));
+}
+
+void sim_list_usages(sim_call *call)
+{
+    const sim_azure_faults *faults = &call->cloud->faults;
+    json_t *usages = json_array();
+    add_usage(usages, "cores", "Total Regional vCPUs", vcpus_in_use(call, NULL),
+              faults->vcpu_quota);
+    add_usage(usages, "lowPriorityCores", "Total Regional Low-priority vCPUs", 0, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        const char *family = family_of(call->memory, sizes[i].name);
+        if (tree_find(usages, "name.value", family) == NULL)
+            add_usage(usages, family, family, vcpus_in_use(call, family),
+                      faults->family_vcpu_quota);
+    }
+    sim_reply_list(call, usages);
 }
 
 void sim_list_sizes(sim_call *call)
 {
     json_t *skus = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-        json_array_append_new(skus, describe_size(&sizes[i]));
+        json_array_append_new(skus, describe_size(call->memory, &sizes[i]));
     sim_reply_list(call, skus);
 }
 

@@ -189,6 +189,7 @@ void sim_write_set(sim_call *call)
     json_t *set = merged(call);
     if (!sim_preconditions_hold(call, tree_string(before, "etag")) || !is_valid(call, set) ||
         !has_valid_parts(call, set) || (before != NULL && !may_change(call, before, set)) ||
+        !sim_references_allow(call, set, tree_int(set, "sku.capacity", 0)) ||
         !sim_quota_allows(call, tree_string(set, "sku.name"), tree_int(set, "sku.capacity", 0)) ||
         !sim_spend(call, "/CreateVMScaleSet", call->id, 1))
         return;

@@ -11,6 +11,7 @@
 #define AKS GROUP "/Microsoft.ContainerService/managedClusters/(?<member>[^/]+)"
 #define POOL "(?<id>" AKS "/agentPools/(?<name>[^/]+))"
 #define ROLES SUBSCRIPTION ".*/providers/Microsoft.Authorization/roleAssignments"
+#define LOCATION SUBSCRIPTION "/providers/Microsoft.Compute/locations/[^/]+"
 #define ACTION "/(powerOff|deallocate|start|simulateEviction)"
 #define LOGIN "/[^/]+/oauth2/v2.0/token"
 #define METADATA "/metadata/identity/oauth2/token"
@@ -51,10 +52,17 @@ static const struct route {
     {"GET", SUBSCRIPTION "/providers/[^/]+/locations/[^/]+/operations/(?<name>[^/]+)",
      sim_poll_operation},
     {"GET", SUBSCRIPTION "/providers/Microsoft.Compute/skus", sim_list_sizes},
-    {"GET", SUBSCRIPTION "/providers/Microsoft.Compute/locations/[^/]+/publishers/.+/versions",
-     sim_list_image_versions},
+    {"GET", LOCATION "/publishers/.+/versions", sim_list_image_versions},
     {"GET", GROUP "/Microsoft.ManagedIdentity/userAssignedIdentities/(?<name>[^/]+)",
      sim_get_identity},
+    {"GET", LOCATION "/usages", sim_list_usages},
+    {"GET", LOCATION "/publishers/.+/versions/[^/]+", sim_get_image},
+    {"GET", LOCATION "/communityGalleries/[^/]+/images/[^/]+(/versions/[^/]+)?", sim_get_image},
+    {"GET", GROUP "/Microsoft.Compute/(galleries/[^/]+/)?images/[^/]+(/versions/[^/]+)?",
+     sim_get_image},
+    {"GET", GROUP "/Microsoft.Network/virtualNetworks/[^/]+/subnets/(?<name>[^/]+)",
+     sim_get_subnet},
+    {"GET", GROUP "(/.+/providers)?/Microsoft.Authorization/permissions", sim_list_permissions},
     {"GET", ROLES, sim_list_roles},
     {"PUT", ROLES "/(?<name>[^/]+)", sim_assign_role},
     {"DELETE", ROLES "/(?<name>[^/]+)", sim_remove_role},
@@ -95,6 +103,10 @@ static const record_field fault_fields[] = {
     FIELD(sim_azure_faults, terse_lists, "terseLists"),
     FIELD(sim_azure_faults, ignores_tags, "ignoresTags"),
     COUNTER(sim_azure_faults, vcpu_quota, "vCPUQuota"),
+    COUNTER(sim_azure_faults, family_vcpu_quota, "familyVCPUQuota"),
+    COUNTER(sim_azure_faults, subnet_prefix_length, "subnetPrefixLength"),
+    FIELD(sim_azure_faults, lacked_action, "lackedAction"),
+    FIELD(sim_azure_faults, has_narrow_roles, "hasNarrowRoles"),
     COUNTER(sim_azure_faults, reads, "reads"),
     COUNTER(sim_azure_faults, writes, "writes"),
     COUNTER(sim_azure_faults, logins, "logins"),
@@ -107,6 +119,7 @@ static void exchange_faults(sim_call *call)
 {
     if (call->body != NULL)
         record_read(&faults_record, call->body, &call->cloud->faults);
+    call->cloud->faults.lacked_action = g_intern_string(call->cloud->faults.lacked_action);
     sim_reply(call, 200, record_to_tree(&faults_record, &call->cloud->faults));
 }
 

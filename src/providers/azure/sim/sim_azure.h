@@ -1,6 +1,6 @@
 /* Azure Resource Manager as far as worker pools use it: scale sets, their instances, AKS pools,
- * and logins. Any group, network, image or AKS cluster that a request names is taken to exist, but
- * for the AKS cluster "missing". An AKS cluster has a version only once somebody has PUT one, and
+ * and logins. Any group, network, image or AKS cluster that a request names is taken to exist,
+ * unless it is called "missing". An AKS cluster has a version only once somebody has PUT one, and
  * uses Microsoft Entra ID unless it has "local" in its name. */
 #pragma once
 #include "sim/cloud.h"
@@ -28,6 +28,12 @@ typedef struct {
     bool terse_lists;          /* A listed instance has its state only in its instance view. */
     bool ignores_tags;         /* An update succeeds, and leaves the tags as they were. */
     int vcpu_quota;            /* For the whole subscription. 0: no limit. */
+    int family_vcpu_quota;     /* For each family of sizes. 0: no limit. */
+    int subnet_prefix_length;  /* Of every subnet. 0: no subnet is ever full. */
+
+    /* These shape the list of the caller's permissions. Requests are refused by `authorize`. */
+    const char *lacked_action;
+    bool has_narrow_roles; /* They are on single resources, and a resource group shows none. */
 
     /* Counters. */
     int reads, writes, logins, refused_as_too_many;

@@ -131,6 +131,14 @@ void sim_get_upgrade_profile(sim_call *call);
 void sim_write_pool(sim_call *call);
 void sim_delete_pool(sim_call *call);
 
+/* references.c */
+void sim_get_image(sim_call *call);
+void sim_get_subnet(sim_call *call);
+void sim_list_permissions(sim_call *call);
+
+/* As sim_spend: whether what `resource` names exists, and has room for `count` instances. */
+bool sim_references_allow(sim_call *call, const json_t *resource, gint64 count);
+
 /* roles.c */
 void sim_assign_role(sim_call *call);
 void sim_remove_role(sim_call *call);
@@ -139,6 +147,7 @@ void sim_list_roles(sim_call *call);
 /* catalogue.c */
 bool sim_boots_generation_1(const char *size);
 bool sim_quota_allows(sim_call *call, const char *size, gint64 count); /* As sim_spend. */
+void sim_list_usages(sim_call *call);
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
 void sim_get_identity(sim_call *call);

@@ -1,0 +1,126 @@
+/* Describes scale sets for the preflight, from the model that their driver would write. */
+#include "providers/azure/controllers/preflight.h"
+#include "providers/azure/controllers/scale_set_scope.h"
+
+static const record_field launch_fields[] = {
+    NESTED(azure_launch, credentials, "credentials", &azure_credentials_record),
+    FIELD(azure_launch, tenant, "tenant"),
+    FIELD(azure_launch, subscription, "subscription"),
+    FIELD(azure_launch, location, "location"),
+    FIELD(azure_launch, object, "object"),
+    FIELD(azure_launch, refusal, "refusal"),
+    FIELD(azure_launch, exists, "exists"),
+    FIELD(azure_launch, size_name, "sizeName"),
+    FIELD(azure_launch, size_field, "sizeField"),
+    NESTED(azure_launch, size, "size", &azure_size_record),
+    NESTED(azure_launch, former_size, "formerSize", &azure_size_record),
+    FIELD(azure_launch, is_spot, "isSpot"),
+    FIELD(azure_launch, may_restart, "mayRestart"),
+    FIELD(azure_launch, image, "image"),
+    FIELD(azure_launch, image_field, "imageField"),
+    FIELD(azure_launch, is_image_new, "isImageNew"),
+    FIELD(azure_launch, subnets, "subnets"),
+    FIELD(azure_launch, former_subnets, "formerSubnets"),
+    FIELD(azure_launch, subnet_field, "subnetField"),
+    FIELD(azure_launch, actions, "actions"),
+};
+const record_type azure_launch_record = RECORD_TYPE(azure_launch, launch_fields);
+
+azure_launch azure_launch_of(reconcile_context *ctx, const azure_target *target,
+                             const char *location, const char *size, const char *former_size)
+{
+    arena *memory = ctx_arena(ctx);
+    const object_meta *obj = ctx_object(ctx);
+    azure_launch launch = {
+        .credentials = target->credentials,
+        .tenant = target->tenant,
+        .subscription = target->at.subscription,
+        .location = location,
+        .object = arena_text(memory, object_title(obj->kind, obj->namespace, obj->name)),
+        .size_name = size,
+        .subnets = arena_tree(memory, json_object()),
+        .former_subnets = arena_tree(memory, json_object()),
+        .actions = arena_tree(memory, json_array()),
+    };
+    if (location != NULL && size != NULL)
+        azure_find_size(ctx, target, location, size, true, &launch.size);
+    if (location != NULL && former_size != NULL)
+        azure_find_size(ctx, target, location, former_size, true, &launch.former_size);
+    return launch;
+}
+
+static void count_addresses(const json_t *body, json_t *by_subnet)
+{
+    tree_each(interface, tree_get(body, INTERFACES)) {
+        tree_each(address, tree_get(interface, "properties.ipConfigurations")) {
+            const char *id = tree_string(address, "properties.subnet.id");
+            if (id != NULL && !tree_is(address, "properties.privateIPAddressVersion", "IPv6"))
+                json_object_set_new(
+                    by_subnet, id,
+                    json_integer(json_integer_value(json_object_get(by_subnet, id)) + 1));
+        }
+    }
+}
+
+/* A write of the model needs an action on each resource that it names. One of the capacity does
+ * not. */
+static void add_linked_actions(const scale_set_scope *s, const azure_launch *launch)
+{
+    const azure_vm_identity *identity = &s->obj->identity;
+    tree_each_member(id, count, launch->subnets)
+        azure_add_action(launch->actions, NEEDED_TO_CHANGE, AZURE_JOIN_SUBNET, id, id);
+    tree_each(id, azure_user_identities(ctx_arena(s->ctx), identity))
+        azure_add_action(launch->actions, NEEDED_TO_CHANGE,
+                         "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action",
+                         json_string_value(id), json_string_value(id));
+    if (g_strcmp0(identity->type, "SystemAssigned") == 0 && s->set.principal == NULL &&
+        !is_nonempty(identity->role_scope))
+        azure_add_action(launch->actions, NEEDED_TO_CHANGE,
+                         "Microsoft.Authorization/roleAssignments/write", s->target.id, NULL);
+}
+
+static void add_set_actions(const scale_set_scope *s, const azure_launch *launch)
+{
+    const char *id = s->target.id, *existing = launch->exists ? id : NULL;
+    azure_add_action(launch->actions, launch->exists ? NEEDED_TO_LAUNCH : NEEDED_TO_CHANGE,
+                     "Microsoft.Compute/virtualMachineScaleSets/write", id, existing);
+    if (s->target.at.flexible)
+        azure_add_action(launch->actions, NEEDED_TO_END, "Microsoft.Compute/virtualMachines/delete",
+                         id, NULL);
+    else
+        azure_add_action(launch->actions, NEEDED_TO_END,
+                         "Microsoft.Compute/virtualMachineScaleSets/virtualMachines/delete", id,
+                         existing);
+}
+
+json_t *scale_set_describe_launch(scale_set_scope *s)
+{
+    const azure_template *template = &s->obj->template;
+    azure_launch launch =
+        azure_launch_of(s->ctx, &s->target, s->obj->location, template->size, s->set.size);
+    launch.exists = s->set.resource != NULL;
+    launch.is_spot = template->spot != NULL;
+    launch.size_field = "spec.template.vmSize";
+    launch.image_field = "spec.template.image";
+    launch.subnet_field = "spec.template.networkInterfaces";
+    add_set_actions(s, &launch);
+
+    bool is_written = g_strcmp0(s->pool->group.revision, s->wanted.id) != 0;
+    json_t *model = NULL;
+    reconcile_result state = s->resolved;
+    if (is_settled(state))
+        state = scale_set_model_of(s, &s->wanted, is_written, &model);
+    launch.refusal =
+        state.state == RESULT_FAILED && state.cause == CAUSE_OTHER ? state.message : NULL;
+    if (is_settled(state)) {
+        json_auto_t *changes = json_array();
+        scale_set_compare(&s->set, model, changes);
+        launch.image = tree_get(model, IMAGE);
+        launch.is_image_new = tree_find(changes, "name", "image") != NULL;
+        count_addresses(model, launch.subnets);
+        count_addresses(s->set.resource, launch.former_subnets);
+    }
+    if (is_settled(state) && is_written)
+        add_linked_actions(s, &launch);
+    return arena_tree(ctx_arena(s->ctx), record_to_tree(&azure_launch_record, &launch));
+}
