@@ -3,6 +3,7 @@ demo_examples = files(
   'deployment.yaml',
   'aws-deployment.yaml',
   'aws-pool.yaml',
+  'azure-deployment.yaml',
   'azure-scale-set.yaml',
   'aks-pool.yaml',
 )

@@ -19,6 +19,7 @@ unit_tests = [
   'scenario/aws/aws_rollout',
   'scenario/azure/azure_aks',
   'scenario/azure/azure_fields',
+  'scenario/azure/azure_machine',
   'scenario/azure/azure_ownership',
   'scenario/azure/azure_scale_set',
   'scenario/deployment',

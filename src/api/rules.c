@@ -47,6 +47,14 @@ void review_immutable(const review *r, const char *path)
         review_reject(r, path, "cannot be changed");
 }
 
+void review_immutable_template(const review *r)
+{
+    const char *path = "spec.template.spec";
+    if (!tree_equal(tree_get(r->old, path), tree_get(r->object, path)))
+        review_reject(r, path,
+                      "cannot be changed: give the template a new name, and refer to that");
+}
+
 void review_immutable_once_set(const review *r, const char *path)
 {
     if (tree_get(r->old, path) != NULL && !tree_is(r->old, path, ""))

@@ -25,6 +25,9 @@ void review_default(const review *r, const char *path, json_t *value);
 void review_immutable(const review *r, const char *path);
 void review_immutable_once_set(const review *r, const char *path);
 
+/* The check_update of a machine template whose spec cannot change. */
+void review_immutable_template(const review *r);
+
 /* Rewrites a value whose form differs between versions. Each function returns a new value, or
  * NULL to leave one alone that is malformed or already has the wanted form. */
 typedef struct conversion conversion;

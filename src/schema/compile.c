@@ -151,10 +151,25 @@ static void put_field(schema *fields, size_t *count, schema field)
     *count = MAX(*count, at + 1);
 }
 
+/* The fields of the types in `names`, which are separated by spaces; or with NULL, `object`. */
+static schema inherited(const compiler *c, const schema *object, const char *names)
+{
+    if (names == NULL)
+        return *object;
+    g_auto(GStrv) parts = g_strsplit(names, " ", 2);
+    schema first = compile_named(c, parts[0]), rest = inherited(c, &unbounded, parts[1]);
+    schema *fields = arena_array(c->memory, schema, first.field_count + rest.field_count);
+    for (size_t i = 0; i < first.field_count; i++)
+        fields[i] = first.fields[i];
+    for (size_t i = 0; i < rest.field_count; i++)
+        put_field(fields, &first.field_count, rest.fields[i]);
+    first.fields = fields;
+    return first;
+}
+
 static void add_fields(const compiler *c, schema *object, const json_t *source)
 {
-    const char *base_name = tree_string(source, "<");
-    schema base = base_name != NULL ? compile_named(c, base_name) : *object;
+    schema base = inherited(c, object, tree_string(source, "<"));
     schema *fields = arena_array(c->memory, schema, base.field_count + json_object_size(source));
     size_t count = 0;
     for (size_t i = 0; i < base.field_count; i++)

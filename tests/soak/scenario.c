@@ -169,6 +169,27 @@ static fixture *create_scale_set(guint32 seed, group_shape shape, void **setup)
     return azure->f;
 }
 
+/* Each seed has other parts that could be left behind. */
+static fixture *create_vms(guint32 seed, group_shape shape, void **setup)
+{
+    static const char *const specs[] = {
+        "identity: SystemAssigned, allocatePublicIP: true",
+        "dataDisks: [{nameSuffix: data, diskSizeGB: 8}], networkInterfaces: [{}, {}]",
+        "disableVMBootstrapExtension: false",
+    };
+    azure_fixture *azure = *setup = azure_fixture_new(seed, false);
+    stopped(azure->f);
+    const char *usual = specs[seed / 7 % G_N_ELEMENTS(specs)];
+    g_autofree char *spec =
+        g_strconcat("spotVMOptions: {evictionPolicy: ", seed / 21 % 2 ? "Delete" : "Deallocate",
+                    "}, ", usual, NULL);
+    azure_add_template(azure, "broken",
+                       "image: {id: '" GROUP_ID "/Microsoft.Compute/images/broken'}");
+    azure_add_deployment(azure, shape.replicas, spec);
+    shape_deployment(azure->f, shape);
+    return azure->f;
+}
+
 static fixture *create_aks(guint32 seed, group_shape shape, void **setup)
 {
     azure_fixture *azure = *setup = azure_fixture_new(seed, true);
@@ -246,7 +267,8 @@ static void swap_azure_account(fixture *f, void *setup, bool is_swapped)
 static size_t count_azure(void *setup)
 {
     return (size_t)(azure_call_arm(setup, "GET", SET_ID("web"), NULL) != NULL) +
-           (size_t)(azure_call_arm(setup, "GET", POOL_ID("web"), NULL) != NULL);
+           (size_t)(azure_call_arm(setup, "GET", POOL_ID("web"), NULL) != NULL) +
+           azure_count_parts(setup);
 }
 
 const scenario scenarios[] = {
@@ -326,6 +348,24 @@ const scenario scenarios[] = {
         .revise = revise_aks,
         .revision_pattern = "^v?1\\.33\\.1(\\d\\d)",
         .upset_cloud = upset_azure,
+        .add_identity = add_azure_identity,
+        .swap_account = swap_azure_account,
+        .count_resources = count_azure,
+    },
+    {
+        .name = "azure-vm",
+        .features = HAS_PACING | HAS_SPREAD | HAS_OWN_PROVIDER,
+        .group = WEB,
+        .provider_machine = "azuremachines",
+        .zones = 3,
+        .launches_by_machine = true,
+        .ending_takes = SECONDS(60),
+        .create = create_vms,
+        .free = free_azure,
+        .revise = revise_generic,
+        .revision_pattern = "^v1\\.34\\.(\\d+)",
+        .upset_cloud = upset_azure,
+        .reclaim = reclaim_vm,
         .add_identity = add_azure_identity,
         .swap_account = swap_azure_account,
         .count_resources = count_azure,

@@ -126,7 +126,9 @@ static bool may_link(sim_call *call, const char *name, const json_t *value)
 {
     const char *id = g_str_has_prefix(name, "/subscriptions/") ? name : json_string_value(value);
     const char *verb = NULL;
-    if (id != NULL && strstr(id, "/providers/Microsoft.Network/") != NULL)
+    if (id != NULL && strstr(id, "/capacityReservationGroups/") != NULL)
+        verb = "deploy/action";
+    else if (id != NULL && strstr(id, "/providers/Microsoft.Network/") != NULL)
         verb = g_str_has_suffix(type_of(call, id), "/applicationSecurityGroups")
                    ? "joinIpConfiguration/action"
                    : "join/action";
@@ -177,12 +179,17 @@ void azure_fixture_free(azure_fixture *self)
     g_free(self);
 }
 
-static void add_pool(azure_fixture *self, const char *kind, const char *name, int replicas,
-                     const char *secret, json_t *usual, const char *spec)
+static char *merged_text(json_t *usual, const char *spec)
 {
     g_autofree char *braced = g_strdup_printf("{%s}", spec);
     patch_apply(usual, parse(braced));
-    g_autofree char *whole = tree_dump(usual);
+    return tree_dump(usual);
+}
+
+static void add_pool(azure_fixture *self, const char *kind, const char *name, int replicas,
+                     const char *secret, json_t *usual, const char *spec)
+{
+    g_autofree char *whole = merged_text(usual, spec);
     fixture_apply(
         self->f,
         "{" INFRA ", kind: %s, metadata: {name: %s}, spec: %s}\n---\n"
@@ -193,11 +200,16 @@ static void add_pool(azure_fixture *self, const char *kind, const char *name, in
         kind, name, whole, name, replicas, secret, kind, name);
 }
 
-void azure_add_set(azure_fixture *self, const char *name, int replicas, const char *spec)
+static void add_bootstrap_secret(azure_fixture *self)
 {
     fixture_apply(
         self->f,
         "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: token-1}}");
+}
+
+void azure_add_set(azure_fixture *self, const char *name, int replicas, const char *spec)
+{
+    add_bootstrap_secret(self);
     json_t *usual =
         parse("{location: westeurope, template: {vmSize: Standard_D2s_v3, osDisk: {osType: Linux},"
               " sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}}");
@@ -209,6 +221,37 @@ void azure_add_aks_pool(azure_fixture *self, const char *name, int replicas, con
     self->drains_by_itself = true;
     add_pool(self, "AzureManagedMachinePool", name, replicas, "",
              parse("{mode: User, sku: Standard_D2s_v3}"), spec);
+}
+
+void azure_add_template(azure_fixture *self, const char *name, const char *spec)
+{
+    g_autofree char *whole = merged_text(parse("{vmSize: Standard_D2s_v3, osDisk: {osType: Linux}, "
+                                               "sshPublicKey: c3NoLWVkMjU1MTkgQUFBQXRlc3Q=}"),
+                                         spec);
+    fixture_apply(
+        self->f,
+        "{" INFRA
+        ", kind: AzureMachineTemplate, metadata: {name: %s}, spec: {template: {spec: %s}}}",
+        name, whole);
+}
+
+void azure_add_deployment(azure_fixture *self, int replicas, const char *spec)
+{
+    add_bootstrap_secret(self);
+    azure_add_template(self, "v1", spec);
+    fixture_apply(
+        self->f,
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: web},"
+        " spec: {clusterName: shop, replicas: %d, selector: {matchLabels: {app: web}}, template: {"
+        " metadata: {labels: {app: web}}, spec: {clusterName: shop, version: v1.34.0,"
+        " bootstrap: {dataSecretName: join}, infrastructureRef: {"
+        " apiGroup: infrastructure.cluster.x-k8s.io, kind: AzureMachineTemplate, name: v1}}}}}",
+        replicas);
+}
+
+size_t azure_count_parts(const azure_fixture *self)
+{
+    return json_object_size(self->cloud->parts) + json_object_size(self->cloud->roles);
 }
 
 void azure_settle(azure_fixture *self)

@@ -8,6 +8,7 @@
 #define GROUP_ID "/subscriptions/sub/resourceGroups/Shop/providers"
 #define SET_ID(name) GROUP_ID "/Microsoft.Compute/virtualMachineScaleSets/" name
 #define POOL_ID(name) GROUP_ID "/Microsoft.ContainerService/managedClusters/shop/agentPools/" name
+#define VM_ID(name) GROUP_ID "/Microsoft.Compute/virtualMachines/" name
 #define INSTANCE(set, id)                                                         \
     "azure:///subscriptions/sub/resourceGroups/shop/providers/Microsoft.Compute/" \
     "virtualMachineScaleSets/" set "/virtualMachines/" id
@@ -31,6 +32,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(azure_fixture, azure_fixture_free)
  * AzureManagedMachinePool. `spec` is YAML to merge into the latter's spec. No time passes. */
 void azure_add_set(azure_fixture *self, const char *name, int replicas, const char *spec);
 void azure_add_aks_pool(azure_fixture *self, const char *name, int replicas, const char *spec);
+
+/* An AzureMachineTemplate; and the deployment "web" of the template "v1", with its bootstrap
+ * Secret. `spec` is YAML to merge into the template's spec. */
+void azure_add_template(azure_fixture *self, const char *name, const char *spec);
+void azure_add_deployment(azure_fixture *self, int replicas, const char *spec);
+
+/* How many disks, interfaces, addresses, availability sets and role assignments there are. */
+size_t azure_count_parts(const azure_fixture *self);
 
 /* Runs until all is settled and stays so. */
 void azure_settle(azure_fixture *self);

@@ -181,16 +181,9 @@ static void check_template(const review *r)
         forbid(r, TEMPLATE_SPEC, outputs[i], "belongs to one machine, not to a template");
 }
 
-static void check_template_update(const review *r)
-{
-    if (!tree_equal(tree_get(r->old, TEMPLATE_SPEC), tree_get(r->object, TEMPLATE_SPEC)))
-        review_reject(r, TEMPLATE_SPEC,
-                      "cannot be changed: give the template a new name, and refer to that");
-}
-
 const kind_rules aws_machine_template_rules = {
     &aws_machine_template_kind,
     AWS_VERSIONS(),
     .check = check_template,
-    .check_update = check_template_update,
+    .check_update = review_immutable_template,
 };

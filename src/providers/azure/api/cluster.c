@@ -142,6 +142,7 @@ static const record_field placement_fields[] = {
     FIELD(azure_placement, cluster, "cluster"),
     FIELD(azure_placement, aks_cluster, "aksCluster"),
     FIELD(azure_placement, flexible, "flexible"),
+    FIELD(azure_placement, is_vm, "vm"),
     FIELD(azure_placement, store, "store"),
     FIELD(azure_placement, claimed, "claimed"),
     FIELD(azure_placement, identity_name, "identity.name"),

@@ -50,14 +50,14 @@ typedef struct {
     json_t *allowed_namespaces;
 } azure_identity;
 
-/* Where a pool's resource is, and which identity reaches it. It is kept in an annotation, so
- * that the pool can be deleted after its cluster's objects, and is never created again in another
- * place. */
+/* Where the resource of a pool or a machine is, and which identity reaches it. It is kept in an
+ * annotation, so that the pool can be deleted after its cluster's objects, and is never created
+ * again in another place. */
 typedef struct {
     const char *environment, *subscription, *group, *name;
     const char *cluster;     /* The Cluster's name. */
-    const char *aks_cluster; /* NULL for a scale set. */
-    bool flexible;
+    const char *aks_cluster; /* NULL unless it is an AKS pool. */
+    bool flexible, is_vm;
     const char *store; /* The store identity that the resource is tagged with. */
     bool claimed;      /* The pool has taken over a resource that does not have that tag yet. */
     const char *identity_name, *identity_namespace;

@@ -26,6 +26,8 @@ static const char *service_of(const object_meta *object)
 {
     if (object->kind == &azure_managed_pool_kind)
         return "agentpools";
+    if (object->kind == &azure_machine_kind)
+        return "virtualmachine";
     return object->kind == &azure_pool_machine_kind ? "scalesetvms" : "scalesets";
 }
 
@@ -48,6 +50,8 @@ static json_t *response_type(const object_meta *object, azure_future future)
     bool is_uniform = future.name[strspn(future.name, G_CSET_DIGITS)] == '\0';
     if (object->kind == &azure_pool_machine_kind)
         client = is_uniform ? "VirtualMachineScaleSetVMs" : "VirtualMachines";
+    if (object->kind == &azure_machine_kind)
+        client = "VirtualMachines";
     return json_sprintf("%sClient%sResponse", client,
                         g_str_equal(future.type, "DELETE") ? "Delete" : "CreateOrUpdate");
 }

@@ -2,6 +2,8 @@
 #include "api/rules.h"
 #include "providers/azure/api/vm_template.h"
 
+extern const kind_rules azure_machine_rules;
+extern const kind_rules azure_machine_template_rules;
 extern const kind_rules azure_machine_pool_rules;
 extern const kind_rules azure_pool_machine_rules;
 extern const kind_rules azure_managed_pool_rules;

@@ -8,11 +8,15 @@
 #define PROFILE "properties.virtualMachineProfile"
 #define OS_PROFILE PROFILE ".osProfile"
 
+/* In the body of a virtual machine. */
+#define VM_OS_PROFILE "properties.osProfile"
+
 /* What to make of the reply. A resource or a list that does not exist reads as null. */
 typedef enum {
     READ_RESOURCE,
     READ_LIST,       /* The items of all pages. */
     READ_INSTANCES,  /* A list, as azure_instance records by the last part of their IDs. */
+    READ_MACHINES,   /* The same, each with its "tags". */
     READ_AKS_NODES,  /* A list, as the ARM IDs of its machines. */
     READ_SIZES,      /* A list, as azure_size records by their names in lower case. */
     READ_STARTED,    /* A write, as the token of its operation. */
@@ -34,7 +38,7 @@ typedef struct {
     bool only_if_absent;
     bool may_be_forbidden; /* A 403 reads as JSON false. */
 
-    /* Azure requires an SSH key or a password for each scale set. The service adds a random one
+    /* Azure requires an SSH key or a password for each machine. The service adds a random one
      * as it sends the body, so that reconciles stay deterministic. */
     bool needs_login;
 

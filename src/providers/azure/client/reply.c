@@ -30,6 +30,8 @@ const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_f
 
 static const record_field size_fields[] = {
     FIELD(azure_size, cpus, "cpus"),
+    FIELD(azure_size, gpus, "gpus"),
+    FIELD(azure_size, restricted_zones, "restrictedZones"),
     FIELD(azure_size, memory_mib, "memory"),
     FIELD(azure_size, accelerated_networking, "acceleratedNetworking"),
     FIELD(azure_size, ephemeral_disk, "ephemeralDisk"),
@@ -245,7 +247,7 @@ static char *problem_of_instance(const json_t *view)
     return problem_in(status);
 }
 
-bool azure_add_instance(json_t *all, const json_t *item)
+json_t *azure_read_instance(const json_t *item)
 {
     const json_t *properties = tree_get(item, "properties");
     const json_t *view = tree_get(properties, "instanceView");
@@ -267,9 +269,26 @@ bool azure_add_instance(json_t *all, const json_t *item)
         .bootstrap = bootstrap_state(view),
         .created = instant_parse(tree_string(properties, "timeCreated")),
     };
-    return is_nonempty(instance.id) &&
-           json_object_set_new(all, instance.id,
-                               record_to_tree(&azure_instance_record, &instance)) == 0;
+    return record_to_tree(&azure_instance_record, &instance);
+}
+
+static bool add_by_id(json_t *all, json_t *instance)
+{
+    const char *id = tree_string(instance, "id");
+    return is_nonempty(id) && json_object_set(all, id, instance) == 0;
+}
+
+bool azure_add_instance(json_t *all, const json_t *item)
+{
+    json_auto_t *instance = azure_read_instance(item);
+    return add_by_id(all, instance);
+}
+
+bool azure_add_machine(json_t *all, const json_t *item)
+{
+    json_auto_t *instance = azure_read_instance(item);
+    tree_set(instance, "tags", json_incref(tree_get(item, "tags")));
+    return add_by_id(all, instance);
 }
 
 bool azure_instance_is_halted(const azure_instance *instance)
@@ -312,9 +331,14 @@ bool azure_add_size(json_t *all, const json_t *item)
             json_array_extend(ultra_zones,
                               tree_get(detail, tree_get(detail, "name") ? "name" : "Name"));
     }
+    json_auto_t *restricted = json_array();
+    tree_each(restriction, tree_get(item, "restrictions"))
+        json_array_extend(restricted, tree_get(restriction, "restrictionInfo.zones"));
     double memory_gb = fmax(g_ascii_strtod(capability(has, "MemoryGB"), NULL), 0);
     azure_size size = {
         .cpus = (int)g_ascii_strtoll(capability(has, "vCPUs"), NULL, 10),
+        .gpus = (int)g_ascii_strtoll(capability(has, "GPUs"), NULL, 10),
+        .restricted_zones = restricted,
         .memory_mib = (int)fmin(memory_gb * 1024, G_MAXINT),
         .accelerated_networking = is_word(capability(has, "AcceleratedNetworkingEnabled"), "true"),
         .ephemeral_disk = is_word(capability(has, "EphemeralOSDiskSupported"), "true"),

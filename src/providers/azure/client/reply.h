@@ -52,6 +52,9 @@ typedef struct {
 
 extern const record_type azure_instance_record;
 
+/* A virtual machine as a new tree of that record. */
+json_t *azure_read_instance(const json_t *item);
+
 /* Whether the instance has only taken over the ID of the one that had `vm_id`, which may be NULL.
  */
 static inline bool azure_instance_is_successor(const azure_instance *instance, const char *vm_id)
@@ -65,18 +68,20 @@ bool azure_instance_is_halted(const azure_instance *instance);
 bool azure_instance_is_steady(const azure_instance *instance);
 
 typedef struct {
-    int cpus, memory_mib;
+    int cpus, gpus, memory_mib;
     bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk, is_arm;
     bool needs_generation_2; /* Of Hyper-V, in its image. */
     json_t *zones, *ultra_disk_zones;
-    const char *family; /* As its quota is named. */
-    bool is_restricted; /* The subscription may not use it in this region. */
+    const char *family;       /* As its quota is named. */
+    bool is_restricted;       /* The subscription may not use it in this region. */
+    json_t *restricted_zones; /* Those of `zones` that the subscription may not use. */
 } azure_size;
 
 extern const record_type azure_size_record;
 
 /* Each adds one item of a list to `all`, and fails if the item cannot be identified. */
 bool azure_add_instance(json_t *all, const json_t *item);
+bool azure_add_machine(json_t *all, const json_t *item);
 bool azure_add_aks_node(json_t *all, const json_t *item);
 bool azure_add_size(json_t *all, const json_t *item);
 

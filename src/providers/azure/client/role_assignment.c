@@ -59,7 +59,7 @@ static const char *path_of(arena *memory, const role_assignment *assignment)
                       arena_printf(memory,
                                    "%.*s/providers/Microsoft.Authorization/roleAssignments/%s",
                                    scope_length(assignment), assignment->scope, assignment->name),
-                      "2022-04-01");
+                      AUTHORIZATION_API);
 }
 
 azure_write role_assignment_create(arena *memory, const role_assignment *assignment)
@@ -76,4 +76,29 @@ azure_write role_assignment_delete(arena *memory, const role_assignment *assignm
 {
     azure_call call = {.method = "DELETE", .path = path_of(memory, assignment)};
     return azure_write_of(memory, "RemoveRole", describe(memory, assignment), call);
+}
+
+json_t *role_assignments_of(reconcile_context *ctx, const azure_target *target,
+                            const char *principal)
+{
+    arena *memory = ctx_arena(ctx);
+    g_autofree char *escaped = g_uri_escape_string(principal, NULL, false);
+    const char *all =
+        arena_printf(memory, "/subscriptions/%s/providers/Microsoft.Authorization/roleAssignments",
+                     target->at.subscription);
+    const char *query =
+        arena_printf(memory, AUTHORIZATION_API "&$filter=principalId%%20eq%%20%%27%s%%27", escaped);
+    azure_call list = {
+        .reading = READ_LIST, .path = azure_path(memory, all, query), .may_be_forbidden = true};
+    json_t *found = arena_tree(memory, json_array());
+    tree_each(item, azure_query(ctx, target, list, azure_sweep_period(0, false))) {
+        role_assignment each = {.name = tree_string(item, "name"),
+                                .definition = tree_string(item, "properties.roleDefinitionId"),
+                                .principal = principal,
+                                .scope = tree_string(item, "properties.scope")};
+        if (tree_is(item, "properties.principalId", principal) && each.name && each.definition &&
+            each.scope)
+            json_array_append_new(found, record_to_tree(&role_assignment_record, &each));
+    }
+    return found;
 }

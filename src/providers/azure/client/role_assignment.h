@@ -19,3 +19,8 @@ bool role_assignments_match(const role_assignment *a, const role_assignment *b);
 
 azure_write role_assignment_create(arena *memory, const role_assignment *assignment);
 azure_write role_assignment_delete(arena *memory, const role_assignment *assignment);
+
+/* All that the principal has in the target's subscription, as an array of role_assignment records.
+ * It is empty if drover's role may not read them. */
+json_t *role_assignments_of(reconcile_context *ctx, const azure_target *target,
+                            const char *principal);

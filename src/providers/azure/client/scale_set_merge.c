@@ -198,9 +198,7 @@ static void merge_extensions(const merge *m)
  * to the model's digest would replace every instance. */
 static void merge_disks(const merge *m)
 {
-    json_t *os_disk = tree_unshare(m->model, PROFILE ".storageProfile.osDisk");
-    if (tree_get(os_disk, "diffDiskSettings") != NULL && tree_is(os_disk, "caching", "None"))
-        tree_set_string(os_disk, "caching", "ReadOnly");
+    vm_correct_caching(tree_unshare(m->model, PROFILE ".storageProfile.osDisk"));
     tree_each(disk, tree_get(m->model, DATA_DISKS)) {
         tree_set(disk, "name", NULL);
         tree_each(actual, tree_get(m->actual, DATA_DISKS)) {

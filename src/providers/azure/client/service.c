@@ -126,6 +126,8 @@ static bool add_item(job *self, json_t *item)
     switch (self->call.reading) {
     case READ_INSTANCES:
         return azure_add_instance(self->items, item);
+    case READ_MACHINES:
+        return azure_add_machine(self->items, item);
     case READ_AKS_NODES:
         return azure_add_aks_node(self->items, item);
     case READ_SIZES:
@@ -309,7 +311,7 @@ static void start(void *data)
 
 static void add_login(azure_service *self, json_t *body)
 {
-    json_t *profile = tree_get(body, OS_PROFILE);
+    json_t *profile = tree_get(body, tree_get(body, PROFILE) != NULL ? OS_PROFILE : VM_OS_PROFILE);
     json_t *key = json_array_get(tree_get(profile, "linuxConfiguration.ssh.publicKeys"), 0);
     if (key == NULL) {
         g_autofree char *password = azure_unusable_password();
@@ -369,7 +371,8 @@ static void begin(void *data)
 
 static json_t *empty_list(azure_reading reading)
 {
-    if (reading == READ_INSTANCES || reading == READ_AKS_NODES || reading == READ_SIZES)
+    if (reading == READ_INSTANCES || reading == READ_MACHINES || reading == READ_AKS_NODES ||
+        reading == READ_SIZES)
         return json_object();
     return reading == READ_LIST ? json_array() : NULL;
 }

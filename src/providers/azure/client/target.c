@@ -29,8 +29,9 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
                                       "Microsoft.ContainerService/managedClusters/%s/agentPools/%s",
                                       at->aks_cluster, at->name);
     else
-        target.id = azure_resource_id(memory, at->subscription, at->group,
-                                      "Microsoft.Compute/virtualMachineScaleSets/%s", at->name);
+        target.id =
+            azure_resource_id(memory, at->subscription, at->group, "Microsoft.Compute/%s/%s",
+                              at->is_vm ? "virtualMachines" : "virtualMachineScaleSets", at->name);
     return target;
 }
 

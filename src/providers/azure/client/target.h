@@ -1,16 +1,18 @@
-/* One pool's resource in Azure, and the queries about it. */
+/* The resource of one pool or machine in Azure, and the queries about it. */
 #pragma once
 #include "engine/reconcile.h"
 #include "providers/azure/api/cluster.h"
 #include "providers/azure/client/call.h"
 
 #define COMPUTE_API "2025-04-01"
+#define NETWORK_API "2024-05-01"
+#define AUTHORIZATION_API "2022-04-01"
 #define AKS_API "2025-08-01"
 
 typedef struct {
     azure_placement at;
     azure_credentials credentials;
-    const char *id;     /* Of the scale set or the agent pool. */
+    const char *id;     /* Of the scale set, the agent pool or the virtual machine. */
     const char *tenant; /* The recorded tenant of the subscription, or NULL. */
     bool is_deleting;   /* The pool is being deleted, so lists must be read afresh. */
 } azure_target;

@@ -242,6 +242,12 @@ json_t *vm_profile_body(arena *memory, const vm_profile *desired, const char *pr
     return model;
 }
 
+void vm_correct_caching(json_t *os_disk)
+{
+    if (tree_get(os_disk, "diffDiskSettings") != NULL && tree_is(os_disk, "caching", "None"))
+        tree_set_string(os_disk, "caching", "ReadOnly");
+}
+
 bool azure_has_zones(const json_t *list, const json_t *wanted)
 {
     tree_each(item, wanted) {

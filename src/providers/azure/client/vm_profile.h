@@ -27,6 +27,9 @@ typedef struct {
 json_t *vm_profile_body(arena *memory, const vm_profile *desired, const char *profile_path,
                         GError **error);
 
+/* An ephemeral OS disk must have ReadOnly caching, which is not the default of the spec. */
+void vm_correct_caching(json_t *os_disk);
+
 /* The bodies of its extensions, as an array. */
 json_t *vm_extensions(arena *memory, const azure_template *template, const azure_target *target);
 

@@ -171,6 +171,16 @@ void azure_work_start(const azure_work *work, azure_write wanted)
                                .tolerant = true});
 }
 
+void azure_send(reconcile_context *ctx, const azure_target *target, azure_write write,
+                bool tolerant)
+{
+    ctx_mutate(ctx, (mutation){AZURE_SERVICE,
+                               azure_request(target, write.call),
+                               write.description,
+                               {target->id},
+                               .tolerant = tolerant});
+}
+
 reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing)
 {
     reconcile_context *ctx = work->ctx;

@@ -28,6 +28,11 @@ azure_work azure_work_follow(reconcile_context *ctx, object_meta *obj, const azu
  * wanted again straight away. */
 void azure_work_start(const azure_work *work, azure_write wanted);
 
+/* Sends a write for a resource that has no object, and does not follow its operation. A `tolerant`
+ * one may fail without stopping the later effects. */
+void azure_send(reconcile_context *ctx, const azure_target *target, azure_write write,
+                bool tolerant);
+
 /* Records that the resource needs no write, so that the last one may be sent again at any time. */
 void azure_work_is_done(reconcile_context *ctx);
 

@@ -21,19 +21,30 @@ static const struct {
  * file. */
 static const char *const trusted_namespaces[] = {SYSTEM_NAMESPACE, "capz-system", NULL};
 
-reconcile_result azure_cluster_of(reconcile_context *ctx, const pool_context *context,
-                                  const azure_cluster **cluster)
+static object_ref reference_of(cluster_view cluster)
 {
-    object_ref ref = context->cluster->infrastructure;
-    if (ref_kind(ref) != &azure_cluster_kind)
-        ref = context->cluster->control_plane;
+    object_ref ref = cluster.indexed->infrastructure;
+    return ref_kind(ref) == &azure_cluster_kind ? ref : cluster.indexed->control_plane;
+}
+
+const azure_cluster *azure_described_by(reconcile_context *ctx, cluster_view cluster)
+{
+    return (const azure_cluster *)referenced(ctx, reference_of(cluster));
+}
+
+reconcile_result azure_cluster_of(reconcile_context *ctx, cluster_view cluster,
+                                  const azure_cluster **found)
+{
+    if (cluster.object == NULL)
+        return result_waiting(ctx, "ClusterNotFound", "its Cluster does not exist");
+    object_ref ref = reference_of(cluster);
     if (ref_kind(ref) != &azure_cluster_kind && ref_kind(ref) != &azure_control_plane_kind)
         return result_failed(
             ctx, "NotAnAzureCluster",
             "Cluster %s refers to neither an AzureCluster nor an AzureManagedControlPlane",
-            context->cluster_name);
-    *cluster = (const azure_cluster *)referenced(ctx, ref);
-    return *cluster != NULL ? result_settled() : reference_missing(ctx, ref);
+            cluster.object->name);
+    *found = azure_described_by(ctx, cluster);
+    return *found != NULL ? result_settled() : reference_missing(ctx, ref);
 }
 
 static reconcile_result credentials_of(reconcile_context *ctx, const azure_placement *at,

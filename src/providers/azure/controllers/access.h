@@ -1,11 +1,14 @@
-/* Where a pool's resource is, and who may reach it. */
+/* Where the resource of a pool or a machine is, and who may reach it. */
 #pragma once
 #include "controllers/pool/driver.h"
 #include "providers/azure/client/target.h"
 
-/* The AzureCluster or AzureManagedControlPlane of the pool's Cluster. Settled once it is found. */
-reconcile_result azure_cluster_of(reconcile_context *ctx, const pool_context *context,
-                                  const azure_cluster **cluster);
+/* The Cluster's AzureCluster or AzureManagedControlPlane. Settled once it is found. */
+reconcile_result azure_cluster_of(reconcile_context *ctx, cluster_view cluster,
+                                  const azure_cluster **found);
+
+/* The same, or NULL, for a Cluster that is known to refer to one. */
+const azure_cluster *azure_described_by(reconcile_context *ctx, cluster_view cluster);
 
 /* Completes `wanted`, which has the resource's group and name, from the cluster. Fails if the
  * pool has a resource somewhere else already. Settled once `target` is filled. */

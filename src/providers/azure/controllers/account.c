@@ -7,6 +7,7 @@
 #include "providers/azure/client/agent_pool.h"
 #include "providers/azure/client/aks_login.h"
 #include "providers/azure/client/scale_set.h"
+#include "providers/azure/controllers/strays.h"
 
 /* Whether the pool has had a resource in Azure, and has not asked for it to be deleted. */
 static bool has_had_resource(reconcile_context *ctx, const object_meta *pool)
@@ -14,6 +15,8 @@ static bool has_had_resource(reconcile_context *ctx, const object_meta *pool)
     const char *operation = azure_future_get(ctx_arena(ctx), pool).type;
     if (operation != NULL)
         return !g_str_equal(operation, "DELETE");
+    if (pool->kind == &azure_machine_kind)
+        return is_nonempty(((const azure_machine *)pool)->provider_id);
     if (pool->kind == &azure_machine_pool_kind)
         return ((const azure_machine_pool *)pool)->provider_id != NULL;
     const azure_managed_pool *managed = (const azure_managed_pool *)pool;
@@ -81,18 +84,22 @@ static bool serves(const cluster_indexed_fields *cluster)
            ref_kind(cluster->control_plane) == &azure_control_plane_kind;
 }
 
-static const azure_cluster *described_by(reconcile_context *ctx, cluster_view cluster)
+bool azure_runs_machines(reconcile_context *ctx)
 {
-    object_ref ref = cluster.indexed->infrastructure;
-    return (const azure_cluster *)referenced(
-        ctx, ref_kind(ref) == &azure_cluster_kind ? ref : cluster.indexed->control_plane);
+    for (const controller *const *each = ctx_controllers(ctx); *each != NULL; each++) {
+        if ((*each)->kind == &azure_machine_kind)
+            return true;
+    }
+    return false;
 }
 
-static GPtrArray *pools_of(reconcile_context *ctx, cluster_view cluster)
+/* The Cluster's pools, and its single machines. */
+static GPtrArray *workers_of(reconcile_context *ctx, cluster_view cluster)
 {
-    const api_kind *kinds[] = {&azure_machine_pool_kind, &azure_managed_pool_kind};
+    const api_kind *kinds[] = {&azure_machine_pool_kind, &azure_managed_pool_kind,
+                               azure_runs_machines(ctx) ? &azure_machine_kind : NULL};
     GPtrArray *pools = arena_list(ctx_arena(ctx));
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && kinds[i] != NULL; i++) {
         summary_list found = ctx_scan_labelled(ctx, kinds[i], LABEL_CLUSTER, cluster.object->name);
         list_each(pool, found)
             g_ptr_array_add(pools, (void *)pool);
@@ -107,13 +114,13 @@ static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta
     return azure_return_to_pool(ctx, pool->deleting ? pool : ctx_object(ctx), pool, target);
 }
 
-/* A Cluster with no Azure pool needs no credentials of drover's, and so names no account. */
+/* A Cluster with no Azure worker needs no credentials of drover's, and so names no account. */
 static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, const char **account)
 {
-    const GPtrArray *pools = pools_of(ctx, cluster);
+    const GPtrArray *pools = workers_of(ctx, cluster);
     if (pools->len == 0)
         return result_settled();
-    const azure_cluster *described = described_by(ctx, cluster);
+    const azure_cluster *described = azure_described_by(ctx, cluster);
     azure_target target = {0};
     azure_placement anywhere = {.group = "", .name = "", .cluster = cluster.object->name};
     reconcile_result state =
@@ -136,7 +143,7 @@ static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, c
 static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster)
 {
     reconcile_result state = result_settled();
-    array_each(const summary, each, pools_of(ctx, cluster)) {
+    array_each(const summary, each, workers_of(ctx, cluster)) {
         const object_meta *pool = ctx_open(ctx, each);
         if (meta_annotation(pool, ANNOTATION_AZURE_PLACEMENT) == NULL ||
             !has_had_resource(ctx, pool))
@@ -157,11 +164,12 @@ static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster
 static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view cluster,
                                             json_t *provider_ids)
 {
-    array_each(const summary, each, pools_of(ctx, cluster)) {
+    array_each(const summary, each, workers_of(ctx, cluster)) {
         azure_target target;
         agent_pool managed;
         scale_set set;
-        if (!is_settled(return_to_pool(ctx, ctx_open(ctx, each), &target)))
+        if (each->kind == &azure_machine_kind ||
+            !is_settled(return_to_pool(ctx, ctx_open(ctx, each), &target)))
             continue;
         if (target.at.aks_cluster != NULL && agent_pool_read(ctx, &target, false, &managed))
             json_array_extend(provider_ids, managed.provider_ids);
@@ -192,8 +200,10 @@ static reconcile_result log_in_to_aks(reconcile_context *ctx, cluster_view clust
 
 static void credentials(reconcile_context *ctx, cluster_view cluster, GPtrArray *records)
 {
-    const azure_cluster *described = described_by(ctx, cluster);
-    if (described != NULL && pools_of(ctx, cluster)->len > 0)
+    const azure_cluster *described = azure_described_by(ctx, cluster);
+    /* Strays are looked for after the last machine has gone. */
+    bool may_have_strays = azure_runs_machines(ctx) && cluster.indexed->cloud_account != NULL;
+    if (described != NULL && (may_have_strays || workers_of(ctx, cluster)->len > 0))
         azure_list_credentials(ctx, described, records);
 }
 
@@ -204,4 +214,5 @@ const cloud_account azure_account = {
     .list_pool_instances = list_pool_instances,
     .workload_login = log_in_to_aks,
     .credentials = credentials,
+    .remove_strays = vm_strays_remove,
 };

@@ -19,7 +19,10 @@ static reconcile_result locate(scale_set_scope *s)
 {
     const pool_context *context = &s->pool->context;
     reconcile_result state = pool_awaits_owners(s->ctx, context);
-    state = is_settled(state) ? azure_cluster_of(s->ctx, context, &s->cluster) : state;
+    state =
+        is_settled(state)
+            ? azure_cluster_of(s->ctx, cluster_named(s->ctx, context->cluster_name), &s->cluster)
+            : state;
     if (!is_settled(state))
         return state;
     azure_placement wanted = {.group = azure_cluster_network(ctx_arena(s->ctx), s->cluster).group,

@@ -45,7 +45,8 @@ static reconcile_result locate(aks_scope *s)
     reconcile_result owners = pool_awaits_owners(s->ctx, context);
     if (context->pool == NULL || context->cluster == NULL)
         return owners;
-    reconcile_result state = azure_cluster_of(s->ctx, context, &s->control_plane);
+    reconcile_result state =
+        azure_cluster_of(s->ctx, cluster_named(s->ctx, context->cluster_name), &s->control_plane);
     if (!is_settled(state))
         return state;
     if (s->control_plane->meta.kind != &azure_control_plane_kind)

@@ -22,12 +22,18 @@ bool azure_is_of_cluster(const azure_target *target, const json_t *tags)
     return tree_is(json_object_get(tags, key), "", "owned");
 }
 
-void azure_add_worker_tags(json_t *tags, const azure_target *target)
+void azure_add_cluster_tag(json_t *tags, const azure_target *target)
 {
     json_object_update_new(tags,
-                           json_pack("{s+s s+s ss ss}", TAG_CLUSTER_PREFIX, target->at.cluster,
-                                     "owned", "kubernetes.io_cluster_", target->at.cluster, "owned",
-                                     TAG_ROLE, "node", "Name", target->at.name));
+                           json_pack("{s+s}", TAG_CLUSTER_PREFIX, target->at.cluster, "owned"));
+}
+
+void azure_add_worker_tags(json_t *tags, const azure_target *target)
+{
+    azure_add_cluster_tag(tags, target);
+    json_object_update_new(tags,
+                           json_pack("{s+s ss ss}", "kubernetes.io_cluster_", target->at.cluster,
+                                     "owned", TAG_ROLE, "node", "Name", target->at.name));
 }
 
 bool azure_is_foreign(const azure_target *target, const char *namespace, const char *pool_name,
@@ -167,10 +173,11 @@ json_t *azure_tags_for(reconcile_context *ctx, object_meta *obj, const azure_tar
                        const json_t *actual, const json_t *wanted)
 {
     arena *memory = ctx_arena(ctx);
-    const json_t *last_applied = state_annotation_read(memory, obj, ANNOTATION_AZURE_TAGS);
+    const char *annotation = target->at.is_vm ? ANNOTATION_AZURE_VM_TAGS : ANNOTATION_AZURE_TAGS;
+    const json_t *last_applied = state_annotation_read(memory, obj, annotation);
     tag_changes changes = tags_compare(memory, actual, wanted, last_applied);
     if (!tags_differ(changes))
-        state_annotation_write(obj, ANNOTATION_AZURE_TAGS, wanted);
+        state_annotation_write(obj, annotation, wanted);
 
     json_t *tags = tags_changed(memory, actual, changes);
     tree_set_string(tags, TAG_STORE, target->at.store);

@@ -43,6 +43,7 @@ bool azure_is_stamped(const azure_target *target, const json_t *tags);
 
 /* Whether the tags have the one by which upstream knows the resources of the target's Cluster. */
 bool azure_is_of_cluster(const azure_target *target, const json_t *tags);
+void azure_add_cluster_tag(json_t *tags, const azure_target *target);
 
 /* Adds the tags that upstream gives a worker's virtual machine or scale set. */
 void azure_add_worker_tags(json_t *tags, const azure_target *target);

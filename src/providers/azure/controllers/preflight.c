@@ -8,7 +8,6 @@
 
 #define CHECK_SIZE "VM size"
 #define GALLERY_API "2023-07-03"
-#define NETWORK_API "2024-05-01"
 #define IN_COMPUTE "(?i)^(/subscriptions/[^/]+/resourceGroups/[^/]+/providers/Microsoft\\.Compute"
 
 enum {

@@ -5,8 +5,6 @@
 #include "base/nonempty.h"
 #include "providers/azure/controllers/preflight.h"
 
-#define AUTHORIZATION_API "2022-04-01"
-
 void azure_add_action(json_t *actions, azure_need need, const char *action, const char *id,
                       const char *existing)
 {

@@ -23,6 +23,31 @@ static const struct {
     {"1.30.0", "1.30.3"},
 };
 
+reconcile_result azure_locate_machine(reconcile_context *ctx, const object_meta *obj,
+                                      cluster_view cluster, const azure_machine_spec *spec,
+                                      const char *name, azure_target *target, vm_settings *settings)
+{
+    const azure_cluster *found = NULL;
+    reconcile_result state = azure_cluster_of(ctx, cluster, &found);
+    if (!is_settled(state))
+        return state;
+    if (!is_nonempty(found->location))
+        return result_failed(ctx, "InvalidTemplate", "%s %s needs spec.location",
+                             found->meta.kind->name, found->meta.name);
+    *settings = (vm_settings){.ctx = ctx,
+                              .obj = obj,
+                              .template = &spec->template,
+                              .identity = &spec->identity,
+                              .cluster = found,
+                              .target = target,
+                              .location = found->location};
+    azure_placement wanted = {.group = azure_cluster_network(ctx_arena(ctx), found).group,
+                              .name = name,
+                              .cluster = cluster.object->name,
+                              .is_vm = true};
+    return azure_locate(ctx, obj, found, wanted, target);
+}
+
 const char *azure_reference_image_name(const vm_settings *s)
 {
     if (!azure_is_windows(s->template))

@@ -1,5 +1,6 @@
 /* What scale sets and single virtual machines both work out before they are written. */
 #pragma once
+#include "providers/azure/api/machine.h"
 #include "providers/azure/client/vm_profile.h"
 #include "providers/azure/controllers/access.h"
 
@@ -13,6 +14,13 @@ typedef struct {
     const azure_target *target;
     const char *location;
 } vm_settings;
+
+/* For an AzureMachine or a template: settled once `target` is that of the virtual machine `name` in
+ * the Cluster's resource group, and `settings` are filled. */
+reconcile_result azure_locate_machine(reconcile_context *ctx, const object_meta *obj,
+                                      cluster_view cluster, const azure_machine_spec *spec,
+                                      const char *name, azure_target *target,
+                                      vm_settings *settings);
 
 /* The Cluster API project's image for a Kubernetes version, which has no "v". */
 azure_image azure_reference_image(const vm_settings *s, const char *version);

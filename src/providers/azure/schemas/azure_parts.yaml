@@ -126,3 +126,17 @@ types:
       definitionID: string | The role's resource ID; by default Contributor.
       scope: string | Where the role holds; by default the instances' resource group.
     roleAssignmentName: string | The older place for systemAssignedIdentityRole.name.
+  AzureMachineSpec:
+    <: AzureVM AzureVMIdentity
+    .: The virtual machine that is wanted. Of an AzureMachine, only the tags can change.
+    providerID: string | Written by drover. The ID that its Node has too.
+    failureDomain: string | Its availability zone, unless its Machine names one.
+    additionalTags: AzureTags
+    allocatePublicIP: bool | Whether it gets a public address, which then is its way out too.
+    enableIPForwarding: bool | Whether it may send packets from other addresses, as some Pod networks need.
+    dnsServers@v1beta1+: list of string | The DNS servers of its first interface, in place of the network's.
+    disableExtensionOperations@v1beta1+: bool | Forbids all extensions on it.
+    capacityReservationGroupID@v1beta1+: string | The resource ID of the capacity reservation group to draw on.
+    virtualMachineScaleSetID@v1beta1+: string | The resource ID of a Flexible scale set to join.
+    location@v1alpha3: string | Ignored, as the cluster's location holds.
+    availabilityZone@v1alpha3: object open | Ignored. Use failureDomain.

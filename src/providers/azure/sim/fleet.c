@@ -21,6 +21,17 @@ bool sim_fleet_is_aks(const json_t *fleet)
     return g_str_has_suffix(tree_string(fleet, "resource.type"), "/agentPools");
 }
 
+bool sim_fleet_is_vm(const json_t *fleet)
+{
+    return tree_is(fleet, "resource.type", VM_TYPE);
+}
+
+/* What its instances are made from. */
+static const json_t *profile_of(const json_t *fleet)
+{
+    return tree_get(sim_fleet_resource(fleet), sim_fleet_is_vm(fleet) ? "properties" : PROFILE);
+}
+
 bool sim_fleet_is_flexible(const json_t *fleet)
 {
     return tree_is(fleet, "resource.properties.orchestrationMode", "Flexible");
@@ -98,6 +109,8 @@ void sim_fleet_remove(sim_azure *cloud, json_t *fleet)
 {
     tree_each_member(id, instance, sim_fleet_instances(fleet))
         sim_fleet_end(cloud, fleet, id, true);
+    if (sim_fleet_is_vm(fleet))
+        sim_parts_detach(cloud, sim_fleet_resource(fleet));
     g_autofree char *key = storage_key(FLEET_KEYS, fleet);
     world_save(cloud->shared, key, NULL);
     json_object_del(cloud->fleets, key + strlen(FLEET_KEYS));
@@ -117,13 +130,13 @@ void sim_fleet_touch(json_t *fleet)
 }
 
 /* A reference image's version contains the Kubernetes version. */
-static json_t *kubelet_version(const json_t *resource)
+static json_t *kubelet_version(const json_t *fleet)
 {
-    const char *of_pool = tree_string(resource, "properties.orchestratorVersion");
+    const char *of_pool = tree_string(fleet, "resource.properties.orchestratorVersion");
     if (of_pool != NULL)
         return json_sprintf("v%s", of_pool);
     g_autofree char *image =
-        tree_dump(tree_get(resource, PROFILE ".storageProfile.imageReference"));
+        tree_dump(tree_get(profile_of(fleet), "storageProfile.imageReference"));
     g_auto(GStrv) parts =
         g_regex_split_simple("[/\"]1\\.?(\\d\\d\\.\\d+)(?:\\.\\d{8})?\"", image ? image : "", 0, 0);
     return g_strv_length(parts) > 1 ? json_sprintf("v1.%s", parts[1]) : json_string(USUAL_VERSION);
@@ -157,8 +170,10 @@ static void name_instance(const sim_azure *cloud, json_t *fleet, json_t *instanc
     const char *set = tree_string(fleet, is_aks ? "set" : "resource.name");
     const char *id = is_flexible ? arena_printf(memory, "%s_%08x", set, (guint)number * 2654435761U)
                                  : arena_printf(memory, "%" G_GINT64_FORMAT, number);
+    bool is_vm = sim_fleet_is_vm(fleet);
+    id = is_vm ? set : id;
     const char *below =
-        is_flexible
+        is_flexible || is_vm
             ? arena_printf(memory, "virtualMachines/%s", id)
             : arena_printf(memory, "virtualMachineScaleSets/%s/virtualMachines/%s", set, id);
     const char *form = "%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Compute/%s";
@@ -176,8 +191,10 @@ static void name_instance(const sim_azure *cloud, json_t *fleet, json_t *instanc
                           sim_lower(memory, group), below));
     tree_set(
         instance, "node",
-        computer_name(is_aks ? set : tree_string(resource, PROFILE ".osProfile.computerNamePrefix"),
-                      number));
+        is_vm ? json_string(tree_string(resource, "properties.osProfile.computerName"))
+              : computer_name(
+                    is_aks ? set : tree_string(resource, PROFILE ".osProfile.computerNamePrefix"),
+                    number));
 }
 
 /* Returns the zone with the fewest instances, and counts one more there. */
@@ -208,14 +225,15 @@ static json_t *count_by_zone(const json_t *fleet)
 static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation, const char *zone)
 {
     const json_t *resource = sim_fleet_resource(fleet);
-    json_t *instance = json_pack(
-        "{ss ss ss ss sI ss* so* so so*}", "state", "Creating", "power", "starting", "operation",
-        tree_string(operation, "name"), "created",
-        instant_format(loop_now(world_loop(cloud->shared))).text, "revision",
-        (json_int_t)tree_int(fleet, "revision", 0), "size", tree_string(resource, "sku.name"),
-        "image", tree_copy(tree_get(resource, PROFILE ".storageProfile.imageReference")), "version",
-        kubelet_version(resource), "extensions",
-        tree_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
+    json_t *instance =
+        json_pack("{ss ss ss ss sI ss* so* so so*}", "state", "Creating", "power", "starting",
+                  "operation", tree_string(operation, "name"), "created",
+                  instant_format(loop_now(world_loop(cloud->shared))).text, "revision",
+                  (json_int_t)tree_int(fleet, "revision", 0), "size",
+                  tree_string(resource, sim_fleet_is_vm(fleet) ? VM_SIZE : "sku.name"), "image",
+                  tree_copy(tree_get(profile_of(fleet), "storageProfile.imageReference")),
+                  "version", kubelet_version(fleet), "extensions",
+                  tree_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
     tree_set_string(instance, "zone", zone);
     name_instance(cloud, fleet, instance);
     json_object_set_new(sim_fleet_instances(fleet), tree_string(instance, "id"), instance);
@@ -270,7 +288,7 @@ void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, boo
                      tree_string(instance, "providerID"), by_request);
     keep_instance(cloud, fleet, instance, false);
     json_object_del(sim_fleet_instances(fleet), instance_id);
-    if (sim_fleet_is_aks(fleet))
+    if (sim_fleet_is_aks(fleet) || sim_fleet_is_vm(fleet))
         return;
     tree_set(fleet, "resource.sku.capacity",
              json_integer((json_int_t)json_object_size(sim_fleet_instances(fleet))));
@@ -279,9 +297,12 @@ void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, boo
 
 void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
 {
-    if (tree_is(sim_fleet_resource(fleet), PROFILE ".evictionPolicy", "Delete"))
+    if (tree_is(profile_of(fleet), "evictionPolicy", "Delete"))
         sim_fleet_end(cloud, fleet, tree_string(instance, "id"), false);
     else
         sim_fleet_set_power(cloud, fleet, instance, "deallocated");
-    sim_fleet_save(cloud, fleet);
+    if (sim_fleet_is_vm(fleet) && json_object_size(sim_fleet_instances(fleet)) == 0)
+        sim_fleet_remove(cloud, fleet);
+    else
+        sim_fleet_save(cloud, fleet);
 }

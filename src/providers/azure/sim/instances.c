@@ -33,8 +33,28 @@ static json_t *view_of(const json_t *instance)
     return view;
 }
 
+/* A list of virtual machines leaves out their extensions. */
+static json_t *describe_vm(const sim_call *call, const json_t *fleet, const json_t *instance)
+{
+    json_t *vm = tree_copy(sim_fleet_resource(fleet));
+    tree_set_string(vm, "properties.storageProfile.imageReference.exactVersion", "1.0.0");
+    if (call->member == NULL)
+        tree_set(vm, "resources", NULL);
+    if (g_strcmp0(g_hash_table_lookup(call->query, "$expand"), "instanceView") != 0)
+        return vm;
+    json_t *view = view_of(instance);
+    if (tree_is(instance, "state", "Failed") && tree_is(instance, "power", "starting"))
+        tree_set(view, "statuses",
+                 json_pack("[{ss ss ss}]", "code", "ProvisioningState/failed/AllocationFailed",
+                           "level", "Error", "message", "There is no room."));
+    tree_set(vm, "properties.instanceView", view);
+    return vm;
+}
+
 static json_t *describe(const sim_call *call, const json_t *fleet, const json_t *instance)
 {
+    if (sim_fleet_is_vm(fleet))
+        return describe_vm(call, fleet, instance);
     const json_t *set = sim_fleet_resource(fleet);
     const char *id = tree_string(instance, "id"), *size = tree_string(instance, "size");
     json_t *machine = json_pack(
@@ -54,6 +74,7 @@ static json_t *describe(const sim_call *call, const json_t *fleet, const json_t 
     tree_set(machine, "zones", json_pack("[s]", tree_string(instance, "zone")));
     if (sim_fleet_is_flexible(fleet)) {
         tree_set_string(machine, "name", id);
+        tree_set(machine, "tags", tree_copy(tree_get(set, "tags")));
         tree_set_string(machine, "type", "Microsoft.Compute/virtualMachines");
         tree_set_string(machine, "properties.virtualMachineScaleSet.id", tree_string(set, "id"));
         return machine;
@@ -94,9 +115,32 @@ void sim_list_instances(sim_call *call)
         list_instances(call, call->fleet);
 }
 
+static bool is_in_group(const sim_call *call, const json_t *fleet)
+{
+    return g_ascii_strcasecmp(tree_string(fleet, "subscription"), call->subscription) == 0 &&
+           g_ascii_strcasecmp(tree_string(fleet, "group"), call->group) == 0;
+}
+
+/* The members of Flexible sets are among them. */
+static void list_machines(sim_call *call)
+{
+    json_t *machines = json_array();
+    tree_each_member(key, fleet, call->cloud->fleets) {
+        bool is_listed =
+            (sim_fleet_is_vm(fleet) || sim_fleet_is_flexible(fleet)) && is_in_group(call, fleet);
+        tree_each_member(id, instance, is_listed ? sim_fleet_instances(fleet) : NULL)
+            json_array_append_new(machines, describe(call, fleet, instance));
+    }
+    sim_reply_pages(call, machines, FLEXIBLE_PAGE_SIZE);
+}
+
 void sim_list_members(sim_call *call)
 {
     const char *filter = g_hash_table_lookup(call->query, "$filter");
+    if (filter == NULL && !g_hash_table_contains(call->query, "$expand")) {
+        list_machines(call);
+        return;
+    }
     g_auto(GStrv) parts = g_strsplit(filter != NULL ? filter : "", "'", -1);
     if (g_strv_length(parts) != 5 || !g_str_equal(parts[1], "virtualMachineScaleSet/id")) {
         sim_refuse(call, 400, "BadRequest", "Filter by 'virtualMachineScaleSet/id'.");
@@ -109,6 +153,9 @@ void sim_list_members(sim_call *call)
 /* A member of a Flexible set is addressed without its set, which this fills in. */
 static json_t *find_instance(sim_call *call)
 {
+    if (call->id == NULL && sim_find_vm(call))
+        return json_object_get(sim_fleet_instances(call->fleet),
+                               tree_string(call->fleet, "resource.name"));
     const char *mark = strrchr(call->member, '_');
     if (call->id == NULL && mark != NULL) {
         call->fleet = sim_fleet_find(
@@ -162,6 +209,8 @@ void sim_delete_instance(sim_call *call)
 {
     if (find_instance(call) == NULL)
         sim_reply(call, 204, NULL);
+    else if (sim_fleet_is_vm(call->fleet))
+        sim_delete_vm(call);
     else
         delete_listed(call, arena_tree(call->memory, json_pack("[s]", call->member)));
 }
@@ -174,7 +223,9 @@ void sim_delete_instances(sim_call *call)
 
 static void simulate_eviction(sim_call *call, json_t *instance)
 {
-    if (!tree_is(sim_fleet_resource(call->fleet), PROFILE ".priority", "Spot")) {
+    const char *priority =
+        sim_fleet_is_vm(call->fleet) ? "properties.priority" : PROFILE ".priority";
+    if (!tree_is(sim_fleet_resource(call->fleet), priority, "Spot")) {
         sim_refuse(call, 409, "OperationNotAllowed", "Only a Spot instance can be evicted.");
         return;
     }

@@ -53,6 +53,7 @@ static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *opera
         sim_fleet_remove(cloud, fleet);
         return;
     }
+    sim_finish_extensions(fleet, fails);
     if (!is_busy(cloud, tree_string(operation, "fleet")))
         tree_set_string(resource, STATE, fails ? "Failed" : "Succeeded");
     if (!fails && sim_fleet_is_aks(fleet))
@@ -65,8 +66,10 @@ static void complete_operation(sim_azure *cloud, json_t *operation)
 {
     bool fails = cloud->faults.failures > 0;
     cloud->faults.failures -= fails;
-    tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
     json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
+    fails |= cloud->faults.no_capacity && sim_fleet_is_vm(fleet) &&
+             tree_is(fleet, "resource." STATE, "Creating");
+    tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
     if (fleet != NULL)
         apply_operation(cloud, fleet, operation);
     save(cloud, tree_string(operation, "name"), operation);

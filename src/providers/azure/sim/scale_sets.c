@@ -31,17 +31,37 @@ void sim_list_sets(sim_call *call)
     sim_reply_list(call, sim_fleets_below(call->cloud, call->path));
 }
 
-static bool refuse_parameter(sim_call *call, const char *path)
+bool sim_refuse_parameter(sim_call *call, const char *path)
 {
     return sim_refuse(call, 400, "InvalidParameter", "%s is missing or not valid.", path);
 }
 
-static bool has_login(const json_t *set)
+bool sim_has_login(const json_t *os_profile)
 {
-    const json_t *keys = tree_get(set, OS_PROFILE ".linuxConfiguration.ssh.publicKeys");
+    const json_t *keys = tree_get(os_profile, "linuxConfiguration.ssh.publicKeys");
     const char *key = tree_string(json_array_get(keys, 0), "keyData");
     return (key != NULL && g_str_has_prefix(key, "ssh-")) ||
-           tree_string(set, OS_PROFILE ".adminPassword") != NULL;
+           tree_string(os_profile, "adminPassword") != NULL;
+}
+
+bool sim_has_valid_profile(sim_call *call, const json_t *profile, const char *size)
+{
+    const json_t *storage = tree_get(profile, "storageProfile");
+    if (json_string_length(tree_get(profile, "osProfile.customData")) > LONGEST_CUSTOM_DATA)
+        return sim_refuse_parameter(call, "customData");
+    if (json_object_size(tree_get(storage, "imageReference")) == 0)
+        return sim_refuse_parameter(call, "imageReference");
+    if (tree_get(storage, "osDisk.diffDiskSettings") != NULL &&
+        !tree_is(storage, "osDisk.caching", "ReadOnly"))
+        return sim_refuse_parameter(call, "osDisk.caching");
+
+    /* The Cluster API project's images are of Hyper-V generation 1. */
+    const char *image = tree_string(storage, "imageReference.communityGalleryImageId");
+    if (image != NULL && strstr(image, "/ClusterAPI-") != NULL &&
+        (!sim_boots_generation_1(size) ||
+         tree_is(profile, "securityProfile.securityType", "TrustedLaunch")))
+        return sim_refuse(call, 400, "BadRequest", "This needs an image of Hyper-V generation 2.");
+    return true;
 }
 
 static bool is_valid(sim_call *call, const json_t *set)
@@ -50,49 +70,34 @@ static bool is_valid(sim_call *call, const json_t *set)
                                         OS_PROFILE ".adminUsername"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (tree_string(set, names[i]) == NULL)
-            return refuse_parameter(call, names[i]);
+            return sim_refuse_parameter(call, names[i]);
     }
-    const char *custom_data = tree_string(set, OS_PROFILE ".customData");
     gint64 capacity = tree_int(set, "sku.capacity", -1);
     if (g_ascii_strncasecmp(tree_string(set, "sku.name"), "Standard_", strlen("Standard_")) != 0)
-        return refuse_parameter(call, "sku.name");
+        return sim_refuse_parameter(call, "sku.name");
     if (capacity < 0 || capacity > LARGEST_SET)
-        return refuse_parameter(call, "sku.capacity");
-    if (custom_data != NULL && strlen(custom_data) > LONGEST_CUSTOM_DATA)
-        return refuse_parameter(call, "customData");
-    if (json_object_size(tree_get(set, PROFILE ".storageProfile.imageReference")) == 0)
-        return refuse_parameter(call, "imageReference");
+        return sim_refuse_parameter(call, "sku.capacity");
     if (json_array_size(tree_get(set, PROFILE ".networkProfile.networkInterfaceConfigurations")) ==
         0)
-        return refuse_parameter(call, "networkInterfaceConfigurations");
+        return sim_refuse_parameter(call, "networkInterfaceConfigurations");
     if (tree_is(set, "properties.orchestrationMode", "Flexible") &&
         tree_get(set, "properties.platformFaultDomainCount") == NULL)
-        return refuse_parameter(call, "platformFaultDomainCount");
-    return call->fleet != NULL || has_login(set) || refuse_parameter(call, "adminPassword");
+        return sim_refuse_parameter(call, "platformFaultDomainCount");
+    return call->fleet != NULL || sim_has_login(tree_get(set, OS_PROFILE)) ||
+           sim_refuse_parameter(call, "adminPassword");
 }
 
 static bool has_valid_parts(sim_call *call, const json_t *set)
 {
-    const json_t *storage = tree_get(set, PROFILE ".storageProfile");
     const char *identity = tree_string(set, "identity.type");
     tree_each(disk, tree_get(call->body, PROFILE ".storageProfile.dataDisks")) {
         if (tree_get(disk, "name") != NULL)
-            return refuse_parameter(call, "dataDisk.name");
+            return sim_refuse_parameter(call, "dataDisk.name");
     }
-    if (tree_get(storage, "osDisk.diffDiskSettings") != NULL &&
-        !tree_is(storage, "osDisk.caching", "ReadOnly"))
-        return refuse_parameter(call, "osDisk.caching");
     if (tree_is(set, "properties.orchestrationMode", "Flexible") && identity != NULL &&
         strstr(identity, "SystemAssigned") != NULL)
-        return refuse_parameter(call, "identity.type");
-
-    /* The Cluster API project's images are of Hyper-V generation 1. */
-    const char *image = tree_string(storage, "imageReference.communityGalleryImageId");
-    if (image != NULL && strstr(image, "/ClusterAPI-") != NULL &&
-        (!sim_boots_generation_1(tree_string(set, "sku.name")) ||
-         tree_is(set, PROFILE ".securityProfile.securityType", "TrustedLaunch")))
-        return sim_refuse(call, 400, "BadRequest", "This needs an image of Hyper-V generation 2.");
-    return true;
+        return sim_refuse_parameter(call, "identity.type");
+    return sim_has_valid_profile(call, tree_get(set, PROFILE), tree_string(set, "sku.name"));
 }
 
 static bool may_change(sim_call *call, const json_t *before, const json_t *after)

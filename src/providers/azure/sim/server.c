@@ -8,6 +8,10 @@
 #define SET "(?<id>" GROUP "/Microsoft.Compute/virtualMachineScaleSets/(?<name>[^/]+))"
 #define INSTANCE SET "/virtualMachines/(?<member>[^/]+)"
 #define MEMBER GROUP "/Microsoft.Compute/virtualMachines/(?<member>[^/]+)"
+#define EXTENSION MEMBER "/extensions/(?<name>[^/]+)"
+#define PART                                                         \
+    GROUP "/(?<member>Microsoft.Compute/(?:disks|availabilitySets)|" \
+          "Microsoft.Network/(?:networkInterfaces|publicIPAddresses))/(?<name>[^/]+)"
 #define AKS GROUP "/Microsoft.ContainerService/managedClusters/(?<member>[^/]+)"
 #define POOL "(?<id>" AKS "/agentPools/(?<name>[^/]+))"
 #define ROLES SUBSCRIPTION ".*/providers/Microsoft.Authorization/roleAssignments"
@@ -39,6 +43,13 @@ static const struct route {
     {"GET", MEMBER "/instanceView", sim_get_instance_view},
     {"DELETE", MEMBER, sim_delete_instance},
     {"POST", MEMBER ACTION, sim_act_on_instance},
+    {"PUT", MEMBER, sim_create_vm},
+    {"PATCH", MEMBER, sim_update_vm},
+    {"GET", EXTENSION, sim_get_extension},
+    {"PUT", EXTENSION, sim_write_extension},
+    {"GET", PART, sim_get_part},
+    {"PUT", PART, sim_write_part},
+    {"DELETE", PART, sim_delete_part},
     {"GET", AKS, sim_get_aks_cluster},
     {"PUT", AKS, sim_write_aks_cluster},
     {"POST", AKS "/listClusterUserCredential", sim_list_aks_credentials},
@@ -102,6 +113,8 @@ static const record_field fault_fields[] = {
     FIELD(sim_azure_faults, reuses_ids, "reusesIDs"),
     FIELD(sim_azure_faults, terse_lists, "terseLists"),
     FIELD(sim_azure_faults, ignores_tags, "ignoresTags"),
+    FIELD(sim_azure_faults, no_capacity, "noCapacity"),
+    COUNTER(sim_azure_faults, restricted_zone, "restrictedZone"),
     COUNTER(sim_azure_faults, vcpu_quota, "vCPUQuota"),
     COUNTER(sim_azure_faults, family_vcpu_quota, "familyVCPUQuota"),
     COUNTER(sim_azure_faults, subnet_prefix_length, "subnetPrefixLength"),
@@ -352,6 +365,7 @@ static void *start(world *shared)
         .operations = world_load(shared, "azure/operation/"),
         .roles = world_load(shared, "azure/role/"),
         .clusters = world_load(shared, "azure/cluster"),
+        .parts = world_load(shared, "azure/part"),
         .buckets = json_object(),
         .tenant_seed = world_account(shared),
     };
@@ -372,6 +386,7 @@ static void stop(void *data)
     json_decref(self->fleets);
     json_decref(self->operations);
     json_decref(self->clusters);
+    json_decref(self->parts);
     json_decref(self->buckets);
     g_free(self);
 }

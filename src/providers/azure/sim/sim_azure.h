@@ -1,4 +1,4 @@
-/* Azure Resource Manager as far as worker pools use it: scale sets, their instances, AKS pools,
+/* Azure Resource Manager as far as workers use it: scale sets, virtual machines, AKS pools,
  * and logins. Any group, network, image or AKS cluster that a request names is taken to exist,
  * unless it is called "missing". An AKS cluster has a version only once somebody has PUT one, and
  * uses Microsoft Entra ID unless it has "local" in its name. */
@@ -27,6 +27,8 @@ typedef struct {
     bool reuses_ids;           /* A new instance of a Uniform set gets the lowest free ID. */
     bool terse_lists;          /* A listed instance has its state only in its instance view. */
     bool ignores_tags;         /* An update succeeds, and leaves the tags as they were. */
+    bool no_capacity;          /* Every creation of a single virtual machine ends as Failed. */
+    int restricted_zone;       /* The subscription may use no size in this zone. */
     int vcpu_quota;            /* For the whole subscription. 0: no limit. */
     int family_vcpu_quota;     /* For each family of sizes. 0: no limit. */
     int subnet_prefix_length;  /* Of every subnet. 0: no subnet is ever full. */

@@ -1,13 +1,17 @@
-/* What the parts of the simulated Azure share. A scale set and an AKS pool are both a fleet: a
- * tree with the `resource` that Azure shows, a `revision` of its model, and its `instances`. */
+/* What the parts of the simulated Azure share. A scale set, an AKS pool and a single virtual
+ * machine are each a fleet: a tree with the `resource` that Azure shows, a `revision` of its model,
+ * and its `instances`. */
 #pragma once
 #include "base/arena.h"
 #include "base/digest.h"
+#include "base/nonempty.h"
 #include "base/tree.h"
 #include "providers/azure/sim/sim_azure.h"
 
 #define PROFILE "properties.virtualMachineProfile"
 #define STATE "properties.provisioningState"
+#define VM_TYPE "Microsoft.Compute/virtualMachines"
+#define VM_SIZE "properties.hardwareProfile.vmSize"
 
 #define AKS_AUDIENCE "6dae42f8-4368-4678-94ff-3960e28e3630"
 #define AKS_TOKEN "simulated-aks-token"
@@ -20,6 +24,7 @@ struct sim_azure {
     json_t *operations; /* By ID. */
     json_t *roles;      /* Role assignments, by name in lower case. */
     json_t *clusters;   /* The properties of AKS clusters, by ID in lower case. */
+    json_t *parts;      /* See parts.c. By ID in lower case. */
     json_t *buckets;
     timer *alarm; /* For the next operation that is due. */
     sim_azure_faults faults;
@@ -86,6 +91,7 @@ void sim_fleet_remove(sim_azure *cloud, json_t *fleet);
 json_t *sim_fleet_resource(const json_t *fleet);
 json_t *sim_fleet_instances(const json_t *fleet);
 bool sim_fleet_is_aks(const json_t *fleet);
+bool sim_fleet_is_vm(const json_t *fleet);
 bool sim_fleet_is_flexible(const json_t *fleet);
 
 /* Gives the resource a new ETag. */
@@ -104,6 +110,10 @@ void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
 
 /* scale_sets.c */
 bool sim_require_set(sim_call *call);
+bool sim_refuse_parameter(sim_call *call, const char *path);
+bool sim_has_login(const json_t *os_profile);
+bool sim_has_valid_profile(sim_call *call, const json_t *profile,
+                           const char *size); /* As sim_spend. */
 void sim_get_set(sim_call *call);
 void sim_list_sets(sim_call *call);
 void sim_write_set(sim_call *call);
@@ -117,6 +127,25 @@ void sim_get_instance_view(sim_call *call);
 void sim_delete_instance(sim_call *call);
 void sim_delete_instances(sim_call *call);
 void sim_act_on_instance(sim_call *call);
+
+/* virtual_machines.c */
+bool sim_find_vm(sim_call *call); /* Whether the call is about one, which then is its fleet. */
+void sim_create_vm(sim_call *call);
+void sim_update_vm(sim_call *call);
+void sim_delete_vm(sim_call *call);
+void sim_write_extension(sim_call *call);
+void sim_get_extension(sim_call *call);
+void sim_finish_extensions(json_t *fleet, bool fails);
+
+/* parts.c. In these requests, `member` is the type of the resource. */
+json_t *sim_part_find(const sim_azure *cloud, const char *id);
+void sim_get_part(sim_call *call);
+void sim_write_part(sim_call *call);
+void sim_delete_part(sim_call *call);
+bool sim_parts_are_free(sim_call *call, const json_t *vm); /* As sim_spend. */
+void sim_parts_attach(sim_call *call, json_t *vm);
+void sim_parts_attach_disks(sim_call *call, json_t *vm);
+void sim_parts_detach(sim_azure *cloud, const json_t *vm);
 
 /* agent_pools.c */
 void sim_get_aks_cluster(sim_call *call);
