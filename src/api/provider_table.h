@@ -14,10 +14,11 @@ typedef struct {
     const char *namespace, *name;
 } namespaced_name;
 
-/* A kind of a third operator, to whose objects a kind's former provider handed its work. */
+/* A kind whose objects can stand in the way of a take-over, such as those of a third operator to
+ * which the former provider handed its work. */
 typedef struct {
     const char *group, *kind;
-    const char *(*conflict)(const json_t *object); /* Why it would undo drover's work, or NULL. */
+    const char *(*conflict)(const json_t *object); /* Why it is in the way, or NULL. */
 } delegate_kind;
 
 /* One kind of a provider. Only `kind` is required. Lists end in NULL. */

@@ -36,7 +36,8 @@ def test_the_plan_is_printed_also_with_yes(here):
 
 @pytest.mark.skipif(not UNDERCOUNTING.exists(), reason="needs the sanitized build")
 @pytest.mark.parametrize("action", ["upgrade", "shrink", "delete"])
-@pytest.mark.parametrize("example", ["aws-deployment.yaml", "aws-pool.yaml", "azure-scale-set.yaml", "aks-pool.yaml"])
+@pytest.mark.parametrize("example", ["aws-deployment.yaml", "aws-pool.yaml", "azure-scale-set.yaml", "aks-pool.yaml",
+                                     "azure-deployment.yaml"])
 def test_a_planner_that_undercounts_costs_no_more_machines_than_it_showed(here, example, action):
     def intact():
         return {node["metadata"]["uid"] for node in here.get("nodes") if not node["spec"].get("unschedulable")

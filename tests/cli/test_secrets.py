@@ -75,7 +75,7 @@ def test_what_an_earlier_release_stored_is_scrubbed(here):
 
 
 @pytest.mark.parametrize("flags", [["--yes"], []])
-@pytest.mark.parametrize("example", ["aws-deployment", "aws-pool", "azure-scale-set"])
+@pytest.mark.parametrize("example", ["aws-deployment", "aws-pool", "azure-scale-set", "azure-deployment"])
 def test_delete_needs_no_bootstrap_data(here, example, flags):
     text = (EXAMPLES / f"{example}.yaml").read_text()
     (here.folder / "fleet.yaml").write_text(text.replace("stringData:\n", "stringData:\n  token: ${TOKEN}\n"))

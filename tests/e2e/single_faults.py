@@ -12,6 +12,7 @@ def valid_specs(api_version):
     machine = {"clusterName": "demo", "bootstrap": {"dataSecretName": "join"}, "infrastructureRef": reference("web")}
     group = {"clusterName": "demo", "template": {"spec": machine}}
     instance = {"instanceType": "m5.large"}
+    vm = {"vmSize": "Standard_D2s_v3", "osDisk": {"osType": "Linux"}}
     return {
         "Cluster": {"paused": False},
         "Machine": machine,
@@ -23,8 +24,9 @@ def valid_specs(api_version):
         "AWSMachine": instance,
         "AWSMachineTemplate": {"template": {"spec": instance}},
         "AWSMachinePool": {"minSize": 1, "maxSize": 3, "awsLaunchTemplate": instance},
-        "AzureMachinePool": {"location": "westeurope",
-                             "template": {"vmSize": "Standard_D2s_v3", "osDisk": {"osType": "Linux"}}},
+        "AzureMachine": vm,
+        "AzureMachineTemplate": {"template": {"spec": vm}},
+        "AzureMachinePool": {"location": "westeurope", "template": vm},
         "AzureMachinePoolMachine": {"providerID": "azure:///a", "instanceID": "0"},
         "AzureManagedMachinePool": {"mode": "User", "sku": "Standard_D2s_v3"},
     }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "api/names.h"
 #include "api/provider_table.h"
 #include "providers/azure/api/cluster.h"
 #include "providers/azure/api/kinds.h"
@@ -35,13 +36,25 @@ static const delegate_kind aso_agent_pool = {.group = "containerservice.azure.co
                                              .kind = "ManagedClustersAgentPool",
                                              .conflict = agent_pool_conflict};
 
+static const char *machine_conflict(const json_t *object)
+{
+    return json_object_get(tree_get(object, "metadata.labels"), LABEL_CONTROL_PLANE) != NULL
+               ? "is of a control plane, and drover runs only workers"
+               : NULL;
+}
+
+static const delegate_kind own_machines = {
+    .group = INFRASTRUCTURE_GROUP, .kind = "AzureMachine", .conflict = machine_conflict};
+
+static const char *const cloud_config_verbs[] = {"create", "patch", NULL};
+
 static const provider_kind kinds[] = {
     {&azure_machine_pool_kind, &azure_machine_pool_rules, &azure_machine_pool_controller,
      .in_place_paths =
          (const char *const[]){"spec.additionalTags", "spec.systemAssignedIdentityRole",
                                "spec.strategy", NULL},
      .warning_conditions = (const char *const[]){CONDITION_CLOUD_CONFIG, NULL},
-     .secret_verbs = (const char *const[]){"create", "patch", NULL}},
+     .secret_verbs = cloud_config_verbs},
     {&azure_pool_machine_kind, &azure_pool_machine_rules, &azure_pool_machine_controller},
     {&azure_managed_pool_kind, &azure_managed_pool_rules, &azure_managed_pool_controller,
      .in_place_paths = (const char *const[]){"spec", NULL},
@@ -50,9 +63,9 @@ static const provider_kind kinds[] = {
      .warning_conditions = (const char *const[]){"VersionApplied", "SpecApplied", NULL},
      .delegate = &aso_agent_pool},
     {&azure_machine_kind, &azure_machine_rules, &azure_machine_controller,
-     .secret_verbs = (const char *const[]){"create", "patch", NULL}},
+     .delegate = &own_machines, .secret_verbs = cloud_config_verbs},
     {&azure_machine_template_kind, &azure_machine_template_rules, &azure_template_controller,
-     .secret_verbs = (const char *const[]){"create", "patch", NULL}},
+     .secret_verbs = cloud_config_verbs},
     {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
     {&azure_control_plane_kind, .has_native_login = true},
     {&azure_identity_kind, .login_secret = client_secret_of},
