@@ -6,18 +6,6 @@
 #include "providers/azure/controllers/machine.h"
 #include "providers/azure/controllers/strays.h"
 
-static reconcile_result resolve_image(const vm_scope *s, azure_image *image)
-{
-    const char *version = s->owner->spec.version;
-    if (s->obj->spec.template.image != NULL)
-        *image = azure_image_read(s->obj->spec.template.image);
-    else if (version != NULL)
-        *image = azure_reference_image(&s->settings, version + (*version == 'v'));
-    else
-        return result_failed(s->ctx, "NoImage", "give spec.image, or a version in the Machine");
-    return ctx_reads_complete(s->ctx) ? result_settled() : result_incomplete(s->ctx);
-}
-
 /* Adoption */
 
 static bool has_size(const vm_scope *s, const azure_instance *vm)
@@ -36,7 +24,7 @@ static bool may_take(const vm_scope *s, const virtual_machine *vm)
 static reconcile_result mark_if_outdated(const vm_scope *s)
 {
     azure_image image = {0};
-    reconcile_result state = resolve_image(s, &image);
+    reconcile_result state = azure_machine_image(&s->settings, s->owner->spec.version, &image);
     if (!is_settled(state))
         return state;
     json_auto_t *reference = vm_image_reference(ctx_arena(s->ctx), &image);
@@ -145,18 +133,11 @@ static reconcile_result create(const vm_scope *s)
     const azure_machine_spec *spec = &s->obj->spec;
     const char *zone = nonempty_or(s->owner->spec.failure_domain, spec->zone);
     virtual_machine_request wanted = {
-        .spec = spec,
-        .profile = {.template = &spec->template,
-                    .template_path = "spec",
-                    .identity = &spec->identity,
-                    .target = &s->target,
-                    .location = s->settings.location,
-                    .network = azure_cluster_network(memory, s->settings.cluster),
-                    .zones = is_nonempty(zone) ? arena_tree(memory, json_pack("[s]", zone)) : NULL},
-        .tags = vm_tags(s, NULL),
-    };
+        .spec = spec, .tags = vm_tags(s, NULL), .profile = azure_machine_profile(&s->settings)};
+    wanted.profile.zones = is_nonempty(zone) ? arena_tree(memory, json_pack("[s]", zone)) : NULL;
     reconcile_result state = azure_custom_data(ctx, &s->owner->spec, &wanted.custom_data);
-    state = first_unsettled(state, resolve_image(s, &wanted.profile.image));
+    state = first_unsettled(
+        state, azure_machine_image(&s->settings, s->owner->spec.version, &wanted.profile.image));
     state = first_unsettled(state, azure_fit_to_size(ctx, &wanted.profile));
     if (!is_settled(state))
         return state;

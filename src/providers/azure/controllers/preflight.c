@@ -268,4 +268,4 @@ static void check(reconcile_context *ctx, const preflight_group *group)
         check_subnet(&self, id, (int)json_integer_value(count));
 }
 
-const cloud_preflight azure_preflight = {.check = check};
+const cloud_preflight azure_preflight = {.describe = azure_describe_deployment, .check = check};

@@ -4,7 +4,7 @@
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/target.h"
 
-/* The description of a pool. What is not known is NULL. */
+/* The description of a pool or a deployment. What is not known is NULL. */
 typedef struct {
     azure_credentials credentials;
     const char *tenant, *subscription, *location;
@@ -56,6 +56,9 @@ typedef struct {
 /* A description with its account, object and sizes. `former_size` may be NULL. */
 azure_launch azure_launch_of(reconcile_context *ctx, const azure_target *target,
                              const char *location, const char *size, const char *former_size);
+
+/* See cloud_preflight.describe. */
+json_t *azure_describe_deployment(reconcile_context *ctx, const preflight_subject *subject);
 
 /* preflight.c */
 

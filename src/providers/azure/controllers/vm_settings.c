@@ -75,6 +75,27 @@ azure_image azure_reference_image(const vm_settings *s, const char *version)
         .gallery = REFERENCE_GALLERY, .name = azure_reference_image_name(s), .version = version};
 }
 
+reconcile_result azure_machine_image(const vm_settings *s, const char *version, azure_image *image)
+{
+    if (s->template->image != NULL)
+        *image = azure_image_read(s->template->image);
+    else if (version != NULL)
+        *image = azure_reference_image(s, version + (*version == 'v'));
+    else
+        return result_failed(s->ctx, "NoImage", "give spec.image, or a version in the Machine");
+    return ctx_reads_complete(s->ctx) ? result_settled() : result_incomplete(s->ctx);
+}
+
+vm_profile azure_machine_profile(const vm_settings *s)
+{
+    return (vm_profile){.template = s->template,
+                        .template_path = "spec",
+                        .identity = s->identity,
+                        .target = s->target,
+                        .location = s->location,
+                        .network = azure_cluster_network(ctx_arena(s->ctx), s->cluster)};
+}
+
 reconcile_result azure_fit_to_size(reconcile_context *ctx, vm_profile *desired)
 {
     azure_size size = {0};

@@ -26,6 +26,12 @@ reconcile_result azure_locate_machine(reconcile_context *ctx, const object_meta 
 azure_image azure_reference_image(const vm_settings *s, const char *version);
 const char *azure_reference_image_name(const vm_settings *s);
 
+/* The image of an AzureMachine whose Machine has that version, which may be NULL. */
+reconcile_result azure_machine_image(const vm_settings *s, const char *version, azure_image *image);
+
+/* The profile of an AzureMachine, without its image and its zone. */
+vm_profile azure_machine_profile(const vm_settings *s);
+
 /* Fails if the VM size lacks something that `desired` needs, and sets `size_is_accelerated`. */
 reconcile_result azure_fit_to_size(reconcile_context *ctx, vm_profile *desired);
 

@@ -143,10 +143,10 @@ void sim_list_sizes(sim_call *call)
         json_array_append_new(skus, describe_size(call->memory, &sizes[i]));
     int zone = call->cloud->faults.restricted_zone;
     tree_each(sku, zone != 0 ? skus : NULL)
-        tree_set(sku, "restrictions",
-                 json_pack("[{ss ss s{s[o]}}]", "type", "Zone", "reasonCode",
-                           "NotAvailableForSubscription", "restrictionInfo", "zones",
-                           json_sprintf("%d", zone)));
+        json_array_append_new(tree_get(sku, "restrictions"),
+                              json_pack("{ss ss s{s[o]}}", "type", "Zone", "reasonCode",
+                                        "NotAvailableForSubscription", "restrictionInfo", "zones",
+                                        json_sprintf("%d", zone)));
     sim_reply_list(call, skus);
 }
 

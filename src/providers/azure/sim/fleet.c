@@ -26,10 +26,9 @@ bool sim_fleet_is_vm(const json_t *fleet)
     return tree_is(fleet, "resource.type", VM_TYPE);
 }
 
-/* What its instances are made from. */
-static const json_t *profile_of(const json_t *fleet)
+const json_t *sim_profile_of(const json_t *resource)
 {
-    return tree_get(sim_fleet_resource(fleet), sim_fleet_is_vm(fleet) ? "properties" : PROFILE);
+    return tree_get(resource, tree_get(resource, VM_SIZE) != NULL ? "properties" : PROFILE);
 }
 
 bool sim_fleet_is_flexible(const json_t *fleet)
@@ -135,8 +134,8 @@ static json_t *kubelet_version(const json_t *fleet)
     const char *of_pool = tree_string(fleet, "resource.properties.orchestratorVersion");
     if (of_pool != NULL)
         return json_sprintf("v%s", of_pool);
-    g_autofree char *image =
-        tree_dump(tree_get(profile_of(fleet), "storageProfile.imageReference"));
+    g_autofree char *image = tree_dump(
+        tree_get(sim_profile_of(sim_fleet_resource(fleet)), "storageProfile.imageReference"));
     g_auto(GStrv) parts =
         g_regex_split_simple("[/\"]1\\.?(\\d\\d\\.\\d+)(?:\\.\\d{8})?\"", image ? image : "", 0, 0);
     return g_strv_length(parts) > 1 ? json_sprintf("v1.%s", parts[1]) : json_string(USUAL_VERSION);
@@ -231,7 +230,8 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation, con
                   instant_format(loop_now(world_loop(cloud->shared))).text, "revision",
                   (json_int_t)tree_int(fleet, "revision", 0), "size",
                   tree_string(resource, sim_fleet_is_vm(fleet) ? VM_SIZE : "sku.name"), "image",
-                  tree_copy(tree_get(profile_of(fleet), "storageProfile.imageReference")),
+                  tree_copy(tree_get(sim_profile_of(sim_fleet_resource(fleet)),
+                                     "storageProfile.imageReference")),
                   "version", kubelet_version(fleet), "extensions",
                   tree_copy(tree_get(resource, PROFILE ".extensionProfile.extensions")));
     tree_set_string(instance, "zone", zone);
@@ -297,7 +297,7 @@ void sim_fleet_end(sim_azure *cloud, json_t *fleet, const char *instance_id, boo
 
 void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance)
 {
-    if (tree_is(profile_of(fleet), "evictionPolicy", "Delete"))
+    if (tree_is(sim_profile_of(sim_fleet_resource(fleet)), "evictionPolicy", "Delete"))
         sim_fleet_end(cloud, fleet, tree_string(instance, "id"), false);
     else
         sim_fleet_set_power(cloud, fleet, instance, "deallocated");

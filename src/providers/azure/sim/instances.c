@@ -223,9 +223,7 @@ void sim_delete_instances(sim_call *call)
 
 static void simulate_eviction(sim_call *call, json_t *instance)
 {
-    const char *priority =
-        sim_fleet_is_vm(call->fleet) ? "properties.priority" : PROFILE ".priority";
-    if (!tree_is(sim_fleet_resource(call->fleet), priority, "Spot")) {
+    if (!tree_is(sim_profile_of(sim_fleet_resource(call->fleet)), "priority", "Spot")) {
         sim_refuse(call, 409, "OperationNotAllowed", "Only a Spot instance can be evicted.");
         return;
     }

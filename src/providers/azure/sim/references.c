@@ -41,7 +41,7 @@ void sim_get_image(sim_call *call)
 static const char *subnet_of(const json_t *resource)
 {
     const json_t *interface = json_array_get(
-        tree_get(resource, PROFILE ".networkProfile.networkInterfaceConfigurations"), 0);
+        tree_get(sim_profile_of(resource), "networkProfile.networkInterfaceConfigurations"), 0);
     const json_t *address = json_array_get(tree_get(interface, "properties.ipConfigurations"), 0);
     return address != NULL ? tree_string(address, "properties.subnet.id")
                            : tree_string(resource, "properties.vnetSubnetID");
@@ -80,7 +80,7 @@ void sim_get_subnet(sim_call *call)
 bool sim_references_allow(sim_call *call, const json_t *resource, gint64 count)
 {
     const char *subnet = subnet_of(resource);
-    const json_t *image = tree_get(resource, PROFILE ".storageProfile.imageReference");
+    const json_t *image = tree_get(sim_profile_of(resource), "storageProfile.imageReference");
     if (is_missing(call->group))
         return require_resource(call);
     if (image != NULL && is_missing(arena_text(call->memory, tree_dump(image))))

@@ -92,6 +92,7 @@ json_t *sim_fleet_resource(const json_t *fleet);
 json_t *sim_fleet_instances(const json_t *fleet);
 bool sim_fleet_is_aks(const json_t *fleet);
 bool sim_fleet_is_vm(const json_t *fleet);
+const json_t *sim_profile_of(const json_t *resource); /* What its instances are made from. */
 bool sim_fleet_is_flexible(const json_t *fleet);
 
 /* Gives the resource a new ETag. */

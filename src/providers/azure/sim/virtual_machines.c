@@ -105,7 +105,8 @@ void sim_create_vm(sim_call *call)
     }
     call->id = id_in(call);
     call->name = call->member;
-    if (!is_valid(call, call->body) || !sim_quota_allows(call, tree_string(call->body, VM_SIZE), 1))
+    if (!is_valid(call, call->body) || !sim_references_allow(call, call->body, 1) ||
+        !sim_quota_allows(call, tree_string(call->body, VM_SIZE), 1))
         return;
     call->fleet = sim_fleet_new(call, VM_TYPE);
     json_t *vm = sim_fleet_resource(call->fleet);
