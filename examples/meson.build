@@ -1,6 +1,7 @@
 # What `drover demo` applies.
 demo_examples = files(
   'deployment.yaml',
+  'eks-node-group.yaml',
   'aws-deployment.yaml',
   'aws-pool.yaml',
   'azure-deployment.yaml',

@@ -17,6 +17,7 @@ unit_tests = [
   'scenario/aws/aws_machine',
   'scenario/aws/aws_pool',
   'scenario/aws/aws_rollout',
+  'scenario/aws/eks_nodegroup',
   'scenario/azure/azure_aks',
   'scenario/azure/azure_fields',
   'scenario/azure/azure_machine',
@@ -46,6 +47,7 @@ unit_tests = [
 
 test_support = files(
   'support/aws_fixture.c',
+  'support/eks_fixture.c',
   'support/web.c',
   'support/azure_fixture.c',
   'support/azure_wire.c',

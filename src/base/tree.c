@@ -186,6 +186,15 @@ int compare_strings(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+bool tree_contains_all(const json_t *array, const json_t *texts)
+{
+    tree_each(each, texts) {
+        if (!tree_contains(array, json_string_value(each)))
+            return false;
+    }
+    return true;
+}
+
 json_t *tree_sorted_keys(const json_t *object)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new();

@@ -41,6 +41,7 @@ json_t *tree_ensure_array(json_t *root, const char *path);
 /* The first item of `array` whose field at `path` is `text`, or NULL. Borrowed. */
 json_t *tree_find(const json_t *array, const char *path, const char *text);
 bool tree_contains(const json_t *array, const char *text);
+bool tree_contains_all(const json_t *array, const json_t *texts);
 
 /* The keys of an object in ascending order, as a new array. */
 json_t *tree_sorted_keys(const json_t *object);

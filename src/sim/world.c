@@ -16,6 +16,7 @@ struct world {
     world_storage storage;
     world_observer observer;
     char *account;
+    json_t *emptied; /* The names of Nodes that a drain has found empty, as keys. */
     world_api_server api_server;
 };
 
@@ -24,21 +25,25 @@ typedef struct {
     store *nodes;
     char *name;
     json_t *status;
-    json_t *node; /* While it registers. */
+    json_t *node;    /* While it registers. */
+    json_t *emptied; /* The world's, while it is drained. */
     int attempts;
 } node_report;
 
 world *world_new(loop *events, store *nodes, const world_storage *storage)
 {
     world *self = g_new(world, 1);
-    *self = (world){events, nodes, storage != NULL ? *storage : (world_storage){0}};
+    *self = (world){events, nodes, storage != NULL ? *storage : (world_storage){0},
+                    .emptied = json_object()};
     return self;
 }
 
 void world_free(world *self)
 {
-    if (self != NULL)
-        g_free(self->account);
+    if (self == NULL)
+        return;
+    g_free(self->account);
+    json_decref(self->emptied);
     g_free(self);
 }
 
@@ -118,6 +123,7 @@ static void end_report(void *data, G_GNUC_UNUSED json_t *result, G_GNUC_UNUSED c
     g_free(report->name);
     json_decref(report->status);
     json_decref(report->node);
+    json_decref(report->emptied);
     g_free(report);
 }
 
@@ -183,6 +189,46 @@ void world_leave(world *self, const char *node_name)
         return;
     json_t *status = node_status(self, "Unknown", "NodeStatusUnknown");
     send_about_node(node_report_new(self, node_name, status), STORE_GET, NULL, update_if_changed);
+}
+
+static void evict_pods(void *data, json_t *pods, const GError *error)
+{
+    node_report *report = data;
+    bool is_empty = error == NULL;
+    tree_each(pod, pods) {
+        if (tree_find(tree_get(pod, "metadata.ownerReferences"), "kind", daemon_set_kind.name))
+            continue;
+        is_empty = false;
+        store_request request = {STORE_EVICT, &pod_kind, tree_string(pod, "metadata.namespace"),
+                                 tree_string(pod, "metadata.name")};
+        store_send(report->nodes, &request, UNHEEDED);
+    }
+    if (is_empty)
+        json_object_set_new(report->emptied, report->name, json_true());
+    end_report(report, NULL, NULL);
+}
+
+static void list_pods(void *data, json_t *node, const GError *error)
+{
+    node_report *report = data;
+    g_autofree char *selector = g_strconcat("spec.nodeName=", report->name, NULL);
+    if (error != NULL && !error_is(error, ERROR_NOT_FOUND))
+        end_report(report, node, error);
+    else
+        store_send(report->nodes,
+                   &(store_request){STORE_LIST, &pod_kind, .field_selector = selector},
+                   (completion){evict_pods, report});
+}
+
+bool world_drain(world *self, const char *node_name)
+{
+    if (self->nodes == NULL || json_object_del(self->emptied, node_name) == 0)
+        return true;
+    node_report *report = node_report_new(self, node_name, NULL);
+    report->emptied = json_incref(self->emptied);
+    json_auto_t *cordon = json_pack("{s{sb}}", "spec", "unschedulable", true);
+    send_about_node(report, STORE_PATCH, cordon, list_pods);
+    return false;
 }
 
 void world_observe(world *self, const world_observer *observer)

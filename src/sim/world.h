@@ -56,6 +56,11 @@ void world_join(world *self, const world_instance *instance);
 /* An instance has stopped or ended: its Node's conditions become Unknown. The Node stays. */
 void world_leave(world *self, const char *node_name);
 
+/* As a managed cluster's cloud drains a Node: cordons it, and asks once to evict each Pod that is
+ * of no DaemonSet. Call it again until it returns true, which means that the last call found none.
+ */
+bool world_drain(world *self, const char *node_name);
+
 /* For checking guarantees. `by_request`: an API call of the client ended it, directly or not. */
 typedef struct {
     void (*launched)(void *data, const char *group, const char *provider_id);

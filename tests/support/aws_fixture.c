@@ -216,22 +216,28 @@ bool aws_was_sent(aws_fixture *self, const char *action, const char *param)
     return false;
 }
 
-G_GNUC_PRINTF(3, 0)
-static void meddle(aws_fixture *self, const char *version, const char *format, va_list arguments)
+void aws_meddle(aws_fixture *self, http_request request)
 {
-    g_autofree char *form = g_strdup_vprintf(format, arguments);
-    g_autofree char *body = g_strdup_printf("Version=%s&Action=%s", version, form);
     json_auto_t *headers =
         json_pack("{ss}", "authorization", "Credential=OTHER/0/" AWS_REGION "/any");
     json_auto_t *reply_headers = json_object();
     g_autoptr(GString) reply = g_string_new(NULL);
     http_response response = {200, reply_headers, reply};
+    request.headers = headers;
     self->is_meddling = true;
-    simulated_aws.handle(self->cloud, &(http_request){"POST", "/", headers, body, strlen(body)},
-                         &response);
+    simulated_aws.handle(self->cloud, &request, &response);
     self->is_meddling = false;
     if (response.status != 200)
-        g_error("%s: %s", form, reply->str);
+        g_error("%s %s: %s", request.url, request.body, reply->str);
+}
+
+G_GNUC_PRINTF(3, 0)
+static void meddle(aws_fixture *self, const char *version, const char *format, va_list arguments)
+{
+    g_autofree char *form = g_strdup_vprintf(format, arguments);
+    g_autofree char *body = g_strdup_printf("Version=%s&Action=%s", version, form);
+    aws_meddle(self, (http_request){
+                         .method = "POST", .url = "/", .body = body, .body_length = strlen(body)});
 }
 
 void aws_meddle_ec2(aws_fixture *self, const char *form, ...)

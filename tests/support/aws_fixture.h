@@ -53,6 +53,7 @@ void aws_assert_only_reads(aws_fixture *self);
 bool aws_was_sent(aws_fixture *self, const char *action, const char *param);
 
 /* A call by somebody else, which must succeed. `form` is a Query body without its Version. */
+void aws_meddle(aws_fixture *self, http_request request);
 void aws_meddle_ec2(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 void aws_meddle_scaling(aws_fixture *self, const char *form, ...) G_GNUC_PRINTF(2, 3);
 

@@ -17,8 +17,7 @@ bool version_exceeds(const char *version, const char *limit)
            !(g_str_has_prefix(version, limit) && version[strlen(limit)] == '.');
 }
 
-/* Removes the condition if there is no `message`. */
-static void warn(const pool_scope *self, const char *type, const char *reason, const char *message)
+void managed_warn(const pool_scope *self, const char *type, const char *reason, const char *message)
 {
     condition_set(self->obj, CONDITIONS_OLD_FORM,
                   (condition){.type = type,
@@ -33,11 +32,11 @@ bool managed_report_downgrade(const pool_scope *self, const char *cloud, const c
                               const char *current)
 {
     bool is_lower = wanted != NULL && current != NULL && version_exceeds(current, wanted);
-    warn(self, "VersionApplied", "NoDowngrade",
-         is_lower ? arena_printf(ctx_arena(self->ctx),
-                                 "the pool runs %s, and %s cannot take it back to %s", current,
-                                 cloud, wanted)
-                  : NULL);
+    managed_warn(self, "VersionApplied", "NoDowngrade",
+                 is_lower ? arena_printf(ctx_arena(self->ctx),
+                                         "the pool runs %s, and %s cannot take it back to %s",
+                                         current, cloud, wanted)
+                          : NULL);
     return is_lower;
 }
 
@@ -45,7 +44,7 @@ reconcile_result managed_check_fixed(const pool_scope *self, const char *differe
 {
     if (difference != NULL && !is_own)
         return result_failed(self->ctx, "ImmutableFieldDiffers", "%s", difference);
-    warn(self, "SpecApplied", "ImmutableFieldDiffers", difference);
+    managed_warn(self, "SpecApplied", "ImmutableFieldDiffers", difference);
     return result_settled();
 }
 

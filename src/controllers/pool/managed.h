@@ -8,6 +8,10 @@ const char *version_later_of(const char *a, const char *b);
 /* A `limit` of "1.30" stands for any of its patches, and one of NULL for none. */
 bool version_exceeds(const char *version, const char *limit);
 
+/* Sets a condition false, with the severity Warning; or without a `message`, removes it. */
+void managed_warn(const pool_scope *self, const char *type, const char *reason,
+                  const char *message);
+
 /* Sets VersionApplied false if `wanted` is below `current`. That is no failure, as the cloud may
  * have upgraded the pool by itself. Returns whether it is below. */
 bool managed_report_downgrade(const pool_scope *self, const char *cloud, const char *wanted,

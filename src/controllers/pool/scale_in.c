@@ -3,6 +3,7 @@
  * ended, it is spared and its Node uncordoned. */
 #include "api/names.h"
 #include "api/state_annotation.h"
+#include "base/nonempty.h"
 #include "controllers/gate.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
@@ -44,7 +45,7 @@ static void choose(const scale_in *s, int count)
                            .policy.spread = true,
                            .mode = ROLLOUT_ON_DELETE,
                            .order = DELETE_OLDEST,
-                           .target = "",
+                           .target = nonempty_or(self->group.revision, ""),
                            .members = members};
     pool_each_member(each, self) {
         if (each->state != INSTANCE_ACTIVE)
@@ -54,7 +55,7 @@ static void choose(const scale_in *s, int count)
             node != NULL && condition_get_status(&node->meta, "Ready") == CONDITION_TRUE;
         members[input.member_count++] = (rollout_member){
             .name = each->id,
-            .revision = input.target,
+            .revision = each->revision,
             .zone = each->zone,
             .source = each,
             .created = node != NULL ? node->meta.created : input.now,

@@ -3,6 +3,7 @@
 #include "providers/aws/api/kinds.h"
 #include "providers/aws/api/machine.h"
 #include "providers/aws/api/machine_pool.h"
+#include "providers/aws/api/managed_pool.h"
 #include "providers/aws/client/client.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/sim/sim_aws.h"
@@ -26,6 +27,12 @@ static const char *const tag_paths[] = {"spec.additionalTags", NULL};
 static const provider_kind kinds[] = {
     {&aws_machine_pool_kind, &aws_machine_pool_rules, &aws_pool_controller,
      .in_place_paths = pool_in_place_paths, .updating_paths = tag_paths},
+    {&aws_managed_pool_kind, &aws_managed_pool_rules, &aws_managed_pool_controller,
+     .replacing_paths = (const char *const[]){"spec.amiVersion", "spec.awsLaunchTemplate", NULL},
+     .updating_paths =
+         (const char *const[]){"spec.additionalTags", "spec.labels", "spec.taints", NULL},
+     .warning_conditions = (const char *const[]){"NodegroupHealthy", "UpdateSucceeded",
+                                                 "VersionApplied", "SpecApplied", NULL}},
     {&aws_machine_kind, &aws_machine_rules, &aws_machine_controller},
     {&aws_machine_template_kind, &aws_machine_template_rules, &aws_template_controller},
     {&aws_cluster_kind, &aws_cluster_rules, .replacing_paths = cluster_replacing_paths,

@@ -26,6 +26,18 @@ const api_kind aws_control_plane_kind = {
     {"awsmcp"},          .record = &cluster_record,
 };
 
+const char *aws_default_eks_name(arena *memory, const object_meta *meta)
+{
+    return g_strdelimit(arena_printf(memory, "%s_%s", nonempty_or(meta->namespace, "default"),
+                                     nonempty_or(meta->name, "")),
+                        ".", '_');
+}
+
+const char *aws_eks_name(arena *memory, const aws_cluster *control_plane)
+{
+    return nonempty_or(control_plane->eks_name, aws_default_eks_name(memory, &control_plane->meta));
+}
+
 const char *aws_cluster_group(const aws_cluster *cluster, const char *role)
 {
     const char *override = tree_string(cluster->group_overrides, role);

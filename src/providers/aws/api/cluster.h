@@ -22,6 +22,12 @@ typedef struct {
     const char *ssh_key;
 } aws_cluster;
 
+/* NAMESPACE_NAME, as Cluster API's provider names a cluster or a node group. */
+const char *aws_default_eks_name(arena *memory, const object_meta *meta);
+
+/* The name of an AWSManagedControlPlane's cluster in EKS. */
+const char *aws_eks_name(arena *memory, const aws_cluster *control_plane);
+
 /* The security group of a role such as "node", or NULL. */
 const char *aws_cluster_group(const aws_cluster *cluster, const char *role);
 void aws_cluster_set_group(aws_cluster *cluster, const char *role, const char *id);

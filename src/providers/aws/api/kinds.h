@@ -3,6 +3,7 @@
 #include "api/kind.h"
 
 extern const api_kind aws_machine_pool_kind;
+extern const api_kind aws_managed_pool_kind;
 extern const api_kind aws_machine_kind;
 extern const api_kind aws_machine_template_kind;
 extern const api_kind aws_cluster_kind;
@@ -12,6 +13,7 @@ extern const api_kind aws_role_identity_kind;
 extern const api_kind aws_static_identity_kind;
 
 #define FINALIZER_AWS_POOL "awsmachinepool.infrastructure.cluster.x-k8s.io"
+#define FINALIZER_AWS_MANAGED_POOL "awsmanagedmachinepools.infrastructure.cluster.x-k8s.io"
 #define FINALIZER_AWS_MACHINE "awsmachine.infrastructure.cluster.x-k8s.io"
 
 #define AWS_PROVIDER "sigs.k8s.io/cluster-api-provider-aws"
@@ -29,6 +31,12 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_AWS_LAUNCH "drover/aws-launched-in"
 #define ANNOTATION_AWS_ATTEMPT "drover/aws-launch-attempt"
 #define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"
+
+/* Of a managed node group. The first is its ARN, and empty from its creation until that is known.
+ */
+#define ANNOTATION_EKS_NODEGROUP "drover/eks-nodegroup"
+#define ANNOTATION_EKS_UPDATE "drover/eks-update"
+#define ANNOTATION_EKS_HOOKS "drover/eks-lifecycle-hooks"
 
 /* The lifecycle hook that drover puts on a group. */
 #define AWS_DRAIN_HOOK "drover-drain"

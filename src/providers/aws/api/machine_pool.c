@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "api/core/machine_pool.h"
 #include "api/core/policy.h"
 #include "schema/format.h"
 
@@ -219,12 +218,17 @@ static void check_types(const review *r, const aws_machine_pool *pool)
     check_range(r, DISTRIBUTION ".onDemandPercentageAboveBaseCapacity", 0, 100);
 }
 
+void aws_check_template_name(const review *r, const char *path)
+{
+    const char *name = tree_string(r->object, path);
+    if (is_nonempty(name) && !pattern_matches("^[A-Za-z0-9()./_-]{3,128}\\z", name))
+        review_reject(r, path, "must be 3 to 128 letters, digits and ()./_-");
+}
+
 static void check_names(const review *r, const aws_machine_pool *pool)
 {
     const char *own = tree_string(r->object, "metadata.name");
-    if (is_nonempty(pool->template_name) &&
-        !pattern_matches("^[A-Za-z0-9()./_-]{3,128}\\z", pool->template_name))
-        review_reject(r, TEMPLATE ".name", "must be 3 to 128 letters, digits and ()./_-");
+    aws_check_template_name(r, TEMPLATE ".name");
     if (!is_nonempty(pool->template_name) && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
         review_reject(r, TEMPLATE ".name", "is required unless the pool's has 3 to 128 characters");
     if (tree_get(r->object, TEMPLATE ".versionNumber") != NULL)
@@ -268,23 +272,30 @@ static void check_pool_update(const review *r)
         review_reject(r, TEMPLATE ".name", "cannot be changed: the group uses %s", in_use);
 }
 
+void aws_check_replicas(const review *r, const machine_pool *pool, const char *path, int least,
+                        int most)
+{
+    int replicas = int_or(pool->replicas, 1);
+    g_autofree char *bound = g_strconcat(path, replicas < least ? ".minSize" : ".maxSize", NULL);
+    if (!pool_is_sized_externally(pool) && (replicas < least || replicas > most))
+        review_warn(r, bound, "rules out the size of MachinePool %.253s, whose replicas is %d",
+                    pool->meta.name, replicas);
+}
+
 static void check_against_pool(const review *r, const machine_pool *pool)
 {
     aws_machine_pool obj = {0};
     record_read(&pool_record, r->object, &obj);
-    int replicas = int_or(pool->replicas, 1);
     const char *family = obj.instance.eks_image, *version = pool->template.spec.version;
     if (is_nonempty(family) && strstr(family, "2023") == NULL &&
         !is_nonempty(obj.instance.image_id) && version != NULL && !aws_eks_has_al2(version))
         review_warn(r, TEMPLATE ".ami.eksLookupType",
                     "EKS has no Amazon Linux 2 image for %.64s: use AmazonLinux2023", version);
-    if (!pool_is_sized_externally(pool) && (replicas < obj.min_size || replicas > obj.max_size))
-        review_warn(r, replicas < obj.min_size ? "spec.minSize" : "spec.maxSize",
-                    "rules out the size of MachinePool %.253s, whose replicas is %d",
-                    pool->meta.name, replicas);
+    aws_check_replicas(r, pool, "spec", obj.min_size, obj.max_size);
 }
 
-static void survey_pools(const review *group, size_t count)
+void aws_survey_pools(const review *group, size_t count, const api_kind *kind,
+                      void (*check)(const review *r, const machine_pool *pool))
 {
     g_autoptr(arena) memory = arena_new();
     g_autoptr(GHashTable) users = g_hash_table_new(g_str_hash, g_str_equal);
@@ -293,16 +304,20 @@ static void survey_pools(const review *group, size_t count)
     tree_each(tree, pools) {
         machine_pool *pool = object_decode(memory, &machine_pool_kind, tree);
         const object_ref *used = &pool->template.spec.infrastructure;
-        if (g_strcmp0(used->kind, aws_machine_pool_kind.name) == 0 && used->name != NULL &&
-            pool->meta.name != NULL)
+        if (g_strcmp0(used->kind, kind->name) == 0 && used->name != NULL && pool->meta.name != NULL)
             g_hash_table_insert(users, (char *)used->name, pool);
     }
     for (size_t i = 0; i < count; i++) {
         const char *name = tree_string(group[i].object, "metadata.name");
         const machine_pool *pool = name != NULL ? g_hash_table_lookup(users, name) : NULL;
         if (pool != NULL)
-            check_against_pool(&group[i], pool);
+            check(&group[i], pool);
     }
+}
+
+static void survey_pools(const review *group, size_t count)
+{
+    aws_survey_pools(group, count, &aws_machine_pool_kind, check_against_pool);
 }
 
 static const pool_capabilities capabilities = {

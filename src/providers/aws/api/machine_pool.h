@@ -1,6 +1,6 @@
 /* AWSMachinePool: an Auto Scaling group and its launch template. */
 #pragma once
-#include "api/meta.h"
+#include "api/core/machine_pool.h"
 #include "providers/aws/api/instance.h"
 
 typedef struct {
@@ -79,5 +79,14 @@ bool aws_hook_is_drovers(const char *name);
 /* With its defaults filled in. */
 aws_hook aws_hook_of(const json_t *entry);
 
-/* Rules for spec.lifecycleHooks. */
+/* Rules that both kinds of pool have. */
 void aws_check_hooks(const review *r, const json_t *hooks);
+void aws_check_template_name(const review *r, const char *path);
+
+/* `path` is of the object that has minSize and maxSize. */
+void aws_check_replicas(const review *r, const machine_pool *pool, const char *path, int least,
+                        int most);
+
+/* Calls `check` for each object of `kind` that a MachinePool refers to. */
+void aws_survey_pools(const review *group, size_t count, const api_kind *kind,
+                      void (*check)(const review *r, const machine_pool *pool));

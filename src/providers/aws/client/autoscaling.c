@@ -249,7 +249,7 @@ asg_difference asg_compare(reconcile_context *ctx, const asg_group *group,
     return found;
 }
 
-static void require_all_permits(const aws_access *aws, const asg_group *group)
+void asg_require_permits(const aws_access *aws, const asg_group *group)
 {
     for (size_t i = 0; i < group->member_count; i++) {
         if (group->members[i].state != MEMBER_ENDING)
@@ -265,7 +265,7 @@ reconcile_result asg_update(const aws_access *aws, const asg_group *group,
     if (json_object_size(params) == 0)
         return result_settled();
     if (MIN(wanted->desired, wanted->max_size) < MIN(group->settings.desired, group->active))
-        require_all_permits(aws, group);
+        asg_require_permits(aws, group);
 
     /* An empty list is spelt as an empty text. With no list, the group may keep its overrides. */
     if (wanted->is_mixed && json_array_size(wanted->instance_types) == 0 &&
@@ -345,7 +345,7 @@ reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
 
 reconcile_result asg_delete(const aws_access *aws, const asg_group *group)
 {
-    require_all_permits(aws, group);
+    asg_require_permits(aws, group);
     json_t *params = json_pack("{sb}", "ForceDelete", true);
     return change_group(aws, "DeleteAutoScalingGroup", group->name, params);
 }

@@ -79,6 +79,9 @@ reconcile_result asg_suspend_only(const aws_access *aws, const asg_group *group,
 reconcile_result asg_protect(const aws_access *aws, const asg_group *group, const json_t *ids,
                              bool protect);
 
+/* For a call that may end any member. */
+void asg_require_permits(const aws_access *aws, const asg_group *group);
+
 /* Ends all of the group's instances at once, and so needs all their permits. */
 reconcile_result asg_delete(const aws_access *aws, const asg_group *group);
 

@@ -21,6 +21,7 @@ reconcile_result eks_describe_cluster(const aws_access *aws, const char *name, a
     const json_t *network = tree_get(entry, "kubernetesNetworkConfig");
     eks_cluster described = {
         .name = name,
+        .arn = tree_string(entry, "arn"),
         .endpoint = tree_string(entry, "endpoint"),
         .ca_data = tree_string(entry, "certificateAuthority.data"),
         .service_cidr = tree_string(
@@ -57,5 +58,15 @@ reconcile_result eks_login(const aws_access *aws, const char *name, workload_log
                                     json_pack("{sO ss}", "access", aws->tree, "eksCluster", name)),
         .advice = "give drover's AWS identity an access entry in the cluster",
     };
+    return state;
+}
+
+reconcile_result eks_cluster_version(const aws_access *aws, const char *name, const char **version)
+{
+    json_t *found = NULL;
+    aws_query query = {
+        .listing = LIST_EKS_VERSION, .params = json_pack("{ss}", "name", name), .poll = POLL_GROUP};
+    reconcile_result state = aws_list(aws, query, &found);
+    *version = tree_string(json_array_get(found, 0), "version");
     return state;
 }

@@ -4,7 +4,7 @@
 #include "providers/aws/client/request.h"
 
 typedef struct {
-    const char *name;
+    const char *name, *arn;
     const char *endpoint;
     const char *ca_data;      /* PEM, in base64. */
     const char *service_cidr; /* IPv4 or IPv6, as the cluster is. */
@@ -16,6 +16,9 @@ typedef struct {
 /* Settled once `cluster` is filled. It waits for a cluster that is still being created. */
 reconcile_result eks_describe_cluster(const aws_access *aws, const char *name, aws_poll poll,
                                       eks_cluster *cluster);
+
+/* A read of its own, as the one above can be hours old. `*version` is NULL for no such cluster. */
+reconcile_result eks_cluster_version(const aws_access *aws, const char *name, const char **version);
 
 /* Settled once `login` signs in to the cluster with the keys of `aws`. */
 reconcile_result eks_login(const aws_access *aws, const char *name, workload_login *login);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "providers/aws/client/ec2.h"
 
 #define MARK "drover settings="
 #define REVISION " revision="
@@ -201,6 +202,19 @@ void template_recognize(reconcile_context *ctx, const launch_template *template,
     }
 }
 
+const launch_template *template_as_of(reconcile_context *ctx, const launch_template *template,
+                                      int version)
+{
+    if (template == NULL)
+        return NULL;
+    launch_template *earlier = arena_array(ctx_arena(ctx), launch_template, 1);
+    *earlier = *template;
+    earlier->latest = version;
+    earlier->range_count = 0;
+    read_ranges(ctx, earlier);
+    return earlier->range_count > 0 && earlier->ranges[0].last == version ? earlier : NULL;
+}
+
 const version_range *template_range_of(const launch_template *template, int version)
 {
     for (size_t i = 0; i < template->range_count; i++) {
@@ -319,6 +333,18 @@ reconcile_result template_prune(const aws_access *aws, const launch_template *te
     aws_change change = change_of(aws, "DeleteLaunchTemplateVersions", template->name, params);
     change.hold = MINUTES(5);
     return aws_make(aws, change);
+}
+
+reconcile_result template_retag(const aws_access *aws, const launch_template *template,
+                                tag_changes changes)
+{
+    if (!tags_differ(changes))
+        return result_settled();
+    template_watch(aws, template->name);
+    json_auto_t *ids = json_pack("[s]", template->id);
+    return first_unsettled(
+        ec2_retag(aws, ids, aws_watch_key(aws, "template", template->name), changes),
+        aws_under_way(aws->ctx, "tagging the launch template"));
 }
 
 reconcile_result template_delete(const aws_access *aws, const launch_template *template)

@@ -3,6 +3,7 @@
  * Join tokens rotate, so most versions differ from the last only in user data or tags, and are soon
  * deleted. Each version's description therefore names the first version of its revision. */
 #pragma once
+#include "cloud/tags.h"
 #include "providers/aws/client/launch_data.h"
 #include "providers/aws/client/request.h"
 
@@ -53,6 +54,10 @@ const char *template_revision(reconcile_context *ctx, const template_content *co
 void template_recognize(reconcile_context *ctx, const launch_template *template,
                         const template_content *content);
 
+/* The template as it was when that version was its latest, or NULL. `template` may be NULL. */
+const launch_template *template_as_of(reconcile_context *ctx, const launch_template *template,
+                                      int version);
+
 /* The range that a version is in, or NULL. */
 const version_range *template_range_of(const launch_template *template, int version);
 
@@ -78,6 +83,10 @@ reconcile_result template_add_version(const aws_access *aws, const launch_templa
 /* Keeps the default version, the newest few, and those whose numbers are in `needed`. */
 reconcile_result template_prune(const aws_access *aws, const launch_template *template,
                                 const json_t *needed);
+
+/* Settled only when there is nothing to change. */
+reconcile_result template_retag(const aws_access *aws, const launch_template *template,
+                                tag_changes changes);
 
 reconcile_result template_delete(const aws_access *aws, const launch_template *template);
 

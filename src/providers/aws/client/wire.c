@@ -36,6 +36,16 @@ static const struct route {
     const char *action, *method, *path;
 } routes[] = {
     {"DescribeCluster", "GET", "clusters/{name}"},
+    {"CreateNodegroup", "POST", "clusters/{clusterName}/node-groups"},
+    {"DescribeNodegroup", "GET", "clusters/{clusterName}/node-groups/{nodegroupName}"},
+    {"DeleteNodegroup", "DELETE", "clusters/{clusterName}/node-groups/{nodegroupName}"},
+    {"UpdateNodegroupConfig", "POST",
+     "clusters/{clusterName}/node-groups/{nodegroupName}/update-config"},
+    {"UpdateNodegroupVersion", "POST",
+     "clusters/{clusterName}/node-groups/{nodegroupName}/update-version"},
+    {"DescribeUpdate", "GET", "clusters/{name}/updates/{updateId}"},
+    {"TagResource", "POST", "tags/{resourceArn}"},
+    {"UntagResource", "DELETE", "tags/{resourceArn}"},
 };
 
 /* Each partition has one IAM. */
@@ -75,6 +85,7 @@ static const struct {
     {"IncorrectInstanceState", ERROR_CONFLICT},
     {"Insufficient*", ERROR_FAILED},
     {"TagLimitExceeded", ERROR_INVALID},
+    {"ResourceLimitExceededException", ERROR_INVALID},
     {"*Exceeded*", ERROR_FAILED},
     {"SpotMaxPriceTooLow", ERROR_FAILED},
     {"AccessDenied*", ERROR_FORBIDDEN},

@@ -6,5 +6,6 @@ extern const cloud_account aws_account;
 extern const struct cloud_preflight aws_preflight;
 
 extern const controller aws_pool_controller;
+extern const controller aws_managed_pool_controller;
 extern const controller aws_machine_controller;
 extern const controller aws_template_controller;

@@ -271,16 +271,18 @@ static reconcile_result up_to_date(const pool_scope *self)
                        "%d instances are outdated, and the spec turns replacements off", outdated));
 }
 
+bool aws_is_final_refusal(reconcile_result state)
+{
+    return state.state == RESULT_FAILED && (g_str_has_prefix(state.reason, "OwnedByAnother") ||
+                                            g_str_equal(state.reason, "InvalidConfiguration"));
+}
+
 static void report_status(pool_scope *self, reconcile_result state)
 {
     reconcile_context *ctx = self->ctx;
     const asg_scope *asg = self->cloud;
     aws_machine_pool *obj = (aws_machine_pool *)self->obj;
-
-    /* Other controllers take these as final, so they are only for what the user must change. */
-    bool is_refused =
-        state.state == RESULT_FAILED && (g_str_has_prefix(state.reason, "OwnedByAnother") ||
-                                         g_str_equal(state.reason, "InvalidConfiguration"));
+    bool is_refused = aws_is_final_refusal(state);
     obj->failure_reason = is_refused ? "InvalidConfiguration" : NULL;
     obj->failure_message = is_refused ? state.message : NULL;
     if (asg->is_observed) {

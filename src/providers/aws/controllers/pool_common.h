@@ -10,6 +10,9 @@
 /* The group's instances, without their objects. */
 pool_group aws_pool_group_of(reconcile_context *ctx, const asg_group *group);
 
+/* Other controllers take a failure reason as final, so it is only for what the user must change. */
+bool aws_is_final_refusal(reconcile_result state);
+
 /* pool_capacity.c. `group` is NULL before it exists. */
 
 /* Until reads show a growth, a capacity that looks like a smaller growth may be a cut. So each
@@ -35,6 +38,11 @@ reconcile_result aws_fill_template(const aws_scope *scope, const json_t *own_tag
  * the `recorded_id`, or if it `was_used`. */
 reconcile_result aws_remove_template(const aws_scope *scope, const char *name,
                                      const char *recorded_id, bool was_used);
+
+/* pool_release.c */
+
+/* Settled once the template, if it was the object's, has none of drover's tags. */
+reconcile_result aws_untag_template(const aws_scope *scope, const char *name);
 
 /* pool_tags.c */
 

@@ -1,5 +1,4 @@
 /* Takes drover's tags and hooks off a pool's group and launch template, which both stay. */
-#include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/pool.h"
 
 static reconcile_result remove_hooks(const asg_scope *asg)
@@ -16,20 +15,13 @@ static reconcile_result remove_hooks(const asg_scope *asg)
     return state;
 }
 
-static reconcile_result untag_template(const asg_scope *asg)
+reconcile_result aws_untag_template(const aws_scope *scope, const char *name)
 {
-    const aws_access *aws = &asg->scope.aws;
     const launch_template *template = NULL;
-    reconcile_result state = template_find(aws, asg_template_name(asg), &template);
-    if (template == NULL ||
-        scope_claim(&asg->scope, template->tags, asg->obj->meta.name) != CLAIM_OURS)
+    reconcile_result state = template_find(&scope->aws, name, &template);
+    if (template == NULL || scope_claim(scope, template->tags, scope->obj->name) != CLAIM_OURS)
         return state;
-    template_watch(aws, template->name);
-    return first_unsettled(
-        ec2_retag(aws, arena_tree(ctx_arena(asg->ctx), json_pack("[s]", template->id)),
-                  aws_watch_key(aws, "template", template->name),
-                  scope_untagging(&asg->scope, template->tags)),
-        aws_under_way(asg->ctx, "DeleteTags"));
+    return template_retag(&scope->aws, template, scope_untagging(scope, template->tags));
 }
 
 /* The group's tags go last, as they say that the rest is drover's to undo. */
@@ -38,7 +30,7 @@ reconcile_result asg_release_group(pool_scope *self)
     asg_scope *asg = self->cloud;
     reconcile_result state = asg_open(self);
     if (is_settled(state))
-        state = untag_template(asg);
+        state = aws_untag_template(&asg->scope, asg_template_name(asg));
     if (!is_settled(state) || asg->group == NULL ||
         scope_claim(&asg->scope, asg->group->tags, self->obj->name) != CLAIM_OURS)
         return state;

@@ -244,18 +244,26 @@ reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_
                                       const json_t *failure_domains, const json_t *in_use,
                                       json_t **ids)
 {
+    if (json_array_size(pool->subnets) == 0)
+        return resolve_zone_subnets(scope, pool->zones, pool->subnet_type, failure_domains, in_use,
+                                    ids);
     *ids = arena_tree(ctx_arena(scope->ctx), json_array());
-    if (json_array_size(pool->subnets) > 0)
-        return add_listed(scope, pool->subnets, *ids);
+    return add_listed(scope, pool->subnets, *ids);
+}
 
-    const json_t *zones = json_array_size(pool->zones) > 0 ? pool->zones : failure_domains;
+reconcile_result resolve_zone_subnets(const aws_scope *scope, const json_t *zones, const char *type,
+                                      const json_t *failure_domains, const json_t *in_use,
+                                      json_t **ids)
+{
+    *ids = arena_tree(ctx_arena(scope->ctx), json_array());
+    zones = json_array_size(zones) > 0 ? zones : failure_domains;
     subnet_list subnets = cluster_subnets(scope);
     if (json_array_size(zones) == 0)
         return add_suitable(scope, subnets, "private", NULL, *ids);
     reconcile_result state = fill_zones(scope, subnets);
     tree_each(zone, zones)
-        state = first_unsettled(state, add_of_zone(scope, subnets, pool->subnet_type,
-                                                   json_string_value(zone), in_use, *ids));
+        state = first_unsettled(
+            state, add_of_zone(scope, subnets, type, json_string_value(zone), in_use, *ids));
     return state;
 }
 

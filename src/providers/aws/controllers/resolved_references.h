@@ -32,6 +32,11 @@ reconcile_result resolve_pool_subnets(const aws_scope *scope, const aws_machine_
                                       const json_t *failure_domains, const json_t *in_use,
                                       json_t **ids);
 
+/* The same, for a pool that names no subnets. */
+reconcile_result resolve_zone_subnets(const aws_scope *scope, const json_t *zones, const char *type,
+                                      const json_t *failure_domains, const json_t *in_use,
+                                      json_t **ids);
+
 /* `zone` is the Machine's failure domain, and may be NULL. */
 reconcile_result resolve_machine_subnet(const aws_scope *scope, const aws_machine *obj,
                                         const char *zone, aws_subnet *subnet);

@@ -9,13 +9,8 @@
 const char *aws_cluster_name(reconcile_context *ctx, const aws_cluster *cluster,
                              const char *cluster_name)
 {
-    if (cluster->meta.kind != &aws_control_plane_kind)
-        return cluster_name;
-    if (is_nonempty(cluster->eks_name))
-        return cluster->eks_name;
-    return g_strdelimit(
-        arena_printf(ctx_arena(ctx), "%s_%s", cluster->meta.namespace, cluster->meta.name), ".",
-        '_');
+    return cluster->meta.kind == &aws_control_plane_kind ? aws_eks_name(ctx_arena(ctx), cluster)
+                                                         : cluster_name;
 }
 
 static reconcile_result cluster_absent(reconcile_context *ctx, cluster_view cluster, object_ref ref)
@@ -113,6 +108,13 @@ static const char *cluster_key(const aws_scope *scope, const char *prefix)
     return arena_printf(ctx_arena(scope->ctx), "%s/cluster/%s", prefix, scope->cluster_name);
 }
 
+json_t *scope_owner_tags(const aws_scope *scope, const char *owner)
+{
+    return arena_tree(ctx_arena(scope->ctx),
+                      json_pack("{ssss}", TAG_STORE, ctx_store_identity(scope->ctx), TAG_OWNER,
+                                scope_owner_tag(scope, owner)));
+}
+
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner)
 {
     json_t *tags = scope_extra_tags(scope, own_tags);
@@ -121,8 +123,7 @@ json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *o
                                            cluster_key(scope, "kubernetes.io"), "owned",
                                            AWS_PROVIDER "/role", "node"));
     if (owner != NULL)
-        json_object_update_new(tags, json_pack("{ssss}", TAG_STORE, ctx_store_identity(scope->ctx),
-                                               TAG_OWNER, scope_owner_tag(scope, owner)));
+        json_object_update(tags, scope_owner_tags(scope, owner));
     return tags;
 }
 

@@ -42,6 +42,9 @@ const char *scope_owner_tag(const aws_scope *scope, const char *owner);
 /* The cluster's additional tags with the object's on top. */
 json_t *scope_extra_tags(const aws_scope *scope, const json_t *own_tags);
 
+/* drover's two tags. */
+json_t *scope_owner_tags(const aws_scope *scope, const char *owner);
+
 /* The tags that Cluster API's own provider would set. With an `owner`, drover's are added. */
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner);
 

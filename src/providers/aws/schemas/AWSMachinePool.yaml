@@ -67,17 +67,7 @@ fields:
         instanceRefresh: bool | Replacing outdated instances.
         replaceUnhealthy: bool | Replacing unhealthy instances.
         scheduledActions: bool | Scaling on a schedule.
-    lifecycleHooks:
-      .: list of object | Hooks for other programs to serve. Any not listed are removed.
-      name!: string | Its name within the group.
-      lifecycleTransition!: >-
-        enum=autoscaling:EC2_INSTANCE_LAUNCHING,autoscaling:EC2_INSTANCE_TERMINATING |
-        The step at which instances wait.
-      heartbeatTimeout: duration | How long they wait, from 30s to 2h; 1h when absent.
-      defaultResult: enum=CONTINUE,ABANDON | What happens after that; ABANDON when absent.
-      notificationTargetARN: string | An SNS topic or SQS queue to tell.
-      roleARN: string | The role with which the group tells it.
-      notificationMetadata: string | Text to include in each notification.
+    lifecycleHooks: list of AWSLifecycleHook | Hooks for other programs to serve. Any not listed are removed.
     ignition: AWSIgnition
     providerID: string | Set by drover to the group's ARN.
     providerIDList: list of string | Set by drover to the provider IDs of the group's instances.

@@ -17,6 +17,17 @@ types:
     throughput: int64 | Provisioned MiB a second, for gp3 only.
     encrypted: bool | Encrypts it, with the account's EBS key unless another is named.
     encryptionKey: string | The ID or ARN of a KMS key. Naming one turns encryption on.
+  AWSLifecycleHook:
+    .: A lifecycle hook of an Auto Scaling group.
+    name!: string | Its name within the group.
+    lifecycleTransition!: >-
+      enum=autoscaling:EC2_INSTANCE_LAUNCHING,autoscaling:EC2_INSTANCE_TERMINATING |
+      The step at which instances wait.
+    heartbeatTimeout: duration | How long they wait, from 30s to 2h; 1h when absent.
+    defaultResult: enum=CONTINUE,ABANDON | What happens after that; ABANDON when absent.
+    notificationTargetARN: string | An SNS topic or SQS queue to tell.
+    roleARN: string | The role with which the group tells it.
+    notificationMetadata: string | Text to include in each notification.
   AWSIgnition:
     .: How bootstrap data in Ignition format reaches the instance.
     version: enum=2.3,3.0,3.1,3.2,3.3,3.4 | The Ignition version that the data is written for.

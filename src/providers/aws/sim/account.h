@@ -49,6 +49,9 @@ void sim_eks_read_request(sim_call *call, const http_request *request);
  * no access entry. */
 bool sim_eks_authenticates(void *cloud, const char *token);
 
+/* Gives a cluster the minor release of `version`, which may be NULL. */
+void sim_eks_set_version(sim_call *call, const char *name, const char *version);
+
 /* As DescribeCluster shows it, borrowed; or NULL after a refusal. */
 json_t *sim_eks_cluster(sim_call *call, const char *name);
 

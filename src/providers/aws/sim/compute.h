@@ -47,3 +47,7 @@ const char *sim_member_kind(sim_call *call, const json_t *group);
 /* How a group names its launch template. */
 json_t *sim_group_template(const json_t *group);
 bool sim_group_step(sim_call *call, json_t *group);
+
+/* EKS's managed node groups. */
+extern const sim_action sim_nodegroup_actions[];
+bool sim_nodegroup_step(sim_call *call, json_t *nodegroup);

@@ -4,6 +4,8 @@
 #include "providers/aws/sim/compute.h"
 
 #define VERSION "1.34"
+#define NODEGROUPS "^/clusters/(?<clusterName>[^/]+)/node-groups"
+#define NODEGROUP NODEGROUPS "/(?<nodegroupName>[^/]+)"
 
 enum {
     LONGEST_TOKEN = 4096
@@ -14,6 +16,15 @@ static const struct {
     const char *action, *method, *pattern;
 } routes[] = {
     {"DescribeCluster", "GET", "^/clusters/(?<name>[^/]+)$"},
+    {"CreateNodegroup", "POST", NODEGROUPS "$"},
+    {"ListNodegroups", "GET", NODEGROUPS "$"},
+    {"DescribeNodegroup", "GET", NODEGROUP "$"},
+    {"DeleteNodegroup", "DELETE", NODEGROUP "$"},
+    {"UpdateNodegroupConfig", "POST", NODEGROUP "/update-config$"},
+    {"UpdateNodegroupVersion", "POST", NODEGROUP "/update-version$"},
+    {"DescribeUpdate", "GET", "^/clusters/(?<name>[^/]+)/updates/(?<updateId>[^/]+)$"},
+    {"TagResource", "POST", "^/tags/(?<resourceArn>[^/]+)$"},
+    {"UntagResource", "DELETE", "^/tags/(?<resourceArn>[^/]+)$"},
 };
 
 static void read_path(sim_call *call, const char *pattern, const GMatchInfo *match)
@@ -68,6 +79,15 @@ void sim_eks_read_request(sim_call *call, const http_request *request)
     }
 }
 
+void sim_eks_set_version(sim_call *call, const char *name, const char *version)
+{
+    g_auto(GStrv) parts = g_regex_split_simple("^v?(\\d+\\.\\d+)", nonempty_or(version, ""), 0, 0);
+    if (g_strv_length(parts) > 1 &&
+        !tree_is(account_get(call, "cluster", name), "version", parts[1]))
+        account_put(call, "cluster", name,
+                    arena_tree(call->memory, json_pack("{ss}", "version", parts[1])));
+}
+
 json_t *sim_eks_cluster(sim_call *call, const char *name)
 {
     if (name == NULL || !g_regex_match_simple("^[0-9A-Za-z][A-Za-z0-9_-]{0,99}\\z", name, 0, 0))
@@ -81,10 +101,13 @@ json_t *sim_eks_cluster(sim_call *call, const char *name)
         "{ss so ss ss s{ss} s{ss ss s[ss]} so}", "name", name, "arn",
         json_sprintf("arn:aws:eks:%s:%s:cluster/%s", call->region, call->cloud->id, name), "status",
         faults->eks_is_creating ? "CREATING" : "ACTIVE", "version",
-        nonempty_or(faults->eks_version, VERSION), "accessConfig", "authenticationMode", "API",
-        "resourcesVpcConfig", "vpcId", "vpc-00000000000000001", "clusterSecurityGroupId",
-        sim_id_for(call, "sg-", name), "subnetIds", "subnet-0000000000000000a",
-        "subnet-0000000000000000b", "kubernetesNetworkConfig",
+        nonempty_or(
+            faults->eks_version,
+            nonempty_or(tree_string(account_get(call, "cluster", name), "version"), VERSION)),
+        "accessConfig", "authenticationMode", "API", "resourcesVpcConfig", "vpcId",
+        "vpc-00000000000000001", "clusterSecurityGroupId", sim_id_for(call, "sg-", name),
+        "subnetIds", "subnet-0000000000000000a", "subnet-0000000000000000b",
+        "kubernetesNetworkConfig",
         strstr(name, "ipv6") != NULL
             ? json_pack("{ss ss}", "ipFamily", "ipv6", "serviceIpv6Cidr", "fd30:1c53:5f8a::/108")
             : json_pack("{ss ss}", "ipFamily", "ipv4", "serviceIpv4Cidr", "10.100.0.0/16"));

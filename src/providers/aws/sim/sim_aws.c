@@ -52,7 +52,7 @@ static const api apis[] = {
     {NULL, PROTOCOL_QUERY, {own_actions}},
 };
 
-static const api eks_api = {"eks", PROTOCOL_REST, {sim_eks_actions}};
+static const api eks_api = {"eks", PROTOCOL_REST, {sim_eks_actions, sim_nodegroup_actions}};
 
 static const struct {
     const char *throttled, *denied;
@@ -78,6 +78,7 @@ static void tick(void *data)
     sim_call call = call_begin(self, memory, NULL);
 
     bool changing = account_step(&call, "instance", sim_instance_step);
+    changing |= account_step(&call, "nodegroup", sim_nodegroup_step);
     if (account_step(&call, "group", sim_group_step) || changing)
         keep_ticking(self);
 }
@@ -268,7 +269,7 @@ static json_t *invent_subnets(arena *memory, const char *region)
 
 /* A cluster that lists subnets describes a network that exists. It gets no security groups, unless
  * it is an EKS cluster that names none. */
-static void populate(G_GNUC_UNUSED void *cloud, json_t *object)
+static void populate(void *cloud, json_t *object)
 {
     static const char *const roles[] = {"node", "lb", "node-eks-additional"};
     const api_kind *kind = kind_of_object(object);
@@ -276,6 +277,10 @@ static void populate(G_GNUC_UNUSED void *cloud, json_t *object)
         return;
     g_autoptr(arena) memory = arena_new();
     aws_cluster *cluster = object_decode(memory, kind, object);
+    sim_call call = call_begin(cloud, memory, cluster->region);
+    if (kind == &aws_control_plane_kind && cluster->region != NULL)
+        sim_eks_set_version(&call, aws_eks_name(memory, cluster),
+                            tree_string(object, "spec.version"));
     bool has_subnets = json_array_size(cluster->subnets) > 0;
     if (cluster->region == NULL ||
         (has_subnets && (kind == &aws_cluster_kind || aws_cluster_group(cluster, "node") != NULL)))

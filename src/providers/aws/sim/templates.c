@@ -91,6 +91,15 @@ static json_t *repeated_version(sim_call *call, const json_t *template)
                : tree_get(template, "_deleted");
 }
 
+/* User data is not kept, but EKS must know this of it. */
+static bool is_other_than_mime(const char *encoded)
+{
+    gsize length = 0;
+    g_autofree guchar *bytes = g_base64_decode(nonempty_or(encoded, ""), &length);
+    return length > 0 &&
+           g_strstr_len((const char *)bytes, (gssize)length, "multipart/mixed") == NULL;
+}
+
 static json_t *add_version(sim_call *call, json_t *template)
 {
     const json_t *given = tree_get(call->params, "LaunchTemplateData");
@@ -112,6 +121,8 @@ static json_t *add_version(sim_call *call, json_t *template)
         "{so ss* ss so ss ss*}", "versionNumber", json_sprintf("%d", number), "versionDescription",
         description, "createTime", instant_format(call->now).text, "_data", data, "_request",
         digest_of_tree(call->params).text, "_token", sim_text(call, "ClientToken"));
+    tree_set(version, "_not_mime",
+             is_other_than_mime(tree_string(given, "UserData")) ? json_true() : NULL);
     json_array_append_new(versions, version);
     tree_set(template, "_made", json_integer(number));
     tree_set(template, "latestVersionNumber", json_sprintf("%d", number));
