@@ -13,6 +13,7 @@ unit_tests = [
   'providers/provider_table',
   'rollout/projection',
   'rollout/rollout',
+  'scenario/aws/aws_bootstrap',
   'scenario/aws/aws_fields',
   'scenario/aws/aws_machine',
   'scenario/aws/aws_pool',

@@ -2,6 +2,7 @@ sources += files(
   'admission.c',
   'bootstrap/cloud_config.c',
   'bootstrap/jinja.c',
+  'bootstrap/rules.c',
   'condition.c',
   'convert.c',
   'core/bootstrap_state.c',
@@ -45,4 +46,5 @@ sources += files(
   'rules.c',
   'selector.c',
   'state_annotation.c',
+  'status_notes.c',
 )

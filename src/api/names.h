@@ -97,6 +97,7 @@
 /* Between `apply --kubeconfig` and a manager: see api/core/planned_removals.h. */
 #define ANNOTATION_PLANNED_REMOVALS "drover/planned-removals"
 #define ANNOTATION_COUNTED_REMOVALS "drover/counted-removals"
+#define ANNOTATION_STATUS_NOTES "drover/status-notes"
 #define ANNOTATION_OBSERVED "drover/observed"
 #define ANNOTATION_APPLY_SET "drover/apply-set" /* Which files a group on a server is from. */
 

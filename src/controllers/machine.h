@@ -11,6 +11,9 @@ static inline node_search machine_find_node(reconcile_context *ctx, const machin
 /* Annotates a Node with its cluster and owner, and removes the `uninitialized` taint. */
 void claim_node(kube_node *draft, const char *namespace, const char *cluster_name, owner_ref owner);
 
+/* For the Node of a pool that has no Machines: what a Machine of that template would give it. */
+void mirror_template(reconcile_context *ctx, kube_node *draft, const machine_template *template);
+
 /* Whether the node deletion timeout has passed. Ask only when about to delete Nodes. */
 bool gives_up_on_nodes(reconcile_context *ctx, const object_meta *obj, const machine_spec *spec);
 

@@ -97,6 +97,15 @@ void claim_node(kube_node *draft, const char *namespace, const char *cluster_nam
     node_set_taint(draft, (node_taint){TAINT_UNINITIALIZED, NULL, "NoSchedule"}, false);
 }
 
+void mirror_template(reconcile_context *ctx, kube_node *draft, const machine_template *template)
+{
+    mirror_map(draft, filtered(ctx, template->labels, label_reaches_node), NODE_ANNOTATION_LABELS,
+               meta_set_label);
+    mirror_map(draft, filtered(ctx, template->annotations, annotation_reaches_node),
+               NODE_ANNOTATION_ANNOTATIONS, meta_set_annotation);
+    mirror_taints(ctx, draft, template->spec.taints);
+}
+
 void machine_follow_node(machine_scope *self)
 {
     reconcile_context *ctx = self->ctx;

@@ -109,9 +109,12 @@ int pool_follow_nodes(reconcile_context *ctx, machine_pool *pool, bool has_machi
         const node_indexed_fields *indexed = node->indexed;
         ready += indexed->ready;
         *outdated += !has_machines && !pool_runs_version(&pool->template, indexed->kubelet_version);
-        if (!has_machines)
-            claim_node(ctx_edit(ctx, ctx_open(ctx, node)), pool->meta.namespace, pool->cluster_name,
-                       (owner_ref){&machine_pool_kind, pool->meta.name});
+        if (has_machines)
+            continue;
+        kube_node *draft = ctx_edit(ctx, ctx_open(ctx, node));
+        claim_node(draft, pool->meta.namespace, pool->cluster_name,
+                   (owner_ref){&machine_pool_kind, pool->meta.name});
+        mirror_template(ctx, draft, &pool->template);
     }
     if (!has_machines)
         retire_nodes(ctx, pool, nodes, references);

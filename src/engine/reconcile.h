@@ -14,6 +14,7 @@ typedef struct reconcile_context reconcile_context;
 typedef struct bootstrap_driver bootstrap_driver;
 typedef struct cloud_account cloud_account;
 typedef struct machine_size machine_size;
+struct machine_spec;
 typedef struct pool_driver pool_driver;
 typedef struct workload_login workload_login;
 
@@ -74,6 +75,11 @@ typedef struct controller {
      * failure must leave the reconcile's reads complete. */
     void (*machine_size)(reconcile_context *ctx, const void *template, const char *cluster_name,
                          machine_size *size);
+
+    /* Optional, for a kind of machine template, in a plan. Settled if the provider makes the data
+     * of such machines itself, as they name no source for it. */
+    reconcile_result (*check_bootstrap_data)(reconcile_context *ctx, const void *template,
+                                             const struct machine_spec *spec);
 
     const pool_driver *pool_driver;           /* For a provider's kind of pool. */
     const bootstrap_driver *bootstrap_driver; /* For a kind of bootstrap config. */

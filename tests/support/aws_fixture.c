@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
+
+#include "base/nonempty.h"
 
 static void log_request(const http_request *request)
 {
@@ -95,6 +98,71 @@ void aws_set_bootstrap_data(aws_fixture *self, const char *text)
                   "{apiVersion: v1, kind: Secret, metadata: {name: join, labels: "
                   "{cluster.x-k8s.io/cluster-name: shop}}, data: {value: '%s'}}",
                   encoded);
+}
+
+static const char *decoded(aws_fixture *self, const char *encoded, bool is_gzipped)
+{
+    enum {
+        LONGEST = 1 << 16
+    };
+    gsize length = 0;
+    g_autofree guchar *bytes = g_base64_decode(encoded, &length);
+    if (!is_gzipped)
+        return arena_text(self->memory, g_strndup((const char *)bytes, length));
+    char *text = arena_alloc(self->memory, LONGEST, 1);
+    z_stream stream = {.next_in = bytes,
+                       .avail_in = (uInt)length,
+                       .next_out = (Bytef *)text,
+                       .avail_out = LONGEST - 1};
+    g_assert_cmpint(inflateInit2(&stream, 16 + MAX_WBITS), ==, Z_OK);
+    g_assert_cmpint(inflate(&stream, Z_FINISH), ==, Z_STREAM_END);
+    inflateEnd(&stream);
+    return text;
+}
+
+const char *aws_last_bootstrap_data(aws_fixture *self)
+{
+    const char *encoded = NULL;
+    tree_each(call, self->calls)
+        encoded = nonempty_or(
+            tree_string(call, "params.UserData"),
+            nonempty_or(tree_string(call, "params.LaunchTemplateData.UserData"), encoded));
+    const char *user_data = decoded(self, encoded, false);
+    tree_each(call, self->calls) {
+        const char *piece = nonempty_or(tree_string(call, "params.SecretBinary"),
+                                        tree_string(call, "params.Value"));
+        if (piece != NULL && strstr(user_data, tree_string(call, "params.Name")) != NULL)
+            return decoded(self, piece, true);
+    }
+    return user_data;
+}
+
+void aws_use_eks(aws_fixture *self, const char *name)
+{
+    fixture_apply(
+        self->fixture,
+        "{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: AWSManagedControlPlane,"
+        " metadata: {name: shop, annotations: {cluster.x-k8s.io/managed-by: external}},"
+        " spec: {region: " AWS_REGION ", eksClusterName: %s,"
+        "  network: {subnets: [{id: subnet-1a}, {id: subnet-1b}]}}}",
+        name);
+    fixture_patch(self->fixture, "cluster/shop",
+                  "spec: {controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io,"
+                  " kind: AWSManagedControlPlane, name: shop}}");
+}
+
+void aws_use_nodeadm(fixture *f, const char *group, const char *spec)
+{
+    bool is_pool = g_str_has_prefix(group, "mp/");
+    const char *kind = is_pool ? "NodeadmConfig" : "NodeadmConfigTemplate";
+    fixture_apply(f,
+                  "{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: %s, metadata: {name: "
+                  "web}, spec: {%s%s%s}}",
+                  kind, is_pool ? "" : "template: {spec: {", spec, is_pool ? "" : "}}");
+    fixture_patch(f, group,
+                  "spec: {template: {spec: {bootstrap: {dataSecretName: null, configRef: {"
+                  " apiGroup: bootstrap.cluster.x-k8s.io, kind: %s, name: web}}}}}",
+                  kind);
 }
 
 void aws_add_pool(aws_fixture *self, const char *name, int replicas, const char *spec)

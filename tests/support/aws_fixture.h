@@ -37,6 +37,16 @@ void aws_add_deployment(aws_fixture *self, int replicas, const char *spec);
 
 void aws_set_bootstrap_data(aws_fixture *self, const char *text);
 
+/* What an instance gets from the last launch or template version, be it plain or protected. */
+const char *aws_last_bootstrap_data(aws_fixture *self);
+
+/* Gives the Cluster the control plane "awsmcp/shop", for an EKS cluster of that name. It has the
+ * AWSCluster's private subnets, and names no security group. */
+void aws_use_eks(aws_fixture *self, const char *name);
+
+/* Gives a group the NodeadmConfig "web", or its template. `spec` is its fields, in flow style. */
+void aws_use_nodeadm(fixture *f, const char *group, const char *spec);
+
 /* fixture_settle, once a change has had time to be noticed. */
 void aws_settle(aws_fixture *self);
 void aws_await_reason(aws_fixture *self, const char *object, const char *reason);

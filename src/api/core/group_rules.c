@@ -327,9 +327,6 @@ static void check_pool(const review *r)
     group_parts group = parts_of(r);
     check_group(r, &group);
     check_policy(r, &group, tree_get(group.machine, "infrastructureRef"));
-    if (tree_get(group.machine, "taints") != NULL)
-        review_reject(r, TEMPLATE_SPEC ".taints",
-                      "cannot be set on a pool; put them in its bootstrap configuration");
 }
 
 /* Unlike a deployment's, a pool's reference names the group itself, and not a template. */

@@ -14,7 +14,7 @@ enum {
     DEFAULT_NODE_DELETION_TIMEOUT = 10
 };
 
-typedef struct {
+typedef struct machine_spec {
     const char *cluster_name;
     const char *provider_id;
 

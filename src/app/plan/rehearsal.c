@@ -165,16 +165,25 @@ static void conclude(const rehearsal *self, reconcile_context *ctx, group_record
         note_obstacle(self->planner, group, result);
 }
 
+static reconcile_result check_bootstrap_data(reconcile_context *ctx, const machine_spec *spec)
+{
+    const object_meta *template = referenced(ctx, spec->infrastructure);
+    const controller *provider = template != NULL ? controller_for(template->kind) : NULL;
+    if (*spec->data_secret_name == '\0' && provider != NULL &&
+        provider->check_bootstrap_data != NULL)
+        return provider->check_bootstrap_data(ctx, template, spec);
+    return bootstrap_data_of(ctx, ctx_object(ctx)->namespace, spec, &(bootstrap_data){0});
+}
+
 /* What would keep a MachineSet with this spec from getting its machines. */
 static reconcile_result check_launch(const rehearsal *self, reconcile_context *ctx,
                                      const machine_set *set, bool has_controller)
 {
     const machine_spec *spec = &set->spec.template.spec;
     reconcile_result preflight = preflight_check(ctx, set, cluster_named(ctx, spec->cluster_name));
-    bootstrap_data data;
     reconcile_result state = templates_exist(ctx, spec);
     if (is_settled(state) && self->refreshes && has_controller && spec->data_secret_name != NULL)
-        state = bootstrap_data_of(ctx, set->meta.namespace, spec, &data);
+        state = check_bootstrap_data(ctx, spec);
     return preflight.state == RESULT_FAILED ? preflight : state;
 }
 

@@ -6,9 +6,12 @@
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
+#include "api/rules.h"
+#include "api/status_notes.h"
 #include "app/connection.h"
 #include "app/converge.h"
 #include "app/group.h"
+#include "base/nonempty.h"
 #include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
@@ -20,7 +23,7 @@ enum {
 
 typedef struct branch {
     const api_kind *kind;
-    const char *name, *label, *figures, *trouble;
+    const char *name, *label, *figures, *trouble, *notes;
     const char *parent_uid, *cluster_key;
     instant created;
     bool is_ready;
@@ -122,6 +125,25 @@ static void note_bootstrap_config(survey *self, arena *scratch, const object_met
     added->is_ready = added->trouble == NULL;
 }
 
+static void note_provider(survey *self, arena *scratch, const object_meta *meta)
+{
+    status_notes said = status_notes_read(scratch, meta);
+    if (!g_ptr_array_find(self->kinds, meta->kind, NULL) && trouble_of(scratch, meta) == NULL &&
+        said.image == NULL)
+        return;
+    const char *cluster =
+        nonempty_or(meta_label(meta, LABEL_CLUSTER), meta_owner(meta, &cluster_kind).name);
+    branch *added = add_branch(self, scratch, meta, cluster);
+    added->figures = arena_copy(self->memory, said.image != NULL ? said.image : "");
+    GString *notes = g_string_new(NULL);
+    tree_each(note, said.notes) {
+        if (json_is_string(note))
+            g_string_append_printf(notes, "%s%s", notes->len > 0 ? "; " : "",
+                                   json_string_value(note));
+    }
+    added->notes = arena_text(self->memory, g_string_free(notes, false));
+}
+
 static void note_object(void *data, json_t *tree)
 {
     survey *self = data;
@@ -144,6 +166,8 @@ static void note_object(void *data, json_t *tree)
         note_bootstrap_config(self, scratch, meta);
     } else if (g_ptr_array_find(self->kinds, kind, NULL) || trouble_of(scratch, meta) != NULL) {
         add_branch(self, scratch, meta, meta_label(meta, LABEL_CLUSTER));
+    } else {
+        note_provider(self, scratch, meta);
     }
 }
 
@@ -183,7 +207,10 @@ static void add_row(const survey *self, const branch *shown, const char *lead)
              shown->is_ready ? "✓" : "✗", shown->figures);
     grid_add(self->rows, TONE_FAINT, "%s",
              age_format(state_now(self->source->file) - shown->created).text);
-    grid_add(self->rows, TONE_BUSY, "%s", shown->trouble != NULL ? shown->trouble : "");
+    if (shown->trouble != NULL)
+        grid_add(self->rows, TONE_BUSY, "%s", shown->trouble);
+    else
+        grid_add(self->rows, TONE_PLAIN, "%s", shown->notes != NULL ? shown->notes : "");
     grid_end_row(self->rows);
 }
 

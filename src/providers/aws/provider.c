@@ -4,6 +4,7 @@
 #include "providers/aws/api/machine.h"
 #include "providers/aws/api/machine_pool.h"
 #include "providers/aws/api/managed_pool.h"
+#include "providers/aws/api/nodeadm_config.h"
 #include "providers/aws/client/client.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/sim/sim_aws.h"
@@ -39,6 +40,9 @@ static const provider_kind kinds[] = {
      .updating_paths = tag_paths},
     {&aws_control_plane_kind, &aws_control_plane_rules, .replacing_paths = cluster_replacing_paths,
      .updating_paths = tag_paths, .has_native_login = true},
+    {&nodeadm_config_kind, &nodeadm_config_rules, &nodeadm_config_controller,
+     .secret_verbs = (const char *const[]){"create", "patch", "delete", NULL}},
+    {&nodeadm_template_kind, &nodeadm_template_rules},
     {&aws_controller_identity_kind, &aws_controller_identity_rules},
     {&aws_role_identity_kind, &aws_role_identity_rules},
     {&aws_static_identity_kind, &aws_static_identity_rules},

@@ -66,6 +66,17 @@ static void serve_sts(void *data, const http_request *request, http_response *re
     g_string_append_printf(response->body, "</Credentials></%sResult></R>", action);
 }
 
+static void serve_sso(G_GNUC_UNUSED void *data, const http_request *request,
+                      http_response *response)
+{
+    g_assert_cmpstr(request->url, ==,
+                    "/federation/credentials?account_id=123&role_name=Admin%20Access");
+    g_assert_cmpstr(tree_string(request->headers, "x-amz-sso_bearer_token"), ==, "bearer");
+    g_string_assign(response->body,
+                    "{\"roleCredentials\": {\"accessKeyId\": \"SSO\", \"secretAccessKey\": \"s\","
+                    " \"sessionToken\": \"t\", \"expiration\": 1893459600000}}");
+}
+
 static void serve_nearby(void *data, const http_request *request, http_response *response)
 {
     bool has_session = tree_is(request->headers, "x-aws-ec2-metadata-token", "session-token");
@@ -109,6 +120,7 @@ static bench *bench_new(const char *variables)
                     .memory = arena_new(), .requests = json_array()};
     self->network = network_new(self->events);
     network_route(self->network, "sts.*", serve_sts, self);
+    network_route(self->network, "portal.sso.eu-north-1.amazonaws.com", serve_sso, NULL);
     network_route(self->network, "127.0.0.1*", serve_nearby, self);
     network_route(self->network, "throttled.test", throttle, NULL);
     network_route(self->network, "*", serve_api, self);
@@ -171,10 +183,21 @@ static const char *last(bench *self, const char *field)
     return tree_string(json_array_get(self->requests, json_array_size(self->requests) - 1), field);
 }
 
+#define SSO_ROLE "sso_account_id=123\nsso_role_name=Admin Access\n"
+#define SSO_PROFILE \
+    "[default]\nsso_session=work\n" SSO_ROLE "[sso-session work]\nsso_region=eu-north-1\n"
+#define SSO_TOKEN(time) "{\"accessToken\": \"bearer\", \"expiresAt\": \"2030-01-01T" time ":00Z\"}"
+
+/* Where the AWS CLI keeps the SSO session "work", and the login "me". */
+#define SSO_FILE ".aws/sso/cache/e274eeff768c6396088ec6eb091f4bf4d47ab1e0.json"
+#define LOGIN_FILE \
+    ".aws/login/cache/2744ccd10c7533bd736ad890f9dd5cab2adb27b07d500b9493f29cdc420cb2e0.json"
+
 /* In `variables` and the files, @ stands for the home folder, which has a file "token". */
 static const struct chain_case {
     const char *name, *variables, *config, *credentials;
     const char *signer, *complaint;
+    const char *session; /* The content of both files of the AWS CLI. */
 } chains[] = {
     {"/keys/environment-first", KEYS, NULL,
      "[default]\naws_access_key_id=FILE\naws_secret_access_key=s", "ENV"},
@@ -202,9 +225,19 @@ static const struct chain_case {
     {"/keys/unknown-profile", "AWS_PROFILE=typo", .complaint = "profile typo"},
     {"/keys/default-profile", "AWS_DEFAULT_PROFILE=ops", NULL,
      "[ops]\nAWS_ACCESS_KEY_ID=FILE\nAWS_SECRET_ACCESS_KEY=s", "FILE"},
-    {"/keys/single-sign-on", "", "[default]\nsso_session=work", .complaint = "export-credentials"},
-    {"/keys/console-login", "AWS_EC2_METADATA_SERVICE_ENDPOINT=http://127.0.0.1:1",
-     "[default]\nlogin_session=me", .complaint = "export-credentials"},
+    {"/keys/sso/session", "", SSO_PROFILE, .signer = "SSO", .session = SSO_TOKEN("01:00")},
+    {"/keys/sso/older-profile", "",
+     "[default]\nsso_start_url=work\nsso_region=eu-north-1\n" SSO_ROLE, .signer = "SSO",
+     .session = SSO_TOKEN("01:00")},
+    {"/keys/sso/signs-a-role", "AWS_PROFILE=a",
+     SSO_PROFILE "[profile a]\nrole_arn=r\nsource_profile=default", .signer = "role-by-SSO",
+     .session = SSO_TOKEN("01:00")},
+    {"/keys/sso/no-such-session", "", "[default]\nsso_session=work\n" SSO_ROLE,
+     .complaint = "sso_region"},
+    {"/keys/login", "AWS_EC2_METADATA_SERVICE_ENDPOINT=http://127.0.0.1:1",
+     "[default]\nlogin_session=me", .signer = "LOGIN",
+     .session = "{\"accessToken\": {\"accessKeyId\": \"LOGIN\", \"secretAccessKey\": \"s\","
+                " \"expiresAt\": \"2030-01-01T00:15:00Z\"}}"},
     {"/keys/container",
      "AWS_CONTAINER_CREDENTIALS_FULL_URI=http://127.0.0.1:1/k "
      "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=@/token",
@@ -233,7 +266,10 @@ static void write_home_file(const char *home, const char *name, const char *text
 
 static void remove_home(void *home)
 {
-    static const char *const made[] = {"token", ".aws/config", ".aws/credentials", ".aws", ""};
+    static const char *const made[] = {
+        "token",    ".aws/config", ".aws/credentials", SSO_FILE,     ".aws/sso/cache",
+        ".aws/sso", LOGIN_FILE,    ".aws/login/cache", ".aws/login", ".aws",
+        ""};
     for (size_t i = 0; i < G_N_ELEMENTS(made); i++) {
         g_autofree char *path = g_build_filename(home, made[i], NULL);
         (void)remove(path);
@@ -249,6 +285,8 @@ static void the_first_source_of_keys_wins(const void *row)
     write_home_file(home, "token", "file-token\n");
     write_home_file(home, ".aws/config", c->config);
     write_home_file(home, ".aws/credentials", c->credentials);
+    write_home_file(home, SSO_FILE, c->session);
+    write_home_file(home, LOGIN_FILE, c->session);
     g_autofree char *variables = g_strconcat("HOME=@ ", c->variables, NULL);
     g_autofree char *filled = with_home(variables, home);
     g_autoptr(bench) self = bench_new(g_strchomp(filled));

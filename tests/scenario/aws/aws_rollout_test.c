@@ -107,12 +107,11 @@ static void tokens_rotate_without_replacing_anything(void)
     g_assert_cmpuint(count_versions(self), ==, 300);
 
     for (int i = 1; i <= 50; i++) {
-        aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
+        aws_set_bootstrap_data(self, arena_printf(self->memory, "#!token %d", i));
         fixture_run_for(self->fixture, SECONDS(10));
     }
     g_assert_cmpuint(aws_count_calls(self, "CreateLaunchTemplateVersion"), ==, 50);
-    g_assert_true(aws_was_sent(self, "CreateLaunchTemplateVersion",
-                               "LaunchTemplateData.UserData=dG9rZW4gNTA="));
+    g_assert_cmpstr(aws_last_bootstrap_data(self), ==, "#!token 50");
     g_assert_cmpuint(count_versions(self), ==, 4);
 
     fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
@@ -373,7 +372,7 @@ static void a_token_that_rotates_does_not_disturb_a_rollout(void)
     edit_template(self, "instanceType: c5.large");
     for (int i = 0; i < 8; i++) {
         fixture_run_for(self->fixture, SECONDS(20));
-        aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
+        aws_set_bootstrap_data(self, arena_printf(self->memory, "#!token %d", i));
     }
     aws_settle(self);
     assert_at_rest(self, 3);
@@ -394,7 +393,7 @@ static void optional_tokens_override_the_images_default(void)
 static void a_deleted_version_does_not_block_the_next(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
-    aws_set_bootstrap_data(self, "second token");
+    aws_set_bootstrap_data(self, "#!second token");
     fixture_run(self->fixture);
     simulation_stop(fixture_simulation(self->fixture));
     aws_meddle_ec2(self,
@@ -435,7 +434,7 @@ static void going_back_replaces_only_the_bad(const void *row)
     edit_template(self, c->edit);
     aws_await_reason(self, AWS_POOL, c->reason);
     for (int i = 0; i < 5; i++) {
-        aws_set_bootstrap_data(self, arena_printf(self->memory, "token %d", i));
+        aws_set_bootstrap_data(self, arena_printf(self->memory, "#!token %d", i));
         fixture_run_for(self->fixture, MINUTES(20));
     }
     fixture_restart(self->fixture);
@@ -453,7 +452,7 @@ static void a_rollback_launches_the_former_image_with_the_latest_token(void)
     web_annotate(self->fixture, "mp/web", "drover/auto-rollback", "true");
     edit_template(self, "ami: {id: ami-broken}");
     aws_await_reason(self, AWS_POOL, "RolledBack");
-    aws_set_bootstrap_data(self, "token 50");
+    aws_set_bootstrap_data(self, "#!token 50");
     fixture_patch(self->fixture, "mp/web", "spec: {replicas: 3}");
     fixture_run(self->fixture);
     assert_at_rest(self, 3);
@@ -461,8 +460,8 @@ static void a_rollback_launches_the_former_image_with_the_latest_token(void)
     g_assert_cmpint(self->launched, ==, 4);
     const json_t *data =
         tree_get(aws_last_call(self, "CreateLaunchTemplateVersion"), "params.LaunchTemplateData");
-    g_assert_true(tree_is(data, "ImageId", "ami-good") &&
-                  tree_is(data, "UserData", "dG9rZW4gNTA="));
+    g_assert_true(tree_is(data, "ImageId", "ami-good"));
+    g_assert_cmpstr(aws_last_bootstrap_data(self), ==, "#!token 50");
 }
 
 static void a_held_rollout_counts_what_runs(const void *spec)

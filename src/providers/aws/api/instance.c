@@ -1,7 +1,9 @@
 #include "providers/aws/api/instance.h"
 
-#include "schema/format.h"
 #include <string.h>
+
+#include "providers/aws/api/eks_image.h"
+#include "schema/format.h"
 
 enum {
     MOST_TAGS = 44, /* AWS allows 50, and drover sets at least six, of which one is Name. */
@@ -149,6 +151,26 @@ static void check_market(const review *r, const char *path, const aws_instance_s
                      "must be CapacityReservationsOnly when capacityReservationId is set");
 }
 
+static void check_eks_image(const review *r, const char *path, const aws_instance_spec *spec)
+{
+    const char *base_os = nonempty_or(spec->lookup.base_os, "");
+    eks_image image = eks_image_of_base_os(base_os);
+    eks_image typed = eks_image_of_lookup_type(spec->eks_image);
+    g_autofree char *root = g_strconcat(path, ".rootVolume", NULL);
+    if (image.os == EKS_OS_NONE && pattern_matches("^(?i)(al2023|bottlerocket)", base_os) &&
+        !is_nonempty(spec->lookup.format) && !is_nonempty(spec->lookup.owner))
+        reject_field(r, path, "imageLookupBaseOS",
+                     "must be al2023[-nvidia][-vYYYYMMDD] or bottlerocket[-nvidia|-fips][-X.Y.Z]");
+    if (image.os != EKS_OS_NONE && typed.os != EKS_OS_NONE &&
+        (image.os != typed.os || image.nvidia != typed.nvidia))
+        reject_field(r, path, "imageLookupBaseOS",
+                     "names another kind of image than ami.eksLookupType");
+    if (image.os == EKS_OS_BOTTLEROCKET && spec->root_volume != NULL)
+        review_warn(r, root,
+                    "on Bottlerocket this holds only the system: size the containers' "
+                    "disk under nonRootVolumes, with the deviceName /dev/xvdb");
+}
+
 void aws_check_instance(const review *r, const char *path)
 {
     g_autoptr(arena) memory = arena_new();
@@ -156,6 +178,7 @@ void aws_check_instance(const review *r, const char *path)
     record_read(&aws_instance_record, tree_get(r->object, path), &spec);
 
     check_market(r, path, &spec);
+    check_eks_image(r, path, &spec);
     check_volume(r, arena_printf(memory, "%s.rootVolume", path), spec.root_volume);
     for (size_t i = 0; i < json_array_size(spec.data_volumes); i++) {
         const char *place = arena_printf(memory, "%s.nonRootVolumes[%zu]", path, i);

@@ -11,6 +11,8 @@ extern const api_kind aws_control_plane_kind;
 extern const api_kind aws_controller_identity_kind;
 extern const api_kind aws_role_identity_kind;
 extern const api_kind aws_static_identity_kind;
+extern const api_kind nodeadm_config_kind;
+extern const api_kind nodeadm_template_kind;
 
 #define FINALIZER_AWS_POOL "awsmachinepool.infrastructure.cluster.x-k8s.io"
 #define FINALIZER_AWS_MANAGED_POOL "awsmanagedmachinepools.infrastructure.cluster.x-k8s.io"
@@ -25,6 +27,7 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_AWS_TEMPLATE "drover/aws-launch-template"
 #define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
 #define ANNOTATION_AWS_KEPT_GROUPS "drover/aws-kept-security-groups"
+#define ANNOTATION_AWS_PARKED "drover/aws-bootstrap-data"
 #define ANNOTATION_AWS_GROWTH "drover/aws-growing-to"
 #define ANNOTATION_AWS_PLACEMENT "drover/aws-placement"
 #define ANNOTATION_AWS_RETAGGING "drover/aws-retagging"
@@ -37,6 +40,9 @@ extern const api_kind aws_static_identity_kind;
 #define ANNOTATION_EKS_NODEGROUP "drover/eks-nodegroup"
 #define ANNOTATION_EKS_UPDATE "drover/eks-update"
 #define ANNOTATION_EKS_HOOKS "drover/eks-lifecycle-hooks"
+
+/* Set by the user on an AWSMachinePool: where its bootstrap data waits, or "plain". */
+#define ANNOTATION_AWS_USER_DATA "drover/user-data"
 
 /* The lifecycle hook that drover puts on a group. */
 #define AWS_DRAIN_HOOK "drover-drain"

@@ -38,6 +38,7 @@ static const record_field pool_fields[] = {
     FIELD(aws_machine_pool, distribution.on_demand_percentage,
           DISTRIBUTION ".onDemandPercentageAboveBaseCapacity"),
     FIELD(aws_machine_pool, hooks, "spec.lifecycleHooks"),
+    FIELD(aws_machine_pool, ignition, "spec.ignition"),
     FIELD(aws_machine_pool, refresh.disabled, REFRESH ".disable"),
     FIELD(aws_machine_pool, refresh.strategy, REFRESH ".strategy"),
     FIELD(aws_machine_pool, refresh.warmup, REFRESH ".instanceWarmup"),
@@ -236,6 +237,16 @@ static void check_names(const review *r, const aws_machine_pool *pool)
                     "setting it does nothing: status.launchTemplateVersion reports the version");
 }
 
+static void check_user_data_store(const review *r)
+{
+    static const char *const stores[] = {"secrets-manager", "ssm-parameter-store", "plain", NULL};
+    const char *chosen = annotation_of(r->object, ANNOTATION_AWS_USER_DATA);
+    g_autoptr(GString) path = g_string_new("metadata.annotations");
+    path_append_key(path, ANNOTATION_AWS_USER_DATA);
+    if (chosen != NULL && !g_strv_contains(stores, chosen))
+        review_reject(r, path->str, "must be secrets-manager, ssm-parameter-store or plain");
+}
+
 static void check_pool(const review *r)
 {
     aws_machine_pool pool = {0};
@@ -254,6 +265,7 @@ static void check_pool(const review *r)
         review_warn(r, "spec.availabilityZones", "does nothing while spec.subnets is set");
 
     check_names(r, &pool);
+    check_user_data_store(r);
     check_types(r, &pool);
     aws_check_hooks(r, pool.hooks);
     check_refresh(r, &pool.refresh);

@@ -30,6 +30,7 @@ typedef struct {
     json_t *mixed_policy;
     aws_distribution distribution;
     json_t *hooks; /* Of aws_hook. */
+    json_t *ignition;
     aws_refresh_preferences refresh;
 
     const char *template_name;

@@ -89,36 +89,69 @@ reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const 
     return state;
 }
 
-reconcile_result ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
-                                    bool is_arm, const char **id)
+static const char *minor_release(arena *memory, const char *version)
 {
-    static const struct {
-        const char *family, *path[2];
-    } families[] = {
-        {"AmazonLinux", {"amazon-linux-2", "amazon-linux-2-arm64"}},
-        {"AmazonLinuxGPU", {"amazon-linux-2-gpu", "amazon-linux-2-gpu"}},
-        {"AmazonLinux2023",
-         {"amazon-linux-2023/x86_64/standard", "amazon-linux-2023/arm64/standard"}},
-        {"AmazonLinux2023GPU",
-         {"amazon-linux-2023/x86_64/nvidia", "amazon-linux-2023/arm64/nvidia"}},
-    };
-    family = nonempty_or(family, aws_eks_has_al2(version) ? "AmazonLinux" : "AmazonLinux2023");
-    size_t chosen = G_N_ELEMENTS(families) - 1;
-    while (chosen > 0 && g_strcmp0(families[chosen].family, family) != 0)
-        chosen--;
     g_auto(GStrv) numbers = g_strsplit(version + (*version == 'v'), ".", 3);
-    const char *name = arena_printf(
-        ctx_arena(aws->ctx), "/aws/service/eks/optimized-ami/%s.%s/%s/recommended/image_id",
-        numbers[0] ? numbers[0] : "", numbers[0] && numbers[1] ? numbers[1] : "",
-        families[chosen].path[is_arm]);
+    return arena_printf(memory, "%s.%s", numbers[0] ? numbers[0] : "",
+                        numbers[0] && numbers[1] ? numbers[1] : "");
+}
 
+/* The folder of SSM's public parameters that describes the image. */
+static const char *folder_of(arena *memory, eks_image_query query)
+{
+    eks_image image = query.image;
+    const char *minor = minor_release(memory, query.version);
+    const char *processor = query.is_arm ? "arm64" : "x86_64";
+    if (image.os == EKS_OS_BOTTLEROCKET)
+        return arena_printf(memory, "/aws/service/bottlerocket/aws-k8s-%s%s%s/%s/%s", minor,
+                            image.nvidia ? "-nvidia" : "", image.fips ? "-fips" : "", processor,
+                            nonempty_or(image.release, "latest"));
+    const char *root = arena_printf(memory, "/aws/service/eks/optimized-ami/%s", minor);
+    if (image.os == EKS_OS_AL2)
+        return arena_printf(memory, "%s/amazon-linux-2%s/recommended", root,
+                            image.nvidia   ? "-gpu"
+                            : query.is_arm ? "-arm64"
+                                           : "");
+    const char *variant = image.nvidia ? "nvidia" : "standard", *name = "recommended";
+    if (image.release != NULL)
+        name = arena_printf(memory, "amazon-eks-node-al2023-%s-%s-%s-%s", processor, variant, minor,
+                            image.release);
+    return arena_printf(memory, "%s/amazon-linux-2023/%s/%s/%s", root, processor, variant, name);
+}
+
+static reconcile_result read_image_parameter(const aws_access *aws, eks_image_query query,
+                                             const char *leaf, const char **value)
+{
+    arena *memory = ctx_arena(aws->ctx);
+    const char *name = arena_printf(memory, "%s/%s", folder_of(memory, query), leaf);
     json_t *found = NULL;
     reconcile_result state =
         look_up(aws, LIST_PARAMETER, json_pack("{ss}", "Name", name), POLL_LOOK_UP, &found);
-    *id = tree_string(json_array_get(found, 0), "Value");
-    if (found != NULL && *id == NULL)
-        return result_failed(aws->ctx, "ImageNotFound", "SSM has no %s: see ami.eksLookupType",
-                             name);
+    *value = tree_string(json_array_get(found, 0), "Value");
+    if (found != NULL && *value == NULL)
+        return result_failed(aws->ctx, "ImageNotFound",
+                             "SSM has no %s: see ami.eksLookupType and imageLookupBaseOS", name);
+    return state;
+}
+
+reconcile_result ec2_find_eks_image(const aws_access *aws, eks_image_query query, const char **id)
+{
+    return read_image_parameter(aws, query, "image_id", id);
+}
+
+/* Bottlerocket's version is "RELEASE-COMMIT", and the name of Amazon Linux ends in "-RELEASE". */
+reconcile_result ec2_find_newest_eks_release(const aws_access *aws, eks_image_query query,
+                                             const char **release)
+{
+    bool is_bottlerocket = query.image.os == EKS_OS_BOTTLEROCKET;
+    const char *text = NULL;
+    query.image.release = NULL;
+    reconcile_result state =
+        read_image_parameter(aws, query, is_bottlerocket ? "image_version" : "image_name", &text);
+    g_auto(GStrv) words = g_strsplit(nonempty_or(text, "-"), "-", -1);
+    if (is_settled(state))
+        *release =
+            arena_copy(ctx_arena(aws->ctx), words[is_bottlerocket ? 0 : g_strv_length(words) - 1]);
     return state;
 }
 

@@ -1,6 +1,7 @@
 /* Looking up what instances are made from. Each function is settled once its result is set. */
 #pragma once
 #include "providers/aws/api/cluster.h"
+#include "providers/aws/api/eks_image.h"
 #include "providers/aws/client/request.h"
 
 typedef struct {
@@ -14,9 +15,17 @@ reconcile_result ec2_describe_type(const aws_access *aws, const char *name, ec2_
 reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
                                 bool is_arm, const char **id);
 
-/* The EKS-optimised image of a family, which may be NULL, for a version such as "v1.33.2". */
-reconcile_result ec2_find_eks_image(const aws_access *aws, const char *family, const char *version,
-                                    bool is_arm, const char **id);
+typedef struct {
+    eks_image image;
+    const char *version; /* Of Kubernetes, such as "v1.33.2" or "1.33". */
+    bool is_arm;
+} eks_image_query;
+
+reconcile_result ec2_find_eks_image(const aws_access *aws, eks_image_query query, const char **id);
+
+/* In the form of an eks_image's release. Not for Amazon Linux 2. */
+reconcile_result ec2_find_newest_eks_release(const aws_access *aws, eks_image_query query,
+                                             const char **release);
 
 typedef struct {
     const char *device; /* NULL if the image is not to be seen. */

@@ -39,8 +39,8 @@ void ec2_watch(const aws_access *aws, const char *id);
 reconcile_result ec2_find_of_machine(const aws_access *aws, const char *machine_tag,
                                      instance_list *found);
 
-/* The live instances with any tag, whose value may end in "*". They have only ID, zone, type and
- * tags. */
+/* The live instances with any tag, whose value may end in "*". They have only ID, zone, type,
+ * image and tags. */
 reconcile_result ec2_find_tagged(const aws_access *aws, const char *key, const char *value,
                                  aws_poll poll, instance_list *found);
 

@@ -5,6 +5,9 @@
 #include "base/nonempty.h"
 #include "base/tree.h"
 #include "cloud/login.h"
+#include "providers/aws/client/wire.h"
+
+#define SSO_SESSION "sso-session "
 
 enum {
     LONGEST_PROFILE_CHAIN = 8
@@ -81,13 +84,15 @@ static json_t *instance_source(char **environment, GError **error)
     return json_pack("{ss ss#}", "type", "instance", "url", url, length);
 }
 
-/* `section` is the text between the brackets. NULL if it is not a profile's. */
+/* `section` is the text between the brackets. NULL if it is not a profile's. An SSO session is kept
+ * among the profiles, under its whole heading. */
 static json_t *profile_of(json_t *profiles, char *section, bool is_config)
 {
     g_strstrip(section);
     if (is_config && g_str_has_prefix(section, "profile "))
         section = g_strchug(section + strlen("profile "));
-    else if (is_config && !g_str_equal(section, "default"))
+    else if (is_config && !g_str_equal(section, "default") &&
+             !g_str_has_prefix(section, SSO_SESSION))
         return NULL;
     if (json_object_get(profiles, section) == NULL)
         json_object_set_new(profiles, section, json_object());
@@ -146,9 +151,51 @@ static bool names_a_source(const json_t *profile)
     return false;
 }
 
-/* What a profile holds itself, leaving its role aside. */
-static json_t *own_source(const json_t *profile, GError **error)
+/* The AWS CLI names a session's file by a digest. `folder` is under ~/.aws. */
+static char *cache_file(char **environment, const char *chosen_folder, const char *folder,
+                        GChecksumType digest, const char *session)
 {
+    g_autofree char *name = g_compute_checksum_for_string(digest, session, -1);
+    if (chosen_folder != NULL)
+        return g_strdup_printf("%s/%s.json", chosen_folder, name);
+    return g_strdup_printf("%s/.aws/%s/cache/%s.json",
+                           nonempty_or(login_variable(environment, "HOME"), ""), folder, name);
+}
+
+/* An older profile has the session's settings in itself. */
+static json_t *sso_source(char **environment, const json_t *profiles, const char *name,
+                          GError **error)
+{
+    const json_t *profile = json_object_get(profiles, name);
+    const char *session_name = tree_string(profile, "sso_session");
+    g_autofree char *heading = g_strconcat(SSO_SESSION, session_name, NULL);
+    const json_t *session = session_name != NULL ? json_object_get(profiles, heading) : profile;
+    const char *region = tree_string(session, "sso_region");
+    const char *cache_key = nonempty_or(session_name, tree_string(session, "sso_start_url"));
+    g_autofree char *file = cache_file(environment, NULL, "sso", G_CHECKSUM_SHA1, cache_key);
+    json_t *source = json_pack(
+        "{ss ss ss ss s{ss ss}}", "type", "sso", "profile", name, "cacheFile", file, "region",
+        aws_region_is_valid(region) ? region : NULL, "params", "account_id",
+        tree_string(profile, "sso_account_id"), "role_name", tree_string(profile, "sso_role_name"));
+    if (source == NULL)
+        fail(error, ERROR_INVALID,
+             "single sign-on needs sso_account_id, sso_role_name and the session's sso_region");
+    return source;
+}
+
+static json_t *login_source(char **environment, const char *name, const char *session)
+{
+    g_autofree char *file =
+        cache_file(environment, login_variable(environment, "AWS_LOGIN_CACHE_DIRECTORY"), "login",
+                   G_CHECKSUM_SHA256, session);
+    return json_pack("{ss ss ss}", "type", "login", "profile", name, "cacheFile", file);
+}
+
+/* What a profile holds itself, leaving its role aside. */
+static json_t *own_source(char **environment, const json_t *profiles, const char *name,
+                          GError **error)
+{
+    const json_t *profile = json_object_get(profiles, name);
     const char *command = tree_string(profile, "credential_process");
     const char *id = tree_string(profile, "aws_access_key_id");
     if (id != NULL)
@@ -156,9 +203,12 @@ static json_t *own_source(const json_t *profile, GError **error)
                            tree_string(profile, "aws_session_token"), error);
     if (command != NULL)
         return json_pack("{ssss}", "type", "process", "command", command);
-    return fail_null(error, ERROR_INVALID,
-                     "it has no keys, role or credential_process; for single sign-on, name "
-                     "`aws configure export-credentials --format process` as a credential_process");
+    if (tree_string(profile, "sso_session") != NULL ||
+        tree_string(profile, "sso_start_url") != NULL)
+        return sso_source(environment, profiles, name, error);
+    if (tree_string(profile, "login_session") != NULL)
+        return login_source(environment, name, tree_string(profile, "login_session"));
+    return fail_null(error, ERROR_INVALID, "it has no keys, role, session or credential_process");
 }
 
 static json_t *profile_source(char **environment, const json_t *profiles, const char *name,
@@ -170,7 +220,7 @@ static json_t *role_signer(char **environment, const json_t *profiles, const cha
     const json_t *profile = json_object_get(profiles, name);
     const char *parent = tree_string(profile, "source_profile");
     if (g_strcmp0(parent, name) == 0)
-        return own_source(profile, error);
+        return own_source(environment, profiles, name, error);
     if (parent != NULL)
         return profile_source(environment, profiles, parent, depth + 1, error);
     if (tree_is(profile, "credential_source", "Environment"))
@@ -204,7 +254,7 @@ static json_t *profile_source(char **environment, const json_t *profiles, const 
     else if (depth > LONGEST_PROFILE_CHAIN)
         fail(error, ERROR_INVALID, "source_profile goes round in a circle");
     else if (role == NULL)
-        source = own_source(profile, error);
+        source = own_source(environment, profiles, name, error);
     else if (token_file != NULL)
         source = web_source(role, tree_string(profile, "role_session_name"), token_file, error);
     else if ((source = role_signer(environment, profiles, name, depth, error)) != NULL)

@@ -6,6 +6,9 @@
 #include "base/tree.h"
 #include "providers/aws/client/key_source.h"
 
+#define SESSION_MARGIN MINUTES(5) /* The AWS CLI renews a session that has less left. */
+#define LAST_MILLISECOND G_GINT64_CONSTANT(253402300799000) /* Of the year 9999. */
+
 typedef struct key_fetch key_fetch;
 
 /* Goes on from the result of the step before, or ends in deliver or give_up. */
@@ -135,6 +138,84 @@ static void run_process(key_fetch *self)
         refuse(self, "credential_process has unbalanced quotes");
 }
 
+/* Sessions of the AWS CLI. drover reads the CLI's cache, and leaves it to the CLI to renew a
+ * session, as that uses up a refresh token in the same file. */
+
+static void on_exported(void *data, json_t *keys, const GError *error)
+{
+    key_fetch *self = data;
+    if (error == NULL || error_is(error, ERROR_CANCELLED)) {
+        complete(then(self, deliver), keys, error);
+        return;
+    }
+    refuse(self, arena_printf(self->memory,
+                              "the session needs renewing, which the AWS CLI did not do (%s): run "
+                              "`aws %s --profile %s`",
+                              error->message,
+                              tree_is(self->source, "type", "sso") ? "sso login" : "login",
+                              tree_string(self->source, "profile")));
+}
+
+static void renew_session(key_fetch *self)
+{
+    const char *profile =
+        arena_printf(self->memory, "--profile=%s", tree_string(self->source, "profile"));
+    const char *const argv[] = {"aws",   "configure",        "export-credentials",
+                                profile, "--format=process", NULL};
+    aws_link_run(self->ring->link, argv, (completion){on_exported, self});
+}
+
+/* NULL unless the time at `expiry_path` is still some minutes off. */
+static const json_t *read_session(key_fetch *self, const char *expiry_path)
+{
+    g_autofree char *text = NULL;
+    gsize length = 0;
+    if (!g_file_get_contents(tree_string(self->source, "cacheFile"), &text, &length, NULL))
+        return NULL;
+    const json_t *session = arena_tree(self->memory, tree_parse(text, length, NULL));
+    instant expiry = instant_parse(tree_string(session, expiry_path));
+    return expiry > loop_now(self->ring->events) + SESSION_MARGIN ? session : NULL;
+}
+
+static void deliver_camel_case(key_fetch *self, const json_t *keys, const char *expiry)
+{
+    json_auto_t *spelt =
+        json_pack("{ss* ss* ss* ss}", "AccessKeyId", tree_string(keys, "accessKeyId"),
+                  "SecretAccessKey", tree_string(keys, "secretAccessKey"), "SessionToken",
+                  tree_string(keys, "sessionToken"), "Expiration", expiry);
+    deliver(self, spelt);
+}
+
+static void deliver_role_keys(key_fetch *self, json_t *reply)
+{
+    const json_t *keys = tree_get(reply, "roleCredentials");
+    instant expiry = MILLISECONDS(CLAMP(tree_int(keys, "expiration", 0), 0, LAST_MILLISECOND));
+    deliver_camel_case(self, keys, instant_format(expiry).text);
+}
+
+static void use_sso_session(key_fetch *self)
+{
+    const char *token = tree_string(read_session(self, "expiresAt"), "accessToken");
+    json_auto_t *headers = json_pack("{ss*}", "x-amz-sso_bearer_token", token);
+    aws_call call = {AWS_SSO, tree_string(self->source, "region"), "GetRoleCredentials",
+                     tree_get(self->source, "params"), headers};
+    if (token != NULL)
+        aws_link_call(self->ring->link, &call, NULL, true, then(self, deliver_role_keys));
+    else
+        renew_session(self);
+}
+
+static void use_login_session(key_fetch *self)
+{
+    const json_t *keys = tree_get(read_session(self, "accessToken.expiresAt"), "accessToken");
+    if (keys != NULL)
+        deliver_camel_case(self, keys, tree_string(keys, "expiresAt"));
+    else
+        renew_session(self);
+}
+
+/* Agents and the metadata service */
+
 static void call_agent(key_fetch *self, const char *token)
 {
     json_auto_t *headers = json_pack("{ss*}", "authorization", token);
@@ -207,6 +288,10 @@ void keyring_fetch(void *ring, token_entry *entry, json_t *access, arena *memory
         assume_web_role(self, token);
     else if (tree_is(self->source, "type", "process"))
         run_process(self);
+    else if (tree_is(self->source, "type", "sso"))
+        use_sso_session(self);
+    else if (tree_is(self->source, "type", "login"))
+        use_login_session(self);
     else if (tree_is(self->source, "type", "container"))
         call_agent(self, token);
     else if (tree_is(self->source, "type", "instance"))

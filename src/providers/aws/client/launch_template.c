@@ -9,6 +9,8 @@
 #define MARK "drover settings="
 #define REVISION " revision="
 #define SINCE " since="
+#define PARKED " data="
+#define PIECES " pieces="
 
 enum {
     DIGEST_LENGTH = 16,
@@ -81,6 +83,10 @@ static version_range range_ending_in(reconcile_context *ctx, const json_t *versi
         .settings = settings,
         .settings_digest = described(ctx, version, MARK),
         .data_digest = tree_string(version, "launchTemplateData.userData"),
+        .parked = {.prefix = described(ctx, version, PARKED),
+                   .count = (int)MIN(
+                       g_ascii_strtoull(nonempty_or(described(ctx, version, PIECES), ""), NULL, 10),
+                       G_MAXINT)},
     };
 }
 
@@ -254,9 +260,14 @@ static json_t *version_params(reconcile_context *ctx, const template_content *co
                               const char *since)
 {
     json_auto_t *settings = template_settings(content);
+    parked_data place = content->parked;
+    const char *parked =
+        place.prefix != NULL
+            ? arena_printf(ctx_arena(ctx), PARKED "%s" PIECES "%d", place.prefix, place.count)
+            : "";
     return json_pack("{soso}", "VersionDescription",
-                     json_sprintf(MARK "%s" REVISION "%s%s", digest_of(ctx, settings),
-                                  revision_of(ctx, settings), since),
+                     json_sprintf(MARK "%s" REVISION "%s%s%s", digest_of(ctx, settings),
+                                  revision_of(ctx, settings), since, parked),
                      "LaunchTemplateData", data_of(content));
 }
 

@@ -6,6 +6,7 @@
 #include "cloud/tags.h"
 #include "providers/aws/client/launch_data.h"
 #include "providers/aws/client/request.h"
+#include "providers/aws/client/user_data.h"
 
 /* Consecutive versions that make the same instances. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     /* Of the version `last`. */
     json_t *settings;
     const char *settings_digest, *data_digest;
+    parked_data parked; /* What its user data fetches; all zero if that is the data itself. */
 } version_range;
 
 typedef struct {
@@ -39,6 +41,10 @@ typedef struct {
     const char *data_digest_tag; /* The key of the instance's tag that holds the data's digest. */
     const char *user_data;
     size_t user_data_length;
+
+    /* If the user data only fetches the bootstrap data: that data, and where it is to wait. */
+    GBytes *compressed;
+    parked_data parked;
 } template_content;
 
 /* A new tree in the form of a version_range's `settings`. */

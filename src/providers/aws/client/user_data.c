@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/embedded.h"
+#include "providers/aws/client/eks_user_data.h"
 
 extern const embedded_file boot_stub_files[];
 
@@ -35,6 +36,11 @@ bool user_data_can_be_parked(const char *bytes)
                                 G_REGEX_RAW, 0);
 }
 
+bool user_data_needs_protection(const char *bytes)
+{
+    return user_data_can_be_parked(bytes) || !eks_user_data_is_public(bytes);
+}
+
 static bool is_parameter(parked_data place)
 {
     return g_str_has_prefix(place.prefix, PARAMETER_PREFIX);
@@ -52,12 +58,12 @@ static const char *piece_name(reconcile_context *ctx, parked_data place, int ind
 }
 
 /* The name follows from the content, so a piece that exists is the right one. */
-parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *uid,
+parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *owner,
                             GBytes *compressed)
 {
     bool in_ssm = g_strcmp0(backend, "ssm-parameter-store") == 0;
     g_autofree char *digest =
-        g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)uid, strlen(uid),
+        g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)owner, strlen(owner),
                                 g_bytes_get_data(compressed, NULL), g_bytes_get_size(compressed));
     parked_data place = {
         arena_printf(ctx_arena(ctx), "%s%.32s", in_ssm ? PARAMETER_PREFIX : SECRET_PREFIX, digest)};

@@ -7,7 +7,7 @@
 #define SECRET_PREFIX "aws.cluster.x-k8s.io/"
 #define PARAMETER_PREFIX "/cluster.x-k8s.io/"
 
-/* Where the pieces of one machine's data are. */
+/* Where the pieces of one machine's or one pool's data are. */
 typedef struct {
     const char *prefix;
     int count;
@@ -19,8 +19,11 @@ GBytes *user_data_compressed(reconcile_context *ctx, const char *bytes, size_t l
 /* Whether the boot stub can hand such data to cloud-init: cloud-config, or a script. */
 bool user_data_can_be_parked(const char *bytes);
 
-/* The place for this compressed data of the machine with that UID. */
-parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *uid,
+/* Whether it may hold a credential. */
+bool user_data_needs_protection(const char *bytes);
+
+/* The place for this compressed data. `owner` is unique to the machine or the pool. */
+parked_data user_data_place(reconcile_context *ctx, const char *backend, const char *owner,
                             GBytes *compressed);
 
 /* Settled once all pieces are there, or are gone. */

@@ -28,6 +28,7 @@ static const struct {
     [AWS_SERVICE_QUOTAS] = {"servicequotas", "AWS_ENDPOINT_URL_SERVICE_QUOTAS",
                             .target = "ServiceQuotasV20190624"},
     [AWS_EKS] = {"eks", "AWS_ENDPOINT_URL_EKS"},
+    [AWS_SSO] = {"portal.sso", "AWS_ENDPOINT_URL_SSO"},
 };
 
 /* The actions of REST APIs. {NAME} is a parameter. The others go into the body of a POST, and
@@ -35,6 +36,7 @@ static const struct {
 static const struct route {
     const char *action, *method, *path;
 } routes[] = {
+    {"GetRoleCredentials", "GET", "federation/credentials"},
     {"DescribeCluster", "GET", "clusters/{name}"},
     {"CreateNodegroup", "POST", "clusters/{clusterName}/node-groups"},
     {"DescribeNodegroup", "GET", "clusters/{clusterName}/node-groups/{nodegroupName}"},
@@ -217,6 +219,7 @@ static http_request rest_request_of(arena *memory, const aws_call *call, char **
     }
     json_auto_t *params = call->params != NULL ? tree_draft(call->params) : json_object();
     json_t *headers = arena_tree(memory, json_object());
+    json_object_update(headers, (json_t *)call->headers);
     GString *url = g_string_new(url_of(memory, call, environment));
     append_path(url, route->path, params);
     const char *body = "";

@@ -12,13 +12,15 @@ typedef enum {
     AWS_IAM,
     AWS_SERVICE_QUOTAS,
     AWS_EKS,
+    AWS_SSO,
 } aws_api;
 
 typedef struct {
     aws_api api;
     const char *region;
     const char *action;
-    const json_t *params; /* Nested as the API's parameter names are. May be NULL. */
+    const json_t *params;  /* Nested as the API's parameter names are. May be NULL. */
+    const json_t *headers; /* Further ones, for a REST API. May be NULL. */
 } aws_call;
 
 /* Whether `region` has the form of one, and so is safe in a host name. */

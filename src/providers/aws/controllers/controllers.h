@@ -9,3 +9,4 @@ extern const controller aws_pool_controller;
 extern const controller aws_managed_pool_controller;
 extern const controller aws_machine_controller;
 extern const controller aws_template_controller;
+extern const controller nodeadm_config_controller;

@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "controllers/adoption.h"
 #include "providers/aws/client/user_data.h"
+#include "providers/aws/controllers/bootstrap_data.h"
 #include "providers/aws/controllers/machine.h"
 #include "providers/aws/controllers/resolved_references.h"
 #include "providers/aws/controllers/strays.h"
@@ -59,7 +60,7 @@ static reconcile_result mark_if_outdated(const aws_machine_scope *self,
     if (scope_claim(&self->scope, instance->tags, NULL) != CLAIM_OURS)
         return result_settled();
     reconcile_result state =
-        resolve_launch(&self->scope, spec, spec->type, self->owner->spec.version, &facts);
+        resolve_launch(&self->scope, spec, spec->type, &self->owner->spec, &facts);
     if (is_settled(state) && (g_strcmp0(instance->image_id, facts.image_id) != 0 ||
                               g_strcmp0(instance->type, spec->type) != 0))
         meta_set_annotation(ctx_edit(self->ctx, self->owner), ANNOTATION_REPLACE, "true");
@@ -173,14 +174,17 @@ static reconcile_result prepare_user_data(const aws_machine_scope *self, const b
 {
     reconcile_context *ctx = self->ctx;
     const aws_machine *obj = self->obj;
-    const char *format = ctx_secret(ctx, obj->meta.namespace, data->secret_name, "format", NULL);
+    const char *format =
+        is_nonempty(data->secret_name)
+            ? ctx_secret(ctx, obj->meta.namespace, data->secret_name, "format", NULL)
+            : NULL;
     bool is_ignition = obj->ignition != NULL || g_strcmp0(format, "ignition") == 0;
     if (is_ignition && obj->ignition == NULL)
         return result_failed(ctx, INVALID,
                              "Secret %s holds Ignition data, which can only go unprotected: set "
                              "ignition.storageType to UnencryptedUserData",
                              data->secret_name);
-    if (!is_ignition && !obj->unprotected)
+    if (!is_ignition && !obj->unprotected && user_data_needs_protection(data->bytes))
         return park_user_data(self, data, launch);
 
     launch->user_data = data->bytes;
@@ -225,9 +229,9 @@ static reconcile_result launch_instance(const aws_machine_scope *self,
     ec2_launch launch = {obj, .tags = machine_tags(self), .token = client_token(self)};
     bootstrap_data data;
     reconcile_result state =
-        bootstrap_data_of(self->ctx, obj->meta.namespace, &self->owner->spec, &data);
+        aws_bootstrap_data_of(&self->scope, &obj->instance, &self->owner->spec, &data);
     state = first_unsettled(
-        state, resolve_machine_launch(&self->scope, obj, self->owner->spec.version, &launch.facts));
+        state, resolve_machine_launch(&self->scope, obj, &self->owner->spec, &launch.facts));
     state = first_unsettled(state, choose_subnet(self, &launch));
     if (is_settled(state))
         state = prepare_user_data(self, &data, &launch);

@@ -233,9 +233,13 @@ static reconcile_result destroy(pool_scope *self)
             self->group.is_deleting ? result_settled() : asg_delete(aws, asg->group),
             result_waiting(self->ctx, "ASGDeletionInProgress", "the group is being deleted"));
     }
-    if (!may_be_unseen(asg))
+    if (!may_be_unseen(asg)) {
+        reconcile_result state = asg_discard_user_data(asg);
+        if (!is_settled(state))
+            return state;
         return aws_remove_template(&asg->scope, asg_template_name(asg), asg->obj->template_id,
                                    asg->obj->provider_id != NULL);
+    }
     asg_watch(aws, self->obj->name);
     template_watch(aws, asg_template_name(asg));
     return result_waiting(self->ctx, "ASGDeletionInProgress", "making sure that no group was made");
@@ -294,6 +298,8 @@ static void report_status(pool_scope *self, reconcile_result state)
     if (asg->group != NULL && !is_settled(state) && state.cause == CAUSE_OTHER)
         asg_watch(&asg->scope.aws, obj->meta.name);
 
+    if (self->target.id != NULL && asg->template != NULL)
+        asg_report_image(asg);
     if (asg->is_observed && !obj->meta.deleting)
         scope_report(ctx, self->obj, "LaunchTemplateReady", asg->template_state);
     if (asg->group == NULL || obj->meta.deleting) {

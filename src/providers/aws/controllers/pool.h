@@ -15,6 +15,7 @@ typedef struct {
 
     template_content content; /* What the spec asks for, as far as it resolves. */
     json_t *kept_groups;      /* The template's security groups that no spec names. */
+    bool exposes_user_data; /* It may hold a credential, and nobody has chosen to leave it plain. */
 
     asg_settings wanted; /* The group's settings, with the spec's on top as far as it resolves. */
     reconcile_result subnets; /* The result of looking them up. */
@@ -58,6 +59,25 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
 
 /* Settled if taking the template over would change at most its tags. */
 reconcile_result asg_check_template_unchanged(asg_scope *asg);
+
+/* For `status`, once the target is resolved and there is a template. */
+void asg_report_image(const asg_scope *asg);
+
+/* pool_user_data.c */
+
+/* If the pool protects such data, `content` gets it, and `data` becomes the hook that fetches it.
+ */
+reconcile_result asg_protect_user_data(asg_scope *asg, bootstrap_data *data,
+                                       template_content *content);
+
+/* Records where the data of `wanted` goes, and deletes what has long been unused. `launched` may be
+ * NULL. */
+reconcile_result asg_track_user_data(const asg_scope *asg, const template_content *wanted,
+                                     const version_range *launched);
+
+/* Deletes all of it, unless another owner has taken the template over. Call it before the template
+ * goes, as a restored state may not know every place that the template names. */
+reconcile_result asg_discard_user_data(const asg_scope *asg);
 
 /* pool_group.c */
 

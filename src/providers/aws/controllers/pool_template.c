@@ -1,5 +1,7 @@
 /* A pool's revisions, and the launch template that holds them. */
 #include "base/digest.h"
+#include "providers/aws/controllers/bootstrap_data.h"
+#include "providers/aws/controllers/image.h"
 #include "providers/aws/controllers/pool.h"
 #include "providers/aws/controllers/resolved_references.h"
 
@@ -20,6 +22,25 @@ const char *asg_template_name(const asg_scope *asg)
         nonempty_or(recorded, nonempty_or(asg->obj->template_name, asg->obj->meta.name)));
 }
 
+static reconcile_result set_user_data(const aws_scope *scope, bootstrap_data data,
+                                      template_content *content)
+{
+    reconcile_context *ctx = scope->ctx;
+    if (data.length > LONGEST_USER_DATA)
+        return result_failed(ctx, "InvalidConfiguration",
+                             "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
+                             data.secret_name, data.length, LONGEST_USER_DATA);
+    content->user_data = data.bytes;
+    content->user_data_length = data.length;
+    json_object_update_new(
+        content->instance_tags,
+        json_pack("{so ss}",
+                  instance_tag_key(ctx, content->spec, AWS_PROVIDER "/bootstrap-data-secret"),
+                  json_sprintf("%s/%s", scope->obj->namespace, data.secret_name),
+                  content->data_digest_tag, digest_of_bytes(data.bytes, data.length).text));
+    return result_settled();
+}
+
 reconcile_result aws_fill_template(const aws_scope *scope, const json_t *own_tags,
                                    const machine_spec *bootstrap, template_content *content)
 {
@@ -30,33 +51,24 @@ reconcile_result aws_fill_template(const aws_scope *scope, const json_t *own_tag
     content->data_digest_tag = instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-hash");
     if (bootstrap == NULL)
         return result_settled();
-
-    const char *namespace = scope->obj->namespace;
     bootstrap_data data;
-    reconcile_result state = bootstrap_data_of(ctx, namespace, bootstrap, &data);
-    if (!is_settled(state))
-        return state;
-    if (data.length > LONGEST_USER_DATA)
-        return result_failed(ctx, "InvalidConfiguration",
-                             "Secret %s holds %zu bytes, and EC2 takes at most %d as user data",
-                             data.secret_name, data.length, LONGEST_USER_DATA);
-    content->user_data = data.bytes;
-    content->user_data_length = data.length;
-    json_object_update_new(
-        content->instance_tags,
-        json_pack("{so ss}", instance_tag_key(ctx, spec, AWS_PROVIDER "/bootstrap-data-secret"),
-                  json_sprintf("%s/%s", namespace, data.secret_name), content->data_digest_tag,
-                  digest_of_bytes(data.bytes, data.length).text));
-    return state;
+    reconcile_result state = aws_bootstrap_data_of(scope, spec, bootstrap, &data);
+    return is_settled(state) ? set_user_data(scope, data, content) : state;
 }
 
-static reconcile_result content_of(const asg_scope *asg, const pool_revision *revision,
+static reconcile_result content_of(asg_scope *asg, const pool_revision *revision,
                                    template_content *content)
 {
     const aws_machine_pool *source = revision->object;
     *content = (template_content){.spec = &source->instance, .enclave = source->enclave};
     record_read(&facts_record, revision->resolved, &content->facts);
-    return aws_fill_template(&asg->scope, asg->obj->tags, &revision->pool->template.spec, content);
+    aws_fill_template(&asg->scope, asg->obj->tags, NULL, content);
+    bootstrap_data data;
+    reconcile_result state =
+        aws_bootstrap_data_of(&asg->scope, content->spec, &revision->pool->template.spec, &data);
+    if (is_settled(state))
+        state = asg_protect_user_data(asg, &data, content);
+    return is_settled(state) ? set_user_data(&asg->scope, data, content) : state;
 }
 
 static bool is_ours(const asg_scope *asg, const launch_template *template)
@@ -94,6 +106,34 @@ static json_t *kept_groups(const asg_scope *asg, const json_t *named)
     return kept;
 }
 
+static image_request image_request_of(const asg_scope *asg)
+{
+    const aws_instance_spec *spec = &asg->obj->instance;
+    json_t *types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(asg->obj));
+    return (image_request){.instance = spec,
+                           .sized_like =
+                               nonempty_or(spec->type, json_string_value(json_array_get(types, 0))),
+                           .machine = &asg->pool->context.pool->template.spec};
+}
+
+/* Sets `kept_groups`, and adds them to the `named` ones. A new template on EKS starts with the
+ * cluster's own group. */
+static reconcile_result add_kept_groups(asg_scope *asg, json_t *named)
+{
+    reconcile_result state = result_settled();
+    asg->kept_groups = kept_groups(asg, named);
+    if (asg->template == NULL && json_object_size(asg->kept_groups) == 0) {
+        asg->kept_groups = arena_tree(ctx_arena(asg->ctx), json_object());
+        state = add_eks_security_group(&asg->scope, &asg->obj->instance,
+                                       &asg->pool->context.pool->template.spec, named,
+                                       asg->kept_groups);
+    }
+    json_object_update(named, asg->kept_groups);
+    if (is_settled(state) && json_object_size(named) == 0 && asg->template == NULL)
+        return refuse_without_groups(&asg->scope);
+    return state;
+}
+
 /* Sets `template`, and what the spec asks for. */
 static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
                                        template_content *content)
@@ -109,20 +149,16 @@ static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
 
     launch_facts facts = {0};
     json_t *types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(obj));
-    const char *type = nonempty_or(spec->type, json_string_value(json_array_get(types, 0)));
+    const char *type = image_request_of(asg).sized_like;
     const machine_pool *pool = asg->pool->context.pool;
     state = first_unsettled(
         state, resolve_security_groups(&asg->scope, spec, NULL, &facts.security_groups));
-    state = first_unsettled(
-        state, resolve_launch(&asg->scope, spec, type, pool->template.spec.version, &facts));
+    state = first_unsettled(state,
+                            resolve_launch(&asg->scope, spec, type, &pool->template.spec, &facts));
     if (spec->ssh_key == NULL && kept_key(asg) != NULL)
         facts.ssh_key = kept_key(asg);
-    if (!is_settled(state))
+    if (!is_settled(state) || !is_settled(state = add_kept_groups(asg, facts.security_groups)))
         return state;
-    asg->kept_groups = kept_groups(asg, facts.security_groups);
-    json_object_update(facts.security_groups, asg->kept_groups);
-    if (json_object_size(facts.security_groups) == 0 && asg->template == NULL)
-        return refuse_without_groups(&asg->scope);
     if (!is_nonempty(spec->image_id))
         json_array_append_new(types, json_string(type));
     if (!is_settled(state = check_architectures(&asg->scope, types)))
@@ -172,6 +208,14 @@ static const version_range *range_of(const asg_scope *asg, const char *template_
     return template_range_of(asg->template, is_same ? version : 0);
 }
 
+/* NULL if there is no group or no template. */
+static const version_range *launched_range(const asg_scope *asg)
+{
+    if (asg->template == NULL || asg->group == NULL)
+        return NULL;
+    return range_of(asg, asg->group->settings.template_id, version_in_use(asg));
+}
+
 static void name_revisions(const asg_scope *asg, const version_range *launched)
 {
     asg->pool->group.revision = launched != NULL ? launched->revision : NULL;
@@ -193,21 +237,21 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
     if (is_settled(state) && template != NULL && asg->group == NULL && !asks_to_adopt(&obj->meta) &&
         g_strcmp0(template->id, obj->template_id) != 0)
         state = refuse_change(asg, &content);
-    if (is_settled(state))
+    if (is_settled(state)) {
         target->id = template_revision(asg->ctx, &content);
+        state_annotation_write(&obj->meta, ANNOTATION_AWS_KEPT_GROUPS,
+                               json_object_size(asg->kept_groups) > 0 ? asg->kept_groups : NULL);
+    }
     if (is_settled(state) && template != NULL) {
         template_recognize(asg->ctx, template, &content);
         obj->template_id = template->id;
         obj->template_version = arena_printf(ctx_arena(asg->ctx), "%d", template->latest);
-        state_annotation_write(&obj->meta, ANNOTATION_AWS_KEPT_GROUPS,
-                               json_object_size(asg->kept_groups) > 0 ? asg->kept_groups : NULL);
         if (obj->instance.ssh_key == NULL)
             meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(asg));
     }
     if (template == NULL || asg->group == NULL)
         return state;
-    const version_range *launched =
-        range_of(asg, asg->group->settings.template_id, version_in_use(asg));
+    const version_range *launched = launched_range(asg);
     name_revisions(asg, launched);
     if (is_settled(state) && launched != NULL && ctx_observation(asg->ctx) != NULL)
         aws_observe_template(asg->ctx, launched, &content);
@@ -243,16 +287,20 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
         first_unsettled(asg->template_state, content_of(asg, revision, &content));
     if (!is_settled(state))
         return state;
+    reconcile_result tidied = asg_track_user_data(asg, &content, launched_range(asg));
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(asg));
     ctx_checkpoint(ctx);
+    json_t *tags = scope_tags(&asg->scope, asg->obj->tags, asg->obj->meta.name);
+    if (content.parked.prefix != NULL &&
+        (template == NULL || !template_has_data(template, &content)) &&
+        !is_settled(state = user_data_park(aws, content.parked, content.compressed, tags)))
+        return state;
     if (template == NULL)
-        return template_create(aws, asg_template_name(asg),
-                               scope_tags(&asg->scope, asg->obj->tags, asg->obj->meta.name),
-                               &content);
+        return template_create(aws, asg_template_name(asg), tags, &content);
 
     /* Pruning comes first, as a template can be too full to take another version. */
     template_difference difference = template_compare(ctx, template, &content);
-    state = prune(asg);
+    state = first_unsettled(prune(asg), tidied);
     bool follows_latest =
         asg->group != NULL && g_strcmp0(asg->group->settings.template_version, "$Latest") == 0;
     if (difference != TEMPLATE_SAME && !follows_latest)
@@ -262,6 +310,22 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
     asg->wanted.template_id = template->id;
     asg->wanted.template_version = arena_printf(ctx_arena(ctx), "%d", template->latest);
     return difference == TEMPLATE_SAME ? state : aws_under_way(ctx, "pinning the group's version");
+}
+
+void asg_report_image(const asg_scope *asg)
+{
+    json_auto_t *in_use = json_object();
+    pool_each_member(each, asg->pool) {
+        const asg_member *instance = each->instance;
+        const version_range *range =
+            range_of(asg, instance->template_id, instance->template_version);
+        if (range != NULL)
+            json_object_set(in_use, tree_string(range->settings, "ImageId"), json_true());
+    }
+    report_image(&asg->scope, image_request_of(asg), in_use,
+                 asg->exposes_user_data
+                     ? "its bootstrap data is plain user data: see " ANNOTATION_AWS_USER_DATA
+                     : NULL);
 }
 
 reconcile_result aws_remove_template(const aws_scope *scope, const char *name,

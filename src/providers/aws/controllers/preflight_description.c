@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "providers/aws/client/ec2.h"
+#include "providers/aws/controllers/image.h"
 #include "providers/aws/controllers/machine.h"
 #include "providers/aws/controllers/pool.h"
 #include "providers/aws/controllers/preflight.h"
@@ -135,6 +136,11 @@ json_t *asg_describe_launch(const asg_scope *asg, const group_observation *seen)
     launch.subnets = is_settled(asg->subnets) ? wanted->subnets : NULL;
     launch.names_subnets = json_array_size(obj->subnets) > 0;
     launch.has_several_zones = seen->may_replace_more > 0;
+    const char *place = asg->content.parked.prefix;
+    if (place != NULL &&
+        (asg->template == NULL || !template_has_data(asg->template, &asg->content)))
+        launch.secret_backend =
+            g_str_has_prefix(place, PARAMETER_PREFIX) ? "ssm-parameter-store" : "secrets-manager";
     add_group(asg, &launch);
     if (is_settled(asg->template_state) &&
         g_strcmp0(asg->pool->target.id, asg->pool->group.revision) != 0)
@@ -183,7 +189,7 @@ json_t *aws_describe_deployment(reconcile_context *ctx, const preflight_subject 
     ec2_launch tried = {.machine = sample, .tags = machine_tags_in(&scope, sample, set->meta.name)};
     json_t *subnets = NULL;
     reconcile_result state =
-        resolve_machine_launch(&scope, sample, set->spec.template.spec.version, &tried.facts);
+        resolve_machine_launch(&scope, sample, &set->spec.template.spec, &tried.facts);
     state = first_unsettled(state, list_subnets(&scope, subject, sample, &subnets));
     aws_launch launch = launch_of(&scope, template, &sample->instance, &tried.facts, state);
     aws_reference named = aws_reference_of(sample->subnet);
@@ -192,7 +198,8 @@ json_t *aws_describe_deployment(reconcile_context *ctx, const preflight_subject 
     launch.is_reserved |= g_strcmp0(sample->tenancy, "host") == 0;
     if (json_array_size(sample->interfaces) > 0)
         launch.security_groups = NULL;
-    if (sample->ignition == NULL && !sample->unprotected)
+    if (sample->ignition == NULL && !sample->unprotected &&
+        !joins_eks_natively(&scope, &sample->instance, &set->spec.template.spec))
         launch.secret_backend = nonempty_or(sample->secret_backend, "secrets-manager");
     tried.subnet_id = aws_text(json_array_get(subnets, 0), "");
     if (is_settled(state))

@@ -73,9 +73,13 @@ static void simulate_deployment(const aws_check *self)
     const char *place = arena_printf(memory, "%s:%s", self->aws.region, launch->account);
     const action to_end = {"ec2:TerminateInstances", self->group->ended > 0};
     simulate(self, arena_printf(memory, "ec2:%s:instance/*", place), &to_end, 1);
-    if (launch->secret_backend == NULL || self->group->launched == 0)
-        return;
+}
 
+static void simulate_secrets(const aws_check *self)
+{
+    const aws_launch *launch = &self->launch;
+    arena *memory = ctx_arena(self->aws.ctx);
+    const char *place = arena_printf(memory, "%s:%s", self->aws.region, launch->account);
     static const action of_ssm[] = {
         {"ssm:PutParameter", true}, {"ssm:AddTagsToResource", true}, {"ssm:DeleteParameter", true}};
     static const action of_secrets[] = {{"secretsmanager:CreateSecret", true},
@@ -171,6 +175,8 @@ void aws_check_permissions(const aws_check *self)
         simulate_pool(self);
     else
         simulate_deployment(self);
+    if (launch->secret_backend != NULL && (launch->is_pool || self->group->launched > 0))
+        simulate_secrets(self);
     if (launch->create_template != NULL &&
         preflight_is_first(self->group, key_of(self, "template")))
         dry_run(self, TRY_CREATE_TEMPLATE, launch->create_template);

@@ -2,13 +2,9 @@
 
 #include "api/names.h"
 #include "providers/aws/client/catalogue.h"
+#include "providers/aws/controllers/image.h"
 
 #define INVALID "InvalidConfiguration"
-
-/* Where the Cluster API project publishes its images. */
-#define USUAL_IMAGE_OWNER "819546954734"
-#define USUAL_IMAGE_FORMAT "capa-ami-{{.BaseOS}}-?{{.K8sVersion}}-*"
-#define USUAL_BASE_OS "ubuntu-24.04"
 
 reconcile_result resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
                                          const json_t *overrides, json_t **groups)
@@ -38,6 +34,20 @@ reconcile_result resolve_security_groups(const aws_scope *scope, const aws_insta
     return state;
 }
 
+reconcile_result add_eks_security_group(const aws_scope *scope, const aws_instance_spec *spec,
+                                        const machine_spec *its_machine, const json_t *named,
+                                        json_t *groups)
+{
+    bool is_needed = joins_eks_natively(scope, spec, its_machine) ||
+                     (scope->is_eks && json_object_size(named) == 0);
+    if (!is_needed || aws_cluster_group(scope->cluster, "node") != NULL)
+        return result_settled();
+    eks_cluster cluster = {0};
+    reconcile_result state = scope_describe_eks(scope, &cluster);
+    json_object_set_new(groups, cluster.security_group, json_object());
+    return state;
+}
+
 reconcile_result refuse_without_groups(const aws_scope *scope)
 {
     return result_failed(scope->ctx, INVALID,
@@ -59,37 +69,6 @@ reconcile_result check_architectures(const aws_scope *scope, const json_t *types
     return result_failed(scope->ctx, INVALID,
                          "one image cannot serve both %s, which is x86_64, and %s, which is arm64",
                          by_is_arm[false], by_is_arm[true]);
-}
-
-static reconcile_result resolve_image(const aws_scope *scope, const aws_instance_spec *spec,
-                                      const char *sized_like, const char *version, const char **id)
-{
-    reconcile_context *ctx = scope->ctx;
-    if (!is_nonempty(version))
-        return result_failed(ctx, INVALID,
-                             "there is no ami.id, and no Kubernetes version to find one by");
-    ec2_type type = {0};
-    reconcile_result state = is_nonempty(sized_like)
-                                 ? ec2_describe_type(&scope->aws, sized_like, &type)
-                                 : result_settled();
-    if (!is_settled(state))
-        return state;
-
-    const aws_image_lookup *inherited = &scope->cluster->lookup;
-    const char *format = nonempty_or(spec->lookup.format, inherited->format);
-    const char *owner = nonempty_or(spec->lookup.owner, inherited->owner);
-    const char *base_os = nonempty_or(spec->lookup.base_os, inherited->base_os);
-    if (!is_nonempty(format) && !is_nonempty(owner) && !is_nonempty(base_os) &&
-        (scope->is_eks || is_nonempty(spec->eks_image)))
-        return ec2_find_eks_image(&scope->aws, spec->eks_image, version, type.is_arm, id);
-
-    g_autofree char *name = aws_image_name(nonempty_or(format, USUAL_IMAGE_FORMAT),
-                                           nonempty_or(base_os, USUAL_BASE_OS), version);
-    if (name == NULL)
-        return result_failed(ctx, INVALID,
-                             "imageLookupFormat may use only {{.BaseOS}} and {{.K8sVersion}}");
-    return ec2_find_image(&scope->aws, nonempty_or(owner, USUAL_IMAGE_OWNER), name, type.is_arm,
-                          id);
 }
 
 static reconcile_result resolve_root(const aws_scope *scope, aws_volume wanted, launch_facts *facts)
@@ -114,29 +93,31 @@ static reconcile_result resolve_root(const aws_scope *scope, aws_volume wanted, 
 }
 
 reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec *spec,
-                                const char *sized_like, const char *kubernetes_version,
+                                const char *sized_like, const machine_spec *its_machine,
                                 launch_facts *facts)
 {
     facts->ssh_key = spec->ssh_key != NULL ? spec->ssh_key : scope->cluster->ssh_key;
-    facts->image_id = spec->image_id;
-    reconcile_result state = result_settled();
-    if (!is_nonempty(facts->image_id))
-        state = resolve_image(scope, spec, sized_like, kubernetes_version, &facts->image_id);
+    reconcile_result state =
+        resolve_image(scope, (image_request){spec, sized_like, its_machine}, &facts->image_id);
     if (is_settled(state) && spec->root_volume != NULL)
         state = resolve_root(scope, aws_volume_of(spec->root_volume), facts);
     return state;
 }
 
 reconcile_result resolve_machine_launch(const aws_scope *scope, const aws_machine *obj,
-                                        const char *kubernetes_version, launch_facts *facts)
+                                        const machine_spec *its_machine, launch_facts *facts)
 {
     const aws_instance_spec *spec = &obj->instance;
-    reconcile_result state = resolve_launch(scope, spec, spec->type, kubernetes_version, facts);
+    reconcile_result state = resolve_launch(scope, spec, spec->type, its_machine, facts);
     state = first_unsettled(
         state, resolve_security_groups(scope, spec, obj->group_overrides, &facts->security_groups));
-    bool has_groups =
-        json_object_size(facts->security_groups) + json_array_size(obj->interfaces) > 0;
-    return is_settled(state) && !has_groups ? refuse_without_groups(scope) : state;
+    if (!is_settled(state) || json_array_size(obj->interfaces) > 0)
+        return state;
+    json_t *groups = facts->security_groups;
+    if (tree_get(obj->group_overrides, "node") == NULL)
+        state = add_eks_security_group(scope, spec, its_machine, groups, groups);
+    return is_settled(state) && json_object_size(groups) == 0 ? refuse_without_groups(scope)
+                                                              : state;
 }
 
 /* A cluster that is only described may leave its subnets' zones out. */

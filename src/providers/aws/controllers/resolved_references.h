@@ -11,6 +11,13 @@
 reconcile_result resolve_security_groups(const aws_scope *scope, const aws_instance_spec *spec,
                                          const json_t *overrides, json_t **groups);
 
+/* For a new instance or a new template on EKS, where the cluster names no group for its nodes: adds
+ * the EKS cluster's own to `groups`. A machine with bootstrap data of the user's gets it only if it
+ * has no `named` groups. */
+reconcile_result add_eks_security_group(const aws_scope *scope, const aws_instance_spec *spec,
+                                        const machine_spec *its_machine, const json_t *named,
+                                        json_t *groups);
+
 /* The refusal to launch with no security group, as EC2 would use the VPC's default one. */
 reconcile_result refuse_without_groups(const aws_scope *scope);
 
@@ -19,12 +26,12 @@ reconcile_result check_architectures(const aws_scope *scope, const json_t *types
 
 /* All but the security groups. `sized_like` is the type whose processor the image must suit. */
 reconcile_result resolve_launch(const aws_scope *scope, const aws_instance_spec *spec,
-                                const char *sized_like, const char *kubernetes_version,
+                                const char *sized_like, const machine_spec *its_machine,
                                 launch_facts *facts);
 
 /* The same for a single machine, with its security groups. */
 reconcile_result resolve_machine_launch(const aws_scope *scope, const aws_machine *obj,
-                                        const char *kubernetes_version, launch_facts *facts);
+                                        const machine_spec *its_machine, launch_facts *facts);
 
 /* An array of IDs. `failure_domains` are the MachinePool's, and `in_use` the subnets of its group.
  */

@@ -191,6 +191,11 @@ reconcile_result scope_refuse_change(const aws_scope *scope, const char *resourc
                          resource, change, scope->obj->kind->name, scope->obj->name);
 }
 
+reconcile_result scope_describe_eks(const aws_scope *scope, eks_cluster *cluster)
+{
+    return eks_describe_cluster(&scope->aws, scope->cluster_name, POLL_LOOK_UP, cluster);
+}
+
 machine_size scope_machine_size(const aws_scope *scope, const char *type)
 {
     ec2_type found = {0};

@@ -4,6 +4,7 @@
 #include "controllers/machine_pool_member.h"
 #include "controllers/observation.h"
 #include "providers/aws/client/access.h"
+#include "providers/aws/client/eks.h"
 
 #define TAG_STORE "drover:store"
 #define TAG_OWNER "drover:owner"
@@ -73,6 +74,9 @@ reconcile_result scope_admit(const aws_scope *scope, const json_t *tags, const c
 /* The refusal of somebody else's resource, of which `change` would be changed. */
 reconcile_result scope_refuse_change(const aws_scope *scope, const char *resource,
                                      const char *change);
+
+/* The EKS cluster that has the scope's cluster's name. */
+reconcile_result scope_describe_eks(const aws_scope *scope, eks_cluster *cluster);
 
 /* All zero if AWS does not tell it. `type` may be NULL. */
 machine_size scope_machine_size(const aws_scope *scope, const char *type);

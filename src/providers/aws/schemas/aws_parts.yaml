@@ -54,7 +54,10 @@ types:
       string | The name of the image to look for, in which {{.BaseOS}} and {{.K8sVersion}} are filled
       in and * and ? match anything. The newest match is used.
     imageLookupOrg: string | The AWS account that owns the image to look for.
-    imageLookupBaseOS: string | What {{.BaseOS}} stands for; ubuntu-24.04 if the cluster names none.
+    imageLookupBaseOS: >-
+      string | What {{.BaseOS}} stands for; ubuntu-24.04 if the cluster names none. With no format or
+      owner, al2023[-nvidia] and bottlerocket[-nvidia or -fips] name EKS's own images, and a suffix
+      such as -v20250915 or -1.47.0 pins a release.
     iamInstanceProfile: string | The instance profile, by name or ARN.
     sshKeyName: string | An EC2 key pair. Empty means none, and absent means the cluster's.
     additionalSecurityGroups: list of AWSReference | Security groups beside the cluster's.

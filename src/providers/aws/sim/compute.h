@@ -25,6 +25,10 @@ bool sim_check_launch(sim_call *call, const json_t *data);
 /* Whether the image, type, key and profile that `data` names exist. Refuses the call if not. */
 bool sim_check_references(sim_call *call, const json_t *data);
 
+/* A new array of the secrets that the boot hook in `data` fetches, or NULL. Without them the
+ * instance never joins. A template keeps them under "_fetches". */
+json_t *sim_fetched_secrets(const json_t *data);
+
 /* A new instance, borrowed; or NULL after a refusal. `owner` is what the world is told. */
 json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const char *owner);
 void sim_terminate(sim_call *call, const char *instance_id, bool by_request);

@@ -181,6 +181,20 @@ static void set_dns_options(json_t *instance, const json_t *options)
     }
 }
 
+json_t *sim_fetched_secrets(const json_t *data)
+{
+    const char *encoded = tree_string(data, "UserData");
+    if (encoded == NULL)
+        return tree_copy(tree_get(data, "_fetches"));
+    gsize length = 0;
+    g_autofree char *bytes = (char *)g_base64_decode(encoded, &length);
+    g_autofree char *text = g_strndup(length > 0 ? bytes : "", length);
+    const char *last_call =
+        g_str_has_prefix(text, "#cloud-boothook\n") ? g_strrstr(text, "\nmain(") : NULL;
+    const char *list = last_call != NULL ? strchr(last_call, '[') : NULL;
+    return list != NULL ? tree_parse(list, strcspn(list, ")"), NULL) : NULL;
+}
+
 json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const char *owner)
 {
     if (!can_launch(call, data, subnet))
@@ -196,6 +210,7 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
         return NULL;
 
     const json_t *interface = json_array_get(tree_get(data, "NetworkInterface"), 0);
+    tree_set(instance, "_fetches", sim_fetched_secrets(data));
     give_address(call, instance, tree_is(interface, "AssociatePublicIpAddress", "true"));
     attach_parts(instance, security_groups_of(data));
     bool wants_tokens =
@@ -249,7 +264,12 @@ static void join(sim_call *call, json_t *instance)
     world_instance booted = {tree_string(instance, "privateDnsName"),
                              provider_id_of(call, instance), kubelet_version_of(call, image),
                              image};
-    world_join(call->cloud->shared, &booted);
+    bool has_data = true;
+    tree_each(name, tree_get(instance, "_fetches"))
+        has_data &= account_get(call, "secret", json_string_value(name)) != NULL;
+    if (has_data)
+        world_join(call->cloud->shared, &booted);
+    tree_set(instance, "_fetches", NULL);
     tree_set(instance, "_joined", json_true());
     save(call, instance);
 }

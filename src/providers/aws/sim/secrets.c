@@ -4,12 +4,15 @@
 #include "providers/aws/sim/compute.h"
 
 #define EKS_IMAGES "/aws/service/eks/optimized-ami/"
+#define BOTTLEROCKET_IMAGES "/aws/service/bottlerocket/"
 
 enum {
     LONGEST_PARAMETER = 4096,
     LONGEST_SECRET = 65536 / 3 * 4,
     SHORTEST_TOKEN = 32,
     LAST_MINOR_WITH_AL2 = 32,
+    FIRST_AL2023 = 20250901, /* The first release is v20250901, */
+    FIRST_BOTTLEROCKET = 47, /* or 1.47.0, and each of faults.image_releases adds one. */
 };
 
 static json_t *assume_role(sim_call *call)
@@ -61,19 +64,56 @@ static json_t *forget(sim_call *call, const char *name, const char *code_if_abse
     return json_object();
 }
 
+/* Which of the releases that the simulator has, counted from 0, a folder stands for; or -1. */
+static int release_number(sim_call *call, const char *folder, bool is_bottlerocket)
+{
+    int newest = call->cloud->faults.image_releases;
+    if (g_str_equal(folder, is_bottlerocket ? "latest" : "recommended"))
+        return newest;
+    for (int i = 0; i <= newest; i++) {
+        const char *pattern =
+            is_bottlerocket
+                ? arena_printf(call->memory, "1.%d.0", FIRST_BOTTLEROCKET + i)
+                : arena_printf(call->memory, "amazon-eks-node-al2023-*-v%d", FIRST_AL2023 + i);
+        if (g_pattern_match_simple(pattern, folder))
+            return i;
+    }
+    return -1;
+}
+
+/* `path` is "VARIANT/.../RELEASE/LEAF". NULL if there is no such parameter. */
+static const char *describe_image(sim_call *call, const char *path, bool is_bottlerocket)
+{
+    g_autofree char *leaf = g_path_get_basename(path), *parent = g_path_get_dirname(path);
+    g_autofree char *folder = g_path_get_basename(parent), *variant = g_path_get_dirname(parent);
+    const char *minor = strchr(path, '.');
+    int release = release_number(call, folder, is_bottlerocket);
+    if (release < 0 || minor == NULL ||
+        (!is_bottlerocket && strstr(path, "/amazon-linux-2023/") == NULL &&
+         g_ascii_strtoll(minor + 1, NULL, 10) > LAST_MINOR_WITH_AL2))
+        return NULL;
+    if (g_str_equal(leaf, "image_id"))
+        return sim_image_named(
+            call, arena_printf(call->memory, "eks-%s/recommended/image_id-%d", variant, release));
+    if (is_bottlerocket && g_str_equal(leaf, "image_version"))
+        return arena_printf(call->memory, "1.%d.0-5ed15786", FIRST_BOTTLEROCKET + release);
+    if (!is_bottlerocket && g_str_equal(leaf, "image_name"))
+        return arena_printf(call->memory, "amazon-eks-node-al2023-x86_64-standard-v%d",
+                            FIRST_AL2023 + release);
+    return NULL;
+}
+
 static json_t *get_parameter(sim_call *call)
 {
-    const char *name = sim_text(call, "Name");
-    if (name == NULL || !g_str_has_prefix(name, EKS_IMAGES))
-        return sim_reject(call, "ParameterNotFound", "Only EKS's image parameters can be read.");
-    const char *minor = strchr(name, '.');
-    if (strstr(name, "/amazon-linux-2023/") == NULL && minor != NULL &&
-        g_ascii_strtoll(minor + 1, NULL, 10) > LAST_MINOR_WITH_AL2)
-        return sim_reject(call, "ParameterNotFound", "There is no such image for this version.");
-    const char *image = arena_printf(call->memory, "eks-%s-%d", name + strlen(EKS_IMAGES),
-                                     call->cloud->faults.image_releases);
-    return json_pack("{s{ssssss}}", "Parameter", "Name", name, "Type", "String", "Value",
-                     sim_image_named(call, image));
+    const char *name = nonempty_or(sim_text(call, "Name"), ""), *value = NULL;
+    if (g_str_has_prefix(name, EKS_IMAGES))
+        value = describe_image(call, name + strlen(EKS_IMAGES), false);
+    else if (g_str_has_prefix(name, BOTTLEROCKET_IMAGES))
+        value = describe_image(call, name + strlen(BOTTLEROCKET_IMAGES), true);
+    if (value == NULL)
+        return sim_reject(call, "ParameterNotFound",
+                          "Only the parameters of EKS's images can be read.");
+    return json_pack("{s{ssssss}}", "Parameter", "Name", name, "Type", "String", "Value", value);
 }
 
 static json_t *put_parameter(sim_call *call)

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "api/names.h"
 #include "providers/aws/api/cluster.h"
 #include "providers/aws/sim/compute.h"
 #include "providers/aws/sim/protocol.h"
@@ -268,7 +269,7 @@ static json_t *invent_subnets(arena *memory, const char *region)
 }
 
 /* A cluster that lists subnets describes a network that exists. It gets no security groups, unless
- * it is an EKS cluster that names none. */
+ * it is an EKS cluster that names none and is not managed externally. */
 static void populate(void *cloud, json_t *object)
 {
     static const char *const roles[] = {"node", "lb", "node-eks-additional"};
@@ -283,7 +284,9 @@ static void populate(void *cloud, json_t *object)
                             tree_string(object, "spec.version"));
     bool has_subnets = json_array_size(cluster->subnets) > 0;
     if (cluster->region == NULL ||
-        (has_subnets && (kind == &aws_cluster_kind || aws_cluster_group(cluster, "node") != NULL)))
+        (has_subnets && (kind == &aws_cluster_kind ||
+                         meta_annotation(&cluster->meta, ANNOTATION_MANAGED_BY) != NULL ||
+                         aws_cluster_group(cluster, "node") != NULL)))
         return;
     if (!has_subnets)
         cluster->subnets = invent_subnets(memory, cluster->region);

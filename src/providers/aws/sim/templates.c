@@ -116,6 +116,7 @@ static json_t *add_version(sim_call *call, json_t *template)
 
     json_t *data = tree_copy(given);
     json_object_del(data, "UserData");
+    tree_set(data, "_fetches", sim_fetched_secrets(given));
     int number = sim_number(template, "_made", 0) + 1;
     json_t *version = json_pack(
         "{so ss* ss so ss ss*}", "versionNumber", json_sprintf("%d", number), "versionDescription",
