@@ -6,7 +6,6 @@
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
-#include "api/rules.h"
 #include "api/status_notes.h"
 #include "app/connection.h"
 #include "app/converge.h"
@@ -164,8 +163,6 @@ static void note_object(void *data, json_t *tree)
         note_group(self, scratch, tree);
     } else if (g_str_equal(kind->group, BOOTSTRAP_GROUP)) {
         note_bootstrap_config(self, scratch, meta);
-    } else if (g_ptr_array_find(self->kinds, kind, NULL) || trouble_of(scratch, meta) != NULL) {
-        add_branch(self, scratch, meta, meta_label(meta, LABEL_CLUSTER));
     } else {
         note_provider(self, scratch, meta);
     }

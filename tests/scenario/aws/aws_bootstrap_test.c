@@ -50,9 +50,10 @@ static json_t *parsed(aws_fixture *self, const char *text)
 static void assert_in_the_clusters_group(aws_fixture *self)
 {
     tree_each(instance, aws_alive(self)) {
-        g_assert_cmpuint(json_array_size(tree_get(instance, "groupSet")), ==, 1);
+        const json_t *groups = tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
+        g_assert_cmpuint(json_array_size(groups), ==, 1);
         g_assert_true(g_str_has_prefix(
-            tree_string(json_array_get(tree_get(instance, "groupSet"), 0), "groupId"), "sg-0"));
+            tree_string(json_array_get(groups, 0), "groupId"), "sg-0"));
     }
 }
 
@@ -297,12 +298,12 @@ static void assert_leaves_nothing(aws_fixture *self)
                      ==, 0);
 }
 
-static void tokens_rotate_out_of_sight(const void *store)
+static void tokens_rotate_out_of_sight(const void *backend)
 {
     g_autoptr(aws_fixture) self = aws_fixture_new(1);
     aws_add_pool(self, "web", 1, "");
-    if (store != NULL)
-        web_annotate(self->fixture, AWS_POOL, "drover/user-data", store);
+    if (backend != NULL)
+        web_annotate(self->fixture, AWS_POOL, "drover/user-data", backend);
     aws_settle(self);
 
     /* Each new instance is still booting when the data changes. */
@@ -315,7 +316,7 @@ static void tokens_rotate_out_of_sight(const void *store)
         g_assert_cmpuint(aws_count_resources(self, "secret"), <=, 3);
     }
     g_assert_cmpstr(aws_last_bootstrap_data(self), ==, JOIN("8-token"));
-    g_assert_nonnull(aws_last_call(self, store != NULL ? "PutParameter" : "CreateSecret"));
+    g_assert_nonnull(aws_last_call(self, backend != NULL ? "PutParameter" : "CreateSecret"));
     g_assert_false(templates_hold(self, "-token]"));
     g_assert_cmpuint(count_ready_nodes(self), ==, 8);
     g_assert_cmpint(self->ended, ==, 0);

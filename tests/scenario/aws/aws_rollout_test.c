@@ -148,7 +148,7 @@ static void a_change_survives_a_crash(const void *row)
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(2, SURGING);
     fixture_apply(
         self->fixture,
-        "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: x}}");
+        "{apiVersion: v1, kind: Secret, metadata: {name: other}, stringData: {value: '#!x'}}");
     fixture_patch(self->fixture, change[1], "spec: %s", change[2]);
     aws_await_calls(self, "CreateLaunchTemplateVersion", 1);
     fixture_restart(self->fixture);
