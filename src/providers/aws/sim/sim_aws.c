@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "api/names.h"
 #include "providers/aws/api/cluster.h"
 #include "providers/aws/sim/compute.h"
 #include "providers/aws/sim/protocol.h"
@@ -268,8 +267,7 @@ static json_t *invent_subnets(arena *memory, const char *region)
     return subnets;
 }
 
-/* A cluster that lists subnets describes a network that exists. It gets no security groups, unless
- * it is an EKS cluster that names none and is not managed externally. */
+/* A cluster that lists subnets describes a network that exists. It gets no security groups. */
 static void populate(void *cloud, json_t *object)
 {
     static const char *const roles[] = {"node", "lb", "node-eks-additional"};
@@ -282,14 +280,9 @@ static void populate(void *cloud, json_t *object)
     if (kind == &aws_control_plane_kind && cluster->region != NULL)
         sim_eks_set_version(&call, aws_eks_name(memory, cluster),
                             tree_string(object, "spec.version"));
-    bool has_subnets = json_array_size(cluster->subnets) > 0;
-    if (cluster->region == NULL ||
-        (has_subnets && (kind == &aws_cluster_kind ||
-                         meta_annotation(&cluster->meta, ANNOTATION_MANAGED_BY) != NULL ||
-                         aws_cluster_group(cluster, "node") != NULL)))
+    if (cluster->region == NULL || json_array_size(cluster->subnets) > 0)
         return;
-    if (!has_subnets)
-        cluster->subnets = invent_subnets(memory, cluster->region);
+    cluster->subnets = invent_subnets(memory, cluster->region);
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
         aws_cluster_set_group(cluster, roles[i], arena_printf(memory, "sg-%017zu", i + 1));
     object_encode(cluster);
