@@ -73,7 +73,8 @@ static char *manifests_of(const struct family *of, shape drawn)
         "{" CORE ", kind: Cluster, metadata: {name: shop}, spec: {%s: {apiGroup: " INFRA
         ", kind: %s, name: shop}}}\n---\n"
         "{apiVersion: " INFRA "/%s, kind: %s, metadata: {name: shop}, spec: %s}\n---\n"
-        "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: token}}\n---\n"
+        "{apiVersion: v1, kind: Secret, metadata: {name: join}, stringData: {value: "
+        "'#!token'}}\n---\n"
         "{apiVersion: " INFRA "/%s, kind: %s, metadata: {name: NAME}, spec: %s}\n---\n",
         of->cluster_role, of->cluster_kind, of->version, of->cluster_kind, of->cluster_spec,
         of->version, of->kind, of->spec);

@@ -109,8 +109,8 @@ lost_bootstrap_data_of_the_last_good_revision_stops_no_growth(pool_fixture *f,
         tree_string(fixture_get(f->f, POOL), "spec.template.spec.bootstrap.dataSecretName");
     g_autofree char *secret = g_strconcat("secret/", old, NULL);
     web_annotate(f->f, POOL, ANNOTATION_WINDOW, "04:00-06:00");
-    fixture_apply(f->f,
-                  "{apiVersion: v1, kind: Secret, metadata: {name: next}, stringData: {value: x}}");
+    fixture_apply(
+        f->f, "{apiVersion: v1, kind: Secret, metadata: {name: next}, stringData: {value: '#!x'}}");
     fixture_delete(f->f, secret);
     fixture_patch(f->f, POOL,
                   "spec: {replicas: 4, template: {spec: {bootstrap: {dataSecretName: next}}}}");
@@ -241,6 +241,13 @@ static void renamed_provider_that_gets_past_admission_is_refused(pool_fixture *f
     assert_counts(f, 3, 3);
 }
 
+static void labels_and_taints_reach_the_nodes_in_place(pool_fixture *f,
+                                                       const void *row G_GNUC_UNUSED)
+{
+    web_check_labels_and_taints(f->f, POOL);
+    g_assert_cmpint(f->seen->created + f->seen->deleted, ==, 0);
+}
+
 #define ADD_POOL_TEST(function)                                                   \
     g_test_add("/asg/" #function, pool_fixture, "", set_up, function, tear_down); \
     g_test_add("/scale-set/" #function, pool_fixture, NULL, set_up, function, tear_down)
@@ -253,6 +260,7 @@ int main(int argc, char **argv)
     ADD_POOL_TEST(lost_bootstrap_data_of_the_last_good_revision_stops_no_growth);
     ADD_POOL_TEST(bad_image_costs_nothing_and_going_back_replaces_only_it);
     ADD_POOL_TEST(rollback_lasts_until_a_restart_or_a_new_revision);
+    ADD_POOL_TEST(labels_and_taints_reach_the_nodes_in_place);
     ADD_POOL_TEST(age_replaces_each_machine_once);
     ADD_POOL_TEST(min_ready_seconds_do_not_count_against_the_deadline);
     ADD_POOL_TEST(pause_stops_a_rollout_whose_drain_is_blocked);

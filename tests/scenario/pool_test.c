@@ -64,6 +64,13 @@ static void nodes_are_claimed_retired_and_removed(void)
                      ==, 0);
 }
 
+static void labels_and_taints_reach_nodes_that_have_no_machines(void)
+{
+    g_autoptr(fixture) f = pool_of(2, "v1");
+    assert_running(f, 2);
+    web_check_labels_and_taints(f, POOL);
+}
+
 static void ready_node_outside_the_list_is_kept(void)
 {
     g_autoptr(fixture) f = pool_of(1, "v1");
@@ -189,6 +196,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     ADD_TEST(nodes_are_claimed_retired_and_removed);
+    ADD_TEST(labels_and_taints_reach_nodes_that_have_no_machines);
     ADD_TEST(ready_node_outside_the_list_is_kept);
     ADD_TEST(second_pool_cannot_take_or_delete_the_firsts_objects);
     ADD_TEST(nodes_that_never_get_ready_pass_the_deadline);

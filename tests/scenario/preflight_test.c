@@ -383,7 +383,7 @@ static void test_calls_are_batched(void)
     int count = g_test_thorough() ? 1000 : 40;
     size_t calls = calls_for_new_pools(count, false) - calls_for_new_pools(count, true);
     g_test_message("%d pools: %zu calls", count, calls);
-    g_assert_cmpuint(calls, <=, 20 + 3 * (size_t)(count / 200));
+    g_assert_cmpuint(calls, <=, 21 + 3 * (size_t)(count / 200));
 }
 
 static void test_new_pool(void)

@@ -174,3 +174,22 @@ const web_extremes *web_trace(fixture *self)
     fixture_on_change(self, observe, &extremes);
     return &extremes;
 }
+
+void web_check_labels_and_taints(fixture *self, const char *group)
+{
+    static const char label[] = "node-role.kubernetes.io/gpu";
+    for (int is_set = 1; is_set >= 0; is_set--) {
+        fixture_patch(self, group,
+                      "spec: {template: {metadata: {labels: {%s: %s}}, spec: {taints: %s}}}", label,
+                      is_set ? "''" : "null",
+                      is_set ? "[{key: gpu, effect: NoSchedule, propagation: Always}]" : "null");
+        fixture_run(self);
+        g_assert_cmpuint(fixture_count(self, "nodes"), >, 0);
+        tree_each(node, fixture_list(self, "nodes")) {
+            g_assert_cmpint(json_object_get(tree_get(node, "metadata.labels"), label) != NULL, ==,
+                            is_set);
+            g_assert_cmpint(tree_find(tree_get(node, "spec.taints"), "key", "gpu") != NULL, ==,
+                            is_set);
+        }
+    }
+}

@@ -39,6 +39,9 @@ int web_count_from(fixture *self, const char *template);
 const char *web_condition(fixture *self, const char *object, const char *type, const char *field);
 const char *web_annotation(fixture *self, const char *object, const char *key);
 
+/* Gives a settled group a label and a taint, takes them away, and asserts that its Nodes follow. */
+void web_check_labels_and_taints(fixture *self, const char *group);
+
 /* The extremes over every state from web_trace on. Serving is judged by the Nodes. */
 typedef struct {
     int most, fewest_serving, most_sets;
