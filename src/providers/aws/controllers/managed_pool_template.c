@@ -66,8 +66,8 @@ static reconcile_result resolve_content(eks_scope *eks)
     *content = (template_content){.spec = spec, .enclave = obj->enclave};
     reconcile_result state = resolve_groups(eks, &content->facts.security_groups);
     if (eks->has_own_image)
-        state = first_unsettled(state, resolve_launch(&eks->scope, spec, spec->type,
-                                                      each_node->version, &content->facts));
+        state = first_unsettled(
+            state, resolve_launch(&eks->scope, spec, spec->type, each_node, &content->facts));
     else
         content->facts.root_device =
             nonempty_or(aws_volume_of(spec->root_volume).device,
