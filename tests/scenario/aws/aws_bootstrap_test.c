@@ -50,10 +50,10 @@ static json_t *parsed(aws_fixture *self, const char *text)
 static void assert_in_the_clusters_group(aws_fixture *self)
 {
     tree_each(instance, aws_alive(self)) {
-        const json_t *groups = tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
+        const json_t *groups =
+            tree_get(json_array_get(tree_get(instance, "networkInterfaceSet"), 0), "groupSet");
         g_assert_cmpuint(json_array_size(groups), ==, 1);
-        g_assert_true(g_str_has_prefix(
-            tree_string(json_array_get(groups, 0), "groupId"), "sg-0"));
+        g_assert_true(g_str_has_prefix(tree_string(json_array_get(groups, 0), "groupId"), "sg-0"));
     }
 }
 
