@@ -24,6 +24,11 @@ static bool drover_paces(const invariant_checker *self)
     return scenario_has(self->about, HAS_PACING);
 }
 
+static bool cloud_is_draining(const invariant_checker *self)
+{
+    return self->about->is_upgrading != NULL && self->about->is_upgrading(self->fixture);
+}
+
 /* Removals */
 
 static void check_availability(const invariant_checker *self, const member *removed)
@@ -126,7 +131,7 @@ static void on_workload_changed(void *data, const api_kind *kind, const json_t *
                                 const json_t *object)
 {
     invariant_checker *self = data;
-    if (kind == &pod_kind && self->is_frozen)
+    if (kind == &pod_kind && self->is_frozen && !cloud_is_draining(self))
         require(is_deleting(old) || !is_deleting(object),
                 "a Pod was evicted while the world was unknown");
     if (kind != &node_kind)
@@ -197,9 +202,9 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
     ended->is_running = false;
     if (!by_request || ended->is_reclaimed)
         return;
-    if (drover_paces(self))
+    if (drover_paces(self) || (self->about->is_upgrading != NULL && !cloud_is_draining(self)))
         check_drained(self, ended);
-    else
+    if (!drover_paces(self))
         note_removal(self, ended);
 }
 

@@ -8,6 +8,7 @@
 #include "azure_fixture.h"
 #include "base/log.h"
 #include "base/recycle.h"
+#include "eks_fixture.h"
 #include "scenario.h"
 #include "workload.h"
 
@@ -101,6 +102,10 @@ static void resize_in_the_cloud(const fleet_run *self, int size)
     if (g_str_equal(self->about->name, "asg")) {
         aws_meddle_scaling(self->setup,
                            "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=%d", size);
+    } else if (g_str_equal(self->about->name, "eks")) {
+        g_autofree char *sizes =
+            g_strdup_printf("scalingConfig: {desiredSize: %d, maxSize: 99}", size);
+        eks_meddle(self->setup, "POST", EKS_NODEGROUP "/update-config", sizes);
     } else if (is_paced(self)) {
         azure_call_arm(self->setup, "PATCH", SET_ID("web"), capacity);
     } else {
@@ -319,7 +324,7 @@ static measurement measure_change(const fleet_run *run)
 /* Of a pool, whose instances were not counted from the first. */
 static int instances_of(const fleet_run *run)
 {
-    return g_str_equal(run->about->name, "asg")
+    return g_str_equal(run->about->name, "asg") || g_str_equal(run->about->name, "eks")
                ? ((aws_fixture *)run->setup)->launched - ((aws_fixture *)run->setup)->ended
                : ((azure_fixture *)run->setup)->launched - ((azure_fixture *)run->setup)->ended;
 }
@@ -344,7 +349,9 @@ static void test_seed(const void *data)
     const rollout_projection *said = &group->machines;
     int ending = said->counts.replace + said->counts.remove;
     g_assert_cmpint(said->after, ==, uncounted + seen.machines);
-    if (said->is_bound && said->counts.replace > 0) { /* The simulated cloud paces no upgrade. */
+    if (said->is_bound && said->counts.replace > 0) {
+        if (applied.about->is_upgrading != NULL) /* The simulated AKS paces no upgrade. */
+            g_assert_cmpint(said->peak, >=, uncounted + seen.peak);
         g_assert_cmpint(ending, ==, seen.first_ended);
         return;
     }

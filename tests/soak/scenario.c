@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "aws_fixture.h"
 #include "azure_fixture.h"
+#include "eks_fixture.h"
 
 #define POOL "mp/web"
 
@@ -139,7 +140,7 @@ static void add_aws_identity(fixture *f)
            " stringData: {AccessKeyID: FLEET, SecretAccessKey: secret}}\n---\n"
            "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: me},"
            " spec: {secretRef: login, allowedNamespaces: {}}}");
-    fixture_patch(f, "awscluster/shop",
+    fixture_patch(f, fixture_count(f, "awsclusters") > 0 ? "awscluster/shop" : "awsmcp/shop",
                   "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: me}}");
 }
 
@@ -152,7 +153,50 @@ static void swap_aws_account(fixture *f, G_GNUC_UNUSED void *setup, bool is_swap
 static size_t count_aws(void *setup)
 {
     return aws_count_resources(setup, "group") + aws_count_resources(setup, "template") +
-           aws_count_resources(setup, "secret");
+           aws_count_resources(setup, "secret") + aws_count_resources(setup, "nodegroup");
+}
+
+/* Two node groups in three have a template with an image of their own. */
+static fixture *create_nodegroup(guint32 seed, group_shape shape, void **setup)
+{
+    aws_fixture *aws = *setup = eks_fixture_new(seed);
+    stopped(aws->fixture);
+    bool has_template = seed / 11 % 3 != 2;
+    g_autofree char *spec =
+        g_strdup_printf("updateConfig: {maxUnavailable: %d}, scaling: {%s}, %s",
+                        MAX(shape.unavailable, 1), seed / 13 % 2 ? "minSize: 0, maxSize: 60" : "",
+                        has_template ? "awsLaunchTemplate: {ami: {id: ami-00}}" : "");
+    eks_add_pool(aws, shape.replicas, spec);
+    if (has_template)
+        fixture_patch(aws->fixture, POOL,
+                      "spec: {template: {spec: {bootstrap: {dataSecretName: join}}}}");
+    return aws->fixture;
+}
+
+/* An odd revision changes only the label. */
+static void revise_nodegroup(fixture *f, int revision, G_GNUC_UNUSED bool broken)
+{
+    fixture_patch(f, EKS_POOL, "spec: {labels: {revision: r%d}}", revision);
+    if (revision % 2 != 0)
+        return;
+    if (tree_get(fixture_get(f, EKS_POOL), "spec.awsLaunchTemplate") != NULL)
+        fixture_patch(f, EKS_POOL, "spec: {awsLaunchTemplate: {ami: {id: ami-0%d}}}", revision);
+    else
+        fixture_patch(f, EKS_POOL, "spec: {amiVersion: 1.33.0-%d}", 1000 + revision);
+}
+
+static void upset_eks(void *setup, GRand *random)
+{
+    upset_aws(setup, random);
+    ((aws_fixture *)setup)->faults->eks_version = "1.33";
+}
+
+static bool eks_is_upgrading(fixture *f)
+{
+    sim_aws *cloud = simulation_cloud(fixture_simulation(f), &simulated_aws);
+    const json_t *nodegroup =
+        json_object_get(sim_aws_resources(cloud, "nodegroup"), AWS_REGION "/shop/web");
+    return tree_is(nodegroup, "_update.type", "VersionUpdate");
 }
 
 /* Azure */
@@ -369,6 +413,23 @@ const scenario scenarios[] = {
         .add_identity = add_azure_identity,
         .swap_account = swap_azure_account,
         .count_resources = count_azure,
+    },
+    {
+        .name = "eks",
+        .features = HAS_OWN_PROVIDER | HAS_POOL,
+        .group = POOL,
+        .cloud_pool = EKS_POOL,
+        .create = create_nodegroup,
+        .free = free_aws,
+        .revise = revise_nodegroup,
+        .revision_pattern = "(?:ami-0|1\\.33\\.0-1)(\\d+)",
+        .is_upgrading = eks_is_upgrading,
+        .upset_cloud = upset_eks,
+        .reclaim = reclaim_ec2,
+        .add_identity = add_aws_identity,
+        .swap_account = swap_aws_account,
+        .count_resources = count_aws,
+        .forget = forget_aws,
     },
 };
 const size_t scenario_count = G_N_ELEMENTS(scenarios);

@@ -42,6 +42,9 @@ typedef struct {
     /* The limits that hold for `shape`, where they are not its own. */
     group_shape (*limits)(group_shape shape);
 
+    /* For a managed pool that drover drains: only in an upgrade may a Node end with Pods on it. */
+    bool (*is_upgrading)(fixture *f);
+
     /* Sets the faults of its cloud, drawn from `random`, or with NULL none. */
     void (*upset_cloud)(void *setup, GRand *random);
     void (*reclaim)(void *setup, const char *provider_id);

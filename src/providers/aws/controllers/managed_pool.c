@@ -191,8 +191,7 @@ static void set_limits(pool_scope *self)
     int share = (int)(((gint64)self->size * obj->max_unavailable_percentage + 99) / 100);
     int zones = count_zones(self);
     self->unavailable = MAX(MAX(obj->max_unavailable, share), 1);
-    /* The group also launches a successor for each node that is still shutting down. */
-    self->surge = (launches_first ? MAX(2 * zones, self->unavailable) : 0) + self->unavailable;
+    self->surge = launches_first ? MAX(2 * zones, self->unavailable) : 0;
     self->ignores_version = is_nonempty(obj->instance.image_id);
     ctx_observation(self->ctx)->batch = self->unavailable;
 }

@@ -342,6 +342,9 @@ static void step_upgrade(const managed_group *self, json_t *update)
     } else if (json_array_size(outdated) > 0) {
         replace_batch(self, update, outdated);
     } else if (lacking == 0 && leaving == 0) {
+        invoke(self, sim_template_actions, "DeleteLaunchTemplateVersions",
+               json_pack("{ss s[O]}", "LaunchTemplateName", self->name, "LaunchTemplateVersion",
+                         tree_get(self->nodegroup, "_version")));
         end_update(self, NULL, NULL);
     }
 }

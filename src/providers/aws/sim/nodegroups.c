@@ -6,6 +6,7 @@
 #define INVALID "InvalidParameterException"
 #define IN_USE "ResourceInUseException"
 #define NOT_FOUND "ResourceNotFoundException"
+#define UPDATES_KEPT_FOR MINUTES(6 * 60)
 
 enum {
     MOST_GROUPS = 30,
@@ -29,6 +30,10 @@ void sim_nodegroup_enter(sim_call *call, json_t *nodegroup, const char *status)
 
 void sim_update_save(sim_call *call, json_t *update)
 {
+    tree_each(each, account_get_all(call, "update")) {
+        if (SECONDS(tree_int(each, "createdAt", 0)) + UPDATES_KEPT_FOR < call->now)
+            account_remove(call, "update", tree_string(each, "id"));
+    }
     account_put(call, "update", tree_string(update, "id"), update);
 }
 
