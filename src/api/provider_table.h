@@ -6,6 +6,7 @@
 struct cloud_preflight;
 struct controller;
 struct http_client;
+struct importer;
 struct loop;
 struct service;
 struct simulated_cloud;
@@ -60,6 +61,7 @@ typedef struct {
     /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
     struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
     const struct simulated_cloud *simulator; /* Optional. */
+    const struct importer *importer;         /* Optional. */
     const struct cloud_preflight *preflight; /* Optional. */
 
     /* Optional, for an instance whose Node does not join: this cloud's usual causes, and the

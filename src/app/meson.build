@@ -5,6 +5,8 @@ sources += files(
   'connection.c',
   'converge.c',
   'group.c',
+  'import.c',
+  'import_text.c',
   'interrupt.c',
   'kubernetes/api_server.c',
   'kubernetes/installation.c',

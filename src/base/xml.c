@@ -5,13 +5,15 @@
 #include "base/message.h"
 
 enum {
-    DEEPEST = 32
+    DEEPEST = 32,
+    LONGEST_PARENT = 32,
 };
 
 typedef struct {
     XML_Parser parser;
     const char *const *item_names;
     json_t *open[DEEPEST]; /* The content of each open element; NULL until it has a child. */
+    char names[DEEPEST][LONGEST_PARENT];
     int depth, elements;
     GString *text;
     json_t *root;
@@ -26,6 +28,14 @@ static void refuse(reader *self, error_code code, const char *why, int limit)
     XML_StopParser(self->parser, XML_FALSE);
 }
 
+static bool is_item(const reader *self, const char *name)
+{
+    char in_parent[2 * LONGEST_PARENT];
+    g_strlcpy(g_stpcpy(g_stpcpy(in_parent, self->names[self->depth - 1]), "/"), name,
+              LONGEST_PARENT);
+    return g_strv_contains(self->item_names, name) || g_strv_contains(self->item_names, in_parent);
+}
+
 static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **attributes)
 {
     reader *self = data;
@@ -37,10 +47,9 @@ static void on_start(void *data, const char *name, G_GNUC_UNUSED const char **at
         refuse(self, ERROR_LIMIT, "more than the limit of %d XML elements", MESSAGE_VALUE_LIMIT);
         return;
     }
-    if (self->depth > 0 && self->open[self->depth - 1] == NULL) {
-        bool is_item = g_strv_contains(self->item_names, name);
-        self->open[self->depth - 1] = is_item ? json_array() : json_object();
-    }
+    if (self->depth > 0 && self->open[self->depth - 1] == NULL)
+        self->open[self->depth - 1] = is_item(self, name) ? json_array() : json_object();
+    g_strlcpy(self->names[self->depth], name, LONGEST_PARENT);
     self->open[self->depth++] = NULL;
     g_string_truncate(self->text, 0);
 }

@@ -48,3 +48,6 @@ text_position yaml_locate(const json_t *outline, const char *path);
 
 /* Block-style YAML that reads back as `tree`, without a leading "---". For g_free. */
 char *yaml_dump(const json_t *tree);
+
+/* The same, with each short collection of plain values on one line. */
+char *yaml_dump_compact(const json_t *tree);

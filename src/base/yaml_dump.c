@@ -5,6 +5,10 @@
 #include "base/yaml.h"
 #include "base/yaml_scalar.h"
 
+enum {
+    WIDEST_FLOW = 90
+};
+
 static int append_output(void *text, unsigned char *bytes, size_t length)
 {
     g_string_append_len(text, (char *)bytes, (gssize)length);
@@ -46,23 +50,44 @@ static void emit_string(yaml_emitter_t *emitter, const char *text)
     emit_scalar(emitter, valid, style);
 }
 
-static void emit_value(yaml_emitter_t *emitter, const json_t *value)
+static bool is_one_line(const json_t *value)
 {
+    return !json_is_object(value) && !json_is_array(value) &&
+           !(json_is_string(value) && strchr(json_string_value(value), '\n') != NULL);
+}
+
+static bool fits_line(const json_t *collection, size_t width)
+{
+    bool is_flat = width > 0 && !json_is_string(collection);
+    tree_each_member(key, member, collection)
+        is_flat &= is_one_line(member);
+    tree_each(item, collection)
+        is_flat &= is_one_line(item);
+    return is_flat && json_dumpb(collection, NULL, 0, JSON_COMPACT) <= width;
+}
+
+/* A collection of plain values is in flow style if it takes at most `width` columns. */
+static void emit_value(yaml_emitter_t *emitter, const json_t *value, size_t width)
+{
+    bool flows = fits_line(value, width);
     yaml_event_t event;
     if (json_is_object(value)) {
         emit(emitter, &event,
-             yaml_mapping_start_event_initialize(&event, NULL, NULL, true, YAML_ANY_MAPPING_STYLE));
+             yaml_mapping_start_event_initialize(&event, NULL, NULL, true,
+                                                 flows ? YAML_FLOW_MAPPING_STYLE
+                                                       : YAML_ANY_MAPPING_STYLE));
         tree_each_member(key, member, value) {
             emit_string(emitter, key);
-            emit_value(emitter, member);
+            emit_value(emitter, member, width);
         }
         emit(emitter, &event, yaml_mapping_end_event_initialize(&event));
     } else if (json_is_array(value)) {
         emit(emitter, &event,
              yaml_sequence_start_event_initialize(&event, NULL, NULL, true,
-                                                  YAML_ANY_SEQUENCE_STYLE));
+                                                  flows ? YAML_FLOW_SEQUENCE_STYLE
+                                                        : YAML_ANY_SEQUENCE_STYLE));
         tree_each(item, value)
-            emit_value(emitter, item);
+            emit_value(emitter, item, width);
         emit(emitter, &event, yaml_sequence_end_event_initialize(&event));
     } else if (json_is_string(value)) {
         emit_string(emitter, json_string_value(value));
@@ -72,7 +97,7 @@ static void emit_value(yaml_emitter_t *emitter, const json_t *value)
     }
 }
 
-char *yaml_dump(const json_t *tree)
+static char *dump(const json_t *tree, size_t width)
 {
     GString *text = g_string_new(NULL);
     yaml_emitter_t emitter;
@@ -85,9 +110,19 @@ char *yaml_dump(const json_t *tree)
     yaml_event_t event;
     emit(&emitter, &event, yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING));
     emit(&emitter, &event, yaml_document_start_event_initialize(&event, NULL, NULL, NULL, true));
-    emit_value(&emitter, tree);
+    emit_value(&emitter, tree, width);
     emit(&emitter, &event, yaml_document_end_event_initialize(&event, true));
     emit(&emitter, &event, yaml_stream_end_event_initialize(&event));
     yaml_emitter_delete(&emitter);
     return g_string_free(text, false);
+}
+
+char *yaml_dump(const json_t *tree)
+{
+    return dump(tree, 0);
+}
+
+char *yaml_dump_compact(const json_t *tree)
+{
+    return dump(tree, WIDEST_FLOW);
 }

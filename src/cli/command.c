@@ -49,6 +49,8 @@ const command *command_named(const char *name, GError **error)
 GPtrArray *command_options(const command *chosen)
 {
     GPtrArray *all = g_ptr_array_new();
+    if (chosen->fill_options != NULL)
+        chosen->fill_options();
     for (size_t i = 0; i < G_N_ELEMENTS(chosen->options); i++) {
         for (const GOptionEntry *entry = chosen->options[i]; entry && entry->long_name; entry++) {
             if (*entry->long_name != '\0' && (entry->flags & G_OPTION_FLAG_HIDDEN) == 0)

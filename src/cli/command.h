@@ -18,6 +18,7 @@ typedef struct {
 
     /* Tables of options, so that commands can share some. Each ends in an empty entry. */
     const GOptionEntry *options[12];
+    void (*fill_options)(void); /* Optional, for a table that depends on the providers. */
 
     /* `arguments` is what the options left, ending in NULL. An error is printed by the caller. */
     exit_status (*run)(char **arguments, GError **error);

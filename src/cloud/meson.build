@@ -1,4 +1,5 @@
 sources += files(
+  'import.c',
   'retry.c',
   'tags.c',
   'tenancy.c',

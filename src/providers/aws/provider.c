@@ -7,6 +7,7 @@
 #include "providers/aws/api/nodeadm_config.h"
 #include "providers/aws/client/client.h"
 #include "providers/aws/controllers/controllers.h"
+#include "providers/aws/import/import.h"
 #include "providers/aws/sim/sim_aws.h"
 
 static const char *const pool_in_place_paths[] = {
@@ -77,6 +78,7 @@ const provider_table aws_provider = {
     .title = "AWS",
     .kinds = kinds,
     .client_new = client_new,
+    .importer = &aws_importer,
     .simulator = &simulated_aws,
     .preflight = &aws_preflight,
     .join_hint = join_hint,

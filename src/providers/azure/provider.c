@@ -7,6 +7,7 @@
 #include "providers/azure/api/rules.h"
 #include "providers/azure/client/service.h"
 #include "providers/azure/controllers/controllers.h"
+#include "providers/azure/import/import.h"
 #include "providers/azure/sim/sim_azure.h"
 
 #define ASO_POLICY "serviceoperator.azure.com/reconcile-policy"
@@ -108,6 +109,7 @@ const provider_table azure_provider = {
     .title = "Azure",
     .kinds = kinds,
     .client_new = client_new,
+    .importer = &azure_importer,
     .simulator = &simulated_azure,
     .preflight = &azure_preflight,
     .join_hint = join_hint,

@@ -28,6 +28,8 @@ extern const api_kind nodeadm_template_kind;
 #define ANNOTATION_AWS_KEPT_KEY "drover/aws-kept-ssh-key"
 #define ANNOTATION_AWS_KEPT_GROUPS "drover/aws-kept-security-groups"
 #define ANNOTATION_AWS_PARKED "drover/aws-bootstrap-data"
+#define ANNOTATION_AWS_ORIGIN "drover/aws-imported-template"
+#define ANNOTATION_AWS_HOOKS "drover/aws-applied-hooks"
 #define ANNOTATION_AWS_GROWTH "drover/aws-growing-to"
 #define ANNOTATION_AWS_PLACEMENT "drover/aws-placement"
 #define ANNOTATION_AWS_RETAGGING "drover/aws-retagging"
@@ -43,6 +45,9 @@ extern const api_kind nodeadm_template_kind;
 
 /* Set by the user on an AWSMachinePool: where its bootstrap data waits, or "plain". */
 #define ANNOTATION_AWS_USER_DATA "drover/user-data"
+
+/* On the Auto Scaling group of a managed node group. */
+#define AWS_TAG_NODE_GROUP "eks:nodegroup-name"
 
 /* The lifecycle hook that drover puts on a group. */
 #define AWS_DRAIN_HOOK "drover-drain"

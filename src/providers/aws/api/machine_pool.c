@@ -73,21 +73,32 @@ json_t *aws_pool_instance_types(const aws_machine_pool *pool)
     return types;
 }
 
+static const struct {
+    const char *field, *name;
+} processes[] = {
+    {"addToLoadBalancer", "AddToLoadBalancer"},
+    {"alarmNotification", "AlarmNotification"},
+    {"azRebalance", "AZRebalance"},
+    {"healthCheck", "HealthCheck"},
+    {"instanceRefresh", "InstanceRefresh"},
+    {"launch", "Launch"},
+    {"replaceUnhealthy", "ReplaceUnhealthy"},
+    {"scheduledActions", "ScheduledActions"},
+    {"terminate", "Terminate"},
+};
+
+json_t *aws_pool_process_fields(const json_t *suspended)
+{
+    json_auto_t *fields = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(processes); i++) {
+        if (tree_contains(suspended, processes[i].name))
+            json_object_set_new(fields, processes[i].field, json_true());
+    }
+    return json_object_size(fields) > 0 ? g_steal_pointer(&fields) : NULL;
+}
+
 json_t *aws_pool_suspended_processes(const aws_machine_pool *pool)
 {
-    static const struct {
-        const char *field, *name;
-    } processes[] = {
-        {"addToLoadBalancer", "AddToLoadBalancer"},
-        {"alarmNotification", "AlarmNotification"},
-        {"azRebalance", "AZRebalance"},
-        {"healthCheck", "HealthCheck"},
-        {"instanceRefresh", "InstanceRefresh"},
-        {"launch", "Launch"},
-        {"replaceUnhealthy", "ReplaceUnhealthy"},
-        {"scheduledActions", "ScheduledActions"},
-        {"terminate", "Terminate"},
-    };
     const json_t *suspend = tree_get(pool->meta.tree, "spec.suspendProcesses");
     json_t *names = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(processes); i++) {
@@ -230,7 +241,8 @@ static void check_names(const review *r, const aws_machine_pool *pool)
 {
     const char *own = tree_string(r->object, "metadata.name");
     aws_check_template_name(r, TEMPLATE ".name");
-    if (!is_nonempty(pool->template_name) && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
+    bool is_named = is_nonempty(pool->template_name) || is_imported(&(object_meta){r->object});
+    if (!is_named && own != NULL && (strlen(own) < 3 || strlen(own) > 128))
         review_reject(r, TEMPLATE ".name", "is required unless the pool's has 3 to 128 characters");
     if (tree_get(r->object, TEMPLATE ".versionNumber") != NULL)
         review_warn(r, TEMPLATE ".versionNumber",

@@ -60,6 +60,9 @@ GTimeSpan aws_pool_hook_time(const aws_machine_pool *pool, const char *transitio
 json_t *aws_pool_instance_types(const aws_machine_pool *pool);
 json_t *aws_pool_suspended_processes(const aws_machine_pool *pool);
 
+/* A new tree for spec.suspendProcesses.processes, from AWS's names; NULL if it would be empty. */
+json_t *aws_pool_process_fields(const json_t *suspended);
+
 /* A cool-down or a warm-up; absent or zero means 300. */
 int aws_pool_seconds(const char *duration);
 

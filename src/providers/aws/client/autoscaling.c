@@ -61,8 +61,11 @@ static void read_members(reconcile_context *ctx, const json_t *instances, asg_gr
             .template_id = tree_string(entry, "LaunchTemplate.LaunchTemplateId"),
             .template_version = aws_number(entry, "LaunchTemplate.Version"),
             .is_protected = tree_is(entry, "ProtectedFromScaleIn", "true"),
+            .weight = MAX(aws_number(entry, "WeightedCapacity"), 1),
         };
-        group->active += group->members[group->member_count - 1].state <= MEMBER_IN_SERVICE;
+        const asg_member *added = &group->members[group->member_count - 1];
+        group->active += added->state <= MEMBER_IN_SERVICE;
+        group->units.active += added->state <= MEMBER_IN_SERVICE ? added->weight : 0;
     }
     qsort(group->members, group->member_count, sizeof(asg_member), by_id);
 }
@@ -97,6 +100,7 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
         .on_demand_base = aws_number(shares, "OnDemandBaseCapacity"),
         .on_demand_share =
             tree_get(shares, ON_DEMAND_SHARE) != NULL ? aws_number(shares, ON_DEMAND_SHARE) : 100,
+        .policy = tree_get(entry, MIXED),
     };
 }
 
@@ -107,29 +111,68 @@ static reconcile_result query_group(const aws_access *aws, const char *name, aws
     return aws_list(aws, query, items);
 }
 
-reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found)
+/* Turns the desired capacity into instances. A heavy instance can take a group above it. */
+static void read_weights(const json_t *entry, asg_group *group)
 {
-    json_t *items = NULL;
-    reconcile_result state = query_group(aws, name, POLL_GROUP, &items);
-    const json_t *entry = json_array_get(items, 0);
-    *found = NULL;
-    if (entry == NULL)
-        return state;
+    asg_weights *units = &group->units;
+    units->lightest = json_array_size(tree_get(entry, OVERRIDES)) > 0 ? G_MAXINT : 1;
+    units->heaviest = 1;
+    tree_each(each, tree_get(entry, OVERRIDES)) {
+        int weight = MAX(aws_number(each, "WeightedCapacity"), 1);
+        units->lightest = MIN(units->lightest, weight);
+        units->heaviest = MAX(units->heaviest, weight);
+    }
+    units->desired = group->settings.desired;
+    int lacking = units->desired - units->active;
+    group->settings.desired = group->active + (lacking > 0 ? (lacking - 1) / units->lightest + 1
+                                                           : lacking / units->heaviest);
+}
 
-    arena *memory = ctx_arena(aws->ctx);
+int asg_units(const asg_group *group, int instances)
+{
+    return instances == group->settings.desired
+               ? group->units.desired
+               : group->units.active + (instances - group->active) * group->units.lightest;
+}
+
+const asg_group *asg_read(reconcile_context *ctx, const json_t *entry)
+{
+    arena *memory = ctx_arena(ctx);
     asg_group *group = arena_array(memory, asg_group, 1);
     *group = (asg_group){
-        .name = name,
+        .name = aws_text(entry, "AutoScalingGroupName"),
         .arn = tree_string(entry, "AutoScalingGroupARN"),
         .status = nonempty_or(tree_string(entry, "Status"), NULL),
         .settings = read_settings(memory, entry),
         .template_name = tree_string(template_of(entry), "LaunchTemplateName"),
         .tags = tree_get(entry, "tags"),
         .suspended = column_of(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
+        .warm = aws_number(entry, "WarmPoolSize"),
     };
-    read_members(aws->ctx, tree_get(entry, "Instances"), group);
-    *found = group;
+    read_members(ctx, tree_get(entry, "Instances"), group);
+    read_weights(entry, group);
+    return group;
+}
+
+reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found)
+{
+    json_t *items = NULL;
+    reconcile_result state = query_group(aws, name, POLL_GROUP, &items);
+    *found = json_array_size(items) > 0 ? asg_read(aws->ctx, json_array_get(items, 0)) : NULL;
     return state;
+}
+
+const char *asg_cluster_in_tags(const json_t *tags, const char *expected)
+{
+    static const char *const prefixes[] = {"kubernetes.io/cluster/", AWS_PROVIDER "/cluster/"};
+    const char *found = tree_string(tags, "KubernetesCluster");
+    tree_each_member(key, value, tags) {
+        for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+            if (g_str_has_prefix(key, prefixes[i]) && g_strcmp0(found, expected) != 0)
+                found = key + strlen(prefixes[i]);
+        }
+    }
+    return found;
 }
 
 void asg_watch(const aws_access *aws, const char *name)
@@ -152,6 +195,21 @@ static reconcile_result change_group(const aws_access *aws, const char *action, 
     return aws_make(aws, change_of(aws, action, name, "group", params));
 }
 
+/* An update replaces the overrides, so it repeats their weights, and those that name no type. */
+static void put_overrides(json_t *params, const asg_settings *settings)
+{
+    const json_t *present = tree_get(settings->policy, "LaunchTemplate.Overrides");
+    tree_each(type, settings->instance_types) {
+        json_t *found = tree_find(present, "InstanceType", json_string_value(type));
+        json_array_append_new(tree_ensure_array(params, OVERRIDES),
+                              found ? json_incref(found) : json_pack("{sO}", "InstanceType", type));
+    }
+    tree_each(each, json_array_size(settings->instance_types) == 0 ? present : NULL) {
+        if (tree_get(each, "InstanceType") == NULL)
+            json_array_append(tree_ensure_array(params, OVERRIDES), each);
+    }
+}
+
 static void put_source(json_t *params, const asg_settings *settings)
 {
     tree_set(params, settings->is_mixed ? MIXED_TEMPLATE : "LaunchTemplate",
@@ -159,10 +217,7 @@ static void put_source(json_t *params, const asg_settings *settings)
                        settings->template_version));
     if (!settings->is_mixed)
         return;
-    tree_each(type, settings->instance_types)
-        json_array_append_new(tree_ensure_array(params, OVERRIDES),
-                              json_pack("{sO}", "InstanceType", type));
-
+    put_overrides(params, settings);
     aws_put_text(params, DISTRIBUTION ".OnDemandAllocationStrategy", settings->on_demand_strategy);
     aws_put_text(params, DISTRIBUTION ".SpotAllocationStrategy", settings->spot_strategy);
 
@@ -271,6 +326,8 @@ reconcile_result asg_update(const aws_access *aws, const asg_group *group,
     if (wanted->is_mixed && json_array_size(wanted->instance_types) == 0 &&
         json_array_size(group->settings.instance_types) > 0)
         tree_set_string(params, OVERRIDES, "");
+    if (wanted->desired != group->settings.desired)
+        tree_set(params, "DesiredCapacity", json_integer(asg_units(group, wanted->desired)));
     return change_group(aws, "UpdateAutoScalingGroup", group->name, json_incref(params));
 }
 

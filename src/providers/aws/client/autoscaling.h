@@ -19,11 +19,13 @@ typedef struct {
     const char *template_id;
     int template_version;
     bool is_protected;
+    int weight;
 } asg_member;
 
 /* All that UpdateAutoScalingGroup can change. */
 typedef struct {
-    int min_size, max_size, desired;
+    int min_size, max_size; /* In units: see asg_weights. */
+    int desired;            /* In instances. */
     int cooldown, warmup;
     bool rebalance;
     json_t *subnets;
@@ -33,7 +35,14 @@ typedef struct {
     json_t *instance_types;
     const char *on_demand_strategy, *spot_strategy; /* NULL leaves it to AWS. */
     int on_demand_base, on_demand_share;
+    json_t *policy; /* The group's mixed instances policy, of which the rest is kept. */
 } asg_settings;
+
+/* AWS counts a group's capacity in units. Without weights, each instance is one. */
+typedef struct {
+    int lightest, heaviest;
+    int desired, active;
+} asg_weights;
 
 typedef struct {
     const char *name, *arn;
@@ -45,7 +54,18 @@ typedef struct {
     asg_member *members; /* By ID. */
     size_t member_count;
     int active; /* The members that count towards its capacity. */
+    asg_weights units;
+    int warm; /* The instances of its warm pool, which are no members. */
 } asg_group;
+
+/* From an item of LIST_GROUPS or LIST_GROUPS_IN_FULL. */
+const asg_group *asg_read(reconcile_context *ctx, const json_t *entry);
+
+/* The desired capacity, in units, at which the group has no more than that many instances. */
+int asg_units(const asg_group *group, int instances);
+
+/* The name of the cluster that a group's tags assign it to, or NULL. With several, `expected`. */
+const char *asg_cluster_in_tags(const json_t *tags, const char *expected);
 
 /* Settled once `*found` is set, to NULL if there is none. */
 reconcile_result asg_find(const aws_access *aws, const char *name, const asg_group **found);

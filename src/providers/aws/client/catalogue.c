@@ -158,8 +158,10 @@ reconcile_result ec2_find_newest_eks_release(const aws_access *aws, eks_image_qu
 reconcile_result ec2_describe_root(const aws_access *aws, const char *image_id, ec2_root *root)
 {
     json_t *images = NULL;
-    reconcile_result state =
-        look_up(aws, LIST_IMAGES, json_pack("{s[s]}", "ImageId", image_id), POLL_RARELY, &images);
+    reconcile_result state = result_settled();
+    if (!g_str_has_prefix(image_id, "resolve:")) /* AWS looks such an image up at each launch. */
+        state = look_up(aws, LIST_IMAGES, json_pack("{s[s]}", "ImageId", image_id), POLL_RARELY,
+                        &images);
     const json_t *image = json_array_get(images, 0);
     const char *device = tree_string(image, "rootDeviceName");
     const json_t *volume = tree_find(tree_get(image, "blockDeviceMapping"), "deviceName", device);

@@ -71,6 +71,16 @@ json_t *launch_data_of(const aws_instance_spec *spec, const launch_facts *facts)
     return data;
 }
 
+json_t *launch_data_of_template(const aws_instance_spec *spec, const launch_facts *facts,
+                                bool enclave)
+{
+    json_t *data = launch_data_of(spec, facts);
+    if (json_object_size(facts->security_groups) > 0)
+        tree_set(data, "SecurityGroupId", tree_sorted_keys(facts->security_groups));
+    aws_put_flag(data, "EnclaveOptions.Enabled", enclave);
+    return data;
+}
+
 void launch_data_set_user_data(json_t *data, const char *bytes, size_t length)
 {
     g_autofree char *encoded = g_base64_encode((const guchar *)bytes, length);
@@ -79,8 +89,54 @@ void launch_data_set_user_data(json_t *data, const char *bytes, size_t length)
 
 void launch_data_add_tags(json_t *data, const char *resource, const json_t *tags)
 {
-    json_array_append_new(tree_ensure_array(data, "TagSpecification"),
-                          json_pack("{ssso}", "ResourceType", resource, "Tag", aws_tag_list(tags)));
+    if (json_object_size(tags) == 0)
+        return;
+    json_t *all = tree_ensure_array(data, "TagSpecification");
+    if (tree_find(all, "ResourceType", resource) == NULL)
+        json_array_append_new(all, json_pack("{ss}", "ResourceType", resource));
+    json_t *entry = tree_find(all, "ResourceType", resource);
+    json_auto_t *merged = json_copy((json_t *)tags);
+    tree_each(tag, tree_get(entry, "Tag"))
+        json_object_update_missing_new(
+            merged, json_pack("{ss}", aws_text(tag, "Key"), aws_text(tag, "Value")));
+    json_object_set_new(entry, "Tag", aws_tag_list(merged));
+}
+
+/* A reply's "tagSet" is a request's "Tag". For g_free. */
+static char *parameter_name(const char *key)
+{
+    if (g_str_equal(key, "groupSet"))
+        return g_strdup("SecurityGroupId");
+    if (g_str_equal(key, "licenseSet"))
+        return g_strdup("LicenseSpecification");
+    char *name = g_strndup(key, strlen(key) - (g_str_has_suffix(key, "Set") ? 3 : 0));
+    *name = g_ascii_toupper(*name);
+    return name;
+}
+
+/* NULL for an empty list, and for what no request has. */
+static json_t *as_parameter(const char *name, const json_t *value)
+{
+    static const char *const left_out[] = {"State", "IsPrimaryIpv6", "Operator", "UserData", NULL};
+    static const char *const may_be_empty[] = {"Value", "NoDevice", NULL};
+    if (g_strv_contains(left_out, name) ||
+        (tree_is(value, "", "") && !g_strv_contains(may_be_empty, name)))
+        return NULL;
+    if (json_is_string(value))
+        return json_incref((json_t *)value);
+    json_t *copy = json_is_array(value) ? json_array() : json_object();
+    tree_each(item, value)
+        json_array_append_new(copy, as_parameter(name, item));
+    tree_each_member(key, member, value) {
+        g_autofree char *inner = parameter_name(key);
+        json_object_set_new(copy, inner, as_parameter(inner, member));
+    }
+    return copy;
+}
+
+json_t *launch_data_of_reply(const json_t *reply)
+{
+    return json_is_object(reply) ? as_parameter("", reply) : json_object();
 }
 
 /* HttpTokens, the hop limit and HostnameType have no default of their own: the image, the account
@@ -129,7 +185,7 @@ static json_t *normalized_list(const char *name, const json_t *list)
     return sorted;
 }
 
-/* NULL for what says nothing. A reply's "tagSet" is a request's "Tag". */
+/* NULL for what says nothing. */
 static json_t *normalized(const char *name, const json_t *value)
 {
     if (json_is_array(value))
@@ -138,9 +194,7 @@ static json_t *normalized(const char *name, const json_t *value)
         return normalized_scalar(name, value);
     json_auto_t *object = json_object();
     tree_each_member(key, member, value) {
-        g_autofree char *inner =
-            g_strndup(key, strlen(key) - (g_str_has_suffix(key, "Set") ? 3 : 0));
-        *inner = g_ascii_toupper(*inner);
+        g_autofree char *inner = parameter_name(key);
         json_object_set_new(object, inner, normalized(inner, member));
     }
     return json_object_size(object) > 0 ? g_steal_pointer(&object) : NULL;

@@ -17,9 +17,16 @@ typedef struct {
 /* New parameters with all but the security groups, the tags and the user data. */
 json_t *launch_data_of(const aws_instance_spec *spec, const launch_facts *facts);
 
+/* The same with the security groups, as a launch template has them. */
+json_t *launch_data_of_template(const aws_instance_spec *spec, const launch_facts *facts,
+                                bool enclave);
+
+/* New parameters that would write a template version's data again, all but the user data. */
+json_t *launch_data_of_reply(const json_t *reply);
+
 void launch_data_set_user_data(json_t *data, const char *bytes, size_t length);
 
-/* `resource` is a type such as "volume". */
+/* `resource` is a type such as "volume". Other tags that `data` has stay. */
 void launch_data_add_tags(json_t *data, const char *resource, const json_t *tags);
 
 /* A new tree in which equal settings are equal, be they parameters or a reply, and whether a

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "providers/aws/client/ec2.h"
+#include "providers/aws/client/launch_spec.h"
 
 #define MARK "drover settings="
 #define REVISION " revision="
@@ -37,7 +38,7 @@ static const char *digest_of(reconcile_context *ctx, const json_t *tree)
 }
 
 /* Of all tags, only the name of the bootstrap Secret makes a revision. */
-static const char *revision_of(reconcile_context *ctx, const json_t *settings)
+const char *template_revision_of(reconcile_context *ctx, const json_t *settings)
 {
     json_auto_t *untagged = json_copy((json_t *)settings);
     json_object_del(untagged, "Tags");
@@ -79,7 +80,8 @@ static version_range range_ending_in(reconcile_context *ctx, const json_t *versi
     return (version_range){
         .first = since != NULL ? (int)MIN(g_ascii_strtoull(since, NULL, 10), (guint64)last) : first,
         .last = last,
-        .revision = nonempty_or(described(ctx, version, REVISION), revision_of(ctx, settings)),
+        .revision =
+            nonempty_or(described(ctx, version, REVISION), template_revision_of(ctx, settings)),
         .settings = settings,
         .settings_digest = described(ctx, version, MARK),
         .data_digest = tree_string(version, "launchTemplateData.userData"),
@@ -155,12 +157,43 @@ reconcile_result template_find(const aws_access *aws, const char *name,
     return state;
 }
 
+const json_t *template_version(const launch_template *template, const char *version)
+{
+    if (template == NULL)
+        return NULL;
+    g_autofree char *named = g_strdup_printf(
+        "%d", g_strcmp0(version, "$Latest") == 0 ? template->latest : template->default_version);
+    return tree_find(template->versions, "versionNumber",
+                     version != NULL && g_ascii_isdigit(*version) ? version : named);
+}
+
+reconcile_result template_user_data(const aws_access *aws, const char *template_id, int version,
+                                    GBytes **bytes)
+{
+    aws_query query = {.listing = LIST_USER_DATA,
+                       .params = json_pack("{ss s[o]}", "LaunchTemplateId", template_id,
+                                           "LaunchTemplateVersion", json_sprintf("%d", version)),
+                       .poll = POLL_RARELY};
+    json_t *versions = NULL;
+    reconcile_result state = aws_list(aws, query, &versions);
+    const char *encoded = aws_text(json_array_get(versions, 0), "launchTemplateData.userData");
+    *bytes = NULL;
+    if (*encoded == '\0')
+        return state;
+    gsize length = 0;
+    guchar *decoded = g_base64_decode(encoded, &length);
+    *bytes = arena_own(ctx_arena(aws->ctx), g_bytes_new_take(decoded, length),
+                       (GDestroyNotify)g_bytes_unref);
+    return state;
+}
+
 static json_t *data_of(const template_content *content)
 {
-    json_t *data = launch_data_of(content->spec, &content->facts);
-    if (json_object_size(content->facts.security_groups) > 0)
-        tree_set(data, "SecurityGroupId", tree_sorted_keys(content->facts.security_groups));
-    aws_put_flag(data, "EnclaveOptions.Enabled", content->enclave);
+    json_auto_t *specified =
+        launch_data_of_template(content->spec, &content->facts, content->enclave);
+    json_t *data = content->base != NULL
+                       ? launch_data_rebase(content->base, specified, content->facts.root_device)
+                       : g_steal_pointer(&specified);
     launch_data_add_tags(data, "instance", content->instance_tags);
     launch_data_add_tags(data, "volume", content->volume_tags);
     launch_data_set_user_data(data, content->user_data, content->user_data_length);
@@ -174,10 +207,18 @@ json_t *template_data_to_try(const template_content *content)
     return data;
 }
 
+json_t *template_settings_of(const json_t *data, const char *secret)
+{
+    json_t *settings = launch_data_normalized(data);
+    if (is_nonempty(secret))
+        tree_set_string(settings, "Tags.bootstrap-data-secret", secret);
+    return settings;
+}
+
 json_t *template_settings(const template_content *content)
 {
     json_auto_t *data = data_of(content);
-    json_t *settings = launch_data_normalized(data);
+    json_t *settings = template_settings_of(data, content->secret);
     json_object_del(tree_get(settings, "Tags"), content->data_digest_tag);
     return settings;
 }
@@ -185,7 +226,7 @@ json_t *template_settings(const template_content *content)
 const char *template_revision(reconcile_context *ctx, const template_content *content)
 {
     json_auto_t *settings = template_settings(content);
-    return revision_of(ctx, settings);
+    return template_revision_of(ctx, settings);
 }
 
 /* Either test alone would replace instances for nothing: the digest when a release of drover spells
@@ -194,16 +235,16 @@ void template_recognize(reconcile_context *ctx, const launch_template *template,
                         const template_content *content)
 {
     json_auto_t *settings = template_settings(content);
-    const char *digest = digest_of(ctx, settings), *revision = revision_of(ctx, settings);
+    const char *digest = digest_of(ctx, settings), *revision = template_revision_of(ctx, settings);
 
     /* Old releases of Cluster API's provider did not name the Secret. */
     json_object_del(settings, "Tags");
-    const char *without_secret = revision_of(ctx, settings);
+    const char *without_secret = template_revision_of(ctx, settings);
     for (size_t i = 0; i < template->range_count; i++) {
         version_range *range = &template->ranges[i];
-        const char *actual = revision_of(ctx, range->settings);
+        const char *actual = template_revision_of(ctx, range->settings);
         if (g_strcmp0(range->settings_digest, digest) == 0 || g_str_equal(actual, revision) ||
-            g_str_equal(actual, without_secret))
+            (range->settings_digest == NULL && g_str_equal(actual, without_secret)))
             range->revision = revision;
     }
 }
@@ -232,12 +273,19 @@ const version_range *template_range_of(const launch_template *template, int vers
 
 bool template_has_data(const launch_template *template, const template_content *wanted)
 {
-    const version_range *latest = &template->ranges[0];
+    return template_range_has_data(&template->ranges[0], wanted);
+}
+
+bool template_range_has_data(const version_range *range, const template_content *wanted)
+{
+    if (wanted->base != NULL)
+        return g_str_equal(nonempty_or(range->data_digest, digest_of_text("").text),
+                           digest_of_bytes(wanted->user_data, wanted->user_data_length).text);
     const json_t *digest = json_object_get(wanted->instance_tags, wanted->data_digest_tag);
-    if (latest->data_digest != NULL)
-        return tree_is(digest, "", latest->data_digest);
+    if (range->data_digest != NULL)
+        return tree_is(digest, "", range->data_digest);
     return tree_equal(digest,
-                      json_object_get(tree_get(latest->settings, "Tags"), wanted->data_digest_tag));
+                      json_object_get(tree_get(range->settings, "Tags"), wanted->data_digest_tag));
 }
 
 template_difference template_compare(reconcile_context *ctx, const launch_template *template,
@@ -246,7 +294,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
     const version_range *latest = &template->ranges[0];
     json_auto_t *settings = template_settings(wanted);
     template_recognize(ctx, template, wanted);
-    if (!g_str_equal(latest->revision, revision_of(ctx, settings)))
+    if (!g_str_equal(latest->revision, template_revision_of(ctx, settings)))
         return TEMPLATE_NEW_REVISION;
 
     json_auto_t *tags = json_copy(tree_get(latest->settings, "Tags"));
@@ -267,7 +315,7 @@ static json_t *version_params(reconcile_context *ctx, const template_content *co
             : "";
     return json_pack("{soso}", "VersionDescription",
                      json_sprintf(MARK "%s" REVISION "%s%s%s", digest_of(ctx, settings),
-                                  revision_of(ctx, settings), since, parked),
+                                  template_revision_of(ctx, settings), since, parked),
                      "LaunchTemplateData", data_of(content));
 }
 

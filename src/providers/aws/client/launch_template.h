@@ -45,7 +45,24 @@ typedef struct {
     /* If the user data only fetches the bootstrap data: that data, and where it is to wait. */
     GBytes *compressed;
     parked_data parked;
+
+    /* Of an imported group: the data that the spec edits (launch_spec.h), and the name of the
+     * bootstrap Secret, which counts for the revision although no tag has it. */
+    const json_t *base;
+    const char *secret;
 } template_content;
+
+/* The version with that number, or "$Latest", or else the default one. NULL if there is none, or
+ * no `template`. */
+const json_t *template_version(const launch_template *template, const char *version);
+
+/* Settled once `*bytes` is set, to NULL if there is no such version or it has no user data. */
+reconcile_result template_user_data(const aws_access *aws, const char *template_id, int version,
+                                    GBytes **bytes);
+
+/* As template_settings and template_revision, from parameters and the `secret` of a content. */
+json_t *template_settings_of(const json_t *data, const char *secret);
+const char *template_revision_of(reconcile_context *ctx, const json_t *settings);
 
 /* A new tree in the form of a version_range's `settings`. */
 json_t *template_settings(const template_content *content);
@@ -78,6 +95,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
                                      const template_content *wanted);
 
 bool template_has_data(const launch_template *template, const template_content *wanted);
+bool template_range_has_data(const version_range *range, const template_content *wanted);
 
 /* These two are never settled: the next read that shows their result ends the need for them. */
 reconcile_result template_create(const aws_access *aws, const char *name, const json_t *tags,

@@ -34,7 +34,14 @@ static const aws_listing listings[] = {
                      KEPT("AutoScalingGroupName", "AutoScalingGroupARN", "Status", "MinSize",
                           "MaxSize", "DesiredCapacity", "DefaultCooldown", "DefaultInstanceWarmup",
                           "CapacityRebalance", "VPCZoneIdentifier", "LaunchTemplate",
-                          "MixedInstancesPolicy", "SuspendedProcesses", "Instances")},
+                          "MixedInstancesPolicy", "SuspendedProcesses", "Instances",
+                          "WarmPoolSize")},
+    [LIST_GROUPS_IN_FULL] = {AWS_AUTOSCALING, "DescribeAutoScalingGroups", "AutoScalingGroups",
+                             100},
+    [LIST_SCALING_POLICIES] = {AWS_AUTOSCALING, "DescribePolicies", "ScalingPolicies", 50,
+                               KEPT("AutoScalingGroupName", "Enabled")},
+    [LIST_SCHEDULED_ACTIONS] = {AWS_AUTOSCALING, "DescribeScheduledActions",
+                                "ScheduledUpdateGroupActions", 100, KEPT("AutoScalingGroupName")},
     [LIST_HOOKS] = {AWS_AUTOSCALING, "DescribeLifecycleHooks", "LifecycleHooks",
                     KEPT("LifecycleHookName", "LifecycleTransition", "HeartbeatTimeout",
                          "DefaultResult", "NotificationTargetARN", "RoleARN",
@@ -50,6 +57,8 @@ static const aws_listing listings[] = {
     [LIST_TEMPLATE_VERSIONS] = {AWS_EC2, "DescribeLaunchTemplateVersions",
                                 "launchTemplateVersionSet", 200,
                                 KEPT("versionNumber", "versionDescription", "launchTemplateData")},
+    [LIST_USER_DATA] = {AWS_EC2, "DescribeLaunchTemplateVersions", "launchTemplateVersionSet",
+                        KEPT("launchTemplateData.userData")},
     [LIST_INSTANCES] = {AWS_EC2, "DescribeInstances", "reservationSet", 1000,
                         KEPT("instanceId", "instanceType", "imageId",
                              "placement.availabilityZone")},
@@ -137,7 +146,7 @@ static void keep_tags(json_t *kept, const json_t *tags, const char *key, const c
     }
 }
 
-/* User data holds join tokens, so only its digest is kept. */
+/* User data holds join tokens, so only its digest is kept unless it is what was asked for. */
 static void digest_user_data(json_t *data)
 {
     const char *encoded = tree_string(data, "userData");
@@ -150,12 +159,13 @@ static void digest_user_data(json_t *data)
 
 static void keep_item(const aws_listing *listing, const json_t *item, json_t *items)
 {
-    json_t *kept = json_object();
-    for (const char *const *path = listing->kept; *path != NULL; path++)
+    json_t *kept = listing->kept != NULL ? json_object() : tree_draft(item);
+    for (const char *const *path = listing->kept; path != NULL && *path != NULL; path++)
         tree_set(kept, *path, json_incref(tree_get(item, *path)));
     keep_tags(kept, tree_get(item, "tagSet"), "key", "value");
     keep_tags(kept, tree_get(item, "Tags"), "Key", "Value");
-    digest_user_data(tree_get(kept, "launchTemplateData"));
+    if (listing != &listings[LIST_USER_DATA])
+        digest_user_data(tree_get(kept, "launchTemplateData"));
     json_array_append_new(items, kept);
 }
 

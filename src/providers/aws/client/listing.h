@@ -4,11 +4,15 @@
 
 typedef enum {
     LIST_GROUPS,
+    LIST_GROUPS_IN_FULL,
+    LIST_SCALING_POLICIES,
+    LIST_SCHEDULED_ACTIONS,
     LIST_HOOKS,
     LIST_LATEST_REFRESH,
     LIST_LATEST_ACTIVITIES,
     LIST_TEMPLATES,
     LIST_TEMPLATE_VERSIONS,
+    LIST_USER_DATA,
     LIST_INSTANCES,
     LIST_INSTANCES_IN_FULL,
     LIST_INSTANCES_BY_ID,
@@ -53,7 +57,7 @@ typedef struct {
     const char *key_path; /* The key in an item as it is kept. */
     size_t most_keys;
 
-    const char *const *kept; /* Tags are kept too, as a map under "tags". */
+    const char *const *kept; /* NULL keeps all. Tags are kept too, as a map under "tags". */
 
     /* It is sent with DryRun. Its one item has EC2's "message", and whether it was "denied". */
     bool is_dry_run;

@@ -99,7 +99,7 @@ static const struct {
     {"*Expired*", ERROR_UNAUTHORIZED},
 };
 
-static const char *const item_names[] = {"item", "member", NULL};
+static const char *const item_names[] = {"item", "member", "groupSet/groupId", NULL};
 
 bool aws_region_is_valid(const char *region)
 {

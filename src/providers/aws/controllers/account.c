@@ -90,7 +90,7 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
     list_each(each, pools) {
         const aws_machine_pool *pool = ctx_open(ctx, each);
         const asg_group *group = NULL;
-        state = first_unsettled(state, asg_find(&aws, each->name, &group));
+        state = first_unsettled(state, asg_find(&aws, cloud_name_of(&pool->meta), &group));
         bool is_recorded = group != NULL && g_strcmp0(group->arn, pool->provider_id) == 0;
         for (size_t i = 0; is_recorded && i < group->member_count; i++)
             json_array_append_new(provider_ids, json_string(group->members[i].provider_id));

@@ -58,10 +58,30 @@ static void describe_group(const asg_scope *asg)
     asg->obj->ready = true;
 }
 
+/* For a group that no store has tagged. */
+static reconcile_result admit_imported(const asg_scope *asg, const char *resource)
+{
+    const object_meta *meta = &asg->obj->meta;
+    const char *ours = asg->scope.cluster_name,
+               *tagged = asg_cluster_in_tags(asg->group->tags, ours);
+    if (tagged != NULL && !g_str_equal(tagged, ours))
+        return result_failed(asg->ctx, "OwnedByAnother", "%s is of cluster %s", resource, tagged);
+    if (json_object_get(asg->group->tags, AWS_TAG_NODE_GROUP) != NULL)
+        return result_failed(asg->ctx, "OwnedByAnother", "%s is of an EKS managed node group",
+                             resource);
+    if (g_strcmp0(asg->group->arn, asg->obj->provider_id) == 0 ||
+        (asks_to_adopt(meta) && !meta->deleting))
+        return result_settled();
+    return scope_refuse_change(&asg->scope, resource, "its tags and hooks");
+}
+
 static reconcile_result admit_group(asg_scope *asg)
 {
     const object_meta *meta = &asg->obj->meta;
-    const char *resource = arena_printf(ctx_arena(asg->ctx), "Auto Scaling group %s", meta->name);
+    const char *resource =
+        arena_printf(ctx_arena(asg->ctx), "Auto Scaling group %s", asg->group->name);
+    if (is_imported(meta) && tree_get(asg->group->tags, TAG_STORE) == NULL)
+        return admit_imported(asg, resource);
     reconcile_result state = scope_admit(&asg->scope, asg->group->tags, meta->name, resource, meta);
     claim found = scope_claim(&asg->scope, asg->group->tags, meta->name);
     bool is_recorded = g_strcmp0(asg->group->arn, asg->obj->provider_id) == 0;
@@ -152,9 +172,10 @@ static void set_limits(pool_scope *self)
 static reconcile_result resolve(pool_scope *self, pool_revision *target)
 {
     asg_scope *asg = self->cloud;
-    reconcile_result size = aws_bound_size(self, asg->obj->min_size, asg->obj->max_size);
+    reconcile_result size = asg_resolve_size(asg);
     set_limits(self);
-    asg->template_state = asg_resolve_revision(asg, target);
+    asg->template_state = is_imported(self->obj) ? asg_resolve_imported(asg, target)
+                                                 : asg_resolve_revision(asg, target);
     asg_resolve_settings(asg);
     asg->group_state = size;
     if (asg->group != NULL) {
@@ -240,7 +261,7 @@ static reconcile_result destroy(pool_scope *self)
         return aws_remove_template(&asg->scope, asg_template_name(asg), asg->obj->template_id,
                                    asg->obj->provider_id != NULL);
     }
-    asg_watch(aws, self->obj->name);
+    asg_watch(aws, cloud_name_of(self->obj));
     template_watch(aws, asg_template_name(asg));
     return result_waiting(self->ctx, "ASGDeletionInProgress", "making sure that no group was made");
 }
@@ -296,7 +317,7 @@ static void report_status(pool_scope *self, reconcile_result state)
         obj->instances = self->group.member_count > 0 ? instances_of(self) : NULL;
     }
     if (asg->group != NULL && !is_settled(state) && state.cause == CAUSE_OTHER)
-        asg_watch(&asg->scope.aws, obj->meta.name);
+        asg_watch(&asg->scope.aws, asg->group->name);
 
     if (self->target.id != NULL && asg->template != NULL)
         asg_report_image(asg);

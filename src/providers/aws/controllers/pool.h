@@ -13,6 +13,7 @@ typedef struct {
     const asg_group *group;          /* NULL if there is none. */
     const launch_template *template; /* NULL if there is none, or it could not be read. */
 
+    version_range launched;   /* Of an imported group, whichever template has that. */
     template_content content; /* What the spec asks for, as far as it resolves. */
     json_t *kept_groups;      /* The template's security groups that no spec names. */
     bool exposes_user_data; /* It may hold a credential, and nobody has chosen to leave it plain. */
@@ -21,7 +22,7 @@ typedef struct {
     reconcile_result subnets; /* The result of looking them up. */
     bool is_refreshing;       /* Somebody else's instance refresh is running. */
     bool is_moving;           /* Members are being replaced for their subnet or purchase option. */
-    int shrinking; /* Active members that are to end now, with their share of the capacity. */
+    int shrinking; /* The units of active members that are to end now, and lower the capacity. */
 
     reconcile_result template_state, group_state; /* For the conditions. */
 } asg_scope;
@@ -54,6 +55,10 @@ const char *asg_template_name(const asg_scope *asg);
 /* Sets `template`, the target, and the revisions of the group and its members. */
 reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target);
 
+/* Sets what `target` has resolved, and what its template is to hold. Needs `template`. */
+reconcile_result asg_resolve_content(asg_scope *asg, pool_revision *target,
+                                     template_content *content);
+
 /* Settled once the latest version holds `revision`, and is the one in `wanted`. */
 reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revision);
 
@@ -79,6 +84,19 @@ reconcile_result asg_track_user_data(const asg_scope *asg, const template_conten
  * goes, as a restored state may not know every place that the template names. */
 reconcile_result asg_discard_user_data(const asg_scope *asg);
 
+/* pool_imported.c. There, `template` is NULL until drover has made one. */
+
+const char *asg_own_template_name(const asg_scope *asg);
+
+/* In place of asg_resolve_revision. Also sets `launched`. */
+reconcile_result asg_resolve_imported(asg_scope *asg, pool_revision *target);
+
+/* Sets the `base`, the `secret` and the user data of `content`. */
+reconcile_result asg_fill_imported(asg_scope *asg, const pool_revision *revision,
+                                   template_content *content);
+
+bool asg_launches_content(const asg_scope *asg, const template_content *content);
+
 /* pool_group.c */
 
 extern const aws_hook drain_hook;
@@ -88,6 +106,10 @@ void asg_resolve_settings(asg_scope *asg);
 
 /* Settled if taking the group over would change at most its tags. */
 reconcile_result asg_check_group_unchanged(asg_scope *asg);
+
+/* Those of the `present` hooks that are drover's to remove: in an imported group, only the ones
+ * that the spec has or once had. */
+json_t *asg_managed_hooks(const asg_scope *asg, json_t *present);
 
 /* Sets `is_refreshing`. Not settled while AWS replaces instances by itself. */
 reconcile_result asg_await_rest(asg_scope *asg);
@@ -101,6 +123,9 @@ reconcile_result asg_ensure_settings(asg_scope *asg);
 
 /* The desired capacity, or more if reads may not show a growth yet. */
 int asg_capacity(const asg_scope *asg);
+
+/* Corrects the size to the spec's bounds. */
+reconcile_result asg_resolve_size(const asg_scope *asg);
 
 reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow);
 reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool shrink);

@@ -42,6 +42,14 @@ reconcile_result aws_bound_size(pool_scope *pool, int least, int most)
                          pool->context.pool->meta.name, replicas, least, most);
 }
 
+reconcile_result asg_resolve_size(const asg_scope *asg)
+{
+    asg_weights units = asg->group != NULL ? asg->group->units : (asg_weights){1, 1};
+    return aws_bound_size(
+        asg->pool, asg->obj->min_size > 0 ? (asg->obj->min_size - 1) / units.heaviest + 1 : 0,
+        (asg->obj->max_size - 1) / units.lightest + 1);
+}
+
 reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow)
 {
     const asg_group *group = asg->group;
@@ -54,9 +62,9 @@ reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool ma
         aws_record_growth(&asg->scope, group, settings.desired);
 
     /* The bounds give way to the surge, and to members that are on their way out. */
-    settings.min_size =
-        CLAMP(settings.desired - asg->shrinking, 0, MIN(asg->obj->min_size, asg->pool->size));
-    settings.max_size = MAX(asg->obj->max_size, MAX(settings.desired, asked));
+    settings.min_size = CLAMP(asg_units(group, settings.desired) - asg->shrinking, 0,
+                              MIN(asg->obj->min_size, asg->pool->size * group->units.heaviest));
+    settings.max_size = MAX(asg->obj->max_size, asg_units(group, MAX(settings.desired, asked)));
     return asg_update(&asg->scope.aws, group, &settings);
 }
 
@@ -78,7 +86,8 @@ reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool s
     }
     if (asg->pool->group.capacity > group->settings.desired)
         return aws_under_way(asg->ctx, "raising the group's capacity");
-    if (group->settings.desired - ++asg->shrinking < group->settings.min_size)
+    asg->shrinking += member->weight;
+    if (MAX(group->units.desired - asg->shrinking, 0) < group->settings.min_size)
         return aws_under_way(asg->ctx, "lowering the group's minimum");
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_GROWTH, NULL);
     ctx_checkpoint(asg->ctx);

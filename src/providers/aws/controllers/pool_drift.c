@@ -41,13 +41,12 @@ static void observe_settings(const asg_scope *asg)
         {"VPCZoneIdentifier", {"subnets"}},
         {"MixedInstancesPolicy", {"mixed instances policy", .path = "spec.mixedInstancesPolicy"}},
     };
-    const asg_settings *present = &asg->group->settings;
     asg_settings wanted = asg->wanted;
 
     /* A bound that has given way to a rollout's capacity is no drift. */
-    if (wanted.min_size != MIN(asg->obj->min_size, present->desired))
+    if (wanted.min_size != MIN(asg->obj->min_size, asg->group->units.desired))
         wanted.min_size = asg->obj->min_size;
-    if (wanted.max_size != MAX(asg->obj->max_size, present->desired))
+    if (wanted.max_size != MAX(asg->obj->max_size, asg->group->units.desired))
         wanted.max_size = asg->obj->max_size;
     asg_difference differing = asg_compare(asg->ctx, asg->group, &wanted);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
@@ -70,15 +69,18 @@ static void observe_names(reconcile_context *ctx, drift kind, const json_t *in_c
     }
 }
 
-static void observe_hooks(const asg_scope *asg)
+/* The drain hook is part of an adoption, and no drift. */
+static void observe_hooks(const asg_scope *asg, bool adopts)
 {
-    json_t *present = NULL,
-           *wanted = arena_tree(ctx_arena(asg->ctx), json_pack("[s]", AWS_DRAIN_HOOK));
+    json_t *present = NULL, *wanted = arena_tree(ctx_arena(asg->ctx), json_array());
+    if (!is_settled(asg_list_hooks(&asg->scope.aws, asg->group, &present)))
+        return;
+    if (!adopts || tree_contains(present, AWS_DRAIN_HOOK))
+        json_array_append_new(wanted, json_string(AWS_DRAIN_HOOK));
     tree_each(entry, asg->obj->hooks)
         json_array_append_new(wanted, json_string(aws_hook_of(entry).name));
-    if (is_settled(asg_list_hooks(&asg->scope.aws, asg->group, &present)))
-        observe_names(asg->ctx, (drift){"lifecycle hook", .path = "spec.lifecycleHooks"}, present,
-                      wanted, AWS_READY_HOOK);
+    observe_names(asg->ctx, (drift){"lifecycle hook", .path = "spec.lifecycleHooks"},
+                  asg_managed_hooks(asg, present), wanted, AWS_READY_HOOK);
 }
 
 /* Only a tag that drover has set, and still wants so, can drift. */
@@ -131,9 +133,10 @@ void asg_observe(const asg_scope *asg, group_observation *seen)
     json_t *suspended = arena_tree(ctx_arena(asg->ctx), aws_pool_suspended_processes(obj));
     if (json_array_size(asg->wanted.subnets) > 1 && !tree_contains(suspended, AWS_REBALANCING))
         seen->may_replace_more = asg_most_evened(asg);
+    seen->may_replace_more += asg->group->warm; /* Those may have been made before a change. */
     observe_settings(asg);
     observe_names(asg->ctx, (drift){"suspended process", .path = "spec.suspendProcesses"},
                   asg->group->suspended, suspended, AWS_REBALANCING);
-    observe_hooks(asg);
+    observe_hooks(asg, seen->adopts);
     aws_observe_tags(&asg->scope, obj->tags, asg->group->tags);
 }

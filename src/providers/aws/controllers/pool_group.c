@@ -20,8 +20,10 @@ void asg_resolve_settings(asg_scope *asg)
     asg_settings *wanted = &asg->wanted;
     if (asg->group != NULL)
         *wanted = asg->group->settings;
-    wanted->cooldown = aws_pool_seconds(obj->cooldown);
-    wanted->warmup = aws_pool_seconds(obj->warmup);
+    if (is_nonempty(obj->cooldown) || !is_imported(&obj->meta))
+        wanted->cooldown = aws_pool_seconds(obj->cooldown);
+    if (is_nonempty(obj->warmup) || !is_imported(&obj->meta))
+        wanted->warmup = aws_pool_seconds(obj->warmup);
     wanted->rebalance = obj->rebalance;
     wanted->instance_types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(obj));
     wanted->on_demand_strategy = obj->distribution.on_demand_strategy;
@@ -174,6 +176,37 @@ static bool serve_ready_hook(const asg_scope *asg)
     return is_needed;
 }
 
+json_t *asg_managed_hooks(const asg_scope *asg, json_t *present)
+{
+    arena *memory = ctx_arena(asg->ctx);
+    const json_t *applied = state_annotation_read(memory, &asg->obj->meta, ANNOTATION_AWS_HOOKS);
+    if (!is_imported(&asg->obj->meta))
+        return present;
+    json_t *managed = arena_tree(memory, json_array());
+    tree_each(each, present) {
+        const char *name = json_string_value(each);
+        if (aws_hook_is_drovers(name) || json_object_get(applied, name) != NULL ||
+            tree_find(asg->obj->hooks, "name", name) != NULL)
+            json_array_append(managed, each);
+    }
+    return managed;
+}
+
+/* Each name is recorded before its hook is made, and until that has gone. */
+static void record_hooks(const asg_scope *asg, const json_t *managed)
+{
+    json_auto_t *applied = json_object();
+    tree_each(entry, asg->obj->hooks)
+        json_object_set_new(applied, aws_hook_of(entry).name, json_true());
+    tree_each(name, managed) {
+        if (!aws_hook_is_drovers(json_string_value(name)))
+            json_object_set_new(applied, json_string_value(name), json_true());
+    }
+    state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_HOOKS,
+                           json_object_size(applied) > 0 ? applied : NULL);
+    ctx_checkpoint(asg->ctx);
+}
+
 static reconcile_result ensure_hooks(const asg_scope *asg)
 {
     json_t *names = NULL;
@@ -186,7 +219,10 @@ static reconcile_result ensure_hooks(const asg_scope *asg)
         meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_REFRESH, NULL);
     else if (serve_ready_hook(asg))
         hooks[count++] = ready_hook;
-    return asg_keep_hooks(&asg->scope.aws, asg->group, hooks, count, names);
+    const json_t *managed = asg_managed_hooks(asg, names);
+    if (is_imported(&asg->obj->meta))
+        record_hooks(asg, managed);
+    return asg_keep_hooks(&asg->scope.aws, asg->group, hooks, count, managed);
 }
 
 static reconcile_result ensure_processes(asg_scope *asg)
@@ -209,6 +245,7 @@ reconcile_result asg_ensure_settings(asg_scope *asg)
     }
     reconcile_result updated = asg_update(&asg->scope.aws, asg->group, &settings);
     bool is_pinned =
+        g_strcmp0(settings.template_id, asg->group->settings.template_id) == 0 &&
         g_strcmp0(settings.template_version, asg->group->settings.template_version) == 0;
     if (is_settled(updated) && !is_pinned)
         updated = aws_under_way(asg->ctx, "UpdateAutoScalingGroup");

@@ -62,7 +62,8 @@ reconcile_result aws_retag_instances(const aws_scope *scope, const pool_scope *p
 static reconcile_result retag_instances(const asg_scope *asg, const json_t *applied)
 {
     json_t *wanted = scope_extra_tags(&asg->scope, asg->obj->tags);
-    json_object_update_missing_new(wanted, json_pack("{ss}", "Name", asg->obj->meta.name));
+    if (!is_imported(&asg->obj->meta))
+        json_object_update_missing_new(wanted, json_pack("{ss}", "Name", asg->obj->meta.name));
     return aws_retag_instances(&asg->scope, asg->pool, asg->group->name,
                                instance_tags(asg->ctx, &asg->obj->instance, wanted),
                                instance_tags(asg->ctx, &asg->obj->instance, applied));
@@ -76,11 +77,15 @@ reconcile_result asg_ensure_tags(const asg_scope *asg)
     const json_t *applied = aws_begin_tagging(&asg->scope, asg->obj->tags, asg->group != NULL);
 
     const launch_template *template = asg->template;
-    tag_changes of_template = tags_compare(memory, template->tags, wanted, applied), of_group = {0};
-    reconcile_result state = ec2_retag(aws, arena_tree(memory, json_pack("[s]", template->id)),
-                                       aws_watch_key(aws, "template", template->name), of_template);
-    if (tags_differ(of_template))
+    tag_changes of_template = {0}, of_group = {0};
+    reconcile_result state = result_settled();
+    if (template != NULL)
+        of_template = tags_compare(memory, template->tags, wanted, applied);
+    if (template != NULL && tags_differ(of_template)) {
+        state = ec2_retag(aws, arena_tree(memory, json_pack("[s]", template->id)),
+                          aws_watch_key(aws, "template", template->name), of_template);
         template_watch(aws, template->name);
+    }
     if (asg->group != NULL) {
         of_group = tags_compare(memory, asg->group->tags, wanted, applied);
         state = first_unsettled(state, asg_retag(aws, asg->group, of_group, false));

@@ -17,6 +17,9 @@ static const record_type facts_record = RECORD_TYPE(launch_facts, facts_fields);
 const char *asg_template_name(const asg_scope *asg)
 {
     const char *recorded = meta_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE);
+    if (is_imported(&asg->obj->meta))
+        return nonempty_or(recorded,
+                           nonempty_or(asg->obj->template_name, asg_own_template_name(asg)));
     return nonempty_or(
         asg->group != NULL ? asg->group->template_name : NULL,
         nonempty_or(recorded, nonempty_or(asg->obj->template_name, asg->obj->meta.name)));
@@ -63,6 +66,8 @@ static reconcile_result content_of(asg_scope *asg, const pool_revision *revision
     *content = (template_content){.spec = &source->instance, .enclave = source->enclave};
     record_read(&facts_record, revision->resolved, &content->facts);
     aws_fill_template(&asg->scope, asg->obj->tags, NULL, content);
+    if (is_imported(&asg->obj->meta))
+        return asg_fill_imported(asg, revision, content);
     bootstrap_data data;
     reconcile_result state =
         aws_bootstrap_data_of(&asg->scope, content->spec, &revision->pool->template.spec, &data);
@@ -81,7 +86,8 @@ static bool is_ours(const asg_scope *asg, const launch_template *template)
 static const char *kept_key(const asg_scope *asg)
 {
     const char *kept = meta_annotation(&asg->obj->meta, ANNOTATION_AWS_KEPT_KEY);
-    if (kept != NULL || asg->template == NULL || is_ours(asg, asg->template))
+    if (kept != NULL || asg->template == NULL || is_ours(asg, asg->template) ||
+        is_imported(&asg->obj->meta))
         return kept;
     return nonempty_or(tree_string(asg->template->ranges[0].settings, "KeyName"), "");
 }
@@ -121,6 +127,8 @@ static image_request image_request_of(const asg_scope *asg)
 static reconcile_result add_kept_groups(asg_scope *asg, json_t *named)
 {
     reconcile_result state = result_settled();
+    if (is_imported(&asg->obj->meta))
+        return state;
     asg->kept_groups = kept_groups(asg, named);
     if (asg->template == NULL && json_object_size(asg->kept_groups) == 0) {
         asg->kept_groups = arena_tree(ctx_arena(asg->ctx), json_object());
@@ -134,25 +142,17 @@ static reconcile_result add_kept_groups(asg_scope *asg, json_t *named)
     return state;
 }
 
-/* Sets `template`, and what the spec asks for. */
-static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
-                                       template_content *content)
+reconcile_result asg_resolve_content(asg_scope *asg, pool_revision *target,
+                                     template_content *content)
 {
     const aws_machine_pool *obj = asg->obj;
     const aws_instance_spec *spec = &obj->instance;
-    const char *name = asg_template_name(asg);
-    reconcile_result state = template_find(&asg->scope.aws, name, &asg->template);
-    if (asg->template != NULL)
-        state =
-            scope_admit(&asg->scope, asg->template->tags, obj->meta.name,
-                        arena_printf(ctx_arena(asg->ctx), "launch template %s", name), &obj->meta);
-
     launch_facts facts = {0};
     json_t *types = arena_tree(ctx_arena(asg->ctx), aws_pool_instance_types(obj));
     const char *type = image_request_of(asg).sized_like;
     const machine_pool *pool = asg->pool->context.pool;
-    state = first_unsettled(
-        state, resolve_security_groups(&asg->scope, spec, NULL, &facts.security_groups));
+    reconcile_result state =
+        resolve_security_groups(&asg->scope, spec, NULL, &facts.security_groups);
     state = first_unsettled(state,
                             resolve_launch(&asg->scope, spec, type, &pool->template.spec, &facts));
     if (spec->ssh_key == NULL && kept_key(asg) != NULL)
@@ -167,6 +167,20 @@ static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
     target->pool = pool;
     target->resolved = arena_tree(ctx_arena(asg->ctx), record_to_tree(&facts_record, &facts));
     return content_of(asg, target, content);
+}
+
+/* Sets `template`, and what the spec asks for. */
+static reconcile_result resolve_target(asg_scope *asg, pool_revision *target,
+                                       template_content *content)
+{
+    const aws_machine_pool *obj = asg->obj;
+    const char *name = asg_template_name(asg);
+    reconcile_result state = template_find(&asg->scope.aws, name, &asg->template);
+    if (asg->template != NULL)
+        state =
+            scope_admit(&asg->scope, asg->template->tags, obj->meta.name,
+                        arena_printf(ctx_arena(asg->ctx), "launch template %s", name), &obj->meta);
+    return first_unsettled(state, asg_resolve_content(asg, target, content));
 }
 
 static reconcile_result refuse_change(const asg_scope *asg, const template_content *content)
@@ -285,7 +299,8 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
     template_content content = {0};
     reconcile_result state =
         first_unsettled(asg->template_state, content_of(asg, revision, &content));
-    if (!is_settled(state))
+    if (!is_settled(state) ||
+        (template == NULL && content.base != NULL && asg_launches_content(asg, &content)))
         return state;
     reconcile_result tidied = asg_track_user_data(asg, &content, launched_range(asg));
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(asg));
@@ -301,8 +316,9 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
     /* Pruning comes first, as a template can be too full to take another version. */
     template_difference difference = template_compare(ctx, template, &content);
     state = first_unsettled(prune(asg), tidied);
-    bool follows_latest =
-        asg->group != NULL && g_strcmp0(asg->group->settings.template_version, "$Latest") == 0;
+    bool follows_latest = asg->group != NULL &&
+                          g_strcmp0(asg->group->settings.template_version, "$Latest") == 0 &&
+                          g_strcmp0(asg->group->settings.template_id, template->id) == 0;
     if (difference != TEMPLATE_SAME && !follows_latest)
         return template_add_version(aws, template, &content, difference);
 

@@ -12,7 +12,8 @@ reconcile_result resolve_security_groups(const aws_scope *scope, const aws_insta
     const char *const roles[] = {"node", scope->is_eks ? "node-eks-additional" : "lb"};
     reconcile_result state = result_settled();
     *groups = arena_tree(ctx_arena(scope->ctx), json_object());
-    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
+    /* An imported pool lists all the groups that it has. */
+    for (size_t i = 0; i < G_N_ELEMENTS(roles) && !is_imported(scope->obj); i++) {
         const char *id = nonempty_or(tree_string(overrides, roles[i]),
                                      aws_cluster_group(scope->cluster, roles[i]));
         bool has_provider = scope->cluster->groups != NULL &&

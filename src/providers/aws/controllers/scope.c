@@ -9,8 +9,9 @@
 const char *aws_cluster_name(reconcile_context *ctx, const aws_cluster *cluster,
                              const char *cluster_name)
 {
-    return cluster->meta.kind == &aws_control_plane_kind ? aws_eks_name(ctx_arena(ctx), cluster)
-                                                         : cluster_name;
+    if (cluster->meta.kind == &aws_control_plane_kind)
+        return aws_eks_name(ctx_arena(ctx), cluster);
+    return is_imported(&cluster->meta) ? cloud_name_of(&cluster->meta) : cluster_name;
 }
 
 static reconcile_result cluster_absent(reconcile_context *ctx, cluster_view cluster, object_ref ref)
@@ -118,10 +119,12 @@ json_t *scope_owner_tags(const aws_scope *scope, const char *owner)
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner)
 {
     json_t *tags = scope_extra_tags(scope, own_tags);
-    json_object_update_missing_new(tags, json_pack("{ss}", "Name", scope->obj->name));
-    json_object_update_new(tags, json_pack("{ss ss ss}", cluster_key(scope, AWS_PROVIDER), "owned",
-                                           cluster_key(scope, "kubernetes.io"), "owned",
-                                           AWS_PROVIDER "/role", "node"));
+    if (!is_imported(scope->obj)) {
+        json_object_update_missing_new(tags, json_pack("{ss}", "Name", scope->obj->name));
+        json_object_update_new(tags, json_pack("{ss ss ss}", cluster_key(scope, AWS_PROVIDER),
+                                               "owned", cluster_key(scope, "kubernetes.io"),
+                                               "owned", AWS_PROVIDER "/role", "node"));
+    }
     if (owner != NULL)
         json_object_update(tags, scope_owner_tags(scope, owner));
     return tags;

@@ -46,7 +46,8 @@ json_t *scope_extra_tags(const aws_scope *scope, const json_t *own_tags);
 /* drover's two tags. */
 json_t *scope_owner_tags(const aws_scope *scope, const char *owner);
 
-/* The tags that Cluster API's own provider would set. With an `owner`, drover's are added. */
+/* The tags that Cluster API's own provider would set, unless the object is imported. With
+ * an `owner`, drover's are added. */
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner);
 
 /* The changes that take drover's own tags off a resource that has `tags`. */

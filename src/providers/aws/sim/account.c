@@ -70,6 +70,7 @@ static void set_resource(json_t *all, const char *kind, const char *key, json_t 
 void account_load(sim_aws *self)
 {
     self->present = json_object();
+    self->user_data = json_object();
     json_auto_t *kept = world_load(self->shared, PREFIX);
     tree_each_member(path, resource, kept) {
         g_auto(GStrv) parts = g_strsplit(path, "/", 2);
@@ -83,6 +84,7 @@ void account_clear(sim_aws *self)
 {
     g_queue_clear_full(&self->unseen, tree_release);
     json_decref(self->present);
+    json_decref(self->user_data);
     json_decref(self->visible);
 }
 

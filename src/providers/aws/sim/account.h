@@ -12,9 +12,10 @@ struct sim_aws {
     sim_aws *stranger; /* A second account behind the same endpoints, made when first reached. */
     aws_faults faults;
     const char *denied_over_http[2];
-    json_t *present; /* By kind, then by "region/name". */
-    json_t *visible; /* The same, as lagging reads see it. */
-    GQueue unseen;   /* Changes on their way to `visible`: {when, kind, key, resource}. */
+    json_t *present;   /* By kind, then by "region/name". */
+    json_t *visible;   /* The same, as lagging reads see it. */
+    json_t *user_data; /* Of launch templates, by its digest. The world keeps none of it. */
+    GQueue unseen;     /* Changes on their way to `visible`: {when, kind, key, resource}. */
     timer *tick;
     aws_call_observer observe;
     void *observer_data;

@@ -48,6 +48,8 @@ static bool resolve_template(sim_call *call, json_t *group)
         return sim_reject(call, INVALID, "The launch template has no instance type.");
     if (tree_get(group, "MixedInstancesPolicy") && tree_get(version, "_data.InstanceMarketOptions"))
         return sim_reject(call, INVALID, "A mixed instances policy cannot use market options.");
+    if (tree_get(version, "_data.NetworkInterface") && tree_get(version, "_data.SecurityGroupId"))
+        return sim_reject(call, INVALID, "With a network interface, security groups go there.");
     bool is_given_now = sim_group_template(call->params) != NULL;
     if (is_given_now && !sim_check_references(call, tree_get(version, "_data")))
         return sim_reject(call, INVALID, "The launch template is not valid: %s", call->message);
@@ -91,9 +93,22 @@ static bool apply_sizes(sim_call *call, json_t *group)
 
 static bool apply_settings(sim_call *call, json_t *group)
 {
-    static const char *const plain[] = {
-        "MinSize",           "MaxSize",           "DefaultCooldown", "DefaultInstanceWarmup",
-        "CapacityRebalance", "VPCZoneIdentifier", "LaunchTemplate"};
+    static const char *const plain[] = {"MinSize",
+                                        "MaxSize",
+                                        "DefaultCooldown",
+                                        "DefaultInstanceWarmup",
+                                        "CapacityRebalance",
+                                        "VPCZoneIdentifier",
+                                        "LaunchTemplate",
+                                        "TargetGroupARNs",
+                                        "LoadBalancerNames",
+                                        "TerminationPolicies",
+                                        "HealthCheckType",
+                                        "HealthCheckGracePeriod",
+                                        "MaxInstanceLifetime",
+                                        "PlacementGroup",
+                                        "NewInstancesProtectedFromScaleIn",
+                                        "DesiredCapacityType"};
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
         if (tree_get(call->params, plain[i]) != NULL)
             tree_set(group, plain[i], tree_copy(tree_get(call->params, plain[i])));
@@ -132,6 +147,17 @@ static bool put_hook(sim_call *call, json_t *group, const json_t *given)
     return true;
 }
 
+static void note_propagation(json_t *group, const json_t *tags)
+{
+    tree_each(tag, tags) {
+        const char *key = tree_string(tag, "Key");
+        if (tree_is(tag, "PropagateAtLaunch", "true"))
+            json_object_set_new(tree_ensure_object(group, "_propagated"), key, json_true());
+        else
+            json_object_del(tree_get(group, "_propagated"), key);
+    }
+}
+
 static json_t *saved(sim_call *call, json_t *group)
 {
     sim_group_save(call, group);
@@ -155,6 +181,7 @@ static json_t *create_group(sim_call *call)
                   instant_format(call->now).text, "SuspendedProcesses");
     if (!apply_settings(call, group) || !sim_add_tags(call, group, tree_get(call->params, "Tags")))
         return NULL;
+    note_propagation(group, tree_get(call->params, "Tags"));
     tree_each(hook, tree_get(call->params, "LifecycleHookSpecificationList")) {
         if (!put_hook(call, group, hook))
             return NULL;
@@ -201,7 +228,9 @@ static json_t *describe_groups(sim_call *call)
         json_object_set(entry, "Instances", account_view_all(call, sim_member_kind(call, group)));
         json_t *tags = tree_ensure_array(entry, "Tags");
         tree_each_member(key, value, tree_get(group, "_tags"))
-            json_array_append_new(tags, json_pack("{sssO}", "Key", key, "Value", value));
+            json_array_append_new(
+                tags, json_pack("{sssOsb}", "Key", key, "Value", value, "PropagateAtLaunch",
+                                json_object_get(tree_get(group, "_propagated"), key) != NULL));
         json_array_append_new(found, entry);
     }
     return sim_page(call, found, "AutoScalingGroups", MOST_NAMES);
@@ -221,6 +250,7 @@ static json_t *edit_tags(sim_call *call)
             sim_remove_tags(group, list);
         else if (!sim_add_tags(call, group, list))
             return NULL;
+        note_propagation(group, list);
         sim_group_save(call, group);
     }
     return json_object();
@@ -263,6 +293,34 @@ static json_t *delete_lifecycle_hook(sim_call *call)
     return saved(call, group);
 }
 
+/* Warm pools, policies and scheduled actions are only kept and shown. */
+static json_t *put_setting(sim_call *call)
+{
+    json_t *group = sim_group_named(call);
+    if (group == NULL)
+        return NULL;
+    json_t *given = tree_copy(call->params);
+    json_object_del(given, "Action");
+    json_object_del(given, "Version");
+    bool is_policy = g_str_equal(call->action, "PutScalingPolicy");
+    if (g_str_equal(call->action, "PutWarmPool"))
+        tree_set(group, "WarmPoolConfiguration", given);
+    else
+        json_array_append_new(tree_ensure_array(group, is_policy ? "_policies" : "_schedule"),
+                              given);
+    return saved(call, group);
+}
+
+static json_t *describe_settings(sim_call *call)
+{
+    bool of_policies = g_str_equal(call->action, "DescribePolicies");
+    json_auto_t *found = json_array();
+    tree_each(group, account_view_all(call, "group"))
+        json_array_extend(found, tree_get(group, of_policies ? "_policies" : "_schedule"));
+    return of_policies ? sim_page(call, found, "ScalingPolicies", USUAL_PAGE)
+                       : sim_page(call, found, "ScheduledUpdateGroupActions", MOST_NAMES);
+}
+
 static json_t *describe_part(sim_call *call, const char *part, const char *name)
 {
     const json_t *group = account_view(call, "group", sim_text(call, "AutoScalingGroupName"));
@@ -303,6 +361,11 @@ const sim_action sim_group_actions[] = {
     {"ResumeProcesses", edit_processes},
     {"PutLifecycleHook", put_lifecycle_hook},
     {"DeleteLifecycleHook", delete_lifecycle_hook},
+    {"PutWarmPool", put_setting},
+    {"PutScalingPolicy", put_setting},
+    {"PutScheduledUpdateGroupAction", put_setting},
+    {"DescribePolicies", describe_settings},
+    {"DescribeScheduledActions", describe_settings},
     {"DescribeLifecycleHooks", describe_hooks},
     {"DescribeInstanceRefreshes", describe_refreshes},
     {"DescribeScalingActivities", describe_activities},

@@ -92,7 +92,8 @@ static void write_content(GString *body, const json_t *value, const char *item)
 static void write_element(GString *body, const char *name, const json_t *value, const char *item)
 {
     g_string_append_c(g_string_append(g_string_append_c(body, '<'), name), '>');
-    write_content(body, value, item);
+    bool lists_ids = json_is_string(json_array_get(value, 0)) && g_str_equal(name, "groupSet");
+    write_content(body, value, lists_ids ? "groupId" : item);
     g_string_append_c(g_string_append(g_string_append(body, "</"), name), '>');
 }
 

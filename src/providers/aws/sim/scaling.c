@@ -48,11 +48,17 @@ static void save_member(sim_call *call, const json_t *group, json_t *member)
     account_put(call, sim_member_kind(call, group), tree_string(member, "_name"), member);
 }
 
+static int weight_of(const json_t *member)
+{
+    return sim_number(member, "WeightedCapacity", 1);
+}
+
+/* In units of capacity. */
 static int count_staying(sim_call *call, const json_t *group)
 {
     int count = 0;
     tree_each(member, members_of(call, group))
-        count += !is_leaving(member);
+        count += is_leaving(member) ? 0 : weight_of(member);
     return count;
 }
 
@@ -211,12 +217,16 @@ static int on_demand_deficit(sim_call *call, const json_t *group, int size)
     return deficit;
 }
 
+static const json_t *first_override(const json_t *group)
+{
+    return json_array_get(tree_get(group, "MixedInstancesPolicy.LaunchTemplate.Overrides"), 0);
+}
+
 static json_t *launch_data(sim_call *call, const json_t *group, const json_t *version, int staying)
 {
     json_t *data = arena_tree(call->memory, json_copy(tree_get(version, "_data")));
     const json_t *policy = tree_get(group, "MixedInstancesPolicy");
-    json_t *type =
-        tree_get(json_array_get(tree_get(policy, "LaunchTemplate.Overrides"), 0), "InstanceType");
+    json_t *type = tree_get(first_override(group), "InstanceType");
     if (type != NULL)
         json_object_set(data, "InstanceType", type);
 
@@ -246,6 +256,8 @@ static bool launch_member(sim_call *call, json_t *group, int staying, json_t *by
         "AvailabilityZone", tree_get(instance, "placement.availabilityZone"), "HealthStatus",
         "Healthy", "ProtectedFromScaleIn", false, "LaunchTemplate", tree_copy(spec));
     tree_set_string(member, "LaunchTemplate.Version", tree_string(version, "versionNumber"));
+    tree_set_string(member, "WeightedCapacity",
+                    tree_string(first_override(group), "WeightedCapacity"));
     enter(call, group, member, "Pending");
     tree_set_string(instance, "_template_version", tree_string(version, "versionNumber"));
     count_in_zone(by_zone, member);
@@ -293,7 +305,8 @@ static void step_capacity(sim_call *call, json_t *group)
 {
     int staying = count_staying(call, group), capacity = capacity_of(group);
     int surplus = is_suspended(group, "Terminate") ? 0 : staying - capacity;
-    for (json_t *member; surplus-- > 0 && (member = in_crowded_zone(call, group, 0)) != NULL;)
+    for (json_t *member; surplus > 0 && (member = in_crowded_zone(call, group, 0)) != NULL &&
+                         (surplus -= weight_of(member)) >= 0;)
         begin_termination(call, group, member);
     if (staying >= capacity || is_suspended(group, "Launch") ||
         call->now < tree_int(group, "_retry_at", 0))
@@ -304,7 +317,7 @@ static void step_capacity(sim_call *call, json_t *group)
             count_in_zone(by_zone, member);
     }
     while (staying < capacity && launch_member(call, group, staying, by_zone))
-        staying++;
+        staying += weight_of(first_override(group));
 }
 
 static void end_refresh(sim_call *call, json_t *group, const char *status, const char *reason)
@@ -494,8 +507,9 @@ static json_t *terminate_member(sim_call *call)
     if (member == NULL || is_leaving(member))
         return sim_reject(call, INVALID, "Instance Id not found - No managed instance found");
 
-    int desired = sim_number(group, "DesiredCapacity", 0) -
-                  tree_is(call->params, "ShouldDecrementDesiredCapacity", "true");
+    int desired =
+        sim_number(group, "DesiredCapacity", 0) -
+        weight_of(member) * tree_is(call->params, "ShouldDecrementDesiredCapacity", "true");
     if (desired < sim_number(group, "MinSize", 0))
         return sim_reject(call, INVALID, "Terminating without replacement would violate min size.");
     tree_set(group, "DesiredCapacity", json_integer(desired));

@@ -63,7 +63,19 @@ static json_t *as_reply(const json_t *value)
     return object;
 }
 
-static json_t *version_entry(const json_t *template, const json_t *version)
+static json_t *data_as_reply(const sim_call *call, const json_t *version)
+{
+    json_t *data = as_reply(tree_get(version, "_data"));
+    tree_each(interface, tree_get(data, "networkInterfaceSet")) {
+        json_object_set(interface, "groupSet", tree_get(interface, "securityGroupIdSet"));
+        json_object_del(interface, "securityGroupIdSet");
+    }
+    json_object_set(data, "userData",
+                    json_object_get(call->cloud->user_data, tree_string(version, "_userData")));
+    return data;
+}
+
+static json_t *version_entry(const sim_call *call, const json_t *template, const json_t *version)
 {
     const char *number = tree_string(version, "versionNumber");
     json_t *entry = json_copy((json_t *)version);
@@ -71,7 +83,7 @@ static json_t *version_entry(const json_t *template, const json_t *version)
     json_object_set(entry, "launchTemplateName", tree_get(template, "launchTemplateName"));
     tree_set(entry, "defaultVersion",
              json_boolean(tree_is(template, "defaultVersionNumber", number)));
-    tree_set(entry, "launchTemplateData", as_reply(tree_get(version, "_data")));
+    tree_set(entry, "launchTemplateData", data_as_reply(call, version));
     return entry;
 }
 
@@ -124,6 +136,11 @@ static json_t *add_version(sim_call *call, json_t *template)
         digest_of_tree(call->params).text, "_token", sim_text(call, "ClientToken"));
     tree_set(version, "_not_mime",
              is_other_than_mime(tree_string(given, "UserData")) ? json_true() : NULL);
+    if (tree_string(given, "UserData") != NULL) {
+        hex_digest digest = digest_of_text(tree_string(given, "UserData"));
+        json_object_set(call->cloud->user_data, digest.text, tree_get(given, "UserData"));
+        tree_set_string(version, "_userData", digest.text);
+    }
     json_array_append_new(versions, version);
     tree_set(template, "_made", json_integer(number));
     tree_set(template, "latestVersionNumber", json_sprintf("%d", number));
@@ -180,7 +197,7 @@ static json_t *create_version(sim_call *call)
     if (version != NULL ? !is_same_request(call, version)
                         : (version = add_version(call, template)) == NULL)
         return NULL;
-    return json_pack("{so}", "launchTemplateVersion", version_entry(template, version));
+    return json_pack("{so}", "launchTemplateVersion", version_entry(call, template, version));
 }
 
 static json_t *describe_templates(sim_call *call)
@@ -213,10 +230,10 @@ static json_t *describe_versions(sim_call *call)
         if (version == NULL)
             return sim_reject(call, "InvalidLaunchTemplateId.VersionNotFound",
                               "The version does not exist.");
-        json_array_append_new(found, version_entry(template, version));
+        json_array_append_new(found, version_entry(call, template, version));
     }
     tree_each(version, wanted == NULL ? tree_get(template, "_versions") : NULL)
-        json_array_insert_new(found, 0, version_entry(template, version));
+        json_array_insert_new(found, 0, version_entry(call, template, version));
     return sim_page(call, found, "launchTemplateVersionSet", 200);
 }
 

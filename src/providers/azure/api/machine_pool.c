@@ -91,6 +91,8 @@ const char *azure_pool_set_name(arena *memory, const azure_machine_pool *pool)
         LONGEST_WINDOWS_NAME = 9,
         WINDOWS_NAME_TAIL = 5,
     };
+    if (is_imported(&pool->meta))
+        return cloud_name_of(&pool->meta);
     const char *name = pool->meta.name;
     size_t length = strlen(name);
     if (!azure_is_windows(&pool->template) || length <= LONGEST_WINDOWS_NAME)

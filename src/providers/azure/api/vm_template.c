@@ -174,3 +174,11 @@ json_t *azure_price(const json_t *quantity)
     json_auto_t *price = azure_decimal(quantity);
     return json_real_value(price) > 0 || json_real_value(price) == -1 ? json_incref(price) : NULL;
 }
+
+json_t *azure_price_text(const json_t *price)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (json_number_value(price) <= 0)
+        return NULL;
+    return json_string(g_ascii_formatd(text, sizeof text, "%.5f", json_number_value(price)));
+}

@@ -87,3 +87,6 @@ char *azure_decode_ssh_key(const char *encoded);
 /* A new JSON number, or NULL if `quantity` is not one. A price is above 0, or is -1. */
 json_t *azure_decimal(const json_t *quantity);
 json_t *azure_price(const json_t *quantity);
+
+/* A new quantity for a price of Azure's, or NULL if that sets no limit. */
+json_t *azure_price_text(const json_t *price);

@@ -77,24 +77,35 @@ const char *aks_control_plane_version(reconcile_context *ctx, const azure_target
 }
 
 /* Azure writes Tcp and Ip where the spec has TCP and IP. */
-static void respell_sysctls(json_t *properties)
+static void respell_sysctls(json_t *properties, bool for_azure)
 {
+    static const char *const spellings[][2] = {{"Ipv4TCP", "Ipv4Tcp"}, {"Ipv4IP", "Ipv4Ip"}};
     json_t *sysctls = tree_get(properties, "linuxOSConfig.sysctls");
     json_auto_t *given = tree_copy(sysctls);
     json_object_clear(sysctls);
     tree_each_member(key, value, given) {
         g_autoptr(GString) name = g_string_new(key);
-        g_string_replace(name, "Ipv4TCP", "Ipv4Tcp", 1);
-        g_string_replace(name, "Ipv4IP", "Ipv4Ip", 1);
+        for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+            g_string_replace(name, spellings[i][!for_azure], spellings[i][for_azure], 1);
         json_object_set(sysctls, name->str, value);
     }
+}
+
+json_t *agent_pool_shape_of(const json_t *properties)
+{
+    aks_shape shape;
+    record_read(&aks_shape_record, properties, &shape);
+    json_auto_t *shared = record_to_tree(&aks_shape_record, &shape);
+    json_t *fields = tree_copy(shared);
+    respell_sysctls(fields, false);
+    return fields;
 }
 
 /* What AKS takes only when it creates the pool. */
 static json_t *fixed_properties(const agent_pool_desired_model *desired)
 {
     json_t *properties = record_to_tree(&aks_shape_record, &desired->pool->shape);
-    respell_sysctls(properties);
+    respell_sysctls(properties, true);
     tree_set_string(properties, "vmSize", desired->pool->size);
     tree_set_string(properties, "vnetSubnetID", desired->subnet_id);
     tree_set(properties, "spotMaxPrice", azure_price(desired->pool->max_price));
@@ -173,6 +184,15 @@ static json_t *labels_for(const azure_managed_pool *pool, const json_t *actual)
     return labels;
 }
 
+/* A taint with no value may be spelt with or without its "=". */
+static bool has_taint(const json_t *taints, const char *text)
+{
+    g_autoptr(GString) other = g_string_new(text);
+    if (g_string_replace(other, "=:", ":", 1) == 0 && strchr(text, '=') == NULL)
+        g_string_replace(other, ":", "=:", 1);
+    return tree_contains(taints, text) || tree_contains(taints, other->str);
+}
+
 /* Taints that the pool has keep their order, so that order alone is never a change. */
 static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const json_t *actual)
 {
@@ -180,11 +200,11 @@ static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const j
     json_t *taints = json_array();
     tree_each(taint, tree_get(actual, "nodeTaints")) {
         const char *text = json_string_value(taint);
-        if (text != NULL && (g_str_has_prefix(text, AKS_PREFIX) || tree_contains(wanted, text)))
+        if (text != NULL && (g_str_has_prefix(text, AKS_PREFIX) || has_taint(wanted, text)))
             json_array_append(taints, taint);
     }
     tree_each(taint, wanted) {
-        if (!tree_contains(taints, json_string_value(taint)))
+        if (!has_taint(taints, json_string_value(taint)))
             json_array_append(taints, taint);
     }
     return taints;

@@ -37,6 +37,9 @@ typedef struct {
     const json_t *system_pool; /* For a new pool: the properties of one that exists, or NULL. */
 } agent_pool_desired_model;
 
+/* A new tree: the fields of a spec for the settings that aks_shape has. */
+json_t *agent_pool_shape_of(const json_t *properties);
+
 /* The properties that differ and that AKS cannot change, as from azure_add_change. */
 json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
                            const agent_pool_desired_model *desired);

@@ -263,3 +263,45 @@ void scale_set_merge(arena *memory, json_t *model, const json_t *resource, const
         tree_get(model, PROFILE ".priority") == NULL)
         tree_set_string(model, PROFILE ".priority", "Regular");
 }
+
+/* Imported sets */
+
+static void add_missing(json_t *object, const json_t *others)
+{
+    tree_each_member(key, value, others) {
+        if (json_object_get(object, key) == NULL)
+            json_object_set(object, key, value);
+        else if (json_is_object(value))
+            add_missing(tree_unshare_member(object, key), value);
+    }
+}
+
+void scale_set_keep_settings(json_t *model, const json_t *resource)
+{
+    static const char *const not_copied[] = {
+        "id",
+        "name",
+        "type",
+        "etag",
+        "tags",
+        "identity",
+        "sku.capacity",
+        "properties.provisioningState",
+        "properties.uniqueId",
+        "properties.timeCreated",
+        PROFILE ".timeCreated",
+        OS_PROFILE ".requireGuestProvisionSignal",
+        IMAGE,
+    };
+    static const char *const of_the_set[] = {
+        "properties.singlePlacementGroup",  "properties.overprovision",
+        "properties.upgradePolicy",         PROFILE ".networkProfile.networkApiVersion",
+        OS_PROFILE ".windowsConfiguration",
+    };
+    json_auto_t *settings = tree_copy(resource);
+    for (size_t i = 0; i < G_N_ELEMENTS(not_copied); i++)
+        tree_set(settings, not_copied[i], NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(of_the_set); i++)
+        tree_set(model, of_the_set[i], NULL);
+    add_missing(model, settings);
+}

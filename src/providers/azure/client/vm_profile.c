@@ -30,6 +30,11 @@ static const record_field plain_fields[] = {
 };
 static const record_type plain_record = RECORD_TYPE(azure_template, plain_fields);
 
+void vm_profile_read(const json_t *profile, azure_template *template)
+{
+    record_read(&plain_record, profile, template);
+}
+
 static void add_zones(json_t *model, const json_t *wanted)
 {
     json_auto_t *zones = json_object();

@@ -40,3 +40,6 @@ bool vm_profile_fits_size(const vm_profile *desired, const azure_size *size, GEr
 
 /* Whether `list` has each of the zones `wanted`. */
 bool azure_has_zones(const json_t *list, const json_t *wanted);
+
+/* Fills the members of `template` that a profile has as the spec has them. */
+void vm_profile_read(const json_t *profile, azure_template *template);

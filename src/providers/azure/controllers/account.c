@@ -192,7 +192,7 @@ static reconcile_result log_in_to_aks(reconcile_context *ctx, cluster_view clust
     azure_placement wanted = {.group = azure_cluster_group(found),
                               .name = "",
                               .cluster = cluster.object->name,
-                              .aks_cluster = found->meta.name};
+                              .aks_cluster = cloud_name_of(&found->meta)};
     azure_target target = {0};
     reconcile_result state = azure_locate(ctx, &found->meta, found, wanted, &target);
     return is_settled(state) ? aks_login(ctx, &target, login) : state;

@@ -96,13 +96,15 @@ static void wake_object(reconcile_context *ctx, const summary *object)
 /* drover changes the model only while every instance has an object, so a newly seen instance has
  * the scale set's revision. After a take-over or with an old state, a rollout may be half done, so
  * an instance with another image is outdated. If all differ, Azure only spells the image
- * otherwise. */
+ * otherwise. The instances that an imported set comes with all count as up to date. */
 static const char *revision_of_new(const scale_set_scope *s, const azure_instance *instance)
 {
     g_autofree char *image = azure_image_key(s->set.image);
-    bool has_model = instance->image == NULL || g_str_equal(instance->image, image) ||
-                     (azure_is_stamped(&s->target, s->set.tags) &&
-                      scale_set_count_other_images(&s->set) == json_object_size(s->set.instances));
+    bool has_model =
+        instance->image == NULL || g_str_equal(instance->image, image) ||
+        (azure_is_stamped(&s->target, s->set.tags)
+             ? scale_set_count_other_images(&s->set) == json_object_size(s->set.instances)
+             : is_imported(&s->obj->meta));
     return has_model ? s->pool->group.revision : REVISION_UNKNOWN;
 }
 

@@ -57,7 +57,7 @@ static reconcile_result locate(aks_scope *s)
     azure_placement wanted = {.group = azure_cluster_group(s->control_plane),
                               .name = s->obj->name != NULL ? s->obj->name : s->obj->meta.name,
                               .cluster = context->cluster_name,
-                              .aks_cluster = s->control_plane->meta.name};
+                              .aks_cluster = cloud_name_of(&s->control_plane->meta)};
     return azure_locate(s->ctx, &s->obj->meta, s->control_plane, wanted, &s->target);
 }
 

@@ -30,7 +30,8 @@ static json_t *tags_of(scale_set_scope *s, const pool_revision *revision)
     arena *memory = ctx_arena(s->ctx);
     json_t *tags = azure_tags_for(s->ctx, &s->obj->meta, &s->target, s->set.tags,
                                   tags_merged(memory, s->cluster->tags, s->obj->tags));
-    azure_add_worker_tags(tags, &s->target);
+    if (!is_imported(&s->obj->meta))
+        azure_add_worker_tags(tags, &s->target);
     if (revision != NULL)
         tree_set_string(tags, TAG_MODEL, revision->id);
     return tags;
@@ -41,6 +42,8 @@ static reconcile_result add_custom_data(scale_set_scope *s, const pool_revision 
                                         scale_set_change *change)
 {
     const char *encoded = NULL;
+    if (is_imported(&s->obj->meta) && !is_nonempty(revision->pool->template.spec.data_secret_name))
+        return result_settled(); /* The set keeps what it has. */
     reconcile_result state = azure_custom_data(s->ctx, &revision->pool->template.spec, &encoded);
     if (!is_settled(state))
         return state;
@@ -71,6 +74,8 @@ static reconcile_result add_model(scale_set_scope *s, const pool_revision *revis
     }
     if (change->model != NULL)
         scale_set_merge(memory, change->model, s->set.resource, parts);
+    if (change->model != NULL && is_imported(obj))
+        scale_set_keep_settings(change->model, s->set.resource);
     state_annotation_write(obj, ANNOTATION_AZURE_PARTS, parts);
     return state;
 }

@@ -227,3 +227,28 @@ void sim_delete_set(sim_call *call)
     sim_fleet_save(call->cloud, call->fleet);
     sim_reply(call, 202, NULL);
 }
+
+void sim_write_autoscale_setting(sim_call *call)
+{
+    const char *key = sim_lower(call->memory, call->path);
+    if (tree_get(call->body, "properties.profiles") == NULL) {
+        sim_refuse_parameter(call, "profiles");
+        return;
+    }
+    tree_set_string(call->body, "id", call->path);
+    tree_set_string(call->body, "name", call->name);
+    json_object_set(call->cloud->autoscale, key, call->body);
+    world_save(call->cloud->shared, arena_printf(call->memory, "azure/autoscale%s", key),
+               call->body);
+    sim_reply(call, 200, json_incref(call->body));
+}
+
+void sim_list_autoscale_settings(sim_call *call)
+{
+    json_t *found = json_array();
+    tree_each_member(key, setting, call->cloud->autoscale) {
+        if (g_str_has_prefix(key, sim_lower(call->memory, call->path)))
+            json_array_append(found, setting);
+    }
+    sim_reply_list(call, found);
+}

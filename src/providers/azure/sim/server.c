@@ -16,6 +16,7 @@
 #define POOL "(?<id>" AKS "/agentPools/(?<name>[^/]+))"
 #define ROLES SUBSCRIPTION ".*/providers/Microsoft.Authorization/roleAssignments"
 #define LOCATION SUBSCRIPTION "/providers/Microsoft.Compute/locations/[^/]+"
+#define AUTOSCALE GROUP "/Microsoft.Insights/autoscalesettings"
 #define ACTION "/(powerOff|deallocate|start|simulateEviction)"
 #define LOGIN "/[^/]+/oauth2/v2.0/token"
 #define METADATA "/metadata/identity/oauth2/token"
@@ -74,6 +75,8 @@ static const struct route {
     {"GET", GROUP "/Microsoft.Network/virtualNetworks/[^/]+/subnets/(?<name>[^/]+)",
      sim_get_subnet},
     {"GET", GROUP "(/.+/providers)?/Microsoft.Authorization/permissions", sim_list_permissions},
+    {"GET", AUTOSCALE, sim_list_autoscale_settings},
+    {"PUT", AUTOSCALE "/(?<name>[^/]+)", sim_write_autoscale_setting},
     {"GET", ROLES, sim_list_roles},
     {"PUT", ROLES "/(?<name>[^/]+)", sim_assign_role},
     {"DELETE", ROLES "/(?<name>[^/]+)", sim_remove_role},
@@ -366,6 +369,7 @@ static void *start(world *shared)
         .roles = world_load(shared, "azure/role/"),
         .clusters = world_load(shared, "azure/cluster"),
         .parts = world_load(shared, "azure/part"),
+        .autoscale = world_load(shared, "azure/autoscale"),
         .buckets = json_object(),
         .tenant_seed = world_account(shared),
     };
@@ -387,6 +391,7 @@ static void stop(void *data)
     json_decref(self->operations);
     json_decref(self->clusters);
     json_decref(self->parts);
+    json_decref(self->autoscale);
     json_decref(self->buckets);
     g_free(self);
 }

@@ -25,6 +25,7 @@ struct sim_azure {
     json_t *roles;      /* Role assignments, by name in lower case. */
     json_t *clusters;   /* The properties of AKS clusters, by ID in lower case. */
     json_t *parts;      /* See parts.c. By ID in lower case. */
+    json_t *autoscale;  /* Autoscale settings, by ID in lower case. */
     json_t *buckets;
     timer *alarm; /* For the next operation that is due. */
     sim_azure_faults faults;
@@ -119,6 +120,8 @@ void sim_get_set(sim_call *call);
 void sim_list_sets(sim_call *call);
 void sim_write_set(sim_call *call);
 void sim_delete_set(sim_call *call);
+void sim_write_autoscale_setting(sim_call *call); /* It is only kept and shown. */
+void sim_list_autoscale_settings(sim_call *call);
 
 /* instances.c */
 void sim_list_instances(sim_call *call);
