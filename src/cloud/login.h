@@ -9,3 +9,9 @@ static inline const char *login_variable(char **environment, const char *name)
 {
     return nonempty_or(g_environ_getenv(environment, name), NULL);
 }
+
+/* Whether the variable is "true", in any case. */
+static inline bool login_switch(char **environment, const char *name)
+{
+    return g_ascii_strcasecmp(nonempty_or(login_variable(environment, name), ""), "true") == 0;
+}

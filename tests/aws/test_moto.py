@@ -339,6 +339,13 @@ def test_the_preflight(here, account, example):
     assert account.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
 
 
+def test_a_missing_image_is_told_with_the_versions_that_exist(here, account):
+    documents = pool_of(account)
+    documents["MachinePool"]["spec"]["template"]["spec"]["version"] = "v1.33.99"
+    result = here.run("plan", "-f", here.write(list(documents.values())), *WORKLOAD, status=1)
+    assert "it has images for 1.33.5" in result.stdout + result.stderr
+
+
 def test_a_role_identity_may_look_up_an_eks_image(here, account):
     documents = account.example("aws-pool.yaml")
     documents["identity"] = document(documents["AWSCluster"]["apiVersion"], "AWSClusterRoleIdentity", "fleet", spec={

@@ -356,6 +356,14 @@ void aws_forget_account(aws_fixture *self, const char *kind)
                       "\", \"cluster\": \"shop\"}'}}");
 }
 
+const char *aws_many_tags(aws_fixture *self, const char *prefix, int count)
+{
+    g_autoptr(GString) tags = g_string_new(NULL);
+    for (int i = 0; i < count; i++)
+        g_string_append_printf(tags, "%s%d: x, ", prefix, i);
+    return arena_printf(self->memory, "additionalTags: {%s}", tags->str);
+}
+
 void aws_remove_security_groups(aws_fixture *self)
 {
     fixture_patch(self->fixture, "awsc/shop", "spec: {network: {securityGroupOverrides: null}}");

@@ -74,6 +74,9 @@ void aws_swap_account(aws_fixture *self, bool is_swapped);
  * recorded none. Leaves drover stopped. */
 void aws_forget_account(aws_fixture *self, const char *kind);
 
+/* "additionalTags: {...}" with that many tags, whose keys start with `prefix`. */
+const char *aws_many_tags(aws_fixture *self, const char *prefix, int count);
+
 /* From the AWSCluster. */
 void aws_remove_security_groups(aws_fixture *self);
 

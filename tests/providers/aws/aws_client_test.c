@@ -277,9 +277,8 @@ static void remove_home(void *home)
     g_free(home);
 }
 
-static void the_first_source_of_keys_wins(const void *row)
+static bench *bench_at_home(const struct chain_case *c)
 {
-    const struct chain_case *c = row;
     char *home = g_dir_make_tmp("drover-XXXXXX", NULL);
     g_test_queue_destroy(remove_home, home);
     write_home_file(home, "token", "file-token\n");
@@ -289,7 +288,31 @@ static void the_first_source_of_keys_wins(const void *row)
     write_home_file(home, LOGIN_FILE, c->session);
     g_autofree char *variables = g_strconcat("HOME=@ ", c->variables, NULL);
     g_autofree char *filled = with_home(variables, home);
-    g_autoptr(bench) self = bench_new(g_strchomp(filled));
+    return bench_new(g_strchomp(filled));
+}
+
+static const char *const settings[][4] = {
+    {"/settings/endpoint", KEYS, "[default]\nendpoint_url = http://own.test", "own.test"},
+    {"/settings/variable-first", KEYS " AWS_ENDPOINT_URL=http://all.test",
+     "[default]\nendpoint_url = http://own.test", "all.test"},
+    {"/settings/fips-and-not-those-of-s3", KEYS " AWS_PROFILE=ops",
+     "[profile ops]\ns3 =\n  endpoint_url = http://s3.test\nuse_fips_endpoint = true",
+     "autoscaling-fips.us-east-2.amazonaws.com"},
+};
+
+static void a_profile_chooses_the_endpoint(const void *data)
+{
+    const char *const *row = data;
+    g_autoptr(bench) self =
+        bench_at_home(&(struct chain_case){.variables = row[1], .config = row[2]});
+    read_group(self, "us-east-2");
+    g_assert_cmpstr(last(self, "host"), ==, row[3]);
+}
+
+static void the_first_source_of_keys_wins(const void *row)
+{
+    const struct chain_case *c = row;
+    g_autoptr(bench) self = bench_at_home(c);
     read_group(self, "eu-west-1");
     g_assert_cmpstr(last(self, "signer"), ==, c->signer);
     if (c->complaint != NULL)
@@ -319,6 +342,8 @@ static void each_region_has_its_endpoint(void)
         {"", "us-gov-west-1", "autoscaling.us-gov-west-1.amazonaws.com"},
         {"", "cn-north-1", "autoscaling.cn-north-1.amazonaws.com.cn"},
         {"", "us-isob-east-1", "autoscaling.us-isob-east-1.sc2s.sgov.gov"},
+        {" AWS_USE_FIPS_ENDPOINT=True", "us-east-2", "autoscaling-fips.us-east-2.amazonaws.com"},
+        {" AWS_USE_FIPS_ENDPOINT=true", "us-gov-west-1", "autoscaling.us-gov-west-1.amazonaws.com"},
         {" AWS_ENDPOINT_URL=http://all.test", "eu-west-1", "all.test"},
         {" AWS_ENDPOINT_URL=http://all.test AWS_ENDPOINT_URL_AUTO_SCALING=http://one.test/",
          "eu-west-1", "one.test"},
@@ -482,6 +507,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(chains); i++)
         g_test_add_data_func(chains[i].name, &chains[i], the_first_source_of_keys_wins);
     ADD_TEST(keys_are_shared_and_renewed_early);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        g_test_add_data_func(settings[i][0], settings[i], a_profile_chooses_the_endpoint);
     ADD_TEST(each_region_has_its_endpoint);
     ADD_TEST(reads_are_batched_by_region);
     for (size_t i = 0; i < G_N_ELEMENTS(replies); i++)

@@ -240,6 +240,24 @@ static void a_group_that_stays_unknown_is_a_failure(void)
     g_assert_cmpuint(aws_count_calls(self, "RunInstances"), <=, 6);
 }
 
+static void too_many_tags_with_the_clusters_are_refused(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    g_assert_nonnull(fixture_refusal(
+        self->fixture, arena_printf(self->memory,
+                                    "{" AWS_VERSION ", kind: AWSMachine, metadata: {name: full},"
+                                    " spec: {instanceType: m5.large, %s}}",
+                                    aws_many_tags(self, "web", 44))));
+    fixture_patch(self->fixture, "awsc/shop", "spec: {%s}", aws_many_tags(self, "shop", 1));
+    aws_add_deployment(self, 1, aws_many_tags(self, "web", 43));
+    fixture_run_for(self->fixture, MINUTES(2));
+    g_assert_nonnull(
+        strstr(web_condition(self->fixture, first_machine(self), "Ready", "message"), "51 tags"));
+    fixture_patch(self->fixture, "awsc/shop", "spec: {additionalTags: null}");
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
 static void a_large_deployment_keeps_within_the_filter_limit(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_new(1);
@@ -633,6 +651,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_token_whose_instance_ended_unseen_is_replaced);
     ADD_TEST(a_new_profile_is_tried_again_soon);
     ADD_TEST(a_group_that_stays_unknown_is_a_failure);
+    ADD_TEST(too_many_tags_with_the_clusters_are_refused);
     ADD_TEST(a_large_deployment_keeps_within_the_filter_limit);
     ADD_TEST(an_upstream_deployment_is_not_doubled);
     return g_test_run();

@@ -656,10 +656,7 @@ static void many_tags_are_set_and_removed(void)
 {
     g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
     size_t before = json_object_size(tree_get(group_of(self), "_tags"));
-    g_autoptr(GString) tags = g_string_new(NULL);
-    for (int i = 0; i < 44; i++)
-        g_string_append_printf(tags, "key%d: x, ", i);
-    fixture_patch(self->fixture, AWS_POOL, "spec: {additionalTags: {%s}}", tags->str);
+    fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", aws_many_tags(self, "key", 44));
     aws_settle(self);
     g_assert_cmpuint(json_object_size(tree_get(group_of(self), "_tags")), ==, before + 44);
     fixture_patch(self->fixture, AWS_POOL, "spec: {additionalTags: null}");
@@ -667,11 +664,22 @@ static void many_tags_are_set_and_removed(void)
     g_assert_cmpuint(json_object_size(tree_get(group_of(self), "_tags")), ==, before);
     g_assert_nonnull(fixture_refusal(
         self->fixture,
-        arena_printf(
-            self->memory,
-            "{" AWS_VERSION
-            ", kind: AWSCluster, metadata: {name: full}, spec: {additionalTags: {%s more: x}}}",
-            tags->str)));
+        arena_printf(self->memory,
+                     "{" AWS_VERSION ", kind: AWSCluster, metadata: {name: full}, spec: {%s}}",
+                     aws_many_tags(self, "key", 45))));
+}
+
+static void too_many_tags_with_the_clusters_are_refused(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_with_pool(1, "");
+    size_t mutations = json_array_size(fixture_mutations(self->fixture));
+    simulation_stop(fixture_simulation(self->fixture));
+    fixture_patch(self->fixture, "awsc/shop", "spec: {%s}", aws_many_tags(self, "shop", 20));
+    fixture_patch(self->fixture, AWS_POOL, "spec: {%s}", aws_many_tags(self, "web", 25));
+    simulation_start(fixture_simulation(self->fixture));
+    fixture_run(self->fixture);
+    g_assert_nonnull(strstr(web_condition(self->fixture, AWS_POOL, "Ready", "message"), "51 tags"));
+    g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, mutations);
 }
 
 static void a_new_profile_is_tried_again_soon(void)
@@ -790,6 +798,7 @@ int main(int argc, char **argv)
     ADD_TEST(no_pool_is_made_without_a_security_group);
     ADD_TEST(a_zone_adds_no_public_subnet_and_takes_none_away);
     ADD_TEST(removed_overrides_leave_the_group);
+    ADD_TEST(too_many_tags_with_the_clusters_are_refused);
     ADD_TEST(many_tags_are_set_and_removed);
     ADD_TEST(a_new_profile_is_tried_again_soon);
     g_test_add_data_func("/kept-groups/adopted", "yes",

@@ -6,7 +6,7 @@
 #include "schema/format.h"
 
 enum {
-    MOST_TAGS = 44, /* AWS allows 50, and drover sets at least six, of which one is Name. */
+    OWN_TAGS = 6, /* The fewest that drover sets. One of them is Name. */
     LONGEST_TAG_KEY = 128,
     LONGEST_TAG_VALUE = 256,
 };
@@ -205,12 +205,12 @@ static bool is_tag_text(const char *text, size_t longest)
     return strlen(text) <= longest && pattern_matches("^[\\p{L}\\p{N}\\s_.:=+@/-]*$", text);
 }
 
-void aws_check_tags(const review *r, const char *path)
+static void check_tags(const review *r, const char *path, size_t most)
 {
     const json_t *tags = tree_get(r->object, path);
-    if (json_object_size(tags) - (json_object_get(tags, "Name") != NULL) > MOST_TAGS) {
-        review_reject(r, path, "has more than %d tags, and AWS allows 50 with drover's own",
-                      MOST_TAGS);
+    if (json_object_size(tags) - (json_object_get(tags, "Name") != NULL) > most) {
+        review_reject(r, path, "has more than %zu tags, and AWS allows %d with drover's own", most,
+                      AWS_MOST_TAGS);
         return;
     }
     tree_each_member(key, value, tags) {
@@ -224,6 +224,16 @@ void aws_check_tags(const review *r, const char *path)
             review_reject(r, place->str,
                           "a value is up to 256 letters, digits, spaces and _.:=+-@/");
     }
+}
+
+void aws_check_tags(const review *r, const char *path)
+{
+    check_tags(r, path, AWS_MOST_TAGS - OWN_TAGS);
+}
+
+void aws_check_machine_tags(const review *r, const char *path)
+{
+    check_tags(r, path, AWS_MOST_TAGS - OWN_TAGS - 1);
 }
 
 void aws_check_ignition(const review *r, const char *path)

@@ -68,10 +68,15 @@ char *aws_image_name(const char *format, const char *base_os, const char *kubern
 /* Whether EKS has Amazon Linux 2 images for a version such as "v1.33.2". */
 bool aws_eks_has_al2(const char *kubernetes_version);
 
+enum {
+    AWS_MOST_TAGS = 50 /* Of one resource. */
+};
+
 /* Rules for the object at `path`. */
 void aws_check_instance(const review *r, const char *path);
 void aws_check_reference(const review *r, const char *path, const json_t *entry);
 void aws_check_tags(const review *r, const char *path);
+void aws_check_machine_tags(const review *r, const char *path); /* drover adds one more to these. */
 void aws_check_ignition(const review *r, const char *path);
 
 /* The versions of every AWS kind. The arguments, if any, are v1alpha3's moves. */

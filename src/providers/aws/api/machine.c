@@ -106,7 +106,7 @@ static void check_spec(const review *r, const char *path)
     const char *subnet = arena_printf(memory, "%s.subnet", path);
     aws_check_instance(r, path);
     aws_check_reference(r, subnet, tree_get(r->object, subnet));
-    aws_check_tags(r, arena_printf(memory, "%s.additionalTags", path));
+    aws_check_machine_tags(r, arena_printf(memory, "%s.additionalTags", path));
     aws_check_ignition(r, arena_printf(memory, "%s.ignition", path));
 
     forbid(r, path, "elasticIpPool", "drover does not allocate Elastic IP addresses");

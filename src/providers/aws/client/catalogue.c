@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_VERSIONS_NAMED = 20
+};
+
 /* A look-up that finds nothing is repeated soon, as somebody is likely creating the resource. */
 static reconcile_result look_up(const aws_access *aws, aws_listing_id listing, json_t *params,
                                 aws_poll poll, json_t **items)
@@ -56,18 +60,47 @@ static bool is_newer(const json_t *image, const json_t *other)
                       : g_strcmp0(tree_string(image, "imageId"), tree_string(other, "imageId")) > 0;
 }
 
-reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
-                                bool is_arm, const char **id)
+static json_t *image_search(const char *owner, const char *pattern, const char *processor)
 {
-    const char *processor = is_arm ? "arm64" : "x86_64";
     const char *const filters[][2] = {{"owner-id", owner},
                                       {"name", pattern},
                                       {"architecture", processor},
                                       {"state", "available"},
                                       {"virtualization-type", "hvm"}};
-    json_t *params = json_object(), *images = NULL;
+    json_t *params = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
         add_filter(params, filters[i][0], json_pack("[s]", filters[i][1]));
+    return params;
+}
+
+static int by_version(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* "; it has images for 1.32.3 1.33.1" for the Kubernetes versions in the images' names, or "". */
+static const char *latest_versions_in(arena *memory, const json_t *images)
+{
+    GPtrArray *versions = arena_list(memory);
+    tree_each(image, images) {
+        g_auto(GStrv) parts =
+            g_regex_split_simple("(?<![\\d.])(1\\.\\d+\\.\\d+)", aws_text(image, "name"), 0, 0);
+        if (g_strv_length(parts) > 1 &&
+            !g_ptr_array_find_with_equal_func(versions, parts[1], g_str_equal, NULL))
+            g_ptr_array_add(versions, arena_copy(memory, parts[1]));
+    }
+    g_ptr_array_sort(versions, by_version);
+    GString *text = g_string_new(versions->len > 0 ? "; it has images for" : "");
+    for (guint i = versions->len - MIN(versions->len, MOST_VERSIONS_NAMED); i < versions->len; i++)
+        g_string_append_printf(text, " %s", (const char *)versions->pdata[i]);
+    return arena_text(memory, g_string_free(text, false));
+}
+
+reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
+                                const char *any_version, bool is_arm, const char **id)
+{
+    const char *processor = is_arm ? "arm64" : "x86_64";
+    json_t *params = image_search(owner, pattern, processor), *images = NULL;
     json_auto_t *wider = json_copy(params);
     reconcile_result state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
 
@@ -83,10 +116,12 @@ reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const 
     tree_each(image, images)
         newest = is_newer(image, newest) ? image : newest;
     *id = tree_string(newest, "imageId");
-    if (images != NULL && *id == NULL)
-        return result_failed(aws->ctx, "ImageNotFound", "account %s has no %s image named %s in %s",
-                             owner, processor, pattern, aws->region);
-    return state;
+    if (images == NULL || *id != NULL)
+        return state;
+    look_up(aws, LIST_IMAGES, image_search(owner, any_version, processor), POLL_LOOK_UP, &images);
+    return result_failed(aws->ctx, "ImageNotFound", "account %s has no %s image named %s in %s%s",
+                         owner, processor, pattern, aws->region,
+                         latest_versions_in(ctx_arena(aws->ctx), images));
 }
 
 static const char *minor_release(arena *memory, const char *version)

@@ -11,9 +11,10 @@ typedef struct {
 
 reconcile_result ec2_describe_type(const aws_access *aws, const char *name, ec2_type *type);
 
-/* The newest image of an owner whose name matches a pattern. */
+/* The newest image of an owner whose name matches a pattern. If there is none, the failure names
+ * the versions of those that match `any_version`. */
 reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const char *pattern,
-                                bool is_arm, const char **id);
+                                const char *any_version, bool is_arm, const char **id);
 
 typedef struct {
     eks_image image;

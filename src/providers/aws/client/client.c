@@ -5,6 +5,7 @@
 
 #include "base/tree.h"
 #include "providers/aws/client/eks_token.h"
+#include "providers/aws/client/key_source.h"
 #include "providers/aws/client/keyring.h"
 #include "providers/aws/client/listing.h"
 
@@ -265,7 +266,8 @@ service *aws_client_new(const aws_client_options *options)
     *self = (client){
         .base = {"aws", client_read, submit_alone, client_free},
         .events = options->events,
-        .keys = {.events = options->events, .environment = g_strdupv(options->environment)},
+        .keys = {.events = options->events,
+                 .environment = environment_with_profile(options->environment)},
         .gathering = g_hash_table_new(g_str_hash, g_str_equal),
     };
     self->keys.link = aws_link_new(self->events, options->http, self->keys.environment);

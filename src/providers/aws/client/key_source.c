@@ -74,8 +74,7 @@ static json_t *container_source(char **environment, GError **error)
 
 static json_t *instance_source(char **environment, GError **error)
 {
-    const char *disabled = login_variable(environment, "AWS_EC2_METADATA_DISABLED");
-    if (disabled != NULL && g_ascii_strcasecmp(disabled, "true") == 0)
+    if (login_switch(environment, "AWS_EC2_METADATA_DISABLED"))
         return fail_null(error, ERROR_UNAUTHORIZED,
                          "none are set: see AWS_PROFILE or AWS_ACCESS_KEY_ID");
     const char *url = nonempty_or(login_variable(environment, "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
@@ -107,11 +106,14 @@ static void read_profiles(json_t *profiles, const char *path, bool is_config)
         return;
     g_auto(GStrv) lines = g_strsplit(g_str_has_prefix(text, "\uFEFF") ? text + 3 : text, "\n", -1);
     json_t *profile = NULL;
+    size_t parent_indent = G_MAXSIZE; /* Of a key such as "s3 =", whose settings follow it. */
     for (char **next = lines; *next != NULL; next++) {
+        size_t indent = strspn(*next, " \t");
         char *line = g_strstrip(*next);
         char *mark = strchr(line, *line == '[' ? ']' : '=');
-        if (mark == NULL || *line == '#' || *line == ';')
+        if (mark == NULL || *line == '#' || *line == ';' || indent > parent_indent)
             continue;
+        parent_indent = *mark == '=' && mark[1] == '\0' ? indent : G_MAXSIZE;
         *mark = '\0';
         g_autofree char *key = g_strchomp(g_ascii_strdown(line, -1));
         if (*line == '[')
@@ -265,6 +267,29 @@ static json_t *profile_source(char **environment, const json_t *profiles, const 
     return source;
 }
 
+static const char *chosen_profile(char **environment)
+{
+    return nonempty_or(login_variable(environment, "AWS_PROFILE"),
+                       login_variable(environment, "AWS_DEFAULT_PROFILE"));
+}
+
+char **environment_with_profile(char **environment)
+{
+    static const char *const settings[][2] = {{"endpoint_url", "AWS_ENDPOINT_URL"},
+                                              {"ca_bundle", "AWS_CA_BUNDLE"},
+                                              {"use_fips_endpoint", "AWS_USE_FIPS_ENDPOINT"}};
+    json_auto_t *profiles = load_profiles(environment);
+    const json_t *profile =
+        json_object_get(profiles, nonempty_or(chosen_profile(environment), "default"));
+    char **filled = g_strdupv(environment);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        const char *value = tree_string(profile, settings[i][0]);
+        if (value != NULL && login_variable(filled, settings[i][1]) == NULL)
+            filled = g_environ_setenv(filled, settings[i][1], value, true);
+    }
+    return filled;
+}
+
 json_t *key_source_find(char **environment, GError **error)
 {
     if (login_variable(environment, "AWS_ACCESS_KEY_ID") != NULL)
@@ -276,8 +301,7 @@ json_t *key_source_find(char **environment, GError **error)
                           login_variable(environment, "AWS_ROLE_SESSION_NAME"), token_file, error);
 
     json_auto_t *profiles = load_profiles(environment);
-    const char *chosen = nonempty_or(login_variable(environment, "AWS_PROFILE"),
-                                     login_variable(environment, "AWS_DEFAULT_PROFILE"));
+    const char *chosen = chosen_profile(environment);
     if (chosen != NULL || names_a_source(json_object_get(profiles, "default")))
         return profile_source(environment, profiles, nonempty_or(chosen, "default"), 0, error);
 

@@ -14,3 +14,7 @@
 
 /* A new source: the first that is configured, in the order of AWS's SDKs. Never a chain. */
 json_t *key_source_find(char **environment, GError **error);
+
+/* A copy, for g_strfreev, in which the profile's endpoint settings fill the variables that are
+ * unset. */
+char **environment_with_profile(char **environment);

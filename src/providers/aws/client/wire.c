@@ -130,10 +130,27 @@ const char *aws_endpoint(arena *memory, aws_api api, const char *region)
                         partition->domain);
 }
 
+/* In GovCloud the ordinary hosts meet FIPS 140, but for that of Secrets Manager. */
+static const char *fips_endpoint(arena *memory, aws_api api, const char *region)
+{
+    const struct partition *partition = partition_of(region);
+    bool is_commercial = *partition->region_prefix == '\0';
+    if (g_str_has_prefix(region, "us-gov-") && api != AWS_SECRETS_MANAGER)
+        return aws_endpoint(memory, api, region);
+    if (api == AWS_IAM)
+        return arena_printf(memory, "https://iam-fips.%s/", partition->domain);
+    if (api == AWS_EKS && is_commercial)
+        return arena_printf(memory, "https://fips.eks.%s.%s/", region, partition->domain);
+    return arena_printf(memory, "https://%s-fips.%s.%s/", apis[api].name, region,
+                        partition->domain);
+}
+
 static const char *url_of(arena *memory, const aws_call *call, char **environment)
 {
     const char *url = nonempty_or(login_variable(environment, apis[call->api].variable),
                                   login_variable(environment, "AWS_ENDPOINT_URL"));
+    if (url == NULL && login_switch(environment, "AWS_USE_FIPS_ENDPOINT"))
+        return fips_endpoint(memory, call->api, call->region);
     if (url == NULL)
         return aws_endpoint(memory, call->api, call->region);
     return g_str_has_suffix(url, "/") ? url : arena_printf(memory, "%s/", url);

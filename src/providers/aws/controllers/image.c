@@ -102,14 +102,15 @@ reconcile_result resolve_image(const aws_scope *scope, image_request wanted, con
         return ec2_find_eks_image(&scope->aws, query, id);
 
     aws_image_lookup lookup = lookup_of(scope, wanted.instance);
-    g_autofree char *name =
-        aws_image_name(nonempty_or(lookup.format, USUAL_IMAGE_FORMAT),
-                       nonempty_or(lookup.base_os, USUAL_BASE_OS), query.version);
+    const char *format = nonempty_or(lookup.format, USUAL_IMAGE_FORMAT);
+    const char *base_os = nonempty_or(lookup.base_os, USUAL_BASE_OS);
+    g_autofree char *name = aws_image_name(format, base_os, query.version);
+    g_autofree char *any_version = aws_image_name(format, base_os, "*");
     if (name == NULL)
         return result_failed(scope->ctx, INVALID,
                              "imageLookupFormat may use only {{.BaseOS}} and {{.K8sVersion}}");
     return ec2_find_image(&scope->aws, nonempty_or(lookup.owner, USUAL_IMAGE_OWNER), name,
-                          query.is_arm, id);
+                          any_version, query.is_arm, id);
 }
 
 /* NULL unless the spec pins a release, and AWS has a later one. */

@@ -233,6 +233,7 @@ static reconcile_result launch_instance(const aws_machine_scope *self,
     state = first_unsettled(
         state, resolve_machine_launch(&self->scope, obj, &self->owner->spec, &launch.facts));
     state = first_unsettled(state, choose_subnet(self, &launch));
+    state = first_unsettled(state, scope_check_tag_count(&self->scope, launch.tags));
     if (is_settled(state))
         state = prepare_user_data(self, &data, &launch);
     if (!is_settled(state))

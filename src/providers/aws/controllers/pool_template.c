@@ -41,7 +41,7 @@ static reconcile_result set_user_data(const aws_scope *scope, bootstrap_data dat
                   instance_tag_key(ctx, content->spec, AWS_PROVIDER "/bootstrap-data-secret"),
                   json_sprintf("%s/%s", scope->obj->namespace, data.secret_name),
                   content->data_digest_tag, digest_of_bytes(data.bytes, data.length).text));
-    return result_settled();
+    return scope_check_tag_count(scope, content->instance_tags);
 }
 
 reconcile_result aws_fill_template(const aws_scope *scope, const json_t *own_tags,

@@ -136,6 +136,17 @@ tag_changes scope_untagging(const aws_scope *scope, const json_t *tags)
     return tags_compare(ctx_arena(scope->ctx), tags, NULL, own);
 }
 
+reconcile_result scope_check_tag_count(const aws_scope *scope, const json_t *tags)
+{
+    if (json_object_size(tags) <= AWS_MOST_TAGS)
+        return result_settled();
+    return result_failed(scope->ctx, "InvalidConfiguration",
+                         "its additionalTags, those of %s %s and drover's own make %zu tags, and "
+                         "AWS allows %d",
+                         scope->cluster->meta.kind->name, scope->cluster->meta.name,
+                         json_object_size(tags), AWS_MOST_TAGS);
+}
+
 const char *instance_tag_key(reconcile_context *ctx, const aws_instance_spec *spec, const char *key)
 {
     if (!aws_instance_reads_tags(spec))

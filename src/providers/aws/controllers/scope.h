@@ -50,6 +50,9 @@ json_t *scope_owner_tags(const aws_scope *scope, const char *owner);
  * an `owner`, drover's are added. */
 json_t *scope_tags(const aws_scope *scope, const json_t *own_tags, const char *owner);
 
+/* Fails if a resource cannot have that many tags. Admission sees only one object's. */
+reconcile_result scope_check_tag_count(const aws_scope *scope, const json_t *tags);
+
 /* The changes that take drover's own tags off a resource that has `tags`. */
 tag_changes scope_untagging(const aws_scope *scope, const json_t *tags);
 
