@@ -1,5 +1,6 @@
 sources += files(
   'admission.c',
+  'admitted.c',
   'bootstrap/cloud_config.c',
   'bootstrap/jinja.c',
   'bootstrap/rules.c',

@@ -99,6 +99,7 @@
 #define ANNOTATION_COUNTED_REMOVALS "drover/counted-removals"
 #define ANNOTATION_STATUS_NOTES "drover/status-notes"
 #define ANNOTATION_OBSERVED "drover/observed"
+#define ANNOTATION_ADMITTED "drover/admitted"
 #define ANNOTATION_APPLY_SET "drover/apply-set" /* Which files a group on a server is from. */
 
 /* On a Cluster: its workload cluster and cloud account, the serial number of its state, and the

@@ -10,15 +10,24 @@
 #include "app/wait.h"
 #include "engine/removal_limit.h"
 #include "store/call.h"
+#include "store/embedded/lock.h"
 
 typedef struct {
     change *wanted;
     apply_options options;
     const reporter *output;
-    const char *path; /* Of the state file, */
-    bool exists;      /* if it exists. */
+
+    /* The store: a server, or else a state file. */
+    connection *server;
+    bool is_in_use; /* Another command may be running the controllers on the server. */
+    const char *path;
+    state_file *file; /* Until a session takes it over. */
+    bool exists;
     const char *cloud;
-    json_t *allowances; /* By group title: how many machines the plan has shown ending. */
+
+    change_plan *plan;  /* Once it is approved, */
+    GPtrArray *groups;  /* with the limits that it gives a server's groups, */
+    json_t *allowances; /* and by group title, how many machines it has yet to see ending. */
 } target;
 
 static target target_of(change *wanted, const apply_options *options)
@@ -29,14 +38,29 @@ static target target_of(change *wanted, const apply_options *options)
                     .path = options->store.state_path};
 }
 
+static void target_clear(target *self)
+{
+    plan_free(self->plan);
+    state_file_close(self->file);
+    connection_close(self->server);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(target, target_clear)
+
+static bool has_manager(const target *self)
+{
+    return self->server != NULL && !self->server->has_no_manager;
+}
+
 static bool is_simulated(const target *self)
 {
     return g_strcmp0(self->cloud, "simulated") == 0;
 }
 
-/* `file` may be NULL. */
-static bool settle_cloud(target *self, const state_file *file, GError **error)
+/* Opening the store */
+
+static bool settle_cloud(target *self, GError **error)
 {
+    const state_file *file = self->file;
     const char *marked = file != NULL ? state_file_setting(file, SETTING_CLOUD) : NULL;
     const char *asked = self->options.cloud != NULL ? self->options.cloud : marked;
     self->exists = file != NULL;
@@ -61,26 +85,80 @@ static bool settle_cloud(target *self, const state_file *file, GError **error)
 }
 
 /* Only an apply can do without a state file. */
-static bool open_if_present(const target *self, state_access access, state_file **file,
-                            GError **error)
+static bool open_file(target *self, bool writes, GError **error)
 {
+    if (writes && self->options.waits_for_turn && lock_is_held(self->path)) {
+        self->output->notice(NOTICE_CAUTION, "Waiting for the command that has %s.", self->path);
+        while (lock_is_held(self->path) && !is_interrupted(NULL))
+            g_usleep(MILLISECONDS(100));
+    }
     g_autoptr(GError) problem = NULL;
-    *file = state_file_open(self->path, access, &problem);
-    if (*file != NULL ||
+    self->file = state_file_open(self->path, writes ? STATE_WRITE : STATE_READ, &problem);
+    if (self->file != NULL ||
         (error_is(problem, ERROR_NOT_FOUND) && change_is(self->wanted, STEP_APPLY)))
-        return true;
+        return settle_cloud(self, error);
     g_propagate_error(error, g_steal_pointer(&problem));
     return false;
 }
 
-static state_file *copy_of(const target *self, GError **error)
+/* Files describe whole groups, so their commands take turns. An edit such as `rollout undo` is
+ * urgent, and joins the run that is under way. */
+static bool take_lease(target *self, GError **error)
 {
-    return self->exists ? state_file_open(self->path, STATE_COPY, error) : state_file_new();
+    connection *server = self->server;
+    when_held choice = self->options.waits_for_turn   ? WHEN_HELD_WAIT
+                       : self->wanted->source != NULL ? WHEN_HELD_FAIL
+                                                      : WHEN_HELD_STAND_BY;
+    server->lease = command_lease_take(server->events, server->http, server->kubeconfig, choice,
+                                       self->output, error);
+    self->is_in_use = !command_lease_is_held(server->lease);
+    return server->lease != NULL && connection_still_has_no_manager(server, error);
+}
+
+static void note_lease_holder(target *self)
+{
+    g_autofree char *holder = command_lease_holder(self->server->events, self->server->objects);
+    self->is_in_use = holder != NULL;
+    if (holder != NULL)
+        self->output->notice(NOTICE_CAUTION, "%s, so the fleet may be changing.", holder);
+}
+
+static bool open_server(target *self, bool writes, GError **error)
+{
+    connection *server = self->server = connection_open(self->options.store, writes, error);
+    if (server == NULL || !connection_find_installation(server, error))
+        return false;
+    if (has_manager(self) && (self->options.watch || self->options.workload_kubeconfig != NULL))
+        return fail(error, ERROR_INVALID,
+                    "%s is for a store with no manager; here the manager keeps watch, and reaches "
+                    "the workload clusters",
+                    self->options.watch ? "--watch" : "--workload-kubeconfig");
+    connection_announce(server, self->output);
+
+    /* One user may plan and another apply, each with a kubeconfig of their own. */
+    arena *memory = self->wanted->memory;
+    self->wanted->store_name = has_manager(self)
+                                   ? arena_copy(memory, server->title)
+                                   : arena_printf(memory, "cluster %s", server->identity);
+    if (has_manager(self) || self->wanted->only_holds)
+        return true;
+    if (writes)
+        return take_lease(self, error);
+    note_lease_holder(self);
+    return true;
+}
+
+static bool open_store(target *self, bool writes, GError **error)
+{
+    return self->options.store.kubeconfig != NULL ? open_server(self, writes, error)
+                                                  : open_file(self, writes, error);
 }
 
 static session_options options_for(const target *self)
 {
     return (session_options){.simulated = is_simulated(self),
+                             .server = self->server,
+                             .is_in_use = self->is_in_use,
                              .watches = self->options.watch,
                              .secrets = secret_files(self->wanted),
                              .workload_kubeconfig = self->options.workload_kubeconfig,
@@ -88,85 +166,86 @@ static session_options options_for(const target *self)
                                  change_is(self->wanted, STEP_DELETE) && !self->wanted->orphans};
 }
 
+/* Planning */
+
 static session *open_copy(const target *self, GError **error)
 {
-    state_file *copy = copy_of(self, error);
+    state_file *file =
+        self->exists ? state_file_open(self->path, STATE_COPY, error) : state_file_new();
     session_options options = options_for(self);
     options.only_reads = true;
-    return copy != NULL ? session_open(copy, options, error) : NULL;
+    g_autoptr(session) copy = file != NULL ? session_open(file, options, error) : NULL;
+    if (copy == NULL || (self->server != NULL && !plan_copy_server(copy, self->wanted, error)))
+        return NULL;
+    return g_steal_pointer(&copy);
 }
 
-static bool has_clusters(const change *wanted, store *objects, GError **error)
+static bool has_clusters(const target *self, store *objects, GError **error)
 {
     g_autoptr(arena) memory = arena_new();
-    array_each(const step, next, wanted->steps) {
+    array_each(const step, next, self->wanted->steps) {
         if (next->type != STEP_APPLY || !is_group_kind(next->kind))
             continue;
         const char *name = group_view_of(memory, next->body).cluster;
         if (arena_tree(memory, embedded_get(objects, &cluster_kind, next->namespace, name)) == NULL)
             return fail(error, ERROR_INVALID,
                         "%s:%d: %s belongs to Cluster %s, which is neither in the files nor in the "
-                        "state file",
-                        next->file, next->line, next->title, name);
+                        "%s",
+                        next->file, next->line, next->title, name,
+                        self->server != NULL ? "cluster" : "state file");
     }
     return true;
 }
 
-/* Carries out --prune and --only. */
-static bool select_groups(const target *self, loop *events, store *objects, GError **error)
+/* Carries out --prune and --only, and refuses what could only get stuck. */
+static bool prepare_change(const target *self, loop *events, store *objects, GError **error)
 {
     change *wanted = self->wanted;
-    bool is_shared = self->options.store.kubeconfig != NULL;
+    bool is_shared = self->server != NULL;
     if (change_is(wanted, STEP_APPLY) && (is_shared || self->options.prune) &&
         !change_find_absent_groups(wanted, events, objects, is_shared, self->options.prune, error))
         return false;
-    return self->options.only == NULL || change_select(wanted, self->options.only, error);
+    return (self->options.only == NULL || change_select(wanted, self->options.only, error)) &&
+           (!is_shared || change_read_field_owners(wanted, events, self->server->objects, error)) &&
+           (!has_manager(self) || precheck_verified(wanted, events, objects, error)) &&
+           precheck_in_use(wanted, events, objects, error) &&
+           precheck_orphan(wanted, events, objects, error);
 }
 
-static change_plan *plan_on_state_file(const target *self, GError **error)
+/* With the cloud and the Nodes as they are now. */
+static change_plan *plan_on_copy(const target *self, GError **error)
 {
     change *wanted = self->wanted;
-    secret_files_note(wanted);
+    if (self->server == NULL)
+        secret_files_note(wanted);
     wanted->skips_preflight = self->options.skip_preflight;
     g_autoptr(session) copy = open_copy(self, error);
-    if (copy == NULL || !select_groups(self, copy->events, copy->objects, error) ||
-        !precheck_in_use(wanted, copy->events, copy->objects, error) ||
-        !precheck_orphan(wanted, copy->events, copy->objects, error))
+    if (copy == NULL || !prepare_change(self, copy->events, copy->objects, error))
         return NULL;
     g_autoptr(change_plan) plan = plan_from_state(copy, wanted, !self->options.no_refresh, error);
-    return plan != NULL && has_clusters(wanted, copy->objects, error) ? g_steal_pointer(&plan)
-                                                                      : NULL;
+    return plan != NULL && has_clusters(self, copy->objects, error) ? g_steal_pointer(&plan) : NULL;
 }
 
-static change_plan *plan_on_server(const target *self, GError **error)
+/* With what the manager has recorded of them. */
+static change_plan *plan_for_manager(const target *self, GError **error)
 {
-    change *wanted = self->wanted;
-    g_autoptr(connection) server = connection_open(self->options.store, false, error);
-    if (server == NULL)
+    connection *server = self->server;
+    change_find_foreign(self->wanted, server->events, server->objects);
+    if (!prepare_change(self, server->events, server->objects, error))
         return NULL;
-    connection_announce(server, self->output);
-    wanted->store_name = arena_copy(wanted->memory, server->title);
-    change_find_foreign(wanted, server->events, server->objects);
-    if (!select_groups(self, server->events, server->objects, error) ||
-        !change_read_field_owners(wanted, server->events, server->objects, error) ||
-        !precheck_verified(wanted, server->events, server->objects, error) ||
-        !precheck_in_use(wanted, server->events, server->objects, error) ||
-        !precheck_orphan(wanted, server->events, server->objects, error))
-        return NULL;
-    change_plan *plan = plan_from_server(server->events, server->objects, wanted, error);
-    if (plan != NULL) /* Most objects on a server that the files lack are somebody else's. */
-        plan->not_in_files = arena_tree(plan->memory, json_incref(wanted->absent_groups));
+    change_plan *plan = plan_from_server(server->events, server->objects, self->wanted, error);
+    change_restore_foreign(self->wanted);
     return plan;
 }
 
-/* A state file must have been through settle_cloud. */
 static change_plan *make_plan(const target *self, GError **error)
 {
-    g_autoptr(change_plan) plan = self->options.store.kubeconfig != NULL
-                                      ? plan_on_server(self, error)
-                                      : plan_on_state_file(self, error);
+    g_autoptr(change_plan) plan =
+        has_manager(self) ? plan_for_manager(self, error) : plan_on_copy(self, error);
     if (plan == NULL)
         return NULL;
+    if (self->server != NULL) /* Most objects on a server that the files lack are others'. */
+        plan->not_in_files = arena_tree(plan->memory, json_incref(self->wanted->absent_groups));
     array_each(const planned_group, group, plan->groups) {
         if (group->is_edited && !change_covers(self->wanted, group->key.title)) {
             fail(error, ERROR_CONFLICT,
@@ -180,27 +259,24 @@ static change_plan *make_plan(const target *self, GError **error)
 
 change_plan *change_predict(change *wanted, const apply_options *options, GError **error)
 {
-    target self = target_of(wanted, options);
-    g_autoptr(state_file) file = NULL;
-    if (options->store.kubeconfig == NULL &&
-        (!open_if_present(&self, STATE_READ, &file, error) || !settle_cloud(&self, file, error)))
-        return NULL;
-    return make_plan(&self, error);
+    g_auto(target) self = target_of(wanted, options);
+    return open_store(&self, false, error) ? make_plan(&self, error) : NULL;
 }
 
-/* The part of a command that changes nothing. NULL if the change may not begin. */
-static change_plan *approved_plan(const target *self, GError **error)
+/* The part of a command that changes nothing. False if the change may not begin. */
+static bool approve_plan(target *self, GError **error)
 {
-    g_autoptr(change_plan) plan = make_plan(self, error);
-    bool is_approved =
-        plan != NULL && !is_interrupted(NULL) && self->options.approve(self->wanted, plan, error);
+    self->plan = make_plan(self, error);
+    bool is_approved = self->plan != NULL && !is_interrupted(NULL) &&
+                       self->options.approve(self->wanted, self->plan, error);
     g_autoptr(GError) interruption = NULL;
     if (!is_interrupted(&interruption))
-        return is_approved ? g_steal_pointer(&plan) : NULL;
+        return is_approved;
     g_clear_error(error);
-    fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
-    return NULL;
+    return fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
 }
+
+/* Making the change */
 
 static void report_warnings(const target *self, loop *events, store *objects)
 {
@@ -227,42 +303,16 @@ static bool make_stage(const target *self, int stage, loop *events, store *objec
     return true;
 }
 
-/* After a failure the limits stay, and lapse by themselves. */
-static bool apply_on_server(const target *self, GError **error)
-{
-    change *wanted = self->wanted;
-    if (self->options.watch)
-        return fail(error, ERROR_INVALID,
-                    "--watch is for the embedded store; on Kubernetes the manager keeps watch");
-    g_autoptr(connection) server = connection_open(self->options.store, true, error);
-    if (server == NULL)
-        return false;
-    if (wanted->only_holds) {
-        connection_announce(server, self->output);
-        return make_stage(self, 0, server->events, server->objects, error);
-    }
-    g_autoptr(change_plan) plan = approved_plan(self, error);
-    if (plan == NULL)
-        return false;
-    change_restore_foreign(wanted);
-    GPtrArray *groups = manager_limits_of(wanted, plan);
-    if (!manager_limits_place(server, groups, false, error) ||
-        !make_stage(self, 0, server->events, server->objects, error) ||
-        !manager_limits_place(server, groups, true, error) ||
-        !wait_for_change(server, wanted, groups, self->output, error))
-        return false;
-    if (change_has_later_stage(wanted) &&
-        (!make_stage(self, 1, server->events, server->objects, error) ||
-         !wait_for_change(server, wanted, groups, self->output, error)))
-        return false;
-    manager_limits_lift(server, groups);
-    report_warnings(self, server->events, server->objects);
-    return true;
-}
+/* Running the controllers in this process */
 
-static session *open_for_good(const target *self, state_file *locked, GError **error)
+static session *open_for_good(target *self, GError **error)
 {
-    g_autoptr(state_file) file = locked ? locked : state_file_open(self->path, STATE_CREATE, error);
+    if (self->server != NULL) {
+        self->is_in_use = false;
+        return session_open(NULL, options_for(self), error);
+    }
+    g_autoptr(state_file) file = self->exists ? g_steal_pointer(&self->file)
+                                              : state_file_open(self->path, STATE_CREATE, error);
     if (file == NULL)
         return NULL;
     if (!self->exists && state_file_setting(file, SETTING_CLOUD) != NULL) {
@@ -308,8 +358,9 @@ static bool is_frozen(const void *data, const char *group)
 static void report_short_tokens(const target *self, const session *run)
 {
     g_autoptr(arena) memory = arena_new();
-    tree_each(pool, arena_tree(memory, embedded_list(run->objects, &machine_pool_kind, NULL))) {
-        instant expires = pool_token_expiry(memory, run->objects, pool);
+    tree_each(pool, arena_tree(memory, store_list(run->events, run->objects, &machine_pool_kind,
+                                                  NULL, NULL))) {
+        instant expires = pool_token_expiry(memory, run->events, run->objects, pool);
         if (expires != 0)
             self->output->notice(NOTICE_WARNING,
                                  "MachinePool %s: its join token ends %s; an apply without --watch "
@@ -359,32 +410,71 @@ static bool run_engine(const target *self, session *run, GError **error)
     return !self->options.watch || keep_watch(self, run, error);
 }
 
-static bool note_allowances(target *self, GError **error)
+static void note_allowances(target *self)
 {
-    g_autoptr(change_plan) plan = approved_plan(self, error);
     self->allowances = arena_tree(self->wanted->memory, json_object());
-    array_each(const planned_group, group, plan != NULL ? plan->groups : NULL)
+    array_each(const planned_group, group, self->plan->groups)
         json_object_set_new(self->allowances, group->key.title,
                             json_integer(planned_group_removals(group)));
-    return plan != NULL;
+    array_each(const limited_group, group, self->groups)
+        json_object_set_new(self->allowances, group->key.title,
+                            json_integer(group->limit.allowed - group->limit.counted));
 }
 
-static bool apply_embedded(target *self, GError **error)
+/* For a change whose first stage has been made. */
+static bool run_controllers(target *self, session *run, GError **error)
 {
+    note_allowances(self);
+    if (self->server != NULL)
+        manager_limits_lift(self->server, self->groups);
+    return session_check(run, error) && run_engine(self, run, error);
+}
+
+/* Following a manager, or the command that holds the Lease */
+
+static bool holds_lease(const target *self)
+{
+    return command_lease_is_held(self->server->lease);
+}
+
+/* After a failure the limits stay, and lapse by themselves. */
+static bool follow(target *self, GError **error)
+{
+    connection *server = self->server;
     change *wanted = self->wanted;
-    g_autoptr(state_file) locked = NULL;
-    if (!open_if_present(self, STATE_WRITE, &locked, error) || !settle_cloud(self, locked, error) ||
-        (!wanted->only_holds && !note_allowances(self, error)))
+    if (!manager_limits_place(server, self->groups, false, error) ||
+        !make_stage(self, 0, server->events, server->objects, error) ||
+        !manager_limits_place(server, self->groups, true, error) ||
+        !wait_for_change(server, wanted, self->groups, self->output, error))
         return false;
-    g_autoptr(session) run = open_for_good(self, g_steal_pointer(&locked), error);
-    if (run == NULL || !make_stage(self, 0, run->events, run->objects, error))
+    if (!holds_lease(self) && change_has_later_stage(wanted) &&
+        (!make_stage(self, 1, server->events, server->objects, error) ||
+         !wait_for_change(server, wanted, self->groups, self->output, error)))
         return false;
-    return wanted->only_holds || (session_check(run, error) && run_engine(self, run, error));
+    if (holds_lease(self)) {
+        self->output->notice(NOTICE_CONTEXT, "The other command has ended; this one carries on.");
+        g_autoptr(session) run =
+            connection_still_has_no_manager(server, error) ? open_for_good(self, error) : NULL;
+        return run != NULL && run_controllers(self, run, error);
+    }
+    manager_limits_lift(server, self->groups);
+    report_warnings(self, server->events, server->objects);
+    return true;
 }
 
 bool change_apply(change *wanted, const apply_options *options, GError **error)
 {
-    target self = target_of(wanted, options);
-    return options->store.kubeconfig != NULL ? apply_on_server(&self, error)
-                                             : apply_embedded(&self, error);
+    g_auto(target) self = target_of(wanted, options);
+    if (!open_store(&self, true, error) || (!wanted->only_holds && !approve_plan(&self, error)))
+        return false;
+    if (self.server != NULL && wanted->only_holds)
+        return make_stage(&self, 0, self.server->events, self.server->objects, error);
+    if (self.server != NULL)
+        self.groups = manager_limits_of(wanted, self.plan);
+    if (has_manager(&self) || self.is_in_use)
+        return follow(&self, error);
+
+    g_autoptr(session) run = open_for_good(&self, error);
+    return run != NULL && make_stage(&self, 0, run->events, run->objects, error) &&
+           (wanted->only_holds || run_controllers(&self, run, error));
 }

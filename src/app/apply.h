@@ -1,4 +1,5 @@
-/* From a change to its end, on a state file or an API server. */
+/* From a change to its end, on a state file or an API server. The command runs the controllers
+ * itself, unless a manager does, or another command that holds the server's Lease. */
 #pragma once
 #include "app/connection.h"
 #include "app/plan/plan.h"
@@ -8,6 +9,7 @@ typedef struct {
     const char *cloud; /* "real" or "simulated". NULL: the state file's, or else "real". */
     const char *workload_kubeconfig; /* A path, or NULL. */
     bool watch;                      /* Keep the fleet healthy afterwards, until interrupted. */
+    bool waits_for_turn;             /* If another command has the store. */
     bool prune;                      /* Delete the groups that have left the files. */
     char *const *only;               /* Optional: "KIND/NAME" of each group to touch. */
     bool no_refresh;                 /* Plan from the state alone. */

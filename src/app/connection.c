@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
+#include "app/kubernetes/no_manager.h"
 #include "base/suggest.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"
+#include "store/admitting_store.h"
 #include "store/call.h"
 #include "store/kube/kube_store.h"
 
@@ -30,6 +33,7 @@ static bool open_server(connection *self, store_location where, bool writes, GEr
     if (self->namespace == NULL && !where.all_namespaces)
         self->namespace = config->namespace != NULL ? config->namespace : "default";
     self->title = g_strdup_printf("API server %s (context %s)", config->server, config->context);
+    self->kubeconfig = where.kubeconfig;
     self->http = real_http_new(self->events);
     self->objects = kube_store_new(self->events, self->http, config, (kube_options){!writes});
     return true;
@@ -60,16 +64,65 @@ void connection_close(connection *self)
     if (self == NULL)
         return;
     store_free(self->objects);
+    command_lease_release(self->lease);
     state_file_close(self->file);
     http_client_free(self->http);
     loop_free(self->events);
     g_free(self->title);
+    g_free(self->identity);
     g_free(self);
+}
+
+store *connection_new_store(const connection *self, bool writes, GError **error)
+{
+    kubeconfig *config = kubeconfig_load(self->kubeconfig, error);
+    return config != NULL
+               ? kube_store_new(self->events, self->http, config, (kube_options){!writes})
+               : NULL;
+}
+
+/* JSON null if there is none. A user who may not read it can only be a manager's. */
+static json_t *read_cluster_crd(connection *self, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autofree char *name = g_strconcat(cluster_kind.plural, ".", cluster_kind.group, NULL);
+    store_request request = {.verb = STORE_GET, .kind = &crd_kind, .name = name};
+    json_t *crd = store_call(self->events, self->objects, &request, &problem);
+    if (error_is(problem, ERROR_NOT_FOUND) || error_is(problem, ERROR_FORBIDDEN))
+        return json_null();
+    if (crd == NULL)
+        g_propagate_error(error, g_steal_pointer(&problem));
+    return crd;
+}
+
+bool connection_find_installation(connection *self, GError **error)
+{
+    json_auto_t *crd = read_cluster_crd(self, error);
+    if (!crd_has_no_manager(crd))
+        return crd != NULL;
+    store_request request = {.verb = STORE_GET, .kind = &namespace_kind, .name = "kube-system"};
+    json_auto_t *home = store_call(self->events, self->objects, &request, error);
+    if (home == NULL || !no_manager_check_schemas(crd, error))
+        return false;
+    self->has_no_manager = true;
+    self->identity = g_strdup(tree_string(home, "metadata.uid")); /* The same as a manager's. */
+    self->objects = admitting_store_new(self->events, self->objects);
+    return true;
+}
+
+bool connection_still_has_no_manager(connection *self, GError **error)
+{
+    json_auto_t *crd = read_cluster_crd(self, error);
+    if (crd_has_no_manager(crd))
+        return no_manager_check_schemas(crd, error);
+    return crd != NULL &&
+           fail(error, ERROR_CONFLICT, "a manager has been installed meanwhile; run this again");
 }
 
 void connection_announce(const connection *self, const reporter *output)
 {
-    output->notice(NOTICE_CONTEXT, "Using %s", self->title);
+    output->notice(NOTICE_CONTEXT, "Using %s%s", self->title,
+                   self->has_no_manager ? ", which has no manager" : "");
     const char *moved = self->file != NULL ? state_file_setting(self->file, SETTING_MOVED) : NULL;
     if (moved != NULL)
         output->notice(NOTICE_CAUTION, "Its objects were moved to %s; this is how they were then.",

@@ -1,7 +1,6 @@
 /* A store with no engine: an API server, or a state file to read. */
 #pragma once
-#include "app/reporter.h"
-#include "io/http.h"
+#include "app/command_lease.h"
 #include "store/embedded/embedded.h"
 
 typedef struct {
@@ -18,12 +17,27 @@ typedef struct {
     store *objects;
     const char *namespace; /* To look in; NULL for all. */
     char *title;
+    const char *kubeconfig; /* Its path, on Kubernetes. */
+
+    /* Set by connection_find_installation, for a server after `install --no-manager`. */
+    bool has_no_manager;
+    char *identity;
+    command_lease *lease; /* Optional. It is released last. */
 } connection;
 
 /* Only an API server can be written through it, and only if `writes`. */
 connection *connection_open(store_location where, bool writes, GError **error);
 void connection_close(connection *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
+
+/* Finds out whether a server has a manager. If it has none, `objects` admits from here on. */
+bool connection_find_installation(connection *self, GError **error);
+
+/* For the holder of the Lease: fails if a manager has been installed since that call. */
+bool connection_still_has_no_manager(connection *self, GError **error);
+
+/* A new store on the same server, with no admission. */
+store *connection_new_store(const connection *self, bool writes, GError **error);
 
 /* Says which store is in use. */
 void connection_announce(const connection *self, const reporter *output);

@@ -4,7 +4,9 @@
 
 #include "api/provider_table.h"
 #include "engine/removal_limit.h"
+#include "store/call.h"
 
+#define TICK MILLISECONDS(100)
 #define LASTING MINUTES(1) /* How long a failure may last before the run ends. */
 #define STALL MINUTES(30)  /* With nothing written, and nothing that waits for the clock. */
 #define PROJECTION_LIMIT (90 * G_TIME_SPAN_DAY) /* Of simulated time. */
@@ -124,9 +126,11 @@ static bool deletions_are_done(watch *self)
     const GPtrArray *steps = self->options.until->steps;
     for (; self->gone < steps->len; self->gone++) {
         const step *next = steps->pdata[self->gone];
-        json_auto_t *left =
-            embedded_get(self->run->objects, next->kind, next->namespace, next->name);
-        if (next->stage == self->options.until->stage && left != NULL)
+        if (next->stage != self->options.until->stage)
+            continue;
+        g_autoptr(GError) unknown = NULL;
+        json_auto_t *left = session_get(self->run, next, &unknown);
+        if (left != NULL || unknown != NULL)
             return false;
     }
     return true;
@@ -144,10 +148,9 @@ static bool give_up_on_finalizers(watch *self)
 {
     g_autoptr(GString) message = g_string_new("cannot finish, as nobody removes these finalizers:");
     array_each(const step, each, self->options.until->steps) {
-        json_auto_t *left =
-            embedded_get(self->run->objects, each->kind, each->namespace, each->name);
         if (each->type != STEP_DELETE || each->stage != self->options.until->stage)
             continue;
+        json_auto_t *left = session_get(self->run, each, NULL);
         tree_each(finalizer, tree_get(left, "metadata.finalizers"))
             g_string_append_printf(message, "\n%s: %s", each->title, json_string_value(finalizer));
     }
@@ -191,7 +194,7 @@ static void note_activity(watch *self, engine_stats stats, GTimeSpan now)
 
 static bool has_ended(watch *self, GTimeSpan now)
 {
-    const GError *failure = state_file_failure(self->run->file);
+    const GError *failure = session_failure(self->run);
     if (failure != NULL)
         return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
     const char *excess = engine_exceeded_limit(self->run->running);
@@ -217,24 +220,25 @@ static bool has_ended(watch *self, GTimeSpan now)
     return ends_after_count(self, now);
 }
 
-static void on_tick(void *data)
+static void look(watch *self)
+{
+    GTimeSpan now = loop_uptime(self->run->events);
+    if (self->options.output != NULL && now - self->began > SECONDS(2))
+        self->options.output->progress(self->run->groups, now - self->began, false);
+    self->reconciles_at_tick = engine_get_stats(self->run->running).reconciles;
+    self->has_ended = has_ended(self, now);
+}
+
+static void on_simulated_tick(void *data)
 {
     watch *self = data;
     loop *events = self->run->events;
-    GTimeSpan now = loop_uptime(events);
-    if (self->options.output != NULL && now - self->began > SECONDS(2))
-        self->options.output->progress(self->run->groups, now - self->began, false);
-    self->tick = NULL;
-    self->reconciles_at_tick = engine_get_stats(self->run->running).reconciles;
-    self->has_ended = has_ended(self, now);
-    if (self->has_ended) {
-        loop_stop(events);
-        return;
-    }
-    GTimeSpan interval = self->run->sim != NULL ? SECONDS(1) : MILLISECONDS(100);
-    if (self->run->sim != NULL && !self->options.for_ever && now - self->last_activity > MINUTES(5))
-        interval = MINUTES(1);
-    self->tick = loop_after(events, interval, on_tick, self);
+    look(self);
+    bool is_idle =
+        !self->options.for_ever && loop_uptime(events) - self->last_activity > MINUTES(5);
+    if (!self->has_ended)
+        loop_schedule(events, &self->tick, is_idle ? MINUTES(1) : SECONDS(1), on_simulated_tick,
+                      self);
 }
 
 static bool is_spinning(watch *self)
@@ -250,11 +254,13 @@ static bool is_spinning(watch *self)
 /* Reconcilers that wake each other without pause stop the virtual clock, and with it the ticks. */
 static void run_simulation(watch *self)
 {
+    loop_schedule(self->run->events, &self->tick, TICK, on_simulated_tick, self);
     for (guint steps = 1; !self->has_ended; steps++) {
         virtual_loop_step(self->run->events, G_MAXINT64);
         self->has_ended = self->has_ended || is_interrupted(&self->error) ||
                           (steps % STEPS_PER_LOOK == 0 && is_spinning(self));
     }
+    loop_cancel(self->run->events, &self->tick);
 }
 
 bool run_until_converged(session *self, converge_options options, GError **error)
@@ -263,12 +269,12 @@ bool run_until_converged(session *self, converge_options options, GError **error
     watch watching = {self, options, now, now};
     session_start(self);
     watching.reconciles_at_tick = engine_get_stats(self->running).reconciles;
-    watching.tick = loop_after(self->events, MILLISECONDS(100), on_tick, &watching);
     if (self->sim != NULL)
         run_simulation(&watching);
-    while (!watching.has_ended)
-        loop_run(self->events);
-    loop_cancel(self->events, &watching.tick);
+    while (!watching.has_ended) {
+        await_time(self->events, TICK);
+        look(&watching);
+    }
 
     if (options.output != NULL)
         options.output->progress(self->groups, loop_uptime(self->events) - now, true);

@@ -6,7 +6,7 @@
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
-#include "store/embedded/embedded.h"
+#include "store/call.h"
 
 bool is_group_kind(const api_kind *kind)
 {
@@ -89,12 +89,11 @@ bool group_has_arrived(const group_view *group)
            group->total == group->desired && is_current && group->available == group->desired;
 }
 
-instant pool_token_expiry(arena *memory, store *embedded, const json_t *pool)
+instant pool_token_expiry(arena *memory, loop *events, store *objects, const json_t *pool)
 {
     provider_reference ref = references_of(pool).items[1];
-    const char *namespace = tree_string(pool, "metadata.namespace");
-    json_auto_t *config =
-        ref.kind != NULL ? embedded_get(embedded, ref.kind, namespace, ref.name) : NULL;
+    store_request get = {STORE_GET, ref.kind, tree_string(pool, "metadata.namespace"), ref.name};
+    json_auto_t *config = ref.kind != NULL ? store_call(events, objects, &get, NULL) : NULL;
     return bootstrap_state_read(memory, &(object_meta){.tree = config}).expires;
 }
 

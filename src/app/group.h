@@ -1,6 +1,7 @@
 /* A MachineDeployment, MachinePool or MachineSet, as the commands show it. */
 #pragma once
 #include "api/core/machine.h"
+#include "io/loop.h"
 #include "store/store.h"
 
 typedef struct {
@@ -25,7 +26,7 @@ group_view group_view_of(arena *memory, json_t *object);
 bool group_has_arrived(const group_view *group);
 
 /* When the token in a MachinePool's bootstrap data ends; 0 unless drover has made one. */
-instant pool_token_expiry(arena *memory, store *embedded, const json_t *pool);
+instant pool_token_expiry(arena *memory, loop *events, store *objects, const json_t *pool);
 
 /* "md/web", or outside the default namespace "md/team/web". For g_free. */
 char *short_title(const api_kind *kind, const char *namespace, const char *name);

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "store/call.h"
 
 enum {
     GRACE_SECONDS = 5,
@@ -14,6 +17,7 @@ enum {
 
 static volatile sig_atomic_t first_signal, has_grace;
 static char timeout_message[64];
+static loop *background;
 
 static const char *cause(void)
 {
@@ -25,6 +29,17 @@ static void write_to_stderr(const char *text)
     G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, text, strlen(text));
 }
 
+static void exit_with(const char *message)
+{
+    /* Standard error may be a full pipe. The next alarm then kills the process. */
+    (void)signal(SIGALRM, SIG_DFL);
+    alarm(1);
+    write_to_stderr("\ndrover: ");
+    write_to_stderr(message);
+    write_to_stderr("\n");
+    _exit(EXIT_FAILURE);
+}
+
 static void on_signal(int number)
 {
     bool is_first = first_signal == 0;
@@ -33,13 +48,7 @@ static void on_signal(int number)
     if (is_first && has_grace) {
         alarm(GRACE_SECONDS);
     } else if (is_first || number == SIGALRM) {
-        /* Standard error may be a full pipe. The next alarm then kills the process. */
-        (void)signal(SIGALRM, SIG_DFL);
-        alarm(1);
-        write_to_stderr("\ndrover: ");
-        write_to_stderr(cause());
-        write_to_stderr("\n");
-        _exit(EXIT_FAILURE);
+        exit_with(cause());
     }
 }
 
@@ -78,7 +87,56 @@ bool is_interrupted(GError **error)
 bool await_input(int descriptor)
 {
     struct pollfd input = {.fd = descriptor, .events = POLLIN};
-    while (first_signal == 0 && poll(&input, 1, POLL_MILLISECONDS) <= 0)
-        continue;
+    while (first_signal == 0 && poll(&input, 1, POLL_MILLISECONDS) <= 0) {
+        if (background != NULL)
+            await_time(background, MILLISECONDS(POLL_MILLISECONDS));
+    }
     return first_signal == 0;
+}
+
+void run_while_awaiting_input(loop *events)
+{
+    background = events;
+}
+
+/* The deadline */
+
+static const char *_Atomic deadline_message;
+
+static void on_deadline(G_GNUC_UNUSED int number)
+{
+    exit_with(deadline_message);
+}
+
+/* With a `delay` of 0 the timer is stopped. */
+static void set_deadline(GTimeSpan delay)
+{
+    static timer_t deadline;
+    static bool exists;
+    if (!exists) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, SIGRTMIN);
+        pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+        sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = on_deadline}, NULL);
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+        if (timer_create(CLOCK_BOOTTIME, &event, &deadline) != 0)
+            g_error("cannot create a timer");
+        exists = true;
+    }
+    struct itimerspec setting = {.it_value = {delay / SECONDS(1), delay % SECONDS(1) * 1000}};
+    timer_settime(deadline, 0, &setting, NULL);
+}
+
+void exit_after(GTimeSpan delay, const char *message)
+{
+    if (delay <= 0)
+        exit_with(message);
+    deadline_message = message;
+    set_deadline(delay);
+}
+
+void cancel_exit(void)
+{
+    set_deadline(0);
 }

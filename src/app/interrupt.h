@@ -3,6 +3,7 @@
 #pragma once
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/loop.h"
 
 /* Starts the timeout, unless it is 0. While nothing is open, an interruption just exits. */
 void exit_on_interruption(GTimeSpan timeout);
@@ -15,3 +16,12 @@ bool is_interrupted(GError **error);
 
 /* Waits until the descriptor can be read. False if interrupted. */
 bool await_input(int descriptor);
+
+/* Gives await_input a loop to keep running, or with NULL takes it away. */
+void run_while_awaiting_input(loop *events);
+
+/* Ends the process with that constant message after `delay`, unless this or cancel_exit is called
+ * again first. The time counts while the process is stopped or the host is suspended, and a process
+ * that wakes too late runs none of its own code. */
+void exit_after(GTimeSpan delay, const char *message);
+void cancel_exit(void);

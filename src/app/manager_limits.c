@@ -89,6 +89,7 @@ bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *
         return fail(error, ERROR_CONFLICT,
                     "another command has taken over %s, so this plan no longer holds for it",
                     group->key.title);
+    group->limit.counted = found.counted;
     if (found.refusal == NULL) {
         /* A renewal that fails is tried again at the next look. */
         if (found.expires - loop_now(server->events) < LIFETIME - RENEWAL)
@@ -110,7 +111,9 @@ bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *
 void manager_limits_lift(connection *server, GPtrArray *groups)
 {
     array_each(const limited_group, group, groups)
-        annotate_group(
-            server, group->key,
-            json_pack("{sn sn}", ANNOTATION_PLANNED_REMOVALS, ANNOTATION_COUNTED_REMOVALS), NULL);
+        annotate_group(server, group->key,
+                       json_pack("{sn sn ss*}", ANNOTATION_PLANNED_REMOVALS,
+                                 ANNOTATION_COUNTED_REMOVALS, ANNOTATION_APPLY_SET,
+                                 group->apply_set),
+                       NULL);
 }

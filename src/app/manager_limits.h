@@ -23,4 +23,5 @@ bool manager_limits_place(connection *server, GPtrArray *groups, bool is_applied
 bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *group,
                           const object_meta *live, GError **error);
 
+/* Also those of an earlier command. Each group stays in its apply set, or joins it. */
 void manager_limits_lift(connection *server, GPtrArray *groups);

@@ -2,10 +2,12 @@
 
 #include "api/core/cluster.h"
 #include "api/kubernetes/kinds.h"
+#include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
 #include "app/clients.h"
 #include "io/real_http.h"
+#include "store/call.h"
 #include "store/kube/kube_store.h"
 
 struct real_world {
@@ -13,9 +15,9 @@ struct real_world {
     bool tolerates_outage;
     GPtrArray *services;
     const char *workload_kubeconfig;
-    store *workload; /* From that file. */
-    char *workload_cluster;
-    GHashTable *logins; /* Of known_login, by "NAMESPACE/NAME". */
+    const connection *server; /* Optional: a store with no manager. */
+    GHashTable *workloads;    /* Stores from a kubeconfig file, by their Cluster's title. */
+    GHashTable *logins;       /* Of known_login, by "NAMESPACE/NAME". */
 };
 
 /* How an engine last connected to a workload cluster. */
@@ -41,6 +43,9 @@ real_world *real_world_new(loop *events, session_options options)
                       .options.read_only = options.only_reads},
         .tolerates_outage = options.tolerates_outage,
         .workload_kubeconfig = options.workload_kubeconfig,
+        .server = options.server,
+        .workloads =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)store_free),
         .logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_login_free),
     };
     self->services = services_new(events, self->connector.http, false);
@@ -52,9 +57,8 @@ void real_world_free(real_world *self)
     if (self == NULL)
         return;
     g_ptr_array_unref(self->services);
-    store_free(self->workload);
+    g_hash_table_unref(self->workloads);
     http_client_free(self->connector.http);
-    g_free(self->workload_cluster);
     g_hash_table_unref(self->logins);
     g_free(self);
 }
@@ -63,7 +67,7 @@ static store *workload_for(void *data, const char *namespace, const char *cluste
 {
     const real_world *self = data;
     g_autofree char *title = object_title(&cluster_kind, namespace, cluster);
-    return g_strcmp0(title, self->workload_cluster) == 0 ? self->workload : NULL;
+    return g_hash_table_lookup(self->workloads, title);
 }
 
 static store *connect_to(void *data, const char *cluster, const char *text,
@@ -106,9 +110,9 @@ void real_world_equip(real_world *self, engine_options *options)
     options->workload_data = self;
 }
 
-static bool check_served(store *objects, const api_kind *kind, GError **error)
+static bool check_served(loop *events, store *objects, const api_kind *kind, GError **error)
 {
-    json_auto_t *referrers = embedded_list(objects, kind, NULL);
+    json_auto_t *referrers = store_list(events, objects, kind, NULL, error);
     tree_each(object, referrers) {
         provider_references found = references_of(object);
         for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
@@ -116,7 +120,7 @@ static bool check_served(store *objects, const api_kind *kind, GError **error)
             if (served == NULL || controller_for(served) != NULL)
                 continue;
             return fail(error, ERROR_INVALID,
-                        "%s %s needs a controller for %s, and on the embedded store nobody would "
+                        "%s %s needs a controller for %s, and without a manager nobody would "
                         "reconcile that kind.\nRun its provider beside 'drover manager', %sor try "
                         "the files with --cloud simulated.",
                         kind->name, tree_string(object, "metadata.name"), served->name,
@@ -125,49 +129,75 @@ static bool check_served(store *objects, const api_kind *kind, GError **error)
                             : "");
         }
     }
-    return true;
+    return referrers != NULL;
 }
 
-static bool has_secret(store *objects, const capi_cluster *cluster)
+/* One that cannot be read counts too. The Cluster's controller reports that. */
+static bool has_secret(loop *events, store *objects, const capi_cluster *cluster)
 {
+    g_autoptr(GError) error = NULL;
     g_autofree char *name = g_strconcat(cluster->meta.name, "-kubeconfig", NULL);
-    json_auto_t *secret = embedded_get(objects, &secret_kind, cluster->meta.namespace, name);
-    return secret != NULL;
+    store_request request = {STORE_GET, &secret_kind, cluster->meta.namespace, name};
+    json_decref(store_call(events, objects, &request, &error));
+    return !error_is(error, ERROR_NOT_FOUND);
 }
 
-static bool use_file_for(real_world *self, const capi_cluster *cluster, GError **error)
+static bool use_file_for(real_world *self, const char *path, const capi_cluster *cluster,
+                         GError **error)
 {
+    if (workload_for(self, cluster->meta.namespace, cluster->meta.name) != NULL)
+        return true;
     kube_connector *via = &self->connector;
-    kubeconfig *config = kubeconfig_load(self->workload_kubeconfig, error);
+    kubeconfig *config = kubeconfig_load(path, error);
     if (config == NULL) {
         g_prefix_error(error, "cannot see the Nodes of Cluster %s: ", cluster->meta.name);
         return false;
     }
-    self->workload_cluster =
-        object_title(&cluster_kind, cluster->meta.namespace, cluster->meta.name);
-    self->workload = kube_store_new(via->events, via->http, config, via->options);
+    g_hash_table_insert(self->workloads,
+                        object_title(&cluster_kind, cluster->meta.namespace, cluster->meta.name),
+                        kube_store_new(via->events, via->http, config, via->options));
     return true;
 }
 
-/* --workload-kubeconfig is for the only Cluster, else for the one that has no other way in, else
- * for the one that has no Secret. */
+static const char *recorded_workload(const capi_cluster *cluster)
+{
+    return meta_annotation(&cluster->meta, ANNOTATION_WORKLOAD_UID);
+}
+
+/* A Cluster that has recorded the store's own cluster as its workload cluster uses the store's
+ * kubeconfig. Of the others, --workload-kubeconfig is for the only one, else for the one that has
+ * no other way in, else for the one that has no Secret. Without that option, a lone new Cluster
+ * that has no other way in is taken to be the store's cluster, unless another Cluster is. */
 static bool find_kubeconfigs(real_world *self, store *objects, GError **error)
 {
     g_autoptr(arena) memory = arena_new();
+    loop *events = self->connector.events;
     GPtrArray *all = arena_list(memory), *needy = arena_list(memory), *native = arena_list(memory);
-    tree_each(tree, arena_tree(memory, embedded_list(objects, &cluster_kind, NULL))) {
+    json_t *clusters = arena_tree(memory, store_list(events, objects, &cluster_kind, NULL, error));
+    bool has_file = self->workload_kubeconfig != NULL, is_store_free = self->server != NULL;
+    if (clusters == NULL)
+        return false;
+    tree_each(tree, clusters) {
         capi_cluster *cluster = object_decode(memory, &cluster_kind, tree);
+        if (self->server != NULL && !(has_file && json_array_size(clusters) == 1) &&
+            g_strcmp0(recorded_workload(cluster), self->server->identity) == 0) {
+            is_store_free = false;
+            if (!use_file_for(self, self->server->kubeconfig, cluster, error))
+                return false;
+            continue;
+        }
         bool is_native = provider_kind_of(ref_kind(cluster->control_plane))->has_native_login;
         g_ptr_array_add(all, cluster);
-        if (!has_secret(objects, cluster))
+        if (!has_secret(events, objects, cluster))
             g_ptr_array_add(is_native ? native : needy, cluster);
     }
-    bool has_file = self->workload_kubeconfig != NULL;
     const GPtrArray *wanting = all->len == 1 ? all : needy->len > 0 ? needy : native;
     if (has_file && wanting->len == 1)
-        return self->workload != NULL || use_file_for(self, wanting->pdata[0], error);
+        return use_file_for(self, self->workload_kubeconfig, wanting->pdata[0], error);
     if ((has_file ? wanting : needy)->len == 0)
         return true;
+    if (!has_file && is_store_free && needy->len == 1 && recorded_workload(needy->pdata[0]) == NULL)
+        return use_file_for(self, self->server->kubeconfig, needy->pdata[0], error);
     const capi_cluster *left = has_file ? wanting->pdata[1] : needy->pdata[0];
     return fail(error, ERROR_INVALID,
                 "cannot see the Nodes of Cluster %s: %s, or apply a Secret %s-kubeconfig with a "
@@ -184,7 +214,7 @@ bool real_world_check(real_world *self, store *objects, GError **error)
     const api_kind *const referrers[] = {&machine_deployment_kind, &machine_pool_kind,
                                          &machine_set_kind, &machine_kind};
     for (size_t i = 0; i < G_N_ELEMENTS(referrers); i++) {
-        if (!check_served(objects, referrers[i], error))
+        if (!check_served(self->connector.events, objects, referrers[i], error))
             return false;
     }
     return find_kubeconfigs(self, objects, error);

@@ -1,11 +1,12 @@
 #include "app/session.h"
 
-#include "app/connection.h"
 #include "app/interrupt.h"
 #include "app/real_world.h"
 #include "app/secret_files.h"
 #include "io/real_loop.h"
+#include "store/admitting_store.h"
 #include "store/call.h"
+#include "store/secret_fetching_store.h"
 
 #define LONGEST_READING MINUTES(5)
 
@@ -24,10 +25,20 @@ static engine_observer observer_of(session *self)
     return (engine_observer){.reconciled = on_reconciled, .changed = on_changed, .data = self};
 }
 
+static store *open_for_engines(const session *self, GError **error)
+{
+    if (self->server == NULL || self->file == NULL)
+        return self->objects;
+    store *original = connection_new_store(self->server, false, error);
+    return original != NULL ? secret_fetching_store_new(self->objects, original) : NULL;
+}
+
 session *session_open(state_file *file, session_options options, GError **error)
 {
     g_autoptr(session) self = g_new0(session, 1);
     self->file = file;
+    self->server = options.server;
+    self->is_in_use = options.is_in_use;
     self->secrets = options.secrets;
     self->watches = options.watches;
     self->groups = progress_new();
@@ -42,12 +53,14 @@ session *session_open(state_file *file, session_options options, GError **error)
         self->events = self->sim != NULL ? self->sim->events : NULL;
         self->objects = self->sim != NULL ? self->sim->objects : NULL;
     } else {
-        self->events = real_loop_new();
+        self->events = self->server != NULL ? self->server->events : real_loop_new();
         self->real = real_world_new(self->events, options);
-        self->objects =
-            embedded_store_new(file, self->events, SPACE_OBJECTS, &options.secrets, error);
+        self->objects = file != NULL ? embedded_store_new(file, self->events, SPACE_OBJECTS,
+                                                          &options.secrets, error)
+                                     : self->server->objects;
     }
-    return self->objects != NULL ? g_steal_pointer(&self) : NULL;
+    self->for_engines = self->objects != NULL ? open_for_engines(self, error) : NULL;
+    return self->for_engines != NULL ? g_steal_pointer(&self) : NULL;
 }
 
 void session_close(session *self)
@@ -56,11 +69,13 @@ void session_close(session *self)
         return;
     session_stop(self);
     simulation_free(self->sim);
-    if (self->real != NULL) {
-        real_world_free(self->real);
+    real_world_free(self->real);
+    if (self->for_engines != self->objects)
+        store_free(self->for_engines);
+    if (self->real != NULL && self->file != NULL)
         store_free(self->objects);
+    if (self->real != NULL && self->server == NULL)
         loop_free(self->events);
-    }
     progress_free(self->groups);
     state_file_close(self->file);
     g_free(self);
@@ -72,8 +87,10 @@ engine_options session_engine_options(session *self)
         return simulation_engine_options(self->sim);
     engine_options options = {
         .events = self->events,
-        .objects = self->objects,
-        .store_identity = state_file_setting(self->file, SETTING_IDENTITY),
+        .objects = self->for_engines,
+        .store_identity = self->server != NULL ? self->server->identity
+                                               : state_file_setting(self->file, SETTING_IDENTITY),
+        .skips_serial = self->is_in_use,
         .standalone = true,
         .one_shot = !self->watches,
     };
@@ -83,8 +100,27 @@ engine_options session_engine_options(session *self)
 
 bool session_check(session *self, GError **error)
 {
-    return (self->real == NULL || real_world_check(self->real, self->objects, error)) &&
-           secret_files_check(self->events, self->objects, self->secrets, error);
+    return (self->real == NULL || real_world_check(self->real, self->for_engines, error)) &&
+           (self->server != NULL ||
+            secret_files_check(self->events, self->objects, self->secrets, error));
+}
+
+const GError *session_failure(const session *self)
+{
+    return self->file != NULL ? state_file_failure(self->file)
+                              : admitting_store_failure(self->objects);
+}
+
+json_t *session_get(const session *self, const step *about, GError **error)
+{
+    if (self->file != NULL)
+        return embedded_get(self->objects, about->kind, about->namespace, about->name);
+    g_autoptr(GError) problem = NULL;
+    store_request request = {STORE_GET, about->kind, about->namespace, about->name};
+    json_t *found = store_call(self->events, self->objects, &request, &problem);
+    if (found == NULL && !error_is(problem, ERROR_NOT_FOUND))
+        g_propagate_error(error, g_steal_pointer(&problem));
+    return found;
 }
 
 bool session_verify(session *self, GError **error)

@@ -1,6 +1,8 @@
-/* An engine of our own on a state file, with the real clouds or the simulated. */
+/* An engine of our own, with the real clouds or the simulated. It runs on a state file, on an API
+ * server that has no manager, or on a copy of either. */
 #pragma once
 #include "app/change.h"
+#include "app/connection.h"
 #include "app/progress.h"
 #include "app/simulation.h"
 
@@ -11,15 +13,23 @@ typedef struct {
     bool tolerates_outage; /* Of the workload cluster: machines can be deleted after it is gone. */
     secret_source secrets;
     const char *workload_kubeconfig; /* A path, or NULL. Borrowed. */
+
+    /* Optional and borrowed: a server with no manager, which the objects are on or are copied from.
+     * The session runs on its loop. */
+    connection *server;
+    bool is_in_use; /* For a copy: another process may be changing the original. */
 } session_options;
 
 typedef struct real_world real_world;
 
 typedef struct {
-    state_file *file;
+    state_file *file; /* NULL on a server. */
+    connection *server;
+    bool is_in_use;
     loop *events;
     store *objects;
-    engine *running; /* NULL while stopped. */
+    store *for_engines; /* The same, but on a server's copy it also fetches Secrets. */
+    engine *running;    /* NULL while stopped. */
     progress *groups;
     secret_source secrets;
     bool watches;
@@ -29,13 +39,20 @@ typedef struct {
     real_world *real;
 } session;
 
-/* Takes over `file`, also when it fails. */
+/* Takes over `file`, also when it fails. Without one, the store is that of `options.server`. */
 session *session_open(state_file *file, session_options options, GError **error);
 void session_close(session *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(session, session_close)
 
 /* Whether the objects as they now are can be run. Call it before starting. */
 bool session_check(session *self, GError **error);
+
+/* Why the store can no longer be used, or NULL. */
+const GError *session_failure(const session *self);
+
+/* A new reference, or NULL with no error if the object is absent. On a server this runs the loop.
+ */
+json_t *session_get(const session *self, const step *about, GError **error);
 
 /* For a session that only reads the real world: whether each fleet is where its Cluster has
  * recorded it. See real_world_is_verified. */

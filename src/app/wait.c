@@ -182,7 +182,8 @@ bool wait_for_change(connection *server, const change *made, GPtrArray *groups,
     GError *problem = NULL;
 
     /* A group's status can look complete for a moment, before its Machines have caught up. */
-    for (int calm = 0; problem == NULL && calm < (made->stage == 0 ? 3 : 1);
+    for (int calm = 0; problem == NULL && !command_lease_is_held(server->lease) &&
+                       calm < (made->stage == 0 ? 3 : 1);
          calm = self.is_busy ? 0 : calm + 1) {
         await_time(server->events, POLL_PERIOD);
         self.waited = loop_uptime(server->events) - began;

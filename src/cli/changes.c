@@ -142,6 +142,7 @@ apply_options flags_apply_options(void)
         .cloud = flags.cloud,
         .workload_kubeconfig = flags.workload_kubeconfig,
         .watch = flags.watch,
+        .waits_for_turn = flags.wait,
         .prune = flags.prune,
         .only = flags.only,
         .no_refresh = flags.no_refresh,

@@ -62,6 +62,7 @@ const GOptionEntry cloud_options[] = {
 const GOptionEntry changing_options[] = {
     {"yes", 'y', 0, G_OPTION_ARG_NONE, &flags.yes, "Do not ask before machines are removed"},
     {"timeout", 0, 0, G_OPTION_ARG_CALLBACK, take_timeout, "Stop waiting after this long", "DURATION"},
+    {"wait", 0, 0, G_OPTION_ARG_NONE, &flags.wait, "If another command has the store, wait for it"},
     {NULL},
 };
 
@@ -112,10 +113,9 @@ bool flags_agree(GError **error)
         return fail(error, ERROR_INVALID, "give --state or --kubeconfig, not both");
     if (flags.from != NULL && (flags.kubeconfig != NULL || flags.state != NULL))
         return fail(error, ERROR_INVALID, "--from takes the place of --state and --kubeconfig");
-    if (flags.kubeconfig != NULL && (flags.cloud != NULL || flags.workload_kubeconfig != NULL))
+    if (flags.kubeconfig != NULL && flags.cloud != NULL)
         return fail(error, ERROR_INVALID,
-                    "--cloud and --workload-kubeconfig are for the embedded store; with "
-                    "--kubeconfig, the manager there reaches clouds and clusters");
+                    "--cloud is for the embedded store, not for --kubeconfig");
     if (choice_of("--fail-on", flags.fail_on, (const char *[]){"change", "replace", "remove", NULL},
                   error) < 0)
         return false;

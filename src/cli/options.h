@@ -15,7 +15,7 @@ typedef struct {
     char *cloud;
     char *workload_kubeconfig;
     gboolean yes;
-    gboolean watch;
+    gboolean watch, wait;
     gboolean verbose;
     gboolean prune;
     gboolean no_refresh, skip_preflight;
@@ -32,7 +32,7 @@ extern const GOptionEntry store_options[];     /* --state, --kubeconfig, -n */
 extern const GOptionEntry listing_options[];   /* -A */
 extern const GOptionEntry file_options[];      /* -f PATH... */
 extern const GOptionEntry cloud_options[];     /* --cloud, --workload-kubeconfig */
-extern const GOptionEntry changing_options[];  /* --yes, --timeout */
+extern const GOptionEntry changing_options[];  /* --yes, --timeout, --wait */
 extern const GOptionEntry preflight_options[]; /* --skip-preflight */
 extern const GOptionEntry planning_options[];  /* --prune, --only, --fail-on, --verbose */
 extern const GOptionEntry scope_options[];     /* --controllers, -n, for chosen_scope */

@@ -157,6 +157,8 @@ static fleet_check by_last_check(reconcile_context *ctx, const capi_cluster *obj
 
 fleet_check state_serial_check(reconcile_context *ctx, capi_cluster *obj, workload *nodes)
 {
+    if (ctx_skips_serial(ctx))
+        return (fleet_check){.fence = FENCE_OPEN};
     state_serial state = serial_of(ctx, obj);
     const GError *error = NULL;
     const kube_lease *lease =

@@ -9,6 +9,7 @@
 typedef struct {
     cluster_cache *cache;
     const api_kind *kind;
+    const char *namespace; /* Interned; NULL for all. */
     store_watch *watch;
 } change_signal;
 
@@ -44,24 +45,28 @@ static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
     queries_refresh(signal->cache->engine->queries, signal_watch_key(signal));
 }
 
-static const change_signal *signal_for(cluster_cache *self, const api_kind *kind)
+/* A command's user may read Secrets only in the fleet's own namespaces. */
+static const change_signal *signal_for(cluster_cache *self, live_read wanted)
 {
+    const api_kind *kind = wanted.kind;
+    bool is_narrow = kind == &secret_kind && self->engine->options.standalone;
+    const char *namespace = g_intern_string(is_narrow ? wanted.namespace : self->namespace);
     array_each(const change_signal, signal, self->signals) {
-        if (signal->kind == kind)
+        if (signal->kind == kind && signal->namespace == namespace)
             return signal;
     }
     change_signal *signal = g_new(change_signal, 1);
-    *signal = (change_signal){self, kind};
-    signal->watch = store_start_watch(
-        self->objects, &(store_watcher){
-                           .kind = kind,
-                           .namespace = kind->cluster_scoped ? NULL : self->namespace,
-                           .label = kind == &secret_kind ? LABEL_CLUSTER : NULL,
-                           .changes_only = true,
-                           .changed = on_signal,
-                           .synced = on_signal_synced,
-                           .data = signal,
-                       });
+    *signal = (change_signal){self, kind, namespace};
+    signal->watch =
+        store_start_watch(self->objects, &(store_watcher){
+                                             .kind = kind,
+                                             .namespace = kind->cluster_scoped ? NULL : namespace,
+                                             .label = kind == &secret_kind ? LABEL_CLUSTER : NULL,
+                                             .changes_only = true,
+                                             .changed = on_signal,
+                                             .synced = on_signal_synced,
+                                             .data = signal,
+                                         });
     g_ptr_array_add(self->signals, signal);
     return signal;
 }
@@ -136,7 +141,7 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
                       wanted.kind == &pod_kind || wanted.kind == &disruption_budget_kind;
     if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
         return read;
-    query_link(read, signal_watch_key(signal_for(self, wanted.kind)));
+    query_link(read, signal_watch_key(signal_for(self, wanted)));
     tree_each(object, objects)
         query_link(read, subject_of_object(self, wanted.kind, object));
     return read;

@@ -28,10 +28,11 @@ typedef struct {
     loop *events;
     store *objects;
     const char *store_identity;
-    bool standalone; /* The store is the embedded one: no other controller acts on it. */
+    bool standalone; /* No other controller acts on the store. */
     bool one_shot;   /* The process exits once the objects have settled. */
     fencing fencing;
-    const char *namespace;                /* NULL for all. */
+    bool skips_serial;     /* For a copy of a state whose serial another process may be raising. */
+    const char *namespace; /* NULL for all. */
     const controller *const *controllers; /* Ends in NULL. At most one for each kind. */
     service *const *services;             /* Ends in NULL; may be NULL. */
 

@@ -44,6 +44,11 @@ fencing ctx_fencing(const reconcile_context *ctx)
     return ctx->engine->options.fencing;
 }
 
+bool ctx_skips_serial(const reconcile_context *ctx)
+{
+    return ctx->engine->options.skips_serial;
+}
+
 fence_status fence_get(reconcile_context *ctx)
 {
     return fence_of(ctx->item)->status;

@@ -31,6 +31,9 @@ typedef enum {
 
 fencing ctx_fencing(const reconcile_context *ctx);
 
+/* See engine_options.skips_serial. */
+bool ctx_skips_serial(const reconcile_context *ctx);
+
 /* False if this process does not run the Cluster's controller. */
 bool ctx_is_fenced(const reconcile_context *ctx);
 

@@ -61,27 +61,39 @@ static group_limit limit_of(reconcile_context *ctx, const object_meta *object)
     const object_meta *group = ctx_group_of(ctx, object);
     if (group == NULL || ctx->engine->options.rehearse != NULL) /* An old plan binds no new one. */
         return (group_limit){0};
+
+    /* A command that has joined another's run has the later plan. Only a manager keeps to a limit
+     * that never lapses, as each command brings its own. */
+    planned_removals planned = planned_removals_read(ctx->memory, group);
+    if (planned.run != NULL &&
+        (planned.expires != 0 ? !ctx_reached(ctx, planned.expires) : limits->allowance == NULL))
+        return (group_limit){.group = group, .planned = planned, .allows_repairs = true};
     if (limits->allowance != NULL)
         return (group_limit){.group = group,
                              .planned.allowed =
                                  limits->allowance(limits->data, title_of(ctx, group)),
                              .allows_repairs = limits->allows_repairs};
-
-    planned_removals planned = planned_removals_read(ctx->memory, group);
-    if (planned.run != NULL && (planned.expires == 0 || !ctx_reached(ctx, planned.expires)))
-        return (group_limit){.group = group, .planned = planned, .allows_repairs = true};
     json_object_del(ctx->engine->removals, group->uid);
     return (group_limit){0};
 }
 
-/* The group's ledger for this run: {run, earlier, gone: {key: true}, refusal}. `earlier` is the
- * count that the manager before this one has left in the group's annotation. */
+/* The group's ledger for this run: {run, earlier, gone: {key: true}, past, refusal}. `earlier` is
+ * the count that the manager before this one has left in the group's annotation. `past` has the
+ * removals of other runs, which count against the engine's own allowance when that applies again.
+ */
 static json_t *ledger_of(reconcile_context *ctx, const group_limit *limit)
 {
     json_t *ledger = json_object_get(ctx->engine->removals, limit->group->uid);
     if (ledger == NULL || g_strcmp0(tree_string(ledger, "run"), limit->planned.run) != 0) {
-        ledger = json_pack("{ss* si s{} ss*}", "run", limit->planned.run, "earlier",
-                           limit->planned.counted, "gone", "refusal", limit->planned.refusal);
+        json_t *past = json_object();
+        if (ctx->engine->limits.allowance != NULL) {
+            json_object_update(past, tree_get(ledger, "past"));
+            json_object_update(past, tree_get(ledger, "gone"));
+        }
+        ledger = json_pack("{ss* si so s{} ss*}", "run", limit->planned.run, "earlier",
+                           limit->planned.counted, limit->planned.run != NULL ? "past" : "gone",
+                           past, limit->planned.run != NULL ? "gone" : "past", "refusal",
+                           limit->planned.refusal);
         json_object_set_new(ctx->engine->removals, limit->group->uid, ledger);
     }
     return ledger;

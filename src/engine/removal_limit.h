@@ -4,8 +4,8 @@
  * machine too many is left out, and the reconcile concludes as failed; its other effects still run.
  * A machine costs nothing if it is leaving already, or if its instance is gone.
  *
- * The limits come from engine_limit_removals, or else from each group's annotation
- * drover/planned-removals, by which `apply` limits a manager. */
+ * The limits come from a group's annotation drover/planned-removals, by which a command limits
+ * another process, or else from engine_limit_removals. */
 #pragma once
 #include "engine/engine.h"
 

@@ -1,4 +1,5 @@
 sources += files(
+  'admitting_store.c',
   'call.c',
   'embedded/catalog.c',
   'embedded/direct.c',
@@ -24,4 +25,5 @@ sources += files(
   'kube/verbs.c',
   'kube/watch.c',
   'kube/watch_stream.c',
+  'secret_fetching_store.c',
 )

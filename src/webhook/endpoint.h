@@ -17,6 +17,9 @@
 #define LABEL_MANAGED_BY "app.kubernetes.io/managed-by"
 #define MANAGED_BY_DROVER "drover"
 
+/* On the CRDs of `install --no-manager`: a digest of them all. */
+#define ANNOTATION_NO_MANAGER "drover/no-manager"
+
 /* Within a CRD. */
 #define CONVERSION_CLIENT "spec.conversion.webhook.clientConfig"
 

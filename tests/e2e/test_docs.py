@@ -41,6 +41,7 @@ RESULTS = {
     r"drover explain md.metadata": (0, r"drover/canary"),
     r"drover schema ": (0, r'"progressDeadlineSeconds"'),
     r"drover convert ": (0, r"apiVersion: cluster.x-k8s.io/v1beta\d\nkind: MachineDeployment"),
+    r"drover install .*--print-rbac": (0, r"drover-apply created"),
     r"drover install ": (0, r"Installed"),
     r"drover uninstall": (0, r"Removed drover's manager"),
     r"drover manager ": (0, r"starting the controllers"),
@@ -48,7 +49,8 @@ RESULTS = {
     r"kubectl .*(scale|delete) ": (0, r"scaled|deleted"),
     r"kubectl .*create secret ": (0, r"created"),
 }
-LAB_PAGES = ["apply.md", "aws.md", "azure.md", "kubernetes.md", "switching.md"]
+# test_no_manager.py types the commands of team.md.
+LAB_PAGES = ["apply.md", "aws.md", "azure.md", "kubernetes.md", "switching.md", "team.md"]
 DEPLOYMENT = "drover apply -f examples/deployment.yaml --cloud simulated"
 
 

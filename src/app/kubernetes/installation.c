@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
+#include "api/kubernetes/kinds.h"
 #include "api/provider_table.h"
 #include "api/publish.h"
 #include "base/embedded.h"
@@ -47,6 +48,25 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
             !g_strv_contains((const char *const *)self->api_versions, tree_string(version, "name")))
             json_array_remove(versions, i);
     }
+    return crd;
+}
+
+json_t *installation_open_crd(const api_kind *kind, const char *const *versions)
+{
+    json_t *crd =
+        json_pack("{ss ss}", "apiVersion", "apiextensions.k8s.io/v1", "kind", crd_kind.name);
+    tree_set(crd, "metadata.name", json_sprintf("%s.%s", kind->plural, kind->group));
+    tree_set(crd, "metadata.labels", json_pack("{ss}", CLUSTER_GROUP "/v1beta1", versions[0]));
+    tree_set(crd, "spec",
+             json_pack("{ss ss s{ss ss}}", "group", kind->group, "scope",
+                       kind->cluster_scoped ? "Cluster" : "Namespaced", "names", "kind", kind->name,
+                       "plural", kind->plural));
+    for (size_t i = 0; versions[i] != NULL; i++)
+        json_array_append_new(tree_ensure_array(crd, "spec.versions"),
+                              json_pack("{ss sb sb s{s{}} s{s{ss sb}}}", "name", versions[i],
+                                        "served", true, "storage", i == 0, "subresources", "status",
+                                        "schema", "openAPIV3Schema", "type", "object",
+                                        "x-kubernetes-preserve-unknown-fields", true));
     return crd;
 }
 
@@ -124,17 +144,32 @@ static bool is_for_pods(const json_t *object)
            tree_is(object, "kind", "PodDisruptionBudget");
 }
 
-json_t *installation_objects(const installation *self)
+json_t *installation_file(const char *name)
 {
+    const embedded_file *file = deploy_files;
+    while (!g_str_equal(file->name, name))
+        file++;
     json_t *objects = json_array();
-    yaml_stream stream = yaml_stream_of(deploy_files->text, strlen(deploy_files->text));
+    yaml_stream stream = yaml_stream_of(file->text, strlen(file->text));
     while (!yaml_stream_ended(&stream)) {
         json_auto_t *object =
             yaml_stream_next(&stream, &(yaml_document){0}, &(text_position){0}, NULL);
         g_assert(object != NULL);
-        if (!json_is_object(object) || (self->image == NULL && is_for_pods(object)))
+        if (!json_is_object(object))
             continue;
         mark_as_ours(object);
+        json_array_append(objects, object);
+    }
+    return objects;
+}
+
+json_t *installation_objects(const installation *self)
+{
+    json_t *objects = json_array();
+    json_auto_t *all = installation_file("manager.yaml");
+    tree_each(object, all) {
+        if (self->image == NULL && is_for_pods(object))
+            continue;
         if (tree_is(object, "kind", "ClusterRole") && tree_get(object, "rules") != NULL)
             fill_role(self, object);
         else if (tree_is(object, "kind", "Deployment"))

@@ -18,5 +18,12 @@ json_t *installation_client(const installation *self, const char *path);
 
 json_t *installation_crd(const installation *self, const api_kind *kind);
 
+/* A CRD that accepts anything, for a cloud kind that drover reads but has no schema for. The first
+ * of `versions` is the stored one, and they end in NULL. */
+json_t *installation_open_crd(const api_kind *kind, const char *const *versions);
+
+/* An array of the objects in that file of deploy/, labelled as drover's. */
+json_t *installation_file(const char *name);
+
 /* An array of all but the CRDs, from the Namespace to the webhook configuration. */
 json_t *installation_objects(const installation *self);

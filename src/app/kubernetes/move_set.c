@@ -1,13 +1,14 @@
 #include "app/kubernetes/move_set.h"
 
 #include "api/convert.h"
+#include "api/core/cluster.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
-#include "api/references.h"
+#include "api/provider_table.h"
 #include "api/rules.h"
-#include "app/kubernetes/api_server.h"
+#include "app/kubernetes/installation.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 
@@ -75,8 +76,14 @@ static bool check_at_rest(const json_t *objects, GError **error)
            fail(error, ERROR_CONFLICT, "let `drover apply` finish first:%s", busy->str);
 }
 
-/* Marks a Cluster's provider objects as externally managed. The cluster exists already, so no
- * provider on the API server may try to build it. */
+void mark_as_preexisting(json_t *provider, provider_role role)
+{
+    if (annotation_of(provider, ANNOTATION_MANAGED_BY) == NULL)
+        annotate(provider, ANNOTATION_MANAGED_BY, "external");
+    if (role == ROLE_CONTROL_PLANE) /* Control-plane providers ignore managed-by. */
+        annotate(provider, ANNOTATION_PAUSED, "");
+}
+
 static void disown_providers(const json_t *cluster, const json_t *by_title)
 {
     provider_references references = references_of(cluster);
@@ -85,12 +92,8 @@ static void disown_providers(const json_t *cluster, const json_t *by_title)
         const char *namespace = tree_string(cluster, "metadata.namespace");
         g_autofree char *title = to.kind ? object_title(to.kind, namespace, to.name) : NULL;
         json_t *provider = json_object_get(by_title, title);
-        if (provider == NULL)
-            continue;
-        if (annotation_of(provider, ANNOTATION_MANAGED_BY) == NULL)
-            annotate(provider, ANNOTATION_MANAGED_BY, "external");
-        if (to.role == ROLE_CONTROL_PLANE) /* Control-plane providers ignore managed-by. */
-            annotate(provider, ANNOTATION_PAUSED, "");
+        if (provider != NULL)
+            mark_as_preexisting(provider, to.role);
     }
 }
 
@@ -192,16 +195,22 @@ json_t *move_set_open_crd(const json_t *object)
     const api_kind *kind = kind_of_object(object);
     if (kind_by_alias(kind->name) != kind || rules_of(kind) != NULL)
         return NULL;
-    const char *version = version_of_object(object);
-    json_t *crd =
-        json_pack("{ss ss}", "apiVersion", "apiextensions.k8s.io/v1", "kind", crd_kind.name);
-    tree_set(crd, "metadata.name", json_sprintf("%s.%s", kind->plural, kind->group));
-    tree_set(crd, "metadata.labels", json_pack("{ss}", CLUSTER_GROUP "/v1beta1", version));
-    tree_set(crd, "spec",
-             json_pack("{ss ss s{ss ss} s[{ss sb sb s{s{}} s{s{ss sb}}}]}", "group", kind->group,
-                       "scope", kind->cluster_scoped ? "Cluster" : "Namespaced", "names", "kind",
-                       kind->name, "plural", kind->plural, "versions", "name", version, "served",
-                       true, "storage", true, "subresources", "status", "schema", "openAPIV3Schema",
-                       "type", "object", "x-kubernetes-preserve-unknown-fields", true));
-    return crd;
+    return installation_open_crd(kind, (const char *[]){version_of_object(object), NULL});
+}
+
+void warn_if_manager_cannot_reach(api_server *server, json_t *tree, const reporter *output)
+{
+    g_autoptr(arena) memory = arena_new();
+    const capi_cluster *cluster = object_decode(memory, &cluster_kind, tree);
+    if (provider_kind_of(ref_kind(cluster->control_plane))->has_native_login)
+        return;
+    const char *name = arena_printf(memory, "%s-kubeconfig", cluster->meta.name);
+    g_autoptr(GString) path =
+        kube_path((kube_resource){&secret_kind, "v1"}, cluster->meta.namespace, name, NULL);
+    json_auto_t *secret = NULL;
+    if (api_server_find(server, path->str, &secret, NULL) && secret == NULL)
+        output->notice(NOTICE_CAUTION,
+                       "The manager cannot see the Nodes until it has their cluster's kubeconfig: "
+                       "kubectl -n %s create secret generic %s --from-file=value=FILE",
+                       cluster->meta.namespace, name);
 }

@@ -1,6 +1,7 @@
 /* An embedded fleet, made ready to be created on an API server. */
 #pragma once
-#include "api/kind.h"
+#include "api/references.h"
+#include "app/kubernetes/api_server.h"
 #include "app/reporter.h"
 #include "io/loop.h"
 #include "store/embedded/embedded.h"
@@ -20,3 +21,10 @@ json_t *move_set_unpack(const json_t *object, const json_t *new_uids);
 /* A new CRD that accepts anything, for a cloud kind that drover reads but has no schema for.
  * NULL for any other kind. */
 json_t *move_set_open_crd(const json_t *object);
+
+/* Marks a Cluster's provider object as externally managed. The cluster exists already, so no
+ * provider on the API server may try to build it. */
+void mark_as_preexisting(json_t *provider, provider_role role);
+
+/* For a Cluster that is about to be a manager's, which has no --workload-kubeconfig. */
+void warn_if_manager_cannot_reach(api_server *server, json_t *tree, const reporter *output);

@@ -6,6 +6,7 @@
 #include "api/names.h"
 #include "api/references.h"
 #include "app/plan/internal.h"
+#include "store/admitting_store.h"
 #include "store/call.h"
 
 static session *empty_copy(GError **error)
@@ -138,6 +139,48 @@ session *baseline_of_server(loop *events, store *server, const change *planned, 
         return g_steal_pointer(&copy);
     g_propagate_error(error, self.error);
     return NULL;
+}
+
+bool plan_copy_server(session *copy, const change *planned, GError **error)
+{
+    json_auto_t *listings = json_object();
+    copier self = {.events = copy->events,
+                   .server = copy->server->objects,
+                   .copy = copy->objects,
+                   .listings = listings};
+    array_each(const step, next, planned->steps) {
+        if (self.error == NULL)
+            copy_planned(&self, next);
+    }
+    for (const api_kind *const *kind = kind_list(); *kind != NULL && self.error == NULL; kind++) {
+        if (!g_str_has_suffix((*kind)->group, CLUSTER_GROUP))
+            continue;
+        json_auto_t *objects = store_list(self.events, self.server, *kind, NULL, &self.error);
+        tree_each(object, objects) {
+            copy_object(&self, object);
+            if (*kind == &cluster_kind) /* Its control plane may be of any kind. */
+                copy_referenced(&self, object, tree_string(object, "metadata.namespace"));
+        }
+    }
+    if (self.error != NULL)
+        g_propagate_error(error, self.error);
+    return self.error == NULL;
+}
+
+bool plan_check_unadmitted(const session *copy, GError **error)
+{
+    tree_each_member(title, stored, admitting_store_faulty(copy->server->objects)) {
+        json_auto_t *changed = embedded_get(copy->objects, kind_of_object(stored),
+                                            tree_string(stored, "metadata.namespace"),
+                                            tree_string(stored, "metadata.name"));
+        if (changed == NULL)
+            continue;
+        json_auto_t *result = tree_copy(changed);
+        annotate(result, ANNOTATION_ADMITTED, annotation_of(stored, ANNOTATION_ADMITTED));
+        if (!check_stored_object(result, error))
+            return false;
+    }
+    return true;
 }
 
 /* From older files */

@@ -38,6 +38,10 @@ session *baseline_of_server(loop *events, store *server, const change *planned, 
 /* Appends to `notes` what it takes to exist. */
 session *baseline_of_files(change *earlier, const change *planned, json_t *notes, GError **error);
 
+/* Once the change has been made on a server's copy: fails if it leaves an object invalid that
+ * somebody has written to the server without admission. */
+bool plan_check_unadmitted(const session *copy, GError **error);
+
 /* explain.c */
 
 /* Makes the change on the copy, and lists the objects, the groups, and the edits of each. */

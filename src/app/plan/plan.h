@@ -50,8 +50,8 @@ typedef struct {
 
 /* What a plan has read. */
 typedef enum {
-    PLAN_REFRESHED,   /* The state file, the cloud and the Nodes. */
-    PLAN_FROM_STATE,  /* The state file alone. */
+    PLAN_REFRESHED,   /* The store, the cloud and the Nodes. */
+    PLAN_FROM_STATE,  /* The store alone. */
     PLAN_FROM_SERVER, /* An API server, with what its manager has recorded of the cloud. */
     PLAN_FROM_FILES,  /* Older manifests. */
 } plan_basis;
@@ -77,6 +77,9 @@ typedef struct {
 /* `copy` is a session that only reads, on a copy of the state file, with the change not yet made.
  * The wrong workload cluster, the wrong account and an old state are ERROR_CONFLICT. */
 change_plan *plan_from_state(session *copy, change *planned, bool refresh, GError **error);
+
+/* Fills `copy`, a session on an empty state file, from its server, for plan_from_state. */
+bool plan_copy_server(session *copy, const change *planned, GError **error);
 
 /* It only gets and lists, and of Secrets only those that the change is about. */
 change_plan *plan_from_server(loop *events, store *server, change *planned, GError **error);

@@ -128,7 +128,7 @@ static instant token_expiry(const planner *self, object_key group)
     json_auto_t *pool = group.kind == &machine_pool_kind
                             ? embedded_get(objects, group.kind, group.namespace, group.name)
                             : NULL;
-    return pool != NULL ? pool_token_expiry(self->memory, objects, pool) : 0;
+    return pool != NULL ? pool_token_expiry(self->memory, self->copy->events, objects, pool) : 0;
 }
 
 static void note_token(const planner *self, const group_record *group)
@@ -161,7 +161,8 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
                     .copy = copy,
                     .changed = changed,
                     .groups = groups};
-    if (!explain_change(&self, error))
+    if (!explain_change(&self, error) ||
+        (copy->server != NULL && !plan_check_unadmitted(copy, error)))
         return false;
     each_record(group, &self) self.machine_count += group->stored_count;
     each_record(group, &self) group->token_expiry = token_expiry(&self, group->shown.key);

@@ -450,7 +450,7 @@ static engine *start_engine(rehearsal *self)
     static const controller *const none[] = {NULL};
     session *copy = self->planner->copy;
     engine_options options = {.events = copy->events,
-                              .objects = copy->objects,
+                              .objects = copy->for_engines,
                               .standalone = self->planner->plan->basis != PLAN_FROM_SERVER,
                               .controllers = none};
     if (self->refreshes) {

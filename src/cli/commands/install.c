@@ -2,11 +2,17 @@
 #include <string.h>
 
 #include "api/core/contract.h"
+#include "api/core/kinds.h"
+#include "api/meta.h"
 #include "api/rules.h"
 #include "app/clients.h"
+#include "app/command_lease.h"
 #include "app/kubernetes/installation.h"
+#include "app/kubernetes/no_manager.h"
 #include "app/kubernetes/takeover.h"
+#include "base/nonempty.h"
 #include "base/yaml.h"
+#include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/show/terminal.h"
@@ -15,7 +21,7 @@
 
 static struct {
     char *kubeconfig, *image, *webhook_url, *api_versions;
-    gboolean print;
+    gboolean print, no_manager, print_rbac;
 } options;
 
 static const GOptionEntry own_options[] = {
@@ -25,9 +31,13 @@ static const GOptionEntry own_options[] = {
      "Run the manager in the cluster, from this image", "REF"},
     {"webhook-url", 0, 0, G_OPTION_ARG_STRING, &options.webhook_url,
      "Where the API server reaches a manager that you run yourself", "URL"},
+    {"no-manager", 0, 0, G_OPTION_ARG_NONE, &options.no_manager,
+     "Install only the CRDs: each command then runs the controllers"},
     {"api-versions", 0, 0, G_OPTION_ARG_STRING, &options.api_versions,
      "Serve only these, and each kind's stored version (default: all)", "LIST"},
     {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Print the objects and change nothing"},
+    {"print-rbac", 0, 0, G_OPTION_ARG_NONE, &options.print_rbac,
+     "With --no-manager: print the roles for planning and applying in namespace -n"},
     {0},
 };
 
@@ -43,13 +53,29 @@ static bool is_known_version(const char *name)
     return false;
 }
 
+static bool check_no_manager_options(GError **error)
+{
+    if (options.image != NULL || options.webhook_url != NULL || options.api_versions != NULL ||
+        chosen_scope.controllers != NULL)
+        return fail(error, ERROR_INVALID,
+                    "--image, --webhook-url, --api-versions and --controllers need a manager");
+    if (chosen_scope.namespace != NULL && !options.print_rbac)
+        return fail(error, ERROR_INVALID, "with --no-manager, --namespace is for --print-rbac");
+    return scope_check(&chosen_scope, error);
+}
+
 static bool check_options(GStrv versions, GError **error)
 {
+    if (options.no_manager)
+        return check_no_manager_options(error);
+    if (options.print_rbac)
+        return fail(error, ERROR_INVALID, "--print-rbac is for --no-manager; try --print");
     if (options.image != NULL && options.webhook_url != NULL)
         return fail(error, ERROR_INVALID, "give --image or --webhook-url, not both");
     if (options.image == NULL && options.webhook_url == NULL && !options.print)
         return fail(error, ERROR_INVALID,
-                    "say where the manager runs: --image in the cluster, or --webhook-url outside");
+                    "say where the manager runs: --image in the cluster, or --webhook-url outside; "
+                    "or give --no-manager");
     if (options.image != NULL && !g_regex_match_simple("^[!-~]+\\z", options.image, 0, 0))
         return fail(error, ERROR_INVALID, "--image: expected a reference such as NAME:TAG");
     if (options.webhook_url != NULL &&
@@ -100,7 +126,8 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
         json_auto_t *crd = NULL;
         if (server != NULL && !api_server_find_crd(server, kind, &crd, error))
             return false;
-        bool is_foreign = server == NULL || (crd != NULL && !crd_is_ours(crd));
+        bool is_foreign =
+            server == NULL || (crd != NULL && !crd_is_ours(crd) && !crd_has_no_manager(crd));
         if (is_foreign ? may_take_over(kind) : crd != NULL || is_needed(kind)) {
             g_ptr_array_add(kinds, (void *)kind);
             json_object_set(existing, kind->name, crd);
@@ -129,6 +156,7 @@ static json_t *make_crds(const installation *wanted, const json_t *existing, GEr
         json_array_append_new(crds, crd);
         if (old != NULL && !takeover_adapt(crd, old, error))
             return NULL;
+        annotate(crd, ANNOTATION_NO_MANAGER, NULL);
     }
     return json_incref(crds);
 }
@@ -216,9 +244,39 @@ static bool install(api_server *server, installation *wanted, GError **error)
     }
     if (secret != NULL)
         json_array_insert(objects, 1, secret); /* After its Namespace. */
+
+    /* No command may be running the controllers while the store becomes a manager's. */
+    g_autoptr(command_lease) lease = NULL;
+    if (crd_has_no_manager(json_object_get(existing, cluster_kind.name))) {
+        lease = command_lease_take(server->events, server->http, options.kubeconfig, WHEN_HELD_FAIL,
+                                   &console, error);
+        if (lease == NULL || !no_manager_hand_over(server, options.kubeconfig, &console, error))
+            return false;
+    }
     if (!write_all(server, objects, crds, error))
         return false;
     report(server, wanted);
+    return true;
+}
+
+static bool install_without_manager(api_server *server, GError **error)
+{
+    json_auto_t *crds = no_manager_crds(server, error), *objects = no_manager_objects();
+    if (crds == NULL)
+        return false;
+    if (options.print) {
+        print_objects(crds);
+        print_objects(objects);
+        return true;
+    }
+    if (!write_all(server, objects, crds, error))
+        return false;
+    g_autofree char *title = api_server_title(server);
+    say_line(stdout, TONE_GOOD, "Installed %zu CRDs, and no manager, in %s.", json_array_size(crds),
+             title);
+    printf(
+        "Give `drover plan` and `drover apply` that --kubeconfig. They run the controllers.\n"
+        "For the rights that they need: drover install --no-manager --print-rbac -n NAMESPACE\n");
     return true;
 }
 
@@ -228,10 +286,17 @@ static exit_status run(G_GNUC_UNUSED char **arguments, GError **error)
         options.api_versions ? g_strsplit(options.api_versions, ",", -1) : NULL;
     if (!check_options(versions, error))
         return STATUS_USAGE;
+    if (options.print_rbac) {
+        json_auto_t *roles = no_manager_rbac(nonempty_or(chosen_scope.namespace, "default"));
+        print_objects(roles);
+        return STATUS_DONE;
+    }
     bool is_offline = options.print && options.kubeconfig == NULL;
     g_autoptr(api_server) server = is_offline ? NULL : api_server_open(options.kubeconfig, error);
     if (server == NULL && !is_offline)
         return STATUS_FAILED;
+    if (options.no_manager)
+        return install_without_manager(server, error) ? STATUS_DONE : STATUS_FAILED;
 
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
     installation wanted = {options.image, options.webhook_url, &chosen_scope, versions, kinds};
@@ -248,6 +313,7 @@ const command install_command = {
     .name = "install",
     .summary = "Install the CRDs, webhooks, RBAC and manager in a Kubernetes cluster",
     .examples = "drover install --image registry.example/drover:" DROVER_VERSION "\n"
+                "drover install --no-manager --kubeconfig prod.kubeconfig\n"
                 "drover install --webhook-url https://127.0.0.1:9443\n"
                 "drover install --image registry.example/drover:" DROVER_VERSION
                 " --controllers core,aws --print",

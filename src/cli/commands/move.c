@@ -4,14 +4,14 @@
  * follows, and only then are the Clusters let go. Running it again finishes a broken-off move. */
 #include <string.h>
 
-#include "api/core/cluster.h"
+#include "api/admitted.h"
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
-#include "api/provider_table.h"
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/move_set.h"
+#include "app/kubernetes/no_manager.h"
 #include "app/secret_files.h"
 #include "app/session.h"
 #include "cli/changes.h"
@@ -28,7 +28,7 @@ static char *target_kubeconfig;
 
 static const GOptionEntry own_options[] = {
     {"to-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &target_kubeconfig,
-     "The cluster to move to, where drover is installed and running", "FILE"},
+     "The cluster to move to, where drover is installed", "FILE"},
     {"state", 0, 0, G_OPTION_ARG_FILENAME, &flags.state,
      "The state file to move from (default .drover/state.db)", "FILE"},
     {"workload-kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &flags.workload_kubeconfig,
@@ -43,6 +43,7 @@ typedef struct {
     change *at_hand;
     json_t *objects;
     json_t *new_uids; /* By old UID. */
+    bool has_no_manager;
 } move;
 
 static void move_clear(move *self)
@@ -102,6 +103,15 @@ static bool open_file(move *self, GError **error)
     return self->file != NULL;
 }
 
+static bool find_installation(move *self, GError **error)
+{
+    json_auto_t *crd = NULL;
+    if (!api_server_find_crd(self->server, &cluster_kind, &crd, error))
+        return false;
+    self->has_no_manager = crd_has_no_manager(crd);
+    return !self->has_no_manager || no_manager_check_schemas(crd, error);
+}
+
 static bool load(move *self, GError **error)
 {
     loop *events = self->server->events;
@@ -115,6 +125,8 @@ static bool load(move *self, GError **error)
     self->objects =
         move_set_load(events, self->embedded, secrets,
                       state_file_setting(self->file, SETTING_IDENTITY), &console, error);
+    tree_each(object, self->has_no_manager ? self->objects : NULL)
+        admitted_record(object);
     return self->objects != NULL;
 }
 
@@ -134,9 +146,8 @@ static bool verify_fleet(const move *self, GError **error)
         return checking != NULL;
     if (error_is(problem, ERROR_CONFLICT) || flags.workload_kubeconfig != NULL)
         return fail(error, problem->code, "%s", problem->message);
-    say_line(stderr, TONE_BUSY,
-             "The manager will check the fleet, as that cannot be done from here: %s",
-             problem->message);
+    say_line(stderr, TONE_BUSY, "The %s will check the fleet, as that cannot be done from here: %s",
+             self->has_no_manager ? "next apply" : "manager", problem->message);
     return true;
 }
 
@@ -287,38 +298,13 @@ static bool finish(const move *self, GError **error)
     return false;
 }
 
-static bool has_native_login(json_t *object)
-{
-    g_autoptr(arena) memory = arena_new();
-    const capi_cluster *cluster = object_decode(memory, &cluster_kind, object);
-    return provider_kind_of(ref_kind(cluster->control_plane))->has_native_login;
-}
-
-static void warn_of_unreachable_clusters(const move *self)
-{
-    tree_each(object, self->objects) {
-        if (!is_cluster(object) || has_native_login(object))
-            continue;
-        const char *namespace = tree_string(object, "metadata.namespace");
-        g_autofree char *name =
-            g_strconcat(tree_string(object, "metadata.name"), "-kubeconfig", NULL);
-        g_autoptr(GString) path =
-            kube_path((kube_resource){&secret_kind, "v1"}, namespace, name, NULL);
-        json_auto_t *secret = NULL;
-        if (api_server_find(self->server, path->str, &secret, NULL) && secret == NULL)
-            say_line(stderr, TONE_BUSY,
-                     "The manager cannot see the Nodes until it has their cluster's kubeconfig: "
-                     "kubectl -n %s create secret generic %s --from-file=value=FILE",
-                     namespace, name);
-    }
-}
-
 static exit_status run(char **arguments, GError **error)
 {
     if (arguments[0] != NULL || target_kubeconfig == NULL)
         return usage_error(error, "say where to move the fleet, with --to-kubeconfig FILE");
     g_auto(move) self = {api_server_open(target_kubeconfig, error), .new_uids = json_object()};
-    if (self.server == NULL || !open_file(&self, error) || !load(&self, error))
+    if (self.server == NULL || !open_file(&self, error) || !find_installation(&self, error) ||
+        !load(&self, error))
         return STATUS_FAILED;
 
     const char *server = kube_client_config(self.server->client)->server;
@@ -333,7 +319,10 @@ static exit_status run(char **arguments, GError **error)
     }
     if (!finish(&self, error))
         return STATUS_FAILED;
-    warn_of_unreachable_clusters(&self);
+    tree_each(object, self.has_no_manager ? NULL : self.objects) {
+        if (is_cluster(object))
+            warn_if_manager_cannot_reach(self.server, object, &console);
+    }
     say_line(stdout, TONE_GOOD,
              "Moved %zu objects, %d of them Machines, to %s. The state file can now only be read.",
              json_array_size(self.objects), count_of(&self, &machine_kind), server);
@@ -343,7 +332,7 @@ static exit_status run(char **arguments, GError **error)
 const command move_command = {
     .name = "move",
     .arguments = "--to-kubeconfig FILE",
-    .summary = "Hand a state file's fleet to the manager in a Kubernetes cluster",
+    .summary = "Move a state file's fleet into a Kubernetes cluster",
     .examples = "drover move --to-kubeconfig management.kubeconfig",
     .options = {own_options, file_options, input_options},
     .run = run,

@@ -25,9 +25,11 @@ struct kube_lease {
     char *name, *identity, *title;
     json_t *scope;
     char *share_key; /* NULL without a scope. */
-    bool has_reported_rival;
+    bool has_reported_rival, has_seen_write;
+    GError *trouble;
     GString *collection, *path;
     timer_callback changed;
+    void (*renewed)(void *data, GTimeSpan left);
     void *data;
     kube_call *call;
     timer *next_try;
@@ -48,8 +50,10 @@ static json_t *annotations_of(const json_t *record)
 
 static void observe(kube_lease *self, json_t *record)
 {
-    if (!tree_equal(tree_get(record, "spec"), tree_get(self->record, "spec")))
+    if (!tree_equal(tree_get(record, "spec"), tree_get(self->record, "spec"))) {
         self->seen_at = loop_uptime(self->events);
+        self->has_seen_write = self->record != NULL;
+    }
     json_t *seen_at = json_object();
     tree_each_member(key, share, annotations_of(record)) {
         bool is_same = tree_equal(share, json_object_get(annotations_of(self->record), key));
@@ -66,8 +70,11 @@ static void observe(kube_lease *self, json_t *record)
 
 static void try_later(kube_lease *self, const GError *error)
 {
-    if (error != NULL && !error_is(error, ERROR_CONFLICT) && !error_is(error, ERROR_EXISTS))
+    g_clear_error(&self->trouble);
+    if (error != NULL && !error_is(error, ERROR_CONFLICT) && !error_is(error, ERROR_EXISTS)) {
         log_line(LEVEL_WARNING, self->title, "%s", error->message);
+        self->trouble = g_error_copy(error);
+    }
     loop_schedule(self->events, &self->next_try, RETRY_PERIOD, campaign, self);
 }
 
@@ -102,6 +109,8 @@ static void on_claimed(void *data, json_t *record, const GError *error)
     bool was_held = kube_lease_is_held(self);
     loop_schedule(self->events, &self->deadline, left, on_deadline, self);
     self->has_reported_rival = false;
+    if (self->renewed != NULL)
+        self->renewed(self->data, left);
     if (!was_held) {
         log_line(LEVEL_INFO, self->title, "now the leader, as %s", self->identity);
         self->changed(self->data);
@@ -248,6 +257,7 @@ kube_lease *kube_lease_new(kube_client *client, lease_candidate candidate, timer
                      .collection = kube_path(leases, candidate.namespace, NULL, NULL),
                      .path = kube_path(leases, candidate.namespace, candidate.name, NULL),
                      .changed = changed,
+                     .renewed = candidate.renewed,
                      .data = data};
     campaign(self);
     return self;
@@ -256,6 +266,15 @@ kube_lease *kube_lease_new(kube_client *client, lease_candidate candidate, timer
 bool kube_lease_is_held(const kube_lease *self)
 {
     return self->deadline != NULL;
+}
+
+lease_view kube_lease_view(const kube_lease *self)
+{
+    g_autofree char *rival = find_rival(self);
+    return (lease_view){.record = self->record,
+                        .has_rival = rival != NULL,
+                        .is_rival_alive = rival != NULL && self->has_seen_write,
+                        .trouble = self->trouble};
 }
 
 static void stop_campaign(kube_lease *self)
@@ -291,6 +310,7 @@ void kube_lease_free(kube_lease *self)
     json_decref(self->record);
     json_decref(self->shares_seen_at);
     json_decref(self->scope);
+    g_clear_error(&self->trouble);
     g_free(self->share_key);
     g_string_free(self->collection, true);
     g_string_free(self->path, true);

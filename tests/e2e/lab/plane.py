@@ -14,10 +14,13 @@ import yaml
 
 from .api import Api, succeeds, wait
 
-# The one user who is not an administrator: it has only what `drover install` grants.
+# It has only what `drover install` grants.
 SERVICE_ACCOUNT = "system:serviceaccount:drover-system:drover"
 MANAGER_USERS = ["manager", "manager-workload", SERVICE_ACCOUNT]
-USERS = ["lab", "kube-controller-manager", *MANAGER_USERS]
+# The users who are not administrators.
+GROUPS = {SERVICE_ACCOUNT: "accounts", "planner": "drover-plan", "applier": "drover-apply", "colleague": "drover-apply"}
+AUDITED_USERS = sorted({*MANAGER_USERS, *GROUPS})
+USERS = ["lab", "kube-controller-manager", *AUDITED_USERS]
 _ports_given = set()
 
 
@@ -135,10 +138,10 @@ class Plane:
             f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
             f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}"])
-        tokens = "".join(f"{token},{user},{user},{'accounts' if user == SERVICE_ACCOUNT else 'system:masters'}\n"
+        tokens = "".join(f"{token},{user},{user},{GROUPS.get(user, 'system:masters')}\n"
                          for user, token in self.tokens.items())
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
-                  "rules": [{"level": "Metadata", "users": MANAGER_USERS}]}
+                  "rules": [{"level": "Metadata", "users": AUDITED_USERS}]}
         server = self.spawn("kube-apiserver", [
             find_binary("kube-apiserver"), f"--etcd-servers={clients}",
             "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={self.port}",

@@ -1,0 +1,33 @@
+/* The Lease under which a command runs the controllers, on an API server that has no manager. It is
+ * the manager's own Lease, so the two never act at once. It is renewed while the loop runs.
+ *
+ * A process that loses the Lease exits where it stands, as it would in a crash. That also holds for
+ * one that was stopped or suspended for longer than the Lease lasts: it exits as it wakes. */
+#pragma once
+#include "app/reporter.h"
+#include "io/http.h"
+#include "io/loop.h"
+#include "store/store.h"
+
+typedef struct command_lease command_lease;
+
+/* What to do on finding that a live process holds the Lease. */
+typedef enum {
+    WHEN_HELD_FAIL,
+    WHEN_HELD_WAIT,
+    WHEN_HELD_STAND_BY, /* Return at once, and take the Lease whenever it comes free. */
+} when_held;
+
+/* A holder that has died is always waited for, which takes up to 15 s. */
+command_lease *command_lease_take(loop *events, http_client *http, const char *kubeconfig_path,
+                                  when_held choice, const reporter *output, GError **error);
+
+/* False for NULL. */
+bool command_lease_is_held(const command_lease *self);
+
+/* Stop writing first. */
+void command_lease_release(command_lease *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(command_lease, command_lease_release)
+
+/* For a command that only reads: "HOLDER has held the Lease since TIME", for g_free; or NULL. */
+char *command_lease_holder(loop *events, store *server);
