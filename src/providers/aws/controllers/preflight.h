@@ -7,30 +7,26 @@
 typedef struct {
     json_t *access;
     const char *account;
-    const char *object, *cluster; /* Titles: of its own AWS object, and of the cluster's. */
-    bool is_pool;
-
-    /* Why its spec cannot be resolved. */
-    const char *refusal_reason, *refusal;
+    const char *object, *cluster;         /* Titles: of its own AWS object, and of the cluster's. */
+    const char *refusal_reason, *refusal; /* Why its spec cannot be resolved. */
 
     const char *image, *profile;
     json_t *types; /* Any one of them may be launched. */
-    bool has_overrides;
     json_t *subnets;
-    bool names_subnets;
     json_t *security_groups;     /* An object whose keys are the IDs. */
     json_t *own_security_groups; /* Its spec's references. The others are the cluster's. */
-
-    bool is_spot, splits_purchase;
-    bool is_reserved; /* Its instances run in capacity that is set aside, and take no quota. */
     json_t *former_types, *former_subnets; /* Of the machines that it has. */
 
     /* The parameters of the calls that can be tried. They have no user data. */
     json_t *run, *create_template, *add_version;
 
-    const char *group; /* A pool's: the ARN of its group, from its service on. */
-    bool has_group, has_several_zones;
+    const char *group;          /* A pool's: the ARN of its group, from its service on. */
     const char *secret_backend; /* A deployment's, if its bootstrap data is parked. */
+
+    bool is_pool, has_group, has_several_zones;
+    bool has_overrides, names_subnets; /* Which fields its types and subnets come from. */
+    bool is_spot, splits_purchase;
+    bool is_reserved; /* Its instances run in capacity that is set aside, and take no quota. */
 } aws_launch;
 
 extern const record_type aws_launch_record;
