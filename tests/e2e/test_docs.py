@@ -26,6 +26,7 @@ NOT_RUN = {
 RESULTS = {
     r"drover validate examples/": (0, r" 0 invalid"),
     r".*\| drover validate -": (1, r"1 invalid"),
+    r"sed .*missing.*\| drover plan ": (1, r"The preflight failed\."),
     r"IMAGE=broken drover apply ": (1, r"RolledBack"),
     r"KUBERNETES_VERSION=\S+ drover plan ": (0, r"Plan: \d+ machines to replace\."),
     r"drover plan +-f workers": (0, r"Plan: 3 machines to create\."),

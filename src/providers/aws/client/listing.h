@@ -52,15 +52,15 @@ typedef struct {
     int page_size;     /* 0 to ask for none. */
     bool first_page_only;
 
+    /* It is sent with DryRun. Its one item has EC2's "message", and whether it was "denied". */
+    bool is_dry_run;
+
     /* Reads that differ only in a key go together, in a parameter or a filter of this name. */
     const char *key_name;
     const char *key_path; /* The key in an item as it is kept. */
     size_t most_keys;
 
     const char *const *kept; /* NULL keeps all. Tags are kept too, as a map under "tags". */
-
-    /* It is sent with DryRun. Its one item has EC2's "message", and whether it was "denied". */
-    bool is_dry_run;
 } aws_listing;
 
 const aws_listing *aws_listing_get(aws_listing_id id);
