@@ -5,6 +5,7 @@
 #include "app/converge.h"
 #include "app/manager_limits.h"
 #include "app/precheck.h"
+#include "app/real_world.h"
 #include "app/secret_files.h"
 #include "app/selection.h"
 #include "app/wait.h"
@@ -223,6 +224,12 @@ static change_plan *plan_on_copy(const target *self, GError **error)
     if (copy == NULL || !prepare_change(self, copy->events, copy->objects, error))
         return NULL;
     g_autoptr(change_plan) plan = plan_from_state(copy, wanted, !self->options.no_refresh, error);
+    const char *assumed = copy->real != NULL ? real_world_assumed_cluster(copy->real) : NULL;
+    if (assumed != NULL)
+        self->output->notice(NOTICE_CAUTION,
+                             "Cluster %s is taken to be this same cluster. If its machines join "
+                             "another, give --workload-kubeconfig.",
+                             assumed);
     return plan != NULL && has_clusters(self, copy->objects, error) ? g_steal_pointer(&plan) : NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "api/kubernetes/kinds.h"
 #include "app/interrupt.h"
 #include "base/log.h"
+#include "base/nonempty.h"
 #include "store/call.h"
 #include "store/kube/lease.h"
 #include "webhook/endpoint.h"
@@ -12,6 +13,7 @@
 #define LEASE_TITLE "the Lease " SYSTEM_NAMESPACE "/" MANAGER_LEASE
 #define LOST "stopped, as this command has lost " LEASE_TITLE "; run it again to carry on"
 #define LONGEST_TROUBLE SECONDS(30)
+#define LONGEST_SILENCE MINUTES(1) /* The Lease's duration, and room for clocks that differ. */
 
 struct command_lease {
     loop *events;
@@ -35,16 +37,33 @@ static char *describe_holder(const json_t *record)
 {
     const char *holder = tree_string(record, "spec.holderIdentity");
     instant since = instant_parse(tree_string(record, "spec.acquireTime"));
-    if (holder == NULL || *holder == '\0')
+    if (!is_nonempty(holder))
         return NULL;
     return g_strdup_printf("%s has held " LEASE_TITLE " since %s", holder,
                            since != 0 ? instant_format(since).text : "an unknown time");
 }
 
-char *command_lease_holder(loop *events, store *server)
+/* NULL if nobody has renewed it lately. */
+static json_t *read_if_in_use(loop *events, store *server, GError **error)
 {
     store_request request = {STORE_GET, &lease_kind, SYSTEM_NAMESPACE, MANAGER_LEASE};
-    json_auto_t *record = store_call(events, server, &request, NULL);
+    json_auto_t *record = store_call(events, server, &request, error);
+    instant renewed = instant_parse(tree_string(record, "spec.renewTime"));
+    bool is_in_use = is_nonempty(tree_string(record, "spec.holderIdentity")) &&
+                     loop_now(events) < renewed + LONGEST_SILENCE;
+    return is_in_use ? g_steal_pointer(&record) : NULL;
+}
+
+bool command_lease_is_in_use(loop *events, store *server)
+{
+    g_autoptr(GError) error = NULL;
+    json_auto_t *record = read_if_in_use(events, server, &error);
+    return record != NULL || (error != NULL && !error_is(error, ERROR_NOT_FOUND));
+}
+
+char *command_lease_holder(loop *events, store *server)
+{
+    json_auto_t *record = read_if_in_use(events, server, NULL);
     return describe_holder(record);
 }
 

@@ -29,5 +29,8 @@ bool command_lease_is_held(const command_lease *self);
 void command_lease_release(command_lease *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(command_lease, command_lease_release)
 
-/* For a command that only reads: "HOLDER has held the Lease since TIME", for g_free; or NULL. */
+/* For a command that only reads. These go by this host's clock, so nothing may depend on them for
+ * its safety. The first is true as well if the Lease cannot be read. The second gives "HOLDER has
+ * held the Lease since TIME", for g_free, or NULL. */
+bool command_lease_is_in_use(loop *events, store *server);
 char *command_lease_holder(loop *events, store *server);

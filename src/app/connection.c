@@ -10,6 +10,7 @@
 #include "io/real_loop.h"
 #include "store/admitting_store.h"
 #include "store/call.h"
+#include "store/embedded/lock.h"
 #include "store/kube/kube_store.h"
 
 char *state_title(const char *path, const char *cloud)
@@ -41,6 +42,7 @@ static bool open_server(connection *self, store_location where, bool writes, GEr
 
 static bool open_file(connection *self, const char *path, GError **error)
 {
+    self->state_path = path;
     self->file = state_file_open(path, STATE_READ, error);
     if (self->file == NULL)
         return false;
@@ -97,6 +99,8 @@ static json_t *read_cluster_crd(connection *self, GError **error)
 
 bool connection_find_installation(connection *self, GError **error)
 {
+    if (self->file != NULL)
+        return true;
     json_auto_t *crd = read_cluster_crd(self, error);
     if (!crd_has_no_manager(crd))
         return crd != NULL;
@@ -117,6 +121,13 @@ bool connection_still_has_no_manager(connection *self, GError **error)
         return no_manager_check_schemas(crd, error);
     return crd != NULL &&
            fail(error, ERROR_CONFLICT, "a manager has been installed meanwhile; run this again");
+}
+
+bool connection_is_driven(const connection *self)
+{
+    if (self->file != NULL)
+        return lock_is_held(self->state_path);
+    return !self->has_no_manager || command_lease_is_in_use(self->events, self->objects);
 }
 
 void connection_announce(const connection *self, const reporter *output)

@@ -17,7 +17,7 @@ typedef struct {
     store *objects;
     const char *namespace; /* To look in; NULL for all. */
     char *title;
-    const char *kubeconfig; /* Its path, on Kubernetes. */
+    const char *kubeconfig, *state_path; /* One of them. */
 
     /* Set by connection_find_installation, for a server after `install --no-manager`. */
     bool has_no_manager;
@@ -35,6 +35,9 @@ bool connection_find_installation(connection *self, GError **error);
 
 /* For the holder of the Lease: fails if a manager has been installed since that call. */
 bool connection_still_has_no_manager(connection *self, GError **error);
+
+/* Whether some process runs the controllers on the store. A manager is taken to. */
+bool connection_is_driven(const connection *self);
 
 /* A new store on the same server, with no admission. */
 store *connection_new_store(const connection *self, bool writes, GError **error);

@@ -17,7 +17,8 @@ struct real_world {
     const char *workload_kubeconfig;
     const connection *server; /* Optional: a store with no manager. */
     GHashTable *workloads;    /* Stores from a kubeconfig file, by their Cluster's title. */
-    GHashTable *logins;       /* Of known_login, by "NAMESPACE/NAME". */
+    char *assumed_cluster;
+    GHashTable *logins; /* Of known_login, by "NAMESPACE/NAME". */
 };
 
 /* How an engine last connected to a workload cluster. */
@@ -60,6 +61,7 @@ void real_world_free(real_world *self)
     g_hash_table_unref(self->workloads);
     http_client_free(self->connector.http);
     g_hash_table_unref(self->logins);
+    g_free(self->assumed_cluster);
     g_free(self);
 }
 
@@ -196,8 +198,12 @@ static bool find_kubeconfigs(real_world *self, store *objects, GError **error)
         return use_file_for(self, self->workload_kubeconfig, wanting->pdata[0], error);
     if ((has_file ? wanting : needy)->len == 0)
         return true;
-    if (!has_file && is_store_free && needy->len == 1 && recorded_workload(needy->pdata[0]) == NULL)
+    if (!has_file && is_store_free && needy->len == 1 &&
+        recorded_workload(needy->pdata[0]) == NULL) {
+        g_free(self->assumed_cluster);
+        self->assumed_cluster = g_strdup(((const object_meta *)needy->pdata[0])->name);
         return use_file_for(self, self->server->kubeconfig, needy->pdata[0], error);
+    }
     const capi_cluster *left = has_file ? wanting->pdata[1] : needy->pdata[0];
     return fail(error, ERROR_INVALID,
                 "cannot see the Nodes of Cluster %s: %s, or apply a Secret %s-kubeconfig with a "
@@ -218,6 +224,11 @@ bool real_world_check(real_world *self, store *objects, GError **error)
             return false;
     }
     return find_kubeconfigs(self, objects, error);
+}
+
+const char *real_world_assumed_cluster(const real_world *self)
+{
+    return self->assumed_cluster;
 }
 
 static bool is_verified(const real_world *self, const json_t *tree, GError **error)

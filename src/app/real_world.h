@@ -8,6 +8,9 @@ void real_world_free(real_world *self);
 /* Refuses kinds that nobody would reconcile, and Clusters that have no kubeconfig. */
 bool real_world_check(real_world *self, store *objects, GError **error);
 
+/* The name of a new Cluster that the check has taken to be the store's own cluster, or NULL. */
+const char *real_world_assumed_cluster(const real_world *self);
+
 /* What the Clusters' controller has found, once it has run. The wrong workload cluster, the wrong
  * account and an old state are ERROR_CONFLICT. */
 bool real_world_is_verified(const real_world *self, store *objects, GError **error);

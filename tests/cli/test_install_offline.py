@@ -60,3 +60,25 @@ def test_simulated_fleet_is_not_moved(here):
     here.run("apply", "--cloud=simulated", "--yes", "-f", here.write(fleet(1)))
     assert "simulated" in here.run("move", "--to-kubeconfig", here.write([KUBECONFIG], "config"), status=1).stderr
     here.run("apply", "--yes", "-f", here.write(fleet(2)))
+
+
+def test_no_manager_needs_no_webhook(here):
+    objects = printed(here, "--no-manager")
+    assert {obj["kind"] for obj in objects} == {"CustomResourceDefinition", "Namespace"}
+    assert {"MachineDeployment", "AWSMachinePool", "AzureCluster"} <= crds(objects)
+    assert "Webhook" not in {obj["spec"].get("conversion", {}).get("strategy") for obj in objects if "spec" in obj}
+
+
+def test_rights_without_a_manager(here):
+    roles = [obj for obj in printed(here, "--no-manager", "--print-rbac", "-n", "fleet") if "rules" in obj]
+    assert {verb for role in roles if role["metadata"]["name"] == "drover-plan"
+            for rule in role["rules"] for verb in rule["verbs"]} == {"get", "list", "watch"}
+    assert {(role["metadata"]["name"], role["metadata"].get("namespace")) for role in roles
+            if any("secrets" in rule["resources"] for rule in role["rules"])} == {
+        ("drover-plan", "fleet"), ("drover-apply", "fleet"), ("drover-join-tokens", "kube-system")}
+
+
+@pytest.mark.parametrize("flags", ["--no-manager --image=a", "--no-manager --controllers=aws", "--no-manager -n a",
+                                   "--print-rbac", "--no-manager --print-rbac -n A/b"])
+def test_options_that_do_not_go_with_no_manager(here, flags):
+    here.run("install", "--print", *flags.split(), status=2)

@@ -28,7 +28,8 @@ def team():
 
 def test_commands_take_turns(team):
     apply = ["apply", "--yes", "-f", team.file(deployment(2))]
-    assert "2 machines to create" in team.run("plan", *apply[2:], user="planner")
+    plan = team.run("plan", *apply[2:], user="planner")
+    assert "2 machines to create" in plan and "Cluster lab is taken to be this same cluster" in plan
     assert {event["verb"] for event in team.requests("planner")} <= {"get", "list", "watch"}
 
     # Of two that start together one is refused, and a third waits.
@@ -63,7 +64,8 @@ def test_commands_take_turns(team):
     team.assert_whole(2, OLD)
     assert not names(team.machines()) & before and not team.api.get("Pod")["items"]
 
-    assert "2 machines to delete" in team.run("delete", *apply[1:])
+    # The Lease is kept while the question waits for its answer.
+    assert "2 machines to delete" in team.run("delete", *apply[2:], stdin_from="sleep 14; echo y")
     assert not team.api.get("Node")["items"] and not team.api.get("Secret", "default")["items"]
     assert not list(team.home.iterdir())
 
@@ -113,13 +115,29 @@ def test_edits_with_kubectl_are_checked(team):
     edit("md", "batch", "spec.replicas", 0)
     assert "1 machine to delete" in team.run("plan", *cluster_only, user="planner")
 
-    # So is a CRD of another release, which could drop fields.
+    assert "no apply is running" in team.run("rollout", "status", "md/batch", user="planner", status=1)
+
+    # The CRDs of another release could drop fields.
     team.api.patch("CustomResourceDefinition", None, "clusters.cluster.x-k8s.io",
                    nest("metadata.annotations", {"drover/no-manager": "older"}))
     assert "install --no-manager` again" in team.run(*apply, status=1)
     team.run("install", "--no-manager", user="lab")
     team.run(*apply)
     team.assert_whole(1, OLD)
+
+    # An edit that would end a machine stops the apply whose plan did not show that.
+    [kept] = team.machines()
+    growing = team.start("apply", "-f", team.file(deployment(2)))
+    team.await_machines(2)
+    edit("md", "batch", "spec.replicas", 0)
+    assert "the plan showed 0 of the machines" in team.finish(growing, 1)
+    assert not deleting(team.api.get("Machine", "default", name_of(kept)))
+
+    # The serial tells objects that were restored from a backup.
+    [serial] = [lease for lease in team.api.get("Lease", "kube-system")["items"] if "drover" in name_of(lease)]
+    team.api.patch("Lease", "kube-system", name_of(serial), nest("spec.leaseTransitions", 1000))
+    assert "StateOutdated" in team.run("plan", *apply[1:], user="planner", status=1)
+    assert "StateOutdated" in team.run(*apply, "--yes", status=1)
 
 
 def test_killed_runners_lose_and_double_nothing(team):

@@ -16,7 +16,6 @@
 #include "cli/show/progress.h"
 #include "cli/show/terminal.h"
 #include "store/call.h"
-#include "store/embedded/lock.h"
 
 static int to_revision;
 static char **secret_paths;
@@ -379,7 +378,7 @@ static bool resume_rollout(rollout_target *self, GError **error)
 /* A state file is a snapshot, so it is opened anew for each look. */
 static bool look_again(const rollout_target *first, progress *shown, bool *is_busy, GError **error)
 {
-    bool is_driven = first->source->file == NULL || lock_is_held(flags_state_path());
+    bool is_driven = connection_is_driven(first->source);
     g_autoptr(arena) memory = arena_new();
     g_autoptr(connection) fresh =
         first->source->file != NULL ? connection_open(flags_store(), false, error) : NULL;
@@ -395,6 +394,8 @@ static bool look_again(const rollout_target *first, progress *shown, bool *is_bu
 
 static bool await_rollout(rollout_target *self, GError **error)
 {
+    if (!connection_find_installation(self->source, error))
+        return false;
     g_autoptr(progress) shown = progress_new();
     GTimeSpan began = g_get_monotonic_time();
     bool is_sound = true;

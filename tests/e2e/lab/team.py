@@ -41,10 +41,13 @@ class Team:
         """Always the same path, outside the folder that commands run in."""
         return self.lab.plane.write("fleet.yaml", text)
 
-    def start(self, *arguments, user="applier", port=None):
+    def start(self, *arguments, user="applier", port=None, stdin_from=None):
+        """`stdin_from` is a shell command."""
         store = ["--kubeconfig", self.lab.plane.kubeconfig_file(user, port)] if user else []
         folder = {"HOME": str(self.home), "TMPDIR": str(self.home)}
         argv = ["env", "-C", self.home, os.path.abspath(drover_binary()), *arguments, *store]
+        if stdin_from:
+            argv = ["bash", "-c", f'exec "$@" < <({stdin_from})', "-", *argv]
         return self.lab.plane.spawn(f"command-{next(self.serial)}", argv, {**self.cloud, **folder})
 
     def finish(self, command, status=0):
