@@ -220,3 +220,17 @@ def test_a_backup_has_what_is_only_in_the_log(here, is_killed):
     here.apply("fleet.yaml")
     assert here.machines() == machines and sql(here, "PRAGMA journal_mode") == [("wal",)]
     assert_whole(here, "v1.33.0", 4)
+
+
+def test_a_second_writer_can_wait(here):
+    apply = ["apply", "--cloud", "simulated", "--yes", "-f"]
+    watcher = here.start(*apply, here.write(fleet()), "--watch")
+    try:
+        assert any("until interrupted" in line for line in watcher.stderr)
+        second = here.start(*apply, here.write(fleet(replicas=5), "more.yaml"), "--wait")
+        assert any("Waiting for the command" in line for line in second.stderr)
+    finally:
+        watcher.terminate()
+        watcher.communicate()
+    second.communicate()
+    assert second.returncode == 0 and len(here.machines()) == 5
