@@ -146,11 +146,26 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-state-se
 subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply}
 ---
-# Only for a fleet with a KubeadmConfig, whose join tokens are Secrets in kube-system. That is nearly
-# an administrator's right, so it has a group of its own.
+# Only for a fleet with a KubeadmConfig, whose join tokens are Secrets in kube-system. Those rights
+# reach every Secret there, so they have groups of their own.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: drover-join-tokens, namespace: kube-system}
+metadata: {name: drover-plan-tokens, namespace: kube-system}
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: drover-plan-tokens, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-plan-tokens}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-plan-tokens}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: drover-apply-tokens, namespace: kube-system}
 rules:
 - apiGroups: [""]
   resources: [secrets]
@@ -158,7 +173,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: drover-join-tokens, namespace: kube-system}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-join-tokens}
+metadata: {name: drover-apply-tokens, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-apply-tokens}
 subjects:
-- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-join-tokens}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply-tokens}

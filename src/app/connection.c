@@ -34,6 +34,7 @@ static bool open_server(connection *self, store_location where, bool writes, GEr
     if (self->namespace == NULL && !where.all_namespaces)
         self->namespace = config->namespace != NULL ? config->namespace : "default";
     self->title = g_strdup_printf("API server %s (context %s)", config->server, config->context);
+    self->address = g_strdup(config->server);
     self->kubeconfig = where.kubeconfig;
     self->http = real_http_new(self->events);
     self->objects = kube_store_new(self->events, self->http, config, (kube_options){!writes});
@@ -71,6 +72,7 @@ void connection_close(connection *self)
     http_client_free(self->http);
     loop_free(self->events);
     g_free(self->title);
+    g_free(self->address);
     g_free(self->identity);
     g_free(self);
 }

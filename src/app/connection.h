@@ -17,6 +17,7 @@ typedef struct {
     store *objects;
     const char *namespace; /* To look in; NULL for all. */
     char *title;
+    char *address;                       /* A server's URL. */
     const char *kubeconfig, *state_path; /* One of them. */
 
     /* Set by connection_find_installation, for a server after `install --no-manager`. */

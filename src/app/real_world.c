@@ -72,6 +72,16 @@ static store *workload_for(void *data, const char *namespace, const char *cluste
     return g_hash_table_lookup(self->workloads, title);
 }
 
+/* Where a login leads to the store's own server, the user's kubeconfig is known to work. */
+static store *sign_in(real_world *self, const char *text, const token_source *tokens,
+                      GError **error)
+{
+    g_autoptr(kubeconfig) given = self->server != NULL ? kubeconfig_parse(text, NULL) : NULL;
+    if (given != NULL && g_ascii_strcasecmp(given->server, self->server->address) == 0)
+        return connection_new_store(self->server, !self->connector.options.read_only, error);
+    return kube_connect(&self->connector, text, tokens, error);
+}
+
 static store *connect_to(void *data, const char *cluster, const char *text,
                          const token_source *tokens, GError **error)
 {
@@ -83,7 +93,7 @@ static store *connect_to(void *data, const char *cluster, const char *text,
         login->tokens.request = tree_copy(tokens->request);
     }
     g_hash_table_insert(self->logins, g_strdup(cluster), login);
-    return kube_connect(&self->connector, text, tokens, error);
+    return sign_in(self, text, tokens, error);
 }
 
 char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
@@ -96,9 +106,8 @@ char *real_world_server_version(real_world *self, const char *namespace, const c
     const known_login *login = g_hash_table_lookup(self->logins, key);
     if (login == NULL)
         return fail_null(error, ERROR_NOT_FOUND, "drover has found no way to sign in to it");
-    g_autoptr(store) connected =
-        kube_connect(&self->connector, login->kubeconfig,
-                     login->tokens.fetch != NULL ? &login->tokens : NULL, error);
+    g_autoptr(store) connected = sign_in(
+        self, login->kubeconfig, login->tokens.fetch != NULL ? &login->tokens : NULL, error);
     return connected != NULL ? kube_store_server_version(connected, error) : NULL;
 }
 

@@ -75,7 +75,8 @@ def test_rights_without_a_manager(here):
             for rule in role["rules"] for verb in rule["verbs"]} == {"get", "list", "watch"}
     assert {(role["metadata"]["name"], role["metadata"].get("namespace")) for role in roles
             if any("secrets" in rule["resources"] for rule in role["rules"])} == {
-        ("drover-plan", "fleet"), ("drover-apply", "fleet"), ("drover-join-tokens", "kube-system")}
+        ("drover-plan", "fleet"), ("drover-apply", "fleet"),
+        ("drover-plan-tokens", "kube-system"), ("drover-apply-tokens", "kube-system")}
 
 
 @pytest.mark.parametrize("flags", ["--no-manager --image=a", "--no-manager --controllers=aws", "--no-manager -n a",

@@ -249,6 +249,35 @@ def test_from_a_file_to_the_cluster_to_a_manager(team):
     team.lab.manager.stop_cleanly()
 
 
+def with_kubeadm(objects):
+    """The pool's bootstrap Secret gives way to a KubeadmConfig."""
+    group, token = "bootstrap.cluster.x-k8s.io", {"apiServerEndpoint": "a:6443", "caCertHashes": ["sha256:" + "0" * 64]}
+    [pool] = [obj for obj in objects if obj["kind"] == "MachinePool"]
+    pool["spec"]["template"]["spec"]["bootstrap"] = {
+        "configRef": {"apiGroup": group, "kind": "KubeadmConfig", "name": "join"}}
+    return [*(obj for obj in objects if obj["kind"] != "Secret"),
+            {"apiVersion": f"{group}/v1beta2", "kind": "KubeadmConfig", "metadata": {"name": "join"},
+             **nest("spec.joinConfiguration.discovery.bootstrapToken", token)}]
+
+
+def test_the_printed_rights_suffice_for_other_kinds(team):
+    """The lab's API server takes no token of a cloud, so AKS and EKS are reached with the store's kubeconfig."""
+    for example in "aks-pool", "eks-node-group", "azure-deployment", "azure-scale-set":
+        objects = list(yaml.safe_load_all((EXAMPLES / f"{example}.yaml").read_text()))
+        prefix = "kubeadm-" if example == "azure-scale-set" else ""
+        objects = with_kubeadm(objects) if prefix else objects
+        files = ["-f", team.file(yaml.safe_dump_all(objects))]
+        assert "to create" in team.run("plan", *files, user=f"{prefix}planner")
+        team.run("apply", *files, user=f"{prefix}applier")
+        assert team.api.get("Node")["items"]
+        assert "Plan: no changes" in team.run("plan", *files, user=f"{prefix}planner")
+
+        team.file(yaml.safe_dump_all(obj for obj in objects if not obj["kind"].endswith(("Pool", "Deployment"))))
+        team.run("apply", "--prune", "--yes", *files, user=f"{prefix}applier")
+        assert not team.api.get("Node")["items"]
+        team.run("delete", "--yes", *files, user=f"{prefix}applier")
+
+
 GH = """#!/bin/sh
 case "$1 $2 $3 $4" in
 "pr comment 7 --body-file") cat "$5" ;;

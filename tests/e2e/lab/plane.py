@@ -18,7 +18,8 @@ from .api import Api, succeeds, wait
 SERVICE_ACCOUNT = "system:serviceaccount:drover-system:drover"
 MANAGER_USERS = ["manager", "manager-workload", SERVICE_ACCOUNT]
 # The users who are not administrators.
-GROUPS = {SERVICE_ACCOUNT: "accounts", "planner": "drover-plan", "applier": "drover-apply", "colleague": "drover-apply"}
+GROUPS = {SERVICE_ACCOUNT: "accounts", "planner": "drover-plan", "applier": "drover-apply", "colleague": "drover-apply",
+          "kubeadm-planner": "drover-plan,drover-plan-tokens", "kubeadm-applier": "drover-apply,drover-apply-tokens"}
 AUDITED_USERS = sorted({*MANAGER_USERS, *GROUPS})
 USERS = ["lab", "kube-controller-manager", *AUDITED_USERS]
 _ports_given = set()
@@ -138,7 +139,7 @@ class Plane:
             f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
             f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}"])
-        tokens = "".join(f"{token},{user},{user},{GROUPS.get(user, 'system:masters')}\n"
+        tokens = "".join(f'{token},{user},{user},"{GROUPS.get(user, "system:masters")}"\n'
                          for user, token in self.tokens.items())
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
                   "rules": [{"level": "Metadata", "users": AUDITED_USERS}]}

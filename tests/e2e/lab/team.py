@@ -12,6 +12,7 @@ from .api import dig, wait
 from .fleet import condition, deleting, name_of, names
 from .managers import drover_binary
 from .marks import MARK
+from .plane import GROUPS
 from .simulator import EXAMPLES, simulator
 
 
@@ -101,7 +102,7 @@ class Team:
 
     def assert_rights_sufficed(self):
         assert not {(event["user"]["username"], event["verb"], event["requestURI"])
-                    for event in self.requests("planner", "applier", "colleague")
+                    for event in self.requests(*GROUPS)
                     if dig(event, "responseStatus.code") == 403}
 
 
