@@ -37,6 +37,7 @@ static void entry_free(void *pointer)
 {
     manifest *gone = pointer;
     json_decref(gone->written);
+    json_decref(gone->unreconciled);
     json_decref(gone->object);
     faults_clear(&gone->faults);
     g_free(gone);

@@ -4,6 +4,7 @@
 #include "api/empty_values.h"
 #include "api/examine.h"
 #include "api/kubernetes/kinds.h"
+#include "api/references.h"
 #include "base/suggest.h"
 #include "schema/schema.h"
 
@@ -146,6 +147,10 @@ void manifest_examine(manifest *m, json_t *tree, const manifest_options *options
     if (rules != NULL)
         examine(rules, version, g_str_equal(version->name, m->kind->version),
                 &(review){tree, NULL, options->context, &m->faults, notes});
+    if (options->purpose == MANIFESTS_TO_VALIDATE && faults_errors(&m->faults) == 0) {
+        m->unreconciled = json_object();
+        references_add_unreconciled(m->unreconciled, tree);
+    }
     if (options->purpose != MANIFESTS_TO_VALIDATE || is_surveyed(m->kind))
         m->object = json_incref(tree);
 

@@ -16,3 +16,12 @@ typedef struct {
 
 /* Of an object of any kind. The names are borrowed from it. */
 provider_references references_of(const json_t *object);
+
+/* Whether drover has no controller for the machines, the pool or the bootstrap config. */
+bool reference_is_unreconciled(provider_reference reference);
+
+/* Adds the names of such kinds that the object needs to the keys of `kinds`. */
+void references_add_unreconciled(json_t *kinds, const json_t *object);
+
+/* A sentence that names them, for g_free; NULL if there are none. */
+char *describe_unreconciled(const json_t *kinds);

@@ -128,7 +128,7 @@ static bool check_served(loop *events, store *objects, const api_kind *kind, GEr
         provider_references found = references_of(object);
         for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
             const api_kind *served = found.items[i].served;
-            if (served == NULL || controller_for(served) != NULL)
+            if (!reference_is_unreconciled(found.items[i]))
                 continue;
             return fail(error, ERROR_INVALID,
                         "%s %s needs a controller for %s, and without a manager nobody would "

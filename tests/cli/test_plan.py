@@ -64,14 +64,23 @@ def test_fail_on(here, edited, on_change, on_replace):
 
 def test_fragments_are_enough(here):
     plan = here.plan(fleet(version="v1.34.0")[3:], "--from", here.write(fleet()[3:], "older.yaml"))
-    assert plan["summary"] == summary(replace=3) and len(plan["notes"]) == 3
+    assert plan["summary"] == summary(replace=3) and sum("taken to exist" in note for note in plan["notes"]) == 3
+
+
+def test_a_kind_that_only_the_simulation_serves_is_named(here):
+    other, own = EXAMPLES / "deployment.yaml", EXAMPLES / "azure-deployment.yaml"
+    for command in (["validate", "--strict"], ["plan", "--cloud=simulated", "-f"],
+                    ["apply", "--cloud=simulated", "--yes", "-f"]):
+        assert "no controller" not in here.run(*command, own).stdout
+        assert "drover has no controller for DockerMachine." in here.run(*command, other).stdout
+    assert '"DockerMachine"' in here.run("validate", "-o", "json", other).stdout.split('"unreconciled"')[1]
 
 
 def test_markdown(here):
     older = here.write(fleet(), "older.yaml")
     text = here.run("plan", "-f", here.write(fleet(version="v1.34.0")), "--from", older, "-o", "markdown").stdout
     assert "| `MachineDeployment default/web` | 0 | 3 | 0 | 0 | 4 | 3 | `spec.template.spec.version` |" in text
-    assert "v1.33.0 → v1.34.0" in text and "WARNING" not in text
+    assert "v1.33.0 → v1.34.0" in text and text.count("\n> - ") == 1 and "> - `drover has no controller" in text
 
 
 def test_markdown_shows_warnings_unfolded_and_users_text_as_text(here):

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
+#include "api/references.h"
 #include "app/plan/internal.h"
 
 enum {
@@ -149,6 +150,19 @@ static void note_token(const planner *self, const group_record *group)
     json_array_append_new(self->plan->notes, json_string(note->str));
 }
 
+/* On an API server, other providers' controllers can be expected. */
+static void note_unreconciled(change_plan *plan, const change *planned)
+{
+    json_auto_t *kinds = json_object();
+    array_each(const step, each, planned->steps) {
+        if (each->type == STEP_APPLY && plan->basis != PLAN_FROM_SERVER)
+            references_add_unreconciled(kinds, each->body);
+    }
+    g_autofree char *note = describe_unreconciled(kinds);
+    if (note != NULL)
+        json_array_append_new(plan->notes, json_string(note));
+}
+
 /* What a refresh leaves uncounted, such as another provider's pool or a group whose cloud is out of
  * reach, is counted from the objects alone. */
 static bool fill_plan(change_plan *plan, session *copy, change *planned, GError **error)
@@ -175,6 +189,7 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
         return false;
     each_record(group, &self) finish_group(&self, group);
     each_record(group, &self) note_token(&self, group);
+    note_unreconciled(plan, planned);
     plan->problem = describe_problems(&self);
     return plan->basis != PLAN_REFRESHED || planned->skips_preflight || run_preflight(&self, error);
 }

@@ -43,6 +43,7 @@ static bool show_plan(const struct scene *scene, change *wanted, GError **error)
         earlier != NULL ? plan_from_files(earlier, wanted, false, error) : NULL;
     if (plan == NULL)
         return false;
+    json_array_clear(plan->notes); /* The demo says itself that its provider is simulated. */
     plan_print(plan, false, stdout);
     putchar('\n');
     return fflush(stdout) == 0;

@@ -1,6 +1,7 @@
 #include "cli/show/report.h"
 
 #include "api/meta.h"
+#include "api/references.h"
 #include "base/log.h"
 #include "cli/show/terminal.h"
 
@@ -36,13 +37,25 @@ report_counts report_count(const manifest_set *set)
     return counts;
 }
 
+static json_t *unreconciled_in(const manifest_set *set)
+{
+    json_t *kinds = json_object();
+    for (size_t i = 0; i < manifests_count(set); i++)
+        json_object_update(kinds, manifests_get(set, i)->unreconciled);
+    return kinds;
+}
+
 void report_text(const manifest_set *set)
 {
     g_autofree char *lines = manifests_report(set, true);
     report_counts n = report_count(set);
-    printf("%s%d valid, %d invalid, %d skipped; %d error%s, %d warning%s\n", lines, n.valid,
-           n.invalid, n.skipped, n.errors, plural_ending(n.errors), n.warnings,
-           plural_ending(n.warnings));
+    json_auto_t *kinds = unreconciled_in(set);
+    g_autofree char *note = describe_unreconciled(kinds);
+    (void)fputs(lines, stdout);
+    if (note != NULL)
+        say_line(stdout, TONE_PLAIN, "note: %s", note);
+    printf("%d valid, %d invalid, %d skipped; %d error%s, %d warning%s\n", n.valid, n.invalid,
+           n.skipped, n.errors, plural_ending(n.errors), n.warnings, plural_ending(n.warnings));
 }
 
 static json_t *each_fault(const manifest_set *set,
@@ -70,9 +83,11 @@ static json_t *json_fault(const manifest *m, const fault *found)
 void report_json(const manifest_set *set)
 {
     report_counts n = report_count(set);
-    json_auto_t *report = json_pack("{s{si si si si si} so}", "summary", "valid", n.valid,
-                                    "invalid", n.invalid, "skipped", n.skipped, "errors", n.errors,
-                                    "warnings", n.warnings, "faults", each_fault(set, json_fault));
+    json_auto_t *kinds = unreconciled_in(set);
+    json_auto_t *report =
+        json_pack("{s{si si si si si} so so}", "summary", "valid", n.valid, "invalid", n.invalid,
+                  "skipped", n.skipped, "errors", n.errors, "warnings", n.warnings, "faults",
+                  each_fault(set, json_fault), "unreconciled", tree_sorted_keys(kinds));
     print_json(report);
 }
 
