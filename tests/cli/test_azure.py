@@ -96,6 +96,33 @@ def test_a_mounted_cloud_config_without_credentials_is_pointed_out(here):
     assert "CloudConfigWithoutCredentials" not in here.apply(objects).stdout
 
 
+def test_deployment_from_plan_to_deletion(here):
+    path = EXAMPLES / "azure-deployment.yaml"
+    assert "+12 vCPUs, +48 GiB" in here.run("plan", "--cloud=simulated", "-f", path).stdout
+    here.apply(path)
+    assert sorted(machine["spec"]["failureDomain"] for machine in here.get("machines")) == ["1", "2", "3"]
+    larger = path.read_text().replace("cranes-1", "cranes-2").replace("D4ds", "D8ds")
+    (here.folder / "larger.yaml").write_text(larger)
+    assert "12 → 24 vCPUs" in here.apply("larger.yaml").stdout
+    assert [machine["spec"]["vmSize"] for machine in here.get("azuremachines")] == ["Standard_D8ds_v5"] * 3
+    here.run("delete", "-f", "larger.yaml", "--yes")
+    assert here.get("azuremachines") == []
+
+
+def test_a_patched_surge_and_system_are_planned(here):
+    objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
+    objects["MachinePool"]["spec"]["replicas"] = 6
+    here.apply(list(objects.values()))
+    objects["AzureManagedMachinePool"]["spec"]["asoManagedClustersAgentPoolPatches"] = [
+        '{"spec": {"osSKU": "AzureLinux", "upgradeSettings": {"maxSurge": "50%"}}}']
+    for flags in [], ["--no-refresh"]:
+        [group] = here.plan(list(objects.values()), *flags)["groups"]
+        assert (group["replace"], group["peakMachines"]) == (6, 9)
+    here.apply(list(objects.values()))
+    for flags in [], ["--no-refresh"]:
+        assert here.plan(list(objects.values()), *flags)["groups"] == []
+
+
 def test_reference_into_the_experimental_group(here):
     objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
     old = {"apiVersion": f"exp.{INFRA}/v1alpha3", "kind": "AzureManagedMachinePool"}

@@ -3,7 +3,8 @@ import pytest
 
 from workspace import EXAMPLES
 
-GROUPS = [("aws-pool.yaml", "mp/frontend"), ("azure-scale-set.yaml", "mp/batch"), ("aws-deployment.yaml", None)]
+GROUPS = [("aws-pool.yaml", "mp/frontend"), ("azure-scale-set.yaml", "mp/batch"), ("aws-deployment.yaml", None),
+          ("azure-deployment.yaml", None)]
 each_group = pytest.mark.parametrize("example, group", GROUPS, ids=[example for example, _ in GROUPS])
 
 
@@ -58,5 +59,13 @@ def test_a_paused_group_scales_and_replaces_nothing(here, example, group):
 def test_a_managed_pool_has_no_revisions(here):
     here.apply(EXAMPLES / "aks-pool.yaml")
     group = "mp/" + here.get("mp")[0]["metadata"]["name"]
-    for action in ("history", "undo", "restart"):
+    for action in ("history", "undo"):
         assert "has no revisions" in here.run("rollout", action, group, status=1).stderr
+
+
+def test_restarting_an_aks_pool_with_the_newest_image_replaces_nothing(here):
+    here.apply(EXAMPLES / "aks-pool.yaml")
+    [before] = here.get("ammp")
+    assert "to replace" not in here.run("rollout", "restart", "mp/render", "--yes").stdout
+    [after] = here.get("ammp")
+    assert "drover/last-restart" in after["metadata"]["annotations"] and after["spec"] == before["spec"]

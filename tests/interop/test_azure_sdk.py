@@ -11,6 +11,7 @@ from azure.mgmt.authorization import AuthorizationManagementClient
 from azure.mgmt.compute import ComputeManagementClient
 from azure.mgmt.containerservice import ContainerServiceClient
 from azure.mgmt.network import NetworkManagementClient
+from azure.mgmt.network import NetworkManagementClient
 
 GROUP = "Shop"
 
@@ -29,6 +30,7 @@ class Azure:
         self.aks = ContainerServiceClient(NoLogin(), "sub", **settings)
         self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
         self.authorization = AuthorizationManagementClient(NoLogin(), "sub", **settings)
+        self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
         self.sets, self.instances = self.compute.virtual_machine_scale_sets, self.compute.virtual_machine_scale_set_vms
         self.misbehave()
 
@@ -96,6 +98,80 @@ def test_flexible_set(azure):
         machines.get(GROUP, first.name)
 
 
+def create_machine(azure, network, option, **more):
+    return azure.compute.virtual_machines.begin_create_or_update(GROUP, "db", {
+        "location": "westeurope", "hardware_profile": {"vm_size": "Standard_D2s_v3"}, "network_profile": network,
+        "os_profile": {"computer_name": "db", "admin_username": "capi", "admin_password": "Hush-0451",
+                       "custom_data": "am9pbg=="},
+        "storage_profile": {"image_reference": {"id": "/images/one"},
+                            "os_disk": {"name": "db_OSDisk", "create_option": "FromImage", "delete_option": option}},
+        **more}).result()
+
+
+def name_in(link):
+    return link.id.rsplit("/", 1)[1]
+
+
+OWN_INTERFACE = {"network_api_version": "2020-11-01", "network_interface_configurations": [{
+    "name": "db-nic", "delete_option": "Delete", "ip_configurations": [{
+        "name": "ip", "subnet": {"id": "/subnet"},
+        "public_ip_address_configuration": {"name": "pip-db", "delete_option": "Delete"}}]}]}
+
+
+def test_machine_that_takes_its_parts_along(azure):
+    machines = azure.compute.virtual_machines
+    made = create_machine(azure, OWN_INTERFACE, "Delete", zones=["2"], identity={"type": "SystemAssigned"})
+    assert made.provisioning_state == "Succeeded" and made.identity.principal_id and not made.os_profile.custom_data
+    interface = azure.network.network_interfaces.get(GROUP, name_in(made.network_profile.network_interfaces[0]))
+    address = name_in(interface.ip_configurations[0].public_ip_address)
+    assert interface.ip_configurations[0].private_ip_address and interface.virtual_machine.id == made.id
+    assert azure.network.public_ip_addresses.get(GROUP, address).ip_address
+
+    assert machines.begin_update(GROUP, "db", {"tags": {"team": "shop"}}).result().tags == {"team": "shop"}
+    extension = azure.compute.virtual_machine_extensions.begin_create_or_update(GROUP, "db", "Watch", {
+        "location": "westeurope", "publisher": "p", "protected_settings": {"key": "hush"}}).result()
+    assert (extension.provisioning_state, extension.protected_settings) == ("Succeeded", None)
+    seen = machines.get(GROUP, "db", expand="instanceView")
+    assert power_of(seen.instance_view) == "PowerState/running" and [each.name for each in seen.resources] == ["Watch"]
+    assert [(each.name, each.zones) for each in machines.list(GROUP)] == [("db", ["2"])]
+
+    machines.begin_delete(GROUP, "db", force_deletion=True).result()
+    for client, name in ((machines, "db"), (azure.compute.disks, "db_OSDisk"),
+                         (azure.network.network_interfaces, interface.name),
+                         (azure.network.public_ip_addresses, address)):
+        with pytest.raises(ResourceNotFoundError):
+            client.get(GROUP, name)
+
+
+def test_machine_that_leaves_its_parts(azure):
+    here = {"location": "westeurope"}
+    addresses, interfaces = azure.network.public_ip_addresses, azure.network.network_interfaces
+    sets = azure.compute.availability_sets
+    address = addresses.begin_create_or_update(GROUP, "pip-db", here).result()
+    interface = interfaces.begin_create_or_update(GROUP, "db-nic", {
+        **here, "ip_configurations": [{"name": "ip", "public_ip_address": {"id": address.id}}]}).result()
+    racks = sets.create_or_update(GROUP, "racks", {**here, "platform_fault_domain_count": 2})
+    create_machine(azure, {"network_interfaces": [{"id": interface.id}]}, None, availability_set={"id": racks.id})
+    assert len(sets.get(GROUP, "racks").virtual_machines) == 1
+    parts = (azure.compute.disks, "db_OSDisk"), (interfaces, "db-nic"), (addresses, "pip-db")
+    for client, name in parts:
+        with pytest.raises(HttpResponseError, match="in use"):
+            client.begin_delete(GROUP, name).result()
+
+    azure.compute.virtual_machines.begin_delete(GROUP, "db").result()
+    for client, name in parts:
+        assert client.get(GROUP, name).name == name
+        client.begin_delete(GROUP, name).result()
+    sets.delete(GROUP, "racks")
+
+
+def test_machine_that_finds_no_room(azure):
+    azure.misbehave(noCapacity=True)
+    with pytest.raises(HttpResponseError, match="AllocationFailed"):
+        create_machine(azure, OWN_INTERFACE, "Delete")
+    assert azure.compute.virtual_machines.get(GROUP, "db").provisioning_state == "Failed"
+
+
 def test_faults(azure):
     azure.create_set(3)
     azure.misbehave(pageSize=2, throttled=1, retryAfterSeconds=1)
@@ -118,6 +194,11 @@ def test_agent_pool(azure):
     pool.orchestrator_version = "1.34.0"
     assert pools.begin_create_or_update(*where, pool).result().current_orchestrator_version == "1.34.0"
     assert pools.get_upgrade_profile(*where).kubernetes_version == "1.34.0"
+    azure.misbehave(nodeImageReleases=1)
+    latest = pools.get_upgrade_profile(*where).latest_node_image_version
+    assert pools.get(*where).node_image_version != latest
+    pools.begin_upgrade_node_image_version(*where).wait()
+    assert (pools.get(*where).node_image_version, pools.get(*where).provisioning_state) == (latest, "Succeeded")
     assert [each.name for each in pools.list(GROUP, "shop")] == ["web"]
     pools.begin_delete(*where).result()
     with pytest.raises(ResourceNotFoundError):

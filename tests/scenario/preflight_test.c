@@ -533,6 +533,36 @@ static void test_set(const void *row)
     run_azure_case(azure, row);
 }
 
+#define VMS "Microsoft.Compute/virtualMachines"
+#define TO_TEMPLATE(name) DEPLOYMENT("template: {spec: {infrastructureRef: {name: " name "}}}")
+
+static const azure_case vm_cases[] = {
+    {"surge-fits", TO_TEMPLATE("larger"), {.vcpu_quota = 14}, "passed*"},
+    {"surge", TO_TEMPLATE("larger"), {.vcpu_quota = 13}, "failed quota*"},
+    {"image",
+     TO_TEMPLATE("no-image"),
+     {0},
+     "failed image: AzureMachineTemplate default/no-image: spec.template.spec.image: *"},
+    {"subnet", TO_TEMPLATE("no-subnet"), {0}, "failed subnets: *missing does not exist"},
+    {"permission",
+     DEPLOYMENT("replicas: 4"),
+     {.lacked_action = VMS "/write"},
+     "failed permissions: *lack " VMS "/write on *"},
+    {"addresses", DEPLOYMENT("replicas: 12"), {.subnet_prefix_length = 28}, "failed addresses*"},
+    {"scale-down", DEPLOYMENT("replicas: 2"), {.vcpu_quota = 1}, "passed*"},
+};
+
+static void test_vms(const void *row)
+{
+    g_autoptr(azure_fixture) azure = azure_fixture_new(1, false);
+    azure_add_deployment(azure, 3, "");
+    azure_add_template(azure, "larger", "vmSize: Standard_D4s_v3");
+    azure_add_template(azure, "no-image",
+                       "image: {computeGallery: {gallery: g, name: missing, version: 1.0.0}}");
+    azure_add_template(azure, "no-subnet", "subnetName: missing");
+    run_azure_case(azure, row);
+}
+
 static void test_aks(const void *row)
 {
     g_autoptr(azure_fixture) azure = azure_fixture_new(1, true);
@@ -582,6 +612,7 @@ int main(int argc, char **argv)
     g_test_add_func("/aws/new-pool", test_new_pool);
     g_test_add_func("/calls/aws", test_calls_are_batched);
     add_cases("/azure/set/", set_cases, test_set);
+    add_cases("/azure/vm/", vm_cases, test_vms);
     add_cases("/azure/aks/", aks_cases, test_aks);
     g_test_add_func("/calls/azure", test_reads_are_shared);
     return g_test_run();

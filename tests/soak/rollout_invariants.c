@@ -217,6 +217,8 @@ void rollout_check_at_rest(rollout_record *self)
                     !scenario_has(self->about, HAS_PACING),
                 "at rest, %s is of revision %d and not %d, or from before the restart",
                 each->provider_id, each->revision, self->target);
+        require(!each->is_running || each->launched >= self->restarted,
+                "at rest, %s is from before the restart", each->provider_id);
         each->is_disrupted = false;
     }
     if (self->policies.spread)

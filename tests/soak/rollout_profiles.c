@@ -106,7 +106,7 @@ void run_policies(trial *t)
 {
     build_group(t, draw_policies(t));
     fixture_run_for(t->f, MINUTES(draw(t, 30)));
-    if (one_in(t, 6) && scenario_has(t->about, HAS_PACING))
+    if (one_in(t, 6) && (scenario_has(t->about, HAS_PACING) || t->about->release_image != NULL))
         restart_rollout(t);
     else
         revise(t, t->newest_revision += 2, false); /* An even revision is an upgrade for AKS too. */

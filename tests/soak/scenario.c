@@ -268,6 +268,7 @@ static void upset_azure(void *setup, GRand *random)
 {
     sim_azure_faults *odds = ((azure_fixture *)setup)->faults;
     bool is_swapped = odds->other_account;
+    int releases = odds->node_image_releases;
     *odds = (sim_azure_faults){0};
     if (random != NULL)
         *odds = (sim_azure_faults){.failures = g_rand_int_range(random, 0, 2),
@@ -276,6 +277,12 @@ static void upset_azure(void *setup, GRand *random)
                                    .retry_after_seconds = 5,
                                    .page_size = g_rand_int_range(random, 0, 3)};
     odds->other_account = is_swapped;
+    odds->node_image_releases = releases;
+}
+
+static void release_aks_image(void *setup)
+{
+    ((azure_fixture *)setup)->faults->node_image_releases++;
 }
 
 static void reclaim_vm(void *setup, const char *provider_id)
@@ -390,6 +397,7 @@ const scenario scenarios[] = {
         .create = create_aks,
         .free = free_azure,
         .revise = revise_aks,
+        .release_image = release_aks_image,
         .revision_pattern = "^v?1\\.33\\.1(\\d\\d)",
         .upset_cloud = upset_azure,
         .add_identity = add_azure_identity,

@@ -45,6 +45,9 @@ typedef struct {
     /* For a managed pool that drover drains: only in an upgrade may a Node end with Pods on it. */
     bool (*is_upgrading)(fixture *f);
 
+    /* Has its cloud publish a node image, to which a restart of a managed pool moves. */
+    void (*release_image)(void *setup);
+
     /* Sets the faults of its cloud, drawn from `random`, or with NULL none. */
     void (*upset_cloud)(void *setup, GRand *random);
     void (*reclaim)(void *setup, const char *provider_id);

@@ -119,6 +119,8 @@ void set_paused(trial *t, bool is_paused)
 void restart_rollout(trial *t)
 {
     narrate(t, "rollout restart");
+    if (t->about->release_image != NULL)
+        t->about->release_image(t->setup);
     rollout_note_restart(&t->checker.rollout);
     time_text now = instant_format(fixture_now(t->f));
     if (t->about->cloud_pool == NULL)

@@ -148,6 +148,8 @@ static bool authorize(sim_call *call)
 {
     const char *method = call->request->method;
     const char *verb = *method == 'G' ? "read" : *method == 'D' ? "delete" : "write";
+    if (g_str_equal(method, "POST"))
+        verb = "action";
     if (!tree_is(call->request->headers, "authorization", "Bearer simulated"))
         return true; /* Another writer, which may do anything. */
     return needs(call, call->path, verb, "AuthorizationFailed") &&

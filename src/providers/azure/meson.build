@@ -1,4 +1,5 @@
 sources += files(
+  'api/agent_pool_patches.c',
   'api/cloud_config.c',
   'api/cluster.c',
   'api/future.c',

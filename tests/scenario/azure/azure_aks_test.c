@@ -172,9 +172,9 @@ static void test_window(void)
 
 static void test_policies_are_refused(void)
 {
-    static const char *const policies[] = {
-        "canary: 1h",     "max-machine-age: 24h",        "auto-rollback: 'true'",
-        "spread: 'true'", "revision-history-limit: '2'", "restarted-at: '2030-01-07T00:00:00Z'"};
+    static const char *const policies[] = {"canary: 1h", "max-machine-age: 24h",
+                                           "auto-rollback: 'true'", "spread: 'true'",
+                                           "revision-history-limit: '2'"};
     g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
         g_autofree char *pool = g_strdup_printf(
@@ -511,6 +511,135 @@ static void test_write_without_effect(void)
     assert_mentions(azure_condition_message(a, "ammp/web", "Ready"), "does not show");
 }
 
+/* Restarts and patches */
+
+#define PATCHES(...) "asoManagedClustersAgentPoolPatches: ['" __VA_ARGS__ "']"
+#define AZURE_LINUX PATCHES("{\"spec\": {\"osSKU\": \"AzureLinux\"}}")
+#define PAUSED(value) "metadata: {annotations: {drover/rollout-paused: " value "}}"
+
+static void restart(azure_fixture *a)
+{
+    fixture_patch(a->f, "mp/web", "metadata: {annotations: {drover/restarted-at: '%s'}}",
+                  instant_format(fixture_now(a->f)).text);
+}
+
+static void test_restart_upgrades_the_image_once(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    restart(a);
+    azure_settle(a);
+    g_assert_cmpuint(json_array_size(fixture_mutations(a->f)), ==, 1);
+
+    a->faults->node_image_releases++;
+    fixture_restart(a->f);
+    azure_settle(a);
+    g_assert_cmpint(a->ended, ==, 0);
+    restart(a);
+    fixture_run_for(a->f, SECONDS(30));
+    fixture_restart(a->f);
+    azure_settle(a);
+    assert_holds(fixture_mutations(a->f), "[CreateAgentPool web, UpgradeNodeImage web]");
+    assert_holds(in_aks(a), "nodeImageVersion: AKSUbuntu-202601.02.0");
+    g_assert_cmpint(a->ended, ==, 2);
+}
+
+static void test_restart_comes_before_growth(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    a->faults->node_image_releases++;
+    restart(a);
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 5}"), ==, 2);
+    g_assert_cmpint(a->ended, ==, 2);
+}
+
+static void test_restart_without_the_role(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    a->denied_action = "Microsoft.ContainerService/managedClusters/agentPools/upgradeProfiles/read";
+    restart(a);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_run(a->f);
+    assert_mentions(azure_condition_message(a, "ammp/web", "Settled"), a->denied_action);
+    assert_holds(in_aks(a), "count: 3");
+}
+
+/* Neither starts while the pool is paused, nor is it resumed then after a failure. */
+static void test_replacement_is_held(const void *patch)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    a->faults->node_image_releases++;
+    fixture_patch(a->f, "mp/web", PAUSED("'true'"));
+    if (patch != NULL)
+        fixture_patch(a->f, "ammp/web", "spec: {%s}", (const char *)patch);
+    else
+        restart(a);
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_run(a->f);
+    assert_holds(in_aks(a), "{count: 3, nodeImageVersion: AKSUbuntu-202601.01.0}");
+
+    a->faults->failures = 1;
+    fixture_patch(a->f, "mp/web", PAUSED("null"));
+    fixture_run_for(a->f, SECONDS(30));
+    fixture_patch(a->f, "mp/web", PAUSED("'true'"));
+    fixture_run_for(a->f, MINUTES(30));
+    assert_holds(in_aks(a), "provisioningState: Failed");
+    g_assert_cmpint(a->ended, ==, 0);
+    g_assert_cmpuint(writes_for(a, "mp/web", PAUSED("null")), ==, 1);
+    g_assert_cmpint(a->ended, >=, 3);
+}
+
+static void test_patches_reach_a_new_pool(void)
+{
+    g_autoptr(azure_fixture) a =
+        running_pool(2, "kubeletConfig: {podMaxPids: 100}, " PATCHES(
+                            "{\"spec\": {\"osSKU\": \"AzureLinux\", \"gpuInstanceProfile\": "
+                            "\"MIG1g\", \"upgradeSettings\": {\"maxSurge\": \"3\"}}}', '"
+                            "{metadata: {labels: {a: b}}, spec: {gpuInstanceProfile: null, "
+                            "kubeletConfig: {failSwapOn: false},"
+                            " podSubnetReference: {armId: " GROUP_ID
+                            "/Microsoft.Network/virtualNetworks/net/subnets/pods},"
+                            " networkProfile: {allowedHostPorts: [{portStart: 80}], "
+                            "applicationSecurityGroupsReferences: [{armId: /asg}]}}}"));
+    assert_holds(in_aks(a),
+                 "{osSKU: AzureLinux, gpuInstanceProfile: null, upgradeSettings: {maxSurge: '3'}, "
+                 "kubeletConfig: {podMaxPids: 100, failSwapOn: false},"
+                 " podSubnetID: " GROUP_ID
+                 "/Microsoft.Network/virtualNetworks/net/subnets/pods, networkProfile: "
+                 "{allowedHostPorts: [{portStart: 80}], applicationSecurityGroups: [/asg]}}");
+    g_assert_cmpuint(writes_for(a, "mp/web", "spec: {replicas: 3}"), ==, 1);
+    g_assert_cmpint(a->ended, ==, 0);
+}
+
+static void test_patches_reach_a_running_pool(void)
+{
+    g_autoptr(azure_fixture) a =
+        running_pool(2, PATCHES("spec: {upgradeSettings: {drainTimeoutInMinutes: 5}}"));
+    g_assert_cmpuint(writes_for(a, "ammp/web",
+                                "spec: {" PATCHES("spec: {upgradeSettings: {maxSurge: 50%}}") "}"),
+                     ==, 1);
+    assert_holds(in_aks(a), "upgradeSettings: {maxSurge: 50%, drainTimeoutInMinutes: 5}");
+    g_assert_cmpint(a->ended, ==, 0);
+    g_assert_cmpuint(writes_for(a, "ammp/web", "spec: {" AZURE_LINUX "}"), ==, 1);
+    g_assert_cmpint(a->ended, ==, 2);
+
+    g_assert_cmpuint(
+        writes_for(a, "ammp/web",
+                   "spec: {" PATCHES("spec: {podSubnetReference: {armId: /pods}}") "}"),
+        ==, 0);
+    assert_mentions(azure_condition_message(a, "ammp/web", "SpecApplied"), "podSubnetID");
+    assert_holds(in_aks(a), "osSKU: AzureLinux");
+}
+
+static void test_a_misspelt_patch_stops_no_scaling(void)
+{
+    g_autoptr(azure_fixture) a = running_pool(2, "");
+    fixture_patch(a->f, "ammp/web", "spec: {" PATCHES("spec: {osSKUs: AzureLinux}") "}");
+    fixture_patch(a->f, "mp/web", "spec: {replicas: 3}");
+    fixture_run_for(a->f, MINUTES(10));
+    assert_mentions(azure_condition_message(a, "ammp/web", "Settled"), "osSKUs");
+    assert_holds(in_aks(a), "count: 3");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -546,5 +675,13 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/pod-subnet", test_pod_subnet);
     g_test_add_func("/aks/deallocating-scale-down", test_deallocating_scale_down);
     g_test_add_func("/aks/write-without-effect", test_write_without_effect);
+    g_test_add_func("/aks/restart/once", test_restart_upgrades_the_image_once);
+    g_test_add_func("/aks/restart/before-growth", test_restart_comes_before_growth);
+    g_test_add_func("/aks/restart/without-the-role", test_restart_without_the_role);
+    g_test_add_data_func("/aks/restart/held", NULL, test_replacement_is_held);
+    g_test_add_data_func("/aks/patches/held", AZURE_LINUX, test_replacement_is_held);
+    g_test_add_func("/aks/patches/new-pool", test_patches_reach_a_new_pool);
+    g_test_add_func("/aks/patches/running-pool", test_patches_reach_a_running_pool);
+    g_test_add_func("/aks/patches/misspelt", test_a_misspelt_patch_stops_no_scaling);
     return g_test_run();
 }

@@ -43,3 +43,4 @@ extern const api_kind azure_identity_kind;
 #define ANNOTATION_AZURE_ADOPTING "drover/azure-adopting"
 #define ANNOTATION_AZURE_REQUESTED "drover/azure-requested" /* A creation may be on its way. */
 #define ANNOTATION_AZURE_LEFTOVERS "drover/azure-leftovers" /* See vm_parts.h. */
+#define ANNOTATION_AZURE_PATCHED "drover/azure-patched"     /* The patches that all nodes have. */

@@ -32,6 +32,7 @@ static const record_field pool_fields[] = {
     FIELD(azure_managed_pool, taints, "spec.taints"),
     FIELD(azure_managed_pool, tags, "spec.additionalTags"),
     FIELD(azure_managed_pool, max_price, "spec.spotMaxPrice"),
+    FIELD(azure_managed_pool, patches, "spec.asoManagedClustersAgentPoolPatches"),
     FIELD(azure_managed_pool, provider_ids, "spec.providerIDList"),
     FIELD(azure_managed_pool, ready, "status.ready"),
     COUNTER(azure_managed_pool, replicas, "status.replicas"),

@@ -22,6 +22,7 @@ typedef struct {
     json_t *scaling;
     optional_int min_size, max_size;
     json_t *labels, *taints, *tags, *max_price;
+    json_t *patches; /* See agent_pool_patches.h. */
     json_t *provider_ids;
 
     json_t *ready; /* A tree, so that false is written too. */

@@ -3,7 +3,7 @@
 #include "api/core/kinds.h"
 #include "api/core/policy.h"
 #include "api/names.h"
-#include "providers/azure/api/managed_pool.h"
+#include "providers/azure/api/agent_pool_patches.h"
 #include "providers/azure/api/rules.h"
 #include "schema/format.h"
 
@@ -126,10 +126,7 @@ static void check(const review *r)
             review_reject(r, "spec.nodeLabels",
                           "labels that start with " AKS_PREFIX " are AKS's own");
     }
-    if (json_array_size(tree_get(r->object, "spec.asoManagedClustersAgentPoolPatches")) > 0)
-        review_reject(
-            r, "spec.asoManagedClustersAgentPoolPatches",
-            "drover calls Azure itself, so there is no Azure Service Operator object to patch");
+    aks_patches_check(r, pool);
 }
 
 static bool is_going(const json_t *object)
@@ -193,6 +190,7 @@ static void check_update(const review *r)
     json_auto_t *price = azure_price(tree_get(r->object, "spec.spotMaxPrice"));
     if (MAX(json_real_value(old_price), 0) != MAX(json_real_value(price), 0))
         review_immutable(r, "spec.spotMaxPrice");
+    aks_patches_check_update(r);
     review_immutable(r, "spec.sku");
     review_immutable_once_set(r, "spec.name");
     review_immutable_once_set(r, "spec.subnetName");
@@ -249,7 +247,9 @@ const kind_rules azure_managed_pool_rules = {
     .check = check,
     .check_update = check_update,
     .check_delete = check_delete,
-    .pool = &(const pool_capabilities){.managed = true, .replaces_only_to_upgrade = true},
+    .pool = &(const pool_capabilities){.managed = true,
+                                       .restarts = true,
+                                       .replaces_only_to_upgrade = true},
     .survey = survey,
     .surveyed_with = &azure_control_plane_kind,
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/patch.h"
 #include "engine/permit.h"
 #include "providers/azure/api/vm_template.h"
 
@@ -15,6 +16,7 @@ static const record_field pool_fields[] = {
     FIELD(agent_pool, power, "powerState.code"),
     FIELD(agent_pool, version, "orchestratorVersion"),
     FIELD(agent_pool, running_version, "currentOrchestratorVersion"),
+    FIELD(agent_pool, image, "nodeImageVersion"),
     FIELD(agent_pool, count, "count"),
     FIELD(agent_pool, tags, "tags"),
     FIELD(agent_pool, max_surge, "upgradeSettings.maxSurge"),
@@ -102,21 +104,22 @@ json_t *agent_pool_shape_of(const json_t *properties)
 }
 
 /* What AKS takes only when it creates the pool. */
-static json_t *fixed_properties(const agent_pool_desired_model *desired)
+static json_t *fixed_properties(arena *memory, const agent_pool_desired_model *desired)
 {
     json_t *properties = record_to_tree(&aks_shape_record, &desired->pool->shape);
     respell_sysctls(properties, true);
     tree_set_string(properties, "vmSize", desired->pool->size);
     tree_set_string(properties, "vnetSubnetID", desired->subnet_id);
     tree_set(properties, "spotMaxPrice", azure_price(desired->pool->max_price));
+    patch_apply(properties, aks_patches_read(memory, desired->pool).fixed);
     return properties;
 }
 
 /* A cluster's pools are all in one network, and either all have a subnet for Pods or none has. */
-static json_t *new_properties(const agent_pool_desired_model *desired)
+static json_t *new_properties(arena *memory, const agent_pool_desired_model *desired)
 {
     static const char *const shared[] = {"vnetSubnetID", "podSubnetID", "podIPAllocationMode"};
-    json_t *properties = fixed_properties(desired);
+    json_t *properties = fixed_properties(memory, desired);
     tree_set_string(properties, "type", "VirtualMachineScaleSets");
     for (size_t i = 0; i < G_N_ELEMENTS(shared); i++) {
         if (tree_get(properties, shared[i]) == NULL)
@@ -131,19 +134,23 @@ static bool fits(const json_t *wanted, const json_t *actual)
 {
     bool all_fit =
         json_array_size(wanted) == 0 || json_array_size(wanted) == json_array_size(actual);
-    tree_each(item, wanted)
-        all_fit &= tree_contains(actual, json_string_value(item));
+    tree_each(item, wanted) {
+        bool is_listed = false;
+        tree_each(other, actual)
+            is_listed |= fits(item, other);
+        all_fit &= is_listed;
+    }
     tree_each_member(key, value, wanted)
         all_fit &= fits(value, json_object_get(actual, key));
     if (json_is_object(wanted) || json_is_array(wanted))
         return all_fit;
     if (actual == NULL)
-        return json_is_false(wanted) || json_real_value(wanted) < 0 ||
+        return json_is_false(wanted) || json_number_value(wanted) < 0 ||
                tree_is(wanted, "", "Regular");
     if (json_is_string(wanted))
         return g_ascii_strcasecmp(json_string_value(wanted),
                                   nonempty_or(json_string_value(actual), "")) == 0;
-    if (json_is_real(wanted))
+    if (json_is_number(wanted))
         return fabs(json_number_value(wanted) - json_number_value(actual)) < 1e-5;
     return tree_equal(wanted, actual);
 }
@@ -152,8 +159,8 @@ json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
                            const agent_pool_desired_model *desired)
 {
     json_t *misfits = arena_tree(memory, json_array());
-    json_auto_t *wanted = fixed_properties(desired);
-    if (desired->pool->shape.priority == NULL)
+    json_auto_t *wanted = fixed_properties(memory, desired);
+    if (tree_get(wanted, "scaleSetPriority") == NULL)
         tree_set_string(wanted, "scaleSetPriority", "Regular");
     tree_each_member(key, value, wanted) {
         const json_t *found = tree_get(actual->properties, key);
@@ -161,6 +168,24 @@ json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
             azure_add_change(misfits, key, found, value);
     }
     return misfits;
+}
+
+bool agent_pool_has(const agent_pool *actual, const json_t *patched)
+{
+    return fits(patched, actual->properties);
+}
+
+/* Sets each patched property that the pool lacks, with the rest of what the pool has there. */
+static void add_patched(json_t *wanted, const agent_pool *actual, const json_t *patched)
+{
+    tree_each_member(key, value, patched) {
+        json_t *found = json_object_get(actual->properties, key);
+        if (fits(value, found) && actual->properties != NULL)
+            continue;
+        json_auto_t *patch = json_pack("{sO}", key, value);
+        json_object_set_new(wanted, key, tree_copy(found));
+        patch_apply(wanted, patch);
+    }
 }
 
 static json_t *writable_properties(const agent_pool *actual)
@@ -223,6 +248,10 @@ static json_t *changeable_properties(arena *memory, const agent_pool *actual,
         taints_for(memory, pool, actual->properties), "tags", desired->tags);
     tree_set(wanted, "minCount", autoscales ? json_integer(pool->min_size.value) : json_null());
     tree_set(wanted, "maxCount", autoscales ? json_integer(pool->max_size.value) : json_null());
+    aks_patches patches = aks_patches_read(memory, pool);
+    add_patched(wanted, actual, patches.in_place);
+    if (desired->replaces || actual->properties == NULL)
+        add_patched(wanted, actual, patches.replacing);
     return arena_tree(memory, wanted);
 }
 
@@ -253,8 +282,9 @@ bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desire
 {
     const azure_managed_pool *pool = desired->pool;
     int most = pool->scaling != NULL ? MIN(desired->count, pool->max_size.value) : desired->count;
-    return actual->properties != NULL && (most < actual->count || desired->version != NULL ||
-                                          g_strcmp0(actual->state, "Succeeded") != 0);
+    return actual->properties != NULL &&
+           (most < actual->count || desired->version != NULL || desired->replaces ||
+            g_strcmp0(actual->state, "Succeeded") != 0);
 }
 
 azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
@@ -264,7 +294,7 @@ azure_write agent_pool_write(reconcile_context *ctx, const azure_target *target,
     if (agent_pool_may_lose_nodes(actual, desired))
         ctx_require_permit(ctx, PERMIT_MANAGED_POOL);
     bool is_new = actual->properties == NULL;
-    json_t *properties = is_new ? new_properties(desired) : writable_properties(actual);
+    json_t *properties = is_new ? new_properties(memory, desired) : writable_properties(actual);
     g_autoptr(GString) changed = g_string_new(NULL);
     tree_each_member(key, value, changeable_properties(memory, actual, desired)) {
         if (!is_in_place(value, tree_get(actual->properties, key)))
@@ -293,6 +323,28 @@ azure_write agent_pool_retag(reconcile_context *ctx, const azure_target *target,
                        .if_match = actual->etag};
     return azure_write_of(memory, "UpdateAgentPool",
                           arena_printf(memory, "%s: tags", target->at.name), call);
+}
+
+const char *agent_pool_latest_image(reconcile_context *ctx, const azure_target *target)
+{
+    arena *memory = ctx_arena(ctx);
+    azure_call get = {
+        .path = azure_path(memory, arena_printf(memory, "%s/upgradeProfiles/default", target->id),
+                           AKS_API),
+        .may_be_forbidden = true};
+    return tree_string(azure_query(ctx, target, get, azure_sweep_period(0, false)),
+                       "properties.latestNodeImageVersion");
+}
+
+azure_write agent_pool_upgrade_image(reconcile_context *ctx, const azure_target *target)
+{
+    arena *memory = ctx_arena(ctx);
+    ctx_require_permit(ctx, PERMIT_MANAGED_POOL);
+    azure_call call = {
+        .method = "POST",
+        .path = azure_path(memory, arena_printf(memory, "%s/upgradeNodeImageVersion", target->id),
+                           AKS_API)};
+    return azure_write_of(memory, "UpgradeNodeImage", target->at.name, call);
 }
 
 azure_write agent_pool_delete(reconcile_context *ctx, const azure_target *target,

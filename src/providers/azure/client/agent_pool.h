@@ -1,12 +1,13 @@
 /* Reads and writes of an AKS agent pool. */
 #pragma once
-#include "providers/azure/api/managed_pool.h"
+#include "providers/azure/api/agent_pool_patches.h"
 #include "providers/azure/client/work.h"
 
 typedef struct {
     json_t *properties; /* NULL if there is no such pool. */
     const char *state, *etag, *size, *mode, *power;
     const char *version, *running_version; /* With no "v". `version` may lack its patch number. */
+    const char *image;                     /* The version of its node image. */
     int count;
     json_t *tags;
     const char *max_surge, *max_unavailable; /* Of an upgrade: a number or a percentage. */
@@ -35,6 +36,7 @@ typedef struct {
     const char *subnet_id;     /* NULL lets AKS choose. */
     json_t *tags;              /* The complete set, or NULL to keep them. */
     const json_t *system_pool; /* For a new pool: the properties of one that exists, or NULL. */
+    bool replaces;             /* Whether to send the patches for which AKS replaces the nodes. */
 } agent_pool_desired_model;
 
 /* A new tree: the fields of a spec for the settings that aks_shape has. */
@@ -47,6 +49,15 @@ json_t *agent_pool_misfits(arena *memory, const agent_pool *actual,
 /* The settings that a write would change, as from azure_add_change. */
 json_t *agent_pool_changes(arena *memory, const agent_pool *actual,
                            const agent_pool_desired_model *desired);
+
+/* Whether the pool has all of these patched properties. */
+bool agent_pool_has(const agent_pool *actual, const json_t *patched);
+
+/* The newest node image for the pool. NULL if the role may not read that. */
+const char *agent_pool_latest_image(reconcile_context *ctx, const azure_target *target);
+
+/* Has AKS replace each node with one of that image. Requires PERMIT_MANAGED_POOL. */
+azure_write agent_pool_upgrade_image(reconcile_context *ctx, const azure_target *target);
 
 /* Whether writing `desired` may make AKS drain and delete nodes. */
 bool agent_pool_may_lose_nodes(const agent_pool *actual, const agent_pool_desired_model *desired);

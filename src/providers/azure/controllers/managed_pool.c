@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/names.h"
+#include "api/state_annotation.h"
 #include "controllers/gate.h"
 #include "controllers/pool/managed.h"
 #include "providers/azure/client/agent_pool.h"
@@ -103,6 +104,7 @@ static reconcile_result claim(aks_scope *s)
         .count =
             obj->scaling != NULL ? s->actual.count : int_or(s->pool->context.pool->replicas, 1),
         .version = needs_upgrade(s) ? wanted_version(s) : NULL,
+        .replaces = true,
         .subnet_id = choose_subnet(s),
     };
     bool is_managed = owner == OWNER_SELF && azure_is_stamped(&s->target, found.tags);
@@ -163,14 +165,67 @@ static int upgrade_limit(const char *limit, int size)
     return count_or_percent(value, size, true);
 }
 
+/* Whether the nodes are not known to have all the patches for which AKS replaces them. */
+static bool has_new_patches(const pool_scope *self, const json_t *replacing)
+{
+    const json_t *applied =
+        state_annotation_read(ctx_arena(self->ctx), self->obj, ANNOTATION_AZURE_PATCHED);
+    tree_each_member(key, value, replacing) {
+        if (!tree_equal(json_object_get(applied, key), value))
+            return true;
+    }
+    return false;
+}
+
 /* The limits are AKS's own, and only a plan uses them. */
 static void set_limits(pool_scope *self)
 {
     const aks_scope *s = self->cloud;
+    const azure_managed_pool *obj = (const azure_managed_pool *)self->obj;
     agent_pool actual = s != NULL ? s->actual : (agent_pool){0};
-    self->sized_externally = ((const azure_managed_pool *)self->obj)->scaling != NULL;
-    self->surge = upgrade_limit(nonempty_or(actual.max_surge, "10%"), self->size);
-    self->unavailable = upgrade_limit(nonempty_or(actual.max_unavailable, "0"), self->size);
+    aks_patches patches = aks_patches_read(ctx_arena(self->ctx), obj);
+    const json_t *patched = tree_get(patches.in_place, "upgradeSettings");
+    self->sized_externally = obj->scaling != NULL;
+    self->surge = upgrade_limit(
+        nonempty_or(tree_string(patched, "maxSurge"), nonempty_or(actual.max_surge, "10%")),
+        self->size);
+    self->unavailable = upgrade_limit(nonempty_or(tree_string(patched, "maxUnavailable"),
+                                                  nonempty_or(actual.max_unavailable, "0")),
+                                      self->size);
+    self->replaces_nodes = has_new_patches(self, patches.replacing);
+}
+
+static bool has_succeeded(const aks_scope *s)
+{
+    return g_strcmp0(s->actual.state, "Succeeded") == 0;
+}
+
+/* AKS shows a new value as soon as it begins, so the nodes have it only once that has succeeded. */
+static void follow_patches(const aks_scope *s)
+{
+    pool_scope *self = s->pool;
+    const json_t *replacing = aks_patches_read(ctx_arena(s->ctx), s->obj).replacing;
+    bool is_shown = agent_pool_has(&s->actual, replacing);
+    bool is_done = !self->group.exists || (is_shown && has_succeeded(s));
+    if (is_done && self->replaces_nodes)
+        state_annotation_write(self->obj, ANNOTATION_AZURE_PATCHED, replacing);
+    self->replaces_nodes = !is_done && (self->replaces_nodes || !is_shown);
+}
+
+/* A restart is over once the pool has the newest node image, even if it had that all along. */
+static reconcile_result follow_restart(const aks_scope *s)
+{
+    const char *latest = agent_pool_latest_image(s->ctx, &s->target);
+    if (latest == NULL)
+        return result_failed(
+            s->ctx, "NoUpgradeProfile",
+            "a restart needs the pool's newest node image, and so the action "
+            "Microsoft.ContainerService/managedClusters/agentPools/upgradeProfiles/read");
+    s->pool->restarts = !has_succeeded(s) || g_strcmp0(s->actual.image, latest) != 0;
+    if (!s->pool->restarts)
+        ctx_event(s->ctx, false, "NodeImageCurrent", "The pool has the newest node image, %s",
+                  latest);
+    return result_settled();
 }
 
 /* For the preflight. A node takes at least one address, and with some networks one for each Pod. */
@@ -189,7 +244,10 @@ static json_t *describe_launch(aks_scope *s)
                      "Microsoft.ContainerService/managedClusters/agentPools/write", s->target.id,
                      launch.exists ? s->target.id : arena_text(memory, g_path_get_dirname(pools)));
     const char *subnet =
-        launch.exists ? tree_string(s->actual.properties, "vnetSubnetID") : choose_subnet(s);
+        launch.exists
+            ? tree_string(s->actual.properties, "vnetSubnetID")
+            : nonempty_or(tree_string(aks_patches_read(memory, s->obj).fixed, "vnetSubnetID"),
+                          choose_subnet(s));
     if (subnet != NULL) {
         json_object_set_new(launch.subnets, subnet, json_integer(1));
         launch.former_subnets = launch.subnets;
@@ -210,6 +268,7 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
     if (self->sized_externally && !self->group.exists)
         self->size = CLAMP(self->size, s->obj->min_size.value, s->obj->max_size.value);
     set_limits(self);
+    follow_patches(s);
     azure_observe_sizes(self->ctx, &s->target, plane->location, s->actual.size, s->obj->size);
     if (ctx_observation(self->ctx) != NULL)
         ctx_observation(self->ctx)->launch = describe_launch(s);
@@ -229,13 +288,21 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
                               "version %s is above %s, which AKS cluster %s runs; raise that with "
                               "`az aks upgrade --control-plane-only`",
                               wanted, running, plane->meta.name);
-    return result_settled();
+    return self->restarts ? follow_restart(s) : result_settled();
+}
+
+/* Whether AKS has begun to replace the nodes, and has not finished. */
+static bool is_upgrade_unfinished(const aks_scope *s)
+{
+    const pool_scope *self = s->pool;
+    return g_strcmp0(self->group.revision, current_version(s)) != 0 ||
+           ((self->restarts || self->replaces_nodes) && !has_succeeded(s));
 }
 
 /* An upgrade spares none, and any write resumes an upgrade that AKS has not finished. */
 static int spared_nodes(const aks_scope *s, const agent_pool_desired_model *desired)
 {
-    if (desired->version != NULL || g_strcmp0(s->pool->group.revision, current_version(s)) != 0)
+    if (desired->version != NULL || desired->replaces || is_upgrade_unfinished(s))
         return 0;
     return s->obj->scaling != NULL ? MIN(desired->count, s->obj->max_size.value) : desired->count;
 }
@@ -260,6 +327,16 @@ static reconcile_result write_pool(aks_scope *s, agent_pool_desired_model *desir
                                  : azure_work_result(&s->work, "Creating", "creating the pool");
 }
 
+static reconcile_result upgrade_image(aks_scope *s)
+{
+    reconcile_result permit = gate_delegate(s->ctx, s->target.at.cluster, s->actual.count, 0);
+    if (!is_settled(permit))
+        return permit;
+    s->is_changing = true;
+    azure_work_start(&s->work, agent_pool_upgrade_image(s->ctx, &s->target));
+    return azure_work_result(&s->work, "UpgradingNodeImageVersion", "upgrading the node image");
+}
+
 static reconcile_result ensure(pool_scope *self, const pool_revision *revision, int capacity)
 {
     aks_scope *s = self->cloud;
@@ -268,18 +345,19 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
      * grows after it, so that the fewest nodes are replaced. A refused upgrade holds up no growth.
      */
     bool scales = self->group.exists && capacity != s->actual.count;
-    bool upgrades = revision != NULL && needs_upgrade(s) &&
+    bool upgrades = revision != NULL &&
+                    (needs_upgrade(s) || self->restarts || self->replaces_nodes) &&
                     !(scales && (capacity < s->actual.count || s->work.refused));
     agent_pool_desired_model desired = {
         .pool = s->obj,
         .count = scales && upgrades ? s->actual.count : capacity,
-        .version = upgrades ? revision->id : NULL,
+        .version = upgrades && needs_upgrade(s) ? revision->id : NULL,
+        .replaces = upgrades && self->replaces_nodes,
         .subnet_id = choose_subnet(s),
         .tags = azure_tags_for(ctx, self->obj, &s->target, s->actual.tags, s->obj->tags),
     };
     /* Any write would make AKS resume an unfinished upgrade. */
-    bool holds_upgrade =
-        revision == NULL && g_strcmp0(self->group.revision, current_version(s)) != 0;
+    bool holds_upgrade = revision == NULL && is_upgrade_unfinished(s);
     if (!is_settled(self->group.busy) || holds_upgrade)
         return result_settled();
     if (g_strcmp0(s->actual.power, "Stopped") == 0)
@@ -291,6 +369,8 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
     if (json_array_size(agent_pool_changes(ctx_arena(ctx), &s->actual, &desired)) > 0 ||
         g_strcmp0(s->actual.state, "Failed") == 0)
         return write_pool(s, &desired);
+    if (upgrades && self->restarts && has_succeeded(s))
+        return upgrade_image(s);
     azure_work_is_done(ctx);
     if (g_strcmp0(s->actual.state, "Canceled") == 0)
         return result_failed(ctx, "OperationCanceled",

@@ -94,7 +94,7 @@ fields:
     enableEncryptionAtHost@v1beta1+: bool | Whether the host encrypts disks and their caches. It cannot change.
     kubeletConfig@v1beta1+: Kubelet
     linuxOSConfig@v1beta1+: Linux
-    asoManagedClustersAgentPoolPatches@v1beta1+: list of string | Refused, as drover does not use Azure Service Operator.
+    asoManagedClustersAgentPoolPatches@v1beta1+: list of string | JSON merge patches whose spec sets further properties of the AKS pool, such as upgradeSettings, osSKU or podSubnetReference.
   status:
     .: What was last seen of the pool.
     ready: bool | Whether AKS has the pool and is doing nothing to it.

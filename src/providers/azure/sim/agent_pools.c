@@ -134,15 +134,23 @@ void sim_list_pool_machines(sim_call *call)
     sim_reply_list(call, machines);
 }
 
+static const char *latest_image(const sim_call *call, const json_t *pool)
+{
+    return arena_printf(call->memory, "AKS%s-202601.%02d.0",
+                        nonempty_or(tree_string(pool, "osSKU"), "Ubuntu"),
+                        1 + call->cloud->faults.node_image_releases);
+}
+
 void sim_get_upgrade_profile(sim_call *call)
 {
     const json_t *pool = tree_get(sim_fleet_resource(call->fleet), "properties");
     if (require_pool(call))
         sim_reply(call, 200,
-                  json_pack("{ss ss ss s{sO* sO*}}", "id", call->path, "name", "default", "type",
+                  json_pack("{ss ss ss s{sO* sO* ss}}", "id", call->path, "name", "default", "type",
                             POOL_TYPE "/upgradeProfiles", "properties", "kubernetesVersion",
                             tree_get(pool, "currentOrchestratorVersion"), "osType",
-                            tree_get(pool, "osType")));
+                            tree_get(pool, "osType"), "latestNodeImageVersion",
+                            latest_image(call, pool)));
 }
 
 static bool may_stop_being_system(sim_call *call)
@@ -229,6 +237,70 @@ static bool fits_cluster(sim_call *call, const json_t *pool)
     return true;
 }
 
+/* Unlike Compute, AKS refuses a property that it does not know. */
+static bool has_known_properties(sim_call *call)
+{
+    static const char *const known[] = {"availabilityZones",
+                                        "capacityReservationGroupID",
+                                        "count",
+                                        "creationData",
+                                        "currentOrchestratorVersion",
+                                        "eTag",
+                                        "enableAutoScaling",
+                                        "enableCustomCATrust",
+                                        "enableEncryptionAtHost",
+                                        "enableFIPS",
+                                        "enableNodePublicIP",
+                                        "enableUltraSSD",
+                                        "gatewayProfile",
+                                        "gpuInstanceProfile",
+                                        "gpuProfile",
+                                        "hostGroupID",
+                                        "kubeletConfig",
+                                        "kubeletDiskType",
+                                        "linuxOSConfig",
+                                        "localDNSProfile",
+                                        "maxCount",
+                                        "maxPods",
+                                        "messageOfTheDay",
+                                        "minCount",
+                                        "mode",
+                                        "networkProfile",
+                                        "nodeImageVersion",
+                                        "nodeLabels",
+                                        "nodePublicIPPrefixID",
+                                        "nodeTaints",
+                                        "orchestratorVersion",
+                                        "osDiskSizeGB",
+                                        "osDiskType",
+                                        "osSKU",
+                                        "osType",
+                                        "podIPAllocationMode",
+                                        "podSubnetID",
+                                        "powerState",
+                                        "provisioningState",
+                                        "proximityPlacementGroupID",
+                                        "scaleDownMode",
+                                        "scaleSetEvictionPolicy",
+                                        "scaleSetPriority",
+                                        "securityProfile",
+                                        "spotMaxPrice",
+                                        "status",
+                                        "tags",
+                                        "type",
+                                        "upgradeSettings",
+                                        "vmSize",
+                                        "vnetSubnetID",
+                                        "windowsProfile",
+                                        "workloadRuntime",
+                                        NULL};
+    tree_each_member(key, value, tree_get(call->body, "properties")) {
+        if (!g_strv_contains(known, key))
+            return sim_refuse(call, 400, "UnmarshalError", "unknown field \"%s\"", key);
+    }
+    return true;
+}
+
 static bool is_valid(sim_call *call, const json_t *before, const json_t *pool)
 {
     static const char *const fixed[] = {
@@ -271,31 +343,16 @@ static const char *state_during(const json_t *before, const json_t *pool)
 {
     if (before == NULL)
         return "Creating";
-    if (!tree_is(before, "currentOrchestratorVersion", tree_string(pool, "orchestratorVersion")))
+    if (!tree_is(before, "currentOrchestratorVersion", tree_string(pool, "orchestratorVersion")) ||
+        !tree_is(before, "osSKU", tree_string(pool, "osSKU")))
         return "Upgrading";
     return tree_int(before, "count", 0) != tree_int(pool, "count", 0) ? "Scaling" : "Updating";
 }
 
-void sim_write_pool(sim_call *call)
+/* An upgrade that fails is resumed by the next write. */
+static void start_operation(sim_call *call, json_t *pool, const char *state, bool upgrades)
 {
-    const json_t *before = tree_get(sim_fleet_resource(call->fleet), "properties");
-    if (before != NULL && call->cloud->faults.ignores_tags)
-        tree_set(call->body, "properties.tags", NULL);
-    json_t *pool = merged(call, before);
-    if (!require_cluster(call) || !sim_preconditions_hold(call, tree_string(before, "eTag")) ||
-        !is_idle(call) || !is_valid(call, before, pool) || !fits_cluster(call, pool) ||
-        !sim_references_allow(call, call->body, tree_int(pool, "count", 0)) ||
-        !sim_quota_allows(call, tree_string(pool, "vmSize"), tree_int(pool, "count", 0)) ||
-        !sim_spend(call, "/PutAgentPool", call->id, 1))
-        return;
-
-    const char *state = state_during(before, pool);
-    bool is_new = before == NULL, upgrades = g_str_equal(state, "Upgrading");
-    if (is_new) {
-        create_pool(call);
-        tree_set_string(pool, "currentOrchestratorVersion",
-                        tree_string(pool, "orchestratorVersion"));
-    }
+    tree_set(call->fleet, "upgrading", json_boolean(upgrades));
     tree_set_string(pool, "provisioningState", state);
     tree_set(sim_fleet_resource(call->fleet), "properties", json_incref(pool));
     sim_fleet_touch(call->fleet);
@@ -308,7 +365,48 @@ void sim_write_pool(sim_call *call)
     }
     sim_fleet_resize(call->cloud, call->fleet, operation, tree_int(pool, "count", 0));
     sim_fleet_save(call->cloud, call->fleet);
+}
+
+void sim_write_pool(sim_call *call)
+{
+    const json_t *before = tree_get(sim_fleet_resource(call->fleet), "properties");
+    if (before != NULL && call->cloud->faults.ignores_tags)
+        tree_set(call->body, "properties.tags", NULL);
+    json_t *pool = merged(call, before);
+    if (!require_cluster(call) || !sim_preconditions_hold(call, tree_string(before, "eTag")) ||
+        !is_idle(call) || !has_known_properties(call) || !is_valid(call, before, pool) ||
+        !fits_cluster(call, pool) ||
+        !sim_references_allow(call, call->body, tree_int(pool, "count", 0)) ||
+        !sim_quota_allows(call, tree_string(pool, "vmSize"), tree_int(pool, "count", 0)) ||
+        !sim_spend(call, "/PutAgentPool", call->id, 1))
+        return;
+
+    const char *state =
+        tree_bool(call->fleet, "upgrading") ? "Upgrading" : state_during(before, pool);
+    bool is_new = before == NULL, upgrades = g_str_equal(state, "Upgrading");
+    if (is_new) {
+        create_pool(call);
+        tree_set_string(pool, "currentOrchestratorVersion",
+                        tree_string(pool, "orchestratorVersion"));
+    }
+    if (is_new || upgrades)
+        tree_set_string(pool, "nodeImageVersion", latest_image(call, pool));
+    start_operation(call, pool, state, upgrades);
     sim_reply(call, is_new ? 201 : 200, json_incref(sim_fleet_resource(call->fleet)));
+}
+
+/* Nodes that have the newest image already are left alone. */
+void sim_upgrade_pool_image(sim_call *call)
+{
+    if (!require_pool(call) || !is_idle(call))
+        return;
+    json_t *pool =
+        arena_tree(call->memory, tree_copy(tree_get(call->fleet, "resource.properties")));
+    bool is_outdated = !tree_is(pool, "nodeImageVersion", latest_image(call, pool));
+    tree_set_string(pool, "nodeImageVersion", latest_image(call, pool));
+    start_operation(call, pool, "UpgradingNodeImageVersion",
+                    is_outdated || tree_bool(call->fleet, "upgrading"));
+    sim_reply(call, 202, json_incref(sim_fleet_resource(call->fleet)));
 }
 
 void sim_delete_pool(sim_call *call)

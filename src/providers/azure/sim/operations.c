@@ -56,9 +56,11 @@ static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *opera
     sim_finish_extensions(fleet, fails);
     if (!is_busy(cloud, tree_string(operation, "fleet")))
         tree_set_string(resource, STATE, fails ? "Failed" : "Succeeded");
-    if (!fails && sim_fleet_is_aks(fleet))
+    if (!fails && sim_fleet_is_aks(fleet)) {
+        tree_set(fleet, "upgrading", NULL);
         tree_set_string(resource, "properties.currentOrchestratorVersion",
                         tree_string(resource, "properties.orchestratorVersion"));
+    }
     sim_fleet_save(cloud, fleet);
 }
 

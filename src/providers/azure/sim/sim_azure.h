@@ -28,6 +28,7 @@ typedef struct {
     bool terse_lists;          /* A listed instance has its state only in its instance view. */
     bool ignores_tags;         /* An update succeeds, and leaves the tags as they were. */
     bool no_capacity;          /* Every creation of a single virtual machine ends as Failed. */
+    int node_image_releases;   /* How many newer node images AKS has published. */
     int restricted_zone;       /* The subscription may use no size in this zone. */
     int vcpu_quota;            /* For the whole subscription. 0: no limit. */
     int family_vcpu_quota;     /* For each family of sizes. 0: no limit. */

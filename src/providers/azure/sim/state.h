@@ -162,6 +162,7 @@ void sim_list_pools(sim_call *call);
 void sim_list_pool_machines(sim_call *call);
 void sim_get_upgrade_profile(sim_call *call);
 void sim_write_pool(sim_call *call);
+void sim_upgrade_pool_image(sim_call *call);
 void sim_delete_pool(sim_call *call);
 
 /* references.c */
