@@ -11,7 +11,6 @@ from azure.mgmt.authorization import AuthorizationManagementClient
 from azure.mgmt.compute import ComputeManagementClient
 from azure.mgmt.containerservice import ContainerServiceClient
 from azure.mgmt.network import NetworkManagementClient
-from azure.mgmt.network import NetworkManagementClient
 
 GROUP = "Shop"
 
@@ -30,7 +29,6 @@ class Azure:
         self.aks = ContainerServiceClient(NoLogin(), "sub", **settings)
         self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
         self.authorization = AuthorizationManagementClient(NoLogin(), "sub", **settings)
-        self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
         self.sets, self.instances = self.compute.virtual_machine_scale_sets, self.compute.virtual_machine_scale_set_vms
         self.misbehave()
 
