@@ -76,6 +76,10 @@ typedef struct controller {
     void (*machine_size)(reconcile_context *ctx, const void *template, const char *cluster_name,
                          machine_size *size);
 
+    /* For a kind of machine template: it writes Secrets that bootstrap configs may name, so a plan
+     * has to run it. */
+    bool supplies_secrets;
+
     /* Optional, for a kind of machine template, in a plan. Settled if the provider makes the data
      * of such machines itself, as they name no source for it. */
     reconcile_result (*check_bootstrap_data)(reconcile_context *ctx, const void *template,

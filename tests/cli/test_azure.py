@@ -109,6 +109,26 @@ def test_deployment_from_plan_to_deletion(here):
     assert here.get("azuremachines") == []
 
 
+def test_bootstrap_data_gets_the_azure_json_of_each_template(here):
+    objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "azure-deployment.yaml"))}
+    del objects["Secret"]
+    spec = objects["MachineDeployment"]["spec"]["template"]["spec"]
+    for name in "first", "second":
+        mounted = {"path": "/etc/kubernetes/azure.json",
+                   "contentFrom": {"secret": {"name": f"{name}-azure-json", "key": "worker-node-azure.json"}}}
+        objects["config"] = document(f"bootstrap.{CORE}/v1beta2", "KubeadmConfigTemplate", name,
+                                     spec={"template": {"spec": {"files": [mounted]}}})
+        objects["AzureMachineTemplate"]["metadata"]["name"] = spec["infrastructureRef"]["name"] = name
+        spec["bootstrap"] = {
+            "configRef": {"apiGroup": f"bootstrap.{CORE}", "kind": "KubeadmConfigTemplate", "name": name}}
+        assert here.plan(list(objects.values()), "--cloud=simulated")["finishes"]
+        assert "CloudConfigWithoutCredentials" in here.apply(list(objects.values())).stdout
+    objects["MachineDeployment"]["spec"]["replicas"] = 4
+    assert here.plan(list(objects.values()))["finishes"]
+    here.apply(list(objects.values()))
+    assert here.get("md")[0]["status"]["readyReplicas"] == 4
+
+
 def test_a_patched_surge_and_system_are_planned(here):
     objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "aks-pool.yaml"))}
     objects["MachinePool"]["spec"]["replicas"] = 6

@@ -1,4 +1,4 @@
-"""Azure pools under `apply` and under the manager, with a real API server, against `drover simulator`."""
+"""Azure workers under `apply` and under the manager, with a real API server, against `drover simulator`."""
 import json
 import re
 import signal
@@ -61,6 +61,27 @@ def test_scale_set_and_aks_pool():
         assert not items("amp,ampm,ammp,machines,machinepools")
         lab.manager.stop_cleanly()
         assert_no_secret(lab, *shown, lab.manager.log())
+
+
+def test_deployment():
+    with Lab() as lab, simulator(lab) as cloud:
+        def kubectl(*arguments, stdin=None):
+            done = lab.plane.kubectl(*arguments, stdin=stdin)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        add_azure_cluster_crds(lab)
+        lab.run(env=cloud, flags="--log-level=debug")
+        file = EXAMPLES / "azure-deployment.yaml"
+        kubectl("apply", "-f", "-", stdin="---\n".join([kubeconfig_secrets(lab, file), with_defaults(file)]))
+        kubectl("wait", "md/cranes", "--for=jsonpath={.status.readyReplicas}=3", "--timeout=240s")
+        assert "worker-node-azure.json" in lab.api.get("Secret", "default", "cranes-1-azure-json")["data"]
+        assert kubectl("get", "azuremachinetemplate/cranes-1", "-o=jsonpath={.status.capacity.cpu}") == "4"
+        shown = kubectl("get", "azuremachines,azuremachinetemplates,events", "-o", "json")
+        kubectl("delete", "clusters", "--all", "--timeout=240s")
+        assert not kubectl("get", "azuremachines,machines", "-o", "name")
+        lab.manager.stop_cleanly()
+        assert_no_secret(lab, shown, lab.manager.log())
 
 
 def test_apply_with_the_az_login_and_then_a_lost_state_file(tmp_path):

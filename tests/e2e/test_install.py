@@ -111,6 +111,13 @@ def test_take_over_of_aks_pools_names_what_their_provider_left():
 
         lab.api.call("DELETE", pools + "/managed")
         lab.api.patch(hooks, None, "capz", {"webhooks": [webhook("azureclusters")]})
+        add_crds(lab.api, [open_crd("AzureMachine")])
+        machines = f"/apis/{INFRA}/v1beta1/namespaces/default/azuremachines"
+        lab.api.call("POST", machines, {"apiVersion": f"{INFRA}/v1beta1", "kind": "AzureMachine", "metadata": {
+            "name": "head", "labels": {f"{CORE}/control-plane": ""}}})
+        assert "default/head is of a control plane" in manager.try_install("--controllers=azure").stderr
+
+        lab.api.call("DELETE", machines + "/head")
         manager.install("--controllers=azure")
 
 

@@ -371,7 +371,7 @@ static reconcile_result rehearse_object(void *data, reconcile_context *ctx, cons
     if (obj->kind == &cluster_kind)
         await_providers(self, obj);
     bool is_needed = obj->kind == &cluster_kind || obj->kind == &health_check_kind ||
-                     provider_kind_of(obj->kind)->login_secret != NULL;
+                     by->supplies_secrets || provider_kind_of(obj->kind)->login_secret != NULL;
     if (is_needed)
         return by->reconcile(ctx, record);
     if (obj->deleting || !has_title(self->awaited, obj))
@@ -414,6 +414,12 @@ static bool refresh(rehearsal *self, GError **error)
     }
     if (!run_round(self, error) ||
         (copy->real != NULL && !real_world_is_verified(copy->real, copy->objects, error)))
+        return false;
+    for (const controller *const *each = controller_list(); *each != NULL; each++) {
+        if ((*each)->supplies_secrets)
+            start_soon(self, **each);
+    }
+    if (!run_round(self, error))
         return false;
     start_kind(self, &machine_pool_kind);
     start_kind(self, &machine_kind);

@@ -66,6 +66,7 @@ static const provider_kind kinds[] = {
     {&azure_machine_kind, &azure_machine_rules, &azure_machine_controller,
      .delegate = &own_machines, .secret_verbs = cloud_config_verbs},
     {&azure_machine_template_kind, &azure_machine_template_rules, &azure_template_controller,
+     .warning_conditions = (const char *const[]){CONDITION_CLOUD_CONFIG, NULL},
      .secret_verbs = cloud_config_verbs},
     {&azure_cluster_kind, .replacing_paths = (const char *const[]){"spec.networkSpec", NULL}},
     {&azure_control_plane_kind, .has_native_login = true},

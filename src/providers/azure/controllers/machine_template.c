@@ -1,5 +1,6 @@
 /* AzureMachineTemplate: gives its machines their azure.json, tells the autoscaler what one of them
  * offers, and tells people of virtual machines that have lost their object. */
+#include "api/core/machine_deployment.h"
 #include "controllers/adoption.h"
 #include "providers/azure/client/scale_set.h"
 #include "providers/azure/controllers/account.h"
@@ -35,6 +36,23 @@ static void report_capacity(arena *memory, azure_machine_template *obj, const az
     obj->operating_system = azure_is_windows(&obj->spec.template) ? "windows" : "linux";
 }
 
+/* Warns if the bootstrap template of one of its deployments mounts an azure.json that is of no use.
+ */
+static void judge_cloud_config(const template_scope *s, azure_machine_template *obj)
+{
+    reconcile_context *ctx = s->settings.ctx;
+    condition judged = {.type = CONDITION_CLOUD_CONFIG};
+    summary_list deployments = ctx_scan_all(ctx, &machine_deployment_kind);
+    list_each(each, deployments) {
+        const machine_deployment *user = ctx_open(ctx, each);
+        const machine_spec *spec = &user->spec.template.spec;
+        if (judged.status == CONDITION_ABSENT &&
+            g_strcmp0(spec->infrastructure.name, obj->meta.name) == 0)
+            judged = azure_judge_cloud_config(&s->settings, spec->bootstrap);
+    }
+    azure_report(ctx, &obj->meta, judged);
+}
+
 static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
     azure_machine_template *obj = record;
@@ -48,6 +66,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     if (s.target.tenant == NULL)
         s.target.tenant = json_string_value(azure_query_tenant(ctx, &s.target).value);
     azure_write_cloud_config(&s.settings);
+    judge_cloud_config(&s, obj);
 
     const json_t *all = virtual_machine_list(ctx, &s.target, false);
     const json_t *strays = vm_strays_find(ctx, &s.target, all, NULL);
@@ -97,4 +116,5 @@ const controller azure_template_controller = {
     .account = &azure_account,
     .failure_domains = failure_domains,
     .machine_size = size_of,
+    .supplies_secrets = true,
 };
