@@ -53,6 +53,15 @@ static void judge_cloud_config(const template_scope *s, azure_machine_template *
     azure_report(ctx, &obj->meta, judged);
 }
 
+/* The list may be from before a Machine's deletion, which is no reason for a warning. */
+static bool still_exists(reconcile_context *ctx, const azure_target *target, const char *name)
+{
+    azure_target listed = virtual_machine_named(ctx_arena(ctx), target, name);
+    virtual_machine vm;
+    return virtual_machine_read(ctx, &listed, azure_sweep_period(0, false), &vm) &&
+           vm.resource != NULL;
+}
+
 static reconcile_result reconcile(reconcile_context *ctx, void *record)
 {
     azure_machine_template *obj = record;
@@ -73,9 +82,11 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     if (all == NULL)
         return result_settled();
     bool has_strays = json_array_size(strays) > 0;
-    report_strays(ctx, &obj->meta, has_strays ? vm_strays_describe(ctx, &s.target, strays) : NULL);
-    if (has_strays) /* The list may be from before a deletion. */
+    if (has_strays)
         virtual_machine_list(ctx, &s.target, true);
+    if (!has_strays || still_exists(ctx, &s.target, json_string_value(json_array_get(strays, 0))))
+        report_strays(ctx, &obj->meta,
+                      has_strays ? vm_strays_describe(ctx, &s.target, strays) : NULL);
     return remove_surplus_strays(ctx, &obj->meta, cluster);
 }
 
