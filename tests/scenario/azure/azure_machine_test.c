@@ -532,6 +532,24 @@ static void another_stores_strays_are_reported_and_never_ended(void)
     g_assert_cmpint(self->ended, ==, 0);
 }
 
+static void assert_no_strays(fixture *f, G_GNUC_UNUSED void *data)
+{
+    const json_t *conditions =
+        tree_get(fixture_get(f, "azuremachinetemplate/v1"), "status.conditions");
+    g_assert_null(tree_find(conditions, "reason", "StrayInstances"));
+}
+
+static void a_deleted_machine_is_no_stray(void)
+{
+    g_autoptr(azure_fixture) self = deployed(3, "");
+    fixture_restart(self->f); /* So that the template's list has them all. */
+    azure_settle(self);
+    fixture_on_change(self->f, assert_no_strays, NULL);
+    fixture_delete(self->f, WEB);
+    azure_settle(self);
+    g_assert_cmpint(self->ended, ==, 3);
+}
+
 /* A deployment of one, and two more virtual machines that its store has forgotten. */
 static azure_fixture *with_own_strays(void)
 {
@@ -634,6 +652,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_second_object_for_a_machine_is_refused);
     ADD_TEST(another_stores_strays_are_reported_and_never_ended);
     ADD_TEST(an_old_state_adopts_what_it_lacks_and_drains_the_rest);
+    ADD_TEST(a_deleted_machine_is_no_stray);
     ADD_TEST(deleting_a_deployment_ends_its_strays);
     ADD_TEST(a_flexible_pool_of_the_same_name_has_no_strays);
     ADD_TEST(a_role_for_pools_alone_can_delete_its_cluster);
