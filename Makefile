@@ -55,7 +55,7 @@ interop: sanitized interop-aws | packages-interop
 interop-aws: sanitized kubernetes
 	@tools/install_moto.sh
 	@tools/install_cloud_init.sh
-	@ninja -C build-test $(foreach name,bootstrap fields machine pool rollout,tests/aws_$(name)_test) tests/eks_nodegroup_test tests/preflight_test
+	@ninja -C build-test $(foreach name,bootstrap fields import machine pool rollout,tests/aws_$(name)_test) tests/eks_import_test tests/eks_nodegroup_test tests/preflight_test
 	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws
 
 lint: build-test/build.ninja | packages-lint

@@ -19,6 +19,7 @@ unit_tests = [
   'scenario/aws/aws_machine',
   'scenario/aws/aws_pool',
   'scenario/aws/aws_rollout',
+  'scenario/aws/eks_import',
   'scenario/aws/eks_nodegroup',
   'scenario/azure/azure_aks',
   'scenario/azure/azure_fields',

@@ -16,7 +16,7 @@ SERVICES = {"2016-11-15": "ec2", "2011-01-01": "autoscaling", "2011-06-15": "sts
             "ServiceQuotasV20190624": "service-quotas"}
 PROGRAMS = {"eks_nodegroup": [], "aws_fields": [], "aws_machine": [], "aws_pool": ["-s", "/idle"],
             "aws_rollout": ["-s", "/faults"], "aws_bootstrap": ["-p", "/node-config", "-p", "/rotation"],
-            "preflight": []}
+            "preflight": [], "aws_import": [], "eks_import": []}
 
 # The values of these are the user's, and the tests make some up.
 OPEN_ENUMS = {"InstanceType"}

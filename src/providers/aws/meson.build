@@ -59,6 +59,7 @@ sources += files(
   'controllers/strays.c',
   'import/groups.c',
   'import/import.c',
+  'import/nodegroups.c',
   'import/user_data.c',
   'provider.c',
   'sim/account.c',

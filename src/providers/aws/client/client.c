@@ -100,7 +100,8 @@ static void on_page(job *work, const json_t *page)
         job_finish(work, error == NULL ? work->items : NULL, error);
         return;
     }
-    tree_set_string(work->params, "NextToken", cursor);
+    tree_set_string(work->params, work->listing->api == AWS_EKS ? "nextToken" : "NextToken",
+                    cursor);
     job_send(work);
 }
 

@@ -83,6 +83,7 @@ static const aws_listing listings[] = {
                           KEPT("arn", "status", "version", "endpoint", "certificateAuthority.data",
                                "kubernetesNetworkConfig", "resourcesVpcConfig")},
     [LIST_EKS_VERSION] = {AWS_EKS, "DescribeCluster", "cluster", KEPT("version")},
+    [LIST_NODEGROUPS] = {AWS_EKS, "ListNodegroups", "nodegroups"},
     [LIST_NODEGROUP] = {AWS_EKS, "DescribeNodegroup", "nodegroup",
                         KEPT("nodegroupArn", "status", "version", "releaseVersion", "amiType",
                              "nodeRole", "capacityType", "scalingConfig", "instanceTypes",
@@ -200,6 +201,7 @@ bool aws_listing_collect_refusal(const aws_listing *listing, const GError *refus
 
 const char *aws_listing_next(const aws_listing *listing, const json_t *page)
 {
-    const char *cursor = tree_string(page, listing->api == AWS_EC2 ? "nextToken" : "NextToken");
+    bool is_lower = listing->api == AWS_EC2 || listing->api == AWS_EKS;
+    const char *cursor = tree_string(page, is_lower ? "nextToken" : "NextToken");
     return listing->first_page_only || cursor == NULL || *cursor == '\0' ? NULL : cursor;
 }

@@ -39,6 +39,7 @@ static const struct route {
     {"GetRoleCredentials", "GET", "federation/credentials"},
     {"DescribeCluster", "GET", "clusters/{name}"},
     {"CreateNodegroup", "POST", "clusters/{clusterName}/node-groups"},
+    {"ListNodegroups", "GET", "clusters/{clusterName}/node-groups"},
     {"DescribeNodegroup", "GET", "clusters/{clusterName}/node-groups/{nodegroupName}"},
     {"DeleteNodegroup", "DELETE", "clusters/{clusterName}/node-groups/{nodegroupName}"},
     {"UpdateNodegroupConfig", "POST",

@@ -37,7 +37,8 @@ static reconcile_result read_fleet(reconcile_context *ctx, const import_request 
     fleet->spec = arena_tree(self.memory, json_pack("{ss* ss}", "eksClusterName",
                                                     request->is_managed ? request->cluster : NULL,
                                                     "region", request->place));
-    return aws_import_groups(&self);
+    state = aws_import_groups(&self);
+    return request->is_managed ? first_unsettled(state, aws_import_nodegroups(&self)) : state;
 }
 
 const importer aws_importer = {
