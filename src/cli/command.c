@@ -130,6 +130,8 @@ exit_status command_run(const command *chosen, char **words, GError **error)
     g_autoptr(GOptionContext) parser = g_option_context_new(NULL);
     g_option_context_set_help_enabled(parser, false);
     g_option_context_add_main_entries(parser, help, NULL);
+    if (chosen->fill_options != NULL)
+        chosen->fill_options();
     for (size_t i = 0; i < G_N_ELEMENTS(chosen->options) && chosen->options[i] != NULL; i++)
         g_option_context_add_main_entries(parser, chosen->options[i], NULL);
 

@@ -32,6 +32,7 @@ RESULTS = {
     r"drover plan +-f workers": (0, r"Plan: 3 machines to create\."),
     r"(\w+=\S+ )?drover apply ": (0, r"Done in .*: [1-9] machines ready"),
     r"drover delete ": (0, r"deleted\n(.*\n)*Done in"),
+    r"drover import ": (0, r"Nothing was changed"),
     r"drover status": (0, r"Machine\w+ \w+ +. \d/\d ready"),
     r"drover get events": (0, r"Warning +ProgressDeadlineExceeded .*Ready False"),
     r"drover rollout status ": (0, r"nothing left to wait for"),
@@ -50,8 +51,8 @@ RESULTS = {
     r"kubectl .*(scale|delete) ": (0, r"scaled|deleted"),
     r"kubectl .*create secret ": (0, r"created"),
 }
-# test_no_manager.py types the commands of team.md.
-LAB_PAGES = ["apply.md", "aws.md", "azure.md", "kubernetes.md", "switching.md", "team.md"]
+# test_no_manager.py types the commands of team.md, and test_import.py those of import.md.
+LAB_PAGES = ["apply.md", "aws.md", "azure.md", "import.md", "kubernetes.md", "switching.md", "team.md"]
 DEPLOYMENT = "drover apply -f examples/deployment.yaml --cloud simulated"
 
 

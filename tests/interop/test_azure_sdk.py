@@ -10,6 +10,7 @@ from azure.core.pipeline.policies import SansIOHTTPPolicy
 from azure.mgmt.authorization import AuthorizationManagementClient
 from azure.mgmt.compute import ComputeManagementClient
 from azure.mgmt.containerservice import ContainerServiceClient
+from azure.mgmt.monitor import MonitorManagementClient
 from azure.mgmt.network import NetworkManagementClient
 
 GROUP = "Shop"
@@ -27,6 +28,7 @@ class Azure:
                     "headers": {"Authorization": "Bearer test"}}
         self.compute = ComputeManagementClient(NoLogin(), "sub", **settings)
         self.aks = ContainerServiceClient(NoLogin(), "sub", **settings)
+        self.monitor = MonitorManagementClient(NoLogin(), "sub", **settings)
         self.network = NetworkManagementClient(NoLogin(), "sub", **settings)
         self.authorization = AuthorizationManagementClient(NoLogin(), "sub", **settings)
         self.sets, self.instances = self.compute.virtual_machine_scale_sets, self.compute.virtual_machine_scale_set_vms
@@ -219,3 +221,14 @@ def test_what_the_preflight_reads(azure):
     assert azure.compute.virtual_machine_images.get("westeurope", "p", "o", "s", "1.0.0").architecture == "x64"
     with pytest.raises(ResourceNotFoundError):
         azure.network.subnets.get(GROUP, "net", "missing")
+
+
+def test_what_import_reads(azure):
+    made = azure.create_set(2)
+    capacity = {"minimum": "1", "maximum": "5", "default": "2"}
+    azure.monitor.autoscale_settings.create_or_update(GROUP, "cpu", {
+        "location": "westeurope", "enabled": True, "target_resource_uri": made.id,
+        "profiles": [{"name": "always", "capacity": capacity, "rules": []}]})
+    found, = azure.monitor.autoscale_settings.list_by_resource_group(GROUP)
+    assert (found.name, found.enabled, found.target_resource_uri) == ("cpu", True, made.id)
+    assert list(azure.monitor.autoscale_settings.list_by_resource_group("other")) == []

@@ -28,6 +28,8 @@ static json_t *snapshot(aws_fixture *t, const char *kind)
 {
     json_t *copy = arena_tree(t->memory, tree_copy(sim_aws_resources(t->cloud, kind)));
     tree_each_member(name, resource, copy) {
+        if (json_object_size(tree_get(resource, "tags")) == 0)
+            json_object_del(resource, "tags");
         tree_each_member(key, unused, resource) {
             if (*key == '_' && !g_str_equal(key, "_tags") && !g_str_equal(key, "_hooks") &&
                 !g_str_equal(key, "_versions"))
