@@ -31,7 +31,7 @@ def add_group(account, is_mixed):  # noqa: F811
         "UserData": base64.b64encode(SCRIPT.encode()).decode(), "SecurityGroupIds": [account.group],
         "CpuOptions": {"CoreCount": 1, "ThreadsPerCore": 1}, "Monitoring": {"Enabled": True},
         "BlockDeviceMappings": [{"DeviceName": "/dev/sda1", "Ebs": {"VolumeSize": 80, "VolumeType": "gp3"}},
-                                {"DeviceName": "/dev/sdb", "VirtualName": "ephemeral0"}]})
+                                {"DeviceName": "/dev/sdb", "Ebs": {"VolumeSize": 9, "DeleteOnTermination": False}}]})
     template = {"LaunchTemplateName": "theirs", "Version": "1"}
     source = {"LaunchTemplate": template} if not is_mixed else {"MixedInstancesPolicy": {
         "LaunchTemplate": {"LaunchTemplateSpecification": template,

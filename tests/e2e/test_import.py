@@ -62,7 +62,7 @@ class Clouds:
                   {"properties": {"count": 1, "vmSize": "Standard_D2s_v3", "mode": "System"}})
         self.send("PUT", SCALE_SET, {
             "location": "westeurope", "sku": {"name": "Standard_D2s_v3", "capacity": 2},
-            "tags": {"kubernetes.io_cluster_prod": "owned"},
+            "tags": {"kubernetes.io_cluster_own": "owned"},
             "properties": {"upgradePolicy": {"mode": "Manual"}, "overprovision": False, "virtualMachineProfile": {
                 "osProfile": {"computerNamePrefix": "batch", "adminUsername": "ops", "adminPassword": MARK,
                               "customData": base64.b64encode(MARK.encode()).decode()},
@@ -98,11 +98,11 @@ def node_ids(lab):
     return {node["metadata"]["uid"]: node["spec"].get("unschedulable") for node in lab.api.get("Node")["items"]}
 
 
-def assert_only_adopts(output, groups):
+def assert_only_adopts(output, machines):
     print(output)
-    assert len(re.findall(r"(?i)\badopt", output.split("Plan:")[0])) >= groups
-    assert not re.search(r"to (create|replace|delete|update)|[Ww]arning", output) and MARK not in output
-    assert re.search(r"Done in .*: 3 machines ready", output)
+    assert f"Plan: {machines} to adopt.\n" in output and MARK not in output
+    assert not re.search(r"drift|[Ww]arning", output)
+    assert re.search(rf"Done in .*: {machines} ready", output)
 
 
 def test_aws_on_a_state_file(world):
@@ -119,7 +119,7 @@ def test_aws_on_a_state_file(world):
     assert clouds.aws_state() == before
     reader.type("drover validate --strict fleet.yaml prod-secrets.yaml")
 
-    assert_only_adopts(reader.type(APPLY_AWS), 2)
+    assert_only_adopts(reader.type(APPLY_AWS), "3 machines")
     assert all("drover" in part for part in clouds.aws_state())
     assert "drover manages it already" in reader.type(IMPORT_AWS.replace("fleet", "again"), status=1)
 
@@ -128,7 +128,7 @@ def test_aws_on_a_state_file(world):
     print(output := reader.type(ORPHAN))
     assert "3 machines to orphan" in output
     assert clouds.aws_state() == before and node_ids(lab) == nodes
-    assert json.loads(reader.type("drover get machines -o json"))["items"] == []
+    assert json.loads(reader.type("drover get machines -o json 2>log"))["items"] == []
 
 
 def test_azure_on_a_state_file(world):
@@ -138,14 +138,19 @@ def test_azure_on_a_state_file(world):
     before, nodes = clouds.azure_state(), node_ids(lab)
 
     reader.type(IMPORT_AZURE)
-    print(reader.type("cat fleet/*; drover validate --strict fleet"))
+    reader.type(IMPORT_AZURE.replace("--aks-cluster prod", "--cluster own"))
     assert {path.name for path in (reader.folder / "fleet").iterdir()} == {
-        "cluster-prod.yaml", "pool-batch.yaml", "pool-render.yaml"}
-    assert "other contents" in reader.type(f"echo '# mine' >> fleet/pool-batch.yaml; {IMPORT_AZURE}", status=1)
+        "cluster-own.yaml", "cluster-prod.yaml", "pool-batch.yaml", "pool-render.yaml"}
+    print(reader.type("cat fleet/*; drover validate --strict fleet"))
+    assert "other contents" in reader.type(f"echo '# mine' >> fleet/pool-render.yaml; {IMPORT_AZURE}", status=1)
+    reader.type("mkdir own; mv fleet/cluster-own.yaml fleet/pool-batch.yaml own")
+    own = f" --state own.db --workload-kubeconfig {lab.plane.kubeconfig_file('lab')}"
 
-    assert_only_adopts(reader.type(APPLY_AZURE), 2)
+    assert_only_adopts(reader.type(APPLY_AZURE), "1 machine")
+    assert_only_adopts(reader.type(APPLY_AZURE.replace("fleet", "own") + own), "2 machines")
     assert "drover-store" in clouds.azure_state()[0]
-    assert "3 machines to orphan" in reader.type(ORPHAN.replace("fleet.yaml", "fleet"))
+    assert "Plan: 1 machine to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "fleet"))
+    assert "Plan: 2 machines to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "own") + own)
     assert clouds.azure_state() == before and node_ids(lab) == nodes
 
 
@@ -158,7 +163,7 @@ def test_aws_under_the_manager(world):
     there = f" --kubeconfig {lab.plane.kubeconfig_file('lab')}"
 
     reader.type(IMPORT_AWS)
-    assert_only_adopts(reader.type(APPLY_AWS + there), 2)
+    assert_only_adopts(reader.type(APPLY_AWS + there), "3 machines")
     assert all("drover" in part for part in clouds.aws_state())
     assert "3 machines to orphan" in reader.type(ORPHAN + there)
     assert clouds.aws_state() == before and node_ids(lab) == nodes

@@ -309,6 +309,11 @@ static reconcile_result rehearse_stored_pool(const rehearsal *self, reconcile_co
                       result_waiting(ctx, "NotOwned", "%s %s does not belong to it",
                                      provider->kind->name, provider->name));
     conclude(self, ctx, group, result);
+    /* No driver makes the group of an imported pool. */
+    if (!group->existed && provider != NULL && is_imported(provider)) {
+        group->shown.is_adopted = true;
+        group->adopted = group->shown.machines.counts.create;
+    }
 
     /* On a server, all that is known of the cloud is what the manager could read of it. */
     condition last =

@@ -45,8 +45,7 @@ static const char *random_instances(aws_fixture *t, GRand *dice, const char *nam
     const char *types =
         dice_pick(dice, "", "instanceTypes: [m5.large],", "instanceTypes: [m5.xlarge, m5.large],");
     const char *image =
-        dice_pick(dice, "", "amiType: BOTTLEROCKET_x86_64,",
-                  "releaseVersion: 1.32.0-20240101,");
+        dice_pick(dice, "", "amiType: BOTTLEROCKET_x86_64,", "releaseVersion: 1.32.0-20240101,");
     if (dice_chance(dice, 50))
         return arena_printf(
             t->memory, "%s %s %s", types, image,
