@@ -2,9 +2,11 @@
 
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on
-AssumeRoleWithWebIdentity, which never has one."""
+AssumeRoleWithWebIdentity, which never has one, and it has no instance refreshes."""
 import moto_iam
 from moto.autoscaling.models import InstanceState
+from moto.autoscaling.responses import AutoScalingResponse
+from moto.core.responses import ActionResult
 from moto.ec2.models.launch_templates import LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
 from moto.server import main
@@ -31,6 +33,7 @@ def authorize_unless_web_identity(self, resource):
 
 
 TokenResponse._authenticate_and_authorize_normal_action = authorize_unless_web_identity
+AutoScalingResponse.describe_instance_refreshes = lambda self: ActionResult({"InstanceRefreshes": []})
 InstanceState.__init__ = remember_version
 InstanceState.launch_template = property(lambda self: {**report_template(self), "Version": self.version})
 LaunchTemplateVersion.user_data = property(user_data)

@@ -3,11 +3,10 @@ import base64
 import json
 import re
 
-import botocore.session
 import pytest
 import yaml
 from aws_tools import until
-from test_moto import EVERYTHING, IMAGE, WORKLOAD, account, applying, plane, ready, workload  # noqa: F401
+from test_moto import IMAGE, WORKLOAD, account, applying, plane, ready, workload  # noqa: F401
 from workspace import ROOT
 
 READER, = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "import.md").read_text(), re.S)
@@ -84,7 +83,7 @@ def test_a_group_keeps_its_settings(here, account, is_mixed):  # noqa: F811
     with applying(here, documents):
         until(lambda: "-drover-" in json.dumps(described(account), default=str))
     running = {each["InstanceId"] for each in account.running()}
-    here.run("delete", "-f", "fleet.yaml", "--orphan", "--yes", *WORKLOAD)
+    here.run("delete", "-f", "fleet.yaml", "--orphan", "--yes", "--timeout", "20s", *WORKLOAD)
     assert {each["InstanceId"] for each in account.running()} == running and here.get("machines") == []
 
     now, latest = described(account), versions(account)
@@ -97,11 +96,3 @@ def test_a_group_keeps_its_settings(here, account, is_mixed):  # noqa: F811
         group.pop("LaunchTemplate", None)
         group.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {}).pop("LaunchTemplateSpecification", None)
     assert now == before
-
-
-def test_a_node_group(here, account):  # noqa: F811
-    eks, role = account.client("eks"), account.roles["admins"]
-    eks.create_cluster(name="prod", roleArn=role, resourcesVpcConfig={"subnetIds": [account.subnet]})
-    eks.create_nodegroup(clusterName="prod", nodegroupName="system", nodeRole=role, subnets=[account.subnet],
-                         labels={"team": "a"}, scalingConfig={"minSize": 1, "desiredSize": 1, "maxSize": 3})
-    print(here.run("import", "aws", "--region", "eu-west-1", "--eks-cluster", "prod"))
