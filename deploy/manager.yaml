@@ -16,10 +16,11 @@ kind: ClusterRole
 metadata: {name: drover}
 rules:
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinehealthchecks]
+  resources: [machinehealthchecks]
   verbs: [get, list, watch, patch]
+# It deletes a Cluster only to finish `delete --orphan`.
 - apiGroups: [cluster.x-k8s.io]
-  resources: [machinedeployments, machinepools]
+  resources: [clusters, machinedeployments, machinepools]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [cluster.x-k8s.io]
   resources: [machinesets, machines]

@@ -2,12 +2,13 @@
 
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on
-AssumeRoleWithWebIdentity, which never has one, and it has no instance refreshes."""
+AssumeRoleWithWebIdentity, which never has one, has no instance refreshes,
+and shows a template with the tags that it was created with."""
 import moto_iam
 from moto.autoscaling.models import InstanceState
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
-from moto.ec2.models.launch_templates import LaunchTemplateVersion
+from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
 from moto.server import main
 from moto.sts.responses import TokenResponse
@@ -36,6 +37,7 @@ TokenResponse._authenticate_and_authorize_normal_action = authorize_unless_web_i
 AutoScalingResponse.describe_instance_refreshes = lambda self: ActionResult({"InstanceRefreshes": []})
 InstanceState.__init__ = remember_version
 InstanceState.launch_template = property(lambda self: {**report_template(self), "Version": self.version})
+LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda self, tags: None)
 LaunchTemplateVersion.user_data = property(user_data)
 
 if __name__ == "__main__":

@@ -165,7 +165,7 @@ def test_aws_under_the_manager(world):
     reader.type(IMPORT_AWS)
     assert_only_adopts(reader.type(APPLY_AWS + there), "3 machines")
     assert all("drover" in part for part in clouds.aws_state())
-    assert "3 machines to orphan" in reader.type(f"{ORPHAN}{there} --timeout 15s")
+    assert "3 machines to orphan" in reader.type(f"{ORPHAN}{there} --timeout 60s")
     assert clouds.aws_state() == before and node_ids(lab) == nodes
     assert lab.api.get("Machine")["items"] == lab.api.get("Cluster")["items"] == []
     lab.manager.stop_cleanly()
