@@ -35,7 +35,9 @@ def add_group(account, is_mixed):  # noqa: F811
     source = {"LaunchTemplate": template} if not is_mixed else {"MixedInstancesPolicy": {
         "LaunchTemplate": {"LaunchTemplateSpecification": template,
                            "Overrides": [{"InstanceType": "m5.large", "WeightedCapacity": "1"}]},
-        "InstancesDistribution": {"OnDemandPercentageAboveBaseCapacity": 50, "SpotMaxPrice": "0.5"}}}
+        "InstancesDistribution": {"OnDemandPercentageAboveBaseCapacity": 50, "SpotMaxPrice": "0.5",
+                                  "OnDemandAllocationStrategy": "prioritized", "OnDemandBaseCapacity": 0,
+                                  "SpotAllocationStrategy": "lowest-price", "SpotInstancePools": 3}}}
     scaling = account.client("autoscaling")
     scaling.create_auto_scaling_group(
         AutoScalingGroupName=NAME, MinSize=2, MaxSize=4, DesiredCapacity=2, VPCZoneIdentifier=account.subnet,
@@ -90,6 +92,7 @@ def test_a_group_keeps_its_settings(here, account, is_mixed):  # noqa: F811
     assert latest.pop("theirs") == templates["theirs"]
     (own,), = latest.values()
     templates["theirs"][0]["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"] = 100
+    del own["TagSpecifications"]  # moto puts a template's first tags there.
     assert own == templates["theirs"][0]
     for group in before, now:  # The rollout has begun.
         del group["Instances"], group["DesiredCapacity"]

@@ -58,6 +58,7 @@ class Clouds:
 
     def add_azure_groups(self):
         subnet = f"{AZURE}/Microsoft.Network/virtualNetworks/net/subnets/nodes"
+        interface = {"primary": True, "ipConfigurations": [{"name": "ip", "properties": {"subnet": {"id": subnet}}}]}
         self.send("PUT", f"{AKS}/agentPools/render",
                   {"properties": {"count": 1, "vmSize": "Standard_D2s_v3", "mode": "System"}})
         self.send("PUT", SCALE_SET, {
@@ -68,8 +69,7 @@ class Clouds:
                               "customData": base64.b64encode(MARK.encode()).decode()},
                 "storageProfile": {"imageReference": {"id": f"{AZURE}/Microsoft.Compute/images/one"},
                                    "osDisk": {"osType": "Linux", "diskSizeGB": 64, "createOption": "FromImage"}},
-                "networkProfile": {"networkInterfaceConfigurations": [{"name": "nic", "properties": {
-                    "primary": True, "ipConfigurations": [{"name": "ip", "properties": {"subnet": {"id": subnet}}}]}}]}}}})
+                "networkProfile": {"networkInterfaceConfigurations": [{"name": "nic", "properties": interface}]}}}})
         wait(lambda: all(json.loads(self.send("GET", path))["properties"]["provisioningState"] == "Succeeded"
                          for path in (SCALE_SET, f"{AKS}/agentPools/render")), "the Azure groups", 120, period=1)
 
