@@ -59,6 +59,7 @@ interop-aws: sanitized kubernetes
 	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws
 
 lint: build-test/build.ninja | packages-lint
+	@ninja -C build-test build.ninja
 	$(PYTHON) tools/check_includes.py
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8
