@@ -2,19 +2,28 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 DROVER = os.environ.get("DROVER", str(ROOT / "build" / "drover"))
-EXAMPLES = ROOT / "examples"
 CORE = "cluster.x-k8s.io"
 INFRA = f"infrastructure.{CORE}"
 NOWHERE = "http://127.0.0.1:9"
 ISOLATION = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": NOWHERE, "AWS_ACCESS_KEY_ID": "test",
              "AWS_SECRET_ACCESS_KEY": "test", "AZURE_RESOURCE_MANAGER_ENDPOINT": NOWHERE,
              "AZURE_AUTHORITY_HOST": NOWHERE, "AZURE_POD_IDENTITY_AUTHORITY_HOST": NOWHERE}
+
+POOL_WITH_SECRET = ROOT / "tests" / "cli" / "fixtures" / "aws-pool-with-secret.yaml"
+
+# A copy of examples/, in which $KUBERNETES_VERSION changes the version.
+_copy = tempfile.TemporaryDirectory(prefix="drover-examples-")
+EXAMPLES = Path(_copy.name)
+for _path in (ROOT / "examples").glob("*.yaml"):
+    (EXAMPLES / _path.name).write_text(
+        _path.read_text().replace("version: v1.33.5", "version: ${KUBERNETES_VERSION:=v1.33.5}"))
 
 
 def document(api_version, kind, name, **fields):
