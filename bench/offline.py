@@ -22,6 +22,8 @@ STEPS: dict[str, tuple[str, dict[str, str]]] = {
 def example(name: str, size: int) -> str:
     """With no policies, and a surge of a quarter."""
     text = re.sub(r"  annotations:\n(    drover/.*\n)+", "", (EXAMPLES / name).read_text())
+    text = text.replace("version: v1.33.5", "version: ${KUBERNETES_VERSION:=v1.33.5}")
+    text = text.replace("{instanceWarmup:", "{minHealthyPercentage: 100, maxHealthyPercentage: 110, instanceWarmup:")
     for field, value in ("replicas", size), ("maxSize", 2 * size), ("maxSurge", "25%"), ("maxHealthyPercentage", 125):
         text = re.sub(rf"(?<={field}: )[^,\n]+", str(value), text)
     return text

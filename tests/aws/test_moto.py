@@ -19,7 +19,7 @@ import yaml
 from aws_tools import client, until
 from botocore.exceptions import ClientError
 from lab.plane import Plane
-from workspace import EXAMPLES, ROOT, document
+from workspace import EXAMPLES, POOL_WITH_SECRET, ROOT, document
 
 NODE_ROLE, FLEET_ROLE = "workers-4kq7", "drover-fleet"
 MANUAL = (ROOT / "docs" / "aws.md").read_text().replace("NODE_ROLE", NODE_ROLE)
@@ -145,7 +145,7 @@ def applying(here, documents):
         process = here.start("apply", "-f", here.write(list(documents.values())), "--cloud", "real", "--yes",
                              "--watch", *WORKLOAD, stdout=log, stderr=log)
     try:
-        until(lambda: "AWSCluster" in (here.folder / "apply.log").read_text() or process.poll() is not None)
+        until(lambda: "Cluster " in (here.folder / "apply.log").read_text() or process.poll() is not None)
         yield
     finally:
         process.send_signal(signal.SIGINT)
@@ -160,7 +160,7 @@ def ready(here, kind, count):
 
 
 def pool_of(account):
-    documents = account.example("aws-pool.yaml")
+    documents = account.example(POOL_WITH_SECRET)
     del documents["AWSMachinePool"]["spec"]["awsLaunchTemplate"]["ami"]  # moto has no EKS parameters.
     documents["AWSMachinePool"]["spec"]["additionalTags"] = {"team": "a b+c"}
     return documents
@@ -191,6 +191,42 @@ def test_a_pool_from_start_to_finish(here, account):
     assert account.running() == []
     assert account.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"] == []
     assert account.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
+
+
+def test_a_pool_whose_user_data_is_protected(here, account):
+    node, documents = here.folder / "node", pool_of(account)
+    documents["MachinePool"]["spec"]["replicas"] = 1
+    documents["Secret"]["stringData"]["value"] = "#!/bin/sh\nkubeadm join\n"
+    with applying(here, documents):
+        until(lambda: ready(here, "awsm", 1))
+    version, = account.client("ec2").describe_launch_template_versions(
+        LaunchTemplateName="frontend")["LaunchTemplateVersions"]
+    assert b"kubeadm" not in base64.b64decode(version["LaunchTemplateData"]["UserData"])
+    boot(account, account.running()[0], node, "stock")
+    assert (node / "ran").read_text() == "join\n"
+    here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
+    assert account.client("secretsmanager").list_secrets()["SecretList"] == []
+
+
+def test_the_eks_example(here, account):
+    documents = {each["kind"]: each for each in yaml.safe_load_all(
+        re.sub(r"\$\{\w+:=(.*?)\}", r"\1", (EXAMPLES / "aws-pool.yaml").read_text()))}
+    documents["AWSManagedControlPlane"]["spec"]["network"] = {"subnets": [{"id": account.subnet}],
+                                                              "securityGroupOverrides": {"node": account.group}}
+    documents["AWSMachinePool"]["spec"]["awsLaunchTemplate"] |= {"iamInstanceProfile": "nodes",
+                                                                 "ami": {"id": IMAGE["ami_id"]}}
+    eks = account.client("eks")
+    eks.create_cluster(name="market", roleArn=account.roles["admins"],
+                       resourcesVpcConfig={"subnetIds": [account.subnet]},
+                       kubernetesNetworkConfig={"serviceIpv4Cidr": "172.20.0.0/16"})
+    made = eks.describe_cluster(name="market")["cluster"]
+    with applying(here, documents):
+        until(lambda: ready(here, "awsm", 3))
+    version, = account.client("ec2").describe_launch_template_versions(
+        LaunchTemplateName="frontend")["LaunchTemplateVersions"]
+    assert yaml.safe_load(base64.b64decode(version["LaunchTemplateData"]["UserData"]))["spec"]["cluster"] == {
+        "name": "market", "apiServerEndpoint": made["endpoint"], "cidr": "172.20.0.0/16",
+        "certificateAuthority": made["certificateAuthority"]["data"]}
 
 
 def test_a_pool_rolls_within_its_limits(here, account, workload):
@@ -347,7 +383,7 @@ def test_a_missing_image_is_told_with_the_versions_that_exist(here, account):
 
 
 def test_a_role_identity_may_look_up_an_eks_image(here, account):
-    documents = account.example("aws-pool.yaml")
+    documents = account.example(POOL_WITH_SECRET)
     documents["identity"] = document(documents["AWSCluster"]["apiVersion"], "AWSClusterRoleIdentity", "fleet", spec={
         "roleARN": account.roles[FLEET_ROLE], "allowedNamespaces": {},
         "sourceIdentityRef": {"kind": "AWSClusterControllerIdentity", "name": "default"}})

@@ -167,7 +167,7 @@ def test_an_automatic_rollback_is_a_failure(here):
 def test_the_real_cloud_is_refused_what_it_cannot_run(here):
     assert "ToyMachine" in here.run("apply", "-f", here.write(fleet()), "--yes", status=1).stderr
     for flags in ([], ["--yes"]):
-        blind = here.run("apply", "-f", EXAMPLES / "aws-pool.yaml", *flags, status=1)
+        blind = here.run("apply", "-f", EXAMPLES / "aws-deployment.yaml", *flags, status=1)
         assert "cannot see the Nodes" in blind.stderr and "--workload-kubeconfig" in blind.stderr
     assert not here.state.exists()
     here.apply(fleet())

@@ -19,6 +19,7 @@ def test_an_example_is_applied_upgraded_and_deleted(here, name):
     here.apply(EXAMPLES / name)
     assert len(here.machines() - before) == 3
     assert b"kubeadm join" not in here.state_bytes() and b"NodeConfig" not in here.state_bytes()
+    assert re.search(r"✓ ami-\w+", here.run("status").stdout)
     here.run("delete", "-f", EXAMPLES / name, "--yes")
     assert here.machines() == set()
 
@@ -102,3 +103,21 @@ def test_amazon_linux_2_is_called_missing_from_1_33(here):
         here.variables["KUBERNETES_VERSION"] = version
         result = here.run("validate", "old.yaml")
         assert ("no Amazon Linux 2 image" in result.stdout + result.stderr) == is_missing
+
+
+@pytest.mark.parametrize("profile, command", [
+    ("login_session = me", "aws login"),
+    ("sso_start_url = u\nsso_region = eu-west-1\nsso_account_id = 1\nsso_role_name = r", "aws sso login")],
+    ids=["login", "sso"])
+def test_the_aws_cli_renews_a_session(here, profile, command):
+    (here.folder / ".aws").mkdir()
+    (here.folder / ".aws" / "config").write_text(f"[profile work]\n{profile}\n")
+    here.variables = {"AWS_ACCESS_KEY_ID": "", "AWS_PROFILE": "work", "PATH": str(here.folder)}
+    plan = ["plan", "-f", EXAMPLES / "aws-pool.yaml"]
+    assert f"run `{command} --profile work`" in here.run(*plan, status=1).stderr
+
+    aws = here.folder / "aws"
+    aws.write_text('#!/bin/sh\necho "$@" >asked\necho \'{"AccessKeyId": "a", "SecretAccessKey": "b"}\'\n')
+    aws.chmod(0o755)
+    assert "DescribeCluster: 127.0.0.1:9" in here.run(*plan, status=1).stderr  # It has keys, and gets as far as AWS.
+    assert (here.folder / "asked").read_text() == "configure export-credentials --profile=work --format=process\n"

@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from samples import sample_files, variables_for
-from workspace import CORE, EXAMPLES, document, fleet
+from workspace import CORE, POOL_WITH_SECRET, document, fleet
 
-POOL = (EXAMPLES / "aws-pool.yaml").read_text()
+POOL = POOL_WITH_SECRET.read_text()
 NOTHING = ["", "  ", "\n", "null", "~", "Null", "# none"]
 
 

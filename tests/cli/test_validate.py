@@ -150,8 +150,7 @@ def test_a_pools_size_lies_within_its_groups_bounds(replicas, annotations, field
     text = (ROOT / "examples" / "aws-pool.yaml").read_text()
     for name, value in ("replicas", replicas), ("minSize", 2), ("maxSize", 5):
         text = re.sub(rf"(?<={name}: ).*", str(value), text)
-    text = re.sub(r"(kind: MachinePool\nmetadata:\n).*?^(?=spec:)",
-                  rf"\1  name: a\n  annotations: {{{annotations}}}\n", text, flags=re.S | re.M)
+    text = re.sub(r"(?<=kind: MachinePool\n).*", f"metadata: {{name: a, annotations: {{{annotations}}}}}", text)
     assert [fault.split(" ", 1)[1] for fault in faults(text, severity="warning")] == (
         [f"spec.{field}: rules out the size of MachinePool a, whose replicas is {replicas}"] if field else [])
 

@@ -7,16 +7,17 @@ import subprocess
 from lab import Lab
 from lab.api import wait
 from lab.fleet import condition
-from lab.managers import drover_binary
+from lab.managers import ROOT, drover_binary
 from lab.marks import MARK, assert_no_secret
-from lab.simulator import AWS_EXAMPLES, kubeconfig_secrets, simulator
+from lab.simulator import EXAMPLES, kubeconfig_secrets, simulator
 
+FILES = [ROOT / "tests/cli/fixtures/aws-pool-with-secret.yaml", EXAMPLES / "aws-deployment.yaml"]
 KINDS = "cluster-api,awsmachinepools,awsmachines,awsmachinetemplates,awsclusters,events,nodes"
 
 
 def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
     def drover(*arguments):
-        done = subprocess.run([drover_binary(), *arguments, "-f", *AWS_EXAMPLES, tmp_path / "secrets.yaml",
+        done = subprocess.run([drover_binary(), *arguments, "-f", *FILES, tmp_path / "secrets.yaml",
                                "--kubeconfig", lab.plane.kubeconfig_file("lab")],
                               env={**os.environ, **variables}, capture_output=True, text=True, timeout=400)
         assert done.returncode == 0, done.stderr
@@ -27,7 +28,7 @@ def test_no_secret_reaches_a_log_plan_object_event_or_metric(tmp_path):
 
     with Lab() as lab, simulator(lab) as cloud:
         lab.run(env=cloud, flags="--log-level=debug")
-        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *AWS_EXAMPLES))
+        (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *FILES))
         variables = {"JOIN_TOKEN": MARK, "CLUSTER_CA": MARK}
         shown = [drover("apply", "--yes")]
         wait(lambda: ready_machines() == 6, "the Machines")

@@ -3,6 +3,7 @@
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
+#include "base/nonempty.h"
 #include "sim/virtual_loop.h"
 #include "store/call.h"
 #include "store/kube/catalog.h"
@@ -24,6 +25,8 @@ typedef struct {
     loop *events;
     store *objects;
     GString *heard;
+    char authorization[32]; /* Of the last request. */
+    completion wants_token;
 } stage;
 
 static void exchange_free(void *data)
@@ -42,6 +45,9 @@ static http_exchange *take_request(http_client *self, const http_request *reques
         g_strconcat(request->method, " ", request->url + strlen("https://api"), NULL),
         g_strdup(request->body), request->on_data, done, data};
     g_ptr_array_add(((stage *)self)->open, exchange);
+    g_strlcpy(((stage *)self)->authorization,
+              nonempty_or(tree_string(request->headers, "authorization"), ""),
+              sizeof((stage *)self)->authorization);
     ((stage *)self)->sent++;
     return exchange;
 }
@@ -318,6 +324,51 @@ static void test_version_order(G_GNUC_UNUSED stage *s, G_GNUC_UNUSED const void 
     g_assert_cmpstr(kube_pick_version("v1beta1_v1beta2", "v1beta1"), ==, "v1beta1");
 }
 
+static void ask_for_token(void *provider, G_GNUC_UNUSED json_t *request, completion done)
+{
+    stage *s = provider;
+    g_assert_null(s->wants_token.data);
+    s->wants_token = done;
+}
+
+static void give_token(stage *s, const char *token)
+{
+    completion done = s->wants_token;
+    g_assert_nonnull(done.data);
+    s->wants_token = (completion){0};
+    json_auto_t *status = json_pack("{ss ss}", "token", token, "expirationTimestamp",
+                                    instant_format(loop_now(s->events) + MINUTES(14)).text);
+    complete(done, status, NULL);
+}
+
+static void test_cloud_tokens(stage *s, G_GNUC_UNUSED const void *data)
+{
+    const store_request get = {STORE_GET, &node_kind, .name = "a"};
+    store *objects = kube_connect(&(kube_connector){s->events, &s->http}, config_text,
+                                  &(token_source){ask_for_token, s}, NULL);
+    store_send(objects, &get, UNHEEDED);
+    store_send(objects, &get, UNHEEDED);
+    g_assert_cmpuint(s->open->len, ==, 0);
+    give_token(s, "first");
+    reply(s, "GET */nodes/a", 200, "{}");
+    reply(s, "GET */nodes/a", 200, "{}");
+
+    virtual_loop_run_for(s->events, MINUTES(13));
+    store_send(objects, &get, UNHEEDED);
+    reply(s, "GET */nodes/a", 200, "{}");
+    g_assert_cmpstr(s->authorization, ==, "Bearer first");
+    virtual_loop_run_for(s->events, MINUTES(1));
+    store_send(objects, &get, UNHEEDED);
+    give_token(s, "second");
+    g_assert_cmpstr(s->authorization, ==, "Bearer second");
+
+    reply(s, "GET */nodes/a", 401, "{}");
+    virtual_loop_run_for(s->events, SECONDS(1));
+    store_free(objects);
+    give_token(s, "too late");
+    g_assert_cmpuint(s->open->len, ==, 0);
+}
+
 static void on_leadership(void *data)
 {
     hear(data, "changed");
@@ -364,6 +415,7 @@ int main(int argc, char **argv)
         {"/kube/read-only", test_read_only},
         {"/kube/provider-follows-its-crd", test_provider_follows_its_crd},
         {"/kube/version-order", test_version_order},
+        {"/kube/cloud-tokens", test_cloud_tokens},
         {"/kube/lease", test_lease},
     };
     g_test_init(&argc, &argv, NULL);

@@ -31,8 +31,12 @@ static const struct scene {
 static change *change_for(const struct scene *scene, GError **error)
 {
     manifest_set *set = manifests_new((manifest_options){.variables = (char **)scene->variables});
-    for (const embedded_file *file = demo_files; file->name != NULL; file++)
-        manifests_load_text(set, file->name, file->text);
+    for (const embedded_file *file = demo_files; file->name != NULL; file++) {
+        /* The files that can reach a real cloud have no variables. */
+        g_autoptr(GString) text = g_string_new(file->text);
+        g_string_replace(text, "version: v1.33.5", "version: ${KUBERNETES_VERSION:=v1.33.5}", 0);
+        manifests_load_text(set, file->name, text->str);
+    }
     return change_from_manifests(set, STEP_APPLY, NULL, error);
 }
 

@@ -336,6 +336,20 @@ static void keys_are_shared_and_renewed_early(void)
     g_assert_cmpint(self->key_fetches, ==, 3);
 }
 
+static void an_eks_token_ends_no_later_than_its_keys(void)
+{
+    g_autoptr(bench) self = bench_new("AWS_EC2_METADATA_SERVICE_ENDPOINT=http://127.0.0.1:1");
+    json_auto_t *request =
+        json_pack("{so ss}", "access", access_in("eu-west-1"), "eksCluster", "shop");
+    static const char *const ends[] = {"2030-01-01T00:14:00Z", "2030-01-01T01:00:00Z"};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+        self->aws->read(self->aws, request, (completion){on_answer, self});
+        run_for(self, MINUTES(50));
+        g_assert_cmpstr(tree_string(self->result, "expirationTimestamp"), ==, ends[i]);
+        network_set_faults(self->network, (faults){.refused = 100}); /* So the keys stay. */
+    }
+}
+
 static void each_region_has_its_endpoint(void)
 {
     static const char *const cases[][3] = {
@@ -509,6 +523,7 @@ int main(int argc, char **argv)
     ADD_TEST(keys_are_shared_and_renewed_early);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         g_test_add_data_func(settings[i][0], settings[i], a_profile_chooses_the_endpoint);
+    ADD_TEST(an_eks_token_ends_no_later_than_its_keys);
     ADD_TEST(each_region_has_its_endpoint);
     ADD_TEST(reads_are_batched_by_region);
     for (size_t i = 0; i < G_N_ELEMENTS(replies); i++)

@@ -70,6 +70,25 @@ static void test_token_lifetime(void)
     g_assert_cmpuint(json_array_size(w->script), ==, 0);
 }
 
+static void test_audience(void)
+{
+    g_autoptr(azure_wire) w = azure_wire_new("");
+    azure_wire_script(w, "[" TOKEN "," RESOURCE ", {body: {access_token: t1, expires_in: 3600}},"
+                         " {body: {access_token: t2, expires_in: 3600}}]");
+    azure_wire_call(w, (azure_call){BY_SECRET, .path = SET});
+    azure_call call = {BY_SECRET, .reading = READ_TOKEN};
+    call.credentials.audience = "app";
+    g_assert_cmpstr(tree_string(azure_wire_call(w, call), "token"), ==, "t1");
+    g_assert_nonnull(strstr(tree_string(request_at(w, 2), "body"), "&scope=app%2F.default&"));
+    virtual_loop_run_for(w->events, MINUTES(54));
+    const json_t *given = azure_wire_call(w, call);
+    g_assert_cmpstr(tree_string(given, "token"), ==, "t1");
+    g_assert_cmpint(instant_parse(tree_string(given, "expirationTimestamp")), <,
+                    loop_now(w->events) + MINUTES(5));
+    virtual_loop_run_for(w->events, MINUTES(2));
+    g_assert_cmpstr(tree_string(azure_wire_call(w, call), "token"), ==, "t2");
+}
+
 static void test_login_refused(void)
 {
     g_autoptr(azure_wire) w = azure_wire_new("");
@@ -445,6 +464,7 @@ int main(int argc, char **argv)
         g_autofree char *name = g_strconcat("/login/secret/", clouds[i].manager, NULL);
         g_test_add_data_func(name, &clouds[i], test_secret);
     }
+    g_test_add_func("/login/audience", test_audience);
     g_test_add_func("/login/lifetime", test_token_lifetime);
     g_test_add_func("/login/refused", test_login_refused);
     g_test_add_func("/login/workload-identity", test_workload_identity);

@@ -1,5 +1,8 @@
 /* AKS agent pools from creation to deletion. */
 #include "azure_fixture.h"
+#include "providers/azure/client/call.h"
+#include "providers/azure/client/service.h"
+#include "store/call.h"
 
 #define WEB POOL_ID("web")
 
@@ -640,6 +643,27 @@ static void test_a_misspelt_patch_stops_no_scaling(void)
     assert_holds(in_aks(a), "count: 3");
 }
 
+/* The fixture checks the request against the documented role. */
+static void test_credentials(void)
+{
+    g_autoptr(azure_fixture) a = azure_fixture_new(1, true);
+    simulation *sim = fixture_simulation(a->f);
+    service *client =
+        azure_service_new(&(azure_options){sim->events, sim->network, .token = "simulated"});
+    azure_call call = {
+        .reading = READ_KUBECONFIG,
+        .method = "POST",
+        .path = GROUP_ID
+        "/Microsoft.ContainerService/managedClusters/shop/listClusterUserCredential?api-version=1"};
+    json_auto_t *request = record_to_tree(&azure_call_record, &call);
+    awaited reply = {.events = sim->events};
+    client->read(client, request, awaited_completion(&reply));
+    json_auto_t *found = awaited_result(&reply, NULL);
+    g_assert_cmpstr(tree_string(found, "server"), ==, "https://127.0.0.1:9");
+    g_assert_null(tree_get(found, "kubeconfig")); /* It would have drover run kubelogin. */
+    client->free(client);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -672,6 +696,7 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/cluster/may-not-be-read", test_cluster_may_not_be_read);
     g_test_add_func("/aks/cluster/missing", test_no_such_cluster);
     g_test_add_func("/aks/abort-is-respected", test_abort_is_respected);
+    g_test_add_func("/aks/credentials", test_credentials);
     g_test_add_func("/aks/pod-subnet", test_pod_subnet);
     g_test_add_func("/aks/deallocating-scale-down", test_deallocating_scale_down);
     g_test_add_func("/aks/write-without-effect", test_write_without_effect);
