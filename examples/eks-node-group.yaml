@@ -3,20 +3,20 @@
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
-  name: depot
+  name: harbour
 spec:
-  controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: AWSManagedControlPlane, name: depot}
+  controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: AWSManagedControlPlane, name: harbour}
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: AWSManagedControlPlane
 metadata:
-  name: depot
+  name: harbour
   annotations:
     cluster.x-k8s.io/managed-by: external # Nothing is built for it.
 spec:
-  eksClusterName: depot
+  eksClusterName: harbour
   region: eu-west-1
-  version: ${KUBERNETES_VERSION:=v1.33.5}
+  version: v1.33.5
   network:
     subnets:
       - id: subnet-0123456789abcdefa
@@ -26,26 +26,26 @@ spec:
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachinePool
 metadata:
-  name: batch
+  name: packers
 spec:
-  clusterName: depot
+  clusterName: harbour
   replicas: 3
   template:
     spec:
-      clusterName: depot
-      version: ${KUBERNETES_VERSION:=v1.33.5}
+      clusterName: harbour
+      version: v1.33.5
       bootstrap: {dataSecretName: ""} # EKS makes the nodes join.
-      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSManagedMachinePool, name: batch}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSManagedMachinePool, name: packers}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSManagedMachinePool
 metadata:
-  name: batch
+  name: packers
 spec:
-  eksNodegroupName: batch
-  roleName: depot-nodes
+  eksNodegroupName: packers
+  roleName: harbour-nodes
   instanceType: m6i.large
   diskSize: 50
   scaling: {minSize: 1, maxSize: 10}
   updateConfig: {maxUnavailable: 1}
-  labels: {workload: batch}
+  labels: {workload: packers}

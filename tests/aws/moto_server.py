@@ -2,19 +2,21 @@
 
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on
-AssumeRoleWithWebIdentity, which never has one, has no instance refreshes,
-and shows a template with the tags that it was created with."""
+AssumeRoleWithWebIdentity, which never has one, checks that of a GET as if its parameters were its body,
+has no instance refreshes, and shows a template with the tags that it was created with."""
 import moto_iam
 from moto.autoscaling.models import InstanceState
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
 from moto.ec2.utils import parse_user_data
+from moto.iam.access_control import IAMRequestBase
 from moto.server import main
 from moto.sts.responses import TokenResponse
 
 make_member, report_template = InstanceState.__init__, InstanceState.launch_template.fget
 authorize = TokenResponse._authenticate_and_authorize_normal_action
+rebuild_request = IAMRequestBase._create_aws_request
 
 
 def remember_version(self, *arguments, **options):
@@ -33,6 +35,14 @@ def authorize_unless_web_identity(self, resource):
         authorize(self, resource)
 
 
+def rebuild_with_its_own_body(self):
+    request = rebuild_request(self)
+    if self._method == "GET":
+        request.data = b""
+    return request
+
+
+IAMRequestBase._create_aws_request = rebuild_with_its_own_body
 TokenResponse._authenticate_and_authorize_normal_action = authorize_unless_web_identity
 AutoScalingResponse.describe_instance_refreshes = lambda self: ActionResult({"InstanceRefreshes": []})
 InstanceState.__init__ = remember_version

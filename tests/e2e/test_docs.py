@@ -11,14 +11,14 @@ from lab import Lab
 from lab.api import nest, wait
 from lab.fleet import condition, merged
 from lab.managers import ROOT, Drover, drover_binary
-from lab.simulator import EXAMPLES, simulator
+from lab.simulator import EXAMPLES, let_cloud_identities_in, simulator
 from manual import PAGES, Command, Reader, blocks, commands
 
 # Each command must match a pattern of one of these two tables. The first match counts.
 NOT_RUN = {
     r"make |(\w+=\S+ )*(\S+ )?(build/)?(tests|bench|tools)/": "builds, tests or measures drover itself",
     r"sudo ": "changes the computer",
-    r"aws |describe\(\)|export .*\$\((describe|az) ": "needs a cloud account",
+    r"aws |export .*\$\(az ": "needs a cloud account",
     r"kubectl .* rollout status ": "the lab runs no Pods",
     r"kubectl apply .* cluster-api-components": "needs upstream's release; test_install.py goes back by other means",
 }
@@ -142,7 +142,8 @@ def test_commands_that_need_a_cluster_or_a_cloud(tmp_path):
     def ready_machines():
         return sum(condition(machine, "Ready") == "True" for machine in lab.api.get("Machine")["items"])
 
-    with Lab() as lab, simulator(lab) as cloud:
+    with Lab(cloud_tokens=True) as lab, simulator(lab) as cloud:
+        let_cloud_identities_in(lab)
         manager = Drover(lab.plane, drover_binary())
         readers = {"apply.md": new_reader("apply", "fleet/pool.yaml", "aks-pool.yaml"),
                    "aws.md": new_reader("aws", "workers.yaml", "aws-pool.yaml"),

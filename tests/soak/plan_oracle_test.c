@@ -99,7 +99,7 @@ static void pause_group(const fleet_run *self)
 static void resize_in_the_cloud(const fleet_run *self, int size)
 {
     g_autofree char *capacity = g_strdup_printf("sku: {capacity: %d}", size);
-    if (g_str_equal(self->about->name, "asg")) {
+    if (g_strcmp0(self->about->cloud_pool, AWS_POOL) == 0) {
         aws_meddle_scaling(self->setup,
                            "SetDesiredCapacity&AutoScalingGroupName=web&DesiredCapacity=%d", size);
     } else if (g_str_equal(self->about->name, "eks")) {
@@ -324,7 +324,7 @@ static measurement measure_change(const fleet_run *run)
 /* Of a pool, whose instances were not counted from the first. */
 static int instances_of(const fleet_run *run)
 {
-    return g_str_equal(run->about->name, "asg") || g_str_equal(run->about->name, "eks")
+    return g_strcmp0(run->about->cloud_pool, AWS_POOL) == 0 || g_str_equal(run->about->name, "eks")
                ? ((aws_fixture *)run->setup)->launched - ((aws_fixture *)run->setup)->ended
                : ((azure_fixture *)run->setup)->launched - ((azure_fixture *)run->setup)->ended;
 }

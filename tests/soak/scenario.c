@@ -118,6 +118,21 @@ static void revise_asg(fixture *f, int revision, bool broken)
                   broken ? "broken" : "0", revision);
 }
 
+static fixture *create_nodeadm(guint32 seed, group_shape shape, void **setup)
+{
+    fixture *f = create_asg(seed, shape, setup);
+    aws_use_eks(*setup, "shop");
+    aws_use_nodeadm(f, POOL, "");
+    return f;
+}
+
+/* The config and the image change together, and must make one rollout. */
+static void revise_nodeadm(fixture *f, int revision, bool broken)
+{
+    fixture_patch(f, "nodeadmconfig/web", "spec: {kubelet: {flags: [--v=%d]}}", revision);
+    revise_asg(f, revision, broken);
+}
+
 static void upset_aws(void *setup, GRand *random)
 {
     aws_faults *odds = ((aws_fixture *)setup)->faults;
@@ -140,7 +155,7 @@ static void add_aws_identity(fixture *f)
            " stringData: {AccessKeyID: FLEET, SecretAccessKey: secret}}\n---\n"
            "{" AWS_VERSION ", kind: AWSClusterStaticIdentity, metadata: {name: me},"
            " spec: {secretRef: login, allowedNamespaces: {}}}");
-    fixture_patch(f, fixture_count(f, "awsclusters") > 0 ? "awscluster/shop" : "awsmcp/shop",
+    fixture_patch(f, fixture_count(f, "awsmcp") > 0 ? "awsmcp/shop" : "awscluster/shop",
                   "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: me}}");
 }
 
@@ -433,6 +448,25 @@ const scenario scenarios[] = {
         .revision_pattern = "(?:ami-0|1\\.33\\.0-1)(\\d+)",
         .is_upgrading = eks_is_upgrading,
         .upset_cloud = upset_eks,
+        .reclaim = reclaim_ec2,
+        .add_identity = add_aws_identity,
+        .swap_account = swap_aws_account,
+        .count_resources = count_aws,
+        .forget = forget_aws,
+    },
+    {
+        .name = "nodeadm",
+        .features = HAS_PACING | HAS_OWN_PROVIDER | HAS_POOL,
+        .group = POOL,
+        .cloud_pool = AWS_POOL,
+        .provider_machine = "awsmachines",
+        .create = create_nodeadm,
+        .free = free_aws,
+        .revise = revise_nodeadm,
+        .revision_pattern = "ami-0(\\d+)",
+        .limits = limits_of_asg,
+        .evens_zones = true,
+        .upset_cloud = upset_aws,
         .reclaim = reclaim_ec2,
         .add_identity = add_aws_identity,
         .swap_account = swap_aws_account,
