@@ -329,6 +329,15 @@ static int instances_of(const fleet_run *run)
                : ((azure_fixture *)run->setup)->launched - ((azure_fixture *)run->setup)->ended;
 }
 
+/* A plan counts them as removed while their pool lists them, though they may have ended. */
+static int leaving_instances(const fleet_run *run)
+{
+    int count = 0;
+    tree_each(each, fixture_list(run->f, "machines"))
+        count += tree_get(each, "metadata.deletionTimestamp") != NULL;
+    return scenario_has(run->about, HAS_POOL) ? count : 0;
+}
+
 static void test_seed(const void *data)
 {
     guint32 seed = GPOINTER_TO_UINT(data);
@@ -339,6 +348,7 @@ static void test_seed(const void *data)
 
     fleet_run applied = build_fleet(seed);
     int uncounted = scenario_has(applied.about, HAS_POOL) ? instances_of(&applied) : 0;
+    int leaving = leaving_instances(&applied);
     measurement seen = measure_change(&applied);
     free_fleet(&applied);
     if (plan->groups->len == 0) {
@@ -355,6 +365,7 @@ static void test_seed(const void *data)
         g_assert_cmpint(ending, ==, seen.first_ended);
         return;
     }
+    ending -= CLAMP(ending - seen.ended, 0, leaving);
     int for_zones = seen.ended - ending;
     g_assert_cmpint(for_zones, >=, 0);
     g_assert_cmpint(for_zones, <=, group->may_replace_more);

@@ -35,6 +35,7 @@ typedef struct {
 } test_run;
 
 static const test_run once_failed[] = {
+    {151, "nodeadm", "stopped"},
     {232, "asg", "silent-watch"},
     {249, "aks", "faults"},
     {276, "ec2", "bad-image"},

@@ -102,6 +102,19 @@ reconcile_result asg_open(pool_scope *self)
                              : state;
 }
 
+/* An AWSMachine whose instance is not in the list may go, so the list is written first. */
+static void list_new_members(const asg_scope *asg)
+{
+    json_auto_t *listed = json_object();
+    tree_each(id, asg->obj->provider_ids)
+        json_object_set_new(listed, json_string_value(id), json_true());
+    size_t before = json_object_size(listed);
+    pool_each_member(each, asg->pool)
+        json_object_set_new(listed, each->provider_id, json_true());
+    if (json_object_size(listed) > before)
+        asg->obj->provider_ids = arena_tree(ctx_arena(asg->ctx), tree_sorted_keys(listed));
+}
+
 static reconcile_result observe(pool_scope *self)
 {
     asg_scope *asg = self->cloud;
@@ -117,6 +130,7 @@ static reconcile_result observe(pool_scope *self)
     if (asg->group != NULL) {
         asg->scope.is_account_confirmed = true;
         describe_group(asg);
+        list_new_members(asg);
     } else if (asg->obj->provider_id != NULL && meta_has_finalizer(self->obj, FINALIZER_AWS_POOL) &&
                !asg->scope.is_account_confirmed &&
                !aws_arn_is_in(asg->obj->provider_id, asg->scope.account)) {
