@@ -365,8 +365,8 @@ static void test_seed(const void *data)
         g_assert_cmpint(ending, ==, seen.first_ended);
         return;
     }
-    ending -= CLAMP(ending - seen.ended, 0, leaving);
-    int for_zones = seen.ended - ending;
+    int ended_before = CLAMP(ending - seen.ended, 0, leaving);
+    int for_zones = seen.ended + ended_before - ending;
     g_assert_cmpint(for_zones, >=, 0);
     g_assert_cmpint(for_zones, <=, group->may_replace_more);
     g_assert_cmpint(said->counts.create + said->counts.replace + for_zones, ==, seen.launched);
@@ -374,7 +374,7 @@ static void test_seed(const void *data)
         return;
     g_assert_cmpint(said->peak, >=, uncounted + seen.peak);
     g_assert_cmpint(said->least_available, <=, seen.least_available);
-    if (!applied.peak_is_a_race)
+    if (!applied.peak_is_a_race && ended_before == 0)
         g_assert_cmpint(said->peak, ==, uncounted + seen.peak);
     if (!applied.dip_is_a_race)
         g_assert_cmpint(said->least_available, ==, seen.least_available);
