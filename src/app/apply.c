@@ -280,7 +280,8 @@ static bool approve_plan(target *self, GError **error)
     if (!is_interrupted(&interruption))
         return is_approved;
     g_clear_error(error);
-    return fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
+    fail(error, ERROR_FAILED, "%s; nothing was changed", interruption->message);
+    return false;
 }
 
 /* Making the change */
@@ -469,19 +470,30 @@ static bool follow(target *self, GError **error)
     return true;
 }
 
+/* A pause needs no plan and no controllers. */
+static bool hold(target *self, GError **error)
+{
+    if (self->server != NULL)
+        return make_stage(self, 0, self->server->events, self->server->objects, error);
+    g_autoptr(session) run = open_for_good(self, error);
+    return run != NULL && make_stage(self, 0, run->events, run->objects, error);
+}
+
 bool change_apply(change *wanted, const apply_options *options, GError **error)
 {
     g_auto(target) self = target_of(wanted, options);
-    if (!open_store(&self, true, error) || (!wanted->only_holds && !approve_plan(&self, error)))
+    if (!open_store(&self, true, error))
         return false;
-    if (self.server != NULL && wanted->only_holds)
-        return make_stage(&self, 0, self.server->events, self.server->objects, error);
-    if (self.server != NULL)
+    if (wanted->only_holds)
+        return hold(&self, error);
+    if (!approve_plan(&self, error))
+        return false;
+    if (self.server != NULL) {
         self.groups = manager_limits_of(wanted, self.plan);
-    if (has_manager(&self) || self.is_in_use)
-        return follow(&self, error);
-
+        if (has_manager(&self) || self.is_in_use)
+            return follow(&self, error);
+    }
     g_autoptr(session) run = open_for_good(&self, error);
     return run != NULL && make_stage(&self, 0, run->events, run->objects, error) &&
-           (wanted->only_holds || run_controllers(&self, run, error));
+           run_controllers(&self, run, error);
 }

@@ -35,6 +35,7 @@ static store *open_for_engines(const session *self, GError **error)
 
 session *session_open(state_file *file, session_options options, GError **error)
 {
+    g_assert(file != NULL || options.server != NULL);
     g_autoptr(session) self = g_new0(session, 1);
     self->file = file;
     self->server = options.server;
@@ -53,11 +54,11 @@ session *session_open(state_file *file, session_options options, GError **error)
         self->events = self->sim != NULL ? self->sim->events : NULL;
         self->objects = self->sim != NULL ? self->sim->objects : NULL;
     } else {
-        self->events = self->server != NULL ? self->server->events : real_loop_new();
+        self->events = options.server != NULL ? options.server->events : real_loop_new();
         self->real = real_world_new(self->events, options);
         self->objects = file != NULL ? embedded_store_new(file, self->events, SPACE_OBJECTS,
                                                           &options.secrets, error)
-                                     : self->server->objects;
+                                     : options.server->objects;
     }
     self->for_engines = self->objects != NULL ? open_for_engines(self, error) : NULL;
     return self->for_engines != NULL ? g_steal_pointer(&self) : NULL;

@@ -269,7 +269,9 @@ static const revision_entry *revision_to_restore(const rollout_target *self, con
 static bool restore_bootstrap(rollout_target *self, provider_reference ref,
                               const revision_entry *entry, GError **error)
 {
-    json_t *live = ref.kind != NULL ? fetch(self, ref, NULL) : NULL;
+    if (ref.kind == NULL)
+        return true;
+    json_t *live = fetch(self, ref, NULL);
     bootstrap_state state = bootstrap_state_read(self->memory, &(object_meta){.tree = live});
     for (size_t i = 0; i < state.count; i++) {
         const bootstrap_revision *kept = &state.revisions[i];
