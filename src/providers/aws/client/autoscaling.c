@@ -224,6 +224,13 @@ static void put_source(json_t *params, const asg_settings *settings)
     /* An update keeps what it does not mention, so the defaults of these two are spelt out. */
     tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity", json_integer(settings->on_demand_base));
     tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE, json_integer(settings->on_demand_share));
+
+    /* No spec has these. AWS takes a number of pools only with one strategy. */
+    const json_t *present = tree_get(settings->policy, "InstancesDistribution");
+    aws_put_text(params, DISTRIBUTION ".SpotMaxPrice", tree_string(present, "SpotMaxPrice"));
+    if (g_strcmp0(settings->spot_strategy, "lowest-price") == 0)
+        aws_put_number(params, DISTRIBUTION ".SpotInstancePools",
+                       aws_number(present, "SpotInstancePools"));
 }
 
 static json_t *joined_in_order(const json_t *ids)
