@@ -13,8 +13,8 @@ check_one = IAMRequestBase.check_action_permitted
 
 
 def parameters_of(request):
-    if request._service in ("ssm", "secretsmanager"):
-        return json.loads(request._body)
+    if request._service in ("ssm", "secretsmanager", "eks"):
+        return json.loads(request._body or "{}")
     return {name: value[0] if isinstance(value, list) else value for name, value in request._data.items()}
 
 
@@ -46,6 +46,16 @@ def needs_of_group(request, params):
         yield from needs_of_launch(request, profile.get("Name") or profile.get("Arn"))
 
 
+def needs_of_nodegroup(request, params):
+    """EKS reads the nodes' role, and its own, with the caller's rights."""
+    own = "role/aws-service-role/eks-nodegroup.amazonaws.com/AWSServiceRoleForAmazonEKSNodegroup"
+    yield "iam:GetRole", f"arn:aws:iam::{request.account_id}:{own}"
+    yield from ((f"iam:{action}", params["nodeRole"]) for action in ("GetRole", "ListAttachedRolePolicies", "PassRole"))
+    yield from (("eks:TagResource", "*"), ("ec2:DescribeSubnets", "*"))
+    if "launchTemplate" in params:
+        yield from needs_of_launch(request, None)
+
+
 def needs_of(request, resource):
     params = parameters_of(request)
     has_tags = any(name.startswith(("Tags", "TagSpecification")) for name in params)
@@ -61,6 +71,8 @@ def needs_of(request, resource):
     if request._action == "ec2:RunInstances":
         profile = params.get("IamInstanceProfile.Name") or params.get("IamInstanceProfile.Arn")
         yield from needs_of_launch(request, profile)
+    if request._action == "eks:CreateNodegroup":
+        yield from needs_of_nodegroup(request, params)
     if request._service == "autoscaling":
         yield from needs_of_group(request, params)
         yield from (("iam:PassRole", value) for name, value in params.items() if name.endswith("RoleARN"))

@@ -4,6 +4,7 @@ It cannot launch from a later template version that has user data, and it report
 the template's default version rather than its own. It also wants a signature on
 AssumeRoleWithWebIdentity, which never has one, checks that of a GET as if its parameters were its body,
 has no instance refreshes, and shows a template with the tags that it was created with."""
+import moto_eks
 import moto_iam
 from moto.autoscaling.models import InstanceState
 from moto.autoscaling.responses import AutoScalingResponse
@@ -51,5 +52,6 @@ LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda self, tags: None)
 LaunchTemplateVersion.user_data = property(user_data)
 
 if __name__ == "__main__":
+    moto_eks.install()
     moto_iam.install()
     main()

@@ -24,6 +24,7 @@ def valid_specs(api_version):
         "AWSMachine": instance,
         "AWSMachineTemplate": {"template": {"spec": instance}},
         "AWSMachinePool": {"minSize": 1, "maxSize": 3, "awsLaunchTemplate": instance},
+        "AWSManagedMachinePool": {"eksNodegroupName": "web"},
         "AzureMachine": vm,
         "AzureMachineTemplate": {"template": {"spec": vm}},
         "AzureMachinePool": {"location": "westeurope", "template": vm},

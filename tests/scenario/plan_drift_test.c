@@ -5,6 +5,7 @@
 #include "api/core/kinds.h"
 #include "aws_fixture.h"
 #include "azure_fixture.h"
+#include "eks_fixture.h"
 #include "planning.h"
 #include "providers/aws/api/kinds.h"
 
@@ -399,6 +400,66 @@ static void test_node_failed_unchecked(void)
     assert_summary(cure, (machine_changes){.replace = 3});
 }
 
+static void test_nodegroup_edited_by_hand(void)
+{
+    g_autoptr(aws_fixture) aws = eks_fixture_with_pool(2, "labels: {a: b}, scaling: {maxSize: 5}");
+    stop(aws->fixture);
+    eks_meddle(aws, "POST", EKS_NODEGROUP "/update-config",
+               "{labels: {removeLabels: [a]}, scalingConfig: {maxSize: 9, desiredSize: 4}}");
+    fixture_run_for(aws->fixture, MINUTES(5));
+    g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
+    assert_summary(plan, (machine_changes){.remove = 2, .update_in_place = 2});
+    assert_capacity_drift(plan, 4, 2);
+    g_assert_cmpstr(json_string_value(drift_in(plan, "label a")->value), ==, "b");
+    g_assert_cmpstr(json_string_value(drift_in(plan, "maximum size")->old), ==, "9");
+    assert_comes_true(aws, plan);
+}
+
+static void test_nodegroup_update_settings(void)
+{
+    static const struct {
+        const char *strategy;
+        int max_unavailable, peak, least_available;
+    } cases[] = {{"DEFAULT", 1, 12, 7}, {"DEFAULT", 6, 14, 2}, {"MINIMAL", 2, 8, 6}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *spec =
+            g_strdup_printf("updateConfig: {maxUnavailable: %d}", cases[i].max_unavailable);
+        g_autoptr(aws_fixture) aws = eks_fixture_with_pool(8, spec);
+        eks_meddle(aws, "POST", EKS_NODEGROUP "/update-config",
+                   arena_printf(aws->memory,
+                                "updateConfig: {maxUnavailable: %d, updateStrategy: %s}",
+                                cases[i].max_unavailable, cases[i].strategy));
+        stop(aws->fixture);
+        fixture_run_for(aws->fixture, MINUTES(1));
+        const char *patch = "{\"spec\": {\"amiVersion\": \"1.33.9-20300101\"}}";
+        g_autoptr(change_plan) unread =
+            make_plan(aws->fixture, &aws_managed_pool_kind, patch, false);
+        assert_summary(unread, (machine_changes){.replace = 8});
+        g_autoptr(change_plan) plan = make_plan(aws->fixture, &aws_managed_pool_kind, patch, true);
+        assert_summary(plan, (machine_changes){.replace = 8});
+        g_assert_cmpint(only_group(plan)->machines.peak, ==, cases[i].peak);
+        g_assert_cmpint(only_group(plan)->machines.least_available, ==, cases[i].least_available);
+        g_assert_cmpuint(only_group(plan)->drift->len, ==, 0);
+
+        fixture_patch(aws->fixture, EKS_POOL, "%s", patch);
+        simulation_start(fixture_simulation(aws->fixture));
+        aws_settle(aws);
+        g_assert_cmpint(aws->most_alive, ==, cases[i].peak);
+    }
+}
+
+/* A look-up finds a newer image, with no edit. */
+static void test_nodegroup_new_image(void)
+{
+    g_autoptr(aws_fixture) aws =
+        eks_fixture_with_pool(2, "awsLaunchTemplate: {ami: {eksLookupType: AmazonLinux2023}}");
+    stop(aws->fixture);
+    aws->faults->image_releases = 1;
+    g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
+    assert_summary(plan, (machine_changes){.replace = 2});
+    g_assert_nonnull(drift_in(plan, "image"));
+}
+
 /* Azure */
 
 static void test_scale_set_scaled_by_hand(void)
@@ -434,6 +495,9 @@ static void test_managed_pool_taint(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/drift/nodegroup/edited-by-hand", test_nodegroup_edited_by_hand);
+    g_test_add_func("/drift/nodegroup/update-settings", test_nodegroup_update_settings);
+    g_test_add_func("/drift/nodegroup/new-image", test_nodegroup_new_image);
     g_test_add_func("/drift/pool/at-rest", test_at_rest);
     g_test_add_func("/drift/pool/scaled-by-hand", test_scaled_by_hand);
     g_test_add_func("/drift/pool/an-edit-is-no-drift", test_an_edit_is_no_drift);

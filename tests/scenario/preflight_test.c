@@ -4,6 +4,7 @@
 #include "aws_fixture.h"
 #include "azure_fixture.h"
 #include "base/yaml.h"
+#include "eks_fixture.h"
 #include "planning.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -263,6 +264,45 @@ static void run_aws_case(aws_fixture *aws, const aws_case *c)
     assert_worst(lines, c->worst);
     aws_assert_only_reads(aws);
     g_assert_cmpint(aws->launched, ==, 3);
+}
+
+#define NODEGROUP(spec) \
+    "{" AWS_VERSION ", kind: AWSManagedMachinePool, metadata: {name: web}, spec: {" spec "}}"
+#define NEW_RELEASE NODEGROUP("amiVersion: 1.33.9-20300101")
+
+/* EKS adds four nodes for an update, as there are two zones. */
+static const aws_case nodegroup_cases[] = {
+    {"all-is-well", NEW_RELEASE, {.vcpu_quota = 14}, "passed*"},
+    {"quota", NEW_RELEASE, {.vcpu_quota = 11}, "failed quota: *5 vCPUs are free*"},
+    {"permission",
+     NEW_RELEASE,
+     {.denied = NAMES("UpdateNodegroupVersion")},
+     "failed permissions" LACKS "eks:UpdateNodegroupVersion"},
+    {"permission-to-shrink",
+     POOL("replicas: 2"),
+     {.denied = NAMES("TerminateInstanceInAutoScalingGroup")},
+     "*" LACKS "autoscaling:TerminateInstanceInAutoScalingGroup"},
+    {"template",
+     NODEGROUP("awsLaunchTemplate: {additionalSecurityGroups: [{id: sg-missing}]}"),
+     {0},
+     "failed security groups: *additionalSecurityGroups: *sg-missing"},
+};
+
+static void test_nodegroup(const void *row)
+{
+    g_autoptr(aws_fixture) aws =
+        eks_fixture_with_pool(3, "awsLaunchTemplate: {instanceType: m5.large}");
+    run_aws_case(aws, row);
+}
+
+static void test_new_nodegroup(void)
+{
+    g_autoptr(aws_fixture) aws = eks_fixture_new(1);
+    g_autoptr(change) edit = change_new();
+    simulation_stop(fixture_simulation(aws->fixture));
+    eks_add_pool(aws, 1, "instanceType: m5.missing, amiType: AL2023_x86_64_STANDARD");
+    assert_worst(preflight_of_new(aws->fixture, edit, NAMES("awsmmp", "mp")),
+                 "failed instance type: AWSManagedMachinePool default/web: spec.instanceType: *");
 }
 
 static void test_pool(const void *row)
@@ -603,6 +643,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     add_cases("/aws/pool/", pool_cases, test_pool);
+    add_cases("/aws/nodegroup/", nodegroup_cases, test_nodegroup);
+    g_test_add_func("/aws/new-nodegroup", test_new_nodegroup);
     add_cases("/aws/deployment/", deployment_cases, test_deployment);
     g_test_add_func("/aws/least-quota-suffices", test_least_quota_suffices);
     g_test_add_func("/aws/repair-is-not-refused", test_repair_is_not_refused);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "eks_fixture.h"
+#include "engine/removal_limit.h"
 
 #define POOL "mp/web"
 #define TEMPLATE "awsLaunchTemplate: {instanceType: m5.large}"
@@ -459,6 +460,45 @@ static void an_image_of_ones_own_is_sent_without_versions(void)
     g_assert_cmpint(aws_count_alive(self, "imageId", "ami-02"), ==, 1);
 }
 
+static void a_nodeadm_config_is_merged_by_eks(void)
+{
+    g_autoptr(aws_fixture) self = eks_fixture_new(1);
+    fixture_apply(self->fixture,
+                  "{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: NodeadmConfig,"
+                  " metadata: {name: web}, spec: {preNodeadmCommands: [one]}}");
+    eks_add_pool(self, 1, TEMPLATE);
+    fixture_patch(self->fixture, POOL,
+                  "spec: {template: {spec: {bootstrap: {dataSecretName: null, configRef: {"
+                  " apiGroup: bootstrap.cluster.x-k8s.io, kind: NodeadmConfig, name: web}}}}}");
+    aws_settle(self);
+    fixture_restart(self->fixture);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+    fixture_patch(self->fixture, "NodeadmConfig.bootstrap.cluster.x-k8s.io/web",
+                  "spec: {preNodeadmCommands: [two]}");
+    aws_settle(self);
+    g_assert_cmpint(count_upgrades(self), ==, 1);
+}
+
+static int allow_one(G_GNUC_UNUSED const void *data, G_GNUC_UNUSED const char *group)
+{
+    return 1;
+}
+
+static void a_plans_limit_holds_a_scale_in_and_an_upgrade(void)
+{
+    g_autoptr(aws_fixture) self = eks_fixture_with_pool(3, "");
+    engine_limit_removals(fixture_simulation(self->fixture)->running,
+                          (removal_limits){.allowance = allow_one});
+    ask_for_upgrade(self);
+    aws_await_reason(self, EKS_POOL, "PlanExceeded");
+    resize(self, 1);
+    fixture_run_for(self->fixture, MINUTES(10));
+    g_assert_cmpint(count_upgrades(self), ==, 0);
+    g_assert_cmpint(self->ended, <=, 1);
+    g_assert_cmpstr(fixture_waiting_reason(self->fixture, EKS_POOL), ==, "PlanExceeded");
+}
+
 /* Settings and ownership */
 
 static void settings_change_in_place_and_keep_what_the_spec_cannot_say(void)
@@ -551,6 +591,20 @@ static void a_pool_of_cluster_apis_provider_is_carried_on(void)
     g_assert_cmpint(self->ended, ==, 0);
 }
 
+/* As after a take-over, when the Cluster has recorded no account. */
+static void another_account_gets_no_second_node_group(void)
+{
+    g_autoptr(aws_fixture) self = eks_fixture_with_pool(1, "");
+    aws_forget_account(self, "awsmmp");
+    aws_swap_account(self, true);
+    aws_await_reason(self, "cluster/shop", "WrongCloudAccount");
+    fixture_run_for(self->fixture, MINUTES(5));
+    g_assert_cmpuint(aws_count_calls(self, "CreateNodegroup"), ==, 0);
+    aws_swap_account(self, false);
+    aws_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
 static void a_borrowed_template_is_never_written(void)
 {
     g_autoptr(aws_fixture) self = eks_fixture_new(1);
@@ -613,8 +667,11 @@ int main(int argc, char **argv)
     ADD_TEST(the_surge_of_somebody_elses_update_is_left_alone);
     ADD_TEST(user_data_replaces_nodes_and_tags_do_not);
     ADD_TEST(an_image_of_ones_own_is_sent_without_versions);
+    ADD_TEST(a_nodeadm_config_is_merged_by_eks);
+    ADD_TEST(a_plans_limit_holds_a_scale_in_and_an_upgrade);
     ADD_TEST(settings_change_in_place_and_keep_what_the_spec_cannot_say);
     ADD_TEST(a_pool_of_cluster_apis_provider_is_carried_on);
+    ADD_TEST(another_account_gets_no_second_node_group);
     ADD_TEST(a_borrowed_template_is_never_written);
     ADD_TEST(an_orphaned_node_group_stays);
     ADD_TEST(a_cluster_that_is_not_ekss_is_refused);

@@ -254,6 +254,10 @@ static void check_against_pool(const review *r, const machine_pool *pool)
             r, TEMPLATE,
             "the bootstrap data of MachinePool %.253s is used only in a template of drover's",
             pool->meta.name);
+    if (json_array_size(spec->taints) > 0 && json_array_size(obj->taints) == 0)
+        review_warn(r, "spec.taints",
+                    "EKS takes its taints from here, and not from MachinePool %.253s",
+                    pool->meta.name);
     aws_check_replicas(r, pool, "spec.scaling", int_or(obj->min_size, 0),
                        int_or(obj->max_size, G_MAXINT));
 }

@@ -7,6 +7,7 @@
 #include "providers/aws/client/autoscaling.h"
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/client/eks.h"
+#include "providers/aws/client/nodegroup.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/strays.h"
 
@@ -38,6 +39,35 @@ static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, c
     return state;
 }
 
+/* Sets `*group` to the Auto Scaling group of a pool's node group, if that is the one that the pool
+ * records: another account may have a node group of the same name. */
+static reconcile_result find_nodegroup(const aws_access *aws, cluster_view cluster,
+                                       const aws_managed_pool *pool, const asg_group **group)
+{
+    reconcile_context *ctx = aws->ctx;
+    const aws_cluster *plane =
+        (const aws_cluster *)referenced(ctx, aws_cluster_ref(cluster.indexed));
+    const eks_nodegroup *nodegroup = NULL;
+    const asg_group *found = NULL;
+    reconcile_result state = nodegroup_find(aws, aws_cluster_name(ctx, plane, cluster.object->name),
+                                            aws_nodegroup_name(ctx_arena(ctx), pool), &nodegroup);
+    if (nodegroup == NULL || nodegroup->group_name == NULL)
+        return state;
+    state = asg_find(aws, nodegroup->group_name, &found);
+    bool is_recorded =
+        g_strcmp0(meta_annotation(&pool->meta, ANNOTATION_EKS_NODEGROUP), nodegroup->arn) == 0;
+    for (size_t i = 0; found != NULL && i < found->member_count; i++)
+        is_recorded |= tree_contains(pool->provider_ids, found->members[i].provider_id);
+    *group = is_recorded ? found : NULL;
+    return state;
+}
+
+static void add_members(json_t *provider_ids, const asg_group *group)
+{
+    for (size_t i = 0; group != NULL && i < group->member_count; i++)
+        json_array_append_new(provider_ids, json_string(group->members[i].provider_id));
+}
+
 static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster)
 {
     aws_access aws = {0};
@@ -57,6 +87,18 @@ static reconcile_result finds_fleet(reconcile_context *ctx, cluster_view cluster
         if (strstr(pool->provider_id, here) != NULL)
             return result_settled();
         missing = pool->provider_id;
+    }
+    summary_list managed = ctx_scan_labelled(ctx, &aws_managed_pool_kind, LABEL_CLUSTER, name);
+    list_each(each, managed) {
+        const aws_managed_pool *pool = ctx_open(ctx, each);
+        const asg_group *group = NULL;
+        if (json_array_size(pool->provider_ids) == 0 ||
+            !meta_has_finalizer(&pool->meta, FINALIZER_AWS_MANAGED_POOL))
+            continue;
+        state = first_unsettled(state, find_nodegroup(&aws, cluster, pool, &group));
+        if (group != NULL)
+            return result_settled();
+        missing = aws_nodegroup_name(ctx_arena(ctx), pool);
     }
     summary_list machines = ctx_scan_labelled(ctx, &aws_machine_kind, LABEL_CLUSTER, name);
     list_each(each, machines) {
@@ -91,9 +133,15 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
         const aws_machine_pool *pool = ctx_open(ctx, each);
         const asg_group *group = NULL;
         state = first_unsettled(state, asg_find(&aws, cloud_name_of(&pool->meta), &group));
-        bool is_recorded = group != NULL && g_strcmp0(group->arn, pool->provider_id) == 0;
-        for (size_t i = 0; is_recorded && i < group->member_count; i++)
-            json_array_append_new(provider_ids, json_string(group->members[i].provider_id));
+        if (group != NULL && g_strcmp0(group->arn, pool->provider_id) == 0)
+            add_members(provider_ids, group);
+    }
+    summary_list managed =
+        ctx_scan_labelled(ctx, &aws_managed_pool_kind, LABEL_CLUSTER, cluster.object->name);
+    list_each(each, managed) {
+        const asg_group *group = NULL;
+        state = first_unsettled(state, find_nodegroup(&aws, cluster, ctx_open(ctx, each), &group));
+        add_members(provider_ids, group);
     }
     return state;
 }

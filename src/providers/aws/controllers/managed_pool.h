@@ -44,6 +44,9 @@ static inline const char *eks_upstream_tag(const eks_scope *eks)
 
 /* managed_pool_create.c */
 
+/* An array of IDs. */
+reconcile_result eks_resolve_subnets(const eks_scope *eks, json_t **ids);
+
 reconcile_result eks_create(eks_scope *eks, int size);
 
 /* managed_pool_template.c */
@@ -95,3 +98,7 @@ const char *eks_first_change(const eks_scope *eks);
 
 /* In a plan only. */
 void eks_observe(const eks_scope *eks, group_observation *seen);
+
+/* preflight_description.c */
+
+json_t *eks_describe_launch(const eks_scope *eks);

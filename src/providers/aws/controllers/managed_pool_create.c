@@ -32,7 +32,7 @@ static reconcile_result resolve_image_type(const eks_scope *eks, const char **im
     return state;
 }
 
-static reconcile_result resolve_subnets(const eks_scope *eks, json_t **ids)
+reconcile_result eks_resolve_subnets(const eks_scope *eks, json_t **ids)
 {
     const aws_managed_pool *obj = eks->obj;
     *ids = obj->subnet_ids;
@@ -81,7 +81,7 @@ reconcile_result eks_create(eks_scope *eks, int size)
     reconcile_result state =
         eks_describe_cluster(&scope->aws, scope->cluster_name, POLL_GROUP, &cluster);
     state = first_unsettled(state, resolve_access(eks, &cluster, &facts));
-    state = first_unsettled(state, resolve_subnets(eks, &facts.subnets));
+    state = first_unsettled(state, eks_resolve_subnets(eks, &facts.subnets));
     state = first_unsettled(state, resolve_image_type(eks, &facts.image_type));
     if (!is_settled(state) || !is_settled(state = eks_ensure_template(eks)))
         return state;

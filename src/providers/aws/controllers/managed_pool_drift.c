@@ -83,6 +83,7 @@ void eks_observe(const eks_scope *eks, group_observation *seen)
         is_nonempty(type) ? scope_machine_size(&eks->scope, type) : seen->size_before;
     if (!is_nonempty(obj->instance.image_id))
         seen->image = eks->content.facts.image_id;
+    seen->launch = eks_describe_launch(eks);
     if (eks->nodegroup == NULL)
         return;
     seen->adopts = scope_claim(&eks->scope, eks->nodegroup->tags, obj->meta.name) != CLAIM_OURS;

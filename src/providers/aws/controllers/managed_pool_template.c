@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "providers/aws/client/eks.h"
+#include "providers/aws/controllers/image.h"
 #include "providers/aws/controllers/managed_pool.h"
 #include "providers/aws/controllers/resolved_references.h"
 
@@ -74,14 +75,14 @@ static reconcile_result resolve_content(eks_scope *eks)
                         has_image_family(eks, "WINDOWS") ? "/dev/sda1" : "/dev/xvda");
     content->facts.ssh_key = spec->ssh_key;
 
-    bool has_data =
-        ref_kind(each_node->bootstrap) != NULL || is_nonempty(each_node->data_secret_name);
-    if (!has_data && eks->has_own_image)
+    bool has_data = !has_no_bootstrap_source(each_node);
+    if (!has_data && eks->has_own_image && !joins_eks_natively(&eks->scope, spec, each_node))
         return result_failed(eks->ctx, INVALID,
                              "EKS does not make an image of your own join the cluster: give the "
                              "MachinePool bootstrap data");
     state = first_unsettled(
-        state, aws_fill_template(&eks->scope, obj->tags, has_data ? each_node : NULL, content));
+        state, aws_fill_template(&eks->scope, obj->tags,
+                                 has_data || eks->has_own_image ? each_node : NULL, content));
     if (is_settled(state) && has_data && !eks->has_own_image && has_image_family(eks, "AL") &&
         strcasestr(content->user_data, "multipart/mixed") == NULL)
         return result_failed(

@@ -15,6 +15,8 @@ enum {
 preflight_field aws_instance_field(const aws_check *self, const char *name)
 {
     const char *path = self->launch.is_pool ? "spec.awsLaunchTemplate" : "spec.template.spec";
+    if (self->launch.lacks_template)
+        path = "spec";
     return (preflight_field){
         .object = self->launch.object,
         .path = name ? arena_printf(ctx_arena(self->aws.ctx), "%s.%s", path, name) : path};
@@ -33,7 +35,9 @@ static preflight_field subnets_field(const aws_check *self)
     if (!self->launch.names_subnets)
         return (preflight_field){.object = self->launch.cluster, .path = "spec.network.subnets"};
     return self->launch.is_pool
-               ? (preflight_field){.object = self->launch.object, .path = "spec.subnets"}
+               ? (preflight_field){.object = self->launch.object,
+                                   .path = self->launch.nodegroup != NULL ? "spec.subnetIDs"
+                                                                          : "spec.subnets"}
                : aws_instance_field(self, "subnet");
 }
 

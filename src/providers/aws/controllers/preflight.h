@@ -20,12 +20,17 @@ typedef struct {
     /* The parameters of the calls that can be tried. They have no user data. */
     json_t *run, *create_template, *add_version;
 
-    const char *group;          /* A pool's: the ARN of its group, from its service on. */
+    const char *group; /* A pool's: the ARN of its group, from its service on. */
+
+    /* Of a managed node group: the ARNs of it and of its cluster, in the same form. */
+    const char *nodegroup, *eks_cluster;
+
     const char *secret_backend; /* A deployment's, if its bootstrap data is parked. */
 
     bool is_pool, has_group, has_several_zones;
     bool has_overrides, names_subnets; /* Which fields its types and subnets come from. */
     bool is_spot, splits_purchase;
+    bool lacks_template, upgrades; /* Of a managed node group. */
     bool is_reserved; /* Its instances run in capacity that is set aside, and take no quota. */
 } aws_launch;
 

@@ -4,6 +4,7 @@
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/image.h"
 #include "providers/aws/controllers/machine.h"
+#include "providers/aws/controllers/managed_pool.h"
 #include "providers/aws/controllers/pool.h"
 #include "providers/aws/controllers/preflight.h"
 #include "providers/aws/controllers/resolved_references.h"
@@ -34,6 +35,10 @@ static const record_field launch_fields[] = {
     FIELD(aws_launch, add_version, "addVersion"),
     FIELD(aws_launch, group, "group"),
     FIELD(aws_launch, has_group, "hasGroup"),
+    FIELD(aws_launch, nodegroup, "nodegroup"),
+    FIELD(aws_launch, eks_cluster, "eksCluster"),
+    FIELD(aws_launch, lacks_template, "lacksTemplate"),
+    FIELD(aws_launch, upgrades, "upgrades"),
     FIELD(aws_launch, has_several_zones, "hasSeveralZones"),
     FIELD(aws_launch, secret_backend, "secretBackend"),
 };
@@ -80,38 +85,41 @@ static aws_launch launch_of(const aws_scope *scope, const object_meta *obj,
 /* Pools */
 
 /* Auto Scaling tries a launch in the caller's name whenever a group gets a new template version. */
-static void add_pool_calls(const asg_scope *asg, aws_launch *launch)
+static void add_pool_calls(const aws_scope *scope, const template_content *content,
+                           const launch_template *template, const char *name,
+                           const json_t *own_tags, aws_launch *launch)
 {
-    arena *memory = ctx_arena(asg->ctx);
-    json_t *data = arena_tree(memory, template_data_to_try(&asg->content));
-    if (asg->template == NULL) {
-        launch->create_template =
-            arena_tree(memory, json_pack("{ss sO}", "LaunchTemplateName", asg_template_name(asg),
-                                         "LaunchTemplateData", data));
+    arena *memory = ctx_arena(scope->ctx);
+    json_t *data = arena_tree(memory, template_data_to_try(content));
+    if (template == NULL) {
+        launch->create_template = arena_tree(
+            memory, json_pack("{ss sO}", "LaunchTemplateName", name, "LaunchTemplateData", data));
         launch_data_add_tags(launch->create_template, "launch-template",
-                             scope_tags(&asg->scope, asg->obj->tags, asg->obj->meta.name));
+                             scope_tags(scope, own_tags, scope->obj->name));
     } else {
         launch->add_version =
-            arena_tree(memory, json_pack("{ss sO}", "LaunchTemplateId", asg->template->id,
+            arena_tree(memory, json_pack("{ss sO}", "LaunchTemplateId", template->id,
                                          "LaunchTemplateData", data));
     }
+    if (launch->image == NULL)
+        return;
     launch->run = arena_tree(memory, tree_copy(data));
     json_object_update_new(launch->run, json_pack("{si si sO* sO*}", "MinCount", 1, "MaxCount", 1,
                                                   "InstanceType", json_array_get(launch->types, 0),
                                                   "SubnetId", json_array_get(launch->subnets, 0)));
 }
 
-static void add_group(const asg_scope *asg, aws_launch *launch)
+static void add_group(const aws_scope *scope, const asg_group *group, const char *name,
+                      aws_launch *launch)
 {
-    const asg_group *group = asg->group;
     g_auto(GStrv) parts = g_strsplit(group != NULL ? nonempty_or(group->arn, "") : "", ":", 3);
     launch->has_group = group != NULL;
     launch->group =
         g_strv_length(parts) == 3
-            ? arena_copy(ctx_arena(asg->ctx), parts[2])
-            : arena_printf(ctx_arena(asg->ctx),
+            ? arena_copy(ctx_arena(scope->ctx), parts[2])
+            : arena_printf(ctx_arena(scope->ctx),
                            "autoscaling:%s:%s:autoScalingGroup:*:autoScalingGroupName/%s",
-                           asg->scope.aws.region, asg->scope.account, asg->obj->meta.name);
+                           scope->aws.region, scope->account, name);
     if (group == NULL)
         return;
     launch->former_subnets = group->settings.subnets;
@@ -141,11 +149,52 @@ json_t *asg_describe_launch(const asg_scope *asg, const group_observation *seen)
         (asg->template == NULL || !template_has_data(asg->template, &asg->content)))
         launch.secret_backend =
             g_str_has_prefix(place, PARAMETER_PREFIX) ? "ssm-parameter-store" : "secrets-manager";
-    add_group(asg, &launch);
+    add_group(&asg->scope, asg->group, obj->meta.name, &launch);
     if (is_settled(asg->template_state) &&
         g_strcmp0(asg->pool->target.id, asg->pool->group.revision) != 0)
-        add_pool_calls(asg, &launch);
+        add_pool_calls(&asg->scope, &asg->content, asg->template, asg_template_name(asg), obj->tags,
+                       &launch);
     return arena_tree(ctx_arena(asg->ctx), record_to_tree(&aws_launch_record, &launch));
+}
+
+json_t *eks_describe_launch(const eks_scope *eks)
+{
+    arena *memory = ctx_arena(eks->ctx);
+    const aws_scope *scope = &eks->scope;
+    const aws_managed_pool *obj = eks->obj;
+    const eks_nodegroup *nodegroup = eks->nodegroup;
+    json_t *subnets = nodegroup != NULL ? nodegroup->subnets : NULL;
+    reconcile_result found =
+        nodegroup != NULL ? result_settled() : eks_resolve_subnets(eks, &subnets);
+    aws_launch launch = launch_of(scope, &obj->meta, &obj->instance, &eks->content.facts,
+                                  first_unsettled(eks->template_state, found));
+    add_group(scope, eks->group, arena_printf(memory, "eks-%s-*", eks->name), &launch);
+    const char *place = arena_printf(memory, "eks:%s:%s", scope->aws.region, scope->account);
+    launch.eks_cluster = arena_printf(memory, "%s:cluster/%s", place, scope->cluster_name);
+    launch.nodegroup =
+        arena_printf(memory, "%s:nodegroup/%s/%s/*", place, scope->cluster_name, eks->name);
+    launch.is_pool = true;
+    launch.has_group = nodegroup != NULL;
+    launch.lacks_template = obj->template == NULL;
+    launch.upgrades = eks->needs_upgrade;
+    launch.is_spot = g_strcmp0(obj->capacity_type, "spot") == 0;
+    launch.subnets = is_settled(found) ? subnets : NULL;
+    launch.names_subnets = json_array_size(obj->subnet_ids) > 0;
+
+    /* A template that drover does not write may have any type. */
+    if (nodegroup != NULL && json_array_size(nodegroup->instance_types) > 0)
+        launch.types = nodegroup->instance_types;
+    else if (nodegroup != NULL && aws_pool_borrows_template(obj))
+        launch.types = eks->needs_upgrade ? NULL : launch.former_types;
+    else
+        launch.types = arena_tree(
+            memory, json_pack("[s]", nonempty_or(obj->instance_type,
+                                                 nonempty_or(eks->template_type, "t3.medium"))));
+    if (is_settled(eks->template_state) && eks->content.spec != NULL &&
+        eks->wanted.template_version == 0)
+        add_pool_calls(scope, &eks->content, eks->template, eks_template_name(eks), obj->tags,
+                       &launch);
+    return arena_tree(memory, record_to_tree(&aws_launch_record, &launch));
 }
 
 /* Deployments */

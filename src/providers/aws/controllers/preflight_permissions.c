@@ -66,6 +66,24 @@ static void simulate_pool(const aws_check *self)
     simulate(self, launch->group, actions, G_N_ELEMENTS(actions) - launch->has_group);
 }
 
+static void simulate_nodegroup(const aws_check *self)
+{
+    const aws_launch *launch = &self->launch;
+    const rollout_projection *machines = &self->group->machines;
+    const action to_create = {"eks:CreateNodegroup", true};
+    const action to_shrink = {"autoscaling:TerminateInstanceInAutoScalingGroup",
+                              machines->counts.remove > 0};
+    const action to_update[] = {
+        {"eks:UpdateNodegroupConfig", launch->has_group && machines->counts.create > 0},
+        {"eks:UpdateNodegroupVersion", launch->upgrades},
+        {"eks:DescribeUpdate", launch->upgrades},
+    };
+    if (!launch->has_group)
+        simulate(self, launch->eks_cluster, &to_create, 1);
+    simulate(self, launch->nodegroup, to_update, G_N_ELEMENTS(to_update));
+    simulate(self, launch->group, &to_shrink, 1);
+}
+
 static void simulate_deployment(const aws_check *self)
 {
     const aws_launch *launch = &self->launch;
@@ -171,7 +189,9 @@ static void try_launch(const aws_check *self)
 void aws_check_permissions(const aws_check *self)
 {
     const aws_launch *launch = &self->launch;
-    if (launch->is_pool)
+    if (launch->nodegroup != NULL)
+        simulate_nodegroup(self);
+    else if (launch->is_pool)
         simulate_pool(self);
     else
         simulate_deployment(self);
