@@ -1,10 +1,13 @@
 """Gives moto's node groups what they lack: an Auto Scaling group with instances, and tags that can be changed.
 
-moto has no version updates, and those are not added here."""
+moto also refuses the signature of any request to EKS that has no body, botocore's too, as it takes the URL's
+parameters for one. It has no version updates, and those are not added here."""
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
 from moto.eks.models import EKSBackend
+from moto.iam.access_control import IAMRequestBase
 
+check_signature = IAMRequestBase.check_signature
 create, describe = EKSBackend.create_nodegroup, EKSBackend.describe_nodegroup
 update, delete = EKSBackend.update_nodegroup_config, EKSBackend.delete_nodegroup
 
@@ -63,7 +66,14 @@ def untag_resource(self, arn, keys):
         tags_of(self, arn).pop(key, None)
 
 
+def check_signature_of_body(request):
+    if request._service == "eks":
+        request._data = {}
+    check_signature(request)
+
+
 def install():
+    IAMRequestBase.check_signature = check_signature_of_body
     EKSBackend.tag_resource = lambda self, arn, tags: tags_of(self, arn).update(tags)
     for each in create_nodegroup, describe_nodegroup, update_nodegroup_config, delete_nodegroup, untag_resource:
         setattr(EKSBackend, each.__name__, each)

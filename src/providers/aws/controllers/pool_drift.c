@@ -15,8 +15,8 @@ void aws_observe_trees(reconcile_context *ctx, drift kind, const json_t *in_clou
         tree_each(key,
                   arena_tree(memory, tree_sorted_keys(tags_merged(memory, in_cloud, in_files)))) {
             const char *name = json_string_value(key);
-            drift inner = {.what = arena_printf(memory, "%s %s", kind.what, name),
-                           .path = kind.path};
+            drift inner = kind;
+            inner.what = arena_printf(memory, "%s %s", kind.what, name);
             aws_observe_trees(ctx, inner, json_object_get(in_cloud, name),
                               json_object_get(in_files, name));
         }
