@@ -8,12 +8,12 @@ from botocore.exceptions import ClientError
 from test_moto import HEALTHY, NODE_ROLE, WORKLOAD, account, applying, plane, ready, workload  # noqa: F401
 from workspace import EXAMPLES
 
-JOBS = {"clusterName": "quay", "nodegroupName": "jobs"}
+PACKERS = {"clusterName": "harbour", "nodegroupName": "packers"}
 
 
 @pytest.fixture
 def aws(account):  # noqa: F811
-    account.client("eks").create_cluster(name="quay", version="1.33", roleArn=account.roles["admins"],
+    account.client("eks").create_cluster(name="harbour", version="1.33", roleArn=account.roles["admins"],
                                          resourcesVpcConfig={"subnetIds": [account.subnet]})
     return account
 
@@ -35,8 +35,8 @@ def example(aws):
     return documents
 
 
-def jobs(aws):
-    return aws.client("eks").describe_nodegroup(**JOBS)["nodegroup"]
+def packers(aws):
+    return aws.client("eks").describe_nodegroup(**PACKERS)["nodegroup"]
 
 
 def pods_in(nodes):
@@ -62,14 +62,14 @@ def test_a_node_group_from_start_to_finish(here, aws, nodes):
     spec = documents["AWSManagedMachinePool"]["spec"]
     spec["awsLaunchTemplate"] = {"instanceType": spec.pop("instanceType"), "rootVolume": {"size": spec.pop("diskSize")}}
     spec |= {"additionalTags": {"team": "a b+c"}, "scaling": {"minSize": 3, "maxSize": 5},
-             "taints": [{"key": "jobs", "value": "", "effect": "no-schedule"}],
+             "taints": [{"key": "packers", "value": "", "effect": "no-schedule"}],
              "lifecycleHooks": [{"name": "logs", "lifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}]}
     with applying(here, documents):
         until(lambda: ready(here, "awsmmp", 1) and len(running(aws)) == 3
               and all({"Key": "team", "Value": "a b+c"} in each["Tags"] for each in aws.running()))
-    made = jobs(aws)
+    made = packers(aws)
     assert (made["nodeRole"], made["amiType"]) == (aws.roles[NODE_ROLE], "AL2023_x86_64_STANDARD")
-    assert made["taints"] == [{"key": "jobs", "effect": "NO_SCHEDULE"}]
+    assert made["taints"] == [{"key": "packers", "effect": "NO_SCHEDULE"}]
     assert {each["InstanceType"] for each in aws.running()} == {"m6i.large"}
     join(aws, nodes)
 
@@ -77,9 +77,9 @@ def test_a_node_group_from_start_to_finish(here, aws, nodes):
     spec |= {"additionalTags": {}, "scaling": {"minSize": 1, "maxSize": 2}, "labels": {"a.b/c": "d"}, "taints": [],
              "lifecycleHooks": []}
     with applying(here, documents):
-        until(lambda: jobs(aws)["scalingConfig"] == {"minSize": 1, "maxSize": 2, "desiredSize": 1}
-              and "team" not in jobs(aws)["tags"], 120)
-    assert (jobs(aws)["labels"], jobs(aws)["taints"]) == ({"a.b/c": "d"}, [])
+        until(lambda: packers(aws)["scalingConfig"] == {"minSize": 1, "maxSize": 2, "desiredSize": 1}
+              and "team" not in packers(aws)["tags"], 120)
+    assert (packers(aws)["labels"], packers(aws)["taints"]) == ({"a.b/c": "d"}, [])
     assert len(running(aws)) == 1 and pods_in(nodes) == running(aws)
 
     for each in nodes.get("Node", None)["items"]:
@@ -87,33 +87,33 @@ def test_a_node_group_from_start_to_finish(here, aws, nodes):
             nodes.delete("Node", None, each["metadata"]["name"])
     here.run("delete", "-f", "fleet.yaml", "--yes", *WORKLOAD)
     assert running(aws) == pods_in(nodes) == set()
-    assert aws.client("eks").list_nodegroups(clusterName="quay")["nodegroups"] == []
+    assert aws.client("eks").list_nodegroups(clusterName="harbour")["nodegroups"] == []
     assert aws.client("ec2").describe_launch_templates()["LaunchTemplates"] == []
 
 
 def test_a_hand_made_node_group_is_adopted_and_given_back(here, aws, nodes):
     aws.client("eks").create_nodegroup(
-        **JOBS, nodeRole=aws.roles[NODE_ROLE], subnets=[aws.subnet], instanceTypes=["m6i.large", "m5.large"],
-        diskSize=50, labels={"workload": "jobs"}, tags={"by": "hand"},
+        **PACKERS, nodeRole=aws.roles[NODE_ROLE], subnets=[aws.subnet], instanceTypes=["m6i.large", "m5.large"],
+        diskSize=50, labels={"workload": "packers"}, tags={"by": "hand"},
         scalingConfig={"minSize": 1, "maxSize": 10, "desiredSize": 3})
     join(aws, nodes)
-    before, instances = jobs(aws), running(aws)
+    before, instances = packers(aws), running(aws)
     documents = example(aws)
     apply = ("apply", "--cloud", "real", "--yes", *WORKLOAD, "-f")
     refusal = here.run(*apply, here.write(list(documents.values())), status=1)
-    assert "drover/adopt" in refusal.stdout + refusal.stderr and jobs(aws) == before
+    assert "drover/adopt" in refusal.stdout + refusal.stderr and packers(aws) == before
 
     documents["AWSManagedMachinePool"]["metadata"]["annotations"] = {"drover/adopt": "true"}
     here.run(*apply, here.write(list(documents.values())))
-    assert set(jobs(aws)["tags"]) == {"by", "drover:owner", "drover:store"}
+    assert set(packers(aws)["tags"]) == {"by", "drover:owner", "drover:store"}
     here.run("delete", "--orphan", "-f", "fleet.yaml", "--yes", *WORKLOAD)
-    assert jobs(aws) == before and running(aws) == pods_in(nodes) == instances
+    assert packers(aws) == before and running(aws) == pods_in(nodes) == instances
 
 
 def test_the_simulator_serves_botocore(simulator):
     eks = client("eks", simulator)
     account_id = client("sts", simulator).get_caller_identity()["Account"]
-    given = {**JOBS, "nodeRole": f"arn:aws:iam::{account_id}:role/nodes", "subnets": ["subnet-1a"],
+    given = {**PACKERS, "nodeRole": f"arn:aws:iam::{account_id}:role/nodes", "subnets": ["subnet-1a"],
              "scalingConfig": {"minSize": 0, "maxSize": 1, "desiredSize": 0}, "clientRequestToken": "once"}
     made = eks.create_nodegroup(**given)["nodegroup"]
     assert (made["status"], made["version"], made["instanceTypes"]) == ("CREATING", "1.34", ["t3.medium"])
@@ -121,16 +121,16 @@ def test_the_simulator_serves_botocore(simulator):
     for call, params, code in [
             (eks.create_nodegroup, {**given, "clientRequestToken": "again"}, "ResourceInUseException"),
             (eks.create_nodegroup, {**given, "nodegroupName": "b", "amiType": "AL2_x86_64"}, "InvalidParameterException"),
-            (eks.update_nodegroup_version, JOBS, "ResourceInUseException"),
-            (eks.describe_nodegroup, {**JOBS, "nodegroupName": "b"}, "ResourceNotFoundException")]:
+            (eks.update_nodegroup_version, PACKERS, "ResourceInUseException"),
+            (eks.describe_nodegroup, {**PACKERS, "nodegroupName": "b"}, "ResourceNotFoundException")]:
         with pytest.raises(ClientError, match=code):
             call(**params)
     eks.tag_resource(resourceArn=made["nodegroupArn"], tags={"a": "1", "b c": "2", "d": "3"})
     eks.untag_resource(resourceArn=made["nodegroupArn"], tagKeys=["a", "b c"])
-    assert eks.list_nodegroups(clusterName="quay")["nodegroups"] == ["jobs"]
-    active = until(lambda: (found := eks.describe_nodegroup(**JOBS)["nodegroup"])["status"] == "ACTIVE" and found)
+    assert eks.list_nodegroups(clusterName="harbour")["nodegroups"] == ["packers"]
+    active = until(lambda: (found := eks.describe_nodegroup(**PACKERS)["nodegroup"])["status"] == "ACTIVE" and found)
     assert active["tags"] == {"d": "3"} and active["resources"]["autoScalingGroups"]
 
-    started = eks.update_nodegroup_version(**JOBS)["update"]
-    found = eks.describe_update(name="quay", nodegroupName="jobs", updateId=started["id"])["update"]
+    started = eks.update_nodegroup_version(**PACKERS)["update"]
+    found = eks.describe_update(name="harbour", nodegroupName="packers", updateId=started["id"])["update"]
     assert (found["type"], found["status"]) == ("VersionUpdate", "InProgress")

@@ -14,7 +14,11 @@ change_plan *fixture_plan(fixture *self, change *planned, bool refresh)
 
     store *link = sim->objects_link;
     sim->objects_link = objects;
-    session copy = {.file = file, .events = sim->events, .objects = objects, .sim = sim};
+    session copy = {.file = file,
+                    .events = sim->events,
+                    .objects = objects,
+                    .for_engines = objects,
+                    .sim = sim};
     g_autoptr(GError) error = NULL;
     change_plan *plan = plan_from_state(&copy, planned, refresh, &error);
     g_assert_no_error(error);
