@@ -1,7 +1,8 @@
 """Gives moto's node groups what they lack: an Auto Scaling group with instances, and tags that can be changed.
 
-moto also refuses the signature of any request to EKS that has no body, botocore's too, as it takes the URL's
-parameters for one. It has no version updates, and those are not added here."""
+moto also refuses good signatures of requests to EKS: it takes the parameters of one that has no body for its body,
+and it decodes the path first. It has no version updates, and those are not added here."""
+import flask
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
 from moto.eks.models import EKSBackend
@@ -66,14 +67,14 @@ def untag_resource(self, arn, keys):
         tags_of(self, arn).pop(key, None)
 
 
-def check_signature_of_body(request):
+def check_signature_as_sent(request):
     if request._service == "eks":
-        request._data = {}
+        request._data, request._path = {}, flask.request.environ["RAW_URI"]
     check_signature(request)
 
 
 def install():
-    IAMRequestBase.check_signature = check_signature_of_body
+    IAMRequestBase.check_signature = check_signature_as_sent
     EKSBackend.tag_resource = lambda self, arn, tags: tags_of(self, arn).update(tags)
     for each in create_nodegroup, describe_nodegroup, update_nodegroup_config, delete_nodegroup, untag_resource:
         setattr(EKSBackend, each.__name__, each)
