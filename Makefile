@@ -45,6 +45,7 @@ test-cli: sanitized
 
 # These mostly wait for servers, so more run at once than there are cores.
 test-e2e: sanitized kubernetes
+	@tools/install_cloud_init.sh
 	@ninja -C build-test tests/store_contract_test
 	$(PYTEST) -n 4 tests/e2e
 

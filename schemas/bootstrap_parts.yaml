@@ -35,7 +35,7 @@ types:
     passwdFrom@v1beta1+: FromSecret
     lockPassword: bool | Whether logging in with a password is off, as it is by default.
     sudo: Text | A rule for sudoers, without the user's name.
-    sshAuthorizedKeys: list ..100@v1beta1+ atomic@v1beta2+ of string 1..2048@v1beta1+ | Public keys that may log in.
+    sshAuthorizedKeys: list ..100@v1beta1+ atomic@v1beta2+ of string ..2048@v1beta1+ | Public keys that may log in.
 
   NTP:
     .: Time synchronisation.

@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 missing=
-for program in etcd kube-apiserver kube-controller-manager kubectl; do
+for program in etcd kube-apiserver kube-controller-manager kubectl kubeadm; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 [ -n "$missing" ] || exit 0

@@ -35,9 +35,9 @@ def variables_for(path):
     return {name: next(value for pattern, value in VALUES.items() if re.fullmatch(pattern, name)) for name in names}
 
 
-def rendered(path):
+def rendered(path, **given):
     """The text with its placeholders filled, innermost first."""
-    text, values = path.read_text().replace("$$", "\0"), variables_for(path)
+    text, values = path.read_text().replace("$$", "\0"), {**variables_for(path), **given}
     count = 1
     while count:
         text, count = re.subn(r"\$\{\s*(\w+)\s*(?::?[=-]([^{}]*))?\}", lambda m: values.get(m[1], m[2]), text)

@@ -65,7 +65,6 @@ static json_t *user_of(const secret_reader *secrets, const json_t *source)
         {"shell"},
         {"primaryGroup", "primary_group"},
         {"sudo"},
-        {"sshAuthorizedKeys", "ssh_authorized_keys"},
         {0},
     };
     json_t *user = pick_fields(source, fields);
@@ -79,12 +78,24 @@ static json_t *user_of(const secret_reader *secrets, const json_t *source)
     /* As a string it would be written to sudoers, and break it. */
     if (tree_is(user, "sudo", "false"))
         tree_set(user, "sudo", NULL);
-    if (json_array_size(tree_get(user, "ssh_authorized_keys")) == 0)
-        tree_set(user, "ssh_authorized_keys", NULL);
+    /* Templates leave an empty key where a variable is not set. */
+    tree_each(key, tree_get(source, "sshAuthorizedKeys")) {
+        if (json_string_length(key) > 0)
+            json_array_append(tree_ensure_array(user, "ssh_authorized_keys"), key);
+    }
     return user;
 }
 
 /* Disks */
+
+/* cloud-init's schema wants a number wherever the text is one. */
+static json_t *number_or_text(const char *text)
+{
+    guint64 number = 0;
+    return g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &number, NULL)
+               ? json_integer((json_int_t)number)
+               : json_string(text);
+}
 
 static const char *partition_code(const char *type)
 {
@@ -108,8 +119,9 @@ static json_t *disk_of(const json_t *source)
     tree_each(partition, tree_get(source, "diskLayout")) {
         json_t *share = tree_get(partition, "percentage");
         const char *type = tree_string(partition, "partitionType");
-        json_array_append_new(layout, type != NULL ? json_pack("[O s]", share, partition_code(type))
-                                                   : json_incref(share));
+        json_array_append_new(
+            layout, type != NULL ? json_pack("[O o]", share, number_or_text(partition_code(type)))
+                                 : json_incref(share));
     }
     if (json_array_size(layout) > 0)
         json_object_set(disk, "layout", layout);
@@ -129,10 +141,9 @@ static json_t *filesystem_of(const json_t *source)
         {0},
     };
     json_t *filesystem = pick_fields(source, fields);
-    guint64 number = 0;
-    if (g_ascii_string_to_unsigned(nonempty_or(tree_string(source, "partition"), ""), 10, 0,
-                                   G_MAXINT, &number, NULL))
-        tree_set(filesystem, "partition", json_integer((json_int_t)number));
+    const char *partition = tree_string(source, "partition");
+    if (partition != NULL)
+        tree_set(filesystem, "partition", number_or_text(partition));
     return filesystem;
 }
 

@@ -8,13 +8,21 @@
  * so that what Jinja puts there stays a string too. */
 #define MARKER "{{ #"
 
-#define RAW_BLOCK "\\{%[-+]?\\s*raw\\s*-?%\\}.*?\\{%[-+]?\\s*endraw\\s*[-+]?%\\}"
+/* cloud-init has Jinja drop the newline after a statement or a comment, which could be the YAML's
+ * own. So the text's newline is dropped here, and this empty expression follows. */
+#define KEEPS_NEWLINE "{{ '' }}"
+
 #define CODE "(?>'[^']*'|\"[^\"]*\"|[^'\"])*?"
-#define TAG "\\{\\{" CODE "\\}\\}|\\{%" CODE "%\\}|\\{#.*?#\\}"
+#define RAW_BLOCK "\\{%[-+]?\\s*raw\\s*-?%\\}.*?\\{%[-+]?\\s*endraw\\s*[-+]?%\\}"
+#define STATEMENT "\\{%" CODE "%\\}|\\{#.*?#\\}"
+#define EXPRESSION "\\{\\{" CODE "\\}\\}"
 #define OPENER "\\{[{%#]"
+#define PATTERN "(" RAW_BLOCK ")\\n?|(" STATEMENT ")\\n?|(" EXPRESSION ")|(" OPENER ")"
 
 enum {
-    GROUP_TAG = 1,
+    GROUP_RAW_BLOCK = 1,
+    GROUP_STATEMENT,
+    GROUP_EXPRESSION,
     GROUP_OPENER,
 };
 
@@ -30,24 +38,22 @@ static char *replace_each(const tag_table *table, const char *text, GRegexEvalCa
     return replaced != NULL ? replaced : g_strdup(text);
 }
 
-static bool has_matched(const GMatchInfo *match, int group)
-{
-    int start = -1;
-    return g_match_info_fetch_pos(match, group, &start, NULL) && start >= 0;
-}
-
 static gboolean hide_tag(const GMatchInfo *match, GString *out, void *data)
 {
     const tag_table *table = data;
-    g_autofree char *found = g_match_info_fetch(match, 0);
-    bool is_opener = has_matched(match, GROUP_OPENER);
-    if (!is_opener && !has_matched(match, GROUP_TAG)) {
-        g_string_append(out, found);
-        return false;
+    int group = g_match_info_get_match_count(match) - 1;
+    g_autofree char *found = g_match_info_fetch(match, group);
+    char *tag = NULL;
+    if (group == GROUP_RAW_BLOCK) {
+        g_string_append(out, found); /* It is text, and needs YAML's escapes. */
+        tag = g_strdup(KEEPS_NEWLINE);
+    } else if (group == GROUP_OPENER) {
+        tag = g_strdup_printf("{{ '%s' }}", found);
+    } else {
+        tag = g_strconcat(found, group == GROUP_STATEMENT ? KEEPS_NEWLINE : "", NULL);
     }
     g_string_append_printf(out, MARKER "%u }}", table->tags->len);
-    g_ptr_array_add(table->tags,
-                    is_opener ? g_strdup_printf("{{ '%s' }}", found) : g_steal_pointer(&found));
+    g_ptr_array_add(table->tags, tag);
     return false;
 }
 
@@ -84,8 +90,7 @@ char *jinja_yaml_dump(const json_t *tree)
 {
     static GRegex *pattern;
     if (pattern == NULL)
-        pattern =
-            g_regex_new(RAW_BLOCK "|(" TAG ")|(" OPENER ")", G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
+        pattern = g_regex_new(PATTERN, G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
     g_autoptr(GPtrArray) tags = g_ptr_array_new_with_free_func(g_free);
     const tag_table table = {pattern, tags};
     json_auto_t *hidden = with_tags_hidden(&table, tree);

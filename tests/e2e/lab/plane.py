@@ -149,12 +149,20 @@ class Plane:
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
             f"--tls-cert-file={self.cert}", f"--tls-private-key-file={self.key}",
             f"--token-auth-file={self.write('tokens.csv', tokens)}", "--authorization-mode=RBAC",
+            "--enable-bootstrap-token-auth",
             "--service-account-issuer=lab", f"--service-account-key-file={self.key}",
             f"--service-account-signing-key-file={self.key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--audit-policy-file={self.write('audit.json', json.dumps(policy))}",
             f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000", *self.webhook_flags()])
         server.wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
+        server.wait_until(self.publish_cluster_info, "the namespace kube-public")
+
+    def publish_cluster_info(self):
+        """As `kubeadm init` does, for machines that want to join."""
+        config = {"apiVersion": "v1", "kind": "Config", "clusters": yaml.safe_load(self.kubeconfig("lab"))["clusters"]}
+        return self.api.create("ConfigMap", "kube-public", {"metadata": {"name": "cluster-info"},
+                                                            "data": {"kubeconfig": yaml.safe_dump(config)}})
 
     def restart_servers(self, pause):
         """Kills kube-apiserver and etcd, and starts them again after `pause` seconds."""
