@@ -12,6 +12,7 @@
 #include "controllers/machine_pool_member.h"
 
 #define DATA_SECRET_TYPE CLUSTER_GROUP "/secret"
+#define SECRET_PATIENCE SECONDS(20)
 
 typedef struct {
     bootstrap_scope shared;
@@ -26,16 +27,40 @@ typedef struct {
     reconcile_result state;
 } secret_reads;
 
-static const char *read_secret(void *data, const char *name, const char *key, size_t *length)
+/* Under it, the scratch has the time since which the value has been missing. */
+static const char *scratch_key(reconcile_context *ctx, const char *name, const char *key)
+{
+    return arena_printf(ctx_arena(ctx), "%s/%s", name, key);
+}
+
+/* A pool's own provider may be about to write the Secret, so a pool waits a little. */
+static reconcile_result secret_missing(const bootstrap_scope *self, const char *field,
+                                       const char *name, const char *key)
+{
+    reconcile_context *ctx = self->ctx;
+    json_t *scratch = ctx_scratch(ctx);
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
+    const char *entry = scratch_key(ctx, name, key);
+    if (json_object_get(scratch, entry) == NULL)
+        json_object_set_new(scratch, entry, json_integer(ctx_now(ctx)));
+    instant since = json_integer_value(json_object_get(scratch, entry));
+    bool has_failed = self->pool == NULL || ctx_reached(ctx, since + SECRET_PATIENCE);
+    return result_new(ctx, has_failed ? RESULT_FAILED : RESULT_WAITING, CAUSE_OTHER,
+                      "DataSecretGenerationFailed",
+                      "spec.%s: Secret %s is missing, or has no key \"%s\"", field, name, key);
+}
+
+static const char *read_secret(void *data, const char *field, const char *name, const char *key,
+                               size_t *length)
 {
     secret_reads *reads = data;
     const bootstrap_scope *self = reads->scope;
     const char *value = ctx_secret(self->ctx, self->obj->namespace, name, key, length);
-    /* A pool's own provider may be about to write the Secret, so a pool only waits. */
-    if (value == NULL && is_settled(reads->state))
-        reads->state = result_new(self->ctx, self->pool != NULL ? RESULT_WAITING : RESULT_FAILED,
-                                  CAUSE_OTHER, "DataSecretGenerationFailed",
-                                  "Secret %s is missing, or has no key \"%s\"", name, key);
+    if (value != NULL)
+        json_object_del(ctx_scratch(self->ctx), scratch_key(self->ctx, name, key));
+    else if (is_settled(reads->state))
+        reads->state = secret_missing(self, field, name, key);
     return value;
 }
 

@@ -6,9 +6,10 @@
 #include "api/bootstrap/jinja.h"
 #include "base/nonempty.h"
 
-static const char *secret_value(const secret_reader *secrets, const json_t *source, size_t *length)
+static const char *secret_value(const secret_reader *secrets, const char *field,
+                                const json_t *source, size_t *length)
 {
-    return secrets->read(secrets->data, tree_string(source, "secret.name"),
+    return secrets->read(secrets->data, field, tree_string(source, "secret.name"),
                          tree_string(source, "secret.key"), length);
 }
 
@@ -37,7 +38,8 @@ static json_t *file_of(const secret_reader *secrets, const json_t *source)
     const char *bytes = nonempty_or(tree_string(source, "content"), "");
     size_t length = strlen(bytes);
     if (tree_get(source, "contentFrom") != NULL)
-        bytes = secret_value(secrets, tree_get(source, "contentFrom"), &length);
+        bytes =
+            secret_value(secrets, "files[].contentFrom", tree_get(source, "contentFrom"), &length);
     if (bytes != NULL)
         set_content(file, bytes, length);
     return file;
@@ -70,7 +72,8 @@ static json_t *user_of(const secret_reader *secrets, const json_t *source)
     json_t *user = pick_fields(source, fields);
     size_t length = 0;
     const json_t *reference = tree_get(source, "passwdFrom");
-    const char *hash = reference != NULL ? secret_value(secrets, reference, &length) : NULL;
+    const char *hash =
+        reference != NULL ? secret_value(secrets, "users[].passwdFrom", reference, &length) : NULL;
     if (hash != NULL) {
         g_autofree char *text = g_utf8_make_valid(hash, (gssize)length);
         tree_set_string(user, "passwd", g_strstrip(text));

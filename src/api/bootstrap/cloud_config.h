@@ -4,7 +4,8 @@
 
 /* Gives the value of a contentFrom or a passwdFrom, with a NUL after it; NULL if it is absent. */
 typedef struct {
-    const char *(*read)(void *data, const char *name, const char *key, size_t *length);
+    const char *(*read)(void *data, const char *field, const char *name, const char *key,
+                        size_t *length);
     void *data;
 } secret_reader;
 
