@@ -63,6 +63,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(engine, engine_free)
 /* Adds a controller for a kind that has none. */
 void engine_add_controller(engine *self, const controller *added);
 
+/* Sets `one_shot` in an engine that is about to be stopped. */
+void engine_make_one_shot(engine *self);
+
 typedef struct {
     bool synced; /* Each controller's kind has been listed. */
     bool quiet;  /* Synced, with no reconcile due or pending, and no write outstanding. */

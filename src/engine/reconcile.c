@@ -97,9 +97,21 @@ bool ctx_is_standalone(const reconcile_context *ctx)
     return ctx->engine->options.standalone;
 }
 
-bool ctx_is_one_shot(const reconcile_context *ctx)
+static watch_key one_shot_watch_key(const engine *self)
 {
+    return watch_key_of(&self->options.one_shot, 0, NULL, NULL);
+}
+
+bool ctx_is_one_shot(reconcile_context *ctx)
+{
+    ctx_subscribe(ctx, one_shot_watch_key(ctx->engine));
     return ctx->engine->options.one_shot;
+}
+
+void engine_make_one_shot(engine *self)
+{
+    self->options.one_shot = true;
+    engine_publish(self, one_shot_watch_key(self));
 }
 
 const controller *ctx_controller(const reconcile_context *ctx, const api_kind *kind)

@@ -147,7 +147,7 @@ const char *ctx_store_identity(const reconcile_context *ctx);
 bool ctx_is_standalone(const reconcile_context *ctx);
 
 /* Whether the process exits once the objects have settled, as a plain `apply` does. */
-bool ctx_is_one_shot(const reconcile_context *ctx);
+bool ctx_is_one_shot(reconcile_context *ctx);
 
 /* The controller that this process runs for `kind`, or NULL. */
 const controller *ctx_controller(const reconcile_context *ctx, const api_kind *kind);

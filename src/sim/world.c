@@ -15,6 +15,7 @@ struct world {
     store *nodes;
     world_storage storage;
     world_observer observer;
+    world_data_observer data_observer;
     char *account;
     json_t *emptied; /* The names of Nodes that a drain has found empty, as keys. */
     world_api_server api_server;
@@ -168,7 +169,9 @@ void world_join(world *self, const world_instance *instance)
     if (self->observer.booted != NULL)
         self->observer.booted(self->observer.data, instance);
     const char *image = instance->image != NULL ? instance->image : "";
-    if (self->nodes == NULL || strstr(image, "nokubelet") != NULL)
+    const world_data_observer *judge = &self->data_observer;
+    if (self->nodes == NULL || strstr(image, "nokubelet") != NULL ||
+        (judge->may_join != NULL && !judge->may_join(judge->data, instance->provider_id)))
         return;
     bool is_broken = strstr(image, "broken") != NULL;
     json_t *status = is_broken ? node_status(self, "False", "KubeletNotReady")
@@ -246,4 +249,21 @@ void world_report_end(world *self, const char *group, const char *provider_id, b
 {
     if (self->observer.ended != NULL)
         self->observer.ended(self->observer.data, group, provider_id, by_request);
+}
+
+void world_observe_data(world *self, const world_data_observer *observer)
+{
+    self->data_observer = *observer;
+}
+
+void world_report_data(world *self, const char *name, const char *base64)
+{
+    if (self->data_observer.received != NULL && base64 != NULL)
+        self->data_observer.received(self->data_observer.data, name, base64);
+}
+
+void world_report_instance_data(world *self, const char *provider_id, const char *name)
+{
+    if (self->data_observer.launched != NULL)
+        self->data_observer.launched(self->data_observer.data, provider_id, name);
 }

@@ -75,3 +75,18 @@ void world_observe(world *self, const world_observer *observer);
  * pool, or of the machine that it was launched for. */
 void world_report_launch(world *self, const char *group, const char *provider_id);
 void world_report_end(world *self, const char *group, const char *provider_id, bool by_request);
+
+/* For checking bootstrap data, which the world does not keep. Set all of it, or nothing. */
+typedef struct {
+    void (*received)(void *data, const char *name, const char *base64);
+    void (*launched)(void *data, const char *provider_id, const char *name);
+    bool (*may_join)(void *data, const char *provider_id);
+    void *data;
+} world_data_observer;
+
+void world_observe_data(world *self, const world_data_observer *observer);
+
+/* A cloud reports the data that it is given, under a name such as its digest, and which of it each
+ * instance will boot from. */
+void world_report_data(world *self, const char *name, const char *base64);
+void world_report_instance_data(world *self, const char *provider_id, const char *name);

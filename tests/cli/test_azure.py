@@ -12,7 +12,7 @@ SET = EXAMPLES / "azure-scale-set.yaml"
 
 
 def surroundings(objects):
-    """What the samples count on and leave out: a bootstrap config or a whole cluster."""
+    """What the samples count on and leave out: a bootstrap config, its Secret or a whole cluster."""
     added = []
     for obj in objects:
         spec, namespace = obj.get("spec", {}), obj["metadata"].get("namespace", "default")
@@ -21,6 +21,8 @@ def surroundings(objects):
         config = spec["template"]["spec"]["bootstrap"].get("configRef")
         if config and not any((o["kind"], o["metadata"]["name"]) == (config["kind"], config["name"]) for o in objects):
             added.append(document(config["apiVersion"], config["kind"], config["name"], spec={}))
+        if config and config["name"] == "demo-mp-0" and "demo-md-0-azure-json" in str(objects):
+            added.append(document("v1", "Secret", "demo-md-0-azure-json", stringData={"worker-node-azure.json": "{}"}))
         if not any(o["kind"] == "Cluster" for o in objects):
             name, is_aks = spec["clusterName"], "Managed" in spec["template"]["spec"]["infrastructureRef"]["kind"]
             kind = "AzureManagedControlPlane" if is_aks else "AzureCluster"

@@ -7,6 +7,7 @@ simulation_test = executable('simulation_test',
   'rollout_profiles.c',
   'scenario.c',
   'simulation_test.c',
+  'token_profile.c',
   'trial.c',
   'workload.c',
   dependencies: support, build_by_default: false)

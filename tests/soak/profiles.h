@@ -22,3 +22,6 @@ void run_wrong_account(trial *t);
 void run_silent_watch(trial *t);
 void run_old_state(trial *t);
 void run_rename(trial *t);
+
+/* token_profile.c */
+void run_tokens(trial *t);

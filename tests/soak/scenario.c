@@ -15,17 +15,21 @@ static fixture *stopped(fixture *f)
     return f;
 }
 
-/* Half of the pools have one. */
-static void perhaps_add_pool_health_check(fixture *f, guint32 seed)
+void add_pool_health_check(fixture *f)
 {
-    if (seed / 10 % 2 == 0)
-        return;
     fixture_apply(
         f, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: web},"
            " spec: {clusterName: shop, selector: {matchLabels: {" LABEL_POOL ": web}},"
            "  checks: {nodeStartupTimeoutSeconds: 300, unhealthyNodeConditions: ["
            "   {type: Ready, status: 'False', timeoutSeconds: 60},"
            "   {type: Ready, status: Unknown, timeoutSeconds: 60}]}}}");
+}
+
+/* Half of the pools have one. */
+static void perhaps_add_pool_health_check(fixture *f, guint32 seed)
+{
+    if (seed / 10 % 2 != 0)
+        add_pool_health_check(f);
 }
 
 static void shape_deployment(fixture *f, group_shape shape)

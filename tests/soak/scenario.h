@@ -65,6 +65,9 @@ typedef struct {
     void (*forget)(void *setup);
 } scenario;
 
+/* A deployment always has a health check. */
+void add_pool_health_check(fixture *f);
+
 extern const scenario scenarios[];
 extern const size_t scenario_count;
 

@@ -226,6 +226,9 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
                     tree_string(data, "InstanceMarketOptions.MarketType"));
     enter_state(call, instance, 0, "pending");
     world_report_launch(call->cloud->shared, owner, provider_id_of(call, instance));
+    world_report_instance_data(
+        call->cloud->shared, provider_id_of(call, instance),
+        json_string_value(json_array_get(tree_get(instance, "_fetches"), 0)));
     return instance;
 }
 

@@ -54,6 +54,7 @@ static void keep(sim_call *call, const char *name, const json_t *value)
     json_auto_t *secret = json_pack("{ss ss*}", "_digest", digest_of_tree(value).text, "_token",
                                     sim_text(call, "ClientRequestToken"));
     account_put(call, "secret", name, secret);
+    world_report_data(call->cloud->shared, name, json_string_value(value));
 }
 
 static json_t *forget(sim_call *call, const char *name, const char *code_if_absent)

@@ -240,6 +240,8 @@ static void launch(sim_azure *cloud, json_t *fleet, const json_t *operation, con
     keep_instance(cloud, fleet, instance, true);
     world_report_launch(cloud->shared, tree_string(resource, "name"),
                         tree_string(instance, "providerID"));
+    world_report_instance_data(cloud->shared, tree_string(instance, "providerID"),
+                               tree_string(fleet, "customData"));
 }
 
 void sim_fleet_doom(sim_azure *cloud, const json_t *fleet, const json_t *operation,

@@ -147,6 +147,7 @@ static const char *take_secrets(sim_call *call, json_t *set)
 {
     const char *data = tree_string(set, OS_PROFILE ".customData");
     char *digest = data != NULL ? g_strdup(digest_of_text(data).text) : NULL;
+    world_report_data(call->cloud->shared, digest, data);
     tree_set(set, OS_PROFILE ".customData", NULL);
     tree_set(set, OS_PROFILE ".adminPassword", NULL);
     tree_each(extension, tree_get(set, PROFILE ".extensionProfile.extensions"))

@@ -113,6 +113,7 @@ void sim_create_vm(sim_call *call)
     const char *custom_data = tree_string(call->body, OS_PROFILE ".customData");
     tree_set_string(call->fleet, "customData",
                     custom_data != NULL ? digest_of_text(custom_data).text : NULL);
+    world_report_data(call->cloud->shared, tree_string(call->fleet, "customData"), custom_data);
     json_object_update_missing_new(vm, tree_copy(call->body));
     fill_in(call, vm);
     sim_parts_attach(call, vm);
