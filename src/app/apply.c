@@ -13,6 +13,8 @@
 #include "store/call.h"
 #include "store/embedded/lock.h"
 
+#define TIME_TO_EXTEND_TOKENS SECONDS(2) /* Well within the grace of an interruption. */
+
 typedef struct {
     change *wanted;
     apply_options options;
@@ -362,19 +364,42 @@ static bool is_frozen(const void *data, const char *group)
     return !change_covers(wanted, group) || change_is_yet_to_delete(wanted, group);
 }
 
-/* Under --watch a pool's token is short, and from now on nothing rotates it. */
-static void report_short_tokens(const target *self, const session *run)
+/* A new object: the end of each pool's token that has less than a day left, by the pool's name. */
+static json_t *short_tokens(const session *run)
 {
     g_autoptr(arena) memory = arena_new();
+    json_t *found = json_object();
     tree_each(pool, arena_tree(memory, store_list(run->events, run->objects, &machine_pool_kind,
                                                   NULL, NULL))) {
         instant expires = pool_token_expiry(memory, run->events, run->objects, pool);
-        if (expires != 0)
-            self->output->notice(NOTICE_WARNING,
-                                 "MachinePool %s: its join token ends %s; an apply without --watch "
-                                 "makes it last 30 days",
-                                 tree_string(pool, "metadata.name"), instant_format(expires).text);
+        if (expires != 0 && expires < loop_now(run->events) + G_TIME_SPAN_DAY)
+            json_object_set_new(found, tree_string(pool, "metadata.name"),
+                                json_string(instant_format(expires).text));
     }
+    return found;
+}
+
+/* Nothing will rotate the pools' tokens any more, so they get the lifetime of a plain apply's. */
+static void extend_tokens(const target *self, const session *run)
+{
+    json_t *left = short_tokens(run);
+    if (json_object_size(left) == 0) {
+        json_decref(left);
+        return;
+    }
+    engine_make_one_shot(run->running);
+    GTimeSpan deadline = loop_uptime(run->events) + TIME_TO_EXTEND_TOKENS;
+    while (json_object_size(left) > 0 && loop_uptime(run->events) < deadline) {
+        await_time(run->events, MILLISECONDS(200));
+        json_decref(left);
+        left = short_tokens(run);
+    }
+    tree_each_member(pool, expires, left)
+        self->output->notice(NOTICE_WARNING,
+                             "MachinePool %s: its join token ends %s; an apply without --watch "
+                             "makes it last 30 days",
+                             pool, json_string_value(expires));
+    json_decref(left);
 }
 
 static bool keep_watch(const target *self, session *run, GError **error)
@@ -387,7 +412,8 @@ static bool keep_watch(const target *self, session *run, GError **error)
     if (run->sim != NULL)
         virtual_loop_pace(run->events, 1);
     run_until_converged(run, (converge_options){.output = self->output, .for_ever = true}, &ending);
-    report_short_tokens(self, run);
+    if (error_is(ending, ERROR_CANCELLED))
+        extend_tokens(self, run);
     return error_is(ending, ERROR_CANCELLED) || fail(error, ERROR_FAILED, "%s", ending->message);
 }
 

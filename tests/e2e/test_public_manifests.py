@@ -28,6 +28,7 @@ REFUSED = {
     "aws-v0.7--machinepool.yaml": "spec.subnets[0]",  # No version of the CRD takes a string there.
     "v1beta1-machinepool-dual-stack.yaml": "spec.files[].contentFrom",  # The Secret is of a template in another file.
 }
+VALUES = {"capa-e2e-nested-multitenancy.yaml": {"AWS_REGION": "us-west-2", "MULTI_TENANCY_JUMP_IDENTITY_NAME": "jump"}}
 
 
 def groups_in(objects):
@@ -75,8 +76,10 @@ def completed(objects):
 
 def attempt(path, folder, kubeconfig, cloud):
     """Applies the manifest under a cluster name of its own, and returns the finished command."""
-    objects = completed(objects_in(rendered(path, CLUSTER_NAME=f"c{SAMPLES.index(path)}",
-                                            MULTI_TENANCY_JUMP_IDENTITY_NAME="jump")))
+    name = f"c{SAMPLES.index(path)}"
+    text = rendered(path, CLUSTER_NAME=name, **VALUES.get(path.name, {})).replace("capi-ec2", name)
+    # One sample wants only an identity's name where the others want its whole ID.
+    objects = completed(objects_in(re.sub(r"userAssignedIdentities/azure:///\S+/", "userAssignedIdentities/", text)))
     (folder / "fleet.yaml").write_text(yaml.safe_dump_all(objects))
     (folder / "federated").write_text("simulated")
     # A manifest that names its own version is too old for the lab's control plane.

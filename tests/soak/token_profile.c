@@ -60,6 +60,16 @@ static bool is_accepted(const token_checker *self, const char *token)
            expiry_of(self, secret) > fixture_now(self->t->f);
 }
 
+/* A Machine that is deleted before it has joined loses its token, and rightly never joins. */
+static bool is_abandoning_a_machine(const token_checker *self)
+{
+    bool found = false;
+    tree_each(each, fixture_list(self->t->f, "machines"))
+        found |= tree_get(each, "metadata.deletionTimestamp") != NULL &&
+                 tree_get(each, "status.nodeRef") == NULL;
+    return found && self->t->about->cloud_pool == NULL;
+}
+
 static void on_data(void *data, const char *name, const char *base64)
 {
     token_checker *self = data;
@@ -78,7 +88,8 @@ static void on_launch(void *data, const char *provider_id, const char *data_name
     self->launches++;
     if (is_accepted(self, json_string_value(token)))
         return;
-    require(self->excused-- > 0, "%s was launched with a token that has ended", provider_id);
+    require(is_abandoning_a_machine(self) || self->excused-- > 0,
+            "%s was launched with a token that has ended", provider_id);
     narrate(self->t, "%s has a token that has ended", provider_id);
     json_object_set_new(self->of_instance, provider_id, json_false());
     checker_note_disruption(&self->t->checker, fleet_member(self->t->checker.fleet, provider_id));
@@ -90,8 +101,11 @@ static bool may_join(void *data, const char *provider_id)
     const char *token = json_string_value(json_object_get(self->of_instance, provider_id));
     if (token == NULL)
         return false;
-    require(json_object_get(self->joined, provider_id) != NULL || is_accepted(self, token),
-            "the token of %s ended before it had joined", provider_id);
+    if (json_object_get(self->joined, provider_id) == NULL && !is_accepted(self, token)) {
+        require(is_abandoning_a_machine(self), "the token of %s ended before it had joined",
+                provider_id);
+        return false;
+    }
     json_object_set_new(self->joined, provider_id, json_true());
     return true;
 }

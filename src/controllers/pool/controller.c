@@ -125,6 +125,7 @@ static reconcile_result advance(pool_reconciler *r)
     if (!is_settled(bootstrap.data)) {
         self->resolved = self->resolved.state == RESULT_FAILED ? self->resolved : unready;
         self->group.busy = first_unsettled(self->group.busy, unready);
+        self->group.has_old_data = true;
     }
     if (restart != 0 && !self->restarts)
         meta_set_annotation(self->obj, ANNOTATION_LAST_RESTART, instant_format(restart).text);

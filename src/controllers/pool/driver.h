@@ -46,6 +46,10 @@ typedef struct {
     int capacity;
     const char *revision; /* What it launches now, or NULL. May be set as late as in resolve. */
 
+    /* An instance that the cloud launched now would get older bootstrap data, whose token may have
+     * ended. May be set as late as in resolve. */
+    bool has_old_data;
+
     pool_member *members; /* In a stable order. A managed pool has them only for `end`. */
     size_t member_count;
     json_t *provider_ids; /* Of a managed pool. */

@@ -252,7 +252,7 @@ reconcile_result pool_update(pool_reconciler *r)
     /* If an instance ends and the capacity stays, the cloud replaces it at once. In these cases it
      * must not: the decision says whether and when to launch another. */
     bool always_shrinks = r->retired != NULL || self->decision.state.backoff.failed_joins > 0 ||
-                          self->decision.state.backoff.overruns > 0 ||
+                          self->decision.state.backoff.overruns > 0 || self->group.has_old_data ||
                           g_strcmp0(self->group.revision, self->decision.revision) != 0;
     self->ended =
         pool_end_members(r, true, always_shrinks ? G_MAXINT : self->group.capacity - self->size);

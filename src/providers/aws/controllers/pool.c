@@ -219,6 +219,8 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
     reconcile_result group = template;
     if (asg->group != NULL) {
         bool may_grow = revision == NULL || g_strcmp0(self->group.revision, revision->id) == 0;
+        /* Data that AWS refuses must not stop scaling for good. */
+        may_grow &= !self->group.has_old_data || template.state == RESULT_FAILED;
         group = asg_ensure_settings(asg);
         group = first_unsettled(
             group, asg_ensure_capacity(asg, capacity, may_grow && !asg_awaits_placement(asg)));

@@ -230,6 +230,16 @@ static const version_range *launched_range(const asg_scope *asg)
     return range_of(asg, asg->group->settings.template_id, version_in_use(asg));
 }
 
+/* Whether the group launches the right revision, but has yet to get its latest bootstrap data. */
+static bool has_old_data(const asg_scope *asg, const template_content *content)
+{
+    const version_range *launched = launched_range(asg);
+    return launched != NULL && content->base == NULL &&
+           g_strcmp0(launched->revision, template_revision(asg->ctx, content)) == 0 &&
+           (version_in_use(asg) != asg->template->latest ||
+            !template_has_data(asg->template, content));
+}
+
 static void name_revisions(const asg_scope *asg, const version_range *launched)
 {
     asg->pool->group.revision = launched != NULL ? launched->revision : NULL;
@@ -267,6 +277,7 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
         return state;
     const version_range *launched = launched_range(asg);
     name_revisions(asg, launched);
+    asg->pool->group.has_old_data = is_settled(state) && has_old_data(asg, &content);
     if (is_settled(state) && launched != NULL && ctx_observation(asg->ctx) != NULL)
         aws_observe_template(asg->ctx, launched, &content);
     return state;
@@ -302,6 +313,7 @@ reconcile_result asg_ensure_template(asg_scope *asg, const pool_revision *revisi
     if (!is_settled(state) ||
         (template == NULL && content.base != NULL && asg_launches_content(asg, &content)))
         return state;
+    asg->pool->group.has_old_data = has_old_data(asg, &content);
     reconcile_result tidied = asg_track_user_data(asg, &content, launched_range(asg));
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_TEMPLATE, asg_template_name(asg));
     ctx_checkpoint(ctx);
