@@ -39,7 +39,7 @@ void *arena_own(arena *memory, void *pointer, GDestroyNotify release)
 
 void *arena_alloc(arena *memory, size_t count, size_t size)
 {
-    return arena_own(memory, g_malloc0_n(MAX(count, 1), size), g_free);
+    return arena_own(memory, g_malloc0_n(MAX(count, 1), MAX(size, 1)), g_free);
 }
 
 GPtrArray *arena_list(arena *memory)

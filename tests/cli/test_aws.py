@@ -69,13 +69,16 @@ def test_a_refusal_is_shown_behind_a_machine_that_waits_for_something_else(here)
 
 
 @pytest.mark.parametrize("path", POOLS, ids=[path.name for path in POOLS])
-def test_other_peoples_pools_converge(here, path):
+def test_other_peoples_pools_converge_unless_they_need_ignition(here, path):
     # Some files hold only a pool, to be added to the cluster of another.
     paths = [path]
     if not any(each and each["kind"] == "Cluster" for each in yaml.safe_load_all(path.read_text())):
         paths.append(MANIFESTS / "aws" / "capa-default.yaml")
     for each in paths:
         here.variables |= variables_for(each)
+    if "format: ignition" in path.read_text():
+        assert "spec.format: drover makes no Ignition data" in here.apply(path, status=1).stderr
+        return
     here.apply(path, *[flag for other in paths[1:] for flag in ("-f", other)])
     pools = here.get("mp")
     assert pools and all(each["status"]["readyReplicas"] == each["spec"]["replicas"] for each in pools)
