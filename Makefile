@@ -15,7 +15,7 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop interop-aws lint format bench fuzz clean sanitized kubernetes
+.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop interop-aws boot-test lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -58,6 +58,11 @@ interop-aws: sanitized kubernetes
 	@tools/install_cloud_init.sh
 	@ninja -C build-test $(foreach name,bootstrap fields import machine pool rollout,tests/aws_$(name)_test) tests/eks_import_test tests/eks_nodegroup_test tests/preflight_test
 	DROVER=$(CURDIR)/build-test/drover .tools/moto/bin/python -m pytest tests/aws
+
+# Real workers boot under QEMU and join a real cluster. It takes minutes, so `make test` leaves it out.
+boot-test: sanitized kubernetes | packages-boot
+	@tools/build_guest.sh
+	PYTHONPATH=tests/e2e:tests/aws $(PYTEST) tests/boot
 
 lint: build-test/build.ninja | packages-lint
 	@ninja -C build-test build.ninja

@@ -1,4 +1,5 @@
 """botocore drives `drover simulator`."""
+import base64
 import urllib.request
 
 import pytest
@@ -58,6 +59,14 @@ def test_client_tokens_lag_and_throttling(simulator):
     assert instance["State"] == {"Code": 32, "Name": "shutting-down"}
 
 
+def test_an_instance_has_the_user_data_that_it_was_launched_with(simulator):
+    ec2 = client("ec2", simulator)
+    instance = ec2.run_instances(**LAUNCH, MinCount=1, MaxCount=1, UserData="#!/bin/sh")["Instances"][0]["InstanceId"]
+    reply = ec2.describe_instance_attribute(InstanceId=instance, Attribute="userData")
+    assert base64.b64decode(reply["UserData"]["Value"]) == b"#!/bin/sh"
+    assert refusal(ec2.describe_instance_attribute, InstanceId="i-0", Attribute="userData").endswith("NotFound")
+
+
 def test_a_refresh_waits_for_a_hook(simulator):
     scaling = client("autoscaling", simulator)
     web = {"AutoScalingGroupName": "web"}
@@ -96,7 +105,9 @@ def test_look_ups_roles_and_secrets(simulator):
     ssm.put_parameter(Name="/p", Value="v")
     assert refusal(ssm.put_parameter, Name="/p", Value="v") == "ParameterAlreadyExists"
     secrets.create_secret(Name="s", SecretBinary=b"v")
+    assert secrets.get_secret_value(SecretId="s")["SecretBinary"] == b"v"
     secrets.delete_secret(SecretId="s")
+    assert refusal(secrets.get_secret_value, SecretId="s") == "ResourceNotFoundException"
     assert refusal(secrets.delete_secret, SecretId="s") == "ResourceNotFoundException"
 
 

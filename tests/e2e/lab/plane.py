@@ -81,7 +81,7 @@ class Process:
 
 
 class Plane:
-    def __init__(self, folder):
+    def __init__(self, folder, addresses=("127.0.0.1",)):
         self.folder = folder
         self.processes = {}
         self.port = free_port()
@@ -92,7 +92,7 @@ class Plane:
         self.cert, self.key = folder / "tls.crt", folder / "tls.key"
         openssl("ecparam", "-genkey", "-name", "prime256v1", "-noout", "-out", self.key)
         openssl("req", "-x509", "-days", "2", "-subj", "/CN=lab", "-key", self.key,
-                "-addext", "subjectAltName=IP:127.0.0.1", "-out", self.cert)
+                "-addext", "subjectAltName=" + ",".join(f"IP:{each}" for each in addresses), "-out", self.cert)
         self.ca_bundle = base64.b64encode(self.cert.read_bytes()).decode()
         self.api = Api(self.port, self.cert, self.tokens["lab"])
 
@@ -131,7 +131,7 @@ class Plane:
                   "contexts": [{"name": "simulator", "context": {"cluster": "simulator"}}]}
         return [f"--authentication-token-webhook-config-file={self.write('webhook.json', json.dumps(config))}"]
 
-    def start(self):
+    def start(self, *flags):
         clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.etcd_url = clients
         self.spawn("etcd", [
@@ -154,7 +154,7 @@ class Plane:
             f"--service-account-signing-key-file={self.key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--audit-policy-file={self.write('audit.json', json.dumps(policy))}",
-            f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000", *self.webhook_flags()])
+            f"--audit-log-path={self.audit_log}", "--audit-log-maxsize=100000", *self.webhook_flags(), *flags])
         server.wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
         server.wait_until(self.publish_cluster_info, "the namespace kube-public")
 

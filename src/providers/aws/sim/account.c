@@ -71,6 +71,7 @@ void account_load(sim_aws *self)
 {
     self->present = json_object();
     self->user_data = json_object();
+    self->unsaved = json_object();
     json_auto_t *kept = world_load(self->shared, PREFIX);
     tree_each_member(path, resource, kept) {
         g_auto(GStrv) parts = g_strsplit(path, "/", 2);
@@ -85,6 +86,7 @@ void account_clear(sim_aws *self)
     g_queue_clear_full(&self->unseen, tree_release);
     json_decref(self->present);
     json_decref(self->user_data);
+    json_decref(self->unsaved);
     json_decref(self->visible);
 }
 
@@ -126,6 +128,19 @@ void account_remove(sim_call *call, const char *kind, const char *name)
 {
     arena_tree(call->memory, json_incref(account_get(call, kind, name))); /* `name` may be in it. */
     account_put(call, kind, name, NULL);
+}
+
+json_t *account_get_unsaved(sim_call *call, const char *name)
+{
+    return json_object_get(call->cloud->unsaved, key_of(call, name));
+}
+
+void account_put_unsaved(sim_call *call, const char *name, const json_t *value)
+{
+    if (value != NULL)
+        json_object_set_new(call->cloud->unsaved, key_of(call, name), tree_copy(value));
+    else
+        json_object_del(call->cloud->unsaved, key_of(call, name));
 }
 
 json_t *account_view(sim_call *call, const char *kind, const char *name)

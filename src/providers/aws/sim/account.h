@@ -15,6 +15,7 @@ struct sim_aws {
     json_t *present;   /* By kind, then by "region/name". */
     json_t *visible;   /* The same, as lagging reads see it. */
     json_t *user_data; /* Of launch templates, by its digest. The world keeps none of it. */
+    json_t *unsaved;   /* Values of secrets and user data of instances, by "region/name". */
     GQueue unseen;     /* Changes on their way to `visible`: {when, kind, key, resource}. */
     timer *tick;
     aws_call_observer observe;
@@ -80,6 +81,11 @@ json_t *account_get(sim_call *call, const char *kind, const char *name);
 json_t *account_get_all(sim_call *call, const char *kind);
 void account_put(sim_call *call, const char *kind, const char *name, json_t *resource);
 void account_remove(sim_call *call, const char *kind, const char *name);
+
+/* For a value that must not reach a state file, and so lasts only as long as the process. Putting
+ * NULL removes it. */
+json_t *account_get_unsaved(sim_call *call, const char *name);
+void account_put_unsaved(sim_call *call, const char *name, const json_t *value);
 
 /* For reads, which may lag. Never edit what these return. */
 json_t *account_view(sim_call *call, const char *kind, const char *name);

@@ -211,6 +211,7 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
 
     const json_t *interface = json_array_get(tree_get(data, "NetworkInterface"), 0);
     tree_set(instance, "_fetches", sim_fetched_secrets(data));
+    account_put_unsaved(call, tree_string(instance, "instanceId"), tree_get(data, "UserData"));
     give_address(call, instance, tree_is(interface, "AssociatePublicIpAddress", "true"));
     attach_parts(instance, security_groups_of(data));
     bool wants_tokens =
@@ -246,6 +247,7 @@ void sim_terminate(sim_call *call, const char *instance_id, bool by_request)
     tree_set_string(instance, "stateReason.message",
                     by_request ? "Client.UserInitiatedShutdown" : "Server.SpotInstanceTermination");
     enter_state(call, instance, 32, "shutting-down");
+    account_put_unsaved(call, instance_id, NULL);
     world_report_end(call->cloud->shared, tree_string(instance, "_owner"),
                      provider_id_of(call, instance), by_request);
     if (tree_bool(instance, "_joined"))
@@ -393,6 +395,19 @@ static json_t *describe_instances(sim_call *call)
     return sim_page(call, found, "reservationSet", 1000);
 }
 
+static json_t *describe_attribute(sim_call *call)
+{
+    const char *id = sim_text(call, "InstanceId");
+    if (account_view(call, "instance", id) == NULL)
+        return refuse_unknown(call, id);
+    json_t *user_data = account_get_unsaved(call, id);
+    if (!tree_is(call->params, "Attribute", "userData") || user_data == NULL)
+        return sim_reject(call, "Unsupported",
+                          "The simulator has only the user data that RunInstances was given, until "
+                          "the instance ends.");
+    return json_pack("{ss s{sO}}", "instanceId", id, "userData", "value", user_data);
+}
+
 static json_t *terminate_instances(sim_call *call)
 {
     json_auto_t *changes = json_array();
@@ -463,6 +478,7 @@ static json_t *edit_tags(sim_call *call)
 const sim_action sim_instance_actions[] = {
     {"RunInstances", run_instances},
     {"DescribeInstances", describe_instances},
+    {"DescribeInstanceAttribute", describe_attribute},
     {"TerminateInstances", terminate_instances},
     {"ModifyNetworkInterfaceAttribute", modify_interface},
     {"ModifyPrivateDnsNameOptions", modify_dns_options},

@@ -1,4 +1,4 @@
-/* STS, SSM's parameters and Secrets Manager. Of a secret, only a digest is kept. */
+/* STS, SSM's parameters and Secrets Manager. Of a secret, only a digest is saved. */
 #include <string.h>
 
 #include "providers/aws/sim/compute.h"
@@ -61,6 +61,7 @@ static json_t *forget(sim_call *call, const char *name, const char *code_if_abse
 {
     if (account_get(call, "secret", name) == NULL)
         return sim_reject(call, code_if_absent, "It does not exist.");
+    account_put_unsaved(call, name, NULL);
     account_remove(call, "secret", name);
     return json_object();
 }
@@ -155,7 +156,16 @@ static json_t *create_secret(sim_call *call)
     if (existing != NULL && !tree_is(existing, "_token", token))
         return sim_reject(call, "ResourceExistsException", "The secret already exists.");
     keep(call, name, value);
+    account_put_unsaved(call, name, value);
     return json_pack("{ss}", "Name", name);
+}
+
+static json_t *get_secret_value(sim_call *call)
+{
+    const char *name = sim_text(call, "SecretId");
+    if (account_get(call, "secret", name) == NULL)
+        return sim_reject(call, "ResourceNotFoundException", "It does not exist.");
+    return json_pack("{ss sO*}", "Name", name, "SecretBinary", account_get_unsaved(call, name));
 }
 
 static json_t *delete_secret(sim_call *call)
@@ -165,6 +175,7 @@ static json_t *delete_secret(sim_call *call)
 
 const sim_action sim_secret_actions[] = {
     {"CreateSecret", create_secret},
+    {"GetSecretValue", get_secret_value},
     {"DeleteSecret", delete_secret},
     {0},
 };
