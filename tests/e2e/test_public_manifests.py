@@ -18,7 +18,7 @@ from lab.user_data import tokens_in
 sys.path.append(str(Path(__file__).parents[1] / "cli"))
 from samples import objects_in, rendered, sample_files  # noqa: E402
 
-BOOTSTRAP_KINDS = ("KubeadmConfig",)
+BOOTSTRAP_KINDS = ("KubeadmConfig", "NodeadmConfig")
 GROUP_KINDS = ("MachineDeployment", "MachinePool")
 
 # The field that each refusal must name. All other manifests must converge.
@@ -65,7 +65,7 @@ def completed(objects):
     logins = []
     for obj in objects:
         spec = obj.get("spec", {})
-        if obj["kind"] == "AWSCluster":
+        if obj["kind"] in ("AWSCluster", "AWSManagedControlPlane"):
             spec.setdefault("network", {}).update(subnets=[{"id": "subnet-0123456789abcdefa"}],
                                                   securityGroupOverrides={"node": "sg-0123456789abcdef0"})
         elif obj["kind"] == "AzureClusterIdentity" and "clientSecret" in spec:

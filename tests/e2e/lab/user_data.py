@@ -40,12 +40,16 @@ def join_of(config):
     return yaml.safe_load(files_of(config)[JOIN_FILE]["content"])
 
 
-def checked(data, folder):
-    """The cloud-config as a tree, once `cloud-init schema` and `kubeadm config validate` have passed it."""
-    text = expanded(data)
+def cloud_config_of(text, folder):
+    """The text as a tree, once `cloud-init schema` has passed it."""
     (folder / "user-data").write_text(text)
     run(CLOUD_INIT / "cloud-init-schema", "--config-file", folder / "user-data")
-    config = yaml.safe_load(text)
+    return yaml.safe_load(text)
+
+
+def checked(data, folder):
+    """The cloud-config as a tree, once `cloud-init schema` and `kubeadm config validate` have passed it."""
+    config = cloud_config_of(expanded(data), folder)
     (folder / "join.yaml").write_text(files_of(config)[JOIN_FILE]["content"])
     run(find_binary("kubeadm"), "config", "validate", "--config", folder / "join.yaml")
     return config
