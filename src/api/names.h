@@ -7,6 +7,7 @@
 #define LABEL_POOL "cluster.x-k8s.io/pool-name"
 #define LABEL_TEMPLATE_HASH "machine-template-hash"
 #define LABEL_CONTROL_PLANE "cluster.x-k8s.io/control-plane"
+#define LABEL_TOPOLOGY_OWNED "topology.cluster.x-k8s.io/owned"
 #define LABEL_INTERRUPTIBLE "cluster.x-k8s.io/interruptible"
 #define LABEL_DRAIN "cluster.x-k8s.io/drain"
 
@@ -62,6 +63,7 @@
 #define ANNOTATION_IMPORTED "drover/imported-from" /* See cloud_name_of in api/meta.h. */
 #define ANNOTATION_ORPHAN "drover/orphan"          /* See engine/orphan.h. */
 #define ANNOTATION_REPLACE "drover/replace"        /* On a Machine that counts as outdated. */
+#define REPLACE_NOW "now"                          /* Its value from `drover replace`. */
 
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"

@@ -117,7 +117,7 @@ static void remove_from(const deployment_scope *self, member_set *member,
                         const rollout_member *victim)
 {
     bool is_expired = rollout_is_expired(&self->input, victim, self->input.now);
-    if (member == self->current && (is_expired || victim->replace)) {
+    if (victim->urgent || (member == self->current && (is_expired || victim->replace))) {
         ctx_delete_summary(self->ctx, victim->source);
         ctx_event(self->ctx, false, is_expired ? "MachineExpired" : "MachineReplaced",
                   "Deleted Machine %s, which is %s", victim->name,
@@ -158,12 +158,23 @@ static void resize_sets(deployment_scope *self)
         growing->replicas += decision->add;
 }
 
+/* Its set would fill the place of a Machine that was deleted by name, which the decision has filled
+ * already. */
+static bool is_losing_urgent(const member_set *member)
+{
+    bool found = false;
+    for (size_t i = 0; i < member->machines.count; i++)
+        found |= member->machines.items[i]->deleting &&
+                 indexed_fields_of(member->machines.items[i])->urgent;
+    return found;
+}
+
 void deployment_decide(deployment_scope *self)
 {
     rollout_input *input = &self->input;
     describe_group(self);
     each_set(member, self) {
-        if (!machine_set_may_create(self, member))
+        if (!machine_set_may_create(self, member) || is_losing_urgent(member))
             member->replicas = MIN(member->replicas, member->counts.live);
         int to_create = MAX(member->replicas - member->counts.live, member->unseen.creates);
         member->member_count = member->machines.count + (size_t)to_create;

@@ -44,8 +44,11 @@ rollout_input machine_set_as_group(reconcile_context *ctx, const machine_set *se
 {
     const char *revision = template_description(ctx, &set->spec.template.spec);
     rollout_member *members = arena_array(ctx_arena(ctx), rollout_member, machines.count);
-    for (size_t i = 0; i < machines.count; i++)
+    bool is_owned = meta_controller(&set->meta).kind != NULL;
+    for (size_t i = 0; i < machines.count; i++) {
         members[i] = rollout_member_of(machines.items[i], revision);
+        members[i].urgent &= !is_owned; /* A deployment adds the replacement itself. */
+    }
     rollout_policy inherited = {0};
     policy_read(&set->meta, &inherited, NULL);
     return (rollout_input){
@@ -191,7 +194,8 @@ static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster
     group.state = rolling_update_state(ctx, &set->meta);
     if (counts.live <= group.limits.replicas && counts.remediating > 0)
         machine_set_choose_repairs(ctx, set, cluster, &group);
-    reconcile_result obstacle = counts.all < group.limits.replicas
+    bool may_surge = counts.to_replace > 0 && meta_controller(&set->meta).kind == NULL;
+    reconcile_result obstacle = counts.all < group.limits.replicas || may_surge
                                     ? prepare_to_grow(ctx, set, cluster, &group)
                                     : result_settled();
 

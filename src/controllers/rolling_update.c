@@ -24,6 +24,7 @@ static const record_field state_fields[] = {
     FIELD(rollout_state, replicas, "replicas"),
     FIELD(rollout_state, was_rolling, "wasRolling"),
     FIELD(rollout_state, finish_at, "finishAt"),
+    FIELD(rollout_state, urgent, "urgent"),
     FIELD(rollout_state, remaining, "remaining"),
     FIELD(rollout_state, progress_at, "lastProgress"),
     FIELD(rollout_state, backoff.failed_joins, "failedJoins"),
@@ -110,6 +111,7 @@ rollout_member rollout_member_of(const summary *its_machine, const char *revisio
         .leaving = its_machine->deleting,
         .marked = indexed->marked,
         .replace = indexed->replace,
+        .urgent = indexed->urgent,
     };
 }
 

@@ -53,7 +53,7 @@ static void note_launches(decider *d, rollout_backoff *backoff)
     instant newest = backoff->newest_lost;
     bool is_growth_lost = false;
     each_member(each, in) {
-        if (each->available && !each->leaving && class_of(d, each) != OUTDATED)
+        if (each->available && !each->leaving && (class_of(d, each) & TO_REPLACE) == 0)
             missing -= weight_of(each);
         if (each->leaving && is_new(d, each) && each->created > backoff->newest_lost) {
             newest = MAX(newest, each->created);

@@ -6,7 +6,9 @@ typedef enum {
     GOING = 0, /* Leaving, or removed by this decision. */
     UP_TO_DATE = 1,
     OUTDATED = 2,
-    STAYING = UP_TO_DATE | OUTDATED,
+    URGENT = 4,
+    TO_REPLACE = OUTDATED | URGENT,
+    STAYING = UP_TO_DATE | TO_REPLACE,
 } member_class;
 
 typedef struct {

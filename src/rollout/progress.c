@@ -15,14 +15,17 @@ static work_left work_left_at(const decider *d, instant when)
     int to_go = 0, to_stay = 0, available = 0;
     bool any_starting = false, any_ready = false, any_leaving = false;
     each_member(each, in) {
-        bool stays = in->mode == ROLLOUT_ON_DELETE ||
-                     (is_current(d, each) && !rollout_is_expired(in, each, when));
+        bool stays =
+            !each->urgent && (in->mode == ROLLOUT_ON_DELETE ||
+                              (is_current(d, each) && !rollout_is_expired(in, each, when)));
         bool is_live = stays && !each->leaving;
         to_go += weight_of(each) * !stays;
         to_stay += weight_of(each) * stays;
         available += weight_of(each) * (is_live && each->available);
-        any_starting |= is_live && !each->available;
-        any_ready |= is_live && !each->available && each->ready;
+        /* What replaces an urgent member may be of the last good revision. */
+        bool is_awaited = is_live || (in->state.urgent > 0 && class_of(d, each) == OUTDATED);
+        any_starting |= is_awaited && !each->available;
+        any_ready |= is_awaited && !each->available && each->ready;
         any_leaving |= each->leaving;
     }
     int replicas = in->limits.replicas;
@@ -61,6 +64,9 @@ void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
     const rollout_input *in = d->in;
     rollout_state *state = &d->out.state;
     work_left left = work_left_at(d, in->now);
+    state->urgent = 0;
+    each_member(each, in)
+        state->urgent += weight_of(each) * (class_of(d, each) == URGENT);
     if (left.remaining == 0 || (state->remaining == 0 && !is_new_goal && !left.is_rolling)) {
         state->remaining = 0;
         state->progress_at = 0;
@@ -74,7 +80,7 @@ void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
         return;
     }
 
-    bool is_starting = is_new_goal || state->progress_at == 0;
+    bool is_starting = is_new_goal || state->progress_at == 0 || state->urgent != in->state.urgent;
     /* Storing each step would cost a write for each machine, so progress is stored at most once in
      * a quarter of the deadline, which can make the deadline that much late. */
     if (is_starting ||

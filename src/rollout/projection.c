@@ -51,7 +51,7 @@ static bool are_alike(const rollout_input *in, const model_machine *x, const mod
     return x->due == y->due && x->is_launched == y->is_launched && a->leaving == b->leaving &&
            a->available == b->available && a->ready == b->ready && a->joined == b->joined &&
            a->unhealthy == b->unhealthy && a->marked == b->marked && a->protected == b->protected &&
-           a->replace == b->replace && a->broken == b->broken &&
+           a->replace == b->replace && a->urgent == b->urgent && a->broken == b->broken &&
            a->revision_number == b->revision_number && same_text(a->revision, b->revision) &&
            (a->created < in->restarted) == (b->created < in->restarted) &&
            rollout_is_expired(in, a, in->now) == rollout_is_expired(in, b, in->now);

@@ -10,6 +10,7 @@
 typedef struct {
     int new, new_available, new_warm, new_pending;
     int old, old_available, old_pending;
+    int urgent;            /* Of the old. */
     int superseded;        /* Old by their revision or a restart, and not only by age. */
     int current_available; /* Of the goal, whatever their age. */
     bool any_not_ready;    /* Of the goal. */
@@ -20,7 +21,7 @@ typedef struct {
 /* How many members the limits and the policy allow to be added and removed now. */
 typedef struct {
     int add_new, add_old;
-    int remove_new, remove_old, remove_any;
+    int remove_urgent, remove_new, remove_old, remove_any;
 } step;
 
 rollout_limits rollout_limits_of(int replicas, int surge, int unavailable)
@@ -118,11 +119,13 @@ static void classify(decider *d)
     rollout_counts *counts = &d->out.counts;
     d->classes = arena_array(d->memory, guint8, in->member_count);
     each_member(each, in) {
-        bool is_outdated = !is_current(d, each) || each->replace ||
+        bool is_outdated = !is_current(d, each) || each->replace || each->urgent ||
                            (in->policy.max_age != 0 && each->name != NULL &&
                             has_come(d, each->created + in->policy.max_age));
         if (!each->leaving)
-            d->classes[each - in->members] = is_outdated ? OUTDATED : UP_TO_DATE;
+            d->classes[each - in->members] = each->urgent  ? URGENT
+                                             : is_outdated ? OUTDATED
+                                                           : UP_TO_DATE;
         int weight = weight_of(each);
         counts->leaving += weight * each->leaving;
         counts->up_to_date += weight * (!each->leaving && !is_outdated);
@@ -176,6 +179,7 @@ static member_counts count_members(const decider *d)
             count_new(d, each, &c);
         } else {
             c.old += weight;
+            c.urgent += weight * each->urgent;
             c.old_pending += weight * (each->name == NULL);
             c.old_available += weight * (each->available && !each->marked);
         }
@@ -309,6 +313,34 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     return s;
 }
 
+/* Whether urgent members are replaced although the other outdated ones are not. */
+static bool replaces_only_urgent(const decider *d, const member_counts *c, rollout_wait hold)
+{
+    return c->urgent > 0 && hold.reason != WAIT_UNREACHABLE &&
+           (hold.reason != WAIT_NONE || d->in->mode == ROLLOUT_ON_DELETE);
+}
+
+/* The group grows as if its urgent members were gone, and one of them goes for each other member
+ * that is warm beyond the size. With 3 replicas of which 2 are urgent, the first goes once 2 others
+ * are warm, and the second once 3 are. */
+static step urgent_step(decider *d, const member_counts *c, bool grows_old)
+{
+    const rollout_input *in = d->in;
+    int replicas = in->limits.replicas, live = c->new + c->old, warm = 0;
+    each_member(each, in) {
+        if ((class_of(d, each) & (UP_TO_DATE | OUTDATED)) != 0 && each->available &&
+            !each->marked &&
+            (in->delays.warmup == 0 || has_come(d, each->ready_since + in->delays.warmup)))
+            warm += weight_of(each);
+    }
+    int missing = MAX(replicas - (live - c->urgent), 0);
+    step s = {.add_new = grows_old ? 0 : missing,
+              .add_old = grows_old ? missing : 0,
+              .remove_urgent = CLAMP(c->urgent + warm - replicas, 0, c->urgent)};
+    s.remove_any = live - s.remove_urgent - replicas - in->limits.surge;
+    return s;
+}
+
 /* A group launches one revision at a time, so growth comes first and the canary after it. But if
  * the last good revision cannot be launched any more, the canary is the way out, so it gets its
  * turn after half a deadline without progress, unless it is backing off. */
@@ -329,12 +361,12 @@ static void choose_additions(decider *d, const member_counts *c, step s, const c
 }
 
 /* Waits for the oldest member that is starting or leaving. */
-static rollout_wait await_members(const decider *d)
+static rollout_wait await_members(const decider *d, bool old_should_serve)
 {
     const rollout_member *oldest = NULL;
     bool is_changing = d->out.add > 0 || d->out.remove_count > 0;
     each_member(each, d->in) {
-        bool should_serve = class_of(d, each) == UP_TO_DATE || d->in->mode == ROLLOUT_ON_DELETE;
+        bool should_serve = class_of(d, each) == UP_TO_DATE || (old_should_serve && !each->urgent);
         is_changing |= each->name == NULL;
         if (each->name == NULL || !(each->leaving || (should_serve && !each->available)))
             continue;
@@ -356,13 +388,19 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
         out->wait = backoff;
         return;
     }
-    out->wait = hold.reason != WAIT_NONE ? hold : await_members(d);
+    if (replaces_only_urgent(d, c, hold)) {
+        out->wait = await_members(d, true);
+        out->wait.reason = MAX(out->wait.reason, WAIT_SCALING);
+        return;
+    }
+    bool keeps_old = d->in->mode == ROLLOUT_ON_DELETE;
+    out->wait = hold.reason != WAIT_NONE ? hold : await_members(d, keeps_old);
     /* `apply` returns once a group is paused, so the group must first reach its size. */
     if (hold.reason == WAIT_PAUSED &&
         c->new + c->old - c->new_pending - c->old_pending < d->in->limits.replicas)
         out->wait.reason = WAIT_SCALING;
     if (hold.reason == WAIT_CANARY_READY)
-        out->wait.member = await_members(d).member;
+        out->wait.member = await_members(d, keeps_old).member;
     if (c->old == 0 || d->in->mode != ROLLOUT_ROLLING)
         return;
     bool is_warming = !has_come(d, c->warm_at);
@@ -391,8 +429,22 @@ static void consider_rollback(decider *d, const member_counts *c)
     }
 }
 
-rollout_decision rollout_decide(arena *memory, const rollout_input *input)
+/* Until its urgent members have begun to leave, a group adds before it removes. */
+static rollout_input with_limits_for_urgent(const rollout_input *given)
 {
+    rollout_input input = *given;
+    each_member(each, given) {
+        if (each->urgent && !each->leaving) {
+            input.limits.surge = MAX(input.limits.surge, 1);
+            input.limits.unavailable = 0;
+        }
+    }
+    return input;
+}
+
+rollout_decision rollout_decide(arena *memory, const rollout_input *given)
+{
+    const rollout_input limited = with_limits_for_urgent(given), *input = &limited;
     decider d = {.memory = memory, .in = input, .out.state = input->state};
     rollout_state *state = &d.out.state;
     bool is_new_goal = follow_spec(&d);
@@ -414,9 +466,11 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *input)
     rollout_wait hold = hold_of(&d, &c);
     note_unfinished(&d, &c, hold);
     const char *grows_on = growth_revision(&d, &c, hold);
-    step s = step_of(&d, &c, hold, grows_on != NULL);
+    step s = replaces_only_urgent(&d, &c, hold) ? urgent_step(&d, &c, grows_on != NULL)
+                                                : step_of(&d, &c, hold, grows_on != NULL);
+    remove_victims(&d, URGENT, s.remove_urgent);
     remove_victims(&d, STAYING, s.remove_any);
-    remove_victims(&d, OUTDATED, s.remove_old);
+    remove_victims(&d, TO_REPLACE, s.remove_old);
     remove_victims(&d, UP_TO_DATE, s.remove_new);
     choose_additions(&d, &c, s, grows_on);
     update_backoff(&d);

@@ -31,6 +31,10 @@ typedef struct {
     bool protected; /* It goes after all others. */
     bool replace;   /* It is outdated, whatever its revision. */
     bool broken;    /* It is past repair: it goes at once, outside the limits. */
+
+    /* An operator has asked for its replacement. That comes before it goes, even with a surge of 0,
+     * and waits for no pause, window or canary. */
+    bool urgent;
 } rollout_member;
 
 typedef struct {
@@ -89,6 +93,7 @@ typedef struct {
     int finish_at; /* Once that has closed: the up-to-date members that it is to finish with, or 0.
                     */
 
+    int urgent;          /* Members that are yet to be removed. A change restarts the deadline. */
     int remaining;       /* Machines left to add or remove at the last progress; 0 at rest. */
     instant progress_at; /* 0 while the deadline's clock is stopped. */
 
@@ -186,7 +191,7 @@ typedef struct {
 } rollout_decision;
 
 /* The result borrows from `input`, and its arrays are in `memory`. */
-rollout_decision rollout_decide(arena *memory, const rollout_input *input);
+rollout_decision rollout_decide(arena *memory, const rollout_input *given);
 
 /* Up to `count` members that a scale-down would take, the first to go first, ending in NULL. */
 const rollout_member **rollout_victims(arena *memory, const rollout_input *input, int count);

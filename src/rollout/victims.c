@@ -32,7 +32,7 @@ static rank rank_of(const rollout_member *member)
         return RANK_MARKED;
     if (member->name == NULL)
         return RANK_NOT_MADE;
-    if (member->protected)
+    if (member->protected && !member->urgent)
         return RANK_PROTECTED;
     if (member->available)
         return RANK_SERVING;
@@ -47,8 +47,10 @@ static candidate candidate_of(const decider *d, const rollout_member *member)
     /* Of members that do not serve, a later revision is the likelier never to have worked. */
     gint64 revision =
         member->available ? member->revision_number : -(gint64)member->revision_number;
-    /* `need` packs three keys: the rank, then outdated before up to date, then the revision. */
-    gint64 tier = rank_of(member) * 2 + (class_of(d, member) == UP_TO_DATE);
+    /* `need` packs three keys: the rank, then urgent, outdated and up to date in that order, then
+     * the revision. */
+    member_class class = class_of(d, member);
+    gint64 tier = rank_of(member) * 3 + (class != URGENT) + (class == UP_TO_DATE);
     candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
     /* Of those that wait out minReadySeconds, an old one has served and only flickered. */
     bool is_waiting = rank_of(member) == RANK_NOT_AVAILABLE;
@@ -143,7 +145,7 @@ void remove_victims(decider *d, member_class classes, int count)
             sift_down(z, at);
     }
     bool cloud_refills =
-        classes == OUTDATED && d->in->zones == NULL && d->in->mode == ROLLOUT_ROLLING;
+        classes == TO_REPLACE && d->in->zones == NULL && d->in->mode == ROLLOUT_ROLLING;
     for (; count > 0; count--) {
         zone *best = NULL;
         array_each(zone, z, zones) {

@@ -15,7 +15,7 @@ enum {
 static const char *const earlier[] = {"a", NULL};
 
 /* "a a? b+ b-": each word is a revision, and then + asked for, ? not Ready, - leaving, ! marked,
- * x broken, p protected, o a day old, n Ready for a second, or a digit for its zone. */
+ * x broken, u urgent, p protected, o a day old, n Ready for a second, or a digit for its zone. */
 static size_t parse_members(arena *memory, const char *text, rollout_member *members)
 {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
@@ -38,6 +38,7 @@ static size_t parse_members(arena *memory, const char *text, rollout_member *mem
             .marked = strchr(flags, '!') != NULL,
             .protected = strchr(flags, 'p') != NULL,
             .broken = strchr(flags, 'x') != NULL,
+            .urgent = strchr(flags, 'u') != NULL,
         };
     }
     return count;
@@ -91,6 +92,19 @@ static const struct decision_case {
     {"paused-scales-down", "a a a", {1, 1, 0}, "", "a a", WAIT_PAUSED, {.mode = ROLLOUT_PAUSED}},
     {"on-delete-replaces-none", "a a", {2, 1, 0}, "", "", WAIT_NONE, {.mode = ROLLOUT_ON_DELETE}},
     {"on-delete-shrinks-the-old", "b a b", {2, 0, 0}, "", "a", WAIT_SCALING, {.mode = ROLLOUT_ON_DELETE}},
+    {"urgent-surges-with-no-surge", "b bu b", {3, 0, 1}, "b", "", WAIT_SCALING},
+    {"urgent-spends-no-unavailable", "b bu b", {3, 1, 2}, "b", "", WAIT_SCALING, {.trusts_target = true}},
+    {"urgent-waits-even-if-sick", "b bu? b?", {2, 1, 1}, "", "", WAIT_STARTING},
+    {"urgent-goes-before-the-outdated", "a aup a b", {3, 1, 0}, "", "aup", WAIT_SCALING},
+    {"urgent-leaving-restores-the-limits", "a bu- a b", {3, 1, 1}, "", "a", WAIT_LEAVING},
+    {"urgent-grows-the-last-good-in-a-pause", "a au b", {3, 1, 0}, "a", "", WAIT_SCALING, {.mode = ROLLOUT_PAUSED}},
+    {"urgent-waits-for-an-old-replacement", "a au a?", {2, 1, 0}, "", "", WAIT_STARTING, {.mode = ROLLOUT_PAUSED}},
+    {"urgent-alone-goes-in-a-pause", "a au a b", {3, 2, 1}, "", "au", WAIT_SCALING, {.mode = ROLLOUT_PAUSED}},
+    {"urgent-ones-go-one-for-one", "bu bu? b b", {3, 1, 0}, "", "bu?", WAIT_SCALING, {.policy.window = CLOSED}},
+    {"urgent-waits-for-the-warm-up", "bu bn", {1, 1, 0}, "", "", WAIT_SCALING, {.policy.window = CLOSED, .delays.warmup = MINUTES(5)}},
+    {"urgent-is-replaced-on-delete", "a au", {2, 0, 0}, "b", "", WAIT_SCALING, {.mode = ROLLOUT_ON_DELETE}},
+    {"urgent-holds-up-no-scale-down", "au a? a? a?", {1, 1, 0}, "", "a? a?", WAIT_STARTING, {.mode = ROLLOUT_PAUSED}},
+    {"urgent-stays-while-unreachable", "b bu b", {2, 1, 0}, "", "", WAIT_UNREACHABLE, {.unreachable = true}},
     {"unreachable-removes-none", "a a a b", {2, 1, 1}, "", "", WAIT_UNREACHABLE, {.unreachable = true}},
     {"unreachable-still-goes-to-zero", "a b", {0, 1, 0}, "", "a b", WAIT_SCALING, {.unreachable = true}},
     // clang-format on

@@ -36,9 +36,10 @@ static void check_availability(const invariant_checker *self, const member *remo
     /* Stored times are whole seconds. */
     GTimeSpan min_ready = self->rollout.policies.min_ready;
     int available = fleet_count_serving(self->fleet, MAX(min_ready - SECONDS(1), 0));
-    require(available >= self->least_serving - self->disrupted,
+    int least = removed->is_urgent ? self->least_for_urgent : self->least_serving;
+    require(available >= least - self->disrupted,
             "taking %s away leaves %d machines available, and %d must be", removed->provider_id,
-            available, self->least_serving - self->disrupted);
+            available, least - self->disrupted);
 }
 
 static void note_removal(invariant_checker *self, member *removed)
@@ -51,7 +52,8 @@ static void note_removal(invariant_checker *self, member *removed)
         return;
     if (drover_paces(self) && !removed->is_disrupted)
         check_availability(self, removed);
-    rollout_check_removal(&self->rollout, removed);
+    if (!removed->is_urgent)
+        rollout_check_removal(&self->rollout, removed);
 }
 
 /* The store */
@@ -213,9 +215,18 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
 void checker_note_resize(invariant_checker *self, group_shape shape)
 {
     group_shape limits = scenario_limits(self->about, shape);
-    self->most_instances = MAX(self->most_instances, limits.replicas + limits.surge);
+    int surge = MAX(limits.surge, self->rollout.requests > 0);
+    self->most_instances = MAX(self->most_instances, limits.replicas + surge);
     self->least_serving = MIN(self->least_serving, limits.replicas - limits.unavailable);
+    self->least_for_urgent = MIN(self->least_for_urgent, limits.replicas);
     rollout_note_resize(&self->rollout, limits);
+}
+
+void checker_note_replace(invariant_checker *self, member *chosen)
+{
+    chosen->is_urgent = true;
+    self->rollout.requests++;
+    self->most_instances = MAX(self->most_instances, self->rollout.limits.replicas + 1);
 }
 
 static void reset_limits(invariant_checker *self, group_shape shape)
@@ -224,6 +235,7 @@ static void reset_limits(invariant_checker *self, group_shape shape)
     self->rollout.limits = limits;
     self->most_instances = limits.replicas + limits.surge;
     self->least_serving = limits.replicas - limits.unavailable;
+    self->least_for_urgent = limits.replicas;
     self->disrupted = 0;
 }
 

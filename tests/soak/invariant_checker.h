@@ -10,6 +10,7 @@ typedef struct {
 
     /* The widest limits that have held since the group was last at rest. */
     int most_instances, least_serving;
+    int least_for_urgent; /* A machine that is replaced on request spends no maxUnavailable. */
     int disrupted; /* Since then too. Until drover can know of it, it counts on such a machine. */
 
     GTimeSpan silent_until; /* Watches bring no news before then. */
@@ -31,6 +32,7 @@ void checker_stop(invariant_checker *self);
 void checker_check_at_rest(invariant_checker *self, group_shape shape);
 
 void checker_note_resize(invariant_checker *self, group_shape shape);
+void checker_note_replace(invariant_checker *self, member *chosen);
 void checker_note_disruption(invariant_checker *self, member *harmed);
 void checker_note_silence(invariant_checker *self, GTimeSpan duration);
 

@@ -128,7 +128,8 @@ static void drift_away(fleet_run *self)
     bool is_replaced = sometimes(self, 5, "a Machine is annotated to be replaced");
     bool is_deleted = false;
     if (is_replaced)
-        web_annotate(self->f, chosen, ANNOTATION_REPLACE, "true");
+        web_annotate(self->f, chosen, ANNOTATION_REPLACE,
+                     sometimes(self, 2, "at once") ? REPLACE_NOW : "true");
     else if (sometimes(self, 5, "a Machine is annotated to go first"))
         web_annotate(self->f, chosen, ANNOTATION_DELETE_MACHINE, "true");
     else if ((is_deleted = sometimes(self, 6, "a Machine is deleted")))

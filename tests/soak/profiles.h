@@ -7,6 +7,7 @@ void run_faults(trial *t);
 void run_policies(trial *t);
 void run_bad_image(trial *t);
 void run_max_age(trial *t);
+void run_replace(trial *t);
 void run_stopped_for_good(trial *t);
 
 /* Starts drover on a drawn group with `policies`, and waits until that is at rest. */

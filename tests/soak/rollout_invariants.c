@@ -98,11 +98,11 @@ static bool may_go_first(const rollout_record *self)
            (self->about->cloud_pool == NULL && self->limits.unavailable > 0);
 }
 
-/* Machines that expire one by one are each a rollout of their own. */
+/* Machines that expire or are named one by one are each a rollout of their own. */
 static bool may_even_zones(const rollout_record *self, const member *removed)
 {
-    int rollouts =
-        (self->was_resized || self->target != self->rollback_target) + self->replaced_for_age;
+    int rollouts = (self->was_resized || self->target != self->rollback_target) +
+                   self->replaced_for_age + self->requests;
     return self->about->evens_zones && self->replaced_for_zones < rollouts &&
            !is_expired(self, removed);
 }

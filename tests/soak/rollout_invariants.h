@@ -24,6 +24,7 @@ typedef struct {
     int rollback_target; /* The one before. */
     GTimeSpan edited, restarted, paused;
     int pauses;
+    int requests; /* To replace single machines. */
     bool was_resized, was_shrunk, was_emptied;
     int removals_due; /* To make the group smaller, and so not replacements. */
 

@@ -196,6 +196,45 @@ void run_max_age(trial *t)
     assert_converges(t);
 }
 
+static int count_urgent(const trial *t)
+{
+    int count = 0;
+    fleet_each(each, t->checker.fleet)
+        count += each->is_urgent && each->is_running;
+    return count;
+}
+
+/* The operator has some machines replaced, perhaps during a rollout, and perhaps one that is
+ * paused. Each goes only once the group can do without it, and no pause or window keeps it. */
+void run_replace(trial *t)
+{
+    group_policies policies = draw_policies(t);
+    build_group(t, policies);
+    bool is_paused = one_in(t, 2), is_revised = one_in(t, 2);
+    if (is_paused) {
+        set_paused(t, true);
+        fixture_run_for(t->f, MINUTES(4));
+    }
+    if (is_revised)
+        revise_anew(t, false);
+    for (int count = 1 + draw(t, 3); count > 0; count--) {
+        member *chosen = draw_serving_member(t);
+        if (chosen != NULL)
+            replace_machine(t, chosen);
+        /* A rollout that is under way may have spent its maxUnavailable by the next request. */
+        if (is_paused || !is_revised)
+            run_a_while(t);
+    }
+    for (int steps = one_in(t, 2) ? draw(t, 4) : 0; steps > 0; steps--)
+        cause_any_fault(t);
+    end_faults(t);
+    forbid_evictions(t->f, false);
+    fixture_run_for(t->f, MINUTES(45) + 4 * policies.min_ready);
+    require(count_urgent(t) == 0, "%d machines that were to be replaced still run",
+            count_urgent(t));
+    assert_converges(t);
+}
+
 /* drover is killed between any two effects, and the clouds are left to themselves for ten hours. */
 void run_stopped_for_good(trial *t)
 {

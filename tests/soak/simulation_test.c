@@ -27,6 +27,7 @@ static const profile profiles[] = {
     {"max-age", run_max_age, HAS_PACING},
     {"wrong-account", run_wrong_account, HAS_OWN_PROVIDER},
     {"rename", run_rename, HAS_POOL},
+    {"replace", run_replace, HAS_PACING},
     {"tokens", run_tokens, HAS_PACING | HAS_OWN_PROVIDER},
 };
 

@@ -129,6 +129,17 @@ void restart_rollout(trial *t)
         web_annotate(t->f, t->about->group, "drover/restarted-at", now.text);
 }
 
+/* As `drover replace` does. */
+void replace_machine(trial *t, member *chosen)
+{
+    narrate(t, "replace %s", chosen->provider_id);
+    const json_t *its =
+        tree_find(fixture_list(t->f, "machines"), "spec.providerID", chosen->provider_id);
+    g_autofree char *name = g_strconcat("machine/", tree_string(its, "metadata.name"), NULL);
+    checker_note_replace(&t->checker, chosen);
+    web_annotate(t->f, name, ANNOTATION_REPLACE, REPLACE_NOW);
+}
+
 static json_t *seconds_or_null(GTimeSpan duration, const char *unit)
 {
     return duration > 0 ? json_sprintf("%d%s", (int)(duration / SECONDS(1)), unit) : json_null();

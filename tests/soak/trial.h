@@ -44,6 +44,7 @@ void resize(trial *t, int replicas);
 void resize_at_random(trial *t);
 void set_paused(trial *t, bool is_paused);
 void restart_rollout(trial *t);
+void replace_machine(trial *t, member *chosen);
 void set_policies(trial *t, group_policies policies);
 
 /* Waiting */

@@ -112,6 +112,7 @@ static const record_field indexed_fields[] = {
     INDEXED_FIELD(machine_indexed_fields, remediated_externally),
     INDEXED_FIELD(machine_indexed_fields, awaits_hook),
     INDEXED_FIELD(machine_indexed_fields, replace),
+    INDEXED_FIELD(machine_indexed_fields, urgent),
 };
 
 static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *indexed)
@@ -132,6 +133,7 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *ind
                      condition_get_status(meta, "NodeHealthy") == CONDITION_FALSE,
         .marked = meta_annotation(meta, ANNOTATION_DELETE_MACHINE) != NULL,
         .replace = meta_annotation(meta, ANNOTATION_REPLACE) != NULL,
+        .urgent = g_strcmp0(meta_annotation(meta, ANNOTATION_REPLACE), REPLACE_NOW) == 0,
         .awaits_hook = g_strcmp0(step, REASON_PRE_DRAIN_HOOK) == 0 ||
                        g_strcmp0(step, REASON_PRE_TERMINATE_HOOK) == 0,
         .control_plane = meta_label(meta, LABEL_CONTROL_PLANE) != NULL,

@@ -74,6 +74,7 @@ typedef struct {
     bool unhealthy; /* No Node, an unhealthy one, or a failed health check. */
     bool marked;    /* Has the delete-machine annotation. */
     bool replace;   /* Has the drover/replace annotation. */
+    bool urgent;    /* Has it with the value "now". */
     bool awaits_hook;
     bool control_plane;
     const char *failure_domain;

@@ -39,6 +39,14 @@ static void list_members(const pool_scope *self, const char *current, rollout_in
     input->member_count = count;
 }
 
+static bool has_several_zones(const rollout_input *input)
+{
+    bool differ = false;
+    for (size_t i = 1; i < input->member_count; i++)
+        differ |= g_strcmp0(input->members[i].zone, input->members[0].zone) != 0;
+    return differ;
+}
+
 reconcile_result pool_observe_stored(reconcile_context *ctx, const machine_pool *pool,
                                      pool_edits edited)
 {
@@ -81,6 +89,8 @@ reconcile_result pool_observe_stored(reconcile_context *ctx, const machine_pool 
 
     group_observation *seen = ctx_observation(ctx);
     seen->is_sized_externally = self->sized_externally;
+    if (r.can->always_spreads && has_several_zones(&input))
+        seen->may_replace_more = MAX(self->surge, 1);
     seen->is_managed = r.can->managed;
     seen->upgrades = is_new_revision || self->replaces_nodes || pool_restart_due(&r) != 0;
     return result_settled();

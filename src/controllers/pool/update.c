@@ -102,6 +102,7 @@ static rollout_member member_of(const pool_reconciler *r, const pool_member *lis
     made.available &= !has_failed;
     made.marked |= listed->marked;
     made.protected = listed->protected;
+    made.urgent &= !is_hands_off(r) && !self->keeps_members;
     made.replace = !made.broken && (made.replace || listed->replace || has_failed ||
                                     (made.marked && r->can->replaces_marked));
     return made;
