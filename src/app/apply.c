@@ -1,11 +1,13 @@
 #include "app/apply.h"
 
 #include "api/core/kinds.h"
+#include "api/names.h"
 #include "api/provider_table.h"
 #include "app/converge.h"
 #include "app/manager_limits.h"
 #include "app/precheck.h"
 #include "app/real_world.h"
+#include "app/reload.h"
 #include "app/secret_files.h"
 #include "app/selection.h"
 #include "app/wait.h"
@@ -22,15 +24,21 @@ typedef struct {
 
     /* The store: a server, or else a state file. */
     connection *server;
-    bool is_in_use; /* Another command may be running the controllers on the server. */
+    bool is_in_use; /* Another command may be running the controllers on it. */
     const char *path;
-    state_file *file; /* Until a session takes it over. */
+    state_file *file;   /* Until a session takes it over. */
+    connection *writer; /* To the command that has the file, if this one has joined it. */
     bool exists;
     const char *cloud;
 
     change_plan *plan;  /* Once it is approved, */
     GPtrArray *groups;  /* with the limits that it gives a server's groups, */
     json_t *allowances; /* and by group title, how many machines it has yet to see ending. */
+    bool is_made;       /* Its first stage. */
+
+    /* After SIGHUP: the files that `wanted` is from, and those that are approved to follow them. */
+    change *reloaded, *next;
+    change_plan *next_plan;
 } target;
 
 static target target_of(change *wanted, const apply_options *options)
@@ -45,7 +53,9 @@ static void target_clear(target *self)
 {
     plan_free(self->plan);
     state_file_close(self->file);
+    connection_close(self->writer);
     connection_close(self->server);
+    change_free(self->reloaded);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(target, target_clear)
 
@@ -61,9 +71,8 @@ static bool is_simulated(const target *self)
 
 /* Opening the store */
 
-static bool settle_cloud(target *self, GError **error)
+static bool settle_cloud(target *self, const state_file *file, GError **error)
 {
-    const state_file *file = self->file;
     const char *marked = file != NULL ? state_file_setting(file, SETTING_CLOUD) : NULL;
     const char *asked = self->options.cloud != NULL ? self->options.cloud : marked;
     self->exists = file != NULL;
@@ -87,9 +96,59 @@ static bool settle_cloud(target *self, GError **error)
     return true;
 }
 
+/* Files describe whole groups, so their commands take turns, and so do deletions. An edit such as
+ * `scale` or `rollout undo` is urgent, and joins the run that is under way. */
+static bool joins_other_command(const target *self)
+{
+    return change_is(self->wanted, STEP_PATCH) && !self->options.waits_for_turn;
+}
+
+/* Sets `file`, or else `writer`. The command that has the file answers only while it runs the
+ * controllers, and so not before it has made its own change. */
+static bool take_or_join_file(target *self, GError **error)
+{
+    enum {
+        SILENT_TRIES = 10
+    };
+    g_clear_pointer(&self->writer, connection_close);
+    for (int tries = 0; !is_interrupted(error); tries++) {
+        g_autoptr(GError) refusal = NULL, silence = NULL;
+        self->file = state_file_open(self->path, STATE_WRITE, &refusal);
+        self->is_in_use = error_is(refusal, ERROR_CONFLICT);
+        if (!self->is_in_use)
+            return self->file != NULL || fail(error, ERROR_FAILED, "%s", refusal->message);
+        self->writer = connection_open_to_writer(self->path, &silence);
+        if (self->writer != NULL) {
+            self->output->notice(NOTICE_CONTEXT, "%s, which runs the controllers.",
+                                 refusal->message);
+            return true;
+        }
+        if (!error_is(silence, ERROR_UNCERTAIN))
+            return fail(error, ERROR_FAILED, "%s: %s", refusal->message, silence->message);
+        if (tries == SILENT_TRIES)
+            self->output->notice(NOTICE_CAUTION,
+                                 "%s. Waiting until it runs the controllers, or ends.",
+                                 refusal->message);
+        g_usleep(MILLISECONDS(100));
+    }
+    return false;
+}
+
+static bool open_file_for_edit(target *self, GError **error)
+{
+    if (!take_or_join_file(self, error))
+        return false;
+    if (self->file != NULL)
+        return settle_cloud(self, self->file, error);
+    g_autoptr(state_file) snapshot = state_file_open(self->path, STATE_READ, error);
+    return snapshot != NULL && settle_cloud(self, snapshot, error);
+}
+
 /* Only an apply can do without a state file. */
 static bool open_file(target *self, bool writes, GError **error)
 {
+    if (writes && joins_other_command(self))
+        return open_file_for_edit(self, error);
     if (writes && self->options.waits_for_turn && lock_is_held(self->path)) {
         self->output->notice(NOTICE_CAUTION, "Waiting for the command that has %s.", self->path);
         while (lock_is_held(self->path) && !is_interrupted(NULL))
@@ -99,19 +158,17 @@ static bool open_file(target *self, bool writes, GError **error)
     self->file = state_file_open(self->path, writes ? STATE_WRITE : STATE_READ, &problem);
     if (self->file != NULL ||
         (error_is(problem, ERROR_NOT_FOUND) && change_is(self->wanted, STEP_APPLY)))
-        return settle_cloud(self, error);
+        return settle_cloud(self, self->file, error);
     g_propagate_error(error, g_steal_pointer(&problem));
     return false;
 }
 
-/* Files describe whole groups, so their commands take turns. An edit such as `rollout undo` is
- * urgent, and joins the run that is under way. */
 static bool take_lease(target *self, GError **error)
 {
     connection *server = self->server;
-    when_held choice = self->options.waits_for_turn   ? WHEN_HELD_WAIT
-                       : self->wanted->source != NULL ? WHEN_HELD_FAIL
-                                                      : WHEN_HELD_STAND_BY;
+    when_held choice = self->options.waits_for_turn ? WHEN_HELD_WAIT
+                       : joins_other_command(self)  ? WHEN_HELD_STAND_BY
+                                                    : WHEN_HELD_FAIL;
     server->lease = command_lease_take(server->events, server->http, server->kubeconfig, choice,
                                        self->output, error);
     self->is_in_use = !command_lease_is_held(server->lease);
@@ -166,7 +223,7 @@ static session_options options_for(const target *self)
                              .secrets = secret_files(self->wanted),
                              .workload_kubeconfig = self->options.workload_kubeconfig,
                              .tolerates_outage =
-                                 change_is(self->wanted, STEP_DELETE) && !self->wanted->orphans};
+                                 change_only_removes(self->wanted) && !self->wanted->orphans};
 }
 
 /* Planning */
@@ -305,11 +362,14 @@ static void report_warnings(const target *self, loop *events, store *objects)
     }
 }
 
-static bool make_stage(const target *self, int stage, loop *events, store *objects, GError **error)
+static bool make_stage(target *self, int stage, loop *events, store *objects, GError **error)
 {
     if (!change_make(self->wanted, stage, events, objects, error))
         return false;
     self->output->stage_made(self->wanted, stage);
+    array_each(const char, remark, self->is_made ? NULL : self->wanted->remarks)
+        self->output->notice(NOTICE_CAUTION, "%s", remark);
+    self->is_made = true;
     return true;
 }
 
@@ -317,10 +377,9 @@ static bool make_stage(const target *self, int stage, loop *events, store *objec
 
 static session *open_for_good(target *self, GError **error)
 {
-    if (self->server != NULL) {
-        self->is_in_use = false;
+    self->is_in_use = false;
+    if (self->server != NULL)
         return session_open(NULL, options_for(self), error);
-    }
     g_autoptr(state_file) file = self->exists ? g_steal_pointer(&self->file)
                                               : state_file_open(self->path, STATE_CREATE, error);
     if (file == NULL)
@@ -349,7 +408,7 @@ static void report_done(const target *self, const session *run, GTimeSpan began)
     self->output->notice(NOTICE_SUCCESS, "Done in %s%s: %d machine%s %s.",
                          duration_format(loop_uptime(run->events) - began).text,
                          run->sim != NULL ? " of simulated time" : "", ready, ready == 1 ? "" : "s",
-                         change_is(self->wanted, STEP_DELETE) ? left : "ready");
+                         change_only_removes(self->wanted) ? left : "ready");
 }
 
 static int allowance_of(const void *data, const char *group)
@@ -402,7 +461,53 @@ static void extend_tokens(const target *self, const session *run)
     json_decref(left);
 }
 
-static bool keep_watch(const target *self, session *run, GError **error)
+static void answer_other_commands(const target *self, session *run)
+{
+    g_autoptr(GError) problem = NULL;
+    if (self->server == NULL)
+        run->requests = mailbox_open(self->path, run->events, run->objects, &problem);
+    if (problem != NULL)
+        self->output->notice(NOTICE_CAUTION, "Other commands must wait for this one: %s",
+                             problem->message);
+}
+
+/* Sets `next` if the files are sound and their plan is approved. Until then the controllers keep
+ * to what they have, and no edit joins that the plan would not know of. */
+static void reload(target *self, session *run)
+{
+    clear_reload_request();
+    g_clear_pointer(&run->requests, mailbox_close);
+    self->output->notice(NOTICE_CONTEXT, "Reading the files again.");
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(change) edited = self->options.read_again(&problem);
+    target trial = *self;
+    trial.wanted = edited;
+    trial.plan = NULL;
+    trial.exists = self->server == NULL;
+    trial.is_in_use = true;
+    if (edited != NULL && approve_plan(&trial, &problem)) {
+        self->next = g_steal_pointer(&edited);
+        self->next_plan = trial.plan;
+        return;
+    }
+    plan_free(trial.plan);
+    self->output->notice(NOTICE_PROBLEM, "%s", g_strdelimit(problem->message, "\n", ' '));
+    self->output->notice(NOTICE_CAUTION, "Carrying on with the files as they were last applied.");
+    answer_other_commands(self, run);
+}
+
+/* For a run that has ended. True, with `ending` cleared, if that was for a reload that failed. */
+static bool goes_on_after_reload(target *self, session *run, GError **ending)
+{
+    if (!error_is(*ending, ERROR_CANCELLED) || is_interrupted(NULL))
+        return false;
+    reload(self, run);
+    if (self->next == NULL)
+        g_clear_error(ending);
+    return self->next == NULL;
+}
+
+static bool keep_watch(target *self, session *run, GError **error)
 {
     g_autoptr(GError) ending = NULL;
     self->output->notice(NOTICE_CONTEXT, "Keeping the fleet healthy until interrupted.");
@@ -411,13 +516,30 @@ static bool keep_watch(const target *self, session *run, GError **error)
         (removal_limits){.is_frozen = self->options.only ? is_frozen : NULL, .data = self});
     if (run->sim != NULL)
         virtual_loop_pace(run->events, 1);
-    run_until_converged(run, (converge_options){.output = self->output, .for_ever = true}, &ending);
-    if (error_is(ending, ERROR_CANCELLED))
+    converge_options for_ever = {.output = self->output, .for_ever = true};
+    while (!run_until_converged(run, for_ever, &ending) && goes_on_after_reload(self, run, &ending))
+        continue;
+    if (error_is(ending, ERROR_CANCELLED) && self->next == NULL)
         extend_tokens(self, run);
     return error_is(ending, ERROR_CANCELLED) || fail(error, ERROR_FAILED, "%s", ending->message);
 }
 
-static bool run_engine(const target *self, session *run, GError **error)
+/* A group can come to rest with a Machine that was to go, as when its cloud may end none. */
+static bool check_machines_have_gone(const target *self, const session *run, GError **error)
+{
+    array_each(const step, each, self->wanted->steps) {
+        if (each->kind != &machine_kind || !step_ends_object(each))
+            continue;
+        json_auto_t *left = session_get(run, each, error);
+        if (*error != NULL || left != NULL)
+            return left != NULL &&
+                   fail(error, ERROR_FAILED, "%s is still there, and its group has come to rest",
+                        each->title);
+    }
+    return true;
+}
+
+static bool run_engine(target *self, session *run, GError **error)
 {
     GTimeSpan began = loop_uptime(run->events);
     g_autoptr(GError) problem = NULL;
@@ -425,10 +547,16 @@ static bool run_engine(const target *self, session *run, GError **error)
     engine_limit_removals(
         run->running,
         (removal_limits){.allowance = allowance_of,
-                         .is_frozen = self->options.only || self->options.prune ? is_frozen : NULL,
+                         .is_frozen = self->wanted->only || self->options.prune ? is_frozen : NULL,
                          .data = self,
                          .allows_repairs = self->options.watch});
-    if (resume_change(run, self->wanted, self->output, &problem)) {
+    answer_other_commands(self, run);
+    while (!resume_change(run, self->wanted, self->output, &problem) &&
+           goes_on_after_reload(self, run, &problem))
+        continue;
+    if (self->next != NULL)
+        return true;
+    if (problem == NULL && check_machines_have_gone(self, run, &problem)) {
         report_warnings(self, run->events, run->objects);
         report_done(self, run, began);
     } else if (error_is(problem, ERROR_CANCELLED)) {
@@ -455,71 +583,127 @@ static void note_allowances(target *self)
                             json_integer(group->limit.allowed - group->limit.counted));
 }
 
-/* For a change whose first stage has been made. */
-static bool run_controllers(target *self, session *run, GError **error)
+/* The limits of commands that had joined a run, and may have been killed, give way to this plan. */
+static void lift_limits(const target *self, const session *run)
 {
-    note_allowances(self);
-    if (self->server != NULL)
+    if (self->server != NULL) {
         manager_limits_lift(self->server, self->groups);
-    return session_check(run, error) && run_engine(self, run, error);
-}
-
-/* Following a manager, or the command that holds the Lease */
-
-static bool holds_lease(const target *self)
-{
-    return command_lease_is_held(self->server->lease);
-}
-
-/* After a failure the limits stay, and lapse by themselves. */
-static bool follow(target *self, GError **error)
-{
-    connection *server = self->server;
-    change *wanted = self->wanted;
-    if (!manager_limits_place(server, self->groups, false, error) ||
-        !make_stage(self, 0, server->events, server->objects, error) ||
-        !manager_limits_place(server, self->groups, true, error) ||
-        !wait_for_change(server, wanted, self->groups, self->output, error))
-        return false;
-    if (!holds_lease(self) && change_has_later_stage(wanted) &&
-        (!make_stage(self, 1, server->events, server->objects, error) ||
-         !wait_for_change(server, wanted, self->groups, self->output, error)))
-        return false;
-    if (holds_lease(self)) {
-        self->output->notice(NOTICE_CONTEXT, "The other command has ended; this one carries on.");
-        g_autoptr(session) run =
-            connection_still_has_no_manager(server, error) ? open_for_good(self, error) : NULL;
-        return run != NULL && run_controllers(self, run, error);
+        return;
     }
-    manager_limits_lift(server, self->groups);
-    report_warnings(self, server->events, server->objects);
+    g_autoptr(GPtrArray) limited = g_ptr_array_new();
+    array_each(limited_group, group, self->groups) {
+        object_key key = group->key;
+        json_auto_t *live = embedded_get(run->objects, key.kind, key.namespace, key.name);
+        if (annotation_of(live, ANNOTATION_PLANNED_REMOVALS) != NULL)
+            g_ptr_array_add(limited, group);
+    }
+    manager_limits_lift(&(connection){.events = run->events, .objects = run->objects}, limited);
+}
+
+/* The session that ran the earlier files is closed. */
+static void take_up_next(target *self, state_file *file)
+{
+    plan_free(self->plan);
+    change_free(self->reloaded);
+    self->wanted = self->reloaded = g_steal_pointer(&self->next);
+    self->plan = g_steal_pointer(&self->next_plan);
+    self->groups = manager_limits_of(self->wanted, self->plan);
+    self->file = file;
+    self->exists = file != NULL;
+    self->is_made = false;
+}
+
+/* For the holder of the store. A pause has no plan, and needs no controllers. */
+static bool carry_out(target *self, GError **error)
+{
+    while (true) {
+        g_autoptr(session) run = open_for_good(self, error);
+        if (run == NULL ||
+            !(self->is_made || make_stage(self, 0, run->events, run->objects, error)))
+            return false;
+        if (self->plan == NULL)
+            return true;
+        note_allowances(self);
+        lift_limits(self, run);
+        if (!session_check(run, error) || !run_engine(self, run, error))
+            return false;
+        if (self->next == NULL)
+            return true;
+        take_up_next(self, session_release_file(g_steal_pointer(&run)));
+    }
+}
+
+/* Following a manager, or the command that holds the Lease or the file */
+
+static bool hand_over(target *self, connection *to, GError **error)
+{
+    return manager_limits_place(to, self->groups, false, error) &&
+           make_stage(self, 0, to->events, to->objects, error) &&
+           manager_limits_place(to, self->groups, true, error);
+}
+
+/* After a failure the limits stay, and lapse by themselves. It ends early, and well, if this
+ * command comes to hold the Lease. */
+static bool follow(target *self, connection *other, GError **error)
+{
+    change *wanted = self->wanted;
+    if (!self->is_made && !hand_over(self, other, error))
+        return false;
+    if (wanted->only_holds)
+        return true;
+    if (!wait_for_change(other, wanted, self->groups, self->output, error))
+        return false;
+    if (!command_lease_is_held(other->lease) && change_has_later_stage(wanted) &&
+        (!make_stage(self, 1, other->events, other->objects, error) ||
+         !wait_for_change(other, wanted, self->groups, self->output, error)))
+        return false;
+    if (!command_lease_is_held(other->lease)) {
+        manager_limits_lift(other, self->groups);
+        report_warnings(self, other->events, other->objects);
+    }
     return true;
 }
 
-/* A pause needs no plan and no controllers. */
-static bool hold(target *self, GError **error)
+static bool take_over(target *self, GError **error)
 {
-    if (self->server != NULL)
-        return make_stage(self, 0, self->server->events, self->server->objects, error);
-    g_autoptr(session) run = open_for_good(self, error);
-    return run != NULL && make_stage(self, 0, run->events, run->objects, error);
+    self->output->notice(NOTICE_CONTEXT, "The other command has ended; this one carries on.");
+    return carry_out(self, error);
+}
+
+static bool follow_on_server(target *self, GError **error)
+{
+    connection *server = self->server;
+    return follow(self, server, error) &&
+           (!command_lease_is_held(server->lease) ||
+            (connection_still_has_no_manager(server, error) && take_over(self, error)));
+}
+
+/* A request that the writer has not answered may have been carried out. Each is a patch that does
+ * no harm when it is made again. */
+static bool follow_on_file(target *self, GError **error)
+{
+    while (self->writer != NULL) {
+        g_autoptr(GError) problem = NULL;
+        if (follow(self, self->writer, &problem))
+            return true;
+        if (!error_is(problem, ERROR_UNCERTAIN))
+            return fail(error, ERROR_FAILED, "%s", problem->message);
+        if (!take_or_join_file(self, error))
+            return false;
+    }
+    return take_over(self, error);
 }
 
 bool change_apply(change *wanted, const apply_options *options, GError **error)
 {
     g_auto(target) self = target_of(wanted, options);
-    if (!open_store(&self, true, error))
+    if (!open_store(&self, true, error) || !(wanted->only_holds || approve_plan(&self, error)))
         return false;
-    if (wanted->only_holds)
-        return hold(&self, error);
-    if (!approve_plan(&self, error))
-        return false;
-    if (self.server != NULL) {
+    if (!wanted->only_holds)
         self.groups = manager_limits_of(wanted, self.plan);
-        if (has_manager(&self) || self.is_in_use)
-            return follow(&self, error);
-    }
-    g_autoptr(session) run = open_for_good(&self, error);
-    return run != NULL && make_stage(&self, 0, run->events, run->objects, error) &&
-           run_controllers(&self, run, error);
+    if (self.writer != NULL)
+        return follow_on_file(&self, error);
+    if (self.server != NULL && (has_manager(&self) || self.is_in_use || wanted->only_holds))
+        return follow_on_server(&self, error);
+    return carry_out(&self, error);
 }

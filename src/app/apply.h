@@ -1,5 +1,5 @@
 /* From a change to its end, on a state file or an API server. The command runs the controllers
- * itself, unless a manager does, or another command that holds the server's Lease. */
+ * itself, unless a manager does, or another command that holds the Lease or the file's lock. */
 #pragma once
 #include "app/connection.h"
 #include "app/plan/plan.h"
@@ -17,6 +17,9 @@ typedef struct {
 
     /* Sees the plan before anything is changed, and may refuse it. */
     bool (*approve)(const change *wanted, const change_plan *plan, GError **error);
+
+    /* With `watch`: reads the files again, on SIGHUP. The result is taken over. */
+    change *(*read_again)(GError **error);
     const reporter *output;
 } apply_options;
 

@@ -20,6 +20,7 @@ change *change_new(void)
                      .ignored = json_array(),
                      .by_title = g_hash_table_new(g_str_hash, g_str_equal)};
     self->absent_groups = arena_tree(self->memory, json_array());
+    self->remarks = arena_list(self->memory);
     return self;
 }
 
@@ -45,6 +46,34 @@ void change_add(change *self, step added)
     g_hash_table_insert(self->by_title, (char *)kept->title, kept);
 }
 
+step *change_add_patch(change *self, const object_meta *live, json_t *patch)
+{
+    g_autofree char *conflict = merge_first_conflict(live->tree, patch);
+    tree_set_string(patch, "metadata.uid", live->uid);
+    change_add(self, (step){STEP_PATCH, live->kind, live->namespace, live->name,
+                            arena_tree(self->memory, patch)});
+    step *added = self->steps->pdata[self->steps->len - 1];
+    if (conflict != NULL)
+        change_remark(self, "Your files still have %s for %s: their next apply takes this back.",
+                      conflict, added->title);
+    return added;
+}
+
+void change_remark(change *self, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(self->remarks, arena_text(self->memory, g_strdup_vprintf(format, arguments)));
+    va_end(arguments);
+}
+
+void change_confine(change *self, const char *group_title)
+{
+    if (self->only == NULL)
+        self->only = arena_tree(self->memory, json_object());
+    json_object_set_new(self->only, group_title, json_true());
+}
+
 const step *change_find(const change *self, const api_kind *kind, const char *namespace,
                         const char *name)
 {
@@ -57,6 +86,11 @@ const step *change_find(const change *self, const api_kind *kind, const char *na
 bool change_is(const change *self, step_type type)
 {
     return self->type == type;
+}
+
+bool change_only_removes(const change *self)
+{
+    return change_is(self, STEP_DELETE) && !self->refills;
 }
 
 bool change_covers(const change *self, const char *group_title)
@@ -199,6 +233,7 @@ static bool make_step(const change *self, step *next, loop *events, store *objec
 
     g_autoptr(GError) problem = NULL;
     store_request request = {STORE_DELETE, next->kind, next->namespace, next->name};
+    request.uid = next->uid;
     if (next->type == STEP_PATCH) {
         request.verb = STORE_PATCH;
         request.body = next->body;
@@ -209,7 +244,7 @@ static bool make_step(const change *self, step *next, loop *events, store *objec
     }
     json_auto_t *result = store_call(events, objects, &request, &problem);
     next->outcome = result != NULL ? MERGE_CHANGED : MERGE_UNCHANGED;
-    if (result != NULL || (next->type == STEP_DELETE && error_is(problem, ERROR_NOT_FOUND)))
+    if (result != NULL || (step_ends_object(next) && error_is(problem, ERROR_NOT_FOUND)))
         return true;
     g_propagate_error(error, g_steal_pointer(&problem));
     return false;

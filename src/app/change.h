@@ -1,6 +1,7 @@
 /* What a command is about to do to a store, so that it can be rehearsed before it is done. */
 #pragma once
 #include "api/manifest.h"
+#include "api/meta.h"
 #include "app/merge.h"
 
 typedef enum {
@@ -21,6 +22,9 @@ typedef struct {
     const char *file_version; /* The API version in the file; `body` is at the stored one. */
     bool is_foreign;          /* See change_find_foreign. */
 
+    const char *uid;   /* Optional: a deletion's precondition. */
+    bool ends_machine; /* A patch of a Machine, which is done once the Machine has gone. */
+
     const char *title;
     const json_t *also_applied; /* See merge_apply. */
     merge_outcome outcome;      /* Of the last time that it was made. A deletion is a change. */
@@ -38,6 +42,9 @@ typedef struct change {
     bool only_holds; /* A pause: it needs no plan, and no wait. */
     bool skips_preflight;
     bool orphans;                /* A deletion that leaves the machines running. */
+    bool refills;                /* A deletion of Machines whose groups make others. */
+    bool shares_limit;           /* See planned_removals.is_shared. */
+    GPtrArray *remarks;          /* Sentences for the user, once the change has been made. */
     const struct change *lender; /* Optional: other files, for the values of Secrets. */
     int stage;                   /* The latest that has been made. */
 
@@ -48,7 +55,7 @@ typedef struct change {
     /* Set as it is planned: see app/selection.h. */
     const char *store_name; /* Tells the store from all others. */
     const char *apply_set;  /* On a server only. */
-    json_t *only;           /* With --only, the set of the chosen groups' titles. */
+    json_t *only;           /* The set of the titles of the groups to touch; NULL for all. */
     json_t *absent_groups;  /* The titles of groups that have left the files, and stay. */
 } change;
 
@@ -58,6 +65,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(change, change_free)
 
 /* Keeps the pointers in `added`, which must last as long as the change. */
 void change_add(change *self, step added);
+
+/* Takes over `patch`. It remarks on a field that the object's file would set back. */
+step *change_add_patch(change *self, const object_meta *live, json_t *patch);
+
+void change_remark(change *self, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds a group to `only`. */
+void change_confine(change *self, const char *group_title);
 
 /* Takes over `set`, and checks it. `report` is optional, and gets a line for each fault, for
  * g_free. */
@@ -75,6 +90,15 @@ const step *change_find(const change *self, const api_kind *kind, const char *na
 
 /* The steps are all of one type, except for the deletions of --prune. */
 bool change_is(const change *self, step_type type);
+
+/* Whether it is a deletion that needs no new machine. */
+bool change_only_removes(const change *self);
+
+/* Whether the step is done only once its object has gone. */
+static inline bool step_ends_object(const step *self)
+{
+    return self->type == STEP_DELETE || self->ends_machine;
+}
 
 /* False for a group that --only leaves out. */
 bool change_covers(const change *self, const char *group_title);

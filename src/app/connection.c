@@ -4,6 +4,7 @@
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
+#include "app/interrupt.h"
 #include "app/kubernetes/no_manager.h"
 #include "base/suggest.h"
 #include "io/real_http.h"
@@ -11,6 +12,7 @@
 #include "store/admitting_store.h"
 #include "store/call.h"
 #include "store/embedded/lock.h"
+#include "store/embedded/mailbox.h"
 #include "store/kube/kube_store.h"
 
 char *state_title(const char *path, const char *cloud)
@@ -60,6 +62,25 @@ connection *connection_open(store_location where, bool writes, GError **error)
     bool is_open = where.kubeconfig ? open_server(self, where, writes, error)
                                     : open_file(self, where.state_path, error);
     return is_open ? g_steal_pointer(&self) : NULL;
+}
+
+connection *connection_open_to_writer(const char *state_path, GError **error)
+{
+    mailbox_address to = {.state_path = state_path, .gives_up = is_interrupted};
+    instant now = 0;
+    if (!mailbox_read_clock(to, &now, error))
+        return NULL;
+    connection *self = g_new0(connection, 1);
+    self->events = real_loop_new();
+    self->state_path = state_path;
+    self->objects = mailbox_store_new(self->events, to);
+    self->clock_ahead = now - loop_now(self->events);
+    return self;
+}
+
+instant connection_now(const connection *self)
+{
+    return loop_now(self->events) + self->clock_ahead;
 }
 
 void connection_close(connection *self)

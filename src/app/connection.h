@@ -1,4 +1,5 @@
-/* A store with no engine: an API server, or a state file to read. */
+/* A store with no engine: an API server, a state file to read, or the command that is writing a
+ * state file. */
 #pragma once
 #include "app/command_lease.h"
 #include "store/embedded/embedded.h"
@@ -19,6 +20,7 @@ typedef struct {
     char *title;
     char *address;                       /* A server's URL. */
     const char *kubeconfig, *state_path; /* One of them. */
+    GTimeSpan clock_ahead;               /* Of a state file's writer, compared with ours. */
 
     /* Set by connection_find_installation, for a server after `install --no-manager`. */
     bool has_no_manager;
@@ -28,6 +30,9 @@ typedef struct {
 
 /* Only an API server can be written through it, and only if `writes`. */
 connection *connection_open(store_location where, bool writes, GError **error);
+
+/* Only `objects` can be used, and only for single requests: see store/embedded/mailbox.h. */
+connection *connection_open_to_writer(const char *state_path, GError **error);
 void connection_close(connection *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
 
@@ -51,6 +56,9 @@ char *state_title(const char *path, const char *cloud);
 
 /* The present. A simulated fleet's can lie ahead of ours. */
 instant state_now(const state_file *file);
+
+/* The present for the process that runs the controllers. */
+instant connection_now(const connection *self);
 
 /* Visits the kind's objects in the connection's namespace; with a `name`, those that have it. */
 bool connection_each(connection *self, const api_kind *kind, const char *name, object_visitor visit,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/provider_table.h"
+#include "app/reload.h"
 #include "engine/removal_limit.h"
 #include "store/call.h"
 
@@ -201,6 +202,8 @@ static bool has_ended(watch *self, GTimeSpan now)
     if (excess != NULL)
         return !fail(&self->error, ERROR_LIMIT,
                      "stopped, as %s.\nRun the command again for a new plan.", excess);
+    if (self->run->watches && is_reload_requested())
+        return !fail(&self->error, ERROR_CANCELLED, "interrupted");
     if (is_interrupted(&self->error) || self->options.for_ever)
         return self->error != NULL;
     if (self->options.until != NULL && deletions_are_done(self))
@@ -227,6 +230,8 @@ static void look(watch *self)
         self->options.output->progress(self->run->groups, now - self->began, false);
     self->reconciles_at_tick = engine_get_stats(self->run->running).reconciles;
     self->has_ended = has_ended(self, now);
+    if (!self->has_ended)
+        mailbox_check(self->run->requests);
 }
 
 static void on_simulated_tick(void *data)
@@ -234,11 +239,11 @@ static void on_simulated_tick(void *data)
     watch *self = data;
     loop *events = self->run->events;
     look(self);
-    bool is_idle =
-        !self->options.for_ever && loop_uptime(events) - self->last_activity > MINUTES(5);
+    GTimeSpan period =
+        loop_uptime(events) - self->last_activity > MINUTES(5) ? MINUTES(1) : SECONDS(1);
     if (!self->has_ended)
-        loop_schedule(events, &self->tick, is_idle ? MINUTES(1) : SECONDS(1), on_simulated_tick,
-                      self);
+        loop_schedule(events, &self->tick, self->options.for_ever ? TICK : period,
+                      on_simulated_tick, self);
 }
 
 static bool is_spinning(watch *self)
@@ -285,8 +290,7 @@ bool run_until_converged(session *self, converge_options options, GError **error
 
 bool resume_change(session *self, change *made, const reporter *output, GError **error)
 {
-    converge_options options = {.output = output,
-                                .until = change_is(made, STEP_DELETE) ? made : NULL};
+    converge_options options = {.output = output, .until = change_only_removes(made) ? made : NULL};
     if (!run_until_converged(self, options, error))
         return false;
     if (!change_has_later_stage(made))

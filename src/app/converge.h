@@ -10,8 +10,8 @@ typedef struct {
     const change *until;    /* Optional: ends when the objects of its latest stage are gone. */
 } converge_options;
 
-/* Starts the engine if need be. The error is ERROR_CANCELLED after Ctrl-C or --timeout, and
- * otherwise names what failed or still waits. */
+/* Starts the engine if need be. The error is ERROR_CANCELLED after Ctrl-C, --timeout or a
+ * request to reload, and otherwise names what failed or still waits. */
 bool run_until_converged(session *self, converge_options options, GError **error);
 
 /* For a change whose first stage has been made: runs until that has converged, then the next. */

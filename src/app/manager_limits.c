@@ -9,7 +9,8 @@
 GPtrArray *manager_limits_of(const change *wanted, const change_plan *plan)
 {
     arena *memory = wanted->memory;
-    const char *run = arena_text(memory, g_uuid_string_random());
+    g_autofree char *run = g_uuid_string_random();
+    planned_removals limit = {.run = g_intern_string(run), .is_shared = wanted->shares_limit};
     GPtrArray *groups = arena_list(memory);
     g_autoptr(GHashTable) by_title = g_hash_table_new(g_str_hash, g_str_equal);
     array_each(const step, each, wanted->steps) {
@@ -18,7 +19,7 @@ GPtrArray *manager_limits_of(const change *wanted, const change_plan *plan)
         limited_group *group = arena_array(memory, limited_group, 1);
         *group = (limited_group){
             .key = object_key_of(memory, each->kind, each->namespace, each->name),
-            .limit.run = run,
+            .limit = limit,
             .apply_set = each->type == STEP_APPLY ? wanted->apply_set : NULL,
             .is_deleted = each->type == STEP_DELETE,
         };
@@ -32,7 +33,7 @@ GPtrArray *manager_limits_of(const change *wanted, const change_plan *plan)
             continue;
         if (group == NULL) {
             group = arena_array(memory, limited_group, 1);
-            *group = (limited_group){.key = planned->key, .limit.run = run};
+            *group = (limited_group){.key = planned->key, .limit = limit};
             g_ptr_array_add(groups, group);
         }
         group->limit.allowed = planned_group_removals(planned);
@@ -55,14 +56,15 @@ static bool annotate_group(connection *server, object_key key, json_t *annotatio
                              .metadata_suffices = true};
     json_auto_t *reply = store_call(server->events, server->objects, &request, &problem);
     return reply != NULL || error_is(problem, ERROR_NOT_FOUND) ||
-           fail(error, ERROR_FAILED, "cannot hold %s to the plan: %s", key.title, problem->message);
+           fail(error, (error_code)problem->code, "cannot hold %s to the plan: %s", key.title,
+                problem->message);
 }
 
 /* With a `lifetime` of 0 the limit does not lapse. */
 static bool write_limit(connection *server, limited_group *group, GTimeSpan lifetime,
                         GError **error)
 {
-    group->limit.expires = lifetime != 0 ? loop_now(server->events) + lifetime : 0;
+    group->limit.expires = lifetime != 0 ? connection_now(server) + lifetime : 0;
     g_autofree char *text = planned_removals_format(&group->limit);
     return annotate_group(server, group->key,
                           json_pack("{ss ss*}", ANNOTATION_PLANNED_REMOVALS, text,
@@ -85,6 +87,15 @@ bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *
 {
     g_autoptr(arena) memory = arena_new();
     planned_removals found = planned_removals_read(memory, live);
+    group->is_lifted = found.run == NULL && group->limit.is_shared;
+    if (group->is_lifted)
+        return true;
+    if (found.is_shared && g_strcmp0(found.run, group->limit.run) != 0) {
+        group->limit = (planned_removals){.run = g_intern_string(found.run),
+                                          .allowed = found.allowed,
+                                          .is_applied = true,
+                                          .is_shared = true};
+    }
     if (g_strcmp0(found.run, group->limit.run) != 0)
         return fail(error, ERROR_CONFLICT,
                     "another command has taken over %s, so this plan no longer holds for it",
@@ -92,7 +103,7 @@ bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *
     group->limit.counted = found.counted;
     if (found.refusal == NULL) {
         /* A renewal that fails is tried again at the next look. */
-        if (found.expires - loop_now(server->events) < LIFETIME - RENEWAL)
+        if (found.expires - connection_now(server) < LIFETIME - RENEWAL)
             write_limit(server, group, LIFETIME, NULL);
         return true;
     }

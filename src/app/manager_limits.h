@@ -10,6 +10,7 @@ typedef struct {
     planned_removals limit;
     const char *apply_set; /* NULL unless the group is in the files of an apply. */
     bool is_changed, is_deleted;
+    bool is_lifted; /* By a command that shared the limit, and has seen the group arrive. */
 } limited_group;
 
 /* An array of limited_group that lasts as long as the change. */
@@ -18,8 +19,9 @@ GPtrArray *manager_limits_of(const change *wanted, const change_plan *plan);
 /* Call it before the change is made, and again with `is_applied` afterwards. */
 bool manager_limits_place(connection *server, GPtrArray *groups, bool is_applied, GError **error);
 
-/* Renews the limit of the group that has just been read as `live`. If the manager has run into it,
- * this fails, and leaves the limits of the changed groups in place until the next apply. */
+/* Renews the limit of the group that has just been read as `live`, or takes on a later one that is
+ * shared. If the manager has run into it, this fails, and leaves the limits of the changed groups
+ * in place until the next apply. */
 bool manager_limits_check(connection *server, GPtrArray *groups, limited_group *group,
                           const object_meta *live, GError **error);
 

@@ -117,6 +117,44 @@ json_t *merge_applied_server_side(const json_t *live)
     return all;
 }
 
+static json_t *applied_fields(const json_t *live)
+{
+    json_t *all = merge_applied_server_side(live);
+    json_auto_t *annotated = kind_of_object(live) != &secret_kind ? last_applied(live) : NULL;
+    json_object_update_recursive(all, annotated);
+    return all;
+}
+
+bool merge_was_applied(const json_t *live)
+{
+    json_auto_t *applied = applied_fields(live);
+    return json_object_size(applied) > 0 || annotation_of(live, ANNOTATION_SECRET_SOURCE) != NULL;
+}
+
+static char *conflict_below(const char *path, const json_t *applied, const json_t *patch)
+{
+    if (applied == NULL || tree_equal(applied, patch))
+        return NULL;
+    if (!json_is_object(applied) || !json_is_object(patch)) {
+        bool is_shown = json_is_number(applied) || json_is_boolean(applied);
+        g_autofree char *value = is_shown ? tree_dump(applied) : NULL;
+        return g_strjoin(": ", path, value, NULL);
+    }
+    tree_each_member(key, value, patch) {
+        g_autofree char *inner = g_strconcat(path, *path != '\0' ? "." : "", key, NULL);
+        char *found = conflict_below(inner, json_object_get(applied, key), value);
+        if (found != NULL)
+            return found;
+    }
+    return NULL;
+}
+
+char *merge_first_conflict(const json_t *live, const json_t *patch)
+{
+    json_auto_t *applied = applied_fields(live);
+    return conflict_below("", applied, patch);
+}
+
 /* Whether `live` is `wanted` but for added fields, such as defaults in the items of a list. */
 static bool fulfils(const json_t *live, const json_t *wanted)
 {

@@ -22,6 +22,13 @@ const char *merge_version_of(const json_t *written);
  * according to its managedFields. */
 json_t *merge_applied_server_side(const json_t *live);
 
+/* Whether the object has been applied from a file, by drover or by another tool. */
+bool merge_was_applied(const json_t *live);
+
+/* The first field that `patch` changes and the object's file sets, for g_free; or NULL. A number
+ * or a switch comes with the file's value: "spec.replicas: 3". */
+char *merge_first_conflict(const json_t *live, const json_t *patch);
+
 /* Runs the loop until it is done. The fields of `also_applied` count as having been in the manifest
  * last time. It and `outcome` may be NULL. */
 bool merge_apply(loop *events, store *objects, const json_t *written, const json_t *also_applied,

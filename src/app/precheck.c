@@ -115,10 +115,13 @@ static bool keeps_necessities(const precheck *self, const capi_cluster *cluster,
                 meta_label(member, LABEL_CONTROL_PLANE) == NULL &&
                 meta_label(member, LABEL_POOL) == NULL)
                 return fail(error, ERROR_CONFLICT,
-                            "%s:%d: %s is needed to drain and end the machines of Cluster %s/%s, "
+                            "%s%s is needed to drain and end the machines of Cluster %s/%s, "
                             "and %s %s would stay; nothing was changed",
-                            needed->file, needed->line, needed->title, cluster->meta.namespace,
-                            cluster->meta.name, member->kind->name, member->name);
+                            needed->file
+                                ? arena_printf(self->memory, "%s:%d: ", needed->file, needed->line)
+                                : "",
+                            needed->title, cluster->meta.namespace, cluster->meta.name,
+                            member->kind->name, member->name);
         }
     }
     return true;

@@ -91,7 +91,7 @@ static void collect_strings(json_t *strings, const json_t *tree, const char *ski
 /* Whether the object is of a group that --prune deletes, or that --only leaves out. */
 static bool makes_no_machines(const change *at_hand, json_t *object)
 {
-    if (at_hand == NULL || !change_is(at_hand, STEP_APPLY))
+    if (at_hand == NULL)
         return false;
     g_autoptr(arena) memory = arena_new();
     const char *namespace = tree_string(object, "metadata.namespace");
@@ -100,13 +100,14 @@ static bool makes_no_machines(const change *at_hand, json_t *object)
         group = object_key_of(memory, kind_of_object(object), namespace,
                               tree_string(object, "metadata.name"));
     return is_group_kind(group.kind) &&
-           (!change_covers(at_hand, group.title) || change_deletion_of(at_hand, group.title));
+           (!change_covers(at_hand, group.title) ||
+            (change_is(at_hand, STEP_APPLY) && change_deletion_of(at_hand, group.title)));
 }
 
 /* A new set of every string that could name a Secret which the controllers will read. */
 static json_t *mentioned_names(store *embedded, const change *at_hand)
 {
-    bool only_deletes = at_hand != NULL && change_is(at_hand, STEP_DELETE);
+    bool only_deletes = at_hand != NULL && change_only_removes(at_hand);
     json_t *names = json_object();
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
         json_auto_t *objects = embedded_list(embedded, (*rules)->kind, NULL);

@@ -64,11 +64,10 @@ session *session_open(state_file *file, session_options options, GError **error)
     return self->for_engines != NULL ? g_steal_pointer(&self) : NULL;
 }
 
-void session_close(session *self)
+state_file *session_release_file(session *self)
 {
-    if (self == NULL)
-        return;
     session_stop(self);
+    mailbox_close(self->requests);
     simulation_free(self->sim);
     real_world_free(self->real);
     if (self->for_engines != self->objects)
@@ -78,8 +77,15 @@ void session_close(session *self)
     if (self->real != NULL && self->server == NULL)
         loop_free(self->events);
     progress_free(self->groups);
-    state_file_close(self->file);
+    state_file *file = self->file;
     g_free(self);
+    return file;
+}
+
+void session_close(session *self)
+{
+    if (self != NULL)
+        state_file_close(session_release_file(self));
 }
 
 engine_options session_engine_options(session *self)

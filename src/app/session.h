@@ -5,6 +5,7 @@
 #include "app/connection.h"
 #include "app/progress.h"
 #include "app/simulation.h"
+#include "store/embedded/mailbox.h"
 
 typedef struct {
     bool simulated;
@@ -30,6 +31,8 @@ typedef struct {
     store *objects;
     store *for_engines; /* The same, but on a server's copy it also fetches Secrets. */
     engine *running;    /* NULL while stopped. */
+    mailbox
+        *requests; /* Optional: other commands' way to `objects`. It is closed with the session. */
     progress *groups;
     secret_source secrets;
     bool watches;
@@ -43,6 +46,9 @@ typedef struct {
 session *session_open(state_file *file, session_options options, GError **error);
 void session_close(session *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(session, session_close)
+
+/* Closes the session, and gives its file back, still locked. NULL if it has none. */
+state_file *session_release_file(session *self);
 
 /* Whether the objects as they now are can be run. Call it before starting. */
 bool session_check(session *self, GError **error);

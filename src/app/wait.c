@@ -54,19 +54,22 @@ typedef struct {
      * it is enough that its controller, and its provider, have each been up to date once. */
     json_t *noticed, *observed;
     bool is_busy;
+    GTimeSpan last_work; /* The value of `waited` when something was last seen to be under way. */
 } waiter;
 
-/* NULL with no error if the object is absent, or if the server is busy. */
+/* NULL with no error if the object is absent, or if the server is busy. A server comes back, and
+ * the writer of a state file does not. */
 static json_t *fetch(waiter *self, arena *memory, const api_kind *kind, const char *namespace,
                      const char *name, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     store_request request = {.verb = STORE_GET, .kind = kind, .namespace = namespace, .name = name};
     json_t *live = store_call(self->server->events, self->server->objects, &request, &problem);
-    if (error_is(problem, ERROR_UNCERTAIN) || error_is(problem, ERROR_THROTTLED))
+    if ((error_is(problem, ERROR_UNCERTAIN) && self->server->state_path == NULL) ||
+        error_is(problem, ERROR_THROTTLED))
         self->is_busy = true;
     else if (live == NULL && !error_is(problem, ERROR_NOT_FOUND))
-        fail(error, ERROR_FAILED, "%s", problem->message);
+        g_propagate_error(error, g_steal_pointer(&problem));
     return arena_tree(memory, live);
 }
 
@@ -90,7 +93,8 @@ static bool reflects_provider(waiter *self, arena *memory, const limited_group *
         return true;
 
     g_autofree char *evidence = planned_removals_observed(&group->limit, provider->generation);
-    if (g_strcmp0(meta_annotation(provider, ANNOTATION_OBSERVED), evidence) == 0)
+    if (group->is_lifted ||
+        g_strcmp0(meta_annotation(provider, ANNOTATION_OBSERVED), evidence) == 0)
         json_object_set_new(self->observed, group->key.title, json_true());
     bool is_late = self->waited > PROVIDER_PATIENCE;
     if (json_object_get(self->observed, group->key.title) == NULL)
@@ -150,6 +154,23 @@ static void look_at_group(waiter *self, limited_group *group, GError **error)
     }
 }
 
+static void look_at_ending(waiter *self, const step *ending, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    const json_t *live = fetch(self, memory, ending->kind, ending->namespace, ending->name, error);
+    if (live == NULL)
+        return;
+    self->is_busy = true;
+    if (!ending->ends_machine || tree_get(live, "metadata.deletionTimestamp") != NULL)
+        return;
+    if (annotation_of(live, ANNOTATION_REPLACE) == NULL)
+        fail(error, ERROR_CONFLICT, "the replacement of %s has been cancelled", ending->title);
+    else if (self->waited - self->last_work > PROVIDER_PATIENCE)
+        fail(error, ERROR_FAILED,
+             "nothing is replacing %s, which stays annotated; is an up-to-date drover running?",
+             ending->title);
+}
+
 /* Sets `is_busy` anew, or `error`. */
 static void look(waiter *self, GError **error)
 {
@@ -158,12 +179,12 @@ static void look(waiter *self, GError **error)
         if (*error == NULL)
             look_at_group(self, group, error);
     }
-    g_autoptr(arena) memory = arena_new();
+    if (self->is_busy)
+        self->last_work = self->waited;
     array_each(const step, each, self->made->steps) {
-        if (*error == NULL && !self->is_busy && each->type == STEP_DELETE &&
-            each->stage == self->made->stage &&
-            fetch(self, memory, each->kind, each->namespace, each->name, error) != NULL)
-            self->is_busy = true;
+        if (*error == NULL && !self->is_busy && step_ends_object(each) &&
+            each->stage == self->made->stage)
+            look_at_ending(self, each, error);
     }
 }
 

@@ -10,7 +10,8 @@ bool check_group(progress *shown, json_t *group, bool *is_busy, GError **error);
 bool is_wait_interrupted(const progress *shown, GError **error);
 
 /* Shows progress until the groups have converged, and the objects that the change's latest stage
- * deletes are gone. `groups` is from manager_limits_of, and their limits are kept up meanwhile.
- * It ends early if the connection comes to hold the Lease, as nobody else is then at work. */
+ * ends are gone. `groups` is from manager_limits_of, and their limits are kept up meanwhile.
+ * It ends early if the connection comes to hold the Lease, as nobody else is then at work. If
+ * the writer of a state file ends, it fails with ERROR_UNCERTAIN. */
 bool wait_for_change(connection *server, const change *made, GPtrArray *groups,
                      const reporter *output, GError **error);

@@ -1,7 +1,9 @@
 #include "cli/changes.h"
 
+#include <string.h>
 #include <unistd.h>
 
+#include "app/by_name.h"
 #include "app/interrupt.h"
 #include "app/saved_plan.h"
 #include "cli/input.h"
@@ -114,7 +116,7 @@ static bool ask(GError **error)
                 has_reply ? "" : "; to go ahead unasked, give --yes");
 }
 
-static bool has_matched;
+static bool has_matched, has_begun;
 
 static bool approve(const change *wanted, const change_plan *plan, GError **error)
 {
@@ -125,14 +127,31 @@ static bool approve(const change *wanted, const change_plan *plan, GError **erro
     json_auto_t *present = flags.saved_plan != NULL ? saved_plan_new(wanted, plan) : NULL;
     if (present != NULL && !saved_plan_check(flags.saved_plan, present, error))
         return false;
-    has_matched = plan_matches_fail_on(plan);
-    if (has_matched)
+    if (plan_matches_fail_on(plan)) {
+        has_matched = !has_begun; /* --watch outlives the refusal of files that it reads again. */
         return fail(error, ERROR_FAILED, "the plan matches --fail-on %s; nothing was changed",
                     flags.fail_on);
+    }
     if (!flags.yes && present == NULL && plan_needs_consent(plan, flags.watch) && !ask(error))
         return false;
     (void)fputc('\n', stdout);
+    has_begun = true;
     return true;
+}
+
+/* What was saved is a plan of the earlier files, and a pipe has nothing more to give. */
+static change *read_again(GError **error)
+{
+    g_clear_pointer(&flags.saved_plan, json_decref);
+    array_each(const char, path, flags.files) {
+        if (g_str_equal(path, "-") ||
+            !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
+            return fail_null(
+                error, ERROR_INVALID,
+                "'%s' is no file or folder that can be read again; nothing was changed", path);
+    }
+    g_autofree char *namespace = default_namespace(error);
+    return namespace != NULL ? change_from_files(flags.files, STEP_APPLY, namespace, error) : NULL;
 }
 
 apply_options flags_apply_options(void)
@@ -148,6 +167,7 @@ apply_options flags_apply_options(void)
         .no_refresh = flags.no_refresh,
         .skip_preflight = flags.skip_preflight,
         .approve = approve,
+        .read_again = read_again,
         .output = &console,
     };
 }
@@ -159,6 +179,60 @@ exit_status apply_with_flags(change *wanted, GError **error)
     if (change_apply(wanted, &options, error))
         return STATUS_DONE;
     return has_matched ? STATUS_MATCHED : STATUS_FAILED;
+}
+
+/* Commands that name their objects */
+
+static char **secret_paths;
+
+const GOptionEntry secret_options[] = {
+    {"filename", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &secret_paths,
+     "Where Secrets are, if their files have moved", "PATH"},
+    {NULL},
+};
+
+/* Reads the files of -f only for the values of their Secrets. Nothing in them is applied. */
+static bool borrow_secrets(change *wanted, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (char **path = secret_paths; path != NULL && *path != NULL; path++)
+        g_ptr_array_add(paths, *path);
+    if (paths->len == 0)
+        return true;
+    const step *first = wanted->steps->pdata[0];
+    wanted->lender =
+        arena_own(wanted->memory, change_from_files(paths, STEP_APPLY, first->namespace, error),
+                  (GDestroyNotify)change_free);
+    return wanted->lender != NULL;
+}
+
+bool is_kind_and_name(const char *typed)
+{
+    const char *slash = strchr(typed, '/');
+    return slash != NULL && slash != typed && slash[1] != '\0' && strchr(slash + 1, '/') == NULL;
+}
+
+const object_meta *find_as_typed(arena *memory, connection *source, const char *typed,
+                                 GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(typed, "/", 2);
+    const api_kind *kind = kind_as_typed(source, parts[0], error);
+    return kind != NULL ? find_by_name(memory, source, kind, parts[1], error) : NULL;
+}
+
+exit_status apply_by_name(change_builder build, char **arguments, GError **error)
+{
+    if (!flags_agree(error))
+        return STATUS_USAGE;
+    exit_on_interruption(flags.timeout);
+    g_autoptr(change) wanted = change_new();
+    g_autoptr(connection) source = connection_open(flags_store(), false, error);
+    if (source == NULL || !build(wanted, source, arguments, error))
+        return STATUS_FAILED;
+    g_clear_pointer(&source, connection_close);
+    if (wanted->steps->len == 0)
+        return STATUS_DONE;
+    return borrow_secrets(wanted, error) ? apply_with_flags(wanted, error) : STATUS_FAILED;
 }
 
 /* Saved plans */

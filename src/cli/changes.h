@@ -23,5 +23,19 @@ bool plan_matches_fail_on(const change_plan *plan);
 bool save_plan(const change *wanted, const change_plan *plan, const char *path, GError **error);
 bool load_plan(const char *path, GError **error);
 
+/* Commands that name their objects */
+
+extern const GOptionEntry secret_options[]; /* -f, only for the values of Secrets */
+
+/* Whether the word has the form KIND/NAME; and the one object that such a word names. */
+bool is_kind_and_name(const char *typed);
+const object_meta *find_as_typed(arena *memory, connection *source, const char *typed,
+                                 GError **error);
+
+/* Has `build` read the store and add the steps, and applies them if there are any. */
+typedef bool (*change_builder)(change *wanted, connection *source, char **arguments,
+                               GError **error);
+exit_status apply_by_name(change_builder build, char **arguments, GError **error);
+
 /* Applies the change as the flags say: shows the plan, and asks unless --yes or --plan. */
 exit_status apply_with_flags(change *wanted, GError **error);

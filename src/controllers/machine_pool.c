@@ -218,6 +218,9 @@ static reconcile_result advance(const machine_pool_scope *self, int replicas)
     reconcile_result bootstrap = follow_bootstrap(self),
                      infrastructure = follow_infrastructure(self);
     reconcile_result counted = count(self, replicas), work = await_provider_work(self);
+    /* A command returns once a pool is paused, so the pool must first reach its size. */
+    if (g_strcmp0(work.reason, "Paused") == 0 && self->obj->status.available < replicas)
+        work = first_unsettled(counted, work);
     reconcile_result state =
         first_unsettled(first_unsettled(bootstrap, infrastructure), first_unsettled(work, counted));
     state = ctx_conclude(ctx, work.state == RESULT_FAILED ? work : state);

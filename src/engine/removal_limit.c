@@ -44,7 +44,17 @@ bool removal_limit_freezes(reconcile_context *ctx)
 {
     const removal_limits *limits = &ctx->engine->limits;
     const object_meta *group = limits->is_frozen != NULL ? ctx_group_of(ctx, ctx->obj) : NULL;
-    return group != NULL && limits->is_frozen(limits->data, title_of(ctx, group));
+    if (group == NULL || !limits->is_frozen(limits->data, title_of(ctx, group)))
+        return false;
+    if (ctx->engine->options.rehearse != NULL)
+        return true;
+
+    /* A command that joins this one may be about a group that this one leaves alone. */
+    instant expires = planned_removals_read(ctx->memory, group).expires;
+    if (expires != 0 && !ctx_reached(ctx, expires))
+        return false;
+    ctx_get(ctx, group->kind, group->name);
+    return true;
 }
 
 /* Counting */

@@ -15,7 +15,7 @@
 typedef struct {
     int (*allowance)(const void *data, const char *group);
 
-    /* Optional: no object of a frozen group is reconciled. */
+    /* Optional: no object of a frozen group is reconciled, unless its annotation has a limit. */
     bool (*is_frozen)(const void *data, const char *group);
     const void *data;
 

@@ -7,6 +7,7 @@ sources += files(
   'embedded/eviction.c',
   'embedded/lifecycle.c',
   'embedded/lock.c',
+  'embedded/mailbox.c',
   'embedded/redact.c',
   'embedded/rows.c',
   'embedded/secrets.c',

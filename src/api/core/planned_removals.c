@@ -4,10 +4,9 @@
 #include "api/state_annotation.h"
 
 static const record_field limit_fields[] = {
-    FIELD(planned_removals, run, "run"),
-    FIELD(planned_removals, allowed, "allowed"),
-    FIELD(planned_removals, expires, "expires"),
-    FIELD(planned_removals, is_applied, "applied"),
+    FIELD(planned_removals, run, "run"),          FIELD(planned_removals, allowed, "allowed"),
+    FIELD(planned_removals, expires, "expires"),  FIELD(planned_removals, is_applied, "applied"),
+    FIELD(planned_removals, is_shared, "shared"),
 };
 static const record_type limit_record = RECORD_TYPE(planned_removals, limit_fields);
 

@@ -9,6 +9,9 @@ typedef struct {
     instant expires; /* 0 for never. */
     bool is_applied; /* The command has written its change. */
 
+    /* The command changes no template, so one that was following the group may go on doing so. */
+    bool is_shared;
+
     /* The manager's, for that run. */
     int counted;
     const char *refusal; /* Set once the manager has had to hold a removal back. */

@@ -30,6 +30,9 @@ typedef struct pool_capabilities {
     bool restarts;                 /* A restart gives its nodes the cloud's newest image. */
     bool replaces_only_to_upgrade; /* No edit but a later Kubernetes version replaces its nodes. */
 
+    /* Optional: the paths of the fields that bound its MachinePool's replicas. */
+    const char *min_size_path, *max_size_path;
+
     /* The rest matter only for a pool that is not managed. */
     bool always_spreads;  /* Its cloud would replace instances to even the zones out. */
     bool replaces_marked; /* A member with the delete-machine annotation is replaced. */

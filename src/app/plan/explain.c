@@ -43,7 +43,7 @@ static void list_object(const planner *self, const step *made, const json_t *old
         object->edits =
             edits_between(self->memory, old, stored(self, made->kind, made->namespace, made->name));
     }
-    if ((object->action == PLAN_DELETE && old == NULL) ||
+    if ((made->type != STEP_APPLY && old == NULL) ||
         (object->action == PLAN_CHANGE && object->edits->len == 0))
         return;
     object->key = object_key_of(self->memory, made->kind, made->namespace, made->name);
@@ -278,6 +278,18 @@ static void examine_group(const planner *self, json_t *tree)
         examine_cluster(self, group, cluster);
 }
 
+/* Deleting a Machine, or asking for its replacement, is an edit of its group. */
+static void examine_machine(const planner *self, json_t *tree)
+{
+    const char *namespace = tree_string(tree, "metadata.namespace");
+    owner_ref owner = meta_controller(&(object_meta){.tree = tree});
+    if (owner.kind == &machine_set_kind && !find_group(self, owner.kind, namespace, owner.name))
+        owner = meta_controller(&(object_meta){stored(self, owner.kind, namespace, owner.name)});
+    group_record *group = find_group(self, owner.kind, namespace, owner.name);
+    if (group != NULL)
+        group->shown.is_edited = true;
+}
+
 bool explain_change(planner *self, GError **error)
 {
     json_auto_t *before = json_object();
@@ -295,6 +307,10 @@ bool explain_change(planner *self, GError **error)
     tree_each(set, all_stored(self, &machine_set_kind))
         examine_set(self, set);
     each_group(self, examine_group);
+    array_each(const step, made, self->planned->steps) {
+        if (made->kind == &machine_kind && made->type != STEP_APPLY)
+            examine_machine(self, json_object_get(before, made->title));
+    }
     self->plan->not_in_files =
         arena_tree(self->memory, change_is(self->planned, STEP_APPLY)
                                      ? change_absentees(self->planned, self->copy->objects)

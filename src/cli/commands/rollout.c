@@ -6,6 +6,7 @@
 #include "api/edits.h"
 #include "api/names.h"
 #include "api/references.h"
+#include "app/by_name.h"
 #include "app/converge.h"
 #include "app/wait.h"
 #include "base/patch.h"
@@ -18,7 +19,6 @@
 #include "store/call.h"
 
 static int to_revision;
-static char **secret_paths;
 
 typedef struct {
     arena *memory;
@@ -30,35 +30,23 @@ typedef struct {
     change *wanted;
 } rollout_target;
 
-static void collect(void *matches, json_t *object)
-{
-    json_array_append(matches, object);
-}
-
 static bool find_target(rollout_target *self, GError **error)
 {
-    json_t *matches = arena_tree(self->memory, json_array());
-    if (!connection_each(self->source, self->kind, self->name, collect, matches, error))
+    const object_meta *found =
+        find_by_name(self->memory, self->source, self->kind, self->name, error);
+    if (found == NULL)
         return false;
-    if (json_array_size(matches) == 0)
-        return fail(error, ERROR_NOT_FOUND, "there is no %s named '%s'", self->kind->name,
-                    self->name);
-    if (json_array_size(matches) > 1)
-        return fail(error, ERROR_INVALID,
-                    "several namespaces have a %s named '%s'; choose one with -n", self->kind->name,
-                    self->name);
-    self->live = json_array_get(matches, 0);
+    self->live = found->tree;
     self->edited =
         object_decode(self->memory, self->kind, arena_tree(self->memory, tree_copy(self->live)));
     return true;
 }
 
-static void add_patch(const rollout_target *self, const json_t *live, object_meta *edited)
+static void add_patch(const rollout_target *self, json_t *live, object_meta *edited)
 {
     json_t *patch = patch_between(live, object_encode(edited));
-    change_add(self->wanted,
-               (step){STEP_PATCH, edited->kind, edited->namespace, edited->name,
-                      arena_tree(self->memory, patch != NULL ? patch : json_object())});
+    change_add_patch(self->wanted, object_decode(self->memory, edited->kind, live),
+                     patch != NULL ? patch : json_object());
 }
 
 static json_t *fetch(const rollout_target *self, provider_reference ref, GError **error)
@@ -318,10 +306,11 @@ static bool undo(rollout_target *self, GError **error)
     add_patch(self, self->live, object_decode(self->memory, self->kind, restored));
 
     say_line(stderr, TONE_PLAIN, "Going back to revision %d (%s).", entry->number, entry->id);
-    if (self->source->file != NULL)
-        say_line(stderr, TONE_BUSY,
-                 "Your files still have the newer template: the next apply of them rolls forward "
-                 "again.");
+    if (self->wanted->remarks->len > 0) {
+        g_ptr_array_set_size(self->wanted->remarks, 0);
+        change_remark(self->wanted, "Your files still have the newer template: the next apply of "
+                                    "them rolls forward again.");
+    }
     return true;
 }
 
@@ -372,6 +361,7 @@ static bool pause_rollout(rollout_target *self, GError **error)
 
 static bool resume_rollout(rollout_target *self, GError **error)
 {
+    self->wanted->shares_limit = true;
     return set_paused(self, false, error);
 }
 
@@ -429,18 +419,15 @@ static const struct action {
     {restart},
 };
 
-/* Reads the files of -f only for the values of their Secrets. Nothing in them is applied. */
-static bool borrow_secrets(change *wanted, const char *namespace, GError **error)
+/* `words` are an action, a kind and a name, all of them checked. */
+static bool build(change *wanted, connection *source, char **words, GError **error)
 {
-    g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    for (char **path = secret_paths; path != NULL && *path != NULL; path++)
-        g_ptr_array_add(paths, *path);
-    if (paths->len == 0)
-        return true;
-    wanted->lender =
-        arena_own(wanted->memory, change_from_files(paths, STEP_APPLY, namespace, error),
-                  (GDestroyNotify)change_free);
-    return wanted->lender != NULL;
+    const struct action *chosen = &actions[choice_of("", words[0], action_names, NULL)];
+    rollout_target self = {wanted->memory, source, kind_by_alias(words[1]), words[2],
+                           .wanted = wanted};
+    if (chosen->only_reads)
+        connection_announce(source, &console);
+    return find_target(&self, error) && chosen->run(&self, error);
 }
 
 static exit_status run_rollout(char **arguments, GError **error)
@@ -452,7 +439,7 @@ static exit_status run_rollout(char **arguments, GError **error)
         return usage_error(error,
                            "name an action and a KIND/NAME, as in 'drover rollout status md/web'");
     int index = choice_of("the action", arguments[0], action_names, error);
-    if (index < 0 || !flags_agree(error))
+    if (index < 0)
         return STATUS_USAGE;
     if (to_revision != 0 && actions[index].run != undo)
         return usage_error(error, "--to-revision is for undo, not for %s", arguments[0]);
@@ -460,24 +447,12 @@ static exit_status run_rollout(char **arguments, GError **error)
     if (kind != &machine_deployment_kind && kind != &machine_pool_kind)
         return usage_error(error, "'%s' is neither a MachineDeployment (md) nor a MachinePool (mp)",
                            parts[0]);
-
-    g_autoptr(change) wanted = change_new();
-    g_autoptr(connection) source = connection_open(flags_store(), false, error);
-    rollout_target self = {wanted->memory, source, kind, parts[1], .wanted = wanted};
-    if (source != NULL && actions[index].only_reads)
-        connection_announce(source, &console);
-    if (source == NULL || !find_target(&self, error) || !actions[index].run(&self, error) ||
-        !borrow_secrets(wanted, self.edited->namespace, error))
-        return STATUS_FAILED;
-    g_clear_pointer(&source, connection_close);
-    return wanted->steps->len > 0 ? apply_with_flags(wanted, error) : STATUS_DONE;
+    return apply_by_name(build, (char *[]){arguments[0], parts[0], parts[1], NULL}, error);
 }
 
 static const GOptionEntry rollout_options[] = {
     {"to-revision", 0, 0, G_OPTION_ARG_INT, &to_revision,
      "For undo; by default the last that differs", "N"},
-    {"filename", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &secret_paths,
-     "Where Secrets are, if their files have moved", "PATH"},
     {NULL},
 };
 
@@ -489,7 +464,7 @@ const command rollout_command = {
                 "drover rollout history mp/batch\n"
                 "drover rollout undo md/web --to-revision 3\n"
                 "drover rollout restart md/web --kubeconfig management.kubeconfig --yes",
-    .options = {rollout_options, input_options, store_options, cloud_options, changing_options,
-                preflight_options},
+    .options = {rollout_options, secret_options, input_options, store_options, cloud_options,
+                changing_options, preflight_options},
     .run = run_rollout,
 };

@@ -25,6 +25,22 @@ static bool set_lock(int file, int command, short type, off_t byte)
     return fcntl(file, command, &(struct flock){.l_type = type, .l_start = byte, .l_len = 1}) == 0;
 }
 
+bool byte_try_lock(int file, int byte)
+{
+    return set_lock(file, F_OFD_SETLK, F_WRLCK, byte);
+}
+
+void byte_unlock(int file, int byte)
+{
+    set_lock(file, F_OFD_SETLK, F_UNLCK, byte);
+}
+
+bool byte_is_locked(int file, int byte)
+{
+    struct flock probe = {.l_type = F_RDLCK, .l_start = byte, .l_len = 1};
+    return fcntl(file, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+}
+
 static void refuse(const char *lock_path, GError **error)
 {
     g_autofree char *holder = NULL;
@@ -32,19 +48,17 @@ static void refuse(const char *lock_path, GError **error)
     fail(error, ERROR_CONFLICT, "locked by %s", is_named ? g_strchomp(holder) : "another process");
 }
 
-/* Each name of the file must lead to the same lock. */
-static char *lock_path_of(const char *state_path)
+char *path_beside(const char *state_path, const char *suffix)
 {
     g_autofree char *real_path = realpath(state_path, NULL);
-    return g_strconcat(real_path != NULL ? real_path : state_path, ".lock", NULL);
+    return g_strconcat(real_path != NULL ? real_path : state_path, suffix, NULL);
 }
 
 bool lock_is_held(const char *state_path)
 {
-    g_autofree char *path = lock_path_of(state_path);
-    struct flock probe = {.l_type = F_RDLCK, .l_start = HOLDER_BYTE, .l_len = 1};
+    g_autofree char *path = path_beside(state_path, ".lock");
     int lock = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_held = lock >= 0 && fcntl(lock, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    bool is_held = lock >= 0 && byte_is_locked(lock, HOLDER_BYTE);
     if (lock >= 0)
         close(lock);
     return is_held;
@@ -54,20 +68,20 @@ static bool hold(int *file, const char *path, int flags)
 {
     *file = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
     return *file >= 0 && set_lock(*file, F_OFD_SETLKW, F_WRLCK, NAME_BYTE) &&
-           set_lock(*file, F_OFD_SETLK, F_WRLCK, HOLDER_BYTE);
+           byte_try_lock(*file, HOLDER_BYTE);
 }
 
 state_lock *lock_take(const char *state_path, GError **error)
 {
-    g_autofree char *path = lock_path_of(state_path);
+    g_autofree char *path = path_beside(state_path, ".lock");
     state_lock *self = g_new(state_lock, 1);
     *self = (state_lock){.lock_file = -1, .state_file = -1};
     if (hold(&self->lock_file, path, O_CREAT | O_NOFOLLOW) && ftruncate(self->lock_file, 0) == 0 &&
         hold(&self->state_file, state_path, 0)) {
         (void)dprintf(self->lock_file, "process %d of %s on %s since %s\n", getpid(),
                       g_get_user_name(), g_get_host_name(), instant_format(g_get_real_time()).text);
-        set_lock(self->state_file, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
-        set_lock(self->lock_file, F_OFD_SETLK, F_UNLCK, NAME_BYTE);
+        byte_unlock(self->state_file, NAME_BYTE);
+        byte_unlock(self->lock_file, NAME_BYTE);
         return self;
     }
     if (errno == EWOULDBLOCK)

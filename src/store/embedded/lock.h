@@ -11,3 +11,11 @@ state_lock *lock_take(const char *state_path, GError **error);
 void lock_release(state_lock *self);
 
 bool lock_is_held(const char *state_path);
+
+/* The path of a side file, for g_free. Each name of the state file leads to the same one. */
+char *path_beside(const char *state_path, const char *suffix);
+
+/* Locks on one byte of an open file. None of these waits, and the last sees only others' locks. */
+bool byte_try_lock(int file, int byte);
+void byte_unlock(int file, int byte);
+bool byte_is_locked(int file, int byte);

@@ -42,9 +42,10 @@ class Team:
         """Always the same path, outside the folder that commands run in."""
         return self.lab.plane.write("fleet.yaml", text)
 
-    def start(self, *arguments, user="applier", port=None, stdin_from=None):
-        """`stdin_from` is a shell command."""
+    def start(self, *arguments, user="applier", port=None, stdin_from=None, workload=None):
+        """With no `user` the store is a state file. `stdin_from` is a shell command."""
         store = ["--kubeconfig", self.lab.plane.kubeconfig_file(user, port)] if user else []
+        store += ["--workload-kubeconfig", workload] if workload else []
         folder = {"HOME": str(self.home), "TMPDIR": str(self.home)}
         argv = ["env", "-C", self.home, os.path.abspath(drover_binary()), *arguments, *store]
         if stdin_from:

@@ -345,6 +345,8 @@ static void survey_pools(const review *group, size_t count)
 }
 
 static const pool_capabilities capabilities = {
+    .min_size_path = "spec.minSize",
+    .max_size_path = "spec.maxSize",
     .always_spreads = true,
     .rolls_when_autoscaled = true,
     .revision_fields = (const char *const[]){TEMPLATE, NULL},

@@ -267,7 +267,11 @@ static void survey_pools(const review *group, size_t count)
     aws_survey_pools(group, count, &aws_managed_pool_kind, check_against_pool);
 }
 
-static const pool_capabilities capabilities = {.managed = true};
+static const pool_capabilities capabilities = {
+    .managed = true,
+    .min_size_path = "spec.scaling.minSize",
+    .max_size_path = "spec.scaling.maxSize",
+};
 
 const kind_rules aws_managed_pool_rules = {
     &aws_managed_pool_kind, AWS_VERSIONS(),
