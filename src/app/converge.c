@@ -198,8 +198,9 @@ static bool has_ended(watch *self, GTimeSpan now)
     const GError *failure = session_failure(self->run);
     if (failure != NULL)
         return !fail(&self->error, ERROR_FAILED, "%s", failure->message);
+    /* A watch has no limit of its own. One that another command has brought stops that command. */
     const char *excess = engine_exceeded_limit(self->run->running);
-    if (excess != NULL)
+    if (excess != NULL && !self->options.for_ever)
         return !fail(&self->error, ERROR_LIMIT,
                      "stopped, as %s.\nRun the command again for a new plan.", excess);
     if (self->run->watches && is_reload_requested())

@@ -121,6 +121,15 @@ static void check_orphaning(const waiter *self, const group_view *group, const c
          nonempty_or(settled.message, "is an up-to-date manager running?"));
 }
 
+/* A change to a Machine leaves its group's generation as it is, so nothing shows whether a failure
+ * in the group's status is from before the change. */
+static bool may_have_old_failure(const waiter *self, const group_view *group)
+{
+    const step *first = self->made->steps->pdata[0];
+    return group->failure.reason != NULL && first->kind == &machine_kind &&
+           self->waited < OTHER_PROVIDER_DELAY;
+}
+
 static void look_at_group(waiter *self, limited_group *group, GError **error)
 {
     g_autoptr(arena) memory = arena_new();
@@ -146,8 +155,9 @@ static void look_at_group(waiter *self, limited_group *group, GError **error)
     if (json_object_get(self->noticed, key.title) == NULL && self->waited > PATIENCE &&
         !view.is_held && !group->is_deleted) {
         fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?", key.title);
-    } else if (key.kind == &machine_pool_kind && !group->is_deleted &&
-               !reflects_provider(self, memory, group, &view, error)) {
+    } else if (may_have_old_failure(self, &view) ||
+               (key.kind == &machine_pool_kind && !group->is_deleted &&
+                !reflects_provider(self, memory, group, &view, error))) {
         self->is_busy = true;
     } else {
         check_group(self->shown, live, &self->is_busy, error);

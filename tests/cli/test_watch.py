@@ -57,6 +57,27 @@ def test_edits_reach_the_command_that_has_the_file(here):
     assert not list(here.state.parent.glob("*.mailbox"))
 
 
+def test_a_watch_keeps_to_the_plan_of_an_edit_and_outlives_it(here):
+    with watching(here, fleet(), "--yes") as watcher:
+        asking = here.start("scale", "md/web", "--replicas=2")
+        read_until(asking.stdout, "Plan: 1 machine to delete")
+        here.write(fleet(replicas=5))
+        watcher.send_signal(signal.SIGHUP)
+        read_until(watcher.stderr, WATCHING)
+        assert "the plan showed 1 of the machines" in asking.communicate("y\n")[1] and asking.returncode == 1
+        assert len(here.machines()) >= 4
+        assert "carries on" not in here.run("scale", "md/web", "--replicas=2", "--yes").stderr
+        assert len(here.machines()) == 2
+
+
+def test_replace_mends_a_group_that_has_failed(here):
+    here.apply(fleet(replicas=1, image="broken", template_name="one"), status=1)
+    [sick] = here.machines()
+    with watching(here, fleet(replicas=1), "--yes"):
+        here.run("replace", sick, "--yes")
+        assert len(here.machines() - {sick}) == len(here.machines()) == 1
+
+
 def test_an_edit_reaches_a_group_that_only_leaves_out(here):
     other = fleet()[-1]
     other["metadata"]["name"] = "other"

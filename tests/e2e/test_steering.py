@@ -82,8 +82,10 @@ def test_steering_an_apply(team):
     assert "Your files still have spec.replicas: 2" in team.finish(growing)
     assert versions(team) == [OLD, OLD, OLD, NEW]
 
-    assert "in use by" in run(team, "delete", "azuremachinetemplate/cranes-1", status=1)
-    assert "4 machines to delete" in run(team, "delete", "md/cranes", "azuremachinetemplate/cranes-1")
+    sources = "azuremachinetemplate/cranes-1", "secret/wharf-bootstrap"
+    for name in sources:
+        assert "in use by" in run(team, "delete", name, status=1)
+    assert "4 machines to delete" in run(team, "delete", "md/cranes", *sources)
     assert not nodes(team)
 
 
