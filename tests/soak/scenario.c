@@ -186,6 +186,7 @@ static fixture *create_nodegroup(guint32 seed, group_shape shape, void **setup)
                         MAX(shape.unavailable, 1), seed / 13 % 2 ? "minSize: 0, maxSize: 60" : "",
                         has_template ? "awsLaunchTemplate: {ami: {id: ami-00}}" : "");
     eks_add_pool(aws, shape.replicas, spec);
+    web_annotate(aws->fixture, EKS_POOL, "drover/user-data", "plain");
     if (has_template)
         fixture_patch(aws->fixture, POOL,
                       "spec: {template: {spec: {bootstrap: {dataSecretName: join}}}}");

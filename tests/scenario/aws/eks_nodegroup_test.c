@@ -99,6 +99,7 @@ static void scale_by_hand(aws_fixture *self, int capacity)
 static void use_bootstrap_data(aws_fixture *self, const char *text)
 {
     aws_set_bootstrap_data(self, text);
+    web_annotate(self->fixture, EKS_POOL, "drover/user-data", "plain");
     fixture_patch(self->fixture, POOL,
                   "spec: {template: {spec: {bootstrap: {dataSecretName: join}}}}");
 }
@@ -460,6 +461,26 @@ static void an_image_of_ones_own_is_sent_without_versions(void)
     g_assert_cmpint(aws_count_alive(self, "imageId", "ami-02"), ==, 1);
 }
 
+static void data_that_may_hold_a_credential_needs_consent(void)
+{
+    for (int exists = 0; exists <= 1; exists++) {
+        g_autoptr(aws_fixture) self = eks_fixture_new(1);
+        eks_add_pool(self, 1, TEMPLATE);
+        if (exists)
+            aws_settle(self);
+        fixture_forget(self->fixture);
+        use_bootstrap_data(self, MIME);
+        web_annotate(self->fixture, EKS_POOL, "drover/user-data", NULL);
+        aws_await_reason(self, EKS_POOL, "InvalidConfiguration");
+        assert_says(self, "Settled", "may hold a credential");
+        g_assert_cmpuint(fixture_count_mutations(self->fixture, "CreateLaunchTemplate"), ==, 0);
+
+        web_annotate(self->fixture, EKS_POOL, "drover/user-data", "plain");
+        aws_settle(self);
+        g_assert_cmpuint(fixture_count_mutations(self->fixture, "CreateLaunchTemplate"), ==, 1);
+    }
+}
+
 static void a_nodeadm_config_is_merged_by_eks(void)
 {
     g_autoptr(aws_fixture) self = eks_fixture_new(1);
@@ -667,6 +688,7 @@ int main(int argc, char **argv)
     ADD_TEST(the_surge_of_somebody_elses_update_is_left_alone);
     ADD_TEST(user_data_replaces_nodes_and_tags_do_not);
     ADD_TEST(an_image_of_ones_own_is_sent_without_versions);
+    ADD_TEST(data_that_may_hold_a_credential_needs_consent);
     ADD_TEST(a_nodeadm_config_is_merged_by_eks);
     ADD_TEST(a_plans_limit_holds_a_scale_in_and_an_upgrade);
     ADD_TEST(settings_change_in_place_and_keep_what_the_spec_cannot_say);

@@ -43,7 +43,7 @@ extern const api_kind nodeadm_template_kind;
 #define ANNOTATION_EKS_UPDATE "drover/eks-update"
 #define ANNOTATION_EKS_HOOKS "drover/eks-lifecycle-hooks"
 
-/* Set by the user on an AWSMachinePool: where its bootstrap data waits, or "plain". */
+/* Set by the user on either kind of pool: where its bootstrap data waits, or "plain". */
 #define ANNOTATION_AWS_USER_DATA "drover/user-data"
 
 /* On the Auto Scaling group of a managed node group. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "providers/aws/client/eks.h"
+#include "providers/aws/client/user_data.h"
 #include "providers/aws/controllers/image.h"
 #include "providers/aws/controllers/managed_pool.h"
 #include "providers/aws/controllers/resolved_references.h"
@@ -58,6 +59,30 @@ static bool has_image_family(const eks_scope *eks, const char *prefix)
     return g_str_has_prefix(nonempty_or(type, "AL2023"), prefix);
 }
 
+/* A node group's user data is always plain. One that drover took over keeps its way. */
+static bool refuses_credentials(const eks_scope *eks)
+{
+    const object_meta *obj = &eks->obj->meta;
+    return g_strcmp0(meta_annotation(obj, ANNOTATION_AWS_USER_DATA), "plain") != 0 &&
+           (eks->nodegroup == NULL || meta_annotation(obj, ANNOTATION_AWS_PARKED) != NULL);
+}
+
+static reconcile_result check_user_data(const eks_scope *eks, const char *data)
+{
+    if (!eks->has_own_image && has_image_family(eks, "AL") &&
+        strcasestr(data, "multipart/mixed") == NULL)
+        return result_failed(
+            eks->ctx, INVALID,
+            "the bootstrap data must be MIME multipart, as EKS merges it with its own");
+    if (refuses_credentials(eks) && user_data_needs_protection(data))
+        return result_failed(eks->ctx, INVALID,
+                             "the bootstrap data may hold a credential, and a node group's can "
+                             "only go unprotected: annotate AWSManagedMachinePool %s "
+                             "with " ANNOTATION_AWS_USER_DATA ": plain",
+                             eks->obj->meta.name);
+    return result_settled();
+}
+
 static reconcile_result resolve_content(eks_scope *eks)
 {
     const aws_managed_pool *obj = eks->obj;
@@ -83,12 +108,7 @@ static reconcile_result resolve_content(eks_scope *eks)
     state = first_unsettled(
         state, aws_fill_template(&eks->scope, obj->tags,
                                  has_data || eks->has_own_image ? each_node : NULL, content));
-    if (is_settled(state) && has_data && !eks->has_own_image && has_image_family(eks, "AL") &&
-        strcasestr(content->user_data, "multipart/mixed") == NULL)
-        return result_failed(
-            eks->ctx, INVALID,
-            "the bootstrap data must be MIME multipart, as EKS merges it with its own");
-    return state;
+    return is_settled(state) && has_data ? check_user_data(eks, content->user_data) : state;
 }
 
 /* Whether a template's latest version makes the wanted instances, whatever its tags. */
@@ -158,6 +178,8 @@ reconcile_result eks_ensure_template(eks_scope *eks)
     if (eks->content.spec == NULL || eks->wanted.template_version != 0)
         return result_settled();
     meta_set_annotation(&eks->obj->meta, ANNOTATION_AWS_TEMPLATE, eks_template_name(eks));
+    if (eks->nodegroup == NULL)
+        meta_set_annotation(&eks->obj->meta, ANNOTATION_AWS_PARKED, "{}");
     ctx_checkpoint(eks->ctx);
     if (eks->template == NULL)
         return eks->template_state = template_create(
