@@ -243,7 +243,7 @@ static reconcile_result hold(pool_scope *self, const pool_member *member)
 
 static reconcile_result end(pool_scope *self, const pool_member *member, bool shrink)
 {
-    return asg_end_member(self->cloud, member->instance, shrink);
+    return asg_end_member(self->cloud, member, shrink);
 }
 
 /* A new group can be missing from a read, also after another read has shown it. */

@@ -128,7 +128,7 @@ int asg_capacity(const asg_scope *asg);
 reconcile_result asg_resolve_size(const asg_scope *asg);
 
 reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool may_grow);
-reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool shrink);
+reconcile_result asg_end_member(asg_scope *asg, const pool_member *leaver, bool shrink);
 
 /* pool_placement.c */
 

@@ -68,8 +68,9 @@ reconcile_result asg_ensure_capacity(const asg_scope *asg, int capacity, bool ma
     return asg_update(&asg->scope.aws, group, &settings);
 }
 
-reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool shrink)
+reconcile_result asg_end_member(asg_scope *asg, const pool_member *leaver, bool shrink)
 {
+    const asg_member *member = leaver->instance;
     const aws_access *aws = &asg->scope.aws;
     const asg_group *group = asg->group;
     if (member->state == MEMBER_ENDING || group->status != NULL)
@@ -91,7 +92,11 @@ reconcile_result asg_end_member(asg_scope *asg, const asg_member *member, bool s
         return aws_under_way(asg->ctx, "lowering the group's minimum");
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_GROWTH, NULL);
     ctx_checkpoint(asg->ctx);
-    return asg_terminate(aws, group, member, true);
+    reconcile_result state = asg_terminate(aws, group, member, true);
+    /* While a hook keeps it running, an instance that has yet to join could do so and get Pods. */
+    if (state.state != RESULT_FAILED && !indexed_fields_of(leaver)->has_node)
+        ec2_terminate(aws, member->provider_id);
+    return state;
 }
 
 reconcile_result aws_check_launches(const aws_scope *scope, const asg_group *group)

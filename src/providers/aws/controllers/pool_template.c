@@ -240,6 +240,13 @@ static bool has_old_data(const asg_scope *asg, const template_content *content)
             !template_has_data(asg->template, content));
 }
 
+/* For when the template cannot be compared. Only a bootstrap config makes data that expires. */
+static bool may_have_old_data(const asg_scope *asg, reconcile_result why)
+{
+    return asg->pool->context.pool->template.spec.bootstrap.name != NULL &&
+           (why.state != RESULT_FAILED || why.cause == CAUSE_READ_FAILED);
+}
+
 static void name_revisions(const asg_scope *asg, const version_range *launched)
 {
     asg->pool->group.revision = launched != NULL ? launched->revision : NULL;
@@ -273,11 +280,12 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
         if (obj->instance.ssh_key == NULL)
             meta_set_annotation(&obj->meta, ANNOTATION_AWS_KEPT_KEY, kept_key(asg));
     }
+    asg->pool->group.has_old_data =
+        is_settled(state) ? has_old_data(asg, &content) : may_have_old_data(asg, state);
     if (template == NULL || asg->group == NULL)
         return state;
     const version_range *launched = launched_range(asg);
     name_revisions(asg, launched);
-    asg->pool->group.has_old_data = is_settled(state) && has_old_data(asg, &content);
     if (is_settled(state) && launched != NULL && ctx_observation(asg->ctx) != NULL)
         aws_observe_template(asg->ctx, launched, &content);
     return state;
