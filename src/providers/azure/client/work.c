@@ -33,7 +33,8 @@ static void record_failure(reconcile_context *ctx, const char *problem, bool ref
                         json_boolean(refused));
 }
 
-static void record_success(reconcile_context *ctx)
+/* `write` is its description, or NULL for an operation that an earlier process began. */
+static void record_success(reconcile_context *ctx, const char *write)
 {
     json_t *scratch = scratch_of(ctx);
     tree_set(scratch, "failures", NULL);
@@ -43,7 +44,7 @@ static void record_success(reconcile_context *ctx)
     GTimeSpan pause = backoff_after((int)tree_int(scratch, "repeats", 0) + 1,
                                     SECONDS(REPEAT_SECONDS), MINUTES(LONGEST_BACKOFF_MINUTES));
     tree_set(scratch, "notBefore", json_integer(ctx_now(ctx) + pause));
-    tree_set_string(scratch, "last", tree_string(scratch, "description"));
+    tree_set_string(scratch, "last", write);
 }
 
 static bool needs_a_change(const GError *error)
@@ -59,12 +60,14 @@ static void record_reply(reconcile_context *ctx)
     if ((reply.value == NULL && reply.error == NULL) || reply.when == tree_int(scratch, "seen", 0))
         return;
     tree_set(scratch, "seen", json_integer(reply.when));
-    if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS))
+    if (reply.error != NULL && !error_is(reply.error, ERROR_EXISTS)) {
         record_failure(ctx, reply.error->message, needs_a_change(reply.error));
-    else if (reply.error == NULL && azure_poll_url(reply.value) != NULL)
+    } else if (reply.error == NULL && azure_poll_url(reply.value) != NULL) {
         tree_set(scratch, "started", tree_copy(reply.value));
-    else
-        record_success(ctx);
+        tree_set_string(scratch, "startedBy", tree_string(scratch, "description"));
+    } else {
+        record_success(ctx, tree_string(scratch, "description"));
+    }
 }
 
 /* Whether the operation is still running. */
@@ -87,9 +90,10 @@ static bool poll_operation(reconcile_context *ctx, const azure_target *target, c
     if (progress.state == OPERATION_FAILED)
         record_failure(ctx, progress.problem, progress.lasting);
     else
-        record_success(ctx);
+        record_success(ctx, tree_string(scratch, "startedBy"));
     tree_set_string(scratch, "ended", url);
     tree_set(scratch, "started", NULL);
+    tree_set(scratch, "startedBy", NULL);
     return false;
 }
 
