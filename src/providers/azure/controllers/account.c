@@ -114,11 +114,20 @@ static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta
     return azure_return_to_pool(ctx, pool->deleting ? pool : ctx_object(ctx), pool, target);
 }
 
+/* A deployment that is scaled to zero must grow again in the same account. */
+static bool has_empty_deployment(reconcile_context *ctx, cluster_view cluster)
+{
+    const char *name = cluster.object->name;
+    return meta_annotation(ctx_open(ctx, cluster.object), ANNOTATION_CLOUD_ACCOUNT) != NULL &&
+           azure_runs_machines(ctx) &&
+           ctx_scan_labelled(ctx, &machine_deployment_kind, LABEL_CLUSTER, name).count > 0;
+}
+
 /* A Cluster with no Azure worker needs no credentials of drover's, and so names no account. */
 static reconcile_result identify(reconcile_context *ctx, cluster_view cluster, const char **account)
 {
     const GPtrArray *pools = workers_of(ctx, cluster);
-    if (pools->len == 0)
+    if (pools->len == 0 && !has_empty_deployment(ctx, cluster))
         return result_settled();
     const azure_cluster *described = azure_described_by(ctx, cluster);
     azure_target target = {0};
