@@ -65,6 +65,10 @@
 #define ANNOTATION_REPLACE "drover/replace"        /* On a Machine that counts as outdated. */
 #define REPLACE_NOW "now"                          /* Its value from `drover replace`. */
 
+/* Another. A Machine that has just adopted a serving instance looks as if it
+ * had never joined, and an outdated one of those would be removed outside the limits. */
+#define REPLACE_WHEN_AVAILABLE "when-available"
+
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */
 #define ANNOTATION_SECRET_DIGEST "drover/secret-digest"
 #define ANNOTATION_SECRET_SOURCE "drover/secret-source"

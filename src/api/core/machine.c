@@ -122,9 +122,11 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *ind
     condition check = condition_get(meta, CONDITIONS, "HealthCheckSucceeded");
     condition remediated = condition_get(meta, CONDITIONS, "OwnerRemediated");
     const char *step = meta->deleting ? condition_get(meta, CONDITIONS, "Deleting").reason : NULL;
+    const char *replace = meta_annotation(meta, ANNOTATION_REPLACE);
+    bool is_available = condition_get_status(meta, "Available") == CONDITION_TRUE;
     *(machine_indexed_fields *)indexed = (machine_indexed_fields){
         .ready = condition_get_status(meta, "Ready") == CONDITION_TRUE,
-        .available = condition_get_status(meta, "Available") == CONDITION_TRUE,
+        .available = is_available,
         .up_to_date = condition_get_status(meta, "UpToDate") == CONDITION_TRUE,
         .outdated = condition_get_status(meta, "UpToDate") == CONDITION_FALSE,
         .has_node = m->node_name != NULL,
@@ -132,8 +134,9 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *ind
         .unhealthy = m->node_name == NULL || check.status == CONDITION_FALSE ||
                      condition_get_status(meta, "NodeHealthy") == CONDITION_FALSE,
         .marked = meta_annotation(meta, ANNOTATION_DELETE_MACHINE) != NULL,
-        .replace = meta_annotation(meta, ANNOTATION_REPLACE) != NULL,
-        .urgent = g_strcmp0(meta_annotation(meta, ANNOTATION_REPLACE), REPLACE_NOW) == 0,
+        .replace =
+            replace != NULL && (is_available || !g_str_equal(replace, REPLACE_WHEN_AVAILABLE)),
+        .urgent = g_strcmp0(replace, REPLACE_NOW) == 0,
         .awaits_hook = g_strcmp0(step, REASON_PRE_DRAIN_HOOK) == 0 ||
                        g_strcmp0(step, REASON_PRE_TERMINATE_HOOK) == 0,
         .control_plane = meta_label(meta, LABEL_CONTROL_PLANE) != NULL,

@@ -63,7 +63,8 @@ static reconcile_result mark_if_outdated(const aws_machine_scope *self,
         resolve_launch(&self->scope, spec, spec->type, &self->owner->spec, &facts);
     if (is_settled(state) && (g_strcmp0(instance->image_id, facts.image_id) != 0 ||
                               g_strcmp0(instance->type, spec->type) != 0))
-        meta_set_annotation(ctx_edit(self->ctx, self->owner), ANNOTATION_REPLACE, "true");
+        meta_set_annotation(ctx_edit(self->ctx, self->owner), ANNOTATION_REPLACE,
+                            REPLACE_WHEN_AVAILABLE);
     return state;
 }
 
@@ -261,7 +262,8 @@ reconcile_result machine_provide(const aws_machine_scope *self, const ec2_instan
         return result_failed(self->ctx, INVALID,
                              "drover launches only workers, not control planes");
     reconcile_result state = machine_search(self, instance);
-    if (*instance == NULL)
+    /* Once a launch has been sent, its instance may exist although no read shows it yet. */
+    if (*instance == NULL && meta_annotation(&self->obj->meta, ANNOTATION_AWS_LAUNCH) == NULL)
         state = first_unsettled(state, adopt_stray(self, instance));
     return is_settled(state) && *instance == NULL ? launch_instance(self, instance) : state;
 }

@@ -30,7 +30,7 @@ static reconcile_result mark_if_outdated(const vm_scope *s)
     json_auto_t *reference = vm_image_reference(ctx_arena(s->ctx), &image);
     g_autofree char *wanted = azure_image_key(reference);
     if (g_strcmp0(s->vm.instance.image, wanted) != 0 || !has_size(s, &s->vm.instance))
-        meta_set_annotation(ctx_edit(s->ctx, s->owner), ANNOTATION_REPLACE, "true");
+        meta_set_annotation(ctx_edit(s->ctx, s->owner), ANNOTATION_REPLACE, REPLACE_WHEN_AVAILABLE);
     return state;
 }
 
