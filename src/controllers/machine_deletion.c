@@ -47,9 +47,12 @@ static node_search node_to_retire(const machine_scope *self, gate_subject subjec
 {
     if (gate_control_plane_is_going(self->ctx, subject.cluster_name))
         return (node_search){0};
-    /* The cache will do once there is nothing left for this controller to end. */
-    if (self->infrastructure == NULL || self->infrastructure->deleting ||
-        instance_is_gone(self->infrastructure))
+    /* A Node can register just as its instance is ended, and must not be left behind. */
+    bool may_be_late =
+        self->infrastructure == NULL && self->m->node_name == NULL && subject.provider_id != NULL;
+    /* Otherwise the cache will do once there is nothing left for this controller to end. */
+    if (!may_be_late && (self->infrastructure == NULL || self->infrastructure->deleting ||
+                         instance_is_gone(self->infrastructure)))
         return find_node(self->ctx, subject.cluster_name, subject.provider_id, self->m->node_name);
     return gate_find_node(self->ctx, subject);
 }
@@ -174,8 +177,9 @@ reconcile_result machine_retire(machine_scope *self)
         return result_incomplete(ctx);
 
     /* The provider ID, and that the instance is gone, must outlast the infrastructure object. */
-    if (self->m->spec.provider_id == NULL && self->found.node != NULL)
-        self->m->spec.provider_id = self->found.node->provider_id;
+    if (self->m->spec.provider_id == NULL)
+        self->m->spec.provider_id =
+            self->found.node != NULL ? self->found.node->provider_id : subject.provider_id;
     if (instance_is_gone(self->infrastructure))
         report(ctx, &self->m->meta, (condition){CONDITION_INSTANCE_GONE, CONDITION_TRUE});
 
