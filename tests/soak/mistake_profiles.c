@@ -270,6 +270,7 @@ void run_old_state(trial *t)
     if (is_busy && !is_in_use)
         fixture_restart(t->f);
     const member *newest = t->checker.fleet->first;
+    size_t calls = json_array_size(fixture_mutations(t->f));
     if (one_in(t, 2))
         revise_anew(t, false);
     resize(t, t->shape.replicas + 1 + draw(t, 2));
@@ -277,7 +278,9 @@ void run_old_state(trial *t)
         assert_converges(t);
     else
         take_random_steps(t, 3);
-    if (t->checker.fleet->first == newest)
+    /* The backup is old only if drover has acted since, and a pool also launches by itself. */
+    if (t->checker.fleet->first == newest ||
+        (t->about->cloud_pool != NULL && json_array_size(fixture_mutations(t->f)) == calls))
         return;
 
     run_to_next_effects(t);

@@ -115,10 +115,28 @@ static json_t *all_tokens(const token_checker *self)
     return arena_tree(self->memory, embedded_list(self->t->sim->nodes, &secret_kind, NULL));
 }
 
+/* A Machine that is deleted while its cluster is out of reach leaves its token to run out. */
+static bool is_left_to_expire(const token_checker *self, const char *name)
+{
+    const json_t *secret = read_token(self, name + strlen(TOKEN_PREFIX));
+    const char *config = strrchr(secret_get(self->memory, secret, "description", NULL), '/');
+    return self->t->about->cloud_pool == NULL &&
+           fixture_get(self->t->f, arena_printf(self->memory, "kubeadmconfig%s", config)) == NULL &&
+           expiry_of(self, secret) <= fixture_now(self->t->f) + MINUTES(30);
+}
+
+static size_t count_tokens(const token_checker *self)
+{
+    size_t count = 0;
+    tree_each(listed, all_tokens(self))
+        count += !is_left_to_expire(self, tree_string(listed, "metadata.name"));
+    return count;
+}
+
 /* A pool has its token, and perhaps the one before. A Machine that has joined has none. */
 static void check_at_rest(const token_checker *self)
 {
-    size_t count = json_array_size(all_tokens(self));
+    size_t count = count_tokens(self);
     bool is_pool = self->t->about->cloud_pool != NULL;
     require(is_pool ? count == 1 || count == 2 : count == 0, "at rest there are %zu tokens", count);
     g_autofree char *stored = tree_dump(fixture_back_up(self->t->f));
@@ -252,6 +270,6 @@ void run_tokens(trial *t)
         check_at_rest(&self);
     }
     delete_group(t);
-    require(json_array_size(all_tokens(&self)) == 0, "a token outlives its group");
+    require(count_tokens(&self) == 0, "a token outlives its group");
     world_observe_data(t->sim->shared, &(world_data_observer){0});
 }
