@@ -14,7 +14,7 @@ metadata:
   annotations:
     cluster.x-k8s.io/managed-by: external # Nothing is built for it.
 spec:
-  subscriptionID: ${AZURE_SUBSCRIPTION_ID:=00000000-0000-0000-0000-000000000000}
+  subscriptionID: 00000000-0000-0000-0000-000000000000
   location: westeurope
   resourceGroup: wharf
   networkSpec:
@@ -22,28 +22,28 @@ spec:
     subnets:
       - {name: nodes, role: node}
 ---
-apiVersion: v1
-kind: Secret
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck # Replaces a machine that does not join, or that stops being Ready.
+metadata: {name: wharf}
+spec:
+  clusterName: wharf
+  selector: {matchLabels: {cluster.x-k8s.io/cluster-name: wharf}}
+  checks:
+    unhealthyNodeConditions:
+      - {type: Ready, status: "False", timeoutSeconds: 300}
+      - {type: Ready, status: Unknown, timeoutSeconds: 300}
+  remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 40%}}
+---
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+kind: KubeadmConfigTemplate # drover makes each machine's join token.
 metadata:
-  name: wharf-bootstrap
-stringData:
-  value: | # The three values come from `kubeadm token create --print-join-command`.
-    #cloud-config
-    write_files:
-      - path: /run/kubeadm-join.yaml
-        permissions: "0600"
-        content: |
-          apiVersion: kubeadm.k8s.io/v1beta4
-          kind: JoinConfiguration
-          discovery:
-            bootstrapToken:
-              apiServerEndpoint: ${JOIN_ENDPOINT:=wharf.example.com:6443}
-              token: ${JOIN_TOKEN:=abcdef.0123456789abcdef}
-              caCertHashes: ["${JOIN_CA_HASH:=sha256:0}"]
-          nodeRegistration:
-            kubeletExtraArgs: [{name: cloud-provider, value: external}]
-    runcmd:
-      - kubeadm join --config /run/kubeadm-join.yaml
+  name: cranes-1
+spec:
+  template:
+    spec:
+      joinConfiguration:
+        nodeRegistration:
+          kubeletExtraArgs: [{name: cloud-provider, value: external}]
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: AzureMachineTemplate
@@ -69,6 +69,7 @@ spec:
   template:
     spec:
       clusterName: wharf
-      version: ${KUBERNETES_VERSION:=v1.33.5} # Also picks the image.
-      bootstrap: {dataSecretName: wharf-bootstrap}
+      version: v1.33.5 # Also picks the image.
+      bootstrap:
+        configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: cranes-1}
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AzureMachineTemplate, name: cranes-1}

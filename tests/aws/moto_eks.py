@@ -1,7 +1,7 @@
 """Gives moto's node groups what they lack: an Auto Scaling group with instances, and tags that can be changed.
 
-moto also refuses good signatures of requests to EKS: it takes the parameters of one that has no body for its body,
-and it decodes the path first. It has no version updates, and those are not added here."""
+moto also refuses good signatures of requests to EKS, as it decodes the path first.
+It has no version updates, and those are not added here."""
 import flask
 from moto.autoscaling.models import autoscaling_backends
 from moto.ec2.models import ec2_backends
@@ -23,14 +23,16 @@ def group_name_of(nodegroup):
 
 def create_nodegroup(self, **options):
     nodegroup = create(self, **{**options, "version": self.clusters[options["cluster_name"]].version})
-    ec2, name, sizes = ec2_backends[self.account_id][self.region_name], group_name_of(nodegroup), nodegroup.scaling_config
+    ec2 = ec2_backends[self.account_id][self.region_name]
+    name, sizes = group_name_of(nodegroup), nodegroup.scaling_config
     given = nodegroup.launch_template
     data = ec2.get_launch_template(given["id"]).get_version(given["version"]).data if given else {}
     ec2.create_launch_template(
         name, "", {"ImageId": next(iter(ec2.amis)), "InstanceType": nodegroup.instance_types[0], **data}, {})
     scaling_of(self).create_auto_scaling_group(
         name, [], sizes["desiredSize"], sizes["maxSize"], sizes["minSize"], None,
-        {"LaunchTemplateName": name, "Version": "1"}, ",".join(nodegroup.subnets), None, None, None, [], [], None, [], [])
+        {"LaunchTemplateName": name, "Version": "1"}, ",".join(nodegroup.subnets),
+        None, None, None, [], [], None, [], [])
     return nodegroup
 
 
@@ -62,8 +64,8 @@ def tags_of(eks, arn):
     return found.tags
 
 
-def untag_resource(self, arn, keys):
-    for key in keys if isinstance(keys, list) else [keys]:
+def untag_resource(self, arn, _first_key):
+    for key in flask.request.args.getlist("tagKeys"):
         tags_of(self, arn).pop(key, None)
 
 

@@ -1,4 +1,4 @@
-"""moto's server, with two faults of moto 5.1 mended that keep any client from following a rollout.
+"""moto's server, with the faults of moto 5.1 mended that stand in a client's way.
 
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on

@@ -19,7 +19,7 @@ import yaml
 from aws_tools import client, until
 from botocore.exceptions import ClientError
 from lab.plane import Plane
-from workspace import EXAMPLES, POOL_WITH_SECRET, ROOT, document
+from workspace import EXAMPLES, FIXTURES, POOL_WITH_SECRET, ROOT, document
 
 NODE_ROLE, FLEET_ROLE = "workers-4kq7", "drover-fleet"
 MANUAL = (ROOT / "docs" / "aws.md").read_text().replace("NODE_ROLE", NODE_ROLE)
@@ -291,7 +291,7 @@ def boot(account, instance, root, datasource):
                                              ("ssm-parameter-store", "#!/bin/sh\nkubeadm join\n")])
 def test_a_deployment_whose_user_data_is_protected(here, account, backend, script):
     node = here.folder / "node"
-    documents = account.example("aws-deployment.yaml")
+    documents = account.example(FIXTURES / "aws-deployment-with-secret.yaml")
     documents["MachineDeployment"]["spec"]["replicas"] = 1
     documents["AWSMachineTemplate"]["spec"]["template"]["spec"]["cloudInit"] = {"secureSecretsBackend": backend}
     data = documents["Secret"]["stringData"]

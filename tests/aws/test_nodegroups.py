@@ -120,7 +120,8 @@ def test_the_simulator_serves_botocore(simulator):
     assert eks.create_nodegroup(**given)["nodegroup"]["nodegroupArn"] == made["nodegroupArn"]
     for call, params, code in [
             (eks.create_nodegroup, {**given, "clientRequestToken": "again"}, "ResourceInUseException"),
-            (eks.create_nodegroup, {**given, "nodegroupName": "b", "amiType": "AL2_x86_64"}, "InvalidParameterException"),
+            (eks.create_nodegroup, {**given, "nodegroupName": "b", "amiType": "AL2_x86_64"},
+             "InvalidParameterException"),
             (eks.update_nodegroup_version, PACKERS, "ResourceInUseException"),
             (eks.describe_nodegroup, {**PACKERS, "nodegroupName": "b"}, "ResourceNotFoundException")]:
         with pytest.raises(ClientError, match=code):

@@ -113,7 +113,7 @@ def test_deployment_from_plan_to_deletion(here):
 
 def test_bootstrap_data_gets_the_azure_json_of_each_template(here):
     objects = {obj["kind"]: obj for obj in objects_in(rendered(EXAMPLES / "azure-deployment.yaml"))}
-    del objects["Secret"]
+    del objects["KubeadmConfigTemplate"]
     spec = objects["MachineDeployment"]["spec"]["template"]["spec"]
     for name in "first", "second":
         mounted = {"path": "/etc/kubernetes/azure.json",

@@ -17,7 +17,7 @@ def crds(objects):
 
 
 def may_write_secrets_anywhere(objects):
-    return any("secrets" in rule["resources"] and "create" in rule["verbs"]
+    return any("secrets" in rule["resources"] and {"create", "delete"} & set(rule["verbs"])
                for obj in objects if obj["kind"] == "ClusterRole" for rule in obj.get("rules", []))
 
 

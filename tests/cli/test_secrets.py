@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from workspace import EXAMPLES, document, fleet
+from workspace import FIXTURES, document, fleet
 
 
 def leaky():
@@ -77,7 +77,7 @@ def test_what_an_earlier_release_stored_is_scrubbed(here):
 @pytest.mark.parametrize("flags", [["--yes"], []])
 @pytest.mark.parametrize("example", ["aws-deployment", "aws-pool", "azure-scale-set", "azure-deployment"])
 def test_delete_needs_no_bootstrap_data(here, example, flags):
-    text = (EXAMPLES / f"{example}.yaml").read_text()
+    text = (FIXTURES / f"{example}-with-secret.yaml").read_text()
     (here.folder / "fleet.yaml").write_text(text.replace("stringData:\n", "stringData:\n  token: ${TOKEN}\n"))
     here.variables = {"TOKEN": "last-months"}
     here.apply("fleet.yaml")

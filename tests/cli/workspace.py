@@ -16,7 +16,8 @@ ISOLATION = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": NOWHERE, "
              "AWS_SECRET_ACCESS_KEY": "test", "AZURE_RESOURCE_MANAGER_ENDPOINT": NOWHERE,
              "AZURE_AUTHORITY_HOST": NOWHERE, "AZURE_POD_IDENTITY_AUTHORITY_HOST": NOWHERE}
 
-POOL_WITH_SECRET = ROOT / "tests" / "cli" / "fixtures" / "aws-pool-with-secret.yaml"
+FIXTURES = ROOT / "tests" / "cli" / "fixtures"
+POOL_WITH_SECRET = FIXTURES / "aws-pool-with-secret.yaml"
 
 # A copy of examples/, in which $KUBERNETES_VERSION changes the version.
 _copy = tempfile.TemporaryDirectory(prefix="drover-examples-")

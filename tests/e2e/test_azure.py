@@ -11,7 +11,7 @@ from lab import Lab
 from lab.api import INFRA, dig, wait
 from lab.managers import drover_binary
 from lab.marks import MARK, assert_no_secret
-from lab.simulator import EXAMPLES, add_azure_cluster_crds, kubeconfig_secrets, simulator
+from lab.simulator import EXAMPLES, add_azure_cluster_crds, kubeconfig_secrets, simulator, with_secret
 
 
 def with_defaults(file):
@@ -34,7 +34,7 @@ def test_scale_set_and_aks_pool():
 
         add_azure_cluster_crds(lab)
         lab.run(env=cloud, flags="--log-level=debug")
-        files = [EXAMPLES / "azure-scale-set.yaml", EXAMPLES / "aks-pool.yaml"]
+        files = [with_secret("azure-scale-set"), EXAMPLES / "aks-pool.yaml"]
         kubectl("apply", "-f", "-", stdin="---\n".join([kubeconfig_secrets(lab, *files), *map(with_defaults, files)]))
         wait(lambda: ready() == {"batch": 3, "render": 2}, "both pools", 240, period=1)
         assert "worker-node-azure.json" in lab.api.get("Secret", "default", "batch-azure-json")["data"]
@@ -72,7 +72,7 @@ def test_deployment():
 
         add_azure_cluster_crds(lab)
         lab.run(env=cloud, flags="--log-level=debug")
-        file = EXAMPLES / "azure-deployment.yaml"
+        file = with_secret("azure-deployment")
         kubectl("apply", "-f", "-", stdin="---\n".join([kubeconfig_secrets(lab, file), with_defaults(file)]))
         kubectl("wait", "md/cranes", "--for=jsonpath={.status.readyReplicas}=3", "--timeout=240s")
         assert "worker-node-azure.json" in lab.api.get("Secret", "default", "cranes-1-azure-json")["data"]

@@ -226,7 +226,8 @@ def test_what_drover_does_not_make_is_refused_by_name(fleet, path, value):
      "Secret absent is missing")])
 def test_a_machine_says_why_it_has_no_data(fleet, spec, version, words):
     name = add_machine(fleet, spec, version=version)
-    wait(lambda: words in (condition(fleet.get("Machine", name), "BootstrapConfigReady", "message") or ""), "the reason")
+    wait(lambda: words in (condition(fleet.get("Machine", name), "BootstrapConfigReady", "message") or ""),
+         "the reason")
     assert not dig(fleet.get("Machine", name), "spec.bootstrap.dataSecretName")
 
 

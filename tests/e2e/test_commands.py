@@ -11,7 +11,7 @@ from lab.api import CORE, dig, nest
 from lab.fleet import Fleet, names, rolling
 from lab.managers import drover_binary
 from lab.marks import MARK, assert_no_secret
-from lab.simulator import EXAMPLES, simulator
+from lab.simulator import simulator, with_secret
 from lab.trace import Trace
 
 UPSTREAM = os.environ.get("UPSTREAM_BIN")
@@ -111,7 +111,7 @@ def test_the_real_cloud_path_against_the_simulator(lab, tmp_path):
     kubeconfig = str(lab.plane.kubeconfig_file("lab"))
 
     def run(command, *flags, status=0, **variables):
-        result = subprocess.run([drover_binary(), command, "-f", EXAMPLES / "aws-deployment.yaml", *flags,
+        result = subprocess.run([drover_binary(), command, "-f", with_secret("aws-deployment"), *flags,
                                  "--workload-kubeconfig", kubeconfig], cwd=tmp_path,
                                 env={"HOME": str(tmp_path), "JOIN_TOKEN": MARK, **cloud, **variables},
                                 capture_output=True, text=True, timeout=300)

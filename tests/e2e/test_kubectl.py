@@ -66,7 +66,7 @@ def test_manager_is_granted_little(lab):
 
     assert may("patch", "crd/machines.cluster.x-k8s.io")
     assert not may("patch", "crd/labmachines.infrastructure.cluster.x-k8s.io")
-    assert not may("create", "pods") and not may("delete", "secrets") and not may("delete", "clusters")
+    assert not may("create", "pods") and not may("create", "clusters") and not may("deletecollection", "secrets")
 
 
 def test_exec_plugin_is_run_again_when_its_token_is_refused(fleet, tmp_path):

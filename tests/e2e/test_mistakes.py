@@ -9,6 +9,7 @@ from lab import Lab
 from lab.api import dig, wait
 from lab.fleet import CLUSTER, Fleet, condition, deleting, names
 from lab.managers import drover_binary
+from lab.plane import free_port
 from lab.proxy import Proxy
 from lab.simulator import EXAMPLES, simulator
 
@@ -113,7 +114,7 @@ def test_commands_refuse_the_wrong_place_and_an_old_state(split_lab, tmp_path):
     def nodes():
         return names(node for node in split_lab.api.get("Node")["items"] if dig(node, "spec.providerID"))
 
-    with simulator(split_lab) as account, simulator(split_lab) as another_account:
+    with simulator(split_lab) as account, simulator(split_lab, port=free_port()) as another_account:
         (tmp_path / "fleet.yaml").write_text(example.replace("replicas: 3", "replicas: 1"))
         run("apply", account)
         shutil.copy(tmp_path / "state.db", tmp_path / "backup.db")

@@ -78,7 +78,7 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         text = AWS_EXAMPLES[0].read_text().replace("replicas: 3", "replicas: 2")
         (tmp_path / "bad.yaml").write_text(text.replace("eksLookupType: AmazonLinux2023", "id: ami-missing"))
         result = drover("apply", "--yes", "-f", "bad.yaml", "--kubeconfig", lab.plane.kubeconfig_file("lab"))
-        assert result.returncode == 1 and "ImageNotFound" in result.stderr, result.stderr
+        assert result.returncode == 1 and "ami-missing does not exist" in result.stderr, result.stderr
 
         delete = ["delete", "--yes", "--timeout=5m", "--kubeconfig", lab.plane.kubeconfig_file("lab"), "-f"]
         assert "is needed to drain" in drover(*delete, "secrets.yaml").stderr

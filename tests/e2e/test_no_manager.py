@@ -13,7 +13,7 @@ from lab.api import dig, nest, wait
 from lab.fleet import annotations, condition, deleting, name_of, names
 from lab.marks import assert_no_secret
 from lab.proxy import Proxy
-from lab.simulator import EXAMPLES, kubeconfig_secrets
+from lab.simulator import EXAMPLES, kubeconfig_secrets, with_secret
 from lab.team import deployment, new_team
 from manual import Reader, blocks, commands
 
@@ -217,7 +217,7 @@ def test_from_a_file_to_the_cluster_to_a_manager(team):
     def fleet():
         return names(team.machines()), names(team.api.get("Node")["items"])
 
-    example = EXAMPLES / "azure-scale-set.yaml"
+    example = with_secret("azure-scale-set")
     apply = ["apply", "--yes", "-f", team.file(example.read_text())]
     admin = team.lab.plane.kubeconfig_file("lab")
     team.run(*apply, "--workload-kubeconfig", admin, user=None)
@@ -263,7 +263,8 @@ def with_kubeadm(objects):
 def test_the_printed_rights_suffice_for_other_kinds(team):
     """The lab's API server takes no token of a cloud, so AKS and EKS are reached with the store's kubeconfig."""
     for example in "aks-pool", "eks-node-group", "azure-deployment", "azure-scale-set":
-        objects = list(yaml.safe_load_all((EXAMPLES / f"{example}.yaml").read_text()))
+        path = with_secret(example) if example.startswith("azure") else EXAMPLES / f"{example}.yaml"
+        objects = list(yaml.safe_load_all(path.read_text()))
         prefix = "kubeadm-" if example == "azure-scale-set" else ""
         objects = with_kubeadm(objects) if prefix else objects
         files = ["-f", team.file(yaml.safe_dump_all(objects))]

@@ -24,13 +24,13 @@ def test_a_node_group_under_the_manager():
         text = re.sub(r"\$\{\w+:=([^}]*)\}", r"\1", EXAMPLE.read_text())
         kubectl("apply", "-f", "-", stdin="---\n".join([kubeconfig_secrets(lab, EXAMPLE), text]))
         wait(lambda: dig(items("machinepools")[0], "status.readyReplicas") == 3, "the pool", 240, period=1)
-        refused = lab.plane.kubectl("patch", "awsmmp/jobs", "--type=merge", "-p", '{"spec": {"diskSize": 60}}')
+        refused = lab.plane.kubectl("patch", "awsmmp/packers", "--type=merge", "-p", '{"spec": {"diskSize": 60}}')
         assert "spec.diskSize" in refused.stderr
 
-        kubectl("scale", "machinepool/jobs", "--replicas=2")
+        kubectl("scale", "machinepool/packers", "--replicas=2")
         wait(lambda: len(items("nodes")) == 2, "the scale-in", 240, period=1)
         assert not any(dig(node, "spec.unschedulable") for node in items("nodes"))
-        kubectl("delete", "machinepool/jobs", "--timeout=240s")
+        kubectl("delete", "machinepool/packers", "--timeout=240s")
         assert not items("awsmmp,nodes")
         lab.manager.stop_cleanly()
         assert_no_secret(lab, lab.manager.log())

@@ -7,11 +7,11 @@ import subprocess
 from lab import Lab
 from lab.api import wait
 from lab.fleet import condition
-from lab.managers import ROOT, drover_binary
+from lab.managers import drover_binary
 from lab.marks import MARK, assert_no_secret
-from lab.simulator import EXAMPLES, kubeconfig_secrets, simulator
+from lab.simulator import kubeconfig_secrets, simulator, with_secret
 
-FILES = [ROOT / "tests/cli/fixtures/aws-pool-with-secret.yaml", EXAMPLES / "aws-deployment.yaml"]
+FILES = [with_secret("aws-pool"), with_secret("aws-deployment")]
 KINDS = "cluster-api,awsmachinepools,awsmachines,awsmachinetemplates,awsclusters,events,nodes"
 
 

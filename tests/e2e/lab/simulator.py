@@ -13,10 +13,15 @@ EXAMPLES = ROOT / "examples"
 AWS_EXAMPLES = [EXAMPLES / "aws-pool.yaml", EXAMPLES / "aws-deployment.yaml"]
 
 
+def with_secret(example):
+    """Like the example, with bootstrap data in a Secret, and $JOIN_TOKEN and $KUBERNETES_VERSION in it."""
+    return ROOT / "tests" / "cli" / "fixtures" / f"{example}-with-secret.yaml"
+
+
 @contextlib.contextmanager
-def simulator(lab, binary=None):
-    """Gives the environment that leads both clouds' clients to it."""
-    address = f"127.0.0.1:{lab.plane.simulator_port}"
+def simulator(lab, binary=None, port=None):
+    """Gives the environment that leads both clouds' clients to it. A lab's second one needs a port of its own."""
+    address = f"127.0.0.1:{port or lab.plane.simulator_port}"
     url = f"http://{address}"
     process = lab.plane.spawn("simulator", [binary or drover_binary(), "simulator", "--listen", address,
                                             "--kubeconfig", lab.plane.kubeconfig_file("lab")])

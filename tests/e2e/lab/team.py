@@ -13,13 +13,13 @@ from .fleet import condition, deleting, name_of, names
 from .managers import drover_binary
 from .marks import MARK
 from .plane import GROUPS
-from .simulator import EXAMPLES, simulator
+from .simulator import simulator, with_secret
 
 
 def deployment(replicas, version="v1.33.5", surge=None):
-    """The example on AWS, with its join token marked."""
+    """A deployment on AWS, with its join token marked."""
     strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge or replicas, "maxUnavailable": 0}}
-    return ((EXAMPLES / "aws-deployment.yaml").read_text()
+    return (with_secret("aws-deployment").read_text()
             .replace("replicas: 3", f"replicas: {replicas}\n  rollout: {json.dumps({'strategy': strategy})}")
             .replace("v1.33.5", version).replace("abcdef.0123456789abcdef", MARK))
 
