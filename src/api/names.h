@@ -65,8 +65,8 @@
 #define ANNOTATION_REPLACE "drover/replace"        /* On a Machine that counts as outdated. */
 #define REPLACE_NOW "now"                          /* Its value from `drover replace`. */
 
-/* Another. A Machine that has just adopted a serving instance looks as if it
- * had never joined, and an outdated one of those would be removed outside the limits. */
+/* Its value on a Machine that has adopted an outdated instance. Until that is seen to serve, it
+ * looks as if it had never joined, and would be removed outside the limits. */
 #define REPLACE_WHEN_AVAILABLE "when-available"
 
 /* On a Secret in the embedded store, which keeps no values: their digest, and their file. */

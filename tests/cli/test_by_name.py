@@ -2,7 +2,7 @@
 import pytest
 import yaml
 
-from workspace import CORE, EXAMPLES, INFRA, document, fleet
+from workspace import CORE, EXAMPLES, FIXTURES, INFRA, document, fleet
 
 PACED = [("aws-pool.yaml", "mp/frontend"), ("azure-scale-set.yaml", "mp/batch"), ("aws-deployment.yaml", "md/batch")]
 MANAGED = [("aks-pool.yaml", "mp/render"), ("eks-node-group.yaml", "mp/packers")]
@@ -192,7 +192,7 @@ def test_a_deleted_machine_is_made_up_for(here, example, group):
 
 
 def test_delete_spares_what_is_in_use(here):
-    here.apply(EXAMPLES / "aws-deployment.yaml")
+    here.apply(FIXTURES / "aws-deployment-with-secret.yaml")
     template, secret = "awsmachinetemplate/batch-1", "secret/batch-bootstrap"
     for name in template, secret:
         assert "in use by Machine" in refusal(here, "delete", name)
