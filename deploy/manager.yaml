@@ -113,6 +113,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
+# The history.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -130,6 +130,38 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-lease}
 subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply}
 ---
+# Both groups read the history, and whoever applies adds to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: drover-history-read, namespace: drover-system}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: drover-history-read, namespace: drover-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-history-read}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-plan}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: drover-history-write, namespace: drover-system}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: drover-history-write, namespace: drover-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-history-write}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply}
+---
 # The Leases with the state's serial, whose names are not known beforehand.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -43,6 +43,7 @@ unit_tests = [
   'scenario/fixture',
   'scenario/spread',
   'store/embedded_store',
+  'store/history',
   'store/kube_store',
   'store/kubeconfig',
   'store/store_contract',

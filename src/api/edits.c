@@ -78,6 +78,15 @@ static void compare_at(const comparison *self, const char *path, const json_t *b
     compare(self, path, tree_get(before, path), tree_get(after, path));
 }
 
+/* A Secret in a state file has a digest, and may lack its values. */
+static bool has_other_values(const json_t *before, const json_t *after)
+{
+    const char *old = annotation_of(before, ANNOTATION_SECRET_DIGEST),
+               *digest = annotation_of(after, ANNOTATION_SECRET_DIGEST);
+    return !tree_equal(tree_get(before, "data"), tree_get(after, "data")) &&
+           (digest == NULL || g_strcmp0(old, digest) != 0);
+}
+
 GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *after)
 {
     /* Values are shown only for the core and infrastructure groups. Bootstrap and control-plane
@@ -87,9 +96,7 @@ GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *afte
                        .edits = arena_list(memory),
                        .hides_values = !g_str_equal(kind->group, CLUSTER_GROUP) &&
                                        !g_str_equal(kind->group, INFRASTRUCTURE_GROUP)};
-    if (kind == &secret_kind && !tree_equal(tree_get(before, "data"), tree_get(after, "data")) &&
-        g_strcmp0(annotation_of(before, ANNOTATION_SECRET_DIGEST),
-                  annotation_of(after, ANNOTATION_SECRET_DIGEST)) != 0)
+    if (kind == &secret_kind && has_other_values(before, after))
         add_edit(&self, "data", NULL, NULL);
     compare_at(&self, "metadata.annotations", before, after);
     compare_at(&self, "metadata.labels", before, after);

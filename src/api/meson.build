@@ -28,6 +28,7 @@ sources += files(
   'edits.c',
   'empty_values.c',
   'inheritance.c',
+  'instance_facts.c',
   'kind.c',
   'kubernetes/event.c',
   'kubernetes/kinds.c',

@@ -86,9 +86,11 @@
 #define ANNOTATION_LAST_RESTART "drover/last-restart" /* That a managed pool has finished. */
 #define ANNOTATION_SPREAD_BY_DEFAULT "drover/spread-by-default"
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
+#define ANNOTATION_INSTANCE "drover/instance"             /* See api/instance_facts.h. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
 #define ANNOTATION_SURGE "drover/surge"
 #define ANNOTATION_RETIRING "drover/retiring"
+#define ANNOTATION_OPERATION "drover/operation"
 #define ANNOTATION_OUTDATED "drover/outdated"
 #define ANNOTATION_REVISIONS "drover/revisions"
 #define ANNOTATION_BOOTSTRAP_STATE "drover/bootstrap-state"

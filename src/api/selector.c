@@ -83,6 +83,45 @@ char *selector_format(const json_t *selector)
     return g_strjoinv(",", (char **)terms->pdata);
 }
 
+/* One term and what ends it. The groups are: "!" and a key; or a key with "=", "==" or "!=" and a
+ * value, or with "in" or "notin" and a list. */
+#define TERM_PATTERN                                                       \
+    "\\G\\s*(?:!\\s*([\\w./-]+)|([\\w./-]+)(?:\\s*(==?|!=)\\s*([\\w.-]*)|" \
+    "\\s+(in|notin)\\s*\\((\\s*[\\w.-]*\\s*(?:,\\s*[\\w.-]*\\s*)*)\\))?)\\s*(?:,(?=.)|$)"
+
+static json_t *expression_of(const GMatchInfo *term)
+{
+    g_auto(GStrv) parts = g_match_info_fetch_all(term);
+    guint count = g_strv_length(parts); /* Groups at the end that did not match are left out. */
+    if (count <= 3)
+        return json_pack("{ss ss}", "key", parts[count - 1], "operator",
+                         count == 2 ? "DoesNotExist" : "Exists");
+    const char *relation = parts[count - 2];
+    bool negates = g_str_equal(relation, "!=") || g_str_equal(relation, "notin");
+    g_auto(GStrv) words = g_strsplit(*parts[count - 1] != '\0' ? parts[count - 1] : " ", ",", -1);
+    json_t *values = json_array();
+    for (char **word = words; *word != NULL; word++)
+        json_array_append_new(values, json_string(g_strstrip(*word)));
+    return json_pack("{ss ss so}", "key", parts[2], "operator", negates ? "NotIn" : "In", "values",
+                     values);
+}
+
+json_t *selector_parse(const char *text, GError **error)
+{
+    g_autoptr(GRegex) pattern = g_regex_new(TERM_PATTERN, G_REGEX_RAW, 0, NULL);
+    json_auto_t *selector = json_object();
+    for (int at = 0; text[at] != '\0';) {
+        g_autoptr(GMatchInfo) term = NULL;
+        if (!g_regex_match_full(pattern, text, -1, at, 0, &term, NULL))
+            return fail_null(error, ERROR_INVALID,
+                             "expected terms such as a=b, a!=b, a in (b,c), a or !a at '%s'",
+                             text + at);
+        json_array_append_new(tree_ensure_array(selector, "matchExpressions"), expression_of(term));
+        g_match_info_fetch_pos(term, 0, NULL, &at);
+    }
+    return g_steal_pointer(&selector);
+}
+
 void selector_require(json_t *selector, const char *key, const char *value)
 {
     json_object_set_new(tree_ensure_object(selector, "matchLabels"), key, json_string(value));

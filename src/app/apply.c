@@ -194,6 +194,9 @@ static bool open_server(target *self, bool writes, GError **error)
                     "the workload clusters",
                     self->options.watch ? "--watch" : "--workload-kubeconfig");
     connection_announce(server, self->output);
+    if (writes)
+        server->history =
+            history_writer_new(server->events, server->objects, HISTORY_DELAY_ON_SERVER);
 
     /* One user may plan and another apply, each with a kubeconfig of their own. */
     arena *memory = self->wanted->memory;
@@ -604,6 +607,7 @@ static void lift_limits(const target *self, const session *run)
 static void take_up_next(target *self, state_file *file)
 {
     plan_free(self->plan);
+    self->next->command = self->wanted->command;
     change_free(self->reloaded);
     self->wanted = self->reloaded = g_steal_pointer(&self->next);
     self->plan = g_steal_pointer(&self->next_plan);
@@ -618,8 +622,10 @@ static bool carry_out(target *self, GError **error)
 {
     while (true) {
         g_autoptr(session) run = open_for_good(self, error);
-        if (run == NULL ||
-            !(self->is_made || make_stage(self, 0, run->events, run->objects, error)))
+        if (run == NULL)
+            return false;
+        self->wanted->history = run->history;
+        if (!self->is_made && !make_stage(self, 0, run->events, run->objects, error))
             return false;
         if (self->plan == NULL)
             return true;
@@ -647,6 +653,7 @@ static bool hand_over(target *self, connection *to, GError **error)
 static bool follow(target *self, connection *other, GError **error)
 {
     change *wanted = self->wanted;
+    wanted->history = other->history;
     if (!self->is_made && !hand_over(self, other, error))
         return false;
     if (wanted->only_holds)

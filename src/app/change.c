@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
+#include "api/edits.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
 #include "api/rules.h"
+#include "app/history/changes.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 #include "webhook/endpoint.h"
@@ -226,13 +228,61 @@ static bool is_orphaned_by_controller(const api_kind *kind)
     return controller_for(kind) != NULL && !g_str_equal(kind->group, BOOTSTRAP_GROUP);
 }
 
-static bool make_step(const change *self, step *next, loop *events, store *objects, GError **error)
+static json_t *find_author(const change *self)
+{
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    array_each(const step, each, self->steps) {
+        if (each->file != NULL && !self->is_piped)
+            g_hash_table_add(files, (char *)each->file);
+    }
+    g_autofree const char **paths = (const char **)g_hash_table_get_keys_as_array(files, NULL);
+    return history_author(self->command, paths);
+}
+
+static void record_step(change *self, const step *made, const json_t *before, const json_t *after)
+{
+    if (made->outcome == MERGE_UNCHANGED)
+        return;
+    g_autoptr(arena) memory = arena_new();
+    history_change entry = {.action = made->outcome == MERGE_CREATED ? "created" : "changed",
+                            .kind = made->kind,
+                            .namespace = made->namespace,
+                            .name = made->name};
+    if (made->type == STEP_DELETE)
+        entry.action = self->orphans ? "orphaned" : "deleted";
+    else if (before != NULL || made->outcome == MERGE_CREATED)
+        entry.edits = edits_between(memory, before, after);
+    if (before != NULL && entry.edits != NULL && entry.edits->len == 0)
+        return;
+    if (self->author == NULL)
+        self->author = arena_tree(self->memory, find_author(self));
+    history_add_change(self->history, self->author, entry);
+}
+
+static bool apply_step(change *self, step *next, loop *events, store *objects, GError **error)
+{
+    merge_result result;
+    if (!merge_apply(events, objects, next->body, next->also_applied, &result, error))
+        return false;
+    json_auto_t *before = result.before, *after = result.after;
+    next->outcome = result.outcome;
+    if (self->history != NULL)
+        record_step(self, next, before, after);
+    return true;
+}
+
+static bool make_step(change *self, step *next, loop *events, store *objects, GError **error)
 {
     if (next->type == STEP_APPLY)
-        return merge_apply(events, objects, next->body, next->also_applied, &next->outcome, error);
+        return apply_step(self, next, events, objects, error);
 
     g_autoptr(GError) problem = NULL;
-    store_request request = {STORE_DELETE, next->kind, next->namespace, next->name};
+    bool is_recorded = self->history != NULL;
+    store_request request = {STORE_GET, next->kind, next->namespace, next->name};
+    json_auto_t *before = is_recorded && next->type == STEP_PATCH
+                              ? store_call(events, objects, &request, NULL)
+                              : NULL;
+    request.verb = STORE_DELETE;
     request.uid = next->uid;
     if (next->type == STEP_PATCH) {
         request.verb = STORE_PATCH;
@@ -244,6 +294,8 @@ static bool make_step(const change *self, step *next, loop *events, store *objec
     }
     json_auto_t *result = store_call(events, objects, &request, &problem);
     next->outcome = result != NULL ? MERGE_CHANGED : MERGE_UNCHANGED;
+    if (is_recorded)
+        record_step(self, next, before, result);
     if (result != NULL || (step_ends_object(next) && error_is(problem, ERROR_NOT_FOUND)))
         return true;
     g_propagate_error(error, g_steal_pointer(&problem));

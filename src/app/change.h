@@ -2,6 +2,7 @@
 #pragma once
 #include "api/manifest.h"
 #include "api/meta.h"
+#include "app/history/writer.h"
 #include "app/merge.h"
 
 typedef enum {
@@ -57,6 +58,12 @@ typedef struct change {
     const char *apply_set;  /* On a server only. */
     json_t *only;           /* The set of the titles of the groups to touch; NULL for all. */
     json_t *absent_groups;  /* The titles of groups that have left the files, and stay. */
+
+    /* Borrowed, and set once the change has been planned: each step that is made is then recorded.
+     */
+    history_writer *history;
+    const char *command; /* For the history: "rollout undo md/web". */
+    json_t *author;      /* Of its entries, from the first on. */
 } change;
 
 change *change_new(void);

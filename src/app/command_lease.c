@@ -43,15 +43,34 @@ static char *describe_holder(const json_t *record)
                            since != 0 ? instant_format(since).text : "an unknown time");
 }
 
+static json_t *read_lease(loop *events, store *server, GError **error)
+{
+    store_request request = {STORE_GET, &lease_kind, SYSTEM_NAMESPACE, MANAGER_LEASE};
+    return store_call(events, server, &request, error);
+}
+
+static instant renewal_of(const json_t *record)
+{
+    return instant_parse(tree_string(record, "spec.renewTime"));
+}
+
+static bool is_in_use(loop *events, const json_t *record)
+{
+    return is_nonempty(tree_string(record, "spec.holderIdentity")) &&
+           loop_now(events) < renewal_of(record) + LONGEST_SILENCE;
+}
+
 /* NULL if nobody has renewed it lately. */
 static json_t *read_if_in_use(loop *events, store *server, GError **error)
 {
-    store_request request = {STORE_GET, &lease_kind, SYSTEM_NAMESPACE, MANAGER_LEASE};
-    json_auto_t *record = store_call(events, server, &request, error);
-    instant renewed = instant_parse(tree_string(record, "spec.renewTime"));
-    bool is_in_use = is_nonempty(tree_string(record, "spec.holderIdentity")) &&
-                     loop_now(events) < renewed + LONGEST_SILENCE;
-    return is_in_use ? g_steal_pointer(&record) : NULL;
+    json_auto_t *record = read_lease(events, server, error);
+    return is_in_use(events, record) ? g_steal_pointer(&record) : NULL;
+}
+
+instant lease_idle_since(loop *events, store *server)
+{
+    json_auto_t *record = read_lease(events, server, NULL);
+    return is_in_use(events, record) ? 0 : renewal_of(record);
 }
 
 bool command_lease_is_in_use(loop *events, store *server)

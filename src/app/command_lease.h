@@ -34,3 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(command_lease, command_lease_release)
  * held the Lease since TIME", for g_free, or NULL. */
 bool command_lease_is_in_use(loop *events, store *server);
 char *command_lease_holder(loop *events, store *server);
+
+/* When the Lease was last renewed, by a command or a manager; 0 if it is in use or cannot be read.
+ */
+instant lease_idle_since(loop *events, store *server);

@@ -21,11 +21,15 @@ char *state_title(const char *path, const char *cloud)
                          : g_strdup_printf("state file %s", path);
 }
 
-instant state_now(const state_file *file)
+static instant last_commit(const state_file *file)
 {
     const char *clock = file != NULL ? state_file_setting(file, SETTING_CLOCK) : NULL;
-    instant last = clock != NULL ? g_ascii_strtoll(clock, NULL, 10) : 0;
-    return MAX(last, g_get_real_time());
+    return clock != NULL ? g_ascii_strtoll(clock, NULL, 10) : 0;
+}
+
+instant state_now(const state_file *file)
+{
+    return MAX(last_commit(file), g_get_real_time());
 }
 
 static bool open_server(connection *self, store_location where, bool writes, GError **error)
@@ -75,6 +79,8 @@ connection *connection_open_to_writer(const char *state_path, GError **error)
     self->state_path = state_path;
     self->objects = mailbox_store_new(self->events, to);
     self->clock_ahead = now - loop_now(self->events);
+    self->history = history_writer_new(self->events, self->objects, 0);
+    history_writer_shift_clock(self->history, self->clock_ahead);
     return self;
 }
 
@@ -87,6 +93,7 @@ void connection_close(connection *self)
 {
     if (self == NULL)
         return;
+    history_writer_close(self->history);
     store_free(self->objects);
     command_lease_release(self->lease);
     state_file_close(self->file);
@@ -151,6 +158,16 @@ bool connection_is_driven(const connection *self)
     if (self->file != NULL)
         return lock_is_held(self->state_path);
     return !self->has_no_manager || command_lease_is_in_use(self->events, self->objects);
+}
+
+instant connection_idle_since(const connection *self)
+{
+    if (self->file == NULL)
+        return lease_idle_since(self->events, self->objects);
+    if (lock_is_held(self->state_path))
+        return 0;
+    /* A run that changes nothing commits nothing. */
+    return MAX(last_commit(self->file), lock_last_held(self->state_path));
 }
 
 void connection_announce(const connection *self, const reporter *output)

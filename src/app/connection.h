@@ -2,6 +2,7 @@
  * state file. */
 #pragma once
 #include "app/command_lease.h"
+#include "app/history/writer.h"
 #include "store/embedded/embedded.h"
 
 typedef struct {
@@ -26,6 +27,8 @@ typedef struct {
     bool has_no_manager;
     char *identity;
     command_lease *lease; /* Optional. It is released last. */
+
+    history_writer *history; /* Optional, on `objects`. It is closed first. */
 } connection;
 
 /* Only an API server can be written through it, and only if `writes`. */
@@ -44,6 +47,9 @@ bool connection_still_has_no_manager(connection *self, GError **error);
 
 /* Whether some process runs the controllers on the store. A manager is taken to. */
 bool connection_is_driven(const connection *self);
+
+/* When the controllers last ran, at the latest. 0 while they run, or if that cannot be told. */
+instant connection_idle_since(const connection *self);
 
 /* A new store on the same server, with no admission. */
 store *connection_new_store(const connection *self, bool writes, GError **error);

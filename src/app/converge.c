@@ -27,6 +27,8 @@ typedef struct {
     int rank; /* Failures come first, then groups, then the rest. */
     bool has_failed;
     const char *line, *message;
+    const api_kind *kind;
+    const char *name;
     const char *cloud_reason; /* The kind and the reason, if a cloud's provider reconciles it. */
 } cause;
 
@@ -46,6 +48,8 @@ static void describe(void *data, const summary *object, reconcile_result last)
         .has_failed = last.state == RESULT_FAILED,
         .line = arena_printf(all->memory, "%s: %s: %s", title, last.reason, last.message),
         .message = arena_printf(all->memory, "%s", last.message),
+        .kind = object->kind,
+        .name = object->name,
     };
     if (provider != NULL && provider->client_new != NULL)
         found->cloud_reason = arena_printf(all->memory, "%s %s", object->kind->name, last.reason);
@@ -59,6 +63,13 @@ static int compare_causes(const void *a, const void *b)
                                        : strcmp(first->line, second->line);
 }
 
+/* A deployment or a pool repeats the message of the part that it waits for, and names it. */
+static bool is_repeated(const cause *part, const char *text)
+{
+    return part->kind != &machine_deployment_kind && part->kind != &machine_pool_kind &&
+           strstr(text, part->message) != NULL && strstr(text, part->name) != NULL;
+}
+
 void describe_unsettled(const engine *running, unsettled_choice which, GString *text)
 {
     g_autoptr(arena) memory = arena_new();
@@ -70,6 +81,8 @@ void describe_unsettled(const engine *running, unsettled_choice which, GString *
     g_autoptr(GHashTable) reasons = g_hash_table_new(g_str_hash, g_str_equal);
     int shown = 0, left_out = 0;
     array_each(const cause, each, causes) {
+        if (is_repeated(each, text->str))
+            continue;
         bool is_chosen = which == ALL_UNSETTLED || each->has_failed;
         bool is_news = each->cloud_reason != NULL &&
                        g_hash_table_add(reasons, (void *)each->cloud_reason) &&

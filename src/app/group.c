@@ -6,6 +6,7 @@
 #include "api/names.h"
 #include "api/provider_table.h"
 #include "api/references.h"
+#include "base/nonempty.h"
 #include "store/call.h"
 
 bool is_group_kind(const api_kind *kind)
@@ -140,20 +141,19 @@ static const char *on_one_line(arena *memory, const char *message)
     return arena_text(memory, g_strjoinv("; ", lines));
 }
 
-/* NULL if the condition is absent, or has its `normal` status. */
-static const char *describe_condition(arena *memory, const object_meta *object, const char *type,
-                                      condition_status normal)
+/* There is none if the condition is absent, or has its `normal` status. */
+static object_trouble trouble_in(arena *memory, const object_meta *object, const char *type,
+                                 condition_status normal)
 {
-    condition found = type != NULL ? condition_get(object, CONDITIONS, type) : (condition){0};
+    condition found = condition_get(object, CONDITIONS, type);
     if (found.status == CONDITION_ABSENT || found.status == normal)
-        return NULL;
-    const char *reason = found.reason != NULL ? found.reason : type;
-    if (found.message == NULL || *found.message == '\0')
-        return reason;
-    return arena_printf(memory, "%s: %s", reason, on_one_line(memory, found.message));
+        return (object_trouble){0};
+    return (object_trouble){
+        .reason = arena_copy(memory, nonempty_or(found.reason, type)),
+        .message = is_nonempty(found.message) ? on_one_line(memory, found.message) : NULL};
 }
 
-const char *trouble_of(arena *memory, const object_meta *object)
+object_trouble trouble_of(arena *memory, const object_meta *object)
 {
     /* The conditions that explain most come first. */
     static const struct {
@@ -173,11 +173,19 @@ const char *trouble_of(arena *memory, const object_meta *object)
         {"RemediationAllowed", CONDITION_TRUE},
         {CONDITION_ACCOUNTED_FOR, CONDITION_TRUE},
     };
-    const char *trouble = NULL;
-    for (size_t i = 0; trouble == NULL && i < G_N_ELEMENTS(signs); i++)
-        trouble = describe_condition(memory, object, signs[i].type, signs[i].normal);
+    object_trouble found = {0};
+    for (size_t i = 0; found.reason == NULL && i < G_N_ELEMENTS(signs); i++)
+        found = trouble_in(memory, object, signs[i].type, signs[i].normal);
     for (const char *const *type = provider_kind_of(object->kind)->warning_conditions;
-         trouble == NULL && type != NULL && *type != NULL; type++)
-        trouble = describe_condition(memory, object, *type, CONDITION_TRUE);
-    return trouble == NULL && object->deleting ? "Deleting" : trouble;
+         found.reason == NULL && type != NULL && *type != NULL; type++)
+        found = trouble_in(memory, object, *type, CONDITION_TRUE);
+    return found.reason == NULL && object->deleting ? (object_trouble){.reason = "Deleting"}
+                                                    : found;
+}
+
+const char *trouble_text(arena *memory, object_trouble found)
+{
+    if (found.reason == NULL || found.message == NULL)
+        return found.reason != NULL ? found.reason : found.message;
+    return arena_printf(memory, "%s [%s]", found.message, found.reason);
 }

@@ -44,8 +44,16 @@ object_key object_key_of(arena *memory, const api_kind *kind, const char *namesp
 /* The group that these labels name. Its kind is NULL if they name none. */
 object_key group_in_labels(arena *memory, const char *namespace, const json_t *labels);
 
-/* What keeps an object of any kind from being ready, by its conditions; NULL if nothing does. */
-const char *trouble_of(arena *memory, const object_meta *object);
+typedef struct {
+    const char *reason, *message; /* Either may be NULL. The message is one line. */
+} object_trouble;
+
+/* What keeps an object of any kind from being ready, by its conditions; all NULL if nothing does.
+ */
+object_trouble trouble_of(arena *memory, const object_meta *object);
+
+/* "message [Reason]", or NULL if there is no trouble. */
+const char *trouble_text(arena *memory, object_trouble found);
 
 typedef struct {
     int old, up_to_date; /* Available machines. */

@@ -4,6 +4,7 @@
 
 #include "api/admission.h"
 #include "api/convert.h"
+#include "api/edits.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
@@ -88,7 +89,7 @@ static bool applies_files(const json_t *entry)
 }
 
 /* Of the metadata only settings are kept, as such tools add labels and annotations of their own. */
-static json_t *applied_by(const json_t *live, const json_t *entry)
+json_t *merge_managed_fields(const json_t *live, const json_t *entry)
 {
     bool converts = !tree_is(live, "apiVersion", tree_string(entry, "apiVersion"));
     json_auto_t *as_applied = converts ? api_convert(live, version_of_object(entry), NULL, NULL)
@@ -111,7 +112,7 @@ json_t *merge_applied_server_side(const json_t *live)
 {
     json_t *all = json_object();
     tree_each(entry, tree_get(live, "metadata.managedFields")) {
-        json_auto_t *applied = applies_files(entry) ? applied_by(live, entry) : NULL;
+        json_auto_t *applied = applies_files(entry) ? merge_managed_fields(live, entry) : NULL;
         json_object_update_recursive(all, applied);
     }
     return all;
@@ -243,17 +244,11 @@ static bool find_live(loop *events, store *objects, store_request request, json_
  * fleet's cluster, account and identity on purpose, but leaving them out does not remove them. */
 static void keep_records(json_t *patch)
 {
-    static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL,
-                                                  ANNOTATION_CREDENTIALS,
-                                                  ANNOTATION_ROLLOUT_STATE,
-                                                  ANNOTATION_REVISIONS,
-                                                  ANNOTATION_PLANNED_REMOVALS,
-                                                  ANNOTATION_COUNTED_REMOVALS,
-                                                  ANNOTATION_BOOTSTRAP_STATE,
-                                                  ANNOTATION_OBSERVED,
-                                                  ANNOTATION_APPLY_SET,
-                                                  ANNOTATION_ORPHAN,
-                                                  NULL};
+    static const char *const controllers_own[] = {
+        ANNOTATION_STATE_SERIAL,    ANNOTATION_CREDENTIALS,      ANNOTATION_ROLLOUT_STATE,
+        ANNOTATION_REVISIONS,       ANNOTATION_PLANNED_REMOVALS, ANNOTATION_COUNTED_REMOVALS,
+        ANNOTATION_BOOTSTRAP_STATE, ANNOTATION_OBSERVED,         ANNOTATION_OPERATION,
+        ANNOTATION_APPLY_SET,       ANNOTATION_ORPHAN,           NULL};
     static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
                                           ANNOTATION_STORE_IDENTITY, NULL};
     json_t *annotations = tree_unshare(patch, "metadata.annotations");
@@ -280,8 +275,20 @@ static json_t *patch_for(const json_t *intent, const json_t *live, const json_t 
     return patch;
 }
 
+/* A state file notes in a Secret which file it is from, and that is no change to the Secret. */
+static bool is_unchanged(const json_t *before, const json_t *after)
+{
+    if (object_version(before) == object_version(after))
+        return true;
+    g_autoptr(arena) memory = arena_new();
+    return annotation_of(after, ANNOTATION_SECRET_DIGEST) != NULL &&
+           edits_between(memory, before, after)->len == 0 &&
+           tree_equal(tree_get(before, "type"), tree_get(after, "type")) &&
+           tree_bool(before, "immutable") == tree_bool(after, "immutable");
+}
+
 bool merge_apply(loop *events, store *objects, const json_t *written, const json_t *also_applied,
-                 merge_outcome *outcome, GError **error)
+                 merge_result *result, GError **error)
 {
     json_auto_t *intent = merge_intent(written);
     remember(intent);
@@ -303,11 +310,10 @@ bool merge_apply(loop *events, store *objects, const json_t *written, const json
     request.body = body;
     json_auto_t *stored = json_object_size(body) > 0 ? store_call(events, objects, &request, error)
                                                      : json_incref(live);
-    const char *version = tree_string(stored, "metadata.resourceVersion");
-    if (outcome != NULL && live == NULL)
-        *outcome = MERGE_CREATED;
-    else if (outcome != NULL)
-        *outcome =
-            tree_is(live, "metadata.resourceVersion", version) ? MERGE_UNCHANGED : MERGE_CHANGED;
-    return stored != NULL;
+    if (stored == NULL || result == NULL)
+        return stored != NULL;
+    *result = (merge_result){MERGE_CREATED, json_incref(live), json_incref(stored)};
+    if (live != NULL)
+        result->outcome = is_unchanged(live, stored) ? MERGE_UNCHANGED : MERGE_CHANGED;
+    return true;
 }

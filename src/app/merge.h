@@ -18,6 +18,9 @@ json_t *merge_intent(const json_t *written);
 /* For store_request.version: drover cannot convert other people's kinds, so their server must. */
 const char *merge_version_of(const json_t *written);
 
+/* A new tree: the part of `live` that one entry of its managedFields names, or NULL. */
+json_t *merge_managed_fields(const json_t *live, const json_t *entry);
+
 /* A new tree: the fields of `live` that Flux, Argo CD, Helm or kubectl have applied server-side,
  * according to its managedFields. */
 json_t *merge_applied_server_side(const json_t *live);
@@ -29,7 +32,12 @@ bool merge_was_applied(const json_t *live);
  * or a switch comes with the file's value: "spec.replicas: 3". */
 char *merge_first_conflict(const json_t *live, const json_t *patch);
 
+typedef struct {
+    merge_outcome outcome;
+    json_t *before, *after; /* New references. `before` is NULL for a new object. */
+} merge_result;
+
 /* Runs the loop until it is done. The fields of `also_applied` count as having been in the manifest
- * last time. It and `outcome` may be NULL. */
+ * last time. It and `result` may be NULL. */
 bool merge_apply(loop *events, store *objects, const json_t *written, const json_t *also_applied,
-                 merge_outcome *outcome, GError **error);
+                 merge_result *result, GError **error);

@@ -89,8 +89,11 @@ void progress_note_object(progress *self, const api_kind *kind, const json_t *ob
     group->has_arrived = group_has_arrived(&view);
     group->is_held = view.is_held;
     group->is_gone = gone;
+    const char *reason = condition_get(view.meta, CONDITIONS, "Settled").reason;
+    group->is_draining =
+        g_strcmp0(reason, "WaitingForMachineDeletion") == 0 || g_strcmp0(reason, "Draining") == 0;
     if (gone || !group->has_result)
-        set_waiting(group, gone ? NULL : trouble_of(memory, view.meta),
+        set_waiting(group, gone ? NULL : trouble_text(memory, trouble_of(memory, view.meta)),
                     !gone && view.failure.reason != NULL);
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     const char *label; /* As short_title gives it. */
     int desired, total, up_to_date, ready;
     bool has_arrived, is_held, is_gone;
+    bool is_draining; /* It waits for a machine to leave. */
 
     bool has_result, is_failing;
     char *waiting; /* NULL when it waits for nothing. */

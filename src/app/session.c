@@ -17,12 +17,30 @@ static void on_reconciled(void *data, const object_meta *object, reconcile_resul
 
 static void on_changed(void *data, const api_kind *kind, const json_t *object, bool gone)
 {
-    progress_note_object(((session *)data)->groups, kind, object, gone);
+    session *self = data;
+    progress_note_object(self->groups, kind, object, gone);
+    if (self->recorder != NULL)
+        machine_recorder_changed(self->recorder, kind, object, gone);
+}
+
+static void on_noted(void *data, const machine_note *note)
+{
+    session *self = data;
+    if (self->recorder != NULL)
+        machine_recorder_noted(self->recorder, note);
+}
+
+static void open_history(session *self)
+{
+    self->history = self->file != NULL ? history_writer_new(self->events, self->objects, SECONDS(1))
+                                       : self->server->history;
+    self->recorder = machine_recorder_new(self->events, self->history);
 }
 
 static engine_observer observer_of(session *self)
 {
-    return (engine_observer){.reconciled = on_reconciled, .changed = on_changed, .data = self};
+    return (engine_observer){
+        .reconciled = on_reconciled, .changed = on_changed, .noted = on_noted, .data = self};
 }
 
 static store *open_for_engines(const session *self, GError **error)
@@ -61,6 +79,8 @@ session *session_open(state_file *file, session_options options, GError **error)
                                      : options.server->objects;
     }
     self->for_engines = self->objects != NULL ? open_for_engines(self, error) : NULL;
+    if (self->for_engines != NULL && !options.only_reads)
+        open_history(self);
     return self->for_engines != NULL ? g_steal_pointer(&self) : NULL;
 }
 
@@ -68,6 +88,9 @@ state_file *session_release_file(session *self)
 {
     session_stop(self);
     mailbox_close(self->requests);
+    machine_recorder_free(self->recorder);
+    if (self->file != NULL)
+        history_writer_close(self->history);
     simulation_free(self->sim);
     real_world_free(self->real);
     if (self->for_engines != self->objects)

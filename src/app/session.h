@@ -3,6 +3,7 @@
 #pragma once
 #include "app/change.h"
 #include "app/connection.h"
+#include "app/history/machines.h"
 #include "app/progress.h"
 #include "app/simulation.h"
 #include "store/embedded/mailbox.h"
@@ -36,6 +37,8 @@ typedef struct {
     progress *groups;
     secret_source secrets;
     bool watches;
+    history_writer *history; /* Both are NULL if it only reads. The writer may be its server's. */
+    machine_recorder *recorder;
 
     /* One of these is set. */
     simulation *sim;

@@ -84,6 +84,13 @@ static void on_mutating(void *data, const summary *object, const char *descripti
         observer->mutating(observer->data, object, description);
 }
 
+static void on_noted(void *data, const machine_note *note)
+{
+    const engine_observer *observer = &((assembly *)data)->options.observer;
+    if (observer->noted != NULL)
+        observer->noted(observer->data, note);
+}
+
 static store *the_workload(void *data, G_GNUC_UNUSED const char *namespace,
                            G_GNUC_UNUSED const char *cluster)
 {
@@ -137,7 +144,7 @@ void simulation_start(simulation *shown)
     self->enlisted = self->fakes->len;
 
     options.controllers = (const controller *const *)self->controllers->pdata;
-    options.observer = (engine_observer){on_reconciled, on_changed, on_mutating, self};
+    options.observer = (engine_observer){on_reconciled, on_changed, on_mutating, self, on_noted};
     shown->running = engine_new(&options);
 }
 

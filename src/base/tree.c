@@ -195,6 +195,14 @@ bool tree_contains_all(const json_t *array, const json_t *texts)
     return true;
 }
 
+json_t *tree_set_of(const json_t *array, const char *path)
+{
+    json_t *set = json_object();
+    tree_each(item, array)
+        json_object_set_new(set, tree_string(item, path), json_true());
+    return set;
+}
+
 json_t *tree_sorted_keys(const json_t *object)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new();

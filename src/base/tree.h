@@ -43,6 +43,9 @@ json_t *tree_find(const json_t *array, const char *path, const char *text);
 bool tree_contains(const json_t *array, const char *text);
 bool tree_contains_all(const json_t *array, const json_t *texts);
 
+/* A new object whose keys are the strings at `path` in the items of `array`. */
+json_t *tree_set_of(const json_t *array, const char *path);
+
 /* The keys of an object in ascending order, as a new array. */
 json_t *tree_sorted_keys(const json_t *object);
 

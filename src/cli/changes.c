@@ -24,7 +24,7 @@ G_GNUC_PRINTF(2, 3) static void print_notice(notice_level level, const char *for
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     FILE *out = level >= NOTICE_DETAIL ? stdout : stderr;
-    say_line(out, tones[level], "%s", text);
+    say_wrapped(out, tones[level], "", "%s", text);
     (void)fflush(out);
 }
 
@@ -44,12 +44,14 @@ static void print_stage(const change *self, int stage)
                  words[made->type][made->outcome]);
         grid_add(lines, TONE_PLAIN, "%s%s", made->title,
                  is_control_plane ? " (only read: drover does not act on control planes)" : "");
+        grid_wrap_row(lines, "");
         grid_end_row(lines);
     }
     tree_each(title, stage == 0 ? self->ignored : NULL) {
         grid_add(lines, TONE_FAINT, "ignored");
         grid_add(lines, TONE_FAINT, "%s (drover does not act on this kind)",
                  json_string_value(title));
+        grid_wrap_row(lines, "");
         grid_end_row(lines);
     }
     grid_print(lines, stdout);
@@ -116,13 +118,20 @@ static bool ask(GError **error)
                 has_reply ? "" : "; to go ahead unasked, give --yes");
 }
 
+bool check_printed_preflight(const change_plan *plan, GError **error)
+{
+    return plan_passes_preflight(plan, NULL) ||
+           fail(error, ERROR_FAILED,
+                "the preflight failed, and nothing was changed; the plan says why");
+}
+
 static bool has_matched, has_begun;
 
 static bool approve(const change *wanted, const change_plan *plan, GError **error)
 {
     plan_print(plan, flags.verbose, stdout);
     (void)fflush(stdout);
-    if (!plan_passes_preflight(plan, error))
+    if (!check_printed_preflight(plan, error))
         return false;
     json_auto_t *present = flags.saved_plan != NULL ? saved_plan_new(wanted, plan) : NULL;
     if (present != NULL && !saved_plan_check(flags.saved_plan, present, error))
@@ -175,6 +184,7 @@ apply_options flags_apply_options(void)
 exit_status apply_with_flags(change *wanted, GError **error)
 {
     apply_options options = flags_apply_options();
+    wanted->command = command_as_typed();
     catch_interruptions(flags.timeout);
     if (change_apply(wanted, &options, error))
         return STATUS_DONE;

@@ -19,6 +19,9 @@ apply_options flags_apply_options(void);
 /* A plan that is uncertain matches every gate. */
 bool plan_matches_fail_on(const change_plan *plan);
 
+/* As plan_passes_preflight, but the error does not repeat what the printed plan has said. */
+bool check_printed_preflight(const change_plan *plan, GError **error);
+
 /* A saved plan carries the flags that chose its objects, and loading it sets them again. */
 bool save_plan(const change *wanted, const change_plan *plan, const char *path, GError **error);
 bool load_plan(const char *path, GError **error);

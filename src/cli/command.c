@@ -123,6 +123,13 @@ static bool check_values(const GPtrArray *options, GError **error)
     return true;
 }
 
+static const char *running;
+
+const char *command_as_typed(void)
+{
+    return running;
+}
+
 exit_status command_run(const command *chosen, char **words, GError **error)
 {
     gboolean wants_help = false;
@@ -151,5 +158,7 @@ exit_status command_run(const command *chosen, char **words, GError **error)
     char **arguments = rest + (g_strcmp0(rest[1], "--") == 0 ? 2 : 1);
     if (chosen->arguments == NULL && *arguments != NULL)
         return usage_error(error, "%s takes no arguments", chosen->name);
+    g_autofree char *typed = g_strjoinv(" ", rest);
+    running = g_intern_string(typed);
     return chosen->run(arguments, error);
 }

@@ -43,6 +43,9 @@ char *option_synopsis(const GOptionEntry *entry);
 /* Parses the options among `words`, which follow the command's name, and runs it or its help. */
 exit_status command_run(const command *chosen, char **words, GError **error);
 
+/* The name and the arguments of the command that is running, without its options. */
+const char *command_as_typed(void);
+
 void command_print_help(const command *chosen);
 
 /* The index of `given` among `choices`, which end in NULL: 0 if it is NULL, and -1 with an error

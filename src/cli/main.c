@@ -2,17 +2,16 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/recycle.h"
 #include "cli/command.h"
+#include "cli/show/terminal.h"
 
 static void print_error(const GError *error)
 {
     g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
-    for (char **line = lines; *line != NULL; line++) {
-        g_autofree char *text = printable(*line);
-        (void)fprintf(stderr, "%s%s\n", line == lines ? "drover: " : "  ", text);
-    }
+    for (char **line = lines; *line != NULL; line++)
+        say_wrapped(stderr, TONE_PLAIN, line == lines ? "" : "  ", "%s%s",
+                    line == lines ? "drover: " : "", *line);
 }
 
 static exit_status dispatch(char **words, const command **chosen, GError **error)

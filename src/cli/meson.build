@@ -9,6 +9,7 @@ sources += files(
   'commands/explain.c',
   'commands/get.c',
   'commands/help.c',
+  'commands/history.c',
   'commands/import.c',
   'commands/install.c',
   'commands/manager.c',

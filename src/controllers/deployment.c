@@ -1,5 +1,6 @@
 /* MachineDeployment: decides how many machines each of its MachineSets should have. */
 #include "controllers/deployment.h"
+#include "controllers/group_events.h"
 
 #include "api/core/revision_history.h"
 #include "api/names.h"
@@ -95,10 +96,9 @@ static reconcile_result advance(deployment_scope *self)
 
     deployment_save(self);
     record_history(self);
-    int before = self->input.state.replicas, after = self->input.limits.replicas;
-    if (before != after && self->input.state.target != NULL)
-        ctx_event(self->ctx, false, "SuccessfulScale", "Scaled from %d to %d machines", before,
-                  after);
+    if (self->input.state.target != NULL)
+        send_scaled_event(self->ctx, &obj->meta, self->input.state.replicas,
+                          self->input.limits.replicas);
     if (self->decision.progress == PROGRESS_COMPLETE && self->decision.counts.to_replace == 0)
         deployment_prune(self);
     claim_templates(self);

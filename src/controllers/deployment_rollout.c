@@ -1,6 +1,7 @@
 /* Presents a deployment's MachineSets to the rollout decision as one group, and resizes them. */
 #include "api/names.h"
 #include "controllers/deployment.h"
+#include "controllers/group_events.h"
 #include "controllers/spread.h"
 
 static member_set *set_with_id(const deployment_scope *self, const char *id)
@@ -118,14 +119,13 @@ static void remove_from(const deployment_scope *self, member_set *member,
 {
     bool is_expired = rollout_is_expired(&self->input, victim, self->input.now);
     if (victim->urgent || (member == self->current && (is_expired || victim->replace))) {
-        ctx_delete_summary(self->ctx, victim->source);
-        ctx_event(self->ctx, false, is_expired ? "MachineExpired" : "MachineReplaced",
-                  "Deleted Machine %s, which is %s", victim->name,
-                  is_expired ? "past the maximum age" : "annotated " ANNOTATION_REPLACE);
+        const char *reason = is_expired && !victim->urgent ? END_EXPIRED : END_REPLACE_REQUESTED;
+        delete_machine_for(self->ctx, victim->source, reason);
+        send_removal_event(self->ctx, &self->obj->meta, victim->name, reason);
         return;
     }
     if (victim->marked && member->replicas > member->counts.live)
-        ctx_delete_summary(self->ctx, victim->source);
+        delete_machine_for(self->ctx, victim->source, END_SCALED_DOWN);
     member->replicas--;
 }
 

@@ -2,6 +2,7 @@
 #include "api/names.h"
 #include "api/selector.h"
 #include "controllers/deployment.h"
+#include "controllers/group_events.h"
 
 /* A set knows of obstacles that its Machines cannot, such as a failed preflight check. */
 static reconcile_result obstacle_of(reconcile_context *ctx, const member_set *member)
@@ -97,10 +98,8 @@ static void report_rolling_out(const deployment_scope *self)
         rolling.reason = "OnHold";
     report(self->ctx, &self->obj->meta, rolling);
 
-    const char *last_good = self->input.state.completed[0];
-    if (last_good != NULL && decision->goal != NULL && decision->state.rolled_back_to == NULL &&
-        g_strcmp0(decision->state.completed[0], last_good) != 0)
-        ctx_event(self->ctx, false, "RolloutComplete", "No outdated machine is left");
+    if (completes_rollout(&self->input, decision))
+        send_rolled_out_event(self->ctx, &self->obj->meta);
 }
 
 reconcile_result deployment_report(deployment_scope *self, reconcile_result state)

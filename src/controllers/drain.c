@@ -111,6 +111,11 @@ static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
     return NULL;
 }
 
+static const char *title_of(const drain *d, const kube_pod *pod)
+{
+    return arena_printf(ctx_arena(d->ctx), "Pod %s/%s", pod->meta.namespace, pod->meta.name);
+}
+
 /* Evicts the Pod unless that was just tried. Returns why it was refused, or NULL. */
 static const char *evict(const drain *d, const kube_pod *pod)
 {
@@ -124,9 +129,11 @@ static const char *evict(const drain *d, const kube_pod *pod)
         workload_evict(ctx, &pod->meta, drain_node_is_unreachable(d) ? 1 : 0);
 
     if (budget != NULL && error_is(last.error, ERROR_THROTTLED))
-        return arena_printf(ctx_arena(ctx), "PodDisruptionBudget %s/%s allows no disruption",
-                            budget->meta.namespace, budget->meta.name);
-    return was_refused ? last.error->message : NULL;
+        return arena_printf(ctx_arena(ctx), "blocked by budget %s/%s, which keeps %s",
+                            budget->meta.namespace, budget->meta.name, title_of(d, pod));
+    return was_refused ? arena_printf(ctx_arena(ctx), "%s cannot be evicted: %s", title_of(d, pod),
+                                      last.error->message)
+                       : NULL;
 }
 
 reconcile_result drain_pods(const drain *d)
@@ -147,8 +154,11 @@ reconcile_result drain_pods(const drain *d)
     array_each(const pod_plan, plan, plans) {
         if (plan->order != order)
             continue;
-        const char *refusal = plan->action == POD_AWAIT ? "it must run to completion" : NULL;
-        if (plan->action == POD_EVICT && !plan->pod->meta.deleting)
+        const char *refusal = NULL;
+        if (plan->action == POD_AWAIT)
+            refusal = arena_printf(ctx_arena(d->ctx), "%s must run to completion",
+                                   title_of(d, plan->pod));
+        else if (plan->action == POD_EVICT && !plan->pod->meta.deleting)
             refusal = evict(d, plan->pod);
         if (named == NULL || (obstacle == NULL && refusal != NULL)) {
             named = plan->pod;
@@ -161,7 +171,8 @@ reconcile_result drain_pods(const drain *d)
         return result_incomplete(d->ctx);
     if (named == NULL)
         return result_settled();
-    return result_waiting(d->ctx, "DrainingNode", "Node %s has %d Pod%s left; %s/%s: %s",
-                          d->node->meta.name, left, left == 1 ? "" : "s", named->meta.namespace,
-                          named->meta.name, obstacle != NULL ? obstacle : "it is stopping");
+    if (obstacle == NULL)
+        obstacle = arena_printf(ctx_arena(d->ctx), "%s is stopping", title_of(d, named));
+    return result_waiting(d->ctx, "DrainingNode", "%s; Node %s has %d Pod%s left", obstacle,
+                          d->node->meta.name, left, left == 1 ? "" : "s");
 }

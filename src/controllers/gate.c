@@ -58,9 +58,8 @@ static reconcile_result await_machine(reconcile_context *ctx, const machine *m)
                              g_strcmp0(deleting.reason, "WaitingForInfrastructureDeletion") == 0))
         return result_settled();
     ctx_delete(ctx, m);
-    bool explains = is_nonempty(deleting.message);
-    return result_waiting(ctx, "Draining", "draining Machine %s%s%s", m->meta.name,
-                          explains ? ": " : "", explains ? deleting.message : "");
+    return result_waiting(ctx, "Draining", "%s (Machine %s)",
+                          nonempty_or(deleting.message, "draining"), m->meta.name);
 }
 
 node_search gate_find_node(reconcile_context *ctx, gate_subject subject)

@@ -2,6 +2,7 @@
  * its owner, so that a change to a template costs the owner nothing. */
 #include "controllers/machine.h"
 
+#include "api/core/end_reasons.h"
 #include "api/core/machine_pool.h"
 #include "api/inheritance.h"
 #include "api/names.h"
@@ -70,6 +71,11 @@ static void delete_if_instance_gone(const machine_scope *self)
     if (!instance_is_gone(self->infrastructure) || (self->set == NULL && !self->is_pooled) ||
         meta_annotation(meta, ANNOTATION_SKIP_REMEDIATION) != NULL)
         return;
+    condition gone =
+        condition_get(self->infrastructure, CONDITIONS_OLD_FORM, CONDITION_INSTANCE_GONE);
+    ctx_note_machine(
+        self->ctx,
+        (machine_note){.uid = meta->uid, .reason = END_INSTANCE_GONE, .message = gone.message});
     ctx_delete(self->ctx, meta);
     ctx_event(self->ctx, true, CONDITION_INSTANCE_GONE,
               "Deleted the Machine, as its instance is gone");

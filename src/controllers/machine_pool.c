@@ -4,7 +4,10 @@
 #include "api/names.h"
 #include "api/rules.h"
 #include "controllers/controllers.h"
+#include "controllers/group_events.h"
+#include "controllers/node_search.h"
 #include "controllers/orphan.h"
+#include "controllers/pool/operation.h"
 #include "controllers/rolling_update.h"
 
 typedef struct {
@@ -44,6 +47,30 @@ static reconcile_result follow_bootstrap(const machine_pool_scope *self)
     return await_provider(self->ctx, self->bootstrap, &reported, "WaitingForDataSecret");
 }
 
+static const char *node_name_of(const machine_pool_scope *self, const char *provider_id)
+{
+    const kube_node *node = find_node(self->ctx, self->obj->cluster_name, provider_id, NULL).node;
+    return node != NULL ? node->meta.name : NULL;
+}
+
+/* For the history of a pool without Machines: the instances that are not among those that `stay`.
+ */
+static void note_ends(const machine_pool_scope *self, const json_t *stay, const char *reason)
+{
+    if (self->reported.machine_kind != NULL || self->machines.count > 0 ||
+        tree_equal(stay, self->obj->provider_ids))
+        return;
+    json_auto_t *staying = tree_set_of(stay, "");
+    tree_each(id, self->obj->provider_ids) {
+        if (json_is_string(id) && json_object_get(staying, json_string_value(id)) == NULL)
+            ctx_note_machine(self->ctx,
+                             (machine_note){.uid = self->obj->meta.uid,
+                                            .instance = json_string_value(id),
+                                            .node = node_name_of(self, json_string_value(id)),
+                                            .reason = reason});
+    }
+}
+
 static reconcile_result follow_infrastructure(const machine_pool_scope *self)
 {
     machine_pool *obj = self->obj;
@@ -57,8 +84,11 @@ static reconcile_result follow_infrastructure(const machine_pool_scope *self)
     obj->failure_message = reported->failure_message;
     /* An empty list beside a count that is not 0 is a provider halfway through an update. */
     bool has_ids = json_array_size(reported->provider_ids) > 0;
-    if (reported->done && (has_ids || int_or(reported->replicas, 0) == 0))
+    if (reported->done && (has_ids || int_or(reported->replicas, 0) == 0)) {
+        note_ends(self, reported->provider_ids,
+                  managed_end_reason(self->ctx, self->infrastructure));
         obj->provider_ids = has_ids ? reported->provider_ids : NULL;
+    }
     return await_provider(self->ctx, self->infrastructure, reported, "WaitingForInfrastructure");
 }
 
@@ -85,11 +115,11 @@ static reconcile_result await_provider_work(const machine_pool_scope *self)
     const char *word =
         provider_condition(self->ctx, found.type, provider, &(provider_report){.ready = found})
             .reason;
-    reconcile_result said =
-        result_waiting(self->ctx, word != NULL ? word : "WaitingForInfrastructure", "%s %s: %s",
-                       provider->kind->name, provider->name, found.message);
+    word = word != NULL ? word : "WaitingForInfrastructure";
     if (g_strcmp0(found.severity, "Error") == 0)
-        said.state = RESULT_FAILED;
+        return result_failed(self->ctx, word, "%s (%s %s)", found.message, provider->kind->name,
+                             provider->name);
+    reconcile_result said = result_waiting(self->ctx, word, "%s", found.message);
     if (g_str_equal(said.reason, result_paused(self->ctx).reason))
         said.cause = CAUSE_PAUSED;
     return said;
@@ -98,6 +128,9 @@ static reconcile_result await_provider_work(const machine_pool_scope *self)
 static reconcile_result retire(const machine_pool_scope *self)
 {
     reconcile_context *ctx = self->ctx;
+    /* Once its provider's object has gone, nothing tells whether the pool had Machines. */
+    if (self->infrastructure != NULL)
+        note_ends(self, NULL, END_GROUP_DELETED);
     reconcile_result state =
         await_deletion(ctx, self->infrastructure, "WaitingForInfrastructureDeletion");
     state =
@@ -105,7 +138,7 @@ static reconcile_result retire(const machine_pool_scope *self)
     if (!is_settled(state))
         return state;
     list_each(each, self->machines)
-        ctx_delete_summary(ctx, each);
+        delete_machine_for(ctx, each, END_GROUP_DELETED);
     state = machine_counts_result(ctx, machine_counts_of(self->machines), 0);
     if (is_settled(state))
         state = pool_remove_nodes(ctx, self->obj);

@@ -3,6 +3,7 @@
 #include "api/inheritance.h"
 #include "api/names.h"
 #include "controllers/gate.h"
+#include "controllers/group_events.h"
 #include "controllers/machine.h"
 #include "controllers/machine_pool.h"
 
@@ -44,7 +45,7 @@ void pool_follow_instances(reconcile_context *ctx, const machine_pool *pool,
         const machine *m = ctx_open(ctx, each);
         if (referenced(ctx, m->spec.infrastructure) == NULL &&
             !tree_contains(pool->provider_ids, m->spec.provider_id))
-            ctx_delete(ctx, m);
+            delete_machine_for(ctx, each, END_INSTANCE_GONE);
     }
     ctx_end_independent(ctx);
 }
@@ -76,12 +77,10 @@ static reconcile_result delete_node(reconcile_context *ctx, const machine_pool *
 static void retire_nodes(reconcile_context *ctx, const machine_pool *pool, workload *nodes,
                          json_t *after)
 {
-    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    tree_each(reference, after)
-        g_hash_table_add(listed, (char *)tree_string(reference, "name"));
+    json_auto_t *listed = tree_set_of(after, "name");
     tree_each(reference, pool->node_refs) {
         const summary *node = node_of_reference(ctx, nodes, reference);
-        if (node == NULL || g_hash_table_contains(listed, node->name))
+        if (node == NULL || json_object_get(listed, node->name) != NULL)
             continue;
         if (pool->provisioned && !((const node_indexed_fields *)node->indexed)->ready)
             delete_node(ctx, pool, node);
@@ -98,6 +97,7 @@ int pool_follow_nodes(reconcile_context *ctx, machine_pool *pool, bool has_machi
         return -1;
 
     json_t *references = arena_tree(ctx_arena(ctx), json_array());
+    json_auto_t *known = tree_set_of(has_machines ? NULL : pool->node_refs, "name");
     int ready = 0;
     ctx_begin_independent(ctx);
     tree_each(id, pool->provider_ids) {
@@ -111,6 +111,10 @@ int pool_follow_nodes(reconcile_context *ctx, machine_pool *pool, bool has_machi
         *outdated += !has_machines && !pool_runs_version(&pool->template, indexed->kubelet_version);
         if (has_machines)
             continue;
+        if (json_object_get(known, node->name) == NULL)
+            ctx_note_machine(ctx, (machine_note){.uid = pool->meta.uid,
+                                                 .instance = json_string_value(id),
+                                                 .node = node->name});
         kube_node *draft = ctx_edit(ctx, ctx_open(ctx, node));
         claim_node(draft, pool->meta.namespace, pool->cluster_name,
                    (owner_ref){&machine_pool_kind, pool->meta.name});

@@ -1,5 +1,6 @@
 /* A Machine's bootstrap and infrastructure objects: making them, and reading what they report. */
 #include "api/inheritance.h"
+#include "api/instance_facts.h"
 #include "controllers/machine.h"
 
 void machine_find_providers(machine_scope *self)
@@ -93,6 +94,9 @@ static void follow_infrastructure(machine_scope *self)
     m->spec.provider_id = reported.provider_id;
     m->addresses = reported.addresses;
     m->failure_domain = reported.failure_domain;
+    instance_facts facts = instance_facts_read(ctx_arena(self->ctx), self->infrastructure);
+    facts.is_spot |= reported.interruptible;
+    instance_facts_write(&m->meta, facts);
 }
 
 void machine_follow_providers(machine_scope *self)

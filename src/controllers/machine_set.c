@@ -6,6 +6,8 @@
 #include "api/names.h"
 #include "api/selector.h"
 #include "controllers/controllers.h"
+#include "controllers/deployment.h"
+#include "controllers/group_events.h"
 #include "controllers/orphan.h"
 #include "controllers/preflight.h"
 #include "controllers/spread.h"
@@ -156,6 +158,25 @@ static reconcile_result add_machines(reconcile_context *ctx, const machine_set *
     return state;
 }
 
+/* A deployment replaces machines by shrinking their set, so the set's decision cannot tell why. */
+static const char *end_reason_in_set(reconcile_context *ctx, const machine_set *set,
+                                     const rollout_member *victim)
+{
+    const summary *owner = ctx_peek(ctx, &machine_deployment_kind,
+                                    meta_owner(&set->meta, &machine_deployment_kind).name);
+    const deployment_indexed_fields *deployment = owner != NULL ? owner->indexed : NULL;
+    if (set->meta.deleting || (owner != NULL && owner->deleting))
+        return END_GROUP_DELETED;
+    if (victim->broken)
+        return END_UNHEALTHY;
+    if (deployment != NULL &&
+        (meta_annotation(&set->meta, ANNOTATION_ROLLED_BACK) != NULL ||
+         !machine_set_matches(ctx, ctx_peek(ctx, &machine_set_kind, set->meta.name),
+                              &deployment->wanted, deployment->rollout_after)))
+        return END_OUTDATED;
+    return victim->replace ? END_REPLACE_REQUESTED : END_SCALED_DOWN;
+}
+
 static void remove_machines(reconcile_context *ctx, const machine_set *set,
                             const rollout_decision *decision)
 {
@@ -164,11 +185,11 @@ static void remove_machines(reconcile_context *ctx, const machine_set *set,
         ctx_checkpoint(ctx); /* Once the Machine is gone, nothing else shows that it failed. */
     ctx_begin_independent(ctx);
     for (size_t i = 0; i < count; i++)
-        ctx_delete_summary(ctx, decision->remove[i]->source);
+        delete_machine_for(ctx, decision->remove[i]->source,
+                           end_reason_in_set(ctx, set, decision->remove[i]));
     ctx_end_independent(ctx);
     for (size_t i = 0; i < count && decision->remove[i]->broken; i++)
-        ctx_event(ctx, true, "MachineRemediated",
-                  "Deleted Machine %s, which failed its health check", decision->remove[i]->name);
+        send_removal_event(ctx, &set->meta, decision->remove[i]->name, END_UNHEALTHY);
     if (!decision->remove[0]->broken && meta_controller(&set->meta).kind == NULL)
         ctx_event(ctx, false, "SuccessfulDelete", "Deleted %zu Machines", count);
 }

@@ -1,5 +1,7 @@
 #include "controllers/rolling_update.h"
 
+#include <string.h>
+
 #include "api/names.h"
 #include "api/state_annotation.h"
 #include "base/nonempty.h"
@@ -152,9 +154,12 @@ reconcile_result await_member(reconcile_context *ctx, const rollout_member *memb
     const char *type = member->leaving ? "Deleting" : "Available";
     const char *why =
         nonempty_or(meta != NULL ? condition_get(meta, CONDITIONS, type).message : NULL,
-                    member->leaving ? "it is being deleted" : "it is starting");
-    return result_waiting(ctx, member->leaving ? "WaitingForMachineDeletion" : "WaitingForMachine",
-                          "%s %s: %s", meta != NULL ? "Machine" : "instance", member->name, why);
+                    member->leaving ? "being deleted" : "starting");
+    const char *reason = member->leaving ? "WaitingForMachineDeletion" : "WaitingForMachine";
+    if (member->name != NULL && strstr(why, member->name) != NULL)
+        return result_waiting(ctx, reason, "%s", why);
+    return result_waiting(ctx, reason, "%s (%s %s)", why, meta != NULL ? "Machine" : "instance",
+                          member->name);
 }
 
 static reconcile_result describe(reconcile_context *ctx, const rollout_decision *decision)
@@ -228,9 +233,9 @@ static reconcile_result report_progress(reconcile_context *ctx, object_meta *obj
                            .reason = PROGRESSING,
                            .message = left};
     } else if (decision->progress == PROGRESS_OVERDUE) {
-        waiting = result_failed(ctx, OVERDUE, "%s, and no progress for %s: %s", left,
-                                duration_format(input->policy.deadline).text,
-                                waiting.message != NULL ? waiting.message : "cause unknown");
+        waiting = result_failed(ctx, OVERDUE, "%s; %s, and no progress for %s",
+                                nonempty_or(waiting.message, "cause unknown"), left,
+                                duration_format(input->policy.deadline).text);
         if (condition_get(obj, list, PROGRESSING).status != CONDITION_FALSE)
             ctx_event(ctx, true, OVERDUE, "%s", waiting.message);
         said = condition_of(PROGRESSING, waiting);

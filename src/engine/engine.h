@@ -21,6 +21,9 @@ typedef struct {
     /* Before each mutation is handed to its service. */
     void (*mutating)(void *data, const summary *object, const char *description);
     void *data;
+
+    /* For each ctx_note_machine. */
+    void (*noted)(void *data, const machine_note *note);
 } engine_observer;
 
 /* Everything is borrowed, and must outlive the engine. */

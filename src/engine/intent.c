@@ -226,7 +226,15 @@ void ctx_delete_summary(reconcile_context *ctx, const summary *object)
         add_delete(ctx, cached->informer->cache, request, cached->version);
 }
 
-void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const char *format, ...)
+void ctx_note_machine(reconcile_context *ctx, machine_note note)
+{
+    const engine_observer *observer = &ctx->engine->options.observer;
+    if (observer->noted != NULL)
+        observer->noted(observer->data, &note);
+}
+
+void ctx_event_about(reconcile_context *ctx, const object_meta *object, bool warning,
+                     const char *reason, const char *format, ...)
 {
     if (!is_settled(ctx->over_limit)) /* It may tell of a deletion that was left out. */
         return;
@@ -235,11 +243,11 @@ void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const c
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    json_t *event = event_record_new(ctx->obj, warning, reason, message, ctx->now, ctx_random(ctx));
+    json_t *event = event_record_new(object, warning, reason, message, ctx->now, ctx_random(ctx));
     ctx_add_effect(ctx, (effect){
                             .type = EFFECT_EVENT,
                             .cache = ctx->engine->home,
-                            .request = {STORE_CREATE, &event_kind, ctx->obj->namespace,
+                            .request = {STORE_CREATE, &event_kind, object->namespace,
                                         tree_string(event, "metadata.name"), event},
                         });
 }

@@ -257,8 +257,22 @@ void ctx_end_independent(reconcile_context *ctx);
 
 /* Sends an Event about the object, once the effects before it have succeeded. A reconcile that
  * writes nothing else sends none. */
-void ctx_event(reconcile_context *ctx, bool warning, const char *reason, const char *format, ...)
-    G_GNUC_PRINTF(4, 5);
+#define ctx_event(ctx, ...) ctx_event_about(ctx, ctx_object(ctx), __VA_ARGS__)
+
+/* The same, about another object. */
+void ctx_event_about(reconcile_context *ctx, const object_meta *object, bool warning,
+                     const char *reason, const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+/* What the history cannot see in a write: why a Machine is deleted, or in a pool without Machines,
+ * which instance joins or ends. */
+typedef struct {
+    const char *uid;              /* Of the Machine, or of such a MachinePool. */
+    const char *instance, *node;  /* For such a pool. An end need not name the Node. */
+    const char *reason, *message; /* For an end: see api/core/end_reasons.h. */
+} machine_note;
+
+/* Tells the engine's observer at once, so the write may never follow. */
+void ctx_note_machine(reconcile_context *ctx, machine_note note);
 
 /* Says that nothing depends on this status. Its write may then wait for a lull in the engine's
  * writes, and a later status may replace it meanwhile. */

@@ -142,8 +142,9 @@ def test_a_rollout_that_cannot_finish_says_why(here):
     (stuck,) = here.machines() - first
     assert "MachineDeployment default/web: ProgressDeadlineExceeded" in err and stuck in err
     assert stuck in here.run("rollout", "status", "md/web", status=1).stderr
-    (line,) = [line for line in here.run("status").stdout.splitlines() if f"─ Machine {stuck}" in line]
-    assert "✗" in line and "Node" in line
+    tree = here.run("status").stdout
+    assert re.search(rf"MachineDeployment web +✗.* Node .*{stuck}", tree)
+    assert re.search(rf"─ Machine {stuck} +✗", tree)
     here.apply(fleet())
     assert here.machines() == first
 
@@ -160,7 +161,7 @@ def test_an_automatic_rollback_is_a_failure(here):
     first = here.machines()
     here.variables = {"IMAGE": "broken"}
     assert "RolledBack" in here.apply(EXAMPLES / "deployment.yaml", status=1).stderr
-    assert re.search("RolledBack: .* Node .* has Ready False", here.run("status").stdout)
+    assert re.search(r"Node .* has Ready False.* \[RolledBack\]", here.run("status").stdout)
     assert here.machines() == first
 
 
@@ -275,7 +276,7 @@ def test_get_and_status(here):
     assert here.run("status", "web").stdout.count("─ Machine ") == 12
 
 
-def test_status_gives_each_cross_a_cause(here):
+def test_status_gives_each_cause_once(here):
     def crosses():
         return [line for line in here.run("status").stdout.splitlines() if "✗" in line]
 
@@ -284,7 +285,8 @@ def test_status_gives_each_cross_a_cause(here):
     assert "no controller has seen" in crosses()[0]
     here.run("rollout", "resume", "md/web")
     here.apply(fleet(image="broken"), status=1)
-    assert len(crosses()) == 3 and all("Ready False" in line for line in crosses())  # The old set is sound.
+    top, *below = crosses()  # The old set is sound.
+    assert "Ready False" in top and len(below) == 2 and "Ready False" not in "".join(below)
     assert "ProgressDeadlineExceeded" in here.run("get", "events").stdout
     assert here.run("get", "nodes").stdout.count(" True ") == 3
     here.run("delete", "-f", "fleet.yaml", "--yes")

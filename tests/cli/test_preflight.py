@@ -23,7 +23,8 @@ def test_it_takes_one_line_when_all_is_well(here, name):
 
 
 def test_a_failure_stops_the_first_apply_before_it_makes_a_state_file(here, faulty):
-    assert FAULT in here.apply(faulty, status=1).stderr
+    refused = here.apply(faulty, status=1)
+    assert FAULT in refused.stdout and "the preflight failed" in refused.stderr and FAULT not in refused.stderr
     assert not here.state.exists()
 
 

@@ -63,6 +63,8 @@ def test_it_opens_whole_and_its_fleet_carries_on(here, states, example, moment):
     assert provider_ids(here, "nodes") == instances
     here.run("delete", "-f", "fleet.yaml", "--yes")
     assert (here.get("machines"), here.get("nodes"), cloud_instances(here)) == ([], [], 0)
+    ended = json.loads(here.run("history", "--reason", "GroupDeleted", "-o", "json").stdout)["items"]
+    assert sorted(entry["instance"] for entry in ended) == instances
 
 
 @pytest.mark.parametrize("example", EXAMPLES)

@@ -48,6 +48,7 @@ def test_no_command_lets_it_drive_the_terminal(here):
     shown = [here.run("plan", "-f", here.write(objects), status=1), here.apply(objects, status=1),
              here.apply(objects, "--skip-preflight", status=1),
              here.run("status"), here.run("rollout", "history", "md/batch"), here.run("get", "events"),
+             here.run("history", "-o", "wide"), here.run("history", "-o", "json"), here.run("status", "-o", "json"),
              here.run("get", "awsmachines", "-o", "wide"), here.run("get", "md", "-o", "yaml")]
     for done in shown[:4]:
         assert "c&d=e/../f" in done.stdout + done.stderr

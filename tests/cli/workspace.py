@@ -1,8 +1,12 @@
 """The binary in an empty folder, with no way out to a real cloud or cluster."""
+import contextlib
 import json
 import os
+import pty
+import re
 import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import yaml
@@ -72,6 +76,21 @@ class Workspace:
         out, err = process.communicate(stdin, timeout=300)
         assert process.returncode == status and "Sanitizer" not in err and "runtime error" not in err, out + err
         return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def on_terminal(self, columns, *arguments, status=0):
+        """All that it prints to a window of that width, without the escape sequences."""
+        screen, terminal = pty.openpty()
+        termios.tcsetwinsize(terminal, (50, columns))
+        process = self.start(*arguments, stdin=subprocess.DEVNULL, stdout=terminal, stderr=terminal)
+        os.close(terminal)
+        printed = b""
+        with contextlib.suppress(OSError):
+            while piece := os.read(screen, 65536):
+                printed += piece
+        os.close(screen)
+        text = re.sub(r"\x1b\[\d*\w|\r", "", printed.decode())
+        assert process.wait(300) == status, text
+        return text
 
     def write(self, documents, name="fleet.yaml"):
         (self.folder / name).write_text(yaml.safe_dump_all(documents))

@@ -34,6 +34,8 @@ RESULTS = {
     r"drover delete ": (0, r"deleted\n(.*\n)*Done in"),
     r"drover import ": (0, r"Nothing was changed"),
     r"drover status": (0, r"Machine\w+ \w+ +. \d/\d ready"),
+    r"drover history .*-o json": (0, r'"action": "ended".*"reason": "Outdated"'),
+    r"drover history ": (0, r"apply by (.*\n)+.*md/web  joined  node="),
     r"drover get events": (0, r"Warning +ProgressDeadlineExceeded .*Ready False"),
     r"drover rollout status ": (0, r"nothing left to wait for"),
     r"drover rollout history ": (0, r"spec\.template\.spec\.\S+: \S+ → "),

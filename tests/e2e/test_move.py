@@ -42,6 +42,7 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         embedded = yaml.safe_load(drover("get", "machines", "-o", "json").stdout)["items"]
         wait(lambda: len(nodes()) == len(embedded) == 6, "the Nodes")
         before = nodes()
+        history = yaml.safe_load(drover("history", "-o", "json").stdout)["items"]
         clusters = yaml.safe_load(drover("get", "clusters", "-o", "json").stdout)["items"]
 
         with Proxy(lab.plane) as proxy:
@@ -56,6 +57,9 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
 
         wait(lambda: all_running(6) and all(condition(m, "Paused") == "False" for m in machines()), "the Machines")
         assert names(machines()) == names(embedded) and nodes() == before
+
+        moved_history = drover("history", "-o", "json", "--kubeconfig", lab.plane.kubeconfig_file("lab")).stdout
+        assert yaml.safe_load(moved_history)["items"] == history and len(history) > 12
 
         for cluster in clusters:
             moved = lab.api.get("Cluster", "default", name_of(cluster))

@@ -68,7 +68,7 @@ static void budget_holds_the_drain_and_is_named(void)
     g_auto(scene) s = one_machine();
     add_guarded_pod(&s);
     scale_to_zero(&s);
-    assert_held(&s, "DrainingNode", "default/db-0: PodDisruptionBudget default/db ");
+    assert_held(&s, "DrainingNode", "blocked by budget default/db, which keeps Pod default/db-0");
     fixture_patch(s.f, "pdb/db", "spec: {minAvailable: 0}");
     assert_goes(&s);
 }
@@ -174,7 +174,7 @@ static void rules_order_skip_and_wait(void)
     }
     fixture_add_pod(s.f, "first", s.node, "first");
     scale_to_zero(&s);
-    assert_held(&s, "DrainingNode", "default/job: it must run to completion");
+    assert_held(&s, "DrainingNode", "Pod default/job must run to completion");
     g_assert_null(fixture_get(s.f, "pod/first"));
     g_assert_nonnull(fixture_get(s.f, "pod/last"));
 

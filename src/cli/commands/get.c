@@ -1,6 +1,12 @@
 /* drover get */
+#include <string.h>
+
+#include "api/core/kinds.h"
+#include "api/instance_facts.h"
 #include "api/kubernetes/kinds.h"
+#include "api/selector.h"
 #include "app/connection.h"
+#include "base/nonempty.h"
 #include "base/yaml.h"
 #include "cli/changes.h"
 #include "cli/command.h"
@@ -17,11 +23,12 @@ typedef enum {
     AS_YAML,
 } output_format;
 
-static char *output;
+static char *output, *selector_text;
 
 typedef struct {
     output_format format;
     const char *name; /* NULL for all. */
+    const json_t *selector;
     bool shows_namespace, shows_name;
     instant now;
     json_t *columns;
@@ -29,7 +36,7 @@ typedef struct {
     size_t count;
 } listing;
 
-/* Kubernetes' own kinds have no schema here. */
+/* Kubernetes' own kinds have no schema here. For a Machine, see with_instance. */
 static const struct {
     const api_kind *kind;
     const char *name, *type, *path;
@@ -40,10 +47,18 @@ static const struct {
     {&event_kind, "Kind", "string", ".involvedObject.kind"},
     {&event_kind, "Object", "string", ".involvedObject.name"},
     {&event_kind, "Message", "string", ".message"},
+    {&machine_kind, "Type", "string", ".instance.type"},
+    {&machine_kind, "Spot", "string", ".instance.spot"},
+    {&machine_kind, "Image", "string", ".instance.image"},
     {&node_kind, "Ready", "string", ".status.conditions[?(@.type==\"Ready\")].status"},
     {&node_kind, "Age", "date", ".metadata.creationTimestamp"},
     {&node_kind, "Provider ID", "string", ".spec.providerID"},
 };
+
+/* The columns that a narrow window does without, in this order. */
+static const char *const spare_machine_columns[] = {
+    "CLUSTER", "AVAILABLE", "UP-TO-DATE", "NAMESPACE", "NODE NAME",
+    "VERSION", "READY",     "AGE",        "IMAGE",     NULL};
 
 static void add_column(json_t *columns, const char *name, const char *type, const char *path)
 {
@@ -56,6 +71,9 @@ static json_t *columns_of(const api_kind *kind, bool is_wide)
     json_auto_t *all = kind->version != NULL ? schema_columns(kind->name, kind->version) : NULL;
     json_t *shown = json_array();
     tree_each(column, all) {
+        if (kind == &machine_kind && tree_is(column, "jsonPath", ".status.failureDomain"))
+            json_object_update_new(
+                column, json_pack("{ss ss}", "name", "Zone", "jsonPath", ".instance.zone"));
         if (is_wide || tree_int(column, "priority", 0) == 0)
             json_array_append(shown, column);
     }
@@ -101,6 +119,22 @@ static void add_row(const listing *self, const json_t *object)
     grid_end_row(self->rows);
 }
 
+/* A new tree: the Machine with the member "instance", for its columns. */
+static json_t *with_instance(const json_t *machine_tree)
+{
+    g_autoptr(arena) memory = arena_new();
+    instance_facts facts = instance_facts_read(memory, &(object_meta){(json_t *)machine_tree});
+    const char *domain = nonempty_or(tree_string(machine_tree, "status.failureDomain"),
+                                     tree_string(machine_tree, "spec.failureDomain"));
+    const char *on_demand = facts.type != NULL ? "no" : NULL;
+    json_t *whole = tree_draft(machine_tree);
+    tree_set(whole, "instance",
+             json_pack("{ss* ss* ss* ss*}", "zone", nonempty_or(facts.zone, domain), "type",
+                       facts.type, "spot", facts.is_spot ? "yes" : on_demand, "image",
+                       facts.image));
+    return whole;
+}
+
 /* Items are printed as they come, so that a large fleet is never all in memory. */
 static void print_item(const listing *self, const json_t *object)
 {
@@ -122,6 +156,8 @@ static void print_item(const listing *self, const json_t *object)
 static void show(void *data, json_t *object)
 {
     listing *self = data;
+    if (!selector_matches(self->selector, tree_get(object, "metadata.labels")))
+        return;
     if (self->format >= AS_JSON) {
         json_auto_t *shown = tree_draft(object);
         tree_set(shown, "metadata.managedFields", NULL);
@@ -132,9 +168,20 @@ static void show(void *data, json_t *object)
         g_autofree char *kind = g_ascii_strdown(tree_string(object, "kind"), -1);
         say_line(stdout, TONE_PLAIN, "%s/%s", kind, tree_string(object, "metadata.name"));
     } else {
-        add_row(self, object);
+        json_auto_t *shown =
+            kind_of_object(object) == &machine_kind ? with_instance(object) : json_incref(object);
+        add_row(self, shown);
     }
     self->count++;
+}
+
+static void print_table(const listing *self, const api_kind *kind)
+{
+    bool is_narrowed = kind == &machine_kind && self->format == AS_TABLE &&
+                       grid_drop_columns(self->rows, terminal_width(stdout), spare_machine_columns);
+    grid_print(self->rows, stdout);
+    if (is_narrowed)
+        say_line(stdout, TONE_FAINT, "Some columns do not fit; -o wide shows all.");
 }
 
 static void finish(const listing *self, const api_kind *kind)
@@ -147,7 +194,7 @@ static void finish(const listing *self, const api_kind *kind)
     else if (self->count == 0)
         say_line(stderr, TONE_PLAIN, "No %s found.", kind->plural);
     else if (self->format != AS_NAMES)
-        grid_print(self->rows, stdout);
+        print_table(self, kind);
 }
 
 static exit_status run_get(char **arguments, GError **error)
@@ -158,6 +205,13 @@ static exit_status run_get(char **arguments, GError **error)
                            (const char *[]){"table", "wide", "name", "json", "yaml", NULL}, error);
     if (format < 0 || !flags_agree(error))
         return STATUS_USAGE;
+    json_auto_t *selector = selector_parse(nonempty_or(selector_text, ""), error);
+    if (selector == NULL) {
+        g_prefix_error(error, "--selector: ");
+        return STATUS_USAGE;
+    }
+    if (selector_text != NULL && (arguments[1] != NULL || strchr(arguments[0], '/') != NULL))
+        return usage_error(error, "give a name or --selector, not both");
     g_autoptr(connection) source = connection_open(flags_store(), false, error);
     if (source == NULL)
         return STATUS_FAILED;
@@ -172,6 +226,7 @@ static exit_status run_get(char **arguments, GError **error)
     listing self = {
         .format = (output_format)format,
         .name = parts[1] != NULL ? parts[1] : arguments[1],
+        .selector = selector,
         .shows_namespace = source->namespace == NULL && !kind->cluster_scoped,
         .shows_name = kind != &event_kind,
         .now = state_now(source->file),
@@ -191,6 +246,8 @@ static exit_status run_get(char **arguments, GError **error)
 
 static const GOptionEntry get_options[] = {
     {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "table, wide, name, json or yaml", "FORMAT"},
+    {"selector", 'l', 0, G_OPTION_ARG_STRING, &selector_text,
+     "Only objects with these labels: a=b,c!=d,e in (f,g)", "TERMS"},
     {NULL},
 };
 
@@ -199,6 +256,7 @@ const command get_command = {
     .arguments = "KIND [NAME]",
     .summary = "List objects, as kubectl does",
     .examples = "drover get machines\n"
+                "drover get machines -l cluster.x-k8s.io/deployment-name=web\n"
                 "drover get md web -o yaml\n"
                 "drover get machinepools -A --kubeconfig management.kubeconfig",
     .options = {get_options, store_options, listing_options},

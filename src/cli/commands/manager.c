@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "app/clients.h"
+#include "app/history/machines.h"
+#include "app/history/outside_edits.h"
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/metrics.h"
 #include "app/kubernetes/scope.h"
@@ -63,6 +65,12 @@ typedef struct {
     bool surveyed, stopping;
     char *complaint; /* The last that was logged about the installation. */
     leader_term term;
+
+    /* These outlast a term, so that its last entries are written. */
+    store *history_store;
+    history_writer *history;
+    machine_recorder *machines;
+    edit_recorder *edits;
 } manager;
 
 static const char *health_address(void)
@@ -94,6 +102,18 @@ static store *connect_workload(void *connector, G_GNUC_UNUSED const char *cluste
     return kube_connect(connector, text, tokens, error);
 }
 
+static void on_changed(void *data, const api_kind *kind, const json_t *object, bool gone)
+{
+    const manager *self = data;
+    machine_recorder_changed(self->machines, kind, object, gone);
+    edit_recorder_changed(self->edits, kind, object, gone);
+}
+
+static void on_noted(void *data, const machine_note *note)
+{
+    machine_recorder_noted(((const manager *)data)->machines, note);
+}
+
 static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
 {
     kubeconfig *config = kubeconfig_load(options.kubeconfig, error);
@@ -114,6 +134,7 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
         .services = (service *const *)next->services->pdata,
         .connect = connect_workload,
         .workload_data = &self->workloads,
+        .observer = {.changed = on_changed, .noted = on_noted, .data = self},
     });
     return true;
 }
@@ -276,10 +297,23 @@ static void on_signal(void *data)
     loop_stop(self->server->events);
 }
 
+static bool open_history(manager *self, GError **error)
+{
+    loop *events = self->server->events;
+    kubeconfig *config = kubeconfig_load(options.kubeconfig, error);
+    if (config == NULL)
+        return false;
+    self->history_store = kube_store_new(events, self->server->http, config, (kube_options){0});
+    self->history = history_writer_new(events, self->history_store, HISTORY_DELAY_ON_SERVER);
+    self->machines = machine_recorder_new(events, self->history);
+    self->edits = edit_recorder_new(events, self->history_store, self->history);
+    return true;
+}
+
 static bool start(manager *self, GTimeSpan rotation_period, GError **error)
 {
     self->server = api_server_open(options.kubeconfig, error);
-    if (self->server == NULL)
+    if (self->server == NULL || !open_history(self, error))
         return false;
     loop *events = self->server->events;
     self->workloads = (kube_connector){events, self->server->http};
@@ -309,6 +343,10 @@ static void manager_clear(manager *self)
         return;
     if (self->lease != NULL)
         kube_lease_release(self->lease);
+    history_writer_close(self->history);
+    store_free(self->history_store);
+    edit_recorder_free(self->edits);
+    machine_recorder_free(self->machines);
     kube_lease_free(self->lease);
     certificate_rotator_free(self->installation);
     http_server_free(self->health);

@@ -9,6 +9,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
+#include "app/history/writer.h"
 #include "app/kubernetes/api_server.h"
 #include "app/kubernetes/move_set.h"
 #include "app/kubernetes/no_manager.h"
@@ -19,6 +20,7 @@
 #include "cli/input.h"
 #include "cli/options.h"
 #include "cli/show/terminal.h"
+#include "store/kube/kube_store.h"
 
 /* Time for the manager's watches to show every moved object, as they are not ordered against each
  * other. */
@@ -252,6 +254,18 @@ static bool carry_all(const move *self, bool only_clusters, GError **error)
     return true;
 }
 
+/* A failure is only a warning, as the state file can still be read. */
+static void carry_history(const move *self)
+{
+    loop *events = self->server->events;
+    kubeconfig *config = kubeconfig_load(target_kubeconfig, NULL);
+    if (config == NULL)
+        return;
+    g_autoptr(store) target = kube_store_new(events, self->server->http, config, (kube_options){0});
+    g_autoptr(history_writer) history = history_writer_new(events, target, 0);
+    history_copy(history, self->embedded);
+}
+
 /* Counts the Clusters that are paused for the move, and with `release`, restores their
  * spec.paused. */
 static int held_clusters(const move *self, bool release, GError **error)
@@ -290,6 +304,7 @@ static bool finish(const move *self, GError **error)
         return fail(error, ERROR_CONFLICT, "this fleet was already moved to %s",
                     state_file_setting(self->file, SETTING_MOVED));
     if (held > 0 && (held < count_of(self, &cluster_kind) || carry_all(self, false, error))) {
+        carry_history(self);
         g_usleep(SETTLING_TIME);
         if (held_clusters(self, true, error) >= 0)
             return true;

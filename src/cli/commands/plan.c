@@ -15,6 +15,18 @@ static change_plan *plan_from_older_files(change *wanted, const char *namespace,
     return earlier != NULL ? plan_from_files(earlier, wanted, true, error) : NULL;
 }
 
+/* A person has just read the causes in the text. Other formats go to a program or a file. */
+static bool check_plan(const change_plan *plan, GError **error)
+{
+    bool is_text = output == NULL || g_str_equal(output, "text");
+    if (plan->problem == NULL)
+        return is_text ? check_printed_preflight(plan, error) : plan_passes_preflight(plan, error);
+    if (!is_text)
+        return fail(error, ERROR_FAILED, "%s", plan->problem);
+    return fail(error, ERROR_FAILED, "%s; the plan says why",
+                plan->is_uncertain ? "the plan is incomplete" : "the change cannot finish");
+}
+
 static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
 {
     if (flags.files == NULL)
@@ -50,11 +62,7 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
     else
         plan_print(plan, flags.verbose, stdout);
 
-    if (plan->problem != NULL) {
-        fail(error, ERROR_FAILED, "%s", plan->problem);
-        return STATUS_FAILED;
-    }
-    if (!plan_passes_preflight(plan, error))
+    if (!check_plan(plan, error))
         return STATUS_FAILED;
     if (out_path != NULL && !save_plan(wanted, plan, out_path, error))
         return STATUS_FAILED;

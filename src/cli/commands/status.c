@@ -20,12 +20,17 @@ enum {
     MACHINES_SHOWN = 10 /* Of each state under one parent, unless it was asked for by name. */
 };
 
+static char *output;
+
 typedef struct branch {
     const api_kind *kind;
-    const char *name, *label, *figures, *trouble, *notes;
+    const char *namespace, *name, *label, *figures, *notes;
+    object_trouble why;
+    json_t *facts; /* For JSON. May be NULL. */
     const char *parent_uid, *cluster_key;
     instant created;
     bool is_ready;
+    const struct branch *parent;
     GPtrArray *children;
 } branch;
 
@@ -33,6 +38,7 @@ typedef struct {
     arena *memory;
     connection *source;
     const char *wanted; /* A name, or NULL. */
+    bool is_json;
     GPtrArray *branches;
     GHashTable *index; /* By UID, and Clusters also by "namespace/name". */
 
@@ -40,30 +46,38 @@ typedef struct {
     grid *rows;
 } survey;
 
-static branch *add_branch(survey *self, arena *scratch, const object_meta *meta,
-                          const char *cluster)
+static branch *add_branch(survey *self, const object_meta *meta, const char *cluster)
 {
     branch *added = arena_array(self->memory, branch, 1);
     bool is_root = meta->kind == &cluster_kind;
     *added = (branch){
         .kind = meta->kind,
+        .namespace = arena_copy(self->memory, meta->namespace),
         .name = arena_copy(self->memory, meta->name),
         .label = arena_text(self->memory,
                             object_title(meta->kind, is_root ? meta->namespace : NULL, meta->name)),
         .figures = "",
-        .trouble = arena_copy(self->memory, trouble_of(scratch, meta)),
+        .why = trouble_of(self->memory, meta),
         .parent_uid = arena_copy(self->memory, meta_controller(meta).uid),
         .cluster_key =
             arena_printf(self->memory, "%s/%s", meta->namespace, cluster != NULL ? cluster : ""),
         .created = meta->created,
         .children = arena_list(self->memory),
     };
-    added->is_ready = added->trouble == NULL;
+    added->is_ready = added->why.reason == NULL;
     g_ptr_array_add(self->branches, added);
     g_hash_table_insert(self->index, arena_copy(self->memory, meta->uid), added);
     if (is_root)
         g_hash_table_insert(self->index, (char *)added->cluster_key, added);
     return added;
+}
+
+/* For a trouble that no condition reports. `message` may be NULL. */
+static void add_trouble(branch *shown, const char *message)
+{
+    if (shown->why.reason == NULL)
+        shown->why.message = message;
+    shown->is_ready &= message == NULL;
 }
 
 /* Why a group is not ready although its conditions report no fault, or NULL. An old MachineSet
@@ -85,10 +99,13 @@ static void note_group(survey *self, arena *scratch, json_t *tree)
     if (group.meta->kind == &machine_set_kind && group.total == 0 && group.desired == 0 &&
         meta_controller(group.meta).kind != NULL)
         return;
-    branch *added = add_branch(self, scratch, group.meta, group.cluster);
-    if (added->trouble == NULL)
-        added->trouble = unreported_trouble(&group);
-    added->is_ready = added->trouble == NULL;
+    branch *added = add_branch(self, group.meta, group.cluster);
+    add_trouble(added, unreported_trouble(&group));
+    added->facts =
+        arena_tree(self->memory, json_pack("{s{si si si si si} ss*}", "machines", "desired",
+                                           group.desired, "total", group.total, "ready",
+                                           group.ready, "available", group.available, "upToDate",
+                                           group.up_to_date, "version", group.template->version));
     added->figures = arena_printf(self->memory, "%d/%d ready", group.ready, group.desired);
     if (group.up_to_date < group.total)
         added->figures = arena_printf(self->memory, "%s, %d old", added->figures,
@@ -111,30 +128,34 @@ static void note_bootstrap_config(survey *self, arena *scratch, const object_met
 {
     instant expires = bootstrap_state_read(scratch, config).expires;
     if (meta_controller(config).kind != &machine_pool_kind ||
-        (expires == 0 && trouble_of(scratch, config) == NULL))
+        (expires == 0 && trouble_of(scratch, config).reason == NULL))
         return;
-    branch *added = add_branch(self, scratch, config, meta_label(config, LABEL_CLUSTER));
+    branch *added = add_branch(self, config, meta_label(config, LABEL_CLUSTER));
     if (expires == 0)
         return;
     bool has_ended = expires <= state_now(self->source->file);
     added->figures = arena_printf(self->memory, "token %s %s", has_ended ? "ended" : "ends",
                                   instant_format(expires).text);
-    if (has_ended && added->trouble == NULL)
-        added->trouble = "no new instance can join until drover renews it";
-    added->is_ready = added->trouble == NULL;
+    added->facts =
+        arena_tree(self->memory, json_pack("{ss}", "tokenExpires", instant_format(expires).text));
+    add_trouble(added, has_ended ? "no new instance can join until drover renews it" : NULL);
 }
 
 static void note_provider(survey *self, arena *scratch, const object_meta *meta)
 {
     status_notes said = status_notes_read(scratch, meta);
-    if (!g_ptr_array_find(self->kinds, meta->kind, NULL) && trouble_of(scratch, meta) == NULL &&
-        said.image == NULL)
+    if (!g_ptr_array_find(self->kinds, meta->kind, NULL) &&
+        trouble_of(scratch, meta).reason == NULL && said.image == NULL)
         return;
     const char *cluster =
         nonempty_or(meta_label(meta, LABEL_CLUSTER), meta_owner(meta, &cluster_kind).name);
-    branch *added = add_branch(self, scratch, meta, cluster);
-    added->figures = arena_copy(self->memory, said.image != NULL ? said.image : "");
-    GString *notes = g_string_new(NULL);
+    branch *added = add_branch(self, meta, cluster);
+    bool has_several = said.image != NULL && strchr(said.image, ',') != NULL;
+    added->figures =
+        has_several ? "mixed images" : arena_copy(self->memory, nonempty_or(said.image, ""));
+    added->facts =
+        arena_tree(self->memory, json_pack("{ss* sO*}", "image", said.image, "notes", said.notes));
+    GString *notes = g_string_new(has_several ? said.image : NULL);
     tree_each(note, said.notes) {
         if (json_is_string(note))
             g_string_append_printf(notes, "%s%s", notes->len > 0 ? "; " : "",
@@ -151,13 +172,18 @@ static void note_object(void *data, json_t *tree)
     const object_meta *meta = object_decode(scratch, kind, tree);
     if (kind == &cluster_kind) {
         const char *phase = ((const capi_cluster *)meta)->phase;
-        add_branch(self, scratch, meta, meta->name)->figures =
-            arena_copy(self->memory, phase != NULL ? phase : "");
+        branch *added = add_branch(self, meta, meta->name);
+        added->figures = arena_copy(self->memory, phase != NULL ? phase : "");
+        added->facts = arena_tree(self->memory, json_pack("{ss*}", "phase", phase));
     } else if (kind == &machine_kind) {
         const machine *m = (const machine *)meta;
-        branch *added = add_branch(self, scratch, meta, m->spec.cluster_name);
+        branch *added = add_branch(self, meta, m->spec.cluster_name);
         added->is_ready &= condition_get_status(meta, "Ready") == CONDITION_TRUE;
         added->figures = arena_copy(self->memory, m->phase != NULL ? m->phase : "Pending");
+        if (self->is_json)
+            added->facts =
+                arena_tree(self->memory, json_pack("{ss ss* ss*}", "phase", added->figures, "node",
+                                                   m->node_name, "instance", m->spec.provider_id));
     } else if (kind == &machine_deployment_kind || kind == &machine_set_kind ||
                kind == &machine_pool_kind) {
         note_group(self, scratch, tree);
@@ -196,7 +222,22 @@ static bool gather(survey *self, GError **error)
     return is_read && visit_kind(self, &machine_kind, error);
 }
 
-static void add_row(const survey *self, const branch *shown, const char *lead)
+/* A group repeats the trouble of what it waits for, so that is said once, at the top. Machines
+ * that only have the same trouble each say it. */
+static bool is_said_above(const branch *shown)
+{
+    for (const branch *above = shown->parent; above != NULL; above = above->parent) {
+        const char *said = above->why.message;
+        if (said != NULL && shown->why.message != NULL &&
+            strstr(said, shown->why.message) != NULL &&
+            (shown->kind != &machine_kind || strstr(said, shown->name) != NULL))
+            return true;
+    }
+    return false;
+}
+
+/* `lead` is the tree before the row, and `indent` the tree below it. */
+static void add_row(const survey *self, const branch *shown, const char *lead, const char *indent)
 {
     grid_add(self->rows, shown->kind == &machine_kind ? TONE_PLAIN : TONE_STRONG, "%s%s", lead,
              shown->label);
@@ -204,10 +245,13 @@ static void add_row(const survey *self, const branch *shown, const char *lead)
              shown->is_ready ? "✓" : "✗", shown->figures);
     grid_add(self->rows, TONE_FAINT, "%s",
              age_format(state_now(self->source->file) - shown->created).text);
-    if (shown->trouble != NULL)
-        grid_add(self->rows, TONE_BUSY, "%s", shown->trouble);
+    const char *why = is_said_above(shown) ? "" : trouble_text(self->memory, shown->why);
+    if (why != NULL)
+        grid_add(self->rows, TONE_BUSY, "%s", why);
     else
         grid_add(self->rows, TONE_PLAIN, "%s", shown->notes != NULL ? shown->notes : "");
+    grid_wrap_row(self->rows, arena_printf(self->memory, "%s%s", indent,
+                                           shown->children->len > 0 ? "│  " : "   "));
     grid_end_row(self->rows);
 }
 
@@ -226,13 +270,14 @@ static void add_children(const survey *self, const branch *parent, const char *i
         bool is_last = i + 1 == shown->len && more_ready + more_unready == 0;
         g_autofree char *lead = g_strconcat(indent, is_last ? "└─ " : "├─ ", NULL);
         g_autofree char *deeper = g_strconcat(indent, is_last ? "   " : "│  ", NULL);
-        add_row(self, shown->pdata[i], lead);
+        add_row(self, shown->pdata[i], lead, deeper);
         add_children(self, shown->pdata[i], deeper);
     }
     if (more_ready + more_unready > 0) {
         grid_add(self->rows, TONE_FAINT, "%s└─ and %d more", indent, more_ready + more_unready);
         grid_add(self->rows, more_unready > 0 ? TONE_BUSY : TONE_GOOD, "%s %d ready",
                  more_unready > 0 ? "✗" : "✓", more_ready);
+        grid_wrap_row(self->rows, arena_printf(self->memory, "%s   ", indent));
         grid_end_row(self->rows);
     }
 }
@@ -246,9 +291,10 @@ static branch *parent_of(const survey *self, GHashTable *earlier, const branch *
     return g_hash_table_contains(earlier, parent) ? parent : NULL;
 }
 
-static int add_trees(const survey *self)
+/* Links the branches, and returns those that were asked for. */
+static GPtrArray *grow_trees(const survey *self)
 {
-    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    GPtrArray *roots = arena_list(self->memory);
     g_autoptr(GHashTable) earlier = g_hash_table_new(NULL, NULL);
     array_each(branch, each, self->branches) {
         branch *parent = parent_of(self, earlier, each);
@@ -258,68 +304,126 @@ static int add_trees(const survey *self)
                                        (parent == NULL || !g_str_equal(parent->name, self->wanted))
                                  : parent == NULL)
             g_ptr_array_add(roots, each);
+        else
+            each->parent = parent;
         g_hash_table_add(earlier, each);
     }
-    array_each(branch, root, roots) {
-        add_row(self, root, "");
-        add_children(self, root, "");
-    }
-    return (int)roots->len;
+    return roots;
 }
 
-static grid *take_status(const char *wanted, bool announces, GError **error)
+static void print_trees(const survey *self, const GPtrArray *roots, int *lines_drawn)
+{
+    grid_add_heading(self->rows, (const char *[]){"NAME", "STATE", "AGE", NULL});
+    array_each(const branch, root, roots) {
+        add_row(self, root, "", "");
+        add_children(self, root, "");
+    }
+    if (roots->len == 0) {
+        grid_add(self->rows, TONE_FAINT, "(none%s)",
+                 self->source->namespace != NULL ? " in this namespace; -A looks in all" : "");
+        grid_end_row(self->rows);
+    }
+    if (flags.watch && terminal_is_live(stdout))
+        grid_redraw(self->rows, stdout, lines_drawn);
+    else
+        grid_print(self->rows, stdout);
+}
+
+static json_t *branches_to_json(const GPtrArray *branches)
+{
+    json_t *items = json_array();
+    array_each(const branch, each, branches) {
+        json_t *item = json_pack("{ss ss ss sb ss* ss* ss}", "kind", each->kind->name, "namespace",
+                                 each->namespace, "name", each->name, "ready", each->is_ready,
+                                 "reason", each->why.reason, "message", each->why.message,
+                                 "created", instant_format(each->created).text);
+        json_object_update(item, each->facts);
+        if (each->children->len > 0)
+            json_object_set_new(item, "children", branches_to_json(each->children));
+        json_array_append_new(items, item);
+    }
+    return items;
+}
+
+/* What lasts from one look to the next. */
+typedef struct {
+    int count, lines_drawn;
+    instant idle_since;
+} looks;
+
+static void tell_age(const connection *source, instant idle_since, looks *so_far)
+{
+    if (idle_since == so_far->idle_since)
+        return;
+    so_far->idle_since = idle_since;
+    so_far->lines_drawn = 0;
+    if (idle_since == 0)
+        say_line(stderr, TONE_FAINT, "The controllers are running now.");
+    else
+        say_wrapped(
+            stderr, TONE_BUSY, "", "No controller runs, so these facts are at least %s old (%s).",
+            age_format(state_now(source->file) - idle_since).text, instant_format(idle_since).text);
+}
+
+static bool show_status(const char *wanted, looks *so_far, GError **error)
 {
     g_autoptr(connection) source = connection_open(flags_store(), false, error);
     if (source == NULL)
-        return NULL;
-    if (announces)
+        return false;
+    if (so_far->count++ == 0)
         connection_announce(source, &console);
     g_autoptr(arena) memory = arena_new();
     g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(grid) rows = grid_new();
-    survey self = {memory, source, wanted, arena_list(memory), index, arena_list(memory), rows};
+    survey self = {.memory = memory,
+                   .source = source,
+                   .wanted = wanted,
+                   .is_json = g_strcmp0(output, "json") == 0,
+                   .branches = arena_list(memory),
+                   .index = index,
+                   .kinds = arena_list(memory),
+                   .rows = rows};
     if (!gather(&self, error))
-        return NULL;
-    grid_add_heading(rows, (const char *[]){"NAME", "STATE", "AGE", "WHY", NULL});
-    if (add_trees(&self) > 0)
-        return g_steal_pointer(&rows);
-    if (wanted != NULL)
-        return fail_null(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'",
-                         wanted);
-    grid_add(rows, TONE_FAINT, "(none%s)",
-             source->namespace != NULL ? " in this namespace; -A looks in all" : "");
-    grid_end_row(rows);
-    return g_steal_pointer(&rows);
+        return false;
+    GPtrArray *roots = grow_trees(&self);
+    if (roots->len == 0 && wanted != NULL)
+        return fail(error, ERROR_NOT_FOUND, "there is no Cluster, group or Machine named '%s'",
+                    wanted);
+    instant idle_since = connection_idle_since(source);
+    if (self.is_json) {
+        json_auto_t *tree = json_pack("{ss* so}", "idleSince",
+                                      idle_since != 0 ? instant_format(idle_since).text : NULL,
+                                      "items", branches_to_json(roots));
+        print_json(tree);
+    } else {
+        tell_age(source, idle_since, so_far);
+        print_trees(&self, roots, &so_far->lines_drawn);
+    }
+    return true;
 }
 
 static exit_status run_status(char **arguments, GError **error)
 {
     if (g_strv_length(arguments) > 1)
         return usage_error(error, "name at most one Cluster, group or Machine");
-    if (!flags_agree(error))
+    if (choice_of("--output", output, (const char *[]){"text", "json", NULL}, error) < 0 ||
+        !flags_agree(error))
         return STATUS_USAGE;
     const char *slash = arguments[0] != NULL ? strrchr(arguments[0], '/') : NULL;
-    int lines = 0;
     if (flags.watch)
         catch_interruptions(flags.timeout);
-    for (bool is_first = true; !is_interrupted(NULL); is_first = false) {
-        g_autoptr(grid) rows =
-            take_status(slash != NULL ? slash + 1 : arguments[0], is_first, error);
-        if (rows == NULL)
+    for (looks so_far = {0}; !is_interrupted(NULL); g_usleep(SECONDS(2))) {
+        if (!show_status(slash != NULL ? slash + 1 : arguments[0], &so_far, error))
             return STATUS_FAILED;
-        if (flags.watch && terminal_is_live(stdout))
-            grid_redraw(rows, stdout, &lines);
-        else
-            grid_print(rows, stdout);
         if (!flags.watch || fflush(stdout) != 0)
             break;
-        g_usleep(SECONDS(2));
     }
     return STATUS_DONE;
 }
 
 static const GOptionEntry status_options[] = {
     {"watch", 'w', 0, G_OPTION_ARG_NONE, &flags.watch, "Look again every two seconds"},
+    {"output", 'o', 0, G_OPTION_ARG_STRING, &output, "text or json", "FORMAT"},
     {NULL},
 };
 

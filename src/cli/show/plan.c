@@ -1,5 +1,7 @@
 #include "cli/show/plan.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "cli/show/progress.h"
 #include "cli/show/terminal.h"
@@ -18,6 +20,7 @@ typedef struct {
     FILE *out;
     arena *memory;
     bool verbose;
+    const change_plan *plan;
 } page;
 
 /* Values */
@@ -111,8 +114,9 @@ static const char *gibibytes(const page *self, gint64 mebibytes, bool has_sign)
 static void print_edit(const page *self, const field_edit *edit)
 {
     const char *text = edit_format(self->memory, edit);
-    if (g_utf8_strlen(text, -1) <= LONGEST_LINE || (edit->old == NULL && edit->value == NULL)) {
-        say_line(self->out, TONE_PLAIN, "    %s", text);
+    if (g_utf8_strlen(text, -1) <= MIN(LONGEST_LINE, terminal_width(self->out) - 4) ||
+        (edit->old == NULL && edit->value == NULL)) {
+        say_wrapped(self->out, TONE_PLAIN, "    ", "%s", text);
         return;
     }
     say_line(self->out, TONE_PLAIN, "    %s:", edit->path);
@@ -138,11 +142,11 @@ static bool print_objects(const page *self, const change_plan *plan)
             print_edit(self, edit);
     }
     tree_each(title, plan->not_in_files)
-        say_line(self->out, TONE_FAINT, "  %s is not in the files, and stays",
-                 json_string_value(title));
+        say_wrapped(self->out, TONE_FAINT, "  ", "%s is not in the files, and stays",
+                    json_string_value(title));
     tree_each(title, plan->ignored)
-        say_line(self->out, TONE_FAINT, "  %s is ignored: drover does not act on this kind",
-                 json_string_value(title));
+        say_wrapped(self->out, TONE_FAINT, "  ", "%s is ignored: drover does not act on this kind",
+                    json_string_value(title));
     return plan->objects->len + json_array_size(plan->not_in_files) +
                json_array_size(plan->ignored) >
            0;
@@ -157,8 +161,20 @@ static void print_fact(const page *self, const char *label, tone manner, const c
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    say(self->out, TONE_FAINT, "    %-9s ", label);
-    say_line(self->out, manner, "%s", text);
+    say_wrapped(self->out, manner, arena_printf(self->memory, "    %-9s ", label), "%s", text);
+}
+
+/* Whether the list of changed objects has shown the edit's values. */
+static bool is_listed(const page *self, const char *title, const field_edit *edit)
+{
+    array_each(const planned_object, object, self->plan->objects) {
+        array_each(const field_edit, listed,
+                   g_str_equal(object->key.title, title) ? object->edits : NULL) {
+            if (g_str_equal(listed->path, edit->path) && tree_equal(listed->old, edit->old))
+                return true;
+        }
+    }
+    return false;
 }
 
 static void print_causes(const page *self, const char *label, const planned_group *group,
@@ -166,7 +182,9 @@ static void print_causes(const page *self, const char *label, const planned_grou
 {
     array_each(const field_edit, edit, edits) {
         bool is_elsewhere = edit->object != NULL && !g_str_equal(edit->object, group->key.title);
-        print_fact(self, label, TONE_PLAIN, "%s%s%s", edit_format(self->memory, edit),
+        bool is_known = is_listed(self, is_elsewhere ? edit->object : group->key.title, edit);
+        print_fact(self, label, TONE_PLAIN, "%s%s%s",
+                   is_known ? edit->path : edit_format(self->memory, edit),
                    is_elsewhere ? " in " : "", is_elsewhere ? edit->object : "");
     }
 }
@@ -256,8 +274,8 @@ static void print_effects(const page *self, const planned_group *group)
 static void print_group(const page *self, const planned_group *group)
 {
     machine_changes changes = planned_changes(group);
-    say(self->out, TONE_STRONG, "%s: ", group->key.title);
-    say_line(self->out, tone_of(changes), "%s", counts_text(self, changes, handovers_of(group)));
+    say_titled(self->out, arena_printf(self->memory, "%s:", group->key.title), tone_of(changes),
+               counts_text(self, changes, handovers_of(group)));
     print_reasons(self, group);
     print_effects(self, group);
     array_each(const field_edit, edit, group->unreached)
@@ -273,7 +291,8 @@ static void print_first_calls(const page *self, const json_t *calls)
     size_t count = json_array_size(calls), shown = self->verbose ? count : MIN(count, MOST_CALLS);
     say_line(self->out, TONE_STRONG, "First calls to the real cloud:%s", count == 0 ? " none" : "");
     for (size_t i = 0; i < shown; i++)
-        say_line(self->out, TONE_PLAIN, "    %s", json_string_value(json_array_get(calls, i)));
+        say_wrapped(self->out, TONE_PLAIN, "    ", "%s",
+                    json_string_value(json_array_get(calls, i)));
     if (count > shown)
         say_line(self->out, TONE_FAINT, "    and %zu more", count - shown);
 }
@@ -297,11 +316,10 @@ static void print_preflight(const page *self, const GPtrArray *results)
     g_autoptr(GString) passed = g_string_new(NULL);
     array_each(const preflight_result, result, results) {
         if (result->status == PREFLIGHT_PASSED)
-            g_string_append_printf(passed, "%s%s", passed->len > 0 ? ", " : " passed ",
+            g_string_append_printf(passed, "%s%s", passed->len > 0 ? ", " : "passed ",
                                    result->check);
     }
-    say(self->out, TONE_STRONG, "Preflight:");
-    say_line(self->out, TONE_GOOD, "%s", passed->str);
+    say_titled(self->out, "Preflight:", TONE_GOOD, passed->str);
     int count = 0;
     array_each(const preflight_result, result, results) {
         if (result->status != PREFLIGHT_PASSED && (count++ < MOST_FINDINGS || self->verbose))
@@ -379,27 +397,47 @@ static const char *summary_text(const page *self, const change_plan *plan)
     return arena_text(self->memory, g_string_free(text, false));
 }
 
+/* The plan's problem without the lines that a group shows as "stops at"; NULL if none is left. */
+static const char *rest_of_problem(const page *self, const change_plan *plan)
+{
+    if (plan->problem == NULL || strchr(plan->problem, '\n') == NULL)
+        return plan->problem;
+    char *rest = arena_printf(self->memory, "%s\n", plan->problem);
+    array_each(const planned_group, group, plan->groups) {
+        if (group->waiting == NULL)
+            continue;
+        const char *line =
+            arena_printf(self->memory, "\n%s: %s\n", group->key.title, group->waiting);
+        char *found = strstr(rest, line);
+        if (found != NULL)
+            memmove(found + 1, found + strlen(line), strlen(found + strlen(line)) + 1);
+    }
+    return strchr(g_strchomp(rest), '\n') != NULL ? rest : NULL;
+}
+
 /* In a terminal */
 
 static void print_paragraph(const page *self, tone manner, const char *label, const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line != NULL; line++)
-        say_line(self->out, manner, "%s%s", line == lines ? label : "    ", *line);
+        say_wrapped(self->out, manner, line == lines ? "" : "    ", "%s%s",
+                    line == lines ? label : "", *line);
 }
 
 void plan_print(const change_plan *plan, bool verbose, FILE *out)
 {
     g_autoptr(arena) memory = arena_new();
-    const page self = {.out = out, .memory = memory, .verbose = verbose};
+    const page self = {.out = out, .memory = memory, .verbose = verbose, .plan = plan};
     print_body(&self, plan);
     tree_each(note, plan->notes)
         print_paragraph(&self, TONE_BUSY, "Note: ", json_string_value(note));
-    if (plan->problem != NULL)
-        print_paragraph(&self, TONE_BAD, "Problem: ", plan->problem);
-    say(out, TONE_STRONG, "Plan: ");
+    const char *problem = rest_of_problem(&self, plan);
+    if (problem != NULL)
+        print_paragraph(&self, TONE_BAD, "Problem: ", problem);
     bool finishes = plan->problem == NULL && plan_passes_preflight(plan, NULL);
-    say_line(out, finishes ? tone_of(plan->summary) : TONE_BAD, "%s", summary_text(&self, plan));
+    say_titled(out, "Plan:", finishes ? tone_of(plan->summary) : TONE_BAD,
+               summary_text(&self, plan));
     (void)fflush(out);
 }
 
@@ -433,8 +471,9 @@ static void add_warning(const page *self, GString *warnings, const planned_group
 static void print_markdown_warnings(const page *self, const change_plan *plan)
 {
     g_autoptr(GString) warnings = g_string_new(NULL);
-    if (plan->problem != NULL)
-        add_warning(self, warnings, NULL, plan->problem);
+    const char *problem = rest_of_problem(self, plan);
+    if (problem != NULL)
+        add_warning(self, warnings, NULL, problem);
     int findings = 0;
     array_each(const preflight_result, result, plan->preflight) {
         if (result->status <= PREFLIGHT_WARNING && findings++ < MOST_FINDINGS)
@@ -481,7 +520,7 @@ static void print_markdown_table(const page *self, const change_plan *plan)
 void plan_print_markdown(const change_plan *plan, bool verbose, FILE *out)
 {
     g_autoptr(arena) memory = arena_new();
-    const page self = {.out = out, .memory = memory, .verbose = verbose};
+    const page self = {.out = out, .memory = memory, .verbose = verbose, .plan = plan};
     (void)fprintf(out, "### drover plan: %s\n\n", summary_text(&self, plan));
     print_markdown_warnings(&self, plan);
     if (plan->groups->len > 0)

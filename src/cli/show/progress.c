@@ -2,14 +2,18 @@
 
 #include <string.h>
 
+#include "base/nonempty.h"
 #include "cli/show/terminal.h"
 
 #define FRAME_TIME MILLISECONDS(80)
-#define REMINDER_TIME SECONDS(15) /* Between lines that differ only in their reason. */
+#define NEW_REASON_TIME SECONDS(15) /* Between lines that differ only in their reason. */
+#define REMINDER_TIME MINUTES(1)    /* Between lines that do not differ. */
+#define SURVEY_TIME SECONDS(1)
 
 enum {
     BAR_WIDTH = 20,
-    STEPS_SHOWN = 10, /* Of a large group, where lines cannot be redrawn. */
+    REMINDERS_SHOWN = 20, /* In a minute, however many groups wait. */
+    STEPS_SHOWN = 10,     /* Of a large group, where lines cannot be redrawn. */
 };
 
 /* What the last line about a group said. */
@@ -21,7 +25,8 @@ typedef struct {
 /* The state of standard error, which the process has only one of. */
 static struct {
     int lines_drawn, label_width;
-    GTimeSpan last_frame;
+    GTimeSpan last_frame, reminders_since;
+    int reminders;
     GHashTable *last_lines; /* By title. */
 } screen;
 
@@ -65,21 +70,22 @@ static tone tone_of(const group_progress *group)
 
 static void add_row(grid *frame, const group_progress *group)
 {
-    /* Status does not say which machines are the unready ones; mostly they are the new. */
+    /* Status does not say which machines are the unready ones; mostly they are the new, or those
+     * that drain. */
     int unready = group->total - group->ready;
-    int ready_new = MAX(group->up_to_date - unready, 0);
+    int ready_new = group->is_draining ? MIN(group->up_to_date, group->ready)
+                                       : MAX(group->up_to_date - unready, 0);
     g_autofree char *bar = mix_bar((machine_mix){group->ready - ready_new, ready_new, unready},
                                    MAX(group->total, group->desired), BAR_WIDTH);
     grid_add(frame, TONE_STRONG, "%s", group->label);
     grid_add(frame, TONE_PLAIN, "%d", group->total);
-    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d",
-             group->total - group->up_to_date);
-    grid_add(frame, TONE_PLAIN, group->key.kind == &machine_pool_kind ? "-" : "%d",
-             group->up_to_date);
+    grid_add(frame, TONE_PLAIN, "%d", group->total - group->up_to_date);
+    grid_add(frame, TONE_PLAIN, "%d", group->up_to_date);
     grid_add(frame, TONE_PLAIN, "%d/%d", group->ready, group->desired);
     int room = MIN(group->desired + 1, BAR_WIDTH) - (int)g_utf8_strlen(bar, -1);
     grid_add(frame, tone_of(group), "%s%*s", bar, MAX(room, 0), "");
-    grid_add(frame, group->is_failing ? TONE_BAD : TONE_FAINT, "%s", state_of(group));
+    grid_add(frame, group->is_failing ? TONE_BAD : TONE_PLAIN, "%s", state_of(group));
+    grid_wrap_row(frame, "  ");
     grid_end_row(frame);
 }
 
@@ -107,6 +113,17 @@ static last_line *last_line_of(const group_progress *group)
     return g_hash_table_lookup(screen.last_lines, group->key.title);
 }
 
+static bool is_reminder_due(const group_progress *group, const last_line *last, GTimeSpan now)
+{
+    if (is_done(group) || group->is_held || now - last->when < REMINDER_TIME)
+        return false;
+    if (now - screen.reminders_since >= REMINDER_TIME) {
+        screen.reminders_since = now;
+        screen.reminders = 0;
+    }
+    return screen.reminders++ < REMINDERS_SHOWN;
+}
+
 static void print_line(const group_progress *group, GTimeSpan elapsed)
 {
     int stride = MAX(MAX(group->desired, group->total) / STEPS_SHOWN, 1);
@@ -116,17 +133,17 @@ static void print_line(const group_progress *group, GTimeSpan elapsed)
     GTimeSpan now = g_get_monotonic_time();
     last_line *last = last_line_of(group);
     bool has_new_reason = g_strcmp0(group->waiting, last->waiting) != 0;
-    if (g_strcmp0(step, last->step) == 0 && !(has_new_reason && now - last->when > REMINDER_TIME))
+    bool has_news =
+        g_strcmp0(step, last->step) != 0 || (has_new_reason && now - last->when > NEW_REASON_TIME);
+    if (!has_news && !is_reminder_due(group, last, now))
         return;
 
     g_autofree char *machines =
-        group->key.kind == &machine_pool_kind
-            ? g_strdup_printf("machines %d", group->total)
-            : g_strdup_printf("old %d  new %d", group->total - group->up_to_date,
-                              group->up_to_date);
-    say_line(stderr, TONE_PLAIN, "%9s  %-*s  %-12s  ready %d/%d  %s", duration_format(elapsed).text,
-             screen.label_width, group->label, machines, group->ready, group->desired,
-             state_of(group));
+        g_strdup_printf("old %d  new %d", group->total - group->up_to_date, group->up_to_date);
+    say_line(stderr, TONE_PLAIN, "%9s  %-*s  %-12s  ready %d/%d  %s%s",
+             duration_format(elapsed).text, screen.label_width, group->label, machines,
+             group->ready, group->desired, has_news ? "" : "still waiting: ",
+             nonempty_or(state_of(group), has_news ? "" : "its status has not changed"));
     g_free(last->step);
     g_free(last->waiting);
     last->step = g_steal_pointer(&step);
@@ -146,6 +163,12 @@ void progress_show(progress *groups, GTimeSpan elapsed, bool is_final)
             screen.label_width = MAX(screen.label_width, (int)strlen(group->label));
         array_each(const group_progress, group, changed)
             print_line(group, elapsed);
+        if (now - screen.last_frame >= SURVEY_TIME) {
+            g_autoptr(GPtrArray) all = progress_groups(groups);
+            array_each(const group_progress, group, all)
+                print_line(group, elapsed);
+            screen.last_frame = now;
+        }
     } else if (is_final || now - screen.last_frame >= FRAME_TIME) {
         g_autoptr(GPtrArray) all = progress_groups(groups);
         if (all->len > 0)

@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "controllers/bootstrap.h"
 #include "controllers/pool/internal.h"
+#include "controllers/pool/operation.h"
 #include "controllers/rolling_update.h"
 
 static bool has_upgrade(const pool_scope *self)
@@ -45,8 +46,9 @@ static reconcile_result update_managed(pool_reconciler *r)
     reconcile_result work = self->ensured.state == RESULT_FAILED
                                 ? self->ensured
                                 : first_unsettled(self->ended, self->ensured);
-    return first_unsettled(first_unsettled(work, self->group.busy),
-                           first_unsettled(self->resolved, self->rolled));
+    work = first_unsettled(work, self->group.busy);
+    managed_track_operation(self, may_upgrade && has_upgrade(self), is_settled(work));
+    return first_unsettled(work, first_unsettled(self->resolved, self->rolled));
 }
 
 /* For a plan. The rollout decision reports the input of a pool that gets that far. */

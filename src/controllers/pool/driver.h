@@ -33,6 +33,7 @@ typedef struct {
     /* Set by the controller, after observe. */
     const summary *machine; /* NULL if it has none yet. */
     bool leaving;
+    const char *end_reason; /* If this reconcile has chosen it for removal. */
 } pool_member;
 
 /* The cloud's group, as observe found it. */

@@ -4,6 +4,7 @@
 #include "api/core/name_template.h"
 #include "api/names.h"
 #include "controllers/gate.h"
+#include "controllers/group_events.h"
 #include "controllers/pool/internal.h"
 #include "engine/removal_limit.h"
 
@@ -24,12 +25,14 @@ static void create_object(pool_reconciler *r, const pool_member *member)
 }
 
 /* A Machine drains its Node, and then deletes the object. */
-static void delete_machine_or_object(reconcile_context *ctx, const summary *object,
-                                     const summary *its_machine)
+static void delete_machine_or_object(const pool_scope *self, const summary *object,
+                                     const summary *its_machine, const char *reason)
 {
-    const summary *first = its_machine != NULL ? its_machine : object;
-    if (first != NULL && !first->deleting)
-        ctx_delete_summary(ctx, first);
+    if (its_machine != NULL)
+        delete_machine_for(self->ctx, its_machine,
+                           self->obj->deleting ? END_GROUP_DELETED : reason);
+    else if (object != NULL)
+        ctx_delete_summary(self->ctx, object);
 }
 
 summary_list pool_departed_objects(const pool_reconciler *r)
@@ -86,7 +89,8 @@ void pool_sync_members(pool_reconciler *r)
         const char *id = report_of(ctx, ctx_open(ctx, object), ROLE_MACHINE).provider_id;
         ctx_exempt_removal(ctx, object->name);
         if (object->deleting || self->obj->deleting || r->driver->is_gone(self, object))
-            delete_machine_or_object(ctx, object, pool_machine(ctx, object->name));
+            delete_machine_or_object(self, object, pool_machine(ctx, object->name),
+                                     END_INSTANCE_GONE);
         else if (id != NULL) /* A Node whose ID leaves the list is deleted, and lists can lag. */
             json_object_set_new(provider_ids, id, json_true());
     }
@@ -170,7 +174,9 @@ reconcile_result pool_end_members(pool_reconciler *r, bool may_end, int shrink)
         if (!each->leaving)
             continue;
         if (!awaits_machine(self, each))
-            delete_machine_or_object(self->ctx, each->object, each->machine);
+            delete_machine_or_object(self, each->object, each->machine,
+                                     each->state >= INSTANCE_HELD ? END_BY_CLOUD
+                                                                  : each->end_reason);
         const summary *first = each->machine != NULL ? each->machine : each->object;
         leaver entry = {.member = each, .since = G_MAXINT64};
         if (first != NULL && first->deleting)

@@ -1,5 +1,7 @@
 /* Presents a pool to the rollout decision, and applies the result. */
 #include "api/names.h"
+#include "base/nonempty.h"
+#include "controllers/group_events.h"
 #include "controllers/health.h"
 #include "controllers/machine_counts.h"
 #include "controllers/pool/internal.h"
@@ -157,6 +159,15 @@ void pool_describe(const pool_reconciler *r, rollout_input *in)
 
 /* Applying the decision */
 
+/* member_of has a failed member replaced within the limits while its Node is Ready. */
+static const char *end_reason_in_pool(const update *u, const rollout_decision *decision,
+                                      const rollout_member *victim, const pool_member *listed)
+{
+    return listed->failed || indexed_fields_of(listed->machine)->remediation != NULL
+               ? END_UNHEALTHY
+               : end_reason_of(&u->input, decision, victim);
+}
+
 /* Returns by how much the capacity is to change, for instances that do not exist yet. */
 static int retire_chosen(pool_reconciler *r, const update *u)
 {
@@ -173,10 +184,12 @@ static int retire_chosen(pool_reconciler *r, const update *u)
         pool_member *chosen = u->listed[decision->remove[i] - u->input.members];
         if (!decision->remove[i]->broken && (!may_choose || spare-- <= 0))
             continue;
-        if (chosen == NULL)
+        if (chosen == NULL) {
             change--;
-        else
-            chosen->leaving = chosen->machine != NULL;
+        } else if (chosen->machine != NULL) {
+            chosen->leaving = true;
+            chosen->end_reason = end_reason_in_pool(u, decision, decision->remove[i], chosen);
+        }
     }
     return change;
 }
@@ -218,6 +231,23 @@ static void annotate_outdated(const pool_scope *self, const rollout_input *in)
         budget--;
     }
     ctx_end_independent(self->ctx);
+}
+
+static void send_events(const pool_scope *self, const rollout_input *in)
+{
+    const object_meta *pool = &self->context.pool->meta;
+    pool_each_member(each, self) {
+        if (each->end_reason != NULL)
+            send_removal_event(self->ctx, pool, each->machine->name, each->end_reason);
+    }
+    if (!is_nonempty(in->state.target))
+        return;
+    if (!g_str_equal(in->state.target, in->target))
+        ctx_event_about(self->ctx, pool, false, "SuccessfulCreate", "Created revision %s",
+                        in->target);
+    send_scaled_event(self->ctx, pool, in->state.replicas, in->limits.replicas);
+    if (completes_rollout(in, &self->decision))
+        send_rolled_out_event(self->ctx, pool);
 }
 
 /* Each step goes on whatever became of the others, so that a revision that the cloud refuses stops
@@ -262,6 +292,7 @@ reconcile_result pool_update(pool_reconciler *r)
     self->ensured = ensure_group(r, &u, change);
     if (self->target.id != NULL)
         annotate_outdated(self, &u.input);
+    send_events(self, &u.input);
 
     const reconcile_result steps[] = {
         self->resolved,

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-#include "base/clock.h"
 
 /* Either lock alone can be lost: the lock file may be removed, and the state file replaced. */
 struct state_lock {
     int lock_file, state_file;
+    bool is_held;
 };
 
 /* One byte of the file is locked by its holder, and one while that name is written or read.
@@ -64,6 +64,13 @@ bool lock_is_held(const char *state_path)
     return is_held;
 }
 
+instant lock_last_held(const char *state_path)
+{
+    g_autofree char *path = path_beside(state_path, ".lock");
+    struct stat facts;
+    return stat(path, &facts) == 0 ? SECONDS(facts.st_mtime) : 0;
+}
+
 static bool hold(int *file, const char *path, int flags)
 {
     *file = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
@@ -82,6 +89,7 @@ state_lock *lock_take(const char *state_path, GError **error)
                       g_get_user_name(), g_get_host_name(), instant_format(g_get_real_time()).text);
         byte_unlock(self->state_file, NAME_BYTE);
         byte_unlock(self->lock_file, NAME_BYTE);
+        self->is_held = true;
         return self;
     }
     if (errno == EWOULDBLOCK)
@@ -96,6 +104,8 @@ void lock_release(state_lock *self)
 {
     if (self == NULL)
         return;
+    if (self->is_held)
+        (void)futimens(self->lock_file, NULL);
     if (self->state_file >= 0)
         close(self->state_file);
     if (self->lock_file >= 0)

@@ -1,5 +1,6 @@
 /* One writer at a time for a state file. The kernel releases the lock when its holder dies. */
 #pragma once
+#include "base/clock.h"
 #include "base/error.h"
 
 typedef struct state_lock state_lock;
@@ -11,6 +12,9 @@ state_lock *lock_take(const char *state_path, GError **error);
 void lock_release(state_lock *self);
 
 bool lock_is_held(const char *state_path);
+
+/* When it was last released, or taken by a process that then died; 0 if that is not known. */
+instant lock_last_held(const char *state_path);
 
 /* The path of a side file, for g_free. Each name of the state file leads to the same one. */
 char *path_beside(const char *state_path, const char *suffix);

@@ -158,7 +158,7 @@ static void a_scale_in_waits_for_budgets_and_keeps_zones_even(void)
     pin_pods(self);
     resize(self, 2);
     fixture_run_for(self->fixture, MINUTES(40));
-    assert_says(self, "Settled", "PodDisruptionBudget default/db");
+    assert_says(self, "Settled", "blocked by budget default/db");
     fixture_restart(self->fixture);
     fixture_run_for(self->fixture, MINUTES(5));
     g_assert_cmpint(count_cordoned(self), ==, 4);

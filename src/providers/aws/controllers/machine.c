@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/instance_facts.h"
 #include "api/names.h"
 #include "controllers/gate.h"
 #include "controllers/orphan.h"
@@ -34,6 +35,10 @@ static reconcile_result report_instance(const aws_machine_scope *self, const ec2
     obj->instance_id = instance->id;
     meta_set_annotation(&obj->meta, ANNOTATION_FAILURE_DOMAIN, instance->zone);
     obj->state = instance->state;
+    instance_facts_write(&obj->meta, (instance_facts){.zone = instance->zone,
+                                                      .type = instance->type,
+                                                      .image = instance->image_id,
+                                                      .is_spot = instance->is_spot});
     obj->interruptible = instance->is_spot;
     obj->ready = g_strcmp0(instance->state, "running") == 0;
     if (json_array_size(instance->addresses) > 0)

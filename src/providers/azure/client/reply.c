@@ -192,6 +192,14 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
     return record_to_tree(&azure_progress_record, &found);
 }
 
+instance_facts azure_instance_facts(const azure_instance *instance, const char *priority)
+{
+    return (instance_facts){.zone = instance->zone,
+                            .type = instance->size,
+                            .image = instance->image,
+                            .is_spot = g_strcmp0(priority, "Spot") == 0};
+}
+
 char *azure_image_key(const json_t *reference)
 {
     static const char *const parts[] = {

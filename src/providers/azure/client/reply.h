@@ -1,6 +1,7 @@
 /* Parses Azure's replies. Lists are cut down to what reconcilers read, so that they are small to
  * keep and stay equal until something that matters has changed. */
 #pragma once
+#include "api/instance_facts.h"
 #include "api/record.h"
 #include "base/error.h"
 #include "io/http.h"
@@ -51,6 +52,9 @@ typedef struct {
 } azure_instance;
 
 extern const record_type azure_instance_record;
+
+/* `priority` is that of the virtual machine or its scale set, and may be NULL. */
+instance_facts azure_instance_facts(const azure_instance *instance, const char *priority);
 
 /* A virtual machine as a new tree of that record. */
 json_t *azure_read_instance(const json_t *item);

@@ -253,6 +253,7 @@ static reconcile_result maintain(vm_scope *s)
 {
     azure_machine *obj = s->obj;
     meta_set_annotation(&obj->meta, ANNOTATION_FAILURE_DOMAIN, s->vm.instance.zone);
+    instance_facts_write(&obj->meta, azure_instance_facts(&s->vm.instance, s->vm.priority));
     reconcile_result state = report_state(s);
     if (instance_is_gone(&obj->meta))
         return state;

@@ -111,6 +111,9 @@ static reconcile_result report_instance(instance_scope *s)
     report_bootstrap(s);
     obj->state = s->instance.state;
     obj->instance_name = s->instance.name;
+    const char *priority =
+        tree_string(s->set.resource, "properties.virtualMachineProfile.priority");
+    instance_facts_write(&obj->meta, azure_instance_facts(&s->instance, priority));
 
     instant since = condition_get(&obj->meta, CONDITIONS_OLD_FORM, CONDITION_RUNNING).since;
     bool is_lost =
