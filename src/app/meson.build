@@ -1,5 +1,9 @@
 sources += files(
   'apply.c',
+  'apply/follow.c',
+  'apply/open.c',
+  'apply/planning.c',
+  'apply/run.c',
   'by_name.c',
   'change.c',
   'clients.c',
