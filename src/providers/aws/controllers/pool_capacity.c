@@ -92,11 +92,11 @@ reconcile_result asg_end_member(asg_scope *asg, const pool_member *leaver, bool 
         return aws_under_way(asg->ctx, "lowering the group's minimum");
     meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_GROWTH, NULL);
     ctx_checkpoint(asg->ctx);
-    reconcile_result state = asg_terminate(aws, group, member, true);
-    /* While a hook keeps it running, an instance that has yet to join could do so and get Pods. */
-    if (state.state != RESULT_FAILED && !indexed_fields_of(leaver)->has_node)
+    /* While a hook keeps it running, an instance that has yet to join could do so and get Pods.
+     * The two calls go out together, before the group can notice the end and replace it. */
+    if (!indexed_fields_of(leaver)->has_node)
         ec2_terminate(aws, member->provider_id);
-    return state;
+    return asg_terminate(aws, group, member, true);
 }
 
 reconcile_result aws_check_launches(const aws_scope *scope, const asg_group *group)
