@@ -21,6 +21,7 @@ typedef struct member {
     bool is_wanted;    /* It has a Machine that is not being deleted. */
     bool is_reclaimed; /* The cloud ends it of its own accord. */
     bool is_disrupted; /* The test has harmed it, or deleted its objects. */
+    bool is_given_up;  /* Another project's provider was told to end it, before it had a Node. */
     bool is_urgent;    /* The operator has asked for its replacement. */
 } member;
 

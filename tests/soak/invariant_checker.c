@@ -103,12 +103,25 @@ static void check_frozen(const api_kind *kind, const json_t *old, const json_t *
             "%s %s lost a finalizer while the world was unknown", kind->name, name);
 }
 
+/* How soon such a provider acts on the deletion is not up to drover. */
+static void note_given_up(const invariant_checker *self, const json_t *old, const json_t *object)
+{
+    if (is_deleting(old) || !is_deleting(object))
+        return;
+    member *its = fleet_member(self->fleet, tree_string(object, "spec.providerID"));
+    if (its != NULL)
+        its->is_given_up =
+            its->registered == NEVER || fleet_now(self->fleet) - its->registered <= LIVE_READ_LASTS;
+}
+
 static void on_object_changed(void *data, const api_kind *kind, const json_t *old,
                               const json_t *object)
 {
     invariant_checker *self = data;
     if (self->is_frozen && kind != &event_kind)
         check_frozen(kind, old, object);
+    if (g_str_equal(kind->name, "LabMachine"))
+        note_given_up(self, old, object);
     if (kind == &machine_kind)
         on_machine_changed(self, old, object);
     else
@@ -191,7 +204,8 @@ static void check_drained(const invariant_checker *self, const member *ended)
 {
     json_auto_t *pod = pod_on_node(fixture_simulation(self->fixture)->nodes, ended->node_name);
     GTimeSpan node_age = fleet_now(self->fleet) - ended->registered;
-    require(pod == NULL || node_age <= LIVE_READ_LASTS + self->about->ending_takes,
+    require(pod == NULL || ended->is_given_up ||
+                node_age <= LIVE_READ_LASTS + self->about->ending_takes,
             "%s was ended undrained, %s after its Node registered", ended->provider_id,
             duration_format(node_age).text);
 }

@@ -79,6 +79,13 @@ static void on_data(void *data, const char *name, const char *base64)
     json_object_set_new(self->in_data, name, json_string(parts[1]));
 }
 
+static void never_joins(token_checker *self, const char *provider_id)
+{
+    narrate(self->t, "%s has a token that has ended", provider_id);
+    json_object_set_new(self->of_instance, provider_id, json_false());
+    checker_note_disruption(&self->t->checker, fleet_member(self->t->checker.fleet, provider_id));
+}
+
 static void on_launch(void *data, const char *provider_id, const char *data_name)
 {
     token_checker *self = data;
@@ -90,9 +97,7 @@ static void on_launch(void *data, const char *provider_id, const char *data_name
         return;
     require(is_abandoning_a_machine(self) || self->excused-- > 0,
             "%s was launched with a token that has ended", provider_id);
-    narrate(self->t, "%s has a token that has ended", provider_id);
-    json_object_set_new(self->of_instance, provider_id, json_false());
-    checker_note_disruption(&self->t->checker, fleet_member(self->t->checker.fleet, provider_id));
+    never_joins(self, provider_id);
 }
 
 static bool may_join(void *data, const char *provider_id)
@@ -102,8 +107,10 @@ static bool may_join(void *data, const char *provider_id)
     if (token == NULL)
         return false;
     if (json_object_get(self->joined, provider_id) == NULL && !is_accepted(self, token)) {
-        require(is_abandoning_a_machine(self), "the token of %s ended before it had joined",
-                provider_id);
+        bool is_clouds_own = self->t->sim->running == NULL && self->excused-- > 0;
+        require(is_clouds_own || is_abandoning_a_machine(self),
+                "the token of %s ended before it had joined", provider_id);
+        never_joins(self, provider_id);
         return false;
     }
     json_object_set_new(self->joined, provider_id, json_true());
