@@ -7,11 +7,11 @@ import yaml
 from lab import Lab
 from lab.api import dig, wait
 from lab.fleet import names
-from lab.simulator import EXAMPLES, add_azure_cluster_crds, kubeconfig_secrets, simulator
+from lab.simulator import EXAMPLES, add_azure_cluster_crds, kubeconfig_secrets, simulator, with_secret
 from lab.team import Team, new_team
 
 OLD, NEW = "v1.33.5", "v1.33.6"
-DEPLOYMENT, POOL = EXAMPLES / "azure-deployment.yaml", EXAMPLES / "azure-scale-set.yaml"
+DEPLOYMENT, POOL = with_secret("azure-deployment"), EXAMPLES / "azure-scale-set.yaml"
 WATCHING = "Keeping the fleet healthy"
 
 
@@ -20,7 +20,7 @@ def team(request):
     """Its `store` is what a command needs in order to use the store."""
     if request.param == "no-manager":
         with new_team() as made:
-            made.store = {"user": "applier"}
+            made.store = {"user": "kubeadm-applier"}
             yield made
         return
     with Lab() as lab, simulator(lab) as cloud:
