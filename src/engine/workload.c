@@ -173,10 +173,12 @@ static const char *follow_login(reconcile_context *ctx, workload *self, const ch
 static const char *describe_trouble(reconcile_context *ctx, const workload *self,
                                     const GError *trouble)
 {
+    if (trouble == NULL)
+        return "connecting";
     bool is_refused = error_is(trouble, ERROR_UNAUTHORIZED) || error_is(trouble, ERROR_FORBIDDEN);
     if (is_refused && self->advice != NULL)
         return arena_printf(ctx->memory, "%s; %s", trouble->message, self->advice);
-    return trouble != NULL ? trouble->message : "connecting";
+    return trouble->message;
 }
 
 static workload *workload_of(reconcile_context *ctx, const char *cluster_name)

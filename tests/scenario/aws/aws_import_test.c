@@ -145,8 +145,8 @@ static void add_source(GRand *dice, GString *form, const char *template, bool is
 static void add_extras(aws_fixture *t, GRand *dice, const char *name, bool is_mixed)
 {
     static const char *const calls[] = {
-        "PutLifecycleHook&LifecycleHookName=logs&HeartbeatTimeout=30&DefaultResult=CONTINUE"
-        "&LifecycleTransition=autoscaling:EC2_INSTANCE_TERMINATING",
+        ("PutLifecycleHook&LifecycleHookName=logs&HeartbeatTimeout=30&DefaultResult=CONTINUE"
+         "&LifecycleTransition=autoscaling:EC2_INSTANCE_TERMINATING"),
         "SuspendProcesses&ScalingProcesses.member.1=AZRebalance",
         "PutScalingPolicy&PolicyName=cpu",
         "PutScheduledUpdateGroupAction&ScheduledActionName=night",
@@ -389,6 +389,7 @@ static void a_group_is_found_by_its_instances_or_by_its_name(void)
         adopted(DATA "TagSpecification.1.ResourceType=instance" DATA
                      "TagSpecification.1.Tag.1.Key=kubernetes.io/cluster/Prod_1",
                 "&Tags.member.1.Key=team");
+    g_assert_nonnull(fixture_get(t->fixture, AWS_POOL));
 }
 
 static void only_hooks_that_the_spec_had_are_removed(void)

@@ -220,11 +220,17 @@ static void check_pool(const review *r)
 /* Until the node group exists, a mistake in any field can still be mended. */
 static void check_pool_update(const review *r)
 {
-    static const char *const fixed[] = {
-        "spec.subnetIDs",    "spec.availabilityZones", "spec.availabilityZoneSubnetType",
-        "spec.roleName",     "spec.rolePath",          "spec.amiType",
-        "spec.instanceType", "spec.capacityType",      "spec.diskSize",
-        "spec.remoteAccess", TEMPLATE ".name"};
+    static const char *const fixed[] = {"spec.subnetIDs",
+                                        "spec.availabilityZones",
+                                        "spec.availabilityZoneSubnetType",
+                                        "spec.roleName",
+                                        "spec.rolePath",
+                                        "spec.amiType",
+                                        "spec.instanceType",
+                                        "spec.capacityType",
+                                        "spec.diskSize",
+                                        "spec.remoteAccess",
+                                        "spec.awsLaunchTemplate.name"};
     g_autoptr(arena) memory = arena_new();
     const aws_managed_pool *old = decode(memory, r->old), *pool = decode(memory, r->object);
     const char *recorded = meta_annotation(&old->meta, ANNOTATION_EKS_NODEGROUP);

@@ -64,8 +64,9 @@ static reconcile_result keep_user_data(const asg_scope *asg, origin from, templa
 {
     if (from.data_digest == NULL)
         return result_settled();
-    const json_t *copy = tree_find(asg->template != NULL ? asg->template->versions : NULL,
-                                   "launchTemplateData.userData", from.data_digest);
+    const json_t *copy = NULL;
+    if (asg->template != NULL)
+        copy = tree_find(asg->template->versions, "launchTemplateData.userData", from.data_digest);
     GBytes *bytes = NULL;
     reconcile_result state =
         template_user_data(&asg->scope.aws, copy != NULL ? asg->template->id : from.template_id,
@@ -169,7 +170,7 @@ reconcile_result asg_resolve_imported(asg_scope *asg, pool_revision *target)
                                  ? template_find(&asg->scope.aws, group->template_name, &in_use)
                                  : result_settled();
     const json_t *version = template_version(in_use, group->settings.template_version);
-    if (version == NULL)
+    if (in_use == NULL || version == NULL)
         return first_unsettled(state, result_failed(asg->ctx, "InvalidConfiguration",
                                                     "the group has no launch template version"));
     if (!is_settled(state = find_own_template(asg, in_use)))

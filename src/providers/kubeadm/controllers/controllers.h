@@ -11,9 +11,9 @@ reconcile_result discovery_resolve(const bootstrap_scope *self, const kubeadm_sp
 
 /* token.c */
 
-/* Makes, renews or rotates the config's token. When it is settled, `token` and the scope's
+/* Makes, renews or rotates the config's token. When it is settled, `text` and the scope's
  * `expires` are set, unless the machine has been launched. */
-reconcile_result token_keep(bootstrap_scope *self, const char **token);
+reconcile_result token_keep(bootstrap_scope *self, const char **text);
 
 /* Deletes the config's tokens. */
 reconcile_result token_release(bootstrap_scope *self);
