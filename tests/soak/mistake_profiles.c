@@ -1,5 +1,6 @@
 /* What operators do by mistake. */
 #include "api/kubernetes/kinds.h"
+#include "api/kubernetes/lease.h"
 #include "api/names.h"
 #include "profiles.h"
 #include "web.h"
@@ -154,6 +155,17 @@ static void stay_in_wrong_place(trial *t, void (*swap)(trial *t, bool is_swapped
     assert_nothing_is_left(t);
 }
 
+/* As if restored from the fleet's backup. Without the Lease, the state's serial would stop drover
+ * whether or not it knew the cluster. */
+static void copy_leases_to_other_cluster(trial *t)
+{
+    json_auto_t *all = list_every_object(t->sim->nodes);
+    tree_each(object, all) {
+        if (kind_of_object(object) == &lease_kind)
+            embedded_import(fixture_other_workload_cluster(t->f), object);
+    }
+}
+
 static void swap_cluster(trial *t, bool is_swapped)
 {
     narrate(t,
@@ -172,6 +184,7 @@ void run_wrong_cluster(trial *t)
         store_link_cut(t->sim->nodes_link, ERROR_UNCERTAIN);
     else if (route == 2)
         silence_watches(t, t->sim->nodes_link);
+    copy_leases_to_other_cluster(t);
     swap_cluster(t, true);
     if (one_in(t, 2))
         resize_at_random(t);
