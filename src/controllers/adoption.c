@@ -67,11 +67,17 @@ void report_strays(reconcile_context *ctx, object_meta *template, const char *st
     condition_set(template, CONDITIONS_OLD_FORM, found, ctx_now(ctx));
 }
 
+bool accepts_old_state(reconcile_context *ctx, cluster_view cluster)
+{
+    return cluster.object != NULL &&
+           meta_annotation(ctx_open(ctx, cluster.object), ANNOTATION_ACCEPT_STATE) != NULL;
+}
+
 reconcile_result remove_surplus_strays(reconcile_context *ctx, const object_meta *template,
                                        cluster_view cluster)
 {
     reconcile_result state = result_settled();
-    if (meta_annotation(ctx_open(ctx, cluster.object), ANNOTATION_ACCEPT_STATE) == NULL)
+    if (!accepts_old_state(ctx, cluster))
         return state;
     const cloud_account *provider = ctx_controller(ctx, template->kind)->account;
     summary_list deployments = ctx_scan_all(ctx, &machine_deployment_kind);

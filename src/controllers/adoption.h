@@ -30,6 +30,8 @@ adoption_choice adoption_contest(reconcile_context *ctx, const object_meta *obj,
 /* Sets the condition of a machine template. `strays` describes them, and is NULL for none. */
 void report_strays(reconcile_context *ctx, object_meta *template, const char *strays);
 
+bool accepts_old_state(reconcile_context *ctx, cluster_view cluster);
+
 /* An old state that an operator has accepted knows nothing of later launches. Once a deployment of
  * this template has adopted as many of them as it wants, the rest are drained and ended. */
 reconcile_result remove_surplus_strays(reconcile_context *ctx, const object_meta *template,

@@ -76,6 +76,7 @@ static const test_run once_failed[] = {
     {7274, "asg", "old-state"},
     {3479, "nodeadm", "tokens"},
     {6797, "azure-vm", "old-state"},
+    {9675, "scale-set", "old-state"},
     {10495, "nodeadm", "old-state"},
     {11572, "asg", "faults"},
     {11642, "asg", "policies"},

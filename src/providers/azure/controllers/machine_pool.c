@@ -3,6 +3,7 @@
 
 #include "api/core/name_template.h"
 #include "api/names.h"
+#include "controllers/adoption.h"
 #include "providers/azure/api/pool_machine.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
@@ -93,6 +94,14 @@ static void wake_object(reconcile_context *ctx, const summary *object)
         ((azure_pool_machine *)ctx_edit(ctx, ctx_open(ctx, object)))->state = NULL;
 }
 
+/* An old state knows nothing of the models that were written after it. */
+static bool predates_model(const scale_set_scope *s, const azure_instance *instance)
+{
+    instant since = instant_parse(json_string_value(json_object_get(s->set.tags, TAG_MODEL_SINCE)));
+    return instance->created != 0 && instance->created < since &&
+           accepts_old_state(s->ctx, cluster_named(s->ctx, s->pool->context.cluster_name));
+}
+
 /* drover changes the model only while every instance has an object, so a newly seen instance has
  * the scale set's revision. After a take-over or with an old state, a rollout may be half done, so
  * an instance with another image is outdated. If all differ, Azure only spells the image
@@ -105,7 +114,7 @@ static const char *revision_of_new(const scale_set_scope *s, const azure_instanc
         (azure_is_stamped(&s->target, s->set.tags)
              ? scale_set_count_other_images(&s->set) == json_object_size(s->set.instances)
              : is_imported(&s->obj->meta));
-    return has_model ? s->pool->group.revision : REVISION_UNKNOWN;
+    return has_model && !predates_model(s, instance) ? s->pool->group.revision : REVISION_UNKNOWN;
 }
 
 static pool_member member_of(scale_set_scope *s, const azure_instance *instance,

@@ -7,6 +7,8 @@
 
 /* The revision that a set gives new instances. */
 #define TAG_MODEL "drover-model"
+/* Instances created before this time were made from an earlier model. */
+#define TAG_MODEL_SINCE "drover-model-since"
 #define REVISION_UNKNOWN "unknown"
 
 typedef struct {

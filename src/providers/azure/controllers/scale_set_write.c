@@ -54,6 +54,16 @@ static reconcile_result add_custom_data(scale_set_scope *s, const pool_revision 
     return state;
 }
 
+/* The time comes from Azure's own clock, as do those that it is compared with. */
+static void date_model(const pool_scope *self, json_t *tags)
+{
+    instant newest = 0;
+    pool_each_member(each, self)
+        newest = MAX(newest, each->created);
+    if (newest != 0)
+        tree_set_string(tags, TAG_MODEL_SINCE, instant_format(newest + SECONDS(1)).text);
+}
+
 /* The pool records which parts of the set are its own, so that a later model removes no other. */
 static reconcile_result add_model(scale_set_scope *s, const pool_revision *revision,
                                   scale_set_change *change)
@@ -74,6 +84,8 @@ static reconcile_result add_model(scale_set_scope *s, const pool_revision *revis
     }
     if (change->model != NULL)
         scale_set_merge(memory, change->model, s->set.resource, parts);
+    if (change->model != NULL && !tree_is(s->set.tags, TAG_MODEL, revision->id))
+        date_model(s->pool, change->tags);
     if (change->model != NULL && is_imported(obj))
         scale_set_keep_settings(change->model, s->set.resource);
     state_annotation_write(obj, ANNOTATION_AZURE_PARTS, parts);
