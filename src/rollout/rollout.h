@@ -127,6 +127,9 @@ typedef struct {
     /* With policy.spread, the zones to fill evenly, ending in NULL. NULL if a cloud chooses. */
     const char *const *zones;
 
+    /* The cloud would end a member of a fuller zone by itself, so zones count before health. */
+    bool cloud_rebalances;
+
     const rollout_member *members;
     size_t member_count;
 } rollout_input;

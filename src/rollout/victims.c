@@ -100,10 +100,19 @@ static zone *zone_of(const decider *d, GPtrArray *zones, const rollout_member *m
     return added;
 }
 
+static bool is_ranked_by_health(const candidate *c)
+{
+    rank its = rank_of(c->member);
+    return its != RANK_MARKED && its != RANK_PROTECTED;
+}
+
 /* A cloud launches into its emptiest zone, so room is made where up-to-date members are fewest.
  * Always taking from the fullest would leave the zones uneven when the rollout ends. */
-static bool gives_before(const zone *a, const zone *b, bool cloud_refills)
+static bool gives_before(const decider *d, const zone *a, const zone *b, bool cloud_refills)
 {
+    if (d->in->cloud_rebalances && a->population != b->population && is_ranked_by_health(a->heap) &&
+        is_ranked_by_health(b->heap))
+        return a->population > b->population;
     if (a->heap->need == b->heap->need && cloud_refills && a->renewed != b->renewed)
         return a->renewed < b->renewed;
     if (a->heap->need == b->heap->need && a->population != b->population)
@@ -149,7 +158,7 @@ void remove_victims(decider *d, member_class classes, int count)
     for (; count > 0; count--) {
         zone *best = NULL;
         array_each(zone, z, zones) {
-            if (z->count > 0 && (best == NULL || gives_before(z, best, cloud_refills)))
+            if (z->count > 0 && (best == NULL || gives_before(d, z, best, cloud_refills)))
                 best = z;
         }
         if (best == NULL)

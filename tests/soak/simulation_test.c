@@ -79,6 +79,7 @@ static const test_run once_failed[] = {
     {9675, "scale-set", "old-state"},
     {10495, "nodeadm", "old-state"},
     {11572, "asg", "faults"},
+    {12462, "eks", "rename"},
     {11642, "asg", "policies"},
     {12822, "asg", "bad-image"},
     {12006, "ec2", "old-state"},

@@ -43,6 +43,7 @@ static void choose(const scale_in *s, int count)
         arena_array(ctx_arena(self->ctx), rollout_member, self->group.member_count);
     rollout_input input = {.now = ctx_now(self->ctx),
                            .policy.spread = true,
+                           .cloud_rebalances = true,
                            .mode = ROLLOUT_ON_DELETE,
                            .order = DELETE_OLDEST,
                            .target = nonempty_or(self->group.revision, ""),
@@ -125,23 +126,69 @@ static void note_chosen(const scale_in *s, const pool_member *member)
 static reconcile_result drain(const scale_in *s, const pool_member *member)
 {
     const pool_scope *self = &s->pool->shared;
-    retirement entry = read_entry(s->kept, member);
-    reconcile_result state = gate_request(
+    return gate_request(
         self->ctx, (gate_subject){.cluster_name = self->context.cluster_name,
                                   .provider_id = member->provider_id,
                                   .drain_timeout = self->context.pool->template.spec.drain_timeout,
-                                  .drain_started = entry.chosen});
-    if (is_settled(state) && entry.ended + ENDING_SHOWS_WITHIN <= ctx_now(self->ctx)) {
-        entry.ended = ctx_now(self->ctx);
+                                  .drain_started = read_entry(s->kept, member).chosen});
+}
+
+static void note_ending(const scale_in *s, const pool_member *member)
+{
+    instant now = ctx_now(s->pool->shared.ctx);
+    retirement entry = read_entry(s->kept, member);
+    if (entry.ended + ENDING_SHOWS_WITHIN <= now) {
+        entry.ended = now;
         keep(s, member, entry);
     }
-    return state;
+}
+
+static json_int_t population_of(const json_t *zones, const pool_member *member)
+{
+    if (member == NULL)
+        return 0;
+    return json_integer_value(json_object_get(zones, nonempty_or(member->zone, "")));
+}
+
+static void count_in_zone(json_t *zones, const pool_member *member, int change)
+{
+    json_object_set_new(zones, nonempty_or(member->zone, ""),
+                        json_integer(population_of(zones, member) + change));
+}
+
+static pool_member *in_fullest_zone(const json_t *zones, const GPtrArray *members)
+{
+    pool_member *found = NULL;
+    array_each(pool_member, each, members) {
+        if (population_of(zones, each) > population_of(zones, found))
+            found = each;
+    }
+    return found;
+}
+
+/* Takes from `drained` those that may end now. A zone that ran ahead of one with a blocked drain
+ * would make the cloud rebalance, and that ignores disruption budgets. */
+static GPtrArray *take_evenly(pool_scope *self, GPtrArray *drained, const GPtrArray *draining)
+{
+    json_auto_t *zones = json_object();
+    pool_each_member(each, self)
+        count_in_zone(zones, each, each->state == INSTANCE_ACTIVE);
+    GPtrArray *taken = arena_list(ctx_arena(self->ctx));
+    for (pool_member *next; (next = in_fullest_zone(zones, drained)) != NULL;) {
+        if (population_of(zones, next) < population_of(zones, in_fullest_zone(zones, draining)))
+            break;
+        count_in_zone(zones, next, -1);
+        g_ptr_array_remove(drained, next);
+        g_ptr_array_add(taken, next);
+    }
+    return taken;
 }
 
 static reconcile_result drain_and_end(const scale_in *s)
 {
     pool_scope *self = &s->pool->shared;
     GPtrArray *drained = arena_list(ctx_arena(self->ctx));
+    GPtrArray *draining = arena_list(ctx_arena(self->ctx));
     reconcile_result state = result_settled();
     ctx_begin_independent(self->ctx);
     pool_each_member(each, self) {
@@ -149,12 +196,14 @@ static reconcile_result drain_and_end(const scale_in *s)
             continue;
         reconcile_result result = drain(s, each);
         state = first_unsettled(state, result);
-        if (is_settled(result))
-            g_ptr_array_add(drained, each);
+        g_ptr_array_add(is_settled(result) ? drained : draining, each);
     }
     ctx_end_independent(self->ctx);
+    const GPtrArray *ending = take_evenly(self, drained, draining);
+    array_each(const pool_member, each, ending)
+        note_ending(s, each);
     store(s);
-    array_each(const pool_member, each, drained) {
+    array_each(const pool_member, each, ending) {
         reconcile_result result =
             first_unsettled(s->pool->driver->end(self, each, true),
                             result_waiting(self->ctx, "InstanceEnding", "%s is ending", each->id));

@@ -174,6 +174,48 @@ static void a_scale_in_waits_for_budgets_and_keeps_zones_even(void)
     g_assert_null(web_annotation(self->fixture, EKS_POOL, "drover/retiring"));
 }
 
+static const json_t *node_in(aws_fixture *self, const char *zone)
+{
+    tree_each(node, fixture_list(self->fixture, "nodes")) {
+        if (strstr(tree_string(node, "spec.providerID"), zone) != NULL)
+            return node;
+    }
+    g_error("there is no Node in %s", zone);
+}
+
+static void a_free_zone_does_not_run_ahead_of_a_blocked_one(void)
+{
+    g_autoptr(aws_fixture) self = eks_fixture_with_pool(6, "");
+    tree_each(node, fixture_list(self->fixture, "nodes")) {
+        const char *name = tree_string(node, "metadata.name");
+        if (strstr(tree_string(node, "spec.providerID"), "eu-west-1a") != NULL)
+            fixture_add_pod(self->fixture, name, name, "db");
+    }
+    fixture_add_budget(self->fixture, "db", 3);
+    resize(self, 2);
+    fixture_run_for(self->fixture, MINUTES(40));
+    g_assert_cmpint(self->undrained, ==, 0);
+    g_assert_cmpint(self->ended, ==, 1);
+
+    free_pods(self);
+    aws_settle(self);
+    assert_sizes(self, 2, 2, 2);
+    g_assert_cmpint(self->launched, ==, 6);
+}
+
+static void a_sick_node_does_not_empty_its_zone(void)
+{
+    g_autoptr(aws_fixture) self = eks_fixture_with_pool(3, "");
+    g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1b"), ==, 1);
+    fixture_patch_status(self->fixture, fixture_name(self->fixture, node_in(self, "eu-west-1b")),
+                         "conditions: [{type: Ready, status: 'False'}]");
+    fixture_run_for(self->fixture, SECONDS(10));
+    resize(self, 2);
+    fixture_run_for(self->fixture, MINUTES(40));
+    g_assert_cmpint(self->launched, ==, 3);
+    g_assert_cmpint(aws_count_alive(self, "subnetId", "subnet-1a"), ==, 1);
+}
+
 static void a_scale_in_can_be_taken_back(void)
 {
     g_autoptr(aws_fixture) self = eks_fixture_with_pool(3, "");
@@ -669,6 +711,8 @@ int main(int argc, char **argv)
     ADD_TEST(a_pool_comes_up_grows_and_goes);
     ADD_TEST(eks_itself_ignores_budgets);
     ADD_TEST(a_scale_in_waits_for_budgets_and_keeps_zones_even);
+    ADD_TEST(a_free_zone_does_not_run_ahead_of_a_blocked_one);
+    ADD_TEST(a_sick_node_does_not_empty_its_zone);
     ADD_TEST(a_scale_in_can_be_taken_back);
     ADD_TEST(a_drain_timeout_counts_from_the_drain);
     ADD_TEST(a_deletion_waits_for_budgets);
