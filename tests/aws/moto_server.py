@@ -3,10 +3,13 @@
 It cannot launch from a later template version that has user data, and it reports each instance with
 the template's default version rather than its own. It also wants a signature on
 AssumeRoleWithWebIdentity, which never has one, checks that of a GET as if its parameters were its body,
-has no instance refreshes, and shows a template with the tags that it was created with."""
+has no instance refreshes, and shows a template with the tags that it was created with. A group replaces
+an instance within the very call that ends it through EC2, whereas AWS waits for a health check."""
+import threading
+
 import moto_eks
 import moto_iam
-from moto.autoscaling.models import InstanceState
+from moto.autoscaling.models import AutoScalingBackend, InstanceState
 from moto.autoscaling.responses import AutoScalingResponse
 from moto.core.responses import ActionResult
 from moto.ec2.models.launch_templates import LaunchTemplate, LaunchTemplateVersion
@@ -18,12 +21,20 @@ from moto.sts.responses import TokenResponse
 make_member, report_template = InstanceState.__init__, InstanceState.launch_template.fget
 authorize = TokenResponse._authenticate_and_authorize_normal_action
 rebuild_request = IAMRequestBase._create_aws_request
+replace_ended = AutoScalingBackend.notify_terminate_instances
+HEALTH_CHECK_SECONDS = 5
 
 
 def remember_version(self, *arguments, **options):
     make_member(self, *arguments, **options)
     group = self.auto_scaling_group
     self.version = group.ec2_launch_template.get_version(group.launch_template_version).number
+
+
+def replace_at_health_check(self, instance_ids):
+    check = threading.Timer(HEALTH_CHECK_SECONDS, replace_ended, (self, instance_ids))
+    check.daemon = True
+    check.start()
 
 
 def user_data(self):
@@ -46,6 +57,7 @@ def rebuild_with_its_own_body(self):
 IAMRequestBase._create_aws_request = rebuild_with_its_own_body
 TokenResponse._authenticate_and_authorize_normal_action = authorize_unless_web_identity
 AutoScalingResponse.describe_instance_refreshes = lambda self: ActionResult({"InstanceRefreshes": []})
+AutoScalingBackend.notify_terminate_instances = replace_at_health_check
 InstanceState.__init__ = remember_version
 InstanceState.launch_template = property(lambda self: {**report_template(self), "Version": self.version})
 LaunchTemplate.tags = property(LaunchTemplate.get_tags, lambda self, tags: None)

@@ -359,6 +359,9 @@ def test_the_preflight(here, account, example):
         return {each["check"]: each for each in reversed(results) if each["status"] != "passed"}, len(results)
 
     others, count = preflight(0)
+    if "deployment" in example:  # Its kubeadm is one minor version behind the API server.
+        skew = others.pop("version skew")
+        assert skew["status"] == "warning" and "KubeadmVersionSkew" in skew["message"]
     assert {check: each["status"] for check, each in others.items()} == {"quota": "notMade"}  # moto has none for EC2.
     assert count == 11
 
