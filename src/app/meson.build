@@ -1,9 +1,5 @@
 sources += files(
   'apply.c',
-  'apply/follow.c',
-  'apply/open.c',
-  'apply/planning.c',
-  'apply/run.c',
   'by_name.c',
   'change.c',
   'clients.c',
@@ -12,32 +8,11 @@ sources += files(
   'converge.c',
   'deletion.c',
   'group.c',
-  'history/changes.c',
-  'history/machines.c',
-  'history/outside_edits.c',
-  'history/pages.c',
-  'history/query.c',
-  'history/writer.c',
   'import.c',
   'import_text.c',
   'interrupt.c',
-  'kubernetes/api_server.c',
-  'kubernetes/installation.c',
-  'kubernetes/metrics.c',
-  'kubernetes/move_set.c',
-  'kubernetes/no_manager.c',
-  'kubernetes/removal.c',
-  'kubernetes/scope.c',
-  'kubernetes/takeover.c',
   'manager_limits.c',
   'merge.c',
-  'plan/baseline.c',
-  'plan/count.c',
-  'plan/explain.c',
-  'plan/plan.c',
-  'plan/planner.c',
-  'plan/preflight.c',
-  'plan/rehearsal.c',
   'precheck.c',
   'progress.c',
   'real_world.c',
@@ -51,3 +26,8 @@ sources += files(
   'simulation.c',
   'wait.c',
 )
+
+subdir('apply')
+subdir('history')
+subdir('kubernetes')
+subdir('plan')

@@ -2,7 +2,6 @@ sources += files(
   'bootstrap.c',
   'cloud_preflight.c',
   'adoption.c',
-  'cluster.c',
   'cluster_members.c',
   'common.c',
   'deployment.c',
@@ -31,17 +30,11 @@ sources += files(
   'node_search.c',
   'observation.c',
   'orphan.c',
-  'pool/controller.c',
-  'pool/managed.c',
-  'pool/members.c',
-  'pool/operation.c',
-  'pool/release.c',
-  'pool/scale_in.c',
-  'pool/stored.c',
-  'pool/surge.c',
-  'pool/update.c',
   'preflight.c',
   'rolling_update.c',
   'spread.c',
   'state_serial.c',
 )
+
+subdir('cluster')
+subdir('pool')

@@ -1,0 +1,5 @@
+sources += files(
+  'cloud_config.c',
+  'jinja.c',
+  'rules.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'follow.c',
+  'open.c',
+  'planning.c',
+  'run.c',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'baseline.c',
+  'count.c',
+  'explain.c',
+  'plan.c',
+  'planner.c',
+  'preflight.c',
+  'rehearsal.c',
+)

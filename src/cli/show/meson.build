@@ -1,0 +1,6 @@
+sources += files(
+  'plan.c',
+  'progress.c',
+  'report.c',
+  'terminal.c',
+)
