@@ -15,12 +15,13 @@ PROVIDER_KINDS = {
     "LabConfig": BOOTSTRAP, "LabConfigTemplate": BOOTSTRAP, "LabControlPlane": CONTROL_PLANE,
 }
 API_VERSIONS = {
-    **dict.fromkeys(["ConfigMap", "Event", "Namespace", "Node", "PersistentVolume", "Pod", "Secret"], "v1"),
+    **dict.fromkeys(["ConfigMap", "Event", "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim", "Pod",
+                     "Secret"], "v1"),
     **dict.fromkeys(["Cluster", "Machine", "MachineSet", "MachineDeployment",
                      "MachinePool", "MachineHealthCheck", "MachineDrainRule"], CORE + "/v1beta2"),
     **{kind: group + "/v1beta2" for kind, group in PROVIDER_KINDS.items()},
     **dict.fromkeys(["KubeadmConfig", "KubeadmConfigTemplate"], BOOTSTRAP + "/v1beta2"),
-    "DaemonSet": "apps/v1",
+    **dict.fromkeys(["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"], "apps/v1"),
     "Lease": "coordination.k8s.io/v1",
     "VolumeAttachment": "storage.k8s.io/v1",
     "PodDisruptionBudget": "policy/v1",

@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver and kube-controller-manager on loopback, in one folder."""
+"""etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback, in one folder."""
 import base64
 import json
 import os
@@ -21,7 +21,7 @@ MANAGER_USERS = ["manager", "manager-workload", SERVICE_ACCOUNT]
 GROUPS = {SERVICE_ACCOUNT: "accounts", "planner": "drover-plan", "applier": "drover-apply", "colleague": "drover-apply",
           "kubeadm-planner": "drover-plan,drover-plan-tokens", "kubeadm-applier": "drover-apply,drover-apply-tokens"}
 AUDITED_USERS = sorted({*MANAGER_USERS, *GROUPS})
-USERS = ["lab", "kube-controller-manager", *AUDITED_USERS]
+USERS = ["lab", "kube-controller-manager", "kube-scheduler", *AUDITED_USERS]
 _ports_given = set()
 
 
@@ -97,7 +97,10 @@ class Plane:
         self.api = Api(self.port, self.cert, self.tokens["lab"])
 
     def write(self, name, text):
-        (self.folder / name).write_text(text)
+        """In one step, as a process that was started earlier may be reading the file."""
+        draft = self.folder / f".{secrets.token_hex(8)}"
+        draft.write_text(text)
+        draft.replace(self.folder / name)
         return self.folder / name
 
     def spawn(self, name, argv, env=None):
@@ -174,12 +177,17 @@ class Plane:
             server.start()
         servers[-1].wait_until(lambda: self.api.raw("GET", "/readyz"), "kube-apiserver")
 
-    def start_controllers(self):
+    def start_controllers(self, controllers=("garbagecollector", "namespace", "disruption"),
+                          name="kube-controller-manager"):
         """Call once the CRDs are in: the garbage collector is slow to notice new kinds."""
-        self.spawn("kube-controller-manager", [
-            find_binary("kube-controller-manager"), "--secure-port=0", "--leader-elect=false",
-            f"--kubeconfig={self.kubeconfig_file('kube-controller-manager')}",
-            "--controllers=garbagecollector,namespace,disruption"])
+        return self.spawn_component("kube-controller-manager", name, f"--controllers={','.join(controllers)}")
+
+    def start_scheduler(self):
+        return self.spawn_component("kube-scheduler", "kube-scheduler")
+
+    def spawn_component(self, binary, name, *flags):
+        return self.spawn(name, [find_binary(binary), "--secure-port=0", "--leader-elect=false",
+                                 f"--kubeconfig={self.kubeconfig_file(binary)}", *flags])
 
     def stop(self):
         for process in reversed(self.processes.values()):

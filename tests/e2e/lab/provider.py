@@ -58,6 +58,7 @@ class Provider:
     def __init__(self, api, workload_api, mirrors, contract):
         self.api, self.workload_api, self.mirrors, self.contract = api, workload_api, mirrors, contract
         self.faults = {}
+        self.runs_pods = True
         self.first_seen = {}
         self.done = set()
         self.queues = [queue.SimpleQueue() for _ in range(WORKERS)]
@@ -155,7 +156,7 @@ class Provider:
             "status": {"conditions": node_conditions(ready), "nodeInfo": {"kubeletVersion": "v1.34.0"}}}))
 
     def pod(self, ns, name, pod):
-        if (None, dig(pod, "spec.nodeName")) not in self.mirrors["Node"].objects:
+        if not self.runs_pods or (None, dig(pod, "spec.nodeName")) not in self.mirrors["Node"].objects:
             return  # No kubelet runs it.
         if dig(pod, "metadata.deletionTimestamp"):
             self.once(pod, "stop", lambda: self.workload_api.delete("Pod", ns, name, gracePeriodSeconds=0))
