@@ -3,6 +3,7 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
+#include "base/nonempty.h"
 #include "base/tree.h"
 
 enum {
@@ -83,6 +84,29 @@ static bool set_server_name(curl_request *self, CURL *handle, CURLU *url, const 
     return true;
 }
 
+/* The proxy that libcurl would take from the environment, or NULL. */
+static const char *proxy_from_environment(const char *scheme)
+{
+    const char *specific = g_str_equal(scheme, "http")
+                               ? g_getenv("http_proxy")
+                               : nonempty_or(g_getenv("https_proxy"), g_getenv("HTTPS_PROXY"));
+    return nonempty_or(specific, nonempty_or(g_getenv("all_proxy"), g_getenv("ALL_PROXY")));
+}
+
+static void set_proxy(CURL *handle, const char *proxy, const char *scheme, const char *host)
+{
+    if (proxy != NULL)
+        curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
+    else
+        proxy = is_loopback(host) ? "" : proxy_from_environment(scheme);
+
+    /* In kubectl, socks5 has the proxy resolve names, which libcurl calls socks5h. */
+    g_autofree char *renamed = proxy != NULL && g_str_has_prefix(proxy, "socks5:")
+                                   ? g_strconcat("socks5h", strchr(proxy, ':'), NULL)
+                                   : NULL;
+    curl_easy_setopt(handle, CURLOPT_PROXY, renamed != NULL ? renamed : proxy);
+}
+
 static bool set_address(curl_request *self, CURL *handle, const http_request *request,
                         GError **error)
 {
@@ -96,12 +120,9 @@ static bool set_address(curl_request *self, CURL *handle, const http_request *re
         return fail(error, ERROR_INVALID, "the URL is neither https nor http");
 
     self->origin = g_strconcat(host, ":", port, NULL);
-    const char *proxy = request->transport.proxy;
     curl_easy_setopt(handle, CURLOPT_URL, request->url);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(handle, CURLOPT_PROXY, proxy == NULL && is_loopback(host) ? "" : proxy);
-    if (proxy != NULL)
-        curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
+    set_proxy(handle, request->transport.proxy, scheme, host);
     const char *name = request->transport.server_name;
     return name == NULL || set_server_name(self, handle, url, name, error);
 }

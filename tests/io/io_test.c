@@ -1,5 +1,7 @@
 /* The real loop, client, server and process runner, against each other on loopback. */
+#include <arpa/inet.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/tree.h"
 #include "io/http_server.h"
@@ -151,6 +153,44 @@ static void test_tls(bench *b, G_GNUC_UNUSED const void *data)
     }
 }
 
+/* A SOCKS5 proxy for one connection. It returns the host name that it was asked for, if any. */
+static void *read_socks_request(void *listener)
+{
+    int peer = accept(*(int *)listener, NULL, NULL);
+    guchar bytes[300] = {0};
+    g_assert_cmpint(read(peer, bytes, sizeof bytes), >, 2);
+    g_assert_cmpint(write(peer, "\5\0", 2), ==, 2);
+    bool has_name = read(peer, bytes, sizeof bytes) > 5 && bytes[3] == 3;
+    close(peer);
+    return has_name ? g_strndup((char *)bytes + 5, bytes[4]) : NULL;
+}
+
+static void test_socks5_proxy_resolves_names(bench *b, G_GNUC_UNUSED const void *data)
+{
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    g_assert(listener >= 0);
+    struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    g_assert_no_errno(bind(listener, (struct sockaddr *)&address, size));
+    g_assert_no_errno(getsockname(listener, (struct sockaddr *)&address, &size));
+    g_assert_no_errno(listen(listener, 1));
+    g_autofree char *proxy = g_strdup_printf("socks5://127.0.0.1:%d", ntohs(address.sin_port));
+    g_setenv("https_proxy", proxy, true);
+    g_setenv("no_proxy", "other.localhost", true);
+
+    const char *given[] = {proxy, NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+        GThread *thread = g_thread_new("proxy", read_socks_request, &listener);
+        http_request request = {"GET", "https://api.localhost/", .transport.proxy = given[i]};
+        http_send(b->http, &request, on_reply, b);
+        loop_run(b->events);
+        g_autofree char *name = g_thread_join(thread);
+        g_assert_cmpstr(name, ==, "api.localhost");
+    }
+    g_unsetenv("https_proxy");
+    close(listener);
+}
+
 static void on_output(void *data, json_t *result, const GError *error)
 {
     bench *b = data;
@@ -206,6 +246,7 @@ int main(int argc, char **argv)
         {"/http/timeout-is-uncertain", test_timeout_is_uncertain},
         {"/http/postponed-reply", test_postponed_reply},
         {"/http/tls", test_tls},
+        {"/http/socks5-proxy-resolves-names", test_socks5_proxy_resolves_names},
         {"/process/outcomes", test_process},
         {"/loop/timers-do-not-starve-io", test_timers_do_not_starve_io},
     };

@@ -186,23 +186,75 @@ static void test_watch_pages_resumes_and_relists(stage *s, G_GNUC_UNUSED const v
     reply(s, "*&continue=a%2Bb", 200, LIST("5", ITEM("b", "2")));
     assert_heard(s, "listing +Node/a +Node/b synced");
 
-    stream(s, "*watch=1&resourceVersion=5&*", "");
-    stream(s, "*watch=1*", EVENT("DELETED", ITEM("a", "6")) "{'type':'BOOK");
-    stream(s, "*watch=1*", "MARK','object':{'metadata':{'resourceVersion':'9'}}}\n{'type':");
-    reply(s, "*watch=1*", 200, "");
+    stream(s, "*watch=true&resourceVersion=5&*", "");
+    stream(s, "*watch=true*", EVENT("DELETED", ITEM("a", "6")) "{'type':'BOOK");
+    stream(s, "*watch=true*", "MARK','object':{'metadata':{'resourceVersion':'9'}}}\n{'type':");
+    reply(s, "*watch=true*", 200, "");
     stream(s, "*resourceVersion=9&*", "");
-    stream(s, "*watch=1*", EVENT("ERROR", "{'code':410}"));
+    stream(s, "*watch=true*", EVENT("ERROR", "{'code':410}"));
     reply(s, "GET /api/v1/nodes?limit=100", 200, LIST("20", ""));
     assert_heard(s, "-Node/a listing synced");
+}
+
+static void test_events_need_not_be_lines(stage *s, G_GNUC_UNUSED const void *data)
+{
+    watch(s, &node_kind);
+    reply(s, "*limit=*", 200, LIST("5", ""));
+    stream(s, "*watch=true*", "");
+    stream(s, "*watch=true*",
+           "{\n 'type': 'ADDED',\n 'object': " ITEM("a", "6") "\n}"
+                                                              "{'type':'ADDED','object':" ITEM(
+                                                                  "b", "7") "}\r\n {'note':'}\\");
+    stream(s, "*watch=true*", "'}\\\\','type':'DELETED','object':" ITEM("a", "8") "}");
+    assert_heard(s, "listing synced +Node/a +Node/b -Node/a");
+    stream(s, "*watch=true*", "<html>");
+    assert_heard(s, "failed");
+}
+
+static void hear_uid(void *data, json_t *object, G_GNUC_UNUSED bool gone)
+{
+    g_string_assign(((stage *)data)->heard, tree_string(object, "metadata.uid"));
+}
+
+static void hear_uid_of_reply(void *data, json_t *object, G_GNUC_UNUSED const GError *error)
+{
+    hear_uid(data, object, false);
+}
+
+#define MADE_IN(year)                                                                              \
+    "{'metadata':{'name':'a','resourceVersion':'6','creationTimestamp':'" year "-01-01T00:00:00Z'" \
+    "}}"
+
+static void test_objects_without_uid(stage *s, G_GNUC_UNUSED const void *data)
+{
+    store_start_watch(s->objects, &(store_watcher){&node_kind, .changed = hear_uid, .data = s});
+    reply(s, "*limit=*", 200, LIST("5", MADE_IN("2001")));
+    g_autofree char *uid = g_strdup(s->heard->str);
+    g_assert_cmpstr(uid, !=, "");
+    stream(s, "*watch=true*", EVENT("ADDED", MADE_IN("2002")));
+    g_assert_cmpstr(s->heard->str, !=, uid);
+
+    json_auto_t *patch = json_pack("{s{ss} si}", "metadata", "uid", uid, "spec", 1);
+    store_send(s->objects, &(store_request){STORE_PATCH, &node_kind, NULL, "a", patch},
+               (completion){hear_uid_of_reply, s});
+    const http_exchange *sent = s->open->pdata[await_request(s, "PATCH *")];
+    g_assert_cmpstr(sent->body, ==, "{\"spec\":1}");
+    reply(s, "PATCH *", 200, MADE_IN("2001"));
+    assert_heard(s, uid);
+
+    store_send(s->objects, &(store_request){STORE_DELETE, &node_kind, .name = "a", .uid = uid},
+               UNHEEDED);
+    sent = s->open->pdata[await_request(s, "DELETE *")];
+    g_assert_cmpstr(sent->body, ==, "{}");
 }
 
 static void test_silent_watch_is_opened_again(stage *s, G_GNUC_UNUSED const void *data)
 {
     watch(s, &node_kind);
     reply(s, "*limit=*", 200, LIST("5", ""));
-    stream(s, "*watch=1*", "");
+    stream(s, "*watch=true*", "");
     await_time(s->events, SECONDS(60));
-    stream(s, "*watch=1*", EVENT("BOOKMARK", ITEM("", "9")));
+    stream(s, "*watch=true*", EVENT("BOOKMARK", ITEM("", "9")));
     int sent = s->sent;
     await_time(s->events, SECONDS(75));
     g_assert_cmpint(s->sent, ==, sent);
@@ -217,7 +269,7 @@ static void test_trouble_ends_after_a_new_list(stage *s, G_GNUC_UNUSED const voi
 {
     watch(s, &node_kind);
     reply(s, "*limit=*", 200, LIST("5", ""));
-    reply(s, "*watch=1*", 401, "");
+    reply(s, "*watch=true*", 401, "");
     assert_heard(s, "listing synced unauthorized");
     reply(s, "*limit=*", 200, "{'kind':'Status'}");
     assert_heard(s, "failed");
@@ -233,6 +285,7 @@ static void test_error_classes(stage *s, G_GNUC_UNUSED const void *data)
         const char *body, *class;
     } rows[] = {
         {404, "{'details':{'name':'a'}}", "not-found"},
+        {404, "{'ErrStatus':{'details':{'name':'a'}}}", "not-found"},
         {404, "404 page not found", "no-such-kind"},
         {409, "{'reason':'AlreadyExists'}", "exists"},
         {409, "{'reason':'Conflict'}", "conflict"},
@@ -240,6 +293,7 @@ static void test_error_classes(stage *s, G_GNUC_UNUSED const void *data)
         {422, "{}", "invalid"},
         {503, "", "uncertain"},
         {200, "<html>", "uncertain"},
+        {200, "", "fine"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         request(s, STORE_DELETE, &pod_kind, "a");
@@ -408,6 +462,8 @@ int main(int argc, char **argv)
         {"/kube/silent-watch-is-opened-again", test_silent_watch_is_opened_again},
         {"/kube/watch-pages-resumes-and-relists", test_watch_pages_resumes_and_relists},
         {"/kube/trouble-ends-after-a-new-list", test_trouble_ends_after_a_new_list},
+        {"/kube/events-need-not-be-lines", test_events_need_not_be_lines},
+        {"/kube/objects-without-uid", test_objects_without_uid},
         {"/kube/error-classes", test_error_classes},
         {"/kube/names-stay-names", test_names_stay_names},
         {"/kube/throttling", test_throttling},

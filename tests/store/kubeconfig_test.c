@@ -70,10 +70,32 @@ static char *save(const char *folder, const char *name, const char *text)
     return path;
 }
 
+static void test_credentials_come_before_a_plugin(void)
+{
+    static const char *const users[] = {
+        "token: abc",
+        "username: jo, password: abc",
+        "client-certificate-data: LS0tLS1CRUdJTiBY, client-key-data: LS0tLS1CRUdJTiBY",
+    };
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
+        g_autofree char *user = g_strconcat(users[i], ", exec: {command: 'false'}", NULL);
+        g_autofree char *text = config_with(SERVER, user);
+        g_autofree char *path = save(folder, "config", text);
+        g_autoptr(kubeconfig) config = kubeconfig_load(path, NULL);
+        g_assert_cmpint(remove(path), ==, 0);
+        g_assert_nonnull(config);
+        g_assert_null(config->plugin.argv);
+    }
+    g_assert_cmpint(remove(folder), ==, 0);
+}
+
 static void test_merging(void)
 {
     g_autofree char *here = g_dir_make_tmp(NULL, NULL), *there = g_dir_make_tmp(NULL, NULL);
     g_autofree char *text = config_with(SERVER, "tokenFile: token, exec: {command: ./helper}");
+    g_autofree char *plugin_text = config_with(SERVER, "exec: {command: ./helper}");
+    g_autofree char *third = save(here, "third", plugin_text);
     g_autofree char *token = save(here, "token", "abc\n");
     g_autofree char *second = save(here, "second", text);
     g_autofree char *first =
@@ -86,13 +108,15 @@ static void test_merging(void)
     g_autoptr(kubeconfig) config = kubeconfig_load(NULL, NULL);
     g_assert_cmpstr(config->server, ==, "https://first.example");
     g_assert_cmpstr(config->token_file, ==, token);
-    g_assert_true(g_str_has_prefix(config->plugin.argv[0], here));
+    g_assert_null(config->plugin.argv);
+    g_autoptr(kubeconfig) with_plugin = kubeconfig_load(third, NULL);
+    g_assert_true(g_str_has_prefix(with_plugin->plugin.argv[0], here));
 
     g_autoptr(GError) error = NULL;
     g_assert_null(kubeconfig_load(first, &error));
     g_assert_true(g_str_has_suffix(error->message, "first: current-context: is not set"));
 
-    const char *made[] = {token, first, second, here, there};
+    const char *made[] = {token, first, second, third, here, there};
     for (size_t i = 0; i < G_N_ELEMENTS(made); i++)
         g_assert_cmpint(remove(made[i]), ==, 0);
 }
@@ -106,6 +130,8 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/kubeconfig/values", test_values);
     g_test_add_func("/kubeconfig/no-credentials-without-tls", test_no_credentials_without_tls);
+    g_test_add_func("/kubeconfig/credentials-come-before-a-plugin",
+                    test_credentials_come_before_a_plugin);
     g_test_add_func("/kubeconfig/merging", test_merging);
     return g_test_run();
 }

@@ -114,7 +114,7 @@ static json_t *read_reply(const kube_call *call, const http_response *response, 
     }
     /* Even a reply that is unwanted must not be some proxy's page. */
     if (call->request.on_data != NULL ||
-        (call->request.reply == REPLY_UNWANTED && *body->str == '{'))
+        (call->request.reply == REPLY_UNWANTED && (body->len == 0 || *body->str == '{')))
         return NULL;
     g_autoptr(GError) cause = NULL;
     /* A single whole object keeps its managedFields, which `apply` needs. Lists, and the engine's

@@ -237,7 +237,13 @@ static bool read_user(kubeconfig *config, kubeconfig_entry user, GError **error)
         return false;
     if ((transport->certificate_pem == NULL) != (transport->key_pem == NULL))
         return fail(error, ERROR_INVALID, "client-certificate and client-key must come together");
-    return read_plugin(config, user, error);
+    if (!read_plugin(config, user, error))
+        return false;
+    /* As in client-go, a plugin runs only for a user who has no other credentials. */
+    if (tree_get(config->headers, "authorization") != NULL || config->token_file != NULL ||
+        transport->key_pem != NULL)
+        config->plugin.argv = NULL;
+    return true;
 }
 
 static bool read_named(kubeconfig *config, const json_t *merged, const json_t *context,

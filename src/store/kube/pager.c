@@ -54,8 +54,10 @@ static void on_reply(void *data, json_t *page, const GError *error)
     }
 
     json_t *items = self->list.version_only ? NULL : tree_get(page, "items");
-    tree_each(item, items)
+    tree_each(item, items) {
         kube_resource_stamp(self->list.resource, item);
+        kube_ensure_uid(item);
+    }
     self->list.on_page(self->done.data, items, self->pages++ == 0);
 
     const char *token = tree_string(page, "metadata.continue");

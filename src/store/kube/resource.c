@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "base/digest.h"
+#include "base/nonempty.h"
+
+#define STAND_IN_PREFIX "no-uid-"
+
 static void add_step(GString *path, const char *step)
 {
     if (step == NULL || *step == '\0')
@@ -49,4 +54,20 @@ void kube_resource_stamp(kube_resource resource, json_t *object)
         json_object_set_new(object, "apiVersion", json_string(api_version));
     if (!tree_is(object, "kind", resource.kind->name))
         json_object_set_new(object, "kind", json_string(resource.kind->name));
+}
+
+void kube_ensure_uid(json_t *object)
+{
+    const json_t *meta = tree_get(object, "metadata");
+    if (nonempty_or(tree_string(meta, "uid"), NULL) != NULL || tree_string(meta, "name") == NULL)
+        return;
+    json_auto_t *identity = json_pack("[O? O? O?]", tree_get(meta, "namespace"),
+                                      tree_get(meta, "name"), tree_get(meta, "creationTimestamp"));
+    tree_set(object, "metadata.uid",
+             json_sprintf(STAND_IN_PREFIX "%.16s", digest_of_tree(identity).text));
+}
+
+bool kube_is_stand_in_uid(const char *uid)
+{
+    return uid != NULL && g_str_has_prefix(uid, STAND_IN_PREFIX);
 }

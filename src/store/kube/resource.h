@@ -23,3 +23,8 @@ void kube_path_add(GString *path, const char *key, const char *value);
 
 /* Sets apiVersion and kind, which items of lists and bare metadata lack. */
 void kube_resource_stamp(kube_resource resource, json_t *object);
+
+/* Some imitations of an API server give their objects no UID. Such an object gets a stand-in, made
+ * from its name and creation time, which is never sent back. */
+void kube_ensure_uid(json_t *object);
+bool kube_is_stand_in_uid(const char *uid);

@@ -33,6 +33,9 @@ static error_code class_of(int code, const json_t *status)
 
 bool kube_status_fail(GError **error, int code, const json_t *status)
 {
+    /* Cluster API's in-memory provider sends a Go error that wraps the Status. */
+    if (tree_get(status, "ErrStatus") != NULL)
+        status = tree_get(status, "ErrStatus");
     error_code class = class_of(code, status);
     const char *message = tree_string(status, "message");
     if (message == NULL)

@@ -34,7 +34,8 @@ static void list_all(kube_client *client, kube_resource resource, const store_re
 static json_t *delete_options(const store_request *request)
 {
     json_t *options = json_object();
-    tree_set_string(options, "preconditions.uid", request->uid);
+    if (!kube_is_stand_in_uid(request->uid))
+        tree_set_string(options, "preconditions.uid", request->uid);
     if (request->grace_seconds > 0)
         tree_set(options, "gracePeriodSeconds", json_integer(request->grace_seconds));
     return options;
@@ -55,8 +56,20 @@ static json_t *body_of(kube_resource resource, const store_request *request)
                          "metadata", "name", request->name, "deleteOptions",
                          delete_options(request));
     default:
-        return json_incref(request->body);
+        if (!kube_is_stand_in_uid(tree_string(request->body, "metadata.uid")))
+            return json_incref(request->body);
+        body = tree_draft(request->body);
+        tree_set(body, "metadata.uid", NULL);
+        return body;
     }
+}
+
+static void on_object(void *data, json_t *object, const GError *error)
+{
+    g_autofree completion *done = data;
+    if (error == NULL)
+        kube_ensure_uid(object);
+    complete(*done, object, error);
 }
 
 void kube_perform(kube_client *client, kube_resource resource, const store_request *request,
@@ -91,5 +104,5 @@ void kube_perform(kube_client *client, kube_resource resource, const store_reque
                          .accept = is_brief ? ACCEPT_METADATA : NULL,
                          .impatient = verb == STORE_EVICT, /* Its 429 is a budget's answer. */
                          .reply = verbs[verb].reply};
-    kube_client_send(client, &call, done);
+    kube_client_send(client, &call, (completion){on_object, g_memdup2(&done, sizeof done)});
 }

@@ -78,6 +78,7 @@ static void on_event(void *data, watch_event event, json_t *object)
     self->version = g_strdup(tree_string(object, "metadata.resourceVersion"));
     if (event != WATCH_BOOKMARK) {
         kube_resource_stamp(self->resource, object);
+        kube_ensure_uid(object);
         self->watcher.changed(self->watcher.data, object, event == WATCH_DELETED);
     }
 }
@@ -139,7 +140,7 @@ static void open_stream(kube_watch *self)
 {
     guint seconds = SHORTEST_STREAM_SECONDS + loop_random(self->events) % SHORTEST_STREAM_SECONDS;
     g_autoptr(GString) path = g_string_new(self->path);
-    kube_path_add(path, "watch", "1");
+    kube_path_add(path, "watch", "true");
     kube_path_add(path, "resourceVersion", self->version);
     g_string_append_printf(path, "&allowWatchBookmarks=true&timeoutSeconds=%u", seconds);
     kube_request request = {"GET",

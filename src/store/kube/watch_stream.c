@@ -1,7 +1,5 @@
 #include "store/kube/watch_stream.h"
 
-#include <string.h>
-
 #include "api/object_text.h"
 #include "base/tree.h"
 #include "store/kube/status.h"
@@ -16,10 +14,15 @@ static const struct {
     {"BOOKMARK", WATCH_BOOKMARK},
 };
 
-static bool dispatch(const watch_stream *self, const char *line, size_t length, GError **error)
+static bool fail_malformed(GError **error)
+{
+    return fail(error, ERROR_FAILED, "the API server sent a malformed watch event");
+}
+
+static bool dispatch(const watch_stream *self, const char *text, size_t length, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    json_auto_t *event = objects_parse(line, length, 1, &cause);
+    json_auto_t *event = objects_parse(text, length, 1, &cause);
     if (error_is(cause, ERROR_LIMIT))
         return fail(error, ERROR_LIMIT, "a watch event: %s", cause->message);
     json_t *object = tree_get(event, "object");
@@ -34,7 +37,7 @@ static bool dispatch(const watch_stream *self, const char *line, size_t length, 
             return true;
         }
     }
-    return fail(error, ERROR_FAILED, "the API server sent a malformed watch event");
+    return fail_malformed(error);
 }
 
 static bool keep(watch_stream *self, const char *bytes, size_t length, GError **error)
@@ -48,29 +51,56 @@ static bool keep(watch_stream *self, const char *bytes, size_t length, GError **
     return true;
 }
 
-static bool end_line(watch_stream *self, const char *bytes, size_t length, GError **error)
+static bool end_event(watch_stream *self, const char *bytes, size_t length, GError **error)
 {
     if (self->partial == NULL)
-        return length == 0 || dispatch(self, bytes, length, error);
+        return dispatch(self, bytes, length, error);
     bool understood = keep(self, bytes, length, error) &&
                       dispatch(self, self->partial->str, self->partial->len, error);
     watch_stream_reset(self);
     return understood;
 }
 
+/* The position after the brace that closes the event, or NULL if the event goes on past `end`. */
+static const char *find_end_of_event(watch_stream *self, const char *at, const char *end)
+{
+    for (; at < end; at++) {
+        if (self->escaped)
+            self->escaped = false;
+        else if (*at == '"')
+            self->in_string = !self->in_string;
+        else if (self->in_string)
+            self->escaped = *at == '\\';
+        else if (*at == '{')
+            self->depth++;
+        else if (*at == '}' && --self->depth == 0)
+            return at + 1;
+    }
+    return NULL;
+}
+
 bool watch_stream_feed(watch_stream *self, const char *bytes, size_t length, GError **error)
 {
     const char *end = bytes + length;
-    for (const char *newline = NULL; (newline = memchr(bytes, '\n', (size_t)(end - bytes)));
-         bytes = newline + 1) {
-        if (!end_line(self, bytes, (size_t)(newline - bytes), error))
+    while (bytes < end) {
+        if (self->depth == 0 && *bytes != '{') {
+            if (!g_ascii_isspace(*bytes++))
+                return fail_malformed(error);
+            continue;
+        }
+        const char *next = find_end_of_event(self, bytes, end);
+        if (next == NULL)
+            return keep(self, bytes, (size_t)(end - bytes), error);
+        if (!end_event(self, bytes, (size_t)(next - bytes), error))
             return false;
+        bytes = next;
     }
-    return bytes == end || keep(self, bytes, (size_t)(end - bytes), error);
+    return true;
 }
 
 void watch_stream_reset(watch_stream *self)
 {
     if (self->partial != NULL)
-        g_string_free(g_steal_pointer(&self->partial), true);
+        g_string_free(self->partial, true);
+    *self = (watch_stream){self->on_event, self->data};
 }

@@ -1,4 +1,5 @@
-/* Cuts the bytes of a watch into events, wherever the pieces happen to end. */
+/* Cuts the bytes of a watch into events, wherever the pieces happen to end. Events are JSON objects
+ * with any white space in and between them. */
 #pragma once
 #include "base/error.h"
 
@@ -17,6 +18,8 @@ typedef struct {
     void (*on_event)(void *data, watch_event event, json_t *object);
     void *data;
     GString *partial; /* The start of an event that has not ended. */
+    size_t depth;     /* How many objects are open at the end of `partial`. */
+    bool in_string, escaped;
 } watch_stream;
 
 /* Fails at an ERROR event, with that event's error, and at one that is malformed or too large. */
