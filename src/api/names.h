@@ -10,6 +10,8 @@
 #define LABEL_TOPOLOGY_OWNED "topology.cluster.x-k8s.io/owned"
 #define LABEL_INTERRUPTIBLE "cluster.x-k8s.io/interruptible"
 #define LABEL_DRAIN "cluster.x-k8s.io/drain"
+#define LABEL_POD_TEMPLATE_HASH "pod-template-hash"
+#define LABEL_EXCLUDE_FROM_LOAD_BALANCERS "node.kubernetes.io/exclude-from-external-load-balancers"
 
 #define ANNOTATION_REVISION "machinedeployment.clusters.x-k8s.io/revision"
 #define ANNOTATION_REVISION_HISTORY "machinedeployment.clusters.x-k8s.io/revision-history"
@@ -79,6 +81,14 @@
 #define ANNOTATION_MAX_AGE "drover/max-machine-age"
 #define ANNOTATION_WINDOW "drover/maintenance-window"
 #define ANNOTATION_SPREAD "drover/spread"
+#define ANNOTATION_AFTER "drover/after"
+#define ANNOTATION_ZONE_BY_ZONE "drover/zone-by-zone"
+#define ANNOTATION_SOAK "drover/soak"
+#define ANNOTATION_WAIT_FOR_WORKLOADS "drover/wait-for-workloads"
+
+/* In a workload cluster: on a Deployment, and on a Pod that waits for its replacement. */
+#define ANNOTATION_SURGE_BEFORE_EVICT "drover/surge-before-evict"
+#define ANNOTATION_RELEASED "drover/released"
 
 /* State that drover's controllers record for themselves. */
 #define ANNOTATION_INHERITED "drover/inherited-keys"

@@ -1,23 +1,16 @@
 #include "controllers/drain.h"
 
 #include "api/core/drain_rule.h"
+#include "api/kubernetes/disruption_budget.h"
 #include "api/names.h"
-#include "api/selector.h"
 #include "controllers/machine_counts.h"
 
 /* What blocks an eviction can end with no watch event, so evictions are also retried on a timer. */
 #define EVICTION_RETRY SECONDS(10)
 
-typedef enum {
-    POD_SKIP,
-    POD_AWAIT,
-    POD_EVICT,
-} pod_action;
-
 typedef struct {
     const kube_pod *pod;
-    pod_action action;
-    int order;
+    pod_drain how;
 } pod_plan;
 
 static GPtrArray *rules_for_machine(const drain *d)
@@ -39,39 +32,21 @@ bool drain_node_is_unreachable(const drain *d)
     return node_is_unreachable(d->node) && workload_read_nodes_live(d->ctx, d->nodes);
 }
 
-static bool stays_with_node(const drain *d, const kube_pod *pod)
+static pod_drain plan_for(const drain *d, const GPtrArray *rules, const kube_pod *pod)
 {
     /* Nobody is left to finish a Pod on an unreachable Node. */
     if (pod->meta.deleting && drain_node_is_unreachable(d) &&
         ctx_reached(d->ctx, pod->meta.deleted + SECONDS(1)))
-        return true;
-    owner_ref owner = meta_controller(&pod->meta);
-    if (owner.kind == &daemon_set_kind && !pod_is_finished(pod) &&
-        workload_get(d->ctx, d->nodes, &daemon_set_kind, pod->meta.namespace, owner.name) != NULL)
-        return true;
-    return pod_is_mirror(pod);
-}
-
-static pod_plan plan_for(const drain *d, const GPtrArray *rules, const kube_pod *pod)
-{
-    const char *wish = meta_label(&pod->meta, LABEL_DRAIN);
-    if (stays_with_node(d, pod) || (wish != NULL && g_ascii_strcasecmp(wish, "skip") == 0))
-        return (pod_plan){pod, POD_SKIP};
-    if (wish != NULL && g_ascii_strcasecmp(wish, "wait-completed") == 0)
-        return (pod_plan){pod, pod_is_finished(pod) ? POD_SKIP : POD_AWAIT};
-
-    array_each(const drain_rule, rule, rules) {
-        const object_meta *namespace =
-            workload_get(d->ctx, d->nodes, &namespace_kind, NULL, pod->meta.namespace);
-        if (!drain_rule_covers_pod(rule, meta_labels(&pod->meta),
-                                   namespace != NULL ? meta_labels(namespace) : NULL))
-            continue;
-        if (g_strcmp0(rule->behavior, "WaitCompleted") == 0)
-            return (pod_plan){pod, pod_is_finished(pod) ? POD_SKIP : POD_AWAIT};
-        return (pod_plan){pod, g_strcmp0(rule->behavior, "Skip") == 0 ? POD_SKIP : POD_EVICT,
-                          rule->order};
-    }
-    return (pod_plan){pod, POD_EVICT};
+        return (pod_drain){DRAIN_SKIP};
+    const char *owner = pod_daemon_set(pod);
+    bool has_daemon_set = owner != NULL && workload_get(d->ctx, d->nodes, &daemon_set_kind,
+                                                        pod->meta.namespace, owner) != NULL;
+    const object_meta *namespace =
+        rules->len > 0 && !has_daemon_set
+            ? workload_get(d->ctx, d->nodes, &namespace_kind, NULL, pod->meta.namespace)
+            : NULL;
+    return drain_of_pod(pod, has_daemon_set, rules,
+                        namespace != NULL ? meta_labels(namespace) : NULL);
 }
 
 /* The plans for the Pods that must go. Adds the others to `skipped`, which may be NULL. */
@@ -82,8 +57,8 @@ static GPtrArray *plan_pods(const drain *d, GPtrArray *skipped)
     GPtrArray *rules = pods.count > 0 ? rules_for_machine(d) : NULL, *going = arena_list(memory);
     pod_plan *plans = arena_array(memory, pod_plan, pods.count);
     for (size_t i = 0; i < pods.count; i++) {
-        plans[i] = plan_for(d, rules, pods.items[i]);
-        if (plans[i].action != POD_SKIP)
+        plans[i] = (pod_plan){pods.items[i], plan_for(d, rules, pods.items[i])};
+        if (plans[i].how.behavior != DRAIN_SKIP)
             g_ptr_array_add(going, &plans[i]);
         else if (skipped != NULL)
             g_ptr_array_add(skipped, (void *)plans[i].pod);
@@ -105,7 +80,7 @@ static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
         workload_list(d->ctx, d->nodes, &disruption_budget_kind, pod->meta.namespace);
     for (size_t i = 0; i < budgets.count; i++) {
         const disruption_budget *budget = budgets.items[i];
-        if (budget->selector != NULL && selector_matches(budget->selector, meta_labels(&pod->meta)))
+        if (budget_covers(budget, pod))
             return budget;
     }
     return NULL;
@@ -146,19 +121,19 @@ reconcile_result drain_pods(const drain *d)
     const GPtrArray *plans = plan_pods(d, NULL);
     int order = G_MAXINT, left = (int)plans->len;
     array_each(const pod_plan, plan, plans)
-        order = MIN(order, plan->order);
+        order = MIN(order, plan->how.order);
 
     const kube_pod *named = NULL;
     const char *obstacle = NULL;
     ctx_begin_independent(d->ctx);
     array_each(const pod_plan, plan, plans) {
-        if (plan->order != order)
+        if (plan->how.order != order)
             continue;
         const char *refusal = NULL;
-        if (plan->action == POD_AWAIT)
+        if (plan->how.behavior == DRAIN_WAIT_COMPLETED)
             refusal = arena_printf(ctx_arena(d->ctx), "%s must run to completion",
                                    title_of(d, plan->pod));
-        else if (plan->action == POD_EVICT && !plan->pod->meta.deleting)
+        else if (!plan->pod->meta.deleting)
             refusal = evict(d, plan->pod);
         if (named == NULL || (obstacle == NULL && refusal != NULL)) {
             named = plan->pod;

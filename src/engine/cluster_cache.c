@@ -46,11 +46,11 @@ static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
 }
 
 /* A command's user may read Secrets only in the fleet's own namespaces. */
-static const change_signal *signal_for(cluster_cache *self, live_read wanted)
+static const change_signal *signal_for(cluster_cache *self, const api_kind *kind,
+                                       const char *read_in)
 {
-    const api_kind *kind = wanted.kind;
     bool is_narrow = kind == &secret_kind && self->engine->options.standalone;
-    const char *namespace = g_intern_string(is_narrow ? wanted.namespace : self->namespace);
+    const char *namespace = g_intern_string(is_narrow ? read_in : self->namespace);
     array_each(const change_signal, signal, self->signals) {
         if (signal->kind == kind && signal->namespace == namespace)
             return signal;
@@ -114,6 +114,7 @@ static void read_live(service *live, json_t *request, completion done)
         .namespace = tree_string(request, "namespace"),
         .name = tree_string(request, "name"),
         .field_selector = tree_string(request, "fields"),
+        .label_selector = tree_string(request, "labels"),
     };
     read.verb = read.name != NULL ? STORE_GET : STORE_LIST;
     live_call *call = g_new(live_call, 1);
@@ -124,15 +125,22 @@ static void read_live(service *live, json_t *request, completion done)
 query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan period,
                            watch_key *subscription)
 {
-    json_auto_t *request = json_pack("{ss ss ss* ss* ss*}", "group", wanted.kind->group, "kind",
-                                     wanted.kind->name, "namespace", wanted.namespace, "name",
-                                     wanted.name, "fields", wanted.field_selector);
+    json_auto_t *request = json_pack("{ss ss ss* ss* ss* ss* sI}", "group", wanted.kind->group,
+                                     "kind", wanted.kind->name, "namespace", wanted.namespace,
+                                     "name", wanted.name, "fields", wanted.field_selector, "labels",
+                                     wanted.label_selector, "since", (json_int_t)wanted.since);
     watch_key subject =
         wanted.node_name != NULL
             ? cluster_cache_subject(self, &node_kind, NULL, wanted.node_name)
             : cluster_cache_subject(self, wanted.kind, wanted.namespace, wanted.name);
     query *read =
         queries_request(self->engine->queries, &self->live, request, subject, period, subscription);
+
+    if (wanted.trigger_kind != NULL) {
+        query_link(read, signal_watch_key(signal_for(self, wanted.trigger_kind, wanted.namespace)));
+        query_link(read, cluster_cache_subject(self, wanted.trigger_kind, wanted.namespace,
+                                               wanted.trigger_name));
+    }
 
     /* Only these kinds have changes that a reconciler waits for. A workload cluster's Secrets are
      * not watched, which would need the right to read them all. */
@@ -141,7 +149,7 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
                       wanted.kind == &pod_kind || wanted.kind == &disruption_budget_kind;
     if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
         return read;
-    query_link(read, signal_watch_key(signal_for(self, wanted)));
+    query_link(read, signal_watch_key(signal_for(self, wanted.kind, wanted.namespace)));
     tree_each(object, objects)
         query_link(read, subject_of_object(self, wanted.kind, object));
     return read;

@@ -29,8 +29,13 @@ typedef struct {
     const api_kind *kind;
     const char *namespace;
     const char *name; /* NULL for a list. */
-    const char *field_selector;
+    const char *field_selector, *label_selector;
     const char *node_name; /* Optional: a write to that Node outdates the result. */
+
+    /* Optional: it is also read again when the object of that kind and name changes. */
+    const api_kind *trigger_kind;
+    const char *trigger_name;
+    instant since; /* Optional: it shares no result with reads that give another time. */
 } live_read;
 
 /* The result is an array of objects, and is read again when one of them changes. */

@@ -4,6 +4,7 @@
 #include "api/core/cluster.h"
 #include "api/kubernetes/pod.h"
 #include "api/kubernetes/secret.h"
+#include "api/selector.h"
 #include "base/digest.h"
 #include "engine/identified_store.h"
 #include "engine/internal.h"
@@ -306,13 +307,39 @@ void workload_create(reconcile_context *ctx, workload *cluster, void *record)
     ctx_create(ctx, record);
 }
 
-static record_list list_live(reconcile_context *ctx, workload *cluster, live_read wanted)
+static record_list decode_all(reconcile_context *ctx, workload *cluster, const api_kind *kind,
+                              const json_t *objects)
 {
-    const json_t *objects = ctx_read_live(ctx, cluster->cache, wanted, LIVE_PERIOD, false).value;
     record_list list = {arena_alloc(ctx->memory, json_array_size(objects), sizeof(void *))};
     tree_each(object, objects)
-        list.items[list.count++] = ctx_decode(ctx, cluster->cache, wanted.kind, object);
+        list.items[list.count++] = ctx_decode(ctx, cluster->cache, kind, object);
     return list;
+}
+
+static record_list list_live(reconcile_context *ctx, workload *cluster, live_read wanted)
+{
+    return decode_all(ctx, cluster, wanted.kind,
+                      ctx_read_live(ctx, cluster->cache, wanted, LIVE_PERIOD, false).value);
+}
+
+record_list workload_try_read(reconcile_context *ctx, workload *cluster, workload_query wanted,
+                              const GError **error)
+{
+    live_read read = {wanted.kind,
+                      wanted.namespace,
+                      wanted.name,
+                      .node_name = wanted.node_name,
+                      .trigger_kind = wanted.trigger_kind,
+                      .trigger_name = wanted.trigger_name,
+                      .since = wanted.since};
+    if (wanted.node_name != NULL)
+        read.field_selector = pods_on_node(ctx->memory, wanted.node_name);
+    if (wanted.selector != NULL)
+        read.label_selector = arena_text(ctx->memory, selector_format(wanted.selector));
+    query_result found = ctx_read_live(ctx, cluster->cache, read, LIVE_PERIOD, true);
+    if (*error == NULL)
+        *error = found.error;
+    return decode_all(ctx, cluster, wanted.kind, found.value);
 }
 
 record_list workload_list(reconcile_context *ctx, workload *cluster, const api_kind *kind,

@@ -62,6 +62,23 @@ record_list workload_pods_on(reconcile_context *ctx, workload *cluster, const ch
 const void *workload_poll(reconcile_context *ctx, workload *cluster, const api_kind *kind,
                           const char *namespace, const char *name, const GError **error);
 
+/* For a decision that must go on whether or not these can be read: a failure leaves the reads
+ * complete, and sets `error` if that is NULL. */
+typedef struct {
+    const api_kind *kind;
+    const char *namespace, *name; /* NULL for all. */
+    const char *node_name;        /* Optional: only the Pods of that Node. */
+    const json_t *selector;       /* Optional. */
+
+    /* Optional: it is read again as soon as the object of that kind and name changes. */
+    const api_kind *trigger_kind;
+    const char *trigger_name;
+    instant since; /* Optional: a time that has passed. The result is from after it. */
+} workload_query;
+
+record_list workload_try_read(reconcile_context *ctx, workload *cluster, workload_query wanted,
+                              const GError **error);
+
 void workload_create(reconcile_context *ctx, workload *cluster, void *record);
 
 /* A tolerant effect, whose outcome ctx_reply gives under the Pod's UID. */

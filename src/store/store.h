@@ -23,6 +23,7 @@ typedef struct {
     json_t *body;               /* Creates and patches. It is not changed. */
     const char *uid;            /* Optional precondition of a delete or an eviction. */
     const char *field_selector; /* Optional for a list: one "path=value". */
+    const char *label_selector; /* Optional for a list, as kubectl takes it. */
     int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
     const char *version;        /* Optional and interned: another API version to speak. */
     bool metadata_suffices; /* The result may lack all else, its true apiVersion and kind too. */
@@ -35,6 +36,7 @@ static inline store_request store_request_keep(arena *memory, store_request requ
     request.name = arena_copy(memory, request.name);
     request.uid = arena_copy(memory, request.uid);
     request.field_selector = arena_copy(memory, request.field_selector);
+    request.label_selector = arena_copy(memory, request.label_selector);
     request.body = arena_tree(memory, tree_copy(request.body));
     return request;
 }

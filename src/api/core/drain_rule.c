@@ -1,5 +1,6 @@
 #include "api/core/drain_rule.h"
 
+#include "api/names.h"
 #include "api/selector.h"
 
 static bool any_matches(const json_t *alternatives, const json_t *labels,
@@ -19,10 +20,27 @@ bool drain_rule_covers_machine(const drain_rule *rule, const json_t *labels,
     return any_matches(rule->machines, labels, "clusterSelector", cluster_labels);
 }
 
-bool drain_rule_covers_pod(const drain_rule *rule, const json_t *labels,
-                           const json_t *namespace_labels)
+pod_drain drain_of_pod(const kube_pod *pod, bool has_daemon_set, const GPtrArray *rules,
+                       const json_t *namespace_labels)
 {
-    return any_matches(rule->pods, labels, "namespaceSelector", namespace_labels);
+    const char *wish = meta_label(&pod->meta, LABEL_DRAIN);
+    drain_behavior awaited = pod_is_finished(pod) ? DRAIN_SKIP : DRAIN_WAIT_COMPLETED;
+    if (has_daemon_set || pod_is_mirror(pod) ||
+        (wish != NULL && g_ascii_strcasecmp(wish, "skip") == 0))
+        return (pod_drain){DRAIN_SKIP};
+    if (wish != NULL && g_ascii_strcasecmp(wish, "wait-completed") == 0)
+        return (pod_drain){awaited};
+
+    array_each(const drain_rule, rule, rules) {
+        if (!any_matches(rule->pods, meta_labels(&pod->meta), "namespaceSelector",
+                         namespace_labels))
+            continue;
+        if (g_strcmp0(rule->behavior, "WaitCompleted") == 0)
+            return (pod_drain){awaited};
+        return (pod_drain){g_strcmp0(rule->behavior, "Skip") == 0 ? DRAIN_SKIP : DRAIN_EVICT,
+                           rule->order};
+    }
+    return (pod_drain){DRAIN_EVICT};
 }
 
 static const record_field rule_fields[] = {

@@ -1,4 +1,6 @@
 sources += files(
+  'apps.c',
+  'disruption_budget.c',
   'event.c',
   'kinds.c',
   'lease.c',

@@ -1,5 +1,7 @@
 #include "api/kubernetes/pod.h"
 
+#include "api/condition.h"
+
 const char *pods_on_node(arena *memory, const char *node_name)
 {
     return arena_printf(memory, "spec.nodeName=%s", node_name);
@@ -8,6 +10,22 @@ const char *pods_on_node(arena *memory, const char *node_name)
 bool pod_is_finished(const kube_pod *pod)
 {
     return g_strcmp0(pod->phase, "Succeeded") == 0 || g_strcmp0(pod->phase, "Failed") == 0;
+}
+
+bool pod_is_ready(const kube_pod *pod)
+{
+    return condition_get_status(&pod->meta, "Ready") == CONDITION_TRUE;
+}
+
+bool pod_ignores_budgets(const kube_pod *pod)
+{
+    return pod->meta.deleting || pod_is_finished(pod) || g_strcmp0(pod->phase, "Pending") == 0;
+}
+
+const char *pod_daemon_set(const kube_pod *pod)
+{
+    owner_ref owner = meta_controller(&pod->meta);
+    return owner.kind == &daemon_set_kind && !pod_is_finished(pod) ? owner.name : NULL;
 }
 
 bool pod_is_mirror(const kube_pod *pod)
@@ -42,27 +60,27 @@ const char *persistent_volume_attached_name(arena *memory, const persistent_volu
 }
 
 static const record_field pod_fields[] = {
+    FIELD(kube_pod, node_name, "spec.nodeName"),
     FIELD(kube_pod, phase, "status.phase"),
     FIELD(kube_pod, volumes, "spec.volumes"),
 };
 
+static void trim_pod(json_t *object)
+{
+    static const char *const spec[] = {"nodeName", "volumes", NULL};
+    static const char *const status[] = {"phase", "conditions", NULL};
+    tree_keep_only(tree_unshare(object, "spec"), spec);
+    tree_keep_only(tree_unshare(object, "status"), status);
+}
+
 const api_kind pod_kind = {
-    "",   "Pod",  "pods",
-    "v1", {"po"}, .record = &(const record_type)RECORD_TYPE(kube_pod, pod_fields),
-};
-
-static const record_field budget_fields[] = {
-    FIELD(disruption_budget, selector, "spec.selector"),
-    FIELD(disruption_budget, disruptions_allowed, "status.disruptionsAllowed"),
-};
-
-const api_kind disruption_budget_kind = {
-    "policy",
-    "PodDisruptionBudget",
-    "poddisruptionbudgets",
+    "",
+    "Pod",
+    "pods",
     "v1",
-    {"pdb"},
-    .record = &(const record_type)RECORD_TYPE(disruption_budget, budget_fields),
+    {"po"},
+    .record = &(const record_type)RECORD_TYPE(kube_pod, pod_fields),
+    .trim = trim_pod,
 };
 
 static const record_field attachment_fields[] = {

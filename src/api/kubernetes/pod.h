@@ -1,10 +1,11 @@
-/* Pods, and the other kinds that a drain reads: disruption budgets and volumes. */
+/* Pods, and their volumes. */
 #pragma once
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 
 typedef struct {
     object_meta meta;
+    const char *node_name;
     const char *phase;
     json_t *volumes;
 } kube_pod;
@@ -13,14 +14,16 @@ typedef struct {
 const char *pods_on_node(arena *memory, const char *node_name);
 
 bool pod_is_finished(const kube_pod *pod);
+bool pod_is_ready(const kube_pod *pod);
 bool pod_is_mirror(const kube_pod *pod);
-bool pod_uses_claim(const kube_pod *pod, const char *namespace, const char *claim);
 
-typedef struct {
-    object_meta meta;
-    json_t *selector;
-    int disruptions_allowed;
-} disruption_budget;
+/* Whether the API server evicts it without asking any disruption budget. */
+bool pod_ignores_budgets(const kube_pod *pod);
+
+/* The name of the DaemonSet that controls it, unless it has finished; or NULL. */
+const char *pod_daemon_set(const kube_pod *pod);
+
+bool pod_uses_claim(const kube_pod *pod, const char *namespace, const char *claim);
 
 typedef struct {
     object_meta meta;

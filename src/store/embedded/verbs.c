@@ -4,6 +4,8 @@
 #include "api/admission.h"
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
+#include "api/selector.h"
+#include "base/nonempty.h"
 #include "base/patch.h"
 #include "store/embedded/internal.h"
 
@@ -73,17 +75,23 @@ static json_t *admit(embedded *self, const store_request *request, json_t *objec
 
 /* Reading */
 
-static json_t *list(embedded *self, const store_request *request)
+static json_t *list(embedded *self, const store_request *request, GError **error)
 {
     json_auto_t *all = embedded_list(&self->base, request->kind, request->namespace);
-    if (request->field_selector == NULL)
+    if (request->field_selector == NULL && request->label_selector == NULL)
         return g_steal_pointer(&all);
 
-    g_auto(GStrv) sides = g_strsplit(request->field_selector, "=", 2);
+    json_auto_t *selector = NULL;
+    if (request->label_selector != NULL &&
+        (selector = selector_parse(request->label_selector, error)) == NULL)
+        return NULL;
+    g_auto(GStrv) sides =
+        request->field_selector != NULL ? g_strsplit(request->field_selector, "=", 2) : NULL;
     json_t *matches = json_array();
     tree_each(object, all) {
-        const char *value = tree_string(object, sides[0]);
-        if (g_strcmp0(value != NULL ? value : "", sides[1]) == 0)
+        if ((sides == NULL ||
+             g_strcmp0(nonempty_or(tree_string(object, sides[0]), ""), sides[1]) == 0) &&
+            selector_matches(selector, tree_get(object, "metadata.labels")))
             json_array_append(matches, object);
     }
     return matches;
@@ -251,7 +259,7 @@ static void delete_or_evict(embedded *self, const store_request *request, catalo
 json_t *embedded_perform(embedded *self, const store_request *request, GError **error)
 {
     if (request->verb == STORE_LIST)
-        return list(self, request);
+        return list(self, request, error);
     if (request->verb != STORE_GET && state_file_is_read_only(self->file))
         return refuse(request, ERROR_FORBIDDEN, "is in a state file that was opened to be read",
                       error);

@@ -24,6 +24,7 @@ static void list_all(kube_client *client, kube_resource resource, const store_re
 {
     g_autoptr(GString) path = kube_path(resource, request->namespace, NULL, NULL);
     kube_path_add(path, "fieldSelector", request->field_selector);
+    kube_path_add(path, "labelSelector", request->label_selector);
     whole_list *list = g_new(whole_list, 1);
     *list = (whole_list){json_array(), done};
     kube_pager_start(client, &(kube_list){resource, path->str, .on_page = on_page},
