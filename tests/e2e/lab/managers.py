@@ -126,6 +126,15 @@ class Drover(Manager):
         result = self.try_install(*flags)
         assert result.returncode == 0, result.stderr
 
+    def uninstall(self):
+        """Makes way for upstream, as docs/switching.md says. CRDs and objects stay."""
+        subprocess.run([self.binary, "uninstall", "--kubeconfig", self.plane.kubeconfig_file("lab")],
+                       check=True, timeout=180)
+        for crd in self.api.get("CustomResourceDefinition")["items"]:
+            if dig(crd, "spec.conversion.webhook.clientConfig.url", "").startswith(self.webhook_url + "/"):
+                self.api.patch("CustomResourceDefinition", None, crd["metadata"]["name"],
+                               {"spec": {"conversion": None}})
+
     def metric(self, name):
         figures = dict(line.rsplit(" ", 1) for line in self.fetch("/metrics")[1].splitlines() if line[0] != "#")
         return float(figures[name])
