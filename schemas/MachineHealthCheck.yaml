@@ -53,17 +53,9 @@ fields:
   spec!@v1beta2+: Spec
   status:
     .: 1..@v1beta2+ | What the check last found.
+    <: ConditionsByVersion
     expectedMachines: int32 0.. | The machines being watched.
     currentHealthy: int32 0.. | Those that are healthy.
     remediationsAllowed: int32 0.. | How many more may fail before replacement stops.
     targets: list ..10000@v1beta1+ atomic@v1beta2+ of string 1..253@v1beta1+ | The names of the machines being watched.
-    conditions: OldConditions@v1beta1- Conditions@v1beta2+
     observedGeneration: Generation
-    v1beta2@v1beta1:
-      .: The status as v1beta2 reports it.
-      conditions: Conditions
-    deprecated@v1beta2+:
-      .: What clients of older versions read.
-      v1beta1:
-        .: The status as v1beta1 reports it.
-        conditions: OldConditions

@@ -80,6 +80,17 @@ types:
     lastTransitionTime@v1alpha4-: time | When the status last changed.
     lastTransitionTime!@v1beta1+: time | When the status last changed.
 
+  ConditionsByVersion:
+    conditions: OldConditions@v1beta1- Conditions@v1beta2+
+    v1beta2@v1beta1:
+      .: The status as v1beta2 reports it.
+      conditions: Conditions
+    deprecated@v1beta2+:
+      .: What clients of older versions read.
+      v1beta1:
+        .: The status as v1beta1 reports it.
+        conditions: OldConditions
+
   Addresses:
     .: list of object | The names and IP addresses of the machine.
     type!: string enum=Hostname,ExternalIP,InternalIP,ExternalDNS,InternalDNS@v1beta1+ | What sort of address it is.

@@ -4,7 +4,7 @@
 #include "api/kind.h"
 #include "base/error.h"
 
-/* What rules and conversions may know besides the object. Either function may be NULL. */
+/* What rules and conversions may know besides the object. Any function may be NULL. */
 typedef struct {
     /* The API version at which a provider kind is served, or NULL when that is not known. */
     const char *(*provider_version)(void *data, const api_kind *kind);
@@ -15,6 +15,10 @@ typedef struct {
 
     /* Another provider may serve the object, so what only drover lacks is no error. */
     bool admits_unserved;
+
+    /* As `list`, of only the object with that name. */
+    json_t *(*list_named)(void *data, const api_kind *kind, const char *namespace,
+                          const char *name);
 } admission_context;
 
 /* A new tree: `object` at another version of its kind, with nothing lost. */

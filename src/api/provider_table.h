@@ -41,6 +41,11 @@ typedef struct {
     /* RBAC: the verbs on Secrets that the controller needs besides reading them. */
     const char *const *secret_verbs;
 
+    /* The path of a list that names, by `kind` and `name`, ConfigMaps and Secrets that hold
+     * manifests. `apply` stores such ConfigMaps too. RBAC: the controller gets, lists, watches and
+     * patches both kinds, as it becomes an owner of each. */
+    const char *sources_path;
+
     const delegate_kind *delegate; /* `install` checks its objects before taking the kind over. */
 
     /* For a control plane: the cloud's credentials sign in to its cluster, so that it needs no
@@ -67,6 +72,10 @@ typedef struct {
     /* Optional, for an instance whose Node does not join: this cloud's usual causes, and the
      * command that shows the console. NULL for a provider ID that is not of this cloud's form. */
     const char *(*join_hint)(arena *memory, const char *provider_id);
+
+    /* Cluster API's core manager serves these kinds, so they are installed and taken over with the
+     * core kinds. */
+    bool comes_with_core;
 } provider_table;
 
 /* Every provider, the core first, ending in NULL. Defined in src/providers. */

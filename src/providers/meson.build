@@ -3,6 +3,8 @@ providers = [
   'aws',
   'azure',
   'kubeadm',
+  'addons',
+  'ipam',
 ]
 
 tables = ['core_provider']

@@ -4,6 +4,7 @@
 #include "api/meta.h"
 #include "api/names.h"
 #include "api/rules.h"
+#include "base/nonempty.h"
 #include "base/patch.h"
 
 typedef struct {
@@ -72,9 +73,10 @@ typedef struct {
     timer *start;
     json_t *stored; /* What a patch or a deletion is about. */
 
-    /* The lists that rules have asked for, by kind, and the first that is still to be read. */
+    /* The lists that rules have asked for, and the first that is still to be read. */
     json_t *lists;
     store_request wanted_list;
+    const char *wanted_key;
 } call;
 
 static void end_call(call *self, json_t *result, const GError *error)
@@ -93,13 +95,24 @@ static void on_reply(void *data, json_t *result, const GError *error)
     end_call(self, result, error);
 }
 
-static json_t *list_for_rules(void *data, const api_kind *kind, const char *namespace)
+/* A NULL `name` is for all objects of the kind. */
+static json_t *list_named(void *data, const api_kind *kind, const char *namespace, const char *name)
 {
     call *self = data;
-    json_t *listed = json_object_get(self->lists, kind->name);
-    if (listed == NULL && self->wanted_list.kind == NULL)
-        self->wanted_list = (store_request){STORE_LIST, kind, arena_copy(self->memory, namespace)};
+    const char *selector = name ? arena_printf(self->memory, "metadata.name=%s", name) : NULL;
+    const char *key = arena_printf(self->memory, "%s %s", kind->name, nonempty_or(name, ""));
+    json_t *listed = json_object_get(self->lists, key);
+    if (listed == NULL && self->wanted_list.kind == NULL) {
+        self->wanted_list = (store_request){STORE_LIST, kind, arena_copy(self->memory, namespace),
+                                            .field_selector = selector};
+        self->wanted_key = key;
+    }
     return json_incref(listed);
+}
+
+static json_t *list_for_rules(void *data, const api_kind *kind, const char *namespace)
+{
+    return list_named(data, kind, namespace, NULL);
 }
 
 static json_t *admit_creation(const call *self, const admission_context *context, GError **error)
@@ -140,7 +153,7 @@ static void on_listed(void *data, json_t *objects, const GError *error)
         end_call(self, NULL, error);
         return;
     }
-    json_object_set_new(self->lists, self->wanted_list.kind->name,
+    json_object_set_new(self->lists, self->wanted_key,
                         error == NULL ? json_incref(objects) : json_array());
     admit(self);
 }
@@ -150,7 +163,7 @@ static void admit(void *data)
 {
     call *self = data;
     g_autoptr(GError) error = NULL;
-    admission_context context = {.list = list_for_rules, .data = self};
+    admission_context context = {.list = list_for_rules, .data = self, .list_named = list_named};
     store_request admitted = self->request;
     self->wanted_list.kind = NULL;
     if (admitted.verb == STORE_CREATE)

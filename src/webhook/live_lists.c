@@ -47,10 +47,12 @@ static void on_list(void *data, json_t *reply, const GError *error)
 }
 
 bool live_lists_get(live_lists *self, const char *review_uid, const api_kind *kind,
-                    const char *namespace, json_t **items)
+                    const char *namespace, const char *name, json_t **items)
 {
     g_autoptr(GString) path =
         kube_path((kube_resource){kind, kind->version}, namespace, NULL, NULL);
+    g_autofree char *selector = name != NULL ? g_strconcat("metadata.name=", name, NULL) : NULL;
+    kube_path_add(path, "fieldSelector", selector);
     g_autofree char *key = g_strconcat(path->str, " ", review_uid, NULL);
     list_read *read = g_hash_table_lookup(self->reads, key);
     if (read == NULL) {

@@ -10,6 +10,6 @@ live_lists *live_lists_new(kube_client *client, timer_callback answered, void *d
 void live_lists_free(live_lists *self);
 
 /* False while the list is being read for that review. Then `*items` is a new array, or NULL if the
- * read has failed. */
+ * read has failed. A `name` narrows the list to that object. */
 bool live_lists_get(live_lists *self, const char *review_uid, const api_kind *kind,
-                    const char *namespace, json_t **items);
+                    const char *namespace, const char *name, json_t **items);

@@ -35,12 +35,18 @@ static const char *provider_version(void *data, const api_kind *kind)
     return outcome == RESOLUTION_READY ? resource.version : NULL;
 }
 
-static json_t *list_objects(void *data, const api_kind *kind, const char *namespace)
+static json_t *list_named(void *data, const api_kind *kind, const char *namespace, const char *name)
 {
     webhook_server *self = data;
     json_t *items = NULL;
-    self->must_wait |= !live_lists_get(self->lists, self->review_uid, kind, namespace, &items);
+    self->must_wait |=
+        !live_lists_get(self->lists, self->review_uid, kind, namespace, name, &items);
     return items;
+}
+
+static json_t *list_objects(void *data, const api_kind *kind, const char *namespace)
+{
+    return list_named(data, kind, namespace, NULL);
 }
 
 static bool has_path(const http_request *request, const char *path)
@@ -69,8 +75,10 @@ static bool is_guarded(const webhook_server *self, const api_kind *kind)
 
 static json_t *answer_review(webhook_server *self, json_t *asked, bool is_conversion)
 {
-    admission_context context = {
-        .provider_version = provider_version, .list = list_objects, .data = self};
+    admission_context context = {.provider_version = provider_version,
+                                 .list = list_objects,
+                                 .data = self,
+                                 .list_named = list_named};
     self->review_uid = tree_string(asked, "request.uid");
     if (is_conversion)
         return review_conversion(asked, &context);

@@ -11,6 +11,7 @@ def valid_specs(api_version):
 
     machine = {"clusterName": "demo", "bootstrap": {"dataSecretName": "join"}, "infrastructureRef": reference("web")}
     group = {"clusterName": "demo", "template": {"spec": machine}}
+    pool = {"apiGroup": "example.org", "kind": "Pool", "name": "web"}
     instance = {"instanceType": "m5.large"}
     vm = {"vmSize": "Standard_D2s_v3", "osDisk": {"osType": "Linux"}}
     return {
@@ -21,6 +22,11 @@ def valid_specs(api_version):
         "MachinePool": group,
         "MachineHealthCheck": {"clusterName": "demo", "selector": {"matchLabels": {"pool": "web"}}},
         "MachineDrainRule": {"drain": {"behavior": "Drain"}},
+        "ClusterResourceSet": {"clusterSelector": {"matchLabels": {"cni": "web"}},
+                               "resources": [{"kind": "ConfigMap", "name": "web"}]},
+        "ClusterResourceSetBinding": {"clusterName": "demo"},
+        "IPAddressClaim": {"poolRef": pool},
+        "IPAddress": {"poolRef": pool, "claimRef": {"name": "web"}, "address": "192.0.2.10", "prefix": 24},
         "AWSMachine": instance,
         "AWSMachineTemplate": {"template": {"spec": instance}},
         "AWSMachinePool": {"minSize": 1, "maxSize": 3, "awsLaunchTemplate": instance},

@@ -44,6 +44,10 @@ def drover(*arguments, stdin=""):
     return subprocess.run([drover_binary(), *arguments], input=stdin, capture_output=True, text=True).stdout
 
 
+def plural(kind):
+    return kind.lower() + ("es" if kind.endswith("s") else "s")
+
+
 def load(path):
     return next(filter(None, yaml.load_all(path.read_text(), Loader)))
 
@@ -64,7 +68,7 @@ def upstream():
     kinds = valid_specs("")
     crds = {}
     for path in [*(p for folder in ("core", "aws", "azure", "core-v1alpha4") for kind in kinds
-                   for p in SHARED.glob(f"upstream/crds/{folder}/*_{kind.lower()}s.yaml")),
+                   for p in SHARED.glob(f"upstream/crds/{folder}/*_{plural(kind)}.yaml")),
                  SHARED / "spec" / "azuremanagedmachinepool.yaml"]:
         crd = load(path)
         first = crds.setdefault(crd["spec"]["names"]["kind"], crd)
@@ -102,7 +106,7 @@ def api(upstream):
 
 
 def server_accepts(api, obj):
-    path = f"/apis/{obj['apiVersion']}/namespaces/default/{obj['kind'].lower()}s?dryRun=All&fieldValidation=Strict"
+    path = f"/apis/{obj['apiVersion']}/namespaces/default/{plural(obj['kind'])}?dryRun=All&fieldValidation=Strict"
     try:
         return bool(api.raw("POST", path, obj))
     except ApiError as error:

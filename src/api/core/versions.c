@@ -179,6 +179,11 @@ static const field_move status[] = {
     {0},
 };
 
+const field_move status_moves[] = {
+    {"status", .inside = status},
+    {0},
+};
+
 static const field_move timeouts[] = {
     {"nodeDrainTimeout", "deletion.nodeDrainTimeoutSeconds", &duration_as_seconds},
     {"nodeVolumeDetachTimeout", "deletion.nodeVolumeDetachTimeoutSeconds", &duration_as_seconds},

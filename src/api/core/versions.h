@@ -10,6 +10,9 @@ extern const field_move machine_moves[];
 extern const field_move machine_pool_moves[];
 extern const field_move health_check_moves[];
 
+/* For a kind in which only the status differs. */
+extern const field_move status_moves[];
+
 /* The two fields of a deployment that v1beta2 keeps as annotations. */
 void machine_deployment_up(json_t *object);
 void machine_deployment_down(json_t *object);

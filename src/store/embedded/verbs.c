@@ -41,9 +41,15 @@ static json_t *list_for_rules(void *data, const api_kind *kind, const char *name
     return embedded_list(data, kind, namespace);
 }
 
+static json_t *list_named(void *data, const api_kind *kind, const char *namespace, const char *name)
+{
+    return json_pack("[o*]", embedded_get(data, kind, namespace, name));
+}
+
 static admission_context context_of(embedded *self)
 {
-    return (admission_context){provider_version, list_for_rules, self, self->admits_unserved};
+    return (admission_context){provider_version, list_for_rules, self, self->admits_unserved,
+                               list_named};
 }
 
 static void drop_empty_metadata(json_t *object)
