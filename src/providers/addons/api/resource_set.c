@@ -77,7 +77,10 @@ static void check_update(const review *r)
 
 const kind_rules resource_set_rules = {
     .kind = &resource_set_kind,
-    .versions = {{"v1beta1", false, status_moves}, {"v1beta2"}},
+    .versions = {{"v1alpha3", true, status_moves},
+                 {"v1alpha4", true, status_moves},
+                 {"v1beta1", false, status_moves},
+                 {"v1beta2"}},
     .fill_defaults = fill_defaults,
     .check = check,
     .check_update = check_update,

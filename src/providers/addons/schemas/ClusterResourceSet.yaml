@@ -11,11 +11,11 @@ types:
   Spec:
     .: What to copy, and where to.
     clusterSelector!: Selector | Picks Clusters of the set's namespace. It cannot be empty, or be changed.
-    resources@v1beta1: Resources
+    resources@v1beta1-: Resources
     resources!@v1beta2+: Resources
     strategy: enum=ApplyOnce,Reconcile | ApplyOnce, the default, creates the objects that are missing, once. Reconcile also updates objects, whenever their ConfigMap or Secret changes. It cannot be changed.
 fields:
-  spec@v1beta1: Spec
+  spec@v1beta1-: Spec
   spec!@v1beta2+: Spec
   status:
     .: 1..@v1beta2+ | Whether everything has been applied.
