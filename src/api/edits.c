@@ -10,11 +10,17 @@
 
 static bool is_bookkeeping(const char *key)
 {
-    static const char *const keys[] = {ANNOTATION_LAST_APPLIED,    ANNOTATION_CONVERSION_DATA,
-                                       ANNOTATION_SECRET_SOURCE,   ANNOTATION_SECRET_DIGEST,
-                                       ANNOTATION_ROLLOUT_STATE,   ANNOTATION_REVISIONS,
-                                       ANNOTATION_BOOTSTRAP_STATE, ANNOTATION_ADMITTED,
-                                       LABEL_TEMPLATE_HASH,        NULL};
+    static const char *const keys[] = {ANNOTATION_LAST_APPLIED,
+                                       ANNOTATION_CONVERSION_DATA,
+                                       ANNOTATION_SECRET_SOURCE,
+                                       ANNOTATION_SECRET_DIGEST,
+                                       ANNOTATION_ROLLOUT_STATE,
+                                       ANNOTATION_REVISIONS,
+                                       ANNOTATION_BOOTSTRAP_STATE,
+                                       ANNOTATION_ADMITTED,
+                                       ANNOTATION_AWAITED_WORKLOADS,
+                                       LABEL_TEMPLATE_HASH,
+                                       NULL};
     return g_strv_contains(keys, key);
 }
 

@@ -22,6 +22,12 @@ typedef struct {
     const char *name;
 } reference;
 
+typedef struct {
+    manifest *from;
+    const char *path;
+    group_ref earlier;
+} ordering;
+
 /* A term is "namespace/key=value", and equal terms share one address. */
 typedef struct {
     manifest *from;
@@ -32,6 +38,7 @@ typedef struct {
 struct links {
     GPtrArray *objects;
     GArray *references;
+    GArray *orderings; /* Those of one object are adjacent. */
     GArray *selections;
     GPtrArray *terms;
     GStringChunk *strings;
@@ -43,6 +50,7 @@ links *links_new(arena *memory)
     links *self = arena_array(memory, links, 1);
     self->objects = arena_list(memory);
     self->references = arena_own(memory, g_array_new(false, false, sizeof(reference)), free_array);
+    self->orderings = arena_own(memory, g_array_new(false, false, sizeof(ordering)), free_array);
     self->selections = arena_own(memory, g_array_new(false, false, sizeof(selection)), free_array);
     self->terms = arena_list(memory);
     self->strings =
@@ -64,6 +72,18 @@ void links_note_reference(links *self, const char *path, const api_kind *kind, c
 {
     reference noted = {current(self), path, kind, g_string_chunk_insert(self->strings, name)};
     g_array_append_val(self->references, noted);
+}
+
+void links_note_order(links *self, const char *path, const group_ref *earlier)
+{
+    ordering noted = {current(self),
+                      path,
+                      {earlier->kind,
+                       g_string_chunk_insert_const(self->strings, earlier->namespace),
+                       g_string_chunk_insert(self->strings, earlier->name)}};
+    g_array_append_val(self->orderings, noted);
+    if (g_str_equal(earlier->namespace, noted.from->namespace))
+        links_note_reference(self, path, earlier->kind, earlier->name);
 }
 
 static void add_term(links *self, const char *key, const json_t *value)
@@ -150,6 +170,59 @@ static void report_references(const links *self, GHashTable *groups)
     }
 }
 
+/* `path` is the orderings that the search has followed, and its last leads back to `again`. */
+static void refuse_circle(const GPtrArray *path, const manifest *again)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    array_each(const ordering, step, path) {
+        if ((names->len > 0 || step->from == again) && names->len < 400)
+            g_string_append_printf(names, "%.63s after ", step->from->name);
+    }
+    const ordering *last = path->pdata[path->len - 1];
+    faults_add(&last->from->faults, FAULT_RULE, last->path,
+               "makes a circle, in which no group could start: %s%.63s", names->str, again->name);
+}
+
+/* A depth-first search. `unvisited` maps a manifest to its first ordering. */
+static void search_circles(const links *self, GHashTable *groups, GHashTable *unvisited,
+                           ordering *first)
+{
+    const ordering *end = &g_array_index(self->orderings, ordering, self->orderings->len);
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    g_autoptr(GHashTable) on_path = g_hash_table_new(NULL, NULL);
+    for (ordering *step = first; step != NULL;) {
+        g_ptr_array_add(path, step);
+        g_hash_table_add(on_path, step->from);
+        g_hash_table_remove(unvisited, step->from);
+        GHashTable *names = g_hash_table_lookup(
+            groups, &(manifest){.kind = step->earlier.kind, .namespace = step->earlier.namespace});
+        const manifest *earlier =
+            names != NULL ? g_hash_table_lookup(names, step->earlier.name) : NULL;
+        if (g_hash_table_contains(on_path, earlier))
+            refuse_circle(path, earlier);
+        step = g_hash_table_lookup(unvisited, earlier);
+        while (step == NULL && path->len > 0) {
+            ordering *done = g_ptr_array_steal_index(path, path->len - 1);
+            g_hash_table_remove(on_path, done->from);
+            step = done + 1 < end && done[1].from == done->from ? done + 1 : NULL;
+        }
+    }
+}
+
+static void report_circles(const links *self, GHashTable *groups)
+{
+    g_autoptr(GHashTable) unvisited = g_hash_table_new(NULL, NULL);
+    for (guint i = self->orderings->len; i-- > 0;) {
+        ordering *each = &g_array_index(self->orderings, ordering, i);
+        g_hash_table_insert(unvisited, each->from, each);
+    }
+    for (guint i = 0; i < self->orderings->len; i++) {
+        ordering *each = &g_array_index(self->orderings, ordering, i);
+        if (g_hash_table_contains(unvisited, each->from))
+            search_circles(self, groups, unvisited, each);
+    }
+}
+
 /* For each term, the selections whose labels have it. */
 static GHashTable *index_labels(const links *self)
 {
@@ -206,6 +279,7 @@ void links_report(links *self, fault_class for_repeats)
 {
     g_autoptr(GHashTable) groups = index_names(self, for_repeats);
     report_references(self, groups);
+    report_circles(self, groups);
     g_autoptr(GHashTable) carriers = index_labels(self);
     for (guint i = 0; i < self->selections->len; i++)
         report_rival(self, &g_array_index(self->selections, selection, i), carriers);

@@ -98,6 +98,8 @@
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_INSTANCE "drover/instance"             /* See api/instance_facts.h. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
+#define ANNOTATION_ROLLOUT_ZONE "drover/rollout-zone" /* On a MachineSet. */
+#define ANNOTATION_AWAITED_WORKLOADS "drover/awaited-workloads"
 #define ANNOTATION_SURGE "drover/surge"
 #define ANNOTATION_RETIRING "drover/retiring"
 #define ANNOTATION_OPERATION "drover/operation"

@@ -244,11 +244,19 @@ static bool find_live(loop *events, store *objects, store_request request, json_
  * fleet's cluster, account and identity on purpose, but leaving them out does not remove them. */
 static void keep_records(json_t *patch)
 {
-    static const char *const controllers_own[] = {
-        ANNOTATION_STATE_SERIAL,    ANNOTATION_CREDENTIALS,      ANNOTATION_ROLLOUT_STATE,
-        ANNOTATION_REVISIONS,       ANNOTATION_PLANNED_REMOVALS, ANNOTATION_COUNTED_REMOVALS,
-        ANNOTATION_BOOTSTRAP_STATE, ANNOTATION_OBSERVED,         ANNOTATION_OPERATION,
-        ANNOTATION_APPLY_SET,       ANNOTATION_ORPHAN,           NULL};
+    static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL,
+                                                  ANNOTATION_CREDENTIALS,
+                                                  ANNOTATION_ROLLOUT_STATE,
+                                                  ANNOTATION_REVISIONS,
+                                                  ANNOTATION_PLANNED_REMOVALS,
+                                                  ANNOTATION_COUNTED_REMOVALS,
+                                                  ANNOTATION_BOOTSTRAP_STATE,
+                                                  ANNOTATION_OBSERVED,
+                                                  ANNOTATION_OPERATION,
+                                                  ANNOTATION_APPLY_SET,
+                                                  ANNOTATION_ORPHAN,
+                                                  ANNOTATION_AWAITED_WORKLOADS,
+                                                  NULL};
     static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
                                           ANNOTATION_STORE_IDENTITY, NULL};
     json_t *annotations = tree_unshare(patch, "metadata.annotations");

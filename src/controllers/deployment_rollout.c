@@ -2,6 +2,7 @@
 #include "api/names.h"
 #include "controllers/deployment.h"
 #include "controllers/group_events.h"
+#include "controllers/rollout_order.h"
 #include "controllers/spread.h"
 
 static member_set *set_with_id(const deployment_scope *self, const char *id)
@@ -81,6 +82,7 @@ static void describe_group(deployment_scope *self)
     const machine_spec *spec = &obj->spec.template.spec;
     rollout_input *input = &self->input;
     input->target = deployment_target_id(self);
+    input->stamp = deployment_stamp(ctx_arena(self->ctx), &obj->meta);
     input->earlier = earlier_ids(self);
     input->order = delete_order_named(obj->spec.delete_order);
     input->spec_changed = obj->status.observed_generation != obj->meta.generation;

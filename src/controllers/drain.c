@@ -3,10 +3,14 @@
 #include "api/core/drain_rule.h"
 #include "api/kubernetes/disruption_budget.h"
 #include "api/names.h"
+#include "controllers/drain_surge.h"
 #include "controllers/machine_counts.h"
 
 /* What blocks an eviction can end with no watch event, so evictions are also retried on a timer. */
 #define EVICTION_RETRY SECONDS(10)
+
+/* The value of the label that takes a Node out of load balancers. Kubernetes reads only the key. */
+#define EXCLUDED_BY_DRAIN "drover"
 
 typedef struct {
     const kube_pod *pod;
@@ -73,6 +77,55 @@ GPtrArray *drain_skipped_pods(const drain *d)
     return skipped;
 }
 
+GPtrArray *drain_evicted_pods(const drain *d)
+{
+    GPtrArray *evicted = arena_list(ctx_arena(d->ctx));
+    array_each(const pod_plan, plan, plan_pods(d, NULL)) {
+        if (plan->how.behavior == DRAIN_EVICT)
+            g_ptr_array_add(evicted, (void *)plan->pod);
+    }
+    return evicted;
+}
+
+bool drain_is_blocked(const drain *d)
+{
+    const GError *error = NULL;
+    record_list budgets =
+        workload_try_read(d->ctx, d->nodes, (workload_query){&disruption_budget_kind}, &error);
+    if (budgets.count == 0)
+        return false;
+    record_list pods = workload_try_read(
+        d->ctx, d->nodes, (workload_query){&pod_kind, .node_name = d->node->meta.name}, &error);
+    for (size_t i = 0; i < pods.count; i++) {
+        const kube_pod *pod = pods.items[i];
+        if (forecast_eviction(pod, budgets.items, budgets.count, false).verdict == EVICTION_ALLOWED)
+            continue;
+        const GPtrArray *rules = rules_for_machine(d);
+        workload_query its_namespace = {&namespace_kind, .name = pod->meta.namespace};
+        const object_meta *namespace =
+            rules->len > 0 ? workload_try_get(d->ctx, d->nodes, its_namespace, &error) : NULL;
+        pod_drain how = drain_of_pod(pod, pod_daemon_set(pod) != NULL, rules,
+                                     namespace != NULL ? meta_labels(namespace) : NULL);
+        if (how.behavior == DRAIN_EVICT &&
+            forecast_eviction(pod, budgets.items, budgets.count, pod_surges(d, pod)).verdict !=
+                EVICTION_ALLOWED)
+            return true;
+    }
+    return false;
+}
+
+void drain_cancel(const drain *d, bool was_cordoned)
+{
+    record_list pods = workload_pods_on(d->ctx, d->nodes, d->node->meta.name);
+    for (size_t i = 0; i < pods.count; i++)
+        surge_cancel(d, pods.items[i]);
+    kube_node *node = ctx_edit(d->ctx, d->node);
+    node->unschedulable &= was_cordoned;
+    if (g_strcmp0(meta_label(&node->meta, LABEL_EXCLUDE_FROM_LOAD_BALANCERS), EXCLUDED_BY_DRAIN) ==
+        0)
+        meta_set_label(&node->meta, LABEL_EXCLUDE_FROM_LOAD_BALANCERS, NULL);
+}
+
 /* Reading the budgets is what triggers a reconcile when one of them allows a disruption again. */
 static const disruption_budget *budget_of(const drain *d, const kube_pod *pod)
 {
@@ -95,6 +148,9 @@ static const char *title_of(const drain *d, const kube_pod *pod)
 static const char *evict(const drain *d, const kube_pod *pod)
 {
     reconcile_context *ctx = d->ctx;
+    const char *surge = surge_before_evict(d, pod);
+    if (surge != NULL)
+        return surge;
     query_result last = ctx_reply(ctx, pod->meta.uid);
     bool was_refused = last.error != NULL && !error_is(last.error, ERROR_NOT_FOUND);
     const disruption_budget *budget = was_refused ? budget_of(d, pod) : NULL;
@@ -114,8 +170,12 @@ static const char *evict(const drain *d, const kube_pod *pod)
 reconcile_result drain_pods(const drain *d)
 {
     /* Pods are listed only once the cordon shows, so that no new Pod can be missed. */
-    if (!d->node->unschedulable) {
-        ((kube_node *)ctx_edit(d->ctx, d->node))->unschedulable = true;
+    bool is_excluded = meta_label(&d->node->meta, LABEL_EXCLUDE_FROM_LOAD_BALANCERS) != NULL;
+    if (!d->node->unschedulable || !is_excluded) {
+        kube_node *node = ctx_edit(d->ctx, d->node);
+        node->unschedulable = true;
+        if (!is_excluded)
+            meta_set_label(&node->meta, LABEL_EXCLUDE_FROM_LOAD_BALANCERS, EXCLUDED_BY_DRAIN);
         return result_waiting(d->ctx, "DrainingNode", "cordoning Node %s", d->node->meta.name);
     }
     const GPtrArray *plans = plan_pods(d, NULL);

@@ -13,7 +13,7 @@ typedef struct {
     const kube_node *node;
 } drain;
 
-/* Cordons the Node first. */
+/* First it cordons the Node, and takes it out of external load balancers. */
 reconcile_result drain_pods(const drain *d);
 reconcile_result drain_volumes(const drain *d);
 
@@ -22,3 +22,12 @@ bool drain_node_is_unreachable(const drain *d);
 
 /* The Pods that a drain leaves where they are. */
 GPtrArray *drain_skipped_pods(const drain *d);
+
+/* Those that it evicts. */
+GPtrArray *drain_evicted_pods(const drain *d);
+
+/* Whether a disruption budget would refuse one of them now. False if that cannot be read. */
+bool drain_is_blocked(const drain *d);
+
+/* Takes back what drain_pods did, for a Node that is needed again. */
+void drain_cancel(const drain *d, bool was_cordoned);

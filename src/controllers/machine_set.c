@@ -53,7 +53,7 @@ rollout_input machine_set_as_group(reconcile_context *ctx, const machine_set *se
     }
     rollout_policy inherited = {0};
     policy_read(&set->meta, &inherited, NULL);
-    return (rollout_input){
+    rollout_input group = {
         .now = ctx_now(ctx),
         .policy = {.spread = machine_set_is_spread(ctx, set, cluster),
                    .max_age = inherited.max_age},
@@ -65,6 +65,8 @@ rollout_input machine_set_as_group(reconcile_context *ctx, const machine_set *se
         .members = members,
         .member_count = machines.count,
     };
+    machine_set_join_rollout(ctx, set, &group);
+    return group;
 }
 
 /* Selectors may overlap, so a Machine that names its set is left for that one. */
@@ -164,15 +166,11 @@ static const char *end_reason_in_set(reconcile_context *ctx, const machine_set *
 {
     const summary *owner = ctx_peek(ctx, &machine_deployment_kind,
                                     meta_owner(&set->meta, &machine_deployment_kind).name);
-    const deployment_indexed_fields *deployment = owner != NULL ? owner->indexed : NULL;
     if (set->meta.deleting || (owner != NULL && owner->deleting))
         return END_GROUP_DELETED;
     if (victim->broken)
         return END_UNHEALTHY;
-    if (deployment != NULL &&
-        (meta_annotation(&set->meta, ANNOTATION_ROLLED_BACK) != NULL ||
-         !machine_set_matches(ctx, ctx_peek(ctx, &machine_set_kind, set->meta.name),
-                              &deployment->wanted, deployment->rollout_after)))
+    if (machine_set_is_superseded(ctx, set))
         return END_OUTDATED;
     return victim->replace ? END_REPLACE_REQUESTED : END_SCALED_DOWN;
 }

@@ -31,3 +31,9 @@ rollout_input machine_set_as_group(reconcile_context *ctx, const machine_set *se
 /* Marks as broken the members that a health check has handed to the set, and that may go now. */
 void machine_set_choose_repairs(reconcile_context *ctx, const machine_set *set,
                                 cluster_view cluster, const rollout_input *group);
+
+/* Whether its deployment is to replace all of its Machines. */
+bool machine_set_is_superseded(reconcile_context *ctx, const machine_set *set);
+
+/* Adds to `group` what the set must know of its deployment's rollout. */
+void machine_set_join_rollout(reconcile_context *ctx, const machine_set *set, rollout_input *group);

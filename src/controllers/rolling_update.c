@@ -6,6 +6,8 @@
 #include "api/state_annotation.h"
 #include "base/nonempty.h"
 #include "controllers/observation.h"
+#include "controllers/rollout_order.h"
+#include "controllers/rollout_workloads.h"
 #include "engine/workload.h"
 
 #define PROGRESSING "Progressing"
@@ -29,6 +31,12 @@ static const record_field state_fields[] = {
     FIELD(rollout_state, urgent, "urgent"),
     FIELD(rollout_state, remaining, "remaining"),
     FIELD(rollout_state, progress_at, "lastProgress"),
+    FIELD(rollout_state, finished, "finished"),
+    FIELD(rollout_state, zone, "zone"),
+    FIELD(rollout_state, in_batch, "inBatch"),
+    FIELD(rollout_state, batch_ended, "batchEnded"),
+    FIELD(rollout_state, new_since, "newSince"),
+    FIELD(rollout_state, workloads_since, "workloadsSince"),
     FIELD(rollout_state, backoff.failed_joins, "failedJoins"),
     FIELD(rollout_state, backoff.last_failed_join, "lastFailedJoin"),
     FIELD(rollout_state, backoff.launches, "launches"),
@@ -58,7 +66,7 @@ rollout_state rolling_update_state(reconcile_context *ctx, const object_meta *ob
     return state;
 }
 
-static void write_state(object_meta *obj, const rollout_state *state)
+void rolling_update_store(object_meta *obj, const rollout_state *state)
 {
     json_auto_t *tree = record_to_tree(&state_record, state);
     for (size_t i = 0; i < ROLLOUT_COMPLETED_KEPT && state->completed[i] != NULL; i++)
@@ -136,13 +144,81 @@ static void set_ready_times(reconcile_context *ctx, rollout_input *input)
     }
 }
 
+/* Reads what the policies wait for, if a first decision shows that it matters, and decides again.
+ */
+static rollout_decision decide_with_policies(reconcile_context *ctx, object_meta *obj,
+                                             rollout_input *input)
+{
+    arena *memory = ctx_arena(ctx);
+    rollout_decision decision = rollout_decide(memory, input);
+    reconcile_result *groups = arena_array(memory, reconcile_result, 2), *workloads = groups + 1;
+    if (input->policy.after != NULL && decision.counts.outdated > 0)
+        *groups = await_earlier_groups(ctx, input->policy.after, input->target);
+    else
+        forget_earlier_groups(ctx);
+    input->awaits_groups = !is_settled(*groups);
+    if (input->awaits_groups)
+        decision = rollout_decide(memory, input);
+
+    if (input->policy.wait_for_workloads &&
+        (input->state.new_since != 0 || decision.state.new_since != 0)) {
+        input->workloads = check_workloads(ctx, obj, input, workloads);
+        decision = rollout_decide(memory, input);
+    }
+    decision.wait.source = decision.wait.reason == WAIT_GROUPS ? groups : workloads;
+    return decision;
+}
+
+/* A deployment mostly shrinks a set, which then chooses among its Machines. */
+static bool chooses_victims(const object_meta *obj, const rollout_decision *decision)
+{
+    bool by_name = obj->kind != &machine_deployment_kind;
+    for (size_t i = 0; i < decision->remove_count; i++)
+        by_name |= g_strcmp0(decision->remove[i]->revision, decision->goal) == 0 &&
+                   decision->counts.outdated > 0;
+    return by_name && decision->remove_count > 0;
+}
+
+static rollout_decision decide_with_pods(reconcile_context *ctx, object_meta *obj,
+                                         rollout_input *input)
+{
+    rollout_decision decision = decide_with_policies(ctx, obj, input);
+    const void *awaited = decision.wait.source;
+    bool has_choice =
+        (int)decision.remove_count < decision.counts.up_to_date + decision.counts.outdated;
+    while (has_choice && chooses_victims(obj, &decision) &&
+           mark_blocked_drains(ctx, input, &decision))
+        decision = rollout_decide(ctx_arena(ctx), input);
+    decision.wait.source = awaited;
+    return decision;
+}
+
+static void keep_workload_notes(reconcile_context *ctx, object_meta *obj,
+                                const rollout_input *input, const rollout_decision *decision)
+{
+    bool waits = decision->state.new_since != 0;
+    if (decision->forgets_workloads && waits)
+        forget_evicted_workloads(ctx, obj);
+    else if (decision->forgets_workloads)
+        meta_set_annotation(obj, ANNOTATION_AWAITED_WORKLOADS, NULL);
+    bool deployment_waits =
+        input->is_superseded && !obj->deleting &&
+        g_strcmp0(meta_annotation(obj, ANNOTATION_WAIT_FOR_WORKLOADS), "true") == 0;
+    if ((waits || deployment_waits) && chooses_victims(obj, decision))
+        note_evicted_workloads(ctx, obj, input, decision);
+}
+
 rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
                                        rollout_input *input)
 {
     set_ready_times(ctx, input);
     observe_input(ctx, input);
-    rollout_decision decision = rollout_decide(ctx_arena(ctx), input);
-    write_state(obj, &decision.state);
+    bool is_plan = ctx_observation(ctx) != NULL;
+    rollout_decision decision =
+        is_plan ? rollout_decide(ctx_arena(ctx), input) : decide_with_pods(ctx, obj, input);
+    rolling_update_store(obj, &decision.state);
+    if (!is_plan)
+        keep_workload_notes(ctx, obj, input, &decision);
     if (decision.recheck_at != 0)
         ctx_reached(ctx, decision.recheck_at);
     return decision;
@@ -183,6 +259,11 @@ static reconcile_result describe(reconcile_context *ctx, const rollout_decision 
     case WAIT_PAUSED:
         return result_on_hold(ctx, "the rollout is paused with %d machines to replace",
                               decision->counts.outdated);
+    case WAIT_GROUPS:
+    case WAIT_WORKLOADS:
+        return *(const reconcile_result *)wait->source;
+    case WAIT_SOAK:
+        return result_waiting(ctx, "Soaking", "the next batch starts at %s", until.text);
     case WAIT_CANARY_READY:
         return wait->member != NULL
                    ? await_member(ctx, wait->member)

@@ -12,6 +12,9 @@ reconcile_result rolling_update_read(reconcile_context *ctx, const object_meta *
 /* Only the state, for a group that has no policy. */
 rollout_state rolling_update_state(reconcile_context *ctx, const object_meta *obj);
 
+/* For a group that takes no decision. A state with no target is removed. */
+void rolling_update_store(object_meta *obj, const rollout_state *state);
+
 /* Settled while the workload cluster is reachable, and has been for long enough to judge by. */
 reconcile_result await_nodes_in_view(reconcile_context *ctx, const char *cluster_name);
 

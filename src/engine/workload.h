@@ -79,6 +79,14 @@ typedef struct {
 record_list workload_try_read(reconcile_context *ctx, workload *cluster, workload_query wanted,
                               const GError **error);
 
+/* The same, for one object. NULL if it is absent. */
+static inline const void *workload_try_get(reconcile_context *ctx, workload *cluster,
+                                           workload_query wanted, const GError **error)
+{
+    record_list found = workload_try_read(ctx, cluster, wanted, error);
+    return found.count > 0 ? found.items[0] : NULL;
+}
+
 void workload_create(reconcile_context *ctx, workload *cluster, void *record);
 
 /* A tolerant effect, whose outcome ctx_reply gives under the Pod's UID. */

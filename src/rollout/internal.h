@@ -1,5 +1,6 @@
 /* What the parts of the rollout decision share. */
 #pragma once
+#include "base/nonempty.h"
 #include "rollout/rollout.h"
 
 typedef enum {
@@ -17,6 +18,7 @@ typedef struct {
     rollout_decision out;
     guint8 *classes; /* A member_class for each member. */
     GPtrArray *removed;
+    rollout_workloads workloads; /* The input's, if they count. */
 } decider;
 
 #define each_member(each, in)                          \
@@ -47,6 +49,26 @@ static inline member_class class_of(const decider *d, const rollout_member *memb
     return d->classes[member - d->in->members];
 }
 
+/* Whether a member is to be replaced, now or later in its rollout. */
+static inline bool is_to_replace(const decider *d, const rollout_member *member)
+{
+    return d->in->is_superseded || (class_of(d, member) & TO_REPLACE) != 0;
+}
+
+/* The zone that a rollout which goes zone by zone is in, or NULL. */
+static inline const char *zone_in_turn(const decider *d)
+{
+    return d->in->zone != NULL ? d->in->zone : d->out.state.zone;
+}
+
+/* Whether a member is kept until its zone's turn. One that does not serve need not wait. */
+static inline bool is_deferred(const decider *d, const rollout_member *member)
+{
+    return zone_in_turn(d) != NULL && is_to_replace(d, member) && member->available &&
+           !member->marked && !member->urgent &&
+           !same_text(nonempty_or(member->zone, ""), zone_in_turn(d));
+}
+
 /* Whether `when` has come. If not, the decision is to be taken again then. */
 static inline bool has_come(decider *d, instant when)
 {
@@ -54,6 +76,23 @@ static inline bool has_come(decider *d, instant when)
         d->out.recheck_at = when;
     return when <= d->in->now;
 }
+
+/* batches.c */
+
+typedef struct {
+    bool removes_none; /* No outdated member goes, unless the group is above its ceiling. */
+    bool starts_none;  /* The replacements under way are finished, and no other is started. */
+    rollout_wait wait; /* Unless it waits only for members. */
+} batch_gate;
+
+/* These set state.zone and `workloads`. */
+void follow_zone(decider *d);
+void follow_workloads(decider *d, bool is_new_target);
+
+batch_gate await_batch(decider *d);
+
+/* Called last. `may_replace` says that members are outdated, and nothing but `gate` holds them. */
+void close_batch(decider *d, batch_gate gate, bool may_replace, bool is_on_trial);
 
 /* victims.c */
 

@@ -1,5 +1,6 @@
 sources += files(
   'backoff.c',
+  'batches.c',
   'progress.c',
   'projection.c',
   'rollout.c',

@@ -64,6 +64,7 @@ void track_progress(decider *d, bool is_new_goal, bool is_on_hold)
     const rollout_input *in = d->in;
     rollout_state *state = &d->out.state;
     work_left left = work_left_at(d, in->now);
+    left.remaining = MAX(left.remaining, d->workloads != WORKLOADS_AVAILABLE);
     state->urgent = 0;
     each_member(each, in)
         state->urgent += weight_of(each) * (class_of(d, each) == URGENT);

@@ -44,7 +44,8 @@ static GQueue *cohort_at(const model *self, size_t index)
     return &g_array_index(self->cohorts, GQueue, index);
 }
 
-/* Zones, ages and names only choose among equals, and change no count. */
+/* Ages and names only choose among equals, and change no count. Zones do only if they take turns.
+ */
 static bool are_alike(const rollout_input *in, const model_machine *x, const model_machine *y)
 {
     const rollout_member *a = &x->member, *b = &y->member;
@@ -52,6 +53,7 @@ static bool are_alike(const rollout_input *in, const model_machine *x, const mod
            a->available == b->available && a->ready == b->ready && a->joined == b->joined &&
            a->unhealthy == b->unhealthy && a->marked == b->marked && a->protected == b->protected &&
            a->replace == b->replace && a->urgent == b->urgent && a->broken == b->broken &&
+           (!in->policy.zone_by_zone || same_text(a->zone, b->zone)) &&
            a->revision_number == b->revision_number && same_text(a->revision, b->revision) &&
            (a->created < in->restarted) == (b->created < in->restarted) &&
            rollout_is_expired(in, a, in->now) == rollout_is_expired(in, b, in->now);
@@ -358,6 +360,8 @@ rollout_projection rollout_project(arena *memory, const rollout_input *input)
         .steps = steps,
         .out.least_available = G_MAXINT,
     };
+    self.in.awaits_groups = false;
+    self.in.workloads = WORKLOADS_AVAILABLE;
     rollout_decision last = run_to_the_end(&self);
 
     rollout_projection *out = &self.out;

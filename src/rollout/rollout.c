@@ -10,7 +10,7 @@
 typedef struct {
     int new, new_available, new_warm, new_pending;
     int old, old_available, old_pending;
-    int urgent;            /* Of the old. */
+    int urgent, deferred;  /* Of the old. */
     int superseded;        /* Old by their revision or a restart, and not only by age. */
     int current_available; /* Of the goal, whatever their age. */
     bool any_not_ready;    /* Of the goal. */
@@ -98,12 +98,16 @@ static bool follow_spec(decider *d)
         state->backoff = (rollout_backoff){0};
         state->was_rolling = false;
         state->finish_at = 0;
+        state->zone = NULL;
+        state->in_batch = false;
+        state->batch_ended = 0;
     }
     if (!in->policy.auto_rollback)
         state->rolled_back_to = NULL;
     else if (state->rolled_back_to != NULL &&
              (in->earlier == NULL || !g_strv_contains(in->earlier, state->rolled_back_to)))
         state->rolled_back_to = last_good_revision(d);
+    follow_workloads(d, is_new_target);
     state->target = in->target;
     state->restarted = in->restarted;
     state->replicas = in->limits.replicas;
@@ -180,6 +184,7 @@ static member_counts count_members(const decider *d)
         } else {
             c.old += weight;
             c.urgent += weight * each->urgent;
+            c.deferred += weight * is_deferred(d, each);
             c.old_pending += weight * (each->name == NULL);
             c.old_available += weight * (each->available && !each->marked);
         }
@@ -195,9 +200,9 @@ static rollout_wait await_canary(decider *d, const member_counts *c)
     GTimeSpan trial = d->in->policy.canary;
     if (trial == 0 || state->canary_passed || c->superseded == 0)
         return (rollout_wait){.reason = WAIT_NONE};
-    if (c->canary == NULL)
+    if (c->canary == NULL || d->workloads != WORKLOADS_AVAILABLE)
         return (rollout_wait){.reason = WAIT_CANARY_READY};
-    instant passes = c->canary->ready_since + trial;
+    instant passes = MAX(c->canary->ready_since, state->workloads_since) + trial;
     state->canary_passed = has_come(d, passes);
     return (rollout_wait){.reason = state->canary_passed ? WAIT_NONE : WAIT_CANARY_TRIAL,
                           .member = c->canary,
@@ -214,9 +219,11 @@ static rollout_wait hold_of(decider *d, const member_counts *c)
         return (rollout_wait){.reason = WAIT_NONE};
     if (in->mode == ROLLOUT_PAUSED)
         return (rollout_wait){.reason = WAIT_PAUSED};
-    /* A rollback waits for neither a canary nor a window. */
+    /* A rollback waits for no canary, window or other group. */
     if (d->out.state.rolled_back_to != NULL && c->superseded > 0)
         return (rollout_wait){.reason = WAIT_NONE};
+    if (in->awaits_groups)
+        return (rollout_wait){.reason = WAIT_GROUPS};
 
     rollout_wait canary = await_canary(d, c), window = rollout_window(&in->policy, in->now);
     has_come(d, window.until);
@@ -230,7 +237,8 @@ static bool is_canary(rollout_wait hold)
 }
 
 /* An old member that went inside the window is replaced even if its drain outlasts the window.
- * Filling its place on the old revision would cost one more replacement in the next window. */
+ * Filling its place on the old revision would cost one more replacement in the next window.
+ * The same holds when another group's turn interrupts this one's. */
 static void note_unfinished(decider *d, const member_counts *c, rollout_wait hold)
 {
     const rollout_input *in = d->in;
@@ -238,10 +246,12 @@ static void note_unfinished(decider *d, const member_counts *c, rollout_wait hol
     int missing = MIN(in->limits.replicas, in->state.replicas) - c->new - c->old;
     if (state->was_rolling)
         state->finish_at = c->new + MIN(missing, in->limits.unavailable);
-    if (hold.reason != WAIT_WINDOW || missing <= 0 || c->new >= state->finish_at)
+    if ((hold.reason != WAIT_WINDOW && hold.reason != WAIT_GROUPS) || missing <= 0 ||
+        c->new >= state->finish_at)
         state->finish_at = 0;
-    state->was_rolling = in->policy.window != NULL && hold.reason == WAIT_NONE &&
-                         in->mode == ROLLOUT_ROLLING && c->superseded > 0;
+    state->was_rolling = (in->policy.window != NULL || in->policy.after != NULL) &&
+                         hold.reason == WAIT_NONE && in->mode == ROLLOUT_ROLLING &&
+                         c->superseded > 0;
 }
 
 /* The revision that a held group grows on, or NULL for the goal. */
@@ -260,7 +270,8 @@ static const char *growth_revision(const decider *d, const member_counts *c, rol
  * members, 3 new ones are added and 2 old ones may go. From then on, each new member that becomes
  * available lets one more old one go, and each old one that is gone makes room for a new one. The
  * ceiling is applied to additions in choose_additions. */
-static step step_of(const decider *d, const member_counts *c, rollout_wait hold, bool grows_old)
+static step step_of(const decider *d, const member_counts *c, rollout_wait hold, batch_gate gate,
+                    bool grows_old)
 {
     const rollout_input *in = d->in;
     int replicas = in->limits.replicas, surge = in->limits.surge, live = c->new + c->old;
@@ -283,8 +294,8 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
      */
     int new = MIN(c->new, replicas), keep_old = replicas - new;
     if (hold.reason == WAIT_NONE) {
-        s.add_new = replicas - new;
-        keep_old = 0;
+        keep_old = MIN(keep_old, gate.starts_none ? c->old : c->deferred);
+        s.add_new = replicas - new - keep_old;
     } else if (is_canary(hold)) {
         /* The canary is one extra member, or with no surge takes the place of an old one. */
         int total = replicas + (surge > 0);
@@ -306,6 +317,9 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     /* Until a member of the goal is available, no old one that is available goes for it. */
     if (c->current_available == 0 && surge > 0 && !in->trusts_target)
         s.remove_old = MIN(s.remove_old, c->old - MIN(c->old_available, replicas));
+    if (gate.removes_none || in->policy.wait_for_workloads)
+        s.remove_old = MIN(s.remove_old, MAX(live - replicas - surge,
+                                             gate.removes_none ? 0 : ROLLOUT_LARGEST_BATCH));
     s.remove_old = CLAMP(s.remove_old, 0, c->old);
 
     /* After a scale-down, what is still above the ceiling is new members. */
@@ -380,9 +394,10 @@ static rollout_wait await_members(const decider *d, bool old_should_serve)
     return (rollout_wait){.reason = is_changing ? WAIT_SCALING : WAIT_NONE};
 }
 
-static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, rollout_wait backoff)
+static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, batch_gate gate)
 {
     rollout_decision *out = &d->out;
+    rollout_wait backoff = backoff_wait(d, out->revision);
     if (backoff.reason != WAIT_NONE && (out->add > 0 || c->new_pending + c->old_pending > 0)) {
         out->add = 0;
         out->wait = backoff;
@@ -401,6 +416,10 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
         out->wait.reason = WAIT_SCALING;
     if (hold.reason == WAIT_CANARY_READY)
         out->wait.member = await_members(d, keeps_old).member;
+    if (gate.wait.reason == WAIT_WORKLOADS
+            ? hold.reason == WAIT_NONE || is_canary(hold)
+            : out->wait.reason == WAIT_NONE && d->in->mode == ROLLOUT_ROLLING)
+        out->wait = gate.wait;
     if (c->old == 0 || d->in->mode != ROLLOUT_ROLLING)
         return;
     bool is_warming = !has_come(d, c->warm_at);
@@ -409,14 +428,15 @@ static void choose_wait(decider *d, const member_counts *c, rollout_wait hold, r
             (rollout_wait){.reason = is_warming ? WAIT_WARMUP : WAIT_SCALING, .until = c->warm_at};
 }
 
-/* Only the new machines' own failure counts against a revision: not a slow drain, and not an
- * unreachable cluster. */
+/* Only a failure of the new machines, or of the Pods that they should run, counts against a
+ * revision: not a slow drain, and not an unreachable cluster. */
 static void consider_rollback(decider *d, const member_counts *c)
 {
     rollout_state *state = &d->out.state;
     const rollout_input *in = d->in;
-    bool has_failed =
-        c->any_not_ready || state->backoff.failed_joins > 0 || state->backoff.overruns > 0;
+    bool has_failed = c->any_not_ready || state->backoff.failed_joins > 0 ||
+                      state->backoff.overruns > 0 ||
+                      (d->workloads == WORKLOADS_UNAVAILABLE && c->current_available > 0);
     if (d->out.progress != PROGRESS_OVERDUE || !in->policy.auto_rollback || !has_failed ||
         in->unreachable || state->rolled_back_to != NULL || has_completed(state, in->target))
         return;
@@ -450,6 +470,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *given)
     bool is_new_goal = follow_spec(&d);
     classify(&d);
     remove_outside_limits(&d);
+    follow_zone(&d);
     member_counts c = count_members(&d);
 
     /* A group with no stored state that has its size, all of the goal, has completed its
@@ -457,40 +478,52 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *given)
     int replicas = input->limits.replicas;
     bool was_at_rest = input->state.target == NULL && !input->spec_changed &&
                        c.current_available > 0 && c.new + c.old == replicas;
-    if (c.superseded == 0 && replicas > 0 && (c.current_available >= replicas || was_at_rest)) {
+    bool is_proven = c.superseded == 0 && d.workloads == WORKLOADS_AVAILABLE;
+    if (is_proven && replicas > 0 && (c.current_available >= replicas || was_at_rest)) {
         note_completed(state, d.out.goal);
         state->canary_passed = true;
         is_new_goal &= !was_at_rest;
     }
+    bool has_finished = is_proven && d.out.counts.to_replace == 0 &&
+                        state->rolled_back_to == NULL &&
+                        (replicas == 0 || same_text(state->completed[0], d.out.goal));
+    state->finished = has_finished ? input->stamp : NULL;
 
     rollout_wait hold = hold_of(&d, &c);
+    batch_gate gate = await_batch(&d);
     note_unfinished(&d, &c, hold);
     const char *grows_on = growth_revision(&d, &c, hold);
     step s = replaces_only_urgent(&d, &c, hold) ? urgent_step(&d, &c, grows_on != NULL)
-                                                : step_of(&d, &c, hold, grows_on != NULL);
+                                                : step_of(&d, &c, hold, gate, grows_on != NULL);
     remove_victims(&d, URGENT, s.remove_urgent);
     remove_victims(&d, STAYING, s.remove_any);
     remove_victims(&d, TO_REPLACE, s.remove_old);
     remove_victims(&d, UP_TO_DATE, s.remove_new);
     choose_additions(&d, &c, s, grows_on);
     update_backoff(&d);
-    choose_wait(&d, &c, hold, backoff_wait(&d, d.out.revision));
+    choose_wait(&d, &c, hold, gate);
     choose_zones(&d);
-    d.out.is_held = c.old > 0 && (hold.reason != WAIT_NONE || input->mode != ROLLOUT_ROLLING);
+    bool is_free = input->mode == ROLLOUT_ROLLING && hold.reason == WAIT_NONE;
+    close_batch(&d, gate, c.old > 0 && (is_free || is_canary(hold)), is_canary(hold));
+    d.out.is_held = c.old > 0 && (!is_free || gate.wait.reason != WAIT_NONE || c.deferred > 0);
 
     /* A group with no deadline, such as a MachineSet, stores only its back-off. */
     if (input->policy.deadline == 0) {
         bool backs_off = state->backoff.failed_joins > 0 || state->backoff.launches > 0;
         *state =
             (rollout_state){.target = backs_off ? input->target : NULL, .backoff = state->backoff};
+        d.out.forgets_workloads = false;
         return d.out;
     }
     /* A window that is shorter than the deadline must not hide a revision that never serves. */
-    bool is_untried = (c.new > 0 || state->backoff.failed_joins > 0) && c.current_available == 0;
-    track_progress(&d, is_new_goal,
-                   input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
-                       (hold.reason == WAIT_WINDOW && !is_untried) ||
-                       hold.reason == WAIT_CANARY_TRIAL);
+    bool is_untried =
+        ((c.new > 0 || state->backoff.failed_joins > 0) && c.current_available == 0) ||
+        d.workloads == WORKLOADS_UNAVAILABLE;
+    track_progress(
+        &d, is_new_goal,
+        input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
+            ((hold.reason == WAIT_WINDOW || hold.reason == WAIT_GROUPS) && !is_untried) ||
+            hold.reason == WAIT_CANARY_TRIAL || d.out.wait.reason == WAIT_SOAK);
     consider_rollback(&d, &c);
     return d.out;
 }

@@ -30,6 +30,7 @@ typedef struct {
     bool marked;    /* It goes before all others, when any must go. */
     bool protected; /* It goes after all others. */
     bool replace;   /* It is outdated, whatever its revision. */
+    bool blocked;   /* A budget would refuse its drain, so it goes after its equals. */
     bool broken;    /* It is past repair: it goes at once, outside the limits. */
 
     /* An operator has asked for its replacement. That comes before it goes, even with a surge of 0,
@@ -64,8 +65,18 @@ typedef enum {
     DELETE_NEWEST,
 } rollout_delete_order;
 
+/* Whether the Pods that the last batch evicted, and the DaemonSets on the new Nodes, are up. */
+typedef enum {
+    WORKLOADS_AVAILABLE,
+    WORKLOADS_UNKNOWN, /* It is too early to tell, or they cannot be read. */
+    WORKLOADS_UNAVAILABLE,
+} rollout_workloads;
+
 enum {
-    ROLLOUT_COMPLETED_KEPT = 8
+    ROLLOUT_COMPLETED_KEPT = 8,
+
+    /* While a rollout waits for workloads, as those of a batch must fit in an annotation. */
+    ROLLOUT_LARGEST_BATCH = 50,
 };
 
 /* How new machines of the goal have fared. All zero while they last. */
@@ -80,7 +91,8 @@ typedef struct {
 } rollout_backoff;
 
 /* All zero for a group that has none yet, be it new, at rest or in mid-rollout. It changes at the
- * start and the end of a rollout or a window, and between them at most four times in a deadline. */
+ * start and the end of a rollout, a window or a paced batch, and between them at most four times in
+ * a deadline. */
 typedef struct {
     const char *target;
     const char *completed[ROLLOUT_COMPLETED_KEPT]; /* The last good revision first. */
@@ -96,6 +108,16 @@ typedef struct {
     int urgent;          /* Members that are yet to be removed. A change restarts the deadline. */
     int remaining;       /* Machines left to add or remove at the last progress; 0 at rest. */
     instant progress_at; /* 0 while the deadline's clock is stopped. */
+
+    const char *finished; /* The input's `stamp`, while no rollout is left to do for it. */
+    const char *zone;     /* With zone_by_zone: the one being replaced; "" for members with none. */
+
+    bool in_batch; /* With a soak. */
+    instant batch_ended;
+
+    /* While the rollout waits for workloads: the members made since `new_since` are yet to be
+     * checked, and the workloads have been available since `workloads_since`, or that is 0. */
+    instant new_since, workloads_since;
 
     rollout_backoff backoff;
 } rollout_state;
@@ -115,6 +137,9 @@ typedef struct {
     bool spec_changed;  /* Restarts the deadline. A new target or size does so anyway. */
     bool unreachable;   /* The Nodes cannot be read, so members' health is not known. */
     bool awaits_hook; /* A hook with no timeout holds a leaving member, which stops the deadline. */
+    bool awaits_groups;          /* One that policy.after names has not finished. */
+    rollout_workloads workloads; /* Read only while state.new_since is set. */
+    const char *stamp;           /* Stands for the spec that `target` comes from. May be NULL. */
 
     /* Members that serve go as `unavailable` allows, even before one of the target has served. */
     bool trusts_target;
@@ -130,6 +155,12 @@ typedef struct {
     /* The cloud would end a member of a fuller zone by itself, so zones count before health. */
     bool cloud_rebalances;
 
+    /* For a group that is one part of a rollout, as a deployment's set is. */
+    bool is_superseded;            /* All of its members are to be replaced in the end. */
+    const char *zone;              /* The rollout's state.zone. */
+    const char *const *neighbours; /* With `zone`: the zone of each machine that stays in the other
+                                      parts, ending in NULL. May be NULL. */
+
     const rollout_member *members;
     size_t member_count;
 } rollout_input;
@@ -143,11 +174,14 @@ typedef enum {
     /* From here on the group does less than its limits allow. */
     WAIT_UNREACHABLE,
     WAIT_PAUSED,
+    WAIT_GROUPS,
+    WAIT_WORKLOADS,
     WAIT_CANARY_READY,
 
     /* These last `until` a time. */
     WAIT_CANARY_TRIAL,
     WAIT_WARMUP,
+    WAIT_SOAK,
     WAIT_WINDOW,
     WAIT_JOIN_BACKOFF,   /* New machines keep failing to join. */
     WAIT_LAUNCH_BACKOFF, /* The group has launched far more than its size without converging. */
@@ -157,6 +191,7 @@ typedef struct {
     rollout_wait_reason reason;
     const rollout_member *member; /* May be NULL. */
     instant until;
+    const void *source; /* The caller's own: what it knows of WAIT_GROUPS or WAIT_WORKLOADS. */
 } rollout_wait;
 
 typedef enum {
@@ -189,6 +224,7 @@ typedef struct {
     rollout_progress progress;
     bool rolls_back; /* This decision gives the target up. The next one starts on the way back. */
     bool is_held;    /* Outdated members are not being replaced as fast as the limits allow. */
+    bool forgets_workloads; /* Those that were evicted before this decision hold nothing up now. */
     rollout_counts counts;
     instant recheck_at; /* When the clock alone may change the decision; 0 for never. */
 } rollout_decision;
@@ -204,6 +240,14 @@ static inline bool rollout_is_expired(const rollout_input *input, const rollout_
 {
     return input->policy.max_age != 0 && member->name != NULL &&
            member->created + input->policy.max_age <= when;
+}
+
+/* Whether a member is to be replaced, unless the rollout is rolled back. */
+static inline bool rollout_is_outdated(const rollout_input *input, const rollout_member *member)
+{
+    return g_strcmp0(member->revision, input->target) != 0 || member->replace || member->urgent ||
+           (member->name != NULL && member->created < input->restarted) ||
+           rollout_is_expired(input, member, input->now);
 }
 
 /* Whether the policy's maintenance window holds replacements back: WAIT_WINDOW or WAIT_NONE. For

@@ -9,13 +9,15 @@ typedef enum {
     RANK_NOT_AVAILABLE,
     RANK_SERVING,
     RANK_PROTECTED,
+    RANK_DEFERRED,
 } rank;
 
 /* The lowest goes first, by `need`, then by the fullest zone, then by `order`. */
 typedef struct {
     const rollout_member *member;
     gint64 need, order;
-    int taken; /* Of the machines that it stands for. */
+    bool is_put_off; /* It must go in the end, and its drain is blocked. That outranks `order`. */
+    int taken;       /* Of the machines that it stands for. */
 } candidate;
 
 typedef struct {
@@ -50,8 +52,11 @@ static candidate candidate_of(const decider *d, const rollout_member *member)
     /* `need` packs three keys: the rank, then urgent, outdated and up to date in that order, then
      * the revision. */
     member_class class = class_of(d, member);
-    gint64 tier = rank_of(member) * 3 + (class != URGENT) + (class == UP_TO_DATE);
-    candidate made = {.member = member, .need = tier * G_MAXUINT32 + revision};
+    gint64 tier = (is_deferred(d, member) ? RANK_DEFERRED : rank_of(member)) * 3 +
+                  (class != URGENT) + (class == UP_TO_DATE);
+    candidate made = {.member = member,
+                      .need = tier * G_MAXUINT32 + revision,
+                      .is_put_off = member->blocked && is_to_replace(d, member)};
     /* Of those that wait out minReadySeconds, an old one has served and only flickered. */
     bool is_waiting = rank_of(member) == RANK_NOT_AVAILABLE;
     if (!is_waiting && (in->order == DELETE_OLDEST || rollout_is_expired(in, member, in->now)))
@@ -65,8 +70,12 @@ static bool goes_before(const candidate *a, const candidate *b)
 {
     if (a->need != b->need)
         return a->need < b->need;
+    if (a->is_put_off != b->is_put_off)
+        return b->is_put_off;
     if (a->order != b->order)
         return a->order < b->order;
+    if (a->member->blocked != b->member->blocked)
+        return b->member->blocked;
     return g_strcmp0(a->member->name, b->member->name) < 0;
 }
 
@@ -115,7 +124,8 @@ static bool gives_before(const decider *d, const zone *a, const zone *b, bool cl
         return a->population > b->population;
     if (a->heap->need == b->heap->need && cloud_refills && a->renewed != b->renewed)
         return a->renewed < b->renewed;
-    if (a->heap->need == b->heap->need && a->population != b->population)
+    if (a->heap->need == b->heap->need && a->heap->is_put_off == b->heap->is_put_off &&
+        a->population != b->population)
         return a->population > b->population;
     return goes_before(a->heap, b->heap);
 }
@@ -183,8 +193,14 @@ void choose_zones(decider *d)
     guint count = g_strv_length((char **)zones);
     int *populations = arena_array(d->memory, int, count);
     each_member(each, d->in) {
-        for (guint i = 0; i < count && class_of(d, each) == UP_TO_DATE; i++)
+        bool stays =
+            class_of(d, each) == UP_TO_DATE || (class_of(d, each) != GOING && is_deferred(d, each));
+        for (guint i = 0; i < count && stays; i++)
             populations[i] += weight_of(each) * same_text(zones[i], each->zone);
+    }
+    for (const char *const *each = d->in->neighbours; each != NULL && *each != NULL; each++) {
+        for (guint i = 0; i < count; i++)
+            populations[i] += same_text(zones[i], *each);
     }
     d->out.add_zones = arena_array(d->memory, const char *, (size_t)d->out.add);
     for (int added = 0; added < d->out.add; added++) {

@@ -11,6 +11,7 @@
 #include "api/links.h"
 #include "api/names.h"
 #include "api/selector.h"
+#include "base/nonempty.h"
 #include "base/suggest.h"
 #include "schema/format.h"
 
@@ -284,6 +285,13 @@ static void check_policy(const review *r, const group_parts *group, const json_t
         if (g_str_has_prefix(key, ANNOTATION_PREFIX))
             check_policy_annotation(r, key, json_string_value(value), pool);
     }
+    const char *after = json_string_value(json_object_get(group->annotations, ANNOTATION_AFTER));
+    if (after == NULL || r->links == NULL)
+        return;
+    g_autoptr(arena) memory = arena_new();
+    const char *namespace = nonempty_or(tree_string(r->object, "metadata.namespace"), "default");
+    array_each(const group_ref, earlier, policy_after(memory, after, namespace, NULL))
+        links_note_order(r->links, ANNOTATION_PATH(ANNOTATION_AFTER), earlier);
 }
 
 static void check_rolling_update(const review *r, const json_t *limits)

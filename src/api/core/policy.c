@@ -1,13 +1,45 @@
 #include "api/core/policy.h"
 
+#include "api/core/kinds.h"
 #include "api/core/window.h"
 #include "api/names.h"
 #include "api/rules.h"
+#include "schema/format.h"
 
 const pool_capabilities *pool_capabilities_of(const api_kind *kind)
 {
     const kind_rules *rules = kind != NULL ? rules_of(kind) : NULL;
     return rules != NULL ? rules->pool : NULL;
+}
+
+GPtrArray *policy_after(arena *memory, const char *value, const char *namespace, GError **error)
+{
+    GPtrArray *groups = arena_list(memory);
+    g_auto(GStrv) entries = g_strsplit(value, ",", -1);
+    for (char **entry = entries; *entry != NULL; entry++) {
+        g_auto(GStrv) parts = g_strsplit(g_strstrip(*entry), "/", 4);
+        guint count = g_strv_length(parts);
+        const api_kind *kind = count == 2 || count == 3 ? kind_by_alias(parts[0]) : NULL;
+        if ((kind != &machine_deployment_kind && kind != &machine_pool_kind) ||
+            !is_dns_subdomain(parts[1]) || !is_dns_subdomain(parts[count - 1])) {
+            fail(error, ERROR_INVALID,
+                 "\"%.80s\" is no group; write md/NAME or mp/NAME, or md/NAMESPACE/NAME for one in "
+                 "another namespace, with commas between them",
+                 *entry);
+            return NULL;
+        }
+        group_ref *named = arena_array(memory, group_ref, 1);
+        *named = (group_ref){kind, arena_copy(memory, count == 3 ? parts[1] : namespace),
+                             arena_copy(memory, parts[count - 1])};
+        g_ptr_array_add(groups, named);
+    }
+    return groups;
+}
+
+static bool is_group_list(const char *value, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    return policy_after(memory, value, "", error) != NULL;
 }
 
 bool policy_parse(const policy_annotation *known, const char *value, rollout_policy *policy,
@@ -37,6 +69,9 @@ bool policy_parse(const policy_annotation *known, const char *value, rollout_pol
     case POLICY_WINDOW:
         *(const char **)member = value;
         return window_at(value, 0, &(window_state){0}, error);
+    case POLICY_GROUPS:
+        *(const char **)member = *value != '\0' ? value : NULL;
+        return is_group_list(value, error);
     case POLICY_TIME:
         *(instant *)member = instant_parse(value) / SECONDS(1) * SECONDS(1);
         return *(instant *)member > 0 ||
@@ -71,6 +106,19 @@ const policy_annotation policy_annotations[] = {
     {ANNOTATION_SPREAD, "true",
      "Keep machines even over the Cluster's failure domains, unless the template names one.",
      FOR_PACED_GROUPS, POLICY_SWITCH, offsetof(rollout_policy, spread)},
+    {ANNOTATION_WAIT_FOR_WORKLOADS, "true",
+     "The next batch starts only when the workloads that the last one evicted are as available as "
+     "before, and the DaemonSets on the new Nodes are Ready.",
+     FOR_PACED_GROUPS, POLICY_SWITCH, offsetof(rollout_policy, wait_for_workloads)},
+    {ANNOTATION_AFTER, "mp/system,md/staging/web",
+     "Replacements wait until these groups have finished theirs; scaling and repair go on. Each is "
+     "KIND/NAME or KIND/NAMESPACE/NAME.",
+     FOR_OWN_GROUPS, POLICY_GROUPS, offsetof(rollout_policy, after)},
+    {ANNOTATION_ZONE_BY_ZONE, "true",
+     "Replaces all machines of one zone before any of the next, in the order of the zones' names.",
+     FOR_PACED_GROUPS, POLICY_SWITCH, offsetof(rollout_policy, zone_by_zone)},
+    {ANNOTATION_SOAK, "15m", "How long a rollout rests between one batch of machines and the next.",
+     FOR_PACED_GROUPS, POLICY_DURATION, offsetof(rollout_policy, soak), SECONDS(1)},
     {ANNOTATION_ROLLOUT_PAUSED, "true",
      "Starts no more replacements in a pool; scaling and repair go on. `drover rollout pause` sets "
      "it.",

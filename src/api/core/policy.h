@@ -13,6 +13,9 @@ typedef struct {
     GTimeSpan max_age; /* 0 for none. */
     const char *window;
     bool spread;
+    const char *after; /* See policy_after. */
+    bool zone_by_zone, wait_for_workloads;
+    GTimeSpan soak; /* 0 for none. */
 
     /* For pools. A deployment has fields for these. */
     bool paused;
@@ -22,10 +25,19 @@ typedef struct {
 /* False, naming the annotation, if one is malformed. */
 bool policy_read(const object_meta *group, rollout_policy *policy, GError **error);
 
+typedef struct {
+    const api_kind *kind; /* MachineDeployment or MachinePool. */
+    const char *namespace, *name;
+} group_ref;
+
+/* Of group_ref: the groups in a value of drover/after, on a group in `namespace`. NULL if it is
+ * malformed. */
+GPtrArray *policy_after(arena *memory, const char *value, const char *namespace, GError **error);
+
 /* What a provider's pool kind can do. Its kind_rules point to this. */
 typedef struct pool_capabilities {
-    /* The cloud drains and replaces the nodes, so of the policies only the deadline and the window
-     * apply. */
+    /* The cloud drains and replaces the nodes, so of the policies only the deadline, the window
+     * and the order of groups apply. */
     bool managed;
     bool restarts;                 /* A restart gives its nodes the cloud's newest image. */
     bool replaces_only_to_upgrade; /* No edit but a later Kubernetes version replaces its nodes. */
@@ -69,6 +81,7 @@ typedef struct {
         POLICY_SECONDS,
         POLICY_DURATION,
         POLICY_WINDOW,
+        POLICY_GROUPS,
         POLICY_TIME
     } format;
     size_t offset; /* Of its member in rollout_policy. */

@@ -29,6 +29,11 @@ static const record_field workload_fields[] = {
 };
 static const record_type workload_record = RECORD_TYPE(kube_workload, workload_fields);
 
+static const record_field daemon_set_fields[] = {
+    FIELD(kube_daemon_set, unavailable, "status.numberUnavailable"),
+};
+static const record_type daemon_set_record = RECORD_TYPE(kube_daemon_set, daemon_set_fields);
+
 bool kind_has_replicas(const api_kind *kind)
 {
     return kind != NULL && kind->record == &workload_record;
@@ -49,4 +54,4 @@ const api_kind replica_set_kind = {
 const api_kind stateful_set_kind = {
     "apps", "StatefulSet", "statefulsets", "v1", {"sts"}, .record = &workload_record, .trim = trim};
 const api_kind daemon_set_kind = {
-    "apps", "DaemonSet", "daemonsets", "v1", {"ds"}, .record = &bare_record, .trim = trim};
+    "apps", "DaemonSet", "daemonsets", "v1", {"ds"}, .record = &daemon_set_record, .trim = trim};

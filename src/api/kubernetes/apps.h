@@ -2,13 +2,18 @@
 #pragma once
 #include "api/kubernetes/pod.h"
 
-/* The record of the first three. A DaemonSet's is a bare object_meta. */
+/* The record of the first three. */
 typedef struct {
     object_meta meta;
     optional_int replicas;
     json_t *selector;
     int available;
 } kube_workload;
+
+typedef struct {
+    object_meta meta;
+    int unavailable;
+} kube_daemon_set;
 
 static inline int workload_replicas(const kube_workload *resource)
 {

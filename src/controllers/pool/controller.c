@@ -5,6 +5,7 @@
 #include "controllers/pool/internal.h"
 #include "controllers/pool/operation.h"
 #include "controllers/rolling_update.h"
+#include "controllers/rollout_order.h"
 
 static bool has_upgrade(const pool_scope *self)
 {
@@ -24,19 +25,42 @@ instant pool_restart_due(const pool_reconciler *r)
     return is_due ? asked : 0;
 }
 
+/* Settled if the policies let a managed pool's upgrade start. */
+static reconcile_result await_upgrade_turn(const pool_scope *self)
+{
+    reconcile_context *ctx = self->ctx;
+    rollout_input input = {0};
+    reconcile_result state = rolling_update_read(ctx, self->obj, &self->context.pool->meta, &input);
+    if (input.policy.paused)
+        state = first_unsettled(state, result_on_hold(ctx, "the upgrade is paused"));
+    if (input.policy.after != NULL && ctx_observation(ctx) == NULL)
+        state =
+            first_unsettled(state, await_earlier_groups(ctx, input.policy.after, self->target.id));
+    rollout_decision held = {.wait = rollout_window(&input.policy, input.now)};
+    ctx_reached(ctx, held.wait.until);
+    return first_unsettled(state, rolling_update_result(ctx, &held));
+}
+
+/* For the groups that come after a managed pool. Scaling it later does not hold them. */
+static void store_finished(const pool_scope *self, bool is_at_rest)
+{
+    const char *stamp = pool_stamp(ctx_arena(self->ctx), self->context.pool, self->obj);
+    bool had_finished = g_strcmp0(rolling_update_state(self->ctx, self->obj).finished, stamp) == 0;
+    bool has_finished = self->group.exists && self->target.id != NULL && !has_upgrade(self) &&
+                        (is_at_rest || had_finished);
+    rolling_update_store(
+        self->obj,
+        &(rollout_state){.target = has_finished ? self->target.id : NULL, .finished = stamp});
+}
+
 /* Its cloud chooses and drains the nodes, so of an upgrade drover decides only when it starts. */
 static reconcile_result update_managed(pool_reconciler *r)
 {
     pool_scope *self = &r->shared;
-    rollout_input input = {0};
-    if (has_upgrade(self)) {
-        self->rolled = rolling_update_read(self->ctx, self->obj, &self->context.pool->meta, &input);
-        rollout_decision held = {.wait = rollout_window(&input.policy, input.now)};
-        ctx_reached(self->ctx, held.wait.until);
-        self->rolled = first_unsettled(
-            self->rolled, input.policy.paused ? result_on_hold(self->ctx, "the upgrade is paused")
-                                              : rolling_update_result(self->ctx, &held));
-    }
+    if (has_upgrade(self))
+        self->rolled = await_upgrade_turn(self);
+    else
+        forget_earlier_groups(self->ctx);
     self->is_decided = true;
     if (r->driver->end != NULL)
         self->ended = pool_scale_in(r);
@@ -48,6 +72,7 @@ static reconcile_result update_managed(pool_reconciler *r)
                                 : first_unsettled(self->ended, self->ensured);
     work = first_unsettled(work, self->group.busy);
     managed_track_operation(self, may_upgrade && has_upgrade(self), is_settled(work));
+    store_finished(self, is_settled(work));
     return first_unsettled(work, first_unsettled(self->resolved, self->rolled));
 }
 

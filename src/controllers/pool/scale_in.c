@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "api/state_annotation.h"
 #include "base/nonempty.h"
+#include "controllers/drain.h"
 #include "controllers/gate.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
@@ -105,8 +106,9 @@ static reconcile_result spare(const scale_in *s, const pool_member *member)
         state = result_waiting(self->ctx, "InstanceEnding", "%s is ending", member->id);
     else if (found.access.cluster == NULL)
         state = await_nodes_in_view(self->ctx, self->context.cluster_name);
-    else if (found.node != NULL && !entry.was_cordoned)
-        ((kube_node *)ctx_edit(self->ctx, found.node))->unschedulable = false;
+    else if (found.node != NULL)
+        drain_cancel(&(drain){self->ctx, .nodes = found.access.cluster, .node = found.node},
+                     entry.was_cordoned);
     if (!is_settled(state))
         keep(s, member, entry);
     return state;
@@ -123,7 +125,7 @@ static void note_chosen(const scale_in *s, const pool_member *member)
     keep(s, member, entry);
 }
 
-static reconcile_result drain(const scale_in *s, const pool_member *member)
+static reconcile_result drain_member(const scale_in *s, const pool_member *member)
 {
     const pool_scope *self = &s->pool->shared;
     return gate_request(
@@ -194,7 +196,7 @@ static reconcile_result drain_and_end(const scale_in *s)
     pool_each_member(each, self) {
         if (!each->leaving)
             continue;
-        reconcile_result result = drain(s, each);
+        reconcile_result result = drain_member(s, each);
         state = first_unsettled(state, result);
         g_ptr_array_add(is_settled(result) ? drained : draining, each);
     }

@@ -6,6 +6,7 @@
 #include "controllers/machine_counts.h"
 #include "controllers/pool/internal.h"
 #include "controllers/rolling_update.h"
+#include "controllers/rollout_order.h"
 
 enum {
     MOST_EDITS_PER_RECONCILE = 250
@@ -270,6 +271,8 @@ reconcile_result pool_update(pool_reconciler *r)
     keep_history(r, &u);
     pool_describe(r, &u.input);
     list_members(r, &u);
+    if (self->target.id != NULL && !self->group.has_old_data)
+        u.input.stamp = pool_stamp(ctx_arena(ctx), self->context.pool, self->obj);
     if (!ctx_reads_complete(ctx))
         return result_incomplete(ctx);
     self->decision = rolling_update_decide(ctx, self->obj, &u.input);
