@@ -1,5 +1,8 @@
 # What `drover install` creates besides the CRDs. It is built into the binary, which fills in the
-# image, the arguments, the labels and the webhook's rules and address.
+# image, the arguments, the labels, the webhook's rules and address, and the rights of rights.yaml.
+#
+# Inside a list that is applied as a whole, every default is spelt out. Otherwise the stored list
+# would differ from the printed one, and a server-side apply of the latter would conflict.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -15,65 +18,21 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: drover}
 rules:
-- apiGroups: [cluster.x-k8s.io]
-  resources: [machinehealthchecks]
-  verbs: [get, list, watch, patch]
-# It deletes a Cluster only to finish `delete --orphan`.
-- apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinedeployments, machinepools]
-  verbs: [get, list, watch, patch, delete]
-- apiGroups: [cluster.x-k8s.io]
-  resources: [machinesets, machines]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [cluster.x-k8s.io]
-  resources: [machinedrainrules]
-  verbs: [get, list, watch]
-- apiGroups: [cluster.x-k8s.io]
-  resources:
-  - clusters/status
-  - machinedeployments/status
-  - machinehealthchecks/status
-  - machinepools/status
-  - machines/status
-  - machinesets/status
-  verbs: [patch]
-# Some servers ask for this of whoever sets an owner reference that blocks deletion.
-- apiGroups: [cluster.x-k8s.io]
-  resources:
-  - clusters/finalizers
-  - machinedeployments/finalizers
-  - machinepools/finalizers
-  - machines/finalizers
-  - machinesets/finalizers
-  verbs: [update]
-# Any provider's kinds can be named in a manifest.
-- apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
-  resources: ["*"]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
-  resources: ["*/finalizers"]
-  verbs: [update]
-- apiGroups: [controlplane.cluster.x-k8s.io]
-  resources: ["*"]
-  verbs: [get, list, watch, patch, delete]
+# Its UID tells this cluster from others.
 - apiGroups: [""]
-  resources: [secrets, namespaces]
-  verbs: [get, list, watch]
-# For the finalizer that keeps a kubeconfig or a cloud's credentials while machines need them.
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [patch]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+- apiGroups: [clusterctl.cluster.x-k8s.io]
+  resources: [providers]
+  verbs: [list]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   verbs: [list, watch]
-# For rotating the certificate. A like rule for drover's own CRDs is added, and one to write the
-# Secrets that hold bootstrap data and azure.json.
+# For rotating the certificate. A like rule for drover's own CRDs is added.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [drover]
@@ -86,7 +45,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover}
 subjects:
 - {kind: ServiceAccount, name: drover, namespace: drover-system}
 ---
-# Providers in other API groups grant their kinds to the core manager by this label.
+# Providers in other API groups grant their kinds to the core manager by this label. The binary
+# adds the binding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: drover-providers}
@@ -97,21 +57,18 @@ aggregationRule:
     - {key: cluster.x-k8s.io/provider, operator: NotIn, values: [cluster-api]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: drover-providers}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-providers}
-subjects:
-- {kind: ServiceAccount, name: drover, namespace: drover-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: drover, namespace: drover-system}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update, patch]
+# The webhooks' certificate, and the keys of cloud identities.
 - apiGroups: [""]
   resources: [secrets]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [clusterctl.cluster.x-k8s.io]
+  resources: [providers]
   verbs: [create]
 # The history.
 - apiGroups: [""]
@@ -133,6 +90,16 @@ spec:
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
   - {name: metrics, port: 9440, targetPort: health}
+---
+# GKE admits Pods of this priority class only to a namespace that has a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: drover, namespace: drover-system}
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -190,7 +157,10 @@ spec:
       - name: azure-identity-token
         projected:
           sources:
-          - serviceAccountToken: {audience: "api://AzureADTokenExchange", path: azure-identity-token}
+          - serviceAccountToken:
+              audience: api://AzureADTokenExchange
+              path: azure-identity-token
+              expirationSeconds: 3600
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,5 +1,5 @@
 sources += custom_target('deploy',
-  input: ['manager.yaml', 'no-manager-rbac.yaml'],
+  input: ['inventory.yaml', 'manager.yaml', 'no-manager-rbac.yaml', 'rights.yaml'],
   output: 'deploy.c',
   command: [embed, '@OUTPUT@', 'deploy_files', '@INPUT@'],
 )

@@ -63,6 +63,10 @@ typedef struct {
 
     const provider_kind *kinds; /* Ends in an empty row. */
 
+    /* Optional. Where else than in drover's own namespace the Secret of a cluster-wide identity
+     * may be. A manager that keeps to one namespace is allowed to read it there. */
+    const char *identity_namespace;
+
     /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
     struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
     const struct simulated_cloud *simulator; /* Optional. */

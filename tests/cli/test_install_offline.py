@@ -27,6 +27,12 @@ def test_print_leaves_out_cloud_kinds_that_were_not_named(here):
     assert not may_write_secrets_anywhere(objects)
 
 
+@pytest.mark.parametrize("flags", [[], ["--controllers=core"]])
+def test_the_core_has_all_kinds_that_come_with_upstreams(here, flags):
+    assert {"ClusterResourceSet", "ClusterResourceSetBinding", "IPAddress", "IPAddressClaim"} < crds(
+        printed(here, *flags))
+
+
 def test_pool_provider_alone(here):
     objects = printed(here, "--controllers=azuremachinepool", "--image=example/drover:1")
     assert crds(objects) == {"AzureMachinePool"} and may_write_secrets_anywhere(objects)
@@ -40,11 +46,20 @@ def test_one_namespace_takes_no_core_crd(here):
         [rule for obj in objects for rule in obj.get("rules", []) if "patch" in rule["verbs"]])
 
 
+def test_clusterctl_is_shown_every_kind_and_takes_identities_along(here):
+    labels = {obj["spec"]["names"]["kind"]: obj["metadata"]["labels"]
+              for obj in printed(here, "--no-manager") if obj["kind"] == "CustomResourceDefinition"}
+    assert all("clusterctl.cluster.x-k8s.io" in each for each in labels.values())
+    assert {kind for kind, each in labels.items() if "clusterctl.cluster.x-k8s.io/move-hierarchy" in each} == {
+        "AWSClusterControllerIdentity", "AWSClusterRoleIdentity", "AWSClusterStaticIdentity", "AzureClusterIdentity"}
+
+
 @pytest.mark.parametrize("words, status, message", [
     ("install", 2, "--image in the cluster, or --webhook-url"),
     ("install --webhook-url http://127.0.0.1:1", 2, "expected https://HOST:PORT"),
     ("install --print --controllers machinepol", 2, 'did you mean "machinepool"'),
     ("install --print --api-versions v2", 2, 'no kind has a version "v2"'),
+    ("install --print --dry-run", 2, "--dry-run does not go with --print"),
     ("install --image drover:1", 1, "there is no kubeconfig"),
     ("manager --namespace Team_A", 2, "cannot be a namespace's name"),
     ("manager --rotate-certificate 9000h", 2, "from 1s to 2880h"),

@@ -8,6 +8,7 @@ import yaml
 from lab import Lab
 from lab.api import CORE, INFRA, dig, nest, wait
 from lab.fleet import REVISION, Fleet, annotations, labels, names, rolling
+from lab.installation import uninstall
 from lab.managers import UPSTREAM_FILES, Drover, add_crds, drover_binary, upstream_crds
 from lab.provider import provider_crds
 from lab.simulator import open_crd
@@ -19,11 +20,6 @@ POOLS = f"awsmachinepools.{INFRA}"
 
 def crd(lab, name):
     return lab.api.get("CustomResourceDefinition", None, name)
-
-
-def uninstall(lab):
-    return subprocess.run([drover_binary(), "uninstall", "--kubeconfig", lab.plane.kubeconfig_file("lab")],
-                          capture_output=True, text=True, timeout=180)
 
 
 def somebody_elses_pool_crd():
@@ -136,18 +132,19 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
         add_crds(lab.api, theirs)
         lab.api.create("Cluster", "default", {"metadata": {"name": "classy"}, "spec": {
             "topology": {"classRef": {"name": "c"}, "version": "v1.34.0"}}})
-        sets = f"/apis/addons.{CORE}/v1beta2/namespaces/default/clusterresourcesets"
-        lab.api.call("POST", sets, {
-            "apiVersion": f"addons.{CORE}/v1beta2", "kind": "ClusterResourceSet", "metadata": {"name": "cni"},
-            "spec": {"clusterSelector": {}, "resources": [{"kind": "Secret", "name": "cni"}]}})
+        classes = f"/apis/{CORE}/v1beta2/namespaces/default/clusterclasses"
+        template = {"templateRef": {"apiVersion": f"{INFRA}/v1beta2", "kind": "LabClusterTemplate", "name": "c"}}
+        lab.api.call("POST", classes, {"apiVersion": f"{CORE}/v1beta2", "kind": "ClusterClass", "metadata": {
+            "name": "c"}, "spec": {"infrastructure": template, "controlPlane": template}})
         manager = Drover(lab.plane, drover_binary())
-        refused = manager.try_install()
-        assert refused.returncode == 1
-        assert "Cluster default/classy" in refused.stderr and "ClusterResourceSet default/cni" in refused.stderr
+        for flags in [], ["--dry-run"]:
+            refused = manager.try_install(*flags)
+            assert refused.returncode == 1
+            assert "Cluster default/classy" in refused.stderr and "ClusterClass default/c " in refused.stderr
         assert "drover-system" not in names(lab.api.get("Namespace")["items"])
 
         lab.api.delete("Cluster", "default", "classy")
-        lab.api.call("DELETE", sets + "/cni")
+        lab.api.call("DELETE", classes + "/c")
         manager.install()
         for old in theirs:
             now = {v["name"]: v for v in crd(lab, old["metadata"]["name"])["spec"]["versions"]}
@@ -184,7 +181,7 @@ def test_take_over_and_hand_back_replace_no_machine():
 
         trace = Trace(fleet)
         lab.manager.stop_cleanly()
-        assert uninstall(lab).returncode == 0
+        assert uninstall(lab.plane).returncode == 0
         for old in upstream_crds():
             lab.api.patch("CustomResourceDefinition", None, old["metadata"]["name"],
                           nest("spec.versions", old["spec"]["versions"]))
@@ -208,8 +205,8 @@ def test_uninstall_leaves_the_machines_and_no_finalizer_of_its_own():
         fleet.patch("LabCluster", "lab", nest("metadata.finalizers", ["example.com/a", ours]))
         assert finalizers() == [[ours], ["example.com/a", ours], [ours]]
         lab.manager.stop_cleanly()
-        assert "from 3 objects" in uninstall(lab).stdout
+        assert "from 3 objects" in uninstall(lab.plane).stdout
         assert finalizers() == [None, ["example.com/a"], None]
         assert not lab.api.get("MutatingWebhookConfiguration")["items"]
-        assert "from 0 objects" in uninstall(lab).stdout
+        assert "from 0 objects" in uninstall(lab.plane).stdout
         fleet.keeps(machines, 1)

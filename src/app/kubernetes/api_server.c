@@ -1,6 +1,7 @@
 #include "app/kubernetes/api_server.h"
 
 #include "api/convert.h"
+#include "api/kubernetes/kinds.h"
 #include "io/real_http.h"
 #include "io/real_loop.h"
 #include "webhook/endpoint.h"
@@ -52,6 +53,16 @@ bool api_server_find_crd(api_server *self, const api_kind *kind, json_t **found,
     return api_server_find(self, path->str, found, error);
 }
 
+bool api_server_has_namespace(api_server *self, const char *name, bool *exists, GError **error)
+{
+    g_autoptr(GString) path = kube_path((kube_resource){&namespace_kind, "v1"}, NULL, name, NULL);
+    json_auto_t *found = NULL;
+    if (!api_server_find(self, path->str, &found, error))
+        return false;
+    *exists = found != NULL;
+    return true;
+}
+
 char *title_of_object(const json_t *object)
 {
     return object_title(kind_of_object(object), tree_string(object, "metadata.namespace"),
@@ -65,20 +76,21 @@ GString *path_of_object(const json_t *object, bool with_name, const char *subres
                      with_name ? tree_string(object, "metadata.name") : NULL, subresource);
 }
 
-json_t *api_server_write(api_server *self, write_mode mode, const json_t *object, GError **error)
+static json_t *send_write(api_server *self, write_mode mode, bool is_dry_run, const json_t *object,
+                          GError **error)
 {
     static const struct {
         const char *method, *content_type, *option, *value;
         bool with_name;
     } modes[] = {
         [WRITE_CREATE] = {"POST"},
-        [WRITE_REHEARSE] = {"POST", NULL, "dryRun", "All"},
         [WRITE_REPLACE] = {"PUT", .with_name = true},
         [WRITE_APPLY] = {"PATCH", APPLY_PATCH, "force", "true", .with_name = true},
     };
     g_autoptr(GString) path = path_of_object(object, modes[mode].with_name, NULL);
     kube_path_add(path, "fieldManager", FIELD_MANAGER);
     kube_path_add(path, modes[mode].option, modes[mode].value);
+    kube_path_add(path, "dryRun", is_dry_run ? "All" : NULL);
     kube_request request = {modes[mode].method, path->str, object, modes[mode].content_type};
     json_t *stored = kube_client_fetch(self->client, &request, error);
     if (stored == NULL) {
@@ -88,10 +100,46 @@ json_t *api_server_write(api_server *self, write_mode mode, const json_t *object
     return stored;
 }
 
+json_t *api_server_write(api_server *self, write_mode mode, const json_t *object, GError **error)
+{
+    return send_write(self, mode, false, object, error);
+}
+
 bool api_server_put(api_server *self, write_mode mode, const json_t *object, GError **error)
 {
     json_auto_t *stored = api_server_write(self, mode, object, error);
     return stored != NULL;
+}
+
+bool api_server_dry_run(api_server *self, write_mode mode, const json_t *object, GError **error)
+{
+    json_auto_t *checked = send_write(self, mode, true, object, error);
+    return checked != NULL;
+}
+
+write_mode write_mode_of_crd(const json_t *crd)
+{
+    return tree_get(crd, "metadata.resourceVersion") != NULL ? WRITE_REPLACE : WRITE_CREATE;
+}
+
+bool api_server_delete(api_server *self, const char *path, GError **error)
+{
+    json_auto_t *found = NULL;
+    if (!api_server_find(self, path, &found, error))
+        return false;
+    json_auto_t *reply =
+        found != NULL ? kube_client_fetch(self->client, &(kube_request){"DELETE", path}, error)
+                      : NULL;
+    return found == NULL || reply != NULL;
+}
+
+bool api_server_ensure_namespace(api_server *self, const char *name, GError **error)
+{
+    json_auto_t *namespace = json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind",
+                                       namespace_kind.name, "metadata", "name", name);
+    bool exists = false;
+    return api_server_has_namespace(self, name, &exists, error) &&
+           (exists || api_server_put(self, WRITE_CREATE, namespace, error));
 }
 
 bool api_server_await_crd(api_server *self, const json_t *crd, GError **error)

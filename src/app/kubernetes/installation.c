@@ -18,6 +18,16 @@ static void mark_as_ours(json_t *object)
                         json_string(MANAGED_BY_DROVER));
 }
 
+/* `clusterctl move` looks only at kinds with the first label. It takes along an identity, which
+ * belongs to no one Cluster, only if the kind has the second. */
+static void show_to_clusterctl(json_t *crd, const api_kind *kind)
+{
+    json_t *labels = tree_ensure_object(crd, "metadata.labels");
+    json_object_set_new(labels, CLUSTERCTL_GROUP, json_string(""));
+    if (kind->cluster_scoped || provider_kind_of(kind)->login_secret != NULL)
+        json_object_set_new(labels, CLUSTERCTL_GROUP "/move-hierarchy", json_string(""));
+}
+
 json_t *installation_client(const installation *self, const char *path)
 {
     json_t *client = json_object();
@@ -36,6 +46,7 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
 {
     json_t *crd = schema_crd(kind);
     mark_as_ours(crd);
+    show_to_clusterctl(crd, kind);
     tree_set(crd, "spec.conversion",
              json_pack("{ss s{s[s] so}}", "strategy", "Webhook", "webhook",
                        "conversionReviewVersions", "v1", "clientConfig",
@@ -57,6 +68,7 @@ json_t *installation_open_crd(const api_kind *kind, const char *const *versions)
         json_pack("{ss ss}", "apiVersion", "apiextensions.k8s.io/v1", "kind", crd_kind.name);
     tree_set(crd, "metadata.name", json_sprintf("%s.%s", kind->plural, kind->group));
     tree_set(crd, "metadata.labels", json_pack("{ss}", CLUSTER_GROUP "/v1beta1", versions[0]));
+    show_to_clusterctl(crd, kind);
     tree_set(crd, "spec",
              json_pack("{ss ss s{ss ss}}", "group", kind->group, "scope",
                        kind->cluster_scoped ? "Cluster" : "Namespaced", "names", "kind", kind->name,
@@ -68,34 +80,6 @@ json_t *installation_open_crd(const api_kind *kind, const char *const *versions)
                                         "schema", "openAPIV3Schema", "type", "object",
                                         "x-kubernetes-preserve-unknown-fields", true));
     return crd;
-}
-
-static json_t *secret_verbs_of(const GPtrArray *kinds)
-{
-    json_auto_t *verbs = json_object();
-    array_each(const api_kind, kind, kinds) {
-        const char *const *verb = provider_kind_of(kind)->secret_verbs;
-        for (; verb != NULL && *verb != NULL; verb++)
-            json_object_set_new(verbs, *verb, json_true());
-    }
-    return tree_sorted_keys(verbs);
-}
-
-static void fill_role(const installation *self, json_t *role)
-{
-    json_t *names = json_array();
-    array_each(const api_kind, kind, self->kinds)
-        json_array_append_new(names, json_sprintf("%s.%s", kind->plural, kind->group));
-    json_auto_t *rule =
-        json_pack("{s[s] s[s] so s[s]}", "apiGroups", "apiextensions.k8s.io", "resources",
-                  "customresourcedefinitions", "resourceNames", names, "verbs", "patch");
-    if (self->kinds->len > 0) /* Without names, it would be a rule for every CRD. */
-        json_array_append(tree_get(role, "rules"), rule);
-    json_auto_t *verbs = secret_verbs_of(self->kinds);
-    if (json_array_size(verbs) > 0)
-        json_array_append_new(
-            tree_get(role, "rules"),
-            json_pack("{s[s] s[s] sO}", "apiGroups", "", "resources", "secrets", "verbs", verbs));
 }
 
 static void fill_deployment(const installation *self, json_t *deployment)
@@ -131,9 +115,9 @@ static void fill_webhook(const installation *self, json_t *configuration)
     array_each(const api_kind, kind, self->kinds) {
         const char *deletion = rules_of(kind)->check_delete != NULL ? "DELETE" : NULL;
         json_array_append_new(tree_ensure_array(webhook, "rules"),
-                              json_pack("{s[s] s[s] s[s] s[sss*]}", "apiGroups", kind->group,
+                              json_pack("{s[s] s[s] s[s] s[sss*] ss}", "apiGroups", kind->group,
                                         "apiVersions", kind->version, "resources", kind->plural,
-                                        "operations", "CREATE", "UPDATE", deletion));
+                                        "operations", "CREATE", "UPDATE", deletion, "scope", "*"));
     }
     fill_drain_webhook(self, configuration);
 }
@@ -141,7 +125,8 @@ static void fill_webhook(const installation *self, json_t *configuration)
 static bool is_for_pods(const json_t *object)
 {
     return tree_is(object, "kind", "Deployment") || tree_is(object, "kind", "Service") ||
-           tree_is(object, "kind", "PodDisruptionBudget");
+           tree_is(object, "kind", "PodDisruptionBudget") ||
+           tree_is(object, "kind", "ResourceQuota");
 }
 
 json_t *installation_file(const char *name)
@@ -170,9 +155,7 @@ json_t *installation_objects(const installation *self)
     tree_each(object, all) {
         if (self->image == NULL && is_for_pods(object))
             continue;
-        if (tree_is(object, "kind", "ClusterRole") && tree_get(object, "rules") != NULL)
-            fill_role(self, object);
-        else if (tree_is(object, "kind", "Deployment"))
+        if (tree_is(object, "kind", "Deployment"))
             fill_deployment(self, object);
         else if (kind_of_object(object) == webhook_configuration_kind())
             fill_webhook(self, object);

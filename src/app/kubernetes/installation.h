@@ -2,6 +2,8 @@
 #pragma once
 #include "app/kubernetes/scope.h"
 
+#define CLUSTERCTL_GROUP "clusterctl." CLUSTER_GROUP
+
 typedef struct {
     const char *image;       /* Set for a Deployment in the cluster. */
     const char *webhook_url; /* Set for a manager that runs elsewhere. */
@@ -25,5 +27,6 @@ json_t *installation_open_crd(const api_kind *kind, const char *const *versions)
 /* An array of the objects in that file of deploy/, labelled as drover's. */
 json_t *installation_file(const char *name);
 
-/* An array of all but the CRDs, from the Namespace to the webhook configuration. */
+/* An array of all but the CRDs, from the Namespace to the webhook configuration. The rights
+ * that follow from the options are left to rbac_add. */
 json_t *installation_objects(const installation *self);

@@ -1,9 +1,12 @@
 sources += files(
   'api_server.c',
+  'dry_run.c',
   'installation.c',
+  'inventory.c',
   'metrics.c',
   'move_set.c',
   'no_manager.c',
+  'rbac.c',
   'removal.c',
   'scope.c',
   'takeover.c',

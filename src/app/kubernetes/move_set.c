@@ -9,6 +9,7 @@
 #include "api/provider_table.h"
 #include "api/rules.h"
 #include "app/kubernetes/installation.h"
+#include "app/kubernetes/takeover.h"
 #include "store/call.h"
 #include "store/embedded/embedded.h"
 
@@ -74,6 +75,15 @@ static bool check_at_rest(const json_t *objects, GError **error)
     }
     return busy->len == 0 ||
            fail(error, ERROR_CONFLICT, "let `drover apply` finish first:%s", busy->str);
+}
+
+static bool check_supported(const json_t *objects, GError **error)
+{
+    g_autoptr(GString) obstacles = g_string_new(NULL);
+    tree_each(object, objects)
+        takeover_check_object(kind_of_object(object)->name, object, obstacles);
+    return obstacles->len == 0 ||
+           fail(error, ERROR_INVALID, "nothing was moved:%s", obstacles->str);
 }
 
 void mark_as_preexisting(json_t *provider, provider_role role)
@@ -164,7 +174,7 @@ json_t *move_set_load(loop *events, store *embedded, secret_source files, const 
     if (tree_find(objects, "kind", cluster_kind.name) == NULL)
         return fail_null(error, ERROR_NOT_FOUND,
                          "the state file holds no Cluster, so there is nothing to move");
-    if (!check_at_rest(objects, error))
+    if (!check_supported(objects, error) || !check_at_rest(objects, error))
         return NULL;
     mark(objects, identity);
     return put_in_order(objects);

@@ -1,23 +1,13 @@
 #include "app/kubernetes/removal.h"
 
 #include "api/kubernetes/kinds.h"
+#include "app/kubernetes/inventory.h"
 #include "store/call.h"
 #include "store/kube/lease.h"
 #include "webhook/endpoint.h"
 
 #define DEPLOYMENT_PATH "/apis/apps/v1/namespaces/" SYSTEM_NAMESPACE "/deployments/drover"
 #define MANAGER_PATIENCE SECONDS(45) /* For Pods to end, and a dead manager's Lease to lapse. */
-
-static bool delete_if_present(api_server *server, const char *path, GError **error)
-{
-    json_auto_t *found = NULL;
-    if (!api_server_find(server, path, &found, error))
-        return false;
-    json_auto_t *reply =
-        found != NULL ? kube_client_fetch(server->client, &(kube_request){"DELETE", path}, error)
-                      : NULL;
-    return found == NULL || reply != NULL;
-}
 
 /* The patch's "test" operation makes it fail if the list has changed since it was read. */
 static bool remove_finalizer(api_server *server, kube_resource resource, const json_t *object,
@@ -90,7 +80,7 @@ static void on_lease_change(G_GNUC_UNUSED void *data)
 {
 }
 
-/* While this holds the Lease, no manager puts a finalizer back. */
+/* While this holds the Lease, no manager puts a finalizer or the inventory's entry back. */
 static kube_lease *take_lease(api_server *server, GError **error)
 {
     g_autofree char *identity = g_strconcat("uninstall_", g_get_host_name(), NULL);
@@ -112,19 +102,19 @@ int installation_remove(api_server *server, GError **error)
 {
     json_auto_t *home = NULL;
     if (!api_server_find(server, "/api/v1/namespaces/" SYSTEM_NAMESPACE, &home, error) ||
-        !delete_if_present(server, DEPLOYMENT_PATH, error))
+        !api_server_delete(server, DEPLOYMENT_PATH, error))
         return -1;
     kube_lease *lease = home != NULL ? take_lease(server, error) : NULL;
     if (home != NULL && lease == NULL)
         return -1;
 
     int count = 0;
-    bool is_done = delete_if_present(server, WEBHOOK_CONFIGURATION_PATH, error);
+    bool is_done = api_server_delete(server, WEBHOOK_CONFIGURATION_PATH, error);
     if (is_done && home != NULL)
         await_time(server->events,
                    SECONDS(2)); /* The API server stops calling a webhook a moment later. */
     is_done = is_done && release_kind(server, (kube_resource){&secret_kind, "v1"}, &count, error) &&
-              release_provider_kinds(server, &count, error);
+              release_provider_kinds(server, &count, error) && inventory_remove(server, error);
     if (lease != NULL)
         kube_lease_release(lease);
     kube_lease_free(lease);

@@ -6,12 +6,15 @@
 
 bool is_core_kind(const api_kind *kind)
 {
-    return g_str_equal(kind->group, CLUSTER_GROUP);
+    const provider_table *provider = provider_table_of(kind);
+    return g_str_equal(kind->group, CLUSTER_GROUP) ||
+           (provider != NULL && provider->comes_with_core);
 }
 
 static const char *provider_name_of(const api_kind *kind)
 {
-    const provider_table *provider = provider_table_of(kind);
+    const provider_table *provider =
+        is_core_kind(kind) ? provider_tables[0] : provider_table_of(kind);
     return provider != NULL ? provider->name : "";
 }
 
@@ -26,8 +29,10 @@ static bool check_word(const char *word, GError **error)
 {
     suggestion nearest = {.typed = word};
     g_autoptr(GString) known = g_string_new(NULL);
-    for (const provider_table *const *each = provider_tables; *each != NULL; each++)
-        g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", (*each)->name);
+    for (const provider_table *const *each = provider_tables; *each != NULL; each++) {
+        if (!(*each)->comes_with_core)
+            g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", (*each)->name);
+    }
     for (const controller *const *each = controller_list(); *each != NULL; each++) {
         if (word_names(word, (*each)->kind))
             return true;

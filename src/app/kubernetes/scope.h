@@ -9,6 +9,7 @@ typedef struct {
 
 bool scope_check(const manager_scope *scope, GError **error);
 
+/* Whether upstream's core manager serves the kind. `--controllers core` names all of those. */
 bool is_core_kind(const api_kind *kind);
 
 /* Whether --controllers names the kind, its controller or its provider. */

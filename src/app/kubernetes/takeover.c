@@ -5,9 +5,21 @@
 #include "api/provider_table.h"
 
 #define UPSTREAM_LEASE "controller-leader-election-capi"
+#define CLUSTER_CLASS "ClusterClass"
 #define LEASE_GRACE SECONDS(30)
 
 /* Obstacles */
+
+takeover_obstacles takeover_obstacles_new(void)
+{
+    return (takeover_obstacles){g_string_new(NULL), g_string_new(NULL)};
+}
+
+void takeover_obstacles_clear(takeover_obstacles *self)
+{
+    g_string_free(self->lasting, true);
+    g_string_free(self->while_running, true);
+}
 
 static void add_object(GString *obstacles, const char *kind, const json_t *object, const char *why)
 {
@@ -35,20 +47,23 @@ static bool list_stored(api_server *server, const api_kind *kind, json_t **list,
     return true;
 }
 
-static bool find_unsupported(api_server *server, GString *obstacles, GError **error)
+void takeover_check_object(const char *kind, const json_t *object, GString *obstacles)
 {
-    const api_kind *resource_set = kind_of("addons." CLUSTER_GROUP, "ClusterResourceSet");
-    json_auto_t *clusters = NULL, *sets = NULL;
-    if (!list_stored(server, &cluster_kind, &clusters, error) ||
-        !list_stored(server, resource_set, &sets, error))
+    if (g_str_equal(kind, CLUSTER_CLASS))
+        add_object(obstacles, kind, object, "cannot be used: drover has no ClusterClass support");
+    else if (g_str_equal(kind, cluster_kind.name) && tree_get(object, "spec.topology") != NULL)
+        add_object(obstacles, kind, object,
+                   "has a spec.topology, and drover has no ClusterClass support");
+}
+
+static bool find_unsupported(api_server *server, const api_kind *kind, GString *obstacles,
+                             GError **error)
+{
+    json_auto_t *list = NULL;
+    if (!list_stored(server, kind, &list, error))
         return false;
-    tree_each(cluster, tree_get(clusters, "items")) {
-        if (tree_get(cluster, "spec.topology") != NULL)
-            add_object(obstacles, cluster_kind.name, cluster,
-                       "has a ClusterClass topology, which drover does not reconcile");
-    }
-    tree_each(set, tree_get(sets, "items"))
-        add_object(obstacles, resource_set->name, set, "would no longer be applied");
+    tree_each(object, tree_get(list, "items"))
+        takeover_check_object(kind->name, object, obstacles);
     return true;
 }
 
@@ -88,20 +103,17 @@ static bool find_leader(api_server *server, GString *obstacles, GError **error)
     return true;
 }
 
-bool takeover_check(api_server *server, GError **error)
+bool takeover_check_classes(api_server *server, takeover_obstacles *found, GError **error)
 {
-    g_autoptr(GString) obstacles = g_string_new(NULL);
-    if (!find_unsupported(server, obstacles, error) || !find_webhooks(server, obstacles, error) ||
-        !find_leader(server, obstacles, error))
-        return false;
-    g_autoptr(GString) clouds = g_string_new(NULL);
-    for (const provider_table *const *each = provider_tables + 1; *each != NULL; each++)
-        g_string_append_printf(clouds, "%s%s", clouds->len > 0 ? "," : "", (*each)->name);
-    return obstacles->len == 0 ||
-           fail(error, ERROR_CONFLICT,
-                "cannot take over from upstream Cluster API, so nothing was changed:%s\n"
-                "To run beside it instead, give --namespace, or --controllers %s.",
-                obstacles->str, clouds->str);
+    return find_unsupported(server, &cluster_kind, found->lasting, error) &&
+           find_unsupported(server, kind_of(CLUSTER_GROUP, CLUSTER_CLASS), found->lasting, error);
+}
+
+bool takeover_check_core(api_server *server, takeover_obstacles *found, GError **error)
+{
+    found->is_of_core = true;
+    return find_webhooks(server, found->while_running, error) &&
+           find_leader(server, found->while_running, error);
 }
 
 /* A provider that is told to stop its controller for a kind also stops serving that kind's
@@ -131,7 +143,7 @@ static bool find_provider_webhooks(api_server *server, const api_kind *kind, con
     return true;
 }
 
-bool takeover_check_provider(api_server *server, const api_kind *kind, GString *obstacles,
+bool takeover_check_provider(api_server *server, const api_kind *kind, takeover_obstacles *found,
                              GError **error)
 {
     const delegate_kind *delegate = provider_kind_of(kind)->delegate;
@@ -142,10 +154,10 @@ bool takeover_check_provider(api_server *server, const api_kind *kind, GString *
     tree_each(object, tree_get(list, "items")) {
         const char *conflict = delegate != NULL ? delegate->conflict(object) : NULL;
         if (conflict != NULL)
-            add_object(obstacles, delegate->kind, object, conflict);
+            add_object(found->lasting, delegate->kind, object, conflict);
     }
-    return find_provider_webhooks(server, kind, "mutating", obstacles, error) &&
-           find_provider_webhooks(server, kind, "validating", obstacles, error);
+    return find_provider_webhooks(server, kind, "mutating", found->while_running, error) &&
+           find_provider_webhooks(server, kind, "validating", found->while_running, error);
 }
 
 /* CRDs */

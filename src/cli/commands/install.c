@@ -7,8 +7,11 @@
 #include "api/rules.h"
 #include "app/clients.h"
 #include "app/command_lease.h"
+#include "app/kubernetes/dry_run.h"
 #include "app/kubernetes/installation.h"
+#include "app/kubernetes/inventory.h"
 #include "app/kubernetes/no_manager.h"
+#include "app/kubernetes/rbac.h"
 #include "app/kubernetes/takeover.h"
 #include "base/nonempty.h"
 #include "base/yaml.h"
@@ -21,7 +24,7 @@
 
 static struct {
     char *kubeconfig, *image, *webhook_url, *api_versions;
-    gboolean print, no_manager, print_rbac;
+    gboolean print, dry_run, no_manager, print_rbac;
 } options;
 
 static const GOptionEntry own_options[] = {
@@ -36,6 +39,8 @@ static const GOptionEntry own_options[] = {
     {"api-versions", 0, 0, G_OPTION_ARG_STRING, &options.api_versions,
      "Serve only these, and each kind's stored version (default: all)", "LIST"},
     {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Print the objects and change nothing"},
+    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &options.dry_run,
+     "Make every check and change nothing; upstream may still be running"},
     {"print-rbac", 0, 0, G_OPTION_ARG_NONE, &options.print_rbac,
      "With --no-manager: print the roles for planning and applying in namespace -n"},
     {0},
@@ -66,6 +71,8 @@ static bool check_no_manager_options(GError **error)
 
 static bool check_options(GStrv versions, GError **error)
 {
+    if (options.dry_run && (options.print || options.print_rbac))
+        return fail(error, ERROR_INVALID, "--dry-run does not go with --print or --print-rbac");
     if (options.no_manager)
         return check_no_manager_options(error);
     if (options.print_rbac)
@@ -117,10 +124,10 @@ static bool is_needed(const api_kind *kind)
 
 /* Fills `kinds` with those whose CRDs are to be written, and `existing` with their present CRDs.
  * Without a server to ask, every CRD is assumed to be another program's. */
-static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing, GError **error)
+static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
+                         takeover_obstacles *obstacles, GError **error)
 {
-    bool takes_core = false;
-    g_autoptr(GString) obstacles = g_string_new(NULL);
+    bool takes_core = false, has_core = false;
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
         const api_kind *kind = (*rules)->kind;
         json_auto_t *crd = NULL;
@@ -128,6 +135,7 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
             return false;
         bool is_foreign =
             server == NULL || (crd != NULL && !crd_is_ours(crd) && !crd_has_no_manager(crd));
+        has_core |= kind == &cluster_kind && crd_is_ours(crd);
         if (is_foreign ? may_take_over(kind) : crd != NULL || is_needed(kind)) {
             g_ptr_array_add(kinds, (void *)kind);
             json_object_set(existing, kind->name, crd);
@@ -141,24 +149,37 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
                      "Leaving %s to whoever installed it; --controllers takes it.", kind->name);
         }
     }
-    if (obstacles->len > 0)
-        return fail(error, ERROR_CONFLICT,
-                    "cannot take over from the other provider, so nothing was changed:%s",
-                    obstacles->str);
-    return server == NULL || !takes_core || takeover_check(server, error);
+    /* An upgrade can take over more kinds, and leaves no ClusterClass worse off than it was. */
+    return server == NULL || !takes_core ||
+           ((has_core || takeover_check_classes(server, obstacles, error)) &&
+            takeover_check_core(server, obstacles, error));
 }
 
-static json_t *make_crds(const installation *wanted, const json_t *existing, GError **error)
+static json_t *make_crds(const installation *wanted, const json_t *existing,
+                         takeover_obstacles *obstacles)
 {
-    json_auto_t *crds = json_array();
+    json_t *crds = json_array();
     array_each(const api_kind, kind, wanted->kinds) {
         json_t *crd = installation_crd(wanted, kind), *old = json_object_get(existing, kind->name);
         json_array_append_new(crds, crd);
-        if (old != NULL && !takeover_adapt(crd, old, error))
-            return NULL;
+        g_autoptr(GError) misfit = NULL;
+        if (old != NULL && !takeover_adapt(crd, old, &misfit))
+            g_string_append_printf(obstacles->lasting, "\n%s", misfit->message);
         annotate(crd, ANNOTATION_NO_MANAGER, NULL);
     }
-    return json_incref(crds);
+    return crds;
+}
+
+/* A dry run is made while the other manager runs, so that is no obstacle to it. */
+static bool check_obstacles(const takeover_obstacles *found, GError **error)
+{
+    const char *running = options.dry_run ? "" : found->while_running->str;
+    const char *hint = found->is_of_core ? "\nTo run beside upstream instead, give --namespace, or "
+                                           "--controllers without the core."
+                                         : "";
+    return (found->lasting->len == 0 && *running == '\0') ||
+           fail(error, ERROR_CONFLICT, "cannot take over, so nothing was changed:%s%s%s",
+                found->lasting->str, running, hint);
 }
 
 /* Printing */
@@ -194,7 +215,6 @@ static bool prepare_certificate(api_server *server, installation *wanted, json_t
     return true;
 }
 
-/* A CRD is replaced, as applying would leave the fields of upstream's conversion in place. */
 static bool write_all(api_server *server, const json_t *objects, const json_t *crds, GError **error)
 {
     tree_each(object, objects) {
@@ -202,8 +222,7 @@ static bool write_all(api_server *server, const json_t *objects, const json_t *c
             return false;
     }
     tree_each(crd, crds) {
-        bool exists = tree_get(crd, "metadata.resourceVersion") != NULL;
-        if (!api_server_put(server, exists ? WRITE_REPLACE : WRITE_CREATE, crd, error))
+        if (!api_server_put(server, write_mode_of_crd(crd), crd, error))
             return false;
     }
     tree_each(crd, crds) {
@@ -213,30 +232,53 @@ static bool write_all(api_server *server, const json_t *objects, const json_t *c
     return true;
 }
 
+/* `remaining` is what has yet to be stopped. */
+static bool check_all(api_server *server, const json_t *objects, const json_t *crds,
+                      const char *remaining, GError **error)
+{
+    if (!dry_run_installation(server, objects, crds, error))
+        return false;
+    g_autofree char *title = api_server_title(server);
+    say_line(stdout, TONE_GOOD, "drover %s can be installed in %s. Nothing was changed.",
+             DROVER_VERSION, title);
+    g_auto(GStrv) lines = g_strsplit(remaining, "\n", -1);
+    for (char **line = lines; *line != NULL; line++)
+        say_line(stdout, TONE_PLAIN, "%s", line == lines ? "Before you install it:" : *line);
+    return true;
+}
+
 static void report(const api_server *server, const installation *wanted)
 {
     g_autofree char *title = api_server_title(server);
     say_line(stdout, TONE_GOOD, "Installed drover %s with %u CRDs in %s.", DROVER_VERSION,
              wanted->kinds->len, title);
-    if (wanted->image != NULL)
+    if (wanted->image != NULL) {
         printf("Follow it with: kubectl -n " SYSTEM_NAMESPACE
                " rollout status deployment/drover\n");
-    else
-        printf("Now run `drover manager` where the API server reaches it as %s.\n",
-               wanted->webhook_url);
+        return;
+    }
+    printf("Now run `drover manager");
+    if (chosen_scope.controllers != NULL)
+        printf(" --controllers %s", chosen_scope.controllers);
+    if (chosen_scope.namespace != NULL)
+        printf(" --namespace %s", chosen_scope.namespace);
+    printf("` where the API server reaches it as %s.\n", wanted->webhook_url);
 }
 
 static bool install(api_server *server, installation *wanted, GError **error)
 {
     bool only_prints = server == NULL || options.print;
     json_auto_t *existing = json_object(), *secret = NULL;
-    if (!choose_kinds(server, wanted->kinds, existing, error) ||
+    g_auto(takeover_obstacles) obstacles = takeover_obstacles_new();
+    if (!choose_kinds(server, wanted->kinds, existing, &obstacles, error) ||
         (!only_prints && !prepare_certificate(server, wanted, &secret, error)))
         return false;
-    json_auto_t *crds = make_crds(wanted, existing, error);
-    if (crds == NULL)
-        return false;
+    json_auto_t *crds = make_crds(wanted, existing, &obstacles);
     json_auto_t *objects = installation_objects(wanted);
+    bool is_core = g_ptr_array_find(wanted->kinds, &cluster_kind, NULL);
+    if (!check_obstacles(&obstacles, error) || !rbac_add(server, wanted, objects, error) ||
+        (is_core && !inventory_add_crd(server, crds, error)))
+        return false;
     if (only_prints) {
         print_objects(crds);
         print_objects(objects);
@@ -244,6 +286,8 @@ static bool install(api_server *server, installation *wanted, GError **error)
     }
     if (secret != NULL)
         json_array_insert(objects, 1, secret); /* After its Namespace. */
+    if (options.dry_run)
+        return check_all(server, objects, crds, obstacles.while_running->str, error);
 
     /* No command may be running the controllers while the store becomes a manager's. */
     g_autoptr(command_lease) lease = NULL;
@@ -253,7 +297,10 @@ static bool install(api_server *server, installation *wanted, GError **error)
         if (lease == NULL || !no_manager_hand_over(server, options.kubeconfig, &console, error))
             return false;
     }
-    if (!write_all(server, objects, crds, error))
+    const char *namespace = chosen_scope.namespace;
+    if ((namespace != NULL && !api_server_ensure_namespace(server, namespace, error)) ||
+        !write_all(server, objects, crds, error) || !rbac_prune(server, objects, error) ||
+        (is_core && !inventory_register(server, error)))
         return false;
     report(server, wanted);
     return true;
@@ -269,6 +316,8 @@ static bool install_without_manager(api_server *server, GError **error)
         print_objects(objects);
         return true;
     }
+    if (options.dry_run)
+        return check_all(server, objects, crds, "", error);
     if (!write_all(server, objects, crds, error))
         return false;
     g_autofree char *title = api_server_title(server);
@@ -313,6 +362,7 @@ const command install_command = {
     .name = "install",
     .summary = "Install the CRDs, webhooks, RBAC and manager in a Kubernetes cluster",
     .examples = "drover install --image registry.example/drover:" DROVER_VERSION "\n"
+                "drover install --image registry.example/drover:" DROVER_VERSION " --dry-run\n"
                 "drover install --no-manager --kubeconfig prod.kubeconfig\n"
                 "drover install --webhook-url https://127.0.0.1:9443\n"
                 "drover install --image registry.example/drover:" DROVER_VERSION

@@ -2,10 +2,12 @@
 #include <signal.h>
 #include <string.h>
 
+#include "api/core/kinds.h"
 #include "app/clients.h"
 #include "app/history/machines.h"
 #include "app/history/outside_edits.h"
 #include "app/kubernetes/api_server.h"
+#include "app/kubernetes/inventory.h"
 #include "app/kubernetes/metrics.h"
 #include "app/kubernetes/scope.h"
 #include "base/digest.h"
@@ -51,6 +53,7 @@ typedef struct {
     GPtrArray *controllers, *services;
     store *objects;
     engine *running;
+    inventory_registration *registration;
 } leader_term;
 
 typedef struct {
@@ -82,6 +85,7 @@ static const char *health_address(void)
 
 static void end_term(leader_term *ending)
 {
+    g_clear_pointer(&ending->registration, inventory_registration_free);
     g_clear_pointer(&ending->running, engine_free);
     g_clear_pointer(&ending->services, g_ptr_array_unref);
     g_clear_pointer(&ending->objects, store_free);
@@ -136,6 +140,8 @@ static bool begin_term(manager *self, GPtrArray *controllers, GError **error)
         .workload_data = &self->workloads,
         .observer = {.changed = on_changed, .noted = on_noted, .data = self},
     });
+    if (certificate_rotator_owns(self->installation, &cluster_kind))
+        next->registration = inventory_registration_new(server->client);
     return true;
 }
 

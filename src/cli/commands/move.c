@@ -172,15 +172,6 @@ static bool provide_kind(const move *self, const json_t *object, GError **error)
            api_server_await_crd(self->server, crd, error);
 }
 
-static bool provide_namespace(const move *self, const char *name, GError **error)
-{
-    json_auto_t *namespace = json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind", "Namespace",
-                                       "metadata", "name", name);
-    json_auto_t *found = NULL;
-    return find_copy(self, namespace, &found, error) &&
-           (found != NULL || api_server_put(self->server, WRITE_CREATE, namespace, error));
-}
-
 static bool is_first(json_t *seen, const char *key)
 {
     return key != NULL && !json_object_get(seen, key) && !json_object_set(seen, key, json_true());
@@ -202,7 +193,7 @@ static bool rehearse(const move *self, const json_t *object, GError **error)
         return false;
     if (copy != NULL && (is_our_copy(copy, object) || can_share(copy, object)))
         return true;
-    return api_server_put(self->server, WRITE_REHEARSE, unpacked, error);
+    return api_server_dry_run(self->server, WRITE_CREATE, unpacked, error);
 }
 
 static bool prepare(const move *self, GError **error)
@@ -211,7 +202,8 @@ static bool prepare(const move *self, GError **error)
     tree_each(object, self->objects) {
         const char *namespace = tree_string(object, "metadata.namespace");
         if ((is_first(kinds, tree_string(object, "kind")) && !provide_kind(self, object, error)) ||
-            (is_first(namespaces, namespace) && !provide_namespace(self, namespace, error)) ||
+            (is_first(namespaces, namespace) &&
+             !api_server_ensure_namespace(self->server, namespace, error)) ||
             !rehearse(self, object, error))
             return false;
     }

@@ -77,6 +77,7 @@ const provider_table aws_provider = {
     .name = "aws",
     .title = "AWS",
     .kinds = kinds,
+    .identity_namespace = AWS_PROVIDER_NAMESPACE,
     .client_new = client_new,
     .importer = &aws_importer,
     .simulator = &simulated_aws,

@@ -19,6 +19,7 @@ extern const api_kind nodeadm_template_kind;
 #define FINALIZER_AWS_MACHINE "awsmachine.infrastructure.cluster.x-k8s.io"
 
 #define AWS_PROVIDER "sigs.k8s.io/cluster-api-provider-aws"
+#define AWS_PROVIDER_NAMESPACE "capa-system"
 #define ANNOTATION_AWS_TAGS AWS_PROVIDER "-last-applied-tags"
 #define ANNOTATION_AWS_GROUPS AWS_PROVIDER "-last-applied-security-groups"
 

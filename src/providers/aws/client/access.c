@@ -3,6 +3,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "cloud/tenancy.h"
+#include "providers/aws/api/kinds.h"
 
 #define REFUSED "IdentityRefused"
 
@@ -11,7 +12,7 @@ enum {
 };
 
 /* Only a namespace that tenants cannot write to may hold a cluster-wide identity's keys. */
-static const char *const key_namespaces[] = {SYSTEM_NAMESPACE, "capa-system"};
+static const char *const key_namespaces[] = {SYSTEM_NAMESPACE, AWS_PROVIDER_NAMESPACE};
 
 static const char *secret_text(reconcile_context *ctx, const char *namespace, const char *name,
                                const char *key)
@@ -139,6 +140,8 @@ void aws_credential_records(reconcile_context *ctx, aws_identity_ref ref, GPtrAr
                 ctx_get_in(ctx, &secret_kind, key_namespaces[i], identity->secret_name);
             if (secret != NULL)
                 g_ptr_array_add(records, (void *)secret);
+            if (secret != NULL || !ctx_reads_complete(ctx))
+                break; /* The manager may have no rights in the next namespace. */
         }
         ref = identity->source;
     }
