@@ -51,6 +51,10 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, addons.cluster.x-k8s.io]
   resources: ["*/finalizers"]
   verbs: [update]
+# For the kubeconfig of a Cluster that has no control-plane provider.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [patch, delete]

@@ -16,15 +16,15 @@ def crds(objects):
     return {obj["spec"]["names"]["kind"] for obj in objects if obj["kind"] == "CustomResourceDefinition"}
 
 
-def may_write_secrets_anywhere(objects):
-    return any("secrets" in rule["resources"] and {"create", "delete"} & set(rule["verbs"])
-               for obj in objects if obj["kind"] == "ClusterRole" for rule in obj.get("rules", []))
+def verbs_on_all_secrets(objects):
+    return {verb for obj in objects if obj["kind"] == "ClusterRole"
+            for rule in obj.get("rules", []) if "secrets" in rule["resources"] for verb in rule["verbs"]}
 
 
 def test_print_leaves_out_cloud_kinds_that_were_not_named(here):
     objects = printed(here)
     assert "MachineDeployment" in crds(objects) and not any(kind.startswith("A") for kind in crds(objects))
-    assert not may_write_secrets_anywhere(objects)
+    assert verbs_on_all_secrets(objects) == {"get", "list", "watch", "create", "patch"}
 
 
 @pytest.mark.parametrize("flags", [[], ["--controllers=core"]])
@@ -35,9 +35,15 @@ def test_the_core_has_all_kinds_that_come_with_upstreams(here, flags):
 
 def test_pool_provider_alone(here):
     objects = printed(here, "--controllers=azuremachinepool", "--image=example/drover:1")
-    assert crds(objects) == {"AzureMachinePool"} and may_write_secrets_anywhere(objects)
+    assert crds(objects) == {"AzureMachinePool"} and "create" in verbs_on_all_secrets(objects)
     [container] = next(obj for obj in objects if obj["kind"] == "Deployment")["spec"]["template"]["spec"]["containers"]
     assert container["image"] == "example/drover:1" and "--controllers=azuremachinepool" in container["args"]
+
+
+def test_only_the_controllers_that_write_secrets_may(here):
+    assert verbs_on_all_secrets(printed(here, "--controllers=awsmachinepool")) == {"get", "list", "watch"}
+    assert "delete" in verbs_on_all_secrets(printed(here, "--controllers=kubeadm"))
+    assert verbs_on_all_secrets(printed(here, "--controllers=core,aws,azure,kubeadm", "--namespace=team-a")) == set()
 
 
 def test_one_namespace_takes_no_core_crd(here):
