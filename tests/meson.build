@@ -33,6 +33,7 @@ unit_tests = [
   'scenario/fleet',
   'scenario/gate',
   'scenario/health',
+  'scenario/order',
   'scenario/orphan',
   'scenario/plan',
   'scenario/plan_drift',
@@ -42,6 +43,7 @@ unit_tests = [
   'scenario/preflight',
   'scenario/fixture',
   'scenario/spread',
+  'scenario/workloads',
   'store/embedded_store',
   'store/history',
   'store/kube_store',
@@ -60,6 +62,7 @@ test_support = files(
   'support/fixture.c',
   'support/importing.c',
   'support/planning.c',
+  'support/pod_controllers.c',
   'support/store_link.c',
 )
 support = declare_dependency(

@@ -18,7 +18,7 @@ static bool is_bookkeeping(const char *key)
                                        ANNOTATION_REVISIONS,
                                        ANNOTATION_BOOTSTRAP_STATE,
                                        ANNOTATION_ADMITTED,
-                                       ANNOTATION_AWAITED_WORKLOADS,
+                                       ANNOTATION_LAST_BATCH,
                                        LABEL_TEMPLATE_HASH,
                                        NULL};
     return g_strv_contains(keys, key);

@@ -99,7 +99,7 @@
 #define ANNOTATION_INSTANCE "drover/instance"             /* See api/instance_facts.h. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
 #define ANNOTATION_ROLLOUT_ZONE "drover/rollout-zone" /* On a MachineSet. */
-#define ANNOTATION_AWAITED_WORKLOADS "drover/awaited-workloads"
+#define ANNOTATION_LAST_BATCH "drover/last-batch"     /* The workloads that it evicted. */
 #define ANNOTATION_SURGE "drover/surge"
 #define ANNOTATION_RETIRING "drover/retiring"
 #define ANNOTATION_OPERATION "drover/operation"

@@ -255,7 +255,7 @@ static void keep_records(json_t *patch)
                                                   ANNOTATION_OPERATION,
                                                   ANNOTATION_APPLY_SET,
                                                   ANNOTATION_ORPHAN,
-                                                  ANNOTATION_AWAITED_WORKLOADS,
+                                                  ANNOTATION_LAST_BATCH,
                                                   NULL};
     static const char *const lasting[] = {ANNOTATION_WORKLOAD_UID, ANNOTATION_CLOUD_ACCOUNT,
                                           ANNOTATION_STORE_IDENTITY, NULL};

@@ -187,11 +187,9 @@ static json_t *annotations_for_sets(const deployment_scope *self)
         ANNOTATION_LAST_APPLIED,
         NULL,
     };
-    /* A set places its machines, and for that it must know which of them have expired. It also
-     * notes the workloads of those that it removes. */
+    /* A set places its machines, and for that it must know which of them have expired. */
     static const char *const for_placement[] = {ANNOTATION_SPREAD, ANNOTATION_SPREAD_BY_DEFAULT,
-                                                ANNOTATION_MAX_AGE, ANNOTATION_WAIT_FOR_WORKLOADS,
-                                                NULL};
+                                                ANNOTATION_MAX_AGE, NULL};
     json_t *annotations = arena_tree(ctx_arena(self->ctx), json_object());
     tree_each_member(key, value, meta_annotations(&self->obj->meta)) {
         if (g_str_has_prefix(key, ANNOTATION_PREFIX) ? g_strv_contains(for_placement, key)
@@ -257,9 +255,12 @@ static void save_set(const deployment_scope *self, const member_set *member, mac
     meta_set_int_annotation(meta, ANNOTATION_MAX_REPLICAS, limits.replicas + limits.surge);
     meta_set_annotation(meta, ANNOTATION_DISABLE_CREATE,
                         machine_set_may_create(self, member) ? "false" : "true");
+    /* A set chooses which of its machines go, so it keeps to the zone and notes their workloads. */
+    meta_set_annotation(meta, ANNOTATION_WAIT_FOR_WORKLOADS,
+                        self->decision.state.new_since != 0 ? "true" : NULL);
     meta_set_annotation(meta, ANNOTATION_ROLLOUT_ZONE, self->decision.state.zone);
     if (self->decision.forgets_workloads)
-        meta_set_annotation(meta, ANNOTATION_AWAITED_WORKLOADS, NULL);
+        meta_set_annotation(meta, ANNOTATION_LAST_BATCH, NULL);
     if (member == self->current) {
         promote(self, draft);
         meta_set_annotation(meta, ANNOTATION_ROLLED_BACK, NULL);

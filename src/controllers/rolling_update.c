@@ -200,7 +200,7 @@ static void keep_workload_notes(reconcile_context *ctx, object_meta *obj,
     if (decision->forgets_workloads && waits)
         forget_evicted_workloads(ctx, obj);
     else if (decision->forgets_workloads)
-        meta_set_annotation(obj, ANNOTATION_AWAITED_WORKLOADS, NULL);
+        meta_set_annotation(obj, ANNOTATION_LAST_BATCH, NULL);
     bool deployment_waits =
         input->is_superseded && !obj->deleting &&
         g_strcmp0(meta_annotation(obj, ANNOTATION_WAIT_FOR_WORKLOADS), "true") == 0;
@@ -219,6 +219,9 @@ rollout_decision rolling_update_decide(reconcile_context *ctx, object_meta *obj,
     rolling_update_store(obj, &decision.state);
     if (!is_plan)
         keep_workload_notes(ctx, obj, input, &decision);
+    /* A batch must not start unless what the next one waits for is stored. */
+    if (input->policy.wait_for_workloads || input->policy.zone_by_zone || input->policy.soak != 0)
+        ctx_checkpoint(ctx);
     if (decision.recheck_at != 0)
         ctx_reached(ctx, decision.recheck_at);
     return decision;

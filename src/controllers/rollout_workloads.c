@@ -62,22 +62,22 @@ bool mark_blocked_drains(reconcile_context *ctx, const rollout_input *input,
     return any;
 }
 
-/* The annotation ANNOTATION_AWAITED_WORKLOADS has two maps, whose keys are KIND/NAMESPACE/NAME:
+/* The annotation ANNOTATION_LAST_BATCH has two maps, whose keys are KIND/NAMESPACE/NAME:
  * "evicted" gives how many Pods each workload had available, and "daemonSets" whether each was
  * Ready on the old Nodes. */
 
 static json_t *notes_of(reconcile_context *ctx, const object_meta *obj)
 {
-    json_t *notes = state_annotation_read(ctx_arena(ctx), obj, ANNOTATION_AWAITED_WORKLOADS);
+    json_t *notes = state_annotation_read(ctx_arena(ctx), obj, ANNOTATION_LAST_BATCH);
     return notes != NULL ? notes : arena_tree(ctx_arena(ctx), json_object());
 }
 
 static void store_notes(object_meta *obj, const json_t *notes)
 {
     if (json_object_size(notes) > 0)
-        state_annotation_write(obj, ANNOTATION_AWAITED_WORKLOADS, notes);
+        state_annotation_write(obj, ANNOTATION_LAST_BATCH, notes);
     else
-        meta_set_annotation(obj, ANNOTATION_AWAITED_WORKLOADS, NULL);
+        meta_set_annotation(obj, ANNOTATION_LAST_BATCH, NULL);
 }
 
 static const char *key_of(reconcile_context *ctx, const kube_pod *pod, owner_ref owner)

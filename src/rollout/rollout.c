@@ -317,9 +317,12 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     /* Until a member of the goal is available, no old one that is available goes for it. */
     if (c->current_available == 0 && surge > 0 && !in->trusts_target)
         s.remove_old = MIN(s.remove_old, c->old - MIN(c->old_available, replicas));
+    /* Between batches only a scale-down takes old members. It spares them if Pods fail on the new.
+     */
+    int excess = c->old - replicas + (d->workloads == WORKLOADS_UNAVAILABLE ? 0 : new - surge);
     if (gate.removes_none || in->policy.wait_for_workloads)
-        s.remove_old = MIN(s.remove_old, MAX(live - replicas - surge,
-                                             gate.removes_none ? 0 : ROLLOUT_LARGEST_BATCH));
+        s.remove_old =
+            MIN(s.remove_old, MAX(excess, gate.removes_none ? 0 : ROLLOUT_LARGEST_BATCH));
     s.remove_old = CLAMP(s.remove_old, 0, c->old);
 
     /* After a scale-down, what is still above the ceiling is new members. */

@@ -30,6 +30,7 @@ typedef struct {
     arena *memory;
     member *first; /* The newest. None is ever dropped. */
     GHashTable *by_provider_id;
+    GTimeSpan last_end; /* Of any instance. */
 } fleet_model;
 
 fleet_model *fleet_model_new(loop *events);

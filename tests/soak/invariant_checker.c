@@ -4,6 +4,8 @@
 
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
+#include "api/names.h"
+#include "base/nonempty.h"
 #include "workload.h"
 
 /* From a live read of the Nodes to the request that rests on it. */
@@ -52,6 +54,8 @@ static void note_removal(invariant_checker *self, member *removed)
         return;
     if (drover_paces(self) && !removed->is_disrupted)
         check_availability(self, removed);
+    if (self->on_removal != NULL)
+        self->on_removal(self->data, removed);
     if (!removed->is_urgent)
         rollout_check_removal(&self->rollout, removed);
 }
@@ -84,7 +88,9 @@ static void on_machine_changed(invariant_checker *self, const json_t *old, const
     if (its == NULL)
         return;
     if (its->zone == NULL)
-        its->zone = arena_copy(self->fleet->memory, tree_string(machine, "spec.failureDomain"));
+        its->zone = arena_copy(self->fleet->memory,
+                               nonempty_or(tree_string(machine, "spec.failureDomain"),
+                                           tree_string(machine, "status.failureDomain")));
     check_remediation(self, its, old, machine);
     if (machine != NULL && !is_deleting(machine))
         its->is_wanted = true;
@@ -142,6 +148,16 @@ static void note_readiness(const invariant_checker *self, member *its, bool is_r
     }
 }
 
+static void check_eviction(const invariant_checker *self, const json_t *pod)
+{
+    const char *name = tree_string(pod, "spec.nodeName");
+    json_auto_t *node =
+        embedded_get(fixture_simulation(self->fixture)->nodes, &node_kind, NULL, name);
+    require(json_object_get(tree_get(node, "metadata.labels"), LABEL_EXCLUDE_FROM_LOAD_BALANCERS) !=
+                NULL,
+            "Node %s was drained while load balancers still sent traffic to it", name);
+}
+
 static void on_workload_changed(void *data, const api_kind *kind, const json_t *old,
                                 const json_t *object)
 {
@@ -149,6 +165,8 @@ static void on_workload_changed(void *data, const api_kind *kind, const json_t *
     if (kind == &pod_kind && self->is_frozen && !cloud_is_draining(self))
         require(is_deleting(old) || !is_deleting(object),
                 "a Pod was evicted while the world was unknown");
+    if (kind == &pod_kind && drover_paces(self) && !is_deleting(old) && is_deleting(object))
+        check_eviction(self, object);
     if (kind != &node_kind)
         return;
     member *its =
@@ -216,6 +234,7 @@ static void on_ended(void *data, G_GNUC_UNUSED const char *group, const char *pr
     invariant_checker *self = data;
     member *ended = fleet_member(self->fleet, provider_id);
     ended->is_running = false;
+    self->fleet->last_end = fleet_now(self->fleet);
     if (!by_request || ended->is_reclaimed)
         return;
     if (drover_paces(self) || (self->about->is_upgrading != NULL && !cloud_is_draining(self)))

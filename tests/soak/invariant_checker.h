@@ -20,6 +20,10 @@ typedef struct {
      * Node is left to the cloud controller manager, and its bootstrap data to the operator. */
     bool has_lost_objects;
 
+    /* Optional, for a profile's own invariants: drover has taken away a member that served. */
+    void (*on_removal)(void *data, const member *removed);
+    void *data;
+
     int machines;
     json_t *launched_for; /* A set of names, as the keys of an object. */
     GRegex *revision_pattern;

@@ -23,7 +23,7 @@ void take_random_steps(trial *t, int most)
         take_random_step(t);
 }
 
-static void start_group(trial *t, group_shape shape, group_policies policies)
+void start_group(trial *t, group_shape shape, group_policies policies)
 {
     trial_start(t, shape);
     set_policies(t, policies);

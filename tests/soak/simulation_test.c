@@ -29,6 +29,8 @@ static const profile profiles[] = {
     {"rename", run_rename, HAS_POOL},
     {"replace", run_replace, HAS_PACING},
     {"tokens", run_tokens, HAS_PACING | HAS_OWN_PROVIDER},
+    {"pacing", run_pacing},
+    {"pacing", run_pacing},
 };
 
 typedef struct {

@@ -101,9 +101,10 @@ instant fixture_now(fixture *self)
 
 static store *store_of(const fixture *self, const api_kind *kind)
 {
-    bool is_workload = kind == &node_kind || kind == &pod_kind || kind == &daemon_set_kind ||
-                       kind == &disruption_budget_kind || kind == &volume_attachment_kind ||
-                       kind == &persistent_volume_kind || kind == &namespace_kind;
+    bool is_workload = kind == &node_kind || kind == &pod_kind ||
+                       g_str_equal(kind->group, "apps") || kind == &disruption_budget_kind ||
+                       kind == &volume_attachment_kind || kind == &persistent_volume_kind ||
+                       kind == &namespace_kind;
     return is_workload ? self->sim->nodes : self->sim->objects;
 }
 

@@ -3,9 +3,10 @@
  * controller are served by the stand-in, whose instances boot in 30 s.
  *
  * Objects are named as "md/web", "machine/web-x7k2p", "node/n1" or "Kind.group/name", in the
- * namespace "default" unless written "pod/kube-system/dns". Nodes, Pods, DaemonSets, disruption
- * budgets and volumes are in the workload cluster, and all else is in the store. Returned trees
- * last as long as the rig, and do not change. Whatever cannot be done fails the test. */
+ * namespace "default" unless written "pod/kube-system/dns". Nodes, Pods, their controllers,
+ * disruption budgets and volumes are in the workload cluster, and all else is in the store.
+ * Returned trees last as long as the rig, and do not change. Whatever cannot be done fails the
+ * test. */
 #pragma once
 #include "app/simulation.h"
 #include "garbage_collector.h"
