@@ -62,6 +62,8 @@ apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: cranes
+  annotations:
+    drover/wait-for-workloads: "true"
 spec:
   clusterName: wharf
   replicas: 3

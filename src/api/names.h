@@ -98,7 +98,7 @@
 #define ANNOTATION_FAILURE_DOMAIN "drover/failure-domain" /* Where a machine's instance runs. */
 #define ANNOTATION_INSTANCE "drover/instance"             /* See api/instance_facts.h. */
 #define ANNOTATION_ROLLOUT_STATE "drover/rollout-state"
-#define ANNOTATION_ROLLOUT_ZONE "drover/rollout-zone" /* On a MachineSet. */
+#define ANNOTATION_ZONE_IN_TURN "drover/zone-in-turn" /* On a MachineSet. */
 #define ANNOTATION_LAST_BATCH "drover/last-batch"     /* The workloads that it evicted. */
 #define ANNOTATION_SURGE "drover/surge"
 #define ANNOTATION_RETIRING "drover/retiring"

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/core/kinds.h"
+#include "api/core/policy.h"
 #include "api/kubernetes/kinds.h"
 #include "api/manifest.h"
 #include "api/names.h"
@@ -174,8 +175,13 @@ static void add_pool(const writer *self, GString *text, const imported_group *gr
         json_pack("{ss so* s{ss} so}", "clusterName", cluster, "version",
                   group->version != NULL ? json_sprintf("v%s", group->version) : NULL, "bootstrap",
                   "dataSecretName", secret, "infrastructureRef", reference_to(group->kind, name));
-    add_object(text, &machine_pool_kind, name,
-               is_sized ? json_pack("{ss}", ANNOTATION_REPLICAS_MANAGED_BY, "true") : NULL,
+    bool is_paced = !pool_capabilities_of(group->kind)->managed;
+    json_t *annotations =
+        is_sized || is_paced
+            ? json_pack("{ss* ss*}", ANNOTATION_REPLICAS_MANAGED_BY, is_sized ? "true" : NULL,
+                        ANNOTATION_WAIT_FOR_WORKLOADS, is_paced ? "true" : NULL)
+            : NULL;
+    add_object(text, &machine_pool_kind, name, annotations,
                json_pack("{ss so* sO* s{so}}", "clusterName", cluster, "replicas",
                          is_sized ? NULL : json_integer(group->replicas), "failureDomains",
                          json_array_size(group->zones) > 0 ? group->zones : NULL, "template",

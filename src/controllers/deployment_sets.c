@@ -258,7 +258,7 @@ static void save_set(const deployment_scope *self, const member_set *member, mac
     /* A set chooses which of its machines go, so it keeps to the zone and notes their workloads. */
     meta_set_annotation(meta, ANNOTATION_WAIT_FOR_WORKLOADS,
                         self->decision.state.new_since != 0 ? "true" : NULL);
-    meta_set_annotation(meta, ANNOTATION_ROLLOUT_ZONE, self->decision.state.zone);
+    meta_set_annotation(meta, ANNOTATION_ZONE_IN_TURN, self->decision.state.zone);
     if (self->decision.forgets_workloads)
         meta_set_annotation(meta, ANNOTATION_LAST_BATCH, NULL);
     if (member == self->current) {

@@ -38,7 +38,7 @@ void machine_set_join_rollout(reconcile_context *ctx, const machine_set *set, ro
     int staying = 0;
     for (size_t i = 0; i < group->member_count; i++)
         staying += !group->members[i].leaving;
-    group->zone = meta_annotation(&set->meta, ANNOTATION_ROLLOUT_ZONE);
+    group->zone = meta_annotation(&set->meta, ANNOTATION_ZONE_IN_TURN);
     if (staying == group->limits.replicas)
         return;
     group->is_superseded = machine_set_is_superseded(ctx, set);
