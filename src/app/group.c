@@ -1,6 +1,7 @@
 #include "app/group.h"
 
 #include "api/core/bootstrap_state.h"
+#include "api/core/cluster.h"
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/names.h"
@@ -159,23 +160,28 @@ object_trouble trouble_of(arena *memory, const object_meta *object)
     static const struct {
         const char *type;
         condition_status normal;
+        bool repeats_groups; /* On a Cluster, it says only what its groups say. */
     } signs[] = {
         {"Paused", CONDITION_FALSE},
         {"Deleting", CONDITION_FALSE},
         {"Settled", CONDITION_TRUE},
         {"Ready", CONDITION_TRUE},
-        {"RollingOut", CONDITION_FALSE},
-        {"ScalingUp", CONDITION_FALSE},
-        {"ScalingDown", CONDITION_FALSE},
-        {"Available", CONDITION_TRUE},
+        {CONDITION_CONNECTION_PROBE, CONDITION_TRUE},
+        {"ControlPlaneAvailable", CONDITION_TRUE},
+        {"RollingOut", CONDITION_FALSE, true},
+        {"ScalingUp", CONDITION_FALSE, true},
+        {"ScalingDown", CONDITION_FALSE, true},
+        {"Available", CONDITION_TRUE, true},
         {"MachinesReady", CONDITION_TRUE},
         {"InfrastructureReady", CONDITION_TRUE},
         {"RemediationAllowed", CONDITION_TRUE},
         {CONDITION_ACCOUNTED_FOR, CONDITION_TRUE},
     };
     object_trouble found = {0};
-    for (size_t i = 0; found.reason == NULL && i < G_N_ELEMENTS(signs); i++)
-        found = trouble_in(memory, object, signs[i].type, signs[i].normal);
+    for (size_t i = 0; found.reason == NULL && i < G_N_ELEMENTS(signs); i++) {
+        if (object->kind != &cluster_kind || !signs[i].repeats_groups)
+            found = trouble_in(memory, object, signs[i].type, signs[i].normal);
+    }
     for (const char *const *type = provider_kind_of(object->kind)->warning_conditions;
          found.reason == NULL && type != NULL && *type != NULL; type++)
         found = trouble_in(memory, object, *type, CONDITION_TRUE);

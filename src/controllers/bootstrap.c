@@ -11,7 +11,6 @@
 #include "base/nonempty.h"
 #include "controllers/machine_pool_member.h"
 
-#define DATA_SECRET_TYPE CLUSTER_GROUP "/secret"
 #define SECRET_PATIENCE SECONDS(20)
 
 typedef struct {
@@ -79,7 +78,7 @@ static bool is_data_secret_of(const object_meta *secret, const object_meta *conf
 {
     owner_ref owner = meta_controller(secret);
     if (owner.kind == NULL)
-        return tree_is(secret->tree, "type", DATA_SECRET_TYPE);
+        return tree_is(secret->tree, "type", CLUSTER_SECRET_TYPE);
     return owner.kind == config->kind && g_strcmp0(owner.name, config->name) == 0;
 }
 
@@ -106,7 +105,7 @@ static reconcile_result write_data(bootstrap_reconciler *r, const char *name, bo
     secret_set(secret->tree, DATA_KEY_EXPIRES,
                self->expires != 0 ? instant_format(self->expires).text : NULL);
     if (found == NULL) {
-        tree_set_string(secret->tree, "type", DATA_SECRET_TYPE);
+        tree_set_string(secret->tree, "type", CLUSTER_SECRET_TYPE);
         ctx_create(ctx, secret);
     }
     return state;

@@ -36,13 +36,22 @@ static summary_list cloud_objects(reconcile_context *ctx, const capi_cluster *ob
     return (summary_list){.items = arena_alloc(ctx_arena(ctx), 1, sizeof(void *))};
 }
 
+summary_list cluster_ungrouped_machines(reconcile_context *ctx, const capi_cluster *obj)
+{
+    return ctx_scan_key(ctx, &machine_kind, obj->meta.name);
+}
+
 control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,
                                                       const capi_cluster *obj)
 {
-    summary_list machines = members(ctx, obj, &machine_kind, true);
-    control_plane_machines found = {.exists = machines.count > 0};
-    list_each(each, machines)
-        found.has_node |= indexed_fields_of(each)->has_node;
+    summary_list machines = cluster_ungrouped_machines(ctx, obj);
+    control_plane_machines found = {0};
+    list_each(each, machines) {
+        const machine_indexed_fields *indexed = indexed_fields_of(each);
+        found.exists |= indexed->control_plane;
+        found.has_node |= indexed->control_plane && indexed->has_node;
+        found.is_available |= indexed->control_plane && indexed->available;
+    }
     return found;
 }
 

@@ -2,8 +2,11 @@
 #pragma once
 #include "controllers/common.h"
 
+/* The control plane's Machines, and the workers of no set or pool. */
+summary_list cluster_ungrouped_machines(reconcile_context *ctx, const capi_cluster *obj);
+
 typedef struct {
-    bool exists, has_node;
+    bool exists, has_node, is_available; /* Each is true if it holds for one of them. */
 } control_plane_machines;
 
 control_plane_machines cluster_control_plane_machines(reconcile_context *ctx,

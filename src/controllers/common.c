@@ -100,14 +100,18 @@ provider_report report_of(reconcile_context *ctx, const object_meta *provider, p
     return provider_read(ctx_arena(ctx), provider, role, ctx_contract(ctx, provider->kind));
 }
 
+bool condition_reason_is_valid(const char *reason)
+{
+    return reason != NULL && g_ascii_isalpha(*reason) &&
+           reason[strspn(reason, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS)] == '\0';
+}
+
 condition provider_condition(reconcile_context *ctx, const char *type, const object_meta *provider,
                              const provider_report *reported)
 {
     condition mirror = reported->ready;
     mirror.type = type;
-    /* The older form takes any text as a reason, and the current one only a word. */
-    if (!g_ascii_isalpha(*mirror.reason) ||
-        mirror.reason[strspn(mirror.reason, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS)] != '\0')
+    if (!condition_reason_is_valid(mirror.reason))
         mirror.reason = NULL;
     if (mirror.status != CONDITION_TRUE)
         mirror.message = arena_printf(
@@ -124,6 +128,16 @@ reconcile_result templates_exist(reconcile_context *ctx, const machine_spec *spe
             return reference_missing(ctx, refs[i]);
     }
     return result_settled();
+}
+
+void claim_templates(reconcile_context *ctx, const machine_spec *spec, cluster_view cluster)
+{
+    const object_ref refs[] = {spec->infrastructure, spec->bootstrap};
+    for (size_t i = 0; i < G_N_ELEMENTS(refs); i++) {
+        const object_meta *template = referenced(ctx, refs[i]);
+        if (template != NULL && meta_owner(template, &cluster_kind).kind == NULL)
+            belong_to_cluster(ctx_edit(ctx, template), cluster);
+    }
 }
 
 void report_failure_domain(reconcile_context *ctx, object_meta *obj, const machine_spec *spec,

@@ -40,12 +40,18 @@ provider_report report_of(reconcile_context *ctx, const object_meta *provider, p
  * controls that, as it must then be neither used nor deleted. */
 reconcile_result find_provider(reconcile_context *ctx, object_ref ref, const object_meta **found);
 
+/* The older form of a condition takes any text as a reason, and the current one only a word. */
+bool condition_reason_is_valid(const char *reason);
+
 /* A provider's Ready condition under another type, with a message that names the object. */
 condition provider_condition(reconcile_context *ctx, const char *type, const object_meta *provider,
                              const provider_report *reported);
 
 /* Settled when the templates that `spec` names exist. */
 reconcile_result templates_exist(reconcile_context *ctx, const machine_spec *spec);
+
+/* Makes the Cluster the owner of those templates, as groups share them. Skips a missing one. */
+void claim_templates(reconcile_context *ctx, const machine_spec *spec, cluster_view cluster);
 
 /* Sets FailureDomainKnown=False while `spec` names a failure domain that the Cluster does not list,
  * and otherwise removes the condition. */

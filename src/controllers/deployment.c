@@ -63,18 +63,6 @@ static void record_history(const deployment_scope *self)
         record_revision(self, self->target, self->obj->meta.tree);
 }
 
-/* Templates are owned by their Cluster, as deployments share them. A missing one is skipped. */
-static void claim_templates(const deployment_scope *self)
-{
-    const machine_spec *spec = &self->obj->spec.template.spec;
-    const object_ref refs[] = {spec->infrastructure, spec->bootstrap};
-    for (size_t i = 0; i < G_N_ELEMENTS(refs); i++) {
-        const object_meta *template = referenced(self->ctx, refs[i]);
-        if (template != NULL && meta_owner(template, &cluster_kind).kind == NULL)
-            belong_to_cluster(ctx_edit(self->ctx, template), self->cluster);
-    }
-}
-
 static reconcile_result advance(deployment_scope *self)
 {
     machine_deployment *obj = self->obj;
@@ -101,7 +89,7 @@ static reconcile_result advance(deployment_scope *self)
                           self->input.limits.replicas);
     if (self->decision.progress == PROGRESS_COMPLETE && self->decision.counts.to_replace == 0)
         deployment_prune(self);
-    claim_templates(self);
+    claim_templates(self->ctx, &obj->spec.template.spec, self->cluster);
     return state;
 }
 

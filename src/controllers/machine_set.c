@@ -206,6 +206,8 @@ static reconcile_result resize(reconcile_context *ctx, machine_set *set, cluster
     if (meta_controller(&set->meta).kind == NULL)
         belong_to_cluster(&set->meta, cluster);
     keep_finalizer(ctx, &set->meta, FINALIZER_SET);
+    if (meta_controller(&set->meta).kind == NULL && !set->meta.deleting)
+        claim_templates(ctx, &set->spec.template.spec, cluster);
     if (!set->meta.deleting && adopt_machines(ctx, set) > 0)
         return result_waiting(ctx, "Adopting", "adopting Machines that have no owner");
 

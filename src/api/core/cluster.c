@@ -7,17 +7,41 @@ bool cluster_has_endpoint(const capi_cluster *cluster)
     return json_string_length(tree_get(cluster->endpoint, "host")) > 0;
 }
 
+const char *cluster_server_url(arena *memory, const capi_cluster *cluster)
+{
+    int port = (int)tree_int(cluster->endpoint, "port", 0);
+    if (!cluster_has_endpoint(cluster) || port <= 0)
+        return NULL;
+    return arena_text(memory,
+                      g_uri_join(G_URI_FLAGS_NONE, "https", NULL,
+                                 tree_string(cluster->endpoint, "host"), port, "", NULL, NULL));
+}
+
+static const record_field count_fields[] = {
+    FIELD(replica_counts, desired, "desiredReplicas"),
+    FIELD(replica_counts, replicas, "replicas"),
+    FIELD(replica_counts, ready, "readyReplicas"),
+    FIELD(replica_counts, available, "availableReplicas"),
+    FIELD(replica_counts, up_to_date, "upToDateReplicas"),
+};
+static const record_type counts_record = RECORD_TYPE(replica_counts, count_fields);
+
 static const record_field cluster_fields[] = {
     FIELD(capi_cluster, paused, "spec.paused"),
     NESTED(capi_cluster, infrastructure, "spec.infrastructureRef", &object_ref_record),
     NESTED(capi_cluster, control_plane, "spec.controlPlaneRef", &object_ref_record),
     FIELD(capi_cluster, endpoint, "spec.controlPlaneEndpoint"),
+    FIELD(capi_cluster, availability_gates, "spec.availabilityGates"),
     FIELD(capi_cluster, topology, "spec.topology"),
     FIELD(capi_cluster, phase, "status.phase"),
     FIELD(capi_cluster, observed_generation, "status.observedGeneration"),
     FIELD(capi_cluster, provisioned, "status.initialization.infrastructureProvisioned"),
     FIELD(capi_cluster, initialized, "status.initialization.controlPlaneInitialized"),
     FIELD(capi_cluster, failure_domains, "status.failureDomains"),
+    NESTED(capi_cluster, control_plane_counts, "status.controlPlane", &counts_record),
+    NESTED(capi_cluster, workers, "status.workers", &counts_record),
+    FIELD(capi_cluster, failure_reason, "status.deprecated.v1beta1.failureReason"),
+    FIELD(capi_cluster, failure_message, "status.deprecated.v1beta1.failureMessage"),
 };
 
 static const record_field indexed_fields[] = {

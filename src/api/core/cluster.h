@@ -1,4 +1,3 @@
-/* The part of a Cluster that workers need. */
 #pragma once
 #include "api/core/contract.h"
 #include "api/core/kinds.h"
@@ -8,15 +7,27 @@ typedef struct {
     bool paused;
     object_ref infrastructure, control_plane;
     json_t *endpoint;
+    json_t *availability_gates;
     json_t *topology;
 
     const char *phase;
     int observed_generation;
     bool provisioned, initialized;
     json_t *failure_domains;
+    replica_counts control_plane_counts, workers;
+    const char *failure_reason, *failure_message;
 } capi_cluster;
 
 bool cluster_has_endpoint(const capi_cluster *cluster);
+
+/* "https://HOST:PORT", or NULL until the endpoint has both. */
+const char *cluster_server_url(arena *memory, const capi_cluster *cluster);
+
+/* The type of the Secrets that Cluster API's controllers make. */
+#define CLUSTER_SECRET_TYPE CLUSTER_GROUP "/secret"
+
+/* True while the workload cluster's API server answers. */
+#define CONDITION_CONNECTION_PROBE "RemoteConnectionProbe"
 
 /* The reason of ControlPlaneInitialized for a cluster that no provider makes. */
 #define REASON_PREEXISTING "AlreadyExists"

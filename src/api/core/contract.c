@@ -136,3 +136,30 @@ provider_report provider_read(arena *memory, const object_meta *object, provider
     report.ready.message = nonempty_or(report.ready.message, report.failure_message);
     return report;
 }
+
+static optional_int count_at(const json_t *tree, const char *path)
+{
+    gint64 count = tree_int(tree, path, -1);
+    return count >= 0 ? some_int((int)MIN(count, G_MAXINT)) : (optional_int){0};
+}
+
+replica_counts control_plane_counts_of(const object_meta *control_plane, provider_contract contract)
+{
+    const json_t *tree = control_plane != NULL ? control_plane->tree : NULL;
+    replica_counts counts = {
+        .desired = count_at(tree, "spec.replicas"),
+        .replicas = count_at(tree, "status.replicas"),
+        .ready = count_at(tree, "status.readyReplicas"),
+        .available = count_at(tree, "status.availableReplicas"),
+        .up_to_date = count_at(tree, "status.upToDateReplicas"),
+    };
+    if (contract != CONTRACT_V1BETA1)
+        return counts;
+    /* The older contract counts the unavailable, and many providers leave out a count of 0. */
+    optional_int unavailable = count_at(tree, "status.unavailableReplicas");
+    counts.available = unavailable.is_set && counts.desired.is_set
+                           ? some_int(MAX(counts.desired.value - unavailable.value, 0))
+                           : counts.ready;
+    counts.up_to_date = count_at(tree, "status.updatedReplicas");
+    return counts;
+}

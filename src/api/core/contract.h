@@ -53,3 +53,12 @@ json_t *failure_domains_as_list(const json_t *by_name);
 
 provider_report provider_read(arena *memory, const object_meta *object, provider_role role,
                               provider_contract contract);
+
+/* What a Cluster reports of its control plane or its workers. Each is unset if nothing tells it. */
+typedef struct {
+    optional_int desired, replicas, ready, available, up_to_date;
+} replica_counts;
+
+/* `control_plane` may be NULL. */
+replica_counts control_plane_counts_of(const object_meta *control_plane,
+                                       provider_contract contract);

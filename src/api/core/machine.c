@@ -153,6 +153,17 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *ind
     };
 }
 
+/* The Cluster's name, for a Machine that no set or pool counts. */
+static const char *ungrouped_key(arena *memory G_GNUC_UNUSED, const void *record)
+{
+    const object_meta *meta = record;
+    bool is_grouped =
+        meta_controller(meta).kind == &machine_set_kind || meta_label(meta, LABEL_POOL) != NULL;
+    return !is_grouped || meta_label(meta, LABEL_CONTROL_PLANE) != NULL
+               ? meta_label(meta, LABEL_CLUSTER)
+               : NULL;
+}
+
 const api_kind machine_kind = {
     CLUSTER_GROUP,
     "Machine",
@@ -162,4 +173,5 @@ const api_kind machine_kind = {
     .record = &(const record_type)RECORD_TYPE(machine, machine_fields),
     .indexed = &(const record_type)RECORD_TYPE(machine_indexed_fields, indexed_fields),
     .summarize = summarize,
+    .lookup_key = ungrouped_key,
 };

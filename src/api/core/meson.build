@@ -1,4 +1,5 @@
 sources += files(
+  'admin_kubeconfig.c',
   'bootstrap_state.c',
   'cluster.c',
   'contract.c',

@@ -1,15 +1,10 @@
-/* Cluster: only what workers and providers depend on. */
+/* Cluster: verifies the fleet, follows the providers, and deletes everything in order. */
 #include "api/names.h"
+#include "controllers/cluster/internal.h"
 #include "controllers/cluster_members.h"
 #include "controllers/controllers.h"
 #include "controllers/fleet.h"
 #include "controllers/in_use.h"
-
-typedef struct {
-    reconcile_context *ctx;
-    capi_cluster *obj;
-    const object_meta *infrastructure, *control_plane;
-} cluster_scope;
 
 /* Workers first, while there is still a control plane and a network to delete them from. */
 static reconcile_result retire(const cluster_scope *self)
@@ -34,91 +29,10 @@ static reconcile_result retire(const cluster_scope *self)
     return state;
 }
 
-static bool needs_no_provider(object_ref ref, const object_meta *object)
-{
-    return ref_kind(ref) == NULL ||
-           (object != NULL && meta_annotation(object, ANNOTATION_MANAGED_BY) != NULL);
-}
-
-static bool is_preexisting(const cluster_scope *self)
-{
-    const capi_cluster *obj = self->obj;
-    if (ctx_is_standalone(self->ctx))
-        return true;
-    return needs_no_provider(obj->infrastructure, self->infrastructure) &&
-           needs_no_provider(obj->control_plane, self->control_plane) &&
-           (self->control_plane != NULL || !cluster_control_plane_machines(self->ctx, obj).exists);
-}
-
-/* Fills `ready`, and returns whether the provider is done. */
-static bool follow(const cluster_scope *self, object_ref ref, const object_meta *provider,
-                   provider_role role, condition *ready)
-{
-    capi_cluster *obj = self->obj;
-    if (provider == NULL) {
-        *ready = condition_of(ready->type, ref_kind(ref) != NULL ? reference_missing(self->ctx, ref)
-                                                                 : result_settled());
-        return ref_kind(ref) == NULL;
-    }
-    if (!ctx_is_standalone(self->ctx))
-        control_provider(self->ctx, &obj->meta, provider, obj->meta.name);
-    provider_report reported = report_of(self->ctx, provider, role);
-    if (!cluster_has_endpoint(obj) && reported.endpoint != NULL)
-        obj->endpoint = reported.endpoint;
-    if (role == ROLE_CLUSTER)
-        obj->failure_domains = reported.failure_domains;
-    *ready = provider_condition(self->ctx, ready->type, provider, &reported);
-    return reported.done;
-}
-
-static reconcile_result follow_providers(const cluster_scope *self)
-{
-    reconcile_context *ctx = self->ctx;
-    capi_cluster *obj = self->obj;
-    condition built = {"InfrastructureReady"}, serving = {"ControlPlaneReady"};
-    obj->provisioned |=
-        follow(self, obj->infrastructure, self->infrastructure, ROLE_CLUSTER, &built);
-    bool started =
-        follow(self, obj->control_plane, self->control_plane, ROLE_CONTROL_PLANE, &serving);
-    if (ref_kind(obj->control_plane) == NULL)
-        started = cluster_control_plane_machines(self->ctx, obj).has_node;
-
-    /* A preexisting cluster stays so when it loses an object or its managed-by annotation.
-     * Otherwise deleting the Cluster would skip the drains, as if the control plane were going
-     * too. */
-    bool preexisting = is_preexisting(self) ||
-                       (cluster_named(ctx, obj->meta.name).indexed->preexisting && !started);
-    if (!ctx_reads_complete(ctx))
-        return result_incomplete(ctx);
-    obj->provisioned |= preexisting;
-    obj->initialized |= started || preexisting;
-    if (preexisting)
-        built = (condition){built.type, CONDITION_TRUE, REASON_PREEXISTING};
-
-    reconcile_result state = result_settled();
-    if (!obj->provisioned)
-        state = result_waiting(ctx, "WaitingForInfrastructure", "%s",
-                               built.message != NULL ? built.message
-                                                     : "its infrastructure is not provisioned");
-    else if (!obj->initialized)
-        state =
-            result_waiting(ctx, "WaitingForControlPlane", "its control plane is not initialized");
-    const char *reason = preexisting ? REASON_PREEXISTING : "Initialized";
-    condition initialized = {"ControlPlaneInitialized", condition_status_of(obj->initialized),
-                             obj->initialized ? reason : "NotInitialized"};
-    report(ctx, &obj->meta, built);
-    report(ctx, &obj->meta, initialized);
-    report_deprecated(ctx, &obj->meta, built);
-    report_deprecated(ctx, &obj->meta, initialized);
-    report_deprecated(ctx, &obj->meta,
-                      (condition){serving.type, initialized.status, initialized.reason});
-    return state;
-}
-
 /* The Cluster is deleted only once its workers have been orphaned. */
 static reconcile_result orphan(const cluster_scope *self)
 {
-    if (!is_preexisting(self))
+    if (!cluster_is_preexisting(self))
         return result_failed(
             self->ctx, REASON_ORPHAN_FAILED,
             "deleting it would end its control plane; remove the annotation " ANNOTATION_ORPHAN
@@ -150,9 +64,12 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
 
     cluster_scope self = {ctx, obj, referenced(ctx, obj->infrastructure),
                           referenced(ctx, obj->control_plane)};
-    reconcile_result state = refusal;
+    reconcile_result followed = cluster_follow_providers(&self), state = refusal;
     if (!obj->meta.deleting) {
-        state = first_unsettled(refusal, follow_providers(&self));
+        /* Without a kubeconfig the fleet cannot be verified, so only a finding holds that back. */
+        if (refusal.state != RESULT_FAILED)
+            state = first_unsettled(cluster_keep_kubeconfig(&self), refusal);
+        state = first_unsettled(state, followed);
         in_use_update(ctx, obj, false);
         if (is_settled(state) && asks_to_orphan(&obj->meta))
             state = orphan(&self);
@@ -161,16 +78,7 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     }
     fleet_conclude(ctx, obj, checked);
     state = ctx_conclude(ctx, state);
-    obj->observed_generation = obj->meta.generation;
-    obj->phase = obj->provisioned ? "Provisioned" : "Provisioning";
-    condition deleting = {"Deleting", CONDITION_FALSE};
-    if (obj->meta.deleting) {
-        obj->phase = "Deleting";
-        deleting = (condition){deleting.type, CONDITION_TRUE, state.reason, state.message};
-    }
-    report(ctx, &obj->meta, deleting);
-    report(ctx, &obj->meta, condition_of("Available", state));
-    report_deprecated(ctx, &obj->meta, condition_of("Ready", state));
+    cluster_report(&self, state);
     return first_unsettled(state, checked.recording);
 }
 

@@ -1,3 +1,7 @@
 sources += files(
+  'aggregate.c',
   'controller.c',
+  'kubeconfig.c',
+  'providers.c',
+  'status.c',
 )
