@@ -157,11 +157,18 @@ void report_failure_domain(reconcile_context *ctx, object_meta *obj, const machi
 void control_provider(reconcile_context *ctx, const object_meta *obj, const object_meta *provider,
                       const char *cluster_name)
 {
-    if (provider->deleting || (g_strcmp0(meta_controller(provider).uid, obj->uid) == 0 &&
-                               g_strcmp0(meta_label(provider, LABEL_CLUSTER), cluster_name) == 0))
+    /* A set or a control plane owns the objects that it makes only until their Machine exists. */
+    const api_kind *maker = meta_label(obj, LABEL_CONTROL_PLANE) != NULL
+                                ? ref_kind(cluster_named(ctx, cluster_name).indexed->control_plane)
+                                : &machine_set_kind;
+    bool has_maker = maker != NULL && meta_owner(provider, maker).kind != NULL;
+    if (provider->deleting ||
+        (!has_maker && g_strcmp0(meta_controller(provider).uid, obj->uid) == 0 &&
+         g_strcmp0(meta_label(provider, LABEL_CLUSTER), cluster_name) == 0))
         return;
     object_meta *draft = ctx_edit(ctx, provider);
-    meta_remove_owners(draft, &machine_set_kind);
+    if (has_maker)
+        meta_remove_owners(draft, maker);
     meta_set_owner(draft, obj, true);
     meta_set_label(draft, LABEL_CLUSTER, cluster_name);
 }

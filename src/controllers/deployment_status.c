@@ -72,16 +72,16 @@ static void report_availability(const deployment_scope *self)
            (condition){"Available", condition_status_of(is_available), NULL,
                        is_available ? NULL : message});
 
-    condition old_form = {"Available", condition_status_of(is_available),
+    condition old_form = {"Available", condition_status_of(self->counts.nodes_available >= needed),
                           "WaitingForAvailableMachines", message, "Warning"};
     report_deprecated(self->ctx, obj, old_form);
     old_form.type = "Ready";
     report_deprecated(self->ctx, obj, old_form);
-    bool is_set_ready =
-        self->current != NULL && self->current->counts.nodes_ready >= self->current->replicas;
-    report_deprecated(
-        self->ctx, obj,
-        (condition){"MachineSetReady", condition_status_of(is_set_ready), "WaitingForMachines"});
+    condition set_ready = {.status = CONDITION_FALSE, .reason = "WaitingForMachineSet"};
+    if (self->current != NULL)
+        set_ready = machine_counts_deprecated(self->current->counts, self->current->replicas).ready;
+    set_ready.type = "MachineSetReady";
+    report_deprecated(self->ctx, obj, set_ready);
 }
 
 static void report_rolling_out(const deployment_scope *self)

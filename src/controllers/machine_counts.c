@@ -37,6 +37,11 @@ machine_counts machine_counts_of(summary_list machines)
         counts.remediating += indexed->remediation != NULL;
         counts.to_replace += indexed->replace;
         counts.awaiting_hooks += indexed->awaits_hook;
+        counts.failed_checks += indexed->check_failed;
+        counts.with_nodes += indexed->has_node;
+        counts.nodes_ready += indexed->node_ready;
+        bool awaits_min_ready = indexed->ready && !indexed->available;
+        counts.nodes_available += indexed->node_ready && !awaits_min_ready;
         if (each->deleting || !indexed->available)
             counts.laggard = older(counts.laggard, each);
         if (each->deleting)
@@ -44,7 +49,6 @@ machine_counts machine_counts_of(summary_list machines)
         counts.live++;
         counts.ready += indexed->ready;
         counts.available += indexed->available;
-        counts.nodes_ready += indexed->node_ready;
     }
     return counts;
 }
@@ -55,7 +59,10 @@ void machine_counts_add(machine_counts *sum, machine_counts more)
     sum->live += more.live;
     sum->ready += more.ready;
     sum->available += more.available;
+    sum->with_nodes += more.with_nodes;
     sum->nodes_ready += more.nodes_ready;
+    sum->nodes_available += more.nodes_available;
+    sum->failed_checks += more.failed_checks;
     sum->up_to_date += more.up_to_date;
     sum->outdated += more.outdated;
     sum->to_replace += more.to_replace;
@@ -74,6 +81,23 @@ reconcile_result machine_counts_result(reconcile_context *ctx, machine_counts co
     }
     rollout_member laggard = rollout_member_of(counts.laggard, NULL);
     return await_member(ctx, &laggard);
+}
+
+deprecated_set_conditions machine_counts_deprecated(machine_counts counts, int replicas)
+{
+    bool is_resized = counts.all == replicas && counts.with_nodes == replicas;
+    deprecated_set_conditions old = {
+        .resized = {"Resized", condition_status_of(is_resized),
+                    counts.all > replicas ? "ScalingDown" : "ScalingUp", NULL, "Warning"},
+        .machines_ready = {"MachinesReady", condition_status_of(counts.with_nodes == counts.all),
+                           "WaitingForMachines"},
+    };
+    if (counts.failed_checks > 0)
+        old.machines_ready =
+            (condition){"MachinesReady", CONDITION_FALSE, "UnhealthyMachines", NULL, "Warning"};
+    old.ready = is_resized ? old.machines_ready : old.resized;
+    old.ready.type = "Ready";
+    return old;
 }
 
 static condition all_machines(reconcile_context *ctx, const char *type, const char *quality,
@@ -96,7 +120,7 @@ void machine_counts_report(reconcile_context *ctx, object_meta *obj, group_statu
         .available = counts.available,
         .up_to_date = counts.up_to_date,
         .nodes_ready = counts.nodes_ready,
-        .nodes_available = MIN(counts.nodes_ready, counts.available),
+        .nodes_available = counts.nodes_available,
     };
     bool grows = counts.all < replicas;
     bool shrinks = counts.all > replicas;

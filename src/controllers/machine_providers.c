@@ -1,7 +1,10 @@
 /* A Machine's bootstrap and infrastructure objects: making them, and reading what they report. */
 #include "api/inheritance.h"
 #include "api/instance_facts.h"
+#include "api/names.h"
 #include "controllers/machine.h"
+
+#define ANNOTATION_CERTIFICATES_EXPIRY "machine." CLUSTER_GROUP "/certificates-expiry"
 
 void machine_find_providers(machine_scope *self)
 {
@@ -80,6 +83,17 @@ static void follow_bootstrap(machine_scope *self)
     m->bootstrapped |= m->spec.data_secret_name != NULL;
 }
 
+/* The control plane's provider writes the annotation, and reads the status to replace a Machine in
+ * time. The Machine's own annotation comes first. */
+static void follow_certificates(const machine_scope *self)
+{
+    const char *expiry = meta_annotation(&self->m->meta, ANNOTATION_CERTIFICATES_EXPIRY);
+    if (expiry == NULL && self->bootstrap != NULL)
+        expiry = meta_annotation(self->bootstrap, ANNOTATION_CERTIFICATES_EXPIRY);
+    if (ctx_reads_complete(self->ctx))
+        self->m->certificates_expire = instant_parse(expiry);
+}
+
 static void follow_infrastructure(machine_scope *self)
 {
     machine *m = self->m;
@@ -113,6 +127,8 @@ void machine_follow_providers(machine_scope *self)
         ctx_end_independent(self->ctx);
     }
     follow_bootstrap(self);
+    if (meta_label(&m->meta, LABEL_CONTROL_PLANE) != NULL)
+        follow_certificates(self);
     if (self->infrastructure != NULL)
         follow_infrastructure(self);
 }

@@ -235,17 +235,12 @@ static void report_for_old_clients(reconcile_context *ctx, machine_set *set, mac
                                    int replicas, reconcile_result obstacle)
 {
     object_meta *obj = &set->meta;
-    condition ready = {"MachinesReady", condition_status_of(counts.nodes_ready >= replicas),
-                       "WaitingForMachines"};
+    deprecated_set_conditions old = machine_counts_deprecated(counts, replicas);
     set->fully_labelled = counts.all;
     report_deprecated(ctx, obj, condition_of("MachinesCreated", obstacle));
-    report_deprecated(ctx, obj, ready);
-    report_deprecated(ctx, obj,
-                      (condition){"Resized", condition_status_of(counts.all == replicas),
-                                  counts.all < replicas ? "ScalingUp" : "ScalingDown", NULL,
-                                  "Warning"});
-    ready.type = "Ready";
-    report_deprecated(ctx, obj, ready);
+    report_deprecated(ctx, obj, old.machines_ready);
+    report_deprecated(ctx, obj, old.resized);
+    report_deprecated(ctx, obj, old.ready);
 }
 
 static reconcile_result reconcile(reconcile_context *ctx, void *record)

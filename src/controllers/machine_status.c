@@ -73,23 +73,28 @@ static void report_node(const machine_scope *self)
         condition ready = condition_get(&found->node->meta, CONDITIONS, "Ready"), culprit = {0};
         condition_status health = node_health(found->node, &culprit);
         report(self->ctx, &self->m->meta,
-               (condition){"NodeReady", MAX(ready.status, CONDITION_UNKNOWN), NULL,
+               (condition){"NodeReady", MAX(ready.status, CONDITION_UNKNOWN),
+                           ready.status == CONDITION_FALSE ? "NodeNotReady" : NULL,
                            ready.status == CONDITION_TRUE ? NULL : describe(self, ready)});
         report(self->ctx, &self->m->meta,
-               (condition){"NodeHealthy", health, NULL,
+               (condition){"NodeHealthy", health,
+                           health == CONDITION_FALSE ? "NodeNotHealthy" : NULL,
                            health == CONDITION_TRUE ? NULL : describe(self, culprit)});
     } else if (found->access.problem != NULL) {
         if (m->node_name == NULL ||
             condition_get_status(&m->meta, "NodeReady") == CONDITION_ABSENT ||
             ctx_reached(self->ctx, found->access.since + CONNECTION_GRACE))
-            report_node_as(self, CONDITION_UNKNOWN, "ConnectionDown", found->access.problem);
+            report_node_as(self, CONDITION_UNKNOWN,
+                           self->cluster.indexed->initialized ? "ConnectionDown"
+                                                              : "InspectionFailed",
+                           found->access.problem);
     } else if (found->ambiguity != NULL) {
         report_node_as(self, CONDITION_UNKNOWN, "InternalError", found->ambiguity);
     } else if (m->node_name != NULL) {
         report_node_as(self, CONDITION_FALSE, "NodeDeleted",
                        arena_printf(ctx_arena(self->ctx), "Node %s is gone", m->node_name));
     } else {
-        report_node_as(self, CONDITION_UNKNOWN, "NodeDoesNotExist",
+        report_node_as(self, CONDITION_UNKNOWN, "InspectionFailed",
                        nonempty_or(join_hint(self), "waiting for its Node to join"));
     }
 }
@@ -149,6 +154,33 @@ static const char *phase_of(const machine *m)
     return m->bootstrapped ? "Provisioning" : "Pending";
 }
 
+/* For the reasons whose older form has another status, name or severity. */
+static condition in_older_words(condition current)
+{
+    static const struct {
+        const char *reason;
+        condition_status old_status;
+        const char *old_reason, *severity;
+    } words[] = {
+        {"InspectionFailed", CONDITION_FALSE, "WaitingForNodeRef", "Info"},
+        {"NodeNotHealthy", CONDITION_FALSE, "NodeConditionsFailed", "Warning"},
+        {"NodeHealthyUnknown", CONDITION_UNKNOWN, "NodeConditionsFailed"},
+        {"NodeDeleted", CONDITION_FALSE, "NodeNotFound", "Error"},
+        {"HasRemediateAnnotation", CONDITION_FALSE, "HasRemediateMachineAnnotation", "Warning"},
+        {"NodeStartupTimeout", CONDITION_FALSE, "NodeStartupTimeout", "Warning"},
+        {"UnhealthyNode", CONDITION_FALSE, "UnhealthyNode", "Warning"},
+        {"UnhealthyMachine", CONDITION_FALSE, "UnhealthyMachine", "Warning"},
+        {"WaitingForRemediation", CONDITION_FALSE, "WaitingForRemediation", "Warning"},
+        {"MachineDeleting", CONDITION_TRUE},
+    };
+    for (size_t i = 0; current.status != CONDITION_TRUE && i < G_N_ELEMENTS(words); i++) {
+        if (g_strcmp0(current.reason, words[i].reason) == 0)
+            return (condition){current.type, words[i].old_status, words[i].old_reason,
+                               current.message, words[i].severity};
+    }
+    return current;
+}
+
 static void report_for_old_clients(const machine_scope *self)
 {
     static const struct {
@@ -163,13 +195,13 @@ static void report_for_old_clients(const machine_scope *self)
     object_meta *meta = &self->m->meta;
     condition ready = {"Ready", CONDITION_TRUE};
     for (size_t i = 0; i < G_N_ELEMENTS(copies); i++) {
-        condition copy = condition_get(meta, CONDITIONS, copies[i].current);
+        condition copy = in_older_words(condition_get(meta, CONDITIONS, copies[i].current));
         copy.type = copies[i].old;
         report_deprecated(self->ctx, meta, copy);
         /* The older Ready leaves the Node out. */
         if (copy.status == CONDITION_FALSE && ready.status == CONDITION_TRUE &&
             !g_str_equal(copy.type, "NodeHealthy"))
-            ready = (condition){"Ready", CONDITION_FALSE, copy.reason, copy.message};
+            ready = (condition){"Ready", CONDITION_FALSE, copy.reason, copy.message, copy.severity};
     }
     report_deprecated(self->ctx, meta, ready);
 }

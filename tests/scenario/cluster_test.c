@@ -63,6 +63,20 @@ static void assert_message_has(fixture *f, const char *type, const char *part)
         g_error("%s has the message \"%s\", without \"%s\"", type, message, part);
 }
 
+static int reconciles, writes; /* Of the Cluster, under run_as_manager. */
+
+static void count_reconcile(G_GNUC_UNUSED void *data, const object_meta *object,
+                            G_GNUC_UNUSED reconcile_result result)
+{
+    reconciles += object->kind == &cluster_kind;
+}
+
+static void count_write(G_GNUC_UNUSED void *data, const api_kind *kind,
+                        G_GNUC_UNUSED const json_t *object, G_GNUC_UNUSED bool gone)
+{
+    writes += kind == &cluster_kind;
+}
+
 /* Restarts drover as a manager. The test then plays the providers of the Cluster itself. */
 static void run_as_manager(fixture *f)
 {
@@ -73,6 +87,7 @@ static void run_as_manager(fixture *f)
     simulation_stop(sim);
     engine_options options = simulation_engine_options(sim);
     options.standalone = false;
+    options.observer = (engine_observer){count_reconcile, count_write};
     sim->running = engine_new(&options);
     for (size_t i = 0; i < G_N_ELEMENTS(fakes); i++)
         engine_add_controller(sim->running, &fakes[i]);
@@ -212,24 +227,18 @@ static void a_deleted_cluster_is_not_available(void)
     assert_counts(f, "workers", "2 1 0 0 1");
 }
 
-static void count_change(fixture *f, void *data)
-{
-    json_t *statuses = data;
-    json_t *status = tree_get(fixture_get(f, CLUSTER), "status");
-    if (!tree_equal(status, json_array_get(statuses, json_array_size(statuses) - 1)))
-        json_array_append(statuses, status);
-}
-
-static void a_large_rollout_costs_few_writes(void)
+static void a_large_rollout_seldom_wakes_or_writes_the_cluster(void)
 {
     g_autoptr(fixture) f = web_deployed(200, ROLLING("'50%'", "0"));
-    json_auto_t *statuses = json_array();
-    fixture_on_change(f, count_change, statuses);
+    run_as_manager(f);
+    fixture_run(f);
+    reconciles = writes = 0;
     web_roll(f, "v2");
-    fixture_settle(f);
-    fixture_on_change(f, NULL, NULL);
+    fixture_run(f);
     assert_counts(f, "workers", "200 200 200 200 200");
-    g_assert_cmpuint(json_array_size(statuses), <=, 10);
+    g_test_message("%d reconciles and %d writes", reconciles, writes);
+    g_assert_cmpint(reconciles, <, 100);
+    g_assert_cmpint(writes, <, 20);
 }
 
 /* Availability */
@@ -302,6 +311,12 @@ static fixture *with_control_plane_provider(void)
     return f;
 }
 
+static void add_control_plane(fixture *f)
+{
+    fixture_apply(f, "{apiVersion: controlplane." CLUSTER_GROUP "/v1beta2, kind: LabControlPlane,"
+                     " metadata: {name: lab}, spec: {replicas: 3}}");
+}
+
 static void the_providers_are_mirrored(void)
 {
     g_autoptr(fixture) f = with_control_plane_provider();
@@ -313,8 +328,7 @@ static void the_providers_are_mirrored(void)
                              "InfrastructureReady=False/WaitingForInfrastructure");
 
     fixture_patch_status(f, INFRASTRUCTURE, "initialization: {provisioned: true}");
-    fixture_apply(f, "{apiVersion: controlplane." CLUSTER_GROUP "/v1beta2, kind: LabControlPlane,"
-                     " metadata: {name: lab}, spec: {replicas: 3}}");
+    add_control_plane(f);
     fixture_run(f);
     assert_conditions(f, "InfrastructureReady=True ControlPlaneAvailable=False/NotAvailable");
     assert_counts(f, "controlPlane", "3 -1 -1 -1 -1");
@@ -377,6 +391,27 @@ static void machines_can_be_the_control_plane(void)
     assert_conditions(f, "ControlPlaneAvailable=False ControlPlaneMachinesReady=False/NotReady");
 }
 
+static void a_control_plane_machine_tells_when_its_certificates_expire(void)
+{
+    static const char annotation[] = "machine." CLUSTER_GROUP "/certificates-expiry";
+    g_autoptr(fixture) f = managed();
+    fixture_apply(f,
+                  "{apiVersion: " BOOTSTRAP_GROUP "/v1beta2, kind: LabConfig, metadata: {name: own,"
+                  " annotations: {%s: '2031-01-01T00:00:00Z'}}, spec: {}}",
+                  annotation);
+    add_machine(f, "first", LABEL_CONTROL_PLANE ": ''");
+    fixture_patch(f, "machine/first",
+                  "spec: {bootstrap: {configRef: {apiGroup: " BOOTSTRAP_GROUP
+                  ", kind: LabConfig, name: own}}}");
+    fixture_run(f);
+    g_assert_cmpstr(tree_string(fixture_get(f, "machine/first"), "status.certificatesExpiryDate"),
+                    ==, "2031-01-01T00:00:00Z");
+    web_annotate(f, "machine/first", annotation, "2030-06-01T02:00:00+02:00");
+    fixture_run(f);
+    g_assert_cmpstr(tree_string(fixture_get(f, "machine/first"), "status.certificatesExpiryDate"),
+                    ==, "2030-06-01T00:00:00Z");
+}
+
 /* Owners */
 
 static const json_t *owner_of(fixture *f, const char *object, const char *kind)
@@ -405,6 +440,21 @@ static void the_infrastructure_keeps_its_controller(void)
     fixture_run(f);
     g_assert_true(tree_bool(owner_of(f, INFRASTRUCTURE, "ConfigMap"), "controller"));
     g_assert_nonnull(owner_of(f, INFRASTRUCTURE, "Cluster"));
+}
+
+static void a_control_plane_hands_what_it_made_to_the_machine(void)
+{
+    const char *instance = "LabMachine." INFRASTRUCTURE_GROUP "/first";
+    g_autoptr(fixture) f = with_control_plane_provider();
+    add_control_plane(f);
+    add_machine(f, "first", LABEL_CONTROL_PLANE ": ''");
+    fixture_patch(f, instance,
+                  "metadata: {ownerReferences: [{apiVersion: controlplane." CLUSTER_GROUP
+                  "/v1beta2, kind: LabControlPlane, name: lab, uid: %s}]}",
+                  tree_string(fixture_get(f, CONTROL_PLANE), "metadata.uid"));
+    fixture_run(f);
+    g_assert_nonnull(owner_of(f, instance, "Machine"));
+    g_assert_null(owner_of(f, instance, "LabControlPlane"));
 }
 
 /* The kubeconfig Secret */
@@ -542,7 +592,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_rollout_shows_until_it_is_done);
     ADD_TEST(remediation_shows_until_it_is_done);
     ADD_TEST(a_deleted_cluster_is_not_available);
-    ADD_TEST(a_large_rollout_costs_few_writes);
+    ADD_TEST(a_large_rollout_seldom_wakes_or_writes_the_cluster);
     ADD_TEST(a_cluster_whose_api_server_is_down_is_not_available);
     ADD_TEST(the_wrong_workload_cluster_is_not_available);
     for (size_t i = 0; i < G_N_ELEMENTS(gate_cases); i++)
@@ -550,6 +600,8 @@ int main(int argc, char **argv)
     ADD_TEST(the_providers_are_mirrored);
     ADD_TEST(the_older_contract_counts_the_unavailable);
     ADD_TEST(machines_can_be_the_control_plane);
+    ADD_TEST(a_control_plane_machine_tells_when_its_certificates_expire);
+    ADD_TEST(a_control_plane_hands_what_it_made_to_the_machine);
     ADD_TEST(a_bare_set_gives_its_templates_to_the_cluster);
     ADD_TEST(the_infrastructure_keeps_its_controller);
     ADD_TEST(the_kubeconfig_is_made_and_renewed);

@@ -87,6 +87,7 @@ static const record_field machine_fields[] = {
     FIELD(machine, node_info, "status.nodeInfo"),
     FIELD(machine, addresses, "status.addresses"),
     FIELD(machine, failure_domain, "status.failureDomain"),
+    FIELD(machine, certificates_expire, "status.certificatesExpiryDate"),
     FIELD(machine, drain_started, "status.deletion.nodeDrainStartTime"),
     FIELD(machine, volume_wait_started, "status.deletion.waitForNodeVolumeDetachStartTime"),
     FIELD(machine, failure_reason, "status.deprecated.v1beta1.failureReason"),

@@ -58,6 +58,7 @@ typedef struct {
     json_t *node_info;
     json_t *addresses;
     const char *failure_domain;
+    instant certificates_expire; /* Of a control-plane Machine. */
     instant drain_started, volume_wait_started;
     const char *failure_reason, *failure_message;
 } machine;
