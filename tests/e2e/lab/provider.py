@@ -12,16 +12,20 @@ BOOTSTRAP_SECRET = "lab-bootstrap"
 WORKERS = 8
 
 
-def provider_crds(contract="v1beta2"):
+def provider_crd(kind, group, contract="v1beta2"):
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     schema = {"type": "object", "properties": {"spec": anything, "status": anything}}
-    return [{
+    return {
         "metadata": {"name": f"{kind.lower()}s.{group}", "labels": {f"{CORE}/{contract}": "v1beta2"}},
         "spec": {"group": group, "scope": "Namespaced",
                  "names": {"kind": kind, "plural": kind.lower() + "s"},
                  "versions": [{"name": "v1beta2", "served": True, "storage": True,
                                "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}}]},
-    } for kind, group in PROVIDER_KINDS.items()]
+    }
+
+
+def provider_crds(contract="v1beta2"):
+    return [provider_crd(kind, group, contract) for kind, group in PROVIDER_KINDS.items()]
 
 
 def now(offset=0):

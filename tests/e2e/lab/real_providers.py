@@ -20,19 +20,21 @@ import struct
 import tempfile
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
-from .api import BOOTSTRAP, CONTROL_PLANE, CORE, INFRA, dig, succeeds, wait
+from .api import BOOTSTRAP, CONTROL_PLANE, CORE, INFRA, Api, dig, succeeds, wait
 from .fleet import CLUSTER_LABEL, condition, labels, name_of
-from .managers import LOADER, Drover, Upstream, drover_binary
+from .managers import LOADER, Drover, Upstream, add_crds, drover_binary
 from .plane import Plane, find_binary
+from .provider import provider_crd
 
 GROUPS = {
     **dict.fromkeys(["Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool", "MachineHealthCheck"],
                     CORE),
-    **dict.fromkeys(["DevCluster", "DevMachine", "DevMachineTemplate"], INFRA),
+    **dict.fromkeys(["DevCluster", "DevMachine", "DevMachineTemplate", "LabMachinePool"], INFRA),
     **dict.fromkeys(["KubeadmConfig", "KubeadmConfigTemplate"], BOOTSTRAP),
     "KubeadmControlPlane": CONTROL_PLANE,
 }
@@ -162,6 +164,7 @@ class ManagementCluster:
         for step in (Component.install, Component.start):
             for provider in self.providers.values():
                 step(provider)
+        add_crds(self.api, [provider_crd("LabMachinePool", INFRA)])  # For a test that plays a pool's provider.
 
     def forbidden(self):
         """What the API server has refused drover."""
@@ -254,9 +257,18 @@ class InMemoryCluster:
         return self.site.plane.write(self.name + "-workload.kubeconfig",
                                      base64.b64decode(secret["data"]["value"]).decode())
 
+    def workload_api(self):
+        config = yaml.safe_load(self.workload_kubeconfig().read_text())
+        fields = {**config["clusters"][0]["cluster"], **config["users"][0]["user"]}
+        ca, certificate, key = (self.site.plane.write(f"{self.name}-{part}.pem",
+                                                      base64.b64decode(fields[part + "-data"]).decode())
+                                for part in ("certificate-authority", "client-certificate", "client-key"))
+        api = Api(urlsplit(fields["server"]).port, ca, "none")
+        api.tls.load_cert_chain(certificate, key)
+        return api
+
     def nodes(self):
-        text = self.site.kubectl("--kubeconfig", str(self.workload_kubeconfig()), "get", "--raw", "/api/v1/nodes")
-        return {name_of(node): node for node in json.loads(text)["items"]}
+        return {name_of(node): node for node in self.workload_api().get("Node")["items"]}
 
     def await_condition(self, which, status="True"):
         until(lambda: condition(self.get("Cluster", self.name), which) == status, f"the Cluster's {which}={status}")
