@@ -2,6 +2,7 @@
 
 #include "api/names.h"
 #include "api/references.h"
+#include "controllers/drain.h"
 #include "controllers/machine.h"
 
 enum {
@@ -82,7 +83,8 @@ static void release_node(reconcile_context *ctx, const machine *m)
         NODE_ANNOTATION_ANNOTATIONS,
         NODE_ANNOTATION_TAINTS,
     };
-    const kube_node *node = machine_find_node(ctx, m).node;
+    node_search found = machine_find_node(ctx, m);
+    const kube_node *node = found.node;
     if (node == NULL)
         return;
     kube_node *draft = ctx_edit(ctx, node);
@@ -91,7 +93,7 @@ static void release_node(reconcile_context *ctx, const machine *m)
     node_set_taint(draft, (node_taint){TAINT_OUTDATED, NULL, "PreferNoSchedule"}, false);
     const object_meta *instance = referenced(ctx, m->spec.infrastructure);
     if (m->drain_started != 0 && instance != NULL && !instance->deleting)
-        draft->unschedulable = false;
+        drain_cancel(&(drain){ctx, .nodes = found.access.cluster, .node = node}, false);
 }
 
 static reconcile_result release(reconcile_context *ctx, object_meta *obj)

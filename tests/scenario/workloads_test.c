@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "api/names.h"
+#include "aws_fixture.h"
 #include "pod_controllers.h"
-#include "web.h"
 
 typedef struct {
     fixture *f;
@@ -193,6 +193,23 @@ static void pod_stays_while_its_replacement_fails(scene *s, G_GNUC_UNUSED const 
     assert_waits_for(s, "until Deployment solo has a Ready Pod in its place");
 }
 
+static void orphaning_takes_a_drain_back(void)
+{
+    g_autoptr(aws_fixture) aws = aws_fixture_with_pool(1, "");
+    fixture *f = aws->fixture;
+    g_autoptr(pod_controllers) pods = pod_controllers_new(f);
+    add_solo(&(scene){f, pods});
+    fixture_patch(f, "mp/web", "spec: {replicas: 0}");
+    fixture_run_until(f, has_released_pod, NULL);
+    web_annotate(f, "mp/web", ANNOTATION_ORPHAN, "true");
+    fixture_run_for(f, MINUTES(10));
+    g_assert_cmpuint(fixture_count(f, "machines"), ==, 0);
+    g_assert_false(has_released_pod(f, NULL));
+    g_assert_cmpint(count_ready_pods(f, "solo", NULL), ==, 1);
+    const json_t *labels = tree_get(json_array_get(fixture_list(f, "nodes"), 0), "metadata.labels");
+    g_assert_null(json_object_get(labels, LABEL_EXCLUDE_FROM_LOAD_BALANCERS));
+}
+
 /* The choice of victims */
 
 static const char *guard_machine(const scene *s, size_t index)
@@ -249,6 +266,7 @@ int main(int argc, char **argv)
     ADD_SCENE(scaling_goes_on_while_it_waits, "", NULL);
     ADD_SCENE(one_replica_serves_throughout, "", NULL);
     ADD_SCENE(pod_stays_while_its_replacement_fails, "", NULL);
+    ADD_TEST(orphaning_takes_a_drain_back);
     ADD_SCENE(blocked_drain_goes_last, "", NULL);
     ADD_SCENE(scale_down_spares_a_blocked_drain, "", NULL);
     ADD_SCENE(pod_that_a_rule_skips_blocks_nothing, "", NULL);

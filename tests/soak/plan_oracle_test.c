@@ -86,6 +86,12 @@ static void set_policies(const fleet_run *self)
         set_policy(self, ANNOTATION_SPREAD, "true");
     if (sometimes(self, 4, "minReadySeconds"))
         fixture_patch(self->f, group, "spec: {template: {spec: {minReadySeconds: 45}}}");
+    if (sometimes(self, 5, "a soak"))
+        set_policy(self, ANNOTATION_SOAK, "4m");
+    if (sometimes(self, 5, "zone by zone"))
+        set_policy(self, ANNOTATION_ZONE_BY_ZONE, "true");
+    if (sometimes(self, 4, "a wait for workloads"))
+        set_policy(self, ANNOTATION_WAIT_FOR_WORKLOADS, "true");
 }
 
 static void pause_group(const fleet_run *self)
@@ -184,6 +190,9 @@ static fleet_run build_fleet(guint32 seed)
 
     if (is_paced(&self) && sometimes(&self, 4, "a rollout is under way")) {
         set_policies(&self);
+        /* The zone of a machine that has yet to start is not known. */
+        self.dip_is_a_race |=
+            web_annotation(self.f, self.about->group, ANNOTATION_ZONE_BY_ZONE) != NULL;
         self.about->revise(self.f, 1, false);
         fixture_run_for(self.f, SECONDS(draw(&self, 200)));
         simulation_stop(self.sim);

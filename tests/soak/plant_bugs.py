@@ -39,7 +39,20 @@ BUGS = {
     "new machines count before they are available": (
         "faults", "rollout/rollout.c", "MIN(c->new_warm, new) - floor", "new - floor"),
     "a canary passes as soon as it is Ready": (
-        "policies", "rollout/rollout.c", "c->canary->ready_since + trial;", "c->canary->ready_since;"),
+        "policies", "rollout/rollout.c", "state->workloads_since) + trial;", "state->workloads_since);"),
+    "a rollout does not wait for its workloads": (
+        "pacing", "rollout/batches.c", "is_under_way || d->workloads != WORKLOADS_AVAILABLE;", "is_under_way;"),
+    "a soak takes no time": (
+        "pacing", "rollout/batches.c", "state->workloads_since) + in->policy.soak;", "state->workloads_since);"),
+    "a MachineSet ignores whose turn it is among the zones": (
+        "pacing", "controllers/machine_set_rollout.c",
+        "meta_annotation(&set->meta, ANNOTATION_ZONE_IN_TURN);", "NULL;"),
+    "a group that has not seen its edit counts as finished": (
+        "pacing", "controllers/rollout_order.c", 'return arena_printf(memory, "%d", deployment->generation);',
+        'return "1";'),
+    "a Pod is evicted before its replacement is Ready": (
+        "pacing", "controllers/drain_surge.c",
+        "if (!pod_is_ready(pod) || pod->meta.deleting)", "if (pod->meta.deleting)"),
 }
 
 
