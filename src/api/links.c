@@ -198,7 +198,7 @@ static void search_circles(const links *self, GHashTable *groups, GHashTable *un
             groups, &(manifest){.kind = step->earlier.kind, .namespace = step->earlier.namespace});
         const manifest *earlier =
             names != NULL ? g_hash_table_lookup(names, step->earlier.name) : NULL;
-        if (g_hash_table_contains(on_path, earlier))
+        if (earlier != NULL && g_hash_table_contains(on_path, earlier))
             refuse_circle(path, earlier);
         step = g_hash_table_lookup(unvisited, earlier);
         while (step == NULL && path->len > 0) {

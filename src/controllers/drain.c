@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "controllers/drain_surge.h"
 #include "controllers/machine_counts.h"
+#include "controllers/node_search.h"
 
 /* What blocks an eviction can end with no watch event, so evictions are also retried on a timer. */
 #define EVICTION_RETRY SECONDS(10)
@@ -16,6 +17,18 @@ typedef struct {
     const kube_pod *pod;
     pod_drain how;
 } pod_plan;
+
+drain drain_of_machine(reconcile_context *ctx, const summary *its_machine)
+{
+    const machine *m = its_machine != NULL && indexed_fields_of(its_machine)->has_node
+                           ? ctx_open(ctx, its_machine)
+                           : NULL;
+    if (m == NULL || m->spec.provider_id == NULL)
+        return (drain){0};
+    node_search found = find_node(ctx, m->spec.cluster_name, m->spec.provider_id, m->node_name);
+    return (drain){ctx, meta_labels(&m->meta), cluster_named(ctx, m->spec.cluster_name),
+                   found.access.cluster, found.node};
+}
 
 static GPtrArray *rules_for_machine(const drain *d)
 {

@@ -13,6 +13,9 @@ typedef struct {
     const kube_node *node;
 } drain;
 
+/* Its `node` is NULL unless the Machine has one that can be seen. `its_machine` may be NULL. */
+drain drain_of_machine(reconcile_context *ctx, const summary *its_machine);
+
 /* First it cordons the Node, and takes it out of external load balancers. */
 reconcile_result drain_pods(const drain *d);
 reconcile_result drain_volumes(const drain *d);

@@ -5,62 +5,15 @@
 #include "api/state_annotation.h"
 #include "base/nonempty.h"
 #include "controllers/drain.h"
-#include "controllers/node_search.h"
 
 /* How long the workload cluster's controllers get to react to a drain, or to a new Node. */
 #define REACTION_TIME SECONDS(5)
 
-#define BLOCK_REMEMBERED MINUTES(5)
 #define WAITING "WaitingForWorkloads"
 
 enum {
-    MOST_BLOCKED = 100, /* With this many known, the next victims are taken as they come. */
-    OLD_NODES_SAMPLED = 3,
+    OLD_NODES_SAMPLED = 3
 };
-
-/* Its `node` is NULL if the member has none that can be seen. */
-static drain drain_of(reconcile_context *ctx, const rollout_member *member)
-{
-    const machine *m =
-        member->joined && member->source != NULL ? ctx_open(ctx, member->source) : NULL;
-    if (m == NULL || m->spec.provider_id == NULL)
-        return (drain){0};
-    node_search found = find_node(ctx, m->spec.cluster_name, m->spec.provider_id, m->node_name);
-    return (drain){ctx, meta_labels(&m->meta), cluster_named(ctx, m->spec.cluster_name),
-                   found.access.cluster, found.node};
-}
-
-/* Blocked drains */
-
-bool mark_blocked_drains(reconcile_context *ctx, const rollout_input *input,
-                         const rollout_decision *decision)
-{
-    json_t *scratch = ctx_scratch(ctx);
-    if (tree_int(scratch, "blocked.until", 0) <= ctx_now(ctx))
-        tree_set(scratch, "blocked", NULL);
-    bool any = false;
-    for (size_t i = 0; i < decision->remove_count; i++) {
-        const rollout_member *victim = decision->remove[i];
-        if (victim->blocked || victim->marked || victim->broken || victim->urgent ||
-            json_object_size(tree_get(scratch, "blocked.names")) >= MOST_BLOCKED)
-            continue;
-        drain d = drain_of(ctx, victim);
-        if (d.node == NULL || !drain_is_blocked(&d) || !ctx_reads_complete(ctx))
-            continue;
-        if (tree_get(scratch, "blocked.until") == NULL)
-            tree_set(scratch, "blocked.until", json_integer(ctx_now(ctx) + BLOCK_REMEMBERED));
-        json_object_set_new(tree_ensure_object(scratch, "blocked.names"), victim->name,
-                            json_true());
-    }
-
-    const json_t *names = tree_get(scratch, "blocked.names");
-    for (size_t i = 0; names != NULL && i < input->member_count; i++) {
-        rollout_member *each = (rollout_member *)&input->members[i];
-        if (!each->blocked && each->name != NULL && json_object_get(names, each->name) != NULL)
-            any = each->blocked = true;
-    }
-    return any;
-}
 
 /* The annotation ANNOTATION_LAST_BATCH has two maps, whose keys are KIND/NAMESPACE/NAME:
  * "evicted" gives how many Pods each workload had available, and "daemonSets" whether each was
@@ -120,8 +73,9 @@ void note_evicted_workloads(reconcile_context *ctx, object_meta *obj, const roll
     for (size_t i = 0; i < decision->remove_count; i++) {
         const rollout_member *victim = decision->remove[i];
         bool is_replaced = input->is_superseded || rollout_is_outdated(input, victim);
-        drain d =
-            is_replaced && !victim->broken && !victim->urgent ? drain_of(ctx, victim) : (drain){0};
+        drain d = is_replaced && !victim->broken && !victim->urgent
+                      ? drain_of_machine(ctx, victim->source)
+                      : (drain){0};
         if (d.node != NULL)
             note_node(&d, notes);
     }
@@ -183,9 +137,9 @@ static void judge_evicted(judgement *j, const json_t *evicted, instant drained)
     tree_each_member(key, before, evicted) {
         workload_query wanted = query_of(j->ctx, key);
         wanted.since = since;
-        const kube_workload *now = kind_has_replicas(wanted.kind)
-                                       ? workload_try_get(j->ctx, j->nodes, wanted, &j->error)
-                                       : NULL;
+        if (wanted.kind == NULL || !kind_has_replicas(wanted.kind))
+            continue;
+        const kube_workload *now = workload_try_get(j->ctx, j->nodes, wanted, &j->error);
         int needed = now != NULL ? (int)MIN(json_integer_value(before), workload_replicas(now)) : 0;
         if (now != NULL && !now->meta.deleting && now->available < needed)
             find(j, WORKLOADS_UNAVAILABLE,
@@ -220,7 +174,7 @@ static json_t *sample_old_nodes(judgement *j)
     for (size_t i = 0; i < j->input->member_count && sampled < OLD_NODES_SAMPLED; i++) {
         const rollout_member *each = &j->input->members[i];
         bool serves = each->available && !each->leaving && rollout_is_outdated(j->input, each);
-        const kube_node *node = serves ? drain_of(j->ctx, each).node : NULL;
+        const kube_node *node = serves ? drain_of_machine(j->ctx, each->source).node : NULL;
         if (node != NULL)
             read_daemon_sets(j, node, 0, found);
         sampled += node != NULL;
@@ -240,7 +194,7 @@ static bool lacks_pods(judgement *j, const char *key)
 
 static void judge_new_node(judgement *j, const rollout_member *member, const json_t *on_old_nodes)
 {
-    const kube_node *node = drain_of(j->ctx, member).node;
+    const kube_node *node = drain_of_machine(j->ctx, member->source).node;
     if (node == NULL)
         return;
     instant ready = condition_get(ctx_open(j->ctx, member->source), CONDITIONS, "Ready").since;

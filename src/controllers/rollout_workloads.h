@@ -1,13 +1,8 @@
-/* What a rollout reads of the Pods: for drover/wait-for-workloads, and to put off blocked drains.
+/* drover/wait-for-workloads: what a batch evicts, and whether that has recovered.
  * Each member's `source` must be its Machine's summary or NULL. */
 #pragma once
 #include "engine/reconcile.h"
 #include "rollout/rollout.h"
-
-/* Sets `blocked` on the members that `decision` removes and whose drain a budget would refuse.
- * Returns whether it set any, in which case the decision must be taken again. */
-bool mark_blocked_drains(reconcile_context *ctx, const rollout_input *input,
-                         const rollout_decision *decision);
 
 /* Stores on `obj` how available the workloads are that the decision's replacements will evict.
  * Call it before their Machines are deleted. */

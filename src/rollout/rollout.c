@@ -236,6 +236,11 @@ static bool is_canary(rollout_wait hold)
     return hold.reason == WAIT_CANARY_READY || hold.reason == WAIT_CANARY_TRIAL;
 }
 
+static bool awaits_turn(rollout_wait hold)
+{
+    return hold.reason == WAIT_WINDOW || hold.reason == WAIT_GROUPS;
+}
+
 /* An old member that went inside the window is replaced even if its drain outlasts the window.
  * Filling its place on the old revision would cost one more replacement in the next window.
  * The same holds when another group's turn interrupts this one's. */
@@ -246,8 +251,7 @@ static void note_unfinished(decider *d, const member_counts *c, rollout_wait hol
     int missing = MIN(in->limits.replicas, in->state.replicas) - c->new - c->old;
     if (state->was_rolling)
         state->finish_at = c->new + MIN(missing, in->limits.unavailable);
-    if ((hold.reason != WAIT_WINDOW && hold.reason != WAIT_GROUPS) || missing <= 0 ||
-        c->new >= state->finish_at)
+    if (!awaits_turn(hold) || missing <= 0 || c->new >= state->finish_at)
         state->finish_at = 0;
     state->was_rolling = (in->policy.window != NULL || in->policy.after != NULL) &&
                          hold.reason == WAIT_NONE && in->mode == ROLLOUT_ROLLING &&
@@ -452,6 +456,38 @@ static void consider_rollback(decider *d, const member_counts *c)
     }
 }
 
+/* A group with no stored state that has its size, all of the goal, has completed its rollout
+ * before. Returns whether that is the case. */
+static bool note_completion(decider *d, const member_counts *c)
+{
+    const rollout_input *in = d->in;
+    rollout_state *state = &d->out.state;
+    int replicas = in->limits.replicas;
+    bool is_proven = c->superseded == 0 && d->workloads == WORKLOADS_AVAILABLE;
+    bool was_at_rest = is_proven && in->state.target == NULL && !in->spec_changed &&
+                       c->current_available > 0 && c->new + c->old == replicas;
+    if (was_at_rest || (is_proven && replicas > 0 && c->current_available >= replicas)) {
+        note_completed(state, d->out.goal);
+        state->canary_passed = true;
+    }
+    bool has_finished = is_proven && d->out.counts.to_replace == 0 &&
+                        state->rolled_back_to == NULL &&
+                        (replicas == 0 || same_text(state->completed[0], d->out.goal));
+    state->finished = has_finished ? in->stamp : NULL;
+    return was_at_rest;
+}
+
+/* A window that is shorter than the deadline must not hide a revision that never serves. */
+static bool stops_deadline(const decider *d, const member_counts *c, rollout_wait hold)
+{
+    bool has_launched = c->new > 0 || d->out.state.backoff.failed_joins > 0;
+    bool may_be_failing =
+        (has_launched && c->current_available == 0) || d->workloads == WORKLOADS_UNAVAILABLE;
+    return d->in->mode == ROLLOUT_PAUSED || d->in->awaits_hook ||
+           hold.reason == WAIT_CANARY_TRIAL || d->out.wait.reason == WAIT_SOAK ||
+           (awaits_turn(hold) && !may_be_failing);
+}
+
 /* Until its urgent members have begun to leave, a group adds before it removes. */
 static rollout_input with_limits_for_urgent(const rollout_input *given)
 {
@@ -475,22 +511,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *given)
     remove_outside_limits(&d);
     follow_zone(&d);
     member_counts c = count_members(&d);
-
-    /* A group with no stored state that has its size, all of the goal, has completed its
-     * rollout. */
-    int replicas = input->limits.replicas;
-    bool was_at_rest = input->state.target == NULL && !input->spec_changed &&
-                       c.current_available > 0 && c.new + c.old == replicas;
-    bool is_proven = c.superseded == 0 && d.workloads == WORKLOADS_AVAILABLE;
-    if (is_proven && replicas > 0 && (c.current_available >= replicas || was_at_rest)) {
-        note_completed(state, d.out.goal);
-        state->canary_passed = true;
-        is_new_goal &= !was_at_rest;
-    }
-    bool has_finished = is_proven && d.out.counts.to_replace == 0 &&
-                        state->rolled_back_to == NULL &&
-                        (replicas == 0 || same_text(state->completed[0], d.out.goal));
-    state->finished = has_finished ? input->stamp : NULL;
+    is_new_goal &= !note_completion(&d, &c);
 
     rollout_wait hold = hold_of(&d, &c);
     batch_gate gate = await_batch(&d);
@@ -518,15 +539,7 @@ rollout_decision rollout_decide(arena *memory, const rollout_input *given)
         d.out.forgets_workloads = false;
         return d.out;
     }
-    /* A window that is shorter than the deadline must not hide a revision that never serves. */
-    bool is_untried =
-        ((c.new > 0 || state->backoff.failed_joins > 0) && c.current_available == 0) ||
-        d.workloads == WORKLOADS_UNAVAILABLE;
-    track_progress(
-        &d, is_new_goal,
-        input->mode == ROLLOUT_PAUSED || input->awaits_hook ||
-            ((hold.reason == WAIT_WINDOW || hold.reason == WAIT_GROUPS) && !is_untried) ||
-            hold.reason == WAIT_CANARY_TRIAL || d.out.wait.reason == WAIT_SOAK);
+    track_progress(&d, is_new_goal, stops_deadline(&d, &c, hold));
     consider_rollback(&d, &c);
     return d.out;
 }
