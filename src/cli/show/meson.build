@@ -1,5 +1,6 @@
 sources += files(
   'plan.c',
+  'plan_markdown.c',
   'progress.c',
   'report.c',
   'terminal.c',

@@ -2,26 +2,15 @@
 
 #include <string.h>
 
-#include "base/log.h"
+#include "cli/show/plan_page.h"
 #include "cli/show/progress.h"
-#include "cli/show/terminal.h"
 
 enum {
     LONGEST_LINE = 100, /* An edit that is longer gets a line for each value. */
     CHART_WIDTH = 30,
     MOST_CALLS = 10,
     MOST_NAMES = 10,
-    MOST_FINDINGS = 10,
 };
-
-/* Markdown shows the body in a fenced block, where nothing of a user's is markup. No line of the
- * body begins with a user's text, so none can close the fence. */
-typedef struct {
-    FILE *out;
-    arena *memory;
-    bool verbose;
-    const change_plan *plan;
-} page;
 
 /* Values */
 
@@ -44,7 +33,7 @@ const char *edit_format(arena *memory, const field_edit *edit)
                         value_text(memory, edit->value));
 }
 
-static const char *drift_text(const page *self, const field_edit *found)
+const char *drift_text(const page *self, const field_edit *found)
 {
     if (found->old == NULL && found->value == NULL)
         return arena_printf(self->memory, "%s: not as in the files", found->path);
@@ -53,13 +42,11 @@ static const char *drift_text(const page *self, const field_edit *found)
                         value_text(self->memory, found->value));
 }
 
-static const char *unreached_text(const page *self, const field_edit *edit)
+const char *unreached_text(const page *self, const field_edit *edit)
 {
     return arena_printf(self->memory, "%s in %s reaches no existing machine", edit->path,
                         edit->object);
 }
-
-#define UNREAD_TEXT "these counts come from the state alone, so more may happen than is shown"
 
 /* Counts */
 
@@ -154,8 +141,7 @@ static bool print_objects(const page *self, const change_plan *plan)
 
 /* What that does */
 
-G_GNUC_PRINTF(4, 5)
-static void print_fact(const page *self, const char *label, tone manner, const char *format, ...)
+void print_fact(const page *self, const char *label, tone manner, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -304,7 +290,12 @@ static const struct {
                 [PREFLIGHT_WARNING] = {"warning", TONE_BUSY},
                 [PREFLIGHT_NOT_MADE] = {"not made", TONE_PLAIN}};
 
-static const char *finding_text(const page *self, const preflight_result *result)
+const char *preflight_label(const preflight_result *result)
+{
+    return statuses[result->status].label;
+}
+
+const char *preflight_text(const page *self, const preflight_result *result)
 {
     return arena_printf(self->memory, "%s: %s", result->check,
                         arena_text(self->memory, preflight_result_text(result)));
@@ -323,15 +314,14 @@ static void print_preflight(const page *self, const GPtrArray *results)
     int count = 0;
     array_each(const preflight_result, result, results) {
         if (result->status != PREFLIGHT_PASSED && (count++ < MOST_FINDINGS || self->verbose))
-            print_fact(self, statuses[result->status].label, statuses[result->status].manner, "%s",
-                       finding_text(self, result));
+            print_fact(self, preflight_label(result), statuses[result->status].manner, "%s",
+                       preflight_text(self, result));
     }
     if (count > MOST_FINDINGS && !self->verbose)
         say_line(self->out, TONE_FAINT, "    and %d more", count - MOST_FINDINGS);
 }
 
-/* Each part is followed by an empty line. */
-static void print_body(const page *self, const change_plan *plan)
+void print_body(const page *self, const change_plan *plan)
 {
     if (print_objects(self, plan))
         (void)fputc('\n', self->out);
@@ -371,7 +361,7 @@ static const char *capacity_sentence(const page *self, const change_plan *plan)
                         gibibytes(self, more.memory_mib, true));
 }
 
-static const char *summary_text(const page *self, const change_plan *plan)
+const char *summary_text(const page *self, const change_plan *plan)
 {
     handovers moved = {0};
     int drifted = 0;
@@ -397,8 +387,7 @@ static const char *summary_text(const page *self, const change_plan *plan)
     return arena_text(self->memory, g_string_free(text, false));
 }
 
-/* The plan's problem without the lines that a group shows as "stops at"; NULL if none is left. */
-static const char *rest_of_problem(const page *self, const change_plan *plan)
+const char *rest_of_problem(const page *self, const change_plan *plan)
 {
     if (plan->problem == NULL || strchr(plan->problem, '\n') == NULL)
         return plan->problem;
@@ -439,93 +428,4 @@ void plan_print(const change_plan *plan, bool verbose, FILE *out)
     say_titled(out, "Plan:", finishes ? tone_of(plan->summary) : TONE_BAD,
                summary_text(&self, plan));
     (void)fflush(out);
-}
-
-/* In Markdown */
-
-/* A code span, in which nothing is markup. A bar would still end a table's cell. */
-static const char *as_code(const page *self, const char *text, bool is_in_table)
-{
-    char *plain = arena_text(self->memory, printable(text));
-    g_strdelimit(plain, "`", '\'');
-    if (is_in_table)
-        g_strdelimit(plain, "|", '?');
-    return arena_printf(self->memory, "`%s`", plain);
-}
-
-static void add_warning(const page *self, GString *warnings, const planned_group *group,
-                        const char *text)
-{
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    g_string_append(warnings, "> -");
-    if (group != NULL)
-        g_string_append_printf(warnings, " %s:", as_code(self, group->key.title, false));
-    for (char **line = lines; *line != NULL; line++) {
-        if (*g_strstrip(*line) != '\0')
-            g_string_append_printf(warnings, " %s", as_code(self, *line, false));
-    }
-    g_string_append_c(warnings, '\n');
-}
-
-/* What a reviewer must see without unfolding anything. */
-static void print_markdown_warnings(const page *self, const change_plan *plan)
-{
-    g_autoptr(GString) warnings = g_string_new(NULL);
-    const char *problem = rest_of_problem(self, plan);
-    if (problem != NULL)
-        add_warning(self, warnings, NULL, problem);
-    int findings = 0;
-    array_each(const preflight_result, result, plan->preflight) {
-        if (result->status <= PREFLIGHT_WARNING && findings++ < MOST_FINDINGS)
-            add_warning(self, warnings, NULL,
-                        arena_printf(self->memory, "preflight %s: %s",
-                                     statuses[result->status].label, finding_text(self, result)));
-    }
-    array_each(const planned_group, group, plan->groups) {
-        if (group->is_unread)
-            add_warning(self, warnings, group, UNREAD_TEXT);
-        if (group->waiting != NULL)
-            add_warning(self, warnings, group,
-                        arena_printf(self->memory, "stops at %s", group->waiting));
-        array_each(const field_edit, found, group->drift)
-            add_warning(self, warnings, group, drift_text(self, found));
-        array_each(const field_edit, edit, group->unreached)
-            add_warning(self, warnings, group, unreached_text(self, edit));
-    }
-    tree_each(note, plan->notes)
-        add_warning(self, warnings, NULL, json_string_value(note));
-    if (warnings->len > 0)
-        (void)fprintf(self->out, "> [!WARNING]\n%s\n", warnings->str);
-}
-
-static void print_markdown_table(const page *self, const change_plan *plan)
-{
-    (void)fputs("| Group | Create | Replace | Delete | In place | Peak | Least available | "
-                "Replaced because of |\n"
-                "|---|--:|--:|--:|--:|--:|--:|---|\n",
-                self->out);
-    array_each(const planned_group, group, plan->groups) {
-        machine_changes changes = planned_changes(group);
-        (void)fprintf(self->out, "| %s | %d | %d | %d | %d | %d | %d |",
-                      as_code(self, group->key.title, true), changes.create, changes.replace,
-                      changes.remove, changes.update_in_place, group->machines.peak,
-                      group->machines.least_available);
-        array_each(const field_edit, cause, group->causes)
-            (void)fprintf(self->out, " %s", as_code(self, cause->path, true));
-        (void)fputs(" |\n", self->out);
-    }
-    (void)fputc('\n', self->out);
-}
-
-void plan_print_markdown(const change_plan *plan, bool verbose, FILE *out)
-{
-    g_autoptr(arena) memory = arena_new();
-    const page self = {.out = out, .memory = memory, .verbose = verbose, .plan = plan};
-    (void)fprintf(out, "### drover plan: %s\n\n", summary_text(&self, plan));
-    print_markdown_warnings(&self, plan);
-    if (plan->groups->len > 0)
-        print_markdown_table(&self, plan);
-    (void)fputs("<details><summary>Details</summary>\n\n```diff\n", out);
-    print_body(&self, plan);
-    (void)fputs("```\n\n</details>\n", out);
 }
