@@ -26,3 +26,4 @@ sources += files(
 subdir('bootstrap')
 subdir('core')
 subdir('kubernetes')
+subdir('scheduling')

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* `value` is that of the expression's label, or NULL. */
-static bool expression_allows(const json_t *expression, const char *value)
+bool selector_expression_allows(const json_t *expression, const char *value)
 {
     bool listed = tree_contains(tree_get(expression, "values"), value);
     if (tree_is(expression, "operator", "In"))
@@ -23,7 +22,7 @@ bool selector_matches(const json_t *selector, const json_t *labels)
     }
     tree_each(expression, tree_get(selector, "matchExpressions")) {
         const json_t *label = json_object_get(labels, tree_string(expression, "key"));
-        if (!expression_allows(expression, json_string_value(label)))
+        if (!selector_expression_allows(expression, json_string_value(label)))
             return false;
     }
     return true;
@@ -32,7 +31,7 @@ bool selector_matches(const json_t *selector, const json_t *labels)
 bool selector_allows(const json_t *selector, const char *key, const char *value)
 {
     tree_each(expression, tree_get(selector, "matchExpressions")) {
-        if (tree_is(expression, "key", key) && !expression_allows(expression, value))
+        if (tree_is(expression, "key", key) && !selector_expression_allows(expression, value))
             return false;
     }
     const json_t *wanted = json_object_get(tree_get(selector, "matchLabels"), key);

@@ -7,6 +7,9 @@
 bool selector_matches(const json_t *selector, const json_t *labels);
 bool selector_is_empty(const json_t *selector);
 
+/* For one of matchExpressions. `value` is that of its label, or NULL. */
+bool selector_expression_allows(const json_t *expression, const char *value);
+
 /* Whether its terms about `key`, if it has any, hold for `value`. */
 bool selector_allows(const json_t *selector, const char *key, const char *value);
 

@@ -1,0 +1,4 @@
+sources += files(
+  'constraints.c',
+  'resources.c',
+)
