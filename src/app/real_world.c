@@ -25,11 +25,13 @@ struct real_world {
 typedef struct {
     char *kubeconfig;
     token_source tokens; /* All zero if the kubeconfig has its own credentials. */
+    store *connected;    /* Made on demand, for those who have no engine. */
 } known_login;
 
 static void known_login_free(void *data)
 {
     known_login *login = data;
+    store_free(login->connected);
     g_free(login->kubeconfig);
     json_decref(login->tokens.request);
     g_free(login);
@@ -57,10 +59,10 @@ void real_world_free(real_world *self)
 {
     if (self == NULL)
         return;
+    g_hash_table_unref(self->logins);
     g_ptr_array_unref(self->services);
     g_hash_table_unref(self->workloads);
     http_client_free(self->connector.http);
-    g_hash_table_unref(self->logins);
     g_free(self->assumed_cluster);
     g_free(self);
 }
@@ -96,18 +98,26 @@ static store *connect_to(void *data, const char *cluster, const char *text,
     return sign_in(self, text, tokens, error);
 }
 
-char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
-                                GError **error)
+store *real_world_workload(real_world *self, const char *namespace, const char *cluster,
+                           GError **error)
 {
     store *given = workload_for(self, namespace, cluster);
     if (given != NULL)
-        return kube_store_server_version(given, error);
+        return given;
     g_autofree char *key = g_strconcat(namespace, "/", cluster, NULL);
-    const known_login *login = g_hash_table_lookup(self->logins, key);
+    known_login *login = g_hash_table_lookup(self->logins, key);
     if (login == NULL)
         return fail_null(error, ERROR_NOT_FOUND, "drover has found no way to sign in to it");
-    g_autoptr(store) connected = sign_in(
-        self, login->kubeconfig, login->tokens.fetch != NULL ? &login->tokens : NULL, error);
+    if (login->connected == NULL)
+        login->connected = sign_in(self, login->kubeconfig,
+                                   login->tokens.fetch != NULL ? &login->tokens : NULL, error);
+    return login->connected;
+}
+
+char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
+                                GError **error)
+{
+    store *connected = real_world_workload(self, namespace, cluster, error);
     return connected != NULL ? kube_store_server_version(connected, error) : NULL;
 }
 

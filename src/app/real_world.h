@@ -15,8 +15,12 @@ const char *real_world_assumed_cluster(const real_world *self);
  * account and an old state are ERROR_CONFLICT. */
 bool real_world_is_verified(const real_world *self, store *objects, GError **error);
 
-/* The version that a Cluster's API server reports, for g_free. An engine must have looked for
- * that cluster before. */
+/* A Cluster's workload cluster, which lasts as long as `self`. An engine must have looked for that
+ * cluster before. */
+store *real_world_workload(real_world *self, const char *namespace, const char *cluster,
+                           GError **error);
+
+/* The version that its API server reports, for g_free. */
 char *real_world_server_version(real_world *self, const char *namespace, const char *cluster,
                                 GError **error);
 

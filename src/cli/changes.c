@@ -98,7 +98,12 @@ bool plan_matches_fail_on(const change_plan *plan)
 {
     if (flags.fail_on == NULL)
         return false;
-    if (plan->is_uncertain || plan_replaces_machines(plan))
+    if (plan->is_uncertain)
+        return true;
+    if (g_str_equal(flags.fail_on, "blocked"))
+        return !workload_report_is_complete(plan->workloads) ||
+               workload_blockage(plan->workloads) != BLOCKS_NEVER;
+    if (plan_replaces_machines(plan))
         return true;
     if (g_str_equal(flags.fail_on, "remove"))
         return plan->summary.remove > 0;

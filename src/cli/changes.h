@@ -16,7 +16,7 @@ change *change_from_files(const GPtrArray *paths, step_type type, const char *na
 /* As the flags set them. */
 apply_options flags_apply_options(void);
 
-/* A plan that is uncertain matches every gate. */
+/* A plan that is uncertain matches every gate, and one with unread workloads matches "blocked". */
 bool plan_matches_fail_on(const change_plan *plan);
 
 /* As plan_passes_preflight, but the error does not repeat what the printed plan has said. */

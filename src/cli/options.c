@@ -77,7 +77,7 @@ const GOptionEntry planning_options[] = {
     {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.only,
      "Touch no group but this one; may be repeated", "KIND/NAME"},
     {"fail-on", 0, 0, G_OPTION_ARG_STRING, &flags.fail_on,
-     "Exit with 3 if anything would change, or a machine be replaced, or end", "change|replace|remove"},
+     "Exit with 3 if anything would change, a machine be replaced or end, or a drain block", "change|replace|remove|blocked"},
     {"verbose", 0, 0, G_OPTION_ARG_NONE, &flags.verbose,
      "Also chart each rollout, and list every machine and call"},
     {NULL},
@@ -116,8 +116,8 @@ bool flags_agree(GError **error)
     if (flags.kubeconfig != NULL && flags.cloud != NULL)
         return fail(error, ERROR_INVALID,
                     "--cloud is for the embedded store, not for --kubeconfig");
-    if (choice_of("--fail-on", flags.fail_on, (const char *[]){"change", "replace", "remove", NULL},
-                  error) < 0)
+    if (choice_of("--fail-on", flags.fail_on,
+                  (const char *[]){"change", "replace", "remove", "blocked", NULL}, error) < 0)
         return false;
     return choice_of("--cloud", flags.cloud, (const char *[]){"real", "simulated", NULL}, error) >=
            0;

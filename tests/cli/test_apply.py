@@ -330,6 +330,7 @@ def test_a_terminal_gets_colour_unless_it_declines(here, variables, is_coloured)
 def test_the_demo_leaves_nothing_behind(here):
     out = here.run("demo").stdout
     assert "6 machines to replace" in out and "0 were replaced, and never fewer than 6 were available" in out
+    assert "PodDisruptionBudget shop/db never allows an eviction" in out and "A drain will block." in out
     assert list(here.folder.iterdir()) == []
 
 

@@ -87,7 +87,9 @@ def test_plan_foretells_upstream_and_writes_nothing():
         requests = [entry for entry in map(json.loads, lab.plane.audit_log.read_text().split("\n")[:-1])
                     if entry.get("userAgent", "").startswith("drover")]
         assert requests and {entry["verb"] for entry in requests} <= {"get", "list", "watch"}
-        assert "secrets" not in {dig(entry, "objectRef.resource") for entry in requests}
+        assert {dig(entry, "objectRef.name") for entry in requests
+                if dig(entry, "objectRef.resource") == "secrets"} == {"lab-kubeconfig"}
+        assert plan["workloads"]["checked"] and plan["workloads"]["nodes"] == 4
 
         trace = Trace(fleet)
         drover(fleet, "apply", "-f", "-", "--yes", stdin=manifest(fleet, 5, "v2", rolling(2, 1)))

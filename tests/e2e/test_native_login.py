@@ -40,7 +40,7 @@ def check_on_a_state_file(lab, cloud, tmp_path):
         objects = list(yaml.safe_load_all(text))
         objects[0]["metadata"]["annotations"] = {"drover/workload-cluster-uid": "another"}
         assert "WrongWorkloadCluster" in run(folder, cloud, yaml.safe_dump_all(objects), "apply", "--yes", status=1)
-        run(folder, cloud, text, "delete", "--yes")
+        assert "Workloads: no Pod to move from 2 Nodes" in run(folder, cloud, text, "delete", "--yes")
 
     fleets = {"eks": EKS, "entra": AKS, "local-accounts": AKS.replace("studio", "local")}
     with ThreadPoolExecutor() as side_by_side:

@@ -124,11 +124,9 @@ static bool open_server(target *self, bool writes, GError **error)
     connection *server = self->server = connection_open(self->options.store, writes, error);
     if (server == NULL || !connection_find_installation(server, error))
         return false;
-    if (has_manager(self) && (self->options.watch || self->options.workload_kubeconfig != NULL))
+    if (has_manager(self) && self->options.watch)
         return fail(error, ERROR_INVALID,
-                    "%s is for a store with no manager; here the manager keeps watch, and reaches "
-                    "the workload clusters",
-                    self->options.watch ? "--watch" : "--workload-kubeconfig");
+                    "--watch is for a store with no manager; here the manager keeps watch");
     connection_announce(server, self->output);
     if (writes)
         server->history =

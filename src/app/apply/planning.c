@@ -80,6 +80,8 @@ static change_plan *plan_for_manager(const target *self, GError **error)
         return NULL;
     change_plan *plan = plan_from_server(server->events, server->objects, self->wanted, error);
     change_restore_foreign(self->wanted);
+    if (plan != NULL)
+        plan_check_workloads_beside_manager(plan, server, self->options.workload_kubeconfig);
     return plan;
 }
 

@@ -112,6 +112,8 @@ static void copy_namespace(copier *self, const char *namespace)
     }
     tree_each_member(name, object, listing_of(self, &machine_kind, namespace))
         copy_object(self, object);
+    tree_each_member(name, object, listing_of(self, &drain_rule_kind, namespace))
+        copy_object(self, object);
 }
 
 session *baseline_of_server(loop *events, store *server, const change *planned, GError **error)

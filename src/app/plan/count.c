@@ -188,6 +188,10 @@ void count_observed(const planner *self, reconcile_context *ctx, group_record *g
         keep_projection(self, group, rollout_project(ctx_arena(ctx), &input));
         shown->is_under_way = is_under_way(&input);
         count_unavoidable(shown, &input);
+        projection_counts counts = shown->machines.counts;
+        bool only_shrinks = counts.remove > shown->leaving && counts.replace + shown->failed == 0;
+        if (only_shrinks && input.limits.replicas > 0)
+            group->scale_down = keep_scale_down(self->memory, &input);
     }
     if (shown->is_deleted)
         return;

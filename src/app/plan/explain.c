@@ -72,6 +72,7 @@ static group_record *group_for(const planner *self, const json_t *object)
                                        .causes = arena_list(self->memory),
                                        .unreached = arena_list(self->memory),
                                        .drift = arena_list(self->memory)};
+        group->cluster = arena_copy(self->memory, tree_string(object, "spec.clusterName"));
         g_tree_insert(self->groups, (char *)key.title, group);
     }
     return group;
@@ -278,15 +279,22 @@ static void examine_group(const planner *self, json_t *tree)
         examine_cluster(self, group, cluster);
 }
 
-/* Deleting a Machine, or asking for its replacement, is an edit of its group. */
-static void examine_machine(const planner *self, json_t *tree)
+group_record *group_of_machine(const planner *self, json_t *tree)
 {
     const char *namespace = tree_string(tree, "metadata.namespace");
     owner_ref owner = meta_controller(&(object_meta){.tree = tree});
+    if (owner.kind == NULL)
+        return find_group(self, &machine_kind, namespace, tree_string(tree, "metadata.name"));
     if (owner.kind == &machine_set_kind && !find_group(self, owner.kind, namespace, owner.name))
         owner = meta_controller(&(object_meta){stored(self, owner.kind, namespace, owner.name)});
-    group_record *group = find_group(self, owner.kind, namespace, owner.name);
-    if (group != NULL)
+    return find_group(self, owner.kind, namespace, owner.name);
+}
+
+/* Deleting a Machine, or asking for its replacement, is an edit of its group. */
+static void examine_machine(const planner *self, json_t *tree)
+{
+    group_record *group = group_of_machine(self, tree);
+    if (group != NULL && group->shown.key.kind != &machine_kind)
         group->shown.is_edited = true;
 }
 

@@ -4,9 +4,12 @@
 
 typedef struct {
     planned_group shown;
-    bool existed;     /* Before the change, */
-    int stored_size;  /* when its spec asked for this many machines, */
-    int stored_count; /* and its status counted this many. */
+    const char *cluster;      /* Its name. */
+    bool is_shown;            /* It is among the plan's groups. */
+    bool loses_control_plane; /* It goes with a Cluster whose control plane goes too. */
+    bool existed;             /* Before the change, */
+    int stored_size;          /* when its spec asked for this many machines, */
+    int stored_count;         /* and its status counted this many. */
 
     GPtrArray *provider_edits; /* Of a pool's infrastructure object. May be NULL. */
     bool updates_machines;     /* An edit or a drift reaches its machines in place. */
@@ -15,6 +18,19 @@ typedef struct {
     bool is_counted;            /* `shown.machines` is set. */
     const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
     const char *obstacle;       /* Why it could not be read, or would not finish. */
+
+    json_t *provider_ids; /* A pool's instances, if its cloud has been read. */
+
+    /* If it only shrinks, and not to 0: what its choice of victims is made from. */
+    const rollout_input *scale_down;
+
+    /* By drover/after, over the group itself and all that it comes after. */
+    struct {
+        bool is_known;
+        GTimeSpan end;         /* When the last of their replacements ends, from now. */
+        int stages;            /* How many of them replace machines one after another. */
+        reconcile_result held; /* Has a message if one of the earlier ones would not finish. */
+    } turn;
 
     json_t *launch;       /* A pool's, from its observation. */
     bool is_unresolved;   /* No machine can be made from its spec. */
@@ -30,6 +46,12 @@ typedef struct {
     GTree *groups;       /* Each group_record, by title, whether or not the change affects it. */
     int machine_count;   /* Of all groups, by their status. */
 } planner;
+
+#define each_record(group, self)                                                        \
+    for (GTreeNode *group##_at = g_tree_node_first((self)->groups); group##_at != NULL; \
+         group##_at = g_tree_node_next(group##_at))                                     \
+        for (group_record * (group) = g_tree_node_value(group##_at); (group) != NULL;   \
+             (group) = NULL)
 
 /* baseline.c: a copy to plan on, as a simulated session. */
 
@@ -51,6 +73,9 @@ bool explain_change(planner *self, GError **error);
 group_record *find_group(const planner *self, const api_kind *kind, const char *namespace,
                          const char *name);
 
+/* The group that a Machine belongs to, or is. NULL for one of a control plane. */
+group_record *group_of_machine(const planner *self, json_t *tree);
+
 /* rehearsal.c */
 
 /* Runs the controllers, and counts each group that is not counted yet and whose controller gets as
@@ -64,6 +89,19 @@ const machine_set *largest_machine_set(reconcile_context *ctx, const object_meta
 
 /* Sets the plan's `preflight`, once the groups' counts are final. */
 bool run_preflight(planner *shared, GError **error);
+
+/* order.c */
+
+/* Sets the times and the order in the plan, once the groups' counts are final. */
+void order_groups(const planner *self);
+
+/* workloads/ */
+
+/* A copy of as much of `input` as rollout_victims reads. */
+const rollout_input *keep_scale_down(arena *memory, const rollout_input *input);
+
+/* Sets the plan's `clusters`, once the groups' counts are final. */
+void list_changing_clusters(const planner *shared);
 
 /* count.c. These run in the group's reconcile. */
 

@@ -146,6 +146,15 @@ static json_t *capacity_to_json(const planned_group *group)
                      "memoryMiBAfter", (json_int_t)after.memory_mib);
 }
 
+static json_t *order_to_json(const planned_group *group)
+{
+    json_t *after = json_array();
+    array_each(const char, title, group->after)
+        json_array_append_new(after, json_string(title));
+    return json_pack("{si so sI}", "stage", group->stage, "after", after, "startsAfterSeconds",
+                     (json_int_t)(group->starts_after / SECONDS(1)));
+}
+
 static json_t *group_to_json(const planned_group *group)
 {
     const rollout_projection *machines = &group->machines;
@@ -164,12 +173,12 @@ static json_t *group_to_json(const planned_group *group)
                         edits_to_json(group->template_edits), "pacedByCloud",
                         group->is_paced_by_cloud ? json_true() : NULL, "waiting", group->waiting));
     json_object_update_new(tree, changes_to_json(planned_changes(group)));
-    json_object_update_new(tree,
-                           json_pack("{si si si si si so so}", "machinesBefore", machines->before,
-                                     "machinesAfter", machines->after, "peakMachines",
-                                     machines->peak, "minAvailable", machines->least_available,
-                                     "seconds", (int)(machines->duration / SECONDS(1)), "steps",
-                                     steps, "drift", edits_to_json(group->drift)));
+    json_object_update_new(
+        tree, json_pack("{si si si si si so so}", "machinesBefore", machines->before,
+                        "machinesAfter", machines->after, "peakMachines", machines->peak,
+                        "minAvailable", machines->least_available, "seconds",
+                        (int)((group->stage > 0 ? group->takes : machines->duration) / SECONDS(1)),
+                        "steps", steps, "drift", edits_to_json(group->drift)));
     json_t *ending = json_array();
     for (const char **name = machines->ending; *name != NULL; name++)
         json_array_append_new(ending, json_string(*name));
@@ -177,6 +186,8 @@ static json_t *group_to_json(const planned_group *group)
                                            "mayReplaceMore", group->may_replace_more, "capacity",
                                            capacity_to_json(group), "image", group->image,
                                            "adopted", group->is_adopted ? json_true() : NULL));
+    if (group->stage > 0)
+        json_object_update_new(tree, order_to_json(group));
     tree_set(tree, "orphaned", group->is_orphaned ? json_true() : NULL);
     return tree;
 }
@@ -194,11 +205,13 @@ json_t *plan_to_json(const change_plan *plan)
         tree_set(tree, "changes", edits_to_json(object->edits));
         json_array_append_new(objects, tree);
     }
-    return json_pack(
-        "{so so so sO sO sO sb sb ss* sO* sb so}", "summary", changes_to_json(plan->summary),
-        "groups", groups, "objects", objects, "notInFiles", plan->not_in_files, "ignored",
-        plan->ignored, "notes", plan->notes, "uncertain", plan->is_uncertain, "finishes",
-        plan->problem == NULL && plan_passes_preflight(plan, NULL), "problem", plan->problem,
-        "firstCloudCalls", plan->first_calls, "refreshed", plan->basis == PLAN_REFRESHED,
-        "preflight", preflight_to_json(plan->preflight));
+    return json_pack("{so so so sO sO sO sb sb ss* sO* sb so so sI}", "summary",
+                     changes_to_json(plan->summary), "groups", groups, "objects", objects,
+                     "notInFiles", plan->not_in_files, "ignored", plan->ignored, "notes",
+                     plan->notes, "uncertain", plan->is_uncertain, "finishes",
+                     plan->problem == NULL && plan_passes_preflight(plan, NULL), "problem",
+                     plan->problem, "firstCloudCalls", plan->first_calls, "refreshed",
+                     plan->basis == PLAN_REFRESHED, "preflight", preflight_to_json(plan->preflight),
+                     "workloads", workload_report_to_json(plan->workloads), "seconds",
+                     (json_int_t)(plan->duration / SECONDS(1)));
 }

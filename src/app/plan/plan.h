@@ -1,6 +1,7 @@
 /* What a change would do, starting from what is there. */
 #pragma once
 #include "api/edits.h"
+#include "app/plan/workloads/findings.h"
 #include "app/session.h"
 #include "controllers/cloud_preflight.h"
 #include "controllers/observation.h"
@@ -37,6 +38,15 @@ typedef struct {
     const char *image;   /* What a look-up has found, or NULL. */
     const char *waiting; /* What it ends up waiting for, or NULL. */
 
+    /* For a group that replaces machines. */
+    int stage; /* From 1. It starts once those that it comes after, all of lower stages, are done.
+                */
+    GPtrArray *after;       /* The titles in its drover/after. */
+    GTimeSpan starts_after; /* From now, unless it waits for no group: then 0. */
+    GTimeSpan takes;        /* From then on. */
+    GTimeSpan soak;
+    bool is_zone_by_zone;
+
     /* Of field_edit. */
     GPtrArray *causes;         /* Edits that replace machines. */
     GPtrArray *template_edits; /* What differs inside a new template. May be NULL. */
@@ -60,12 +70,16 @@ typedef struct {
     arena *memory;
     plan_basis basis;
     machine_changes summary;
+    GTimeSpan duration; /* Until the last group is done. */
     GPtrArray *objects; /* Of planned_object, in the order of the change. */
     GPtrArray *groups;  /* Of planned_group, by title: those that change, wait or have drifted. */
 
     bool is_uncertain;    /* Something could not be read, so more may happen than it shows. */
     const char *problem;  /* What could not be read, or why the change would not finish; or NULL. */
     GPtrArray *preflight; /* Of preflight_result, the worst first. NULL if none was made. */
+
+    workload_report *workloads; /* NULL for a plan that reads no cluster. */
+    GPtrArray *clusters;        /* For the check of workloads: those that lose machines. */
 
     /* Arrays of strings. `first_calls` is NULL unless a real cloud was read. */
     json_t *not_in_files, *ignored, *notes, *first_calls;
@@ -83,6 +97,16 @@ bool plan_copy_server(session *copy, const change *planned, GError **error);
 
 /* It only gets and lists, and of Secrets only those that the change is about. */
 change_plan *plan_from_server(loop *events, store *server, change *planned, GError **error);
+
+/* These set `workloads`, which plan_from_server leaves to its caller. */
+
+/* By the connections that the session's engines have made. */
+void plan_check_workloads(change_plan *plan, session *connected);
+
+/* By the kubeconfig at that path, which may be NULL; else by `server`, if that is the workload
+ * cluster; else by the Cluster's kubeconfig Secret. */
+void plan_check_workloads_beside_manager(change_plan *plan, const connection *server,
+                                         const char *kubeconfig_path);
 
 /* Clusters and templates that no file has are taken to exist. With `prune`, the groups that only
  * `earlier` has are deleted. */

@@ -9,12 +9,6 @@ enum {
     PROBLEMS_SHOWN = 8
 };
 
-#define each_record(group, self)                                                        \
-    for (GTreeNode *group##_at = g_tree_node_first((self)->groups); group##_at != NULL; \
-         group##_at = g_tree_node_next(group##_at))                                     \
-        for (group_record * (group) = g_tree_node_value(group##_at); (group) != NULL;   \
-             (group) = NULL)
-
 /* For a group that no controller has counted: it is paused, or has gone, or is a lone Machine. */
 static void count_as_stored(const planner *self, group_record *group)
 {
@@ -93,8 +87,10 @@ static void finish_group(const planner *self, group_record *group)
     sums->remove += counts.remove;
     sums->update_in_place += shown->update_in_place;
     self->plan->is_uncertain |= shown->is_unread;
-    if (shown->is_edited || shown->is_adopted || shown->waiting != NULL || shown->drift->len > 0 ||
-        counts.create + counts.replace + counts.remove + shown->update_in_place > 0)
+    group->is_shown = shown->is_edited || shown->is_adopted || shown->waiting != NULL ||
+                      shown->drift->len > 0 ||
+                      counts.create + counts.replace + counts.remove + shown->update_in_place > 0;
+    if (group->is_shown)
         g_ptr_array_add(self->plan->groups, shown);
 }
 
@@ -104,8 +100,7 @@ static const char *describe_problems(const planner *self)
     g_autoptr(GString) text =
         g_string_new(self->plan->is_uncertain ? "the plan is incomplete:" : "cannot finish:");
     int count = 0;
-    each_record(group, self)
-    {
+    each_record(group, self) {
         bool matters = self->plan->basis != PLAN_FROM_SERVER || group->shown.is_edited ||
                        group->shown.is_unread;
         if (group->obstacle != NULL && matters && count++ < PROBLEMS_SHOWN)
@@ -119,7 +114,8 @@ static const char *describe_problems(const planner *self)
 static bool has_uncounted_groups(const planner *self)
 {
     bool found = false;
-    each_record(group, self) found |= !group->is_counted && group->shown.key.kind != &machine_kind;
+    each_record(group, self)
+        found |= !group->is_counted && group->shown.key.kind != &machine_kind;
     return found;
 }
 
@@ -178,20 +174,30 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
     if (!explain_change(&self, error) ||
         (copy->server != NULL && !plan_check_unadmitted(copy, error)))
         return false;
-    each_record(group, &self) self.machine_count += group->stored_count;
-    each_record(group, &self) group->token_expiry = token_expiry(&self, group->shown.key);
+    each_record(group, &self)
+        self.machine_count += group->stored_count;
+    each_record(group, &self)
+        group->token_expiry = token_expiry(&self, group->shown.key);
     if (plan->basis == PLAN_REFRESHED &&
         !(session_check(copy, error) && rehearse(&self, true, error)))
         return false;
-    each_record(group, &self) group->shown.is_unread |=
-        !group->is_counted && group->obstacle != NULL;
+    each_record(group, &self)
+        group->shown.is_unread |= !group->is_counted && group->obstacle != NULL;
     if (has_uncounted_groups(&self) && !rehearse(&self, false, error))
         return false;
-    each_record(group, &self) finish_group(&self, group);
-    each_record(group, &self) note_token(&self, group);
+    each_record(group, &self)
+        finish_group(&self, group);
+    each_record(group, &self)
+        note_token(&self, group);
+    order_groups(&self);
     note_unreconciled(plan, planned);
     plan->problem = describe_problems(&self);
-    return plan->basis != PLAN_REFRESHED || planned->skips_preflight || run_preflight(&self, error);
+    if (plan->basis == PLAN_REFRESHED || plan->basis == PLAN_FROM_SERVER)
+        list_changing_clusters(&self);
+    if (plan->basis != PLAN_REFRESHED)
+        return true;
+    plan_check_workloads(plan, copy);
+    return planned->skips_preflight || run_preflight(&self, error);
 }
 
 static change_plan *plan_new(plan_basis basis, const change *planned)

@@ -17,8 +17,10 @@
 #include "base/log.h"
 #include "base/nonempty.h"
 #include "controllers/bootstrap.h"
+#include "controllers/gate.h"
 #include "controllers/health.h"
 #include "controllers/machine_set.h"
+#include "controllers/pool/internal.h"
 #include "controllers/pool/stored.h"
 #include "controllers/preflight.h"
 #include "engine/removal_limit.h"
@@ -262,6 +264,24 @@ static reconcile_result rehearse_owned_set(rehearsal *self, reconcile_context *c
     return result;
 }
 
+/* The instances of a pool that `by` has just reconciled. A pool that is being deleted records none,
+ * so its driver is asked again, which costs no call. */
+static json_t *list_instances(reconcile_context *ctx, const controller *by, const object_meta *obj)
+{
+    object_meta *draft = object_draft(ctx_arena(ctx), obj);
+    if (!obj->deleting) {
+        object_encode(draft);
+        return json_incref(report_of(ctx, draft, ROLE_POOL).provider_ids);
+    }
+    pool_scope pool = pool_reconciler_of(ctx, draft, by->pool_driver).shared;
+    by->pool_driver->observe(&pool);
+    json_t *provider_ids = json_array();
+    json_array_extend(provider_ids, pool.group.provider_ids);
+    pool_each_member(each, &pool)
+        json_array_append_new(provider_ids, json_string(each->provider_id));
+    return provider_ids;
+}
+
 /* The provider's object of a pool, which has the driver. */
 static reconcile_result rehearse_driver(rehearsal *self, reconcile_context *ctx,
                                         const controller *by, object_meta *obj)
@@ -274,10 +294,13 @@ static reconcile_result rehearse_driver(rehearsal *self, reconcile_context *ctx,
     if (group->is_counted)
         ctx_set_observation(ctx, NULL);
     reconcile_result result = by->reconcile(ctx, obj);
-    if (group->is_counted)
+    if (group->is_counted) {
         note_obstacle(self->planner, group, failure_of(ctx, result));
-    else
+    } else {
         conclude(self, ctx, group, result);
+        if (group->is_counted)
+            group->provider_ids = arena_tree(self->planner->memory, list_instances(ctx, by, obj));
+    }
     if (obj->deleting || (group->is_counted && !self->lists_calls))
         ctx_discard_effects(ctx);
     return result;
@@ -335,6 +358,8 @@ static reconcile_result rehearse_group(rehearsal *self, reconcile_context *ctx,
         return obj->kind == &machine_set_kind
                    ? rehearse_owned_set(self, ctx, by, (machine_set *)obj)
                    : skip(ctx);
+    if (group->shown.is_deleted)
+        group->loses_control_plane = gate_control_plane_is_going(ctx, group->cluster);
     /* A MachinePool's own controller only hands it over to its provider's object, with bootstrap
      * data that may need a Secret from that object's first reconcile. */
     if (obj->kind == &machine_pool_kind && self->refreshes) {

@@ -1,7 +1,11 @@
 /* drover demo */
+#include <string.h>
+
+#include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "app/converge.h"
 #include "base/embedded.h"
+#include "base/yaml.h"
 #include "cli/changes.h"
 #include "cli/command.h"
 #include "cli/show/plan.h"
@@ -20,7 +24,7 @@ static const struct scene {
     bool is_rolled_back;
 } scenes[] = {
     {"Create the fleet", {"KUBERNETES_VERSION=v1.33.5"}},
-    {"Upgrade Kubernetes, after a look at the plan",
+    {"Upgrade Kubernetes: the plan foresees that a drain would block",
      {"KUBERNETES_VERSION=v1.34.1"},
      .shows_plan = true},
     {"Ship a bad image: the canary stops it, and it is rolled back",
@@ -40,15 +44,57 @@ static change *change_for(const struct scene *scene, GError **error)
     return change_from_manifests(set, STEP_APPLY, NULL, error);
 }
 
-static bool show_plan(const struct scene *scene, change *wanted, GError **error)
+/* A database whose budget wants its only Pod to stay, with the status that Kubernetes would give.
+ */
+#define DATABASE                                                                              \
+    "[{apiVersion: v1, kind: Pod,"                                                            \
+    "  metadata: {namespace: shop, name: db-0, uid: pod, labels: {app: db}, ownerReferences:" \
+    "    [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set, controller: true}]},"  \
+    "  spec: {nodeName: %s}, status: {phase: Running, conditions: [{type: Ready, status: "    \
+    "'True'}]}},"                                                                             \
+    " {apiVersion: policy/v1, kind: PodDisruptionBudget,"                                     \
+    "  metadata: {namespace: shop, name: db, uid: budget},"                                   \
+    "  spec: {minAvailable: 1, selector: {matchLabels: {app: db}}},"                          \
+    "  status: {expectedPods: 1, currentHealthy: 1, desiredHealthy: 1}}]"
+
+static bool serves_web(const json_t *m)
 {
-    g_autoptr(change) earlier = change_for(scene - 1, error);
+    const object_meta meta = {.tree = (json_t *)m};
+    return g_strcmp0(meta_label(&meta, LABEL_DEPLOYMENT), "web") == 0 &&
+           tree_get(m, "metadata.deletionTimestamp") == NULL &&
+           condition_get_status(&meta, "Available") == CONDITION_TRUE;
+}
+
+static bool start_database(const session *stage, GError **error)
+{
+    json_auto_t *machines = embedded_list(stage->objects, &machine_kind, NULL);
+    const char *node = "none";
+    tree_each(each, machines)
+        node = serves_web(each) ? tree_string(each, "status.nodeRef.name") : node;
+    g_autofree char *text = g_strdup_printf(DATABASE, node);
+    json_auto_t *objects = yaml_parse(text, strlen(text), error);
+    tree_each(object, objects)
+        embedded_import(stage->sim->nodes, object);
+    return objects != NULL;
+}
+
+static bool show_plan(session *stage, change *wanted, GError **error)
+{
     g_autoptr(change_plan) plan =
-        earlier != NULL ? plan_from_files(earlier, wanted, false, error) : NULL;
+        start_database(stage, error)
+            ? plan_from_server(stage->events, stage->objects, wanted, error)
+            : NULL;
     if (plan == NULL)
         return false;
-    json_array_clear(plan->notes); /* The demo says itself that its provider is simulated. */
+    plan_check_workloads(plan, stage);
+    json_array_clear(plan->notes); /* They are for people who are about to apply. */
     plan_print(plan, false, stdout);
+    if (workload_blockage(plan->workloads) != BLOCKS_SURELY)
+        return fail(error, ERROR_FAILED, "the plan did not foresee the block");
+    putchar('\n');
+    embedded_forget(stage->sim->nodes, &disruption_budget_kind, "shop", "db");
+    say_line(stdout, TONE_PLAIN,
+             "That budget is deleted before any machine is touched, and the upgrade goes ahead.");
     putchar('\n');
     return fflush(stdout) == 0;
 }
@@ -59,14 +105,6 @@ typedef struct {
     int removed;
     int web_available, web_least_available;
 } scene_counts;
-
-static bool serves_web(const json_t *m)
-{
-    const object_meta meta = {.tree = (json_t *)m};
-    return g_strcmp0(meta_label(&meta, LABEL_DEPLOYMENT), "web") == 0 &&
-           tree_get(m, "metadata.deletionTimestamp") == NULL &&
-           condition_get_status(&meta, "Available") == CONDITION_TRUE;
-}
 
 static void count_change(void *data, const api_kind *kind, const json_t *old, const json_t *object)
 {
@@ -101,7 +139,7 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     putchar('\n');
     (void)fflush(stdout);
     g_autoptr(change) wanted = change_for(scene, error);
-    if (wanted == NULL || (scene->shows_plan && !show_plan(scene, wanted, error)))
+    if (wanted == NULL || (scene->shows_plan && !show_plan(stage, wanted, error)))
         return false;
 
     json_auto_t *added = json_object(),

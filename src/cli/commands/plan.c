@@ -41,6 +41,10 @@ static exit_status run_plan(G_GNUC_UNUSED char **arguments, GError **error)
         return usage_error(error,
                            "a plan to be applied must read the cloud; leave out --no-refresh");
 
+    if ((flags.no_refresh || flags.from != NULL) && g_strcmp0(flags.fail_on, "blocked") == 0)
+        return usage_error(error, "--fail-on blocked needs the Pods, which %s does not read",
+                           flags.no_refresh ? "--no-refresh" : "--from");
+
     exit_on_interruption(flags.timeout);
     g_autofree char *namespace = default_namespace(error);
     g_autoptr(change) wanted =

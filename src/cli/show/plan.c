@@ -10,6 +10,7 @@ enum {
     CHART_WIDTH = 30,
     MOST_CALLS = 10,
     MOST_NAMES = 10,
+    MOST_STAGES = 10,
 };
 
 /* Values */
@@ -233,6 +234,26 @@ static void print_chart(const page *self, const rollout_projection *machines)
     grid_print(chart, self->out);
 }
 
+static void print_times(const page *self, const planned_group *group)
+{
+    const rollout_projection *machines = &group->machines;
+    array_each(const char, title, group->stage > 0 ? group->after : NULL)
+        print_fact(self, "after", TONE_PLAIN, "%s", title);
+    if (group->starts_after != 0)
+        print_fact(self, "starts", TONE_PLAIN, "in about %s", age_format(group->starts_after).text);
+    else if (machines->held_until != 0)
+        print_fact(self, "starts", TONE_BUSY, "when its window opens, at %s",
+                   instant_format(machines->held_until).text);
+    if (machines->counts.replace == 0)
+        return;
+    const char *soak = group->soak != 0
+                           ? arena_printf(self->memory, ", with a soak of %s between batches",
+                                          duration_format(group->soak).text)
+                           : "";
+    print_fact(self, "takes", TONE_PLAIN, "about %s%s%s", age_format(group->takes).text,
+               group->is_zone_by_zone ? ", zone by zone" : "", soak);
+}
+
 static void print_effects(const page *self, const planned_group *group)
 {
     const rollout_projection *machines = &group->machines;
@@ -248,11 +269,7 @@ static void print_effects(const page *self, const planned_group *group)
                    group->may_replace_more);
     print_capacity(self, group);
     print_ending(self, machines->ending);
-    if (machines->held_until != 0)
-        print_fact(self, "starts", TONE_BUSY, "when its window opens, at %s",
-                   instant_format(machines->held_until).text);
-    if (counts.replace > 0)
-        print_fact(self, "takes", TONE_PLAIN, "about %s", age_format(machines->duration).text);
+    print_times(self, group);
     if (self->verbose && machines->step_count > 1)
         print_chart(self, machines);
 }
@@ -270,6 +287,43 @@ static void print_group(const page *self, const planned_group *group)
         print_fact(self, "stops at", TONE_BUSY, "%s", group->waiting);
     if (group->is_unread)
         print_fact(self, "warning", TONE_BAD, UNREAD_TEXT);
+}
+
+static void print_stage(const page *self, const change_plan *plan, int stage)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    int count = 0;
+    array_each(const planned_group, group, plan->groups) {
+        if (group->stage != stage || (count++ >= MOST_NAMES && !self->verbose))
+            continue;
+        g_autofree char *name = short_title(group->key.kind, group->key.namespace, group->key.name);
+        g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", name);
+    }
+    if (count > MOST_NAMES && !self->verbose)
+        g_string_append_printf(names, " and %d more", count - MOST_NAMES);
+    print_fact(self, arena_printf(self->memory, "stage %d", stage), TONE_PLAIN, "%s", names->str);
+}
+
+static int count_stages(const change_plan *plan)
+{
+    int stages = 0;
+    array_each(const planned_group, group, plan->groups)
+        stages = MAX(stages, group->stage);
+    return stages;
+}
+
+/* Returns whether any group waits for another. */
+static bool print_order(const page *self, const change_plan *plan)
+{
+    int stages = count_stages(plan), shown = self->verbose ? stages : MIN(stages, MOST_STAGES);
+    if (stages < 2)
+        return false;
+    say_titled(self->out, "Order:", TONE_PLAIN, arena_printf(self->memory, "%d stages", stages));
+    for (int stage = 1; stage <= shown; stage++)
+        print_stage(self, plan, stage);
+    if (stages > shown)
+        say_line(self->out, TONE_FAINT, "    and %d more", stages - shown);
+    return true;
 }
 
 static void print_first_calls(const page *self, const json_t *calls)
@@ -329,6 +383,10 @@ void print_body(const page *self, const change_plan *plan)
         print_group(self, group);
         (void)fputc('\n', self->out);
     }
+    if (print_order(self, plan))
+        (void)fputc('\n', self->out);
+    if (print_workloads(self, plan->workloads))
+        (void)fputc('\n', self->out);
     if (plan->first_calls != NULL) {
         print_first_calls(self, plan->first_calls);
         (void)fputc('\n', self->out);
@@ -364,10 +422,11 @@ static const char *capacity_sentence(const page *self, const change_plan *plan)
 const char *summary_text(const page *self, const change_plan *plan)
 {
     handovers moved = {0};
-    int drifted = 0;
+    int drifted = 0, rolling = 0;
     array_each(const planned_group, group, plan->groups) {
         moved.adopted += handovers_of(group).adopted;
         moved.orphaned += handovers_of(group).orphaned;
+        rolling += group->stage > 0;
         drifted += group->drift->len > 0;
     }
     GString *text = g_string_new(NULL);
@@ -378,8 +437,11 @@ const char *summary_text(const page *self, const change_plan *plan)
     else
         g_string_printf(text, "%s%s.", counts, plan->problem ? "; it would not finish" : "");
     g_string_append(text, capacity_sentence(self, plan));
+    if (rolling > 1 && plan->problem == NULL)
+        g_string_append_printf(text, " About %s in all.", age_format(plan->duration).text);
     if (drifted > 0)
         g_string_append_printf(text, " Drift in %d group%s.", drifted, plural_ending(drifted));
+    g_string_append(text, workloads_sentence(plan->workloads));
     if (!plan_passes_preflight(plan, NULL))
         g_string_append(text, " The preflight failed.");
     if (plan->basis == PLAN_FROM_STATE)
@@ -424,7 +486,8 @@ void plan_print(const change_plan *plan, bool verbose, FILE *out)
     const char *problem = rest_of_problem(&self, plan);
     if (problem != NULL)
         print_paragraph(&self, TONE_BAD, "Problem: ", problem);
-    bool finishes = plan->problem == NULL && plan_passes_preflight(plan, NULL);
+    bool finishes = plan->problem == NULL && plan_passes_preflight(plan, NULL) &&
+                    workload_blockage(plan->workloads) != BLOCKS_SURELY;
     say_titled(out, "Plan:", finishes ? tone_of(plan->summary) : TONE_BAD,
                summary_text(&self, plan));
     (void)fflush(out);

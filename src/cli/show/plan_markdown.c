@@ -28,6 +28,28 @@ static void add_warning(const page *self, GString *warnings, const planned_group
     g_string_append_c(warnings, '\n');
 }
 
+/* The mildest findings are only among the details. */
+static void add_workload_warnings(const page *self, GString *warnings,
+                                  const workload_report *report)
+{
+    int count = 0;
+    tree_each(cause, report->unread) {
+        if (count++ < MOST_FINDINGS)
+            add_warning(
+                self, warnings, NULL,
+                arena_printf(self->memory, "workloads unread: %s", json_string_value(cause)));
+    }
+    array_each(const workload_finding, found, report->findings) {
+        if (found->type <= FINDING_BUDGET_BUSY && count++ < MOST_FINDINGS)
+            add_warning(self, warnings, NULL,
+                        arena_printf(self->memory, "%s: %s", workload_label(found),
+                                     workload_text(self, found)));
+    }
+    if (count > MOST_FINDINGS)
+        g_string_append_printf(warnings, "> - and %d more about workloads\n",
+                               count - MOST_FINDINGS);
+}
+
 /* What a reviewer must see without unfolding anything. */
 static void print_markdown_warnings(const page *self, const change_plan *plan)
 {
@@ -42,6 +64,8 @@ static void print_markdown_warnings(const page *self, const change_plan *plan)
                         arena_printf(self->memory, "preflight %s: %s", preflight_label(result),
                                      preflight_text(self, result)));
     }
+    if (plan->workloads != NULL)
+        add_workload_warnings(self, warnings, plan->workloads);
     array_each(const planned_group, group, plan->groups) {
         if (group->is_unread)
             add_warning(self, warnings, group, UNREAD_TEXT);

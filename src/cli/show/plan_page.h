@@ -35,3 +35,15 @@ const char *preflight_text(const page *self, const preflight_result *result);
 
 /* The plan's problem without the lines that a group shows as "stops at"; NULL if none is left. */
 const char *rest_of_problem(const page *self, const change_plan *plan);
+
+/* plan_workloads.c. A report may be NULL. */
+
+/* Returns whether there was anything to print. */
+bool print_workloads(const page *self, const workload_report *report);
+
+const char *workload_label(const workload_finding *finding);
+const char *workload_text(const page *self, const workload_finding *found);
+
+/* For the summary, with a space before it. It is empty unless a drain blocks, or nobody can tell.
+ */
+const char *workloads_sentence(const workload_report *report);
