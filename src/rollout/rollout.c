@@ -222,13 +222,13 @@ static rollout_wait hold_of(decider *d, const member_counts *c)
     /* A rollback waits for no canary, window or other group. */
     if (d->out.state.rolled_back_to != NULL && c->superseded > 0)
         return (rollout_wait){.reason = WAIT_NONE};
-    if (in->awaits_groups)
-        return (rollout_wait){.reason = WAIT_GROUPS};
 
-    rollout_wait canary = await_canary(d, c), window = rollout_window(&in->policy, in->now);
-    has_come(d, window.until);
+    rollout_wait canary = await_canary(d, c), turn = rollout_window(&in->policy, in->now);
+    has_come(d, turn.until);
+    if (in->awaits_groups)
+        turn = (rollout_wait){.reason = WAIT_GROUPS};
     bool has_begun = canary.reason != WAIT_NONE && c->new > 0;
-    return window.reason == WAIT_NONE || has_begun ? canary : window;
+    return turn.reason == WAIT_NONE || has_begun ? canary : turn;
 }
 
 static bool is_canary(rollout_wait hold)

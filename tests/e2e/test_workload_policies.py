@@ -1,4 +1,4 @@
-"""Rollouts that mind the Pods, beside the real scheduler and controllers, with only the rights that the manual names."""
+"""Rollouts that mind the Pods, beside the real scheduler and controllers, with only the documented rights."""
 import json
 import signal
 

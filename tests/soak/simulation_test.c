@@ -51,6 +51,7 @@ static const test_run once_failed[] = {
     {553, "ec2", "tokens"},
     {777, "asg", "rename"},
     {826, "ec2", "old-state"},
+    {845, "azure-vm", "pacing"},
     {853, "scale-set", "policies"},
     {941, "ec2", "faults"},
     {1353, "scale-set", "max-age"},
