@@ -104,6 +104,8 @@ GPtrArray *edits_between(arena *memory, const json_t *before, const json_t *afte
                                        !g_str_equal(kind->group, INFRASTRUCTURE_GROUP)};
     if (kind == &secret_kind && has_other_values(before, after))
         add_edit(&self, "data", NULL, NULL);
+    if (kind == &config_map_kind)
+        compare_at(&self, "data", before, after);
     compare_at(&self, "metadata.annotations", before, after);
     compare_at(&self, "metadata.labels", before, after);
     compare_at(&self, "spec", before, after);

@@ -4,7 +4,9 @@
 
 #include "api/convert.h"
 #include "api/empty_values.h"
+#include "api/kubernetes/kinds.h"
 #include "api/manifest_rules.h"
+#include "api/provider_table.h"
 #include "base/log.h"
 #include "base/substitute.h"
 #include "base/text.h"
@@ -120,6 +122,11 @@ static void warn_of_old_version(source *from, manifest *m)
                m->kind->version);
 }
 
+static bool may_be_source(const api_kind *kind)
+{
+    return kind == &config_map_kind || kind == &secret_kind;
+}
+
 /* `marked` may be NULL. */
 static void add_object(manifest_set *set, source *from, const yaml_document *document,
                        const char *prefix, json_t *tree, const json_t *marked)
@@ -133,6 +140,9 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
     m->namespace = keep_text(set, tree_string(tree, "metadata.namespace"));
     m->name = keep_text(set, tree_string(tree, "metadata.name"));
     manifest_examine(m, tree, &set->options, set->links);
+    if (m->object == NULL &&
+        (may_be_source(m->kind) || provider_kind_of(m->kind)->sources_path != NULL))
+        m->object = json_incref(tree); /* For check_sources. */
     if (marked != NULL && m->kind != NULL)
         check_marked_variables(unedited, marked, m->kind, &m->faults);
     manifest_drop_irrelevant_faults(m, set->options.purpose);
@@ -303,11 +313,48 @@ static void locate_faults(manifest_entry *e, const json_t *outline)
     g_qsort_with_data(faults->items, (int)faults->count, sizeof(fault), compare_positions, NULL);
 }
 
+/* Validation only warns, as its input may be a fragment that another tool completes. */
+static void check_source(manifest *m, const provider_kind *user, manifest_purpose purpose)
+{
+    g_autoptr(GError) error = NULL;
+    if (purpose == MANIFESTS_TO_DELETE || purpose == MANIFESTS_TO_CONVERT ||
+        faults_errors(&m->faults) > 0 || tree_get(m->object, "sops") != NULL ||
+        user->check_source(m->object, &error))
+        return;
+    g_auto(GStrv) parts = g_strsplit(error->message, ": ", 2);
+    faults_add(&m->faults, purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING, parts[0],
+               "%s", parts[1]);
+}
+
+static void check_sources(const manifest_set *set)
+{
+    g_autoptr(GHashTable) users = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    array_each(const manifest, m, set->entries) {
+        const provider_kind *row = provider_kind_of(m->kind);
+        tree_each(named,
+                  row->sources_path != NULL ? tree_get(m->object, row->sources_path) : NULL) {
+            char *key = g_strjoin("/", m->namespace, tree_string(named, "kind"),
+                                  tree_string(named, "name"), NULL);
+            g_hash_table_insert(users, key, (void *)row);
+        }
+    }
+    array_each(manifest, m, set->entries) {
+        if (!may_be_source(m->kind))
+            continue;
+        g_autofree char *key = g_strjoin("/", m->namespace, m->kind->name, m->name, NULL);
+        const provider_kind *user = g_hash_table_lookup(users, key);
+        m->is_source = user != NULL;
+        if (user != NULL)
+            check_source(m, user, set->options.purpose);
+    }
+}
+
 bool manifests_check(manifest_set *set)
 {
     links_report(set->links,
                  set->options.purpose == MANIFESTS_TO_APPLY ? FAULT_RULE : FAULT_WARNING);
     manifests_survey(set->entries);
+    check_sources(set);
 
     json_auto_t *outline = NULL;
     const char *outlined = NULL;

@@ -10,10 +10,11 @@ typedef struct {
     const api_kind *kind; /* NULL when the text is no object, which `faults` then explains. */
     const char *version;  /* As written. */
     const char *namespace;
-    const char *name;     /* "" when there is none. */
-    bool has_schema;      /* Other kinds pass unchecked and unconverted. */
-    json_t *written;      /* At the stored version, without defaults. Status is kept. */
-    json_t *object;       /* The same with the defaults of a create. */
+    const char *name; /* "" when there is none. */
+    bool has_schema;  /* Other kinds pass unchecked and unconverted. */
+    bool is_source;   /* Another object of the input names it: see provider_kind.sources_path. */
+    json_t *written;  /* At the stored version, without defaults. Status is kept. */
+    json_t *object;   /* The same with the defaults of a create. */
     json_t *unreconciled; /* From references_add_unreconciled, or NULL. Only when validating. */
     fault_list faults;    /* In the order of the file, at the paths that the file uses. */
 } manifest;

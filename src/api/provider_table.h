@@ -46,6 +46,10 @@ typedef struct {
      * patches both kinds, as it becomes an owner of each. */
     const char *sources_path;
 
+    /* With `sources_path`: checks such an object in a file. The error starts with a field's path.
+     */
+    bool (*check_source)(const json_t *source, GError **error);
+
     const delegate_kind *delegate; /* `install` checks its objects before taking the kind over. */
 
     /* For a control plane: the cloud's credentials sign in to its cluster, so that it needs no

@@ -191,7 +191,7 @@ static void add_documents(change *self, const manifest_set *set, step_type type,
         if (rank_of(found->kind) != rank)
             continue;
         /* Deleting a namespace would take along whatever else is in it. */
-        if (!matters(found->kind, referenced) ||
+        if (!(matters(found->kind, referenced) || found->is_source) ||
             (type == STEP_DELETE && found->kind == &namespace_kind)) {
             g_autofree char *title = object_title(found->kind, NULL, found->name);
             json_array_append_new(self->ignored, json_string(title));

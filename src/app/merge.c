@@ -38,21 +38,26 @@ const char *merge_version_of(const json_t *written)
     return g_intern_string(version_of_object(written));
 }
 
-/* A Secret's values have no place in an annotation. */
+/* A Secret's values have no place in an annotation, and a ConfigMap's may not fit into one. */
+static bool is_only_data(const api_kind *kind)
+{
+    return kind == &secret_kind || kind == &config_map_kind;
+}
+
 static void remember(json_t *intent)
 {
-    if (kind_of_object(intent) == &secret_kind)
+    if (is_only_data(kind_of_object(intent)))
         return;
     g_autofree char *text = tree_dump_sorted(intent);
     json_object_set_new(tree_ensure_object(intent, "metadata.annotations"), ANNOTATION_LAST_APPLIED,
                         json_string(text));
 }
 
-/* What was applied last time, at the version of `live`. A Secret's keys all count as applied. */
+/* What was applied last time, at the version of `live`. All keys of data count as applied. */
 static json_t *last_applied(const json_t *live)
 {
     const api_kind *kind = kind_of_object(live);
-    if (kind == &secret_kind)
+    if (is_only_data(kind))
         return json_pack("{sO*}", "data", tree_get(live, "data"));
     const char *text = json_string_value(
         json_object_get(tree_get(live, "metadata.annotations"), ANNOTATION_LAST_APPLIED));

@@ -5,7 +5,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
-#include "api/rules.h"
+#include "api/provider_table.h"
 #include "app/group.h"
 #include "store/call.h"
 
@@ -110,6 +110,9 @@ static json_t *mentioned_names(store *embedded, const change *at_hand)
     bool only_deletes = at_hand != NULL && change_only_removes(at_hand);
     json_t *names = json_object();
     for (const kind_rules *const *rules = rules_list(); *rules != NULL; rules++) {
+        /* No machine needs these kinds' Secrets. Their controllers report one that they lack. */
+        if (provider_table_of((*rules)->kind)->comes_with_core)
+            continue;
         json_auto_t *objects = embedded_list(embedded, (*rules)->kind, NULL);
         tree_each(object, objects) {
             if (!makes_no_machines(at_hand, object))

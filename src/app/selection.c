@@ -6,6 +6,7 @@
 #include "api/core/kinds.h"
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/references.h"
 #include "app/group.h"
 #include "base/digest.h"
@@ -42,6 +43,17 @@ static void add_inputs(const change *self, const step *group, GHashTable *inputs
     g_hash_table_add(inputs, (void *)change_find(self, &secret_kind, group->namespace, secret));
 }
 
+/* Manifests for the workload cluster belong to no group. */
+static void add_with_sources(const change *self, const step *user, GHashTable *steps)
+{
+    g_hash_table_add(steps, (void *)user);
+    tree_each(named, tree_get(user->body, provider_kind_of(user->kind)->sources_path)) {
+        const api_kind *kind = kind_of_api_version("v1", tree_string(named, "kind"));
+        g_hash_table_add(
+            steps, (void *)change_find(self, kind, user->namespace, tree_string(named, "name")));
+    }
+}
+
 bool change_select(change *self, char *const *groups, GError **error)
 {
     self->only = arena_tree(self->memory, json_object());
@@ -55,6 +67,8 @@ bool change_select(change *self, char *const *groups, GError **error)
     array_each(const step, each, self->steps) {
         if (is_group_kind(each->kind) && each->type == STEP_APPLY)
             add_inputs(self, each, change_covers(self, each->title) ? ours : theirs);
+        else if (provider_kind_of(each->kind)->sources_path != NULL)
+            add_with_sources(self, each, theirs);
     }
     for (guint i = self->steps->len; i-- > 0;) {
         const step *each = self->steps->pdata[i];

@@ -3,6 +3,7 @@
 #include "api/core/kinds.h"
 #include "api/core/policy.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/references.h"
 #include "app/interrupt.h"
 #include "app/manager_limits.h"
@@ -181,6 +182,30 @@ static void look_at_ending(waiter *self, const step *ending, GError **error)
              ending->title);
 }
 
+/* A ClusterResourceSet may fail for a while, as when a CRD that it has just made is not served yet.
+ */
+static void look_at_resource_set(waiter *self, const step *made, GError **error)
+{
+    g_autoptr(arena) memory = arena_new();
+    json_t *live = fetch(self, memory, made->kind, made->namespace, made->name, error);
+    const object_meta *set = live != NULL ? object_decode(memory, made->kind, live) : NULL;
+    if (set == NULL || condition_get_status(set, "Paused") == CONDITION_TRUE)
+        return;
+    condition applied = condition_get(set, CONDITIONS_DEPRECATED, "ResourcesApplied");
+    bool is_observed = tree_int(live, "status.observedGeneration", 0) == set->generation;
+    if (is_observed &&
+        (applied.status != CONDITION_FALSE || g_strcmp0(applied.reason, "Paused") == 0))
+        return;
+    self->is_busy = true;
+    if (self->waited - self->last_work <= (is_observed ? MINUTES(1) : PATIENCE))
+        return;
+    if (applied.status == CONDITION_FALSE)
+        fail(error, ERROR_FAILED, "%s: %s: %s", made->title, applied.reason, applied.message);
+    else
+        fail(error, ERROR_FAILED, "no manager has taken notice of %s; is one running?",
+             made->title);
+}
+
 /* Sets `is_busy` anew, or `error`. */
 static void look(waiter *self, GError **error)
 {
@@ -195,6 +220,9 @@ static void look(waiter *self, GError **error)
         if (*error == NULL && !self->is_busy && step_ends_object(each) &&
             each->stage == self->made->stage)
             look_at_ending(self, each, error);
+        if (*error == NULL && !self->is_busy && each->type == STEP_APPLY &&
+            provider_kind_of(each->kind)->sources_path != NULL)
+            look_at_resource_set(self, each, error);
     }
 }
 

@@ -26,6 +26,10 @@ typedef struct {
     yaml_document rest;
     size_t alias_bytes;
     size_t values; /* How many have been read so far. */
+
+    /* Of two equal keys the later counts, as in client-go. A second apiVersion or kind is still
+     * refused, as it would lose an object. */
+    bool allows_duplicates;
 } yaml_stream;
 
 /* `text` is UTF-8; see base/text.h. */

@@ -239,8 +239,10 @@ static bool read_member(reader *r, json_t *object, json_t **inherited, int depth
     json_object_set_new_nocheck(object, key, g_steal_pointer(&value));
     if (json_object_size(object) > size || json_object_del(*inherited, key) == 0)
         return true;
-    *r->where = position_of(r, start);
     bool starts_object = depth == 1 && (g_str_equal(key, "apiVersion") || g_str_equal(key, "kind"));
+    if (r->stream->allows_duplicates && !starts_object)
+        return true;
+    *r->where = position_of(r, start);
     return fail(r->error, ERROR_INVALID, "duplicate key \"%.80s\"%s", key,
                 starts_object ? "; is a --- missing between two objects?" : "");
 }

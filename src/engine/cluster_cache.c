@@ -3,6 +3,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "engine/internal.h"
+#include "engine/object_applier.h"
 
 /* A watch that caches nothing, and only says when to repeat a live read. It reports no errors: live
  * reads are also repeated periodically, and report their own. */
@@ -10,6 +11,7 @@ typedef struct {
     cluster_cache *cache;
     const api_kind *kind;
     const char *namespace; /* Interned; NULL for all. */
+    bool is_labelled;      /* Only objects with a Cluster's label are watched. */
     store_watch *watch;
 } change_signal;
 
@@ -45,23 +47,26 @@ static void on_signal_synced(void *data, guint64 version G_GNUC_UNUSED,
     queries_refresh(signal->cache->engine->queries, signal_watch_key(signal));
 }
 
-/* A command's user may read Secrets only in the fleet's own namespaces. */
+/* A command's user may read Secrets and ConfigMaps only in the fleet's own namespaces. */
 static const change_signal *signal_for(cluster_cache *self, const api_kind *kind,
-                                       const char *read_in)
+                                       const char *read_in, bool is_watched)
 {
-    bool is_narrow = kind == &secret_kind && self->engine->options.standalone;
+    bool is_labelled = kind == &secret_kind && !is_watched;
+    bool is_narrow =
+        (kind == &secret_kind || kind == &config_map_kind) && self->engine->options.standalone;
     const char *namespace = g_intern_string(is_narrow ? read_in : self->namespace);
     array_each(const change_signal, signal, self->signals) {
-        if (signal->kind == kind && signal->namespace == namespace)
+        if (signal->kind == kind && signal->namespace == namespace &&
+            signal->is_labelled == is_labelled)
             return signal;
     }
     change_signal *signal = g_new(change_signal, 1);
-    *signal = (change_signal){self, kind, namespace};
+    *signal = (change_signal){self, kind, namespace, is_labelled};
     signal->watch =
         store_start_watch(self->objects, &(store_watcher){
                                              .kind = kind,
                                              .namespace = kind->cluster_scoped ? NULL : namespace,
-                                             .label = kind == &secret_kind ? LABEL_CLUSTER : NULL,
+                                             .label = is_labelled ? LABEL_CLUSTER : NULL,
                                              .changes_only = true,
                                              .changed = on_signal,
                                              .synced = on_signal_synced,
@@ -137,7 +142,8 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
         queries_request(self->engine->queries, &self->live, request, subject, period, subscription);
 
     if (wanted.trigger_kind != NULL) {
-        query_link(read, signal_watch_key(signal_for(self, wanted.trigger_kind, wanted.namespace)));
+        query_link(
+            read, signal_watch_key(signal_for(self, wanted.trigger_kind, wanted.namespace, false)));
         query_link(read, cluster_cache_subject(self, wanted.trigger_kind, wanted.namespace,
                                                wanted.trigger_name));
     }
@@ -145,11 +151,13 @@ query *cluster_cache_query(cluster_cache *self, live_read wanted, GTimeSpan peri
     /* Only these kinds have changes that a reconciler waits for. A workload cluster's Secrets are
      * not watched, which would need the right to read them all. */
     const json_t *objects = query_latest_result(read).value;
-    bool is_awaited = (wanted.kind == &secret_kind && self == self->engine->home) ||
+    bool is_awaited = wanted.is_watched ||
+                      (wanted.kind == &secret_kind && self == self->engine->home) ||
                       wanted.kind == &pod_kind || wanted.kind == &disruption_budget_kind;
     if (!is_awaited || (wanted.name == NULL && json_array_size(objects) == 0))
         return read;
-    query_link(read, signal_watch_key(signal_for(self, wanted.kind, wanted.namespace)));
+    query_link(
+        read, signal_watch_key(signal_for(self, wanted.kind, wanted.namespace, wanted.is_watched)));
     tree_each(object, objects)
         query_link(read, subject_of_object(self, wanted.kind, object));
     return read;
@@ -178,7 +186,7 @@ cluster_cache *cluster_cache_new(engine *owner, store *objects, const char *name
 {
     cluster_cache *self = g_rc_box_new(cluster_cache);
     *self = (cluster_cache){
-        .live = {.name = "store", .read = read_live},
+        .live = {.name = "store", .read = read_live, .mutate = object_applier_run},
         .objects = objects,
         .engine = owner,
         .namespace = namespace,

@@ -6,7 +6,7 @@
 #include "engine/query.h"
 
 struct cluster_cache {
-    service live;   /* Does the live reads. First, so that it can be cast to its cache. */
+    service live;   /* Reads live, and applies. First, so that it can be cast to its cache. */
     store *objects; /* NULL once closed. */
     engine *engine;
     const char *namespace;
@@ -35,7 +35,8 @@ typedef struct {
     /* Optional: it is also read again when the object of that kind and name changes. */
     const api_kind *trigger_kind;
     const char *trigger_name;
-    instant since; /* Optional: it shares no result with reads that give another time. */
+    instant since;   /* Optional: it shares no result with reads that give another time. */
+    bool is_watched; /* A change to the object is awaited, whatever its labels. */
 } live_read;
 
 /* The result is an array of objects, and is read again when one of them changes. */

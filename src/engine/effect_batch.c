@@ -153,16 +153,22 @@ static bool arrive(effect *self)
     return true;
 }
 
+static bool fails_unconnected(effect *self)
+{
+    if (self->cache == NULL || self->cache->objects != NULL)
+        return false;
+    g_autoptr(GError) error =
+        error_new(ERROR_CANCELLED, "the connection to the cluster was replaced");
+    record_outcome(self, NULL, error, true);
+    return true;
+}
+
 static void send_to_store(effect *self, const store_request *request,
                           void (*done)(void *, json_t *, const GError *))
 {
     engine *owner = self->batch->engine;
-    if (self->cache->objects == NULL) {
-        g_autoptr(GError) error =
-            error_new(ERROR_CANCELLED, "the connection to the cluster was replaced");
-        record_outcome(self, NULL, error, true);
+    if (fails_unconnected(self))
         return;
-    }
     self->batch->in_flight++;
     engine_note_request(owner, self->cache);
     owner->stats.writes += request->verb != STORE_GET;
@@ -296,6 +302,8 @@ static void send_mutation(effect *self)
         batch->item->is_stopped = true;
         return;
     }
+    if (fails_unconnected(self))
+        return;
     batch->in_flight++;
     batch->engine->stats.mutations++;
     self->service->mutate(self->service, self->request.body, (completion){on_mutated, self});

@@ -316,6 +316,27 @@ static record_list decode_all(reconcile_context *ctx, workload *cluster, const a
     return list;
 }
 
+void workload_apply(reconcile_context *ctx, workload *cluster, workload_objects wanted)
+{
+    fence_check_change(ctx);
+    json_t *request =
+        json_pack("{sO sb sb ss}", "objects", wanted.objects, "updates", wanted.updates,
+                  "confidential", wanted.is_confidential, "cluster", workload_uid(ctx, cluster));
+    ctx_add_effect(ctx, (effect){.type = EFFECT_MUTATION,
+                                 .tolerant = true,
+                                 .reply_key = wanted.reply_key,
+                                 .description = wanted.description,
+                                 .cache = cluster->cache,
+                                 .request.body = request,
+                                 .service = &cluster->cache->live});
+}
+
+void workload_forget_outcome(reconcile_context *ctx, const char *reply_key)
+{
+    if (ctx->item->replies != NULL)
+        g_hash_table_remove(ctx->item->replies, reply_key);
+}
+
 static record_list list_live(reconcile_context *ctx, workload *cluster, live_read wanted)
 {
     return decode_all(ctx, cluster, wanted.kind,

@@ -89,5 +89,19 @@ static inline const void *workload_try_get(reconcile_context *ctx, workload *clu
 
 void workload_create(reconcile_context *ctx, workload *cluster, void *record);
 
+typedef struct {
+    json_t *objects;      /* Of any kinds, each with a name. There is at least one. */
+    bool updates;         /* An object that exists is made to match. Otherwise it is left alone. */
+    bool is_confidential; /* They are from a Secret, so no message quotes their values. */
+    const char *description, *reply_key;
+} workload_objects;
+
+/* A tolerant mutation that applies the objects in order, and goes on after one has failed.
+ * ctx_reply gives the first failure. */
+void workload_apply(reconcile_context *ctx, workload *cluster, workload_objects wanted);
+
+/* Drops what ctx_reply would give, even if the reconcile is discarded. */
+void workload_forget_outcome(reconcile_context *ctx, const char *reply_key);
+
 /* A tolerant effect, whose outcome ctx_reply gives under the Pod's UID. */
 void workload_evict(reconcile_context *ctx, const object_meta *pod, int grace_seconds);

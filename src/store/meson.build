@@ -17,6 +17,7 @@ sources += files(
   'kube/catalog.c',
   'kube/client.c',
   'kube/credentials.c',
+  'kube/discovery.c',
   'kube/kube_store.c',
   'kube/kubeconfig.c',
   'kube/lease.c',

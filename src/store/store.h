@@ -27,6 +27,10 @@ typedef struct {
     int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
     const char *version;        /* Optional and interned: another API version to speak. */
     bool metadata_suffices; /* The result may lack all else, its true apiVersion and kind too. */
+
+    /* For one object of any kind: a server is asked where it keeps the kind at `version`. */
+    bool discovers;
+    bool is_confidential; /* The body is from a Secret, so a state file keeps only its name. */
 } store_request;
 
 /* A copy that lasts as long as `memory`. */

@@ -262,8 +262,20 @@ static void delete_or_evict(embedded *self, const store_request *request, catalo
         embedded_delete(self, found, request->grace_seconds);
 }
 
+static json_t *perform_without_contents(embedded *self, store_request request, GError **error)
+{
+    json_auto_t *bare =
+        json_pack("{sO* sO* s{ss}}", "apiVersion", tree_get(request.body, "apiVersion"), "kind",
+                  tree_get(request.body, "kind"), "metadata", "name", request.name);
+    request.body = bare;
+    request.is_confidential = false;
+    return embedded_perform(self, &request, error);
+}
+
 json_t *embedded_perform(embedded *self, const store_request *request, GError **error)
 {
+    if (request->is_confidential && request->body != NULL)
+        return perform_without_contents(self, *request, error);
     if (request->verb == STORE_LIST)
         return list(self, request, error);
     if (request->verb != STORE_GET && state_file_is_read_only(self->file))

@@ -1,6 +1,7 @@
 #include "store/kube/kube_store.h"
 
 #include "store/kube/catalog.h"
+#include "store/kube/discovery.h"
 #include "store/kube/verbs.h"
 #include "store/kube/watch.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     loop *events;
     kube_client *client;
     kube_catalog *catalog;
+    kube_discovery *discovery;
     GQueue held; /* Requests that wait for the catalog, or to be told of their failure. */
     timer *release;
     GQueue watches;
@@ -48,6 +50,10 @@ static kube_resolution try_to_send(kube_store *self, const store_request *reques
 {
     if (!check_target(request, error))
         return RESOLUTION_FAILED;
+    if (request->discovers) {
+        kube_discovery_send(self->discovery, request, done);
+        return RESOLUTION_READY;
+    }
     kube_resource resource;
     kube_resolution outcome = kube_catalog_resolve(self->catalog, request->kind, &resource, error);
     if (request->version != NULL)
@@ -186,6 +192,7 @@ static void kube_free(store *base)
     loop_cancel(self->events, &self->release);
     kube_catalog_free(self->catalog);
     kube_client_free(self->client);
+    kube_discovery_free(self->discovery);
     g_free(self);
 }
 
@@ -197,6 +204,7 @@ store *kube_store_new(loop *events, http_client *http, kubeconfig *config, kube_
                          .events = events,
                          .client = kube_client_new(events, http, config, options.read_only)};
     self->catalog = kube_catalog_new(self->client, on_catalog_change, self);
+    self->discovery = kube_discovery_new(self->client);
     return &self->base;
 }
 

@@ -1,0 +1,227 @@
+#include "providers/addons/api/resource_set.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "controllers/common.h"
+#include "providers/addons/api/binding.h"
+#include "providers/addons/api/source.h"
+#include "providers/addons/controllers/controllers.h"
+
+#define FINALIZER ADDONS_GROUP
+#define CONDITION_APPLIED "ResourcesApplied"
+
+typedef struct {
+    const char *key;          /* In bindings. */
+    const char *hash;         /* Set if a binding must have this very one. */
+    reconcile_result problem; /* Why it cannot be applied. */
+} source_state;
+
+/* Failures come first, then what will pass, then what a person holds. */
+static reconcile_result worse(reconcile_result first, reconcile_result second)
+{
+    bool is_worse =
+        second.state == RESULT_FAILED
+            ? first.state != RESULT_FAILED
+            : !is_settled(second) && first.cause == CAUSE_PAUSED && second.cause != CAUSE_PAUSED;
+    return is_worse ? second : first_unsettled(first, second);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
+}
+
+static summary_list selected_clusters(reconcile_context *ctx, const resource_set *set)
+{
+    summary_list all = ctx_scan_all(ctx, &cluster_kind), selected = {all.items};
+    list_each(cluster, all) {
+        if (!cluster->deleting && resource_set_selects(&set->spec, cluster->labels))
+            selected.items[selected.count++] = cluster;
+    }
+    qsort(selected.items, selected.count, sizeof(void *), compare_names);
+    return selected;
+}
+
+/* As in Cluster API, the set comes to own its sources, so that they move and go with it. */
+static GPtrArray *adopt_sources(reconcile_context *ctx, const resource_set *set)
+{
+    arena *memory = ctx_arena(ctx);
+    GPtrArray *sources = arena_list(memory);
+    tree_each(reference, set->spec.sources) {
+        source_reading read = read_source(ctx, reference);
+        source_state *state = arena_array(memory, source_state, 1);
+        *state = (source_state){binding_key(memory, set->meta.name, reference), NULL, read.problem};
+        g_ptr_array_add(sources, state);
+        if (read.object == NULL)
+            continue;
+        if (resource_set_reconciles(&set->spec))
+            state->hash = source_hash(memory, read.object->tree);
+        if (!read.object->deleting)
+            meta_set_owner(ctx_edit(ctx, read.object), &set->meta, false);
+    }
+    return sources;
+}
+
+static bool is_entered(const resource_set *set, const binding_indexed_fields *bound)
+{
+    return json_object_get(bound->sets, set->meta.name) != NULL;
+}
+
+/* Makes the Cluster's binding if `found` is NULL. */
+static void enter(reconcile_context *ctx, const resource_set *set, const summary *cluster,
+                  const summary *found)
+{
+    const binding_indexed_fields *bound = found != NULL ? found->indexed : NULL;
+    bool has_entry = bound != NULL && is_entered(set, bound);
+    if (has_entry && json_object_get(bound->owners, set->meta.uid) != NULL)
+        return;
+    arena *memory = ctx_arena(ctx);
+    resource_set_binding *binding =
+        found != NULL ? ctx_edit_unchanged(ctx, ctx_open(ctx, found))
+                      : object_new(memory, &binding_kind, cluster->namespace, cluster->name);
+    meta_set_owner(&binding->meta, &set->meta, false);
+    if (!has_entry) {
+        json_t *sets = arena_tree(memory, json_array());
+        json_array_extend(sets, binding->sets);
+        json_array_append_new(sets, json_pack("{ss}", BINDING_SET_NAME, set->meta.name));
+        binding->sets = sets;
+    }
+    if (found == NULL) {
+        binding->cluster_name = cluster->name;
+        ctx_create(ctx, binding);
+    }
+}
+
+/* The binding of a paused Cluster may be on its way from another management cluster. */
+static bool is_paused(const summary *cluster)
+{
+    return ((const cluster_indexed_fields *)cluster->indexed)->paused;
+}
+
+static reconcile_result judge(reconcile_context *ctx, const resource_set *set,
+                              const source_state *source, const summary *cluster,
+                              const binding_indexed_fields *bound)
+{
+    const char *applied = json_string_value(json_object_get(bound->hashes, source->key));
+    const char *failure = json_string_value(json_object_get(bound->failures, source->key));
+    if (applied != NULL &&
+        (!resource_set_reconciles(&set->spec) || g_strcmp0(applied, source->hash) == 0))
+        return result_settled();
+    if (!is_settled(source->problem))
+        return source->problem;
+    if (is_paused(cluster))
+        return result_on_hold(ctx, "Cluster %s is paused", cluster->name);
+    if (failure != NULL)
+        return result_failed(ctx, REASON_APPLY_FAILED, "Cluster %s: %s", cluster->name, failure);
+    return result_waiting(ctx, "Applying", "waiting for Cluster %s", cluster->name);
+}
+
+/* A Cluster says why nothing can be applied to it, such as that it is not the recorded one. */
+static reconcile_result explain_wait(reconcile_context *ctx, const summary *cluster,
+                                     reconcile_result waiting)
+{
+    condition verified =
+        condition_get(ctx_open(ctx, cluster), CONDITIONS, CONDITION_FLEET_VERIFIED);
+    if (verified.status == CONDITION_TRUE || verified.message == NULL)
+        return waiting;
+    return result_waiting(ctx, REASON_UNREACHABLE, "%s: %s", waiting.message, verified.message);
+}
+
+static reconcile_result bind_clusters(reconcile_context *ctx, const resource_set *set,
+                                      summary_list clusters)
+{
+    static const binding_indexed_fields unbound;
+    const GPtrArray *sources = adopt_sources(ctx, set);
+    reconcile_result state = result_settled();
+    const summary *first_unsettled_cluster = NULL;
+    list_each(cluster, clusters) {
+        const summary *binding = ctx_peek(ctx, &binding_kind, cluster->name);
+        if (!is_paused(cluster) && ctx_reads_complete(ctx))
+            enter(ctx, set, cluster, binding);
+        array_each(const source_state, source, sources) {
+            reconcile_result next = worse(
+                state, judge(ctx, set, source, cluster, binding ? binding->indexed : &unbound));
+            first_unsettled_cluster =
+                next.message != state.message ? cluster : first_unsettled_cluster;
+            state = next;
+        }
+    }
+    bool awaits_cluster = state.state == RESULT_WAITING && state.cause != CAUSE_PAUSED;
+    return awaits_cluster ? explain_wait(ctx, first_unsettled_cluster, state) : state;
+}
+
+static void report_applied(reconcile_context *ctx, resource_set *set, reconcile_result state)
+{
+    condition applied = condition_of(CONDITION_APPLIED, state);
+    applied.severity = state.state == RESULT_FAILED ? "Warning" : "Info";
+    report_deprecated(ctx, &set->meta, applied);
+    if (g_strcmp0(applied.reason, REASON_WRONG_TYPE) != 0)
+        applied.reason = is_settled(state) ? "Applied" : "NotApplied";
+    report(ctx, &set->meta, applied);
+}
+
+static json_t *without(arena *memory, const json_t *items, const char *path, const char *value)
+{
+    json_t *rest = arena_tree(memory, json_array());
+    tree_each(item, items) {
+        if (!tree_is(item, path, value))
+            json_array_append(rest, item);
+    }
+    return rest;
+}
+
+/* What the set has applied stays in the workload clusters. */
+static reconcile_result leave_bindings(reconcile_context *ctx, void *record)
+{
+    const resource_set *set = record;
+    summary_list bindings = ctx_scan_all(ctx, &binding_kind);
+    ctx_begin_independent(ctx);
+    list_each(each, bindings) {
+        if (!is_entered(set, each->indexed))
+            continue;
+        resource_set_binding *binding = ctx_edit_unchanged(ctx, ctx_open(ctx, each));
+        json_t *owners =
+            without(ctx_arena(ctx), tree_get(binding->meta.tree, "metadata.ownerReferences"), "uid",
+                    set->meta.uid);
+        tree_set(binding->meta.tree, "metadata.ownerReferences", json_incref(owners));
+        binding->sets = without(ctx_arena(ctx), binding->sets, BINDING_SET_NAME, set->meta.name);
+    }
+    ctx_end_independent(ctx);
+    return result_settled();
+}
+
+static reconcile_result reconcile(reconcile_context *ctx, void *record)
+{
+    resource_set *set = record;
+    keep_finalizer(ctx, &set->meta, FINALIZER);
+    if (report_pause(ctx, &set->meta, cluster_named(ctx, NULL)))
+        return result_paused(ctx);
+    if (set->meta.deleting) {
+        meta_remove_finalizer(&set->meta, FINALIZER);
+        return leave_bindings(ctx, set);
+    }
+
+    set->observed_generation = set->meta.generation;
+    summary_list clusters = selected_clusters(ctx, set);
+    if (clusters.count == 0) {
+        if (condition_get_status(&set->meta, CONDITION_APPLIED) == CONDITION_FALSE)
+            report_applied(ctx, set, result_settled());
+        return result_settled();
+    }
+    ctx_begin_independent(ctx);
+    reconcile_result state = bind_clusters(ctx, set, clusters);
+    ctx_end_independent(ctx);
+    state = ctx_conclude(ctx, state);
+    report_applied(ctx, set, state);
+    if (state.state == RESULT_WAITING)
+        ctx_defer_status(ctx, SECONDS(5));
+    return state;
+}
+
+const controller resource_set_controller = {
+    .name = "clusterresourceset",
+    .kind = &resource_set_kind,
+    .reconcile = reconcile,
+    .release = leave_bindings,
+};
