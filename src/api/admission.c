@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "api/core/rules.h"
 #include "api/examine.h"
 #include "api/meta.h"
 #include "api/names.h"
@@ -173,7 +174,10 @@ static void forgive_old_faults(const kind_rules *rules, const review *r)
 
 bool api_admit(json_t *object, const json_t *old, const admission_context *context, GError **error)
 {
-    const kind_rules *rules = rules_of(kind_of_object(object));
+    const api_kind *kind = kind_of_object(object);
+    const kind_rules *rules = rules_of(kind);
+    if (old == NULL && is_cluster_class(kind))
+        return fail(error, ERROR_INVALID, CLUSTER_CLASS_REFUSAL);
     if (rules == NULL)
         return true;
     g_auto(fault_list) faults = {0};

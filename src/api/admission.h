@@ -1,5 +1,6 @@
 /* What happens to an object on its way into a store, shared by the webhooks, the embedded store
- * and `validate`. Kinds that drover has no schema for pass unchanged. */
+ * and `validate`. Kinds that drover has no schema for pass unchanged, but for a new ClusterClass.
+ */
 #pragma once
 #include "api/kind.h"
 #include "base/error.h"

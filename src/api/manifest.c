@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "api/convert.h"
+#include "api/core/kinds.h"
+#include "api/core/rules.h"
 #include "api/empty_values.h"
 #include "api/kubernetes/kinds.h"
 #include "api/manifest_rules.h"
@@ -122,6 +124,16 @@ static void warn_of_old_version(source *from, manifest *m)
                m->kind->version);
 }
 
+/* Nobody should mend the fields of a topology, only to learn that it is refused. */
+static void refuse_cluster_class(manifest *m, const char *path)
+{
+    for (size_t i = m->faults.count; i > 0; i--) {
+        if (path_is_within(m->faults.items[i - 1].path, path))
+            faults_remove(&m->faults, i - 1);
+    }
+    faults_add(&m->faults, FAULT_RULE, path, CLUSTER_CLASS_REFUSAL);
+}
+
 static bool may_be_source(const api_kind *kind)
 {
     return kind == &config_map_kind || kind == &secret_kind;
@@ -139,6 +151,7 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
     manifest_fill_namespace(tree, set->options.namespace);
     m->namespace = keep_text(set, tree_string(tree, "metadata.namespace"));
     m->name = keep_text(set, tree_string(tree, "metadata.name"));
+    bool has_topology = tree_get(tree, "spec.topology") != NULL;
     manifest_examine(m, tree, &set->options, set->links);
     if (m->object == NULL &&
         (may_be_source(m->kind) || provider_kind_of(m->kind)->sources_path != NULL))
@@ -146,6 +159,9 @@ static void add_object(manifest_set *set, source *from, const yaml_document *doc
     if (marked != NULL && m->kind != NULL)
         check_marked_variables(unedited, marked, m->kind, &m->faults);
     manifest_drop_irrelevant_faults(m, set->options.purpose);
+    if (set->options.purpose != MANIFESTS_TO_DELETE &&
+        (is_cluster_class(m->kind) || (m->kind == &cluster_kind && has_topology)))
+        refuse_cluster_class(m, m->kind == &cluster_kind ? "spec.topology" : "kind");
     warn_of_old_version(from, m);
     set->faults += m->faults.count;
 }

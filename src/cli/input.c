@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/core/rules.h"
 #include "base/substitute.h"
 #include "base/suggest.h"
 
@@ -37,6 +38,8 @@ manifest_set *input_load(char **paths, manifest_options options)
 const kind_rules *input_kind(const char *alias, const char **version, GError **error)
 {
     const kind_rules *rules = rules_of(kind_by_alias(alias));
+    if (names_cluster_class(alias))
+        return fail_null(error, ERROR_INVALID, CLUSTER_CLASS_REFUSAL);
     if (rules == NULL) {
         suggestion nearest = {.typed = alias};
         for (const kind_rules *const *known = rules_list(); *known != NULL; known++)

@@ -124,14 +124,36 @@ def with_topology():
     return cluster
 
 
-def test_a_topology_is_refused_but_can_be_converted_and_deleted(here):
-    source = here.write([with_topology()])
-    assert "spec.topology: drover has no ClusterClass controller" in here.run("validate", source, status=1).stdout
+def cluster_class():
+    return {"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "ClusterClass", "metadata": {"name": "quick"}}
+
+
+REFUSAL = "drover has no ClusterClass controller, so this would make no machines; write the Cluster without"
+
+
+@pytest.mark.parametrize("document, field", [
+    (with_topology(), "spec.topology"),
+    (cluster_class(), "kind"),
+    *(({**fleet()[0], "apiVersion": f"cluster.x-k8s.io/{version}", "spec": {"topology": topology}}, "spec.topology")
+      for version in ("v1alpha3", "v1alpha4", "v1beta1") for topology in ({}, {"class": "quick", "version": 1})),
+])
+def test_cluster_class_is_refused_in_files(here, document, field):
+    source = here.write([document])
+    said = here.run("validate", source, status=1).stdout
+    assert f"{field}: {REFUSAL}" in said and said.count(": error: ") == 1
     for command in "plan", "apply":
-        assert "spec.topology" in here.run(command, "-f", source, "--cloud", "simulated", status=1).stderr
-    assert "class: quick" in here.run("convert", "--to", "v1beta1", source).stdout
+        assert REFUSAL in here.run(command, "-f", source, "--cloud", "simulated", status=1).stderr
+    assert REFUSAL in here.run("convert", "--to", "v1beta1", source, status=1).stderr
+
+
+def test_cluster_class_is_not_explained(here):
+    for name in "ClusterClass", "clusterclasses.spec", "cc":
+        assert REFUSAL in " ".join(here.run("explain", name, status=2).stderr.split())
+
+
+def test_files_with_a_cluster_class_can_be_deleted(here):
     here.apply(fleet()[:1])
-    here.run("delete", "-f", here.write([with_topology()]), "--yes")
+    here.run("delete", "-f", here.write([with_topology(), cluster_class()]), "--yes")
     assert here.get("clusters") == []
 
 

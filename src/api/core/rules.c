@@ -57,15 +57,27 @@ static void default_cluster(const review *r)
         tree_set(r->object, "spec.paused", json_false());
 }
 
+static const api_kind cluster_class = {
+    CLUSTER_GROUP, "ClusterClass", "clusterclasses", NULL, {"cc"}};
+
+bool is_cluster_class(const api_kind *kind)
+{
+    return kind != NULL && g_str_equal(kind->name, cluster_class.name) &&
+           g_str_equal(kind->group, cluster_class.group);
+}
+
+bool names_cluster_class(const char *alias)
+{
+    return kind_is_spelt(&cluster_class, alias);
+}
+
 static void check_cluster(const review *r)
 {
     const json_t *spec = tree_get(r->object, "spec");
     note_reference(r, tree_get(spec, "infrastructureRef"), "spec.infrastructureRef");
     note_reference(r, tree_get(spec, "controlPlaneRef"), "spec.controlPlaneRef");
     if (tree_get(spec, "topology") != NULL)
-        review_reject(r, "spec.topology",
-                      "drover has no ClusterClass controller, so this would make no machines; "
-                      "write the MachineDeployments and MachinePools out");
+        review_reject(r, "spec.topology", CLUSTER_CLASS_REFUSAL);
     check_name_is_label(r, tree_string(r->object, "metadata.name"));
 }
 

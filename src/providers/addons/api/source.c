@@ -123,7 +123,7 @@ static json_t *in_order_of_creation(const json_t *objects)
 static json_t *parse(const GPtrArray *values, GError **error)
 {
     if (values->len == 0)
-        return fail_null(error, ERROR_INVALID, "data: is empty");
+        return fail_null(error, ERROR_INVALID, "data: holds no manifests");
     json_auto_t *objects = json_array();
     array_each(const source_value, value, values) {
         if (!add_documents(objects, value, error)) {
