@@ -68,6 +68,8 @@ def completed(objects):
         if obj["kind"] in ("AWSCluster", "AWSManagedControlPlane"):
             spec.setdefault("network", {}).update(subnets=[{"id": "subnet-0123456789abcdefa"}],
                                                   securityGroupOverrides={"node": "sg-0123456789abcdef0"})
+        elif obj["kind"] == "ConfigMap" and not isinstance(obj.get("data"), dict):  # A placeholder for a CNI.
+            obj["data"] = {"cni": yaml.safe_dump(document("v1", "ServiceAccount", "cni", "kube-system"))}
         elif obj["kind"] == "AzureClusterIdentity" and "clientSecret" in spec:
             logins.append(document("v1", "Secret", spec["clientSecret"]["name"], spec["clientSecret"]["namespace"],
                                    stringData={"clientSecret": "simulated"}))

@@ -21,3 +21,7 @@ test('plan_oracle',
   executable('plan_oracle_test', 'plan_oracle_test.c', 'scenario.c', 'workload.c',
     dependencies: support, build_by_default: false),
   protocol: 'tap', timeout: 600)
+
+test('resource_set',
+  executable('resource_set_test', 'resource_set_test.c', dependencies: support, build_by_default: false),
+  protocol: 'tap', timeout: 600)

@@ -17,14 +17,12 @@ typedef struct {
     reconcile_result problem; /* Why it cannot be applied. */
 } source_state;
 
-/* Failures come first, then what will pass, then what a person holds. */
-static reconcile_result worse(reconcile_result first, reconcile_result second)
+/* The set reports its gravest state: a failure, else a wait that will pass, else a pause. */
+static int gravity_of(reconcile_result state)
 {
-    bool is_worse =
-        second.state == RESULT_FAILED
-            ? first.state != RESULT_FAILED
-            : !is_settled(second) && first.cause == CAUSE_PAUSED && second.cause != CAUSE_PAUSED;
-    return is_worse ? second : first_unsettled(first, second);
+    if (state.state == RESULT_FAILED)
+        return 3;
+    return is_settled(state) ? 0 : state.cause == CAUSE_PAUSED ? 1 : 2;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -134,21 +132,22 @@ static reconcile_result bind_clusters(reconcile_context *ctx, const resource_set
     static const binding_indexed_fields unbound;
     const GPtrArray *sources = adopt_sources(ctx, set);
     reconcile_result state = result_settled();
-    const summary *first_unsettled_cluster = NULL;
+    const summary *culprit = NULL;
     list_each(cluster, clusters) {
         const summary *binding = ctx_peek(ctx, &binding_kind, cluster->name);
+        const binding_indexed_fields *bound = binding != NULL ? binding->indexed : &unbound;
         if (!is_paused(cluster) && ctx_reads_complete(ctx))
             enter(ctx, set, cluster, binding);
         array_each(const source_state, source, sources) {
-            reconcile_result next = worse(
-                state, judge(ctx, set, source, cluster, binding ? binding->indexed : &unbound));
-            first_unsettled_cluster =
-                next.message != state.message ? cluster : first_unsettled_cluster;
-            state = next;
+            reconcile_result found = judge(ctx, set, source, cluster, bound);
+            if (gravity_of(found) > gravity_of(state)) {
+                state = found;
+                culprit = cluster;
+            }
         }
     }
     bool awaits_cluster = state.state == RESULT_WAITING && state.cause != CAUSE_PAUSED;
-    return awaits_cluster ? explain_wait(ctx, first_unsettled_cluster, state) : state;
+    return awaits_cluster ? explain_wait(ctx, culprit, state) : state;
 }
 
 static void report_applied(reconcile_context *ctx, resource_set *set, reconcile_result state)
@@ -161,17 +160,7 @@ static void report_applied(reconcile_context *ctx, resource_set *set, reconcile_
     report(ctx, &set->meta, applied);
 }
 
-static json_t *without(arena *memory, const json_t *items, const char *path, const char *value)
-{
-    json_t *rest = arena_tree(memory, json_array());
-    tree_each(item, items) {
-        if (!tree_is(item, path, value))
-            json_array_append(rest, item);
-    }
-    return rest;
-}
-
-/* What the set has applied stays in the workload clusters. */
+/* What the set has applied stays in the workload clusters. A binding goes with its last owner. */
 static reconcile_result leave_bindings(reconcile_context *ctx, void *record)
 {
     const resource_set *set = record;
@@ -181,11 +170,12 @@ static reconcile_result leave_bindings(reconcile_context *ctx, void *record)
         if (!is_entered(set, each->indexed))
             continue;
         resource_set_binding *binding = ctx_edit_unchanged(ctx, ctx_open(ctx, each));
-        json_t *owners =
-            without(ctx_arena(ctx), tree_get(binding->meta.tree, "metadata.ownerReferences"), "uid",
-                    set->meta.uid);
-        tree_set(binding->meta.tree, "metadata.ownerReferences", json_incref(owners));
-        binding->sets = without(ctx_arena(ctx), binding->sets, BINDING_SET_NAME, set->meta.name);
+        json_t *others = arena_tree(ctx_arena(ctx), json_array());
+        tree_each(bound, binding->sets) {
+            if (!tree_is(bound, BINDING_SET_NAME, set->meta.name))
+                json_array_append(others, bound);
+        }
+        binding->sets = others;
     }
     ctx_end_independent(ctx);
     return result_settled();
@@ -204,7 +194,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
 
     set->observed_generation = set->meta.generation;
     summary_list clusters = selected_clusters(ctx, set);
-    if (clusters.count == 0) {
+    if (clusters.count ==
+        0) { /* Cluster API sets no condition then, but a failure must not stay. */
         if (condition_get_status(&set->meta, CONDITION_APPLIED) == CONDITION_FALSE)
             report_applied(ctx, set, result_settled());
         return result_settled();

@@ -98,7 +98,9 @@ static void check_pool_of_claim(const review *r)
     json_auto_t *found = r->context->list_named(r->context->data, &ip_claim_kind,
                                                 tree_string(r->object, "metadata.namespace"), name);
     const json_t *pool = tree_get(json_array_get(found, 0), "spec.poolRef");
-    if (pool != NULL && !tree_equal(pool, tree_get(r->object, "spec.poolRef")))
+    if (found == NULL)
+        review_reject(r, "spec.claimRef", "cannot be checked, as the claim cannot be read");
+    else if (pool != NULL && !tree_equal(pool, tree_get(r->object, "spec.poolRef")))
         review_reject(r, "spec.poolRef", "must be the pool that IPAddressClaim %s names", name);
 }
 
