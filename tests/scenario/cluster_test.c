@@ -241,6 +241,21 @@ static void a_large_rollout_seldom_wakes_or_writes_the_cluster(void)
     g_assert_cmpint(writes, <, 20);
 }
 
+static void many_groups_are_counted_in_the_end(void)
+{
+    g_autoptr(fixture) f = web_new();
+    for (int i = 0; i < 60; i++) {
+        g_autofree char *name = g_strdup_printf("web%d", i);
+        web_create(f, name, 1, "");
+    }
+    fixture_settle(f);
+    assert_counts(f, "workers", "60 60 60 60 60");
+    fixture_patch(f, "md/web7", "spec: {template: {spec: {infrastructureRef: {name: broken}}}}");
+    fixture_run_for(f, MINUTES(2));
+    assert_counts(f, "workers", "60 61 60 60 60");
+    g_assert_null(fixture_waiting_reason(f, CLUSTER));
+}
+
 /* Availability */
 
 static void a_cluster_whose_api_server_is_down_is_not_available(void)
@@ -593,6 +608,7 @@ int main(int argc, char **argv)
     ADD_TEST(remediation_shows_until_it_is_done);
     ADD_TEST(a_deleted_cluster_is_not_available);
     ADD_TEST(a_large_rollout_seldom_wakes_or_writes_the_cluster);
+    ADD_TEST(many_groups_are_counted_in_the_end);
     ADD_TEST(a_cluster_whose_api_server_is_down_is_not_available);
     ADD_TEST(the_wrong_workload_cluster_is_not_available);
     for (size_t i = 0; i < G_N_ELEMENTS(gate_cases); i++)

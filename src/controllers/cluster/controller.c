@@ -78,8 +78,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     }
     fleet_conclude(ctx, obj, checked);
     state = ctx_conclude(ctx, state);
-    cluster_report(&self, state);
-    return first_unsettled(state, checked.recording);
+    reconcile_result counting = cluster_report(&self, state);
+    return first_unsettled(state, first_unsettled(checked.recording, counting));
 }
 
 const controller cluster_controller = {

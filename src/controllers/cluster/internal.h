@@ -24,8 +24,9 @@ void cluster_report_control_plane(const cluster_scope *self);
 /* kubeconfig.c: makes and renews the Secret CLUSTER-kubeconfig where no provider does. */
 reconcile_result cluster_keep_kubeconfig(const cluster_scope *self);
 
-/* status.c: the counters and the remaining conditions. `state` is the reconcile's result. */
-void cluster_report(const cluster_scope *self, reconcile_result state);
+/* status.c: the counters and the remaining conditions. `state` is the reconcile's result.
+ * Settled unless the counters are behind. */
+reconcile_result cluster_report(const cluster_scope *self, reconcile_result state);
 
 /* aggregate.c */
 

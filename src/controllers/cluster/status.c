@@ -15,6 +15,11 @@
 
 #define LONGEST_DEFERRAL SECONDS(10)
 
+/* Any group's change wakes the Cluster, which reads them all. So with this many, it pauses between
+ * counts for as long as they change. */
+#define MANY_GROUPS 50
+#define PAUSE_PER_GROUP MILLISECONDS(5)
+
 /* The control plane, or the workers. */
 typedef struct {
     replica_counts counts;
@@ -24,6 +29,7 @@ typedef struct {
 typedef struct {
     reconcile_context *ctx;
     arena *memory;
+    int groups;
     machine_totals control_plane, workers;
     aggregate workers_available, rolling_out, scaling_up, scaling_down, remediating;
 } totals;
@@ -59,6 +65,7 @@ static void add_if_reported(const totals *self, aggregate *sum, const object_met
 static void add_group(totals *self, const object_meta *group, const machine_set_spec *spec,
                       group_status status)
 {
+    self->groups++;
     add_counts(&self->workers.counts, int_or(spec->replicas, 0), status);
     add_condition(self, &self->scaling_up, group, "ScalingUp");
     add_condition(self, &self->scaling_down, group, "ScalingDown");
@@ -128,7 +135,7 @@ static machine_totals no_machines(const char *ready_type, const char *up_to_date
     };
 }
 
-/* Returns whether any machine is still on its way in or out. */
+/* Returns whether the totals will soon be superseded, and so need not be written yet. */
 static bool report_machines(const cluster_scope *scope)
 {
     reconcile_context *ctx = scope->ctx;
@@ -172,7 +179,11 @@ static bool report_machines(const cluster_scope *scope)
         report(ctx, &obj->meta, aggregate_result(self.memory, sums[i]));
         is_changing |= sums[i]->culprits > 0;
     }
-    return is_changing;
+    if (!is_changing || self.groups < MANY_GROUPS)
+        return is_changing;
+    tree_set(ctx_scratch(ctx), "nextCount",
+             json_integer(ctx_now(ctx) + self.groups * PAUSE_PER_GROUP));
+    return false; /* A status that was put off would be lost in the pause. */
 }
 
 /* The watch on the Nodes is the probe. */
@@ -233,7 +244,7 @@ static const char *phase_of(const cluster_scope *self)
                                                                                 : "Provisioning";
 }
 
-void cluster_report(const cluster_scope *self, reconcile_result state)
+reconcile_result cluster_report(const cluster_scope *self, reconcile_result state)
 {
     reconcile_context *ctx = self->ctx;
     capi_cluster *obj = self->obj;
@@ -245,18 +256,21 @@ void cluster_report(const cluster_scope *self, reconcile_result state)
     report(ctx, &obj->meta, deleting);
     report(ctx, &obj->meta, condition_of("Settled", state));
     if (ctx_fencing(ctx) == FENCING_READ_ONLY) /* Nobody reads the rest in a plan's copy. */
-        return;
+        return result_settled();
 
     report_connection(self);
     if (ctx_reads_complete(ctx))
         cluster_report_control_plane(self);
     const capi_cluster *stored = ctx_get(ctx, &cluster_kind, obj->meta.name);
-    bool may_wait = stored != NULL && has_same_status(obj, stored);
-    bool is_changing = report_machines(self);
+    bool only_totals_change = stored != NULL && has_same_status(obj, stored);
+    instant next_count = tree_int(ctx_scratch(ctx), "nextCount", 0);
+    bool is_due = ctx_reached(ctx, next_count);
+    bool may_wait = is_due && report_machines(self);
     condition available = availability(self);
-    may_wait &= available.status == condition_get_status(&obj->meta, available.type);
-    report(ctx, &obj->meta, available);
-    /* While machines come and go, the totals are soon superseded. */
-    if (may_wait && is_changing)
+    if (may_wait && only_totals_change &&
+        available.status == condition_get_status(&obj->meta, available.type))
         ctx_defer_status(ctx, LONGEST_DEFERRAL);
+    report(ctx, &obj->meta, available);
+    return is_due ? result_settled()
+                  : result_waiting(ctx, "Counting", "its machines are about to be counted");
 }
