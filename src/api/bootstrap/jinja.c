@@ -33,6 +33,8 @@ typedef struct {
 
 static char *replace_each(const tag_table *table, const char *text, GRegexEvalCallback replace)
 {
+    if (strchr(text, '{') == NULL)
+        return g_strdup(text);
     char *replaced =
         g_regex_replace_eval(table->pattern, text, -1, 0, 0, replace, (void *)table, NULL);
     return replaced != NULL ? replaced : g_strdup(text);

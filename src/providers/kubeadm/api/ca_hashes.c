@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "io/pem.h"
 
-json_t *ca_hashes_of(const char *bundle)
+static json_t *read_hashes(const char *bundle)
 {
     json_t *hashes = json_array();
     g_autoptr(BIO) source = BIO_new_mem_buf(bundle, -1);
@@ -19,4 +19,19 @@ json_t *ca_hashes_of(const char *bundle)
     }
     ERR_clear_error(); /* Reaching the end counts as one. */
     return hashes;
+}
+
+/* OpenSSL takes longer to read a certificate than all else that a machine's bootstrap data needs,
+ * and the machines of one cluster come one after another. */
+json_t *ca_hashes_of(const char *bundle)
+{
+    static char *last_bundle;
+    static json_t *last_hashes;
+    if (g_strcmp0(bundle, last_bundle) != 0) {
+        g_free(last_bundle);
+        json_decref(last_hashes);
+        last_bundle = g_strdup(bundle);
+        last_hashes = read_hashes(bundle);
+    }
+    return json_copy(last_hashes);
 }
