@@ -8,6 +8,8 @@ SEEDS ?= 100000
 FIRST_SEED ?= 0
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 60
+IMAGE ?= drover:$(shell sed -n "s/^  version: '\(.*\)',/\1/p" meson.build)
+BUILDER ?= $(notdir $(shell command -v podman || command -v buildah || command -v docker))
 
 export PATH := $(PATH):$(CURDIR)/.tools/kube/bin
 export AWS_EC2_METADATA_DISABLED := true
@@ -15,7 +17,7 @@ export AWS_EC2_METADATA_DISABLED := true
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 PYTEST = DROVER=$(CURDIR)/build-test/drover $(PYTHON) -m pytest
 
-.PHONY: all install deb soak demo test test-unit test-cli test-e2e interop interop-aws boot-test lint format bench fuzz clean sanitized kubernetes
+.PHONY: all install deb image kustomize soak demo test test-unit test-cli test-e2e interop interop-aws boot-test image-test lint format bench fuzz clean sanitized kubernetes
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -31,6 +33,13 @@ deb: | packages-deb
 	rm -rf build/deb
 	$(MAKE) install PREFIX=/usr DESTDIR=$(CURDIR)/build/deb
 	packaging/build_deb.sh build/deb
+
+image:
+	@test -n "$(BUILDER)" || { echo "Install podman, buildah or docker first." >&2; exit 1; }
+	$(BUILDER) build --tag $(IMAGE) --file Containerfile $(BUILD_FLAGS) .
+
+kustomize: all
+	packaging/kustomize.sh build/drover build/kustomize --image $(IMAGE) $(INSTALL_FLAGS)
 
 demo: all
 	@build/drover demo
@@ -63,6 +72,15 @@ interop-aws: sanitized kubernetes
 boot-test: sanitized kubernetes | packages-boot
 	@tools/build_guest.sh
 	PYTHONPATH=tests/e2e:tests/aws $(PYTEST) tests/boot
+
+# containerd runs the image as the Deployment's Pod. It needs root and takes minutes, so `make test` leaves it out.
+# In a network namespace of their own, the Pod's ports are open to nothing else.
+image-test: build-test/build.ninja kubernetes | packages-test packages-image-test
+	@ninja -C build-test drover
+	@tools/build_base_image.sh localhost/drover-base:12
+	$(MAKE) image BUILDER=buildah IMAGE=localhost/drover:test \
+		BUILD_FLAGS='--layers --network=host --build-arg BASE=localhost/drover-base:12'
+	DROVER_IMAGE=localhost/drover:test PYTHONPATH=tests/e2e unshare --net --mount env $(PYTEST) tests/image
 
 lint: build-test/build.ninja | packages-lint
 	@ninja -C build-test build.ninja
