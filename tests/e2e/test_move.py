@@ -1,15 +1,46 @@
 """From a state file to Kubernetes, with the real AWS client against the simulator."""
+import contextlib
+import functools
+import json
 import os
+import sqlite3
 import subprocess
 
 import yaml
 
 from lab import Lab
-from lab.api import nest, wait
+from lab.api import CORE, nest, wait
 from lab.fleet import annotations, condition, deleting, name_of, names
 from lab.managers import drover_binary
 from lab.proxy import Proxy
 from lab.simulator import AWS_EXAMPLES, kubeconfig_secrets, simulator
+
+ADDON = f"""
+apiVersion: addons.{CORE}/v1beta2
+kind: ClusterResourceSet
+metadata: {{name: cni}}
+spec:
+  clusterSelector: {{matchLabels: {{cni: lab}}}}
+  resources: [{{kind: ConfigMap, name: cni}}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{name: cni}}
+data:
+  manifest: '{{apiVersion: v1, kind: ConfigMap, metadata: {{name: cni-settings, namespace: kube-system}}}}'
+"""
+
+
+def store_a_topology(state):
+    """As a release could that did not refuse one. A row's checksum is the FNV-1a of its other columns."""
+    with contextlib.closing(sqlite3.connect(state)) as database, database:
+        row, *columns, body, _ = database.execute("SELECT rowid, * FROM objects WHERE kind = 'Cluster'").fetchone()
+        cluster = json.loads(body)
+        cluster["spec"]["topology"] = {"classRef": {"name": "c"}, "version": "v1.34.0"}
+        body = json.dumps(cluster)
+        checksum = functools.reduce(lambda digest, byte: (digest ^ byte) * 16777619 % 2**32,
+                                    "".join([*columns, body]).encode(), 2166136261)
+        database.execute("UPDATE objects SET body = ?, checksum = ? WHERE rowid = ?", (body, f"{checksum:08x}", row))
 
 
 def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
@@ -30,15 +61,21 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
         lab.run(env=cloud)
         (tmp_path / "secrets.yaml").write_text(kubeconfig_secrets(lab, *AWS_EXAMPLES).replace(
             "metadata:\n", "metadata:\n  annotations: {owner: platform}\n"))
-        apply = ["apply", "--yes", "-f", AWS_EXAMPLES[0], "deployment.yaml", "secrets.yaml"]
+        apply = ["apply", "--yes", "-f", AWS_EXAMPLES[0], "deployment.yaml", "secrets.yaml", "addon.yaml"]
+        (tmp_path / "addon.yaml").write_text(ADDON)
         for replicas in 1, 3:
             text = AWS_EXAMPLES[1].read_text().replace("replicas: 3", f"replicas: {replicas}")
+            text = text.replace("  name: lab\n", "  name: lab\n  labels: {cni: lab}\n", 1)
             (tmp_path / "deployment.yaml").write_text(text)
             result = drover(*apply)
             assert result.returncode == 0, result.stderr
             assert drover("backup", f"with-{replicas}.db").returncode == 0
         old = drover("move", "--state=with-1.db", "--to-kubeconfig", lab.plane.kubeconfig_file("lab"))
         assert "StateOutdated" in old.stderr and not lab.api.get("Cluster")["items"]
+        store_a_topology(tmp_path / "with-3.db")
+        classy = drover("move", "--state=with-3.db", "--to-kubeconfig", lab.plane.kubeconfig_file("lab"))
+        assert "no ClusterClass support" in classy.stderr and not lab.api.get("Cluster")["items"]
+        lab.api.delete("ConfigMap", "kube-system", "cni-settings")
         embedded = yaml.safe_load(drover("get", "machines", "-o", "json").stdout)["items"]
         wait(lambda: len(nodes()) == len(embedded) == 6, "the Nodes")
         before = nodes()
@@ -57,6 +94,12 @@ def test_move_replaces_no_machine_and_retires_the_state_file(tmp_path):
 
         wait(lambda: all_running(6) and all(condition(m, "Paused") == "False" for m in machines()), "the Machines")
         assert names(machines()) == names(embedded) and nodes() == before
+
+        # What was applied once is not applied again.
+        cni = f"/apis/addons.{CORE}/v1beta2/namespaces/default/clusterresourcesets/cni"
+        wait(lambda: condition(lab.api.call("GET", cni), "ResourcesApplied") == "True", "the ClusterResourceSet")
+        assert "cni" in names(lab.api.get("ConfigMap", "default")["items"])
+        assert "cni-settings" not in names(lab.api.get("ConfigMap", "kube-system")["items"])
 
         moved_history = drover("history", "-o", "json", "--kubeconfig", lab.plane.kubeconfig_file("lab")).stdout
         assert yaml.safe_load(moved_history)["items"] == history and len(history) > 12

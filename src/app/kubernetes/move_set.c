@@ -45,18 +45,33 @@ static json_t *read_secret(loop *events, store *embedded, secret_source files, c
     return secret;
 }
 
+bool is_data_kind(const api_kind *kind)
+{
+    return kind == &secret_kind || kind == &config_map_kind;
+}
+
+/* It is merged into the cluster's own history, not copied. */
+static bool is_history(const json_t *object)
+{
+    return kind_of_object(object) == &config_map_kind &&
+           tree_is(object, "metadata.namespace", SYSTEM_NAMESPACE);
+}
+
 static json_t *read_all(loop *events, store *embedded, secret_source files, const reporter *output)
 {
     json_t *objects = json_array();
     g_autoptr(GPtrArray) kinds = embedded_kinds(embedded);
     array_each(const api_kind, kind, kinds) {
-        if (kind != &secret_kind && !g_str_has_suffix(kind->group, CLUSTER_GROUP))
+        if (!is_data_kind(kind) && !g_str_has_suffix(kind->group, CLUSTER_GROUP))
             continue;
         json_auto_t *listed = embedded_list(embedded, kind, NULL);
-        tree_each(object, listed)
-            json_array_append_new(
-                objects, kind == &secret_kind ? read_secret(events, embedded, files, object, output)
-                                              : tree_copy(object));
+        tree_each(object, listed) {
+            if (kind == &secret_kind)
+                json_array_append_new(objects,
+                                      read_secret(events, embedded, files, object, output));
+            else if (!is_history(object))
+                json_array_append_new(objects, tree_copy(object));
+        }
     }
     return objects;
 }

@@ -9,6 +9,9 @@
 /* On a Cluster that `move` has paused. Its value says whether it was paused before. */
 #define ANNOTATION_MOVING "drover/moving"
 
+/* Secrets and ConfigMaps, the only built-in kinds that are moved. */
+bool is_data_kind(const api_kind *kind);
+
 /* A new array of the objects to move: Clusters first and paused, and each owner before what it
  * owns. They keep their old UIDs and their status. Fails for a fleet that is in the middle of
  * something that could not be taken up again. `identity` is the state file's. */

@@ -6,7 +6,6 @@
 
 #include "api/admitted.h"
 #include "api/core/kinds.h"
-#include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
 #include "app/history/writer.h"
@@ -157,7 +156,7 @@ static bool provide_kind(const move *self, const json_t *object, GError **error)
 {
     const api_kind *kind = kind_of_object(object);
     json_auto_t *crd = NULL;
-    if (kind == &secret_kind)
+    if (is_data_kind(kind))
         return true;
     if (!api_server_find_crd(self->server, kind, &crd, error))
         return false;
@@ -177,11 +176,11 @@ static bool is_first(json_t *seen, const char *key)
     return key != NULL && !json_object_get(seen, key) && !json_object_set(seen, key, json_true());
 }
 
-/* Fleets may share a Secret or an identity, if they agree on it. */
+/* Fleets may share a Secret, a ConfigMap or an identity, if they agree on it. */
 static bool can_share(const json_t *copy, const json_t *object)
 {
     const api_kind *kind = kind_of_object(object);
-    return (kind == &secret_kind || kind->cluster_scoped) &&
+    return (is_data_kind(kind) || kind->cluster_scoped) &&
            tree_equal(tree_get(copy, "data"), tree_get(object, "data")) &&
            tree_equal(tree_get(copy, "spec"), tree_get(object, "spec"));
 }
