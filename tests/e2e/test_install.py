@@ -6,15 +6,16 @@ import pytest
 import yaml
 
 from lab import Lab
-from lab.api import CORE, INFRA, dig, nest, wait
+from lab.api import CORE, INFRA, dig, nest, succeeds, wait
 from lab.fleet import REVISION, Fleet, annotations, labels, names, rolling
-from lab.installation import uninstall
-from lab.managers import UPSTREAM_FILES, Drover, add_crds, drover_binary, upstream_crds
+from lab.installation import OWN_ENTRY, core_providers, uninstall
+from lab.managers import UPSTREAM_FILES, Drover, Upstream, add_crds, drover_binary, upstream_crds
 from lab.provider import provider_crds
+from lab.real_providers import program
 from lab.simulator import open_crd
 from lab.trace import Trace
 
-UPSTREAM = os.environ.get("UPSTREAM_BIN")
+UPSTREAM = os.environ.get("UPSTREAM_BIN") or program("capi-manager").exists() and str(program("capi-manager"))
 POOLS = f"awsmachinepools.{INFRA}"
 
 
@@ -55,6 +56,7 @@ def test_gitops_beside_another_provider():
         assert lab.plane.kubectl("apply", "--server-side", "-f", "-", stdin=printed).returncode == 0
         manager.start()
         manager.wait_for_admission()
+        assert wait(lambda: core_providers(lab.plane), "the manager's entry in the inventory") == [OWN_ENTRY]
         lab.start_cast()
         fleet = Fleet(lab)
         fleet.deploy(1)
@@ -129,7 +131,14 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
 
     with Lab() as lab:
         theirs = upstream_crds()
-        add_crds(lab.api, theirs)
+        stopped = Upstream(lab.plane, None)
+        stopped.install()
+        stopped.uninstall()
+        claims = f"/apis/ipam.{CORE}/%s/namespaces/default/ipaddressclaims"
+        pool = {"poolRef": {"apiGroup": f"ipam.{CORE}", "kind": "InClusterIPPool", "name": "pool"}}
+        wait(succeeds(lambda: lab.api.call("POST", claims % "v1beta2", {
+            "apiVersion": f"ipam.{CORE}/v1beta2", "kind": "IPAddressClaim", "metadata": {"name": "old"},
+            "spec": pool})), "upstream's admission webhooks to go")
         lab.api.create("Cluster", "default", {"metadata": {"name": "classy"}, "spec": {
             "topology": {"classRef": {"name": "c"}, "version": "v1.34.0"}}})
         classes = f"/apis/{CORE}/v1beta2/namespaces/default/clusterclasses"
@@ -145,7 +154,10 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
 
         lab.api.delete("Cluster", "default", "classy")
         lab.api.call("DELETE", classes + "/c")
-        manager.install()
+        lab.run()
+        lab.api.call("POST", claims % "v1beta1", {"apiVersion": f"ipam.{CORE}/v1beta1", "kind": "IPAddressClaim",
+                                                  "metadata": {"name": "new"}, "spec": pool})
+        assert names(lab.api.call("GET", claims % "v1beta1")["items"]) == {"old", "new"}
         for old in theirs:
             now = {v["name"]: v for v in crd(lab, old["metadata"]["name"])["spec"]["versions"]}
             for version in old["spec"]["versions"]:
@@ -155,7 +167,7 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
                             if not path.startswith(opened)}
 
 
-@pytest.mark.skipif(not UPSTREAM, reason="needs upstream's manager in $UPSTREAM_BIN")
+@pytest.mark.skipif(not UPSTREAM, reason="needs upstream's manager in $UPSTREAM_BIN or $CAPI_BIN_DIR")
 def test_take_over_and_hand_back_replace_no_machine():
     with Lab() as lab:
         lab.run("upstream", UPSTREAM)
