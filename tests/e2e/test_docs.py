@@ -20,6 +20,7 @@ NOT_RUN = {
     r"sudo ": "changes the computer",
     r"aws |export .*\$\(az ": "needs a cloud account",
     r"kubectl .* rollout status ": "the lab runs no Pods",
+    r"kubectl apply .*-k ": "needs `make kustomize`; test_deployment_objects.py applies such a folder",
     r"kubectl apply .* cluster-api-components": "needs upstream's release; test_install.py goes back by other means",
 }
 # The exit status, and a pattern for what is printed or written to a file.
@@ -46,6 +47,7 @@ RESULTS = {
     r"drover schema ": (0, r'"progressDeadlineSeconds"'),
     r"drover convert ": (0, r"apiVersion: cluster.x-k8s.io/v1beta\d\nkind: MachineDeployment"),
     r"drover install .*--print-rbac": (0, r"drover-apply created"),
+    r"drover install .*--dry-run": (0, r"can be installed"),
     r"drover install ": (0, r"Installed"),
     r"drover uninstall": (0, r"Removed drover's manager"),
     r"drover manager ": (0, r"starting the controllers"),
