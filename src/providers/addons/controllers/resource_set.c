@@ -204,9 +204,11 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     reconcile_result state = bind_clusters(ctx, set, clusters);
     ctx_end_independent(ctx);
     state = ctx_conclude(ctx, state);
-    report_applied(ctx, set, state);
-    if (state.state == RESULT_WAITING)
+    /* `apply` must learn at once that there is work, but not of each Cluster that is done. */
+    if (state.state == RESULT_WAITING &&
+        condition_get_status(&set->meta, CONDITION_APPLIED) == CONDITION_FALSE)
         ctx_defer_status(ctx, SECONDS(5));
+    report_applied(ctx, set, state);
     return state;
 }
 
