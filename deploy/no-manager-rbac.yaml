@@ -9,6 +9,9 @@ rules:
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get, list, watch]
+- apiGroups: [addons.cluster.x-k8s.io, ipam.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [get, list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
@@ -40,13 +43,13 @@ subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-plan}
 - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover-apply}
 ---
-# A plan compares bootstrap data, and signs in with the Secrets of cloud identities.
+# A plan compares bootstrap data and a ClusterResourceSet's sources, and signs in with the Secrets of cloud identities.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: drover-plan, namespace: default}
 rules:
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, configmaps]
   verbs: [get]
 - apiGroups: [""]
   resources: [events]
@@ -92,12 +95,15 @@ rules:
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [create, patch, delete]
+- apiGroups: [addons.cluster.x-k8s.io, ipam.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [create, patch, delete]
 # Some servers ask for this of whoever sets an owner reference that blocks deletion.
-- apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+- apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, addons.cluster.x-k8s.io]
   resources: ["*/finalizers"]
   verbs: [update]
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, configmaps]
   verbs: [list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [events]

@@ -62,6 +62,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [patch]
+# The webhook compares a new IPAddress with its claim.
+- apiGroups: [ipam.cluster.x-k8s.io]
+  resources: [ipaddressclaims]
+  verbs: [list]
 # A ClusterResourceSet reads ConfigMaps and Secrets, and becomes their owner.
 - apiGroups: [addons.cluster.x-k8s.io]
   resources: ["*"]
