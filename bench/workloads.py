@@ -111,7 +111,7 @@ def measure(drover: str, machines: int) -> dict[str, dict[str, float]]:
             if expected not in text or "unread" in text:
                 sys.exit(f"{case} went wrong:\n{text[-3000:]}")
             result[case] = figures
-            print(case, figures, text[text.index("Workloads:"):], file=sys.stderr)
+            print(case, figures, file=sys.stderr)
 
         run("apply --yes --skip-preflight", deployment(machines))
         nodes = [node["metadata"]["name"] for node in lab.api.get("Node")["items"]]

@@ -15,7 +15,7 @@ import yaml
 
 from lab import Lab
 from lab.api import CORE, ApiError, dig, nest, path_of, wait
-from lab.fleet import Fleet, condition, deleting, labels, name_of, names, node_of, rolling
+from lab.fleet import Fleet, annotations, condition, deleting, labels, name_of, names, node_of, rolling
 from lab.managers import drover_binary
 from lab.plane import free_port
 from lab.provider import NAMESPACE_LABEL
@@ -61,11 +61,11 @@ class Scene:
             self.api.patch("Node", None, name, nest("metadata.labels", {ZONE: next(self.zones)}))
             self.zoned.add(name)
 
-    def add(self, app, replicas, kind="Deployment", cpu="10m", annotations=None, **fields):
+    def add(self, app, replicas, kind="Deployment", cpu="10m", notes=None, **fields):
         pod = pod_spec(cpu, nodeSelector={NAMESPACE_LABEL: self.ns}, **fields)
         self.replicas[app] = replicas
         if kind != "Pod":
-            self.cluster.deploy(self.ns, app, replicas, pod, kind, annotations)
+            self.cluster.deploy(self.ns, app, replicas, pod, kind, notes)
         for number in range(replicas if kind == "Pod" else 0):
             self.bare.add(app)
             self.cluster.create("Pod", self.ns, f"{app}-{number}", pod, labels={"app": app})
@@ -99,7 +99,7 @@ class Scene:
             if deleting(pod) or (condition(pod, "Ready") != str(not self.is_sick(pod, node)) if node else
                                  condition(pod, "PodScheduled") != "False"):
                 return False
-        apps = [labels(pod)["app"] for pod in pods]
+        apps = [labels(pod)["app"] for pod in pods if "drover/released" not in annotations(pod)]
         if any(apps.count(app) != count for app, count in self.replicas.items() if app not in self.bare):
             return False
         # The disruption controller tells only one of a Pod's two budgets of a change.
@@ -152,6 +152,7 @@ def scene(cluster):
     yield made
     for kind in "pods", "poddisruptionbudgets":  # pytest shows this if the test has failed.
         print(cluster.plane.kubectl("get", kind, "-n", made.ns, "-o", "wide").stdout)
+    print(*(f"{name_of(m)}: {condition(m, 'Deleting', 'message')}" for m in made.fleet.machines()), sep="\n")
     made.close()
 
 
@@ -180,7 +181,7 @@ class RandomWorkloads:
             scene.cluster.add_claim(scene.ns, app, dice.choice(ZONES))
             return scene.add(app, replicas, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": app}}])
         if shape == "surging":
-            return scene.add(app, replicas, annotations={"drover/surge-before-evict": "true"})
+            return scene.add(app, replicas, notes={"drover/surge-before-evict": "true"})
         return scene.add(app, replicas, shape if shape in ("StatefulSet", "Pod") else "Deployment")
 
     def add_app(self, app):
@@ -260,7 +261,7 @@ def test_each_prediction_agrees_with_the_drains(scene, seed):
     # Pods compete for CPU, so the plan cannot say whose are left over.
     homeless = apps_with(findings, lambda each: each["type"] in ("noRoom", "volumeStranded"))
     by_cpu = apps_with(findings, lambda each: each.get("resource") == "cpu")
-    assert homeless - by_cpu - stuck <= pending_apps(scene)
+    assert homeless - by_cpu - stuck - workloads.skipped <= pending_apps(scene)
     wait(lambda: all(app in homeless or by_cpu for app in pending_apps(scene)), "the other Pods to find Nodes")
 
 

@@ -34,6 +34,9 @@
 #define RULE(behavior, more)                                                                     \
     "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDrainRule, metadata: {name: r}, spec: " \
     "{drain: {behavior: " behavior "}, " more "}}"
+#define RELEASED_POD                                                                     \
+    "{apiVersion: v1, kind: Pod, metadata: {name: old, labels: {app: db}, annotations: " \
+    "{" ANNOTATION_RELEASED ": '{}'}}, spec: {nodeName: NODE}}"
 #define TAINTED "spec: {taints: [{key: gpu, value: 'yes', effect: NoSchedule}]}"
 
 /* A workload in the namespace "default", whose Pods are labelled app=NAME. */
@@ -198,7 +201,7 @@ static const struct deployment_case {
     const char *edit;
     const char *findings;
     app apps[3];
-    const char *object;       /* One more, for the workload cluster. */
+    const char *object;       /* For the workload cluster. NODE is the name of Node 0. */
     const char *rule;         /* For the store. */
     const char *staying_node; /* A patch of Nodes 1 and 2. */
 } cases[] = {
@@ -259,6 +262,15 @@ static const struct deployment_case {
      {{"a", "012", CPU("2")}, {"b", "00", CPU("1500m"), .needs = 1}}},
 
     {"surge/keeps-one-replica-up", ROLL, "", {{"db", "0", .surges = true, .needs = 1}}},
+    {"surge/follows-a-recovery",
+     ROLL,
+     "budgetBusy db 1",
+     {{"db", "0", .surges = true, .needs = 1, .unready = 1}}},
+    {"surge/has-begun-and-is-not-enough",
+     ROLL,
+     "budgetBlocks db 2",
+     {{"db", "1", .surges = true, .needs = 2}},
+     RELEASED_POD},
     {"surge/needs-room",
      DELETE,
      "budgetBlocks db 1; noRoom db 1 noNode",
@@ -401,8 +413,10 @@ static void test_deployment(const void *row)
     simulation_stop(fixture_simulation(f));
     for (size_t i = 0; i < G_N_ELEMENTS(c->apps) && c->apps[i].name != NULL; i++)
         add_app(f, &c->apps[i]);
+    g_autoptr(GString) object = g_string_new(c->object);
+    g_string_replace(object, "NODE", node_name(f, 0), 0);
     if (c->object != NULL)
-        put(f, yaml("%s", c->object));
+        put(f, yaml("%s", object->str));
     assert_findings(workloads_after(f, &machine_deployment_kind, "web", c->edit), c->findings);
 }
 
@@ -544,6 +558,43 @@ static void test_scale_down_spares_blocked_drains(void)
     g_assert_null(fixture_get(f, unguarded));
 }
 
+static void test_a_starting_machine_has_room(void)
+{
+    g_autoptr(fixture) f = three_nodes();
+    add_app(f, &(app){"a", "012", CPU("3")});
+    web_roll(f, "v2");
+    fixture_run_for(f, SECONDS(5));
+    g_assert_cmpuint(fixture_count(f, "machines"), ==, fixture_count(f, "nodes") + 1);
+    g_autoptr(change) none = change_new();
+    json_t *report = workloads_of(f, none);
+    g_assert_cmpint(tree_int(report, "pods", 0), ==, 3);
+    assert_findings(report, "");
+}
+
+/* As under a manager: only there does a control plane go with its Cluster. */
+static json_t *workloads_after_deleting_cluster(fixture *f)
+{
+    simulation *sim = fixture_simulation(f);
+    g_autoptr(change) edit = change_new();
+    add_step(edit, &cluster_kind, "lab", DELETE);
+    g_autoptr(change_plan) plan = plan_from_server(sim->events, sim->objects, edit, NULL);
+    g_assert_cmpint(plan->summary.remove, ==, 3);
+    plan_check_workloads(plan, &(session){.events = sim->events, .sim = sim});
+    return workload_report_to_json(plan->workloads);
+}
+
+static void test_no_drain_when_the_control_plane_goes(void)
+{
+    g_autoptr(fixture) f = three_nodes();
+    simulation_stop(fixture_simulation(f));
+    add_app(f, &guarded);
+    assert_findings(workloads_after_deleting_cluster(f), "budgetBlocks db 3; noRoom db 3 noNode");
+    fixture_patch_status(f, "cluster/lab",
+                         "status: {conditions: [{type: ControlPlaneInitialized, status: 'True', "
+                         "reason: Initialized}]}");
+    assert_findings(workloads_after_deleting_cluster(f), "");
+}
+
 static void test_nothing_goes(void)
 {
     g_autoptr(fixture) f = three_nodes();
@@ -621,6 +672,8 @@ int main(int argc, char **argv)
     ADD_TEST(test_eks_node_group);
     ADD_TEST(test_aks_pool);
     ADD_TEST(test_scale_down_spares_blocked_drains);
+    ADD_TEST(test_a_starting_machine_has_room);
+    ADD_TEST(test_no_drain_when_the_control_plane_goes);
     ADD_TEST(test_nothing_goes);
     ADD_TEST(test_unread);
     ADD_TEST(test_quantities);

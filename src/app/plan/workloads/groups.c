@@ -256,7 +256,7 @@ static bool is_autoscaled(const lister *self, const group_record *group)
 static void add_group(const lister *self, group_record *group)
 {
     changing_cluster *cluster = group->cluster != NULL ? cluster_of(self, group) : NULL;
-    if (cluster == NULL)
+    if (cluster == NULL || group->loses_control_plane)
         return;
     if (cluster->autoscaled == NULL && is_autoscaled(self, group))
         cluster->autoscaled = &group->shown.key;

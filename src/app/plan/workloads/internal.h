@@ -48,7 +48,7 @@ typedef struct {
 
 typedef struct node_summary {
     node_traits traits;
-    bool is_open;        /* Ready, and not cordoned. */
+    bool is_ready, is_cordoned;
     json_t *allocatable; /* NULL if it is not known, and then so is `available`. */
     json_t *available;   /* What its Pods leave of that. */
     json_t *overhead;    /* The requests of Pods that its successor would have too. */
@@ -89,6 +89,7 @@ typedef struct {
     eviction_forecast eviction;
     eviction_verdict after_surge; /* In place of that verdict, if its workload surges. */
     bool is_ready, always_restarts, has_local_data;
+    bool is_released; /* By a surge, so it has its replacement already. */
 
     /* Set by placement.c. */
     pod_misfit unplaced;

@@ -64,8 +64,8 @@ static void read_node(void *data, const void *record)
     if (expected != NULL)
         *kept = *expected;
     kept->traits = node_traits_of(self->memory, &node->meta);
-    kept->is_open =
-        !node->unschedulable && condition_get_status(&node->meta, "Ready") == CONDITION_TRUE;
+    kept->is_ready = condition_get_status(&node->meta, "Ready") == CONDITION_TRUE;
+    kept->is_cordoned = node->unschedulable;
     kept->allocatable = arena_tree(self->memory, node_allocatable(&node->meta));
     kept->available = arena_tree(self->memory, json_copy(kept->allocatable));
     if (kept->allocatable != NULL && expected != NULL)
@@ -193,6 +193,7 @@ static void keep_pod(const reader *self, const kube_pod *pod, node_summary *node
         .claims = arena_tree(self->memory, pod_claims(&pod->meta)),
         .behavior = DRAIN_EVICT,
         .is_ready = pod_is_ready(pod),
+        .is_released = meta_annotation(&pod->meta, ANNOTATION_RELEASED) != NULL,
         .always_restarts = pod_always_restarts(&pod->meta),
         .has_local_data = pod_has_local_data(&pod->meta),
     };
@@ -223,15 +224,13 @@ static void charge(const reader *self, node_summary *node, const kube_pod *pod, 
     json_object_update(node->keeps_away, terms);
 }
 
-/* A Pod that is stopping or has been released has its replacement already. */
 static void read_pod(void *data, const void *record)
 {
     const reader *self = data;
     const kube_pod *pod = record;
     node_summary *node =
         pod->node_name != NULL ? g_hash_table_lookup(self->nodes, pod->node_name) : NULL;
-    if (node == NULL || pod_is_finished(pod) || pod->meta.deleting ||
-        meta_annotation(&pod->meta, ANNOTATION_RELEASED) != NULL)
+    if (node == NULL || pod_is_finished(pod) || pod->meta.deleting)
         return;
     bool is_per_node = pod_daemon_set(pod) != NULL || pod_is_mirror(pod);
     charge(self, node, pod, is_per_node);

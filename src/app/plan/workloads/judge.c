@@ -76,7 +76,14 @@ static bool surges(const judge *self, const pod_summary *pod)
 
 static eviction_verdict verdict_of(const judge *self, const pod_summary *pod)
 {
-    return surges(self, pod) ? pod->after_surge : pod->eviction.verdict;
+    if (!surges(self, pod))
+        return pod->eviction.verdict;
+    /* A Pod that is not Ready gets no surge now, but it does once it has recovered. */
+    const disruption_budget *budget = pod->eviction.budget;
+    bool needs_only_recovery = pod->after_surge == EVICTION_BLOCKED && !pod->is_ready &&
+                               budget->expected_pods > 0 &&
+                               budget->expected_pods == budget->desired_healthy;
+    return needs_only_recovery ? EVICTION_BUSY : pod->after_surge;
 }
 
 /* A Pod that is not Ready may go although the budget has no disruption left. */
@@ -93,7 +100,7 @@ static void count_use(const judge *self, const pod_summary *pod)
     if (!g_hash_table_contains(self->uses, budget))
         g_hash_table_insert(self->uses, (void *)budget, g_new0(budget_use, 1));
     budget_use *use = g_hash_table_lookup(self->uses, budget);
-    bool is_lost = !pod_has_controller(pod) || is_homeless(self, pod);
+    bool is_lost = (!pod_has_controller(pod) && !pod->is_released) || is_homeless(self, pod);
     bool competes = pod->competes && self->found->newcomers == NULL;
     bool is_surely_lost = is_lost && !competes && goes_surely(pod);
     use->evicted++;
@@ -183,7 +190,7 @@ static void judge_pod(const judge *self, const pod_summary *pod)
 {
     bool stays = judge_drain(self, pod);
     /* A Pod that the drain waits for has done its work by the time it goes. */
-    if (pod->behavior == DRAIN_WAIT_COMPLETED && !pod->always_restarts)
+    if (pod->is_released || (pod->behavior == DRAIN_WAIT_COMPLETED && !pod->always_restarts))
         return;
     if (!pod_has_controller(pod))
         add_finding(self, pod, about_workload(pod, FINDING_NO_CONTROLLER));

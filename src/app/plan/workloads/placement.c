@@ -127,26 +127,30 @@ static void alternate_zones(GPtrArray *nodes)
     g_ptr_array_sort_with_data(nodes, by_turn, turns);
 }
 
-/* Where the cloud chooses, it is taken to remove the fullest Nodes of each zone. */
+/* Where the cloud chooses, it is taken to remove the fullest Nodes of each zone. A machine that is
+ * still starting counts as a new one. */
 static void change_group(const placer *self, const changing_group *group, GPtrArray *nodes)
 {
-    projection_counts counts = group->shown->machines.counts;
-    guint launched = (guint)(counts.create + counts.replace), made = 0;
+    const rollout_projection *machines = &group->shown->machines;
+    int to_choose = machines->counts.replace + machines->counts.remove, coming = machines->after;
     if (nodes == NULL) {
-        if (launched > 0)
+        if (coming > 0)
             self->found->newcomers = &group->shown->key;
         return;
     }
     g_ptr_array_sort(nodes, fullest_first);
     alternate_zones(nodes);
-    int to_choose = counts.replace + counts.remove;
     array_each(node_summary, node, nodes) {
         machine_fate fate = node->member->fate;
         node->is_removed = fate == FATE_GOES || (fate == FATE_MAY_GO && to_choose-- > 0);
-        if (node->is_removed && made < launched)
+        coming -= !node->is_removed && node->is_ready;
+    }
+    guint made = 0;
+    array_each(node_summary, node, nodes) {
+        if (node->is_removed && (int)made < coming)
             node->successor = add_node_like(self, node, made++);
     }
-    for (; made < launched; made++)
+    for (; (int)made < coming; made++)
         add_node_like(self, nodes->pdata[made % nodes->len], made);
 }
 
@@ -177,7 +181,7 @@ static void list_nodes_left(const placer *self)
     array_each(node_summary, node, self->found->nodes) {
         if (!node->is_removed)
             occupy(self, node, node->keeps_away);
-        if (!node->is_removed && node->is_open)
+        if (!node->is_removed && node->is_ready && !node->is_cordoned)
             g_ptr_array_add(self->left, node);
     }
 }
