@@ -150,10 +150,9 @@ static bool play(session *stage, const struct scene *scene, GError **error)
     scene_counts counts = {
         .added = added, .web_available = web_before, .web_least_available = web_before};
     g_autoptr(GError) problem = NULL;
-    if (!change_make(wanted, 0, stage->events, stage->objects, error))
-        return false;
     embedded_observe(stage->objects, count_change, &counts);
-    bool finished = run_until_converged(stage, (converge_options){.output = &console}, &problem);
+    bool finished = change_make(wanted, 0, stage->events, stage->objects, &problem) &&
+                    run_until_converged(stage, (converge_options){.output = &console}, &problem);
     embedded_observe(stage->objects, NULL, NULL);
     json_auto_t *web = embedded_get(stage->objects, &machine_deployment_kind, "default", "web");
     bool was_rolled_back = !finished && condition_get_status(&(object_meta){.tree = web},
