@@ -27,6 +27,7 @@ unit_tests = [
   'scenario/azure/azure_machine',
   'scenario/azure/azure_ownership',
   'scenario/azure/azure_scale_set',
+  'scenario/cluster',
   'scenario/deployment',
   'scenario/deployment_fields',
   'scenario/drain',

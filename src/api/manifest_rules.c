@@ -99,8 +99,6 @@ static bool is_irrelevant(const fault *found, manifest_purpose purpose)
 {
     static const char *const contents[] = {"spec",       "status",          "data",
                                            "stringData", "metadata.labels", "metadata.annotations"};
-    if (purpose == MANIFESTS_TO_CONVERT)
-        return found->class == FAULT_RULE && g_str_equal(found->path, "spec.topology");
     for (size_t i = 0; purpose == MANIFESTS_TO_DELETE && i < G_N_ELEMENTS(contents); i++) {
         if (path_is_within(found->path, contents[i]))
             return true;
