@@ -106,8 +106,9 @@ fuzz: build-fuzz/build.ninja
 	done
 
 soak: all
-	@ninja -C build tests/soak/simulation_test tests/soak/churn_test
+	@ninja -C build tests/soak/simulation_test tests/soak/churn_test tests/soak/resource_set_test
 	build/tests/soak/churn_test
+	DROVER_SEEDS=$(FIRST_SEED):1000 build/tests/soak/resource_set_test -q
 	seq $(FIRST_SEED) 100 $$(($(FIRST_SEED) + $(SEEDS) - 1)) | \
 		xargs -P $(JOBS) -I {} env DROVER_SEEDS={}:100 build/tests/soak/simulation_test -q
 

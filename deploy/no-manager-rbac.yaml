@@ -1,7 +1,7 @@
 # What `drover install --no-manager --print-rbac` prints: the rights of the groups drover-plan and
 # drover-apply. The binary puts the fleet's namespace in place of "default".
 
-# Both groups read the fleet and the Nodes.
+# Both groups read the fleet, the Nodes and the workloads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: drover-plan}
@@ -25,8 +25,11 @@ rules:
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
 - apiGroups: [apps]
-  resources: [daemonsets]
-  verbs: [get]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, list]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [cluster-info]
@@ -74,9 +77,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# For drover/surge-before-evict.
 - apiGroups: [""]
-  resources: [persistentvolumes]
-  verbs: [get, list]
+  resources: [pods]
+  verbs: [patch]
 - apiGroups: [storage.k8s.io]
   resources: [volumeattachments]
   verbs: [list, watch]

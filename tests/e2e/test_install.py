@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lab import Lab
-from lab.api import CORE, INFRA, dig, nest, succeeds, wait
+from lab.api import CORE, INFRA, ApiError, dig, nest, succeeds, wait
 from lab.fleet import REVISION, Fleet, annotations, labels, names, rolling
 from lab.installation import OWN_ENTRY, core_providers, uninstall
 from lab.managers import UPSTREAM_FILES, Drover, Upstream, add_crds, drover_binary, upstream_crds
@@ -143,8 +143,9 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
             "topology": {"classRef": {"name": "c"}, "version": "v1.34.0"}}})
         classes = f"/apis/{CORE}/v1beta2/namespaces/default/clusterclasses"
         template = {"templateRef": {"apiVersion": f"{INFRA}/v1beta2", "kind": "LabClusterTemplate", "name": "c"}}
-        lab.api.call("POST", classes, {"apiVersion": f"{CORE}/v1beta2", "kind": "ClusterClass", "metadata": {
-            "name": "c"}, "spec": {"infrastructure": template, "controlPlane": template}})
+        cluster_class = {"apiVersion": f"{CORE}/v1beta2", "kind": "ClusterClass", "metadata": {"name": "c"},
+                         "spec": {"infrastructure": template, "controlPlane": template}}
+        lab.api.call("POST", classes, cluster_class)
         manager = Drover(lab.plane, drover_binary())
         for flags in [], ["--dry-run"]:
             refused = manager.try_install(*flags)
@@ -155,6 +156,8 @@ def test_take_over_refuses_what_drover_lacks_and_keeps_every_field():
         lab.api.delete("Cluster", "default", "classy")
         lab.api.call("DELETE", classes + "/c")
         lab.run()
+        with pytest.raises(ApiError, match="drover has no ClusterClass"):
+            lab.api.call("POST", classes, cluster_class)
         lab.api.call("POST", claims % "v1beta1", {"apiVersion": f"ipam.{CORE}/v1beta1", "kind": "IPAddressClaim",
                                                   "metadata": {"name": "new"}, "spec": pool})
         assert names(lab.api.call("GET", claims % "v1beta1")["items"]) == {"old", "new"}

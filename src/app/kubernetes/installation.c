@@ -118,6 +118,12 @@ static void fill_webhook(const installation *self, json_t *configuration)
                               json_pack("{s[s] s[s] s[s] s[sss*] ss}", "apiGroups", kind->group,
                                         "apiVersions", kind->version, "resources", kind->plural,
                                         "operations", "CREATE", "UPDATE", deletion, "scope", "*"));
+        /* After a take-over the CRD is still there, and nothing would act on a ClusterClass. */
+        if (kind == &cluster_kind)
+            json_array_append_new(tree_ensure_array(webhook, "rules"),
+                                  json_pack("{s[s] s[s] s[s] s[s] ss}", "apiGroups", kind->group,
+                                            "apiVersions", "*", "resources", "clusterclasses",
+                                            "operations", "CREATE", "scope", "*"));
     }
     fill_drain_webhook(self, configuration);
 }
