@@ -120,11 +120,14 @@ class Scene:
             return error.code != 404
         return False
 
+    def awaits_surge(self, pod):
+        return "drover/released" in annotations(pod) and labels(pod)["app"] in pending_apps(self)
+
     def removed(self, machines):
         return names(self.machines) - names(machine for machine in machines if not deleting(machine))
 
     def stuck_pods(self, going, skipped):
-        """None while anything still moves. Then the Pods whose eviction the API server refuses."""
+        """None while anything still moves. Then the Pods that cannot be evicted."""
         self.place_nodes()
         machines = self.fleet.get("Machine", None)["items"]
         draining = {node_of(machine) for machine in machines if deleting(machine)}
@@ -132,7 +135,8 @@ class Scene:
         left = [pod for pod in pods if dig(pod, "spec.nodeName") in draining and labels(pod)["app"] not in skipped]
         if (len(self.removed(machines)) == going
                 and {pod["spec"]["nodeName"] for pod in left} == draining
-                and self.is_calm(pods) and all(map(self.refuses_eviction, left))):
+                and self.is_calm(pods)
+                and all(self.awaits_surge(pod) or self.refuses_eviction(pod) for pod in left)):
             return left, {name_of(pod): pod["metadata"]["resourceVersion"] for pod in pods}
         return None
 

@@ -273,8 +273,8 @@ static const struct deployment_case {
      RELEASED_POD},
     {"surge/needs-room",
      DELETE,
-     "budgetBlocks db 1; noRoom db 1 noNode",
-     {{"db", "0", .surges = true, .needs = 1}}},
+     "surgeHasNoRoom db 1; noRoom db 1 noNode",
+     {{"db", "0", .surges = true}}},
 
     {"rule/skips-a-guarded-pod", ROLL, "", {{"db", "01", .needs = 2}}, .rule = RULE("Skip", "")},
     {"rule/is-for-other-machines",
@@ -517,9 +517,10 @@ static void check_managed_pool(fixture *f, const api_kind *kind, const char *upg
     assert_findings(workloads_after(f, kind, "web", upgrade),
                     "budgetBlocks db 1; budgetBlocks mq 2");
     assert_findings(workloads_after(f, &machine_pool_kind, "web", SHRINK), at_scale_down);
-    assert_findings(workloads_after(f, &machine_pool_kind, "web", DELETE),
-                    "budgetBlocks db 1 for 60s; budgetBlocks mq 2 for 60s; noRoom db 1 noNode; "
-                    "noRoom mq 2 noNode");
+    assert_findings(
+        workloads_after(f, &machine_pool_kind, "web", DELETE),
+        "budgetBlocks mq 2 for 60s; budgetRunsOut db 1 for 60s; surgeHasNoRoom db 1 for 60s; "
+        "noRoom db 1 noNode; noRoom mq 2 noNode");
 }
 
 static void test_eks_node_group(void)

@@ -77,6 +77,9 @@ static const char *predicate_of(arena *memory, const workload_finding *found)
     case FINDING_SEVERAL_BUDGETS:
         return arena_printf(memory, "shares Pods with budget %s, and such Pods cannot be evicted",
                             found->other_budget);
+    case FINDING_SURGE_HAS_NO_ROOM:
+        return arena_printf(memory, "gets a new Pod before each eviction, and %s no room for one",
+                            found->is_certain ? "there is" : "there may be");
     case FINDING_NEVER_COMPLETES:
         return "never completes, and the drain is told to wait until it does";
     case FINDING_VOLUME_STRANDED:

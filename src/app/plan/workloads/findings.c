@@ -39,6 +39,7 @@ static json_t *finding_to_json(const workload_finding *finding)
         [FINDING_BUDGET_BLOCKS] = "budgetBlocks",
         [FINDING_BUDGET_RUNS_OUT] = "budgetRunsOut",
         [FINDING_SEVERAL_BUDGETS] = "severalBudgets",
+        [FINDING_SURGE_HAS_NO_ROOM] = "surgeHasNoRoom",
         [FINDING_NEVER_COMPLETES] = "neverCompletes",
         [FINDING_VOLUME_STRANDED] = "volumeStranded",
         [FINDING_NO_ROOM] = "noRoom",

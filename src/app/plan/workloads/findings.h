@@ -5,10 +5,11 @@
 /* From the worst to the mildest. The comments name each one's subject. */
 typedef enum {
     /* These keep a drain from ever finishing. */
-    FINDING_BUDGET_BLOCKS,   /* A budget that allows no eviction even when all is healthy. */
-    FINDING_BUDGET_RUNS_OUT, /* A budget that is used up by Pods which do not come back. */
-    FINDING_SEVERAL_BUDGETS, /* A budget that shares Pods with `other_budget`. */
-    FINDING_NEVER_COMPLETES, /* A workload that the drain waits for, and that always restarts. */
+    FINDING_BUDGET_BLOCKS,     /* A budget that allows no eviction even when all is healthy. */
+    FINDING_BUDGET_RUNS_OUT,   /* A budget that is used up by Pods which do not come back. */
+    FINDING_SEVERAL_BUDGETS,   /* A budget that shares Pods with `other_budget`. */
+    FINDING_SURGE_HAS_NO_ROOM, /* A Deployment whose Pod waits for a replacement that cannot run. */
+    FINDING_NEVER_COMPLETES,   /* A workload that the drain waits for, and that always restarts. */
 
     FINDING_VOLUME_STRANDED, /* A workload whose volume no Node that is left can use. */
     FINDING_NO_ROOM,         /* A workload that no Node that is left can take. */

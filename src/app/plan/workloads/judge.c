@@ -67,16 +67,21 @@ static bool is_homeless(const judge *self, const pod_summary *pod)
     return pod->unplaced.cause != MISFIT_NONE && self->found->newcomers == NULL;
 }
 
-/* A surge needs drover's own drain, and room for the replacement. */
-static bool surges(const judge *self, const pod_summary *pod)
+static bool may_lose_out(const judge *self, const pod_summary *pod)
 {
-    return pod->workload->surges && pod->behavior == DRAIN_EVICT &&
-           !pod->node->group->is_drained_by_cloud && !is_homeless(self, pod);
+    return pod->competes && self->found->newcomers == NULL;
 }
 
-static eviction_verdict verdict_of(const judge *self, const pod_summary *pod)
+/* Only drover's own drain surges. */
+static bool surges(const pod_summary *pod)
 {
-    if (!surges(self, pod))
+    return pod->workload->surges && pod->behavior == DRAIN_EVICT &&
+           !pod->node->group->is_drained_by_cloud;
+}
+
+static eviction_verdict verdict_of(const pod_summary *pod)
+{
+    if (!surges(pod))
         return pod->eviction.verdict;
     /* A Pod that is not Ready gets no surge now, but it does once it has recovered. */
     const disruption_budget *budget = pod->eviction.budget;
@@ -101,7 +106,7 @@ static void count_use(const judge *self, const pod_summary *pod)
         g_hash_table_insert(self->uses, (void *)budget, g_new0(budget_use, 1));
     budget_use *use = g_hash_table_lookup(self->uses, budget);
     bool is_lost = (!pod_has_controller(pod) && !pod->is_released) || is_homeless(self, pod);
-    bool competes = pod->competes && self->found->newcomers == NULL;
+    bool competes = may_lose_out(self, pod);
     bool is_surely_lost = is_lost && !competes && goes_surely(pod);
     use->evicted++;
     use->lost += is_surely_lost;
@@ -135,7 +140,7 @@ static bool judge_eviction(const judge *self, const pod_summary *pod)
     const disruption_budget *budget = pod->eviction.budget;
     if (budget == NULL)
         return false;
-    eviction_verdict verdict = verdict_of(self, pod);
+    eviction_verdict verdict = verdict_of(pod);
     if (verdict == EVICTION_ALLOWED &&
         running_out(self, pod, budget->disruptions_allowed) == BLOCKS_NEVER)
         return false;
@@ -168,7 +173,14 @@ static bool judge_drain(const judge *self, const pod_summary *pod)
         return hold_up(self, pod,
                        about_workload(pod, pod->always_restarts ? FINDING_NEVER_COMPLETES
                                                                 : FINDING_AWAITS_COMPLETION));
-    return pod->behavior == DRAIN_EVICT && judge_eviction(self, pod);
+    if (pod->behavior != DRAIN_EVICT)
+        return false;
+    bool stays = judge_eviction(self, pod);
+    if (!surges(pod) || !needs_leave(pod) || !(is_homeless(self, pod) || may_lose_out(self, pod)))
+        return stays;
+    workload_finding found = about_workload(pod, FINDING_SURGE_HAS_NO_ROOM);
+    found.is_certain = pod->is_ready && !may_lose_out(self, pod);
+    return hold_up(self, pod, found) || stays;
 }
 
 /* What becomes of a Pod that goes */
@@ -196,7 +208,7 @@ static void judge_pod(const judge *self, const pod_summary *pod)
         add_finding(self, pod, about_workload(pod, FINDING_NO_CONTROLLER));
     else if (pod->unplaced.cause != MISFIT_NONE)
         judge_placement(self, pod);
-    if (pod->workload->replicas == 1 && pod->is_ready && !stays && !surges(self, pod) &&
+    if (pod->workload->replicas == 1 && pod->is_ready && !stays && !surges(pod) &&
         !is_homeless(self, pod))
         add_finding(self, pod, about_workload(pod, FINDING_SINGLE_REPLICA));
     if (pod->has_local_data && pod_has_controller(pod))
