@@ -211,7 +211,7 @@ static void check_refresh(const review *r, const aws_refresh_preferences *refres
         (!refresh->min_healthy.is_set ||
          refresh->max_healthy.value - (gint64)refresh->min_healthy.value > 100))
         review_reject(r, REFRESH ".maxHealthyPercentage",
-                      "needs a minHealthyPercentage at most 100 below it");
+                      "set minHealthyPercentage too, at most 100 below this value");
 }
 
 static void check_types(const review *r, const aws_machine_pool *pool)

@@ -9,7 +9,7 @@
 #include "providers/azure/api/managed_pool.h"
 
 #define TAG_CLUSTER_PREFIX "sigs.k8s.io_cluster-api-provider-azure_cluster_"
-#define HOW_TO_ADOPT "annotate this object with " ANNOTATION_ADOPT ": \"true\""
+#define HOW_TO_ADOPT "annotate %s %s with " ANNOTATION_ADOPT ": \"true\""
 
 bool azure_is_stamped(const azure_target *target, const json_t *tags)
 {
@@ -116,6 +116,7 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                                         azure_owner owner, const json_t *changes)
 {
     const char *id = found->target->id;
+    const object_meta *pool = found->pool->obj;
     const object_meta *rival =
         owner == OWNER_OTHER ? tagged_owner(ctx, found) : untagged_owner(ctx, found);
     if (!ctx_reads_complete(ctx))
@@ -125,7 +126,7 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                              "%s belongs to %s %s/%s, which still exists; keep that object, or "
                              "give this pool a name of its own in Azure",
                              id, rival->kind->name, rival->namespace, rival->name);
-    if (asks_to_adopt(found->pool->obj))
+    if (asks_to_adopt(pool))
         return result_settled();
     if (owner == OWNER_OTHER)
         return result_failed(ctx, "OwnedElsewhere",
@@ -133,7 +134,8 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                              nonempty_or(tree_string(found->tags, TAG_OWNER), "a pool"),
                              azure_is_stamped(found->target, found->tags)
                                  ? "this store"
-                                 : "another state file or management cluster");
+                                 : "another state file or management cluster",
+                             pool->kind->name, pool->name);
     g_autoptr(GString) listed = g_string_new(NULL);
     tree_each(change, changes)
         g_string_append_printf(listed, "%s%s", listed->len > 0 ? "; " : "",
@@ -143,7 +145,7 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
     return result_failed(ctx, "OwnedElsewhere",
                          "%s exists, and differs from this object: %s. Make the manifest match "
                          "it, or to change it, " HOW_TO_ADOPT,
-                         id, listed->str);
+                         id, listed->str, pool->kind->name, pool->name);
 }
 
 reconcile_result azure_claim(const azure_resource *found, const json_t *changes)

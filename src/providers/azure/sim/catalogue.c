@@ -23,7 +23,7 @@ static const struct size {
     {"Standard_D2ds_v5", "2", "8", "True"},  {"Standard_D4ds_v5", "4", "16", "True"},
     {"Standard_D8ds_v5", "8", "32", "True"}, {"Standard_E4ds_v5", "4", "32", "True"},
     {"Standard_D2ps_v5", "2", "8", "True"},  {"Standard_D2ds_v6", "2", "8", "True"},
-    {RESTRICTED_SIZE, "8", "219", "True"},
+    {RESTRICTED_SIZE, "8", "219", "True"},   {"Standard_NC4as_T4_v3", "4", "28", "True"},
 };
 
 bool sim_boots_generation_1(const char *size)
