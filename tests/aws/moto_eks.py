@@ -9,6 +9,7 @@ from moto.eks.models import EKSBackend
 from moto.iam.access_control import IAMRequestBase
 
 check_signature = IAMRequestBase.check_signature
+make_cluster = EKSBackend.create_cluster
 create, describe = EKSBackend.create_nodegroup, EKSBackend.describe_nodegroup
 update, delete = EKSBackend.update_nodegroup_config, EKSBackend.delete_nodegroup
 
@@ -19,6 +20,14 @@ def scaling_of(eks):
 
 def group_name_of(nodegroup):
     return nodegroup.resources["autoScalingGroups"][0]["name"]
+
+
+def create_cluster(self, **options):
+    """The first security group that it is given stands for the one that EKS would make."""
+    cluster = make_cluster(self, **options)
+    for group in cluster.resources_vpc_config.get("securityGroupIds", [])[:1]:
+        cluster.resources_vpc_config["clusterSecurityGroupId"] = group
+    return cluster
 
 
 def create_nodegroup(self, **options):
@@ -78,5 +87,6 @@ def check_signature_as_sent(request):
 def install():
     IAMRequestBase.check_signature = check_signature_as_sent
     EKSBackend.tag_resource = lambda self, arn, tags: tags_of(self, arn).update(tags)
-    for each in create_nodegroup, describe_nodegroup, update_nodegroup_config, delete_nodegroup, untag_resource:
+    for each in (create_cluster, create_nodegroup, describe_nodegroup, update_nodegroup_config, delete_nodegroup,
+                 untag_resource):
         setattr(EKSBackend, each.__name__, each)

@@ -7,29 +7,47 @@ import subprocess
 
 from lab.managers import ROOT, drover_binary
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+GUIDES = {f"guides/{path.name}": path for path in sorted((ROOT / "docs" / "guides").glob("*.md"))}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]} | GUIDES
 NOWHERE = "http://127.0.0.1:9"
 NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": NOWHERE, "AZURE_AUTHORITY_HOST": NOWHERE,
             "AZURE_RESOURCE_MANAGER_ENDPOINT": NOWHERE, "AZURE_POD_IDENTITY_AUTHORITY_HOST": NOWHERE}
 
-# `shown` holds the lines that a console block prints under the command.
-Command = collections.namedtuple("Command", "line shown")
+# `shown` holds the lines that a console block prints under the command, with "..." for those that it leaves out.
+# `status` is 0 unless a comment says "exits with N".
+Command = collections.namedtuple("Command", "line shown status", defaults=[0])
+Block = collections.namedtuple("Block", "heading language text")
+
+
+def blocks_under_headings(page):
+    found, heading = [], ""
+    for title, language, text in re.findall(r"^## ([^\n]+)|^ *```(\w*)\n(.*?)^ *```$", PAGES[page].read_text(),
+                                            re.MULTILINE | re.DOTALL):
+        if title:
+            heading = title
+        else:
+            found.append(Block(heading, language, text))
+    return found
 
 
 def blocks(page):
     """(language, text) for each."""
-    return re.findall(r"^ *```(\w*)\n(.*?)^ *```$", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+    return [(block.language, block.text) for block in blocks_under_headings(page)]
+
+
+def commands_in(language, text):
+    found = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if language == "sh" or (language == "console" and line.startswith("$ ")):
+            status = re.search(r" # exits with (\d)", line)
+            found.append(Command(re.sub(r"^\$ | +# .*", "", line), [], int(status[1]) if status else 0))
+        elif language == "console":
+            found[-1].shown.append(line)
+    return found
 
 
 def commands(page):
-    found = []
-    for language, text in blocks(page):
-        for line in filter(None, map(str.strip, text.splitlines())):
-            if language == "sh" or (language == "console" and line.startswith("$ ")):
-                found.append(Command(re.sub(r"^\$ | +# .*", "", line), []))
-            elif language == "console" and line != "...":
-                found[-1].shown.append(line)
-    return found
+    return [command for block in blocks(page) for command in commands_in(*block)]
 
 
 class Reader:

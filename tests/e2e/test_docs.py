@@ -12,7 +12,7 @@ from lab.api import nest, wait
 from lab.fleet import condition, merged
 from lab.managers import ROOT, Drover, drover_binary
 from lab.simulator import EXAMPLES, let_cloud_identities_in, simulator
-from manual import PAGES, Command, Reader, blocks, commands
+from manual import GUIDES, PAGES, Command, Reader, blocks, commands
 
 # Each command must match a pattern of one of these two tables. The first match counts.
 NOT_RUN = {
@@ -55,6 +55,7 @@ RESULTS = {
     r"kubectl .*(scale|delete) ": (0, r"scaled|deleted"),
     r"kubectl .*create secret ": (0, r"created"),
 }
+REFERENCE = [page for page in PAGES if page not in GUIDES]  # test_guides.py checks the blocks of the guides.
 # test_no_manager.py types the commands of team.md, and test_import.py those of import.md.
 LAB_PAGES = ["apply.md", "aws.md", "azure.md", "import.md", "kubernetes.md", "switching.md", "team.md"]
 DEPLOYMENT = "drover apply -f examples/deployment.yaml --cloud simulated"
@@ -74,7 +75,7 @@ def check(reader, command):
     if target := re.search(r" > (\S+)$", command.line):
         output += (reader.folder / target[1]).read_text()
     assert re.search(pattern, output), f"$ {command.line}\n{output}"
-    assert not set(command.shown) - set(map(str.strip, output.splitlines())), output
+    assert not set(command.shown) - {"...", *map(str.strip, output.splitlines())}, output
 
 
 def code_in(page, language, key):
@@ -82,7 +83,7 @@ def code_in(page, language, key):
     return yaml.safe_load(text)
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", REFERENCE)
 def test_every_block_is_checked_or_has_a_reason(page):
     assert {language for language, _ in blocks(page)} <= {"sh", "console", "yaml", "json", "mermaid"}
     assert not [command.line for command in runnable(page) if not entry(RESULTS, command)]
@@ -93,7 +94,7 @@ def test_every_block_is_checked_or_has_a_reason(page):
             assert json.loads(text).keys() & {"summary", "Statement"}, text
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in LAB_PAGES and runnable(page)])
+@pytest.mark.parametrize("page", [page for page in REFERENCE if page not in LAB_PAGES and runnable(page)])
 def test_commands_that_need_no_server(page, tmp_path):
     reader = Reader(tmp_path)
     if page == "rollouts.md":
@@ -166,7 +167,7 @@ def test_yaml_fragments_fit_a_deployment(tmp_path):
     reader = Reader(tmp_path)
     objects = yaml.safe_load_all(reader.type("drover convert --to v1beta2 examples/deployment.yaml"))
     [deployment] = [obj for obj in objects if obj["kind"] == "MachineDeployment"]
-    fragments = [yaml.safe_load(text) for page in PAGES for language, text in blocks(page) if language == "yaml"]
+    fragments = [yaml.safe_load(text) for page in REFERENCE for language, text in blocks(page) if language == "yaml"]
     fragments = [fragment for fragment in fragments if "metadata" in fragment]
     assert fragments
     for fragment in fragments:

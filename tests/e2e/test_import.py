@@ -2,13 +2,12 @@
 import base64
 import json
 import re
-import urllib.parse
-import urllib.request
 
 import pytest
 
 from lab import Lab
 from lab.api import wait
+from lab.cloud_apis import CloudApis
 from lab.marks import MARK
 from lab.simulator import let_cloud_identities_in, simulator
 from manual import Reader, commands
@@ -20,27 +19,7 @@ SCALE_SET = f"{AZURE}/Microsoft.Compute/virtualMachineScaleSets/batch"
 NODE_GROUPS = "/clusters/prod/node-groups"
 
 
-class Clouds:
-    """Somebody who uses the clouds' own APIs."""
-
-    def __init__(self, url):
-        self.url = url
-
-    def send(self, method, path, body=None, service="eks"):
-        signed = f"AWS4-HMAC-SHA256 Credential=test/20270101/eu-west-1/{service}/aws4_request"
-        is_azure = path.startswith(AZURE)
-        request = urllib.request.Request(
-            self.url + path + ("?api-version=2024-07-01" if is_azure else ""), method=method,
-            data=body and (body if isinstance(body, str) else json.dumps(body)).encode(),
-            headers={"Authorization": "Bearer test" if is_azure else signed})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
-            return re.sub(r"<RequestId>.*?</RequestId>", "", reply.read().decode())
-
-    def query(self, service, action, **params):
-        version = {"ec2": "2016-11-15", "autoscaling": "2011-01-01"}[service]
-        form = {"Action": action, "Version": version, **{key.replace("_", "."): value for key, value in params.items()}}
-        return self.send("POST", "/", urllib.parse.urlencode(form), service)
-
+class Clouds(CloudApis):
     def add_aws_groups(self):
         self.query("ec2", "CreateLaunchTemplate", LaunchTemplateName="theirs", LaunchTemplateData_ImageId="ami-0a1",
                    LaunchTemplateData_InstanceType="m5.large",
