@@ -15,9 +15,10 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from lab import Lab
-from lab.api import wait
+from lab.api import dig, wait
 from lab.fleet import name_of
 from lab.managers import ROOT
 from lab.provider import node_conditions
@@ -129,6 +130,9 @@ def apply_from_ci(walk):
 def flux_and_argo_cd(walk):
     """The lab runs no Pods, so it checks the printed objects, and runs the manager beside the cluster."""
     def sync_the_manager():
+        printed = yaml.safe_load_all((walk.folder / "drover.yaml").read_text())
+        assert {dig(obj, "spec.names.kind") for obj in printed} >= {
+            obj["kind"] for path in walk.folder.glob("fleet/*") for obj in yaml.safe_load_all(path.read_text())}
         walk.type("kubectl create namespace drover-system")
         walk.type("kubectl apply --server-side --dry-run=server -f drover.yaml")
         walk.lab.run(env=walk.reader.variables, install=["--controllers", "core,aws"])
