@@ -56,7 +56,8 @@ def table_of(part: str, machines: int, result: dict[str, Any]) -> str:
         return fleets_table(machines, result)
     columns = list(next(iter(result.values())))
     titles = {"offline": f"{machines:,} machines on a state file, s", "planning": f"{machines:,} machines, CPU s",
-              "workloads": f"plan with {machines:,} Nodes"}
+              "workloads": f"plan with {machines:,} Nodes",
+              "bystanders": f"a rollout beside the Pods of {machines:,} Nodes"}
     return table([titles.get(part, part), *columns],
                  ([case, *(number(row[column]) for column in columns)] for case, row in result.items()))
 

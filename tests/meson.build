@@ -38,6 +38,7 @@ unit_tests = [
   'scenario/orphan',
   'scenario/plan',
   'scenario/plan_drift',
+  'scenario/plan_workloads',
   'scenario/policy',
   'scenario/pool',
   'scenario/pool_policy',

@@ -130,6 +130,9 @@
 #define ANNOTATION_ACCEPT_STATE "drover/accept-old-state"
 #define ANNOTATION_CREDENTIALS "drover/credentials-in-use"
 
+/* On a Cluster: the name of its control-plane object, once that has been seen being deleted. */
+#define ANNOTATION_CONTROL_PLANE_DELETED "drover/control-plane-deleted"
+
 /* Where the manager runs. */
 #define SYSTEM_NAMESPACE "drover-system"
 

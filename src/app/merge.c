@@ -251,6 +251,7 @@ static void keep_records(json_t *patch)
 {
     static const char *const controllers_own[] = {ANNOTATION_STATE_SERIAL,
                                                   ANNOTATION_CREDENTIALS,
+                                                  ANNOTATION_CONTROL_PLANE_DELETED,
                                                   ANNOTATION_ROLLOUT_STATE,
                                                   ANNOTATION_REVISIONS,
                                                   ANNOTATION_PLANNED_REMOVALS,

@@ -18,7 +18,9 @@ bool gate_control_plane_is_going(reconcile_context *ctx, const char *cluster_nam
         return cluster.object->deleting && cluster.indexed->initialized;
     object_ref ref = cluster.indexed->control_plane;
     const summary *control_plane = ctx_peek(ctx, ref_kind(ref), ref.name);
-    return control_plane != NULL && (control_plane->deleting || cluster.object->deleting) &&
+    if (control_plane == NULL)
+        return g_strcmp0(cluster.indexed->deleted_control_plane, ref.name) == 0;
+    return (control_plane->deleting || cluster.object->deleting) &&
            meta_annotation(ctx_open(ctx, control_plane), ANNOTATION_MANAGED_BY) == NULL;
 }
 

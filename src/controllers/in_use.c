@@ -42,15 +42,40 @@ static bool is_needed(protection *self, const object_meta *object)
     return true;
 }
 
+/* Another project's provider that has a finalizer on its object decides itself when that may go.
+ * A second one would stop the Cluster's deletion wherever drover no longer runs. */
+static bool is_kept_by_its_provider(const object_meta *object)
+{
+    return object != NULL && provider_table_of(object->kind) == NULL &&
+           !(object->deleting && is_protected(object)) &&
+           json_array_size(tree_get(object->tree, "metadata.finalizers")) > is_protected(object);
+}
+
+/* The gate must still know of its deletion once the object has gone. */
+static void note_deletion(capi_cluster *obj, const object_meta *control_plane)
+{
+    bool is_going = control_plane->deleting && !is_protected(control_plane) &&
+                    meta_annotation(control_plane, ANNOTATION_MANAGED_BY) == NULL;
+    meta_set_annotation(&obj->meta, ANNOTATION_CONTROL_PLANE_DELETED,
+                        is_going ? control_plane->name : NULL);
+}
+
 static void keep_own_objects(protection *self)
 {
     reconcile_context *ctx = self->ctx;
     const char *secret = arena_printf(ctx_arena(ctx), "%s-kubeconfig", self->obj->meta.name);
-    const object_meta *objects[] = {referenced(ctx, self->obj->infrastructure),
-                                    referenced(ctx, self->obj->control_plane),
+    const object_meta *control_plane = referenced(ctx, self->obj->control_plane);
+    const object_meta *objects[] = {referenced(ctx, self->obj->infrastructure), control_plane,
                                     ctx_get(ctx, &secret_kind, secret)};
+    if (control_plane != NULL && !self->releases_all)
+        note_deletion(self->obj, control_plane);
     for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
-        if (objects[i] != NULL && is_needed(self, objects[i])) {
+        /* A control plane makes its kubeconfig again, for as long as there is a cluster. */
+        bool is_its_secret = objects[i] != NULL && control_plane != NULL && !objects[i]->deleting &&
+                             g_strcmp0(meta_controller(objects[i]).uid, control_plane->uid) == 0;
+        if (objects[i] != NULL &&
+            !is_kept_by_its_provider(is_its_secret ? control_plane : objects[i]) &&
+            is_needed(self, objects[i])) {
             protect(ctx, objects[i]);
         } else if (is_protected(objects[i])) {
             unprotect(ctx, objects[i]);

@@ -1,6 +1,7 @@
 /* Protects what is needed to drain and end a Cluster's machines for as long as it has any: its
  * kubeconfig, its infrastructure and control-plane objects, and its cloud credentials. Each gets a
- * finalizer, as a PersistentVolumeClaim does while a Pod uses it. */
+ * finalizer, as a PersistentVolumeClaim does while a Pod uses it, unless another project's provider
+ * guards it with one of its own. */
 #pragma once
 #include "controllers/common.h"
 

@@ -217,9 +217,9 @@ def test_uninstall_leaves_the_machines_and_no_finalizer_of_its_own():
         fleet = Fleet(lab)
         machines = fleet.deploy(1)
         ours = "drover/in-use-protection"
+        lab.manager.stop_cleanly()
         fleet.patch("LabCluster", "lab", nest("metadata.finalizers", ["example.com/a", ours]))
         assert finalizers() == [[ours], ["example.com/a", ours], [ours]]
-        lab.manager.stop_cleanly()
         assert "from 3 objects" in uninstall(lab.plane).stdout
         assert finalizers() == [None, ["example.com/a"], None]
         assert not lab.api.get("MutatingWebhookConfiguration")["items"]

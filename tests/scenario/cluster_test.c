@@ -332,6 +332,44 @@ static void add_control_plane(fixture *f)
                      " metadata: {name: lab}, spec: {replicas: 3}}");
 }
 
+static bool has_our_finalizer(fixture *f, const char *object)
+{
+    return tree_contains(tree_get(fixture_get(f, object), "metadata.finalizers"), FINALIZER_IN_USE);
+}
+
+/* Its provider lets the control plane go at once, and a budget would hold a drain for ever. */
+static void a_control_plane_that_its_provider_guards_is_left_to_it(void)
+{
+    g_autoptr(fixture) f = with_control_plane_provider();
+    add_control_plane(f);
+    fixture_patch_status(f, INFRASTRUCTURE, "initialization: {provisioned: true}");
+    fixture_patch_status(f, CONTROL_PLANE, "initialization: {controlPlaneInitialized: true}");
+    web_create(f, "web", 1, "");
+    fixture_run(f);
+    g_assert_true(has_our_finalizer(f, CONTROL_PLANE));
+    fixture_patch(f, CONTROL_PLANE,
+                  "metadata: {finalizers: [" FINALIZER_IN_USE ", example.com/own]}");
+    fixture_run(f);
+    g_assert_false(has_our_finalizer(f, CONTROL_PLANE));
+    g_assert_true(has_our_finalizer(f, INFRASTRUCTURE));
+
+    fixture_add_pod(f, "db-0", web_node_name(f, web_machine(f, 0)), "db");
+    fixture_add_budget(f, "db", 1);
+    fixture_delete(f, CONTROL_PLANE);
+    fixture_run_for(f, SECONDS(1));
+    fixture_patch(f, CONTROL_PLANE, "metadata: {finalizers: null}");
+    simulation_stop(fixture_simulation(f));
+    run_as_manager(f);
+    g_assert_null(fixture_get(f, CONTROL_PLANE));
+    fixture_delete(f, WEB);
+    fixture_run(f);
+    g_assert_cmpuint(fixture_count(f, "machines"), ==, 0);
+
+    add_control_plane(f);
+    fixture_run(f);
+    g_assert_null(web_annotation(f, CLUSTER, ANNOTATION_CONTROL_PLANE_DELETED));
+}
+
 static void the_providers_are_mirrored(void)
 {
     g_autoptr(fixture) f = with_control_plane_provider();
@@ -613,6 +651,7 @@ int main(int argc, char **argv)
     ADD_TEST(the_wrong_workload_cluster_is_not_available);
     for (size_t i = 0; i < G_N_ELEMENTS(gate_cases); i++)
         g_test_add_data_func(gate_cases[i].name, &gate_cases[i], test_gate);
+    ADD_TEST(a_control_plane_that_its_provider_guards_is_left_to_it);
     ADD_TEST(the_providers_are_mirrored);
     ADD_TEST(the_older_contract_counts_the_unavailable);
     ADD_TEST(machines_can_be_the_control_plane);

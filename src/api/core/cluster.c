@@ -55,6 +55,7 @@ static const record_field indexed_fields[] = {
     INDEXED_FIELD(cluster_indexed_fields, failure_domains),
     INDEXED_FIELD(cluster_indexed_fields, workload_uid),
     INDEXED_FIELD(cluster_indexed_fields, cloud_account),
+    INDEXED_FIELD(cluster_indexed_fields, deleted_control_plane),
 };
 
 static void summarize(arena *memory, const void *record, void *indexed)
@@ -79,6 +80,7 @@ static void summarize(arena *memory, const void *record, void *indexed)
         .failure_domains = names,
         .workload_uid = meta_annotation(&cluster->meta, ANNOTATION_WORKLOAD_UID),
         .cloud_account = meta_annotation(&cluster->meta, ANNOTATION_CLOUD_ACCOUNT),
+        .deleted_control_plane = meta_annotation(&cluster->meta, ANNOTATION_CONTROL_PLANE_DELETED),
     };
 }
 

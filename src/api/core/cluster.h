@@ -49,4 +49,5 @@ typedef struct {
     object_ref infrastructure, control_plane;
     json_t *failure_domains;                  /* Their names. */
     const char *workload_uid, *cloud_account; /* As recorded; NULL until they are. */
+    const char *deleted_control_plane;
 } cluster_indexed_fields;

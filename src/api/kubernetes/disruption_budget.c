@@ -22,11 +22,11 @@ static eviction_verdict verdict_of(const disruption_budget *budget, const kube_p
     condition allowed = condition_get(&budget->meta, CONDITIONS, "DisruptionAllowed");
     if (g_strcmp0(allowed.reason, "SyncFailed") == 0 || budget->expected_pods == 0)
         return allowed.status == CONDITION_ABSENT ? EVICTION_BUSY : EVICTION_BLOCKED;
-    int extra = surges && is_ready;
-    if (budget->expected_pods + extra <= budget->desired_healthy)
+    if (budget->expected_pods + surges <= budget->desired_healthy)
         return EVICTION_BLOCKED;
-    return budget->current_healthy + extra > budget->desired_healthy ? EVICTION_ALLOWED
-                                                                     : EVICTION_BUSY;
+    return budget->current_healthy + (surges && is_ready) > budget->desired_healthy
+               ? EVICTION_ALLOWED
+               : EVICTION_BUSY;
 }
 
 eviction_forecast forecast_eviction(const kube_pod *pod, const void *const *budgets, size_t count,

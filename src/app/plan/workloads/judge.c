@@ -81,14 +81,7 @@ static bool surges(const pod_summary *pod)
 
 static eviction_verdict verdict_of(const pod_summary *pod)
 {
-    if (!surges(pod))
-        return pod->eviction.verdict;
-    /* A Pod that is not Ready gets no surge now, but it does once it has recovered. */
-    const disruption_budget *budget = pod->eviction.budget;
-    bool needs_only_recovery = pod->after_surge == EVICTION_BLOCKED && !pod->is_ready &&
-                               budget->expected_pods > 0 &&
-                               budget->expected_pods == budget->desired_healthy;
-    return needs_only_recovery ? EVICTION_BUSY : pod->after_surge;
+    return surges(pod) ? pod->after_surge : pod->eviction.verdict;
 }
 
 /* A Pod that is not Ready may go although the budget has no disruption left. */
