@@ -18,5 +18,7 @@ install_data('drover.service', install_dir: 'lib/systemd/system')
 install_subdir(meson.project_source_root() / 'docs', install_dir: datadir / 'doc/drover')
 install_subdir(meson.project_source_root() / 'examples', install_dir: datadir / 'doc/drover',
   exclude_files: 'meson.build')
+install_subdir(meson.project_source_root() / 'scripts', install_dir: datadir / 'doc/drover',
+  exclude_directories: '__pycache__')
 install_data('../README.md', '../CHANGELOG.md', install_dir: datadir / 'doc/drover')
 install_data('../LICENSE', rename: 'copyright', install_dir: datadir / 'doc/drover')

@@ -90,8 +90,8 @@ static void report_rolling_out(const deployment_scope *self)
     int to_replace = decision->goal != NULL ? decision->counts.to_replace : self->counts.outdated;
     condition rolling = {"RollingOut", condition_status_of(to_replace > 0)};
     if (to_replace > 0)
-        rolling.message =
-            arena_printf(ctx_arena(self->ctx), "%d machines are still to be replaced", to_replace);
+        rolling.message = arena_printf(ctx_arena(self->ctx), "%d machine%s still to be replaced",
+                                       to_replace, to_replace == 1 ? " is" : "s are");
     /* An old MachineSet reads this reason: it remediates machines only while the rollout is
      * held. */
     if (to_replace > 0 && (decision->is_held || decision->goal == NULL))

@@ -35,8 +35,9 @@ static reconcile_result describe(reconcile_context *ctx, const rollout_decision 
         break;
     case WAIT_SCALING:
         return decision->counts.to_replace > 0
-                   ? result_waiting(ctx, "RollingOut", "%d machines are still to be replaced",
-                                    decision->counts.to_replace)
+                   ? result_waiting(ctx, "RollingOut", "%d machine%s still to be replaced",
+                                    decision->counts.to_replace,
+                                    decision->counts.to_replace == 1 ? " is" : "s are")
                    : result_waiting(ctx, "Scaling", "machines are being added or removed");
     case WAIT_STARTING:
     case WAIT_LEAVING:
@@ -129,7 +130,7 @@ reconcile_result rolling_update_report(reconcile_context *ctx, object_meta *obj,
         message = arena_printf(ctx_arena(ctx),
                                "revision %s made no progress and was rolled back; change it, or "
                                "try again with `drover rollout restart`%s%s",
-                               input->target, decision->rolls_back ? ". It had " : "",
+                               input->target, decision->rolls_back ? ". Cause: " : "",
                                decision->rolls_back ? state.message : "");
     if (decision->rolls_back)
         ctx_event(ctx, true, ROLLED_BACK, "Revision %s made no progress; going back to %s",
