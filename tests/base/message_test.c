@@ -92,6 +92,7 @@ static void test_watch_event_limit(void)
     g_autofree char *piece = g_strnfill(WATCH_EVENT_LIMIT, ' ');
     g_autoptr(GError) error = NULL;
     watch_stream stream = {0};
+    piece[0] = '{';
     g_assert_true(watch_stream_feed(&stream, piece, WATCH_EVENT_LIMIT, NULL));
     g_assert_false(watch_stream_feed(&stream, piece, 1, &error));
     g_assert_error(error, DROVER_ERROR, ERROR_LIMIT);
