@@ -117,6 +117,14 @@ def add_resource_set_and_claim(fleet):
     return [resource_set, claim, f"/api/v1/namespaces/{fleet.ns}/configmaps/cni"]
 
 
+def makers_of_add_on(plane):
+    """The program behind each creation of it."""
+    events = map(json.loads, plane.audit_log.read_text().splitlines()[:-1])
+    return [event["userAgent"].split("/")[0] for event in events
+            if event["verb"] == "create" and dig(event, "objectRef.namespace") == "kube-system"
+            and dig(event, "objectRef.resource") == "configmaps"]
+
+
 def test_a_cluster_moves_to_upstream_and_back_and_is_described():
     def move_and_grow(source, target, replicas):
         before = provider_ids(source, fleet.ns)
@@ -130,7 +138,8 @@ def test_a_cluster_moves_to_upstream_and_back_and_is_described():
         assert provider_ids(target, fleet.ns).items() > before.items() and len(fleet.all("MachineSet")) == 1
         resource_set, *_ = [target.api.call("GET", path) for path in extras]
         assert condition(resource_set, "ResourcesApplied") == "True"
-        assert "cni" not in names(ours.api.get("ConfigMap", "kube-system")["items"])  # It was applied once.
+        # Upstream ignores the pause, so it may apply the set again while clusterctl has taken the binding away.
+        assert makers_of_add_on(ours.plane).count("drover") == 1
 
     with Lab() as ours, second_lab(ours) as theirs:
         ours.run()
