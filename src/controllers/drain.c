@@ -4,8 +4,8 @@
 #include "api/kubernetes/disruption_budget.h"
 #include "api/names.h"
 #include "controllers/drain_surge.h"
+#include "controllers/machine.h"
 #include "controllers/machine_counts.h"
-#include "controllers/node_search.h"
 
 /* What blocks an eviction can end with no watch event, so evictions are also retried on a timer. */
 #define EVICTION_RETRY SECONDS(10)
@@ -25,7 +25,7 @@ drain drain_of_machine(reconcile_context *ctx, const summary *its_machine)
                            : NULL;
     if (m == NULL || m->spec.provider_id == NULL)
         return (drain){0};
-    node_search found = find_node(ctx, m->spec.cluster_name, m->spec.provider_id, m->node_name);
+    node_search found = machine_find_node(ctx, m);
     return (drain){ctx, meta_labels(&m->meta), cluster_named(ctx, m->spec.cluster_name),
                    found.access.cluster, found.node};
 }

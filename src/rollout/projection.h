@@ -22,9 +22,8 @@ enum {
 typedef struct {
     projection_counts counts;
     int before, after, peak, least_available;
-    GTimeSpan
-        duration;  /* With the waits for windows, canaries and soaks, but not for other groups. */
-    bool is_bound; /* The cloud sets the pace: `peak` and `least_available` are its limits. */
+    GTimeSpan duration; /* With windows, canaries and soaks, but no wait for other groups. */
+    bool is_bound;      /* The cloud sets the pace: `peak` and `least_available` are its limits. */
 
     /* Evenly chosen, from the start to the end. None for a managed pool. */
     projection_step steps[PROJECTION_STEPS];

@@ -1,9 +1,7 @@
 #include "providers/addons/api/resource_set.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "controllers/common.h"
+#include "controllers/machine_counts.h"
 #include "providers/addons/api/binding.h"
 #include "providers/addons/api/source.h"
 #include "providers/addons/controllers/controllers.h"
@@ -25,11 +23,6 @@ static int gravity_of(reconcile_result state)
     return is_settled(state) ? 0 : state.cause == CAUSE_PAUSED ? 1 : 2;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp((*(const summary *const *)a)->name, (*(const summary *const *)b)->name);
-}
-
 static summary_list selected_clusters(reconcile_context *ctx, const resource_set *set)
 {
     summary_list all = ctx_scan_all(ctx, &cluster_kind), selected = {all.items};
@@ -37,7 +30,7 @@ static summary_list selected_clusters(reconcile_context *ctx, const resource_set
         if (!cluster->deleting && resource_set_selects(&set->spec, cluster->labels))
             selected.items[selected.count++] = cluster;
     }
-    qsort(selected.items, selected.count, sizeof(void *), compare_names);
+    sort_summaries(selected, compare_names);
     return selected;
 }
 
