@@ -9,7 +9,7 @@ from aws_tools import until
 from test_moto import IMAGE, WORKLOAD, account, applying, plane, ready, workload  # noqa: F401
 from workspace import ROOT
 
-READER, = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "import.md").read_text(), re.S)
+READER, = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "reference" / "import.md").read_text(), re.S)
 SCRIPT = "#!/bin/sh\njoin --token hunter2\n"
 NAME = "Web_Nodes"
 

@@ -22,7 +22,7 @@ from lab.plane import Plane
 from workspace import EXAMPLES, FIXTURES, POOL_WITH_SECRET, ROOT, document
 
 NODE_ROLE, FLEET_ROLE = "workers-4kq7", "drover-fleet"
-MANUAL = (ROOT / "docs" / "aws.md").read_text().replace("NODE_ROLE", NODE_ROLE)
+MANUAL = (ROOT / "docs" / "reference" / "aws.md").read_text().replace("NODE_ROLE", NODE_ROLE)
 POLICY, NODE_POLICY = re.findall(r"```json\n(.*?)```", MANUAL, re.S)
 CLOUD_INIT = ROOT / ".tools" / "cloud-init" / "usr" / "lib" / "python3" / "dist-packages"
 WORKLOAD = ("--workload-kubeconfig", "workload")

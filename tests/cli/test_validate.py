@@ -304,8 +304,9 @@ def test_explain():
 
 
 def test_the_field_reference_is_current():
-    written = (ROOT / "docs" / "fields.md").read_text()
-    assert written == run("explain", "-o", "markdown").stdout, "run: drover explain -o markdown > docs/fields.md"
+    written = (ROOT / "docs" / "reference" / "fields.md").read_text()
+    assert written == run("explain", "-o", "markdown").stdout, \
+        "run: drover explain -o markdown > docs/reference/fields.md"
 
 
 def test_schema_allows_null_and_refuses_unknown_fields():

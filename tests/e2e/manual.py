@@ -8,7 +8,8 @@ import subprocess
 from lab.managers import ROOT, drover_binary
 
 GUIDES = {f"guides/{path.name}": path for path in sorted((ROOT / "docs" / "guides").glob("*.md"))}
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]} | GUIDES
+PAGES = {path.name: path for folder in ("reference", "internals")
+         for path in sorted((ROOT / "docs" / folder).glob("*.md"))} | {"README.md": ROOT / "README.md"} | GUIDES
 NOWHERE = "http://127.0.0.1:9"
 NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": NOWHERE, "AZURE_AUTHORITY_HOST": NOWHERE,
             "AZURE_RESOURCE_MANAGER_ENDPOINT": NOWHERE, "AZURE_POD_IDENTITY_AUTHORITY_HOST": NOWHERE}

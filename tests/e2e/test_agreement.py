@@ -1,6 +1,6 @@
 """`drover validate` against an API server that holds upstream's CRDs and no webhooks.
 
-Whatever the server refuses, drover must refuse. Where only drover refuses, docs/validate.md gives the reason.
+Whatever the server refuses, drover must refuse. Where only drover refuses, docs/reference/validate.md gives the reason.
 """
 import collections
 import json
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(not sample_files(), reason="needs ../shared")
 SPECIFIED = {("MachineDeployment", "v1alpha4"): "machinedeployment.json",
              ("AzureMachinePoolMachine", "v1alpha4"): "azuremachinepoolmachine.json"}
 
-# The reasons of docs/validate.md, as patterns for "age class path: message".
+# The reasons of docs/reference/validate.md, as patterns for "age class path: message".
 STRICTER = {
     "rules": r"^\w+ rule ",
     "older versions": r"^old (value|missing) ",

@@ -58,6 +58,7 @@ RESULTS = {
 REFERENCE = [page for page in PAGES if page not in GUIDES]  # test_guides.py checks the blocks of the guides.
 # test_no_manager.py types the commands of team.md, and test_import.py those of import.md.
 LAB_PAGES = ["apply.md", "aws.md", "azure.md", "import.md", "kubernetes.md", "switching.md", "team.md"]
+INDEX = ROOT / "docs" / "README.md"
 DEPLOYMENT = "drover apply -f examples/deployment.yaml --cloud simulated"
 
 
@@ -224,14 +225,20 @@ def test_commands_in_the_text_have_their_options(tmp_path):
         assert used <= {"--help", *re.findall(r"--?[a-z][\w-]*", reader.type(f"drover {name} --help"))}, name
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES.values(), INDEX, ROOT / "CHANGELOG.md", ROOT / "schemas" / "README.md"],
+                         ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
-        target = PAGES[page].parent / file if file else PAGES[page]
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_index_lists_every_page():
+    listed = {INDEX.parent / file for file in re.findall(r"\]\(([^)#]+)", INDEX.read_text())}
+    assert {PAGES[page] for page in REFERENCE} - listed == {ROOT / "README.md"}
 
 
 def test_troubleshooting_has_every_reason_for_failing():

@@ -1,4 +1,4 @@
-"""The commands of docs/import.md as they are typed, against `drover simulator` and a real API server."""
+"""The commands of docs/reference/import.md as they are typed, against `drover simulator` and a real API server."""
 import base64
 import json
 import re

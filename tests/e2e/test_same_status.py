@@ -1,5 +1,5 @@
 """One story, played side by side under upstream's manager and under drover, with upstream's own providers.
-Wherever it comes to rest, every status must be the same, or docs/differences.md must record the difference."""
+Wherever it comes to rest, every status must be the same, or docs/reference/differences.md must say why not."""
 import concurrent.futures
 import contextlib
 import signal

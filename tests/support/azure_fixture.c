@@ -89,7 +89,8 @@ static const char *documented_role(void)
     static char *role;
     if (role == NULL) {
         g_autofree char *manual = NULL;
-        g_autofree char *path = g_test_build_filename(G_TEST_DIST, "docs", "azure.md", NULL);
+        g_autofree char *path =
+            g_test_build_filename(G_TEST_DIST, "docs", "reference", "azure.md", NULL);
         g_assert_true(g_file_get_contents(path, &manual, NULL, NULL));
         const char *start = strstr(manual, "## Least role");
         role = g_strndup(start, (size_t)(strstr(start, "\n## ") - start));
@@ -116,7 +117,7 @@ static bool needs(sim_call *call, const char *id, const char *verb, const char *
     const azure_fixture *self = call->cloud->authorize_data;
     g_autofree char *quoted = g_strdup_printf("`%s`", action);
     if (g_getenv("G_TEST_SRCDIR") != NULL && strstr(documented_role(), quoted) == NULL)
-        g_error("the role in docs/azure.md lacks %s", action);
+        g_error("the role in docs/reference/azure.md lacks %s", action);
     return g_strcmp0(action, self->denied_action) != 0 ||
            sim_refuse(call, 403, refusal, "The client may not perform '%s' on '%s'.", action, id);
 }

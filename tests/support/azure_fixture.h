@@ -1,6 +1,7 @@
 /* Azure pools on the fixture. Two invariants are checked in every test: no instance with a Ready
- * Node is deleted before that Node is cordoned and empty, and the role in docs/azure.md allows
- * every request that drover sends. The second needs G_TEST_SRCDIR, which `make test` sets. */
+ * Node is deleted before that Node is cordoned and empty, and the role in docs/reference/azure.md
+ * allows every request that drover sends. The second needs G_TEST_SRCDIR, which `make test` sets.
+ */
 #pragma once
 #include "fixture.h"
 #include "providers/azure/sim/sim_azure.h"

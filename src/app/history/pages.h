@@ -1,7 +1,8 @@
 /* Where the history is kept, on every store: in ConfigMaps of drover's own namespace. Changes and
  * machines each have a series of pages, so that no churn of machines pushes a change out. A series
  * has one open page, to which all writers append, and a bounded number of full ones. A page holds
- * one entry a line, as JSON, compressed with zstd. docs/history.md lists the entries' fields. */
+ * one entry a line, as JSON, compressed with zstd. docs/reference/history.md lists the entries'
+ * fields. */
 #pragma once
 #include "base/arena.h"
 #include "io/loop.h"

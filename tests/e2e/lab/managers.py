@@ -127,7 +127,7 @@ class Drover(Manager):
         assert result.returncode == 0, result.stderr
 
     def uninstall(self):
-        """Makes way for upstream, as docs/switching.md says. CRDs and objects stay."""
+        """Makes way for upstream, as docs/reference/switching.md says. CRDs and objects stay."""
         subprocess.run([self.binary, "uninstall", "--kubeconfig", self.plane.kubeconfig_file("lab")],
                        check=True, timeout=180)
         for crd in self.api.get("CustomResourceDefinition")["items"]:

@@ -149,7 +149,7 @@ class ManagementCluster:
                      stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
     def use_core(self, name):
-        """Starts "drover" or "upstream", after retiring the manager before it as docs/switching.md says."""
+        """Starts "drover" or "upstream", after retiring the manager before it as docs/reference/switching.md says."""
         if self.core is not None:
             self.core.stop()
             self.core.uninstall()

@@ -96,5 +96,6 @@ class RecordedDifference:
 
 
 def recorded_differences():
-    section = (ROOT / "docs/differences.md").read_text().split("\n## Differences in status\n")[1].split("\n## ")[0]
+    page = (ROOT / "docs/reference/differences.md").read_text()
+    section = page.split("\n## Differences in status\n")[1].split("\n## ")[0]
     return [RecordedDifference(line) for line in section.splitlines() if re.match(r"\|[^|]+\| `", line)]
