@@ -30,6 +30,7 @@ RESULTS = {
     r"sed .*missing.*\| drover plan ": (1, r"The preflight failed\."),
     r"IMAGE=broken drover apply ": (1, r"RolledBack"),
     r"KUBERNETES_VERSION=\S+ drover plan ": (0, r"Plan: \d+ machines to replace\."),
+    r"drover plan -f fleet/$": (0, r"Plan: .* to adopt\."),
     r"drover plan +-f workers": (0, r"Plan: 3 machines to create\."),
     r"(\w+=\S+ )?drover apply ": (0, r"Done in .*: [1-9] machines ready"),
     r"drover delete ": (0, r"deleted\n(.*\n)*Done in"),
@@ -56,8 +57,8 @@ RESULTS = {
     r"kubectl .*create secret ": (0, r"created"),
 }
 REFERENCE = [page for page in PAGES if page not in GUIDES]  # test_guides.py checks the blocks of the guides.
-# test_no_manager.py types the commands of team.md, and test_import.py those of import.md.
-LAB_PAGES = ["apply.md", "aws.md", "azure.md", "import.md", "kubernetes.md", "switching.md", "team.md"]
+# test_no_manager.py types the commands of team.md, and test_import.py those of import.md and the README.
+LAB_PAGES = ["README.md", "apply.md", "aws.md", "azure.md", "import.md", "kubernetes.md", "switching.md", "team.md"]
 INDEX = ROOT / "docs" / "README.md"
 DEPLOYMENT = "drover apply -f examples/deployment.yaml --cloud simulated"
 

@@ -1,4 +1,5 @@
-"""The commands of docs/reference/import.md as they are typed, against `drover simulator` and a real API server."""
+"""The commands of docs/reference/import.md and of the README as they are typed, against `drover simulator` and a real
+API server."""
 import base64
 import json
 import re
@@ -131,6 +132,23 @@ def test_azure_on_a_state_file(world):
     assert "Plan: 1 machine to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "fleet"))
     assert "Plan: 2 machines to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "own") + own)
     assert clouds.azure_state() == before and node_ids(lab) == nodes
+
+
+def test_the_readme(world, tmp_path):
+    lab, clouds, first = world
+    clouds.add_aws_groups()
+    clouds.add_azure_groups()
+    await_nodes(lab, 6)
+    nodes = node_ids(lab)
+    on_eks, on_aks, plan, apply, status = (each.line for each in commands("README.md") if "drover" in each.line)
+
+    for name, line, machines in ("eks", on_eks, "3 machines"), ("aks", on_aks, "1 machine"):
+        reader = Reader(tmp_path / name, first.variables)
+        assert "Nothing was changed" in reader.type(line)
+        assert_only_adopts(reader.type(plan), machines)
+        assert f"{machines} ready" in reader.type(apply)
+        assert re.search(r"MachinePool \S+ +. (\d)/\1 ready", reader.type(status))
+    assert node_ids(lab) == nodes
 
 
 def test_aws_under_the_manager(world):
