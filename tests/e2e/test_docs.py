@@ -87,7 +87,7 @@ def code_in(page, language, key):
 
 @pytest.mark.parametrize("page", REFERENCE)
 def test_every_block_is_checked_or_has_a_reason(page):
-    assert {language for language, _ in blocks(page)} <= {"sh", "console", "yaml", "json", "mermaid"}
+    assert {language for language, _ in blocks(page)} <= {"sh", "console", "yaml", "json", "c", "mermaid"}
     assert not [command.line for command in runnable(page) if not entry(RESULTS, command)]
     for language, text in blocks(page):
         if language == "yaml":
@@ -242,7 +242,15 @@ def test_the_index_lists_every_page():
     assert {PAGES[page] for page in REFERENCE} - listed == {ROOT / "README.md"}
 
 
+def all_source():
+    return "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+
+
+def test_quoted_code_is_in_the_source():
+    source, quoted = all_source(), [text for language, text in blocks("architecture.md") if language == "c"]
+    assert quoted and not [text for text in quoted if text not in source]
+
+
 def test_troubleshooting_has_every_reason_for_failing():
-    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
-    reasons = set(re.findall(r'result_failed\(\s*[^,]+,\s*"(\w+)"', source))
+    reasons = set(re.findall(r'result_failed\(\s*[^,]+,\s*"(\w+)"', all_source()))
     assert reasons and not reasons - set(re.findall(r"`(\w+)`", PAGES["troubleshooting.md"].read_text()))
