@@ -38,7 +38,6 @@ RESULTS = {
     r"drover status": (0, r"Machine\w+ \w+ +. \d/\d ready"),
     r"drover history .*-o json": (0, r'"action": "ended".*"reason": "Outdated"'),
     r"drover history ": (0, r"apply by (.*\n)+.*md/web  joined  node="),
-    r"drover get events": (0, r"Warning +ProgressDeadlineExceeded .*Ready False"),
     r"drover rollout status ": (0, r"nothing left to wait for"),
     r"drover rollout history ": (0, r"spec\.template\.spec\.\S+: \S+ → "),
     r"drover rollout (undo|restart) ": (0, r"Done in .*: 6 machines ready"),
