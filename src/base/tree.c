@@ -216,6 +216,23 @@ json_t *tree_sorted_keys(const json_t *object)
     return sorted;
 }
 
+json_t *tree_sorted_strings(const json_t *array)
+{
+    json_auto_t *set = tree_set_of(array, "");
+    return tree_sorted_keys(set);
+}
+
+char *tree_join(const json_t *array, const char *separator)
+{
+    GString *text = g_string_new(NULL);
+    tree_each(item, array) {
+        if (json_is_string(item))
+            g_string_append_printf(text, "%s%s", text->len > 0 ? separator : "",
+                                   json_string_value(item));
+    }
+    return g_string_free(text, false);
+}
+
 bool tree_equal(const json_t *a, const json_t *b)
 {
     return a == b || json_equal(a, b);

@@ -49,6 +49,12 @@ json_t *tree_set_of(const json_t *array, const char *path);
 /* The keys of an object in ascending order, as a new array. */
 json_t *tree_sorted_keys(const json_t *object);
 
+/* The distinct strings of an array in ascending order, as a new array. */
+json_t *tree_sorted_strings(const json_t *array);
+
+/* The strings of an array with `separator` between them, for g_free. */
+char *tree_join(const json_t *array, const char *separator);
+
 /* For g_ptr_array_sort of strings. */
 int compare_strings(const void *a, const void *b);
 
