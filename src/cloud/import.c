@@ -14,6 +14,14 @@ imported_group *import_add_group(reconcile_context *ctx, imported_fleet *fleet, 
     return group;
 }
 
+void import_add_note(imported_group *group, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_array_append_new(group->notes, json_vsprintf(format, arguments));
+    va_end(arguments);
+}
+
 bool import_wants(const import_request *request, const char *name)
 {
     return request->groups == NULL || g_strv_contains((const char *const *)request->groups, name);

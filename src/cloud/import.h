@@ -53,6 +53,9 @@ typedef struct importer {
 imported_group *import_add_group(reconcile_context *ctx, imported_fleet *fleet, const char *noun,
                                  const char *name);
 
+/* Appends a sentence to the group's `notes`. */
+void import_add_note(imported_group *group, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* Whether the request names the group, or names none. */
 bool import_wants(const import_request *request, const char *name);
 

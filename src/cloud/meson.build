@@ -1,5 +1,6 @@
 sources += files(
   'import.c',
+  'machine.c',
   'retry.c',
   'tags.c',
   'tenancy.c',

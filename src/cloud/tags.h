@@ -1,6 +1,11 @@
 /* Tags that drover shares with other writers. All maps are objects of strings, and may be NULL. */
 #pragma once
+#include "api/names.h"
 #include "api/state_annotation.h"
+
+/* The end of each refusal to take over a resource whose tags name another owner. Its arguments are
+ * the kind and the name of the object that would adopt it. */
+#define HOW_TO_ADOPT "annotate %s %s with " ANNOTATION_ADOPT ": \"true\""
 
 /* A map of `base` with `overrides` on top. */
 json_t *tags_merged(arena *memory, const json_t *base, const json_t *overrides);

@@ -21,6 +21,19 @@ typedef struct {
     rollout_workloads workloads; /* The input's, if they count. */
 } decider;
 
+/* Counts of the members that are staying. "New" ones are up to date, and "old" ones are outdated.
+ * "Pending" ones do not exist yet, and "warm" ones are available and past their warm-up. */
+typedef struct {
+    int new, new_available, new_warm, new_pending;
+    int old, old_available, old_pending;
+    int urgent, deferred;  /* Of the old. */
+    int superseded;        /* Old by their revision or a restart, and not only by age. */
+    int current_available; /* Of the goal, whatever their age. */
+    bool any_not_ready;    /* Of the goal. */
+    instant warm_at;
+    const rollout_member *canary; /* The new one that has been Ready the longest. */
+} member_counts;
+
 #define each_member(each, in)                          \
     for (const rollout_member *(each) = (in)->members; \
          (each) < (in)->members + (in)->member_count; (each)++)
@@ -39,9 +52,8 @@ static inline bool same_text(const char *a, const char *b)
 /* Whether a member is of the goal and was made since any restart, which a rollback cancels. */
 static inline bool is_current(const decider *d, const rollout_member *member)
 {
-    return same_text(member->revision, d->out.goal) &&
-           (member->name == NULL || member->created >= d->in->restarted ||
-            d->out.state.rolled_back_to != NULL);
+    return rollout_is_current(member, d->out.goal,
+                              d->out.state.rolled_back_to == NULL ? d->in->restarted : 0);
 }
 
 static inline member_class class_of(const decider *d, const rollout_member *member)
@@ -69,12 +81,34 @@ static inline bool is_deferred(const decider *d, const rollout_member *member)
            !same_text(nonempty_or(member->zone, ""), zone_in_turn(d));
 }
 
-/* Whether `when` has come. If not, the decision is to be taken again then. */
-static inline bool has_come(decider *d, instant when)
+/* Has the decision taken again at `when`, if that is still to come. */
+static inline void recheck_at(decider *d, instant when)
 {
     if (when > d->in->now && (d->out.recheck_at == 0 || when < d->out.recheck_at))
         d->out.recheck_at = when;
+}
+
+/* Whether `when` has come. If not, the decision is taken again then. */
+static inline bool has_come(decider *d, instant when)
+{
+    recheck_at(d, when);
     return when <= d->in->now;
+}
+
+/* holds.c */
+
+/* Why outdated members are not replaced as fast as the limits allow, or WAIT_NONE. */
+rollout_wait hold_of(decider *d, const member_counts *c);
+
+/* Sets state.was_rolling and state.finish_at. */
+void note_unfinished(decider *d, const member_counts *c, rollout_wait hold);
+
+/* Whether the time that passes now is no lack of progress. Call it once `wait` is set. */
+bool stops_deadline(const decider *d, const member_counts *c, rollout_wait hold);
+
+static inline bool is_canary(rollout_wait hold)
+{
+    return hold.reason == WAIT_CANARY_READY || hold.reason == WAIT_CANARY_TRIAL;
 }
 
 /* batches.c */

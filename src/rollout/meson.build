@@ -1,6 +1,7 @@
 sources += files(
   'backoff.c',
   'batches.c',
+  'holds.c',
   'progress.c',
   'projection.c',
   'rollout.c',

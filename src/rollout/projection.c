@@ -44,8 +44,8 @@ static GQueue *cohort_at(const model *self, size_t index)
     return &g_array_index(self->cohorts, GQueue, index);
 }
 
-/* Ages and names only choose among equals, and change no count. Zones do only if they take turns.
- */
+/* Ages and names only decide which of two equal machines goes first, so they change no count. Zones
+ * change a count only in a rollout that goes zone by zone. */
 static bool are_alike(const rollout_input *in, const model_machine *x, const model_machine *y)
 {
     const rollout_member *a = &x->member, *b = &y->member;

@@ -2,21 +2,7 @@
 
 #include <string.h>
 
-#include "api/core/window.h"
 #include "rollout/internal.h"
-
-/* Counts of the members that are staying. "New" ones are up to date, and "old" ones are outdated.
- * "Pending" ones do not exist yet, and "warm" ones are available and past their warm-up. */
-typedef struct {
-    int new, new_available, new_warm, new_pending;
-    int old, old_available, old_pending;
-    int urgent, deferred;  /* Of the old. */
-    int superseded;        /* Old by their revision or a restart, and not only by age. */
-    int current_available; /* Of the goal, whatever their age. */
-    bool any_not_ready;    /* Of the goal. */
-    instant warm_at;
-    const rollout_member *canary; /* The new one that has been Ready the longest. */
-} member_counts;
 
 /* How many members the limits and the policy allow to be added and removed now. */
 typedef struct {
@@ -31,14 +17,6 @@ rollout_limits rollout_limits_of(int replicas, int surge, int unavailable)
         unavailable = 1;
     return (rollout_limits){
         .replicas = replicas, .surge = surge, .unavailable = MIN(unavailable, replicas)};
-}
-
-rollout_wait rollout_window(const rollout_policy *policy, instant now)
-{
-    window_state window = {.open = true};
-    if (policy->window != NULL)
-        window_at(policy->window, now, &window, NULL);
-    return (rollout_wait){.reason = window.open ? WAIT_NONE : WAIT_WINDOW, .until = window.until};
 }
 
 /* Revisions */
@@ -123,9 +101,9 @@ static void classify(decider *d)
     rollout_counts *counts = &d->out.counts;
     d->classes = arena_array(d->memory, guint8, in->member_count);
     each_member(each, in) {
-        bool is_outdated = !is_current(d, each) || each->replace || each->urgent ||
-                           (in->policy.max_age != 0 && each->name != NULL &&
-                            has_come(d, each->created + in->policy.max_age));
+        bool is_outdated = !is_current(d, each) || rollout_must_replace(in, each);
+        if (!is_outdated && in->policy.max_age != 0 && each->name != NULL)
+            recheck_at(d, each->created + in->policy.max_age);
         if (!each->leaving)
             d->classes[each - in->members] = each->urgent  ? URGENT
                                              : is_outdated ? OUTDATED
@@ -192,71 +170,7 @@ static member_counts count_members(const decider *d)
     return c;
 }
 
-/* Holds: what keeps a rollout below its limits */
-
-static rollout_wait await_canary(decider *d, const member_counts *c)
-{
-    rollout_state *state = &d->out.state;
-    GTimeSpan trial = d->in->policy.canary;
-    if (trial == 0 || state->canary_passed || c->superseded == 0)
-        return (rollout_wait){.reason = WAIT_NONE};
-    if (c->canary == NULL || d->workloads != WORKLOADS_AVAILABLE)
-        return (rollout_wait){.reason = WAIT_CANARY_READY};
-    instant passes = MAX(c->canary->ready_since, state->workloads_since) + trial;
-    state->canary_passed = has_come(d, passes);
-    return (rollout_wait){.reason = state->canary_passed ? WAIT_NONE : WAIT_CANARY_TRIAL,
-                          .member = c->canary,
-                          .until = passes};
-}
-
-/* Why outdated members are not replaced as fast as the limits allow, or WAIT_NONE. */
-static rollout_wait hold_of(decider *d, const member_counts *c)
-{
-    const rollout_input *in = d->in;
-    if (in->unreachable && (c->old > 0 || c->new > in->limits.replicas) && in->limits.replicas > 0)
-        return (rollout_wait){.reason = WAIT_UNREACHABLE};
-    if (c->old == 0 || in->mode == ROLLOUT_ON_DELETE)
-        return (rollout_wait){.reason = WAIT_NONE};
-    if (in->mode == ROLLOUT_PAUSED)
-        return (rollout_wait){.reason = WAIT_PAUSED};
-    /* A rollback waits for no canary, window or other group. */
-    if (d->out.state.rolled_back_to != NULL && c->superseded > 0)
-        return (rollout_wait){.reason = WAIT_NONE};
-
-    rollout_wait canary = await_canary(d, c), turn = rollout_window(&in->policy, in->now);
-    has_come(d, turn.until);
-    if (in->awaits_groups)
-        turn = (rollout_wait){.reason = WAIT_GROUPS};
-    bool has_begun = canary.reason != WAIT_NONE && c->new > 0;
-    return turn.reason == WAIT_NONE || has_begun ? canary : turn;
-}
-
-static bool is_canary(rollout_wait hold)
-{
-    return hold.reason == WAIT_CANARY_READY || hold.reason == WAIT_CANARY_TRIAL;
-}
-
-static bool awaits_turn(rollout_wait hold)
-{
-    return hold.reason == WAIT_WINDOW || hold.reason == WAIT_GROUPS;
-}
-
-/* An old member that went inside the window is replaced even if its drain outlasts the window.
- * Filling its place on the old revision would cost one more replacement in the next window.
- * The same holds when another group's turn interrupts this one's. */
-static void note_unfinished(decider *d, const member_counts *c, rollout_wait hold)
-{
-    const rollout_input *in = d->in;
-    rollout_state *state = &d->out.state;
-    int missing = MIN(in->limits.replicas, in->state.replicas) - c->new - c->old;
-    if (state->was_rolling)
-        state->finish_at = c->new + MIN(missing, in->limits.unavailable);
-    if (!awaits_turn(hold) || missing <= 0 || c->new >= state->finish_at)
-        state->finish_at = 0;
-    state->was_rolling = (in->policy.window != NULL || in->policy.after != NULL) &&
-                         hold.reason == WAIT_NONE && in->mode == ROLLOUT_ROLLING &&
-                         c->superseded > 0;
-}
+/* Additions and removals */
 
 /* The revision that a held group grows on, or NULL for the goal. */
 static const char *growth_revision(const decider *d, const member_counts *c, rollout_wait hold)
@@ -321,8 +235,8 @@ static step step_of(const decider *d, const member_counts *c, rollout_wait hold,
     /* Until a member of the goal is available, no old one that is available goes for it. */
     if (c->current_available == 0 && surge > 0 && !in->trusts_target)
         s.remove_old = MIN(s.remove_old, c->old - MIN(c->old_available, replicas));
-    /* Between batches only a scale-down takes old members. It spares them if Pods fail on the new.
-     */
+    /* Between batches, only a scale-down removes old members. While Pods are failing on the new
+     * members, the old ones are kept at the full size. */
     int excess = c->old - replicas + (d->workloads == WORKLOADS_UNAVAILABLE ? 0 : new - surge);
     if (gate.removes_none || in->policy.wait_for_workloads)
         s.remove_old =
@@ -368,7 +282,7 @@ static step urgent_step(decider *d, const member_counts *c, bool grows_old)
 static void choose_additions(decider *d, const member_counts *c, step s, const char *grows_on)
 {
     instant since = d->out.state.progress_at;
-    bool is_stuck = c->new == c->new_pending &&since != 0 && s.add_new + c->new_pending > 0 &&
+    bool is_stuck = since != 0 && c->new == c->new_pending &&s.add_new + c->new_pending > 0 &&
                     has_come(d, since + d->in->policy.deadline / 2) &&
                     backoff_wait(d, d->out.goal).reason == WAIT_NONE;
     bool is_growing = (s.add_old > 0 || c->old_pending > 0) && !is_stuck;
@@ -475,17 +389,6 @@ static bool note_completion(decider *d, const member_counts *c)
                         (replicas == 0 || same_text(state->completed[0], d->out.goal));
     state->finished = has_finished ? in->stamp : NULL;
     return was_at_rest;
-}
-
-/* A window that is shorter than the deadline must not hide a revision that never serves. */
-static bool stops_deadline(const decider *d, const member_counts *c, rollout_wait hold)
-{
-    bool has_launched = c->new > 0 || d->out.state.backoff.failed_joins > 0;
-    bool may_be_failing =
-        (has_launched && c->current_available == 0) || d->workloads == WORKLOADS_UNAVAILABLE;
-    return d->in->mode == ROLLOUT_PAUSED || d->in->awaits_hook ||
-           hold.reason == WAIT_CANARY_TRIAL || d->out.wait.reason == WAIT_SOAK ||
-           (awaits_turn(hold) && !may_be_failing);
 }
 
 /* Until its urgent members have begun to leave, a group adds before it removes. */

@@ -15,9 +15,8 @@ typedef struct {
     instant ready_since; /* Read only for the canary and the warm-up. 0 counts as long ago. */
     int revision_number; /* Of outdated members that serve, the lowest goes first. */
 
-    /* It stands for this many more that are just like it, and is in `remove` once for each of them
-     * that goes. Not for a decision in which it is removed as broken, or as marked at a scale-down.
-     */
+    /* The member stands for this many more that are just like it, and is in `remove` once for each
+     * of them that goes. Must be 0 if it may be removed as broken, or as marked at a scale-down. */
     int copies;
 
     bool joined;    /* It has a Node. */
@@ -102,8 +101,9 @@ typedef struct {
     int replicas;
 
     bool was_rolling; /* It was replacing members inside a maintenance window. */
-    int finish_at; /* Once that has closed: the up-to-date members that it is to finish with, or 0.
-                    */
+    /* After the window has closed: how many up-to-date members the group has once the replacements
+     * under way are finished, or 0. */
+    int finish_at;
 
     int urgent;          /* Members that are yet to be removed. A change restarts the deadline. */
     int remaining;       /* Machines left to add or remove at the last progress; 0 at rest. */
@@ -144,8 +144,7 @@ typedef struct {
     /* Members that serve go as `unavailable` allows, even before one of the target has served. */
     bool trusts_target;
 
-    /* Earlier revisions that the group can still make, newest first, ending in NULL. May be NULL.
-     */
+    /* Optional: earlier revisions that the group can still make, newest first, ending in NULL. */
     const char *const *earlier;
     bool grows_on_target; /* It can roll back to `earlier` ones, but cannot grow on them. */
 
@@ -242,12 +241,25 @@ static inline bool rollout_is_expired(const rollout_input *input, const rollout_
            member->created + input->policy.max_age <= when;
 }
 
+/* Whether a member is of the revision `goal`, and was made since `restarted`. */
+static inline bool rollout_is_current(const rollout_member *member, const char *goal,
+                                      instant restarted)
+{
+    return (member->revision == goal || g_strcmp0(member->revision, goal) == 0) &&
+           (member->name == NULL || member->created >= restarted);
+}
+
+/* Whether a member is to be replaced whatever its revision. */
+static inline bool rollout_must_replace(const rollout_input *input, const rollout_member *member)
+{
+    return member->replace || member->urgent || rollout_is_expired(input, member, input->now);
+}
+
 /* Whether a member is to be replaced, unless the rollout is rolled back. */
 static inline bool rollout_is_outdated(const rollout_input *input, const rollout_member *member)
 {
-    return g_strcmp0(member->revision, input->target) != 0 || member->replace || member->urgent ||
-           (member->name != NULL && member->created < input->restarted) ||
-           rollout_is_expired(input, member, input->now);
+    return !rollout_is_current(member, input->target, input->restarted) ||
+           rollout_must_replace(input, member);
 }
 
 /* Whether the policy's maintenance window holds replacements back: WAIT_WINDOW or WAIT_NONE. For

@@ -1,5 +1,6 @@
 /* Azure's replies, and the operations that are stored in a status. */
 #include "providers/azure/api/future.h"
+#include "providers/azure/client/catalogue.h"
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/target.h"
 #include "providers/azure/client/throttle.h"

@@ -5,6 +5,7 @@
 
 #include "engine/permit.h"
 #include "providers/aws/client/ec2.h"
+#include "providers/aws/client/lifecycle_hook.h"
 
 #define MIXED "MixedInstancesPolicy"
 #define MIXED_TEMPLATE MIXED ".LaunchTemplate.LaunchTemplateSpecification"
@@ -32,14 +33,6 @@ static member_state state_of(const char *name)
             return states[i].state;
     }
     return MEMBER_ASIDE;
-}
-
-static json_t *column_of(arena *memory, const json_t *rows, const char *field)
-{
-    json_t *values = arena_tree(memory, json_array());
-    tree_each(row, rows)
-        json_array_append(values, tree_get(row, field));
-    return values;
 }
 
 static int by_id(const void *a, const void *b)
@@ -94,7 +87,7 @@ static asg_settings read_settings(arena *memory, const json_t *entry)
         .template_id = tree_string(template_of(entry), "LaunchTemplateId"),
         .template_version = tree_string(template_of(entry), "Version"),
         .is_mixed = tree_get(entry, MIXED_TEMPLATE) != NULL,
-        .instance_types = column_of(memory, tree_get(entry, OVERRIDES), "InstanceType"),
+        .instance_types = aws_column(memory, tree_get(entry, OVERRIDES), "InstanceType"),
         .on_demand_strategy = tree_string(shares, "OnDemandAllocationStrategy"),
         .spot_strategy = tree_string(shares, "SpotAllocationStrategy"),
         .on_demand_base = aws_number(shares, "OnDemandBaseCapacity"),
@@ -111,7 +104,8 @@ static reconcile_result query_group(const aws_access *aws, const char *name, aws
     return aws_list(aws, query, items);
 }
 
-/* Turns the desired capacity into instances. A heavy instance can take a group above it. */
+/* Turns the desired capacity from units into instances. With weights, the last instance can take a
+ * group above its capacity. */
 static void read_weights(const json_t *entry, asg_group *group)
 {
     asg_weights *units = &group->units;
@@ -146,7 +140,7 @@ const asg_group *asg_read(reconcile_context *ctx, const json_t *entry)
         .settings = read_settings(memory, entry),
         .template_name = tree_string(template_of(entry), "LaunchTemplateName"),
         .tags = tree_get(entry, "tags"),
-        .suspended = column_of(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
+        .suspended = aws_column(memory, tree_get(entry, "SuspendedProcesses"), "ProcessName"),
         .warm = aws_number(entry, "WarmPoolSize"),
     };
     read_members(ctx, tree_get(entry, "Instances"), group);
@@ -180,9 +174,8 @@ void asg_watch(const aws_access *aws, const char *name)
     query_group(aws, name, POLL_BUSY, NULL);
 }
 
-/* Names the group in `params`, and outdates the reads of `part` of it. */
-static aws_change change_of(const aws_access *aws, const char *action, const char *name,
-                            const char *part, json_t *params)
+aws_change asg_change_of(const aws_access *aws, const char *action, const char *name,
+                         const char *part, json_t *params)
 {
     tree_set_string(params, "AutoScalingGroupName", name);
     return (aws_change){AWS_AUTOSCALING, action, name, params, {aws_watch_key(aws, part, name)}};
@@ -192,10 +185,11 @@ static reconcile_result change_group(const aws_access *aws, const char *action, 
                                      json_t *params)
 {
     asg_watch(aws, name);
-    return aws_make(aws, change_of(aws, action, name, "group", params));
+    return aws_make(aws, asg_change_of(aws, action, name, "group", params));
 }
 
-/* An update replaces the overrides, so it repeats their weights, and those that name no type. */
+/* An update replaces all overrides, so it must repeat their weights, and the overrides that name no
+ * instance type. */
 static void put_overrides(json_t *params, const asg_settings *settings)
 {
     const json_t *present = tree_get(settings->policy, "LaunchTemplate.Overrides");
@@ -225,7 +219,8 @@ static void put_source(json_t *params, const asg_settings *settings)
     tree_set(params, DISTRIBUTION ".OnDemandBaseCapacity", json_integer(settings->on_demand_base));
     tree_set(params, DISTRIBUTION "." ON_DEMAND_SHARE, json_integer(settings->on_demand_share));
 
-    /* No spec has these. AWS takes a number of pools only with one strategy. */
+    /* No spec has the last two settings, so the group keeps its own. AWS takes a number of pools
+     * only with the strategy lowest-price. */
     const json_t *present = tree_get(settings->policy, "InstancesDistribution");
     aws_put_text(params, DISTRIBUTION ".SpotMaxPrice", tree_string(present, "SpotMaxPrice"));
     if (g_strcmp0(settings->spot_strategy, "lowest-price") == 0)
@@ -233,25 +228,15 @@ static void put_source(json_t *params, const asg_settings *settings)
                        aws_number(present, "SpotInstancePools"));
 }
 
-static json_t *joined_in_order(const json_t *ids)
-{
-    json_auto_t *set = json_object();
-    tree_each(id, ids)
-        json_object_set(set, json_string_value(id), id);
-    json_auto_t *sorted = tree_sorted_keys(set);
-    g_autoptr(GString) text = g_string_new(NULL);
-    tree_each(id, sorted)
-        g_string_append_printf(text, "%s%s", text->len > 0 ? "," : "", json_string_value(id));
-    return json_string(text->str);
-}
-
 static json_t *params_of(const asg_settings *settings)
 {
-    json_t *params = json_pack("{si si si si si sb so}", "MinSize", settings->min_size, "MaxSize",
-                               settings->max_size, "DesiredCapacity", settings->desired,
-                               "DefaultCooldown", settings->cooldown, "DefaultInstanceWarmup",
-                               settings->warmup, "CapacityRebalance", settings->rebalance,
-                               "VPCZoneIdentifier", joined_in_order(settings->subnets));
+    json_auto_t *subnets = tree_sorted_strings(settings->subnets);
+    g_autofree char *subnet_list = tree_join(subnets, ",");
+    json_t *params =
+        json_pack("{si si si si si sb ss}", "MinSize", settings->min_size, "MaxSize",
+                  settings->max_size, "DesiredCapacity", settings->desired, "DefaultCooldown",
+                  settings->cooldown, "DefaultInstanceWarmup", settings->warmup,
+                  "CapacityRebalance", settings->rebalance, "VPCZoneIdentifier", subnet_list);
     put_source(params, settings);
     return params;
 }
@@ -266,17 +251,6 @@ static json_t *tag_list_of(const char *name, const json_t *tags, bool propagate)
     return list;
 }
 
-static json_t *hook_params(const aws_hook *hook)
-{
-    json_t *params = json_pack("{ss ss ss si}", "LifecycleHookName", hook->name,
-                               "LifecycleTransition", hook->transition, "DefaultResult",
-                               hook->default_result, "HeartbeatTimeout", hook->timeout);
-    aws_put_text(params, "NotificationTargetARN", hook->target);
-    aws_put_text(params, "RoleARN", hook->role);
-    aws_put_text(params, "NotificationMetadata", hook->metadata);
-    return params;
-}
-
 reconcile_result asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
                             const json_t *tags, const aws_hook *hooks, size_t hook_count)
 {
@@ -284,8 +258,8 @@ reconcile_result asg_create(const aws_access *aws, const char *name, const asg_s
     tree_set(params, "Tags", tag_list_of(name, tags, false));
     for (size_t i = 0; i < hook_count; i++)
         json_array_append_new(tree_ensure_array(params, "LifecycleHookSpecificationList"),
-                              hook_params(&hooks[i]));
-    aws_change change = change_of(aws, "CreateAutoScalingGroup", name, "group", params);
+                              asg_hook_params(&hooks[i]));
+    aws_change change = asg_change_of(aws, "CreateAutoScalingGroup", name, "group", params);
     change.watch_keys[1] = aws_watch_key(aws, "hooks", name);
     change.harmless = ERROR_EXISTS;
     asg_watch(aws, name);
@@ -383,7 +357,7 @@ reconcile_result asg_retag(const aws_access *aws, const asg_group *group, tag_ch
         edit_tags(aws, "CreateOrUpdateTags", group->name, changes.set, propagate), removal);
 }
 
-/* An empty list would mean every process. */
+/* Makes no call if no process is chosen, as AWS takes an empty list for all processes. */
 static reconcile_result edit_processes(const aws_access *aws, const char *action, const char *name,
                                        const json_t *processes, const json_t *except)
 {
@@ -433,9 +407,8 @@ reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
     return aws_make(aws, change);
 }
 
-static reconcile_result query_about(const aws_access *aws, aws_listing_id listing,
-                                    const char *group, const char *part, aws_poll poll,
-                                    json_t **items)
+reconcile_result asg_query(const aws_access *aws, aws_listing_id listing, const char *group,
+                           const char *part, aws_poll poll, json_t **items)
 {
     json_t *params = json_pack("{ss}", "AutoScalingGroupName", group);
     aws_query query = {listing, .params = params, aws_watch_key(aws, part, group), poll};
@@ -446,8 +419,8 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
                                     const char **failure)
 {
     json_t *activities = NULL;
-    reconcile_result state = query_about(aws, LIST_LATEST_ACTIVITIES, group->name, "activities",
-                                         POLL_GROUP, &activities);
+    reconcile_result state =
+        asg_query(aws, LIST_LATEST_ACTIVITIES, group->name, "activities", POLL_GROUP, &activities);
     *failure = NULL;
     tree_each(activity, activities) {
         if (!g_str_has_prefix(aws_text(activity, "Description"), "Launching"))
@@ -460,112 +433,6 @@ reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *grou
     return state;
 }
 
-static bool has_setting(const json_t *actual, const char *name, const char *wanted)
-{
-    return g_str_equal(aws_text(actual, name), nonempty_or(wanted, ""));
-}
-
-static reconcile_result change_hook(const aws_access *aws, aws_change change)
-{
-    query_about(aws, LIST_HOOKS, change.subject, "hooks", POLL_BUSY, NULL);
-    return aws_make(aws, change);
-}
-
-reconcile_result asg_delete_hook(const aws_access *aws, const asg_group *group, const char *name)
-{
-    aws_change change = change_of(aws, "DeleteLifecycleHook", group->name, "hooks",
-                                  json_pack("{ss}", "LifecycleHookName", name));
-    change.harmless = ERROR_INVALID;
-    return change_hook(aws, change);
-}
-
-static reconcile_result keep_hook(const aws_access *aws, const asg_group *group,
-                                  const aws_hook *hook, const json_t *actual)
-{
-    bool notifies_alike = has_setting(actual, "NotificationTargetARN", hook->target) &&
-                          (hook->role == NULL || has_setting(actual, "RoleARN", hook->role)) &&
-                          has_setting(actual, "NotificationMetadata", hook->metadata);
-
-    /* A notification target that somebody has added to one of drover's hooks stays. */
-    bool is_own = aws_hook_is_drovers(hook->name);
-    if (has_setting(actual, "LifecycleTransition", hook->transition) &&
-        has_setting(actual, "DefaultResult", hook->default_result) &&
-        aws_number(actual, "HeartbeatTimeout") == hook->timeout && (is_own || notifies_alike))
-        return result_settled();
-
-    /* Putting a hook leaves what it does not mention, so one that loses a setting is made anew. */
-    bool loses = (hook->target == NULL && !has_setting(actual, "NotificationTargetARN", NULL)) ||
-                 (hook->metadata == NULL && !has_setting(actual, "NotificationMetadata", NULL));
-    if (loses && !is_own)
-        return asg_delete_hook(aws, group, hook->name);
-    return change_hook(aws,
-                       change_of(aws, "PutLifecycleHook", group->name, "hooks", hook_params(hook)));
-}
-
-reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names)
-{
-    json_t *hooks = NULL;
-    reconcile_result state =
-        query_about(aws, LIST_HOOKS, group->name, "hooks", POLL_RARELY, &hooks);
-    if (hooks != NULL)
-        *names = column_of(ctx_arena(aws->ctx), hooks, "LifecycleHookName");
-    return state;
-}
-
-reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
-                                const aws_hook *hooks, size_t count, const json_t *removable)
-{
-    json_t *actual = NULL;
-    reconcile_result state =
-        query_about(aws, LIST_HOOKS, group->name, "hooks", POLL_RARELY, &actual);
-    if (actual == NULL)
-        return state;
-
-    json_auto_t *wanted = json_array();
-    for (size_t i = 0; i < count; i++) {
-        const json_t *found = tree_find(actual, "LifecycleHookName", hooks[i].name);
-        state = first_unsettled(state, keep_hook(aws, group, &hooks[i], found));
-        json_array_append_new(wanted, json_string(hooks[i].name));
-    }
-    tree_each(hook, actual) {
-        const char *name = aws_text(hook, "LifecycleHookName");
-        if (!tree_contains(wanted, name) && tree_contains(removable, name))
-            state = first_unsettled(state, asg_delete_hook(aws, group, name));
-    }
-    return state;
-}
-
-/* An instance may wait on somebody else's hook alone; AWS then says there is no action. */
-static aws_change action_on(const aws_access *aws, const char *action, const asg_group *group,
-                            const aws_hook *hook, const char *instance_id)
-{
-    json_t *params =
-        json_pack("{ssss}", "LifecycleHookName", hook->name, "InstanceId", instance_id);
-    aws_change change = change_of(aws, action, group->name, "group", params);
-    change.subject = instance_id;
-    change.harmless = ERROR_INVALID;
-    change.hold = SECONDS(hook->timeout) / 3;
-    return change;
-}
-
-reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                          const char *instance_id)
-{
-    aws_change change = action_on(aws, "RecordLifecycleActionHeartbeat", group, hook, instance_id);
-    change.watch_keys[0] = NULL;
-    return aws_make(aws, change);
-}
-
-reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                             const asg_member *member)
-{
-    if (g_str_equal(hook->transition, AWS_TERMINATING))
-        ctx_require_permit(aws->ctx, member->provider_id);
-    aws_change change = action_on(aws, "CompleteLifecycleAction", group, hook, member->id);
-    tree_set_string(change.params, "LifecycleActionResult", "CONTINUE");
-    return aws_make(aws, change);
-}
-
 reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group,
                                    bool *is_refreshing)
 {
@@ -573,9 +440,9 @@ reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group
                                              "Cancelling", "RollbackInProgress", NULL};
     json_t *items = NULL;
     reconcile_result state =
-        query_about(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_GROUP, &items);
+        asg_query(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_GROUP, &items);
     *is_refreshing = g_strv_contains(unfinished, aws_text(json_array_get(items, 0), "Status"));
     if (*is_refreshing)
-        query_about(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_BUSY, NULL);
+        asg_query(aws, LIST_LATEST_REFRESH, group->name, "refresh", POLL_BUSY, NULL);
     return state;
 }

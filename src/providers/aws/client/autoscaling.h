@@ -85,7 +85,8 @@ asg_difference asg_compare(reconcile_context *ctx, const asg_group *group,
 reconcile_result asg_create(const aws_access *aws, const char *name, const asg_settings *settings,
                             const json_t *tags, const aws_hook *hooks, size_t hook_count);
 
-/* A capacity below the members lets the group choose among them, so it needs all their permits. */
+/* With a capacity below the number of members, AWS chooses which to end, so that needs the permits
+ * of all. */
 reconcile_result asg_update(const aws_access *aws, const asg_group *group,
                             const asg_settings *wanted);
 
@@ -113,24 +114,12 @@ reconcile_result asg_terminate(const aws_access *aws, const asg_group *group,
 reconcile_result asg_launch_failure(const aws_access *aws, const asg_group *group,
                                     const char **failure);
 
-/* Hooks */
-
-reconcile_result asg_list_hooks(const aws_access *aws, const asg_group *group, json_t **names);
-
-/* Puts each of `hooks` on the group, and deletes the others whose names are in `removable`. */
-reconcile_result asg_keep_hooks(const aws_access *aws, const asg_group *group,
-                                const aws_hook *hooks, size_t count, const json_t *removable);
-
-reconcile_result asg_delete_hook(const aws_access *aws, const asg_group *group, const char *name);
-
-/* Keeps an instance waiting on a hook; call it in every reconcile. */
-reconcile_result asg_hold(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                          const char *instance_id);
-
-/* Completes the lifecycle action. At a termination hook, that needs the member's permit. */
-reconcile_result asg_release(const aws_access *aws, const asg_group *group, const aws_hook *hook,
-                             const asg_member *member);
-
 /* Whether somebody's instance refresh is replacing its instances. */
 reconcile_result asg_is_refreshing(const aws_access *aws, const asg_group *group,
                                    bool *is_refreshing);
+
+/* Calls about one `part` of a group, such as "hooks". A change outdates the reads of its part. */
+reconcile_result asg_query(const aws_access *aws, aws_listing_id listing, const char *group,
+                           const char *part, aws_poll poll, json_t **items);
+aws_change asg_change_of(const aws_access *aws, const char *action, const char *name,
+                         const char *part, json_t *params);

@@ -104,8 +104,8 @@ reconcile_result ec2_find_image(const aws_access *aws, const char *owner, const 
     json_auto_t *wider = json_copy(params);
     reconcile_result state = look_up(aws, LIST_IMAGES, params, POLL_LOOK_UP, &images);
 
-    /* A search hides deprecated images, which still launch. Without one, a pool could not even take
-     * a new join token. */
+    /* A search hides deprecated images, although they still launch. A pool that found no image
+     * could not even write a new join token to its template. */
     if (is_settled(state) && json_array_size(images) == 0) {
         aws_put_flag(wider, "IncludeDeprecated", true);
         images = NULL;

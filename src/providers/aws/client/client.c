@@ -11,8 +11,8 @@
 
 enum {
     MOST_IN_FLIGHT = 8, /* AWS throttles by account, and others share it. */
-    MOST_LAUNCHES_IN_FLIGHT =
-        4, /* AWS allows about two a second, and reads must not wait for them. */
+    /* AWS allows about two launches a second, and reads must not wait behind them. */
+    MOST_LAUNCHES_IN_FLIGHT = 4,
     MOST_PAGES = 1000,
     GATHER_MILLISECONDS = 20,
 };

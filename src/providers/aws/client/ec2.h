@@ -70,8 +70,10 @@ reconcile_result ec2_run(const aws_access *aws, const ec2_launch *launch,
                          const ec2_instance **launched, bool *is_spent);
 
 /* These return the state of their change, which is settled also when there is none to make. */
-reconcile_result ec2_terminate(const aws_access *aws,
-                               const char *provider_id); /* Needs its permit. */
+
+/* Needs the permit of that instance. */
+reconcile_result ec2_terminate(const aws_access *aws, const char *provider_id);
+
 reconcile_result ec2_set_security_groups(const aws_access *aws, const ec2_instance *instance,
                                          const json_t *groups);
 reconcile_result ec2_set_dns_records(const aws_access *aws, const ec2_instance *instance,

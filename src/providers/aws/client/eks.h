@@ -17,7 +17,8 @@ typedef struct {
 reconcile_result eks_describe_cluster(const aws_access *aws, const char *name, aws_poll poll,
                                       eks_cluster *cluster);
 
-/* A read of its own, as the one above can be hours old. `*version` is NULL for no such cluster. */
+/* The control plane's version, read each minute, whereas a description can be hours old. `*version`
+ * is NULL if there is no such cluster. */
 reconcile_result eks_cluster_version(const aws_access *aws, const char *name, const char **version);
 
 /* Settled once `login` signs in to the cluster with the keys of `aws`. */

@@ -77,7 +77,7 @@ static bool holds_secrets(const json_t *spec)
 const char *eks_nodeadm_user_data(arena *memory, const eks_cluster *cluster, const json_t *spec,
                                   const json_t *taints, const json_t *cloud_config)
 {
-    /* No part can hold a digest of itself. */
+    /* The boundary must occur in no part, and no part can contain a digest of itself. */
     json_auto_t *sources = json_pack("[O? O]", spec, cloud_config);
     const char *boundary = arena_printf(memory, "%.32s", digest_of_tree(sources).text);
     GString *mime = g_string_new("MIME-Version: 1.0\n");

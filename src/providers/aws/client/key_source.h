@@ -5,10 +5,11 @@
  *   role       params of AssumeRole, and the source that signs it
  *   web        params of AssumeRoleWithWebIdentity, and a tokenFile
  *   process    command
- *   sso        params of GetRoleCredentials, its region, the profile, and the cacheFile of the AWS
- * CLI login      the profile, and the cacheFile of `aws login` container  url, and a token or a
- * tokenFile instance   url of the metadata service checked    account, and the source whose keys
- * are used only once STS says they are its */
+ *   sso        params of GetRoleCredentials, its region, the profile, and the CLI's cacheFile
+ *   login      the profile, and the cacheFile of `aws login`
+ *   container  url, and a token or a tokenFile
+ *   instance   url of the metadata service
+ *   checked    account, and a source whose keys are used only once STS puts them in that account */
 #pragma once
 #include "base/error.h"
 

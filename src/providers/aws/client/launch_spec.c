@@ -71,7 +71,8 @@ static void read_market(json_t *spec, const json_t *data)
         tree_set_string(spec, "marketType", "CapacityBlock");
 }
 
-/* A spec has defaults for these two, where a template leaves them to the image and the account. */
+/* A spec has defaults for HttpTokens and the hop limit, whereas a template leaves them to the image
+ * and the account. So the options are read only if the template sets both. */
 static void read_metadata_options(json_t *spec, const json_t *options)
 {
     int hops = aws_number(options, "HttpPutResponseHopLimit");

@@ -157,14 +157,19 @@ reconcile_result template_find(const aws_access *aws, const char *name,
     return state;
 }
 
+int template_version_number(const launch_template *template, const char *version)
+{
+    if (version != NULL && g_ascii_isdigit(*version))
+        return (int)MIN(g_ascii_strtoull(version, NULL, 10), G_MAXINT);
+    return g_strcmp0(version, "$Latest") == 0 ? template->latest : template->default_version;
+}
+
 const json_t *template_version(const launch_template *template, const char *version)
 {
     if (template == NULL)
         return NULL;
-    g_autofree char *named = g_strdup_printf(
-        "%d", g_strcmp0(version, "$Latest") == 0 ? template->latest : template->default_version);
-    return tree_find(template->versions, "versionNumber",
-                     version != NULL && g_ascii_isdigit(*version) ? version : named);
+    g_autofree char *number = g_strdup_printf("%d", template_version_number(template, version));
+    return tree_find(template->versions, "versionNumber", number);
 }
 
 reconcile_result template_user_data(const aws_access *aws, const char *template_id, int version,
@@ -187,7 +192,7 @@ reconcile_result template_user_data(const aws_access *aws, const char *template_
     return state;
 }
 
-static json_t *data_of(const template_content *content)
+json_t *template_data(const template_content *content)
 {
     json_auto_t *specified =
         launch_data_of_template(content->spec, &content->facts, content->enclave);
@@ -196,14 +201,6 @@ static json_t *data_of(const template_content *content)
                        : g_steal_pointer(&specified);
     launch_data_add_tags(data, "instance", content->instance_tags);
     launch_data_add_tags(data, "volume", content->volume_tags);
-    launch_data_set_user_data(data, content->user_data, content->user_data_length);
-    return data;
-}
-
-json_t *template_data_to_try(const template_content *content)
-{
-    json_t *data = data_of(content);
-    json_object_del(data, "UserData");
     return data;
 }
 
@@ -217,7 +214,7 @@ json_t *template_settings_of(const json_t *data, const char *secret)
 
 json_t *template_settings(const template_content *content)
 {
-    json_auto_t *data = data_of(content);
+    json_auto_t *data = template_data(content);
     json_t *settings = template_settings_of(data, content->secret);
     json_object_del(tree_get(settings, "Tags"), content->data_digest_tag);
     return settings;
@@ -229,17 +226,18 @@ const char *template_revision(reconcile_context *ctx, const template_content *co
     return template_revision_of(ctx, settings);
 }
 
-/* Either test alone would replace instances for nothing: the digest when a release of drover spells
- * a request differently, the fields when AWS reports one differently than it was sent. */
-void template_recognize(reconcile_context *ctx, const launch_template *template,
-                        const template_content *content)
+/* A version is recognized by its digest or by its fields. Either alone would replace instances for
+ * nothing: the digest changes when a release of drover spells a request differently, and the fields
+ * differ when AWS reports one otherwise than it was sent. */
+static void recognize_settings(reconcile_context *ctx, const launch_template *template,
+                               const json_t *settings)
 {
-    json_auto_t *settings = template_settings(content);
     const char *digest = digest_of(ctx, settings), *revision = template_revision_of(ctx, settings);
 
     /* Old releases of Cluster API's provider did not name the Secret. */
-    json_object_del(settings, "Tags");
-    const char *without_secret = template_revision_of(ctx, settings);
+    json_auto_t *untagged = tree_draft(settings);
+    json_object_del(untagged, "Tags");
+    const char *without_secret = template_revision_of(ctx, untagged);
     for (size_t i = 0; i < template->range_count; i++) {
         version_range *range = &template->ranges[i];
         const char *actual = template_revision_of(ctx, range->settings);
@@ -247,6 +245,13 @@ void template_recognize(reconcile_context *ctx, const launch_template *template,
             (range->settings_digest == NULL && g_str_equal(actual, without_secret)))
             range->revision = revision;
     }
+}
+
+void template_recognize(reconcile_context *ctx, const launch_template *template,
+                        const template_content *content)
+{
+    json_auto_t *settings = template_settings(content);
+    recognize_settings(ctx, template, settings);
 }
 
 const launch_template *template_as_of(reconcile_context *ctx, const launch_template *template,
@@ -293,7 +298,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
 {
     const version_range *latest = &template->ranges[0];
     json_auto_t *settings = template_settings(wanted);
-    template_recognize(ctx, template, wanted);
+    recognize_settings(ctx, template, settings);
     if (!g_str_equal(latest->revision, template_revision_of(ctx, settings)))
         return TEMPLATE_NEW_REVISION;
 
@@ -308,6 +313,8 @@ static json_t *version_params(reconcile_context *ctx, const template_content *co
                               const char *since)
 {
     json_auto_t *settings = template_settings(content);
+    json_t *data = template_data(content);
+    launch_data_set_user_data(data, content->user_data, content->user_data_length);
     parked_data place = content->parked;
     const char *parked =
         place.prefix != NULL
@@ -316,7 +323,7 @@ static json_t *version_params(reconcile_context *ctx, const template_content *co
     return json_pack("{soso}", "VersionDescription",
                      json_sprintf(MARK "%s" REVISION "%s%s%s", digest_of(ctx, settings),
                                   template_revision_of(ctx, settings), since, parked),
-                     "LaunchTemplateData", data_of(content));
+                     "LaunchTemplateData", data);
 }
 
 static aws_change change_of(const aws_access *aws, const char *action, const char *name,
@@ -342,9 +349,9 @@ reconcile_result template_create(const aws_access *aws, const char *name, const 
     return write_template(aws, change_of(aws, "CreateLaunchTemplate", name, params));
 }
 
-/* One token for whatever follows the version that was read: neither a lost reply nor a stale read
- * can add a second, whose description would rest on the wrong version. But a version that somebody
- * has deleted has used that token up, so it changes once reads have had time to show its result. */
+/* The client token follows from the latest version that was read, so neither a lost reply nor a
+ * stale read can add a second version after it. But if somebody deletes the new version, its token
+ * stays used up. So the token changes once reads have had time to show its result. */
 static const char *version_token(reconcile_context *ctx, const launch_template *template)
 {
     json_t *last = tree_ensure_object(ctx_scratch(ctx), "awsVersionToken");

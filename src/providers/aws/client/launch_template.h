@@ -52,23 +52,26 @@ typedef struct {
     const char *secret;
 } template_content;
 
-/* The version with that number, or "$Latest", or else the default one. NULL if there is none, or
- * no `template`. */
+/* `version` is a number, "$Latest", or anything else for the default version. */
+int template_version_number(const launch_template *template, const char *version);
+
+/* That version as AWS describes it. NULL if there is none, or no `template`. */
 const json_t *template_version(const launch_template *template, const char *version);
 
 /* Settled once `*bytes` is set, to NULL if there is no such version or it has no user data. */
 reconcile_result template_user_data(const aws_access *aws, const char *template_id, int version,
                                     GBytes **bytes);
 
-/* As template_settings and template_revision, from parameters and the `secret` of a content. */
+/* As template_settings and template_revision, but from LaunchTemplateData and the name of the
+ * bootstrap Secret. */
 json_t *template_settings_of(const json_t *data, const char *secret);
 const char *template_revision_of(reconcile_context *ctx, const json_t *settings);
 
 /* A new tree in the form of a version_range's `settings`. */
 json_t *template_settings(const template_content *content);
 
-/* New LaunchTemplateData for a dry run, which needs no user data. */
-json_t *template_data_to_try(const template_content *content);
+/* New LaunchTemplateData, without the user data. */
+json_t *template_data(const template_content *content);
 
 /* The same for contents that differ only in tags and user data. */
 const char *template_revision(reconcile_context *ctx, const template_content *content);
@@ -97,7 +100,7 @@ template_difference template_compare(reconcile_context *ctx, const launch_templa
 bool template_has_data(const launch_template *template, const template_content *wanted);
 bool template_range_has_data(const version_range *range, const template_content *wanted);
 
-/* These two are never settled: the next read that shows their result ends the need for them. */
+/* These two are never settled. The caller stops calling them once a read shows their result. */
 reconcile_result template_create(const aws_access *aws, const char *name, const json_t *tags,
                                  const template_content *content);
 reconcile_result template_add_version(const aws_access *aws, const launch_template *template,

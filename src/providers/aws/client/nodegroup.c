@@ -279,7 +279,8 @@ static tag_changes changes_in(arena *memory, const json_t *present, const json_t
                         tree_get(present, part));
 }
 
-/* EKS replaces each of the last two whole, so what the spec cannot say is sent back as it is. */
+/* The parameters of UpdateNodegroupConfig that differ. EKS replaces updateConfig and
+ * nodeRepairConfig whole, so what the spec cannot say of them is sent back as it is. */
 static json_t *config_changes(arena *memory, const eks_nodegroup *nodegroup,
                               const aws_managed_pool *pool)
 {

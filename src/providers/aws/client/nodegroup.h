@@ -40,8 +40,8 @@ const char *nodegroup_issues(arena *memory, const eks_nodegroup *nodegroup, cons
 const char *nodegroup_fixed_difference(arena *memory, const eks_nodegroup *nodegroup,
                                        const aws_managed_pool *pool);
 
-/* The labels, taints, updateConfig and nodeRepairConfig, under those names, in one form for both.
- */
+/* The labels, taints, updateConfig and nodeRepairConfig of a node group and of a spec, in one form
+ * so that they can be compared. */
 json_t *nodegroup_config(arena *memory, const eks_nodegroup *nodegroup);
 json_t *nodegroup_wanted_config(arena *memory, const aws_managed_pool *pool);
 
@@ -59,8 +59,8 @@ typedef struct {
 reconcile_result nodegroup_create(const aws_access *aws, const aws_managed_pool *pool,
                                   const nodegroup_facts *facts);
 
-/* Sends what differs in the spec's config, and those of `sizes` that are set. Sizes below the
- * members of `group` let EKS choose among them, and so need all their permits. */
+/* Sends what differs in the spec's config, and those of `sizes` that are set. With a size below the
+ * number of members of `group`, EKS chooses which to end, so that needs the permits of all. */
 reconcile_result nodegroup_update_config(const aws_access *aws, const eks_nodegroup *nodegroup,
                                          const asg_group *group, const aws_managed_pool *pool,
                                          nodegroup_sizes sizes);

@@ -66,7 +66,8 @@ static reconcile_result find_principal(const aws_access *aws, const char *caller
     return state.state == RESULT_PENDING ? state : result_settled();
 }
 
-/* IAM lists the keys of all statements. Its own are in no request to another service. */
+/* Whether the decision rests on a condition key that the simulation lacks. IAM lists the missing
+ * keys of all statements, and its own "iam:" keys never apply to a call to another service. */
 static bool lacks_context(const json_t *result)
 {
     bool lacks = false;

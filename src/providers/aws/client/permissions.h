@@ -1,5 +1,5 @@
-/* Asking what the caller may do, without doing it. Each function is settled once its result is set.
- */
+/* Asking AWS what the caller may do, without doing it. Each function is settled once its result is
+ * set. */
 #pragma once
 #include "providers/aws/client/request.h"
 

@@ -1,6 +1,6 @@
-/* How a reconciler reads from AWS and changes it. A refusal comes back as a result. It leaves the
- * reconcile's reads complete and stops no other effect, so one broken thing does not halt the rest.
- */
+/* How a reconciler reads from AWS and changes it. A refusal comes back as a result, leaves the
+ * reconcile's reads complete, and stops no other effect. So one broken thing does not halt the
+ * rest. */
 #pragma once
 #include "engine/reconcile.h"
 #include "providers/aws/client/listing.h"

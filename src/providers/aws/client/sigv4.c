@@ -65,13 +65,12 @@ static bool begin(signing *self, arena *memory, const http_request *request, ins
     json_auto_t *headers = tree_draft(request->headers);
     tree_set_string(headers, "host", host_of(memory, url));
     json_auto_t *sorted = tree_sorted_keys(headers);
-    GString *names = g_string_new(NULL), *lines = g_string_new(NULL);
+    GString *lines = g_string_new(NULL);
     tree_each(each, sorted) {
         const char *name = json_string_value(each);
-        g_string_append_printf(names, "%s%s", names->len > 0 ? ";" : "", name);
         g_string_append_printf(lines, "%s:%s\n", name, tree_string(headers, name));
     }
-    self->header_names = arena_text(memory, g_string_free(names, false));
+    self->header_names = arena_text(memory, tree_join(sorted, ";"));
     self->header_lines = arena_text(memory, g_string_free(lines, false));
     return true;
 }

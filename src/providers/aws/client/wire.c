@@ -356,6 +356,14 @@ int aws_number(const json_t *reply, const char *path)
     return (int)number;
 }
 
+json_t *aws_column(arena *memory, const json_t *rows, const char *field)
+{
+    json_t *values = arena_tree(memory, json_array());
+    tree_each(row, rows)
+        json_array_append(values, tree_get(row, field));
+    return values;
+}
+
 void aws_put_text(json_t *params, const char *path, const char *text)
 {
     if (is_nonempty(text))

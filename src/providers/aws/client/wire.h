@@ -47,6 +47,9 @@ const char *aws_text(const json_t *reply, const char *path);
 /* A decimal value of an XML reply, or 0. */
 int aws_number(const json_t *reply, const char *path);
 
+/* An array of the value that each row of a reply has at `field`. */
+json_t *aws_column(arena *memory, const json_t *rows, const char *field);
+
 /* Each of these sets a parameter, unless the value is empty, 0 or false. */
 void aws_put_text(json_t *params, const char *path, const char *text);
 void aws_put_number(json_t *params, const char *path, int number);

@@ -16,7 +16,7 @@ static bool serves(const cluster_indexed_fields *cluster)
     return ref_kind(aws_cluster_ref(cluster)) != NULL;
 }
 
-/* With whatever account the credentials reach. */
+/* Signs in to whatever account the credentials reach, be it the fleet's or not. */
 static reconcile_result sign_in(reconcile_context *ctx, cluster_view cluster, aws_access *aws,
                                 const char **account)
 {
@@ -56,8 +56,8 @@ static reconcile_result find_nodegroup(const aws_access *aws, cluster_view clust
     state = asg_find(aws, nodegroup->group_name, &found);
     bool is_recorded =
         g_strcmp0(meta_annotation(&pool->meta, ANNOTATION_EKS_NODEGROUP), nodegroup->arn) == 0;
-    for (size_t i = 0; found != NULL && i < found->member_count; i++)
-        is_recorded |= tree_contains(pool->provider_ids, found->members[i].provider_id);
+    for (size_t i = 0; found != NULL && !is_recorded && i < found->member_count; i++)
+        is_recorded = tree_contains(pool->provider_ids, found->members[i].provider_id);
     *group = is_recorded ? found : NULL;
     return state;
 }
@@ -146,7 +146,7 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
     return state;
 }
 
-/* The keys are not held to the fleet's account: the workload cluster's own identity is checked. */
+/* The keys may be of any account, as the identity of the workload cluster is checked separately. */
 static reconcile_result log_in_to_eks(reconcile_context *ctx, cluster_view cluster,
                                       workload_login *login)
 {

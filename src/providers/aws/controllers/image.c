@@ -130,13 +130,9 @@ void report_image(const aws_scope *scope, image_request wanted, const json_t *in
     const char *id = NULL;
     if (!is_settled(resolve_image(scope, wanted, &id)))
         return;
-    bool is_looked_up = !is_nonempty(wanted.instance->image_id), is_behind = false;
-    g_autoptr(GString) images = g_string_new(NULL);
-    tree_each(each, arena_tree(memory, tree_sorted_keys(in_use))) {
-        g_string_append_printf(images, "%s%s", images->len > 0 ? ", " : "",
-                               json_string_value(each));
-        is_behind |= !tree_is(each, "", id);
-    }
+    bool is_looked_up = !is_nonempty(wanted.instance->image_id);
+    bool is_behind = json_object_size(in_use) > (json_object_get(in_use, id) != NULL);
+    g_autofree char *images = tree_join(arena_tree(memory, tree_sorted_keys(in_use)), ", ");
     json_t *notes = arena_tree(memory, json_pack("[s*]", note));
     const char *release = is_looked_up ? newer_release(scope, wanted) : NULL;
     if (release != NULL)
@@ -144,5 +140,5 @@ void report_image(const aws_scope *scope, image_request wanted, const json_t *in
     else if (is_looked_up && is_behind)
         json_array_append_new(notes, json_sprintf("a newer image exists: %s", id));
     status_notes_write(scope->obj,
-                       (status_notes){.image = images->len > 0 ? images->str : id, .notes = notes});
+                       (status_notes){.image = nonempty_or(images, id), .notes = notes});
 }

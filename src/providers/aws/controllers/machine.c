@@ -5,8 +5,10 @@
 
 #include "api/instance_facts.h"
 #include "api/names.h"
+#include "cloud/machine.h"
 #include "controllers/gate.h"
 #include "controllers/orphan.h"
+#include "providers/aws/api/machine_pool.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/resolved_references.h"
 
@@ -15,16 +17,6 @@
 static bool has_reported(const aws_machine *obj, const char *id)
 {
     return obj->state != NULL && g_strcmp0(obj->instance_id, id) == 0;
-}
-
-static reconcile_result report_gone(const aws_machine_scope *self, reconcile_result why)
-{
-    condition gone = {.type = CONDITION_INSTANCE_GONE,
-                      .status = CONDITION_TRUE,
-                      .reason = why.reason,
-                      .message = why.message};
-    condition_set(&self->obj->meta, CONDITIONS_OLD_FORM, gone, ctx_now(self->ctx));
-    return why;
 }
 
 static reconcile_result report_instance(const aws_machine_scope *self, const ec2_instance *instance)
@@ -51,8 +43,8 @@ static reconcile_result report_instance(const aws_machine_scope *self, const ec2
         obj->failure_message =
             arena_printf(ctx_arena(ctx), "instance %s has ended: %s", instance->id,
                          instance->state_reason ? instance->state_reason : "no cause is known");
-        return report_gone(self,
-                           result_waiting(ctx, "InstanceTerminated", "%s", obj->failure_message));
+        return report_instance_gone(
+            ctx, &obj->meta, result_waiting(ctx, "InstanceTerminated", "%s", obj->failure_message));
     }
     if (g_strcmp0(instance->state, "pending") != 0)
         return result_waiting(ctx, "InstanceStopped", "instance %s is stopped", instance->id);
@@ -74,8 +66,9 @@ static reconcile_result report_missing(const aws_machine_scope *self, const char
     obj->ready = false;
     reconcile_result missing =
         result_waiting(ctx, "InstanceNotFound", "EC2 has no instance %s", id);
-    return has_reported(obj, id) && self->scope.is_account_confirmed ? report_gone(self, missing)
-                                                                     : missing;
+    return has_reported(obj, id) && self->scope.is_account_confirmed
+               ? report_instance_gone(ctx, &obj->meta, missing)
+               : missing;
 }
 
 static reconcile_result keep_tags(const aws_machine_scope *self, const ec2_instance *instance)
@@ -96,7 +89,7 @@ static reconcile_result keep_tags(const aws_machine_scope *self, const ec2_insta
     return result_settled();
 }
 
-/* Groups that others have added stay. */
+/* Security groups that others have added to the instance stay. */
 static reconcile_result keep_security_groups(const aws_machine_scope *self,
                                              const ec2_instance *instance)
 {
@@ -227,10 +220,8 @@ static reconcile_result advance(aws_machine_scope *self, cluster_view cluster)
             meta_set_annotation(&obj->meta, ANNOTATION_ADOPT, "true");
         return without_instance(self, report_instance(self, instance));
     }
-    /* A Node that stops being Ready is the first sign that its instance has ended. */
-    bool is_suspect = self->owner->node_name != NULL &&
-                      condition_get_status(&self->owner->meta, "NodeReady") != CONDITION_TRUE;
-    state = ec2_find(&self->scope.aws, id, is_suspect ? POLL_GROUP : POLL_IDLE, &instance);
+    aws_poll poll = machine_is_suspect(self->owner) ? POLL_GROUP : POLL_IDLE;
+    state = ec2_find(&self->scope.aws, id, poll, &instance);
     if (instance == NULL)
         return without_instance(self, is_settled(state) ? report_missing(self, id) : state);
     if (!is_settled(state = admit(self, instance)))

@@ -22,9 +22,8 @@ json_t *machine_tags_in(const aws_scope *scope, const aws_machine *obj, const ch
 /* The instance that was launched for it, if any, found by its tags. */
 reconcile_result machine_search(const aws_machine_scope *self, const ec2_instance **found);
 
-/* Gives the machine an instance: one that was launched already, one to adopt, or a new one. Settled
- * once
- * `*instance` is set. */
+/* Gives the machine an instance: one that was launched for it already, one to adopt, or a new one.
+ * Settled once `instance` is set. */
 reconcile_result machine_provide(const aws_machine_scope *self, const ec2_instance **instance);
 
 /* Settled once none of the machine's bootstrap data waits in AWS. */

@@ -8,6 +8,7 @@
 #include "providers/aws/controllers/machine.h"
 #include "providers/aws/controllers/resolved_references.h"
 #include "providers/aws/controllers/strays.h"
+#include "providers/aws/controllers/subnets.h"
 
 #define INVALID "InvalidConfiguration"
 
@@ -51,7 +52,8 @@ static bool may_take(const aws_machine_scope *self, const ec2_instance *instance
            machine_may_run_in(self->ctx, self->owner, instance->zone);
 }
 
-/* An instance that this store launched may be of any of its group's templates. */
+/* A stray that this store launched may be from an earlier template of its group. It is adopted, and
+ * then replaced if its image or type differs. */
 static reconcile_result mark_if_outdated(const aws_machine_scope *self,
                                          const ec2_instance *instance)
 {
@@ -97,7 +99,7 @@ static reconcile_result admit_stray(const aws_machine_scope *self, const ec2_ins
         return result_failed(
             self->ctx, "OwnedByAnother",
             "Cluster API's provider runs instance %s for a deployment of this name; "
-            "to take such instances over, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+            "to take such instances over, " HOW_TO_ADOPT,
             stray->id, adopter->kind->name, adopter->name);
     return scope_admit(&self->scope, stray->tags, group.name,
                        arena_printf(ctx_arena(self->ctx), "instance %s", stray->id), adopter);

@@ -9,8 +9,8 @@
 #include "providers/aws/controllers/bootstrap_data.h"
 #include "providers/aws/controllers/controllers.h"
 #include "providers/aws/controllers/image.h"
-#include "providers/aws/controllers/resolved_references.h"
 #include "providers/aws/controllers/strays.h"
+#include "providers/aws/controllers/subnets.h"
 
 static void report_capacity(const aws_scope *scope, aws_machine_template *obj)
 {

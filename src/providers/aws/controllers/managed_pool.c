@@ -7,7 +7,8 @@
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/controllers.h"
 
-/* The controller only needs to know whether there is an upgrade. */
+/* The two revisions that the pool controller sees. It only needs to know whether there is an
+ * upgrade. */
 #define CURRENT "current"
 #define NEXT "next"
 
@@ -40,7 +41,8 @@ static bool has_upstream_tag(const eks_scope *eks)
     return json_object_get(eks->nodegroup->tags, eks_upstream_tag(eks)) != NULL;
 }
 
-/* By drover, which may not have tagged it yet, or by Cluster API's provider before a take-over. */
+/* Whether the object records this node group: because drover created it and has yet to tag it, or
+ * because Cluster API's provider ran it before a take-over. */
 static bool is_recorded(const eks_scope *eks)
 {
     const object_meta *meta = &eks->obj->meta;
@@ -98,7 +100,7 @@ static reconcile_result await_eks(const eks_scope *eks)
                                    : upgrade;
 }
 
-/* What a failed update has launched is of no revision, and so goes first in a scale-in. */
+/* Instances that a failed update has launched get no revision, and so go first in a scale-in. */
 static void describe_members(const eks_scope *eks)
 {
     arena *memory = ctx_arena(eks->ctx);
@@ -210,8 +212,8 @@ static reconcile_result resolve(pool_scope *self, pool_revision *target)
 
 /* Acting */
 
-/* EKS passes no tag on, so the Auto Scaling group gets them too, and gives them to its instances.
- */
+/* EKS does not pass a node group's tags on, so they are also set on the Auto Scaling group, which
+ * gives them to its instances. */
 static reconcile_result ensure_tags(const eks_scope *eks)
 {
     const aws_scope *scope = &eks->scope;

@@ -77,7 +77,8 @@ const char *eks_upgrade_failure(const eks_scope *eks);
 /* Sets `sizes_since`, if there is a `group`. */
 void eks_note_sizes(eks_scope *eks);
 
-/* Corrects the size to the spec's bounds, and waits before a scale-in that rests on a doubt. */
+/* Corrects the size to the spec's bounds. Holds a scale-in back while EKS and Auto Scaling disagree
+ * on the size. */
 reconcile_result eks_resolve_size(const eks_scope *eks);
 
 /* The sizes of a new node group, or the bounds that go with `size`. */

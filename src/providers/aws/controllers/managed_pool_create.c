@@ -2,7 +2,7 @@
 #include "providers/aws/client/catalogue.h"
 #include "providers/aws/client/eks.h"
 #include "providers/aws/controllers/managed_pool.h"
-#include "providers/aws/controllers/resolved_references.h"
+#include "providers/aws/controllers/subnets.h"
 
 /* The role that clusterawsadm makes for node groups. */
 #define USUAL_ROLE "eks-nodegroup.cluster-api-provider-aws.sigs.k8s.io"

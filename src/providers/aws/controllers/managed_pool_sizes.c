@@ -35,8 +35,8 @@ reconcile_result eks_resolve_size(const eks_scope *eks)
     if (eks->group == NULL || pool->size >= pool->group.capacity || !is_settled(pool->group.busy))
         return state;
 
-    /* A capacity above EKS's own may be the surge of an update that the other read does not show.
-     */
+    /* A capacity above EKS's desired size may be the surge of an update that the read of the node
+     * group does not show yet. */
     int desired = eks->group->settings.desired;
     if (pool->group.capacity > desired ||
         (desired > eks->nodegroup->sizes.desired.value && !sizes_stand_still(eks)))

@@ -59,7 +59,8 @@ static bool has_image_family(const eks_scope *eks, const char *prefix)
     return g_str_has_prefix(nonempty_or(type, "AL2023"), prefix);
 }
 
-/* A node group's user data is always plain. One that drover took over keeps its way. */
+/* A node group's user data cannot be protected, so data with a credential is refused, unless the
+ * user allows it or drover took the node group over with such data. */
 static bool refuses_credentials(const eks_scope *eks)
 {
     const object_meta *obj = &eks->obj->meta;

@@ -147,7 +147,7 @@ static reconcile_result await_next_attempt(const eks_scope *eks, upgrade_state s
 {
     if (stored.token != NULL || stored.failures <= 0)
         return result_settled();
-    instant next = stored.since + MIN(FIRST_PAUSE << MIN(stored.failures - 1, 8), LONGEST_PAUSE);
+    instant next = stored.since + backoff_after(stored.failures, FIRST_PAUSE, LONGEST_PAUSE);
     if (ctx_reached(eks->ctx, next))
         return result_settled();
     return result_failed(eks->ctx, "UpdateFailed",

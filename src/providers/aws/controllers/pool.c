@@ -58,7 +58,7 @@ static void describe_group(const asg_scope *asg)
     asg->obj->ready = true;
 }
 
-/* For a group that no store has tagged. */
+/* Settled if the pool may take over an imported group that no store has tagged. */
 static reconcile_result admit_imported(const asg_scope *asg, const char *resource)
 {
     const object_meta *meta = &asg->obj->meta;
@@ -102,12 +102,11 @@ reconcile_result asg_open(pool_scope *self)
                              : state;
 }
 
-/* An AWSMachine whose instance is not in the list may go, so the list is written first. */
+/* An AWSMachine may go once its instance is not in spec.providerIDList, so a new member is listed
+ * before it gets its object. */
 static void list_new_members(const asg_scope *asg)
 {
-    json_auto_t *listed = json_object();
-    tree_each(id, asg->obj->provider_ids)
-        json_object_set_new(listed, json_string_value(id), json_true());
+    json_auto_t *listed = tree_set_of(asg->obj->provider_ids, "");
     size_t before = json_object_size(listed);
     pool_each_member(each, asg->pool)
         json_object_set_new(listed, each->provider_id, json_true());

@@ -70,8 +70,8 @@ void asg_report_image(const asg_scope *asg);
 
 /* pool_user_data.c */
 
-/* If the pool protects such data, `content` gets it, and `data` becomes the hook that fetches it.
- */
+/* If the pool protects such data, moves it into `content`, and replaces `data` with the boot hook
+ * that fetches it. */
 reconcile_result asg_protect_user_data(asg_scope *asg, bootstrap_data *data,
                                        template_content *content);
 
@@ -80,8 +80,8 @@ reconcile_result asg_protect_user_data(asg_scope *asg, bootstrap_data *data,
 reconcile_result asg_track_user_data(const asg_scope *asg, const template_content *wanted,
                                      const version_range *launched);
 
-/* Deletes all of it, unless another owner has taken the template over. Call it before the template
- * goes, as a restored state may not know every place that the template names. */
+/* Deletes all the parked data, unless another owner has taken the template over. Call it before the
+ * template goes, as a restored state may not know every place that the template names. */
 reconcile_result asg_discard_user_data(const asg_scope *asg);
 
 /* pool_imported.c. There, `template` is NULL until drover has made one. */
@@ -99,17 +99,11 @@ bool asg_launches_content(const asg_scope *asg, const template_content *content)
 
 /* pool_group.c */
 
-extern const aws_hook drain_hook;
-
 /* Sets `wanted`, all but its sizes and its template version, and `subnets`. */
 void asg_resolve_settings(asg_scope *asg);
 
 /* Settled if taking the group over would change at most its tags. */
 reconcile_result asg_check_group_unchanged(asg_scope *asg);
-
-/* Those of the `present` hooks that are drover's to remove: in an imported group, only the ones
- * that the spec has or once had. */
-json_t *asg_managed_hooks(const asg_scope *asg, json_t *present);
 
 /* Sets `is_refreshing`. Not settled while AWS replaces instances by itself. */
 reconcile_result asg_await_rest(asg_scope *asg);
@@ -118,6 +112,19 @@ reconcile_result asg_create_group(asg_scope *asg, int capacity);
 
 /* Updates the group's hooks, processes and settings, but not its sizes or tags. */
 reconcile_result asg_ensure_settings(asg_scope *asg);
+
+/* pool_hooks.c */
+
+extern const aws_hook drain_hook;
+
+/* The drain hook and the spec's hooks. The array has room for one more. */
+aws_hook *asg_wanted_hooks(const asg_scope *asg, size_t *count);
+
+/* Those of the `present` hooks that are drover's to remove: in an imported group, only the ones
+ * that the spec has or once had. */
+json_t *asg_managed_hooks(const asg_scope *asg, json_t *present);
+
+reconcile_result asg_ensure_hooks(const asg_scope *asg);
 
 /* pool_capacity.c */
 

@@ -1,8 +1,8 @@
 /* What the two kinds of pool share, as each has an Auto Scaling group and a launch template. */
 #pragma once
 #include "controllers/pool/driver.h"
-#include "providers/aws/client/autoscaling.h"
 #include "providers/aws/client/launch_template.h"
+#include "providers/aws/client/lifecycle_hook.h"
 #include "providers/aws/controllers/scope.h"
 
 /* pool.c */
@@ -15,8 +15,8 @@ bool aws_is_final_refusal(reconcile_result state);
 
 /* pool_capacity.c. `group` is NULL before it exists. */
 
-/* Until reads show a growth, a capacity that looks like a smaller growth may be a cut. So each
- * growth is recorded before it is requested. */
+/* A read that lags shows the capacity from before a growth, and a small growth from there could cut
+ * the real capacity. So each growth is recorded before it is requested. */
 void aws_record_growth(const aws_scope *scope, const asg_group *group, int capacity);
 
 /* The capacity of a growth that reads may not show yet, or 0. */

@@ -1,18 +1,6 @@
-/* Keeps the settings, processes and hooks of a pool's Auto Scaling group as its spec has them. */
+/* Keeps the settings and processes of a pool's Auto Scaling group as its spec has them. */
 #include "providers/aws/controllers/pool.h"
-#include "providers/aws/controllers/resolved_references.h"
-
-/* The hook lets go soon after its last heartbeat, so that a group works without drover. */
-const aws_hook drain_hook = {.name = AWS_DRAIN_HOOK,
-                             .transition = AWS_TERMINATING,
-                             .default_result = "CONTINUE",
-                             .timeout = 300};
-
-/* With this hook, drover 0.1.0 made an instance refresh wait for each new Node. */
-static const aws_hook ready_hook = {.name = AWS_READY_HOOK,
-                                    .transition = AWS_LAUNCHING,
-                                    .default_result = "CONTINUE",
-                                    .timeout = 3600};
+#include "providers/aws/controllers/subnets.h"
 
 void asg_resolve_settings(asg_scope *asg)
 {
@@ -40,22 +28,13 @@ void asg_resolve_settings(asg_scope *asg)
         wanted->subnets = subnets;
 }
 
-static bool is_sublist(const json_t *some, const json_t *all)
-{
-    tree_each(each, some) {
-        if (!tree_contains(all, json_string_value(each)))
-            return false;
-    }
-    return true;
-}
-
 /* The first thing other than tags, hooks and the template that the spec would change, or NULL. */
 static const char *first_change(const asg_scope *asg)
 {
     const aws_machine_pool *obj = asg->obj;
     json_auto_t *suspended = aws_pool_suspended_processes(obj);
-    if (!is_sublist(suspended, asg->group->suspended) ||
-        !is_sublist(asg->group->suspended, suspended))
+    if (!tree_contains_all(asg->group->suspended, suspended) ||
+        !tree_contains_all(suspended, asg->group->suspended))
         return "suspended processes";
     asg_settings wanted = asg->wanted;
     wanted.min_size = obj->min_size;
@@ -64,17 +43,6 @@ static const char *first_change(const asg_scope *asg)
         wanted.desired = int_or(asg->pool->context.pool->replicas, 1);
     return json_object_iter_key(
         json_object_iter(asg_compare(asg->ctx, asg->group, &wanted).wanted));
-}
-
-static aws_hook *wanted_hooks(const asg_scope *asg, size_t *count)
-{
-    aws_hook *hooks =
-        arena_array(ctx_arena(asg->ctx), aws_hook, json_array_size(asg->obj->hooks) + 2);
-    *count = 0;
-    hooks[(*count)++] = drain_hook;
-    tree_each(entry, asg->obj->hooks)
-        hooks[(*count)++] = aws_hook_of(entry);
-    return hooks;
 }
 
 reconcile_result asg_check_group_unchanged(asg_scope *asg)
@@ -93,7 +61,7 @@ reconcile_result asg_check_group_unchanged(asg_scope *asg)
         json_array_append_new(listed, json_string(aws_hook_of(entry).name));
         change = tree_contains(hooks, aws_hook_of(entry).name) ? change : "lifecycle hooks";
     }
-    change = is_sublist(hooks, listed) ? change : "lifecycle hooks";
+    change = tree_contains_all(listed, hooks) ? change : "lifecycle hooks";
     if (change == NULL)
         return state;
     arena *memory = ctx_arena(asg->ctx);
@@ -102,8 +70,8 @@ reconcile_result asg_check_group_unchanged(asg_scope *asg)
                                arena_printf(memory, "its %s", change));
 }
 
-/* Listing refreshes costs a call for each group, so it needs a sign of a refresh or a rollout.
- */
+/* Listing refreshes costs a call for each group, so it is done only on a sign of a refresh or of a
+ * rollout. */
 static bool may_meet_refresh(const asg_scope *asg)
 {
     const pool_scope *pool = asg->pool;
@@ -119,17 +87,18 @@ reconcile_result asg_await_rest(asg_scope *asg)
 {
     const asg_group *group = asg->group;
 
-    /* A policy need not allow this read. Without it, what a refresh ends is still drained. */
+    /* The IAM policy may forbid this read. What a refresh ends is drained all the same. */
     if (may_meet_refresh(asg))
         asg_is_refreshing(&asg->scope.aws, group, &asg->is_refreshing);
     if (asg->is_refreshing)
         return result_waiting(asg->ctx, "RefreshInProgress",
                               "an instance refresh is running; drover drains what it ends, and "
                               "goes on once it has finished or is cancelled");
-    int protected = 0;
+    int protected_count = 0;
     pool_each_member(each, asg->pool)
-    protected += each->state == INSTANCE_ACTIVE && each->protected;
-    if (group->active > MAX(group->settings.desired, protected) && !is_suspended(asg, "Terminate"))
+        protected_count += each->state == INSTANCE_ACTIVE && each->protected;
+    if (group->active > MAX(group->settings.desired, protected_count) &&
+        !is_suspended(asg, "Terminate"))
         return result_waiting(asg->ctx, "Rebalancing",
                               "the group is about to end an instance by itself");
     return result_settled();
@@ -151,78 +120,11 @@ reconcile_result asg_create_group(asg_scope *asg, int capacity)
     aws_record_growth(&asg->scope, NULL, settings.desired);
 
     size_t count = 0;
-    const aws_hook *hooks = wanted_hooks(asg, &count);
+    const aws_hook *hooks = asg_wanted_hooks(asg, &count);
     reconcile_result state =
         asg_create(&asg->scope.aws, obj->meta.name, &settings,
                    scope_tags(&asg->scope, obj->tags, obj->meta.name), hooks, count);
     return first_unsettled(state, aws_under_way(asg->ctx, "CreateAutoScalingGroup"));
-}
-
-/* Serves the hook until its refresh has ended. Returns whether the hook is still needed, as
- * removing it abandons the launches that wait on it. */
-static bool serve_ready_hook(const asg_scope *asg)
-{
-    bool is_needed = asg->is_refreshing || asg->group->active < asg->group->settings.desired;
-    pool_each_member(each, asg->pool) {
-        const asg_member *instance = each->instance;
-        is_needed |= instance->state < MEMBER_IN_SERVICE;
-        if (instance->state != MEMBER_HELD_AT_START)
-            continue;
-        if (indexed_fields_of(each)->ready || !asg->is_refreshing)
-            asg_release(&asg->scope.aws, asg->group, &ready_hook, instance);
-        else
-            asg_hold(&asg->scope.aws, asg->group, &ready_hook, instance->id);
-    }
-    return is_needed;
-}
-
-json_t *asg_managed_hooks(const asg_scope *asg, json_t *present)
-{
-    arena *memory = ctx_arena(asg->ctx);
-    const json_t *applied = state_annotation_read(memory, &asg->obj->meta, ANNOTATION_AWS_HOOKS);
-    if (!is_imported(&asg->obj->meta))
-        return present;
-    json_t *managed = arena_tree(memory, json_array());
-    tree_each(each, present) {
-        const char *name = json_string_value(each);
-        if (aws_hook_is_drovers(name) || json_object_get(applied, name) != NULL ||
-            tree_find(asg->obj->hooks, "name", name) != NULL)
-            json_array_append(managed, each);
-    }
-    return managed;
-}
-
-/* Each name is recorded before its hook is made, and until that has gone. */
-static void record_hooks(const asg_scope *asg, const json_t *managed)
-{
-    json_auto_t *applied = json_object();
-    tree_each(entry, asg->obj->hooks)
-        json_object_set_new(applied, aws_hook_of(entry).name, json_true());
-    tree_each(name, managed) {
-        if (!aws_hook_is_drovers(json_string_value(name)))
-            json_object_set_new(applied, json_string_value(name), json_true());
-    }
-    state_annotation_write(&asg->obj->meta, ANNOTATION_AWS_HOOKS,
-                           json_object_size(applied) > 0 ? applied : NULL);
-    ctx_checkpoint(asg->ctx);
-}
-
-static reconcile_result ensure_hooks(const asg_scope *asg)
-{
-    json_t *names = NULL;
-    reconcile_result state = asg_list_hooks(&asg->scope.aws, asg->group, &names);
-    if (!is_settled(state))
-        return state;
-    size_t count = 0;
-    aws_hook *hooks = wanted_hooks(asg, &count);
-    if (!tree_contains(names, AWS_READY_HOOK))
-        meta_set_annotation(&asg->obj->meta, ANNOTATION_AWS_REFRESH, NULL);
-    else if (serve_ready_hook(asg))
-        hooks[count++] = ready_hook;
-    const json_t *managed = asg_managed_hooks(asg, names);
-    if (is_imported(&asg->obj->meta))
-        record_hooks(asg, managed);
-    return asg_keep_hooks(&asg->scope.aws, asg->group, hooks, count, managed);
 }
 
 static reconcile_result ensure_processes(asg_scope *asg)
@@ -235,7 +137,7 @@ static reconcile_result ensure_processes(asg_scope *asg)
 
 reconcile_result asg_ensure_settings(asg_scope *asg)
 {
-    reconcile_result hooks = ensure_hooks(asg), processes = ensure_processes(asg);
+    reconcile_result hooks = asg_ensure_hooks(asg), processes = ensure_processes(asg);
     reconcile_result guard = asg_guard_placement(asg);
     asg_settings settings = asg->wanted;
     if (!is_settled(guard)) {

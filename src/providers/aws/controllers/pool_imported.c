@@ -3,7 +3,6 @@
  * own, from the version that the group launched when it was adopted and the edits of the spec. */
 #include "base/digest.h"
 #include "providers/aws/controllers/pool.h"
-#include "providers/aws/controllers/resolved_references.h"
 
 enum {
     LONGEST_NAME_PREFIX = 100
@@ -59,7 +58,8 @@ static const char *secret_of(const pool_revision *revision)
     return nonempty_or(revision->pool->template.spec.data_secret_name, "");
 }
 
-/* drover's own template has a copy of it, should the first template be deleted. */
+/* Gives `content` the user data that the group came with. It is read from drover's own template if
+ * that has a copy, as the first template may have been deleted. */
 static reconcile_result keep_user_data(const asg_scope *asg, origin from, template_content *content)
 {
     if (from.data_digest == NULL)
@@ -175,10 +175,11 @@ reconcile_result asg_resolve_imported(asg_scope *asg, pool_revision *target)
                                                     "the group has no launch template version"));
     if (!is_settled(state = find_own_template(asg, in_use)))
         return state;
-    if (read_origin(asg).data == NULL && target->pool->template.spec.data_secret_name == NULL)
+    bool is_adopting = read_origin(asg).data == NULL;
+    if (is_adopting && target->pool->template.spec.data_secret_name == NULL)
         return result_waiting(asg->ctx, "WaitingForBootstrapData",
                               "there is no bootstrap data Secret yet");
-    if (read_origin(asg).data == NULL)
+    if (is_adopting)
         write_origin(asg,
                      (origin){.template_id = in_use->id,
                               .version = aws_number(version, "versionNumber"),

@@ -184,8 +184,9 @@ reconcile_result asg_resolve_placement(asg_scope *asg)
     }
     asg->is_moving = !is_settled(state);
 
-    /* The change itself displaces some members, which a plan foresees. Launches that AWS puts in a
-     * full zone displace a few more, and not the whole zone if another has no capacity. */
+    /* The change itself displaces some members, which a plan foresees. If AWS then puts new
+     * instances in a zone that is full, a few more are displaced. That number is bounded, or a lack
+     * of capacity in one zone would replace all the members of another. */
     int displaced = 0;
     vacancies left = vacancies_of(asg, subnets, stored.protects);
     int staying = displace(asg, stored.since, running, left, G_MAXINT, &displaced);

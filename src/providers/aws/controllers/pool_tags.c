@@ -26,8 +26,8 @@ void aws_end_tagging(const aws_scope *scope, const json_t *own_tags)
     meta_set_annotation(scope->obj, ANNOTATION_AWS_RETAGGING, NULL);
 }
 
-/* One call for the instances that need the same changes as the first. Later reconciles do the rest.
- */
+/* Makes one call, for the instances that need the same changes as the first one. Later reconciles
+ * do the rest. */
 reconcile_result aws_retag_instances(const aws_scope *scope, const pool_scope *pool,
                                      const char *group, const json_t *wanted, const json_t *applied)
 {

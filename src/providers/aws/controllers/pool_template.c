@@ -207,12 +207,7 @@ reconcile_result asg_check_template_unchanged(asg_scope *asg)
 /* The version that the group launches, which for a group that others made may have no number. */
 static int version_in_use(const asg_scope *asg)
 {
-    const char *version = nonempty_or(asg->group->settings.template_version, "$Default");
-    if (g_str_equal(version, "$Default"))
-        return asg->template->default_version;
-    return g_str_equal(version, "$Latest")
-               ? asg->template->latest
-               : (int)MIN(g_ascii_strtoull(version, NULL, 10), G_MAXINT);
+    return template_version_number(asg->template, asg->group->settings.template_version);
 }
 
 /* Until drover has changed a template that it took over, all instances count as made from it. */
@@ -235,12 +230,13 @@ static bool has_old_data(const asg_scope *asg, const template_content *content)
 {
     const version_range *launched = launched_range(asg);
     return launched != NULL && content->base == NULL &&
-           g_strcmp0(launched->revision, template_revision(asg->ctx, content)) == 0 &&
            (version_in_use(asg) != asg->template->latest ||
-            !template_has_data(asg->template, content));
+            !template_has_data(asg->template, content)) &&
+           g_strcmp0(launched->revision, template_revision(asg->ctx, content)) == 0;
 }
 
-/* For when the template cannot be compared. Only a bootstrap config makes data that expires. */
+/* As has_old_data, for when the template cannot be compared. Only a bootstrap config makes data
+ * that expires. */
 static bool may_have_old_data(const asg_scope *asg, reconcile_result why)
 {
     return asg->pool->context.pool->template.spec.bootstrap.name != NULL &&
@@ -291,7 +287,8 @@ reconcile_result asg_resolve_revision(asg_scope *asg, pool_revision *target)
     return state;
 }
 
-/* The last version of a range tells the revision of all its members. */
+/* Keeps the last version of each range that a member is in, as that version tells the member's
+ * revision. */
 static reconcile_result prune(const asg_scope *asg)
 {
     json_auto_t *needed = json_array();

@@ -9,8 +9,9 @@
 #include "providers/aws/client/user_data.h"
 #include "providers/aws/controllers/pool.h"
 
-/* An instance that has just been launched has yet to fetch its data. This also outlasts the time
- * for which user_data_park takes a piece that it has stored to be there. */
+/* How long unused data is kept, as an instance that has just been launched has yet to fetch it. It
+ * must not be shorter than the hold in user_data_park, during which a stored piece is taken to
+ * exist. */
 #define KEPT_UNUSED MINUTES(60)
 
 static bool is_new(const asg_scope *asg)
@@ -29,7 +30,8 @@ static bool opts_out(const asg_scope *asg)
     return g_strcmp0(chosen_store(asg), "plain") == 0 || asg->obj->ignition != NULL;
 }
 
-/* The nodes of any other pool may lack the right to read a secret. */
+/* Only a new pool, or one that protects its data already, does so without being asked. The nodes of
+ * any other may lack the right to read a secret. */
 static bool protects_by_default(const asg_scope *asg)
 {
     return is_new(asg) || meta_annotation(&asg->obj->meta, ANNOTATION_AWS_PARKED) != NULL ||

@@ -96,7 +96,8 @@ static const char *check_image(const aws_check *self)
     return tree_string(image, "architecture");
 }
 
-/* A pool can do with any one of its types, but AWS refuses a type that cannot run its image. */
+/* A pool needs only one of its instance types to exist, but AWS refuses the pool if any of them
+ * cannot run its image. */
 static void check_types(const aws_check *self, const char *architecture)
 {
     const json_t *types = self->launch.types;
@@ -149,7 +150,6 @@ static const char *check_subnets(const aws_check *self, bool must_exist)
 {
     const aws_launch *launch = &self->launch;
     const char *vpc = NULL;
-    json_auto_t *ids = json_object();
     gint64 free = 0;
     bool is_counted = true, stays = false;
     tree_each(each, launch->subnets) {
@@ -164,15 +164,12 @@ static const char *check_subnets(const aws_check *self, bool must_exist)
         free += aws_number(subnet, "availableIpAddressCount");
         stays |= is_kept;
         vpc = nonempty_or(vpc, tree_string(subnet, "vpcId"));
-        json_object_set(ids, id, each);
     }
-    json_auto_t *sorted = tree_sorted_keys(ids);
-    g_autoptr(GString) name = g_string_new(NULL);
-    tree_each(id, sorted)
-        g_string_append_printf(name, "%s%s", name->len > 0 ? ", " : "", json_string_value(id));
+    json_auto_t *sorted = tree_sorted_strings(launch->subnets);
+    g_autofree char *name = tree_join(sorted, ", ");
     preflight_limit limit = {
-        .check = CHECK_ADDRESSES, .name = name->str, .unit = "addresses", .free = free};
-    if (is_counted && name->len > 0)
+        .check = CHECK_ADDRESSES, .name = name, .unit = "addresses", .free = free};
+    if (is_counted && is_nonempty(name))
         preflight_use(self->group, limit, 1, stays);
     return vpc;
 }

@@ -8,6 +8,7 @@
 #include "providers/aws/controllers/pool.h"
 #include "providers/aws/controllers/preflight.h"
 #include "providers/aws/controllers/resolved_references.h"
+#include "providers/aws/controllers/subnets.h"
 
 static const record_field launch_fields[] = {
     FIELD(aws_launch, access, "access"),
@@ -90,7 +91,7 @@ static void add_pool_calls(const aws_scope *scope, const template_content *conte
                            const json_t *own_tags, aws_launch *launch)
 {
     arena *memory = ctx_arena(scope->ctx);
-    json_t *data = arena_tree(memory, template_data_to_try(content));
+    json_t *data = arena_tree(memory, template_data(content));
     if (template == NULL) {
         launch->create_template = arena_tree(
             memory, json_pack("{ss sO}", "LaunchTemplateName", name, "LaunchTemplateData", data));

@@ -191,7 +191,7 @@ reconcile_result scope_admit(const aws_scope *scope, const json_t *tags, const c
     if (found == CLAIM_OTHER_STORE && !asks_to_adopt(adopter))
         return result_failed(scope->ctx, "OwnedByAnotherStore",
                              "%s belongs to another state file or management cluster; if that one "
-                             "is gone, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+                             "is gone, " HOW_TO_ADOPT,
                              resource, adopter->kind->name, adopter->name);
     return result_settled();
 }
@@ -201,7 +201,7 @@ reconcile_result scope_refuse_change(const aws_scope *scope, const char *resourc
 {
     return result_failed(scope->ctx, "OwnedByAnother",
                          "%s was made by somebody else, and taking it over would change %s; to do "
-                         "that, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+                         "that, " HOW_TO_ADOPT,
                          resource, change, scope->obj->kind->name, scope->obj->name);
 }
 

@@ -2,12 +2,9 @@
 
 #include <string.h>
 
+#include "cloud/machine.h"
 #include "controllers/adoption.h"
 #include "controllers/gate.h"
-
-enum {
-    MOST_NAMED = 20
-};
 
 /* An object that has launched an instance may not have recorded its ID yet. */
 static bool has_object(reconcile_context *ctx, const ec2_instance *instance)
@@ -55,12 +52,10 @@ reconcile_result strays_find_upstream(const aws_scope *scope, const char *deploy
 
 const char *strays_describe(const aws_scope *scope, instance_list strays)
 {
-    g_autoptr(GString) ids = g_string_new(NULL);
-    for (size_t i = 0; i < MIN(strays.count, MOST_NAMED); i++)
-        g_string_append_printf(ids, " %s", strays.items[i].id);
-    return arena_printf(ctx_arena(scope->ctx),
-                        "%zu in %s carry drover's tags but have no object:%s", strays.count,
-                        scope->aws.region, ids->str);
+    json_auto_t *ids = json_array();
+    for (size_t i = 0; i < strays.count; i++)
+        json_array_append_new(ids, json_string(strays.items[i].id));
+    return describe_strays(scope->ctx, scope->aws.region, ids);
 }
 
 static reconcile_result end_stray(const aws_scope *scope, cluster_view cluster,

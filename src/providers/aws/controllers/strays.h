@@ -8,8 +8,8 @@
 reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll poll,
                              instance_list *found);
 
-/* The instances that Cluster API's own provider launched for a deployment, and that have no object.
- */
+/* Finds the instances that Cluster API's own provider launched for a deployment, and that have no
+ * object. */
 reconcile_result strays_find_upstream(const aws_scope *scope, const char *deployment,
                                       instance_list *found);
 

@@ -4,6 +4,7 @@
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/client/launch_spec.h"
 #include "providers/aws/client/launch_template.h"
+#include "providers/aws/client/lifecycle_hook.h"
 #include "providers/aws/import/import.h"
 
 #define MIXED "MixedInstancesPolicy"
@@ -86,7 +87,8 @@ static const char *obstacle_of(const candidate *self, bool is_refreshing)
     return NULL;
 }
 
-/* A pool that drover sized would undo what these do. */
+/* What else changes the group's size, or NULL. drover would undo those changes if it sized the
+ * pool. */
 static const char *sizer_of(const asg_group *group, const region *all)
 {
     if (has_tag(group, "k8s.io/cluster-autoscaler/enabled"))
@@ -120,9 +122,8 @@ static void describe_mix(const candidate *self)
                                                 {"InstanceRequirements", "instance requirements"},
                                                 {0}});
     if (self->group->units.heaviest > 1)
-        json_array_append_new(self->out->notes,
-                              json_string("replicas counts instances; minSize and maxSize count "
-                                          "weighted units, as AWS does."));
+        import_add_note(self->out, "replicas counts instances; minSize and maxSize count "
+                                   "weighted units, as AWS does.");
 }
 
 static void describe_settings(const candidate *self)
@@ -166,11 +167,10 @@ static void note_earlier_instances(const candidate *self, const launch_template 
             g_strcmp0(each->template_id, template->id) != 0 || each->template_version != version;
     }
     if (count > 0)
-        json_array_append_new(
-            self->out->notes,
-            json_sprintf("Instances with other settings than these: %d. They stay "
-                         "until a change, or `drover rollout restart`.",
-                         count));
+        import_add_note(self->out,
+                        "Instances with other settings than these: %d. They stay "
+                        "until a change, or `drover rollout restart`.",
+                        count);
 }
 
 /* An image that has been withdrawn no longer says which device is its root. */
@@ -195,10 +195,8 @@ static reconcile_result describe_instances(const candidate *self, const json_t *
         tree_set(spec, "rootVolume.deviceName", NULL);
     tree_set(self->out->spec, "awsLaunchTemplate", spec);
     if (!g_str_has_prefix(image, "ami-"))
-        json_array_append_new(
-            self->out->notes,
-            json_string("AWS looks its image up at each launch. Writing an image's "
-                        "ID pins it, and replaces the instances."));
+        import_add_note(self->out, "AWS looks its image up at each launch. Writing an image's "
+                                   "ID pins it, and replaces the instances.");
     tree_each(name, arena_tree(self->import->memory, launch_data_beyond_spec(data)))
         json_array_append_new(self->out->kept,
                               json_sprintf("the template's %s", json_string_value(name)));

@@ -37,8 +37,7 @@ static void describe_instances(imported_group *out, const eks_nodegroup *nodegro
     tree_set_string(spec, "amiType", nodegroup->image_type);
     if (g_strcmp0(nodegroup->image_type, "CUSTOM") != 0) {
         tree_set_string(spec, "amiVersion", revision->release);
-        json_array_append_new(out->notes,
-                              json_string("amiVersion pins the image: change it with version."));
+        import_add_note(out, "amiVersion pins the image: change it with version.");
     }
     if (tree_is(nodegroup->described, "capacityType", "SPOT"))
         tree_set_string(spec, "capacityType", "spot");
@@ -95,7 +94,8 @@ static reconcile_result describe(const aws_import *import, const char *name)
     if (nodegroup->revision.version != NULL)
         out->version = arena_printf(import->memory, "%s.0", nodegroup->revision.version);
     out->replicas = group->settings.desired;
-    /* EKS gives every group the autoscaler's tags, so only the range tells. */
+    /* EKS gives every group the autoscaler's tags, so only a range of sizes shows that one is
+     * autoscaled. */
     if (nodegroup->sizes.min_size.value < nodegroup->sizes.max_size.value)
         out->sized_by = "the cluster autoscaler";
     tree_set_string(out->spec, "eksNodegroupName", name);

@@ -41,8 +41,9 @@ typedef struct {
 
 /* Each ends in an empty entry. */
 extern const sim_action sim_catalogue_actions[], sim_instance_actions[], sim_template_actions[],
-    sim_group_actions[], sim_member_actions[], sim_sts_actions[], sim_ssm_actions[],
-    sim_secret_actions[], sim_iam_actions[], sim_quota_actions[], sim_eks_actions[];
+    sim_group_actions[], sim_member_actions[], sim_refresh_actions[], sim_sts_actions[],
+    sim_ssm_actions[], sim_secret_actions[], sim_iam_actions[], sim_quota_actions[],
+    sim_eks_actions[];
 
 /* Fills the call's action and parameters from a request to EKS. */
 void sim_eks_read_request(sim_call *call, const http_request *request);

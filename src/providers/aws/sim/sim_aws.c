@@ -43,7 +43,7 @@ static const api apis[] = {
     {"2016-11-15",
      PROTOCOL_EC2,
      {sim_instance_actions, sim_template_actions, sim_catalogue_actions}},
-    {"2011-01-01", PROTOCOL_QUERY, {sim_group_actions, sim_member_actions}},
+    {"2011-01-01", PROTOCOL_QUERY, {sim_group_actions, sim_member_actions, sim_refresh_actions}},
     {"2011-06-15", PROTOCOL_QUERY, {sim_sts_actions}},
     {"2010-05-08", PROTOCOL_QUERY, {sim_iam_actions}},
     {"ServiceQuotasV20190624", PROTOCOL_JSON, {sim_quota_actions}},

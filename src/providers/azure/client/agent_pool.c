@@ -6,6 +6,7 @@
 #include "base/patch.h"
 #include "engine/permit.h"
 #include "providers/azure/api/vm_template.h"
+#include "providers/azure/client/difference.h"
 
 static const record_field pool_fields[] = {
     FIELD(agent_pool, properties, ""),
@@ -218,7 +219,8 @@ static bool has_taint(const json_t *taints, const char *text)
     return tree_contains(taints, text) || tree_contains(taints, other->str);
 }
 
-/* Taints that the pool has keep their order, so that order alone is never a change. */
+/* The taints that the pool has keep their order, so that a different order alone is never a
+ * change. */
 static json_t *taints_for(arena *memory, const azure_managed_pool *pool, const json_t *actual)
 {
     const json_t *wanted = azure_managed_pool_taints(memory, pool);
@@ -255,7 +257,7 @@ static json_t *changeable_properties(arena *memory, const agent_pool *actual,
     return arena_tree(memory, wanted);
 }
 
-/* AKS leaves out what is empty or the default. */
+/* Whether the pool has that value. AKS's replies leave out values that are empty or the default. */
 static bool is_in_place(const json_t *wanted, const json_t *actual)
 {
     if (actual != NULL)

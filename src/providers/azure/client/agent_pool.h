@@ -22,10 +22,10 @@ bool agent_pool_read(reconcile_context *ctx, const azure_target *target, bool cl
 /* The resources of all pools of the target's cluster. NULL if there is no such cluster. */
 const json_t *agent_pool_list(reconcile_context *ctx, const azure_target *target);
 
-/* What the target's cluster runs, with no "v". NULL if the role may not read the cluster. */
+/* The Kubernetes version of the control plane, with no "v". NULL if the role may not read it. */
 const char *aks_control_plane_version(reconcile_context *ctx, const azure_target *target);
 
-/* Whether its cluster has no other System pool that is staying. */
+/* Whether this is a System pool, and every other one of its cluster is being deleted. */
 bool agent_pool_is_last_system_pool(reconcile_context *ctx, const azure_target *target,
                                     const agent_pool *pool);
 
@@ -56,7 +56,7 @@ bool agent_pool_has(const agent_pool *actual, const json_t *patched);
 /* The newest node image for the pool. NULL if the role may not read that. */
 const char *agent_pool_latest_image(reconcile_context *ctx, const azure_target *target);
 
-/* Has AKS replace each node with one of that image. Requires PERMIT_MANAGED_POOL. */
+/* Has AKS replace each node with one of the newest image. Requires PERMIT_MANAGED_POOL. */
 azure_write agent_pool_upgrade_image(reconcile_context *ctx, const azure_target *target);
 
 /* Whether writing `desired` may make AKS drain and delete nodes. */

@@ -11,7 +11,17 @@
 /* In the body of a virtual machine. */
 #define VM_OS_PROFILE "properties.osProfile"
 
-/* What to make of the reply. A resource or a list that does not exist reads as null. */
+/* In a network interface. */
+#define ADDRESSES "properties.ipConfigurations"
+
+/* Azure ignores the case of names and IDs. NULL matches nothing. */
+static inline bool azure_is_same_name(const char *a, const char *b)
+{
+    return a != NULL && b != NULL && g_ascii_strcasecmp(a, b) == 0;
+}
+
+/* How the service turns a reply into a result. A resource or a list that does not exist reads as
+ * JSON null. */
 typedef enum {
     READ_RESOURCE,
     READ_LIST,       /* The items of all pages. */

@@ -1,10 +1,10 @@
 #include "providers/azure/client/reply.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/message.h"
 #include "base/nonempty.h"
+#include "providers/azure/client/call.h"
 #include "schema/format.h"
 
 enum {
@@ -27,24 +27,6 @@ static const record_field instance_fields[] = {
     FIELD(azure_instance, problem, "problem"),
 };
 const record_type azure_instance_record = RECORD_TYPE(azure_instance, instance_fields);
-
-static const record_field size_fields[] = {
-    FIELD(azure_size, cpus, "cpus"),
-    FIELD(azure_size, gpus, "gpus"),
-    FIELD(azure_size, restricted_zones, "restrictedZones"),
-    FIELD(azure_size, memory_mib, "memory"),
-    FIELD(azure_size, accelerated_networking, "acceleratedNetworking"),
-    FIELD(azure_size, ephemeral_disk, "ephemeralDisk"),
-    FIELD(azure_size, host_encryption, "hostEncryption"),
-    FIELD(azure_size, ultra_disk, "ultraDisk"),
-    FIELD(azure_size, is_arm, "arm"),
-    FIELD(azure_size, needs_generation_2, "generation2"),
-    FIELD(azure_size, family, "family"),
-    FIELD(azure_size, is_restricted, "restricted"),
-    FIELD(azure_size, zones, "zones"),
-    FIELD(azure_size, ultra_disk_zones, "ultraDiskZones"),
-};
-const record_type azure_size_record = RECORD_TYPE(azure_size, size_fields);
 
 /* Compute wraps its errors, AKS does not, and Entra ID uses OAuth's form. */
 static const json_t *error_in(const json_t *body)
@@ -79,7 +61,8 @@ static char *problem_in(const json_t *body)
     return g_utf8_make_valid(whole, (gssize)strnlen(whole, LONGEST_PROBLEM));
 }
 
-/* Compute reports these as 409, like a busy resource, or as a failed operation. */
+/* Refusals that no retry resolves. Compute reports them as a failed operation, or with the same 409
+ * as a busy resource. */
 static bool is_lasting(const char *problem)
 {
     return problem != NULL &&
@@ -164,11 +147,6 @@ const char *azure_poll_url(const json_t *token)
                        nonempty_or(tree_string(token, "locURL"), NULL));
 }
 
-static bool is_word(const char *text, const char *word)
-{
-    return text != NULL && g_ascii_strcasecmp(text, word) == 0;
-}
-
 json_t *azure_read_progress(const http_response *response, bool of_location)
 {
     json_auto_t *body = body_of(response);
@@ -184,9 +162,9 @@ json_t *azure_read_progress(const http_response *response, bool of_location)
         found = (azure_progress){OPERATION_FAILED, nonempty_or(problem, "no reason given")};
     else if (code / 100 != 2 || status == NULL)
         found.state = OPERATION_LOST;
-    else if (is_word(status, "Succeeded"))
+    else if (azure_is_same_name(status, "Succeeded"))
         found.state = OPERATION_SUCCEEDED;
-    else if (is_word(status, "Failed") || is_word(status, "Canceled"))
+    else if (azure_is_same_name(status, "Failed") || azure_is_same_name(status, "Canceled"))
         found = (azure_progress){OPERATION_FAILED, nonempty_or(problem, status)};
     found.lasting = is_lasting(found.problem);
     return record_to_tree(&azure_progress_record, &found);
@@ -319,47 +297,4 @@ bool azure_add_aks_node(json_t *all, const json_t *item)
     if (id != NULL)
         json_object_set_new(all, id, json_true());
     return json_is_object(item);
-}
-
-static const char *capability(const json_t *capabilities, const char *name)
-{
-    return nonempty_or(tree_string(tree_find(capabilities, "name", name), "value"), "");
-}
-
-bool azure_add_size(json_t *all, const json_t *item)
-{
-    const char *name = tree_string(item, "name");
-    if (name == NULL || !tree_is(item, "resourceType", "virtualMachines"))
-        return true;
-    const json_t *has = tree_get(item, "capabilities");
-    const json_t *place = json_array_get(tree_get(item, "locationInfo"), 0);
-    json_auto_t *ultra_zones = json_array();
-    tree_each(detail, tree_get(place, "zoneDetails")) {
-        if (is_word(capability(tree_get(detail, "capabilities"), "UltraSSDAvailable"), "true"))
-            json_array_extend(ultra_zones,
-                              tree_get(detail, tree_get(detail, "name") ? "name" : "Name"));
-    }
-    json_auto_t *restricted = json_array();
-    tree_each(restriction, tree_get(item, "restrictions"))
-        json_array_extend(restricted, tree_get(restriction, "restrictionInfo.zones"));
-    double memory_gb = fmax(g_ascii_strtod(capability(has, "MemoryGB"), NULL), 0);
-    azure_size size = {
-        .cpus = (int)g_ascii_strtoll(capability(has, "vCPUs"), NULL, 10),
-        .gpus = (int)g_ascii_strtoll(capability(has, "GPUs"), NULL, 10),
-        .restricted_zones = restricted,
-        .memory_mib = (int)fmin(memory_gb * 1024, G_MAXINT),
-        .accelerated_networking = is_word(capability(has, "AcceleratedNetworkingEnabled"), "true"),
-        .ephemeral_disk = is_word(capability(has, "EphemeralOSDiskSupported"), "true"),
-        .host_encryption = is_word(capability(has, "EncryptionAtHostSupported"), "true"),
-        .ultra_disk = is_word(capability(has, "UltraSSDAvailable"), "true"),
-        .is_arm = is_word(capability(has, "CpuArchitectureType"), "Arm64"),
-        .needs_generation_2 = is_word(capability(has, "HyperVGenerations"), "V2"),
-        .family = tree_string(item, "family"),
-        .is_restricted = tree_find(tree_get(item, "restrictions"), "type", "Location") != NULL,
-        .zones = tree_get(place, "zones"),
-        .ultra_disk_zones = ultra_zones,
-    };
-    g_autofree char *key = g_ascii_strdown(name, -1);
-    json_object_set_new(all, key, record_to_tree(&azure_size_record, &size));
-    return true;
 }

@@ -34,8 +34,7 @@ typedef struct {
 
 extern const record_type azure_progress_record;
 
-/* The azure_progress in a poll's reply, or NULL if the reply says nothing about the
- * operation. */
+/* The azure_progress in a poll's reply, or NULL if the reply says nothing of the operation. */
 json_t *azure_read_progress(const http_response *response, bool of_location);
 
 typedef struct {
@@ -59,8 +58,8 @@ instance_facts azure_instance_facts(const azure_instance *instance, const char *
 /* A virtual machine as a new tree of that record. */
 json_t *azure_read_instance(const json_t *item);
 
-/* Whether the instance has only taken over the ID of the one that had `vm_id`, which may be NULL.
- */
+/* Whether this is a later instance that has been given the ID of the one with `vm_id`, which may be
+ * NULL. */
 static inline bool azure_instance_is_successor(const azure_instance *instance, const char *vm_id)
 {
     return vm_id != NULL && instance->vm_id != NULL && !g_str_equal(vm_id, instance->vm_id);
@@ -71,23 +70,10 @@ bool azure_instance_is_halted(const azure_instance *instance);
 /* Whether the instance is provisioned, bootstrapped and not halted. */
 bool azure_instance_is_steady(const azure_instance *instance);
 
-typedef struct {
-    int cpus, gpus, memory_mib;
-    bool accelerated_networking, ephemeral_disk, host_encryption, ultra_disk, is_arm;
-    bool needs_generation_2; /* Of Hyper-V, in its image. */
-    json_t *zones, *ultra_disk_zones;
-    const char *family;       /* As its quota is named. */
-    bool is_restricted;       /* The subscription may not use it in this region. */
-    json_t *restricted_zones; /* Those of `zones` that the subscription may not use. */
-} azure_size;
-
-extern const record_type azure_size_record;
-
 /* Each adds one item of a list to `all`, and fails if the item cannot be identified. */
 bool azure_add_instance(json_t *all, const json_t *item);
 bool azure_add_machine(json_t *all, const json_t *item);
 bool azure_add_aks_node(json_t *all, const json_t *item);
-bool azure_add_size(json_t *all, const json_t *item);
 
 /* Text that is equal for two imageReferences if they name the same image. For g_free. */
 char *azure_image_key(const json_t *reference);

@@ -82,12 +82,12 @@ json_t *role_assignments_of(reconcile_context *ctx, const azure_target *target,
                             const char *principal)
 {
     arena *memory = ctx_arena(ctx);
-    g_autofree char *escaped = g_uri_escape_string(principal, NULL, false);
     const char *all =
         arena_printf(memory, "/subscriptions/%s/providers/Microsoft.Authorization/roleAssignments",
                      target->at.subscription);
     const char *query =
-        arena_printf(memory, AUTHORIZATION_API "&$filter=principalId%%20eq%%20%%27%s%%27", escaped);
+        arena_printf(memory, AUTHORIZATION_API "&$filter=principalId%%20eq%%20%%27%s%%27",
+                     azure_escaped(memory, principal));
     azure_call list = {
         .reading = READ_LIST, .path = azure_path(memory, all, query), .may_be_forbidden = true};
     json_t *found = arena_tree(memory, json_array());

@@ -9,8 +9,8 @@ typedef struct {
 
 extern const record_type role_assignment_record;
 
-/* Fills in what is NULL: Contributor, the target's resource group, and a name made from the rest.
- */
+/* Fills in what is NULL: the role Contributor, the scope of the target's resource group, and a name
+ * that follows from the rest. */
 role_assignment role_assignment_complete(arena *memory, const azure_target *target,
                                          role_assignment given);
 

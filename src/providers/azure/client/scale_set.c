@@ -18,11 +18,6 @@ static const record_field set_fields[] = {
 };
 static const record_type set_record = RECORD_TYPE(scale_set, set_fields);
 
-static const char *escaped(arena *memory, const char *text)
-{
-    return arena_text(memory, g_uri_escape_string(text, NULL, false));
-}
-
 static const char *instance_list_path(arena *memory, const azure_target *target, bool flexible)
 {
     const char *query = COMPUTE_API "&$expand=instanceView";
@@ -32,7 +27,7 @@ static const char *instance_list_path(arena *memory, const azure_target *target,
     return azure_path(memory,
                       azure_resource_id(memory, target->at.subscription, target->at.group,
                                         "Microsoft.Compute/virtualMachines"),
-                      arena_printf(memory, "%s&$filter=%s", query, escaped(memory, filter)));
+                      arena_printf(memory, "%s&$filter=%s", query, azure_escaped(memory, filter)));
 }
 
 bool scale_set_read(reconcile_context *ctx, const azure_target *target, bool closely,
@@ -147,50 +142,4 @@ azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target
     return azure_write_of(memory, "DeleteInstance",
                           arena_printf(memory, "%s/%s", target->at.name, id),
                           (azure_call){.method = "DELETE", .path = path});
-}
-
-bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
-                     const char *name, bool optional, azure_size *size)
-{
-    arena *memory = ctx_arena(ctx);
-    const char *filter = escaped(memory, arena_printf(memory, "location eq '%s'", location));
-    const char *path =
-        azure_path(memory,
-                   arena_printf(memory, "/subscriptions/%s/providers/Microsoft.Compute/skus",
-                                target->at.subscription),
-                   arena_printf(memory, "2021-07-01&$filter=%s", filter));
-    azure_call list = {.reading = READ_SIZES, .path = path, .may_be_forbidden = true};
-    g_autofree char *key = g_ascii_strdown(name, -1);
-    query_spec query = {AZURE_SERVICE, azure_request(target, list), .period = G_TIME_SPAN_DAY,
-                        .optional = optional};
-    const json_t *found = json_object_get(ctx_query(ctx, query).value, key);
-    record_read(&azure_size_record, found, size);
-    return found != NULL;
-}
-
-const char *azure_find_image_version(reconcile_context *ctx, const azure_target *target,
-                                     const char *location, const char *publisher, const char *offer,
-                                     const char *sku, const char *prefix)
-{
-    arena *memory = ctx_arena(ctx);
-    const char *id =
-        arena_printf(memory,
-                     "/subscriptions/%s/providers/Microsoft.Compute/locations/%s/publishers/%s/"
-                     "artifacttypes/vmimage/offers/%s/skus/%s/versions",
-                     target->at.subscription, location, publisher, offer, sku);
-    azure_call list = {.reading = READ_LIST, .path = azure_path(memory, id, COMPUTE_API)};
-    const char *newest = NULL;
-    tree_each(image, azure_look_up(ctx, target, list)) {
-        const char *version = tree_string(image, "name");
-        if (version != NULL && g_str_has_prefix(version, prefix) && g_strcmp0(version, newest) > 0)
-            newest = version;
-    }
-    return newest;
-}
-
-const char *azure_find_client_id(reconcile_context *ctx, const azure_target *target,
-                                 const char *identity_id)
-{
-    azure_call get = {.path = azure_path(ctx_arena(ctx), identity_id, "2023-01-31")};
-    return tree_string(azure_look_up(ctx, target, get), "properties.clientId");
 }

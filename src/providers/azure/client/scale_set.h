@@ -43,18 +43,3 @@ azure_write scale_set_delete(reconcile_context *ctx, const azure_target *target,
                              const scale_set *set);
 azure_write scale_set_delete_instance(reconcile_context *ctx, const azure_target *target,
                                       const char *id);
-
-/* Rare look-ups. */
-
-/* False if the region does not list the size, the role may not ask, or an `optional` read fails. */
-bool azure_find_size(reconcile_context *ctx, const azure_target *target, const char *location,
-                     const char *name, bool optional, azure_size *size);
-
-/* The newest version of a marketplace image that starts with `prefix`, or NULL. */
-const char *azure_find_image_version(reconcile_context *ctx, const azure_target *target,
-                                     const char *location, const char *publisher, const char *offer,
-                                     const char *sku, const char *prefix);
-
-/* The client ID of a user-assigned identity, or NULL. */
-const char *azure_find_client_id(reconcile_context *ctx, const azure_target *target,
-                                 const char *identity_id);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#define ADDRESSES "properties.ipConfigurations"
 #define IDENTITIES "identity.userAssignedIdentities"
 #define SSH OS_PROFILE ".linuxConfiguration.ssh"
 
-/* An extension's part has the extension's name, in which there is never a slash. */
+/* These names have a slash, so no extension, whose part has the extension's name, can clash with
+ * them. */
 #define PART_KEY "login/key"
 #define PART_SYSTEM_IDENTITY "identity/system"
 
@@ -109,23 +109,17 @@ static void add_backend_pools(json_t *address, const json_t *wanted)
     tree_each(pool, tree_get(wanted, path)) {
         bool is_listed = false;
         tree_each(other, tree_get(address, path))
-            is_listed |= g_ascii_strcasecmp(nonempty_or(tree_string(other, "id"), ""),
-                                            tree_string(pool, "id")) == 0;
+            is_listed |= azure_is_same_name(tree_string(other, "id"), tree_string(pool, "id"));
         if (!is_listed)
             json_array_append(tree_ensure_array(address, path), pool);
     }
-}
-
-static bool is_ipv6(const json_t *address)
-{
-    return tree_is(address, "properties.privateIPAddressVersion", "IPv6");
 }
 
 static json_t *addresses_of(arena *memory, const json_t *interface, bool ipv6)
 {
     json_t *found = arena_tree(memory, json_array());
     tree_each(address, tree_get(interface, ADDRESSES)) {
-        if (is_ipv6(address) == ipv6)
+        if (azure_is_ipv6(address) == ipv6)
             json_array_append(found, address);
     }
     return found;
@@ -194,8 +188,8 @@ static void merge_extensions(const merge *m)
     }
 }
 
-/* The model has names and caching that Azure can refuse. They are corrected only here, as a change
- * to the model's digest would replace every instance. */
+/* Azure can refuse the disk names and the caching that the model has. They are corrected only here,
+ * as a change to the model's digest would replace every instance. */
 static void merge_disks(const merge *m)
 {
     vm_correct_caching(tree_unshare(m->model, PROFILE ".storageProfile.osDisk"));
@@ -258,7 +252,8 @@ void scale_set_merge(arena *memory, json_t *model, const json_t *resource, const
             is_ours(&m, feature_part(memory, path)))
             tree_set(model, path, json_loads(features[i].off, JSON_DECODE_ANY, NULL));
     }
-    /* Azure refuses this, which is better than making Spot instances for a spec that has none. */
+    /* Azure refuses to turn a Spot set into a regular one. That is better than going on making Spot
+     * instances for a spec that asks for none. */
     if (tree_is(resource, PROFILE ".priority", "Spot") &&
         tree_get(model, PROFILE ".priority") == NULL)
         tree_set_string(model, PROFILE ".priority", "Regular");

@@ -16,6 +16,6 @@ void scale_set_upgrade_parts(arena *memory, json_t *own_parts, const json_t *res
 /* Turns `model` into the body of a PUT. `resource` is NULL for a set that does not exist yet. */
 void scale_set_merge(arena *memory, json_t *model, const json_t *resource, const json_t *own_parts);
 
-/* For an imported set, after scale_set_merge: adds every other setting that the set has, and puts
- * its own choices in place of drover's where a spec has no say. */
+/* For an imported set, after scale_set_merge: adds every setting that the set has and the model
+ * lacks. Where no field of a spec decides a setting, the set's value replaces drover's. */
 void scale_set_keep_settings(json_t *model, const json_t *resource);

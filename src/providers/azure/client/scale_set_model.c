@@ -1,4 +1,5 @@
 #include "providers/azure/client/scale_set_model.h"
+#include "providers/azure/client/difference.h"
 
 static void add_orchestration(json_t *model, const azure_machine_pool *pool)
 {
@@ -39,7 +40,7 @@ json_t *scale_set_model(arena *memory, const azure_machine_pool *pool, const vm_
 
 bool scale_set_loses_zone(const scale_set *set, const json_t *model)
 {
-    return !azure_has_zones(tree_get(model, "zones"), set->zones);
+    return !tree_contains_all(tree_get(model, "zones"), set->zones);
 }
 
 void scale_set_compare(const scale_set *set, const json_t *model, json_t *changes)
@@ -50,9 +51,9 @@ void scale_set_compare(const scale_set *set, const json_t *model, json_t *change
     json_auto_t *images = json_pack("[ss]", actual, wanted);
     if (!g_str_equal(actual, wanted))
         azure_add_change(changes, "image", json_array_get(images, 0), json_array_get(images, 1));
-    if (g_ascii_strcasecmp(nonempty_or(set->size, ""), tree_string(model, "sku.name")) != 0)
+    if (!azure_is_same_name(set->size, tree_string(model, "sku.name")))
         azure_add_change(changes, "vmSize", tree_get(set->resource, "sku.name"),
                          tree_get(model, "sku.name"));
-    if (!azure_has_zones(set->zones, zones) || !azure_has_zones(zones, set->zones))
+    if (!tree_contains_all(set->zones, zones) || !tree_contains_all(zones, set->zones))
         azure_add_change(changes, "zones", set->zones, zones);
 }

@@ -10,6 +10,12 @@
 #define INTERFACES PROFILE ".networkProfile.networkInterfaceConfigurations"
 #define EXTENSIONS PROFILE ".extensionProfile.extensions"
 
+/* `address` is one of an interface's ADDRESSES. */
+static inline bool azure_is_ipv6(const json_t *address)
+{
+    return tree_is(address, "properties.privateIPAddressVersion", "IPv6");
+}
+
 /* The scale set's body, without capacity, tags and custom data. A pool is rolled when the digest
  * of this changes, so the result must stay the same from one release to the next. Fails, naming the
  * field, if an interface has no subnet. */

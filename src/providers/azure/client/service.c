@@ -7,6 +7,7 @@
 #include "cloud/retry.h"
 #include "providers/azure/client/aks_login.h"
 #include "providers/azure/client/call.h"
+#include "providers/azure/client/catalogue.h"
 #include "providers/azure/client/keys.h"
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/throttle.h"
@@ -17,7 +18,8 @@
 
 enum {
     MOST_PAGES = 1000,
-    /* A longer hold is reported instead of waited out. The largest list takes 167 s to pay for. */
+    /* A longer wait for a rate limit is reported as a failure. The limit takes 167 s to recover
+     * from a list of 1,000 instances. */
     LONGEST_READ_QUEUE_SECONDS = 200,
     LONGEST_WRITE_QUEUE_SECONDS = 60,
     MOST_REQUEUES = 3,
@@ -193,15 +195,16 @@ static void read_success(job *self, const http_response *response)
 
 static bool means_absent(const job *self, const GError *error)
 {
-    bool wants_it_there = *self->call.method == 'P'; /* PUT and PATCH. */
-    return error_is(error, ERROR_NOT_FOUND) && self->pages == 0 && !wants_it_there &&
+    bool needs_resource = *self->call.method == 'P'; /* PUT, PATCH and POST. */
+    return error_is(error, ERROR_NOT_FOUND) && self->pages == 0 && !needs_resource &&
            self->call.reading != READ_TENANT;
 }
 
 static void on_token(void *data, json_t *token, const GError *error);
 
-/* A role on one resource group may not read the subscription, but Azure names the tenant to any
- * caller without a token. A token of another tenant gets a 401, and never comes this far. */
+/* Returns whether it has dealt with the reply. A role on one resource group may not read the
+ * subscription, so the request is repeated with no token: Azure's challenge then names the tenant.
+ * A token of another tenant gets a 401 the first time, which is a failure. */
 static bool read_tenant(job *self, const http_response *response, const GError *error)
 {
     if (error_is(error, ERROR_FORBIDDEN) && !self->is_anonymous) {

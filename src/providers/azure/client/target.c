@@ -35,6 +35,16 @@ azure_target azure_target_at(arena *memory, const azure_placement *at,
     return target;
 }
 
+reconcile_result azure_check_names(reconcile_context *ctx, const azure_placement *at)
+{
+    const char *names[] = {at->subscription, at->group, at->name, at->aks_cluster};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (names[i] != NULL && strchr(names[i], '/') != NULL)
+            return result_failed(ctx, "InvalidName", "\"%s\" cannot be a name in Azure", names[i]);
+    }
+    return result_settled();
+}
+
 bool azure_is_same_resource(const azure_target *a, const azure_target *b)
 {
     return g_ascii_strcasecmp(a->id, b->id) == 0 &&
@@ -47,6 +57,11 @@ const char *azure_subnet_id(arena *memory, const azure_target *target, const azu
     return azure_resource_id(memory, target->at.subscription, network->network_group,
                              "Microsoft.Network/virtualNetworks/%s/subnets/%s", network->name,
                              subnet);
+}
+
+const char *azure_escaped(arena *memory, const char *text)
+{
+    return arena_text(memory, g_uri_escape_string(text, NULL, false));
 }
 
 const char *azure_path(arena *memory, const char *id, const char *query)

@@ -20,6 +20,9 @@ typedef struct {
 azure_target azure_target_at(arena *memory, const azure_placement *at,
                              const azure_credentials *credentials);
 
+/* Fails if a name has a slash, which would make the ID that of another resource. */
+reconcile_result azure_check_names(reconcile_context *ctx, const azure_placement *at);
+
 bool azure_is_same_resource(const azure_target *a, const azure_target *b);
 
 /* The ID of a resource, from the part after "providers/". */
@@ -28,6 +31,9 @@ const char *azure_resource_id(arena *memory, const char *subscription, const cha
 
 const char *azure_subnet_id(arena *memory, const azure_target *target, const azure_network *network,
                             const char *subnet);
+
+/* For one part of a path, or one value in a query. */
+const char *azure_escaped(arena *memory, const char *text);
 
 /* `query` starts with the API version, and is escaped already. */
 const char *azure_path(arena *memory, const char *id, const char *query);
@@ -50,7 +56,7 @@ json_t *azure_look_up(reconcile_context *ctx, const azure_target *target, azure_
 /* The scale set or the agent pool itself. */
 json_t *azure_read_target(reconcile_context *ctx, const azure_target *target, bool closely);
 
-/* Whether the resource exists. The read fails unless it is made in that tenant. */
+/* Whether the resource exists. The read fails unless the subscription is in `tenant`. */
 bool azure_exists_in_tenant(reconcile_context *ctx, azure_target target, const char *tenant);
 
 /* The tenant that Azure reports for the target's subscription. The query is optional. */

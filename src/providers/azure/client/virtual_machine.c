@@ -73,7 +73,7 @@ json_t *virtual_machine_addresses(reconcile_context *ctx, const azure_target *ta
     json_t *all = arena_tree(ctx_arena(ctx), json_array());
     add_address(all, "InternalDNS", vm->instance.name);
     tree_each(link, tree_get(vm->resource, NETWORK ".networkInterfaces")) {
-        tree_each(each, tree_get(read_linked(ctx, target, link), "properties.ipConfigurations")) {
+        tree_each(each, tree_get(read_linked(ctx, target, link), ADDRESSES)) {
             const json_t *public =
                 read_linked(ctx, target, tree_get(each, "properties.publicIPAddress"));
             add_address(all, "InternalIP", tree_string(each, "properties.privateIPAddress"));
@@ -120,7 +120,7 @@ bool virtual_machine_create(arena *memory, virtual_machine_request wanted, azure
     const azure_machine_spec *spec = wanted.spec;
     const azure_target *target = wanted.profile.target;
     if (spec->public_ip)
-        wanted.profile.network.balancer = NULL; /* The address is its way out. */
+        wanted.profile.network.balancer = NULL; /* Outbound traffic uses the public address. */
     json_t *body = vm_profile_body(memory, &wanted.profile, "properties", error);
     if (body == NULL)
         return false;
@@ -177,13 +177,12 @@ azure_write virtual_machine_add_extension(arena *memory, const azure_target *tar
 {
     const char *name = tree_string(extension, "name");
     g_autofree char *machine = g_uri_escape_string(target->id, "/", false);
-    g_autofree char *escaped = g_uri_escape_string(name, NULL, false);
     json_t *body = json_pack("{sO* sO}", "location", tree_get(vm->resource, "location"),
                              "properties", tree_get(extension, "properties"));
-    azure_call call = {
-        .method = "PUT",
-        .path = arena_printf(memory, "%s/extensions/%s?api-version=" COMPUTE_API, machine, escaped),
-        .body = arena_tree(memory, body)};
+    azure_call call = {.method = "PUT",
+                       .path = arena_printf(memory, "%s/extensions/%s?api-version=" COMPUTE_API,
+                                            machine, azure_escaped(memory, name)),
+                       .body = arena_tree(memory, body)};
     return azure_write_of(memory, "AddExtension",
                           arena_printf(memory, "%s to %s", name, target->at.name), call);
 }

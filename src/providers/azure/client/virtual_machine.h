@@ -15,8 +15,9 @@ typedef struct {
 bool virtual_machine_read(reconcile_context *ctx, const azure_target *target, GTimeSpan period,
                           virtual_machine *vm);
 
-/* Those of the target's resource group, as azure_instance records by name, each with its "tags".
- * The list has no power states, and no write refreshes it. NULL if the role may not read it. */
+/* The virtual machines of the target's resource group, as azure_instance records by name, each with
+ * its "tags". The list has no power states, and no write refreshes it. NULL if the role may not
+ * read it. */
 const json_t *virtual_machine_list(reconcile_context *ctx, const azure_target *target,
                                    bool closely);
 
@@ -35,9 +36,9 @@ typedef struct {
     json_t *tags;
 } virtual_machine_request;
 
-/* One request makes it with its disks, interfaces and public address, which Azure deletes with it.
- * So none of them is left behind, wherever drover or the creation stops. Fails as
- * vm_profile_body. */
+/* The one write that creates the virtual machine with its disks, interfaces and public address.
+ * Azure deletes those with it, so none is left behind, wherever drover or the creation stops. Fails
+ * as vm_profile_body. */
 bool virtual_machine_create(arena *memory, virtual_machine_request wanted, azure_write *write,
                             GError **error);
 

@@ -28,8 +28,8 @@ static bool is_named_for(const part_type *type, const azure_target *target, cons
     return strchr(name, '/') == NULL && g_pattern_match_simple(lower_pattern, lower);
 }
 
-/* NULL unless `part` could be the target's: parts are kept in an annotation, which can be edited.
- */
+/* NULL unless `part` is named after the target. Parts are listed in an annotation, and an edit of
+ * that must not delete other resources. */
 static const part_type *type_of(const azure_target *target, const char *part)
 {
     static const part_type *const types[] = {&disks, &interfaces, &addresses, &availability_sets};

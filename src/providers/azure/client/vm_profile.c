@@ -35,15 +35,6 @@ void vm_profile_read(const json_t *profile, azure_template *template)
     record_read(&plain_record, profile, template);
 }
 
-static void add_zones(json_t *model, const json_t *wanted)
-{
-    json_auto_t *zones = json_object();
-    tree_each(zone, wanted)
-        json_object_set(zones, json_string_value(zone), zone);
-    if (json_object_size(zones) > 0)
-        tree_set(model, "zones", tree_sorted_keys(zones));
-}
-
 json_t *vm_image_reference(arena *memory, const azure_image *image)
 {
     if (image->id != NULL)
@@ -235,7 +226,8 @@ json_t *vm_profile_body(arena *memory, const vm_profile *desired, const char *pr
     json_t *model = arena_tree(memory, json_object());
     json_auto_t *profile = record_to_tree(&plain_record, template);
     tree_set_string(model, "location", desired->location);
-    add_zones(model, desired->zones);
+    if (json_array_size(desired->zones) > 0)
+        tree_set(model, "zones", tree_sorted_strings(desired->zones));
     add_identity(memory, model, desired->identity);
     tree_set(model, ULTRA_SSD, json_incref(template->ultra_ssd));
     add_storage(memory, model, profile, desired);
@@ -253,21 +245,12 @@ void vm_correct_caching(json_t *os_disk)
         tree_set_string(os_disk, "caching", "ReadOnly");
 }
 
-bool azure_has_zones(const json_t *list, const json_t *wanted)
-{
-    tree_each(item, wanted) {
-        if (!tree_contains(list, json_string_value(item)))
-            return false;
-    }
-    return true;
-}
-
 bool vm_profile_fits_size(const vm_profile *desired, const azure_size *size, GError **error)
 {
     const azure_template *template = desired->template;
     bool has_ultra_disk =
         size->ultra_disk || (json_array_size(desired->zones) > 0 &&
-                             azure_has_zones(size->ultra_disk_zones, desired->zones));
+                             tree_contains_all(size->ultra_disk_zones, desired->zones));
     g_autofree char *for_image = g_strdup_printf(
         "%s, which the default image needs; set %s.image",
         size->is_arm ? "an x64 processor" : "Hyper-V generation 1", desired->template_path);
@@ -276,7 +259,7 @@ bool vm_profile_fits_size(const vm_profile *desired, const azure_size *size, GEr
         lacks = "the 2 vCPUs and 2 GB of memory that a node needs";
     else if ((size->is_arm || size->needs_generation_2) && template->image == NULL)
         lacks = for_image;
-    else if (!azure_has_zones(size->zones, desired->zones))
+    else if (!tree_contains_all(size->zones, desired->zones))
         lacks = "a place in each of its failureDomains";
     else if (template->os_disk.storage.ephemeral != NULL && !size->ephemeral_disk)
         lacks = "an ephemeral disk for osDisk.diffDiskSettings";

@@ -2,6 +2,7 @@
  * digest of its body changes, so these results must stay the same from one release to the next. */
 #pragma once
 #include "providers/azure/api/vm_template.h"
+#include "providers/azure/client/catalogue.h"
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/target.h"
 
@@ -38,8 +39,5 @@ json_t *vm_image_reference(arena *memory, const azure_image *image);
 /* Fails, naming the field, if the VM size lacks something that `desired` needs. */
 bool vm_profile_fits_size(const vm_profile *desired, const azure_size *size, GError **error);
 
-/* Whether `list` has each of the zones `wanted`. */
-bool azure_has_zones(const json_t *list, const json_t *wanted);
-
-/* Fills the members of `template` that a profile has as the spec has them. */
+/* Fills those members of `template` that are copied into a profile unchanged. */
 void vm_profile_read(const json_t *profile, azure_template *template);

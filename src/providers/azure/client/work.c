@@ -200,20 +200,6 @@ reconcile_result azure_work_result(const azure_work *work, const char *reason, c
     return result_waiting(ctx, reason, "%s; the last attempt ended in %s", doing, work->problem);
 }
 
-static char *describe_value(const json_t *value)
-{
-    if (value == NULL || json_is_null(value))
-        return NULL;
-    return json_is_string(value) ? g_strdup(json_string_value(value)) : tree_dump_sorted(value);
-}
-
-void azure_add_change(json_t *changes, const char *name, const json_t *actual, const json_t *wanted)
-{
-    g_autofree char *before = describe_value(actual), *after = describe_value(wanted);
-    json_array_append_new(
-        changes, json_pack("{ss ss* ss*}", "name", name, "actual", before, "wanted", after));
-}
-
 bool azure_is_at_rest(const char *state)
 {
     static const char *const final_states[] = {"Succeeded", "Failed", "Canceled", NULL};

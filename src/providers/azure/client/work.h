@@ -43,10 +43,5 @@ bool azure_work_was_refused(reconcile_context *ctx, azure_write write);
  * waiting. */
 reconcile_result azure_work_result(const azure_work *work, const char *reason, const char *doing);
 
-/* Appends {"name", "actual", "wanted"} to `changes`, with the values as text. Either may be NULL.
- */
-void azure_add_change(json_t *changes, const char *name, const json_t *actual,
-                      const json_t *wanted);
-
 /* Whether a provisioning state is one in which nothing is under way. */
 bool azure_is_at_rest(const char *state);

@@ -1,4 +1,4 @@
-/* Where the resource of a pool or a machine is, and who may reach it. */
+/* Where the resource of a pool or a machine is, and in which account. */
 #pragma once
 #include "controllers/pool/driver.h"
 #include "providers/azure/client/target.h"
@@ -25,21 +25,8 @@ reconcile_result azure_return_to(reconcile_context *ctx, const object_meta *obj,
 reconcile_result azure_return_to_pool(reconcile_context *ctx, const object_meta *obj,
                                       const object_meta *pool, azure_target *target);
 
-/* Such a pool uses its recorded placement, whatever its cluster says now. */
-bool azure_is_placed_and_deleting(const object_meta *pool);
-
-/* Adds the records of the AzureClusterIdentity and the Secret that `cluster` signs in with. */
-void azure_list_credentials(reconcile_context *ctx, const azure_cluster *cluster,
-                            GPtrArray *records);
-
 /* "azure/CLOUD/SUBSCRIPTION/TENANT", as a Cluster records it. */
 const char *azure_account_name(reconcile_context *ctx, const azure_placement *at,
                                const char *tenant);
-
-reconcile_result azure_reconcile_pool(reconcile_context *ctx, object_meta *obj,
-                                      const pool_driver *driver);
-
-/* Whether somebody must act on a failed result, which then goes into the failure fields. */
-bool azure_needs_attention(reconcile_result reached);
 
 void azure_report(reconcile_context *ctx, object_meta *obj, condition wanted);

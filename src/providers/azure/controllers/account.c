@@ -7,6 +7,7 @@
 #include "providers/azure/client/agent_pool.h"
 #include "providers/azure/client/aks_login.h"
 #include "providers/azure/client/scale_set.h"
+#include "providers/azure/controllers/identity.h"
 #include "providers/azure/controllers/strays.h"
 
 /* Whether the pool has had a resource in Azure, and has not asked for it to be deleted. */
@@ -114,7 +115,8 @@ static reconcile_result return_to_pool(reconcile_context *ctx, const object_meta
     return azure_return_to_pool(ctx, pool->deleting ? pool : ctx_object(ctx), pool, target);
 }
 
-/* A deployment that is scaled to zero must grow again in the same account. */
+/* Whether the Cluster has had Azure machines, and still has a deployment. One that is scaled to
+ * zero must grow again in the same account. */
 static bool has_empty_deployment(reconcile_context *ctx, cluster_view cluster)
 {
     const char *name = cluster.object->name;

@@ -2,6 +2,7 @@
 #include "providers/azure/controllers/machine.h"
 
 #include "api/names.h"
+#include "cloud/machine.h"
 #include "cloud/tags.h"
 #include "controllers/adoption.h"
 #include "controllers/gate.h"
@@ -73,8 +74,7 @@ static reconcile_result locate(vm_scope *s, bool is_leaving)
                                    &s->settings);
     if (!is_settled(state))
         return state;
-    if (is_nonempty(obj->provider_id) &&
-        g_ascii_strcasecmp(obj->provider_id, provider_id_of(s)) != 0)
+    if (is_nonempty(obj->provider_id) && !azure_is_same_name(obj->provider_id, provider_id_of(s)))
         return result_failed(ctx, "PlacementChanged", "it is at %s, and its cluster points to %s",
                              obj->provider_id, s->target.id);
     state = azure_pin_tenant(ctx, &obj->meta, &s->target);
@@ -98,8 +98,7 @@ static const object_meta *rival_of(const vm_scope *s)
     summary_list others = azure_machines_naming(s->ctx, s->target.at.name);
     list_each(each, others) {
         const azure_machine *other = ctx_open(s->ctx, each);
-        bool has_id =
-            g_ascii_strcasecmp(nonempty_or(other->provider_id, ""), provider_id_of(s)) == 0;
+        bool has_id = azure_is_same_name(other->provider_id, provider_id_of(s));
         bool is_older = other->meta.created != obj->meta.created
                             ? other->meta.created < obj->meta.created
                             : g_strcmp0(each->name, obj->meta.name) < 0;
@@ -159,12 +158,7 @@ static reconcile_result report_gone(const vm_scope *s, const char *failure, reco
 {
     s->obj->failure_reason = failure;
     s->obj->failure_message = why.message;
-    azure_report(s->ctx, &s->obj->meta,
-                 (condition){.type = CONDITION_INSTANCE_GONE,
-                             .status = CONDITION_TRUE,
-                             .reason = why.reason,
-                             .message = why.message});
-    return report_down(s, why);
+    return report_down(s, report_instance_gone(s->ctx, &s->obj->meta, why));
 }
 
 static reconcile_result report_failed_creation(const vm_scope *s)
@@ -182,8 +176,8 @@ static reconcile_result report_failed_creation(const vm_scope *s)
                                                    : report_down(s, why);
 }
 
-/* Settled if it runs. One that has run is Updating or Failed for as little as a disk that is being
- * attached, so from then on only its power state counts. */
+/* Settled if the virtual machine runs. Once it has run, only its power state counts, as even
+ * attaching a disk makes its provisioning state Updating or Failed. */
 static reconcile_result report_state(const vm_scope *s)
 {
     reconcile_context *ctx = s->ctx;
@@ -247,8 +241,8 @@ static reconcile_result add_extensions(const vm_scope *s)
     return result_settled();
 }
 
-/* It is ready only once it has its role and its extensions, so that no rollout counts on it
- * without them. */
+/* The machine is ready only once it has its role and its extensions, so that no rollout counts on
+ * it without them. */
 static reconcile_result maintain(vm_scope *s)
 {
     azure_machine *obj = s->obj;
@@ -277,17 +271,11 @@ static reconcile_result maintain(vm_scope *s)
     return state;
 }
 
-/* A Node that stops being Ready is the first sign that its virtual machine has stopped. */
-static bool is_suspect(const vm_scope *s)
-{
-    return s->owner->node_name != NULL &&
-           condition_get_status(&s->owner->meta, "NodeReady") != CONDITION_TRUE;
-}
-
-/* One list of the resource group serves all the machines that need nothing. */
+/* Whether the machine is settled, and the list of its resource group shows no change. All such
+ * machines share that list, and need no read of their own. */
 static bool needs_nothing(const vm_scope *s)
 {
-    if (!s->obj->ready || is_suspect(s) ||
+    if (!s->obj->ready || machine_is_suspect(s->owner) ||
         condition_get_status(&s->obj->meta, "Settled") != CONDITION_TRUE)
         return false;
     const json_t *listed =
@@ -316,8 +304,8 @@ static reconcile_result advance(vm_scope *s)
         azure_write_cloud_config(&s->settings); /* Otherwise its template has the Secret. */
     if (needs_nothing(s))
         return state;
-    if (!virtual_machine_read(
-            ctx, &s->target, is_suspect(s) ? SUSPECT_PERIOD : azure_sweep_period(0, false), &s->vm))
+    GTimeSpan period = machine_is_suspect(s->owner) ? SUSPECT_PERIOD : azure_sweep_period(0, false);
+    if (!virtual_machine_read(ctx, &s->target, period, &s->vm))
         return result_incomplete(ctx);
     if (meta_annotation(&obj->meta, ANNOTATION_AZURE_ADOPTING) != NULL)
         return vm_provide(s);
@@ -390,7 +378,8 @@ static reconcile_result retire(vm_scope *s)
     return state;
 }
 
-/* Its role, its extensions and its availability set stay, as it needs them. */
+/* Takes drover's tags off the virtual machine. Its role, its extensions and its availability set
+ * stay, as it needs them. */
 static reconcile_result untag(vm_scope *s)
 {
     reconcile_context *ctx = s->ctx;
@@ -439,8 +428,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
         meta_remove_finalizer(meta, FINALIZER_AZURE_MACHINE);
         return state;
     }
-    /* Health checks and rollouts go by Ready, which trouble with Azure's API must not make false.
-     */
+    /* Health checks and rollouts go by Ready, so trouble with Azure's API must not make it
+     * false. */
     azure_report(ctx, meta,
                  condition_of("Ready", obj->ready && !meta->deleting ? result_settled() : state));
     if (ctx_reads_complete(ctx))

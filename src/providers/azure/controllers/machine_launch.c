@@ -10,10 +10,11 @@
 
 static bool has_size(const vm_scope *s, const azure_instance *vm)
 {
-    return g_ascii_strcasecmp(nonempty_or(vm->size, ""), s->obj->spec.template.size) == 0;
+    return azure_is_same_name(vm->size, s->obj->spec.template.size);
 }
 
-/* A virtual machine that this store created may be of any of its group's templates. */
+/* A stray that this store created is taken whatever its size, as it may be from an earlier template
+ * of its group. */
 static bool may_take(const vm_scope *s, const virtual_machine *vm)
 {
     return (azure_is_stamped(&s->target, vm->tags) || has_size(s, &vm->instance)) &&
@@ -39,7 +40,8 @@ static reconcile_result adopting(const vm_scope *s, const char *name)
     return result_waiting(s->ctx, "Adopting", "adopting virtual machine %s", name);
 }
 
-/* The scope is that of the chosen virtual machine. */
+/* Takes the stray over if no other machine has chosen it. The scope's target is already that
+ * stray. */
 static reconcile_result confirm_choice(vm_scope *s)
 {
     reconcile_context *ctx = s->ctx;
@@ -70,7 +72,7 @@ static reconcile_result admit_stray(const vm_scope *s, const azure_target *stray
         return result_failed(
             s->ctx, "OwnedElsewhere",
             "Cluster API's provider runs virtual machine %s for a deployment of this name; to take "
-            "such machines over, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+            "such machines over, " HOW_TO_ADOPT,
             stray->at.name, adopter->kind->name, adopter->name);
     return vm_admit(s->ctx, stray, tags, adopter);
 }

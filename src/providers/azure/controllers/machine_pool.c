@@ -7,6 +7,7 @@
 #include "providers/azure/api/pool_machine.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
+#include "providers/azure/controllers/pool_common.h"
 #include "providers/azure/controllers/scale_set_scope.h"
 
 enum {
@@ -16,9 +17,10 @@ enum {
 
 /* Finding the set */
 
-static reconcile_result locate(scale_set_scope *s)
+static reconcile_result locate(pool_scope *self)
 {
-    const pool_context *context = &s->pool->context;
+    scale_set_scope *s = self->cloud;
+    const pool_context *context = &self->context;
     reconcile_result state = pool_awaits_owners(s->ctx, context);
     state =
         is_settled(state)
@@ -94,7 +96,8 @@ static void wake_object(reconcile_context *ctx, const summary *object)
         ((azure_pool_machine *)ctx_edit(ctx, ctx_open(ctx, object)))->state = NULL;
 }
 
-/* An old state knows nothing of the models that were written after it. */
+/* Whether the instance is older than the set's model, while the state is an old copy. Such a state
+ * cannot know which model the instance was made from. */
 static bool predates_model(const scale_set_scope *s, const azure_instance *instance)
 {
     instant since = instant_parse(json_string_value(json_object_get(s->set.tags, TAG_MODEL_SINCE)));
@@ -102,18 +105,24 @@ static bool predates_model(const scale_set_scope *s, const azure_instance *insta
            accepts_old_state(s->ctx, cluster_named(s->ctx, s->pool->context.cluster_name));
 }
 
-/* drover changes the model only while every instance has an object, so a newly seen instance has
- * the scale set's revision. After a take-over or with an old state, a rollout may be half done, so
- * an instance with another image is outdated. If all differ, Azure only spells the image
- * otherwise. The instances that an imported set comes with all count as up to date. */
-static const char *revision_of_new(const scale_set_scope *s, const azure_instance *instance)
+static bool all_have_other_images(scale_set_scope *s)
+{
+    if (!s->other_images.is_set)
+        s->other_images = some_int((int)scale_set_count_other_images(&s->set));
+    return s->other_images.value == (int)json_object_size(s->set.instances);
+}
+
+/* The revision of an instance whose object records none. drover changes the model only while every
+ * instance has an object, so a newly seen instance has the set's revision. But after a take-over or
+ * with an old state, a rollout may be half done, so an instance with another image is outdated.
+ * There are two exceptions. If all instances differ, Azure just spells the image in another way.
+ * And the instances that an imported set comes with are up to date. */
+static const char *revision_of_new(scale_set_scope *s, const azure_instance *instance)
 {
     g_autofree char *image = azure_image_key(s->set.image);
-    bool has_model =
-        instance->image == NULL || g_str_equal(instance->image, image) ||
-        (azure_is_stamped(&s->target, s->set.tags)
-             ? scale_set_count_other_images(&s->set) == json_object_size(s->set.instances)
-             : is_imported(&s->obj->meta));
+    bool has_model = instance->image == NULL || g_str_equal(instance->image, image) ||
+                     (azure_is_stamped(&s->target, s->set.tags) ? all_have_other_images(s)
+                                                                : is_imported(&s->obj->meta));
     return has_model && !predates_model(s, instance) ? s->pool->group.revision : REVISION_UNKNOWN;
 }
 
@@ -147,7 +156,8 @@ static pool_member member_of(scale_set_scope *s, const azure_instance *instance,
     return member;
 }
 
-/* An instance that has taken over an ID would inherit the object or the Machine of that name. */
+/* Whether the object or the Machine of an earlier instance with this ID still exists. The new
+ * instance must not inherit it. */
 static bool awaits_its_name(const scale_set_scope *s, const azure_instance *instance,
                             const summary *object)
 {
@@ -208,8 +218,9 @@ static bool is_gone(pool_scope *self, const summary *object)
 
 /* The group */
 
-/* Whether instances may still be on their way. Soon after a write the list may just lag behind
- * the capacity; later, Azure has given up on the missing ones or has evicted them. */
+/* Whether instances may still be on their way. Soon after a write, a list that is shorter than the
+ * capacity may just lag. Later it means that Azure has given up on the missing instances, or has
+ * evicted them. */
 static bool awaits_instances(scale_set_scope *s)
 {
     const pool_group *group = &s->pool->group;
@@ -250,13 +261,9 @@ static reconcile_result observe(pool_scope *self)
     scale_set_scope *s = self->cloud;
     reconcile_context *ctx = self->ctx;
     *s = (scale_set_scope){.ctx = ctx, .pool = self, .obj = (azure_machine_pool *)self->obj};
-    reconcile_result state = azure_is_placed_and_deleting(self->obj)
-                                 ? azure_return_to_pool(ctx, self->obj, self->obj, &s->target)
-                                 : locate(s);
-    if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
+    reconcile_result state = azure_open_pool(self, locate, &s->target, &s->work);
+    if (!is_settled(state))
         return state;
-    s->target.is_deleting = self->obj->deleting;
-    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
     if (!scale_set_read(ctx, &s->target, false, &s->set))
         return result_incomplete(ctx);
     self->group.exists = s->set.resource != NULL;
@@ -317,7 +324,7 @@ static reconcile_result destroy(pool_scope *self)
     return state;
 }
 
-/* The role of its identity stays, as its instances need that. */
+/* Takes drover's tags off the set. The role of its identity stays, as the instances need it. */
 static reconcile_result release(pool_scope *self)
 {
     scale_set_scope *s = self->cloud;
@@ -429,15 +436,10 @@ static const pool_driver driver = {
     .report = report_status,
 };
 
-static reconcile_result reconcile(reconcile_context *ctx, void *record)
-{
-    return azure_reconcile_pool(ctx, record, &driver);
-}
-
 const controller azure_machine_pool_controller = {
     .name = "azuremachinepool",
     .kind = &azure_machine_pool_kind,
-    .reconcile = reconcile,
+    .reconcile = azure_reconcile_pool,
     .release = pool_release,
     .pool_driver = &driver,
     .account = &azure_account,

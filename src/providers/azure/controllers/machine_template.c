@@ -2,7 +2,7 @@
  * offers, and tells people of virtual machines that have lost their object. */
 #include "api/core/machine_deployment.h"
 #include "controllers/adoption.h"
-#include "providers/azure/client/scale_set.h"
+#include "providers/azure/client/catalogue.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
 #include "providers/azure/controllers/strays.h"
@@ -36,8 +36,8 @@ static void report_capacity(arena *memory, azure_machine_template *obj, const az
     obj->operating_system = azure_is_windows(&obj->spec.template) ? "windows" : "linux";
 }
 
-/* Warns if the bootstrap template of one of its deployments mounts an azure.json that is of no use.
- */
+/* Warns if the bootstrap template of one of its deployments mounts an azure.json that has no
+ * credentials in it. */
 static void judge_cloud_config(const template_scope *s, azure_machine_template *obj)
 {
     reconcile_context *ctx = s->settings.ctx;
@@ -90,7 +90,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
     return remove_surplus_strays(ctx, &obj->meta, cluster);
 }
 
-/* The zones in which the region offers the size. A reservation or a scale set has its own. */
+/* The zones in which the region offers the size. None if a zone, a reservation or a scale set in
+ * the spec decides the place. */
 static reconcile_result failure_domains(reconcile_context *ctx, const void *template,
                                         const char *cluster_name, json_t *names)
 {
@@ -100,15 +101,15 @@ static reconcile_result failure_domains(reconcile_context *ctx, const void *temp
         return result_settled();
     template_scope s;
     reconcile_result state = look_up(ctx, template, cluster_named(ctx, cluster_name), false, &s);
-    json_auto_t *usable = json_object();
+    json_auto_t *usable = json_array();
     tree_each(zone, s.size.zones) {
         const char *name = nonempty_or(json_string_value(zone), "");
         bool has_disks = !azure_wants_ultra_disk(&spec->template) || s.size.ultra_disk ||
                          tree_contains(s.size.ultra_disk_zones, name);
         if (has_disks && !tree_contains(s.size.restricted_zones, name))
-            json_object_set(usable, name, zone);
+            json_array_append(usable, zone);
     }
-    json_array_extend(names, arena_tree(ctx_arena(ctx), tree_sorted_keys(usable)));
+    json_array_extend(names, arena_tree(ctx_arena(ctx), tree_sorted_strings(usable)));
     return state;
 }
 

@@ -6,10 +6,12 @@
 #include "controllers/gate.h"
 #include "controllers/pool/managed.h"
 #include "providers/azure/client/agent_pool.h"
+#include "providers/azure/client/difference.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/controllers.h"
 #include "providers/azure/controllers/observation.h"
 #include "providers/azure/controllers/ownership.h"
+#include "providers/azure/controllers/pool_common.h"
 #include "providers/azure/controllers/preflight.h"
 
 typedef struct {
@@ -40,9 +42,10 @@ static bool needs_upgrade(const aks_scope *s)
     return wanted != NULL && (current == NULL || strverscmp(wanted, current) > 0);
 }
 
-static reconcile_result locate(aks_scope *s)
+static reconcile_result locate(pool_scope *self)
 {
-    const pool_context *context = &s->pool->context;
+    aks_scope *s = self->cloud;
+    const pool_context *context = &self->context;
     reconcile_result owners = pool_awaits_owners(s->ctx, context);
     if (context->pool == NULL || context->cluster == NULL)
         return owners;
@@ -133,13 +136,9 @@ static reconcile_result observe(pool_scope *self)
     aks_scope *s = self->cloud;
     reconcile_context *ctx = self->ctx;
     *s = (aks_scope){.ctx = ctx, .pool = self, .obj = (azure_managed_pool *)self->obj};
-    reconcile_result state = azure_is_placed_and_deleting(self->obj)
-                                 ? azure_return_to_pool(ctx, self->obj, self->obj, &s->target)
-                                 : locate(s);
-    if (!is_settled(state) || !is_settled(state = azure_pin_tenant(ctx, self->obj, &s->target)))
+    reconcile_result state = azure_open_pool(self, locate, &s->target, &s->work);
+    if (!is_settled(state))
         return state;
-    s->target.is_deleting = self->obj->deleting;
-    s->work = azure_work_follow(ctx, self->obj, &s->target, s->target.at.name);
     if (!agent_pool_read(ctx, &s->target, false, &s->actual))
         return result_incomplete(ctx);
 
@@ -299,7 +298,8 @@ static bool is_upgrade_unfinished(const aks_scope *s)
            ((self->restarts || self->replaces_nodes) && !has_succeeded(s));
 }
 
-/* An upgrade spares none, and any write resumes an upgrade that AKS has not finished. */
+/* How many nodes the write is sure to leave running. An upgrade replaces them all, and any write
+ * resumes an upgrade that AKS has not finished. */
 static int spared_nodes(const aks_scope *s, const agent_pool_desired_model *desired)
 {
     if (desired->version != NULL || desired->replaces || is_upgrade_unfinished(s))
@@ -341,9 +341,9 @@ static reconcile_result ensure(pool_scope *self, const pool_revision *revision, 
 {
     aks_scope *s = self->cloud;
     reconcile_context *ctx = self->ctx;
-    /* AKS scales or upgrades a pool, and not both at once. A pool shrinks before its upgrade and
-     * grows after it, so that the fewest nodes are replaced. A refused upgrade holds up no growth.
-     */
+    /* AKS cannot scale and upgrade a pool at once. A pool shrinks before its upgrade and grows
+     * after it, so that the fewest nodes are replaced. If AKS refuses the upgrade, the pool grows
+     * anyway. */
     bool scales = self->group.exists && capacity != s->actual.count;
     bool upgrades = revision != NULL &&
                     (needs_upgrade(s) || self->restarts || self->replaces_nodes) &&
@@ -474,15 +474,10 @@ static const pool_driver driver = {
     .report = report_status,
 };
 
-static reconcile_result reconcile(reconcile_context *ctx, void *record)
-{
-    return azure_reconcile_pool(ctx, record, &driver);
-}
-
 const controller azure_managed_pool_controller = {
     .name = "azuremanagedmachinepool",
     .kind = &azure_managed_pool_kind,
-    .reconcile = reconcile,
+    .reconcile = azure_reconcile_pool,
     .release = pool_release,
     .pool_driver = &driver,
 };

@@ -1,6 +1,6 @@
 #include "providers/azure/controllers/observation.h"
 
-#include "providers/azure/client/scale_set.h"
+#include "providers/azure/client/catalogue.h"
 
 /* By Azure's names. The pool controller reports the count and the version. */
 static const drift settings[] = {

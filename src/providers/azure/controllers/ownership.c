@@ -7,9 +7,9 @@
 #include "controllers/observation.h"
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
+#include "providers/azure/client/difference.h"
 
 #define TAG_CLUSTER_PREFIX "sigs.k8s.io_cluster-api-provider-azure_cluster_"
-#define HOW_TO_ADOPT "annotate %s %s with " ANNOTATION_ADOPT ": \"true\""
 
 bool azure_is_stamped(const azure_target *target, const json_t *tags)
 {
@@ -103,15 +103,6 @@ static const object_meta *untagged_owner(reconcile_context *ctx, const azure_res
     return NULL;
 }
 
-const char *azure_describe_change(arena *memory, const json_t *change)
-{
-    if (json_is_string(change))
-        return json_string_value(change);
-    return arena_printf(memory, "%s is %s, and would be %s", tree_string(change, "name"),
-                        nonempty_or(tree_string(change, "actual"), "unset"),
-                        nonempty_or(tree_string(change, "wanted"), "unset"));
-}
-
 static reconcile_result check_take_over(reconcile_context *ctx, const azure_resource *found,
                                         azure_owner owner, const json_t *changes)
 {
@@ -136,16 +127,17 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                                  ? "this store"
                                  : "another state file or management cluster",
                              pool->kind->name, pool->name);
-    g_autoptr(GString) listed = g_string_new(NULL);
-    tree_each(change, changes)
-        g_string_append_printf(listed, "%s%s", listed->len > 0 ? "; " : "",
-                               azure_describe_change(ctx_arena(ctx), change));
-    if (listed->len == 0)
+    if (json_array_size(changes) == 0)
         return result_settled();
+    json_auto_t *described = json_array();
+    tree_each(change, changes)
+        json_array_append_new(described,
+                              json_string(azure_describe_change(ctx_arena(ctx), change)));
+    g_autofree char *listed = tree_join(described, "; ");
     return result_failed(ctx, "OwnedElsewhere",
                          "%s exists, and differs from this object: %s. Make the manifest match "
                          "it, or to change it, " HOW_TO_ADOPT,
-                         id, listed->str, pool->kind->name, pool->name);
+                         id, listed, pool->kind->name, pool->name);
 }
 
 reconcile_result azure_claim(const azure_resource *found, const json_t *changes)

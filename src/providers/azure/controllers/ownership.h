@@ -25,9 +25,6 @@ typedef struct {
 
 azure_owner azure_owner_of(const azure_resource *found);
 
-/* A change is a sentence, or comes from azure_add_change. */
-const char *azure_describe_change(arena *memory, const json_t *change);
-
 /* Settled if the object may manage the resource, and then stores the finalizer and the placement
  * before any later effect. `changes` lists what the object would change beside
  * tags, and counts only for OWNER_UNKNOWN. An object that is being deleted takes nothing over:

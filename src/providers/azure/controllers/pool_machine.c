@@ -38,7 +38,7 @@ static const azure_pool_indexed_fields *pool_indexed_fields_of(const instance_sc
 static bool is_of_set(const instance_scope *s)
 {
     const char *expected = scale_set_provider_id(ctx_arena(s->ctx), &s->target, s->id);
-    return expected != NULL && g_ascii_strcasecmp(expected, s->obj->provider_id) == 0;
+    return azure_is_same_name(expected, s->obj->provider_id);
 }
 
 static reconcile_result find_instance(instance_scope *s)
@@ -99,7 +99,8 @@ static void report_bootstrap(instance_scope *s)
                              has_failed ? "Error" : "Info"});
 }
 
-/* The grace period runs from the condition's last change, and so survives a restart. */
+/* An instance counts as failed once it has been down for the grace period. That is counted from the
+ * condition's last change, and so survives a restart. */
 static reconcile_result report_instance(instance_scope *s)
 {
     azure_pool_machine *obj = s->obj;

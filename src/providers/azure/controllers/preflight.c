@@ -65,7 +65,7 @@ static bool is_one_version(const char *version)
     return is_nonempty(version) && g_ascii_strcasecmp(version, "latest") != 0;
 }
 
-/* Returns its definition, which has the architecture. */
+/* Checks the image and its version. Returns the image's definition, which has the architecture. */
 static const json_t *find_in_gallery(const azure_check *self, const char *definition,
                                      const char *version)
 {
@@ -77,7 +77,8 @@ static const json_t *find_in_gallery(const azure_check *self, const char *defini
     return found;
 }
 
-/* A set still grows on a deprecated image, which the marketplace no longer shows. */
+/* Only a new image is checked: a set still grows on a deprecated one, which the marketplace no
+ * longer shows. */
 static const json_t *find_in_marketplace(const azure_check *self, const json_t *image)
 {
     arena *memory = ctx_arena(self->ctx);
@@ -212,8 +213,8 @@ static int addresses_given_back(const azure_check *self, const char *id)
     return 0;
 }
 
-/* Azure's list of a subnet's users does not tell IPv6 from IPv4, so that of a dual-stack subnet is
- * not counted. */
+/* Azure's list of a subnet's used addresses does not tell IPv6 from IPv4, so in a dual-stack subnet
+ * none counts as used. */
 static void check_subnet(const azure_check *self, const char *id, int per_machine)
 {
     azure_call get = {.path = azure_path(ctx_arena(self->ctx), id, NETWORK_API)};

@@ -1,6 +1,7 @@
 /* What the parts of the preflight share (controllers/cloud_preflight.h). */
 #pragma once
 #include "controllers/cloud_preflight.h"
+#include "providers/azure/client/catalogue.h"
 #include "providers/azure/client/reply.h"
 #include "providers/azure/client/target.h"
 

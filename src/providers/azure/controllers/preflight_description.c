@@ -52,9 +52,9 @@ azure_launch azure_launch_of(reconcile_context *ctx, const azure_target *target,
 static void count_addresses(const json_t *body, json_t *by_subnet)
 {
     tree_each(interface, tree_get(body, INTERFACES)) {
-        tree_each(address, tree_get(interface, "properties.ipConfigurations")) {
+        tree_each(address, tree_get(interface, ADDRESSES)) {
             const char *id = tree_string(address, "properties.subnet.id");
-            if (id != NULL && !tree_is(address, "properties.privateIPAddressVersion", "IPv6"))
+            if (id != NULL && !azure_is_ipv6(address))
                 json_object_set_new(
                     by_subnet, id,
                     json_integer(json_integer_value(json_object_get(by_subnet, id)) + 1));
@@ -62,8 +62,8 @@ static void count_addresses(const json_t *body, json_t *by_subnet)
     }
 }
 
-/* A write of the model needs an action on each resource that it names. One of the capacity does
- * not. */
+/* Writing the model needs a permission on each resource that the model names. Writing only the
+ * capacity needs none of these. */
 static void add_linked_actions(const vm_settings *s, bool has_principal, azure_need need,
                                const azure_launch *launch)
 {

@@ -87,8 +87,8 @@ static void record_assignments(const role_scope *s, const json_t *old,
     meta_set_annotation(s->obj, ANNOTATION_AZURE_ROLE, text);
 }
 
-/* The recorded assignments that are left to remove. One that matches `wanted` is copied
- * there. */
+/* The recorded assignments that are left to remove. One that matches `wanted` is not among them,
+ * and overwrites `wanted`. */
 static json_t *old_assignments(const role_scope *s, role_assignment *wanted)
 {
     json_t *old = arena_tree(ctx_arena(s->ctx), json_array());
@@ -139,7 +139,7 @@ reconcile_result azure_sync_roles(const azure_work *work, object_meta *obj,
                              .reason = "AzureRefused",
                              .message = refusal,
                              .severity = "Warning"});
-    if (refusal != NULL && obj->deleting) /* The condition is about to vanish. */
+    if (refusal != NULL && obj->deleting) /* The condition goes with the object. */
         ctx_event(s->ctx, true, "RoleNotRemoved", "%s", refusal);
     return state;
 }

@@ -23,8 +23,9 @@ typedef struct {
 
     pool_revision wanted; /* What the spec asks for. It has an id if `resolved` is settled. */
     reconcile_result resolved;
-    bool is_enrolling; /* Some instance's object does not record its revision yet. */
-    bool is_changing;  /* The scale set should be read more often. */
+    optional_int other_images; /* From scale_set_count_other_images, once that is needed. */
+    bool is_enrolling;         /* Some instance's object does not record its revision yet. */
+    bool is_changing;          /* The scale set should be read more often. */
 } scale_set_scope;
 
 /* desired_model.c */

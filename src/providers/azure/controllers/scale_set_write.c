@@ -54,7 +54,8 @@ static reconcile_result add_custom_data(scale_set_scope *s, const pool_revision 
     return state;
 }
 
-/* The time comes from Azure's own clock, as do those that it is compared with. */
+/* Tags the set with the time from which instances have the new model. It is taken from the newest
+ * instance, so that drover's clock is never compared with Azure's. */
 static void date_model(const pool_scope *self, json_t *tags)
 {
     instant newest = 0;
@@ -128,7 +129,7 @@ static bool growth_without_model(scale_set_scope *s, const pool_revision *revisi
     return true;
 }
 
-/* The identity is that of the revision, and its role is the one that the spec has now. */
+/* The type of identity is the revision's, and its role is the one that the spec has now. */
 static reconcile_result sync_roles(scale_set_scope *s, const azure_machine_pool *revision)
 {
     azure_vm_identity identity = s->obj->identity;

@@ -1,16 +1,14 @@
 #include "providers/azure/controllers/strays.h"
 
 #include "api/names.h"
+#include "cloud/machine.h"
+#include "cloud/tags.h"
 #include "controllers/adoption.h"
 #include "controllers/gate.h"
 #include "providers/azure/client/role_assignment.h"
 #include "providers/azure/client/vm_parts.h"
 #include "providers/azure/controllers/account.h"
 #include "providers/azure/controllers/vm_settings.h"
-
-enum {
-    MOST_NAMED = 20
-};
 
 static bool is_worker(const azure_target *target, const json_t *tags)
 {
@@ -42,7 +40,7 @@ reconcile_result vm_admit(reconcile_context *ctx, const azure_target *target, co
         return result_settled();
     return result_failed(ctx, "OwnedElsewhere",
                          "%s belongs to another state file or management cluster; if that is gone "
-                         "for good, annotate %s %s with " ANNOTATION_ADOPT ": \"true\"",
+                         "for good, " HOW_TO_ADOPT,
                          target->id, adopter->kind->name, adopter->name);
 }
 
@@ -81,12 +79,8 @@ json_t *vm_strays_find_upstream(reconcile_context *ctx, const azure_target *targ
 const char *vm_strays_describe(reconcile_context *ctx, const azure_target *target,
                                const json_t *names)
 {
-    g_autoptr(GString) first = g_string_new(NULL);
-    for (size_t i = 0; i < MIN(json_array_size(names), MOST_NAMED); i++)
-        g_string_append_printf(first, " %s", json_string_value(json_array_get(names, i)));
-    return arena_printf(ctx_arena(ctx),
-                        "%zu in resource group %s carry drover's tags but have no object:%s",
-                        json_array_size(names), target->at.group, first->str);
+    return describe_strays(ctx, arena_printf(ctx_arena(ctx), "resource group %s", target->at.group),
+                           names);
 }
 
 /* Removal */
@@ -123,7 +117,7 @@ static reconcile_result end_stray(reconcile_context *ctx, const azure_target *st
     return state;
 }
 
-/* `all` no longer lists a stray once it has been deleted. */
+/* Removes the parts of each stray that has been deleted, and so is no longer in `all`. */
 static reconcile_result remove_parts(reconcile_context *ctx, const azure_target *target,
                                      const json_t *all)
 {

@@ -1,5 +1,5 @@
-/* Whose a single virtual machine is, and those that carry drover's tags but have no object, as
- * after restoring an old state. */
+/* Who owns a single virtual machine, and the strays: virtual machines that carry drover's tags but
+ * have no object, as after restoring an old state. */
 #pragma once
 #include "providers/azure/client/virtual_machine.h"
 #include "providers/azure/controllers/ownership.h"
@@ -7,9 +7,9 @@
 /* "NAMESPACE/NAME" of its deployment, its set or its lone Machine. A pool's instances lack it. */
 #define TAG_GROUP "drover-group"
 
-/* Settled if an object of the reconciled one's namespace may take the target, which has these tags,
- * and no object yet. One of another store needs an `adopter` that asks for it, or NULL if that has
- * been asked already. */
+/* Settled if an object in the reconciled object's namespace may take over the target, which has
+ * these tags and no object yet. A target of another store needs an `adopter` with drover/adopt, or
+ * NULL if that has been checked already. */
 reconcile_result vm_admit(reconcile_context *ctx, const azure_target *target, const json_t *tags,
                           const object_meta *adopter);
 

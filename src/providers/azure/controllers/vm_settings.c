@@ -5,7 +5,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/names.h"
 #include "providers/azure/api/cloud_config.h"
-#include "providers/azure/client/scale_set.h"
+#include "providers/azure/client/catalogue.h"
 
 #define REFERENCE_GALLERY "ClusterAPI-f72ceb4f-5159-4c26-a0fe-2ea738f0d019"
 

@@ -50,11 +50,10 @@ static reconcile_result read_fleet(reconcile_context *ctx, const import_request 
     if (self.at.subscription == NULL)
         return result_failed(ctx, "NoSubscription",
                              "set AZURE_SUBSCRIPTION_ID, which `az account show --query id` gives");
-    const char *names[] = {self.at.subscription, request->place, request->cluster};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (strchr(names[i], '/') != NULL)
-            return result_failed(ctx, "InvalidName", "\"%s\" cannot be a name in Azure", names[i]);
-    }
+    azure_target cluster = azure_import_target(&self, request->cluster);
+    reconcile_result state = azure_check_names(ctx, &cluster.at);
+    if (!is_settled(state))
+        return state;
     fleet->spec =
         arena_tree(self.memory, json_pack("{ss}", "subscriptionID", self.at.subscription));
     return request->is_managed ? azure_import_agent_pools(&self) : azure_import_scale_sets(&self);

@@ -6,7 +6,6 @@
 #include "providers/azure/controllers/ownership.h"
 #include "providers/azure/import/import.h"
 
-#define ADDRESSES "properties.ipConfigurations"
 #define NOTICE PROFILE ".scheduledEventsProfile.terminateNotificationProfile"
 #define BOOT_DIAGNOSTICS PROFILE ".diagnosticsProfile.bootDiagnostics"
 
@@ -52,11 +51,6 @@ static const char *part_of(const azure_import *self, const char *id, guint index
     return index < g_strv_length(parts) ? arena_copy(self->memory, parts[index]) : NULL;
 }
 
-static bool is_same_name(const char *a, const char *b)
-{
-    return a != NULL && b != NULL && g_ascii_strcasecmp(a, b) == 0;
-}
-
 static const json_t *first_interface(const scale_set *set)
 {
     return json_array_get(tree_get(set->resource, INTERFACES), 0);
@@ -74,13 +68,13 @@ static bool fits_network(const azure_import *self, const scale_set *set)
     const char *subnet = subnet_of(set);
     const json_t *network = tree_get(self->fleet->spec, "networkSpec.vnet");
     bool fits = part_of(self, subnet, ID_SUBNET) != NULL &&
-                is_same_name(part_of(self, subnet, ID_SUBSCRIPTION), self->at.subscription);
+                azure_is_same_name(part_of(self, subnet, ID_SUBSCRIPTION), self->at.subscription);
     tree_each(address, tree_get(first_interface(set), ADDRESSES))
-        fits &= is_same_name(tree_string(address, "properties.subnet.id"), subnet);
-    return fits &&
-           (network == NULL ||
-            (is_same_name(part_of(self, subnet, ID_NETWORK), tree_string(network, "name")) &&
-             is_same_name(part_of(self, subnet, ID_GROUP), tree_string(network, "resourceGroup"))));
+        fits &= azure_is_same_name(tree_string(address, "properties.subnet.id"), subnet);
+    return fits && (network == NULL || (azure_is_same_name(part_of(self, subnet, ID_NETWORK),
+                                                           tree_string(network, "name")) &&
+                                        azure_is_same_name(part_of(self, subnet, ID_GROUP),
+                                                           tree_string(network, "resourceGroup"))));
 }
 
 static bool has_steady_instances(const scale_set *set)
@@ -102,7 +96,7 @@ static const char *obstacle_of(const azure_import *self, const scale_set *set)
         return "AKS runs it for an agent pool";
     if (tree_get(set->resource, PROFILE) == NULL)
         return "it has no profile from which to make instances";
-    if (!is_same_name(mode, "Manual"))
+    if (!azure_is_same_name(mode, "Manual"))
         return arena_printf(self->memory,
                             "with upgrade mode %s, Azure replaces instances undrained", mode);
     if (tree_bool(properties, "upgradePolicy.automaticOSUpgradePolicy.enableAutomaticOSUpgrade"))
@@ -144,7 +138,7 @@ static void describe_network(const azure_import *self, imported_group *out, cons
     int addresses = 0;
     import_list_kept(out, interface, kept_of_interfaces);
     tree_each(address, tree_get(interface, ADDRESSES)) {
-        addresses += !tree_is(address, "properties.privateIPAddressVersion", "IPv6");
+        addresses += !azure_is_ipv6(address);
         import_list_kept(out, address, kept_of_interfaces);
     }
     if (json_array_size(tree_get(set->resource, INTERFACES)) > 1)
@@ -197,8 +191,8 @@ static const char *sizer_of(const scale_set *set, const json_t *autoscale_settin
         return "the cluster autoscaler";
     tree_each(each, autoscale_settings) {
         if (tree_bool(each, "properties.enabled") &&
-            is_same_name(tree_string(each, "properties.targetResourceUri"),
-                         tree_string(set->resource, "id")))
+            azure_is_same_name(tree_string(each, "properties.targetResourceUri"),
+                               tree_string(set->resource, "id")))
             return "Azure's autoscale";
     }
     return NULL;
@@ -208,20 +202,18 @@ static void add_notes(imported_group *out, const scale_set *set)
 {
     size_t earlier = scale_set_count_other_images(set);
     g_autofree char *image = azure_image_key(set->image);
-    json_array_append_new(
-        out->notes, json_string("Azure does not show custom data, so the set keeps what it has. "
-                                "To change that, as when its join token ends, put it under "
-                                "\"value\" in a Secret and name that in dataSecretName, which "
-                                "replaces the instances."));
+    import_add_note(out, "Azure does not show custom data, so the set keeps what it has. "
+                         "To change that, as when its join token ends, put it under "
+                         "\"value\" in a Secret and name that in dataSecretName, which "
+                         "replaces the instances.");
     if (g_str_has_suffix(image, "latest"))
-        json_array_append_new(out->notes,
-                              json_string("Azure looks its image up at each launch. Writing a "
-                                          "version pins it, and replaces the instances."));
+        import_add_note(out, "Azure looks its image up at each launch. Writing a "
+                             "version pins it, and replaces the instances.");
     if (earlier > 0)
-        json_array_append_new(out->notes,
-                              json_sprintf("Instances with another image: %zu. They stay until "
-                                           "a change, or `drover rollout restart`.",
-                                           earlier));
+        import_add_note(out,
+                        "Instances with another image: %zu. They stay until "
+                        "a change, or `drover rollout restart`.",
+                        earlier);
 }
 
 static void describe(const azure_import *self, const char *name, const json_t *autoscale_settings)
