@@ -118,6 +118,15 @@ static void test_random_edits(void)
     }
 }
 
+static void test_strings_are_sorted_and_joined(void)
+{
+    json_auto_t *zones = parse("[b, a, b]"), *sorted = tree_sorted_strings(zones);
+    assert_is(sorted, "[a, b]");
+    g_autofree char *text = tree_join(zones, ", "), *nothing = tree_join(NULL, ", ");
+    g_assert_cmpstr(text, ==, "b, a, b");
+    g_assert_cmpstr(nothing, ==, "");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -126,5 +135,6 @@ int main(int argc, char **argv)
     g_test_add_func("/draft/unshare-copies-only-the-path", test_unshare_copies_only_the_path);
     g_test_add_func("/draft/removal-prunes-empty-parents", test_removal_prunes_empty_parents);
     g_test_add_func("/draft/random-edits-and-their-patches", test_random_edits);
+    g_test_add_func("/strings/sorted-and-joined", test_strings_are_sorted_and_joined);
     return g_test_run();
 }
