@@ -18,6 +18,7 @@ sources += files(
   'real_world.c',
   'reload.c',
   'replace.c',
+  'rollout_actions.c',
   'saved_plan.c',
   'scale.c',
   'secret_files.c',

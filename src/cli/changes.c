@@ -153,7 +153,7 @@ static bool approve(const change *wanted, const change_plan *plan, GError **erro
     return true;
 }
 
-/* What was saved is a plan of the earlier files, and a pipe has nothing more to give. */
+/* Drops a saved plan, which was made for the earlier files. A pipe cannot be read twice. */
 static change *read_again(GError **error)
 {
     g_clear_pointer(&flags.saved_plan, json_decref);

@@ -4,6 +4,7 @@ sources += files(
   'installation.c',
   'inventory.c',
   'metrics.c',
+  'move.c',
   'move_set.c',
   'no_manager.c',
   'rbac.c',

@@ -44,8 +44,7 @@ static change *change_for(const struct scene *scene, GError **error)
     return change_from_manifests(set, STEP_APPLY, NULL, error);
 }
 
-/* A database whose budget wants its only Pod to stay, with the status that Kubernetes would give.
- */
+/* A database whose budget keeps its only Pod, with the status that Kubernetes would give. */
 #define DATABASE                                                                              \
     "[{apiVersion: v1, kind: Pod,"                                                            \
     "  metadata: {namespace: shop, name: db-0, uid: pod, labels: {app: db}, ownerReferences:" \

@@ -39,7 +39,7 @@ void set_fates_by_name(const changing_group *group);
 /* One of a plan's `clusters`. */
 typedef struct {
     object_key key;
-    const char *workload_uid;     /* That it has recorded, or NULL. */
+    const char *workload_uid;     /* As the Cluster has recorded it, or NULL. */
     GPtrArray *groups;            /* Of changing_group. */
     const object_key *autoscaled; /* One of its groups that an autoscaler may grow, or NULL. */
 } changing_cluster;

@@ -8,7 +8,7 @@ typedef struct {
     int evicted;
     int lost;           /* Of those, the ones that will not run again, */
     int maybe_lost;     /* and with them, those that may not. */
-    bool asks_for_lost; /* One of the `lost` needs the budget's leave. */
+    bool asks_for_lost; /* One of the `lost` needs an allowed disruption. */
 } budget_use;
 
 typedef struct {
@@ -61,7 +61,7 @@ static workload_finding about_workload(const pod_summary *pod, finding_type type
 
 /* Budgets */
 
-/* Nodes that are not known yet may well take it. */
+/* False if a group may get Nodes of which nothing is known, as the Pod might fit those. */
 static bool is_homeless(const judge *self, const pod_summary *pod)
 {
     return pod->unplaced.cause != MISFIT_NONE && self->found->newcomers == NULL;
@@ -85,7 +85,7 @@ static eviction_verdict verdict_of(const pod_summary *pod)
 }
 
 /* A Pod that is not Ready may go although the budget has no disruption left. */
-static bool needs_leave(const pod_summary *pod)
+static bool needs_allowed_disruption(const pod_summary *pod)
 {
     return pod->is_ready || pod->eviction.verdict != EVICTION_ALLOWED;
 }
@@ -104,7 +104,7 @@ static void count_use(const judge *self, const pod_summary *pod)
     use->evicted++;
     use->lost += is_surely_lost;
     use->maybe_lost += is_lost || competes;
-    use->asks_for_lost |= is_surely_lost && needs_leave(pod);
+    use->asks_for_lost |= is_surely_lost && needs_allowed_disruption(pod);
 }
 
 /* Whether the Pod's budget refuses an eviction in the end, if it has `spare` disruptions. With 5
@@ -113,7 +113,7 @@ static void count_use(const judge *self, const pod_summary *pod)
 static blockage running_out(const judge *self, const pod_summary *pod, int spare)
 {
     const budget_use *use = g_hash_table_lookup(self->uses, pod->eviction.budget);
-    if (use == NULL || use->maybe_lost == 0 || !needs_leave(pod))
+    if (use == NULL || use->maybe_lost == 0 || !needs_allowed_disruption(pod))
         return BLOCKS_NEVER;
     if (use->lost > spare && use->asks_for_lost)
         return BLOCKS_SURELY;
@@ -169,7 +169,8 @@ static bool judge_drain(const judge *self, const pod_summary *pod)
     if (pod->behavior != DRAIN_EVICT)
         return false;
     bool stays = judge_eviction(self, pod);
-    if (!surges(pod) || !needs_leave(pod) || !(is_homeless(self, pod) || may_lose_out(self, pod)))
+    if (!surges(pod) || !needs_allowed_disruption(pod) ||
+        !(is_homeless(self, pod) || may_lose_out(self, pod)))
         return stays;
     workload_finding found = about_workload(pod, FINDING_SURGE_HAS_NO_ROOM);
     found.is_certain = pod->is_ready && !may_lose_out(self, pod);

@@ -280,8 +280,8 @@ static void list_classes(const placer *self)
     g_ptr_array_sort(self->classes, hardest_first);
 }
 
-/* Leaves the others in the class. A Pod ran in spite of its Node's taints, so those that the Node
- * shares with its successor may have been put on it by hand, and only the template's count. */
+/* Pods that do not fit their Node's successor stay in the class. Only the template's taints count:
+ * a Pod ran in spite of its Node's other taints, which may have been put there by hand. */
 static void move_to_successors(const placer *self, pod_class *class)
 {
     GPtrArray *others = arena_list(self->memory);

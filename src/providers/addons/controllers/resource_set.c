@@ -187,8 +187,8 @@ static reconcile_result reconcile(reconcile_context *ctx, void *record)
 
     set->observed_generation = set->meta.generation;
     summary_list clusters = selected_clusters(ctx, set);
-    if (clusters.count ==
-        0) { /* Cluster API sets no condition then, but a failure must not stay. */
+    if (clusters.count == 0) {
+        /* Cluster API sets no condition without Clusters, but an old failure must not stay. */
         if (condition_get_status(&set->meta, CONDITION_APPLIED) == CONDITION_FALSE)
             report_applied(ctx, set, result_settled());
         return result_settled();

@@ -38,8 +38,7 @@ extern const api_kind nodeadm_template_kind;
 #define ANNOTATION_AWS_ATTEMPT "drover/aws-launch-attempt"
 #define ANNOTATION_AWS_ADOPTING "drover/aws-adopting"
 
-/* Of a managed node group. The first is its ARN, and empty from its creation until that is known.
- */
+/* Of a managed node group. The first is its ARN, or empty from its creation until AWS answers. */
 #define ANNOTATION_EKS_NODEGROUP "drover/eks-nodegroup"
 #define ANNOTATION_EKS_UPDATE "drover/eks-update"
 #define ANNOTATION_EKS_HOOKS "drover/eks-lifecycle-hooks"

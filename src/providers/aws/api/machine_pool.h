@@ -48,8 +48,7 @@ typedef struct {
 
 extern const kind_rules aws_machine_pool_rules;
 
-/* What refreshPreferences allow a rollout of `size` instances: how many more, and how many fewer.
- */
+/* How many more, and how many fewer, than `size` instances refreshPreferences allow. */
 int aws_pool_surge(const aws_machine_pool *pool, int size);
 int aws_pool_unavailable(const aws_machine_pool *pool, int size);
 

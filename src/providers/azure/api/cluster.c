@@ -43,7 +43,7 @@ static const record_field login_fields[] = {
     FIELD(azure_login, secret_namespace, "clientSecret.namespace"),
     FIELD(azure_login, certificate_path, "certPath"),
 };
-const record_type azure_login_record = RECORD_TYPE(azure_login, login_fields);
+static const record_type azure_login_record = RECORD_TYPE(azure_login, login_fields);
 
 static const record_field identity_fields[] = {
     NESTED(azure_identity, login, "spec", &azure_login_record),

@@ -42,8 +42,6 @@ typedef struct {
     const char *certificate_path;
 } azure_login;
 
-extern const record_type azure_login_record;
-
 typedef struct {
     object_meta meta;
     azure_login login;

@@ -88,7 +88,7 @@ static const char *secret_name(const bootstrap_scope *self, const char *id)
     return arena_printf(ctx_arena(self->ctx), "bootstrap-token-%s", id);
 }
 
-/* It also tells whose a token is. */
+/* A token's description, by which drover also recognizes the config that it was made for. */
 static const char *description(const bootstrap_scope *self)
 {
     return arena_printf(ctx_arena(self->ctx), "Made by drover for KubeadmConfig %s/%s",
