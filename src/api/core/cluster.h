@@ -47,6 +47,7 @@ typedef struct {
     bool preexisting;    /* The cluster was made without this object, and will outlive it. */
     instant ready_since; /* Since when it is provisioned and initialized; 0 until then. */
     object_ref infrastructure, control_plane;
+    json_t *endpoint;
     json_t *failure_domains;                  /* Their names. */
     const char *workload_uid, *cloud_account; /* As recorded; NULL until they are. */
     const char *deleted_control_plane;

@@ -51,6 +51,8 @@ static reconcile_result render(bootstrap_scope *self, bootstrap_input input, con
     if (!is_settled(state) || !is_settled(state = discovery_resolve(self, &spec, &discovery)) ||
         !is_settled(state = bootstrap_cloud_config(self, input.spec, &config)))
         return state;
+    if (!ctx_reads_complete(self->ctx))
+        return result_incomplete(self->ctx);
     kubeadm_add_join(config, &spec, kubeadm_api_version(input.version), &discovery);
     *data = arena_text(ctx_arena(self->ctx), cloud_config_dump(config));
     return state;

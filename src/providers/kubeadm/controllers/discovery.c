@@ -23,11 +23,11 @@ static const char *host_and_port(arena *memory, const char *host, gint64 port)
 
 static const char *endpoint_of_cluster(const bootstrap_scope *self)
 {
-    const capi_cluster *cluster = ctx_get(self->ctx, &cluster_kind, self->cluster_name);
-    const char *host = cluster != NULL ? tree_string(cluster->endpoint, "host") : NULL;
+    const json_t *endpoint = cluster_named(self->ctx, self->cluster_name).indexed->endpoint;
+    const char *host = tree_string(endpoint, "host");
     if (host == NULL || *host == '\0')
         return NULL;
-    gint64 port = tree_int(cluster->endpoint, "port", 0);
+    gint64 port = tree_int(endpoint, "port", 0);
     return host_and_port(ctx_arena(self->ctx), host, port > 0 ? port : API_SERVER_PORT);
 }
 
