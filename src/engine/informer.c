@@ -41,7 +41,7 @@ static void keep_record(cache_entry *object, const object_meta *record)
         return;
     cache_entry *coldest = g_queue_peek_tail(&recent);
     if (coldest->text == NULL)
-        coldest->text = pack(&coldest->informer->packer, coldest->record->tree);
+        coldest->text = pack(coldest->summary.kind, coldest->record->tree);
     drop_record(coldest);
 }
 
@@ -240,8 +240,13 @@ static void summarize(arena *memory, cache_entry *object, const object_meta *met
     refile(object, indexes);
 }
 
-static bool differs_only_in_version(arena *memory, cache_entry *object, const json_t *tree)
+/* Whether the change is all in what the kind trims away, and so need not wake a reader. */
+static bool is_heartbeat(arena *memory, cache_entry *object, const json_t *tree)
 {
+    if (object->summary.kind->trim == NULL ||
+        !engine_has_subscribers(object->informer->cache->engine,
+                                cache_entry_watch_key(object, INDEX_OBJECT)))
+        return false;
     json_auto_t *renumbered = tree_draft(cache_entry_open(memory, object)->tree);
     tree_set(renumbered, "metadata.resourceVersion",
              json_incref(tree_get(tree, "metadata.resourceVersion")));
@@ -253,8 +258,7 @@ static void update_entry(informer *self, cache_entry *object, json_t *reported)
     g_autoptr(arena) memory = arena_new();
     json_t *tree = arena_tree(memory, object_trimmed(self->kind, reported));
     const object_meta *meta = object_open(self->kind, tree);
-    bool matters = object == NULL || self->kind->trim == NULL ||
-                   !differs_only_in_version(memory, object, tree);
+    bool matters = object == NULL || !is_heartbeat(memory, object, tree);
     if (object == NULL)
         object = add_entry(self, meta);
 
@@ -385,7 +389,6 @@ void informer_free(informer *self)
     store_stop_watch(self->cache->objects, self->watch);
     g_hash_table_unref(self->entries);
     multimap_free(self->indexes);
-    packer_clear(&self->packer);
     g_clear_error(&self->trouble);
     g_free(self);
 }

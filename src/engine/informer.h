@@ -61,7 +61,6 @@ struct informer {
     store_watch *watch;
     GHashTable *entries;
     multimap *indexes;
-    packer packer;
     guint snapshot;
 };
 

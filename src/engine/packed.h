@@ -1,18 +1,10 @@
-/* Trees as JSON text, compressed against recent objects of the same kind, which they resemble. */
+/* Trees in little memory: flattened, and compressed against recent objects of the same kind, which
+ * they resemble. The form never leaves the process. */
 #pragma once
-#include <glib.h>
-#include <jansson.h>
+#include "api/kind.h"
 
 typedef struct packed packed;
 
-/* One for each kind. Starts zeroed. */
-typedef struct {
-    GBytes *dictionary;
-    guint misfits;
-} packer;
-
-void packer_clear(packer *self);
-
-packed *pack(packer *self, const json_t *tree);
-json_t *unpack(const packed *text);
-void packed_free(packed *text);
+packed *pack(const api_kind *kind, const json_t *tree);
+json_t *unpack(const packed *object);
+void packed_free(packed *object);
