@@ -37,9 +37,10 @@ static void read_field(const record_field *field, json_t *value, void *member)
 
 void record_read(const record_type *type, const json_t *tree, void *record)
 {
+    tree_reader reader = {.root = tree};
     for (size_t i = 0; i < type->field_count; i++) {
         const record_field *field = &type->fields[i];
-        read_field(field, tree_get(tree, field->path), (char *)record + field->offset);
+        read_field(field, tree_read(&reader, field->path), (char *)record + field->offset);
     }
 }
 

@@ -32,6 +32,21 @@ json_t *tree_get(const json_t *root, const char *path)
     return json_is_null(root) ? NULL : (json_t *)root;
 }
 
+json_t *tree_read(tree_reader *self, const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    if (dot == NULL || self->root == NULL)
+        return tree_get(self->root, path);
+    size_t length = (size_t)(dot - path);
+    if (length != self->parent_length || memcmp(path, self->parent_path, length) != 0) {
+        char buffer[LONGEST_KEY + 1];
+        *self = (tree_reader){self->root, self->root, path, length};
+        for (const char *rest = path; self->parent != NULL && rest <= dot;)
+            self->parent = json_object_get(self->parent, take_step(&rest, buffer));
+    }
+    return tree_get(self->parent, dot + 1);
+}
+
 const char *tree_string(const json_t *root, const char *path)
 {
     return json_string_value(tree_get(root, path));

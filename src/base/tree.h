@@ -15,6 +15,16 @@ gint64 tree_int(const json_t *root, const char *path, gint64 absent);
 bool tree_bool(const json_t *root, const char *path);
 bool tree_is(const json_t *root, const char *path, const char *text);
 
+/* For reading many paths of a tree that does not change meanwhile. Start from {.root = tree}. */
+typedef struct {
+    const json_t *root, *parent;
+    const char *parent_path;
+    size_t parent_length;
+} tree_reader;
+
+/* As tree_get, and quicker if the last path, which must still exist, had the same parent. */
+json_t *tree_read(tree_reader *self, const char *path);
+
 /* A new root that shares all that is below it with `tree`. */
 json_t *tree_draft(const json_t *tree);
 

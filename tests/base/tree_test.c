@@ -127,6 +127,23 @@ static void test_strings_are_sorted_and_joined(void)
     g_assert_cmpstr(nothing, ==, "");
 }
 
+static void test_reader(void)
+{
+    static const char *const paths[] = {"",      "a",     "a.a",   "a.b",  "b.a",
+                                        "a.b.a", "a.b.c", "a.c.a", "c.c.c"};
+    for (guint32 seed = 0; seed < 200; seed++) {
+        g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+        json_auto_t *tree = json_object();
+        for (int i = 0; i < 12; i++)
+            edit_at_random(dice, tree);
+        tree_reader reader = {.root = tree};
+        for (int i = 0; i < 30; i++) {
+            const char *path = paths[g_rand_int_range(dice, 0, G_N_ELEMENTS(paths))];
+            g_assert_true(tree_read(&reader, path) == tree_get(tree, path));
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -136,5 +153,6 @@ int main(int argc, char **argv)
     g_test_add_func("/draft/removal-prunes-empty-parents", test_removal_prunes_empty_parents);
     g_test_add_func("/draft/random-edits-and-their-patches", test_random_edits);
     g_test_add_func("/strings/sorted-and-joined", test_strings_are_sorted_and_joined);
+    g_test_add_func("/reader/finds-what-get-finds", test_reader);
     return g_test_run();
 }
