@@ -86,9 +86,16 @@ static GTimeSpan shortest_period(const query *entry)
 static void start_read(query *entry);
 static void on_alarm(void *data);
 
-static GTimeSpan next_multiple(const query *entry, GTimeSpan period)
+static GTimeSpan time_into_period(const query *entry, GTimeSpan at, GTimeSpan period)
 {
-    return (loop_uptime(entry->owner->events) / period + 1) * period;
+    return (at + entry->source->offset) % period;
+}
+
+/* One service's queries come due together, so that it can batch them. */
+static GTimeSpan next_period(const query *entry, GTimeSpan period)
+{
+    GTimeSpan now = loop_uptime(entry->owner->events);
+    return now + period - time_into_period(entry, now, period);
 }
 
 static void set_alarm(query *entry, GTimeSpan at)
@@ -107,8 +114,9 @@ static void on_alarm(void *data)
     if (period == 0)
         g_hash_table_remove(entry->owner->all, entry);
     else if (entry->failures == 0 && !entry->refresh_wanted &&
-             entry->alarm_at % period != 0) /* Set for a subscriber that has since left. */
-        set_alarm(entry, next_multiple(entry, period));
+             time_into_period(entry, entry->alarm_at, period) != 0)
+        set_alarm(entry,
+                  next_period(entry, period)); /* It was set for a subscriber that has left. */
     else if (!entry->reading)
         start_read(entry);
 }
@@ -144,7 +152,7 @@ static void on_result(void *data, json_t *result, const GError *error)
     entry->failures = error != NULL ? entry->failures + 1 : 0;
 
     GTimeSpan now = loop_uptime(entry->owner->events), period = shortest_period(entry);
-    set_alarm(entry, next_multiple(entry, period != 0 ? period : SECONDS(10)));
+    set_alarm(entry, next_period(entry, period != 0 ? period : SECONDS(10)));
     if (error != NULL)
         set_alarm(entry, now + backoff_after(entry->failures, SECONDS(1), G_TIME_SPAN_HOUR));
     if (entry->refresh_wanted)
@@ -201,7 +209,7 @@ query *queries_request(queries *self, service *source, json_t *request, watch_ke
     if (entry->latest.when == 0)
         start_read(entry);
     else
-        set_alarm(entry, next_multiple(entry, period));
+        set_alarm(entry, next_period(entry, period));
     return entry;
 }
 

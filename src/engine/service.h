@@ -16,4 +16,7 @@ struct service {
 
     /* Completes open work with ERROR_CANCELLED. The engine is freed first. */
     void (*free)(service *self);
+
+    /* Shifts the times of its periodic reads, so that not all services are read at once. */
+    GTimeSpan offset;
 };

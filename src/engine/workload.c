@@ -11,6 +11,11 @@
 
 #define LIVE_PERIOD SECONDS(20)
 
+enum {
+    MANY_CLUSTERS =
+        100 /* With more, idle connections are not kept, and each poll makes a new one. */
+};
+
 struct workload {
     engine *engine;
     const char *key;      /* In the engine's table, which owns it. */
@@ -116,10 +121,13 @@ static void reconnect(workload *self, const workload_login *login)
     store *objects =
         owner->options.connect(owner->options.workload_data, self->key, login->kubeconfig,
                                tokens.provider != NULL ? &tokens : NULL, &error);
-    if (objects != NULL)
+    if (objects != NULL) {
         self->cache = open_cache(owner, objects, true);
-    else
+        /* A thousand clusters that were polled together would each need a connection. */
+        self->cache->live.offset = loop_random(owner->options.events);
+    } else {
         self->refusal = g_strdup(error->message);
+    }
     engine_publish(owner, connection_watch_key(self));
 }
 
@@ -295,8 +303,9 @@ const void *workload_get(reconcile_context *ctx, workload *cluster, const api_ki
 const void *workload_poll(reconcile_context *ctx, workload *cluster, const api_kind *kind,
                           const char *namespace, const char *name, const GError **error)
 {
-    query_result found =
-        ctx_read_live(ctx, cluster->cache, (live_read){kind, namespace, name}, MINUTES(1), true);
+    bool are_many = g_hash_table_size(ctx->engine->workloads) > MANY_CLUSTERS;
+    query_result found = ctx_read_live(ctx, cluster->cache, (live_read){kind, namespace, name},
+                                       are_many ? MINUTES(10) : MINUTES(1), true);
     *error = found.error;
     return ctx_decode(ctx, cluster->cache, kind, json_array_get(found.value, 0));
 }

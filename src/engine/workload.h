@@ -58,7 +58,8 @@ record_list workload_list(reconcile_context *ctx, workload *cluster, const api_k
 /* The list is never older than drover's last write to the Node, such as its cordon. */
 record_list workload_pods_on(reconcile_context *ctx, workload *cluster, const char *node_name);
 
-/* As workload_get, but read only once a minute, and a failure leaves the reads complete. */
+/* As workload_get, but a failure leaves the reads complete. It is read once a minute, or with
+ * very many clusters, once in ten. */
 const void *workload_poll(reconcile_context *ctx, workload *cluster, const api_kind *kind,
                           const char *namespace, const char *name, const GError **error);
 

@@ -8,6 +8,7 @@
 
 enum {
     BUFFER_BYTES = 16384,
+    STREAM_BUFFER_BYTES = 4096, /* There is a stream for each cluster, and most are quiet. */
     CONNECT_SECONDS = 10,
     /* A peer that vanishes during a stream is noticed after about a minute. */
     KEEPALIVE_IDLE_SECONDS = 15,
@@ -196,13 +197,15 @@ static bool set_method(CURL *handle, const http_request *request, GError **error
     return true;
 }
 
-static void set_connection(CURL *handle, GTimeSpan timeout)
+static void set_connection(CURL *handle, const http_request *request)
 {
+    GTimeSpan timeout = request->timeout > 0 ? request->timeout : SECONDS(30);
+    long buffer = request->on_data != NULL ? STREAM_BUFFER_BYTES : BUFFER_BYTES;
     /* An API server drops the watches of an HTTP/2 connection that is busy with writes. */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, buffer);
     curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER_BYTES);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)MAX(1, timeout / MILLISECONDS(1)));
@@ -214,7 +217,7 @@ static void set_connection(CURL *handle, GTimeSpan timeout)
 bool curl_request_apply(curl_request *self, CURL *handle, const http_request *request,
                         GError **error)
 {
-    set_connection(handle, request->timeout > 0 ? request->timeout : SECONDS(30));
+    set_connection(handle, request);
     set_tls(handle, &request->transport);
     return set_address(self, handle, request, error) && set_method(handle, request, error) &&
            set_signature(handle, request, error) && set_headers(self, handle, request, error);

@@ -2,13 +2,14 @@
 
 #include <event2/event.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "io/curl_request.h"
 #include "io/real_loop.h"
 
 enum {
     DEFAULT_REPLY_LIMIT = 64 << 20,
-    IDLE_CONNECTIONS = 32,
+    IDLE_CONNECTIONS = 128, /* Each takes 50 KiB, and making it again as much as ten requests. */
 };
 
 /* libcurl may not be entered from its own callbacks. So they only collect, and ours are called
@@ -249,11 +250,20 @@ static void real_free(http_client *base)
     curl_global_cleanup();
 }
 
+/* Each workload cluster takes a socket, and many systems start a process with room for 1,024. */
+static void raise_open_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 http_client *real_http_new(loop *events)
 {
     static const http_client_methods methods = {real_send, real_cancel, real_free};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         g_error("cannot start libcurl");
+    raise_open_file_limit();
     real_http *self = g_new(real_http, 1);
     *self = (real_http){
         .base.methods = &methods,

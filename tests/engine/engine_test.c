@@ -387,6 +387,19 @@ static void test_shared_query(void)
     g_assert_cmpint(stored_number("b", "status.size"), ==, 4);
 }
 
+static void test_query_offset(void)
+{
+    test.size = 3;
+    test.cloud.offset = MINUTES(7) + SECONDS(40) - loop_uptime(test.events);
+    start(grow_to_size);
+    run_for(SECONDS(19));
+    g_assert_cmpint(test.reads, ==, 1);
+    run_for(SECONDS(2));
+    g_assert_cmpint(test.reads, ==, 2);
+    run_for(MINUTES(10));
+    g_assert_cmpint(test.reads, ==, 12);
+}
+
 static void test_mutation_outdates(void)
 {
     start(grow_to_size);
@@ -445,6 +458,7 @@ int main(int argc, char **argv)
         {"/query/a-pending-read-discards-the-reconcile", test_pending_read},
         {"/query/a-failed-read-writes-only-status", test_failed_read},
         {"/query/equal-requests-share-one-poll", test_shared_query},
+        {"/query/an-offset-shifts-the-polls", test_query_offset},
         {"/query/a-mutation-outdates-its-topic", test_mutation_outdates},
         {"/effects/stop-at-a-failure-and-back-off", test_effects_stop_at_failure},
         {"/effects/unsent-ones-end-with-the-engine", test_free_drops_effects},

@@ -1,6 +1,7 @@
 /* The real loop, client, server and process runner, against each other on loopback. */
 #include <arpa/inet.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/tree.h"
@@ -233,6 +234,16 @@ static void test_timers_do_not_starve_io(bench *b, G_GNUC_UNUSED const void *dat
     g_assert_cmpint(b->status, ==, 200);
 }
 
+static void test_open_file_limit(bench *b, G_GNUC_UNUSED const void *unused)
+{
+    struct rlimit files;
+    g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &files));
+    g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, files.rlim_max}));
+    http_client_free(real_http_new(b->events));
+    g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &files));
+    g_assert_cmpuint(files.rlim_cur, ==, files.rlim_max);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -247,6 +258,7 @@ int main(int argc, char **argv)
         {"/http/postponed-reply", test_postponed_reply},
         {"/http/tls", test_tls},
         {"/http/socks5-proxy-resolves-names", test_socks5_proxy_resolves_names},
+        {"/http/room-for-a-thousand-clusters", test_open_file_limit},
         {"/process/outcomes", test_process},
         {"/loop/timers-do-not-starve-io", test_timers_do_not_starve_io},
     };
