@@ -33,6 +33,14 @@ def test_the_core_has_all_kinds_that_come_with_upstreams(here, flags):
         printed(here, *flags))
 
 
+@pytest.mark.parametrize("flags, of_machines", [
+    ([], ["v1beta1", "v1beta2"]), (["--api-versions=v1alpha4,v1beta1"], ["v1alpha4", "v1beta1", "v1beta2"])])
+def test_machines_are_served_as_alpha_only_on_request(here, flags, of_machines):
+    served = {obj["spec"]["names"]["kind"]: [version["name"] for version in obj["spec"]["versions"]]
+              for obj in printed(here, *flags) if obj["kind"] == "CustomResourceDefinition"}
+    assert served["Machine"] == of_machines and served["MachineDeployment"] == ["v1alpha4", "v1beta1", "v1beta2"]
+
+
 def test_pool_provider_alone(here):
     objects = printed(here, "--controllers=azuremachinepool", "--image=example/drover:1")
     assert crds(objects) == {"AzureMachinePool"} and "create" in verbs_on_all_secrets(objects)

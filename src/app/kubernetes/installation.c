@@ -41,6 +41,18 @@ json_t *installation_client(const installation *self, const char *path)
     return client;
 }
 
+/* An API server converts every change twice for each version that a CRD lists, served or not. Most
+ * changes are to Machines, and no provider that drover can work with reads those as alpha. */
+static bool serves(const installation *self, const api_kind *kind, const json_t *version)
+{
+    const char *name = tree_string(version, "name");
+    if (tree_bool(version, "storage"))
+        return true;
+    if (self->api_versions != NULL)
+        return g_strv_contains((const char *const *)self->api_versions, name);
+    return kind != &machine_kind || strstr(name, "alpha") == NULL;
+}
+
 /* A CRD with one version gets the conversion too, as that is how crd_is_ours knows it. */
 json_t *installation_crd(const installation *self, const api_kind *kind)
 {
@@ -51,12 +63,9 @@ json_t *installation_crd(const installation *self, const api_kind *kind)
              json_pack("{ss s{s[s] so}}", "strategy", "Webhook", "webhook",
                        "conversionReviewVersions", "v1", "clientConfig",
                        installation_client(self, PATH_CONVERT)));
-    /* An API server converts every change for each version that is listed, served or not. */
     json_t *versions = tree_get(crd, "spec.versions");
-    for (size_t i = json_array_size(versions); self->api_versions != NULL && i-- > 0;) {
-        const json_t *version = json_array_get(versions, i);
-        if (!tree_bool(version, "storage") &&
-            !g_strv_contains((const char *const *)self->api_versions, tree_string(version, "name")))
+    for (size_t i = json_array_size(versions); i-- > 0;) {
+        if (!serves(self, kind, json_array_get(versions, i)))
             json_array_remove(versions, i);
     }
     return crd;

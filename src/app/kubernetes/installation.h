@@ -8,7 +8,7 @@ typedef struct {
     const char *image;       /* Set for a Deployment in the cluster. */
     const char *webhook_url; /* Set for a manager that runs elsewhere. */
     const manager_scope *scope;
-    GStrv api_versions; /* To serve besides the stored one; NULL for all. */
+    GStrv api_versions; /* To serve besides the stored one; NULL for the usual ones. */
     GPtrArray *kinds;   /* Those whose CRDs are to be drover's. */
     char *ca_bundle;    /* NULL leaves it to the manager. */
 } installation;

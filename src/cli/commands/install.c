@@ -37,7 +37,7 @@ static const GOptionEntry own_options[] = {
     {"no-manager", 0, 0, G_OPTION_ARG_NONE, &options.no_manager,
      "Install only the CRDs: each command then runs the controllers"},
     {"api-versions", 0, 0, G_OPTION_ARG_STRING, &options.api_versions,
-     "Serve only these, and each kind's stored version (default: all)", "LIST"},
+     "Serve these, and each kind's stored version (default: all but a Machine's v1alpha4)", "LIST"},
     {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Print the objects and change nothing"},
     {"dry-run", 0, 0, G_OPTION_ARG_NONE, &options.dry_run,
      "Make every check and change nothing; upstream may still be running"},
