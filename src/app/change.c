@@ -302,9 +302,13 @@ static bool make_step(change *self, step *next, loop *events, store *objects, GE
     return false;
 }
 
-const char *step_server_version(const step *self)
+store_request step_read_request(const step *self)
 {
-    return self->is_foreign ? g_intern_string(self->file_version) : merge_version_of(self->body);
+    store_request request = {STORE_GET, self->kind, self->namespace, self->name};
+    if (self->type == STEP_APPLY)
+        request.version =
+            self->is_foreign ? g_intern_string(self->file_version) : merge_version_of(self->body);
+    return request;
 }
 
 bool change_read_field_owners(change *self, loop *events, store *server, GError **error)
@@ -313,11 +317,7 @@ bool change_read_field_owners(change *self, loop *events, store *server, GError 
         if (each->type != STEP_APPLY || *each->kind->group == '\0')
             continue;
         g_autoptr(GError) problem = NULL;
-        store_request request = {.verb = STORE_GET,
-                                 .kind = each->kind,
-                                 .namespace = each->namespace,
-                                 .name = each->name,
-                                 .version = step_server_version(each)};
+        store_request request = step_read_request(each);
         json_auto_t *live = store_call(events, server, &request, &problem);
         if (live == NULL && !error_is(problem, ERROR_NOT_FOUND) &&
             !error_is(problem, ERROR_NO_SUCH_KIND))

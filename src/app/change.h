@@ -31,8 +31,9 @@ typedef struct {
     merge_outcome outcome;      /* Of the last time that it was made. A deletion is a change. */
 } step;
 
-/* The API version at which an object that is applied is read from a server. */
-const char *step_server_version(const step *self);
+/* Gets the step's object from a server. One that is applied is read at the version that it is
+ * written in, as only its server can convert another project's kind. */
+store_request step_read_request(const step *self);
 
 typedef struct change {
     arena *memory;

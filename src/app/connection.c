@@ -190,6 +190,8 @@ bool connection_each(connection *self, const api_kind *kind, const char *name, o
 
     g_autofree char *selector = name != NULL ? g_strconcat("metadata.name=", name, NULL) : NULL;
     request.field_selector = selector;
+    request.visit = visit;
+    request.visit_data = data;
     json_auto_t *objects = store_call(self->events, self->objects, &request, error);
     tree_each(object, objects)
         visit(data, object);

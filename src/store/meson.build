@@ -27,5 +27,6 @@ sources += files(
   'kube/verbs.c',
   'kube/watch.c',
   'kube/watch_stream.c',
+  'prefetching_store.c',
   'secret_fetching_store.c',
 )

@@ -15,6 +15,8 @@ typedef enum {
     STORE_EVICT,        /* A Pod. ERROR_THROTTLED, naming the budget, if one forbids it. */
 } store_verb;
 
+typedef void (*object_visitor)(void *data, json_t *object);
+
 typedef struct {
     store_verb verb;
     const api_kind *kind;
@@ -31,6 +33,11 @@ typedef struct {
     /* For one object of any kind: a server is asked where it keeps the kind at `version`. */
     bool discovers;
     bool is_confidential; /* The body is from a Secret, so a state file keeps only its name. */
+
+    /* Optional for a list: takes each object as it arrives, in place of the array. A store that
+     * has them all in memory anyway ignores it. */
+    object_visitor visit;
+    void *visit_data;
 } store_request;
 
 /* A copy that lasts as long as `memory`. */

@@ -7,14 +7,14 @@
 #include "app/secret_files.h"
 #include "app/selection.h"
 
-static session *open_copy(const target *self, GError **error)
+static session *open_copy(const target *self, store *server, GError **error)
 {
     state_file *file =
         self->exists ? state_file_open(self->path, STATE_COPY, error) : state_file_new();
     session_options options = target_session_options(self);
     options.only_reads = true;
     g_autoptr(session) copy = file != NULL ? session_open(file, options, error) : NULL;
-    if (copy == NULL || (self->server != NULL && !plan_copy_server(copy, self->wanted, error)))
+    if (copy == NULL || (server != NULL && !plan_copy_server(copy, server, self->wanted, error)))
         return NULL;
     return g_steal_pointer(&copy);
 }
@@ -37,15 +37,16 @@ static bool has_clusters(const target *self, store *objects, GError **error)
 }
 
 /* Carries out --prune and --only, and refuses what could only get stuck. */
-static bool prepare_change(const target *self, loop *events, store *objects, GError **error)
+static bool prepare_change(const target *self, loop *events, store *objects, store *server,
+                           GError **error)
 {
     change *wanted = self->wanted;
-    bool is_shared = self->server != NULL;
+    bool is_shared = server != NULL;
     if (change_is(wanted, STEP_APPLY) && (is_shared || self->options.prune) &&
         !change_find_absent_groups(wanted, events, objects, is_shared, self->options.prune, error))
         return false;
     return (self->options.only == NULL || change_select(wanted, self->options.only, error)) &&
-           (!is_shared || change_read_field_owners(wanted, events, self->server->objects, error)) &&
+           (!is_shared || change_read_field_owners(wanted, events, server, error)) &&
            (!has_manager(self) || precheck_verified(wanted, events, objects, error)) &&
            precheck_in_use(wanted, events, objects, error) &&
            precheck_orphan(wanted, events, objects, error);
@@ -58,8 +59,9 @@ static change_plan *plan_on_copy(const target *self, GError **error)
     if (self->server == NULL)
         secret_files_note(wanted);
     wanted->skips_preflight = self->options.skip_preflight;
-    g_autoptr(session) copy = open_copy(self, error);
-    if (copy == NULL || !prepare_change(self, copy->events, copy->objects, error))
+    g_autoptr(store) reads = self->server != NULL ? plan_prefetch(self->server, wanted) : NULL;
+    g_autoptr(session) copy = open_copy(self, reads, error);
+    if (copy == NULL || !prepare_change(self, copy->events, copy->objects, reads, error))
         return NULL;
     g_autoptr(change_plan) plan = plan_from_state(copy, wanted, !self->options.no_refresh, error);
     const char *assumed = copy->real != NULL ? real_world_assumed_cluster(copy->real) : NULL;
@@ -76,9 +78,10 @@ static change_plan *plan_for_manager(const target *self, GError **error)
 {
     connection *server = self->server;
     change_find_foreign(self->wanted, server->events, server->objects);
-    if (!prepare_change(self, server->events, server->objects, error))
+    g_autoptr(store) reads = plan_prefetch(server, self->wanted);
+    if (!prepare_change(self, server->events, reads, reads, error))
         return NULL;
-    change_plan *plan = plan_from_server(server->events, server->objects, self->wanted, error);
+    change_plan *plan = plan_from_server(server->events, reads, self->wanted, error);
     change_restore_foreign(self->wanted);
     if (plan != NULL)
         plan_check_workloads_beside_manager(plan, server, self->options.workload_kubeconfig);

@@ -1,5 +1,6 @@
 /* The copy that a plan starts from, for a fleet that has no state file. */
 #include "api/admission.h"
+#include "api/convert.h"
 #include "api/core/machine_deployment.h"
 #include "api/core/machine_pool.h"
 #include "api/kubernetes/kinds.h"
@@ -8,6 +9,7 @@
 #include "app/plan/internal.h"
 #include "store/admitting_store.h"
 #include "store/call.h"
+#include "store/prefetching_store.h"
 
 static session *empty_copy(GError **error)
 {
@@ -20,10 +22,10 @@ static session *empty_copy(GError **error)
 /* The record of an object that is not stored yet, with the UID that a store would give it. */
 static void *make_up(arena *memory, const api_kind *kind, const char *namespace, const char *name)
 {
-    g_autofree char *api_version = kind_api_version(kind, kind->version ? kind->version : "v1");
+    g_autofree char *written_as = kind_api_version(kind, kind->version ? kind->version : "v1");
     g_autofree char *uid = g_uuid_string_random();
     json_t *tree =
-        json_pack("{ss ss s{ss ss ss si}}", "apiVersion", api_version, "kind", kind->name,
+        json_pack("{ss ss s{ss ss ss si}}", "apiVersion", written_as, "kind", kind->name,
                   "metadata", "namespace", namespace, "name", name, "uid", uid, "generation", 1);
     return object_decode(memory, kind, arena_tree(memory, tree));
 }
@@ -64,7 +66,9 @@ static void copy_object(const copier *self, const json_t *object)
         has_object(self->copy, kind_of_object(object), tree_string(object, "metadata.namespace"),
                    tree_string(object, "metadata.name")))
         return;
-    json_auto_t *copy = tree_copy(object);
+    const api_kind *kind = kind_of_object(object);
+    bool is_as_stored = g_strcmp0(version_of_object(object), kind->version) == 0;
+    json_auto_t *copy = is_as_stored ? tree_draft(object) : tree_copy(object);
     api_convert_to_stored(copy);
     embedded_import(self->copy, copy);
 }
@@ -79,17 +83,11 @@ static void copy_referenced(copier *self, const json_t *referrer, const char *na
     }
 }
 
-/* At the version that it is written in, as only its server can convert another project's kind. */
 static void copy_planned(copier *self, const step *next)
 {
     g_autoptr(arena) memory = arena_new();
     g_autoptr(GError) problem = NULL;
-    store_request request = {.verb = STORE_GET,
-                             .kind = next->kind,
-                             .namespace = next->namespace,
-                             .name = next->name,
-                             .version =
-                                 next->type == STEP_APPLY ? step_server_version(next) : NULL};
+    store_request request = step_read_request(next);
     json_t *live = arena_tree(memory, store_call(self->events, self->server, &request, &problem));
     /* A Secret that the user may not read is shown as changed. */
     if (next->kind == &secret_kind &&
@@ -100,20 +98,49 @@ static void copy_planned(copier *self, const step *next)
     copy_object(self, live);
 }
 
+static const api_kind *const listed_kinds[] = {
+    &cluster_kind, &machine_deployment_kind, &machine_set_kind, &machine_pool_kind,
+    &machine_kind, &drain_rule_kind,
+};
+
 static void copy_namespace(copier *self, const char *namespace)
 {
-    const api_kind *const referrers[] = {&cluster_kind, &machine_deployment_kind, &machine_set_kind,
-                                         &machine_pool_kind};
-    for (size_t i = 0; i < G_N_ELEMENTS(referrers); i++) {
-        tree_each_member(name, object, listing_of(self, referrers[i], namespace)) {
+    for (size_t i = 0; i < G_N_ELEMENTS(listed_kinds); i++) {
+        tree_each_member(name, object, listing_of(self, listed_kinds[i], namespace)) {
             copy_object(self, object);
-            copy_referenced(self, object, namespace);
+            if (listed_kinds[i] != &machine_kind)
+                copy_referenced(self, object, namespace);
         }
     }
-    tree_each_member(name, object, listing_of(self, &machine_kind, namespace))
-        copy_object(self, object);
-    tree_each_member(name, object, listing_of(self, &drain_rule_kind, namespace))
-        copy_object(self, object);
+}
+
+static void prefetch_lists(store *server, const step *next)
+{
+    store_request list = {.verb = STORE_LIST, .namespace = next->namespace};
+    for (size_t i = 0; i < G_N_ELEMENTS(listed_kinds); i++) {
+        list.kind = listed_kinds[i];
+        store_prefetch(server, &list);
+    }
+    provider_references found = references_of(next->type == STEP_APPLY ? next->body : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(found.items); i++) {
+        list.kind = found.items[i].kind;
+        if (list.kind != NULL && list.kind != &secret_kind)
+            store_prefetch(server, &list);
+    }
+}
+
+store *plan_prefetch(const connection *server, const change *planned)
+{
+    store *ahead = prefetching_store_new(server->events, server->objects);
+    array_each(const step, next, planned->steps) {
+        /* --only may yet leave out a Secret, which must then not be read. */
+        store_request get = step_read_request(next);
+        if (next->kind != &secret_kind)
+            store_prefetch(ahead, &get);
+        if (!server->has_no_manager && *next->namespace != '\0')
+            prefetch_lists(ahead, next);
+    }
+    return ahead;
 }
 
 session *baseline_of_server(loop *events, store *server, const change *planned, GError **error)
@@ -143,13 +170,11 @@ session *baseline_of_server(loop *events, store *server, const change *planned, 
     return NULL;
 }
 
-bool plan_copy_server(session *copy, const change *planned, GError **error)
+bool plan_copy_server(session *copy, store *server, const change *planned, GError **error)
 {
     json_auto_t *listings = json_object();
-    copier self = {.events = copy->events,
-                   .server = copy->server->objects,
-                   .copy = copy->objects,
-                   .listings = listings};
+    copier self = {
+        .events = copy->events, .server = server, .copy = copy->objects, .listings = listings};
     array_each(const step, next, planned->steps) {
         if (self.error == NULL)
             copy_planned(&self, next);

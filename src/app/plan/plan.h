@@ -92,8 +92,11 @@ typedef struct {
  * The wrong workload cluster, the wrong account and an old state are ERROR_CONFLICT. */
 change_plan *plan_from_state(session *copy, change *planned, bool refresh, GError **error);
 
+/* A new store in front of the server's, which has begun the reads that the next two will make. */
+store *plan_prefetch(const connection *server, const change *planned);
+
 /* Fills `copy`, a session on an empty state file, from its server, for plan_from_state. */
-bool plan_copy_server(session *copy, const change *planned, GError **error);
+bool plan_copy_server(session *copy, store *server, const change *planned, GError **error);
 
 /* It only gets and lists, and of Secrets only those that the change is about. */
 change_plan *plan_from_server(loop *events, store *server, change *planned, GError **error);

@@ -28,7 +28,6 @@ json_t *embedded_get(store *base, const api_kind *kind, const char *namespace, c
 json_t *embedded_list(store *base, const api_kind *kind, const char *namespace);
 
 /* Visits a kind's objects one at a time. Most of those whose JSON lacks `text` are skipped. */
-typedef void (*object_visitor)(void *data, json_t *object);
 void embedded_each_mentioning(store *base, const api_kind *kind, const char *text,
                               object_visitor visit, void *data);
 

@@ -4,12 +4,20 @@
 
 typedef struct {
     json_t *items;
+    object_visitor visit;
+    void *visit_data;
     completion done;
 } whole_list;
 
 static void on_page(void *data, json_t *items, G_GNUC_UNUSED bool first)
 {
-    json_array_extend(((whole_list *)data)->items, items);
+    const whole_list *list = data;
+    tree_each(item, items) {
+        if (list->visit != NULL)
+            list->visit(list->visit_data, item);
+        else
+            json_array_append(list->items, item);
+    }
 }
 
 static void on_listed(void *data, G_GNUC_UNUSED json_t *version, const GError *error)
@@ -26,7 +34,7 @@ static void list_all(kube_client *client, kube_resource resource, const store_re
     kube_path_add(path, "fieldSelector", request->field_selector);
     kube_path_add(path, "labelSelector", request->label_selector);
     whole_list *list = g_new(whole_list, 1);
-    *list = (whole_list){json_array(), done};
+    *list = (whole_list){json_array(), request->visit, request->visit_data, done};
     kube_pager_start(client, &(kube_list){resource, path->str, .on_page = on_page},
                      (completion){on_listed, list});
 }
