@@ -39,6 +39,39 @@ spec:
         kind: DockerMachineTemplate
         name: web-{n}
 """
+POOL_KINDS = """\
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSMachinePool
+metadata:
+  name: pool-{n}
+spec:
+  minSize: 1
+  maxSize: 10
+  availabilityZones: [eu-west-1a, eu-west-1b]
+  additionalTags: {{team: shop, stage: production}}
+  awsLaunchTemplate:
+    instanceType: m6i.large
+    iamInstanceProfile: nodes
+    rootVolume: {{size: 80, type: gp3}}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4
+kind: AzureMachinePoolMachine
+metadata:
+  name: member-{n}
+spec:
+  instanceID: "{n}"
+  providerID: azure:///subscriptions/1/resourceGroups/shop/providers/Microsoft.Compute/virtualMachines/{n}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha4
+kind: AzureManagedMachinePool
+metadata:
+  name: aks{n}
+spec:
+  mode: System
+  sku: Standard_D4ds_v5
+  osDiskSizeGB: 128
+"""
 
 
 def deployments(version: str, count: int) -> list[str]:
@@ -46,18 +79,25 @@ def deployments(version: str, count: int) -> list[str]:
     return [DEPLOYMENT.format(version=version, n=n, group=group, suffix=suffix) for n in range(count)]
 
 
+def in_namespace(text: str, namespace: str) -> str:
+    text = text.replace("\nmetadata:\n", f"\nmetadata:\n  namespace: {namespace}\n")
+    return text.replace("\nmetadata: {", f"\nmetadata: {{namespace: {namespace}, ")
+
+
 def copies(pattern: str, count: int) -> list[str]:
     """Some of the examples with their placeholders filled, each copy in a namespace of its own."""
     text = "".join(f"---\n{path.read_text()}" for path in sorted(EXAMPLES.glob(pattern)))
     text = re.sub(r"\$\{\w+:=(.*?)\}", r"\1", text)
-    return [text.replace("\nmetadata:\n", f"\nmetadata:\n  namespace: team-{n}\n") for n in range(count)]
+    return [in_namespace(text, f"team-{n}") for n in range(count)]
 
 
 def cases() -> Iterator[tuple[str, list[str]]]:
     """Each is a name, and the text of each of its files."""
     for version in "v1beta2", "v1beta1", "v1alpha4":
-        for count in 1, 2_000, 20_000:
+        for count in (1, 2_000, 20_000) if version == "v1beta2" else (20_000,):
             yield f"{count} {version}", ["".join(deployments(version, count))]
+    mixed = (text + POOL_KINDS.format(n=n) for n, text in enumerate(deployments("v1alpha4", 5_000)))
+    yield "four kinds", ["".join(mixed)]
     yield "aws examples", ["".join(copies("aws-*.yaml", 1_000))]
     yield "azure examples", ["".join(copies("a[kz]*.yaml", 1_000))]
     yield "small files", deployments("v1beta2", 5_000)

@@ -78,13 +78,13 @@ def merged(base, extra):
 class Fleet:
     """Machine templates are named after their spec.image: "v1", "v2" and "v3"."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, port_for=lambda namespace: None):
         self.lab, self.api = lab, lab.api
         self.ns = f"fleet{next(_serial)}"
         self.api.create("Namespace", None, {"metadata": {"name": self.ns}})
         if lab.workload is not lab.plane:
             lab.workload.api.create("Namespace", None, {"metadata": {"name": self.ns}})
-        self.add_secret(f"{CLUSTER}-kubeconfig", lab.workload.kubeconfig("manager-workload"))
+        self.add_secret(f"{CLUSTER}-kubeconfig", lab.workload.kubeconfig("manager-workload", port_for(self.ns)))
         self.add_secret(BOOTSTRAP_SECRET, "#cloud-config\n")
         for image in ("v1", "v2", "v3"):
             self.create("LabMachineTemplate", image, nest("template.spec.image", image))
