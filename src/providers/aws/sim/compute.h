@@ -55,3 +55,14 @@ bool sim_group_step(sim_call *call, json_t *group);
 /* EKS's managed node groups. */
 extern const sim_action sim_nodegroup_actions[];
 bool sim_nodegroup_step(sim_call *call, json_t *nodegroup);
+
+static inline bool has_ended(const json_t *instance)
+{
+    return tree_is(instance, "instanceState.name", "shutting-down") ||
+           tree_is(instance, "instanceState.name", "terminated");
+}
+
+static inline bool is_leaving(const json_t *member)
+{
+    return g_str_has_prefix(tree_string(member, "LifecycleState"), "Terminating");
+}

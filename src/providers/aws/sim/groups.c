@@ -118,8 +118,7 @@ static bool apply_settings(sim_call *call, json_t *group)
     else if (json_is_object(tree_get(call->params, "MixedInstancesPolicy")))
         apply_policy(group, tree_get(call->params, "MixedInstancesPolicy"));
 
-    /* A group in a state file of drover 0.1.0 may be uneven, and stays so until it gets new zones.
-     */
+    /* A group that drover 0.1.0 saved may be uneven, and stays so until it gets new zones. */
     if (tree_get(call->params, "VPCZoneIdentifier") != NULL)
         tree_set(group, "_balances", json_true());
     const char *subnets = tree_string(group, "VPCZoneIdentifier");

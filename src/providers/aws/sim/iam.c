@@ -1,5 +1,5 @@
-/* IAM's reads and its policy simulator. Every role and instance profile exists, unless it is
- * missing. */
+/* IAM's reads and its policy simulator. Every role and instance profile exists, unless its name
+ * has "missing" in it. */
 #include <string.h>
 
 #include "providers/aws/sim/account.h"

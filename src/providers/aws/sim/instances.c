@@ -156,7 +156,7 @@ static void give_address(sim_call *call, json_t *instance, bool is_public)
         tree_set(instance, "ipAddress", json_sprintf("198.18.%d.%d", b, c));
 }
 
-/* Its volume and its interface have the instance's digits. */
+/* The IDs of its volume and its interface end in the digits of the instance's ID. */
 static void attach_parts(json_t *instance, const json_t *groups)
 {
     const char *digits = tree_string(instance, "instanceId") + strlen("i-");
@@ -231,12 +231,6 @@ json_t *sim_launch(sim_call *call, const json_t *data, const char *subnet, const
         call->cloud->shared, provider_id_of(call, instance),
         json_string_value(json_array_get(tree_get(instance, "_fetches"), 0)));
     return instance;
-}
-
-static bool has_ended(const json_t *instance)
-{
-    return tree_is(instance, "instanceState.name", "shutting-down") ||
-           tree_is(instance, "instanceState.name", "terminated");
 }
 
 void sim_terminate(sim_call *call, const char *instance_id, bool by_request)

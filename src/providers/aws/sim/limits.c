@@ -15,19 +15,13 @@ static bool is_standard(const char *type, const char *market)
     return market == NULL && g_regex_match_simple("^[acdhimrtz][0-9]", type, 0, 0);
 }
 
-static bool is_alive(const json_t *instance)
-{
-    return !tree_is(instance, "instanceState.name", "terminated") &&
-           !tree_is(instance, "instanceState.name", "shutting-down");
-}
-
 int sim_free_addresses(sim_call *call, const char *subnet)
 {
     int free = call->cloud->faults.subnet_addresses;
     if (free == 0)
         return AMPLE_ADDRESSES;
     tree_each(each, account_get_all(call, "instance"))
-        free -= is_alive(each) && tree_is(each, "subnetId", subnet);
+        free -= !has_ended(each) && tree_is(each, "subnetId", subnet);
     return MAX(free, 0);
 }
 
@@ -42,7 +36,7 @@ bool sim_has_room(sim_call *call, const json_t *data, const char *subnet)
     int used = sim_cpus_of(type);
     tree_each(each, account_get_all(call, "instance")) {
         const char *its_type = tree_string(each, "instanceType");
-        if (is_alive(each) && is_standard(its_type, tree_string(each, "instanceLifecycle")))
+        if (!has_ended(each) && is_standard(its_type, tree_string(each, "instanceLifecycle")))
             used += sim_cpus_of(its_type);
     }
     return used <= quota ||

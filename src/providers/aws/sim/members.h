@@ -15,11 +15,6 @@ static inline bool is_in(const json_t *member, const char *state)
     return tree_is(member, "LifecycleState", state);
 }
 
-static inline bool is_leaving(const json_t *member)
-{
-    return g_str_has_prefix(tree_string(member, "LifecycleState"), "Terminating");
-}
-
 static inline bool may_be_chosen(const json_t *member)
 {
     return !is_leaving(member) && !tree_bool(member, "ProtectedFromScaleIn");

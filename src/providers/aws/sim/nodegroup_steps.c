@@ -41,11 +41,6 @@ static const json_t *instance_of(const managed_group *self, const json_t *member
     return account_get(self->call, "instance", tree_string(member, "InstanceId"));
 }
 
-static bool is_leaving(const json_t *member)
-{
-    return g_str_has_prefix(tree_string(member, "LifecycleState"), "Terminating");
-}
-
 static bool has_node(const json_t *instance)
 {
     return tree_bool(instance, "_joined") && tree_is(instance, "instanceState.name", "running");
@@ -118,13 +113,11 @@ static void launch_version(const managed_group *self, const char *version)
 static json_t *group_params(const managed_group *self)
 {
     const json_t *nodegroup = self->nodegroup, *sizes = tree_get(nodegroup, "scalingConfig");
-    g_autoptr(GString) subnets = g_string_new(NULL);
-    tree_each(subnet, tree_get(nodegroup, "subnets"))
-        g_string_append_printf(subnets, "%s%s", subnets->len ? "," : "", json_string_value(subnet));
+    g_autofree char *subnets = tree_join(tree_get(nodegroup, "subnets"), ",");
     json_t *params = json_pack(
         "{ss sO sO sO ss s[{ss ss si ss}] s[{ss sO} {ss sO} {ss ss}]}", "AutoScalingGroupName",
         self->name, "MinSize", tree_get(sizes, "minSize"), "MaxSize", tree_get(sizes, "maxSize"),
-        "DesiredCapacity", tree_get(sizes, "desiredSize"), "VPCZoneIdentifier", subnets->str,
+        "DesiredCapacity", tree_get(sizes, "desiredSize"), "VPCZoneIdentifier", subnets,
         "LifecycleHookSpecificationList", "LifecycleHookName", END_HOOK, "LifecycleTransition",
         "autoscaling:EC2_INSTANCE_TERMINATING", "HeartbeatTimeout", 1800, "DefaultResult",
         "CONTINUE", "Tags", "Key", "eks:cluster-name", "Value", tree_get(nodegroup, "clusterName"),
@@ -264,7 +257,7 @@ static void end_update(const managed_group *self, const char *code, const char *
     come_to_rest(self);
 }
 
-/* The worse case: the nodes that were added stay, and so does the cordon of those being drained. */
+/* Assumes the worst of EKS: the added nodes stay, and those being drained stay cordoned. */
 static void fail_upgrade(const managed_group *self, const char *code, const char *message)
 {
     launch_version(self, tree_string(self->nodegroup, "_version"));

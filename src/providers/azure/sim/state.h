@@ -29,8 +29,8 @@ struct sim_azure {
     json_t *buckets;
     timer *alarm; /* For the next operation that is due. */
     sim_azure_faults faults;
-    bool (*authorize)(
-        sim_call *call); /* Optional. Answers, and returns false, to deny a request. */
+    /* Optional. Answers, and returns false, to deny a request. */
+    bool (*authorize)(sim_call *call);
     void *authorize_data;
     const char *tenant_seed;
     sim_azure *other_account; /* Made when first used, in a world of its own. */
@@ -114,8 +114,8 @@ void sim_fleet_evict(sim_azure *cloud, json_t *fleet, json_t *instance);
 bool sim_require_set(sim_call *call);
 bool sim_refuse_parameter(sim_call *call, const char *path);
 bool sim_has_login(const json_t *os_profile);
-bool sim_has_valid_profile(sim_call *call, const json_t *profile,
-                           const char *size); /* As sim_spend. */
+/* Refuses the call if not. */
+bool sim_has_valid_profile(sim_call *call, const json_t *profile, const char *size);
 void sim_get_set(sim_call *call);
 void sim_list_sets(sim_call *call);
 void sim_write_set(sim_call *call);
@@ -146,7 +146,7 @@ json_t *sim_part_find(const sim_azure *cloud, const char *id);
 void sim_get_part(sim_call *call);
 void sim_write_part(sim_call *call);
 void sim_delete_part(sim_call *call);
-bool sim_parts_are_free(sim_call *call, const json_t *vm); /* As sim_spend. */
+bool sim_parts_are_free(sim_call *call, const json_t *vm); /* Refuses the call if not. */
 void sim_parts_attach(sim_call *call, json_t *vm);
 void sim_parts_attach_disks(sim_call *call, json_t *vm);
 void sim_parts_detach(sim_azure *cloud, const json_t *vm);
@@ -170,7 +170,7 @@ void sim_get_image(sim_call *call);
 void sim_get_subnet(sim_call *call);
 void sim_list_permissions(sim_call *call);
 
-/* As sim_spend: whether what `resource` names exists, and has room for `count` instances. */
+/* Refuses the call unless what `resource` names exists, and has room for `count` instances. */
 bool sim_references_allow(sim_call *call, const json_t *resource, gint64 count);
 
 /* roles.c */
@@ -180,7 +180,8 @@ void sim_list_roles(sim_call *call);
 
 /* catalogue.c */
 bool sim_boots_generation_1(const char *size);
-bool sim_quota_allows(sim_call *call, const char *size, gint64 count); /* As sim_spend. */
+/* Refuses the call if not. */
+bool sim_quota_allows(sim_call *call, const char *size, gint64 count);
 void sim_list_usages(sim_call *call);
 void sim_list_sizes(sim_call *call);
 void sim_list_image_versions(sim_call *call);
