@@ -1,17 +1,15 @@
 """The CPU time of `plan` beside that of listing the machines, on a state file and the simulated cloud."""
 import re
-import resource
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from commands import UPGRADE, timed
-from offline import deployments, example
+from commands import UPGRADE, cost_of, timed
+from offline import POOL_SIZE, deployments, pools
 
 RUNS = 3
 WINDOW = 'drover/maintenance-window: "Sat 02:00-06:00 Europe/Berlin"'
-POOL_SIZE = 500
 
 
 def one_at_a_time(text: str) -> str:
@@ -20,13 +18,6 @@ def one_at_a_time(text: str) -> str:
 
 def with_windows(text: str) -> str:
     return re.sub(r"(kind: MachineDeployment\nmetadata:\n)", rf"\1  annotations:\n    {WINDOW}\n", text)
-
-
-def pools(machines: int) -> str:
-    count = max(machines // POOL_SIZE, 1)
-    *shared, pool, group = example("aws-pool.yaml", machines // count).split("---\n")
-    pairs = [re.sub(r"name: frontend(?!-)", f"name: frontend-{n}", f"{pool}---\n{group}") for n in range(count)]
-    return "---\n".join([*shared, *pairs])
 
 
 SHAPES: dict[str, Callable[[int], str]] = {
@@ -38,16 +29,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
 
 def cpu_seconds(drover: str, command: str, folder: Path) -> float:
     """The least of a few runs, user and system time together."""
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    times = []
-    for _ in range(RUNS):
-        before = spent()
-        timed(drover, command, folder, UPGRADE)
-        times.append(spent() - before)
-    return round(min(times), 3)
+    return min(cost_of(drover, command, folder, UPGRADE)["CPU, s"] for _ in range(RUNS))
 
 
 def measure_fleet(drover: str, text: str) -> dict[str, float]:

@@ -23,51 +23,61 @@ def by_phase(run: dict[str, Any], figure: str) -> str:
     return " / ".join(number(run[phase][figure]) for phase in PHASES) if figure in run["create"] else ""
 
 
+def cells(row: dict[str, float], columns: Iterable[str]) -> list[str]:
+    return [number(row[column]) if column in row else "" for column in columns]
+
+
 def table(heading: list[str], rows: Iterable[list[str]]) -> str:
     lines = [f"| {' | '.join(row)} |" for row in (heading, *rows)]
     return "\n".join([lines[0], "|" + "---|" * len(heading), *lines[1:]])
 
 
-def managers_at(results: Results, machines: int) -> dict[str, Any]:
-    return {part: results[part, machines] for part in MANAGERS if (part, machines) in results}
+def managers_at(results: Results, machines: int, suffix: str = "") -> dict[str, Any]:
+    return {part: results[part + suffix, machines] for part in MANAGERS if (part + suffix, machines) in results}
 
 
-def manager_tables(runs: dict[str, Any], machines: int) -> Iterator[str]:
+def manager_tables(runs: dict[str, Any], fleet: str) -> Iterator[str]:
     compared = [part for part in ("upstream", "unlimited") if part in runs and "drover" in runs]
-    yield table([f"{machines:,} machines: create / roll / delete", *(MANAGERS[part] for part in runs),
-                 *(f"{MANAGERS[part]} ÷ drover" for part in compared)],
-                ([title, *(by_phase(run, figure) for run in runs.values()),
-                  *(number(whole(runs[part], figure) / whole(runs["drover"], figure)) for part in compared)]
-                 for figure, title in FIGURES.items()))
-    yield table(["Wall time, s", "Add one machine", "Roll 10 with a surge of 1", "Start"],
-                ([MANAGERS[part], *(number(run[case]["wall_s"]) for case in ("scale_by_one", "roll_ten", "start"))]
-                 for part, run in runs.items() if "start" in run))
+    if runs:
+        yield table([f"{fleet}: create / roll / delete", *(MANAGERS[part] for part in runs),
+                     *(f"{MANAGERS[part]} ÷ drover" for part in compared)],
+                    ([title, *(by_phase(run, figure) for run in runs.values()),
+                      *(number(whole(runs[part], figure) / whole(runs["drover"], figure)) for part in compared)]
+                     for figure, title in FIGURES.items()))
+    if small := {part: run for part, run in runs.items() if "roll_ten" in run}:
+        yield table(["Wall time, s", "Add one machine", "Roll 10 with a surge of 1", "Start"],
+                    ([MANAGERS[part], *(number(run[case]["wall_s"]) for case in ("scale_by_one", "roll_ten", "start"))]
+                     for part, run in small.items()))
+    if "drover" in runs:
+        commands = runs["drover"]["commands"]
+        yield table([fleet, *commands], [["Wall time, s", *map(number, commands.values())]])
 
 
 def fleets_table(machines: int, runs: dict[str, Any]) -> str:
-    commands = next(iter(runs.values()))["commands"]
+    commands = dict.fromkeys(name for run in runs.values() for name in run["commands"])
     return table([f"{machines:,} machines, all three phases", *FIGURES.values(), *(f"{name}, s" for name in commands)],
-                 ([shape, *(number(whole(run, figure)) for figure in FIGURES), *map(number, run["commands"].values())]
+                 ([shape, *(number(whole(run, figure)) for figure in FIGURES), *cells(run["commands"], commands)]
                   for shape, run in runs.items()))
 
 
 def table_of(part: str, machines: int, result: dict[str, Any]) -> str:
     if part in ("shapes", "pools"):
         return fleets_table(machines, result)
-    columns = list(next(iter(result.values())))
+    columns = dict.fromkeys(column for row in result.values() for column in row)
     titles = {"offline": f"{machines:,} machines on a state file, s", "planning": f"{machines:,} machines, CPU s",
+              "clusters": f"{machines:,} clusters", "features": f"{machines:,} machines, with no manager",
               "workloads": f"plan with {machines:,} Nodes",
               "bystanders": f"a rollout beside the Pods of {machines:,} Nodes"}
     return table([titles.get(part, part), *columns],
-                 ([case, *(number(row[column]) for column in columns)] for case, row in result.items()))
+                 ([case, *cells(row, columns)] for case, row in result.items()))
 
 
 def tables(results: Results) -> str:
-    sizes = sorted({machines for part, machines in results if part in MANAGERS})
-    found = [text for machines in sizes for text in manager_tables(managers_at(results, machines), machines)]
-    found += [fleets_table(machines, {"ten deployments": results["drover", machines]})
-              for machines in sizes if ("drover", machines) in results]
-    found += [table_of(*key, result) for key, result in sorted(results.items()) if key[0] not in MANAGERS]
+    found = [text for machines in sorted({machines for _, machines in results})
+             for suffix, fleet in (("", "in one cluster"), ("_spread", f"in {machines // 2:,} clusters"))
+             for text in manager_tables(managers_at(results, machines, suffix), f"{machines:,} machines {fleet}")]
+    found += [table_of(*key, result) for key, result in sorted(results.items())
+              if key[0].removesuffix("_spread") not in MANAGERS]
     return "\n\n".join(found)
 
 

@@ -1,18 +1,13 @@
 """What reading the Pods costs `plan`: on a state file, beside `drover simulator` and a real API server."""
 import base64
 import json
-import os
-import re
-import resource
-import subprocess
 import sys
-import time
 import urllib.request
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from commands import run_once
 from lab import Lab
 from lab.api import succeeds, wait
 from lab.simulator import simulator
@@ -77,25 +72,6 @@ def fill(lab: Lab, nodes: list[str]) -> None:
                 for key, obj in objects[start:start + WRITES_PER_TRANSACTION]]
         opener.open(f"{lab.plane.etcd_url}/v3/kv/txn", json.dumps({"success": puts}).encode()).close()
     wait(succeeds(lambda: lab.api.raw("GET", "/api/v1/pods?limit=1")), "the API server to catch up", 600)
-
-
-def run_once(argv: list[str], folder: Path, variables: dict[str, str]) -> tuple[dict[str, float], str]:
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    began, cpu, peak = time.monotonic(), spent(), 0
-    with open(folder / "output", "w") as output:
-        child = subprocess.Popen(argv, cwd=folder, env={**os.environ, **variables}, stdout=output, stderr=output)
-    while child.poll() is None:  # getrusage would give the peak of the Python process that it was forked from.
-        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
-        peak = int(found[1]) if found else peak
-        time.sleep(0.01)
-    text = (folder / "output").read_text()
-    if child.returncode != 0:
-        sys.exit(f"{argv} went wrong:\n{text[-3000:]}")
-    return {"wall, s": time.monotonic() - began, "CPU, s": spent() - cpu, "peak MiB": peak / 1024,
-            "load average": os.getloadavg()[0]}, text
 
 
 def measure(drover: str, machines: int) -> dict[str, dict[str, float]]:
