@@ -38,6 +38,7 @@ unit_tests = [
   'scenario/order',
   'scenario/orphan',
   'scenario/plan',
+  'scenario/plan_deletion',
   'scenario/plan_drift',
   'scenario/plan_workloads',
   'scenario/policy',

@@ -12,3 +12,9 @@ char *text_read(const char *path, size_t *length, GError **error);
 
 /* In the alphabet for URLs, with no padding. For g_free. */
 char *text_base64url(const void *bytes, size_t length);
+
+/* "s" unless `count` is 1. */
+static inline const char *plural_ending(gint64 count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -8,6 +8,7 @@
 #include "app/clients.h"
 #include "app/interrupt.h"
 #include "base/nonempty.h"
+#include "base/text.h"
 #include "cli/changes.h"
 #include "cli/options.h"
 #include "cli/show/terminal.h"

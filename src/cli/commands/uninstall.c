@@ -1,5 +1,6 @@
 /* drover uninstall */
 #include "app/kubernetes/removal.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/show/terminal.h"
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/show/plan_page.h"
 #include "cli/show/progress.h"
 

@@ -1,4 +1,5 @@
 /* What a plan has found out about the workloads, in words. */
+#include "base/text.h"
 #include "cli/show/plan_page.h"
 
 enum {

@@ -3,6 +3,7 @@
 #include "api/meta.h"
 #include "api/references.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/show/terminal.h"
 
 static const struct {

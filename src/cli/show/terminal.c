@@ -164,11 +164,6 @@ void print_json(const json_t *tree)
     puts(text);
 }
 
-const char *plural_ending(gint64 count)
-{
-    return count == 1 ? "" : "s";
-}
-
 time_text age_format(GTimeSpan age)
 {
     static const struct {

@@ -36,9 +36,6 @@ int terminal_width(FILE *out);
 /* Indented, on standard output. */
 void print_json(const json_t *tree);
 
-/* "s" unless `count` is 1. */
-const char *plural_ending(gint64 count);
-
 /* As kubectl shows an age: "45s", "12m", "3h20m", "9d". */
 time_text age_format(GTimeSpan age);
 

@@ -164,14 +164,24 @@ static reconcile_result advance(pool_reconciler *r)
     return state.state == RESULT_FAILED ? state : first_unsettled(bootstrap.config, state);
 }
 
+/* The members, and the instances that the cloud is about to launch. In an upgrade or a scale-down,
+ * a managed pool lists more nodes than its capacity. */
+static size_t most_instances(const pool_scope *self)
+{
+    int pending = self->group.capacity;
+    pool_each_member(each, self)
+        pending -= each->state == INSTANCE_ACTIVE;
+    return MAX(self->group.member_count + (size_t)MAX(pending, 0),
+               json_array_size(self->group.provider_ids));
+}
+
 /* For a plan: all that the cloud has goes, unless it is somebody else's. */
 static void observe_deletion(const pool_reconciler *r)
 {
     const pool_scope *self = &r->shared;
     rollout_input input = {.now = ctx_now(self->ctx), .target = ""};
     if (!self->group.is_foreign)
-        input.member_count =
-            r->can->managed ? (size_t)self->group.capacity : self->group.member_count;
+        input.member_count = most_instances(self);
     ctx_observation(self->ctx)->is_managed = true; /* A count is all that there is to say. */
     observe_input(self->ctx, &input);
 }

@@ -3,6 +3,7 @@
 #include "providers/aws/controllers/managed_pool.h"
 
 #include "api/names.h"
+#include "base/text.h"
 #include "providers/aws/client/catalogue.h"
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/controllers.h"
@@ -157,6 +158,8 @@ static reconcile_result observe(pool_scope *self)
     }
     if (!self->obj->deleting)
         scope_commit(&eks->scope, FINALIZER_AWS_MANAGED_POOL);
+    else if (eks->nodegroup == NULL) /* Reads may not show a new node group yet. */
+        self->group.capacity = aws_growth_under_way(&eks->scope, NULL);
     eks->is_observed = true;
     return state;
 }
@@ -291,11 +294,11 @@ static reconcile_result await_instances(const eks_scope *eks)
     if (eks->group != NULL && eks->group->member_count == (size_t)self->size &&
         eks->group->active == self->size)
         return result_settled();
-    return first_unsettled(aws_check_launches(&eks->scope, eks->group),
-                           result_waiting(eks->ctx, "Scaling",
-                                          "it has %zu instances, and wants %d%s%s",
-                                          self->group.member_count, self->size,
-                                          issues != NULL ? "; " : "", nonempty_or(issues, "")));
+    return first_unsettled(
+        aws_check_launches(&eks->scope, eks->group),
+        result_waiting(eks->ctx, "Scaling", "it has %zu instance%s, and wants %d%s%s",
+                       self->group.member_count, plural_ending((gint64)self->group.member_count),
+                       self->size, issues != NULL ? "; " : "", nonempty_or(issues, "")));
 }
 
 static reconcile_result ensure(pool_scope *self, const pool_revision *revision, int capacity)

@@ -139,6 +139,8 @@ static reconcile_result observe(pool_scope *self)
     }
     if (!self->obj->deleting)
         scope_commit(&asg->scope, FINALIZER_AWS_POOL);
+    else if (asg->group == NULL) /* Reads may not show a new group yet. */
+        self->group.capacity = aws_growth_under_way(&asg->scope, NULL);
     asg->is_observed = true;
     return state;
 }
@@ -308,7 +310,8 @@ static reconcile_result up_to_date(const pool_scope *self)
     return first_unsettled(
         first_unsettled(self->group.busy, self->rolled),
         result_waiting(self->ctx, "RefreshDisabled",
-                       "%d instances are outdated, and the spec turns replacements off", outdated));
+                       "%d instance%s outdated, and the spec turns replacements off", outdated,
+                       outdated == 1 ? " is" : "s are"));
 }
 
 bool aws_is_final_refusal(reconcile_result state)
