@@ -221,7 +221,6 @@ void azure_add_set(azure_fixture *self, const char *name, int replicas, const ch
 
 void azure_add_aks_pool(azure_fixture *self, const char *name, int replicas, const char *spec)
 {
-    self->drains_by_itself = true;
     add_pool(self, "AzureManagedMachinePool", name, replicas, "",
              parse("{mode: User, sku: Standard_D2s_v3}"), spec);
 }

@@ -21,7 +21,7 @@ typedef struct {
     const char *denied_action; /* Optional: an action that drover's role lacks. */
     int launched, ended;
     int most_instances, least_serving; /* Since azure_watch. Serving: Ready and not cordoned. */
-    bool drains_by_itself; /* AKS drains its nodes, which the simulator does not model. */
+    bool drains_by_itself;             /* The test ends instances that drover has not drained. */
 } azure_fixture;
 
 /* With the Cluster "shop" in the group "Shop", as an AzureCluster or as an AKS cluster. */

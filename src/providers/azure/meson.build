@@ -55,6 +55,7 @@ sources += files(
   'import/import.c',
   'import/scale_sets.c',
   'provider.c',
+  'sim/agent_pool_drain.c',
   'sim/agent_pools.c',
   'sim/catalogue.c',
   'sim/fleet.c',

@@ -273,7 +273,6 @@ static void test_two_pools(void)
 static void test_deleting_drains(const void *object)
 {
     g_autoptr(azure_fixture) a = running_pool(2, "");
-    a->drains_by_itself = false;
     fixture_add_pod(a->f, "db",
                     tree_string(json_array_get(fixture_list(a->f, "nodes"), 0), "metadata.name"),
                     "db");
@@ -287,11 +286,48 @@ static void test_deleting_drains(const void *object)
     g_assert_cmpint(a->ended, ==, 2);
 }
 
+static const struct budget_case {
+    const char *name, *spec, *edit;
+    int nodes_left;
+} budget_cases[] = {
+    {"/aks/budget/scale-down", "", "spec: {replicas: 1}", 1},
+    {"/aks/budget/deallocation", "scaleDownMode: Deallocate", "spec: {replicas: 1}", 1},
+    {"/aks/budget/upgrade", "", "spec: {template: {spec: {version: v1.33.9}}}", 2},
+};
+
+static bool has_drain_failure(fixture *f, G_GNUC_UNUSED void *unused)
+{
+    g_autofree char *status = tree_dump(tree_get(fixture_get(f, "ammp/web"), "status"));
+    return strstr(status, "PodDrainFailure") != NULL;
+}
+
+static void test_budget_holds_aks(const void *row)
+{
+    const struct budget_case *c = row;
+    g_autoptr(azure_fixture) a = running_pool(2, c->spec);
+    const json_t *newest = json_array_get(fixture_list(a->f, "nodes"), 1);
+    fixture_add_pod(a->f, "db", tree_string(newest, "metadata.name"), "db");
+    fixture_add_budget(a->f, "db", 1);
+    fixture_patch(a->f, "mp/web", "%s", c->edit);
+    fixture_run_until(a->f, has_drain_failure, NULL);
+    fixture_run_for(a->f, MINUTES(90));
+    g_assert_nonnull(fixture_get(a->f, "pod/db"));
+    assert_holds(
+        tree_find(tree_get(fixture_get(a->f, fixture_name(a->f, newest)), "status.conditions"),
+                  "type", "Ready"),
+        "status: 'True'");
+    g_assert_nonnull(fixture_waiting_reason(a->f, "mp/web"));
+
+    fixture_add_budget(a->f, "db", 0);
+    azure_settle(a);
+    g_assert_null(fixture_get(a->f, "pod/db"));
+    g_assert_cmpint(azure_serving(a), ==, c->nodes_left);
+}
+
 /* The autoscaler has added a node since the pool was last read. */
 static void test_deleting_drains_newest(void)
 {
     g_autoptr(azure_fixture) a = running_pool(0, "scaling: {minSize: 0, maxSize: 3}");
-    a->drains_by_itself = false;
     a->faults->operation_seconds = 1;
     fixture_run_for(a->f, MINUTES(2) - fixture_now(a->f) % MINUTES(2) + SECONDS(10));
     azure_call_arm(a, "PUT", WEB, "properties: {count: 1}");
@@ -708,5 +744,7 @@ int main(int argc, char **argv)
     g_test_add_func("/aks/patches/new-pool", test_patches_reach_a_new_pool);
     g_test_add_func("/aks/patches/running-pool", test_patches_reach_a_running_pool);
     g_test_add_func("/aks/patches/misspelt", test_a_misspelt_patch_stops_no_scaling);
+    for (size_t i = 0; i < G_N_ELEMENTS(budget_cases); i++)
+        g_test_add_data_func(budget_cases[i].name, &budget_cases[i], test_budget_holds_aks);
     return g_test_run();
 }

@@ -258,10 +258,15 @@ void sim_fleet_resize(sim_azure *cloud, json_t *fleet, json_t *operation, gint64
         if (tree_is(instance, "state", "Deleting"))
             continue;
         bool stays = count-- > 0;
-        if (deallocates && stays == tree_is(instance, "power", "deallocated"))
-            sim_fleet_set_power(cloud, fleet, instance, stays ? "running" : "deallocated");
-        else if (!deallocates && !stays)
+        bool is_off = tree_is(instance, "power", "deallocated");
+        if (deallocates && stays && is_off) {
+            sim_fleet_set_power(cloud, fleet, instance, "running");
+        } else if (deallocates && !stays && !is_off) {
+            tree_set_string(instance, "operation", tree_string(operation, "name"));
+            sim_fleet_set_state(cloud, fleet, instance, "Deallocating");
+        } else if (!deallocates && !stays) {
             sim_fleet_doom(cloud, fleet, operation, instance);
+        }
     }
     json_auto_t *zones = count_by_zone(fleet);
     for (; count > 0; count--)

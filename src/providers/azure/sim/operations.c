@@ -3,6 +3,7 @@
 enum {
     POLL_SECONDS = 10,
     KEPT_MINUTES = 60,
+    DRAIN_POLL_SECONDS = 1,
 };
 
 static instant now_in(const sim_azure *cloud)
@@ -32,14 +33,15 @@ static bool is_busy(const sim_azure *cloud, const char *fleet_id)
 
 static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *operation)
 {
-    bool fails = tree_is(operation, "status", "Failed"), one_to_fail = fails;
+    bool fails = tree_is(operation, "status", "Failed");
+    bool one_to_fail = fails && !tree_bool(operation, "drainFailed");
     tree_each_member(id, instance, sim_fleet_instances(fleet)) {
         if (!tree_is(instance, "operation", tree_string(operation, "name")))
             continue;
         bool ends = tree_is(instance, "state", "Deleting");
         if (ends && !fails) {
             sim_fleet_end(cloud, fleet, id, true);
-        } else if (ends || one_to_fail) {
+        } else if (ends || (one_to_fail && !tree_is(instance, "state", "Deallocating"))) {
             sim_fleet_set_state(cloud, fleet, instance, "Failed");
         } else {
             sim_fleet_set_state(cloud, fleet, instance,
@@ -64,11 +66,29 @@ static void apply_operation(sim_azure *cloud, json_t *fleet, const json_t *opera
     sim_fleet_save(cloud, fleet);
 }
 
+/* Puts the operation off if its nodes have yet to be drained. A long drain is tried less often. */
+static bool awaits_drain(sim_azure *cloud, json_t *fleet, json_t *operation)
+{
+    sim_drain_state state = sim_drain_pool(cloud, fleet, operation);
+    tree_set(operation, "drainFailed", state == SIM_DRAIN_FAILED ? json_true() : NULL);
+    if (state != SIM_DRAINING)
+        return false;
+    GTimeSpan taken = tree_int(operation, "draining", 0);
+    GTimeSpan pause = SECONDS(taken < MINUTES(1) ? DRAIN_POLL_SECONDS : POLL_SECONDS);
+    tree_set(operation, "draining", json_integer(taken + pause));
+    tree_set(operation, "due", json_integer(now_in(cloud) + pause));
+    save(cloud, tree_string(operation, "name"), operation);
+    return true;
+}
+
 static void complete_operation(sim_azure *cloud, json_t *operation)
 {
     bool fails = cloud->faults.failures > 0;
     cloud->faults.failures -= fails;
     json_t *fleet = sim_fleet_find(cloud, tree_string(operation, "fleet"));
+    if (!fails && fleet != NULL && sim_fleet_is_aks(fleet) && awaits_drain(cloud, fleet, operation))
+        return;
+    fails |= tree_bool(operation, "drainFailed");
     fails |= cloud->faults.no_capacity && sim_fleet_is_vm(fleet) &&
              tree_is(fleet, "resource." STATE, "Creating");
     tree_set_string(operation, "status", fails ? "Failed" : "Succeeded");
@@ -169,6 +189,17 @@ json_t *sim_operation_start(sim_call *call, int usual_seconds, bool deletes_flee
     return operation;
 }
 
+static const char *error_code_of(const json_t *operation)
+{
+    return tree_bool(operation, "drainFailed") ? "PodDrainFailure" : "AllocationFailed";
+}
+
+static const char *error_message_of(const json_t *operation)
+{
+    return tree_bool(operation, "drainFailed") ? "A node could not be drained in time."
+                                               : "There is no room.";
+}
+
 static json_t *status_of(const json_t *operation)
 {
     json_t *status = json_pack("{ss ss ss}", "name", tree_string(operation, "name"), "status",
@@ -178,7 +209,8 @@ static json_t *status_of(const json_t *operation)
         tree_set_string(status, "endTime", instant_format(tree_int(operation, "due", 0)).text);
     if (tree_is(operation, "status", "Failed"))
         tree_set(status, "error",
-                 json_pack("{ss ss}", "code", "AllocationFailed", "message", "There is no room."));
+                 json_pack("{ss ss}", "code", error_code_of(operation), "message",
+                           error_message_of(operation)));
     return status;
 }
 
@@ -194,7 +226,7 @@ void sim_poll_operation(sim_call *call)
     else if (!g_hash_table_contains(call->query, "monitor"))
         sim_reply(call, 200, status_of(operation));
     else if (tree_is(operation, "status", "Failed"))
-        sim_refuse(call, 409, "AllocationFailed", "There is no room.");
+        sim_refuse(call, 409, error_code_of(operation), "%s", error_message_of(operation));
     else
         sim_reply(call, is_running(operation) ? 202 : 200, NULL);
 }

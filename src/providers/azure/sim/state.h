@@ -151,6 +151,18 @@ void sim_parts_attach(sim_call *call, json_t *vm);
 void sim_parts_attach_disks(sim_call *call, json_t *vm);
 void sim_parts_detach(sim_azure *cloud, const json_t *vm);
 
+/* agent_pool_drain.c */
+
+typedef enum {
+    SIM_DRAINED,
+    SIM_DRAINING,
+    SIM_DRAIN_FAILED
+} sim_drain_state;
+
+/* One try at draining the nodes that an AKS operation removes. Each goes once it is empty. The
+ * operation's "draining" is how long the tries have taken. */
+sim_drain_state sim_drain_pool(sim_azure *cloud, json_t *fleet, const json_t *operation);
+
 /* agent_pools.c */
 void sim_get_aks_cluster(sim_call *call);
 void sim_write_aks_cluster(sim_call *call);
