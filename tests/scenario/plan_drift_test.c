@@ -293,6 +293,7 @@ static void test_adoption(void)
     aws_add_pool(aws, "web", 3, "");
     g_autoptr(change_plan) refused = plan_unchanged(aws->fixture);
     g_assert_nonnull(strstr(refused->problem, "OwnedByAnotherStore"));
+    g_assert_cmpint(refused->summary.create, ==, 0);
 
     fixture_patch(aws->fixture, AWS_POOL, "metadata: {annotations: {drover/adopt: 'true'}}");
     g_autoptr(change_plan) plan = plan_unchanged(aws->fixture);
@@ -492,6 +493,50 @@ static void test_managed_pool_taint(void)
     }
 }
 
+static void add_set(azure_fixture *azure)
+{
+    azure_add_set(azure, "web", 3, "");
+}
+
+static void add_aks_pool(azure_fixture *azure)
+{
+    azure_add_aks_pool(azure, "web", 3, "");
+}
+
+static void add_deployment(azure_fixture *azure)
+{
+    azure_add_deployment(azure, 3, "");
+}
+
+static const struct lost_case {
+    const char *name;
+    void (*add)(azure_fixture *azure);
+} lost_cases[] = {
+    {"/drift/scale-set/owned-elsewhere", add_set},
+    {"/drift/managed-pool/owned-elsewhere", add_aks_pool},
+    {"/drift/deployment/owned-elsewhere", add_deployment},
+};
+
+/* The group is applied anew to a state that has lost it. */
+static void test_owned_elsewhere(const void *row)
+{
+    const struct lost_case *c = row;
+    g_autoptr(azure_fixture) azure = azure_fixture_new(1, c->add == add_aks_pool);
+    azure_settle(azure);
+    json_t *earlier = fixture_back_up(azure->f);
+    c->add(azure);
+    azure_settle(azure);
+    json_t *cluster = fixture_get(azure->f, "cluster/shop");
+    fixture_restore(azure->f, earlier);
+    stop(azure->f);
+    embedded_import(fixture_simulation(azure->f)->objects, cluster);
+    fixture_change_identity(azure->f);
+    c->add(azure);
+    g_autoptr(change_plan) plan = plan_unchanged(azure->f);
+    assert_mentions(plan->problem, "OwnedElsewhere");
+    g_assert_cmpint(plan->summary.create, ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -522,5 +567,7 @@ int main(int argc, char **argv)
     g_test_add_func("/drift/deployment/node-failed-unchecked", test_node_failed_unchecked);
     g_test_add_func("/drift/scale-set/scaled-by-hand", test_scale_set_scaled_by_hand);
     g_test_add_func("/drift/managed-pool/taint", test_managed_pool_taint);
+    for (size_t i = 0; i < G_N_ELEMENTS(lost_cases); i++)
+        g_test_add_data_func(lost_cases[i].name, &lost_cases[i], test_owned_elsewhere);
     return g_test_run();
 }

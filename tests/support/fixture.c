@@ -436,3 +436,8 @@ void fixture_on_change(fixture *self, void (*check)(fixture *self, void *data), 
     embedded_observe(self->sim->objects, check != NULL ? run_check : NULL, self);
     embedded_observe(self->sim->nodes, check != NULL ? run_check : NULL, self);
 }
+
+void fixture_change_identity(fixture *self)
+{
+    state_file_set(self->file, SETTING_IDENTITY, "00000000-0000-4000-8000-ffffffffffff", NULL);
+}

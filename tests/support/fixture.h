@@ -59,6 +59,9 @@ store *fixture_other_workload_cluster(fixture *self);
 json_t *fixture_back_up(fixture *self);
 void fixture_restore(fixture *self, const json_t *backup);
 
+/* Makes the store another one, as a new state file is. drover must be stopped. */
+void fixture_change_identity(fixture *self);
+
 /* Time */
 
 void fixture_run_for(fixture *self, GTimeSpan duration);

@@ -3,6 +3,7 @@
 #include "app/plan/internal.h"
 #include "base/nonempty.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "controllers/machine_counts.h"
 #include "controllers/rolling_update.h"
 
@@ -26,6 +27,15 @@ void note_member_failure(const planner *self, group_record *group, reconcile_res
     }
     group->shown.is_unread |= result.cause == CAUSE_READ_FAILED;
     group->member_failure = arena_printf(self->memory, "%s: %s", result.reason, result.message);
+}
+
+bool stops_at_ownership(const group_record *group)
+{
+    /* Each provider's reason for such a refusal starts so. */
+    if (group->obstacle == NULL || !g_str_has_prefix(group->obstacle, "Owned"))
+        return false;
+    projection_counts counts = group->shown.machines.counts;
+    return group->shown.key.kind == &machine_pool_kind || counts.replace + counts.remove == 0;
 }
 
 /* Members */
@@ -102,8 +112,8 @@ static void note_wait(const planner *self, reconcile_context *ctx, group_record 
     const char *awaited = nonempty_or(machines->awaited, "a machine");
     reconcile_result wait = result_settled();
     if (machines->waits_for == WAIT_PAUSED) {
-        wait = result_on_hold(ctx, "the rollout is paused with %d machines to replace",
-                              machines->outdated);
+        wait = result_on_hold(ctx, "the rollout is paused with %d machine%s to replace",
+                              machines->outdated, plural_ending(machines->outdated));
     } else if (machines->waits_for == WAIT_UNREACHABLE) {
         wait = result_waiting(ctx, REASON_WORKLOAD_UNREACHABLE, "its Nodes cannot be seen");
         wait.cause = CAUSE_READ_FAILED;

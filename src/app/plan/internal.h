@@ -116,3 +116,6 @@ void note_obstacle(const planner *self, group_record *group, reconcile_result re
 
 /* The same, for the result of one of its machines' provider objects. */
 void note_member_failure(const planner *self, group_record *group, reconcile_result result);
+
+/* Whether none of its machines will change, as the cloud's group or instances are another's. */
+bool stops_at_ownership(const group_record *group);

@@ -71,7 +71,7 @@ static void finish_group(const planner *self, group_record *group)
     planned_group *shown = &group->shown;
     if (!shown->is_edited && !change_covers(self->planned, shown->key.title))
         return;
-    if (!group->is_counted)
+    if (!group->is_counted || stops_at_ownership(group))
         count_as_stored(self, group);
     count_adopted(shown, group->adopted);
     projection_counts counts = shown->machines.counts;
