@@ -164,6 +164,20 @@ static void a_deployment_is_told_of_a_newer_image(void)
     g_assert_true(says(self, "awsmt/v1", image) && says(self, "awsmt/v1", "newer"));
 }
 
+static void an_upgrade_is_not_told_as_a_newer_image(const void *group)
+{
+    g_autoptr(aws_fixture) self = on_eks("shop", group);
+    self->faults->eks_version = "1.34";
+    aws_settle(self);
+    const char *provider = g_str_equal(group, WEB) ? "awsmt/v1" : AWS_POOL;
+    fixture_patch(self->fixture, group, "spec: {template: {spec: {version: v1.34.1}}}");
+    for (int i = 0; i < 360 && self->ended < 2; i++) {
+        fixture_run_for(self->fixture, SECONDS(5));
+        g_assert_false(says(self, provider, "newer"));
+    }
+    g_assert_cmpint(self->ended, ==, 2);
+}
+
 static void a_group_with_no_version_has_its_clusters(void)
 {
     g_autoptr(aws_fixture) self = on_eks("shop", "mp/web");
@@ -458,5 +472,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(other_data); i++)
         g_test_add_data_func(other_data[i].name, &other_data[i],
                              data_that_no_hook_can_hand_over_goes_plain_only_if_harmless);
+    g_test_add_data_func("/upgrade-is-no-newer-image/pool", "mp/web",
+                         an_upgrade_is_not_told_as_a_newer_image);
+    g_test_add_data_func("/upgrade-is-no-newer-image/deployment", WEB,
+                         an_upgrade_is_not_told_as_a_newer_image);
     return g_test_run();
 }

@@ -124,7 +124,7 @@ static const char *newer_release(const aws_scope *scope, image_request wanted)
 }
 
 void report_image(const aws_scope *scope, image_request wanted, const json_t *in_use,
-                  const char *note)
+                  bool is_moving, const char *note)
 {
     arena *memory = ctx_arena(scope->ctx);
     const char *id = NULL;
@@ -138,7 +138,9 @@ void report_image(const aws_scope *scope, image_request wanted, const json_t *in
     if (release != NULL)
         json_array_append_new(notes, json_sprintf("a newer image release exists: %s", release));
     else if (is_looked_up && is_behind)
-        json_array_append_new(notes, json_sprintf("a newer image exists: %s", id));
+        json_array_append_new(notes, json_sprintf(is_moving ? "new machines get the image %s"
+                                                            : "a newer image exists: %s",
+                                                  id));
     status_notes_write(scope->obj,
                        (status_notes){.image = nonempty_or(images, id), .notes = notes});
 }

@@ -25,6 +25,7 @@ typedef struct {
 reconcile_result resolve_image(const aws_scope *scope, image_request wanted, const char **id);
 
 /* Sets what `status` says of the object's image. `in_use` has the IDs of its instances' images as
- * keys. `note` is anything else that `status` should say, or NULL. */
+ * keys. `is_moving`: its group replaces the instances that have another image, whatever the cause.
+ * `note` is anything else that `status` should say, or NULL. */
 void report_image(const aws_scope *scope, image_request wanted, const json_t *in_use,
-                  const char *note);
+                  bool is_moving, const char *note);

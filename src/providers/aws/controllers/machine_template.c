@@ -53,6 +53,20 @@ static const summary *current_user(const aws_scope *scope, const char *cluster_n
     return user;
 }
 
+/* Whether another MachineSet of the same deployment still has Machines. */
+static bool is_rolling_out(const aws_scope *scope, const char *cluster_name, const summary *set)
+{
+    summary_list sets =
+        ctx_scan_labelled(scope->ctx, &machine_set_kind, LABEL_CLUSTER, cluster_name);
+    list_each(other, sets) {
+        if (other != set && set->controller_uid != NULL &&
+            g_strcmp0(other->controller_uid, set->controller_uid) == 0 &&
+            ctx_scan_controlled(scope->ctx, &machine_kind, other->uid).count > 0)
+            return true;
+    }
+    return false;
+}
+
 static void report_images(const aws_scope *scope, const char *cluster_name)
 {
     const summary *set = current_user(scope, cluster_name);
@@ -77,7 +91,7 @@ static void report_images(const aws_scope *scope, const char *cluster_name)
         (aws_machine *)provider_clone(ctx_arena(scope->ctx), scope->obj, "sample");
     const machine_spec *spec = &fields_of(set)->template.spec;
     report_image(scope, (image_request){&sample->instance, sample->instance.type, spec}, in_use,
-                 NULL);
+                 is_rolling_out(scope, cluster_name, set), NULL);
 }
 
 static reconcile_result reconcile(reconcile_context *ctx, void *record)

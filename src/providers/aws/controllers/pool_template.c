@@ -355,7 +355,7 @@ void asg_report_image(const asg_scope *asg)
         if (range != NULL)
             json_object_set(in_use, tree_string(range->settings, "ImageId"), json_true());
     }
-    report_image(&asg->scope, image_request_of(asg), in_use,
+    report_image(&asg->scope, image_request_of(asg), in_use, true,
                  asg->exposes_user_data
                      ? "its bootstrap data is plain user data: see " ANNOTATION_AWS_USER_DATA
                      : NULL);
