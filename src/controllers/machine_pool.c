@@ -183,6 +183,10 @@ static reconcile_result count(const machine_pool_scope *self, int replicas)
                              .up_to_date = MAX(listed - outdated, 0)};
     if (has_machines)
         counts = machine_counts_of(self->machines);
+    /* drover's pools list a new instance before its Machine can say that it is up to date. */
+    if (has_machines && !obj->meta.deleting && self->infrastructure != NULL &&
+        pool_capabilities_of(self->infrastructure->kind) != NULL)
+        counts.up_to_date = MIN(MAX(listed, counts.all) - counts.outdated, listed);
 
     obj->status = (group_status){obj->status.observed_generation,
                                  listed,

@@ -1,4 +1,6 @@
 /* What the controller of pools does alike for each cloud's pool. */
+#include <string.h>
+
 #include "api/names.h"
 #include "aws_fixture.h"
 #include "azure_fixture.h"
@@ -248,6 +250,48 @@ static void labels_and_taints_reach_the_nodes_in_place(pool_fixture *f,
     g_assert_cmpint(f->seen->created + f->seen->deleted, ==, 0);
 }
 
+/* Its health check has failed it by the time that drover runs again. */
+static void replacing_a_young_sick_machine_is_no_failed_join(pool_fixture *f,
+                                                             const void *row G_GNUC_UNUSED)
+{
+    fixture_apply(f->f,
+                  "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: "
+                  "{name: web}, spec: {clusterName: shop, selector: {matchLabels: "
+                  "{cluster.x-k8s.io/pool-name: web}}, checks: {unhealthyNodeConditions: "
+                  "[{type: Ready, status: Unknown, timeoutSeconds: 60}]}}}");
+    settle(f);
+    simulation *sim = fixture_simulation(f->f);
+    const char *sick = web_machine(f->f, 0);
+    simulation_stop(sim);
+    world_leave(sim->shared, web_node_name(f->f, sick));
+    fixture_run_for(f->f, MINUTES(2));
+    web_annotate(f->f, sick, ANNOTATION_REPLACE, REPLACE_NOW);
+    simulation_start(sim);
+    for (int i = 0; i < 60; i++) {
+        fixture_run_for(f->f, SECONDS(2));
+        g_assert_null(
+            strstr(web_annotation(f->f, f->provider, ANNOTATION_ROLLOUT_STATE), "failedJoins"));
+    }
+    settle(f);
+    g_assert_null(fixture_get(f->f, sick));
+    assert_counts(f, 3, 3);
+}
+
+static void has_no_old_machine(fixture *f, void *unused G_GNUC_UNUSED)
+{
+    const json_t *pool = fixture_get(f, POOL);
+    g_assert_cmpint(tree_int(pool, "status.upToDateReplicas", 0), ==,
+                    tree_int(pool, "status.replicas", 0));
+}
+
+static void added_machines_never_count_as_old(pool_fixture *f, const void *row G_GNUC_UNUSED)
+{
+    fixture_on_change(f->f, has_no_old_machine, NULL);
+    fixture_patch(f->f, POOL, "spec: {replicas: 6}");
+    settle(f);
+    assert_counts(f, 6, 6);
+}
+
 #define ADD_POOL_TEST(function)                                                   \
     g_test_add("/asg/" #function, pool_fixture, "", set_up, function, tear_down); \
     g_test_add("/scale-set/" #function, pool_fixture, NULL, set_up, function, tear_down)
@@ -261,6 +305,8 @@ int main(int argc, char **argv)
     ADD_POOL_TEST(bad_image_costs_nothing_and_going_back_replaces_only_it);
     ADD_POOL_TEST(rollback_lasts_until_a_restart_or_a_new_revision);
     ADD_POOL_TEST(labels_and_taints_reach_the_nodes_in_place);
+    ADD_POOL_TEST(replacing_a_young_sick_machine_is_no_failed_join);
+    ADD_POOL_TEST(added_machines_never_count_as_old);
     ADD_POOL_TEST(age_replaces_each_machine_once);
     ADD_POOL_TEST(min_ready_seconds_do_not_count_against_the_deadline);
     ADD_POOL_TEST(pause_stops_a_rollout_whose_drain_is_blocked);

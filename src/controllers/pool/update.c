@@ -106,8 +106,11 @@ static rollout_member member_of(const pool_reconciler *r, const pool_member *lis
     made.marked |= listed->marked;
     made.protected = listed->protected;
     made.urgent &= !is_hands_off(r) && !self->keeps_members;
-    made.replace = !made.broken && (made.replace || listed->replace || has_failed ||
-                                    (made.marked && r->can->replaces_marked));
+    /* A broken member that somebody asked to have replaced is no failure of its revision. */
+    if (made.broken)
+        made.replace |= indexed_fields_of(listed->machine)->remediation_requested;
+    else
+        made.replace |= listed->replace || has_failed || (made.marked && r->can->replaces_marked);
     return made;
 }
 
