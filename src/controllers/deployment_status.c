@@ -66,8 +66,8 @@ static void report_availability(const deployment_scope *self)
     int needed = limits.replicas - (deployment_is_on_delete(self->obj) ? 0 : limits.unavailable);
     bool is_available = self->counts.available >= needed && !obj->deleting;
     const char *message =
-        arena_printf(ctx_arena(self->ctx), "%d machines are available, and %d must be",
-                     self->counts.available, needed);
+        arena_printf(ctx_arena(self->ctx), "%d machine%s available, and %d must be",
+                     self->counts.available, self->counts.available == 1 ? " is" : "s are", needed);
     report(self->ctx, obj,
            (condition){"Available", condition_status_of(is_available), NULL,
                        is_available ? NULL : message});

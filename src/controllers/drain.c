@@ -3,6 +3,7 @@
 #include "api/core/drain_rule.h"
 #include "api/kubernetes/disruption_budget.h"
 #include "api/names.h"
+#include "base/text.h"
 #include "controllers/drain_surge.h"
 #include "controllers/machine.h"
 #include "controllers/machine_counts.h"
@@ -222,5 +223,5 @@ reconcile_result drain_pods(const drain *d)
     if (obstacle == NULL)
         obstacle = arena_printf(ctx_arena(d->ctx), "%s is stopping", title_of(d, named));
     return result_waiting(d->ctx, "DrainingNode", "%s; Node %s has %d Pod%s left", obstacle,
-                          d->node->meta.name, left, left == 1 ? "" : "s");
+                          d->node->meta.name, left, plural_ending((gint64)left));
 }

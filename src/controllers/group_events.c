@@ -1,12 +1,13 @@
 #include "controllers/group_events.h"
 
 #include "api/names.h"
+#include "base/text.h"
 
 void send_scaled_event(reconcile_context *ctx, const object_meta *group, int before, int after)
 {
     if (before != after)
-        ctx_event_about(ctx, group, false, "SuccessfulScale", "Scaled from %d to %d machines",
-                        before, after);
+        ctx_event_about(ctx, group, false, "SuccessfulScale", "Scaled from %d to %d machine%s",
+                        before, after, plural_ending(after));
 }
 
 void send_rolled_out_event(reconcile_context *ctx, const object_meta *group)

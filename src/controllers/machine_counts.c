@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "controllers/rolling_update.h"
 
 int compare_names(const void *a, const void *b)
@@ -77,7 +78,8 @@ reconcile_result machine_counts_result(reconcile_context *ctx, machine_counts co
         if (counts.all == replicas)
             return result_settled();
         return result_waiting(ctx, counts.all < replicas ? "ScalingUp" : "ScalingDown",
-                              "going from %d machines to %d", counts.all, replicas);
+                              "going from %d machine%s to %d", counts.all,
+                              plural_ending(counts.all), replicas);
     }
     rollout_member laggard = rollout_member_of(counts.laggard, NULL);
     return await_member(ctx, &laggard);

@@ -5,6 +5,7 @@
 #include "api/inheritance.h"
 #include "api/names.h"
 #include "api/selector.h"
+#include "base/text.h"
 #include "controllers/controllers.h"
 #include "controllers/deployment.h"
 #include "controllers/group_events.h"
@@ -156,7 +157,8 @@ static reconcile_result add_machines(reconcile_context *ctx, const machine_set *
                                decision->add_zones != NULL ? decision->add_zones[i] : NULL);
     ctx_end_independent(ctx);
     if (is_settled(state) && meta_controller(&set->meta).kind == NULL)
-        ctx_event(ctx, false, "SuccessfulCreate", "Created %d Machines", count);
+        ctx_event(ctx, false, "SuccessfulCreate", "Created %d Machine%s", count,
+                  plural_ending(count));
     return state;
 }
 
@@ -189,7 +191,8 @@ static void remove_machines(reconcile_context *ctx, const machine_set *set,
     for (size_t i = 0; i < count && decision->remove[i]->broken; i++)
         send_removal_event(ctx, &set->meta, decision->remove[i]->name, END_UNHEALTHY);
     if (!decision->remove[0]->broken && meta_controller(&set->meta).kind == NULL)
-        ctx_event(ctx, false, "SuccessfulDelete", "Deleted %zu Machines", count);
+        ctx_event(ctx, false, "SuccessfulDelete", "Deleted %zu Machine%s", count,
+                  plural_ending((gint64)count));
 }
 
 /* Returns why the set cannot create the Machines that it lacks. `awaited` gets any other wait. */

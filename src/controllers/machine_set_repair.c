@@ -1,5 +1,6 @@
 /* A MachineSet's part in remediation: choosing which of the unhealthy Machines to delete now. */
 #include "api/core/machine_deployment.h"
+#include "base/text.h"
 #include "controllers/health.h"
 #include "controllers/machine_set.h"
 #include "controllers/preflight.h"
@@ -62,9 +63,10 @@ void machine_set_choose_repairs(reconcile_context *ctx, const machine_set *set,
     if (deployment != NULL && deployment->max_in_flight != NULL)
         most = count_or_percent(deployment->max_in_flight, machine_set_replicas(set), true);
     reconcile_result allowed = may_repair(ctx, set, deployment, cluster);
-    reconcile_result refusal = first_unsettled(
-        allowed, result_waiting(ctx, "RemediationDeferred",
-                                "at most %d machines may be remediated at once", most));
+    reconcile_result refusal =
+        first_unsettled(allowed, result_waiting(ctx, "RemediationDeferred",
+                                                "at most %d machine%s may be remediated at once",
+                                                most, plural_ending(most)));
     g_ptr_array_sort(sick, compare_urgency);
     array_each(rollout_member, each, sick) {
         if (is_settled(allowed) && in_flight++ < most) {

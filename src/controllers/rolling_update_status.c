@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/nonempty.h"
+#include "base/text.h"
 #include "controllers/rolling_update.h"
 
 #define PROGRESSING "Progressing"
@@ -45,8 +46,8 @@ static reconcile_result describe(reconcile_context *ctx, const rollout_decision 
     case WAIT_UNREACHABLE:
         return result_waiting(ctx, "WorkloadUnreachable", "its Nodes cannot be seen");
     case WAIT_PAUSED:
-        return result_on_hold(ctx, "the rollout is paused with %d machines to replace",
-                              decision->counts.outdated);
+        return result_on_hold(ctx, "the rollout is paused with %d machine%s to replace",
+                              decision->counts.outdated, plural_ending(decision->counts.outdated));
     case WAIT_GROUPS:
     case WAIT_WORKLOADS:
         return *(const reconcile_result *)wait->source;
@@ -67,8 +68,9 @@ static reconcile_result describe(reconcile_context *ctx, const rollout_decision 
     case WAIT_JOIN_BACKOFF:
         return result_waiting(
             ctx, "JoinBackOff",
-            "new machines failed to join %d time%s in a row; the next try is at %s",
-            backoff->failed_joins, backoff->failed_joins == 1 ? "" : "s", until.text);
+            "new machines failed to join %d time%s in a row, or fell sick within an hour; the next "
+            "try is at %s",
+            backoff->failed_joins, plural_ending(backoff->failed_joins), until.text);
     case WAIT_LAUNCH_BACKOFF:
         return result_waiting(ctx, "LaunchBackOff",
                               "%d or more machines were launched, and new ones keep going; "
@@ -91,7 +93,7 @@ static reconcile_result report_progress(reconcile_context *ctx, object_meta *obj
 {
     int remaining = decision->state.remaining;
     const char *left = arena_printf(ctx_arena(ctx), "%d machine%s left to add or remove", remaining,
-                                    remaining == 1 ? "" : "s");
+                                    plural_ending(remaining));
     condition said = {.type = PROGRESSING, .status = CONDITION_TRUE, .reason = "Complete"};
     if (decision->progress == PROGRESS_ON_HOLD) {
         said = on_hold;

@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "api/state_annotation.h"
 #include "base/nonempty.h"
+#include "base/text.h"
 #include "controllers/drain.h"
 
 /* How long the workload cluster's controllers get to react to a drain, or to a new Node. */
@@ -146,7 +147,7 @@ static void judge_evicted(judgement *j, const json_t *evicted, instant drained)
                  result_waiting(j->ctx, WAITING,
                                 "%s %s/%s has %d available Pod%s, and had %d before the last batch",
                                 wanted.kind->name, wanted.namespace, wanted.name, now->available,
-                                now->available == 1 ? "" : "s", needed));
+                                plural_ending(now->available), needed));
     }
 }
 

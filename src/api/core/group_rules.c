@@ -13,6 +13,7 @@
 #include "api/selector.h"
 #include "base/nonempty.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "schema/format.h"
 
 #define TEMPLATE_SPEC "spec.template.spec"
@@ -352,9 +353,9 @@ static void check_pool_update(const review *r)
         !(tree_is(after, "kind", kind) && tree_is(after, "name", name)))
         review_reject(
             r, path,
-            "cannot change while %s %s has %zu instances; edit that object itself, or add a "
+            "cannot change while %s %s has %zu instance%s; edit that object itself, or add a "
             "second MachinePool and then delete this one",
-            kind, name, instances);
+            kind, name, instances, plural_ending((gint64)instances));
 }
 
 const kind_rules machine_deployment_rules = {

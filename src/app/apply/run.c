@@ -6,6 +6,7 @@
 #include "app/converge.h"
 #include "app/manager_limits.h"
 #include "app/reload.h"
+#include "base/text.h"
 #include "engine/removal_limit.h"
 #include "store/call.h"
 
@@ -71,7 +72,7 @@ static void report_done(const target *self, const session *run, GTimeSpan began)
     const char *left = self->wanted->orphans ? "still managed" : "left";
     self->output->notice(NOTICE_SUCCESS, "Done in %s%s: %d machine%s %s.",
                          duration_format(loop_uptime(run->events) - began).text,
-                         run->sim != NULL ? " of simulated time" : "", ready, ready == 1 ? "" : "s",
+                         run->sim != NULL ? " of simulated time" : "", ready, plural_ending(ready),
                          change_only_removes(self->wanted) ? left : "ready");
 }
 

@@ -3,6 +3,7 @@
  * the gate lets the driver end the instance. */
 #include "api/core/name_template.h"
 #include "api/names.h"
+#include "base/text.h"
 #include "controllers/gate.h"
 #include "controllers/group_events.h"
 #include "controllers/pool/internal.h"
@@ -96,9 +97,9 @@ void pool_sync_members(pool_reconciler *r)
     }
     ctx_end_independent(ctx);
     if (departed.count > 0)
-        r->departed =
-            result_waiting(ctx, "InstanceLeaving", "waiting for the objects of %zu instances to go",
-                           departed.count);
+        r->departed = result_waiting(ctx, "InstanceLeaving",
+                                     "waiting for the objects of %zu instance%s to go",
+                                     departed.count, plural_ending((gint64)departed.count));
     self->provider_ids = json_object_size(provider_ids) > 0
                              ? arena_tree(ctx_arena(ctx), tree_sorted_keys(provider_ids))
                              : NULL;

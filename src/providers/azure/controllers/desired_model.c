@@ -115,10 +115,10 @@ reconcile_result scale_set_list_changes(scale_set_scope *s, json_t *changes)
     scale_set_compare(&s->set, model, changes);
     size_t outdated = scale_set_count_other_images(&s->set);
     if (outdated > 0)
-        json_array_append_new(changes,
-                              json_sprintf("%zu instances have another image than the set, "
-                                           "and would be replaced",
-                                           outdated));
+        json_array_append_new(
+            changes,
+            json_sprintf("%zu instance%s another image than the set, and would be replaced",
+                         outdated, outdated == 1 ? " has" : "s have"));
     if (s->set.principal != NULL && g_strcmp0(s->obj->identity.type, "SystemAssigned") == 0)
         json_array_append_new(changes, json_string("its identity would be assigned a role"));
     return state;
