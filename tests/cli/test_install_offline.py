@@ -41,6 +41,16 @@ def test_machines_are_served_as_alpha_only_on_request(here, flags, of_machines):
     assert served["Machine"] == of_machines and served["MachineDeployment"] == ["v1alpha4", "v1beta1", "v1beta2"]
 
 
+@pytest.mark.parametrize("cloud, kinds", [("aws", {"AWSCluster", "AWSManagedControlPlane"}),
+                                          ("azure", {"AzureCluster", "AzureManagedControlPlane"})])
+def test_the_crds_of_clusters_are_printed_only_if_nobody_else_has_them(here, cloud, kinds):
+    scope = f"--controllers=core,{cloud}"
+    assert "--all-crds" in here.run("install", "--print", scope).stderr
+    assert not kinds & crds(printed(here, scope))
+    everything = crds(printed(here, scope, "--all-crds"))
+    assert kinds < everything and all(kind.lower().startswith(cloud) for kind in everything if kind.startswith("A"))
+
+
 def test_pool_provider_alone(here):
     objects = printed(here, "--controllers=azuremachinepool", "--image=example/drover:1")
     assert crds(objects) == {"AzureMachinePool"} and "create" in verbs_on_all_secrets(objects)
@@ -74,6 +84,8 @@ def test_clusterctl_is_shown_every_kind_and_takes_identities_along(here):
     ("install --print --controllers machinepol", 2, 'did you mean "machinepool"'),
     ("install --print --api-versions v2", 2, 'no kind has a version "v2"'),
     ("install --print --dry-run", 2, "--dry-run does not go with --print"),
+    ("install --image drover:1 --all-crds", 2, "--all-crds is for --print"),
+    ("install --print --kubeconfig config --all-crds", 2, "--all-crds is for --print"),
     ("install --image drover:1", 1, "there is no kubeconfig"),
     ("manager --namespace Team_A", 2, "cannot be a namespace's name"),
     ("manager --rotate-certificate 9000h", 2, "from 1s to 2880h"),

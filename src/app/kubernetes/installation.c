@@ -6,6 +6,7 @@
 #include "api/kubernetes/kinds.h"
 #include "api/provider_table.h"
 #include "api/publish.h"
+#include "app/kubernetes/takeover.h"
 #include "base/embedded.h"
 #include "base/yaml.h"
 #include "webhook/endpoint.h"
@@ -89,6 +90,30 @@ json_t *installation_open_crd(const api_kind *kind, const char *const *versions)
                                         "schema", "openAPIV3Schema", "type", "object",
                                         "x-kubernetes-preserve-unknown-fields", true));
     return crd;
+}
+
+/* drover reads these kinds at any version, and so needs none of them converted. One that drover
+ * wrote before is written again, as a GitOps tool would delete it if it left the printed objects.
+ */
+bool installation_add_open_crds(api_server *server, const manager_scope *scope, json_t *crds,
+                                GError **error)
+{
+    static const char *const versions[] = {"v1beta1", "v1beta2", "v1alpha4", "v1alpha3", NULL};
+    for (const api_kind *const *kind = kind_list(); *kind != NULL; kind++) {
+        if (rules_of(*kind) != NULL || !g_str_has_suffix((*kind)->group, CLUSTER_GROUP) ||
+            !scope_includes_provider(scope, *kind))
+            continue;
+        json_auto_t *old = NULL, *crd = installation_open_crd(*kind, versions);
+        if (server != NULL && !api_server_find_crd(server, *kind, &old, error))
+            return false;
+        if (old != NULL &&
+            !tree_equal(tree_get(old, "spec.versions"), tree_get(crd, "spec.versions")))
+            continue;
+        if (old != NULL && !takeover_adapt(crd, old, error))
+            return false;
+        json_array_append(crds, crd);
+    }
+    return true;
 }
 
 static void fill_deployment(const installation *self, json_t *deployment)

@@ -1,5 +1,6 @@
 /* The objects that make up an installation of drover. */
 #pragma once
+#include "app/kubernetes/api_server.h"
 #include "app/kubernetes/scope.h"
 
 #define CLUSTERCTL_GROUP "clusterctl." CLUSTER_GROUP
@@ -23,6 +24,11 @@ json_t *installation_crd(const installation *self, const api_kind *kind);
 /* A CRD that accepts anything, for a cloud kind that drover reads but has no schema for. The first
  * of `versions` is the stored one, and they end in NULL. */
 json_t *installation_open_crd(const api_kind *kind, const char *const *versions);
+
+/* Appends such a CRD for each kind that the scope's providers read, unless the server has another
+ * program's. `server` may be NULL. */
+bool installation_add_open_crds(api_server *server, const manager_scope *scope, json_t *crds,
+                                GError **error);
 
 /* An array of the objects in that file of deploy/, labelled as drover's. */
 json_t *installation_file(const char *name);

@@ -66,22 +66,6 @@ static bool adapt(api_server *server, json_t *crd, GError **error)
     return old == NULL || takeover_adapt(crd, old, error);
 }
 
-/* drover reads these kinds at any version, and so needs none of them converted. */
-static bool add_open_crds(api_server *server, json_t *crds, GError **error)
-{
-    static const char *const versions[] = {"v1beta1", "v1beta2", "v1alpha4", "v1alpha3", NULL};
-    for (const api_kind *const *kind = kind_list(); *kind != NULL; kind++) {
-        if (rules_of(*kind) != NULL || !g_str_has_suffix((*kind)->group, CLUSTER_GROUP))
-            continue;
-        json_auto_t *old = NULL;
-        if (server != NULL && !api_server_find_crd(server, *kind, &old, error))
-            return false;
-        if (old == NULL)
-            json_array_append_new(crds, installation_open_crd(*kind, versions));
-    }
-    return true;
-}
-
 json_t *no_manager_crds(api_server *server, GError **error)
 {
     if (server != NULL && !check_no_manager(server, error))
@@ -93,7 +77,9 @@ json_t *no_manager_crds(api_server *server, GError **error)
         if (server != NULL && !adapt(server, crd, error))
             return NULL;
     }
-    return add_open_crds(server, crds, error) ? g_steal_pointer(&crds) : NULL;
+    return installation_add_open_crds(server, &(manager_scope){0}, crds, error)
+               ? g_steal_pointer(&crds)
+               : NULL;
 }
 
 /* Other objects */

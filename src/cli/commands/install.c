@@ -24,7 +24,7 @@
 
 static struct {
     char *kubeconfig, *image, *webhook_url, *api_versions;
-    gboolean print, dry_run, no_manager, print_rbac;
+    gboolean print, all_crds, dry_run, no_manager, print_rbac;
 } options;
 
 static const GOptionEntry own_options[] = {
@@ -39,6 +39,8 @@ static const GOptionEntry own_options[] = {
     {"api-versions", 0, 0, G_OPTION_ARG_STRING, &options.api_versions,
      "Serve these, and each kind's stored version (default: all but a Machine's v1alpha4)", "LIST"},
     {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Print the objects and change nothing"},
+    {"all-crds", 0, 0, G_OPTION_ARG_NONE, &options.all_crds,
+     "With --print and no --kubeconfig: no other Cluster API provider is in the cluster"},
     {"dry-run", 0, 0, G_OPTION_ARG_NONE, &options.dry_run,
      "Make every check and change nothing; upstream may still be running"},
     {"print-rbac", 0, 0, G_OPTION_ARG_NONE, &options.print_rbac,
@@ -73,6 +75,10 @@ static bool check_options(GStrv versions, GError **error)
 {
     if (options.dry_run && (options.print || options.print_rbac))
         return fail(error, ERROR_INVALID, "--dry-run does not go with --print or --print-rbac");
+    if (options.all_crds && (!options.print || options.kubeconfig != NULL))
+        return fail(error, ERROR_INVALID,
+                    "--all-crds is for --print without --kubeconfig; given a cluster, drover "
+                    "finds out which CRDs it lacks");
     if (options.no_manager)
         return check_no_manager_options(error);
     if (options.print_rbac)
@@ -122,8 +128,14 @@ static bool is_needed(const api_kind *kind)
                                         : scope_includes_provider(&chosen_scope, kind);
 }
 
+static bool is_blind(const api_server *server)
+{
+    return server == NULL && !options.all_crds;
+}
+
 /* Fills `kinds` with those whose CRDs are to be written, and `existing` with their present CRDs.
- * Without a server to ask, every CRD is assumed to be another program's. */
+ * Without a server to ask, every CRD is assumed to be another program's, or with --all-crds to be
+ * absent. */
 static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
                          takeover_obstacles *obstacles, GError **error)
 {
@@ -134,7 +146,7 @@ static bool choose_kinds(api_server *server, GPtrArray *kinds, json_t *existing,
         if (server != NULL && !api_server_find_crd(server, kind, &crd, error))
             return false;
         bool is_foreign =
-            server == NULL || (crd != NULL && !crd_is_ours(crd) && !crd_has_no_manager(crd));
+            is_blind(server) || (crd != NULL && !crd_is_ours(crd) && !crd_has_no_manager(crd));
         has_core |= kind == &cluster_kind && crd_is_ours(crd);
         if (is_foreign ? may_take_over(kind) : crd != NULL || is_needed(kind)) {
             g_ptr_array_add(kinds, (void *)kind);
@@ -247,11 +259,11 @@ static bool check_all(api_server *server, const json_t *objects, const json_t *c
     return true;
 }
 
-static void report(const api_server *server, const installation *wanted)
+static void report(const api_server *server, const installation *wanted, const json_t *crds)
 {
     g_autofree char *title = api_server_title(server);
-    say_line(stdout, TONE_GOOD, "Installed drover %s with %u CRDs in %s.", DROVER_VERSION,
-             wanted->kinds->len, title);
+    say_line(stdout, TONE_GOOD, "Installed drover %s with %zu CRDs in %s.", DROVER_VERSION,
+             json_array_size(crds), title);
     if (wanted->image != NULL) {
         printf("Follow it with: kubectl -n " SYSTEM_NAMESPACE
                " rollout status deployment/drover\n");
@@ -277,8 +289,14 @@ static bool install(api_server *server, installation *wanted, GError **error)
     json_auto_t *objects = installation_objects(wanted);
     bool is_core = g_ptr_array_find(wanted->kinds, &cluster_kind, NULL);
     if (!check_obstacles(&obstacles, error) || !rbac_add(server, wanted, objects, error) ||
+        (!is_blind(server) && !installation_add_open_crds(server, &chosen_scope, crds, error)) ||
         (is_core && !inventory_add_crd(server, crds, error)))
         return false;
+    if (is_blind(server))
+        say_wrapped(stderr, TONE_BUSY, "",
+                    "This leaves out the CRDs that another provider may own, such as those of a "
+                    "cloud's clusters. To print the missing ones, give --kubeconfig, or if the "
+                    "cluster has no other provider, --all-crds.");
     if (only_prints) {
         print_objects(crds);
         print_objects(objects);
@@ -302,7 +320,7 @@ static bool install(api_server *server, installation *wanted, GError **error)
         !write_all(server, objects, crds, error) || !rbac_prune(server, objects, error) ||
         (is_core && !inventory_register(server, error)))
         return false;
-    report(server, wanted);
+    report(server, wanted, crds);
     return true;
 }
 
