@@ -11,6 +11,7 @@ sources += files(
   'import.c',
   'import_text.c',
   'interrupt.c',
+  'live_nodes.c',
   'manager_limits.c',
   'merge.c',
   'precheck.c',
@@ -25,6 +26,7 @@ sources += files(
   'selection.c',
   'session.c',
   'simulation.c',
+  'status.c',
   'wait.c',
 )
 

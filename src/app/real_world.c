@@ -189,7 +189,7 @@ static const char *recorded_workload(const capi_cluster *cluster)
  * kubeconfig. Of the others, --workload-kubeconfig is for the only one, else for the one that has
  * no other way in, else for the one that has no Secret. Without that option, a lone new Cluster
  * that has no other way in is taken to be the store's cluster, unless another Cluster is. */
-static bool find_kubeconfigs(real_world *self, store *objects, GError **error)
+bool real_world_find_kubeconfigs(real_world *self, store *objects, GError **error)
 {
     g_autoptr(arena) memory = arena_new();
     loop *events = self->connector.events;
@@ -242,7 +242,7 @@ bool real_world_check(real_world *self, store *objects, GError **error)
         if (!check_served(self->connector.events, objects, referrers[i], error))
             return false;
     }
-    return find_kubeconfigs(self, objects, error);
+    return real_world_find_kubeconfigs(self, objects, error);
 }
 
 const char *real_world_assumed_cluster(const real_world *self)

@@ -8,6 +8,9 @@ void real_world_free(real_world *self);
 /* Refuses kinds that nobody would reconcile, and Clusters that have no kubeconfig. */
 bool real_world_check(real_world *self, store *objects, GError **error);
 
+/* The second half of that check. Clusters that need no kubeconfig file work even if it fails. */
+bool real_world_find_kubeconfigs(real_world *self, store *objects, GError **error);
+
 /* The name of a new Cluster that the check has taken to be the store's own cluster, or NULL. */
 const char *real_world_assumed_cluster(const real_world *self);
 
