@@ -70,7 +70,8 @@ static bool check_pool_replaces(const char *what, const machine_pool *pool, GErr
     if (can == NULL)
         why = "another provider than drover's own runs it";
     else if (can->managed)
-        why = "its cloud replaces its nodes";
+        why = "its cloud replaces its nodes.\nDrain the Node with 'kubectl drain', delete its "
+              "instance with the cloud's own tool, and run 'drover apply' to restore the size.";
     else if (pool_is_sized_externally(pool) && !can->rolls_when_autoscaled)
         why = "an autoscaler owns its size, so drover can add no machine to it";
     return why == NULL ||

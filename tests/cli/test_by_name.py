@@ -158,7 +158,8 @@ def test_a_managed_pool_replaces_no_single_node(here, example, group):
     here.apply(EXAMPLES / example)
     node = here.get("nodes")[0]
     for name in node["metadata"]["name"], node["spec"]["providerID"]:
-        assert "its cloud replaces its nodes" in refusal(here, "replace", name)
+        said = refusal(here, "replace", name)
+        assert "its cloud replaces its nodes" in said and "kubectl drain" in said
 
 
 def test_machines_that_are_not_for_replacing(here):
