@@ -53,5 +53,5 @@ text_position yaml_locate(const json_t *outline, const char *path);
 /* Block-style YAML that reads back as `tree`, without a leading "---". For g_free. */
 char *yaml_dump(const json_t *tree);
 
-/* The same, with each short collection of plain values on one line. */
+/* The same, with each short collection of plain values on one line, except annotations. */
 char *yaml_dump_compact(const json_t *tree);

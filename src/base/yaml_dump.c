@@ -78,7 +78,8 @@ static void emit_value(yaml_emitter_t *emitter, const json_t *value, size_t widt
                                                        : YAML_ANY_MAPPING_STYLE));
         tree_each_member(key, member, value) {
             emit_string(emitter, key);
-            emit_value(emitter, member, width);
+            /* People add and remove annotations one at a time. */
+            emit_value(emitter, member, g_str_equal(key, "annotations") ? 0 : width);
         }
         emit(emitter, &event, yaml_mapping_end_event_initialize(&event));
     } else if (json_is_array(value)) {
