@@ -38,7 +38,7 @@ types:
     name!: string | The group's name.
     class!: string | Its class within the ClusterClass.
   Topology:
-    .: open | Builds the cluster from a ClusterClass. drover has no ClusterClass controller, and refuses to set or change it. It only converts it, and keeps one that is stored already.
+    .: open | Builds the cluster from a ClusterClass. drover has no ClusterClass controller, so it refuses a file that has a topology, and any edit that sets or changes one. A topology that is stored already is kept.
     class!@v1beta1-: string | The ClusterClass.
     classRef!@v1beta2+:
       .: The ClusterClass.
