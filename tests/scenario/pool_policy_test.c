@@ -292,6 +292,22 @@ static void added_machines_never_count_as_old(pool_fixture *f, const void *row G
     assert_counts(f, 6, 6);
 }
 
+static void counts_only_launched_as_new(fixture *f, void *unused G_GNUC_UNUSED)
+{
+    const json_t *pool = fixture_get(f, POOL);
+    if (tree_int(pool, "status.replicas", 0) == 4)
+        g_assert_cmpint(tree_int(pool, "status.upToDateReplicas", 0), <, 4);
+}
+
+static void old_machines_do_not_count_as_new_beside_the_surge(pool_fixture *f,
+                                                              const void *row G_GNUC_UNUSED)
+{
+    fixture_on_change(f->f, counts_only_launched_as_new, NULL);
+    set_image(f, "broken");
+    fixture_run_for(f->f, MINUTES(3));
+    g_assert_cmpint(tree_int(fixture_get(f->f, POOL), "status.replicas", 0), ==, 4);
+}
+
 #define ADD_POOL_TEST(function)                                                   \
     g_test_add("/asg/" #function, pool_fixture, "", set_up, function, tear_down); \
     g_test_add("/scale-set/" #function, pool_fixture, NULL, set_up, function, tear_down)
@@ -307,6 +323,7 @@ int main(int argc, char **argv)
     ADD_POOL_TEST(labels_and_taints_reach_the_nodes_in_place);
     ADD_POOL_TEST(replacing_a_young_sick_machine_is_no_failed_join);
     ADD_POOL_TEST(added_machines_never_count_as_old);
+    ADD_POOL_TEST(old_machines_do_not_count_as_new_beside_the_surge);
     ADD_POOL_TEST(age_replaces_each_machine_once);
     ADD_POOL_TEST(min_ready_seconds_do_not_count_against_the_deadline);
     ADD_POOL_TEST(pause_stops_a_rollout_whose_drain_is_blocked);

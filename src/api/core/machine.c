@@ -129,7 +129,9 @@ static void summarize(arena *memory G_GNUC_UNUSED, const void *record, void *ind
         .ready = condition_get_status(meta, "Ready") == CONDITION_TRUE,
         .available = is_available,
         .up_to_date = condition_get_status(meta, "UpToDate") == CONDITION_TRUE,
-        .outdated = condition_get_status(meta, "UpToDate") == CONDITION_FALSE,
+        /* The condition follows a pool's annotation a moment later. */
+        .outdated = condition_get_status(meta, "UpToDate") == CONDITION_FALSE ||
+                    meta_annotation(meta, ANNOTATION_OUTDATED) != NULL,
         .has_node = m->node_name != NULL,
         .node_ready = condition_get_status(meta, "NodeReady") == CONDITION_TRUE,
         .unhealthy = m->node_name == NULL || check.status == CONDITION_FALSE ||

@@ -191,8 +191,8 @@ reconcile_result azure_work_result(const azure_work *work, const char *reason, c
     json_t *scratch = scratch_of(ctx);
     bool is_trying_again = work->running || tree_get(scratch, "notBefore") == NULL;
     if (work->problem == NULL && tree_int(scratch, "repeats", 0) > 1)
-        return result_waiting(ctx, reason, "%s; Azure has accepted %s, and does not show it", doing,
-                              work->sent);
+        return result_waiting(ctx, reason, "%s; Azure has accepted %s, and does not show it yet",
+                              doing, work->sent);
     if (work->problem == NULL)
         return result_waiting(ctx, reason, "%s", doing);
     if (work->refused && !is_trying_again)
