@@ -22,7 +22,7 @@ from lab.api import dig, wait
 from lab.fleet import name_of
 from lab.managers import ROOT
 from lab.provider import node_conditions
-from lab.simulator import let_cloud_identities_in, simulator
+from lab.simulator import kubeconfig_secrets, let_cloud_identities_in, simulator
 from lab.workloads import HOSTNAME, Workloads, pod_spec
 from manual import GUIDES, blocks, commands
 from walk import REGION, SUBSCRIPTION, Walk, shows
@@ -30,7 +30,7 @@ from walk import REGION, SUBSCRIPTION, Walk, shows
 NOT_RUN = {
     r"terraform ": "needs Terraform, its providers and a cloud account",
     r"aws ssm get-parameter ": "needs a cloud account; drover reads the same parameter from the simulator",
-    r"aws eks update-cluster-version |az aks upgrade ": "needs a cloud account",
+    r"aws eks update-cluster-version |az aks (upgrade|nodepool) ": "needs a cloud account",
 }
 SHOP = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/shop/providers/Microsoft.ContainerService/managedClusters/prod"
 
@@ -41,6 +41,8 @@ def is_run(command):
 
 def apply_fleet(walk, *hunks):
     walk.copy_fleet()
+    if walk.lab and walk.cloud == "scale-set":
+        walk.save("fleet/kubeconfig.yaml", kubeconfig_secrets(walk.lab, walk.folder / "fleet" / "cluster.yaml"))
     walk.edit("fleet/web.yaml", *hunks)
     walk.type("drover apply -f fleet/" + ("" if walk.lab else " --cloud simulated"))
 
@@ -66,11 +68,20 @@ def keeps_its_nodes(walk):
     walk.stack.push(check)
 
 
+def make_sick(walk, node):
+    walk.lab.api.patch("Node", None, node, {"status": {"conditions": node_conditions("False")}}, "status")
+
+
 def put_aks_pool(walk, name, **properties):
     path = walk.localised(f"{SHOP}/agentPools/{name}")
     walk.clouds.send("PUT", path, {"properties": properties})
     wait(lambda: json.loads(walk.clouds.send("GET", path))["properties"]["provisioningState"] == "Succeeded", name,
          120, period=1)
+
+
+def resize_aks_pool(walk, count):
+    pool = json.loads(walk.clouds.send("GET", walk.localised(f"{SHOP}/agentPools/web")))["properties"]
+    put_aks_pool(walk, "web", **{**pool, "count": count})
 
 
 def from_terraform(walk):
@@ -113,8 +124,7 @@ def cluster_autoscaler(walk):
         if walk.cloud == "eks":
             walk.clouds.query("autoscaling", "SetDesiredCapacity", AutoScalingGroupName="web", DesiredCapacity=3)
         else:
-            pool = json.loads(walk.clouds.send("GET", walk.localised(f"{SHOP}/agentPools/web")))["properties"]
-            put_aks_pool(walk, "web", **{**pool, "count": 3})
+            resize_aks_pool(walk, 3)
         await_nodes(walk, 3)
 
     apply_fleet(walk)
@@ -126,19 +136,34 @@ def apply_from_ci(walk):
     for job, user in ("plan", "planner"), ("apply", "applier"):
         walk.reader.put(f"{job}.kubeconfig", walk.lab.plane.kubeconfig_file(user))
 
+    def see_a_sick_node(failure, *_):
+        if not failure:
+            make_sick(walk, name_of(next(iter(nodes_of(walk).values()))))
+            assert "✗ 2/3 ready" in walk.type("drover status --kubeconfig plan.kubeconfig")
+
+    walk.stack.push(see_a_sick_node)
+
 
 def flux_and_argo_cd(walk):
     """The lab runs no Pods, so it checks the printed objects, and runs the manager beside the cluster."""
+    def printed_kinds():
+        printed = yaml.load_all((walk.folder / "drover.yaml").read_text(), yaml.CSafeLoader)
+        return {dig(obj, "spec.names.kind") for obj in printed}
+
     def sync_the_manager():
-        printed = yaml.safe_load_all((walk.folder / "drover.yaml").read_text())
-        assert {dig(obj, "spec.names.kind") for obj in printed} >= {
+        kinds = printed_kinds()
+        assert kinds >= {
             obj["kind"] for path in walk.folder.glob("fleet/*") for obj in yaml.safe_load_all(path.read_text())}
         walk.type("kubectl create namespace drover-system")
         walk.type("kubectl apply --server-side --dry-run=server -f drover.yaml")
-        walk.lab.run(env=walk.reader.variables, install=["--controllers", "core,aws"])
+        walk.lab.run(env=walk.reader.variables, install=["--controllers", walk.localised("core,aws")])
         walk.stack.callback(walk.lab.manager.stop_cleanly)
+        walk.type(commands(walk.page)[0].line)
+        assert printed_kinds() == kinds, "the tool would prune a CRD"
 
     walk.copy_fleet()
+    if walk.cloud == "aks":
+        walk.reads_as("core,aws", "core,azure")
     return {"kubectl apply": sync_the_manager}
 
 
@@ -158,14 +183,49 @@ def blocked_drain(walk):
          period=1)
 
 
+def check_status(walk):
+    """Of a pool of two with one sick Node. It ticks nothing that it has not seen, and changes nothing."""
+    def pool(options=""):
+        output = walk.type(f"drover status -o json {options} 2>/dev/null")
+        [cluster] = json.loads(output)["items"]
+        return next(child for child in cluster["children"] if child["kind"] == "MachinePool")
+
+    state = (walk.folder / ".drover" / "state.db").read_bytes()
+    seen = pool()
+    assert (seen["ready"], seen["reason"], seen["machines"]["ready"]) == (False, "NodeNotReady", 1)
+    assert sorted(child["ready"] for child in seen["children"] if child["kind"] == "Machine") == (
+        [] if walk.cloud == "aks" else [False, True])
+
+    walk.save("closed", re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:9", (walk.folder / "prod.kubeconfig").read_text()))
+    assert pool("--workload-kubeconfig closed")["ready"] is None
+    unchecked = walk.type("drover status --workload-kubeconfig closed")
+    assert "? 2/2 ready" in unchecked and "cannot see the Nodes" in unchecked and "✓" not in unchecked
+    assert (walk.folder / ".drover" / "state.db").read_bytes() == state
+
+
 def sick_node(walk):
+    def delete_the_machine():
+        assert "kubectl drain" in walk.type(f"drover replace {sick}", status=1)
+        resize_aks_pool(walk, 1)
+
     apply_fleet(walk)
-    walk.lab.api.patch("Node", None, walk.localised(f"ip-10-0-0-10.{REGION}.compute.internal"),
-                       {"status": {"conditions": node_conditions("False")}}, "status")
+    sick = (max if walk.cloud == "aks" else min)(map(name_of, nodes_of(walk).values()))
+    make_sick(walk, sick)
+    check_status(walk)
+    walk.reads_as("aks-web-12345678-vmss000001", sick)
+    walk.reads_as(f"ip-10-0-0-10.{REGION}.compute.internal", sick)
+    if walk.cloud != "aks":
+        return None
+    walk.skipped = ("Replace it now", "Have it replaced next time")
+    return {"drover apply": delete_the_machine}
 
 
 def bad_rollout(walk):
     apply_fleet(walk)
+    if walk.cloud == "scale-set":
+        image = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/shop/providers/Microsoft.Compute/images/broken"
+        walk.reads_as("imageLookupBaseOS: al2023", "vmSize: Standard_D4ds_v5")
+        walk.reads_as("ami: {id: ami-broken}", f"image: {{id: {image}}}")
 
 
 def lost_state(walk):
@@ -240,11 +300,12 @@ def stop_the_first_run(walk):
 
 
 BOTH = ["eks", "aks"]
-ON_THE_SIMULATED_CLOUD = {upgrade_kubernetes: BOTH, bad_rollout: ["eks"]}
-IN_ONE_CLUSTER = {from_terraform: BOTH, patch_images: BOTH, gpu_and_spot: BOTH, cluster_autoscaler: BOTH,
-                  apply_from_ci: ["eks"], blocked_drain: ["eks"], sick_node: ["eks"], lost_state: BOTH,
-                  leave_drover: BOTH, first_run: BOTH, stop_the_first_run: BOTH}
-UNDER_A_MANAGER = {flux_and_argo_cd: ["eks"]}
+ON_THE_SIMULATED_CLOUD = {upgrade_kubernetes: BOTH, bad_rollout: ["eks", "scale-set"]}
+# A cluster has room for one installation of drover, and for one set of Pods.
+CLUSTERS = [{from_terraform: BOTH, patch_images: BOTH, gpu_and_spot: BOTH, cluster_autoscaler: BOTH,
+             apply_from_ci: ["eks"], blocked_drain: ["eks"], sick_node: [*BOTH, "scale-set"], lost_state: BOTH,
+             leave_drover: BOTH, first_run: BOTH, stop_the_first_run: BOTH},
+            {flux_and_argo_cd: ["eks"]}, {flux_and_argo_cd: ["aks"]}, {apply_from_ci: ["aks"], blocked_drain: ["aks"]}]
 
 
 def page_of(scene):
@@ -272,7 +333,7 @@ def test_the_guides_that_need_a_cloud_and_a_cluster(tmp_path):
     """Side by side, as they mostly wait for instances to boot."""
     with contextlib.ExitStack() as stack:
         started = {}
-        for table in filter(walks, (IN_ONE_CLUSTER, UNDER_A_MANAGER)):
+        for table in filter(walks, CLUSTERS):
             lab = stack.enter_context(Lab(record=False, cloud_tokens=True))
             stack.enter_context(simulator(lab))  # It judges the tokens of all walks.
             let_cloud_identities_in(lab)
@@ -286,7 +347,7 @@ def test_the_guides_that_need_a_cloud_and_a_cluster(tmp_path):
 
 
 def test_every_guide_is_followed_and_listed():
-    followed = set(map(page_of, ON_THE_SIMULATED_CLOUD | IN_ONE_CLUSTER | UNDER_A_MANAGER))
+    followed = {page_of(scene) for table in (ON_THE_SIMULATED_CLOUD, *CLUSTERS) for scene in table}
     assert followed | {"guides/README.md"} == set(GUIDES)
     assert followed <= {f"guides/{name}" for name in re.findall(r"\((\S+?)\)", GUIDES["guides/README.md"].read_text())}
 

@@ -49,8 +49,8 @@ def test_printed_objects_are_accepted_and_hold_no_secret(lab):
 
 def test_gitops_beside_another_provider():
     with Lab() as lab:
-        add_crds(lab.api, [somebody_elses_pool_crd()])
-        foreign = crd(lab, POOLS)["spec"]
+        add_crds(lab.api, [somebody_elses_pool_crd(), open_crd("AzureCluster")])
+        foreign, clusters = crd(lab, POOLS)["spec"], crd(lab, f"azureclusters.{INFRA}")
         manager = lab.manager = Drover(lab.plane, drover_binary())
         printed = manager.try_install("--print", "--api-versions=v1beta1").stdout
         assert lab.plane.kubectl("apply", "--server-side", "-f", "-", stdin=printed).returncode == 0
@@ -66,6 +66,8 @@ def test_gitops_beside_another_provider():
 
         assert "Leaving AWSMachinePool" in manager.try_install().stderr
         assert crd(lab, POOLS)["spec"] == foreign and "awsmachinepool" not in manager.log()
+        assert crd(lab, f"azureclusters.{INFRA}")["spec"] == clusters["spec"]
+        assert crd(lab, f"azuremanagedcontrolplanes.{INFRA}")
         manager.install("--controllers=core,awsmachinepool")
         wait(lambda: "awsmachinepool" in manager.log(), "the pool controller to start")
         lab.api.patch("CustomResourceDefinition", None, POOLS, {"spec": {"conversion": None}})

@@ -53,6 +53,7 @@ class Walk:
         serial = next(_serials)
         self.own = {REGION: f"eu-north-{serial}", SUBSCRIPTION: f"{SUBSCRIPTION[:-2]}{serial:02}"} if lab else {}
         self.copied, self.faults = {}, []
+        self.skipped = ()  # Headings.
         self.stack = contextlib.ExitStack()
 
     def __enter__(self):
@@ -73,6 +74,10 @@ class Walk:
         for theirs, own in (self.own | self.copied).items():
             text = text.replace(theirs, own)
         return text
+
+    def reads_as(self, theirs, own):
+        """Where the guide has the one text, the reader types the other."""
+        self.copied[self.localised(theirs)] = own
 
     def save(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -103,10 +108,10 @@ class Walk:
 
     def follow(self, is_run, before):
         """`before` maps a pattern to what happens in the world before the first command that matches it.
-        A section for both clouds shows the output on EKS, so on AKS only its exit statuses are checked."""
+        A section for both clouds shows the output on EKS, so on Azure only its exit statuses are checked."""
         events = dict(before)
         for heading, language, text in blocks_under_headings(self.page):
-            if cloud_of(heading) not in (None, self.cloud):
+            if cloud_of(heading) not in (None, self.cloud) or heading in self.skipped:
                 continue
             first, _, rest = text.partition("\n")
             if language == "yaml":
