@@ -107,6 +107,20 @@ static session *open_session(connection *source, const char *workload_kubeconfig
     return file != NULL ? session_open(file, options, error) : NULL;
 }
 
+static bool await_clusters(const reading *self, loop *events, GError **error)
+{
+    GTimeSpan began = loop_uptime(events);
+    while (self->awaited > 0) {
+        if (is_interrupted(error))
+            return false;
+        if (loop_uptime(events) - began > LONGEST_WAIT)
+            return fail(error, ERROR_FAILED, "its Nodes could not be read within %s",
+                        duration_format(LONGEST_WAIT).text);
+        await_time(events, MILLISECONDS(1));
+    }
+    return true;
+}
+
 static bool read_real(reading *self, connection *source, const char *workload_kubeconfig,
                       GError **error)
 {
@@ -118,16 +132,10 @@ static bool read_real(reading *self, connection *source, const char *workload_ku
     options.namespace = source->namespace;
     options.rehearse = read_cluster;
     options.observer.data = self;
-    g_autoptr(engine) running = engine_new(&options);
-
-    GTimeSpan began = loop_uptime(reader->events);
-    while (self->awaited > 0 && !is_interrupted(error)) {
-        if (loop_uptime(reader->events) - began > LONGEST_WAIT)
-            return fail(error, ERROR_FAILED, "its Nodes could not be read within %s",
-                        duration_format(LONGEST_WAIT).text);
-        await_time(reader->events, MILLISECONDS(1));
-    }
-    return self->awaited == 0;
+    engine *running = engine_new(&options);
+    bool has_ended = await_clusters(self, reader->events, error);
+    engine_free(running);
+    return has_ended;
 }
 
 static void note_unread(G_GNUC_UNUSED void *key, void *value, void *problem)

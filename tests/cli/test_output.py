@@ -24,7 +24,8 @@ def test_nothing_is_wider_than_the_window_and_no_cause_is_cut_off(here, columns)
 
 def test_status_says_how_old_it_is_and_has_json(here):
     here.apply(fleet(replicas=12))
-    assert re.search(r"No controller runs, so these facts are at least \w+ old.* checked just now", here.run("status").stderr)
+    said = here.run("status").stderr
+    assert re.search(r"No controller runs, so these facts are at least \w+ old.* checked just now", said)
     status = json.loads(here.run("status", "-o", "json").stdout)
     [cluster] = status["items"]
     [deployment] = cluster["children"]
