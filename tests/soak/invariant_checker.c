@@ -28,7 +28,9 @@ static bool drover_paces(const invariant_checker *self)
 
 static bool cloud_is_draining(const invariant_checker *self)
 {
-    return self->about->is_upgrading != NULL && self->about->is_upgrading(self->fixture);
+    const scenario *about = self->about;
+    return (about->is_upgrading != NULL && about->is_upgrading(self->fixture)) ||
+           (about->is_draining != NULL && about->is_draining(self->fixture));
 }
 
 /* Removals */

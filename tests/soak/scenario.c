@@ -417,6 +417,7 @@ const scenario scenarios[] = {
         .create = create_aks,
         .free = free_azure,
         .revise = revise_aks,
+        .is_draining = azure_aks_is_draining,
         .release_image = release_aks_image,
         .revision_pattern = "^v?1\\.33\\.1(\\d\\d)",
         .upset_cloud = upset_azure,

@@ -45,6 +45,9 @@ typedef struct {
     /* For a managed pool that drover drains: only in an upgrade may a Node end with Pods on it. */
     bool (*is_upgrading)(fixture *f);
 
+    /* For a managed pool that its cloud drains: whether that is evicting Pods now. */
+    bool (*is_draining)(fixture *f);
+
     /* Has its cloud publish a node image, to which a restart of a managed pool moves. */
     void (*release_image)(void *setup);
 

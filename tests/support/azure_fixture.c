@@ -352,6 +352,17 @@ void sim_azure_evict(sim_azure *self, const char *provider_id)
     sim_fleet_evict(self, fleet, instance);
 }
 
+bool azure_aks_is_draining(fixture *f)
+{
+    const sim_azure *cloud = simulation_cloud(fixture_simulation(f), &simulated_azure);
+    tree_each_member(id, operation, cloud->operations) {
+        if (tree_get(operation, "draining") != NULL &&
+            tree_int(operation, "due", 0) + MINUTES(1) > fixture_now(f))
+            return true;
+    }
+    return false;
+}
+
 const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id)
 {
     return tree_string(sim_fleet_find(self, set_id), "customData");

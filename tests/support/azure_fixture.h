@@ -57,6 +57,9 @@ void sim_azure_evict(sim_azure *self, const char *provider_id);
 /* The SHA-256 of the base64 custom data that a set would give a new instance. Borrowed. */
 const char *sim_azure_custom_data_digest(sim_azure *self, const char *set_id);
 
+/* Whether AKS has tried to drain a node within the last minute. It does not run the loop. */
+bool azure_aks_is_draining(fixture *f);
+
 /* A request from somebody else, with a YAML body or none. The reply lasts as long as the test;
  * it is NULL for a 404, and any other refusal fails the test. */
 json_t *azure_call_arm(azure_fixture *self, const char *method, const char *id, const char *body);
