@@ -192,15 +192,6 @@ json_t *entry_text_parse(const char *text)
     return tree;
 }
 
-static const char *text_of(catalog_entry *found)
-{
-    if (found->text == NULL) {
-        g_autofree char *text = tree_dump(found->tree);
-        found->text = g_ref_string_new(text);
-    }
-    return found->text;
-}
-
 static void drop_tree(catalog *self, catalog_entry *found)
 {
     if (found->tree != NULL)
@@ -212,11 +203,13 @@ static void drop_tree(catalog *self, catalog_entry *found)
 static void keep_tree(catalog *self, catalog_entry *found, json_t *tree)
 {
     drop_tree(self, found);
+    g_clear_pointer(&found->text, g_ref_string_release);
     found->tree = tree;
     g_queue_push_head_link(&self->recent, &found->recency);
     if (self->recent.length > EMBEDDED_TREES_KEPT) {
         catalog_entry *coldest = g_queue_peek_tail(&self->recent);
-        text_of(coldest);
+        g_autofree char *text = tree_dump(coldest->tree);
+        coldest->text = g_ref_string_new(text);
         drop_tree(self, coldest);
     }
 }
@@ -261,7 +254,6 @@ catalog_entry *catalog_put(catalog *self, const api_kind *kind, json_t *tree)
         found->owners = g_steal_pointer(&owners);
         index_by_owner(self, found, true);
     }
-    g_clear_pointer(&found->text, g_ref_string_release);
     keep_tree(self, found, json_incref(tree));
     note_unsaved(self, found);
     if (self->events.length > EVENTS_KEPT && g_queue_peek_head(&self->events) != found)
@@ -288,10 +280,12 @@ void catalog_save(catalog *self)
             (char *)g_tree_node_key(node) + strlen(kind->name) + strlen(kind->group) + 2;
         object_row row = {self->space, kind->group, kind->name, key};
         catalog_entry *found = g_tree_lookup(shelf_of(self, kind), key);
+        g_autofree char *dumped =
+            found != NULL && found->tree != NULL ? tree_dump(found->tree) : NULL;
         if (found != NULL) {
             row.uid = found->uid;
             row.owners = found->owners;
-            row.body = text_of(found);
+            row.body = dumped != NULL ? dumped : found->text;
         }
         state_file_put_row(self->file, &row);
     }

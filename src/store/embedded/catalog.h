@@ -1,4 +1,5 @@
-/* The objects of one embedded store, in memory: as text, and the recently used also as trees. */
+/* The objects of one embedded store, in memory: the recently used as trees, and the rest as text.
+ */
 #pragma once
 #include "api/kind.h"
 #include "store/embedded/state_file.h"
@@ -12,7 +13,7 @@ typedef struct {
     char *owners;   /* UIDs, joined by spaces. */
     json_t *values; /* A Secret's data, when known. It is in neither the tree nor the text. */
 
-    /* At least one is set. */
+    /* Exactly one is set. */
     json_t *tree;
     char *text; /* A GRefString. */
 
