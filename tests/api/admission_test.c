@@ -48,6 +48,8 @@ static const struct admission_case {
     {"defaults/pool", pool, "{}", NULL, IN_TEMPLATE("deletion: {nodeDeletionTimeoutSeconds: 10}")},
     {"defaults/machine", machine, "{}", NULL, "spec: {deletion: {nodeDeletionTimeoutSeconds: 10}}"},
     {"defaults/check", check, "{}", NULL, "spec: {checks: {nodeStartupTimeoutSeconds: 600}}"},
+    {"replicas/kept-by-a-pool", pool, "{}", NULL, "spec: {replicas: 6}", "spec: {replicas: 6}"},
+    {"replicas/kept-by-a-set", set, "{}", NULL, "spec: {replicas: 0}", "spec: {replicas: 0}"},
     {"autoscaled/starts-at-least", pool, SIZES("2", "9"), NULL, "spec: {replicas: 2}"},
     {"autoscaled/keeps-size", pool, SIZES("2", "9"), NULL, "spec: {replicas: 7}",
      "spec: {replicas: 7}"},

@@ -112,6 +112,13 @@ def test_merging_keeps_what_others_set_and_drops_what_left_the_file(here):
     assert all("tier" not in machine["metadata"]["labels"] for machine in here.get("machines"))
 
 
+def test_a_size_that_leaves_the_file_stays(here):
+    here.apply(fleet(replicas=6))
+    first = here.machines()
+    here.apply(fleet(replicas=None))
+    assert here.machines() == first and len(first) == 6
+
+
 def test_objects_left_out_are_listed_and_stay(here):
     here.apply(fleet())
     out = here.apply(fleet()[:3] + [document("v1", "ConfigMap", "cni")]).stdout

@@ -50,10 +50,10 @@ static bool read_size(const review *r, const char *key, const char *path, gint64
     return false;
 }
 
-/* An autoscaled group's files leave the size out, and applying them must not reset it. */
+/* An update that leaves the size out keeps it, as something else may be about to set it. */
 static void default_replicas(const review *r)
 {
-    gint64 least = 0, most = 0, replicas = 1;
+    gint64 least = 0, most = 0, replicas = tree_int(r->old, "spec.replicas", 1);
     if (annotation_of(r->object, ANNOTATION_AUTOSCALER_MIN) != NULL &&
         annotation_of(r->object, ANNOTATION_AUTOSCALER_MAX) != NULL) {
         if (!read_size(r, ANNOTATION_AUTOSCALER_MIN, ANNOTATION_PATH(ANNOTATION_AUTOSCALER_MIN),
