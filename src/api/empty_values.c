@@ -5,8 +5,8 @@
 #include "api/kubernetes/kinds.h"
 #include "api/meta.h"
 #include "api/names.h"
+#include "api/provider_table.h"
 #include "api/rules.h"
-#include "base/substitute.h"
 
 typedef struct {
     const json_t *object;
@@ -118,9 +118,56 @@ static void reject(const inspection *self, const char *path, const char *name, c
     faults_add(self->faults, FAULT_MISSING, path, "${%.80s} %s", name, cause);
 }
 
+mark_type personal_mark(const char *name)
+{
+    static const char *const of_shell[] = {
+        "HOME", "HOSTNAME", "KUBECONFIG", "LANG", "LD_LIBRARY_PATH", "LOGNAME", "OLDPWD",
+        "PATH", "PWD",      "SHELL",      "TERM", "TMPDIR",          "USER",    NULL};
+    static const char *const tokens[] = {"CI_JOB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "VAULT_TOKEN",
+                                         NULL};
+    bool is_credential = g_strv_contains(tokens, name);
+    for (const provider_table *const *each = provider_tables; *each != NULL; each++)
+        is_credential |= (*each)->credential_variables != NULL &&
+                         g_strv_contains((*each)->credential_variables, name);
+    if (is_credential)
+        return MARK_CREDENTIAL;
+    return g_strv_contains(of_shell, name) ? MARK_SHELL : 0;
+}
+
+static bool is_script(const tree_place *at, const char *text)
+{
+    return (text != NULL && strchr(text, '\n') != NULL) || key_contains(at->parent, "commands") ||
+           has_key(at, "content");
+}
+
+/* A script's own variables must not get the operator's values, and a credential belongs only in a
+ * Secret. Under the key "value", that is bootstrap data, which goes to every node. */
+static void judge_personal(const inspection *self, const tree_place *at, const json_t *value,
+                           variable_mark found)
+{
+    bool is_secret = self->kind == &secret_kind &&
+                     (has_key(at->parent, "stringData") || has_key(at->parent, "data"));
+    bool is_refused =
+        found.type == MARK_CREDENTIAL ? !is_secret : is_script(at, json_string_value(value));
+    if (!is_refused && !(is_secret && has_key(at, "value")))
+        return;
+    g_autofree char *path = place_path(at);
+    faults_add(self->faults, FAULT_RULE, path,
+               "${%s} would be filled with your own %s; write $${%s} to leave it to the node, or "
+               "pass the value in a variable of another name",
+               found.name, found.type == MARK_CREDENTIAL ? "credential" : "shell's value",
+               found.name);
+}
+
 static void judge(const inspection *self, const tree_place *at, const json_t *value,
                   variable_mark found)
 {
+    if ((found.type & MARK_PERSONAL) != 0) {
+        judge_personal(self, at, value, found);
+        return;
+    }
+    if (self->kind != &secret_kind && !g_str_has_suffix(self->kind->group, CLUSTER_GROUP))
+        return;
     g_autofree char *path = place_path(at);
     const char *text = json_string_value(value);
     if (found.type == MARK_UNSET) {
@@ -161,6 +208,5 @@ static void find_marks(const inspection *self, const tree_place *at, const json_
 void check_marked_variables(const json_t *object, const json_t *marked, const api_kind *kind,
                             fault_list *faults)
 {
-    if (kind == &secret_kind || g_str_has_suffix(kind->group, CLUSTER_GROUP))
-        find_marks(&(inspection){.kind = kind, .faults = faults}, &(tree_place){0}, object, marked);
+    find_marks(&(inspection){.kind = kind, .faults = faults}, &(tree_place){0}, object, marked);
 }

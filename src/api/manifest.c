@@ -236,11 +236,12 @@ static void load_source(manifest_set *set, const char *file, char *text, size_t 
     }
 
     unsigned marks = set->options.purpose == MANIFESTS_TO_DELETE ? MARK_UNSET : 0;
-    from->filled = substitute(text, length, set->options.variables, marks);
+    from->filled = substitute(text, length, set->options.variables, marks, personal_mark);
     arena_own(set->memory, &from->filled, (GDestroyNotify)substitution_clear);
     g_auto(substitution) marked = {0};
     if (from->filled.has_marks)
-        marked = substitute(text, length, set->options.variables, marks | MARK_DOUBTFUL);
+        marked =
+            substitute(text, length, set->options.variables, marks | MARK_DOUBTFUL, personal_mark);
     g_free(text);
     for (guint i = 0; i < from->filled.faults->len; i++) {
         const placeholder_fault *found = &g_array_index(from->filled.faults, placeholder_fault, i);

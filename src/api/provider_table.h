@@ -71,6 +71,9 @@ typedef struct {
      * may be. A manager that keeps to one namespace is allowed to read it there. */
     const char *identity_namespace;
 
+    /* Optional, ending in NULL: the environment variables that hold an operator's credentials. */
+    const char *const *credential_variables;
+
     /* Optional. A `simulated` client takes no credentials or endpoints from its environment. */
     struct service *(*client_new)(struct loop *events, struct http_client *http, bool simulated);
     const struct simulated_cloud *simulator; /* Optional. */

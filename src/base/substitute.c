@@ -17,6 +17,7 @@ typedef struct {
     const char *at, *end;
     char **variables;
     unsigned marks;
+    personal_marker *mark_of;
     variable_mark doubt; /* A doubtful value in the placeholder being read. */
     const char *line_start;
     int line;
@@ -181,7 +182,7 @@ static mark_type doubt_about(const char *value)
 
 static void note_doubt(scanner *s, mark_type type, const char *name)
 {
-    if (type == 0 || s->doubt.type == MARK_UNSET)
+    if (type == 0 || (s->doubt.type & (MARK_UNSET | MARK_CREDENTIAL)) != 0)
         return;
     s->doubt.type = type;
     g_strlcpy(s->doubt.name, name, sizeof s->doubt.name);
@@ -215,6 +216,8 @@ static bool expand(scanner *s, GString *out, int depth, bool is_used)
                "${%.80s} is not set, and has no default; to leave it as it is, write $${%.80s} or "
                "use --no-substitution",
                name, name);
+    else if (is_used && !is_taken && value->len > 0 && s->mark_of != NULL && s->mark_of(name) != 0)
+        note_doubt(s, s->mark_of(name), name);
     else if (is_used && !is_taken)
         note_doubt(s, is_unset ? MARK_UNSET : doubt_about(value->str), name);
     if (wants_length)
@@ -248,15 +251,17 @@ static void leave_mark(scanner *s, size_t start)
 {
     GString *text = s->result.text;
     mark_type type = s->doubt.type;
-    if (type == 0 || (type != MARK_UNSET && type != doubt_about(text->str + start)) ||
-        fills_its_line(s))
+    bool is_personal = (type & MARK_PERSONAL) != 0;
+    bool is_doubtful = type == MARK_UNSET || (type != 0 && type == doubt_about(text->str + start));
+    if (!is_personal && (!is_doubtful || fills_its_line(s)))
         return;
     s->result.has_marks = true;
     if ((s->marks & type) == 0)
         return;
-    if (type != MARK_BLANK)
+    if (type != MARK_BLANK && !is_personal)
         g_string_truncate(text, start);
-    g_autofree char *mark = g_strdup_printf(MARK_EDGE "%d%s" MARK_EDGE, type, s->doubt.name);
+    g_autofree char *mark =
+        g_strdup_printf(MARK_EDGE "%d%s" MARK_EDGE, g_bit_nth_lsf(type, -1), s->doubt.name);
     g_string_insert(text, (gssize)start, mark);
 }
 
@@ -267,7 +272,7 @@ bool substitution_next_mark(const char **rest, variable_mark *found)
     const char *end = g_ascii_isdigit(*type) ? strstr(type, MARK_EDGE) : NULL;
     if (end == NULL)
         return false;
-    found->type = (mark_type)g_ascii_digit_value(*type);
+    found->type = (mark_type)(1 << g_ascii_digit_value(*type));
     g_strlcpy(found->name, type + 1, MIN(sizeof found->name, (size_t)(end - type)));
     *rest = end + strlen(MARK_EDGE);
     return true;
@@ -294,9 +299,10 @@ static void clear_fault(void *found)
     g_free(((placeholder_fault *)found)->message);
 }
 
-substitution substitute(const char *text, size_t length, char **variables, unsigned marks)
+substitution substitute(const char *text, size_t length, char **variables, unsigned marks,
+                        personal_marker *mark_of)
 {
-    scanner s = {text, text + length, variables, marks, .line_start = text, .line = 1};
+    scanner s = {text, text + length, variables, marks, mark_of, .line_start = text, .line = 1};
     s.result = (substitution){g_string_sized_new(length),
                               g_array_new(false, false, sizeof(placeholder_fault)),
                               g_array_new(false, false, sizeof(int))};

@@ -26,14 +26,17 @@ typedef struct {
     bool has_marks;      /* Whether `text` would hold a mark if every type were asked for. */
 } substitution;
 
-/* A value that YAML reads as nothing leaves no trace in the tree. To find its field, the text is
- * filled a second time, with a mark in its place that survives parsing. */
+/* The tree does not show which variable filled a field, or left it empty. To find the field, the
+ * text is filled a second time, with a mark that survives parsing. */
 typedef enum {
     MARK_UNSET = 1 << 0, /* Takes the place of the fault. */
     MARK_BLANK = 1 << 1,
-    MARK_NULL = 1 << 2,  /* Such as "null", "~" or "# note", unless the text quotes it. */
-    MARK_OCTAL = 1 << 3, /* Digits that start with 0. */
-    MARK_DOUBTFUL = MARK_BLANK | MARK_NULL | MARK_OCTAL,
+    MARK_NULL = 1 << 2,       /* Such as "null", "~" or "# note", unless the text quotes it. */
+    MARK_OCTAL = 1 << 3,      /* Digits that start with 0. */
+    MARK_CREDENTIAL = 1 << 4, /* A variable with which the operator signs in. */
+    MARK_SHELL = 1 << 5,      /* One that every shell has, such as HOME. */
+    MARK_PERSONAL = MARK_CREDENTIAL | MARK_SHELL,
+    MARK_DOUBTFUL = MARK_BLANK | MARK_NULL | MARK_OCTAL | MARK_PERSONAL,
 } mark_type;
 
 typedef struct {
@@ -41,8 +44,13 @@ typedef struct {
     char name[81];
 } variable_mark;
 
-/* `variables` is "NAME=value", ending in NULL. `marks` are the types of mark to leave, or 0. */
-substitution substitute(const char *text, size_t length, char **variables, unsigned marks);
+/* One of MARK_PERSONAL for a variable that is set for the operator's own use, or else 0. */
+typedef mark_type personal_marker(const char *name);
+
+/* `variables` is "NAME=value", ending in NULL. `marks` are the types of mark to leave, or 0.
+ * `mark_of` may be NULL. */
+substitution substitute(const char *text, size_t length, char **variables, unsigned marks,
+                        personal_marker *mark_of);
 
 /* Finds the next mark in a parsed string, which may be NULL, and moves `*rest` past it. */
 bool substitution_next_mark(const char **rest, variable_mark *found);

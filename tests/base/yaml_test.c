@@ -113,7 +113,7 @@ static const struct reading fillings[] = {
 static void test_filling(const void *row)
 {
     const struct reading *c = row;
-    g_auto(substitution) result = substitute(c->text, strlen(c->text), variables, 0);
+    g_auto(substitution) result = substitute(c->text, strlen(c->text), variables, 0, NULL);
     g_assert_cmpuint(result.faults->len, ==, *c->want == '!');
     if (*c->want != '!') {
         g_assert_cmpstr(result.text->str, ==, c->want);
@@ -128,7 +128,7 @@ static void test_filling(const void *row)
 static void test_lines_survive_filling(void)
 {
     const char *text = "a\n${LINES}\nb\n${LINES}\nc";
-    g_auto(substitution) result = substitute(text, strlen(text), variables, 0);
+    g_auto(substitution) result = substitute(text, strlen(text), variables, 0, NULL);
     const int want[] = {1, 2, 2, 2, 3, 4, 4, 4, 5};
     for (int line = 1; line <= (int)G_N_ELEMENTS(want); line++)
         g_assert_cmpint(substitution_source_line(&result, line), ==, want[line - 1]);

@@ -166,3 +166,29 @@ def test_convert_keeps_the_meaning_of_dollars(here, flags):
     here.apply("fleet.yaml", *flags)
     assert "unchanged" in here.apply("-", *flags, stdin=once).stdout
     assert flags == [] or yaml.safe_load(once) == secret
+
+
+KUBEADM = "apiVersion: bootstrap.cluster.x-k8s.io/v1beta2\nkind: KubeadmConfig\nmetadata: {name: a}\n"
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
+CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+
+
+@pytest.mark.parametrize("text, name, path", [
+    (KUBEADM + "spec: {preKubeadmCommands: ['cd ${V}']}", "HOME", "spec.preKubeadmCommands[0]"),
+    (KUBEADM + "spec: {preKubeadmCommands: ['cd ${UNSET:-${V%/}}']}", "HOME", "spec.preKubeadmCommands[0]"),
+    (KUBEADM + "spec: {files: [{path: /a, content: '${V}'}]}", "AZURE_CLIENT_SECRET", "spec.files[0].content"),
+    (KUBEADM + "spec: {users: [{name: '${V}'}]}", "GITHUB_TOKEN", "spec.users[0].name"),
+    (SECRET + "stringData:\n  value: |\n    cat <<E\n    ${V}\n    E\n", "AWS_SECRET_ACCESS_KEY", "stringData.value"),
+    (SECRET + "stringData:\n  setup: |\n    PATH=${V}:/opt\n", "PATH", "stringData.setup"),
+    (CONFIG_MAP + "data: {key: '${V}'}", "AWS_SESSION_TOKEN", "data.key"),
+    (KUBEADM + "spec: {preKubeadmCommands: ['cd $${V} $V']} # ${V}", "HOME", None),
+    (KUBEADM + "spec: {users: [{name: '${V}'}]}", "USER", None),
+    (SECRET + "stringData: {clientSecret: '${V}'}", "AZURE_CLIENT_SECRET", None),
+    (SECRET + "stringData: {value: 'join ${V}'}", "JOIN_TOKEN", None),
+])
+def test_the_operators_own_variables_do_not_reach_nodes(here, text, name, path):
+    here.variables = {name: "/private"}
+    shown = here.run("validate", "-o", "json", "-", stdin=text.replace("${V", "${" + name), status=int(bool(path)))
+    errors = [each for each in json.loads(shown.stdout)["faults"] if each["severity"] == "error"]
+    assert [each["path"] for each in errors] == ([path] if path else []) and "private" not in shown.stdout
+    assert all(each["line"] >= 4 and f"write $${{{name}}}" in each["message"] for each in errors)

@@ -79,6 +79,9 @@ const provider_table aws_provider = {
     .kinds = kinds,
     .identity_namespace = AWS_PROVIDER_NAMESPACE,
     .client_new = client_new,
+    .credential_variables =
+        (const char *const[]){"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
+                              "AWS_CONTAINER_AUTHORIZATION_TOKEN", NULL},
     .importer = &aws_importer,
     .simulator = &simulated_aws,
     .preflight = &aws_preflight,

@@ -110,6 +110,9 @@ const provider_table azure_provider = {
     .title = "Azure",
     .kinds = kinds,
     .client_new = client_new,
+    .credential_variables =
+        (const char *const[]){"AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PASSWORD",
+                              "AZURE_PASSWORD", "ARM_CLIENT_SECRET", NULL},
     .importer = &azure_importer,
     .simulator = &simulated_azure,
     .preflight = &azure_preflight,
