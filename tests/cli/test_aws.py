@@ -24,6 +24,19 @@ def test_an_example_is_applied_upgraded_and_deleted(here, name):
     assert here.machines() == set()
 
 
+@pytest.mark.parametrize("name, warning", [("aws-pool.yaml", "3 of 3 machines are not up to date"),
+                                           ("aws-deployment.yaml", "the kubelet of 3 machines is older")])
+def test_an_upgrade_with_a_pinned_image_is_not_called_complete(here, name, warning):
+    here.apply(EXAMPLES / name)
+    image = re.search(r"✓ (ami-\w+)", here.run("status").stdout)[1]
+    pinned = example_with(name, ami={"id": image})
+    here.run("delete", "-f", EXAMPLES / name, "--yes")
+    here.apply(list(pinned.values()))
+    (pinned.get("MachinePool") or pinned["MachineDeployment"])["spec"]["template"]["spec"]["version"] = "v1.34.1"
+    said = here.apply(list(pinned.values())).stdout
+    assert warning in said and said.endswith("3 machines ready, but 3 not up to date.\n")
+
+
 def test_a_bad_image_shows_as_a_failure(here):
     here.apply(EXAMPLES / "aws-pool.yaml")
     text = (EXAMPLES / "aws-pool.yaml").read_text()

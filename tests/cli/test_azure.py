@@ -65,6 +65,15 @@ def test_example_from_plan_to_deletion(here, example, size):
     assert here.get("machinepools") == []
 
 
+def test_an_upgrade_that_replaces_nothing_is_not_called_complete(here):
+    objects = objects_in(rendered(SET))
+    pool = next(obj for obj in objects if obj["kind"] == "MachinePool")
+    pool["metadata"]["annotations"] = {f"{CORE}/replicas-managed-by": "true"}
+    assert here.apply(objects, "--no-substitution").stdout.endswith("3 machines ready.\n")
+    pool["spec"]["template"]["spec"]["version"] = "v1.34.1"
+    assert here.apply(objects, "--no-substitution").stdout.endswith("3 machines ready, but 3 not up to date.\n")
+
+
 @pytest.mark.parametrize("mode, command", [
     ("Uniform", r"az serial-console connect --subscription '[-0]+' -g 'depot' -n 'batch' --instance-id '0'"),
     ("Flexible", r"az vm boot-diagnostics get-boot-log --ids '/subscriptions/\S+/virtualMachines/batch_\w+'")])

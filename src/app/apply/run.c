@@ -7,6 +7,7 @@
 #include "app/manager_limits.h"
 #include "app/reload.h"
 #include "base/text.h"
+#include "controllers/machine_pool_member.h"
 #include "engine/removal_limit.h"
 #include "store/call.h"
 
@@ -59,6 +60,50 @@ static session *open_for_good(target *self, GError **error)
     return session_open(g_steal_pointer(&file), target_session_options(self), error);
 }
 
+/* A deployment's Machines count as up to date even if their image has an older kubelet. */
+static int count_old_kubelets(const session *run, object_key deployment)
+{
+    g_autoptr(arena) memory = arena_new();
+    store_request request = {STORE_LIST, &machine_kind, deployment.namespace,
+                             .label_selector =
+                                 arena_printf(memory, LABEL_DEPLOYMENT "=%s", deployment.name)};
+    int count = 0;
+    tree_each(each, arena_tree(memory, store_call(run->events, run->objects, &request, NULL))) {
+        machine_template wanted = {.spec.version = tree_string(each, "spec.version")};
+        count += !pool_runs_version(&wanted, tree_string(each, "status.nodeInfo.kubeletVersion"));
+    }
+    return count;
+}
+
+/* Warns of each group that has come to rest with machines unlike its spec, and counts those. */
+static int report_outdated(const target *self, const session *run)
+{
+    int sum = 0;
+    g_autoptr(GPtrArray) groups = progress_groups(run->groups);
+    array_each(const group_progress, group, groups) {
+        int outdated = group->is_held ? 0 : group->total - group->up_to_date;
+        if (outdated > 0)
+            self->output->notice(
+                NOTICE_WARNING,
+                "%s: %d of %d machines are not up to date, and nothing is replacing them. Its "
+                "image may be pinned, or its spec or an autoscaler may rule out a rollout.",
+                group->key.title, outdated, group->total);
+        sum += MAX(group->total - group->up_to_date, 0);
+    }
+    array_each(const planned_group, group, self->plan->groups) {
+        bool has_rolled =
+            group->key.kind == &machine_deployment_kind && group->machines.counts.replace > 0;
+        int old = has_rolled ? count_old_kubelets(run, group->key) : 0;
+        if (old > 0)
+            self->output->notice(NOTICE_WARNING,
+                                 "%s: the kubelet of %d machine%s is older than its version; name "
+                                 "an image of that version.",
+                                 group->key.title, old, plural_ending(old));
+        sum += old;
+    }
+    return sum;
+}
+
 static void report_done(const target *self, const session *run, GTimeSpan began)
 {
     g_autoptr(GString) held = g_string_new(NULL);
@@ -70,10 +115,14 @@ static void report_done(const target *self, const session *run, GTimeSpan began)
     }
     int ready = progress_ready_machines(run->groups);
     const char *left = self->wanted->orphans ? "still managed" : "left";
-    self->output->notice(NOTICE_SUCCESS, "Done in %s%s: %d machine%s %s.",
+    int outdated = change_only_removes(self->wanted) ? 0 : report_outdated(self, run);
+    g_autofree char *caveat =
+        outdated > 0 ? g_strdup_printf(", but %d not up to date", outdated) : g_strdup("");
+    self->output->notice(outdated > 0 ? NOTICE_WARNING : NOTICE_SUCCESS,
+                         "Done in %s%s: %d machine%s %s%s.",
                          duration_format(loop_uptime(run->events) - began).text,
                          run->sim != NULL ? " of simulated time" : "", ready, plural_ending(ready),
-                         change_only_removes(self->wanted) ? left : "ready");
+                         change_only_removes(self->wanted) ? left : "ready", caveat);
 }
 
 static int allowance_of(const void *data, const char *group)
