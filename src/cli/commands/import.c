@@ -81,7 +81,7 @@ static const struct source *chosen_source(char **arguments, GError **error)
 
 typedef struct {
     const char *path, *text;
-    int mode;
+    bool is_secret;
 } output_file;
 
 /* A file that differs may have been edited since an earlier import. */
@@ -95,6 +95,23 @@ static bool may_write(const output_file *file, GError **error)
                 file->path);
 }
 
+/* Adds the file's name to the .gitignore beside it. */
+static bool hide_from_git(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *list = g_build_filename(folder, ".gitignore", NULL), *present = NULL;
+    if (g_file_test(list, G_FILE_TEST_EXISTS) && !g_file_get_contents(list, &present, NULL, error))
+        return false;
+    g_autoptr(GString) text = g_string_new(present);
+    g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
+    g_autofree char *rule = g_strconcat("/", name, NULL);
+    if (g_strv_contains((const char *const *)lines, rule))
+        return true;
+    bool ends_line = text->len == 0 || g_str_has_suffix(text->str, "\n");
+    g_string_append_printf(text, "%s%s\n", ends_line ? "" : "\n", rule);
+    return g_file_set_contents(list, text->str, -1, error);
+}
+
 static bool write_files(const GArray *files, GError **error)
 {
     for (guint i = 0; i < files->len; i++) {
@@ -105,8 +122,9 @@ static bool write_files(const GArray *files, GError **error)
         return fail(error, ERROR_FAILED, "cannot make %s: %s", output_dir, g_strerror(errno));
     for (guint i = 0; i < files->len; i++) {
         output_file file = g_array_index(files, output_file, i);
-        if (!g_file_set_contents_full(file.path, file.text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-                                      file.mode, error))
+        if ((file.is_secret && !hide_from_git(file.path, error)) ||
+            !g_file_set_contents_full(file.path, file.text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
+                                      file.is_secret ? 0600 : 0666, error))
             return false;
     }
     return true;
@@ -116,15 +134,14 @@ static void add_manifest(GArray *files, arena *memory, const char *prefix, impor
 {
     output_file file = {.path =
                             arena_printf(memory, "%s/%s-%s.yaml", output_dir, prefix, part.name),
-                        .text = part.text,
-                        .mode = 0666};
+                        .text = part.text};
     g_array_append_val(files, file);
 }
 
 static bool deliver(const import_result *result, const char *secrets_path, GError **error)
 {
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(output_file));
-    output_file secrets = {.path = secrets_path, .text = result->secrets, .mode = 0600};
+    output_file secrets = {.path = secrets_path, .text = result->secrets, .is_secret = true};
     if (secrets.text != NULL)
         g_array_append_val(files, secrets);
     if (output_dir != NULL)
@@ -135,8 +152,8 @@ static bool deliver(const import_result *result, const char *secrets_path, GErro
         return false;
     if (secrets.text != NULL)
         say_line(stderr, TONE_BUSY,
-                 "User data that may hold a secret is in %s, which only you can read. Keep it out "
-                 "of version control.",
+                 "User data that may hold a secret is in %s, which only you can read. The "
+                 ".gitignore beside it keeps it out of Git.",
                  secrets_path);
     if (output_dir == NULL)
         (void)fputs(arena_text(result->memory, import_result_text(result)), stdout);
