@@ -62,6 +62,8 @@
 #define ANNOTATION_PROGRESS_DEADLINE "drover/progress-deadline-seconds"
 #define ANNOTATION_HISTORY_LIMIT "drover/revision-history-limit"
 #define ANNOTATION_ADOPT "drover/adopt"
+#define ADOPT_UNOWNED "unowned" /* Its value from `drover import`: not from another store. */
+#define ANNOTATION_ADOPT_WITHOUT_NODES "drover/adopt-without-nodes"
 #define ANNOTATION_IMPORTED "drover/imported-from" /* See cloud_name_of in api/meta.h. */
 #define ANNOTATION_ORPHAN "drover/orphan"          /* See engine/orphan.h. */
 #define ANNOTATION_REPLACE "drover/replace"        /* On a Machine that counts as outdated. */

@@ -187,9 +187,10 @@ static void add_pool(const writer *self, GString *text, const imported_group *gr
                          json_array_size(group->zones) > 0 ? group->zones : NULL, "template",
                          "spec", machine));
     g_string_append(text, "---\n");
-    add_object(text, group->kind, name,
-               json_pack("{ssss}", ANNOTATION_ADOPT, "true", ANNOTATION_IMPORTED, group->name),
-               tree_copy(group->spec));
+    add_object(
+        text, group->kind, name,
+        json_pack("{ssss}", ANNOTATION_ADOPT, ADOPT_UNOWNED, ANNOTATION_IMPORTED, group->name),
+        tree_copy(group->spec));
 }
 
 /* The first reason for which `apply` would refuse the text, or NULL. */
@@ -269,8 +270,7 @@ void import_write(import_result *result, const import_request *request, const im
     result->warnings = arena_tree(memory, json_array());
 
     add_comment(text, "The workers of cluster %s in %s.", request->cluster, request->place);
-    add_comment(text, "After the first apply, remove each " ANNOTATION_ADOPT
-                      ", and keep each " ANNOTATION_IMPORTED ".");
+    add_comment(text, "Keep each " ANNOTATION_IMPORTED ": it is the name in the cloud.");
     g_ptr_array_sort(fleet->groups, by_name);
     array_each(const imported_group, group, fleet->groups) {
         const char *left_out = group->left_out ? group->left_out : write_group(&self, group);

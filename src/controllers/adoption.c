@@ -7,8 +7,33 @@
 #include "api/names.h"
 #include "base/nonempty.h"
 #include "controllers/cloud_account.h"
+#include "controllers/fleet.h"
 #include "controllers/machine_pool_member.h"
 #include "schema/format.h"
+
+reconcile_result adoption_check_nodes(reconcile_context *ctx, const char *cluster_name,
+                                      const char *resource, const json_t *provider_ids)
+{
+    const object_meta *cluster = ctx_get(ctx, &cluster_kind, cluster_name);
+    if (json_array_size(provider_ids) == 0 ||
+        (cluster != NULL &&
+         g_strcmp0(meta_annotation(cluster, ANNOTATION_ADOPT_WITHOUT_NODES), "true") == 0))
+        return result_settled();
+    workload_access access = ctx_workload(ctx, cluster_name);
+    if (access.cluster != NULL && fleet_has_any_node(ctx, access.cluster, provider_ids))
+        return result_settled();
+    if (!ctx_reads_complete(ctx))
+        return result_incomplete(ctx);
+    if (access.cluster == NULL)
+        return result_waiting(ctx, REASON_NODES_NOT_FOUND,
+                              "%s is adopted once its Nodes can be seen: %s", resource,
+                              access.problem);
+    return result_failed(ctx, REASON_NODES_NOT_FOUND,
+                         "%s is not adopted, as the workload cluster has none of its Nodes. Is the "
+                         "kubeconfig another cluster's? If it is the right one, annotate Cluster "
+                         "%s with " ANNOTATION_ADOPT_WITHOUT_NODES ": \"true\"",
+                         resource, cluster_name);
+}
 
 object_ref machine_group_of(const machine *m)
 {

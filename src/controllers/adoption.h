@@ -1,7 +1,13 @@
-/* How a Machine's provider takes over a stray instance: one that runs and has no object, as after
+/* How a provider takes over instances that are running. A stray is one that has no object, as after
  * restoring an old state. */
 #pragma once
 #include "controllers/common.h"
+
+/* Asked before taking over `resource` from another tool or store. Settled if the workload cluster
+ * has a Node of any of the instances, or if there are none. Otherwise it may be the wrong cluster,
+ * in which every drain would succeed at once. */
+reconcile_result adoption_check_nodes(reconcile_context *ctx, const char *cluster_name,
+                                      const char *resource, const json_t *provider_ids);
 
 /* What lasts when Machines are made anew under other names: their deployment, or else their set, or
  * else the Machine itself. */

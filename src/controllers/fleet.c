@@ -112,7 +112,7 @@ reconcile_result fleet_workload_login(reconcile_context *ctx, const char *cluste
     return provider->workload_login(ctx, cluster, login);
 }
 
-static bool has_any_node(reconcile_context *ctx, workload *nodes, const json_t *provider_ids)
+bool fleet_has_any_node(reconcile_context *ctx, workload *nodes, const json_t *provider_ids)
 {
     tree_each(id, provider_ids) {
         if (workload_nodes_with_id(ctx, nodes, json_string_value(id)).count > 0)
@@ -121,7 +121,8 @@ static bool has_any_node(reconcile_context *ctx, workload *nodes, const json_t *
     return false;
 }
 
-/* Whether the cluster has a Node of the fleet. True as well if the fleet has never had one. */
+/* Whether the cluster has a Node of the fleet. True as well if the fleet has never had one:
+ * what it is yet to adopt is checked by adoption_check_nodes. */
 static bool holds_fleet(reconcile_context *ctx, const capi_cluster *obj, workload *nodes)
 {
     bool had_nodes = false;
@@ -136,7 +137,7 @@ static bool holds_fleet(reconcile_context *ctx, const capi_cluster *obj, workloa
     summary_list pools = ctx_scan_labelled(ctx, &machine_pool_kind, LABEL_CLUSTER, obj->meta.name);
     list_each(each, pools) {
         const machine_pool *pool = ctx_open(ctx, each);
-        if (has_any_node(ctx, nodes, pool->provider_ids))
+        if (fleet_has_any_node(ctx, nodes, pool->provider_ids))
             return true;
         had_nodes |= json_array_size(pool->node_refs) > 0;
     }
@@ -146,7 +147,29 @@ static bool holds_fleet(reconcile_context *ctx, const capi_cluster *obj, workloa
     json_auto_t *replacements = json_array();
     if (had_nodes && provider != NULL && provider->list_pool_instances != NULL)
         provider->list_pool_instances(ctx, cluster, replacements);
-    return !had_nodes || has_any_node(ctx, nodes, replacements);
+    return !had_nodes || fleet_has_any_node(ctx, nodes, replacements);
+}
+
+/* Whether an object of that kind shows in its condition that adoption_check_nodes has refused. */
+static bool misses_nodes(reconcile_context *ctx, const capi_cluster *obj, const api_kind *kind,
+                         const char *type)
+{
+    summary_list found = ctx_scan_labelled(ctx, kind, LABEL_CLUSTER, obj->meta.name);
+    list_each(each, found) {
+        const char *reason = condition_get(ctx_open(ctx, each), CONDITIONS, type).reason;
+        if (g_strcmp0(reason, REASON_NODES_NOT_FOUND) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A control plane that fails to start is made again, as another cluster. And a Cluster that was
+ * applied before its groups may have recorded a cluster in which they then find no Nodes. */
+static bool is_record_provisional(reconcile_context *ctx, const capi_cluster *obj)
+{
+    return !has_worker_instances(ctx, obj) &&
+           (!obj->initialized || misses_nodes(ctx, obj, &machine_pool_kind, "Settled") ||
+            misses_nodes(ctx, obj, &machine_kind, "InfrastructureReady"));
 }
 
 static reconcile_result verify_workload(reconcile_context *ctx, capi_cluster *obj, workload *nodes)
@@ -155,9 +178,7 @@ static reconcile_result verify_workload(reconcile_context *ctx, capi_cluster *ob
     const char *uid = workload_uid(ctx, nodes);
     if (g_strcmp0(recorded, uid) == 0)
         return result_settled();
-    /* A control plane that fails to start is made again, as another cluster. */
-    bool may_record = recorded == NULL || (!obj->initialized && !has_worker_instances(ctx, obj));
-    if (may_record && holds_fleet(ctx, obj, nodes)) {
+    if ((recorded == NULL || is_record_provisional(ctx, obj)) && holds_fleet(ctx, obj, nodes)) {
         meta_set_annotation(&obj->meta, ANNOTATION_WORKLOAD_UID, uid);
         return result_settled();
     }

@@ -23,6 +23,9 @@ void fleet_conclude(reconcile_context *ctx, capi_cluster *obj, fleet_check check
 /* The provider whose cloud the Cluster is in, if one of this process's. */
 const cloud_account *fleet_provider(reconcile_context *ctx, cluster_view cluster);
 
+/* Whether the cluster has the Node of any of an array of provider IDs. */
+bool fleet_has_any_node(reconcile_context *ctx, workload *nodes, const json_t *provider_ids);
+
 /* The Cluster controller's workload_login. */
 reconcile_result fleet_workload_login(reconcile_context *ctx, const char *cluster_name,
                                       workload_login *login);

@@ -106,7 +106,13 @@ json_t *labels_from_pool(reconcile_context *ctx, const char *pool_name,
     return map_with(memory, labels, LABEL_CLUSTER, template->spec.cluster_name);
 }
 
-bool asks_to_adopt(const object_meta *object)
+bool asks_to_adopt_from_any_store(const object_meta *object)
 {
     return g_strcmp0(meta_annotation(object, ANNOTATION_ADOPT), "true") == 0;
+}
+
+bool asks_to_adopt(const object_meta *object)
+{
+    return asks_to_adopt_from_any_store(object) ||
+           g_strcmp0(meta_annotation(object, ANNOTATION_ADOPT), ADOPT_UNOWNED) == 0;
 }

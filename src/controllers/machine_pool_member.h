@@ -47,5 +47,6 @@ const summary *pool_machine(reconcile_context *ctx, const char *name);
 json_t *labels_from_pool(reconcile_context *ctx, const char *pool_name,
                          const machine_template *template);
 
-/* Whether it is annotated to take over what somebody else made. */
+/* Whether it is annotated to take over what another tool made; and also what another store owns. */
 bool asks_to_adopt(const object_meta *object);
+bool asks_to_adopt_from_any_store(const object_meta *object);

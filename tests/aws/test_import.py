@@ -73,6 +73,8 @@ def test_a_group_keeps_its_settings(here, account, is_mixed):  # noqa: F811
     assert "hunter2" not in text and "termination policies" in text and "the hook logs" in text
     assert yaml.safe_load((here.folder / "prod-secrets.yaml").read_text())["stringData"]["value"] == SCRIPT
 
+    # moto's instances join no cluster.
+    documents["Cluster"]["metadata"]["annotations"] = {"drover/adopt-without-nodes": "true"}
     plan = here.plan(list(documents.values()), *WORKLOAD)
     assert not any(plan["summary"].values()) and plan["groups"][0]["adopted"] and not plan["groups"][0]["drift"]
     with applying(here, documents):

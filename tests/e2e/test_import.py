@@ -96,11 +96,15 @@ def test_aws_on_a_state_file(world):
     print((reader.folder / "fleet.yaml").read_text())
     assert MARK not in (reader.folder / "fleet.yaml").read_text()
     assert MARK in secrets.read_text() and secrets.stat().st_mode & 0o777 == 0o600
+    assert "secrets" not in reader.type("git init -q && git add . && git ls-files")
     assert clouds.aws_state() == before
     reader.type("drover validate --strict fleet.yaml prod-secrets.yaml")
 
     assert_only_adopts(reader.type(APPLY_AWS), "3 machines")
     assert all("drover" in part for part in clouds.aws_state())
+    adopted = clouds.aws_state()
+    assert "belongs to another state file" in reader.type(f"{APPLY_AWS} --state second.db", status=1)
+    assert clouds.aws_state() == adopted
     assert "drover manages it already" in reader.type(IMPORT_AWS.replace("fleet", "again"), status=1)
 
     assert "account" in reader.type(f"AWS_ACCESS_KEY_ID=STRANGER {ORPHAN} --timeout 20s", status=1)
@@ -128,7 +132,11 @@ def test_azure_on_a_state_file(world):
 
     assert_only_adopts(reader.type(APPLY_AZURE), "1 machine")
     assert_only_adopts(reader.type(APPLY_AZURE.replace("fleet", "own") + own), "2 machines")
-    assert "drover-store" in clouds.azure_state()[0]
+    adopted = clouds.azure_state()
+    assert "drover-store" in adopted[0]
+    for again in "fleet --state second.db", "own" + own.replace("own.db", "third.db"):
+        assert "another state file" in reader.type(APPLY_AZURE.replace("fleet", again), status=1)
+    assert clouds.azure_state() == adopted
     assert "Plan: 1 machine to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "fleet"))
     assert "Plan: 2 machines to orphan." in reader.type(ORPHAN.replace("fleet.yaml", "own") + own)
     assert clouds.azure_state() == before and node_ids(lab) == nodes

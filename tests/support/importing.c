@@ -45,18 +45,23 @@ static void assert_only_adopts(const change_plan *plan, int machines)
     g_assert_cmpint(machines, ==, 0);
 }
 
-void fixture_adopt(fixture *self, const import_result *imported, bool with_secrets, int machines)
+static change *change_of(const import_result *imported, bool with_secrets)
 {
-    simulation *sim = fixture_simulation(self);
     g_autofree char *text = import_result_text(imported);
     manifest_set *set = manifests_new((manifest_options){.variables = (char *[]){NULL}});
     manifests_load_text(set, "fleet.yaml", text);
     if (with_secrets && imported->secrets != NULL)
         manifests_load_text(set, "secrets.yaml", imported->secrets);
     g_autofree char *report = NULL;
-    g_autoptr(change) wanted = change_from_manifests(set, STEP_APPLY, &report, NULL);
+    change *wanted = change_from_manifests(set, STEP_APPLY, &report, NULL);
     g_assert_cmpstr(report, ==, "");
+    return wanted;
+}
 
+void fixture_adopt(fixture *self, const import_result *imported, bool with_secrets, int machines)
+{
+    simulation *sim = fixture_simulation(self);
+    g_autoptr(change) wanted = change_of(imported, with_secrets);
     simulation_stop(sim);
     g_autoptr(change_plan) plan = fixture_plan(self, wanted, true);
     assert_only_adopts(plan, machines);
@@ -64,6 +69,37 @@ void fixture_adopt(fixture *self, const import_result *imported, bool with_secre
     simulation_start(sim);
     fixture_run(self);
     fixture_settle(self);
+}
+
+void fixture_adopt_through_wrong_cluster(fixture *self, const import_result *imported, int machines)
+{
+    simulation *sim = fixture_simulation(self);
+    g_autoptr(change) wanted = change_of(imported, false);
+    g_autoptr(GError) error = NULL;
+    size_t mutations = json_array_size(fixture_mutations(self));
+    simulation_stop(sim);
+    fixture_swap_workload_cluster(self, true);
+    g_assert_null(fixture_try_plan(self, wanted, true, &error));
+    g_assert_nonnull(strstr(error->message, "has none of its Nodes"));
+    simulation_start(sim);
+
+    /* A manager is given the objects with no such plan. */
+    g_autofree char *text = import_result_text(imported);
+    fixture_apply(self, "%s", text);
+    fixture_run(self);
+    const char *pool = fixture_name(self, json_array_get(fixture_list(self, "mp"), 0));
+    g_assert_cmpstr(fixture_waiting_reason(self, pool), ==, "NodesNotFound");
+    fixture_delete(self, pool);
+    fixture_run(self);
+    g_assert_null(fixture_get(self, pool));
+    fixture_apply(self, "%s", text);
+    fixture_run(self);
+    g_assert_cmpuint(json_array_size(fixture_mutations(self)), ==, mutations);
+
+    fixture_swap_workload_cluster(self, false);
+    fixture_run(self);
+    fixture_settle(self);
+    g_assert_cmpint(tree_int(fixture_get(self, pool), "status.readyReplicas", 0), ==, machines);
 }
 
 const char *import_warning(const import_result *imported, const char *words)

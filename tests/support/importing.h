@@ -10,6 +10,11 @@ const import_result *fixture_import(fixture *self, const char *provider, import_
  * `machines` machines and shows nothing else. drover is running afterwards. */
 void fixture_adopt(fixture *self, const import_result *imported, bool with_secrets, int machines);
 
+/* For one group. It fails unless another cluster gets it neither adopted nor deleted, and the right
+ * one then gets it adopted. */
+void fixture_adopt_through_wrong_cluster(fixture *self, const import_result *imported,
+                                         int machines);
+
 /* The first warning that has these words, or NULL. */
 const char *import_warning(const import_result *imported, const char *words);
 

@@ -1,6 +1,6 @@
 #include "planning.h"
 
-change_plan *fixture_plan(fixture *self, change *planned, bool refresh)
+change_plan *fixture_try_plan(fixture *self, change *planned, bool refresh, GError **error)
 {
     simulation *sim = fixture_simulation(self);
     g_autoptr(state_file) file = state_file_new();
@@ -19,13 +19,19 @@ change_plan *fixture_plan(fixture *self, change *planned, bool refresh)
                     .objects = objects,
                     .for_engines = objects,
                     .sim = sim};
+    change_plan *plan = plan_from_state(&copy, planned, refresh, error);
+    simulation_stop(sim);
+    sim->objects_link = link;
+    return plan;
+}
+
+change_plan *fixture_plan(fixture *self, change *planned, bool refresh)
+{
     g_autoptr(GError) error = NULL;
-    change_plan *plan = plan_from_state(&copy, planned, refresh, &error);
+    change_plan *plan = fixture_try_plan(self, planned, refresh, &error);
     g_assert_no_error(error);
     json_auto_t *shown = plan_to_json(plan);
     g_autofree char *text = tree_dump(shown);
     g_test_message("%s", text);
-    simulation_stop(sim);
-    sim->objects_link = link;
     return plan;
 }

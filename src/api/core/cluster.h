@@ -36,6 +36,7 @@ const char *cluster_server_url(arena *memory, const capi_cluster *cluster);
  * account or the state's serial is not the one that the Cluster has recorded. */
 #define CONDITION_FLEET_VERIFIED "FleetVerified"
 #define REASON_WRONG_CLUSTER "WrongWorkloadCluster"
+#define REASON_NODES_NOT_FOUND "NodesNotFound" /* Of a group that is yet to be adopted. */
 #define REASON_WRONG_ACCOUNT "WrongCloudAccount"
 #define REASON_STATE_OUTDATED "StateOutdated"
 #define REASON_WORKLOAD_UNREACHABLE "WorkloadUnreachable" /* The status is Unknown. */

@@ -15,13 +15,15 @@ void note_obstacle(const planner *self, group_record *group, reconcile_result re
     if (group->obstacle != NULL)
         return;
     group->shown.waiting = arena_printf(self->memory, "%s: %s", result.reason, result.message);
+    group->misses_nodes = g_strcmp0(result.reason, REASON_NODES_NOT_FOUND) == 0;
     if (result.cause != CAUSE_PAUSED)
         group->obstacle = group->shown.waiting;
 }
 
 void note_member_failure(const planner *self, group_record *group, reconcile_result result)
 {
-    if (group == NULL || group->is_counted || is_settled(result)) {
+    if (group == NULL || group->is_counted || is_settled(result) ||
+        g_strcmp0(result.reason, REASON_NODES_NOT_FOUND) == 0) {
         note_obstacle(self, group, result);
         return;
     }

@@ -18,6 +18,7 @@ typedef struct {
     bool is_counted;            /* `shown.machines` is set. */
     const char *member_failure; /* Of a machine that it has, which a rollout may cure. */
     const char *obstacle;       /* Why it could not be read, or would not finish. */
+    bool misses_nodes; /* The obstacle is that the cluster has no Node of what it adopts. */
 
     json_t *provider_ids; /* A pool's instances, if its cloud has been read. */
 

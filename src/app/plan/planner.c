@@ -119,6 +119,16 @@ static bool has_uncounted_groups(const planner *self)
     return found;
 }
 
+/* Making such a change would record a workload cluster that is probably the wrong one. */
+static bool check_nodes_are_found(const planner *self, GError **error)
+{
+    each_record(group, self) {
+        if (group->misses_nodes)
+            return fail(error, ERROR_CONFLICT, "%s: %s", group->shown.key.title, group->obstacle);
+    }
+    return true;
+}
+
 static instant token_expiry(const planner *self, object_key group)
 {
     store *objects = self->copy->objects;
@@ -179,7 +189,8 @@ static bool fill_plan(change_plan *plan, session *copy, change *planned, GError 
     each_record(group, &self)
         group->token_expiry = token_expiry(&self, group->shown.key);
     if (plan->basis == PLAN_REFRESHED &&
-        !(session_check(copy, error) && rehearse(&self, true, error)))
+        !(session_check(copy, error) && rehearse(&self, true, error) &&
+          check_nodes_are_found(&self, error)))
         return false;
     each_record(group, &self)
         group->shown.is_unread |= !group->is_counted && group->obstacle != NULL;

@@ -510,7 +510,7 @@ static void adoption_needs_its_annotation_and_the_name_stays(void)
     g_autoptr(aws_fixture) t = with_group("", "");
     g_autofree char *text = import_result_text(fixture_import(t->fixture, "aws", whole_cluster));
     g_autoptr(GString) edited = g_string_new(text);
-    g_string_replace(edited, "drover/adopt: \"true\"", "drover/adopt: \"false\"", 0);
+    g_string_replace(edited, "drover/adopt: unowned", "drover/adopt: \"false\"", 0);
     fixture_apply(t->fixture, "%s", edited->str);
     aws_await_reason(t, AWS_POOL, "OwnedByAnother");
 
@@ -520,6 +520,28 @@ static void adoption_needs_its_annotation_and_the_name_stays(void)
     aws_settle(t);
     g_string_replace(edited, "drover/imported-from: web", "drover/imported-from: other", 0);
     g_assert_nonnull(strstr(fixture_refusal(t->fixture, edited->str), "cannot be changed"));
+}
+
+static void a_group_is_adopted_only_where_its_nodes_are(void)
+{
+    g_autoptr(aws_fixture) t = with_group("", "");
+    fixture_adopt_through_wrong_cluster(t->fixture,
+                                        fixture_import(t->fixture, "aws", whole_cluster), 2);
+}
+
+static void a_group_without_nodes_is_adopted_on_request(void)
+{
+    g_autoptr(aws_fixture) t = with_group("", "");
+    g_autofree char *text = import_result_text(fixture_import(t->fixture, "aws", whole_cluster));
+    tree_each(node, fixture_list(t->fixture, "nodes"))
+        fixture_delete(t->fixture, fixture_name(t->fixture, node));
+    fixture_apply(t->fixture, "%s", text);
+    aws_await_reason(t, AWS_POOL, "NodesNotFound");
+    web_annotate(t->fixture,
+                 fixture_name(t->fixture, json_array_get(fixture_list(t->fixture, "clusters"), 0)),
+                 "drover/adopt-without-nodes", "true");
+    fixture_run(t->fixture);
+    g_assert_cmpuint(fixture_count(t->fixture, "machines"), ==, 2);
 }
 
 int main(int argc, char **argv)
@@ -540,5 +562,7 @@ int main(int argc, char **argv)
     ADD_TEST(deletion_spares_the_template_that_the_group_came_with);
     ADD_TEST(a_group_that_is_gone_is_not_made_anew);
     ADD_TEST(adoption_needs_its_annotation_and_the_name_stays);
+    ADD_TEST(a_group_is_adopted_only_where_its_nodes_are);
+    ADD_TEST(a_group_without_nodes_is_adopted_on_request);
     return g_test_run();
 }

@@ -603,6 +603,26 @@ static void somebody_elses_instance_is_taken_only_as_it_is(const void *spec)
     g_assert_cmpuint(json_array_size(fixture_mutations(self->fixture)), ==, is_taken ? 2 : 0);
 }
 
+static void instances_are_adopted_only_where_their_nodes_are(void)
+{
+    g_autoptr(aws_fixture) self = aws_fixture_new(1);
+    fixture *f = self->fixture;
+    fixture_swap_workload_cluster(f, true);
+    leave_instances_behind(self, "lost", 3);
+    aws_add_deployment(self, 3, "");
+    web_annotate(f, WEB, "drover/adopt", "true");
+    fixture_run(f);
+    g_assert_cmpstr(fixture_waiting_reason(f, first_machine(self)), ==, "NodesNotFound");
+    g_assert_cmpint(aws_count_alive(self, "_tags.drover:store", "lost"), ==, 3);
+
+    /* One instance without a Node does not stand in the way. */
+    fixture_delete(f, fixture_name(f, first_of(self, "nodes")));
+    fixture_swap_workload_cluster(f, false);
+    fixture_run(f);
+    g_assert_cmpint(aws_count_alive(self, "_tags.drover:store", "lost"), ==, 0);
+    g_assert_cmpint(self->launched, ==, 3);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -654,5 +674,6 @@ int main(int argc, char **argv)
     ADD_TEST(too_many_tags_with_the_clusters_are_refused);
     ADD_TEST(a_large_deployment_keeps_within_the_filter_limit);
     ADD_TEST(an_upstream_deployment_is_not_doubled);
+    ADD_TEST(instances_are_adopted_only_where_their_nodes_are);
     return g_test_run();
 }

@@ -58,7 +58,7 @@ static const char *random_instances(aws_fixture *t, GRand *dice, const char *nam
                    is_custom ? DATA "ImageId=ami-old" : "");
     aws_meddle_ec2(t, "CreateLaunchTemplateVersion&LaunchTemplateName=of-%s%s%s", name, data,
                    is_custom ? DATA "ImageId=ami-new" : DATA "KeyName=ops");
-    return arena_printf(t->memory, "%s %s launchTemplate: {name: of-%s, versiotier: '1'},", types,
+    return arena_printf(t->memory, "%s %s launchTemplate: {name: of-%s, version: '1'},", types,
                         is_custom ? "" : image, name);
 }
 
@@ -182,11 +182,23 @@ static void every_page_is_read_unless_groups_are_named(void)
     g_assert_cmpuint(fixture_import(t->fixture, "aws", request)->groups->len, ==, 1);
 }
 
+static void a_nodegroup_is_adopted_only_where_its_nodes_are(void)
+{
+    g_autoptr(aws_fixture) t = new_cluster(1);
+    add_nodegroup(t, "web",
+                  "nodeRole: 'arn:aws:iam::123456789012:role/n', scalingConfig: {minSize: 2, "
+                  "desiredSize: 2, maxSize: 2}");
+    fixture_run_for(t->fixture, MINUTES(10));
+    fixture_adopt_through_wrong_cluster(t->fixture,
+                                        fixture_import(t->fixture, "aws", whole_cluster), 2);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     add_seeded_tests("random", 16, random_nodegroups_keep_their_settings);
     ADD_TEST(a_busy_nodegroup_is_left_out);
     ADD_TEST(every_page_is_read_unless_groups_are_named);
+    ADD_TEST(a_nodegroup_is_adopted_only_where_its_nodes_are);
     return g_test_run();
 }

@@ -287,6 +287,23 @@ static void a_pool_whose_operation_was_aborted_is_left_out(void)
     g_assert_nonnull(import_warning(fixture_import(t->f, "azure", aks_cluster), "Canceled"));
 }
 
+static void a_set_is_adopted_only_where_its_nodes_are(void)
+{
+    g_autoptr(azure_fixture) t = azure_fixture_new(1, false);
+    json_auto_t *body = plain_set(2);
+    put(t, SET_ID("web"), body);
+    fixture_adopt_through_wrong_cluster(t->f, fixture_import(t->f, "azure", own_cluster), 2);
+}
+
+static void a_pool_is_adopted_only_where_its_nodes_are(void)
+{
+    g_autoptr(azure_fixture) t = azure_fixture_new(1, false);
+    azure_call_arm(t, "PUT", AKS "/agentPools/web",
+                   "properties: {vmSize: Standard_D4ds_v5, count: 2}");
+    fixture_run_for(t->f, MINUTES(10));
+    fixture_adopt_through_wrong_cluster(t->f, fixture_import(t->f, "azure", aks_cluster), 2);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -299,5 +316,7 @@ int main(int argc, char **argv)
     ADD_TEST(a_set_with_a_stopped_instance_is_left_out);
     ADD_TEST(azures_autoscale_keeps_the_size);
     ADD_TEST(a_pool_whose_operation_was_aborted_is_left_out);
+    ADD_TEST(a_set_is_adopted_only_where_its_nodes_are);
+    ADD_TEST(a_pool_is_adopted_only_where_its_nodes_are);
     return g_test_run();
 }

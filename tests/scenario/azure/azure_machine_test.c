@@ -629,6 +629,22 @@ static void orphaned_machines_lose_only_drovers_tags(void)
                          ", drover-store: null, drover-owner: null, drover-group: null}");
 }
 
+static void machines_are_adopted_only_where_their_nodes_are(void)
+{
+    g_autoptr(azure_fixture) self = azure_fixture_new(1, false);
+    fixture_swap_workload_cluster(self->f, true);
+    add_vm(self, "web-x7k2p-aaaaa", UPSTREAM_TAGS);
+    azure_add_deployment(self, 1, "");
+    web_annotate(self->f, WEB, "drover/adopt", "true");
+    fixture_run(self->f);
+    g_assert_cmpstr(fixture_waiting_reason(self->f, first_name(self)), ==, "NodesNotFound");
+
+    fixture_swap_workload_cluster(self->f, false);
+    fixture_run(self->f);
+    azure_settle(self);
+    g_assert_cmpint(self->launched, ==, 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -676,5 +692,6 @@ int main(int argc, char **argv)
         g_autofree char *path = g_strconcat("/stranger/", strangers[i][0], NULL);
         g_test_add_data_func(path, strangers[i], a_strangers_machine_is_left_alone);
     }
+    ADD_TEST(machines_are_adopted_only_where_their_nodes_are);
     return g_test_run();
 }

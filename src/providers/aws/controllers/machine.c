@@ -6,6 +6,7 @@
 #include "api/instance_facts.h"
 #include "api/names.h"
 #include "cloud/machine.h"
+#include "controllers/adoption.h"
 #include "controllers/gate.h"
 #include "controllers/orphan.h"
 #include "providers/aws/api/machine_pool.h"
@@ -145,6 +146,18 @@ static bool has_better_claim(reconcile_context *ctx, const aws_machine *first,
     return strcmp(first->meta.name, second->meta.name) < 0;
 }
 
+/* For an object whose author has named an instance that this store did not launch. */
+static reconcile_result check_node(const aws_machine_scope *self, const ec2_instance *instance,
+                                   const char *resource)
+{
+    reconcile_context *ctx = self->ctx;
+    if (has_reported(self->obj, instance->id) || is_named_by(ctx, self->obj, instance) ||
+        scope_claim(&self->scope, instance->tags, NULL) == CLAIM_OURS)
+        return result_settled();
+    json_auto_t *provider_ids = json_pack("[s]", self->obj->provider_id);
+    return adoption_check_nodes(ctx, self->cluster_name, resource, provider_ids);
+}
+
 /* Settled if the instance is this object's to change and to end. Sets `is_open` if the object has
  * yet to take it over from whoever made it. */
 static reconcile_result check_claim(const aws_machine_scope *self, const ec2_instance *instance,
@@ -164,8 +177,9 @@ static reconcile_result check_claim(const aws_machine_scope *self, const ec2_ins
     *is_open = !has_reported(obj, instance->id) && !is_named_by(ctx, obj, instance) &&
                !asks_to_adopt(&obj->meta) &&
                scope_claim(&self->scope, instance->tags, NULL) == CLAIM_OPEN;
-    return scope_admit(&self->scope, instance->tags, NULL,
-                       arena_printf(ctx_arena(ctx), "instance %s", instance->id), &obj->meta);
+    const char *resource = arena_printf(ctx_arena(ctx), "instance %s", instance->id);
+    reconcile_result state = scope_admit(&self->scope, instance->tags, NULL, resource, &obj->meta);
+    return is_settled(state) ? check_node(self, instance, resource) : state;
 }
 
 static reconcile_result admit(const aws_machine_scope *self, const ec2_instance *instance)

@@ -123,6 +123,8 @@ static reconcile_result adopt_stray(const aws_machine_scope *self, const ec2_ins
     for (size_t i = 0; i < strays.count && is_settled(state); i++) {
         const ec2_instance *each = &strays.items[(start + i) % strays.count], *latest = NULL;
         state = admit_stray(self, each, group);
+        if (is_settled(state) && scope_claim(&self->scope, each->tags, NULL) != CLAIM_OURS)
+            state = strays_check_nodes(&self->scope, self->cluster_name, group.name, each);
         /* The list can still show an instance that has ended, and whose object has just gone. */
         if (is_settled(state) && may_take(self, each))
             state = ec2_find(&self->scope.aws, each->id, POLL_BUSY, &latest);

@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "base/text.h"
+#include "controllers/adoption.h"
 #include "providers/aws/client/catalogue.h"
 #include "providers/aws/client/ec2.h"
 #include "providers/aws/controllers/controllers.h"
@@ -54,6 +55,15 @@ static bool is_recorded(const eks_scope *eks)
            meta_annotation(meta, ANNOTATION_AWS_PLACE) == NULL;
 }
 
+static reconcile_result check_nodes(const eks_scope *eks, const char *resource)
+{
+    const asg_group *group = NULL;
+    const char *name = eks->nodegroup->group_name;
+    reconcile_result state =
+        name != NULL ? asg_find(&eks->scope.aws, name, &group) : result_settled();
+    return is_settled(state) ? aws_pool_check_nodes(eks->pool, group, resource) : state;
+}
+
 static reconcile_result admit(eks_scope *eks)
 {
     const object_meta *meta = &eks->obj->meta;
@@ -74,8 +84,8 @@ static reconcile_result admit(eks_scope *eks)
     state = managed_check_fixed(
         eks->pool, nodegroup_fixed_difference(ctx_arena(eks->ctx), eks->nodegroup, eks->obj),
         is_own);
-    if (is_own || asks_to_adopt(meta) || !is_settled(state) ||
-        !is_settled(state = eks_resolve_revision(eks)))
+    if (is_own || !is_settled(state) || !is_settled(state = check_nodes(eks, resource)) ||
+        asks_to_adopt(meta) || !is_settled(state = eks_resolve_revision(eks)))
         return state;
     const char *change = eks_first_change(eks);
     return change != NULL ? scope_refuse_change(&eks->scope, resource, change) : state;

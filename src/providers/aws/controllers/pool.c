@@ -3,6 +3,7 @@
 
 #include "api/kubernetes/node.h"
 #include "api/names.h"
+#include "controllers/adoption.h"
 #include "engine/workload.h"
 #include "providers/aws/api/machine.h"
 #include "providers/aws/controllers/controllers.h"
@@ -46,6 +47,17 @@ pool_group aws_pool_group_of(reconcile_context *ctx, const asg_group *group)
                         .member_count = group->member_count};
 }
 
+reconcile_result aws_pool_check_nodes(const pool_scope *self, const asg_group *group,
+                                      const char *resource)
+{
+    json_auto_t *provider_ids = json_array();
+    for (size_t i = 0; group != NULL && i < group->member_count; i++) {
+        if (group->members[i].state != MEMBER_ENDING)
+            json_array_append_new(provider_ids, json_string(group->members[i].provider_id));
+    }
+    return adoption_check_nodes(self->ctx, self->context.cluster_name, resource, provider_ids);
+}
+
 static void describe_group(const asg_scope *asg)
 {
     const asg_group *group = asg->group;
@@ -69,9 +81,10 @@ static reconcile_result admit_imported(const asg_scope *asg, const char *resourc
     if (json_object_get(asg->group->tags, AWS_TAG_NODE_GROUP) != NULL)
         return result_failed(asg->ctx, "OwnedByAnother", "%s is of an EKS managed node group",
                              resource);
-    if (g_strcmp0(asg->group->arn, asg->obj->provider_id) == 0 ||
-        (asks_to_adopt(meta) && !meta->deleting))
+    if (g_strcmp0(asg->group->arn, asg->obj->provider_id) == 0)
         return result_settled();
+    if (asks_to_adopt(meta) && !meta->deleting)
+        return aws_pool_check_nodes(asg->pool, asg->group, resource);
     return scope_refuse_change(&asg->scope, resource, "its tags and hooks");
 }
 
@@ -89,7 +102,8 @@ static reconcile_result admit_group(asg_scope *asg)
         return state;
     if (meta->deleting)
         return result_failed(asg->ctx, "OwnedByAnother", "%s was never taken over", resource);
-    return asks_to_adopt(meta) ? state : asg_check_group_unchanged(asg);
+    state = asks_to_adopt(meta) ? state : asg_check_group_unchanged(asg);
+    return is_settled(state) ? aws_pool_check_nodes(asg->pool, asg->group, resource) : state;
 }
 
 reconcile_result asg_open(pool_scope *self)

@@ -10,6 +10,10 @@
 /* The group's instances, without their objects. */
 pool_group aws_pool_group_of(reconcile_context *ctx, const asg_group *group);
 
+/* adoption_check_nodes for the group, which may be NULL. */
+reconcile_result aws_pool_check_nodes(const pool_scope *self, const asg_group *group,
+                                      const char *resource);
+
 /* Other controllers take a failure reason as final, so it is only for what the user must change. */
 bool aws_is_final_refusal(reconcile_result state);
 

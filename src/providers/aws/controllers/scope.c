@@ -188,7 +188,7 @@ reconcile_result scope_admit(const aws_scope *scope, const json_t *tags, const c
                              "%s exists, and by its tags is not that of %s/%s in cluster %s",
                              resource, scope->obj->namespace, scope->obj->name,
                              scope->cluster_name);
-    if (found == CLAIM_OTHER_STORE && !asks_to_adopt(adopter))
+    if (found == CLAIM_OTHER_STORE && !asks_to_adopt_from_any_store(adopter))
         return result_failed(scope->ctx, "OwnedByAnotherStore",
                              "%s belongs to another state file or management cluster; if that one "
                              "is gone, " HOW_TO_ADOPT,

@@ -30,11 +30,15 @@ reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll
 }
 
 /* No tag names their deployment, but a Machine's name is the deployment's and two suffixes. */
+static const char *upstream_pattern(const aws_scope *scope, const char *deployment)
+{
+    return arena_printf(ctx_arena(scope->ctx), "%s/%s-*", scope->obj->namespace, deployment);
+}
+
 reconcile_result strays_find_upstream(const aws_scope *scope, const char *deployment,
                                       instance_list *found)
 {
-    const char *pattern =
-        arena_printf(ctx_arena(scope->ctx), "%s/%s-*", scope->obj->namespace, deployment);
+    const char *pattern = upstream_pattern(scope, deployment);
     instance_list named;
     reconcile_result state =
         ec2_find_tagged(&scope->aws, AWS_TAG_MACHINE, pattern, POLL_GROUP, &named);
@@ -48,6 +52,29 @@ reconcile_result strays_find_upstream(const aws_scope *scope, const char *deploy
             found->items[found->count++] = *each;
     }
     return state;
+}
+
+reconcile_result strays_check_nodes(const aws_scope *scope, const char *cluster_name,
+                                    const char *group, const ec2_instance *stray)
+{
+    reconcile_context *ctx = scope->ctx;
+    instance_list all;
+    reconcile_result state =
+        tree_get(stray->tags, TAG_OWNER) != NULL
+            ? ec2_find_tagged(&scope->aws, TAG_OWNER, scope_owner_tag(scope, group), POLL_GROUP,
+                              &all)
+            : ec2_find_tagged(&scope->aws, AWS_TAG_MACHINE, upstream_pattern(scope, group),
+                              POLL_GROUP, &all);
+    if (!is_settled(state))
+        return state;
+    json_auto_t *provider_ids = json_array();
+    for (const ec2_instance *each = all.items; each < all.items + all.count; each++) {
+        if (scope_claim(scope, each->tags, NULL) != CLAIM_FOREIGN)
+            json_array_append_new(provider_ids,
+                                  json_string(ec2_provider_id(ctx, each->zone, each->id)));
+    }
+    return adoption_check_nodes(ctx, cluster_name,
+                                arena_printf(ctx_arena(ctx), "the group %s", group), provider_ids);
 }
 
 const char *strays_describe(const aws_scope *scope, instance_list strays)

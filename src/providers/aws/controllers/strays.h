@@ -13,6 +13,10 @@ reconcile_result strays_find(const aws_scope *scope, const char *owner, aws_poll
 reconcile_result strays_find_upstream(const aws_scope *scope, const char *deployment,
                                       instance_list *found);
 
+/* adoption_check_nodes, for all instances of the group that `stray` is of, adopted or not. */
+reconcile_result strays_check_nodes(const aws_scope *scope, const char *cluster_name,
+                                    const char *group, const ec2_instance *stray);
+
 /* A sentence that counts them and names the first few. */
 const char *strays_describe(const aws_scope *scope, instance_list strays);
 

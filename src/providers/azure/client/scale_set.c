@@ -82,6 +82,14 @@ const char *scale_set_provider_id(arena *memory, const azure_target *target,
     return azure_provider_id(memory, instance_resource(memory, target, instance_id));
 }
 
+json_t *scale_set_provider_ids(arena *memory, const azure_target *target, const scale_set *set)
+{
+    json_t *all = arena_tree(memory, json_array());
+    tree_each_member(id, entry, set->instances)
+        json_array_append_new(all, json_string(scale_set_provider_id(memory, target, id)));
+    return all;
+}
+
 static bool lacks_login(const json_t *body, bool is_new)
 {
     const json_t *keys = tree_get(body, OS_PROFILE ".linuxConfiguration.ssh.publicKeys");

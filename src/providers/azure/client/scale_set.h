@@ -25,6 +25,9 @@ bool scale_set_lacks_instance(reconcile_context *ctx, const azure_target *target
 const char *scale_set_provider_id(arena *memory, const azure_target *target,
                                   const char *instance_id);
 
+/* An array, of all its instances. */
+json_t *scale_set_provider_ids(arena *memory, const azure_target *target, const scale_set *set);
+
 /* What a write changes. All else stays as it is. */
 typedef struct {
     json_t *model; /* From scale_set_model. */

@@ -184,11 +184,8 @@ static reconcile_result list_pool_instances(reconcile_context *ctx, cluster_view
             continue;
         if (target.at.aks_cluster != NULL && agent_pool_read(ctx, &target, false, &managed))
             json_array_extend(provider_ids, managed.provider_ids);
-        if (target.at.aks_cluster == NULL && scale_set_read(ctx, &target, false, &set)) {
-            tree_each_member(id, entry, set.instances)
-                json_array_append_new(
-                    provider_ids, json_string(scale_set_provider_id(ctx_arena(ctx), &target, id)));
-        }
+        if (target.at.aks_cluster == NULL && scale_set_read(ctx, &target, false, &set))
+            json_array_extend(provider_ids, scale_set_provider_ids(ctx_arena(ctx), &target, &set));
     }
     return ctx_reads_complete(ctx) ? result_settled() : result_incomplete(ctx);
 }

@@ -119,7 +119,14 @@ static reconcile_result check_ownership(const vm_scope *s)
     if (rival != NULL)
         return result_failed(s->ctx, "OwnedElsewhere", "%s belongs to AzureMachine %s",
                              s->target.id, rival->name);
-    return vm_admit(s->ctx, &s->target, s->vm.tags, s->target.at.claimed ? NULL : &s->obj->meta);
+    const object_meta *meta = &s->obj->meta;
+    reconcile_result state =
+        vm_admit(s->ctx, &s->target, s->vm.tags, s->target.at.claimed ? NULL : meta);
+    if (!is_settled(state) || s->target.at.claimed || azure_is_stamped(&s->target, s->vm.tags) ||
+        meta_has_finalizer(meta, FINALIZER_AZURE_MACHINE))
+        return state;
+    json_auto_t *provider_ids = json_pack("[s]", provider_id_of(s));
+    return adoption_check_nodes(s->ctx, s->target.at.cluster, s->target.id, provider_ids);
 }
 
 /* Stores the finalizer, the place and the parts before any later effect. */

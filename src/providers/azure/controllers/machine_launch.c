@@ -96,6 +96,8 @@ static reconcile_result choose_stray(const vm_scope *s)
             vm.resource == NULL)
             continue;
         reconcile_result state = admit_stray(s, &stray, vm.tags, group);
+        if (is_settled(state) && !azure_is_stamped(&stray, vm.tags))
+            state = vm_strays_check_nodes(ctx, &s->target, all, group.name);
         if (!is_settled(state))
             return state;
         if (may_take(s, &vm)) {

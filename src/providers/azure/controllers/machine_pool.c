@@ -52,7 +52,8 @@ static reconcile_result claim(scale_set_scope *s)
                             .finalizer = FINALIZER_POOL,
                             .target = &s->target,
                             .tags = s->set.tags,
-                            .provider_ids = ids};
+                            .provider_ids = ids,
+                            .set = &s->set};
     json_auto_t *changes = json_array();
     bool exists = s->pool->group.exists;
     if (obj->meta.deleting)

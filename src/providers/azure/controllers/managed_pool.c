@@ -100,7 +100,7 @@ static reconcile_result claim(aks_scope *s)
                             .provider_ids = s->actual.provider_ids};
     azure_owner owner = azure_owner_of(&found);
     if (obj->meta.deleting || owner == OWNER_NONE ||
-        (owner == OWNER_OTHER && !asks_to_adopt(&obj->meta)))
+        (owner == OWNER_OTHER && !asks_to_adopt_from_any_store(&obj->meta)))
         return azure_claim(&found, NULL);
     agent_pool_desired_model desired = {
         .pool = obj,

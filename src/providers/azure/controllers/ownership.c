@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "cloud/tags.h"
+#include "controllers/adoption.h"
 #include "controllers/observation.h"
 #include "providers/azure/api/machine_pool.h"
 #include "providers/azure/api/managed_pool.h"
@@ -117,7 +118,7 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                              "%s belongs to %s %s/%s, which still exists; keep that object, or "
                              "give this pool a name of its own in Azure",
                              id, rival->kind->name, rival->namespace, rival->name);
-    if (asks_to_adopt(pool))
+    if (owner == OWNER_OTHER ? asks_to_adopt_from_any_store(pool) : asks_to_adopt(pool))
         return result_settled();
     if (owner == OWNER_OTHER)
         return result_failed(ctx, "OwnedElsewhere",
@@ -140,16 +141,25 @@ static reconcile_result check_take_over(reconcile_context *ctx, const azure_reso
                          id, listed, pool->kind->name, pool->name);
 }
 
+static reconcile_result check_nodes(reconcile_context *ctx, const azure_resource *found)
+{
+    const json_t *instances =
+        found->set != NULL ? scale_set_provider_ids(ctx_arena(ctx), found->target, found->set)
+                           : found->provider_ids;
+    return adoption_check_nodes(ctx, found->pool->context.cluster_name, found->target->id,
+                                instances);
+}
+
 reconcile_result azure_claim(const azure_resource *found, const json_t *changes)
 {
     pool_scope *self = found->pool;
     azure_owner owner = azure_owner_of(found);
     bool is_anothers = owner == OWNER_OTHER || owner == OWNER_UNKNOWN;
     self->group.is_foreign = is_anothers && self->obj->deleting;
-    reconcile_result state = is_anothers && !self->obj->deleting
-                                 ? check_take_over(self->ctx, found, owner, changes)
-                                 : result_settled();
-    if (!is_settled(state))
+    reconcile_result state = result_settled();
+    if (is_anothers && !self->obj->deleting &&
+        (!is_settled(state = check_take_over(self->ctx, found, owner, changes)) ||
+         !is_settled(state = check_nodes(self->ctx, found))))
         return state;
     if (ctx_observation(self->ctx) != NULL)
         ctx_observation(self->ctx)->adopts =

@@ -1,6 +1,7 @@
 /* Who owns a scale set or an AKS pool, and when a pool's object may take one over. */
 #pragma once
 #include "controllers/machine_pool_member.h"
+#include "providers/azure/client/scale_set.h"
 #include "providers/azure/controllers/access.h"
 
 #define TAG_STORE "drover-store"
@@ -21,6 +22,7 @@ typedef struct {
     azure_target *target;
     const json_t *tags;
     const json_t *provider_ids; /* Of its instances. A scale set gives its own ID instead. */
+    const scale_set *set;       /* NULL for an AKS pool. */
 } azure_resource;
 
 azure_owner azure_owner_of(const azure_resource *found);

@@ -36,7 +36,7 @@ reconcile_result vm_admit(reconcile_context *ctx, const azure_target *target, co
     if (!is_of_group(ctx, tags, NULL))
         return result_failed(ctx, "OwnedElsewhere", "%s belongs to %s", target->id,
                              nonempty_or(tree_string(tags, TAG_OWNER), "another object"));
-    if (azure_is_stamped(target, tags) || adopter == NULL || asks_to_adopt(adopter))
+    if (azure_is_stamped(target, tags) || adopter == NULL || asks_to_adopt_from_any_store(adopter))
         return result_settled();
     return result_failed(ctx, "OwnedElsewhere",
                          "%s belongs to another state file or management cluster; if that is gone "
@@ -74,6 +74,23 @@ json_t *vm_strays_find_upstream(reconcile_context *ctx, const azure_target *targ
             json_array_append_new(names, json_string(name));
     }
     return names;
+}
+
+reconcile_result vm_strays_check_nodes(reconcile_context *ctx, const azure_target *target,
+                                       const json_t *all, const char *group)
+{
+    arena *memory = ctx_arena(ctx);
+    json_auto_t *provider_ids = json_array();
+    tree_each_member(name, listed, all) {
+        const json_t *tags = tree_get(listed, "tags");
+        if (is_worker(target, tags) &&
+            (is_of_group(ctx, tags, group) || is_machine_name_of(group, name)))
+            json_array_append_new(provider_ids,
+                                  json_string(azure_provider_id(
+                                      memory, virtual_machine_named(memory, target, name).id)));
+    }
+    return adoption_check_nodes(ctx, target->at.cluster,
+                                arena_printf(memory, "the group %s", group), provider_ids);
 }
 
 const char *vm_strays_describe(reconcile_context *ctx, const azure_target *target,

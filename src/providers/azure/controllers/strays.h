@@ -24,6 +24,10 @@ json_t *vm_strays_find(reconcile_context *ctx, const azure_target *target, const
 json_t *vm_strays_find_upstream(reconcile_context *ctx, const azure_target *target,
                                 const json_t *all, const char *deployment);
 
+/* adoption_check_nodes, for all virtual machines of the group, adopted or not. */
+reconcile_result vm_strays_check_nodes(reconcile_context *ctx, const azure_target *target,
+                                       const json_t *all, const char *group);
+
 /* A sentence that counts them and names the first few. */
 const char *vm_strays_describe(reconcile_context *ctx, const azure_target *target,
                                const json_t *names);
