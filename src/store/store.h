@@ -26,8 +26,8 @@ typedef struct {
     const char *uid;            /* Optional precondition of a delete or an eviction. */
     const char *field_selector; /* Optional for a list: one "path=value". */
     const char *label_selector; /* Optional for a list, as kubectl takes it. */
-    int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
     const char *version;        /* Optional and interned: another API version to speak. */
+    int grace_seconds;          /* Of an eviction; 0 leaves the Pod's own. */
     bool metadata_suffices; /* The result may lack all else, its true apiVersion and kind too. */
 
     /* For one object of any kind: a server is asked where it keeps the kind at `version`. */
