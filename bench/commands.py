@@ -47,5 +47,7 @@ def time_readers(drover: str, kubeconfig: Path, changed: Path, variables: dict[s
     commands = {"kubectl get -o json": (find_binary("kubectl"), "get machines -A -o json --cache-dir kubectl"),
                 "get": (drover, "get machines -A"), "get -o json": (drover, "get machines -A -o json"),
                 "status": (drover, "status -A"), "plan a roll": (drover, f"plan -f {changed.name}")}
-    return {name: timed(program, f"{command} --kubeconfig {kubeconfig}", changed.parent, variables)
-            for name, (program, command) in commands.items()}
+    times = {name: timed(program, f"{command} --kubeconfig {kubeconfig}", changed.parent, variables)
+             for name, (program, command) in commands.items()}
+    print("commands", times, file=sys.stderr)
+    return times
