@@ -60,19 +60,26 @@ static session *open_for_good(target *self, GError **error)
     return session_open(g_steal_pointer(&file), target_session_options(self), error);
 }
 
-/* A deployment's Machines count as up to date even if their image has an older kubelet. */
-static int count_old_kubelets(const session *run, object_key deployment)
+/* A new object: by group title, how many Machines have an older kubelet than their version. A
+ * deployment counts those as up to date. */
+static json_t *count_old_kubelets(const session *run)
 {
     g_autoptr(arena) memory = arena_new();
-    store_request request = {STORE_LIST, &machine_kind, deployment.namespace,
-                             .label_selector =
-                                 arena_printf(memory, LABEL_DEPLOYMENT "=%s", deployment.name)};
-    int count = 0;
-    tree_each(each, arena_tree(memory, store_call(run->events, run->objects, &request, NULL))) {
+    json_t *counts = json_object();
+    tree_each(each, arena_tree(memory,
+                               store_list(run->events, run->objects, &machine_kind, NULL, NULL))) {
         machine_template wanted = {.spec.version = tree_string(each, "spec.version")};
-        count += !pool_runs_version(&wanted, tree_string(each, "status.nodeInfo.kubeletVersion"));
+        if (pool_runs_version(&wanted, tree_string(each, "status.nodeInfo.kubeletVersion")))
+            continue;
+        const char *title = group_in_labels(memory, tree_string(each, "metadata.namespace"),
+                                            tree_get(each, "metadata.labels"))
+                                .title;
+        if (title != NULL)
+            json_object_set_new(
+                counts, title,
+                json_integer(json_integer_value(json_object_get(counts, title)) + 1));
     }
-    return count;
+    return counts;
 }
 
 /* Warns of each group that has come to rest with machines unlike its spec, and counts those. */
@@ -90,10 +97,11 @@ static int report_outdated(const target *self, const session *run)
                 group->key.title, outdated, group->total);
         sum += MAX(group->total - group->up_to_date, 0);
     }
+    json_auto_t *old_kubelets = self->plan->summary.replace > 0 ? count_old_kubelets(run) : NULL;
     array_each(const planned_group, group, self->plan->groups) {
-        bool has_rolled =
-            group->key.kind == &machine_deployment_kind && group->machines.counts.replace > 0;
-        int old = has_rolled ? count_old_kubelets(run, group->key) : 0;
+        if (group->key.kind != &machine_deployment_kind || group->machines.counts.replace == 0)
+            continue;
+        int old = (int)json_integer_value(json_object_get(old_kubelets, group->key.title));
         if (old > 0)
             self->output->notice(NOTICE_WARNING,
                                  "%s: the kubelet of %d machine%s is older than its version; name "

@@ -42,7 +42,7 @@ json_t *installation_client(const installation *self, const char *path)
     return client;
 }
 
-/* An API server converts every change twice for each version that a CRD lists, served or not. Most
+/* An API server converts every change for each version that a CRD lists, served or not. Most
  * changes are to Machines, and no provider that drover can work with reads those as alpha. */
 static bool serves(const installation *self, const api_kind *kind, const json_t *version)
 {
