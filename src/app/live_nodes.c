@@ -1,7 +1,6 @@
 #include "app/live_nodes.h"
 
 #include "api/kubernetes/node.h"
-#include "app/interrupt.h"
 #include "app/real_world.h"
 #include "app/secret_files.h"
 #include "base/log.h"
@@ -9,7 +8,6 @@
 #include "controllers/common.h"
 #include "engine/rehearsal.h"
 #include "engine/workload.h"
-#include "store/call.h"
 
 #define LONGEST_WAIT SECONDS(10)
 
@@ -107,18 +105,9 @@ static session *open_session(connection *source, const char *workload_kubeconfig
     return file != NULL ? session_open(file, options, error) : NULL;
 }
 
-static bool await_clusters(const reading *self, loop *events, GError **error)
+static bool all_have_outcomes(const void *self)
 {
-    GTimeSpan began = loop_uptime(events);
-    while (self->awaited > 0) {
-        if (is_interrupted(error))
-            return false;
-        if (loop_uptime(events) - began > LONGEST_WAIT)
-            return fail(error, ERROR_FAILED, "its Nodes could not be read within %s",
-                        duration_format(LONGEST_WAIT).text);
-        await_time(events, MILLISECONDS(1));
-    }
-    return true;
+    return ((const reading *)self)->awaited == 0;
 }
 
 static bool read_real(reading *self, connection *source, const char *workload_kubeconfig,
@@ -133,7 +122,8 @@ static bool read_real(reading *self, connection *source, const char *workload_ku
     options.rehearse = read_cluster;
     options.observer.data = self;
     engine *running = engine_new(&options);
-    bool has_ended = await_clusters(self, reader->events, error);
+    bool has_ended =
+        await_reading(reader->events, all_have_outcomes, self, "its Nodes", LONGEST_WAIT, error);
     engine_free(running);
     return has_ended;
 }

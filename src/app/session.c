@@ -161,18 +161,29 @@ bool session_verify(session *self, GError **error)
            real_world_is_verified(self->real, self->objects, error);
 }
 
-bool await_quiet(const engine *running, loop *events, GError **error)
+bool await_reading(loop *events, bool (*is_read)(const void *data), const void *data,
+                   const char *what, GTimeSpan limit, GError **error)
 {
     GTimeSpan began = loop_uptime(events);
-    while (!engine_get_stats(running).quiet) {
+    while (!is_read(data)) {
         if (is_interrupted(error))
             return false;
-        if (loop_uptime(events) - began > LONGEST_READING)
-            return fail(error, ERROR_FAILED, "the fleet could not be read within %s",
-                        duration_format(LONGEST_READING).text);
+        if (loop_uptime(events) - began > limit)
+            return fail(error, ERROR_FAILED, "%s could not be read within %s", what,
+                        duration_format(limit).text);
         await_time(events, MILLISECONDS(1));
     }
     return true;
+}
+
+static bool is_quiet(const void *running)
+{
+    return engine_get_stats(running).quiet;
+}
+
+bool await_quiet(const engine *running, loop *events, GError **error)
+{
+    return await_reading(events, is_quiet, running, "the fleet", LONGEST_READING, error);
 }
 
 void session_start(session *self)

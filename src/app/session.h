@@ -70,6 +70,10 @@ bool session_verify(session *self, GError **error);
 /* For an engine of the caller's own, in place of session_start. It has no observer. */
 engine_options session_engine_options(session *self);
 
+/* Runs the loop until `is_read`. Fails if that takes longer than `limit`, naming `what`. */
+bool await_reading(loop *events, bool (*is_read)(const void *data), const void *data,
+                   const char *what, GTimeSpan limit, GError **error);
+
 /* Runs the loop until an engine that only reads has no read or write left to wait for. */
 bool await_quiet(const engine *running, loop *events, GError **error);
 

@@ -107,6 +107,7 @@ static void set_alarm(query *entry, GTimeSpan at)
     loop_schedule(events, &entry->alarm, MAX(at - loop_uptime(events), 0), on_alarm, entry);
 }
 
+/* An alarm that is not at the start of a period was set for a subscriber that has since left. */
 static void on_alarm(void *data)
 {
     query *entry = data;
@@ -115,8 +116,7 @@ static void on_alarm(void *data)
         g_hash_table_remove(entry->owner->all, entry);
     else if (entry->failures == 0 && !entry->refresh_wanted &&
              time_into_period(entry, entry->alarm_at, period) != 0)
-        set_alarm(entry,
-                  next_period(entry, period)); /* It was set for a subscriber that has left. */
+        set_alarm(entry, next_period(entry, period));
     else if (!entry->reading)
         start_read(entry);
 }

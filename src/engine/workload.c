@@ -11,9 +11,9 @@
 
 #define LIVE_PERIOD SECONDS(20)
 
+/* With more, idle connections are not kept, and each poll makes a new one. */
 enum {
-    MANY_CLUSTERS =
-        100 /* With more, idle connections are not kept, and each poll makes a new one. */
+    MANY_CLUSTERS = 100
 };
 
 struct workload {
